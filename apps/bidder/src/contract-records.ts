@@ -1,0 +1,80 @@
+import {
+  authorOf,
+  Bids,
+  Configs,
+  Events,
+  Invalid,
+  receiptBinding,
+  receiptKey,
+  Receipts,
+  Rfps,
+  sameRef,
+  strongRef,
+  terminationKeys,
+  Vms,
+  VmTerminations,
+  type MarketReader,
+  type Participant,
+  type RecordValue,
+  type Ref,
+  type Stored,
+  type ValueOf,
+} from '@ebbtide/market';
+import type { Contract } from './store';
+
+/** The records behind an accept, in the form that a guest finds in its `accept.json`. */
+export async function readAccepted(
+  reader: MarketReader,
+  bidder: string,
+  accept: Contract['accept'],
+): Promise<RecordValue & { vm: Stored<ValueOf<typeof Vms>> }> {
+  if (authorOf(accept.value.bid) !== bidder) throw new Invalid("The accept names another bidder's bid.");
+  if (authorOf(accept.value.rfp) !== authorOf(accept))
+    throw new Invalid("The accept names another account's RFP.");
+  const [bid, rfp] = await Promise.all([
+    reader.follow(accept.value.bid, Bids),
+    reader.follow(accept.value.rfp, Rfps),
+  ]);
+  if (!sameRef(bid.value.rfp, rfp) || !bid.value.config)
+    throw new Invalid('The accepted bid is for another RFP.');
+  const [vm, config] = await Promise.all([
+    reader.follow(rfp.value.payload, Vms),
+    reader.follow(bid.value.config, Configs),
+  ]);
+  return { accept, rfp, bid, bid_config: config, vm };
+}
+
+export function writeReceipt(self: Participant, { accept, vm }: Contract, url: string): Promise<Ref> {
+  const fields = {
+    $type: Receipts.nsid,
+    createdAt: new Date().toISOString(),
+    rfp: strongRef(accept.value.rfp),
+    bid: strongRef(accept.value.bid),
+    accept: strongRef(accept),
+    payload: strongRef(vm),
+    submitEvent: url,
+  };
+  const cid = receiptBinding(fields, accept.value, authorOf(accept));
+  return self.create(Receipts, receiptKey(accept), { ...fields, cid }, 'signed');
+}
+
+/** Returns the `market.event`. */
+export async function writeTermination(
+  self: Participant,
+  receipt: Ref,
+  { request, ...end }: NonNullable<Contract['end']>,
+): Promise<Stored<unknown>> {
+  const keys = terminationKeys(receipt.uri);
+  const payload = await self.create(
+    VmTerminations,
+    keys.payload,
+    { ...end, request: request && strongRef(request) },
+    'signed',
+  );
+  return self.create(
+    Events,
+    keys.event,
+    { receipt: strongRef(receipt), payload: strongRef(payload) },
+    'signed',
+  );
+}

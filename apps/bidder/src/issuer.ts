@@ -1,0 +1,74 @@
+import { createHash } from 'node:crypto';
+import {
+  authorOf,
+  parseAs,
+  RbacGrants,
+  rbacKey,
+  SUBJECT_TEMPLATE,
+  workloadSubject,
+  XrpcError,
+  type MarketReader,
+} from '@ebbtide/market';
+import { calculateJwkThumbprint, SignJWT, type JWK } from 'jose';
+import * as z from 'zod';
+import type { Config } from './config';
+import type { ContractStore } from './store';
+
+export const TOKEN_ROUTE = '/v1/oidc/issue';
+
+const tokenRequest = z.object({
+  aud: z.string().max(512),
+  sub: z.string().max(1_024).optional(),
+  ttl: z.int().min(1).max(3_600).default(300),
+});
+
+export function hashOfLogin(login: string): string {
+  return createHash('sha256').update(login).digest('hex');
+}
+
+/** Issues workload tokens, by which a guest proves to its requester which contract it runs under. */
+export class Issuer {
+  private constructor(
+    private readonly config: Config,
+    private readonly key: JWK & { kid: string },
+    private readonly reader: MarketReader,
+    private readonly store: ContractStore,
+  ) {}
+
+  static async create(config: Config, key: JWK, reader: MarketReader, store: ContractStore): Promise<Issuer> {
+    return new Issuer(config, { ...key, kid: await calculateJwkThumbprint(key) }, reader, store);
+  }
+
+  publicKeys(): { keys: JWK[] } {
+    const { kty, crv, x, y, kid } = this.key;
+    return { keys: [{ kty, crv, x, y, kid, alg: 'ES256', use: 'sig' }] };
+  }
+
+  /** A guest gets a token only for its own subject, and only for an audience that its requester granted. */
+  async issue(authorization: string | undefined, body: unknown): Promise<{ token: string }> {
+    const loginHash = hashOfLogin(authorization?.replace(/^Bearer /i, '').trim() ?? '');
+    const contract = this.store.all().find((each) => each.loginHash === loginHash && !each.end);
+    if (!contract) throw new XrpcError(401, 'Unauthorized', "The bearer token must be a running guest's.");
+    const requester = authorOf(contract.accept);
+    const own = workloadSubject(SUBJECT_TEMPLATE, {
+      bidder: this.config.account.did,
+      requester,
+      role: contract.role,
+    });
+    const { aud, sub = own, ttl } = parseAs(tokenRequest, body, 'The body');
+    if (sub !== own) throw new XrpcError(403, 'Forbidden', `sub must be ${own}.`);
+
+    const iss = this.config.url;
+    const grant = await this.reader.find(requester, RbacGrants, rbacKey(contract.accept.uri));
+    const granted = grant?.value.roles[contract.role]?.definition;
+    if (granted?.aud !== aud || granted.sub !== sub || granted.iss !== iss) {
+      throw new XrpcError(403, 'Forbidden', 'The requester has not granted this audience to this guest.');
+    }
+    const token = await new SignJWT({ iss, aud, sub, wid_sub: sub })
+      .setProtectedHeader({ alg: 'ES256', kid: this.key.kid })
+      .setIssuedAt()
+      .setExpirationTime(`${ttl}s`)
+      .sign(this.key);
+    return { token };
+  }
+}

@@ -1,0 +1,22 @@
+import { join } from 'node:path';
+import { readState, writeState } from '@ebbtide/host';
+import { generateAttestationKey } from '@ebbtide/market';
+import { exportJWK, generateKeyPair, type JWK } from 'jose';
+
+export interface Keys {
+  /** Signs records. */
+  attestation: string;
+  /** Signs workload tokens. */
+  issuer: JWK;
+}
+
+/** Made at the first start, and kept. */
+export async function loadKeys(stateDir: string): Promise<Keys> {
+  const file = join(stateDir, 'keys.json');
+  const stored = readState<Keys>(file);
+  if (stored) return stored;
+  const { privateKey } = await generateKeyPair('ES256', { extractable: true });
+  const keys = { attestation: await generateAttestationKey(), issuer: await exportJWK(privateKey) };
+  writeState(file, keys);
+  return keys;
+}

@@ -1,0 +1,86 @@
+import { listen } from '@ebbtide/host';
+import {
+  CallVerifier,
+  SubmitAccept,
+  SubmitEvent,
+  SubmitRfp,
+  XrpcError,
+  type MarketReader,
+  type Procedure,
+} from '@ebbtide/market';
+import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
+import type { Logger } from 'pino';
+import type { Bidding } from './bidding';
+import type { Config } from './config';
+import type { Contracts } from './contracts';
+import { TOKEN_ROUTE, type Issuer } from './issuer';
+
+interface Parts {
+  reader: MarketReader;
+  bidding: Bidding;
+  contracts: Contracts;
+  issuer: Issuer;
+}
+
+/** What requesters call. */
+export async function serveMarket(
+  config: Config,
+  { reader, bidding, contracts, issuer }: Parts,
+  log: Logger,
+): Promise<void> {
+  const app = createApp(log);
+  const verifier = new CallVerifier(reader.identities, {
+    url: config.url,
+    answersFor: (did) => did === config.account.did,
+    dealsWith: (did) => config.serves.includes(did),
+  });
+  const serve = <In, Out>(procedure: Procedure<In, Out>, handle: (input: In) => Promise<Out>): void => {
+    app.post(`/xrpc/${procedure.nsid}`, async ({ headers, body }) =>
+      handle(await verifier.verify(procedure, headers.authorization, body)),
+    );
+  };
+  serve(SubmitRfp, ({ rfpUri, rfpCid }) => bidding.answer({ uri: rfpUri, cid: rfpCid }));
+  serve(SubmitAccept, async ({ acceptUri, acceptCid }) => {
+    const { uri, cid } = await contracts.accept({ uri: acceptUri, cid: acceptCid });
+    return {
+      ok: true,
+      id: uri.slice(uri.lastIndexOf('/') + 1),
+      acceptUri,
+      acceptCid,
+      uri,
+      cid,
+      submitEvent: config.url,
+    };
+  });
+  serve(SubmitEvent, (event) => contracts.take(event).then(() => ({ ok: true })));
+  app.get('/.well-known/keys', () => issuer.publicKeys());
+  app.get('/.well-known/openid-configuration', () => ({
+    issuer: config.url,
+    jwks_uri: new URL('/.well-known/keys', config.url),
+  }));
+  await app.ready();
+  await listen(app.server, config.listen);
+}
+
+/** What guests call, on their bridge. */
+export async function serveGuests(config: Config, issuer: Issuer, log: Logger): Promise<void> {
+  const app = createApp(log);
+  app.post(TOKEN_ROUTE, ({ headers, body }) => issuer.issue(headers.authorization, body));
+  await app.ready();
+  await listen(app.server, { host: config.sandbox.hostAddress, port: config.listen.port });
+}
+
+function createApp(log: Logger): FastifyInstance {
+  return fastify({ bodyLimit: 2 * 2 ** 20, requestTimeout: 30_000 }).setErrorHandler(
+    (error: FastifyError, request, reply) => {
+      const { statusCode = 500, message } = error;
+      log.warn({ route: request.routeOptions.url, error: message }, 'A call was refused or failed');
+      const unexpected =
+        statusCode < 500
+          ? new XrpcError(statusCode, 'InvalidRequest', message)
+          : new XrpcError(503, 'Unavailable', 'The bidder could not finish the call. Try again.');
+      const answer = error instanceof XrpcError ? error : unexpected;
+      return reply.status(answer.status).send(answer.toJSON());
+    },
+  );
+}

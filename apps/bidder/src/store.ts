@@ -1,0 +1,61 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { listFolder, readState, writeState } from '@ebbtide/host';
+import type { Accepts, Ref, Stored, ValueOf } from '@ebbtide/market';
+import type { Config } from './config';
+
+/** A contract, from its accept until its end has been published. */
+export interface Contract {
+  /** Also the guest's id. */
+  id: string;
+  accept: Stored<ValueOf<typeof Accepts>>;
+  vm: Ref;
+  role: string;
+  address: string;
+  /** The hash of the secret with which the guest logs in to the issuer. */
+  loginHash: string;
+  receipt?: Ref;
+  end?: { reason: string; observedAt: string; request?: Ref };
+}
+
+/** The contracts, one file each, so that they outlive a restart of the bidder as the guests do. */
+export class ContractStore {
+  private readonly folder: string;
+  private readonly contracts = new Map<string, Contract>();
+
+  constructor(stateDir: string) {
+    this.folder = join(stateDir, 'contracts');
+    for (const file of listFolder(this.folder)) {
+      const contract = readState<Contract>(join(this.folder, file));
+      if (contract) this.contracts.set(contract.id, contract);
+    }
+  }
+
+  get(id: string): Contract | undefined {
+    return this.contracts.get(id);
+  }
+
+  all(): Contract[] {
+    return [...this.contracts.values()];
+  }
+
+  save(contract: Contract): void {
+    writeState(join(this.folder, `${contract.id}.json`), contract);
+    this.contracts.set(contract.id, contract);
+  }
+
+  remove({ id }: Contract): void {
+    rmSync(join(this.folder, `${id}.json`), { force: true });
+    this.contracts.delete(id);
+  }
+
+  /** An address for one more guest, or undefined if the bidder is full. */
+  freeAddress({ hostAddress, guestHosts }: Config['sandbox']): string | undefined {
+    const taken = new Set(this.all().map(({ address }) => address));
+    for (let host = guestHosts.first; host <= guestHosts.last; host++) {
+      const address = hostAddress.replace(/\d+$/, String(host));
+      if (!taken.has(address)) return address;
+    }
+    return undefined;
+  }
+}

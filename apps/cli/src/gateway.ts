@@ -1,0 +1,65 @@
+import { readFileSync } from 'node:fs';
+import { GatewayClient, messageOf, type Cluster } from '@ebbtide/sdk';
+import { progress } from './output';
+
+/** The gateway that the environment names, or else this checkout's own local stack. */
+export async function connect(env = process.env): Promise<GatewayClient> {
+  const { EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
+  if (url) return clientOf({ url, token, caFile });
+  const { readSession, StackFolder } = await import('@ebbtide/local-stack');
+  const session = readSession(new StackFolder());
+  if (!session)
+    throw new Error('Not signed in. Start a stack with `ebb local up`, and run: eval "$(ebb local env)"');
+  return clientOf({ ...session, token: token ?? session.token });
+}
+
+export function clientOf({
+  url,
+  token,
+  caFile,
+}: {
+  url: string;
+  token?: string;
+  caFile?: string;
+}): GatewayClient {
+  if (URL.parse(url)?.protocol !== 'https:') throw new Error('EBB_URL must be an https:// URL.');
+  if (!token || !/^[\x21-\x7e]+$/.test(token))
+    throw new Error('EBB_TOKEN must be a token, as `ebb local env` prints it.');
+  try {
+    return new GatewayClient({ url, token, ca: caFile ? readFileSync(caFile, 'utf8') : undefined });
+  } catch (cause) {
+    throw new Error(`EBB_CA_FILE must be a file that can be read. Is its stack up? ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}
+
+export async function untilReady(
+  gateway: GatewayClient,
+  name: string,
+  signal: AbortSignal,
+): Promise<Cluster> {
+  let lastMessage: string | undefined;
+  for await (const change of gateway.watchCluster(name, signal)) {
+    if (change.type !== 'cluster') continue;
+    const { phase, message } = change.cluster.status;
+    if (phase === 'Ready') return change.cluster;
+    if (message && message !== lastMessage) progress(`${phase}: ${message}`);
+    lastMessage = message;
+  }
+  throw new Error(`Cluster ${name} was deleted.`);
+}
+
+export async function untilDeleted(
+  gateway: GatewayClient,
+  { metadata }: Cluster,
+  signal: AbortSignal,
+): Promise<void> {
+  try {
+    for await (const change of gateway.watchCluster(metadata.name, signal)) {
+      if (change.type === 'cluster' && change.cluster.metadata.uid !== metadata.uid) return;
+    }
+  } catch (error) {
+    if ((error as { code?: string }).code !== 'not-found') throw error;
+  }
+}

@@ -1,0 +1,145 @@
+import { relative } from 'node:path';
+import { interruption, pollUntil, shellQuote } from '@ebbtide/host';
+import {
+  down,
+  INSTALL_ROOT,
+  listGuests,
+  listProcesses,
+  readRecord,
+  readSession,
+  StackFolder,
+  up,
+  type StackSession,
+} from '@ebbtide/local-stack';
+import { age, print, progress, type OutputOptions } from '../output';
+import { showMainJob } from './demo';
+
+export interface DirOptions {
+  dir?: string;
+}
+
+export interface UpFlags extends DirOptions {
+  detach?: boolean;
+  once?: boolean;
+  egress: boolean;
+  bidders: number;
+}
+
+/** As a shell reports a command that Ctrl-C ended. */
+const INTERRUPTED = 130;
+
+export function runUp(flags: UpFlags): Promise<void> {
+  return withStack(flags, () => Promise.resolve());
+}
+
+export function runDemo(flags: UpFlags): Promise<void> {
+  if (flags.bidders === 0)
+    throw new Error('--bidders must be at least 1 here, or nobody could rent the pod a node.');
+  return withStack(flags, showMainJob);
+}
+
+/** Brings the stack up, uses it, and then stays or leaves as the flags say. A stack that was up already stays up. */
+async function withStack(
+  flags: UpFlags,
+  use: (folder: StackFolder, session: StackSession, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const folder = new StackFolder(flags.dir);
+  const signal = interruption();
+  let ours = false;
+  try {
+    const started = performance.now();
+    const { session, wasUp } = await up(folder, { ...flags, signal });
+    ours = !wasUp;
+    progress(
+      wasUp
+        ? `The stack in ${folder.path} is already up.`
+        : `The stack is up, after ${((performance.now() - started) / 1_000).toFixed(1)}s.`,
+    );
+    await use(folder, session, signal);
+    if (flags.once) return;
+    progress('');
+    for (const line of nextSteps(flags, folder)) progress(line);
+    if (flags.detach || wasUp) return void (ours = false);
+    progress('Ctrl-C takes the stack down, and keeps its data.');
+    const supervisor = folder.supervisor('user').pid();
+    await pollUntil(() => signal.aborted || folder.supervisor('user').pid() !== supervisor, {
+      timeoutMs: Infinity,
+      intervalMs: 200,
+    });
+    // Otherwise someone else took it down, and may be bringing it up again.
+    ours = signal.aborted;
+  } catch (error) {
+    if (!signal.aborted) throw error;
+    process.exitCode = INTERRUPTED;
+    progress('Interrupted. What was started is stopped again.');
+  } finally {
+    if (ours) await runDown(flags);
+  }
+}
+
+function nextSteps({ dir }: DirOptions, folder: StackFolder): string[] {
+  const ebb =
+    relative(process.cwd(), INSTALL_ROOT) === '' ? 'bin/ebb' : shellQuote(`${INSTALL_ROOT}/bin/ebb`);
+  return [
+    'Try it:',
+    `  eval "$(${ebb} local env${dir ? ` --dir ${shellQuote(folder.path)}` : ''})"`,
+    '  ebb cluster create mine --wait',
+    '  ebb kubeconfig mine > mine.kubeconfig && export KUBECONFIG=$PWD/mine.kubeconfig',
+    '  kubectl run hello --image ebbtide.local/busybox:1 --restart Never --rm -i -- echo hello',
+  ];
+}
+
+export async function runDown({ dir }: DirOptions): Promise<void> {
+  const folder = new StackFolder(dir);
+  // Half a `down` would leave processes behind.
+  interruption();
+  progress(
+    (await down(folder))
+      ? `The stack is down. Its data is in ${folder.path}.`
+      : `There is no stack in ${folder.path}.`,
+  );
+}
+
+export function printEnv({ dir }: DirOptions): void {
+  const folder = new StackFolder(dir);
+  readRecord(folder);
+  const session = readSession(folder);
+  if (!session) throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
+  const values = {
+    EBB_URL: session.url,
+    EBB_TOKEN: session.token,
+    EBB_CA_FILE: session.caFile,
+    EBB_HOST_KUBECONFIG: session.hostKubeconfig,
+    EBB_LOCAL_DIR: folder.path,
+  };
+  for (const [name, value] of Object.entries(values))
+    process.stdout.write(`export ${name}=${shellQuote(value)}\n`);
+  process.stdout.write(`export PATH=${shellQuote(session.binFolder)}:"$PATH"\n`);
+}
+
+export function printProcesses(flags: DirOptions & OutputOptions): void {
+  const folder = new StackFolder(flags.dir);
+  print(
+    listProcesses(folder),
+    flags,
+    { NAME: ({ name }) => name, PID: ({ pid }) => pid },
+    `No stack is up in ${folder.path}.`,
+  );
+}
+
+export function printGuests(flags: DirOptions & OutputOptions): void {
+  print(
+    listGuests(new StackFolder(flags.dir)),
+    flags,
+    {
+      ID: ({ id }) => id,
+      PID: ({ pid }) => pid,
+      ADDRESS: ({ address }) => address,
+      CPUS: ({ cpus }) => cpus,
+      MEMORY: ({ memoryMiB }) => `${memoryMiB}Mi`,
+      BIDDER: ({ bidder }) => bidder,
+      AGE: ({ startedAt }) => age(startedAt),
+    },
+    'No guest is running.',
+  );
+}

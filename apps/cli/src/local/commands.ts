@@ -1,0 +1,53 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { outputOption, wholeNumber, type OutputOptions } from '../output';
+import type { DirOptions, UpFlags } from './actions';
+
+/** Loaded only when asked for, so that the client commands start quickly. */
+const actions = (): Promise<typeof import('./actions')> => import('./actions');
+
+export function addLocalCommands(program: Command): void {
+  const local = program.command('local').description('run a whole installation on this machine');
+  const command = (name: string, description: string): Command =>
+    local
+      .command(name)
+      .description(description)
+      .addOption(
+        new Option('--dir <folder>', "the stack's folder (default: .ebbtide in the checkout)")
+          .env('EBB_LOCAL_DIR')
+          .argParser(folder),
+      );
+  const starting = (name: string, description: string): Command =>
+    command(name, description)
+      .option('--detach', 'return once the stack is up, and leave it running')
+      .option('--no-egress', 'give guests no way out, so that only local images run')
+      .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
+
+  starting('up', 'start the stack, and take it down on Ctrl-C').action(async (flags: UpFlags) =>
+    (await actions()).runUp(flags),
+  );
+  starting('demo', 'start the stack, and show the main job once')
+    .addOption(new Option('--once', 'take the stack down afterwards').conflicts('detach'))
+    .action(async (flags: UpFlags) => (await actions()).runDemo(flags));
+  command('down', 'stop the stack, and keep its data').action(async (flags: DirOptions) =>
+    (await actions()).runDown(flags),
+  );
+  command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH').action(
+    async (flags: DirOptions) => (await actions()).printEnv(flags),
+  );
+  command('ps', "list the stack's processes")
+    .addOption(outputOption())
+    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printProcesses(flags));
+  command('guests', 'list the guests that the bidders run')
+    .addOption(outputOption())
+    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printGuests(flags));
+}
+
+function folder(text: string): string {
+  // The folder goes on PATH, and into lists that are separated by commas.
+  if (text === '' || text.length > 1_024 || /[:,\p{Cc}]/u.test(text)) {
+    throw new InvalidArgumentError(
+      'It must be a path of 1 to 1024 characters, with no colon, comma or control character.',
+    );
+  }
+  return text;
+}

@@ -1,0 +1,115 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { pollUntil, run, writeAtomically } from '@ebbtide/host';
+import { listGuests, type StackFolder, type StackSession } from '@ebbtide/local-stack';
+import { isLive, timeOfStep, type GatewayClient, type NodeClaim, type Step } from '@ebbtide/sdk';
+import { clientOf, untilDeleted, untilReady } from '../gateway';
+import { plain } from '../output';
+
+const LIMIT_MS = 240_000;
+
+/** The main job, once, in a cluster of its own and with plain kubectl. It throws at the first step that does not hold. */
+export async function showMainJob(
+  folder: StackFolder,
+  session: StackSession,
+  interrupted: AbortSignal,
+): Promise<void> {
+  const gateway = clientOf(session);
+  const name = `demo-${randomBytes(3).toString('hex')}`;
+  const kubeconfig = folder.run(`${name}.kubeconfig`);
+  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(LIMIT_MS)]);
+  const kubectl = (...args: string[]): Promise<string> =>
+    run(
+      join(session.binFolder, 'kubectl'),
+      [`--kubeconfig=${kubeconfig}`, `--cache-dir=${folder.run('kubectl-cache')}`, ...args],
+      { signal },
+    );
+  const requireNoNode = async (): Promise<void> => {
+    const nodes = await kubectl('get', 'nodes', '--output=name');
+    if (nodes !== '') throw new Error(`The cluster should have no node, and has ${nodes}`);
+  };
+  const done = stopwatch();
+
+  const cluster = await gateway.createCluster({ name, hold: '0' });
+  try {
+    await untilReady(gateway, name, signal);
+    writeAtomically(kubeconfig, await gateway.kubeconfig(name));
+    await requireNoNode();
+    done('cluster Ready with no node', name);
+
+    const greeting = `hello from ${name}`;
+    const script = `trap 'exit 0' TERM; echo ${greeting}; sleep 3600 & wait`;
+    await kubectl(
+      'run',
+      'hello',
+      '--image=ebbtide.local/busybox:1',
+      '--restart=Never',
+      '--',
+      'sh',
+      '-c',
+      script,
+    );
+    done('pod created', 'default/hello');
+
+    const reached = (step: Step['step']): Promise<NodeClaim> =>
+      claimThat(gateway, name, signal, ({ status }) => timeOfStep(status, step) !== undefined);
+    const { metadata, spec } = await reached('rfp');
+    done('RFP', `for a ${spec.shape.name} guest: ${spec.shape.cpu} CPUs, ${spec.shape.memory}`);
+    done('bid', `from ${(await reached('bid')).status.bidder}`);
+    await reached('ready');
+    const hasGuest = (): boolean => listGuests(folder).some(({ role }) => role?.includes(metadata.uid));
+    if (!hasGuest()) throw new Error('The node is Ready, and no bidder runs a guest for it.');
+    done('node Ready', metadata.name);
+
+    await kubectl('wait', 'pod/hello', '--for=condition=Ready', `--timeout=${LIMIT_MS}ms`);
+    done('pod Running', `on ${await kubectl('get', 'pod/hello', '--output=jsonpath={.spec.nodeName}')}`);
+    // A container that has started may not have printed yet.
+    const logged = await pollUntil(async () => (await kubectl('logs', 'hello')).trim() === greeting, {
+      timeoutMs: 10_000,
+      signal,
+    });
+    if (!logged) throw new Error(`The pod's log should say "${greeting}".`);
+    done('log line read back', `"${greeting}"`);
+
+    await kubectl('delete', 'pod/hello');
+    done('pod deleted', '');
+    await claimThat(gateway, name, signal, ({ status }) => status.phase === 'Released');
+    if (hasGuest()) throw new Error('The claim is Released, and its guest still runs.');
+    done('guest gone', 'the claim is Released');
+    await requireNoNode();
+    done('no node', '');
+  } finally {
+    rmSync(kubeconfig, { force: true });
+    await gateway.deleteCluster(name);
+  }
+  await untilDeleted(gateway, cluster, signal);
+}
+
+async function claimThat(
+  gateway: GatewayClient,
+  cluster: string,
+  signal: AbortSignal,
+  holds: (claim: NodeClaim) => boolean,
+): Promise<NodeClaim> {
+  for await (const change of gateway.watchCluster(cluster, signal)) {
+    if (change.type !== 'claim') continue;
+    const { metadata, status } = change.claim;
+    if (holds(change.claim)) return change.claim;
+    if (!isLive(change.claim))
+      throw new Error(`Claim ${metadata.name} ended ${status.phase}. ${status.message}`);
+  }
+  throw new Error(`Cluster ${cluster} was deleted.`);
+}
+
+/** Prints each step with the time that it took. */
+function stopwatch(): (step: string, detail: string) => void {
+  let last = performance.now();
+  return (step, detail) => {
+    const now = performance.now();
+    process.stdout.write(
+      `${`✓ ${step.padEnd(28)}${((now - last) / 1_000).toFixed(2).padStart(6)}s   ${plain(detail)}`.trimEnd()}\n`,
+    );
+    last = now;
+  };
+}

@@ -1,0 +1,21 @@
+import { messageOf } from '@ebbtide/sdk';
+import { Command } from 'commander';
+import { addClusterCommands } from './cluster';
+import { addLocalCommands } from './local/commands';
+import { addNodeCommands } from './nodes';
+import { plain } from './output';
+
+const program = new Command('ebb')
+  .description('Kubernetes clusters that cost nothing while idle.')
+  .showSuggestionAfterError();
+addClusterCommands(program);
+addNodeCommands(program);
+addLocalCommands(program);
+
+// A reader that has gone, such as `head`, must not keep a stack from being taken down.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+
+await program.parseAsync().catch((error: unknown) => {
+  process.stderr.write(`error: ${messageOf(error).split('\n').map(plain).join('\n')}\n`);
+  process.exitCode ||= 1;
+});

@@ -1,0 +1,39 @@
+import type { Instance } from '@ebbtide/sdk';
+import type { Node, NodeAddress } from 'kubernetes-types/core/v1';
+
+/** A kubelet with an external cloud provider registers with this taint, and no pod comes until it is gone. */
+const UNINITIALIZED = 'node.cloudprovider.kubernetes.io/uninitialized';
+
+export function addressesOf({ name, address }: Instance): NodeAddress[] {
+  return [
+    { type: 'InternalIP', address },
+    { type: 'Hostname', address: name },
+  ];
+}
+
+export function hasAddresses(node: Node, instance: Instance): boolean {
+  const present = node.status?.addresses ?? [];
+  return addressesOf(instance).every(({ type, address }) =>
+    present.some((each) => each.type === type && each.address === address),
+  );
+}
+
+/** The one write that gives a Node its identity and lifts the taint, or undefined if the Node has it all. */
+export function identityPatch(
+  { metadata = {}, spec = {} }: Node,
+  { providerId, podCidr, labels }: Instance,
+): object | undefined {
+  const tainted = spec.taints?.some(({ key }) => key === UNINITIALIZED);
+  const labelled = Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
+  if (!tainted && labelled && spec.providerID && spec.podCIDR) return undefined;
+  return {
+    // The taints are replaced as a whole, so they must be the ones that were read.
+    metadata: { resourceVersion: metadata.resourceVersion, labels },
+    spec: {
+      // Neither can change once it is set.
+      ...(!spec.providerID && { providerID: providerId }),
+      ...(!spec.podCIDR && { podCIDR: podCidr, podCIDRs: [podCidr] }),
+      taints: spec.taints?.filter(({ key }) => key !== UNINITIALIZED),
+    },
+  };
+}

@@ -1,0 +1,69 @@
+import {
+  ClusterName,
+  CreateClusterRequest,
+  type Cluster,
+  type KubeconfigReply,
+  type NodeClaim,
+} from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Body, Controller, Delete, Get, HttpCode, Param, Post, Res, UseGuards } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { Account, AccountGuard } from '../accounts/account.guard';
+import { ChangeStreams } from './change-streams';
+import { OwnedClusters } from './owned-clusters';
+
+const Named = (): ParameterDecorator => Param(validated(ClusterName));
+
+@Controller('v1/clusters')
+@UseGuards(AccountGuard)
+export class ClustersController {
+  constructor(
+    private readonly clusters: OwnedClusters,
+    private readonly streams: ChangeStreams,
+  ) {}
+
+  @Post()
+  create(
+    @Account() account: string,
+    @Body(validated(CreateClusterRequest)) request: CreateClusterRequest,
+  ): Promise<Cluster> {
+    return this.clusters.create(account, request);
+  }
+
+  @Get()
+  list(@Account() account: string): Promise<Cluster[]> {
+    return this.clusters.list(account);
+  }
+
+  @Get(':name')
+  get(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
+    return this.clusters.get(account, name);
+  }
+
+  @Delete(':name')
+  @HttpCode(202)
+  delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
+    return this.clusters.delete(account, name);
+  }
+
+  @Post(':name/kubeconfig')
+  @HttpCode(200)
+  kubeconfig(@Account() account: string, @Named() { name }: ClusterName): Promise<KubeconfigReply> {
+    return this.clusters.kubeconfig(account, name);
+  }
+
+  @Get(':name/nodes')
+  nodes(@Account() account: string, @Named() { name }: ClusterName): Promise<NodeClaim[]> {
+    return this.clusters.nodes(account, name);
+  }
+
+  @Get(':name/events')
+  async events(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const cluster = await this.clusters.get(account, name);
+    this.streams.open(cluster, reply.hijack().raw);
+  }
+}

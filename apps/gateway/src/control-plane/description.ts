@@ -1,0 +1,154 @@
+import { renderKubeconfig } from '@ebbtide/controller-kit';
+import { issue, type Credential, type Subject } from '@ebbtide/pki';
+import { NETWORK } from '@ebbtide/sdk';
+import { caOf, type ClusterKeys } from './cluster-keys';
+import { issuerOf } from './issuer';
+import type { Description, Placement } from './runtime';
+import type { StoreAccess } from './store';
+
+export interface ControlPlaneInputs {
+  id: string;
+  keys: ClusterKeys;
+  store: StoreAccess;
+  egress: { url: string; ca: Credential };
+  advertiseAddress: string;
+}
+
+const SERVICE_NAMES = [
+  'kubernetes',
+  'kubernetes.default',
+  'kubernetes.default.svc',
+  'kubernetes.default.svc.cluster.local',
+];
+const AGGREGATOR = 'aggregator';
+
+/** A client that RBAC can't lock out, whatever the tenant does to its roles. */
+export function master(commonName: string): Subject {
+  return { commonName, organizations: ['system:masters'], usage: 'client' };
+}
+
+/** The stock programs of one control plane, with their flags and files. */
+export async function describeControlPlane(
+  inputs: ControlPlaneInputs,
+  placement: Placement,
+): Promise<Description> {
+  const { id, store, advertiseAddress } = inputs;
+  const file = (name: string): string => `${placement.folder}/${name}`;
+  // Only one copy runs, and a Lease left over from before a stop would stall the start.
+  const controller = { 'leader-elect': false, 'secure-port': 0 };
+  return {
+    files: await filesOf(inputs, placement),
+    programs: {
+      'kube-apiserver': flags({
+        'bind-address': placement.host,
+        'secure-port': placement.port,
+        'tls-cert-file': file('serving.crt'),
+        'tls-private-key-file': file('serving.key'),
+        'advertise-address': advertiseAddress,
+        'endpoint-reconciler-type': 'none',
+        'service-cluster-ip-range': NETWORK.serviceRange,
+
+        'etcd-servers': store.endpoint,
+        'etcd-prefix': store.prefix,
+        'etcd-cafile': file('etcd-ca.crt'),
+        'etcd-certfile': file('etcd.crt'),
+        'etcd-keyfile': file('etcd.key'),
+        'etcd-compaction-interval': 0,
+        'encryption-provider-config': file('encryption.json'),
+
+        'anonymous-auth': false,
+        'client-ca-file': file('ca.crt'),
+        'authorization-mode': 'Node,RBAC',
+        'enable-admission-plugins': 'NodeRestriction',
+        'allow-privileged': true,
+        profiling: false,
+        'service-account-issuer': issuerOf(id),
+        'service-account-key-file': file('service-account.key'),
+        'service-account-signing-key-file': file('service-account.key'),
+
+        'egress-selector-config-file': file('egress.json'),
+        'kubelet-preferred-address-types': 'InternalIP',
+        'kubelet-certificate-authority': file('ca.crt'),
+        'kubelet-client-certificate': file('kubelet-client.crt'),
+        'kubelet-client-key': file('kubelet-client.key'),
+
+        'requestheader-client-ca-file': file('aggregator-ca.crt'),
+        'requestheader-allowed-names': AGGREGATOR,
+        'requestheader-username-headers': 'X-Remote-User',
+        'requestheader-group-headers': 'X-Remote-Group',
+        'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+        'proxy-client-cert-file': file('aggregator.crt'),
+        'proxy-client-key-file': file('aggregator.key'),
+      }),
+      // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
+      'kube-controller-manager': flags({
+        ...controller,
+        kubeconfig: file('controller-manager.kubeconfig'),
+        'root-ca-file': file('ca.crt'),
+        'service-account-private-key-file': file('service-account.key'),
+        'flex-volume-plugin-dir': file('no-plugins'),
+      }),
+      'kube-scheduler': flags({ ...controller, kubeconfig: file('scheduler.kubeconfig') }),
+    },
+  };
+}
+
+async function filesOf(
+  inputs: ControlPlaneInputs,
+  { folder, host, port }: Placement,
+): Promise<Record<string, string>> {
+  const { id, keys, store, egress, advertiseAddress } = inputs;
+  const ca = caOf(keys);
+  const pair = (name: string, { cert, key }: Credential): Record<string, string> => ({
+    [`${name}.crt`]: cert,
+    [`${name}.key`]: key,
+  });
+  const kubeconfig = async (subject: Subject): Promise<string> =>
+    renderKubeconfig('tenant', {
+      server: `https://${host}:${port}`,
+      ca: ca.cert,
+      ...(await issue(ca, subject)),
+    });
+  const hosts = [host, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
+  const aggregatorCa = { cert: keys.aggregatorCaCert, key: keys.aggregatorCaKey };
+  const tlsConfig = {
+    caBundle: `${folder}/egress-ca.crt`,
+    clientCert: `${folder}/egress.crt`,
+    clientKey: `${folder}/egress.key`,
+  };
+  const connection = { proxyProtocol: 'HTTPConnect', transport: { tcp: { url: egress.url, tlsConfig } } };
+  return {
+    'ca.crt': ca.cert,
+    'aggregator-ca.crt': aggregatorCa.cert,
+    'egress-ca.crt': egress.ca.cert,
+    'etcd-ca.crt': store.ca,
+    'service-account.key': keys.serviceAccountKey,
+    ...pair('etcd', store),
+    ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
+    ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),
+    ...pair('aggregator', await issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' })),
+    ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
+    'controller-manager.kubeconfig': await kubeconfig(master('system:kube-controller-manager')),
+    'scheduler.kubeconfig': await kubeconfig(master('system:kube-scheduler')),
+    'encryption.json': JSON.stringify({
+      apiVersion: 'apiserver.config.k8s.io/v1',
+      kind: 'EncryptionConfiguration',
+      resources: [
+        {
+          resources: ['secrets'],
+          providers: [{ secretbox: { keys: [{ name: 'key-1', secret: keys.secretboxKey }] } }],
+        },
+      ],
+    }),
+    // `controlplane` covers webhooks given by URL, which would otherwise be dialled from the hosting network.
+    'egress.json': JSON.stringify({
+      apiVersion: 'apiserver.k8s.io/v1beta1',
+      kind: 'EgressSelectorConfiguration',
+      egressSelections: ['cluster', 'controlplane'].map((name) => ({ name, connection })),
+    }),
+  };
+}
+
+function flags(values: Record<string, string | number | boolean>): string[] {
+  return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+}

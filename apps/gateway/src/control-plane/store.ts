@@ -1,0 +1,61 @@
+import { EtcdAdmin } from '@ebbtide/etcd';
+import { issue, type Credential } from '@ebbtide/pki';
+import type { ClusterSpec } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { GatewaySettings } from '../settings';
+
+/** How a tenant's API server reaches its part of the shared etcd. */
+export interface StoreAccess extends Credential {
+  endpoint: string;
+  prefix: string;
+  ca: string;
+}
+
+/** The shared etcd, in which each cluster has its own prefix and its own user, confined to it. */
+@Injectable()
+export class Store {
+  private readonly authority: Credential;
+  private readonly admins = new Map<string, Promise<EtcdAdmin>>();
+
+  constructor(private readonly settings: GatewaySettings) {
+    this.authority = { cert: settings.storeCaCert, key: settings.storeCaKey };
+  }
+
+  async open({ id, store }: ClusterSpec): Promise<StoreAccess> {
+    await (await this.admin(store)).confine(userOf(id), prefixOf(id));
+    const credential = await issue(this.authority, { commonName: userOf(id), usage: 'client' });
+    return { endpoint: store, prefix: prefixOf(id), ca: this.authority.cert, ...credential };
+  }
+
+  async hasData({ id, store }: ClusterSpec): Promise<boolean> {
+    return (await (await this.admin(store)).countKeys(prefixOf(id))) > 0;
+  }
+
+  async erase({ id, store }: ClusterSpec): Promise<void> {
+    await (await this.admin(store)).erase(userOf(id), prefixOf(id));
+  }
+
+  private admin(endpoint: string): Promise<EtcdAdmin> {
+    const admin =
+      this.admins.get(endpoint) ??
+      issue(this.authority, { organizations: ['ebbtide-gateway'], usage: 'client' }).then(
+        (credential) =>
+          new EtcdAdmin({
+            endpoint,
+            ca: this.authority.cert,
+            ...credential,
+            password: this.settings.storePassword,
+          }),
+      );
+    this.admins.set(endpoint, admin);
+    return admin;
+  }
+}
+
+function userOf(id: string): string {
+  return `tenant-${id}`;
+}
+
+function prefixOf(id: string): string {
+  return `/tenants/${id}`;
+}

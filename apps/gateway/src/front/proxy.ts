@@ -1,0 +1,92 @@
+import {
+  STATUS_CODES,
+  type ClientRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+} from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import type { Socket } from 'node:net';
+import { pipeline, type Duplex } from 'node:stream';
+import { splice } from '@ebbtide/tunnel';
+import type { Upstream } from './upstreams';
+
+export interface Target {
+  upstream: Upstream;
+  path: string;
+  token: string;
+  /** Called when the API server refuses the token. */
+  onUnauthorized(): void;
+}
+
+/** Headers that belong to one connection, and those by which a proxy vouches for its client. */
+const NOT_PASSED_ON =
+  /^(connection|keep-alive|upgrade|te|trailer|host|expect|forwarded|x-real-ip|proxy-.*|x-forwarded-.*|x-remote-.*)$/;
+
+/** Streams a request to the API server and its answer back. Rejects if no answer began. */
+export function proxyRequest(
+  request: IncomingMessage,
+  response: ServerResponse,
+  target: Target,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const outgoing = forward(request, target, {}).on('error', reject);
+    response.once('close', () => response.writableFinished || outgoing.destroy());
+    outgoing.once('response', (answer) => {
+      response.writeHead(answer.statusCode ?? 502, passedOn(answer.headers));
+      // A watch may stay silent for long, and its client waits for the headers.
+      if (answer.headers['content-length'] === undefined) response.flushHeaders();
+      pipeline(answer, response, () => resolve());
+    });
+    request.pipe(outgoing);
+  });
+}
+
+/** Carries a WebSocket or SPDY connection. Nothing more of the client's is sent unless the API server agrees. */
+export function proxyUpgrade(
+  request: IncomingMessage,
+  socket: Duplex,
+  head: Buffer,
+  target: Target,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const upgrade = { connection: 'Upgrade', upgrade: request.headers.upgrade, 'content-length': '0' };
+    const outgoing = forward(request, target, upgrade).on('error', reject);
+    const abandon = (): void => void outgoing.destroy();
+    socket.once('close', abandon);
+    outgoing.once('upgrade', (answer, upstream: Socket, upstreamHead) => {
+      socket.off('close', abandon).write(rawHead(101, answer.headers));
+      socket.write(upstreamHead);
+      upstream.setTimeout(0).write(head);
+      splice(socket, upstream);
+      resolve();
+    });
+    outgoing.once('response', (answer) => {
+      const headers = { ...passedOn(answer.headers), 'transfer-encoding': undefined, connection: 'close' };
+      socket.write(rawHead(answer.statusCode ?? 502, headers));
+      pipeline(answer, socket, () => resolve(void socket.destroy()));
+    });
+    outgoing.end();
+  });
+}
+
+export function rawHead(status: number, headers: IncomingHttpHeaders): string {
+  const lines = Object.entries(headers).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => `${name}: ${one}\r\n`),
+  );
+  return `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join('')}\r\n`;
+}
+
+function forward(request: IncomingMessage, target: Target, more: IncomingHttpHeaders): ClientRequest {
+  const { upstream, path, token } = target;
+  const headers = { ...passedOn(request.headers), ...more, authorization: `Bearer ${token}` };
+  const { hostname, port } = upstream.url;
+  return httpsRequest({ hostname, port, path, method: request.method, headers, agent: upstream.agent }).once(
+    'response',
+    ({ statusCode }) => statusCode === 401 && target.onUnauthorized(),
+  );
+}
+
+function passedOn(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !NOT_PASSED_ON.test(name)));
+}

@@ -1,0 +1,96 @@
+import { Agent } from 'node:https';
+import { createSecureContext } from 'node:tls';
+import { pathOf, ServiceAccounts } from '@ebbtide/controller-kit';
+import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { isInService, type Grant } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { applyGrant, serviceAccountOf } from '../lifecycle/bootstrap';
+
+const TOKEN_SECONDS = 3_600;
+
+/** The front's way into one running API server. Its connections carry no certificate, so only a token speaks. */
+export class Upstream {
+  readonly url: URL;
+  readonly agent: Agent;
+  private readonly tokens = new LRUCache<string, string, Grant>({
+    max: 100,
+    ttl: (TOKEN_SECONDS * 1_000) / 2,
+    ignoreFetchAbort: true,
+    fetchMethod: (_id, _stale, { context }) => this.requestToken(context),
+  });
+
+  constructor(private readonly tenant: Tenant) {
+    const { server, ca } = tenant.api.access;
+    this.url = new URL(server);
+    this.agent = new Agent({ keepAlive: true, timeout: 60_000, secureContext: createSecureContext({ ca }) });
+  }
+
+  /** A token of the grant's ServiceAccount. It never leaves the gateway. */
+  tokenFor(grant: Grant): Promise<string> {
+    return this.tokens.forceFetch(grant.id, { context: grant });
+  }
+
+  forgetToken(grant: Grant): void {
+    if (this.tokens.peek(grant.id)) this.tokens.delete(grant.id);
+  }
+
+  private async requestToken(grant: Grant): Promise<string> {
+    const { api } = this.tenant;
+    const request = (): Promise<{ status: { token: string } }> =>
+      api.call('POST', pathOf(ServiceAccounts, serviceAccountOf(grant), 'token'), {
+        body: { spec: { expirationSeconds: TOKEN_SECONDS } },
+      });
+    // The tenant may have deleted the ServiceAccount, and must not be locked out by that.
+    return (await request().catch(() => applyGrant(api, grant).then(request))).status.token;
+  }
+}
+
+@Injectable()
+export class Upstreams {
+  private readonly upstreams = new WeakMap<Tenant, Upstream>();
+  private readonly waiting = new Map<string, Set<() => void>>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly tenants: Tenants,
+  ) {
+    const notify = (id: string): void => this.waiting.get(id)?.forEach((check) => check());
+    hosting.clusters.onChange(({ spec }) => notify(spec.id));
+    tenants.onConnect(({ clusterId }) => notify(clusterId));
+  }
+
+  /** Undefined unless the cluster's API server answers now. A failed bootstrap must not keep out the one who can mend it. */
+  current(clusterId: string): Upstream | undefined {
+    const status = this.hosting.cluster(clusterId)?.status;
+    const tenant = this.tenants.get(clusterId);
+    if (
+      !tenant ||
+      tenant.instanceId !== status?.instance?.id ||
+      !['Ready', 'Initializing'].includes(status.phase)
+    )
+      return undefined;
+    const upstream = this.upstreams.get(tenant) ?? new Upstream(tenant);
+    this.upstreams.set(tenant, upstream);
+    return upstream;
+  }
+
+  /** Waits for a control plane that is on its way. */
+  whenServing(clusterId: string, limitMs: number): Promise<Upstream | undefined> {
+    return new Promise((resolve) => {
+      const group = this.waiting.get(clusterId) ?? new Set();
+      const finish = (): void => {
+        clearTimeout(timer);
+        if (group.delete(check) && group.size === 0) this.waiting.delete(clusterId);
+        resolve(this.current(clusterId));
+      };
+      const check = (): void => {
+        const cluster = this.hosting.cluster(clusterId);
+        if (!cluster || !isInService(cluster) || this.current(clusterId)) finish();
+      };
+      const timer = setTimeout(finish, limitMs);
+      this.waiting.set(clusterId, group.add(check));
+      check();
+    });
+  }
+}

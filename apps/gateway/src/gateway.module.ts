@@ -1,0 +1,46 @@
+import { HostingModule } from '@ebbtide/hosting';
+import { Module } from '@nestjs/common';
+import { Accounts } from './accounts/accounts';
+import { SessionsController } from './accounts/sessions.controller';
+import { ChangeStreams } from './clusters/change-streams';
+import { ClustersController } from './clusters/clusters.controller';
+import { OwnedClusters } from './clusters/owned-clusters';
+import { ProcessRuntime } from './control-plane/process-runtime';
+import { Runtime } from './control-plane/runtime';
+import { Store } from './control-plane/store';
+import { Front } from './front/front';
+import { Upstreams } from './front/upstreams';
+import { InstallationKeys } from './keys/installation-keys';
+import { Tokens } from './keys/tokens';
+import { ControlPlanes } from './lifecycle/control-planes';
+import { Lifecycle } from './lifecycle/lifecycle';
+import { Listeners } from './listeners';
+import { Egress } from './nodes/egress';
+import { Joining } from './nodes/joining';
+import { NodeBundle } from './nodes/node-bundle';
+import { NodesController } from './nodes/nodes.controller';
+import { Tunnels } from './nodes/tunnels';
+
+@Module({
+  imports: [HostingModule],
+  controllers: [SessionsController, ClustersController, NodesController],
+  providers: [
+    InstallationKeys.provider,
+    Tokens,
+    Accounts,
+    OwnedClusters,
+    ChangeStreams,
+    { provide: Runtime, useClass: ProcessRuntime },
+    Store,
+    ControlPlanes,
+    Lifecycle,
+    Front,
+    Upstreams,
+    NodeBundle,
+    Joining,
+    Tunnels.provider,
+    Egress,
+    Listeners,
+  ],
+})
+export class GatewayModule {}

@@ -1,0 +1,44 @@
+import { randomBytes } from 'node:crypto';
+import { Hosting, StoredSecret } from '@ebbtide/hosting';
+import { createAuthority, type Credential } from '@ebbtide/pki';
+import type { FactoryProvider } from '@nestjs/common';
+
+type Stored = Record<'tokenKey' | 'tunnelCaCert' | 'tunnelCaKey' | 'egressCaCert' | 'egressCaKey', string>;
+
+/** The keys that all gateway replicas share. No tenant can sign with any of them. */
+export class InstallationKeys {
+  static readonly provider: FactoryProvider = {
+    provide: InstallationKeys,
+    inject: [Hosting],
+    useFactory: async ({ api, namespace }: Hosting) =>
+      new InstallationKeys(
+        await new StoredSecret<Stored>(namespace, 'gateway-keys', 'gateway-keys').readOrCreate(api, generate),
+      ),
+  };
+
+  readonly tokenKey: Buffer;
+  /** Certifies nodes to the gateway, and the gateway to nodes. */
+  readonly tunnelCa: Credential;
+  /** Certifies tenant API servers to the gateway, and the gateway to them. */
+  readonly egressCa: Credential;
+
+  constructor(stored: Stored) {
+    this.tokenKey = Buffer.from(stored.tokenKey, 'base64');
+    this.tunnelCa = { cert: stored.tunnelCaCert, key: stored.tunnelCaKey };
+    this.egressCa = { cert: stored.egressCaCert, key: stored.egressCaKey };
+  }
+}
+
+async function generate(): Promise<Stored> {
+  const [tunnel, egress] = await Promise.all([
+    createAuthority('ebbtide-tunnel'),
+    createAuthority('ebbtide-egress'),
+  ]);
+  return {
+    tokenKey: randomBytes(32).toString('base64'),
+    tunnelCaCert: tunnel.cert,
+    tunnelCaKey: tunnel.key,
+    egressCaCert: egress.cert,
+    egressCaKey: egress.key,
+  };
+}

@@ -1,0 +1,60 @@
+import type { IncomingMessage } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import type { Duplex } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
+import { issue } from '@ebbtide/pki';
+import { messageOf } from '@ebbtide/sdk';
+import { splice } from '@ebbtide/tunnel';
+import { Injectable } from '@nestjs/common';
+import { InstallationKeys } from '../keys/installation-keys';
+import { GatewaySettings } from '../settings';
+import { Tunnels } from './tunnels';
+
+/**
+ * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches the nodes
+ * of its own cluster and nothing else.
+ */
+@Injectable()
+export class Egress {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly keys: InstallationKeys,
+    private readonly tunnels: Tunnels,
+  ) {}
+
+  async createServer(): Promise<Server> {
+    const { egressCa } = this.keys;
+    const credential = await issue(egressCa, {
+      commonName: 'gateway',
+      hosts: [this.settings.egressListen.host],
+      usage: 'server',
+    });
+    const options = { ...credential, ca: egressCa.cert, requestCert: true, rejectUnauthorized: true };
+    return createServer(options, (_, response) => response.writeHead(405).end()).on(
+      'connect',
+      (request: IncomingMessage, socket: Duplex, head: Buffer) =>
+        void this.connect(request, socket as TLSSocket, head),
+    );
+  }
+
+  private async connect({ url = '' }: IncomingMessage, socket: TLSSocket, head: Buffer): Promise<void> {
+    socket.on('error', () => socket.destroy());
+    const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
+    try {
+      if (Number(port) < 1 || Number(port) > 65_535) throw new Error('the port must be from 1 to 65535');
+      const stream = await this.tunnels.dial(
+        String(socket.getPeerCertificate().subject.CN),
+        node,
+        Number(port),
+      );
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      if (head.length > 0) socket.unshift(head);
+      splice(socket, stream);
+    } catch (error) {
+      // The API server shows the status line to the tenant.
+      socket.end(`HTTP/1.1 502 Not reached: ${messageOf(error)}\r\ncontent-length: 0\r\n\r\n`, () =>
+        socket.destroy(),
+      );
+    }
+  }
+}

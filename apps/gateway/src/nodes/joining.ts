@@ -1,0 +1,58 @@
+import { Hosting } from '@ebbtide/hosting';
+import { certify, fingerprint, parsePublicKey } from '@ebbtide/pki';
+import { Bus, EbbtideError, NETWORK, type JoinReply, type JoinRequest } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { caOf, keysSecret } from '../control-plane/cluster-keys';
+import { InstallationKeys } from '../keys/installation-keys';
+import { bearerOf } from '../keys/tokens';
+import { GatewaySettings } from '../settings';
+
+const MAX_TOKEN_LENGTH = 8_192;
+
+/** Gives a guest that node-market admits the certificates for its one node name. */
+@Injectable()
+export class Joining {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly hosting: Hosting,
+    private readonly installation: InstallationKeys,
+    private readonly bus: Bus,
+  ) {}
+
+  async join(authorization: string | undefined, { claimUid, publicKey }: JoinRequest): Promise<JoinReply> {
+    const workloadToken = bearerOf(authorization);
+    if (!workloadToken || workloadToken.length > MAX_TOKEN_LENGTH) {
+      throw new EbbtideError(
+        'unauthorized',
+        `Authorization must be "Bearer" and the bidder's workload token, of at most ${MAX_TOKEN_LENGTH} characters.`,
+      );
+    }
+    const key = parsePublicKey(publicKey);
+    if (!key) throw new EbbtideError('invalid', 'publicKey must be a P-256 public key, as PEM.');
+    const { claim } = await this.bus.send('ebb.v1.node-market.admit', {
+      claimUid,
+      workloadToken,
+      key: fingerprint(key),
+    });
+
+    const { cluster, address, podCidr, shape } = claim.spec;
+    const keys = await keysSecret(cluster).read(this.hosting.api);
+    if (!keys) throw new EbbtideError('unavailable', 'The cluster has no keys.');
+    const { name } = claim.metadata;
+    const ca = caOf(keys);
+    const { tunnelCa } = this.installation;
+    const identity = { commonName: `system:node:${name}`, organizations: ['system:nodes'] };
+    const [clientCertificate, servingCertificate, certificate] = await Promise.all([
+      certify(ca, { ...identity, usage: 'client' }, publicKey),
+      // Not for its name: a cluster could be named so that the name is another host's.
+      certify(ca, { ...identity, hosts: [address], usage: 'server' }, publicKey),
+      certify(tunnelCa, { commonName: claimUid, usage: 'client' }, publicKey),
+    ]);
+    return {
+      node: { name, address, podCidr, shape },
+      apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: ca.cert },
+      kubelet: { clientCertificate, servingCertificate },
+      tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },
+    };
+  }
+}

@@ -1,0 +1,34 @@
+import { JoinRequest, type JoinReply, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
+import { Handles, validated } from '@ebbtide/service';
+import { Body, Controller, Get, Headers, HttpCode, Param, Post, StreamableFile } from '@nestjs/common';
+import { Joining } from './joining';
+import { NodeBundle } from './node-bundle';
+
+/** What a guest needs to become a node. */
+@Controller('v1/nodes')
+export class NodesController {
+  constructor(
+    private readonly bundle: NodeBundle,
+    private readonly joining: Joining,
+  ) {}
+
+  @Handles('ebb.v1.gateway.user-data')
+  userData(request: UserDataRequest): UserDataReply {
+    return this.bundle.userData(request);
+  }
+
+  @Get('bundles/:sha256')
+  download(@Param('sha256') sha256: string): StreamableFile {
+    const { content, length } = this.bundle.open(sha256);
+    return new StreamableFile(content, { type: 'application/gzip', length });
+  }
+
+  @Post('join')
+  @HttpCode(200)
+  join(
+    @Headers('authorization') authorization: string | undefined,
+    @Body(validated(JoinRequest)) request: JoinRequest,
+  ): Promise<JoinReply> {
+    return this.joining.join(authorization, request);
+  }
+}

@@ -1,0 +1,27 @@
+import { settingsOf } from '@ebbtide/service';
+
+export class GatewaySettings extends settingsOf(
+  'accounts',
+  'plcUrl',
+  'allowedRanges',
+  'publicUrl',
+  'tlsCert',
+  'tlsKey',
+  'tlsCa',
+  'guestListen',
+  'guestUrl',
+  'tunnelListen',
+  'tunnelAddress',
+  'egressListen',
+  'nodeBundle',
+  'advertiseAddress',
+  'stateDir',
+  'controlPlanePorts',
+  'kubeApiserver',
+  'kubeControllerManager',
+  'kubeScheduler',
+  'storeEndpoint',
+  'storeCaCert',
+  'storeCaKey',
+  'storePassword',
+) {}

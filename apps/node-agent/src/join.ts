@@ -1,0 +1,32 @@
+import { createPublicKey } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs, readIfPresent, writeAtomically } from '@ebbtide/host';
+import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
+import { generateKeyPair, type KeyPair } from '@ebbtide/pki';
+import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
+import { log } from './log';
+import { workloadToken } from './workload-token';
+
+/** Made on the guest, and stored before it is used: only the first key that joins can ever join again. */
+export function nodeKey(): KeyPair {
+  const file = `${GUEST.state}/node.key`;
+  const privateKey = readIfPresent(file) ?? generateKeyPair().privateKey;
+  writeAtomically(file, privateKey);
+  return { privateKey, publicKey: createPublicKey(privateKey).export({ type: 'spki', format: 'pem' }).toString() };
+}
+
+/** Tries until it has joined. If it never does, the requester gives the guest back. */
+export async function join(
+  { gateway, ca, claimUid, audience }: BootInfo,
+  publicKey: string,
+): Promise<JoinReply> {
+  for (let failures = 1; ; failures++) {
+    try {
+      const token = await workloadToken(audience);
+      return await new GatewayClient({ url: gateway, ca, token }).join({ claimUid, publicKey });
+    } catch (error) {
+      log(`Joining failed and will be repeated: ${messageOf(error)}`);
+      await sleep(backoffMs(failures, 100, 10_000));
+    }
+  }
+}

@@ -1,0 +1,46 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { Daemon, Keeper, run, writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { GUEST, type Hardware, type NodeSetup } from '@ebbtide/node-bundle';
+import { log } from './log';
+
+export function writeFiles(files: Record<string, string>): void {
+  for (const [path, content] of Object.entries(files)) writeAtomically(path, content);
+}
+
+export async function runScript({ env }: NodeSetup, script: string): Promise<void> {
+  await run('/bin/sh', ['-c', `PATH=${env['PATH']}\n${script}`]);
+}
+
+function daemonOf({ program }: DaemonSpec): Daemon {
+  return new Daemon(`/run/ebbtide/${basename(program)}.pid`);
+}
+
+export function supervise(spec: DaemonSpec): Keeper {
+  return new Keeper(daemonOf(spec), spec, () =>
+    log(`${basename(spec.program)} ended and is started again. See ${spec.log}.`),
+  );
+}
+
+/** Resolves when containerd listens. */
+export async function startContainerd(setup: NodeSetup): Promise<void> {
+  const socket = GUEST.containerdSocket;
+  if (daemonOf(setup.containerd()).pid() === undefined) rmSync(socket, { force: true });
+  mkdirSync(dirname(socket), { recursive: true });
+  mkdirSync(`${GUEST.state}/cni`, { recursive: true });
+  writeFiles(setup.containerdFiles());
+  const listening = Promise.withResolvers<undefined>();
+  const check = (): void => void (existsSync(socket) && listening.resolve(undefined));
+  const watcher = watch(dirname(socket), check);
+  supervise(setup.containerd());
+  check();
+  await listening.promise;
+  watcher.close();
+}
+
+/** Read where the kubelet reads it. */
+export function readHardware(): Hardware {
+  const cpus = readFileSync('/proc/cpuinfo', 'utf8').match(/^processor\s*:/gm)?.length ?? 1;
+  const kibibytes = /^MemTotal:\s*(\d+)/m.exec(readFileSync('/proc/meminfo', 'utf8'))?.[1];
+  return { cpu: cpus * 1_000, memory: Number(kibibytes) * 1_024 };
+}

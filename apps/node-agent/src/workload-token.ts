@@ -1,0 +1,45 @@
+import { readFileSync } from 'node:fs';
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { json } from 'node:stream/consumers';
+import { run } from '@ebbtide/host';
+import { workloadSubject } from '@ebbtide/market';
+
+const ACCEPT_FILE = '/root/secrets/publicdomainrelay.com/market/accept.json';
+
+/** The part of the bidder's `accept.json` that says how to get a token. */
+interface Accepted {
+  accept: { uri: string };
+  bid: { uri: string };
+  vm: { value: { role: string } };
+  bid_config: {
+    value: { to_issue: string; subject: string; token_path: string; url_path: string; url_route: string };
+  };
+}
+
+/** Asks the bidder, in whichever of the market's two ways it offers, for a token that names this guest's contract. */
+export async function workloadToken(aud: string): Promise<string> {
+  const read = (path: string): string => readFileSync(path, 'utf8').trim();
+  const { accept, bid, vm, bid_config } = JSON.parse(read(ACCEPT_FILE)) as Accepted;
+  const config = bid_config.value;
+  if (config.to_issue === 'openbao-identity-oidc')
+    return (await run('/usr/local/bin/guest-login.sh', ['token', aud])).trim();
+
+  const author = (uri: string): string => uri.split('/')[2] ?? '';
+  const sub = workloadSubject(config.subject, {
+    bidder: author(bid.uri),
+    requester: author(accept.uri),
+    role: vm.value.role,
+  });
+  const url = new URL(read(config.url_path) + config.url_route);
+  const headers = { authorization: `Bearer ${read(config.token_path)}`, 'content-type': 'application/json' };
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    (url.protocol === 'https:' ? https : http)
+      .request(url, { method: 'POST', headers, signal: AbortSignal.timeout(15_000) }, resolve)
+      .on('error', reject)
+      .end(JSON.stringify({ aud, sub, ttl: 300 }));
+  });
+  const { token, message } = (await json(response)) as { token?: string; message?: string };
+  if (!token) throw new Error(`The bidder gave no token: ${response.statusCode} ${message}`);
+  return token;
+}

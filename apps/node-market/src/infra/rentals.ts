@@ -1,0 +1,33 @@
+import type { Informer } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { ComputeContracts, Infras, type ComputeContract, type Infra } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+
+/** The watched Infras and contracts. They live in the operator's namespace, so that they outlast a home. */
+@Injectable()
+export class Rentals {
+  readonly infras: Informer<Infra>;
+  readonly contracts: Informer<ComputeContract>;
+  readonly contractsOf: (clusterId: string) => ComputeContract[];
+
+  constructor(private readonly hosting: Hosting) {
+    this.infras = hosting.watch(Infras, { namespace: hosting.namespace });
+    this.contracts = hosting.watch(ComputeContracts, { namespace: hosting.namespace });
+    this.contractsOf = this.contracts.index(({ spec }) => spec.cluster.id);
+  }
+
+  /** An Infra is named by its cluster's id. */
+  infraOf(clusterId: string): Infra | undefined {
+    return this.infras.get(`${this.hosting.namespace}/${clusterId}`);
+  }
+
+  /** A contract is named by its claim's uid, so a claim can't have two. */
+  contractOf(claimUid: string): ComputeContract | undefined {
+    return this.contracts.get(`${this.hosting.namespace}/${claimUid}`);
+  }
+
+  has(clusterId: string, claimUid: string): boolean {
+    const entries = this.infraOf(clusterId)?.spec.entries ?? [];
+    return this.contractOf(claimUid) !== undefined || entries.some((entry) => entry.claimUid === claimUid);
+  }
+}

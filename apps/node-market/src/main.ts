@@ -1,0 +1,5 @@
+import { startService } from '@ebbtide/service';
+import { NodeMarketModule } from './node-market.module';
+import { NodeMarketSettings } from './settings';
+
+await startService({ name: 'node-market', module: NodeMarketModule, settings: NodeMarketSettings });

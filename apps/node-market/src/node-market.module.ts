@@ -1,0 +1,32 @@
+import { HostingModule } from '@ebbtide/hosting';
+import { Module } from '@nestjs/common';
+import { Admission } from './claims/admission';
+import { ClaimLifecycle } from './claims/claim-lifecycle';
+import { ClaimStatuses } from './claims/claim-statuses';
+import { CommandsController } from './claims/commands.controller';
+import { Provisioning } from './claims/provisioning';
+import { Auctions } from './contracts/auctions';
+import { ContractLifecycle } from './contracts/contract-lifecycle';
+import { PushesController } from './contracts/pushes.controller';
+import { Requesters } from './contracts/requesters';
+import { InfraKeeper } from './infra/infra-keeper';
+import { Rentals } from './infra/rentals';
+import { SnapshotPublisher } from './snapshots/snapshot-publisher';
+
+@Module({
+  imports: [HostingModule],
+  controllers: [CommandsController, PushesController],
+  providers: [
+    Provisioning,
+    Admission,
+    ClaimStatuses,
+    ClaimLifecycle,
+    Rentals,
+    InfraKeeper,
+    Requesters,
+    Auctions,
+    ContractLifecycle,
+    SnapshotPublisher,
+  ],
+})
+export class NodeMarketModule {}

@@ -1,0 +1,11 @@
+import { settingsOf } from '@ebbtide/service';
+
+export class NodeMarketSettings extends settingsOf(
+  'shapes',
+  'plcUrl',
+  'allowedRanges',
+  'marketUrl',
+  'bidders',
+  'bidWindowMs',
+  'bootTimeoutMs',
+) {}

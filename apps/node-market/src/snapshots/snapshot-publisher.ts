@@ -1,0 +1,50 @@
+import { ConfigMaps, keyOf, WorkQueue, type Informer } from '@ebbtide/controller-kit';
+import {
+  clusterIdOfSnapshot,
+  decodeSnapshot,
+  encodeSnapshot,
+  Hosting,
+  isUnchanged,
+  snapshotRef,
+  snapshotSelection,
+} from '@ebbtide/hosting';
+import { Log } from '@ebbtide/service';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { ConfigMap } from 'kubernetes-types/core/v1';
+import { instancesOf } from './instances';
+
+/** Publishes each cluster's instances, whole and under a higher version, after every change. */
+@Injectable()
+export class SnapshotPublisher implements OnApplicationBootstrap {
+  private readonly stored: Informer<ConfigMap>;
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly log: Log,
+  ) {
+    this.stored = hosting.watch(ConfigMaps, snapshotSelection(hosting.namespace));
+  }
+
+  onApplicationBootstrap(): void {
+    const queue = new WorkQueue('snapshots', this.log, (id) => this.publish(id));
+    this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
+    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+    this.stored.onChange((stored) => queue.add(clusterIdOfSnapshot(stored)));
+  }
+
+  private async publish(clusterId: string): Promise<undefined> {
+    const { api, namespace } = this.hosting;
+    const stored = this.stored.get(keyOf(snapshotRef(namespace, clusterId)));
+    const instances = instancesOf(this.hosting.claimsOf(clusterId));
+    if (!this.hosting.cluster(clusterId) && instances.length === 0) {
+      return void (stored && (await api.delete(ConfigMaps, stored.metadata ?? {})));
+    }
+    const last = stored && decodeSnapshot(stored);
+    if (isUnchanged(last?.instances, instances)) return;
+    const next = encodeSnapshot(namespace, { clusterId, version: (last?.version ?? 0) + 1, instances });
+    // Both writes fail if another got in first, so an older version never replaces a newer one.
+    this.stored.observe(
+      await (stored ? api.replace(ConfigMaps, { ...stored, data: next.data }) : api.create(ConfigMaps, next)),
+    );
+  }
+}

@@ -1,0 +1,3 @@
+import { settingsOf } from '@ebbtide/service';
+
+export class ScalerSettings extends settingsOf('shapes', 'scaleHoldMs', 'scaleMaxNodes') {}

@@ -1,0 +1,60 @@
+import js from '@eslint/js';
+import nx from '@nx/eslint-plugin';
+import { defineConfig } from 'eslint/config';
+import ts from 'typescript-eslint';
+
+const layers = {
+  // Knows nothing of Ebbtide.
+  generic: ['generic'],
+  provider: ['generic'],
+  contract: [],
+  pure: ['contract'],
+  shared: ['generic', 'contract', 'shared'],
+  app: ['generic', 'contract', 'pure', 'shared'],
+};
+
+export default defineConfig(
+  { ignores: ['dist', '.nx', '.ebbtide'] },
+  js.configs.recommended,
+  ts.configs.strict,
+  {
+    plugins: { '@nx': nx },
+    rules: {
+      'no-undef': 'off',
+      '@typescript-eslint/no-extraneous-class': ['error', { allowWithDecorator: true }],
+      '@nx/enforce-module-boundaries': [
+        'error',
+        {
+          depConstraints: Object.entries(layers).map(([layer, allowed]) => ({
+            sourceTag: `layer:${layer}`,
+            onlyDependOnLibsWithTags: allowed.map((name) => `layer:${name}`),
+          })),
+        },
+      ],
+    },
+  },
+  {
+    files: ['{apps,libs}/*/src/**/*.ts', 'bench/src/**/*.ts'],
+    ignores: ['**/*.test.ts'],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-floating-promises': 'error',
+      '@typescript-eslint/no-misused-promises': 'error',
+      '@typescript-eslint/no-unsafe-argument': 'error',
+      '@typescript-eslint/no-unsafe-assignment': 'error',
+      '@typescript-eslint/no-unsafe-member-access': 'error',
+      '@typescript-eslint/no-unsafe-return': 'error',
+      '@typescript-eslint/switch-exhaustiveness-check': [
+        'error',
+        { considerDefaultExhaustiveForUnions: true },
+      ],
+    },
+  },
+  {
+    files: ['**/*.test.ts', 'e2e/**'],
+    rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-non-null-assertion': 'off' },
+  },
+  // Set-up runs before npm has linked the workspaces, so it reaches the toolchain by its path.
+  { files: ['tools/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
+);

@@ -1,0 +1,231 @@
+import type { IncomingMessage } from 'node:http';
+import { Agent, request } from 'node:https';
+import { json, text } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
+import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import type { KubeAccess } from './kubeconfig';
+
+export interface ObjectRef {
+  name?: string;
+  namespace?: string;
+}
+
+export interface Selection {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+interface Status {
+  code?: number;
+  message?: string;
+  details?: { name?: string };
+}
+
+interface Call {
+  body?: object;
+  contentType?: string;
+  signal?: AbortSignal;
+}
+
+const TIMEOUT_MS = 20_000;
+const PAGE_SIZE = 500;
+const WATCH_SECONDS = 300;
+
+export class KubeError extends Error {
+  override readonly name = 'KubeError';
+  readonly status: number;
+  /** The server said that this very object does not exist. A 404 for an unserved kind says no such thing. */
+  readonly absent: boolean;
+
+  /** A server that did not answer has status 503. */
+  constructor(what: string, { code = 503, message, details }: Status) {
+    super(`${what}: ${message ?? code}`);
+    this.status = code;
+    this.absent = code === 404 && details?.name !== undefined;
+  }
+}
+
+export function isConflict(error: unknown): boolean {
+  return error instanceof KubeError && error.status === 409;
+}
+
+/** For `catch`: turns "this object does not exist" into undefined, and throws all else. */
+export function ifAbsent(error: unknown): undefined {
+  if (error instanceof KubeError && error.absent) return undefined;
+  throw error;
+}
+
+/** A typed client for one API server. A read gives the object, or undefined for absent, or throws for unknown. */
+export class KubeClient {
+  private readonly agent: Agent;
+
+  constructor(readonly access: KubeAccess) {
+    const { ca, cert, key } = access;
+    this.agent = new Agent({
+      keepAlive: true,
+      timeout: 60_000,
+      secureContext: createSecureContext({ ca, cert, key }),
+    });
+  }
+
+  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined> {
+    return this.call<T>('GET', pathOf(kind, ref)).catch(ifAbsent);
+  }
+
+  async list<T extends KubeObject>(
+    kind: Kind<T>,
+    selection: Selection = {},
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    type Page = { items: T[]; metadata: { resourceVersion: string; continue?: string } };
+    const items: T[] = [];
+    let page: Page | undefined;
+    do {
+      page = await this.call<Page>(
+        'GET',
+        queryOf(kind, selection, { limit: PAGE_SIZE, continue: page?.metadata.continue }),
+      );
+      items.push(...page.items);
+    } while (page.metadata.continue);
+    return { items, resourceVersion: page.metadata.resourceVersion };
+  }
+
+  /** Ends when the server ends it. An expired version is a `KubeError` with status 410. */
+  async *watch<T extends KubeObject>(
+    kind: Kind<T>,
+    selection: Selection,
+    resourceVersion: string,
+    stop: AbortSignal,
+  ): AsyncGenerator<WatchEvent<T>> {
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds: WATCH_SECONDS };
+    const response = await this.open('GET', queryOf(kind, selection, query), { signal: stop });
+    // Ends a watch whose connection died without a word.
+    const overdue = setTimeout(() => response.destroy(), WATCH_SECONDS * 1_000 + TIMEOUT_MS);
+    try {
+      for await (const event of jsonLines<WatchEvent<T> | { type: 'ERROR'; object: Status }>(response)) {
+        if (event.type === 'ERROR') throw new KubeError(`Watching ${kind.plural}`, event.object);
+        yield event;
+      }
+    } finally {
+      clearTimeout(overdue);
+    }
+  }
+
+  create<T extends KubeObject>(kind: Kind<T>, object: KubeObject & Omit<Partial<T>, 'metadata'>): Promise<T> {
+    return this.call('POST', pathOf(kind, { namespace: object.metadata?.namespace }), {
+      body: typed(kind, object),
+    });
+  }
+
+  /** Fails with a conflict if the object changed since it was read. */
+  replace<T extends KubeObject>(kind: Kind<T>, object: T, subresource?: 'status'): Promise<T> {
+    return this.call('PUT', pathOf(kind, object.metadata ?? {}, subresource), { body: typed(kind, object) });
+  }
+
+  /** Server-side apply, taking the fields from any other manager. */
+  apply<T extends KubeObject, O extends KubeObject>(
+    kind: Kind<T>,
+    object: O,
+    manager: string,
+    subresource?: 'status',
+  ): Promise<T> {
+    const path = `${pathOf(kind, object.metadata ?? {}, subresource)}?force=true&fieldManager=${manager}`;
+    return this.call('PATCH', path, {
+      body: typed(kind, object),
+      contentType: 'application/apply-patch+yaml',
+    });
+  }
+
+  /** A JSON merge patch. A `metadata.resourceVersion` in it is a precondition. */
+  patch<T extends KubeObject>(
+    kind: Kind<T>,
+    ref: ObjectRef,
+    body: object,
+    subresource?: 'status',
+  ): Promise<T> {
+    return this.call('PATCH', pathOf(kind, ref, subresource), {
+      body,
+      contentType: 'application/merge-patch+json',
+    });
+  }
+
+  /** An object that is already gone is fine. With a uid, another object under the same name is a conflict. */
+  async delete(
+    kind: Kind<KubeObject>,
+    ref: ObjectRef & { uid?: string },
+    gracePeriodSeconds?: number,
+  ): Promise<void> {
+    const body = { preconditions: { uid: ref.uid }, gracePeriodSeconds };
+    await this.call('DELETE', pathOf(kind, ref), { body }).catch(ifAbsent);
+  }
+
+  async isReady(): Promise<boolean> {
+    try {
+      await text(await this.open('GET', '/readyz', { signal: AbortSignal.timeout(5_000) }));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  async call<T>(method: string, path: string, call: Call = {}): Promise<T> {
+    return (await json(
+      await this.open(method, path, { signal: AbortSignal.timeout(TIMEOUT_MS), ...call }),
+    )) as T;
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+
+  private async open(
+    method: string,
+    path: string,
+    { body, contentType, signal }: Call,
+  ): Promise<IncomingMessage> {
+    const { server, token } = this.access;
+    const what = `${method} ${path.split('?')[0]}`;
+    const payload = body && JSON.stringify(body);
+    const headers = {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(payload && {
+        'content-type': contentType ?? 'application/json',
+        'content-length': Buffer.byteLength(payload),
+      }),
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(server + path, { method, headers, agent: this.agent, signal }, resolve)
+        .on('error', (cause) =>
+          reject(new KubeError(what, { message: `can't reach ${server}: ${messageOf(cause)}` })),
+        )
+        .end(payload);
+    });
+    if ((response.statusCode ?? 500) < 300) return response;
+    const status = (await json(response).catch(() => undefined)) as Status | undefined;
+    throw new KubeError(what, { ...status, code: response.statusCode });
+  }
+}
+
+export function pathOf(
+  { apiVersion, plural }: Kind<KubeObject>,
+  { namespace, name }: ObjectRef,
+  subresource?: string,
+): string {
+  const parts = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource];
+  const tail = parts.filter((part) => part !== undefined).map(encodeURIComponent);
+  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${tail.join('/')}`;
+}
+
+function queryOf(kind: Kind<KubeObject>, { namespace, ...selectors }: Selection, more: object): string {
+  const entries = Object.entries({ ...selectors, ...more }).filter(([, value]) => value !== undefined);
+  return `${pathOf(kind, { namespace })}?${new URLSearchParams(entries).toString()}`;
+}
+
+function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {
+  return { ...object, apiVersion, kind };
+}

@@ -1,0 +1,142 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '@ebbtide/host';
+import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { KubeError, type KubeClient, type ObjectRef, type Selection } from './client';
+import type { Logger } from './logger';
+
+/** `previous` is undefined for a new object. For a deleted one, `object` is its last known state. */
+export type ChangeHandler<T> = (object: T, change: { previous: T | undefined; deleted: boolean }) => void;
+
+export function keyOf({ namespace, name }: ObjectRef = {}): string {
+  return namespace ? `${namespace}/${name}` : `${name}`;
+}
+
+/** A watched copy of one kind. It is unknown, not empty, until `synced` resolves. */
+export class Informer<T extends KubeObject> {
+  readonly synced: Promise<void>;
+  private readonly firstList = Promise.withResolvers<undefined>();
+  private readonly objects = new Map<string, T>();
+  private readonly handlers = new Set<ChangeHandler<T>>();
+  private readonly stopping = new AbortController();
+  private version: string | undefined;
+  private watching = false;
+
+  constructor(
+    private readonly client: KubeClient,
+    readonly kind: Kind<T>,
+    private readonly log: Logger,
+    private readonly selection: Selection = {},
+  ) {
+    this.synced = this.firstList.promise;
+    void this.follow();
+  }
+
+  /** Whether the copy is being kept up now. While it is not, what it lacks may well exist. */
+  get current(): boolean {
+    return this.watching;
+  }
+
+  get(key: string): T | undefined {
+    return this.objects.get(key);
+  }
+
+  list(): T[] {
+    return [...this.objects.values()];
+  }
+
+  /** Calls the handler for each present object, and then for each change. Returns the way to stop. */
+  onChange(handler: ChangeHandler<T>): () => void {
+    this.handlers.add(handler);
+    for (const object of this.objects.values()) handler(object, { previous: undefined, deleted: false });
+    return () => void this.handlers.delete(handler);
+  }
+
+  /** A look-up by a derived value, kept up with the copy. */
+  index(valueOf: (object: T) => string): (value: string) => T[] {
+    const groups = new Map<string, Map<string, T>>();
+    this.onChange((object, { previous, deleted }) => {
+      const key = keyOf(object.metadata);
+      if (previous) {
+        const group = groups.get(valueOf(previous));
+        if (group?.delete(key) && group.size === 0) groups.delete(valueOf(previous));
+      }
+      if (!deleted)
+        groups.set(valueOf(object), (groups.get(valueOf(object)) ?? new Map<string, T>()).set(key, object));
+    });
+    return (value) => [...(groups.get(value)?.values() ?? [])];
+  }
+
+  /** Takes in the result of our own write ahead of the watch, so that the next decision builds on it. */
+  observe(object: T): T {
+    if (this.version !== undefined && versionOf(object) > BigInt(this.version)) this.store(object);
+    return object;
+  }
+
+  stop(): void {
+    this.stopping.abort();
+    this.handlers.clear();
+  }
+
+  private async follow(): Promise<void> {
+    const { signal } = this.stopping;
+    let failures = 0;
+    while (!signal.aborted) {
+      try {
+        if (!this.watching) await this.relist();
+        for await (const { type, object } of this.client.watch(
+          this.kind,
+          this.selection,
+          this.version ?? '',
+          signal,
+        )) {
+          failures = 0;
+          this.version = object.metadata?.resourceVersion;
+          if (type === 'DELETED') this.remove(keyOf(object.metadata), versionOf(object));
+          else if (type !== 'BOOKMARK') this.store(object);
+        }
+        // A server that is shutting down ends every watch at once.
+        await sleep(20);
+      } catch (error) {
+        this.watching = false;
+        if (signal.aborted) return;
+        const expired = error instanceof KubeError && error.status === 410;
+        if (!expired)
+          this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'A watch failed and will resume');
+        await sleep(backoffMs(++failures, 50, 3_000));
+      }
+    }
+  }
+
+  private async relist(): Promise<void> {
+    const { items, resourceVersion } = await this.client.list(this.kind, this.selection);
+    const listed = new Set(items.map((item) => keyOf(item.metadata)));
+    this.version = resourceVersion;
+    for (const key of this.objects.keys()) if (!listed.has(key)) this.remove(key, BigInt(resourceVersion));
+    for (const item of items) this.store({ ...item, apiVersion: this.kind.apiVersion, kind: this.kind.kind });
+    this.watching = true;
+    this.firstList.resolve(undefined);
+  }
+
+  private store(object: T): void {
+    const key = keyOf(object.metadata);
+    const known = this.objects.get(key);
+    if (known && versionOf(known) >= versionOf(object)) return;
+    if (known && known.metadata?.uid !== object.metadata?.uid) this.remove(key, versionOf(object));
+    const previous = this.objects.get(key);
+    delete (object.metadata as { managedFields?: unknown }).managedFields;
+    this.objects.set(key, object);
+    for (const handler of this.handlers) handler(object, { previous, deleted: false });
+  }
+
+  private remove(key: string, asOf: bigint): void {
+    const previous = this.objects.get(key);
+    if (!previous || versionOf(previous) > asOf) return;
+    this.objects.delete(key);
+    for (const handler of this.handlers) handler(previous, { previous, deleted: true });
+  }
+}
+
+/** Within one kind, an API server on etcd gives resource versions that are rising integers. */
+function versionOf(object: KubeObject): bigint {
+  return BigInt(object.metadata?.resourceVersion ?? 0);
+}

@@ -1,0 +1,76 @@
+import { backoffMs } from '@ebbtide/host';
+import { messageOf } from '@ebbtide/sdk';
+import { isConflict } from './client';
+import type { Logger } from './logger';
+
+/** When to look at the key again although nothing changed, in milliseconds since the epoch. */
+export type Revisit = { at: number } | undefined;
+
+interface Entry {
+  running: boolean;
+  /** Added again while it ran. */
+  dirty: boolean;
+  failures: number;
+  timer?: NodeJS.Timeout;
+}
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * Runs one pass at a time for each key, and any number of keys at once, so that one key's trouble holds
+ * back no other. Additions fold together, and a failed pass is repeated with back-off.
+ */
+export class WorkQueue {
+  private readonly entries = new Map<string, Entry>();
+  private stopped = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly log: Logger,
+    private readonly reconcile: (key: string) => Promise<Revisit>,
+  ) {}
+
+  add(key: string): void {
+    if (this.stopped) return;
+    const entry = this.entries.get(key) ?? { running: false, dirty: false, failures: 0 };
+    this.entries.set(key, entry);
+    entry.dirty = true;
+    if (entry.running) return;
+    entry.running = true;
+    clearTimeout(entry.timer);
+    setImmediate(() => void this.run(key, entry));
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const { timer } of this.entries.values()) clearTimeout(timer);
+  }
+
+  private async run(key: string, entry: Entry): Promise<void> {
+    if (this.stopped) return;
+    entry.dirty = false;
+    let revisit: Revisit;
+    try {
+      revisit = await this.reconcile(key);
+      entry.failures = 0;
+    } catch (error) {
+      // A first conflict only means that the watched copy is a moment behind.
+      if (!this.stopped && (!isConflict(error) || entry.failures > 2)) {
+        this.log.warn(
+          { queue: this.name, key, error: messageOf(error) },
+          'A pass failed and will be repeated',
+        );
+      }
+      revisit = { at: Date.now() + backoffMs(++entry.failures, 50, 10_000) };
+    }
+    entry.running = false;
+    // After a few failures a change no longer cuts the wait short: a pass may be causing the changes itself.
+    if (entry.dirty && entry.failures <= 3) this.add(key);
+    else if (!revisit || this.stopped) this.entries.delete(key);
+    else
+      entry.timer = setTimeout(
+        () => this.add(key),
+        Math.min(MAX_TIMER_MS, Math.max(0, revisit.at - Date.now())),
+      );
+  }
+}

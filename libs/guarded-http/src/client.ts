@@ -1,0 +1,99 @@
+import { lookup } from 'node:dns';
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { isIP, type LookupFunction } from 'node:net';
+import { mayCall } from './address-policy';
+
+export interface JsonRequest {
+  token?: string;
+  /** Makes the request a POST. */
+  body?: object;
+}
+
+export interface JsonAnswer {
+  status: number;
+  /** Undefined if the answer is not JSON. */
+  body: unknown;
+}
+
+export interface Limits {
+  /** For the whole exchange, so that a trickle can't hold us. */
+  timeoutMs: number;
+  maxBytes: number;
+}
+
+/**
+ * Calls URLs that strangers chose. It checks the address that it really connects to, follows no redirect,
+ * and gives up on a slow or endless answer.
+ */
+export class GuardedHttp {
+  private readonly agents: Record<string, http.Agent | undefined>;
+
+  constructor(
+    private readonly allowedRanges: readonly string[],
+    private readonly limits: Limits = { timeoutMs: 10_000, maxBytes: 2 * 2 ** 20 },
+  ) {
+    // Below the five seconds after which many servers close an idle connection.
+    const options = { keepAlive: true, timeout: 4_000, lookup: this.guardedLookup };
+    this.agents = { 'http:': new http.Agent(options), 'https:': new https.Agent(options) };
+  }
+
+  async json(target: string | URL, { token, body }: JsonRequest = {}): Promise<JsonAnswer> {
+    const url = new URL(target);
+    const signal = AbortSignal.timeout(this.limits.timeoutMs);
+    try {
+      const response = await this.send(url, { token, body }, signal);
+      return { status: response.statusCode ?? 500, body: await this.read(response) };
+    } catch (cause) {
+      const { message, code } = cause as NodeJS.ErrnoException;
+      const why = signal.aborted ? `no whole answer came in ${this.limits.timeoutMs} ms` : message || code;
+      throw new Error(`Calling ${url.protocol}//${url.host} failed: ${why}`, { cause });
+    }
+  }
+
+  private send(url: URL, { token, body }: JsonRequest, signal: AbortSignal): Promise<http.IncomingMessage> {
+    const agent = this.agents[url.protocol];
+    if (!agent) throw new Error('only http and https are allowed');
+    const literal = url.hostname.replace(/^\[|\]$/g, '');
+    if (isIP(literal) && !mayCall(literal, this.allowedRanges)) throw refusal(literal);
+    const headers = {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    };
+    return new Promise((resolve, reject) => {
+      (url.protocol === 'https:' ? https : http)
+        .request(url, { method: body ? 'POST' : 'GET', headers, agent, signal }, resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    });
+  }
+
+  private async read(response: http.IncomingMessage): Promise<unknown> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    for await (const chunk of response as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > this.limits.maxBytes) throw new Error(`the answer is over ${this.limits.maxBytes} bytes`);
+      chunks.push(chunk);
+    }
+    try {
+      return JSON.parse(Buffer.concat(chunks).toString());
+    } catch {
+      return undefined;
+    }
+  }
+
+  private readonly guardedLookup: LookupFunction = (hostname, options, callback) => {
+    lookup(hostname, { ...options, all: true }, (error, found) => {
+      if (error) return callback(error, '');
+      const allowed = found.filter(({ address }) => mayCall(address, this.allowedRanges));
+      if (!allowed[0]) return callback(refusal(found[0]?.address ?? hostname), '');
+      if (options.all) callback(null, allowed);
+      else callback(null, allowed[0].address, allowed[0].family);
+    });
+  };
+}
+
+function refusal(address: string): Error {
+  return new Error(`${address} is not a public address, and is in no allowed range`);
+}

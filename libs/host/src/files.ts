@@ -1,0 +1,82 @@
+import { createHash, randomUUID } from 'node:crypto';
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+
+export function hasCode(error: unknown, code: string): boolean {
+  return (error as NodeJS.ErrnoException | undefined)?.code === code;
+}
+
+/** Readers see the old content or the new, never a part. */
+export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  const draft = join(dirname(path), `.${randomUUID()}`);
+  fs.writeFileSync(draft, content, { mode });
+  fs.renameSync(draft, path);
+}
+
+/** Undefined only if the file does not exist. Any other failure is thrown. */
+export function readIfPresent(path: string): string | undefined {
+  try {
+    return fs.readFileSync(path, 'utf8');
+  } catch (error) {
+    if (hasCode(error, 'ENOENT') || hasCode(error, 'ESRCH')) return undefined;
+    throw error;
+  }
+}
+
+/** The names in a folder, without drafts. A folder that does not exist has none. */
+export function listFolder(path: string): string[] {
+  try {
+    return fs.readdirSync(path).filter((name) => !name.startsWith('.'));
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return [];
+    throw error;
+  }
+}
+
+const STATE_FORMAT = 1;
+
+/** Stores a value as JSON, with the version of its format. */
+export function writeState(path: string, value: object, mode?: number): void {
+  writeAtomically(path, `${JSON.stringify({ format: STATE_FORMAT, ...value }, null, 2)}\n`, mode);
+}
+
+export function readState<T extends object>(path: string): T | undefined {
+  const text = readIfPresent(path);
+  if (text === undefined) return undefined;
+  let stored: { format?: unknown };
+  try {
+    stored = { ...(JSON.parse(text) as object) };
+  } catch {
+    // The parser's message quotes the text, which may hold a secret.
+    throw new Error(`${path} is damaged: it is not JSON. Restore it from a backup.`);
+  }
+  const { format, ...value } = stored;
+  if (format !== STATE_FORMAT) {
+    throw new Error(
+      `${path} has format ${String(format)}, and this version reads only format ${STATE_FORMAT}.`,
+    );
+  }
+  return value as T;
+}
+
+export async function sha256OfFile(path: string): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(fs.createReadStream(path, { highWaterMark: 2 ** 20 }), hash);
+  return hash.digest('hex');
+}
+
+/** The end of a log, to show why its process failed. */
+export function lastLines(path: string, count: number): string {
+  if (!fs.existsSync(path)) return '';
+  const descriptor = fs.openSync(path, 'r');
+  try {
+    const buffer = Buffer.alloc(8_192);
+    const start = Math.max(0, fs.fstatSync(descriptor).size - buffer.length);
+    const length = fs.readSync(descriptor, buffer, 0, buffer.length, start);
+    return buffer.toString('utf8', 0, length).trimEnd().split('\n').slice(-count).join('\n');
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}

@@ -1,0 +1,47 @@
+import type { Daemon, DaemonSpec } from './daemon';
+import { backoffMs } from './waiting';
+
+/** A process that stayed up this long is restarted at once the next time it ends. */
+const STEADY_MS = 10_000;
+/** The kernel tells only a parent of an exit, so an adopted process has to be looked at. */
+const ADOPTED_CHECK_MS = 1_000;
+
+/** Keeps a daemon running: adopts it if it runs already, and restarts it with back-off when it ends. */
+export class Keeper {
+  private failures = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private stopped = false;
+
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly spec: DaemonSpec,
+    private readonly onExit: () => void = () => undefined,
+  ) {
+    if (daemon.pid() === undefined) this.launch();
+    else this.watchAdopted();
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    await this.daemon.stop(graceMs);
+  }
+
+  private launch(): void {
+    const startedAt = Date.now();
+    // `close` also follows a failure to start, which `exit` does not.
+    this.daemon.start(this.spec).once('close', () => this.ended(Date.now() - startedAt));
+  }
+
+  private watchAdopted(): void {
+    const check = (): void => (this.daemon.pid() === undefined ? this.ended(Infinity) : this.watchAdopted());
+    this.timer = setTimeout(check, ADOPTED_CHECK_MS);
+  }
+
+  private ended(uptimeMs: number): void {
+    if (this.stopped) return;
+    this.failures = uptimeMs > STEADY_MS ? 1 : this.failures + 1;
+    this.timer = setTimeout(() => this.launch(), backoffMs(this.failures, 100, 10_000));
+    this.onExit();
+  }
+}

@@ -1,0 +1,23 @@
+import { execFile } from 'node:child_process';
+
+/** Runs a program to its end and returns its output. The error carries what the program said. */
+export function run(
+  program: string,
+  args: readonly string[],
+  { input, signal }: { input?: string; signal?: AbortSignal } = {},
+): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { maxBuffer: 2 ** 24, signal }, (error, stdout, stderr) => {
+      if (!error) return resolve(stdout);
+      const why = error.code === 'ENOENT' ? 'the program is not installed' : stderr.trim() || error.message;
+      reject(new Error(`${program} failed: ${why}`, { cause: error }));
+    });
+    // A program that exits without reading its input reports its own failure.
+    child.stdin?.on('error', () => undefined).end(input);
+  });
+}
+
+/** One word of a shell command, whatever the text holds. */
+export function shellQuote(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export interface WaitOptions {
+  timeoutMs: number;
+  intervalMs?: number;
+  signal?: AbortSignal;
+}
+
+/** For what sends no notice, such as a port opening. Resolves to false if the time runs out. */
+export async function pollUntil(
+  holds: () => boolean | Promise<boolean>,
+  { timeoutMs, intervalMs = 20, signal }: WaitOptions,
+): Promise<boolean> {
+  const deadline = performance.now() + timeoutMs;
+  while (!(await holds())) {
+    if (performance.now() > deadline) return false;
+    await sleep(intervalMs, undefined, { signal });
+  }
+  return true;
+}
+
+/** Doubles with each failure up to a cap, with jitter so that a crowd spreads out. */
+export function backoffMs(failures: number, firstMs: number, capMs: number): number {
+  return Math.min(capMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.75 + Math.random() / 4);
+}

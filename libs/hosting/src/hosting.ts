@@ -1,0 +1,68 @@
+import { Informer, KubeClient, keyOf, type Selection } from '@ebbtide/controller-kit';
+import {
+  Clusters,
+  NodeClaims,
+  type Cluster,
+  type ClusterRef,
+  type Kind,
+  type KubeObject,
+  type NodeClaim,
+} from '@ebbtide/sdk';
+import { Log, ServiceSettings } from '@ebbtide/service';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+
+/**
+ * The hosting cluster: a client, and watched copies of its resources. Copies are asked for in
+ * constructors, and all have synced before any `onApplicationBootstrap` runs.
+ */
+@Injectable()
+export class Hosting implements OnModuleInit {
+  readonly api: KubeClient;
+  /** The operator's namespace. */
+  readonly namespace: string;
+  readonly clusters: Informer<Cluster>;
+  readonly claims: Informer<NodeClaim>;
+  /** All the claims of the cluster with this id, ended ones included. */
+  readonly claimsOf: (clusterId: string) => NodeClaim[];
+  private readonly synced: Promise<void>[] = [];
+  private readonly clustersById: (id: string) => Cluster[];
+  private readonly claimsByUid: (uid: string) => NodeClaim[];
+
+  constructor(
+    settings: ServiceSettings,
+    private readonly log: Log,
+  ) {
+    this.api = new KubeClient(settings.hostKubeconfig);
+    this.namespace = settings.namespace;
+    this.clusters = this.watch(Clusters);
+    this.claims = this.watch(NodeClaims);
+    this.clustersById = this.clusters.index(({ spec }) => spec.id);
+    this.claimsOf = this.claims.index(({ spec }) => spec.cluster.id);
+    this.claimsByUid = this.claims.index(({ metadata }) => metadata.uid);
+  }
+
+  async onModuleInit(): Promise<void> {
+    await Promise.all(this.synced);
+  }
+
+  watch<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Informer<T> {
+    const informer = new Informer(this.api, kind, this.log, selection);
+    this.synced.push(informer.synced);
+    return informer;
+  }
+
+  cluster(id: string): Cluster | undefined {
+    return this.clustersById(id)[0];
+  }
+
+  claim(uid: string): NodeClaim | undefined {
+    return this.claimsByUid(uid)[0];
+  }
+
+  /** Undefined only if the API server itself says that the cluster is gone: the watched copy may be behind. */
+  async confirmCluster(ref: ClusterRef): Promise<Cluster | undefined> {
+    const watched = this.clusters.get(keyOf(ref));
+    const cluster = watched?.spec.id === ref.id ? watched : await this.api.get(Clusters, ref);
+    return cluster?.spec.id === ref.id ? cluster : undefined;
+  }
+}

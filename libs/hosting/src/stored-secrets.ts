@@ -1,0 +1,97 @@
+import { isConflict, Secrets, type KubeClient } from '@ebbtide/controller-kit';
+import { ANNOTATIONS, homeNamespace, LABELS, type ClusterRef, type KubeObject } from '@ebbtide/sdk';
+import type { Secret } from 'kubernetes-types/core/v1';
+
+const FORMAT = '1';
+
+/** The metadata of a Secret or ConfigMap in which we store something. */
+export function storedMetadata(
+  namespace: string,
+  name: string,
+  purpose: string,
+): NonNullable<KubeObject['metadata']> {
+  return {
+    namespace,
+    name,
+    labels: { [LABELS.purpose]: purpose },
+    annotations: { [ANNOTATIONS.format]: FORMAT },
+  };
+}
+
+export function checkFormat({ metadata }: KubeObject): void {
+  const format = metadata?.annotations?.[ANNOTATIONS.format];
+  if (format === FORMAT) return;
+  throw new Error(
+    `${metadata?.namespace}/${metadata?.name} has format ${format}, and this version reads only ${FORMAT}.`,
+  );
+}
+
+/** A Secret of the hosting cluster whose keys are the fields of T. */
+export class StoredSecret<T extends { [K in keyof T]: string }> {
+  constructor(
+    private readonly namespace: string,
+    private readonly name: string,
+    private readonly purpose: string,
+  ) {}
+
+  async read(api: KubeClient): Promise<T | undefined> {
+    const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
+    if (!secret) return undefined;
+    checkFormat(secret);
+    return recode(secret.data ?? {}, 'base64', 'utf8') as T;
+  }
+
+  async write(api: KubeClient, value: T): Promise<void> {
+    await api.apply(Secrets, this.object(value), 'ebbtide');
+  }
+
+  /** Of several that race to make the value, all get the one that was stored. */
+  async readOrCreate(api: KubeClient, make: () => Promise<T>): Promise<T> {
+    const stored = await this.read(api);
+    if (stored) return stored;
+    const value = await make();
+    try {
+      await api.create(Secrets, this.object(value));
+      return value;
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      return this.readOrCreate(api, make);
+    }
+  }
+
+  delete(api: KubeClient): Promise<void> {
+    return api.delete(Secrets, { namespace: this.namespace, name: this.name });
+  }
+
+  private object(value: T): Secret {
+    return {
+      metadata: storedMetadata(this.namespace, this.name, this.purpose),
+      data: recode(value, 'utf8', 'base64'),
+    };
+  }
+}
+
+function recode(
+  fields: Record<string, string>,
+  from: BufferEncoding,
+  to: BufferEncoding,
+): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(fields).map(([key, text]) => [key, Buffer.from(text, from).toString(to)]),
+  );
+}
+
+/** What lets us write market records in an account's name. */
+export function accountSecret(
+  account: string,
+): StoredSecret<{ appPassword: string; attestationKey: string }> {
+  return new StoredSecret(homeNamespace(account), 'atproto', 'account');
+}
+
+/** What lets the services call a tenant's API server. */
+export function accessSecret({
+  namespace,
+  id,
+}: ClusterRef): StoredSecret<{ ca: string; cert: string; key: string }> {
+  return new StoredSecret(namespace, `cluster-${id}-access`, 'cluster-access');
+}

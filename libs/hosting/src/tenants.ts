@@ -1,0 +1,74 @@
+import { Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
+import { refOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { Hosting } from './hosting';
+import { accessSecret } from './stored-secrets';
+
+/** A connection to one running control plane. It ends, with its watches, when that control plane does. */
+export class Tenant {
+  private readonly informers = new Map<Kind<KubeObject>, Informer<KubeObject>>();
+
+  constructor(
+    readonly clusterId: string,
+    readonly instanceId: string,
+    readonly api: KubeClient,
+    private readonly log: Log,
+  ) {}
+
+  /** The watched copy of a kind. The first call starts the watch. */
+  watch<T extends KubeObject>(kind: Kind<T>): Informer<T> {
+    const informer = this.informers.get(kind) ?? new Informer<KubeObject>(this.api, kind, this.log);
+    this.informers.set(kind, informer);
+    return informer as unknown as Informer<T>;
+  }
+
+  close(): void {
+    for (const informer of this.informers.values()) informer.stop();
+    this.api.close();
+  }
+}
+
+/** Keeps a connection to each cluster whose control plane runs, and to no other. */
+@Injectable()
+export class Tenants {
+  private readonly connected = new Map<string, Tenant>();
+  private readonly handlers: ((tenant: Tenant) => void)[] = [];
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly log: Log,
+  ) {
+    const queue = new WorkQueue('tenants', log, (id) => this.connect(id));
+    hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+  }
+
+  get(clusterId: string): Tenant | undefined {
+    return this.connected.get(clusterId);
+  }
+
+  /** Calls the handler for each present connection, and then for each new one. */
+  onConnect(handler: (tenant: Tenant) => void): void {
+    this.handlers.push(handler);
+    for (const tenant of this.connected.values()) handler(tenant);
+  }
+
+  private async connect(id: string): Promise<undefined> {
+    const cluster = this.hosting.cluster(id);
+    const instance = cluster?.status.instance;
+    if (this.connected.get(id)?.instanceId === instance?.id) return;
+    this.connected.get(id)?.close();
+    this.connected.delete(id);
+    if (!cluster || !instance) return;
+    const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
+    if (!access) throw new Error('The cluster has no access Secret.');
+    const tenant = new Tenant(
+      id,
+      instance.id,
+      new KubeClient({ server: instance.address, ...access }),
+      this.log,
+    );
+    this.connected.set(id, tenant);
+    for (const handler of this.handlers) handler(tenant);
+  }
+}

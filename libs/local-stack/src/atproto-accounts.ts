@@ -1,0 +1,48 @@
+import { randomUUID } from 'node:crypto';
+import { writeState } from '@ebbtide/host';
+import type { StackFolder } from './folder';
+import { StackNetwork } from './network';
+import type { LocalAccount, StackRecord } from './record';
+
+/** The account `ebb-<name>.test` on the stack's PDS, made on first use and kept in the stack's record. */
+export async function ensureAccount(
+  folder: StackFolder,
+  record: StackRecord,
+  name: string,
+): Promise<LocalAccount> {
+  const known = record.accounts[name];
+  if (known) return known;
+  const call = async <T>(method: string, body: object, token?: string): Promise<T> => {
+    const response = await fetch(
+      `http://${new StackNetwork(record.block).address('pds')}/xrpc/com.atproto.server.${method}`,
+      {
+        method: 'POST',
+        headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+        body: JSON.stringify(body),
+        signal: AbortSignal.timeout(60_000),
+      },
+    );
+    if (!response.ok) throw new Error(`The PDS refused ${method} for ${name}: ${await response.text()}`);
+    return (await response.json()) as T;
+  };
+  type Session = { did: string; accessJwt: string };
+  const handle = `ebb-${name}.test`;
+  const password = record.secrets.accounts;
+  // An `up` that was cut short may have made the account and not recorded it.
+  const { did, accessJwt } = await call<Session>('createAccount', {
+    handle,
+    password,
+    email: `${name}@ebbtide.test`,
+  }).catch((error: Error) =>
+    call<Session>('createSession', { identifier: handle, password }).catch(() => Promise.reject(error)),
+  );
+  const made = await call<{ password: string }>(
+    'createAppPassword',
+    { name: `ebbtide-${randomUUID()}` },
+    accessJwt,
+  );
+  const account = { did, appPassword: made.password };
+  record.accounts[name] = account;
+  writeState(folder.record, record);
+  return account;
+}

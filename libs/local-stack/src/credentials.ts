@@ -1,0 +1,65 @@
+import { renderKubeconfig } from '@ebbtide/controller-kit';
+import { readState, writeAtomically } from '@ebbtide/host';
+import { issue, type Credential } from '@ebbtide/pki';
+import type { StackFolder } from './folder';
+import { LOOPBACK, StackNetwork } from './network';
+import type { StackRecord } from './record';
+
+/** How to reach a running stack as its local account. It is written last, so it also says that the stack is up. */
+export interface StackSession {
+  url: string;
+  token: string;
+  account: string;
+  caFile: string;
+  hostKubeconfig: string;
+  binFolder: string;
+  bidders: number;
+  egress: boolean;
+}
+
+export function readSession(folder: StackFolder): StackSession | undefined {
+  return folder.supervisor('user').pid() === undefined
+    ? undefined
+    : readState<StackSession>(folder.run('session.json'));
+}
+
+/** Issues this run's certificates from the stack's lasting authorities. */
+export async function writeCredentials(
+  folder: StackFolder,
+  { block, ca, etcdCa, serviceAccountKey, secrets }: StackRecord,
+): Promise<void> {
+  const network = new StackNetwork(block);
+  const hosts = [LOOPBACK, 'localhost'];
+  const pairs: Record<string, Credential> = {
+    gateway: await issue(ca, {
+      commonName: 'gateway',
+      hosts: [...hosts, network.bridgeAddress],
+      usage: 'server',
+    }),
+    host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
+    // Its JSON gateway calls it with its own certificate.
+    etcd: await issue(etcdCa, { commonName: 'etcd', hosts, usage: 'both' }),
+    'etcd-hosting': await issue(etcdCa, { commonName: 'hosting', usage: 'client' }),
+    'etcd-ca': etcdCa,
+  };
+  for (const [name, { cert, key }] of Object.entries(pairs)) {
+    writeAtomically(folder.run('pki', `${name}.crt`), cert);
+    writeAtomically(folder.run('pki', `${name}.key`), key);
+  }
+  writeAtomically(folder.run('pki/ca.crt'), ca.cert);
+  writeAtomically(folder.run('pki/service-account.key'), serviceAccountKey);
+  const admin = await issue(ca, {
+    commonName: 'operator',
+    organizations: ['system:masters'],
+    usage: 'client',
+  });
+  const server = `https://${network.address('kube-apiserver')}`;
+  writeAtomically(
+    folder.run('host.kubeconfig'),
+    renderKubeconfig('hosting', { server, ca: ca.cert, ...admin }),
+  );
+  writeAtomically(
+    folder.run('nats.conf'),
+    `listen: ${network.address('nats')}\nauthorization { token: "${secrets.nats}" }\n`,
+  );
+}

@@ -1,0 +1,96 @@
+import * as fs from 'node:fs';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { Daemon, listFolder, pollUntil } from '@ebbtide/host';
+import { linkExists, Sandbox } from '@ebbtide/sandbox';
+import { Bus, isHeld, messageOf, NodeClaims, type NodeClaim } from '@ebbtide/sdk';
+import { runAsRoot, say, withLock } from '@ebbtide/toolchain';
+import { readSession } from './credentials';
+import { builtProgram, type StackFolder } from './folder';
+import { StackNetwork } from './network';
+import { SERVICES } from './processes';
+import { readRecord } from './record';
+
+const RELEASE_LIMIT_MS = 20_000;
+const GRACE_MS = 10_000;
+
+/** Stops the stack and keeps its data. Safe to repeat, and safe on a stack that crashed. False if there is no stack. */
+export function down(folder: StackFolder): Promise<boolean> {
+  return withLock(`stack ${folder.path}`, async () => {
+    if (!fs.existsSync(folder.record)) return false;
+    const wasUp = readSession(folder) !== undefined;
+    await folder.supervisor('user').stop(GRACE_MS);
+    if (wasUp) {
+      await releaseNodes(folder).catch((error: unknown) =>
+        say(`The guests are ended without a release: ${messageOf(error)}`),
+      );
+    }
+    await stopEverything(folder);
+    return true;
+  });
+}
+
+/** Ends every process, guest and interface that the stack's files name. */
+export async function stopEverything(folder: StackFolder): Promise<void> {
+  await folder.supervisor('user').stop(GRACE_MS);
+  await Promise.all(SERVICES.map((name) => folder.daemon(name).stop(GRACE_MS)));
+  const planes = folder.data('gateway/control-planes');
+  const pidFiles = listFolder(planes).flatMap((id) =>
+    listFolder(`${planes}/${id}`).map((file) => `${planes}/${id}/${file}`),
+  );
+  // An API server keeps nothing itself, and asked to stop would wait a minute for its watches.
+  const apiServers = [
+    ...pidFiles.filter((file) => file.endsWith('.pid')).map((file) => new Daemon(file)),
+    folder.daemon('kube-apiserver'),
+  ];
+  await Promise.all(apiServers.map((daemon) => daemon.stop(0)));
+  await Promise.all(folder.processNames('user').map((name) => folder.daemon(name).stop(GRACE_MS)));
+  if (hasRootParts(folder)) {
+    await runAsRoot('end the bidders and their guests, and remove their bridge', [
+      process.execPath,
+      builtProgram('local-stack', 'root'),
+      'down',
+      folder.path,
+    ]);
+  }
+  fs.rmSync(folder.run(), { recursive: true, force: true });
+}
+
+function hasRootParts(folder: StackFolder): boolean {
+  const daemons = [
+    folder.supervisor('root'),
+    ...folder.processNames('root').map((name) => folder.daemon(name)),
+  ];
+  const hasGuests = folder.guestFolders().some((guests) => Sandbox.all(guests).length > 0);
+  return hasGuests || linkExists(folder.bridge) || daemons.some((daemon) => daemon.pid() !== undefined);
+}
+
+/** Through the market, so that the next `up` finds contracts that are over and not guests that were lost. */
+async function releaseNodes(folder: StackFolder): Promise<void> {
+  await folder.daemon('scaler').stop(GRACE_MS);
+  const { block, secrets } = readRecord(folder);
+  const api = new KubeClient(loadKubeconfig(folder.run('host.kubeconfig')));
+  const bus = await Bus.connect({
+    url: `nats://${new StackNetwork(block).address('nats')}`,
+    token: secrets.nats,
+  });
+  const unfinished = async (): Promise<NodeClaim[]> =>
+    (await api.list(NodeClaims)).items.filter(({ status }) => status.teardown !== 'Done');
+  try {
+    const held = (await unfinished()).filter(isHeld);
+    if (held.length > 0) say(`Giving back ${held.length} ${held.length === 1 ? 'node' : 'nodes'}`);
+    const reason = 'The local stack was taken down.';
+    await Promise.all(
+      held.map(({ metadata }) =>
+        bus.send('ebb.v1.node-market.release', { claimUid: metadata.uid, reason, force: true }),
+      ),
+    );
+    const released = await pollUntil(async () => (await unfinished()).length === 0, {
+      timeoutMs: RELEASE_LIMIT_MS,
+      intervalMs: 100,
+    });
+    if (!released) throw new Error(`it was not confirmed in ${RELEASE_LIMIT_MS / 1_000}s.`);
+  } finally {
+    api.close();
+    await bus.close();
+  }
+}

@@ -1,0 +1,73 @@
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { Daemon, listFolder } from '@ebbtide/host';
+
+/** Every program is bundled into `<root>/dist/<project>/`. */
+export const INSTALL_ROOT = join(import.meta.dirname, '../..');
+
+export function builtProgram(project: string, name = 'main'): string {
+  return join(INSTALL_ROOT, 'dist', project, `${name}.js`);
+}
+
+/** The bidders need root, so they have a supervisor of their own. */
+export type Group = 'user' | 'root';
+
+/** Where one stack keeps everything. */
+export class StackFolder {
+  static readonly SUBFOLDERS = ['data', 'logs', 'run'] as const;
+  readonly path: string;
+
+  constructor(path: string = join(INSTALL_ROOT, '.ebbtide')) {
+    this.path = realPath(resolve(path));
+  }
+
+  get record(): string {
+    return join(this.path, 'stack.json');
+  }
+
+  /** Named after the folder, so that one stack never removes another's. */
+  get bridge(): string {
+    return `ebb${createHash('sha256').update(this.path).digest('hex').slice(0, 10)}`;
+  }
+
+  /** What outlives `down`. */
+  data(...parts: string[]): string {
+    return join(this.path, 'data', ...parts);
+  }
+
+  /** What each `up` makes anew. */
+  run(...parts: string[]): string {
+    return join(this.path, 'run', ...parts);
+  }
+
+  log(name: string): string {
+    return join(this.path, 'logs', `${name}.log`);
+  }
+
+  specs(group: Group): string {
+    return this.run(`${group}-specs`);
+  }
+
+  /** The names of the processes that a group's supervisor was given. */
+  processNames(group: Group): string[] {
+    return listFolder(this.specs(group)).map((file) => basename(file, '.json'));
+  }
+
+  daemon(name: string): Daemon {
+    return new Daemon(this.run(`${name}.pid`));
+  }
+
+  supervisor(group: Group): Daemon {
+    return this.daemon(`${group}-supervisor`);
+  }
+
+  /** Each bidder's folder of guests. */
+  guestFolders(): string[] {
+    return listFolder(this.data('bidders')).map((name) => this.data('bidders', name, 'guests'));
+  }
+}
+
+function realPath(path: string): string {
+  return fs.existsSync(path) ? fs.realpathSync(path) : join(realPath(dirname(path)), basename(path));
+}

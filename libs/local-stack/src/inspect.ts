@@ -1,0 +1,33 @@
+import { Sandbox } from '@ebbtide/sandbox';
+import type { StackFolder } from './folder';
+
+export interface LocalGuest {
+  id: string;
+  pid: number;
+  address: string;
+  cpus: number;
+  memoryMiB: number;
+  startedAt: string;
+  bidder?: string;
+  requester?: string;
+  role?: string;
+  /** The at-uri of the accept under which it runs. */
+  accept?: string;
+}
+
+/** The stack's processes that are running now. */
+export function listProcesses(folder: StackFolder): { name: string; pid: number }[] {
+  return [...folder.processNames('user'), ...folder.processNames('root')].flatMap((name) => {
+    const pid = folder.daemon(name).pid();
+    return pid === undefined ? [] : [{ name, pid }];
+  });
+}
+
+/** The guests whose processes exist, whatever any record says. */
+export function listGuests(folder: StackFolder): LocalGuest[] {
+  return folder
+    .guestFolders()
+    .flatMap((guests) => Sandbox.all(guests))
+    .flatMap((sandbox) => sandbox.running() ?? [])
+    .map(({ notes, ...guest }) => ({ ...guest, ...notes }));
+}

@@ -1,0 +1,101 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { isPortFree, readIfPresent, run } from '@ebbtide/host';
+import { cacheDir, SYSTEM_FOLDERS, which, withLock } from '@ebbtide/toolchain';
+import type { StackFolder } from './folder';
+
+export const LOOPBACK = '127.0.0.1';
+export const MAX_BIDDERS = 8;
+export const GUESTS_PER_BIDDER = 30;
+
+/** Below the kernel's ephemeral ports, so that no outgoing connection takes one of a stopped stack's. */
+const FIRST_PORT = 20_000;
+const BLOCK_SIZE = 128;
+const BLOCKS = 96;
+const OFFSETS = {
+  gateway: 0,
+  tunnel: 1,
+  egress: 2,
+  etcd: 3,
+  'etcd-peer': 4,
+  'kube-apiserver': 5,
+  nats: 6,
+  plc: 7,
+  pds: 8,
+  scaler: 9,
+  'node-market': 10,
+  'cloud-controller': 11,
+};
+const FIRST_BIDDER = 24;
+const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;
+
+export type PortName = keyof typeof OFFSETS;
+
+/** A stack's block of ports and its guests' subnet. They never change, because kubeconfigs and DIDs name them. */
+export class StackNetwork {
+  private readonly base: number;
+  readonly bridgeAddress: string;
+
+  constructor(readonly block: number) {
+    this.base = FIRST_PORT + block * BLOCK_SIZE;
+    this.bridgeAddress = `10.213.${block}.1`;
+  }
+
+  get controlPlanePorts(): string {
+    return `${this.base + FIRST_CONTROL_PLANE}-${this.base + BLOCK_SIZE - 1}`;
+  }
+
+  port(name: PortName): number {
+    return this.base + OFFSETS[name];
+  }
+
+  bidderPort(index: number): number {
+    return this.base + FIRST_BIDDER + index;
+  }
+
+  address(name: PortName): string {
+    return `${LOOPBACK}:${this.port(name)}`;
+  }
+
+  /** What keeps the stack from starting, if anything does. */
+  async conflict(bidders: number): Promise<string | undefined> {
+    const named = (Object.keys(OFFSETS) as PortName[]).map((name) => [name, this.port(name)] as const);
+    const ofBidders = Array.from(
+      { length: bidders },
+      (_, index) => [`bidder-${index + 1}`, this.bidderPort(index)] as const,
+    );
+    for (const [name, port] of [...named, ...ofBidders]) {
+      if (!(await isPortFree(port))) return `Port ${port}, which this stack's ${name} needs, is in use.`;
+    }
+    const subnet = this.bridgeAddress.replace(/1$/, '0/24');
+    const used = await run(which('ip', SYSTEM_FOLDERS) ?? 'ip', [
+      '-oneline',
+      'address',
+      'show',
+      'to',
+      subnet,
+    ]);
+    return used === ''
+      ? undefined
+      : `The guests' subnet ${subnet} is in use on the interface ${used.split(/\s+/)[1]}.`;
+  }
+}
+
+/** Picks a block that is free now, and that no other stack of this user has, even one that is down. */
+export function chooseBlock(folder: StackFolder, keep: (block: number) => void): Promise<void> {
+  const registry = join(cacheDir(), 'port-blocks');
+  const first = parseInt(folder.bridge.slice(3), 16);
+  return withLock('port blocks', async () => {
+    for (let attempt = 0; attempt < BLOCKS; attempt++) {
+      const block = (first + attempt) % BLOCKS;
+      const owner = readIfPresent(join(registry, String(block)));
+      if ((owner && fs.existsSync(owner)) || (await new StackNetwork(block).conflict(MAX_BIDDERS))) continue;
+      fs.mkdirSync(registry, { recursive: true });
+      fs.writeFileSync(join(registry, String(block)), folder.record);
+      return keep(block);
+    }
+    throw new Error(
+      `No block of ports from ${FIRST_PORT} up is free. Delete the folder of a stack that you no longer need.`,
+    );
+  });
+}

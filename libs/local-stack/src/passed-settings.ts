@@ -1,0 +1,26 @@
+import { CATALOG, checkSettings, SettingsError } from '@ebbtide/settings';
+
+const { logLevel, shapes, scaleHoldMs, scaleMaxNodes, bidWindowMs, bootTimeoutMs, advertiseAddress } =
+  CATALOG;
+const PASSED = [
+  logLevel,
+  shapes,
+  scaleHoldMs,
+  scaleMaxNodes,
+  bidWindowMs,
+  bootTimeoutMs,
+  advertiseAddress,
+].map(({ variable }) => variable);
+
+/** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
+export function passedSettings(env: NodeJS.ProcessEnv): Record<string, string> {
+  const ours = Object.values(CATALOG).filter(
+    ({ variable }) => env[variable]?.trim() && !PASSED.includes(variable),
+  );
+  if (ours.length > 0)
+    throw new SettingsError(
+      ours.map(({ variable }) => `${variable} must be unset: the local stack sets it itself.`),
+    );
+  checkSettings(env);
+  return Object.fromEntries(PASSED.flatMap((variable) => (env[variable] ? [[variable, env[variable]]] : [])));
+}

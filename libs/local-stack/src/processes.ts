@@ -1,0 +1,207 @@
+import { writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
+import { builtProgram, type StackFolder } from './folder';
+import { GUESTS_PER_BIDDER, LOOPBACK, StackNetwork } from './network';
+import type { LocalAccount, StackRecord } from './record';
+
+/** A process of the stack. It is up when it listens on its port. */
+export interface StackProcess {
+  name: string;
+  port: number;
+  spec: DaemonSpec;
+}
+
+export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller'] as const;
+export const HOSTING_PREFIX = '/hosting';
+const LOOPBACK_RANGE = '127.0.0.0/8';
+
+/** The command line and environment of each process of one stack. */
+export class StackProcesses {
+  readonly network: StackNetwork;
+
+  constructor(
+    private readonly folder: StackFolder,
+    private readonly record: StackRecord,
+    private readonly programs: StackPrograms,
+  ) {
+    this.network = new StackNetwork(record.block);
+  }
+
+  etcd(): StackProcess {
+    const [client, peer] = [
+      `https://${this.network.address('etcd')}`,
+      `https://${this.network.address('etcd-peer')}`,
+    ];
+    const tls = (side: string): string[] => [
+      `--${side}cert-file=${this.pki('etcd.crt')}`,
+      `--${side}key-file=${this.pki('etcd.key')}`,
+      `--${side}trusted-ca-file=${this.pki('etcd-ca.crt')}`,
+      `--${side}client-cert-auth`,
+    ];
+    return this.process('etcd', this.network.port('etcd'), this.programs.etcd, [
+      `--data-dir=${this.folder.data('etcd')}`,
+      `--listen-client-urls=${client}`,
+      `--advertise-client-urls=${client}`,
+      `--listen-peer-urls=${peer}`,
+      `--initial-advertise-peer-urls=${peer}`,
+      `--initial-cluster=default=${peer}`,
+      ...tls(''),
+      ...tls('peer-'),
+      // API servers that share an etcd leave compaction to it.
+      '--auto-compaction-retention=10m',
+      // The only password is random, so a slow hash would protect nothing.
+      '--bcrypt-cost=4',
+      '--logger=zap',
+    ]);
+  }
+
+  hostingApiServer(): StackProcess {
+    const port = this.network.port('kube-apiserver');
+    return this.process('kube-apiserver', port, this.programs['kube-apiserver'], [
+      `--bind-address=${LOOPBACK}`,
+      `--secure-port=${port}`,
+      `--advertise-address=${this.network.bridgeAddress}`,
+      '--endpoint-reconciler-type=none',
+      '--service-cluster-ip-range=10.96.0.0/24',
+      `--tls-cert-file=${this.pki('host.crt')}`,
+      `--tls-private-key-file=${this.pki('host.key')}`,
+      `--client-ca-file=${this.pki('ca.crt')}`,
+      '--anonymous-auth=false',
+      '--authorization-mode=RBAC',
+      `--etcd-servers=https://${this.network.address('etcd')}`,
+      `--etcd-prefix=${HOSTING_PREFIX}`,
+      `--etcd-cafile=${this.pki('etcd-ca.crt')}`,
+      `--etcd-certfile=${this.pki('etcd-hosting.crt')}`,
+      `--etcd-keyfile=${this.pki('etcd-hosting.key')}`,
+      '--etcd-compaction-interval=0',
+      '--service-account-issuer=https://hosting.ebbtide.invalid',
+      `--service-account-key-file=${this.pki('service-account.key')}`,
+      `--service-account-signing-key-file=${this.pki('service-account.key')}`,
+    ]);
+  }
+
+  nats(): StackProcess {
+    return this.process('nats', this.network.port('nats'), this.programs['nats-server'], [
+      '--config',
+      this.folder.run('nats.conf'),
+    ]);
+  }
+
+  plc(): StackProcess {
+    const port = this.network.port('plc');
+    return this.process('plc', port, process.execPath, [
+      builtProgram('local-stack', 'plc'),
+      String(port),
+      this.folder.data('plc.json'),
+    ]);
+  }
+
+  pds(): StackProcess {
+    const { secrets } = this.record;
+    const port = this.network.port('pds');
+    return this.process('pds', port, process.execPath, [builtProgram('local-stack', 'pds')], {
+      PDS_HOSTNAME: 'localhost',
+      PDS_PORT: String(port),
+      PDS_DEV_MODE: 'true',
+      PDS_DATA_DIRECTORY: this.folder.data('pds'),
+      PDS_BLOBSTORE_DISK_LOCATION: this.folder.data('pds/blobs'),
+      PDS_DID_PLC_URL: this.plcUrl,
+      PDS_SERVICE_HANDLE_DOMAINS: '.test',
+      PDS_INVITE_REQUIRED: 'false',
+      PDS_JWT_SECRET: secrets.pdsJwt,
+      PDS_DPOP_SECRET: secrets.pdsDpop,
+      PDS_ADMIN_PASSWORD: secrets.pdsAdmin,
+      PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX: secrets.plcRotation,
+    });
+  }
+
+  /** The settings that the stack makes. `listen` is each service's own. */
+  settings(nodeBundle: string, local: string, bidders: string[]): Record<string, string> {
+    const { network, programs, folder } = this;
+    const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;
+    return {
+      EBBTIDE_NATS_URL: `nats://${network.address('nats')}`,
+      EBBTIDE_NATS_TOKEN: this.record.secrets.nats,
+      EBBTIDE_HOST_KUBECONFIG: folder.run('host.kubeconfig'),
+      EBBTIDE_NAMESPACE: 'ebbtide-system',
+      EBBTIDE_PLC_URL: this.plcUrl,
+      EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
+      EBBTIDE_ACCOUNTS: local,
+      EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,
+      EBBTIDE_TLS_CERT: this.pki('gateway.crt'),
+      EBBTIDE_TLS_KEY: this.pki('gateway.key'),
+      EBBTIDE_TLS_CA: this.pki('ca.crt'),
+      EBBTIDE_GUEST_LISTEN: onBridge('gateway'),
+      EBBTIDE_GUEST_URL: `https://${onBridge('gateway')}`,
+      EBBTIDE_TUNNEL_LISTEN: onBridge('tunnel'),
+      EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
+      EBBTIDE_EGRESS_LISTEN: network.address('egress'),
+      EBBTIDE_NODE_BUNDLE: nodeBundle,
+      EBBTIDE_STATE_DIR: folder.data('gateway'),
+      EBBTIDE_CONTROL_PLANE_PORTS: network.controlPlanePorts,
+      EBBTIDE_KUBE_APISERVER: programs['kube-apiserver'],
+      EBBTIDE_KUBE_CONTROLLER_MANAGER: programs['kube-controller-manager'],
+      EBBTIDE_KUBE_SCHEDULER: programs['kube-scheduler'],
+      EBBTIDE_STORE_ENDPOINT: `https://${network.address('etcd')}`,
+      EBBTIDE_STORE_CA_CERT: this.pki('etcd-ca.crt'),
+      EBBTIDE_STORE_CA_KEY: this.pki('etcd-ca.key'),
+      EBBTIDE_STORE_PASSWORD: this.record.secrets.etcd,
+      EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
+      EBBTIDE_MARKET_BIDDER_DIDS: bidders.join(','),
+    };
+  }
+
+  service(name: (typeof SERVICES)[number], settings: Record<string, string>): StackProcess {
+    const env = { ...settings, EBBTIDE_LISTEN: this.network.address(name) };
+    return this.process(name, this.network.port(name), process.execPath, [builtProgram(name)], env);
+  }
+
+  /** Also writes the bidder's configuration file. */
+  bidder(index: number, account: LocalAccount, serves: string, egress: boolean): StackProcess {
+    const name = `bidder-${index + 1}`;
+    const port = this.network.bidderPort(index);
+    const first = 2 + index * GUESTS_PER_BIDDER;
+    const config = {
+      account,
+      serves: [serves],
+      url: `http://${LOOPBACK}:${port}`,
+      listen: { host: LOOPBACK, port },
+      plcUrl: this.plcUrl,
+      allowedRanges: [LOOPBACK_RANGE],
+      stateDir: this.folder.data('bidders', name),
+      largestGuest: { cpus: 64, mem: '256G', disk: '500G' },
+      sandbox: {
+        bridge: this.folder.bridge,
+        hostAddress: this.network.bridgeAddress,
+        guestHosts: { first, last: first + GUESTS_PER_BIDDER - 1 },
+        egress,
+        cacheDir: this.folder.run('guest-cache'),
+      },
+    };
+    const file = this.folder.run(`${name}.json`);
+    writeAtomically(file, JSON.stringify(config, null, 2));
+    return this.process(name, port, process.execPath, [builtProgram('bidder'), file]);
+  }
+
+  private get plcUrl(): string {
+    return `http://${this.network.address('plc')}`;
+  }
+
+  private pki(file: string): string {
+    return this.folder.run('pki', file);
+  }
+
+  private process(
+    name: string,
+    port: number,
+    program: string,
+    args: string[],
+    env: Record<string, string> = {},
+  ): StackProcess {
+    return {
+      name,
+      port,
+      spec: { program, args, env: { PATH: SYSTEM_FOLDERS.join(':'), ...env }, log: this.folder.log(name) },
+    };
+  }
+}

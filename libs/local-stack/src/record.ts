@@ -1,0 +1,57 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { readState, writeState } from '@ebbtide/host';
+import { createAuthority, generateKeyPair, type Credential } from '@ebbtide/pki';
+import { StackFolder } from './folder';
+import { chooseBlock } from './network';
+
+export interface LocalAccount {
+  did: string;
+  appPassword: string;
+}
+
+/** What makes a stack the same one at its next `up`. */
+export interface StackRecord {
+  block: number;
+  /** Certifies the gateway, the hosting API server and its clients. */
+  ca: Credential;
+  etcdCa: Credential;
+  serviceAccountKey: string;
+  secrets: Record<'etcd' | 'nats' | 'pdsJwt' | 'pdsAdmin' | 'pdsDpop' | 'plcRotation' | 'accounts', string>;
+  /** By name: `local`, `bidder-1`, … */
+  accounts: Record<string, LocalAccount>;
+}
+
+export function readRecord(folder: StackFolder): StackRecord {
+  const record = readState<StackRecord>(folder.record);
+  if (!record) throw new Error(`There is no stack in ${folder.path}. \`ebb local up\` makes one.`);
+  return record;
+}
+
+export async function ensureRecord(folder: StackFolder): Promise<StackRecord> {
+  if (fs.existsSync(folder.record)) return readRecord(folder);
+  const taken = StackFolder.SUBFOLDERS.find((name) => fs.existsSync(join(folder.path, name)));
+  if (taken)
+    throw new Error(
+      `--dir must be a stack's folder or a new one: ${folder.path} has a ${taken} of its own, and no stack.json.`,
+    );
+  const secret = (): string => randomBytes(32).toString('hex');
+  const rest: Omit<StackRecord, 'block'> = {
+    ca: await createAuthority('ebbtide-local'),
+    etcdCa: await createAuthority('ebbtide-local-etcd'),
+    serviceAccountKey: generateKeyPair().privateKey,
+    secrets: {
+      etcd: secret(),
+      nats: secret(),
+      pdsJwt: secret(),
+      pdsAdmin: secret(),
+      pdsDpop: secret(),
+      plcRotation: secret(),
+      accounts: secret(),
+    },
+    accounts: {},
+  };
+  await chooseBlock(folder, (block) => writeState(folder.record, { block, ...rest }));
+  return readRecord(folder);
+}

@@ -1,0 +1,39 @@
+import { join } from 'node:path';
+import { isListening, lastLines, pollUntil, writeState } from '@ebbtide/host';
+import { builtProgram, type Group, type StackFolder } from './folder';
+import { LOOPBACK } from './network';
+import type { StackProcess } from './processes';
+
+const START_LIMIT_MS = 120_000;
+
+export function startSupervisor(folder: StackFolder, group: Group): void {
+  const args = [builtProgram('local-stack', 'supervisor'), folder.path, group];
+  folder
+    .supervisor(group)
+    .start({ program: process.execPath, args, env: {}, log: folder.log(`${group}-supervisor`) });
+}
+
+/** Hands a process to a supervisor, and waits until it is up. If it ends first, the error has its last words. */
+export async function launch(
+  folder: StackFolder,
+  group: Group,
+  { name, port, spec }: StackProcess,
+  signal: AbortSignal,
+  isReady = (): Promise<boolean> => isListening({ host: LOOPBACK, port }),
+): Promise<void> {
+  signal.throwIfAborted();
+  writeState(join(folder.specs(group), `${name}.json`), spec);
+  const daemon = folder.daemon(name);
+  const failure = (what: string, log: string): Error =>
+    new Error(`${what}. The end of ${log}:\n${lastLines(log, 8)}`);
+  const up = await pollUntil(
+    () => {
+      if (folder.supervisor(group).pid() === undefined)
+        throw failure('The supervisor ended', folder.log(`${group}-supervisor`));
+      if (daemon.hasEnded()) throw failure(`${name} ended while it started`, spec.log);
+      return isReady();
+    },
+    { timeoutMs: START_LIMIT_MS, intervalMs: 40, signal },
+  );
+  if (!up) throw failure(`${name} did not come up in ${START_LIMIT_MS / 1_000}s`, spec.log);
+}

@@ -1,0 +1,176 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { writeState } from '@ebbtide/host';
+import { GatewayClient } from '@ebbtide/sdk';
+import { CATALOG } from '@ebbtide/settings';
+import {
+  ensureSqlite,
+  ensureStackPrograms,
+  runAsRoot,
+  say,
+  withLock,
+  type StackPrograms,
+} from '@ebbtide/toolchain';
+import { ensureAccount } from './atproto-accounts';
+import { readSession, writeCredentials, type StackSession } from './credentials';
+import { stopEverything } from './down';
+import { builtProgram, INSTALL_ROOT, StackFolder } from './folder';
+import { prepareGuestCache } from './guest-cache';
+import { etcdAdmin, installResources } from './hosting-setup';
+import { passedSettings } from './passed-settings';
+import { HOSTING_PREFIX, SERVICES, StackProcesses } from './processes';
+import { ensureRecord, type LocalAccount, type StackRecord } from './record';
+import { launch, startSupervisor } from './supervision';
+
+export interface UpOptions {
+  bidders: number;
+  egress: boolean;
+  /** Stops the start, and takes down what it had brought up. */
+  signal: AbortSignal;
+}
+
+interface Start extends UpOptions {
+  folder: StackFolder;
+  record: StackRecord;
+  programs: StackPrograms;
+  processes: StackProcesses;
+}
+
+/** Starts the stack, which then runs by itself. If it fails, nothing is left running. */
+export async function up(
+  folder: StackFolder,
+  options: UpOptions,
+): Promise<{ session: StackSession; wasUp: boolean }> {
+  const passed = passedSettings(process.env);
+  const programs = await ensureStackPrograms();
+  await ensureSqlite(INSTALL_ROOT);
+  const work = async (): Promise<{ session: StackSession; wasUp: boolean }> => {
+    const running = readSession(folder);
+    if (running) return { session: requireSameFlags(folder, running, options), wasUp: true };
+    const record = await ensureRecord(folder);
+    // What a crash left behind.
+    await stopEverything(folder);
+    const processes = new StackProcesses(folder, record, programs);
+    const conflict = await processes.network.conflict(options.bidders);
+    if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
+    try {
+      return {
+        session: await start({ ...options, folder, record, programs, processes }, passed),
+        wasUp: false,
+      };
+    } catch (error) {
+      await stopEverything(folder);
+      throw error;
+    }
+  };
+  return withLock(`stack ${folder.path}`, work, options.signal);
+}
+
+function requireSameFlags(
+  folder: StackFolder,
+  running: StackSession,
+  { bidders, egress }: UpOptions,
+): StackSession {
+  if (running.bidders === bidders && running.egress === egress) return running;
+  const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}`;
+  throw new Error(
+    `The stack in ${folder.path} is already up, with ${flags}. To change that, run \`ebb local down\` first.`,
+  );
+}
+
+async function start(context: Start, passed: Record<string, string>): Promise<StackSession> {
+  const { folder, record, programs, processes, signal, bidders, egress } = context;
+  for (const name of StackFolder.SUBFOLDERS)
+    fs.mkdirSync(join(folder.path, name), { recursive: true, mode: 0o700 });
+  for (const path of [folder.specs('user'), folder.specs('root'), folder.data('pds')])
+    fs.mkdirSync(path, { recursive: true });
+  const bundle = await prepareGuestCache(folder, programs);
+  await writeCredentials(folder, record);
+  signal.throwIfAborted();
+  const helper = [process.execPath, builtProgram('local-stack', 'root'), 'up', folder.path];
+  await runAsRoot(
+    "make the guests' bridge and run the bidders, which boot guests in namespaces. The rest runs as you",
+    helper,
+  );
+  startSupervisor(folder, 'user');
+
+  say('Starting etcd, the hosting API server, NATS, the PLC and the PDS');
+  const [[local, ...providers]] = await together(startAtproto(context), startHosting(context));
+  say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
+  const settings = {
+    ...passed,
+    ...processes.settings(
+      bundle.archive,
+      local.did,
+      providers.map(({ did }) => did),
+    ),
+  };
+  await together(
+    ...SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal)),
+    ...providers.map((account, index) =>
+      launch(folder, 'root', processes.bidder(index, account, local.did, egress), signal),
+    ),
+  );
+
+  const url = `https://${processes.network.address('gateway')}`;
+  const { token } = await new GatewayClient({ url, ca: record.ca.cert }).signIn({
+    account: local.did,
+    appPassword: local.appPassword,
+  });
+  const binFolder = folder.run('bin');
+  fs.mkdirSync(binFolder);
+  const commands = { kubectl: programs.kubectl, helm: programs.helm, ebb: join(INSTALL_ROOT, 'bin/ebb') };
+  for (const [name, path] of Object.entries(commands))
+    fs.symlinkSync(fs.realpathSync(path), join(binFolder, name));
+  const files = {
+    caFile: folder.run('pki/ca.crt'),
+    hostKubeconfig: folder.run('host.kubeconfig'),
+    binFolder,
+  };
+  const session = { url, token, account: local.did, ...files, bidders, egress };
+  signal.throwIfAborted();
+  writeState(folder.run('session.json'), session);
+  return session;
+}
+
+async function startHosting({ folder, record, processes, signal }: Start): Promise<void> {
+  const etcd = await etcdAdmin(record);
+  await together(
+    launch(folder, 'user', processes.etcd(), signal, () => etcd.isHealthy()),
+    launch(folder, 'user', processes.nats(), signal),
+  );
+  await etcd.enableAuthentication();
+  await etcd.confine('hosting', HOSTING_PREFIX);
+  const api = new KubeClient(loadKubeconfig(folder.run('host.kubeconfig')));
+  try {
+    await launch(folder, 'user', processes.hostingApiServer(), signal, () => api.isReady());
+    await installResources(api, CATALOG.namespace.fallback?.value ?? '', signal);
+  } finally {
+    api.close();
+  }
+}
+
+/** Returns the local account, and then each bidder's. */
+async function startAtproto({
+  folder,
+  record,
+  processes,
+  signal,
+  bidders,
+}: Start): Promise<[LocalAccount, ...LocalAccount[]]> {
+  await together(
+    launch(folder, 'user', processes.plc(), signal),
+    launch(folder, 'user', processes.pds(), signal),
+  );
+  const accounts: [LocalAccount, ...LocalAccount[]] = [await ensureAccount(folder, record, 'local')];
+  for (let number = 1; number <= bidders; number++)
+    accounts.push(await ensureAccount(folder, record, `bidder-${number}`));
+  return accounts;
+}
+
+/** Like `Promise.all`, but a failure waits for the others, so that nothing starts while the stack is taken down. */
+async function together<T extends unknown[]>(...work: { [K in keyof T]: Promise<T[K]> }): Promise<T> {
+  await Promise.allSettled(work);
+  return (await Promise.all(work)) as T;
+}

@@ -1,0 +1,54 @@
+import type { JsonAnswer } from '@ebbtide/guarded-http';
+import type * as z from 'zod';
+
+/** An XRPC error, whether a peer answered with it or we do. */
+export class XrpcError extends Error {
+  override readonly name: string = 'XrpcError';
+
+  constructor(
+    readonly status: number,
+    readonly error: string,
+    message: string,
+  ) {
+    super(message);
+  }
+
+  /** Asking again would get the same answer. */
+  get final(): boolean {
+    return this.status >= 400 && this.status < 500 && ![408, 425, 429].includes(this.status);
+  }
+
+  toJSON(): { error: string; message: string } {
+    return { error: this.error, message: this.message };
+  }
+}
+
+/** A record or body that was read, and is wrong. It is not a failed read, which may go better next time. */
+export class Invalid extends XrpcError {
+  override readonly name = 'Invalid';
+
+  constructor(message: string) {
+    super(400, 'InvalidRequest', message);
+  }
+}
+
+/** The body of a successful answer. */
+export function bodyOf({ status, body }: JsonAnswer, what: string): unknown {
+  if (status >= 200 && status < 300) return body;
+  const { error, message } = (body ?? {}) as Record<string, unknown>;
+  const name = typeof error === 'string' ? error.slice(0, 64) : `HTTP ${status}`;
+  throw new XrpcError(
+    status,
+    name,
+    `${what}: ${name}${typeof message === 'string' ? `: ${message.slice(0, 256)}` : ''}`,
+  );
+}
+
+export function parseAs<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, 5)
+    .map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '));
+  throw new Invalid(`${what} is malformed. ${faults.join('; ')}`);
+}

@@ -1,0 +1,75 @@
+import type { GuardedHttp } from '@ebbtide/guarded-http';
+import { LRUCache } from 'lru-cache';
+import * as z from 'zod';
+import { bodyOf, Invalid, parseAs } from './errors';
+
+const didDocument = z.object({
+  id: z.string(),
+  verificationMethod: z
+    .array(z.object({ id: z.string(), publicKeyMultibase: z.string().optional() }))
+    .default([]),
+  service: z.array(z.object({ id: z.string(), serviceEndpoint: z.unknown() })).default([]),
+});
+
+export interface Identity {
+  pds: string;
+  /** The did:key that signs the account's service tokens. */
+  signingKey: string | undefined;
+  /** Every did:key in the document. */
+  keys: string[];
+  /** URLs by fragment, such as `#pdr_temp_market`. */
+  services: Map<string, string>;
+}
+
+/** Resolves did:plc and did:web, and remembers each answer for five minutes. */
+export class IdentityResolver {
+  private readonly cache = new LRUCache<string, Identity>({
+    max: 10_000,
+    ttl: 300_000,
+    ignoreFetchAbort: true,
+    fetchMethod: (did) => this.fetch(did),
+  });
+
+  constructor(
+    private readonly http: GuardedHttp,
+    private readonly plcUrl: string,
+  ) {}
+
+  resolve(did: string): Promise<Identity> {
+    return this.cache.forceFetch(did);
+  }
+
+  /** The base URL of an address that is either a URL or `did#service`. */
+  async urlOf(address: string): Promise<string> {
+    const [, did, fragment = ''] = /^(did:[^#]+)(#.+)$/.exec(address) ?? [];
+    const url = did ? (await this.resolve(did)).services.get(fragment) : address;
+    if (!url || !URL.canParse(url)) throw new Invalid(`${JSON.stringify(address)} leads to no URL`);
+    return url;
+  }
+
+  private async fetch(did: string): Promise<Identity> {
+    const answer = await this.http.json(this.documentUrl(did));
+    const document = parseAs(didDocument, bodyOf(answer, `Resolving ${did}`), `The DID document of ${did}`);
+    if (document.id !== did) throw new Invalid(`The DID document of ${did} is another DID's`);
+    const fragment = (id: string): string => id.slice(id.indexOf('#'));
+    const services = new Map<string, string>();
+    for (const { id, serviceEndpoint } of document.service) {
+      if (typeof serviceEndpoint === 'string' && URL.canParse(serviceEndpoint))
+        services.set(fragment(id), serviceEndpoint);
+    }
+    const keys = new Map<string, string>();
+    for (const { id, publicKeyMultibase } of document.verificationMethod) {
+      if (publicKeyMultibase) keys.set(fragment(id), `did:key:${publicKeyMultibase}`);
+    }
+    const pds = services.get('#atproto_pds');
+    if (!pds) throw new Invalid(`The DID document of ${did} names no PDS`);
+    return { pds, signingKey: keys.get('#atproto'), keys: [...keys.values()], services };
+  }
+
+  private documentUrl(did: string): URL {
+    if (/^did:plc:[a-z2-7]{24}$/.test(did)) return new URL(`/${did}`, this.plcUrl);
+    const host = /^did:web:([a-z0-9.-]+(?:%3A\d+)?)$/.exec(did)?.[1];
+    if (host) return new URL(`https://${decodeURIComponent(host)}/.well-known/did.json`);
+    throw new Invalid(`${JSON.stringify(did.slice(0, 256))} is not a did:plc or did:web`);
+  }
+}

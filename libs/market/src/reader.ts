@@ -1,0 +1,85 @@
+import type { GuardedHttp } from '@ebbtide/guarded-http';
+import { LRUCache } from 'lru-cache';
+import * as z from 'zod';
+import { signersOf } from './attestation';
+import { bodyOf, Invalid, parseAs, XrpcError } from './errors';
+import { IdentityResolver } from './identity';
+import { keyBindingKey } from './record-keys';
+import {
+  authorOf,
+  KeyBindings,
+  parseAtUri,
+  type Collection,
+  type RecordValue,
+  type Ref,
+  type Stored,
+} from './records';
+
+const recordAnswer = z.object({ cid: z.string().max(256), value: z.unknown() });
+
+export function xrpcUrl(base: string, nsid: string, query: Record<string, string> = {}): URL {
+  const url = new URL(`${base.replace(/\/+$/, '')}/xrpc/${nsid}`);
+  url.search = new URLSearchParams(query).toString();
+  return url;
+}
+
+/** Reads and checks anyone's records, always from the PDS of their author. */
+export class MarketReader {
+  readonly identities: IdentityResolver;
+  private readonly boundKeys = new LRUCache<string, true>({ max: 10_000, ttl: 300_000 });
+
+  constructor(
+    readonly http: GuardedHttp,
+    plcUrl: string,
+  ) {
+    this.identities = new IdentityResolver(http, plcUrl);
+  }
+
+  /** Undefined only if the PDS says that there is no such record. */
+  async find<T>(did: string, { nsid, schema }: Collection<T>, rkey: string): Promise<Stored<T> | undefined> {
+    const uri = `at://${did}/${nsid}/${rkey}`;
+    const { pds } = await this.identities.resolve(did);
+    const answer = await this.http.json(
+      xrpcUrl(pds, 'com.atproto.repo.getRecord', { repo: did, collection: nsid, rkey }),
+    );
+    try {
+      const { cid, value } = parseAs(recordAnswer, bodyOf(answer, `Reading ${uri}`), `The answer for ${uri}`);
+      return { uri, cid, value: parseAs(schema, value, uri) };
+    } catch (error) {
+      if (error instanceof XrpcError && error.error === 'RecordNotFound') return undefined;
+      throw error;
+    }
+  }
+
+  /** The very version that a reference names. */
+  async follow<T>(ref: Ref, collection: Collection<T>): Promise<Stored<T>> {
+    const { did, nsid, rkey } = parseAtUri(ref.uri);
+    if (nsid !== collection.nsid) throw new Invalid(`${ref.uri} is not a ${collection.nsid}`);
+    const record = await this.find(did, collection, rkey);
+    if (!record) throw new Invalid(`${ref.uri} does not exist`);
+    if (record.cid !== ref.cid) throw new Invalid(`${ref.uri} is not the version that was named`);
+    return record;
+  }
+
+  async followSigned<T extends RecordValue>(ref: Ref, collection: Collection<T>): Promise<Stored<T>> {
+    return this.verified(await this.follow(ref, collection));
+  }
+
+  /** Passes a record that is signed by a key bound to its author. */
+  async verified<T extends RecordValue>(record: Stored<T>): Promise<Stored<T>> {
+    const author = authorOf(record);
+    const signers = await signersOf(record.value, author);
+    if (signers.length === 0) throw new Invalid(`${record.uri} has no valid signature`);
+    for (const key of signers) if (await this.isBound(key, author)) return record;
+    throw new Invalid(`${record.uri} is signed by a key that is not bound to its author`);
+  }
+
+  private async isBound(key: string, did: string): Promise<boolean> {
+    const rkey = keyBindingKey(did, key);
+    if (this.boundKeys.has(rkey) || (await this.identities.resolve(did)).keys.includes(key)) return true;
+    const binding = await this.find(did, KeyBindings, rkey);
+    if (binding?.value.keyId !== key || binding.value.challenge !== did) return false;
+    this.boundKeys.set(rkey, true);
+    return true;
+  }
+}

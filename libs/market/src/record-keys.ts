@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import { base58btc } from 'multiformats/bases/base58';
+import { parseAtUri, type Ref } from './records';
+
+// Keys that both sides can compute, so that one read finds each answer and a repeated write adds nothing.
+
+function hash(text: string, length: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, length);
+}
+
+export function bidKey(bidder: string, rfp: Ref): string {
+  return `bid-${hash(`${bidder}\0${rfp.uri}#${rfp.cid}`, 20)}`;
+}
+
+export function receiptKey(accept: Ref): string {
+  return `receipt-${hash(`${accept.uri}\n${accept.cid}`, 32)}`;
+}
+
+export function terminationKeys(receiptUri: string): { payload: string; event: string } {
+  const key = `terminated:${receiptUri}`;
+  return {
+    payload: `termination-payload-${hash(key, 32)}`,
+    event: `termination-event-${hash(`event:${key}`, 32)}`,
+  };
+}
+
+export function keyBindingKey(did: string, keyId: string): string {
+  const digest = createHash('sha256').update(`${did}:${keyId}`).digest();
+  return base58btc.baseEncode(digest.subarray(0, 24)).slice(0, 32);
+}
+
+export function rbacKey(acceptUri: string): string {
+  return `node.${parseAtUri(acceptUri).rkey}`;
+}

@@ -1,0 +1,108 @@
+import * as z from 'zod';
+import { Invalid } from './errors';
+import { NSID } from './nsid';
+
+export interface Ref {
+  uri: string;
+  cid: string;
+}
+
+export type RecordValue = Record<string, unknown>;
+
+export interface Stored<T> extends Ref {
+  value: T;
+}
+
+export interface Collection<T> {
+  nsid: string;
+  schema: z.ZodType<T>;
+}
+
+const text = z.string().max(2_048);
+export const refSchema = z.looseObject({ uri: text, cid: text });
+
+/** Unknown fields are kept, because signatures cover them. */
+function collection<S extends z.ZodRawShape>(
+  nsid: string,
+  fields: S,
+): Collection<z.infer<z.ZodObject<S>> & RecordValue> {
+  return { nsid, schema: z.looseObject(fields) as z.ZodType<z.infer<z.ZodObject<S>> & RecordValue> };
+}
+
+export const Offerings = collection(NSID.offering, {
+  appliesTo: z.array(text),
+  endpoints: z.array(z.looseObject({ kind: text, address: text })).optional(),
+  endpointUrl: text.optional(),
+  maxCpus: z.int().optional(),
+  maxMem: text.optional(),
+});
+export const Heartbeats = collection(NSID.heartbeat, { offering: text, createdAt: text });
+export const Vms = collection(NSID.vm, {
+  role: z.string().min(1).max(256),
+  kind: text.optional(),
+  cpus: z.int().min(1).optional(),
+  mem: text.optional(),
+  disk: text.optional(),
+  user_data: z.string().optional(),
+});
+export const Rfps = collection(NSID.rfp, {
+  payload: refSchema,
+  submitBid: text.optional(),
+  createdAt: text.optional(),
+});
+export const Bids = collection(NSID.bid, {
+  rfp: refSchema,
+  payload: refSchema,
+  config: refSchema.optional(),
+  bidConfig: refSchema.optional(),
+});
+export const FreeTerms = collection(NSID.freeTerms, { reason: text.optional() });
+export const Configs = collection(NSID.config, { issuer_uri: text, subject: text });
+export const Accepts = collection(NSID.accept, {
+  rfp: refSchema,
+  bid: refSchema,
+  submitEvent: text.optional(),
+});
+export const Receipts = collection(NSID.receipt, {
+  rfp: refSchema,
+  bid: refSchema,
+  accept: refSchema,
+  cid: text,
+});
+export const Events = collection(NSID.event, { receipt: refSchema, payload: refSchema });
+export const VmDeletes = collection(NSID.vmDelete, { reason: text });
+export const VmTerminations = collection(NSID.vmTerminated, { reason: text });
+export const KeyBindings = collection(NSID.keyBinding, { keyId: text, challenge: text });
+export const RbacGrants = collection(NSID.rbac, {
+  roles: z.record(
+    z.string(),
+    z.looseObject({ definition: z.looseObject({ iss: text, aud: text, sub: text }) }),
+  ),
+});
+
+export type ValueOf<C> = C extends Collection<infer T> ? T : never;
+
+export function strongRef({ uri, cid }: Ref): z.infer<typeof refSchema> {
+  return { $type: 'com.atproto.repo.strongRef', uri, cid };
+}
+
+export function plainRef({ uri, cid }: Ref): Ref {
+  return { uri, cid };
+}
+
+export function sameRef(a: Ref, b: Ref): boolean {
+  return a.uri === b.uri && a.cid === b.cid;
+}
+
+export function parseAtUri(uri: string): { did: string; nsid: string; rkey: string } {
+  const [, did, nsid, rkey] =
+    /^at:\/\/(did:[a-z]+:[\w.:%-]+)\/([a-zA-Z0-9.-]+)\/([\w.:~-]{1,512})$/.exec(uri) ?? [];
+  if (!did || !nsid || !rkey)
+    throw new Invalid(`${JSON.stringify(uri.slice(0, 256))} is not the at-uri of a record`);
+  return { did, nsid, rkey };
+}
+
+/** The author is the DID in the at-uri. What a record says of itself is only a claim. */
+export function authorOf({ uri }: Pick<Ref, 'uri'>): string {
+  return parseAtUri(uri).did;
+}

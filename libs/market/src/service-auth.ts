@@ -1,0 +1,90 @@
+import { verifySignature } from '@atproto/crypto';
+import { decodeJwt } from 'jose';
+import { LRUCache } from 'lru-cache';
+import * as z from 'zod';
+import { parseAs, XrpcError } from './errors';
+import type { IdentityResolver } from './identity';
+import type { Procedure } from './procedures';
+import { parseAtUri } from './records';
+
+const claimsSchema = z.object({ iss: z.string(), aud: z.string(), lxm: z.string(), exp: z.number() });
+const MAX_LIFETIME_MS = 3_600_000;
+
+export interface Server {
+  url: string;
+  /** Whether a call addressed to this DID is for us. */
+  answersFor(did: string): boolean;
+  /** Asked before any look-up, so that a stranger can't make us fetch anything. */
+  dealsWith(did: string): boolean;
+}
+
+/** Checks the calls that come in from peers. */
+export class CallVerifier {
+  private readonly spent = new LRUCache<string, true>({ max: 100_000, ttl: MAX_LIFETIME_MS });
+
+  constructor(
+    private readonly identities: IdentityResolver,
+    private readonly server: Server,
+  ) {}
+
+  /** Returns the input of a call made by the author of the record that it names. */
+  async verify<In>(
+    procedure: Procedure<In, unknown>,
+    authorization: string | undefined,
+    body: unknown,
+  ): Promise<In> {
+    const caller = await this.callerOf(
+      /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '',
+      procedure.nsid,
+    );
+    const input = parseAs(procedure.input, body, 'The body');
+    if (parseAtUri(procedure.subject(input)).did !== caller) {
+      throw new XrpcError(403, 'Forbidden', "The token's iss must be the author of the record.");
+    }
+    return input;
+  }
+
+  private async callerOf(token: string, nsid: string): Promise<string> {
+    const { iss, aud, lxm, exp } = claimsOf(token);
+    const left = exp * 1_000 - Date.now();
+    if (lxm !== nsid) throw unauthorized(`The token's lxm must be ${nsid}.`);
+    if (!this.isOurs(aud)) throw unauthorized("The token's aud must name this server.");
+    if (left <= 0 || left > MAX_LIFETIME_MS)
+      throw unauthorized("The token's exp must lie within the next hour.");
+    if (!this.server.dealsWith(iss))
+      throw new XrpcError(403, 'Forbidden', 'This server does not deal with that account.');
+    const { signingKey = '' } = await this.identities.resolve(iss);
+    const cut = token.lastIndexOf('.');
+    const signed = token.slice(0, cut);
+    const signature = new Uint8Array(Buffer.from(token.slice(cut + 1), 'base64url'));
+    const genuine = await verifySignature(signingKey, new TextEncoder().encode(signed), signature, {
+      allowMalleableSig: true,
+    }).catch(() => false);
+    if (!genuine) throw unauthorized("The token is not signed by its issuer's key.");
+    // By what is signed, since one signature has several spellings.
+    if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
+    this.spent.set(signed, true);
+    return iss;
+  }
+
+  private isOurs(audience: string): boolean {
+    const did = audience.replace(/#pdr_temp_(market|compute_event)$/, '');
+    return (
+      did.replace('%3A', ':') === `did:web:${new URL(this.server.url).host}` || this.server.answersFor(did)
+    );
+  }
+}
+
+function claimsOf(token: string): z.infer<typeof claimsSchema> {
+  try {
+    return claimsSchema.parse(decodeJwt(token));
+  } catch {
+    throw unauthorized(
+      'Authorization must be "Bearer" and an atproto service token with iss, aud, lxm and exp.',
+    );
+  }
+}
+
+function unauthorized(message: string): XrpcError {
+  return new XrpcError(401, 'Unauthorized', message);
+}

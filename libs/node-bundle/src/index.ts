@@ -1,0 +1,5 @@
+export * from './build';
+export * from './images';
+export * from './layout';
+export * from './node-setup';
+export * from './user-data';

@@ -1,0 +1,169 @@
+import type { DaemonSpec } from '@ebbtide/host';
+import { allocatable, MEBIBYTE, NETWORK, type JoinReply } from '@ebbtide/sdk';
+import { GUEST, PAUSE_IMAGE } from './layout';
+
+export interface NodeIdentity {
+  node: JoinReply['node'];
+  apiServer: JoinReply['apiServer'];
+  kubelet: JoinReply['kubelet'];
+  privateKey: string;
+}
+
+/** What the guest really has: thousandths of a core, and bytes. */
+export interface Hardware {
+  cpu: number;
+  memory: number;
+}
+
+type Files = Record<string, string>;
+
+const EVICTION_THRESHOLD = 100 * MEBIBYTE;
+const state = (name: string): string => `${GUEST.state}/${name}`;
+
+/** The files and commands that make a node of a guest that has the bundle unpacked in a folder. */
+export class NodeSetup {
+  readonly env: Record<string, string>;
+
+  constructor(readonly bundle: string) {
+    this.env = { PATH: `${bundle}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin` };
+  }
+
+  containerd(): DaemonSpec {
+    return this.daemon('containerd', ['--config', state('containerd.toml')]);
+  }
+
+  containerdFiles(): Files {
+    const config = `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "${PAUSE_IMAGE}"
+  restrict_oom_score_adj = true
+  disable_hugetlb_controller = true
+  disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+  bin_dir = "${this.bundle}/cni"
+  conf_dir = "${state('cni')}"
+`;
+    return { [state('containerd.toml')]: config };
+  }
+
+  /** Loads every image of the bundle and of the provider's cache. */
+  importImagesScript(): string {
+    return `for image in ${this.bundle}/images/*.tar ${GUEST.providerCache}/images/*.tar; do
+  [ ! -f "$image" ] || ctr --namespace k8s.io images import "$image" || exit 1
+done`;
+  }
+
+  /** Gives the guest the addresses, and lets its pods out under the guest's own. Safe to repeat. */
+  networkScript(podCidr: string, addresses: string[]): string {
+    const masquerade = `POSTROUTING -s ${podCidr} ! -d ${NETWORK.podRange} -j MASQUERADE`;
+    return `set -e
+${addresses.map((address) => `busybox ip address replace ${address}/32 dev lo`).join('\n')}
+echo 1 > /proc/sys/net/ipv4/ip_forward
+# A program on a node with no default route could not even address a Service.
+[ -n "$(busybox ip route list exact 0.0.0.0/0)" ] || busybox ip route replace ${NETWORK.serviceRange} dev lo
+iptables -t nat -C ${masquerade} 2>/dev/null || iptables -t nat -A ${masquerade}`;
+  }
+
+  /** The kubelet reports the node Ready only once this exists. */
+  podNetworkFiles(podCidr: string): Files {
+    const ipam = { type: 'host-local', ranges: [[{ subnet: podCidr }]], routes: [{ dst: '0.0.0.0/0' }] };
+    const plugins = [
+      { type: 'ptp', ipam },
+      { type: 'portmap', capabilities: { portMappings: true } },
+    ];
+    return {
+      [state('cni/10-ebbtide.conflist')]: JSON.stringify({ cniVersion: '1.0.0', name: 'ebbtide', plugins }),
+    };
+  }
+
+  kubelet({ name, address }: JoinReply['node'], moreFlags: string[]): DaemonSpec {
+    const files = [`--config=${state('kubelet.json')}`, `--kubeconfig=${state('kubeconfig')}`];
+    return this.daemon('kubelet', [
+      ...files,
+      `--hostname-override=${name}`,
+      `--node-ip=${address}`,
+      ...moreFlags,
+    ]);
+  }
+
+  kubeProxy({ name }: JoinReply['node']): DaemonSpec {
+    return this.daemon('kube-proxy', [
+      `--kubeconfig=${state('kubeconfig')}`,
+      `--hostname-override=${name}`,
+      `--cluster-cidr=${NETWORK.podRange}`,
+      '--healthz-bind-address=127.0.0.1:10256',
+      `--nodeport-addresses=primary`,
+      // The size of the table belongs to the kernel, which a sandbox shares with its host.
+      '--conntrack-max-per-core=0',
+    ]);
+  }
+
+  kubeletFiles({ node, apiServer, kubelet, privateKey }: NodeIdentity, hardware: Hardware): Files {
+    const kubeconfig = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      'current-context': 'node',
+      contexts: [{ name: 'node', context: { cluster: 'node', user: 'node' } }],
+      clusters: [
+        {
+          name: 'node',
+          cluster: {
+            server: `https://${apiServer.address}:${apiServer.port}`,
+            'certificate-authority': state('ca.crt'),
+          },
+        },
+      ],
+      users: [
+        {
+          name: 'node',
+          user: { 'client-certificate': state('client.crt'), 'client-key': state('node.key') },
+        },
+      ],
+    };
+    const config = {
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      // Reached only through the tunnel.
+      address: '127.0.0.1',
+      tlsCertFile: state('serving.crt'),
+      tlsPrivateKeyFile: state('node.key'),
+      authentication: { x509: { clientCAFile: state('ca.crt') } },
+      containerRuntimeEndpoint: `unix://${GUEST.containerdSocket}`,
+      cgroupDriver: 'cgroupfs',
+      failSwapOn: false,
+      clusterDomain: 'cluster.local',
+      maxPods: node.shape.pods,
+      registerWithTaints: node.shape.taints,
+      ...reservations(node, hardware),
+    };
+    return {
+      [state('ca.crt')]: apiServer.ca,
+      [state('client.crt')]: kubelet.clientCertificate,
+      [state('serving.crt')]: kubelet.servingCertificate,
+      [state('node.key')]: privateKey,
+      [state('kubeconfig')]: JSON.stringify(kubeconfig),
+      [state('kubelet.json')]: JSON.stringify(config),
+    };
+  }
+
+  private daemon(name: string, args: string[]): DaemonSpec {
+    return { program: `${this.bundle}/bin/${name}`, args, env: this.env, log: `${GUEST.logs}/${name}.log` };
+  }
+}
+
+/** Reserves all that the guest has beyond the shape's allocatable, so the scheduler sees the room that was planned. */
+function reservations({ shape }: JoinReply['node'], hardware: Hardware): object {
+  const planned = allocatable(shape);
+  const spareMemory = Math.max(0, hardware.memory - planned.memory);
+  const threshold = Math.min(spareMemory, EVICTION_THRESHOLD);
+  return {
+    systemReserved: {
+      cpu: `${Math.max(0, hardware.cpu - planned.cpu)}m`,
+      memory: String(spareMemory - threshold),
+    },
+    evictionHard: {
+      ...(threshold > 0 && { 'memory.available': String(threshold) }),
+      'nodefs.available': '5%',
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import 'reflect-metadata';
+import { createPrivateKey, createPublicKey, type webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
+import * as x509 from '@peculiar/x509';
+import { generateKeyPair } from './keys';
+
+/** A certificate and its private key, as PEM. The names are those of Node's TLS options. */
+export interface Credential {
+  cert: string;
+  key: string;
+}
+
+export interface Subject {
+  /** Left out where a server would take it for a user name. */
+  commonName?: string;
+  /** Kubernetes reads these as groups. */
+  organizations?: string[];
+  /** Host names and addresses that the certificate serves. */
+  hosts?: string[];
+  usage: 'client' | 'server' | 'both';
+}
+
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const HOUR_MS = 3_600_000;
+const YEAR_MS = 8_760 * HOUR_MS;
+const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
+const USAGES = { client: [clientAuth], server: [serverAuth], both: [clientAuth, serverAuth] };
+
+/** A new certificate authority, good for ten years. */
+export async function createAuthority(commonName: string): Promise<Credential> {
+  const { publicKey, privateKey } = generateKeyPair();
+  const name = [{ CN: [commonName] }];
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject: name,
+    issuer: name,
+    ...validFor(10 * YEAR_MS),
+    publicKey: spki(publicKey),
+    signingKey: await signingKey(privateKey),
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(spki(publicKey)),
+    ],
+  });
+  return { cert: `${certificate.toString('pem')}\n`, key: privateKey };
+}
+
+/** A certificate, good for a year, for a key that its holder made. */
+export async function certify(authority: Credential, subject: Subject, publicKey: string): Promise<string> {
+  const { commonName, organizations = [], hosts = [], usage } = subject;
+  const issuer = new x509.X509Certificate(authority.cert);
+  const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject: [...organizations.map((name) => ({ O: [name] })), ...(commonName ? [{ CN: [commonName] }] : [])],
+    issuer: issuer.subjectName,
+    ...validFor(YEAR_MS),
+    publicKey: spki(publicKey),
+    signingKey: await signingKey(authority.key),
+    signingAlgorithm: ALGORITHM,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension(USAGES[usage]),
+      await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+      ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names)] : []),
+    ],
+  });
+  return `${certificate.toString('pem')}\n`;
+}
+
+/** A new key with its certificate. */
+export async function issue(authority: Credential, subject: Subject): Promise<Credential> {
+  const { publicKey, privateKey } = generateKeyPair();
+  return { cert: await certify(authority, subject, publicKey), key: privateKey };
+}
+
+function validFor(ms: number): { notBefore: Date; notAfter: Date } {
+  // A guest's clock may be behind ours.
+  return { notBefore: new Date(Date.now() - HOUR_MS), notAfter: new Date(Date.now() + ms) };
+}
+
+function spki(publicKey: string): x509.PublicKey {
+  return new x509.PublicKey(createPublicKey(publicKey).export({ type: 'spki', format: 'der' }));
+}
+
+function signingKey(privateKey: string): Promise<webcrypto.CryptoKey> {
+  const der = createPrivateKey(privateKey).export({ type: 'pkcs8', format: 'der' });
+  return crypto.subtle.importKey('pkcs8', der, ALGORITHM, false, ['sign']);
+}

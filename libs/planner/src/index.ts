@@ -1,0 +1,4 @@
+export * from './demand';
+export * from './plan';
+export * from './requests';
+export type { Resources } from './resources';

@@ -1,0 +1,123 @@
+import { shellQuote } from '@ebbtide/host';
+import type { Cgroup } from './cgroups';
+import { CLOUD_INIT, HARDWARE } from './seed';
+import type { GuestSpec } from './spec';
+
+/** Settings of the whole kernel that a kubelet writes. The guest gets a plain file in place of each. */
+const PRIVATE_SYSCTLS = [
+  'vm/overcommit_memory',
+  'vm/panic_on_oom',
+  'kernel/panic',
+  'kernel/panic_on_oops',
+  'kernel/keys/root_maxkeys',
+  'kernel/keys/root_maxbytes',
+];
+
+/** Runs `enterScript`, and with it `bootScript`, as the first process of new namespaces. */
+export function launchScript(folder: string): string {
+  return `cd ${shellQuote(folder)} && exec unshare --net --mount --uts --ipc --pid --fork --kill-child sh enter.sh\n`;
+}
+
+/** The launcher stays outside the guest's cgroups: under v2, a process that the guest can't see would bar it from dividing them. */
+export function enterScript(cgroups: Cgroup[]): string {
+  const joins = cgroups.map(({ path }) => `echo $$ > ${shellQuote(`${path}/cgroup.procs`)}`);
+  return ['set -eu', ...joins, 'exec unshare --cgroup sh boot.sh', ''].join('\n');
+}
+
+/**
+ * Builds the guest's root and becomes its init. Every mount is made in the guest's own namespace, and the
+ * disk is an unlinked file, so the kernel takes all of it back when the guest ends, however it ends.
+ * It prints a line when its network namespace exists, and reads one when the host has plugged it in.
+ */
+export function bootScript(hostname: string, spec: GuestSpec, cgroups: Cgroup[]): string {
+  return `set -eu
+umask 022
+echo started
+
+truncate -s ${spec.diskMiB}M disk
+mkfs.ext4 -q -m 0 -O ^has_journal,^resize_inode,sparse_super2 -E lazy_itable_init=1,nodiscard,num_backup_sb=0 disk >&2
+mkdir root
+mount -o loop,noinit_itable,nobarrier,discard disk root
+rm disk
+cp -r seed/. root
+rm -r seed
+cd root
+mkdir -p dev opt proc root run sys tmp var/cache/provider var/lib var/log var/tmp etc/ssl/certs
+chmod 1777 tmp var/tmp
+ln -s /run var/run
+ln -s /proc/self/mounts etc/mtab
+cp -a /etc/alternatives etc/ 2>/dev/null || true
+for file in ld.so.cache os-release protocols services ssl/certs/ca-certificates.crt; do
+  [ ! -e /etc/$file ] || cp /etc/$file etc/$file
+done
+
+# The host's programs, with the guest's writes kept on the guest's disk.
+for system in usr bin sbin lib lib64; do
+  if [ -L /$system ]; then cp -P /$system .
+  elif [ -d /$system ]; then
+    mkdir -p $system .sandbox/$system/upper .sandbox/$system/work
+    mount -t overlay -o lowerdir=/$system,upperdir=.sandbox/$system/upper,workdir=.sandbox/$system/work overlay $system
+  fi
+done
+${spec.cacheDir ? `mount -o bind,ro ${shellQuote(spec.cacheDir)} var/cache/provider` : ''}
+
+mount -t tmpfs -o mode=755 tmpfs run
+mount -t tmpfs -o mode=755 tmpfs dev
+mkdir dev/net dev/pts dev/shm
+cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev/
+[ ! -e /dev/net/tun ] || cp -a /dev/net/tun dev/net/
+ln -s null dev/kmsg
+ln -s pts/ptmx dev/ptmx
+ln -s /proc/self/fd dev/fd
+ln -s fd/0 dev/stdin; ln -s fd/1 dev/stdout; ln -s fd/2 dev/stderr
+mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts
+mount -t tmpfs tmpfs dev/shm
+
+mount -t proc proc proc
+mount --bind proc/sys/net proc/sys/net
+mount --rbind proc/sys proc/sys
+mount -o remount,bind,ro proc/sys
+mount -o bind,ro proc/sysrq-trigger proc/sysrq-trigger 2>/dev/null || true
+for setting in ${PRIVATE_SYSCTLS.join(' ')}; do
+  [ -e proc/sys/$setting ] || continue
+  cat proc/sys/$setting > .sandbox/\${setting##*/}
+  mount --bind .sandbox/\${setting##*/} proc/sys/$setting
+done
+mount --bind ${HARDWARE}/meminfo proc/meminfo
+mount --bind ${HARDWARE}/cpuinfo proc/cpuinfo
+
+mount -t sysfs -o ro sysfs sys
+mount --bind ${HARDWARE}/cpu sys/devices/system/cpu
+[ ! -d sys/devices/system/node ] || mount -t tmpfs -o ro tmpfs sys/devices/system/node
+${mountCgroups(cgroups)}
+
+read -r _
+exec </dev/null >&2
+printf '%s\\n' 'link set lo up' 'address add ${spec.network.address}/24 dev eth0' 'link set eth0 up' | ip -batch -
+mkdir .sandbox/host
+pivot_root . .sandbox/host
+cd /
+umount -l /.sandbox/host
+mount --make-rshared /
+hostname ${shellQuote(hostname)}
+sh /${CLOUD_INIT} &
+# As process 1, waiting also reaps every orphan.
+while :; do sleep 86400 & wait $! || true; done
+`;
+}
+
+function mountCgroups(cgroups: Cgroup[]): string {
+  if (cgroups[0]?.controllers.length === 0) {
+    return `mount -t cgroup2 cgroup2 sys/fs/cgroup
+mkdir sys/fs/cgroup/init
+echo $$ > sys/fs/cgroup/init/cgroup.procs`;
+  }
+  const mounts = cgroups.flatMap(({ controllers, mount }) => [
+    `mkdir sys/fs/cgroup/${mount}`,
+    `mount -t cgroup -o ${controllers.join(',')} cgroup sys/fs/cgroup/${mount}`,
+    ...controllers
+      .filter((name) => name !== mount && !name.includes('='))
+      .map((name) => `ln -s ${mount} sys/fs/cgroup/${name}`),
+  ]);
+  return ['mount -t tmpfs -o mode=755 tmpfs sys/fs/cgroup', ...mounts].join('\n');
+}

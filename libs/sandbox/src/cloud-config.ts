@@ -1,0 +1,67 @@
+import { shellQuote } from '@ebbtide/host';
+import { parse } from 'yaml';
+import * as z from 'zod';
+
+const MAX_BYTES = 262_144;
+
+const text = z.string().refine((value) => !value.includes('\0'), 'must have no NUL character');
+const command = z.union([text, z.array(z.union([text, z.number().transform(String)]))]);
+
+const file = z.object({
+  path: text.startsWith('/'),
+  content: z.string().default(''),
+  encoding: z
+    .enum(['text/plain', 'b64', 'base64', 'gz+b64', 'gz+base64', 'gzip+b64', 'gzip+base64'])
+    .optional(),
+  permissions: z
+    .union([z.string().regex(/^[0-7]{3,4}$/), z.int().transform((mode) => mode.toString(8))])
+    .optional(),
+  append: z.boolean().optional(),
+});
+
+/** The modules of cloud-init that the sandbox runs. Like cloud-init, it passes over keys that it does not know. */
+const cloudConfig = z.object({
+  hostname: z
+    .string()
+    .regex(/^[a-zA-Z0-9][a-zA-Z0-9.-]{0,62}$/)
+    .optional(),
+  bootcmd: z.array(command).default([]),
+  write_files: z.array(file).default([]),
+  runcmd: z.array(command).default([]),
+});
+
+export type CloudConfig = z.infer<typeof cloudConfig>;
+
+export function parseCloudConfig(userData: string): CloudConfig {
+  if (Buffer.byteLength(userData) > MAX_BYTES)
+    throw new Error(`user_data must have at most ${MAX_BYTES} bytes`);
+  if (!/^#cloud-config[ \t]*\r?\n/.test(userData))
+    throw new Error('user_data must start with the line #cloud-config');
+  // cloud-init reads YAML 1.1, in which 0644 is octal.
+  const result = cloudConfig.safeParse(parse(userData, { version: '1.1', prettyErrors: false }) ?? {});
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, 5)
+    .map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+  throw new Error(`user_data is not a cloud-config that can be run: ${faults.join('; ')}`);
+}
+
+/**
+ * The script that applies a cloud-config. It runs inside the guest, after the host's root is gone, so no
+ * path or link in it can lead to the host.
+ */
+export function cloudInitScript({ bootcmd, write_files, runcmd }: CloudConfig): string {
+  const commands = (list: CloudConfig['runcmd']): string =>
+    `sh -c ${shellQuote(list.map((line) => (Array.isArray(line) ? line.map(shellQuote).join(' ') : line)).join('\n'))}`;
+  const writes = write_files.map(
+    ({ path, content, encoding = 'text/plain', permissions = '644', append }) => {
+      const bytes = Buffer.from(content, encoding === 'text/plain' ? 'utf8' : 'base64');
+      const filter = encoding.startsWith('gz') ? ' | gunzip' : '';
+      const target = shellQuote(path);
+      const folder = shellQuote(path.slice(0, path.lastIndexOf('/') + 1));
+      const write = `printf %s ${bytes.toString('base64') || "''"} | base64 -d${filter} ${append ? '>>' : '>'} ${target}`;
+      return `mkdir -p ${folder} && ${write} && chmod ${permissions} ${target}`;
+    },
+  );
+  return [commands(bootcmd), ...writes, commands(runcmd), ''].join('\n');
+}

@@ -1,0 +1,140 @@
+import type { ChildProcess } from 'node:child_process';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import {
+  Daemon,
+  lastLines,
+  listFolder,
+  pollUntil,
+  readIfPresent,
+  readState,
+  run,
+  writeState,
+} from '@ebbtide/host';
+import { bootScript, enterScript, launchScript } from './boot-script';
+import { deleteLink } from './bridge';
+import { createCgroups, planCgroups, removeCgroups, type Cgroup } from './cgroups';
+import { writeSeed } from './seed';
+import { SYSTEM_PATH, type GuestSpec } from './spec';
+
+export interface RunningGuest {
+  id: string;
+  pid: number;
+  address: string;
+  cpus: number;
+  memoryMiB: number;
+  startedAt: string;
+  notes: Record<string, string>;
+}
+
+type GuestRecord = Omit<RunningGuest, 'id' | 'pid'> & { cgroups: Cgroup[] };
+
+const env = { PATH: SYSTEM_PATH, HOME: '/root' };
+
+/**
+ * One guest in Linux namespaces. It outlives the process that booted it. Booting and ending need root.
+ * It shares the host's kernel, so it keeps accidents in, but is no wall against an attacker.
+ */
+export class Sandbox {
+  private readonly folder: string;
+  private readonly init: Daemon;
+  private readonly nat: Daemon;
+  private readonly link: string;
+
+  /** The id has 12 hexadecimal digits, and is unique on the machine. */
+  constructor(
+    guestsDir: string,
+    readonly id: string,
+  ) {
+    this.folder = join(guestsDir, id);
+    this.init = new Daemon(join(this.folder, 'init.pid'));
+    this.nat = new Daemon(join(this.folder, 'nat.pid'));
+    this.link = `sbx${id}`;
+  }
+
+  /** Every guest that has left something in the folder, running or not. */
+  static all(guestsDir: string): Sandbox[] {
+    return listFolder(guestsDir).map((id) => new Sandbox(guestsDir, id));
+  }
+
+  /** Undefined unless the guest's init is running. */
+  running(): RunningGuest | undefined {
+    const pid = this.init.pid();
+    const record = this.record();
+    if (pid === undefined || !record) return undefined;
+    const { address, cpus, memoryMiB, startedAt, notes } = record;
+    return { id: this.id, pid, address, cpus, memoryMiB, startedAt, notes };
+  }
+
+  /** The last lines that the guest printed. */
+  console(): string {
+    return lastLines(join(this.folder, 'console.log'), 10);
+  }
+
+  /** Resolves once the guest is plugged in. If it fails, `end` removes what was made. */
+  async boot(spec: GuestSpec): Promise<void> {
+    const { cpus, memoryMiB, network, notes = {} } = spec;
+    const cgroups = planCgroups(`sandbox-${this.id}`);
+    const record: GuestRecord = {
+      address: network.address,
+      cpus,
+      memoryMiB,
+      startedAt: new Date().toISOString(),
+      notes,
+      cgroups,
+    };
+    writeState(join(this.folder, 'guest.json'), record, 0o644);
+    createCgroups(cgroups, spec);
+
+    const hostname = spec.cloudConfig.hostname ?? `guest-${this.id}`;
+    const work = join(this.folder, 'private');
+    fs.mkdirSync(work, { mode: 0o700 });
+    writeSeed(join(work, 'seed'), hostname, spec);
+    fs.writeFileSync(join(work, 'boot.sh'), bootScript(hostname, spec, cgroups));
+    fs.writeFileSync(join(work, 'enter.sh'), enterScript(cgroups));
+    fs.writeFileSync(join(work, 'launch.sh'), launchScript(work));
+    const log = join(this.folder, 'console.log');
+    const child = this.init.start({ program: '/bin/sh', args: [join(work, 'launch.sh')], env, log }, true);
+    const pid = await this.started(child);
+
+    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge} up\n`;
+    await Promise.all([
+      run('ip', ['-batch', '-'], { input: plug }),
+      network.egress && this.startNat(pid, log),
+    ]);
+    child.stdin?.on('error', () => undefined).end('\n');
+    child.stdout?.destroy();
+  }
+
+  /** Ends the guest at once, and removes all that it had. Safe to repeat. */
+  async end(): Promise<void> {
+    await Promise.all([this.init.stop(0), this.nat.stop(0)]);
+    await removeCgroups(this.record()?.cgroups ?? []);
+    await deleteLink(this.link);
+    fs.rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  private record(): GuestRecord | undefined {
+    return readState<GuestRecord>(join(this.folder, 'guest.json'));
+  }
+
+  private started(child: ChildProcess): Promise<number> {
+    return new Promise((resolve, reject) => {
+      child.stdout?.once('data', () => resolve(Number(child.pid)));
+      child.once('close', () => reject(new Error(`The guest did not start: ${this.console()}`)));
+    });
+  }
+
+  /** NAT in user mode, so that the host's routes, firewall and forwarding stay as they are. */
+  private async startNat(pid: number, log: string): Promise<void> {
+    this.nat.start({
+      program: 'slirp4netns',
+      args: ['--configure', '--disable-host-loopback', String(pid), 'nat0'],
+      env,
+      log,
+    });
+    const routed = (): boolean => /^nat0\t00000000\t/m.test(readIfPresent(`/proc/${pid}/net/route`) ?? '');
+    await pollUntil(() => routed() || this.nat.pid() === undefined, { timeoutMs: 10_000, intervalMs: 5 });
+    if (!routed()) throw new Error(`The guest's NAT did not start: ${this.console()}`);
+  }
+}

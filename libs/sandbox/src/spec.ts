@@ -1,0 +1,21 @@
+import type { CloudConfig } from './cloud-config';
+
+export interface GuestSpec {
+  cpus: number;
+  memoryMiB: number;
+  diskMiB: number;
+  cloudConfig: CloudConfig;
+  network: {
+    bridge: string;
+    /** In a /24 that the bridge serves. */
+    address: string;
+    /** Whether the guest reaches the outside, through NAT. */
+    egress: boolean;
+  };
+  /** A folder that the guest sees, read-only, at `/var/cache/provider`. */
+  cacheDir?: string;
+  /** Kept for whoever lists the guests. Anyone on the host can read it. */
+  notes?: Record<string, string>;
+}
+
+export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';

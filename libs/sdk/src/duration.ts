@@ -1,0 +1,33 @@
+const UNIT_MS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1_000,
+  m: 60_000,
+  h: 3_600_000,
+};
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/g;
+const MAX_MS = 8_760 * 3_600_000;
+
+export const DURATION_PATTERN = `^(0|(${PART.source})+)$`;
+export const DURATION_MAX_LENGTH = 32;
+export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m or 500ms';
+
+/** Milliseconds in a duration written as Go writes it, or undefined if it is not one or is out of range. */
+export function parseDuration(text: string): number | undefined {
+  if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
+  let ms = 0;
+  for (const [, amount, unit = ''] of text.matchAll(PART)) ms += Number(amount) * (UNIT_MS[unit] ?? 0);
+  return ms <= MAX_MS ? ms : undefined;
+}
+
+/** The largest whole unit, as `kubectl get` shows an age. */
+export function formatAge(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1_000));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 7_200) return `${Math.floor(seconds / 60)}m`;
+  if (seconds < 172_800) return `${Math.floor(seconds / 3_600)}h`;
+  return `${Math.floor(seconds / 86_400)}d`;
+}

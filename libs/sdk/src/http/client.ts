@@ -1,0 +1,116 @@
+import type { IncomingMessage } from 'node:http';
+import { request } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { EbbtideError, messageOf } from '../errors';
+import { NAME_HINT, NAME_PATTERN } from '../names';
+import type { Cluster } from '../resources/cluster';
+import type { NodeClaim } from '../resources/node-claim';
+import { jsonLines } from './lines';
+import type { CreateClusterRequest, JoinRequest, SignInRequest } from './payloads';
+import type { ClusterChange, JoinReply, KubeconfigReply, SignInReply } from './replies';
+
+export interface GatewayOptions {
+  url: string;
+  token?: string;
+  /** The CA of the gateway's certificate, as PEM, unless the system trusts it. */
+  ca?: string;
+}
+
+const SILENCE_LIMIT_MS = 45_000;
+
+/** The gateway's HTTP API. Every failure is an `EbbtideError`. */
+export class GatewayClient {
+  constructor(private readonly options: GatewayOptions) {}
+
+  signIn(body: SignInRequest): Promise<SignInReply> {
+    return this.call('POST', '/v1/sessions', body);
+  }
+
+  createCluster(body: CreateClusterRequest): Promise<Cluster> {
+    return this.call('POST', '/v1/clusters', body);
+  }
+
+  listClusters(): Promise<Cluster[]> {
+    return this.call('GET', '/v1/clusters');
+  }
+
+  async getCluster(name: string): Promise<Cluster> {
+    return this.call('GET', pathOf(name));
+  }
+
+  /** Starts the deletion. `watchCluster` tells when it is over. */
+  async deleteCluster(name: string): Promise<Cluster> {
+    return this.call('DELETE', pathOf(name));
+  }
+
+  async kubeconfig(name: string): Promise<string> {
+    return (await this.call<KubeconfigReply>('POST', `${pathOf(name)}/kubeconfig`)).kubeconfig;
+  }
+
+  async listNodes(name: string): Promise<NodeClaim[]> {
+    return this.call('GET', `${pathOf(name)}/nodes`);
+  }
+
+  /** The cluster and its claims as they are now, and then each change, until the cluster is deleted. */
+  async *watchCluster(name: string, signal?: AbortSignal): AsyncGenerator<ClusterChange> {
+    const response = await this.open('GET', `${pathOf(name)}/events`, undefined, signal);
+    try {
+      for await (const change of jsonLines<ClusterChange>(response)) {
+        yield change;
+        if (change.type === 'deleted') return;
+      }
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+    throw this.unreachable('it ended the stream');
+  }
+
+  /** For a guest. The client's token is the bidder's workload token. */
+  join(body: JoinRequest): Promise<JoinReply> {
+    return this.call('POST', '/v1/nodes/join', body);
+  }
+
+  private async call<T>(method: string, path: string, body?: object): Promise<T> {
+    const response = await this.open(method, path, body);
+    return (await json(response).catch((cause: unknown) => Promise.reject(this.unreachable(cause)))) as T;
+  }
+
+  private async open(
+    method: string,
+    path: string,
+    body?: object,
+    signal?: AbortSignal,
+  ): Promise<IncomingMessage> {
+    const { url, token, ca } = this.options;
+    const headers = {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const call = request(
+        new URL(path, url),
+        { method, headers, ca, signal, timeout: SILENCE_LIMIT_MS },
+        resolve,
+      );
+      call.on('timeout', () => call.destroy(new Error('it is silent'))).on('error', reject);
+      call.end(body && JSON.stringify(body));
+    }).catch((cause: unknown) => Promise.reject(this.unreachable(cause)));
+    if ((response.statusCode ?? 500) < 300) return response;
+    const answer = (await json(response).catch(() => undefined)) as { error?: unknown } | undefined;
+    throw EbbtideError.from(answer?.error, {
+      code: 'unavailable',
+      message: `${url} answered ${response.statusCode}.`,
+    });
+  }
+
+  private unreachable(cause: unknown): EbbtideError {
+    const message = `Can't reach the gateway at ${this.options.url}: ${messageOf(cause)}.`;
+    return new EbbtideError('unavailable', message, { cause });
+  }
+}
+
+/** Checked here too, because a name such as `..` would reach another route. */
+function pathOf(name: string): string {
+  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `name must be ${NAME_HINT}.`);
+  return `/v1/clusters/${name}`;
+}

@@ -1,0 +1,27 @@
+import type { Cluster } from '../resources/cluster';
+import type { NodeClaim } from '../resources/node-claim';
+import type { Shape } from '../resources/shape';
+
+export interface SignInReply {
+  account: string;
+  token: string;
+  expiresAt: string;
+}
+
+export interface KubeconfigReply {
+  /** As YAML. */
+  kubeconfig: string;
+}
+
+/** One line of a cluster's event stream. The stream starts with the present state, and ends after `deleted`. */
+export type ClusterChange =
+  { type: 'cluster'; cluster: Cluster } | { type: 'claim'; claim: NodeClaim } | { type: 'deleted' };
+
+/** All that a guest needs to be one node. The certificates are PEM, and are all for the key that it sent. */
+export interface JoinReply {
+  node: { name: string; address: string; podCidr: string; shape: Shape };
+  /** The guest serves this address on its loopback interface, and leads it into the tunnel. */
+  apiServer: { address: string; port: number; ca: string };
+  kubelet: { clientCertificate: string; servingCertificate: string };
+  tunnel: { host: string; port: number; ca: string; certificate: string };
+}

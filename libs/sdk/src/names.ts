@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+
+export const GROUP = 'ebbtide.dev';
+
+export const NAME_PATTERN = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+export const NAME_HINT =
+  '1 to 63 lowercase letters, digits or hyphens, starting and ending with a letter or digit';
+export const ID_PATTERN = /^[0-9a-f]{20}$/;
+export const DID_PATTERN = /^did:(plc:[a-z2-7]{24}|web:[a-z0-9.-]{1,253}(%3A\d{1,5})?)$/;
+export const DID_HINT = 'a did:plc or did:web identifier';
+
+export const MAX_NODES_LIMIT = 1_000;
+
+export const LABELS = {
+  clusterId: `${GROUP}/cluster-id`,
+  /** Says what one of our Secrets, ConfigMaps or Namespaces is for. */
+  purpose: `${GROUP}/purpose`,
+  instanceType: 'node.kubernetes.io/instance-type',
+} as const;
+
+export const ANNOTATIONS = {
+  /** The version of the format of a Secret or ConfigMap that we store. */
+  format: `${GROUP}/format`,
+  account: `${GROUP}/account`,
+  /** On a tenant's Node, while a cordon is ours to lift. */
+  cordoned: `${GROUP}/cordoned`,
+} as const;
+
+function digest(text: string, length: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, length);
+}
+
+/** An account's namespace in the hosting cluster. */
+export function homeNamespace(account: string): string {
+  return `ebb-${digest(account, 32)}`;
+}
+
+/** A node's name is also a label value, so a long cluster name is cut and kept apart by its hash. */
+export function nodeName(cluster: string, number: number): string {
+  const suffix = `-node${number}`;
+  if (cluster.length + suffix.length <= 63) return cluster + suffix;
+  return `${cluster.slice(0, 63 - suffix.length - 13)}-${digest(cluster, 12)}${suffix}`;
+}
+
+/** Where the front serves a cluster. */
+export function clusterPath(account: string, name: string): string {
+  return `/clusters/${account.replaceAll('%', '%25')}/${name}`;
+}

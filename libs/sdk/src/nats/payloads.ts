@@ -1,0 +1,87 @@
+import { ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
+import { Is, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
+import type { ClusterRef } from '../resources/cluster';
+import type { InstanceSnapshot } from '../resources/instance-snapshot';
+import type { NodeClaim } from '../resources/node-claim';
+
+export class ClusterRefPayload implements ClusterRef {
+  @IsName() namespace!: string;
+  @IsName() name!: string;
+  @IsLike(ID_PATTERN, "a cluster's id of 20 hexadecimal digits") id!: string;
+}
+
+export class AboutCluster {
+  @IsNested(ClusterRefPayload) cluster!: ClusterRefPayload;
+}
+
+export class ProvisionRequest extends AboutCluster {
+  /**
+   * The sequence number of the newest claim that the sender knew. If the cluster has a newer one, nothing
+   * is made, so a repeated command, or one planned from a stale view, never rents twice.
+   */
+  @IsWhole(0, Number.MAX_SAFE_INTEGER) after!: number;
+
+  @Is(
+    `a list of 1 to ${MAX_NODES_LIMIT} shape names`,
+    (value) =>
+      Array.isArray(value) &&
+      value.length > 0 &&
+      value.length <= MAX_NODES_LIMIT &&
+      value.every((name) => typeof name === 'string' && NAME_PATTERN.test(name)),
+  )
+  shapes!: string[];
+
+  @IsText(1_024) reason!: string;
+}
+
+export class ProvisionReply {
+  outcome!: 'claimed' | 'stale' | 'backing-off';
+  /** The names of the claims that were written. */
+  claims!: string[];
+  /** When backing off, the time at which a command will be taken again. */
+  retryAt?: string;
+}
+
+export class ReleaseRequest {
+  @IsUid() claimUid!: string;
+  @IsText(1_024) reason!: string;
+  /** Release the node even if it holds work. */
+  @Optional() @Is('true or false', (value) => typeof value === 'boolean') force?: boolean;
+}
+
+export class ReleaseReply {
+  outcome!: 'draining' | 'ended';
+}
+
+export class AdmitRequest {
+  @IsUid() claimUid!: string;
+  @IsText(8_192) workloadToken!: string;
+  @IsLike(/^[0-9a-f]{64}$/, 'a SHA-256 fingerprint in hexadecimal') key!: string;
+}
+
+export class AdmitReply {
+  claim!: NodeClaim;
+}
+
+export class UserDataRequest {
+  @IsUid() claimUid!: string;
+  /** The audience for which the guest asks its workload token. */
+  @IsText(512) audience!: string;
+}
+
+export class UserDataReply {
+  /** A `#cloud-config` document. It becomes public. */
+  userData!: string;
+}
+
+export class SnapshotReply {
+  snapshot!: InstanceSnapshot;
+}
+
+export class ClusterEvent extends AboutCluster {
+  @IsText(32) phase!: string;
+}
+
+export class ClaimEvent extends ClusterEvent {
+  @IsName() claim!: string;
+}

@@ -1,0 +1,71 @@
+import type { ErrorCode } from '../errors';
+import type { PayloadClass } from '../payload';
+import {
+  AboutCluster,
+  AdmitReply,
+  AdmitRequest,
+  ClaimEvent,
+  ClusterEvent,
+  ProvisionReply,
+  ProvisionRequest,
+  ReleaseReply,
+  ReleaseRequest,
+  SnapshotReply,
+  UserDataReply,
+  UserDataRequest,
+} from './payloads';
+
+interface CommandDefinition {
+  request: PayloadClass;
+  reply: PayloadClass;
+  /** Beside `invalid`, `unavailable` and `internal`, which any command can answer. */
+  errors: readonly ErrorCode[];
+  timeoutMs: number;
+}
+
+/** Every command. Each is safe to repeat. */
+export const COMMANDS = {
+  'ebb.v1.node-market.provision': {
+    request: ProvisionRequest,
+    reply: ProvisionReply,
+    errors: ['not-found', 'conflict'],
+    timeoutMs: 30_000,
+  },
+  'ebb.v1.node-market.release': {
+    request: ReleaseRequest,
+    reply: ReleaseReply,
+    errors: ['not-found'],
+    timeoutMs: 10_000,
+  },
+  'ebb.v1.node-market.admit': {
+    request: AdmitRequest,
+    reply: AdmitReply,
+    errors: ['unauthorized', 'forbidden'],
+    timeoutMs: 20_000,
+  },
+  'ebb.v1.gateway.user-data': {
+    request: UserDataRequest,
+    reply: UserDataReply,
+    errors: [],
+    timeoutMs: 5_000,
+  },
+  'ebb.v1.cloud-controller.snapshot': {
+    request: AboutCluster,
+    reply: SnapshotReply,
+    errors: ['not-found'],
+    timeoutMs: 5_000,
+  },
+} as const satisfies Record<`ebb.v1.${string}.${string}`, CommandDefinition>;
+
+/** Every event. An event is a hint that a phase changed: the resources hold the truth. */
+export const EVENTS = {
+  'ebb.v1.event.cluster': ClusterEvent,
+  'ebb.v1.event.claim': ClaimEvent,
+} as const satisfies Record<`ebb.v1.event.${string}`, PayloadClass>;
+
+export type Command = keyof typeof COMMANDS;
+export type RequestOf<C extends Command> = InstanceType<(typeof COMMANDS)[C]['request']>;
+export type ReplyOf<C extends Command> = InstanceType<(typeof COMMANDS)[C]['reply']>;
+
+export type EventSubject = keyof typeof EVENTS;
+export type EventOf<E extends EventSubject> = InstanceType<(typeof EVENTS)[E]>;

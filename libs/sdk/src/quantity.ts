@@ -1,0 +1,38 @@
+const QUANTITY = /^\+?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
+const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
+const MAX_LENGTH = 64;
+
+export type Quantity = string | number;
+
+export const MEBIBYTE = 2 ** 20;
+
+export function isQuantity(quantity: Quantity): boolean {
+  return match(quantity) !== null;
+}
+
+/** Thousandths of a core, rounded up as the scheduler does. */
+export function toMillis(quantity: Quantity): number {
+  return scaled(quantity, 3);
+}
+
+/** Whole units, such as bytes, rounded up as the scheduler does. */
+export function toUnits(quantity: Quantity): number {
+  return scaled(quantity, 0);
+}
+
+function match(quantity: Quantity): RegExpExecArray | null {
+  const text = String(quantity);
+  return text.length > MAX_LENGTH ? null : QUANTITY.exec(text);
+}
+
+function scaled(quantity: Quantity, digits: number): number {
+  const parts = match(quantity);
+  if (!parts) throw new RangeError(`${JSON.stringify(quantity)} is not a quantity, such as 500m, 2 or 4Gi`);
+  const [, whole = '', fraction = '', binary, decimal, exponent] = parts;
+  const shift = binary ? 10 * ('KMGTPE'.indexOf(binary.charAt(0)) + 1) : 0;
+  const mantissa = BigInt(whole + fraction) << BigInt(shift);
+  const power = digits - fraction.length + (DECIMAL[decimal ?? ''] ?? Number(exponent ?? 0));
+  if (power >= 0) return Number(mantissa * 10n ** BigInt(power));
+  const divisor = 10n ** BigInt(-power);
+  return Number((mantissa + divisor - 1n) / divisor);
+}

@@ -1,0 +1,61 @@
+import * as z from 'zod';
+import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
+import { MAX_NODES_LIMIT } from '../names';
+import { clusterRef, did, id, immutable, keyedBy, name, time } from './fields';
+import type { Resource } from './kind';
+
+const grant = z.object({
+  name,
+  id: id.describe('Random, so that a new grant under an old name revives no token.'),
+  role: z.enum(['view', 'edit', 'admin']),
+});
+
+export const clusterSpec = z.object({
+  id: id.meta(immutable).describe('Random. Names the storage prefix and the token issuer.'),
+  account: did.meta(immutable).describe('The owner, as whom nodes are rented.'),
+  store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
+  running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
+  scaling: z
+    .object({
+      hold: z
+        .string()
+        .max(DURATION_MAX_LENGTH)
+        .regex(new RegExp(DURATION_PATTERN))
+        .optional()
+        .describe('How long a node stays after its last pod.'),
+      maxNodes: z.int().min(1).max(MAX_NODES_LIMIT).optional(),
+    })
+    .optional(),
+  grants: z.array(grant).max(100).meta(keyedBy('name')).describe('The identities that have access.'),
+});
+
+const condition = z.object({
+  type: z.string(),
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string(),
+  observedGeneration: z.int().optional(),
+  lastTransitionTime: time,
+});
+
+export const clusterStatus = z.object({
+  phase: z.enum(['Initializing', 'Ready', 'Unavailable', 'Draining']).meta({ default: 'Initializing' }),
+  reason: z.enum(['off', 'failing']).optional().describe('Why the cluster is Unavailable.'),
+  message: z.string().optional(),
+  url: z.string().optional().describe('Where tenants reach the cluster.'),
+  instance: z
+    .object({ id: z.string(), address: z.string() })
+    .optional()
+    .describe('The running control plane, and its address inside the installation.'),
+  conditions: z.array(condition).meta(keyedBy('type')).optional(),
+});
+
+export type ClusterRef = z.infer<typeof clusterRef>;
+export type Grant = z.infer<typeof grant>;
+export type Condition = z.infer<typeof condition>;
+export type ClusterSpec = z.infer<typeof clusterSpec>;
+export type ClusterStatus = z.infer<typeof clusterStatus>;
+
+export interface Cluster extends Resource<ClusterSpec> {
+  status: ClusterStatus;
+}

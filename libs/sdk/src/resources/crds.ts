@@ -1,0 +1,84 @@
+import * as z from 'zod';
+import { GROUP } from '../names';
+import { clusterSpec, clusterStatus } from './cluster';
+import { computeContractSpec, computeContractStatus } from './compute-contract';
+import { immutable } from './fields';
+import { infraSpec } from './infra';
+import type { Kind, KubeObject } from './kind';
+import { Clusters, ComputeContracts, Infras, NodeClaims, VERSION } from './kinds';
+import { nodeClaimSpec, nodeClaimStatus } from './node-claim';
+
+export interface CustomResourceDefinition extends KubeObject {
+  metadata: { name: string };
+  spec: object;
+}
+
+/** The CRDs of the group, generated from the same schemas as the types. */
+export function customResourceDefinitions(): CustomResourceDefinition[] {
+  return [
+    define(Clusters, clusterSpec, clusterStatus, {
+      Phase: '.status.phase',
+      Reason: '.status.reason',
+      Account: '.spec.account',
+      URL: '.status.url',
+    }),
+    define(NodeClaims, nodeClaimSpec.meta(immutable), nodeClaimStatus, {
+      Cluster: '.spec.cluster.name',
+      Shape: '.spec.shape.name',
+      Phase: '.status.phase',
+      Bidder: '.status.bidder',
+    }),
+    define(Infras, infraSpec, undefined, { Cluster: '.spec.cluster.name', Account: '.spec.account' }),
+    define(ComputeContracts, computeContractSpec.meta(immutable), computeContractStatus, {
+      Claim: '.spec.claim.name',
+      Phase: '.status.phase',
+      Bidder: '.status.winner.bidder',
+    }),
+  ];
+}
+
+function define(
+  { kind, plural }: Kind<KubeObject>,
+  spec: z.ZodType,
+  status: z.ZodType | undefined,
+  columns: Record<string, string>,
+): CustomResourceDefinition {
+  // The default gives an object a phase from the moment it is stored.
+  const properties = { spec: openApi(spec), ...(status && { status: { ...openApi(status), default: {} } }) };
+  const version = {
+    name: VERSION,
+    served: true,
+    storage: true,
+    schema: { openAPIV3Schema: { type: 'object', required: ['spec'], properties } },
+    subresources: status ? { status: {} } : {},
+    additionalPrinterColumns: [
+      ...Object.entries(columns).map(([name, jsonPath]) => ({ name, jsonPath, type: 'string' })),
+      { name: 'Age', jsonPath: '.metadata.creationTimestamp', type: 'date' },
+    ],
+  };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: { kind, plural, singular: kind.toLowerCase(), categories: ['ebbtide'] },
+      versions: [version],
+    },
+  };
+}
+
+function openApi(schema: z.ZodType): object {
+  return z.toJSONSchema(schema, {
+    target: 'openapi-3.0',
+    io: 'input',
+    override: ({ jsonSchema }) => {
+      // A field with a default may be left out.
+      jsonSchema.required &&= jsonSchema.required.filter((field) => {
+        const property = jsonSchema.properties?.[field];
+        return typeof property !== 'object' || property.default === undefined;
+      });
+    },
+  });
+}

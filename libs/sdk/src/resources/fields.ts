@@ -1,0 +1,24 @@
+import * as z from 'zod';
+import { DID_PATTERN, ID_PATTERN, NAME_HINT, NAME_PATTERN } from '../names';
+
+export const name = z.string().regex(NAME_PATTERN, `must be ${NAME_HINT}`);
+export const did = z.string().regex(DID_PATTERN);
+export const id = z.string().regex(ID_PATTERN);
+export const time = z.string().meta({ format: 'date-time' });
+
+export const clusterRef = z.object({ namespace: name, name, id });
+export const recordRef = z.object({ uri: z.string(), cid: z.string() });
+
+export const step = z.object({
+  step: z.enum(['rfp', 'bid', 'accept', 'receipt', 'joined', 'ready']),
+  at: time,
+});
+
+/** Marks a list whose items are owned and merged one by one. */
+export function keyedBy(key: string): Record<string, unknown> {
+  return { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': [key] };
+}
+
+export const immutable = {
+  'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'cannot change' }],
+};

@@ -1,0 +1,18 @@
+import { GROUP } from '../names';
+import type { Cluster } from './cluster';
+import type { ComputeContract } from './compute-contract';
+import type { Infra } from './infra';
+import type { Kind } from './kind';
+import type { NodeClaim } from './node-claim';
+
+export const VERSION = 'v1alpha1';
+const apiVersion = `${GROUP}/${VERSION}`;
+
+export const Clusters: Kind<Cluster> = { apiVersion, kind: 'Cluster', plural: 'clusters' };
+export const NodeClaims: Kind<NodeClaim> = { apiVersion, kind: 'NodeClaim', plural: 'nodeclaims' };
+export const Infras: Kind<Infra> = { apiVersion, kind: 'Infra', plural: 'infras' };
+export const ComputeContracts: Kind<ComputeContract> = {
+  apiVersion,
+  kind: 'ComputeContract',
+  plural: 'computecontracts',
+};

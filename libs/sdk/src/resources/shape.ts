@@ -1,0 +1,28 @@
+import * as z from 'zod';
+import { name } from './fields';
+
+/** A VM size that the operator is willing to ask for. */
+export const shapeSchema = z.object({
+  name,
+  cpu: z.int().min(1).describe('Whole CPUs.'),
+  memory: z.string(),
+  pods: z.int().min(1),
+  pricePerHour: z.number().min(0),
+  disk: z.string().optional(),
+  reserved: z
+    .object({ cpu: z.string().optional(), memory: z.string().optional() })
+    .optional()
+    .describe('Kept for the system, and not given to pods.'),
+  labels: z.record(z.string(), z.string()).optional(),
+  taints: z
+    .array(
+      z.object({
+        key: z.string(),
+        value: z.string().optional(),
+        effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+      }),
+    )
+    .optional(),
+});
+
+export type Shape = z.infer<typeof shapeSchema>;

@@ -1,0 +1,40 @@
+import { KubeError } from '@ebbtide/controller-kit';
+import { EbbtideError, HTTP_STATUS_OF, messageOf } from '@ebbtide/sdk';
+import { Catch, HttpException, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { throwError, type Observable } from 'rxjs';
+import type { Log } from './log';
+
+export const BODY_LIMIT_BYTES = 65_536;
+
+/** Answers every failure, over HTTP and over NATS, in the SDK's one form. */
+@Catch()
+export class ErrorFilter implements ExceptionFilter {
+  constructor(private readonly log: Log) {}
+
+  catch(thrown: unknown, host: ArgumentsHost): Observable<never> | undefined {
+    const error = this.forCaller(thrown).toJSON();
+    if (host.getType() === 'rpc') return throwError(() => error);
+    void host.switchToHttp().getResponse<FastifyReply>().status(HTTP_STATUS_OF[error.code]).send({ error });
+    return undefined;
+  }
+
+  private forCaller(thrown: unknown): EbbtideError {
+    if (thrown instanceof EbbtideError) return thrown;
+    const status =
+      thrown instanceof HttpException ? thrown.getStatus() : (thrown as { statusCode?: number }).statusCode;
+    if (status === 404) return new EbbtideError('not-found', 'There is no such route.');
+    if (status === 413)
+      return new EbbtideError('too-large', `The body must have at most ${BODY_LIMIT_BYTES} bytes.`);
+    if (status !== undefined && status < 500) {
+      return new EbbtideError(
+        'invalid',
+        `The request must have a valid URL, and a JSON body if any: ${messageOf(thrown)}`,
+      );
+    }
+    this.log.error({ error: thrown instanceof Error ? thrown.stack : String(thrown) }, 'A request failed');
+    return thrown instanceof KubeError && thrown.status >= 429
+      ? new EbbtideError('unavailable', 'The hosting API server did not answer. Try again.')
+      : new EbbtideError('internal', "The request failed on our side. The service's log has the cause.");
+  }
+}

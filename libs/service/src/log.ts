@@ -1,0 +1,30 @@
+import type { LoggerService } from '@nestjs/common';
+import { pino, type Logger } from 'pino';
+
+/** JSON lines on standard output. Text from users goes in the fields, never in the message. */
+export class Log {
+  private readonly logger: Logger;
+
+  constructor(service: string, level: string) {
+    this.logger = pino({ level, base: { service }, formatters: { level: (label) => ({ level: label }) } });
+  }
+
+  info(fields: object, message: string): void {
+    this.logger.info(fields, message);
+  }
+
+  warn(fields: object, message: string): void {
+    this.logger.warn(fields, message);
+  }
+
+  error(fields: object, message: string): void {
+    this.logger.error(fields, message);
+  }
+
+  /** Nest's own notes on its wiring are shown only when debugging. */
+  forNest(): LoggerService {
+    const at = (level: 'debug' | 'warn' | 'error') => (message: unknown) =>
+      this.logger[level](String(message));
+    return { log: at('debug'), warn: at('warn'), error: at('error') };
+  }
+}

@@ -1,0 +1,4 @@
+export * from './catalog';
+export * from './read';
+export * from './shapes';
+export type { Address } from './values';

@@ -1,0 +1,60 @@
+import { messageOf } from '@ebbtide/sdk';
+import { closest, distance } from 'fastest-levenshtein';
+import { CATALOG, type Setting, type SettingName, type Settings } from './catalog';
+
+export type Environment = Record<string, string | undefined>;
+
+const MAX_LENGTH = 65_536;
+const VARIABLES = Object.values(CATALOG).map(({ variable }) => variable);
+
+export class SettingsError extends Error {
+  override readonly name = 'SettingsError';
+
+  constructor(faults: string[]) {
+    super(`Bad settings:\n${faults.map((fault) => `  ${fault}`).join('\n')}`);
+  }
+}
+
+/** Reads the named settings, and reports every fault at once. */
+export function readSettings<K extends SettingName>(env: Environment, names: readonly K[]): Settings<K> {
+  const faults = Object.keys(env)
+    .filter((variable) => variable.startsWith('EBBTIDE_') && !VARIABLES.includes(variable))
+    .map((variable) => {
+      const guess = closest(variable, VARIABLES);
+      return `${variable} is not a setting.${distance(variable, guess) <= 4 ? ` Did you mean ${guess}?` : ''}`;
+    });
+  const values = names.map((name) => {
+    try {
+      return [name, valueOf(CATALOG[name], env)];
+    } catch (error) {
+      faults.push(messageOf(error));
+      return [name, undefined];
+    }
+  });
+  if (faults.length > 0) throw new SettingsError(faults);
+  return Object.fromEntries(values) as Settings<K>;
+}
+
+/** Checks whichever settings the environment has, for a program that only passes them on. */
+export function checkSettings(env: Environment): void {
+  readSettings(
+    env,
+    (Object.keys(CATALOG) as SettingName[]).filter((name) => env[CATALOG[name].variable]?.trim()),
+  );
+}
+
+function valueOf({ variable, parse, fallback, secret }: Setting<unknown>, env: Environment): unknown {
+  const text = env[variable]?.trim();
+  if (!text) {
+    if (fallback) return fallback.value;
+    throw new Error(`${variable} is required.`);
+  }
+  if (text.length > MAX_LENGTH) throw new Error(`${variable} must have at most ${MAX_LENGTH} characters.`);
+  try {
+    return parse(text);
+  } catch (cause) {
+    // A URL may carry a password.
+    const shown = secret ? '' : `=${JSON.stringify(text.replace(/\/\/.*@/, '//…@').slice(0, 256))}`;
+    throw new Error(`${variable}${shown} ${messageOf(cause)}.`, { cause });
+  }
+}

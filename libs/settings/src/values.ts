@@ -1,0 +1,103 @@
+import { accessSync, constants, readFileSync } from 'node:fs';
+import { isIP, isIPv4 } from 'node:net';
+import { isAbsolute } from 'node:path';
+import { isCidr, mayCall } from '@ebbtide/guarded-http';
+import { DID_HINT, DID_PATTERN, DURATION_HINT, NAME_HINT, NAME_PATTERN, parseDuration } from '@ebbtide/sdk';
+
+/** Turns a trimmed text into a value, or throws an error that says what would be right. */
+export type Parser<T> = (text: string) => T;
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+function must(expected: string): never {
+  throw new Error(`must be ${expected}`);
+}
+
+export const text: Parser<string> = (value) => value;
+export const name: Parser<string> = (value) => (NAME_PATTERN.test(value) ? value : must(NAME_HINT));
+export const did: Parser<string> = (value) => (DID_PATTERN.test(value) ? value : must(DID_HINT));
+export const cidr: Parser<string> = (value) =>
+  isCidr(value) ? value : must('an address range, such as 10.0.0.0/8');
+export const duration: Parser<number> = (value) => parseDuration(value) ?? must(DURATION_HINT);
+export const positiveDuration: Parser<number> = (value) =>
+  parseDuration(value) || must(`${DURATION_HINT}, but not 0`);
+export const path: Parser<string> = (value) => (isAbsolute(value) ? value : must('an absolute path'));
+export const file: Parser<string> = (value) => accessible(value, constants.R_OK, 'a file that can be read');
+export const program: Parser<string> = (value) =>
+  accessible(value, constants.X_OK, 'a program that can be run');
+
+function accessible(value: string, mode: number, expected: string): string {
+  try {
+    accessSync(path(value), mode);
+  } catch {
+    must(`the absolute path of ${expected}`);
+  }
+  return value;
+}
+
+/** The content of the file that the value names. */
+export const pem: Parser<string> = (value) => {
+  const content = readFileSync(file(value), 'utf8');
+  return content.includes('-----BEGIN ') ? content : must('the path of a PEM file');
+};
+
+export function whole(min: number, max: number): Parser<number> {
+  return (value) =>
+    /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max
+      ? Number(value)
+      : must(`a whole number from ${min} to ${max}`);
+}
+
+export function oneOf<const T extends string>(...choices: T[]): Parser<T> {
+  return (value) => choices.find((choice) => choice === value) ?? must(`one of ${choices.join(', ')}`);
+}
+
+export function listOf<T>(item: Parser<T>): Parser<T[]> {
+  return (value) => {
+    const items = value.split(',').map((part) => part.trim());
+    try {
+      return items.filter((part) => part !== '').map(item);
+    } catch (cause) {
+      throw new Error(`is a comma-separated list, and each entry ${(cause as Error).message}`, { cause });
+    }
+  };
+}
+
+export function origin(...schemes: string[]): Parser<string> {
+  return (value) => {
+    const url = URL.parse(value);
+    const bare = url && !url.username && !url.password && !url.search && ['', '/'].includes(url.pathname);
+    return bare && url.host && schemes.includes(url.protocol.slice(0, -1))
+      ? `${url.protocol}//${url.host}`
+      : must(
+          `a URL that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')} and has no path or user`,
+        );
+  };
+}
+
+export const address: Parser<Address> = (value) => {
+  const [, bracketed, plain, port] = /^(?:\[(.+)\]|([a-z0-9.-]+)):(\d{1,5})$/i.exec(value) ?? [];
+  const host = bracketed && isIP(bracketed) ? bracketed : plain;
+  return host && Number(port) >= 1 && Number(port) <= 65_535
+    ? { host, port: Number(port) }
+    : must('a host and a port, such as 127.0.0.1:8443');
+};
+
+export const portRange: Parser<{ first: number; last: number }> = (value) => {
+  const [first = 0, last = 0] = /^(\d{1,5})-(\d{1,5})$/.exec(value)?.slice(1).map(Number) ?? [];
+  return first >= 1 && first <= last && last <= 65_535
+    ? { first, last }
+    : must('a range of ports, such as 20000-20999');
+};
+
+/** Kubernetes takes no loopback or link-local endpoint, and the rest of 10/8 is for services, nodes and pods. */
+export const endpointAddress: Parser<string> = (value) =>
+  isIPv4(value) &&
+  mayCall(value, ['10.126.0.0/16', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', '198.18.0.0/15'])
+    ? value
+    : must(
+        'an IPv4 address that is public or in 10.126.0.0/16, 100.64.0.0/10, 172.16.0.0/12, 192.168.0.0/16 or 198.18.0.0/15',
+      );

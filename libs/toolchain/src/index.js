@@ -1,0 +1,4 @@
+export * from './lock.js';
+export * from './programs.js';
+export * from './shell.js';
+export * from './sqlite.js';

@@ -1,0 +1,118 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { cacheDir, isRoot, runAsRoot, runVisibly, say, which } from './shell.js';
+
+/** @import { Package } from './packages.js' */
+
+/** Written last, so that an install that was cut short is never used. */
+const COMPLETE = '.complete';
+
+/** @param {Package} pkg */
+function prefixOf({ source, name }) {
+  return join(cacheDir(), source, name.replace(/[^\w.]+/g, '-'));
+}
+
+/**
+ * The folders in which a package's programs are, if it is in the cache.
+ * @param {Package} pkg
+ */
+export function cachedFolders(pkg) {
+  if (!fs.existsSync(join(prefixOf(pkg), COMPLETE))) return [];
+  return ['bin', 'lib/cni', 'usr/bin', 'usr/sbin'].map((folder) => join(prefixOf(pkg), folder));
+}
+
+/** @param {Package[]} packages */
+export async function install(packages) {
+  const conda = ['micromamba', 'mamba', 'conda'].map((name) => which(name)).find(Boolean);
+  const apt = which('apt-get');
+  const from = (/** @type {Package['source'][]} */ ...sources) =>
+    packages.filter(({ source }) => sources.includes(source));
+  const advice = [
+    !conda &&
+      from('conda').length > 0 &&
+      `Install micromamba, mamba or conda, or put these conda-forge packages' programs on PATH: ${listed(from('conda'))}.`,
+    !apt &&
+      from('debian', 'system').length > 0 &&
+      `There is no apt-get, so install your system's equivalents of these Debian packages: ${listed(from('debian', 'system'))}.`,
+    apt &&
+      !isRoot() &&
+      !which('sudo') &&
+      from('system').length > 0 &&
+      `There is no sudo, so run as root: apt-get install ${from('system')
+        .map(({ name }) => name)
+        .join(' ')}`,
+  ].filter(Boolean);
+  if (advice.length > 0) throw new Error(`Programs are missing. ${advice.join(' ')}`);
+
+  if (apt && from('system').length > 0)
+    await installOnSystem(
+      apt,
+      from('system').map(({ name }) => name),
+    );
+  for (const pkg of from('conda', 'debian')) {
+    const prefix = prefixOf(pkg);
+    say(`Installing ${pkg.name} into ${prefix}`);
+    fs.rmSync(prefix, { recursive: true, force: true });
+    if (pkg.source === 'conda') await createEnvironment(String(conda), pkg.name, prefix);
+    else await unpackDeb(String(apt), pkg.name, prefix);
+    fs.writeFileSync(join(prefix, COMPLETE), '');
+  }
+}
+
+/** @param {Package[]} packages */
+function listed(packages) {
+  return packages.map(({ name, programs }) => `${name} (${programs.join(', ')})`).join('; ');
+}
+
+/**
+ * @param {string} conda
+ * @param {string} spec
+ * @param {string} prefix
+ */
+function createEnvironment(conda, spec, prefix) {
+  return runVisibly(conda, [
+    'create',
+    '--yes',
+    '--quiet',
+    '--prefix',
+    prefix,
+    '--override-channels',
+    '--channel',
+    'conda-forge',
+    spec,
+  ]);
+}
+
+/**
+ * @param {string} apt
+ * @param {string[]} names
+ */
+function installOnSystem(apt, names) {
+  say(`Installing ${names.join(', ')} from Debian`);
+  const script =
+    '"$0" update -qq && DEBIAN_FRONTEND=noninteractive "$0" install -qq -y --no-install-recommends "$@" >/dev/null';
+  return runAsRoot(`install ${names.join(', ')} with apt-get`, ['/bin/sh', '-c', script, apt, ...names]);
+}
+
+/** @type {Promise<void> | undefined} */
+let listsUpdated;
+
+/**
+ * With package lists of our own, since updating the system's needs root.
+ * @param {string} apt
+ * @param {string} name
+ * @param {string} prefix
+ */
+async function unpackDeb(apt, name, prefix) {
+  const state = join(cacheDir(), 'apt');
+  for (const folder of [join(state, 'lists/partial'), join(state, 'archives/partial'), prefix])
+    fs.mkdirSync(folder, { recursive: true });
+  const settings = [`Dir::State::Lists=${state}/lists`, `Dir::Cache=${state}`, 'APT::Sandbox::User=root'];
+  const options = ['-qq', ...settings.flatMap((setting) => ['-o', setting])];
+  await (listsUpdated ??= runVisibly(apt, [...options, 'update']));
+  await runVisibly(apt, [...options, 'download', name], { cwd: prefix });
+  for (const file of fs.readdirSync(prefix).map((entry) => join(prefix, entry))) {
+    await runVisibly('dpkg-deb', ['--extract', file, prefix]);
+    fs.rmSync(file);
+  }
+}

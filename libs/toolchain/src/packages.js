@@ -1,0 +1,90 @@
+/**
+ * @typedef {object} Package
+ * @property {'conda' | 'debian' | 'system'} source `debian` is unpacked into the cache, which needs no root
+ *   and starts no service. `system` is installed, because guests or root must find it in the usual place.
+ * @property {string} name as its installer knows it
+ * @property {readonly string[]} programs
+ * @property {{args: string[], fits: RegExp}} [version] decides whether a copy on PATH will do
+ * @property {boolean} [static] a copy on PATH will do only if it is statically linked
+ */
+
+const KUBERNETES = { args: ['--version'], fits: /v1\.34\./ };
+
+/** @type {Package} */
+export const NODE = {
+  source: 'conda',
+  name: 'nodejs>=24.9,<25',
+  programs: ['node'],
+  version: { args: ['--version'], fits: /^v(24\.(9|\d\d)\.|2[5-9]\.)/ },
+};
+
+export const STACK = /** @type {const} @satisfies {Package[]} */ ([
+  {
+    source: 'conda',
+    name: 'kubernetes-server=1.34.3',
+    programs: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'],
+    version: KUBERNETES,
+  },
+  {
+    source: 'conda',
+    name: 'kubernetes-node=1.34.3',
+    programs: ['kubelet', 'kube-proxy'],
+    version: KUBERNETES,
+  },
+  {
+    source: 'conda',
+    name: 'kubernetes-client=1.34.3',
+    programs: ['kubectl'],
+    version: { args: ['version', '--client'], fits: /Client Version: v1\.3[3-5]\./ },
+  },
+  {
+    source: 'conda',
+    name: 'kubernetes-helm=4.2',
+    programs: ['helm'],
+    version: { args: ['version', '--short'], fits: /^v4\./m },
+  },
+  {
+    source: 'conda',
+    name: 'etcd=3.4.16',
+    programs: ['etcd'],
+    version: { args: ['--version'], fits: /Version: 3\.[45]\./ },
+  },
+  {
+    source: 'conda',
+    name: 'runc',
+    programs: ['runc'],
+    version: { args: ['--version'], fits: /version 1\.[1-9]/ },
+  },
+  {
+    source: 'conda',
+    name: 'cni-plugins',
+    programs: ['ptp', 'host-local', 'loopback', 'portmap'],
+    version: { args: [], fits: /CNI protocol versions supported:.* 1\.0\.0/ },
+  },
+  {
+    source: 'debian',
+    name: 'nats-server',
+    programs: ['nats-server'],
+    version: { args: ['--version'], fits: /v2\.(9|\d\d)\./ },
+  },
+  {
+    source: 'debian',
+    name: 'containerd',
+    programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+    version: { args: ['-v'], fits: /\sv?1\.[67]\./ },
+  },
+  { source: 'debian', name: 'busybox-static', programs: ['busybox'], static: true },
+  { source: 'system', name: 'iproute2', programs: ['ip'] },
+  { source: 'system', name: 'iptables', programs: ['xtables-nft-multi'] },
+  { source: 'system', name: 'util-linux', programs: ['unshare', 'pivot_root'] },
+  { source: 'system', name: 'e2fsprogs', programs: ['mkfs.ext4'] },
+  { source: 'system', name: 'slirp4netns', programs: ['slirp4netns'] },
+  { source: 'system', name: 'curl', programs: ['curl'] },
+]);
+
+/** @type {Package[]} */
+export const COMPILER = [
+  { source: 'system', name: 'g++', programs: ['g++'] },
+  { source: 'system', name: 'make', programs: ['make'] },
+  { source: 'system', name: 'python3', programs: ['python3'] },
+];

@@ -1,0 +1,80 @@
+import { spawnSync } from 'node:child_process';
+import { cachedFolders, install } from './installers.js';
+import { withLock } from './lock.js';
+import { NODE, STACK } from './packages.js';
+import { cacheDir, SYSTEM_FOLDERS, which } from './shell.js';
+
+/** @import { Package } from './packages.js' */
+/** @typedef {Record<(typeof STACK)[number]['programs'][number], string>} StackPrograms */
+
+/** @returns {Promise<string>} the path of a Node that is new enough */
+export async function ensureNode() {
+  const { node = '' } = await ensurePackages([NODE]);
+  // What is on PATH may be a version manager's shim, which answers differently in another folder.
+  return spawnSync(node, ['-p', 'process.execPath'], { encoding: 'utf8' }).stdout.trim();
+}
+
+/** @returns {Promise<StackPrograms>} the path of each program that the local stack runs */
+export async function ensureStackPrograms() {
+  if (process.platform !== 'linux')
+    throw new Error('The local stack needs Linux: its guests run in Linux namespaces.');
+  return /** @type {StackPrograms} */ (await ensurePackages(STACK));
+}
+
+/**
+ * Uses a program on PATH if its version fits, then one in the cache, and installs the rest.
+ * @param {readonly Package[]} packages
+ * @returns {Promise<Record<string, string>>} the path of each program
+ */
+export async function ensurePackages(packages) {
+  const found = new Map(packages.map((pkg) => [pkg, locate(pkg)]));
+  const missing = packages.filter((pkg) => !found.get(pkg));
+  if (missing.length > 0) {
+    // Another process may have installed some while we waited for the lock.
+    await withLock(`cache ${cacheDir()}`, () => install(missing.filter((pkg) => !locate(pkg))));
+  }
+  return Object.fromEntries(
+    packages.flatMap((pkg) => {
+      const paths = found.get(pkg) ?? locate(pkg);
+      if (!paths)
+        throw new Error(`${pkg.name} was installed, and does not provide ${pkg.programs.join(', ')}.`);
+      return paths;
+    }),
+  );
+}
+
+/**
+ * @param {Package} pkg
+ * @returns {[name: string, path: string][] | undefined}
+ */
+function locate(pkg) {
+  const inFolders = (
+    /** @type {string[] | undefined} */ folders,
+    accept = (/** @type {string} */ path) => path !== '',
+  ) => {
+    const paths = pkg.programs.map(
+      (name) => /** @type {[string, string]} */ ([name, which(name, folders) ?? '']),
+    );
+    return paths.every(([, path]) => path !== '' && accept(path)) ? paths : undefined;
+  };
+  if (pkg.source === 'system') return inFolders(SYSTEM_FOLDERS);
+  return inFolders(undefined, (path) => fits(pkg, path)) ?? inFolders(cachedFolders(pkg));
+}
+
+/**
+ * @param {Package} pkg
+ * @param {string} path
+ */
+function fits({ version, static: mustBeStatic }, path) {
+  const said = (/** @type {string} */ program, /** @type {string[]} */ args) => {
+    const { stdout, stderr } = spawnSync(program, args, {
+      encoding: 'utf8',
+      timeout: 20_000,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    return `${stdout}${stderr}`;
+  };
+  if (mustBeStatic)
+    return /not a dynamic executable|statically linked/.test(said('env', ['LC_ALL=C', 'ldd', path]));
+  return !version || version.fits.test(said(path, version.args));
+}

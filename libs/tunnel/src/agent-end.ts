@@ -1,0 +1,100 @@
+import * as http2 from 'node:http2';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
+import type { Duplex } from 'node:stream';
+import { backoffMs } from '@ebbtide/host';
+import { HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
+import { splice } from './splice';
+
+export interface TunnelTarget {
+  host: string;
+  port: number;
+  ca: string;
+  cert: string;
+  key: string;
+}
+
+const CONNECT_TIMEOUT_MS = 15_000;
+
+/** The node's end of its tunnel. It dials again, with jittered back-off, whenever the tunnel is cut. */
+export class TunnelClient {
+  /** Resolves when the gateway first takes the tunnel. */
+  readonly opened: Promise<void>;
+  private readonly firstOpen = Promise.withResolvers<undefined>();
+  private session: http2.ClientHttp2Session;
+  private failures = 0;
+  private closed = false;
+
+  constructor(
+    private readonly target: TunnelTarget,
+    private readonly report: (message: string) => void,
+  ) {
+    this.opened = this.firstOpen.promise;
+    this.session = this.dial();
+  }
+
+  /** Leads a connection to the API server. While the tunnel is down, the connection is closed. */
+  toApiServer(socket: Duplex): void {
+    this.carry(this.session, { ':path': PATHS.apiServer }, socket);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.session.destroy();
+  }
+
+  private dial(): http2.ClientHttp2Session {
+    const { host, port, ...tls } = this.target;
+    const authority = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
+    const session = http2.connect(authority, { ...SESSION_OPTIONS, ...tls });
+    const deadline = setTimeout(
+      () => session.destroy(new Error('the gateway did not answer')),
+      CONNECT_TIMEOUT_MS,
+    );
+    session.on('error', (error: Error) => this.report(`The tunnel is down: ${error.message}`));
+    session.once('close', () => {
+      clearTimeout(deadline);
+      setTimeout(
+        () => this.closed || (this.session = this.dial()),
+        backoffMs(++this.failures, 100, 5_000),
+      ).unref();
+    });
+    const control = session.request({ ':method': 'POST', ':path': PATHS.control });
+    control.on('error', () => undefined).once('close', () => session.destroy());
+    control.once('response', () => {
+      if (session.destroyed) return;
+      clearTimeout(deadline);
+      tend(session);
+      this.failures = 0;
+      this.report('The tunnel is up.');
+      this.firstOpen.resolve(undefined);
+      createInterface({ input: control })
+        .on('line', (line) => session.destroyed || this.answer(session, JSON.parse(line) as DialRequest))
+        .on('error', () => session.destroy())
+        .on('close', () => session.destroy());
+    });
+    return session;
+  }
+
+  private answer(session: http2.ClientHttp2Session, { id, port }: DialRequest): void {
+    const headers = { ':path': PATHS.answer, [HEADERS.dial]: id };
+    const socket = connect({ host: '127.0.0.1', port, noDelay: true, allowHalfOpen: true });
+    const refuse = ({ code = 'failed' }: NodeJS.ErrnoException): void => {
+      this.open(session, { ...headers, [HEADERS.failure]: code })?.end();
+    };
+    socket
+      .once('error', refuse)
+      .once('connect', () => this.carry(session, headers, socket.off('error', refuse)));
+  }
+
+  private carry(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders, socket: Duplex): void {
+    const stream = this.open(session, headers);
+    if (stream) splice(socket, stream);
+    else socket.destroy();
+  }
+
+  private open(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders): Duplex | undefined {
+    if (session.destroyed || session.closed) return undefined;
+    return session.request({ ':method': 'POST', ...headers }).on('error', () => undefined);
+  }
+}

@@ -1,0 +1,3 @@
+export * from './agent-end';
+export * from './gateway-end';
+export * from './splice';

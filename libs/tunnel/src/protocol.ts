@@ -1,0 +1,41 @@
+import type { Http2Session, SessionOptions } from 'node:http2';
+
+// A tunnel is one HTTP/2 connection over mutual TLS, which the node dials. Each stream is a POST whose two
+// bodies are the two directions, so each has its own flow control. Only a client can open an HTTP/2
+// stream, so the gateway asks for one on the control stream, and the node opens it.
+
+export const PATHS = {
+  /** The gateway sends one `DialRequest` a line. */
+  control: '/v1/control',
+  /** Leads to the cluster's API server. */
+  apiServer: '/v1/api-server',
+  /** Answers the `DialRequest` whose id is in the header. */
+  answer: '/v1/answer',
+} as const;
+
+export const HEADERS = { dial: 'ebbtide-dial', failure: 'ebbtide-failure' } as const;
+
+export interface DialRequest {
+  id: string;
+  port: number;
+}
+
+export const SESSION_OPTIONS: SessionOptions = {
+  settings: { initialWindowSize: 2 ** 20, maxConcurrentStreams: 1_024 },
+  maxSessionMemory: 128,
+};
+
+const CONNECTION_WINDOW_BYTES = 2 ** 24;
+const PING_INTERVAL_MS = 10_000;
+
+/** Widens the connection's window, and ends a session whose peer has stopped answering pings. */
+export function tend(session: Http2Session): void {
+  session.setLocalWindowSize(CONNECTION_WINDOW_BYTES);
+  let answered = true;
+  const timer = setInterval(() => {
+    if (!answered || session.destroyed) return session.destroy(new Error('the peer stopped answering'));
+    answered = false;
+    session.ping((error) => (answered = !error));
+  }, PING_INTERVAL_MS).unref();
+  session.once('close', () => clearInterval(timer));
+}

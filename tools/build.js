@@ -1,0 +1,88 @@
+// Bundles each program into dist/<project>/. Arguments name the projects to build; the default is all.
+import * as fs from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { transformFile } from '@swc/core';
+import { build } from 'esbuild';
+
+const ROOT = join(import.meta.dirname, '..');
+
+/** @type {Record<string, string[]>} */
+const ENTRY_POINTS = {
+  ...Object.fromEntries(
+    fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
+  ),
+  'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
+  bench: ['bench/src/main.ts'],
+};
+
+/** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */
+const EXTERNAL = [
+  '@atproto/pds',
+  '@did-plc/server',
+  '@nestjs/websockets',
+  '@nestjs/platform-express',
+  '@fastify/static',
+  '@fastify/view',
+  '@fastify/multipart',
+  '@grpc/grpc-js',
+  '@grpc/proto-loader',
+  'amqplib',
+  'amqp-connection-manager',
+  'ioredis',
+  'kafkajs',
+  'mqtt',
+];
+
+/**
+ * Nest finds a constructor's dependencies through decorator metadata, which esbuild does not emit.
+ * @type {import('esbuild').Plugin}
+ */
+const decorators = {
+  name: 'swc',
+  setup(plugins) {
+    plugins.onLoad({ filter: /\.ts$/ }, async ({ path }) => ({
+      contents: (await transformFile(path, { configFile: join(ROOT, '.swcrc'), swcrc: false })).code,
+    }));
+  },
+};
+
+/** @param {string} project */
+async function bundle(project) {
+  const entryPoints = ENTRY_POINTS[project];
+  if (!entryPoints) throw new Error(`There is no project ${project} to build.`);
+  const outdir = join(ROOT, 'dist', project);
+  const { outputFiles } = await build({
+    absWorkingDir: ROOT,
+    entryPoints,
+    outdir,
+    bundle: true,
+    // The CLI loads the local stack only when it is asked for it.
+    splitting: project === 'cli',
+    platform: 'node',
+    format: 'esm',
+    target: 'node24',
+    keepNames: true,
+    external: EXTERNAL,
+    plugins: [decorators],
+    banner: {
+      js: "import { createRequire as _createRequire } from 'node:module'; const require = _createRequire(import.meta.url);",
+    },
+    write: false,
+    logLevel: 'warning',
+  });
+  // A running stack may restart a program at any moment, so each file is replaced in one step.
+  for (const { path, contents } of outputFiles) {
+    fs.mkdirSync(dirname(path), { recursive: true });
+    fs.writeFileSync(`${path}.draft`, contents);
+    fs.renameSync(`${path}.draft`, path);
+  }
+  const current = outputFiles.map(({ path }) => basename(path));
+  for (const file of fs.readdirSync(outdir)) if (!current.includes(file)) fs.rmSync(join(outdir, file));
+}
+
+const asked = process.argv.slice(2);
+// esbuild has printed its errors already.
+await Promise.all((asked.length > 0 ? asked : Object.keys(ENTRY_POINTS)).map(bundle)).catch((error) => {
+  if (!error.errors) process.stderr.write(`${error.message}\n`);
+  process.exit(1);
+});

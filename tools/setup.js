@@ -1,0 +1,3 @@
+import { fail, setUpCheckout } from './checkout.js';
+
+await setUpCheckout().catch(fail);

@@ -1,0 +1,72 @@
+// Runs every check and test, and closes with one line that counts them.
+import { spawn } from 'node:child_process';
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { ensureSqlite, ensureStackPrograms } from '../libs/toolchain/src/index.js';
+import { fail, ROOT } from './checkout.js';
+
+const totals = { passed: 0, failed: 0, skipped: 0 };
+const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
+let interrupted = false;
+/** @type {import('node:child_process').ChildProcess | undefined} */
+let running;
+
+/**
+ * @param {string} title
+ * @param {string[]} args for Node
+ * @returns {Promise<boolean>} whether it succeeded
+ */
+function stage(title, args) {
+  if (interrupted) return Promise.resolve(false);
+  process.stdout.write(`\n== ${title}\n`);
+  const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: ['ignore', 'inherit', 'inherit'] });
+  running = child;
+  return new Promise((resolve) => child.on('exit', (code) => resolve(code === 0)));
+}
+
+/**
+ * @param {string} title
+ * @param {string[]} args for jest
+ */
+async function tests(title, args) {
+  const folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-test-'));
+  const report = join(folder, 'report.json');
+  const node = [
+    '--experimental-vm-modules',
+    '--disable-warning=ExperimentalWarning',
+    'node_modules/jest/bin/jest.js',
+  ];
+  const ok = await stage(title, [...node, ...args, '--json', `--outputFile=${report}`]);
+  const result = fs.existsSync(report) ? JSON.parse(fs.readFileSync(report, 'utf8')) : {};
+  fs.rmSync(folder, { recursive: true });
+  totals.passed += result.numPassedTests ?? 0;
+  totals.skipped += result.numPendingTests ?? 0;
+  // A suite that could not even run has no failed test, and must still count.
+  totals.failed += Math.max(ok ? 0 : 1, result.numFailedTests ?? 0);
+}
+
+await ensureStackPrograms()
+  .then(() => ensureSqlite(ROOT))
+  .catch(fail);
+for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
+  process.on(signal, () => {
+    interrupted = true;
+    running?.kill(signal);
+  });
+}
+
+// Through nx, or eslint would skip the rule on module boundaries.
+const checks = [
+  'run-many',
+  '--projects=ebbtide',
+  '--targets=check-lint,check-types,check-format',
+  '--parallel=2',
+  '--output-style=static',
+];
+if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
+await tests('Unit tests', []);
+await tests('End-to-end tests', ['--config=e2e/jest.config.js', '--runInBand']);
+
+process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
+process.exitCode = totals.failed > 0 ? 1 : 0;
