@@ -1,8 +1,7 @@
-import { createPublicKey } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs, readIfPresent, writeAtomically } from '@ebbtide/host';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
-import { generateKeyPair, type KeyPair } from '@ebbtide/pki';
+import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
 import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
 import { log } from './log';
 import { workloadToken } from './workload-token';
@@ -12,7 +11,7 @@ export function nodeKey(): KeyPair {
   const file = `${GUEST.state}/node.key`;
   const privateKey = readIfPresent(file) ?? generateKeyPair().privateKey;
   writeAtomically(file, privateKey);
-  return { privateKey, publicKey: createPublicKey(privateKey).export({ type: 'spki', format: 'pem' }).toString() };
+  return { privateKey, publicKey: publicKeyOf(privateKey) };
 }
 
 /** Tries until it has joined. If it never does, the requester gives the guest back. */

@@ -1,7 +1,14 @@
 import { DaemonSets, isNodeReady, Nodes, Pods } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
 import type { ClusterState, HeldNode } from '@ebbtide/planner';
-import { isLive, parseDuration, type Cluster, type Kind, type KubeObject, type NodeClaim } from '@ebbtide/sdk';
+import {
+  isLive,
+  parseDuration,
+  type Cluster,
+  type Kind,
+  type KubeObject,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 import type { Node } from 'kubernetes-types/core/v1';
 import type { ScalerSettings } from './settings';
 

@@ -1,6 +1,6 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import { readState, writeAtomically } from '@ebbtide/host';
-import { issue, type Credential } from '@ebbtide/pki';
+import { issue, publicKeyOf, type Credential } from '@ebbtide/pki';
 import type { StackFolder } from './folder';
 import { LOOPBACK, StackNetwork } from './network';
 import type { StackRecord } from './record';
@@ -48,6 +48,7 @@ export async function writeCredentials(
   }
   writeAtomically(folder.run('pki/ca.crt'), ca.cert);
   writeAtomically(folder.run('pki/service-account.key'), serviceAccountKey);
+  writeAtomically(folder.run('pki/service-account.pub'), publicKeyOf(serviceAccountKey));
   const admin = await issue(ca, {
     commonName: 'operator',
     organizations: ['system:masters'],

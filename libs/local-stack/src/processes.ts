@@ -75,7 +75,7 @@ export class StackProcesses {
       `--etcd-keyfile=${this.pki('etcd-hosting.key')}`,
       '--etcd-compaction-interval=0',
       '--service-account-issuer=https://hosting.ebbtide.invalid',
-      `--service-account-key-file=${this.pki('service-account.key')}`,
+      `--service-account-key-file=${this.pki('service-account.pub')}`,
       `--service-account-signing-key-file=${this.pki('service-account.key')}`,
     ]);
   }

@@ -1,3 +1,4 @@
+import { formatDidKey, multibaseToBytes } from '@atproto/crypto';
 import type { GuardedHttp } from '@ebbtide/guarded-http';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
@@ -6,7 +7,7 @@ import { bodyOf, Invalid, parseAs } from './errors';
 const didDocument = z.object({
   id: z.string(),
   verificationMethod: z
-    .array(z.object({ id: z.string(), publicKeyMultibase: z.string().optional() }))
+    .array(z.object({ id: z.string(), type: z.string(), publicKeyMultibase: z.string().optional() }))
     .default([]),
   service: z.array(z.object({ id: z.string(), serviceEndpoint: z.unknown() })).default([]),
 });
@@ -58,8 +59,9 @@ export class IdentityResolver {
         services.set(fragment(id), serviceEndpoint);
     }
     const keys = new Map<string, string>();
-    for (const { id, publicKeyMultibase } of document.verificationMethod) {
-      if (publicKeyMultibase) keys.set(fragment(id), `did:key:${publicKeyMultibase}`);
+    for (const { id, type, publicKeyMultibase } of document.verificationMethod) {
+      const key = publicKeyMultibase && didKeyOf(type, publicKeyMultibase);
+      if (key) keys.set(fragment(id), key);
     }
     const pds = services.get('#atproto_pds');
     if (!pds) throw new Invalid(`The DID document of ${did} names no PDS`);
@@ -71,5 +73,18 @@ export class IdentityResolver {
     const host = /^did:web:([a-z0-9.-]+(?:%3A\d+)?)$/.exec(did)?.[1];
     if (host) return new URL(`https://${decodeURIComponent(host)}/.well-known/did.json`);
     throw new Invalid(`${JSON.stringify(did.slice(0, 256))} is not a did:plc or did:web`);
+  }
+}
+
+/** Older documents name the curve in the type, and give the bare key. Undefined for a key that can't be read. */
+function didKeyOf(type: string, multibase: string): string | undefined {
+  const algorithm = {
+    EcdsaSecp256k1VerificationKey2019: 'ES256K',
+    EcdsaSecp256r1VerificationKey2019: 'ES256',
+  }[type];
+  try {
+    return algorithm ? formatDidKey(algorithm, multibaseToBytes(multibase)) : `did:key:${multibase}`;
+  } catch {
+    return undefined;
   }
 }

@@ -30,3 +30,7 @@ export function fingerprint(key: KeyObject): string {
     .update(key.export({ type: 'spki', format: 'der' }))
     .digest('hex');
 }
+
+export function publicKeyOf(privateKey: string): string {
+  return createPublicKey(privateKey).export({ type: 'spki', format: 'pem' }).toString();
+}

@@ -1,5 +1,5 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
-import { issue, type Credential, type Subject } from '@ebbtide/pki';
+import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki';
 import { NETWORK } from '@ebbtide/sdk';
 import { caOf, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
@@ -63,7 +63,7 @@ export async function describeControlPlane(
         'allow-privileged': true,
         profiling: false,
         'service-account-issuer': issuerOf(id),
-        'service-account-key-file': file('service-account.key'),
+        'service-account-key-file': file('service-account.pub'),
         'service-account-signing-key-file': file('service-account.key'),
 
         'egress-selector-config-file': file('egress.json'),
@@ -123,6 +123,7 @@ async function filesOf(
     'egress-ca.crt': egress.ca.cert,
     'etcd-ca.crt': store.ca,
     'service-account.key': keys.serviceAccountKey,
+    'service-account.pub': publicKeyOf(keys.serviceAccountKey),
     ...pair('etcd', store),
     ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
     ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),
