@@ -71,7 +71,8 @@ export class IdentityResolver {
   private documentUrl(did: string): URL {
     if (/^did:plc:[a-z2-7]{24}$/.test(did)) return new URL(`/${did}`, this.plcUrl);
     const host = /^did:web:([a-z0-9.-]+(?:%3A\d+)?)$/.exec(did)?.[1];
-    if (host) return new URL(`https://${decodeURIComponent(host)}/.well-known/did.json`);
+    const url = host && URL.parse(`https://${decodeURIComponent(host)}/.well-known/did.json`);
+    if (url) return url;
     throw new Invalid(`${JSON.stringify(did.slice(0, 256))} is not a did:plc or did:web`);
   }
 }

@@ -19,8 +19,11 @@ export async function verifyWorkloadToken(
     throw new Invalid(`The workload token is refused: ${(cause as Error).message}`);
   };
   await Promise.resolve(token).then(decodeProtectedHeader).catch(refuse);
-  const keys = createLocalJWKSet(await issuerKeys(http, expected.issuer.replace(/\/+$/, '')));
-  const { payload } = await jwtVerify(token, keys, {
+  const keys = await issuerKeys(http, expected.issuer.replace(/\/+$/, '')).catch((cause: unknown) => {
+    // A malformed answer from the issuer says nothing about the token.
+    throw cause instanceof Invalid ? new Error(cause.message, { cause }) : cause;
+  });
+  const { payload } = await jwtVerify(token, createLocalJWKSet(keys), {
     algorithms: ['RS256', 'PS256', 'ES256'],
     issuer: expected.issuer,
     audience: expected.audience,

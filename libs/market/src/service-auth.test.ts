@@ -1,0 +1,93 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { afterAll, describe, expect, it } from '@jest/globals';
+import { Secp256k1Keypair } from '@atproto/crypto';
+import { GuardedHttp } from '@ebbtide/guarded-http';
+import * as z from 'zod';
+import { IdentityResolver } from './identity';
+import { CallVerifier } from './service-auth';
+
+const [CALLER, US, STRANGER] = ['a', 'b', 'c'].map((letter) => `did:plc:${letter.repeat(24)}`);
+const key = await Secp256k1Keypair.create();
+const lookedUp: string[] = [];
+const directory = createServer(({ url }, response) => {
+  const id = url!.slice(1);
+  lookedUp.push(id);
+  const verificationMethod = [{ id: '#atproto', type: 'Multikey', publicKeyMultibase: key.did().slice(8) }];
+  const service = [{ id: '#atproto_pds', serviceEndpoint: 'https://pds.test' }];
+  response.end(JSON.stringify({ id, verificationMethod, service }));
+});
+await once(directory.listen(0, '127.0.0.1'), 'listening');
+afterAll(() => void directory.close());
+
+const verifier = new CallVerifier(
+  new IdentityResolver(
+    new GuardedHttp(['127.0.0.1/32']),
+    `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
+  ),
+  { url: 'https://us.test:8443', answersFor: (did) => did === US, dealsWith: (did) => did === CALLER },
+);
+const procedure: any = {
+  nsid: 'test.call',
+  input: z.object({ uri: z.string() }),
+  subject: ({ uri }: any) => uri,
+};
+const body = { uri: `at://${CALLER}/test.record/1` };
+const now = Math.floor(Date.now() / 1_000);
+
+async function bearer(changes = {}, signer = key): Promise<string> {
+  const claims = { iss: CALLER, aud: US, lxm: 'test.call', exp: now + 600, jti: randomUUID(), ...changes };
+  const signed = [{ alg: 'ES256K' }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+    .join('.');
+  return `Bearer ${signed}.${Buffer.from(await signer.sign(new TextEncoder().encode(signed))).toString('base64url')}`;
+}
+const call = async (authorization: Promise<string> | string | undefined, input: unknown = body) =>
+  verifier.verify(procedure, await authorization, input);
+
+describe('CallVerifier', () => {
+  it.each([
+    US,
+    `${US}#pdr_temp_market`,
+    'did:web:us.test:8443',
+    'did:web:us.test%3A8443#pdr_temp_compute_event',
+  ])('takes a call addressed to %s', async (aud) => {
+    expect(await call(bearer({ aud }))).toEqual(body);
+  });
+
+  it.each<[string, () => Promise<string> | string | undefined]>([
+    ['no token', () => undefined],
+    ['a token that is no JWT', () => 'Bearer nonsense'],
+    ['another procedure', () => bearer({ lxm: 'test.other' })],
+    ['another audience', () => bearer({ aud: 'did:web:us.test' })],
+    ['an expired token', () => bearer({ exp: now - 1 })],
+    ['a token that lasts a day', () => bearer({ exp: now + 86_400 })],
+    ['another key', async () => bearer({}, await Secp256k1Keypair.create())],
+  ])('answers 401 to %s', async (_, make) => {
+    await expect(call(make())).rejects.toMatchObject({ status: 401 });
+  });
+
+  it('takes a token once, also from two calls at the same time', async () => {
+    const token = await bearer();
+    const results = await Promise.allSettled([call(token), call(token)]);
+    expect(results.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
+    await expect(call(`${token}==`)).rejects.toThrow('used before');
+  });
+
+  it('refuses a stranger without looking it up', async () => {
+    await expect(call(bearer({ iss: STRANGER }))).rejects.toMatchObject({ status: 403 });
+    expect(lookedUp).not.toContain(STRANGER);
+  });
+
+  it("refuses a call about another account's record", async () => {
+    await expect(call(bearer(), { uri: `at://${STRANGER}/test.record/1` })).rejects.toMatchObject({
+      status: 403,
+    });
+  });
+
+  it('answers 400 to a malformed body', async () => {
+    await expect(call(bearer(), { uri: 1 })).rejects.toMatchObject({ status: 400 });
+  });
+});
