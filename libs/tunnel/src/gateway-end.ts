@@ -42,6 +42,7 @@ export class TunnelServer {
 
   /** A stream to a port on the node's loopback interface. */
   async dial(identity: string, port: number): Promise<Duplex> {
+    if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new Error(`${port} is not a port`);
     const tunnel = this.tunnels.get(identity);
     if (!tunnel) throw new Error('the node has no tunnel');
     return tunnel.dial(port);

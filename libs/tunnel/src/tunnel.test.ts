@@ -1,0 +1,166 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { afterEach, describe, expect, it } from '@jest/globals';
+import { pollUntil } from '@ebbtide/host';
+import { createAuthority, issue } from '@ebbtide/pki';
+import { TunnelClient, TunnelServer } from './index';
+
+const host = '127.0.0.1';
+const authority = await createAuthority('tunnels');
+const serving = await issue(authority, { hosts: [host], usage: 'server' });
+const large = randomBytes(24 * 2 ** 20);
+const cleanups: (() => unknown)[] = [];
+afterEach(() => cleanups.splice(0).forEach((cleanup) => cleanup()));
+
+function owned<T extends Duplex>(stream: T): T {
+  cleanups.push(() => stream.destroy());
+  return stream.on('error', () => undefined);
+}
+
+async function listen(server: Server): Promise<number> {
+  cleanups.push(() => server.close());
+  await once(server.listen(0, host), 'listening');
+  return (server.address() as AddressInfo).port;
+}
+
+const serve = (handle: (socket: Socket) => unknown) =>
+  listen(createServer({ allowHalfOpen: true }, (socket) => handle(owned(socket))));
+const open = (port: number) => owned(connect({ host, port, allowHalfOpen: true }));
+const echo = (socket: Socket) => socket.pipe(socket);
+const closed = (stream: Duplex) => new Promise((resolve) => stream.resume().once('close', resolve));
+const digest = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+
+/** Unlike async iteration, it leaves the other direction open. */
+async function readAll(stream: Duplex): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  await once(
+    stream.on('data', (chunk) => chunks.push(chunk)),
+    'end',
+  );
+  return Buffer.concat(chunks);
+}
+const ask = async (stream: Duplex, text: string) => String(await readAll(stream.end(text)));
+
+async function start({ name = 'node', signer = authority, trusts = authority, apiPort = 0 } = {}) {
+  const gateway = new TunnelServer(
+    { ca: authority.cert, ...serving },
+    { admits: (identity) => identity === 'node', openApiServer: () => (apiPort ? open(apiPort) : undefined) },
+  );
+  const port = await listen(gateway.server);
+  const credential = await issue(signer, { commonName: name, usage: 'client' });
+  const reports = new EventEmitter();
+  const client = new TunnelClient({ host, port, ca: trusts.cert, ...credential }, (message) =>
+    reports.emit(message),
+  );
+  cleanups.push(() => client.close());
+  return { gateway, client, reports };
+}
+
+async function connected(apiPort?: number) {
+  const ends = await start({ apiPort });
+  await ends.client.opened;
+  return { ...ends, dial: async (port: number) => owned(await ends.gateway.dial('node', port)) };
+}
+
+describe.each<[string, (port: number) => Promise<() => Promise<Duplex>>]>([
+  [
+    'to a port of the node',
+    async (port) => {
+      const { dial } = await connected();
+      return () => dial(port);
+    },
+  ],
+  [
+    'to the API server',
+    async (port) => {
+      const { client } = await connected(port);
+      const entrance = await serve((socket) => client.toApiServer(socket));
+      return async () => open(entrance);
+    },
+  ],
+])('a stream %s', (_, route) => {
+  it('carries an answer after the caller has finished sending', async () => {
+    const next = await route(await serve(async (socket) => socket.end(`got ${await readAll(socket)}`)));
+    expect(await ask(await next(), 'ping')).toBe('got ping');
+  });
+
+  it('carries more from the caller after the far side has finished sending', async () => {
+    const heard = Promise.withResolvers<Buffer>();
+    const next = await route(await serve((socket) => heard.resolve(readAll(socket.end('bye')))));
+    const stream = await next();
+    expect(String(await readAll(stream))).toBe('bye');
+    stream.end('last words');
+    expect(String(await heard.promise)).toBe('last words');
+  });
+
+  it('carries a large transfer whole, both ways at once', async () => {
+    const next = await route(await serve(echo));
+    expect(digest(await readAll((await next()).end(large)))).toBe(digest(large));
+  });
+
+  it('is not stalled by another whose reader is slow', async () => {
+    let served = 0;
+    const next = await route(await serve((socket) => (served++ === 0 ? socket.end(large) : echo(socket))));
+    const slow = await next();
+    await once(slow, 'readable');
+    expect((await readAll((await next()).end(large))).length).toBe(large.length);
+    expect(digest(await readAll(slow))).toBe(digest(large));
+  });
+});
+
+describe('a tunnel', () => {
+  it.each<[string, () => Promise<Parameters<typeof start>[0]>]>([
+    [
+      "the node's certificate is from an unknown CA",
+      async () => ({ signer: await createAuthority('tunnels') }),
+    ],
+    [
+      "the gateway's certificate is from an unknown CA",
+      async () => ({ trusts: await createAuthority('tunnels') }),
+    ],
+    ['the node is not admitted', async () => ({ name: 'stranger' })],
+  ])('is refused when %s', async (_, make) => {
+    const options = await make();
+    const { gateway, client } = await start(options);
+    let attempts = 0;
+    const triedAgain = new Promise((resolve) =>
+      gateway.server.on('connection', () => ++attempts > 1 && resolve('refused')),
+    );
+    expect(await Promise.race([triedAgain, client.opened])).toBe('refused');
+    await expect(gateway.dial(options?.name ?? 'node', await serve(echo))).rejects.toThrow('has no tunnel');
+  });
+
+  it('ends its streams when it is cut, and comes back', async () => {
+    const { gateway, reports, dial } = await connected();
+    const farEnd = Promise.withResolvers<unknown>();
+    const stream = await dial(await serve((socket) => farEnd.resolve(closed(echo(socket)))));
+    const after = Promise.all([closed(stream), farEnd.promise, once(reports, 'The tunnel is up.')]);
+    gateway.cut('node');
+    await after;
+    expect(await ask(await dial(await serve(echo)), 'again')).toBe('again');
+  });
+
+  it('reports a closed port, and stays up', async () => {
+    const { dial } = await connected();
+    const [live, server] = [await serve(echo), createServer()];
+    const port = await listen(server);
+    await once(server.close(), 'close');
+    await expect(dial(port)).rejects.toThrow('could not connect: ECONNREFUSED');
+    expect(await ask(await dial(live), 'ping')).toBe('ping');
+  });
+
+  it.each([65_536, -1, 1.5, NaN])('refuses to dial %d, which is no port', async (port) => {
+    const { dial } = await connected();
+    await expect(dial(port)).rejects.toThrow('is not a port');
+  });
+
+  it('ends a connection for which there is no API server', async () => {
+    const { client } = await connected();
+    let inner: Socket | undefined;
+    const socket = open(await serve((accepted) => client.toApiServer((inner = accepted))));
+    expect(await readAll(socket)).toHaveLength(0);
+    expect(await pollUntil(() => inner!.destroyed, { timeoutMs: 10_000 })).toBe(true);
+  });
+});
