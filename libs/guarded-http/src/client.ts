@@ -43,7 +43,10 @@ export class GuardedHttp {
     const signal = AbortSignal.timeout(this.limits.timeoutMs);
     try {
       const response = await this.send(url, { token, body }, signal);
-      return { status: response.statusCode ?? 500, body: await this.read(response) };
+      const answer = { status: response.statusCode ?? 500, body: await this.read(response) };
+      // An answer with no length ends when its connection does, so one that we cut off looks whole.
+      signal.throwIfAborted();
+      return answer;
     } catch (cause) {
       const { message, code } = cause as NodeJS.ErrnoException;
       const why = signal.aborted ? `no whole answer came in ${this.limits.timeoutMs} ms` : message || code;
@@ -64,6 +67,8 @@ export class GuardedHttp {
       (url.protocol === 'https:' ? https : http)
         .request(url, { method: body ? 'POST' : 'GET', headers, agent, signal }, resolve)
         .on('error', reject)
+        // After a switch of protocols there is neither an answer nor an error, and the signal no longer applies.
+        .on('close', () => reject(new Error('the connection closed without an answer')))
         .end(body && JSON.stringify(body));
     });
   }
