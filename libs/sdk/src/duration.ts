@@ -20,7 +20,8 @@ export function parseDuration(text: string): number | undefined {
   if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
   let ms = 0;
   for (const [, amount, unit = ''] of text.matchAll(PART)) ms += Number(amount) * (UNIT_MS[unit] ?? 0);
-  return ms <= MAX_MS ? ms : undefined;
+  // To the nanosecond, or 1.1h would not be a whole number of milliseconds.
+  return ms <= MAX_MS ? Math.round(ms * 1e6) / 1e6 : undefined;
 }
 
 /** The largest whole unit, as `kubectl get` shows an age. */

@@ -1,0 +1,54 @@
+import { describe, expect, it } from '@jest/globals';
+import * as fc from 'fast-check';
+import { formatAge, parseDuration } from './duration';
+
+describe('parseDuration', () => {
+  it.each(
+    Object.entries({
+      '0': 0,
+      '90s': 90_000,
+      '1h30m': 5_400_000,
+      '500ms': 500,
+      '.5s': 500,
+      '1500µs': 1.5,
+      '8760h': 31_536_000_000,
+    }),
+  )('reads %s', (text, ms) => {
+    expect(parseDuration(text)).toBe(ms);
+  });
+
+  it.each(['', '5', '-1s', '1d', '1 s', 's', '1S', '1e3s', '1s\n', '8760h1s', '1s'.repeat(17)])(
+    'refuses %j',
+    (text) => {
+      expect(parseDuration(text)).toBeUndefined();
+    },
+  );
+
+  it('reads a fraction exactly, since some timers take only whole milliseconds', async () => {
+    await fc.assert(
+      fc.asyncProperty(
+        fc.nat(99_999),
+        fc.constantFrom(...Object.entries({ s: 1, m: 60, h: 3_600 })),
+        async (thousandths, [unit, seconds]) => {
+          expect(parseDuration(`${thousandths / 1_000}${unit}`)).toBe(thousandths * seconds);
+        },
+      ),
+    );
+  });
+});
+
+describe('formatAge', () => {
+  it.each(
+    Object.entries({
+      '0s': -5,
+      '119s': 119,
+      '2m': 120,
+      '119m': 7_199,
+      '2h': 7_200,
+      '47h': 172_799,
+      '2d': 172_800,
+    }),
+  )('shows %s for %d seconds', (text, seconds) => {
+    expect(formatAge(seconds * 1_000)).toBe(text);
+  });
+});
