@@ -10,6 +10,8 @@ export interface Setting<T> {
   fallback?: { value: T };
   /** Its value is never shown. */
   secret?: true;
+  /** It names a file with a secret, whose content may be given by mistake. Only a path is shown. */
+  secretFile?: true;
 }
 
 function required<T>(name: string, parse: is.Parser<T>): Setting<T> {
@@ -28,6 +30,10 @@ function secret<T>(setting: Setting<T>): Setting<T> {
   return { ...setting, secret: true };
 }
 
+function secretFile<T>(setting: Setting<T>): Setting<T> {
+  return { ...setting, secretFile: true };
+}
+
 const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
   const path = is.file(text);
   try {
@@ -43,7 +49,7 @@ export const CATALOG = {
   listen: required('LISTEN', is.address),
   natsUrl: required('NATS_URL', is.origin('nats')),
   natsToken: secret(optional('NATS_TOKEN', is.text)),
-  hostKubeconfig: required('HOST_KUBECONFIG', kubeconfig),
+  hostKubeconfig: secretFile(required('HOST_KUBECONFIG', kubeconfig)),
   namespace: preset('NAMESPACE', is.name, 'ebbtide-system'),
 
   plcUrl: preset('PLC_URL', is.origin('https', 'http'), 'https://plc.directory'),
@@ -52,7 +58,7 @@ export const CATALOG = {
   accounts: preset('ACCOUNTS', is.listOf(is.did), ''),
   publicUrl: required('PUBLIC_URL', is.origin('https')),
   tlsCert: required('TLS_CERT', is.pem),
-  tlsKey: required('TLS_KEY', is.pem),
+  tlsKey: secretFile(required('TLS_KEY', is.pem)),
   tlsCa: optional('TLS_CA', is.pem),
   guestListen: optional('GUEST_LISTEN', is.address),
   guestUrl: optional('GUEST_URL', is.origin('https')),
@@ -67,7 +73,7 @@ export const CATALOG = {
   kubeScheduler: required('KUBE_SCHEDULER', is.program),
   storeEndpoint: required('STORE_ENDPOINT', is.origin('https')),
   storeCaCert: required('STORE_CA_CERT', is.pem),
-  storeCaKey: required('STORE_CA_KEY', is.pem),
+  storeCaKey: secretFile(required('STORE_CA_KEY', is.pem)),
   storePassword: secret(required('STORE_PASSWORD', is.text)),
   advertiseAddress: preset('MARKET_ADVERTISE_ADDRESS', is.endpointAddress, '10.126.0.1'),
 

@@ -1,3 +1,4 @@
+import { isAbsolute } from 'node:path';
 import { messageOf } from '@ebbtide/sdk';
 import { closest, distance } from 'fastest-levenshtein';
 import { CATALOG, type Setting, type SettingName, type Settings } from './catalog';
@@ -43,7 +44,8 @@ export function checkSettings(env: Environment): void {
   );
 }
 
-function valueOf({ variable, parse, fallback, secret }: Setting<unknown>, env: Environment): unknown {
+function valueOf(setting: Setting<unknown>, env: Environment): unknown {
+  const { variable, parse, fallback } = setting;
   const text = env[variable]?.trim();
   if (!text) {
     if (fallback) return fallback.value;
@@ -53,8 +55,14 @@ function valueOf({ variable, parse, fallback, secret }: Setting<unknown>, env: E
   try {
     return parse(text);
   } catch (cause) {
-    // A URL may carry a password.
-    const shown = secret ? '' : `=${JSON.stringify(text.replace(/\/\/.*@/, '//…@').slice(0, 256))}`;
-    throw new Error(`${variable}${shown} ${messageOf(cause)}.`, { cause });
+    throw new Error(`${variable}${shown(setting, text)} ${messageOf(cause)}.`, { cause });
   }
+}
+
+/** `="value"`, without what may be a secret. */
+function shown({ secret, secretFile }: Setting<unknown>, text: string): string {
+  if (secret || (secretFile && !isAbsolute(text)) || text.includes('PRIVATE KEY')) return '';
+  // A URL may carry a password before its host, also where the scheme was left out, and a token in its query.
+  const masked = isAbsolute(text) ? text : text.replace(/^(\w+:\/\/)?.*@/s, '$1…@').replace(/\?.+/s, '?…');
+  return `=${JSON.stringify(masked.slice(0, 256))}`;
 }

@@ -1,4 +1,4 @@
-import { accessSync, constants, readFileSync } from 'node:fs';
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { isIP, isIPv4 } from 'node:net';
 import { isAbsolute } from 'node:path';
 import { isCidr, mayCall } from '@ebbtide/guarded-http';
@@ -32,10 +32,11 @@ export const program: Parser<string> = (value) =>
 function accessible(value: string, mode: number, expected: string): string {
   try {
     accessSync(path(value), mode);
+    if (!statSync(value).isDirectory()) return value;
   } catch {
-    must(`the absolute path of ${expected}`);
+    // Whatever went wrong, the advice is the same.
   }
-  return value;
+  return must(`the absolute path of ${expected}`);
 }
 
 /** The content of the file that the value names. */

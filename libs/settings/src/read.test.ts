@@ -1,0 +1,84 @@
+import { tmpdir } from 'node:os';
+import { describe, expect, it } from '@jest/globals';
+import { checkSettings, readSettings, SettingsError, type Environment } from './read';
+
+function faults(env: Environment): string {
+  try {
+    checkSettings(env);
+  } catch (error) {
+    if (error instanceof SettingsError) return error.message;
+  }
+  throw new Error('The settings were not refused.');
+}
+
+describe('settings', () => {
+  it('are trimmed and converted, and fall back when blank', () => {
+    const env = {
+      EBBTIDE_LISTEN: ' [::1]:80\n',
+      EBBTIDE_SCALE_HOLD: '0',
+      EBBTIDE_SCALE_MAX_NODES: ' ',
+      EBBTIDE_ALLOWED_RANGES: '10.0.0.0/8, ::1/128,',
+      OTHER: 'x',
+    };
+    expect(readSettings(env, ['listen', 'scaleHoldMs', 'scaleMaxNodes', 'allowedRanges'])).toEqual({
+      listen: { host: '::1', port: 80 },
+      scaleHoldMs: 0,
+      scaleMaxNodes: 10,
+      allowedRanges: ['10.0.0.0/8', '::1/128'],
+    });
+  });
+
+  it('report all faults at once', () => {
+    expect(() =>
+      readSettings({ EBBTIDE_NOPE: '1', EBBTIDE_SCALE_HOLD: '5' }, ['listen', 'scaleHoldMs']),
+    ).toThrow(
+      /EBBTIDE_NOPE is not a setting.*\n.*EBBTIDE_LISTEN is required.*\n.*EBBTIDE_SCALE_HOLD="5" must be a duration/,
+    );
+  });
+
+  it('guess at a misspelt name only when one is close', () => {
+    expect(faults({ EBBTIDE_SCALE_HLOD: '1s' })).toContain('Did you mean EBBTIDE_SCALE_HOLD?');
+    expect(faults({ EBBTIDE_SOMETHING_ELSE_ENTIRELY: '1' })).not.toContain('Did you mean');
+  });
+
+  it.each([
+    ['SCALE_MAX_NODES', '0', 'a whole number from 1'],
+    ['SCALE_MAX_NODES', '1e2', 'a whole number from 1'],
+    ['NODE_BOOT_TIMEOUT', '0s', 'but not 0'],
+    ['LOG_LEVEL', 'loud', 'one of debug'],
+    ['LISTEN', 'host:65536', 'a host and a port'],
+    ['PUBLIC_URL', 'http://a.test', 'https://'],
+    ['PUBLIC_URL', 'https://a.test/path', 'no path'],
+    ['STATE_DIR', 'state', 'an absolute path'],
+    ['CONTROL_PLANE_PORTS', '9-1', 'a range of ports'],
+    ['ACCOUNTS', 'did:web:a.test,bob', 'each entry must be a did:plc'],
+    ['MARKET_ADVERTISE_ADDRESS', '127.0.0.1', 'an IPv4 address that is public'],
+    ['MARKET_ADVERTISE_ADDRESS', '10.96.0.1', 'an IPv4 address that is public'],
+    ['TLS_KEY', '/no/such/file', 'a file that can be read'],
+  ])('refuse %s=%s, and say what would be right', (name, value, hint) => {
+    const message = faults({ [`EBBTIDE_${name}`]: value });
+    expect(message).toContain(`EBBTIDE_${name}="${value}"`);
+    expect(message).toContain(hint);
+  });
+
+  it.each(['NODE_BUNDLE', 'KUBE_APISERVER', 'TLS_CERT', 'SHAPES'])('refuse a folder for %s', (name) => {
+    expect(faults({ [`EBBTIDE_${name}`]: tmpdir() })).toContain('must be the absolute path of a');
+  });
+
+  it.each([
+    ['NATS_URL', 'nats://user:hunter2@host:4222'],
+    ['NATS_URL', 'user:hunter2@host:4222'],
+    ['NATS_URL', 'nats://user:hunter2@x@host'],
+    ['STORE_ENDPOINT', 'https://host/?token=hunter2'],
+    ['NATS_TOKEN', 'hunter2'.repeat(10_000)],
+    ['NATS_TOKN', 'hunter2'],
+    ['TLS_KEY', 'hunter2'],
+    ['STORE_CA_KEY', 'hunter2'],
+    ['HOST_KUBECONFIG', '{"users":[{"user":{"token":"hunter2"}}]}'],
+    ['TLS_CERT', '-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----'],
+  ])('never show a secret in %s (case %#)', (name, value) => {
+    const message = faults({ [`EBBTIDE_${name}`]: value });
+    expect(message).toContain(name);
+    expect(message).not.toContain('hunter2');
+  });
+});
