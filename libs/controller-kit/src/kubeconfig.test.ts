@@ -1,0 +1,38 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, it } from '@jest/globals';
+import { parse } from 'yaml';
+import { loadKubeconfig, renderKubeconfig } from './kubeconfig';
+
+const folder = mkdtempSync(join(tmpdir(), 'ebbtide-test-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function load(text: string) {
+  writeFileSync(join(folder, 'config'), text);
+  return loadKubeconfig(join(folder, 'config'));
+}
+const server = 'https://gateway.test/clusters/a/b';
+
+describe('kubeconfigs', () => {
+  it.each([
+    { server, token: 'a.b.c' },
+    { server, ca: 'ca\n', cert: 'cert\n', key: 'key\n' },
+  ])('are read back as they were written: %j', (access) => {
+    expect(load(renderKubeconfig('shop', access))).toEqual(access);
+  });
+
+  it.each(['no', 'on', 'null', '123', '1e3'])('keep the name %s a string in YAML 1.1', (name) => {
+    expect(parse(renderKubeconfig(name, { server }), { version: '1.1' })['current-context']).toBe(name);
+  });
+
+  it('may name files beside them', () => {
+    writeFileSync(join(folder, 'ca.pem'), 'from a file');
+    const text = renderKubeconfig('a', { server, ca: 'x' }).replace(/-data: .*/, ': ca.pem');
+    expect(load(text).ca).toBe('from a file');
+  });
+
+  it.each(['', 'current-context: absent'])('are refused without a server: %j', (text) => {
+    expect(() => load(text)).toThrow('no current context with a server');
+  });
+});

@@ -1,0 +1,32 @@
+import { describe, expect, it } from '@jest/globals';
+import { run } from '@ebbtide/host';
+import { parseCloudConfig } from '@ebbtide/sandbox';
+import { GUEST } from './layout';
+import { renderUserData } from './user-data';
+
+const HASH = 'a'.repeat(64);
+
+describe.each([undefined, '-----BEGIN CERTIFICATE-----\nabc\n-----END CERTIFICATE-----\n'])(
+  'user data (case %#)',
+  (ca) => {
+    const boot = {
+      gateway: 'https://[::1]:8443',
+      claimUid: 'uid',
+      audience: 'api://ATProto?actx=did:web:a',
+      ca,
+    };
+    const files = () => parseCloudConfig(renderUserData(boot, HASH)).write_files;
+
+    it('is a cloud-config that hands the agent what it needs', () => {
+      expect(JSON.parse(files().find(({ path }) => path === GUEST.boot)!.content)).toEqual(boot);
+      expect(files().find(({ path }) => path.endsWith('.pem'))?.content).toBe(ca);
+    });
+
+    it('has a well-formed script that fetches the bundle by its hash', async () => {
+      const script = files().find(({ path }) => path.endsWith('.sh'))!.content;
+      await run('sh', ['-n'], { input: script });
+      expect(script).toContain(`'${boot.gateway}/v1/nodes/bundles/${HASH}'`);
+      expect(script.includes('--cacert')).toBe(ca !== undefined);
+    });
+  },
+);
