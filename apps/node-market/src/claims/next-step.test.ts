@@ -1,0 +1,79 @@
+import { describe, expect, it } from '@jest/globals';
+import { nextStep, type Observed } from './next-step';
+
+const at = (ms: number) => new Date(ms).toISOString();
+const deleting = { deletionTimestamp: at(1) };
+const contract = (status: object, metadata = {}): any => ({ metadata, status });
+const joined = { phase: 'Running', key: 'k', steps: [{ step: 'joined', at: at(1) }] };
+
+function next(status: object, observed: Partial<Observed> = {}, metadata = {}) {
+  const claim: any = {
+    metadata: { creationTimestamp: at(0), ...metadata },
+    status: { phase: 'Pending', ...status },
+  };
+  return nextStep(claim, {
+    cluster: 'in-service',
+    contract: undefined,
+    rented: true,
+    nodeReady: false,
+    bootTimeoutMs: 1_000,
+    now: 500,
+    ...observed,
+  });
+}
+
+describe('nextStep', () => {
+  it('follows the contract until the boot time-out', () => {
+    const active = contract({ phase: 'Active', receipt: {}, winner: { bidder: 'did:b' } });
+    expect(next({}, { contract: active })).toMatchObject({
+      do: 'record',
+      status: { phase: 'Running', bidder: 'did:b' },
+      until: 1_000,
+    });
+  });
+
+  it('drops the time-out for a Ready node, but only for one that joined', () => {
+    expect(next(joined, { nodeReady: true, now: 2_000 })).toEqual({
+      do: 'record',
+      status: { ...joined, steps: [...joined.steps, { step: 'ready', at: at(2_000) }] },
+    });
+    expect(next({}, { nodeReady: true, now: 2_000 })).toMatchObject({ status: { phase: 'Failed' } });
+  });
+
+  it.each<[string, string, Parameters<typeof next>]>([
+    ['Failed', 'the boot time-out passes', [{}, { now: 1_000 }]],
+    ['Declined', 'nobody bids', [{}, { contract: contract({ phase: 'Declined' }) }]],
+    ['Failed', 'the guest goes before it joins', [{}, { contract: contract({ phase: 'Terminated' }) }]],
+    ['Lost', 'the guest goes after it joined', [joined, { contract: contract({ phase: 'Terminated' }) }]],
+    ['Draining', 'the cluster is off', [joined, { cluster: 'off' }]],
+    ['Draining', 'the claim is deleted', [joined, {}, deleting]],
+    ['Draining', 'the contract is deleted', [joined, { contract: contract({}, deleting) }]],
+  ])('starts the teardown as %s when %s', (phase, _, given) => {
+    expect(next(...given)).toMatchObject({ do: 'record', status: { phase, teardown: 'Started' } });
+  });
+
+  const started = { phase: 'Draining', teardown: 'Started' };
+  const done = { phase: 'Released', teardown: 'Done', endedAt: at(500) };
+  const lost = { phase: 'Lost', endedAt: at(7) };
+
+  it.each<[string, Parameters<typeof next>, object]>([
+    ['drains before the teardown', [{ phase: 'Draining' }], { do: 'drain' }],
+    ['waits for the contract to end', [started], { do: 'wait' }],
+    ['then removes the Node', [started, { rented: false }], { do: 'remove-node', then: done }],
+    [
+      'keeps how and when a claim ended',
+      [{ ...started, ...lost }, { rented: false }],
+      { do: 'remove-node', then: { ...done, ...lost } },
+    ],
+    [
+      'removes no Node of a cluster that is going',
+      [started, { rented: false, cluster: 'going' }],
+      { do: 'record', status: done },
+    ],
+    ['keeps an ended claim as a record', [done], { do: 'wait' }],
+    ['deletes it with its cluster', [done, { cluster: 'going' }], { do: 'delete' }],
+    ['lets it go once it is deleted', [done, {}, deleting], { do: 'let-go' }],
+  ])('%s', (_, given, step) => {
+    expect(next(...given)).toEqual(step);
+  });
+});
