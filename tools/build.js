@@ -12,7 +12,7 @@ const ENTRY_POINTS = {
     fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
   ),
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
-  bench: ['bench/src/main.ts'],
+  bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts'],
 };
 
 /** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */
@@ -55,6 +55,7 @@ async function bundle(project) {
     absWorkingDir: ROOT,
     entryPoints,
     outdir,
+    entryNames: '[name]',
     bundle: true,
     // The CLI loads the local stack only when it is asked for it.
     splitting: project === 'cli',

@@ -5,3 +5,4 @@ export * from './inspect';
 export * from './network';
 export * from './record';
 export * from './up';
+export * from './hosting-setup';

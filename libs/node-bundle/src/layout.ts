@@ -2,6 +2,8 @@
 export const GUEST = {
   /** Written by the user data. */
   boot: '/etc/ebbtide/boot.json',
+  gatewayCa: '/etc/ebbtide/gateway-ca.pem',
+  fetchedBundles: '/opt/ebbtide',
   state: '/var/lib/ebbtide',
   logs: '/var/log/ebbtide',
   containerdSocket: '/run/containerd/containerd.sock',

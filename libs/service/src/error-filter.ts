@@ -13,10 +13,14 @@ export class ErrorFilter implements ExceptionFilter {
   constructor(private readonly log: Log) {}
 
   catch(thrown: unknown, host: ArgumentsHost): Observable<never> | undefined {
-    const error = this.forCaller(thrown).toJSON();
-    if (host.getType() === 'rpc') return throwError(() => error);
-    void host.switchToHttp().getResponse<FastifyReply>().status(HTTP_STATUS_OF[error.code]).send({ error });
+    if (host.getType() === 'rpc') return throwError(() => this.forCaller(thrown).toJSON());
+    this.answer(thrown, host.switchToHttp().getResponse<FastifyReply>());
     return undefined;
+  }
+
+  answer(thrown: unknown, reply: FastifyReply): void {
+    const error = this.forCaller(thrown).toJSON();
+    void reply.status(HTTP_STATUS_OF[error.code]).send({ error });
   }
 
   private forCaller(thrown: unknown): EbbtideError {

@@ -6,6 +6,7 @@ import { Module, type Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Transport, type MicroserviceOptions } from '@nestjs/microservices';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply } from 'fastify';
 import { envelopeReader } from './envelope';
 import { BODY_LIMIT_BYTES, ErrorFilter } from './error-filter';
 import { HealthController } from './health.controller';
@@ -48,12 +49,17 @@ async function start<S extends ServiceSettings>(definition: ServiceDefinition<S>
     { provide: Log, useValue: log },
     { provide: Bus, useValue: bus },
   ];
+  const errors = new ErrorFilter(log);
   const app = await NestFactory.create<NestFastifyApplication>(
     { module: ServiceModule, global: true, imports: [definition.module], providers, exports: providers },
-    new FastifyAdapter({ bodyLimit: BODY_LIMIT_BYTES, routerOptions: { maxParamLength: 16_384 } }),
+    new FastifyAdapter({
+      bodyLimit: BODY_LIMIT_BYTES,
+      routerOptions: { maxParamLength: 16_384 },
+      frameworkErrors: (error: unknown, _: unknown, reply: FastifyReply) => errors.answer(error, reply),
+    }),
     { logger: log.forNest(), abortOnError: false },
   );
-  app.useGlobalFilters(new ErrorFilter(log));
+  app.useGlobalFilters(errors);
   const commands = app.connectMicroservice<MicroserviceOptions>(
     {
       transport: Transport.NATS,

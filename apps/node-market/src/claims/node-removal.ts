@@ -1,6 +1,6 @@
 import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import { isDemand, isFinished } from '@ebbtide/planner';
-import { ANNOTATIONS } from '@ebbtide/sdk';
+import { ANNOTATIONS, isDeleting } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 
 /**
@@ -29,11 +29,9 @@ export async function cordonIfEmpty(api: KubeClient, name: string): Promise<bool
 /** For a node whose guest is gone. Its pods go at once, so that their controllers make new ones without a wait. */
 export async function removeNode(api: KubeClient, name: string): Promise<void> {
   await api.delete(Nodes, { name });
-  await Promise.all(
-    (await podsOn(api, name))
-      .filter((pod) => !isFinished(pod))
-      .map(({ metadata = {} }) => api.delete(Pods, metadata, 0)),
-  );
+  // A finished pod is a record that someone may still read, unless it only waited for its kubelet to delete it.
+  const stranded = (await podsOn(api, name)).filter((pod) => !isFinished(pod) || isDeleting(pod));
+  await Promise.all(stranded.map(({ metadata = {} }) => api.delete(Pods, metadata, 0)));
 }
 
 async function podsOn(api: KubeClient, node: string): Promise<Pod[]> {

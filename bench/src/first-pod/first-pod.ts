@@ -1,0 +1,127 @@
+import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { writeAtomically } from '@ebbtide/host';
+import { down, StackFolder, up } from '@ebbtide/local-stack';
+import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import { say } from '@ebbtide/toolchain';
+import { compare, hardware, median, printLine, seconds } from '../figures';
+import { baselineRound } from './baseline';
+import { StockControlPlane } from './stock-control-plane';
+import { timePod, type PodTimes } from './timed-pod';
+
+const TARGET = 2;
+const WARM_ROUNDS = 7;
+const COLD_ROUNDS = 3;
+const CLUSTER = 'bench';
+
+interface Pair {
+  rented: PodTimes;
+  claim: NodeClaim;
+  byHand: PodTimes;
+}
+
+/** From creating a pod in a cluster with no nodes to that pod Ready, against the same guest started by hand. */
+export async function firstPod(signal: AbortSignal): Promise<boolean> {
+  const stack = new StackFolder(fs.mkdtempSync(join(tmpdir(), 'ebbtide-bench-')));
+  const stock = new StockControlPlane(stack);
+  try {
+    const { session } = await up(stack, { bidders: 1, egress: false, signal });
+    const gateway = new GatewayClient({ ...session, ca: fs.readFileSync(session.caFile, 'utf8') });
+    await gateway.createCluster({ name: CLUSTER, hold: '0' });
+    for await (const change of gateway.watchCluster(CLUSTER, signal)) {
+      if (change.type === 'cluster' && change.cluster.status.phase === 'Ready') break;
+    }
+    writeAtomically(stack.run('bench.kubeconfig'), await gateway.kubeconfig(CLUSTER));
+    const tenant = new KubeClient(loadKubeconfig(stack.run('bench.kubeconfig')));
+    const plane = await stock.start(signal);
+    const [sha256 = ''] = fs.readdirSync(stack.run('guest-cache/sha256'));
+
+    let count = 0;
+    // The two sides take turns, so that a change in the machine's load falls on both.
+    const measure = async (title: string, rounds: number): Promise<Pair[]> => {
+      const pairs: Pair[] = [];
+      while (pairs.length < rounds) {
+        signal.throwIfAborted();
+        const name = `round-${++count}`;
+        const rented = await timePod(tenant, name);
+        const claim = await released(gateway, count, signal);
+        const byHand = await baselineRound(stack, plane, name, claim.spec.shape, sha256);
+        say(`${title}: ${seconds(total(rented))}, baseline ${seconds(total(byHand))}`);
+        pairs.push({ rented, claim, byHand });
+      }
+      return pairs;
+    };
+    await measure('Warm-up, not counted', 1);
+    const warm = await measure('Warm', WARM_ROUNDS);
+    fs.renameSync(stack.run('guest-cache/sha256', sha256), stack.run('uncached'));
+    return report(warm, await measure('Cold', COLD_ROUNDS));
+  } finally {
+    await stock.stop();
+    await down(stack);
+    fs.rmSync(stack.path, { recursive: true, force: true });
+  }
+}
+
+async function released(gateway: GatewayClient, sequence: number, signal: AbortSignal): Promise<NodeClaim> {
+  for await (const change of gateway.watchCluster(
+    CLUSTER,
+    AbortSignal.any([signal, AbortSignal.timeout(60_000)]),
+  )) {
+    if (
+      change.type === 'claim' &&
+      change.claim.spec.sequence === sequence &&
+      change.claim.status.phase === 'Released'
+    )
+      return change.claim;
+  }
+  throw new Error("The benchmark's cluster was deleted.");
+}
+
+function total({ created, ready }: PodTimes): number {
+  return ready - created;
+}
+
+function report(warm: Pair[], cold: Pair[]): boolean {
+  const totals = (pairs: Pair[], side: 'rented' | 'byHand'): number[] =>
+    pairs.map((pair) => total(pair[side]));
+  printLine(
+    `\nfirst-pod: pod created to pod Ready, with no node at the start. Medians and ranges, on ${hardware()}`,
+  );
+  const met = compare('warm cache', totals(warm, 'rented'), totals(warm, 'byHand'), TARGET);
+  compare('cold cache', totals(cold, 'rented'), totals(cold, 'byHand'));
+
+  const rented = warm.map(({ rented: times, claim: { status } }) => {
+    const at = (step: Parameters<typeof timeOfStep>[1]): number => timeOfStep(status, step) ?? NaN;
+    return spans(times, {
+      'plan, claim, RFP': at('rfp'),
+      'bid made and checked': at('bid'),
+      'accept written': at('accept'),
+      'guest booted and joined': at('joined'),
+    });
+  });
+  const byHand = warm.map((pair) => spans(pair.byHand, {}));
+  printLine(`\n${'Where the time goes (warm)'.padEnd(32)}${'ebbtide'.padStart(9)}${'baseline'.padStart(10)}`);
+  for (const span of Object.keys(rented[0] ?? {})) {
+    const cell = (rounds: Record<string, number>[]): string =>
+      span in (rounds[0] ?? {}) ? seconds(median(rounds.map((round) => round[span] ?? NaN))) : '-';
+    printLine(`  ${span.padEnd(30)}${cell(rented).padStart(9)}${cell(byHand).padStart(10)}`);
+  }
+  printLine("  The baseline's first figure includes its guest's boot.");
+  return met;
+}
+
+/** The time from each milestone's predecessor to it. */
+function spans(times: PodTimes, market: Record<string, number>): Record<string, number> {
+  const milestones = Object.entries({
+    ...market,
+    'kubelet registered': times.registered,
+    'node Ready': times.nodeReady,
+    'pod bound': times.bound,
+    'pod Ready': times.ready,
+  });
+  return Object.fromEntries(
+    milestones.map(([name, at], index) => [name, at - (milestones[index - 1]?.[1] ?? times.created)]),
+  );
+}

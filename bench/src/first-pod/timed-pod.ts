@@ -1,0 +1,60 @@
+import { Informer, isNodeReady, Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
+import type { KubeObject } from '@ebbtide/sdk';
+
+const LIMIT_MS = 180_000;
+
+/** In milliseconds since the epoch. */
+export type PodTimes = Record<'created' | 'registered' | 'nodeReady' | 'bound' | 'ready', number>;
+
+/**
+ * Creates a pod in a cluster with no nodes, and times it until it is Ready, by watch. Both sides of the
+ * benchmark are timed by this. The pod is deleted afterwards.
+ */
+export async function timePod(
+  api: KubeClient,
+  name: string,
+  alongside?: () => Promise<void>,
+): Promise<PodTimes> {
+  const quiet = { warn: (): void => undefined };
+  const [pods, nodes] = [new Informer(api, Pods, quiet), new Informer(api, Nodes, quiet)];
+  const signal = AbortSignal.timeout(LIMIT_MS);
+  const when = <T extends KubeObject>(
+    informer: Informer<T>,
+    holds: (object: T) => boolean,
+  ): Promise<number> =>
+    new Promise((resolve, reject) => {
+      informer.onChange((object) => holds(object) && resolve(Date.now()));
+      signal.addEventListener('abort', () =>
+        reject(new Error(`Pod ${name} was not Ready in ${LIMIT_MS / 1_000}s.`)),
+      );
+    });
+  try {
+    await Promise.all([pods.synced, nodes.synced]);
+    if (nodes.list().length + pods.list().length > 0)
+      throw new Error('The cluster must start with no node and no pod.');
+    const container = {
+      name: 'app',
+      image: 'ebbtide.local/busybox:1',
+      command: ['sleep', '3600'],
+      resources: { requests: { cpu: '100m' } },
+    };
+    const created = Date.now();
+    const [registered, nodeReady, bound, ready] = await Promise.all([
+      when(nodes, () => true),
+      when(nodes, isNodeReady),
+      when(pods, ({ spec }) => spec?.nodeName !== undefined),
+      when(
+        pods,
+        ({ status }) =>
+          status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
+      ),
+      api.create(Pods, { metadata: { namespace: 'default', name }, spec: { containers: [container] } }),
+      alongside?.(),
+    ]);
+    await api.delete(Pods, { namespace: 'default', name }, 0);
+    return { created, registered, nodeReady, bound, ready };
+  } finally {
+    pods.stop();
+    nodes.stop();
+  }
+}

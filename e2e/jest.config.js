@@ -1,0 +1,11 @@
+import unit from '../jest.config.js';
+
+export default {
+  ...unit,
+  rootDir: '..',
+  roots: ['<rootDir>/e2e'],
+  globalSetup: '<rootDir>/e2e/support/start-stack.js',
+  globalTeardown: '<rootDir>/e2e/support/stop-stack.js',
+  testTimeout: 300_000,
+  verbose: true,
+};

@@ -1,0 +1,149 @@
+import * as fs from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { afterAll, describe, expect, it } from '@jest/globals';
+import { listen } from '@ebbtide/host';
+import { readRecord, StackFolder, StackNetwork } from '@ebbtide/local-stack';
+import { which } from '@ebbtide/toolchain';
+import { deployment, TestCluster } from './support/cluster';
+import { eventually, ROOT, sh, start } from './support/shell';
+import { EBB, Stack } from './support/stack';
+
+// A second stack, beside the one that the other scenarios share. Its folder has a space and a quote.
+const first = await Stack.open();
+const parent = fs.mkdtempSync(join(tmpdir(), 'ebbtide-second-'));
+const dir = join(parent, "Ann's stack");
+const folder = new StackFolder(dir);
+const FLAGS = ['--dir', dir, '--no-egress'];
+const down = () => sh(EBB, ['local', 'down', '--dir', dir]);
+let cluster: TestCluster;
+
+/** All that the machine has of this stack, and of guests that it ran. */
+function traces(guests: { id: string; pid: number }[] = []) {
+  const commandOf = (pid: string) => {
+    try {
+      return ['cmdline', 'environ'].map((file) => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8')).join(' ');
+    } catch {
+      return '';
+    }
+  };
+  const pids = fs.readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  const cgroups = guests.flatMap(({ id }) => fs.globSync(`/sys/fs/cgroup/{,*/,*/*/,*/*/*/}sandbox-${id}`));
+  const loops = fs
+    .globSync('/sys/block/loop*/loop/backing_file')
+    .map((file) => fs.readFileSync(file, 'utf8'));
+  return [
+    ...pids.map(commandOf).filter((command) => command.includes(parent)),
+    ...[...fs.readFileSync('/proc/self/mountinfo', 'utf8').split('\n'), ...loops].filter((line) =>
+      line.includes(parent),
+    ),
+    ...fs
+      .readdirSync('/sys/class/net')
+      .filter((name) => name === folder.bridge || guests.some(({ id }) => name.includes(id))),
+    ...cgroups,
+  ];
+}
+
+afterAll(async () => {
+  await down();
+  fs.rmSync(parent, { recursive: true });
+});
+
+describe('a stack in another folder', () => {
+  it('leaves nothing behind after a Ctrl-C halfway', async () => {
+    const up = start(EBB, ['local', 'up', ...FLAGS], { detached: true });
+    await eventually(() => expect(folder.daemon('kube-apiserver').pid()).toBeDefined());
+    expect(traces()).toContain(folder.bridge);
+    process.kill(-up.child.pid!, 'SIGINT');
+    expect(await up.done).toMatchObject({ code: 130, stderr: expect.stringContaining('Interrupted') });
+    expect(traces()).toEqual([]);
+  });
+
+  it('names a busy port, and starts nothing', async () => {
+    const port = new StackNetwork(readRecord(folder).block).port('nats');
+    const squatter = createServer();
+    await listen(squatter, { host: '127.0.0.1', port });
+    const result = await start(EBB, ['local', 'up', '--detach', ...FLAGS]).done.finally(() =>
+      squatter.close(),
+    );
+    expect(result).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`Port ${port}, which this stack's nats needs, is in use.`),
+    });
+    expect(traces()).toEqual([]);
+  });
+
+  it('says exactly what to install when a program and its installer are missing', async () => {
+    const bin = join(parent, 'bin');
+    fs.mkdirSync(bin);
+    for (const name of ['dirname', 'readlink', 'find']) fs.symlinkSync(which(name)!, join(bin, name));
+    const { code, stderr } = await start(EBB, ['local', 'up', ...FLAGS], {
+      env: { PATH: bin, EBB_CACHE_DIR: join(parent, 'empty-cache') },
+    }).done;
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(
+        /Install micromamba.*kubernetes-server=1\.34\.3 \(kube-apiserver.*Debian packages: nats-server/,
+      ),
+    ]);
+    expect(traces()).toEqual([]);
+  });
+
+  it('then starts with `npm start -- --once`, shows each step with its time, and stops', async () => {
+    const output = await sh('npm', ['--prefix', ROOT, 'start', '--', '--once', ...FLAGS]);
+    expect([...output.matchAll(/^✓ (.+?) +\d+\.\d\ds/gm)].map(([, step]) => step)).toEqual([
+      'cluster Ready with no node',
+      'pod created',
+      'RFP',
+      'bid',
+      'node Ready',
+      'pod Running',
+      'log line read back',
+      'pod deleted',
+      'guest gone',
+      'no node',
+    ]);
+    expect(traces()).toEqual([]);
+  });
+
+  it("runs beside the first, and takes none of the first's tokens", async () => {
+    await sh(EBB, ['local', 'up', '--detach', ...FLAGS]);
+    const second = await Stack.open(dir);
+    cluster = await TestCluster.create(second, 'kept');
+    await cluster.apply(deployment('app', 1));
+    await cluster.kubectl('rollout', 'status', 'deployment/app', '--timeout=120s');
+    expect(await first.ebbJson('cluster', 'list')).toEqual([]);
+    expect((await second.http('GET', '/v1/clusters', { token: first.env['EBB_TOKEN'] })).status).toBe(401);
+    expect(dirname((await sh('sh', ['-c', 'command -v helm'], { env: second.env })).trim())).toBe(
+      folder.run('bin'),
+    );
+  });
+
+  it('goes down with a node running, and leaves no process, mount, interface or cgroup', async () => {
+    const guests = await cluster.guests();
+    expect(traces(guests)).toContain(`sbx${guests[0].id}`);
+    await down();
+    await eventually(() => expect(traces(guests)).toEqual([]), 10_000);
+    expect(JSON.parse(await sh(EBB, ['local', 'ps', '--dir', dir, '-o', 'json']))).toEqual([]);
+    expect(await first.ebbJson('local', 'ps')).toHaveLength(11);
+  });
+
+  it('comes up again with its data, and the old kubeconfig works at once', async () => {
+    await sh(EBB, ['local', 'up', '--detach', ...FLAGS]);
+    expect((await cluster.get('deployments')).items).toHaveLength(1);
+    await eventually(async () =>
+      expect((await cluster.get('pods')).items).toMatchObject([
+        { spec: { nodeName: 'kept-node2' }, status: { phase: 'Running' } },
+      ]),
+    );
+    expect((await cluster.claims()).map(({ status }) => status.phase)).toEqual(['Released', 'Running']);
+  });
+
+  it('goes down whole even after its supervisor was killed', async () => {
+    const guests = await cluster.guests();
+    process.kill(folder.supervisor('user').pid()!, 'SIGKILL');
+    await down();
+    await eventually(() => expect(traces(guests)).toEqual([]), 10_000);
+  });
+});

@@ -1,0 +1,77 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { deployment, TestCluster } from './support/cluster';
+import { asRoot, eventually } from './support/shell';
+import { Stack } from './support/stack';
+
+const stack = await Stack.open();
+let cluster: TestCluster;
+
+const processes = async (): Promise<{ name: string; pid: number }[]> => stack.ebbJson('local', 'ps');
+const apiServerPid = () =>
+  Number(
+    readFileSync(stack.folder.data('gateway/control-planes', cluster.id, 'kube-apiserver.pid'), 'utf8').split(
+      ' ',
+    )[0],
+  );
+const untilServing = () =>
+  eventually(async () =>
+    expect(
+      await cluster.kubectl('exec', 'deployment/app', '--request-timeout=10s', '--', 'echo', 'here'),
+    ).toBe('here\n'),
+  );
+
+beforeAll(async () => {
+  cluster = await TestCluster.create(stack, 'restarts', '--hold', '0');
+  await cluster.apply(deployment('app', 1));
+  await untilServing();
+});
+afterAll(() => cluster.delete());
+
+describe('after a kill', () => {
+  it('every process of the stack comes back, and the control plane and the guest stay', async () => {
+    const before = await processes();
+    const [guests, apiServer] = [await cluster.guests(), apiServerPid()];
+    expect(before.map(({ name }) => name).sort()).toEqual([
+      'bidder-1',
+      'bidder-2',
+      'cloud-controller',
+      'etcd',
+      'gateway',
+      'kube-apiserver',
+      'nats',
+      'node-market',
+      'pds',
+      'plc',
+      'scaler',
+    ]);
+    await asRoot('kill', '-KILL', ...before.map(({ pid }) => String(pid)));
+    await untilServing();
+    await eventually(async () => {
+      const after = await processes();
+      expect(after.map(({ name }) => name)).toEqual(before.map(({ name }) => name));
+      expect(after.filter(({ pid }) => before.some((old) => old.pid === pid))).toEqual([]);
+    });
+    expect([await cluster.guests(), apiServerPid()]).toEqual([guests, apiServer]);
+  });
+
+  it("a tenant's API server comes back, and its node stays", async () => {
+    const [guests, killed] = [await cluster.guests(), apiServerPid()];
+    process.kill(killed, 'SIGKILL');
+    await untilServing();
+    expect(apiServerPid()).not.toBe(killed);
+    expect(await cluster.guests()).toEqual(guests);
+  });
+
+  it('a guest is reported Lost, and its pod runs again on a new node', async () => {
+    const [guest] = await cluster.guests();
+    await asRoot('kill', '-KILL', String(guest.pid));
+    await eventually(async () =>
+      expect((await cluster.get('pods')).items).toMatchObject([
+        { spec: { nodeName: 'restarts-node2' }, status: { phase: 'Running' } },
+      ]),
+    );
+    expect((await cluster.claims()).map(({ status }) => status.phase)).toEqual(['Lost', 'Running']);
+    expect((await cluster.get('nodes')).items).toHaveLength(1);
+  });
+});

@@ -1,0 +1,58 @@
+import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** The path of an outside input, if those lie beside the checkout. */
+export function outsideFile(path: string) {
+  const file = join(ROOT, '../shared', path);
+  return existsSync(file) ? file : undefined;
+}
+
+export interface Options {
+  env?: Record<string, string | undefined>;
+  input?: string | Buffer;
+  /** In a process group of its own, as a terminal would start it. */
+  detached?: boolean;
+}
+
+/** Starts a program. Its output so far can be read while it runs. */
+export function start(program: string, args: string[], { env, input, detached }: Options = {}) {
+  const child = spawn(program, args, { env: { ...process.env, ...env }, detached, timeout: 280_000 });
+  const output = { stdout: '', stderr: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));
+  child.stdin.on('error', () => undefined).end(input);
+  const done = new Promise<{ code: number | null; stdout: string; stderr: string }>((resolve, reject) => {
+    child.on('error', reject).on('close', (code) => resolve({ code, ...output }));
+  });
+  const stop = () => (child.kill(), done);
+  return { child, output, done, stop };
+}
+
+/** Runs a program that must succeed, and returns its output. */
+export async function sh(program: string, args: string[], options?: Options) {
+  const { code, stdout, stderr } = await start(program, args, options).done;
+  if (code !== 0) throw new Error(`${program} ${args.join(' ')} ended with ${code}:\n${stderr}${stdout}`);
+  return stdout;
+}
+
+export function asRoot(...command: string[]) {
+  return process.getuid?.() === 0 ? sh(command[0]!, command.slice(1)) : sh('sudo', ['--', ...command]);
+}
+
+/** Waits until the check stops throwing, and returns its value. */
+export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 90_000): Promise<T> {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+      await sleep(250);
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** Starts the one stack that the scenarios share. It runs in the foreground, so it goes down with the test run. */
+export default async function startStack() {
+  const dir = mkdtempSync(join(tmpdir(), 'ebbtide-e2e-'));
+  const args = ['local', 'up', '--dir', dir, '--no-egress', '--bidders', '2'];
+  const child = spawn(join(import.meta.dirname, '../../bin/ebb'), args, {
+    stdio: ['ignore', 'inherit', 'pipe'],
+  });
+  const exited = new Promise((resolve) => child.on('close', resolve));
+  globalThis.stopStack = async () => {
+    child.kill('SIGINT');
+    const code = await exited;
+    if (code !== 0) throw new Error(`The stack in ${dir} ended with status ${code}.`);
+    rmSync(dir, { recursive: true, force: true });
+  };
+  for (const signal of ['SIGINT', 'SIGTERM'])
+    process.on(signal, () => globalThis.stopStack().finally(() => process.exit(130)));
+
+  await new Promise((resolve, reject) => {
+    let said = '';
+    child.stderr
+      .setEncoding('utf8')
+      .on('data', (text) => (said += text).includes('Ctrl-C takes the stack down') && resolve());
+    exited.then(() => reject(new Error(`The stack did not start:\n${said}`)));
+  });
+  process.env.E2E_STACK_DIR = dir;
+}

@@ -1,0 +1,3 @@
+export default function stopStack() {
+  return globalThis.stopStack();
+}
