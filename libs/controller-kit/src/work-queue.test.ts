@@ -68,3 +68,13 @@ describe('WorkQueue', () => {
     expect(keys).toEqual(['a']);
   });
 });
+
+it('keeps backing off from a failing pass that causes its own changes', async () => {
+  const { add, keys, queue } = start(async () => {
+    setTimeout(() => queue.add('a'), 5);
+    throw new Error('It fails.');
+  });
+  await add('a');
+  await jest.advanceTimersByTimeAsync(1_000);
+  expect(keys).toHaveLength(6);
+});

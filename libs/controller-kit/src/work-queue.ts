@@ -14,6 +14,8 @@ interface Entry {
   timer?: NodeJS.Timeout;
 }
 
+/** After more failures than this, a change no longer cuts the wait short: the pass may be causing the changes itself. */
+const EAGER_FAILURES = 5;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
@@ -35,15 +37,19 @@ export class WorkQueue {
     const entry = this.entries.get(key) ?? { running: false, dirty: false, failures: 0 };
     this.entries.set(key, entry);
     entry.dirty = true;
-    if (entry.running) return;
-    entry.running = true;
-    clearTimeout(entry.timer);
-    setImmediate(() => void this.run(key, entry));
+    if (entry.running || entry.failures > EAGER_FAILURES) return;
+    this.schedule(key, entry);
   }
 
   stop(): void {
     this.stopped = true;
     for (const { timer } of this.entries.values()) clearTimeout(timer);
+  }
+
+  private schedule(key: string, entry: Entry): void {
+    entry.running = true;
+    clearTimeout(entry.timer);
+    setImmediate(() => void this.run(key, entry));
   }
 
   private async run(key: string, entry: Entry): Promise<void> {
@@ -64,12 +70,11 @@ export class WorkQueue {
       revisit = { at: Date.now() + backoffMs(++entry.failures, 50, 10_000) };
     }
     entry.running = false;
-    // After a few failures a change no longer cuts the wait short: a pass may be causing the changes itself.
-    if (entry.dirty && entry.failures <= 3) this.add(key);
+    if (entry.dirty && entry.failures <= EAGER_FAILURES) this.schedule(key, entry);
     else if (!revisit || this.stopped) this.entries.delete(key);
     else
       entry.timer = setTimeout(
-        () => this.add(key),
+        () => this.schedule(key, entry),
         Math.min(MAX_TIMER_MS, Math.max(0, revisit.at - Date.now())),
       );
   }

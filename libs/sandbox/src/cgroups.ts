@@ -2,7 +2,6 @@ import { randomInt } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
 import { hasCode, pollUntil } from '@ebbtide/host';
-import type { GuestSpec } from './spec';
 
 const ROOT = '/sys/fs/cgroup';
 const MAX_PROCESSES = 32_768;
@@ -31,16 +30,31 @@ export function planCgroups(name: string): Cgroup[] {
     });
 }
 
-export function createCgroups(cgroups: Cgroup[], { cpus, memoryMiB }: GuestSpec): void {
+/** Some of the CPUs that we may use, or all of them if that is fewer than were asked for. */
+export function chooseCpus(count: number): number[] {
+  const allowed =
+    /^Cpus_allowed_list:\s*(\S+)/m.exec(fs.readFileSync('/proc/self/status', 'utf8'))?.[1] ?? '0';
+  const all = allowed.split(',').flatMap((range) => {
+    const [first = 0, last = first] = range.split('-').map(Number);
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+  });
+  const start = randomInt(all.length);
+  return [...all.slice(start), ...all.slice(0, start)].slice(0, count).sort((a, b) => a - b);
+}
+
+export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: number[]): void {
   for (const { controllers, path } of cgroups) {
     fs.mkdirSync(path);
     const limits = {
       'memory.max': memoryMiB * 2 ** 20,
       'memory.limit_in_bytes': memoryMiB * 2 ** 20,
-      'cpu.max': `${cpus * 100_000} 100000`,
+
       'pids.max': MAX_PROCESSES,
       // Not a quota: under v1 that would make the kernel refuse any container whose limit is higher.
-      ...(controllers.includes('cpuset') && cpusetOf(join(path, '..'), cpus)),
+      'cpuset.cpus': hostCpus.join(','),
+      ...(controllers.includes('cpuset') && {
+        'cpuset.mems': fs.readFileSync(join(path, '../cpuset.mems'), 'utf8'),
+      }),
     };
     for (const [file, value] of Object.entries(limits)) {
       if (fs.existsSync(join(path, file))) fs.writeFileSync(join(path, file), String(value));
@@ -48,17 +62,16 @@ export function createCgroups(cgroups: Cgroup[], { cpus, memoryMiB }: GuestSpec)
   }
 }
 
-function cpusetOf(parent: string, cpus: number): Record<string, string> {
-  const read = (file: string): string => fs.readFileSync(join(parent, file), 'utf8').trim();
-  const all = read('cpuset.cpus')
-    .split(',')
-    .flatMap((range) => {
-      const [first = 0, last = first] = range.split('-').map(Number);
-      return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-    });
-  const start = randomInt(all.length);
-  const chosen = [...all.slice(start), ...all.slice(0, start)].slice(0, cpus);
-  return { 'cpuset.cpus': chosen.join(','), 'cpuset.mems': read('cpuset.mems') };
+/** Under v2, which controllers the root hands down is the host's own setting, so it is asked for and not changed. */
+export function requireControllers(): void {
+  const file = join(ROOT, 'cgroup.subtree_control');
+  if (!fs.existsSync(file)) return;
+  const enabled = fs.readFileSync(file, 'utf8').split(/\s+/);
+  const missing = ['cpu', 'cpuset', 'memory', 'pids'].filter((name) => !enabled.includes(name));
+  if (missing.length === 0) return;
+  throw new Error(
+    `Guests need more cgroup controllers. Run as root: echo ${missing.map((name) => `+${name}`).join(' ')} > ${file}`,
+  );
 }
 
 /** Waits for the guest's last processes to leave. */

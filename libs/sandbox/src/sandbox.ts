@@ -13,7 +13,7 @@ import {
 } from '@ebbtide/host';
 import { bootScript, enterScript, launchScript } from './boot-script';
 import { deleteLink } from './bridge';
-import { createCgroups, planCgroups, removeCgroups, type Cgroup } from './cgroups';
+import { chooseCpus, createCgroups, planCgroups, removeCgroups, type Cgroup } from './cgroups';
 import { writeSeed } from './seed';
 import { SYSTEM_PATH, type GuestSpec } from './spec';
 
@@ -84,12 +84,13 @@ export class Sandbox {
       cgroups,
     };
     writeState(join(this.folder, 'guest.json'), record, 0o644);
-    createCgroups(cgroups, spec);
+    const hostCpus = chooseCpus(cpus);
+    createCgroups(cgroups, memoryMiB, hostCpus);
 
     const hostname = spec.cloudConfig.hostname ?? `guest-${this.id}`;
     const work = join(this.folder, 'private');
     fs.mkdirSync(work, { mode: 0o700 });
-    writeSeed(join(work, 'seed'), hostname, spec);
+    writeSeed(join(work, 'seed'), hostname, spec, hostCpus);
     fs.writeFileSync(join(work, 'boot.sh'), bootScript(hostname, spec, cgroups));
     fs.writeFileSync(join(work, 'enter.sh'), enterScript(cgroups));
     fs.writeFileSync(join(work, 'launch.sh'), launchScript(work));

@@ -11,7 +11,7 @@ export const CLOUD_INIT = '.sandbox/cloud-init.sh';
 const NAT_RESOLVER = '10.0.2.3';
 
 /** Writes the files that a guest's disk starts with. */
-export function writeSeed(folder: string, hostname: string, spec: GuestSpec): void {
+export function writeSeed(folder: string, hostname: string, spec: GuestSpec, hostCpus: number[]): void {
   const files = {
     'etc/passwd': 'root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/usr/sbin/nologin\n',
     'etc/group': 'root:x:0:\nnogroup:x:65534:\n',
@@ -21,7 +21,7 @@ export function writeSeed(folder: string, hostname: string, spec: GuestSpec): vo
     'etc/nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files dns\n',
     'etc/resolv.conf': spec.network.egress ? `nameserver ${NAT_RESOLVER}\n` : '',
     [CLOUD_INIT]: cloudInitScript(spec.cloudConfig),
-    ...hardwareFiles(spec),
+    ...hardwareFiles(spec, hostCpus),
   };
   for (const [path, content] of Object.entries(files)) {
     fs.mkdirSync(dirname(join(folder, path)), { recursive: true });
@@ -30,7 +30,7 @@ export function writeSeed(folder: string, hostname: string, spec: GuestSpec): vo
 }
 
 /** Programs size themselves by `/proc` and `/sys`, which would show them the host and not what was rented. */
-function hardwareFiles({ cpus, memoryMiB }: GuestSpec): Record<string, string> {
+function hardwareFiles({ cpus, memoryMiB }: GuestSpec, hostCpus: number[]): Record<string, string> {
   const numbers = Array.from({ length: cpus }, (_, index) => index);
   const hostCpu = fs.readFileSync('/proc/cpuinfo', 'utf8').split('\n\n')[0] ?? '';
   const files: Record<string, string> = {
@@ -42,10 +42,13 @@ function hardwareFiles({ cpus, memoryMiB }: GuestSpec): Record<string, string> {
       .map((number) => `${hostCpu.replace(/^(processor|core id)(\s*): \d+/gm, `$1$2: ${number}`)}\n\n`)
       .join(''),
   };
-  for (const list of ['online', 'possible', 'present']) files[`cpu/${list}`] = `0-${cpus - 1}\n`;
+  for (const list of ['online', 'possible', 'present']) files[`cpu/${list}`] = `${hostCpus.join(',')}\n`;
   for (const number of numbers) {
-    files[`cpu/cpu${number}/topology/core_id`] = `${number}\n`;
-    files[`cpu/cpu${number}/topology/physical_package_id`] = '0\n';
+    // A kubelet counts these folders, and writes their numbers to a cpuset, so the numbers must be real.
+    // Where more CPUs were rented than the host has, leading zeros give one real CPU several folders.
+    const name = `cpu${'0'.repeat(Math.floor(number / hostCpus.length))}${hostCpus[number % hostCpus.length]}`;
+    files[`cpu/${name}/topology/core_id`] = `${number}\n`;
+    files[`cpu/${name}/topology/physical_package_id`] = '0\n';
   }
   return Object.fromEntries(Object.entries(files).map(([path, content]) => [`${HARDWARE}/${path}`, content]));
 }

@@ -5,7 +5,7 @@
  * @property {string} name as its installer knows it
  * @property {readonly string[]} programs
  * @property {{args: string[], fits: RegExp}} [version] decides whether a copy on PATH will do
- * @property {boolean} [static] a copy on PATH will do only if it is statically linked
+ * @property {'none' | 'system'} [libraries] the only shared libraries that a copy on PATH may need
  */
 
 const KUBERNETES = { args: ['--version'], fits: /v1\.34\./ };
@@ -49,11 +49,13 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     programs: ['etcd'],
     version: { args: ['--version'], fits: /Version: 3\.[45]\./ },
   },
+  // runc runs itself again with an empty environment, so a guest can't be told where a private libseccomp is.
   {
-    source: 'conda',
+    source: 'debian',
     name: 'runc',
     programs: ['runc'],
     version: { args: ['--version'], fits: /version 1\.[1-9]/ },
+    libraries: 'system',
   },
   {
     source: 'conda',
@@ -73,7 +75,7 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
     version: { args: ['-v'], fits: /\sv?1\.[67]\./ },
   },
-  { source: 'debian', name: 'busybox-static', programs: ['busybox'], static: true },
+  { source: 'debian', name: 'busybox-static', programs: ['busybox'], libraries: 'none' },
   { source: 'system', name: 'iproute2', programs: ['ip'] },
   { source: 'system', name: 'iptables', programs: ['xtables-nft-multi'] },
   { source: 'system', name: 'util-linux', programs: ['unshare', 'pivot_root'] },

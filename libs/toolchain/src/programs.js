@@ -65,7 +65,7 @@ function locate(pkg) {
  * @param {Package} pkg
  * @param {string} path
  */
-function fits({ version, static: mustBeStatic }, path) {
+function fits({ version, libraries }, path) {
   const said = (/** @type {string} */ program, /** @type {string[]} */ args) => {
     const { stdout, stderr } = spawnSync(program, args, {
       encoding: 'utf8',
@@ -74,7 +74,8 @@ function fits({ version, static: mustBeStatic }, path) {
     });
     return `${stdout}${stderr}`;
   };
-  if (mustBeStatic)
-    return /not a dynamic executable|statically linked/.test(said('env', ['LC_ALL=C', 'ldd', path]));
+  const forbidden = { none: / => /, system: / => (?!(\/usr)?\/lib)/ };
+  if (libraries && forbidden[libraries].test(said(which('ldd', SYSTEM_FOLDERS) ?? 'ldd', [path])))
+    return false;
   return !version || version.fits.test(said(path, version.args));
 }

@@ -51,8 +51,10 @@ export class TunnelClient {
       () => session.destroy(new Error('the gateway did not answer')),
       CONNECT_TIMEOUT_MS,
     );
-    session.on('error', (error: Error) => this.report(`The tunnel is down: ${error.message}`));
+    let cause = 'the gateway closed it';
+    session.on('error', (error: Error) => (cause = error.message));
     session.once('close', () => {
+      if (!this.closed) this.report(`The tunnel is down: ${cause}`);
       clearTimeout(deadline);
       setTimeout(
         () => this.closed || (this.session = this.dial()),
