@@ -1,4 +1,4 @@
-/** Unit tests, beside the code. The end-to-end tests have their own configuration in `e2e/`. */
+/** Unit tests, beside the code. */
 export default {
   roots: ['<rootDir>/apps', '<rootDir>/libs'],
   testMatch: ['**/*.test.ts'],

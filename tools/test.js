@@ -66,7 +66,7 @@ const checks = [
 ];
 if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
 await tests('Unit tests', []);
-await tests('End-to-end tests', ['--config=e2e/jest.config.js', '--runInBand']);
+await tests('End-to-end tests', ['--config=jest.e2e.config.js', '--runInBand']);
 
 process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -1,5 +1,6 @@
 // The real PLC directory, on loopback. Its own store needs PostgreSQL, so its in-memory one is filled
 // from a file of all accepted operations.
+import { createServer, type RequestListener } from 'node:http';
 import { Database, PlcServer } from '@did-plc/server';
 import { readState, writeState } from '@ebbtide/host';
 
@@ -15,7 +16,4 @@ db.validateAndAddOp = async (...operation) => {
   log.operations.push(operation);
   writeState(file, log);
 };
-(PlcServer.create({ db }).app as { listen(port: number, host: string): unknown }).listen(
-  Number(port),
-  '127.0.0.1',
-);
+createServer(PlcServer.create({ db }).app as RequestListener).listen(Number(port), '127.0.0.1');

@@ -1,8 +1,7 @@
-import unit from '../jest.config.js';
+import unit from './jest.config.js';
 
 export default {
   ...unit,
-  rootDir: '..',
   roots: ['<rootDir>/e2e'],
   globalSetup: '<rootDir>/e2e/support/start-stack.js',
   globalTeardown: '<rootDir>/e2e/support/stop-stack.js',
