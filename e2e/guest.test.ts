@@ -152,13 +152,26 @@ describe('joining', () => {
     ]).toEqual(['200', '403', '403']);
   });
 
-  it('is over once the node is released: neither its token nor its tunnel certificate gets in', async () => {
+  it('is over once the node is released: no token that it saw gets in, nor its tunnel certificate', async () => {
     const token = await workloadToken(0);
+    // A finished pod stays on record after its node has gone.
+    await cluster.apply(
+      pod('job', {
+        script: 'cat /var/run/secrets/kubernetes.io/serviceaccount/token; exit',
+        cpu: '0',
+        spec: { nodeName: 'guests-node1', restartPolicy: 'Never' },
+      }),
+    );
+    await cluster.kubectl('wait', 'pod/job', '--for=jsonpath={.status.phase}=Succeeded', '--timeout=60s');
+    const podToken = await cluster.kubectl('logs', 'job');
+    expect((await stack.http('GET', '/api', { token: podToken })).status).toBe(200);
     await cluster.kubectl('delete', 'pod/root-0');
     await eventually(async () => expect((await cluster.claims())[0]!.status.phase).toBe('Released'));
     await expect(join(token, claims[0]!, publicKeyOf(privateKey))).rejects.toMatchObject({
       code: 'unauthorized',
     });
+
+    expect((await stack.http('GET', '/api', { token: podToken })).status).toBe(401);
 
     const reports: string[] = [];
     const tunnel = new TunnelClient(

@@ -116,6 +116,11 @@ describe('a tenant who is admin', () => {
     expect(connections).toBe(0);
   });
 
+  it("has no controller that would delete a hostPath volume's files on the gateway's host", async () => {
+    const log = () => readFileSync(planeFile(b, 'kube-controller-manager.log'), 'utf8');
+    await eventually(() => expect(log()).toMatch(/is disabled.*persistentvolume-binder-controller/));
+  });
+
   it('is not locked out by deleting the ServiceAccount of its own grant', async () => {
     await b.kubectl('delete', 'serviceaccount', '-n', 'kube-system', 'ebbtide-grant-owner', '--wait=false');
     await eventually(async () =>

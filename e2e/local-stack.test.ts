@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { afterAll, describe, expect, it } from '@jest/globals';
 import { listen } from '@ebbtide/host';
 import { readRecord, StackFolder, StackNetwork } from '@ebbtide/local-stack';
-import { which } from '@ebbtide/toolchain';
+import { isRoot, which } from '@ebbtide/toolchain';
 import { deployment, TestCluster } from './support/cluster';
 import { eventually, ROOT, sh, start } from './support/shell';
 import { EBB, Stack } from './support/stack';
@@ -52,11 +52,19 @@ afterAll(async () => {
 
 describe('a stack in another folder', () => {
   it('leaves nothing behind after a Ctrl-C halfway', async () => {
-    const up = start(EBB, ['local', 'up', ...FLAGS], { detached: true });
+    // A terminal signals the whole group. Anyone but root must stay on the terminal, where sudo asks.
+    const up = start(EBB, ['local', 'up', ...FLAGS], { detached: isRoot() });
     await eventually(() => expect(folder.daemon('kube-apiserver').pid()).toBeDefined());
     expect(traces()).toContain(folder.bridge);
-    process.kill(-up.child.pid!, 'SIGINT');
+    process.kill(isRoot() ? -up.child.pid! : up.child.pid!, 'SIGINT');
     expect(await up.done).toMatchObject({ code: 130, stderr: expect.stringContaining('Interrupted') });
+    expect(traces()).toEqual([]);
+  });
+
+  it('leaves nothing behind when `npm start` is told to end', async () => {
+    const up = start('npm', ['--prefix', ROOT, 'start', '--', ...FLAGS]);
+    await eventually(() => expect(folder.daemon('etcd').pid()).toBeDefined());
+    expect((await up.stop()).stderr).toContain('Interrupted');
     expect(traces()).toEqual([]);
   });
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, TestCluster } from './support/cluster';
-import { asRoot, eventually } from './support/shell';
+import { eventually, kill } from './support/shell';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
@@ -45,7 +45,7 @@ describe('after a kill', () => {
       'plc',
       'scaler',
     ]);
-    await asRoot('kill', '-KILL', ...before.map(({ pid }) => String(pid)));
+    await kill(...before.map(({ pid }) => pid));
     await untilServing();
     await eventually(async () => {
       const after = await processes();
@@ -65,7 +65,7 @@ describe('after a kill', () => {
 
   it('a guest is reported Lost, and its pod runs again on a new node', async () => {
     const [guest] = await cluster.guests();
-    await asRoot('kill', '-KILL', String(guest.pid));
+    await kill(guest.pid);
     await eventually(async () =>
       expect((await cluster.get('pods')).items).toMatchObject([
         { spec: { nodeName: 'restarts-node2' }, status: { phase: 'Running' } },

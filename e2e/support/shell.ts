@@ -44,6 +44,11 @@ export function asRoot(...command: string[]) {
   return process.getuid?.() === 0 ? sh(command[0]!, command.slice(1)) : sh('sudo', ['--', ...command]);
 }
 
+/** For processes of the test's own stack, some of which are root's. */
+export function kill(...pids: number[]) {
+  return asRoot('sh', '-c', `kill -KILL ${pids.join(' ')}`);
+}
+
 /** Waits until the check stops throwing, and returns its value. */
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 90_000): Promise<T> {
   const deadline = Date.now() + timeoutMs;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { authorOf, type RecordValue } from '@ebbtide/market';
-import { requireControllers, Sandbox } from '@ebbtide/sandbox';
+import { Sandbox } from '@ebbtide/sandbox';
 import type { Config } from './config';
 import type { Order } from './order';
 import type { Contract } from './store';
@@ -19,7 +19,6 @@ export class Guests {
   private readonly folder: string;
 
   constructor(private readonly config: Config) {
-    requireControllers();
     this.folder = join(config.stateDir, 'guests');
   }
 

@@ -73,12 +73,16 @@ export class StockControlPlane {
         throw new Error("The baseline's control plane did not start.");
     };
     await until(() => api.isReady());
-    const common = [
-      `--kubeconfig=${file(renderKubeconfig('stock', access))}`,
-      '--leader-elect=false',
-      '--secure-port=0',
-    ];
-    run('kube-scheduler', common);
+    const kubeconfig = file(renderKubeconfig('stock', access));
+    const common = [`--kubeconfig=${kubeconfig}`, '--leader-elect=false', '--secure-port=0'];
+    // The same short back-off as a tenant's scheduler, or the baseline would be slower than it need be.
+    const scheduler = {
+      apiVersion: 'kubescheduler.config.k8s.io/v1',
+      kind: 'KubeSchedulerConfiguration',
+      clientConnection: { kubeconfig },
+      podMaxBackoffSeconds: 1,
+    };
+    run('kube-scheduler', [...common, `--config=${file(JSON.stringify(scheduler))}`]);
     run('kube-controller-manager', [
       ...common,
       `--root-ca-file=${file(ca.cert)}`,

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { writeState } from '@ebbtide/host';
-import { GatewayClient } from '@ebbtide/sdk';
+import { GatewayClient, messageOf } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
 import {
   ensureSqlite,
@@ -30,6 +30,9 @@ export interface UpOptions {
   signal: AbortSignal;
 }
 
+/** A start failed, and so did taking it down. */
+export class LeftRunningError extends Error {}
+
 interface Start extends UpOptions {
   folder: StackFolder;
   record: StackRecord;
@@ -43,7 +46,9 @@ export async function up(
   options: UpOptions,
 ): Promise<{ session: StackSession; wasUp: boolean }> {
   const passed = passedSettings(process.env);
-  const programs = await ensureStackPrograms();
+  const found = await ensureStackPrograms();
+  // They may have been found through a stack's own links, which go with that stack.
+  const programs = { ...found, kubectl: fs.realpathSync(found.kubectl), helm: fs.realpathSync(found.helm) };
   await ensureSqlite(INSTALL_ROOT);
   const work = async (): Promise<{ session: StackSession; wasUp: boolean }> => {
     const running = readSession(folder);
@@ -60,7 +65,11 @@ export async function up(
         wasUp: false,
       };
     } catch (error) {
-      await stopEverything(folder);
+      await stopEverything(folder).catch((cause: unknown) => {
+        throw new LeftRunningError(
+          `${messageOf(error)}\nWhat was started could not be stopped: ${messageOf(cause)} Run \`ebb local down\`.`,
+        );
+      });
       throw error;
     }
   };
@@ -121,8 +130,7 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
   const binFolder = folder.run('bin');
   fs.mkdirSync(binFolder);
   const commands = { kubectl: programs.kubectl, helm: programs.helm, ebb: join(INSTALL_ROOT, 'bin/ebb') };
-  for (const [name, path] of Object.entries(commands))
-    fs.symlinkSync(fs.realpathSync(path), join(binFolder, name));
+  for (const [name, path] of Object.entries(commands)) fs.symlinkSync(path, join(binFolder, name));
   const files = {
     caFile: folder.run('pki/ca.crt'),
     hostKubeconfig: folder.run('host.kubeconfig'),

@@ -44,6 +44,7 @@ export function chooseCpus(count: number): number[] {
 
 export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: number[]): void {
   for (const { controllers, path } of cgroups) {
+    if (controllers.length === 0) enableControllers();
     fs.mkdirSync(path);
     const limits = {
       'memory.max': memoryMiB * 2 ** 20,
@@ -62,16 +63,9 @@ export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: nu
   }
 }
 
-/** Under v2, which controllers the root hands down is the host's own setting, so it is asked for and not changed. */
-export function requireControllers(): void {
-  const file = join(ROOT, 'cgroup.subtree_control');
-  if (!fs.existsSync(file)) return;
-  const enabled = fs.readFileSync(file, 'utf8').split(/\s+/);
-  const missing = ['cpu', 'cpuset', 'memory', 'pids'].filter((name) => !enabled.includes(name));
-  if (missing.length === 0) return;
-  throw new Error(
-    `Guests need more cgroup controllers. Run as root: echo ${missing.map((name) => `+${name}`).join(' ')} > ${file}`,
-  );
+/** Under v2 a cgroup has only the controllers that its parent hands down, and systemd often leaves out cpuset. */
+function enableControllers(): void {
+  fs.writeFileSync(join(ROOT, 'cgroup.subtree_control'), '+cpu +cpuset +memory +pids');
 }
 
 /** Waits for the guest's last processes to leave. */

@@ -2,4 +2,3 @@ export * from './bridge';
 export * from './cloud-config';
 export * from './sandbox';
 export type { GuestSpec } from './spec';
-export { requireControllers } from './cgroups';

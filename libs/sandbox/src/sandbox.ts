@@ -1,16 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import {
-  Daemon,
-  lastLines,
-  listFolder,
-  pollUntil,
-  readIfPresent,
-  readState,
-  run,
-  writeState,
-} from '@ebbtide/host';
+import { Daemon, lastLines, listFolder, readState, run, writeState } from '@ebbtide/host';
 import { bootScript, enterScript, launchScript } from './boot-script';
 import { deleteLink } from './bridge';
 import { chooseCpus, createCgroups, planCgroups, removeCgroups, type Cgroup } from './cgroups';
@@ -96,9 +87,9 @@ export class Sandbox {
     fs.writeFileSync(join(work, 'launch.sh'), launchScript(work));
     const log = join(this.folder, 'console.log');
     const child = this.init.start({ program: '/bin/sh', args: [join(work, 'launch.sh')], env, log }, true);
-    const pid = await this.started(child);
+    const pid = await this.started(child, 'The guest');
 
-    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge} up\n`;
+    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge}\nlink set ${this.link} type bridge_slave isolated on\nlink set ${this.link} up\n`;
     await Promise.all([
       run('ip', ['-batch', '-'], { input: plug }),
       network.egress && this.startNat(pid, log),
@@ -119,23 +110,20 @@ export class Sandbox {
     return readState<GuestRecord>(join(this.folder, 'guest.json'));
   }
 
-  private started(child: ChildProcess): Promise<number> {
+  /** Resolves to the pid, at the child's first output. */
+  private started(child: ChildProcess, what: string): Promise<number> {
     return new Promise((resolve, reject) => {
       child.stdout?.once('data', () => resolve(Number(child.pid)));
-      child.once('close', () => reject(new Error(`The guest did not start: ${this.console()}`)));
+      child.once('close', () => reject(new Error(`${what} did not start: ${this.console()}`)));
     });
   }
 
   /** NAT in user mode, so that the host's routes, firewall and forwarding stay as they are. */
   private async startNat(pid: number, log: string): Promise<void> {
-    this.nat.start({
-      program: 'slirp4netns',
-      args: ['--configure', '--disable-host-loopback', String(pid), 'nat0'],
-      env,
-      log,
-    });
-    const routed = (): boolean => /^nat0\t00000000\t/m.test(readIfPresent(`/proc/${pid}/net/route`) ?? '');
-    await pollUntil(() => routed() || this.nat.pid() === undefined, { timeoutMs: 10_000, intervalMs: 5 });
-    if (!routed()) throw new Error(`The guest's NAT did not start: ${this.console()}`);
+    const command = `exec slirp4netns --configure --disable-host-loopback --ready-fd=3 ${pid} nat0 3>&1 >&2`;
+    const child = this.nat.start({ program: '/bin/sh', args: ['-c', command], env, log }, true);
+    await this.started(child, "The guest's NAT");
+    child.stdin?.destroy();
+    child.stdout?.destroy();
   }
 }

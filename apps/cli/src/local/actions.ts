@@ -3,6 +3,7 @@ import { interruption, pollUntil, shellQuote } from '@ebbtide/host';
 import {
   down,
   INSTALL_ROOT,
+  LeftRunningError,
   listGuests,
   listProcesses,
   readRecord,
@@ -69,7 +70,7 @@ async function withStack(
     // Otherwise someone else took it down, and may be bringing it up again.
     ours = signal.aborted;
   } catch (error) {
-    if (!signal.aborted) throw error;
+    if (!signal.aborted || error instanceof LeftRunningError) throw error;
     process.exitCode = INTERRUPTED;
     progress('Interrupted. What was started is stopped again.');
   } finally {

@@ -84,11 +84,13 @@ export async function describeControlPlane(
       'kube-controller-manager': flags({
         ...controller,
         kubeconfig: file('controller-manager.kubeconfig'),
+        // The binder deletes a released hostPath volume's files on the machine where it runs, which is ours.
+        controllers: '*,-persistentvolume-binder-controller',
         'root-ca-file': file('ca.crt'),
         'service-account-private-key-file': file('service-account.key'),
         'flex-volume-plugin-dir': file('no-plugins'),
       }),
-      'kube-scheduler': flags({ ...controller, kubeconfig: file('scheduler.kubeconfig') }),
+      'kube-scheduler': flags({ ...controller, config: file('scheduler.json') }),
     },
   };
 }
@@ -131,6 +133,13 @@ async function filesOf(
     ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
     'controller-manager.kubeconfig': await kubeconfig(master('system:kube-controller-manager')),
     'scheduler.kubeconfig': await kubeconfig(master('system:kube-scheduler')),
+    // While there is no node at all, no event wakes a pod: it waits out a back-off, by default of up to 10s.
+    'scheduler.json': JSON.stringify({
+      apiVersion: 'kubescheduler.config.k8s.io/v1',
+      kind: 'KubeSchedulerConfiguration',
+      clientConnection: { kubeconfig: `${folder}/scheduler.kubeconfig` },
+      podMaxBackoffSeconds: 1,
+    }),
     'encryption.json': JSON.stringify({
       apiVersion: 'apiserver.config.k8s.io/v1',
       kind: 'EncryptionConfiguration',

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { keyOf } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, isHeld, messageOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { decodeJwt } from 'jose';
@@ -54,7 +54,8 @@ export class Front {
     const token = bearerOf(headers.authorization);
     if (!route || !token) throw unauthorized();
     const ours = await this.tokens.grantOf(token);
-    const cluster = this.hosting.cluster(ours?.clusterId ?? claimedClusterId(token) ?? '');
+    const claimed = ours ? {} : claimsOfTenantToken(token);
+    const cluster = this.hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
     if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata))
       throw unauthorized();
     const { id, grants } = cluster.spec;
@@ -62,7 +63,10 @@ export class Front {
     if (!ours) {
       // Only the tenant's own API server can check this token, so it is never held.
       const upstream = this.upstreams.current(id);
-      if (!upstream) throw unauthorized();
+      // A bidder could read its pods' tokens, and the API server takes one for as long as its pod is on record.
+      const held = (name: string): boolean =>
+        this.hosting.claimsOf(id).some((claim) => claim.metadata.name === name && isHeld(claim));
+      if (!upstream || (claimed.node !== undefined && !held(claimed.node))) throw unauthorized();
       return { upstream, path: route.path, token, onUnauthorized: () => undefined };
     }
     const grant = grants.find((each) => each.id === ours.grantId);
@@ -117,11 +121,12 @@ function notServing({ metadata, status }: Cluster): EbbtideError {
   );
 }
 
-/** The cluster that a token says issued it. Nothing is verified here. */
-function claimedClusterId(token: string): string | undefined {
+/** The cluster that a token says issued it, and the node of its pod. The API server verifies both, with the signature. */
+function claimsOfTenantToken(token: string): { clusterId?: string; node?: string } {
   try {
-    return clusterIdOfIssuer(decodeJwt(token).iss);
+    const claims = decodeJwt<{ 'kubernetes.io'?: { node?: { name?: string } } }>(token);
+    return { clusterId: clusterIdOfIssuer(claims.iss), node: claims['kubernetes.io']?.node?.name };
   } catch {
-    return undefined;
+    return {};
   }
 }

@@ -1,6 +1,6 @@
 // The only part of `up` and `down` that runs as root.
 import { existsSync, statSync } from 'node:fs';
-import { run } from '@ebbtide/host';
+import { interruption, run } from '@ebbtide/host';
 import { createBridge, deleteLink, Sandbox } from '@ebbtide/sandbox';
 import { SYSTEM_FOLDERS } from '@ebbtide/toolchain';
 import { StackFolder } from '../folder';
@@ -30,6 +30,8 @@ async function down(folder: StackFolder): Promise<void> {
 
 process.env['PATH'] = SYSTEM_FOLDERS.join(':');
 process.umask(0o022);
+// It is short, and must not be left half done.
+interruption();
 const [verb, path] = process.argv.slice(2);
 await (verb === 'up' ? up : down)(new StackFolder(path)).catch((error: Error) => {
   process.stderr.write(`${error.message}\n`);
