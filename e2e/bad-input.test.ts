@@ -2,10 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { connect } from 'nats';
-import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as market from '@ebbtide/market';
 import { Bus, COMMANDS, refOf } from '@ebbtide/sdk';
 import { TestCluster } from './support/cluster';
+import { participant } from './support/market';
 import { ROOT, start } from './support/shell';
 import { Stack } from './support/stack';
 
@@ -206,19 +206,11 @@ describe('NATS', () => {
 });
 
 describe('a bidder', () => {
-  const reader = new market.MarketReader(
-    new GuardedHttp(['127.0.0.0/8']),
-    `http://${stack.network.address('plc')}`,
-  );
   const bidder = stack.record.accounts['bidder-1']!.did;
   const endpoint = { url: `http://127.0.0.1:${stack.network.bidderPort(0)}`, dialect: 'go' } as const;
 
   async function submit(account: string, key: string, vm: object, signed?: 'signed') {
-    const self = new market.Participant(
-      reader,
-      { ...stack.record.accounts[account]!, attestationKey: await market.generateAttestationKey() },
-      'market_requester',
-    );
+    const self = await participant(stack, account);
     const payload = market.strongRef(
       await self.create(market.Vms, key, { role: key, user_data: '#cloud-config\n', ...vm }),
     );

@@ -2,17 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as market from '@ebbtide/market';
 import { pod, TestCluster } from './support/cluster';
+import { readerOf } from './support/market';
 import { eventually, ROOT, sh } from './support/shell';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
-const reader = new market.MarketReader(
-  new GuardedHttp(['127.0.0.0/8']),
-  `http://${stack.network.address('plc')}`,
-);
+const reader = readerOf(stack);
 let cluster: TestCluster;
 let contract: any;
 

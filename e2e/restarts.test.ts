@@ -73,5 +73,7 @@ describe('after a kill', () => {
     );
     expect((await cluster.claims()).map(({ status }) => status.phase)).toEqual(['Lost', 'Running']);
     expect((await cluster.get('nodes')).items).toHaveLength(1);
+    // The bidder that lost it is left out for a while.
+    expect((await cluster.guests())[0].bidder).not.toBe(guest.bidder);
   });
 });

@@ -17,7 +17,8 @@ export function addNodeCommands(program: Command): void {
           PHASE: ({ status }) => status.phase,
           BIDDER: ({ status }) => status.bidder,
           AGE: ({ metadata }) => age(metadata.creationTimestamp),
-          WHY: ({ spec, status }) => status.message ?? spec.reason,
+          WHY: ({ spec, status }) =>
+            `${status.message ?? spec.reason}${status.releaseOverdue ? ' The bidder has not confirmed the release.' : ''}`,
         },
         `Cluster ${name} has rented no node yet.`,
       );

@@ -1,9 +1,11 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { Admission } from './claims/admission';
+import { BackoffReporter } from './claims/backoff-reporter';
 import { ClaimLifecycle } from './claims/claim-lifecycle';
 import { ClaimStatuses } from './claims/claim-statuses';
 import { CommandsController } from './claims/commands.controller';
+import { NodeViews } from './claims/node-views';
 import { Provisioning } from './claims/provisioning';
 import { Auctions } from './contracts/auctions';
 import { ContractLifecycle } from './contracts/contract-lifecycle';
@@ -20,7 +22,9 @@ import { SnapshotPublisher } from './snapshots/snapshot-publisher';
     Provisioning,
     Admission,
     ClaimStatuses,
+    NodeViews,
     ClaimLifecycle,
+    BackoffReporter,
     Rentals,
     InfraKeeper,
     Requesters,

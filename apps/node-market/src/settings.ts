@@ -7,5 +7,9 @@ export class NodeMarketSettings extends settingsOf(
   'marketUrl',
   'bidders',
   'bidWindowMs',
+  'deniedBidders',
+  'releaseTimeoutMs',
   'bootTimeoutMs',
+  'joinGraceMs',
+  'lossGraceMs',
 ) {}

@@ -32,7 +32,7 @@ export class Scaler implements OnApplicationBootstrap {
       const replan = (): void => queue.add(tenant.clusterId);
       for (const kind of WATCHED_KINDS) {
         tenant.watch(kind).onChange(replan);
-        void tenant.watch(kind).synced.then(replan);
+        tenant.watch(kind).onCurrent(replan);
       }
     });
   }

@@ -19,7 +19,8 @@ export class Informer<T extends KubeObject> {
   private readonly handlers = new Set<ChangeHandler<T>>();
   private readonly stopping = new AbortController();
   private version: string | undefined;
-  private watching = false;
+  private watchingSince: number | undefined;
+  private readonly currentHandlers: (() => void)[] = [];
 
   constructor(
     private readonly client: KubeClient,
@@ -33,7 +34,18 @@ export class Informer<T extends KubeObject> {
 
   /** Whether the copy is being kept up now. While it is not, what it lacks may well exist. */
   get current(): boolean {
-    return this.watching;
+    return this.watchingSince !== undefined;
+  }
+
+  /** Since when the copy has been kept up without a break. */
+  get currentSince(): number | undefined {
+    return this.watchingSince;
+  }
+
+  /** Calls the handler whenever the copy becomes current, even if nothing in it changed. */
+  onCurrent(handler: () => void): void {
+    this.currentHandlers.push(handler);
+    if (this.current) handler();
   }
 
   get(key: string): T | undefined {
@@ -82,7 +94,7 @@ export class Informer<T extends KubeObject> {
     let failures = 0;
     while (!signal.aborted) {
       try {
-        if (!this.watching) await this.relist();
+        if (!this.current) await this.relist();
         for await (const { type, object } of this.client.watch(
           this.kind,
           this.selection,
@@ -97,7 +109,7 @@ export class Informer<T extends KubeObject> {
         // A server that is shutting down ends every watch at once.
         await sleep(20);
       } catch (error) {
-        this.watching = false;
+        this.watchingSince = undefined;
         if (signal.aborted) return;
         const expired = error instanceof KubeError && error.status === 410;
         if (!expired)
@@ -113,7 +125,8 @@ export class Informer<T extends KubeObject> {
     this.version = resourceVersion;
     for (const key of this.objects.keys()) if (!listed.has(key)) this.remove(key, BigInt(resourceVersion));
     for (const item of items) this.store({ ...item, apiVersion: this.kind.apiVersion, kind: this.kind.kind });
-    this.watching = true;
+    this.watchingSince = Date.now();
+    for (const handler of this.currentHandlers) handler();
     this.firstList.resolve(undefined);
   }
 

@@ -1,16 +1,20 @@
 import { CATALOG, checkSettings, SettingsError } from '@ebbtide/settings';
 
-const { logLevel, shapes, scaleHoldMs, scaleMaxNodes, bidWindowMs, bootTimeoutMs, advertiseAddress } =
-  CATALOG;
-const PASSED = [
-  logLevel,
-  shapes,
-  scaleHoldMs,
-  scaleMaxNodes,
-  bidWindowMs,
-  bootTimeoutMs,
-  advertiseAddress,
-].map(({ variable }) => variable);
+const PASSED = (
+  [
+    'logLevel',
+    'shapes',
+    'scaleHoldMs',
+    'scaleMaxNodes',
+    'advertiseAddress',
+    'bidWindowMs',
+    'deniedBidders',
+    'releaseTimeoutMs',
+    'bootTimeoutMs',
+    'joinGraceMs',
+    'lossGraceMs',
+  ] as const
+).map((name) => CATALOG[name].variable);
 
 /** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
 export function passedSettings(env: NodeJS.ProcessEnv): Record<string, string> {

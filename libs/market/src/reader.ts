@@ -17,6 +17,12 @@ import {
 
 const recordAnswer = z.object({ cid: z.string().max(256), value: z.unknown() });
 
+const pageAnswer = z.object({
+  records: z.array(recordAnswer.extend({ uri: z.string().max(2_048) })),
+  cursor: z.string().optional(),
+});
+const MAX_PAGES = 5;
+
 export function xrpcUrl(base: string, nsid: string, query: Record<string, string> = {}): URL {
   const url = new URL(`${base.replace(/\/+$/, '')}/xrpc/${nsid}`);
   url.search = new URLSearchParams(query).toString();
@@ -49,6 +55,33 @@ export class MarketReader {
       if (error instanceof XrpcError && error.error === 'RecordNotFound') return undefined;
       throw error;
     }
+  }
+
+  /** The first match among an account's last 500 records, in the order of their keys. Malformed ones are passed over. */
+  async search<T>(
+    did: string,
+    { nsid, schema }: Collection<T>,
+    matches: (value: T) => boolean,
+  ): Promise<Stored<T> | undefined> {
+    const { pds } = await this.identities.resolve(did);
+    const what = `Listing ${nsid} of ${did}`;
+    let cursor: string | undefined;
+    for (let page = 0; page < MAX_PAGES; page++) {
+      const url = xrpcUrl(pds, 'com.atproto.repo.listRecords', {
+        repo: did,
+        collection: nsid,
+        limit: '100',
+        ...(cursor && { cursor }),
+      });
+      const answer = parseAs(pageAnswer, bodyOf(await this.http.json(url), what), what);
+      for (const { uri, cid, value: raw } of answer.records) {
+        const value = schema.safeParse(raw).data;
+        if (value && uri.startsWith(`at://${did}/${nsid}/`) && matches(value)) return { uri, cid, value };
+      }
+      cursor = answer.cursor;
+      if (!cursor) break;
+    }
+    return undefined;
   }
 
   /** The very version that a reference names. */

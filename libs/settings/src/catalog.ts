@@ -84,6 +84,10 @@ export const CATALOG = {
   marketUrl: optional('MARKET_URL', is.origin('https', 'http')),
   bidders: preset('MARKET_BIDDER_DIDS', is.listOf(is.did), ''),
   bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s'),
+  deniedBidders: preset('MARKET_DENY_BIDDER_DIDS', is.listOf(is.did), ''),
+  releaseTimeoutMs: preset('MARKET_RELEASE_TIMEOUT', is.positiveDuration, '5m'),
+  joinGraceMs: preset('NODE_JOIN_GRACE', is.positiveDuration, '1m'),
+  lossGraceMs: preset('NODE_LOSS_GRACE', is.positiveDuration, '1m'),
   bootTimeoutMs: preset('NODE_BOOT_TIMEOUT', is.positiveDuration, '10m'),
 } satisfies Record<string, Setting<unknown>>;
 

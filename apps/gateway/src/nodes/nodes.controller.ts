@@ -1,8 +1,15 @@
-import { JoinRequest, type JoinReply, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
+import {
+  JoinRequest,
+  type JoinReply,
+  type TunnelListenerReply,
+  type UserDataReply,
+  type UserDataRequest,
+} from '@ebbtide/sdk';
 import { Handles, validated } from '@ebbtide/service';
 import { Body, Controller, Get, Headers, HttpCode, Param, Post, StreamableFile } from '@nestjs/common';
 import { Joining } from './joining';
 import { NodeBundle } from './node-bundle';
+import { Tunnels } from './tunnels';
 
 /** What a guest needs to become a node. */
 @Controller('v1/nodes')
@@ -10,7 +17,13 @@ export class NodesController {
   constructor(
     private readonly bundle: NodeBundle,
     private readonly joining: Joining,
+    private readonly tunnels: Tunnels,
   ) {}
+
+  @Handles('ebb.v1.gateway.tunnel-listener')
+  tunnelListener(): TunnelListenerReply {
+    return this.tunnels.listener();
+  }
 
   @Handles('ebb.v1.gateway.user-data')
   userData(request: UserDataRequest): UserDataReply {

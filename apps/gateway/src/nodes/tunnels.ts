@@ -2,11 +2,12 @@ import { connect, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Hosting } from '@ebbtide/hosting';
 import { issue, type Credential } from '@ebbtide/pki';
-import { isHeld } from '@ebbtide/sdk';
+import { EbbtideError, isHeld, type TunnelListenerReply } from '@ebbtide/sdk';
 import { TunnelServer } from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
 import { GatewaySettings } from '../settings';
+import { Uptime } from './uptime';
 
 /** The nodes' tunnels. A tunnel belongs to a claim, and ends when the claim's teardown starts. */
 export class Tunnels {
@@ -29,6 +30,7 @@ export class Tunnels {
 
   readonly server: Server;
   private readonly tunnels: TunnelServer;
+  private uptime: Uptime | undefined;
 
   constructor(
     private readonly hosting: Hosting,
@@ -41,10 +43,15 @@ export class Tunnels {
       },
       openApiServer: (uid) => this.openApiServer(uid),
     });
-    this.server = this.tunnels.server;
+    this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime()));
     hosting.claims.onChange(
       (claim, { deleted }) => (deleted || !isHeld(claim)) && this.tunnels.cut(claim.metadata.uid),
     );
+  }
+
+  listener(): TunnelListenerReply {
+    if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway takes no tunnels yet.');
+    return { upSince: new Date(this.uptime.since()).toISOString() };
   }
 
   /**

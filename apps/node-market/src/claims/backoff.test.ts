@@ -1,5 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
-import { provisionNotBefore } from './backoff';
+import { provisionBackoff } from './backoff';
+
+const provisionNotBefore = (claims: any[]) => provisionBackoff(claims)?.notBefore ?? 0;
 
 const at = (seconds: number) => new Date(seconds * 1_000).toISOString();
 

@@ -15,7 +15,10 @@ function next(status: object, observed: Partial<Observed> = {}, metadata = {}) {
     cluster: 'in-service',
     contract: undefined,
     rented: true,
-    nodeReady: false,
+    node: { state: 'absent', since: 0 },
+    joinGraceMs: 100,
+    lossGraceMs: 100,
+    releaseTimeoutMs: 100,
     bootTimeoutMs: 1_000,
     now: 500,
     ...observed,
@@ -33,11 +36,11 @@ describe('nextStep', () => {
   });
 
   it('drops the time-out for a Ready node, but only for one that joined', () => {
-    expect(next(joined, { nodeReady: true, now: 2_000 })).toEqual({
+    expect(next(joined, { node: { state: 'ready' }, now: 2_000 })).toEqual({
       do: 'record',
       status: { ...joined, steps: [...joined.steps, { step: 'ready', at: at(2_000) }] },
     });
-    expect(next({}, { nodeReady: true, now: 2_000 })).toMatchObject({ status: { phase: 'Failed' } });
+    expect(next({}, { node: { state: 'ready' }, now: 2_000 })).toMatchObject({ status: { phase: 'Failed' } });
   });
 
   it.each<[string, string, Parameters<typeof next>]>([
@@ -70,6 +73,22 @@ describe('nextStep', () => {
       [started, { rented: false, cluster: 'going' }],
       { do: 'record', status: done },
     ],
+    [
+      'reports a release that is not confirmed in time',
+      [started, { contract: contract({}, deleting) }],
+      { do: 'record', status: { ...started, releaseOverdue: true } },
+    ],
+    [
+      'waits for that time by a timer',
+      [started, { contract: contract({}, deleting), now: 100 }],
+      { do: 'wait', until: 101 },
+    ],
+    [
+      'removes a Node that came back',
+      [done, { node: { state: 'ready' } }],
+      { do: 'remove-node', then: done },
+    ],
+    ['removes no Node that it cannot see', [done, { node: { state: 'unknown' } }], { do: 'wait' }],
     ['keeps an ended claim as a record', [done], { do: 'wait' }],
     ['deletes it with its cluster', [done, { cluster: 'going' }], { do: 'delete' }],
     ['lets it go once it is deleted', [done, {}, deleting], { do: 'let-go' }],

@@ -20,7 +20,7 @@ import {
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { NodeMarketSettings } from '../settings';
-import { provisionNotBefore } from './backoff';
+import { provisionBackoff } from './backoff';
 import { ClaimStatuses } from './claim-statuses';
 import { freeAddresses, freeName } from './numbering';
 
@@ -49,7 +49,7 @@ export class Provisioning {
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
       const claims = this.hosting.claimsOf(ref.id);
       if (lastSequence(claims) !== after) return { outcome: 'stale', claims: [] };
-      const notBefore = provisionNotBefore(claims);
+      const notBefore = provisionBackoff(claims)?.notBefore ?? 0;
       if (notBefore > Date.now())
         return { outcome: 'backing-off', claims: [], retryAt: new Date(notBefore).toISOString() };
       if (claims.filter(isLive).length + shapes.length > MAX_NODES_LIMIT) {

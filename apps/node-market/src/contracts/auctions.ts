@@ -35,14 +35,16 @@ export class Auctions {
     this.pushes.emit(bidder);
   }
 
-  async hold(contract: ComputeContractSpec, rfp: Ref, cancelled: AbortSignal): Promise<AuctionResult> {
-    const { bidders, bidWindowMs } = this.settings;
-    if (bidders.length === 0)
-      return { declined: 'No bidder is known. The operator lists them in EBBTIDE_MARKET_BIDDER_DIDS.' };
+  async hold(
+    contract: ComputeContractSpec,
+    rfp: Ref,
+    bidders: string[],
+    cancelled: AbortSignal,
+  ): Promise<AuctionResult> {
     const requester = await this.requesters.of(contract.account);
     const closing = new AbortController();
     const closed = AbortSignal.any([closing.signal, cancelled]);
-    const timer = setTimeout(() => closing.abort(), bidWindowMs);
+    const timer = setTimeout(() => closing.abort(), this.settings.bidWindowMs);
     const auction = {
       requester,
       contract,

@@ -13,11 +13,11 @@ import {
 } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { withStep } from '../steps';
 import { Auctions } from './auctions';
+import { candidatesFor } from './candidates';
 import { Deal } from './deal';
 import { Requesters } from './requesters';
 import { vetReceipt } from './vetting';
@@ -98,29 +98,49 @@ export class ContractLifecycle implements OnApplicationBootstrap {
   }
 
   private async choose(contract: ComputeContract, rfp: Ref): Promise<Revisit> {
-    const { name } = contract.metadata;
+    const { metadata, spec, status } = contract;
+    const candidates = candidatesFor(
+      this.settings,
+      status,
+      this.hosting.claimsOf(spec.cluster.id),
+      Date.now(),
+    );
+    if ('waitUntil' in candidates) {
+      await this.record(contract, { message: candidates.why });
+      return { at: candidates.waitUntil };
+    }
     const cancel = new AbortController();
-    this.auctionsUnderWay.set(name, cancel);
-    const result = await this.auctions
-      .hold(contract.spec, rfp, cancel.signal)
-      .finally(() => this.auctionsUnderWay.delete(name));
+    this.auctionsUnderWay.set(metadata.name, cancel);
+    const auction =
+      'ask' in candidates
+        ? this.auctions.hold(spec, rfp, candidates.ask, cancel.signal)
+        : Promise.resolve({ declined: candidates.nobody });
+    const result = await auction.finally(() => this.auctionsUnderWay.delete(metadata.name));
     if (cancel.signal.aborted) return;
-    if ('declined' in result) return this.record(contract, { phase: 'Declined', message: result.declined });
-    return this.record(contract, { phase: 'Accepting', winner: result.winner }, 'bid');
+    if ('winner' in result)
+      return this.record(contract, { phase: 'Accepting', winner: result.winner }, 'bid');
+    const refusal = status.refusals?.at(-1);
+    if (!refusal) return this.record(contract, { phase: 'Declined', message: result.declined });
+    return this.record(contract, {
+      phase: 'Failed',
+      message: `The accept was refused, and no other bid came. ${refusal.reason}`,
+    });
   }
 
   private async accept(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Revisit> {
     const deal = await this.deal(contract);
     const accept = await deal.accept(rfp, winner);
-    if (!contract.status.accept) await this.record(contract, { accept: plainRef(accept) }, 'accept');
-    const answer = await deal.obtainReceipt(accept, winner);
+    // It is recorded before it is sent, so one that is not recorded was never sent.
+    const maybeSent = contract.status.accept?.cid === accept.cid;
+    if (!maybeSent) await this.record(contract, { accept: plainRef(accept) }, 'accept');
+    const answer = await deal.obtainReceipt(accept, winner, maybeSent);
     if (answer === 'pending') return { at: Date.now() + RECEIPT_RETRY_MS };
     const latest = this.rentals.contractOf(contract.metadata.name) ?? contract;
-    if ('refused' in answer)
-      return this.record(latest, {
-        phase: 'Failed',
-        message: `The bidder refused the accept. ${answer.refused}`,
-      });
+    if ('refused' in answer) {
+      await deal.withdrawAccept(rfp, winner);
+      const refusals = [...(latest.status.refusals ?? []), { bidder: winner.bidder, reason: answer.refused }];
+      return this.record(latest, { phase: 'Bidding', winner: undefined, accept: undefined, refusals });
+    }
     // A bad receipt is recorded too: a guest may run under it, and must be released.
     const receipt = plainRef(answer.receipt);
     try {
@@ -140,7 +160,7 @@ export class ContractLifecycle implements OnApplicationBootstrap {
       // An accept that is out may have booted a guest. Only the bidder's answer to it tells.
       const unanswered = phase === 'Accepting' ? await deal.findAccept(rfp, winner) : undefined;
       if (unanswered) {
-        const answer = await deal.obtainReceipt(unanswered, winner);
+        const answer = await deal.obtainReceipt(unanswered, winner, true);
         if (answer === 'pending') return { at: Date.now() + RECEIPT_RETRY_MS };
         if ('receipt' in answer) receipt = answer.receipt;
       }

@@ -87,9 +87,9 @@ export class Deal {
     return this.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
   }
 
-  /** Looks for the receipt, and asks for it if there is none. */
-  async obtainReceipt(accept: Ref, { bidder, endpoint }: Winner): Promise<AcceptAnswer> {
-    const known = await this.reader.find(bidder, Receipts, receiptKey(accept));
+  /** Asks for the receipt. Some bidders boot a guest for every call, so an accept that may have been sent is looked up first. */
+  async obtainReceipt(accept: Ref, { bidder, endpoint }: Winner, maybeSent: boolean): Promise<AcceptAnswer> {
+    const known = maybeSent ? await this.findReceipt(accept, bidder) : undefined;
     if (known) return { receipt: known };
     const reply = await this.self
       .call(bidder, endpoint, SubmitAccept, { acceptUri: accept.uri, acceptCid: accept.cid })
@@ -137,6 +137,21 @@ export class Deal {
 
   withdrawGrant(rfp: Ref, winner: Winner): Promise<void> {
     return this.self.delete(RbacGrants, this.grantKey(rfp, winner));
+  }
+
+  /** After a refusal, so that the bidder can't act on it later. */
+  async withdrawAccept(rfp: Ref, winner: Winner): Promise<void> {
+    await this.withdrawGrant(rfp, winner);
+    await this.self.delete(Accepts, acceptKey(rfp, winner));
+  }
+
+  /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
+  private async findReceipt(
+    accept: Ref,
+    bidder: string,
+  ): Promise<Stored<ValueOf<typeof Receipts>> | undefined> {
+    const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept));
+    return byKey ?? this.reader.search(bidder, Receipts, (receipt) => sameRef(receipt.accept, accept));
   }
 
   private grantKey(rfp: Ref, winner: Winner): string {

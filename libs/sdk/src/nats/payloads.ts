@@ -74,6 +74,11 @@ export class UserDataReply {
   userData!: string;
 }
 
+export class TunnelListenerReply {
+  /** Since when it has been taking tunnels without a break. */
+  upSince!: string;
+}
+
 export class SnapshotReply {
   snapshot!: InstanceSnapshot;
 }

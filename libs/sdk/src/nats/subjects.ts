@@ -11,6 +11,7 @@ import {
   ReleaseReply,
   ReleaseRequest,
   SnapshotReply,
+  TunnelListenerReply,
   UserDataReply,
   UserDataRequest,
 } from './payloads';
@@ -46,6 +47,12 @@ export const COMMANDS = {
   'ebb.v1.gateway.user-data': {
     request: UserDataRequest,
     reply: UserDataReply,
+    errors: [],
+    timeoutMs: 5_000,
+  },
+  'ebb.v1.gateway.tunnel-listener': {
+    request: AboutCluster,
+    reply: TunnelListenerReply,
     errors: [],
     timeoutMs: 5_000,
   },

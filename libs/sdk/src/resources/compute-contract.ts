@@ -29,6 +29,10 @@ export const computeContractStatus = z.object({
   vm: recordRef.optional(),
   rfp: recordRef.optional(),
   winner: winner.optional().describe('Recorded before the accept is written.'),
+  refusals: z
+    .array(z.object({ bidder: z.string(), reason: z.string() }))
+    .optional()
+    .describe('The bidders that bid, and then refused the accept.'),
   accept: recordRef.optional(),
   receipt: recordRef.optional(),
   steps: z.array(step).optional(),

@@ -25,6 +25,11 @@ export const nodeClaimStatus = z.object({
     .enum(['Started', 'Done'])
     .optional()
     .describe('Once it has started, the node is never put back in service.'),
+  unhealthy: z.boolean().optional().describe('It was released because its Node stopped being Ready.'),
+  releaseOverdue: z
+    .boolean()
+    .optional()
+    .describe('The bidder has not confirmed the release in time, and is still being asked.'),
   endedAt: time.optional(),
 });
 

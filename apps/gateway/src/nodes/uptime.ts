@@ -1,0 +1,25 @@
+const TICK_MS = 1_000;
+/** A process that did not run for this long served nobody, although it never ended. */
+const STALL_MS = 5_000;
+
+/** Since when this process has been running without a stall. */
+export class Uptime {
+  private start = Date.now();
+  private lastTick = this.start;
+
+  constructor() {
+    setInterval(() => this.tick(), TICK_MS).unref();
+  }
+
+  since(): number {
+    // After a stall, a waiting request may be served before the timer is.
+    this.tick();
+    return this.start;
+  }
+
+  private tick(): void {
+    const now = Date.now();
+    if (now - this.lastTick > STALL_MS) this.start = now;
+    this.lastTick = now;
+  }
+}
