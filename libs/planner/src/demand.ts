@@ -1,7 +1,10 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 
-export function isFinished(pod: Pod): boolean {
-  return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
+/** A pod that is being deleted needs its kubelet until the last step, which takes its grace period away. */
+export function isFinished({ metadata, status }: Pod): boolean {
+  return (
+    (status?.phase === 'Succeeded' || status?.phase === 'Failed') && !metadata?.deletionGracePeriodSeconds
+  );
 }
 
 /** Whether a pod needs a node. A DaemonSet's pod or a mirror pod is only there because the node is. */

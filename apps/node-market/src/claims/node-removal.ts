@@ -1,6 +1,6 @@
 import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import { isDemand, isFinished } from '@ebbtide/planner';
-import { ANNOTATIONS, isDeleting } from '@ebbtide/sdk';
+import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 
 /**
@@ -29,8 +29,8 @@ export async function cordonIfEmpty(api: KubeClient, name: string): Promise<bool
 /** For a node whose guest is gone. Its pods go at once, so that their controllers make new ones without a wait. */
 export async function removeNode(api: KubeClient, name: string): Promise<void> {
   await api.delete(Nodes, { name });
-  // A finished pod is a record that someone may still read, unless it only waited for its kubelet to delete it.
-  const stranded = (await podsOn(api, name)).filter((pod) => !isFinished(pod) || isDeleting(pod));
+  // A finished pod is a record that someone may still read.
+  const stranded = (await podsOn(api, name)).filter((pod) => !isFinished(pod));
   await Promise.all(stranded.map(({ metadata = {} }) => api.delete(Pods, metadata, 0)));
 }
 
