@@ -219,6 +219,26 @@ describe('when the work is gone', () => {
     expect(await grant()).toBeUndefined();
   });
 
+  it('still lists its records, and has told its steps as Events in the tenant', async () => {
+    const { vm, rfp, winner, accept, receipt } = contract.status;
+    expect(await stack.ebb('nodes', 'main', '-o', 'wide')).toContain(
+      [vm, rfp, winner.bid, accept, receipt].map(({ uri }) => uri).join(' '),
+    );
+    await eventually(async () => {
+      const { items } = await cluster.get(
+        'events',
+        '--field-selector=source=node-market,involvedObject.name=main-node1',
+      );
+      expect(items.map(({ reason }: any) => reason).sort()).toEqual([
+        'BidChosen',
+        'Joined',
+        'Released',
+        'Rented',
+        'Requested',
+      ]);
+    });
+  });
+
   it("has the bidder's signed word that the guest ended on our signed request", async () => {
     const { receipt, winner } = contract.status;
     const event = await reader.find(winner.bidder, market.Events, market.terminationKeys(receipt.uri).event);

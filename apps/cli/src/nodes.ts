@@ -1,3 +1,4 @@
+import type { NodeClaim } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { connect } from './gateway';
 import { age, outputOption, print, type OutputOptions } from './output';
@@ -6,7 +7,7 @@ export function addNodeCommands(program: Command): void {
   program
     .command('nodes <name>')
     .description("list a cluster's claims: the nodes that it holds, and those that it has held")
-    .addOption(outputOption())
+    .addOption(outputOption('wide'))
     .action(async (name: string, options: OutputOptions) => {
       print(
         await (await connect()).listNodes(name),
@@ -19,6 +20,7 @@ export function addNodeCommands(program: Command): void {
           AGE: ({ metadata }) => age(metadata.creationTimestamp),
           WHY: ({ spec, status }) =>
             `${status.message ?? spec.reason}${status.releaseOverdue ? ' The bidder has not confirmed the release.' : ''}`,
+          ...(options.output === 'wide' && { RECORDS: ({ status }: NodeClaim) => status.records?.join(' ') }),
         },
         `Cluster ${name} has rented no node yet.`,
       );

@@ -2,13 +2,15 @@ import { formatAge } from '@ebbtide/sdk';
 import { InvalidArgumentError, Option } from 'commander';
 
 export interface OutputOptions {
-  output: 'table' | 'json';
+  output: 'table' | 'wide' | 'json';
 }
 
 export type Columns<T> = Record<string, (row: T) => string | number | undefined>;
 
-export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'how to print').choices(['table', 'json']).default('table');
+export function outputOption(...more: 'wide'[]): Option {
+  return new Option('-o, --output <format>', 'how to print')
+    .choices(['table', 'json', ...more])
+    .default('table');
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {

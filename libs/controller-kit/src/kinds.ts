@@ -1,6 +1,14 @@
 import type { Kind, KubeObject } from '@ebbtide/sdk';
 import type { DaemonSet } from 'kubernetes-types/apps/v1';
-import type { ConfigMap, Namespace, Node, Pod, Secret, ServiceAccount } from 'kubernetes-types/core/v1';
+import type {
+  ConfigMap,
+  Event,
+  Namespace,
+  Node,
+  Pod,
+  Secret,
+  ServiceAccount,
+} from 'kubernetes-types/core/v1';
 import type { ClusterRole, ClusterRoleBinding } from 'kubernetes-types/rbac/v1';
 
 function kind<T extends KubeObject>(
@@ -12,6 +20,7 @@ function kind<T extends KubeObject>(
 }
 
 export const ConfigMaps = kind<ConfigMap>('v1', 'ConfigMap');
+export const Events = kind<Event>('v1', 'Event');
 export const Namespaces = kind<Namespace>('v1', 'Namespace');
 export const Nodes = kind<Node>('v1', 'Node');
 export const Pods = kind<Pod>('v1', 'Pod');

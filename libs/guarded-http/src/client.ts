@@ -14,6 +14,8 @@ export interface JsonAnswer {
   status: number;
   /** Undefined if the answer is not JSON. */
   body: unknown;
+  /** With status 429: when the server will take calls again, in milliseconds since the epoch. */
+  retryAt?: number;
 }
 
 export interface Limits {
@@ -46,7 +48,7 @@ export class GuardedHttp {
       const answer = { status: response.statusCode ?? 500, body: await this.read(response) };
       // An answer with no length ends when its connection does, so one that we cut off looks whole.
       signal.throwIfAborted();
-      return answer;
+      return answer.status === 429 ? { ...answer, retryAt: retryTimeOf(response.headers) } : answer;
     } catch (cause) {
       const { message, code } = cause as NodeJS.ErrnoException;
       const why = signal.aborted ? `no whole answer came in ${this.limits.timeoutMs} ms` : message || code;
@@ -97,6 +99,16 @@ export class GuardedHttp {
       else callback(null, allowed[0].address, allowed[0].family);
     });
   };
+}
+
+/** A minute from now if the server does not say, and at most a day. */
+function retryTimeOf(headers: http.IncomingHttpHeaders): number {
+  const now = Date.now();
+  const after = headers['retry-after'] ?? '';
+  const said = /^\d+$/.test(after)
+    ? now + Number(after) * 1_000
+    : Date.parse(after) || Number(headers['ratelimit-reset']) * 1_000;
+  return Math.min(said || now + 60_000, now + 86_400_000);
 }
 
 function refusal(address: string): Error {

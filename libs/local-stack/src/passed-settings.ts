@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { CATALOG, checkSettings, SettingsError } from '@ebbtide/settings';
 
 const PASSED = (
@@ -17,7 +18,10 @@ const PASSED = (
 ).map((name) => CATALOG[name].variable);
 
 /** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
-export function passedSettings(env: NodeJS.ProcessEnv): Record<string, string> {
+export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string> {
+  // The services do not run in the user's folder.
+  const shapes = given[CATALOG.shapes.variable]?.trim();
+  const env: NodeJS.ProcessEnv = { ...given, [CATALOG.shapes.variable]: shapes && resolve(shapes) };
   const ours = Object.values(CATALOG).filter(
     ({ variable }) => env[variable]?.trim() && !PASSED.includes(variable),
   );

@@ -9,6 +9,7 @@ const tokenAnswer = z.object({ token: z.string() });
 /** Writes to one account's repository, signed in with an app password. */
 export class OwnRepo {
   private session: Promise<string> | undefined;
+  private notBefore = 0;
 
   constructor(
     private readonly reader: MarketReader,
@@ -84,9 +85,15 @@ export class OwnRepo {
     token?: string,
   ): Promise<unknown> {
     const { pds } = await this.reader.identities.resolve(this.did);
-    return bodyOf(
-      await this.reader.http.json(xrpcUrl(pds, nsid, query), { token, body }),
-      `${nsid} as ${this.did}`,
-    );
+    if (Date.now() < this.notBefore) {
+      throw new XrpcError(
+        429,
+        'RateLimitExceeded',
+        `The PDS of ${this.did} asked us to wait until ${new Date(this.notBefore).toISOString()}.`,
+      );
+    }
+    const answer = await this.reader.http.json(xrpcUrl(pds, nsid, query), { token, body });
+    this.notBefore = Math.max(this.notBefore, answer.retryAt ?? 0);
+    return bodyOf(answer, `${nsid} as ${this.did}`);
   }
 }

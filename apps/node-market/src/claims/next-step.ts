@@ -98,11 +98,14 @@ function afterTeardown(claim: NodeClaim, { cluster, node }: Observed): NextStep 
 }
 
 function progressOf(status: NodeClaimStatus, { contract, node, now }: Observed): NodeClaimStatus {
+  const { vm, rfp, winner, accept, receipt } = contract?.status ?? {};
+  const records = [vm, rfp, winner?.bid, accept, receipt].flatMap((ref) => ref?.uri ?? []);
   const steps = mergeSteps(status.steps, contract?.status.steps);
   return {
     ...status,
-    phase: contract?.status.receipt ? 'Running' : status.phase,
-    bidder: (contract?.status.winner ?? contract?.status.refusals?.at(-1))?.bidder ?? status.bidder,
+    phase: receipt ? 'Running' : status.phase,
+    bidder: (winner ?? contract?.status.refusals?.at(-1))?.bidder ?? status.bidder,
+    records: records.length > 0 ? records : status.records,
     message: contract?.status.message,
     steps: node.state === 'ready' && status.key ? withStep(steps, 'ready', now) : steps,
   };

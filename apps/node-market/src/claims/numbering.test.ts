@@ -5,8 +5,10 @@ const claim = (address: string, teardown?: string): any => ({ spec: { address },
 
 describe('numbering', () => {
   it('gives the lowest free name', () => {
-    expect(freeName('shop', new Set())).toBe('shop-node1');
-    expect(freeName('shop', new Set(['shop-node1', 'shop-node3']))).toBe('shop-node2');
+    expect(freeName('shop', [], [])).toBe('shop-node1');
+    expect(
+      freeName('shop', [{ metadata: { name: 'shop-node3' }, spec: { sequence: 1 } } as any], ['shop-node1']),
+    ).toBe('shop-node2');
   });
 
   it('uses an address again only once its teardown is done', () => {

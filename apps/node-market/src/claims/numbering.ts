@@ -1,8 +1,19 @@
-import { addressesOfSlot, nodeName, type NodeClaim } from '@ebbtide/sdk';
+import { addressesOfSlot, lastSequence, nodeName, type NodeClaim } from '@ebbtide/sdk';
+
+export function numberOf({ metadata }: NodeClaim): number {
+  return Number(/\d+$/.exec(metadata.name)?.[0]);
+}
+
+export function highestNumber(claims: readonly NodeClaim[]): number {
+  return Math.max(0, ...claims.map(numberOf));
+}
 
 /** The lowest-numbered name that no claim has held and no Node has. */
-export function freeName(cluster: string, taken: ReadonlySet<string>): string {
-  for (let number = 1; ; number++)
+export function freeName(cluster: string, claims: readonly NodeClaim[], nodes: readonly string[]): string {
+  const taken = new Set([...claims.map(({ metadata }) => metadata.name), ...nodes]);
+  // Once a claim has been pruned, any gap may be its number.
+  const first = claims.length < lastSequence(claims) ? highestNumber(claims) + 1 : 1;
+  for (let number = first; ; number++)
     if (!taken.has(nodeName(cluster, number))) return nodeName(cluster, number);
 }
 

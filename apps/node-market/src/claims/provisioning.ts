@@ -98,7 +98,8 @@ export class Provisioning {
     const claims = this.hosting.claimsOf(ref.id);
     const name = freeName(
       ref.name,
-      new Set([...claims, ...nodes.list()].map(({ metadata }) => metadata?.name ?? '')),
+      claims,
+      nodes.list().map(({ metadata }) => metadata?.name ?? ''),
     );
     const created = await this.hosting.api.create(NodeClaims, {
       metadata: {

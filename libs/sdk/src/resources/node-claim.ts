@@ -20,6 +20,10 @@ export const nodeClaimStatus = z.object({
   message: z.string().optional().describe('Why the claim waits, is draining, or ended.'),
   bidder: z.string().optional(),
   steps: z.array(step).optional(),
+  records: z
+    .array(z.string())
+    .optional()
+    .describe("The at-uris of its contract's records, in the order they were written."),
   key: z.string().optional().describe('The fingerprint of the one key that joined.'),
   teardown: z
     .enum(['Started', 'Done'])

@@ -1,0 +1,68 @@
+import { Events } from '@ebbtide/controller-kit';
+import { Hosting, Tenants } from '@ebbtide/hosting';
+import { isLive, messageOf, timeOfStep, type NodeClaim, type Step } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+
+interface News {
+  reason: string;
+  message: string;
+  type?: 'Warning';
+}
+
+const OF_STEP: Partial<Record<Step['step'], (claim: NodeClaim) => News>> = {
+  rfp: ({ spec }) => ({
+    reason: 'Requested',
+    message: `Asked the market for a ${spec.shape.name} guest. ${spec.reason}`,
+  }),
+  bid: ({ status }) => ({ reason: 'BidChosen', message: `Chose the bid of ${status.bidder}.` }),
+  receipt: ({ status }) => ({ reason: 'Rented', message: `${status.bidder} gave a receipt.` }),
+  joined: () => ({ reason: 'Joined', message: 'The guest proved itself, and got its certificates.' }),
+};
+
+/** Tells each claim's way through the market in its own cluster, where `kubectl events` shows it. */
+@Injectable()
+export class TenantEvents {
+  constructor(
+    hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly log: Log,
+  ) {
+    hosting.claims.onChange((claim, { previous }) => {
+      for (const news of previous ? newsOf(previous, claim) : []) this.tell(claim, news);
+    });
+  }
+
+  /** Nothing waits for an Event, and one that is lost is not sent again: the claim is the record. */
+  private tell({ metadata: { name }, spec }: NodeClaim, { reason, message, type }: News): void {
+    const now = new Date().toISOString();
+    const event = {
+      metadata: { namespace: 'default', generateName: `${name}-` },
+      // A kubelet's own Events also give its name as the uid.
+      involvedObject: { kind: 'Node', name, uid: name },
+      source: { component: 'node-market' },
+      type: type ?? 'Normal',
+      reason,
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+    };
+    this.tenants
+      .get(spec.cluster.id)
+      ?.api.create(Events, event)
+      .catch((error: unknown) =>
+        this.log.warn({ claim: name, error: messageOf(error) }, 'An Event could not be written'),
+      );
+  }
+}
+
+function newsOf(previous: NodeClaim, claim: NodeClaim): News[] {
+  const { phase, message = '', steps = [] } = claim.status;
+  const news = steps
+    .filter(({ step }) => timeOfStep(previous.status, step) === undefined)
+    .flatMap(({ step }) => OF_STEP[step]?.(claim) ?? []);
+  if (isLive(previous) && !isLive(claim))
+    news.push({ reason: phase, message, type: phase === 'Released' ? undefined : 'Warning' });
+  return news;
+}
