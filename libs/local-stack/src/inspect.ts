@@ -1,13 +1,7 @@
-import { Sandbox } from '@ebbtide/sandbox';
+import { Sandbox, type RunningGuest } from '@ebbtide/sandbox';
 import type { StackFolder } from './folder';
 
-export interface LocalGuest {
-  id: string;
-  pid: number;
-  address: string;
-  cpus: number;
-  memoryMiB: number;
-  startedAt: string;
+export interface LocalGuest extends Omit<RunningGuest, 'notes'> {
   bidder?: string;
   requester?: string;
   role?: string;
