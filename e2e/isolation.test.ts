@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { ConfigMaps, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { listen } from '@ebbtide/host';
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { TestCluster } from './support/cluster';
@@ -67,6 +69,35 @@ describe('two clusters at once', () => {
   it("take no account token at the front, and no cluster's token at the API", async () => {
     expect((await stack.http('GET', `${pathOf(a)}/api`)).status).toBe(401);
     expect((await stack.http('GET', '/v1/clusters', { token: a.access.token })).status).toBe(401);
+  });
+
+  it('lose no write while the etcd users of others come and go', async () => {
+    const etcd = await etcdAdmin(stack.record);
+    const hosting = new KubeClient(loadKubeconfig(stack.env['EBB_HOST_KUBECONFIG']!));
+    const maps = Array.from({ length: 100 }, (_, index) => ({
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { namespace: 'default', name: `map-${index}` },
+    }));
+    let writing = true;
+    const asService = async () => {
+      for (const map of maps) await hosting.create(ConfigMaps, map as any);
+    };
+    const writes = Promise.allSettled([b.apply(...maps), asService()]).finally(() => (writing = false));
+    const churn = async () => {
+      for (let round = 0; writing && round < 500; round++) {
+        await etcd.confine('passing', '/passing');
+        await etcd.erase('passing', '/passing');
+        // kubectl gives up after ten refusals in a row, which only changes without any pause could cause.
+        await sleep(100);
+      }
+    };
+    await churn();
+    expect(await writes).toMatchObject([{ status: 'fulfilled' }, { status: 'fulfilled' }]);
+    expect(
+      (await b.get('configmaps')).items.filter(({ metadata }: any) => metadata.name.startsWith('map-')),
+    ).toHaveLength(100);
+    hosting.close();
   });
 
   it('have their own keys', () => {

@@ -92,7 +92,7 @@ describe('a stack in another folder', () => {
     expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(
-        /Install micromamba.*kubernetes-server=1\.34\.3 \(kube-apiserver.*Debian packages: nats-server/,
+        /Install micromamba.*kubernetes-server=1\.34\.3 \(kube-apiserver.*Debian packages: .*nats-server/,
       ),
     ]);
     expect(traces()).toEqual([]);

@@ -55,6 +55,14 @@ export function isConflict(error: unknown): boolean {
   return error instanceof KubeError && error.status === 409;
 }
 
+/**
+ * etcd refuses the writes that are under way when any of its users changes, which here is whenever a
+ * cluster is created or deleted. Such a write was not applied, so it is safe to send again.
+ */
+export function isRefusedByUserChange(answer: string): boolean {
+  return /revision (in header|of auth store) is old/.test(answer);
+}
+
 /** For `catch`: turns "this object does not exist" into undefined, and throws all else. */
 export function ifAbsent(error: unknown): undefined {
   if (error instanceof KubeError && error.absent) return undefined;
@@ -174,9 +182,15 @@ export class KubeClient {
   }
 
   async call<T>(method: string, path: string, call: Call = {}): Promise<T> {
-    return (await json(
-      await this.open(method, path, { signal: AbortSignal.timeout(TIMEOUT_MS), ...call }),
-    )) as T;
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    for (;;) {
+      try {
+        return (await json(await this.open(method, path, { signal, ...call }))) as T;
+      } catch (error) {
+        if (!(error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message)))
+          throw error;
+      }
+    }
   }
 
   close(): void {

@@ -8,6 +8,7 @@ import {
 import { request as httpsRequest } from 'node:https';
 import type { Socket } from 'node:net';
 import { pipeline, type Duplex } from 'node:stream';
+import { isRefusedByUserChange } from '@ebbtide/controller-kit';
 import { splice } from '@ebbtide/tunnel';
 import type { Upstream } from './upstreams';
 
@@ -33,10 +34,18 @@ export function proxyRequest(
     const outgoing = forward(request, target, {}).on('error', reject);
     response.once('close', () => response.writableFinished || outgoing.destroy());
     outgoing.once('response', (answer) => {
-      response.writeHead(answer.statusCode ?? 502, passedOn(answer.headers));
-      // A watch may stay silent for long, and its client waits for the headers.
-      if (answer.headers['content-length'] === undefined) response.flushHeaders();
-      pipeline(answer, response, () => resolve());
+      const relay = (start?: Buffer | null): void => {
+        // Kubernetes' clients send a request again by themselves when a server error has this header.
+        const again = start && isRefusedByUserChange(start.toString()) && { 'retry-after': '0' };
+        response.writeHead(answer.statusCode ?? 502, { ...passedOn(answer.headers), ...again });
+        if (start) response.write(start);
+        // A watch may stay silent for long, and its client waits for the headers.
+        else if (answer.headers['content-length'] === undefined) response.flushHeaders();
+        pipeline(answer, response, () => resolve());
+      };
+      if (answer.statusCode === 500)
+        answer.once('error', reject).once('readable', () => relay(answer.read() as Buffer | null));
+      else relay();
     });
     request.pipe(outgoing);
   });
