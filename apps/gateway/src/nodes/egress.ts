@@ -41,7 +41,6 @@ export class Egress {
     socket.on('error', () => socket.destroy());
     const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
     try {
-      if (Number(port) < 1 || Number(port) > 65_535) throw new Error('the port must be from 1 to 65535');
       const stream = await this.tunnels.dial(
         String(socket.getPeerCertificate().subject.CN),
         node,
