@@ -7,8 +7,8 @@ import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { clusterState, WATCHED_KINDS } from './cluster-state';
 import { ScalerSettings } from './settings';
 
-/** When to look again if a view was not current. The change that ends the wait usually comes first. */
-const UNKNOWN_RETRY_MS = 1_000;
+/** When to ask again after a plan from a stale view. The change that ends the wait usually comes first. */
+const STALE_RETRY_MS = 1_000;
 
 /** Plans each running cluster whenever something in it changes, and sends the plan's commands. */
 @Injectable()
@@ -28,6 +28,9 @@ export class Scaler implements OnApplicationBootstrap {
     const queue = new WorkQueue('scale', this.log, (id) => this.scale(id));
     this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
     this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
+    this.hosting.claims.onCurrent(() =>
+      this.hosting.clusters.list().forEach(({ spec }) => queue.add(spec.id)),
+    );
     this.tenants.onConnect((tenant) => {
       const replan = (): void => queue.add(tenant.clusterId);
       for (const kind of WATCHED_KINDS) {
@@ -42,7 +45,8 @@ export class Scaler implements OnApplicationBootstrap {
     const tenant = this.tenants.get(id);
     if (!cluster || !tenant || !isInService(cluster)) return;
     const known = this.hosting.claims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
-    if (!known) return { at: Date.now() + UNKNOWN_RETRY_MS };
+    // The view that is not current asks for a plan as soon as it is.
+    if (!known) return;
 
     const claims = this.hosting.claimsOf(id);
     const last = this.lastPlans.get(tenant);
@@ -73,7 +77,7 @@ export class Scaler implements OnApplicationBootstrap {
       reason: `No node had room for pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}.`,
     });
     if (outcome === 'claimed') return undefined;
-    return retryAt ? Date.parse(retryAt) : Date.now() + UNKNOWN_RETRY_MS;
+    return retryAt ? Date.parse(retryAt) : Date.now() + STALE_RETRY_MS;
   }
 
   private async release(claims: NodeClaim[], { release }: Plan): Promise<void> {

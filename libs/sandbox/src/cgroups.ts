@@ -49,7 +49,6 @@ export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: nu
     const limits = {
       'memory.max': memoryMiB * 2 ** 20,
       'memory.limit_in_bytes': memoryMiB * 2 ** 20,
-
       'pids.max': MAX_PROCESSES,
       // Not a quota: under v1 that would make the kernel refuse any container whose limit is higher.
       'cpuset.cpus': hostCpus.join(','),
