@@ -241,7 +241,11 @@ describe('when the work is gone', () => {
 
   it("has the bidder's signed word that the guest ended on our signed request", async () => {
     const { receipt, winner } = contract.status;
-    const event = await reader.find(winner.bidder, market.Events, market.terminationKeys(receipt.uri).event);
+    const event = await reader.find(
+      winner.bidder,
+      market.Events,
+      market.eventKeys('terminated', receipt.uri).event,
+    );
     const { value } = await reader.followSigned(
       (await reader.verified(event!)).value.payload,
       market.VmTerminations,

@@ -30,7 +30,7 @@ const read = (file: string) => JSON.parse(readFileSync(`${folder}/${file}`, 'utf
     expect(rkeys).toMatchObject({
       bid: market.bidKey(input.bidderDid, { uri: input.rfpUri, cid: input.rfpCid }),
       receipt: market.receiptKey({ uri: input.acceptUri, cid: input.acceptCid }),
-      terminated: market.terminationKeys(input.receiptUri),
+      terminated: market.eventKeys('terminated', input.receiptUri),
       requesterBadgeBlueKeys: market.keyBindingKey(input.requesterDid, input.keyId),
     });
   });

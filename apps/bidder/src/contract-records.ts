@@ -10,7 +10,7 @@ import {
   Rfps,
   sameRef,
   strongRef,
-  terminationKeys,
+  eventKeys,
   Vms,
   VmTerminations,
   type MarketReader,
@@ -64,7 +64,7 @@ export async function writeTermination(
   receipt: Ref,
   { request, ...end }: NonNullable<Contract['end']>,
 ): Promise<Stored<unknown>> {
-  const keys = terminationKeys(receipt.uri);
+  const keys = eventKeys('terminated', receipt.uri);
   const payload = await self.create(
     VmTerminations,
     keys.payload,

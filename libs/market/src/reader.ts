@@ -1,9 +1,10 @@
-import type { GuardedHttp } from '@ebbtide/guarded-http';
+import type { GuardedHttp, JsonAnswer } from '@ebbtide/guarded-http';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { signersOf } from './attestation';
 import { bodyOf, Invalid, parseAs, XrpcError } from './errors';
 import { IdentityResolver } from './identity';
+import type { Endpoint } from './procedures';
 import { keyBindingKey } from './record-keys';
 import {
   authorOf,
@@ -22,6 +23,7 @@ const pageAnswer = z.object({
   cursor: z.string().optional(),
 });
 const MAX_PAGES = 5;
+const PAGE_SIZE = 100;
 
 export function xrpcUrl(base: string, nsid: string, query: Record<string, string> = {}): URL {
   const url = new URL(`${base.replace(/\/+$/, '')}/xrpc/${nsid}`);
@@ -34,6 +36,8 @@ export class MarketReader {
   readonly identities: IdentityResolver;
   private readonly boundKeys = new LRUCache<string, true>({ max: 10_000, ttl: 300_000 });
 
+  private readonly pauses = new LRUCache<string, number>({ max: 10_000 });
+
   constructor(
     readonly http: GuardedHttp,
     plcUrl: string,
@@ -45,7 +49,7 @@ export class MarketReader {
   async find<T>(did: string, { nsid, schema }: Collection<T>, rkey: string): Promise<Stored<T> | undefined> {
     const uri = `at://${did}/${nsid}/${rkey}`;
     const { pds } = await this.identities.resolve(did);
-    const answer = await this.http.json(
+    const answer = await this.get(
       xrpcUrl(pds, 'com.atproto.repo.getRecord', { repo: did, collection: nsid, rkey }),
     );
     try {
@@ -57,31 +61,36 @@ export class MarketReader {
     }
   }
 
-  /** The first match among an account's last 500 records, in the order of their keys. Malformed ones are passed over. */
-  async search<T>(
-    did: string,
-    { nsid, schema }: Collection<T>,
-    matches: (value: T) => boolean,
-  ): Promise<Stored<T> | undefined> {
+  /** An account's last 500 records, in the order of their keys. Malformed ones are passed over. */
+  async list<T>(did: string, { nsid, schema }: Collection<T>): Promise<Stored<T>[]> {
     const { pds } = await this.identities.resolve(did);
     const what = `Listing ${nsid} of ${did}`;
+    const found: Stored<T>[] = [];
     let cursor: string | undefined;
     for (let page = 0; page < MAX_PAGES; page++) {
-      const url = xrpcUrl(pds, 'com.atproto.repo.listRecords', {
-        repo: did,
-        collection: nsid,
-        limit: '100',
-        ...(cursor && { cursor }),
-      });
-      const answer = parseAs(pageAnswer, bodyOf(await this.http.json(url), what), what);
-      for (const { uri, cid, value: raw } of answer.records) {
+      const query = { repo: did, collection: nsid, limit: String(PAGE_SIZE), ...(cursor && { cursor }) };
+      const url = xrpcUrl(pds, 'com.atproto.repo.listRecords', query);
+      const answer = parseAs(pageAnswer, bodyOf(await this.get(url), what), what);
+      for (const { uri, cid, value: raw } of answer.records.slice(0, PAGE_SIZE)) {
         const value = schema.safeParse(raw).data;
-        if (value && uri.startsWith(`at://${did}/${nsid}/`) && matches(value)) return { uri, cid, value };
+        if (value && uri.startsWith(`at://${did}/${nsid}/`)) found.push({ uri, cid, value });
       }
       cursor = answer.cursor;
-      if (!cursor) break;
+      if (!cursor || answer.records.length === 0) break;
     }
-    return undefined;
+    return found;
+  }
+
+  /** A server that answered 429 is not asked again before the time that it gave. */
+  async get(url: URL): Promise<JsonAnswer> {
+    const notBefore = this.pauses.get(url.origin) ?? 0;
+    if (Date.now() < notBefore) {
+      const message = `${url.origin} asked us to wait until ${new Date(notBefore).toISOString()}.`;
+      throw new XrpcError(429, 'RateLimitExceeded', message);
+    }
+    const answer = await this.http.json(url);
+    if (answer.retryAt) this.pauses.set(url.origin, answer.retryAt);
+    return answer;
   }
 
   /** The very version that a reference names. */
@@ -94,15 +103,26 @@ export class MarketReader {
     return record;
   }
 
-  async followSigned<T extends RecordValue>(ref: Ref, collection: Collection<T>): Promise<Stored<T>> {
-    return this.verified(await this.follow(ref, collection));
+  async followSigned<T extends RecordValue>(
+    ref: Ref,
+    collection: Collection<T>,
+    dialect?: Endpoint['dialect'],
+  ): Promise<Stored<T>> {
+    return this.verified(await this.follow(ref, collection), dialect);
   }
 
-  /** Passes a record that is signed by a key bound to its author. */
-  async verified<T extends RecordValue>(record: Stored<T>): Promise<Stored<T>> {
+  /**
+   * Passes a record that is signed by a key bound to its author. The Deno dialect binds no keys, so there
+   * the proof of authorship is that the record was read from its author's PDS.
+   */
+  async verified<T extends RecordValue>(
+    record: Stored<T>,
+    dialect: Endpoint['dialect'] = 'go',
+  ): Promise<Stored<T>> {
     const author = authorOf(record);
     const signers = await signersOf(record.value, author);
     if (signers.length === 0) throw new Invalid(`${record.uri} has no valid signature`);
+    if (dialect === 'deno') return record;
     for (const key of signers) if (await this.isBound(key, author)) return record;
     throw new Invalid(`${record.uri} is signed by a key that is not bound to its author`);
   }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from '@jest/globals';
-import { bidKey, keyBindingKey, rbacKey, receiptKey, terminationKeys } from './record-keys';
+import { bidKey, keyBindingKey, rbacKey, receiptKey, eventKeys } from './record-keys';
 
 const ref = { uri: 'at://did:web:a.test/x.y.z/3k', cid: 'bafy' };
 const hash = (text: string, length: number) =>
@@ -10,8 +10,12 @@ describe('record keys', () => {
   it.each([
     ['a bid', bidKey('did:web:b.test', ref), `bid-${hash(`did:web:b.test\0${ref.uri}#bafy`, 20)}`],
     ['a receipt', receiptKey(ref), `receipt-${hash(`${ref.uri}\nbafy`, 32)}`],
-    ['a termination', terminationKeys('u').payload, `termination-payload-${hash('terminated:u', 32)}`],
-    ['its event', terminationKeys('u').event, `termination-event-${hash('event:terminated:u', 32)}`],
+    [
+      'a termination',
+      eventKeys('terminated', 'u').payload,
+      `termination-payload-${hash('terminated:u', 32)}`,
+    ],
+    ['its event', eventKeys('terminated', 'u').event, `termination-event-${hash('event:terminated:u', 32)}`],
     ['a grant', rbacKey(ref.uri), 'node.3k'],
   ])('of %s have the form that peers compute', (_, key, expected) => {
     expect(key).toBe(expected);

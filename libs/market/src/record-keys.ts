@@ -16,11 +16,15 @@ export function receiptKey(accept: Ref): string {
   return `receipt-${hash(`${accept.uri}\n${accept.cid}`, 32)}`;
 }
 
-export function terminationKeys(receiptUri: string): { payload: string; event: string } {
-  const key = `terminated:${receiptUri}`;
+const EVENT_PREFIXES = { terminated: 'termination', onNetwork: 'onnetwork', hostKeys: 'hostkeys' };
+
+export type EventKind = keyof typeof EVENT_PREFIXES;
+
+export function eventKeys(kind: EventKind, receiptUri: string): { payload: string; event: string } {
+  const [prefix, key] = [EVENT_PREFIXES[kind], `${kind}:${receiptUri}`];
   return {
-    payload: `termination-payload-${hash(key, 32)}`,
-    event: `termination-event-${hash(`event:${key}`, 32)}`,
+    payload: `${prefix}-payload-${hash(key, 32)}`,
+    event: `${prefix}-event-${hash(`event:${key}`, 32)}`,
   };
 }
 

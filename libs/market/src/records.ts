@@ -35,7 +35,15 @@ export const Offerings = collection(NSID.offering, {
   endpointUrl: text.optional(),
   maxCpus: z.int().optional(),
   maxMem: text.optional(),
+  createdAt: text.optional(),
+  refreshedAt: text.optional(),
+  withdrawnAt: text.optional(),
 });
+export const Relays = collection(NSID.relays, { relays: z.array(text) });
+/** Its key is the DID that it is about. */
+export const Vouches = collection(NSID.vouch, { kind: text.optional() });
+export const Endorsements = collection(NSID.endorsement, { agent: text });
+export const Associations = collection(NSID.association, { agent: text, expiresAt: text.optional() });
 export const Heartbeats = collection(NSID.heartbeat, { offering: text, createdAt: text });
 export const Vms = collection(NSID.vm, {
   role: z.string().min(1).max(256),
@@ -44,6 +52,7 @@ export const Vms = collection(NSID.vm, {
   mem: text.optional(),
   disk: text.optional(),
   user_data: z.string().optional(),
+  expiresAt: text.optional(),
 });
 export const Rfps = collection(NSID.rfp, {
   payload: refSchema,
@@ -57,6 +66,11 @@ export const Bids = collection(NSID.bid, {
   bidConfig: refSchema.optional(),
 });
 export const FreeTerms = collection(NSID.freeTerms, { reason: text.optional() });
+export const PricedTerms = collection(NSID.pricedTerms, {
+  cost: z.number(),
+  currency: text,
+  frequency: text,
+});
 export const Configs = collection(NSID.config, { issuer_uri: text, subject: text });
 export const Accepts = collection(NSID.accept, {
   rfp: refSchema,
@@ -68,10 +82,16 @@ export const Receipts = collection(NSID.receipt, {
   bid: refSchema,
   accept: refSchema,
   cid: text,
+  /** Not in the lexicon: a bidder that will end the guest sooner than was asked can say so here. */
+  expiresAt: text.optional(),
 });
 export const Events = collection(NSID.event, { receipt: refSchema, payload: refSchema });
 export const VmDeletes = collection(NSID.vmDelete, { reason: text });
 export const VmTerminations = collection(NSID.vmTerminated, { reason: text });
+export const VmNetworks = collection(NSID.vmOnNetwork, { kind: text.optional(), address: text.optional() });
+export const VmHostKeys = collection(NSID.vmHostKeys, {
+  keys: z.array(z.looseObject({ fingerprint: text })),
+});
 export const KeyBindings = collection(NSID.keyBinding, { keyId: text, challenge: text });
 export const RbacGrants = collection(NSID.rbac, {
   roles: z.record(

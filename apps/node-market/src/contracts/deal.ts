@@ -12,7 +12,7 @@ import {
   strongRef,
   SubmitAccept,
   SubmitEvent,
-  terminationKeys,
+  eventKeys,
   VmDeletes,
   Vms,
   VmTerminations,
@@ -109,7 +109,7 @@ export class Deal {
   /** Why the bidder says that the guest ended, if it does. */
   async termination(receipt: Ref): Promise<string | undefined> {
     const bidder = authorOf(receipt);
-    const event = await this.reader.find(bidder, Events, terminationKeys(receipt.uri).event);
+    const event = await this.reader.find(bidder, Events, eventKeys('terminated', receipt.uri).event);
     if (!event) return undefined;
     const { value } = await this.reader.verified(event);
     if (!sameRef(value.receipt, receipt) || authorOf(value.payload) !== bidder)
@@ -151,7 +151,9 @@ export class Deal {
     bidder: string,
   ): Promise<Stored<ValueOf<typeof Receipts>> | undefined> {
     const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept));
-    return byKey ?? this.reader.search(bidder, Receipts, (receipt) => sameRef(receipt.accept, accept));
+    return (
+      byKey ?? (await this.reader.list(bidder, Receipts)).find(({ value }) => sameRef(value.accept, accept))
+    );
   }
 
   private grantKey(rfp: Ref, winner: Winner): string {
