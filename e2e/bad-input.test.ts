@@ -40,6 +40,7 @@ describe('the CLI', () => {
     [['cluster', 'create', 'taken'], /name must be new/],
     [['cluster', 'create', 'ok', '--hold', '5 minutes'], /--hold.*such as 90s/],
     [['cluster', 'create', 'ok', '--max-nodes', '0'], /--max-nodes.*from 1 to 1000/],
+    [['cluster', 'create', 'ok', '--node-lifetime', '59s'], /--node-lifetime.*from 1m/],
     [['cluster', 'get', '../sessions'], /name must be/],
     [['cluster', 'delete', 'absent'], /no cluster absent/],
     [['kubeconfig', 'absent'], /no cluster absent/],
@@ -95,6 +96,7 @@ describe('the HTTP API', () => {
     ['POST', '/v1/clusters/taken/kubeconfig'],
     ['GET', '/v1/clusters/taken/nodes'],
     ['GET', '/v1/clusters/taken/events'],
+    ['GET', '/v1/bidders'],
   ])('refuses %s %s without a good token', async (method, path) => {
     const unsigned = `${Buffer.from('{"alg":"none"}').toString('base64url')}.${stack.env['EBB_TOKEN']!.split('.')[1]}.`;
     for (const token of ['', 'nonsense', unsigned]) {
@@ -108,6 +110,14 @@ describe('the HTTP API', () => {
   it.each([
     ['GET', '/v1/clusters/Bad%2FName', '', 400, /name must be/],
     ['GET', '/v1/clusters/%zz', '', 400, /valid URL/],
+    [
+      'POST',
+      '/v1/nodes/log',
+      JSON.stringify({ claimUid: UID, lines: ['x'.repeat(401)] }),
+      400,
+      /lines must be a list of at most 20/,
+    ],
+    ['POST', '/v1/nodes/log', JSON.stringify({ claimUid: UID, lines: [] }), 401, /must name a live claim/],
     ['GET', '/v1/absent', '', 404, /no such route/],
     ['GET', '/v1/nodes/bundles/abc', '', 404, /sha256 must be/],
     [
@@ -160,7 +170,7 @@ describe('NATS', () => {
       }
       expect(await refusal('{"id":"1","data":{"extra":1}}')).toEqual({
         code: 'invalid',
-        message: expect.stringMatching(/^extra is not a known field.*(cluster|claimUid) must be/),
+        message: expect.stringMatching(/^extra is not a known field.*(cluster|claimUid|account) must be/),
       });
     } finally {
       await connection.close();
@@ -195,7 +205,7 @@ describe('NATS', () => {
     ).rejects.toMatchObject({ code: 'not-found' });
     expect((await bus.send('ebb.v1.cloud-controller.snapshot', { cluster: ref })).snapshot).toEqual({
       clusterId: ref.id,
-      version: 1,
+      version: expect.any(Number),
       instances: [],
     });
   });

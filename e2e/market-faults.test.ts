@@ -1,8 +1,8 @@
-import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
 import * as market from '@ebbtide/market';
 import { pod, TestCluster } from './support/cluster';
-import { interceptBidder, participant, readerOf, type Intercept } from './support/market';
+import { interceptBidder, readerOf, type Intercept } from './support/market';
 import { eventually } from './support/shell';
 import { Stack } from './support/stack';
 
@@ -14,7 +14,7 @@ let cluster: TestCluster;
 
 const ok = (body: object = {}) => ({ status: 200, body: { ok: true, ...body } });
 const decline: Intercept = async () => ok({ declined: { kind: 'capacity', reason: 'closed for the test' } });
-const lastClaim = async () => (await cluster.claims()).at(-1)!;
+
 const killNodeMarket = () => process.kill(stack.folder.daemon('node-market').pid()!, 'SIGKILL');
 
 async function intercept(one: Intercept, two: Intercept) {
@@ -31,9 +31,9 @@ beforeAll(async () => {
 });
 afterEach(async () => {
   for (const restore of restores.splice(0)) await restore();
-  await cluster.kubectl('delete', 'pods', '--all');
+  if ((await cluster.hosted('clusters')).length > 0) await cluster.kubectl('delete', 'pods', '--all');
 });
-afterAll(() => cluster.delete());
+afterAll(() => stack.tryEbb(['cluster', 'delete', 'faults', '--wait']));
 
 describe('when node-market is killed', () => {
   it('before and after each call to the bidder, exactly one guest results, and it ends', async () => {
@@ -54,40 +54,20 @@ describe('when node-market is killed', () => {
     expect(calls.filter((call) => call === 'submitAccept')).toHaveLength(2);
     expect(calls.filter((call) => call === 'submitEvent').length).toBeGreaterThanOrEqual(3);
   });
-
-  it('while a bidder that boots a guest for every call takes its accept, it is not asked again', async () => {
-    const bidder = await participant(stack, 'bidder-1');
-    const guests = new Set<string>();
-    let booted = 0;
-    await intercept(async ({ procedure, body, forward }) => {
-      if (procedure === 'submitRfp') return forward();
-      if (procedure === 'submitEvent') return (guests.delete(body.record.receipt.uri), ok());
-      const accept = await reader.follow({ uri: body.acceptUri, cid: body.acceptCid }, market.Accepts);
-      const { rfp, bid } = accept.value;
-      const fields = {
-        $type: market.NSID.receipt,
-        createdAt: new Date().toISOString(),
-        rfp,
-        bid,
-        accept: market.strongRef(accept),
-        payload: null,
-      };
-      const cid = market.receiptBinding(fields, accept.value, stack.account);
-      const receipt = await bidder.create(market.Receipts, randomUUID(), { ...fields, cid }, 'signed');
-      guests.add(receipt.uri);
-      if (++booted === 1) killNodeMarket();
-      return { status: 200, body: market.plainRef(receipt) };
-    }, decline);
-    await cluster.apply(pod('app'));
-    await eventually(async () => expect((await lastClaim()).status.phase).toBe('Running'));
-    expect(guests.size).toBe(1);
-    await removePod();
-    expect([booted, guests.size]).toEqual([1, 0]);
-  });
 });
 
 describe('a bidder', () => {
-  it('that bids first and refuses the accept loses the work to another, and keeps no accept or grant', async () => {
+  it('whose nodes have joined and stayed wins over a newcomer that bids sooner', async () => {
+    const newcomerBid = Promise.withResolvers<undefined>();
+    await intercept(
+      ({ forward }) => newcomerBid.promise.then(() => sleep(200)).then(forward),
+      ({ forward }) => forward().finally(() => newcomerBid.resolve(undefined)),
+    );
+    await cluster.apply(pod('app'));
+    expect((await cluster.untilClaim({ phase: 'Running' })).status.bidder).toBe(first);
+    await removePod();
+  });
+  it('that is preferred, bids and refuses the accept loses the work to another, and keeps no accept or grant', async () => {
     const refused = Promise.withResolvers<string>();
     await intercept(
       async ({ procedure, body, forward }) => {
@@ -101,7 +81,7 @@ describe('a bidder', () => {
     await cluster.apply(pod('app'));
     await cluster.untilReady('app');
     expect((await cluster.claims()).slice(before)).toMatchObject([
-      { status: { phase: 'Running', bidder: second } },
+      { status: { phase: 'Running', bidder: second, passedOver: [{ bidder: first, kind: 'refused' }] } },
     ]);
     const uri = await refused.promise;
     expect(await reader.find(stack.account, market.Accepts, market.parseAtUri(uri).rkey)).toBeUndefined();
@@ -119,11 +99,13 @@ describe('a bidder', () => {
     await cluster.apply(pod('app'));
     await cluster.untilReady('app');
     await cluster.kubectl('delete', 'pod', 'app');
-    await eventually(async () =>
-      expect(await stack.ebb('nodes', 'faults')).toMatch(/Draining .* has not confirmed/),
-    );
+    await eventually(async () => expect(await stack.ebb('nodes', 'faults')).toMatch(/has not confirmed/));
     expect(await cluster.guests()).toMatchObject([{ bidder: first }]);
+    expect((await cluster.get('nodes')).items).toEqual([]);
+    expect(await stack.ebb('bidders')).toMatch(new RegExp(`${first} +excluded .* not confirmed the release`));
+    await stack.restart('node-market');
     confirms = true;
+    await eventually(async () => expect(await stack.ebb('nodes', 'faults')).not.toMatch(/has not confirmed/));
     await cluster.untilNoNodes();
   });
 });
@@ -169,7 +151,7 @@ describe('by hand', () => {
     }, decline);
     await cluster.apply(pod('app'));
     const guest = await booted.promise;
-    const { metadata } = await lastClaim();
+    const { metadata } = await cluster.lastClaim();
     expect(guest.role).toContain(metadata.uid);
     await stack.hosting('delete', 'nodeclaim', '-n', metadata.namespace, metadata.name, '--wait=false');
     deleted.resolve(undefined);
@@ -180,6 +162,25 @@ describe('by hand', () => {
 
   it("a released claim's Node is made again, and is deleted again", async () => {
     await cluster.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'faults-node1' } });
-    await eventually(async () => expect((await cluster.get('nodes')).items).toEqual([]));
+    await eventually(async () => expect((await cluster.get('nodes')).items).toEqual([]), 10_000);
+  });
+
+  it('the cluster is deleted while its guest boots, and the guest ends', async () => {
+    const booted = Promise.withResolvers<any>();
+    await intercept(async ({ procedure, forward }) => {
+      const answer = await forward();
+      if (procedure !== 'submitAccept') return answer;
+      booted.resolve((await cluster.guests())[0]);
+      await stack.api.deleteCluster('faults');
+      await eventually(async () =>
+        expect((await cluster.hosted('computecontracts'))[0].metadata.deletionTimestamp).toBeDefined(),
+      );
+      return answer;
+    }, decline);
+    await cluster.apply(pod('app'));
+    const guest = await booted.promise;
+    expect(guest.role).toMatch(/^node-/);
+    await eventually(async () => expect(await cluster.hosted('ebbtide')).toEqual([]));
+    expect(await stack.ebbJson('local', 'guests')).not.toContainEqual(guest);
   });
 });

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { KubeClient, loadKubeconfig, Nodes } from '@ebbtide/controller-kit';
 import { deployment, TestCluster } from './support/cluster';
@@ -34,26 +33,38 @@ beforeAll(async () => {
 });
 afterAll(() => cluster.delete());
 
-it('no node is lost when the gateway was away for longer than the loss grace', async () => {
-  const guests = await cluster.guests();
-  const { uid } = (await cluster.claims())[0]!.metadata;
-  const gateway = stack.folder.daemon('gateway').pid()!;
-  process.kill(gateway, 'SIGSTOP');
-  try {
-    await markSilent('loss-node1');
-    // The grace is over when node-market asks for the gateway in vain.
-    await eventually(() =>
-      expect(readFileSync(stack.folder.log('node-market'), 'utf8')).toMatch(
-        new RegExp(`${uid}.*tunnel-listener got no answer`),
-      ),
-    );
-  } finally {
-    process.kill(gateway, 'SIGCONT');
-  }
-  await cluster.kubectl('wait', 'node/loss-node1', '--for=condition=Ready', '--timeout=90s');
-  expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Running' } }]);
+it('no Node is deleted while the PDS and the hosting API server time out, or after they have crashed', async () => {
+  const [guests, [node]] = [await cluster.guests(), (await cluster.get('nodes')).items];
+  const said = stack.followLog('node-market');
+  // Its guest has just booted, so its records are still looked at often.
+  await stack.whileStopped(['pds', 'kube-apiserver'], () =>
+    eventually(() => expect(said()).toMatch(/no whole answer came/)),
+  );
+  for (const name of ['pds', 'kube-apiserver']) process.kill(stack.folder.daemon(name).pid()!, 'SIGKILL');
+  await Promise.all([stack.restart('node-market'), stack.restart('cloud-controller')]);
+  expect(await eventually(() => cluster.claims())).toMatchObject([{ status: { phase: 'Running' } }]);
+  expect((await cluster.get('nodes')).items).toMatchObject([{ metadata: { uid: node.metadata.uid } }]);
   expect(await cluster.guests()).toEqual(guests);
 });
+
+it.each(['gateway', 'nats'])(
+  'no node is lost when %s was away for longer than the loss grace',
+  async (name) => {
+    const guests = await cluster.guests();
+    const { uid } = (await cluster.claims())[0]!.metadata;
+    const said = stack.followLog('node-market');
+    await stack.whileStopped([name], async () => {
+      // The grace is over when node-market asks for the gateway in vain.
+      await eventually(async () => {
+        await markSilent('loss-node1');
+        expect(said()).toMatch(new RegExp(`${uid}.*tunnel-listener got no answer`));
+      });
+    });
+    await cluster.kubectl('wait', 'node/loss-node1', '--for=condition=Ready', '--timeout=90s');
+    expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Running' } }]);
+    expect(await cluster.guests()).toEqual(guests);
+  },
+);
 
 it('a guest that falls silent is released, and its pod runs again on a new node', async () => {
   const [guest] = await cluster.guests();

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, TestCluster } from './support/cluster';
 import { eventually, kill } from './support/shell';
@@ -8,12 +7,7 @@ const stack = await Stack.open();
 let cluster: TestCluster;
 
 const processes = async (): Promise<{ name: string; pid: number }[]> => stack.ebbJson('local', 'ps');
-const apiServerPid = () =>
-  Number(
-    readFileSync(stack.folder.data('gateway/control-planes', cluster.id, 'kube-apiserver.pid'), 'utf8').split(
-      ' ',
-    )[0],
-  );
+const apiServerPid = () => cluster.apiServerPid();
 const untilServing = () =>
   eventually(async () =>
     expect(

@@ -1,9 +1,13 @@
 import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
+import { burst } from './burst/burst';
 import { firstPod } from './first-pod/first-pod';
 
 /** Each prints its figures beside their baselines and targets, and resolves to whether it met them. */
-const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = { 'first-pod': firstPod };
+const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
+  'first-pod': firstPod,
+  burst,
+};
 
 async function main(asked: string[]): Promise<void> {
   const known = Object.keys(BENCHMARKS);

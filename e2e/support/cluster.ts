@@ -1,7 +1,8 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
+import { LABELS, lastSequence, refOf, rentalUid, type Bus } from '@ebbtide/sdk';
 import { eventually, sh, start, type Options } from './shell';
 import type { Stack } from './stack';
 
@@ -30,6 +31,24 @@ export function deployment(name: string, replicas: number, options?: Parameters<
     metadata,
     spec: { replicas, selector: { matchLabels: metadata.labels }, template },
   };
+}
+
+/** An admission policy and its binding, which refuse the writes for which the expression is false. */
+export function refusing(name: string, rule: object, validation: object, objectSelector = {}) {
+  const base = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
+  const resourceRules = [{ apiGroups: ['*'], apiVersions: ['*'], ...rule }];
+  return [
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: { matchConstraints: { resourceRules, objectSelector }, validations: [validation] },
+    },
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: name, validationActions: ['Deny'] },
+    },
+  ];
 }
 
 /** A tenant's cluster, used with stock kubectl and the printed kubeconfig. */
@@ -88,9 +107,46 @@ export class TestCluster {
     return this.stack.api.listNodes(this.name);
   }
 
+  apiServerPid() {
+    return parseInt(
+      readFileSync(this.stack.folder.data('gateway/control-planes', this.id, 'kube-apiserver.pid'), 'utf8'),
+    );
+  }
+
+  async lastClaim() {
+    return (await this.claims()).at(-1)!;
+  }
+
+  /** Waits until the newest claim's status matches, and returns the claim. */
+  untilClaim(status: Record<string, unknown>) {
+    return eventually(async () => {
+      const claim = await this.lastClaim();
+      expect(claim.status).toMatchObject(status);
+      return claim;
+    });
+  }
+
+  /** Asks for nodes as the scaler would. */
+  async provision(bus: Bus, ...shapes: string[]) {
+    const cluster = refOf(await this.stack.api.getCluster(this.name));
+    const after = lastSequence(await this.claims());
+    return bus.send('ebb.v1.node-market.provision', { cluster, after, shapes, reason: 'A test.' });
+  }
+
+  /** Its objects of one kind in the hosting cluster. */
+  async hosted(kind: string): Promise<any[]> {
+    return (await this.stack.hostingJson(kind, '-A', '-l', `${LABELS.clusterId}=${this.id}`)).items;
+  }
+
+  /** Ends its claims, and with them its back-off and its exclusions. */
+  async forgetClaims() {
+    await this.stack.hosting('delete', 'nodeclaims', '-A', '-l', `${LABELS.clusterId}=${this.id}`);
+    await eventually(async () => expect(await this.hosted('computecontracts,infras')).toEqual([]));
+  }
+
   /** The guests that really run for this cluster's claims. */
   async guests() {
-    const uids = (await this.claims()).map(({ metadata }) => metadata.uid);
+    const uids = (await this.claims()).map(rentalUid);
     const guests: any[] = await this.stack.ebbJson('local', 'guests');
     return guests.filter(({ role }) => uids.some((uid) => role.includes(uid)));
   }

@@ -3,8 +3,8 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { readRecord, StackFolder, StackNetwork } from '@ebbtide/local-stack';
-import { GatewayClient } from '@ebbtide/sdk';
-import { ROOT, sh, start, type Options } from './shell';
+import { Bus, GatewayClient } from '@ebbtide/sdk';
+import { eventually, ROOT, sh, start, type Options } from './shell';
 
 export const EBB = join(ROOT, 'bin/ebb');
 
@@ -59,6 +59,73 @@ export class Stack {
   /** kubectl, as the operator of the hosting cluster. */
   hosting(...args: string[]) {
     return sh('kubectl', ['--kubeconfig', this.env['EBB_HOST_KUBECONFIG']!, ...args], { env: this.env });
+  }
+
+  async hostingJson(...args: string[]) {
+    return JSON.parse(await this.hosting('get', ...args, '-o', 'json'));
+  }
+
+  applyToHosting(...items: object[]) {
+    return this.feedHosting({ apiVersion: 'v1', kind: 'List', items }, 'apply');
+  }
+
+  /** Rejects if the hosting cluster would refuse the object. */
+  tryInHosting(object: object) {
+    return this.feedHosting(object, 'create', '--dry-run=server');
+  }
+
+  private feedHosting(object: object, ...args: string[]) {
+    return sh('kubectl', ['--kubeconfig', this.env['EBB_HOST_KUBECONFIG']!, ...args, '-f', '-'], {
+      env: this.env,
+      input: JSON.stringify(object),
+    });
+  }
+
+  /** Takes an object away with no teardown, as a restore from an older backup would. */
+  async removeByForce(kind: string, { namespace, name }: { namespace: string; name: string }) {
+    await this.hosting(
+      'patch',
+      kind,
+      '-n',
+      namespace,
+      name,
+      '--type=merge',
+      '-p',
+      '{"metadata":{"finalizers":[]}}',
+    );
+    await this.hosting('delete', kind, '-n', namespace, name, '--wait=false');
+  }
+
+  connectBus() {
+    return Bus.connect({ url: `nats://${this.network.address('nats')}`, token: this.record.secrets.nats });
+  }
+
+  /** Kills a service, and waits until its successor serves. */
+  async restart(name: 'node-market' | 'cloud-controller' | 'scaler') {
+    const killed = this.folder.daemon(name).pid()!;
+    process.kill(killed, 'SIGKILL');
+    await eventually(async () => {
+      if ((this.folder.daemon(name).pid() ?? killed) === killed) throw new Error(`${name} is not back.`);
+      await (await fetch(`http://${this.network.address(name)}/healthz`)).text();
+    });
+  }
+
+  /** Does the work while processes of the stack stand still. */
+  async whileStopped(names: string[], work: () => Promise<unknown>) {
+    const pids = names.map((name) => this.folder.daemon(name).pid()!);
+    for (const pid of pids) process.kill(pid, 'SIGSTOP');
+    try {
+      await work();
+    } finally {
+      for (const pid of pids) process.kill(pid, 'SIGCONT');
+    }
+  }
+
+  /** Returns a way to read what a process has logged from now on. */
+  followLog(name: string) {
+    const read = () => readFileSync(this.folder.log(name), 'utf8');
+    const { length } = read();
+    return () => read().slice(length);
   }
 
   /** A request to the gateway, sent just as it is given. */

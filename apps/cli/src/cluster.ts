@@ -1,4 +1,12 @@
-import { DURATION_HINT, MAX_NODES_LIMIT, parseDuration, type Cluster } from '@ebbtide/sdk';
+import {
+  DURATION_HINT,
+  LIFETIME_HINT,
+  MAX_NODES_LIMIT,
+  parseDuration,
+  parseLifetime,
+  type Cluster,
+  type CreateClusterRequest,
+} from '@ebbtide/sdk';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { connect, untilDeleted, untilReady } from './gateway';
 import { age, outputOption, print, progress, wholeNumber, type Columns, type OutputOptions } from './output';
@@ -33,11 +41,17 @@ export function addClusterCommands(program: Command): void {
       "the most nodes to rent (default: the operator's, 10)",
       wholeNumber(1, MAX_NODES_LIMIT),
     )
+    .option(
+      '--node-lifetime <duration>',
+      "how long a node is rented before it is replaced (default: the operator's, 24h)",
+      lifetime,
+    )
     .addOption(outputOption())
     .action(
-      async (name: string, options: WaitOptions & OutputOptions & { hold?: string; maxNodes?: number }) => {
+      async (name: string, options: WaitOptions & OutputOptions & Omit<CreateClusterRequest, 'name'>) => {
+        const { hold, maxNodes, nodeLifetime } = options;
         const gateway = await connect();
-        const created = await gateway.createCluster({ name, hold: options.hold, maxNodes: options.maxNodes });
+        const created = await gateway.createCluster({ name, hold, maxNodes, nodeLifetime });
         const ready = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
           untilReady(gateway, name, signal),
         );
@@ -93,6 +107,11 @@ export function addClusterCommands(program: Command): void {
 
 function duration(text: string): string {
   if (parseDuration(text) === undefined) throw new InvalidArgumentError(`It must be ${DURATION_HINT}.`);
+  return text;
+}
+
+function lifetime(text: string): string {
+  if (parseLifetime(text) === undefined) throw new InvalidArgumentError(`It must be ${LIFETIME_HINT}.`);
   return text;
 }
 

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { GatewayClient, messageOf, type Cluster } from '@ebbtide/sdk';
+import { GatewayClient, messageOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
 import { progress } from './output';
 
 /** The gateway that the environment names, or else this checkout's own local stack. */
@@ -34,20 +34,16 @@ export function clientOf({
   }
 }
 
-export async function untilReady(
-  gateway: GatewayClient,
-  name: string,
-  signal: AbortSignal,
-): Promise<Cluster> {
+export function untilReady(gateway: GatewayClient, name: string, signal: AbortSignal): Promise<Cluster> {
   let lastMessage: string | undefined;
-  for await (const change of gateway.watchCluster(name, signal)) {
-    if (change.type !== 'cluster') continue;
+  const ready = (change: ClusterChange): Cluster | false => {
+    if (change.type !== 'cluster') return false;
     const { phase, message } = change.cluster.status;
-    if (phase === 'Ready') return change.cluster;
     if (message && message !== lastMessage) progress(`${phase}: ${message}`);
     lastMessage = message;
-  }
-  throw new Error(`Cluster ${name} was deleted.`);
+    return phase === 'Ready' && change.cluster;
+  };
+  return gateway.until(name, ready, signal);
 }
 
 export async function untilDeleted(

@@ -1,7 +1,27 @@
-import type { NodeClaim } from '@ebbtide/sdk';
+import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { connect } from './gateway';
-import { age, outputOption, print, type OutputOptions } from './output';
+import { age, outputOption, plain, print, type Columns, type OutputOptions } from './output';
+
+const COLUMNS: Columns<NodeClaim> = {
+  NAME: ({ metadata }) => metadata.name,
+  SHAPE: ({ spec }) => spec.shape.name,
+  PHASE: ({ status }) => status.phase,
+  BIDDER: ({ status }) => status.bidder,
+  AGE: ({ metadata }) => age(metadata.creationTimestamp),
+  EXPIRES: (claim) =>
+    isLive(claim) && claim.status.nodeExpiry
+      ? formatAge(claim.status.nodeExpiry * 1_000 - Date.now())
+      : undefined,
+  WHY: ({ spec, status }) =>
+    [
+      status.message ?? spec.reason,
+      status.kept && `It was kept: ${status.kept.reason}`,
+      status.releaseOverdue && 'The bidder has not confirmed the release.',
+    ]
+      .filter(Boolean)
+      .join(' '),
+};
 
 export function addNodeCommands(program: Command): void {
   program
@@ -9,20 +29,42 @@ export function addNodeCommands(program: Command): void {
     .description("list a cluster's claims: the nodes that it holds, and those that it has held")
     .addOption(outputOption('wide'))
     .action(async (name: string, options: OutputOptions) => {
+      const claims = await (await connect()).listNodes(name);
+      const wide = options.output === 'wide';
+      const columns = wide
+        ? { ...COLUMNS, RECORDS: ({ status }: NodeClaim) => status.records?.join(' ') }
+        : COLUMNS;
+      print(claims, options, columns, `Cluster ${name} has rented no node yet.`);
+      if (wide) claims.forEach(printDetails);
+    });
+
+  program
+    .command('bidders')
+    .description('list the bidders that are known, and say which are asked for your nodes')
+    .addOption(outputOption())
+    .action(async (options: OutputOptions) => {
       print(
-        await (await connect()).listNodes(name),
+        await (await connect()).listBidders(),
         options,
         {
-          NAME: ({ metadata }) => metadata.name,
-          SHAPE: ({ spec }) => spec.shape.name,
-          PHASE: ({ status }) => status.phase,
-          BIDDER: ({ status }) => status.bidder,
-          AGE: ({ metadata }) => age(metadata.creationTimestamp),
-          WHY: ({ spec, status }) =>
-            `${status.message ?? spec.reason}${status.releaseOverdue ? ' The bidder has not confirmed the release.' : ''}`,
-          ...(options.output === 'wide' && { RECORDS: ({ status }: NodeClaim) => status.records?.join(' ') }),
+          BIDDER: ({ did }) => did,
+          STATE: ({ state }) => state,
+          'FOUND BY': ({ foundBy }) => foundBy.join(','),
+          STAYED: ({ record }) => record.stayed,
+          FAILED: ({ record }) => record.failed,
+          JOINS: ({ record }) => (record.joinSeconds === undefined ? undefined : `${record.joinSeconds}s`),
+          WHY: ({ reason }) => reason,
         },
-        `Cluster ${name} has rented no node yet.`,
+        'No bidder is known. The operator lists them, or you vouch for one.',
       );
     });
+}
+
+function printDetails({ metadata, status: { passedOver = [], agentLog } }: NodeClaim): void {
+  const lines = [
+    ...passedOver.map(({ bidder, reason }) => `passed over ${bidder}: ${reason}`),
+    ...(agentLog?.lines ?? []),
+  ];
+  if (lines.length > 0)
+    process.stdout.write(`\n${metadata.name}:\n${lines.map((line) => `  ${plain(line)}\n`).join('')}`);
 }

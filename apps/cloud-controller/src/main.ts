@@ -1,14 +1,14 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { ServiceSettings, startService } from '@ebbtide/service';
 import { Module } from '@nestjs/common';
-import { NodeInitializer } from './node-initializer';
+import { NodeKeeper } from './node-keeper';
 import { Snapshots } from './snapshots';
 import { SnapshotsController } from './snapshots.controller';
 
 @Module({
   imports: [HostingModule],
   controllers: [SnapshotsController],
-  providers: [Snapshots, NodeInitializer],
+  providers: [Snapshots, NodeKeeper],
 })
 class CloudControllerModule {}
 

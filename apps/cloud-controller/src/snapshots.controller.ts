@@ -1,17 +1,38 @@
-import { EbbtideError, type AboutCluster, type SnapshotReply } from '@ebbtide/sdk';
-import { Handles } from '@ebbtide/service';
-import { Controller } from '@nestjs/common';
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { AboutClusterId, EbbtideError, type AboutCluster, type SnapshotReply } from '@ebbtide/sdk';
+import { Handles, ServiceSettings, validated } from '@ebbtide/service';
+import { Controller, Get, Headers, Param } from '@nestjs/common';
 import { Snapshots } from './snapshots';
 
-@Controller()
+@Controller('v1/snapshots')
 export class SnapshotsController {
-  constructor(private readonly snapshots: Snapshots) {}
+  constructor(
+    private readonly settings: ServiceSettings,
+    private readonly snapshots: Snapshots,
+  ) {}
 
   @Handles('ebb.v1.cloud-controller.snapshot')
-  snapshot({ cluster }: AboutCluster): SnapshotReply {
-    const snapshot = this.snapshots.of(cluster.id);
+  overNats({ cluster }: AboutCluster): SnapshotReply {
+    return this.reply(cluster.id);
+  }
+
+  /** Open to those who could ask over NATS. */
+  @Get(':id')
+  overHttp(
+    @Headers('authorization') authorization: string | undefined,
+    @Param(validated(AboutClusterId)) { id }: AboutClusterId,
+  ): SnapshotReply {
+    const { natsToken } = this.settings;
+    const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+    if (natsToken && !timingSafeEqual(digest(authorization ?? ''), digest(`Bearer ${natsToken}`)))
+      throw new EbbtideError('unauthorized', 'Authorization must be "Bearer" and the token of NATS.');
+    return this.reply(id);
+  }
+
+  private reply(clusterId: string): SnapshotReply {
+    const snapshot = this.snapshots.of(clusterId);
     if (!snapshot)
-      throw new EbbtideError('not-found', `No snapshot of cluster ${cluster.id} has been published.`);
+      throw new EbbtideError('not-found', `No snapshot of cluster ${clusterId} has been published.`);
     return { snapshot };
   }
 }

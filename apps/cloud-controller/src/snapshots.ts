@@ -1,4 +1,4 @@
-import { ConfigMaps, keyOf, type Informer } from '@ebbtide/controller-kit';
+import { ConfigMaps, type Informer } from '@ebbtide/controller-kit';
 import {
   clusterIdOfSnapshot,
   decodeSnapshot,
@@ -14,15 +14,29 @@ import type { ConfigMap } from 'kubernetes-types/core/v1';
 @Injectable()
 export class Snapshots {
   private readonly stored: Informer<ConfigMap>;
+  private readonly newest = new Map<string, InstanceSnapshot>();
 
   constructor(private readonly hosting: Hosting) {
     this.stored = hosting.watch(ConfigMaps, snapshotSelection(hosting.namespace));
+    this.stored.onChange((stored, { deleted }) => {
+      const clusterId = clusterIdOfSnapshot(stored);
+      const snapshot = decodeSnapshot(stored);
+      if (deleted) this.newest.delete(clusterId);
+      else if (snapshot && snapshot.version > (this.of(clusterId)?.version ?? -1))
+        this.newest.set(clusterId, snapshot);
+    });
   }
 
   /** Undefined means unknown, not that the cluster has no nodes. */
   of(clusterId: string): InstanceSnapshot | undefined {
-    const stored = this.stored.get(keyOf(snapshotRef(this.hosting.namespace, clusterId)));
-    return stored && decodeSnapshot(stored);
+    return this.newest.get(clusterId);
+  }
+
+  /** From the API server itself. Undefined unless what it holds is whole, and no older than any seen before. */
+  async current(clusterId: string): Promise<InstanceSnapshot | undefined> {
+    const stored = await this.hosting.api.get(ConfigMaps, snapshotRef(this.hosting.namespace, clusterId));
+    const snapshot = stored && decodeSnapshot(stored);
+    return snapshot && snapshot.version >= (this.of(clusterId)?.version ?? 0) ? snapshot : undefined;
   }
 
   onChange(handler: (clusterId: string) => void): void {

@@ -1,6 +1,7 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { Accounts } from './accounts/accounts';
+import { BiddersController } from './accounts/bidders.controller';
 import { SessionsController } from './accounts/sessions.controller';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClustersController } from './clusters/clusters.controller';
@@ -23,7 +24,7 @@ import { Tunnels } from './nodes/tunnels';
 
 @Module({
   imports: [HostingModule],
-  controllers: [SessionsController, ClustersController, NodesController],
+  controllers: [SessionsController, BiddersController, ClustersController, NodesController],
   providers: [
     InstallationKeys.provider,
     Tokens,

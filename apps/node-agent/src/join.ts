@@ -4,6 +4,7 @@ import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
 import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
 import { log } from './log';
+import { readHardware } from './system';
 import { workloadToken } from './workload-token';
 
 /** Made on the guest, and stored before it is used: only the first key that joins can ever join again. */
@@ -22,7 +23,11 @@ export async function join(
   for (let failures = 1; ; failures++) {
     try {
       const token = await workloadToken(audience);
-      return await new GatewayClient({ url: gateway, ca, token }).join({ claimUid, publicKey });
+      return await new GatewayClient({ url: gateway, ca, token }).join({
+        claimUid,
+        publicKey,
+        hardware: readHardware(),
+      });
     } catch (error) {
       log(`Joining failed and will be repeated: ${messageOf(error)}`);
       await sleep(backoffMs(failures, 100, 10_000));

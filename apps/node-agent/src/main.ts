@@ -1,16 +1,19 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { listen } from '@ebbtide/host';
+import { listen, within } from '@ebbtide/host';
 import { GUEST, NodeSetup, type BootInfo } from '@ebbtide/node-bundle';
 import { messageOf } from '@ebbtide/sdk';
 import { TunnelClient } from '@ebbtide/tunnel';
 import { join, nodeKey } from './join';
 import { log } from './log';
+import { keepSendingLog, sendLog } from './log-sender';
 import { readHardware, runScript, startContainerd, supervise, writeFiles } from './system';
+
+const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
 
 async function main(): Promise<void> {
   log('The agent started.');
-  const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
+  void keepSendingLog(boot);
   const setup = new NodeSetup(import.meta.dirname);
   const key = nodeKey();
 
@@ -39,9 +42,9 @@ async function main(): Promise<void> {
 }
 
 // The user data starts the agent again, and it takes up what is already running.
-function fail(error: unknown): never {
+function fail(error: unknown): void {
   log(`The agent failed: ${messageOf(error)}`);
-  process.exit(1);
+  void within(5_000, sendLog(boot)).finally(() => process.exit(1));
 }
 
 process.on('unhandledRejection', fail);

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { Daemon, Keeper, run, writeAtomically, type DaemonSpec } from '@ebbtide/host';
-import { GUEST, type Hardware, type NodeSetup } from '@ebbtide/node-bundle';
+import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
+import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
 
 export function writeFiles(files: Record<string, string>): void {

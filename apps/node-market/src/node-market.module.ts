@@ -1,38 +1,57 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
+import { BiddersController } from './bidders/bidders.controller';
+import { Directory } from './bidders/directory';
+import { Reputations } from './bidders/reputations';
 import { Admission } from './claims/admission';
-import { BackoffReporter } from './claims/backoff-reporter';
+import { Adoption } from './claims/adoption';
 import { ClaimLifecycle } from './claims/claim-lifecycle';
 import { ClaimPruner } from './claims/claim-pruner';
 import { ClaimStatuses } from './claims/claim-statuses';
+import { ClaimWriter } from './claims/claim-writer';
+import { ClusterReporter } from './claims/cluster-reporter';
 import { CommandsController } from './claims/commands.controller';
 import { NodeViews } from './claims/node-views';
 import { Provisioning } from './claims/provisioning';
 import { TenantEvents } from './claims/tenant-events';
+import { Acceptance } from './contracts/acceptance';
 import { Auctions } from './contracts/auctions';
 import { ContractLifecycle } from './contracts/contract-lifecycle';
+import { ContractStatuses } from './contracts/contract-statuses';
+import { GuestWatch } from './contracts/guest-watch';
 import { PushesController } from './contracts/pushes.controller';
 import { Requesters } from './contracts/requesters';
+import { Tendering } from './contracts/tendering';
 import { InfraKeeper } from './infra/infra-keeper';
+import { InfraPublisher } from './infra/infra-publisher';
 import { Rentals } from './infra/rentals';
 import { SnapshotPublisher } from './snapshots/snapshot-publisher';
 
 @Module({
   imports: [HostingModule],
-  controllers: [CommandsController, PushesController],
+  controllers: [CommandsController, PushesController, BiddersController],
   providers: [
     Provisioning,
     Admission,
     ClaimStatuses,
     NodeViews,
     ClaimLifecycle,
-    BackoffReporter,
+    ClaimWriter,
+    Adoption,
+    ClusterReporter,
     ClaimPruner,
     TenantEvents,
     Rentals,
     InfraKeeper,
+    InfraPublisher,
     Requesters,
+    Directory,
+    Reputations,
     Auctions,
+    ContractStatuses,
+    Tendering,
+    Acceptance,
+    GuestWatch,
     ContractLifecycle,
     SnapshotPublisher,
   ],

@@ -2,6 +2,7 @@ import { DaemonSets, isNodeReady, Nodes, Pods } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
 import type { ClusterState, HeldNode } from '@ebbtide/planner';
 import {
+  expiryOf,
   isLive,
   parseDuration,
   type Cluster,
@@ -42,10 +43,16 @@ export function clusterState(
   };
 }
 
-function heldNode(
-  { metadata: { name }, spec: { shape }, status }: NodeClaim,
-  node: Node | undefined,
-): HeldNode {
-  const state = status.phase === 'Draining' ? 'draining' : isNodeReady(node) ? 'ready' : 'coming';
-  return { name, shape, state, cordoned: node?.spec?.unschedulable, labels: node?.metadata?.labels };
+function heldNode(claim: NodeClaim, node: Node | undefined): HeldNode {
+  const { metadata, spec, status } = claim;
+  return {
+    name: metadata.name,
+    shape: spec.shape,
+    state: status.phase === 'Draining' ? 'draining' : isNodeReady(node) ? 'ready' : 'coming',
+    cordoned: node?.spec?.unschedulable,
+    labels: node?.metadata?.labels,
+    expiry: expiryOf(claim),
+    replaces: spec.replaces,
+    keptUntil: status.kept && Date.parse(status.kept.until),
+  };
 }

@@ -67,25 +67,35 @@ export class Scaler implements OnApplicationBootstrap {
   }
 
   /** Returns when to ask again, if the claims were not made. */
-  private async rent(cluster: Cluster, claims: NodeClaim[], { rent }: Plan): Promise<number | undefined> {
-    if (rent.length === 0) return undefined;
+  private async rent(
+    cluster: Cluster,
+    claims: NodeClaim[],
+    { rent, successor }: Plan,
+  ): Promise<number | undefined> {
     const [first, ...others] = rent.flatMap(({ pods }) => pods);
+    // The claims of one command bring another plan, which asks for the rest.
+    const wanted = first
+      ? {
+          shapes: rent.map(({ shape }) => shape),
+          reason: `No node had room for pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}.`,
+        }
+      : successor && { shapes: [successor.shape], reason: successor.reason, replaces: successor.replaces };
+    if (!wanted) return undefined;
     const { outcome, retryAt } = await this.bus.send('ebb.v1.node-market.provision', {
       cluster: refOf(cluster),
       after: lastSequence(claims),
-      shapes: rent.map(({ shape }) => shape),
-      reason: `No node had room for pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}.`,
+      ...wanted,
     });
     if (outcome === 'claimed') return undefined;
     return retryAt ? Date.parse(retryAt) : Date.now() + STALE_RETRY_MS;
   }
 
   private async release(claims: NodeClaim[], { release }: Plan): Promise<void> {
-    const reasons = new Map(release.map(({ node, reason }) => [node, reason]));
+    const orders = new Map(release.map(({ node, ...order }) => [node, order]));
     await Promise.all(
       claims.map(async ({ metadata }) => {
-        const reason = reasons.get(metadata.name);
-        if (reason) await this.bus.send('ebb.v1.node-market.release', { claimUid: metadata.uid, reason });
+        const order = orders.get(metadata.name);
+        if (order) await this.bus.send('ebb.v1.node-market.release', { claimUid: metadata.uid, ...order });
       }),
     );
   }

@@ -30,9 +30,11 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
     const { session } = await up(stack, { bidders: 1, egress: false, signal });
     const gateway = new GatewayClient({ ...session, ca: fs.readFileSync(session.caFile, 'utf8') });
     await gateway.createCluster({ name: CLUSTER, hold: '0' });
-    for await (const change of gateway.watchCluster(CLUSTER, signal)) {
-      if (change.type === 'cluster' && change.cluster.status.phase === 'Ready') break;
-    }
+    await gateway.until(
+      CLUSTER,
+      (change) => change.type === 'cluster' && change.cluster.status.phase === 'Ready',
+      signal,
+    );
     writeAtomically(stack.run('bench.kubeconfig'), await gateway.kubeconfig(CLUSTER));
     const tenant = new KubeClient(loadKubeconfig(stack.run('bench.kubeconfig')));
     const plane = await stock.start(signal);
@@ -64,19 +66,16 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
   }
 }
 
-async function released(gateway: GatewayClient, sequence: number, signal: AbortSignal): Promise<NodeClaim> {
-  for await (const change of gateway.watchCluster(
+function released(gateway: GatewayClient, sequence: number, signal: AbortSignal): Promise<NodeClaim> {
+  return gateway.until(
     CLUSTER,
-    AbortSignal.any([signal, AbortSignal.timeout(60_000)]),
-  )) {
-    if (
+    (change) =>
       change.type === 'claim' &&
       change.claim.spec.sequence === sequence &&
-      change.claim.status.phase === 'Released'
-    )
-      return change.claim;
-  }
-  throw new Error("The benchmark's cluster was deleted.");
+      change.claim.status.phase === 'Released' &&
+      change.claim,
+    AbortSignal.any([signal, AbortSignal.timeout(60_000)]),
+  );
 }
 
 function total({ created, ready }: PodTimes): number {

@@ -172,9 +172,13 @@ export class KubeClient {
     await this.call('DELETE', pathOf(kind, ref), { body }).catch(ifAbsent);
   }
 
+  async text(path: string, timeoutMs = TIMEOUT_MS): Promise<string> {
+    return text(await this.open('GET', path, { signal: AbortSignal.timeout(timeoutMs) }));
+  }
+
   async isReady(): Promise<boolean> {
     try {
-      await text(await this.open('GET', '/readyz', { signal: AbortSignal.timeout(5_000) }));
+      await this.text('/readyz', 5_000);
       return true;
     } catch {
       return false;

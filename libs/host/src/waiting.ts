@@ -19,6 +19,13 @@ export async function pollUntil(
   return true;
 }
 
+/** Resolves to undefined if the work takes longer. The work goes on. */
+export function within<T>(timeoutMs: number, work: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout;
+  const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, timeoutMs, undefined)));
+  return Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
+
 /** Doubles with each failure up to a cap, with jitter so that a crowd spreads out. */
 export function backoffMs(failures: number, firstMs: number, capMs: number): number {
   return Math.min(capMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.75 + Math.random() / 4);

@@ -8,9 +8,10 @@ export async function removeFinalizer<T extends KubeObject>(
   api: KubeClient,
   kind: Kind<T>,
   object: T,
+  finalizer = FINALIZER,
 ): Promise<void> {
   const { finalizers = [], resourceVersion } = object.metadata ?? {};
-  if (!finalizers.includes(FINALIZER)) return;
-  const metadata = { resourceVersion, finalizers: finalizers.filter((name) => name !== FINALIZER) };
+  if (!finalizers.includes(finalizer)) return;
+  const metadata = { resourceVersion, finalizers: finalizers.filter((name) => name !== finalizer) };
   await api.patch(kind, object.metadata ?? {}, { metadata }).catch(ifAbsent);
 }

@@ -2,6 +2,7 @@ import { Informer, KubeClient, keyOf, type Selection } from '@ebbtide/controller
 import {
   Clusters,
   NodeClaims,
+  rentalUid,
   type Cluster,
   type ClusterRef,
   type Kind,
@@ -27,6 +28,7 @@ export class Hosting implements OnModuleInit {
   private readonly synced: Promise<void>[] = [];
   private readonly clustersById: (id: string) => Cluster[];
   private readonly claimsByUid: (uid: string) => NodeClaim[];
+  private readonly claimsByRental: (uid: string) => NodeClaim[];
 
   constructor(
     settings: ServiceSettings,
@@ -39,6 +41,7 @@ export class Hosting implements OnModuleInit {
     this.clustersById = this.clusters.index(({ spec }) => spec.id);
     this.claimsOf = this.claims.index(({ spec }) => spec.cluster.id);
     this.claimsByUid = this.claims.index(({ metadata }) => metadata.uid);
+    this.claimsByRental = this.claims.index(rentalUid);
   }
 
   async onModuleInit(): Promise<void> {
@@ -55,8 +58,9 @@ export class Hosting implements OnModuleInit {
     return this.clustersById(id)[0];
   }
 
+  /** By its own uid, or by that of the claim whose node it adopted. */
   claim(uid: string): NodeClaim | undefined {
-    return this.claimsByUid(uid)[0];
+    return this.claimsByUid(uid)[0] ?? this.claimsByRental(uid)[0];
   }
 
   /** Undefined only if the API server itself says that the cluster is gone: the watched copy may be behind. */

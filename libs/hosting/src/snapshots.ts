@@ -1,5 +1,5 @@
 import type { Selection } from '@ebbtide/controller-kit';
-import { LABELS, type InstanceSnapshot } from '@ebbtide/sdk';
+import { LABELS, snapshotSchema, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 import { checkFormat, storedMetadata } from './stored-secrets';
 
@@ -24,7 +24,13 @@ export function encodeSnapshot(namespace: string, snapshot: InstanceSnapshot): C
   return { metadata, data: { snapshot: JSON.stringify(snapshot) } };
 }
 
-export function decodeSnapshot(stored: ConfigMap): InstanceSnapshot {
-  checkFormat(stored);
-  return JSON.parse(stored.data?.['snapshot'] ?? '') as InstanceSnapshot;
+/** Undefined for one that is damaged, or of another format: it says nothing, and is published again. */
+export function decodeSnapshot(stored: ConfigMap): InstanceSnapshot | undefined {
+  try {
+    checkFormat(stored);
+    const snapshot = snapshotSchema.parse(JSON.parse(stored.data?.['snapshot'] ?? ''));
+    return snapshot.clusterId === clusterIdOfSnapshot(stored) ? snapshot : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -47,6 +47,12 @@ export class Tenants {
     return this.connected.get(clusterId);
   }
 
+  require(clusterId: string): Tenant {
+    const tenant = this.get(clusterId);
+    if (!tenant) throw new Error("The cluster's control plane is not running.");
+    return tenant;
+  }
+
   /** Calls the handler for each present connection, and then for each new one. */
   onConnect(handler: (tenant: Tenant) => void): void {
     this.handlers.push(handler);

@@ -148,6 +148,7 @@ export class StackProcesses {
       EBBTIDE_STORE_PASSWORD: this.record.secrets.etcd,
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
       EBBTIDE_MARKET_BIDDER_DIDS: bidders.join(','),
+      EBBTIDE_MARKET_PUBLISH_INFRA: 'true',
     };
   }
 

@@ -6,6 +6,7 @@ import { bodyOf, Invalid, parseAs } from './errors';
 
 const didDocument = z.object({
   id: z.string(),
+  alsoKnownAs: z.array(z.string()).default([]),
   verificationMethod: z
     .array(z.object({ id: z.string(), type: z.string(), publicKeyMultibase: z.string().optional() }))
     .default([]),
@@ -14,6 +15,7 @@ const didDocument = z.object({
 
 export interface Identity {
   pds: string;
+  aliases: string[];
   /** The did:key that signs the account's service tokens. */
   signingKey: string | undefined;
   /** Every did:key in the document. */
@@ -65,7 +67,13 @@ export class IdentityResolver {
     }
     const pds = services.get('#atproto_pds');
     if (!pds) throw new Invalid(`The DID document of ${did} names no PDS`);
-    return { pds, signingKey: keys.get('#atproto'), keys: [...keys.values()], services };
+    return {
+      pds,
+      aliases: document.alsoKnownAs,
+      signingKey: keys.get('#atproto'),
+      keys: [...keys.values()],
+      services,
+    };
   }
 
   private documentUrl(did: string): URL {

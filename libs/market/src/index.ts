@@ -1,4 +1,5 @@
 export * from './attestation';
+export * from './discovery';
 export * from './errors';
 export * from './identity';
 export * from './nsid';

@@ -4,6 +4,7 @@ import { afterEach, expect, it, jest } from '@jest/globals';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { OwnRepo } from './own-repo';
 import { MarketReader } from './reader';
+import { Bids } from './records';
 
 const DID = `did:plc:${'a'.repeat(24)}`;
 afterEach(() => void jest.restoreAllMocks());
@@ -33,5 +34,23 @@ it.each([
   clock.mockReturnValue(now + 30_000);
   await repo.delete('a.b.c', 'key');
   expect(writes).toBe(2);
+  pds.close();
+});
+
+it('reads nothing from a PDS that answered a read with 429, and takes that for no answer', async () => {
+  let reads = 0;
+  const pds = createServer(({ url }, response) => {
+    if (url === `/${DID}`)
+      return void response.end(
+        JSON.stringify({ id: DID, service: [{ id: '#atproto_pds', serviceEndpoint: base }] }),
+      );
+    response.writeHead((reads++, 429), { 'retry-after': '30' }).end('{}');
+  });
+  await once(pds.listen(0, '127.0.0.1').unref(), 'listening');
+  const base: string = `http://127.0.0.1:${(pds.address() as any).port}`;
+  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base);
+  await expect(reader.find(DID, Bids, 'key')).rejects.toMatchObject({ status: 429 });
+  await expect(reader.list(DID, Bids)).rejects.toThrow(/asked us to wait until/);
+  expect(reads).toBe(1);
   pds.close();
 });

@@ -1,5 +1,5 @@
 import type { DaemonSpec } from '@ebbtide/host';
-import { allocatable, MEBIBYTE, NETWORK, type JoinReply } from '@ebbtide/sdk';
+import { allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
 import { GUEST, PAUSE_IMAGE } from './layout';
 
 export interface NodeIdentity {
@@ -7,12 +7,6 @@ export interface NodeIdentity {
   apiServer: JoinReply['apiServer'];
   kubelet: JoinReply['kubelet'];
   privateKey: string;
-}
-
-/** What the guest really has: thousandths of a core, and bytes. */
-export interface Hardware {
-  cpu: number;
-  memory: number;
 }
 
 type Files = Record<string, string>;

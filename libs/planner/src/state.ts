@@ -1,4 +1,4 @@
-import type { Shape } from '@ebbtide/sdk';
+import type { Expiry, Shape } from '@ebbtide/sdk';
 import type { Pod, PodSpec } from 'kubernetes-types/core/v1';
 
 /** A live claim, with what the tenant reports of its node. */
@@ -8,6 +8,11 @@ export interface HeldNode {
   /** A draining node counts against the cap, and takes no pod. */
   state: 'coming' | 'ready' | 'draining';
   cordoned?: boolean;
+  expiry?: Expiry;
+  /** The node whose work it was rented to take over. */
+  replaces?: string;
+  /** Its last drain failed, and no other starts before this. */
+  keptUntil?: number;
   /** The Node's labels, once it has registered. */
   labels?: Record<string, string>;
 }

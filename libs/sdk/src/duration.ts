@@ -24,6 +24,14 @@ export function parseDuration(text: string): number | undefined {
   return ms <= MAX_MS ? Math.round(ms * 1e6) / 1e6 : undefined;
 }
 
+export const LIFETIME_HINT = 'a duration from 1m to 8760h, such as 24h';
+
+/** A node must live long enough for its successor to boot. */
+export function parseLifetime(text: string): number | undefined {
+  const ms = parseDuration(text);
+  return ms !== undefined && ms >= 60_000 ? ms : undefined;
+}
+
 /** The largest whole unit, as `kubectl get` shows an age. */
 export function formatAge(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1_000));

@@ -1,4 +1,5 @@
 export * from './errors';
+export * from './expiry';
 export * from './duration';
 export * from './quantity';
 export * from './names';

@@ -24,6 +24,8 @@ export const ANNOTATIONS = {
   account: `${GROUP}/account`,
   /** On a tenant's Node, while a cordon is ours to lift. */
   cordoned: `${GROUP}/cordoned`,
+  /** On a tenant's pod that is not to be moved. */
+  doNotDisrupt: `${GROUP}/do-not-disrupt`,
 } as const;
 
 function digest(text: string, length: number): string {

@@ -88,6 +88,20 @@ export function IsWhole(min: number, max: number): PropertyDecorator {
   );
 }
 
+export function IsFlag(): PropertyDecorator {
+  return Is('true or false', (value) => typeof value === 'boolean');
+}
+
+export function IsLines(maxCount: number, maxLength: number): PropertyDecorator {
+  return Is(
+    `a list of at most ${maxCount} lines of at most ${maxLength} characters`,
+    (value) =>
+      Array.isArray(value) &&
+      value.length <= maxCount &&
+      value.every((line) => typeof line === 'string' && line.length <= maxLength),
+  );
+}
+
 export function IsDuration(): PropertyDecorator {
   return Is(DURATION_HINT, (value) => typeof value === 'string' && parseDuration(value) !== undefined);
 }

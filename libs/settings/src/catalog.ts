@@ -83,7 +83,12 @@ export const CATALOG = {
 
   marketUrl: optional('MARKET_URL', is.origin('https', 'http')),
   bidders: preset('MARKET_BIDDER_DIDS', is.listOf(is.did), ''),
+  vouchers: preset('MARKET_VOUCHER_DIDS', is.listOf(is.did), ''),
+  relays: preset('MARKET_RELAYS', is.listOf(is.origin('https', 'http')), ''),
   bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s'),
+  preferenceWindowMs: preset('MARKET_PREFERENCE_WINDOW', is.duration, '2s'),
+  publishInfra: preset('MARKET_PUBLISH_INFRA', is.flag, 'false'),
+  nodeLifetimeMs: preset('NODE_LIFETIME', is.lifetime, '24h'),
   deniedBidders: preset('MARKET_DENY_BIDDER_DIDS', is.listOf(is.did), ''),
   releaseTimeoutMs: preset('MARKET_RELEASE_TIMEOUT', is.positiveDuration, '5m'),
   joinGraceMs: preset('NODE_JOIN_GRACE', is.positiveDuration, '1m'),

@@ -2,7 +2,16 @@ import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { isIP, isIPv4 } from 'node:net';
 import { isAbsolute } from 'node:path';
 import { isCidr, mayCall } from '@ebbtide/guarded-http';
-import { DID_HINT, DID_PATTERN, DURATION_HINT, NAME_HINT, NAME_PATTERN, parseDuration } from '@ebbtide/sdk';
+import {
+  DID_HINT,
+  DID_PATTERN,
+  DURATION_HINT,
+  NAME_HINT,
+  LIFETIME_HINT,
+  NAME_PATTERN,
+  parseDuration,
+  parseLifetime,
+} from '@ebbtide/sdk';
 
 /** Turns a trimmed text into a value, or throws an error that says what would be right. */
 export type Parser<T> = (text: string) => T;
@@ -24,6 +33,8 @@ export const cidr: Parser<string> = (value) =>
 export const duration: Parser<number> = (value) => parseDuration(value) ?? must(DURATION_HINT);
 export const positiveDuration: Parser<number> = (value) =>
   parseDuration(value) || must(`${DURATION_HINT}, but not 0`);
+export const lifetime: Parser<number> = (value) => parseLifetime(value) ?? must(LIFETIME_HINT);
+export const flag: Parser<boolean> = (value) => oneOf('true', 'false')(value) === 'true';
 export const path: Parser<string> = (value) => (isAbsolute(value) ? value : must('an absolute path'));
 export const file: Parser<string> = (value) => accessible(value, constants.R_OK, 'a file that can be read');
 export const program: Parser<string> = (value) =>

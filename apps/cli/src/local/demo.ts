@@ -3,7 +3,14 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { pollUntil, run, writeAtomically } from '@ebbtide/host';
 import { listGuests, type StackFolder, type StackSession } from '@ebbtide/local-stack';
-import { isLive, timeOfStep, type GatewayClient, type NodeClaim, type Step } from '@ebbtide/sdk';
+import {
+  isLive,
+  timeOfStep,
+  type ClusterChange,
+  type GatewayClient,
+  type NodeClaim,
+  type Step,
+} from '@ebbtide/sdk';
 import { clientOf, untilDeleted, untilReady } from '../gateway';
 import { plain } from '../output';
 
@@ -92,14 +99,14 @@ async function claimThat(
   signal: AbortSignal,
   holds: (claim: NodeClaim) => boolean,
 ): Promise<NodeClaim> {
-  for await (const change of gateway.watchCluster(cluster, signal)) {
-    if (change.type !== 'claim') continue;
+  const pick = (change: ClusterChange): NodeClaim | undefined => {
+    if (change.type !== 'claim') return undefined;
     const { metadata, status } = change.claim;
     if (holds(change.claim)) return change.claim;
-    if (!isLive(change.claim))
-      throw new Error(`Claim ${metadata.name} ended ${status.phase}. ${status.message}`);
-  }
-  throw new Error(`Cluster ${cluster} was deleted.`);
+    if (isLive(change.claim)) return undefined;
+    throw new Error(`Claim ${metadata.name} ended ${status.phase}. ${status.message}`);
+  };
+  return gateway.until(cluster, pick, signal);
 }
 
 /** Prints each step with the time that it took. */

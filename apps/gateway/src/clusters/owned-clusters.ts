@@ -31,13 +31,13 @@ export class OwnedClusters {
     private readonly tokens: Tokens,
   ) {}
 
-  async create(account: string, { name, hold, maxNodes }: CreateClusterRequest): Promise<Cluster> {
+  async create(account: string, { name, ...scaling }: CreateClusterRequest): Promise<Cluster> {
     const spec: ClusterSpec = {
       id: randomId(),
       account,
       store: this.settings.storeEndpoint,
       running: true,
-      scaling: { hold, maxNodes },
+      scaling,
       grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
     };
     const metadata = {

@@ -3,11 +3,20 @@ import { Clusters, type Cluster, type ClusterStatus, type Condition } from '@ebb
 
 const BOOTSTRAPPED = 'TenantBootstrapped';
 
-export type OwnStatus = Omit<ClusterStatus, 'conditions'> & { bootstrapped?: Condition };
+export type OwnStatus = Omit<ClusterStatus, 'conditions' | 'nodeExpiry'> & { bootstrapped?: Condition };
 
-/** The gateway's part of the status. Other services own their conditions. */
-export function ownStatus({ status: { conditions, ...rest } }: Cluster): OwnStatus {
-  return { ...rest, bootstrapped: conditions?.find(({ type }) => type === BOOTSTRAPPED) };
+/** The gateway's part of the status. Other services own their conditions, and node-market the expiry. */
+export function ownStatus({
+  status: { phase, reason, message, url, instance, conditions },
+}: Cluster): OwnStatus {
+  return {
+    phase,
+    reason,
+    message,
+    url,
+    instance,
+    bootstrapped: conditions?.find(({ type }) => type === BOOTSTRAPPED),
+  };
 }
 
 export function isBootstrapped(cluster: Cluster): boolean {

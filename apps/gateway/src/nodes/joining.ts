@@ -1,6 +1,14 @@
 import { Hosting } from '@ebbtide/hosting';
 import { certify, fingerprint, parsePublicKey } from '@ebbtide/pki';
-import { Bus, EbbtideError, NETWORK, type JoinReply, type JoinRequest } from '@ebbtide/sdk';
+import {
+  Bus,
+  EbbtideError,
+  NETWORK,
+  type AgentLogReply,
+  type AgentLogRequest,
+  type JoinReply,
+  type JoinRequest,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { caOf, keysSecret } from '../control-plane/cluster-keys';
 import { InstallationKeys } from '../keys/installation-keys';
@@ -19,20 +27,25 @@ export class Joining {
     private readonly bus: Bus,
   ) {}
 
-  async join(authorization: string | undefined, { claimUid, publicKey }: JoinRequest): Promise<JoinReply> {
-    const workloadToken = bearerOf(authorization);
-    if (!workloadToken || workloadToken.length > MAX_TOKEN_LENGTH) {
-      throw new EbbtideError(
-        'unauthorized',
-        `Authorization must be "Bearer" and the bidder's workload token, of at most ${MAX_TOKEN_LENGTH} characters.`,
-      );
-    }
+  keepLog(authorization: string | undefined, request: AgentLogRequest): Promise<AgentLogReply> {
+    return this.bus.send('ebb.v1.node-market.agent-log', {
+      ...request,
+      workloadToken: workloadTokenOf(authorization),
+    });
+  }
+
+  async join(
+    authorization: string | undefined,
+    { claimUid, publicKey, hardware }: JoinRequest,
+  ): Promise<JoinReply> {
+    const workloadToken = workloadTokenOf(authorization);
     const key = parsePublicKey(publicKey);
     if (!key) throw new EbbtideError('invalid', 'publicKey must be a P-256 public key, as PEM.');
     const { claim } = await this.bus.send('ebb.v1.node-market.admit', {
       claimUid,
       workloadToken,
       key: fingerprint(key),
+      hardware,
     });
 
     const { cluster, address, podCidr, shape } = claim.spec;
@@ -55,4 +68,13 @@ export class Joining {
       tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },
     };
   }
+}
+
+function workloadTokenOf(authorization: string | undefined): string {
+  const token = bearerOf(authorization);
+  if (token && token.length <= MAX_TOKEN_LENGTH) return token;
+  throw new EbbtideError(
+    'unauthorized',
+    `Authorization must be "Bearer" and the bidder's workload token, of at most ${MAX_TOKEN_LENGTH} characters.`,
+  );
 }

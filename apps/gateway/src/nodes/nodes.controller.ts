@@ -1,5 +1,7 @@
 import {
+  AgentLogRequest,
   JoinRequest,
+  type AgentLogReply,
   type JoinReply,
   type TunnelListenerReply,
   type UserDataReply,
@@ -43,5 +45,14 @@ export class NodesController {
     @Body(validated(JoinRequest)) request: JoinRequest,
   ): Promise<JoinReply> {
     return this.joining.join(authorization, request);
+  }
+
+  @Post('log')
+  @HttpCode(200)
+  log(
+    @Headers('authorization') authorization: string | undefined,
+    @Body(validated(AgentLogRequest)) request: AgentLogRequest,
+  ): Promise<AgentLogReply> {
+    return this.joining.keepLog(authorization, request);
   }
 }

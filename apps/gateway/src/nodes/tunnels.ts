@@ -2,7 +2,7 @@ import { connect, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { Hosting } from '@ebbtide/hosting';
 import { issue, type Credential } from '@ebbtide/pki';
-import { EbbtideError, isHeld, type TunnelListenerReply } from '@ebbtide/sdk';
+import { EbbtideError, isHeld, rentalUid, type TunnelListenerReply } from '@ebbtide/sdk';
 import { TunnelServer } from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
@@ -45,7 +45,7 @@ export class Tunnels {
     });
     this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime()));
     hosting.claims.onChange(
-      (claim, { deleted }) => (deleted || !isHeld(claim)) && this.tunnels.cut(claim.metadata.uid),
+      (claim, { deleted }) => (deleted || !isHeld(claim)) && this.tunnels.cut(rentalUid(claim)),
     );
   }
 
@@ -63,7 +63,7 @@ export class Tunnels {
       .claimsOf(clusterId)
       .find((each) => isHeld(each) && [each.metadata.name, each.spec.address].includes(node));
     if (!claim) throw new Error('it is not a node of this cluster');
-    return this.tunnels.dial(claim.metadata.uid, port);
+    return this.tunnels.dial(rentalUid(claim), port);
   }
 
   private openApiServer(claimUid: string): Duplex | undefined {

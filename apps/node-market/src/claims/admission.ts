@@ -1,13 +1,28 @@
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid, verifyWorkloadToken, workloadAudience } from '@ebbtide/market';
-import { EbbtideError, isHeld, messageOf, type AdmitReply, type AdmitRequest } from '@ebbtide/sdk';
+import {
+  EbbtideError,
+  isHeld,
+  messageOf,
+  timeOfStep,
+  type AdmitReply,
+  type AdmitRequest,
+  type AgentLogCommand,
+  type AgentLogReply,
+  type NodeClaim,
+  type NodeClaimStatus,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
 import { Rentals } from '../infra/rentals';
 import { withStep } from '../steps';
 import { ClaimStatuses } from './claim-statuses';
+import { shortfallOf } from './shortfall';
 
-/** Decides whether a guest may join: it has the winning bidder's token for this contract, and is the first. */
+/** A guest can't make us write more often. */
+const LOG_INTERVAL_MS = 2_000;
+
+/** Hears from guests. A guest is one that has the winning bidder's token for its contract. */
 @Injectable()
 export class Admission {
   constructor(
@@ -17,27 +32,58 @@ export class Admission {
     private readonly statuses: ClaimStatuses,
   ) {}
 
-  async admit({ claimUid, workloadToken, key }: AdmitRequest): Promise<AdmitReply> {
+  /** Only the first key joins, and only from a guest of the size that was asked for. */
+  async admit({ claimUid, workloadToken, key, hardware }: AdmitRequest): Promise<AdmitReply> {
+    const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
+    const admitted = await this.statuses.update(claim, (latest): NodeClaimStatus => {
+      if (!isHeld(latest)) throw notWanted();
+      if (latest.status.key === key) return latest.status;
+      if (latest.status.key)
+        throw new EbbtideError('forbidden', 'publicKey must be the key with which this claim first joined.');
+      const status = { ...latest.status, bidder, hardware };
+      const message = hardware && shortfallOf(latest.spec.shape, hardware);
+      if (!message) return { ...status, key, steps: withStep(status.steps, 'joined', Date.now()) };
+      return {
+        ...status,
+        phase: 'Failed',
+        message,
+        undersized: true,
+        teardown: 'Started',
+        endedAt: new Date().toISOString(),
+      };
+    });
+    if (admitted.status.undersized) throw new EbbtideError('forbidden', admitted.status.message ?? '');
+    return { claim: admitted };
+  }
+
+  async keepLog({ claimUid, workloadToken, lines }: AgentLogCommand): Promise<AgentLogReply> {
+    const { claim } = await this.authenticate(claimUid, workloadToken);
+    const wanted = ({ status }: NodeClaim): boolean => timeOfStep(status, 'ready') === undefined;
+    const stored = await this.statuses.update(claim, (latest) => {
+      const tooSoon = Date.now() - Date.parse(latest.status.agentLog?.at ?? '') < LOG_INTERVAL_MS;
+      return wanted(latest) && !tooSoon
+        ? { ...latest.status, agentLog: { at: new Date().toISOString(), lines } }
+        : latest.status;
+    });
+    return { wanted: wanted(stored) };
+  }
+
+  private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
     const claim = this.hosting.claim(claimUid);
     const winner = this.rentals.contractOf(claimUid)?.status.winner;
-    if (!claim || !winner || !isHeld(claim)) throw notWanted();
+    // Which key an adopted node joined with is no longer known, so none can.
+    if (!claim || !winner || !isHeld(claim) || claim.spec.adopts) throw notWanted();
     const expected = {
       issuer: winner.issuer,
       subject: winner.subject,
       audience: workloadAudience(claim.spec.account),
     };
-    await verifyWorkloadToken(this.requesters.reader.http, workloadToken, expected).catch(
-      (error: unknown) => {
-        throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
-      },
-    );
-    const admitted = await this.statuses.update(this.hosting.claim(claimUid) ?? claim, (latest) => {
-      if (!isHeld(latest)) throw notWanted();
-      if ((latest.status.key ?? key) !== key)
-        throw new EbbtideError('forbidden', 'publicKey must be the key with which this claim first joined.');
-      return { ...latest.status, key, steps: withStep(latest.status.steps, 'joined', Date.now()) };
+    await verifyWorkloadToken(this.requesters.reader.http, token, expected).catch((error: unknown) => {
+      throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
     });
-    return { claim: admitted };
+    // The bidder may have lost the contract while its keys were being read.
+    if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
+    return { claim: this.hosting.claim(claimUid) ?? claim, bidder: winner.bidder };
   }
 }
 

@@ -32,7 +32,7 @@ export function provisionBackoff(claims: readonly NodeClaim[]): Backoff | undefi
   };
 }
 
-function isFailure(claim: NodeClaim): boolean {
+export function isFailure(claim: NodeClaim): boolean {
   const { status } = claim;
   const died = status.phase === 'Lost' || (status.phase === 'Released' && status.unhealthy);
   if (died) return endOf(claim) - (timeOfStep(status, 'ready') ?? Infinity) < SETTLED_MS;

@@ -1,13 +1,15 @@
 import { Nodes, WorkQueue, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
-import { isDeleting, isInService, NodeClaims, type NodeClaim } from '@ebbtide/sdk';
+import { isDeleting, isInService, NodeClaims, rentalUid, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
+import { afterDrain } from './after-drain';
 import { ClaimStatuses } from './claim-statuses';
-import { nextStep, type Observed } from './next-step';
-import { cordonIfEmpty, removeNode } from './node-removal';
+import { drain, uncordon } from './drain';
+import { hasJoined, nextStep, type Observed } from './next-step';
+import { removeNode } from './node-removal';
 import { NodeViews } from './node-views';
 
 /** Observes each claim, and takes its next step. */
@@ -29,14 +31,20 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
       return claim && this.act(claim, await this.observe(claim));
     });
     const addAll = (clusterId: string, name?: string): void => {
-      for (const { metadata } of this.hosting.claimsOf(clusterId))
-        if ((name ?? metadata.name) === metadata.name) queue.add(metadata.uid);
+      for (const claim of this.hosting.claimsOf(clusterId))
+        if ((name ?? claim.metadata.name) === claim.metadata.name) queue.add(rentalUid(claim));
     };
-    this.hosting.claims.onChange(({ metadata }) => queue.add(metadata.uid));
-    this.hosting.clusters.onChange(({ spec }) => addAll(spec.id));
+    this.hosting.claims.onChange((claim) => queue.add(rentalUid(claim)));
+    const standing = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
+    this.hosting.clusters.onChange((cluster, { previous, deleted }) => {
+      if (!previous || deleted || standing(previous) !== standing(cluster)) addAll(cluster.spec.id);
+    });
     this.rentals.contracts.onChange(({ spec }) => queue.add(spec.claim.uid));
-    this.rentals.infras.onChange((infra, { previous }) => {
-      for (const { claimUid } of (previous ?? infra).spec.entries) queue.add(claimUid);
+    this.rentals.infras.onChange((infra, { previous, deleted }) => {
+      const kept = new Set(
+        deleted || isDeleting(infra) ? [] : infra.spec.entries.map(({ claimUid }) => claimUid),
+      );
+      for (const { claimUid } of previous?.spec.entries ?? []) if (!kept.has(claimUid)) queue.add(claimUid);
     });
     this.tenants.onConnect((tenant) => {
       tenant.watch(Nodes).onChange(({ metadata }) => addAll(tenant.clusterId, metadata?.name));
@@ -55,17 +63,10 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
         return step.until ? { at: step.until } : undefined;
       case 'check-path':
         return this.act(claim, { ...observed, ...(await this.nodes.checked(claim)), now: Date.now() });
-      case 'drain': {
-        // A guest that never joined has no Node, so the tenant need not be asked.
-        const empty = !claim.status.key || (await cordonIfEmpty(this.tenantApi(claim), name));
-        await this.statuses.write(
-          claim,
-          empty ? { ...claim.status, teardown: 'Started' } : { ...claim.status, phase: 'Running' },
-        );
-        return;
-      }
+      case 'drain':
+        return this.drain(claim);
       case 'remove-node':
-        if (claim.status.key) await removeNode(this.tenantApi(claim), name);
+        if (hasJoined(claim)) await removeNode(this.tenantApi(claim), name);
         return void (await this.statuses.write(claim, step.then));
       case 'delete':
         return void (await this.hosting.api.delete(NodeClaims, claim.metadata));
@@ -74,14 +75,26 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
     }
   }
 
+  private async drain(claim: NodeClaim): Promise<Revisit> {
+    const { name } = claim.metadata;
+    // A guest that never joined has no Node, so the tenant need not be asked.
+    const result = hasJoined(claim)
+      ? await drain(this.tenantApi(claim), name, claim.status.drain?.mode ?? 'IfEmpty')
+      : ({ is: 'empty' } as const);
+    const { status, until } = afterDrain(claim, result, Date.now());
+    if (status.phase === 'Running') await uncordon(this.tenantApi(claim), name);
+    await this.statuses.write(claim, status);
+    return until ? { at: until } : undefined;
+  }
+
   private async observe(claim: NodeClaim): Promise<Observed> {
-    const { metadata, spec } = claim;
+    const { spec } = claim;
     const { bootTimeoutMs, joinGraceMs, lossGraceMs, releaseTimeoutMs } = this.settings;
     const cluster = await this.hosting.confirmCluster(spec.cluster);
     return {
       cluster: !cluster || isDeleting(cluster) ? 'going' : isInService(cluster) ? 'in-service' : 'off',
-      contract: this.rentals.contractOf(metadata.uid),
-      rented: this.rentals.has(spec.cluster.id, metadata.uid),
+      contract: this.rentals.contractOf(rentalUid(claim)),
+      rented: this.rentals.has(spec.cluster.id, rentalUid(claim)),
       node: this.nodes.watched(claim),
       bootTimeoutMs,
       joinGraceMs,
@@ -92,8 +105,6 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
   }
 
   private tenantApi({ spec }: NodeClaim): KubeClient {
-    const tenant = this.tenants.get(spec.cluster.id);
-    if (!tenant) throw new Error("The cluster's control plane is not running.");
-    return tenant.api;
+    return this.tenants.require(spec.cluster.id).api;
   }
 }

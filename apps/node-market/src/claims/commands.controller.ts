@@ -1,6 +1,8 @@
 import type {
   AdmitReply,
   AdmitRequest,
+  AgentLogCommand,
+  AgentLogReply,
   ProvisionReply,
   ProvisionRequest,
   ReleaseReply,
@@ -31,5 +33,10 @@ export class CommandsController {
   @Handles('ebb.v1.node-market.admit')
   admit(request: AdmitRequest): Promise<AdmitReply> {
     return this.admission.admit(request);
+  }
+
+  @Handles('ebb.v1.node-market.agent-log')
+  agentLog(request: AgentLogCommand): Promise<AgentLogReply> {
+    return this.admission.keepLog(request);
   }
 }

@@ -9,6 +9,7 @@ const joined = { phase: 'Running', key: 'k', steps: [{ step: 'joined', at: at(1)
 function next(status: object, observed: Partial<Observed> = {}, metadata = {}) {
   const claim: any = {
     metadata: { creationTimestamp: at(0), ...metadata },
+    spec: {},
     status: { phase: 'Pending', ...status },
   };
   return nextStep(claim, {
@@ -55,6 +56,48 @@ describe('nextStep', () => {
     expect(next(...given)).toMatchObject({ do: 'record', status: { phase, teardown: 'Started' } });
   });
 
+  it.each(['Failed', 'Terminated'])(
+    'ends a contract that is %s though the tenant cannot be seen',
+    (phase) => {
+      expect(next(joined, { contract: contract({ phase }), node: { state: 'unknown' } })).toMatchObject({
+        status: { teardown: 'Started' },
+      });
+    },
+  );
+
+  describe('towards the expiry', () => {
+    const observed = (now: number, phase = 'Active') => ({
+      contract: contract({ phase, receipt: {}, expiresAt: at(60_000) }),
+      node: { state: 'ready' as const },
+      now,
+    });
+
+    it('sets a timer for the deadline', () => {
+      expect(next(joined, observed(49_999))).toMatchObject({
+        status: { phase: 'Running', nodeExpiry: 60 },
+        until: 50_000,
+      });
+    });
+
+    it.each([joined, { ...joined, phase: 'Draining', drain: { mode: 'Evict' } }, { ...joined, kept: {} }])(
+      'overrides all at the deadline',
+      (status) => {
+        expect(next(status, observed(50_000))).toMatchObject({
+          status: { phase: 'Draining', drain: { mode: 'Deadline' }, kept: undefined },
+        });
+      },
+    );
+
+    it.each(['Active', 'Terminated'])(
+      'releases at the expiry without asking the tenant, with the contract %s',
+      (phase) => {
+        expect(next(joined, observed(60_000, phase))).toMatchObject({
+          status: { phase: 'Draining', teardown: 'Started' },
+        });
+      },
+    );
+  });
+
   const started = { phase: 'Draining', teardown: 'Started' };
   const done = { phase: 'Released', teardown: 'Done', endedAt: at(500) };
   const lost = { phase: 'Lost', endedAt: at(7) };
@@ -76,8 +119,20 @@ describe('nextStep', () => {
     [
       'reports a release that is not confirmed in time',
       [started, { contract: contract({}, deleting) }],
-      { do: 'record', status: { ...started, releaseOverdue: true } },
+      { do: 'remove-node', then: { ...done, releaseOverdue: true } },
     ],
+    ['goes on reporting it', [{ ...done, releaseOverdue: true }], { do: 'wait' }],
+    [
+      'until the contract is over',
+      [{ ...done, releaseOverdue: true }, { rented: false }],
+      { do: 'record', status: done },
+    ],
+    [
+      "removes a Lost claim's Node without waiting for its contract",
+      [{ ...started, ...lost }, { node: { state: 'ready' } }],
+      { do: 'remove-node', then: { ...started, ...lost } },
+    ],
+    ["keeps any other's Node until then", [started, { node: { state: 'ready' } }], { do: 'wait' }],
     [
       'waits for that time by a timer',
       [started, { contract: contract({}, deleting), now: 100 }],

@@ -1,4 +1,5 @@
 import {
+  expiryOf,
   isDeleting,
   timeOfStep,
   type ClaimPhase,
@@ -44,7 +45,7 @@ export function nextStep(claim: NodeClaim, observed: Observed): NextStep {
 
 function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   const { cluster, contract, node, pathUpSince, now } = observed;
-  const progress = progressOf(claim.status, observed);
+  const progress = progressOf(claim, observed);
   const end = (
     phase: ClaimPhase,
     message: string | undefined,
@@ -59,13 +60,27 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   if (contract && isDeleting(contract)) return end('Draining', 'Its contract was deleted.');
   const { phase, message } = contract?.status ?? {};
   if (phase === 'Declined' || phase === 'Failed') return end(phase, message);
-  if (phase === 'Terminated') return end(timeOfStep(progress, 'joined') ? 'Lost' : 'Failed', message);
+  const expiry = expiryOf({ ...claim, status: progress });
+  if (expiry && now >= expiry.at) return end('Draining', 'Its contract expired.');
+  if (phase === 'Terminated')
+    return end(hasJoined({ ...claim, status: progress }) ? 'Lost' : 'Failed', message);
+
+  const { drain } = claim.status;
+  if (expiry && now >= expiry.deadline && drain?.mode !== 'Deadline' && drain?.mode !== 'Force') {
+    const why = `Its contract ends at ${new Date(expiry.at).toISOString()}, so its pods are deleted, whatever would keep them.`;
+    const deadline = { mode: 'Deadline', since: new Date(now).toISOString() } as const;
+    return {
+      do: 'record',
+      status: { ...progress, phase: 'Draining', message: why, drain: deadline, kept: undefined },
+    };
+  }
   if (claim.status.phase === 'Draining') return { do: 'drain' };
 
   const grace = graceOf({ ...claim, status: progress }, node, observed);
-  if (!grace) return { do: 'record', status: progress };
+  if (!grace) return { do: 'record', status: progress, until: expiry?.deadline };
   const until = Math.max(grace.since, pathUpSince ?? 0) + grace.lengthMs;
-  if (now < until) return { do: 'record', status: progress, until };
+  if (now < until)
+    return { do: 'record', status: progress, until: Math.min(until, expiry?.deadline ?? until) };
   // A guest is not given up for what may be our own outage.
   if (progress.phase === 'Running' && pathUpSince === undefined) return { do: 'check-path' };
   return end(grace.phase, grace.message, grace.phase === 'Draining' ? { unhealthy: true } : {});
@@ -73,40 +88,58 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
 
 function duringTeardown(
   { status }: NodeClaim,
-  { cluster, contract, rented, releaseTimeoutMs, now }: Observed,
+  { cluster, contract, rented, node, releaseTimeoutMs, now }: Observed,
 ): NextStep {
   if (rented) {
+    if (status.phase === 'Lost' && isPresent(node) && cluster !== 'going')
+      return { do: 'remove-node', then: status };
     const asked = contract?.metadata.deletionTimestamp;
-    if (!asked || status.releaseOverdue) return { do: 'wait' };
+    if (!asked) return { do: 'wait' };
     const until = Date.parse(asked) + releaseTimeoutMs;
-    return now < until
-      ? { do: 'wait', until }
-      : { do: 'record', status: { ...status, releaseOverdue: true } };
+    if (now < until) return { do: 'wait', until };
   }
+  // Past the time-out the contract goes on by itself: a bidder that has vanished must not hold the tenant's pods or its cap.
   const phase = status.phase === 'Draining' ? 'Released' : status.phase;
   const endedAt = status.endedAt ?? new Date(now).toISOString();
-  const done = { ...status, phase, teardown: 'Done', releaseOverdue: undefined, endedAt } as const;
+  const done = { ...status, phase, teardown: 'Done', releaseOverdue: rented || undefined, endedAt } as const;
   // The Nodes of a cluster that is being deleted go with its data.
   return cluster === 'going' ? { do: 'record', status: done } : { do: 'remove-node', then: done };
 }
 
-function afterTeardown(claim: NodeClaim, { cluster, node }: Observed): NextStep {
+function afterTeardown(claim: NodeClaim, { cluster, node, rented }: Observed): NextStep {
   if (isDeleting(claim)) return { do: 'let-go' };
   if (cluster === 'going') return { do: 'delete' };
-  const cameBack = node.state === 'ready' || node.state === 'not-ready';
-  return cameBack ? { do: 'remove-node', then: claim.status } : { do: 'wait' };
+  if (claim.status.releaseOverdue && !rented)
+    return { do: 'record', status: { ...claim.status, releaseOverdue: undefined } };
+  return isPresent(node) ? { do: 'remove-node', then: claim.status } : { do: 'wait' };
 }
 
-function progressOf(status: NodeClaimStatus, { contract, node, now }: Observed): NodeClaimStatus {
-  const { vm, rfp, winner, accept, receipt } = contract?.status ?? {};
+function isPresent({ state }: NodeView): boolean {
+  return state === 'ready' || state === 'not-ready';
+}
+
+/** Whether its guest got the certificates with which a Node can be made. */
+export function hasJoined({ spec, status }: NodeClaim): boolean {
+  return timeOfStep(status, 'joined') !== undefined || spec.adopts !== undefined;
+}
+
+function progressOf(claim: NodeClaim, { contract, node, now }: Observed): NodeClaimStatus {
+  const { status } = claim;
+  // A contract that was made anew has yet to catch up with what the claim remembers.
+  if (status.nodeExpiry !== undefined && !contract?.status.receipt) return status;
+  const { vm, rfp, winner, accept, receipt, passedOver, expiresAt } = contract?.status ?? {};
   const records = [vm, rfp, winner?.bid, accept, receipt].flatMap((ref) => ref?.uri ?? []);
   const steps = mergeSteps(status.steps, contract?.status.steps);
+  const ready = node.state === 'ready' && hasJoined(claim);
   return {
     ...status,
-    phase: receipt ? 'Running' : status.phase,
-    bidder: (winner ?? contract?.status.refusals?.at(-1))?.bidder ?? status.bidder,
+    phase: receipt && status.phase === 'Pending' ? 'Running' : status.phase,
+    bidder: (winner ?? passedOver?.findLast(({ kind }) => kind === 'refused'))?.bidder ?? status.bidder,
+    passedOver: passedOver?.length ? passedOver : undefined,
+    nodeExpiry: receipt && (expiresAt ? Math.floor(Date.parse(expiresAt) / 1_000) : 0),
     records: records.length > 0 ? records : status.records,
     message: contract?.status.message,
-    steps: node.state === 'ready' && status.key ? withStep(steps, 'ready', now) : steps,
+    steps: ready ? withStep(steps, 'ready', now) : steps,
+    agentLog: ready ? undefined : status.agentLog,
   };
 }

@@ -18,9 +18,13 @@ export function freeName(cluster: string, claims: readonly NodeClaim[], nodes: r
 }
 
 /** Addresses are used again, but only once the Node that had them is gone. */
-export function freeAddresses(claims: readonly NodeClaim[]): { address: string; podCidr: string } {
-  const taken = new Set(
-    claims.filter(({ status }) => status.teardown !== 'Done').map(({ spec }) => spec.address),
-  );
+export function freeAddresses(
+  claims: readonly NodeClaim[],
+  rented: readonly string[] = [],
+): { address: string; podCidr: string } {
+  const taken = new Set([
+    ...rented,
+    ...claims.filter(({ status }) => status.teardown !== 'Done').map(({ spec }) => spec.address),
+  ]);
   for (let slot = 1; ; slot++) if (!taken.has(addressesOfSlot(slot).address)) return addressesOfSlot(slot);
 }

@@ -1,17 +1,16 @@
 import { Nodes } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
-import { FINALIZER, Hosting, Tenants } from '@ebbtide/hosting';
+import { Hosting, Tenants } from '@ebbtide/hosting';
 import {
   EbbtideError,
   isHeld,
   isInService,
   isLive,
-  LABELS,
   lastSequence,
   MAX_NODES_LIMIT,
-  NodeClaims,
+  parseLifetime,
   refOf,
   type Cluster,
+  type NodeClaimSpec,
   type ProvisionReply,
   type ProvisionRequest,
   type ReleaseReply,
@@ -19,60 +18,85 @@ import {
   type Shape,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Requesters } from '../contracts/requesters';
+import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { provisionBackoff } from './backoff';
 import { ClaimStatuses } from './claim-statuses';
+import { ClaimWriter } from './claim-writer';
 import { freeAddresses, freeName } from './numbering';
+import { staggeredExpiry } from './staggering';
 
 /** Records that a node is wanted, or no longer is. Neither waits for a machine. */
 @Injectable()
 export class Provisioning {
-  private readonly turns = new Turns();
-
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
+    private readonly rentals: Rentals,
+    private readonly requesters: Requesters,
+    private readonly writer: ClaimWriter,
     private readonly statuses: ClaimStatuses,
   ) {}
 
-  async provision({ cluster: ref, after, shapes: names, reason }: ProvisionRequest): Promise<ProvisionReply> {
+  async provision({
+    cluster: ref,
+    after,
+    shapes: names,
+    reason,
+    replaces,
+  }: ProvisionRequest): Promise<ProvisionReply> {
     const shapes = names.map((name) => this.shapeNamed(name));
-    return this.turns.take(ref.id, async () => {
+    return this.writer.turns.take(ref.id, async () => {
       const cluster = await this.hosting.confirmCluster(ref);
       if (!cluster)
         throw new EbbtideError(
           'not-found',
           `cluster must exist: there is no ${ref.namespace}/${ref.name} with id ${ref.id}.`,
         );
+      const obstacle = this.requesters.obstacle(cluster);
+      if (obstacle) throw new EbbtideError('conflict', obstacle.message);
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
       const claims = this.hosting.claimsOf(ref.id);
-      if (lastSequence(claims) !== after) return { outcome: 'stale', claims: [] };
+      // A node that waits to be adopted is one that the sender could not count.
+      if (lastSequence(claims) !== after || this.rentals.orphansOf(ref.id).length > 0)
+        return { outcome: 'stale', claims: [] };
       const notBefore = provisionBackoff(claims)?.notBefore ?? 0;
       if (notBefore > Date.now())
         return { outcome: 'backing-off', claims: [], retryAt: new Date(notBefore).toISOString() };
-      if (claims.filter(isLive).length + shapes.length > MAX_NODES_LIMIT) {
+      if (claims.filter(isLive).length + shapes.length > MAX_NODES_LIMIT + (replaces ? 1 : 0)) {
         throw new EbbtideError(
           'conflict',
           `shapes must leave the cluster with at most ${MAX_NODES_LIMIT} nodes.`,
         );
       }
       const written: string[] = [];
-      for (const shape of shapes) written.push(await this.writeClaim(cluster, shape, reason));
+      for (const shape of shapes) written.push(await this.writeClaim(cluster, { shape, reason, replaces }));
       return { outcome: 'claimed', claims: written };
     });
   }
 
-  async release({ claimUid, reason, force }: ReleaseRequest): Promise<ReleaseReply> {
+  async release({ claimUid, reason, evict, force }: ReleaseRequest): Promise<ReleaseReply> {
     const known = this.hosting.claim(claimUid);
     if (!known)
       throw new EbbtideError('not-found', `claimUid must be the uid of a claim: none has ${claimUid}.`);
-    const claim = await this.statuses.update(known, (latest) =>
-      isHeld(latest)
-        ? { ...latest.status, phase: 'Draining', message: reason, teardown: force ? 'Started' : undefined }
-        : latest.status,
-    );
+    const mode = force ? 'Force' : evict ? 'Evict' : 'IfEmpty';
+    const claim = await this.statuses.update(known, (latest) => {
+      // A drain that is under way is not started anew, and only force changes it.
+      const starts =
+        isHeld(latest) &&
+        (latest.status.phase !== 'Draining' || (force && latest.status.drain?.mode !== mode));
+      if (!starts) return latest.status;
+      return {
+        ...latest.status,
+        phase: 'Draining',
+        message: reason,
+        drain: { mode, since: new Date().toISOString() },
+        kept: undefined,
+      };
+    });
     return { outcome: isLive(claim) ? 'draining' : 'ended' };
   }
 
@@ -87,7 +111,10 @@ export class Provisioning {
     );
   }
 
-  private async writeClaim(cluster: Cluster, shape: Shape, reason: string): Promise<string> {
+  private async writeClaim(
+    cluster: Cluster,
+    wanted: Pick<NodeClaimSpec, 'shape' | 'reason' | 'replaces'>,
+  ): Promise<string> {
     const ref = refOf(cluster);
     const nodes = this.tenants.get(ref.id)?.watch(Nodes);
     if (!nodes?.current)
@@ -96,28 +123,24 @@ export class Provisioning {
         `The Nodes of cluster ${ref.name} can't be read, so no name can be chosen.`,
       );
     const claims = this.hosting.claimsOf(ref.id);
-    const name = freeName(
-      ref.name,
-      claims,
-      nodes.list().map(({ metadata }) => metadata?.name ?? ''),
-    );
-    const created = await this.hosting.api.create(NodeClaims, {
-      metadata: {
-        namespace: ref.namespace,
-        name,
-        labels: { [LABELS.clusterId]: ref.id },
-        finalizers: [FINALIZER],
-      },
-      spec: {
-        cluster: ref,
-        account: cluster.spec.account,
-        sequence: lastSequence(claims) + 1,
-        shape,
-        ...freeAddresses(claims),
-        reason,
-      },
+    // A guest may outlast its claim, and keeps its name and address while it does.
+    const rented = this.rentals.contractsOf(ref.id).map(({ spec }) => spec.claim);
+    const names = [
+      ...nodes.list().map(({ metadata }) => metadata?.name ?? ''),
+      ...rented.map(({ name }) => name),
+    ];
+    const lifetimeMs =
+      parseLifetime(cluster.spec.scaling?.nodeLifetime ?? '') ?? this.settings.nodeLifetimeMs;
+    const claim = await this.writer.write(freeName(ref.name, claims, names), {
+      cluster: ref,
+      account: cluster.spec.account,
+      ...wanted,
+      ...freeAddresses(
+        claims,
+        rented.flatMap(({ spec }) => spec?.address ?? []),
+      ),
+      expiresAt: staggeredExpiry(claims, lifetimeMs, Date.now()),
     });
-    this.hosting.claims.observe(created);
-    return name;
+    return claim.metadata.name;
   }
 }

@@ -62,6 +62,18 @@ function newsOf(previous: NodeClaim, claim: NodeClaim): News[] {
   const news = steps
     .filter(({ step }) => timeOfStep(previous.status, step) === undefined)
     .flatMap(({ step }) => OF_STEP[step]?.(claim) ?? []);
+  const { drain, kept, releaseOverdue } = claim.status;
+  if (drain?.mode !== previous.status.drain?.mode) {
+    if (drain?.mode === 'Evict') news.push({ reason: 'Draining', message });
+    if (drain?.mode === 'Deadline') news.push({ reason: 'ExpiryDeadline', message, type: 'Warning' });
+    if (kept) news.push({ reason: 'Kept', message: kept.reason, type: 'Warning' });
+  }
+  if (releaseOverdue && !previous.status.releaseOverdue)
+    news.push({
+      reason: 'ReleaseOverdue',
+      message: `${claim.status.bidder} has not confirmed the release, and is still being asked.`,
+      type: 'Warning',
+    });
   if (isLive(previous) && !isLive(claim))
     news.push({ reason: phase, message, type: phase === 'Released' ? undefined : 'Warning' });
   return news;

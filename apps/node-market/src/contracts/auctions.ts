@@ -1,94 +1,127 @@
 import { EventEmitter, once } from 'node:events';
-import { bidKey, Bids, SubmitRfp, XrpcError, Invalid, type Participant, type Ref } from '@ebbtide/market';
-import { messageOf, type ComputeContractSpec, type Winner } from '@ebbtide/sdk';
+import {
+  authorOf,
+  bidKey,
+  Bids,
+  Invalid,
+  SubmitRfp,
+  XrpcError,
+  type Endpoint,
+  type Ref,
+} from '@ebbtide/market';
+import { messageOf, type ComputeContractSpec, type PassedOver, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { vetOffering } from '../bidders/offerings';
+import { Reputations } from '../bidders/reputations';
+import { expectedWaitMs } from '../bidders/track-record';
 import { NodeMarketSettings } from '../settings';
+import { holdAuction, type AuctionResult, type Solicit } from './auction';
 import { Requesters } from './requesters';
-import { vetBid, vetOffering } from './vetting';
+import { vetBid } from './vetting';
 
 /** How often to look for the bid of a bidder that neither names it in its reply nor pushes it. */
 const LOOK_AGAIN_MS = 1_000;
+const MAX_ASKED = 20;
 
-export type AuctionResult = { winner: Winner } | { declined: string };
-
-interface Auction {
-  requester: Participant;
-  contract: ComputeContractSpec;
-  rfp: Ref;
-  closed: AbortSignal;
-  /** Why each bidder has no acceptable bid so far. */
-  reasons: Map<string, string>;
-}
-
-/** Asks all bidders at once, and takes the first free bid: none can be better, and a slow bidder delays no one. */
+/** Collects the bids for each RFP. */
 @Injectable()
 export class Auctions {
-  private readonly pushes = new EventEmitter().setMaxListeners(0);
+  private readonly arrivals = new EventEmitter().setMaxListeners(0);
+  /** By RFP and bidder, for a bid whose key can't be computed. */
+  private readonly pushed = new LRUCache<string, Ref>({ max: 10_000 });
+  /** A bidder that kept an auction waiting in vain is still asked, but for a while it is not waited for. */
+  private readonly late = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
+
+  private readonly asked = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
 
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly requesters: Requesters,
+    private readonly reputations: Reputations,
   ) {}
 
-  /** A push only ends the wait: the bid is then read from its author's PDS. */
-  notePush(bidder: string): void {
-    this.pushes.emit(bidder);
+  hasAsked(bidder: string): boolean {
+    return this.asked.has(bidder);
   }
 
+  /** A push only says where to look: the bid is then read from its author's PDS. */
+  notePush(rfp: Ref, bid: Ref): void {
+    const key = `${rfp.uri} ${authorOf(bid)}`;
+    this.pushed.set(key, bid);
+    this.arrivals.emit(key);
+  }
+
+  /** Asks the best twenty, and the next twenty only if none of those bids. */
   async hold(
     contract: ComputeContractSpec,
     rfp: Ref,
     bidders: string[],
     cancelled: AbortSignal,
   ): Promise<AuctionResult> {
-    const requester = await this.requesters.of(contract.account);
-    const closing = new AbortController();
-    const closed = AbortSignal.any([closing.signal, cancelled]);
-    const timer = setTimeout(() => closing.abort(), this.settings.bidWindowMs);
-    const auction = {
-      requester,
-      contract,
-      rfp,
-      closed,
-      reasons: new Map(bidders.map((did) => [did, 'it did not bid in time'])),
-    };
-    const first = Promise.any(bidders.map((bidder) => this.solicit(auction, bidder))).catch(() => undefined);
-    const winner = await Promise.race([
-      first,
-      closed.aborted ? undefined : once(closed, 'abort').then(() => undefined),
-    ]);
-    clearTimeout(timer);
-    closing.abort();
-    if (winner) return { winner };
-    const reasons = [...auction.reasons].slice(0, 5).map(([bidder, reason]) => `${bidder}: ${reason}`);
-    return { declined: `Nobody bid. ${reasons.join('; ')}` };
+    const entrants = bidders
+      .map((bidder) => ({
+        bidder,
+        expectedWaitMs: expectedWaitMs(this.reputations.of(bidder)),
+        awaited: !this.late.has(bidder),
+      }))
+      .sort((a, b) => a.expectedWaitMs - b.expectedWaitMs);
+    const passedOver: PassedOver[] = [];
+    for (;;) {
+      const result = await holdAuction(
+        entrants.splice(0, MAX_ASKED),
+        this.solicitor(contract, rfp),
+        this.settings,
+        cancelled,
+      );
+      passedOver.push(...result.passedOver);
+      if (!cancelled.aborted) for (const bidder of result.late) this.late.set(bidder, true);
+      if (result.winner) this.late.delete(result.winner.bidder);
+      if (result.winner || entrants.length === 0 || cancelled.aborted) return { ...result, passedOver };
+    }
   }
 
-  /** Rejects once this bidder will make no acceptable bid. */
-  private async solicit(
-    { requester, contract, rfp, closed, reasons }: Auction,
-    bidder: string,
-  ): Promise<Winner> {
+  private solicitor(contract: ComputeContractSpec, rfp: Ref): Solicit {
     const { reader } = this.requesters;
-    let asked = false;
-    for (;;) {
-      closed.throwIfAborted();
-      try {
-        const endpoint = await vetOffering(reader, bidder, contract.size);
-        const reply = asked
-          ? {}
-          : await requester.call(bidder, endpoint, SubmitRfp, { rfpUri: rfp.uri, rfpCid: rfp.cid });
-        asked = true;
-        if (reply.declined)
-          throw new Invalid(`it declined (${reply.declined.kind}): ${reply.declined.reason}`);
-        const named = reply.bidUri && reply.bidCid ? { uri: reply.bidUri, cid: reply.bidCid } : undefined;
-        const bid = named ?? (await reader.find(bidder, Bids, bidKey(bidder, rfp)));
-        if (bid) return await vetBid(reader, bid, { bidder, rfp, endpoint, contract });
-      } catch (error) {
-        reasons.set(bidder, messageOf(error).slice(0, 300));
-        if (error instanceof XrpcError && error.final) throw error;
+    return async (bidder, closed, note): Promise<Winner | PassedOver> => {
+      const key = `${rfp.uri} ${bidder}`;
+      const listed = this.settings.bidders.includes(bidder);
+      let endpoint: Endpoint | undefined;
+      let asked: { bid?: Ref } | undefined;
+      while (!closed.aborted) {
+        const again = once(this.arrivals, key, { signal: AbortSignal.timeout(LOOK_AGAIN_MS) }).catch(
+          () => undefined,
+        );
+        try {
+          endpoint ??= await vetOffering(reader, bidder, { listed, size: contract.size });
+          asked ??= await this.submit(contract.account, bidder, endpoint, rfp);
+          const bid =
+            asked.bid ?? this.pushed.get(key) ?? (await reader.find(bidder, Bids, bidKey(bidder, rfp)));
+          if (bid) return await vetBid(reader, bid, { bidder, rfp, endpoint, contract });
+        } catch (error) {
+          const reason = messageOf(error).slice(0, 300);
+          if (error instanceof XrpcError && error.final) return { bidder, kind: 'other', reason };
+          note(reason);
+        }
+        await again;
       }
-      await once(this.pushes, bidder, { signal: AbortSignal.timeout(LOOK_AGAIN_MS) }).catch(() => undefined);
-    }
+      return { bidder, kind: 'other', reason: 'it did not bid in time' };
+    };
+  }
+
+  private async submit(
+    account: string,
+    bidder: string,
+    endpoint: Endpoint,
+    rfp: Ref,
+  ): Promise<{ bid?: Ref }> {
+    const requester = await this.requesters.of(account);
+    this.asked.set(bidder, true);
+    const { declined, bidUri, bidCid } = await requester.call(bidder, endpoint, SubmitRfp, {
+      rfpUri: rfp.uri,
+      rfpCid: rfp.cid,
+    });
+    if (declined) throw new Invalid(`it declined (${declined.kind}): ${declined.reason}`);
+    return bidUri && bidCid ? { bid: { uri: bidUri, cid: bidCid } } : {};
   }
 }

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   Accepts,
   bidKey,
   Events,
+  ifInvalid,
   Invalid,
   RbacGrants,
   rbacKey,
@@ -12,10 +14,8 @@ import {
   strongRef,
   SubmitAccept,
   SubmitEvent,
-  eventKeys,
   VmDeletes,
   Vms,
-  VmTerminations,
   workloadAudience,
   XrpcError,
   authorOf,
@@ -26,10 +26,15 @@ import {
   type ValueOf,
 } from '@ebbtide/market';
 import type { ComputeContractSpec, Winner } from '@ebbtide/sdk';
+import { findNews } from './bidder-events';
 
 const TRANSFER_ALLOWANCE = '500G';
+/** More than our calls can have caused. Each costs writes to the owner's repository. */
+const MAX_STRAYS = 25;
 
-export type AcceptAnswer = { receipt: Stored<ValueOf<typeof Receipts>> } | { refused: string } | 'pending';
+export type Accept = Stored<ValueOf<typeof Accepts>>;
+export type Receipt = Stored<ValueOf<typeof Receipts>>;
+export type AcceptAnswer = { receipt: Receipt } | { refused: string } | 'pending';
 
 /**
  * The requester's moves in one contract. Every record has a key that follows from the claim, and is
@@ -62,22 +67,11 @@ export class Deal {
   }
 
   /** Writes the accept, and the grant by which the bidder may issue the guest its token. */
-  async accept(rfp: Ref, winner: Winner): Promise<Stored<ValueOf<typeof Accepts>>> {
-    const { role, account } = this.spec;
-    const key = acceptKey(rfp, winner);
-    const definition = {
-      iss: winner.issuer,
-      aud: workloadAudience(account),
-      sub: winner.subject,
-      policies: [],
-    };
-    await this.self.create(RbacGrants, this.grantKey(rfp, winner), {
-      roles: { [role]: { role_name: role, definition } },
-      policies: {},
-    });
+  async accept(rfp: Ref, winner: Winner): Promise<Accept> {
+    await this.self.create(RbacGrants, this.grantKey(rfp, winner), this.grant(winner));
     return this.self.create(
       Accepts,
-      key,
+      acceptKey(rfp, winner),
       { rfp: strongRef(rfp), bid: strongRef(winner.bid), submitEvent: this.pushUrl },
       'signed',
     );
@@ -87,10 +81,8 @@ export class Deal {
     return this.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
   }
 
-  /** Asks for the receipt. Some bidders boot a guest for every call, so an accept that may have been sent is looked up first. */
-  async obtainReceipt(accept: Ref, { bidder, endpoint }: Winner, maybeSent: boolean): Promise<AcceptAnswer> {
-    const known = maybeSent ? await this.findReceipt(accept, bidder) : undefined;
-    if (known) return { receipt: known };
+  /** Some bidders boot a guest for every call. */
+  async submitAccept(accept: Ref, { bidder, endpoint }: Winner): Promise<AcceptAnswer> {
     const reply = await this.self
       .call(bidder, endpoint, SubmitAccept, { acceptUri: accept.uri, acceptCid: accept.cid })
       .catch((error: unknown) => {
@@ -106,24 +98,36 @@ export class Deal {
       : 'pending';
   }
 
-  /** Why the bidder says that the guest ended, if it does. */
-  async termination(receipt: Ref): Promise<string | undefined> {
-    const bidder = authorOf(receipt);
-    const event = await this.reader.find(bidder, Events, eventKeys('terminated', receipt.uri).event);
-    if (!event) return undefined;
-    const { value } = await this.reader.verified(event);
-    if (!sameRef(value.receipt, receipt) || authorOf(value.payload) !== bidder)
-      throw new Invalid(`${event.uri} is about another contract`);
-    return (await this.reader.followSigned(value.payload, VmTerminations)).value.reason.slice(0, 64);
+  /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
+  async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
+    return (
+      (await this.reader.find(bidder, Receipts, receiptKey(accept))) ??
+      (await this.receiptsFor(accept, bidder))[0]
+    );
+  }
+
+  /** The receipts for an accept, other than the one that we hold. */
+  async strayReceipts(
+    { accept, bidder }: { accept: Ref; bidder: string },
+    held: Ref | undefined,
+  ): Promise<Ref[]> {
+    const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
+    const listed = (await this.receiptsFor(accept, bidder)).filter(({ uri }) => uri !== byKey?.uri);
+    return [...(byKey ? [byKey] : []), ...listed].filter(({ uri }) => uri !== held?.uri).slice(0, MAX_STRAYS);
   }
 
   /** Resolves once the bidder has confirmed, by its answer or by reporting the guest's end. */
-  async release(receipt: Ref, { bidder, endpoint }: Winner): Promise<void> {
-    const { uid } = this.spec.claim;
-    const payload = await this.self.create(VmDeletes, `release-${uid}`, { reason: 'released' }, 'signed');
+  async release(receipt: Ref, peer: Pick<Winner, 'bidder' | 'endpoint'>): Promise<void> {
+    const { bidder, endpoint } = peer;
+    const payload = await this.self.create(
+      VmDeletes,
+      `release-${this.spec.claim.uid}`,
+      { reason: 'released' },
+      'signed',
+    );
     const { uri, cid, value } = await this.self.create(
       Events,
-      `release-${uid}`,
+      `release-${receiptKey(receipt)}`,
       { receipt: strongRef(receipt), payload: strongRef(payload) },
       'signed',
     );
@@ -131,8 +135,17 @@ export class Deal {
     await this.self
       .call(bidder, endpoint, SubmitEvent, { uri, cid, record: value })
       .catch(async (error: unknown) => {
-        if ((await this.termination(receipt)) === undefined) throw error;
+        if ((await findNews(this.reader, 'terminated', receipt, peer))?.ended === undefined) throw error;
       });
+  }
+
+  /** Repairs a grant that was changed or deleted, or removes one that should not be. */
+  async keepGrant(rfp: Ref, winner: Winner, wanted: boolean): Promise<void> {
+    const [key, grant] = [this.grantKey(rfp, winner), this.grant(winner)];
+    const standing = await this.reader.find(this.self.did, RbacGrants, key).catch(ifInvalid);
+    if (!wanted) return standing && this.withdrawGrant(rfp, winner);
+    if (!isDeepStrictEqual(standing?.value.roles, grant.roles))
+      await this.self.overwrite(RbacGrants, key, grant);
   }
 
   withdrawGrant(rfp: Ref, winner: Winner): Promise<void> {
@@ -145,15 +158,14 @@ export class Deal {
     await this.self.delete(Accepts, acceptKey(rfp, winner));
   }
 
-  /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
-  private async findReceipt(
-    accept: Ref,
-    bidder: string,
-  ): Promise<Stored<ValueOf<typeof Receipts>> | undefined> {
-    const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept));
-    return (
-      byKey ?? (await this.reader.list(bidder, Receipts)).find(({ value }) => sameRef(value.accept, accept))
-    );
+  private async receiptsFor(accept: Ref, bidder: string): Promise<Receipt[]> {
+    return (await this.reader.list(bidder, Receipts)).filter(({ value }) => sameRef(value.accept, accept));
+  }
+
+  private grant({ issuer, subject }: Winner): ValueOf<typeof RbacGrants> {
+    const { role, account } = this.spec;
+    const definition = { iss: issuer, aud: workloadAudience(account), sub: subject, policies: [] };
+    return { roles: { [role]: { role_name: role, definition } }, policies: {} };
   }
 
   private grantKey(rfp: Ref, winner: Winner): string {

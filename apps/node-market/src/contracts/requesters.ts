@@ -1,28 +1,40 @@
-import { Secrets } from '@ebbtide/controller-kit';
+import { Secrets, type Informer } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { accountSecret, Hosting } from '@ebbtide/hosting';
 import { MarketReader, Participant } from '@ebbtide/market';
-import { homeNamespace, isInService, LABELS, messageOf } from '@ebbtide/sdk';
+import {
+  homeNamespace,
+  isInService,
+  LABELS,
+  messageOf,
+  type Cluster,
+  type ComputeContract,
+} from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { Secret } from 'kubernetes-types/core/v1';
 import { NodeMarketSettings } from '../settings';
+import { Deal } from './deal';
 
 /** Each account's presence on the market: nodes are rented as their cluster's owner. */
 @Injectable()
 export class Requesters implements OnApplicationBootstrap {
   readonly reader: MarketReader;
+  /** The sign-ins, one in each home. */
+  readonly secrets: Informer<Secret>;
+  private readonly secretsIn: (namespace: string) => Secret[];
   private readonly byHome = new Map<string, Promise<Participant>>();
 
   constructor(
-    settings: NodeMarketSettings,
+    private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly log: Log,
   ) {
     this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
+    this.secrets = hosting.watch(Secrets, { labelSelector: `${LABELS.purpose}=account` });
+    this.secretsIn = this.secrets.index(({ metadata }) => metadata?.namespace ?? '');
     // A new sign-in may have brought another password.
-    hosting
-      .watch(Secrets, { labelSelector: `${LABELS.purpose}=account` })
-      .onChange(({ metadata }) => this.byHome.delete(metadata?.namespace ?? ''));
+    this.secrets.onChange(({ metadata }) => this.byHome.delete(metadata?.namespace ?? ''));
   }
 
   /** Signs in while a control plane starts, which takes that off the path of its first pod. */
@@ -36,6 +48,25 @@ export class Requesters implements OnApplicationBootstrap {
           this.log.warn({ account, error: messageOf(error) }, 'An account could not be signed in'),
         );
     });
+  }
+
+  /** Why nothing can be rented for a cluster, if so. */
+  obstacle({ metadata, spec: { account } }: Cluster): { reason: string; message: string } | undefined {
+    const home = homeNamespace(account);
+    if (metadata.namespace !== home)
+      return {
+        reason: 'NoHome',
+        message: `The cluster is not in ${home}, the home of ${account}, so it rents nothing.`,
+      };
+    if (this.secretsIn(home).length > 0) return undefined;
+    return {
+      reason: 'NoAccount',
+      message: `Account ${account} has not signed in, so nothing can be rented in its name.`,
+    };
+  }
+
+  async deal({ spec }: ComputeContract): Promise<Deal> {
+    return new Deal(this.reader, await this.of(spec.account), spec, this.settings.marketUrl);
   }
 
   of(account: string): Promise<Participant> {

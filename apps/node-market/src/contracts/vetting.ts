@@ -2,14 +2,12 @@ import {
   authorOf,
   Bids,
   Configs,
-  endpointOf,
   FreeTerms,
   Invalid,
   NSID,
-  Offerings,
   parseAtUri,
-  parseSize,
   plainRef,
+  PricedTerms,
   receiptBinding,
   sameRef,
   signersOf,
@@ -22,42 +20,33 @@ import {
   type Stored,
   type ValueOf,
 } from '@ebbtide/market';
-import type { ComputeContractSpec, Winner } from '@ebbtide/sdk';
+import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
 
 // What a stranger's records must hold before we act on them. Each check throws `Invalid` with its reason.
-
-/** Where to call a bidder whose offering covers this size. */
-export async function vetOffering(
-  reader: MarketReader,
-  bidder: string,
-  { cpus, mem }: ComputeContractSpec['size'],
-): Promise<Endpoint> {
-  const offering = (await reader.find(bidder, Offerings, 'self'))?.value;
-  if (!offering?.appliesTo.includes(NSID.vm)) throw new Invalid('it offers no VMs');
-  const tooLarge =
-    cpus > (offering.maxCpus ?? Infinity) ||
-    Number(parseSize(mem)) > (parseSize(offering.maxMem ?? '') ?? Infinity);
-  if (tooLarge) throw new Invalid(`it offers no VM with ${cpus} CPUs and ${mem}`);
-  const endpoint = endpointOf(offering);
-  if (!endpoint) throw new Invalid('it has no HTTP endpoint');
-  return endpoint;
-}
 
 export async function vetBid(
   reader: MarketReader,
   bidRef: Ref,
   expected: { bidder: string; rfp: Ref; endpoint: Endpoint; contract: ComputeContractSpec },
-): Promise<Winner> {
+): Promise<Winner | PassedOver> {
   const { bidder, rfp, endpoint, contract } = expected;
   if (authorOf(bidRef) !== bidder) throw new Invalid("it named another account's bid");
-  const { value: bid } = await reader.followSigned(bidRef, Bids);
+  const { value: bid } = await reader.followSigned(bidRef, Bids, endpoint.dialect);
   const configRef = bid.config ?? bid.bidConfig;
   if (!sameRef(bid.rfp, rfp)) throw new Invalid('its bid is for another RFP');
-  if (parseAtUri(bid.payload.uri).nsid !== NSID.freeTerms)
-    throw new Invalid('its bid has a price, and only free bids are taken');
-  if (!configRef) throw new Invalid('its bid offers no workload identity');
-  if ([configRef, bid.payload].some((ref) => authorOf(ref) !== bidder))
+  if ([configRef, bid.payload].some((ref) => ref && authorOf(ref) !== bidder))
     throw new Invalid("its bid names another account's records");
+  if (parseAtUri(bid.payload.uri).nsid === NSID.pricedTerms) {
+    const { cost, currency, frequency } = (await reader.follow(bid.payload, PricedTerms)).value;
+    const price = `${cost} ${currency.slice(0, 32)} ${frequency.slice(0, 32)}`;
+    return {
+      bidder,
+      kind: 'priced',
+      bid: bidRef.uri,
+      reason: `its bid has a price (${price}), and we pay nothing yet`,
+    };
+  }
+  if (!configRef) throw new Invalid('its bid offers no workload identity');
   const [{ value: config }] = await Promise.all([
     reader.follow(configRef, Configs),
     reader.follow(bid.payload, FreeTerms),

@@ -1,18 +1,32 @@
 import { formatSize } from '@ebbtide/market';
-import { toUnits, type InfraEntry, type NodeClaim } from '@ebbtide/sdk';
+import { rentalUid, toUnits, type ComputeContractSpec, type InfraEntry, type NodeClaim } from '@ebbtide/sdk';
 
 const DEFAULT_DISK = '20Gi';
 
-export function entryOf({ metadata: { uid, name }, spec: { shape } }: NodeClaim): InfraEntry {
+export function contractSpecOf(claim: NodeClaim): ComputeContractSpec {
+  const { cluster, account, shape, expiresAt } = claim.spec;
+  const uid = rentalUid(claim);
   return {
-    claimUid: uid,
-    node: { name, shape: shape.name },
-    contract: {
+    cluster,
+    account,
+    claim: { name: claim.metadata.name, uid, spec: claim.spec },
+    // The role is public, so it says nothing of the cluster.
+    role: `node-${uid}`,
+    size: {
       cpus: shape.cpu,
       mem: formatSize(toUnits(shape.memory)),
       disk: formatSize(toUnits(shape.disk ?? DEFAULT_DISK)),
+      expiresAt,
     },
-    // The role is public, so it says nothing of the cluster.
-    secrets: { role: `node-${uid}` },
+  };
+}
+
+export function entryOf(claim: NodeClaim): InfraEntry {
+  const { role, size } = contractSpecOf(claim);
+  return {
+    claimUid: rentalUid(claim),
+    node: { name: claim.metadata.name, shape: claim.spec.shape.name },
+    contract: size,
+    secrets: claim.spec.adopts ? undefined : { role },
   };
 }

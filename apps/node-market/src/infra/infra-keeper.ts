@@ -6,20 +6,24 @@ import {
   isDeleting,
   isHeld,
   LABELS,
+  rentalUid,
   type Infra,
-  type InfraEntry,
   type InfraSpec,
+  type NodeClaim,
   type ObjectMeta,
 } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { entryOf } from './entries';
+import { NodeMarketSettings } from '../settings';
+import { contractSpecOf, entryOf } from './entries';
+import { isPublished, PUBLISHED } from './infra-record';
 import { Rentals } from './rentals';
 
 /** Keeps each cluster's Infra equal to its claims, and its contracts equal to its Infra. */
 @Injectable()
 export class InfraKeeper implements OnApplicationBootstrap {
   constructor(
+    private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
     private readonly log: Log,
@@ -30,61 +34,70 @@ export class InfraKeeper implements OnApplicationBootstrap {
     for (const informer of [this.hosting.claims, this.rentals.infras, this.rentals.contracts]) {
       informer.onChange(({ spec }) => queue.add(spec.cluster.id));
     }
+    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
   }
 
   private async reconcile(clusterId: string): Promise<undefined> {
     const { api } = this.hosting;
     const infra = this.rentals.infraOf(clusterId);
+    const cluster = infra && (await this.hosting.confirmCluster(infra.spec.cluster));
     const closing = infra !== undefined && isDeleting(infra);
     const claims = closing ? [] : this.hosting.claimsOf(clusterId).filter(isHeld);
-    const wanted = new Set(claims.map(({ metadata }) => metadata.uid));
-    // An entry is dropped only after its contract has ended.
-    const ending =
-      infra?.spec.entries.filter(
-        ({ claimUid }) => !wanted.has(claimUid) && this.rentals.contractOf(claimUid),
-      ) ?? [];
+    const wanted = new Set(claims.map(rentalUid));
+    const contracts = this.rentals.contractsOf(clusterId);
+    // An entry is dropped only after its contract has ended. Its secrets go at once.
+    const ending = (infra?.spec.entries ?? [])
+      .filter(({ claimUid }) => !wanted.has(claimUid) && this.rentals.contractOf(claimUid))
+      .map((entry) => ({ ...entry, secrets: undefined }));
     const entries = [...claims.map(entryOf), ...ending].sort((a, b) => (a.claimUid < b.claimUid ? -1 : 1));
     const owner = claims[0]?.spec ?? infra?.spec;
 
-    const work = this.rentals
-      .contractsOf(clusterId)
-      .filter((contract) => !wanted.has(contract.spec.claim.uid) && !isDeleting(contract))
+    // A contract whose claim has vanished may be that of a node to adopt.
+    const work = contracts
+      .filter((contract) => !wanted.has(contract.metadata.name) && !isDeleting(contract))
+      .filter(({ metadata }) => closing || !this.rentals.orphan(metadata.name))
       .map(({ metadata }) => api.delete(ComputeContracts, metadata));
-    if (owner && entries.length > 0)
-      work.push(this.rent({ cluster: owner.cluster, account: owner.account, entries }, infra, wanted));
-    else if (infra)
-      work.push(closing ? removeFinalizer(api, Infras, infra) : api.delete(Infras, infra.metadata));
+    if (closing) {
+      if (contracts.length === 0) work.push(removeFinalizer(api, Infras, infra));
+    } else if (infra && (entries.length === 0 || !cluster || isDeleting(cluster))) {
+      work.push(api.delete(Infras, infra.metadata));
+    } else if (owner && entries.length > 0) {
+      work.push(this.rent({ cluster: owner.cluster, account: owner.account, entries }, infra, claims));
+    }
     await allOf(work);
   }
 
-  private async rent(spec: InfraSpec, infra: Infra | undefined, wanted: Set<string>): Promise<void> {
-    if (!isUnchanged(infra?.spec, spec)) {
-      const object = { metadata: this.metadata(spec, spec.cluster.id), spec };
-      this.rentals.infras.observe(await this.hosting.api.apply(Infras, object, 'node-market'));
+  private async rent(spec: InfraSpec, infra: Infra | undefined, claims: NodeClaim[]): Promise<void> {
+    const published = this.settings.publishInfra || (infra !== undefined && isPublished(infra));
+    if (!infra || !isUnchanged(infra.spec, spec) || published !== isPublished(infra)) {
+      const metadata = {
+        ...this.metadata(spec, spec.cluster.id),
+        finalizers: [FINALIZER, ...(published ? [PUBLISHED] : [])],
+      };
+      const { api } = this.hosting;
+      const applied = await api.apply(Infras, { metadata, spec }, 'node-market');
+      // An apply leaves what another manager added.
+      this.rentals.infras.observe(
+        isUnchanged(applied.spec, spec) ? applied : await api.replace(Infras, { ...applied, spec }),
+      );
     }
-    const missing = spec.entries.filter(
-      ({ claimUid }) => wanted.has(claimUid) && !this.rentals.contractOf(claimUid),
+    const missing = claims.filter(
+      (claim) => !this.rentals.contractOf(rentalUid(claim)) && this.isStillHeld(claim),
     );
-    await allOf(missing.map((entry) => this.openContract(spec, entry)));
+    await allOf(missing.map((claim) => this.openContract(claim)));
   }
 
-  private async openContract(
-    infra: InfraSpec,
-    { claimUid, node, contract, secrets }: InfraEntry,
-  ): Promise<void> {
-    const spec = {
-      cluster: infra.cluster,
-      account: infra.account,
-      claim: { name: node.name, uid: claimUid },
-      role: secrets.role,
-      size: contract,
-    };
-    this.rentals.contracts.observe(
-      await this.hosting.api.create(ComputeContracts, { metadata: this.metadata(infra, claimUid), spec }),
-    );
+  private isStillHeld({ metadata }: NodeClaim): boolean {
+    const latest = this.hosting.claim(metadata.uid);
+    return latest !== undefined && isHeld(latest);
   }
 
-  private metadata({ cluster }: InfraSpec, name: string): ObjectMeta {
+  private async openContract(claim: NodeClaim): Promise<void> {
+    const contract = { metadata: this.metadata(claim.spec, rentalUid(claim)), spec: contractSpecOf(claim) };
+    this.rentals.contracts.observe(await this.hosting.api.create(ComputeContracts, contract));
+  }
+
+  private metadata({ cluster }: Pick<InfraSpec, 'cluster'>, name: string): ObjectMeta {
     return {
       namespace: this.hosting.namespace,
       name,

@@ -1,6 +1,6 @@
 import type { Informer } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { ComputeContracts, Infras, type ComputeContract, type Infra } from '@ebbtide/sdk';
+import { ComputeContracts, Infras, isDeleting, type ComputeContract, type Infra } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 
 /** The watched Infras and contracts. They live in the operator's namespace, so that they outlast a home. */
@@ -26,8 +26,20 @@ export class Rentals {
     return this.contracts.get(`${this.hosting.namespace}/${claimUid}`);
   }
 
+  /** The contract, if it stands and its claim is not there. */
+  orphan(claimUid: string): ComputeContract | undefined {
+    const contract = this.contractOf(claimUid);
+    return contract && !isDeleting(contract) && !this.hosting.claim(claimUid) ? contract : undefined;
+  }
+
+  orphansOf(clusterId: string): ComputeContract[] {
+    return this.contractsOf(clusterId).filter(({ metadata }) => this.orphan(metadata.name));
+  }
+
   has(clusterId: string, claimUid: string): boolean {
-    const entries = this.infraOf(clusterId)?.spec.entries ?? [];
+    const infra = this.infraOf(clusterId);
+    // An Infra that is being deleted is no longer written, so its entries say nothing.
+    const entries = infra && !isDeleting(infra) ? infra.spec.entries : [];
     return this.contractOf(claimUid) !== undefined || entries.some((entry) => entry.claimUid === claimUid);
   }
 }

@@ -1,17 +1,40 @@
 import { createHash } from 'node:crypto';
-import { isLive, shapeLabels, type Instance, type NodeClaim } from '@ebbtide/sdk';
+import {
+  providerId,
+  rentalUid,
+  shapeLabels,
+  type ComputeContract,
+  type Instance,
+  type NodeClaim,
+  type NodeClaimSpec,
+} from '@ebbtide/sdk';
 
-export function instancesOf(claims: readonly NodeClaim[]): Instance[] {
-  return claims
-    .filter(isLive)
-    .sort((a, b) => a.spec.sequence - b.spec.sequence)
-    .map(({ metadata, spec, status }) => ({
-      name: metadata.name,
-      providerId: `ebbtide://${spec.cluster.id}/${metadata.uid}`,
-      address: spec.address,
-      podCidr: spec.podCidr,
-      labels: { ...topologyOf(status.bidder), ...shapeLabels(spec.shape) },
-    }));
+/** Every guest that may exist: from its claim until its teardown is done or its bidder reports it gone, and while it waits to be adopted. */
+export function instancesOf(claims: readonly NodeClaim[], orphans: readonly ComputeContract[]): Instance[] {
+  return [
+    ...claims
+      .filter(({ status }) => status.teardown !== 'Done' && status.phase !== 'Lost')
+      .sort((a, b) => a.spec.sequence - b.spec.sequence)
+      .map((claim) => instance(claim.metadata.name, rentalUid(claim), claim.spec, claim.status.bidder)),
+    ...orphans.flatMap(({ spec: { claim }, status }) =>
+      claim.spec ? instance(claim.name, claim.uid, claim.spec, status.winner?.bidder) : [],
+    ),
+  ];
+}
+
+function instance(
+  name: string,
+  uid: string,
+  { cluster, address, podCidr, shape }: NodeClaimSpec,
+  bidder: string | undefined,
+): Instance {
+  return {
+    name,
+    providerId: providerId(cluster.id, uid),
+    address,
+    podCidr,
+    labels: { ...topologyOf(bidder), ...shapeLabels(shape) },
+  };
 }
 
 /** A bidder's guests fail together, so each bidder is a zone. */

@@ -11,15 +11,19 @@ import {
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
+import { Rentals } from '../infra/rentals';
 import { instancesOf } from './instances';
 
 /** Publishes each cluster's instances, whole and under a higher version, after every change. */
 @Injectable()
 export class SnapshotPublisher implements OnApplicationBootstrap {
   private readonly stored: Informer<ConfigMap>;
+  /** By cluster: the highest version that was stored. */
+  private readonly versions = new Map<string, number>();
 
   constructor(
     private readonly hosting: Hosting,
+    private readonly rentals: Rentals,
     private readonly log: Log,
   ) {
     this.stored = hosting.watch(ConfigMaps, snapshotSelection(hosting.namespace));
@@ -29,22 +33,33 @@ export class SnapshotPublisher implements OnApplicationBootstrap {
     const queue = new WorkQueue('snapshots', this.log, (id) => this.publish(id));
     this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
     this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+    this.rentals.contracts.onChange(({ spec }) => queue.add(spec.cluster.id));
     this.stored.onChange((stored) => queue.add(clusterIdOfSnapshot(stored)));
   }
 
   private async publish(clusterId: string): Promise<undefined> {
     const { api, namespace } = this.hosting;
     const stored = this.stored.get(keyOf(snapshotRef(namespace, clusterId)));
-    const instances = instancesOf(this.hosting.claimsOf(clusterId));
+    const instances = instancesOf(this.hosting.claimsOf(clusterId), this.rentals.orphansOf(clusterId));
     if (!this.hosting.cluster(clusterId) && instances.length === 0) {
+      this.versions.delete(clusterId);
       return void (stored && (await api.delete(ConfigMaps, stored.metadata ?? {})));
     }
     const last = stored && decodeSnapshot(stored);
-    if (isUnchanged(last?.instances, instances)) return;
-    const next = encodeSnapshot(namespace, { clusterId, version: (last?.version ?? 0) + 1, instances });
+    const highest = Math.max(last?.version ?? 0, this.versions.get(clusterId) ?? 0);
+    this.versions.set(clusterId, highest);
+    if (last?.version === highest && isUnchanged(last.instances, instances)) return;
+    // By the clock, so that versions still rise after the stored one was lost or put back.
+    const next = encodeSnapshot(namespace, {
+      clusterId,
+      version: Math.max(highest + 1, Date.now()),
+      instances,
+    });
     // Both writes fail if another got in first, so an older version never replaces a newer one.
     this.stored.observe(
-      await (stored ? api.replace(ConfigMaps, { ...stored, data: next.data }) : api.create(ConfigMaps, next)),
+      await (stored
+        ? api.replace(ConfigMaps, { ...next, metadata: { ...stored.metadata, ...next.metadata } })
+        : api.create(ConfigMaps, next)),
     );
   }
 }

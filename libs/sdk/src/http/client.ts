@@ -3,11 +3,12 @@ import { request } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { EbbtideError, messageOf } from '../errors';
 import { NAME_HINT, NAME_PATTERN } from '../names';
+import type { AgentLogReply } from '../nats/payloads';
 import type { Cluster } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
 import { jsonLines } from './lines';
-import type { CreateClusterRequest, JoinRequest, SignInRequest } from './payloads';
-import type { ClusterChange, JoinReply, KubeconfigReply, SignInReply } from './replies';
+import type { AgentLogRequest, CreateClusterRequest, JoinRequest, SignInRequest } from './payloads';
+import type { BidderReport, ClusterChange, JoinReply, KubeconfigReply, SignInReply } from './replies';
 
 export interface GatewayOptions {
   url: string;
@@ -51,6 +52,10 @@ export class GatewayClient {
     return this.call('GET', `${pathOf(name)}/nodes`);
   }
 
+  listBidders(): Promise<BidderReport[]> {
+    return this.call('GET', '/v1/bidders');
+  }
+
   /** The cluster and its claims as they are now, and then each change, until the cluster is deleted. */
   async *watchCluster(name: string, signal?: AbortSignal): AsyncGenerator<ClusterChange> {
     const response = await this.open('GET', `${pathOf(name)}/events`, undefined, signal);
@@ -65,9 +70,27 @@ export class GatewayClient {
     throw this.unreachable('it ended the stream');
   }
 
+  /** Watches a cluster until `pick` returns a value. */
+  async until<T>(
+    name: string,
+    pick: (change: ClusterChange) => T | undefined | false,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    for await (const change of this.watchCluster(name, signal)) {
+      const picked = pick(change);
+      if (picked !== undefined && picked !== false) return picked;
+    }
+    throw new EbbtideError('not-found', `Cluster ${name} was deleted.`);
+  }
+
   /** For a guest. The client's token is the bidder's workload token. */
   join(body: JoinRequest): Promise<JoinReply> {
     return this.call('POST', '/v1/nodes/join', body);
+  }
+
+  /** For a guest, like `join`. */
+  sendAgentLog(body: AgentLogRequest): Promise<AgentLogReply> {
+    return this.call('POST', '/v1/nodes/log', body);
   }
 
   private async call<T>(method: string, path: string, body?: object): Promise<T> {

@@ -1,5 +1,19 @@
+import { LIFETIME_HINT, parseLifetime } from '../duration';
 import { DID_HINT, DID_PATTERN, MAX_NODES_LIMIT } from '../names';
-import { IsDuration, IsLike, IsName, IsText, IsUid, IsWhole, Optional } from '../payload';
+import {
+  Is,
+  IsDuration,
+  IsLike,
+  IsLines,
+  IsName,
+  IsNested,
+  IsText,
+  IsUid,
+  IsWhole,
+  Optional,
+} from '../payload';
+
+export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
 
 export class SignInRequest {
   @IsLike(DID_PATTERN, DID_HINT) account!: string;
@@ -14,10 +28,26 @@ export class ClusterName {
 export class CreateClusterRequest extends ClusterName {
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
+
+  @Optional()
+  @Is(LIFETIME_HINT, (value) => typeof value === 'string' && parseLifetime(value) !== undefined)
+  nodeLifetime?: string;
+}
+
+/** What a guest really has: thousandths of a core, and bytes. */
+export class Hardware {
+  @IsWhole(0, Number.MAX_SAFE_INTEGER) cpu!: number;
+  @IsWhole(0, Number.MAX_SAFE_INTEGER) memory!: number;
+}
+
+export class AgentLogRequest {
+  @IsUid() claimUid!: string;
+  @IsLines(AGENT_LOG.lines, AGENT_LOG.lineLength) lines!: string[];
 }
 
 export class JoinRequest {
   @IsUid() claimUid!: string;
   /** A P-256 key that the guest made, as PEM. */
   @IsText(1_024) publicKey!: string;
+  @Optional() @IsNested(Hardware) hardware?: Hardware;
 }

@@ -17,6 +17,17 @@ export interface KubeconfigReply {
 export type ClusterChange =
   { type: 'cluster'; cluster: Cluster } | { type: 'claim'; claim: NodeClaim } | { type: 'deleted' };
 
+/** A bidder as one account sees it. */
+export interface BidderReport {
+  did: string;
+  foundBy: ('configured' | 'vouch' | 'relay')[];
+  /** Only a `trusted` bidder is asked by every cluster. An `excluded` one is left out by some, for a time. */
+  state: 'trusted' | 'excluded' | 'unreachable' | 'untrusted' | 'denied';
+  reason: string;
+  /** Of its last nodes, in all clusters. */
+  record: { stayed: number; failed: number; joinSeconds?: number };
+}
+
 /** All that a guest needs to be one node. The certificates are PEM, and are all for the key that it sent. */
 export interface JoinReply {
   node: { name: string; address: string; podCidr: string; shape: Shape };

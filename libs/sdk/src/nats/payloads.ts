@@ -1,13 +1,18 @@
-import { ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
-import { Is, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
+import { AgentLogRequest, Hardware } from '../http/payloads';
+import type { BidderReport } from '../http/replies';
+import { DID_HINT, DID_PATTERN, ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
+import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
 import type { ClusterRef } from '../resources/cluster';
 import type { InstanceSnapshot } from '../resources/instance-snapshot';
 import type { NodeClaim } from '../resources/node-claim';
 
-export class ClusterRefPayload implements ClusterRef {
+export class AboutClusterId {
+  @IsLike(ID_PATTERN, "a cluster's id of 20 hexadecimal digits") id!: string;
+}
+
+export class ClusterRefPayload extends AboutClusterId implements ClusterRef {
   @IsName() namespace!: string;
   @IsName() name!: string;
-  @IsLike(ID_PATTERN, "a cluster's id of 20 hexadecimal digits") id!: string;
 }
 
 export class AboutCluster {
@@ -32,6 +37,9 @@ export class ProvisionRequest extends AboutCluster {
   shapes!: string[];
 
   @IsText(1_024) reason!: string;
+
+  /** The node whose work the new ones are to take over. */
+  @Optional() @IsName() replaces?: string;
 }
 
 export class ProvisionReply {
@@ -45,8 +53,10 @@ export class ProvisionReply {
 export class ReleaseRequest {
   @IsUid() claimUid!: string;
   @IsText(1_024) reason!: string;
+  /** Evict its pods. Without this, a node that holds work is kept. */
+  @Optional() @IsFlag() evict?: boolean;
   /** Release the node even if it holds work. */
-  @Optional() @Is('true or false', (value) => typeof value === 'boolean') force?: boolean;
+  @Optional() @IsFlag() force?: boolean;
 }
 
 export class ReleaseReply {
@@ -57,6 +67,24 @@ export class AdmitRequest {
   @IsUid() claimUid!: string;
   @IsText(8_192) workloadToken!: string;
   @IsLike(/^[0-9a-f]{64}$/, 'a SHA-256 fingerprint in hexadecimal') key!: string;
+  @Optional() @IsNested(Hardware) hardware?: Hardware;
+}
+
+export class AgentLogCommand extends AgentLogRequest {
+  @IsText(8_192) workloadToken!: string;
+}
+
+export class AgentLogReply {
+  /** False once the node has been Ready: the agent then stops sending. */
+  wanted!: boolean;
+}
+
+export class AboutAccount {
+  @IsLike(DID_PATTERN, DID_HINT) account!: string;
+}
+
+export class BiddersReply {
+  bidders!: BidderReport[];
 }
 
 export class AdmitReply {

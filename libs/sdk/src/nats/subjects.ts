@@ -1,9 +1,13 @@
 import type { ErrorCode } from '../errors';
 import type { PayloadClass } from '../payload';
 import {
+  AboutAccount,
   AboutCluster,
   AdmitReply,
   AdmitRequest,
+  AgentLogCommand,
+  AgentLogReply,
+  BiddersReply,
   ClaimEvent,
   ClusterEvent,
   ProvisionReply,
@@ -43,6 +47,18 @@ export const COMMANDS = {
     reply: AdmitReply,
     errors: ['unauthorized', 'forbidden'],
     timeoutMs: 20_000,
+  },
+  'ebb.v1.node-market.agent-log': {
+    request: AgentLogCommand,
+    reply: AgentLogReply,
+    errors: ['unauthorized'],
+    timeoutMs: 20_000,
+  },
+  'ebb.v1.node-market.bidders': {
+    request: AboutAccount,
+    reply: BiddersReply,
+    errors: [],
+    timeoutMs: 30_000,
   },
   'ebb.v1.gateway.user-data': {
     request: UserDataRequest,

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
 import { MAX_NODES_LIMIT } from '../names';
-import { clusterRef, did, id, immutable, keyedBy, name, time } from './fields';
+import { clusterRef, did, duration, id, immutable, keyedBy, name, time } from './fields';
 import type { Resource } from './kind';
 
 const grant = z.object({
@@ -17,12 +16,8 @@ export const clusterSpec = z.object({
   running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
   scaling: z
     .object({
-      hold: z
-        .string()
-        .max(DURATION_MAX_LENGTH)
-        .regex(new RegExp(DURATION_PATTERN))
-        .optional()
-        .describe('How long a node stays after its last pod.'),
+      hold: duration.optional().describe('How long a node stays after its last pod.'),
+      nodeLifetime: duration.optional().describe('How long a node is rented for, before it is replaced.'),
       maxNodes: z.int().min(1).max(MAX_NODES_LIMIT).optional(),
     })
     .optional(),
@@ -47,6 +42,12 @@ export const clusterStatus = z.object({
     .object({ id: z.string(), address: z.string() })
     .optional()
     .describe('The running control plane, and its address inside the installation.'),
+  nodeExpiry: z
+    .int()
+    .optional()
+    .describe(
+      'When the first node that is not draining expires, in Unix seconds. 0 if none does, and absent if that is not known.',
+    ),
   conditions: z.array(condition).meta(keyedBy('type')).optional(),
 });
 

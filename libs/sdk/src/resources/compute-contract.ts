@@ -1,22 +1,34 @@
 import * as z from 'zod';
-import { clusterRef, did, name, recordRef, step } from './fields';
+import { clusterRef, did, name, passedOver, recordRef, step, time } from './fields';
 import type { Resource } from './kind';
+import { nodeClaimSpec } from './node-claim';
 
 /** In the market's own units. */
-export const vmSize = z.object({ cpus: z.int().min(1), mem: z.string(), disk: z.string() });
+export const vmSize = z.object({
+  cpus: z.int().min(1),
+  mem: z.string(),
+  disk: z.string(),
+  expiresAt: time.optional(),
+});
 
 export const computeContractSpec = z.object({
   cluster: clusterRef,
   account: did,
-  claim: z.object({ name, uid: z.string() }),
+  claim: z.object({
+    name,
+    uid: z.string(),
+    spec: nodeClaimSpec.optional().describe('A copy, from which its node can be adopted.'),
+  }),
   role: z.string(),
   size: vmSize,
 });
 
+const endpoint = z.object({ url: z.string(), dialect: z.enum(['go', 'deno']) });
+
 const winner = z.object({
   bidder: z.string(),
   bid: recordRef,
-  endpoint: z.object({ url: z.string(), dialect: z.enum(['go', 'deno']) }),
+  endpoint,
   issuer: z.string().describe("Who signs the guest's workload token."),
   subject: z.string(),
 });
@@ -29,12 +41,24 @@ export const computeContractStatus = z.object({
   vm: recordRef.optional(),
   rfp: recordRef.optional(),
   winner: winner.optional().describe('Recorded before the accept is written.'),
-  refusals: z
-    .array(z.object({ bidder: z.string(), reason: z.string() }))
-    .optional()
-    .describe('The bidders that bid, and then refused the accept.'),
+  passedOver: z.array(passedOver).optional(),
   accept: recordRef.optional(),
+  delivery: z
+    .object({ firstAt: time, lastAt: time, acknowledged: z.boolean().optional() })
+    .optional()
+    .describe('When the accept was sent. Recorded before each call that may boot a guest.'),
+  doubts: z
+    .array(z.object({ bidder: z.string(), endpoint, accept: recordRef }))
+    .optional()
+    .describe(
+      'Accepts that were sent and not answered, under which a guest may run that we know nothing of.',
+    ),
   receipt: recordRef.optional(),
+  expiresAt: time.optional().describe('As asked, or sooner if the receipt says so.'),
+  guest: z
+    .object({ network: z.string().optional(), hostKeys: z.array(z.string()).optional() })
+    .optional()
+    .describe('What the bidder reported of the guest.'),
   steps: z.array(step).optional(),
 });
 

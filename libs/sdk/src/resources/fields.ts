@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
 import { DID_PATTERN, ID_PATTERN, NAME_HINT, NAME_PATTERN } from '../names';
 
 export const name = z.string().regex(NAME_PATTERN, `must be ${NAME_HINT}`);
@@ -6,12 +7,23 @@ export const did = z.string().regex(DID_PATTERN);
 export const id = z.string().regex(ID_PATTERN);
 export const time = z.string().meta({ format: 'date-time' });
 
+export const duration = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(DURATION_PATTERN));
+
 export const clusterRef = z.object({ namespace: name, name, id });
 export const recordRef = z.object({ uri: z.string(), cid: z.string() });
 
 export const step = z.object({
   step: z.enum(['rfp', 'bid', 'accept', 'receipt', 'joined', 'ready']),
   at: time,
+});
+
+export const passedOver = z.object({
+  bidder: z.string(),
+  kind: z
+    .enum(['priced', 'refused', 'other'])
+    .describe('`refused` is a bid whose accept brought no receipt.'),
+  reason: z.string(),
+  bid: z.string().optional().describe('The at-uri of its bid.'),
 });
 
 /** Marks a list whose items are owned and merged one by one. */

@@ -7,7 +7,10 @@ const entry = z.object({
   claimUid: z.string(),
   node: z.object({ name, shape: name }),
   contract: vmSize,
-  secrets: z.object({ role: z.string() }).describe('The role whose workload token may join as this node.'),
+  secrets: z
+    .object({ role: z.string() })
+    .optional()
+    .describe('The role whose workload token may join as this node. An adopted node has none.'),
 });
 
 export const infraSpec = z.object({

@@ -1,15 +1,27 @@
-/** One node that a cluster holds, as its cloud provider describes it. */
-export interface Instance {
-  name: string;
-  providerId: string;
-  address: string;
-  podCidr: string;
-  labels: Record<string, string>;
+import * as z from 'zod';
+
+export const PROVIDER_PREFIX = 'ebbtide://';
+
+export function providerId(clusterId: string, rentalUid: string): string {
+  return `${PROVIDER_PREFIX}${clusterId}/${rentalUid}`;
 }
 
+const instance = z.object({
+  name: z.string(),
+  providerId: z.string(),
+  address: z.string(),
+  podCidr: z.string(),
+  labels: z.record(z.string(), z.string()),
+});
+
+export const snapshotSchema = z.object({
+  clusterId: z.string(),
+  version: z.int(),
+  instances: z.array(instance),
+});
+
+/** One node that a cluster holds, as its cloud provider describes it. */
+export type Instance = z.infer<typeof instance>;
+
 /** Every node that a cluster holds. It is always whole, and a higher version replaces a lower one. */
-export interface InstanceSnapshot {
-  clusterId: string;
-  version: number;
-  instances: Instance[];
-}
+export type InstanceSnapshot = z.infer<typeof snapshotSchema>;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, step, time } from './fields';
+import { clusterRef, did, name, passedOver, step, time } from './fields';
 import type { Resource } from './kind';
 import { shapeSchema } from './shape';
 
@@ -11,6 +11,9 @@ export const nodeClaimSpec = z.object({
   address: z.string().describe("The node's address inside the cluster."),
   podCidr: z.string(),
   reason: z.string().describe('Why the node was wanted.'),
+  expiresAt: time.optional().describe('When its contract is asked to end.'),
+  replaces: name.optional().describe('The node whose work it is to take over.'),
+  adopts: z.string().optional().describe('The uid of the vanished claim under which its node was rented.'),
 });
 
 export const nodeClaimStatus = z.object({
@@ -19,12 +22,37 @@ export const nodeClaimStatus = z.object({
     .meta({ default: 'Pending' }),
   message: z.string().optional().describe('Why the claim waits, is draining, or ended.'),
   bidder: z.string().optional(),
+  passedOver: z.array(passedOver).optional(),
+  nodeExpiry: z
+    .int()
+    .optional()
+    .describe('When its contract ends, in Unix seconds. Known from the receipt on.'),
   steps: z.array(step).optional(),
   records: z
     .array(z.string())
     .optional()
     .describe("The at-uris of its contract's records, in the order they were written."),
   key: z.string().optional().describe('The fingerprint of the one key that joined.'),
+  hardware: z
+    .object({ cpu: z.int(), memory: z.int() })
+    .optional()
+    .describe('What the guest said it has: thousandths of a core, and bytes.'),
+  undersized: z.boolean().optional().describe('The guest was smaller than its shape.'),
+  agentLog: z
+    .object({ at: time, lines: z.array(z.string()) })
+    .optional()
+    .describe("The guest's last log lines, until its Node is Ready."),
+  drain: z
+    .object({
+      mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force']),
+      since: time,
+    })
+    .optional()
+    .describe('How its pods are dealt with. `Deadline` deletes them, and `Force` does not wait for them.'),
+  kept: z
+    .object({ reason: z.string(), until: time })
+    .optional()
+    .describe('Why its last drain failed, and when another may start.'),
   teardown: z
     .enum(['Started', 'Done'])
     .optional()
@@ -37,6 +65,7 @@ export const nodeClaimStatus = z.object({
   endedAt: time.optional(),
 });
 
+export type PassedOver = z.infer<typeof passedOver>;
 export type Step = z.infer<typeof step>;
 export type NodeClaimSpec = z.infer<typeof nodeClaimSpec>;
 export type NodeClaimStatus = z.infer<typeof nodeClaimStatus>;

@@ -27,6 +27,11 @@ export function isHeld(claim: NodeClaim): boolean {
   return isLive(claim) && claim.status.teardown === undefined;
 }
 
+/** What names a claim's guest in its contract, its provider id and its tunnel. It outlasts an adoption. */
+export function rentalUid({ metadata, spec }: NodeClaim): string {
+  return spec.adopts ?? metadata.uid;
+}
+
 /** The sequence number of the newest claim, which a provision command must name. */
 export function lastSequence(claims: readonly NodeClaim[]): number {
   return claims.reduce((last, claim) => Math.max(last, claim.spec.sequence), 0);

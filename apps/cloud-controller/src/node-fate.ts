@@ -1,0 +1,24 @@
+import { isNodeReady } from '@ebbtide/controller-kit';
+import { PROVIDER_PREFIX, type Instance, type InstanceSnapshot } from '@ebbtide/sdk';
+import type { Node } from 'kubernetes-types/core/v1';
+
+/** Time for whoever made a Node with no provider id to report it Ready. */
+const NEWCOMER_MS = 15_000;
+
+/** A Node is matched by its provider id, or by its name if it has none. */
+export function instanceOf({ metadata, spec }: Node, { instances }: InstanceSnapshot): Instance | undefined {
+  return instances.find(({ name, providerId }) =>
+    spec?.providerID ? providerId === spec.providerID : name === metadata?.name,
+  );
+}
+
+/**
+ * From when a Node is to be deleted, if the snapshot says that its guest is gone. It says nothing of another
+ * provider's Node, or of one with no provider id that someone keeps Ready.
+ */
+export function deleteAt(node: Node, snapshot: InstanceSnapshot | undefined): number | undefined {
+  const id = node.spec?.providerID;
+  if (!snapshot || node.metadata?.deletionTimestamp || instanceOf(node, snapshot)) return undefined;
+  if (id) return id.startsWith(PROVIDER_PREFIX) ? 0 : undefined;
+  return isNodeReady(node) ? undefined : Date.parse(node.metadata?.creationTimestamp ?? '') + NEWCOMER_MS;
+}

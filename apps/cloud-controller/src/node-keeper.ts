@@ -1,0 +1,70 @@
+import { ifAbsent, Nodes, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { NodeClaims, type Instance } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { Node } from 'kubernetes-types/core/v1';
+import { deleteAt, instanceOf } from './node-fate';
+import { addressesOf, hasAddresses, identityPatch } from './node-identity';
+import { Snapshots } from './snapshots';
+
+/** Gives each Node the identity that the snapshot has for it, and deletes one whose guest is gone. */
+@Injectable()
+export class NodeKeeper implements OnApplicationBootstrap {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly snapshots: Snapshots,
+    private readonly log: Log,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const queue = new WorkQueue('nodes', this.log, (key) => this.reconcile(key).catch(ifAbsent));
+    this.tenants.onConnect((tenant) => {
+      tenant.watch(Nodes).onChange(({ metadata }) => queue.add(`${tenant.clusterId}/${metadata?.name}`));
+    });
+    this.snapshots.onChange((clusterId) => {
+      for (const { metadata } of this.tenants.get(clusterId)?.watch(Nodes).list() ?? [])
+        queue.add(`${clusterId}/${metadata?.name}`);
+    });
+  }
+
+  private async reconcile(key: string): Promise<Revisit> {
+    const [clusterId = '', name = ''] = key.split('/');
+    const tenant = this.tenants.get(clusterId);
+    const snapshot = this.snapshots.of(clusterId);
+    const node = tenant?.watch(Nodes).get(name);
+    if (!tenant || !snapshot || !node) return;
+    const instance = instanceOf(node, snapshot);
+    if (instance?.name === name) return this.initialize(tenant, node, instance);
+    const at = deleteAt(node, snapshot);
+    if (at === undefined) return;
+    return at > Date.now() ? { at } : this.remove(tenant, node);
+  }
+
+  private async initialize(tenant: Tenant, node: Node, instance: Instance): Promise<undefined> {
+    const ref = { name: instance.name };
+    const addressed = hasAddresses(node, instance)
+      ? node
+      : await tenant.api.patch(Nodes, ref, { status: { addresses: addressesOf(instance) } }, 'status');
+    const patch = identityPatch(addressed, instance);
+    if (patch) tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
+  }
+
+  /** The watched snapshot may be behind the stored one, and that behind the claims, so both are read first. */
+  private async remove({ api, clusterId }: Tenant, node: Node): Promise<undefined> {
+    const { name, uid } = node.metadata ?? {};
+    const namespace = this.hosting.cluster(clusterId)?.metadata.namespace;
+    if (!namespace) return;
+    const claim = await this.hosting.api.get(NodeClaims, { namespace, name });
+    if (
+      claim?.spec.cluster.id === clusterId &&
+      claim.status.teardown !== 'Done' &&
+      claim.status.phase !== 'Lost'
+    )
+      return;
+    if (deleteAt(node, await this.snapshots.current(clusterId)) === undefined) return;
+    await api.delete(Nodes, { name, uid });
+    this.log.info({ cluster: clusterId, node: name }, 'Deleted a Node whose guest is gone');
+  }
+}

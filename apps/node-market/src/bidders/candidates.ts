@@ -1,0 +1,29 @@
+import type { PassedOver } from '@ebbtide/sdk';
+import { describeExclusion, type Exclusion } from './exclusions';
+
+/** A claim waits for an exclusion that ends this soon. */
+const WORTH_WAITING_MS = 120_000;
+
+export type Candidates = { ask: string[] } | { waitUntil: number; why: string } | { nobody: string };
+
+/** Whom to ask for one contract's guest. */
+export function candidatesFor(
+  trusted: readonly string[],
+  wanted: { shape: string | undefined; passedOver: readonly PassedOver[] },
+  exclusions: readonly Exclusion[],
+  now: number,
+): Candidates {
+  const allowed = trusted.filter(
+    (did) => !wanted.passedOver.some(({ bidder, kind }) => bidder === did && kind === 'refused'),
+  );
+  const longest = (did: string): Exclusion | undefined =>
+    exclusions
+      .filter(({ bidder, shape }) => bidder === did && (shape ?? wanted.shape) === wanted.shape)
+      .sort((a, b) => b.until - a.until)[0];
+  const ask = allowed.filter((did) => !longest(did));
+  if (ask.length > 0) return { ask };
+  const [first] = allowed.flatMap((did) => longest(did) ?? []).sort((a, b) => a.until - b.until);
+  if (!first) return { nobody: 'No trusted bidder is left to ask. `ebb bidders` says why.' };
+  const why = `Every bidder has failed this cluster: ${first.bidder} is ${describeExclusion(first)}.`;
+  return first.until - now <= WORTH_WAITING_MS ? { waitUntil: first.until, why } : { nobody: why };
+}

@@ -1,0 +1,47 @@
+import type { NodeClaim } from '@ebbtide/sdk';
+import { endOf } from '../claims/backoff';
+
+const SETBACK_MS = 120_000;
+const UNDERSIZED_MS = 86_400_000;
+
+/** Why one cluster leaves a bidder out of its RFPs. */
+export interface Exclusion {
+  bidder: string;
+  /** It holds for this shape only. */
+  shape?: string;
+  /** Infinite if time alone does not end it. */
+  until: number;
+  reason: string;
+}
+
+/** From a cluster's claims. */
+export function exclusionsOf(claims: readonly NodeClaim[], now: number): Exclusion[] {
+  return claims.flatMap(causedBy).filter(({ until }) => until > now);
+}
+
+function causedBy(claim: NodeClaim): Exclusion[] {
+  const { name } = claim.metadata;
+  const { bidder, phase, undersized, releaseOverdue } = claim.status;
+  if (!bidder) return [];
+  const found: Exclusion[] = [];
+  if (phase === 'Failed' || phase === 'Lost')
+    found.push({ bidder, until: endOf(claim) + SETBACK_MS, reason: `${name} ended ${phase}` });
+  if (undersized) {
+    const shape = claim.spec.shape.name;
+    found.push({
+      bidder,
+      shape,
+      until: endOf(claim) + UNDERSIZED_MS,
+      reason: `it delivered less than a ${shape} for ${name}`,
+    });
+  }
+  // Or a bidder that confirms nothing would be left with one guest after another.
+  if (releaseOverdue)
+    found.push({ bidder, until: Infinity, reason: `it has not confirmed the release of ${name}` });
+  return found;
+}
+
+export function describeExclusion({ shape, until, reason }: Exclusion): string {
+  const time = until === Infinity ? '' : ` until ${new Date(until).toISOString()}`;
+  return `left out${shape ? ' for that shape' : ''}${time}, as ${reason}`;
+}

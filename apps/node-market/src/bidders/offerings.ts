@@ -1,0 +1,36 @@
+import {
+  endpointOf,
+  findOffering,
+  Invalid,
+  isAlive,
+  NSID,
+  parseSize,
+  type Endpoint,
+  type MarketReader,
+} from '@ebbtide/market';
+import type { ComputeContractSpec } from '@ebbtide/sdk';
+
+/**
+ * Where to call a bidder whose offering stands, and covers the size if one is given. Throws `Invalid` with
+ * the reason if there is no such place. A bidder that the operator lists needs no heartbeat.
+ */
+export async function vetOffering(
+  reader: MarketReader,
+  bidder: string,
+  { listed, size }: { listed: boolean; size?: ComputeContractSpec['size'] },
+): Promise<Endpoint> {
+  const offering = await findOffering(reader, bidder);
+  if (offering?.withdrawnAt) throw new Invalid('it has withdrawn its offering');
+  if (!offering?.appliesTo.includes(NSID.vm)) throw new Invalid('it offers no VMs');
+  const { maxCpus = Infinity, maxMem = '' } = offering;
+  if (size && (size.cpus > maxCpus || Number(parseSize(size.mem)) > (parseSize(maxMem) ?? Infinity)))
+    throw new Invalid(`it offers no VM with ${size.cpus} CPUs and ${size.mem}`);
+  if (!listed && !(await isAlive(reader, bidder, offering))) throw new Invalid('its heartbeat has stopped');
+  const endpoint = endpointOf(offering);
+  if (!endpoint) throw new Invalid('it has no HTTP endpoint');
+  const { port } = new URL(await reader.identities.urlOf(endpoint.url));
+  // Its audience would be `did:web:host:port`, which is no DID to a PDS.
+  if (endpoint.dialect === 'deno' && port)
+    throw new Invalid('its endpointUrl has a port, for which a PDS signs no token');
+  return endpoint;
+}

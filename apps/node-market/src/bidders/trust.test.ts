@@ -1,0 +1,33 @@
+import { expect, it } from '@jest/globals';
+import { standings } from './trust';
+
+function stateOf({ listed = false, denied = [] as string[], said = {}, above = [] as string[] | null }) {
+  const hearsay = {
+    judges: ['me', 'boss'],
+    vouches: new Map([['boss', new Map<string, boolean>(Object.entries(said))]]),
+    listed: ['x'],
+    principals: new Map(above ? [['x', above]] : []),
+  };
+  return standings({ bidders: listed ? ['x'] : [], deniedBidders: denied }, hearsay).find(
+    ({ did }) => did === 'x',
+  )!.state;
+}
+
+it.each<[string, string, Parameters<typeof stateOf>[0]]>([
+  ['untrusted', 'is only on a relay', {}],
+  ['trusted', 'is listed', { listed: true, above: null }],
+  ['trusted', 'is vouched for', { said: { x: true } }],
+  ['trusted', 'is the agent of one who is vouched for', { said: { firm: true }, above: ['firm'] }],
+  ['trusted', 'shares a principal with the requester', { above: ['boss'] }],
+  ['untrusted', 'is the agent of a stranger', { above: ['firm'] }],
+  ['untrusted', 'is vouched for, and may be the agent of anyone', { said: { x: true }, above: null }],
+  ['denied', 'is on the deny list, whoever wants it', { listed: true, said: { x: true }, denied: ['x'] }],
+  [
+    'denied',
+    'is the agent of one on the deny list',
+    { said: { x: true }, above: ['firm'], denied: ['firm'] },
+  ],
+  ['denied', 'is denounced', { listed: true, said: { x: false } }],
+])('a bidder is %s if it %s', (state, _, given) => {
+  expect(stateOf(given)).toBe(state);
+});

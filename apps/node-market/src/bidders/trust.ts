@@ -1,0 +1,64 @@
+import type { BidderReport } from '@ebbtide/sdk';
+
+/** What was read about whom one account may deal with. */
+export interface Hearsay {
+  /** The requester and the operator's vouchers, and the accounts above the requester. */
+  judges: string[];
+  /** By judge: true for a vouch, and false for a denouncement. */
+  vouches: ReadonlyMap<string, ReadonlyMap<string, boolean>>;
+  /** Found on a relay. */
+  listed: readonly string[];
+  /** By bidder: the accounts above it. A bidder whose accounts could not be read is absent. */
+  principals: ReadonlyMap<string, readonly string[]>;
+}
+
+export interface Standing extends Pick<BidderReport, 'did' | 'foundBy' | 'reason'> {
+  state: 'trusted' | 'untrusted' | 'denied';
+}
+
+interface Operator {
+  bidders: readonly string[];
+  deniedBidders: readonly string[];
+}
+
+/** Every bidder that is known, and whether it is trusted. */
+export function standings(operator: Operator, hearsay: Hearsay): Standing[] {
+  const sources = {
+    configured: new Set(operator.bidders),
+    vouch: new Set([...hearsay.vouches.values()].flatMap((said) => [...said.keys()])),
+    relay: new Set(hearsay.listed),
+  };
+  return [...new Set([...sources.configured, ...sources.vouch, ...sources.relay])].map((did) => ({
+    did,
+    foundBy: (['configured', 'vouch', 'relay'] as const).filter((source) => sources[source].has(did)),
+    ...judge(did, operator, hearsay),
+  }));
+}
+
+/** A word against a bidder outweighs every word for it. */
+function judge(
+  did: string,
+  operator: Operator,
+  { judges, vouches, principals }: Hearsay,
+): Pick<Standing, 'state' | 'reason'> {
+  const chain = [did, ...(principals.get(did) ?? [])];
+  const named = (who: string): string => (who === did ? 'it' : `${who}, whose agent it is`);
+  const said = (verdict: boolean, verb: string): string | undefined => {
+    for (const [by, verdicts] of vouches) {
+      const who = chain.find((each) => verdicts.get(each) === verdict);
+      if (who) return `${by} ${verb} ${named(who)}.`;
+    }
+    return undefined;
+  };
+  const denied = chain.find((each) => operator.deniedBidders.includes(each));
+  if (denied) return { state: 'denied', reason: `The operator's deny list has ${named(denied)}.` };
+  const denounced = said(false, 'denounces');
+  if (denounced) return { state: 'denied', reason: denounced };
+  if (operator.bidders.includes(did)) return { state: 'trusted', reason: 'The operator lists it.' };
+  if (!principals.has(did)) return { state: 'untrusted', reason: 'Its identity could not be read.' };
+  const shared = chain.slice(1).find((each) => judges.includes(each));
+  const reason = said(true, 'vouches for') ?? (shared && `It is an agent of ${shared}.`);
+  return reason
+    ? { state: 'trusted', reason }
+    : { state: 'untrusted', reason: 'Nobody whose word counts vouches for it.' };
+}

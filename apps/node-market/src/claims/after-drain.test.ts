@@ -1,0 +1,26 @@
+import { expect, it } from '@jest/globals';
+import { afterDrain } from './after-drain';
+
+const at = (ms: number) => new Date(ms).toISOString();
+const after = (mode: string, is: any, now = 0) =>
+  afterDrain(
+    { metadata: {}, status: { phase: 'Draining', drain: { mode, since: at(0) } } } as any,
+    { is, reason: 'why' },
+    now,
+  );
+
+it('starts the teardown of an empty node', () => {
+  expect(after('Evict', 'empty').status.teardown).toBe('Started');
+});
+
+it('puts a node that took work back in service, free to go again', () => {
+  expect(after('IfEmpty', 'kept')).toEqual({ status: { phase: 'Running' } });
+});
+
+it('waits ten minutes for evictions, and then pauses with the reason', () => {
+  expect(after('Evict', 'waiting', 599_999)).toMatchObject({ status: { phase: 'Draining' }, until: 600_999 });
+  expect(after('Evict', 'waiting', 600_000)).toEqual({
+    status: { phase: 'Running', kept: { reason: 'why', until: at(900_000) } },
+  });
+  expect(after('Deadline', 'waiting', 600_000).status.phase).toBe('Draining');
+});

@@ -1,0 +1,25 @@
+import { expiryOf, type NodeClaim, type NodeClaimStatus } from '@ebbtide/sdk';
+import type { DrainResult } from './drain';
+
+const LOOK_AGAIN_MS = 1_000;
+const DRAIN_LIMIT_MS = 600_000;
+/** Before a drain that failed is tried again. */
+const PAUSE_MS = 300_000;
+
+/** What a claim becomes after one pass of its drain, and when to look again. */
+export function afterDrain(
+  claim: NodeClaim,
+  result: DrainResult,
+  now: number,
+): { status: NodeClaimStatus; until?: number } {
+  const { status } = claim;
+  if (result.is === 'empty') return { status: { ...status, teardown: 'Started' } };
+  const { mode = 'IfEmpty', since = '' } = status.drain ?? {};
+  const tooLong = mode === 'Evict' && now - Date.parse(since) >= DRAIN_LIMIT_MS;
+  if (result.is === 'waiting' && !tooLong)
+    return { status, until: Math.min(now + LOOK_AGAIN_MS, expiryOf(claim)?.at ?? Infinity) };
+  // A node that only took work may go as soon as it is idle again.
+  const kept =
+    mode === 'IfEmpty' ? undefined : { reason: result.reason, until: new Date(now + PAUSE_MS).toISOString() };
+  return { status: { ...status, phase: 'Running', message: undefined, drain: undefined, kept } };
+}

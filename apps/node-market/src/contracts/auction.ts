@@ -1,0 +1,85 @@
+import type { PassedOver, Winner } from '@ebbtide/sdk';
+
+/** A bidder is worth waiting for only if it is this much better, so that chance differences cost no time. */
+const BETTER = { factor: 1.25, marginMs: 1_000 };
+
+export interface Entrant {
+  bidder: string;
+  /** Lower is better. */
+  expectedWaitMs: number;
+  /** Whether an acceptable bid may be held back for this bidder's. */
+  awaited: boolean;
+}
+
+export interface AuctionResult {
+  winner?: Winner;
+  passedOver: PassedOver[];
+  /** The bidders that were waited for in vain. */
+  late: string[];
+}
+
+/** Resolves to a bidder's acceptable bid, or to why there will be none. Until then it may note what holds it up. */
+export type Solicit = (
+  bidder: string,
+  closed: AbortSignal,
+  note: (reason: string) => void,
+) => Promise<Winner | PassedOver>;
+
+/**
+ * Asks all at once, and takes the best acceptable bid as soon as no better one can come. An acceptable bid
+ * waits for a better one no longer than the preference window.
+ */
+export function holdAuction(
+  entrants: readonly Entrant[],
+  solicit: Solicit,
+  { bidWindowMs, preferenceWindowMs }: { bidWindowMs: number; preferenceWindowMs: number },
+  cancelled: AbortSignal,
+): Promise<AuctionResult> {
+  const { promise, resolve } = Promise.withResolvers<AuctionResult>();
+  const closing = new AbortController();
+  const open = new Map(entrants.map((entrant) => [entrant, 'it did not bid in time']));
+  const passedOver: PassedOver[] = [];
+  const timers = [setTimeout(close, bidWindowMs)];
+  let best: { entrant: Entrant; winner: Winner } | undefined;
+
+  function better(): Entrant[] {
+    const bar = best?.entrant.expectedWaitMs ?? 0;
+    return [...open.keys()].filter(
+      ({ awaited, expectedWaitMs }) => awaited && expectedWaitMs * BETTER.factor + BETTER.marginMs < bar,
+    );
+  }
+
+  function close(): void {
+    timers.forEach(clearTimeout);
+    closing.abort();
+    const late = best ? better() : [...open.keys()];
+    const silent = late.map((entrant): PassedOver => ({
+      bidder: entrant.bidder,
+      kind: 'other',
+      reason: open.get(entrant) ?? '',
+    }));
+    resolve({
+      winner: best?.winner,
+      passedOver: [...passedOver, ...silent],
+      late: late.map(({ bidder }) => bidder),
+    });
+  }
+
+  function take(entrant: Entrant, answer: Winner | PassedOver): void {
+    if (closing.signal.aborted) return;
+    open.delete(entrant);
+    if ('reason' in answer) passedOver.push(answer);
+    else if (!best || entrant.expectedWaitMs < best.entrant.expectedWaitMs) {
+      best = { entrant, winner: answer };
+      timers.push(setTimeout(close, preferenceWindowMs));
+    }
+    if (open.size === 0 || (best && better().length === 0)) close();
+  }
+
+  cancelled.addEventListener('abort', close, { signal: closing.signal });
+  for (const entrant of entrants) {
+    const note = (reason: string): void => void (open.has(entrant) && open.set(entrant, reason));
+    void solicit(entrant.bidder, closing.signal, note).then((answer) => take(entrant, answer));
+  }
+  return promise;
+}

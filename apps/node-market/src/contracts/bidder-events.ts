@@ -1,0 +1,71 @@
+import {
+  authorOf,
+  eventKeys,
+  Events,
+  Invalid,
+  NSID,
+  parseAtUri,
+  sameRef,
+  VmHostKeys,
+  VmNetworks,
+  VmTerminations,
+  type EventKind,
+  type MarketReader,
+  type Ref,
+  type Stored,
+  type ValueOf,
+} from '@ebbtide/market';
+import type { Winner } from '@ebbtide/sdk';
+
+/** What a bidder says of a guest. */
+export interface News {
+  /** Why the guest ended. */
+  ended?: string;
+  network?: string;
+  hostKeys?: string[];
+}
+
+type Peer = Pick<Winner, 'bidder' | 'endpoint'>;
+
+/** Looks for an event under its computed key. */
+export async function findNews(
+  reader: MarketReader,
+  kind: EventKind,
+  receipt: Ref,
+  peer: Peer,
+): Promise<News | undefined> {
+  const event = await reader.find(peer.bidder, Events, eventKeys(kind, receipt.uri).event);
+  return event && readNews(reader, event, receipt, peer);
+}
+
+/** Throws `Invalid` unless the event is the bidder's signed word on this receipt. An unknown kind is no news. */
+export async function readNews(
+  reader: MarketReader,
+  event: Stored<ValueOf<typeof Events>>,
+  receipt: Ref,
+  { bidder, endpoint }: Peer,
+): Promise<News> {
+  const { payload, receipt: named } = (await reader.verified(event, endpoint.dialect)).value;
+  if (!sameRef(named, receipt) || authorOf(event) !== bidder)
+    throw new Invalid(`${event.uri} is about another contract`);
+  if (authorOf(payload) !== bidder) throw new Invalid(`The payload of ${event.uri} is in another repository`);
+  switch (parseAtUri(payload.uri).nsid) {
+    case NSID.vmTerminated:
+      return {
+        ended: (await reader.followSigned(payload, VmTerminations, endpoint.dialect)).value.reason.slice(
+          0,
+          64,
+        ),
+      };
+    case NSID.vmOnNetwork: {
+      const { kind, address } = (await reader.follow(payload, VmNetworks)).value;
+      return { network: [kind, address].filter(Boolean).join(' ').slice(0, 512) };
+    }
+    case NSID.vmHostKeys: {
+      const { keys } = (await reader.followSigned(payload, VmHostKeys, endpoint.dialect)).value;
+      return { hostKeys: keys.slice(0, 8).map(({ fingerprint }) => fingerprint.slice(0, 128)) };
+    }
+    default:
+      return {};
+  }
+}

@@ -1,0 +1,41 @@
+import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
+import { ifInvalid } from '@ebbtide/market';
+import { Infras, isDeleting } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Requesters } from '../contracts/requesters';
+import { NodeMarketSettings } from '../settings';
+import { InfraRecords, isPublished, PUBLISHED, recordOf } from './infra-record';
+import { Rentals } from './rentals';
+
+/** Mirrors each Infra into its owner's repository, where the operator has switched that on. */
+@Injectable()
+export class InfraPublisher implements OnApplicationBootstrap {
+  constructor(
+    private readonly settings: NodeMarketSettings,
+    private readonly hosting: Hosting,
+    private readonly rentals: Rentals,
+    private readonly requesters: Requesters,
+    private readonly log: Log,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const queue = new WorkQueue('infra-records', this.log, (id) => this.mirror(id));
+    this.rentals.infras.onChange(({ spec }) => queue.add(spec.cluster.id));
+  }
+
+  private async mirror(clusterId: string): Promise<Revisit> {
+    const infra = this.rentals.infraOf(clusterId);
+    if (!infra || !isPublished(infra)) return;
+    const owner = await this.requesters.of(infra.spec.account);
+    if (isDeleting(infra) || !this.settings.publishInfra) {
+      await owner.delete(InfraRecords, clusterId);
+      return void (await removeFinalizer(this.hosting.api, Infras, infra, PUBLISHED));
+    }
+    const standing = await this.requesters.reader.find(owner.did, InfraRecords, clusterId).catch(ifInvalid);
+    if (!isUnchanged(standing?.value, recordOf(infra)))
+      await owner.overwrite(InfraRecords, clusterId, recordOf(infra));
+    return undefined;
+  }
+}
