@@ -6,3 +6,4 @@ export * from './network';
 export * from './record';
 export * from './up';
 export * from './hosting-setup';
+export * from './atproto-accounts';

@@ -22,10 +22,18 @@ export async function generateAttestationKey(): Promise<string> {
 }
 
 /** What a signature covers: the record, the metadata, and the repository, so that it can't be replayed in another. */
+export function attestedForm(record: RecordValue, metadata: RecordValue, repository: string): RecordValue {
+  return { ...without(record, 'signatures'), $sig: { ...without(metadata, 'cid', 'signature'), repository } };
+}
+
+/** The CID of a value as it stands: `{$bytes}` counts as a map, and only a Uint8Array as bytes. */
+export function cidOf(value: RecordValue): CID {
+  const digest = createHash('sha256').update(dagCbor.encode(value)).digest();
+  return CID.createV1(dagCbor.code, createDigest(SHA_256, digest));
+}
+
 export function attestationCid(record: RecordValue, metadata: RecordValue, repository: string): CID {
-  const $sig = { ...without(metadata, 'cid', 'signature'), repository };
-  const bytes = dagCbor.encode({ ...without(record, 'signatures'), $sig });
-  return CID.createV1(dagCbor.code, createDigest(SHA_256, createHash('sha256').update(bytes).digest()));
+  return cidOf(attestedForm(record, metadata, repository));
 }
 
 /** The `cid` by which a receipt is bound to one accept in the requester's repository. */

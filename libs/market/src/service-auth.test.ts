@@ -49,11 +49,15 @@ const call = async (authorization: Promise<string> | string | undefined, input: 
 
 describe('CallVerifier', () => {
   it.each([
-    US,
-    `${US}#pdr_temp_market`,
-    'did:web:us.test:8443',
-    'did:web:us.test%3A8443#pdr_temp_compute_event',
-  ])('takes a call addressed to %s', async (aud) => {
+    [US, 'go'],
+    [`${US}#pdr_temp_market`, 'go'],
+    ['did:web:us.test:8443', 'deno'],
+    ['did:web:us.test%3A8443#pdr_temp_compute_event', 'deno'],
+  ])('takes a call addressed to %s, in the dialect %s', async (aud, dialect) => {
+    expect(await verifier.verifyCall(procedure, await bearer({ aud }), body)).toEqual({
+      input: body,
+      dialect,
+    });
     expect(await call(bearer({ aud }))).toEqual(body);
   });
 

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { parseAs, XrpcError } from './errors';
 import type { IdentityResolver } from './identity';
-import type { Procedure } from './procedures';
+import type { Endpoint, Procedure } from './procedures';
 import { parseAtUri } from './records';
 
 const claimsSchema = z.object({ iss: z.string(), aud: z.string(), lxm: z.string(), exp: z.number() });
@@ -16,6 +16,12 @@ export interface Server {
   answersFor(did: string): boolean;
   /** Asked before any look-up, so that a stranger can't make us fetch anything. */
   dealsWith(did: string): boolean;
+}
+
+export interface VerifiedCall<In> {
+  input: In;
+  /** Told by the form in which the token names this server. */
+  dialect: Endpoint['dialect'];
 }
 
 /** Checks the calls that come in from peers. */
@@ -33,7 +39,16 @@ export class CallVerifier {
     authorization: string | undefined,
     body: unknown,
   ): Promise<In> {
-    const caller = await this.callerOf(
+    return (await this.verifyCall(procedure, authorization, body)).input;
+  }
+
+  /** As `verify`, for a server that treats the dialects differently. */
+  async verifyCall<In>(
+    procedure: Procedure<In, unknown>,
+    authorization: string | undefined,
+    body: unknown,
+  ): Promise<VerifiedCall<In>> {
+    const { caller, dialect } = await this.callerOf(
       /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '',
       procedure.nsid,
     );
@@ -41,14 +56,18 @@ export class CallVerifier {
     if (parseAtUri(procedure.subject(input)).did !== caller) {
       throw new XrpcError(403, 'Forbidden', "The token's iss must be the author of the record.");
     }
-    return input;
+    return { input, dialect };
   }
 
-  private async callerOf(token: string, nsid: string): Promise<string> {
+  private async callerOf(
+    token: string,
+    nsid: string,
+  ): Promise<{ caller: string; dialect: Endpoint['dialect'] }> {
     const { iss, aud, lxm, exp } = claimsOf(token);
     const left = exp * 1_000 - Date.now();
     if (lxm !== nsid) throw unauthorized(`The token's lxm must be ${nsid}.`);
-    if (!this.isOurs(aud)) throw unauthorized("The token's aud must name this server.");
+    const dialect = this.dialectOf(aud);
+    if (!dialect) throw unauthorized("The token's aud must name this server.");
     if (left <= 0 || left > MAX_LIFETIME_MS)
       throw unauthorized("The token's exp must lie within the next hour.");
     if (!this.server.dealsWith(iss))
@@ -64,14 +83,16 @@ export class CallVerifier {
     // By what is signed, since one signature has several spellings.
     if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
     this.spent.set(signed, true);
-    return iss;
+    return { caller: iss, dialect };
   }
 
-  private isOurs(audience: string): boolean {
+  /** Undefined if the audience is not this server. */
+  private dialectOf(audience: string): Endpoint['dialect'] | undefined {
     const did = audience.replace(/#pdr_temp_(market|compute_event)$/, '');
-    return (
-      did.replace('%3A', ':') === `did:web:${new URL(this.server.url).host}` || this.server.answersFor(did)
-    );
+    const namesHost = did.replace('%3A', ':') === `did:web:${new URL(this.server.url).host}`;
+    if (!this.server.answersFor(did)) return namesHost ? 'deno' : undefined;
+    // Where the account is the did:web of this very host, only Go's fragment tells the two apart.
+    return namesHost && did === audience ? 'deno' : 'go';
   }
 }
 

@@ -1,4 +1,5 @@
 export * from './bridge';
 export * from './cloud-config';
+export * from './programs';
 export * from './sandbox';
-export type { GuestSpec } from './spec';
+export * from './spec';
