@@ -11,18 +11,18 @@ import {
   SubmitBid,
   Vms,
   XrpcError,
+  type Endpoint,
   type MarketReader,
   type OutputOf,
   type Participant,
   type Ref,
   type SubmitRfp,
 } from '@ebbtide/market';
-import type { Logger } from 'pino';
 import type { Config } from './config';
-import { GUEST_PATHS } from './guests';
+import { GUEST_PATHS, type Guests } from './guests';
 import { TOKEN_ROUTE } from './issuer';
 import { readOrder } from './order';
-import type { ContractStore } from './store';
+import type { Pushes } from './pushes';
 
 const RFP_OPEN_MS = 600_000;
 
@@ -32,22 +32,23 @@ export class Bidding {
     private readonly config: Config,
     private readonly reader: MarketReader,
     private readonly self: Participant,
-    private readonly store: ContractStore,
-    private readonly log: Logger,
+    private readonly guests: Guests,
+    private readonly pushes: Pushes,
   ) {}
 
-  async answer(rfpRef: Ref): Promise<OutputOf<typeof SubmitRfp>> {
-    const rfp = await this.reader.followSigned(rfpRef, Rfps);
-    const { payload, submitBid, createdAt = '' } = rfp.value;
-    if (Date.now() - Date.parse(createdAt) > RFP_OPEN_MS)
-      throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
+  async answer(rfpRef: Ref, dialect: Endpoint['dialect']): Promise<OutputOf<typeof SubmitRfp>> {
+    const rfp = await this.reader.followSigned(rfpRef, Rfps, dialect);
+    const { payload, submitBid, createdAt } = rfp.value;
+    const age = createdAt === undefined ? 0 : Date.now() - Date.parse(createdAt);
+    if (Number.isNaN(age)) throw new Invalid("The RFP's createdAt is not a time.");
+    if (age > RFP_OPEN_MS) throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
     if (authorOf(payload) !== authorOf(rfp))
       throw new Invalid("The RFP's payload must be in its author's repository.");
-    const order = readOrder((await this.reader.follow(payload, Vms)).value, this.config.largestGuest);
+    const order = readOrder((await this.reader.follow(payload, Vms)).value, this.config, Date.now());
     if ('unservable' in order)
       return { ok: true, declined: { kind: 'unservable', reason: order.unservable } };
-    if (!this.store.freeAddress(this.config.sandbox))
-      return { ok: true, declined: { kind: 'capacity', reason: 'it is full' } };
+    const room = this.guests.roomFor(order);
+    if ('full' in room) return { ok: true, declined: { kind: 'capacity', reason: room.full } };
 
     const key = bidKey(this.self.did, rfp);
     const [config, terms] = await Promise.all([
@@ -68,20 +69,8 @@ export class Bidding {
       config: strongRef(config),
       bidConfig: strongRef(config),
     };
-    const { uri, cid, value } = await this.self.create(
-      Bids,
-      key,
-      { ...fields, submitAccept: this.config.url },
-      'signed',
-    );
-    if (submitBid) {
-      // The push only hurries things: the reply names the bid, and its key can be computed.
-      this.self
-        .call(authorOf(rfp), { url: submitBid, dialect: 'go' }, SubmitBid, { uri, cid, record: value })
-        .catch((error: Error) =>
-          this.log.warn({ bid: uri, error: error.message }, 'A bid could not be pushed'),
-        );
-    }
-    return { ok: true, bidUri: uri, bidCid: cid };
+    const bid = await this.self.create(Bids, key, { ...fields, submitAccept: this.config.url }, 'signed');
+    this.pushes.send(SubmitBid, bid, { did: authorOf(rfp), url: submitBid, dialect });
+    return { ok: true, bidUri: bid.uri, bidCid: bid.cid };
   }
 }

@@ -1,38 +1,156 @@
-import { readFileSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { isCidr } from '@ebbtide/guarded-http';
-import { parseAs, parseSize } from '@ebbtide/market';
-import { parse } from 'yaml';
+import { formatSize, parseSize } from '@ebbtide/market';
+import parseDuration from 'parse-duration';
 import * as z from 'zod';
+import { measureMachine } from './machine';
 
-const did = z.string().regex(/^did:(plc|web):/, 'must be a did:plc or did:web');
-const path = z.string().startsWith('/', 'must be an absolute path');
-const size = z.string().refine((text) => parseSize(text) !== undefined, 'must be a size such as 4G or 1536M');
-const host = z.int().min(2).max(254);
+export const SMALLEST_MIB = 64;
+export const DEFAULTS = {
+  guests: 8,
+  lifetime: '24h',
+  plcUrl: 'https://plc.directory',
+  stateDir: '/var/lib/ebb-bidder',
+  portBehindProxy: 8_470,
+};
+const LONGEST_LIFETIME_MS = 8_760 * 3_600_000;
 
-const schema = z.strictObject({
-  account: z.strictObject({ did, appPassword: z.string().min(1) }),
-  /** The only accounts that are served: a sandbox is no wall against a stranger. */
-  serves: z.array(did).min(1).max(10_000),
-  url: z.url({ protocol: /^https?$/ }),
-  listen: z.strictObject({ host: z.string(), port: z.int().min(1).max(65_535) }),
-  plcUrl: z.url({ protocol: /^https?$/ }),
-  allowedRanges: z.array(z.string().refine(isCidr, 'must be an address range')).default([]),
-  stateDir: path,
-  largestGuest: z.strictObject({ cpus: z.int().min(1), mem: size, disk: size }),
-  sandbox: z.strictObject({
-    bridge: z.string().regex(/^[a-z0-9-]{1,15}$/),
-    /** The bridge's own address. Guests ask for their tokens there, on the port of `listen`. */
-    hostAddress: z.ipv4(),
-    /** The last parts of the addresses that guests get, in the bridge's /24. This is also the capacity. */
-    guestHosts: z.strictObject({ first: host, last: host }),
-    egress: z.boolean(),
-    cacheDir: path.optional(),
+// No message quotes a value: a password may have been put in the wrong place.
+const text = (hint: string, holds: (value: string) => boolean): z.ZodString =>
+  z
+    .string(`must be ${hint}`)
+    .refine((value) => value.length <= 1_024 && !/\p{Cc}/u.test(value) && holds(value), `must be ${hint}`);
+const whole = (min: number, max: number): z.ZodType<number> => {
+  const hint = `must be a whole number from ${min} to ${max}`;
+  return z.preprocess(
+    (value) => (typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value),
+    z.number(hint).refine((value) => Number.isInteger(value) && value >= min && value <= max, hint),
+  );
+};
+/** In YAML, a section whose lines are all left out is null. */
+const section = <S extends z.ZodRawShape>(fields: S): z.ZodType<z.infer<z.ZodObject<S>>> =>
+  z.preprocess(
+    (value) => value ?? {},
+    z.strictObject(fields, `must be a map of ${Object.keys(fields).join(', ')}`),
+  );
+
+const did = text('a did:plc or did:web, not a handle', (value) =>
+  /^did:(plc:[a-z2-7]{24}|web:[a-z0-9.-]+(%3A\d+)?)$/.test(value),
+);
+const path = text('an absolute path', (value) => value.startsWith('/'));
+const size = text(
+  `a whole size of at least ${SMALLEST_MIB}M, such as 4G or 1536M`,
+  (value) => Number(parseSize(value)) >= SMALLEST_MIB,
+);
+const origin = text('an http or https URL with no path, query or password', (value) => {
+  const url = URL.parse(value);
+  return /^https?:\/\//i.test(value) && url?.href === `${url?.origin}/` && url.port !== '0';
+}).transform((value) => new URL(value).origin);
+const lifetime = text('a duration from 1s to 8760h, such as 90m or 1h30m', (value) => {
+  // The library would also guess at a bare number, and pass over words that it does not know.
+  const ms = /^(\d+(\.\d+)?(ms|s|m|h))+$/.test(value) ? Number(parseDuration(value)) : 0;
+  return ms >= 1_000 && ms <= LONGEST_LIFETIME_MS;
+});
+const cpus = whole(1, 4_096);
+
+/** The settings as a provider gives them, in a file or by flags. */
+export const settingsSchema = section({
+  account: section({
+    did,
+    appPassword: text(
+      'one line of text, in quotes if it looks like a number',
+      (value) => value !== '',
+    ).optional(),
+    appPasswordFile: path.optional(),
   }),
+  /** The only accounts that are served: a sandbox is no wall against a stranger. */
+  serves: z.array(did, 'must be a list of 1 to 10000 DIDs').min(1).max(10_000),
+  url: origin,
+  listen: section({
+    host: text(
+      'an IP address or a host name',
+      (value) => isIP(value) !== 0 || /^[a-z0-9.-]+$/i.test(value),
+    ).optional(),
+    port: whole(1, 65_535).optional(),
+  }).optional(),
+  plcUrl: origin.default(DEFAULTS.plcUrl),
+  allowedRanges: z
+    .array(text('an address range such as 192.168.1.0/24', isCidr), 'must be a list of address ranges')
+    .default([]),
+  stateDir: path.default(DEFAULTS.stateDir),
+  lifetime: lifetime.default(DEFAULTS.lifetime),
+  capacity: section({
+    guests: whole(1, 253).optional(),
+    cpus: cpus.optional(),
+    mem: size.optional(),
+  }).optional(),
+  largestGuest: section({ cpus: cpus.optional(), mem: size.optional(), disk: size.optional() }).optional(),
+  sandbox: section({
+    bridge: text('a name of up to 15 letters, digits and hyphens', (value) =>
+      /^[a-z0-9][a-z0-9-]{0,14}$/i.test(value),
+    ).optional(),
+    /** The bridge's own address, in a /24. */
+    hostAddress: text(
+      'an IPv4 address that ends in 1 to 254',
+      (value) => isIP(value) === 4 && !/\.(0|255)$/.test(value),
+    ).optional(),
+    /** The last parts of the addresses that guests get, in that /24. */
+    guestHosts: section({ first: whole(2, 254), last: whole(2, 254) })
+      .refine(({ first, last }) => first <= last, 'must not have first above last')
+      .optional(),
+    egress: z.boolean('must be true or false').default(true),
+    cacheDir: path.optional(),
+  })
+    .refine(({ bridge, hostAddress }) => !bridge || hostAddress, {
+      path: ['hostAddress'],
+      error: 'is needed with a named bridge',
+    })
+    .prefault({}),
 });
 
-export type Config = z.infer<typeof schema>;
+type Settings = z.infer<typeof settingsSchema>;
 
-export function loadConfig(file: string): Config {
-  // A pretty error would quote the line, which may hold the password.
-  return parseAs(schema, parse(readFileSync(file, 'utf8'), { prettyErrors: false }), file);
+/** The settings with every default filled in. */
+export interface Config extends Pick<Settings, 'serves' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
+  account: { did: string; appPassword: string };
+  listen: { host: string; port: number };
+  lifetimeMs: number;
+  capacity: { guests: number; cpus?: number; mem?: string };
+  largestGuest: { cpus: number; mem: string; disk: string };
+  sandbox: Settings['sandbox'] & { guestHosts: { first: number; last: number } };
+}
+
+export function completeConfig({ lifetime, ...settings }: Settings, appPassword: string): Config {
+  const { account, url, listen, stateDir, capacity, largestGuest, sandbox } = settings;
+  const machine = measureMachine(stateDir);
+  const largest = {
+    cpus: machine.cpus,
+    // The host keeps a quarter of its memory. A guest's disk takes only the room that is written to.
+    mem: formatSize(machine.memoryBytes * 0.75),
+    disk: formatSize(machine.diskBytes),
+    ...largestGuest,
+  };
+  // A guest above a total would never fit, so it is not offered.
+  largest.cpus = Math.min(largest.cpus, capacity?.cpus ?? Infinity);
+  if (capacity?.mem && Number(parseSize(capacity.mem)) < Number(parseSize(largest.mem)))
+    largest.mem = capacity.mem;
+  const hosts = sandbox.guestHosts;
+  return {
+    ...settings,
+    account: { did: account.did, appPassword },
+    listen: { ...listenerFor(new URL(url)), ...listen },
+    lifetimeMs: Number(parseDuration(lifetime)),
+    capacity: { guests: hosts ? hosts.last - hosts.first + 1 : DEFAULTS.guests, ...capacity },
+    largestGuest: largest,
+    sandbox: { ...sandbox, guestHosts: hosts ?? { first: 2, last: 254 } },
+  };
+}
+
+/** The bidder speaks no TLS, so an https URL means a proxy in front of it. */
+function listenerFor({ protocol, hostname, port }: URL): Config['listen'] {
+  if (protocol === 'https:') return { host: '127.0.0.1', port: DEFAULTS.portBehindProxy };
+  const name = hostname.replace(/^\[|\]$/g, '');
+  const isLoopback = /^(localhost|127(\.\d+){3}|::1)$/.test(name);
+  const everywhere = isIP(name) === 6 ? '::' : '0.0.0.0';
+  return { host: isLoopback ? name : everywhere, port: Number(port || 80) };
 }

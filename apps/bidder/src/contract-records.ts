@@ -11,6 +11,7 @@ import {
   sameRef,
   strongRef,
   eventKeys,
+  VmNetworks,
   Vms,
   VmTerminations,
   type MarketReader,
@@ -21,6 +22,8 @@ import {
   type ValueOf,
 } from '@ebbtide/market';
 import type { Contract } from './store';
+
+const BID_OPEN_MS = 86_400_000;
 
 /** The records behind an accept, in the form that a guest finds in its `accept.json`. */
 export async function readAccepted(
@@ -37,6 +40,8 @@ export async function readAccepted(
   ]);
   if (!sameRef(bid.value.rfp, rfp) || !bid.value.config)
     throw new Invalid('The accepted bid is for another RFP.');
+  if (Date.now() - Date.parse(String(bid.value['createdAt'])) > BID_OPEN_MS)
+    throw new Invalid('The accepted bid is over 24 hours old.');
   const [vm, config] = await Promise.all([
     reader.follow(rfp.value.payload, Vms),
     reader.follow(bid.value.config, Configs),
@@ -44,7 +49,11 @@ export async function readAccepted(
   return { accept, rfp, bid, bid_config: config, vm };
 }
 
-export function writeReceipt(self: Participant, { accept, vm }: Contract, url: string): Promise<Ref> {
+export function writeReceipt(
+  self: Participant,
+  { accept, vm, expiresAt }: Contract,
+  url: string,
+): Promise<Ref> {
   const fields = {
     $type: Receipts.nsid,
     createdAt: new Date().toISOString(),
@@ -53,9 +62,21 @@ export function writeReceipt(self: Participant, { accept, vm }: Contract, url: s
     accept: strongRef(accept),
     payload: strongRef(vm),
     submitEvent: url,
+    ...(expiresAt && { expiresAt }),
   };
   const cid = receiptBinding(fields, accept.value, authorOf(accept));
   return self.create(Receipts, receiptKey(accept), { ...fields, cid }, 'signed');
+}
+
+/** Returns the `market.event`. */
+export async function writeOnNetwork(
+  self: Participant,
+  receipt: Ref,
+  address: string,
+): Promise<Stored<unknown>> {
+  const keys = eventKeys('onNetwork', receipt.uri);
+  const payload = await self.create(VmNetworks, keys.payload, { kind: 'sandbox', address }, 'signed');
+  return writeEvent(self, keys.event, receipt, payload);
 }
 
 /** Returns the `market.event`. */
@@ -71,10 +92,9 @@ export async function writeTermination(
     { ...end, request: request && strongRef(request) },
     'signed',
   );
-  return self.create(
-    Events,
-    keys.event,
-    { receipt: strongRef(receipt), payload: strongRef(payload) },
-    'signed',
-  );
+  return writeEvent(self, keys.event, receipt, payload);
+}
+
+function writeEvent(self: Participant, key: string, receipt: Ref, payload: Ref): Promise<Stored<unknown>> {
+  return self.create(Events, key, { receipt: strongRef(receipt), payload: strongRef(payload) }, 'signed');
 }

@@ -8,11 +8,12 @@ import {
   workloadSubject,
   XrpcError,
   type MarketReader,
+  type ValueOf,
 } from '@ebbtide/market';
 import { calculateJwkThumbprint, SignJWT, type JWK } from 'jose';
 import * as z from 'zod';
 import type { Config } from './config';
-import type { ContractStore } from './store';
+import type { Contract, ContractStore } from './store';
 
 export const TOKEN_ROUTE = '/v1/oidc/issue';
 
@@ -59,9 +60,8 @@ export class Issuer {
     if (sub !== own) throw new XrpcError(403, 'Forbidden', `sub must be ${own}.`);
 
     const iss = this.config.url;
-    const grant = await this.reader.find(requester, RbacGrants, rbacKey(contract.accept.uri));
-    const granted = grant?.value.roles[contract.role]?.definition;
-    if (granted?.aud !== aud || granted.sub !== sub || granted.iss !== iss) {
+    const granted = (await this.grantsFor(contract)).map(({ roles }) => roles[contract.role]?.definition);
+    if (!granted.some((each) => each?.aud === aud && each.sub === sub && each.iss === iss)) {
       throw new XrpcError(403, 'Forbidden', 'The requester has not granted this audience to this guest.');
     }
     const token = await new SignJWT({ iss, aud, sub, wid_sub: sub })
@@ -70,5 +70,15 @@ export class Issuer {
       .setExpirationTime(`${ttl}s`)
       .sign(this.key);
     return { token };
+  }
+
+  private async grantsFor({ accept, dialect }: Contract): Promise<ValueOf<typeof RbacGrants>[]> {
+    const requester = authorOf(accept);
+    const byKey = await this.reader.find(requester, RbacGrants, rbacKey(accept.uri));
+    if (byKey) return [byKey.value];
+    // In the Deno dialect a grant's key is a time, which can't be computed.
+    return dialect === 'deno'
+      ? (await this.reader.list(requester, RbacGrants)).map(({ value }) => value)
+      : [];
   }
 }

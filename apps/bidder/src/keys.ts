@@ -1,7 +1,10 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readState, writeState } from '@ebbtide/host';
 import { generateAttestationKey } from '@ebbtide/market';
 import { exportJWK, generateKeyPair, type JWK } from 'jose';
+
+const FILE = 'keys.json';
 
 export interface Keys {
   /** Signs records. */
@@ -12,11 +15,16 @@ export interface Keys {
 
 /** Made at the first start, and kept. */
 export async function loadKeys(stateDir: string): Promise<Keys> {
-  const file = join(stateDir, 'keys.json');
+  const file = join(stateDir, FILE);
   const stored = readState<Keys>(file);
   if (stored) return stored;
   const { privateKey } = await generateKeyPair('ES256', { extractable: true });
   const keys = { attestation: await generateAttestationKey(), issuer: await exportJWK(privateKey) };
   writeState(file, keys);
   return keys;
+}
+
+/** Whether a bidder has ever started in the folder. */
+export function hasKeys(stateDir: string): boolean {
+  return existsSync(join(stateDir, FILE));
 }

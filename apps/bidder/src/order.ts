@@ -1,15 +1,22 @@
 import { parseSize, type ValueOf, type Vms } from '@ebbtide/market';
 import { parseCloudConfig, type GuestSpec } from '@ebbtide/sandbox';
-import type { Config } from './config';
+import * as z from 'zod';
+import { SMALLEST_MIB, type Config } from './config';
 
-export type Order = Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB' | 'cloudConfig'>;
+export interface Order extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB' | 'cloudConfig'> {
+  /** When the contract would end, if it began now. */
+  expiresAt: string;
+}
 
-const SMALLEST_MIB = 64;
+/** What the market gives a VM that names no end. */
+const UNNAMED_LIFETIME_MS = 86_400_000;
+const time = z.iso.datetime({ offset: true });
 
 /** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it. */
 export function readOrder(
   vm: ValueOf<typeof Vms>,
-  largest: Config['largestGuest'],
+  { largestGuest: largest, lifetimeMs }: Pick<Config, 'largestGuest' | 'lifetimeMs'>,
+  now: number,
 ): Order | { unservable: string } {
   const mebibytes = (field: 'mem' | 'disk', asked: string): number => {
     const size = parseSize(asked);
@@ -26,8 +33,17 @@ export function readOrder(
       memoryMiB: mebibytes('mem', mem),
       diskMiB: mebibytes('disk', disk),
       cloudConfig: parseCloudConfig(user_data),
+      expiresAt: new Date(Math.min(askedEnd(vm.expiresAt, now), now + lifetimeMs)).toISOString(),
     };
   } catch (error) {
     return { unservable: (error as Error).message };
   }
+}
+
+function askedEnd(expiresAt: string | undefined, now: number): number {
+  if (expiresAt === undefined) return now + UNNAMED_LIFETIME_MS;
+  if (!time.safeParse(expiresAt).success)
+    throw new Error('expiresAt must be a time such as 2030-01-31T12:00:00Z');
+  if (Date.parse(expiresAt) <= now) throw new Error('expiresAt has passed');
+  return Date.parse(expiresAt);
 }

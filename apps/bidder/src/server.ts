@@ -1,10 +1,11 @@
-import { listen } from '@ebbtide/host';
+import { listen, type HostPort } from '@ebbtide/host';
 import {
   CallVerifier,
   SubmitAccept,
   SubmitEvent,
   SubmitRfp,
   XrpcError,
+  type Endpoint,
   type MarketReader,
   type Procedure,
 } from '@ebbtide/market';
@@ -34,14 +35,18 @@ export async function serveMarket(
     answersFor: (did) => did === config.account.did,
     dealsWith: (did) => config.serves.includes(did),
   });
-  const serve = <In, Out>(procedure: Procedure<In, Out>, handle: (input: In) => Promise<Out>): void => {
-    app.post(`/xrpc/${procedure.nsid}`, async ({ headers, body }) =>
-      handle(await verifier.verify(procedure, headers.authorization, body)),
-    );
+  const serve = <In, Out>(
+    procedure: Procedure<In, Out>,
+    handle: (input: In, dialect: Endpoint['dialect']) => Promise<Out>,
+  ): void => {
+    app.post(`/xrpc/${procedure.nsid}`, async ({ headers, body }) => {
+      const { input, dialect } = await verifier.verifyCall(procedure, headers.authorization, body);
+      return handle(input, dialect);
+    });
   };
-  serve(SubmitRfp, ({ rfpUri, rfpCid }) => bidding.answer({ uri: rfpUri, cid: rfpCid }));
-  serve(SubmitAccept, async ({ acceptUri, acceptCid }) => {
-    const { uri, cid } = await contracts.accept({ uri: acceptUri, cid: acceptCid });
+  serve(SubmitRfp, ({ rfpUri, rfpCid }, dialect) => bidding.answer({ uri: rfpUri, cid: rfpCid }, dialect));
+  serve(SubmitAccept, async ({ acceptUri, acceptCid }, dialect) => {
+    const { uri, cid } = await contracts.accept({ uri: acceptUri, cid: acceptCid }, dialect);
     return {
       ok: true,
       id: uri.slice(uri.lastIndexOf('/') + 1),
@@ -52,7 +57,7 @@ export async function serveMarket(
       submitEvent: config.url,
     };
   });
-  serve(SubmitEvent, (event) => contracts.take(event).then(() => ({ ok: true })));
+  serve(SubmitEvent, (event, dialect) => contracts.take(event, dialect).then(() => ({ ok: true })));
   app.get('/.well-known/keys', () => issuer.publicKeys());
   app.get('/.well-known/openid-configuration', () => ({
     issuer: config.url,
@@ -63,11 +68,11 @@ export async function serveMarket(
 }
 
 /** What guests call, on their bridge. */
-export async function serveGuests(config: Config, issuer: Issuer, log: Logger): Promise<void> {
+export async function serveGuests(address: HostPort, issuer: Issuer, log: Logger): Promise<void> {
   const app = createApp(log);
   app.post(TOKEN_ROUTE, ({ headers, body }) => issuer.issue(headers.authorization, body));
   await app.ready();
-  await listen(app.server, { host: config.sandbox.hostAddress, port: config.listen.port });
+  await listen(app.server, address);
 }
 
 function createApp(log: Logger): FastifyInstance {

@@ -1,8 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { listFolder, readState, writeState } from '@ebbtide/host';
-import type { Accepts, Ref, Stored, ValueOf } from '@ebbtide/market';
-import type { Config } from './config';
+import type { Accepts, Endpoint, Ref, Stored, ValueOf } from '@ebbtide/market';
 
 /** A contract, from its accept until its end has been published. */
 export interface Contract {
@@ -14,7 +13,13 @@ export interface Contract {
   address: string;
   /** The hash of the secret with which the guest logs in to the issuer. */
   loginHash: string;
+  /** These three are absent from a contract that an earlier version stored. Its receipt named no end. */
+  size?: { cpus: number; memoryMiB: number };
+  expiresAt?: string;
+  dialect?: Endpoint['dialect'];
   receipt?: Ref;
+  /** Whether its `vm.onNetwork` is published. */
+  announced?: boolean;
   end?: { reason: string; observedAt: string; request?: Ref };
 }
 
@@ -47,15 +52,5 @@ export class ContractStore {
   remove({ id }: Contract): void {
     rmSync(join(this.folder, `${id}.json`), { force: true });
     this.contracts.delete(id);
-  }
-
-  /** An address for one more guest, or undefined if the bidder is full. */
-  freeAddress({ hostAddress, guestHosts }: Config['sandbox']): string | undefined {
-    const taken = new Set(this.all().map(({ address }) => address));
-    for (let host = guestHosts.first; host <= guestHosts.last; host++) {
-      const address = hostAddress.replace(/\d+$/, String(host));
-      if (!taken.has(address)) return address;
-    }
-    return undefined;
   }
 }

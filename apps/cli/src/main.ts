@@ -1,5 +1,6 @@
 import { messageOf } from '@ebbtide/sdk';
 import { Command } from 'commander';
+import { addBidderCommand } from './bidder';
 import { addClusterCommands } from './cluster';
 import { addLocalCommands } from './local/commands';
 import { addNodeCommands } from './nodes';
@@ -11,6 +12,7 @@ const program = new Command('ebb')
 addClusterCommands(program);
 addNodeCommands(program);
 addLocalCommands(program);
+addBidderCommand(program);
 
 // A reader that has gone, such as `head`, must not keep a stack from being taken down.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);

@@ -1,0 +1,53 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { LineCounter, parseDocument } from 'yaml';
+
+const MAX_BYTES = 2 ** 20;
+
+/** Reads no more than the limit, whatever the path leads to. Takes UTF-8, or UTF-16 with its mark. */
+export function readText(file: string): string {
+  const buffer = Buffer.alloc(MAX_BYTES + 1);
+  let length = 0;
+  try {
+    const descriptor = openSync(file, 'r');
+    try {
+      for (let read = -1; read !== 0 && length < buffer.length; length += read)
+        read = readSync(descriptor, buffer, length, buffer.length - length, null);
+    } finally {
+      closeSync(descriptor);
+    }
+  } catch (cause) {
+    // Without the path, which the caller may not want to show.
+    throw new Error(
+      `can't be read: ${/^\w+: ([^,]+)/.exec((cause as Error).message)?.[1] ?? 'it is not a path'}`,
+      { cause },
+    );
+  }
+  if (length > MAX_BYTES) throw new Error('must have at most 1 MiB');
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[buffer.toString('hex', 0, 2)] ?? 'utf-8';
+  return new TextDecoder(encoding).decode(buffer.subarray(0, length)).replace(/\r\n?/g, '\n');
+}
+
+/** The parser's own messages are not shown, because some quote the text, which may hold the password. */
+export function readConfigFile(file: string): Record<string, unknown> {
+  const lineCounter = new LineCounter();
+  // Text that was copied from a web page has no-break spaces.
+  const text = readText(file).replaceAll('\u00A0', ' ');
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
+  const faults = [...document.errors, ...document.warnings].map(
+    ({ code, pos }) => `line ${lineCounter.linePos(pos[0]).line}: ${code.toLowerCase().replaceAll('_', ' ')}`,
+  );
+  if (faults.length > 0)
+    throw new Error(`is not YAML or JSON (${[...new Set(faults)].slice(0, 5).join('; ')})`);
+  let value: unknown;
+  try {
+    value = document.toJS() ?? {};
+  } catch {
+    throw new Error("has an alias that can't be resolved. Put a value that starts with * in quotes");
+  }
+  if (!isMap(value)) throw new Error('must be a map of settings');
+  return value;
+}
+
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,46 @@
+import { spawnSync } from 'node:child_process';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { pollUntil, signalIfRunning } from '@ebbtide/host';
+
+const GRACE_MS = 20_000;
+
+/** Keeps a state folder to one process. The kernel lets go of the lock when that ends, however it ends. */
+export class StateLock {
+  private readonly file: string;
+  private readonly descriptor: number;
+
+  constructor(private readonly stateDir: string) {
+    fs.mkdirSync(stateDir, { recursive: true });
+    this.file = join(stateDir, 'lock');
+    this.descriptor = fs.openSync(this.file, 'a', 0o600);
+  }
+
+  take(): void {
+    if (!this.tryTake()) throw new Error(`Another bidder, process ${this.holder()}, uses ${this.stateDir}.`);
+  }
+
+  /** Asks the bidder that holds it to end. */
+  async takeOver(): Promise<void> {
+    if (this.tryTake()) return;
+    const pid = this.holder();
+    if (pid > 0) signalIfRunning(pid, 'SIGTERM');
+    await pollUntil(() => this.tryTake(), { timeoutMs: GRACE_MS, intervalMs: 100 });
+    this.take();
+  }
+
+  private holder(): number {
+    return Number(fs.readFileSync(this.file, 'utf8'));
+  }
+
+  /** Node has no flock. The lock belongs to the open file, so it outlasts the program that takes it for us. */
+  private tryTake(): boolean {
+    const { status, error } = spawnSync('flock', ['--nonblock', '3'], {
+      stdio: ['ignore', 'ignore', 'inherit', this.descriptor],
+    });
+    if (error) throw new Error(`Can't run flock, of the package util-linux: ${error.message}`);
+    if (status !== 0) return false;
+    fs.writeFileSync(this.file, String(process.pid));
+    return true;
+  }
+}
