@@ -114,7 +114,8 @@ describe('a guest whose Node is refused', () => {
 
 describe('with a node', () => {
   it('that is named past a Node of another provider, which is left alone', async () => {
-    await cluster.apply(node('books-node1', 'elsewhere://1'));
+    // The policy of the last test takes a moment to lapse.
+    await eventually(() => cluster.apply(node('books-node1', 'elsewhere://1')));
     await eventually(async () => expect(await nodeNames()).toEqual(['books-node1']));
     await cluster.apply(deployment('app', 1));
     await untilServing();
@@ -243,6 +244,16 @@ describe('with a node', () => {
     }
     await cluster.untilClaim({ phase: 'Running' });
     expect((await cluster.get('node', metadata.name)).spec.unschedulable).toBeUndefined();
+  });
+
+  it("a node that is kept keeps someone else's cordon", async () => {
+    const { metadata } = await cluster.lastClaim();
+    await cluster.kubectl('cordon', metadata.name);
+    expect(
+      await bus.send('ebb.v1.node-market.release', { claimUid: metadata.uid, reason: 'A test.' }),
+    ).toEqual({ outcome: 'draining' });
+    await cluster.untilClaim({ phase: 'Running' });
+    expect((await cluster.get('node', metadata.name)).spec.unschedulable).toBe(true);
   });
 
   it('deleting the Infra ends its contract first, and a new Infra takes the next claim', async () => {

@@ -51,10 +51,12 @@ const collections: market.Collection<any>[] = Object.values(market).filter(
     await eventually(() => gather(event('onNetwork')));
     // The grant is deleted with the release.
     await gather(`at://${stack.account}/${NSID.rbac}/${market.rbacKey(uri)}`);
-    const [claim] = await cluster.claims();
+
     await cluster.kubectl('delete', 'pod', 'app');
     await cluster.untilNoNodes();
-    await gather(`at://${stack.account}/${NSID.event}/release-${claim!.metadata.uid}`);
+    await gather(
+      `at://${stack.account}/${NSID.event}/release-${market.receiptKey((await reader.find(bidder, market.Receipts, market.receiptKey(accept)))!)}`,
+    );
     await gather(event('terminated'));
     for (const nsid of [NSID.offering, NSID.heartbeat]) await gather(`at://${bidder}/${nsid}/self`);
   });

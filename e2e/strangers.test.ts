@@ -3,7 +3,7 @@ import * as market from '@ebbtide/market';
 import { generateKeyPair } from '@ebbtide/pki';
 import { GatewayClient, LABELS, type Hardware, type NodeClaim } from '@ebbtide/sdk';
 import { refusing, TestCluster } from './support/cluster';
-import { participant } from './support/market';
+import { participant, readerOf } from './support/market';
 import { Peer, Vouching } from './support/peer';
 import { eventually } from './support/shell';
 import { Stack } from './support/stack';
@@ -201,6 +201,75 @@ describe('a bidder that delivers less than was asked', () => {
     });
     expect([status.records, bidder.booted]).toEqual([undefined, 1]);
     expect(await stack.ebb('bidders')).toMatch(new RegExp(`${bidder.did} +excluded .*delivered less`));
+  });
+});
+
+describe('a receipt that ends the guest sooner than was asked', () => {
+  it.each([
+    [3_600, 'Running'],
+    [30, 'Failed'],
+  ])('in %d seconds makes the claim %s', async (seconds, phase) => {
+    const end = Math.floor(Date.now() / 1_000) + seconds;
+    (await peer('deno', 'go')).promises = { expiresAt: new Date(end * 1_000).toISOString() };
+    await rent();
+    await cluster.untilClaim({
+      phase,
+      ...(phase === 'Running' ? { nodeExpiry: end } : { message: expect.stringContaining('too soon') }),
+    });
+  });
+});
+
+describe('a bidder that was passed over', () => {
+  it('had no guest admitted without a receipt, and gets back one whose receipt comes after the claim has ended', async () => {
+    const bidder = await peer('deno', 'go');
+    const refuse = Promise.withResolvers<undefined>();
+    bidder.before = async (procedure, response) => {
+      if (procedure !== 'submitAccept') return false;
+      if (bidder.calls.length === 2) response.destroy();
+      else await refuse.promise.then(() => response.writeHead(409).end());
+      return true;
+    };
+    await rent();
+    const claim = await cluster.untilClaim({ bidder: bidder.did });
+    const accept = await readerOf(stack).follow((await contract()).status.accept, market.Accepts);
+    await expect(join(bidder, claim)).rejects.toThrow('no receipt yet');
+    refuse.resolve(undefined);
+    expect(
+      (await cluster.untilClaim({ phase: 'Failed', teardown: 'Done' })).status.releaseOverdue,
+    ).toBeUndefined();
+    await bidder.boot(accept);
+    await eventually(() => expect([bidder.booted, bidder.guests.size]).toEqual([1, 0]));
+    // It would go on looking for ten minutes.
+    const { namespace, name } = (await contract()).metadata;
+    await stack.hosting(
+      'patch',
+      'computecontract',
+      '-n',
+      namespace,
+      name,
+      '--type=merge',
+      '-p',
+      '{"metadata":{"finalizers":[]}}',
+    );
+  });
+});
+
+describe("an account's sign-in", () => {
+  it('outlasts its deletion until the guest is given back', async () => {
+    const bidder = await peer('deno', 'go');
+    const claim = await rented();
+    const secrets = async () =>
+      (await stack.hostingJson('secrets', '-A', '-l', `${LABELS.purpose}=account`)).items;
+    await stack.hosting('delete', 'secret', '-n', claim.metadata.namespace, 'atproto', '--wait=false');
+    try {
+      await release(claim);
+      await eventually(async () => expect([bidder.guests.size, await secrets()]).toEqual([0, []]));
+    } finally {
+      await stack.api.signIn({
+        account: stack.account,
+        appPassword: stack.record.accounts['local']!.appPassword,
+      });
+    }
   });
 });
 

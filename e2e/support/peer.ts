@@ -32,6 +32,8 @@ export class Peer {
   readonly calls: string[] = [];
   booted = 0;
   terms: { $type: string; [field: string]: unknown } = { $type: NSID.freeTerms, reason: 'free', cost: 0 };
+  /** More fields for its receipts. */
+  promises = {};
   /** Runs first. If it returns true, it has taken the call over. */
   before: (procedure: string, response: ServerResponse) => unknown = () => false;
   url = '';
@@ -172,8 +174,8 @@ export class Peer {
   }
 
   /** Writes the receipt of one more guest, if its habits allow one more. */
-  async boot(ref: market.Ref) {
-    const accept = await this.reader.followSigned(ref, market.Accepts);
+  async boot(ref: market.Ref | market.Stored<any>) {
+    const accept = 'value' in ref ? ref : await this.reader.followSigned(ref, market.Accepts);
     const { rfp, bid, submitEvent } = accept.value;
     const own = this.habits === 'go' ? { submitEvent } : { submitEvent: this.url, payload: null };
     const fields = {
@@ -183,6 +185,7 @@ export class Peer {
       bid,
       accept: strongRef(accept),
       ...own,
+      ...this.promises,
     };
     const cid = market.receiptBinding(fields, accept.value, market.authorOf(accept));
     const receipt = await this.write(NSID.receipt, market.receiptKey(accept), { ...fields, cid });

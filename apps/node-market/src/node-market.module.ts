@@ -18,9 +18,11 @@ import { Acceptance } from './contracts/acceptance';
 import { Auctions } from './contracts/auctions';
 import { ContractLifecycle } from './contracts/contract-lifecycle';
 import { ContractStatuses } from './contracts/contract-statuses';
+import { Ending } from './contracts/ending';
 import { GuestWatch } from './contracts/guest-watch';
 import { PushesController } from './contracts/pushes.controller';
 import { Requesters } from './contracts/requesters';
+import { SignInKeeper } from './contracts/sign-in-keeper';
 import { Tendering } from './contracts/tendering';
 import { InfraKeeper } from './infra/infra-keeper';
 import { InfraPublisher } from './infra/infra-publisher';
@@ -52,6 +54,8 @@ import { SnapshotPublisher } from './snapshots/snapshot-publisher';
     Tendering,
     Acceptance,
     GuestWatch,
+    Ending,
+    SignInKeeper,
     ContractLifecycle,
     SnapshotPublisher,
   ],

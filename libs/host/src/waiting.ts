@@ -26,6 +26,14 @@ export function within<T>(timeoutMs: number, work: Promise<T>): Promise<T | unde
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
 
+/** Like `Promise.all`, but a failure waits for the others, so that what follows overlaps none of the work. */
+export async function allOf<T extends readonly unknown[] | []>(
+  work: T,
+): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
+
 /** Doubles with each failure up to a cap, with jitter so that a crowd spreads out. */
 export function backoffMs(failures: number, firstMs: number, capMs: number): number {
   return Math.min(capMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.75 + Math.random() / 4);

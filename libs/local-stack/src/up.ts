@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { writeState } from '@ebbtide/host';
+import { allOf, writeState } from '@ebbtide/host';
 import { GatewayClient, messageOf } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
 import {
@@ -105,7 +105,7 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
   startSupervisor(folder, 'user');
 
   say('Starting etcd, the hosting API server, NATS, the PLC and the PDS');
-  const [[local, ...providers]] = await together(startAtproto(context), startHosting(context));
+  const [[local, ...providers]] = await allOf([startAtproto(context), startHosting(context)]);
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
     ...passed,
@@ -115,12 +115,12 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
       providers.map(({ did }) => did),
     ),
   };
-  await together(
+  await allOf([
     ...SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal)),
     ...providers.map((account, index) =>
       launch(folder, 'root', processes.bidder(index, account, local.did, egress), signal),
     ),
-  );
+  ]);
 
   const url = `https://${processes.network.address('gateway')}`;
   const { token } = await new GatewayClient({ url, ca: record.ca.cert }).signIn({
@@ -144,10 +144,10 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
 
 async function startHosting({ folder, record, processes, signal }: Start): Promise<void> {
   const etcd = await etcdAdmin(record);
-  await together(
+  await allOf([
     launch(folder, 'user', processes.etcd(), signal, () => etcd.isHealthy()),
     launch(folder, 'user', processes.nats(), signal),
-  );
+  ]);
   await etcd.enableAuthentication();
   await etcd.confine('hosting', HOSTING_PREFIX);
   const api = new KubeClient(loadKubeconfig(folder.run('host.kubeconfig')));
@@ -167,18 +167,12 @@ async function startAtproto({
   signal,
   bidders,
 }: Start): Promise<[LocalAccount, ...LocalAccount[]]> {
-  await together(
+  await allOf([
     launch(folder, 'user', processes.plc(), signal),
     launch(folder, 'user', processes.pds(), signal),
-  );
+  ]);
   const accounts: [LocalAccount, ...LocalAccount[]] = [await ensureAccount(folder, record, 'local')];
   for (let number = 1; number <= bidders; number++)
     accounts.push(await ensureAccount(folder, record, `bidder-${number}`));
   return accounts;
-}
-
-/** Like `Promise.all`, but a failure waits for the others, so that nothing starts while the stack is taken down. */
-async function together<T extends unknown[]>(...work: { [K in keyof T]: Promise<T[K]> }): Promise<T> {
-  await Promise.allSettled(work);
-  return (await Promise.all(work)) as T;
 }

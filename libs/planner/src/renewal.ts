@@ -27,7 +27,10 @@ export function renew(state: ClusterState, renting: number, now: number): Renewa
     `Its contract ends at ${new Date(expiry?.at ?? 0).toISOString()}.`;
 
   const due = nodes
-    .filter((node) => node.state !== 'draining' && dueAt(node) <= now)
+    .filter(
+      (node) =>
+        (node.state === 'ready' || (node.state === 'coming' && work.has(node.name))) && dueAt(node) <= now,
+    )
     .sort((a, b) => dueAt(a) - dueAt(b));
   const replaced = nodes.filter(successorOf);
   const times = nodes

@@ -11,6 +11,8 @@ import { standings, type Standing } from './trust';
 
 export interface Known {
   bidders: Standing[];
+  /** Whether every judge's vouches have been read at least once. */
+  heard: boolean;
   /** False while some source has not been heard: a bidder that is not listed may then still exist. */
   whole: boolean;
 }
@@ -51,8 +53,8 @@ export class Directory implements OnApplicationBootstrap {
     return this.resultOf(inquiry);
   }
 
-  private resultOf({ hearsay, whole }: Inquiry): Known {
-    return { bidders: standings(this.settings, hearsay), whole };
+  private resultOf({ hearsay, heard, whole }: Inquiry): Known {
+    return { bidders: standings(this.settings, hearsay), heard, whole };
   }
 
   private inquiryFor(account: string): Inquiry {

@@ -1,7 +1,7 @@
-import { offerersOn, principalsOf, relaysOf, vouchesOf, type MarketReader } from '@ebbtide/market';
+import { offerersOn, principalsOf, relaysOf, vouchesOf, XrpcError, type MarketReader } from '@ebbtide/market';
 import { DID_PATTERN, messageOf } from '@ebbtide/sdk';
 import pLimit from 'p-limit';
-import type { Hearsay } from './trust';
+import { standings, type Hearsay } from './trust';
 
 const FRESH_MS = 300_000;
 /** After a read failed. */
@@ -9,8 +9,10 @@ const RETRY_MS = 15_000;
 const MAX_KNOWN = 1_000;
 const MAX_RELAYS = 16;
 const READS_AT_ONCE = 8;
+/** Questions that have not been put by then wait for the next look. */
+const STEP_LIMIT_MS = 30_000;
 
-type Sources = Record<'bidders' | 'vouchers' | 'relays', readonly string[]>;
+type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]>;
 
 /** Reads what is said about bidders, for one account. While a question can't be answered, its last answer stands. */
 export class Inquiry {
@@ -18,10 +20,10 @@ export class Inquiry {
   private readonly vouches = new Map<string, Map<string, boolean>>();
   private readonly relays = new Map<string, string[]>();
   private readonly offerers = new Map<string, string[]>();
-  private readonly limit = pLimit(READS_AT_ONCE);
-  private failures: string[] = [];
+  private readonly failures: string[] = [];
   private staleAt = 0;
-  private underWay: { vouches: Promise<void>; all: Promise<void> } | undefined;
+  private hearing: Promise<void> | undefined;
+  private following: Promise<void> | undefined;
 
   constructor(
     private readonly reader: MarketReader,
@@ -40,32 +42,36 @@ export class Inquiry {
     };
   }
 
-  /** Whether every judge has been heard, and no look is under way. */
+  get heard(): boolean {
+    return this.principals.has(this.account) && this.judges().every((did) => this.vouches.has(did));
+  }
+
   get whole(): boolean {
-    return (
-      !this.underWay &&
-      this.principals.has(this.account) &&
-      this.judges().every((did) => this.vouches.has(did))
-    );
+    return this.heard && !this.hearing && !this.following;
   }
 
   isStale(): boolean {
     return Date.now() >= this.staleAt;
   }
 
-  /** Joins the look that is under way, if one is. Each answer counts as soon as it comes. */
+  /** Joins each half of a look that is under way, so that slow strangers keep no judge from being heard. */
   look(): { vouches: Promise<void>; all: Promise<void> } {
-    if (this.underWay) return this.underWay;
-    this.failures = [];
-    const vouches = this.hearJudges();
-    const all = vouches
-      .then(() => this.followLeads())
-      .finally(() => {
-        this.underWay = undefined;
-        this.staleAt = Date.now() + (this.failures.length > 0 ? RETRY_MS : FRESH_MS);
-        if (this.failures.length > 0) this.report(this.failures);
+    this.hearing ??= this.hearJudges().finally(() => {
+      this.hearing = undefined;
+      this.staleAt = Date.now() + FRESH_MS;
+      this.noteFailures();
+      this.following ??= this.followLeads().finally(() => {
+        this.following = undefined;
+        this.noteFailures();
       });
-    return (this.underWay = { vouches, all });
+    });
+    return { vouches: this.hearing, all: this.hearing.then(() => this.following) };
+  }
+
+  private noteFailures(): void {
+    if (this.failures.length === 0) return;
+    this.staleAt = Math.min(this.staleAt, Date.now() + (this.heard ? RETRY_MS : 0));
+    this.report(this.failures.splice(0));
   }
 
   private judges(): string[] {
@@ -75,8 +81,8 @@ export class Inquiry {
   }
 
   private async hearJudges(): Promise<void> {
-    await this.ask(principalsOf, [this.account], this.principals);
-    await this.ask(vouchesOf, keepOnly(this.vouches, this.judges()), this.vouches);
+    await this.ask(principalsOf, [this.account, ...this.sources.bidders], this.principals);
+    await this.ask(heardFrom, keepOnly(this.vouches, this.judges()), this.vouches);
   }
 
   private async followLeads(): Promise<void> {
@@ -84,8 +90,19 @@ export class Inquiry {
       [...said].flatMap(([did, verdict]) => (verdict ? did : [])),
     );
     const named = plausible([...this.sources.bidders, ...vouched]);
-    await this.ask(principalsOf, named, this.principals);
-    await this.ask(relaysOf, keepOnly(this.relays, [...new Set([...this.judges(), ...named])]), this.relays);
+    await this.ask(
+      principalsOf,
+      named.filter((did) => !this.sources.bidders.includes(did)),
+      this.principals,
+    );
+    const trusted = standings(this.sources, this.hearsay).flatMap(({ did, state }) =>
+      state === 'trusted' ? did : [],
+    );
+    await this.ask(
+      relaysOf,
+      keepOnly(this.relays, [...new Set([...this.judges(), ...trusted])]),
+      this.relays,
+    );
     const relays = [...new Set([...this.sources.relays, ...[...this.relays.values()].flat()])].slice(
       0,
       MAX_RELAYS,
@@ -101,13 +118,25 @@ export class Inquiry {
     subjects: string[],
     answers: Map<string, T>,
   ): Promise<void> {
-    await this.limit.map(subjects, (subject) =>
-      read(this.reader, subject).then(
-        (answer) => void answers.set(subject, answer),
-        (error: unknown) => void this.failures.push(messageOf(error)),
-      ),
-    );
+    const deadline = Date.now() + STEP_LIMIT_MS;
+    // Those never answered go first, so that a list too long for one look is got through in several.
+    const queue = subjects.toSorted((a, b) => Number(answers.has(a)) - Number(answers.has(b)));
+    await pLimit(READS_AT_ONCE).map(queue, async (subject) => {
+      if (Date.now() > deadline) return;
+      await read(this.reader, subject).then(
+        (answer) => answers.set(subject, answer),
+        (error: unknown) => this.failures.push(messageOf(error)),
+      );
+    });
   }
+}
+
+/** A judge whose PDS says that it has no such account vouches for nobody, and must not stop all renting. */
+function heardFrom(reader: MarketReader, judge: string): Promise<Map<string, boolean>> {
+  return vouchesOf(reader, judge).catch((error: unknown) => {
+    if (error instanceof XrpcError && error.final && error.name !== 'Invalid') return new Map();
+    throw error;
+  });
 }
 
 function plausible(dids: string[]): string[] {

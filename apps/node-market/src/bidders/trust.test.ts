@@ -16,6 +16,11 @@ function stateOf({ listed = false, denied = [] as string[], said = {}, above = [
 it.each<[string, string, Parameters<typeof stateOf>[0]]>([
   ['untrusted', 'is only on a relay', {}],
   ['trusted', 'is listed', { listed: true, above: null }],
+  [
+    'untrusted',
+    'is listed, and may be the agent of one who is denied',
+    { listed: true, above: null, denied: ['firm'] },
+  ],
   ['trusted', 'is vouched for', { said: { x: true } }],
   ['trusted', 'is the agent of one who is vouched for', { said: { firm: true }, above: ['firm'] }],
   ['trusted', 'shares a principal with the requester', { above: ['boss'] }],

@@ -54,8 +54,14 @@ function judge(
   if (denied) return { state: 'denied', reason: `The operator's deny list has ${named(denied)}.` };
   const denounced = said(false, 'denounces');
   if (denounced) return { state: 'denied', reason: denounced };
-  if (operator.bidders.includes(did)) return { state: 'trusted', reason: 'The operator lists it.' };
-  if (!principals.has(did)) return { state: 'untrusted', reason: 'Its identity could not be read.' };
+  const listed = operator.bidders.includes(did);
+  const anyBarred =
+    operator.deniedBidders.length > 0 ||
+    [...vouches.values()].some((verdicts) => [...verdicts.values()].includes(false));
+  // It may be the agent of one who is barred.
+  if (!principals.has(did) && (anyBarred || !listed))
+    return { state: 'untrusted', reason: 'Its identity could not be read.' };
+  if (listed) return { state: 'trusted', reason: 'The operator lists it.' };
   const shared = chain.slice(1).find((each) => judges.includes(each));
   const reason = said(true, 'vouches for') ?? (shared && `It is an agent of ${shared}.`);
   return reason

@@ -35,6 +35,9 @@ export class Admission {
   /** Only the first key joins, and only from a guest of the size that was asked for. */
   async admit({ claimUid, workloadToken, key, hardware }: AdmitRequest): Promise<AdmitReply> {
     const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
+    // Until there is a receipt, the work may yet go to another bidder.
+    if (this.rentals.contractOf(claimUid)?.status.phase !== 'Active')
+      throw new EbbtideError('unavailable', 'The contract has no receipt yet.');
     const admitted = await this.statuses.update(claim, (latest): NodeClaimStatus => {
       if (!isHeld(latest)) throw notWanted();
       if (latest.status.key === key) return latest.status;

@@ -28,7 +28,7 @@ function next(status: object, observed: Partial<Observed> = {}, metadata = {}) {
 
 describe('nextStep', () => {
   it('follows the contract until the boot time-out', () => {
-    const active = contract({ phase: 'Active', receipt: {}, winner: { bidder: 'did:b' } });
+    const active = contract({ phase: 'Active', accept: {}, receipt: {}, winner: { bidder: 'did:b' } });
     expect(next({}, { contract: active })).toMatchObject({
       do: 'record',
       status: { phase: 'Running', bidder: 'did:b' },
@@ -41,11 +41,13 @@ describe('nextStep', () => {
       do: 'record',
       status: { ...joined, steps: [...joined.steps, { step: 'ready', at: at(2_000) }] },
     });
-    expect(next({}, { node: { state: 'ready' }, now: 2_000 })).toMatchObject({ status: { phase: 'Failed' } });
+    expect(next({}, { node: { state: 'ready' }, now: 2_000, pathUpSince: 0 })).toMatchObject({
+      status: { phase: 'Failed' },
+    });
   });
 
   it.each<[string, string, Parameters<typeof next>]>([
-    ['Failed', 'the boot time-out passes', [{}, { now: 1_000 }]],
+    ['Failed', 'the boot time-out passes', [{}, { now: 1_000, pathUpSince: 0 }]],
     ['Declined', 'nobody bids', [{}, { contract: contract({ phase: 'Declined' }) }]],
     ['Failed', 'the guest goes before it joins', [{}, { contract: contract({ phase: 'Terminated' }) }]],
     ['Lost', 'the guest goes after it joined', [joined, { contract: contract({ phase: 'Terminated' }) }]],
@@ -65,11 +67,40 @@ describe('nextStep', () => {
     },
   );
 
+  it('checks our own path before it gives up a claim that has no receipt, and blames no bidder that got no accept', () => {
+    const chosen = { contract: contract({ phase: 'Accepting', winner: { bidder: 'did:b' } }), now: 1_000 };
+    expect(next({}, chosen)).toEqual({ do: 'check-path' });
+    expect(next({}, { ...chosen, pathUpSince: 0 })).toMatchObject({
+      status: { phase: 'Failed', bidder: undefined },
+    });
+  });
+
+  it('waits for no eviction from a node that has died', () => {
+    const evicting = {
+      ...joined,
+      phase: 'Draining',
+      drain: { mode: 'Evict' },
+      steps: [{ step: 'ready', at: at(1) }],
+    };
+    expect(next(evicting, { node: { state: 'not-ready', since: 401 }, pathUpSince: 0 })).toEqual({
+      do: 'drain',
+    });
+    expect(next(evicting, { node: { state: 'not-ready', since: 400 }, pathUpSince: 0 })).toMatchObject({
+      status: { teardown: 'Started' },
+    });
+  });
+
   describe('towards the expiry', () => {
     const observed = (now: number, phase = 'Active') => ({
       contract: contract({ phase, receipt: {}, expiresAt: at(60_000) }),
       node: { state: 'ready' as const },
       now,
+    });
+
+    it('counts a node that was never Ready as a failure', () => {
+      expect(next(joined, { ...observed(50_000), node: { state: 'unknown' } })).toMatchObject({
+        status: { phase: 'Failed' },
+      });
     });
 
     it('sets a timer for the deadline', () => {

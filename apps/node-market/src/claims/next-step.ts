@@ -61,6 +61,13 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   const { phase, message } = contract?.status ?? {};
   if (phase === 'Declined' || phase === 'Failed') return end(phase, message);
   const expiry = expiryOf({ ...claim, status: progress });
+  if (
+    expiry &&
+    now >= expiry.deadline &&
+    claim.status.phase !== 'Draining' &&
+    timeOfStep(progress, 'ready') === undefined
+  )
+    return end('Failed', 'Its contract ran out before its Node was Ready.');
   if (expiry && now >= expiry.at) return end('Draining', 'Its contract expired.');
   if (phase === 'Terminated')
     return end(hasJoined({ ...claim, status: progress }) ? 'Lost' : 'Failed', message);
@@ -74,15 +81,16 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
       status: { ...progress, phase: 'Draining', message: why, drain: deadline, kept: undefined },
     };
   }
-  if (claim.status.phase === 'Draining') return { do: 'drain' };
-
   const grace = graceOf({ ...claim, status: progress }, node, observed);
+  const until = grace ? Math.max(grace.since, pathUpSince ?? 0) + grace.lengthMs : Infinity;
+  // The pods of a guest that has died would never finish ending.
+  const diedDraining = grace?.phase === 'Draining' && now >= until && drain?.mode === 'Evict';
+  if (claim.status.phase === 'Draining' && !diedDraining) return { do: 'drain' };
   if (!grace) return { do: 'record', status: progress, until: expiry?.deadline };
-  const until = Math.max(grace.since, pathUpSince ?? 0) + grace.lengthMs;
   if (now < until)
     return { do: 'record', status: progress, until: Math.min(until, expiry?.deadline ?? until) };
   // A guest is not given up for what may be our own outage.
-  if (progress.phase === 'Running' && pathUpSince === undefined) return { do: 'check-path' };
+  if (pathUpSince === undefined) return { do: 'check-path' };
   return end(grace.phase, grace.message, grace.phase === 'Draining' ? { unhealthy: true } : {});
 }
 
@@ -126,7 +134,10 @@ export function hasJoined({ spec, status }: NodeClaim): boolean {
 function progressOf(claim: NodeClaim, { contract, node, now }: Observed): NodeClaimStatus {
   const { status } = claim;
   // A contract that was made anew has yet to catch up with what the claim remembers.
-  if (status.nodeExpiry !== undefined && !contract?.status.receipt) return status;
+  const behind =
+    (contract?.status.phase ?? 'Requesting') === 'Requesting' ||
+    (status.nodeExpiry !== undefined && !contract?.status.receipt);
+  if (status.winner && behind) return status;
   const { vm, rfp, winner, accept, receipt, passedOver, expiresAt } = contract?.status ?? {};
   const records = [vm, rfp, winner?.bid, accept, receipt].flatMap((ref) => ref?.uri ?? []);
   const steps = mergeSteps(status.steps, contract?.status.steps);
@@ -134,7 +145,10 @@ function progressOf(claim: NodeClaim, { contract, node, now }: Observed): NodeCl
   return {
     ...status,
     phase: receipt && status.phase === 'Pending' ? 'Running' : status.phase,
-    bidder: (winner ?? passedOver?.findLast(({ kind }) => kind === 'refused'))?.bidder ?? status.bidder,
+    winner,
+    // A bidder is answerable only once it has been sent the accept.
+    bidder:
+      ((accept && winner) ?? passedOver?.findLast(({ kind }) => kind === 'refused'))?.bidder ?? status.bidder,
     passedOver: passedOver?.length ? passedOver : undefined,
     nodeExpiry: receipt && (expiresAt ? Math.floor(Date.parse(expiresAt) / 1_000) : 0),
     records: records.length > 0 ? records : status.records,

@@ -1,14 +1,18 @@
 import type { Revisit } from '@ebbtide/controller-kit';
 import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
-import type { ComputeContract, ComputeContractStatus, Winner } from '@ebbtide/sdk';
+import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { ContractStatuses } from './contract-statuses';
 import type { Accept, Deal, Receipt } from './deal';
-import { nextDelivery } from './delivery';
+import { nextDelivery, SETTLE_MS } from './delivery';
 import { Requesters } from './requesters';
 import { vetReceipt } from './vetting';
 
 const RETRY_MS = 1_000;
+/** How long a receipt is still looked for after its bidder was passed over. */
+const LATE_RECEIPT_MS = 600_000;
+/** A guest that ends sooner than this, and before half of what was asked, is not worth booting. */
+const SHORTEST_LIFE_MS = 600_000;
 
 interface Attempt {
   deal: Deal;
@@ -32,18 +36,30 @@ export class Acceptance {
     const attempt = { deal, rfp, winner, accept };
     const { delivery } = contract.status;
     const isNew = !delivery && Date.parse(String(accept.value['createdAt'])) >= started;
-    const known = isNew ? undefined : await deal.findReceipt(accept, winner.bidder);
-    if (known) return this.take(contract, attempt, known);
+    const found = isNew
+      ? undefined
+      : await deal.findReceipt(accept, winner.bidder).catch((error: unknown) => ({ error }));
+    if (found && 'uri' in found) return this.take(contract, attempt, found);
 
-    const step = delivery ? nextDelivery(delivery, winner.endpoint.dialect, Date.now()) : 'send';
-    if (step === 'wait') return { at: Date.now() + RETRY_MS };
-    if (step === 'give-up') return this.passOver(contract, attempt, 'No receipt came in time.', true);
-    const sending = delivery?.acknowledged ? contract : await this.announce(contract, attempt);
+    const step =
+      delivery && nextDelivery(delivery, winner.endpoint.dialect, found ? 'unknown' : 'absent', Date.now());
+    if (step === 'give-up')
+      return this.passOver(
+        contract,
+        attempt,
+        found ? messageOf(found.error) : 'No receipt came in time.',
+        true,
+      );
+    if (found) throw found.error;
+    if (step === 'wait')
+      return { at: Date.now() + Math.max(RETRY_MS, (Date.now() - Date.parse(delivery?.lastAt ?? '')) / 4) };
+    const sending = await this.announce(contract, attempt);
     const answer = await deal.submitAccept(accept, winner);
     if (answer === 'pending') {
       const { delivery: sent } = sending.status;
-      await this.statuses.record(sending, { delivery: sent && { ...sent, acknowledged: true } });
-      return { at: Date.now() + RETRY_MS };
+      return void (await this.statuses.record(sending, {
+        delivery: sent && { ...sent, acknowledged: true },
+      }));
     }
     if ('receipt' in answer) return this.take(sending, attempt, answer.receipt);
     return this.passOver(sending, attempt, answer.refused, delivery !== undefined);
@@ -56,7 +72,7 @@ export class Acceptance {
     const change = {
       accept: plainRef(attempt.accept),
       delivery: { firstAt: delivery?.firstAt ?? now, lastAt: now },
-      doubts: delivery ? withDoubt(doubts, attempt) : doubts,
+      doubts: delivery ? withDoubt(doubts, attempt, 2 * SETTLE_MS[attempt.winner.endpoint.dialect]) : doubts,
     };
     return this.statuses.record(contract, change, 'accept');
   }
@@ -64,8 +80,10 @@ export class Acceptance {
   private async take(contract: ComputeContract, attempt: Attempt, receipt: Receipt): Promise<undefined> {
     // A bad receipt is recorded too: a guest may run under it, and must be released.
     const records = { accept: plainRef(attempt.accept), receipt: plainRef(receipt) };
+    let expiresAt: string | undefined;
     try {
       await vetReceipt(receipt, attempt);
+      expiresAt = endOfLife(contract.spec.size.expiresAt, receipt.value.expiresAt);
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
       return void (await this.statuses.record(contract, {
@@ -74,14 +92,9 @@ export class Acceptance {
         message: error.message,
       }));
     }
-    const ends = [contract.spec.size.expiresAt, receipt.value.expiresAt]
-      .map((time) => Date.parse(time ?? ''))
-      .filter((at) => at > 0);
-    const expiresAt = ends.length > 0 ? new Date(Math.min(...ends)).toISOString() : undefined;
     return void (await this.statuses.record(contract, { ...records, phase: 'Active', expiresAt }, 'receipt'));
   }
 
-  /** The accept is withdrawn first, so that the bidder can't act on it once another has the work. */
   private async passOver(
     contract: ComputeContract,
     attempt: Attempt,
@@ -90,25 +103,39 @@ export class Acceptance {
   ): Promise<undefined> {
     const { deal, rfp, winner } = attempt;
     const { doubts, passedOver = [] } = contract.status;
-    await deal.withdrawAccept(rfp, winner);
-    await this.statuses.record(contract, {
+    const { status } = await this.statuses.record(contract, {
       phase: 'Bidding',
       winner: undefined,
       accept: undefined,
       delivery: undefined,
-      doubts: inDoubt ? withDoubt(doubts, attempt) : doubts,
+      doubts: inDoubt ? withDoubt(doubts, attempt, LATE_RECEIPT_MS) : doubts,
       passedOver: [
         ...passedOver,
         { bidder: winner.bidder, kind: 'refused', reason: reason.slice(0, 300), bid: winner.bid.uri },
       ],
     });
+    await deal.withdrawRefused(rfp, status.passedOver?.slice(-1) ?? []);
   }
+}
+
+function endOfLife(asked: string | undefined, granted: string | undefined): string | undefined {
+  const [wanted, given] = [asked, granted].map((time) => Date.parse(time ?? '') - Date.now()) as [
+    number,
+    number,
+  ];
+  if (Number.isNaN(given) || given >= wanted) return asked;
+  const end = new Date(granted ?? '').toISOString();
+  if (given < Math.min(SHORTEST_LIFE_MS, wanted / 2))
+    throw new Invalid(`The receipt ends the guest at ${end}, which is too soon.`);
+  return end;
 }
 
 function withDoubt(
   doubts: ComputeContractStatus['doubts'] = [],
   { winner, accept }: Attempt,
+  forMs: number,
 ): ComputeContractStatus['doubts'] {
-  if (doubts.some((doubt) => sameRef(doubt.accept, accept))) return doubts;
-  return [...doubts, { bidder: winner.bidder, endpoint: winner.endpoint, accept: plainRef(accept) }];
+  const until = new Date(Date.now() + forMs).toISOString();
+  const others = doubts.filter((doubt) => !sameRef(doubt.accept, accept));
+  return [...others, { bidder: winner.bidder, endpoint: winner.endpoint, accept: plainRef(accept), until }];
 }

@@ -76,6 +76,7 @@ export function holdAuction(
     if (open.size === 0 || (best && better().length === 0)) close();
   }
 
+  if (cancelled.aborted) close();
   cancelled.addEventListener('abort', close, { signal: closing.signal });
   for (const entrant of entrants) {
     const note = (reason: string): void => void (open.has(entrant) && open.set(entrant, reason));

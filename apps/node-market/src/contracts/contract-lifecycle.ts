@@ -1,14 +1,13 @@
 import { isConflict, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
-import { Hosting, removeFinalizer } from '@ebbtide/hosting';
-import { ComputeContracts, isDeleting, messageOf, type ComputeContract } from '@ebbtide/sdk';
+import { isDeleting, messageOf, type ComputeContract } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { Acceptance } from './acceptance';
 import type { News } from './bidder-events';
 import { ContractStatuses } from './contract-statuses';
+import { Ending } from './ending';
 import { GuestWatch } from './guest-watch';
-import { Requesters } from './requesters';
 import { Tendering } from './tendering';
 
 /** Takes each contract through the market, one recorded step a pass, and ends it when it is deleted. */
@@ -17,9 +16,8 @@ export class ContractLifecycle implements OnApplicationBootstrap {
   private readonly queue: WorkQueue;
 
   constructor(
-    private readonly hosting: Hosting,
     private readonly rentals: Rentals,
-    private readonly requesters: Requesters,
+    private readonly ending: Ending,
     private readonly tendering: Tendering,
     private readonly acceptance: Acceptance,
     private readonly guests: GuestWatch,
@@ -46,7 +44,8 @@ export class ContractLifecycle implements OnApplicationBootstrap {
     const contract = this.rentals.contractOf(name);
     if (!contract) return;
     try {
-      return await (isDeleting(contract) ? this.end(contract) : this.advance(contract));
+      if (await this.tendering.resume(contract)) return;
+      return await (isDeleting(contract) ? this.ending.end(contract) : this.advance(contract));
     } catch (error) {
       // So that the tenant sees what its node waits for.
       const latest = this.rentals.contractOf(name);
@@ -65,20 +64,5 @@ export class ContractLifecycle implements OnApplicationBootstrap {
     if (phase === 'Active' && rfp && winner && receipt)
       return this.guests.look(contract, { rfp, winner, receipt });
     return undefined;
-  }
-
-  private async end(contract: ComputeContract): Promise<Revisit> {
-    const { phase, rfp, winner, receipt, doubts = [] } = contract.status;
-    if (rfp && (winner || doubts.length > 0)) {
-      const deal = await this.requesters.deal(contract);
-      // An accept that is out may have booted a guest. Only the bidder's answer to it tells.
-      if (winner && phase === 'Accepting' && (await deal.findAccept(rfp, winner)))
-        return this.acceptance.advance(contract, rfp, winner);
-      if (winner && receipt && phase !== 'Terminated') await deal.release(receipt, winner);
-      if (winner) await deal.withdrawGrant(rfp, winner);
-      for (const doubt of doubts)
-        for (const stray of await deal.strayReceipts(doubt, receipt)) await deal.release(stray, doubt);
-    }
-    return void (await removeFinalizer(this.hosting.api, ComputeContracts, contract));
   }
 }

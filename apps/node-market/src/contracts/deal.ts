@@ -25,7 +25,7 @@ import {
   type Stored,
   type ValueOf,
 } from '@ebbtide/market';
-import type { ComputeContractSpec, Winner } from '@ebbtide/sdk';
+import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
 import { findNews } from './bidder-events';
 
 const TRANSFER_ALLOWANCE = '500G';
@@ -66,6 +66,12 @@ export class Deal {
     return { vm, rfp };
   }
 
+  async findRequest(): Promise<{ vm: Ref; rfp: Ref }> {
+    const rfp = await this.reader.find(this.self.did, Rfps, `rfp-${this.spec.claim.uid}`);
+    if (!rfp) throw new Error("The contract's RFP is no longer in its owner's repository.");
+    return { vm: rfp.value.payload, rfp };
+  }
+
   /** Writes the accept, and the grant by which the bidder may issue the guest its token. */
   async accept(rfp: Ref, winner: Winner): Promise<Accept> {
     await this.self.create(RbacGrants, this.grantKey(rfp, winner), this.grant(winner));
@@ -101,7 +107,7 @@ export class Deal {
   /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
   async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
     return (
-      (await this.reader.find(bidder, Receipts, receiptKey(accept))) ??
+      (await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
       (await this.receiptsFor(accept, bidder))[0]
     );
   }
@@ -148,14 +154,16 @@ export class Deal {
       await this.self.overwrite(RbacGrants, key, grant);
   }
 
-  withdrawGrant(rfp: Ref, winner: Winner): Promise<void> {
+  withdrawGrant(rfp: Ref, winner: Pick<Winner, 'bidder'>): Promise<void> {
     return this.self.delete(RbacGrants, this.grantKey(rfp, winner));
   }
 
-  /** After a refusal, so that the bidder can't act on it later. */
-  async withdrawAccept(rfp: Ref, winner: Winner): Promise<void> {
-    await this.withdrawGrant(rfp, winner);
-    await this.self.delete(Accepts, acceptKey(rfp, winner));
+  /** So that a bidder that was passed over can't act on its accept later. */
+  async withdrawRefused(rfp: Ref, passedOver: readonly PassedOver[]): Promise<void> {
+    for (const refuser of passedOver.filter(({ kind }) => kind === 'refused')) {
+      await this.withdrawGrant(rfp, refuser);
+      await this.self.delete(Accepts, acceptKey(rfp, refuser));
+    }
   }
 
   private async receiptsFor(accept: Ref, bidder: string): Promise<Receipt[]> {
@@ -168,11 +176,11 @@ export class Deal {
     return { roles: { [role]: { role_name: role, definition } }, policies: {} };
   }
 
-  private grantKey(rfp: Ref, winner: Winner): string {
+  private grantKey(rfp: Ref, winner: Pick<Winner, 'bidder'>): string {
     return rbacKey(`at://${this.self.did}/${Accepts.nsid}/${acceptKey(rfp, winner)}`);
   }
 }
 
-function acceptKey(rfp: Ref, { bidder }: Winner): string {
+function acceptKey(rfp: Ref, { bidder }: Pick<Winner, 'bidder'>): string {
   return `accept-${bidKey(bidder, rfp)}`;
 }

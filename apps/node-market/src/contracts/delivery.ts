@@ -1,19 +1,21 @@
 import type { ComputeContractStatus, Winner } from '@ebbtide/sdk';
 
 /** How long a call that got no answer may still be booting a guest. A Deno bidder boots one for every call. */
-const SETTLE_MS = { go: 3_000, deno: 30_000 };
+export const SETTLE_MS = { go: 3_000, deno: 30_000 };
 const UNANSWERED_LIMIT_MS = 60_000;
 const RECEIPT_LIMIT_MS = 300_000;
 
-/** What to do about an accept that was sent, and for which no receipt has been found. */
+/** What to do about an accept that was sent, and whose receipt is absent, or could not be looked for. */
 export function nextDelivery(
   { firstAt, lastAt, acknowledged }: NonNullable<ComputeContractStatus['delivery']>,
   dialect: Winner['endpoint']['dialect'],
+  receipt: 'absent' | 'unknown',
   now: number,
 ): 'send' | 'wait' | 'give-up' {
-  // Only a bidder that drops repeats answers without a receipt.
-  if (acknowledged) return now - Date.parse(firstAt) < RECEIPT_LIMIT_MS ? 'send' : 'give-up';
+  const elapsed = now - Date.parse(firstAt);
+  if (acknowledged) return elapsed < RECEIPT_LIMIT_MS ? 'wait' : 'give-up';
   if (now - Date.parse(lastAt) < SETTLE_MS[dialect]) return 'wait';
+  if (receipt === 'unknown') return elapsed < UNANSWERED_LIMIT_MS ? 'wait' : 'give-up';
   // Our own downtime is no reason to give up on a bidder that was asked only once.
-  return lastAt !== firstAt && now - Date.parse(firstAt) >= UNANSWERED_LIMIT_MS ? 'give-up' : 'send';
+  return lastAt !== firstAt && elapsed >= UNANSWERED_LIMIT_MS ? 'give-up' : 'send';
 }

@@ -68,9 +68,10 @@ export class GuestWatch {
     return { at };
   }
 
+  /** The first word of each kind stands, so that a bidder can't keep us writing. */
   private record(contract: ComputeContract, { ended, ...reported }: News): Promise<ComputeContract> {
     const guest =
-      Object.keys(reported).length > 0 ? { ...contract.status.guest, ...reported } : contract.status.guest;
+      Object.keys(reported).length > 0 ? { ...reported, ...contract.status.guest } : contract.status.guest;
     const ending = { phase: 'Terminated', message: `The bidder reported the guest gone: ${ended}.` } as const;
     return this.statuses.record(contract, { guest, ...(ended !== undefined && ending) });
   }

@@ -4,6 +4,7 @@ import { accountSecret, Hosting } from '@ebbtide/hosting';
 import { MarketReader, Participant } from '@ebbtide/market';
 import {
   homeNamespace,
+  isDeleting,
   isInService,
   LABELS,
   messageOf,
@@ -22,7 +23,7 @@ export class Requesters implements OnApplicationBootstrap {
   readonly reader: MarketReader;
   /** The sign-ins, one in each home. */
   readonly secrets: Informer<Secret>;
-  private readonly secretsIn: (namespace: string) => Secret[];
+  readonly secretsIn: (namespace: string) => Secret[];
   private readonly byHome = new Map<string, Promise<Participant>>();
 
   constructor(
@@ -58,7 +59,7 @@ export class Requesters implements OnApplicationBootstrap {
         reason: 'NoHome',
         message: `The cluster is not in ${home}, the home of ${account}, so it rents nothing.`,
       };
-    if (this.secretsIn(home).length > 0) return undefined;
+    if (this.secretsIn(home).some((secret) => !isDeleting(secret))) return undefined;
     return {
       reason: 'NoAccount',
       message: `Account ${account} has not signed in, so nothing can be rented in its name.`,

@@ -1,16 +1,15 @@
 import type { Revisit } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { authorOf, Bids, NSID, parseAtUri, plainRef, workloadAudience, type Ref } from '@ebbtide/market';
-import { Bus, type ComputeContract, type PassedOver, type Winner } from '@ebbtide/sdk';
+import { plainRef, workloadAudience, type Ref } from '@ebbtide/market';
+import { Bus, type ComputeContract, type PassedOver } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { candidatesFor, type Candidates } from '../bidders/candidates';
 import { Directory } from '../bidders/directory';
 import { exclusionsOf } from '../bidders/exclusions';
-import { vetOffering } from '../bidders/offerings';
+
 import { Auctions } from './auctions';
 import { ContractStatuses } from './contract-statuses';
 import { Requesters } from './requesters';
-import { vetBid } from './vetting';
 
 const DISCOVERY_WAIT_MS = 1_000;
 const MAX_PASSED_OVER = 20;
@@ -33,23 +32,33 @@ export class Tendering {
     this.underWay.get(metadata.name)?.abort();
   }
 
+  /** For a contract that was removed by force and made anew: a guest may run under the bid that its claim remembers. */
+  async resume(contract: ComputeContract): Promise<boolean> {
+    const winner = this.hosting.claim(contract.spec.claim.uid)?.status.winner;
+    if (contract.status.phase !== 'Requesting' || !winner) return false;
+    const { vm, rfp } = await (await this.requesters.deal(contract)).findRequest();
+    await this.statuses.record(contract, {
+      phase: 'Accepting',
+      winner,
+      vm: plainRef(vm),
+      rfp: plainRef(rfp),
+    });
+    return true;
+  }
+
   async request(contract: ComputeContract): Promise<Revisit> {
     const { claim, account } = contract.spec;
-    const earlierBid = this.hosting
-      .claim(claim.uid)
-      ?.status.records?.find((uri) => parseAtUri(uri).nsid === NSID.bid);
     // An RFP that nobody would be asked for is not written.
-    const candidates = earlierBid ? undefined : await this.candidates(contract);
-    if (candidates && !('ask' in candidates)) return this.goWithout(contract, candidates);
+    const candidates = await this.candidates(contract);
+    if (!('ask' in candidates)) return this.goWithout(contract, candidates);
     const { userData } = await this.bus.send('ebb.v1.gateway.user-data', {
       claimUid: claim.uid,
       audience: workloadAudience(account),
     });
     const { vm, rfp } = await (await this.requesters.deal(contract)).request(userData);
-    const next = earlierBid ? await this.resume(contract, rfp, earlierBid) : { phase: 'Bidding' as const };
     return void (await this.statuses.record(
       contract,
-      { ...next, vm: plainRef(vm), rfp: plainRef(rfp) },
+      { phase: 'Bidding', vm: plainRef(vm), rfp: plainRef(rfp) },
       'rfp',
     ));
   }
@@ -61,6 +70,8 @@ export class Tendering {
     try {
       const candidates = await this.candidates(contract);
       if (!('ask' in candidates)) return await this.goWithout(contract, candidates);
+      // In case a crash came between a refusal's record and its withdrawal.
+      await (await this.requesters.deal(contract)).withdrawRefused(rfp, status.passedOver?.slice(-1) ?? []);
       const { winner, ...result } = await this.auctions.hold(spec, rfp, candidates.ask, cancel.signal);
       if (cancel.signal.aborted) return;
       const refusals = status.passedOver?.filter(({ kind }) => kind === 'refused') ?? [];
@@ -83,16 +94,20 @@ export class Tendering {
   }
 
   private async candidates({ spec, status }: ComputeContract): Promise<Candidates> {
-    const { bidders, whole } = await this.directory.known(spec.account);
+    const { bidders, heard, whole } = await this.directory.known(spec.account);
+    const reading = {
+      waitUntil: Date.now() + DISCOVERY_WAIT_MS,
+      why: 'Vouches and relays are still being read.',
+    };
+    // A judge that has not been heard may have denounced anyone.
+    if (!heard) return reading;
     const candidates = candidatesFor(
       bidders.filter(({ state }) => state === 'trusted').map(({ did }) => did),
       { shape: spec.claim.spec?.shape.name, passedOver: status.passedOver ?? [] },
       exclusionsOf(this.hosting.claimsOf(spec.cluster.id), Date.now()),
       Date.now(),
     );
-    return 'nobody' in candidates && !whole
-      ? { waitUntil: Date.now() + DISCOVERY_WAIT_MS, why: 'Vouches and relays are still being read.' }
-      : candidates;
+    return 'nobody' in candidates && !whole ? reading : candidates;
   }
 
   private async goWithout(
@@ -112,20 +127,5 @@ export class Tendering {
         } as const)
       : ({ phase: 'Declined', message: outcome.nobody } as const);
     return void (await this.statuses.record(contract, { ...ending, passedOver }));
-  }
-
-  /** For a contract that was removed by force and made anew: a guest may run under the bid that its claim remembers. */
-  private async resume(
-    { spec }: ComputeContract,
-    rfp: Ref,
-    bidUri: string,
-  ): Promise<{ phase: 'Accepting'; winner: Winner }> {
-    const { reader } = this.requesters;
-    const bidder = authorOf({ uri: bidUri });
-    const bid = await reader.find(bidder, Bids, parseAtUri(bidUri).rkey);
-    const endpoint = await vetOffering(reader, bidder, { listed: true });
-    const winner = bid && (await vetBid(reader, bid, { bidder, rfp, endpoint, contract: spec }));
-    if (!winner || 'reason' in winner) throw new Error(`The accepted bid ${bidUri} no longer stands.`);
-    return { phase: 'Accepting', winner };
   }
 }

@@ -1,4 +1,5 @@
-import { WorkQueue } from '@ebbtide/controller-kit';
+import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { allOf } from '@ebbtide/host';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import {
   ComputeContracts,
@@ -37,7 +38,7 @@ export class InfraKeeper implements OnApplicationBootstrap {
     this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
   }
 
-  private async reconcile(clusterId: string): Promise<undefined> {
+  private async reconcile(clusterId: string): Promise<Revisit> {
     const { api } = this.hosting;
     const infra = this.rentals.infraOf(clusterId);
     const cluster = infra && (await this.hosting.confirmCluster(infra.spec.cluster));
@@ -47,7 +48,7 @@ export class InfraKeeper implements OnApplicationBootstrap {
     const contracts = this.rentals.contractsOf(clusterId);
     // An entry is dropped only after its contract has ended. Its secrets go at once.
     const ending = (infra?.spec.entries ?? [])
-      .filter(({ claimUid }) => !wanted.has(claimUid) && this.rentals.contractOf(claimUid))
+      .filter(({ claimUid }) => !wanted.has(claimUid) && this.rentals.stands(claimUid))
       .map((entry) => ({ ...entry, secrets: undefined }));
     const entries = [...claims.map(entryOf), ...ending].sort((a, b) => (a.claimUid < b.claimUid ? -1 : 1));
     const owner = claims[0]?.spec ?? infra?.spec;
@@ -57,14 +58,23 @@ export class InfraKeeper implements OnApplicationBootstrap {
       .filter((contract) => !wanted.has(contract.metadata.name) && !isDeleting(contract))
       .filter(({ metadata }) => closing || !this.rentals.orphan(metadata.name))
       .map(({ metadata }) => api.delete(ComputeContracts, metadata));
+    // A contract whose release is overdue goes on by itself, or it would keep the cluster from renting anything.
+    const closesAt = contracts
+      .filter(({ status }) => !status.released)
+      .reduce(
+        (at, { metadata }) =>
+          Math.max(at, Date.parse(metadata.deletionTimestamp ?? '') + this.settings.releaseTimeoutMs),
+        0,
+      );
     if (closing) {
-      if (contracts.length === 0) work.push(removeFinalizer(api, Infras, infra));
+      if (closesAt <= Date.now()) work.push(removeFinalizer(api, Infras, infra));
     } else if (infra && (entries.length === 0 || !cluster || isDeleting(cluster))) {
       work.push(api.delete(Infras, infra.metadata));
     } else if (owner && entries.length > 0) {
       work.push(this.rent({ cluster: owner.cluster, account: owner.account, entries }, infra, claims));
     }
     await allOf(work);
+    return closing && closesAt > Date.now() ? { at: closesAt } : undefined;
   }
 
   private async rent(spec: InfraSpec, infra: Infra | undefined, claims: NodeClaim[]): Promise<void> {
@@ -105,10 +115,4 @@ export class InfraKeeper implements OnApplicationBootstrap {
       finalizers: [FINALIZER],
     };
   }
-}
-
-/** Fails only after all has been tried, so that the next pass does not overlap this one. */
-async function allOf(work: Promise<void>[]): Promise<void> {
-  await Promise.allSettled(work);
-  await Promise.all(work);
 }

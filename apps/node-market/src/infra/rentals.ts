@@ -36,10 +36,16 @@ export class Rentals {
     return this.contractsOf(clusterId).filter(({ metadata }) => this.orphan(metadata.name));
   }
 
+  /** Whether the claim's own guest may still run. */
+  stands(claimUid: string): boolean {
+    const contract = this.contractOf(claimUid);
+    return contract !== undefined && !contract.status.released;
+  }
+
   has(clusterId: string, claimUid: string): boolean {
     const infra = this.infraOf(clusterId);
     // An Infra that is being deleted is no longer written, so its entries say nothing.
     const entries = infra && !isDeleting(infra) ? infra.spec.entries : [];
-    return this.contractOf(claimUid) !== undefined || entries.some((entry) => entry.claimUid === claimUid);
+    return this.stands(claimUid) || entries.some((entry) => entry.claimUid === claimUid);
   }
 }

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, name, passedOver, recordRef, step, time } from './fields';
+import { clusterRef, did, endpoint, name, passedOver, recordRef, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { nodeClaimSpec } from './node-claim';
 
@@ -23,16 +23,6 @@ export const computeContractSpec = z.object({
   size: vmSize,
 });
 
-const endpoint = z.object({ url: z.string(), dialect: z.enum(['go', 'deno']) });
-
-const winner = z.object({
-  bidder: z.string(),
-  bid: recordRef,
-  endpoint,
-  issuer: z.string().describe("Who signs the guest's workload token."),
-  subject: z.string(),
-});
-
 export const computeContractStatus = z.object({
   phase: z
     .enum(['Requesting', 'Bidding', 'Accepting', 'Active', 'Declined', 'Failed', 'Terminated'])
@@ -48,12 +38,16 @@ export const computeContractStatus = z.object({
     .optional()
     .describe('When the accept was sent. Recorded before each call that may boot a guest.'),
   doubts: z
-    .array(z.object({ bidder: z.string(), endpoint, accept: recordRef }))
+    .array(z.object({ bidder: z.string(), endpoint, accept: recordRef, until: time }))
     .optional()
     .describe(
       'Accepts that were sent and not answered, under which a guest may run that we know nothing of.',
     ),
   receipt: recordRef.optional(),
+  released: z
+    .boolean()
+    .optional()
+    .describe('Its own guest has been given back. It stays only for its doubts.'),
   expiresAt: time.optional().describe('As asked, or sooner if the receipt says so.'),
   guest: z
     .object({ network: z.string().optional(), hostKeys: z.array(z.string()).optional() })

@@ -17,6 +17,16 @@ export const step = z.object({
   at: time,
 });
 
+export const endpoint = z.object({ url: z.string(), dialect: z.enum(['go', 'deno']) });
+
+export const winner = z.object({
+  bidder: z.string(),
+  bid: recordRef,
+  endpoint,
+  issuer: z.string().describe("Who signs the guest's workload token."),
+  subject: z.string(),
+});
+
 export const passedOver = z.object({
   bidder: z.string(),
   kind: z

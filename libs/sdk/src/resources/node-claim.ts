@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, name, passedOver, step, time } from './fields';
+import { clusterRef, did, name, passedOver, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { shapeSchema } from './shape';
 
@@ -22,6 +22,9 @@ export const nodeClaimStatus = z.object({
     .meta({ default: 'Pending' }),
   message: z.string().optional().describe('Why the claim waits, is draining, or ended.'),
   bidder: z.string().optional(),
+  winner: winner
+    .optional()
+    .describe('A copy, from which a contract that was removed by force is taken up again.'),
   passedOver: z.array(passedOver).optional(),
   nodeExpiry: z
     .int()
