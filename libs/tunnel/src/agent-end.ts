@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/host';
-import { HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
+import { endSoon, HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
 import { splice } from './splice';
 
 export interface TunnelTarget {
@@ -62,7 +62,7 @@ export class TunnelClient {
       ).unref();
     });
     const control = session.request({ ':method': 'POST', ':path': PATHS.control });
-    control.on('error', () => undefined).once('close', () => session.destroy());
+    control.on('error', () => undefined).once('close', () => endSoon(session));
     control.once('response', () => {
       if (session.destroyed) return;
       clearTimeout(deadline);
@@ -72,8 +72,8 @@ export class TunnelClient {
       this.firstOpen.resolve(undefined);
       createInterface({ input: control })
         .on('line', (line) => session.destroyed || this.answer(session, JSON.parse(line) as DialRequest))
-        .on('error', () => session.destroy())
-        .on('close', () => session.destroy());
+        .on('error', () => endSoon(session))
+        .on('close', () => endSoon(session));
     });
     return session;
   }

@@ -8,7 +8,7 @@ import {
 } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
+import { endSoon, HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
 import { splice } from './splice';
 
 export interface TunnelHandlers {
@@ -100,7 +100,7 @@ class Tunnel {
     switch (headers[':path']) {
       case PATHS.control:
         respond(200);
-        stream.once('close', () => this.session.destroy());
+        stream.once('close', () => endSoon(this.session));
         return this.control.resolve(stream);
       case PATHS.apiServer: {
         const upstream = this.openApiServer();

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
+import * as http2 from 'node:http2';
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { afterEach, describe, expect, it } from '@jest/globals';
@@ -55,7 +56,7 @@ async function start({ name = 'node', signer = authority, trusts = authority, ap
     reports.emit(message),
   );
   cleanups.push(() => client.close());
-  return { gateway, client, reports };
+  return { gateway, client, reports, port, credential };
 }
 
 async function connected(apiPort?: number) {
@@ -141,6 +142,36 @@ describe('a tunnel', () => {
     await after;
     expect(await ask(await dial(await serve(echo)), 'again')).toBe('again');
   });
+
+  it('comes back when it is cut with many connections open', async () => {
+    const { gateway, client, reports } = await connected(await serve(echo));
+    const entrance = await serve((socket) => client.toApiServer(socket));
+    const sockets = Array.from({ length: 12 }, () => open(entrance));
+    await Promise.all(sockets.map((socket) => (socket.write('hello'), once(socket, 'data'))));
+    const back = once(reports, 'The tunnel is up.');
+    gateway.cut('node');
+    await back;
+    expect(await ask(open(entrance), 'again')).toBe('again');
+  });
+
+  it.each([0, 2, 8])(
+    'is ended by the gateway when the node resets all its streams at once, with code %d',
+    async (code) => {
+      const { gateway, client, port, credential } = await connected(await serve(echo));
+      client.close();
+      const session = http2
+        .connect(`https://${host}:${port}`, { ca: authority.cert, ...credential })
+        .on('error', () => undefined);
+      const paths = ['/v1/control', ...Array.from({ length: 12 }, () => '/v1/api-server')];
+      const streams = paths.map((path) =>
+        owned(session.request({ ':method': 'POST', ':path': path }).resume()),
+      );
+      await Promise.all(streams.map((stream) => once(stream, 'response')));
+      for (const stream of streams) stream.close(code);
+      await new Promise((resolve) => session.once('close', resolve));
+      await expect(gateway.dial('node', 1)).rejects.toThrow(/no tunnel|tunnel closed/);
+    },
+  );
 
   it('reports a closed port, and stays up', async () => {
     const { dial } = await connected();
