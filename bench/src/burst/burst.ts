@@ -67,6 +67,8 @@ export async function burst(signal: AbortSignal): Promise<boolean> {
     await sleep(QUIET_MS, undefined, { signal });
     const idle = writesBetween(settled, await writesOf(api));
 
+    await rounds.releaseAll();
+
     const list = (writes: [string, number][]): string =>
       writes.map((each) => each.reverse().join(' ')).join(', ') || 'none';
     printLine(
@@ -162,7 +164,14 @@ class Rounds {
   }
 
   private async until(what: string, holds: (claims: NodeClaim[]) => boolean): Promise<void> {
-    if (await pollUntil(() => holds(this.claims.list()), { timeoutMs: 300_000, signal: this.signal })) return;
+    const failed = (): boolean =>
+      this.claims.list().some((claim) => !isLive(claim) && claim.status.phase !== 'Released');
+    await pollUntil(() => failed() || holds(this.claims.list()), {
+      timeoutMs: 300_000,
+      intervalMs: 50,
+      signal: this.signal,
+    });
+    if (!failed() && holds(this.claims.list())) return;
     const messages = new Set(this.claims.list().map(({ status }) => `${status.phase}: ${status.message}`));
     throw new Error(`Waited in vain until ${what}. ${[...messages].slice(0, 5).join(' ')}`);
   }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import * as z from 'zod';
 import { bodyOf, parseAs, XrpcError } from './errors';
 import { xrpcUrl, type MarketReader } from './reader';
@@ -10,6 +11,8 @@ const tokenAnswer = z.object({ token: z.string() });
 export class OwnRepo {
   private session: Promise<string> | undefined;
   private notBefore = 0;
+  /** A PDS writes to one repository in turn, so more calls would only wait there, until they timed out. */
+  private readonly limit = pLimit(4);
 
   constructor(
     private readonly reader: MarketReader,
@@ -55,7 +58,7 @@ export class OwnRepo {
   ): Promise<unknown> {
     const session = this.accessToken();
     try {
-      return await this.request(nsid, query, body, await session);
+      return await session.then((token) => this.limit(() => this.request(nsid, query, body, token)));
     } catch (error) {
       const lapsed = error instanceof XrpcError && ['ExpiredToken', 'InvalidToken'].includes(error.error);
       if (!lapsed || !mayRenew) throw error;

@@ -2,6 +2,7 @@ import type { Revisit } from '@ebbtide/controller-kit';
 import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
 import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { BidderLines } from './bidder-lines';
 import { ContractStatuses } from './contract-statuses';
 import type { Accept, Deal, Receipt } from './deal';
 import { nextDelivery, SETTLE_MS } from './delivery';
@@ -24,6 +25,7 @@ interface Attempt {
 /** Takes a contract from its chosen bid to a receipt, or back to the other bids. */
 @Injectable()
 export class Acceptance {
+  private readonly lines = new BidderLines();
   constructor(
     private readonly requesters: Requesters,
     private readonly statuses: ContractStatuses,
@@ -53,8 +55,10 @@ export class Acceptance {
     if (found) throw found.error;
     if (step === 'wait')
       return { at: Date.now() + Math.max(RETRY_MS, (Date.now() - Date.parse(delivery?.lastAt ?? '')) / 4) };
-    const sending = await this.announce(contract, attempt);
-    const answer = await deal.submitAccept(accept, winner);
+    const { sending, answer } = await this.lines.take(contract.spec.account, winner.bidder, async () => ({
+      sending: await this.announce(contract, attempt),
+      answer: await deal.submitAccept(accept, winner),
+    }));
     if (answer === 'pending') {
       const { delivery: sent } = sending.status;
       return void (await this.statuses.record(sending, {

@@ -4,7 +4,7 @@ import { holdAuction } from './auction';
 jest.useFakeTimers();
 afterAll(() => void jest.useRealTimers());
 
-type Bidder = { wait: number; bidsAt?: number; declinesAt?: number; awaited?: boolean };
+type Bidder = { wait: number; askedAt?: number; bidsAt?: number; declinesAt?: number; awaited?: boolean };
 
 async function run(bidders: Record<string, Bidder>, cancel = new AbortController()) {
   const start = Date.now();
@@ -13,9 +13,10 @@ async function run(bidders: Record<string, Bidder>, cancel = new AbortController
     expectedWaitMs: wait * 1_000,
     awaited,
   }));
-  const solicit = (bidder: string) =>
+  const solicit = (bidder: string, { asking }: any) =>
     new Promise<any>((resolve) => {
-      const { bidsAt, declinesAt } = bidders[bidder]!;
+      const { bidsAt, declinesAt, askedAt = 0 } = bidders[bidder]!;
+      setTimeout(asking, askedAt);
       if (bidsAt) setTimeout(resolve, bidsAt, { bidder });
       if (declinesAt) setTimeout(resolve, declinesAt, { bidder, kind: 'other', reason: 'full' });
     });
@@ -49,6 +50,11 @@ it.each<[string, Record<string, Bidder>, unknown[]]>([
     ['a', 10, []],
   ],
   ['ends when all have declined', { a: { wait: 5, declinesAt: 10 } }, [undefined, 10, []]],
+  [
+    "does not count the time in a busy bidder's line",
+    { a: { wait: 5, askedAt: 50_000, bidsAt: 60_000 } },
+    ['a', 60_000, []],
+  ],
   ['ends with the bid window', { a: { wait: 5 } }, [undefined, 30_000, ['a']]],
 ])('%s', async (_, bidders, expected) => {
   expect(await run(bidders)).toEqual(expected);

@@ -18,12 +18,16 @@ export interface AuctionResult {
   late: string[];
 }
 
-/** Resolves to a bidder's acceptable bid, or to why there will be none. Until then it may note what holds it up. */
-export type Solicit = (
-  bidder: string,
-  closed: AbortSignal,
-  note: (reason: string) => void,
-) => Promise<Winner | PassedOver>;
+export interface Solicitation {
+  closed: AbortSignal;
+  /** The bidder's turn has come. The bid window starts once every bidder's has. */
+  asking(): void;
+  /** What holds its bid up. */
+  note(reason: string): void;
+}
+
+/** Resolves to a bidder's acceptable bid, or to why there will be none. */
+export type Solicit = (bidder: string, solicitation: Solicitation) => Promise<Winner | PassedOver>;
 
 /**
  * Asks all at once, and takes the best acceptable bid as soon as no better one can come. An acceptable bid
@@ -39,7 +43,8 @@ export function holdAuction(
   const closing = new AbortController();
   const open = new Map(entrants.map((entrant) => [entrant, 'it did not bid in time']));
   const passedOver: PassedOver[] = [];
-  const timers = [setTimeout(close, bidWindowMs)];
+  const unasked = new Set(entrants);
+  const timers: NodeJS.Timeout[] = [];
   let best: { entrant: Entrant; winner: Winner } | undefined;
 
   function better(): Entrant[] {
@@ -80,7 +85,13 @@ export function holdAuction(
   cancelled.addEventListener('abort', close, { signal: closing.signal });
   for (const entrant of entrants) {
     const note = (reason: string): void => void (open.has(entrant) && open.set(entrant, reason));
-    void solicit(entrant.bidder, closing.signal, note).then((answer) => take(entrant, answer));
+    const asking = (): void => {
+      if (unasked.delete(entrant) && unasked.size === 0 && !closing.signal.aborted)
+        timers.push(setTimeout(close, bidWindowMs));
+    };
+    void solicit(entrant.bidder, { closed: closing.signal, asking, note }).then((answer) =>
+      take(entrant, answer),
+    );
   }
   return promise;
 }

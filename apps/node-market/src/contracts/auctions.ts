@@ -17,6 +17,7 @@ import { Reputations } from '../bidders/reputations';
 import { expectedWaitMs } from '../bidders/track-record';
 import { NodeMarketSettings } from '../settings';
 import { holdAuction, type AuctionResult, type Solicit } from './auction';
+import { BidderLines } from './bidder-lines';
 import { Requesters } from './requesters';
 import { vetBid } from './vetting';
 
@@ -27,6 +28,7 @@ const MAX_ASKED = 20;
 /** Collects the bids for each RFP. */
 @Injectable()
 export class Auctions {
+  private readonly lines = new BidderLines();
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
   /** By RFP and bidder, for a bid whose key can't be computed. */
   private readonly pushed = new LRUCache<string, Ref>({ max: 10_000 });
@@ -83,18 +85,22 @@ export class Auctions {
 
   private solicitor(contract: ComputeContractSpec, rfp: Ref): Solicit {
     const { reader } = this.requesters;
-    return async (bidder, closed, note): Promise<Winner | PassedOver> => {
+    return async (bidder, { closed, asking, note }): Promise<Winner | PassedOver> => {
       const key = `${rfp.uri} ${bidder}`;
       const listed = this.settings.bidders.includes(bidder);
-      let endpoint: Endpoint | undefined;
-      let asked: { bid?: Ref } | undefined;
+      let asked: { endpoint: Endpoint; bid?: Ref } | undefined;
       while (!closed.aborted) {
         const again = once(this.arrivals, key, { signal: AbortSignal.timeout(LOOK_AGAIN_MS) }).catch(
           () => undefined,
         );
         try {
-          endpoint ??= await vetOffering(reader, bidder, { listed, size: contract.size });
-          asked ??= await this.submit(contract.account, bidder, endpoint, rfp);
+          asked ??= await this.lines.take(contract.account, bidder, async () => {
+            closed.throwIfAborted();
+            asking();
+            const endpoint = await vetOffering(reader, bidder, { listed, size: contract.size });
+            return { endpoint, ...(await this.submit(contract.account, bidder, endpoint, rfp)) };
+          });
+          const { endpoint } = asked;
           const bid =
             asked.bid ?? this.pushed.get(key) ?? (await reader.find(bidder, Bids, bidKey(bidder, rfp)));
           if (bid) return await vetBid(reader, bid, { bidder, rfp, endpoint, contract });
