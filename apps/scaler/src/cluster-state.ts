@@ -1,10 +1,15 @@
-import { DaemonSets, isNodeReady, Nodes, Pods } from '@ebbtide/controller-kit';
+import * as kit from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
-import type { ClusterState, HeldNode } from '@ebbtide/planner';
+import { withDefaults, type ClusterState, type HeldNode } from '@ebbtide/planner';
 import {
+  COMMON_LABELS,
   expiryOf,
+  isDeleting,
   isLive,
   parseDuration,
+  toMillis,
+  toUnits,
+  zoneOf,
   type Cluster,
   type Kind,
   type KubeObject,
@@ -13,13 +18,24 @@ import {
 import type { Node } from 'kubernetes-types/core/v1';
 import type { ScalerSettings } from './settings';
 
-export const WATCHED_KINDS: Kind<KubeObject>[] = [Pods, Nodes, DaemonSets];
-
-/** What every kubelet gives its Node. The node bundle is built for the architecture that the services run on. */
-const COMMON_LABELS = {
-  'kubernetes.io/os': 'linux',
-  'kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,
-};
+export const WATCHED_KINDS: Kind<KubeObject>[] = [
+  kit.Pods,
+  kit.Nodes,
+  kit.Namespaces,
+  kit.DaemonSets,
+  kit.Deployments,
+  kit.ReplicaSets,
+  kit.StatefulSets,
+  kit.Jobs,
+  kit.CronJobs,
+  kit.LimitRanges,
+  kit.ResourceQuotas,
+  kit.RuntimeClasses,
+  kit.PodDisruptionBudgets,
+  kit.PersistentVolumeClaims,
+  kit.PersistentVolumes,
+  kit.StorageClasses,
+];
 
 /** The planner's view of a cluster, from the watched copies. */
 export function clusterState(
@@ -27,19 +43,43 @@ export function clusterState(
   { spec: { scaling } }: Cluster,
   claims: NodeClaim[],
   tenant: Tenant,
-): Omit<ClusterState, 'idleSince'> {
+): ClusterState {
+  const all = <T extends KubeObject>(kind: Kind<T>): T[] => tenant.watch(kind).list();
   const live = claims.filter(isLive).sort((a, b) => a.spec.sequence - b.spec.sequence);
+  const policies = { limitRanges: all(kit.LimitRanges), runtimeClasses: all(kit.RuntimeClasses) };
   return {
-    pods: tenant.watch(Pods).list(),
-    daemons: tenant
-      .watch(DaemonSets)
-      .list()
-      .flatMap(({ spec }) => spec?.template.spec ?? []),
-    nodes: live.map((claim) => heldNode(claim, tenant.watch(Nodes).get(claim.metadata.name))),
+    pods: all(kit.Pods),
+    daemons: all(kit.DaemonSets)
+      .filter((set) => !isDeleting(set))
+      .map(({ metadata: { name, namespace } = {}, spec }) =>
+        withDefaults(
+          { ...spec?.template, metadata: { ...spec?.template.metadata, name, namespace } },
+          policies,
+        ),
+      ),
+    workloads: [
+      ...all(kit.Deployments),
+      ...all(kit.ReplicaSets),
+      ...all(kit.StatefulSets),
+      ...all(kit.Jobs),
+      ...all(kit.CronJobs),
+    ],
+    namespaces: all(kit.Namespaces),
+    quotas: all(kit.ResourceQuotas),
+    budgets: all(kit.PodDisruptionBudgets),
+    volumeClaims: all(kit.PersistentVolumeClaims),
+    volumes: all(kit.PersistentVolumes),
+    storageClasses: all(kit.StorageClasses),
+    nodes: live.map((claim) => heldNode(claim, tenant.watch(kit.Nodes).get(claim.metadata.name))),
     shapes: settings.shapes,
     commonLabels: COMMON_LABELS,
     holdMs: parseDuration(scaling?.hold ?? '') ?? settings.scaleHoldMs,
     maxNodes: scaling?.maxNodes ?? settings.scaleMaxNodes,
+    maxPricePerHour: scaling?.maxPricePerHour,
+    spare: scaling?.spare && {
+      cpu: toMillis(scaling.spare.cpu ?? 0),
+      memory: toUnits(scaling.spare.memory ?? 0),
+    },
   };
 }
 
@@ -48,11 +88,12 @@ function heldNode(claim: NodeClaim, node: Node | undefined): HeldNode {
   return {
     name: metadata.name,
     shape: spec.shape,
-    state: status.phase === 'Draining' ? 'draining' : isNodeReady(node) ? 'ready' : 'coming',
-    cordoned: node?.spec?.unschedulable,
-    labels: node?.metadata?.labels,
+    state: status.phase === 'Draining' ? 'draining' : kit.isNodeReady(node) ? 'ready' : 'coming',
+    zone: status.bidder ? zoneOf(status.bidder) : spec.zone,
+    node,
+    claimedAt: Date.parse(metadata.creationTimestamp),
     expiry: expiryOf(claim),
     replaces: spec.replaces,
-    keptUntil: status.kept && Date.parse(status.kept.until),
+    kept: status.kept && { reason: status.kept.reason, until: Date.parse(status.kept.until) },
   };
 }

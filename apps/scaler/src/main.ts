@@ -1,10 +1,12 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { startService } from '@ebbtide/service';
 import { Module } from '@nestjs/common';
+import { ExplainController } from './explain.controller';
+import { Reporter } from './reporter';
 import { Scaler } from './scaler';
 import { ScalerSettings } from './settings';
 
-@Module({ imports: [HostingModule], providers: [Scaler] })
+@Module({ imports: [HostingModule], controllers: [ExplainController], providers: [Scaler, Reporter] })
 class ScalerModule {}
 
 await startService({ name: 'scaler', module: ScalerModule, settings: ScalerSettings });

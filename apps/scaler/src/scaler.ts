@@ -1,25 +1,58 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { Pods, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
-import { plan, type Plan } from '@ebbtide/planner';
-import { Bus, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
+import {
+  afterRenting,
+  controllerOf,
+  inSlices,
+  NO_MEMORY,
+  planning,
+  type ClusterState,
+  type Memory,
+  type Plan,
+} from '@ebbtide/planner';
+import {
+  ANY_ZONE,
+  Bus,
+  isInService,
+  LABELS,
+  lastSequence,
+  refOf,
+  type Cluster,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { clusterState, WATCHED_KINDS } from './cluster-state';
+import { OperatorKinds } from './operator-kinds';
+import { Reporter } from './reporter';
 import { ScalerSettings } from './settings';
 
 /** When to ask again after a plan from a stale view. The change that ends the wait usually comes first. */
 const STALE_RETRY_MS = 1_000;
+const ZONES_FRESH_MS = 30_000;
+/** How long a pod that we heard of before its controller waits for that. Two watches are rarely further apart. */
+const OWNER_LAG_MS = 500;
+const KNOWN_OWNERS = ['ReplicaSet', 'StatefulSet', 'Job'];
+
+/** What is kept of one connection to a tenant. Losing it only starts the planner's clocks anew. */
+interface Session {
+  memory: Memory;
+  operators: OperatorKinds;
+  last?: { plan: Plan; retryAt?: number };
+  zones?: { names: string[]; at: number };
+  ownerMissingSince?: number;
+}
 
 /** Plans each running cluster whenever something in it changes, and sends the plan's commands. */
 @Injectable()
 export class Scaler implements OnApplicationBootstrap {
-  /** Lost with the connection or the process, which only starts the holds anew. */
-  private readonly lastPlans = new WeakMap<Tenant, Plan>();
+  private readonly sessions = new WeakMap<Tenant, Session>();
 
   constructor(
     private readonly settings: ScalerSettings,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
+    private readonly reporter: Reporter,
     private readonly bus: Bus,
     private readonly log: Log,
   ) {}
@@ -33,6 +66,7 @@ export class Scaler implements OnApplicationBootstrap {
     );
     this.tenants.onConnect((tenant) => {
       const replan = (): void => queue.add(tenant.clusterId);
+      this.sessions.set(tenant, { memory: NO_MEMORY, operators: new OperatorKinds(tenant, replan) });
       for (const kind of WATCHED_KINDS) {
         tenant.watch(kind).onChange(replan);
         tenant.watch(kind).onCurrent(replan);
@@ -40,54 +74,92 @@ export class Scaler implements OnApplicationBootstrap {
     });
   }
 
+  /** Undefined unless the cluster can be seen now. */
+  lastPlan(clusterId: string): Session['last'] {
+    const tenant = this.tenants.get(clusterId);
+    return tenant && this.sees(tenant) ? this.sessions.get(tenant)?.last : undefined;
+  }
+
+  private sees(tenant: Tenant): boolean {
+    return this.hosting.claims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
+  }
+
   private async scale(id: string): Promise<Revisit> {
     const cluster = this.hosting.cluster(id);
     const tenant = this.tenants.get(id);
-    if (!cluster || !tenant || !isInService(cluster)) return;
-    const known = this.hosting.claims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
-    // The view that is not current asks for a plan as soon as it is.
-    if (!known) return;
-
+    const session = tenant && this.sessions.get(tenant);
+    // A view that is not current asks for a plan as soon as it is.
+    if (!cluster || !session || !isInService(cluster) || !this.sees(tenant)) return;
+    const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
+    if (!unreconciled || !session.operators.settled) return { at: Date.now() + STALE_RETRY_MS };
+    const zones = await this.zonesFor(cluster, tenant, session);
     const claims = this.hosting.claimsOf(id);
-    const last = this.lastPlans.get(tenant);
-    const next = plan(
-      { ...clusterState(this.settings, cluster, claims, tenant), idleSince: last?.idleSince ?? new Map() },
-      Date.now(),
-    );
-    this.lastPlans.set(tenant, next);
-    if (next.unplaced.length > 0 && JSON.stringify(next.unplaced) !== JSON.stringify(last?.unplaced)) {
-      this.log.info(
-        { cluster: id, count: next.unplaced.length, first: next.unplaced.slice(0, 5) },
-        'Pods can get no node',
+    const state = { ...clusterState(this.settings, cluster, claims, tenant), unreconciled, zones };
+    session.ownerMissingSince = awaitsOwner(state) ? (session.ownerMissingSince ?? Date.now()) : undefined;
+    const patientUntil = (session.ownerMissingSince ?? 0) + OWNER_LAG_MS;
+    if (Date.now() < patientUntil) return { at: patientUntil };
+
+    const plan = await inSlices(planning(state, Date.now(), session.memory));
+    const attempt = session.memory.attempt;
+    Object.assign(session, { memory: plan.memory, last: { plan } });
+    this.reporter.report(tenant, plan);
+    try {
+      const [retryAt] = await Promise.all([
+        this.rent(cluster, claims, plan, session),
+        this.release(claims, plan),
+      ]);
+      // A consolidation whose successor was not claimed has not been tried.
+      if (retryAt)
+        Object.assign(session, { memory: { ...session.memory, attempt }, last: { plan, retryAt } });
+      const at = Math.min(
+        retryAt ?? Infinity,
+        plan.revisitAt ?? Infinity,
+        zones && plan.unplaced.length > 0 ? Date.now() + ZONES_FRESH_MS : Infinity,
       );
+      return at === Infinity ? undefined : { at };
+    } catch (error) {
+      session.memory = { ...session.memory, attempt };
+      throw error;
     }
-    const [retryAt] = await Promise.all([this.rent(cluster, claims, next), this.release(claims, next)]);
-    const at = Math.min(retryAt ?? Infinity, next.revisitAt ?? Infinity);
-    return at === Infinity ? undefined : { at };
+  }
+
+  /** Asked for only if some pod's rules name zones. */
+  private async zonesFor(cluster: Cluster, tenant: Tenant, session: Session): Promise<string[] | undefined> {
+    const pods = tenant.watch(Pods).list();
+    if (!pods.some(namesZones)) return undefined;
+    if (!session.zones || Date.now() > session.zones.at + ZONES_FRESH_MS) {
+      const { zones } = await this.bus.send('ebb.v1.node-market.zones', { cluster: refOf(cluster) });
+      session.zones = { names: zones, at: Date.now() };
+    }
+    return session.zones.names;
   }
 
   /** Returns when to ask again, if the claims were not made. */
   private async rent(
     cluster: Cluster,
     claims: NodeClaim[],
-    { rent, successor }: Plan,
+    plan: Plan,
+    session: Session,
   ): Promise<number | undefined> {
-    const [first, ...others] = rent.flatMap(({ pods }) => pods);
-    // The claims of one command bring another plan, which asks for the rest.
-    const wanted = first
-      ? {
-          shapes: rent.map(({ shape }) => shape),
-          reason: `No node had room for pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}.`,
-        }
-      : successor && { shapes: [successor.shape], reason: successor.reason, replaces: successor.replaces };
-    if (!wanted) return undefined;
-    const { outcome, retryAt } = await this.bus.send('ebb.v1.node-market.provision', {
+    const { rent, successor } = plan;
+    const wanted = successor ? [successor] : rent;
+    if (wanted.length === 0) return undefined;
+    const [first = '', ...others] = rent.flatMap(({ pods }) => pods);
+    const forWhom = first.startsWith('(')
+      ? 'the spare capacity'
+      : `pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+    const reply = await this.bus.send('ebb.v1.node-market.provision', {
       cluster: refOf(cluster),
       after: lastSequence(claims),
-      ...wanted,
+      shapes: wanted.map(({ shape }) => shape),
+      zones: wanted.some(({ zone }) => zone) ? wanted.map(({ zone }) => zone ?? ANY_ZONE) : undefined,
+      reason: successor?.reason ?? `No node had room for ${forWhom}.`,
+      replaces: successor?.replaces,
     });
-    if (outcome === 'claimed') return undefined;
-    return retryAt ? Date.parse(retryAt) : Date.now() + STALE_RETRY_MS;
+    if (reply.outcome !== 'claimed')
+      return reply.retryAt ? Date.parse(reply.retryAt) : Date.now() + STALE_RETRY_MS;
+    session.memory = afterRenting(plan, reply.claims, Date.now());
+    return undefined;
   }
 
   private async release(claims: NodeClaim[], { release }: Plan): Promise<void> {
@@ -99,4 +171,26 @@ export class Scaler implements OnApplicationBootstrap {
       }),
     );
   }
+}
+
+const zoneMentions = new WeakMap<object, boolean>();
+
+function namesZones({ spec }: ClusterState['pods'][number]): boolean {
+  if (!spec) return false;
+  const { nodeSelector, affinity, topologySpreadConstraints, volumes } = spec;
+  const mentions =
+    zoneMentions.get(spec) ??
+    (JSON.stringify([nodeSelector, affinity, topologySpreadConstraints]).includes(LABELS.zone) ||
+      (volumes?.some((volume) => volume.persistentVolumeClaim) ?? false));
+  zoneMentions.set(spec, mentions);
+  return mentions;
+}
+
+/** Its controller says how many more are coming, and whether they are demand at all. */
+function awaitsOwner({ pods, workloads = [] }: ClusterState): boolean {
+  const known = new Set(workloads.map(({ metadata }) => metadata?.uid));
+  return pods.some((pod) => {
+    const owner = pod.spec?.nodeName || pod.metadata?.deletionTimestamp ? undefined : controllerOf(pod);
+    return owner !== undefined && KNOWN_OWNERS.includes(owner.kind) && !known.has(owner.uid);
+  });
 }

@@ -19,6 +19,7 @@ export class Informer<T extends KubeObject> {
   private readonly handlers = new Set<ChangeHandler<T>>();
   private readonly stopping = new AbortController();
   private version: string | undefined;
+  private hasFailed = false;
   private watchingSince: number | undefined;
   private readonly currentHandlers: (() => void)[] = [];
 
@@ -35,6 +36,11 @@ export class Informer<T extends KubeObject> {
   /** Whether the copy is being kept up now. While it is not, what it lacks may well exist. */
   get current(): boolean {
     return this.watchingSince !== undefined;
+  }
+
+  /** Whether the last try to bring the copy up to date failed. */
+  get failed(): boolean {
+    return !this.current && this.hasFailed;
   }
 
   /** Since when the copy has been kept up without a break. */
@@ -112,6 +118,7 @@ export class Informer<T extends KubeObject> {
         this.watchingSince = undefined;
         if (signal.aborted) return;
         const expired = error instanceof KubeError && error.status === 410;
+        this.hasFailed = !expired;
         if (!expired)
           this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'A watch failed and will resume');
         await sleep(backoffMs(++failures, 50, 3_000));

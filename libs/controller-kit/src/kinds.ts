@@ -1,15 +1,23 @@
 import type { Kind, KubeObject } from '@ebbtide/sdk';
-import type { DaemonSet } from 'kubernetes-types/apps/v1';
+import type { DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
+import type { CronJob, Job } from 'kubernetes-types/batch/v1';
 import type {
   ConfigMap,
   Event,
+  LimitRange,
   Namespace,
   Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
   Pod,
+  ResourceQuota,
   Secret,
   ServiceAccount,
 } from 'kubernetes-types/core/v1';
+import type { RuntimeClass } from 'kubernetes-types/node/v1';
+import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import type { ClusterRole, ClusterRoleBinding } from 'kubernetes-types/rbac/v1';
+import type { StorageClass } from 'kubernetes-types/storage/v1';
 
 function kind<T extends KubeObject>(
   apiVersion: string,
@@ -29,6 +37,18 @@ export const ServiceAccounts = kind<ServiceAccount>('v1', 'ServiceAccount');
 export const Endpoints = kind<KubeObject>('v1', 'Endpoints', 'endpoints');
 export const EndpointSlices = kind<KubeObject>('discovery.k8s.io/v1', 'EndpointSlice');
 export const DaemonSets = kind<DaemonSet>('apps/v1', 'DaemonSet');
+export const Deployments = kind<Deployment>('apps/v1', 'Deployment');
+export const ReplicaSets = kind<ReplicaSet>('apps/v1', 'ReplicaSet');
+export const StatefulSets = kind<StatefulSet>('apps/v1', 'StatefulSet');
+export const Jobs = kind<Job>('batch/v1', 'Job');
+export const CronJobs = kind<CronJob>('batch/v1', 'CronJob');
+export const LimitRanges = kind<LimitRange>('v1', 'LimitRange');
+export const ResourceQuotas = kind<ResourceQuota>('v1', 'ResourceQuota');
+export const PersistentVolumes = kind<PersistentVolume>('v1', 'PersistentVolume');
+export const PersistentVolumeClaims = kind<PersistentVolumeClaim>('v1', 'PersistentVolumeClaim');
+export const StorageClasses = kind<StorageClass>('storage.k8s.io/v1', 'StorageClass', 'storageclasses');
+export const RuntimeClasses = kind<RuntimeClass>('node.k8s.io/v1', 'RuntimeClass', 'runtimeclasses');
+export const PodDisruptionBudgets = kind<PodDisruptionBudget>('policy/v1', 'PodDisruptionBudget');
 export const ClusterRoles = kind<ClusterRole>('rbac.authorization.k8s.io/v1', 'ClusterRole');
 export const ClusterRoleBindings = kind<ClusterRoleBinding>(
   'rbac.authorization.k8s.io/v1',

@@ -23,6 +23,12 @@ export class Tenant {
     return informer as unknown as Informer<T>;
   }
 
+  /** Ends the watch of a kind that is no longer served or wanted. */
+  unwatch(kind: Kind<KubeObject>): void {
+    this.informers.get(kind)?.stop();
+    this.informers.delete(kind);
+  }
+
   close(): void {
     for (const informer of this.informers.values()) informer.stop();
     this.api.close();

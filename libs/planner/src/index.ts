@@ -1,5 +1,13 @@
-export * from './demand';
-export * from './disruption';
+export * from './memory';
 export * from './plan';
-export * from './requests';
-export type { Resources } from './resources';
+export type { Rental } from './placement';
+export * from './pods/admission';
+export * from './pods/demand';
+export * from './pods/disruption';
+export { parallelismOf } from './pods/expected';
+export * from './pods/quotas';
+export * from './pods/requests';
+export { readResources, type Resources } from './pods/resources';
+export { selects } from './pods/selectors';
+export * from './state';
+export { inSlices, type Work } from './work';

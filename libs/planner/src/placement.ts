@@ -1,122 +1,184 @@
-import { allocatable, messageOf, type Shape } from '@ebbtide/sdk';
-import type { Pod, PodSpec } from 'kubernetes-types/core/v1';
-import { admits } from './admission';
-import { isDemand, isFinished, isWaiting } from './demand';
-import { cheapest, fill, type Bin } from './packing';
-import { requestsOf } from './requests';
-import { describe, fits, larger, minus, NOTHING, sum, type Resources } from './resources';
-import type { ClusterState, HeldNode } from './state';
+import { MAX_STRIKES, noteStalls, schedulersWord, settleDoubts } from './doubts';
+import type { Doubt, Memory } from './memory';
+import type { HeldSeat, Model } from './model';
+import { packWithin, type Headroom } from './packing/limits';
+import { hardestFirst, Seating } from './packing/seating';
+import { nameOf } from './pods/demand';
+import type { Item } from './pods/items';
+import { priceOf, type ClusterState } from './state';
+import type { Work } from './work';
 
-interface WaitingPod {
-  name: string;
-  spec: PodSpec;
-  requests: Resources;
+export interface Rental {
+  shape: string;
+  /** Only where a pod's rules depend on it. */
+  zone?: string;
+  pods: string[];
+  /** How many pods of each kind, for the next plan's memory. */
+  kinds: Map<string, number>;
 }
 
 export interface Placement {
-  /** The nodes to rent, in the order in which to claim them. */
-  rent: { shape: string; pods: string[] }[];
+  /** The nodes to rent. */
+  rent: Rental[];
+  /** By node that is held: the waiting pods that have room there. */
+  seated: Map<string, Item[]>;
+  /** An order in which the scheduler could bind the pods as planned. */
+  order: string[];
   unplaced: { pod: string; reason: string }[];
-  /** The held nodes that have work, or work on the way. */
-  busy: Set<string>;
+  /** The limit that bites, and the pods that it leaves waiting. */
+  limited?: { limit: 'max-nodes' | 'max-price'; pods: string[] };
+  doubts: Map<string, Doubt>;
+  revisitAt: number;
 }
 
-/** Puts the waiting pods on the nodes that we hold, and the rest on the cheapest that we could rent. */
-export function place(state: ClusterState): Placement {
-  const { unplaced, ...read } = readWaiting(state);
-  let { waiting } = read;
-  const bound = Map.groupBy(
-    state.pods.filter((pod) => !isFinished(pod)),
-    (pod) => pod.spec?.nodeName,
-  );
-  const busy = new Set<string>();
-  for (const node of state.nodes) {
-    const pods = bound.get(node.name) ?? [];
-    if (pods.some(isDemand)) busy.add(node.name);
-    if (node.state === 'draining' || node.cordoned) continue;
-    const { taken, left } = fill(binOf(state, node.shape, node.labels, pods), waiting);
-    if (taken.length > 0) busy.add(node.name);
-    waiting = left;
-  }
+export const NO_PLACEMENT: Placement = {
+  rent: [],
+  seated: new Map(),
+  order: [],
+  unplaced: [],
+  doubts: new Map(),
+  revisitAt: Infinity,
+};
 
-  const offers = state.shapes.map((shape) => ({
-    ...binOf(state, shape),
-    name: shape.name,
-    price: shape.pricePerHour,
-  }));
-  const possible = waiting.filter((pod) => {
-    const reason = whyNoShape(pod, offers);
-    if (reason) unplaced.push({ pod: pod.name, reason });
-    return !reason;
+export function headroomOf({ nodes, maxNodes, maxPricePerHour = Infinity }: ClusterState): Headroom {
+  return { nodes: maxNodes - nodes.length, price: maxPricePerHour - priceOf(nodes) };
+}
+
+/** Puts the waiting pods on the nodes that are held, and the rest on the cheapest that could be rented. */
+export function* place(model: Model, memory: Memory, now: number): Work<Placement> {
+  const { state, census, catalog } = model;
+  const waiting = model.itemsOf(census.waiting);
+  const foreseen = new Set(model.itemsOf([...census.expected.pods, ...census.spare]));
+  const doubts = settleDoubts(memory, waiting, now);
+  const unplaced = census.waiting.flatMap((pod) =>
+    model.unreadable.has(pod) ? { pod: nameOf(pod), reason: model.unreadable.get(pod) ?? '' } : [],
+  );
+  const leaveOut = (item: Item, reason: string): false => {
+    if (!foreseen.has(item)) unplaced.push({ pod: item.name, reason });
+    return false;
+  };
+
+  const { occupancy, seats } = yield* model.layOut(
+    state.nodes.filter(({ state: own }) => own !== 'draining'),
+  );
+  const seating = new Seating(
+    occupancy,
+    doubts.size > 0 ? ({ kind }, { host }) => doubts.get(kind)?.refusedBy.has(host.name) ?? false : undefined,
+  );
+  const willing = [...waiting, ...foreseen].filter((item) => !item.obstacle || leaveOut(item, item.obstacle));
+  const unseated =
+    seats.length === 0
+      ? willing
+      : yield* seating.seat(
+          seatAsMeant(hardestFirst(willing, catalog.scale), seats, seating, model, memory),
+          seats,
+        );
+  yield;
+
+  const unhurried = new Set(census.expected.pods.filter((pod) => !census.expected.urgent.has(pod)));
+  const helpers = new Set<Item>();
+  const wanting = unseated.filter((item) => {
+    const struck = (doubts.get(item.kind)?.strikes ?? 0) >= MAX_STRIKES;
+    const reason = struck
+      ? `${MAX_STRIKES} nodes that were rented for it did not take it, so no more are. ${schedulersWord(item.pod) ?? ''}`
+      : catalog.whyNone(item);
+    if (!reason && census.roles.of(item.pod) === 'helper') helpers.add(item);
+    return reason ? leaveOut(item, reason.trim()) : !unhurried.has(item.pod);
   });
-  const { bins, left } = cheapest(offers, possible, state.maxNodes - state.nodes.length);
-  for (const { name } of left) {
-    unplaced.push({ pod: name, reason: `It needs another node, and max-nodes is ${state.maxNodes}.` });
+  // Helpers get room on nodes that are rented anyway, since the scheduler will put them there.
+  const packed =
+    wanting.length > helpers.size
+      ? wanting.map((item) => (helpers.has(item) ? Object.assign(item, { priority: -(2 ** 32) }) : item))
+      : [];
+  const { bins, order, left, limit, barred } = yield* packWithin(
+    { catalog, occupancy },
+    packed,
+    headroomOf(state),
+  );
+  const rented = bins.filter(({ items }) => items.some((item) => !helpers.has(item)));
+  if (helpers.size > 0) {
+    const carried = new Set(rented.flatMap(({ items }) => items));
+    for (const item of helpers)
+      if (!carried.has(item)) leaveOut(item, 'It is marked as not demand, so no node is rented for it.');
   }
+  for (const [item, rule] of left)
+    if (!helpers.has(item))
+      leaveOut(item, `No node that could be rented satisfies ${rule ? `the ${rule.what}` : 'its rules'}.`);
+  const waitingOnLimit = barred.filter((item) => !helpers.has(item));
+  const ceiling =
+    limit === 'nodes' ? `max-nodes is ${state.maxNodes}` : `max-price is ${state.maxPricePerHour} an hour`;
+  for (const item of waitingOnLimit) leaveOut(item, `It needs another node, and ${ceiling}.`);
+
+  const settled = seats.filter(
+    ({ held }) =>
+      held.state === 'ready' && !census.bound.get(held.name)?.some((pod) => census.isLeaving(pod)),
+  );
+  const overdue = settled.flatMap(({ items }) => items.filter((item) => !foreseen.has(item)));
   return {
-    rent: bins.map(({ offer, items }) => ({ shape: offer.name, pods: items.map(({ name }) => name) })),
+    rent: rented.map(({ offer, items }) => ({
+      shape: offer.shape.name,
+      zone: offer.zone,
+      pods: items.map(({ name }) => name),
+      kinds: kindsOf(items),
+    })),
+    seated: new Map(
+      seats.flatMap(({ held, items }) => (items.length > 0 ? [[held.name, items] as const] : [])),
+    ),
+    order: [...seating.order, ...order].map(({ name }) => name),
     unplaced,
-    busy,
+    limited:
+      waitingOnLimit.length > 0
+        ? {
+            limit: limit === 'nodes' ? 'max-nodes' : 'max-price',
+            pods: waitingOnLimit.map(({ name }) => name),
+          }
+        : undefined,
+    doubts,
+    revisitAt: noteStalls(doubts, overdue, state.nodes, now),
   };
 }
 
-/** Largest first, in an order that does not depend on the other pods. */
-function readWaiting({ pods, shapes }: ClusterState): {
-  waiting: WaitingPod[];
-  unplaced: Placement['unplaced'];
-} {
-  const waiting: WaitingPod[] = [];
-  const unplaced: Placement['unplaced'] = [];
-  for (const { metadata, spec = { containers: [] } } of pods.filter(isWaiting)) {
-    const name = `${metadata?.namespace ?? 'default'}/${metadata?.name}`;
-    try {
-      waiting.push({ name, spec, requests: requestsOf(spec) });
-    } catch (error) {
-      unplaced.push({ pod: name, reason: `Its requests can't be read: ${messageOf(error)}.` });
-    }
+function kindsOf(items: readonly Item[]): Map<string, number> {
+  const kinds = new Map<string, number>();
+  for (const { kind } of items) kinds.set(kind, (kinds.get(kind) ?? 0) + 1);
+  return kinds;
+}
+
+/** Gives each node the pods that it was rented for, or a looser packing of the same pods would ask for more. Returns the others. */
+function seatAsMeant(
+  items: Item[],
+  seats: readonly HeldSeat[],
+  seating: Seating,
+  model: Model,
+  { meantFor }: Memory,
+): Item[] {
+  const places = new Map<string, HeldSeat[]>();
+  const shares = seats.flatMap((seat) => {
+    const there = kindsOf(
+      meantFor.has(seat.held.name) ? model.itemsOf(model.census.bound.get(seat.held.name) ?? []) : [],
+    );
+    return [...(meantFor.get(seat.held.name)?.kinds ?? [])].flatMap(([kind, count]) =>
+      Array.from({ length: count - (there.get(kind) ?? 0) }, (_, turn) => ({ seat, kind, turn })),
+    );
+  });
+  // Round the nodes, as a spread would have it. They are taken from the end.
+  for (const [kind, own] of Map.groupBy(shares, (share) => share.kind))
+    places.set(
+      kind,
+      own
+        .sort((a, b) => a.turn - b.turn)
+        .map(({ seat }) => seat)
+        .reverse(),
+    );
+  let left = items;
+  for (let before = Infinity, pass = 0; left.length < before && pass < 4; pass++) {
+    before = left.length;
+    left = left.filter((item) => {
+      const own = places.get(item.kind) ?? [];
+      const at = own.findLastIndex((seat, index) => index >= own.length - 32 && seating.offer(item, seat));
+      if (at >= 0) own.splice(at, 1);
+      return at < 0;
+    });
   }
-  const scale = shapes.map(allocatable).reduce(larger, NOTHING);
-  const size = ({ requests }: WaitingPod): number =>
-    Math.max(requests.cpu / scale.cpu, requests.memory / scale.memory);
-  waiting.sort((a, b) => size(b) - size(a) || (a.name < b.name ? -1 : 1));
-  return { waiting, unplaced };
-}
-
-function binOf(
-  state: ClusterState,
-  shape: Shape,
-  nodeLabels?: HeldNode['labels'],
-  bound: Pod[] = [],
-): Bin<WaitingPod> {
-  const labels = { ...state.commonLabels, ...nodeLabels };
-  const requests = (pods: Pod[]): Resources => total(pods.flatMap(({ spec }) => spec ?? []));
-  // DaemonSets take their room whether or not their pods have been made yet.
-  const daemons = larger(
-    total(state.daemons.filter((spec) => admits(shape, labels, spec))),
-    requests(bound.filter((pod) => !isDemand(pod))),
-  );
-  return {
-    room: minus(minus(allocatable(shape), daemons), requests(bound.filter(isDemand))),
-    admits: ({ spec }) => admits(shape, labels, spec),
-  };
-}
-
-/** One pod that can't be read takes no room, so that it holds back no other. */
-function total(specs: readonly PodSpec[]): Resources {
-  return sum(
-    specs.map((spec) => {
-      try {
-        return requestsOf(spec);
-      } catch {
-        return NOTHING;
-      }
-    }),
-  );
-}
-
-function whyNoShape(pod: WaitingPod, offers: Bin<WaitingPod>[]): string | undefined {
-  const admitting = offers.filter((offer) => offer.admits(pod));
-  if (admitting.length === 0) return 'No shape matches its node selector and tolerations.';
-  if (admitting.some(({ room }) => fits(pod.requests, room))) return undefined;
-  return `No shape that it may run on has room for its ${describe(pod.requests)}.`;
+  return left;
 }

@@ -1,39 +1,104 @@
-import { place, type Placement } from './placement';
-import { renew, type Renewal } from './renewal';
+import type { Explanation } from '@ebbtide/sdk';
+import { Census } from './census';
+import { consolidate } from './consolidation';
+import { explain } from './explanation';
+import { NO_MEMORY, type Memory } from './memory';
+import { Model } from './model';
+import { NO_PLACEMENT, place, type Placement } from './placement';
+import { renew, type Release, type Successor } from './renewal';
 import type { ClusterState } from './state';
+import { finish, type Work } from './work';
 
-export type { ClusterState, HeldNode } from './state';
-
-export interface Plan extends Omit<Placement, 'busy'> {
-  /** The node to rent as the successor of one that expires. */
-  successor?: Renewal['rent'];
-  release: Renewal['release'];
+export interface Plan extends Pick<Placement, 'rent' | 'order' | 'unplaced' | 'limited'> {
+  /** Only when `rent` is empty. */
+  successor?: Successor;
+  release: Release[];
   /** To hand to the next plan. */
-  idleSince: Map<string, number>;
-  /** When the next hold ends, or the next node is due for replacement. */
+  memory: Memory;
+  /** When time alone would change the plan. */
   revisitAt?: number;
+  explain(): Explanation;
 }
 
+/** What a node was rented for is remembered this long even if its claim is not seen. */
+const UNSEEN_MS = 60_000;
+
 /** What to rent and what to give back, and why. Times are milliseconds since the epoch. */
-export function plan(state: ClusterState, now: number): Plan {
-  const { busy, rent, unplaced } = place(state);
-  const { rent: successor, release, awaiting, revisitAt } = renew(state, rent.length, now);
-  const result: Plan = { rent, successor, unplaced, release, idleSince: new Map(), revisitAt };
-  const spokenFor = new Set([...awaiting, ...release.map(({ node }) => node)]);
-  const noWork = busy.size === 0 && rent.length === 0;
-  for (const node of state.nodes) {
+export function plan(state: ClusterState, now: number, memory = NO_MEMORY): Plan {
+  return finish(planning(state, now, memory));
+}
+
+/** The same, in small steps. */
+export function* planning(state: ClusterState, now: number, memory = NO_MEMORY): Work<Plan> {
+  const census = yield* Census.take(state, now);
+  let read: Model | undefined;
+  const model = function* (): Work<Model> {
+    return (read ??= yield* Model.read(state, census));
+  };
+  const anyWaiting = census.waiting.length + census.expected.pods.length + census.spare.length > 0;
+  const placement = anyWaiting ? yield* place(yield* model(), memory, now) : NO_PLACEMENT;
+  const { rent, seated } = placement;
+  const renewal = renew(state, census, rent.length > 0, now);
+
+  const release = [...renewal.release];
+  const isBusy = (name: string): boolean =>
+    census.work.has(name) ||
+    (seated.get(name)?.some(({ pod }) => census.roles.of(pod) === 'demand') ?? false);
+  const noWork = rent.length === 0 && !state.nodes.some(({ name }) => isBusy(name));
+  const idleSince = new Map<string, number>();
+  for (const { name, state: own } of state.nodes) {
     // While the cluster has work, a node gets its chance to take some: its hold starts once it is Ready.
-    const idle = !busy.has(node.name) && (node.state === 'ready' || (node.state === 'coming' && noWork));
-    if (!idle || spokenFor.has(node.name)) continue;
-    const since = state.idleSince.get(node.name) ?? now;
-    const due = since + state.holdMs;
-    result.idleSince.set(node.name, since);
-    if (due > now) result.revisitAt = Math.min(due, result.revisitAt ?? due);
-    else
-      result.release.push({
-        node: node.name,
-        reason: `It held no work for the hold of ${state.holdMs / 1_000}s.`,
-      });
+    const idle = !isBusy(name) && (own === 'ready' || (own === 'coming' && noWork));
+    if (!idle || renewal.notes.has(name) || renewal.release.some(({ node }) => node === name)) continue;
+    const since = memory.idleSince.get(name) ?? now;
+    idleSince.set(name, since);
+    if (since + state.holdMs <= now)
+      release.push({ node: name, reason: `It held no work for the hold of ${state.holdMs / 1_000}s.` });
   }
-  return result;
+
+  const spare = new Set(census.spare);
+  const arriving = seated.values().some((items) => items.some(({ pod }) => !spare.has(pod)));
+  const changing =
+    rent.length + release.length + idleSince.size + renewal.notes.size > 0 ||
+    arriving ||
+    renewal.successor !== undefined;
+  const atRest = !changing && !placement.limited && state.nodes.every(({ state: own }) => own === 'ready');
+  const consolidation = yield* consolidate(state, census, model, memory, atRest, now);
+  release.push(...consolidation.release);
+
+  const held = new Set(state.nodes.map(({ name }) => name));
+  const meantFor = new Map(
+    [...memory.meantFor].filter(([name, { at }]) => held.has(name) || now < at + UNSEEN_MS),
+  );
+  const times = [
+    ...[census, placement, consolidation].map(({ revisitAt }) => revisitAt),
+    ...idleSince.values().map((since) => since + state.holdMs),
+    ...renewal.dueAt.values(),
+    ...state.nodes.map(({ kept }) => kept?.until ?? Infinity),
+  ].filter((at) => at > now && at < Infinity);
+  return {
+    rent,
+    order: placement.order,
+    unplaced: [...placement.unplaced, ...census.aside],
+    limited: placement.limited,
+    successor: renewal.successor ?? consolidation.successor,
+    release,
+    memory: {
+      idleSince,
+      meantFor,
+      doubts: placement.doubts,
+      waiting: census.waiting.length,
+      ...consolidation.memory,
+    },
+    revisitAt: times.length > 0 ? Math.min(...times) : undefined,
+    explain: () => explain({ state, census, placement, renewal, consolidation, release, idleSince }),
+  };
+}
+
+/** The memory after a plan's nodes were claimed under these names, in the order of `rent`. */
+export function afterRenting({ memory, rent }: Plan, names: readonly string[], now: number): Memory {
+  const meant = rent.flatMap(({ kinds }, index) =>
+    names[index] ? [[names[index], { at: now, kinds }] as const] : [],
+  );
+  return { ...memory, meantFor: new Map([...memory.meantFor, ...meant]) };
 }

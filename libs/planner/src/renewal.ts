@@ -1,66 +1,95 @@
-import { isDemand } from './demand';
-import { whyPinned } from './disruption';
-import type { ClusterState, HeldNode } from './state';
+import type { Census } from './census';
+import { headroomOf } from './placement';
+import { whyPinned } from './pods/disruption';
+import { tidy, type ClusterState, type HeldNode } from './state';
+
+export interface Release {
+  node: string;
+  reason: string;
+  evict?: boolean;
+}
+
+/** A node to rent, to take over the work of others. */
+export interface Successor {
+  shape: string;
+  zone?: string;
+  replaces: string[];
+  reason: string;
+}
 
 export interface Renewal {
-  rent?: { shape: string; replaces: string; reason: string };
-  release: { node: string; reason: string; evict?: boolean }[];
-  /** The successors that wait for their work. */
-  awaiting: Set<string>;
-  revisitAt?: number;
+  successor?: Successor;
+  release: Release[];
+  /** By node: what it has to do with a replacement. A node that is named here is left to it. */
+  notes: Map<string, string>;
+  /** By node: when its replacement is due. */
+  dueAt: Map<string, number>;
 }
 
 /**
- * Replaces nodes ahead of their expiry, one at a time. The successor is Ready before the old node drains,
- * and may pass the node cap by one. `renting` counts the nodes that this plan rents besides.
+ * Replaces nodes ahead of their expiry, one at a time, and sees each successor through, whatever it was rented
+ * for. The successor is Ready before the old node drains, and may pass the node cap by one but not the budget.
  */
-export function renew(state: ClusterState, renting: number, now: number): Renewal {
+export function renew(state: ClusterState, { work }: Census, isRenting: boolean, now: number): Renewal {
   const { nodes } = state;
-  const work = Map.groupBy(state.pods.filter(isDemand), (pod) => pod.spec?.nodeName);
-  const isPinned = ({ name }: HeldNode): boolean => work.get(name)?.some(whyPinned) ?? false;
-  const successorOf = ({ name }: HeldNode): HeldNode | undefined =>
-    nodes.find((each) => each.replaces === name && each.state !== 'draining');
+  const pinOf = ({ name }: HeldNode): string | undefined =>
+    work.get(name)?.values().map(whyPinned).find(Boolean);
   // A successor that could take no pod yet would be paid for in vain.
-  const dueAt = (node: HeldNode): number =>
-    (work.has(node.name) && isPinned(node) ? node.expiry?.lastCall : node.expiry?.replaceAt) ?? Infinity;
-  const reason = ({ expiry }: HeldNode): string =>
+  const dueAt = new Map(
+    nodes.map((node) => [
+      node.name,
+      (node.expiry && now >= node.expiry.replaceAt && pinOf(node)
+        ? node.expiry.lastCall
+        : node.expiry?.replaceAt) ?? Infinity,
+    ]),
+  );
+  const timeOf = ({ name }: HeldNode): number => dueAt.get(name) ?? Infinity;
+  const ends = ({ expiry }: HeldNode): string =>
     `Its contract ends at ${new Date(expiry?.at ?? 0).toISOString()}.`;
+  const mayDrain = (node: HeldNode): boolean =>
+    node.state !== 'draining' && !pinOf(node) && (node.kept?.until ?? 0) <= now;
+  const renewal: Renewal = { release: [], notes: new Map(), dueAt };
 
-  const due = nodes
-    .filter(
-      (node) =>
-        (node.state === 'ready' || (node.state === 'coming' && work.has(node.name))) && dueAt(node) <= now,
-    )
-    .sort((a, b) => dueAt(a) - dueAt(b));
-  const replaced = nodes.filter(successorOf);
-  const times = nodes
-    .flatMap((node) => [dueAt(node), node.keptUntil ?? 0])
-    .filter((at) => at > now && at < Infinity);
-  const renewal: Renewal = {
-    release: due
-      .filter(({ name }) => !work.has(name))
-      .map((node) => ({ node: node.name, reason: reason(node) })),
-    awaiting: new Set(
-      replaced.flatMap((node) =>
-        work.has(node.name) || node.state === 'draining' ? (successorOf(node)?.name ?? []) : [],
-      ),
-    ),
-    revisitAt: times.length > 0 ? Math.min(...times) : undefined,
-  };
+  for (const successor of nodes.filter(({ state: own, replaces }) => own !== 'draining' && replaces)) {
+    for (const old of nodes.filter(({ name }) => successor.replaces?.includes(name))) {
+      const due = timeOf(old) <= now;
+      // A move that was only to save money is given up once something has stood in its way.
+      const givenUp =
+        !due && (pinOf(old) !== undefined || (old.kept?.until ?? 0) > (successor.claimedAt ?? 0));
+      if (old.state !== 'draining' && (givenUp || !work.has(old.name))) continue;
+      renewal.notes.set(successor.name, `It is to take over from ${successor.replaces?.join(', ')}.`);
+      renewal.notes.set(
+        old.name,
+        pinOf(old) ?? old.kept?.reason ?? `It is drained once ${successor.name} is Ready.`,
+      );
+      const reason = due ? ends(old) : `Its pods move to ${successor.name}, which costs less.`;
+      if (successor.state === 'ready' && mayDrain(old))
+        renewal.release.push({ node: old.name, reason, evict: true });
+    }
+  }
 
-  const old = replaced[0] ?? due.find(({ name }) => work.has(name));
-  if (!old || old.state === 'draining' || !work.has(old.name)) return renewal;
-  const successor = successorOf(old);
-  const offered = state.shapes.some(({ name }) => name === old.shape.name);
-  if (!successor && offered) {
-    if (nodes.length + renting <= state.maxNodes)
-      renewal.rent = {
-        shape: old.shape.name,
-        replaces: old.name,
-        reason: `It replaces ${old.name}. ${reason(old)}`,
+  const due = nodes.filter((node) => timeOf(node) <= now).sort((a, b) => timeOf(a) - timeOf(b));
+  for (const node of due)
+    if (node.state === 'ready' && !work.has(node.name))
+      renewal.release.push({ node: node.name, reason: ends(node) });
+  const old = due.find(({ name }) => work.has(name));
+  const underWay = due.some(({ name }) => renewal.notes.has(name));
+  if (!old || old.state === 'draining' || underWay || isRenting) return renewal;
+  const shape = state.shapes.find(({ name }) => name === old.shape.name);
+  const headroom = headroomOf(state);
+  if (shape && shape.pricePerHour <= tidy(headroom.price)) {
+    if (headroom.nodes >= 0)
+      renewal.successor = {
+        shape: shape.name,
+        replaces: [old.name],
+        reason: `It replaces ${old.name}. ${ends(old)}`,
       };
-  } else if ((successor?.state ?? 'ready') === 'ready' && !isPinned(old) && (old.keptUntil ?? 0) <= now) {
-    renewal.release.push({ node: old.name, reason: reason(old), evict: true });
+  } else if (mayDrain(old)) {
+    renewal.release.push({
+      node: old.name,
+      reason: `${ends(old)} No successor can be rented beside it, so it goes first.`,
+      evict: true,
+    });
   }
   return renewal;
 }

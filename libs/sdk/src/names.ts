@@ -16,6 +16,8 @@ export const LABELS = {
   /** Says what one of our Secrets, ConfigMaps or Namespaces is for. */
   purpose: `${GROUP}/purpose`,
   instanceType: 'node.kubernetes.io/instance-type',
+  region: 'topology.kubernetes.io/region',
+  zone: 'topology.kubernetes.io/zone',
 } as const;
 
 export const ANNOTATIONS = {
@@ -26,6 +28,10 @@ export const ANNOTATIONS = {
   cordoned: `${GROUP}/cordoned`,
   /** On a tenant's pod that is not to be moved. */
   doNotDisrupt: `${GROUP}/do-not-disrupt`,
+  /** On a tenant's pod, workload or namespace whose pods are to rent and keep no node. */
+  notDemand: `${GROUP}/not-demand`,
+  /** On a tenant's pod that a drain has taken from its ReplicaSet, so that a successor starts beside it. */
+  superseded: `${GROUP}/superseded`,
 } as const;
 
 function digest(text: string, length: number): string {
@@ -42,6 +48,11 @@ export function nodeName(cluster: string, number: number): string {
   const suffix = `-node${number}`;
   if (cluster.length + suffix.length <= 63) return cluster + suffix;
   return `${cluster.slice(0, 63 - suffix.length - 13)}-${digest(cluster, 12)}${suffix}`;
+}
+
+/** A bidder's guests fail together, so each bidder is a zone. */
+export function zoneOf(bidder: string): string {
+  return `bidder-${digest(bidder, 12)}`;
 }
 
 /** Where the front serves a cluster. */

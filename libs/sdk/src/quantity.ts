@@ -1,6 +1,9 @@
 const QUANTITY = /^\+?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
 const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 const MAX_LENGTH = 64;
+const MAX_REMEMBERED = 10_000;
+const MILLIS = new Map<Quantity, number>();
+const UNITS = new Map<Quantity, number>();
 
 export type Quantity = string | number;
 
@@ -12,12 +15,21 @@ export function isQuantity(quantity: Quantity): boolean {
 
 /** Thousandths of a core, rounded up as the scheduler does. */
 export function toMillis(quantity: Quantity): number {
-  return scaled(quantity, 3);
+  return remembered(MILLIS, quantity, 3);
 }
 
 /** Whole units, such as bytes, rounded up as the scheduler does. */
 export function toUnits(quantity: Quantity): number {
-  return scaled(quantity, 0);
+  return remembered(UNITS, quantity, 0);
+}
+
+/** A cluster's pods repeat a few quantities, and exact arithmetic is slow. */
+function remembered(known: Map<Quantity, number>, quantity: Quantity, digits: number): number {
+  let value = known.get(quantity);
+  if (value !== undefined) return value;
+  if (known.size >= MAX_REMEMBERED) known.clear();
+  known.set(quantity, (value = scaled(quantity, digits)));
+  return value;
 }
 
 function match(quantity: Quantity): RegExpExecArray | null {

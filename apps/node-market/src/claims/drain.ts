@@ -1,5 +1,5 @@
 import { ifAbsent, KubeError, Nodes, pathOf, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { isDemand, podName, whyPinned } from '@ebbtide/planner';
+import { nameOf as podName, Roles, whyPinned } from '@ebbtide/planner';
 import { ANNOTATIONS, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Node, Pod } from 'kubernetes-types/core/v1';
 import { podsOn } from './node-removal';
@@ -14,7 +14,8 @@ export async function drain(api: KubeClient, name: string, mode: DrainMode): Pro
   const node = await api.get(Nodes, { name });
   if (!node) return { is: 'empty' };
   if (!node.spec?.unschedulable) await setCordon(api, node, true);
-  const pods = mode === 'Force' ? [] : (await podsOn(api, name)).filter(isDemand);
+  const pods =
+    mode === 'Force' ? [] : (await podsOn(api, name)).filter((pod) => new Roles({}).of(pod) === 'demand');
   const [first] = pods;
   if (!first) return { is: 'empty' };
   if (mode === 'IfEmpty') return { is: 'kept', reason: `It took pod ${podName(first)}.` };

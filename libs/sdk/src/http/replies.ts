@@ -17,6 +17,21 @@ export interface KubeconfigReply {
 export type ClusterChange =
   { type: 'cluster'; cluster: Cluster } | { type: 'claim'; claim: NodeClaim } | { type: 'deleted' };
 
+/** Why each of a cluster's pods waits and each of its nodes stays, and what comes next. */
+export interface Explanation {
+  pods: {
+    pod: string;
+    cause: 'HasRoom' | 'NodeComing' | 'Renting' | 'Limited' | 'NoNodeHelps';
+    reason: string;
+    next: string;
+    at?: string;
+  }[];
+  /** How many waiting pods are left out, to keep the answer short. */
+  morePods?: number;
+  nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
+  limits: { nodes: number; maxNodes: number; pricePerHour: number; maxPricePerHour?: number };
+}
+
 /** A bidder as one account sees it. */
 export interface BidderReport {
   did: string;

@@ -1,5 +1,5 @@
 import { AgentLogRequest, Hardware } from '../http/payloads';
-import type { BidderReport } from '../http/replies';
+import type { BidderReport, Explanation } from '../http/replies';
 import { DID_HINT, DID_PATTERN, ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
 import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
 import type { ClusterRef } from '../resources/cluster';
@@ -19,6 +19,19 @@ export class AboutCluster {
   @IsNested(ClusterRefPayload) cluster!: ClusterRefPayload;
 }
 
+export const ANY_ZONE = 'any';
+
+function IsNames(what: string): PropertyDecorator {
+  return Is(
+    `a list of 1 to ${MAX_NODES_LIMIT} ${what}`,
+    (value) =>
+      Array.isArray(value) &&
+      value.length > 0 &&
+      value.length <= MAX_NODES_LIMIT &&
+      value.every((name) => typeof name === 'string' && NAME_PATTERN.test(name)),
+  );
+}
+
 export class ProvisionRequest extends AboutCluster {
   /**
    * The sequence number of the newest claim that the sender knew. If the cluster has a newer one, nothing
@@ -26,20 +39,14 @@ export class ProvisionRequest extends AboutCluster {
    */
   @IsWhole(0, Number.MAX_SAFE_INTEGER) after!: number;
 
-  @Is(
-    `a list of 1 to ${MAX_NODES_LIMIT} shape names`,
-    (value) =>
-      Array.isArray(value) &&
-      value.length > 0 &&
-      value.length <= MAX_NODES_LIMIT &&
-      value.every((name) => typeof name === 'string' && NAME_PATTERN.test(name)),
-  )
-  shapes!: string[];
+  @IsNames('shape names') shapes!: string[];
+  /** For each shape, the zone in which to rent it, or `any`. */
+  @Optional() @IsNames('zones') zones?: string[];
 
   @IsText(1_024) reason!: string;
 
-  /** The node whose work the new ones are to take over. */
-  @Optional() @IsName() replaces?: string;
+  /** The nodes whose work the new ones are to take over. */
+  @Optional() @IsNames('node names') replaces?: string[];
 }
 
 export class ProvisionReply {
@@ -77,6 +84,15 @@ export class AgentLogCommand extends AgentLogRequest {
 export class AgentLogReply {
   /** False once the node has been Ready: the agent then stops sending. */
   wanted!: boolean;
+}
+
+export class ZonesReply {
+  /** Those of the bidders that the cluster would ask now, the best first. */
+  zones!: string[];
+}
+
+export class ExplainReply {
+  explanation!: Explanation;
 }
 
 export class AboutAccount {

@@ -10,6 +10,7 @@ import {
   BiddersReply,
   ClaimEvent,
   ClusterEvent,
+  ExplainReply,
   ProvisionReply,
   ProvisionRequest,
   ReleaseReply,
@@ -18,6 +19,7 @@ import {
   TunnelListenerReply,
   UserDataReply,
   UserDataRequest,
+  ZonesReply,
 } from './payloads';
 
 interface CommandDefinition {
@@ -59,6 +61,18 @@ export const COMMANDS = {
     reply: BiddersReply,
     errors: [],
     timeoutMs: 30_000,
+  },
+  'ebb.v1.node-market.zones': {
+    request: AboutCluster,
+    reply: ZonesReply,
+    errors: ['not-found'],
+    timeoutMs: 5_000,
+  },
+  'ebb.v1.scaler.explain': {
+    request: AboutCluster,
+    reply: ExplainReply,
+    errors: ['not-found', 'conflict'],
+    timeoutMs: 20_000,
   },
   'ebb.v1.gateway.user-data': {
     request: UserDataRequest,

@@ -3,6 +3,14 @@ import { MAX_NODES_LIMIT } from '../names';
 import { clusterRef, did, duration, id, immutable, keyedBy, name, time } from './fields';
 import type { Resource } from './kind';
 
+export const OPERATOR_KIND_PATTERN = /^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*){2,}$/;
+export const MAX_OPERATOR_KINDS = 20;
+
+const quantity = z
+  .string()
+  .max(64)
+  .regex(/^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$/);
+
 const grant = z.object({
   name,
   id: id.describe('Random, so that a new grant under an old name revives no token.'),
@@ -19,6 +27,22 @@ export const clusterSpec = z.object({
       hold: duration.optional().describe('How long a node stays after its last pod.'),
       nodeLifetime: duration.optional().describe('How long a node is rented for, before it is replaced.'),
       maxNodes: z.int().min(1).max(MAX_NODES_LIMIT).optional(),
+      maxPricePerHour: z
+        .number()
+        .min(0)
+        .optional()
+        .describe("A ceiling on the sum of its nodes' prices, in the unit of the shapes."),
+      spare: z
+        .object({ cpu: quantity.optional(), memory: quantity.optional() })
+        .optional()
+        .describe('Room that is kept free, on nodes that are Ready.'),
+      operatorKinds: z
+        .array(z.string().max(253).regex(OPERATOR_KIND_PATTERN))
+        .max(MAX_OPERATOR_KINDS)
+        .optional()
+        .describe(
+          'Custom resources, as plural.group. While one is not reconciled, pods marked as not demand are demand.',
+        ),
     })
     .optional(),
   grants: z.array(grant).max(100).meta(keyedBy('name')).describe('The identities that have access.'),

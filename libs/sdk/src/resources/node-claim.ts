@@ -12,7 +12,8 @@ export const nodeClaimSpec = z.object({
   podCidr: z.string(),
   reason: z.string().describe('Why the node was wanted.'),
   expiresAt: time.optional().describe('When its contract is asked to end.'),
-  replaces: name.optional().describe('The node whose work it is to take over.'),
+  zone: z.string().optional().describe('Only a bidder of this zone is asked.'),
+  replaces: z.array(name).optional().describe('The nodes whose work it is to take over.'),
   adopts: z.string().optional().describe('The uid of the vanished claim under which its node was rented.'),
 });
 

@@ -3,7 +3,7 @@ import { toMillis, toUnits } from '../quantity';
 import type { Cluster, ClusterRef } from './cluster';
 import type { KubeObject } from './kind';
 import type { NodeClaim, Step } from './node-claim';
-import type { Shape } from './shape';
+import { DEFAULT_DISK, type Shape } from './shape';
 
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata?.deletionTimestamp !== undefined;
@@ -43,14 +43,25 @@ export function timeOfStep(status: { steps?: Step[] }, name: Step['step']): numb
   return found && Date.parse(found.at);
 }
 
-/** What a node of this shape gives to pods: thousandths of a core, bytes, and pods. */
-export function allocatable(shape: Shape): { cpu: number; memory: number; pods: number } {
+/** What a node of this shape gives to pods: thousandths of a core, bytes, pods, and bytes of ephemeral storage. */
+export function allocatable(shape: Shape): { cpu: number; memory: number; pods: number; storage: number } {
   return {
     cpu: shape.cpu * 1_000 - toMillis(shape.reserved?.cpu ?? 0),
     memory: toUnits(shape.memory) - toUnits(shape.reserved?.memory ?? 0),
     pods: shape.pods,
+    // The file system and the kubelet's eviction threshold take the rest.
+    storage: Math.floor(toUnits(shape.disk ?? DEFAULT_DISK) * 0.9),
   };
 }
+
+/** What every Node has. The node bundle is built for the architecture that the services run on. */
+export const COMMON_LABELS = {
+  'kubernetes.io/os': 'linux',
+  'kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,
+  'beta.kubernetes.io/os': 'linux',
+  'beta.kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,
+  [LABELS.region]: 'market',
+};
 
 /** The labels that every node of this shape carries. */
 export function shapeLabels(shape: Shape): Record<string, string> {

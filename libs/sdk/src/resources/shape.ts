@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { name } from './fields';
 
+export const DEFAULT_DISK = '20Gi';
+
 /** A VM size that the operator is willing to ask for. */
 export const shapeSchema = z.object({
   name,
@@ -13,6 +15,10 @@ export const shapeSchema = z.object({
     .object({ cpu: z.string().optional(), memory: z.string().optional() })
     .optional()
     .describe('Kept for the system, and not given to pods.'),
+  resources: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('Extended resources that a DaemonSet will report on such a node.'),
   labels: z.record(z.string(), z.string()).optional(),
   taints: z
     .array(

@@ -1,0 +1,46 @@
+import { Hosting } from '@ebbtide/hosting';
+import { EbbtideError, isInService, type AboutCluster, type ExplainReply } from '@ebbtide/sdk';
+import { Handles } from '@ebbtide/service';
+import { Controller } from '@nestjs/common';
+import { Scaler } from './scaler';
+
+/** So that the answer fits a NATS message. */
+const MAX_PODS = 500;
+
+@Controller()
+export class ExplainController {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly scaler: Scaler,
+  ) {}
+
+  @Handles('ebb.v1.scaler.explain')
+  explain({ cluster: { id, name } }: AboutCluster): ExplainReply {
+    const cluster = this.hosting.cluster(id);
+    if (!cluster) throw new EbbtideError('not-found', `cluster must exist: there is none with id ${id}.`);
+    if (!isInService(cluster))
+      throw new EbbtideError(
+        'conflict',
+        `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
+      );
+    const last = this.scaler.lastPlan(id);
+    if (!last)
+      throw new EbbtideError(
+        'unavailable',
+        `Cluster ${name} can't be seen now, so nothing is rented or given back.`,
+      );
+    const { pods, ...rest } = last.plan.explain();
+    const backoff = cluster.status.conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
+    const delayed =
+      last.retryAt && backoff
+        ? {
+            next: `Renting is backing off. ${backoff.message.slice(0, 400)}`,
+            at: new Date(last.retryAt).toISOString(),
+          }
+        : {};
+    const shown = pods
+      .slice(0, MAX_PODS)
+      .map((pod) => ({ ...pod, reason: pod.reason.slice(0, 600), ...(pod.cause === 'Renting' && delayed) }));
+    return { explanation: { ...rest, pods: shown, morePods: pods.length - shown.length || undefined } };
+  }
+}

@@ -1,0 +1,23 @@
+import type { Item } from '../pods/items';
+import type { Resources } from '../pods/resources';
+import type { Choice, Offer } from './catalog';
+
+/** A node to rent. Its offer may change, within its choice, as its load does. */
+export interface Bin {
+  items: Item[];
+  load: Resources;
+  choice: Choice;
+  offer: Offer;
+}
+
+/** The price, and a charge for each node: a higher one leads to fewer and larger nodes. */
+export type Cost = (offer: Offer) => number;
+
+export function costOfAll(bins: readonly Pick<Bin, 'offer'>[], cost: Cost): number {
+  return bins.reduce((total, { offer }) => total + cost(offer), 0);
+}
+
+/** Whether one cost is less by more than rounding. */
+export function isLess(a: number, b: number): boolean {
+  return a < b * (1 - 1e-12);
+}

@@ -1,0 +1,115 @@
+import type { Item } from '../pods/items';
+import { fits, minus, NOTHING, plus, totalOf, type Resources } from '../pods/resources';
+import { ensure } from '../work';
+
+/** Pods of about one size, the largest first. They are taken from either end. */
+interface Cell {
+  items: Item[];
+  from: number;
+  to: number;
+}
+
+/** Pods that would fill some room. They stay in the pool until they are taken. */
+export interface Filling {
+  items: Item[];
+  load: Resources;
+  picks: { cell: Cell; largest: boolean }[];
+}
+
+const CELLS_PER_DOUBLING = 2;
+
+/** Pods that no rule binds, kept by size, so that choosing the next takes a time that does not grow with their number. */
+export class Pool {
+  total: Resources;
+  private cells: Cell[];
+
+  /** The pods come largest first. */
+  constructor(items: readonly Item[]) {
+    const step = (amount: number): number => Math.round(Math.log2(amount + 1) * CELLS_PER_DOUBLING) & 127;
+    const cells = new Map<number | string, Item[]>();
+    for (const item of items) {
+      const { cpu, memory, storage, other } = item.need;
+      const key = step(cpu) | (step(memory) << 7) | ((step(storage) >> 2) << 14);
+      ensure(cells, other ? `${key} ${JSON.stringify(other)}` : key, () => []).push(item);
+    }
+    this.cells = [...cells.values()].map((own) => ({ items: own, from: 0, to: own.length }));
+    this.total = totalOf(items);
+  }
+
+  get isEmpty(): boolean {
+    return this.cells.length === 0;
+  }
+
+  /** One of the largest that are left. */
+  get first(): Item | undefined {
+    return this.cells[0]?.items[this.cells[0].from];
+  }
+
+  /**
+   * Fills room, each time with the pod that points most nearly the way of what is left, so that all
+   * resources run out together. Larger pods are favoured, to leave the small ones for the gaps.
+   */
+  fill(room: Resources, whole: Resources, startWithFirst: boolean): Filling {
+    const filling: Filling = { items: [], load: NOTHING, picks: [] };
+    const { total } = this;
+    // A resource counts as far as the pool is short of it.
+    const pressure = Math.max(
+      total.cpu / whole.cpu || 0,
+      total.memory / whole.memory || 0,
+      total.pods / whole.pods,
+    );
+    const weigh = (wanted: number, had: number): number =>
+      had > 0 ? Math.min(1, (2 * wanted) / had / pressure) ** 2 / had : 0;
+    const [perCpu, perByte, perPod] = [
+      weigh(total.cpu, whole.cpu),
+      weigh(total.memory, whole.memory),
+      weigh(total.pods, whole.pods),
+    ];
+    let open = startWithFirst ? this.cells.slice(0, 1) : this.cells;
+    for (let left = room; ;) {
+      const [cpuLeft, memoryLeft, podsLeft] = [left.cpu * perCpu, left.memory * perByte, left.pods * perPod];
+      const fitting: Cell[] = [];
+      let best: Cell | undefined;
+      let bestItem: Item | undefined;
+      let bestScore = -1;
+      for (const cell of open) {
+        if (cell.from === cell.to) continue;
+        let item = cell.items[cell.from] as Item;
+        if (!fits(item.need, left) && !fits((item = cell.items[cell.to - 1] as Item).need, left)) continue;
+        fitting.push(cell);
+        const cpu = item.need.cpu * perCpu;
+        const memory = item.need.memory * perByte;
+        const along = cpu * cpuLeft + memory * memoryLeft + perPod * podsLeft;
+        const length = Math.sqrt(cpu * cpu + memory * memory + perPod * perPod) + 1e-12;
+        const score = (along / length) * Math.sqrt(Math.sqrt(Math.sqrt(length)));
+        if (score > bestScore) [best, bestItem, bestScore] = [cell, item, score];
+      }
+      if (!best || !bestItem) break;
+      const largest = bestItem === best.items[best.from];
+      move(best, largest, 1);
+      filling.picks.push({ cell: best, largest });
+      filling.items.push(bestItem);
+      filling.load = plus(filling.load, bestItem.need);
+      left = minus(left, bestItem.need);
+      open = startWithFirst && filling.items.length === 1 ? this.cells : fitting;
+    }
+    for (const { cell, largest } of filling.picks) move(cell, largest, -1);
+    return filling;
+  }
+
+  take({ picks, load }: Filling): void {
+    for (const { cell, largest } of picks) move(cell, largest, 1);
+    this.total = minus(this.total, load);
+    if (picks.some(({ cell }) => cell.from === cell.to))
+      this.cells = this.cells.filter(({ from, to }) => from < to);
+  }
+
+  rest(): Item[] {
+    return this.cells.flatMap(({ items, from, to }) => items.slice(from, to));
+  }
+}
+
+function move(cell: Cell, largest: boolean, by: number): void {
+  if (largest) cell.from += by;
+  else cell.to -= by;
+}

@@ -1,0 +1,36 @@
+import { ANNOTATIONS } from '@ebbtide/sdk';
+import type { Pod } from 'kubernetes-types/core/v1';
+import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
+import { controllerOf, nameOf, namespaceOf } from './demand';
+import { selects } from './selectors';
+
+const DO_NOT_DISRUPT: Record<string, string> = {
+  [ANNOTATIONS.doNotDisrupt]: 'true',
+  'karpenter.sh/do-not-disrupt': 'true',
+  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
+};
+
+/** Why a pod is not moved off its node for anything but the node's deadline, if it is not. */
+export function whyPinned(pod: Pod): string | undefined {
+  const { annotations = {} } = pod.metadata ?? {};
+  const mark = Object.keys(DO_NOT_DISRUPT).find((key) => annotations[key] === DO_NOT_DISRUPT[key]);
+  if (mark) return `Pod ${nameOf(pod)} is annotated ${mark}.`;
+  const controller = controllerOf(pod);
+  if (!controller && !annotations[ANNOTATIONS.superseded])
+    return `No controller would remake pod ${nameOf(pod)}.`;
+  if (controller?.kind === 'Job') return `Pod ${nameOf(pod)} belongs to a Job, and would lose its work.`;
+  return undefined;
+}
+
+/** Why the Eviction API would refuse a pod now, if it would. */
+export function whyBudgeted(pod: Pod, budgets: readonly PodDisruptionBudget[]): string | undefined {
+  const [first, second] = budgets.filter(
+    (budget) =>
+      namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels),
+  );
+  if (second)
+    return `Pod ${nameOf(pod)} is covered by two disruption budgets, ${first?.metadata?.name} and ${second.metadata?.name}, so it can't be evicted.`;
+  if (first && !first.status?.disruptionsAllowed)
+    return `The disruption budget ${first.metadata?.name} allows no eviction of pod ${nameOf(pod)}.`;
+  return undefined;
+}

@@ -1,0 +1,97 @@
+import type { Job } from 'kubernetes-types/batch/v1';
+import type { Pod } from 'kubernetes-types/core/v1';
+import type { ClusterState, Workload } from '../state';
+import { controllerOf, isFinished, namespaceOf } from './demand';
+import { Quotas } from './quotas';
+
+/** How long after its last pod a controller is still taken to be making more. */
+const ACTIVE_MS = 120_000;
+const MAX_EXPECTED = 20_000;
+
+export interface Expected {
+  pods: Pod[];
+  /** Those whose controller has a pod that waits. The others only keep the room that is there. */
+  urgent: Set<Pod>;
+  revisitAt?: number;
+}
+
+/**
+ * The pods that controllers are about to make. Each is a copy of its controller's newest pod, which has been
+ * through admission: so it has its defaults, and nothing is expected of a controller that a policy refuses.
+ */
+export function expectedPods(state: ClusterState, now: number): Expected {
+  const expected: Expected = { pods: [], urgent: new Set() };
+  const making = state.workloads?.filter((workload) => wantedBy(workload) > 0) ?? [];
+  if (making.length === 0) return expected;
+  const made = Map.groupBy(
+    state.pods.filter((pod) => !isFinished(pod)),
+    (pod) => controllerOf(pod)?.uid,
+  );
+  let quotas: Quotas | undefined;
+  for (const workload of making) {
+    const pods = made.get(workload.metadata?.uid ?? '') ?? [];
+    // A StatefulSet makes a pod again only once the old one is gone, and into the room that it leaves.
+    const live = pods.filter(
+      ({ metadata }) => !metadata?.deletionTimestamp || workload.kind === 'StatefulSet',
+    );
+    const missing = Math.min(wantedBy(workload) - live.length, MAX_EXPECTED - expected.pods.length);
+    if (missing <= 0 || live.length === 0) continue;
+    const newest = live.reduce((a, b) => (createdAt(b) > createdAt(a) ? b : a));
+    const urgent = live.some(({ spec, metadata }) => !spec?.nodeName && !metadata?.deletionTimestamp);
+    const lapsesAt = createdAt(newest) + ACTIVE_MS;
+    if (!urgent && lapsesAt <= now) continue;
+    if (!urgent) expected.revisitAt = Math.min(lapsesAt, expected.revisitAt ?? lapsesAt);
+    quotas ??= new Quotas(state.quotas ?? [], state.pods);
+    const spec = newest.spec && {
+      ...newest.spec,
+      nodeName: undefined,
+      volumes: newest.spec.volumes?.filter(({ name }) => !ownVolumes(workload).includes(name)),
+    };
+    for (let index = live.length; index < live.length + missing; index++) {
+      const pod = {
+        metadata: {
+          ...newest.metadata,
+          namespace: namespaceOf(workload),
+          name: `${workload.metadata?.name}-${index}`,
+          uid: undefined,
+        },
+        spec,
+      };
+      if (quotas.take(pod) !== undefined) break;
+      expected.pods.push(pod);
+      if (urgent) expected.urgent.add(pod);
+    }
+  }
+  return expected;
+}
+
+/** How many pods a Job runs at once, from now on. */
+export function parallelismOf({ spec, status }: Job): number {
+  const over = status?.conditions?.some(
+    ({ type, status: holds }) => holds === 'True' && type !== 'Suspended',
+  );
+  const succeeded = (status?.succeeded ?? 0) + (status?.uncountedTerminatedPods?.succeeded?.length ?? 0);
+  if (over || spec?.suspend || (spec?.completions === undefined && succeeded > 0)) return 0;
+  return Math.max(0, Math.min(spec?.parallelism ?? 1, (spec?.completions ?? Infinity) - succeeded));
+}
+
+/** A Deployment or a CronJob makes no pods itself, so it is not counted beside what it makes. */
+function wantedBy(workload: Workload): number {
+  if (workload.metadata?.deletionTimestamp) return 0;
+  if (workload.kind === 'Job') return parallelismOf(workload);
+  if (workload.kind !== 'ReplicaSet' && workload.kind !== 'StatefulSet') return 0;
+  const refused = workload.status?.conditions?.some(
+    ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
+  );
+  return refused ? 0 : (workload.spec?.replicas ?? 1);
+}
+
+function ownVolumes(workload: Workload): (string | undefined)[] {
+  return workload.kind === 'StatefulSet'
+    ? (workload.spec?.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name)
+    : [];
+}
+
+function createdAt({ metadata }: Pod): number {
+  return Date.parse(metadata?.creationTimestamp ?? '') || 0;
+}

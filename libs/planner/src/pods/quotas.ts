@@ -1,0 +1,131 @@
+import { toMillis, toUnits } from '@ebbtide/sdk';
+import type {
+  Container,
+  Pod,
+  ResourceQuota,
+  ScopedResourceSelectorRequirement,
+} from 'kubernetes-types/core/v1';
+import { isFinished, namespaceOf } from './demand';
+import { aggregate, requestsOf, type SpecWithResources } from './requests';
+import { plus, readResources, type Resources } from './resources';
+
+interface Account {
+  quota: ResourceQuota;
+  /** By the quota's own names, for those that count pods. */
+  left: Map<string, number>;
+}
+
+/** What each ResourceQuota has left. It counts the pods itself, since a quota's status lags behind them. */
+export class Quotas {
+  private readonly accounts: Map<string, Account[]>;
+
+  constructor(quotas: readonly ResourceQuota[], pods: readonly Pod[]) {
+    const accounts = quotas.map((quota) => {
+      const hard = Object.entries(quota.spec?.hard ?? {}).filter(([name]) => COUNTS_PODS.test(name));
+      return {
+        quota,
+        left: new Map(
+          hard.map(([name, quantity]) => [
+            name,
+            /(^|\.)cpu$/.test(name) ? toMillis(quantity) : toUnits(quantity),
+          ]),
+        ),
+      };
+    });
+    this.accounts = Map.groupBy(accounts, ({ quota }) => namespaceOf(quota));
+    for (const pod of pods) if (!isFinished(pod)) charge(this.covering(pod), pod);
+  }
+
+  /** Counts one more pod, or says why it would be refused. */
+  take(pod: Pod): string | undefined {
+    const accounts = this.covering(pod);
+    for (const { quota, left } of accounts) {
+      for (const [name, amount] of left) {
+        if (lacks(pod, name))
+          return `The quota ${quota.metadata?.name} requires every container to state ${name}.`;
+        if (usageOf(pod, name) > Math.max(0, amount))
+          return `It would exceed ${name} of the quota ${quota.metadata?.name}.`;
+      }
+    }
+    charge(accounts, pod);
+    return undefined;
+  }
+
+  private covering(pod: Pod): Account[] {
+    return (this.accounts.get(namespaceOf(pod)) ?? []).filter(({ quota: { spec } }) =>
+      [
+        ...(spec?.scopes ?? []).map(
+          (scopeName) => ({ scopeName, operator: 'Exists' }) as ScopedResourceSelectorRequirement,
+        ),
+        ...(spec?.scopeSelector?.matchExpressions ?? []),
+      ].every((scope) => isInScope(pod, scope)),
+    );
+  }
+}
+
+const COUNTS_PODS =
+  /^(pods|count\/pods|cpu|memory|ephemeral-storage|hugepages-.+|(requests|limits)\.(?!storage$).+)$/;
+
+function charge(accounts: Account[], pod: Pod): void {
+  for (const { left } of accounts)
+    for (const [name, amount] of left) left.set(name, amount - usageOf(pod, name));
+}
+
+/** A pod that can't be read uses nothing. It is reported elsewhere. */
+function usageOf({ spec = { containers: [] } }: Pod, name: string): number {
+  try {
+    const used = name.startsWith('limits.') ? limitsOf(spec) : requestsOf(spec);
+    const resource = name.replace(/^(requests\.|limits\.|count\/)/, '');
+    if (resource === 'cpu' || resource === 'memory' || resource === 'pods') return used[resource];
+    return resource === 'ephemeral-storage' ? used.storage : (used.other?.[resource] ?? 0);
+  } catch {
+    return 0;
+  }
+}
+
+function limitsOf(spec: SpecWithResources): Resources {
+  const [total, own] = [
+    aggregate(spec, ({ resources }) => resources?.limits),
+    readResources(spec.resources?.limits),
+  ];
+  return plus(
+    { ...total, cpu: own.cpu || total.cpu, memory: own.memory || total.memory },
+    readResources(spec.overhead),
+  );
+}
+
+function containersOf({ spec }: Pod): Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+}
+
+function lacks(pod: Pod, name: string): boolean {
+  const [, side, resource] = /^(?:(requests|limits)\.)?(cpu|memory)$/.exec(name) ?? [];
+  if (!resource || (pod.spec as SpecWithResources | undefined)?.resources) return false;
+  return containersOf(pod).some(
+    ({ resources }) =>
+      (resources?.limits?.[resource] ?? (side === 'limits' ? undefined : resources?.requests?.[resource])) ===
+      undefined,
+  );
+}
+
+function isInScope(
+  pod: Pod,
+  { scopeName, operator, values = [] }: ScopedResourceSelectorRequirement,
+): boolean {
+  const { activeDeadlineSeconds, priorityClassName = '' } = pod.spec ?? {};
+  const bestEffort = ['cpu', 'memory', 'limits.cpu', 'limits.memory'];
+  switch (scopeName) {
+    case 'Terminating':
+    case 'NotTerminating':
+      return (activeDeadlineSeconds !== undefined) === (scopeName === 'Terminating');
+    case 'BestEffort':
+    case 'NotBestEffort':
+      return bestEffort.every((name) => usageOf(pod, name) === 0) === (scopeName === 'BestEffort');
+    case 'PriorityClass':
+      return operator.endsWith('In')
+        ? values.includes(priorityClassName) === (operator === 'In')
+        : (priorityClassName !== '') === (operator === 'Exists');
+    default:
+      return false;
+  }
+}

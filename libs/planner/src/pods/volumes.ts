@@ -1,0 +1,44 @@
+import type { PersistentVolume, PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
+import type { ClusterState } from '../state';
+import { nameOf, namespaceOf } from './demand';
+import type { VolumeReach } from './node-filter';
+
+/** What a pod's volume claims mean for where it can run. */
+export class Volumes {
+  private readonly claims: Map<string, PersistentVolumeClaim>;
+  private readonly volumes: Map<string | undefined, PersistentVolume>;
+
+  constructor(private readonly state: Pick<ClusterState, 'volumeClaims' | 'volumes' | 'storageClasses'>) {
+    this.claims = new Map(state.volumeClaims?.map((claim) => [nameOf(claim), claim]));
+    this.volumes = new Map(state.volumes?.map((volume) => [volume.metadata?.name, volume]));
+  }
+
+  /** `obstacle` says why no node would help. A claim with no phase comes from a file, and is taken to bind. */
+  of(pod: Pod): { reaches: VolumeReach[]; obstacle?: string } {
+    const reaches: VolumeReach[] = [];
+    for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {
+      if (!persistentVolumeClaim) continue;
+      const name = persistentVolumeClaim.claimName;
+      const claim = this.claims.get(`${namespaceOf(pod)}/${name}`);
+      const waits = (why: string): ReturnType<Volumes['of']> => ({
+        reaches,
+        obstacle: `Its volume claim ${name} ${why}.`,
+      });
+      if (!claim) return waits('does not exist');
+      if (claim.metadata?.deletionTimestamp) return waits('is being deleted');
+      if (claim.status?.phase === 'Lost') return waits('has lost its volume');
+      const storageClass = this.state.storageClasses?.find(
+        ({ metadata }) => metadata?.name === claim.spec?.storageClassName,
+      );
+      if (claim.status?.phase === 'Pending' && storageClass?.volumeBindingMode !== 'WaitForFirstConsumer')
+        return waits('is not bound');
+      const terms = claim.spec?.volumeName
+        ? this.volumes.get(claim.spec.volumeName)?.spec?.nodeAffinity?.required?.nodeSelectorTerms
+        : storageClass?.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
+            matchExpressions: matchLabelExpressions.map((each) => ({ ...each, operator: 'In' as const })),
+          }));
+      if (terms?.length) reaches.push({ claim: name, terms });
+    }
+    return { reaches };
+  }
+}
