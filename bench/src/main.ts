@@ -2,11 +2,13 @@ import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
 import { firstPod } from './first-pod/first-pod';
+import { planner } from './planner/planner';
 
 /** Each prints its figures beside their baselines and targets, and resolves to whether it met them. */
 const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'first-pod': firstPod,
   burst,
+  planner,
 };
 
 async function main(asked: string[]): Promise<void> {

@@ -3,25 +3,20 @@ import { fits, minus, NOTHING, plus, type Resources } from '../pods/resources';
 import { isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
-import { Pool, type Filling } from './pool';
-import { ratesFor, valueOf } from './rates';
+import { Greedy, withLastMerged, type Packed } from './greedy';
+import { Pool } from './pool';
+import { valueOf } from './rates';
 import { sizeOf } from './seating';
 
-type Packed = Omit<Bin, 'choice'>;
-
-/** How many offers are filled on trial for each node. */
-const TRIALS = 3;
-/** The rates are solved again once this share of the pods is left. */
-const RATES_LAST = 0.8;
 const FIRST_FIT_UP_TO = 150;
+/** Nodes are enlarged, the most wasteful first, until this many have gained nothing by it. */
+const MAX_VAIN_ENLARGEMENTS = 8;
 
 /** Packs pods that no rule binds, and that all have the same choices. */
 export class Bulk {
   private readonly offers: Offer[];
   private readonly pool: Pool;
-  private rates = NOTHING;
-  private promising: Offer[] = [];
-  private ratedAt = Infinity;
+  private readonly greedy: Greedy;
 
   /** The pods come largest first, and each fits some offer. */
   constructor(
@@ -33,22 +28,37 @@ export class Bulk {
     this.offers =
       choices.length === 1 ? (choices[0]?.best ?? []) : undominated(choices.flatMap(({ best }) => best));
     this.pool = new Pool(items);
+    this.greedy = new Greedy(this.pool, this.offers, cost);
   }
 
   /** Uses the room in the nodes that are planned, and adds more. */
-  *packInto(bins: Bin[]): Work<void> {
-    for (const enlarging of [false, true]) {
-      for (const [step, bin] of bins.entries()) {
-        if (this.pool.isEmpty) return;
-        if (isBreak(step)) yield;
-        this.pour(bin, enlarging);
-      }
+  *packInto(bins: Bin[], thorough: boolean): Work<void> {
+    const { pool, greedy, cost } = this;
+    const open = bins.filter(({ offer }) => this.choiceIn(offer));
+    for (const [step, bin] of open.entries()) {
+      if (pool.isEmpty) return;
+      if (isBreak(step)) yield;
+      this.pour(bin, bin.offer, 0);
     }
-    const few = this.pool.total.pods <= FIRST_FIT_UP_TO ? this.pool.rest() : undefined;
-    const packings = [this.withLastMerged(yield* this.greedy()), ...(few ? this.firstFits(few) : [])];
-    const best = packings.reduce((a, b) =>
-      isLess(costOfAll(b, this.cost), costOfAll(a, this.cost)) ? b : a,
-    );
+    if (pool.isEmpty) return;
+    greedy.rate();
+    const wasteful = open
+      .map((bin) => ({ bin, waste: cost(bin.offer) - valueOf(bin.load, greedy.rates) }))
+      .sort((a, b) => b.waste - a.waste);
+    let vain = 0;
+    for (const { bin } of wasteful) {
+      if (pool.isEmpty || vain === MAX_VAIN_ENLARGEMENTS) break;
+      greedy.rate();
+      const target = greedy.promising.find(
+        ({ price, room }) => price > bin.offer.price && fits(bin.load, room),
+      );
+      if (target && !this.pour(bin, target, Infinity)) vain++;
+      yield;
+    }
+
+    const few = thorough && pool.total.pods <= FIRST_FIT_UP_TO ? pool.rest() : undefined;
+    const packings = [yield* greedy.pack(thorough), ...(few ? this.firstFits(few) : [])];
+    const best = packings.reduce((a, b) => (isLess(costOfAll(b, cost), costOfAll(a, cost)) ? b : a));
     for (const packed of best) bins.push({ ...packed, choice: this.choiceIn(packed.offer) as Choice });
   }
 
@@ -56,86 +66,21 @@ export class Bulk {
     return this.choices.find((choice) => choice.family === family);
   }
 
-  /** With `enlarging`, the node becomes a larger one if what that adds is worth more than it costs. */
-  private pour(bin: Bin, enlarging: boolean): void {
-    const own = this.choiceIn(bin.offer);
-    const choice = own && this.catalog.meet(bin.choice, own);
-    if (!choice) return;
-    if (enlarging) this.rate();
-    const [target] = enlarging
-      ? this.promising.filter((offer) => offer.price > bin.offer.price && fits(bin.load, offer.room))
-      : [bin.offer];
+  /** Fills a node as if it had the target's room, if what that adds is worth more than it costs. */
+  private pour(bin: Bin, target: Offer, mostAdded: number): boolean {
+    const choice = this.catalog.meet(bin.choice, this.choiceIn(bin.offer) as Choice);
     const roomy =
-      target && (choice === bin.choice && !enlarging ? target : cheapestFor(target.room, choice.best));
-    if (!roomy || (!enlarging && roomy.price > bin.offer.price)) return;
+      choice === bin.choice && target === bin.offer ? target : cheapestFor(target.room, choice.best);
+    if (!roomy || roomy.price - bin.offer.price > mostAdded) return false;
     const filling = this.pool.fill(minus(roomy.room, bin.load), roomy.room, false);
+    if (filling.items.length === 0) return false;
     const load = plus(bin.load, filling.load);
-    const offer = enlarging ? (cheapestFor(load, choice.best) ?? roomy) : roomy;
-    if (filling.items.length === 0 || offer.price - bin.offer.price > valueOf(filling.load, this.rates))
-      return;
+    const offer = roomy === bin.offer ? roomy : (cheapestFor(load, choice.best) ?? roomy);
+    if (offer.price - bin.offer.price > valueOf(filling.load, this.greedy.rates)) return false;
     this.pool.take(filling);
-    Object.assign(bin, { items: [...bin.items, ...filling.items], load, choice, offer });
-  }
-
-  private *greedy(): Work<Packed[]> {
-    const { pool, cost } = this;
-    const packed: Packed[] = [];
-    for (let work = 0, first = pool.first; first; first = pool.first) {
-      this.rate();
-      const { need } = first;
-      const candidates = this.promising
-        .values()
-        .filter(({ room }) => fits(need, room))
-        .take(TRIALS);
-      let best: { filling: Filling; offer: Offer; worth: number } | undefined;
-      for (const tried of candidates) {
-        const filling = pool.fill(tried.room, tried.room, true);
-        const offer = cheapestFor(filling.load, this.offers) ?? tried;
-        const worth = valueOf(filling.load, this.rates) / cost(offer);
-        if (!best || worth > best.worth) best = { filling, offer, worth };
-        work += filling.items.length;
-      }
-      if (!best) break;
-      pool.take(best.filling);
-      packed.push({ items: best.filling.items, load: best.filling.load, offer: best.offer });
-      if (work > 255) yield void (work = 0);
-    }
-    return packed;
-  }
-
-  /** Ranks the offers by what they could hold of the pool for their cost, less half a pod's room for the gap at the end. */
-  private rate(): void {
-    const { total } = this.pool;
-    if (total.pods > this.ratedAt * RATES_LAST) return;
-    this.ratedAt = total.pods;
-    const rates = (this.rates = ratesFor(total, this.offers, this.cost));
-    const gap = valueOf(total, rates) / total.pods / 2;
-    const promise = (offer: Offer): number =>
-      (valueOf(minus(total, minus(total, offer.room)), rates) - gap) / this.cost(offer);
-    this.promising = this.offers
-      .map((offer) => ({ offer, promise: promise(offer) }))
-      .sort((a, b) => b.promise - a.promise)
-      .map(({ offer }) => offer);
-  }
-
-  /** The last nodes are the least full, and one larger node may hold several of them for less. */
-  private withLastMerged(packed: Packed[]): Packed[] {
-    let best = { from: packed.length, saving: 0, merged: [] as Packed[] };
-    let [load, spent] = [NOTHING, 0];
-    for (let from = packed.length - 1; from >= 0; from--) {
-      const bin = packed[from] as Packed;
-      [load, spent] = [plus(load, bin.load), spent + this.cost(bin.offer)];
-      const offer = cheapestFor(load, this.offers);
-      if (!offer) break;
-      const saving = spent - this.cost(offer);
-      if (saving > best.saving)
-        best = {
-          from,
-          saving,
-          merged: [{ items: packed.slice(from).flatMap(({ items }) => items), load, offer }],
-        };
-    }
-    return [...packed.slice(0, best.from), ...best.merged];
+    bin.items.push(...filling.items);
+    Object.assign(bin, { load, choice, offer });
+    return true;
   }
 
   /** A few pods leave the greedy search little to choose from, so first fit is tried too, on nodes of several sizes. */
@@ -160,7 +105,11 @@ export class Bulk {
           bin.items.push(item);
           bin.load = plus(bin.load, item.need);
         }
-        return this.withLastMerged(packed.map((bin) => ({ ...bin, offer: this.holding(bin.load) })));
+        return withLastMerged(
+          packed.map((bin) => ({ ...bin, offer: this.holding(bin.load) })),
+          offers,
+          this.cost,
+        );
       });
   }
 

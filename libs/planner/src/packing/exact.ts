@@ -1,6 +1,6 @@
 import type { Item, Profile } from '../pods/items';
 import { NOTHING, plus, type Resources } from '../pods/resources';
-import { ensure } from '../work';
+import { ensure, isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, type Catalog, type Choice, type Offer } from './catalog';
 
@@ -29,7 +29,7 @@ export interface Search {
 }
 
 /** Packs anew, and at the least cost, the pods of as many of the first nodes as the budget allows. */
-export function repackExactly(bins: readonly Bin[], search: Search): Bin[] {
+export function* repackExactly(bins: readonly Bin[], search: Search): Work<Bin[]> {
   const sorts = new Map<string, Sort>();
   const profiles = new Map<Profile, number>();
   const taken = new Set<Bin>();
@@ -59,13 +59,13 @@ export function repackExactly(bins: readonly Bin[], search: Search): Bin[] {
       ensure(sorts, key, () => ({ items: [], choices, stride: 0 })).items.push(...items);
     }
   }
-  const best = taken.size > 0 ? solve([...sorts.values()], search) : undefined;
+  const best = taken.size > 0 ? yield* solve([...sorts.values()], search) : undefined;
   if (!best || !isLess(costOfAll(best, search.cost), costOfAll([...taken], search.cost))) return [...bins];
   return [...best, ...bins.filter((bin) => !taken.has(bin))];
 }
 
 /** A state is how many of each sort are packed. Its cost is the least over the patterns that its last node could have. */
-function solve(sorts: Sort[], search: Search): Bin[] | undefined {
+function* solve(sorts: Sort[], search: Search): Work<Bin[] | undefined> {
   let states = 1;
   for (const sort of sorts) [sort.stride, states] = [states, states * (sort.items.length + 1)];
   // Some node holds a pod of the first sort that a state has, so only such patterns are tried.
@@ -75,6 +75,7 @@ function solve(sorts: Sort[], search: Search): Bin[] | undefined {
   const least = new Float64Array(states).fill(Infinity, 1);
   const last: Pattern[] = [];
   for (let state = 1; state < states; state++) {
+    if (isBreak(state)) yield;
     const have = sorts.map(({ stride, items }) => Math.floor(state / stride) % (items.length + 1));
     for (const pattern of patterns.get(have.findIndex((count) => count > 0)) ?? []) {
       if (pattern.state > state) continue;

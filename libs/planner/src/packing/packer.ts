@@ -1,7 +1,7 @@
 import type { Item, Profile } from '../pods/items';
 import { totalOf } from '../pods/resources';
 import type { Tally } from '../pods/tallies';
-import { ensure, type Work } from '../work';
+import { ensure, isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { Bulk } from './bulk';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
@@ -14,6 +14,8 @@ import { Skeleton } from './skeleton';
 
 /** Steps of the exact search: enough for any 12 pods, and for many more of a few sizes. Larger plans gain less from it. */
 const EXACT_BUDGET = { few: 600_000, many: 20_000, fewPods: 300 };
+
+const THOROUGH_UP_TO = 1_000;
 
 export interface Site {
   catalog: Catalog;
@@ -28,7 +30,7 @@ export function* pack(site: Site, items: readonly Item[], chargePerNode: number)
   const charge =
     chargePerNode + 1e-7 * (catalog.offers.reduce((most, { price }) => Math.max(most, price), 0) || 1);
   const cost: Cost = ({ price }) => price + charge;
-  const { ordered, needed } = sitesFor(catalog, items, cost);
+  const { ordered, needed } = yield* sitesFor(catalog, items, cost);
   let best: Packing | undefined;
   // A spread counts only the domains that have a node, so no more of them are opened than it takes.
   for (let count = needed; ; count = Math.max(count + 1, Math.floor(count * 1.5))) {
@@ -39,11 +41,12 @@ export function* pack(site: Site, items: readonly Item[], chargePerNode: number)
 }
 
 /** The sites, with those first that some pod can't do without, and then the cheapest. */
-function sitesFor(
+function* sitesFor(
   catalog: Catalog,
   items: readonly Item[],
   cost: Cost,
-): { ordered: string[]; needed: number } {
+): Work<{ ordered: string[]; needed: number }> {
+  yield;
   const bySite = Map.groupBy(catalog.offers, ({ family }) => family.site);
   const spreads = [...new Set(items.map(({ profile }) => profile))].flatMap(({ spread }) =>
     spread.filter(({ tally }) => !tally.perHost),
@@ -56,11 +59,11 @@ function sitesFor(
   }));
   const cheapest = floors.sort((a, b) => a.floor - b.floor).map(({ site }) => site);
   const vital = new Set<string>();
-  for (const { profile, need } of items) {
-    const suits = ({ best }: Choice): boolean => cheapestFor(need, best) !== undefined;
+  for (const [step, { profile, need }] of items.entries()) {
+    if (isBreak(step)) yield;
     const choices = catalog.choicesOf(profile);
-    if (choices.some((choice) => vital.has(choice.family.site) && suits(choice))) continue;
-    const own = choices.filter(suits).map(({ family }) => family.site);
+    if (choices.some(({ family, best }) => vital.has(family.site) && cheapestFor(need, best))) continue;
+    const own = choices.filter(({ best }) => cheapestFor(need, best)).map(({ family }) => family.site);
     vital.add(cheapest.find((site) => own.includes(site)) ?? '');
   }
   const needed = spreads.reduce((most, { minDomains }) => Math.max(most, minDomains), vital.size);
@@ -111,6 +114,7 @@ class Packer {
       { catalog, occupancy: this.site.occupancy.copy(), choicesOf, cost, rates, ignores },
       this.offers,
     );
+    yield;
     const left = yield* skeleton.place(items.filter(({ profile }) => profile.reach !== 'none'));
     const { bins, placed } = skeleton;
 
@@ -119,7 +123,8 @@ class Packer {
     );
     const groups = new Map<string, { choices: Choice[]; items: Item[] }>();
     const groupOf = new Map<Profile, Map<string | undefined, Item[]>>();
-    for (const item of items) {
+    for (const [step, item] of items.entries()) {
+      if (isBreak(step)) yield;
       const site = siteOf.get(item);
       if (site === undefined && item.profile.reach !== 'none') continue;
       ensure(
@@ -137,7 +142,10 @@ class Packer {
     const breadth = ({ choices }: { choices: Choice[] }): number =>
       choices.reduce((total, { all }) => total + all.length, 0);
     for (const group of [...groups.values()].sort((a, b) => breadth(a) - breadth(b)))
-      yield* new Bulk(catalog, group.choices, cost, group.items).packInto(bins);
+      yield* new Bulk(catalog, group.choices, cost, group.items).packInto(
+        bins,
+        items.length <= THOROUGH_UP_TO,
+      );
 
     const waste = (bin: Bin): number => cost(bin.offer) - valueOf(bin.load, rates);
     const budget = items.length <= EXACT_BUDGET.fewPods ? EXACT_BUDGET.few : EXACT_BUDGET.many;
@@ -145,7 +153,9 @@ class Packer {
       .map((bin) => ({ bin, waste: waste(bin) }))
       .sort((a, b) => b.waste - a.waste)
       .map(({ bin }) => bin);
-    const improved = ignores ? bins : repackExactly(mostWasteful, { catalog, cost, choicesOf, budget });
+    const improved = ignores
+      ? bins
+      : yield* repackExactly(mostWasteful, { catalog, cost, choicesOf, budget });
     return { bins: improved, order: [...placed.map(({ item }) => item), ...free], left };
   }
 }

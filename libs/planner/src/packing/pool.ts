@@ -58,16 +58,14 @@ export class Pool {
       total.memory / whole.memory || 0,
       total.pods / whole.pods,
     );
-    const weigh = (wanted: number, had: number): number =>
-      had > 0 ? Math.min(1, (2 * wanted) / had / pressure) ** 2 / had : 0;
-    const [perCpu, perByte, perPod] = [
-      weigh(total.cpu, whole.cpu),
-      weigh(total.memory, whole.memory),
-      weigh(total.pods, whole.pods),
-    ];
+    const perCpu = weigh(total.cpu, whole.cpu, pressure);
+    const perByte = weigh(total.memory, whole.memory, pressure);
+    const perPod = weigh(total.pods, whole.pods, pressure);
     let open = startWithFirst ? this.cells.slice(0, 1) : this.cells;
     for (let left = room; ;) {
-      const [cpuLeft, memoryLeft, podsLeft] = [left.cpu * perCpu, left.memory * perByte, left.pods * perPod];
+      const cpuLeft = left.cpu * perCpu;
+      const memoryLeft = left.memory * perByte;
+      const podsLeft = left.pods * perPod;
       const fitting: Cell[] = [];
       let best: Cell | undefined;
       let bestItem: Item | undefined;
@@ -82,7 +80,10 @@ export class Pool {
         const along = cpu * cpuLeft + memory * memoryLeft + perPod * podsLeft;
         const length = Math.sqrt(cpu * cpu + memory * memory + perPod * perPod) + 1e-12;
         const score = (along / length) * Math.sqrt(Math.sqrt(Math.sqrt(length)));
-        if (score > bestScore) [best, bestItem, bestScore] = [cell, item, score];
+        if (score <= bestScore) continue;
+        best = cell;
+        bestItem = item;
+        bestScore = score;
       }
       if (!best || !bestItem) break;
       const largest = bestItem === best.items[best.from];
@@ -104,9 +105,21 @@ export class Pool {
       this.cells = this.cells.filter(({ from, to }) => from < to);
   }
 
+  /** Another pool, as this one would be after taking the filling. */
+  without({ picks, load }: Filling): Pool {
+    for (const { cell, largest } of picks) move(cell, largest, 1);
+    const cells = this.cells.filter(({ from, to }) => from < to).map((cell) => ({ ...cell }));
+    for (const { cell, largest } of picks) move(cell, largest, -1);
+    return Object.assign(new Pool([]), { cells, total: minus(this.total, load) });
+  }
+
   rest(): Item[] {
     return this.cells.flatMap(({ items, from, to }) => items.slice(from, to));
   }
+}
+
+function weigh(wanted: number, had: number, pressure: number): number {
+  return had > 0 ? Math.min(1, (2 * wanted) / had / pressure) ** 2 / had : 0;
 }
 
 function move(cell: Cell, largest: boolean, by: number): void {

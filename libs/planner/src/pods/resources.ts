@@ -59,7 +59,15 @@ export function larger(a: Resources, b: Resources): Resources {
 }
 
 export function totalOf(all: readonly { need: Resources }[]): Resources {
-  return all.reduce((total, { need }) => plus(total, need), NOTHING);
+  const total = { ...NOTHING };
+  for (const { need } of all) {
+    total.cpu += need.cpu;
+    total.memory += need.memory;
+    total.pods += need.pods;
+    total.storage += need.storage;
+    if (need.other) total.other = combine(total, need, (x, y) => x + y);
+  }
+  return total;
 }
 
 export function fits(need: Resources, room: Resources): boolean {
