@@ -1,4 +1,6 @@
-const QUANTITY = /^\+?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
+// Nothing that is asked for can be negative, so a minus sign is taken only before a zero.
+const QUANTITY =
+  /^(?:\+|-(?![0.]*[1-9]))?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE](-\d+|\+?0*\d{1,2}))?$/;
 const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 const MAX_LENGTH = 64;
 const MAX_REMEMBERED = 10_000;
@@ -45,6 +47,7 @@ function scaled(quantity: Quantity, digits: number): number {
   const mantissa = BigInt(whole + fraction) << BigInt(shift);
   const power = digits - fraction.length + (DECIMAL[decimal ?? ''] ?? Number(exponent ?? 0));
   if (power >= 0) return Number(mantissa * 10n ** BigInt(power));
-  const divisor = 10n ** BigInt(-power);
+  // Any mantissa is less than the largest of these divisors.
+  const divisor = 10n ** BigInt(Math.min(-power, MAX_LENGTH));
   return Number((mantissa + divisor - 1n) / divisor);
 }

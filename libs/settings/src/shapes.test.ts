@@ -23,6 +23,11 @@ describe('readShapes', () => {
     expect(read(content)).toEqual([small]);
   });
 
+  it('takes extended resources, written as numbers or as text', () => {
+    const [shape] = read(`${yaml}    resources: {example.com/gpu: 2, hugepages-2Mi: 1Gi}\n`);
+    expect(shape?.resources).toEqual({ 'example.com/gpu': '2', 'hugepages-2Mi': '1Gi' });
+  });
+
   it('takes the default shapes, as JSON', () => {
     expect(read(JSON.stringify({ shapes: DEFAULT_SHAPES }))).toEqual(DEFAULT_SHAPES);
   });
@@ -35,6 +40,7 @@ describe('readShapes', () => {
     [{ pricePerHour: -1 }, 'shapes[0].pricePerHour'],
     [{ reserved: { cpu: 2 } }, 'must leave some CPU and memory'],
     [{ reserved: { memory: 'lots' } }, 'shapes[0].reserved.memory: must be a quantity'],
+    [{ resources: { 'example.com/gpu': 'two' } }, 'must be a quantity'],
     [{ labels: { a: 'b c' } }, 'must be a Kubernetes label value'],
     [{ taints: [{ key: 'a', effect: 'Never' }] }, 'shapes[0].taints[0].effect'],
     [{ lables: {} }, 'lables'],

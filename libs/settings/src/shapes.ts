@@ -38,6 +38,7 @@ const writtenShape = shapeSchema
     pods: z.int().min(1).max(250),
     disk: size.optional(),
     reserved: z.strictObject({ cpu: quantity.optional(), memory: quantity.optional() }).optional(),
+    resources: z.record(labelKey, quantity).optional(),
     labels: z.record(labelKey, labelValue).optional(),
     taints: z.array(taint.strict()).optional(),
   })
@@ -77,7 +78,7 @@ export function readShapes(path: string): Shape[] {
 }
 
 /** UTF-8, or UTF-16 where a byte-order mark says so. */
-function decode(bytes: Buffer): string {
+export function decode(bytes: Buffer): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
   return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
 }
