@@ -10,7 +10,8 @@ const layers = {
   contract: [],
   pure: ['contract'],
   shared: ['generic', 'contract', 'shared'],
-  app: ['generic', 'contract', 'pure', 'shared'],
+  offline: ['contract', 'pure', 'shared'],
+  app: ['generic', 'contract', 'pure', 'shared', 'offline'],
 };
 
 export default defineConfig(

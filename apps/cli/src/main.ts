@@ -5,12 +5,14 @@ import { addClusterCommands } from './cluster';
 import { addLocalCommands } from './local/commands';
 import { addNodeCommands } from './nodes';
 import { plain } from './output';
+import { addPlanCommand } from './plan';
 
 const program = new Command('ebb')
   .description('Kubernetes clusters that cost nothing while idle.')
   .showSuggestionAfterError();
 addClusterCommands(program);
 addNodeCommands(program);
+addPlanCommand(program);
 addLocalCommands(program);
 addBidderCommand(program);
 

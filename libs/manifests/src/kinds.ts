@@ -1,0 +1,137 @@
+import type { CronJob, Job } from 'kubernetes-types/batch/v1';
+import type { DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
+import type * as core from 'kubernetes-types/core/v1';
+import type { RuntimeClass } from 'kubernetes-types/node/v1';
+import type { PriorityClass } from 'kubernetes-types/scheduling/v1';
+import type { StorageClass } from 'kubernetes-types/storage/v1';
+import type * as z from 'zod';
+import { count, flag, integer, labels, list, mapping, metadata, quantities, some, text } from './fields';
+import { nodeSelector, podSpec, tolerations } from './pod-schema';
+
+export interface Makers {
+  Pod: core.Pod;
+  Deployment: Deployment;
+  ReplicaSet: ReplicaSet;
+  ReplicationController: core.ReplicationController;
+  StatefulSet: StatefulSet;
+  DaemonSet: DaemonSet;
+  Job: Job;
+  CronJob: CronJob;
+}
+
+export interface Others {
+  Namespace: core.Namespace;
+  LimitRange: core.LimitRange;
+  ResourceQuota: core.ResourceQuota;
+  RuntimeClass: RuntimeClass;
+  PriorityClass: PriorityClass;
+  PersistentVolumeClaim: core.PersistentVolumeClaim;
+  PersistentVolume: core.PersistentVolume;
+  StorageClass: StorageClass;
+}
+
+export interface Kind {
+  groups: string[];
+  schema: z.ZodType;
+  global?: true;
+}
+
+const CORE = [''];
+const APPS = ['apps', 'extensions'];
+
+const template = mapping({ metadata: metadata.optional(), spec: podSpec });
+const replicated = mapping({ replicas: count.optional(), template });
+const job = some({ parallelism: count, completions: count, suspend: flag, completionMode: text }).extend({
+  template,
+});
+const claim = some({ metadata, spec: some({ storageClassName: text, volumeName: text }) });
+
+function kind(groups: string[], fields: z.ZodRawShape, global?: true): Kind {
+  return { groups, schema: mapping({ metadata, ...fields }), global };
+}
+
+/** The kinds that make pods. */
+export const MAKERS: Record<keyof Makers, Kind> = {
+  Pod: kind(CORE, { spec: podSpec, status: some({ phase: text }).optional() }),
+  Deployment: kind(APPS, { spec: replicated }),
+  ReplicaSet: kind(APPS, { spec: replicated }),
+  ReplicationController: kind(CORE, { spec: replicated }),
+  StatefulSet: kind(APPS, { spec: replicated.extend({ volumeClaimTemplates: list(claim).optional() }) }),
+  DaemonSet: kind(APPS, { spec: mapping({ template }) }),
+  Job: kind(['batch'], {
+    spec: job,
+    status: some({ succeeded: count, conditions: list(some({ type: text, status: text })) }).optional(),
+  }),
+  CronJob: kind(['batch'], {
+    spec: mapping({
+      suspend: flag.optional(),
+      jobTemplate: mapping({ metadata: metadata.optional(), spec: job }),
+    }),
+  }),
+};
+
+/** The kinds that bear on them. */
+export const OTHERS: Record<keyof Others, Kind> = {
+  Namespace: kind(CORE, {}, true),
+  LimitRange: kind(CORE, {
+    spec: some({
+      limits: list(
+        some({
+          min: quantities,
+          max: quantities,
+          default: quantities,
+          defaultRequest: quantities,
+          maxLimitRequestRatio: quantities,
+        }).extend({ type: text }),
+      ),
+    }).optional(),
+  }),
+  ResourceQuota: kind(CORE, {
+    spec: some({
+      hard: quantities,
+      scopes: list(text),
+      scopeSelector: some({
+        matchExpressions: list(mapping({ scopeName: text, operator: text, values: list(text).optional() })),
+      }),
+    }).optional(),
+  }),
+  RuntimeClass: kind(
+    ['node.k8s.io'],
+    some({
+      overhead: some({ podFixed: quantities }),
+      scheduling: some({ nodeSelector: labels, tolerations }),
+    }).shape,
+    true,
+  ),
+  PriorityClass: kind(
+    ['scheduling.k8s.io'],
+    { value: integer.default(0), globalDefault: flag.optional() },
+    true,
+  ),
+  PersistentVolumeClaim: kind(CORE, { spec: claim.shape.spec, status: some({ phase: text }).optional() }),
+  PersistentVolume: kind(
+    CORE,
+    { spec: some({ nodeAffinity: some({ required: nodeSelector }) }).optional() },
+    true,
+  ),
+  StorageClass: kind(
+    ['storage.k8s.io'],
+    some({
+      allowedTopologies: list(
+        some({ matchLabelExpressions: list(mapping({ key: text, values: list(text) })) }),
+      ),
+    }).shape,
+    true,
+  ),
+};
+
+const KINDS = new Map<unknown, Kind>(Object.entries({ ...MAKERS, ...OTHERS }));
+
+/** Nothing for a custom resource that only shares a name with one of ours. */
+export function kindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }): Kind | undefined {
+  const known = KINDS.get(kind);
+  if (typeof apiVersion !== 'string') return known;
+  return known?.groups.includes(apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/'))))
+    ? known
+    : undefined;
+}

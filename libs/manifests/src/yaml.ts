@@ -1,0 +1,84 @@
+import * as yaml from 'js-yaml';
+import { MAX_DEPTH, tooDeep, type Budget } from './limits';
+import { placeOf, type Located, type Path } from './place';
+import type { Source } from './sources';
+import { fieldAround, repeatedKind, yamlOffset } from './yaml-offsets';
+
+/**
+ * Fractions and booleans stay as they were written, since only the field tells what `1.10` or `no` means.
+ * Other tags are ignored, as kubectl ignores them.
+ */
+const SCHEMA = yaml.FAILSAFE_SCHEMA.withTags(
+  yaml.nullCoreTag,
+  yaml.intYaml11Tag,
+  yaml.mergeTag,
+  [yaml.strTag, yaml.seqTag, yaml.mapTag].map((tag) => ({ ...tag, tagName: '', matchByTagPrefix: true })),
+);
+/** Long text weighs as much as several values. */
+const CHARACTERS_A_VALUE = 64;
+
+export function readYaml(source: Source, start: number, end: number, budget: Budget): Located[] {
+  const text = source.text.slice(start, end);
+  const parse = (): yaml.Event[] => yaml.parseEvents(text, { maxDepth: MAX_DEPTH });
+  let events: yaml.Event[];
+  let values: unknown[];
+  try {
+    events = parse();
+    // Charts often repeat a key. The later wins, as it does for Helm.
+    values = yaml.constructFromEvents(events, {
+      source: text,
+      schema: SCHEMA,
+      json: true,
+      maxTotalMergeKeys: budget.left('aliased'),
+    });
+  } catch (cause) {
+    if (!(cause instanceof yaml.YAMLException)) throw cause;
+    const at = Math.min(cause.mark?.position ?? 0, text.trimEnd().length);
+    const where = placeOf(source, start + at, fieldAround(text, at));
+    if (cause.reason.includes('maxDepth')) throw tooDeep(where);
+    if (cause.reason.includes('maxTotalMergeKeys')) budget.spend('aliased', Infinity, () => where);
+    throw new Error(`${where}: this is not valid YAML or JSON: ${cause.reason.slice(0, 200)}.${hint(text)}`, {
+      cause,
+    });
+  }
+  const repeated = repeatedKind(text, events);
+  if (repeated !== undefined)
+    throw new Error(
+      `${placeOf(source, start + repeated, ['kind'])}: this is a second kind in one document. Put --- between objects.`,
+    );
+
+  const documents = values.map((value, index) => ({
+    value,
+    where: (path: Path = []) => placeOf(source, start + yamlOffset(text, parse(), index, path), path),
+  }));
+  if (events.some(({ type }) => type === yaml.EVENT_ID.ALIAS)) {
+    const where = (): string => documents[0]?.where() ?? source.name;
+    const written = events.length + text.length / CHARACTERS_A_VALUE;
+    budget.spend('aliased', Math.max(0, expandedSize(values, new Map(), 0, where) - written), where);
+  }
+  return documents;
+}
+
+/** Aliases share their value, so its size can be known without expanding them. */
+function expandedSize(
+  value: unknown,
+  known: Map<object, number>,
+  depth: number,
+  where: () => string,
+): number {
+  if (typeof value === 'string') return 1 + value.length / CHARACTERS_A_VALUE;
+  if (typeof value !== 'object' || value === null) return 1;
+  if (depth > MAX_DEPTH) throw tooDeep(where());
+  let size = known.get(value);
+  if (size !== undefined) return size;
+  size = 1;
+  for (const [key, each] of Object.entries(value))
+    size += Math.floor(key.length / CHARACTERS_A_VALUE) + expandedSize(each, known, depth + 1, where);
+  known.set(value, size);
+  return size;
+}
+
+function hint(text: string): string {
+  if (/\{\{-? *[.$a-z]/.test(text)) return ' If it is a chart, plan what `helm template` prints.';
+  return text.includes('\0') ? ' If it is UTF-16, save it with a byte-order mark.' : '';
+}
