@@ -96,6 +96,19 @@ describe('names the place of a fault', () => {
   });
 });
 
+describe('warns of what it skips by what looks like a mistake', () => {
+  it.each([
+    [YAML.replace('Deployment', 'deployment'), ['line 2, kind']],
+    [YAML.replace('apps/v1', 'v1'), ['line 1, apiVersion']],
+    [YAML.replace('apps/v1', 'example.com/v1'), []],
+    ['replicas: 2', ['no kind', 'no Kubernetes object']],
+  ])('%#', (text, expected) => {
+    const notes: string[] = [];
+    estimate([{ name: 'in.yaml', text }], { shapes: DEFAULT_SHAPES }, (note) => notes.push(note));
+    expect(notes).toEqual(expected.map((part) => expect.stringContaining(part)));
+  });
+});
+
 describe('refuses', () => {
   const labels = JSON.stringify(Object.fromEntries(Array.from({ length: 1_000 }, (_, n) => [n, 'a'])));
   it.each(

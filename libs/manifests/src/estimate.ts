@@ -25,6 +25,7 @@ export function estimate(
 ): Estimate {
   const budget = new Budget();
   const inventory = new Inventory(sources, budget);
+  for (const slip of inventory.slips) note(slip);
   if (inventory.strays > 0) note(`Documents with no kind were skipped: ${inventory.strays}.`);
   if (inventory.objects === 0) note('The input has no Kubernetes object.');
   const { state, refused } = demandOf(inventory, budget);

@@ -2,10 +2,12 @@ import type { KubeObject } from '@ebbtide/sdk';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1';
 import { documentsOf } from './documents';
 import { count, HELM_HOOK, metadata, text } from './fields';
-import { kindOf, MAKERS, type Kind, type Makers, type Others } from './kinds';
+import { kindOf, MAKERS, meantKind, type Kind, type Makers, type Others } from './kinds';
 import { MAX_DEPTH, MAX_VALUES, pastLimit, tooDeep, type Budget } from './limits';
 import { fieldName, inside, isMapping, type Located } from './place';
 import type { Source } from './sources';
+
+const MAX_SLIPS = 5;
 
 interface Entry<K, T> extends Pick<Located, 'where'> {
   kind: K;
@@ -27,6 +29,8 @@ export class Inventory {
   strays = 0;
   /** How many were, of any kind. */
   objects = 0;
+  /** The first few that were skipped for what looks like a mistake. */
+  readonly slips: string[] = [];
   private readonly entries = new Map<string, Entry<string, KubeObject>>();
 
   constructor(
@@ -72,7 +76,12 @@ export class Inventory {
       return this.unwrap(inside(found, items, 'items'), kind === 'List' ? {} : typed, depth + 1);
     }
     const known = kindOf({ apiVersion, kind });
-    if (known) this.add(kind, known, found);
+    if (known) return this.add(kind, known, found);
+    const meant = this.slips.length < MAX_SLIPS && meantKind(apiVersion, kind);
+    if (meant)
+      this.slips.push(
+        `${where([meant === kind ? 'apiVersion' : 'kind'])}: this object was skipped, since that is not right for a ${meant}.`,
+      );
   }
 
   private add(kind: string, { schema, global }: Kind, found: Located): void {

@@ -135,3 +135,20 @@ export function kindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unkn
     ? known
     : undefined;
 }
+
+const SPELLINGS = new Map(
+  ['List', ...KINDS.keys()].map((name) => [String(name).toLowerCase(), String(name)]),
+);
+
+/** The kind that an unknown one seems to be a slip for. A custom resource is none: its group has a dot. */
+export function meantKind(apiVersion: unknown, kind: string): string | undefined {
+  const meant = SPELLINGS.get(
+    kind
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[^a-z]/g, ''),
+  );
+  const isCustom =
+    typeof apiVersion === 'string' && apiVersion.includes('.') && !kindOf({ apiVersion, kind: meant });
+  return isCustom ? undefined : meant;
+}
