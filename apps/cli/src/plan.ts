@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import type { Estimate } from '@ebbtide/manifests';
 import { messageOf, type Shape } from '@ebbtide/sdk';
 import { InvalidArgumentError, type Command } from 'commander';
@@ -43,8 +42,6 @@ async function shapesOf(file: string | undefined): Promise<Shape[]> {
   if (file === undefined)
     return readSettings({ EBBTIDE_SHAPES: process.env.EBBTIDE_SHAPES }, ['shapes']).shapes;
   try {
-    // Only a regular file tells its size before it is read.
-    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new Error('must be a file that exists');
     return readShapes(file);
   } catch (cause) {
     throw new Error(`--shapes ${file} ${messageOf(cause)}.`, { cause });

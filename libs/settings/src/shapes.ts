@@ -62,7 +62,10 @@ const shapesFile = z.strictObject({
 
 /** Reads `shapes: [...]` from YAML or JSON. The error's message continues a sentence about the file. */
 export function readShapes(path: string): Shape[] {
-  if (statSync(path).size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
+  const stats = statSync(path, { throwIfNoEntry: false });
+  // Only a regular file tells its size before it is read.
+  if (!stats?.isFile()) throw new Error('must be a file that exists');
+  if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
   let document: unknown;
   try {
     document = parse(decode(readFileSync(path)), { merge: true });
