@@ -58,6 +58,10 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     return false;
   };
 
+  // Helpers get only the room that demand leaves, or a node would be rented because of them.
+  const helping = new Set(waiting.filter(({ pod }) => census.roles.of(pod) === 'helper'));
+  for (const item of helping) item.priority = -(2 ** 32);
+
   const { occupancy, seats } = yield* model.layOut(
     state.nodes.filter(({ state: own }) => own !== 'draining'),
   );
@@ -82,14 +86,11 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     const reason = struck
       ? `${MAX_STRIKES} nodes that were rented for it did not take it, so no more are. ${schedulersWord(item.pod) ?? ''}`
       : catalog.whyNone(item);
-    if (!reason && census.roles.of(item.pod) === 'helper') helpers.add(item);
+    if (!reason && helping.has(item)) helpers.add(item);
     return reason ? leaveOut(item, reason.trim()) : !unhurried.has(item.pod);
   });
   // Helpers get room on nodes that are rented anyway, since the scheduler will put them there.
-  const packed =
-    wanting.length > helpers.size
-      ? wanting.map((item) => (helpers.has(item) ? Object.assign(item, { priority: -(2 ** 32) }) : item))
-      : [];
+  const packed = wanting.length > helpers.size ? wanting : [];
   const { bins, order, left, limit, barred } = yield* packWithin(
     { catalog, occupancy },
     packed,

@@ -1,35 +1,10 @@
 import { describe, expect, it } from '@jest/globals';
 import type { Shape } from '@ebbtide/sdk';
 import type { Pod, Toleration } from 'kubernetes-types/core/v1';
-import { plan, type ClusterState, type HeldNode } from './plan';
+import type { ClusterState } from './state';
+import { large, node, NOW, ownedBy, planFor, pod, pods, rented, small } from './testing';
 
-const small: Shape = { name: 'small', cpu: 2, memory: '4Gi', pods: 10, pricePerHour: 20 };
-const large: Shape = { name: 'large', cpu: 8, memory: '16Gi', pods: 10, pricePerHour: 70 };
-const NOW = 1_000_000;
-
-function pod(name: string, cpu: string, spec = {}, metadata = {}): Pod {
-  return {
-    metadata: { name, ...metadata },
-    spec: { containers: [{ name, resources: { requests: { cpu } } }], ...spec },
-  };
-}
-const pods = (count: number, cpu: string) => Array.from({ length: count }, (_, i) => pod(`p${i}`, cpu));
-const node = (more: Partial<HeldNode> = {}): HeldNode => ({
-  name: 'n',
-  shape: small,
-  state: 'ready',
-  ...more,
-});
-const ofDaemonSet = { ownerReferences: [{ kind: 'DaemonSet', controller: true }] };
-
-function planFor(state: Partial<ClusterState>, now = NOW) {
-  const empty = { pods: [], daemons: [], nodes: [], commonLabels: {}, idleSince: new Map() };
-  return plan({ ...empty, shapes: [small, large], holdMs: 60_000, maxNodes: 10, ...state }, now);
-}
-const rented = (state: Partial<ClusterState>) =>
-  planFor(state)
-    .rent.map(({ shape }) => shape)
-    .sort();
+const ofDaemonSet = ownedBy('DaemonSet', 'd');
 
 describe('renting', () => {
   it.each<[string, Partial<ClusterState>, string[]]>([
@@ -47,7 +22,7 @@ describe('renting', () => {
     ['nothing when a node has room', { pods: pods(1, '2'), nodes: [node()] }, []],
     ['nothing when a node is coming', { pods: pods(1, '2'), nodes: [node({ state: 'coming' })] }, []],
     ['despite a draining node', { pods: pods(1, '2'), nodes: [node({ state: 'draining' })] }, ['small']],
-    ['despite a cordoned node', { pods: pods(1, '2'), nodes: [node({ cordoned: true })] }, ['small']],
+    ['despite a cordoned node', { pods: pods(1, '2'), nodes: [node({ node: { spec: { unschedulable: true } } })] }, ['small']],
     [
       'when bound pods took the room',
       { pods: [pod('a', '1', { nodeName: 'n' }), pod('b', '2')], nodes: [node()] },
@@ -58,7 +33,6 @@ describe('renting', () => {
   });
 
   it.each<[string, Pod]>([
-    ['gated', pod('p', '1', { schedulingGates: [{ name: 'wait' }] })],
     ['finished', { ...pod('p', '1'), status: { phase: 'Succeeded' } }],
     ['being deleted', pod('p', '1', {}, { deletionTimestamp: '2026-01-01T00:00:00Z' })],
     ["a DaemonSet's", pod('p', '1', {}, ofDaemonSet)],
@@ -70,7 +44,8 @@ describe('renting', () => {
   it.each<[string, Pod]>([
     ['has room for its 9000m of CPU', pod('bad', '9')],
     ['node selector', pod('bad', '1', { nodeSelector: { gpu: 'yes' } })],
-    ["can't be read", pod('bad', 'lots')],
+    ['scheduling gate wait', pod('bad', '1', { schedulingGates: [{ name: 'wait' }] })],
+    ['"lots" is not a quantity', pod('bad', 'lots')],
   ])('explains a pod with "%s", and still places the others', (reason, bad) => {
     expect(planFor({ pods: [bad, pod('good', '1', {}, { namespace: 'shop' })] })).toMatchObject({
       rent: [{ shape: 'small', pods: ['shop/good'] }],
@@ -89,17 +64,17 @@ describe('renting', () => {
 
 describe('DaemonSets', () => {
   it('take room on a new node', () => {
-    expect(rented({ pods: pods(1, '2'), daemons: [pod('d', '100m').spec!] })).toEqual(['large']);
+    expect(rented({ pods: pods(1, '2'), daemons: [pod('d', '100m')] })).toEqual(['large']);
   });
 
   it('take no room on a shape that they do not select', () => {
     const daemon = pod('d', '1', { nodeSelector: { 'node.kubernetes.io/instance-type': 'large' } });
-    expect(rented({ pods: pods(1, '2'), daemons: [daemon.spec!] })).toEqual(['small']);
+    expect(rented({ pods: pods(1, '2'), daemons: [daemon] })).toEqual(['small']);
   });
 
   it('count once when their pod exists', () => {
     const daemon = pod('d', '1', { nodeName: 'n' }, ofDaemonSet);
-    expect(rented({ pods: [daemon, pod('p', '1')], daemons: [daemon.spec!], nodes: [node()] })).toEqual([]);
+    expect(rented({ pods: [daemon, pod('p', '1')], daemons: [daemon], nodes: [node()] })).toEqual([]);
   });
 });
 
@@ -135,13 +110,13 @@ describe('selectors and taints', () => {
 });
 
 describe('the hold', () => {
-  const longIdle = new Map([['n', 0]]);
+  const longIdle = planFor({ nodes: [node()] }, 0).memory;
 
   it('keeps an idle node until it ends, and says when that is', () => {
-    const { idleSince, revisitAt } = planFor({ nodes: [node()] });
+    const { memory, revisitAt } = planFor({ nodes: [node()] });
     expect(revisitAt).toBe(NOW + 60_000);
-    expect(planFor({ nodes: [node()], idleSince }, NOW + 59_999).release).toEqual([]);
-    expect(planFor({ nodes: [node()], idleSince }, NOW + 60_000).release).toEqual([
+    expect(planFor({ nodes: [node()] }, NOW + 59_999, memory).release).toEqual([]);
+    expect(planFor({ nodes: [node()] }, NOW + 60_000, memory).release).toEqual([
       { node: 'n', reason: expect.stringContaining('60s') },
     ]);
   });
@@ -154,18 +129,107 @@ describe('the hold', () => {
     ['bound to the node', pod('p', '1', { nodeName: 'n' })],
     ['on its way', pod('p', '1')],
   ])('starts again with a pod %s', (_, work) => {
-    const { release, idleSince } = planFor({ pods: [work], nodes: [node()], idleSince: longIdle });
-    expect([release, [...idleSince]]).toEqual([[], []]);
+    const { release, memory } = planFor({ pods: [work], nodes: [node()] }, NOW, longIdle);
+    expect(release).toEqual([]);
+    expect(planFor({ nodes: [node()] }, NOW + 1, memory)).toMatchObject({ release: [], revisitAt: NOW + 60_001 });
   });
 
   it("is not stopped by a DaemonSet's pod", () => {
     const daemon = pod('d', '1', { nodeName: 'n' }, ofDaemonSet);
-    expect(planFor({ pods: [daemon], nodes: [node()], idleSince: longIdle }).release).toHaveLength(1);
+    expect(planFor({ pods: [daemon], nodes: [node()] }, NOW, longIdle).release).toHaveLength(1);
   });
 
   it('runs for a coming node only when the cluster has no work', () => {
     const state = { nodes: [node({ state: 'coming' })], holdMs: 0 };
     expect(planFor(state).release).toHaveLength(1);
     expect(planFor({ ...state, pods: pods(1, '8') }).release).toEqual([]);
+  });
+
+  it('gives back an idle node beside a busy one, counting from when it was Ready', () => {
+    const busy = (state: 'coming' | 'ready') => ({
+      pods: [pod('p', '1', { nodeName: 'busy' })],
+      nodes: [node({ name: 'busy' }), node({ state })],
+    });
+    const { memory, release } = planFor(busy('ready'), NOW, planFor(busy('coming'), 0).memory);
+    expect(release).toEqual([]);
+    expect(planFor(busy('ready'), NOW + 60_000, memory).release).toMatchObject([{ node: 'n' }]);
+  });
+});
+
+describe('limits', () => {
+  it('names the budget and the pods that it leaves waiting', () => {
+    expect(planFor({ pods: pods(2, '2'), maxPricePerHour: 39 })).toMatchObject({
+      rent: [{ shape: 'small' }],
+      limited: { limit: 'max-price', pods: ['default/p1'] },
+      unplaced: [{ reason: expect.stringContaining('max-price is 39') }],
+    });
+  });
+
+  it('meets a budget exactly, whatever decimal fractions add up to', () => {
+    const shape = { ...small, pricePerHour: 0.1 };
+    const state = { pods: pods(3, '2'), shapes: [shape], nodes: [node({ shape })], maxPricePerHour: 0.3 };
+    expect(rented(state)).toEqual(['small', 'small']);
+  });
+
+  it('serves one pod of a high priority before many small ones', () => {
+    const state = { pods: [...pods(4, '500m'), pod('vip', '2', { priority: 1 })], shapes: [small], maxNodes: 1 };
+    expect(planFor(state).rent).toMatchObject([{ pods: ['default/vip'] }]);
+  });
+});
+
+describe('spare capacity', () => {
+  const spare = { cpu: 1_000, memory: 0 };
+  const beside = (cpu: string) => ({ spare, pods: [pod('p', cpu, { nodeName: 'n' })], nodes: [node()] });
+
+  it('is rented only where the nodes lack it', () => {
+    expect([rented(beside('1')), rented(beside('1001m'))]).toEqual([[], ['small']]);
+  });
+
+  it('keeps a node past its hold', () => {
+    const kept = planFor({ spare, nodes: [node()], holdMs: 0 });
+    expect([kept.release, kept.explain().nodes[0].reason]).toEqual([[], expect.stringContaining('holds spare capacity')]);
+  });
+
+  it('yields to a pod at the cap, and is not listed as a pod that waits', () => {
+    const { rent, unplaced } = planFor({ spare, pods: pods(1, '2'), shapes: [small], maxNodes: 1 });
+    expect([rent.map((each) => each.pods), unplaced]).toEqual([[['default/p0']], []]);
+  });
+});
+
+describe('preemption', () => {
+  const victim = pod('victim', '2', { nodeName: 'n' });
+  const vip = { ...pod('vip', '2', { priority: 9 }), status: { nominatedNodeName: 'n' } };
+
+  it('rents nothing for a pod that the scheduler is making room for', () => {
+    expect(planFor({ pods: [victim, vip], nodes: [node()] })).toMatchObject({
+      rent: [],
+      unplaced: [{ reason: expect.stringContaining('preempting') }],
+    });
+  });
+
+  it('gives that room to no other pod', () => {
+    expect(planFor({ pods: [vip, pod('other', '2')], nodes: [node()] }).rent).toMatchObject([{ pods: ['default/other'] }]);
+  });
+
+  it('rents for it if that node is draining', () => {
+    expect(rented({ pods: [vip], nodes: [node({ state: 'draining' })] })).toEqual(['small']);
+  });
+});
+
+describe('preferences', () => {
+  const preference = { matchExpressions: [{ key: 'disk', operator: 'Exists' }] };
+  const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, preference }] };
+
+  it.each([
+    [20, 'ssd'],
+    [21, 'small'],
+  ])('with the preferred shape at %d beside another at 20, rent %s', (pricePerHour, shape) => {
+    const shapes = [small, { ...small, name: 'ssd', labels: { disk: 'ssd' }, pricePerHour }];
+    expect(rented({ pods: pods(1, '1', { affinity: { nodeAffinity } }), shapes })).toEqual([shape]);
+  });
+
+  it('avoid a soft taint where that costs nothing', () => {
+    const shy: Shape = { ...small, name: 'shy', taints: [{ key: 'k', effect: 'PreferNoSchedule' }] };
+    expect(rented({ pods: pods(1, '1'), shapes: [shy, small] })).toEqual(['small']);
   });
 });

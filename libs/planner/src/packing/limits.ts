@@ -2,8 +2,9 @@ import type { Item } from '../pods/items';
 import { DIMENSIONS, NOTHING, plus } from '../pods/resources';
 import { tidy } from '../state';
 import type { Work } from '../work';
+import { areFewAndFree, cheapestOn } from './capped';
 import { pack, type Site } from './packer';
-import { rehearse, type Packing } from './rehearsal';
+import { rehearse, withPreferences, type Packing } from './rehearsal';
 import { hardestFirst, sizeOf } from './seating';
 
 /** What may still be rented. */
@@ -46,6 +47,10 @@ export function* packWithin(
     const sorted = hardestFirst(some, scale);
     let packing = yield* pack(site, sorted, 0);
     if (passes(packing) !== 'nodes') return packing;
+    if (areFewAndFree(sorted)) {
+      const capped = cheapestOn(headroom.nodes, site.catalog, sorted);
+      return capped ? withPreferences(site, capped) : packing;
+    }
     const densest = yield* pack(site, sorted, 100 * dearest);
     for (const charge of passes(densest) === 'nodes' ? [] : charges) {
       packing = yield* pack(site, sorted, charge * dearest);

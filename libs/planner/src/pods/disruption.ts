@@ -12,7 +12,7 @@ const DO_NOT_DISRUPT: Record<string, string> = {
 
 /** Why a pod is not moved off its node for anything but the node's deadline, if it is not. */
 export function whyPinned(pod: Pod): string | undefined {
-  const { annotations = {} } = pod.metadata ?? {};
+  const annotations = pod.metadata?.annotations ?? {};
   const mark = Object.keys(DO_NOT_DISRUPT).find((key) => annotations[key] === DO_NOT_DISRUPT[key]);
   if (mark) return `Pod ${nameOf(pod)} is annotated ${mark}.`;
   const controller = controllerOf(pod);

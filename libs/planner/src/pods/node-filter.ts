@@ -62,7 +62,7 @@ export class NodeFilter {
   /** Higher is better. */
   preference({ name, labels, taints }: Host): number {
     const liked = (this.spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [])
-      .filter(({ preference }) => selectsNode([preference], name, labels))
+      .filter(({ preference = {} }) => selectsNode([preference], name, labels))
       .reduce((total, { weight }) => total + weight, 0);
     return liked - 100 * taints.filter((taint) => !this.tolerates(taint)).length;
   }

@@ -14,14 +14,16 @@ describe('requestsOf', () => {
     ['adds a sidecar to a later init container', { initContainers: [sidecar('500m'), asks('2')] }, 2_500],
     ['adds no sidecar to an earlier init container', { initContainers: [asks('2'), sidecar('500m')] }, 2_000],
     ["prefers the pod's own request", { resources: { requests: { cpu: '4' } } }, 4_000],
+    ["takes the pod's own limit where no container asks", { containers: [{ name: 'c' }], resources: { limits: { cpu: '4' } } }, 4_000],
+    ["passes over the pod's own limit where one does", { resources: { limits: { cpu: '4' } } }, 1_000],
     ['adds the overhead', { overhead: { cpu: '100m' } }, 1_100],
   ])('%s', (_, spec, cpu) => {
-    expect(requestsOf({ containers: [asks('1')], ...spec })).toEqual({ cpu, memory: 0, pods: 1 });
+    expect(requestsOf({ containers: [asks('1')], ...spec })).toMatchObject({ cpu, memory: 0, pods: 1 });
   });
 
   it('takes a limit for the request only where there is none', () => {
     const resources = { requests: { cpu: '1' }, limits: { cpu: '2', memory: '1Gi' } };
-    expect(requestsOf({ containers: [{ name: 'c', resources }] })).toEqual({
+    expect(requestsOf({ containers: [{ name: 'c', resources }] })).toMatchObject({
       cpu: 1_000,
       memory: 2 ** 30,
       pods: 1,

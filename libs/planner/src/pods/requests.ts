@@ -10,14 +10,14 @@ export function requestsOf(spec: SpecWithResources): Resources {
     resources?.limits ? { ...resources.limits, ...resources.requests } : resources?.requests,
   );
   if (spec.resources) {
-    const { requests = {}, limits = {} } = spec.resources;
+    const { requests, limits } = spec.resources;
     const all = [...(spec.initContainers ?? []), ...spec.containers];
     for (const name of ['cpu', 'memory'] as const) {
       // The pod's own limit stands in only where no container asks for any.
       const asked = all.some(
         ({ resources }) => (resources?.requests?.[name] ?? resources?.limits?.[name]) !== undefined,
       );
-      const own = requests[name] ?? (asked ? undefined : limits[name]);
+      const own = requests?.[name] ?? (asked ? undefined : limits?.[name]);
       if (own !== undefined) total[name] = readResources({ [name]: own })[name];
     }
   }

@@ -1,7 +1,9 @@
 import type { ContainerPort, Pod, PodSpec, TopologySpreadConstraint } from 'kubernetes-types/core/v1';
 import { ensure } from '../work';
+import { constraintsOf, type Constraints } from './conform';
 import { namespaceOf } from './demand';
 import { HOSTNAME, NodeFilter, type Host, type VolumeReach } from './node-filter';
+import { keysOf } from './selectors';
 import { selectorOf, type Tallies, type Tally } from './tallies';
 
 export interface Spread {
@@ -51,10 +53,10 @@ export class RuleBook {
       volumes,
     ]);
     if (signature.includes('atchLabelKeys')) signature += JSON.stringify(pod.metadata?.labels);
-    return ensure(this.rules, signature, () => this.read(pod, spec, ports, volumes));
+    return ensure(this.rules, signature, () => this.read(pod, constraintsOf(spec), ports, volumes));
   }
 
-  private read(pod: Pod, spec: PodSpec, ports: ContainerPort[], volumes: readonly VolumeReach[]): Rules {
+  private read(pod: Pod, spec: Constraints, ports: ContainerPort[], volumes: readonly VolumeReach[]): Rules {
     const { tallies } = this;
     const [namespace, own] = [namespaceOf(pod), pod.metadata?.labels ?? {}];
     const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
@@ -70,9 +72,9 @@ export class RuleBook {
       spread: [],
     };
 
-    for (const { hostPort, protocol = 'TCP', hostIP } of ports) {
+    for (const { hostPort, protocol, hostIP } of ports) {
       const on = (address: string): Tally =>
-        tallies.named(`port ${protocol} ${hostPort} ${address}`, HOSTNAME, `host port ${hostPort}`);
+        tallies.named(`port ${protocol || 'TCP'} ${hostPort} ${address}`, HOSTNAME, `host port ${hostPort}`);
       const address = hostIP || ANY_ADDRESS;
       rules.marks.push(on('some'), on(address));
       rules.avoid.push(...(address === ANY_ADDRESS ? [on('some')] : [on(ANY_ADDRESS), on(address)]));
@@ -107,8 +109,11 @@ export class RuleBook {
         what: `topology spread over ${topologyKey}`,
         eligible: eligibility(constraint, keys, filter),
       };
+      const selector = selectorOf(constraint, namespace, own);
+      // Unlike in an affinity, an empty selector counts no pod.
+      if (keysOf(selector.labels).length === 0) selector.labels = undefined;
       rules.spread.push({
-        tally: tallies.matching([selectorOf(constraint, namespace, own)], variant, rule),
+        tally: tallies.matching([selector], variant, rule),
         maxSkew,
         minDomains,
       });
@@ -133,7 +138,8 @@ function hostPortsOf({ containers, initContainers, hostNetwork }: PodSpec): Cont
   const lasting = initContainers
     ? [...containers, ...initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always')]
     : containers;
-  for (const { ports = [] } of lasting) {
+  for (const { ports } of lasting) {
+    if (!ports) continue;
     for (const port of ports) {
       const hostPort = port.hostPort || (hostNetwork ? port.containerPort : 0);
       if (hostPort) found.push({ ...port, hostPort });

@@ -4,8 +4,9 @@ import type { LabelSelector, LabelSelectorRequirement } from 'kubernetes-types/m
 export type Labels = Record<string, string>;
 
 /** A selector that is absent matches nothing, and an empty one everything. */
-export function selects(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
+export function selects(selector: LabelSelector | undefined, own: Labels | undefined): boolean {
   if (!selector) return false;
+  const labels = own ?? {};
   for (const key in selector.matchLabels) if (labels[key] !== selector.matchLabels[key]) return false;
   return selector.matchExpressions?.every((requirement) => holds(requirement, labels)) ?? true;
 }

@@ -16,14 +16,16 @@ export class Volumes {
   /** `obstacle` says why no node would help. A claim with no phase comes from a file, and is taken to bind. */
   of(pod: Pod): { reaches: VolumeReach[]; obstacle?: string } {
     const reaches: VolumeReach[] = [];
-    for (const { persistentVolumeClaim } of pod.spec?.volumes ?? []) {
-      if (!persistentVolumeClaim) continue;
-      const name = persistentVolumeClaim.claimName;
+    for (const { name: volume, persistentVolumeClaim, ephemeral } of pod.spec?.volumes ?? []) {
+      if (!persistentVolumeClaim && !ephemeral) continue;
+      const name = persistentVolumeClaim?.claimName ?? `${pod.metadata?.name}-${volume}`;
       const claim = this.claims.get(`${namespaceOf(pod)}/${name}`);
       const waits = (why: string): ReturnType<Volumes['of']> => ({
         reaches,
         obstacle: `Its volume claim ${name} ${why}.`,
       });
+      // An ephemeral volume's claim is made after its pod.
+      if (!claim && ephemeral) continue;
       if (!claim) return waits('does not exist');
       if (claim.metadata?.deletionTimestamp) return waits('is being deleted');
       if (claim.status?.phase === 'Lost') return waits('has lost its volume');
