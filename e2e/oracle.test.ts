@@ -3,12 +3,13 @@ import { plan, type Plan } from '@ebbtide/planner';
 import { LABELS } from '@ebbtide/sdk';
 import { Oracle, STEERED } from './support/oracle';
 import { OracleCluster } from './support/oracle-cluster';
+import { CORNERS } from './support/oracle-corners';
 import { OracleScaler } from './support/oracle-scaler';
 import { HOST, scenarioOf, type Scenario } from './support/oracle-scenario';
 
 // `ORACLE_SEEDS=1-500` runs a longer campaign.
 const [first, last = first] = (process.env.ORACLE_SEEDS ?? '').split('-').map(Number);
-const SEEDS = first ? Array.from({ length: last - first + 1 }, (_, index) => first + index) : [1, 2, 3, 4, 5, 6];
+const SEEDS = first ? Array.from({ length: last - first + 1 }, (_, index) => first + index) : [1, 2, 3, 4, 5];
 
 const oracle = new Oracle();
 let cluster: OracleCluster;
@@ -32,13 +33,18 @@ function steered({ metadata, spec }: any, node: string) {
     ...spec.affinity.nodeAffinity,
     preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }],
   };
-  return { metadata, spec: { ...spec, schedulerName: STEERED, affinity: { ...spec.affinity, nodeAffinity } } };
+  return {
+    metadata,
+    spec: { ...spec, schedulerName: STEERED, affinity: { ...spec.affinity, nodeAffinity } },
+  };
 }
 
 /** Those of the pods that the scheduler binds after all, each tried alone. */
 async function boundAmong(scenario: Scenario, unplaced: Plan['unplaced']): Promise<string[]> {
   const bound: string[] = [];
-  for (const { pod, reason } of new Map(unplaced.map((each) => [podOf(scenario, each.pod).spec, each])).values()) {
+  for (const { pod, reason } of new Map(
+    unplaced.map((each) => [podOf(scenario, each.pod).spec, each]),
+  ).values()) {
     const judged = await cluster.offer(podOf(scenario, pod));
     if (!judged.spec.nodeName) continue;
     bound.push(`${pod} is bound to ${judged.spec.nodeName}, despite: ${reason}`);
@@ -51,11 +57,13 @@ async function boundAmong(scenario: Scenario, unplaced: Plan['unplaced']): Promi
 async function boundWithEveryShape(scenario: Scenario, unplaced: Plan['unplaced']): Promise<string[]> {
   if (unplaced.length === 0) return [];
   const extras = scenario.shapes.flatMap((shape) =>
-    (shape.labels?.[LABELS.zone] || scenario.zones.length === 0 ? [undefined] : scenario.zones).map((zone) => ({
-      name: `extra-${shape.name}-${zone ?? 'own'}`,
-      shape,
-      zone,
-    })),
+    (shape.labels?.[LABELS.zone] || scenario.zones.length === 0 ? [undefined] : scenario.zones).map(
+      (zone) => ({
+        name: `extra-${shape.name}-${zone ?? 'own'}`,
+        shape,
+        zone,
+      }),
+    ),
   );
   await cluster.addNodes(extras, scenario);
   const bound = await boundAmong(scenario, unplaced);
@@ -63,9 +71,12 @@ async function boundWithEveryShape(scenario: Scenario, unplaced: Plan['unplaced'
   return bound;
 }
 
-describe.each(SEEDS)('the real scheduler, with the workloads of seed %d', (seed) => {
-  const scenario = scenarioOf(seed);
+const SCENARIOS = [
+  ...SEEDS.map((seed) => [`seed ${seed}`, scenarioOf(seed)] as const),
+  ...Object.entries(CORNERS),
+];
 
+describe.each(SCENARIOS)('the real scheduler, with the workloads of %s', (_, scenario) => {
   it('binds each pod where it was planned, and none that was left out', async () => {
     const { rent, order, unplaced } = plan({ ...scenario, nodes: [] }, 0);
     expect(new Set([...order, ...unplaced.map(({ pod }) => pod)]).size).toBe(scenario.pods.length);
@@ -96,7 +107,9 @@ describe.each(SEEDS)('the real scheduler, with the workloads of seed %d', (seed)
       const explained = new Set(unplaced.map(({ pod }) => podOf(scenario, pod)));
       const mayRent = !limited && scaler.nodes.length < scenario.maxNodes;
       const faults = [
-        ...scaler.waiting.filter((pod) => !explained.has(pod)).map((pod) => `${pod.metadata.name} has no reason`),
+        ...scaler.waiting
+          .filter((pod) => !explained.has(pod))
+          .map((pod) => `${pod.metadata.name} has no reason`),
         ...(await boundWithEveryShape(scenario, mayRent ? unplaced : [])),
         ...(scaler.rentals - before > scenario.pods.length + 2 ? ['It rents again and again'] : []),
       ];

@@ -53,7 +53,10 @@ export class OracleCluster {
   }
 
   /** Each DaemonSet's pod is tried on each node, so that it is the scheduler that says where they run. */
-  async addNodes(wanted: { name: string; shape: Shape; zone?: string }[], scenario: Scenario): Promise<any[]> {
+  async addNodes(
+    wanted: { name: string; shape: Shape; zone?: string }[],
+    scenario: Scenario,
+  ): Promise<any[]> {
     if (wanted.length === 0) return [];
     const nodes = await Promise.all(
       wanted.map(({ name, shape, zone = scenario.zones[0] }) => {
@@ -72,7 +75,9 @@ export class OracleCluster {
     for (const { metadata, spec } of scenario.daemons) {
       await Promise.all(
         wanted.map(({ name }) => {
-          const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] }];
+          const nodeSelectorTerms = [
+            { matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] },
+          ];
           const nodeAffinity = { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } };
           return this.offer({
             metadata: { ...metadata, name: `${metadata.name}-${name}` },

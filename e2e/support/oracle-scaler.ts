@@ -59,7 +59,9 @@ export class OracleScaler {
     const released = next.release.map(({ node }) => node);
     for (const { node, reason, evict } of next.release) {
       this.log.push(`${now / 1_000}s release ${node}: ${reason}`);
-      const own = cluster.pods.filter((pod) => pod.spec.nodeName === node && this.wanted.has(pod.metadata.name));
+      const own = cluster.pods.filter(
+        (pod) => pod.spec.nodeName === node && this.wanted.has(pod.metadata.name),
+      );
       if (own.length > 0 && !evict) throw new Error(`${node} is released as idle, and has work.`);
       this.evictions += own.length;
     }
@@ -73,13 +75,19 @@ export class OracleScaler {
     const claims = [...next.rent, ...(next.successor ? [next.successor] : [])].map((order): HeldNode => {
       const [name, replaces] = [`node-${++this.rentals}`, 'replaces' in order ? order.replaces : undefined];
       const purpose = 'pods' in order ? order.pods : replaces;
-      this.log.push(`${now / 1_000}s rent ${name}, ${order.shape} ${order.zone ?? ''} for ${purpose?.join()}`);
+      this.log.push(
+        `${now / 1_000}s rent ${name}, ${order.shape} ${order.zone ?? ''} for ${purpose?.join()}`,
+      );
       const shape = scenario.shapes.find((each) => each.name === order.shape)!;
       return { name, shape, zone: order.zone, state: 'coming', claimedAt: now, replaces };
     });
     this.nodes.push(...claims);
     if (this.nodes.length > scenario.maxNodes) throw new Error('The node cap is passed.');
-    this.memory = afterRenting(next, claims.map(({ name }) => name), now);
+    this.memory = afterRenting(
+      next,
+      claims.map(({ name }) => name),
+      now,
+    );
     if (released.length + coming.length > 0) await this.schedule();
     return released.length + coming.length + claims.length > 0;
   }
@@ -87,7 +95,7 @@ export class OracleScaler {
   /** Until the scheduler binds no more. A refusal stands for a pod's twins until something is bound. */
   private async schedule(): Promise<void> {
     const refusals = new Map<object, any>();
-    for (let before = Infinity; this.waiting.length < before; ) {
+    for (let before = Infinity; this.waiting.length < before;) {
       before = this.waiting.length;
       for (const pod of this.waiting) {
         const { name } = pod.metadata;

@@ -5,7 +5,7 @@ export const NAMESPACES = ['shop', 'lab'].map((name) => ({ metadata: { name, lab
 
 const ZONE = LABELS.zone;
 const ZONES = ['a', 'b', 'c'];
-const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
+export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 
 export type Scenario = ReturnType<typeof scenarioOf>;
 
@@ -67,7 +67,10 @@ function workloadOf(dice: Dice, index: number): any[] {
       { labelSelector: { matchLabels: { app: `app-${dice.between(0, 2)}` } } },
       { labelSelector: { matchLabels: { tier: dice.pick(['web', 'db']) } } },
       { labelSelector: { matchExpressions: [{ key: 'app', operator: 'In', values: [app, 'app-0'] }] } },
-      { labelSelector: { matchExpressions: [{ key: 'app', operator: 'Exists' }] }, matchLabelKeys: ['version'] },
+      {
+        labelSelector: { matchExpressions: [{ key: 'app', operator: 'Exists' }] },
+        matchLabelKeys: ['version'],
+      },
     ]);
   const terms = () => ({
     [REQUIRED]: dice.times(1, dice.pick([1, 1, 2]), () => ({
@@ -84,7 +87,11 @@ function workloadOf(dice: Dice, index: number): any[] {
   });
   const requirement = () =>
     dice.pick<object>([
-      { key: ZONE, operator: dice.pick(['In', 'NotIn']), values: dice.shuffled(ZONES).slice(dice.between(1, 2)) },
+      {
+        key: ZONE,
+        operator: dice.pick(['In', 'NotIn']),
+        values: dice.shuffled(ZONES).slice(dice.between(1, 2)),
+      },
       { key: 'disk', operator: dice.pick(['Exists', 'DoesNotExist']) },
       { key: 'generation', operator: dice.pick(['Gt', 'Lt']), values: [dice.pick(['2', '3'])] },
       { key: LABELS.instanceType, operator: 'NotIn', values: ['shape-0'] },
@@ -94,7 +101,10 @@ function workloadOf(dice: Dice, index: number): any[] {
   const spec = {
     containers: [main],
     initContainers: dice.maybe(0.25, () =>
-      dice.times(1, 2, (at) => ({ ...container(`init-${at}`), restartPolicy: dice.maybe(0.5, () => 'Always') })),
+      dice.times(1, 2, (at) => ({
+        ...container(`init-${at}`),
+        restartPolicy: dice.maybe(0.5, () => 'Always'),
+      })),
     ),
     nodeSelector: dice.maybe(0.12, () => dice.pick<object>([{ disk: 'ssd' }, { [ZONE]: dice.pick(ZONES) }])),
     tolerations: dice.maybe(0.4, () => [
@@ -107,7 +117,11 @@ function workloadOf(dice: Dice, index: number): any[] {
     affinity: {
       nodeAffinity: dice.maybe(0.3, () =>
         dice.chance(0.7)
-          ? { [REQUIRED]: { nodeSelectorTerms: dice.times(1, 2, () => ({ matchExpressions: [requirement()] })) } }
+          ? {
+              [REQUIRED]: {
+                nodeSelectorTerms: dice.times(1, 2, () => ({ matchExpressions: [requirement()] })),
+              },
+            }
           : {
               preferredDuringSchedulingIgnoredDuringExecution: [
                 { weight: 10, preference: { matchExpressions: [requirement()] } },
@@ -135,12 +149,12 @@ function workloadOf(dice: Dice, index: number): any[] {
   return dice.times(1, 6, (replica) => ({ metadata: { ...metadata, name: `${app}-${replica}` }, spec }));
 }
 
-function metadataOf(kind: string, name: string, namespace: string, labels: object): any {
+export function metadataOf(kind: string, name: string, namespace: string, labels: object): any {
   const ownerReferences = [{ apiVersion: 'apps/v1', kind, name, uid: name, controller: true }];
   return { name, namespace, labels, ownerReferences };
 }
 
-function containerOf(name: string, millis: number, mebibytes: number, hostPort: number): any {
+export function containerOf(name: string, millis: number, mebibytes: number, hostPort: number): any {
   return {
     name,
     image: 'none',

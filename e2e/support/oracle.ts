@@ -30,7 +30,11 @@ export class Oracle {
       '--unsafe-no-fsync',
     ]);
     const ca = await createAuthority('oracle');
-    const admin = await issue(ca, { commonName: 'admin', organizations: ['system:masters'], usage: 'client' });
+    const admin = await issue(ca, {
+      commonName: 'admin',
+      organizations: ['system:masters'],
+      usage: 'client',
+    });
     const serving = await issue(ca, { commonName: 'kube-apiserver', hosts: ['127.0.0.1'], usage: 'server' });
     const signing = generateKeyPair();
     run('kube-apiserver', [

@@ -4,13 +4,22 @@ import type { ClusterState } from './state';
 import { large, node, NOW, ownedBy, planFor, pod, small } from './testing';
 
 const on = (nodeName: string, cpu: string, metadata = {}, spec = {}) =>
-  pod(`on-${nodeName}`, cpu, { nodeName, ...spec }, { ...ownedBy('ReplicaSet'), labels: { app: 'web' }, ...metadata });
+  pod(
+    `on-${nodeName}`,
+    cpu,
+    { nodeName, ...spec },
+    { ...ownedBy('ReplicaSet'), labels: { app: 'web' }, ...metadata },
+  );
 /** The plan once the pods have been the same for the hold. */
 const later = (state: Partial<ClusterState>, now = NOW, memory?: Memory) =>
   planFor(state, now + 60_000, planFor(state, now, memory).memory);
 const oversized = { nodes: [node({ shape: large })], pods: [on('n', '1')] };
 const halves = { nodes: [node({ name: 'a' }), node({ name: 'b' })], pods: [on('a', '500m'), on('b', '1')] };
-const budget = (name: string, disruptionsAllowed: number) => ({ metadata: { name }, spec: { selector: {} }, status: { disruptionsAllowed } });
+const budget = (name: string, disruptionsAllowed: number) => ({
+  metadata: { name },
+  spec: { selector: {} },
+  status: { disruptionsAllowed },
+});
 const NO_MOVE = { successor: undefined, release: [] };
 
 it('drains a node whose pods fit on the others, once they have been steady', () => {
@@ -22,7 +31,11 @@ it('starts a cheaper node first, and drains the old one when that is Ready', () 
   const { memory, ...begun } = later(oversized);
   expect(begun).toMatchObject({ successor: { shape: 'small', replaces: ['n'] }, release: [] });
   const beside = (state: 'coming' | 'ready') =>
-    planFor({ ...oversized, nodes: [...oversized.nodes, node({ name: 'next', state, replaces: ['n'] })] }, NOW * 2, memory);
+    planFor(
+      { ...oversized, nodes: [...oversized.nodes, node({ name: 'next', state, replaces: ['n'] })] },
+      NOW * 2,
+      memory,
+    );
   expect(beside('coming')).toMatchObject(NO_MOVE);
   expect(beside('ready').release).toMatchObject([{ node: 'n', evict: true }]);
 });
@@ -37,7 +50,9 @@ it.each([
   [63, true],
   [64, false],
 ])('replaces a node at 70 by one at %d: %s', (pricePerHour, moves) => {
-  expect(later({ ...oversized, shapes: [{ ...small, pricePerHour }, large] }).successor !== undefined).toBe(moves);
+  expect(later({ ...oversized, shapes: [{ ...small, pricePerHour }, large] }).successor !== undefined).toBe(
+    moves,
+  );
 });
 
 it.each<[string, any]>([
@@ -48,7 +63,10 @@ it.each<[string, any]>([
   ['two disruption budgets', { budgets: [budget('one', 1), budget('two', 1)] }],
   ['max-nodes leaves no room', { maxNodes: 1 }],
   ['max-price leaves no room', { maxPricePerHour: 89 }],
-  ['A drain failed', { nodes: [node({ shape: large, kept: { reason: 'A drain failed.', until: NOW * 2 } })] }],
+  [
+    'A drain failed',
+    { nodes: [node({ shape: large, kept: { reason: 'A drain failed.', until: NOW * 2 } })] },
+  ],
   ['would not save', { spare: { cpu: 4_000, memory: 0 } }],
 ])('keeps a node, and says "%s"', (reason, state) => {
   const kept = later({ ...oversized, ...state });
@@ -63,7 +81,9 @@ it('moves a pod whose budget allows it', () => {
 it('does not put together pods that must be apart', () => {
   const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
   const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
-  expect(later({ ...halves, pods: [on('a', '500m', {}, { affinity }), on('b', '1')] })).toMatchObject(NO_MOVE);
+  expect(later({ ...halves, pods: [on('a', '500m', {}, { affinity }), on('b', '1')] })).toMatchObject(
+    NO_MOVE,
+  );
 });
 
 it('does not try again after the scheduler undid a move, until the workloads change', () => {

@@ -22,7 +22,7 @@ function waitInVain(status: object) {
   return { rentals, nodes, unplaced: planFor({ pods, nodes }, 1_200_000, memory).unplaced };
 }
 
-it("stops renting after three nodes did not take a pod, gives them back, and quotes the scheduler", () => {
+it('stops renting after three nodes did not take a pod, gives them back, and quotes the scheduler', () => {
   expect(waitInVain({ conditions })).toEqual({
     rentals: 3,
     nodes: [],

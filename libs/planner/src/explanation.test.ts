@@ -30,7 +30,8 @@ it('says when an idle node goes', () => {
 
 it('suggests the mark only when helpers alone keep a node', () => {
   const hintFor = (...names: string[]) =>
-    planFor({ nodes: [node()], pods: names.map((name) => pod(name, '0', { nodeName: 'n' })) }).explain().nodes[0].hint;
+    planFor({ nodes: [node()], pods: names.map((name) => pod(name, '0', { nodeName: 'n' })) }).explain()
+      .nodes[0].hint;
   expect(hintFor('cert-manager-1')).toContain('ebbtide.dev/not-demand');
   expect(hintFor('cert-manager-1', 'shop')).toBeUndefined();
 });

@@ -3,9 +3,22 @@ import { large, node, NOW, planFor, pod } from './testing';
 
 const requirement = { key: 'app', operator: 'In', values: ['web'] };
 const labelSelector = { matchLabels: { app: 'web' }, matchExpressions: [requirement] };
-const term = { topologyKey: 'kubernetes.io/hostname', labelSelector, namespaces: ['default'], namespaceSelector: labelSelector, matchLabelKeys: ['app'] };
-const nodeTerm = { matchExpressions: [{ ...requirement, operator: 'NotIn' }], matchFields: [{ ...requirement, operator: 'NotIn' }] };
-const container = { name: 'c', resources: { requests: { cpu: '1' }, limits: { memory: '1Gi' } }, ports: [{ hostPort: 80 }] };
+const term = {
+  topologyKey: 'kubernetes.io/hostname',
+  labelSelector,
+  namespaces: ['default'],
+  namespaceSelector: labelSelector,
+  matchLabelKeys: ['app'],
+};
+const nodeTerm = {
+  matchExpressions: [{ ...requirement, operator: 'NotIn' }],
+  matchFields: [{ ...requirement, operator: 'NotIn' }],
+};
+const container = {
+  name: 'c',
+  resources: { requests: { cpu: '1' }, limits: { memory: '1Gi' } },
+  ports: [{ hostPort: 80 }],
+};
 const WHOLE = {
   metadata: { name: 'odd', namespace: 'default', labels: { app: 'web' }, annotations: { a: 'b' } },
   spec: {
@@ -33,9 +46,15 @@ const WHOLE = {
 function* spoilt(value: any, path: string): Generator<[string, any]> {
   if (typeof value !== 'object') return;
   for (const key of Object.keys(value)) {
-    const wrong = [null, typeof value[key] === 'string' ? 7 : 'text'].map((each) => [`${path}.${key} = ${JSON.stringify(each)}`, each]);
+    const wrong = [null, typeof value[key] === 'string' ? 7 : 'text'].map((each) => [
+      `${path}.${key} = ${JSON.stringify(each)}`,
+      each,
+    ]);
     for (const [where, part] of [...wrong, ...spoilt(value[key], `${path}.${key}`)])
-      yield [where as string, Object.assign(Array.isArray(value) ? [...value] : { ...value }, { [key]: part })];
+      yield [
+        where as string,
+        Object.assign(Array.isArray(value) ? [...value] : { ...value }, { [key]: part }),
+      ];
   }
 }
 
@@ -44,7 +63,10 @@ const good = pod('good', '1', { tolerations: [{ key: 'k' }] }, { labels: { app: 
 
 it.each<[string, (odd: any) => object]>([
   ['waiting', (odd) => ({ pods: [odd, good] })],
-  ['bound', (odd) => ({ pods: [{ ...odd, spec: { ...odd.spec, nodeName: 'n' } }, good], nodes: [node({ shape })] })],
+  [
+    'bound',
+    (odd) => ({ pods: [{ ...odd, spec: { ...odd.spec, nodeName: 'n' } }, good], nodes: [node({ shape })] }),
+  ],
 ])('a malformed pod that is %s holds back no other', (_, stateWith) => {
   const faults = [...spoilt(WHOLE, '')].flatMap(([where, odd]) => {
     try {
@@ -64,11 +86,16 @@ it('names the field that it cannot understand', () => {
   ]);
 });
 
-it.each([['text'], [[null]]])('a pod whose owners, gates or conditions are %j holds back no other', (wrong) => {
-  const odd = [
-    pod('owners', '1', {}, { ownerReferences: wrong }),
-    pod('gates', '1', { schedulingGates: wrong }),
-    { ...pod('conditions', '1'), status: { conditions: wrong as any } },
-  ];
-  expect(planFor({ pods: [...odd, good], nodes: [node({ shape: large })] }).order).toContain('default/good');
-});
+it.each([['text'], [[null]]])(
+  'a pod whose owners, gates or conditions are %j holds back no other',
+  (wrong) => {
+    const odd = [
+      pod('owners', '1', {}, { ownerReferences: wrong }),
+      pod('gates', '1', { schedulingGates: wrong }),
+      { ...pod('conditions', '1'), status: { conditions: wrong as any } },
+    ];
+    expect(planFor({ pods: [...odd, good], nodes: [node({ shape: large })] }).order).toContain(
+      'default/good',
+    );
+  },
+);

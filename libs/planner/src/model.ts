@@ -81,7 +81,11 @@ export class Model {
       );
       const residents = [...this.itemsOf(pods.filter((pod) => !this.census.isLeaving(pod))), ...due];
       occupancy.addHost(host);
-      for (const { profile } of residents) occupancy.add(profile, host);
+      for (const { pod, profile } of residents) {
+        // Of all the rules, only a spread passes over a pod that is being deleted.
+        const counts = pod.metadata?.deletionTimestamp && profile.counts.filter(({ eligible }) => !eligible);
+        occupancy.add(counts ? { ...profile, counts } : profile, host);
+      }
       const promised = capacityOf(shape);
       const reported = node?.status?.allocatable && readResources(node.status.allocatable);
       // A device plug-in reports its resource only some time after the node is Ready.

@@ -18,7 +18,10 @@ type Request = { cpu: number; memory: number };
 function cluster(shapes: Shape[], requests: (Request & { priority?: number })[], maxNodes: number) {
   const pods = requests.map(({ cpu, memory, priority }, i) => ({
     metadata: { name: String(i) },
-    spec: { priority, containers: [{ name: 'c', resources: { requests: { cpu: `${cpu}m`, memory: `${memory}Mi` } } }] },
+    spec: {
+      priority,
+      containers: [{ name: 'c', resources: { requests: { cpu: `${cpu}m`, memory: `${memory}Mi` } } }],
+    },
   }));
   return { shapes, pods, maxNodes };
 }
@@ -51,12 +54,14 @@ function cheapest(shapes: Shape[], requests: Request[]): number {
     const own = requests.filter((_, i) => set & (1 << i));
     alone[set] = Math.min(...shapes.filter((shape) => holds(shape, own)).map((shape) => shape.pricePerHour));
     best[set] = Infinity;
-    for (let part = set; part > 0; part = (part - 1) & set) best[set] = Math.min(best[set], alone[part] + best[set ^ part]);
+    for (let part = set; part > 0; part = (part - 1) & set)
+      best[set] = Math.min(best[set], alone[part] + best[set ^ part]);
   }
   return best.at(-1)!;
 }
 
-const priceOf = (shapes: Shape[], rent: { shape: string }[]) => total(rent.map(({ shape }) => named(shapes, shape).pricePerHour));
+const priceOf = (shapes: Shape[], rent: { shape: string }[]) =>
+  total(rent.map(({ shape }) => named(shapes, shape).pricePerHour));
 const indexOf = (name: string) => Number(name.split('/')[1]);
 
 describe('a plan for plain pods', () => {
@@ -66,21 +71,40 @@ describe('a plan for plain pods', () => {
   it('accounts for each pod once, overfills no node, and keeps to the cap and the budget', () => {
     const many = fc.array(request, { maxLength: 16, size: 'max' });
     return fc.assert(
-      fc.asyncProperty(shapes, many, between(1, 12), budget, async (shapes, requests, cap, maxPricePerHour) => {
-        // A node that is draining takes nothing, and is still paid for.
-        const nodes = [{ name: 'old', shape: shapes[0], state: 'draining' as const }];
-        const ceiling = (maxPricePerHour ?? Infinity) + shapes[0].pricePerHour;
-        const { rent, unplaced } = planFor({ ...cluster(shapes, requests, cap + 1), nodes, maxPricePerHour: ceiling });
-        expect(rent.length).toBeLessThanOrEqual(cap);
-        expect(priceOf(shapes, rent)).toBeLessThanOrEqual(maxPricePerHour ?? Infinity);
-        expect([...rent.flatMap(({ pods }) => pods), ...unplaced.map(({ pod }) => pod)].sort()).toEqual(
-          requests.map((_, i) => `default/${i}`).sort(),
-        );
-        for (const { shape, pods } of rent)
-          expect(holds(named(shapes, shape), pods.map((name) => requests[indexOf(name)]))).toBe(true);
-        for (const { pod, reason } of unplaced)
-          expect(reason).toMatch(shapes.some((shape) => holds(shape, [requests[indexOf(pod)]])) ? /max-(nodes|price)/ : /^No shape/);
-      }),
+      fc.asyncProperty(
+        shapes,
+        many,
+        between(1, 12),
+        budget,
+        async (shapes, requests, cap, maxPricePerHour) => {
+          // A node that is draining takes nothing, and is still paid for.
+          const nodes = [{ name: 'old', shape: shapes[0], state: 'draining' as const }];
+          const ceiling = (maxPricePerHour ?? Infinity) + shapes[0].pricePerHour;
+          const { rent, unplaced } = planFor({
+            ...cluster(shapes, requests, cap + 1),
+            nodes,
+            maxPricePerHour: ceiling,
+          });
+          expect(rent.length).toBeLessThanOrEqual(cap);
+          expect(priceOf(shapes, rent)).toBeLessThanOrEqual(maxPricePerHour ?? Infinity);
+          expect([...rent.flatMap(({ pods }) => pods), ...unplaced.map(({ pod }) => pod)].sort()).toEqual(
+            requests.map((_, i) => `default/${i}`).sort(),
+          );
+          for (const { shape, pods } of rent)
+            expect(
+              holds(
+                named(shapes, shape),
+                pods.map((name) => requests[indexOf(name)]),
+              ),
+            ).toBe(true);
+          for (const { pod, reason } of unplaced)
+            expect(reason).toMatch(
+              shapes.some((shape) => holds(shape, [requests[indexOf(pod)]]))
+                ? /max-(nodes|price)/
+                : /^No shape/,
+            );
+        },
+      ),
       { ...SEEDED, numRuns: SEEDED.numRuns >> 1 },
     );
   });
@@ -90,7 +114,9 @@ describe('a plan for plain pods', () => {
       fc.asyncProperty(...mixed, request, budget, async (shapes, requests, cap, vip, maxPricePerHour) => {
         const state = cluster(shapes, [...requests, { ...vip, priority: 1 }], cap);
         const served = planFor({ ...state, maxPricePerHour }).order.includes(`default/${requests.length}`);
-        expect(served).toBe(shapes.some((shape) => holds(shape, [vip]) && shape.pricePerHour <= (maxPricePerHour ?? Infinity)));
+        expect(served).toBe(
+          shapes.some((shape) => holds(shape, [vip]) && shape.pricePerHour <= (maxPricePerHour ?? Infinity)),
+        );
       }),
       SEEDED,
     ));
@@ -113,17 +139,35 @@ describe('a plan for plain pods', () => {
       SEEDED,
     ));
 
-  it.each(['coming', 'ready'] as const)('rents nothing more once its nodes are %s, and wants them all', (phase) =>
-    fc.assert(
-      fc.asyncProperty(...mixed, budget, async (shapes, requests, cap, maxPricePerHour) => {
-        const state = { ...cluster(shapes, requests, cap), maxPricePerHour, holdMs: 0 };
-        const first = planFor(state);
-        const nodes = first.rent.map(({ shape }, i) => ({ name: `n${i}`, shape: named(shapes, shape), state: phase }));
-        const second = planFor({ ...state, nodes }, NOW, afterRenting(first, nodes.map(({ name }) => name), NOW));
-        expect([second.rent, second.release, second.order.toSorted()]).toEqual([[], [], first.order.toSorted()]);
-      }),
-      SEEDED,
-    ),
+  it.each(['coming', 'ready'] as const)(
+    'rents nothing more once its nodes are %s, and wants them all',
+    (phase) =>
+      fc.assert(
+        fc.asyncProperty(...mixed, budget, async (shapes, requests, cap, maxPricePerHour) => {
+          const state = { ...cluster(shapes, requests, cap), maxPricePerHour, holdMs: 0 };
+          const first = planFor(state);
+          const nodes = first.rent.map(({ shape }, i) => ({
+            name: `n${i}`,
+            shape: named(shapes, shape),
+            state: phase,
+          }));
+          const second = planFor(
+            { ...state, nodes },
+            NOW,
+            afterRenting(
+              first,
+              nodes.map(({ name }) => name),
+              NOW,
+            ),
+          );
+          expect([second.rent, second.release, second.order.toSorted()]).toEqual([
+            [],
+            [],
+            first.order.toSorted(),
+          ]);
+        }),
+        SEEDED,
+      ),
   );
 
   it('costs the same and leaves as many waiting in whatever order the pods are listed', () =>

@@ -22,7 +22,11 @@ describe('renting', () => {
     ['nothing when a node has room', { pods: pods(1, '2'), nodes: [node()] }, []],
     ['nothing when a node is coming', { pods: pods(1, '2'), nodes: [node({ state: 'coming' })] }, []],
     ['despite a draining node', { pods: pods(1, '2'), nodes: [node({ state: 'draining' })] }, ['small']],
-    ['despite a cordoned node', { pods: pods(1, '2'), nodes: [node({ node: { spec: { unschedulable: true } } })] }, ['small']],
+    [
+      'despite a cordoned node',
+      { pods: pods(1, '2'), nodes: [node({ node: { spec: { unschedulable: true } } })] },
+      ['small'],
+    ],
     [
       'when bound pods took the room',
       { pods: [pod('a', '1', { nodeName: 'n' }), pod('b', '2')], nodes: [node()] },
@@ -131,7 +135,10 @@ describe('the hold', () => {
   ])('starts again with a pod %s', (_, work) => {
     const { release, memory } = planFor({ pods: [work], nodes: [node()] }, NOW, longIdle);
     expect(release).toEqual([]);
-    expect(planFor({ nodes: [node()] }, NOW + 1, memory)).toMatchObject({ release: [], revisitAt: NOW + 60_001 });
+    expect(planFor({ nodes: [node()] }, NOW + 1, memory)).toMatchObject({
+      release: [],
+      revisitAt: NOW + 60_001,
+    });
   });
 
   it("is not stopped by a DaemonSet's pod", () => {
@@ -172,7 +179,11 @@ describe('limits', () => {
   });
 
   it('serves one pod of a high priority before many small ones', () => {
-    const state = { pods: [...pods(4, '500m'), pod('vip', '2', { priority: 1 })], shapes: [small], maxNodes: 1 };
+    const state = {
+      pods: [...pods(4, '500m'), pod('vip', '2', { priority: 1 })],
+      shapes: [small],
+      maxNodes: 1,
+    };
     expect(planFor(state).rent).toMatchObject([{ pods: ['default/vip'] }]);
   });
 });
@@ -187,7 +198,10 @@ describe('spare capacity', () => {
 
   it('keeps a node past its hold', () => {
     const kept = planFor({ spare, nodes: [node()], holdMs: 0 });
-    expect([kept.release, kept.explain().nodes[0].reason]).toEqual([[], expect.stringContaining('holds spare capacity')]);
+    expect([kept.release, kept.explain().nodes[0].reason]).toEqual([
+      [],
+      expect.stringContaining('holds spare capacity'),
+    ]);
   });
 
   it('yields to a pod at the cap, and is not listed as a pod that waits', () => {
@@ -208,7 +222,9 @@ describe('preemption', () => {
   });
 
   it('gives that room to no other pod', () => {
-    expect(planFor({ pods: [vip, pod('other', '2')], nodes: [node()] }).rent).toMatchObject([{ pods: ['default/other'] }]);
+    expect(planFor({ pods: [vip, pod('other', '2')], nodes: [node()] }).rent).toMatchObject([
+      { pods: ['default/other'] },
+    ]);
   });
 
   it('rents for it if that node is draining', () => {

@@ -51,7 +51,10 @@ it('drains the old node only once its successor is Ready, and starts no other un
 });
 
 it('does not drain again before the pause after a failed drain is over', () => {
-  const nodes = [{ ...a, kept: { reason: 'A drain failed.', until: 130 } }, node('c', 900, { replaces: ['a'] })];
+  const nodes = [
+    { ...a, kept: { reason: 'A drain failed.', until: 130 } },
+    node('c', 900, { replaces: ['a'] }),
+  ];
   expect(planAt(120, nodes, [pod('a')])).toMatchObject({ release: [], revisitAt: 130 });
 });
 
@@ -84,7 +87,10 @@ it.each([
 });
 
 it('rents a successor that just meets the budget, and otherwise lets the old node go first', () => {
-  expect(planAt(100, [a], [pod('a')], { maxPricePerHour: 2 })).toMatchObject({ successor: { replaces: ['a'] }, release: [] });
+  expect(planAt(100, [a], [pod('a')], { maxPricePerHour: 2 })).toMatchObject({
+    successor: { replaces: ['a'] },
+    release: [],
+  });
   expect(planAt(100, [a], [pod('a')], { maxPricePerHour: 1.9 })).toMatchObject({
     successor: undefined,
     release: [{ node: 'a', evict: true, reason: expect.stringContaining('goes first') }],
@@ -98,5 +104,7 @@ it('lets only one node at a time go first', () => {
 });
 
 it('rents the successor in the zone of the old node, where its volumes are', () => {
-  expect(planAt(100, [{ ...a, zone: 'b' }], [pod('a')], { zones: ['a', 'b'] }).successor).toMatchObject({ zone: 'b' });
+  expect(planAt(100, [{ ...a, zone: 'b' }], [pod('a')], { zones: ['a', 'b'] }).successor).toMatchObject({
+    zone: 'b',
+  });
 });

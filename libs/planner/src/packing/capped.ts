@@ -17,7 +17,9 @@ export function areFewAndFree(items: readonly Item[]): boolean {
 export function cheapestOn(nodes: number, catalog: Catalog, items: readonly Item[]): Packing | undefined {
   type Sharing = { price: number; bins: Packing['bins'] } | undefined;
   // Each is indexed by a set of pods, as bits.
-  const sets = Array.from({ length: 1 << items.length }, (_, set) => items.filter((_, at) => set & (1 << at)));
+  const sets = Array.from({ length: 1 << items.length }, (_, set) =>
+    items.filter((_, at) => set & (1 << at)),
+  );
   const offers = sets.map((own) => cheapestForAll(catalog, own));
   let best: Sharing[] = [{ price: 0, bins: [] }];
   for (let count = 0; count < nodes; count++) {
@@ -39,7 +41,9 @@ export function cheapestOn(nodes: number, catalog: Catalog, items: readonly Item
 function cheapestForAll(catalog: Catalog, items: readonly Item[]): Offer | undefined {
   const [first = [], ...others] = items.map(({ profile }) => catalog.choicesOf(profile));
   const meet = (a: Choice[], b: Choice[]): Choice[] =>
-    a.flatMap((one) => b.filter(({ family }) => family === one.family).map((other) => catalog.meet(one, other)));
+    a.flatMap((one) =>
+      b.filter(({ family }) => family === one.family).map((other) => catalog.meet(one, other)),
+    );
   const load = totalOf(items);
   return others
     .reduce(meet, first)

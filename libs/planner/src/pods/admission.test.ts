@@ -17,13 +17,21 @@ it.each<[string, object, object, number]>([
     { metadata: { namespace: 'other' }, spec: { limits: [{ type: 'Container', defaultRequest: cpu('9') }] } },
     { spec: { limits: [{ type: 'Container', ...range }] } },
   ];
-  const { spec } = withDefaults({ spec: { containers: [{ name: 'c', resources }] } }, { limitRanges, runtimeClasses: [] });
+  const { spec } = withDefaults(
+    { spec: { containers: [{ name: 'c', resources }] } },
+    { limitRanges, runtimeClasses: [] },
+  );
   expect(requestsOf(spec!).cpu).toBe(millis);
 });
 
 it("adds a RuntimeClass's overhead, selector and tolerations", () => {
   const scheduling = { nodeSelector: { sandbox: 'yes' }, tolerations: [{ key: 'sandbox' }] };
-  const runtimeClasses = [{ metadata: { name: 'vm' }, handler: 'vm', overhead: { podFixed: cpu('1') }, scheduling }];
-  const { spec } = withDefaults({ spec: { containers: [], runtimeClassName: 'vm' } }, { limitRanges: [], runtimeClasses });
+  const runtimeClasses = [
+    { metadata: { name: 'vm' }, handler: 'vm', overhead: { podFixed: cpu('1') }, scheduling },
+  ];
+  const { spec } = withDefaults(
+    { spec: { containers: [], runtimeClassName: 'vm' } },
+    { limitRanges: [], runtimeClasses },
+  );
   expect(spec).toMatchObject({ overhead: cpu('1'), ...scheduling });
 });

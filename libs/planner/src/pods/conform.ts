@@ -61,7 +61,9 @@ function conform(value: unknown, form: Form, path: string): unknown {
   return Object.fromEntries(
     Object.entries(value).flatMap(([field, each]) => {
       const own = Object.hasOwn(form, field) ? form[field] : form['*'];
-      return own && each !== null && each !== undefined ? [[field, conform(each, own, `${path}.${field}`)]] : [];
+      return own && each !== null && each !== undefined
+        ? [[field, conform(each, own, `${path}.${field}`)]]
+        : [];
     }),
   );
 }

@@ -6,9 +6,14 @@ it.each([
   [undefined, true],
   [30, false],
   [0, true],
-])('a stopped pod with a deletion grace of %s is done with its node: %s', (deletionGracePeriodSeconds, done) => {
-  expect(isFinished({ metadata: { deletionGracePeriodSeconds }, status: { phase: 'Succeeded' } })).toBe(done);
-});
+])(
+  'a stopped pod with a deletion grace of %s is done with its node: %s',
+  (deletionGracePeriodSeconds, done) => {
+    expect(isFinished({ metadata: { deletionGracePeriodSeconds }, status: { phase: 'Succeeded' } })).toBe(
+      done,
+    );
+  },
+);
 
 describe('a helper', () => {
   const annotations = { 'ebbtide.dev/not-demand': 'true' };
@@ -37,11 +42,15 @@ describe('a helper', () => {
   });
 
   it('is demand if the mark says false', () => {
-    expect(rented({ pods: [pod('p', '1', {}, { annotations: { 'ebbtide.dev/not-demand': 'false' } })] })).toEqual(['small']);
+    expect(
+      rented({ pods: [pod('p', '1', {}, { annotations: { 'ebbtide.dev/not-demand': 'false' } })] }),
+    ).toEqual(['small']);
   });
 
   it('takes room', () => {
-    expect(rented({ pods: [helper('1', { nodeName: 'n' }), pod('p', '2')], nodes: [node()] })).toEqual(['small']);
+    expect(rented({ pods: [helper('1', { nodeName: 'n' }), pod('p', '2')], nodes: [node()] })).toEqual([
+      'small',
+    ]);
   });
 
   it('gets no node of its own beside demand', () => {
@@ -49,13 +58,21 @@ describe('a helper', () => {
   });
 
   it('does not take the room on a node from demand', () => {
-    expect(planFor({ pods: [helper('2'), pod('p', '1')], nodes: [node()] })).toMatchObject({ rent: [], order: ['default/p'] });
+    expect(planFor({ pods: [helper('2'), pod('p', '1')], nodes: [node()] })).toMatchObject({
+      rent: [],
+      order: ['default/p'],
+    });
   });
 
   it('is demand while a custom resource waits for its operator', () => {
     const unreconciled = ['Certificate default/site'];
     expect(rented({ pods: [helper('1')], unreconciled })).toEqual(['small']);
-    const kept = planFor({ pods: [helper('1', { nodeName: 'n' })], nodes: [node()], holdMs: 0, unreconciled });
+    const kept = planFor({
+      pods: [helper('1', { nodeName: 'n' })],
+      nodes: [node()],
+      holdMs: 0,
+      unreconciled,
+    });
     expect(kept.release).toEqual([]);
     expect(kept.explain().nodes[0].reason).toContain('Certificate default/site waits for its operator');
   });

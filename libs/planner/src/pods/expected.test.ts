@@ -1,7 +1,12 @@
 import { expect, it } from '@jest/globals';
 import { node, NOW, ownedBy, planFor, pods } from '../testing';
 
-const workload = (kind: string, spec: object, status = {}): any => ({ kind, metadata: { name: 'web', uid: 'web' }, spec, status });
+const workload = (kind: string, spec: object, status = {}): any => ({
+  kind,
+  metadata: { name: 'web', uid: 'web' },
+  spec,
+  status,
+});
 const fifty = workload('ReplicaSet', { replicas: 50 });
 const planned = (own: any, made = 1, state = {}) =>
   planFor({ pods: pods(made, '1', {}, ownedBy(own.kind)), workloads: [own], ...state }).order.length;
@@ -37,25 +42,49 @@ it.each<[object, number]>([
   [{ hard: { pods: '7' }, scopes: ['BestEffort'] }, 50],
   [{ hard: { pods: '7' }, scopes: ['NotBestEffort', 'NotTerminating'] }, 7],
   [{ hard: { pods: '7' }, scopes: ['Terminating'] }, 50],
-  [{ hard: { pods: '7' }, scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', operator: 'In', values: ['x'] }] } }, 50],
-  [{ hard: { pods: '7' }, scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', operator: 'DoesNotExist' }] } }, 7],
+  [
+    {
+      hard: { pods: '7' },
+      scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', operator: 'In', values: ['x'] }] },
+    },
+    50,
+  ],
+  [
+    {
+      hard: { pods: '7' },
+      scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', operator: 'DoesNotExist' }] },
+    },
+    7,
+  ],
 ])('under the quota %j plans %d of 50', (spec, count) => {
   expect(planned(fifty, 1, { quotas: [{ metadata: { name: 'q' }, spec }] })).toBe(count);
 });
 
 it("passes over another namespace's quota", () => {
-  expect(planned(fifty, 1, { quotas: [{ metadata: { namespace: 'other' }, spec: { hard: { pods: '1' } } }] })).toBe(50);
+  expect(
+    planned(fifty, 1, { quotas: [{ metadata: { namespace: 'other' }, spec: { hard: { pods: '1' } } }] }),
+  ).toBe(50);
 });
 
 it("does not tie a StatefulSet's coming pods to the volume of the one that exists", () => {
   const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'missing' } }];
-  const own = workload('StatefulSet', { replicas: 3, volumeClaimTemplates: [{ metadata: { name: 'data' } }] });
-  expect(planFor({ pods: pods(1, '1', { volumes }, ownedBy('StatefulSet')), workloads: [own] }).order).toHaveLength(2);
+  const own = workload('StatefulSet', {
+    replicas: 3,
+    volumeClaimTemplates: [{ metadata: { name: 'data' } }],
+  });
+  expect(
+    planFor({ pods: pods(1, '1', { volumes }, ownedBy('StatefulSet')), workloads: [own] }).order,
+  ).toHaveLength(2);
 });
 
 it('keeps room, but rents none, for a controller whose pods are all bound, until it has been quiet', () => {
   const metadata = { ...ownedBy('ReplicaSet'), creationTimestamp: new Date(NOW).toISOString() };
-  const state = { pods: pods(1, '2', { nodeName: 'busy' }, metadata), workloads: [fifty], nodes: [node({ name: 'busy' }), node()], holdMs: 0 };
+  const state = {
+    pods: pods(1, '2', { nodeName: 'busy' }, metadata),
+    workloads: [fifty],
+    nodes: [node({ name: 'busy' }), node()],
+    holdMs: 0,
+  };
   expect(planFor(state)).toMatchObject({ rent: [], release: [] });
   expect(planFor(state, NOW + 120_000).release).toMatchObject([{ node: 'n' }]);
 });

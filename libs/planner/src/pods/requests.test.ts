@@ -14,7 +14,11 @@ describe('requestsOf', () => {
     ['adds a sidecar to a later init container', { initContainers: [sidecar('500m'), asks('2')] }, 2_500],
     ['adds no sidecar to an earlier init container', { initContainers: [asks('2'), sidecar('500m')] }, 2_000],
     ["prefers the pod's own request", { resources: { requests: { cpu: '4' } } }, 4_000],
-    ["takes the pod's own limit where no container asks", { containers: [{ name: 'c' }], resources: { limits: { cpu: '4' } } }, 4_000],
+    [
+      "takes the pod's own limit where no container asks",
+      { containers: [{ name: 'c' }], resources: { limits: { cpu: '4' } } },
+      4_000,
+    ],
     ["passes over the pod's own limit where one does", { resources: { limits: { cpu: '4' } } }, 1_000],
     ['adds the overhead', { overhead: { cpu: '100m' } }, 1_100],
   ])('%s', (_, spec, cpu) => {

@@ -4,7 +4,11 @@ import { planFor, pod } from '../testing';
 const key = 'topology.kubernetes.io/zone';
 const volume = {
   metadata: { name: 'disk' },
-  spec: { nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: ['b'] }] }] } } },
+  spec: {
+    nodeAffinity: {
+      required: { nodeSelectorTerms: [{ matchExpressions: [{ key, operator: 'In', values: ['b'] }] }] },
+    },
+  },
 };
 const late = {
   metadata: { name: 'late' },
@@ -13,7 +17,11 @@ const late = {
   allowedTopologies: [{ matchLabelExpressions: [{ key, values: ['c'] }] }],
 };
 const bound = { spec: { volumeName: 'disk' }, status: { phase: 'Bound' } };
-const planWith = (claim: object, more = {}, source: object = { persistentVolumeClaim: { claimName: 'p-data' } }) =>
+const planWith = (
+  claim: object,
+  more = {},
+  source: object = { persistentVolumeClaim: { claimName: 'p-data' } },
+) =>
   planFor({
     pods: [pod('p', '1', { volumes: [{ name: 'data', ...source }] })],
     volumeClaims: [{ metadata: { name: 'p-data' }, ...claim }],
@@ -28,7 +36,9 @@ it('rents in the zone of a bound volume', () => {
 });
 
 it('rents where the class of a claim that waits for its pod allows', () => {
-  expect(planWith({ spec: { storageClassName: 'late' }, status: { phase: 'Pending' } }).rent).toMatchObject([{ zone: 'c' }]);
+  expect(planWith({ spec: { storageClassName: 'late' }, status: { phase: 'Pending' } }).rent).toMatchObject([
+    { zone: 'c' },
+  ]);
 });
 
 it('follows the claim of an ephemeral volume, and does not wait for it to be made', () => {
@@ -43,5 +53,8 @@ it.each<[string, object, object?]>([
   ['is not bound', { status: { phase: 'Pending' } }],
   ['the volume of its claim p-data', bound, { zones: ['a'] }],
 ])('rents nothing, and says "%s"', (...[reason, claim, more]) => {
-  expect(planWith(claim, more)).toMatchObject({ rent: [], unplaced: [{ reason: expect.stringContaining(reason) }] });
+  expect(planWith(claim, more)).toMatchObject({
+    rent: [],
+    unplaced: [{ reason: expect.stringContaining(reason) }],
+  });
 });
