@@ -96,3 +96,23 @@ it('does not try again after the scheduler undid a move, until the workloads cha
   expect(planFor(changed, NOW + 120_000, memory)).toMatchObject(NO_MOVE);
   expect(planFor(changed, NOW * 100, memory).release).toHaveLength(1);
 });
+
+it('counts the successor as a domain of a spread, since it is there before any pod moves', () => {
+  const constraint = {
+    topologyKey: 'kubernetes.io/hostname',
+    maxSkew: 1,
+    labelSelector: { matchLabels: { app: 'web' } },
+    nodeAffinityPolicy: 'Ignore',
+  };
+  const only = (shape: string) => ({ nodeSelector: { 'node.kubernetes.io/instance-type': shape } });
+  const spread = { ...only('small'), topologySpreadConstraints: [constraint] };
+  const state = {
+    nodes: [...halves.nodes, node({ name: 'c', shape: large })],
+    pods: [
+      on('a', '100m', {}, spread),
+      on('b', '1', {}, spread),
+      on('c', '100m', { labels: {} }, only('large')),
+    ],
+  };
+  expect(later(state)).toMatchObject(NO_MOVE);
+});
