@@ -102,7 +102,6 @@ describe.each(SCENARIOS)('the real scheduler, with the workloads of %s', (_, sce
   it('left to itself, comes to rest with every pod bound that can be, also after a scale-down', async () => {
     const scaler = new OracleScaler(cluster, scenario);
     const settles = async () => {
-      const before = scaler.rentals;
       const { unplaced, limited } = await scaler.comeToRest();
       const explained = new Set(unplaced.map(({ pod }) => podOf(scenario, pod)));
       const mayRent = !limited && scaler.nodes.length < scenario.maxNodes;
@@ -111,7 +110,6 @@ describe.each(SCENARIOS)('the real scheduler, with the workloads of %s', (_, sce
           .filter((pod) => !explained.has(pod))
           .map((pod) => `${pod.metadata.name} has no reason`),
         ...(await boundWithEveryShape(scenario, mayRent ? unplaced : [])),
-        ...(scaler.rentals - before > scenario.pods.length + 2 ? ['It rents again and again'] : []),
       ];
       expect(faults.length > 0 ? [...faults, ...scaler.log] : []).toEqual([]);
     };

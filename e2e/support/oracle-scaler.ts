@@ -1,4 +1,4 @@
-import { afterRenting, NO_MEMORY, plan, type HeldNode, type Plan } from '@ebbtide/planner';
+import { afterRenting, NO_MEMORY, plan, priceOf, type HeldNode, type Plan } from '@ebbtide/planner';
 import type { OracleCluster } from './oracle-cluster';
 import type { Scenario } from './oracle-scenario';
 
@@ -11,8 +11,9 @@ export class OracleScaler {
   /** What was done, to read when a test fails. */
   readonly log: string[] = [];
   nodes: HeldNode[] = [];
-  rentals = 0;
-  evictions = 0;
+  private rentals = 0;
+  /** The price when the last consolidation for this demand was begun. */
+  private consolidatedAt = Infinity;
   /** As written, by name. */
   private readonly wanted: Map<string, any>;
   /** As the scheduler left them, by name. */
@@ -36,6 +37,7 @@ export class OracleScaler {
     const dropped = [...this.wanted.values()].filter((_, index) => index % 2 === 0);
     for (const { metadata } of dropped) this.wanted.delete(metadata.name);
     this.log.push(`drop ${dropped.map(({ metadata }) => metadata.name).join()}`);
+    this.consolidatedAt = Infinity;
     await this.cluster.remove(dropped);
     await this.schedule();
   }
@@ -56,6 +58,7 @@ export class OracleScaler {
   /** Returns whether anything changed. */
   private async carryOut(next: Plan): Promise<boolean> {
     const { cluster, scenario, now } = this;
+    this.checkProgress(next);
     const released = next.release.map(({ node }) => node);
     for (const { node, reason, evict } of next.release) {
       this.log.push(`${now / 1_000}s release ${node}: ${reason}`);
@@ -63,7 +66,6 @@ export class OracleScaler {
         (pod) => pod.spec.nodeName === node && this.wanted.has(pod.metadata.name),
       );
       if (own.length > 0 && !evict) throw new Error(`${node} is released as idle, and has work.`);
-      this.evictions += own.length;
     }
     await cluster.removeNodes(released);
     this.nodes = this.nodes.filter(({ name }) => !released.includes(name));
@@ -83,6 +85,9 @@ export class OracleScaler {
     });
     this.nodes.push(...claims);
     if (this.nodes.length > scenario.maxNodes) throw new Error('The node cap is passed.');
+    // Each pod may cost a node, another if the scheduler strands it, and a successor, in each of two phases.
+    if (this.rentals > 6 * scenario.pods.length)
+      throw new Error(`It rents again and again:\n${this.log.join('\n')}`);
     this.memory = afterRenting(
       next,
       claims.map(({ name }) => name),
@@ -90,6 +95,15 @@ export class OracleScaler {
     );
     if (released.length + coming.length > 0) await this.schedule();
     return released.length + coming.length + claims.length > 0;
+  }
+
+  private checkProgress({ successor, release }: Plan): void {
+    const replaced = this.nodes.flatMap(({ replaces = [] }) => replaces);
+    if (!successor && !release.some(({ node, evict }) => evict && !replaced.includes(node))) return;
+    const price = priceOf(this.nodes);
+    if (price >= this.consolidatedAt)
+      throw new Error(`It consolidates again, though the last time saved nothing:\n${this.log.join('\n')}`);
+    this.consolidatedAt = price;
   }
 
   /** Until the scheduler binds no more. A refusal stands for a pod's twins until something is bound. */
