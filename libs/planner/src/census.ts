@@ -85,7 +85,7 @@ export class Census {
     } else if (schedulingGates?.length) {
       this.aside.push({
         pod: nameOf(pod),
-        reason: `It waits at the scheduling gate ${schedulingGates.map(({ name }) => name).join(', ')}.`,
+        reason: `It waits at the scheduling gate ${Array.from(schedulingGates, (gate) => gate?.name).join(', ')}.`,
       });
     } else {
       this.waiting.push(pod);

@@ -172,7 +172,8 @@ function* bestMove(
 /** A text says which limit keeps a move that would pay from being made. */
 function* tryMove(model: Model, olds: HeldNode[]): Work<Move | string | undefined> {
   const { state, census, catalog } = model;
-  const { occupancy, seats } = yield* model.layOut(state.nodes.filter((node) => !olds.includes(node)));
+  const staying = state.nodes.filter((node) => !olds.includes(node));
+  const { occupancy, seats } = yield* model.layOut(staying);
   const pods = [
     ...olds
       .flatMap(({ name }) => census.bound.get(name) ?? [])
@@ -193,6 +194,11 @@ function* tryMove(model: Model, olds: HeldNode[]): Work<Move | string | undefine
   );
   const offer = packing.bins[0]?.offer;
   if (!offer || packing.left.size > 0) return undefined;
+  // The successor is there before any pod moves, and a spread counts it.
+  const { shape, zone } = offer;
+  const after = yield* model.layOut([...staying, { name: '(successor)', shape, zone, state: 'coming' }]);
+  const stranded = yield* new Seating(after.occupancy).seat(hardestFirst(items, catalog.scale), after.seats);
+  if (stranded.length > 0) return undefined;
   const headroom = headroomOf(state);
   const limit =
     headroom.nodes < 1 ? 'max-nodes' : offer.price > tidy(headroom.price) ? 'max-price' : undefined;

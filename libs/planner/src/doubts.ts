@@ -60,9 +60,8 @@ export function noteStalls(
 
 /** Why the scheduler has not bound a pod. Undefined if it has not looked at it yet. */
 export function schedulersWord({ spec, status }: Pod): string | undefined {
-  const condition = status?.conditions?.find(
-    ({ type, status: holds }) => type === 'PodScheduled' && holds === 'False',
-  );
+  const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
+  const condition = conditions.find((each) => each?.type === 'PodScheduled' && each.status === 'False');
   if (condition) return `The scheduler says: ${(condition.message ?? condition.reason ?? '').slice(0, 300)}`;
   const name = spec?.schedulerName ?? 'default-scheduler';
   return name === 'default-scheduler' ? undefined : `Its scheduler ${name} has not bound it.`;

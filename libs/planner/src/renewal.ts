@@ -81,6 +81,7 @@ export function renew(state: ClusterState, { work }: Census, isRenting: boolean,
     if (headroom.nodes >= 0)
       renewal.successor = {
         shape: shape.name,
+        zone: old.zone,
         replaces: [old.name],
         reason: `It replaces ${old.name}. ${ends(old)}`,
       };

@@ -20,7 +20,8 @@ export function controllerOf({
 }: {
   metadata?: { ownerReferences?: OwnerReference[] };
 }): OwnerReference | undefined {
-  return metadata?.ownerReferences?.find(({ controller }) => controller);
+  const owners = metadata?.ownerReferences;
+  return Array.isArray(owners) ? owners.find((owner) => owner?.controller) : undefined;
 }
 
 export function namespaceOf({ metadata }: KubeObject): string {
