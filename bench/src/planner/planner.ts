@@ -21,7 +21,7 @@ export async function planner(signal: AbortSignal): Promise<boolean> {
 function row(title: string, measured: string, baseline: string, ratio: number, target: number): boolean {
   const met = ratio <= target + 1e-9;
   printLine(
-    `  ${title.padEnd(58)}${measured.padStart(10)}${baseline.padStart(10)}   ${ratio.toFixed(3)}×   target ${target}×: ${met ? 'met' : 'MISSED'}`,
+    `  ${title.padEnd(66)}${measured.padStart(10)}${baseline.padStart(10)}   ${ratio.toFixed(3)}×   target ${target}×: ${met ? 'met' : 'MISSED'}`,
   );
   return met;
 }
@@ -40,7 +40,7 @@ function priceFor(wants: readonly Want[], shapes: readonly Shape[]): number {
 
 async function prices(signal: AbortSignal): Promise<boolean[]> {
   printLine(
-    `${'Price: the worst of the seeds'.padEnd(60)}${'planner'.padStart(10)}${'baseline'.padStart(10)}`,
+    `${'Price: the worst of the seeds'.padEnd(68)}${'planner'.padStart(10)}${'baseline'.padStart(10)}`,
   );
   const worst = async (
     title: string,
@@ -134,20 +134,33 @@ async function times(signal: AbortSignal): Promise<boolean[]> {
     plan: median(size.plan),
   }));
   if (!small || !large) return [];
-  const waits: number[] = [];
-  while (waits.length < 5) waits.push(await longestWait(stateOf(large.json, SHAPES)));
+  const waitFor = async (more: Partial<ClusterState>): Promise<{ longest: number; whole: number }> => {
+    const rounds: { longest: number; whole: number }[] = [];
+    while (rounds.length < 3) rounds.push(await longestWait({ ...stateOf(large.json, SHAPES), ...more }));
+    return {
+      longest: median(rounds.map(({ longest }) => longest)),
+      whole: median(rounds.map(({ whole }) => whole)),
+    };
+  };
+  const shape = SHAPES.find(({ cpu }) => cpu === 8) as Shape;
+  const nodes = Array.from({ length: 500 }, (_, index) => ({
+    name: `node-${index}`,
+    shape,
+    state: 'ready' as const,
+  }));
+  const waits = {
+    'with no cap': await waitFor({}),
+    'with a cap of 10': await waitFor({ maxNodes: 10 }),
+    'with 500 nodes held, of 1,000': await waitFor({ maxNodes: 1_000, nodes }),
+  };
 
-  printLine(`${'Time: medians'.padEnd(60)}${'planner'.padStart(10)}${'baseline'.padStart(10)}`);
+  printLine(`${'Time: medians'.padEnd(68)}${'planner'.padStart(10)}${'baseline'.padStart(10)}`);
   const met = [
     row('2,000 in fifths, to JSON.parse', ms(small.plan), ms(small.parse), small.plan / small.parse, 2),
     row('20,000 in fifths, to JSON.parse', ms(large.plan), ms(large.parse), large.plan / large.parse, 2),
     row('20,000 to 2,000', ms(large.plan), ms(small.plan), large.plan / small.plan, 12),
-    row(
-      "Another cluster's longest wait, to the plan of 20,000",
-      ms(median(waits)),
-      ms(large.plan),
-      median(waits) / large.plan,
-      0.2,
+    ...Object.entries(waits).map(([title, { longest, whole }]) =>
+      row(`Another's longest wait, to 20,000 ${title}`, ms(longest), ms(whole), longest / whole, 0.2),
     ),
   ];
   printLine(
@@ -157,8 +170,9 @@ async function times(signal: AbortSignal): Promise<boolean[]> {
 }
 
 /** Plans one pod for another cluster, over and over, while a large plan is made as the scaler makes it. */
-async function longestWait(large: ClusterState): Promise<number> {
-  const small = { ...large, pods: large.pods.slice(0, 1), shapes: DEFAULT_SHAPES };
+async function longestWait(large: ClusterState): Promise<{ longest: number; whole: number }> {
+  const start = performance.now();
+  const small = { ...large, pods: large.pods.slice(0, 1), nodes: [], shapes: DEFAULT_SHAPES };
   const state = { planning: true };
   const done = setImmediate()
     .then(() => inSlices(planning(large, 0)))
@@ -171,5 +185,5 @@ async function longestWait(large: ClusterState): Promise<number> {
     longest = Math.max(longest, performance.now() - asked);
   }
   await done;
-  return longest;
+  return { longest, whole: performance.now() - start };
 }

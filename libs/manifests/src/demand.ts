@@ -27,7 +27,7 @@ export function demandOf(inventory: Inventory, budget: Budget): Demand {
       : [],
   );
   const admission = new Admission(inventory, live);
-  const quotas = new Quotas(inventory.all('ResourceQuota'), []);
+  const quotas = new Quotas(inventory.all('ResourceQuota'));
   const pods: Pod[] = [];
   const daemons: Pod[] = [];
   const made: PersistentVolumeClaim[] = [];

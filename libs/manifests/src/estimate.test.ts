@@ -150,7 +150,7 @@ describe('what is rented', () => {
                 maxSkew: 1,
                 minDomains: 2,
                 whenUnsatisfiable: 'DoNotSchedule',
-                labelSelector: {},
+                labelSelector: { matchExpressions: [{ key: 'other', operator: 'DoesNotExist' }] },
               },
             ],
           }),

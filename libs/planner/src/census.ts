@@ -28,10 +28,11 @@ export class Census {
 
   private constructor(
     state: ClusterState,
+    expected: Expected,
     private readonly now: number,
   ) {
     this.roles = new Roles(state);
-    const expected = expectedPods(state, now);
+
     this.expected = {
       ...expected,
       pods: expected.pods.filter(
@@ -43,7 +44,7 @@ export class Census {
   }
 
   static *take(state: ClusterState, now: number): Work<Census> {
-    const census = new Census(state, now);
+    const census = new Census(state, yield* expectedPods(state, now), now);
     const held = new Set(state.nodes.filter(({ state: own }) => own !== 'draining').map(({ name }) => name));
     for (const [step, pod] of state.pods.entries()) {
       if (isBreak(step)) yield;

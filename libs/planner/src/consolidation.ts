@@ -66,12 +66,15 @@ export function* consolidate(
 
   const price = priceOf(state.nodes);
   const demand = digest([...census.work.values()].flat().map((pod) => controllerOf(pod)?.uid ?? nameOf(pod)));
-  const { attempt, look } = memory;
-  const barredUntil =
-    !attempt || price < attempt.price ? 0 : attempt.demand === demand ? Infinity : attempt.at + SETBACK_MS;
+  // One that did lower the price is done with.
+  if (price < (memory.attempt?.price ?? 0)) result.memory.attempt = undefined;
+  const { attempt, look } = result.memory;
+  const barredUntil = !attempt ? 0 : attempt.demand === demand ? Infinity : attempt.at + SETBACK_MS;
+  const obstacles = new Map<HeldNode, string | undefined>();
+  for (const node of state.nodes) yield void obstacles.set(node, whyStays(node, state, census, now));
   const candidates = state.nodes.filter((node) => {
     const steadyAt = (steady.get(node.name)?.since ?? now) + Math.max(STEADY_MS, state.holdMs);
-    const obstacle = whyStays(node, state, census, now);
+    const obstacle = obstacles.get(node);
     if (obstacle) result.verdicts.set(node.name, { reason: obstacle });
     else if (barredUntil > now)
       result.verdicts.set(node.name, {

@@ -1,43 +1,74 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Doubt, Memory } from './memory';
+import type { Model } from './model';
 import type { Item } from './pods/items';
 import type { HeldNode } from './state';
 
 /** How long the scheduler gets to bind a pod that we see room for. */
 const PATIENCE_MS = 30_000;
 export const MAX_STRIKES = 3;
+/** More pods than the scheduler gets through in a few seconds. */
+const BACKLOG = 200;
+const NO_DOUBT: Doubt = { refusedBy: new Set(), failed: new Set(), waiting: 0 };
+
+export function kindsOf(items: readonly Item[]): Map<string, number> {
+  const kinds = new Map<string, number>();
+  for (const { kind } of items) kinds.set(kind, (kinds.get(kind) ?? 0) + 1);
+  return kinds;
+}
 
 /** The scheduler has the last word: a node on which it does not bind a pod is not counted on for that pod again. */
 export function settleDoubts(
-  { doubts, meantFor, waiting: before }: Memory,
-  waiting: readonly Item[],
+  memory: Memory,
+  model: Model,
+  waiting: ReadonlyMap<string, number>,
   now: number,
 ): Map<string, Doubt> {
-  const kinds = new Set(doubts.size > 0 ? waiting.map(({ kind }) => kind) : []);
+  const { census } = model;
+  const catchingUp = census.waiting.length > BACKLOG && census.waiting.length < memory.waiting;
   const settled = new Map<string, Doubt>();
-  for (const [kind, doubt] of doubts) {
-    const { stall, refusedBy, strikes } = doubt;
-    if (!kinds.has(kind)) continue;
-    // While fewer and fewer pods wait, the scheduler is only behind.
-    if (!stall || waiting.length < before) settled.set(kind, { refusedBy, strikes });
-    else if (now < stall.since + PATIENCE_MS) settled.set(kind, doubt);
+  for (const [kind, { stall, ...doubt }] of memory.doubts) {
+    const count = waiting.get(kind);
+    if (!count) continue;
+    if (!stall || catchingUp || count < doubt.waiting) settled.set(kind, doubt);
+    else if (now < stall.since + PATIENCE_MS) settled.set(kind, { ...doubt, stall });
     else {
+      const tookNone = (node: string): boolean =>
+        !model.itemsOf(census.work.get(node) ?? []).some((item) => item.kind === kind);
       const failed = stall.ready.filter(
-        (node) => !refusedBy.has(node) && meantFor.get(node)?.kinds.has(kind),
+        (node) => memory.meantFor.get(node)?.kinds.has(kind) && tookNone(node),
       );
       settled.set(kind, {
-        refusedBy: new Set([...refusedBy, ...stall.ready]),
-        strikes: strikes + failed.length,
+        ...doubt,
+        refusedBy: new Set([...doubt.refusedBy, ...stall.ready]),
+        failed: new Set([...doubt.failed, ...failed]),
       });
     }
   }
   return settled;
 }
 
+/** A node that came out other than its shape, and stands empty while the pods that it was rented for have no room, has failed them too. */
+export function noteMisfits(
+  doubts: Map<string, Doubt>,
+  { meantFor }: Memory,
+  empty: readonly string[],
+  unseated: readonly Item[],
+): void {
+  const kinds = new Set(empty.length > 0 ? unseated.map(({ kind }) => kind) : []);
+  for (const node of empty) {
+    for (const kind of meantFor.get(node)?.kinds.keys() ?? []) {
+      const doubt = doubts.get(kind) ?? NO_DOUBT;
+      if (kinds.has(kind)) doubts.set(kind, { ...doubt, failed: new Set([...doubt.failed, node]) });
+    }
+  }
+}
+
 /** Starts the clock for the pods that should be bound by now, and stops it for the others. Returns when the first runs out. */
 export function noteStalls(
   doubts: Map<string, Doubt>,
   overdue: readonly Item[],
+  waiting: ReadonlyMap<string, number>,
   nodes: readonly HeldNode[],
   now: number,
 ): number {
@@ -47,12 +78,12 @@ export function noteStalls(
   const ready = nodes.filter(({ state }) => state === 'ready').map(({ name }) => name);
   let due = Infinity;
   for (const kind of new Set([...doubts.keys(), ...stalled])) {
-    const {
-      stall = { since: now, ready },
-      refusedBy = new Set<string>(),
-      strikes = 0,
-    } = doubts.get(kind) ?? {};
-    doubts.set(kind, { stall: stalled.has(kind) ? stall : undefined, refusedBy, strikes });
+    const { stall = { since: now, ready }, ...doubt } = doubts.get(kind) ?? NO_DOUBT;
+    doubts.set(kind, {
+      ...doubt,
+      stall: stalled.has(kind) ? stall : undefined,
+      waiting: waiting.get(kind) ?? 0,
+    });
     if (stalled.has(kind)) due = Math.min(due, stall.since + PATIENCE_MS);
   }
   return due;

@@ -20,8 +20,10 @@ export interface Doubt {
   /** Since when a pod has had room on a Ready node, and which nodes were Ready then. */
   stall?: { since: number; ready: string[] };
   refusedBy: ReadonlySet<string>;
-  /** How many of those were rented for it. */
-  strikes: number;
+  /** The nodes that were rented for it, and took none of its kind. */
+  failed: ReadonlySet<string>;
+  /** How many of its kind were waiting. */
+  waiting: number;
 }
 
 export const NO_MEMORY: Memory = {

@@ -1,3 +1,4 @@
+import { isQuantity } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { capacityOf, Catalog, hostOf } from './packing/catalog';
 import { Occupancy } from './packing/occupancy';
@@ -87,7 +88,10 @@ export class Model {
         occupancy.add(counts ? { ...profile, counts } : profile, host);
       }
       const promised = capacityOf(shape);
-      const reported = node?.status?.allocatable && readResources(node.status.allocatable);
+      const reported =
+        node?.status?.allocatable &&
+        Object.values(node.status.allocatable).every(isQuantity) &&
+        readResources(node.status.allocatable);
       // A device plug-in reports its resource only some time after the node is Ready.
       const capacity = reported ? { ...reported, other: { ...promised.other, ...reported.other } } : promised;
       if (!node?.spec?.unschedulable)

@@ -1,9 +1,10 @@
-import { MAX_STRIKES, noteStalls, schedulersWord, settleDoubts } from './doubts';
+import { kindsOf, MAX_STRIKES, noteMisfits, noteStalls, schedulersWord, settleDoubts } from './doubts';
 import type { Doubt, Memory } from './memory';
-import type { HeldSeat, Model } from './model';
+import { coveredUntil, seatAsMeant } from './meant';
+import type { Model } from './model';
 import { packWithin, type Headroom } from './packing/limits';
 import { hardestFirst, Seating } from './packing/seating';
-import { nameOf } from './pods/demand';
+import { createdAt, nameOf } from './pods/demand';
 import type { Item } from './pods/items';
 import { priceOf, type ClusterState } from './state';
 import type { Work } from './work';
@@ -27,6 +28,8 @@ export interface Placement {
   unplaced: { pod: string; reason: string }[];
   /** The limit that bites, and the pods that it leaves waiting. */
   limited?: { limit: 'max-nodes' | 'max-price'; pods: string[] };
+  /** Whether a limit leaves a pod waiting. Spare capacity then rents and keeps no node. */
+  starved?: boolean;
   doubts: Map<string, Doubt>;
   revisitAt: number;
 }
@@ -49,7 +52,8 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   const { state, census, catalog } = model;
   const waiting = model.itemsOf(census.waiting);
   const foreseen = new Set(model.itemsOf([...census.expected.pods, ...census.spare]));
-  const doubts = settleDoubts(memory, waiting, now);
+  const waitingKinds = kindsOf(waiting);
+  const doubts = settleDoubts(memory, model, waitingKinds, now);
   const unplaced = census.waiting.flatMap((pod) =>
     model.unreadable.has(pod) ? { pod: nameOf(pod), reason: model.unreadable.get(pod) ?? '' } : [],
   );
@@ -62,8 +66,13 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   const helping = new Set(waiting.filter(({ pod }) => census.roles.of(pod) === 'helper'));
   for (const item of helping) item.priority = -(2 ** 32);
 
-  const { occupancy, seats } = yield* model.layOut(
+  yield;
+  const { occupancy, seats: all } = yield* model.layOut(
     state.nodes.filter(({ state: own }) => own !== 'draining'),
+  );
+  // The room on a successor that is on its way belongs to the pods that it is to take over.
+  const seats = all.filter(
+    ({ held }) => held.state === 'ready' || !held.replaces?.some((old) => census.work.has(old)),
   );
   const seating = new Seating(
     occupancy,
@@ -74,18 +83,30 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     seats.length === 0
       ? willing
       : yield* seating.seat(
-          seatAsMeant(hardestFirst(willing, catalog.scale), seats, seating, model, memory),
+          yield* seatAsMeant(hardestFirst(willing, catalog.scale), seats, seating, model, memory),
           seats,
         );
   yield;
 
+  const empty = seats.filter(
+    ({ held, items }) => held.state === 'ready' && items.length === 0 && !census.work.has(held.name),
+  );
+  noteMisfits(
+    doubts,
+    memory,
+    empty.map(({ held }) => held.name),
+    unseated,
+  );
+  const covered = coveredUntil(state.nodes, memory);
   const unhurried = new Set(census.expected.pods.filter((pod) => !census.expected.urgent.has(pod)));
   const helpers = new Set<Item>();
   const wanting = unseated.filter((item) => {
-    const struck = (doubts.get(item.kind)?.strikes ?? 0) >= MAX_STRIKES;
+    const struck = (doubts.get(item.kind)?.failed.size ?? 0) >= MAX_STRIKES;
     const reason = struck
       ? `${MAX_STRIKES} nodes that were rented for it did not take it, so no more are. ${schedulersWord(item.pod) ?? ''}`
       : catalog.whyNone(item);
+    if (!reason && createdAt(item.pod) <= covered)
+      return leaveOut(item, 'Nodes that may be meant for it are on their way.');
     if (!reason && helping.has(item)) helpers.add(item);
     return reason ? leaveOut(item, reason.trim()) : !unhurried.has(item.pod);
   });
@@ -96,7 +117,11 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     packed,
     headroomOf(state),
   );
-  const rented = bins.filter(({ items }) => items.some((item) => !helpers.has(item)));
+  const spare = new Set(model.itemsOf(census.spare));
+  const starved = barred.some((item) => !helpers.has(item) && !spare.has(item));
+  const rented = bins.filter(({ items }) =>
+    items.some((item) => !helpers.has(item) && !(starved && spare.has(item))),
+  );
   if (helpers.size > 0) {
     const carried = new Set(rented.flatMap(({ items }) => items));
     for (const item of helpers)
@@ -131,55 +156,11 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
       waitingOnLimit.length > 0
         ? {
             limit: limit === 'nodes' ? 'max-nodes' : 'max-price',
-            pods: waitingOnLimit.map(({ name }) => name),
+            pods: waitingOnLimit.filter((item) => !starved || !spare.has(item)).map(({ name }) => name),
           }
         : undefined,
+    starved,
     doubts,
-    revisitAt: noteStalls(doubts, overdue, state.nodes, now),
+    revisitAt: noteStalls(doubts, overdue, waitingKinds, state.nodes, now),
   };
-}
-
-function kindsOf(items: readonly Item[]): Map<string, number> {
-  const kinds = new Map<string, number>();
-  for (const { kind } of items) kinds.set(kind, (kinds.get(kind) ?? 0) + 1);
-  return kinds;
-}
-
-/** Gives each node the pods that it was rented for, or a looser packing of the same pods would ask for more. Returns the others. */
-function seatAsMeant(
-  items: Item[],
-  seats: readonly HeldSeat[],
-  seating: Seating,
-  model: Model,
-  { meantFor }: Memory,
-): Item[] {
-  const places = new Map<string, HeldSeat[]>();
-  const shares = seats.flatMap((seat) => {
-    const there = kindsOf(
-      meantFor.has(seat.held.name) ? model.itemsOf(model.census.bound.get(seat.held.name) ?? []) : [],
-    );
-    return [...(meantFor.get(seat.held.name)?.kinds ?? [])].flatMap(([kind, count]) =>
-      Array.from({ length: count - (there.get(kind) ?? 0) }, (_, turn) => ({ seat, kind, turn })),
-    );
-  });
-  // Round the nodes, as a spread would have it. They are taken from the end.
-  for (const [kind, own] of Map.groupBy(shares, (share) => share.kind))
-    places.set(
-      kind,
-      own
-        .sort((a, b) => a.turn - b.turn)
-        .map(({ seat }) => seat)
-        .reverse(),
-    );
-  let left = items;
-  for (let before = Infinity, pass = 0; left.length < before && pass < 4; pass++) {
-    before = left.length;
-    left = left.filter((item) => {
-      const own = places.get(item.kind) ?? [];
-      const at = own.findLastIndex((seat, index) => index >= own.length - 32 && seating.offer(item, seat));
-      if (at >= 0) own.splice(at, 1);
-      return at < 0;
-    });
-  }
-  return left;
 }

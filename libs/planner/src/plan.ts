@@ -5,6 +5,7 @@ import { explain } from './explanation';
 import { NO_MEMORY, type Memory } from './memory';
 import { Model } from './model';
 import { NO_PLACEMENT, place, type Placement } from './placement';
+import type { Item } from './pods/items';
 import { renew, type Release, type Successor } from './renewal';
 import type { ClusterState } from './state';
 import { finish, type Work } from './work';
@@ -41,9 +42,11 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
   const renewal = renew(state, census, rent.length > 0, now);
 
   const release = [...renewal.release];
+  const spare = new Set(census.spare);
+  const keepsNode = ({ pod }: Item): boolean =>
+    census.roles.of(pod) === 'demand' && !(placement.starved && spare.has(pod));
   const isBusy = (name: string): boolean =>
-    census.work.has(name) ||
-    (seated.get(name)?.some(({ pod }) => census.roles.of(pod) === 'demand') ?? false);
+    census.work.has(name) || (seated.get(name)?.some(keepsNode) ?? false);
   const noWork = rent.length === 0 && !state.nodes.some(({ name }) => isBusy(name));
   const idleSince = new Map<string, number>();
   for (const { name, state: own } of state.nodes) {
@@ -56,7 +59,6 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
       release.push({ node: name, reason: `It held no work for the hold of ${state.holdMs / 1_000}s.` });
   }
 
-  const spare = new Set(census.spare);
   const arriving = seated.values().some((items) => items.some(({ pod }) => !spare.has(pod)));
   const changing =
     rent.length + release.length + idleSince.size + renewal.notes.size > 0 ||

@@ -30,7 +30,12 @@ export interface Renewal {
  * Replaces nodes ahead of their expiry, one at a time, and sees each successor through, whatever it was rented
  * for. The successor is Ready before the old node drains, and may pass the node cap by one but not the budget.
  */
-export function renew(state: ClusterState, { work }: Census, isRenting: boolean, now: number): Renewal {
+export function renew(
+  state: ClusterState,
+  { work, spare }: Census,
+  isRenting: boolean,
+  now: number,
+): Renewal {
   const { nodes } = state;
   const pinOf = ({ name }: HeldNode): string | undefined =>
     work.get(name)?.values().map(whyPinned).find(Boolean);
@@ -56,7 +61,8 @@ export function renew(state: ClusterState, { work }: Census, isRenting: boolean,
       // A move that was only to save money is given up once something has stood in its way.
       const givenUp =
         !due && (pinOf(old) !== undefined || (old.kept?.until ?? 0) > (successor.claimedAt ?? 0));
-      if (old.state !== 'draining' && (givenUp || !work.has(old.name))) continue;
+      if (old.state !== 'draining' && (givenUp || (!work.has(old.name) && (due || spare.length === 0))))
+        continue;
       renewal.notes.set(successor.name, `It is to take over from ${successor.replaces?.join(', ')}.`);
       renewal.notes.set(
         old.name,
@@ -81,7 +87,8 @@ export function renew(state: ClusterState, { work }: Census, isRenting: boolean,
     if (headroom.nodes >= 0)
       renewal.successor = {
         shape: shape.name,
-        zone: old.zone,
+        // Zones are known only where some pod's rules name them. Otherwise any bidder will do.
+        zone: state.zones?.find((zone) => zone === old.zone),
         replaces: [old.name],
         reason: `It replaces ${old.name}. ${ends(old)}`,
       };

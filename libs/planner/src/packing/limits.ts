@@ -36,6 +36,8 @@ export function* packWithin(
   const nothing: Packing = { bins: [], order: [], left: new Map() };
   if (items.length === 0) return { ...nothing, barred: [] };
   if (headroom.nodes <= 0) return { ...nothing, limit: 'nodes', barred: [...items] };
+  if (offers.every(({ price }) => tidy(price) > tidy(headroom.price)))
+    return { ...nothing, limit: 'price', barred: [...items] };
   const passes = ({ bins }: Packing): keyof Headroom | undefined =>
     tidy(bins.reduce((total, { offer }) => total + offer.price, 0)) > tidy(headroom.price)
       ? 'price'

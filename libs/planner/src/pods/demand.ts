@@ -28,6 +28,11 @@ export function namespaceOf({ metadata }: KubeObject): string {
   return metadata?.namespace ?? 'default';
 }
 
+/** Not a number for a pod that has not been stored. */
+export function createdAt({ metadata }: KubeObject): number {
+  return Date.parse(metadata?.creationTimestamp ?? '');
+}
+
 export function nameOf(object: KubeObject): string {
   return `${namespaceOf(object)}/${object.metadata?.name}`;
 }

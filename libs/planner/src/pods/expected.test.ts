@@ -67,13 +67,20 @@ it("passes over another namespace's quota", () => {
 });
 
 it("does not tie a StatefulSet's coming pods to the volume of the one that exists", () => {
-  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'missing' } }];
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'own' } }];
+  const nowhere = { matchExpressions: [{ key: 'rack', operator: 'Exists' as const }] };
+  const storage = {
+    volumeClaims: [{ metadata: { name: 'own' }, spec: { volumeName: 'disk' } }],
+    volumes: [
+      { metadata: { name: 'disk' }, spec: { nodeAffinity: { required: { nodeSelectorTerms: [nowhere] } } } },
+    ],
+  };
   const own = workload('StatefulSet', {
     replicas: 3,
     volumeClaimTemplates: [{ metadata: { name: 'data' } }],
   });
   expect(
-    planFor({ pods: pods(1, '1', { volumes }, ownedBy('StatefulSet')), workloads: [own] }).order,
+    planFor({ pods: pods(1, '1', { volumes }, ownedBy('StatefulSet')), workloads: [own], ...storage }).order,
   ).toHaveLength(2);
 });
 

@@ -1,8 +1,10 @@
 import type { Job } from 'kubernetes-types/batch/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { ClusterState, Workload } from '../state';
-import { controllerOf, isFinished, namespaceOf } from './demand';
+import { isBreak, type Work } from '../work';
+import { controllerOf, createdAt, isFinished, namespaceOf } from './demand';
 import { Quotas } from './quotas';
+import { Volumes } from './volumes';
 
 /** How long after its last pod a controller is still taken to be making more. */
 const ACTIVE_MS = 120_000;
@@ -19,7 +21,7 @@ export interface Expected {
  * The pods that controllers are about to make. Each is a copy of its controller's newest pod, which has been
  * through admission: so it has its defaults, and nothing is expected of a controller that a policy refuses.
  */
-export function expectedPods(state: ClusterState, now: number): Expected {
+export function* expectedPods(state: ClusterState, now: number): Work<Expected> {
   const expected: Expected = { pods: [], urgent: new Set() };
   const making = state.workloads?.filter((workload) => wantedBy(workload) > 0) ?? [];
   if (making.length === 0) return expected;
@@ -28,7 +30,9 @@ export function expectedPods(state: ClusterState, now: number): Expected {
     (pod) => controllerOf(pod)?.uid,
   );
   let quotas: Quotas | undefined;
-  for (const workload of making) {
+  const volumes = new Volumes(state);
+  for (const [step, workload] of making.entries()) {
+    if (isBreak(step)) yield;
     const pods = made.get(workload.metadata?.uid ?? '') ?? [];
     // A StatefulSet makes a pod again only once the old one is gone, and into the room that it leaves.
     const live = pods.filter(
@@ -37,17 +41,25 @@ export function expectedPods(state: ClusterState, now: number): Expected {
     const missing = Math.min(wantedBy(workload) - live.length, MAX_EXPECTED - expected.pods.length);
     if (missing <= 0 || live.length === 0) continue;
     const newest = live.reduce((a, b) => (createdAt(b) > createdAt(a) ? b : a));
-    const urgent = live.some(({ spec, metadata }) => !spec?.nodeName && !metadata?.deletionTimestamp);
-    const lapsesAt = createdAt(newest) + ACTIVE_MS;
+    const waiting = live.filter(({ spec, metadata }) => !spec?.nodeName && !metadata?.deletionTimestamp);
+    const urgent = waiting.length > 0;
+    // The next ones would wait for their volumes just the same.
+    if (urgent && waiting.every((pod) => waitsForVolume(pod, volumes))) continue;
+    const lapsesAt = (createdAt(newest) || 0) + ACTIVE_MS;
     if (!urgent && lapsesAt <= now) continue;
     if (!urgent) expected.revisitAt = Math.min(lapsesAt, expected.revisitAt ?? lapsesAt);
-    quotas ??= new Quotas(state.quotas ?? [], state.pods);
+    quotas ??= yield* Quotas.after(state.quotas ?? [], state.pods);
     const spec = newest.spec && {
       ...newest.spec,
       nodeName: undefined,
       volumes: newest.spec.volumes?.filter(({ name }) => !ownVolumes(workload).includes(name)),
     };
-    for (let index = live.length; index < live.length + missing; index++) {
+    const allowed = quotas.takeCopies(
+      { ...newest, metadata: { ...newest.metadata, namespace: namespaceOf(workload) } },
+      missing,
+    );
+    for (let index = live.length; index < live.length + allowed; index++) {
+      if (isBreak(index)) yield;
       const pod = {
         metadata: {
           ...newest.metadata,
@@ -57,7 +69,7 @@ export function expectedPods(state: ClusterState, now: number): Expected {
         },
         spec,
       };
-      if (quotas.take(pod) !== undefined) break;
+
       expected.pods.push(pod);
       if (urgent) expected.urgent.add(pod);
     }
@@ -92,6 +104,11 @@ function ownVolumes(workload: Workload): (string | undefined)[] {
     : [];
 }
 
-function createdAt({ metadata }: Pod): number {
-  return Date.parse(metadata?.creationTimestamp ?? '') || 0;
+function waitsForVolume(pod: Pod, volumes: Volumes): boolean {
+  try {
+    return volumes.of(pod).obstacle !== undefined;
+  } catch {
+    // A pod that can't be read is no model for others.
+    return true;
+  }
 }

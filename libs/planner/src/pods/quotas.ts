@@ -1,10 +1,11 @@
-import { toMillis, toUnits } from '@ebbtide/sdk';
+import { isQuantity, toMillis, toUnits } from '@ebbtide/sdk';
 import type {
   Container,
   Pod,
   ResourceQuota,
   ScopedResourceSelectorRequirement,
 } from 'kubernetes-types/core/v1';
+import { isBreak, type Work } from '../work';
 import { isFinished, namespaceOf } from './demand';
 import { aggregate, requestsOf, type SpecWithResources } from './requests';
 import { plus, readResources, type Resources } from './resources';
@@ -19,9 +20,11 @@ interface Account {
 export class Quotas {
   private readonly accounts: Map<string, Account[]>;
 
-  constructor(quotas: readonly ResourceQuota[], pods: readonly Pod[]) {
+  constructor(quotas: readonly ResourceQuota[]) {
     const accounts = quotas.map((quota) => {
-      const hard = Object.entries(quota.spec?.hard ?? {}).filter(([name]) => COUNTS_PODS.test(name));
+      const hard = Object.entries(quota.spec?.hard ?? {}).filter(
+        ([name, quantity]) => COUNTS_PODS.test(name) && isQuantity(quantity),
+      );
       return {
         quota,
         left: new Map(
@@ -33,7 +36,34 @@ export class Quotas {
       };
     });
     this.accounts = Map.groupBy(accounts, ({ quota }) => namespaceOf(quota));
-    for (const pod of pods) if (!isFinished(pod)) charge(this.covering(pod), pod);
+  }
+
+  /** With these pods counted. */
+  static *after(all: readonly ResourceQuota[], pods: readonly Pod[]): Work<Quotas> {
+    const quotas = new Quotas(all);
+    for (const [step, pod] of all.length > 0 ? pods.entries() : []) {
+      const accounts = isFinished(pod) ? [] : quotas.covering(pod);
+      charge(accounts, pod, 1);
+      if (isBreak(step) || accounts.length > 4) yield;
+    }
+    return quotas;
+  }
+
+  /** Counts as many more of a pod as would be admitted, up to `most`, and returns how many. */
+  takeCopies(pod: Pod, most: number): number {
+    const accounts = this.covering(pod);
+    let count = most;
+    for (const { left } of accounts) {
+      for (const [name, amount] of left) {
+        const usage = usageOf(pod, name);
+        count = Math.min(
+          count,
+          lacks(pod, name) ? 0 : usage > 0 ? Math.floor(Math.max(0, amount) / usage) : most,
+        );
+      }
+    }
+    charge(accounts, pod, count);
+    return count;
   }
 
   /** Counts one more pod, or says why it would be refused. */
@@ -47,7 +77,7 @@ export class Quotas {
           return `It would exceed ${name} of the quota ${quota.metadata?.name}.`;
       }
     }
-    charge(accounts, pod);
+    charge(accounts, pod, 1);
     return undefined;
   }
 
@@ -66,9 +96,9 @@ export class Quotas {
 const COUNTS_PODS =
   /^(pods|count\/pods|cpu|memory|ephemeral-storage|hugepages-.+|(requests|limits)\.(?!storage$).+)$/;
 
-function charge(accounts: Account[], pod: Pod): void {
+function charge(accounts: Account[], pod: Pod, count: number): void {
   for (const { left } of accounts)
-    for (const [name, amount] of left) left.set(name, amount - usageOf(pod, name));
+    for (const [name, amount] of left) left.set(name, amount - count * usageOf(pod, name));
 }
 
 /** A pod that can't be read uses nothing. It is reported elsewhere. */

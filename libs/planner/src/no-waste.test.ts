@@ -1,0 +1,115 @@
+import { describe, expect, it } from '@jest/globals';
+import { afterRenting, type Plan } from './plan';
+import type { HeldNode } from './state';
+import { large, node, NOW, ownedBy, planFor, pod, small } from './testing';
+
+const made = (at: number) => ({ creationTimestamp: new Date(at).toISOString() });
+const refused = (each: any) => ({
+  ...each,
+  status: { conditions: [{ type: 'PodScheduled', status: 'False' }] },
+});
+const web = ownedBy('ReplicaSet');
+
+it('stops after three nodes that came out smaller than their shape', () => {
+  const pods = [pod('p', '2')];
+  const nodes: HeldNode[] = [];
+  let plan = planFor({ pods });
+  while (plan.rent.length > 0 && nodes.length < 9) {
+    const name = `n${nodes.length}`;
+    nodes.push(node({ name, node: { status: { allocatable: { cpu: '1', memory: '4Gi', pods: '10' } } } }));
+    plan = planFor({ pods, nodes }, NOW, afterRenting(plan, [name], NOW));
+  }
+  expect([nodes.length, plan.unplaced]).toEqual([
+    3,
+    [{ pod: 'default/p', reason: expect.stringContaining('3 nodes') }],
+  ]);
+});
+
+it('holds nothing against nodes that took their pods, and loses no patience over other pods', () => {
+  const nodes = ['a', 'b', 'c', 'd'].map((name) => node({ name }));
+  const pods = [
+    ...nodes.map(({ name }) => pod(name, '1', { nodeName: name }, web)),
+    refused(pod('stuck', '1', {}, web)),
+  ];
+  const kinds = new Map([['web', 1]]);
+  const memory = {
+    ...planFor({}).memory,
+    meantFor: new Map(nodes.map(({ name }) => [name, { at: NOW, kinds }])),
+  };
+  const first = planFor({ nodes, pods: [...pods, pod('other', '0')] }, NOW, memory);
+  expect(planFor({ nodes, pods }, NOW + 30_000, first.memory).rent).toMatchObject([
+    { pods: ['default/stuck'] },
+  ]);
+});
+
+it('rents nothing for a StatefulSet whose first pod waits for its volume', () => {
+  const set: any = {
+    kind: 'StatefulSet',
+    metadata: { name: 'web', uid: 'web' },
+    spec: { replicas: 3, volumeClaimTemplates: [{ metadata: { name: 'data' } }] },
+  };
+  const first = pod(
+    'web-0',
+    '1',
+    { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data-web-0' } }] },
+    ownedBy('StatefulSet'),
+  );
+  expect(planFor({ workloads: [set], pods: [first] }).rent).toEqual([]);
+});
+
+it('rents no more after a restart for pods older than a node on its way, and does for newer ones', () => {
+  const nodes = [node({ state: 'coming', claimedAt: NOW })];
+  const pods = [
+    pod('a', '2', {}, made(NOW)),
+    pod('b', '2', {}, made(NOW)),
+    pod('c', '2', {}, made(NOW + 1_000)),
+  ];
+  expect(planFor({ nodes, pods }).rent).toMatchObject([{ pods: ['default/c'] }]);
+});
+
+it("keeps a successor's room for the pods that it is to take over", () => {
+  const nodes = [node(), node({ name: 'next', state: 'coming', replaces: ['n'] })];
+  expect(
+    planFor({ nodes, pods: [pod('old', '2', { nodeName: 'n' }, web), pod('new', '2')] }).rent,
+  ).toHaveLength(1);
+});
+
+it('consolidates again when the same demand comes back after a consolidation that paid', () => {
+  const on = (...names: string[]) => ({
+    nodes: [...new Set(names)].map((name) => node({ name })),
+    pods: names.map((nodeName, i) => pod(`p${i}`, '1', { nodeName }, web)),
+  });
+  let plan: Plan | undefined;
+  const released = [on('a', 'b'), on('a', 'b'), on('a', 'a'), on('a', 'c'), on('a', 'c')].map(
+    (state, step) => (plan = planFor(state, NOW + step * 60_000, plan?.memory)).release.length,
+  );
+  expect(released).toEqual([0, 1, 0, 0, 1]);
+});
+
+it('is not stopped by a quantity that it cannot read in a quota or a Node', () => {
+  const workloads: any = [
+    { kind: 'ReplicaSet', metadata: { name: 'web', uid: 'web' }, spec: { replicas: 2 } },
+  ];
+  const state = {
+    workloads,
+    quotas: [{ spec: { hard: { cpu: 'x' } } }],
+    nodes: [node({ node: { status: { allocatable: { cpu: 'x' } } } })],
+  };
+  expect(planFor({ ...state, pods: [pod('p', '2', {}, web)] }).rent).toHaveLength(1);
+});
+
+describe('spare capacity', () => {
+  const spare = { cpu: 1_000, memory: 0 };
+
+  it('gives up its node, and rents no other, while a limit leaves a pod waiting', () => {
+    expect(
+      planFor({ spare, holdMs: 0, maxNodes: 1, nodes: [node()], pods: [pod('p', '4')] }).release,
+    ).toMatchObject([{ node: 'n' }]);
+    expect(planFor({ spare, maxPricePerHour: 30, pods: [pod('p', '4')] }).rent).toEqual([]);
+  });
+
+  it('moves to a cheaper node', () => {
+    const nodes = [node({ shape: large }), node({ name: 'next', shape: small, replaces: ['n'] })];
+    expect(planFor({ spare, holdMs: 0, nodes }).release).toMatchObject([{ node: 'n' }]);
+  });
+});
