@@ -1,15 +1,8 @@
-import {
-  DURATION_HINT,
-  LIFETIME_HINT,
-  MAX_NODES_LIMIT,
-  parseDuration,
-  parseLifetime,
-  type Cluster,
-  type CreateClusterRequest,
-} from '@ebbtide/sdk';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration, type Cluster } from '@ebbtide/sdk';
+import { Option, type Command } from 'commander';
 import { connect, untilDeleted, untilReady } from './gateway';
-import { age, outputOption, print, progress, wholeNumber, type Columns, type OutputOptions } from './output';
+import { age, outputOption, print, progress, type Columns, type OutputOptions } from './output';
+import { addScalingFlags, changeOf, duration, initialScalingOf, type ScalingFlags } from './scaling-flags';
 
 interface WaitOptions {
   wait?: boolean;
@@ -23,41 +16,43 @@ const COLUMNS: Columns<Cluster> = {
   URL: ({ status }) => status.url,
 };
 
-export function addClusterCommands(program: Command): void {
-  const cluster = program.command('cluster').description('create, list and delete clusters');
+const SCALING_COLUMNS: Columns<Cluster> = {
+  NAME: ({ metadata }) => metadata.name,
+  HOLD: ({ spec }) => spec.scaling?.hold,
+  'MAX NODES': ({ spec }) => spec.scaling?.maxNodes,
+  'NODE LIFETIME': ({ spec }) => spec.scaling?.nodeLifetime,
+  'MAX PRICE': ({ spec }) => spec.scaling?.maxPricePerHour,
+  'SPARE CPU': ({ spec }) => spec.scaling?.spare?.cpu,
+  'SPARE MEMORY': ({ spec }) => spec.scaling?.spare?.memory,
+  'OPERATOR KINDS': ({ spec }) => spec.scaling?.operatorKinds?.join(','),
+};
 
-  cluster
-    .command('create <name>')
+export function addClusterCommands(program: Command): void {
+  const cluster = program.command('cluster').description('create, change, list and delete clusters');
+
+  addScalingFlags(cluster.command('create <name>'))
     .description('create a cluster')
     .option('--wait', 'return once it is Ready')
     .addOption(timeoutOption())
-    .option(
-      '--hold <duration>',
-      "how long a node stays after its last pod (default: the operator's, 2m)",
-      duration,
-    )
-    .option(
-      '--max-nodes <count>',
-      "the most nodes to rent (default: the operator's, 10)",
-      wholeNumber(1, MAX_NODES_LIMIT),
-    )
-    .option(
-      '--node-lifetime <duration>',
-      "how long a node is rented before it is replaced (default: the operator's, 24h)",
-      lifetime,
-    )
     .addOption(outputOption())
-    .action(
-      async (name: string, options: WaitOptions & OutputOptions & Omit<CreateClusterRequest, 'name'>) => {
-        const { hold, maxNodes, nodeLifetime } = options;
-        const gateway = await connect();
-        const created = await gateway.createCluster({ name, hold, maxNodes, nodeLifetime });
-        const ready = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
-          untilReady(gateway, name, signal),
-        );
-        print(ready ?? created, options, COLUMNS);
-      },
-    );
+    .action(async (name: string, options: WaitOptions & OutputOptions & ScalingFlags) => {
+      const gateway = await connect();
+      const created = await gateway.createCluster({ name, ...initialScalingOf(options) });
+      const ready = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
+        untilReady(gateway, name, signal),
+      );
+      print(ready ?? created, options, COLUMNS);
+    });
+
+  addScalingFlags(cluster.command('set <name>'))
+    .description('change how a cluster scales; the value `none` unsets a flag')
+    .addOption(outputOption())
+    .action(async (name: string, options: OutputOptions & ScalingFlags) => {
+      const change = changeOf(options);
+      if (Object.values(change).every((value) => value === undefined))
+        throw new Error('Give at least one flag to set. `ebb cluster set --help` lists them.');
+      print(await (await connect()).setScaling(name, change), options, SCALING_COLUMNS);
+    });
 
   cluster
     .command('list')
@@ -103,16 +98,6 @@ export function addClusterCommands(program: Command): void {
     .command('kubeconfig <name>')
     .description('print a kubeconfig for a cluster')
     .action(async (name: string) => void process.stdout.write(await (await connect()).kubeconfig(name)));
-}
-
-function duration(text: string): string {
-  if (parseDuration(text) === undefined) throw new InvalidArgumentError(`It must be ${DURATION_HINT}.`);
-  return text;
-}
-
-function lifetime(text: string): string {
-  if (parseLifetime(text) === undefined) throw new InvalidArgumentError(`It must be ${LIFETIME_HINT}.`);
-  return text;
 }
 
 function timeoutOption(): Option {

@@ -1,5 +1,6 @@
 import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
 import type { Command } from 'commander';
+import { addExplainCommand } from './explain';
 import { connect } from './gateway';
 import { age, outputOption, plain, print, type Columns, type OutputOptions } from './output';
 
@@ -37,6 +38,8 @@ export function addNodeCommands(program: Command): void {
       print(claims, options, columns, `Cluster ${name} has rented no node yet.`);
       if (wide) claims.forEach(printDetails);
     });
+
+  addExplainCommand(program);
 
   program
     .command('bidders')

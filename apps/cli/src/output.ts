@@ -33,6 +33,10 @@ export function age(timestamp: string): string {
   return formatAge(Date.now() - Date.parse(timestamp));
 }
 
+export function printJson(value: object): void {
+  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+}
+
 /** One value as JSON, or as a table with a row for it or for each of its items. */
 export function print<T extends object>(
   value: T | T[],
@@ -40,7 +44,7 @@ export function print<T extends object>(
   columns: Columns<T>,
   whenEmpty = '',
 ): void {
-  if (output === 'json') return void process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+  if (output === 'json') return printJson(value);
   const items = Array.isArray(value) ? value : [value];
   if (items.length === 0) return progress(whenEmpty);
   const rows = [

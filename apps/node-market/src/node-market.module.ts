@@ -3,6 +3,7 @@ import { Module } from '@nestjs/common';
 import { BiddersController } from './bidders/bidders.controller';
 import { Directory } from './bidders/directory';
 import { Reputations } from './bidders/reputations';
+import { ZonesController } from './bidders/zones.controller';
 import { Admission } from './claims/admission';
 import { Adoption } from './claims/adoption';
 import { ClaimLifecycle } from './claims/claim-lifecycle';
@@ -31,7 +32,7 @@ import { SnapshotPublisher } from './snapshots/snapshot-publisher';
 
 @Module({
   imports: [HostingModule],
-  controllers: [CommandsController, PushesController, BiddersController],
+  controllers: [CommandsController, PushesController, BiddersController, ZonesController],
   providers: [
     Provisioning,
     Admission,

@@ -2,6 +2,7 @@ import { settingsOf } from '@ebbtide/service';
 
 export class NodeMarketSettings extends settingsOf(
   'shapes',
+  'scalePodsPerNode',
   'plcUrl',
   'allowedRanges',
   'marketUrl',

@@ -15,6 +15,7 @@ import {
   type KubeObject,
   type NodeClaim,
 } from '@ebbtide/sdk';
+import { rentableShapes } from '@ebbtide/settings';
 import type { Node } from 'kubernetes-types/core/v1';
 import type { ScalerSettings } from './settings';
 
@@ -71,7 +72,7 @@ export function clusterState(
     volumes: all(kit.PersistentVolumes),
     storageClasses: all(kit.StorageClasses),
     nodes: live.map((claim) => heldNode(claim, tenant.watch(kit.Nodes).get(claim.metadata.name))),
-    shapes: settings.shapes,
+    shapes: rentableShapes(settings),
     commonLabels: COMMON_LABELS,
     holdMs: parseDuration(scaling?.hold ?? '') ?? settings.scaleHoldMs,
     maxNodes: scaling?.maxNodes ?? settings.scaleMaxNodes,

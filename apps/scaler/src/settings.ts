@@ -1,3 +1,8 @@
 import { settingsOf } from '@ebbtide/service';
 
-export class ScalerSettings extends settingsOf('shapes', 'scaleHoldMs', 'scaleMaxNodes') {}
+export class ScalerSettings extends settingsOf(
+  'shapes',
+  'scaleHoldMs',
+  'scaleMaxNodes',
+  'scalePodsPerNode',
+) {}

@@ -7,6 +7,7 @@ const PASSED = (
     'shapes',
     'scaleHoldMs',
     'scaleMaxNodes',
+    'scalePodsPerNode',
     'advertiseAddress',
     'vouchers',
     'relays',

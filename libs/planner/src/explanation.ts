@@ -18,7 +18,8 @@ export interface Decisions {
   renewal: Renewal;
   consolidation: Consolidation;
   release: Release[];
-  idleSince: ReadonlyMap<string, number>;
+  /** By node that holds no work: when it is given back. */
+  idleUntil: ReadonlyMap<string, number>;
 }
 
 /** Why each pod waits and each node stays, and what comes next. */
@@ -69,7 +70,7 @@ export function explain(decisions: Decisions): Explanation {
 }
 
 function ofNode(node: HeldNode, decisions: Decisions): Omit<Explanation['nodes'][number], 'node' | 'shape'> {
-  const { state, census, placement, renewal, consolidation, release, idleSince } = decisions;
+  const { state, census, placement, renewal, consolidation, release, idleUntil } = decisions;
   const { name } = node;
   const when = (next: string, at = Infinity): { next?: string; at?: string } =>
     at < Infinity ? { next, at: new Date(at).toISOString() } : {};
@@ -77,11 +78,14 @@ function ofNode(node: HeldNode, decisions: Decisions): Omit<Explanation['nodes']
     return { reason: 'It is being drained.', next: 'It is given back once its pods have gone.' };
   const order = release.find((each) => each.node === name);
   if (order) return { reason: order.reason, next: 'It is given back now.' };
-  const since = idleSince.get(name);
-  if (since !== undefined)
+  const until = idleUntil.get(name);
+  if (until !== undefined)
     return {
-      reason: 'It holds no work, and waits out the hold.',
-      ...when('It is given back.', since + state.holdMs),
+      reason:
+        node.kept && node.kept.until >= until
+          ? `It holds no work, but was kept. ${node.kept.reason}`
+          : 'It holds no work, and waits out the hold.',
+      ...when('It is given back.', until),
     };
 
   const work = census.work.get(name) ?? [];

@@ -22,6 +22,7 @@ export interface Plan extends Pick<Placement, 'rent' | 'order' | 'unplaced' | 'l
 
 /** What a node was rented for is remembered this long even if its claim is not seen. */
 const UNSEEN_MS = 60_000;
+const ROUND_MS = 5_000;
 
 /** What to rent and what to give back, and why. Times are milliseconds since the epoch. */
 export function plan(state: ClusterState, now: number, memory = NO_MEMORY): Plan {
@@ -46,13 +47,18 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
     (seated.get(name)?.some(({ pod }) => census.roles.of(pod) === 'demand') ?? false);
   const noWork = rent.length === 0 && !state.nodes.some(({ name }) => isBusy(name));
   const idleSince = new Map<string, number>();
-  for (const { name, state: own } of state.nodes) {
+  const idleUntil = new Map<string, number>();
+  for (const { name, state: own, kept } of state.nodes) {
     // While the cluster has work, a node gets its chance to take some: its hold starts once it is Ready.
     const idle = !isBusy(name) && (own === 'ready' || (own === 'coming' && noWork));
     if (!idle || renewal.notes.has(name) || renewal.release.some(({ node }) => node === name)) continue;
     const since = memory.idleSince.get(name) ?? now;
     idleSince.set(name, since);
-    if (since + state.holdMs <= now)
+    // A helper's budget keeps a node only beside another. With no work, all are tried again at the same moment.
+    const retryAt = Math.min(kept?.until ?? 0, noWork ? since - (since % ROUND_MS) + ROUND_MS : Infinity);
+    const until = Math.max(since + state.holdMs, retryAt);
+    idleUntil.set(name, until);
+    if (until <= now)
       release.push({ node: name, reason: `It held no work for the hold of ${state.holdMs / 1_000}s.` });
   }
 
@@ -72,7 +78,7 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
   );
   const times = [
     ...[census, placement, consolidation].map(({ revisitAt }) => revisitAt),
-    ...idleSince.values().map((since) => since + state.holdMs),
+    ...idleUntil.values(),
     ...renewal.dueAt.values(),
     ...state.nodes.map(({ kept }) => kept?.until ?? Infinity),
   ].filter((at) => at > now && at < Infinity);
@@ -91,7 +97,7 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
       ...consolidation.memory,
     },
     revisitAt: times.length > 0 ? Math.min(...times) : undefined,
-    explain: () => explain({ state, census, placement, renewal, consolidation, release, idleSince }),
+    explain: () => explain({ state, census, placement, renewal, consolidation, release, idleUntil }),
   };
 }
 

@@ -19,6 +19,7 @@ export * from './nats/subjects';
 export * from './nats/client';
 export * from './http/payloads';
 export * from './http/replies';
+export * from './http/scaling';
 export * from './http/client';
 export * from './http/lines';
 export * from './network';

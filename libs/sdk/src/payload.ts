@@ -62,6 +62,11 @@ export function Optional(): PropertyDecorator {
   return ValidateIf((_, value) => value !== undefined);
 }
 
+/** The field may be left out, which keeps what is stored, or be null, which unsets it. */
+export function Unsettable(): PropertyDecorator {
+  return ValidateIf((_, value) => value !== undefined && value !== null);
+}
+
 export function IsLike(pattern: RegExp, expected: string): PropertyDecorator {
   return Is(expected, (value) => typeof value === 'string' && pattern.test(value));
 }

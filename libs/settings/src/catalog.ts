@@ -80,6 +80,7 @@ export const CATALOG = {
   shapes: { ...required('SHAPES', (text) => readShapes(is.file(text))), fallback: { value: DEFAULT_SHAPES } },
   scaleHoldMs: preset('SCALE_HOLD', is.duration, '2m'),
   scaleMaxNodes: preset('SCALE_MAX_NODES', is.whole(1, MAX_NODES_LIMIT), '10'),
+  scalePodsPerNode: optional('SCALE_PODS_PER_NODE', is.whole(1, 1_000_000)),
 
   marketUrl: optional('MARKET_URL', is.origin('https', 'http')),
   bidders: preset('MARKET_BIDDER_DIDS', is.listOf(is.did), ''),

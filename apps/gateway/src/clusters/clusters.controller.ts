@@ -1,12 +1,14 @@
 import {
   ClusterName,
   CreateClusterRequest,
+  ScalingChange,
   type Cluster,
+  type Explanation,
   type KubeconfigReply,
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Delete, Get, HttpCode, Param, Post, Res, UseGuards } from '@nestjs/common';
+import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { ChangeStreams } from './change-streams';
@@ -40,6 +42,15 @@ export class ClustersController {
     return this.clusters.get(account, name);
   }
 
+  @Patch(':name')
+  setScaling(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Body(validated(ScalingChange)) change: ScalingChange,
+  ): Promise<Cluster> {
+    return this.clusters.setScaling(account, name, change);
+  }
+
   @Delete(':name')
   @HttpCode(202)
   delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
@@ -55,6 +66,11 @@ export class ClustersController {
   @Get(':name/nodes')
   nodes(@Account() account: string, @Named() { name }: ClusterName): Promise<NodeClaim[]> {
     return this.clusters.nodes(account, name);
+  }
+
+  @Get(':name/explain')
+  explain(@Account() account: string, @Named() { name }: ClusterName): Promise<Explanation> {
+    return this.clusters.explain(account, name);
   }
 
   @Get(':name/events')

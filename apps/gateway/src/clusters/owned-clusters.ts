@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { isConflict, renderKubeconfig } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
+  Bus,
   clusterPath,
   Clusters,
   EbbtideError,
@@ -9,12 +10,15 @@ import {
   isDeleting,
   LABELS,
   NodeClaims,
+  refOf,
   type Cluster,
   type ClusterSpec,
   type CreateClusterRequest,
+  type Explanation,
   type KubeconfigReply,
   type KubeObject,
   type NodeClaim,
+  type ScalingChange,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Tokens } from '../keys/tokens';
@@ -29,6 +33,7 @@ export class OwnedClusters {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly tokens: Tokens,
+    private readonly bus: Bus,
   ) {}
 
   async create(account: string, { name, ...scaling }: CreateClusterRequest): Promise<Cluster> {
@@ -62,6 +67,18 @@ export class OwnedClusters {
     const cluster = await this.hosting.api.get(Clusters, { namespace: homeNamespace(account), name });
     if (!cluster) throw new EbbtideError('not-found', `You have no cluster ${name}.`);
     return shown(cluster);
+  }
+
+  async setScaling(account: string, name: string, scaling: ScalingChange): Promise<Cluster> {
+    const cluster = await this.get(account, name);
+    if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
+    const changed = await this.hosting.api.patch(Clusters, cluster.metadata, { spec: { scaling } });
+    return shown(this.hosting.clusters.observe(changed));
+  }
+
+  async explain(account: string, name: string): Promise<Explanation> {
+    const cluster = refOf(await this.get(account, name));
+    return (await this.bus.send('ebb.v1.scaler.explain', { cluster })).explanation;
   }
 
   async delete(account: string, name: string): Promise<Cluster> {

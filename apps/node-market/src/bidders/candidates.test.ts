@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { zoneOf } from '@ebbtide/sdk';
 import { candidatesFor } from './candidates';
 import { exclusionsOf } from './exclusions';
 
@@ -30,6 +31,11 @@ describe('whom to ask', () => {
     expect(candidates(claims, 86_399_999)).toEqual({ ask: ['b'] });
     expect(candidates(claims, 120_000, { shape: 'large' })).toEqual({ ask: ['a', 'b'] });
     expect(candidates(claims, 86_400_000)).toEqual({ ask: ['a', 'b'] });
+  });
+
+  it("asks only the bidder of a claim's zone", () => {
+    expect(candidates([], 0, { zone: zoneOf('b') })).toEqual({ ask: ['b'] });
+    expect(candidates([], 0, { zone: 'mars' })).toEqual({ nobody: 'No trusted bidder is in zone mars.' });
   });
 
   it('gives up when the rest have refused the accept or owe a release', () => {

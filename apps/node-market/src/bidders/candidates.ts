@@ -1,4 +1,4 @@
-import type { PassedOver } from '@ebbtide/sdk';
+import { zoneOf, type PassedOver } from '@ebbtide/sdk';
 import { describeExclusion, type Exclusion } from './exclusions';
 
 /** A claim waits for an exclusion that ends this soon. */
@@ -9,11 +9,13 @@ export type Candidates = { ask: string[] } | { waitUntil: number; why: string } 
 /** Whom to ask for one contract's guest. */
 export function candidatesFor(
   trusted: readonly string[],
-  wanted: { shape: string | undefined; passedOver: readonly PassedOver[] },
+  wanted: { shape: string | undefined; zone?: string; passedOver: readonly PassedOver[] },
   exclusions: readonly Exclusion[],
   now: number,
 ): Candidates {
-  const allowed = trusted.filter(
+  const inZone = trusted.filter((did) => !wanted.zone || zoneOf(did) === wanted.zone);
+  if (wanted.zone && inZone.length === 0) return { nobody: `No trusted bidder is in zone ${wanted.zone}.` };
+  const allowed = inZone.filter(
     (did) => !wanted.passedOver.some(({ bidder, kind }) => bidder === did && kind === 'refused'),
   );
   const longest = (did: string): Exclusion | undefined =>

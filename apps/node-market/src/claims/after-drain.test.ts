@@ -14,7 +14,12 @@ it('starts the teardown of an empty node', () => {
 });
 
 it('puts a node that took work back in service, free to go again', () => {
-  expect(after('IfEmpty', 'kept')).toEqual({ status: { phase: 'Running' } });
+  expect(after('IfEmpty', 'busy')).toEqual({ status: { phase: 'Running' } });
+});
+
+it('pauses also for an idle node whose helper could not be evicted', () => {
+  expect(after('IfEmpty', 'kept').status.kept).toEqual({ reason: 'why', until: at(300_000) });
+  expect(after('IfEmpty', 'waiting', 600_000).status.kept?.until).toBe(at(900_000));
 });
 
 it('waits ten minutes for evictions, and then pauses with the reason', () => {

@@ -15,11 +15,13 @@ export function afterDrain(
   const { status } = claim;
   if (result.is === 'empty') return { status: { ...status, teardown: 'Started' } };
   const { mode = 'IfEmpty', since = '' } = status.drain ?? {};
-  const tooLong = mode === 'Evict' && now - Date.parse(since) >= DRAIN_LIMIT_MS;
+  const tooLong = mode !== 'Deadline' && now - Date.parse(since) >= DRAIN_LIMIT_MS;
   if (result.is === 'waiting' && !tooLong)
     return { status, until: Math.min(now + LOOK_AGAIN_MS, expiryOf(claim)?.at ?? Infinity) };
   // A node that only took work may go as soon as it is idle again.
   const kept =
-    mode === 'IfEmpty' ? undefined : { reason: result.reason, until: new Date(now + PAUSE_MS).toISOString() };
+    result.is === 'busy'
+      ? undefined
+      : { reason: result.reason, until: new Date(now + PAUSE_MS).toISOString() };
   return { status: { ...status, phase: 'Running', message: undefined, drain: undefined, kept } };
 }

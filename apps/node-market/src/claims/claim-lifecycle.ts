@@ -7,7 +7,7 @@ import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { afterDrain } from './after-drain';
 import { ClaimStatuses } from './claim-statuses';
-import { drain, uncordon } from './drain';
+import { drain, keep } from './drain';
 import { hasJoined, nextStep, type Observed } from './next-step';
 import { removeNode } from './node-removal';
 import { NodeViews } from './node-views';
@@ -79,10 +79,14 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
     const { name } = claim.metadata;
     // A guest that never joined has no Node, so the tenant need not be asked.
     const result = hasJoined(claim)
-      ? await drain(this.tenantApi(claim), name, claim.status.drain?.mode ?? 'IfEmpty')
+      ? await drain(
+          this.tenantApi(claim),
+          name,
+          claim.status.drain ?? { mode: 'IfEmpty', since: new Date().toISOString() },
+        )
       : ({ is: 'empty' } as const);
     const { status, until } = afterDrain(claim, result, Date.now());
-    if (status.phase === 'Running') await uncordon(this.tenantApi(claim), name);
+    if (status.phase === 'Running') await keep(this.tenantApi(claim), name);
     await this.statuses.write(claim, status);
     return until ? { at: until } : undefined;
   }

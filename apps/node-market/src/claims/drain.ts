@@ -1,71 +1,74 @@
-import { ifAbsent, KubeError, Nodes, pathOf, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { nameOf as podName, Roles, whyPinned } from '@ebbtide/planner';
-import { ANNOTATIONS, type NodeClaimStatus } from '@ebbtide/sdk';
-import type { Node, Pod } from 'kubernetes-types/core/v1';
+import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
+import { nameOf, whyPinned } from '@ebbtide/planner';
+import { isDeleting, type NodeClaimStatus } from '@ebbtide/sdk';
+import type { Pod } from 'kubernetes-types/core/v1';
+import { cordon, schedulableNodes, uncordon } from './cordon';
+import { evict, type Obstacle } from './eviction';
 import { podsOn } from './node-removal';
+import { readRoles } from './pod-roles';
+import { awaitSuccessor, reinstate } from './succession';
 
-export type DrainMode = NonNullable<NodeClaimStatus['drain']>['mode'];
-
-/** `waiting` is for what may clear by itself, such as a disruption budget that is spent. */
-export type DrainResult = { is: 'empty' } | { is: 'waiting' | 'kept'; reason: string };
+/** `busy` is for a node that was to go only if it held no work. */
+export type DrainResult = { is: 'empty' } | { is: 'busy'; reason: string } | Obstacle;
 
 /** One pass of a drain. It cordons the node and then reads its pods, since one may have been bound after the decision. */
-export async function drain(api: KubeClient, name: string, mode: DrainMode): Promise<DrainResult> {
+export async function drain(
+  api: KubeClient,
+  name: string,
+  { mode, since }: NonNullable<NodeClaimStatus['drain']>,
+): Promise<DrainResult> {
   const node = await api.get(Nodes, { name });
   if (!node) return { is: 'empty' };
-  if (!node.spec?.unschedulable) await setCordon(api, node, true);
-  const pods =
-    mode === 'Force' ? [] : (await podsOn(api, name)).filter((pod) => new Roles({}).of(pod) === 'demand');
-  const [first] = pods;
+  await cordon(api, node);
+  const pods = mode === 'Force' ? [] : await podsOn(api, name);
+  const roles = await readRoles(api, pods);
+  const work = pods.filter((pod) => roles.of(pod) === 'demand');
+  const helpers = pods.filter((pod) => roles.of(pod) === 'helper' && isWorthWaitingFor(pod, since));
+  const [first] = [...work, ...helpers];
   if (!first) return { is: 'empty' };
-  if (mode === 'IfEmpty') return { is: 'kept', reason: `It took pod ${podName(first)}.` };
+  if (mode === 'IfEmpty' && work.length > 0) return { is: 'busy', reason: `It took pod ${nameOf(first)}.` };
 
-  const staying = pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
-  const pinned = mode === 'Evict' ? staying.map(whyPinned).find(Boolean) : undefined;
-  if (pinned) return { is: 'kept', reason: pinned };
-  const refusals = await Promise.all(
-    staying.map((pod) =>
-      mode === 'Deadline' ? api.delete(Pods, pod.metadata ?? {}).then(() => undefined) : evict(api, pod),
-    ),
-  );
-  return (
-    refusals.find((each) => each?.is === 'kept') ??
-    refusals.find(Boolean) ?? { is: 'waiting', reason: `Pod ${podName(first)} is ending.` }
-  );
-}
-
-/** Lifts a cordon only if it is ours. The annotation says so, also after a restart. */
-export async function uncordon(api: KubeClient, name: string): Promise<void> {
-  const node = await api.get(Nodes, { name });
-  if (node?.metadata?.annotations?.[ANNOTATIONS.cordoned] !== undefined) await setCordon(api, node, false);
-}
-
-async function setCordon(api: KubeClient, { metadata = {} }: Node, on: boolean): Promise<void> {
-  await api.patch(Nodes, metadata, {
-    metadata: {
-      resourceVersion: metadata.resourceVersion,
-      annotations: { [ANNOTATIONS.cordoned]: on ? 'true' : null },
-    },
-    spec: { unschedulable: on || null },
-  });
-}
-
-/** Resolves to the refusal, if there is one. */
-async function evict(api: KubeClient, pod: Pod): Promise<DrainResult | undefined> {
-  const { namespace, name, uid } = pod.metadata ?? {};
-  const body = {
-    apiVersion: 'policy/v1',
-    kind: 'Eviction',
-    metadata: { namespace, name },
-    deleteOptions: { preconditions: { uid } },
-  };
-  try {
-    return void (await api
-      .call('POST', pathOf(Pods, { namespace, name }, 'eviction'), { body })
-      .catch(ifAbsent));
-  } catch (error) {
-    if (!(error instanceof KubeError) || error.status > 500) throw error;
-    const reason = `Pod ${podName(pod)} can't be evicted: ${error.message.replace(/^.*?: /, '').slice(0, 300)}`;
-    return { is: error.status === 429 || error.status === 409 ? 'waiting' : 'kept', reason };
+  if (mode === 'Deadline') {
+    const staying = [...work, ...helpers].filter((pod) => !isDeleting(pod));
+    await Promise.all(staying.map((pod) => api.delete(Pods, pod.metadata ?? {})));
+    return ending(first);
   }
+  const pinned = work.map((pod) => (isDeleting(pod) ? undefined : whyPinned(pod))).find(Boolean);
+  if (pinned) return { is: 'kept', reason: pinned };
+
+  const elsewhere = await schedulableNodes(api);
+  elsewhere.delete(name);
+  const moveWork = async (pod: Pod): Promise<Obstacle | undefined> =>
+    (await awaitSuccessor(api, pod, roles, elsewhere)) ?? evict(api, pod);
+  const moveHelper = async (pod: Pod): Promise<Obstacle | undefined> => {
+    const refusal = await evict(api, pod);
+    // With nowhere to go, its budget could never be met, and would keep the last node for good.
+    return refusal ? (elsewhere.size > 0 ? refusal : undefined) : ending(pod);
+  };
+  const obstacles = await Promise.all([
+    ...work.filter((pod) => !isDeleting(pod)).map(moveWork),
+    ...helpers.map(async (pod) => (isDeleting(pod) ? ending(pod) : moveHelper(pod))),
+  ]);
+  return (
+    obstacles.find((each) => each?.is === 'kept') ??
+    obstacles.find(Boolean) ??
+    (work.length > 0 ? ending(first) : { is: 'empty' })
+  );
+}
+
+/** Undoes what a drain did to a node that is kept. */
+export async function keep(api: KubeClient, name: string): Promise<void> {
+  await uncordon(api, name);
+  await reinstate(api, name);
+}
+
+function ending(pod: Pod): Obstacle {
+  return { is: 'waiting', reason: `Pod ${nameOf(pod)} is ending.` };
+}
+
+/** Not a helper that is past its grace period, nor one that came despite the cordon and so would come again. */
+function isWorthWaitingFor({ metadata }: Pod, since: string): boolean {
+  return metadata?.deletionTimestamp
+    ? Date.parse(metadata.deletionTimestamp) > Date.now()
+    : Date.parse(metadata?.creationTimestamp ?? '') <= Date.parse(since);
 }

@@ -1,10 +1,12 @@
 import { Nodes } from '@ebbtide/controller-kit';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import {
+  ANY_ZONE,
   EbbtideError,
   isHeld,
   isInService,
   isLive,
+  LABELS,
   lastSequence,
   MAX_NODES_LIMIT,
   parseLifetime,
@@ -17,6 +19,7 @@ import {
   type ReleaseRequest,
   type Shape,
 } from '@ebbtide/sdk';
+import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
 import { Rentals } from '../infra/rentals';
@@ -44,9 +47,15 @@ export class Provisioning {
     cluster: ref,
     after,
     shapes: names,
+    zones,
     reason,
     replaces,
   }: ProvisionRequest): Promise<ProvisionReply> {
+    if (zones && zones.length !== names.length)
+      throw new EbbtideError(
+        'invalid',
+        `zones must be as long as shapes, with "${ANY_ZONE}" where any will do.`,
+      );
     const shapes = names.map((name) => this.shapeNamed(name));
     return this.writer.turns.take(ref.id, async () => {
       const cluster = await this.hosting.confirmCluster(ref);
@@ -73,7 +82,11 @@ export class Provisioning {
         );
       }
       const written: string[] = [];
-      for (const shape of shapes) written.push(await this.writeClaim(cluster, { shape, reason, replaces }));
+      for (const [index, shape] of shapes.entries()) {
+        // A shape that names its own zone has it with every bidder.
+        const zone = zones?.[index] === ANY_ZONE || shape.labels?.[LABELS.zone] ? undefined : zones?.[index];
+        written.push(await this.writeClaim(cluster, { shape, zone, reason, replaces }));
+      }
       return { outcome: 'claimed', claims: written };
     });
   }
@@ -101,7 +114,7 @@ export class Provisioning {
   }
 
   private shapeNamed(name: string): Shape {
-    const { shapes } = this.settings;
+    const shapes = rentableShapes(this.settings);
     const shape = shapes.find((each) => each.name === name);
     if (shape) return shape;
     const examples = shapes.slice(0, 10).map((each) => each.name);
@@ -113,7 +126,7 @@ export class Provisioning {
 
   private async writeClaim(
     cluster: Cluster,
-    wanted: Pick<NodeClaimSpec, 'shape' | 'reason' | 'replaces'>,
+    wanted: Pick<NodeClaimSpec, 'shape' | 'zone' | 'reason' | 'replaces'>,
   ): Promise<string> {
     const ref = refOf(cluster);
     const nodes = this.tenants.get(ref.id)?.watch(Nodes);

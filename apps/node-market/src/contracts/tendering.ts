@@ -103,7 +103,11 @@ export class Tendering {
     if (!heard) return reading;
     const candidates = candidatesFor(
       bidders.filter(({ state }) => state === 'trusted').map(({ did }) => did),
-      { shape: spec.claim.spec?.shape.name, passedOver: status.passedOver ?? [] },
+      {
+        shape: spec.claim.spec?.shape.name,
+        zone: spec.claim.spec?.zone,
+        passedOver: status.passedOver ?? [],
+      },
       exclusionsOf(this.hosting.claimsOf(spec.cluster.id), Date.now()),
       Date.now(),
     );

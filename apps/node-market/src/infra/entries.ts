@@ -1,7 +1,12 @@
 import { formatSize } from '@ebbtide/market';
-import { rentalUid, toUnits, type ComputeContractSpec, type InfraEntry, type NodeClaim } from '@ebbtide/sdk';
-
-const DEFAULT_DISK = '20Gi';
+import {
+  DEFAULT_DISK,
+  rentalUid,
+  toUnits,
+  type ComputeContractSpec,
+  type InfraEntry,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 
 export function contractSpecOf(claim: NodeClaim): ComputeContractSpec {
   const { cluster, account, shape, expiresAt } = claim.spec;

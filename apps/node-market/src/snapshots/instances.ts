@@ -1,8 +1,10 @@
-import { createHash } from 'node:crypto';
 import {
+  COMMON_LABELS,
+  LABELS,
   providerId,
   rentalUid,
   shapeLabels,
+  zoneOf,
   type ComputeContract,
   type Instance,
   type NodeClaim,
@@ -37,8 +39,6 @@ function instance(
   };
 }
 
-/** A bidder's guests fail together, so each bidder is a zone. */
 function topologyOf(bidder: string | undefined): Record<string, string> {
-  const zone = bidder && `bidder-${createHash('sha256').update(bidder).digest('hex').slice(0, 12)}`;
-  return { 'topology.kubernetes.io/region': 'market', ...(zone && { 'topology.kubernetes.io/zone': zone }) };
+  return { [LABELS.region]: COMMON_LABELS[LABELS.region], ...(bidder && { [LABELS.zone]: zoneOf(bidder) }) };
 }

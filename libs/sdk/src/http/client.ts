@@ -7,8 +7,21 @@ import type { AgentLogReply } from '../nats/payloads';
 import type { Cluster } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
 import { jsonLines } from './lines';
-import type { AgentLogRequest, CreateClusterRequest, JoinRequest, SignInRequest } from './payloads';
-import type { BidderReport, ClusterChange, JoinReply, KubeconfigReply, SignInReply } from './replies';
+import type {
+  AgentLogRequest,
+  CreateClusterRequest,
+  JoinRequest,
+  ScalingChange,
+  SignInRequest,
+} from './payloads';
+import type {
+  BidderReport,
+  ClusterChange,
+  Explanation,
+  JoinReply,
+  KubeconfigReply,
+  SignInReply,
+} from './replies';
 
 export interface GatewayOptions {
   url: string;
@@ -37,6 +50,14 @@ export class GatewayClient {
 
   async getCluster(name: string): Promise<Cluster> {
     return this.call('GET', pathOf(name));
+  }
+
+  async setScaling(name: string, change: ScalingChange): Promise<Cluster> {
+    return this.call('PATCH', pathOf(name), change);
+  }
+
+  async explain(name: string): Promise<Explanation> {
+    return this.call('GET', `${pathOf(name)}/explain`);
   }
 
   /** Starts the deletion. `watchCluster` tells when it is over. */

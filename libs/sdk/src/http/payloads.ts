@@ -1,4 +1,3 @@
-import { LIFETIME_HINT, parseLifetime } from '../duration';
 import { DID_HINT, DID_PATTERN, MAX_NODES_LIMIT } from '../names';
 import {
   Is,
@@ -11,7 +10,9 @@ import {
   IsUid,
   IsWhole,
   Optional,
+  Unsettable,
 } from '../payload';
+import { SCALING_RULES, type Rule } from './scaling';
 
 export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
 
@@ -25,13 +26,37 @@ export class ClusterName {
   @IsName() name!: string;
 }
 
+function Keeps(rule: Rule): PropertyDecorator {
+  return Is(rule.expected, (value) => rule.holds(value));
+}
+
+export class Spare {
+  @Optional() @Keeps(SCALING_RULES.spareCpu) cpu?: string;
+  @Optional() @Keeps(SCALING_RULES.spareMemory) memory?: string;
+}
+
 export class CreateClusterRequest extends ClusterName {
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
+  @Optional() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string;
+  @Optional() @Keeps(SCALING_RULES.price) maxPricePerHour?: number;
+  @Optional() @IsNested(Spare) spare?: Spare;
+  @Optional() @Keeps(SCALING_RULES.operatorKinds) operatorKinds?: string[];
+}
 
-  @Optional()
-  @Is(LIFETIME_HINT, (value) => typeof value === 'string' && parseLifetime(value) !== undefined)
-  nodeLifetime?: string;
+export class SpareChange {
+  @Unsettable() @Keeps(SCALING_RULES.spareCpu) cpu?: string | null;
+  @Unsettable() @Keeps(SCALING_RULES.spareMemory) memory?: string | null;
+}
+
+/** A merge patch of a cluster's `spec.scaling`. */
+export class ScalingChange {
+  @Unsettable() @IsDuration() hold?: string | null;
+  @Unsettable() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number | null;
+  @Unsettable() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string | null;
+  @Unsettable() @Keeps(SCALING_RULES.price) maxPricePerHour?: number | null;
+  @Unsettable() @IsNested(SpareChange) spare?: SpareChange | null;
+  @Unsettable() @Keeps(SCALING_RULES.operatorKinds) operatorKinds?: string[] | null;
 }
 
 /** What a guest really has: thousandths of a core, and bytes. */

@@ -1,0 +1,126 @@
+import {
+  DURATION_HINT,
+  MAX_NODES_LIMIT,
+  MAX_OPERATOR_KINDS,
+  parseDuration,
+  SCALING_RULES,
+  type CreateClusterRequest,
+  type Rule,
+  type ScalingChange,
+} from '@ebbtide/sdk';
+import { InvalidArgumentError, type Command } from 'commander';
+import { wholeNumber } from './output';
+
+const NONE = 'none';
+
+type Flag<T> = T | typeof NONE;
+
+export interface ScalingFlags {
+  hold?: string;
+  maxNodes?: Flag<number>;
+  nodeLifetime?: string;
+  maxPrice?: Flag<number>;
+  spareCpu?: string;
+  spareMemory?: string;
+  operatorKind?: Flag<string[]>;
+}
+
+export function addScalingFlags(command: Command): Command {
+  const { nodeLifetime, spareCpu, spareMemory } = SCALING_RULES;
+  return command
+    .option(
+      '--hold <duration>',
+      "how long a node stays after its last pod (default: the operator's, 2m)",
+      orNone(duration),
+    )
+    .option(
+      '--max-nodes <count>',
+      "the most nodes to rent (default: the operator's, 10)",
+      orNone(wholeNumber(1, MAX_NODES_LIMIT)),
+    )
+    .option(
+      '--node-lifetime <duration>',
+      "how long a node is rented before it is replaced (default: the operator's, 24h)",
+      orNone((text) => checked(nodeLifetime, text)),
+    )
+    .option(
+      '--max-price <price>',
+      "the most to pay an hour for all nodes, in the shapes' unit",
+      orNone(price),
+    )
+    .option(
+      '--spare-cpu <quantity>',
+      'CPU to keep free, such as 500m or 2',
+      orNone((text) => checked(spareCpu, text)),
+    )
+    .option(
+      '--spare-memory <quantity>',
+      'memory to keep free, such as 4Gi',
+      orNone((text) => checked(spareMemory, text)),
+    )
+    .option(
+      '--operator-kind <plural.group>',
+      'a custom resource whose operator gets a node while one is not reconciled (repeatable)',
+      operatorKinds,
+    );
+}
+
+/** For a cluster that exists: `none` unsets. */
+export function changeOf(flags: ScalingFlags): ScalingChange {
+  return scalingOf(flags, null);
+}
+
+/** For a new cluster: `none` is the same as no flag. */
+export function initialScalingOf(flags: ScalingFlags): Omit<CreateClusterRequest, 'name'> {
+  return scalingOf(flags, undefined);
+}
+
+interface Scaling<Unset> {
+  hold?: string | Unset;
+  maxNodes?: number | Unset;
+  nodeLifetime?: string | Unset;
+  maxPricePerHour?: number | Unset;
+  spare?: { cpu?: string | Unset; memory?: string | Unset };
+  operatorKinds?: string[] | Unset;
+}
+
+function scalingOf<Unset>(flags: ScalingFlags, unset: Unset): Scaling<Unset> {
+  const value = <T>(flag: Flag<T>): T | Unset => (flag === NONE ? unset : flag);
+  const spare = { cpu: value(flags.spareCpu), memory: value(flags.spareMemory) };
+  return {
+    hold: value(flags.hold),
+    maxNodes: value(flags.maxNodes),
+    nodeLifetime: value(flags.nodeLifetime),
+    maxPricePerHour: value(flags.maxPrice),
+    spare: spare.cpu === undefined && spare.memory === undefined ? undefined : spare,
+    operatorKinds: value(flags.operatorKind),
+  };
+}
+
+export function duration(text: string): string {
+  if (parseDuration(text) === undefined) throw new InvalidArgumentError(`It must be ${DURATION_HINT}.`);
+  return text;
+}
+
+function price(text: string): number {
+  return checked(SCALING_RULES.price, /^(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : NaN);
+}
+
+function operatorKinds(text: string, before: Flag<string[]> | undefined): Flag<string[]> {
+  if (before === NONE || (text === NONE && before))
+    throw new InvalidArgumentError(`${NONE} must be given alone.`);
+  if (text === NONE) return NONE;
+  const kinds = [...new Set([...(before ?? []), checked(SCALING_RULES.operatorKind, text)])];
+  if (kinds.length > MAX_OPERATOR_KINDS)
+    throw new InvalidArgumentError(`There may be at most ${MAX_OPERATOR_KINDS}.`);
+  return kinds;
+}
+
+function orNone<T>(parse: (text: string) => T): (text: string) => Flag<T> {
+  return (text) => (text === NONE ? NONE : parse(text));
+}
+
+function checked<T>(rule: Rule, value: T): T {
+  if (!rule.holds(value)) throw new InvalidArgumentError(`It must be ${rule.expected}.`);
+  return value;
+}

@@ -1,0 +1,65 @@
+import { within } from '@ebbtide/host';
+import { Hosting } from '@ebbtide/hosting';
+import { Invalid } from '@ebbtide/market';
+import { EbbtideError, zoneOf, type AboutCluster, type ZonesReply } from '@ebbtide/sdk';
+import { Handles } from '@ebbtide/service';
+import { Controller } from '@nestjs/common';
+import pLimit from 'p-limit';
+import { Requesters } from '../contracts/requesters';
+import { candidatesFor } from './candidates';
+import { Directory } from './directory';
+import { exclusionsOf } from './exclusions';
+import { vetOffering } from './offerings';
+import { Reputations } from './reputations';
+import type { Standing } from './trust';
+
+const WAIT_MS = 1_000;
+
+/** Says in which zones a cluster could rent now. */
+@Controller()
+export class ZonesController {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly directory: Directory,
+    private readonly reputations: Reputations,
+    private readonly requesters: Requesters,
+  ) {}
+
+  @Handles('ebb.v1.node-market.zones')
+  async zones({ cluster: { id } }: AboutCluster): Promise<ZonesReply> {
+    const cluster = this.hosting.cluster(id);
+    if (!cluster) throw new EbbtideError('not-found', `cluster must exist: there is none with id ${id}.`);
+    const { bidders, heard } = await this.directory.known(cluster.spec.account);
+    if (!heard) throw new EbbtideError('unavailable', 'Vouches are still being read.');
+    const trusted = bidders.filter(({ state }) => state === 'trusted');
+    const limit = pLimit(16);
+    const closed = await Promise.all(
+      trusted.map((bidder) =>
+        within(
+          WAIT_MS,
+          limit(() => this.isClosed(bidder)),
+        ),
+      ),
+    ).finally(() => limit.clearQueue());
+    const candidates = candidatesFor(
+      trusted.filter((_, index) => !closed[index]).map(({ did }) => did),
+      { shape: undefined, passedOver: [] },
+      exclusionsOf(this.hosting.claimsOf(id), Date.now()),
+      Date.now(),
+    );
+    const standing = (did: string): number => {
+      const { stayed, failed } = this.reputations.of(did);
+      return (stayed + 1) / (stayed + failed + 1);
+    };
+    const asked = 'ask' in candidates ? candidates.ask : [];
+    return { zones: asked.sort((a, b) => standing(b) - standing(a)).map(zoneOf) };
+  }
+
+  /** An offering that can't be read now may well stand. */
+  private isClosed({ did, foundBy }: Standing): Promise<boolean> {
+    return vetOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
+      () => false,
+      (error: unknown) => error instanceof Invalid,
+    );
+  }
+}

@@ -1,0 +1,33 @@
+import { isNodeReady, Nodes, type KubeClient } from '@ebbtide/controller-kit';
+import { ANNOTATIONS } from '@ebbtide/sdk';
+import type { Node } from 'kubernetes-types/core/v1';
+
+export async function cordon(api: KubeClient, node: Node): Promise<void> {
+  if (!node.spec?.unschedulable) await setCordon(api, node, true);
+}
+
+/** Lifts a cordon only if it is ours. The annotation says so, also after a restart. */
+export async function uncordon(api: KubeClient, name: string): Promise<void> {
+  const node = await api.get(Nodes, { name });
+  if (node?.metadata?.annotations?.[ANNOTATIONS.cordoned] !== undefined) await setCordon(api, node, false);
+}
+
+/** The names of the nodes that are Ready and not cordoned. */
+export async function schedulableNodes(api: KubeClient): Promise<Set<string | undefined>> {
+  const { items } = await api.list(Nodes);
+  return new Set(
+    items
+      .filter((node) => isNodeReady(node) && !node.spec?.unschedulable)
+      .map(({ metadata }) => metadata?.name),
+  );
+}
+
+async function setCordon(api: KubeClient, { metadata = {} }: Node, on: boolean): Promise<void> {
+  await api.patch(Nodes, metadata, {
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      annotations: { [ANNOTATIONS.cordoned]: on ? 'true' : null },
+    },
+    spec: { unschedulable: on || null },
+  });
+}
