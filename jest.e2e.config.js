@@ -6,5 +6,7 @@ export default {
   globalSetup: '<rootDir>/e2e/support/start-stack.js',
   globalTeardown: '<rootDir>/e2e/support/stop-stack.js',
   testTimeout: 300_000,
+  // A scenario that waits for its turn in a lane takes a place too.
+  maxConcurrency: 50,
   verbose: true,
 };

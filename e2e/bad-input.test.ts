@@ -41,6 +41,17 @@ describe('the CLI', () => {
     [['cluster', 'create', 'ok', '--hold', '5 minutes'], /--hold.*such as 90s/],
     [['cluster', 'create', 'ok', '--max-nodes', '0'], /--max-nodes.*from 1 to 1000/],
     [['cluster', 'create', 'ok', '--node-lifetime', '59s'], /--node-lifetime.*from 1m/],
+    [['cluster', 'create', 'ok', '--max-price', '$5'], /--max-price.*a number from 0 to 1000000000/],
+    [['cluster', 'create', 'ok', '--spare-cpu', '1001'], /--spare-cpu.*a quantity from 0 to 1000,/],
+    [['cluster', 'set', 'taken', '--spare-memory', '4GB'], /--spare-memory.*such as 512Mi/],
+    [['cluster', 'set', 'taken', '--operator-kind', 'Certificate'], /--operator-kind.*plural\.group/],
+    [
+      ['cluster', 'set', 'taken', '--operator-kind', 'a.b.c', '--operator-kind', 'none'],
+      /none must be given alone/,
+    ],
+    [['cluster', 'set', 'taken'], /at least one flag/],
+    [['cluster', 'set', 'absent', '--hold', 'none'], /no cluster absent/],
+    [['explain', 'absent'], /no cluster absent/],
     [['cluster', 'get', '../sessions'], /name must be/],
     [['cluster', 'delete', 'absent'], /no cluster absent/],
     [['kubeconfig', 'absent'], /no cluster absent/],
@@ -78,6 +89,11 @@ describe('the HTTP API', () => {
       400,
       /hold must be a duration.*maxNodes must be a whole number/,
     ],
+    [
+      '{"name":"ok","maxPricePerHour":1e999,"spare":{"cpu":null}}',
+      400,
+      /maxPricePerHour must be.*spare\.cpu must be/,
+    ],
     ['{"name":"ok","maxnodes":3}', 400, /maxnodes is not a known field/],
     [`{"name":${'['.repeat(9_000)}${']'.repeat(9_000)}}`, 400, /nest at most/],
     [JSON.stringify({ name: 'x'.repeat(70_000) }), 413, /at most 65536 bytes/],
@@ -92,7 +108,9 @@ describe('the HTTP API', () => {
     ['POST', '/v1/clusters'],
     ['GET', '/v1/clusters'],
     ['GET', '/v1/clusters/taken'],
+    ['PATCH', '/v1/clusters/taken'],
     ['DELETE', '/v1/clusters/taken'],
+    ['GET', '/v1/clusters/taken/explain'],
     ['POST', '/v1/clusters/taken/kubeconfig'],
     ['GET', '/v1/clusters/taken/nodes'],
     ['GET', '/v1/clusters/taken/events'],
@@ -109,6 +127,26 @@ describe('the HTTP API', () => {
 
   it.each([
     ['GET', '/v1/clusters/Bad%2FName', '', 400, /name must be/],
+    ['GET', '/v1/clusters/Bad_Name/explain', '', 400, /name must be/],
+    ['PATCH', '/v1/clusters/absent', '{}', 404, /no cluster absent/],
+    ['PATCH', '/v1/clusters/taken', '', 400, /must be a JSON object/],
+    ['PATCH', '/v1/clusters/taken', '{"running":false}', 400, /running is not a known field/],
+    ['PATCH', '/v1/clusters/taken', '{"maxPricePerHour":-1}', 400, /maxPricePerHour must be a number from 0/],
+    ['PATCH', '/v1/clusters/taken', '{"spare":[]}', 400, /spare must be an object/],
+    [
+      'PATCH',
+      '/v1/clusters/taken',
+      '{"spare":{"memory":"1e99","gpu":"1"}}',
+      400,
+      /spare\.gpu is not.*spare\.memory must be/,
+    ],
+    [
+      'PATCH',
+      '/v1/clusters/taken',
+      JSON.stringify({ operatorKinds: Array(21).fill('a.b.c') }),
+      400,
+      /operatorKinds must be a list of at most 20/,
+    ],
     ['GET', '/v1/clusters/%zz', '', 400, /valid URL/],
     [
       'POST',
@@ -180,6 +218,7 @@ describe('NATS', () => {
   it.each([
     [{ shapes: ['small', 'enormous'] }, 'invalid', /shapes must name.*enormous is not one/],
     [{ shapes: [] }, 'invalid', /shapes must be a list/],
+    [{ zones: ['any', 'any'] }, 'invalid', /zones must be as long as shapes/],
     [{ after: -1 }, 'invalid', /after must be a whole number/],
     [{ cluster: { namespace: 'a', name: 'b', id: 'c' } }, 'invalid', /cluster\.id must be/],
     [{ cluster: { namespace: 'a', name: 'b', id: '0'.repeat(20) } }, 'not-found', /cluster must exist/],
@@ -257,12 +296,14 @@ describe('settings', () => {
     const { code, stderr } = await startService('scaler', {
       EBBTIDE_SCALE_HOLD: 'soon',
       EBBTIDE_SCALE_MAX_NODES: '0',
+      EBBTIDE_SCALE_PODS_PER_NODE: '0',
       EBBTIDE_SCALE_HODL: '1m',
       EBBTIDE_SHAPES: shapes,
     });
     expect(code).toBe(1);
     expect(stderr).toContain('EBBTIDE_SCALE_HOLD="soon" must be a duration');
     expect(stderr).toContain('EBBTIDE_SCALE_MAX_NODES="0" must be a whole number from 1');
+    expect(stderr).toContain('EBBTIDE_SCALE_PODS_PER_NODE="0" must be a whole number from 1');
     expect(stderr).toContain('Did you mean EBBTIDE_SCALE_HOLD?');
     expect(stderr).toContain('shapes[0].memory: must be a quantity');
   });

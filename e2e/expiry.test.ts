@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import * as market from '@ebbtide/market';
 import { timeOfStep } from '@ebbtide/sdk';
-import { deployment, TestCluster } from './support/cluster';
+import { budget, deployment, TestCluster } from './support/cluster';
 import { readerOf } from './support/market';
 import { eventually } from './support/shell';
 import { Stack } from './support/stack';
@@ -24,12 +24,9 @@ beforeAll(async () => {
   const create = (name: string) =>
     TestCluster.create(stack, name, '--hold', '0', '--max-nodes', '1', '--node-lifetime', '1m');
   [free, guarded] = await Promise.all([create('free'), create('guarded')]);
-  const spec = { minAvailable: 1, selector: { matchLabels: { app: 'app' } } };
-  await guarded.apply(
-    { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata: { name: 'app' }, spec },
-    deployment('app', 1),
-  );
-  await free.apply(deployment('app', 1));
+  // A successor makes up for a budget of one, and not for a budget of two.
+  await guarded.apply(budget('app', 'app', 2), deployment('app', 1));
+  await free.apply(budget('app', 'app', 1), deployment('app', 1));
 });
 afterAll(() => Promise.all([free.delete(), guarded.delete()]));
 
@@ -53,7 +50,7 @@ it('asks the bidder for the lifetime, and shows the expiry on the claim and the 
 it('has the successor Ready, one past the cap, before the old node drains', async () => {
   const [old, next] = await firstEnded(free);
   expect(old!.status).toMatchObject({ phase: 'Released', drain: { mode: 'Evict' } });
-  expect(next!.spec.replaces).toBe('free-node1');
+  expect(next!.spec.replaces).toEqual(['free-node1']);
   // The scaler and node-market each see the Node become Ready for themselves.
   expect(timeOfStep(next!.status, 'ready')! - Date.parse(old!.status.drain!.since)).toBeLessThan(1_000);
   expect(Date.parse(old!.status.endedAt!)).toBeLessThan(old!.status.nodeExpiry! * 1_000);

@@ -1,50 +1,30 @@
 import { readdirSync, renameSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from './support/cluster';
-import { eventually, outsideFile } from './support/shell';
+import { eventually } from './support/shell';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
-const boutique = outsideFile('data/workloads/online-boutique.yaml');
 let cluster: TestCluster;
-
-/** The shapes of the claims that the work made. */
-async function rentedFor(work: () => Promise<unknown>) {
-  const before = (await cluster.claims()).length;
-  await work();
-  return (await cluster.claims()).slice(before).map(({ spec }) => spec.shape.name);
-}
 
 const boundPods = async () => (await cluster.get('pods')).items.filter(({ spec }: any) => spec.nodeName);
 
-describe('with no hold, and at most two nodes', () => {
+describe('with no hold', () => {
   beforeAll(async () => {
-    cluster = await TestCluster.create(stack, 'scaling', '--hold', '0s', '--max-nodes', '2');
+    cluster = await TestCluster.create(stack, 'scaling', '--hold', '0s');
   });
   afterAll(() => cluster.delete());
-
-  (boutique ? it : it.skip)(
-    'binds all of Online Boutique on one small node, and returns to zero',
-    async () => {
-      const shapes = await rentedFor(async () => {
-        await cluster.kubectl('apply', '-f', boutique!);
-        await eventually(async () => expect(await boundPods()).toHaveLength(12));
-        await cluster.kubectl('delete', '-f', boutique!);
-        await cluster.untilNoNodes();
-      });
-      expect(shapes).toEqual(['small']);
-    },
-  );
 
   it('rents the cheapest shape that fits, nothing for a pod that none fits, and keeps no node for a DaemonSet', async () => {
     const { spec, ...rest } = deployment('agent', 1, { cpu: '1' });
     const daemonSet = { ...rest, kind: 'DaemonSet', spec: { ...spec, replicas: undefined } };
-    const shapes = await rentedFor(async () => {
+    const shapes = await cluster.rentedFor(async () => {
       // With the DaemonSet's CPU, 1500m is too much for a small node.
       await cluster.apply(daemonSet, pod('giant', { cpu: '100' }), pod('fits', { cpu: '1500m' }));
       await cluster.untilReady('fits');
       expect((await cluster.get('nodes')).items[0].status).toMatchObject({
-        capacity: { cpu: '4', memory: '8Gi' },
+        // The stack caps the shapes' 110 pods.
+        capacity: { cpu: '4', memory: '8Gi', pods: '100' },
         allocatable: { cpu: '3900m' },
       });
       await eventually(async () => expect(await boundPods()).toHaveLength(2));
@@ -53,26 +33,6 @@ describe('with no hold, and at most two nodes', () => {
     });
     expect(shapes).toEqual(['medium']);
     await cluster.kubectl('delete', 'daemonset/agent', 'pod/giant');
-  });
-
-  it('stops at the cap, and gives back a node that falls idle while another works', async () => {
-    const shapes = await rentedFor(async () => {
-      await cluster.apply(deployment('wide', 3, { cpu: '7' }));
-      await eventually(async () =>
-        expect((await cluster.get('deployment', 'wide')).status).toMatchObject({
-          replicas: 3,
-          readyReplicas: 2,
-        }),
-      );
-      expect(await cluster.guests()).toHaveLength(2);
-      await cluster.kubectl('scale', 'deployment/wide', '--replicas=1');
-      await eventually(async () => expect((await cluster.get('nodes')).items).toHaveLength(1));
-      expect(await cluster.guests()).toHaveLength(1);
-      expect((await cluster.get('deployment', 'wide')).status.readyReplicas).toBe(1);
-      await cluster.kubectl('delete', 'deployment/wide');
-      await cluster.untilNoNodes();
-    });
-    expect(shapes).toEqual(['large', 'large']);
   });
 
   it('fetches the node bundle from the gateway where the bidder has no cache', async () => {
@@ -92,6 +52,30 @@ describe('with no hold, and at most two nodes', () => {
     }
     await cluster.kubectl('delete', 'pod/cold');
     await cluster.untilNoNodes();
+  });
+
+  it('keeps a node to which a pod is bound between the decision and the cordon', async () => {
+    const shapes = await cluster.rentedFor(async () => {
+      await cluster.apply(pod('early'));
+      await cluster.untilReady('early');
+      const nodeName = (await cluster.lastClaim()).metadata.name;
+      const log = stack.followLog('node-market');
+      await stack.whileStopped(['node-market'], async () => {
+        await cluster.kubectl('delete', 'pod/early');
+        await eventually(async () =>
+          expect((await stack.api.explain(cluster.name)).nodes).toMatchObject([
+            { next: 'It is given back now.' },
+          ]),
+        );
+        await cluster.apply(pod('late', { spec: { nodeName } }));
+      });
+      await eventually(() => expect(log()).toMatch(/"phase":"Draining"[^]*"phase":"Running"/));
+      await cluster.untilReady('late');
+      expect((await cluster.get('node', nodeName)).spec.unschedulable).toBeUndefined();
+      await cluster.kubectl('delete', 'pod/late');
+      await cluster.untilNoNodes();
+    });
+    expect(shapes).toEqual(['small']);
   });
 
   it('leaves no guest when the pod goes while its node is on the way', async () => {

@@ -33,6 +33,15 @@ export function deployment(name: string, replicas: number, options?: Parameters<
   };
 }
 
+export function budget(name: string, app: string, minAvailable = 1) {
+  return {
+    apiVersion: 'policy/v1',
+    kind: 'PodDisruptionBudget',
+    metadata: { name },
+    spec: { minAvailable, selector: { matchLabels: { app } } },
+  };
+}
+
 /** An admission policy and its binding, which refuse the writes for which the expression is false. */
 export function refusing(name: string, rule: object, validation: object, objectSelector = {}) {
   const base = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name } };
@@ -105,6 +114,13 @@ export class TestCluster {
 
   claims() {
     return this.stack.api.listNodes(this.name);
+  }
+
+  /** The shapes of the claims that the work made. */
+  async rentedFor(work: () => Promise<unknown>) {
+    const before = (await this.claims()).length;
+    await work();
+    return (await this.claims()).slice(before).map(({ spec }) => spec.shape.name);
   }
 
   apiServerPid() {

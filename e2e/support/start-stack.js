@@ -8,7 +8,12 @@ export default async function startStack() {
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-e2e-'));
   const args = ['local', 'up', '--dir', dir, '--no-egress', '--bidders', '2'];
   // The grace leaves a kubelet, which reports every ten seconds, time to come back after an outage.
-  const env = { ...process.env, EBBTIDE_NODE_LOSS_GRACE: '40s', EBBTIDE_MARKET_RELEASE_TIMEOUT: '5s' };
+  const env = {
+    ...process.env,
+    EBBTIDE_NODE_LOSS_GRACE: '40s',
+    EBBTIDE_MARKET_RELEASE_TIMEOUT: '5s',
+    EBBTIDE_SCALE_PODS_PER_NODE: '100',
+  };
   const child = spawn(join(import.meta.dirname, '../../bin/ebb'), args, {
     env,
     stdio: ['ignore', 'inherit', 'pipe'],

@@ -30,7 +30,11 @@ function setUp() {
     { name: 'v1', served: true, storage: true },
   ];
   const names = { kind: 'Widget', plural: 'widgets' };
-  definitions.objects.push({ metadata: { name: WIDGETS }, spec: { group: 'example.com', names, versions } });
+  definitions.objects.push({
+    metadata: { name: WIDGETS },
+    spec: { group: 'example.com', names, versions },
+    status: { conditions: [{ type: 'Established', status: 'True' }] },
+  });
   widgets.objects.push(
     { metadata: { namespace: 'a', name: 'new' } },
     { metadata: { namespace: 'a', name: 'done' }, status: { phase: 'Ready' } },
@@ -85,6 +89,12 @@ describe('the listed kinds', () => {
     definitions.current = true;
     kinds.unreconciled([WIDGETS]);
     expect(kinds.settled).toBe(false);
+  });
+
+  it('are not watched before they are served', () => {
+    const { kinds, definitions } = setUp();
+    definitions.objects[0].status = {};
+    expect(kinds.unreconciled([WIDGETS])).toEqual([]);
   });
 
   it("get their operator a node when they can't be read", () => {

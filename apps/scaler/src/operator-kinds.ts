@@ -8,6 +8,7 @@ interface Definition extends KubeObject {
     names: { kind: string; plural: string };
     versions: { name: string; served: boolean; storage: boolean }[];
   };
+  status?: { conditions?: { type: string; status: string }[] };
 }
 
 interface Reconciled extends KubeObject {
@@ -68,7 +69,12 @@ export class OperatorKinds {
 }
 
 function kindOf(definition: Definition | undefined): Kind<Reconciled>[] {
-  const { group, names, versions = [] } = definition?.spec ?? {};
+  // Until then its resources can't be read, which would pass for an operator that is needed.
+  if (
+    !definition?.status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True')
+  )
+    return [];
+  const { group, names, versions = [] } = definition.spec ?? {};
   const version =
     versions.find(({ served, storage }) => served && storage) ?? versions.find(({ served }) => served);
   return names && version

@@ -128,7 +128,14 @@ export class Scaler implements OnApplicationBootstrap {
     const pods = tenant.watch(Pods).list();
     if (!pods.some(namesZones)) return undefined;
     if (!session.zones || Date.now() > session.zones.at + ZONES_FRESH_MS) {
-      const { zones } = await this.bus.send('ebb.v1.node-market.zones', { cluster: refOf(cluster) });
+      const last = session.zones?.names;
+      const { zones } = await this.bus
+        .send('ebb.v1.node-market.zones', { cluster: refOf(cluster) })
+        .catch((error: unknown) => {
+          // The last answer is better than no plan at all.
+          if (!last) throw error;
+          return { zones: last };
+        });
       session.zones = { names: zones, at: Date.now() };
     }
     return session.zones.names;

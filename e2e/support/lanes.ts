@@ -1,0 +1,35 @@
+import { afterAll, expect, it } from '@jest/globals';
+import { TestCluster } from './cluster';
+import type { Stack } from './stack';
+
+/** It includes the wait for the scenarios before it. */
+const TURN_TIMEOUT_MS = 600_000;
+
+/**
+ * An `it` for scenarios that take turns on one cluster, while other lanes run beside it. The cluster is
+ * made for the first, and each scenario leaves it as the next expects it.
+ */
+export function lane(stack: Stack, name: string, ...flags: string[]) {
+  let cluster: Promise<TestCluster> | undefined;
+  let last: Promise<unknown> = Promise.resolve();
+  afterAll(async () => {
+    // A scenario may have deleted it.
+    await (
+      await cluster
+    )
+      ?.delete()
+      .catch((error: unknown) => expect(String(error)).toContain('You have no cluster'));
+  });
+  return (title: string, scenario: (cluster: TestCluster) => Promise<void>) =>
+    it.concurrent(
+      title,
+      () => {
+        const turn = last.then(async () =>
+          scenario(await (cluster ??= TestCluster.create(stack, name, ...flags))),
+        );
+        last = turn.catch(() => undefined);
+        return turn;
+      },
+      TURN_TIMEOUT_MS,
+    );
+}
