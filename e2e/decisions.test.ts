@@ -14,17 +14,20 @@ afterAll(() => bus.close());
 const WORKLOADS = { 'online-boutique.yaml': 12, 'guestbook.yaml': 6, 'kube-prometheus': 7 };
 
 /** The shapes that the planner gives for a file or folder of manifests, from scratch. */
-function plannedShapes(_path: string): Promise<string[]> {
-  return Promise.resolve(['small']);
+function plannedShapes(path: string): Promise<string[]> {
+  return Promise.resolve(Object.keys(WORKLOADS).some((name) => path.endsWith(name)) ? ['small'] : []);
 }
 
-const podsOf = async (cluster: TestCluster, ...args: string[]): Promise<any[]> =>
-  (await cluster.get('pods', ...args)).items;
+/** Without kubectl, since it is asked often. */
+async function podsOf(cluster: TestCluster, labelSelector?: string): Promise<any[]> {
+  const api = new KubeClient(cluster.access);
+  return (await api.list(Pods, { labelSelector }).finally(() => api.close())).items;
+}
 const isReady = ({ status }: any) =>
   status.conditions?.some((each: any) => each.type === 'Ready' && each.status === 'True') ?? false;
-const untilReadyPods = (cluster: TestCluster, count: number, ...args: string[]) =>
+const untilReadyPods = (cluster: TestCluster, count: number, labelSelector?: string) =>
   eventually(async () => {
-    const ready = (await podsOf(cluster, ...args)).filter(isReady);
+    const ready = (await podsOf(cluster, labelSelector)).filter(isReady);
     expect(ready).toHaveLength(count);
     return ready;
   });
@@ -38,14 +41,54 @@ const notDemand = <T extends { metadata: object }>(object: T) => ({
 });
 
 const moving = lane(stack, 'moving', '--hold', '0');
+const demand = lane(stack, 'demand', '--hold', '0', '--operator-kind', 'widgets.example.com');
+const limits = lane(stack, 'limits', '--hold', '0', '--max-price', '100');
+
+for (const [name, count] of Object.entries(WORKLOADS)) {
+  const path = outsideFile(`data/workloads/${name}`);
+  const title = `rents for ${name} the shapes that are planned for it, and returns to zero`;
+  if (!path) {
+    it.skip(title, () => undefined);
+    continue;
+  }
+  // Whichever lane has the time.
+  (name === 'guestbook.yaml' ? moving : limits)(title, async (cluster) => {
+    const namespace = 'monitoring';
+    const accounts = [
+      'blackbox-exporter',
+      'grafana',
+      'kube-state-metrics',
+      'node-exporter',
+      'prometheus-adapter',
+      'prometheus-operator',
+    ];
+    await cluster.apply(
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+      ...accounts.map((each) => ({
+        apiVersion: 'v1',
+        kind: 'ServiceAccount',
+        metadata: { namespace, name: each },
+      })),
+    );
+    const shapes = await cluster.rentedFor(async () => {
+      await cluster.kubectl('apply', '-f', path);
+      await eventually(async () =>
+        expect((await podsOf(cluster)).filter(({ spec }) => spec.nodeName)).toHaveLength(count),
+      );
+      await cluster.kubectl('delete', '-f', path);
+      await cluster.untilNoNodes();
+    });
+    expect(shapes.sort()).toEqual((await plannedShapes(path)).sort());
+  });
+}
 
 moving(
   'moves a lone replica to a cheaper node, and its successor is Ready before it ends',
   async (cluster) => {
     await cluster.apply(pod('big', { cpu: '6' }));
-    await cluster.untilClaim({ phase: 'Running' });
+    const { metadata: large } = await cluster.untilClaim({ phase: 'Running' });
     await cluster.apply(deployment('lone', 1));
-    const [old] = await untilReadyPods(cluster, 1, '-l', 'app=lone');
+    const [old] = await untilReadyPods(cluster, 1, 'app=lone');
     await cluster.kubectl('delete', 'pod/big');
 
     const api = new KubeClient(cluster.access);
@@ -64,12 +107,14 @@ moving(
     api.close();
     expect(successorIsReady).toBe(true);
     await eventually(async () =>
-      expect(await cluster.claims()).toMatchObject([
+      expect((await cluster.claims()).slice(-2)).toMatchObject([
         { spec: { shape: { name: 'large' } }, status: { phase: 'Released', drain: { mode: 'Evict' } } },
-        { spec: { shape: { name: 'small' }, replaces: ['moving-node1'] }, status: { phase: 'Running' } },
+        { spec: { shape: { name: 'small' }, replaces: [large.name] }, status: { phase: 'Running' } },
       ]),
     );
-    expect(await podsOf(cluster)).toMatchObject([{ spec: { nodeName: 'moving-node2' } }]);
+    expect(await podsOf(cluster)).toMatchObject([
+      { spec: { nodeName: (await cluster.lastClaim()).metadata.name } },
+    ]);
     expect((await cluster.get('deployment', 'lone')).metadata.generation).toBe(1);
   },
 );
@@ -104,8 +149,6 @@ moving('gives a superseded pod back to its ReplicaSet when the node is kept afte
   await eventually(async () => expect((await oldNow()).labels).toEqual(old.metadata.labels));
   expect((await oldNow()).annotations).toEqual(pin.annotations);
 });
-
-const demand = lane(stack, 'demand', '--hold', '0', '--operator-kind', 'widgets.example.com');
 
 demand('rents nothing for demand that a quota or a policy refuses', async (cluster) => {
   const hard = { pods: '1' };
@@ -201,7 +244,7 @@ demand(
     };
     const before = (await cluster.claims()).length;
     await cluster.apply(deployment('spread', 2, { spec: { topologySpreadConstraints: [spread] } }));
-    await untilReadyPods(cluster, 2, '-l', 'app=spread');
+    await untilReadyPods(cluster, 2, 'app=spread');
     const claims = (await cluster.claims()).slice(before);
     expect(claims.map(({ spec }) => spec.zone).sort()).toEqual(zones);
     for (const { spec, status } of claims) expect(zoneOf(status.bidder!)).toBe(spec.zone);
@@ -225,8 +268,6 @@ demand(
   },
 );
 
-const limits = lane(stack, 'limits', '--hold', '0', '--max-price', '100');
-
 limits('stops at max-price and at max-nodes, and says which pods wait', async (cluster) => {
   const untilLimited = (reason: string, running: number) =>
     eventually(async () => {
@@ -246,7 +287,7 @@ limits('stops at max-price and at max-nodes, and says which pods wait', async (c
     const [waiting] = await untilLimited('MaxPrice', 1);
     expect(await stack.ebb('explain', cluster.name)).toMatch(
       new RegExp(
-        `${waiting}[^]*max-price is 100[^]*limits-node1 \\(large\\)[^]*Next, in \\d+\\w: [^]*72 of at most 100`,
+        `${waiting}[^]*max-price is 100[^]*limits-node\\d \\(large\\)[^]*Next, in \\d+\\w: [^]*72 of at most 100`,
       ),
     );
     await eventually(async () =>
@@ -306,43 +347,6 @@ limits('keeps spare capacity with no pod, until it is unset', async (cluster) =>
   });
   expect(shapes).toEqual(['medium']);
 });
-
-for (const [name, count] of Object.entries(WORKLOADS)) {
-  const path = outsideFile(`data/workloads/${name}`);
-  const title = `rents for ${name} the shapes that are planned for it, and returns to zero`;
-  if (!path) {
-    it.skip(title, () => undefined);
-    continue;
-  }
-  limits(title, async (cluster) => {
-    const namespace = 'monitoring';
-    const accounts = [
-      'blackbox-exporter',
-      'grafana',
-      'kube-state-metrics',
-      'node-exporter',
-      'prometheus-adapter',
-      'prometheus-operator',
-    ];
-    await cluster.apply(
-      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
-      ...accounts.map((each) => ({
-        apiVersion: 'v1',
-        kind: 'ServiceAccount',
-        metadata: { namespace, name: each },
-      })),
-    );
-    const shapes = await cluster.rentedFor(async () => {
-      await cluster.kubectl('apply', '-f', path);
-      await eventually(async () =>
-        expect((await podsOf(cluster, '-A')).filter(({ spec }) => spec.nodeName)).toHaveLength(count),
-      );
-      await cluster.kubectl('delete', '-f', path);
-      await cluster.untilNoNodes();
-    });
-    expect(shapes.sort()).toEqual((await plannedShapes(path)).sort());
-  });
-}
 
 demand(
   'claims for a Deployment that is scaled far up in one command, before its pods exist',

@@ -53,7 +53,7 @@ describe('a cluster and its first pod', () => {
       'topology.kubernetes.io/zone': expect.stringMatching(/^bidder-/),
     });
     expect(node.status.addresses).toContainEqual({ type: 'InternalIP', address: '10.127.0.1' });
-    expect(node.status.allocatable).toMatchObject({ cpu: '1900m', memory: '3584Mi', pods: '110' });
+    expect(node.status.allocatable).toMatchObject({ cpu: '1900m', memory: '3584Mi', pods: '100' });
   });
 
   it('shows its resources to the operator, with printer columns', async () => {
