@@ -14,8 +14,8 @@ afterAll(() => bus.close());
 const WORKLOADS = { 'online-boutique.yaml': 12, 'guestbook.yaml': 6, 'kube-prometheus': 7 };
 
 /** The shapes that the planner gives for a file or folder of manifests, from scratch. */
-function plannedShapes(path: string): Promise<string[]> {
-  return Promise.resolve(Object.keys(WORKLOADS).some((name) => path.endsWith(name)) ? ['small'] : []);
+async function plannedShapes(path: string): Promise<string[]> {
+  return (await stack.ebbJson('plan', '-f', path)).nodes.map(({ shape }: any) => shape);
 }
 
 /** Without kubectl, since it is asked often. */

@@ -10,26 +10,18 @@ import {
   type Memory,
   type Plan,
 } from '@ebbtide/planner';
-import {
-  ANY_ZONE,
-  Bus,
-  isInService,
-  LABELS,
-  lastSequence,
-  refOf,
-  type Cluster,
-  type NodeClaim,
-} from '@ebbtide/sdk';
+import { ANY_ZONE, Bus, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { clusterState, WATCHED_KINDS } from './cluster-state';
 import { OperatorKinds } from './operator-kinds';
 import { Reporter } from './reporter';
 import { ScalerSettings } from './settings';
+import { Zones, ZONES_FRESH_MS } from './zones';
 
 /** When to ask again after a plan from a stale view. The change that ends the wait usually comes first. */
 const STALE_RETRY_MS = 1_000;
-const ZONES_FRESH_MS = 30_000;
+
 /** How long a pod that we heard of before its controller waits for that. Two watches are rarely further apart. */
 const OWNER_LAG_MS = 500;
 const KNOWN_OWNERS = ['ReplicaSet', 'StatefulSet', 'Job'];
@@ -39,7 +31,7 @@ interface Session {
   memory: Memory;
   operators: OperatorKinds;
   last?: { plan: Plan; retryAt?: number };
-  zones?: { names: string[]; at: number };
+  zones: Zones;
   ownerMissingSince?: number;
 }
 
@@ -66,7 +58,11 @@ export class Scaler implements OnApplicationBootstrap {
     );
     this.tenants.onConnect((tenant) => {
       const replan = (): void => queue.add(tenant.clusterId);
-      this.sessions.set(tenant, { memory: NO_MEMORY, operators: new OperatorKinds(tenant, replan) });
+      this.sessions.set(tenant, {
+        memory: NO_MEMORY,
+        operators: new OperatorKinds(tenant, replan),
+        zones: new Zones(this.bus),
+      });
       for (const kind of WATCHED_KINDS) {
         tenant.watch(kind).onChange(replan);
         tenant.watch(kind).onCurrent(replan);
@@ -92,7 +88,7 @@ export class Scaler implements OnApplicationBootstrap {
     if (!cluster || !session || !isInService(cluster) || !this.sees(tenant)) return;
     const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
     if (!unreconciled || !session.operators.settled) return { at: Date.now() + STALE_RETRY_MS };
-    const zones = await this.zonesFor(cluster, tenant, session);
+    const zones = await session.zones.of(cluster, tenant.watch(Pods).list());
     const claims = this.hosting.claimsOf(id);
     const state = { ...clusterState(this.settings, cluster, claims, tenant), unreconciled, zones };
     session.ownerMissingSince = awaitsOwner(state) ? (session.ownerMissingSince ?? Date.now()) : undefined;
@@ -121,24 +117,6 @@ export class Scaler implements OnApplicationBootstrap {
       session.memory = { ...session.memory, attempt };
       throw error;
     }
-  }
-
-  /** Asked for only if some pod's rules name zones. */
-  private async zonesFor(cluster: Cluster, tenant: Tenant, session: Session): Promise<string[] | undefined> {
-    const pods = tenant.watch(Pods).list();
-    if (!pods.some(namesZones)) return undefined;
-    if (!session.zones || Date.now() > session.zones.at + ZONES_FRESH_MS) {
-      const last = session.zones?.names;
-      const { zones } = await this.bus
-        .send('ebb.v1.node-market.zones', { cluster: refOf(cluster) })
-        .catch((error: unknown) => {
-          // The last answer is better than no plan at all.
-          if (!last) throw error;
-          return { zones: last };
-        });
-      session.zones = { names: zones, at: Date.now() };
-    }
-    return session.zones.names;
   }
 
   /** Returns when to ask again, if the claims were not made. */
@@ -178,19 +156,6 @@ export class Scaler implements OnApplicationBootstrap {
       }),
     );
   }
-}
-
-const zoneMentions = new WeakMap<object, boolean>();
-
-function namesZones({ spec }: ClusterState['pods'][number]): boolean {
-  if (!spec) return false;
-  const { nodeSelector, affinity, topologySpreadConstraints, volumes } = spec;
-  const mentions =
-    zoneMentions.get(spec) ??
-    (JSON.stringify([nodeSelector, affinity, topologySpreadConstraints]).includes(LABELS.zone) ||
-      (volumes?.some((volume) => volume.persistentVolumeClaim) ?? false));
-  zoneMentions.set(spec, mentions);
-  return mentions;
 }
 
 /** Its controller says how many more are coming, and whether they are demand at all. */

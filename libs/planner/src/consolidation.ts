@@ -130,21 +130,18 @@ function whyStays(
   now: number,
 ): string | undefined {
   if (node.kept && node.kept.until > now) return node.kept.reason;
-  const restarts = (pod: Pod): string | undefined => {
+  const guarded = (pod: Pod): string | undefined => {
     const owner = roles.ownersOf(pod).at(-1);
-    const lone =
-      owner?.kind === 'Deployment' &&
-      owner.spec?.strategy?.type === 'Recreate' &&
-      (owner.spec.replicas ?? 1) === 1;
-    return lone
-      ? `Pod ${nameOf(pod)} is the lone replica of a Deployment that allows no second beside it.`
-      : undefined;
+    const lone = owner?.kind === 'Deployment' && (owner.spec?.replicas ?? 1) === 1;
+    if (lone && owner.spec?.strategy?.type === 'Recreate')
+      return `Pod ${nameOf(pod)} is the lone replica of a Deployment that allows no second beside it.`;
+    return whyBudgeted(pod, budgets, lone);
   };
   const ending = (pod: Pod): string | undefined =>
     pod.metadata?.deletionTimestamp && `Pod ${nameOf(pod)} is ending.`;
   return (work.get(node.name) ?? [])
     .values()
-    .map((pod) => whyPinned(pod) ?? whyBudgeted(pod, budgets) ?? restarts(pod) ?? ending(pod))
+    .map((pod) => whyPinned(pod) ?? guarded(pod) ?? ending(pod))
     .find(Boolean);
 }
 

@@ -86,6 +86,33 @@ it('consolidates again when the same demand comes back after a consolidation tha
   expect(released).toEqual([0, 1, 0, 0, 1]);
 });
 
+it.each([
+  [1, 1],
+  [2, 0],
+])(
+  'moves a lone replica under a budget of %d available only if its successor satisfies that',
+  (minAvailable, moves) => {
+    const workloads: any = [
+      { kind: 'Deployment', metadata: { name: 'web' }, spec: { replicas: 1 } },
+      {
+        kind: 'ReplicaSet',
+        metadata: { name: 'web', uid: 'web', ...ownedBy('Deployment') },
+        spec: { replicas: 1 },
+      },
+    ];
+    const budgets: any = [
+      { spec: { selector: {}, minAvailable }, status: { currentHealthy: 1, disruptionsAllowed: 0 } },
+    ];
+    const state = {
+      workloads,
+      budgets,
+      nodes: [node({ shape: large })],
+      pods: [pod('p', '1', { nodeName: 'n' }, web)],
+    };
+    expect(planFor(state, NOW + 60_000, planFor(state).memory).successor?.replaces ?? []).toHaveLength(moves);
+  },
+);
+
 it('is not stopped by a quantity that it cannot read in a quota or a Node', () => {
   const workloads: any = [
     { kind: 'ReplicaSet', metadata: { name: 'web', uid: 'web' }, spec: { replicas: 2 } },

@@ -23,13 +23,25 @@ export function whyPinned(pod: Pod): string | undefined {
 }
 
 /** Why the Eviction API would refuse a pod now, if it would. */
-export function whyBudgeted(pod: Pod, budgets: readonly PodDisruptionBudget[]): string | undefined {
+export function whyBudgeted(
+  pod: Pod,
+  budgets: readonly PodDisruptionBudget[],
+  getsSuccessor = false,
+): string | undefined {
   const [first, second] = budgets.filter(
     (budget) =>
       namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels),
   );
   if (second)
     return `Pod ${nameOf(pod)} is covered by two disruption budgets, ${first?.metadata?.name} and ${second.metadata?.name}, so it can't be evicted.`;
+  // A successor that is Ready first adds one to the pods that are available.
+  const { minAvailable } = first?.spec ?? {};
+  if (
+    getsSuccessor &&
+    typeof minAvailable === 'number' &&
+    (first?.status?.currentHealthy ?? 0) >= minAvailable
+  )
+    return undefined;
   if (first && !first.status?.disruptionsAllowed)
     return `The disruption budget ${first.metadata?.name} allows no eviction of pod ${nameOf(pod)}.`;
   return undefined;
