@@ -44,7 +44,10 @@ const replicated = mapping({ replicas: count.optional(), template });
 const job = some({ parallelism: count, completions: count, suspend: flag, completionMode: text }).extend({
   template,
 });
-const claim = some({ metadata, spec: some({ storageClassName: text, volumeName: text }) });
+const claim = some({
+  metadata,
+  spec: some({ accessModes: list(text), storageClassName: text, volumeName: text }),
+});
 
 function kind(groups: string[], fields: z.ZodRawShape, global?: true): Kind {
   return { groups, schema: mapping({ metadata, ...fields }), global };

@@ -57,7 +57,7 @@ it.each([
 
 it.each<[string, any]>([
   ['No controller would remake', { pods: [on('n', '1', { ownerReferences: [] })] }],
-  ['belongs to a Job', { pods: [on('n', '1', ownedBy('Job'))] }],
+  ['runs to completion', { pods: [on('n', '1', ownedBy('Job'))] }],
   ['is annotated', { pods: [on('n', '1', { annotations: { 'ebbtide.dev/do-not-disrupt': 'true' } })] }],
   ['budget one allows no eviction', { budgets: [budget('one', 0)] }],
   ['two disruption budgets', { budgets: [budget('one', 1), budget('two', 1)] }],

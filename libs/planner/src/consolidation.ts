@@ -126,7 +126,7 @@ const NO_SAVING = 'Moving its pods would not save a tenth of its price.';
 function whyStays(
   node: HeldNode,
   { budgets = [] }: ClusterState,
-  { work, roles }: Census,
+  { bound, roles }: Census,
   now: number,
 ): string | undefined {
   if (node.kept && node.kept.until > now) return node.kept.reason;
@@ -139,8 +139,9 @@ function whyStays(
   };
   const ending = (pod: Pod): string | undefined =>
     pod.metadata?.deletionTimestamp && `Pod ${nameOf(pod)} is ending.`;
-  return (work.get(node.name) ?? [])
+  return (bound.get(node.name) ?? [])
     .values()
+    .filter((pod) => roles.of(pod) !== 'daemon')
     .map((pod) => whyPinned(pod) ?? guarded(pod) ?? ending(pod))
     .find(Boolean);
 }

@@ -1,12 +1,12 @@
 import { isQuantity } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { capacityOf, Catalog, hostOf } from './packing/catalog';
+import { capacityOf, Catalog, daemonsOn, hostOf } from './packing/catalog';
 import { Occupancy } from './packing/occupancy';
 import type { Seat } from './packing/seating';
 import type { Census } from './census';
 import { controllerOf, nameOf, namespaceOf } from './pods/demand';
 import { readPods, type Item, type Reading } from './pods/items';
-import { minus, readResources, totalOf } from './pods/resources';
+import { fits, minus, readResources, totalOf } from './pods/resources';
 import type { ClusterState, HeldNode } from './state';
 import { isBreak, type Work } from './work';
 
@@ -21,6 +21,7 @@ export interface HeldSeat extends Seat {
 /** A cluster's pods and offers, read once for all the packings of one plan. */
 export class Model {
   readonly catalog: Catalog;
+  /** Without those that fit no shape, and so never run. */
   private readonly daemons: Item[];
 
   private constructor(
@@ -28,7 +29,9 @@ export class Model {
     readonly census: Census,
     private readonly reading: Reading,
   ) {
-    this.daemons = this.itemsOf(state.daemons ?? []);
+    this.daemons = this.itemsOf(state.daemons ?? []).filter(({ need }) =>
+      state.shapes.some((shape) => fits(need, capacityOf(shape))),
+    );
     this.catalog = new Catalog(state, reading, this.daemons);
   }
 
@@ -77,9 +80,7 @@ export class Model {
             controllerOf(pod)?.kind === 'DaemonSet' && `${namespaceOf(pod)}/${controllerOf(pod)?.name}`,
         ),
       );
-      const due = this.daemons.filter(
-        ({ pod, profile }) => !present.has(nameOf(pod)) && profile.filter.admits(host),
-      );
+      const due = daemonsOn(host, this.daemons).filter(({ pod }) => !present.has(nameOf(pod)));
       const residents = [...this.itemsOf(pods.filter((pod) => !this.census.isLeaving(pod))), ...due];
       occupancy.addHost(host);
       for (const { pod, profile } of residents) {

@@ -113,6 +113,56 @@ it.each([
   },
 );
 
+it.each<[string, object, object]>([
+  ["an operator's pod that runs to completion", { restartPolicy: 'Never' }, ownedBy('TaskRun')],
+  ['a helper that nothing would remake', {}, { annotations: { 'ebbtide.dev/not-demand': 'true' } }],
+])('does not move %s to save money', (_, spec, metadata) => {
+  const successorWith = (...more: any[]) => {
+    const state = { nodes: [node({ shape: large })], pods: [pod('p', '1', { nodeName: 'n' }, web), ...more] };
+    return planFor(state, NOW + 60_000, planFor(state).memory).successor?.shape;
+  };
+  expect([successorWith(), successorWith(pod('q', '0', { nodeName: 'n', ...spec }, metadata))]).toEqual([
+    'small',
+    undefined,
+  ]);
+});
+
+it('rents for only one of the pods that share a ReadWriteOncePod claim', () => {
+  const volumeClaims: any = [{ metadata: { name: 'own' }, spec: { accessModes: ['ReadWriteOncePod'] } }];
+  const volumes = [{ name: 'v', persistentVolumeClaim: { claimName: 'own' } }];
+  expect(
+    planFor({ volumeClaims, pods: [pod('a', '2', { volumes }), pod('b', '2', { volumes })] }),
+  ).toMatchObject({
+    rent: [{ pods: ['default/a'] }],
+    unplaced: [{ reason: expect.stringContaining('ReadWriteOncePod') }],
+  });
+});
+
+it('keeps no room for a DaemonSet that fits no shape, or whose port another has', () => {
+  const onPort = (name: string) => ({
+    metadata: { name },
+    spec: {
+      containers: [
+        { name, ports: [{ containerPort: 1, hostPort: 1 }], resources: { requests: { cpu: '1' } } },
+      ],
+    },
+  });
+  expect(
+    planFor({ daemons: [pod('huge', '50'), onPort('a'), onPort('b')], pods: [pod('p', '1')] }).rent,
+  ).toMatchObject([{ shape: 'small' }]);
+});
+
+it('parts the pods that others seek, when one node cannot hold all the seekers', () => {
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'a' } } };
+  const affinity = { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const seekers = Array.from({ length: 14 }, (_, i) => pod(`b${i}`, '1', { affinity }));
+  const sought = ['a0', 'a1'].map((name) => pod(name, '1', {}, { labels: { app: 'a' } }));
+  expect(planFor({ pods: [...sought, ...seekers] })).toMatchObject({
+    rent: [{ shape: 'large' }, { shape: 'large' }],
+    unplaced: [],
+  });
+});
+
 it('is not stopped by a quantity that it cannot read in a quota or a Node', () => {
   const workloads: any = [
     { kind: 'ReplicaSet', metadata: { name: 'web', uid: 'web' }, spec: { replicas: 2 } },

@@ -7,6 +7,8 @@ export interface Release {
   node: string;
   reason: string;
   evict?: boolean;
+  /** Its pods get no successors first, since there would be no room for them. */
+  atOnce?: boolean;
 }
 
 /** A node to rent, to take over the work of others. */
@@ -97,6 +99,7 @@ export function renew(
       node: old.name,
       reason: `${ends(old)} No successor can be rented beside it, so it goes first.`,
       evict: true,
+      atOnce: true,
     });
   }
   return renewal;

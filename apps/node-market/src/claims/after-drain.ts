@@ -6,6 +6,16 @@ const DRAIN_LIMIT_MS = 600_000;
 /** Before a drain that failed is tried again. */
 const PAUSE_MS = 300_000;
 
+/** Whether a drain has had its time. It is then undone, whatever kept it from ending. */
+export function isOverdue({ status: { drain } }: NodeClaim, now: number): boolean {
+  return (
+    drain !== undefined &&
+    drain.mode !== 'Deadline' &&
+    drain.mode !== 'Force' &&
+    now - Date.parse(drain.since) >= DRAIN_LIMIT_MS
+  );
+}
+
 /** What a claim becomes after one pass of its drain, and when to look again. */
 export function afterDrain(
   claim: NodeClaim,
@@ -14,9 +24,7 @@ export function afterDrain(
 ): { status: NodeClaimStatus; until?: number } {
   const { status } = claim;
   if (result.is === 'empty') return { status: { ...status, teardown: 'Started' } };
-  const { mode = 'IfEmpty', since = '' } = status.drain ?? {};
-  const tooLong = mode !== 'Deadline' && now - Date.parse(since) >= DRAIN_LIMIT_MS;
-  if (result.is === 'waiting' && !tooLong)
+  if (result.is === 'waiting' && !isOverdue(claim, now))
     return { status, until: Math.min(now + LOOK_AGAIN_MS, expiryOf(claim)?.at ?? Infinity) };
   // A node that only took work may go as soon as it is idle again.
   const kept =

@@ -1,13 +1,21 @@
 import { Nodes, WorkQueue, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
-import { isDeleting, isInService, NodeClaims, rentalUid, type Cluster, type NodeClaim } from '@ebbtide/sdk';
+import {
+  isDeleting,
+  isInService,
+  messageOf,
+  NodeClaims,
+  rentalUid,
+  type Cluster,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
-import { afterDrain } from './after-drain';
+import { afterDrain, isOverdue } from './after-drain';
 import { ClaimStatuses } from './claim-statuses';
-import { drain, keep } from './drain';
+import { drain, keep, type DrainResult } from './drain';
 import { hasJoined, nextStep, type Observed } from './next-step';
 import { removeNode } from './node-removal';
 import { NodeViews } from './node-views';
@@ -77,14 +85,15 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
 
   private async drain(claim: NodeClaim): Promise<Revisit> {
     const { name } = claim.metadata;
+    const asked = claim.status.drain ?? { mode: 'IfEmpty', since: new Date().toISOString() };
+    const failed = (error: unknown): DrainResult => {
+      if (!isOverdue(claim, Date.now())) throw error;
+      return { is: 'kept', reason: `Its drain kept failing: ${messageOf(error).slice(0, 300)}` };
+    };
     // A guest that never joined has no Node, so the tenant need not be asked.
-    const result = hasJoined(claim)
-      ? await drain(
-          this.tenantApi(claim),
-          name,
-          claim.status.drain ?? { mode: 'IfEmpty', since: new Date().toISOString() },
-        )
-      : ({ is: 'empty' } as const);
+    const result: DrainResult = hasJoined(claim)
+      ? await drain(this.tenantApi(claim), name, asked).catch(failed)
+      : { is: 'empty' };
     const { status, until } = afterDrain(claim, result, Date.now());
     if (status.phase === 'Running') await keep(this.tenantApi(claim), name);
     await this.statuses.write(claim, status);

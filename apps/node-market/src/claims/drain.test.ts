@@ -157,3 +157,18 @@ describe("a Deployment's lone replica", () => {
     expect(done).toEqual(['label abc, annotation null', 'delete']);
   });
 });
+
+describe('a drain that evicts', () => {
+  it('keeps the node for a pod that came despite the cordon', async () => {
+    const { pod, done, pass } = setUp();
+    pod.spec.tolerations = [{ operator: 'Exists' }];
+    pod.metadata.creationTimestamp = '2021-01-01T00:00:00Z';
+    expect([await pass('Evict'), done]).toEqual(['kept', []]);
+  });
+
+  it('starts no successor when the node must go first', async () => {
+    const { api, done } = setUp();
+    await drain(api, 'a', { mode: 'Evict', since: '2021-01-01T00:00:00Z', atOnce: true });
+    expect(done).toEqual(['evict']);
+  });
+});

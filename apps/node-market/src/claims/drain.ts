@@ -1,5 +1,5 @@
 import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { nameOf, whyPinned } from '@ebbtide/planner';
+import { createdAt, nameOf, whyPinned } from '@ebbtide/planner';
 import { isDeleting, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { cordon, schedulableNodes, uncordon } from './cordon';
@@ -8,6 +8,9 @@ import { podsOn } from './node-removal';
 import { readRoles } from './pod-roles';
 import { awaitSuccessor, reinstate } from './succession';
 
+/** A pod's creation is stamped in whole seconds, so one made just after the drain began may read as older. */
+const STAMP_MS = 1_000;
+
 /** `busy` is for a node that was to go only if it held no work. */
 export type DrainResult = { is: 'empty' } | { is: 'busy'; reason: string } | Obstacle;
 
@@ -15,7 +18,7 @@ export type DrainResult = { is: 'empty' } | { is: 'busy'; reason: string } | Obs
 export async function drain(
   api: KubeClient,
   name: string,
-  { mode, since }: NonNullable<NodeClaimStatus['drain']>,
+  { mode, since, atOnce }: NonNullable<NodeClaimStatus['drain']>,
 ): Promise<DrainResult> {
   const node = await api.get(Nodes, { name });
   if (!node) return { is: 'empty' };
@@ -36,10 +39,14 @@ export async function drain(
   const pinned = work.map((pod) => (isDeleting(pod) ? undefined : whyPinned(pod))).find(Boolean);
   if (pinned) return { is: 'kept', reason: pinned };
 
+  // Its own replacement would be bound here just the same.
+  const returning = work.find((pod) => createdAt(pod) > Date.parse(since) - STAMP_MS && ignoresCordons(pod));
+  if (returning) return { is: 'kept', reason: `Pod ${nameOf(returning)} came to it despite the cordon.` };
+
   const elsewhere = await schedulableNodes(api);
   elsewhere.delete(name);
   const moveWork = async (pod: Pod): Promise<Obstacle | undefined> =>
-    (await awaitSuccessor(api, pod, roles, elsewhere)) ?? evict(api, pod);
+    (atOnce ? undefined : await awaitSuccessor(api, pod, roles, elsewhere)) ?? evict(api, pod);
   const moveHelper = async (pod: Pod): Promise<Obstacle | undefined> => {
     const refusal = await evict(api, pod);
     // With nowhere to go, its budget could never be met, and would keep the last node for good.
@@ -60,6 +67,14 @@ export async function drain(
 export async function keep(api: KubeClient, name: string): Promise<void> {
   await uncordon(api, name);
   await reinstate(api, name);
+}
+
+function ignoresCordons({ spec }: Pod): boolean {
+  const tolerations = spec?.tolerations ?? [];
+  return tolerations.some(
+    ({ key, effect }) =>
+      (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
+  );
 }
 
 function ending(pod: Pod): Obstacle {

@@ -91,7 +91,7 @@ export class Provisioning {
     });
   }
 
-  async release({ claimUid, reason, evict, force }: ReleaseRequest): Promise<ReleaseReply> {
+  async release({ claimUid, reason, evict, atOnce, force }: ReleaseRequest): Promise<ReleaseReply> {
     const known = this.hosting.claim(claimUid);
     if (!known)
       throw new EbbtideError('not-found', `claimUid must be the uid of a claim: none has ${claimUid}.`);
@@ -106,7 +106,7 @@ export class Provisioning {
         ...latest.status,
         phase: 'Draining',
         message: reason,
-        drain: { mode, since: new Date().toISOString() },
+        drain: { mode, since: new Date().toISOString(), atOnce },
         kept: undefined,
       };
     });

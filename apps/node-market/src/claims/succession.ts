@@ -1,4 +1,4 @@
-import { ifAbsent, Pods, ReplicaSets, type KubeClient } from '@ebbtide/controller-kit';
+import { ifAbsent, KubeError, Pods, ReplicaSets, type KubeClient } from '@ebbtide/controller-kit';
 import { controllerOf, nameOf, namespaceOf, selects, type Roles } from '@ebbtide/planner';
 import { ANNOTATIONS, isDeleting } from '@ebbtide/sdk';
 import type { ReplicaSet } from 'kubernetes-types/apps/v1';
@@ -46,10 +46,16 @@ export async function reinstate(api: KubeClient, node: string): Promise<void> {
   for (const pod of await podsOn(api, node)) {
     const hash = storedHash(pod);
     if (hash === undefined || isDeleting(pod)) continue;
-    if (await replicaSetOf(api, pod, hash)) await mark(api, pod, { label: hash, annotation: null });
+    // A pod whose label the tenant's own policy refuses stays marked, and must not hold the node in its drain.
+    if (await replicaSetOf(api, pod, hash))
+      await mark(api, pod, { label: hash, annotation: null }).catch(ifRefused);
     // It would have gone with its ReplicaSet, and nothing else would ever end it.
     else await api.delete(Pods, pod.metadata ?? {});
   }
+}
+
+function ifRefused(error: unknown): void {
+  if (!(error instanceof KubeError) || ![400, 403, 422].includes(error.status)) throw error;
 }
 
 /** A pod that serves nobody loses nothing by going first, and its successor might never be Ready. */

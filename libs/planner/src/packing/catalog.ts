@@ -63,6 +63,15 @@ export function hostOf(
   };
 }
 
+/** Of two that want one host port, only the first runs. */
+export function daemonsOn(host: Host, daemons: readonly Item[]): Item[] {
+  const running: Item[] = [];
+  for (const daemon of daemons)
+    if (daemon.profile.filter.admits(host) && !clashOf(daemon.profile, { daemons: running }))
+      running.push(daemon);
+  return running;
+}
+
 export function capacityOf(shape: Shape): Resources {
   const { cpu, memory, pods, storage } = allocatable(shape);
   return { cpu, memory, pods, storage, other: readResources(shape.resources).other };
@@ -105,7 +114,7 @@ export class Catalog {
     for (const shape of shapes) {
       for (const zone of byZone && !shape.labels?.[LABELS.zone] ? zones : [undefined]) {
         const host = hostOf(UNNAMED, shape, zone, commonLabels);
-        const own = daemons.filter(({ profile }) => profile.filter.admits(host));
+        const own = daemonsOn(host, daemons);
         const site = JSON.stringify(keys.map((key) => host.labels[key]));
         const family = ensure(families, `${site} ${own.map(({ name }) => name).join()}`, () => ({
           site,
@@ -183,7 +192,7 @@ export class Catalog {
   }
 }
 
-function clashOf({ avoid }: Profile, { daemons }: Family): string | undefined {
+function clashOf({ avoid }: Profile, { daemons }: Pick<Family, 'daemons'>): string | undefined {
   for (const tally of avoid) {
     const daemon = daemons.find(({ profile }) => profile.counts.includes(tally));
     if (daemon && tally.perHost)

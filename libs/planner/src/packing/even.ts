@@ -1,13 +1,14 @@
 import type { Item } from '../pods/items';
 import { DIMENSIONS, fits, larger, NOTHING, totalOf } from '../pods/resources';
 import type { Tally } from '../pods/tallies';
-import type { Bin, Cost } from './bin';
+import { costOfAll, type Bin, type Cost } from './bin';
 import { cheapestFor, type Offer } from './catalog';
 
 // A spread over hosts lets a node have more than `maxSkew` pods once every node has some. That takes
 // knowing the nodes first, so a few fleets are guessed, and the pods are dealt round each.
 
 const SHAPES_TRIED = 4;
+const MIXES = { upToPods: 200, upToNodes: 16, tried: 48 };
 const SLACK = [1, 1.03, 1.1, 1.25];
 
 /** The spreads over hosts, if it is they that decide how many nodes there are. */
@@ -61,7 +62,24 @@ export function evenFleets(
     .sort((a, b) => a.length * cost(a.offer) - b.length * cost(b.offer));
   const roomiest = loose.reduce((most, { load }) => larger(most, load), NOTHING);
   const levelled = loose.map((bin) => ({ offer: cheapestFor(roomiest, bin.choice.best) ?? bin.offer }));
+  // Fleets that end in a few smaller nodes.
+  const mixed = (items.length <= MIXES.upToPods ? equal : [])
+    .filter(({ length }) => length <= MIXES.upToNodes)
+    .flatMap(({ offer, length }) =>
+      offers
+        .filter(({ price }) => price < offer.price)
+        .slice(-2)
+        .flatMap((smaller) =>
+          Array.from({ length: length - 1 }, (_, last) =>
+            Array.from({ length }, (__, at) => ({ offer: at > last ? smaller : offer })),
+          ),
+        ),
+    )
+    .filter((fleet) => fits(total, totalOf(fleet.map(({ offer }) => ({ need: offer.room })))))
+    .sort((a, b) => costOfAll(a, cost) - costOfAll(b, cost))
+    .slice(0, MIXES.tried);
   return [
+    ...mixed,
     [...loose],
     ...equal.map(({ offer, length }) => Array.from({ length }, () => ({ offer }))),
     levelled,

@@ -1,6 +1,6 @@
 import type { Item, Profile } from '../pods/items';
 import { totalOf } from '../pods/resources';
-import type { Tally } from '../pods/tallies';
+
 import { ensure, isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { Bulk } from './bulk';
@@ -10,7 +10,7 @@ import { repackExactly } from './exact';
 import type { Occupancy } from './occupancy';
 import { ratesFor, valueOf } from './rates';
 import { rehearse, withPreferences, type Packing } from './rehearsal';
-import { Skeleton } from './skeleton';
+import { Skeleton, type Ground } from './skeleton';
 
 /** Steps of the exact search: enough for any 12 pods, and for many more of a few sizes. Larger plans gain less from it. */
 const EXACT_BUDGET = { few: 600_000, many: 20_000, fewPods: 300 };
@@ -85,9 +85,20 @@ class Packer {
   *pack(items: readonly Item[]): Work<Packing> {
     const { site, cost } = this;
     let best = yield* rehearse(site, yield* this.draft(items));
+    const seeksInVain = ({ left }: Packing): boolean =>
+      left.keys().some(({ profile }) => profile.seek.some(({ perHost }) => perHost));
+    for (
+      let hosts = 1;
+      hosts < 1.5 * items.length && seeksInVain(best);
+      hosts = Math.max(hosts + 1, Math.floor(hosts * 1.5))
+    ) {
+      const tried = yield* rehearse(site, yield* this.draft(items, { hosts }));
+      if (tried.left.size < best.left.size) best = tried;
+      else if (hosts > 1) break;
+    }
     const spreadOverHosts = gainsFromEvenness(items);
     if (!spreadOverHosts) return withPreferences(site, best);
-    const loose = yield* this.draft(items, (tally) => spreadOverHosts.has(tally));
+    const loose = yield* this.draft(items, { ignores: (tally) => spreadOverHosts.has(tally) });
     for (const fleet of evenFleets(loose.bins, items, undominated(this.offers), cost)) {
       if (best.left.size === 0 && !isLess(costOfAll(fleet, cost), costOfAll(best.bins, cost))) continue;
       const bins = fleet.map(({ offer }) => ({ offer, items: [] }));
@@ -104,14 +115,14 @@ class Packer {
 
   private *draft(
     items: readonly Item[],
-    ignores?: (tally: Tally) => boolean,
+    { ignores, hosts }: Pick<Ground, 'ignores' | 'hosts'> = {},
   ): Work<Omit<Packing, 'bins'> & { bins: Bin[] }> {
     const { cost, choicesOf } = this;
     const { catalog } = this.site;
     const free = items.filter(({ profile }) => profile.reach === 'none');
     const rates = ratesFor(totalOf(items), this.offers, cost);
     const skeleton = new Skeleton(
-      { catalog, occupancy: this.site.occupancy.copy(), choicesOf, cost, rates, ignores },
+      { catalog, occupancy: this.site.occupancy.copy(), choicesOf, cost, rates, ignores, hosts },
       this.offers,
     );
     yield;

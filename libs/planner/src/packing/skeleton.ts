@@ -17,6 +17,8 @@ export interface Ground {
   choicesOf(profile: Profile): Choice[];
   cost: Cost;
   rates: Resources;
+  /** This many of the pods that others seek get a node each, so that the seekers have more nodes to go to. */
+  hosts?: number;
   /** Rules that are left to a later check. */
   ignores?: (tally: Tally) => boolean;
 }
@@ -33,6 +35,8 @@ export class Skeleton {
   private readonly empty = new Map<Family, Host>();
   private cursors = new Map<Profile, Map<Family, number>>();
   private opened = 0;
+  /** By tally that a pod seeks on its own node: how many nodes were opened for it. */
+  private hosting = new Map<Tally, number>();
 
   constructor(
     private readonly ground: Ground,
@@ -44,6 +48,7 @@ export class Skeleton {
   /** Returns the rule that stopped each pod that is left. */
   *place(items: readonly Item[]): Work<Map<Item, Tally | undefined>> {
     const sought = new Set([...new Set(items.map(({ profile }) => profile))].flatMap(({ seek }) => seek));
+    this.hosting = new Map([...sought].filter(({ perHost }) => perHost).map((tally) => [tally, 0]));
     // Those that must be together go first, while nodes are empty.
     const rank = ({ profile: { reach, seek, counts } }: Item): number =>
       (reach === 'host' ? 0 : 3) + (seek.length > 0 ? 1 : counts.some((tally) => sought.has(tally)) ? 0 : 2);
@@ -69,6 +74,12 @@ export class Skeleton {
   private placeOne(item: Item): 'placed' | Tally | undefined {
     const { occupancy, ignores } = this.ground;
     const { profile, need } = item;
+    const { hosts = 0 } = this.ground;
+    const hosted =
+      hosts > 0 && profile.seek.length === 0
+        ? profile.counts.filter((tally) => (this.hosting.get(tally) ?? hosts) < hosts)
+        : [];
+    for (const tally of hosted) this.hosting.set(tally, (this.hosting.get(tally) ?? 0) + 1);
     let refusal: Tally | undefined;
     let fresh: { choice: Choice; offer: Offer } | undefined;
     for (const choice of this.ground.choicesOf(profile)) {
@@ -77,7 +88,11 @@ export class Skeleton {
       const own = occupancy.refusal(profile, this.empty.get(choice.family) as Host, ignores);
       refusal ??= own;
       if (own && !own.perHost) continue;
-      if (profile.reach === 'host' && this.joinAny(item, choice, own ? Infinity : this.ground.cost(offer)))
+      if (
+        profile.reach === 'host' &&
+        hosted.length === 0 &&
+        this.joinAny(item, choice, own ? Infinity : this.ground.cost(offer))
+      )
         return 'placed';
       if (!own && (!fresh || offer.price < fresh.offer.price)) fresh = { choice, offer };
     }

@@ -18,7 +18,8 @@ export function whyPinned(pod: Pod): string | undefined {
   const controller = controllerOf(pod);
   if (!controller && !annotations[ANNOTATIONS.superseded])
     return `No controller would remake pod ${nameOf(pod)}.`;
-  if (controller?.kind === 'Job') return `Pod ${nameOf(pod)} belongs to a Job, and would lose its work.`;
+  if (controller?.kind === 'Job' || (pod.spec?.restartPolicy ?? 'Always') !== 'Always')
+    return `Pod ${nameOf(pod)} runs to completion, as a Job's does, and would lose its work.`;
   return undefined;
 }
 

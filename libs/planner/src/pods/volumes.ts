@@ -1,5 +1,6 @@
 import type { PersistentVolume, PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import type { ClusterState } from '../state';
+import { ensure } from '../work';
 import { nameOf, namespaceOf } from './demand';
 import type { VolumeReach } from './node-filter';
 
@@ -7,6 +8,9 @@ import type { VolumeReach } from './node-filter';
 export class Volumes {
   private readonly claims: Map<string, PersistentVolumeClaim>;
   private readonly volumes: Map<string | undefined, PersistentVolume>;
+
+  /** By claim that only one pod can use: the first that was asked about. */
+  private readonly users = new Map<PersistentVolumeClaim, Pod>();
 
   constructor(private readonly state: Pick<ClusterState, 'volumeClaims' | 'volumes' | 'storageClasses'>) {
     this.claims = new Map(state.volumeClaims?.map((claim) => [nameOf(claim), claim]));
@@ -34,6 +38,10 @@ export class Volumes {
       );
       if (claim.status?.phase === 'Pending' && storageClass?.volumeBindingMode !== 'WaitForFirstConsumer')
         return waits('is not bound');
+      if (claim.spec?.accessModes?.includes('ReadWriteOncePod')) {
+        const user = ensure(this.users, claim, () => pod);
+        if (user !== pod) return waits(`is ReadWriteOncePod, and pod ${nameOf(user)} has it`);
+      }
       const terms = claim.spec?.volumeName
         ? this.volumes.get(claim.spec.volumeName)?.spec?.nodeAffinity?.required?.nodeSelectorTerms
         : storageClass?.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({

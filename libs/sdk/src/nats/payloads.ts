@@ -62,6 +62,8 @@ export class ReleaseRequest {
   @IsText(1_024) reason!: string;
   /** Evict its pods. Without this, a node that holds work is kept. */
   @Optional() @IsFlag() evict?: boolean;
+  /** With `evict`: start no successor for a pod first. */
+  @Optional() @IsFlag() atOnce?: boolean;
   /** Release the node even if it holds work. */
   @Optional() @IsFlag() force?: boolean;
 }

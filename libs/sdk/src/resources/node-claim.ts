@@ -50,6 +50,7 @@ export const nodeClaimStatus = z.object({
     .object({
       mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force']),
       since: time,
+      atOnce: z.boolean().optional(),
     })
     .optional()
     .describe('How its pods are dealt with. `Deadline` deletes them, and `Force` does not wait for them.'),
