@@ -1,7 +1,9 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Doubt, Memory } from './memory';
 import type { Model } from './model';
+import type { Seat } from './packing/seating';
 import type { Item } from './pods/items';
+import { fits } from './pods/resources';
 import type { HeldNode } from './state';
 
 /** How long the scheduler gets to bind a pod that we see room for. */
@@ -48,18 +50,20 @@ export function settleDoubts(
   return settled;
 }
 
-/** A node that came out other than its shape, and stands empty while the pods that it was rented for have no room, has failed them too. */
+/** A node that came out other than its shape, so that even empty it could not run the pods that it was rented for, has failed them too. */
 export function noteMisfits(
   doubts: Map<string, Doubt>,
   { meantFor }: Memory,
-  empty: readonly string[],
+  empty: readonly Seat[],
   unseated: readonly Item[],
 ): void {
-  const kinds = new Set(empty.length > 0 ? unseated.map(({ kind }) => kind) : []);
-  for (const node of empty) {
-    for (const kind of meantFor.get(node)?.kinds.keys() ?? []) {
+  const examples = new Map(empty.length > 0 ? unseated.map((item) => [item.kind, item]) : []);
+  for (const { host, room } of empty) {
+    for (const kind of meantFor.get(host.name)?.kinds.keys() ?? []) {
+      const item = examples.get(kind);
+      if (!item || (fits(item.need, room) && item.profile.filter.admits(host))) continue;
       const doubt = doubts.get(kind) ?? NO_DOUBT;
-      if (kinds.has(kind)) doubts.set(kind, { ...doubt, failed: new Set([...doubt.failed, node]) });
+      doubts.set(kind, { ...doubt, failed: new Set([...doubt.failed, host.name]) });
     }
   }
 }

@@ -25,6 +25,24 @@ it('stops after three nodes that came out smaller than their shape', () => {
   ]);
 });
 
+it('holds nothing against empty nodes that another pod has since made unfit', () => {
+  const inZone = (zone: string) => ({ ...small, name: zone, labels: { zone } });
+  const term = { topologyKey: 'zone', labelSelector: { matchLabels: { app: 'rival' } } };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const nodes = ['a', 'b', 'c', 'd'].map((name) => node({ name, shape: inZone('one') }));
+  const pods = [
+    pod('rival', '1', { nodeName: 'd' }, { labels: { app: 'rival' } }),
+    pod('p', '1', { affinity }, web),
+  ];
+  const memory = {
+    ...planFor({}).memory,
+    meantFor: new Map(nodes.map(({ name }) => [name, { at: NOW, kinds: new Map([['web', 1]]) }])),
+  };
+  expect(planFor({ nodes, pods, shapes: [inZone('one'), inZone('two')] }, NOW, memory).rent).toMatchObject([
+    { shape: 'two' },
+  ]);
+});
+
 it('holds nothing against nodes that took their pods, and loses no patience over other pods', () => {
   const nodes = ['a', 'b', 'c', 'd'].map((name) => node({ name }));
   const pods = [

@@ -91,12 +91,7 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   const empty = seats.filter(
     ({ held, items }) => held.state === 'ready' && items.length === 0 && !census.work.has(held.name),
   );
-  noteMisfits(
-    doubts,
-    memory,
-    empty.map(({ held }) => held.name),
-    unseated,
-  );
+  noteMisfits(doubts, memory, empty, unseated);
   const covered = coveredUntil(state.nodes, memory);
   const unhurried = new Set(census.expected.pods.filter((pod) => !census.expected.urgent.has(pod)));
   const helpers = new Set<Item>();
