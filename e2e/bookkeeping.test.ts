@@ -40,12 +40,6 @@ const node = (name: string, providerID?: string) => ({
 });
 const infra = async () => (await cluster.hosted('infras'))[0];
 const grantKey = async () => market.rbacKey((await cluster.hosted('computecontracts'))[0].status.accept.uri);
-const untilServing = () =>
-  eventually(async () =>
-    expect(
-      await cluster.kubectl('exec', 'deployment/app', '--request-timeout=10s', '--', 'echo', 'here'),
-    ).toBe('here\n'),
-  );
 
 beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'books', '--hold', '1h');
@@ -118,7 +112,7 @@ describe('with a node', () => {
     await eventually(() => cluster.apply(node('books-node1', 'elsewhere://1')));
     await eventually(async () => expect(await nodeNames()).toEqual(['books-node1']));
     await cluster.apply(deployment('app', 1));
-    await untilServing();
+    await cluster.untilServing();
     expect(await nodeNames()).toEqual(['books-node1', 'books-node2']);
   });
 
@@ -219,7 +213,7 @@ describe('with a node', () => {
       metadata: { name: metadata.name },
       spec: { adopts: metadata.uid, address: spec.address, expiresAt: spec.expiresAt },
     });
-    await untilServing();
+    await cluster.untilServing();
     expect(await cluster.guests()).toEqual(guests);
     expect((await cluster.get('pods')).items).toMatchObject([{ metadata: { uid: pods[0].metadata.uid } }]);
     expect((await infra()).spec.entries).toEqual([
@@ -260,7 +254,7 @@ describe('with a node', () => {
     const [{ metadata }, [guest]] = [await infra(), await cluster.guests()];
     await stack.hosting('delete', 'infra', ...SYSTEM, cluster.id);
     expect(await stack.ebbJson('local', 'guests')).not.toContainEqual(guest);
-    await untilServing();
+    await cluster.untilServing();
     const next = await infra();
     expect(next.metadata.uid).not.toBe(metadata.uid);
     expect(next.spec.entries).toMatchObject([{ node: { name: 'books-node3' } }]);

@@ -7,25 +7,18 @@ const stack = await Stack.open();
 let cluster: TestCluster;
 
 const processes = async (): Promise<{ name: string; pid: number }[]> => stack.ebbJson('local', 'ps');
-const apiServerPid = () => cluster.apiServerPid();
-const untilServing = () =>
-  eventually(async () =>
-    expect(
-      await cluster.kubectl('exec', 'deployment/app', '--request-timeout=10s', '--', 'echo', 'here'),
-    ).toBe('here\n'),
-  );
 
 beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'restarts', '--hold', '0');
   await cluster.apply(deployment('app', 1));
-  await untilServing();
+  await cluster.untilServing();
 });
 afterAll(() => cluster.delete());
 
 describe('after a kill', () => {
   it('every process of the stack comes back, and the control plane and the guest stay', async () => {
     const before = await processes();
-    const [guests, apiServer] = [await cluster.guests(), apiServerPid()];
+    const [guests, apiServer] = [await cluster.guests(), cluster.apiServerPid()];
     expect(before.map(({ name }) => name).sort()).toEqual([
       'bidder-1',
       'bidder-2',
@@ -40,20 +33,20 @@ describe('after a kill', () => {
       'scaler',
     ]);
     await kill(...before.map(({ pid }) => pid));
-    await untilServing();
+    await cluster.untilServing();
     await eventually(async () => {
       const after = await processes();
       expect(after.map(({ name }) => name)).toEqual(before.map(({ name }) => name));
       expect(after.filter(({ pid }) => before.some((old) => old.pid === pid))).toEqual([]);
     });
-    expect([await cluster.guests(), apiServerPid()]).toEqual([guests, apiServer]);
+    expect([await cluster.guests(), cluster.apiServerPid()]).toEqual([guests, apiServer]);
   });
 
   it("a tenant's API server comes back, and its node stays", async () => {
-    const [guests, killed] = [await cluster.guests(), apiServerPid()];
+    const [guests, killed] = [await cluster.guests(), cluster.apiServerPid()];
     process.kill(killed, 'SIGKILL');
-    await untilServing();
-    expect(apiServerPid()).not.toBe(killed);
+    await cluster.untilServing();
+    expect(cluster.apiServerPid()).not.toBe(killed);
     expect(await cluster.guests()).toEqual(guests);
   });
 

@@ -240,17 +240,7 @@ describe('a bidder that was passed over', () => {
     await bidder.boot(accept);
     await eventually(() => expect([bidder.booted, bidder.guests.size]).toEqual([1, 0]));
     // It would go on looking for ten minutes.
-    const { namespace, name } = (await contract()).metadata;
-    await stack.hosting(
-      'patch',
-      'computecontract',
-      '-n',
-      namespace,
-      name,
-      '--type=merge',
-      '-p',
-      '{"metadata":{"finalizers":[]}}',
-    );
+    await stack.dropFinalizers('computecontract', (await contract()).metadata);
   });
 });
 

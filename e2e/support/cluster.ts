@@ -112,6 +112,15 @@ export class TestCluster {
     );
   }
 
+  /** Waits until a command runs in the Deployment `app`. */
+  untilServing() {
+    return eventually(async () =>
+      expect(
+        await this.kubectl('exec', 'deployment/app', '--request-timeout=10s', '--', 'echo', 'here'),
+      ).toBe('here\n'),
+    );
+  }
+
   claims() {
     return this.stack.api.listNodes(this.name);
   }

@@ -81,9 +81,8 @@ export class Stack {
     });
   }
 
-  /** Takes an object away with no teardown, as a restore from an older backup would. */
-  async removeByForce(kind: string, { namespace, name }: { namespace: string; name: string }) {
-    await this.hosting(
+  dropFinalizers(kind: string, { namespace, name }: { namespace: string; name: string }) {
+    return this.hosting(
       'patch',
       kind,
       '-n',
@@ -93,7 +92,12 @@ export class Stack {
       '-p',
       '{"metadata":{"finalizers":[]}}',
     );
-    await this.hosting('delete', kind, '-n', namespace, name, '--wait=false');
+  }
+
+  /** Takes an object away with no teardown, as a restore from an older backup would. */
+  async removeByForce(kind: string, object: { namespace: string; name: string }) {
+    await this.dropFinalizers(kind, object);
+    await this.hosting('delete', kind, '-n', object.namespace, object.name, '--wait=false');
   }
 
   connectBus() {

@@ -1,5 +1,5 @@
 import type { Item } from '../pods/items';
-import { DIMENSIONS, NOTHING, plus } from '../pods/resources';
+import { DIMENSIONS, totalOf } from '../pods/resources';
 import { tidy } from '../state';
 import type { Work } from '../work';
 import { areFewAndFree, cheapestOn } from './capped';
@@ -61,7 +61,7 @@ export function* packWithin(
     return densest;
   }
 
-  const total = items.reduce((sum, { need }) => plus(sum, need), NOTHING);
+  const total = totalOf(items);
   const hopeless =
     DIMENSIONS.some((each) => total[each] > scale[each] * headroom.nodes) && headroom.price === Infinity;
   const whole = hopeless ? undefined : yield* attempt(items, CHARGES);
