@@ -1,3 +1,4 @@
+export * from './cluster-status';
 export * from './finalizers';
 export * from './hosting';
 export * from './hosting.module';

@@ -32,6 +32,14 @@ export function parseLifetime(text: string): number | undefined {
   return ms !== undefined && ms >= 60_000 ? ms : undefined;
 }
 
+export const SLEEP_AFTER_HINT = 'a duration from 1s to 8760h, such as 10m, or never';
+
+/** Infinity for `never`. */
+export function parseSleepAfter(text: string): number | undefined {
+  const ms = text === 'never' ? Infinity : parseDuration(text);
+  return ms !== undefined && ms >= 1_000 ? ms : undefined;
+}
+
 /** The largest whole unit, as `kubectl get` shows an age. */
 export function formatAge(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1_000));

@@ -23,3 +23,4 @@ export * from './http/scaling';
 export * from './http/client';
 export * from './http/lines';
 export * from './network';
+export * from './versions';

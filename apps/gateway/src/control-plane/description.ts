@@ -3,8 +3,9 @@ import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki'
 import { NETWORK } from '@ebbtide/sdk';
 import { caOf, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
-import type { Description, Placement } from './runtime';
+import type { Description, Placement, ProgramName } from './runtime';
 import type { StoreAccess } from './store';
+import { TUNING, type Flags } from './tuning';
 
 export interface ControlPlaneInputs {
   id: string;
@@ -38,8 +39,14 @@ export async function describeControlPlane(
   const controller = { 'leader-elect': false, 'secure-port': 0 };
   return {
     files: await filesOf(inputs, placement),
+    env: {
+      'kube-apiserver': TUNING['kube-apiserver'].env,
+      // The zone of a CronJob that names none.
+      'kube-controller-manager': { ...TUNING['kube-controller-manager'].env, TZ: 'UTC' },
+      'kube-scheduler': TUNING['kube-scheduler'].env,
+    },
     programs: {
-      'kube-apiserver': flags({
+      'kube-apiserver': flags('kube-apiserver', {
         'bind-address': placement.host,
         'secure-port': placement.port,
         'tls-cert-file': file('serving.crt'),
@@ -81,7 +88,7 @@ export async function describeControlPlane(
         'proxy-client-key-file': file('aggregator.key'),
       }),
       // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
-      'kube-controller-manager': flags({
+      'kube-controller-manager': flags('kube-controller-manager', {
         ...controller,
         kubeconfig: file('controller-manager.kubeconfig'),
         // The binder deletes a released hostPath volume's files on the machine where it runs, which is ours.
@@ -90,7 +97,7 @@ export async function describeControlPlane(
         'service-account-private-key-file': file('service-account.key'),
         'flex-volume-plugin-dir': file('no-plugins'),
       }),
-      'kube-scheduler': flags({ ...controller, config: file('scheduler.json') }),
+      'kube-scheduler': flags('kube-scheduler', { ...controller, config: file('scheduler.json') }),
     },
   };
 }
@@ -159,6 +166,6 @@ async function filesOf(
   };
 }
 
-function flags(values: Record<string, string | number | boolean>): string[] {
-  return Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+function flags(program: ProgramName, values: Flags): string[] {
+  return Object.entries({ ...TUNING[program].flags, ...values }).map(([name, value]) => `--${name}=${value}`);
 }

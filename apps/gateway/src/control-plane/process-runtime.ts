@@ -23,6 +23,7 @@ interface Started {
   instance: Instance;
   port: number;
   programs: Description['programs'];
+  env?: Description['env'];
 }
 
 interface Plane extends Started {
@@ -64,12 +65,13 @@ export class ProcessRuntime extends Runtime {
     await this.remove(clusterId);
     const folder = join(this.root, clusterId);
     const port = await this.leasing.take('ports', () => this.lease(clusterId));
-    const { files, programs } = await describe({ folder, host: HOST, port });
+    const { files, programs, env } = await describe({ folder, host: HOST, port });
     for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
     const started = {
       instance: { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now() },
       port,
       programs,
+      env,
     };
     writeState(join(folder, 'instance.json'), started);
     this.run(clusterId, started);
@@ -78,6 +80,11 @@ export class ProcessRuntime extends Runtime {
 
   startControllers(clusterId: string): void {
     for (const name of CONTROLLERS) this.keep(clusterId, name);
+  }
+
+  updateFile(clusterId: string, name: string, content: string): Promise<void> {
+    if (this.planes.has(clusterId)) writeAtomically(join(this.root, clusterId, name), content);
+    return Promise.resolve();
   }
 
   /** Kills at once: all state is in etcd, and an API server asked to stop would wait a minute for its watches. */
@@ -114,7 +121,7 @@ export class ProcessRuntime extends Runtime {
       'kube-scheduler': kubeScheduler,
     };
     const log = join(this.root, clusterId, `${name}.log`);
-    const spec = { program: paths[name], args: plane.programs[name], env: {}, log };
+    const spec = { program: paths[name], args: plane.programs[name], env: plane.env?.[name] ?? {}, log };
     const onExit = (): void => {
       if (name === 'kube-apiserver') plane.failure = lastLines(log, 1).slice(0, 512);
       this.exited(clusterId);

@@ -12,6 +12,7 @@ export interface Placement {
 export interface Description {
   files: Record<string, string>;
   programs: Record<ProgramName, string[]>;
+  env: Record<ProgramName, Record<string, string>>;
 }
 
 export interface Instance {
@@ -37,6 +38,9 @@ export abstract class Runtime {
 
   /** Starts the other programs, which come up faster once the API server answers. Safe to repeat. */
   abstract startControllers(clusterId: string): void;
+
+  /** Replaces one of the files of a control plane that runs, for a program that reads it again by itself. */
+  abstract updateFile(clusterId: string, name: string, content: string): Promise<void>;
 
   /** Stops all programs, and gives back the files and the port. Safe to repeat. */
   abstract remove(clusterId: string): Promise<void>;

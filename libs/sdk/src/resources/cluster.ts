@@ -1,10 +1,14 @@
 import * as z from 'zod';
+import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
 import { MAX_NODES_LIMIT } from '../names';
-import { clusterRef, did, duration, id, immutable, keyedBy, name, time } from './fields';
+import { clusterRef, did, duration, id, immutable, keyedBy, minor, name, time } from './fields';
 import type { Resource } from './kind';
 
 export const OPERATOR_KIND_PATTERN = /^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*){2,}$/;
 export const MAX_OPERATOR_KINDS = 20;
+export const MAX_GRANTS = 100;
+export const MAX_KEPT_BACKUPS = 100;
+export const ROLES = ['view', 'edit', 'admin'] as const;
 
 const quantity = z
   .string()
@@ -14,7 +18,8 @@ const quantity = z
 const grant = z.object({
   name,
   id: id.describe('Random, so that a new grant under an old name revives no token.'),
-  role: z.enum(['view', 'edit', 'admin']),
+  role: z.enum(ROLES),
+  expiresAt: time.optional().describe('From then on it counts as revoked.'),
 });
 
 export const clusterSpec = z.object({
@@ -22,6 +27,20 @@ export const clusterSpec = z.object({
   account: did.meta(immutable).describe('The owner, as whom nodes are rented.'),
   store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
   running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
+  version: minor.optional().describe('The Kubernetes minor that is wanted. One more starts an upgrade.'),
+  sleepAfter: z
+    .string()
+    .max(DURATION_MAX_LENGTH)
+    .regex(new RegExp(`^never$|${DURATION_PATTERN}`))
+    .optional()
+    .describe('How long the control plane runs with no node, demand or request. Or `never`.'),
+  caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
+  restoring: z.boolean().optional().describe('While true, a backup is being loaded, and nothing starts.'),
+  backups: z
+    .object({ every: duration.optional(), keep: z.int().min(1).max(MAX_KEPT_BACKUPS).optional() })
+    .optional()
+    .describe('How often the installation stores a backup, and how many it keeps.'),
+  storageLimit: quantity.optional().describe("The operator's cap on its use of etcd, if not the usual one."),
   scaling: z
     .object({
       hold: duration.optional().describe('How long a node stays after its last pod.'),
@@ -45,7 +64,7 @@ export const clusterSpec = z.object({
         ),
     })
     .optional(),
-  grants: z.array(grant).max(100).meta(keyedBy('name')).describe('The identities that have access.'),
+  grants: z.array(grant).max(MAX_GRANTS).meta(keyedBy('name')).describe('The identities that have access.'),
 });
 
 const condition = z.object({
@@ -59,13 +78,32 @@ const condition = z.object({
 
 export const clusterStatus = z.object({
   phase: z.enum(['Initializing', 'Ready', 'Unavailable', 'Draining']).meta({ default: 'Initializing' }),
-  reason: z.enum(['off', 'failing']).optional().describe('Why the cluster is Unavailable.'),
+  reason: z.enum(['off', 'asleep', 'failing']).optional().describe('Why the cluster is Unavailable.'),
   message: z.string().optional(),
   url: z.string().optional().describe('Where tenants reach the cluster.'),
   instance: z
     .object({ id: z.string(), address: z.string() })
     .optional()
     .describe('The running control plane, and its address inside the installation.'),
+  version: minor.optional().describe('The Kubernetes minor that its data has been served with.'),
+  upgrade: z
+    .object({ to: minor, step: z.enum(['BackingUp', 'Starting', 'Failed']), backup: z.string().optional() })
+    .optional()
+    .describe('An upgrade that is under way, or has failed. Removing a failed one tries it again.'),
+  caGeneration: z.int().optional().describe('The last rotation of the CA that is complete.'),
+  caRotation: z
+    .object({ to: z.int(), step: z.enum(['Trusting', 'ReplacingNodes', 'Retiring']) })
+    .optional()
+    .describe('A rotation of the CA that is under way.'),
+  nodeGeneration: z.int().optional().describe('A node that was claimed under a lower one is replaced.'),
+  grants: z.array(id).optional().describe('The ids of the grants that have a ServiceAccount in the tenant.'),
+  usedUntil: time.optional().describe('Until when requests may be under way, through any gateway.'),
+  asleepSince: time.optional(),
+  wakeAt: time.optional().describe("When a sleeping cluster's next CronJob is due."),
+  storage: z
+    .object({ bytes: z.int(), limit: z.int() })
+    .optional()
+    .describe('Its use of etcd when last measured, and its cap.'),
   nodeExpiry: z
     .int()
     .optional()

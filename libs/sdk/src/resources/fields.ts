@@ -5,6 +5,7 @@ import { DID_PATTERN, ID_PATTERN, NAME_HINT, NAME_PATTERN } from '../names';
 export const name = z.string().regex(NAME_PATTERN, `must be ${NAME_HINT}`);
 export const did = z.string().regex(DID_PATTERN);
 export const id = z.string().regex(ID_PATTERN);
+export const minor = z.string().regex(/^1\.[1-9]\d{1,2}$/);
 export const time = z.string().meta({ format: 'date-time' });
 
 export const duration = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(DURATION_PATTERN));

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, name, passedOver, step, time, winner } from './fields';
+import { clusterRef, did, minor, name, passedOver, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { shapeSchema } from './shape';
 
@@ -12,6 +12,8 @@ export const nodeClaimSpec = z.object({
   podCidr: z.string(),
   reason: z.string().describe('Why the node was wanted.'),
   expiresAt: time.optional().describe('When its contract is asked to end.'),
+  version: minor.optional().describe('The Kubernetes minor of its kubelet.'),
+  nodeGeneration: z.int().optional().describe("Its cluster's node generation when it was claimed."),
   zone: z.string().optional().describe('Only a bidder of this zone is asked.'),
   replaces: z.array(name).optional().describe('The nodes whose work it is to take over.'),
   adopts: z.string().optional().describe('The uid of the vanished claim under which its node was rented.'),

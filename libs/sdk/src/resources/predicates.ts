@@ -1,6 +1,6 @@
 import { LABELS } from '../names';
 import { toMillis, toUnits } from '../quantity';
-import type { Cluster, ClusterRef } from './cluster';
+import type { Cluster, ClusterRef, Grant } from './cluster';
 import type { KubeObject } from './kind';
 import type { NodeClaim, Step } from './node-claim';
 import { DEFAULT_DISK, type Shape } from './shape';
@@ -16,6 +16,20 @@ export function refOf(cluster: Cluster): ClusterRef {
 /** Whether the cluster may hold nodes. */
 export function isInService(cluster: Cluster): boolean {
   return cluster.spec.running && !isDeleting(cluster) && cluster.status.phase !== 'Draining';
+}
+
+export function isAsleep({ status }: Cluster): boolean {
+  return status.reason === 'asleep';
+}
+
+/** The grants that have not expired. */
+export function standingGrants({ spec }: Cluster, now: number): Grant[] {
+  return spec.grants.filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > now);
+}
+
+/** Whether the claim was made before its cluster's last upgrade or new CA, so that its node must be replaced. */
+export function isOutdated(claim: NodeClaim, cluster: Cluster): boolean {
+  return (claim.spec.nodeGeneration ?? 0) < (cluster.status.nodeGeneration ?? 0);
 }
 
 export function isLive(claim: NodeClaim): boolean {
