@@ -1,1 +1,3 @@
 export * from './admin';
+export type { EtcdAccess, EtcdConnection } from './connection';
+export * from './data';

@@ -1,4 +1,4 @@
-import { EtcdAdmin } from '@ebbtide/etcd';
+import { EtcdAdmin, type EtcdData } from '@ebbtide/etcd';
 import { issue, type Credential } from '@ebbtide/pki';
 import type { ClusterSpec } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -35,6 +35,11 @@ export class Store {
     await (await this.admin(store)).erase(userOf(id), prefixOf(id));
   }
 
+  /** The keys of the etcd that holds a cluster. The cluster's own start with `prefixOf(id)` and a slash. */
+  async data({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdData> {
+    return (await this.admin(store)).data;
+  }
+
   private admin(endpoint: string): Promise<EtcdAdmin> {
     const admin =
       this.admins.get(endpoint) ??
@@ -56,6 +61,6 @@ function userOf(id: string): string {
   return `tenant-${id}`;
 }
 
-function prefixOf(id: string): string {
+export function prefixOf(id: string): string {
   return `/tenants/${id}`;
 }

@@ -1,0 +1,79 @@
+import type { IncomingMessage } from 'node:http';
+import { request } from 'node:https';
+import { json } from 'node:stream/consumers';
+
+export interface EtcdAccess {
+  endpoint: string;
+  ca: string;
+  /** Without a common name: etcd's JSON gateway refuses a certificate that has one. */
+  cert: string;
+  key: string;
+  /** Of the user `root`. */
+  password: string;
+}
+
+const TIMEOUT_MS = 15_000;
+/** A token lapses when it is idle or etcd restarts, and any change to users or roles fails the calls under way. */
+const STALE_SESSION = /invalid auth token|revision (of auth store )?is old/;
+const SESSION_ATTEMPTS = 5;
+
+/** Calls to an etcd's JSON gateway. */
+export class EtcdConnection {
+  private token?: string;
+
+  constructor(readonly access: EtcdAccess) {}
+
+  /** A new token of the user `root`. */
+  async signIn(): Promise<string | undefined> {
+    const body = { name: 'root', password: this.access.password };
+    return (await this.post<{ token: string }>('auth/authenticate', body))?.token;
+  }
+
+  /** Calls as `root`, beside any other call. The call must be safe to repeat. */
+  async call<T = object>(path: string, body: object): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      const token = this.token ?? (await this.signIn());
+      this.token = token;
+      const answer = await this.post<T>(
+        path,
+        body,
+        token,
+        attempt < SESSION_ATTEMPTS ? STALE_SESSION : undefined,
+      );
+      if (answer) return answer;
+      this.token = undefined;
+    }
+  }
+
+  /** Resolves to undefined if etcd answers with the `harmless` error. */
+  async post<T = object>(
+    path: string,
+    body: object,
+    token?: string,
+    harmless?: RegExp,
+  ): Promise<T | undefined> {
+    const { endpoint, ca, cert, key } = this.access;
+    const headers = token ? { authorization: token } : {};
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const options = { method: 'POST', headers, ca, cert, key, signal: AbortSignal.timeout(TIMEOUT_MS) };
+      request(new URL(`/v3/${path}`, endpoint), options, resolve)
+        .on('error', (cause) =>
+          reject(new Error(`Can't reach etcd at ${endpoint}: ${cause.message}`, { cause })),
+        )
+        .end(JSON.stringify(body));
+    });
+    const answer = (await json(response).catch(() => undefined)) as (T & { message?: string }) | undefined;
+    if (response.statusCode === 200 && answer) return answer;
+    if (harmless?.test(answer?.message ?? '')) return undefined;
+    throw new Error(`etcd at ${endpoint} refused ${path}: ${answer?.message ?? response.statusCode}`);
+  }
+}
+
+export function base64(data: string | Uint8Array): string {
+  return Buffer.from(data).toString('base64');
+}
+
+/** The keys from `<prefix>/` up to `<prefix>0`, since `0` is the character after the slash. */
+export function range(prefix: string): { key: string; range_end: string } {
+  return { key: base64(`${prefix}/`), range_end: base64(`${prefix}0`) };
+}
