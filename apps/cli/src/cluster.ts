@@ -1,58 +1,59 @@
-import { parseDuration, type Cluster } from '@ebbtide/sdk';
-import { Option, type Command } from 'commander';
-import { connect, untilDeleted, untilReady } from './gateway';
-import { age, outputOption, print, progress, type Columns, type OutputOptions } from './output';
-import { addScalingFlags, changeOf, duration, initialScalingOf, type ScalingFlags } from './scaling-flags';
-
-interface WaitOptions {
-  wait?: boolean;
-  timeout: string;
-}
-
-const COLUMNS: Columns<Cluster> = {
-  NAME: ({ metadata }) => metadata.name,
-  PHASE: ({ status }) => (status.reason ? `${status.phase} (${status.reason})` : status.phase),
-  AGE: ({ metadata }) => age(metadata.creationTimestamp),
-  URL: ({ status }) => status.url,
-};
-
-const SCALING_COLUMNS: Columns<Cluster> = {
-  NAME: ({ metadata }) => metadata.name,
-  HOLD: ({ spec }) => spec.scaling?.hold,
-  'MAX NODES': ({ spec }) => spec.scaling?.maxNodes,
-  'NODE LIFETIME': ({ spec }) => spec.scaling?.nodeLifetime,
-  'MAX PRICE': ({ spec }) => spec.scaling?.maxPricePerHour,
-  'SPARE CPU': ({ spec }) => spec.scaling?.spare?.cpu,
-  'SPARE MEMORY': ({ spec }) => spec.scaling?.spare?.memory,
-  'OPERATOR KINDS': ({ spec }) => spec.scaling?.operatorKinds?.join(','),
-};
+import type { Cluster, GatewayClient } from '@ebbtide/sdk';
+import type { Command } from 'commander';
+import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS } from './cluster-columns';
+import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
+import { connect } from './gateway';
+import { off, ready, rotated, upgraded, type Goal } from './goals';
+import { outputOption, print, progress, type OutputOptions } from './output';
+import { addWaitFlags, untilDeleted, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
 
 export function addClusterCommands(program: Command): void {
   const cluster = program.command('cluster').description('create, change, list and delete clusters');
 
-  addScalingFlags(cluster.command('create <name>'))
-    .description('create a cluster')
-    .option('--wait', 'return once it is Ready')
-    .addOption(timeoutOption())
+  addChange(
+    addClusterFlags(cluster.command('create <name>')).description('create a cluster'),
+    ['Ready', ready],
+    (gateway, name, flags) => gateway.createCluster(requestOf(name, flags)),
+  );
+
+  addClusterFlags(cluster.command('set <name>'))
+    .description("change a cluster's settings; the value `none` unsets a flag")
     .addOption(outputOption())
-    .action(async (name: string, options: WaitOptions & OutputOptions & ScalingFlags) => {
-      const gateway = await connect();
-      const created = await gateway.createCluster({ name, ...initialScalingOf(options) });
-      const ready = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
-        untilReady(gateway, name, signal),
-      );
-      print(ready ?? created, options, COLUMNS);
+    .action(async (name: string, options: OutputOptions & ClusterFlags) => {
+      const update = updateOf(options);
+      if (Object.values(update).every((value) => value === undefined))
+        throw new Error('Give at least one flag to set. `ebb cluster set --help` lists them.');
+      print(await (await connect()).updateCluster(name, update), options, SETTING_COLUMNS);
     });
 
-  addScalingFlags(cluster.command('set <name>'))
-    .description('change how a cluster scales; the value `none` unsets a flag')
-    .addOption(outputOption())
-    .action(async (name: string, options: OutputOptions & ScalingFlags) => {
-      const change = changeOf(options);
-      if (Object.values(change).every((value) => value === undefined))
-        throw new Error('Give at least one flag to set. `ebb cluster set --help` lists them.');
-      print(await (await connect()).setScaling(name, change), options, SCALING_COLUMNS);
-    });
+  addChange(
+    cluster.command('up <name>').description('switch a cluster on, or wake it'),
+    ['Ready', ready],
+    (gateway, name) => gateway.updateCluster(name, { running: true }),
+  );
+
+  addChange(
+    cluster
+      .command('down <name>')
+      .description("give back a cluster's nodes and switch it off; its data stays"),
+    ['off', off],
+    (gateway, name) => gateway.updateCluster(name, { running: false }),
+  );
+
+  addChange(
+    cluster
+      .command('upgrade <name>')
+      .description('back a cluster up, take it to the next Kubernetes minor, and replace its nodes')
+      .addOption(versionOption('the minor to go to (default: the next)')),
+    ['upgraded', upgraded],
+    (gateway, name, { version }) => gateway.upgradeCluster(name, { version }),
+  );
+
+  addChange(
+    cluster.command('rotate-ca <name>').description("replace a cluster's CA while its nodes keep working"),
+    ['on its new CA', rotated],
+    (gateway, name) => gateway.rotateCa(name),
+  );
 
   cluster
     .command('list')
@@ -72,17 +73,11 @@ export function addClusterCommands(program: Command): void {
     .description('show one cluster')
     .addOption(outputOption())
     .action(async (name: string, options: OutputOptions) => {
-      print(await (await connect()).getCluster(name), options, {
-        ...COLUMNS,
-        MESSAGE: ({ status }) => status.message,
-      });
+      print(await (await connect()).getCluster(name), options, DETAIL_COLUMNS);
     });
 
-  cluster
-    .command('delete <name>')
+  addWaitFlags(cluster.command('delete <name>'), 'it is gone')
     .description("give back a cluster's nodes, and erase its data and keys")
-    .option('--wait', 'return once it is gone')
-    .addOption(timeoutOption())
     .addOption(outputOption())
     .action(async (name: string, options: WaitOptions & OutputOptions) => {
       const gateway = await connect();
@@ -100,21 +95,20 @@ export function addClusterCommands(program: Command): void {
     .action(async (name: string) => void process.stdout.write(await (await connect()).kubeconfig(name)));
 }
 
-function timeoutOption(): Option {
-  return new Option('--timeout <duration>', 'how long --wait waits').argParser(duration).default('5m');
-}
-
-async function waitIfAsked<T>(
-  { wait, timeout }: WaitOptions,
-  what: string,
-  until: (signal: AbortSignal) => Promise<T>,
-): Promise<T | undefined> {
-  if (!wait) return undefined;
-  progress(`Waiting for ${what}.`);
-  const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
-  return until(signal).catch((error: unknown) => {
-    throw signal.aborted
-      ? new Error(`Waited ${timeout} for ${what}. It goes on without us: see \`ebb cluster get\`.`)
-      : error;
-  });
+/** Makes a command that writes to a cluster, can wait until it is in some state, and prints it. */
+function addChange(
+  command: Command,
+  [state, goal]: [string, Goal],
+  write: (gateway: GatewayClient, name: string, flags: ClusterFlags) => Promise<Cluster>,
+): void {
+  addWaitFlags(command, `it is ${state}`)
+    .addOption(outputOption())
+    .action(async (name: string, options: WaitOptions & OutputOptions & ClusterFlags) => {
+      const gateway = await connect();
+      const written = await write(gateway, name, options);
+      const reached = await waitIfAsked(options, `cluster ${name} to be ${state}`, (signal) =>
+        untilGoal(gateway, written, goal, signal),
+      );
+      print(reached ?? written, options, COLUMNS);
+    });
 }

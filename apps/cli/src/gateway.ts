@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { GatewayClient, messageOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
-import { progress } from './output';
+import { GatewayClient, messageOf } from '@ebbtide/sdk';
 
 /** The gateway that the environment names, or else this checkout's own local stack. */
 export async function connect(env = process.env): Promise<GatewayClient> {
@@ -31,31 +30,5 @@ export function clientOf({
     throw new Error(`EBB_CA_FILE must be a file that can be read. Is its stack up? ${messageOf(cause)}`, {
       cause,
     });
-  }
-}
-
-export function untilReady(gateway: GatewayClient, name: string, signal: AbortSignal): Promise<Cluster> {
-  let lastMessage: string | undefined;
-  const ready = (change: ClusterChange): Cluster | false => {
-    if (change.type !== 'cluster') return false;
-    const { phase, message } = change.cluster.status;
-    if (message && message !== lastMessage) progress(`${phase}: ${message}`);
-    lastMessage = message;
-    return phase === 'Ready' && change.cluster;
-  };
-  return gateway.until(name, ready, signal);
-}
-
-export async function untilDeleted(
-  gateway: GatewayClient,
-  { metadata }: Cluster,
-  signal: AbortSignal,
-): Promise<void> {
-  try {
-    for await (const change of gateway.watchCluster(metadata.name, signal)) {
-      if (change.type === 'cluster' && change.cluster.metadata.uid !== metadata.uid) return;
-    }
-  } catch (error) {
-    if ((error as { code?: string }).code !== 'not-found') throw error;
   }
 }

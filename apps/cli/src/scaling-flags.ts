@@ -1,19 +1,13 @@
 import {
-  DURATION_HINT,
   MAX_NODES_LIMIT,
   MAX_OPERATOR_KINDS,
-  parseDuration,
   SCALING_RULES,
   type CreateClusterRequest,
-  type Rule,
   type ScalingChange,
 } from '@ebbtide/sdk';
 import { InvalidArgumentError, type Command } from 'commander';
+import { checked, duration, NONE, orNone, type Flag } from './flags';
 import { wholeNumber } from './output';
-
-const NONE = 'none';
-
-type Flag<T> = T | typeof NONE;
 
 export interface ScalingFlags {
   hold?: string;
@@ -97,11 +91,6 @@ function scalingOf<Unset>(flags: ScalingFlags, unset: Unset): Scaling<Unset> {
   };
 }
 
-export function duration(text: string): string {
-  if (parseDuration(text) === undefined) throw new InvalidArgumentError(`It must be ${DURATION_HINT}.`);
-  return text;
-}
-
 function price(text: string): number {
   return checked(SCALING_RULES.price, /^(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : NaN);
 }
@@ -114,13 +103,4 @@ function operatorKinds(text: string, before: Flag<string[]> | undefined): Flag<s
   if (kinds.length > MAX_OPERATOR_KINDS)
     throw new InvalidArgumentError(`There may be at most ${MAX_OPERATOR_KINDS}.`);
   return kinds;
-}
-
-function orNone<T>(parse: (text: string) => T): (text: string) => Flag<T> {
-  return (text) => (text === NONE ? NONE : parse(text));
-}
-
-function checked<T>(rule: Rule, value: T): T {
-  if (!rule.holds(value)) throw new InvalidArgumentError(`It must be ${rule.expected}.`);
-  return value;
 }

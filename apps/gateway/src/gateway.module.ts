@@ -4,6 +4,7 @@ import { Accounts } from './accounts/accounts';
 import { BiddersController } from './accounts/bidders.controller';
 import { SessionsController } from './accounts/sessions.controller';
 import { ChangeStreams } from './clusters/change-streams';
+import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
 import { OwnedClusters } from './clusters/owned-clusters';
 import { ProcessRuntime } from './control-plane/process-runtime';
@@ -30,6 +31,7 @@ import { Tunnels } from './nodes/tunnels';
     Tokens,
     Accounts,
     OwnedClusters,
+    ClusterUpdates,
     ChangeStreams,
     { provide: Runtime, useClass: ProcessRuntime },
     Store,

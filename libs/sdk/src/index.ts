@@ -20,6 +20,7 @@ export * from './nats/client';
 export * from './http/payloads';
 export * from './http/replies';
 export * from './http/scaling';
+export * from './http/cluster-rules';
 export * from './http/client';
 export * from './http/lines';
 export * from './network';

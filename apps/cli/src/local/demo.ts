@@ -11,7 +11,9 @@ import {
   type NodeClaim,
   type Step,
 } from '@ebbtide/sdk';
-import { clientOf, untilDeleted, untilReady } from '../gateway';
+import { clientOf } from '../gateway';
+import { ready } from '../goals';
+import { untilDeleted, untilGoal } from '../waiting';
 import { plain } from '../output';
 
 const LIMIT_MS = 240_000;
@@ -40,7 +42,7 @@ export async function showMainJob(
 
   const cluster = await gateway.createCluster({ name, hold: '0' });
   try {
-    await untilReady(gateway, name, signal);
+    await untilGoal(gateway, cluster, ready, signal);
     writeAtomically(kubeconfig, await gateway.kubeconfig(name));
     await requireNoNode();
     done('cluster Ready with no node', name);

@@ -1,7 +1,9 @@
 import {
   ClusterName,
+  ClusterUpdate,
   CreateClusterRequest,
-  ScalingChange,
+  parsePayload,
+  UpgradeRequest,
   type Cluster,
   type Explanation,
   type KubeconfigReply,
@@ -12,6 +14,7 @@ import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Res, UseGu
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { ChangeStreams } from './change-streams';
+import { ClusterUpdates } from './cluster-updates';
 import { OwnedClusters } from './owned-clusters';
 
 const Named = (): ParameterDecorator => Param(validated(ClusterName));
@@ -21,6 +24,7 @@ const Named = (): ParameterDecorator => Param(validated(ClusterName));
 export class ClustersController {
   constructor(
     private readonly clusters: OwnedClusters,
+    private readonly updates: ClusterUpdates,
     private readonly streams: ChangeStreams,
   ) {}
 
@@ -43,12 +47,28 @@ export class ClustersController {
   }
 
   @Patch(':name')
-  setScaling(
+  update(
     @Account() account: string,
     @Named() { name }: ClusterName,
-    @Body(validated(ScalingChange)) change: ScalingChange,
+    @Body(validated(ClusterUpdate)) update: ClusterUpdate,
   ): Promise<Cluster> {
-    return this.clusters.setScaling(account, name, change);
+    return this.updates.update(account, name, update);
+  }
+
+  @Post(':name/upgrade')
+  @HttpCode(202)
+  upgrade(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Body() body: unknown = {},
+  ): Promise<Cluster> {
+    return this.updates.upgrade(account, name, parsePayload(UpgradeRequest, body));
+  }
+
+  @Post(':name/rotate-ca')
+  @HttpCode(202)
+  rotateCa(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
+    return this.updates.rotateCa(account, name);
   }
 
   @Delete(':name')

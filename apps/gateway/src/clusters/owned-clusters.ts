@@ -1,14 +1,18 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isConflict, renderKubeconfig } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
   Bus,
   clusterPath,
   Clusters,
+  DEFAULT_VERSION,
   EbbtideError,
   homeNamespace,
   isDeleting,
+  KUBERNETES_VERSIONS,
   LABELS,
+  minorIn,
   NodeClaims,
   refOf,
   type Cluster,
@@ -18,13 +22,15 @@ import {
   type KubeconfigReply,
   type KubeObject,
   type NodeClaim,
-  type ScalingChange,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Tokens } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
+import { requireOffered } from './version-change';
 
 const OWNER_GRANT = 'owner';
+const MAX_ATTEMPTS = 30;
+const RETRY_STEP_MS = 20;
 
 /** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
 @Injectable()
@@ -36,14 +42,26 @@ export class OwnedClusters {
     private readonly bus: Bus,
   ) {}
 
-  async create(account: string, { name, ...scaling }: CreateClusterRequest): Promise<Cluster> {
+  /** `more` overrides what the request and the defaults give. */
+  async create(
+    account: string,
+    request: CreateClusterRequest,
+    more: Partial<ClusterSpec> = {},
+  ): Promise<Cluster> {
+    const { name, version: asked, sleepAfter, backups, ...scaling } = request;
+    const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
+    requireOffered(version, KUBERNETES_VERSIONS);
     const spec: ClusterSpec = {
       id: randomId(),
       account,
       store: this.settings.storeEndpoint,
       running: true,
+      sleepAfter,
+      backups,
       scaling,
       grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
+      ...more,
+      version,
     };
     const metadata = {
       namespace: homeNamespace(account),
@@ -69,11 +87,32 @@ export class OwnedClusters {
     return shown(cluster);
   }
 
-  async setScaling(account: string, name: string, scaling: ScalingChange): Promise<Cluster> {
-    const cluster = await this.get(account, name);
-    if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
-    const changed = await this.hosting.api.patch(Clusters, cluster.metadata, { spec: { scaling } });
-    return shown(this.hosting.clusters.observe(changed));
+  /**
+   * Merges what `patchFor` returns into the spec or the status, unless that is undefined. If someone else
+   * writes in between, the cluster is read and `patchFor` is asked again.
+   */
+  async change(
+    account: string,
+    name: string,
+    patchFor: (cluster: Cluster) => object | undefined,
+    part: 'spec' | 'status' = 'spec',
+  ): Promise<Cluster> {
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      const cluster = await this.get(account, name);
+      if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
+      const patch = patchFor(cluster);
+      if (!patch) return cluster;
+      const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
+      try {
+        const subresource = part === 'status' ? part : undefined;
+        const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
+        return shown(this.hosting.clusters.observe(changed));
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+        await sleep(Math.random() * attempt * RETRY_STEP_MS);
+      }
+    }
+    throw new EbbtideError('unavailable', `Others keep changing cluster ${name}. Try again.`);
   }
 
   async explain(account: string, name: string): Promise<Explanation> {

@@ -9,10 +9,12 @@ import type { NodeClaim } from '../resources/node-claim';
 import { jsonLines } from './lines';
 import type {
   AgentLogRequest,
+  ClusterUpdate,
   CreateClusterRequest,
   JoinRequest,
   ScalingChange,
   SignInRequest,
+  UpgradeRequest,
 } from './payloads';
 import type {
   BidderReport,
@@ -53,7 +55,21 @@ export class GatewayClient {
   }
 
   async setScaling(name: string, change: ScalingChange): Promise<Cluster> {
-    return this.call('PATCH', pathOf(name), change);
+    return this.updateCluster(name, change);
+  }
+
+  async updateCluster(name: string, update: ClusterUpdate): Promise<Cluster> {
+    return this.call('PATCH', pathOf(name), update);
+  }
+
+  /** Starts an upgrade. It is over when `status.version` is `spec.version`. */
+  async upgradeCluster(name: string, body: UpgradeRequest = {}): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/upgrade`, body);
+  }
+
+  /** Starts a rotation. It is over when `status.caGeneration` is `spec.caGeneration`. */
+  async rotateCa(name: string): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/rotate-ca`);
   }
 
   async explain(name: string): Promise<Explanation> {

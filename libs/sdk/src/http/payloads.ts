@@ -2,6 +2,7 @@ import { DID_HINT, DID_PATTERN, MAX_NODES_LIMIT } from '../names';
 import {
   Is,
   IsDuration,
+  IsFlag,
   IsLike,
   IsLines,
   IsName,
@@ -12,6 +13,8 @@ import {
   Optional,
   Unsettable,
 } from '../payload';
+import { MAX_KEPT_BACKUPS } from '../resources/cluster';
+import { CLUSTER_RULES } from './cluster-rules';
 import { SCALING_RULES, type Rule } from './scaling';
 
 export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
@@ -35,7 +38,15 @@ export class Spare {
   @Optional() @Keeps(SCALING_RULES.spareMemory) memory?: string;
 }
 
+export class BackupSchedule {
+  @Optional() @Keeps(CLUSTER_RULES.backupEvery) every?: string;
+  @Optional() @IsWhole(1, MAX_KEPT_BACKUPS) keep?: number;
+}
+
 export class CreateClusterRequest extends ClusterName {
+  @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
+  @Optional() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string;
+  @Optional() @IsNested(BackupSchedule) backups?: BackupSchedule;
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
   @Optional() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string;
@@ -57,6 +68,25 @@ export class ScalingChange {
   @Unsettable() @Keeps(SCALING_RULES.price) maxPricePerHour?: number | null;
   @Unsettable() @IsNested(SpareChange) spare?: SpareChange | null;
   @Unsettable() @Keeps(SCALING_RULES.operatorKinds) operatorKinds?: string[] | null;
+}
+
+export class BackupScheduleChange {
+  @Unsettable() @Keeps(CLUSTER_RULES.backupEvery) every?: string | null;
+  @Unsettable() @IsWhole(1, MAX_KEPT_BACKUPS) keep?: number | null;
+}
+
+/** All that a tenant can change of a cluster. What is left out stays. */
+export class ClusterUpdate extends ScalingChange {
+  /** True also wakes a cluster that sleeps. */
+  @Optional() @IsFlag() running?: boolean;
+  @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
+  @Unsettable() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string | null;
+  @Unsettable() @IsNested(BackupScheduleChange) backups?: BackupScheduleChange | null;
+}
+
+export class UpgradeRequest {
+  /** The next minor, if it is left out. */
+  @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
 }
 
 /** What a guest really has: thousandths of a core, and bytes. */

@@ -1,0 +1,44 @@
+import { isAsleep, versionOf, type Cluster } from '@ebbtide/sdk';
+import { age, type Columns } from './output';
+
+const NAME = ({ metadata }: Cluster): string => metadata.name;
+
+export const COLUMNS: Columns<Cluster> = {
+  NAME,
+  PHASE: ({ status }) => (status.reason ? `${status.phase} (${status.reason})` : status.phase),
+  VERSION: version,
+  AGE: ({ metadata }) => age(metadata.creationTimestamp),
+  URL: ({ status }) => status.url,
+};
+
+export const DETAIL_COLUMNS: Columns<Cluster> = {
+  ...COLUMNS,
+  STORAGE: ({ status: { storage } }) => storage && `${mebibytes(storage.bytes)}/${mebibytes(storage.limit)}`,
+  'NEXT WAKE': (cluster) => (isAsleep(cluster) ? cluster.status.wakeAt : undefined),
+  MESSAGE: ({ status }) => status.message,
+};
+
+export const SETTING_COLUMNS: Columns<Cluster> = {
+  NAME,
+  HOLD: ({ spec }) => spec.scaling?.hold,
+  'MAX NODES': ({ spec }) => spec.scaling?.maxNodes,
+  'NODE LIFETIME': ({ spec }) => spec.scaling?.nodeLifetime,
+  'MAX PRICE': ({ spec }) => spec.scaling?.maxPricePerHour,
+  'SPARE CPU': ({ spec }) => spec.scaling?.spare?.cpu,
+  'SPARE MEMORY': ({ spec }) => spec.scaling?.spare?.memory,
+  'OPERATOR KINDS': ({ spec }) => spec.scaling?.operatorKinds?.join(','),
+  VERSION: version,
+  'SLEEP AFTER': ({ spec }) => spec.sleepAfter,
+  'BACKUP EVERY': ({ spec }) => (spec.backups?.every === '0' ? 'never' : spec.backups?.every),
+  'BACKUP KEEP': ({ spec }) => spec.backups?.keep,
+};
+
+function version(cluster: Cluster): string {
+  const [present, wanted] = [versionOf(cluster), cluster.spec.version];
+  if (!wanted || wanted === present) return present;
+  return `${present} (${cluster.status.upgrade?.step === 'Failed' ? 'failed to reach' : 'to'} ${wanted})`;
+}
+
+function mebibytes(bytes: number): string {
+  return `${Math.ceil((bytes / 2 ** 20) * 10) / 10}Mi`;
+}

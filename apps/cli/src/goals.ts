@@ -1,0 +1,57 @@
+import { isAsleep, isDeleting, type Cluster } from '@ebbtide/sdk';
+
+/**
+ * What `--wait` waits for, judged by the cluster as it is now and as the command left it.
+ * It throws if the goal can no longer be reached.
+ */
+export type Goal = (now: Cluster, written: Cluster) => boolean;
+
+export const ready: Goal = (now, written) => {
+  requireOn(now);
+  // It may have been Ready, and have gone to sleep again, before we looked.
+  if (isAsleep(now)) return now.status.asleepSince !== written.status.asleepSince;
+  const bootstrapped = now.status.conditions?.find(({ type }) => type === 'TenantBootstrapped');
+  const isCurrent = (bootstrapped?.observedGeneration ?? 0) >= (written.metadata.generation ?? 0);
+  return now.status.phase === 'Ready' && isCurrent;
+};
+
+export const off: Goal = (now) => {
+  requireInService(now);
+  if (now.spec.running) throw stopped(now, 'was switched on again.');
+  return now.status.reason === 'off';
+};
+
+export const upgraded: Goal = (now, { spec: { version } }) => {
+  const { upgrade, conditions, phase, reason } = now.status;
+  if (now.status.version === version && (phase === 'Ready' || reason === 'asleep' || reason === 'off'))
+    return true;
+  if (upgrade?.step === 'Failed' && upgrade.to === version) {
+    const why = conditions?.find(({ type }) => type === 'Upgraded')?.message ?? '';
+    throw stopped(now, `could not be upgraded to ${version}. ${why}`.trim());
+  }
+  if (now.spec.version !== version) throw stopped(now, `was set to version ${now.spec.version} meanwhile.`);
+  requireOn(now);
+  return false;
+};
+
+export const rotated: Goal = (now, written) => {
+  if ((now.status.caGeneration ?? 0) >= (written.spec.caGeneration ?? 0)) return true;
+  requireOn(now);
+  return false;
+};
+
+function requireOn(cluster: Cluster): void {
+  requireInService(cluster);
+  if (!cluster.spec.running)
+    throw stopped(cluster, `is off. It goes on after \`ebb cluster up ${cluster.metadata.name}\`.`);
+}
+
+function requireInService(cluster: Cluster): void {
+  if (isDeleting(cluster)) throw stopped(cluster, 'is being deleted.');
+  if (cluster.status.phase === 'Draining')
+    throw stopped(cluster, `is Draining. ${cluster.status.message ?? ''}`.trim());
+}
+
+function stopped({ metadata }: Cluster, why: string): Error {
+  return new Error(`Cluster ${metadata.name} ${why}`);
+}

@@ -1,0 +1,68 @@
+import { parseDuration, type Cluster, type ClusterChange, type GatewayClient } from '@ebbtide/sdk';
+import type { Command } from 'commander';
+import { duration } from './flags';
+import type { Goal } from './goals';
+import { progress } from './output';
+
+export interface WaitOptions {
+  wait?: boolean;
+  timeout: string;
+}
+
+export function addWaitFlags(command: Command, until: string): Command {
+  return command
+    .option('--wait', `return once ${until}`)
+    .option('--timeout <duration>', 'how long --wait waits', duration, '5m');
+}
+
+export async function waitIfAsked<T>(
+  { wait, timeout }: WaitOptions,
+  what: string,
+  until: (signal: AbortSignal) => Promise<T>,
+): Promise<T | undefined> {
+  if (!wait) return undefined;
+  progress(`Waiting for ${what}.`);
+  const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
+  return until(signal).catch((error: unknown) => {
+    throw signal.aborted
+      ? new Error(`Waited ${timeout} for ${what}. It goes on without us: see \`ebb cluster get\`.`)
+      : error;
+  });
+}
+
+/** Follows a cluster from the write that returned it, and shows its messages, until it meets the goal. */
+export function untilGoal(
+  gateway: GatewayClient,
+  written: Cluster,
+  goal: Goal,
+  signal: AbortSignal,
+): Promise<Cluster> {
+  const { name, uid, resourceVersion } = written.metadata;
+  let lastMessage: string | undefined;
+  const pick = (change: ClusterChange): Cluster | false => {
+    if (change.type !== 'cluster') return false;
+    const { metadata, status } = change.cluster;
+    // Another gateway's copy may be older than our write.
+    if (Number(metadata.resourceVersion) < Number(resourceVersion)) return false;
+    if (metadata.uid !== uid) throw new Error(`Cluster ${name} was deleted.`);
+    if (goal(change.cluster, written)) return change.cluster;
+    if (status.message && status.message !== lastMessage) progress(`${status.phase}: ${status.message}`);
+    lastMessage = status.message;
+    return false;
+  };
+  return gateway.until(name, pick, signal);
+}
+
+export async function untilDeleted(
+  gateway: GatewayClient,
+  { metadata }: Cluster,
+  signal: AbortSignal,
+): Promise<void> {
+  try {
+    for await (const change of gateway.watchCluster(metadata.name, signal)) {
+      if (change.type === 'cluster' && change.cluster.metadata.uid !== metadata.uid) return;
+    }
+  } catch (error) {
+    if ((error as { code?: string }).code !== 'not-found') throw error;
+  }
+}

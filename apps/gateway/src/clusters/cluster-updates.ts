@@ -1,0 +1,56 @@
+import {
+  KUBERNETES_VERSIONS,
+  minorIn,
+  nextVersion,
+  versionOf,
+  type Cluster,
+  type ClusterUpdate,
+  type UpgradeRequest,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { OwnedClusters } from './owned-clusters';
+import { checkVersionChange } from './version-change';
+
+const WAKE_MS = 5_000;
+
+/** Writes what a tenant wants of a cluster. The life cycle brings it about. */
+@Injectable()
+export class ClusterUpdates {
+  constructor(private readonly clusters: OwnedClusters) {}
+
+  async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
+    const { running, version: asked, sleepAfter, backups, ...scaling } = update;
+    const version = asked && minorIn(asked);
+    let cluster = await this.clusters.change(account, name, (present) => {
+      const spec = { ...present.spec, running: running ?? present.spec.running };
+      if (version) checkVersionChange({ ...present, spec }, version, KUBERNETES_VERSIONS);
+      return { running, version, sleepAfter, backups, scaling };
+    });
+    if (version) cluster = await this.retryUpgrade(cluster);
+    return running ? this.wake(cluster) : cluster;
+  }
+
+  async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {
+    version ??= nextVersion(versionOf(await this.clusters.get(account, name)));
+    return this.update(account, name, { version });
+  }
+
+  /** A rotation that is under way is not followed by another. */
+  rotateCa(account: string, name: string): Promise<Cluster> {
+    return this.clusters.change(account, name, ({ spec, status }) => {
+      const done = status.caGeneration ?? 0;
+      return (spec.caGeneration ?? 0) > done ? undefined : { caGeneration: done + 1 };
+    });
+  }
+
+  private retryUpgrade({ spec, metadata }: Cluster): Promise<Cluster> {
+    const forget = ({ status: { upgrade } }: Cluster): object | undefined =>
+      upgrade?.step === 'Failed' && upgrade.to === spec.version ? { upgrade: null } : undefined;
+    return this.clusters.change(spec.account, metadata.name, forget, 'status');
+  }
+
+  private wake({ spec, metadata }: Cluster): Promise<Cluster> {
+    const usedUntil = new Date(Date.now() + WAKE_MS).toISOString();
+    return this.clusters.change(spec.account, metadata.name, () => ({ usedUntil }), 'status');
+  }
+}

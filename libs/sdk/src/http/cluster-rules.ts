@@ -1,0 +1,21 @@
+import { parseDuration, parseSleepAfter, SLEEP_AFTER_HINT } from '../duration';
+import type { Rule } from './scaling';
+
+function text(expected: string, holds: (value: string) => boolean): Rule {
+  return { expected, holds: (value) => typeof value === 'string' && holds(value) };
+}
+
+/** What a tenant may ask of a cluster beside its scaling, for the API and the CLI alike. */
+export const CLUSTER_RULES = {
+  version: text('a Kubernetes minor, such as 1.33', (value) => /^v?1\.[1-9]\d{1,2}$/.test(value)),
+  sleepAfter: text(SLEEP_AFTER_HINT, (value) => parseSleepAfter(value) !== undefined),
+  backupEvery: text(
+    'a duration from 1m to 8760h, such as 24h, or 0 for never',
+    (value) => value === '0' || (parseDuration(value) ?? 0) >= 60_000,
+  ),
+} satisfies Record<string, Rule>;
+
+/** A version as it is stored: `1.33` for `v1.33`. */
+export function minorIn(version: string): string {
+  return version.replace(/^v/, '');
+}
