@@ -10,6 +10,7 @@ export default async function startStack() {
   // The grace leaves a kubelet, which reports every ten seconds, time to come back after an outage.
   const env = {
     ...process.env,
+    EBBTIDE_AUDIT_POLICY: join(import.meta.dirname, '../../examples/audit-policy.yaml'),
     EBBTIDE_NODE_LOSS_GRACE: '40s',
     EBBTIDE_MARKET_RELEASE_TIMEOUT: '5s',
     EBBTIDE_SCALE_PODS_PER_NODE: '100',

@@ -24,4 +24,13 @@ export class GatewaySettings extends settingsOf(
   'storeCaCert',
   'storeCaKey',
   'storePassword',
+  'storeLimit',
+  'kubeVersionsDir',
+  'bootstrap',
+  'auditPolicy',
+  'sleepAfterMs',
+  'wakeConcurrency',
+  'backupDir',
+  'backupEveryMs',
+  'backupKeep',
 ) {}

@@ -25,6 +25,9 @@ export class Hosting implements OnModuleInit {
   readonly claims: Informer<NodeClaim>;
   /** All the claims of the cluster with this id, ended ones included. */
   readonly claimsOf: (clusterId: string) => NodeClaim[];
+  /** Nothing is to be started, stopped, rented, released or written. */
+  readonly observeOnly: boolean;
+  private readonly join: ServiceSettings['join'];
   private readonly synced: Promise<void>[] = [];
   private readonly clustersById: (id: string) => Cluster[];
   private readonly claimsByUid: (uid: string) => NodeClaim[];
@@ -36,6 +39,8 @@ export class Hosting implements OnModuleInit {
   ) {
     this.api = new KubeClient(settings.hostKubeconfig);
     this.namespace = settings.namespace;
+    this.join = settings.join;
+    this.observeOnly = settings.join === 'none';
     this.clusters = this.watch(Clusters);
     this.claims = this.watch(NodeClaims);
     this.clustersById = this.clusters.index(({ spec }) => spec.id);
@@ -52,6 +57,12 @@ export class Hosting implements OnModuleInit {
     const informer = new Informer(this.api, kind, this.log, selection);
     this.synced.push(informer.synced);
     return informer;
+  }
+
+  /** Whether this process may act on the cluster. */
+  runs({ namespace, name }: { namespace: string; name: string }): boolean {
+    const { join } = this;
+    return typeof join === 'string' ? join === 'all' : join.namespace === namespace && join.name === name;
   }
 
   cluster(id: string): Cluster | undefined {

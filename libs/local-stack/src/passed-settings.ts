@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { CATALOG, checkSettings, SettingsError } from '@ebbtide/settings';
+import { CATALOG, checkSettings, givenText, SettingsError } from '@ebbtide/settings';
 
 const PASSED = (
   [
@@ -19,21 +19,36 @@ const PASSED = (
     'bootTimeoutMs',
     'joinGraceMs',
     'lossGraceMs',
+    'join',
+    'bootstrap',
+    'auditPolicy',
+    'sleepAfterMs',
+    'wakeConcurrency',
+    'storeLimit',
+    'backupDir',
+    'backupEveryMs',
+    'backupKeep',
   ] as const
 ).map((name) => CATALOG[name].variable);
 
+const PATHS = (['shapes', 'bootstrap', 'auditPolicy', 'backupDir'] as const).map(
+  (name) => CATALOG[name].variable,
+);
+
 /** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
 export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string> {
-  // The services do not run in the user's folder.
-  const shapes = given[CATALOG.shapes.variable]?.trim();
-  const env: NodeJS.ProcessEnv = { ...given, [CATALOG.shapes.variable]: shapes && resolve(shapes) };
-  const ours = Object.values(CATALOG).filter(
-    ({ variable }) => env[variable]?.trim() && !PASSED.includes(variable),
-  );
+  const passed: Record<string, string> = {};
+  for (const setting of Object.values(CATALOG)) {
+    const text = givenText(setting, given);
+    // The services do not run in the user's folder.
+    if (text !== undefined)
+      passed[setting.variable] = PATHS.includes(setting.variable) ? resolve(text) : text;
+  }
+  const ours = Object.keys(passed).filter((variable) => !PASSED.includes(variable));
   if (ours.length > 0)
     throw new SettingsError(
-      ours.map(({ variable }) => `${variable} must be unset: the local stack sets it itself.`),
+      ours.map((variable) => `${variable} must be unset: the local stack sets it itself.`),
     );
-  checkSettings(env);
-  return Object.fromEntries(PASSED.flatMap((variable) => (env[variable] ? [[variable, env[variable]]] : [])));
+  checkSettings({ ...given, ...passed });
+  return passed;
 }

@@ -1,38 +1,12 @@
 import { loadKubeconfig } from '@ebbtide/controller-kit';
-import { MAX_NODES_LIMIT, messageOf } from '@ebbtide/sdk';
+import { MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, messageOf } from '@ebbtide/sdk';
+import { readAuditPolicy } from './audit-policy';
+import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
+import { parseJoin } from './join';
+import { mayBeEmpty, optional, preset, required, secret, secretFile, shipped, type Setting } from './setting';
 import { DEFAULT_SHAPES, readShapes } from './shapes';
 import * as is from './values';
-
-export interface Setting<T> {
-  variable: string;
-  parse: is.Parser<T>;
-  /** Absent for a setting that is required. */
-  fallback?: { value: T };
-  /** Its value is never shown. */
-  secret?: true;
-  /** It names a file with a secret, whose content may be given by mistake. Only a path is shown. */
-  secretFile?: true;
-}
-
-function required<T>(name: string, parse: is.Parser<T>): Setting<T> {
-  return { variable: `EBBTIDE_${name}`, parse };
-}
-
-function optional<T>(name: string, parse: is.Parser<T>): Setting<T | undefined> {
-  return { ...required(name, parse), fallback: { value: undefined } };
-}
-
-function preset<T>(name: string, parse: is.Parser<T>, text: string): Setting<T> {
-  return { ...required(name, parse), fallback: { value: parse(text) } };
-}
-
-function secret<T>(setting: Setting<T>): Setting<T> {
-  return { ...setting, secret: true };
-}
-
-function secretFile<T>(setting: Setting<T>): Setting<T> {
-  return { ...setting, secretFile: true };
-}
+import { versionsFolder } from './versions-folder';
 
 const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
   const path = is.file(text);
@@ -43,59 +17,232 @@ const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
   }
 };
 
-/** Every setting of every service. `docs/settings.md` describes them. */
-export const CATALOG = {
-  logLevel: preset('LOG_LEVEL', is.oneOf('debug', 'info', 'warn', 'error'), 'info'),
-  listen: required('LISTEN', is.address),
-  natsUrl: required('NATS_URL', is.origin('nats')),
-  natsToken: secret(optional('NATS_TOKEN', is.text)),
-  hostKubeconfig: secretFile(required('HOST_KUBECONFIG', kubeconfig)),
-  namespace: preset('NAMESPACE', is.name, 'ebbtide-system'),
+const EVERY_SERVICE = {
+  listen: required('LISTEN', is.address, '`host:port` of its HTTP server'),
+  natsUrl: required('NATS_URL', is.origin('nats'), '`nats://host:port`'),
+  natsToken: secret(optional('NATS_TOKEN', is.text, 'The token that NATS asks for')),
+  hostKubeconfig: secretFile(
+    required(
+      'HOST_KUBECONFIG',
+      kubeconfig,
+      'A kubeconfig for the hosting cluster, with a token or a client certificate',
+    ),
+  ),
+  namespace: preset('NAMESPACE', is.name, 'ebbtide-system', "The operator's namespace"),
+  join: mayBeEmpty(
+    preset('JOIN', parseJoin, '*', "Which clusters to run: all, one cluster's key, or none if empty"),
+  ),
+  logLevel: preset(
+    'LOG_LEVEL',
+    is.oneOf('debug', 'info', 'warn', 'error'),
+    'info',
+    '`debug`, `info`, `warn` or `error`',
+  ),
+};
 
-  plcUrl: preset('PLC_URL', is.origin('https', 'http'), 'https://plc.directory'),
-  allowedRanges: preset('ALLOWED_RANGES', is.listOf(is.cidr), ''),
+const ATPROTO = {
+  plcUrl: preset('PLC_URL', is.origin('https', 'http'), 'https://plc.directory', 'Resolves `did:plc`'),
+  allowedRanges: preset(
+    'ALLOWED_RANGES',
+    is.listOf(is.cidr),
+    '',
+    'Private ranges that a URL from a record or DID document may lead to',
+  ),
+};
 
-  accounts: preset('ACCOUNTS', is.listOf(is.did), ''),
-  publicUrl: required('PUBLIC_URL', is.origin('https')),
-  tlsCert: required('TLS_CERT', is.pem),
-  tlsKey: secretFile(required('TLS_KEY', is.pem)),
-  tlsCa: optional('TLS_CA', is.pem),
-  guestListen: optional('GUEST_LISTEN', is.address),
-  guestUrl: optional('GUEST_URL', is.origin('https')),
-  tunnelListen: required('TUNNEL_LISTEN', is.address),
-  tunnelAddress: required('TUNNEL_ADDRESS', is.address),
-  egressListen: required('EGRESS_LISTEN', is.address),
-  nodeBundle: required('NODE_BUNDLE', is.file),
-  stateDir: required('STATE_DIR', is.path),
-  controlPlanePorts: required('CONTROL_PLANE_PORTS', is.portRange),
-  kubeApiserver: required('KUBE_APISERVER', is.program),
-  kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program),
-  kubeScheduler: required('KUBE_SCHEDULER', is.program),
-  storeEndpoint: required('STORE_ENDPOINT', is.origin('https')),
-  storeCaCert: required('STORE_CA_CERT', is.pem),
-  storeCaKey: secretFile(required('STORE_CA_KEY', is.pem)),
-  storePassword: secret(required('STORE_PASSWORD', is.text)),
-  advertiseAddress: preset('MARKET_ADVERTISE_ADDRESS', is.endpointAddress, '10.126.0.1'),
+const GATEWAY = {
+  accounts: preset('ACCOUNTS', is.listOf(is.did), '', 'The DIDs that may sign in'),
+  publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
+  tlsCert: required('TLS_CERT', is.pem, 'Its certificate, as a PEM file'),
+  tlsKey: secretFile(required('TLS_KEY', is.pem, "That certificate's key")),
+  tlsCa: optional('TLS_CA', is.pem, 'Their CA, for kubeconfigs and guests, unless systems trust it'),
+  guestListen: optional('GUEST_LISTEN', is.address, 'A second listener, for guests'),
+  guestUrl: optional('GUEST_URL', is.origin('https'), 'Where guests reach the gateway', '`PUBLIC_URL`'),
+  tunnelListen: required('TUNNEL_LISTEN', is.address, "The tunnel's listener"),
+  tunnelAddress: required('TUNNEL_ADDRESS', is.address, 'The `host:port` at which guests dial it'),
+  egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
+  advertiseAddress: preset(
+    'MARKET_ADVERTISE_ADDRESS',
+    is.endpointAddress,
+    '10.126.0.1',
+    "The API server's address on each guest's loopback interface",
+  ),
+  stateDir: required(
+    'STATE_DIR',
+    is.path,
+    'Where control planes keep their files and logs. It belongs to one host',
+  ),
+  controlPlanePorts: required(
+    'CONTROL_PLANE_PORTS',
+    is.portRange,
+    '`first-last`: one loopback port for each running cluster',
+  ),
+  kubeApiserver: required('KUBE_APISERVER', is.program, 'The program, of Kubernetes 1.34'),
+  kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program, 'The program, of Kubernetes 1.34'),
+  kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The program, of Kubernetes 1.34'),
+  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
+  kubeVersionsDir: optional(
+    'KUBE_VERSIONS_DIR',
+    versionsFolder,
+    'A folder with those four files for each other minor',
+  ),
+  bootstrap: shipped(
+    'BOOTSTRAP',
+    readBootstrap,
+    DEFAULT_BOOTSTRAP,
+    'A manifest that is applied to each cluster',
+  ),
+  auditPolicy: optional(
+    'AUDIT_POLICY',
+    readAuditPolicy,
+    'An audit policy. With one, each cluster has an audit log',
+  ),
+  sleepAfterMs: preset(
+    'SLEEP_AFTER',
+    is.sleepAfter,
+    '10m',
+    'How long an unused cluster that sets no time stays awake: `1s` or more, or `never`',
+  ),
+  wakeConcurrency: optional(
+    'WAKE_CONCURRENCY',
+    is.whole(1, 1_000),
+    'How many control planes start at once: 1 to 1000',
+    'one a core',
+  ),
+  storeEndpoint: required(
+    'STORE_ENDPOINT',
+    is.origin('https'),
+    'The etcd for new clusters. Changing it moves none',
+  ),
+  storeCaCert: required(
+    'STORE_CA_CERT',
+    is.pem,
+    "etcd's CA, from which each cluster's user gets its certificate",
+  ),
+  storeCaKey: secretFile(required('STORE_CA_KEY', is.pem, "That CA's key")),
+  storePassword: secret(required('STORE_PASSWORD', is.text, "Of etcd's user `root`")),
+  storeLimit: preset(
+    'STORE_LIMIT',
+    is.bytes('8Mi', '1Ti'),
+    '256Mi',
+    "The cap on a cluster's use of etcd: `8Mi` to `1Ti`",
+  ),
+  backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
+  backupEveryMs: optional(
+    'BACKUP_EVERY',
+    is.lifetime,
+    'How often a cluster that sets no schedule is backed up: `1m` or more',
+    'never',
+  ),
+  backupKeep: preset(
+    'BACKUP_KEEP',
+    is.whole(1, MAX_KEPT_BACKUPS),
+    '7',
+    'How many stored backups a cluster that sets no number keeps: 1 to 100',
+  ),
+};
 
-  shapes: { ...required('SHAPES', (text) => readShapes(is.file(text))), fallback: { value: DEFAULT_SHAPES } },
-  scaleHoldMs: preset('SCALE_HOLD', is.duration, '2m'),
-  scaleMaxNodes: preset('SCALE_MAX_NODES', is.whole(1, MAX_NODES_LIMIT), '10'),
-  scalePodsPerNode: optional('SCALE_PODS_PER_NODE', is.whole(1, 1_000_000)),
+const SHAPES = {
+  shapes: shipped(
+    'SHAPES',
+    (text) => readShapes(is.file(text)),
+    DEFAULT_SHAPES,
+    'A file of shapes. Give both services the same',
+  ),
+  scalePodsPerNode: optional(
+    'SCALE_PODS_PER_NODE',
+    is.whole(1, 1_000_000),
+    "Caps each shape's `pods`, in the planner and the kubelet alike: 1 to 1000000. Give both services the same",
+  ),
+};
 
-  marketUrl: optional('MARKET_URL', is.origin('https', 'http')),
-  bidders: preset('MARKET_BIDDER_DIDS', is.listOf(is.did), ''),
-  vouchers: preset('MARKET_VOUCHER_DIDS', is.listOf(is.did), ''),
-  relays: preset('MARKET_RELAYS', is.listOf(is.origin('https', 'http')), ''),
-  bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s'),
-  preferenceWindowMs: preset('MARKET_PREFERENCE_WINDOW', is.duration, '2s'),
-  publishInfra: preset('MARKET_PUBLISH_INFRA', is.flag, 'false'),
-  nodeLifetimeMs: preset('NODE_LIFETIME', is.lifetime, '24h'),
-  deniedBidders: preset('MARKET_DENY_BIDDER_DIDS', is.listOf(is.did), ''),
-  releaseTimeoutMs: preset('MARKET_RELEASE_TIMEOUT', is.positiveDuration, '5m'),
-  joinGraceMs: preset('NODE_JOIN_GRACE', is.positiveDuration, '1m'),
-  lossGraceMs: preset('NODE_LOSS_GRACE', is.positiveDuration, '1m'),
-  bootTimeoutMs: preset('NODE_BOOT_TIMEOUT', is.positiveDuration, '10m'),
-} satisfies Record<string, Setting<unknown>>;
+const SCALER = {
+  scaleHoldMs: preset('SCALE_HOLD', is.duration, '2m', 'The hold of a cluster that sets none'),
+  scaleMaxNodes: preset(
+    'SCALE_MAX_NODES',
+    is.whole(1, MAX_NODES_LIMIT),
+    '10',
+    'The node cap of a cluster that sets none: 1 to 1000',
+  ),
+};
+
+const NODE_MARKET = {
+  marketUrl: optional(
+    'MARKET_URL',
+    is.origin('https', 'http'),
+    'Where bidders reach node-market, to push bids and events',
+  ),
+  bidders: preset('MARKET_BIDDER_DIDS', is.listOf(is.did), '', 'Bidders that the operator trusts'),
+  deniedBidders: preset(
+    'MARKET_DENY_BIDDER_DIDS',
+    is.listOf(is.did),
+    '',
+    'Bidders that are never asked, even if trusted',
+  ),
+  vouchers: preset(
+    'MARKET_VOUCHER_DIDS',
+    is.listOf(is.did),
+    '',
+    'Accounts whose vouches count for every tenant',
+  ),
+  relays: preset(
+    'MARKET_RELAYS',
+    is.listOf(is.origin('https', 'http')),
+    '',
+    'Relays on which to look for offerings',
+  ),
+  bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s', 'How long to wait for a first bid'),
+  preferenceWindowMs: preset(
+    'MARKET_PREFERENCE_WINDOW',
+    is.duration,
+    '2s',
+    "How long an acceptable bid waits for a better bidder's",
+  ),
+  publishInfra: preset(
+    'MARKET_PUBLISH_INFRA',
+    is.flag,
+    'false',
+    "Mirror each Infra into its owner's repository",
+  ),
+  releaseTimeoutMs: preset(
+    'MARKET_RELEASE_TIMEOUT',
+    is.positiveDuration,
+    '5m',
+    'When an unconfirmed release is reported',
+  ),
+  nodeLifetimeMs: preset(
+    'NODE_LIFETIME',
+    is.lifetime,
+    '24h',
+    'The node lifetime of a cluster that sets none: `1m` or more',
+  ),
+  bootTimeoutMs: preset('NODE_BOOT_TIMEOUT', is.positiveDuration, '10m', 'From a claim to its Node'),
+  joinGraceMs: preset(
+    'NODE_JOIN_GRACE',
+    is.positiveDuration,
+    '1m',
+    "From a Node's registration to its being Ready",
+  ),
+  lossGraceMs: preset(
+    'NODE_LOSS_GRACE',
+    is.positiveDuration,
+    '1m',
+    'How long a Node that was Ready may not be',
+  ),
+};
+
+/** The settings by who reads them, as the reference page groups them. */
+export const SECTIONS: { services: string[]; settings: Record<string, Setting<unknown>> }[] = [
+  { services: ['gateway', 'scaler', 'node-market', 'cloud-controller'], settings: EVERY_SERVICE },
+  { services: ['gateway'], settings: GATEWAY },
+  { services: ['gateway', 'node-market'], settings: ATPROTO },
+  { services: ['scaler', 'node-market'], settings: SHAPES },
+  { services: ['scaler'], settings: SCALER },
+  { services: ['node-market'], settings: NODE_MARKET },
+];
+
+/** Every setting of every service. After a change, `npm run settings-page` rewrites `docs/settings.md`. */
+export const CATALOG = { ...EVERY_SERVICE, ...GATEWAY, ...ATPROTO, ...SHAPES, ...SCALER, ...NODE_MARKET };
 
 export type SettingName = keyof typeof CATALOG;
 export type Settings<K extends SettingName> = { readonly [P in K]: ReturnType<(typeof CATALOG)[P]['parse']> };

@@ -1,7 +1,8 @@
 import { isAbsolute } from 'node:path';
 import { messageOf } from '@ebbtide/sdk';
 import { closest, distance } from 'fastest-levenshtein';
-import { CATALOG, type Setting, type SettingName, type Settings } from './catalog';
+import { CATALOG, type SettingName, type Settings } from './catalog';
+import type { Setting } from './setting';
 
 export type Environment = Record<string, string | undefined>;
 
@@ -40,14 +41,20 @@ export function readSettings<K extends SettingName>(env: Environment, names: rea
 export function checkSettings(env: Environment): void {
   readSettings(
     env,
-    (Object.keys(CATALOG) as SettingName[]).filter((name) => env[CATALOG[name].variable]?.trim()),
+    (Object.keys(CATALOG) as SettingName[]).filter((name) => givenText(CATALOG[name], env) !== undefined),
   );
+}
+
+/** The trimmed value, or undefined if the setting counts as unset. */
+export function givenText({ variable, mayBeEmpty }: Setting<unknown>, env: Environment): string | undefined {
+  const text = env[variable]?.trim();
+  return text || mayBeEmpty ? text : undefined;
 }
 
 function valueOf(setting: Setting<unknown>, env: Environment): unknown {
   const { variable, parse, fallback } = setting;
-  const text = env[variable]?.trim();
-  if (!text) {
+  const text = givenText(setting, env);
+  if (text === undefined) {
     if (fallback) return fallback.value;
     throw new Error(`${variable} is required.`);
   }

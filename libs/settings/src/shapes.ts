@@ -1,9 +1,7 @@
-import { readFileSync, statSync } from 'node:fs';
-import { allocatable, isQuantity, MEBIBYTE, messageOf, shapeSchema, toUnits, type Shape } from '@ebbtide/sdk';
-import { parse } from 'yaml';
+import { allocatable, isQuantity, MEBIBYTE, shapeSchema, toUnits, type Shape } from '@ebbtide/sdk';
 import * as z from 'zod';
+import { checked, readDocument } from './yaml-file';
 
-const MAX_BYTES = MEBIBYTE;
 const MAX_SHAPES = 1_000;
 const reserved = { cpu: '100m', memory: '512Mi' };
 
@@ -62,26 +60,5 @@ const shapesFile = z.strictObject({
 
 /** Reads `shapes: [...]` from YAML or JSON. The error's message continues a sentence about the file. */
 export function readShapes(path: string): Shape[] {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  // Only a regular file tells its size before it is read.
-  if (!stats?.isFile()) throw new Error('must be a file that exists');
-  if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
-  let document: unknown;
-  try {
-    document = parse(decode(readFileSync(path)), { merge: true });
-  } catch (cause) {
-    throw new Error(`must be a YAML file: ${messageOf(cause).split('\n')[0]?.replace(/:$/, '')}`, { cause });
-  }
-  const result = shapesFile.safeParse(document);
-  if (result.success) return result.data.shapes;
-  const faults = result.error.issues
-    .slice(0, 10)
-    .map(({ path, message }) => `${z.core.toDotPath(path) || 'the document'}: ${message}`);
-  throw new Error(`must be a file of shapes: ${faults.join('; ')}`);
-}
-
-/** UTF-8, or UTF-16 where a byte-order mark says so. */
-export function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+  return checked(shapesFile, readDocument(path), 'a file of shapes').shapes;
 }

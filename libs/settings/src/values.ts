@@ -11,6 +11,10 @@ import {
   NAME_PATTERN,
   parseDuration,
   parseLifetime,
+  parseSleepAfter,
+  SLEEP_AFTER_HINT,
+  isQuantity,
+  toUnits,
 } from '@ebbtide/sdk';
 
 /** Turns a trimmed text into a value, or throws an error that says what would be right. */
@@ -34,6 +38,7 @@ export const duration: Parser<number> = (value) => parseDuration(value) ?? must(
 export const positiveDuration: Parser<number> = (value) =>
   parseDuration(value) || must(`${DURATION_HINT}, but not 0`);
 export const lifetime: Parser<number> = (value) => parseLifetime(value) ?? must(LIFETIME_HINT);
+export const sleepAfter: Parser<number> = (value) => parseSleepAfter(value) ?? must(SLEEP_AFTER_HINT);
 export const flag: Parser<boolean> = (value) => oneOf('true', 'false')(value) === 'true';
 export const path: Parser<string> = (value) => (isAbsolute(value) ? value : must('an absolute path'));
 export const file: Parser<string> = (value) => accessible(value, constants.R_OK, 'a file that can be read');
@@ -61,6 +66,13 @@ export function whole(min: number, max: number): Parser<number> {
     /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max
       ? Number(value)
       : must(`a whole number from ${min} to ${max}`);
+}
+
+export function bytes(min: string, max: string): Parser<number> {
+  return (value) =>
+    isQuantity(value) && toUnits(value) >= toUnits(min) && toUnits(value) <= toUnits(max)
+      ? toUnits(value)
+      : must(`a number of bytes from ${min} to ${max}, such as 256Mi`);
 }
 
 export function oneOf<const T extends string>(...choices: T[]): Parser<T> {

@@ -1,0 +1,47 @@
+import { readFileSync, statSync } from 'node:fs';
+import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
+import { parseAllDocuments } from 'yaml';
+import * as z from 'zod';
+
+// The message of each error here continues a sentence about the file.
+
+const MAX_BYTES = MEBIBYTE;
+
+/** The documents of a YAML or JSON file, without the empty ones. */
+export function readDocuments(path: string): unknown[] {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  // Only a regular file tells its size before it is read.
+  if (!stats?.isFile()) throw new Error('must be a file that exists');
+  if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
+  try {
+    return parseAllDocuments(decode(readFileSync(path)), { merge: true })
+      .map((document): unknown => {
+        if (document.errors[0]) throw document.errors[0];
+        return document.toJS();
+      })
+      .filter((document) => document !== null);
+  } catch (cause) {
+    throw new Error(`must be a YAML file: ${messageOf(cause).split('\n')[0]?.replace(/:$/, '')}`, { cause });
+  }
+}
+
+export function readDocument(path: string): unknown {
+  const documents = readDocuments(path);
+  if (documents.length > 1) throw new Error('must be a YAML file with one document');
+  return documents[0];
+}
+
+export function checked<T>(schema: z.ZodType<T>, document: unknown, expected: string): T {
+  const result = schema.safeParse(document);
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, 10)
+    .map(({ path, message }) => `${z.core.toDotPath(path) || 'the document'}: ${message}`);
+  throw new Error(`must be ${expected}: ${faults.join('; ')}`);
+}
+
+/** UTF-8, or UTF-16 where a byte-order mark says so. */
+export function decode(bytes: Buffer): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+}
