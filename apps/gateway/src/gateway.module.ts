@@ -10,6 +10,7 @@ import { OwnedClusters } from './clusters/owned-clusters';
 import { ProcessRuntime } from './control-plane/process-runtime';
 import { Runtime } from './control-plane/runtime';
 import { Store } from './control-plane/store';
+import { Versions } from './control-plane/versions';
 import { Front } from './front/front';
 import { Upstreams } from './front/upstreams';
 import { InstallationKeys } from './keys/installation-keys';
@@ -35,6 +36,7 @@ import { Tunnels } from './nodes/tunnels';
     ChangeStreams,
     { provide: Runtime, useClass: ProcessRuntime },
     Store,
+    Versions,
     ControlPlanes,
     Lifecycle,
     Front,

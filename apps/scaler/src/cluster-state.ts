@@ -41,10 +41,11 @@ export const WATCHED_KINDS: Kind<KubeObject>[] = [
 /** The planner's view of a cluster, from the watched copies. */
 export function clusterState(
   settings: ScalerSettings,
-  { spec: { scaling } }: Cluster,
+  cluster: Cluster,
   claims: NodeClaim[],
   tenant: Tenant,
 ): ClusterState {
+  const { scaling } = cluster.spec;
   const all = <T extends KubeObject>(kind: Kind<T>): T[] => tenant.watch(kind).list();
   const live = claims.filter(isLive).sort((a, b) => a.spec.sequence - b.spec.sequence);
   const policies = { limitRanges: all(kit.LimitRanges), runtimeClasses: all(kit.RuntimeClasses) };
@@ -75,13 +76,19 @@ export function clusterState(
     shapes: rentableShapes(settings),
     commonLabels: COMMON_LABELS,
     holdMs: parseDuration(scaling?.hold ?? '') ?? settings.scaleHoldMs,
-    maxNodes: scaling?.maxNodes ?? settings.scaleMaxNodes,
-    maxPricePerHour: scaling?.maxPricePerHour,
+    ...capsOf(settings, cluster),
     spare: scaling?.spare && {
       cpu: toMillis(scaling.spare.cpu ?? 0),
       memory: toUnits(scaling.spare.memory ?? 0),
     },
   };
+}
+
+export function capsOf(
+  settings: ScalerSettings,
+  { spec: { scaling } }: Cluster,
+): Pick<ClusterState, 'maxNodes' | 'maxPricePerHour'> {
+  return { maxNodes: scaling?.maxNodes ?? settings.scaleMaxNodes, maxPricePerHour: scaling?.maxPricePerHour };
 }
 
 function heldNode(claim: NodeClaim, node: Node | undefined): HeldNode {

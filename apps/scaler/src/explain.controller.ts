@@ -1,8 +1,16 @@
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, isInService, type AboutCluster, type ExplainReply } from '@ebbtide/sdk';
+import {
+  EbbtideError,
+  isInService,
+  type AboutCluster,
+  type DemandReply,
+  type ExplainReply,
+} from '@ebbtide/sdk';
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
+import { capsOf } from './cluster-state';
 import { Scaler } from './scaler';
+import { ScalerSettings } from './settings';
 
 /** So that the answer fits a NATS message. */
 const MAX_PODS = 500;
@@ -10,9 +18,18 @@ const MAX_PODS = 500;
 @Controller()
 export class ExplainController {
   constructor(
+    private readonly settings: ScalerSettings,
     private readonly hosting: Hosting,
     private readonly scaler: Scaler,
   ) {}
+
+  @Handles('ebb.v1.scaler.demand')
+  demand({ cluster: { id, name } }: AboutCluster): DemandReply {
+    const cluster = this.hosting.cluster(id);
+    const demand = cluster && this.scaler.demand(cluster);
+    if (!demand) throw new EbbtideError('unavailable', `The demand of cluster ${name} is not known now.`);
+    return demand.idleSince === undefined ? {} : { idleSince: new Date(demand.idleSince).toISOString() };
+  }
 
   @Handles('ebb.v1.scaler.explain')
   explain({ cluster: { id, name } }: AboutCluster): ExplainReply {
@@ -23,6 +40,15 @@ export class ExplainController {
         'conflict',
         `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
       );
+    // It fell asleep for want of both.
+    if (cluster.status.reason === 'asleep')
+      return {
+        explanation: {
+          pods: [],
+          nodes: [],
+          limits: { nodes: 0, pricePerHour: 0, ...capsOf(this.settings, cluster) },
+        },
+      };
     const last = this.scaler.lastPlan(id);
     if (!last)
       throw new EbbtideError(

@@ -31,6 +31,10 @@ interface Session {
   memory: Memory;
   operators: OperatorKinds;
   last?: { plan: Plan; retryAt?: number };
+  /** Counts the changes in the tenant. */
+  changes: number;
+  /** What the last plan was made from. */
+  planned?: { changes: number; generation: number | undefined };
   zones: Zones;
   ownerMissingSince?: number;
 }
@@ -57,12 +61,17 @@ export class Scaler implements OnApplicationBootstrap {
       this.hosting.clusters.list().forEach(({ spec }) => queue.add(spec.id)),
     );
     this.tenants.onConnect((tenant) => {
-      const replan = (): void => queue.add(tenant.clusterId);
-      this.sessions.set(tenant, {
+      const replan = (): void => {
+        session.changes++;
+        queue.add(tenant.clusterId);
+      };
+      const session: Session = {
         memory: NO_MEMORY,
+        changes: 0,
         operators: new OperatorKinds(tenant, replan),
         zones: new Zones(this.bus),
-      });
+      };
+      this.sessions.set(tenant, session);
       for (const kind of WATCHED_KINDS) {
         tenant.watch(kind).onChange(replan);
         tenant.watch(kind).onCurrent(replan);
@@ -72,8 +81,22 @@ export class Scaler implements OnApplicationBootstrap {
 
   /** Undefined unless the cluster can be seen now. */
   lastPlan(clusterId: string): Session['last'] {
+    return this.seen(clusterId)?.last;
+  }
+
+  /** Undefined if that is not known. Any change that no plan has seen yet may be demand. */
+  demand({ spec, metadata }: Cluster): { idleSince?: number } | undefined {
+    const session = this.seen(spec.id);
+    if (!session?.planned) return undefined;
+    const { planned, changes, memory } = session;
+    if (memory.noDemandSince === undefined) return {};
+    const upToDate = planned.changes === changes && planned.generation === metadata.generation;
+    return upToDate ? { idleSince: memory.noDemandSince } : undefined;
+  }
+
+  private seen(clusterId: string): Session | undefined {
     const tenant = this.tenants.get(clusterId);
-    return tenant && this.sees(tenant) ? this.sessions.get(tenant)?.last : undefined;
+    return tenant && this.sees(tenant) ? this.sessions.get(tenant) : undefined;
   }
 
   private sees(tenant: Tenant): boolean {
@@ -86,6 +109,7 @@ export class Scaler implements OnApplicationBootstrap {
     const session = tenant && this.sessions.get(tenant);
     // A view that is not current asks for a plan as soon as it is.
     if (!cluster || !session || !isInService(cluster) || !this.sees(tenant)) return;
+    const planned = { changes: session.changes, generation: cluster.metadata.generation };
     const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
     if (!unreconciled || !session.operators.settled) return { at: Date.now() + STALE_RETRY_MS };
     const zones = await session.zones.of(cluster, tenant.watch(Pods).list());
@@ -97,7 +121,7 @@ export class Scaler implements OnApplicationBootstrap {
 
     const plan = await inSlices(planning(state, Date.now(), session.memory));
     const attempt = session.memory.attempt;
-    Object.assign(session, { memory: plan.memory, last: { plan } });
+    Object.assign(session, { memory: plan.memory, last: { plan }, planned });
     this.reporter.report(tenant, plan);
     try {
       const [retryAt] = await Promise.all([

@@ -53,6 +53,14 @@ export class Census {
     return census;
   }
 
+  /** Whether anything needs a node, or would if it could run. */
+  hasDemand({ pods, unreconciled = [] }: ClusterState): boolean {
+    return (
+      this.work.size + this.expected.pods.length + this.spare.length + unreconciled.length > 0 ||
+      pods.some((pod) => this.roles.of(pod) === 'demand')
+    );
+  }
+
   isLeaving({ metadata }: Pod): boolean {
     return (
       metadata?.deletionTimestamp !== undefined &&

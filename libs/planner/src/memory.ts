@@ -2,6 +2,8 @@
 export interface Memory {
   /** By node: since when it has been idle. */
   idleSince: ReadonlyMap<string, number>;
+  /** Since when the cluster has had no demand. */
+  noDemandSince?: number;
   /** By node: how many pods of each kind it was rented for. */
   meantFor: ReadonlyMap<string, { at: number; kinds: ReadonlyMap<string, number> }>;
   /** By kind of pod: where the scheduler has not bound what we planned. */

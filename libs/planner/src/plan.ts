@@ -93,6 +93,7 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
     release,
     memory: {
       idleSince,
+      noDemandSince: census.hasDemand(state) ? undefined : (memory.noDemandSince ?? now),
       meantFor,
       doubts: placement.doubts,
       waiting: census.waiting.length,

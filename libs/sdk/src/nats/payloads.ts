@@ -97,6 +97,11 @@ export class ExplainReply {
   explanation!: Explanation;
 }
 
+export class DemandReply {
+  /** Since when the cluster has had no demand. Absent while it has some. */
+  idleSince?: string;
+}
+
 export class AboutAccount {
   @IsLike(DID_PATTERN, DID_HINT) account!: string;
 }
@@ -113,6 +118,8 @@ export class UserDataRequest {
   @IsUid() claimUid!: string;
   /** The audience for which the guest asks its workload token. */
   @IsText(512) audience!: string;
+  /** The claim's Kubernetes minor, if it names one. */
+  @Optional() @IsLike(/^1\.\d{1,3}$/, 'a Kubernetes minor, such as 1.34') version?: string;
 }
 
 export class UserDataReply {

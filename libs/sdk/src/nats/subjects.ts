@@ -10,6 +10,7 @@ import {
   BiddersReply,
   ClaimEvent,
   ClusterEvent,
+  DemandReply,
   ExplainReply,
   ProvisionReply,
   ProvisionRequest,
@@ -73,6 +74,12 @@ export const COMMANDS = {
     reply: ExplainReply,
     errors: ['not-found', 'conflict'],
     timeoutMs: 20_000,
+  },
+  'ebb.v1.scaler.demand': {
+    request: AboutCluster,
+    reply: DemandReply,
+    errors: [],
+    timeoutMs: 5_000,
   },
   'ebb.v1.gateway.user-data': {
     request: UserDataRequest,
