@@ -88,11 +88,6 @@ export function addClusterCommands(program: Command): void {
       if (options.output === 'json') print(deleted, options, COLUMNS);
       else progress(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}.`);
     });
-
-  program
-    .command('kubeconfig <name>')
-    .description('print a kubeconfig for a cluster')
-    .action(async (name: string) => void process.stdout.write(await (await connect()).kubeconfig(name)));
 }
 
 /** Makes a command that writes to a cluster, can wait until it is in some state, and prints it. */

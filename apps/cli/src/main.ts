@@ -2,6 +2,7 @@ import { messageOf } from '@ebbtide/sdk';
 import { Command } from 'commander';
 import { addBidderCommand } from './bidder';
 import { addClusterCommands } from './cluster';
+import { addKubeconfigCommand } from './kubeconfig/command';
 import { addLocalCommands } from './local/commands';
 import { addNodeCommands } from './nodes';
 import { plain } from './output';
@@ -11,6 +12,7 @@ const program = new Command('ebb')
   .description('Kubernetes clusters that cost nothing while idle.')
   .showSuggestionAfterError();
 addClusterCommands(program);
+addKubeconfigCommand(program);
 addNodeCommands(program);
 addPlanCommand(program);
 addLocalCommands(program);

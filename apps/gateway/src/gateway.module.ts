@@ -6,6 +6,7 @@ import { SessionsController } from './accounts/sessions.controller';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
+import { GrantsController } from './clusters/grants.controller';
 import { OwnedClusters } from './clusters/owned-clusters';
 import { ProcessRuntime } from './control-plane/process-runtime';
 import { Runtime } from './control-plane/runtime';
@@ -26,7 +27,7 @@ import { Tunnels } from './nodes/tunnels';
 
 @Module({
   imports: [HostingModule],
-  controllers: [SessionsController, BiddersController, ClustersController, NodesController],
+  controllers: [SessionsController, BiddersController, ClustersController, GrantsController, NodesController],
   providers: [
     InstallationKeys.provider,
     Tokens,

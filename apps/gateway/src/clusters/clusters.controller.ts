@@ -6,7 +6,6 @@ import {
   UpgradeRequest,
   type Cluster,
   type Explanation,
-  type KubeconfigReply,
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
@@ -75,12 +74,6 @@ export class ClustersController {
   @HttpCode(202)
   delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.clusters.delete(account, name);
-  }
-
-  @Post(':name/kubeconfig')
-  @HttpCode(200)
-  kubeconfig(@Account() account: string, @Named() { name }: ClusterName): Promise<KubeconfigReply> {
-    return this.clusters.kubeconfig(account, name);
   }
 
   @Get(':name/nodes')

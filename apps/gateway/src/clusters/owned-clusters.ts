@@ -1,10 +1,9 @@
-import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isConflict, renderKubeconfig } from '@ebbtide/controller-kit';
+import { isConflict } from '@ebbtide/controller-kit';
+import { backoffMs, Turns } from '@ebbtide/host';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
   Bus,
-  clusterPath,
   Clusters,
   DEFAULT_VERSION,
   EbbtideError,
@@ -14,31 +13,30 @@ import {
   LABELS,
   minorIn,
   NodeClaims,
+  OWNER_GRANT,
   refOf,
   type Cluster,
   type ClusterSpec,
   type CreateClusterRequest,
   type Explanation,
-  type KubeconfigReply,
   type KubeObject,
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Tokens } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
+import { randomId } from './random-id';
 import { requireOffered } from './version-change';
 
-const OWNER_GRANT = 'owner';
 const MAX_ATTEMPTS = 30;
-const RETRY_STEP_MS = 20;
 
 /** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
 @Injectable()
 export class OwnedClusters {
+  private readonly turns = new Turns();
+
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
-    private readonly tokens: Tokens,
     private readonly bus: Bus,
   ) {}
 
@@ -91,28 +89,24 @@ export class OwnedClusters {
    * Merges what `patchFor` returns into the spec or the status, unless that is undefined. If someone else
    * writes in between, the cluster is read and `patchFor` is asked again.
    */
-  async change(
+  change(
     account: string,
     name: string,
     patchFor: (cluster: Cluster) => object | undefined,
     part: 'spec' | 'status' = 'spec',
   ): Promise<Cluster> {
-    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+    const attempt = async (): Promise<Cluster> => {
       const cluster = await this.get(account, name);
       if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
       const patch = patchFor(cluster);
-      if (!patch) return cluster;
+      // Observed either way, so that the front knows whatever the caller is told.
+      if (!patch) return shown(this.hosting.clusters.observe(cluster));
       const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
-      try {
-        const subresource = part === 'status' ? part : undefined;
-        const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
-        return shown(this.hosting.clusters.observe(changed));
-      } catch (error) {
-        if (!isConflict(error)) throw error;
-        await sleep(Math.random() * attempt * RETRY_STEP_MS);
-      }
-    }
-    throw new EbbtideError('unavailable', `Others keep changing cluster ${name}. Try again.`);
+      const subresource = part === 'status' ? part : undefined;
+      const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
+      return shown(this.hosting.clusters.observe(changed));
+    };
+    return this.turns.take(`${account}/${name}`, () => despiteConflicts(name, attempt));
   }
 
   async explain(account: string, name: string): Promise<Explanation> {
@@ -126,16 +120,6 @@ export class OwnedClusters {
     return cluster;
   }
 
-  async kubeconfig(account: string, name: string): Promise<KubeconfigReply> {
-    const cluster = await this.get(account, name);
-    const grant = cluster.spec.grants.find((each) => each.name === OWNER_GRANT);
-    if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
-    if (!grant) throw new EbbtideError('conflict', `Cluster ${name} has no grant ${OWNER_GRANT}.`);
-    const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id });
-    const server = this.settings.publicUrl + clusterPath(account, name);
-    return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
-  }
-
   async nodes(account: string, name: string): Promise<NodeClaim[]> {
     const { metadata, spec } = await this.get(account, name);
     const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.clusterId}=${spec.id}` };
@@ -144,8 +128,16 @@ export class OwnedClusters {
   }
 }
 
-function randomId(): string {
-  return randomBytes(10).toString('hex');
+async function despiteConflicts(name: string, attempt: () => Promise<Cluster>): Promise<Cluster> {
+  for (let failures = 1; failures <= MAX_ATTEMPTS; failures++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      await sleep(backoffMs(failures, 5, 250));
+    }
+  }
+  throw new EbbtideError('unavailable', `Others keep changing cluster ${name}. Try again.`);
 }
 
 function shown<T extends KubeObject>(object: T): T {

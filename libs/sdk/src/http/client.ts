@@ -11,6 +11,7 @@ import type {
   AgentLogRequest,
   ClusterUpdate,
   CreateClusterRequest,
+  GrantRequest,
   JoinRequest,
   ScalingChange,
   SignInRequest,
@@ -20,6 +21,7 @@ import type {
   BidderReport,
   ClusterChange,
   Explanation,
+  GrantReport,
   JoinReply,
   KubeconfigReply,
   SignInReply,
@@ -81,8 +83,16 @@ export class GatewayClient {
     return this.call('DELETE', pathOf(name));
   }
 
-  async kubeconfig(name: string): Promise<string> {
-    return (await this.call<KubeconfigReply>('POST', `${pathOf(name)}/kubeconfig`)).kubeconfig;
+  async kubeconfig(name: string, grant?: GrantRequest): Promise<string> {
+    return (await this.call<KubeconfigReply>('POST', `${pathOf(name)}/kubeconfig`, grant)).kubeconfig;
+  }
+
+  async listGrants(name: string): Promise<GrantReport[]> {
+    return this.call('GET', `${pathOf(name)}/grants`);
+  }
+
+  async revokeGrant(name: string, grant: string): Promise<GrantReport> {
+    return this.call('DELETE', `${pathOf(name)}/grants/${segment('grant', grant)}`);
   }
 
   async listNodes(name: string): Promise<NodeClaim[]> {
@@ -169,8 +179,12 @@ export class GatewayClient {
   }
 }
 
-/** Checked here too, because a name such as `..` would reach another route. */
 function pathOf(name: string): string {
-  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `name must be ${NAME_HINT}.`);
-  return `/v1/clusters/${name}`;
+  return `/v1/clusters/${segment('name', name)}`;
+}
+
+/** Checked here too, because a name such as `..` would reach another route. */
+function segment(field: string, name: string): string {
+  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `${field} must be ${NAME_HINT}.`);
+  return name;
 }

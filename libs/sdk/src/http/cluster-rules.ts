@@ -1,5 +1,9 @@
 import { parseDuration, parseSleepAfter, SLEEP_AFTER_HINT } from '../duration';
+import { ROLES } from '../resources/cluster';
 import type { Rule } from './scaling';
+
+/** The grant that a cluster is created with, and that is meant when none is named. */
+export const OWNER_GRANT = 'owner';
 
 function text(expected: string, holds: (value: string) => boolean): Rule {
   return { expected, holds: (value) => typeof value === 'string' && holds(value) };
@@ -13,6 +17,8 @@ export const CLUSTER_RULES = {
     'a duration from 1m to 8760h, such as 24h, or 0 for never',
     (value) => value === '0' || (parseDuration(value) ?? 0) >= 60_000,
   ),
+  role: text(`one of ${ROLES.join(', ')}`, (value) => ROLES.some((role) => role === value)),
+  ttl: text('a duration from 1s to 8760h, such as 8h', (value) => (parseDuration(value) ?? 0) >= 1_000),
 } satisfies Record<string, Rule>;
 
 /** A version as it is stored: `1.33` for `v1.33`. */

@@ -13,7 +13,7 @@ import {
   Optional,
   Unsettable,
 } from '../payload';
-import { MAX_KEPT_BACKUPS } from '../resources/cluster';
+import { MAX_KEPT_BACKUPS, type Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
 import { SCALING_RULES, type Rule } from './scaling';
 
@@ -87,6 +87,18 @@ export class ClusterUpdate extends ScalingChange {
 export class UpgradeRequest {
   /** The next minor, if it is left out. */
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
+}
+
+/** Makes a grant, unless it stands already. */
+export class GrantRequest {
+  /** `owner`, if it is left out. */
+  @Optional() @IsName() name?: string;
+  @Optional() @Keeps(CLUSTER_RULES.role) role?: Grant['role'];
+  @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
+}
+
+export class GrantName extends ClusterName {
+  @IsName() grant!: string;
 }
 
 /** What a guest really has: thousandths of a core, and bytes. */

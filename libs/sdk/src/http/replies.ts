@@ -1,4 +1,4 @@
-import type { Cluster } from '../resources/cluster';
+import type { Cluster, Grant } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
 import type { Shape } from '../resources/shape';
 
@@ -11,6 +11,10 @@ export interface SignInReply {
 export interface KubeconfigReply {
   /** As YAML. */
   kubeconfig: string;
+}
+
+export interface GrantReport extends Omit<Grant, 'id'> {
+  expired: boolean;
 }
 
 /** One line of a cluster's event stream. The stream starts with the present state, and ends after `deleted`. */

@@ -1,0 +1,69 @@
+import { renderKubeconfig } from '@ebbtide/controller-kit';
+import {
+  ClusterName,
+  clusterPath,
+  GrantName,
+  GrantRequest,
+  OWNER_GRANT,
+  parsePayload,
+  type GrantReport,
+  type KubeconfigReply,
+} from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
+import { Account, AccountGuard } from '../accounts/account.guard';
+import { Tokens } from '../keys/tokens';
+import { GatewaySettings } from '../settings';
+import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
+import { OwnedClusters } from './owned-clusters';
+
+/** Who has access to a cluster. The front and the life cycle follow what is written here. */
+@Controller('v1/clusters/:name')
+@UseGuards(AccountGuard)
+export class GrantsController {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly clusters: OwnedClusters,
+    private readonly tokens: Tokens,
+  ) {}
+
+  @Post('kubeconfig')
+  @HttpCode(200)
+  async kubeconfig(
+    @Account() account: string,
+    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Body() body: unknown = {},
+  ): Promise<KubeconfigReply> {
+    const request = parsePayload(GrantRequest, body);
+    const cluster = await this.clusters.change(account, name, (present) => {
+      const grants = withGrant(present, request, Date.now());
+      return grants && { grants };
+    });
+    const grant = grantNamed(cluster, request.name ?? OWNER_GRANT);
+    const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id });
+    const server = this.settings.publicUrl + clusterPath(account, name);
+    return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
+  }
+
+  @Get('grants')
+  async list(
+    @Account() account: string,
+    @Param(validated(ClusterName)) { name }: ClusterName,
+  ): Promise<GrantReport[]> {
+    const cluster = await this.clusters.get(account, name);
+    return cluster.spec.grants.map((grant) => reportOf(cluster, grant, Date.now()));
+  }
+
+  @Delete('grants/:grant')
+  async revoke(
+    @Account() account: string,
+    @Param(validated(GrantName)) { name, grant }: GrantName,
+  ): Promise<GrantReport> {
+    const cluster = await this.clusters.get(account, name);
+    const revoked = reportOf(cluster, grantNamed(cluster, grant), Date.now());
+    await this.clusters.change(account, name, (present) => ({
+      grants: withoutGrant(present, grant, Date.now()),
+    }));
+    return revoked;
+  }
+}
