@@ -14,7 +14,7 @@ export interface EtcdAccess {
 
 const TIMEOUT_MS = 15_000;
 /** A token lapses when it is idle or etcd restarts, and any change to users or roles fails the calls under way. */
-const STALE_SESSION = /invalid auth token|revision (of auth store )?is old/;
+const STALE_SESSION = /invalid auth token|revision (in header|of auth store) is old/;
 const SESSION_ATTEMPTS = 5;
 
 /** Calls to an etcd's JSON gateway. */

@@ -1,0 +1,90 @@
+// A cluster's archive: one entry of the section `cluster`, and then its keys in order, in the section `data`.
+import { createPrivateKey } from 'node:crypto';
+import { damaged, pack, unknownSection, unpack, type Bytes, type Entry } from '@ebbtide/backup';
+import type { KeyValue } from '@ebbtide/etcd';
+import { EbbtideError, Is, IsLike, IsNested, parsePayload } from '@ebbtide/sdk';
+import { isPortable } from './portable';
+
+const MAX_MANIFEST_BYTES = 65_536;
+/** What etcd takes in one request, less room for the prefix. */
+const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 64;
+
+/** Never a CA's key: whoever has that is above every rule of the cluster. */
+class CarriedKeys {
+  @IsLike(/^[A-Za-z0-9+/]{43}=$/, '32 bytes in base64') secretboxKey!: string;
+  @Is('a P-256 private key', isSigningKey) serviceAccountKey!: string;
+}
+
+export class Manifest {
+  /** A request to create the cluster, without its name. */
+  @Is('an object', (value) => typeof value === 'object' && value !== null) settings!: object;
+  @IsNested(CarriedKeys) keys!: CarriedKeys;
+}
+
+/** The keys are given in order, and without the cluster's prefix. */
+export function packCluster(manifest: Manifest, data: AsyncIterable<KeyValue> | Iterable<KeyValue>): Bytes {
+  async function* entries(): AsyncGenerator<Entry> {
+    yield { section: 'cluster', name: Buffer.alloc(0), value: Buffer.from(JSON.stringify(manifest)) };
+    for await (const pair of data)
+      if (isPortable(pair)) yield { section: 'data', name: pair.key, value: pair.value };
+  }
+  return pack('cluster', entries());
+}
+
+/** Reads an archive that anyone may have made to its end, and throws unless all of it can be restored. */
+export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<Manifest> {
+  let manifest: Manifest | undefined;
+  let previous: Buffer = Buffer.alloc(0);
+  let bytes = 0;
+  for await (const { section, name, value } of unpack('cluster', packed)) {
+    if (section === 'cluster') {
+      if (manifest) throw damaged('it describes two clusters');
+      manifest = parseManifest(value);
+      continue;
+    }
+    if (section !== 'data') throw unknownSection();
+    if (name.compare(previous) <= 0) throw damaged('its keys are not in order');
+    if (name.length + value.length > MAX_OBJECT_BYTES) throw damaged('an object is larger than etcd allows');
+    previous = name;
+    bytes += name.length + value.length;
+    if (bytes > maxBytes) throw tooLarge(maxBytes);
+  }
+  if (!manifest) throw damaged('it describes no cluster');
+  return manifest;
+}
+
+/** The keys of an archive that `inspectCluster` has passed. */
+export async function* dataOf(packed: Bytes, prefix: string): AsyncGenerator<KeyValue> {
+  const start = Buffer.from(`${prefix}/`);
+  for await (const { section, name, value } of unpack('cluster', packed)) {
+    if (section === 'data' && isPortable({ key: name, value }))
+      yield { key: Buffer.concat([start, name]), value };
+  }
+}
+
+export function tooLarge(maxBytes: number): EbbtideError {
+  return new EbbtideError(
+    'too-large',
+    `The backup holds more than the ${maxBytes} bytes that a cluster may store on this installation.`,
+  );
+}
+
+function parseManifest(text: Buffer): Manifest {
+  if (text.length > MAX_MANIFEST_BYTES) throw damaged("the cluster's description is too long");
+  try {
+    return parsePayload(Manifest, JSON.parse(text.toString()));
+  } catch (error) {
+    // The JSON parser's message quotes the text, which holds keys.
+    throw damaged(
+      error instanceof EbbtideError ? error.message.slice(0, -1) : "the cluster's description is not JSON",
+    );
+  }
+}
+
+function isSigningKey(value: unknown): boolean {
+  try {
+    return typeof value === 'string' && createPrivateKey(value).asymmetricKeyDetails?.namedCurve === 'prime256v1';
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,22 @@
+import { conditionOf } from '@ebbtide/hosting';
+import { isAsleep, isDeleting, parseDuration, type Cluster } from '@ebbtide/sdk';
+
+export const BACKED_UP = 'BackedUp';
+/** The reason of a backup that nothing can outdate until the cluster's spec changes. */
+export const STORED_WHILE_OFF = 'StoredWhileOff';
+
+/** How often the cluster is backed up, if at all. */
+export function intervalOf(cluster: Cluster, usualMs: number | undefined): number | undefined {
+  const { backups, restoring } = cluster.spec;
+  if (restoring || isDeleting(cluster)) return undefined;
+  return (backups?.every === undefined ? usualMs : parseDuration(backups.every)) || undefined;
+}
+
+/** Whether it is time for a backup, and the cluster can have changed since the last. */
+export function isDue(cluster: Cluster, everyMs: number, lastAt: number | undefined, now: number): boolean {
+  if (now < (lastAt ?? Date.parse(cluster.metadata.creationTimestamp)) + everyMs) return false;
+  if (lastAt === undefined) return true;
+  if (isAsleep(cluster)) return !(Date.parse(cluster.status.asleepSince ?? '') < lastAt);
+  const last = conditionOf(cluster, BACKED_UP);
+  return last?.reason !== STORED_WHILE_OFF || last.observedGeneration !== cluster.metadata.generation;
+}

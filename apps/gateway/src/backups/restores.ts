@@ -1,0 +1,69 @@
+import { contentOf, spool, type Bytes } from '@ebbtide/backup';
+import { Hosting } from '@ebbtide/hosting';
+import {
+  Clusters,
+  CreateClusterRequest,
+  EbbtideError,
+  homeNamespace,
+  messageOf,
+  parsePayload,
+  refOf,
+  type Cluster,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { OwnedClusters } from '../clusters/owned-clusters';
+import { generateClusterKeys, keysSecret } from '../control-plane/cluster-keys';
+import { prefixOf, Store } from '../control-plane/store';
+import { GatewaySettings } from '../settings';
+import { dataOf, inspectCluster, tooLarge } from './contents';
+import { UnfinishedRestores } from './unfinished-restores';
+
+/** How much longer than its data an archive can be, if the data does not compress. */
+const OVERHEAD = 1.1;
+
+/** Makes new clusters from uploaded backups. */
+@Injectable()
+export class Restores {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly hosting: Hosting,
+    private readonly clusters: OwnedClusters,
+    private readonly store: Store,
+    private readonly unfinished: UnfinishedRestores,
+  ) {}
+
+  /** Nothing changes before the whole upload has been checked. */
+  async restore(account: string, name: string, upload: Bytes): Promise<Cluster> {
+    const { api } = this.hosting;
+    const { stateDir, storeLimit } = this.settings;
+    if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
+      throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
+    await using file = await spool(stateDir, capped(upload, storeLimit));
+    const { settings, keys } = await inspectCluster(contentOf(file), storeLimit);
+
+    const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
+    const { id } = cluster.spec;
+    await this.unfinished.complete(cluster, async () => {
+      await keysSecret(refOf(cluster)).write(api, { ...(await generateClusterKeys(id)), ...keys });
+      await (await this.store.data(cluster.spec)).write(dataOf(contentOf(file), prefixOf(id)));
+    });
+    return this.clusters.get(account, name);
+  }
+}
+
+function requestOf(name: string, settings: object): CreateClusterRequest {
+  try {
+    return parsePayload(CreateClusterRequest, { ...settings, name });
+  } catch (error) {
+    throw new EbbtideError('invalid', `The backup's settings can't be used here: ${messageOf(error)}`);
+  }
+}
+
+async function* capped(upload: Bytes, storeLimit: number): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of upload) {
+    bytes += chunk.length;
+    if (bytes > storeLimit * OVERHEAD) throw tooLarge(storeLimit);
+    yield chunk;
+  }
+}

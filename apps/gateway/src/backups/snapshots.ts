@@ -1,0 +1,46 @@
+import type { Bytes } from '@ebbtide/backup';
+import type { KeyValue } from '@ebbtide/etcd';
+import { Hosting } from '@ebbtide/hosting';
+import { EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { keysSecret } from '../control-plane/cluster-keys';
+import { prefixOf, Store } from '../control-plane/store';
+import { packCluster } from './contents';
+
+/** Reads a cluster straight from etcd, so that it need not run. */
+@Injectable()
+export class Snapshots {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly store: Store,
+  ) {}
+
+  /** The cluster's archive, not yet encrypted. */
+  async of(cluster: Cluster): Promise<Bytes> {
+    const { spec, status } = cluster;
+    if (isDeleting(cluster)) throw refusal(cluster, 'is being deleted');
+    if (spec.restoring) throw refusal(cluster, 'is being restored');
+    const keys = await keysSecret(refOf(cluster)).read(this.hosting.api);
+    if (!keys) throw refusal(cluster, 'has no keys: it has never started, or they are lost');
+    const { secretboxKey, serviceAccountKey } = keys;
+    // Once the newer API server has started, it may have written what the older can't read.
+    const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
+    const settings = { version, sleepAfter: spec.sleepAfter, backups: spec.backups, ...spec.scaling };
+    return packCluster({ settings, keys: { secretboxKey, serviceAccountKey } }, this.read(cluster));
+  }
+
+  private async *read(cluster: Cluster): AsyncGenerator<KeyValue> {
+    const prefix = prefixOf(cluster.spec.id);
+    let isEmpty = true;
+    for await (const { key, value, leased } of (await this.store.data(cluster.spec)).read(prefix)) {
+      isEmpty = false;
+      if (!leased) yield { key: key.subarray(prefix.length + 1), value };
+    }
+    // An empty backup must never take the place of a good one.
+    if (isEmpty) throw refusal(cluster, 'has no data');
+  }
+}
+
+function refusal({ metadata }: Cluster, why: string): EbbtideError {
+  return new EbbtideError('conflict', `Cluster ${metadata.name} can't be backed up, because it ${why}.`);
+}

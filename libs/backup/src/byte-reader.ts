@@ -1,0 +1,30 @@
+/** Reads a stream by counts of bytes. */
+export class ByteReader {
+  private readonly chunks: AsyncIterator<Uint8Array>;
+  private rest: Uint8Array = new Uint8Array();
+
+  constructor(source: AsyncIterable<Uint8Array>) {
+    this.chunks = source[Symbol.asyncIterator]();
+  }
+
+  /** Gives fewer only at the stream's end. */
+  async take(count: number): Promise<Buffer> {
+    const parts: Uint8Array[] = [];
+    for (let missing = count; missing > 0; ) {
+      if (this.rest.length === 0) {
+        const next = await this.chunks.next();
+        if (next.done) break;
+        this.rest = next.value;
+      }
+      const part = this.rest.subarray(0, missing);
+      parts.push(part);
+      missing -= part.length;
+      this.rest = this.rest.subarray(part.length);
+    }
+    return Buffer.concat(parts);
+  }
+
+  async close(): Promise<void> {
+    await this.chunks.return?.();
+  }
+}

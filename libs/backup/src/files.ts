@@ -1,0 +1,52 @@
+import { randomUUID } from 'node:crypto';
+import * as fs from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Bytes } from './encryption';
+
+const CHUNK_BYTES = 1 << 16;
+export const DRAFT_PREFIX = '.ebb-draft-';
+
+/** The path holds what it held before until the new content is whole, checked and on the disk. */
+export async function saveWhole(
+  path: string,
+  content: Bytes,
+  check?: (written: Bytes) => Promise<void>,
+): Promise<void> {
+  const draft = join(dirname(path), DRAFT_PREFIX + randomUUID());
+  await using file = await fs.open(draft, 'wx+', 0o600);
+  try {
+    await fs.writeFile(file, content);
+    await file.sync();
+    await check?.(contentOf(file));
+    await fs.rename(draft, path);
+  } finally {
+    await fs.rm(draft, { force: true });
+  }
+  await using folder = await fs.open(dirname(path));
+  await folder.sync();
+}
+
+/** Keeps a stream in a file that has no name, so that it is gone once it is closed or the process is killed. */
+export async function spool(folder: string, content: Bytes): Promise<fs.FileHandle> {
+  const path = join(folder, DRAFT_PREFIX + randomUUID());
+  await fs.mkdir(folder, { recursive: true, mode: 0o700 });
+  const file = await fs.open(path, 'wx+', 0o600);
+  try {
+    await fs.unlink(path);
+    await fs.writeFile(file, content);
+    return file;
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+}
+
+/** From the file's start, however often it is called. The file stays open. */
+export async function* contentOf(file: fs.FileHandle, chunkBytes = CHUNK_BYTES): AsyncGenerator<Buffer> {
+  for (let position = 0; ; ) {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(chunkBytes), { position });
+    if (bytesRead === 0) return;
+    position += bytesRead;
+    yield buffer.subarray(0, bytesRead);
+  }
+}

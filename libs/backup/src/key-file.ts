@@ -1,0 +1,39 @@
+import { randomUUID } from 'node:crypto';
+import * as fs from 'node:fs';
+import { dirname } from 'node:path';
+import { hasCode } from '@ebbtide/host';
+import { generateKey, recipientOf } from './encryption';
+
+const MAX_KEY_FILE_BYTES = 16_384;
+
+/** Reads a file as `age-keygen` writes it: one key, and comments. No error quotes it. */
+export async function readKeyFile(path: string): Promise<string> {
+  const stats = fs.statSync(path, { throwIfNoEntry: false });
+  if (!stats) throw new Error(`There is no key file ${path}. Name the backup's key with --key-file.`);
+  const isSmall = (stats.isFile() || stats.isFIFO()) && stats.size <= MAX_KEY_FILE_BYTES;
+  const lines = isSmall ? fs.readFileSync(path, 'utf8').split(/[\r\n]/) : [];
+  const [key = '', ...more] = lines.map((line) => line.trim()).filter((line) => /^[^#]/.test(line));
+  const recipient = await recipientOf(key).catch(() => undefined);
+  if (!recipient || more.length > 0 || !key.startsWith('AGE-SECRET-KEY-1'))
+    throw new Error(`${path} must be a key file: UTF-8 text with one whole key, AGE-SECRET-KEY-1…`);
+  return key;
+}
+
+/** False if the file exists. Of several that race, one makes it, and none sees a part of it. */
+export async function createKeyFile(path: string): Promise<boolean> {
+  if (fs.existsSync(path)) return false;
+  const key = await generateKey();
+  const text = `# Opens Ebbtide backups. Keep a copy elsewhere.\n# public key: ${await recipientOf(key)}\n${key}\n`;
+  const draft = `${path}.${randomUUID()}`;
+  fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  fs.writeFileSync(draft, text, { mode: 0o600, flush: true });
+  try {
+    fs.linkSync(draft, path);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EEXIST')) return false;
+    throw error;
+  } finally {
+    fs.rmSync(draft);
+  }
+}
