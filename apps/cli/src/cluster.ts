@@ -1,5 +1,6 @@
 import type { Cluster, GatewayClient } from '@ebbtide/sdk';
 import type { Command } from 'commander';
+import { addBackupCommands } from './backup';
 import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS } from './cluster-columns';
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import { connect } from './gateway';
@@ -54,6 +55,8 @@ export function addClusterCommands(program: Command): void {
     ['on its new CA', rotated],
     (gateway, name) => gateway.rotateCa(name),
   );
+
+  addBackupCommands(cluster);
 
   cluster
     .command('list')

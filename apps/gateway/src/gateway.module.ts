@@ -3,6 +3,12 @@ import { Module } from '@nestjs/common';
 import { Accounts } from './accounts/accounts';
 import { BiddersController } from './accounts/bidders.controller';
 import { SessionsController } from './accounts/sessions.controller';
+import { BackupsController } from './backups/backups.controller';
+import { Restores } from './backups/restores';
+import { BackupSchedule } from './backups/schedule';
+import { Snapshots } from './backups/snapshots';
+import { StoredBackups } from './backups/stored-backups';
+import { UnfinishedRestores } from './backups/unfinished-restores';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
@@ -27,7 +33,14 @@ import { Tunnels } from './nodes/tunnels';
 
 @Module({
   imports: [HostingModule],
-  controllers: [SessionsController, BiddersController, ClustersController, GrantsController, NodesController],
+  controllers: [
+    SessionsController,
+    BiddersController,
+    ClustersController,
+    GrantsController,
+    NodesController,
+    BackupsController,
+  ],
   providers: [
     InstallationKeys.provider,
     Tokens,
@@ -47,6 +60,11 @@ import { Tunnels } from './nodes/tunnels';
     Tunnels.provider,
     Egress,
     Listeners,
+    Snapshots,
+    StoredBackups,
+    BackupSchedule,
+    Restores,
+    UnfinishedRestores,
   ],
 })
 export class GatewayModule {}

@@ -10,7 +10,7 @@ export class ByteReader {
   /** Gives fewer only at the stream's end. */
   async take(count: number): Promise<Buffer> {
     const parts: Uint8Array[] = [];
-    for (let missing = count; missing > 0; ) {
+    for (let missing = count; missing > 0;) {
       if (this.rest.length === 0) {
         const next = await this.chunks.next();
         if (next.done) break;

@@ -43,7 +43,7 @@ export async function spool(folder: string, content: Bytes): Promise<fs.FileHand
 
 /** From the file's start, however often it is called. The file stays open. */
 export async function* contentOf(file: fs.FileHandle, chunkBytes = CHUNK_BYTES): AsyncGenerator<Buffer> {
-  for (let position = 0; ; ) {
+  for (let position = 0; ;) {
     const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(chunkBytes), { position });
     if (bytesRead === 0) return;
     position += bytesRead;

@@ -7,3 +7,5 @@ export * from './record';
 export * from './up';
 export * from './hosting-setup';
 export * from './atproto-accounts';
+export * from './backup';
+export * from './restore';

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { isPortFree, readIfPresent, run } from '@ebbtide/host';
+import { isPortFree, readIfPresent, run, writeAtomically } from '@ebbtide/host';
 import { cacheDir, SYSTEM_FOLDERS, which, withLock } from '@ebbtide/toolchain';
 import type { StackFolder } from './folder';
 
@@ -97,5 +97,16 @@ export function chooseBlock(folder: StackFolder, keep: (block: number) => void):
     throw new Error(
       `No block of ports from ${FIRST_PORT} up is free. Delete the folder of a stack that you no longer need.`,
     );
+  });
+}
+
+/** Records that a stack has this block. If another stack has it already, returns the path of that one's record. */
+export function claimBlock(folder: StackFolder, block: number): Promise<string | undefined> {
+  const entry = join(cacheDir(), 'port-blocks', String(block));
+  return withLock('port blocks', () => {
+    const owner = readIfPresent(entry);
+    const isTaken = owner !== undefined && owner !== folder.record && fs.existsSync(owner);
+    if (!isTaken) writeAtomically(entry, folder.record);
+    return Promise.resolve(isTaken ? owner : undefined);
   });
 }

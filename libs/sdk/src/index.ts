@@ -21,6 +21,7 @@ export * from './http/payloads';
 export * from './http/replies';
 export * from './http/scaling';
 export * from './http/cluster-rules';
+export * from './http/backups';
 export * from './http/client';
 export * from './http/lines';
 export * from './network';

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { keyFileOption, type KeyOptions } from '../backup';
 import { outputOption, wholeNumber, type OutputOptions } from '../output';
 import type { DirOptions, UpFlags } from './actions';
 
@@ -31,6 +32,18 @@ export function addLocalCommands(program: Command): void {
   command('down', 'stop the stack, and keep its data').action(async (flags: DirOptions) =>
     (await actions()).runDown(flags),
   );
+  command('backup', 'write the whole running stack to one encrypted file')
+    .requiredOption('-o, --output <file>', 'the file to write')
+    .addOption(keyFileOption())
+    .action(async (flags: DirOptions & KeyOptions & { output: string }) =>
+      (await import('./backup')).runBackup(flags),
+    );
+  command('restore', 'make a stack from a backup, in a folder that has none')
+    .requiredOption('-f, --file <file>', 'the backup')
+    .addOption(keyFileOption())
+    .action(async (flags: DirOptions & KeyOptions & { file: string }) =>
+      (await import('./backup')).runRestore(flags),
+    );
   command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH').action(
     async (flags: DirOptions) => (await actions()).printEnv(flags),
   );

@@ -39,7 +39,9 @@ export class BackupsController {
     { httpAdapter }: HttpAdapterHost,
   ) {
     // Leaves the body unread, for `restore` to stream.
-    httpAdapter.getInstance<FastifyInstance>().addContentTypeParser(ARCHIVE_TYPE, (_, __, done) => done(null));
+    httpAdapter
+      .getInstance<FastifyInstance>()
+      .addContentTypeParser(ARCHIVE_TYPE, (_, __, done) => done(null));
   }
 
   @Get('backups')
@@ -59,7 +61,10 @@ export class BackupsController {
       const cluster = await this.clusters.get(account, name);
       const archive = stored ? this.stored.read(cluster.spec.id, stored) : await this.snapshots.of(cluster);
       await using file = await spool(this.settings.stateDir, encrypt(archive, recipient));
-      const headers = { 'content-type': 'application/octet-stream', 'content-length': (await file.stat()).size };
+      const headers = {
+        'content-type': 'application/octet-stream',
+        'content-length': (await file.stat()).size,
+      };
       const response = reply.hijack().raw.writeHead(200, headers);
       const signal = AbortSignal.timeout(DOWNLOAD_LIMIT_MS);
       await pipeline(contentOf(file), response, { signal }).catch(() => response.destroy());

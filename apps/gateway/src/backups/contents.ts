@@ -83,7 +83,9 @@ function parseManifest(text: Buffer): Manifest {
 
 function isSigningKey(value: unknown): boolean {
   try {
-    return typeof value === 'string' && createPrivateKey(value).asymmetricKeyDetails?.namedCurve === 'prime256v1';
+    return (
+      typeof value === 'string' && createPrivateKey(value).asymmetricKeyDetails?.namedCurve === 'prime256v1'
+    );
   } catch {
     return false;
   }

@@ -76,7 +76,10 @@ export class BackupSchedule implements OnApplicationBootstrap {
     await this.report(cluster, { status: 'False', reason: 'BackupFailed', message });
   }
 
-  private async report(cluster: Cluster, outcome: Pick<Condition, 'status' | 'reason' | 'message'>): Promise<void> {
+  private async report(
+    cluster: Cluster,
+    outcome: Pick<Condition, 'status' | 'reason' | 'message'>,
+  ): Promise<void> {
     const condition = { type: BACKED_UP, observedGeneration: cluster.metadata.generation, ...outcome };
     await applyStatus(this.hosting, cluster, MANAGER, { conditions: [timed(cluster, condition)] }).catch(
       (error: unknown) =>

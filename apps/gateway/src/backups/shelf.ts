@@ -31,7 +31,8 @@ export class Shelf {
     await saveWhole(this.pathOf(name), sealed);
     // The new one is last even if the clock was set back.
     const older = (await this.list()).filter((backup) => backup.name !== name);
-    const lastUpgrade = reason === 'upgrade' ? undefined : older.findLast((each) => each.reason === 'upgrade');
+    const lastUpgrade =
+      reason === 'upgrade' ? undefined : older.findLast((each) => each.reason === 'upgrade');
     for (const backup of older.slice(0, Math.max(0, older.length + 1 - keep)))
       if (backup !== lastUpgrade) await fs.rm(this.pathOf(backup.name), { force: true });
     return name;

@@ -41,7 +41,9 @@ export class UnfinishedRestores implements OnApplicationBootstrap {
     }, HEARTBEAT_MS);
     this.ours.add(id);
     try {
-      await this.change(cluster, (others) => ({ metadata: { ...beat(), finalizers: [...others, FINALIZER] } }));
+      await this.change(cluster, (others) => ({
+        metadata: { ...beat(), finalizers: [...others, FINALIZER] },
+      }));
       await work();
       clearInterval(timer);
       await beating;
@@ -89,12 +91,17 @@ export class UnfinishedRestores implements OnApplicationBootstrap {
     for (;;) {
       const latest = await this.read(cluster);
       if (!latest || isDeleting(latest))
-        throw new EbbtideError('conflict', `Cluster ${cluster.metadata.name} was deleted during its restore.`);
+        throw new EbbtideError(
+          'conflict',
+          `Cluster ${cluster.metadata.name} was deleted during its restore.`,
+        );
       const { finalizers = [], resourceVersion } = latest.metadata;
       const { metadata, spec } = patchFor(finalizers.filter((name) => name !== FINALIZER));
       try {
         const patch = { metadata: { ...metadata, resourceVersion }, spec };
-        return void this.hosting.clusters.observe(await this.hosting.api.patch(Clusters, latest.metadata, patch));
+        return void this.hosting.clusters.observe(
+          await this.hosting.api.patch(Clusters, latest.metadata, patch),
+        );
       } catch (error) {
         if (!isConflict(error)) throw error;
       }

@@ -1,11 +1,13 @@
 import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
+import { pipeline, Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { EbbtideError, messageOf } from '../errors';
 import { NAME_HINT, NAME_PATTERN } from '../names';
 import type { AgentLogReply } from '../nats/payloads';
 import type { Cluster } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
+import { ARCHIVE_TYPE, type BackupRequest, type StoredBackup } from './backups';
 import { jsonLines } from './lines';
 import type {
   AgentLogRequest,
@@ -35,6 +37,8 @@ export interface GatewayOptions {
 }
 
 const SILENCE_LIMIT_MS = 45_000;
+/** A backup is made, and a restore is loaded, before the answer starts. */
+const TRANSFER_SILENCE_LIMIT_MS = 600_000;
 
 /** The gateway's HTTP API. Every failure is an `EbbtideError`. */
 export class GatewayClient {
@@ -99,6 +103,36 @@ export class GatewayClient {
     return this.call('GET', `${pathOf(name)}/nodes`);
   }
 
+  async listBackups(name: string): Promise<StoredBackup[]> {
+    return this.call('GET', `${pathOf(name)}/backups`);
+  }
+
+  /** The bytes of a backup file, which is encrypted for the request's recipient. */
+  async *backUp(name: string, body: BackupRequest, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+    const response = await this.open(
+      'POST',
+      `${pathOf(name)}/backup`,
+      body,
+      signal,
+      TRANSFER_SILENCE_LIMIT_MS,
+    );
+    try {
+      yield* response;
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+  }
+
+  /** Makes a new cluster from a backup that has been decrypted. */
+  async restore(name: string, archive: AsyncIterable<Uint8Array>): Promise<Cluster> {
+    const [path, body] = [`${pathOf(name)}/restore`, Readable.from(archive, { objectMode: false })];
+    // A refusal can come before all is sent.
+    const over = new AbortController();
+    return this.call<Cluster>('POST', path, body, over.signal, TRANSFER_SILENCE_LIMIT_MS).finally(() =>
+      over.abort(),
+    );
+  }
+
   listBidders(): Promise<BidderReport[]> {
     return this.call('GET', '/v1/bidders');
   }
@@ -140,8 +174,8 @@ export class GatewayClient {
     return this.call('POST', '/v1/nodes/log', body);
   }
 
-  private async call<T>(method: string, path: string, body?: object): Promise<T> {
-    const response = await this.open(method, path, body);
+  private async call<T>(...request: Parameters<GatewayClient['open']>): Promise<T> {
+    const response = await this.open(...request);
     return (await json(response).catch((cause: unknown) => Promise.reject(this.unreachable(cause)))) as T;
   }
 
@@ -150,20 +184,18 @@ export class GatewayClient {
     path: string,
     body?: object,
     signal?: AbortSignal,
+    timeout = SILENCE_LIMIT_MS,
   ): Promise<IncomingMessage> {
     const { url, token, ca } = this.options;
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),
-      ...(body && { 'content-type': 'application/json' }),
+      ...(body && { 'content-type': body instanceof Readable ? ARCHIVE_TYPE : 'application/json' }),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const call = request(
-        new URL(path, url),
-        { method, headers, ca, signal, timeout: SILENCE_LIMIT_MS },
-        resolve,
-      );
+      const call = request(new URL(path, url), { method, headers, ca, signal, timeout }, resolve);
       call.on('timeout', () => call.destroy(new Error('it is silent'))).on('error', reject);
-      call.end(body && JSON.stringify(body));
+      if (body instanceof Readable) pipeline(body, call, (error) => error && reject(error));
+      else call.end(body && JSON.stringify(body));
     }).catch((cause: unknown) => Promise.reject(this.unreachable(cause)));
     if ((response.statusCode ?? 500) < 300) return response;
     const answer = (await json(response).catch(() => undefined)) as { error?: unknown } | undefined;

@@ -1,0 +1,69 @@
+import type { StoredBackup } from '@ebbtide/sdk';
+import { Option, type Command } from 'commander';
+import { COLUMNS } from './cluster-columns';
+import { connect } from './gateway';
+import { ready } from './goals';
+import { age, outputOption, print, progress, type Columns, type OutputOptions } from './output';
+import { addWaitFlags, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
+
+export interface KeyOptions {
+  keyFile?: string;
+}
+
+/** Loaded only when asked for, so that the other commands start quickly. */
+const files = (): Promise<typeof import('./backup-files')> => import('./backup-files');
+
+const BACKUP_COLUMNS: Columns<StoredBackup> = {
+  NAME: ({ name }) => name,
+  AGE: ({ takenAt }) => age(takenAt),
+  BYTES: ({ bytes }) => bytes,
+};
+
+export function keyFileOption(): Option {
+  return new Option('--key-file <file>', "the backup's key (default: ~/.config/ebbtide/backup.key)").env(
+    'EBB_BACKUP_KEY_FILE',
+  );
+}
+
+export function addBackupCommands(cluster: Command): void {
+  cluster
+    .command('backup <name>')
+    .description('write a cluster to one encrypted file, without waking it')
+    .requiredOption('-o, --output <file>', 'the file to write')
+    .option('--stored <backup>', 'export one that `ebb cluster backups` lists, in place of a new one')
+    .addOption(keyFileOption())
+    .action(async (name: string, options: KeyOptions & { output: string; stored?: string }) => {
+      const { output, stored } = options;
+      const gateway = await connect();
+      await gateway.getCluster(name);
+      const { writeBackup } = await files();
+      await writeBackup('cluster', output, options, (recipient, signal) =>
+        gateway.backUp(name, { recipient, stored }, signal),
+      );
+      progress(`Cluster ${name} is backed up in ${output}.`);
+    });
+
+  cluster
+    .command('backups <name>')
+    .description('list the backups that the installation keeps of a cluster')
+    .addOption(outputOption())
+    .action(async (name: string, options: OutputOptions) => {
+      const whenEmpty = `None is stored. \`ebb cluster set ${name} --backup-every 24h\` sets a schedule.`;
+      print(await (await connect()).listBackups(name), options, BACKUP_COLUMNS, whenEmpty);
+    });
+
+  addWaitFlags(cluster.command('restore <name>'), 'it is Ready')
+    .description('make a new cluster from a backup')
+    .requiredOption('-f, --file <file>', 'the backup')
+    .addOption(keyFileOption())
+    .addOption(outputOption())
+    .action(async (name: string, options: KeyOptions & WaitOptions & OutputOptions & { file: string }) => {
+      const gateway = await connect();
+      const { readBackup } = await files();
+      const restored = await readBackup(options.file, options, (archive) => gateway.restore(name, archive));
+      const reached = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
+        untilGoal(gateway, restored, ready, signal),
+      );
+      print(reached ?? restored, options, COLUMNS);
+    });
+}

@@ -1,0 +1,76 @@
+// A stack's archive has its files in the section `file`, each in as many entries as it needs.
+import * as fs from 'node:fs';
+import { join, relative } from 'node:path';
+import { contentOf, pack, type Entry } from '@ebbtide/backup';
+import { run, writeAtomically } from '@ebbtide/host';
+import { issue } from '@ebbtide/pki';
+import { runAsRoot, withLock } from '@ebbtide/toolchain';
+import { readSession } from './credentials';
+import { etcdctl } from './etcdctl';
+import { builtProgram, type StackFolder } from './folder';
+import { StackNetwork } from './network';
+import { readRecord } from './record';
+
+export const SNAPSHOT = 'etcd.snapshot';
+const PIECE_BYTES = 1 << 20;
+
+/** The archive of a stack that is up, not yet encrypted. */
+export async function* archiveOf(folder: StackFolder, signal: AbortSignal): AsyncGenerator<Uint8Array> {
+  readRecord(folder);
+  if (!readSession(folder))
+    throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
+  // `down` removes what a kill leaves here.
+  const scratch = fs.mkdtempSync(folder.run('backup-'));
+  const copy = join(scratch, 'copy');
+  try {
+    await withLock(`stack ${folder.path}`, () => copyState(folder, scratch, copy, signal), signal);
+    yield* pack('installation', entriesOf(copy, signal));
+  } finally {
+    fs.rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** etcd goes first, so that every contract, record and DID that it names is in what is copied after it. */
+async function copyState(
+  folder: StackFolder,
+  scratch: string,
+  copy: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const { block, etcdCa } = readRecord(folder);
+  const root = await issue(etcdCa, { commonName: 'root', usage: 'client' });
+  const tls = Object.entries({ cacert: etcdCa.cert, ...root }).map(([flag, pem]) => {
+    writeAtomically(join(scratch, flag), pem);
+    return `--${flag}=${join(scratch, flag)}`;
+  });
+  fs.mkdirSync(join(copy, 'data'), { recursive: true });
+  const endpoint = `--endpoints=https://${new StackNetwork(block).address('etcd')}`;
+  await etcdctl(['snapshot', 'save', join(copy, SNAPSHOT), endpoint, ...tls], signal);
+
+  const copying = (name: string): string[] => [
+    '--disable-warning=ExperimentalWarning',
+    builtProgram('local-stack', 'copy-data'),
+    folder.data(name),
+    join(copy, 'data', name),
+  ];
+  if (fs.existsSync(folder.data('bidders')))
+    await runAsRoot("copy the bidders' keys and contracts", [process.execPath, ...copying('bidders')]);
+  await run(process.execPath, copying('pds'), { signal });
+  fs.copyFileSync(folder.data('plc.json'), join(copy, 'data/plc.json'));
+  fs.copyFileSync(folder.record, join(copy, 'stack.json'));
+}
+
+async function* entriesOf(root: string, signal: AbortSignal): AsyncGenerator<Entry> {
+  for (const found of fs.readdirSync(root, { recursive: true, withFileTypes: true })) {
+    if (!found.isFile()) continue;
+    const path = join(found.parentPath, found.name);
+    const entry = { section: 'file', name: Buffer.from(relative(root, path)) };
+    await using file = await fs.promises.open(path);
+    // So that an empty file has an entry too.
+    yield { ...entry, value: Buffer.alloc(0) };
+    for await (const value of contentOf(file, PIECE_BYTES)) {
+      signal.throwIfAborted();
+      yield { ...entry, value };
+    }
+  }
+}

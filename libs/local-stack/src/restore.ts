@@ -1,0 +1,60 @@
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { damaged, unknownSection, unpack, type Bytes } from '@ebbtide/backup';
+import { readState } from '@ebbtide/host';
+import { say, withLock } from '@ebbtide/toolchain';
+import { SNAPSHOT } from './backup';
+import { etcdctl } from './etcdctl';
+import { StackFolder } from './folder';
+import { claimBlock, StackNetwork } from './network';
+import type { StackRecord } from './record';
+
+/** No part of a path starts with a dot, so none leads out of the folder. */
+const RESTORED_PATH = /^(stack\.json|etcd\.snapshot|data\/plc\.json|data\/(pds|bidders)(\/\w[\w.:%-]*)+)$/;
+
+/** Makes a stack that is down, from an archive. If that fails, the folder is as it was. */
+export function restoreStack(folder: StackFolder, archive: Bytes): Promise<void> {
+  return withLock(`stack ${folder.path}`, async () => {
+    const taken = ['stack.json', ...StackFolder.SUBFOLDERS].find((name) =>
+      fs.existsSync(join(folder.path, name)),
+    );
+    if (taken) throw new Error(`--dir must be a folder with no stack: ${folder.path} has a ${taken}.`);
+    const draft = join(folder.path, '.restoring');
+    fs.rmSync(draft, { recursive: true, force: true });
+    const firstMade = fs.mkdirSync(draft, { recursive: true, mode: 0o700 }) ?? draft;
+    const block = await prepare(draft, archive).catch((error: unknown) => {
+      fs.rmSync(firstMade, { recursive: true, force: true });
+      throw error;
+    });
+    // The record is what makes it a stack, so it comes last.
+    fs.renameSync(join(draft, 'data'), folder.data());
+    fs.renameSync(join(draft, 'stack.json'), folder.record);
+    fs.rmSync(draft, { recursive: true });
+    const other = await claimBlock(folder, block);
+    if (other)
+      say(`The stack in ${dirname(other)} has the same ports. Only one of the two can be up at a time`);
+  });
+}
+
+/** Returns the stack's block of ports, which stays because kubeconfigs and DIDs name it. */
+async function prepare(draft: string, archive: Bytes): Promise<number> {
+  for await (const { section, name, value } of unpack('installation', archive)) {
+    if (section !== 'file') throw unknownSection();
+    if (!RESTORED_PATH.test(name.toString())) throw damaged('it has a file that no stack has');
+    const path = join(draft, name.toString());
+    fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    fs.appendFileSync(path, value, { mode: 0o600 });
+  }
+  const record = readState<StackRecord>(join(draft, 'stack.json'));
+  if (!record) throw damaged("it lacks the stack's record");
+  const peer = `https://${new StackNetwork(record.block).address('etcd-peer')}`;
+  await etcdctl([
+    'snapshot',
+    'restore',
+    join(draft, SNAPSHOT),
+    `--data-dir=${join(draft, 'data/etcd')}`,
+    `--initial-advertise-peer-urls=${peer}`,
+    `--initial-cluster=default=${peer}`,
+  ]);
+  return record.block;
+}
