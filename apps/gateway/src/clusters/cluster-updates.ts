@@ -1,5 +1,4 @@
 import {
-  KUBERNETES_VERSIONS,
   minorIn,
   nextVersion,
   versionOf,
@@ -8,6 +7,7 @@ import {
   type UpgradeRequest,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Versions } from '../control-plane/versions';
 import { OwnedClusters } from './owned-clusters';
 import { checkVersionChange } from './version-change';
 
@@ -16,14 +16,17 @@ const WAKE_MS = 5_000;
 /** Writes what a tenant wants of a cluster. The life cycle brings it about. */
 @Injectable()
 export class ClusterUpdates {
-  constructor(private readonly clusters: OwnedClusters) {}
+  constructor(
+    private readonly clusters: OwnedClusters,
+    private readonly versions: Versions,
+  ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
     const { running, version: asked, sleepAfter, backups, ...scaling } = update;
     const version = asked && minorIn(asked);
     let cluster = await this.clusters.change(account, name, (present) => {
       const spec = { ...present.spec, running: running ?? present.spec.running };
-      if (version) checkVersionChange({ ...present, spec }, version, KUBERNETES_VERSIONS);
+      if (version) checkVersionChange({ ...present, spec }, version, this.versions.offered());
       return { running, version, sleepAfter, backups, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);

@@ -9,7 +9,6 @@ import {
   EbbtideError,
   homeNamespace,
   isDeleting,
-  KUBERNETES_VERSIONS,
   LABELS,
   minorIn,
   NodeClaims,
@@ -23,6 +22,7 @@ import {
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Versions } from '../control-plane/versions';
 import { GatewaySettings } from '../settings';
 import { randomId } from './random-id';
 import { requireOffered } from './version-change';
@@ -37,6 +37,7 @@ export class OwnedClusters {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
+    private readonly versions: Versions,
     private readonly bus: Bus,
   ) {}
 
@@ -46,9 +47,10 @@ export class OwnedClusters {
     request: CreateClusterRequest,
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
+    this.requireWritable();
     const { name, version: asked, sleepAfter, backups, ...scaling } = request;
     const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
-    requireOffered(version, KUBERNETES_VERSIONS);
+    requireOffered(version, this.versions.offered());
     const spec: ClusterSpec = {
       id: randomId(),
       account,
@@ -101,6 +103,7 @@ export class OwnedClusters {
       const patch = patchFor(cluster);
       // Observed either way, so that the front knows whatever the caller is told.
       if (!patch) return shown(this.hosting.clusters.observe(cluster));
+      this.requireWritable();
       const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
       const subresource = part === 'status' ? part : undefined;
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
@@ -116,6 +119,7 @@ export class OwnedClusters {
 
   async delete(account: string, name: string): Promise<Cluster> {
     const cluster = await this.get(account, name);
+    this.requireWritable();
     await this.hosting.api.delete(Clusters, cluster.metadata);
     return cluster;
   }
@@ -125,6 +129,14 @@ export class OwnedClusters {
     const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.clusterId}=${spec.id}` };
     const { items } = await this.hosting.api.list(NodeClaims, selection);
     return items.map(shown).sort((a, b) => a.spec.sequence - b.spec.sequence);
+  }
+
+  requireWritable(): void {
+    if (!this.hosting.observeOnly) return;
+    throw new EbbtideError(
+      'unavailable',
+      'This gateway only observes, because its EBBTIDE_JOIN is empty. It changes no cluster.',
+    );
   }
 }
 
