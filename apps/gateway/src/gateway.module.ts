@@ -19,9 +19,11 @@ import { Runtime } from './control-plane/runtime';
 import { Store } from './control-plane/store';
 import { Versions } from './control-plane/versions';
 import { Front } from './front/front';
+import { OpenStreams } from './front/open-streams';
 import { Upstreams } from './front/upstreams';
 import { InstallationKeys } from './keys/installation-keys';
 import { Tokens } from './keys/tokens';
+import { Bootstrap } from './lifecycle/bootstrap';
 import { ControlPlanes } from './lifecycle/control-planes';
 import { Lifecycle } from './lifecycle/lifecycle';
 import { Listeners } from './listeners';
@@ -30,6 +32,9 @@ import { Joining } from './nodes/joining';
 import { NodeBundle } from './nodes/node-bundle';
 import { NodesController } from './nodes/nodes.controller';
 import { Tunnels } from './nodes/tunnels';
+import { Activity } from './sleep/activity';
+import { Alarms } from './sleep/alarms';
+import { Idleness } from './sleep/idleness';
 
 @Module({
   imports: [HostingModule],
@@ -52,7 +57,12 @@ import { Tunnels } from './nodes/tunnels';
     Store,
     Versions,
     ControlPlanes,
+    Bootstrap,
+    Activity,
+    Idleness,
+    Alarms,
     Lifecycle,
+    OpenStreams,
     Front,
     Upstreams,
     NodeBundle,

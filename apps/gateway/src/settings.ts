@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { settingsOf } from '@ebbtide/service';
 
 export class GatewaySettings extends settingsOf(
@@ -34,3 +35,7 @@ export class GatewaySettings extends settingsOf(
   'backupEveryMs',
   'backupKeep',
 ) {}
+
+export function startsAtOnce({ wakeConcurrency }: GatewaySettings): number {
+  return wakeConcurrency ?? availableParallelism();
+}

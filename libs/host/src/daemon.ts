@@ -31,10 +31,13 @@ export class Daemon {
     const child = spawn(program, args, { env, cwd: '/', detached: true, stdio });
     fs.closeSync(output);
     child.on('error', (error) => fs.appendFileSync(log, `Can't start ${program}: ${error.message}\n`));
-    if (child.pid !== undefined)
-      writeAtomically(this.pidFile, `${child.pid} ${identityOf(child.pid)}\n`, 0o644);
+    if (child.pid !== undefined) this.record(child.pid);
     child.unref();
     return child;
+  }
+
+  record(pid: number): void {
+    writeAtomically(this.pidFile, `${pid} ${identityOf(pid)}\n`, 0o644);
   }
 
   /** Undefined if it is not running. */
@@ -69,6 +72,14 @@ export function signalIfRunning(pid: number, signal: NodeJS.Signals): void {
   } catch (error) {
     if (!hasCode(error, 'ESRCH')) throw error;
   }
+}
+
+/** The arguments of each process of this user, by pid. */
+export function commandLines(): Map<number, string[]> {
+  const isOurs = (pid: string): boolean =>
+    /^\d+$/.test(pid) && fs.statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid?.();
+  const pids = fs.readdirSync('/proc').filter(isOurs);
+  return new Map(pids.map((pid) => [Number(pid), readIfPresent(`/proc/${pid}/cmdline`)?.split('\0') ?? []]));
 }
 
 function identityOf(pid: number): string | undefined {

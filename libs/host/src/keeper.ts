@@ -15,7 +15,8 @@ export class Keeper {
   constructor(
     private readonly daemon: Daemon,
     private readonly spec: DaemonSpec,
-    private readonly onExit: () => void = () => undefined,
+    /** `how` completes a sentence that starts with the program's name. */
+    private readonly onExit: (how: string) => void = () => undefined,
   ) {
     if (daemon.pid() === undefined) this.launch();
     else this.watchAdopted();
@@ -30,18 +31,23 @@ export class Keeper {
   private launch(): void {
     const startedAt = Date.now();
     // `close` also follows a failure to start, which `exit` does not.
-    this.daemon.start(this.spec).once('close', () => this.ended(Date.now() - startedAt));
+    this.daemon
+      .start(this.spec)
+      .once('close', (code, signal) =>
+        this.ended(Date.now() - startedAt, signal ? `was killed by ${signal}` : `ended with status ${code}`),
+      );
   }
 
   private watchAdopted(): void {
-    const check = (): void => (this.daemon.pid() === undefined ? this.ended(Infinity) : this.watchAdopted());
+    const check = (): void =>
+      this.daemon.pid() === undefined ? this.ended(Infinity, 'ended') : this.watchAdopted();
     this.timer = setTimeout(check, ADOPTED_CHECK_MS);
   }
 
-  private ended(uptimeMs: number): void {
+  private ended(uptimeMs: number, how: string): void {
     if (this.stopped) return;
     this.failures = uptimeMs > STEADY_MS ? 1 : this.failures + 1;
     this.timer = setTimeout(() => this.launch(), backoffMs(this.failures, 100, 10_000));
-    this.onExit();
+    this.onExit(how);
   }
 }

@@ -1,8 +1,8 @@
 import 'reflect-metadata';
-import { createPrivateKey, createPublicKey, type webcrypto } from 'node:crypto';
+import { createPrivateKey, createPublicKey, X509Certificate, type webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-import { generateKeyPair } from './keys';
+import { generateKeyPair, publicKeyOf } from './keys';
 
 /** A certificate and its private key, as PEM. The names are those of Node's TLS options. */
 export interface Credential {
@@ -23,13 +23,39 @@ export interface Subject {
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 8_760 * HOUR_MS;
+/** A certificate is issued anew at this age, with half of its life left. */
+export const RENEWAL_AGE_MS = YEAR_MS / 2;
+/** An authority outlives by far every certificate that it signs. */
+const AUTHORITY_MARGIN_MS = 3 * YEAR_MS;
 const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
 const USAGES = { client: [clientAuth], server: [serverAuth], both: [clientAuth, serverAuth] };
 
 /** A new certificate authority, good for ten years. */
-export async function createAuthority(commonName: string): Promise<Credential> {
-  const { publicKey, privateKey } = generateKeyPair();
-  const name = [{ CN: [commonName] }];
+export function createAuthority(commonName: string): Promise<Credential> {
+  return selfSigned(new x509.Name([{ CN: [commonName] }]), generateKeyPair().privateKey);
+}
+
+/**
+ * The authority itself, or near or past its end a new certificate for its name and key. Whoever trusts the
+ * old one accepts what the new one signs, and the other way round.
+ */
+export async function renewedAuthority(authority: Credential): Promise<Credential> {
+  const { notAfter, subjectName } = new x509.X509Certificate(authority.cert);
+  const isFresh = notAfter.getTime() - Date.now() > AUTHORITY_MARGIN_MS;
+  return isFresh ? authority : selfSigned(subjectName, authority.key);
+}
+
+/** False also for text that is no certificate or no key. */
+export function isPair({ cert, key }: Credential): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
+
+async function selfSigned(name: x509.Name, privateKey: string): Promise<Credential> {
+  const publicKey = publicKeyOf(privateKey);
   const certificate = await x509.X509CertificateGenerator.create({
     subject: name,
     issuer: name,

@@ -1,15 +1,18 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki';
 import { NETWORK } from '@ebbtide/sdk';
-import { caOf, type ClusterKeys } from './cluster-keys';
+import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
-import type { Description, Placement, ProgramName } from './runtime';
+import type { Build, Description, Placement, ProgramName } from './runtime';
 import type { StoreAccess } from './store';
 import { TUNING, type Flags } from './tuning';
 
 export interface ControlPlaneInputs {
   id: string;
+  build: Build;
   keys: ClusterKeys;
+  /** As JSON. Without one, nothing is logged. */
+  auditPolicy: string | undefined;
   store: StoreAccess;
   egress: { url: string; ca: Credential };
   advertiseAddress: string;
@@ -38,6 +41,7 @@ export async function describeControlPlane(
   // Only one copy runs, and a Lease left over from before a stop would stall the start.
   const controller = { 'leader-elect': false, 'secure-port': 0 };
   return {
+    build: inputs.build,
     files: await filesOf(inputs, placement),
     env: {
       'kube-apiserver': TUNING['kube-apiserver'].env,
@@ -86,6 +90,14 @@ export async function describeControlPlane(
         'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
         'proxy-client-cert-file': file('aggregator.crt'),
         'proxy-client-key-file': file('aggregator.key'),
+
+        ...(inputs.auditPolicy && {
+          'audit-policy-file': file('audit-policy.json'),
+          'audit-log-path': placement.auditLog,
+          // Megabytes, and files beside the present one.
+          'audit-log-maxsize': 10,
+          'audit-log-maxbackup': 2,
+        }),
       }),
       // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
       'kube-controller-manager': flags('kube-controller-manager', {
@@ -115,11 +127,11 @@ async function filesOf(
   const kubeconfig = async (subject: Subject): Promise<string> =>
     renderKubeconfig('tenant', {
       server: `https://${host}:${port}`,
-      ca: ca.cert,
+      ca: trustedCas(keys),
       ...(await issue(ca, subject)),
     });
   const hosts = [host, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
-  const aggregatorCa = { cert: keys.aggregatorCaCert, key: keys.aggregatorCaKey };
+  const aggregatorCa = aggregatorCaOf(keys);
   const tlsConfig = {
     caBundle: `${folder}/egress-ca.crt`,
     clientCert: `${folder}/egress.crt`,
@@ -127,7 +139,8 @@ async function filesOf(
   };
   const connection = { proxyProtocol: 'HTTPConnect', transport: { tcp: { url: egress.url, tlsConfig } } };
   return {
-    'ca.crt': ca.cert,
+    ...(inputs.auditPolicy && { 'audit-policy.json': inputs.auditPolicy }),
+    'ca.crt': trustedCas(keys),
     'aggregator-ca.crt': aggregatorCa.cert,
     'egress-ca.crt': egress.ca.cert,
     'etcd-ca.crt': store.ca,

@@ -1,60 +1,98 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { freemem } from 'node:os';
+import { basename, join } from 'node:path';
 import {
+  commandLines,
   Daemon,
-  isPortFree,
   Keeper,
   lastLines,
   listFolder,
   readState,
-  Turns,
   writeAtomically,
   writeState,
 } from '@ebbtide/host';
+import { UNNAMED_VERSION } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
-import { Runtime, type Description, type Instance, type Placement, type ProgramName } from './runtime';
+import { AuditLogs } from './audit-logs';
+import { PortLeases } from './port-leases';
+import {
+  PROGRAM_NAMES,
+  Runtime,
+  type Build,
+  type Crash,
+  type Description,
+  type Instance,
+  type Placement,
+  type ProgramName,
+} from './runtime';
+import { claimStateDir, thisHost } from './state-dir';
+import { Versions } from './versions';
 
 const HOST = '127.0.0.1';
 const CONTROLLERS = ['kube-controller-manager', 'kube-scheduler'] as const;
+/** Room for the one that starts, and for those that are starting beside it to grow. */
+const FREE_MEMORY_BYTES = 768 * 2 ** 20;
+/** Of a stored instance that names none. */
+const FIRST_BUILD: Build = { version: UNNAMED_VERSION, ca: 0, trustsNextCa: false };
 
 interface Started {
-  instance: Instance;
+  instance: Omit<Instance, 'build'> & { build?: Build };
   port: number;
   programs: Description['programs'];
   env?: Description['env'];
 }
 
 interface Plane extends Started {
+  instance: Instance;
   keepers: Map<ProgramName, Keeper>;
-  failure?: string;
+  crashes: Crash[];
 }
 
 /** Control planes as processes of this host, each with a folder under the state directory. */
 @Injectable()
 export class ProcessRuntime extends Runtime {
   private readonly root: string;
+  private readonly held: Set<string>;
+  private readonly adoptable = new Map<string, Started>();
   private readonly planes = new Map<string, Plane>();
-  private readonly ports = new Map<string, number>();
-  private readonly leasing = new Turns();
+  private readonly ports: PortLeases;
+  private readonly audit: AuditLogs;
   private exited: (clusterId: string) => void = () => undefined;
 
-  constructor(private readonly settings: GatewaySettings) {
+  constructor(
+    { stateDir, controlPlanePorts }: GatewaySettings,
+    private readonly versions: Versions,
+  ) {
     super();
-    this.root = join(settings.stateDir, 'control-planes');
-    for (const id of this.clusterIds()) {
+    claimStateDir(stateDir, thisHost());
+    this.root = join(stateDir, 'control-planes');
+    this.ports = new PortLeases(controlPlanePorts);
+    this.audit = new AuditLogs(join(stateDir, 'audit'));
+    this.held = new Set(listFolder(this.root));
+    this.recordUnrecorded();
+    for (const id of this.held) {
       const started = readState<Started>(join(this.root, id, 'instance.json'));
-      if (started && this.daemon(id, 'kube-apiserver').pid() !== undefined) this.run(id, started);
+      if (!started || this.daemon(id, 'kube-apiserver').pid() === undefined) continue;
+      this.ports.resume(id, started.port);
+      this.adoptable.set(id, started);
     }
   }
 
-  clusterIds(): string[] {
-    return listFolder(this.root);
+  clusterIds(): ReadonlySet<string> {
+    return this.held;
   }
 
   instance(clusterId: string): Instance | undefined {
+    const started = this.adoptable.get(clusterId);
+    if (started) this.run(clusterId, started);
     return this.planes.get(clusterId)?.instance;
+  }
+
+  shortage(): string | undefined {
+    if (this.ports.exhausted) return 'Every port of EBBTIDE_CONTROL_PLANE_PORTS is leased.';
+    return freemem() < FREE_MEMORY_BYTES ? 'The host is short of memory.' : undefined;
   }
 
   async start(
@@ -63,19 +101,22 @@ export class ProcessRuntime extends Runtime {
   ): Promise<Instance> {
     // Controllers left by an earlier start would keep calling its port.
     await this.remove(clusterId);
-    const folder = join(this.root, clusterId);
-    const port = await this.leasing.take('ports', () => this.lease(clusterId));
-    const { files, programs, env } = await describe({ folder, host: HOST, port });
-    for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
-    const started = {
-      instance: { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now() },
-      port,
-      programs,
-      env,
-    };
-    writeState(join(folder, 'instance.json'), started);
-    this.run(clusterId, started);
-    return started.instance;
+    this.held.add(clusterId);
+    try {
+      const folder = join(this.root, clusterId);
+      const port = await this.ports.lease(clusterId);
+      const placement = { folder, auditLog: this.audit.fileOf(clusterId), host: HOST, port };
+      const { build, files, programs, env } = await describe(placement);
+      for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
+      const instance = { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now(), build };
+      const started = { instance, port, programs, env };
+      writeState(join(folder, 'instance.json'), started);
+      this.run(clusterId, started);
+      return instance;
+    } catch (error) {
+      await this.remove(clusterId);
+      throw error;
+    }
   }
 
   startControllers(clusterId: string): void {
@@ -83,22 +124,34 @@ export class ProcessRuntime extends Runtime {
   }
 
   updateFile(clusterId: string, name: string, content: string): Promise<void> {
-    if (this.planes.has(clusterId)) writeAtomically(join(this.root, clusterId, name), content);
+    if (this.instance(clusterId)) writeAtomically(join(this.root, clusterId, name), content);
     return Promise.resolve();
   }
 
   /** Kills at once: all state is in etcd, and an API server asked to stop would wait a minute for its watches. */
   async remove(clusterId: string): Promise<void> {
+    if (!this.held.has(clusterId)) return;
     const keepers = this.planes.get(clusterId)?.keepers;
     this.planes.delete(clusterId);
-    const names = [...CONTROLLERS, 'kube-apiserver'] as const;
-    await Promise.all(names.map((name) => (keepers?.get(name) ?? this.daemon(clusterId, name)).stop(0)));
+    this.adoptable.delete(clusterId);
+    await Promise.all(
+      PROGRAM_NAMES.map((name) => (keepers?.get(name) ?? this.daemon(clusterId, name)).stop(0)),
+    );
     rmSync(join(this.root, clusterId), { recursive: true, force: true });
-    this.ports.delete(clusterId);
+    this.ports.release(clusterId);
+    this.held.delete(clusterId);
   }
 
-  lastFailure(clusterId: string): string | undefined {
-    return this.planes.get(clusterId)?.failure;
+  auditLog(clusterId: string, maxLines: number): Promise<string[]> {
+    return this.audit.tail(clusterId, maxLines);
+  }
+
+  eraseAuditLog(clusterId: string): Promise<void> {
+    return this.audit.erase(clusterId);
+  }
+
+  crashes(clusterId: string): Crash[] {
+    return this.planes.get(clusterId)?.crashes ?? [];
   }
 
   onExit(handler: (clusterId: string) => void): void {
@@ -106,43 +159,53 @@ export class ProcessRuntime extends Runtime {
   }
 
   private run(clusterId: string, started: Started): void {
-    this.ports.set(clusterId, started.port);
-    this.planes.set(clusterId, { ...started, keepers: new Map() });
+    this.adoptable.delete(clusterId);
+    const instance = { build: FIRST_BUILD, ...started.instance };
+    this.planes.set(clusterId, { ...started, instance, keepers: new Map(), crashes: [] });
     this.keep(clusterId, 'kube-apiserver');
   }
 
-  private keep(clusterId: string, name: ProgramName): void {
+  private keep(clusterId: string, program: ProgramName): void {
     const plane = this.planes.get(clusterId);
-    if (!plane || plane.keepers.has(name)) return;
-    const { kubeApiserver, kubeControllerManager, kubeScheduler } = this.settings;
-    const paths = {
-      'kube-apiserver': kubeApiserver,
-      'kube-controller-manager': kubeControllerManager,
-      'kube-scheduler': kubeScheduler,
+    if (!plane || plane.keepers.has(program)) return;
+    const log = join(this.root, clusterId, `${program}.log`);
+    const spec = {
+      program: this.versions.of(plane.instance.build.version).programs[program],
+      args: plane.programs[program],
+      env: plane.env?.[program] ?? {},
+      log,
     };
-    const log = join(this.root, clusterId, `${name}.log`);
-    const spec = { program: paths[name], args: plane.programs[name], env: plane.env?.[name] ?? {}, log };
-    const onExit = (): void => {
-      if (name === 'kube-apiserver') plane.failure = lastLines(log, 1).slice(0, 512);
+    const onExit = (how: string): void => {
+      const crash = { program, at: Date.now(), message: `${program} ${how}.${lastError(log)}` };
+      plane.crashes = [...plane.crashes.filter((each) => each.program !== program), crash];
       this.exited(clusterId);
     };
-    plane.keepers.set(name, new Keeper(this.daemon(clusterId, name), spec, onExit));
+    plane.keepers.set(program, new Keeper(this.daemon(clusterId, program), spec, onExit));
   }
 
-  private async lease(clusterId: string): Promise<number> {
-    const { first, last } = this.settings.controlPlanePorts;
-    const taken = new Set(this.ports.values());
-    for (let port = first; port <= last; port++) {
-      if (taken.has(port) || !(await isPortFree(port))) continue;
-      this.ports.set(clusterId, port);
-      return port;
+  /** A gateway that was killed between starting a program and writing its pid file left it running. */
+  private recordUnrecorded(): void {
+    if (this.held.size === 0) return;
+    for (const [pid, [path = '', ...args]] of commandLines()) {
+      const program = PROGRAM_NAMES.find((name) => name === basename(path));
+      const id =
+        args
+          .map((arg) => arg.split(`=${this.root}/`)[1])
+          .find(Boolean)
+          ?.split('/')[0] ?? '';
+      if (program && this.held.has(id) && this.daemon(id, program).pid() === undefined)
+        this.daemon(id, program).record(pid);
     }
-    throw new Error(
-      `No port from ${first} to ${last} is free. The operator can widen EBBTIDE_CONTROL_PLANE_PORTS.`,
-    );
   }
 
   private daemon(clusterId: string, name: ProgramName): Daemon {
     return new Daemon(join(this.root, clusterId, `${name}.pid`));
   }
+}
+
+function lastError(log: string): string {
+  const lines = lastLines(log, 50).split('\n');
+  const said =
+    lines.findLast((line) => /^(panic:|fatal error:|Error:|[EF]\d{4} )/.test(line)) ?? lines.at(-1);
+  return said ? ` It last said: ${said.slice(0, 512)}` : '';
 }

@@ -1,15 +1,28 @@
-export type ProgramName = 'kube-apiserver' | 'kube-controller-manager' | 'kube-scheduler';
+export const PROGRAM_NAMES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+export type ProgramName = (typeof PROGRAM_NAMES)[number];
 
 /** Where a runtime will run a control plane. */
 export interface Placement {
   /** The folder in which the programs find their files. */
   folder: string;
+  /** A file that outlasts a sleep. */
+  auditLog: string;
   host: string;
   port: number;
 }
 
+/** What a control plane is started as. When another is wanted, it is started anew. */
+export interface Build {
+  version: string;
+  /** The generation of the CA that signs its certificates. */
+  ca: number;
+  /** During a rotation: it also trusts the next CA. */
+  trustsNextCa: boolean;
+}
+
 /** A control plane, as any runtime is given it. */
 export interface Description {
+  build: Build;
   files: Record<string, string>;
   programs: Record<ProgramName, string[]>;
   env: Record<ProgramName, Record<string, string>>;
@@ -20,15 +33,26 @@ export interface Instance {
   id: string;
   address: string;
   startedAt: number;
+  build: Build;
+}
+
+export interface Crash {
+  program: ProgramName;
+  at: number;
+  /** How it ended, and the last error that it logged. */
+  message: string;
 }
 
 /** Runs control planes, and keeps them running. They outlive the gateway. */
 export abstract class Runtime {
-  /** The clusters for which it holds something. */
-  abstract clusterIds(): string[];
+  /** The clusters for which it holds a program, a file or a port. */
+  abstract clusterIds(): ReadonlySet<string>;
 
-  /** The cluster's control plane, if it was started, by this run of the gateway or by an earlier one. */
+  /** The cluster's control plane, if it was started. One that an earlier run of the gateway started is adopted. */
   abstract instance(clusterId: string): Instance | undefined;
+
+  /** Why one more control plane can't be started now, if it can't. */
+  abstract shortage(): string | undefined;
 
   /** Starts the API server. */
   abstract start(
@@ -45,8 +69,13 @@ export abstract class Runtime {
   /** Stops all programs, and gives back the files and the port. Safe to repeat. */
   abstract remove(clusterId: string): Promise<void>;
 
-  /** What the API server last said, if it has ended since it was started. */
-  abstract lastFailure(clusterId: string): string | undefined;
+  /** The newest lines of the cluster's audit log, oldest first. */
+  abstract auditLog(clusterId: string, maxLines: number): Promise<string[]>;
+
+  abstract eraseAuditLog(clusterId: string): Promise<void>;
+
+  /** The last end of each program that has ended since the control plane was started, oldest first. */
+  abstract crashes(clusterId: string): Crash[];
 
   abstract onExit(handler: (clusterId: string) => void): void;
 }

@@ -1,7 +1,8 @@
 import { EtcdAdmin, type EtcdData } from '@ebbtide/etcd';
-import { issue, type Credential } from '@ebbtide/pki';
+import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
 import type { ClusterSpec } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { GatewaySettings } from '../settings';
 
 /** How a tenant's API server reaches its part of the shared etcd. */
@@ -15,7 +16,7 @@ export interface StoreAccess extends Credential {
 @Injectable()
 export class Store {
   private readonly authority: Credential;
-  private readonly admins = new Map<string, Promise<EtcdAdmin>>();
+  private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({ max: 1_000, ttl: RENEWAL_AGE_MS });
 
   constructor(private readonly settings: GatewaySettings) {
     this.authority = { cert: settings.storeCaCert, key: settings.storeCaKey };
@@ -31,6 +32,15 @@ export class Store {
     return (await (await this.admin(store)).countKeys(prefixOf(id))) > 0;
   }
 
+  /** Whether the cluster's data was stored under these keys. The first keys that are asked about are recorded. */
+  async belongsTo(spec: ClusterSpec, fingerprint: string): Promise<boolean> {
+    const data = await this.data(spec);
+    const key = `${prefixOf(spec.id)}/ebbtide/keys`;
+    const recorded = await data.get(key);
+    if (!recorded) await data.put(key, fingerprint);
+    return !recorded || recorded.toString() === fingerprint;
+  }
+
   async erase({ id, store }: ClusterSpec): Promise<void> {
     await (await this.admin(store)).erase(userOf(id), prefixOf(id));
   }
@@ -41,17 +51,17 @@ export class Store {
   }
 
   private admin(endpoint: string): Promise<EtcdAdmin> {
-    const admin =
-      this.admins.get(endpoint) ??
-      issue(this.authority, { organizations: ['ebbtide-gateway'], usage: 'client' }).then(
-        (credential) =>
-          new EtcdAdmin({
-            endpoint,
-            ca: this.authority.cert,
-            ...credential,
-            password: this.settings.storePassword,
-          }),
-      );
+    const known = this.admins.get(endpoint);
+    if (known) return known;
+    const admin = issue(this.authority, { organizations: ['ebbtide-gateway'], usage: 'client' }).then(
+      (credential) =>
+        new EtcdAdmin({
+          endpoint,
+          ca: this.authority.cert,
+          ...credential,
+          password: this.settings.storePassword,
+        }),
+    );
     this.admins.set(endpoint, admin);
     return admin;
   }

@@ -1,34 +1,38 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Duplex } from 'node:stream';
-import { keyOf } from '@ebbtide/controller-kit';
+import type { Duplex, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeError } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, HTTP_STATUS_OF, isHeld, messageOf, type Cluster } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { decodeJwt } from 'jose';
-import { clusterIdOfIssuer } from '../control-plane/issuer';
 import { bearerOf, Tokens } from '../keys/tokens';
-import { proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
+import { Activity } from '../sleep/activity';
+import { callerOf, type Caller } from './callers';
+import { OpenStreams } from './open-streams';
+import { NotSentError, proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
 import { parseRoute } from './route';
 import { Upstreams } from './upstreams';
 
-/** How long a request waits for a control plane that is starting. kubectl gives discovery 32 seconds. */
-const HOLD_MS = 30_000;
+/** How long a request is sent again to an address that takes no connection, while the status still names it. */
+const RESEND_LIMIT_MS = 20_000;
+const RESEND_PAUSE_MS = 100;
 
-/** Where tenants reach their clusters. It checks a token against the watched resources before it calls anything. */
+/** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
 @Injectable()
 export class Front {
   constructor(
     private readonly hosting: Hosting,
     private readonly tokens: Tokens,
     private readonly upstreams: Upstreams,
+    private readonly activity: Activity,
+    private readonly streams: OpenStreams,
     private readonly log: Log,
   ) {}
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      const target = await this.targetOf(request);
-      if (!response.destroyed) await proxyRequest(request, response, target);
+      await this.pass(request, response, (target) => proxyRequest(request, response, target));
     } catch (error) {
       if (response.headersSent || response.destroyed) return void response.destroy();
       const { code, body } = this.statusOf(error);
@@ -39,9 +43,9 @@ export class Front {
   async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     socket.on('error', () => socket.destroy());
     try {
-      const target = await this.targetOf(request);
-      if (!socket.destroyed) await proxyUpgrade(request, socket, head, target);
+      await this.pass(request, socket, (target) => proxyUpgrade(request, socket, head, target));
     } catch (error) {
+      if (socket.destroyed) return;
       const { code, body } = this.statusOf(error);
       socket.end(rawHead(code, { 'content-type': 'application/json', connection: 'close' }) + body, () =>
         socket.destroy(),
@@ -49,35 +53,66 @@ export class Front {
     }
   }
 
-  private async targetOf({ url = '', headers }: IncomingMessage): Promise<Target> {
+  private async pass(
+    { url = '', headers }: IncomingMessage,
+    client: Writable,
+    send: (target: Target) => Promise<void>,
+  ): Promise<void> {
     const route = parseRoute(url);
     const token = bearerOf(headers.authorization);
-    if (!route || !token) throw unauthorized();
-    const ours = await this.tokens.grantOf(token);
-    const claimed = ours ? {} : claimsOfTenantToken(token);
-    const cluster = this.hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
-    if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata))
-      throw unauthorized();
-    const { id, grants } = cluster.spec;
+    const caller = route && token ? await callerOf(token, route, this.tokens, this.hosting) : undefined;
+    if (!route || !caller) throw unauthorized();
+    if (client.destroyed) return;
+    client.once(
+      'close',
+      this.streams.add(caller, () => client.destroy()),
+    );
+    const countAsUse = (): Promise<unknown> | undefined => {
+      const { recorded, end } = this.activity.begin(caller.clusterId);
+      client.once('close', end);
+      return recorded;
+    };
+    if (!caller.tenantToken) await countAsUse();
 
-    if (!ours) {
-      // Only the tenant's own API server can check this token, so it is never held.
-      const upstream = this.upstreams.current(id);
-      // A bidder could read its pods' tokens, and the API server takes one for as long as its pod is on record.
-      const held = (name: string): boolean =>
-        this.hosting.claimsOf(id).some((claim) => claim.metadata.name === name && isHeld(claim));
-      if (!upstream || (claimed.node !== undefined && !held(claimed.node))) throw unauthorized();
-      return { upstream, path: route.path, token, onUnauthorized: () => undefined };
+    for (let giveUpAt: number | undefined; ; await sleep(RESEND_PAUSE_MS)) {
+      let answered: (() => void) | undefined;
+      try {
+        const { upstream, token, forgetToken } = await this.wayIn(caller, client);
+        if (client.destroyed) return;
+        answered = this.activity.unanswered.add(caller.clusterId);
+        const onAnswer = (status: number): void => {
+          answered?.();
+          if (status === 401) forgetToken?.();
+          else if (caller.tenantToken && !client.destroyed) void countAsUse();
+        };
+        return await send({ upstream, path: route.path, token, onAnswer });
+      } catch (error) {
+        const notSent = error instanceof NotSentError || (error instanceof KubeError && error.status === 503);
+        if (!notSent || client.destroyed || Date.now() > (giveUpAt ??= Date.now() + RESEND_LIMIT_MS))
+          throw error;
+      } finally {
+        answered?.();
+      }
     }
-    const grant = grants.find((each) => each.id === ours.grantId);
-    if (!grant) throw unauthorized();
-    const upstream = this.upstreams.current(id) ?? (await this.upstreams.whenServing(id, HOLD_MS));
-    if (!upstream) throw notServing(this.hosting.cluster(id) ?? cluster);
+  }
+
+  private async wayIn(
+    { clusterId, grant, tenantToken }: Caller,
+    client: Writable,
+  ): Promise<Pick<Target, 'upstream' | 'token'> & { forgetToken?: () => void }> {
+    if (tenantToken || !grant) {
+      const upstream = this.upstreams.current(clusterId, grant);
+      if (!upstream || !tenantToken) throw unauthorized();
+      return { upstream, token: tenantToken };
+    }
+    const upstream =
+      this.upstreams.current(clusterId, grant) ??
+      (await this.upstreams.whenServing(clusterId, grant, client));
+    if (!upstream) throw notServing(this.hosting.cluster(clusterId));
     return {
       upstream,
-      path: route.path,
       token: await upstream.tokenFor(grant),
-      onUnauthorized: () => upstream.forgetToken(grant),
+      forgetToken: () => upstream.forgetToken(grant),
     };
   }
 
@@ -113,20 +148,13 @@ function unauthorized(): EbbtideError {
   );
 }
 
-function notServing({ metadata, status }: Cluster): EbbtideError {
+function notServing(cluster: Cluster | undefined): EbbtideError {
+  if (!cluster) return unauthorized();
+  const { metadata, spec, status } = cluster;
+  const advice = spec.running ? '' : ` \`ebb cluster up ${metadata.name}\` switches it on.`;
   const detail = [status.reason, status.message].filter(Boolean).join(': ');
   return new EbbtideError(
     'unavailable',
-    `Cluster ${metadata.name} is ${status.phase}${detail && ` (${detail})`}.`,
+    `Cluster ${metadata.name} is ${status.phase}${detail && ` (${detail})`}.${advice}`,
   );
-}
-
-/** The cluster that a token says issued it, and the node of its pod. The API server verifies both, with the signature. */
-function claimsOfTenantToken(token: string): { clusterId?: string; node?: string } {
-  try {
-    const claims = decodeJwt<{ 'kubernetes.io'?: { node?: { name?: string } } }>(token);
-    return { clusterId: clusterIdOfIssuer(claims.iss), node: claims['kubernetes.io']?.node?.name };
-  } catch {
-    return {};
-  }
 }

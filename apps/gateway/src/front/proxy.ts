@@ -16,9 +16,12 @@ export interface Target {
   upstream: Upstream;
   path: string;
   token: string;
-  /** Called when the API server refuses the token. */
-  onUnauthorized(): void;
+  /** Called when the API server begins its answer. */
+  onAnswer(status: number): void;
 }
+
+/** No connection was made, and nothing of the client's request was read. */
+export class NotSentError extends Error {}
 
 /** Headers that belong to one connection, and those by which a proxy vouches for its client. */
 const NOT_PASSED_ON =
@@ -31,8 +34,10 @@ export function proxyRequest(
   target: Target,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
-    const outgoing = forward(request, target, {}).on('error', reject);
-    response.once('close', () => response.writableFinished || outgoing.destroy());
+    const outgoing = forward(request, target, {}, reject, () => request.pipe(outgoing));
+    const abandon = (): unknown => response.writableFinished || outgoing.destroy();
+    response.once('close', abandon);
+    outgoing.once('error', () => response.off('close', abandon));
     outgoing.once('response', (answer) => {
       const relay = (start?: Buffer | null): void => {
         // Kubernetes' clients send a request again by themselves when a server error has this header.
@@ -47,7 +52,6 @@ export function proxyRequest(
         answer.once('error', reject).once('readable', () => relay(answer.read() as Buffer | null));
       else relay();
     });
-    request.pipe(outgoing);
   });
 }
 
@@ -60,10 +64,12 @@ export function proxyUpgrade(
 ): Promise<void> {
   return new Promise((resolve, reject) => {
     const upgrade = { connection: 'Upgrade', upgrade: request.headers.upgrade, 'content-length': '0' };
-    const outgoing = forward(request, target, upgrade).on('error', reject);
+    const outgoing = forward(request, target, upgrade, reject, () => outgoing.end());
     const abandon = (): void => void outgoing.destroy();
     socket.once('close', abandon);
+    outgoing.once('error', () => socket.off('close', abandon));
     outgoing.once('upgrade', (answer, upstream: Socket, upstreamHead) => {
+      target.onAnswer(101);
       socket.off('close', abandon).write(rawHead(101, answer.headers));
       socket.write(upstreamHead);
       upstream.setTimeout(0).write(head);
@@ -75,7 +81,6 @@ export function proxyUpgrade(
       socket.write(rawHead(answer.statusCode ?? 502, headers));
       pipeline(answer, socket, () => resolve(void socket.destroy()));
     });
-    outgoing.end();
   });
 }
 
@@ -86,14 +91,33 @@ export function rawHead(status: number, headers: IncomingHttpHeaders): string {
   return `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join('')}\r\n`;
 }
 
-function forward(request: IncomingMessage, target: Target, more: IncomingHttpHeaders): ClientRequest {
+function forward(
+  request: IncomingMessage,
+  target: Target,
+  more: IncomingHttpHeaders,
+  onError: (error: Error) => void,
+  onConnected: () => void,
+): ClientRequest {
   const { upstream, path, token } = target;
   const headers = { ...passedOn(request.headers), ...more, authorization: `Bearer ${token}` };
   const { hostname, port } = upstream.url;
-  return httpsRequest({ hostname, port, path, method: request.method, headers, agent: upstream.agent }).once(
-    'response',
-    ({ statusCode }) => statusCode === 401 && target.onUnauthorized(),
-  );
+  let connected = false;
+  const begin = (): void => {
+    connected = true;
+    onConnected();
+  };
+  const outgoing = httpsRequest({
+    hostname,
+    port,
+    path,
+    method: request.method,
+    headers,
+    agent: upstream.agent,
+  });
+  return outgoing
+    .once('socket', (socket) => (outgoing.reusedSocket ? begin() : socket.once('secureConnect', begin)))
+    .once('response', ({ statusCode = 502 }) => target.onAnswer(statusCode))
+    .on('error', (cause) => onError(connected ? cause : new NotSentError(cause.message, { cause })));
 }
 
 function passedOn(headers: IncomingHttpHeaders): IncomingHttpHeaders {

@@ -1,13 +1,18 @@
 import { Agent } from 'node:https';
+import type { Writable } from 'node:stream';
 import { createSecureContext } from 'node:tls';
 import { pathOf, ServiceAccounts } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { isInService, type Grant } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { applyGrant, serviceAccountOf } from '../lifecycle/bootstrap';
+import { applyGrant, serviceAccountOf } from '../tenant/grant-accounts';
 
 const TOKEN_SECONDS = 3_600;
+/** How long a request waits for a control plane that is on its way, which may be far back in the line. */
+const HOLD_MS = 10 * 60_000;
+/** For one that is failing, and may be back in a moment. kubectl gives discovery 32 seconds. */
+const FAILING_HOLD_MS = 20_000;
 
 /** The front's way into one running API server. Its connections carry no certificate, so only a token speaks. */
 export class Upstream {
@@ -61,34 +66,39 @@ export class Upstreams {
   }
 
   /** Undefined unless the cluster's API server answers now. A failed bootstrap must not keep out the one who can mend it. */
-  current(clusterId: string): Upstream | undefined {
+  current(clusterId: string, grant: Grant | undefined): Upstream | undefined {
     const status = this.hosting.cluster(clusterId)?.status;
     const tenant = this.tenants.get(clusterId);
-    if (
-      !tenant ||
-      tenant.instanceId !== status?.instance?.id ||
-      !['Ready', 'Initializing'].includes(status.phase)
-    )
-      return undefined;
+    if (!tenant || tenant.instanceId !== status?.instance?.id) return undefined;
+    // Until a new grant has its ServiceAccount, one of that name may be a revoked grant's.
+    const isReady = status.phase === 'Ready' && (!grant || (status.grants?.includes(grant.id) ?? true));
+    if (!isReady && status.phase !== 'Initializing') return undefined;
     const upstream = this.upstreams.get(tenant) ?? new Upstream(tenant);
     this.upstreams.set(tenant, upstream);
     return upstream;
   }
 
   /** Waits for a control plane that is on its way. */
-  whenServing(clusterId: string, limitMs: number): Promise<Upstream | undefined> {
+  whenServing(clusterId: string, grant: Grant, client: Writable): Promise<Upstream | undefined> {
     return new Promise((resolve) => {
+      const since = Date.now();
       const group = this.waiting.get(clusterId) ?? new Set();
+      let timer: NodeJS.Timeout | undefined;
       const finish = (): void => {
         clearTimeout(timer);
+        client.off('close', finish);
         if (group.delete(check) && group.size === 0) this.waiting.delete(clusterId);
-        resolve(this.current(clusterId));
+        resolve(this.current(clusterId, grant));
       };
       const check = (): void => {
         const cluster = this.hosting.cluster(clusterId);
-        if (!cluster || !isInService(cluster) || this.current(clusterId)) finish();
+        if (!cluster || !isInService(cluster) || client.destroyed || this.current(clusterId, grant))
+          return finish();
+        const stuck = cluster.status.reason === 'failing' || this.hosting.observeOnly;
+        clearTimeout(timer);
+        timer = setTimeout(finish, Math.max(0, since + (stuck ? FAILING_HOLD_MS : HOLD_MS) - Date.now()));
       };
-      const timer = setTimeout(finish, limitMs);
+      client.once('close', finish);
       this.waiting.set(clusterId, group.add(check));
       check();
     });

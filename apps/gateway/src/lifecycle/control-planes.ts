@@ -1,12 +1,22 @@
 import { KubeClient } from '@ebbtide/controller-kit';
-import { accessSecret, Hosting } from '@ebbtide/hosting';
+import { accessSecret, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { caOf, generateClusterKeys, keysSecret } from '../control-plane/cluster-keys';
+import {
+  areWhole,
+  caOf,
+  generateClusterKeys,
+  keysFingerprint,
+  keysFor,
+  keysSecret,
+  trustedCas,
+  type ClusterKeys,
+} from '../control-plane/cluster-keys';
 import { describeControlPlane, master } from '../control-plane/description';
-import { Runtime, type Instance } from '../control-plane/runtime';
+import { Runtime, type Build } from '../control-plane/runtime';
 import { Store } from '../control-plane/store';
+import { Versions } from '../control-plane/versions';
 import { InstallationKeys } from '../keys/installation-keys';
 import { GatewaySettings } from '../settings';
 
@@ -21,41 +31,42 @@ export class ControlPlanes {
     private readonly installation: InstallationKeys,
     private readonly runtime: Runtime,
     private readonly store: Store,
+    private readonly versions: Versions,
   ) {}
 
-  async start(cluster: Cluster): Promise<Instance> {
-    const { api } = this.hosting;
-    const { spec } = cluster;
-    const keys = await keysSecret(refOf(cluster)).readOrCreate(api, async () => {
-      if (await this.store.hasData(spec))
-        throw new Error('The cluster has stored data, and its keys are missing. Restore their Secret.');
-      return generateClusterKeys(spec.id);
-    });
-    const store = await this.store.open(spec);
-    await accessSecret(refOf(cluster)).write(api, {
-      ca: keys.caCert,
-      ...(await issue(caOf(keys), master('ebbtide'))),
-    });
-    const { egressListen, advertiseAddress } = this.settings;
+  async start(cluster: Cluster, build: Build): Promise<void> {
+    const { id } = cluster.spec;
+    this.versions.of(build.version);
+    const keys = await this.keysOf(cluster, build);
+    const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
+    const store = await this.store.open(cluster.spec);
+    const { egressListen, advertiseAddress, auditPolicy } = this.settings;
     const egress = {
       url: `https://${egressListen.host}:${egressListen.port}`,
       ca: this.installation.egressCa,
     };
-    this.disconnect(spec.id);
-    return this.runtime.start(spec.id, (placement) =>
-      describeControlPlane({ id: spec.id, keys, store, egress, advertiseAddress }, placement),
+    await accessSecret(refOf(cluster)).write(this.hosting.api, access);
+    this.disconnect(id);
+    await this.runtime.start(id, (placement) =>
+      describeControlPlane({ id, build, keys, store, egress, advertiseAddress, auditPolicy }, placement),
     );
   }
 
   /** A client for a control plane that the cluster's status may not name yet. */
-  async client(cluster: Cluster, { address }: Instance): Promise<KubeClient> {
-    const known = this.clients.get(cluster.spec.id);
-    if (known) return known;
-    const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
-    if (!access) throw new Error('The cluster has no access Secret.');
-    const client = new KubeClient({ server: address, ...access });
-    this.clients.set(cluster.spec.id, client);
+  async client(cluster: Cluster): Promise<KubeClient> {
+    const { id } = cluster.spec;
+    const client = this.clients.get(id) ?? (await this.connect(cluster, this.runtime.instance(id)?.address));
+    if (!client) throw new Error('The cluster has no access Secret.');
+    this.clients.set(id, client);
     return client;
+  }
+
+  /** Only a server with this cluster's keys passes. Any other program on that port merely makes us lease another. */
+  async isServedByStranger(cluster: Cluster): Promise<boolean> {
+    const client = await this.connect(cluster, cluster.status.instance?.address);
+    const answers = await client?.text('/livez/ping', 5_000).then(Boolean, () => false);
+    client?.close();
+    return answers ?? false;
   }
 
   async stop(clusterId: string): Promise<void> {
@@ -65,10 +76,32 @@ export class ControlPlanes {
 
   /** The keys go last: data without them could never be opened. */
   async erase(cluster: Cluster): Promise<void> {
-    await this.stop(cluster.spec.id);
     await this.store.erase(cluster.spec);
+    await this.runtime.eraseAuditLog(cluster.spec.id);
     await accessSecret(refOf(cluster)).delete(this.hosting.api);
     await keysSecret(refOf(cluster)).delete(this.hosting.api);
+  }
+
+  private async keysOf(cluster: Cluster, build: Build): Promise<ClusterKeys> {
+    const { api } = this.hosting;
+    const { spec } = cluster;
+    const secret = keysSecret(refOf(cluster));
+    const stored = await secret.readOrCreate(api, async () => {
+      if (await this.store.hasData(spec))
+        throw new Error('The cluster has stored data, and its keys are missing. Restore their Secret.');
+      return generateClusterKeys(spec.id);
+    });
+    if (!areWhole(stored)) throw new Error("The cluster's keys are damaged. Restore their Secret.");
+    if (!(await this.store.belongsTo(spec, keysFingerprint(stored))))
+      throw new Error("The cluster's keys are not those of its stored data. Restore their Secret.");
+    const keys = await keysFor(spec.id, build, stored);
+    if (!isUnchanged(stored, keys)) await secret.write(api, keys);
+    return keys;
+  }
+
+  private async connect(cluster: Cluster, server: string | undefined): Promise<KubeClient | undefined> {
+    const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
+    return access && server ? new KubeClient({ server, ...access }) : undefined;
   }
 
   private disconnect(clusterId: string): void {

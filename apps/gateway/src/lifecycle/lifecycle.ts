@@ -3,145 +3,199 @@ import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
-import { Runtime, type Instance } from '../control-plane/runtime';
-import { GatewaySettings } from '../settings';
-import { bootstrapTenant } from './bootstrap';
+import { StoredBackups } from '../backups/stored-backups';
+import { Runtime } from '../control-plane/runtime';
+import { GatewaySettings, startsAtOnce } from '../settings';
+import { Activity } from '../sleep/activity';
+import { Idleness } from '../sleep/idleness';
+import { Bootstrap } from './bootstrap';
 import { ControlPlanes } from './control-planes';
-import { goalOf } from './goal';
-import { bootstrappedNow, isBootstrapped, ownStatus, writeStatus, type OwnStatus } from './status';
+import { nextStep } from './next-step';
+import type { Findings, History, Observed, Step } from './observed';
+import { mayReclaim, ORPHAN_GRACE_MS } from './orphans';
+import { StartLine } from './start-line';
+import { writeStatus, type OwnStatus } from './status';
 
-/** An API server sends no notice that it is ready, so a starting one is asked this often. */
-const STARTING_PROBE_MS = 40;
-const FAILING_PROBE_MS = 500;
-const START_LIMIT_MS = 120_000;
+/** A pass that needs more is going round in circles. */
+const MAX_STEPS = 40;
 
-/** Brings each Cluster to its goal. */
+/** Observes each Cluster, and takes the steps that `nextStep` names. */
 @Injectable()
 export class Lifecycle implements OnApplicationBootstrap {
+  private readonly queue: WorkQueue;
+  private readonly line: StartLine;
+  /** Only of the clusters that run. */
+  private readonly histories = new Map<string, History & { generation: number }>();
+  private readonly missingSince = new Map<string, number>();
+
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
     private readonly planes: ControlPlanes,
+    private readonly bootstrap: Bootstrap,
+    private readonly activity: Activity,
+    private readonly idleness: Idleness,
+    private readonly backups: StoredBackups,
     private readonly bus: Bus,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.queue = new WorkQueue('clusters', log, (id) => this.pass(id));
+    this.line = new StartLine(startsAtOnce(settings), (id) => this.queue.add(id));
+  }
 
-  async onApplicationBootstrap(): Promise<void> {
-    // Before the front opens: it must hold requests for these, not send them to a dead address.
-    const stale = this.hosting.clusters
-      .list()
-      .filter(({ spec, status }) => status.phase === 'Ready' && !this.runtime.instance(spec.id));
-    await Promise.all(stale.map((cluster) => this.announceStart(cluster)));
-
-    const queue = new WorkQueue('clusters', this.log, (id) => this.reconcile(id));
-    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
-    this.hosting.claims.onChange(
-      ({ spec, status }, { deleted }) =>
-        (deleted || status.teardown === 'Done') && queue.add(spec.cluster.id),
+  onApplicationBootstrap(): void {
+    const { hosting, queue } = this;
+    hosting.clusters.onChange(({ spec, metadata, status }, { previous }) => {
+      if (hosting.runs(metadata)) queue.add(spec.id);
+      else if (hosting.observeOnly && previous?.status.phase !== status.phase)
+        this.log.info(
+          { cluster: spec.id, name: metadata.name, phase: status.phase },
+          'A cluster is only observed',
+        );
+    });
+    hosting.claims.onChange(
+      ({ spec, status }, { deleted, previous }) =>
+        (deleted || !previous || status.teardown === 'Done') && queue.add(spec.cluster.id),
     );
     this.runtime.onExit((id) => queue.add(id));
     for (const id of this.runtime.clusterIds()) queue.add(id);
   }
 
-  private async reconcile(id: string): Promise<Revisit> {
-    const cluster = this.hosting.cluster(id);
-    // Someone took the finalizer off. The data stays, since nothing says any more where it is.
-    if (!cluster) return void (await this.planes.stop(id));
-    const { url, instance, bootstrapped } = ownStatus(cluster);
-    switch (goalOf(cluster, this.hosting.claimsOf(id))) {
-      case 'serve':
-        return this.serve(cluster);
-      case 'stop':
-        await this.report(cluster, { phase: 'Unavailable', reason: 'off', url, bootstrapped });
-        return void (await this.planes.stop(id));
-      case 'drain':
-        return this.report(cluster, {
-          phase: 'Draining',
-          message: 'Its nodes are being given back.',
-          url,
-          instance,
-        });
-      case 'erase':
-        if (cluster.status.phase !== 'Draining' || instance)
-          return this.report(cluster, { phase: 'Draining', url });
-        await this.planes.erase(cluster);
-        return void (await removeFinalizer(this.hosting.api, Clusters, cluster));
-      case 'hold':
-        return this.report(cluster, {
-          phase: 'Draining',
-          message: 'It is draining, and can only be deleted.',
-          url,
-          instance,
-        });
-    }
-  }
-
-  private async serve(cluster: Cluster): Promise<Revisit> {
-    const { id, account, grants } = cluster.spec;
-    const instance = this.runtime.instance(id) ?? (await this.start(cluster));
-    const api = await this.planes.client(cluster, instance);
-    if (!(await api.isReady())) return this.awaitApiServer(cluster, instance);
-
-    this.runtime.startControllers(id);
-    const url = this.settings.publicUrl + clusterPath(account, cluster.metadata.name);
-    const running = { url, instance: { id: instance.id, address: instance.address } };
-    if (!isBootstrapped(cluster)) {
-      await bootstrapTenant(api, grants, this.settings.advertiseAddress).catch(async (error: unknown) => {
-        // The instance is named all the same, so that the nodes that might mend the bootstrap can come.
-        await this.report(cluster, {
-          phase: 'Initializing',
-          message: `The bootstrap failed: ${messageOf(error)}`,
-          ...running,
-        });
-        throw error;
-      });
-    }
-    return this.report(cluster, { phase: 'Ready', ...running, bootstrapped: bootstrappedNow(cluster) });
-  }
-
-  private async start(cluster: Cluster): Promise<Instance> {
-    if (cluster.status.reason !== 'failing' || cluster.status.instance) await this.announceStart(cluster);
+  private async pass(id: string): Promise<Revisit> {
+    let found: Findings = {};
+    let inLine = false;
     try {
-      return await this.planes.start(cluster);
-    } catch (error) {
-      await this.report(cluster, {
-        phase: 'Unavailable',
-        reason: 'failing',
-        message: messageOf(error),
-        url: cluster.status.url,
-      });
-      throw error;
+      for (let steps = 0; steps < MAX_STEPS; steps++) {
+        const cluster = this.hosting.cluster(id);
+        if (!cluster) return await this.reclaim(id);
+        if (!this.hosting.runs(cluster.metadata)) return;
+        this.missingSince.delete(id);
+        const observed = this.observe(cluster, found);
+        const step = nextStep(cluster, observed);
+        if (step.do === 'fail') throw new Error(step.error);
+        if (step.do === 'erase') return await this.erase(cluster);
+        if (step.do === 'wait') {
+          inLine = step.inLine ?? false;
+          return step.until === undefined ? undefined : { at: step.until };
+        }
+        found = { ...found, ...(await this.take(step, cluster, observed)) };
+      }
+      throw new Error(`The cluster did not come to rest in ${MAX_STEPS} steps.`);
+    } finally {
+      if (!inLine) this.line.leave(id);
     }
   }
 
-  /** The start goes on even if this can't be written. */
-  private announceStart(cluster: Cluster): Promise<void> {
-    return this.report(cluster, { phase: 'Initializing', url: cluster.status.url }).catch((error: unknown) =>
-      this.log.warn({ cluster: cluster.spec.id, error: messageOf(error) }, 'A status could not be written'),
-    );
+  private observe(cluster: Cluster, found: Findings): Observed {
+    const { id, account } = cluster.spec;
+    const { name, generation } = cluster.metadata;
+    const now = Date.now();
+    const instance = this.runtime.instance(id);
+    const history = this.histories.get(id) ?? { changedAt: now, generation };
+    if (history.generation !== generation) Object.assign(history, { changedAt: now, generation });
+    if (instance) this.histories.set(id, history);
+    return {
+      now,
+      url: this.settings.publicUrl + clusterPath(account, name),
+      sleepAfterMs: this.activity.sleepAfterMs(cluster),
+      bootstrapDigest: this.bootstrap.digest(cluster),
+      claims: this.hosting.claimsOf(id),
+      held: this.runtime.clusterIds().has(id),
+      instance,
+      crashes: this.runtime.crashes(id),
+      history,
+      found,
+    };
   }
 
-  private async awaitApiServer(cluster: Cluster, instance: Instance): Promise<Revisit> {
-    const failure = this.runtime.lastFailure(cluster.spec.id);
-    const starting = failure === undefined && Date.now() - instance.startedAt < START_LIMIT_MS;
-    if (starting) return { at: Date.now() + STARTING_PROBE_MS };
-    const message =
-      failure === undefined
-        ? 'The API server is not ready.'
-        : `The API server ended, and is started again. It said: ${failure}`;
-    await this.report(cluster, { ...ownStatus(cluster), phase: 'Unavailable', reason: 'failing', message });
-    return { at: Date.now() + FAILING_PROBE_MS };
+  private async take(
+    step: Exclude<Step, { do: 'wait' | 'fail' | 'erase' }>,
+    cluster: Cluster,
+    { instance, history, now }: Observed,
+  ): Promise<Findings | undefined> {
+    const { id } = cluster.spec;
+    switch (step.do) {
+      case 'report':
+        return this.report(cluster, step.status, step.ifUnchanged);
+      case 'announce':
+        // The start goes on even if this can't be written.
+        await this.report(cluster, step.status).catch((error: unknown) =>
+          this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
+        );
+        return { announced: true };
+      case 'look-for-stranger':
+        return { stranger: await this.planes.isServedByStranger(cluster) };
+      case 'take-turn':
+        return { turn: this.line.take(id, instance ? undefined : this.runtime.shortage()) };
+      case 'start':
+        return this.planes.start(cluster, step.build).then(
+          () => ({ ready: false }),
+          (error: unknown) => ({ startError: messageOf(error) }),
+        );
+      case 'probe':
+        return { ready: await (await this.planes.client(cluster)).isReady() };
+      case 'start-controllers':
+        this.runtime.startControllers(id);
+        history.readySince = now;
+        return;
+      case 'bootstrap':
+        this.line.leave(id);
+        history.bootstrap = await this.bootstrap.attempt(
+          await this.planes.client(cluster),
+          cluster,
+          history.bootstrap,
+        );
+        return;
+      case 'check-idle':
+        return {
+          idle: await this.idleness.of(cluster, await this.planes.client(cluster), history.readySince ?? now),
+        };
+      case 'back-up':
+        return this.backups.take(cluster, 'upgrade').then(
+          (name) => ({ backup: { name } }),
+          (error: unknown) => ({ backup: { error: messageOf(error) } }),
+        );
+      case 'stop':
+        await this.stop(id);
+        return { stranger: false };
+    }
   }
 
-  private async report(cluster: Cluster, status: OwnStatus): Promise<undefined> {
-    const latest = this.hosting.cluster(cluster.spec.id) ?? cluster;
-    await writeStatus(this.hosting, latest, status);
-    if (status.phase === latest.status.phase) return;
+  private async stop(id: string): Promise<void> {
+    await this.activity.answered(id);
+    this.histories.delete(id);
+    await this.planes.stop(id);
+  }
+
+  private async erase(cluster: Cluster): Promise<undefined> {
+    await this.backups.erase(cluster.spec.id);
+    await this.planes.erase(cluster);
+    await removeFinalizer(this.hosting.api, Clusters, cluster);
+  }
+
+  /** Someone took the finalizer off. The data stays, since nothing says any more where it is. */
+  private async reclaim(id: string): Promise<Revisit> {
+    if (this.hosting.observeOnly || !this.runtime.clusterIds().has(id)) return;
+    const { clusters } = this.hosting;
+    const now = Date.now();
+    const since = this.missingSince.get(id) ?? now;
+    this.missingSince.set(id, since);
+    if (!mayReclaim(since, clusters.current ? clusters.list() : 'unknown', now))
+      return { at: now + ORPHAN_GRACE_MS };
+    await this.stop(id);
+    this.missingSince.delete(id);
+    return undefined;
+  }
+
+  private async report(cluster: Cluster, status: OwnStatus, ifUnchanged?: boolean): Promise<undefined> {
+    await writeStatus(this.hosting, cluster, status, ifUnchanged);
+    const { phase, reason } = status;
+    if (phase === cluster.status.phase && reason === cluster.status.reason) return;
     this.log.info(
-      { cluster: cluster.spec.id, name: cluster.metadata.name, phase: status.phase },
+      { cluster: cluster.spec.id, name: cluster.metadata.name, phase, reason },
       'A cluster changed phase',
     );
-    this.bus.emit('ebb.v1.event.cluster', { cluster: refOf(cluster), phase: status.phase });
+    this.bus.emit('ebb.v1.event.cluster', { cluster: refOf(cluster), phase });
   }
 }

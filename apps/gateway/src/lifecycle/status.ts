@@ -1,47 +1,71 @@
-import { isUnchanged, type Hosting } from '@ebbtide/hosting';
-import { Clusters, type Cluster, type ClusterStatus, type Condition } from '@ebbtide/sdk';
+import { applyStatus, conditionOf, isUnchanged, timed, type Hosting } from '@ebbtide/hosting';
+import type { Cluster, ClusterStatus, Condition } from '@ebbtide/sdk';
+import type { Step } from './observed';
 
-const BOOTSTRAPPED = 'TenantBootstrapped';
+const CONDITIONS = {
+  bootstrapped: 'TenantBootstrapped',
+  revocation: 'RevocationSettled',
+  upgraded: 'Upgraded',
+} as const;
 
-export type OwnStatus = Omit<ClusterStatus, 'conditions' | 'nodeExpiry'> & { bootstrapped?: Condition };
+type Own = keyof typeof CONDITIONS;
+export type OwnCondition = Omit<Condition, 'type' | 'lastTransitionTime'>;
 
-/** The gateway's part of the status. Other services own their conditions, and node-market the expiry. */
-export function ownStatus({
-  status: { phase, reason, message, url, instance, conditions },
-}: Cluster): OwnStatus {
+/** What holds only in one phase. */
+export type Phase = Pick<
+  ClusterStatus,
+  'phase' | 'reason' | 'message' | 'instance' | 'asleepSince' | 'wakeAt'
+>;
+
+/** The life cycle's part of the status. The front, the storage cap and other services own the rest. */
+export type OwnStatus = Omit<ClusterStatus, 'conditions' | 'nodeExpiry' | 'usedUntil' | 'storage'> &
+  Partial<Record<Own, OwnCondition>>;
+
+export function ownStatus(cluster: Cluster): OwnStatus {
+  const { phase, reason, message, instance, asleepSince, wakeAt, url, lastFailure, grants } = cluster.status;
+  const { version, upgrade, caGeneration, caRotation, nodeGeneration } = cluster.status;
+  const own = (name: Own): OwnCondition | undefined => {
+    const found = conditionOf(cluster, CONDITIONS[name]);
+    return (
+      found && {
+        status: found.status,
+        reason: found.reason,
+        message: found.message,
+        observedGeneration: found.observedGeneration,
+      }
+    );
+  };
   return {
-    phase,
-    reason,
-    message,
-    url,
-    instance,
-    bootstrapped: conditions?.find(({ type }) => type === BOOTSTRAPPED),
+    ...{ phase, reason, message, instance, asleepSince, wakeAt, url, lastFailure, grants },
+    ...{ version, upgrade, caGeneration, caRotation, nodeGeneration },
+    bootstrapped: own('bootstrapped'),
+    revocation: own('revocation'),
+    upgraded: own('upgraded'),
   };
 }
 
-export function isBootstrapped(cluster: Cluster): boolean {
-  return ownStatus(cluster).bootstrapped?.observedGeneration === cluster.metadata.generation;
+/** Leaves nothing of the phase before. */
+export function entering({ phase, reason, message, instance, asleepSince, wakeAt }: Phase): Phase {
+  return { phase, reason, message, instance, asleepSince, wakeAt };
 }
 
-export function bootstrappedNow(cluster: Cluster): Condition {
-  return {
-    type: BOOTSTRAPPED,
-    status: 'True',
-    reason: 'Applied',
-    message: "The tenant has its grants and its API server's address.",
-    observedGeneration: cluster.metadata.generation,
-    lastTransitionTime: ownStatus(cluster).bootstrapped?.lastTransitionTime ?? new Date().toISOString(),
-  };
+/** The step that writes these changes, unless the status has them already. */
+export function reporting(cluster: Cluster, changes: Partial<OwnStatus>): Step | undefined {
+  const present = ownStatus(cluster);
+  const status = { ...present, ...changes };
+  return isUnchanged(present, status) ? undefined : { do: 'report', status };
 }
 
-/** Writes nothing if nothing changed. */
-export async function writeStatus(hosting: Hosting, cluster: Cluster, next: OwnStatus): Promise<void> {
-  if (isUnchanged(ownStatus(cluster), next)) return;
-  const { bootstrapped, ...rest } = next;
-  const { namespace, name, uid } = cluster.metadata;
-  const object = {
-    metadata: { namespace, name, uid },
-    status: { ...rest, conditions: bootstrapped && [bootstrapped] },
-  };
-  hosting.clusters.observe(await hosting.api.apply(Clusters, object, 'gateway', 'status'));
+export function writeStatus(
+  hosting: Hosting,
+  cluster: Cluster,
+  { bootstrapped, revocation, upgraded, ...rest }: OwnStatus,
+  ifUnchanged = false,
+): Promise<Cluster> {
+  const conditions = Object.entries({ bootstrapped, revocation, upgraded }).flatMap(([name, condition]) =>
+    condition ? timed(cluster, { type: CONDITIONS[name as Own], ...condition }) : [],
+  );
+  // The tenant removes a failed upgrade to try it again, and a stale copy must not put it back.
+  const guarded = ifUnchanged || cluster.status.upgrade?.step === 'Failed';
+  return applyStatus(hosting, cluster, 'gateway', { ...rest, conditions }, { ifUnchanged: guarded });
 }

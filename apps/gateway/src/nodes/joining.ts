@@ -10,7 +10,7 @@ import {
   type JoinRequest,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { caOf, keysSecret } from '../control-plane/cluster-keys';
+import { keysSecret, nodeCaOf, trustedCas } from '../control-plane/cluster-keys';
 import { InstallationKeys } from '../keys/installation-keys';
 import { bearerOf } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
@@ -52,7 +52,7 @@ export class Joining {
     const keys = await keysSecret(cluster).read(this.hosting.api);
     if (!keys) throw new EbbtideError('unavailable', 'The cluster has no keys.');
     const { name } = claim.metadata;
-    const ca = caOf(keys);
+    const ca = nodeCaOf(keys);
     const { tunnelCa } = this.installation;
     const identity = { commonName: `system:node:${name}`, organizations: ['system:nodes'] };
     const [clientCertificate, servingCertificate, certificate] = await Promise.all([
@@ -63,7 +63,7 @@ export class Joining {
     ]);
     return {
       node: { name, address, podCidr, shape },
-      apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: ca.cert },
+      apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: trustedCas(keys) },
       kubelet: { clientCertificate, servingCertificate },
       tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },
     };

@@ -85,6 +85,10 @@ export const clusterStatus = z.object({
     .object({ id: z.string(), address: z.string() })
     .optional()
     .describe('The running control plane, and its address inside the installation.'),
+  lastFailure: z
+    .object({ at: time, message: z.string() })
+    .optional()
+    .describe('The last time that a program of its control plane ended by itself.'),
   version: minor.optional().describe('The Kubernetes minor that its data has been served with.'),
   upgrade: z
     .object({ to: minor, step: z.enum(['BackingUp', 'Starting', 'Failed']), backup: z.string().optional() })
@@ -96,7 +100,10 @@ export const clusterStatus = z.object({
     .optional()
     .describe('A rotation of the CA that is under way.'),
   nodeGeneration: z.int().optional().describe('A node that was claimed under a lower one is replaced.'),
-  grants: z.array(id).optional().describe('The ids of the grants that have a ServiceAccount in the tenant.'),
+  grants: z
+    .array(id)
+    .optional()
+    .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
   usedUntil: time.optional().describe('Until when requests may be under way, through any gateway.'),
   asleepSince: time.optional(),
   wakeAt: time.optional().describe("When a sleeping cluster's next CronJob is due."),

@@ -22,6 +22,11 @@ export function isAsleep({ status }: Cluster): boolean {
   return status.reason === 'asleep';
 }
 
+/** For a cluster that is asleep: whether it is about to wake. */
+export function wasUsedInSleep({ status: { usedUntil, asleepSince } }: Cluster): boolean {
+  return usedUntil !== undefined && Date.parse(usedUntil) > Date.parse(asleepSince ?? '0');
+}
+
 /** The grants that have not expired. */
 export function standingGrants({ spec }: Cluster, now: number): Grant[] {
   return spec.grants.filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > now);

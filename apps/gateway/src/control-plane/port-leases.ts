@@ -1,0 +1,37 @@
+import { isPortFree, Turns } from '@ebbtide/host';
+
+/** One port for each control plane that runs. */
+export class PortLeases {
+  private readonly ports = new Map<string, number>();
+  private readonly turns = new Turns();
+
+  constructor(private readonly range: { first: number; last: number }) {}
+
+  get exhausted(): boolean {
+    return this.ports.size > this.range.last - this.range.first;
+  }
+
+  /** For a lease that an earlier run stored. */
+  resume(clusterId: string, port: number): void {
+    this.ports.set(clusterId, port);
+  }
+
+  lease(clusterId: string): Promise<number> {
+    const { first, last } = this.range;
+    return this.turns.take('ports', async () => {
+      const taken = new Set(this.ports.values());
+      for (let port = first; port <= last; port++) {
+        if (taken.has(port) || !(await isPortFree(port))) continue;
+        this.ports.set(clusterId, port);
+        return port;
+      }
+      throw new Error(
+        `No port from ${first} to ${last} is free. The operator can widen EBBTIDE_CONTROL_PLANE_PORTS.`,
+      );
+    });
+  }
+
+  release(clusterId: string): void {
+    this.ports.delete(clusterId);
+  }
+}

@@ -1,0 +1,116 @@
+import { standingGrants, type Cluster } from '@ebbtide/sdk';
+import type { BootstrapAttempt, Observed } from './observed';
+import { ownStatus, type OwnCondition, type OwnStatus } from './status';
+
+// When the tenant is bootstrapped, and what the status says of that and of revoked grants.
+
+const REFRESH_MS = 30 * 60_000;
+/** After a wake, the requests that caused it go first. */
+const FIRST_REFRESH_MS = 5_000;
+const RETRY_MS = { first: 100, cap: 10_000 };
+
+export function bootstrapDueAt(cluster: Cluster, observed: Observed, readySince: number): number {
+  const { now } = observed;
+  const expiries = standingGrants(cluster, now).flatMap(({ expiresAt }) =>
+    expiresAt ? Date.parse(expiresAt) : [],
+  );
+  const attempt = currentAttempt(cluster, observed);
+  if (attempt) {
+    const retryMs = Math.min(RETRY_MS.cap, RETRY_MS.first * 2 ** attempt.failures);
+    return Math.min(attempt.at + (attempt.failures > 0 ? retryMs : REFRESH_MS), ...expiries);
+  }
+  const settled =
+    isBootstrapped(cluster, observed) && sameIds(cluster.status.grants ?? [], grantIds(cluster, now));
+  return settled && !observed.history.bootstrap ? Math.min(readySince + FIRST_REFRESH_MS, ...expiries) : now;
+}
+
+/** `obstacle` is what keeps the cluster short of Ready. */
+export function accessStatus(
+  cluster: Cluster,
+  observed: Observed,
+): Partial<OwnStatus> & { obstacle?: string } {
+  const attempt = currentAttempt(cluster, observed);
+  if (!attempt) return {};
+  const { error, revocation, generation, grants } = attempt;
+  const awaited = revokedIds(cluster, observed.now).length > 0;
+  const settleError = 'error' in revocation ? revocation.error : undefined;
+  // A refresh that fails is repeated, and takes away nothing that was applied before.
+  const failure = isBootstrapped(cluster, observed)
+    ? undefined
+    : (error ?? (awaited ? undefined : settleError));
+  const bootstrapped: OwnCondition = failure
+    ? { status: 'False', reason: 'Failed', message: `The bootstrap failed: ${failure}` }
+    : { status: 'True', reason: 'Applied', message: appliedMessage(observed) };
+  const status = {
+    bootstrapped: { ...bootstrapped, observedGeneration: generation },
+    grants,
+    obstacle: failure && bootstrapped.message,
+  };
+  if (!awaited) return status;
+  if ('erased' in revocation) return { ...status, revocation: settled(cluster, revocation.erased) };
+  const message = `A revoked grant's ServiceAccount could not be deleted: ${revocation.error}`;
+  return {
+    ...status,
+    grants: union(cluster.status.grants, grants),
+    revocation: { status: 'False', reason: 'ServiceAccountNotErased', message },
+    obstacle: message,
+  };
+}
+
+/** For a cluster that is off or asleep. */
+export function grantsAtRest(cluster: Cluster, now: number): Partial<OwnStatus> {
+  const grants = union(cluster.status.grants, grantIds(cluster, now));
+  if (revokedIds(cluster, now).length === 0) return { grants };
+  const message = "A revoked grant opens nothing. Its ServiceAccount is deleted at the cluster's next start.";
+  return { grants, revocation: { status: 'False', reason: 'AwaitingWake', message } };
+}
+
+function settled(cluster: Cluster, erased: number): OwnCondition {
+  if (erased === 0)
+    return {
+      status: 'True',
+      reason: 'ServiceAccountAbsent',
+      message: 'The revoked grant had no ServiceAccount.',
+    };
+  const atWake = !cluster.status.instance || ownStatus(cluster).revocation?.reason === 'AwaitingWake';
+  const reason = atWake ? 'ServiceAccountErasedAtWake' : 'ServiceAccountErased';
+  return { status: 'True', reason, message: "The revoked grant's ServiceAccount is deleted." };
+}
+
+function isBootstrapped(cluster: Cluster, observed: Observed): boolean {
+  const { message, observedGeneration } = ownStatus(cluster).bootstrapped ?? {};
+  return message === appliedMessage(observed) && observedGeneration === cluster.metadata.generation;
+}
+
+function appliedMessage({ bootstrapDigest }: Observed): string {
+  return `The tenant has its grants, the add-ons and the operator's manifest (${bootstrapDigest}).`;
+}
+
+function currentAttempt(
+  cluster: Cluster,
+  { history: { bootstrap }, now }: Observed,
+): BootstrapAttempt | undefined {
+  const isCurrent =
+    bootstrap?.generation === cluster.metadata.generation &&
+    sameIds(bootstrap.grants, grantIds(cluster, now));
+  return isCurrent ? bootstrap : undefined;
+}
+
+function grantIds(cluster: Cluster, now: number): string[] {
+  return standingGrants(cluster, now).map(({ id }) => id);
+}
+
+function revokedIds(cluster: Cluster, now: number): string[] {
+  const standing = grantIds(cluster, now);
+  return (cluster.status.grants ?? []).filter((id) => !standing.includes(id));
+}
+
+function sameIds(a: string[], b: string[]): boolean {
+  return a.length === b.length && a.every((id) => b.includes(id));
+}
+
+/** One revoked id is enough to tell that there is something to settle, so the list has a bound. */
+function union(known: string[] = [], standing: string[]): string[] {
+  const firstRevoked = known.find((id) => !standing.includes(id));
+  return firstRevoked ? [firstRevoked, ...standing] : standing;
+}
