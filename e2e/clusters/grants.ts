@@ -15,12 +15,14 @@ export function grantScenarios(stack: Stack) {
   async function holder(cluster: TestCluster, grant: string, ...flags: string[]) {
     const file = join(stack.dir, `${cluster.id}-${grant}.kubeconfig`);
     writeFileSync(file, await stack.ebb('kubeconfig', cluster.name, '--name', grant, ...flags));
-    const start = (args: string[], env = {}) => cluster.startKubectl(args, { env: { KUBECONFIG: file, ...env } });
+    const start = (args: string[], env = {}) =>
+      cluster.startKubectl(args, { env: { KUBECONFIG: file, ...env } });
     return { token: loadKubeconfig(file).token!, start, run: (...args: string[]) => start(args).done };
   }
 
   const statusFor = async ({ name }: TestCluster, token: string) =>
-    (await stack.http('GET', `${clusterPath(stack.account, name)}/api/v1/namespaces/default/pods`, { token })).status;
+    (await stack.http('GET', `${clusterPath(stack.account, name)}/api/v1/namespaces/default/pods`, { token }))
+      .status;
   const forbidden = { code: 1, stderr: expect.stringMatching(/forbidden/i) };
 
   describe('grants', () => {
@@ -36,9 +38,13 @@ export function grantScenarios(stack: Stack) {
       expect(await viewer.run('create', 'configmap', 'note')).toMatchObject(forbidden);
       expect(await viewer.run('get', 'secrets')).toMatchObject(forbidden);
       expect(await editor.run('create', 'configmap', 'note')).toMatchObject({ code: 0 });
-      expect(await editor.run('create', 'rolebinding', 'up', '--clusterrole=view', '--user=me')).toMatchObject(forbidden);
+      expect(
+        await editor.run('create', 'rolebinding', 'up', '--clusterrole=view', '--user=me'),
+      ).toMatchObject(forbidden);
 
-      await expect(stack.api.kubeconfig('list', { name: LONGEST, role: 'admin' })).rejects.toThrow(/revoke it first/);
+      await expect(stack.api.kubeconfig('list', { name: LONGEST, role: 'admin' })).rejects.toThrow(
+        /revoke it first/,
+      );
       expect(await stack.ebb('kubeconfig', 'list', 'list')).toMatch(/^editor +edit +active +never$/m);
     });
 
@@ -48,7 +54,10 @@ export function grantScenarios(stack: Stack) {
         ...names.map((name) => stack.api.kubeconfig('list', { name })),
         ...[LONGEST, 'editor'].map((name) => stack.api.revokeGrant('list', name)),
       ]);
-      expect((await stack.api.listGrants('list')).map(({ name }) => name).sort()).toEqual([...names, 'owner']);
+      expect((await stack.api.listGrants('list')).map(({ name }) => name).sort()).toEqual([
+        ...names,
+        'owner',
+      ]);
       await Promise.all(names.map((name) => stack.api.revokeGrant('list', name)));
     });
 
@@ -61,54 +70,72 @@ export function grantScenarios(stack: Stack) {
         { name: 'brief', role: 'admin', expired: true, expiresAt: expect.any(String) },
       ]);
       const next = await holder(cluster, 'brief', '--role', 'view');
-      expect([await statusFor(cluster, brief.token), await statusFor(cluster, next.token)]).toEqual([401, 200]);
+      expect([await statusFor(cluster, brief.token), await statusFor(cluster, next.token)]).toEqual([
+        401, 200,
+      ]);
       expect(await next.run('get', 'secrets')).toMatchObject(forbidden);
     });
 
-    scenario('stop at once when revoked, with their streams and the tokens that they minted', async (cluster) => {
-      await cluster.apply(pod('shell'));
-      const guest = await holder(cluster, 'guest');
-      const { username } = JSON.parse((await guest.run('auth', 'whoami', '-o', 'json')).stdout).status.userInfo;
-      const [, , namespace, account] = username.split(':');
-      const minted = (await guest.run('create', 'token', account, '-n', namespace)).stdout.trim();
-      expect(await statusFor(cluster, minted)).toBe(200);
-      await cluster.untilReady('shell');
-      const exec = ['exec', 'shell', '--', 'sh', '-c', 'echo in shell; sleep 3600'];
-      const streams = [
-        guest.start(['get', 'pods', '--watch']),
-        guest.start(['get', 'pods', '--watch', `--token=${minted}`]),
-        guest.start(exec),
-        guest.start(exec, { KUBECTL_REMOTE_COMMAND_WEBSOCKETS: 'false' }),
-      ];
-      const owners = cluster.startKubectl(['get', 'pods', '--watch']);
-      for (const { output } of [...streams, owners]) await eventually(() => expect(output.stdout).toContain('shell'));
+    scenario(
+      'stop at once when revoked, with their streams and the tokens that they minted',
+      async (cluster) => {
+        await cluster.apply(pod('shell'));
+        const guest = await holder(cluster, 'guest');
+        const { username } = JSON.parse((await guest.run('auth', 'whoami', '-o', 'json')).stdout).status
+          .userInfo;
+        const [, , namespace, account] = username.split(':');
+        const minted = (await guest.run('create', 'token', account, '-n', namespace)).stdout.trim();
+        expect(await statusFor(cluster, minted)).toBe(200);
+        await cluster.untilReady('shell');
+        const exec = ['exec', 'shell', '--', 'sh', '-c', 'echo in shell; sleep 3600'];
+        const streams = [
+          guest.start(['get', 'pods', '--watch']),
+          guest.start(['get', 'pods', '--watch', `--token=${minted}`]),
+          guest.start(exec),
+          guest.start(exec, { KUBECTL_REMOTE_COMMAND_WEBSOCKETS: 'false' }),
+        ];
+        const owners = cluster.startKubectl(['get', 'pods', '--watch']);
+        for (const { output } of [...streams, owners])
+          await eventually(() => expect(output.stdout).toContain('shell'));
 
-      await stack.ebb('kubeconfig', 'revoke', 'list', 'guest');
-      expect([await statusFor(cluster, guest.token), await statusFor(cluster, minted)]).toEqual([401, 401]);
-      await eventually(() => expect(streams.map(({ child }) => child.exitCode)).not.toContain(null), 30_000);
-      await eventually(async () =>
-        expect(await cluster.kubectl('get', 'serviceaccount', account, '-n', namespace, '--ignore-not-found')).toBe(''),
-      );
-      expect(owners.child.exitCode).toBeNull();
-      await owners.stop();
+        await stack.ebb('kubeconfig', 'revoke', 'list', 'guest');
+        expect([await statusFor(cluster, guest.token), await statusFor(cluster, minted)]).toEqual([401, 401]);
+        await eventually(
+          () => expect(streams.map(({ child }) => child.exitCode)).not.toContain(null),
+          30_000,
+        );
+        await eventually(async () =>
+          expect(
+            await cluster.kubectl('get', 'serviceaccount', account, '-n', namespace, '--ignore-not-found'),
+          ).toBe(''),
+        );
+        expect(owners.child.exitCode).toBeNull();
+        await owners.stop();
 
-      const next = await holder(cluster, 'guest');
-      const tokens = [next.token, guest.token, minted];
-      expect(await Promise.all(tokens.map((token) => statusFor(cluster, token)))).toEqual([200, 401, 401]);
-      await cluster.kubectl('delete', 'pod', 'shell', '--wait=false');
-    });
+        const next = await holder(cluster, 'guest');
+        const tokens = [next.token, guest.token, minted];
+        expect(await Promise.all(tokens.map((token) => statusFor(cluster, token)))).toEqual([200, 401, 401]);
+        await cluster.kubectl('delete', 'pod', 'shell', '--wait=false');
+      },
+    );
 
     scenario("merge into the user's kubeconfig, also after the owner's was revoked", async (cluster) => {
       const env = { ...stack.env, KUBECONFIG: join(stack.dir, `${cluster.id}-merged`) };
       const theirs = '# Mine.\ncurrent-context: list\ncontexts:\n- name: list\n  context: {cluster: other}\n';
       writeFileSync(env.KUBECONFIG, theirs, { mode: 0o600 });
       const merge = () => stack.tryEbb(['kubeconfig', 'list', '--merge'], env);
-      const merged = { code: 0, stdout: '', stderr: expect.stringContaining('kubectl config use-context list-2\n') };
+      const merged = {
+        code: 0,
+        stdout: '',
+        stderr: expect.stringContaining('kubectl config use-context list-2\n'),
+      };
       expect(await merge()).toEqual(merged);
       await stack.api.revokeGrant('list', 'owner');
       expect(await merge()).toEqual(merged);
       expect(await statusFor(cluster, cluster.access.token!)).toBe(401);
-      expect(await sh('kubectl', ['--context=list-2', 'get', 'configmap', 'note'], { env })).toContain('note');
+      expect(await sh('kubectl', ['--context=list-2', 'get', 'configmap', 'note'], { env })).toContain(
+        'note',
+      );
       expect(readFileSync(env.KUBECONFIG, 'utf8').slice(0, theirs.length)).toBe(theirs);
     });
   });
