@@ -1,4 +1,5 @@
-import { readdirSync, renameSync } from 'node:fs';
+import { renameSync } from 'node:fs';
+import { sha256OfFile } from '@ebbtide/host';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from './support/cluster';
 import { eventually } from './support/shell';
@@ -36,8 +37,8 @@ describe('with no hold', () => {
   });
 
   it('fetches the node bundle from the gateway where the bidder has no cache', async () => {
-    const [hash] = readdirSync(stack.folder.run('guest-cache/sha256'));
-    const [cached, hidden] = [stack.folder.run('guest-cache/sha256', hash!), stack.folder.run('hidden')];
+    const hash = await sha256OfFile(stack.folder.run('bundle.tgz'));
+    const [cached, hidden] = [stack.folder.run('guest-cache/sha256', hash), stack.folder.run('hidden')];
     renameSync(cached, hidden);
     try {
       const volume = {

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensureSqlite, ensureStackPrograms } from '../libs/toolchain/src/index.js';
+import { ensureOlderKubernetes, ensureSqlite, ensureStackPrograms } from '../libs/toolchain/src/index.js';
 import { fail, ROOT } from './checkout.js';
 
 const totals = { passed: 0, failed: 0, skipped: 0 };
@@ -47,6 +47,7 @@ async function tests(title, args) {
 }
 
 await ensureStackPrograms()
+  .then(ensureOlderKubernetes)
   .then(() => ensureSqlite(ROOT))
   .catch(fail);
 for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {

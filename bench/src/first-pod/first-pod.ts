@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { writeAtomically } from '@ebbtide/host';
+import { sha256OfFile, writeAtomically } from '@ebbtide/host';
 import { down, StackFolder, up } from '@ebbtide/local-stack';
 import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';
@@ -38,7 +38,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
     writeAtomically(stack.run('bench.kubeconfig'), await gateway.kubeconfig(CLUSTER));
     const tenant = new KubeClient(loadKubeconfig(stack.run('bench.kubeconfig')));
     const plane = await stock.start(signal);
-    const [sha256 = ''] = fs.readdirSync(stack.run('guest-cache/sha256'));
+    const sha256 = await sha256OfFile(stack.run('bundle.tgz'));
 
     let count = 0;
     // The two sides take turns, so that a change in the machine's load falls on both.

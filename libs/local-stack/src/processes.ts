@@ -1,6 +1,7 @@
 import { writeAtomically, type DaemonSpec } from '@ebbtide/host';
 import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
 import { builtProgram, type StackFolder } from './folder';
+import type { NodeFiles } from './guest-cache';
 import { GUESTS_PER_BIDDER, LOOPBACK, StackNetwork } from './network';
 import type { LocalAccount, StackRecord } from './record';
 
@@ -116,7 +117,7 @@ export class StackProcesses {
   }
 
   /** The settings that the stack makes. `listen` is each service's own. */
-  settings(nodeBundle: string, local: string, bidders: string[]): Record<string, string> {
+  settings({ nodeBundle, versionsDir }: NodeFiles, local: string, bidders: string[]): Record<string, string> {
     const { network, programs, folder } = this;
     const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;
     return {
@@ -137,6 +138,7 @@ export class StackProcesses {
       EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
       EBBTIDE_EGRESS_LISTEN: network.address('egress'),
       EBBTIDE_NODE_BUNDLE: nodeBundle,
+      ...(versionsDir && { EBBTIDE_KUBE_VERSIONS_DIR: versionsDir }),
       EBBTIDE_STATE_DIR: folder.data('gateway'),
       EBBTIDE_CONTROL_PLANE_PORTS: network.controlPlanePorts,
       EBBTIDE_KUBE_APISERVER: programs['kube-apiserver'],

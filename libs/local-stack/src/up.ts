@@ -5,11 +5,13 @@ import { allOf, writeState } from '@ebbtide/host';
 import { GatewayClient, messageOf } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
 import {
+  ensureOlderKubernetes,
   ensureSqlite,
   ensureStackPrograms,
   runAsRoot,
   say,
   withLock,
+  type MinorPrograms,
   type StackPrograms,
 } from '@ebbtide/toolchain';
 import { ensureAccount } from './atproto-accounts';
@@ -37,6 +39,7 @@ interface Start extends UpOptions {
   folder: StackFolder;
   record: StackRecord;
   programs: StackPrograms;
+  older: Record<string, MinorPrograms>;
   processes: StackProcesses;
 }
 
@@ -49,6 +52,7 @@ export async function up(
   const found = await ensureStackPrograms();
   // They may have been found through a stack's own links, which go with that stack.
   const programs = { ...found, kubectl: fs.realpathSync(found.kubectl), helm: fs.realpathSync(found.helm) };
+  const older = await ensureOlderKubernetes();
   await ensureSqlite(INSTALL_ROOT);
   const work = async (): Promise<{ session: StackSession; wasUp: boolean }> => {
     const running = readSession(folder);
@@ -61,7 +65,7 @@ export async function up(
     if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
     try {
       return {
-        session: await start({ ...options, folder, record, programs, processes }, passed),
+        session: await start({ ...options, folder, record, programs, older, processes }, passed),
         wasUp: false,
       };
     } catch (error) {
@@ -94,7 +98,7 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
     fs.mkdirSync(join(folder.path, name), { recursive: true, mode: 0o700 });
   for (const path of [folder.specs('user'), folder.specs('root'), folder.data('pds')])
     fs.mkdirSync(path, { recursive: true });
-  const bundle = await prepareGuestCache(folder, programs);
+  const nodeFiles = await prepareGuestCache(folder, programs, context.older);
   await writeCredentials(folder, record);
   signal.throwIfAborted();
   const helper = [process.execPath, builtProgram('local-stack', 'root'), 'up', folder.path];
@@ -110,7 +114,7 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
   const settings = {
     ...passed,
     ...processes.settings(
-      bundle.archive,
+      nodeFiles,
       local.did,
       providers.map(({ did }) => did),
     ),

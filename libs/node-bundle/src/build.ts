@@ -1,27 +1,22 @@
-import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { listFolder, run, sha256OfFile } from '@ebbtide/host';
+import { pipeline } from 'node:stream/promises';
+import { gzipSync } from 'node:zlib';
+import { allOf, run, sha256OfFile } from '@ebbtide/host';
+import { cached, dropUnused } from './cache';
 import { REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
 import { PAUSE_IMAGE } from './layout';
 
-const PROGRAMS = [
-  'node',
-  'containerd',
-  'containerd-shim-runc-v2',
-  'ctr',
-  'runc',
-  'kubelet',
-  'kube-proxy',
-  'busybox',
-] as const;
+const PROGRAMS = ['node', 'containerd', 'containerd-shim-runc-v2', 'ctr', 'runc', 'busybox'] as const;
+const KUBERNETES = ['kubelet', 'kube-proxy'] as const;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 /** Every guest has its own C library, which must match its loader. */
 const C_LIBRARY = /^(libc|libm|libdl|libpthread|librt|libresolv|libutil)\.so/;
 /** Raise it when the same sources would give another bundle. */
-const LAYOUT_VERSION = 1;
-const UNUSED_LIMIT_MS = 7 * 86_400_000;
+const LAYOUT_VERSION = 2;
+/** The two empty blocks with which a tar archive ends. */
+const TAR_END = Buffer.alloc(1_024);
 
 /** The path of each part on this machine. */
 export type BundleSources = Record<
@@ -29,62 +24,101 @@ export type BundleSources = Record<
   string
 >;
 
+export type KubernetesSources = Record<(typeof KUBERNETES)[number], string>;
+
 export interface Bundle {
+  version: string;
   archive: string;
   sha256: string;
   /** The archive's content. */
   unpacked: string;
 }
 
-/** The bundle for these sources, from the cache folder if it was built before. */
-export async function ensureBundle(
+/**
+ * A bundle for each Kubernetes version, from the cache folder if it was built before. A bundle is three layers
+ * in a row, which gzip and tar read as one archive, so what bundles share is compressed and unpacked only once.
+ */
+export async function ensureBundles(
   cacheDir: string,
   sources: BundleSources,
+  versions: Record<string, KubernetesSources>,
   onBuild: () => void,
-): Promise<Bundle> {
-  const folder = join(cacheDir, await keyOf(sources));
-  if (!fs.existsSync(folder)) {
-    onBuild();
-    fs.mkdirSync(cacheDir, { recursive: true });
-    const draft = fs.mkdtempSync(`${folder}-`);
-    try {
-      await build(draft, sources);
-      // Another stack may have finished the same bundle meanwhile.
-      if (!fs.existsSync(folder)) fs.renameSync(draft, folder);
-    } finally {
-      fs.rmSync(draft, { recursive: true, force: true });
-    }
-  }
-  fs.utimesSync(folder, new Date(), new Date());
-  for (const other of listFolder(cacheDir).map((name) => join(cacheDir, name))) {
-    const used = fs.statSync(other, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
-    if (Date.now() - used > UNUSED_LIMIT_MS) fs.rmSync(other, { recursive: true, force: true });
-  }
-  return {
-    archive: join(folder, 'bundle.tgz'),
-    sha256: fs.readFileSync(join(folder, 'sha256'), 'utf8'),
-    unpacked: join(folder, 'root'),
-  };
+): Promise<Bundle[]> {
+  let building = false;
+  const ensure = (inputs: unknown, fill: (folder: string) => Promise<void>): Promise<string> =>
+    cached(cacheDir, [LAYOUT_VERSION, inputs], (folder) => {
+      if (!building) onBuild();
+      building = true;
+      return fill(folder);
+    });
+  const layer = (inputs: unknown, fill: (root: string) => Promise<void>): Promise<string> =>
+    ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => compress(folder)));
+  const shared = allOf([
+    layer(stampsOf([...PROGRAMS, ...CNI_PLUGINS, 'xtables-nft-multi'], sources), (root) =>
+      addSystem(root, sources),
+    ),
+    sha256OfFile(sources.agent).then((hash) =>
+      layer(hash, async (root) => copy(sources.agent, join(root, 'agent.mjs'))),
+    ),
+  ]);
+  const bundles = await allOf(
+    Object.entries(versions).map(async ([version, programs]) => {
+      const own = layer(stampsOf(KUBERNETES, programs), (root) => addPrograms(root, KUBERNETES, programs));
+      const layers = (await allOf([shared, own])).flat();
+      const folder = await ensure(layers, (draft) => assemble(draft, layers));
+      return {
+        version,
+        archive: join(folder, 'bundle.tgz'),
+        sha256: fs.readFileSync(join(folder, 'sha256'), 'utf8'),
+        unpacked: join(folder, 'root'),
+      };
+    }),
+  );
+  dropUnused(cacheDir);
+  return bundles;
 }
 
-async function keyOf(sources: BundleSources): Promise<string> {
-  const stamps = [...PROGRAMS, ...CNI_PLUGINS, 'xtables-nft-multi' as const].map((name) => {
+function stampsOf<K extends string>(names: readonly K[], sources: Record<K, string>): unknown {
+  return names.map((name) => {
     const { size, mtimeMs } = fs.statSync(sources[name]);
     return [name, size, mtimeMs];
   });
-  const inputs = JSON.stringify([LAYOUT_VERSION, stamps, await sha256OfFile(sources.agent)]);
-  return createHash('sha256').update(inputs).digest('hex').slice(0, 16);
 }
 
-async function build(folder: string, sources: BundleSources): Promise<void> {
-  const root = join(folder, 'root');
-  copy(sources.agent, join(root, 'agent.mjs'));
-  for (const name of CNI_PLUGINS) copy(sources[name], join(root, 'cni', name));
-  for (const name of PROGRAMS) {
+/** Leaves out the archive's end, so that another layer can follow. */
+async function compress(folder: string): Promise<void> {
+  const tar = join(folder, 'layer.tar');
+  await run('tar', [...REPRODUCIBLE_TAR, '--blocking-factor=1', '-C', join(folder, 'root'), '-cf', tar, '.']);
+  fs.truncateSync(tar, fs.statSync(tar).size - TAR_END.length);
+  await run('gzip', ['-1n', tar]);
+}
+
+async function assemble(folder: string, layers: string[]): Promise<void> {
+  for (const layer of layers) await run('cp', ['-aT', '--link', join(layer, 'root'), join(folder, 'root')]);
+  const archive = join(folder, 'bundle.tgz');
+  await pipeline(async function* () {
+    for (const layer of layers)
+      yield* fs.createReadStream(join(layer, 'layer.tar.gz'), { highWaterMark: 2 ** 20 });
+    yield gzipSync(TAR_END);
+  }, fs.createWriteStream(archive));
+  fs.writeFileSync(join(folder, 'sha256'), await sha256OfFile(archive));
+}
+
+async function addPrograms<K extends string>(
+  root: string,
+  names: readonly K[],
+  sources: Record<K, string>,
+): Promise<void> {
+  for (const name of names) {
     const libraries = await librariesOf(sources[name]);
     if (libraries.size === 0) copy(sources[name], join(root, 'bin', name));
     else addWrapped(root, name, sources[name], libraries, { [name]: '' });
   }
+}
+
+async function addSystem(root: string, sources: BundleSources): Promise<void> {
+  for (const name of CNI_PLUGINS) copy(sources[name], join(root, 'cni', name));
+  await addPrograms(root, PROGRAMS, sources);
   const libraries = await librariesOf(sources['xtables-nft-multi']);
   addWrapped(
     root,
@@ -101,10 +135,6 @@ async function build(folder: string, sources: BundleSources): Promise<void> {
   // Waiting reaps the orphans of a pod that shares its process namespace.
   const command = ['/bin/sh', '-c', 'trap exit TERM INT; while :; do sleep 86400 & wait; done'];
   await writeBusyboxImage(join(root, 'images/pause.tar'), sources.busybox, { name: PAUSE_IMAGE, command });
-
-  const archive = join(folder, 'bundle.tgz');
-  await run('tar', [...REPRODUCIBLE_TAR, '--use-compress-program=gzip -1n', '-C', root, '-cf', archive, '.']);
-  fs.writeFileSync(join(folder, 'sha256'), await sha256OfFile(archive));
 }
 
 /** Adds a program with its own libraries, and a script in `bin/` for each name under which it is called. */

@@ -21,9 +21,13 @@ export function cachedFolders(pkg) {
   return ['bin', 'lib/cni', 'usr/bin', 'usr/sbin'].map((folder) => join(prefixOf(pkg), folder));
 }
 
+export function findConda() {
+  return ['micromamba', 'mamba', 'conda'].map((name) => which(name)).find(Boolean);
+}
+
 /** @param {Package[]} packages */
 export async function install(packages) {
-  const conda = ['micromamba', 'mamba', 'conda'].map((name) => which(name)).find(Boolean);
+  const conda = findConda();
   const apt = which('apt-get');
   const from = (/** @type {Package['source'][]} */ ...sources) =>
     packages.filter(({ source }) => sources.includes(source));

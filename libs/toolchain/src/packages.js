@@ -6,6 +6,7 @@
  * @property {readonly string[]} programs
  * @property {{args: string[], fits: RegExp}} [version] decides whether a copy on PATH will do
  * @property {'none' | 'system'} [libraries] the only shared libraries that a copy on PATH may need
+ * @property {true} [cachedOnly] no copy on PATH is looked at
  */
 
 const KUBERNETES = { args: ['--version'], fits: /v1\.34\./ };
@@ -83,6 +84,23 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'system', name: 'slirp4netns', programs: ['slirp4netns'] },
   { source: 'system', name: 'curl', programs: ['curl'] },
 ]);
+
+export const MINOR_PROGRAMS = /** @type {const} */ ([
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubelet',
+  'kube-proxy',
+]);
+
+/**
+ * By minor. The server's package brings the node's with it.
+ * @type {Record<string, Package>}
+ */
+export const OLDER_KUBERNETES = {
+  1.32: { source: 'conda', name: 'kubernetes-server=1.32.3', programs: MINOR_PROGRAMS, cachedOnly: true },
+  1.33: { source: 'conda', name: 'kubernetes-server=1.33.4', programs: MINOR_PROGRAMS, cachedOnly: true },
+};
 
 /** @type {Package[]} */
 export const COMPILER = [

@@ -1,11 +1,12 @@
 import { spawnSync } from 'node:child_process';
-import { cachedFolders, install } from './installers.js';
+import { cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
-import { NODE, STACK } from './packages.js';
-import { cacheDir, SYSTEM_FOLDERS, which } from './shell.js';
+import { NODE, OLDER_KUBERNETES, STACK } from './packages.js';
+import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
 
-/** @import { Package } from './packages.js' */
+/** @import { MINOR_PROGRAMS, Package } from './packages.js' */
 /** @typedef {Record<(typeof STACK)[number]['programs'][number], string>} StackPrograms */
+/** @typedef {Record<(typeof MINOR_PROGRAMS)[number], string>} MinorPrograms */
 
 /** @returns {Promise<string>} the path of a Node that is new enough */
 export async function ensureNode() {
@@ -19,6 +20,22 @@ export async function ensureStackPrograms() {
   if (process.platform !== 'linux')
     throw new Error('The local stack needs Linux: its guests run in Linux namespaces.');
   return /** @type {StackPrograms} */ (await ensurePackages(STACK));
+}
+
+/**
+ * The stack works without them, so a machine with no conda goes without.
+ * @returns {Promise<Record<string, MinorPrograms>>} by minor, the programs of the older Kubernetes versions
+ */
+export async function ensureOlderKubernetes() {
+  /** @type {Record<string, MinorPrograms>} */
+  const minors = {};
+  for (const [minor, pkg] of Object.entries(OLDER_KUBERNETES)) {
+    if (locate(pkg) || findConda())
+      minors[minor] = /** @type {MinorPrograms} */ (await ensurePackages([pkg]));
+    else
+      say(`Kubernetes ${minor} is not offered, since there is no micromamba, mamba or conda to install it`);
+  }
+  return minors;
 }
 
 /**
@@ -58,6 +75,7 @@ function locate(pkg) {
     return paths.every(([, path]) => path !== '' && accept(path)) ? paths : undefined;
   };
   if (pkg.source === 'system') return inFolders(SYSTEM_FOLDERS);
+  if (pkg.cachedOnly) return inFolders(cachedFolders(pkg));
   return inFolders(undefined, (path) => fits(pkg, path)) ?? inFolders(cachedFolders(pkg));
 }
 

@@ -2,38 +2,61 @@ import * as fs from 'node:fs';
 import type { Readable } from 'node:stream';
 import { sha256OfFile } from '@ebbtide/host';
 import { renderUserData } from '@ebbtide/node-bundle';
-import { EbbtideError, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
+import {
+  DEFAULT_VERSION,
+  EbbtideError,
+  UNNAMED_VERSION,
+  type UserDataReply,
+  type UserDataRequest,
+} from '@ebbtide/sdk';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { Versions } from '../control-plane/versions';
 import { GatewaySettings } from '../settings';
 
-/** The archive that guests fetch, and the user data that tells them to. */
+/** The archives that guests fetch, one for each minor, and the user data that tells them to. */
 @Injectable()
 export class NodeBundle implements OnModuleInit {
-  private sha256 = '';
+  private readonly hashes = new Map<string, Promise<string>>();
 
-  constructor(private readonly settings: GatewaySettings) {}
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly versions: Versions,
+  ) {}
 
+  /** The others are hashed when they are first needed, so that the start does not wait for them. */
   async onModuleInit(): Promise<void> {
-    this.sha256 = await sha256OfFile(this.settings.nodeBundle);
+    await this.hashOf(DEFAULT_VERSION);
   }
 
-  userData({ claimUid, audience }: UserDataRequest): UserDataReply {
+  async userData({ claimUid, audience, version = UNNAMED_VERSION }: UserDataRequest): Promise<UserDataReply> {
     const { guestUrl, publicUrl, tlsCa } = this.settings;
-    return {
-      userData: renderUserData(
-        { gateway: guestUrl ?? publicUrl, ca: tlsCa, claimUid, audience },
-        this.sha256,
-      ),
-    };
+    const boot = { gateway: guestUrl ?? publicUrl, ca: tlsCa, claimUid, audience };
+    return { userData: renderUserData(boot, await this.hashOf(version)) };
   }
 
-  open(sha256: string): { content: Readable; length: number } {
-    if (sha256 !== this.sha256)
-      throw new EbbtideError('not-found', `sha256 must be the node bundle's hash, ${this.sha256}.`);
-    const { nodeBundle } = this.settings;
-    return {
-      length: fs.statSync(nodeBundle).size,
-      content: fs.createReadStream(nodeBundle, { highWaterMark: 2 ** 20 }),
-    };
+  async open(sha256: string): Promise<{ content: Readable; length: number }> {
+    for (const version of this.versions.offered().toReversed()) {
+      if (sha256 !== (await this.hashOf(version))) continue;
+      const { nodeBundle } = this.versions.of(version);
+      return {
+        length: fs.statSync(nodeBundle).size,
+        content: fs.createReadStream(nodeBundle, { highWaterMark: 2 ** 20 }),
+      };
+    }
+    throw new EbbtideError(
+      'not-found',
+      `sha256 must be a node bundle's hash, such as ${await this.hashOf(DEFAULT_VERSION)}.`,
+    );
+  }
+
+  private hashOf(version: string): Promise<string> {
+    const hash =
+      this.hashes.get(version) ??
+      sha256OfFile(this.versions.of(version).nodeBundle).catch((error: unknown) => {
+        this.hashes.delete(version);
+        throw error;
+      });
+    this.hashes.set(version, hash);
+    return hash;
   }
 }

@@ -28,13 +28,13 @@ export class NodesController {
   }
 
   @Handles('ebb.v1.gateway.user-data')
-  userData(request: UserDataRequest): UserDataReply {
+  userData(request: UserDataRequest): Promise<UserDataReply> {
     return this.bundle.userData(request);
   }
 
   @Get('bundles/:sha256')
-  download(@Param('sha256') sha256: string): StreamableFile {
-    const { content, length } = this.bundle.open(sha256);
+  async download(@Param('sha256') sha256: string): Promise<StreamableFile> {
+    const { content, length } = await this.bundle.open(sha256);
     return new StreamableFile(content, { type: 'application/gzip', length });
   }
 

@@ -11,6 +11,7 @@ import {
   MAX_NODES_LIMIT,
   parseLifetime,
   refOf,
+  versionOf,
   type Cluster,
   type NodeClaimSpec,
   type ProvisionReply,
@@ -147,6 +148,8 @@ export class Provisioning {
     const claim = await this.writer.write(freeName(ref.name, claims, names), {
       cluster: ref,
       account: cluster.spec.account,
+      version: versionOf(cluster),
+      nodeGeneration: cluster.status.nodeGeneration,
       ...wanted,
       ...freeAddresses(
         claims,

@@ -54,6 +54,7 @@ export class Tendering {
     const { userData } = await this.bus.send('ebb.v1.gateway.user-data', {
       claimUid: claim.uid,
       audience: workloadAudience(account),
+      version: claim.spec?.version,
     });
     const { vm, rfp } = await (await this.requesters.deal(contract)).request(userData);
     return void (await this.statuses.record(

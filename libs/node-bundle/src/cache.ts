@@ -1,0 +1,38 @@
+import { createHash } from 'node:crypto';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { listFolder } from '@ebbtide/host';
+
+const UNUSED_LIMIT_MS = 7 * 86_400_000;
+
+/** The folder that `fill` makes of these inputs, from the cache if it was made before. */
+export async function cached(
+  cacheDir: string,
+  inputs: unknown,
+  fill: (folder: string) => Promise<void>,
+): Promise<string> {
+  const folder = join(
+    cacheDir,
+    createHash('sha256').update(JSON.stringify(inputs)).digest('hex').slice(0, 16),
+  );
+  if (!fs.existsSync(folder)) {
+    fs.mkdirSync(cacheDir, { recursive: true });
+    const draft = fs.mkdtempSync(`${folder}-`);
+    try {
+      await fill(draft);
+      // Another stack may have finished the same one meanwhile.
+      if (!fs.existsSync(folder)) fs.renameSync(draft, folder);
+    } finally {
+      fs.rmSync(draft, { recursive: true, force: true });
+    }
+  }
+  fs.utimesSync(folder, new Date(), new Date());
+  return folder;
+}
+
+export function dropUnused(cacheDir: string): void {
+  for (const folder of listFolder(cacheDir).map((name) => join(cacheDir, name))) {
+    const used = fs.statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Date.now() - used > UNUSED_LIMIT_MS) fs.rmSync(folder, { recursive: true, force: true });
+  }
+}
