@@ -6,6 +6,7 @@ import {
   expiryOf,
   isDeleting,
   isLive,
+  isOutdated,
   parseDuration,
   toMillis,
   toUnits,
@@ -72,7 +73,7 @@ export function clusterState(
     volumeClaims: all(kit.PersistentVolumeClaims),
     volumes: all(kit.PersistentVolumes),
     storageClasses: all(kit.StorageClasses),
-    nodes: live.map((claim) => heldNode(claim, tenant.watch(kit.Nodes).get(claim.metadata.name))),
+    nodes: live.map((claim) => heldNode(claim, cluster, tenant.watch(kit.Nodes).get(claim.metadata.name))),
     shapes: rentableShapes(settings),
     commonLabels: COMMON_LABELS,
     holdMs: parseDuration(scaling?.hold ?? '') ?? settings.scaleHoldMs,
@@ -91,7 +92,7 @@ export function capsOf(
   return { maxNodes: scaling?.maxNodes ?? settings.scaleMaxNodes, maxPricePerHour: scaling?.maxPricePerHour };
 }
 
-function heldNode(claim: NodeClaim, node: Node | undefined): HeldNode {
+function heldNode(claim: NodeClaim, cluster: Cluster, node: Node | undefined): HeldNode {
   const { metadata, spec, status } = claim;
   return {
     name: metadata.name,
@@ -101,6 +102,7 @@ function heldNode(claim: NodeClaim, node: Node | undefined): HeldNode {
     node,
     claimedAt: Date.parse(metadata.creationTimestamp),
     expiry: expiryOf(claim),
+    outdated: isOutdated(claim, cluster),
     replaces: spec.replaces,
     kept: status.kept && { reason: status.kept.reason, until: Date.parse(status.kept.until) },
   };

@@ -7,7 +7,7 @@ import { packWithin } from './packing/limits';
 import { hardestFirst, Seating, sizeOf } from './packing/seating';
 import { headroomOf } from './placement';
 import { controllerOf, nameOf } from './pods/demand';
-import { whyBudgeted, whyPinned } from './pods/disruption';
+import { isLoneReplica, whyBudgeted, whyPinned } from './pods/disruption';
 import { totalOf } from './pods/resources';
 import type { Release, Successor } from './renewal';
 import { priceOf, tidy, type ClusterState, type HeldNode } from './state';
@@ -132,8 +132,8 @@ function whyStays(
   if (node.kept && node.kept.until > now) return node.kept.reason;
   const guarded = (pod: Pod): string | undefined => {
     const owner = roles.ownersOf(pod).at(-1);
-    const lone = owner?.kind === 'Deployment' && (owner.spec?.replicas ?? 1) === 1;
-    if (lone && owner.spec?.strategy?.type === 'Recreate')
+    const lone = isLoneReplica(pod, roles);
+    if (lone && owner?.kind === 'Deployment' && owner.spec?.strategy?.type === 'Recreate')
       return `Pod ${nameOf(pod)} is the lone replica of a Deployment that allows no second beside it.`;
     return whyBudgeted(pod, budgets, lone);
   };

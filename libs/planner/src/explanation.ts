@@ -4,7 +4,7 @@ import type { Census } from './census';
 import type { Consolidation } from './consolidation';
 import type { Placement } from './placement';
 import { nameOf } from './pods/demand';
-import type { Release, Renewal } from './renewal';
+import { OUTDATED, type Release, type Renewal } from './renewal';
 import { priceOf, type ClusterState, type HeldNode } from './state';
 
 /** Namespaces and names under which programs that only wait for work are usually installed. */
@@ -101,15 +101,22 @@ function ofNode(node: HeldNode, decisions: Decisions): Omit<Explanation['nodes']
     forPods.length > 0 && `It has room for ${listOf(forPods)}.`,
     forPods.length < coming.length && 'It holds spare capacity.',
     operators && `${operators} waits for its operator.`,
-    renewal.notes.get(name) ?? verdict?.reason ?? node.kept?.reason,
+    node.outdated && OUTDATED,
+    renewal.notes.get(name) ?? renewal.obstacles.get(name) ?? verdict?.reason ?? node.kept?.reason,
   ];
   const suggests = work.length > 0 && !operators && work.every((pod) => LIKELY_HELPER.test(nameOf(pod)));
   const replaceAt = renewal.dueAt.get(name) ?? Infinity;
   return {
     reason: reasons.filter(Boolean).join(' '),
-    ...((verdict?.at ?? Infinity) < replaceAt
-      ? when('A cheaper place for its pods is looked for.', verdict?.at)
-      : when('It is replaced, ahead of its expiry.', replaceAt)),
+    ...(node.outdated
+      ? {
+          next: renewal.obstacles.has(name)
+            ? 'It is replaced once its pods can move, or ahead of its expiry.'
+            : 'It is replaced: such nodes go one at a time.',
+        }
+      : (verdict?.at ?? Infinity) < replaceAt
+        ? when('A cheaper place for its pods is looked for.', verdict?.at)
+        : when('It is replaced, ahead of its expiry.', replaceAt)),
     hint: suggests
       ? `Only what look like idle helpers keep it. Annotate their workload or namespace with ${ANNOTATIONS.notDemand}=true to let it go.`
       : undefined,

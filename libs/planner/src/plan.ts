@@ -40,7 +40,7 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
   const anyWaiting = census.waiting.length + census.expected.pods.length + census.spare.length > 0;
   const placement = anyWaiting ? yield* place(yield* model(), memory, now) : NO_PLACEMENT;
   const { rent, seated } = placement;
-  const renewal = renew(state, census, rent.length > 0, now);
+  const renewal = renew(state, census, placement, now);
 
   const release = [...renewal.release];
   const spare = new Set(census.spare);

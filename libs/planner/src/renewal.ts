@@ -1,6 +1,6 @@
 import type { Census } from './census';
-import { headroomOf } from './placement';
-import { whyPinned } from './pods/disruption';
+import { headroomOf, type Placement } from './placement';
+import { isLoneReplica, whyBudgeted, whyPinned } from './pods/disruption';
 import { tidy, type ClusterState, type HeldNode } from './state';
 
 export interface Release {
@@ -24,21 +24,26 @@ export interface Renewal {
   release: Release[];
   /** By node: what it has to do with a replacement. A node that is named here is left to it. */
   notes: Map<string, string>;
-  /** By node: when its replacement is due. */
+  /** By node: when its expiry makes its replacement due. */
   dueAt: Map<string, number>;
+  /** By outdated node: which of its pods keeps it from being replaced now. */
+  obstacles: Map<string, string>;
 }
 
+export const OUTDATED = "It dates from before the cluster's last upgrade or change of CA.";
+
 /**
- * Replaces nodes ahead of their expiry, one at a time, and sees each successor through, whatever it was rented
+ * Replaces expiring and outdated nodes, one at a time, and sees each successor through, whatever it was rented
  * for. The successor is Ready before the old node drains, and may pass the node cap by one but not the budget.
  */
 export function renew(
   state: ClusterState,
-  { work, spare }: Census,
-  isRenting: boolean,
+  census: Census,
+  { rent, seated }: Pick<Placement, 'rent' | 'seated'>,
   now: number,
 ): Renewal {
   const { nodes } = state;
+  const { work, spare } = census;
   const pinOf = ({ name }: HeldNode): string | undefined =>
     work.get(name)?.values().map(whyPinned).find(Boolean);
   // A successor that could take no pod yet would be paid for in vain.
@@ -51,38 +56,47 @@ export function renew(
     ]),
   );
   const timeOf = ({ name }: HeldNode): number => dueAt.get(name) ?? Infinity;
-  const ends = ({ expiry }: HeldNode): string =>
-    `Its contract ends at ${new Date(expiry?.at ?? 0).toISOString()}.`;
+  const expires = (node: HeldNode): boolean => timeOf(node) <= now;
+  const obstacles = obstaclesOf(state, census);
+  const isStale = (node: HeldNode): boolean => node.outdated === true && !obstacles.has(node.name);
+  const why = (node: HeldNode): string =>
+    expires(node) ? `Its contract ends at ${new Date(node.expiry?.at ?? 0).toISOString()}.` : OUTDATED;
+  // Nodes become outdated all at once, so they must not take the spare capacity with them.
+  const isUsed = (node: HeldNode): boolean =>
+    work.has(node.name) || (isStale(node) && !expires(node) && Boolean(seated.get(node.name)?.length));
   const mayDrain = (node: HeldNode): boolean =>
     node.state !== 'draining' && !pinOf(node) && (node.kept?.until ?? 0) <= now;
-  const renewal: Renewal = { release: [], notes: new Map(), dueAt };
+  const renewal: Renewal = { release: [], notes: new Map(), dueAt, obstacles };
 
   for (const successor of nodes.filter(({ state: own, replaces }) => own !== 'draining' && replaces)) {
     for (const old of nodes.filter(({ name }) => successor.replaces?.includes(name))) {
-      const due = timeOf(old) <= now;
-      // A move that was only to save money is given up once something has stood in its way.
+      const due = expires(old) || isStale(old);
+      // A move that can wait is given up once something has stood in its way.
       const givenUp =
         !due && (pinOf(old) !== undefined || (old.kept?.until ?? 0) > (successor.claimedAt ?? 0));
-      if (old.state !== 'draining' && (givenUp || (!work.has(old.name) && (due || spare.length === 0))))
-        continue;
+      if (old.state !== 'draining' && (givenUp || (!isUsed(old) && (due || spare.length === 0)))) continue;
       renewal.notes.set(successor.name, `It is to take over from ${successor.replaces?.join(', ')}.`);
       renewal.notes.set(
         old.name,
         pinOf(old) ?? old.kept?.reason ?? `It is drained once ${successor.name} is Ready.`,
       );
-      const reason = due ? ends(old) : `Its pods move to ${successor.name}, which costs less.`;
+      const reason = due || old.outdated ? why(old) : `Its pods move to ${successor.name}, which costs less.`;
       if (successor.state === 'ready' && mayDrain(old))
         renewal.release.push({ node: old.name, reason, evict: true });
     }
   }
 
-  const due = nodes.filter((node) => timeOf(node) <= now).sort((a, b) => timeOf(a) - timeOf(b));
-  for (const node of due)
-    if (node.state === 'ready' && !work.has(node.name))
-      renewal.release.push({ node: node.name, reason: ends(node) });
-  const old = due.find(({ name }) => work.has(name));
-  const underWay = due.some(({ name }) => renewal.notes.has(name));
-  if (!old || old.state === 'draining' || underWay || isRenting) return renewal;
+  const expiring = nodes.filter(expires).sort((a, b) => timeOf(a) - timeOf(b));
+  const stale = nodes.filter((node) => isStale(node) && !expires(node) && !renewal.notes.has(node.name));
+  for (const node of [...expiring, ...stale])
+    if (node.state === 'ready' && !isUsed(node)) renewal.release.push({ node: node.name, reason: why(node) });
+  // An expiry can't wait for the replacement of an outdated node. That waits for all else, the last successor included.
+  const settled =
+    renewal.notes.size === 0 &&
+    nodes.every((node) => node.state === 'ready' || (node.state === 'draining' && !node.outdated));
+  const old = expiring.find(isUsed) ?? (settled ? stale.find(isUsed) : undefined);
+  const underWay = expiring.some(({ name }) => renewal.notes.has(name));
+  if (!old || old.state === 'draining' || underWay || rent.length > 0) return renewal;
   const shape = state.shapes.find(({ name }) => name === old.shape.name);
   const headroom = headroomOf(state);
   if (shape && shape.pricePerHour <= tidy(headroom.price)) {
@@ -92,15 +106,31 @@ export function renew(
         // Zones are known only where some pod's rules name them. Otherwise any bidder will do.
         zone: state.zones?.find((zone) => zone === old.zone),
         replaces: [old.name],
-        reason: `It replaces ${old.name}. ${ends(old)}`,
+        reason: `It replaces ${old.name}. ${why(old)}`,
       };
   } else if (mayDrain(old)) {
     renewal.release.push({
       node: old.name,
-      reason: `${ends(old)} No successor can be rented beside it, so it goes first.`,
+      reason: `${why(old)} No successor can be rented beside it, so it goes first.`,
       evict: true,
       atOnce: true,
     });
   }
   return renewal;
+}
+
+/** A successor for a node that can't be drained would be paid for until that node expires. */
+function obstaclesOf({ nodes, budgets = [] }: ClusterState, { work, roles }: Census): Map<string, string> {
+  return new Map(
+    nodes
+      .filter(({ outdated }) => outdated)
+      .flatMap(({ name }) => {
+        const obstacle = work
+          .get(name)
+          ?.values()
+          .map((pod) => whyPinned(pod) ?? whyBudgeted(pod, budgets, isLoneReplica(pod, roles)))
+          .find(Boolean);
+        return obstacle ? [[name, obstacle] as const] : [];
+      }),
+  );
 }

@@ -23,6 +23,8 @@ export interface HeldNode {
   node?: Node;
   claimedAt?: number;
   expiry?: Expiry;
+  /** It was claimed before the cluster's last upgrade or new CA. */
+  outdated?: boolean;
   /** The nodes whose work it was rented to take over. */
   replaces?: readonly string[];
   /** Why its last drain failed. No other starts before `until`. */

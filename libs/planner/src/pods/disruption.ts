@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
-import { controllerOf, nameOf, namespaceOf } from './demand';
+import { controllerOf, nameOf, namespaceOf, type Roles } from './demand';
 import { selects } from './selectors';
 
 const DO_NOT_DISRUPT: Record<string, string> = {
@@ -46,4 +46,10 @@ export function whyBudgeted(
   if (first && !first.status?.disruptionsAllowed)
     return `The disruption budget ${first.metadata?.name} allows no eviction of pod ${nameOf(pod)}.`;
   return undefined;
+}
+
+/** Whether the pod is its Deployment's only one. */
+export function isLoneReplica(pod: Pod, roles: Roles): boolean {
+  const owner = roles.ownersOf(pod).at(-1);
+  return owner?.kind === 'Deployment' && (owner.spec?.replicas ?? 1) === 1;
 }

@@ -1,0 +1,116 @@
+import { describe, expect, it } from '@jest/globals';
+import { OUTDATED } from './renewal';
+import type { ClusterState, HeldNode } from './state';
+import { node, NOW, ownedBy, planFor, pod, small } from './testing';
+
+const old = (name: string, more: Partial<HeldNode> = {}) => node({ name, outdated: true, ...more });
+const next = (state: HeldNode['state'], more = {}) =>
+  node({ name: 'c', state, replaces: ['a'], claimedAt: NOW - 9, ...more });
+const on = (nodeName: string, metadata = {}) =>
+  pod(
+    `on-${nodeName}`,
+    '1500m',
+    { nodeName },
+    { labels: { on: nodeName }, ...ownedBy('ReplicaSet'), ...metadata },
+  );
+const planOf = (nodes: HeldNode[], pods = [on('a'), on('b')], more: Partial<ClusterState> = {}) =>
+  planFor({ nodes, pods, shapes: [small], ...more });
+const [a, b] = [old('a'), old('b')];
+const nothing = { successor: undefined, release: [] };
+const budgets = [{ metadata: { name: 'strict' }, spec: { selector: { matchLabels: { on: 'a' } } } }];
+
+describe('outdated nodes', () => {
+  it('get one successor at a time, which may pass the cap by one', () => {
+    expect(planOf([a, b], undefined, { maxNodes: 2 })).toMatchObject({
+      successor: { replaces: ['a'], reason: `It replaces a. ${OUTDATED}` },
+      release: [],
+    });
+    expect(planOf([a, b, next('coming')])).toMatchObject(nothing);
+    expect(planOf([a, b, next('ready')])).toMatchObject({
+      successor: undefined,
+      release: [{ node: 'a', evict: true, reason: OUTDATED }],
+    });
+    expect(planOf([{ ...a, state: 'draining' }, b, next('ready')], [on('b'), on('c')])).toMatchObject(
+      nothing,
+    );
+    expect(planOf([b, next('ready')], [on('b'), on('c')]).successor).toMatchObject({ replaces: ['b'] });
+  });
+
+  it('go within their hold if they are empty, but not while they hold the spare capacity', () => {
+    expect(planOf([a], []).release).toEqual([{ node: 'a', reason: OUTDATED }]);
+    const spare = { cpu: 1_000, memory: 0 };
+    expect(planOf([a], [], { spare })).toMatchObject({ successor: { replaces: ['a'] }, release: [] });
+    expect(planOf([a, next('coming')], [], { spare })).toMatchObject(nothing);
+    expect(planOf([a, next('ready')], [], { spare }).release).toMatchObject([{ node: 'a' }]);
+  });
+
+  it.each([
+    ['do-not-disrupt', [on('a', { annotations: { 'ebbtide.dev/do-not-disrupt': 'true' } }), on('b')], {}],
+    ['disruption budget strict', [on('a'), on('b')], { budgets }],
+  ])('stay for a pod with %s, say so, and hold back no other', (cause, pods, more) => {
+    const plan = planOf([a, b], pods, more);
+    expect(plan).toMatchObject({ successor: { replaces: ['b'] }, release: [] });
+    const [explained] = plan.explain().nodes;
+    expect(explained?.reason).toContain(OUTDATED);
+    expect(explained?.reason).toContain(cause);
+    expect(explained?.next).toContain('once its pods can move');
+  });
+
+  it('give the successor back if a budget has stopped the drain', () => {
+    const kept = { ...a, kept: { reason: 'A budget refused.', until: NOW + 9 } };
+    expect(planOf([kept, next('ready')], [on('a')], { budgets, holdMs: 0 })).toMatchObject({
+      successor: undefined,
+      release: [{ node: 'c' }],
+    });
+  });
+
+  it('never hold back a node that expires', () => {
+    const expiry = { replaceAt: NOW, lastCall: NOW + 45, deadline: NOW + 55, at: NOW + 60 };
+    expect(planOf([a, { ...b, expiry }, next('coming')]).successor).toMatchObject({
+      replaces: ['b'],
+      reason: expect.stringContaining('contract ends'),
+    });
+  });
+
+  it('go first where the price leaves no room, each only once the last has been made up for', () => {
+    const tight = { maxPricePerHour: 2 * small.pricePerHour };
+    const moved = [pod('moved', '1500m'), on('b')];
+    expect(planOf([a, b], undefined, tight).release).toMatchObject([{ node: 'a', atOnce: true }]);
+    expect(planOf([{ ...a, state: 'draining' }, b], moved, tight)).toMatchObject(nothing);
+    expect(planOf([b, node({ name: 'c', state: 'coming' })], moved, tight)).toMatchObject(nothing);
+    expect(planOf([b, node({ name: 'c' })], [on('b'), on('c')], tight).release).toMatchObject([
+      { node: 'b' },
+    ]);
+  });
+
+  it('keep a successor that is outdated itself, while another drains onto it', () => {
+    expect(planOf([a, next('ready', { outdated: true })], [on('a')]).release).toMatchObject([{ node: 'a' }]);
+  });
+});
+
+describe('the time without demand', () => {
+  it('counts from the first plan that finds none, and anew after any', () => {
+    const idle = planFor({}).memory;
+    expect(planFor({}, NOW + 5, idle).memory.noDemandSince).toBe(NOW);
+    const busy = planFor({ pods: [pod('p', '1')] }, NOW + 6, idle).memory;
+    expect(planFor({}, NOW + 7, busy).memory.noDemandSince).toBe(NOW + 7);
+  });
+
+  it.each<[string, Partial<ClusterState>]>([
+    ['a pod that no shape fits', { pods: [pod('p', '99')] }],
+    ['a gated pod', { pods: [pod('p', '1', { schedulingGates: [{ name: 'g' }] })] }],
+    ['spare capacity', { spare: { cpu: 1, memory: 0 } }],
+    ['a resource that waits for its operator', { unreconciled: ['Thing a'] }],
+  ])('does not run with %s', (_, state) => {
+    expect(planFor(state).memory.noDemandSince).toBeUndefined();
+  });
+
+  it('runs with only finished pods, DaemonSet pods and helpers', () => {
+    const pods = [
+      { ...pod('done', '1'), status: { phase: 'Succeeded' } },
+      pod('agent', '1', {}, ownedBy('DaemonSet')),
+      pod('helper', '1', {}, { annotations: { 'ebbtide.dev/not-demand': 'true' } }),
+    ];
+    expect(planFor({ pods }).memory.noDemandSince).toBe(NOW);
+  });
+});
