@@ -1,5 +1,11 @@
+import { lifeCycleScenarios } from './clusters/life-cycle';
+import { sleepScenarios } from './clusters/sleep';
+import { versionScenarios } from './clusters/versions';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
 
 // One call a topic, from ./clusters/. Their scenarios run side by side, so none stops a shared service.
+lifeCycleScenarios(stack);
+sleepScenarios(stack);
+versionScenarios(stack);

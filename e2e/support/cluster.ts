@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { LABELS, lastSequence, refOf, rentalUid, type Bus } from '@ebbtide/sdk';
+import { processesOf } from './control-plane';
 import { eventually, sh, start, type Options } from './shell';
 import type { Stack } from './stack';
 
@@ -119,6 +120,27 @@ export class TestCluster {
         await this.kubectl('exec', 'deployment/app', '--request-timeout=10s', '--', 'echo', 'here'),
       ).toBe('here\n'),
     );
+  }
+
+  async status() {
+    return (await this.stack.api.getCluster(this.name)).status;
+  }
+
+  untilStatus(expected: Record<string, unknown>, timeoutMs?: number) {
+    return eventually(async () => {
+      const status = await this.status();
+      expect(status).toMatchObject(expected);
+      return status;
+    }, timeoutMs);
+  }
+
+  untilCondition(type: string, expected: object) {
+    return this.untilStatus({ conditions: expect.arrayContaining([expect.objectContaining({ type, ...expected })]) });
+  }
+
+  async untilAsleep() {
+    await this.untilStatus({ phase: 'Unavailable', reason: 'asleep' });
+    await eventually(() => expect(processesOf(this)).toEqual([]));
   }
 
   claims() {

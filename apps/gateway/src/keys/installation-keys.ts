@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { Hosting, StoredSecret } from '@ebbtide/hosting';
-import { createAuthority, type Credential } from '@ebbtide/pki';
+import { createAuthority, renewedAuthority, type Credential } from '@ebbtide/pki';
 import type { FactoryProvider } from '@nestjs/common';
 
 type Stored = Record<'tokenKey' | 'tunnelCaCert' | 'tunnelCaKey' | 'egressCaCert' | 'egressCaKey', string>;
@@ -12,7 +12,7 @@ export class InstallationKeys {
     inject: [Hosting],
     useFactory: async ({ api, namespace }: Hosting) =>
       new InstallationKeys(
-        await new StoredSecret<Stored>(namespace, 'gateway-keys', 'gateway-keys').readOrCreate(api, generate),
+        await renewed(await new StoredSecret<Stored>(namespace, 'gateway-keys', 'gateway-keys').readOrCreate(api, generate)),
       ),
   };
 
@@ -27,6 +27,13 @@ export class InstallationKeys {
     this.tunnelCa = { cert: stored.tunnelCaCert, key: stored.tunnelCaKey };
     this.egressCa = { cert: stored.egressCaCert, key: stored.egressCaKey };
   }
+}
+
+/** A renewed authority has the same name and key, so replicas agree without its being stored. */
+async function renewed(stored: Stored): Promise<Stored> {
+  const tunnel = await renewedAuthority({ cert: stored.tunnelCaCert, key: stored.tunnelCaKey });
+  const egress = await renewedAuthority({ cert: stored.egressCaCert, key: stored.egressCaKey });
+  return { ...stored, tunnelCaCert: tunnel.cert, egressCaCert: egress.cert };
 }
 
 async function generate(): Promise<Stored> {

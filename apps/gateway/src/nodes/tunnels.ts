@@ -1,11 +1,13 @@
-import { connect, type Server } from 'node:net';
+import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
+import type { Server } from 'node:tls';
 import { Hosting } from '@ebbtide/hosting';
-import { issue, type Credential } from '@ebbtide/pki';
+import type { Credential } from '@ebbtide/pki';
 import { EbbtideError, isHeld, rentalUid, type TunnelListenerReply } from '@ebbtide/sdk';
 import { TunnelServer } from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
+import { ListenerCertificate } from '../keys/listener-certificate';
 import { GatewaySettings } from '../settings';
 import { Uptime } from './uptime';
 
@@ -19,12 +21,10 @@ export class Tunnels {
       hosting: Hosting,
       { tunnelCa }: InstallationKeys,
     ) => {
-      const credential = await issue(tunnelCa, {
-        commonName: 'gateway',
-        hosts: [tunnelAddress.host],
-        usage: 'server',
-      });
-      return new Tunnels(hosting, { ...credential, ca: tunnelCa.cert });
+      const certificate = new ListenerCertificate(tunnelCa, tunnelAddress.host);
+      const tunnels = new Tunnels(hosting, await certificate.issue());
+      certificate.keepFresh(tunnels.server);
+      return tunnels;
     },
   };
 

@@ -1,0 +1,22 @@
+import type { Server } from 'node:tls';
+import { issue, type Credential } from '@ebbtide/pki';
+
+const REISSUE_MS = 86_400_000;
+
+/** The certificate of a listener whose clients are certified by the same authority. */
+export class ListenerCertificate {
+  constructor(
+    private readonly authority: Credential,
+    private readonly host: string,
+  ) {}
+
+  async issue(): Promise<Credential & { ca: string }> {
+    const credential = await issue(this.authority, { commonName: 'gateway', hosts: [this.host], usage: 'server' });
+    return { ...credential, ca: this.authority.cert };
+  }
+
+  /** Open connections stay as they are. */
+  keepFresh(server: Pick<Server, 'setSecureContext'>): void {
+    setInterval(() => void this.issue().then((fresh) => server.setSecureContext(fresh)), REISSUE_MS).unref();
+  }
+}

@@ -1,0 +1,52 @@
+import { describe, expect } from '@jest/globals';
+import { pod, refusing } from '../support/cluster';
+import { processesOf, remainsOf } from '../support/control-plane';
+import { lane } from '../support/lanes';
+import { eventually } from '../support/shell';
+import type { Stack } from '../support/stack';
+
+export function lifeCycleScenarios(stack: Stack) {
+  describe('the life cycle', () => {
+    const it = lane(stack, 'life', '--hold', '0', '--sleep-after', 'never');
+
+    it('stays short of Ready while the tenant blocks a revocation or the bootstrap, and still rents', async (cluster) => {
+      expect((await cluster.get('clusterroles')).items.map(({ metadata }: any) => metadata.name)).toContain('ebbtide:view-nodes');
+      await stack.api.kubeconfig(cluster.name, { name: 'leaver' });
+      const rule = { operations: ['CREATE', 'DELETE'], resources: ['serviceaccounts'] };
+      await eventually(() => cluster.get('serviceaccount', '-n', 'kube-system', 'ebbtide-grant-leaver'));
+      await cluster.apply(...refusing('no-accounts', rule, { expression: 'false', message: 'Blocked by the tenant.' }));
+      await eventually(() =>
+        expect(cluster.kubectl('create', 'serviceaccount', 'probe', '--dry-run=server')).rejects.toThrow('Blocked'),
+      );
+
+      await stack.api.revokeGrant(cluster.name, 'leaver');
+      await cluster.untilCondition('RevocationSettled', { status: 'False', reason: 'ServiceAccountNotErased' });
+      await stack.api.kubeconfig(cluster.name, { name: 'comer' });
+      await cluster.untilCondition('TenantBootstrapped', { status: 'False', message: expect.stringContaining('Blocked') });
+      await cluster.apply(pod('mender'));
+      await cluster.untilReady('mender');
+      expect(await cluster.status()).toMatchObject({ phase: 'Initializing' });
+
+      await cluster.kubectl('delete', 'validatingadmissionpolicybinding', 'no-accounts');
+      await cluster.untilStatus({ phase: 'Ready' });
+      await cluster.untilCondition('RevocationSettled', { status: 'True', reason: 'ServiceAccountErased' });
+    });
+
+    it('restarts a program that crashes, and keeps its end in the status', async (cluster) => {
+      const scheduler = () => processesOf(cluster).find(({ program }) => program === 'kube-scheduler')!.pid;
+      const killed = scheduler();
+      process.kill(killed, 'SIGKILL');
+      await cluster.untilStatus({ lastFailure: { message: expect.stringContaining('kube-scheduler was killed by SIGKILL') } });
+      await eventually(() => expect(scheduler()).not.toBe(killed));
+    });
+
+    it('gives back its node and stops when it is switched off, and leaves nothing when it is deleted', async (cluster) => {
+      await stack.ebb('cluster', 'down', cluster.name, '--wait');
+      expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Released', teardown: 'Done' } }]);
+      await eventually(() => expect(processesOf(cluster)).toEqual([]));
+      expect(await remainsOf(cluster)).toContain('audit');
+      await cluster.delete();
+      expect(await remainsOf(cluster)).toEqual([]);
+    });
+  });
+}
