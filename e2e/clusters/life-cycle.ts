@@ -10,19 +10,31 @@ export function lifeCycleScenarios(stack: Stack) {
     const it = lane(stack, 'life', '--hold', '0', '--sleep-after', 'never');
 
     it('stays short of Ready while the tenant blocks a revocation or the bootstrap, and still rents', async (cluster) => {
-      expect((await cluster.get('clusterroles')).items.map(({ metadata }: any) => metadata.name)).toContain('ebbtide:view-nodes');
+      expect((await cluster.get('clusterroles')).items.map(({ metadata }: any) => metadata.name)).toContain(
+        'ebbtide:view-nodes',
+      );
       await stack.api.kubeconfig(cluster.name, { name: 'leaver' });
       const rule = { operations: ['CREATE', 'DELETE'], resources: ['serviceaccounts'] };
       await eventually(() => cluster.get('serviceaccount', '-n', 'kube-system', 'ebbtide-grant-leaver'));
-      await cluster.apply(...refusing('no-accounts', rule, { expression: 'false', message: 'Blocked by the tenant.' }));
+      await cluster.apply(
+        ...refusing('no-accounts', rule, { expression: 'false', message: 'Blocked by the tenant.' }),
+      );
       await eventually(() =>
-        expect(cluster.kubectl('create', 'serviceaccount', 'probe', '--dry-run=server')).rejects.toThrow('Blocked'),
+        expect(cluster.kubectl('create', 'serviceaccount', 'probe', '--dry-run=server')).rejects.toThrow(
+          'Blocked',
+        ),
       );
 
       await stack.api.revokeGrant(cluster.name, 'leaver');
-      await cluster.untilCondition('RevocationSettled', { status: 'False', reason: 'ServiceAccountNotErased' });
+      await cluster.untilCondition('RevocationSettled', {
+        status: 'False',
+        reason: 'ServiceAccountNotErased',
+      });
       await stack.api.kubeconfig(cluster.name, { name: 'comer' });
-      await cluster.untilCondition('TenantBootstrapped', { status: 'False', message: expect.stringContaining('Blocked') });
+      await cluster.untilCondition('TenantBootstrapped', {
+        status: 'False',
+        message: expect.stringContaining('Blocked'),
+      });
       await cluster.apply(pod('mender'));
       await cluster.untilReady('mender');
       expect(await cluster.status()).toMatchObject({ phase: 'Initializing' });
@@ -36,7 +48,9 @@ export function lifeCycleScenarios(stack: Stack) {
       const scheduler = () => processesOf(cluster).find(({ program }) => program === 'kube-scheduler')!.pid;
       const killed = scheduler();
       process.kill(killed, 'SIGKILL');
-      await cluster.untilStatus({ lastFailure: { message: expect.stringContaining('kube-scheduler was killed by SIGKILL') } });
+      await cluster.untilStatus({
+        lastFailure: { message: expect.stringContaining('kube-scheduler was killed by SIGKILL') },
+      });
       await eventually(() => expect(scheduler()).not.toBe(killed));
     });
 

@@ -15,7 +15,9 @@ const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
 
 export function sleepScenarios(stack: Stack) {
   const starts = (cluster: TestCluster, log: () => string) =>
-    log().split('\n').filter((line) => line.includes(cluster.id) && line.includes('"phase":"Initializing"')).length;
+    log()
+      .split('\n')
+      .filter((line) => line.includes(cluster.id) && line.includes('"phase":"Initializing"')).length;
   const tokenOf = async (cluster: TestCluster, grant: string) =>
     /token: (\S+)/.exec(await stack.api.kubeconfig(cluster.name, { name: grant }))![1]!;
 
@@ -28,7 +30,9 @@ export function sleepScenarios(stack: Stack) {
       const tenants = (await cluster.kubectl('create', 'token', 'default')).trim();
       const { instance } = await cluster.untilStatus({ phase: 'Ready' });
       await cluster.untilAsleep();
-      expect(await isListening({ host: '127.0.0.1', port: Number(new URL(instance!.address).port) })).toBe(false);
+      expect(await isListening({ host: '127.0.0.1', port: Number(new URL(instance!.address).port) })).toBe(
+        false,
+      );
 
       const { usedUntil } = await cluster.status();
       await stack.api.revokeGrant(cluster.name, 'leaver');
@@ -44,12 +48,21 @@ export function sleepScenarios(stack: Stack) {
     it('holds a hundred requests for one start, and settles the revocation before it answers', async (cluster) => {
       const log = stack.followLog('gateway');
       const { token } = cluster.access;
-      const leaver = stack.http('GET', '/api/v1/namespaces/kube-system/serviceaccounts/ebbtide-grant-leaver', { token });
-      const answers = await Promise.all(Array.from({ length: 99 }, () => stack.http('GET', `${CONFIG_MAPS}/kept`, { token })));
+      const leaver = stack.http(
+        'GET',
+        '/api/v1/namespaces/kube-system/serviceaccounts/ebbtide-grant-leaver',
+        { token },
+      );
+      const answers = await Promise.all(
+        Array.from({ length: 99 }, () => stack.http('GET', `${CONFIG_MAPS}/kept`, { token })),
+      );
       expect(answers.map(({ body }) => body.data)).toEqual(answers.map(() => ({ a: 'b' })));
       expect((await leaver).status).toBe(404);
       expect(starts(cluster, log)).toBe(1);
-      await cluster.untilCondition('RevocationSettled', { status: 'True', reason: 'ServiceAccountErasedAtWake' });
+      await cluster.untilCondition('RevocationSettled', {
+        status: 'True',
+        reason: 'ServiceAccountErasedAtWake',
+      });
     });
 
     it('stays awake for an open watch, and drops no request that races with the sleep', async (cluster) => {
@@ -80,7 +93,10 @@ export function sleepScenarios(stack: Stack) {
       await cluster.untilStatus({ reason: 'failing', message: expect.stringContaining('keys are missing') });
       await expect(keysOf(cluster)).rejects.toThrow('NotFound');
       await replace({ secretboxKey: Buffer.alloc(32).toString('base64') });
-      await cluster.untilStatus({ reason: 'failing', message: expect.stringContaining('not those of its stored data') });
+      await cluster.untilStatus({
+        reason: 'failing',
+        message: expect.stringContaining('not those of its stored data'),
+      });
       expect(processesOf(cluster)).toEqual([]);
 
       await stack.ebb('cluster', 'down', cluster.name, '--wait');
@@ -104,7 +120,10 @@ export function sleepScenarios(stack: Stack) {
       const env = { KUBECACHEDIR: mkdtempSync(join(stack.dir, 'cache-')) };
       await cluster.startKubectl(['get', '--raw', '/api', '--request-timeout=200ms'], { env }).done;
       await cluster.untilStatus({ phase: 'Ready' });
-      expect(await cluster.startKubectl(['get', 'configmap', 'kept'], { env }).done).toMatchObject({ code: 0, stderr: '' });
+      expect(await cluster.startKubectl(['get', 'configmap', 'kept'], { env }).done).toMatchObject({
+        code: 0,
+        stderr: '',
+      });
     });
   });
 
@@ -116,7 +135,9 @@ export function sleepScenarios(stack: Stack) {
       // Far enough ahead for a sleep before it. Kathmandu is 5:45 ahead of UTC.
       const due = Math.ceil((Date.now() + 40_000) / 60_000) * 60_000;
       const wall = new Date(due + 345 * 60_000);
-      const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'job', image: IMAGE, command: ['true'] }] } };
+      const template = {
+        spec: { restartPolicy: 'Never', containers: [{ name: 'job', image: IMAGE, command: ['true'] }] },
+      };
       await cluster.apply({
         apiVersion: 'batch/v1',
         kind: 'CronJob',
@@ -128,7 +149,10 @@ export function sleepScenarios(stack: Stack) {
         },
       });
       await cluster.untilStatus({ reason: 'asleep', wakeAt: new Date(due).toISOString() });
-      await cluster.untilStatus({ reason: 'asleep', wakeAt: new Date(due + 86_400_000).toISOString() }, 240_000);
+      await cluster.untilStatus(
+        { reason: 'asleep', wakeAt: new Date(due + 86_400_000).toISOString() },
+        240_000,
+      );
       expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Released' } }]);
       expect((await cluster.get('jobs')).items).toMatchObject([{ status: { succeeded: 1 } }]);
     });

@@ -9,7 +9,9 @@ import type { Stack } from '../support/stack';
 export function versionScenarios(stack: Stack) {
   const versions = async (cluster: TestCluster) => [
     JSON.parse(await cluster.kubectl('get', '--raw', '/version')).minor,
-    ...(await cluster.get('nodes')).items.map(({ status }: any) => status.nodeInfo.kubeletVersion.split('.')[1]),
+    ...(await cluster.get('nodes')).items.map(
+      ({ status }: any) => status.nodeInfo.kubeletVersion.split('.')[1],
+    ),
   ];
 
   describe('versions and CAs', () => {
@@ -19,14 +21,18 @@ export function versionScenarios(stack: Stack) {
       await cluster.apply(deployment('app', 1));
       await cluster.untilServing();
       expect(await versions(cluster)).toEqual(['32', '32']);
-      await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--version', '1.34')).rejects.toThrow('one minor at a time');
+      await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--version', '1.34')).rejects.toThrow(
+        'one minor at a time',
+      );
 
       const program = stack.folder.run('versions/1.33/kube-apiserver');
       const real = readlinkSync(program);
       rmSync(program);
       writeFileSync(program, '#!/bin/sh\necho "Error: this build is broken"\nexit 1\n', { mode: 0o755 });
       try {
-        await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--wait')).rejects.toThrow(/stays at 1\.32.*this build is broken/);
+        await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--wait')).rejects.toThrow(
+          /stays at 1\.32.*this build is broken/,
+        );
       } finally {
         rmSync(program);
         symlinkSync(real, program);
@@ -38,15 +44,20 @@ export function versionScenarios(stack: Stack) {
 
     it('backs up, upgrades, and then replaces the node', async (cluster) => {
       await stack.ebb('cluster', 'upgrade', cluster.name, '--wait');
-      expect(await stack.api.listBackups(cluster.name)).toContainEqual(expect.objectContaining({ reason: 'upgrade' }));
+      expect(await stack.api.listBackups(cluster.name)).toContainEqual(
+        expect.objectContaining({ reason: 'upgrade' }),
+      );
       await eventually(async () => expect(await versions(cluster)).toEqual(['33', '33']), 150_000);
       await cluster.untilServing();
-      await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--version', '1.32')).rejects.toThrow('downgraded');
+      await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--version', '1.32')).rejects.toThrow(
+        'downgraded',
+      );
     });
 
     it('rotates the CA while a node keeps serving, and then trusts the old one no more', async (cluster) => {
       const before = (await keysOf(cluster)).keys['caCert']!;
-      const pinned = (value: string) => cluster.kubectl('annotate', 'pods', '--all', `ebbtide.dev/do-not-disrupt${value}`);
+      const pinned = (value: string) =>
+        cluster.kubectl('annotate', 'pods', '--all', `ebbtide.dev/do-not-disrupt${value}`);
       await pinned('=true');
       await stack.ebb('cluster', 'rotate-ca', cluster.name);
       await cluster.untilStatus({ phase: 'Ready', caRotation: { step: 'ReplacingNodes' } });

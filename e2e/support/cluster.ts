@@ -135,7 +135,9 @@ export class TestCluster {
   }
 
   untilCondition(type: string, expected: object) {
-    return this.untilStatus({ conditions: expect.arrayContaining([expect.objectContaining({ type, ...expected })]) });
+    return this.untilStatus({
+      conditions: expect.arrayContaining([expect.objectContaining({ type, ...expected })]),
+    });
   }
 
   async untilAsleep() {

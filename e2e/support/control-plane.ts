@@ -28,10 +28,17 @@ export function fileOf({ stack, id }: TestCluster, name: string) {
 
 /** The cluster's keys in the hosting cluster, with a way to put others in their place. */
 export async function keysOf({ stack, id }: TestCluster) {
-  const { metadata, data } = await stack.hostingJson('secret', '-n', homeNamespace(stack.account), `cluster-${id}-keys`);
+  const { metadata, data } = await stack.hostingJson(
+    'secret',
+    '-n',
+    homeNamespace(stack.account),
+    `cluster-${id}-keys`,
+  );
   const { namespace, name, labels, annotations } = metadata;
   const recode = (fields: object, from: BufferEncoding, to: BufferEncoding) =>
-    Object.fromEntries(Object.entries(fields).map(([key, text]) => [key, Buffer.from(text, from).toString(to)]));
+    Object.fromEntries(
+      Object.entries(fields).map(([key, text]) => [key, Buffer.from(text, from).toString(to)]),
+    );
   const keys = recode(data, 'base64', 'utf8');
   return {
     keys,

@@ -12,7 +12,12 @@ export class InstallationKeys {
     inject: [Hosting],
     useFactory: async ({ api, namespace }: Hosting) =>
       new InstallationKeys(
-        await renewed(await new StoredSecret<Stored>(namespace, 'gateway-keys', 'gateway-keys').readOrCreate(api, generate)),
+        await renewed(
+          await new StoredSecret<Stored>(namespace, 'gateway-keys', 'gateway-keys').readOrCreate(
+            api,
+            generate,
+          ),
+        ),
       ),
   };
 

@@ -11,7 +11,11 @@ export class ListenerCertificate {
   ) {}
 
   async issue(): Promise<Credential & { ca: string }> {
-    const credential = await issue(this.authority, { commonName: 'gateway', hosts: [this.host], usage: 'server' });
+    const credential = await issue(this.authority, {
+      commonName: 'gateway',
+      hosts: [this.host],
+      usage: 'server',
+    });
     return { ...credential, ca: this.authority.cert };
   }
 
