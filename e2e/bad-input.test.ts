@@ -127,6 +127,9 @@ describe('the HTTP API', () => {
     ['POST', '/v1/clusters/taken/rotate-ca'],
     ['GET', '/v1/clusters/taken/nodes'],
     ['GET', '/v1/clusters/taken/events'],
+    ['GET', '/v1/clusters/taken/backups'],
+    ['POST', '/v1/clusters/taken/backup'],
+    ['POST', '/v1/clusters/taken/restore'],
     ['GET', '/v1/bidders'],
   ])('refuses %s %s without a good token', async (method, path) => {
     const unsigned = `${Buffer.from('{"alg":"none"}').toString('base64url')}.${stack.env['EBB_TOKEN']!.split('.')[1]}.`;

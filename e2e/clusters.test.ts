@@ -1,3 +1,4 @@
+import { backupScenarios } from './clusters/backups';
 import { lifeCycleScenarios } from './clusters/life-cycle';
 import { sleepScenarios } from './clusters/sleep';
 import { versionScenarios } from './clusters/versions';
@@ -6,6 +7,7 @@ import { Stack } from './support/stack';
 const stack = await Stack.open();
 
 // One call a topic, from ./clusters/. Their scenarios run side by side, so none stops a shared service.
+backupScenarios(stack);
 lifeCycleScenarios(stack);
 sleepScenarios(stack);
 versionScenarios(stack);

@@ -17,6 +17,9 @@ const dir = join(parent, "Ann's stack");
 const folder = new StackFolder(dir);
 const FLAGS = ['--dir', dir, '--no-egress'];
 const down = () => sh(EBB, ['local', 'down', '--dir', dir]);
+const restoredDir = join(parent, 'restored');
+const BACKUP = join(parent, 'stack.backup');
+const KEY = ['--key-file', join(parent, 'backup.key')];
 let cluster: TestCluster;
 
 /** All that the machine has of this stack, and of guests that it ran. */
@@ -47,6 +50,7 @@ function traces(guests: { id: string; pid: number }[] = []) {
 
 afterAll(async () => {
   await down();
+  await sh(EBB, ['local', 'down', '--dir', restoredDir]);
   fs.rmSync(parent, { recursive: true });
 });
 
@@ -128,6 +132,16 @@ describe('a stack in another folder', () => {
     );
   });
 
+  it('is backed up while it runs, and is not restored over or from half a file', async () => {
+    await sh(EBB, ['local', 'backup', '--dir', dir, '-o', BACKUP, ...KEY]);
+    const restore = (file: string, to: string) =>
+      sh(EBB, ['local', 'restore', '-f', file, '--dir', to, ...KEY]);
+    await expect(restore(BACKUP, dir)).rejects.toThrow('--dir must be a folder with no stack');
+    fs.writeFileSync(`${BACKUP}.half`, fs.readFileSync(BACKUP).subarray(0, 70_000));
+    await expect(restore(`${BACKUP}.half`, restoredDir)).rejects.toThrow('truncated or was altered');
+    expect(fs.existsSync(restoredDir)).toBe(false);
+  });
+
   it('goes down with a node running, and leaves no process, mount, interface or cgroup', async () => {
     const guests = await cluster.guests();
     expect(traces(guests)).toContain(`sbx${guests[0].id}`);
@@ -153,5 +167,35 @@ describe('a stack in another folder', () => {
     process.kill(folder.supervisor('user').pid()!, 'SIGKILL');
     await down();
     await eventually(() => expect(traces(guests)).toEqual([]), 10_000);
+  });
+
+  it("is restored in another folder, where the old kubeconfig works, and takes in the first's cluster", async () => {
+    const file = join(parent, 'cluster.backup');
+    const backUpOnFirst = async () => {
+      const moved = await TestCluster.create(first, 'moved');
+      await moved.kubectl('create', 'secret', 'generic', 'pin', '--from-literal=pin=sesame');
+      await first.ebb('cluster', 'down', 'moved', '--wait');
+      await first.ebb('cluster', 'backup', 'moved', '-o', file, ...KEY);
+      await moved.delete();
+    };
+    await sh(EBB, ['local', 'restore', '-f', BACKUP, '--dir', restoredDir, ...KEY]);
+    await Promise.all([
+      sh(EBB, ['local', 'up', '--detach', '--no-egress', '--dir', restoredDir]),
+      backUpOnFirst(),
+    ]);
+    const restored = await Stack.open(restoredDir);
+    await restored.ebb('cluster', 'restore', 'moved', '-f', file, '--wait', ...KEY);
+    const moved = await TestCluster.open(restored, 'moved');
+    expect((await moved.get('secret', 'pin')).data).toEqual({ pin: btoa('sesame') });
+    const old = ['--kubeconfig', cluster.kubeconfig];
+    await eventually(async () =>
+      expect((await moved.get('pods', ...old)).items).toMatchObject([
+        { spec: { nodeName: 'kept-node2' }, status: { phase: 'Running' } },
+      ]),
+    );
+    expect((await restored.api.listNodes('kept')).map(({ status }) => status.phase)).toEqual([
+      'Lost',
+      'Running',
+    ]);
   });
 });

@@ -71,7 +71,12 @@ export class TestCluster {
   ) {}
 
   static async create(stack: Stack, name: string, ...flags: string[]) {
-    const { spec } = await stack.ebbJson('cluster', 'create', name, '--wait', ...flags);
+    await stack.ebb('cluster', 'create', name, '--wait', ...flags);
+    return TestCluster.open(stack, name);
+  }
+
+  static async open(stack: Stack, name: string) {
+    const { spec } = await stack.api.getCluster(name);
     const kubeconfig = join(stack.dir, `${spec.id}.kubeconfig`);
     writeFileSync(kubeconfig, await stack.ebb('kubeconfig', name), { mode: 0o600 });
     return new TestCluster(stack, name, spec.id, kubeconfig);

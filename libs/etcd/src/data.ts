@@ -19,6 +19,8 @@ interface RangeAnswer {
 const KEYS_A_LISTING = 512;
 /** A value can have 1.5 MB, and its size isn't known before it is read. */
 const VALUES_A_PAGE = 16;
+/** The JSON gateway of etcd 3.4 passes on no answer over 4 MiB. */
+const ALWAYS_FIT = 2;
 /** etcd takes 128 operations and 1.5 MiB in one request. */
 const PUTS_A_BATCH = 100;
 const BYTES_A_BATCH = 1 << 20;
@@ -42,24 +44,15 @@ export class EtcdData {
     let revision: string | undefined;
     for (let from = whole.key, more = true; more;) {
       // etcd walks the whole of a range to count it, so values are asked for in short ranges.
-      const listing = await this.range({
-        ...whole,
-        key: from,
-        revision,
-        keys_only: true,
-        limit: KEYS_A_LISTING,
-      });
+      const body = { ...whole, key: from, revision, keys_only: true };
+      const listing =
+        (await this.range({ ...body, limit: KEYS_A_LISTING }).catch(ifTooLarge)) ??
+        (await this.range({ ...body, limit: ALWAYS_FIT }));
       revision ??= listing.header.revision;
       more = listing.more ?? false;
       const keys = (listing.kvs ?? []).map(({ key }) => key);
-      while (keys.length > 0) {
-        const end = after(keys.splice(0, VALUES_A_PAGE).at(-1) ?? from);
-        const page = await this.range({ key: from, range_end: end, revision });
-        from = end;
-        for (const { key, value = '', lease } of page.kvs ?? []) {
-          yield { key: Buffer.from(key, 'base64'), value: Buffer.from(value, 'base64'), leased: !!lease };
-        }
-      }
+      from = after(keys.at(-1) ?? from);
+      yield* this.valuesOf(keys, revision, VALUES_A_PAGE);
     }
   }
 
@@ -80,6 +73,22 @@ export class EtcdData {
     await flush();
   }
 
+  /** The keys are neighbours, in order. */
+  private async *valuesOf(
+    keys: string[],
+    revision: string,
+    pageSize: number,
+  ): AsyncGenerator<StoredKeyValue> {
+    for (let start = 0; start < keys.length; start += pageSize) {
+      const wanted = keys.slice(start, start + pageSize);
+      const reading = this.range({ key: wanted[0], range_end: after(wanted.at(-1) ?? ''), revision });
+      const page = await (pageSize > ALWAYS_FIT ? reading.catch(ifTooLarge) : reading);
+      if (!page) yield* this.valuesOf(wanted, revision, ALWAYS_FIT);
+      for (const { key, value = '', lease } of page?.kvs ?? [])
+        yield { key: Buffer.from(key, 'base64'), value: Buffer.from(value, 'base64'), leased: !!lease };
+    }
+  }
+
   private range(body: object): Promise<RangeAnswer> {
     return this.connection.call<RangeAnswer>('kv/range', body);
   }
@@ -88,4 +97,9 @@ export class EtcdData {
 /** The least key that is greater than this one. */
 function after(key: string): string {
   return base64(Buffer.concat([Buffer.from(key, 'base64'), Buffer.of(0)]));
+}
+
+function ifTooLarge(error: Error): undefined {
+  if (error.message.includes('larger than max')) return undefined;
+  throw error;
 }

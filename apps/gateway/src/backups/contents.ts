@@ -25,8 +25,7 @@ export class Manifest {
 export function packCluster(manifest: Manifest, data: AsyncIterable<KeyValue> | Iterable<KeyValue>): Bytes {
   async function* entries(): AsyncGenerator<Entry> {
     yield { section: 'cluster', name: Buffer.alloc(0), value: Buffer.from(JSON.stringify(manifest)) };
-    for await (const pair of data)
-      if (isPortable(pair)) yield { section: 'data', name: pair.key, value: pair.value };
+    for await (const { key, value } of data) yield { section: 'data', name: key, value };
   }
   return pack('cluster', entries());
 }

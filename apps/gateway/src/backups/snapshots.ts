@@ -3,9 +3,10 @@ import type { KeyValue } from '@ebbtide/etcd';
 import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { keysSecret } from '../control-plane/cluster-keys';
+import { keysFingerprint, keysSecret } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
 import { packCluster } from './contents';
+import { isPortable } from './portable';
 
 /** Reads a cluster straight from etcd, so that it need not run. */
 @Injectable()
@@ -22,6 +23,9 @@ export class Snapshots {
     if (spec.restoring) throw refusal(cluster, 'is being restored');
     const keys = await keysSecret(refOf(cluster)).read(this.hosting.api);
     if (!keys) throw refusal(cluster, 'has no keys: it has never started, or they are lost');
+    // Its Secrets could never be read from such a backup.
+    if (!(await this.store.belongsTo(spec, keysFingerprint(keys))))
+      throw refusal(cluster, 'has other keys than its data was stored under');
     const { secretboxKey, serviceAccountKey } = keys;
     // Once the newer API server has started, it may have written what the older can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
@@ -33,8 +37,10 @@ export class Snapshots {
     const prefix = prefixOf(cluster.spec.id);
     let isEmpty = true;
     for await (const { key, value, leased } of (await this.store.data(cluster.spec)).read(prefix)) {
+      const pair = { key: key.subarray(prefix.length + 1), value };
+      if (leased || !isPortable(pair)) continue;
       isEmpty = false;
-      if (!leased) yield { key: key.subarray(prefix.length + 1), value };
+      yield pair;
     }
     // An empty backup must never take the place of a good one.
     if (isEmpty) throw refusal(cluster, 'has no data');

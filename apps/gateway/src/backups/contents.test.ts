@@ -1,0 +1,75 @@
+import { randomBytes } from 'node:crypto';
+import { expect, it } from '@jest/globals';
+import { pack, type Entry } from '@ebbtide/backup';
+import { generateKeyPair } from '@ebbtide/pki';
+import { dataOf, inspectCluster, packCluster } from './contents';
+
+const keys = {
+  secretboxKey: randomBytes(32).toString('base64'),
+  serviceAccountKey: generateKeyPair().privateKey,
+};
+const manifest = { settings: { version: '1.33' }, keys };
+const entry = (section: string, name: string, value: string | Buffer = '') => ({
+  section,
+  name: Buffer.from(name),
+  value: Buffer.from(value),
+});
+const described = (value: object) => entry('cluster', '', JSON.stringify(value));
+
+function pod(nodeName: string, phase: string) {
+  const field = (number: number, ...parts: (Buffer | string)[]) => {
+    const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
+    return Buffer.concat([Buffer.of((number << 3) | 2, body.length), body]);
+  };
+  const spec = field(2, Buffer.of(4 << 3, 0x90, 0x1c), field(10, nodeName));
+  return Buffer.concat([
+    Buffer.from('k8s\0'),
+    field(1, 'v1'),
+    field(2, field(1, 'x'), spec, field(3, field(1, phase))),
+  ]);
+}
+
+it('gives back the manifest', async () => {
+  expect(await inspectCluster(packCluster(manifest, []), 100)).toEqual(manifest);
+});
+
+it("loads keys under the new prefix only, and none that names the original's nodes or keys", async () => {
+  const archive = pack('cluster', [
+    described(manifest),
+    ...['../other/x', 'ebbtide/keys', 'leases/kube-node-lease/n', 'leases/mine/l', 'minions/n'].map((name) =>
+      entry('data', name),
+    ),
+    entry('data', 'pods/a/done', pod('n', 'Succeeded')),
+    entry('data', 'pods/a/running', pod('n', 'Running')),
+    entry('data', 'pods/a/unreadable', Buffer.alloc(300, 255)),
+    entry('data', 'pods/a/waiting', pod('', 'Pending')),
+  ]);
+  const loaded: string[] = [];
+  for await (const { key } of dataOf(archive, '/new')) loaded.push(String(key));
+  expect(loaded).toEqual(
+    ['../other/x', 'leases/mine/l', 'pods/a/done', 'pods/a/unreadable', 'pods/a/waiting'].map(
+      (key) => `/new/${key}`,
+    ),
+  );
+});
+
+it.each<[string, Entry[]]>([
+  ['describes no cluster', []],
+  ['describes two clusters', [described(manifest), described(manifest)]],
+  ['is not JSON', [entry('cluster', '', '{')]],
+  ['keys.caKey is not a known field', [described({ ...manifest, keys: { ...keys, caKey: 'mine' } })]],
+  ['secretboxKey must be', [described({ ...manifest, keys: { ...keys, secretboxKey: 'short' } })]],
+  ['serviceAccountKey must be', [described({ ...manifest, keys: { ...keys, serviceAccountKey: 'x' } })]],
+  ['not in order', [described(manifest), entry('data', 'a'), entry('data', 'a')]],
+  ['larger than etcd allows', [described(manifest), entry('data', 'a', Buffer.alloc(1_600_000))]],
+  ['only a newer Ebbtide', [described(manifest), entry('later', 'a')]],
+])('refuses an archive with the cause: %s', async (cause, entries) => {
+  await expect(inspectCluster(pack('cluster', entries), 1e9)).rejects.toThrow(cause);
+});
+
+it('stops reading an archive that expands past the cap', async () => {
+  function* endless() {
+    for (let number = 1e9; ; number++) yield entry('data', String(number), Buffer.alloc(1e6));
+  }
+  await expect(inspectCluster(pack('cluster', endless()), 8e6)).rejects.toMatchObject({ code: 'too-large' });
+});

@@ -1,0 +1,80 @@
+import { describe, expect, it } from '@jest/globals';
+import type { Cluster } from '@ebbtide/sdk';
+import { intervalOf, isDue } from './due';
+import { BackupSchedule } from './schedule';
+
+const HOUR = 3_600_000;
+const at = (hours: number) => new Date(hours * HOUR).toISOString();
+const cluster = (spec: object = {}, status: object = {}, metadata: object = {}) =>
+  ({
+    metadata: { name: 'a', creationTimestamp: at(0), generation: 1, ...metadata },
+    spec: { id: 'a', running: true, ...spec },
+    status: { phase: 'Ready', ...status },
+  }) as Cluster;
+
+describe('a backup is due', () => {
+  it("by the cluster's schedule, or else by the installation's", () => {
+    const specs = [{}, { backups: { every: '2h' } }, { backups: { every: '0' } }, { restoring: true }];
+    expect(specs.map((spec) => intervalOf(cluster(spec), HOUR))).toEqual([
+      HOUR,
+      2 * HOUR,
+      undefined,
+      undefined,
+    ]);
+  });
+
+  it('one interval after the last, or after the creation', () => {
+    expect([0.9, 1].map((now) => isDue(cluster(), HOUR, undefined, now * HOUR))).toEqual([false, true]);
+    expect([5.9, 6].map((now) => isDue(cluster(), HOUR, 5 * HOUR, now * HOUR))).toEqual([false, true]);
+  });
+
+  it('once after a cluster falls asleep, and then no more', () => {
+    const asleep = cluster({}, { reason: 'asleep', asleepSince: at(3) });
+    expect([undefined, 2 * HOUR, 4 * HOUR].map((last) => isDue(asleep, HOUR, last, 9 * HOUR))).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  });
+
+  it('once after a cluster is switched off, and again if it was on in between', () => {
+    const conditions = [{ type: 'BackedUp', reason: 'StoredWhileOff', observedGeneration: 2 }];
+    const off = (generation: number) =>
+      cluster({ running: false }, { reason: 'off', conditions }, { generation });
+    expect([2, 4].map((generation) => isDue(off(generation), HOUR, HOUR, 9 * HOUR))).toEqual([false, true]);
+  });
+});
+
+it("goes on after one cluster's failure, reports it, and leaves alone what it does not run", async () => {
+  const clusters = ['broken', 'foreign', 'sound'].map((name) => cluster({ id: name }, {}, { name }));
+  const [taken, reported]: [string[], string[]] = [[], []];
+  const hosting = {
+    clusters: { list: () => clusters, observe: () => undefined },
+    cluster: (id: string) => clusters.find(({ spec }) => spec.id === id),
+    runs: ({ name }: { name: string }) => name !== 'foreign',
+    api: {
+      apply: (_: unknown, { metadata, status }: Cluster) =>
+        reported.push(`${metadata.name} ${status.conditions![0]!.status}`),
+    },
+  };
+  const backups = {
+    list: () => Promise.resolve([]),
+    take: ({ spec }: Cluster) => {
+      taken.push(spec.id);
+      return spec.id === 'broken' ? Promise.reject(new Error('The disk is full.')) : Promise.resolve('name');
+    },
+  };
+  const log = { warn: () => undefined };
+  const schedule = new BackupSchedule(
+    { backupEveryMs: HOUR } as never,
+    hosting as never,
+    backups as never,
+    log as never,
+  );
+  await schedule.pass();
+  await schedule.pass();
+  expect([taken, reported]).toEqual([
+    ['broken', 'sound'],
+    ['broken False', 'sound True'],
+  ]);
+});
