@@ -1,6 +1,7 @@
 import { backupScenarios } from './clusters/backups';
 import { lifeCycleScenarios } from './clusters/life-cycle';
 import { sleepScenarios } from './clusters/sleep';
+import { storageScenarios } from './clusters/storage';
 import { versionScenarios } from './clusters/versions';
 import { Stack } from './support/stack';
 
@@ -10,4 +11,5 @@ const stack = await Stack.open();
 backupScenarios(stack);
 lifeCycleScenarios(stack);
 sleepScenarios(stack);
+storageScenarios(stack);
 versionScenarios(stack);

@@ -35,6 +35,9 @@ import { Tunnels } from './nodes/tunnels';
 import { Activity } from './sleep/activity';
 import { Alarms } from './sleep/alarms';
 import { Idleness } from './sleep/idleness';
+import { CapWebhook } from './storage/cap-webhook';
+import { Compactor } from './storage/compactor';
+import { StorageCaps } from './storage/storage-caps';
 
 @Module({
   imports: [HostingModule],
@@ -68,6 +71,9 @@ import { Idleness } from './sleep/idleness';
     NodeBundle,
     Joining,
     Tunnels.provider,
+    StorageCaps,
+    CapWebhook,
+    Compactor,
     Egress,
     Listeners,
     Snapshots,

@@ -1,6 +1,7 @@
 import { Turns } from '@ebbtide/host';
 import { base64, EtcdConnection, range, type EtcdAccess } from './connection';
 import { EtcdData } from './data';
+import { EtcdHistory } from './history';
 
 /** Every API server watches this key, even one that leaves compaction to etcd. It holds a revision number. */
 const COMPACTION_KEY = 'compact_rev_key';
@@ -9,11 +10,13 @@ const COMPACTION_KEY = 'compact_rev_key';
 export class EtcdAdmin {
   readonly connection: EtcdConnection;
   readonly data: EtcdData;
+  readonly history: EtcdHistory;
   private readonly turns = new Turns();
 
   constructor(private readonly access: EtcdAccess) {
     this.connection = new EtcdConnection(access);
     this.data = new EtcdData(this.connection);
+    this.history = new EtcdHistory(this.connection);
   }
 
   async isHealthy(): Promise<boolean> {

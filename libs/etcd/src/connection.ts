@@ -52,20 +52,25 @@ export class EtcdConnection {
     token?: string,
     harmless?: RegExp,
   ): Promise<T | undefined> {
+    const { endpoint } = this.access;
+    const response = await this.open(path, body, token, AbortSignal.timeout(TIMEOUT_MS));
+    const answer = (await json(response).catch(() => undefined)) as (T & { message?: string }) | undefined;
+    if (response.statusCode === 200 && answer) return answer;
+    if (harmless?.test(answer?.message ?? '')) return undefined;
+    throw new Error(`etcd at ${endpoint} refused ${path}: ${answer?.message ?? response.statusCode}`);
+  }
+
+  /** The answer as a stream, whatever its status. */
+  open(path: string, body: object, token: string | undefined, signal: AbortSignal): Promise<IncomingMessage> {
     const { endpoint, ca, cert, key } = this.access;
     const headers = token ? { authorization: token } : {};
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const options = { method: 'POST', headers, ca, cert, key, signal: AbortSignal.timeout(TIMEOUT_MS) };
-      request(new URL(`/v3/${path}`, endpoint), options, resolve)
+    return new Promise((resolve, reject) => {
+      request(new URL(`/v3/${path}`, endpoint), { method: 'POST', headers, ca, cert, key, signal }, resolve)
         .on('error', (cause) =>
           reject(new Error(`Can't reach etcd at ${endpoint}: ${cause.message}`, { cause })),
         )
         .end(JSON.stringify(body));
     });
-    const answer = (await json(response).catch(() => undefined)) as (T & { message?: string }) | undefined;
-    if (response.statusCode === 200 && answer) return answer;
-    if (harmless?.test(answer?.message ?? '')) return undefined;
-    throw new Error(`etcd at ${endpoint} refused ${path}: ${answer?.message ?? response.statusCode}`);
   }
 }
 

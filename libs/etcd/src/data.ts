@@ -39,9 +39,9 @@ export class EtcdData {
   }
 
   /** Every key under `<prefix>/`, in order, as it was at one revision. Holds one page in memory. */
-  async *read(prefix: string): AsyncGenerator<StoredKeyValue> {
+  async *read(prefix: string, at?: string): AsyncGenerator<StoredKeyValue> {
     const whole = range(prefix);
-    let revision: string | undefined;
+    let revision = at;
     for (let from = whole.key, more = true; more;) {
       // etcd walks the whole of a range to count it, so values are asked for in short ranges.
       const body = { ...whole, key: from, revision, keys_only: true };

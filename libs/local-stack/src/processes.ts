@@ -48,8 +48,10 @@ export class StackProcesses {
       `--initial-cluster=default=${peer}`,
       ...tls(''),
       ...tls('peer-'),
-      // API servers that share an etcd leave compaction to it.
+      // The gateway compacts too, but only while it runs a cluster here.
       '--auto-compaction-retention=10m',
+      // The most that etcd advises. The default of 2 GiB is too little for 10,000 clusters.
+      `--quota-backend-bytes=${8 * 2 ** 30}`,
       // The only password is random, so a slow hash would protect nothing.
       '--bcrypt-cost=4',
       '--logger=zap',

@@ -1,6 +1,14 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki';
 import { NETWORK } from '@ebbtide/sdk';
+import {
+  AUTHORIZATION_FILE,
+  authorizationFiles,
+  CONTROLLER_MANAGER,
+  POLICY_FILE,
+  SCHEDULER,
+} from '../storage/authorization';
+import type { Restriction } from '../storage/restriction';
 import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
 import type { Build, Description, Placement, ProgramName } from './runtime';
@@ -16,6 +24,7 @@ export interface ControlPlaneInputs {
   store: StoreAccess;
   egress: { url: string; ca: Credential };
   advertiseAddress: string;
+  restriction: Restriction | undefined;
 }
 
 const SERVICE_NAMES = [
@@ -69,7 +78,8 @@ export async function describeControlPlane(
 
         'anonymous-auth': false,
         'client-ca-file': file('ca.crt'),
-        'authorization-mode': 'Node,RBAC',
+        'authorization-config': file(AUTHORIZATION_FILE),
+        'authorization-policy-file': file(POLICY_FILE),
         'enable-admission-plugins': 'NodeRestriction',
         'allow-privileged': true,
         profiling: false,
@@ -151,8 +161,9 @@ async function filesOf(
     ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),
     ...pair('aggregator', await issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' })),
     ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
-    'controller-manager.kubeconfig': await kubeconfig(master('system:kube-controller-manager')),
-    'scheduler.kubeconfig': await kubeconfig(master('system:kube-scheduler')),
+    'controller-manager.kubeconfig': await kubeconfig({ commonName: CONTROLLER_MANAGER, usage: 'client' }),
+    'scheduler.kubeconfig': await kubeconfig({ commonName: SCHEDULER, usage: 'client' }),
+    ...authorizationFiles(folder, inputs.restriction),
     // While there is no node at all, no event wakes a pod: it waits out a back-off, by default of up to 10s.
     'scheduler.json': JSON.stringify({
       apiVersion: 'kubescheduler.config.k8s.io/v1',

@@ -123,6 +123,10 @@ export class ProcessRuntime extends Runtime {
     for (const name of CONTROLLERS) this.keep(clusterId, name);
   }
 
+  folderOf(clusterId: string): string {
+    return join(this.root, clusterId);
+  }
+
   updateFile(clusterId: string, name: string, content: string): Promise<void> {
     if (this.instance(clusterId)) writeAtomically(join(this.root, clusterId, name), content);
     return Promise.resolve();

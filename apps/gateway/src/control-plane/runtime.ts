@@ -63,6 +63,9 @@ export abstract class Runtime {
   /** Starts the other programs, which come up faster once the API server answers. Safe to repeat. */
   abstract startControllers(clusterId: string): void;
 
+  /** The `folder` of the cluster's placement. */
+  abstract folderOf(clusterId: string): string;
+
   /** Replaces one of the files of a control plane that runs, for a program that reads it again by itself. */
   abstract updateFile(clusterId: string, name: string, content: string): Promise<void>;
 

@@ -1,4 +1,4 @@
-import { EtcdAdmin, type EtcdData } from '@ebbtide/etcd';
+import { EtcdAdmin, type EtcdData, type EtcdHistory } from '@ebbtide/etcd';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
 import type { ClusterSpec } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -48,6 +48,10 @@ export class Store {
   /** The keys of the etcd that holds a cluster. The cluster's own start with `prefixOf(id)` and a slash. */
   async data({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdData> {
     return (await this.admin(store)).data;
+  }
+
+  async history({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdHistory> {
+    return (await this.admin(store)).history;
   }
 
   private admin(endpoint: string): Promise<EtcdAdmin> {

@@ -19,6 +19,7 @@ import { Store } from '../control-plane/store';
 import { Versions } from '../control-plane/versions';
 import { InstallationKeys } from '../keys/installation-keys';
 import { GatewaySettings } from '../settings';
+import { startingRestriction } from '../storage/restriction';
 
 /** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
 @Injectable()
@@ -46,9 +47,13 @@ export class ControlPlanes {
       ca: this.installation.egressCa,
     };
     await accessSecret(refOf(cluster)).write(this.hosting.api, access);
+    const restriction = startingRestriction(cluster, this.settings.storeLimit);
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>
-      describeControlPlane({ id, build, keys, store, egress, advertiseAddress, auditPolicy }, placement),
+      describeControlPlane(
+        { id, build, keys, store, egress, advertiseAddress, auditPolicy, restriction },
+        placement,
+      ),
     );
   }
 

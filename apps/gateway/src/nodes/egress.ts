@@ -8,11 +8,13 @@ import { splice } from '@ebbtide/tunnel';
 import { Injectable } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
 import { GatewaySettings } from '../settings';
+import { WEBHOOK_ADDRESS } from '../storage/authorization';
+import { CapWebhook } from '../storage/cap-webhook';
 import { Tunnels } from './tunnels';
 
 /**
  * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches the nodes
- * of its own cluster and nothing else.
+ * of its own cluster, the storage cap's webhook, and nothing else.
  */
 @Injectable()
 export class Egress {
@@ -20,6 +22,7 @@ export class Egress {
     private readonly settings: GatewaySettings,
     private readonly keys: InstallationKeys,
     private readonly tunnels: Tunnels,
+    private readonly webhook: CapWebhook,
   ) {}
 
   async createServer(): Promise<Server> {
@@ -39,15 +42,19 @@ export class Egress {
 
   private async connect({ url = '' }: IncomingMessage, socket: TLSSocket, head: Buffer): Promise<void> {
     socket.on('error', () => socket.destroy());
-    const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
-    try {
-      const stream = await this.tunnels.dial(
-        String(socket.getPeerCertificate().subject.CN),
-        node,
-        Number(port),
-      );
+    const clusterId = String(socket.getPeerCertificate().subject.CN);
+    const accept = (): void => {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       if (head.length > 0) socket.unshift(head);
+    };
+    if (url === WEBHOOK_ADDRESS) {
+      accept();
+      return this.webhook.accept(clusterId, socket);
+    }
+    const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
+    try {
+      const stream = await this.tunnels.dial(clusterId, node, Number(port));
+      accept();
       splice(socket, stream);
     } catch (error) {
       // The API server shows the status line to the tenant.

@@ -1,0 +1,117 @@
+import { sparesGrowth, type Restriction } from './restriction';
+
+export const AUTHORIZATION_FILE = 'authorization.json';
+export const POLICY_FILE = 'controllers.jsonl';
+const WEBHOOK_FILE = 'storage-cap.kubeconfig';
+/** No such host exists: the egress proxy hands the stream to the webhook. */
+export const WEBHOOK_ADDRESS = 'storage-cap.ebbtide.invalid:80';
+
+export const CONTROLLER_MANAGER = 'system:kube-controller-manager';
+export const SCHEDULER = 'system:kube-scheduler';
+
+// The rest is CEL, over a SubjectAccessReview's spec.
+const ASKED = 'request.resourceAttributes';
+const among = (field: string, ...values: string[]): string =>
+  `${ASKED}.${field} in ${JSON.stringify(values)}`;
+const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
+const any = (...terms: string[]): string => `(${terms.join(' || ')})`;
+/** A tenant could define a stored kind of the same name, under another version. */
+const builtIn = (group: string, ...resources: string[]): string =>
+  all(among('group', group), among('version', 'v1', '*', ''), among('resource', ...resources));
+
+const WRITES = among('verb', 'create', 'update', 'patch');
+/** Every identity that is spared has such a name. `system:masters` would pass all authorizers by. */
+const POSES_AS_SYSTEM = all(among('verb', 'impersonate'), `${ASKED}.name.startsWith("system:")`);
+const BY_NODE = '"system:nodes" in request.groups && request.user.startsWith("system:node:")';
+
+const STORES_NOTHING = [
+  all(among('group', ''), among('subresource', 'exec', 'attach', 'portforward', 'proxy', 'token')),
+  builtIn('authentication.k8s.io', 'tokenreviews', 'selfsubjectreviews'),
+  builtIn(
+    'authorization.k8s.io',
+    'subjectaccessreviews',
+    'localsubjectaccessreviews',
+    'selfsubjectaccessreviews',
+    'selfsubjectrulesreviews',
+  ),
+];
+const KEEPS_RUNNING = [
+  all(builtIn('', 'pods'), among('subresource', 'eviction')),
+  // NodeRestriction holds a node to its own one of each.
+  all(
+    BY_NODE,
+    any(
+      builtIn('', 'nodes'),
+      builtIn('storage.k8s.io', 'csinodes'),
+      all(builtIn('coordination.k8s.io', 'leases'), among('namespace', 'kube-node-lease')),
+    ),
+  ),
+  // They take finalizers off and keep statuses true, but make nothing new.
+  all(
+    `request.user in ${JSON.stringify([CONTROLLER_MANAGER, SCHEDULER])}`,
+    any(among('verb', 'update', 'patch'), among('subresource', 'binding')),
+  ),
+];
+const MAY_GROW = [
+  all(BY_NODE, builtIn('', 'pods'), among('subresource', 'status')),
+  // An authorizer can't tell up from down, but no pod is made for a higher number.
+  among('subresource', 'scale'),
+];
+
+function refusedUnder(restriction: Restriction): string {
+  const writesBut = (...spared: string[]): string => all(WRITES, `!${any(...STORES_NOTHING, ...spared)}`);
+  // Deleting an object that has a finalizer rewrites it, as often as one likes.
+  if (restriction === 'Frozen')
+    return any(POSES_AS_SYSTEM, writesBut(), among('verb', 'delete', 'deletecollection'));
+  return any(POSES_AS_SYSTEM, writesBut(...KEEPS_RUNNING, ...(sparesGrowth(restriction) ? MAY_GROW : [])));
+}
+
+/**
+ * The API server reads this file again when it changes. With no restriction it has no webhook. With one, only
+ * what is to be refused goes to the webhook, so the rest does not depend on the gateway.
+ */
+export function authorizationConfig(folder: string, restriction: Restriction | undefined): string {
+  const webhook = restriction && {
+    timeout: '5s',
+    // A cached answer would outlast its cause, and 0 means the default.
+    authorizedTTL: '1ms',
+    unauthorizedTTL: '1ms',
+    failurePolicy: 'Deny',
+    subjectAccessReviewVersion: 'v1',
+    matchConditionSubjectAccessReviewVersion: 'v1',
+    connectionInfo: { type: 'KubeConfigFile', kubeConfigFile: `${folder}/${WEBHOOK_FILE}` },
+    matchConditions: [{ expression: all(`has(${ASKED})`, refusedUnder(restriction)) }],
+  };
+  return JSON.stringify({
+    apiVersion: 'apiserver.config.k8s.io/v1beta1',
+    kind: 'AuthorizationConfiguration',
+    authorizers: [
+      ...(webhook ? [{ type: 'Webhook', name: 'storage-cap', webhook }] : []),
+      ...['ABAC', 'Node', 'RBAC'].map((type) => ({ type, name: type.toLowerCase() })),
+    ],
+  });
+}
+
+export function authorizationFiles(
+  folder: string,
+  restriction: Restriction | undefined,
+): Record<string, string> {
+  // RBAC can't lock the controllers out, and unlike `system:masters` they come after the webhook.
+  const policies = [CONTROLLER_MANAGER, SCHEDULER].map((user) => ({
+    apiVersion: 'abac.authorization.kubernetes.io/v1beta1',
+    kind: 'Policy',
+    spec: { user, apiGroup: '*', namespace: '*', resource: '*', nonResourcePath: '*' },
+  }));
+  return {
+    [AUTHORIZATION_FILE]: authorizationConfig(folder, restriction),
+    [POLICY_FILE]: policies.map((policy) => JSON.stringify(policy)).join('\n'),
+    // The stream to the egress proxy has mutual TLS already.
+    [WEBHOOK_FILE]: JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: 'gateway', cluster: { server: `http://${WEBHOOK_ADDRESS}` } }],
+      contexts: [{ name: 'gateway', context: { cluster: 'gateway' } }],
+      'current-context': 'gateway',
+    }),
+  };
+}

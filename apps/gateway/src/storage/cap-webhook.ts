@@ -1,0 +1,71 @@
+import { createServer, type IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { json } from 'node:stream/consumers';
+import { Turns } from '@ebbtide/host';
+import { Hosting, Tenants } from '@ebbtide/hosting';
+import type { KubeObject } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { explain, sparesGrowth } from './restriction';
+import { pathOfUpdated, type Asked } from './review';
+import { StorageCaps } from './storage-caps';
+
+interface Verdict {
+  allowed: false;
+  denied?: true;
+  reason?: string;
+}
+
+/** Leaves the request to the authorizers that follow. The webhook itself never allows one. */
+const NO_OPINION: Verdict = { allowed: false };
+
+/** Answers a restricted cluster's API server about the writes that its authorization file does not spare. */
+@Injectable()
+export class CapWebhook {
+  private readonly clusterIds = new WeakMap<Duplex, string>();
+  private readonly lookups = new Turns();
+  private readonly server = createServer((request, response) => {
+    this.review(request).then(
+      (status) =>
+        response
+          .writeHead(200, { 'content-type': 'application/json' })
+          .end(
+            JSON.stringify({ apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', status }),
+          ),
+      () => response.writeHead(400).end(),
+    );
+  });
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly caps: StorageCaps,
+  ) {}
+
+  /** Takes a stream from the API server of this cluster. */
+  accept(clusterId: string, stream: Duplex): void {
+    this.clusterIds.set(stream, clusterId);
+    this.server.emit('connection', stream);
+  }
+
+  private async review(request: IncomingMessage): Promise<Verdict> {
+    const { spec } = (await json(request)) as { spec: { resourceAttributes: Asked } };
+    const cluster = this.hosting.cluster(this.clusterIds.get(request.socket) ?? '');
+    if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
+    const { restriction, ...use } = this.caps.standingOf(cluster);
+    if (!restriction) return NO_OPINION;
+    if (sparesGrowth(restriction) && (await this.isEnding(cluster.spec.id, spec.resourceAttributes)))
+      return NO_OPINION;
+    return { allowed: false, denied: true, reason: explain(restriction, use) };
+  }
+
+  /** An object that is being deleted may be changed, or its finalizers would keep it for ever. */
+  private async isEnding(clusterId: string, asked: Asked): Promise<boolean> {
+    const path = pathOfUpdated(asked);
+    if (!path) return false;
+    // One at a time: each can be large.
+    const object = await this.lookups
+      .take(clusterId, () => this.tenants.require(clusterId).api.call<KubeObject>('GET', path))
+      .catch(() => undefined);
+    return object?.metadata?.deletionTimestamp !== undefined;
+  }
+}

@@ -1,0 +1,24 @@
+import { expect, it } from '@jest/globals';
+import { Compactor } from './compactor';
+
+/** Clusters are named after their stores. */
+function compactorOf(stores: string[]) {
+  const state = { revision: 1, compacted: [] as string[], warnings: 0 };
+  const clusters = stores.map((store) => ({ metadata: { name: store }, spec: { store } }));
+  const hosting = {
+    clusters: { list: () => clusters },
+    runs: ({ name }: { name: string }) => name !== 'theirs',
+  };
+  const history = ({ store }: { store: string }) => ({
+    revision: () => (store === 'down' ? Promise.reject(new Error('No answer')) : `${state.revision}`),
+    compact: (revision: string) => state.compacted.push(`${store}@${revision}`),
+  });
+  const log = { warn: () => state.warnings++ };
+  return { state, compactor: new Compactor(hosting as never, { history } as never, log as never) };
+}
+
+it('compacts each of its stores once a pass, up to the pass before, whatever another store does', async () => {
+  const { state, compactor } = compactorOf(['down', 'a', 'a', 'theirs']);
+  for (state.revision of [1, 5, 9]) await compactor.pass();
+  expect(state).toMatchObject({ compacted: ['a@1', 'a@5'], warnings: 3 });
+});

@@ -1,0 +1,132 @@
+import { describe, expect } from '@jest/globals';
+import { deployment, pod, type TestCluster } from '../support/cluster';
+import { etcdRange } from '../support/etcd';
+import { lane } from '../support/lanes';
+import { eventually } from '../support/shell';
+import type { Stack } from '../support/stack';
+
+const LIMIT = 3 * 2 ** 20;
+const REFUSAL = /stores [\d.]+ MiB, and its storage limit is 3 MiB\. Delete objects/;
+
+function configMap(name: string, metadata = {}, bytes = 1) {
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name, ...metadata },
+    data: { x: 'x'.repeat(bytes) },
+  };
+}
+
+async function create(cluster: TestCluster, ...items: object[]) {
+  const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+  expect(await cluster.startKubectl(['create', '-f', '-'], { input }).done).toMatchObject({ code: 0 });
+}
+
+export function storageScenarios(stack: Stack) {
+  describe('a cluster with a storage limit', () => {
+    const it = lane(stack, 'storage', '--hold', '10m', '--max-nodes', '1');
+    const read = (cluster: TestCluster) => stack.api.getCluster(cluster.name);
+    const limited = async (cluster: TestCluster) =>
+      (await read(cluster)).status.conditions?.find(({ type }) => type === 'StorageLimited');
+    const write = (cluster: TestCluster, ...flags: string[]) =>
+      cluster.kubectl('create', 'configmap', 'more', ...flags);
+
+    it('is measured, and is told why it cannot write once it is over', async (cluster) => {
+      const { namespace, name } = (await read(cluster)).metadata;
+      const patch = '{"spec":{"storageLimit":"3Mi"}}';
+      await stack.hosting(
+        'patch',
+        'clusters.ebbtide.dev',
+        '-n',
+        namespace!,
+        name,
+        '--type=merge',
+        '-p',
+        patch,
+      );
+      await create(
+        cluster,
+        { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'bulk' } },
+        configMap('held', { finalizers: ['example.com/hold'] }),
+        deployment('app', 1),
+        pod('spare'),
+      );
+      await cluster.kubectl(
+        'create',
+        'clusterrolebinding',
+        'pods',
+        '--clusterrole=cluster-admin',
+        '--serviceaccount=default:default',
+      );
+      await cluster.untilServing();
+      await cluster.untilReady('spare');
+      await eventually(async () => expect((await read(cluster)).status.storage?.limit).toBe(LIMIT));
+      expect(await limited(cluster)).toBeUndefined();
+
+      // Only the last of them takes it over.
+      const large = [700_000, 700_000, 700_000, 1_000_000];
+      await create(
+        cluster,
+        ...large.map((bytes, i) => configMap(`large-${i}`, { namespace: 'bulk' }, bytes)),
+      );
+      await eventually(async () => expect(await limited(cluster)).toMatchObject({ reason: 'OverLimit' }));
+      await eventually(() => expect(write(cluster, '--dry-run=server')).rejects.toThrow(REFUSAL));
+      await expect(cluster.kubectl('label', 'configmap/held', 'a=b')).rejects.toThrow(REFUSAL);
+
+      const folder = stack.folder.data('gateway/control-planes', cluster.id);
+      const { data } = await etcdRange(stack, folder, `/tenants/${cluster.id}/`);
+      expect((await read(cluster)).status.storage!.bytes / data.length).toBeCloseTo(1, 1);
+    });
+
+    it("refuses a pod's own writes, a controller's, and those under a borrowed name", async (cluster) => {
+      const script = `wget -O- --header "Authorization: Bearer $(cat /var/run/secrets/kubernetes.io/serviceaccount/token)" \
+        --header "Content-Type: application/json" --post-data '${JSON.stringify(configMap('more'))}' \
+        https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT/api/v1/namespaces/default/configmaps`;
+      await expect(cluster.kubectl('exec', 'spare', '--', 'sh', '-c', script)).rejects.toThrow(
+        '403 Forbidden',
+      );
+      await Promise.all(
+        [
+          ['--as=anyone', '--as-group=system:masters'],
+          ['--as=system:node:storage-node1', '--as-group=system:nodes'],
+          ['--as=system:kube-controller-manager'],
+          ['--as=system:serviceaccount:default:default'],
+        ].map((flags) => expect(write(cluster, ...flags)).rejects.toThrow(REFUSAL)),
+      );
+
+      await cluster.kubectl('scale', 'deployment/app', '--replicas=3');
+      await eventually(async () =>
+        expect((await cluster.get('deployment/app')).status.conditions).toContainEqual(
+          expect.objectContaining({ type: 'ReplicaFailure', message: expect.stringMatching(REFUSAL) }),
+        ),
+      );
+      expect((await cluster.get('pods', '-l', 'app=app')).items).toHaveLength(1);
+    });
+
+    it('still reads, scales down, deletes and keeps its node, and writes again with room', async (cluster) => {
+      const since = Date.parse((await limited(cluster))!.lastTransitionTime) + 1_000;
+      await Promise.all([
+        cluster.kubectl('logs', 'spare').then(() => cluster.kubectl('delete', 'pod/spare', '--timeout=60s')),
+        cluster.kubectl('create', 'token', 'default'),
+        cluster.kubectl('auth', 'can-i', 'get', 'pods'),
+        cluster.kubectl('scale', 'deployment/app', '--replicas=0'),
+        cluster.kubectl('delete', 'configmap/held', '--wait=false'),
+      ]);
+      await cluster.kubectl('patch', 'configmap/held', '-p', '{"metadata":{"finalizers":null}}');
+      await eventually(async () => expect((await cluster.get('pods')).items).toEqual([]));
+      await cluster.kubectl('delete', 'deployment/app', '--cascade=foreground', '--timeout=60s');
+      await eventually(async () => {
+        const { spec } = await cluster.get('lease/storage-node1', '-n', 'kube-node-lease');
+        expect(Date.parse(spec.renewTime)).toBeGreaterThan(since);
+      });
+      // The hosting cluster is on the same etcd.
+      await stack.hosting('create', 'configmap', `beside-${cluster.id}`, '-n', 'default');
+      await expect(write(cluster)).rejects.toThrow(REFUSAL);
+
+      await cluster.kubectl('delete', 'namespace/bulk', '--wait=false');
+      await eventually(() => write(cluster));
+      await eventually(async () => expect(await limited(cluster)).toBeUndefined());
+      expect((await read(cluster)).status.storage!.bytes).toBeLessThan(LIMIT);
+    });
+  });
+}
