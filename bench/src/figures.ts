@@ -10,6 +10,27 @@ export function seconds(ms: number): string {
   return `${(ms / 1_000).toFixed(2)}s`;
 }
 
+export function milliseconds(ms: number): string {
+  return `${ms.toFixed(2)}ms`;
+}
+
+export function size(bytes: number): string {
+  return Math.abs(bytes) < 2 ** 20
+    ? `${(bytes / 2 ** 10).toFixed(1)} KiB`
+    : `${(bytes / 2 ** 20).toFixed(0)} MiB`;
+}
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** How long the work takes, in milliseconds. */
+export async function timeOf(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
 export function printLine(line = ''): void {
   process.stdout.write(`${line}\n`);
 }
@@ -19,14 +40,24 @@ export function hardware(): string {
 }
 
 /** Prints a figure beside its baseline. Returns false if there is a target and the ratio of the medians passes it. */
-export function compare(title: string, measured: number[], baseline: number[], target?: number): boolean {
+export function compare(
+  title: string,
+  measured: number[],
+  baseline: number[],
+  target?: number,
+  show: (value: number) => string = seconds,
+): boolean {
   const spread = (values: number[]): string =>
-    `${seconds(median(values))} (${seconds(Math.min(...values))} to ${seconds(Math.max(...values))})`;
+    `${show(median(values))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
   const ratio = median(measured) / median(baseline);
   const met = target === undefined || ratio <= target;
-  const verdict = target === undefined ? 'no target' : `target ${target}×: ${met ? 'met' : 'MISSED'}`;
+  const verdict = target === undefined ? 'no target' : `target ${target}×: ${verdictOf(met)}`;
   printLine(
-    `${title.padEnd(12)}${spread(measured)}   baseline ${spread(baseline)}   ${ratio.toFixed(2)}×   ${verdict}`,
+    `${title.padEnd(11)} ${spread(measured)}   baseline ${spread(baseline)}   ${ratio.toFixed(2)}×   ${verdict}`,
   );
   return met;
+}
+
+export function verdictOf(met: boolean): string {
+  return met ? 'met' : 'MISSED';
 }

@@ -1,6 +1,7 @@
 import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
+import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { planner } from './planner/planner';
 
@@ -9,16 +10,22 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'first-pod': firstPod,
   burst,
   planner,
+  ...CONTROL_PLANE,
 };
 
+/** A part, `whole:part`, also runs when its whole is asked for. */
+function namesOf(name: string): string[] {
+  return [name.replace(/:.*/, ''), name];
+}
+
 async function main(asked: string[]): Promise<void> {
-  const known = Object.keys(BENCHMARKS);
+  const known = [...new Set(Object.keys(BENCHMARKS).flatMap(namesOf))];
   const unknown = asked.find((name) => !known.includes(name));
   if (unknown)
     throw new Error(`There is no benchmark ${JSON.stringify(unknown)}. The names are: ${known.join(', ')}.`);
   const signal = interruption();
   for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
-    if (asked.length > 0 && !asked.includes(name)) continue;
+    if (asked.length > 0 && !namesOf(name).some((each) => asked.includes(each))) continue;
     if (!(await benchmark(signal))) process.exitCode = 1;
   }
 }

@@ -7,10 +7,10 @@ import { certify, generateKeyPair } from '@ebbtide/pki';
 import { addressesOfSlot, MEBIBYTE, toUnits, type Shape } from '@ebbtide/sdk';
 import { runAsRoot } from '@ebbtide/toolchain';
 import type { Round } from './by-hand';
-import type { StockControlPlane } from './stock-control-plane';
+import type { StockForGuests } from './stock-for-guests';
 import type { PodTimes } from './timed-pod';
 
-type Plane = Awaited<ReturnType<StockControlPlane['start']>>;
+type Plane = Awaited<ReturnType<StockForGuests['start']>>;
 
 /**
  * The same guest, bundle and configuration files, started by a shell script in the agent's order, with a

@@ -8,7 +8,7 @@ import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';
 import { compare, hardware, median, printLine, seconds } from '../figures';
 import { baselineRound } from './baseline';
-import { StockControlPlane } from './stock-control-plane';
+import { StockForGuests } from './stock-for-guests';
 import { timePod, type PodTimes } from './timed-pod';
 
 const TARGET = 2;
@@ -25,7 +25,7 @@ interface Pair {
 /** From creating a pod in a cluster with no nodes to that pod Ready, against the same guest started by hand. */
 export async function firstPod(signal: AbortSignal): Promise<boolean> {
   const stack = new StackFolder(fs.mkdtempSync(join(tmpdir(), 'ebbtide-bench-')));
-  const stock = new StockControlPlane(stack);
+  const stock = new StockForGuests(stack);
   try {
     const { session } = await up(stack, { bidders: 1, egress: false, signal });
     const gateway = new GatewayClient({ ...session, ca: fs.readFileSync(session.caFile, 'utf8') });
