@@ -1,4 +1,4 @@
-import { ifAbsent, Nodes, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, Nodes, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { NodeClaims, type Instance } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -19,13 +19,16 @@ export class NodeKeeper implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('nodes', this.log, (key) => this.reconcile(key).catch(ifAbsent));
-    this.tenants.onConnect((tenant) => {
-      tenant.watch(Nodes).onChange(({ metadata }) => queue.add(`${tenant.clusterId}/${metadata?.name}`));
-    });
+    const queue = this.hosting.queue('nodes', (key) => this.reconcile(key).catch(ifAbsent));
+    const add = ({ cluster }: Tenant, { metadata }: Node): void =>
+      queue.add(`${cluster.id}/${metadata?.name}`, cluster);
+    this.tenants.onConnect((tenant) => tenant.watch(Nodes).onChange((node) => add(tenant, node)));
     this.snapshots.onChange((clusterId) => {
-      for (const { metadata } of this.tenants.get(clusterId)?.watch(Nodes).list() ?? [])
-        queue.add(`${clusterId}/${metadata?.name}`);
+      const tenant = this.tenants.get(clusterId);
+      tenant
+        ?.watch(Nodes)
+        .list()
+        .forEach((node) => add(tenant, node));
     });
   }
 

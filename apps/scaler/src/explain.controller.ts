@@ -1,6 +1,7 @@
 import { Hosting } from '@ebbtide/hosting';
 import {
   EbbtideError,
+  isAsleep,
   isInService,
   type AboutCluster,
   type DemandReply,
@@ -41,7 +42,7 @@ export class ExplainController {
         `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
       );
     // It fell asleep for want of both.
-    if (cluster.status.reason === 'asleep')
+    if (isAsleep(cluster))
       return {
         explanation: {
           pods: [],

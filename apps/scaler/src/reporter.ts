@@ -1,8 +1,15 @@
-import { Events, ifAbsent, Pods, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { ifAbsent, Pods, type Revisit } from '@ebbtide/controller-kit';
+import {
+  applyStatus,
+  conditionOf,
+  Hosting,
+  Tenants,
+  timed,
+  type JoinedQueue,
+  type Tenant,
+} from '@ebbtide/hosting';
 import type { Plan } from '@ebbtide/planner';
-import { Clusters, type Condition, type Explanation } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
+import type { Explanation } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 
 const LIMITED = 'ScalingLimited';
@@ -21,14 +28,13 @@ interface Told {
 @Injectable()
 export class Reporter {
   private readonly told = new WeakMap<Tenant, Told>();
-  private readonly queue: WorkQueue;
+  private readonly queue: JoinedQueue;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
-    log: Log,
   ) {
-    this.queue = new WorkQueue('reports', log, (id) => this.tell(id));
+    this.queue = hosting.queue('reports', (id) => this.tell(id));
   }
 
   report(tenant: Tenant, plan: Plan): void {
@@ -36,7 +42,7 @@ export class Reporter {
       tenant,
       Object.assign(this.told.get(tenant) ?? { messages: new Map(), notBefore: 0 }, { plan }),
     );
-    this.queue.add(tenant.clusterId);
+    this.queue.addCluster(tenant.cluster);
   }
 
   private async tell(clusterId: string): Promise<Revisit> {
@@ -57,20 +63,14 @@ export class Reporter {
     if (wrote || news.length > 0) told.notBefore = Date.now() + PAUSE_MS;
     for (const { pod, uid, cause, message } of news.slice(0, EVENTS_AT_ONCE)) {
       const [namespace, name] = pod.split('/');
-      const now = new Date().toISOString();
       // One that is refused, as in a namespace that is being deleted, is not sent again.
       told.messages.set(uid, message);
-      await tenant.api.create(Events, {
-        metadata: { namespace, generateName: 'scaler-' },
-        involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
-        source: { component: 'scaler' },
-        type: cause === 'Limited' || cause === 'NoNodeHelps' ? 'Warning' : 'Normal',
-        reason: cause,
-        message,
-        count: 1,
-        firstTimestamp: now,
-        lastTimestamp: now,
-      });
+      const type = cause === 'Limited' || cause === 'NoNodeHelps' ? 'Warning' : undefined;
+      await tenant.tell(
+        'scaler',
+        { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
+        { reason: cause, message, type },
+      );
     }
     return news.length > EVENTS_AT_ONCE ? { at: told.notBefore } : undefined;
   }
@@ -82,33 +82,14 @@ export class Reporter {
     limits: Explanation['limits'],
   ): Promise<boolean> {
     const cluster = this.hosting.cluster(clusterId);
-    const present = cluster?.status.conditions?.find(({ type }) => type === LIMITED);
     const byNodes = limited?.limit === 'max-nodes';
     const message =
       limited &&
       `${limited.limit} is ${byNodes ? limits.maxNodes : limits.maxPricePerHour}. Pods left waiting: ${limited.pods.length}, such as ${limited.pods.toSorted().slice(0, 5).join(', ')}.`;
-    if (!cluster || message === present?.message) return false;
-    const lastTransitionTime = present?.lastTransitionTime ?? new Date().toISOString();
-    const conditions: Condition[] = message
-      ? [
-          {
-            type: LIMITED,
-            status: 'True',
-            reason: byNodes ? 'MaxNodes' : 'MaxPrice',
-            message,
-            lastTransitionTime,
-          },
-        ]
-      : [];
-    const { namespace, name, uid } = cluster.metadata;
-    this.hosting.clusters.observe(
-      await this.hosting.api.apply(
-        Clusters,
-        { metadata: { namespace, name, uid }, status: { conditions } },
-        'scaler',
-        'status',
-      ),
-    );
+    if (!cluster || message === conditionOf(cluster, LIMITED)?.message) return false;
+    const reason = byNodes ? 'MaxNodes' : 'MaxPrice';
+    const conditions = message ? [timed(cluster, { type: LIMITED, status: 'True', reason, message })] : [];
+    await applyStatus(this.hosting, cluster, 'scaler', { conditions });
     return true;
   }
 }

@@ -1,5 +1,5 @@
-import { Pods, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { keyOf, Pods, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
   controllerOf,
@@ -36,6 +36,8 @@ interface Session {
   /** What the last plan was made from. */
   planned?: { changes: number; generation: number | undefined };
   zones: Zones;
+  /** While only observing: what the log last said of a plan. */
+  logged?: object;
   ownerMissingSince?: number;
 }
 
@@ -61,6 +63,8 @@ export class Scaler implements OnApplicationBootstrap {
       this.hosting.clusters.list().forEach(({ spec }) => queue.add(spec.id)),
     );
     this.tenants.onConnect((tenant) => {
+      // A cluster with no session is never planned.
+      if (!this.hosting.runs(tenant.cluster) && !this.hosting.observeOnly) return;
       const replan = (): void => {
         session.changes++;
         queue.add(tenant.clusterId);
@@ -122,6 +126,7 @@ export class Scaler implements OnApplicationBootstrap {
     const plan = await inSlices(planning(state, Date.now(), session.memory));
     const attempt = session.memory.attempt;
     Object.assign(session, { memory: plan.memory, last: { plan }, planned });
+    if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
     this.reporter.report(tenant, plan);
     try {
       const [retryAt] = await Promise.all([
@@ -141,6 +146,24 @@ export class Scaler implements OnApplicationBootstrap {
       session.memory = { ...session.memory, attempt };
       throw error;
     }
+  }
+
+  private observe(
+    cluster: Cluster,
+    { rent, successor, release, revisitAt }: Plan,
+    session: Session,
+  ): Revisit {
+    const would = {
+      rent: (successor ? [successor] : rent).map(({ shape }) => shape),
+      release: release.map(({ node }) => node),
+    };
+    if (!isUnchanged(session.logged, would))
+      this.log.info(
+        { cluster: keyOf(cluster.metadata), ...would },
+        'A plan was made, and is not carried out',
+      );
+    session.logged = would;
+    return revisitAt ? { at: revisitAt } : undefined;
   }
 
   /** Returns when to ask again, if the claims were not made. */

@@ -1,6 +1,15 @@
-import { Informer, KubeClient, keyOf, type Selection } from '@ebbtide/controller-kit';
+import {
+  Informer,
+  KubeClient,
+  keyOf,
+  WorkQueue,
+  type Revisit,
+  type Selection,
+} from '@ebbtide/controller-kit';
 import {
   Clusters,
+  isAsleep,
+  isInService,
   NodeClaims,
   rentalUid,
   type Cluster,
@@ -11,6 +20,7 @@ import {
 } from '@ebbtide/sdk';
 import { Log, ServiceSettings } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { JoinedQueue, type Owner } from './joined-queue';
 
 /**
  * The hosting cluster: a client, and watched copies of its resources. Copies are asked for in
@@ -28,6 +38,8 @@ export class Hosting implements OnModuleInit {
   /** Nothing is to be started, stopped, rented, released or written. */
   readonly observeOnly: boolean;
   private readonly join: ServiceSettings['join'];
+  /** The clusters of which the log has said that they are only observed. */
+  private readonly observed = new Set<string>();
   private readonly synced: Promise<void>[] = [];
   private readonly clustersById: (id: string) => Cluster[];
   private readonly claimsByUid: (uid: string) => NodeClaim[];
@@ -59,10 +71,31 @@ export class Hosting implements OnModuleInit {
     return informer;
   }
 
-  /** Whether this process may act on the cluster. */
-  runs({ namespace, name }: { namespace: string; name: string }): boolean {
+  /** Whether this process may act on the cluster. Only one that runs them all may if it is not known which. */
+  runs(cluster: Owner | undefined): boolean {
     const { join } = this;
-    return typeof join === 'string' ? join === 'all' : join.namespace === namespace && join.name === name;
+    if (typeof join === 'string') return join === 'all';
+    return join.namespace === cluster?.namespace && join.name === (cluster.name ?? join.name);
+  }
+
+  /** The queue for a controller that acts. The watched copies stay whole, so no other cluster seems gone. */
+  queue(name: string, reconcile: (key: string) => Promise<Revisit>): JoinedQueue {
+    return new JoinedQueue(new WorkQueue(name, this.log, reconcile), (owner) => {
+      if (this.observeOnly && owner?.name && !this.observed.has(keyOf(owner))) {
+        this.observed.add(keyOf(owner));
+        this.log.info({ cluster: keyOf(owner) }, 'A cluster is only observed');
+      }
+      return this.runs(owner);
+    });
+  }
+
+  /** Calls the handler for each cluster that this process runs and that is awake, and then as each starts or wakes. */
+  onStart(handler: (cluster: Cluster) => void): void {
+    const isUp = (cluster: Cluster | undefined): boolean =>
+      !!cluster && isInService(cluster) && !isAsleep(cluster);
+    this.clusters.onChange((cluster, { previous, deleted }) => {
+      if (!deleted && isUp(cluster) && !isUp(previous) && this.runs(cluster.metadata)) handler(cluster);
+    });
   }
 
   cluster(id: string): Cluster | undefined {

@@ -1,20 +1,31 @@
-import { Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
-import { refOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { Events, Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
+import { refOf, type ClusterRef, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import type { ObjectReference } from 'kubernetes-types/core/v1';
 import { Hosting } from './hosting';
 import { accessSecret } from './stored-secrets';
+
+export interface Notice {
+  reason: string;
+  message: string;
+  type?: 'Warning';
+}
 
 /** A connection to one running control plane. It ends, with its watches, when that control plane does. */
 export class Tenant {
   private readonly informers = new Map<Kind<KubeObject>, Informer<KubeObject>>();
 
   constructor(
-    readonly clusterId: string,
+    readonly cluster: ClusterRef,
     readonly instanceId: string,
     readonly api: KubeClient,
     private readonly log: Log,
   ) {}
+
+  get clusterId(): string {
+    return this.cluster.id;
+  }
 
   /** The watched copy of a kind. The first call starts the watch. */
   watch<T extends KubeObject>(kind: Kind<T>): Informer<T> {
@@ -27,6 +38,22 @@ export class Tenant {
   unwatch(kind: Kind<KubeObject>): void {
     this.informers.get(kind)?.stop();
     this.informers.delete(kind);
+  }
+
+  /** Writes an Event, which `kubectl events` shows. */
+  async tell(component: string, about: ObjectReference, { reason, message, type }: Notice): Promise<void> {
+    const now = new Date().toISOString();
+    await this.api.create(Events, {
+      metadata: { namespace: about.namespace ?? 'default', generateName: `${component}-` },
+      involvedObject: about,
+      source: { component },
+      type: type ?? 'Normal',
+      reason,
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+    });
   }
 
   close(): void {
@@ -75,7 +102,7 @@ export class Tenants {
     const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
     if (!access) throw new Error('The cluster has no access Secret.');
     const tenant = new Tenant(
-      id,
+      refOf(cluster),
       instance.id,
       new KubeClient({ server: instance.address, ...access }),
       this.log,

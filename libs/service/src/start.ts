@@ -41,6 +41,7 @@ export async function startService<S extends ServiceSettings>(
 async function start<S extends ServiceSettings>(definition: ServiceDefinition<S>): Promise<void> {
   const { name } = definition;
   const settings = new definition.settings(process.env);
+  const { join } = settings;
   const log = new Log(name, settings.logLevel);
   const bus = await Bus.connect({ url: settings.natsUrl, token: settings.natsToken, name });
   const providers = [
@@ -66,7 +67,8 @@ async function start<S extends ServiceSettings>(definition: ServiceDefinition<S>
       options: {
         servers: settings.natsUrl,
         token: settings.natsToken,
-        queue: name,
+        // One that runs a single cluster gets its own copy of each command, and so takes none from the others.
+        queue: typeof join === 'string' ? name : `${name}.${join.namespace}.${join.name}`,
         maxReconnectAttempts: -1,
         reconnectTimeWait: 250,
         deserializer: envelopeReader,
@@ -76,7 +78,9 @@ async function start<S extends ServiceSettings>(definition: ServiceDefinition<S>
   );
   await app.init();
   await app.getHttpAdapter().getInstance().ready();
-  await commands.listen();
+  if (join === 'none')
+    log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
+  else await commands.listen();
   await (definition.listen?.(app) ?? listen(app.getHttpServer(), settings.listen));
   log.info({}, 'Started');
 }

@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, it } from '@jest/globals';
+import { homeNamespace } from '@ebbtide/sdk';
 import { checkSettings, readSettings, SettingsError, type Environment } from './read';
 
 function faults(env: Environment): string {
@@ -28,6 +29,40 @@ describe('settings', () => {
     });
   });
 
+  it('have the stated defaults', () => {
+    const defaults = {
+      join: 'all',
+      scaleHoldMs: 120_000,
+      scaleMaxNodes: 10,
+      joinGraceMs: 60_000,
+      lossGraceMs: 60_000,
+      bootTimeoutMs: 600_000,
+      sleepAfterMs: 600_000,
+      storeLimit: 256 * 2 ** 20,
+      backupKeep: 7,
+    };
+    expect(readSettings({}, Object.keys(defaults) as (keyof typeof defaults)[])).toEqual(defaults);
+    expect(readSettings({}, ['shapes']).shapes).toHaveLength(3);
+  });
+
+  it.each([
+    ['90s', 90_000],
+    ['1h30m', 5_400_000],
+    ['500ms', 500],
+  ])('read the duration %s as Go does', (text, ms) => {
+    expect(readSettings({ EBBTIDE_SCALE_HOLD: text }, ['scaleHoldMs']).scaleHoldMs).toBe(ms);
+  });
+
+  it.each([
+    ['*', 'all'],
+    ['', 'none'],
+    [' ', 'none'],
+    ['did:web:a.test/mine', { namespace: homeNamespace('did:web:a.test'), name: 'mine' }],
+    [`${homeNamespace('did:web:a.test')}/mine`, { namespace: homeNamespace('did:web:a.test'), name: 'mine' }],
+  ])('join %j', (text, join) => {
+    expect(readSettings({ EBBTIDE_JOIN: text }, ['join'])).toEqual({ join });
+  });
+
   it('report all faults at once', () => {
     expect(() =>
       readSettings({ EBBTIDE_NOPE: '1', EBBTIDE_SCALE_HOLD: '5' }, ['listen', 'scaleHoldMs']),
@@ -54,6 +89,27 @@ describe('settings', () => {
     ['ACCOUNTS', 'did:web:a.test,bob', 'each entry must be a did:plc'],
     ['MARKET_ADVERTISE_ADDRESS', '127.0.0.1', 'an IPv4 address that is public'],
     ['MARKET_ADVERTISE_ADDRESS', '10.96.0.1', 'an IPv4 address that is public'],
+    ['SCALE_HOLD', '-1s', 'a duration from 0'],
+    ['SCALE_PODS_PER_NODE', '0', 'a whole number from 1'],
+    ['NODE_JOIN_GRACE', '0', 'but not 0'],
+    ['NODE_LOSS_GRACE', '0', 'but not 0'],
+    ['MARKET_RELEASE_TIMEOUT', '0', 'but not 0'],
+    ['MARKET_DENY_BIDDER_DIDS', 'did:web:a.test did:web:b.test', 'a comma-separated list'],
+    ['KUBE_SCHEDULER', 'kube-scheduler', 'the absolute path of a program'],
+    ['STORE_ENDPOINT', 'http://etcd:2379', 'https://'],
+    ['JOIN', 'mine', "one cluster's key"],
+    ['JOIN', 'default/mine', "one cluster's key"],
+    ['JOIN', 'did:web:a.test/a,did:web:a.test/b', "one cluster's key"],
+    ['SLEEP_AFTER', '0', 'from 1s'],
+    ['WAKE_CONCURRENCY', '0', 'from 1 to 1000'],
+    ['STORE_LIMIT', '7Mi', 'from 8Mi'],
+    ['STORE_LIMIT', '256MB', 'such as 256Mi'],
+    ['BACKUP_DIR', 'backups', 'an absolute path'],
+    ['BACKUP_EVERY', '59s', 'from 1m'],
+    ['BACKUP_KEEP', '0', 'from 1 to 100'],
+    ['BOOTSTRAP', '/no/such/file', 'a file that can be read'],
+    ['AUDIT_POLICY', '/no/such/file', 'a file that can be read'],
+    ['KUBE_VERSIONS_DIR', '/no/such/folder', 'a folder that can be read'],
     ['TLS_KEY', '/no/such/file', 'a file that can be read'],
   ])('refuse %s=%s, and say what would be right', (name, value, hint) => {
     const message = faults({ [`EBBTIDE_${name}`]: value });

@@ -2,6 +2,7 @@ import { isAbsolute } from 'node:path';
 import { messageOf } from '@ebbtide/sdk';
 import { closest, distance } from 'fastest-levenshtein';
 import { CATALOG, type SettingName, type Settings } from './catalog';
+import { faultsOfPairs } from './pairs';
 import type { Setting } from './setting';
 
 export type Environment = Record<string, string | undefined>;
@@ -33,8 +34,10 @@ export function readSettings<K extends SettingName>(env: Environment, names: rea
       return [name, undefined];
     }
   });
+  const settings = Object.fromEntries(values) as Settings<K>;
+  faults.push(...faultsOfPairs(settings));
   if (faults.length > 0) throw new SettingsError(faults);
-  return Object.fromEntries(values) as Settings<K>;
+  return settings;
 }
 
 /** Checks whichever settings the environment has, for a program that only passes them on. */

@@ -1,6 +1,5 @@
 import { within } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
-import { isInService } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -34,9 +33,7 @@ export class Directory implements OnApplicationBootstrap {
 
   /** Looks while a control plane starts, which takes that off the path of its first pod. */
   onApplicationBootstrap(): void {
-    this.hosting.clusters.onChange((cluster, { previous }) => {
-      if (!previous && isInService(cluster)) void this.known(cluster.spec.account);
-    });
+    this.hosting.onStart(({ spec }) => void this.known(spec.account));
   }
 
   /** Starts another look if the last is old, and waits for no relay. */

@@ -1,4 +1,4 @@
-import { Nodes, WorkQueue } from '@ebbtide/controller-kit';
+import { Nodes } from '@ebbtide/controller-kit';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import {
   ComputeContracts,
@@ -26,11 +26,14 @@ export class Adoption implements OnApplicationBootstrap {
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('orphans', this.log, async (uid) => {
+    const queue = this.hosting.queue('orphans', async (uid) => {
       const clusterId = this.rentals.contractOf(uid)?.spec.cluster.id;
       return clusterId ? this.writer.turns.take(clusterId, () => this.settle(uid)) : undefined;
     });
-    const add = (uid: string): void => void (this.rentals.orphan(uid) && queue.add(uid));
+    const add = (uid: string): void => {
+      const orphan = this.rentals.orphan(uid);
+      if (orphan) queue.add(uid, orphan.spec.cluster);
+    };
     this.rentals.contracts.onChange(({ metadata }) => add(metadata.name));
     this.hosting.claims.onChange((claim, { deleted }) => deleted && add(rentalUid(claim)));
   }

@@ -1,4 +1,4 @@
-import { Nodes, WorkQueue, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
+import { Nodes, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
 import {
   isDeleting,
@@ -9,7 +9,6 @@ import {
   type Cluster,
   type NodeClaim,
 } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
@@ -30,29 +29,30 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
     private readonly rentals: Rentals,
     private readonly nodes: NodeViews,
     private readonly statuses: ClaimStatuses,
-    private readonly log: Log,
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('claims', this.log, async (uid) => {
+    const queue = this.hosting.queue('claims', async (uid) => {
       const claim = this.hosting.claim(uid);
       return claim && this.act(claim, await this.observe(claim));
     });
+    const add = (claim: NodeClaim): void => queue.add(rentalUid(claim), claim.spec.cluster);
     const addAll = (clusterId: string, name?: string): void => {
       for (const claim of this.hosting.claimsOf(clusterId))
-        if ((name ?? claim.metadata.name) === claim.metadata.name) queue.add(rentalUid(claim));
+        if ((name ?? claim.metadata.name) === claim.metadata.name) add(claim);
     };
-    this.hosting.claims.onChange((claim) => queue.add(rentalUid(claim)));
+    this.hosting.claims.onChange(add);
     const standing = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
     this.hosting.clusters.onChange((cluster, { previous, deleted }) => {
       if (!previous || deleted || standing(previous) !== standing(cluster)) addAll(cluster.spec.id);
     });
-    this.rentals.contracts.onChange(({ spec }) => queue.add(spec.claim.uid));
+    this.rentals.contracts.onChange(({ spec }) => queue.add(spec.claim.uid, spec.cluster));
     this.rentals.infras.onChange((infra, { previous, deleted }) => {
       const kept = new Set(
         deleted || isDeleting(infra) ? [] : infra.spec.entries.map(({ claimUid }) => claimUid),
       );
-      for (const { claimUid } of previous?.spec.entries ?? []) if (!kept.has(claimUid)) queue.add(claimUid);
+      for (const { claimUid } of previous?.spec.entries ?? [])
+        if (!kept.has(claimUid)) queue.add(claimUid, infra.spec.cluster);
     });
     this.tenants.onConnect((tenant) => {
       tenant.watch(Nodes).onChange(({ metadata }) => addAll(tenant.clusterId, metadata?.name));

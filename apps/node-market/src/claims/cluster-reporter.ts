@@ -1,9 +1,9 @@
-import { ifAbsent, WorkQueue } from '@ebbtide/controller-kit';
-import { Hosting, isUnchanged } from '@ebbtide/hosting';
-import { Clusters } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
+import { ifAbsent } from '@ebbtide/controller-kit';
+import { applyStatus, Hosting, isUnchanged } from '@ebbtide/hosting';
+import { isAsleep, refOf } from '@ebbtide/sdk';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
+import { fewAtOnce } from '../sweeps';
 import { clusterReport, OWN_CONDITIONS } from './cluster-report';
 
 /** Tells on each Cluster when its first node expires, and what keeps it from renting. */
@@ -12,16 +12,18 @@ export class ClusterReporter implements OnApplicationBootstrap {
   constructor(
     private readonly hosting: Hosting,
     private readonly requesters: Requesters,
-    private readonly log: Log,
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('reports', this.log, (id) => this.report(id).catch(ifAbsent));
+    const queue = this.hosting.queue(
+      'reports',
+      fewAtOnce((id) => this.report(id).catch(ifAbsent)),
+    );
     const clustersIn = this.hosting.clusters.index(({ metadata }) => metadata.namespace);
-    this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
-    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+    this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));
+    this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
     this.requesters.secrets.onChange(({ metadata }) =>
-      clustersIn(metadata?.namespace ?? '').forEach(({ spec }) => queue.add(spec.id)),
+      clustersIn(metadata?.namespace ?? '').forEach((cluster) => queue.addCluster(refOf(cluster))),
     );
   }
 
@@ -30,15 +32,11 @@ export class ClusterReporter implements OnApplicationBootstrap {
     if (!cluster) return;
     const { nodeExpiry, conditions: all = [] } = cluster.status;
     const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
-    const status = clusterReport(
-      this.hosting.claimsOf(clusterId),
-      this.requesters.obstacle(cluster),
-      conditions,
-      Date.now(),
-    );
-    if (isUnchanged({ nodeExpiry, conditions }, status)) return;
-    const { namespace, name, uid } = cluster.metadata;
-    const object = { metadata: { namespace, name, uid }, status };
-    this.hosting.clusters.observe(await this.hosting.api.apply(Clusters, object, 'node-market', 'status'));
+    const claims = this.hosting.claimsOf(clusterId);
+    // With nothing to take back, its report can wait until it wakes.
+    if (isAsleep(cluster) && claims.length + conditions.length === 0) return;
+    const status = clusterReport(claims, this.requesters.obstacle(cluster), conditions, Date.now());
+    if (!isUnchanged({ nodeExpiry, conditions }, status))
+      await applyStatus(this.hosting, cluster, 'node-market', status);
   }
 }

@@ -1,16 +1,9 @@
-import { Events } from '@ebbtide/controller-kit';
-import { Hosting, Tenants } from '@ebbtide/hosting';
+import { Hosting, Tenants, type Notice } from '@ebbtide/hosting';
 import { isLive, messageOf, timeOfStep, type NodeClaim, type Step } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
-interface News {
-  reason: string;
-  message: string;
-  type?: 'Warning';
-}
-
-const OF_STEP: Partial<Record<Step['step'], (claim: NodeClaim) => News>> = {
+const OF_STEP: Partial<Record<Step['step'], (claim: NodeClaim) => Notice>> = {
   rfp: ({ spec }) => ({
     reason: 'Requested',
     message: `Asked the market for a ${spec.shape.name} guest. ${spec.reason}`,
@@ -29,35 +22,24 @@ export class TenantEvents {
     private readonly log: Log,
   ) {
     hosting.claims.onChange((claim, { previous }) => {
-      for (const news of previous ? newsOf(previous, claim) : []) this.tell(claim, news);
+      if (!previous || !hosting.runs(claim.spec.cluster)) return;
+      for (const news of newsOf(previous, claim)) this.tell(claim, news);
     });
   }
 
   /** Nothing waits for an Event, and one that is lost is not sent again: the claim is the record. */
-  private tell({ metadata: { name }, spec }: NodeClaim, { reason, message, type }: News): void {
-    const now = new Date().toISOString();
-    const event = {
-      metadata: { namespace: 'default', generateName: `${name}-` },
-      // A kubelet's own Events also give its name as the uid.
-      involvedObject: { kind: 'Node', name, uid: name },
-      source: { component: 'node-market' },
-      type: type ?? 'Normal',
-      reason,
-      message,
-      count: 1,
-      firstTimestamp: now,
-      lastTimestamp: now,
-    };
+  private tell({ metadata: { name }, spec }: NodeClaim, news: Notice): void {
     this.tenants
       .get(spec.cluster.id)
-      ?.api.create(Events, event)
+      // A kubelet's own Events also give its name as the uid.
+      ?.tell('node-market', { kind: 'Node', name, uid: name }, news)
       .catch((error: unknown) =>
         this.log.warn({ claim: name, error: messageOf(error) }, 'An Event could not be written'),
       );
   }
 }
 
-function newsOf(previous: NodeClaim, claim: NodeClaim): News[] {
+function newsOf(previous: NodeClaim, claim: NodeClaim): Notice[] {
   const { phase, message = '', steps = [] } = claim.status;
   const news = steps
     .filter(({ step }) => timeOfStep(previous.status, step) === undefined)

@@ -1,6 +1,6 @@
-import { isConflict, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { isConflict, type Revisit } from '@ebbtide/controller-kit';
+import { Hosting, type JoinedQueue } from '@ebbtide/hosting';
 import { isDeleting, messageOf, type ComputeContract } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { Acceptance } from './acceptance';
@@ -13,31 +13,31 @@ import { Tendering } from './tendering';
 /** Takes each contract through the market, one recorded step a pass, and ends it when it is deleted. */
 @Injectable()
 export class ContractLifecycle implements OnApplicationBootstrap {
-  private readonly queue: WorkQueue;
+  private readonly queue: JoinedQueue;
 
   constructor(
+    hosting: Hosting,
     private readonly rentals: Rentals,
     private readonly ending: Ending,
     private readonly tendering: Tendering,
     private readonly acceptance: Acceptance,
     private readonly guests: GuestWatch,
     private readonly statuses: ContractStatuses,
-    log: Log,
   ) {
-    this.queue = new WorkQueue('contracts', log, (name) => this.reconcile(name));
+    this.queue = hosting.queue('contracts', (name) => this.reconcile(name));
   }
 
   onApplicationBootstrap(): void {
     this.rentals.contracts.onChange((contract, { deleted }) => {
       if (deleted || isDeleting(contract)) this.tendering.cancel(contract);
       if (deleted) this.guests.forget(contract);
-      this.queue.add(contract.metadata.name);
+      this.queue.add(contract.metadata.name, contract.spec.cluster);
     });
   }
 
   noteNews(contract: ComputeContract, news: News): void {
     this.guests.notePush(contract, news);
-    this.queue.add(contract.metadata.name);
+    this.queue.add(contract.metadata.name, contract.spec.cluster);
   }
 
   private async reconcile(name: string): Promise<Revisit> {

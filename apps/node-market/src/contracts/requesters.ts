@@ -5,7 +5,6 @@ import { MarketReader, Participant } from '@ebbtide/market';
 import {
   homeNamespace,
   isDeleting,
-  isInService,
   LABELS,
   messageOf,
   type Cluster,
@@ -40,9 +39,7 @@ export class Requesters implements OnApplicationBootstrap {
 
   /** Signs in while a control plane starts, which takes that off the path of its first pod. */
   onApplicationBootstrap(): void {
-    this.hosting.clusters.onChange((cluster, { previous, deleted }) => {
-      if (previous || deleted || !isInService(cluster)) return;
-      const { account } = cluster.spec;
+    this.hosting.onStart(({ spec: { account } }) => {
       this.of(account)
         .then((requester) => requester.prepare())
         .catch((error: unknown) =>

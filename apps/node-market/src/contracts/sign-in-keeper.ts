@@ -1,7 +1,6 @@
-import { ifAbsent, keyOf, Secrets, WorkQueue } from '@ebbtide/controller-kit';
+import { ifAbsent, keyOf, Secrets } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting, removeFinalizer } from '@ebbtide/hosting';
-import { homeNamespace, isDeleting } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
+import { homeNamespace, isDeleting, type KubeObject } from '@ebbtide/sdk';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { Requesters } from './requesters';
@@ -13,14 +12,13 @@ export class SignInKeeper implements OnApplicationBootstrap {
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
     private readonly requesters: Requesters,
-    private readonly log: Log,
   ) {}
 
   onApplicationBootstrap(): void {
     const { secrets } = this.requesters;
     const rented = [this.rentals.contracts, this.rentals.infras];
     const lookUps = rented.map((informer) => informer.index(({ spec }) => homeNamespace(spec.account)));
-    const queue = new WorkQueue('sign-ins', this.log, async (key) => {
+    const queue = this.hosting.queue('sign-ins', async (key) => {
       const secret = secrets.get(key);
       const { namespace = '', finalizers = [], resourceVersion } = secret?.metadata ?? {};
       if (!secret) return undefined;
@@ -33,12 +31,12 @@ export class SignInKeeper implements OnApplicationBootstrap {
       }
       return undefined;
     });
-    secrets.onChange(({ metadata }) => queue.add(keyOf(metadata)));
+    const add = ({ metadata }: KubeObject): void =>
+      queue.add(keyOf(metadata), { namespace: metadata?.namespace ?? '' });
+    secrets.onChange(add);
     for (const informer of rented) {
       informer.onChange(({ spec }, { deleted }) => {
-        if (deleted)
-          for (const { metadata } of this.requesters.secretsIn(homeNamespace(spec.account)))
-            queue.add(keyOf(metadata));
+        if (deleted) this.requesters.secretsIn(homeNamespace(spec.account)).forEach(add);
       });
     }
   }

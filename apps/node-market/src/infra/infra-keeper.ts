@@ -1,4 +1,4 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { type Revisit } from '@ebbtide/controller-kit';
 import { allOf } from '@ebbtide/host';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import {
@@ -7,13 +7,13 @@ import {
   isDeleting,
   isHeld,
   LABELS,
+  refOf,
   rentalUid,
   type Infra,
   type InfraSpec,
   type NodeClaim,
   type ObjectMeta,
 } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { NodeMarketSettings } from '../settings';
 import { contractSpecOf, entryOf } from './entries';
@@ -27,15 +27,14 @@ export class InfraKeeper implements OnApplicationBootstrap {
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
-    private readonly log: Log,
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('infras', this.log, (id) => this.reconcile(id));
+    const queue = this.hosting.queue('infras', (id) => this.reconcile(id));
     for (const informer of [this.hosting.claims, this.rentals.infras, this.rentals.contracts]) {
-      informer.onChange(({ spec }) => queue.add(spec.cluster.id));
+      informer.onChange(({ spec }) => queue.addCluster(spec.cluster));
     }
-    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+    this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
   }
 
   private async reconcile(clusterId: string): Promise<Revisit> {

@@ -1,8 +1,7 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import { ifInvalid } from '@ebbtide/market';
 import { Infras, isDeleting } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
 import { NodeMarketSettings } from '../settings';
@@ -17,12 +16,11 @@ export class InfraPublisher implements OnApplicationBootstrap {
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
     private readonly requesters: Requesters,
-    private readonly log: Log,
   ) {}
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('infra-records', this.log, (id) => this.mirror(id));
-    this.rentals.infras.onChange(({ spec }) => queue.add(spec.cluster.id));
+    const queue = this.hosting.queue('infra-records', (id) => this.mirror(id));
+    this.rentals.infras.onChange(({ spec }) => queue.addCluster(spec.cluster));
   }
 
   private async mirror(clusterId: string): Promise<Revisit> {

@@ -1,4 +1,4 @@
-import { ConfigMaps, keyOf, WorkQueue, type Informer } from '@ebbtide/controller-kit';
+import { ConfigMaps, keyOf, type Informer } from '@ebbtide/controller-kit';
 import {
   clusterIdOfSnapshot,
   decodeSnapshot,
@@ -8,10 +8,11 @@ import {
   snapshotRef,
   snapshotSelection,
 } from '@ebbtide/hosting';
-import { Log } from '@ebbtide/service';
+import { isAsleep, refOf } from '@ebbtide/sdk';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 import { Rentals } from '../infra/rentals';
+import { fewAtOnce } from '../sweeps';
 import { instancesOf } from './instances';
 
 /** Publishes each cluster's instances, whole and under a higher version, after every change. */
@@ -24,27 +25,35 @@ export class SnapshotPublisher implements OnApplicationBootstrap {
   constructor(
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
-    private readonly log: Log,
   ) {
     this.stored = hosting.watch(ConfigMaps, snapshotSelection(hosting.namespace));
   }
 
   onApplicationBootstrap(): void {
-    const queue = new WorkQueue('snapshots', this.log, (id) => this.publish(id));
-    this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
-    this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
-    this.rentals.contracts.onChange(({ spec }) => queue.add(spec.cluster.id));
-    this.stored.onChange((stored) => queue.add(clusterIdOfSnapshot(stored)));
+    const queue = this.hosting.queue(
+      'snapshots',
+      fewAtOnce((id) => this.publish(id)),
+    );
+    this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));
+    this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
+    this.rentals.contracts.onChange(({ spec }) => queue.addCluster(spec.cluster));
+    this.stored.onChange((stored) => {
+      const id = clusterIdOfSnapshot(stored);
+      queue.add(id, this.hosting.cluster(id)?.metadata);
+    });
   }
 
   private async publish(clusterId: string): Promise<undefined> {
     const { api, namespace } = this.hosting;
     const stored = this.stored.get(keyOf(snapshotRef(namespace, clusterId)));
     const instances = instancesOf(this.hosting.claimsOf(clusterId), this.rentals.orphansOf(clusterId));
-    if (!this.hosting.cluster(clusterId) && instances.length === 0) {
+    const cluster = this.hosting.cluster(clusterId);
+    if (!cluster && instances.length === 0) {
       this.versions.delete(clusterId);
       return void (stored && (await api.delete(ConfigMaps, stored.metadata ?? {})));
     }
+    // Nobody needs its first one before it wakes.
+    if (cluster && isAsleep(cluster) && !stored && instances.length === 0) return;
     const last = stored && decodeSnapshot(stored);
     const highest = Math.max(last?.version ?? 0, this.versions.get(clusterId) ?? 0);
     this.versions.set(clusterId, highest);

@@ -38,7 +38,8 @@ export class Bus {
     const message = await this.connection
       .request(subject, envelope, { timeout: COMMANDS[subject].timeoutMs })
       .catch((cause: unknown) => {
-        const why = messageOf(cause) === '503' ? 'its service is not running' : messageOf(cause);
+        const why =
+          messageOf(cause) === '503' ? 'its service is not running, or only observes' : messageOf(cause);
         throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
       });
     const { response, err } = message.json<{ response?: ReplyOf<C>; err?: unknown }>();
