@@ -121,6 +121,7 @@ describe('the HTTP API', () => {
     ['DELETE', '/v1/clusters/taken'],
     ['GET', '/v1/clusters/taken/explain'],
     ['POST', '/v1/clusters/taken/kubeconfig'],
+    ['GET', '/v1/clusters/taken/audit'],
     ['GET', '/v1/clusters/taken/grants'],
     ['DELETE', '/v1/clusters/taken/grants/owner'],
     ['POST', '/v1/clusters/taken/upgrade'],
@@ -164,6 +165,7 @@ describe('the HTTP API', () => {
     ['PATCH', '/v1/clusters/taken', '{"hold":"1s","version":"1.36"}', 400, /one minor at a time/],
     ['POST', '/v1/clusters', '{"name":"ok","version":"1.31"}', 400, /version must be one that/],
     ['POST', '/v1/clusters/taken/upgrade', '{"version":1.35}', 400, /version must be a Kubernetes minor/],
+    ['GET', '/v1/clusters/taken/audit?tail=10001', '', 400, /tail must be a whole number from 1 to 10000/],
     ['POST', '/v1/clusters/absent/rotate-ca', '', 404, /no cluster absent/],
     [
       'POST',

@@ -46,6 +46,16 @@ export function grantScenarios(stack: Stack) {
         /revoke it first/,
       );
       expect(await stack.ebb('kubeconfig', 'list', 'list')).toMatch(/^editor +edit +active +never$/m);
+      await eventually(async () => {
+        const lines = (await stack.ebb('cluster', 'audit', 'list', '--tail', '500')).trimEnd().split('\n');
+        expect(lines.map((line) => JSON.parse(line))).toContainEqual(
+          expect.objectContaining({
+            objectRef: expect.objectContaining({ name: 'note' }),
+            user: expect.objectContaining({ username: expect.stringContaining('editor') }),
+          }),
+        );
+      }, 30_000);
+      expect(await stack.api.auditLog('list', 2)).toHaveLength(2);
     });
 
     scenario('are not lost when many change at once', async () => {

@@ -1,11 +1,11 @@
-import type { Cluster, GatewayClient } from '@ebbtide/sdk';
+import { AUDIT_TAIL, type Cluster, type GatewayClient } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { addBackupCommands } from './backup';
 import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS } from './cluster-columns';
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import { connect } from './gateway';
 import { off, ready, rotated, upgraded, type Goal } from './goals';
-import { outputOption, print, progress, type OutputOptions } from './output';
+import { outputOption, print, printJson, progress, wholeNumber, type OutputOptions } from './output';
 import { addWaitFlags, untilDeleted, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
 
 export function addClusterCommands(program: Command): void {
@@ -77,6 +77,17 @@ export function addClusterCommands(program: Command): void {
     .addOption(outputOption())
     .action(async (name: string, options: OutputOptions) => {
       print(await (await connect()).getCluster(name), options, DETAIL_COLUMNS);
+    });
+
+  cluster
+    .command('audit <name>')
+    .description("print the newest events of a cluster's audit log as JSON lines, without waking it")
+    .option('--tail <count>', 'how many events', wholeNumber(1, AUDIT_TAIL.most), AUDIT_TAIL.usual)
+    .addOption(outputOption())
+    .action(async (name: string, { tail, output }: OutputOptions & { tail: number }) => {
+      const events = await (await connect()).auditLog(name, tail);
+      if (output === 'json') printJson(events);
+      else process.stdout.write(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
     });
 
   addWaitFlags(cluster.command('delete <name>'), 'it is gone')

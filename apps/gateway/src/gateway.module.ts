@@ -9,6 +9,7 @@ import { BackupSchedule } from './backups/schedule';
 import { Snapshots } from './backups/snapshots';
 import { StoredBackups } from './backups/stored-backups';
 import { UnfinishedRestores } from './backups/unfinished-restores';
+import { AuditController } from './clusters/audit.controller';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
@@ -46,6 +47,7 @@ import { StorageCaps } from './storage/storage-caps';
     BiddersController,
     ClustersController,
     GrantsController,
+    AuditController,
     NodesController,
     BackupsController,
   ],

@@ -8,7 +8,8 @@ import {
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Versions } from '../control-plane/versions';
-import { OwnedClusters } from './owned-clusters';
+import { Activity } from '../sleep/activity';
+import { OwnedClusters, shown } from './owned-clusters';
 import { checkVersionChange } from './version-change';
 
 const WAKE_MS = 5_000;
@@ -19,6 +20,7 @@ export class ClusterUpdates {
   constructor(
     private readonly clusters: OwnedClusters,
     private readonly versions: Versions,
+    private readonly activity: Activity,
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
@@ -30,7 +32,7 @@ export class ClusterUpdates {
       return { running, version, sleepAfter, backups, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
-    return running ? this.wake(cluster) : cluster;
+    return running ? shown(await this.activity.keepAwake(cluster, Date.now() + WAKE_MS)) : cluster;
   }
 
   async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {
@@ -50,10 +52,5 @@ export class ClusterUpdates {
     const forget = ({ status: { upgrade } }: Cluster): object | undefined =>
       upgrade?.step === 'Failed' && upgrade.to === spec.version ? { upgrade: null } : undefined;
     return this.clusters.change(spec.account, metadata.name, forget, 'status');
-  }
-
-  private wake({ spec, metadata }: Cluster): Promise<Cluster> {
-    const usedUntil = new Date(Date.now() + WAKE_MS).toISOString();
-    return this.clusters.change(spec.account, metadata.name, () => ({ usedUntil }), 'status');
   }
 }

@@ -152,6 +152,6 @@ async function despiteConflicts(name: string, attempt: () => Promise<Cluster>): 
   throw new EbbtideError('unavailable', `Others keep changing cluster ${name}. Try again.`);
 }
 
-function shown<T extends KubeObject>(object: T): T {
+export function shown<T extends KubeObject>(object: T): T {
   return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
 }

@@ -99,6 +99,21 @@ export class GatewayClient {
     return this.call('DELETE', `${pathOf(name)}/grants/${segment('grant', grant)}`);
   }
 
+  /** The newest events of the cluster's audit log, oldest first. */
+  async auditLog(name: string, tail?: number): Promise<object[]> {
+    const response = await this.open(
+      'GET',
+      `${pathOf(name)}/audit${tail === undefined ? '' : `?tail=${tail}`}`,
+    );
+    const events: object[] = [];
+    try {
+      for await (const event of jsonLines<object>(response)) events.push(event);
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+    return events;
+  }
+
   async listNodes(name: string): Promise<NodeClaim[]> {
     return this.call('GET', `${pathOf(name)}/nodes`);
   }

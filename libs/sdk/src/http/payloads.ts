@@ -18,6 +18,7 @@ import { CLUSTER_RULES } from './cluster-rules';
 import { SCALING_RULES, type Rule } from './scaling';
 
 export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
+export const AUDIT_TAIL = { usual: 100, most: 10_000 } as const;
 
 export class SignInRequest {
   @IsLike(DID_PATTERN, DID_HINT) account!: string;
@@ -87,6 +88,15 @@ export class ClusterUpdate extends ScalingChange {
 export class UpgradeRequest {
   /** The next minor, if it is left out. */
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
+}
+
+export class AuditQuery {
+  @Optional()
+  @Is(
+    `a whole number from 1 to ${AUDIT_TAIL.most}`,
+    (value) => typeof value === 'string' && /^[1-9]\d*$/.test(value) && Number(value) <= AUDIT_TAIL.most,
+  )
+  tail?: string;
 }
 
 /** Makes a grant, unless it stands already. */

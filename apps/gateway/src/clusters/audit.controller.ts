@@ -1,0 +1,46 @@
+import { AUDIT_TAIL, AuditQuery, ClusterName, EbbtideError } from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Controller, Get, Param, Query, Res, UseGuards } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { Account, AccountGuard } from '../accounts/account.guard';
+import { Runtime } from '../control-plane/runtime';
+import { GatewaySettings } from '../settings';
+import { OwnedClusters } from './owned-clusters';
+
+@Controller('v1/clusters/:name/audit')
+@UseGuards(AccountGuard)
+export class AuditController {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly clusters: OwnedClusters,
+    private readonly runtime: Runtime,
+  ) {}
+
+  @Get()
+  async tail(
+    @Account() account: string,
+    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Query(validated(AuditQuery)) { tail }: AuditQuery,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const { spec } = await this.clusters.get(account, name);
+    if (!this.settings.auditPolicy)
+      throw new EbbtideError(
+        'conflict',
+        'No cluster has an audit log: the operator has set no EBBTIDE_AUDIT_POLICY.',
+      );
+    const lines = await this.runtime.auditLog(spec.id, Number(tail ?? AUDIT_TAIL.usual));
+    const body = lines.filter(isWhole).map((line) => `${line}\n`);
+    await reply.type('application/x-ndjson').send(body.join(''));
+  }
+}
+
+/** An API server that was killed may have left half a line. */
+function isWhole(line: string): boolean {
+  try {
+    JSON.parse(line);
+    return true;
+  } catch {
+    return false;
+  }
+}
