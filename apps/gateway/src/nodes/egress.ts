@@ -2,11 +2,11 @@ import type { IncomingMessage } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { issue } from '@ebbtide/pki';
 import { messageOf } from '@ebbtide/sdk';
 import { splice } from '@ebbtide/tunnel';
 import { Injectable } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
+import { ListenerCertificate } from '../keys/listener-certificate';
 import { GatewaySettings } from '../settings';
 import { WEBHOOK_ADDRESS } from '../storage/authorization';
 import { CapWebhook } from '../storage/cap-webhook';
@@ -26,14 +26,11 @@ export class Egress {
   ) {}
 
   async createServer(): Promise<Server> {
-    const { egressCa } = this.keys;
-    const credential = await issue(egressCa, {
-      commonName: 'gateway',
-      hosts: [this.settings.egressListen.host],
-      usage: 'server',
-    });
-    const options = { ...credential, ca: egressCa.cert, requestCert: true, rejectUnauthorized: true };
-    return createServer(options, (_, response) => response.writeHead(405).end()).on(
+    const certificate = new ListenerCertificate(this.keys.egressCa, this.settings.egressListen.host);
+    const options = { ...(await certificate.issue()), requestCert: true, rejectUnauthorized: true };
+    const server = createServer(options, (_, response) => response.writeHead(405).end());
+    certificate.keepFresh(server);
+    return server.on(
       'connect',
       (request: IncomingMessage, socket: Duplex, head: Buffer) =>
         void this.connect(request, socket as TLSSocket, head),
