@@ -153,11 +153,10 @@ describe('a tenant who is admin', () => {
   });
 
   it('is not locked out by deleting the ServiceAccount of its own grant', async () => {
-    await b.kubectl('delete', 'serviceaccount', '-n', 'kube-system', 'ebbtide-grant-owner', '--wait=false');
+    const account = `ebbtide-grant-owner-${(await stack.api.getCluster(b.name)).spec.grants[0]!.id}`;
+    await b.kubectl('delete', 'serviceaccount', '-n', 'kube-system', account, '--wait=false');
     await eventually(async () =>
-      expect((await b.get('serviceaccount', '-n', 'kube-system', 'ebbtide-grant-owner')).kind).toBe(
-        'ServiceAccount',
-      ),
+      expect((await b.get('serviceaccount', '-n', 'kube-system', account)).kind).toBe('ServiceAccount'),
     );
   });
 });

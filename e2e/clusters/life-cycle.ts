@@ -15,7 +15,11 @@ export function lifeCycleScenarios(stack: Stack) {
       );
       await stack.api.kubeconfig(cluster.name, { name: 'leaver' });
       const rule = { operations: ['CREATE', 'DELETE'], resources: ['serviceaccounts'] };
-      await eventually(() => cluster.get('serviceaccount', '-n', 'kube-system', 'ebbtide-grant-leaver'));
+      await eventually(async () =>
+        expect(await cluster.kubectl('get', 'serviceaccounts', '-n', 'kube-system')).toContain(
+          'grant-leaver',
+        ),
+      );
       await cluster.apply(
         ...refusing('no-accounts', rule, { expression: 'false', message: 'Blocked by the tenant.' }),
       );

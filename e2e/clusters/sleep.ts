@@ -48,16 +48,12 @@ export function sleepScenarios(stack: Stack) {
     it('holds a hundred requests for one start, and settles the revocation before it answers', async (cluster) => {
       const log = stack.followLog('gateway');
       const { token } = cluster.access;
-      const leaver = stack.http(
-        'GET',
-        '/api/v1/namespaces/kube-system/serviceaccounts/ebbtide-grant-leaver',
-        { token },
-      );
+      const accounts = stack.http('GET', '/api/v1/namespaces/kube-system/serviceaccounts', { token });
       const answers = await Promise.all(
         Array.from({ length: 99 }, () => stack.http('GET', `${CONFIG_MAPS}/kept`, { token })),
       );
       expect(answers.map(({ body }) => body.data)).toEqual(answers.map(() => ({ a: 'b' })));
-      expect((await leaver).status).toBe(404);
+      expect(JSON.stringify((await accounts).body).match(/(?<="ebbtide-grant-)[a-z]+/g)).toEqual(['owner']);
       expect(starts(cluster, log)).toBe(1);
       await cluster.untilCondition('RevocationSettled', {
         status: 'True',
@@ -115,15 +111,26 @@ export function sleepScenarios(stack: Stack) {
       expect([keys['caKey'], fileOf(cluster, 'ca.crt')]).toEqual([key, keys['caCert']]);
     });
 
-    it('wakes for kubectl, even if its discovery gives up first', async (cluster) => {
+    it('wakes for kubectl, even if its first discovery times out', async (cluster) => {
       await cluster.untilAsleep();
       const env = { KUBECACHEDIR: mkdtempSync(join(stack.dir, 'cache-')) };
-      await cluster.startKubectl(['get', '--raw', '/api', '--request-timeout=200ms'], { env }).done;
-      await cluster.untilStatus({ phase: 'Ready' });
-      expect(await cluster.startKubectl(['get', 'configmap', 'kept'], { env }).done).toMatchObject({
-        code: 0,
-        stderr: '',
+      const kubectl = cluster.startKubectl(['get', 'configmap', 'kept', '--request-timeout=10s'], { env });
+      await eventually(() => process.kill(cluster.apiServerPid(), 'SIGSTOP'));
+      await eventually(() => expect(kubectl.output.stderr).toMatch(/deadline exceeded|Timeout/)).finally(() =>
+        process.kill(cluster.apiServerPid(), 'SIGCONT'),
+      );
+      expect(await kubectl.done).toMatchObject({ code: 0, stdout: expect.stringContaining('kept') });
+    });
+
+    it('is not kept awake by a forged token, and is woken by a wish for spare room', async (cluster) => {
+      const [header, claims] = (await cluster.kubectl('create', 'token', 'default')).split('.');
+      await eventually(async () => {
+        await stack.http('GET', '/api?timeout=never', { token: `${header}.${claims}.AAAA` });
+        expect(await cluster.status()).toMatchObject({ reason: 'asleep' });
       });
+      // With no budget, nothing is rented.
+      await stack.api.updateCluster(cluster.name, { spare: { cpu: '1' }, maxPricePerHour: 0 });
+      await cluster.untilStatus({ phase: 'Ready' });
     });
   });
 

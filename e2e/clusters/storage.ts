@@ -1,4 +1,5 @@
 import { describe, expect } from '@jest/globals';
+import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, pod, type TestCluster } from '../support/cluster';
 import { etcdRange } from '../support/etcd';
 import { lane } from '../support/lanes';
@@ -28,22 +29,34 @@ export function storageScenarios(stack: Stack) {
     const read = (cluster: TestCluster) => stack.api.getCluster(cluster.name);
     const limited = async (cluster: TestCluster) =>
       (await read(cluster)).status.conditions?.find(({ type }) => type === 'StorageLimited');
+    /** Writes past the API server, as if through what a restriction spares. */
+    const fill = async ({ id }: TestCluster, mebibytes: number, value = Buffer.alloc(2 ** 20)) =>
+      (await etcdAdmin(stack.record)).data.write(
+        Array.from({ length: mebibytes }, (_, i) => ({
+          key: Buffer.from(`/tenants/${id}/filler/${i}`),
+          value,
+        })),
+      );
     const write = (cluster: TestCluster, ...flags: string[]) =>
       cluster.kubectl('create', 'configmap', 'more', ...flags);
 
-    it('is measured, and is told why it cannot write once it is over', async (cluster) => {
+    const setLimit = async (cluster: TestCluster, storageLimit: string) => {
       const { namespace, name } = (await read(cluster)).metadata;
-      const patch = '{"spec":{"storageLimit":"3Mi"}}';
+      const patch = JSON.stringify({ spec: { storageLimit } });
       await stack.hosting(
         'patch',
         'clusters.ebbtide.dev',
         '-n',
-        namespace!,
+        namespace,
         name,
         '--type=merge',
         '-p',
         patch,
       );
+    };
+
+    it('is measured, and is told why it cannot write once it is over', async (cluster) => {
+      await setLimit(cluster, '3Mi');
       await create(
         cluster,
         { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'bulk' } },
@@ -127,6 +140,41 @@ export function storageScenarios(stack: Stack) {
       await eventually(() => write(cluster));
       await eventually(async () => expect(await limited(cluster)).toBeUndefined());
       expect((await read(cluster)).status.storage!.bytes).toBeLessThan(LIMIT);
+    });
+
+    it('counts what was written just before it was switched off, and starts restricted', async (cluster) => {
+      await stack.ebb('cluster', 'down', cluster.name, '--wait');
+      await stack.api.updateCluster(cluster.name, { running: true });
+      await cluster.untilStatus({ phase: 'Ready' });
+
+      await fill(cluster, 4);
+      await stack.ebb('cluster', 'down', cluster.name, '--wait');
+      await cluster.untilCondition('StorageLimited', { reason: 'OverLimit' });
+      await stack.api.updateCluster(cluster.name, { running: true });
+      await expect(write(cluster, '--dry-run=server')).rejects.toThrow(REFUSAL);
+    });
+
+    it('is held tighter the more it gets past the cap, and can always be read', async (cluster) => {
+      const refuses = (...args: string[]) =>
+        eventually(() =>
+          expect(cluster.kubectl(...args, '--dry-run=server')).rejects.toThrow('storage limit'),
+        );
+      await setLimit(cluster, '1Gi');
+      await eventually(() =>
+        cluster.apply(deployment('idle', 0), configMap('held', { finalizers: ['a.b/c'] })),
+      );
+      await setLimit(cluster, '3Mi');
+
+      await fill(cluster, 68);
+      await cluster.untilCondition('StorageLimited', { reason: 'FarOverLimit' });
+      await refuses('scale', 'deployment/idle', '--replicas=1');
+      await cluster.kubectl('delete', 'configmap/held', '--wait=false');
+      await cluster.kubectl('patch', 'configmap/held', '-p', '{"metadata":{"finalizers":null}}');
+
+      await fill(cluster, 68);
+      await cluster.untilCondition('StorageLimited', { reason: 'Frozen' });
+      await refuses('delete', 'deployment/idle');
+      expect((await cluster.get('deployments')).items).toHaveLength(1);
     });
   });
 }

@@ -72,12 +72,18 @@ async function caughtUp(rig: Rig, count: number): Promise<void> {
   if (asleep.length !== count) throw new Error(`Only ${asleep.length} of ${count} clusters are asleep.`);
 }
 
-/** Each round wakes a copy that has not been awake before. */
+/** A copy has a new uid, so its first wake bootstraps it again. */
+async function secondWake(rig: Rig, index: number): Promise<WakeTimes> {
+  await wakeOurs(rig, nameOfCopy(index));
+  return wakeOurs(rig, nameOfCopy(index));
+}
+
+/** Each round wakes another copy. */
 async function compareStarts(crowded: Rig, twin: Rig, many: number): Promise<boolean> {
   const wakes = { many: [] as WakeTimes[], few: [] as WakeTimes[] };
   for (let round = 0; round <= ROUNDS; round++) {
-    const among = await wakeOurs(crowded, nameOfCopy(Math.floor(((round + 1) * (many - 1)) / (ROUNDS + 1))));
-    const alone = await wakeOurs(twin, nameOfCopy(round + 1));
+    const among = await secondWake(crowded, Math.floor(((round + 1) * (many - 1)) / (ROUNDS + 1)));
+    const alone = await secondWake(twin, round + 1);
     say(
       `${round === 0 ? 'Warm-up, not counted' : 'Wake'}: ${seconds(among.listed)}, baseline ${seconds(alone.listed)}`,
     );

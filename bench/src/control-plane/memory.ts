@@ -41,6 +41,7 @@ export async function memory(rig: Rig): Promise<boolean> {
   printLine(
     `\ncontrol-plane:memory: one awake, idle control plane, of ${EACH_SIDE} on each side. Medians and ranges, on ${hardware()}`,
   );
+  printLine('  Only the baseline runs the PersistentVolume binder, which is off here for safety.');
   const met = compare('PSS', ours.map(pssOf), theirs.map(pssOf), TARGET, size);
   compare('unshared', ours.map(anonymousOf), theirs.map(anonymousOf), undefined, size);
   compare('CPU each 1s', ours.map(cpu), theirs.map(cpu), undefined, milliseconds);

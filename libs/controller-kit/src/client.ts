@@ -31,10 +31,14 @@ interface Call {
   body?: object;
   contentType?: string;
   signal?: AbortSignal;
+  /** For the answer. */
+  maxBytes?: number;
+  metadataOnly?: boolean;
 }
 
 const TIMEOUT_MS = 20_000;
 const PAGE_SIZE = 500;
+const MAX_STATUS_BYTES = 4 * 2 ** 20;
 const WATCH_SECONDS = 300;
 
 export class KubeError extends Error {
@@ -189,7 +193,7 @@ export class KubeClient {
     const signal = AbortSignal.timeout(TIMEOUT_MS);
     for (;;) {
       try {
-        return (await json(await this.open(method, path, { signal, ...call }))) as T;
+        return (await json(upTo(call.maxBytes, await this.open(method, path, { signal, ...call })))) as T;
       } catch (error) {
         if (!(error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message)))
           throw error;
@@ -204,13 +208,14 @@ export class KubeClient {
   private async open(
     method: string,
     path: string,
-    { body, contentType, signal }: Call,
+    { body, contentType, signal, metadataOnly }: Call,
   ): Promise<IncomingMessage> {
     const { server, token } = this.access;
     const what = `${method} ${path.split('?')[0]}`;
     const payload = body && JSON.stringify(body);
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),
+      ...(metadataOnly && { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' }),
       ...(payload && {
         'content-type': contentType ?? 'application/json',
         'content-length': Buffer.byteLength(payload),
@@ -224,8 +229,17 @@ export class KubeClient {
         .end(payload);
     });
     if ((response.statusCode ?? 500) < 300) return response;
-    const status = (await json(response).catch(() => undefined)) as Status | undefined;
+    const status = (await json(upTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
+      Status | undefined;
     throw new KubeError(what, { ...status, code: response.statusCode });
+  }
+}
+
+async function* upTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of response) {
+    if ((bytes += chunk.length) > maxBytes) throw new Error(`An answer has more than ${maxBytes} bytes.`);
+    yield chunk;
   }
 }
 

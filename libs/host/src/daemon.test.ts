@@ -76,10 +76,13 @@ describe('Keeper', () => {
     expect([daemon.pid(), onExit.mock.calls.length]).toEqual([undefined, 1]);
   });
 
-  it('keeps trying a program that cannot start, and logs why', async () => {
-    let exits = 0;
-    const keeper = new Keeper(daemon, { ...spec(), program: join(folder, 'absent') }, () => exits++);
-    await until(() => exits >= 2).finally(() => keeper.stop(0));
+  it('keeps trying a program that cannot start, ever more slowly, and logs why', async () => {
+    const exits: number[] = [];
+    const keeper = new Keeper(daemon, { ...spec(), program: join(folder, 'absent') }, () =>
+      exits.push(performance.now()),
+    );
+    await until(() => exits.length >= 4).finally(() => keeper.stop(0));
+    expect(exits[3]! - exits[2]!).toBeGreaterThan(250);
     expect(readFileSync(log, 'utf8')).toContain("Can't start");
   });
 });

@@ -1,9 +1,13 @@
-import { connect, createServer, type ListenOptions, type Server } from 'node:net';
+import { connect, createServer, isIPv6, type ListenOptions, type Server } from 'node:net';
 import { hasCode } from './files';
 
 export interface HostPort {
   host: string;
   port: number;
+}
+
+export function urlOf(scheme: string, { host, port }: HostPort): string {
+  return `${scheme}://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
 /** Listens, or fails with a sentence that names the address. */

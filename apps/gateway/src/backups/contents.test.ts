@@ -73,3 +73,12 @@ it('stops reading an archive that expands past the cap', async () => {
   }
   await expect(inspectCluster(pack('cluster', endless()), 8e6)).rejects.toMatchObject({ code: 'too-large' });
 });
+
+it('counts a key for what it costs, however short it is', async () => {
+  const tiny = Array.from({ length: 100 }, (_, index) => entry('data', String(100 + index)));
+  await expect(inspectCluster(pack('cluster', [described(manifest), ...tiny]), 10_000)).rejects.toMatchObject(
+    {
+      code: 'too-large',
+    },
+  );
+});

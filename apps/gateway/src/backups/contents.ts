@@ -9,6 +9,9 @@ const MAX_MANIFEST_BYTES = 65_536;
 /** What etcd takes in one request, less room for the prefix. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 64;
 
+/** What even the shortest key costs etcd, in its file and its memory. */
+const LEAST_OBJECT_BYTES = 256;
+
 /** Never a CA's key: whoever has that is above every rule of the cluster. */
 class CarriedKeys {
   @IsLike(/^[A-Za-z0-9+/]{43}=$/, '32 bytes in base64') secretboxKey!: string;
@@ -45,7 +48,7 @@ export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<M
     if (name.compare(previous) <= 0) throw damaged('its keys are not in order');
     if (name.length + value.length > MAX_OBJECT_BYTES) throw damaged('an object is larger than etcd allows');
     previous = name;
-    bytes += name.length + value.length;
+    bytes += Math.max(LEAST_OBJECT_BYTES, name.length + value.length);
     if (bytes > maxBytes) throw tooLarge(maxBytes);
   }
   if (!manifest) throw damaged('it describes no cluster');
@@ -64,7 +67,7 @@ export async function* dataOf(packed: Bytes, prefix: string): AsyncGenerator<Key
 export function tooLarge(maxBytes: number): EbbtideError {
   return new EbbtideError(
     'too-large',
-    `The backup holds more than the ${maxBytes} bytes that a cluster may store on this installation.`,
+    `The backup holds more than the ${maxBytes} bytes that this installation restores.`,
   );
 }
 

@@ -15,6 +15,7 @@ import { OwnedClusters } from '../clusters/owned-clusters';
 import { generateClusterKeys, keysSecret } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
 import { GatewaySettings } from '../settings';
+import { allowanceOf } from '../storage/restriction';
 import { dataOf, inspectCluster, tooLarge } from './contents';
 import { UnfinishedRestores } from './unfinished-restores';
 
@@ -36,10 +37,12 @@ export class Restores {
   async restore(account: string, name: string, upload: Bytes): Promise<Cluster> {
     const { api } = this.hosting;
     const { stateDir, storeLimit } = this.settings;
+    // A cluster that had passed its limit can be restored, and is then over it again.
+    const maxBytes = storeLimit + allowanceOf(storeLimit);
     if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
       throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
-    await using file = await spool(stateDir, capped(upload, storeLimit));
-    const { settings, keys } = await inspectCluster(contentOf(file), storeLimit);
+    await using file = await spool(stateDir, capped(upload, maxBytes));
+    const { settings, keys } = await inspectCluster(contentOf(file), maxBytes);
 
     const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
     const { id } = cluster.spec;
@@ -59,11 +62,11 @@ function requestOf(name: string, settings: object): CreateClusterRequest {
   }
 }
 
-async function* capped(upload: Bytes, storeLimit: number): AsyncGenerator<Uint8Array> {
+async function* capped(upload: Bytes, maxBytes: number): AsyncGenerator<Uint8Array> {
   let bytes = 0;
   for await (const chunk of upload) {
     bytes += chunk.length;
-    if (bytes > storeLimit * OVERHEAD) throw tooLarge(storeLimit);
+    if (bytes > maxBytes * OVERHEAD) throw tooLarge(maxBytes);
     yield chunk;
   }
 }

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs, Turns } from '@ebbtide/host';
 import { applyStatus, Hosting, timed } from '@ebbtide/hosting';
 import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -12,11 +11,12 @@ const MANAGER = 'ebbtide-backups';
 const PAUSE_MS = 5_000;
 const RETRY_MS = { first: 30_000, cap: 1_800_000 };
 
-/** Takes the scheduled backups of all clusters, one at a time. */
+/** Takes the scheduled backups of all clusters, one at a time from each etcd. */
 @Injectable()
 export class BackupSchedule implements OnApplicationBootstrap {
   /** When each cluster's newest stored backup was taken, so that a pass reads no folder. */
   private readonly newest = new Map<string, number | undefined>();
+  private readonly stores = new Turns();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
 
   constructor(
@@ -30,23 +30,24 @@ export class BackupSchedule implements OnApplicationBootstrap {
     this.hosting.clusters.onChange(({ spec }, { deleted }) => {
       if (deleted) for (const map of [this.newest, this.failures]) map.delete(spec.id);
     });
-    void this.run();
+    setInterval(() => void this.pass(), PAUSE_MS).unref();
   }
 
   async pass(): Promise<void> {
-    for (const { spec } of this.hosting.clusters.list()) {
+    const byStore = Map.groupBy(this.hosting.clusters.list(), ({ spec }) => spec.store);
+    const free = [...byStore].filter(([store]) => !this.stores.isBusy(store));
+    await Promise.all(
+      free.map(([store, clusters]) => this.stores.take(store, () => this.passOver(clusters))),
+    );
+  }
+
+  private async passOver(clusters: Cluster[]): Promise<void> {
+    for (const { spec } of clusters) {
       const cluster = this.hosting.cluster(spec.id);
       const everyMs = cluster && intervalOf(cluster, this.settings.backupEveryMs);
       if (!everyMs || !this.hosting.runs(cluster.metadata)) continue;
       if (Date.now() < (this.failures.get(spec.id)?.retryAt ?? 0)) continue;
       await this.backUpIfDue(cluster, everyMs).catch((error: unknown) => this.fail(cluster, error));
-    }
-  }
-
-  private async run(): Promise<never> {
-    for (;;) {
-      await sleep(PAUSE_MS);
-      await this.pass();
     }
   }
 

@@ -9,8 +9,8 @@ import { Shelf } from './shelf';
 let folder: string;
 let shelf: Shelf;
 const on = (day: number) => new Date(Date.UTC(2026, 0, day));
-const add = (day: number, reason: 'scheduled' | 'upgrade' = 'scheduled', keep = 2) =>
-  shelf.add(Readable.from([Buffer.from('sealed')]), reason, on(day), keep);
+const add = (day: number, reason: 'scheduled' | 'upgrade' = 'scheduled', count = 2, bytes = 100) =>
+  shelf.add(Readable.from([Buffer.from('sealed')]), reason, on(day), { count, bytes });
 const days = async () => (await shelf.list()).map(({ takenAt }) => new Date(takenAt).getUTCDate());
 
 beforeEach(() => {
@@ -25,7 +25,16 @@ it('keeps the newest, and beside them the last from before an upgrade', async ()
   for (const day of [3, 4, 5]) await add(day);
   expect(await days()).toEqual([2, 4, 5]);
   await add(6, 'upgrade');
-  expect(await days()).toEqual([5, 6]);
+  expect(await days()).toEqual([2, 5, 6]);
+  await add(7);
+  expect(await days()).toEqual([6, 7]);
+});
+
+it('keeps fewer if they would take too much room, but always the newest', async () => {
+  for (const day of [1, 2, 3]) await add(day, 'scheduled', 100, 12);
+  expect(await days()).toEqual([2, 3]);
+  await add(4, 'scheduled', 100, 1);
+  expect(await days()).toEqual([4]);
 });
 
 it('removes nothing if the new backup fails', async () => {
@@ -34,7 +43,9 @@ it('removes nothing if the new backup fails', async () => {
     yield await Promise.resolve(Buffer.from('half'));
     throw new Error('etcd is gone.');
   }
-  await expect(shelf.add(failing(), 'scheduled', on(2), 1)).rejects.toThrow('etcd is gone');
+  await expect(shelf.add(failing(), 'scheduled', on(2), { count: 1, bytes: 1 })).rejects.toThrow(
+    'etcd is gone',
+  );
   expect(await shelf.list()).toEqual([{ name, reason: 'scheduled', takenAt: on(1).toISOString(), bytes: 6 }]);
 });
 

@@ -6,6 +6,12 @@ import { BACKUP_NAME_PATTERN, EbbtideError, type StoredBackup } from '@ebbtide/s
 
 const EXTENSION = '.age';
 
+/** How much of the newest backups stays. */
+export interface Retention {
+  count: number;
+  bytes: number;
+}
+
 /** One cluster's folder of stored backups. A file's name says all that is known of it. */
 export class Shelf {
   constructor(private readonly folder: string) {}
@@ -23,18 +29,25 @@ export class Shelf {
   }
 
   /** Stores a backup, and only then removes those that are too many. One call at a time. */
-  async add(sealed: Bytes, reason: StoredBackup['reason'], takenAt: Date, keep: number): Promise<string> {
+  async add(sealed: Bytes, reason: StoredBackup['reason'], takenAt: Date, keep: Retention): Promise<string> {
     const name = `${takenAt.toISOString().replace(/[-:.]/g, '')}-${reason}`;
     await fs.mkdir(this.folder, { recursive: true, mode: 0o700 });
     const drafts = (await this.files()).filter((file) => file.startsWith(DRAFT_PREFIX));
     for (const draft of drafts) await fs.rm(join(this.folder, draft), { force: true });
     await saveWhole(this.pathOf(name), sealed);
+    const all = await this.list();
     // The new one is last even if the clock was set back.
-    const older = (await this.list()).filter((backup) => backup.name !== name);
-    const lastUpgrade =
-      reason === 'upgrade' ? undefined : older.findLast((each) => each.reason === 'upgrade');
-    for (const backup of older.slice(0, Math.max(0, older.length + 1 - keep)))
+    const older = all.filter((backup) => backup.name !== name);
+    // It stays when an upgrade is tried again too, since the failed try may have written to the data.
+    const lastUpgrade = older.findLast((each) => each.reason === 'upgrade');
+    let count = all.length;
+    let bytes = all.reduce((sum, each) => sum + each.bytes, 0);
+    for (const backup of older) {
+      if (count <= keep.count && bytes <= keep.bytes) break;
+      count -= 1;
+      bytes -= backup.bytes;
       if (backup !== lastUpgrade) await fs.rm(this.pathOf(backup.name), { force: true });
+    }
     return name;
   }
 

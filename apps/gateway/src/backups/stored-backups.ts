@@ -5,6 +5,7 @@ import { Hosting, StoredSecret } from '@ebbtide/hosting';
 import type { Cluster, StoredBackup } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
+import { limitOf } from '../storage/restriction';
 import { Shelf } from './shelf';
 import { Snapshots } from './snapshots';
 
@@ -28,7 +29,10 @@ export class StoredBackups {
       if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
       const takenAt = new Date();
       const sealed = encrypt(await this.snapshots.of(latest), await recipientOf(await this.key()));
-      return this.shelf(id).add(sealed, reason, takenAt, backups?.keep ?? this.settings.backupKeep);
+      const { backupKeep, storeLimit } = this.settings;
+      // However many a tenant asks for, they get the room of the operator's number at their largest.
+      const keep = { count: backups?.keep ?? backupKeep, bytes: backupKeep * limitOf(latest, storeLimit) };
+      return this.shelf(id).add(sealed, reason, takenAt, keep);
     });
   }
 

@@ -32,7 +32,9 @@ export class ClusterUpdates {
       return { running, version, sleepAfter, backups, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
-    return running ? shown(await this.activity.keepAwake(cluster, Date.now() + WAKE_MS)) : cluster;
+    // These can make demand, which is seen only in a cluster that is awake.
+    const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
+    return wakes ? shown(await this.activity.keepAwake(cluster, Date.now() + WAKE_MS)) : cluster;
   }
 
   async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {

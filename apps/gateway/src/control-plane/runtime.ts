@@ -18,6 +18,8 @@ export interface Build {
   ca: number;
   /** During a rotation: it also trusts the next CA. */
   trustsNextCa: boolean;
+  /** The operator's addresses that are in its files. */
+  addresses?: string;
 }
 
 /** A control plane, as any runtime is given it. */

@@ -50,7 +50,7 @@ const GO_RUNTIME = {
 };
 
 /**
- * What makes a control plane start sooner or take less memory. No API and no controller is switched off.
+ * What makes a control plane start sooner or take less memory. None of it switches an API or a controller off.
  * Every entry must be valid for each version that is offered.
  */
 export const TUNING: Record<ProgramName, { flags: Flags; env: Record<string, string> }> = {

@@ -4,7 +4,7 @@ import { isHeld, standingGrants, type Grant } from '@ebbtide/sdk';
 import { decodeJwt } from 'jose';
 import { clusterIdOfIssuer } from '../control-plane/issuer';
 import type { Tokens } from '../keys/tokens';
-import { grantNameOfUser } from '../tenant/grant-accounts';
+import { grantIdOfUser } from '../tenant/grant-accounts';
 import type { Route } from './route';
 
 /** Whom a request's token names. */
@@ -29,10 +29,9 @@ export async function callerOf(
   const claimed = ours ? {} : claimsOfTenantToken(token);
   const cluster = hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
   if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata)) return undefined;
-  const grant = cluster.spec.grants.find(({ id, name }) =>
-    ours ? id === ours.grantId : name === claimed.grantName,
-  );
-  if (!grant && (ours || claimed.grantName !== undefined)) return undefined;
+  const grantId = ours?.grantId ?? claimed.grantId;
+  const grant = cluster.spec.grants.find(({ id }) => id === grantId);
+  if (!grant && grantId !== undefined) return undefined;
   const caller = {
     clusterId: cluster.spec.id,
     grant,
@@ -53,13 +52,13 @@ export function stands({ clusterId, grant, node }: Caller, hosting: Hosting, now
 }
 
 /** What a token says of itself. The API server verifies all of it, with the signature. */
-function claimsOfTenantToken(token: string): { clusterId?: string; node?: string; grantName?: string } {
+function claimsOfTenantToken(token: string): { clusterId?: string; node?: string; grantId?: string } {
   try {
     const claims = decodeJwt<{ 'kubernetes.io'?: { node?: { name?: string } } }>(token);
     return {
       clusterId: clusterIdOfIssuer(claims.iss),
       node: claims['kubernetes.io']?.node?.name,
-      grantName: grantNameOfUser(String(claims.sub)),
+      grantId: grantIdOfUser(String(claims.sub)),
     };
   } catch {
     return {};

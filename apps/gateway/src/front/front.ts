@@ -17,6 +17,8 @@ import { Upstreams } from './upstreams';
 /** How long a request is sent again to an address that takes no connection, while the status still names it. */
 const RESEND_LIMIT_MS = 20_000;
 const RESEND_PAUSE_MS = 100;
+/** The refusals that an API server gives only once it has accepted the token. A 400 can come before that. */
+const AUTHENTICATED_REFUSALS = [403, 404, 409, 422];
 
 /** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
 @Injectable()
@@ -83,7 +85,8 @@ export class Front {
         const onAnswer = (status: number): void => {
           answered?.();
           if (status === 401) forgetToken?.();
-          else if (caller.tenantToken && !client.destroyed) void countAsUse();
+          const isAuthenticated = status < 400 || AUTHENTICATED_REFUSALS.includes(status);
+          if (caller.tenantToken && isAuthenticated && !client.destroyed) void countAsUse();
         };
         return await send({ upstream, path: route.path, token, onAnswer });
       } catch (error) {

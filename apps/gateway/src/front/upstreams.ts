@@ -70,7 +70,7 @@ export class Upstreams {
     const status = this.hosting.cluster(clusterId)?.status;
     const tenant = this.tenants.get(clusterId);
     if (!tenant || tenant.instanceId !== status?.instance?.id) return undefined;
-    // Until a new grant has its ServiceAccount, one of that name may be a revoked grant's.
+    // A new grant waits for its ServiceAccount and binding.
     const isReady = status.phase === 'Ready' && (!grant || (status.grants?.includes(grant.id) ?? true));
     if (!isReady && status.phase !== 'Initializing') return undefined;
     const upstream = this.upstreams.get(tenant) ?? new Upstream(tenant);

@@ -40,8 +40,7 @@ export class Bootstrap {
       (error: unknown) => ({ error: messageOf(error) }),
     );
     const error = await allOf([
-      // After the erasing, since a new grant may have a revoked one's name.
-      revoking.then(() => allOf(grants.map((grant) => applyGrant(api, grant)))),
+      ...grants.map((grant) => applyGrant(api, grant)),
       applyManifest(api, this.addOns),
       applyManifest(api, this.settings.bootstrap),
     ]).then(() => undefined, messageOf);

@@ -1,4 +1,5 @@
 import { KubeClient } from '@ebbtide/controller-kit';
+import { urlOf } from '@ebbtide/host';
 import { accessSecret, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
@@ -42,10 +43,7 @@ export class ControlPlanes {
     const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
     const store = await this.store.open(cluster.spec);
     const { egressListen, advertiseAddress, auditPolicy } = this.settings;
-    const egress = {
-      url: `https://${egressListen.host}:${egressListen.port}`,
-      ca: this.installation.egressCa,
-    };
+    const egress = { url: urlOf('https', egressListen), ca: this.installation.egressCa };
     await accessSecret(refOf(cluster)).write(this.hosting.api, access);
     const restriction = startingRestriction(cluster, this.settings.storeLimit);
     this.disconnect(id);

@@ -1,4 +1,5 @@
 import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { urlOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -98,6 +99,7 @@ export class Lifecycle implements OnApplicationBootstrap {
     return {
       now,
       url: this.settings.publicUrl + clusterPath(account, name),
+      addresses: `${urlOf('https', this.settings.egressListen)} ${this.settings.advertiseAddress}`,
       sleepAfterMs: this.activity.sleepAfterMs(cluster),
       bootstrapDigest: this.bootstrap.digest(cluster),
       claims: this.hosting.claimsOf(id),

@@ -6,7 +6,7 @@ const NOW = Date.parse('2030-01-01T12:00:00Z');
 const MINUTE = 60_000;
 const iso = (ms: number) => new Date(ms).toISOString();
 const OWNER = { name: 'owner', id: 'o', role: 'admin' };
-const BUILD = { version: '1.33', ca: 0, trustsNextCa: false };
+const BUILD = { version: '1.33', ca: 0, trustsNextCa: false, addresses: 'here' };
 const NAMED = { id: 'i', address: 'https://there' };
 const INSTANCE = { ...NAMED, startedAt: NOW - MINUTE, build: BUILD };
 const APPLIED = {
@@ -52,6 +52,7 @@ function step({
     ...{
       now: NOW,
       url: 'url',
+      addresses: 'here',
       sleepAfterMs: 10 * MINUTE,
       bootstrapDigest: 'digest',
       claims: [],
@@ -119,6 +120,7 @@ describe('a start', () => {
       'certificates are half a year old',
       { instance: { ...INSTANCE, startedAt: NOW - 183 * 1_440 * MINUTE } },
     ],
+    ["operator's addresses have changed", { addresses: 'elsewhere' }],
     [
       'port was taken',
       {

@@ -40,6 +40,7 @@ export interface Findings {
 export interface Observed {
   now: number;
   url: string;
+  addresses: Build['addresses'];
   /** Infinity for never. */
   sleepAfterMs: number;
   /** Names this cluster and what the bootstrap would apply to it. */

@@ -22,6 +22,7 @@ export function towardsServing(cluster: Cluster, observed: Observed): Step {
   const build = {
     version: upgrade?.step === 'Starting' ? upgrade.to : versionOf(cluster),
     ...caBuild(cluster),
+    addresses: observed.addresses,
   };
   const crash = crashes.at(-1);
   const recorded =

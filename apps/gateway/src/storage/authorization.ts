@@ -24,6 +24,14 @@ const WRITES = among('verb', 'create', 'update', 'patch');
 const POSES_AS_SYSTEM = all(among('verb', 'impersonate'), `${ASKED}.name.startsWith("system:")`);
 const BY_NODE = '"system:nodes" in request.groups && request.user.startsWith("system:node:")';
 
+/** They take finalizers off and keep statuses true, but make nothing new. */
+const BY_CONTROLLER = all(
+  `request.user in ${JSON.stringify([CONTROLLER_MANAGER, SCHEDULER])}`,
+  any(among('verb', 'update', 'patch'), among('subresource', 'binding')),
+);
+/** A controller copies one object's content into any number of these. */
+const COPIED_INTO = among('resource', 'clusterroles', 'endpoints', 'endpointslices');
+
 const STORES_NOTHING = [
   all(among('group', ''), among('subresource', 'exec', 'attach', 'portforward', 'proxy', 'token')),
   builtIn('authentication.k8s.io', 'tokenreviews', 'selfsubjectreviews'),
@@ -46,13 +54,10 @@ const KEEPS_RUNNING = [
       all(builtIn('coordination.k8s.io', 'leases'), among('namespace', 'kube-node-lease')),
     ),
   ),
-  // They take finalizers off and keep statuses true, but make nothing new.
-  all(
-    `request.user in ${JSON.stringify([CONTROLLER_MANAGER, SCHEDULER])}`,
-    any(among('verb', 'update', 'patch'), among('subresource', 'binding')),
-  ),
+  all(BY_CONTROLLER, `!${COPIED_INTO}`),
 ];
 const MAY_GROW = [
+  BY_CONTROLLER,
   all(BY_NODE, builtIn('', 'pods'), among('subresource', 'status')),
   // An authorizer can't tell up from down, but no pod is made for a higher number.
   among('subresource', 'scale'),

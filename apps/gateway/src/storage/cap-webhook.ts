@@ -5,7 +5,7 @@ import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import type { KubeObject } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { explain, sparesGrowth } from './restriction';
+import { explain, letsDeletionsFinish } from './restriction';
 import { pathOfUpdated, type Asked } from './review';
 import { StorageCaps } from './storage-caps';
 
@@ -14,6 +14,11 @@ interface Verdict {
   denied?: true;
   reason?: string;
 }
+
+/** The API server waits no longer for an answer. */
+const LOOKUP_MS = 5_000;
+/** The path may lead to an API that the tenant serves. */
+const LOOKUP_BYTES = 4 * 2 ** 20;
 
 /** Leaves the request to the authorizers that follow. The webhook itself never allows one. */
 const NO_OPINION: Verdict = { allowed: false };
@@ -53,7 +58,10 @@ export class CapWebhook {
     if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
     const { restriction, ...use } = this.caps.standingOf(cluster);
     if (!restriction) return NO_OPINION;
-    if (sparesGrowth(restriction) && (await this.isEnding(cluster.spec.id, spec.resourceAttributes)))
+    if (
+      letsDeletionsFinish(restriction, use) &&
+      (await this.isEnding(cluster.spec.id, spec.resourceAttributes))
+    )
       return NO_OPINION;
     return { allowed: false, denied: true, reason: explain(restriction, use) };
   }
@@ -62,9 +70,13 @@ export class CapWebhook {
   private async isEnding(clusterId: string, asked: Asked): Promise<boolean> {
     const path = pathOfUpdated(asked);
     if (!path) return false;
+    const call = { signal: AbortSignal.timeout(LOOKUP_MS), maxBytes: LOOKUP_BYTES, metadataOnly: true };
     // One at a time: each can be large.
     const object = await this.lookups
-      .take(clusterId, () => this.tenants.require(clusterId).api.call<KubeObject>('GET', path))
+      .take(clusterId, () => {
+        call.signal.throwIfAborted();
+        return this.tenants.require(clusterId).api.call<KubeObject>('GET', path, call);
+      })
       .catch(() => undefined);
     return object?.metadata?.deletionTimestamp !== undefined;
   }

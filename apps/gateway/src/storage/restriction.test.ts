@@ -2,7 +2,13 @@ import { describe, expect, it } from '@jest/globals';
 import { MEBIBYTE, type Cluster } from '@ebbtide/sdk';
 import { RecentWrites } from './recent-writes';
 import { newsOf, storageStatus, type Standing } from './report';
-import { HISTORY_MS, restrictionFor, startingRestriction, type Restriction } from './restriction';
+import {
+  HISTORY_MS,
+  letsDeletionsFinish,
+  restrictionFor,
+  startingRestriction,
+  type Restriction,
+} from './restriction';
 
 const limit = 100 * MEBIBYTE;
 
@@ -30,6 +36,14 @@ describe('the restriction', () => {
     expect(restrictionFor({ bytes: bytes * MEBIBYTE, written: written * MEBIBYTE, limit }, present)).toBe(
       expected,
     );
+  });
+
+  it.each<[Restriction, number, boolean]>([
+    ['FarOverLimit', 500, true],
+    ['FarOverLimit', 501, false],
+    ['Frozen', 1, false],
+  ])('%s, with %i MiB stored, lets deletions finish: %s', (restriction, bytes, expected) => {
+    expect(letsDeletionsFinish(restriction, { bytes: bytes * MEBIBYTE, limit })).toBe(expected);
   });
 
   it('leaves a small limit room for heartbeats, and for a burst that overshoots', () => {

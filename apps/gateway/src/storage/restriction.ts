@@ -56,6 +56,14 @@ export function sparesGrowth(restriction: Restriction): boolean {
   return restriction === 'OverLimit' || restriction === 'WritingTooFast';
 }
 
+/** Whether an object that is being deleted may be changed. It could be made to grow, so this too has an end. */
+export function letsDeletionsFinish(
+  restriction: Restriction,
+  { bytes, limit }: Omit<Use, 'written'>,
+): boolean {
+  return restriction !== 'Frozen' && bytes <= limit + 2 * allowanceOf(limit);
+}
+
 export function recordedRestriction(cluster: Cluster): Restriction | undefined {
   const reason = conditionOf(cluster, STORAGE_LIMITED)?.reason;
   return RESTRICTIONS.find((each) => each === reason);

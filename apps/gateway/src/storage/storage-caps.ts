@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting } from '@ebbtide/hosting';
-import { messageOf, refOf, type Cluster } from '@ebbtide/sdk';
+import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -99,13 +99,20 @@ export class StorageCaps implements OnApplicationBootstrap {
     const cluster = this.hosting.cluster(id);
     const watched = this.watched.get(id);
     if (!cluster || !watched?.enforced) return;
-    const standing = this.standingOf(cluster);
-    const news = newsOf(cluster, standing);
+    const news = newsOf(cluster, this.standingOf(cluster));
     if (!news) return;
     const due = watched.reportedAt + REPORT_GAP_MS;
     if (news === 'size' && Date.now() < due) return { at: due };
-    await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, standing));
+    await this.write(id);
     watched.reportedAt = Date.now();
+  }
+
+  private async write(id: string): Promise<void> {
+    const cluster = this.hosting.cluster(id);
+    if (!cluster || isDeleting(cluster)) return;
+    const standing = this.standingOf(cluster);
+    if (newsOf(cluster, standing))
+      await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, standing));
   }
 
   private watch(cluster: Cluster, instanceId: string): Watched {
@@ -144,6 +151,10 @@ export class StorageCaps implements OnApplicationBootstrap {
     const watched = this.watched.get(id);
     if (!watched) return;
     watched.meter.stop();
+    // Or what a cluster wrote in runs too short for a scan would never count.
+    this.write(id).catch((error: unknown) =>
+      this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
+    );
     this.pastWrites.set(id, watched.writes);
     this.watched.delete(id);
   }

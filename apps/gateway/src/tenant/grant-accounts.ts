@@ -1,6 +1,6 @@
 import { ClusterRoleBindings, ifAbsent, ServiceAccounts, type KubeClient } from '@ebbtide/controller-kit';
 import { allOf } from '@ebbtide/host';
-import { GROUP, type Grant, type Kind, type KubeObject } from '@ebbtide/sdk';
+import type { Grant, Kind, KubeObject } from '@ebbtide/sdk';
 import { binding } from './add-ons';
 import { MANAGER } from './manifest';
 
@@ -8,42 +8,40 @@ import { MANAGER } from './manifest';
 const NAMESPACE = 'kube-system';
 const ACCOUNT_PREFIX = 'ebbtide-grant-';
 const BINDING_PREFIX = 'ebbtide:grant:';
-/** Tells a grant's objects from those of a revoked one of the same name. */
-const GRANT_ID = `${GROUP}/grant-id`;
 const CLUSTER_ROLE_OF = { view: 'view', edit: 'edit', admin: 'cluster-admin' } as const;
 
+/** With the id, a new grant under an old name revives no token that was made for the old one. */
+function suffixOf({ name, id }: Grant): string {
+  return `${name}-${id}`;
+}
+
 export function serviceAccountOf(grant: Grant): { namespace: string; name: string } {
-  return { namespace: NAMESPACE, name: ACCOUNT_PREFIX + grant.name };
+  return { namespace: NAMESPACE, name: ACCOUNT_PREFIX + suffixOf(grant) };
 }
 
-/** The name of the grant whose ServiceAccount this Kubernetes user is, if it is one's. */
-export function grantNameOfUser(user: string): string | undefined {
-  const prefix = `system:serviceaccount:${NAMESPACE}:${ACCOUNT_PREFIX}`;
-  return user.startsWith(prefix) ? user.slice(prefix.length) : undefined;
+/** The id of the grant whose ServiceAccount this Kubernetes user is, if it is one's. */
+export function grantIdOfUser(user: string): string | undefined {
+  return user.startsWith(`system:serviceaccount:${NAMESPACE}:${ACCOUNT_PREFIX}`)
+    ? user.slice(user.lastIndexOf('-') + 1)
+    : undefined;
 }
 
-/** It never takes over what a revoked grant of that name left: that one's holder could have tokens for it. */
 export async function applyGrant(api: KubeClient, grant: Grant): Promise<void> {
   const account = serviceAccountOf(grant);
-  const annotations = { [GRANT_ID]: grant.id };
-  const present = await api.get(ServiceAccounts, account);
-  if (present && present.metadata?.annotations?.[GRANT_ID] !== grant.id)
-    await erase(api, ServiceAccounts, present);
-  await api.apply(ServiceAccounts, { metadata: { ...account, annotations } }, MANAGER);
-  const bound = binding(BINDING_PREFIX + grant.name, CLUSTER_ROLE_OF[grant.role], {
-    kind: 'ServiceAccount',
-    ...account,
-  });
-  await api.apply(ClusterRoleBindings, { ...bound, metadata: { ...bound.metadata, annotations } }, MANAGER);
+  const subject = { kind: 'ServiceAccount', ...account };
+  const bound = binding(BINDING_PREFIX + suffixOf(grant), CLUSTER_ROLE_OF[grant.role], subject);
+  await allOf([
+    api.apply(ServiceAccounts, { metadata: account }, MANAGER),
+    api.apply(ClusterRoleBindings, bound, MANAGER),
+  ]);
 }
 
 /** Deletes the ServiceAccount and the binding of every grant but these. Resolves to how many accounts that was. */
 export async function eraseRevoked(api: KubeClient, standing: Grant[]): Promise<number> {
   const sweep = async (kind: Kind<KubeObject>, prefix: string, namespace?: string): Promise<number> => {
     const revoked = (await api.list(kind, { namespace })).items.filter(
-      ({ metadata: { name = '', annotations } = {} }) =>
-        name.startsWith(prefix) &&
-        !standing.some((grant) => name === prefix + grant.name && annotations?.[GRANT_ID] === grant.id),
+      ({ metadata: { name = '' } = {} }) =>
+        name.startsWith(prefix) && !standing.some((grant) => name === prefix + suffixOf(grant)),
     );
     await allOf(revoked.map((object) => erase(api, kind, object)));
     return revoked.length;

@@ -148,6 +148,11 @@ describe('nextStep', () => {
       { do: 'record', status: done },
     ],
     [
+      'does not wait for a cluster that is off and cannot be seen',
+      [started, { rented: false, cluster: 'off', node: { state: 'unknown' } }],
+      { do: 'record', status: done },
+    ],
+    [
       'reports a release that is not confirmed in time',
       [started, { contract: contract({}, deleting) }],
       { do: 'remove-node', then: { ...done, releaseOverdue: true } },

@@ -110,8 +110,10 @@ function duringTeardown(
   const phase = status.phase === 'Draining' ? 'Released' : status.phase;
   const endedAt = status.endedAt ?? new Date(now).toISOString();
   const done = { ...status, phase, teardown: 'Done', releaseOverdue: rented || undefined, endedAt } as const;
-  // The Nodes of a cluster that is being deleted go with its data.
-  return cluster === 'going' ? { do: 'record', status: done } : { do: 'remove-node', then: done };
+  // The Nodes of a cluster that is being deleted go with its data. One that is off may be unable to start,
+  // and loses its Node when it next runs.
+  const leavesNode = cluster === 'going' || (cluster === 'off' && node.state === 'unknown');
+  return leavesNode ? { do: 'record', status: done } : { do: 'remove-node', then: done };
 }
 
 function afterTeardown(claim: NodeClaim, { cluster, node, rented }: Observed): NextStep {
