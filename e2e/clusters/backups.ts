@@ -2,11 +2,11 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { decrypt, encrypt, pack, readKeyFile, recipientOf, unpack, type Entry } from '@ebbtide/backup';
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, TestCluster } from '../support/cluster';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
@@ -31,7 +31,7 @@ const WIDGETS = {
 };
 
 export function backupScenarios(stack: Stack) {
-  describe('backups', () => {
+  topic('backups', () => {
     const step = lane(stack, 'saved', '--max-nodes', '2', '--backup-every', '24h');
     const home = join(stack.dir, 'backups');
     const [file, keyFile] = [join(home, 'saved.backup'), join(home, 'ebbtide/backup.key')];

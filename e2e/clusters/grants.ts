@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { clusterPath } from '@ebbtide/sdk';
 import { pod, type TestCluster } from '../support/cluster';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually, sh } from '../support/shell';
 import type { Stack } from '../support/stack';
 
@@ -25,7 +25,7 @@ export function grantScenarios(stack: Stack) {
       .status;
   const forbidden = { code: 1, stderr: expect.stringMatching(/forbidden/i) };
 
-  describe('grants', () => {
+  topic('grants', () => {
     // `list` is also a word of the command.
     const scenario = lane(stack, 'list', '--hold', '0');
 

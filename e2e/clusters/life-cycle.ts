@@ -1,12 +1,12 @@
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { pod, refusing } from '../support/cluster';
 import { processesOf, remainsOf } from '../support/control-plane';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 export function lifeCycleScenarios(stack: Stack) {
-  describe('the life cycle', () => {
+  topic('the life cycle', () => {
     const it = lane(stack, 'life', '--hold', '0', '--sleep-after', 'never');
 
     it('stays short of Ready while the tenant blocks a revocation or the bootstrap, and still rents', async (cluster) => {

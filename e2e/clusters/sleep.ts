@@ -2,12 +2,12 @@ import { X509Certificate } from 'node:crypto';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { isListening } from '@ebbtide/host';
 import { IMAGE, type TestCluster } from '../support/cluster';
 import { fileOf, keysOf, processesOf } from '../support/control-plane';
 import { expiredAuthority } from '../support/expired';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
@@ -21,7 +21,7 @@ export function sleepScenarios(stack: Stack) {
   const tokenOf = async (cluster: TestCluster, grant: string) =>
     /token: (\S+)/.exec(await stack.api.kubeconfig(cluster.name, { name: grant }))![1]!;
 
-  describe('sleep', () => {
+  topic('sleep', () => {
     const it = lane(stack, 'z'.repeat(63), '--sleep-after', '2s');
 
     it('leaves no process or port, and only a standing grant wakes the cluster', async (cluster) => {
@@ -134,7 +134,7 @@ export function sleepScenarios(stack: Stack) {
     });
   });
 
-  describe('a CronJob', () => {
+  topic('a CronJob', () => {
     const it = lane(stack, 'cron', '--sleep-after', '1s', '--hold', '0');
 
     it('wakes its cluster in its own time zone, runs on a rented node, and lets it sleep again', async (cluster) => {

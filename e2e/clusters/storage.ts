@@ -1,8 +1,8 @@
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, pod, type TestCluster } from '../support/cluster';
 import { etcdRange } from '../support/etcd';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
@@ -24,7 +24,7 @@ async function create(cluster: TestCluster, ...items: object[]) {
 }
 
 export function storageScenarios(stack: Stack) {
-  describe('a cluster with a storage limit', () => {
+  topic('a cluster with a storage limit', () => {
     const it = lane(stack, 'storage', '--hold', '10m', '--max-nodes', '1');
     const read = (cluster: TestCluster) => stack.api.getCluster(cluster.name);
     const limited = async (cluster: TestCluster) =>

@@ -1,8 +1,8 @@
 import { readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { describe, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { deployment, type TestCluster } from '../support/cluster';
 import { fileOf, keysOf } from '../support/control-plane';
-import { lane } from '../support/lanes';
+import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
@@ -14,7 +14,7 @@ export function versionScenarios(stack: Stack) {
     ),
   ];
 
-  describe('versions and CAs', () => {
+  topic('versions and CAs', () => {
     const it = lane(stack, 'versions', '--version', '1.32', '--hold', '0');
 
     it('reports an upgrade that fails, and serves on at the old version', async (cluster) => {

@@ -5,6 +5,15 @@ import type { Stack } from './stack';
 /** It includes the wait for the scenarios before it. */
 const TURN_TIMEOUT_MS = 600_000;
 
+let titlePrefix = '';
+
+/** In place of `describe`, whose blocks Jest runs one after another. */
+export function topic(title: string, declare: () => void) {
+  titlePrefix = `${title}: `;
+  declare();
+  titlePrefix = '';
+}
+
 /**
  * An `it` for scenarios that take turns on one cluster, while other lanes run beside it. The cluster is
  * made for the first, and each scenario leaves it as the next expects it.
@@ -22,7 +31,7 @@ export function lane(stack: Stack, name: string, ...flags: string[]) {
   });
   return (title: string, scenario: (cluster: TestCluster) => Promise<void>) =>
     it.concurrent(
-      title,
+      titlePrefix + title,
       () => {
         const turn = last.then(async () =>
           scenario(await (cluster ??= TestCluster.create(stack, name, ...flags))),
