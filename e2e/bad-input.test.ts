@@ -17,14 +17,14 @@ let cluster: TestCluster;
 let ref: any;
 let before: string;
 
-const stored = () =>
-  stack.hosting(
-    'get',
-    'ebbtide,secrets',
-    '-A',
-    '-o',
-    'custom-columns=NAME:.metadata.name,VERSION:.metadata.resourceVersion',
-  );
+/** A Cluster's status changes by itself, as its storage is measured. */
+const stored = async () =>
+  (await stack.hostingJson('ebbtide,secrets', '-A')).items
+    .map(
+      ({ kind, metadata }: any) =>
+        `${metadata.name} ${kind === 'Cluster' ? metadata.generation : metadata.resourceVersion}`,
+    )
+    .join('\n');
 
 beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'taken');

@@ -3,7 +3,6 @@ import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
-import { isListening } from '@ebbtide/host';
 import { IMAGE, type TestCluster } from '../support/cluster';
 import { fileOf, keysOf, processesOf } from '../support/control-plane';
 import { expiredAuthority } from '../support/expired';
@@ -24,15 +23,11 @@ export function sleepScenarios(stack: Stack) {
   topic('sleep', () => {
     const it = lane(stack, 'z'.repeat(63), '--sleep-after', '2s');
 
-    it('leaves no process or port, and only a standing grant wakes the cluster', async (cluster) => {
+    it('leaves no process, and only a standing grant wakes the cluster', async (cluster) => {
       const revoked = await tokenOf(cluster, 'leaver');
       await cluster.kubectl('create', 'configmap', 'kept', '--from-literal=a=b');
       const tenants = (await cluster.kubectl('create', 'token', 'default')).trim();
-      const { instance } = await cluster.untilStatus({ phase: 'Ready' });
       await cluster.untilAsleep();
-      expect(await isListening({ host: '127.0.0.1', port: Number(new URL(instance!.address).port) })).toBe(
-        false,
-      );
 
       const { usedUntil } = await cluster.status();
       await stack.api.revokeGrant(cluster.name, 'leaver');

@@ -54,7 +54,7 @@ const KEEPS_RUNNING = [
       all(builtIn('coordination.k8s.io', 'leases'), among('namespace', 'kube-node-lease')),
     ),
   ),
-  all(BY_CONTROLLER, `!${COPIED_INTO}`),
+  all(BY_CONTROLLER, `!(${COPIED_INTO})`),
 ];
 const MAY_GROW = [
   BY_CONTROLLER,
