@@ -180,7 +180,8 @@ describe('a stack in another folder', () => {
     };
     await sh(EBB, ['local', 'restore', '-f', BACKUP, '--dir', restoredDir, ...KEY]);
     await Promise.all([
-      sh(EBB, ['local', 'up', '--detach', '--no-egress', '--dir', restoredDir]),
+      // The first bidder is left out for a while, since its guest is lost.
+      sh(EBB, ['local', 'up', '--detach', '--no-egress', '--bidders', '2', '--dir', restoredDir]),
       backUpOnFirst(),
     ]);
     const restored = await Stack.open(restoredDir);
