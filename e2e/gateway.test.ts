@@ -5,10 +5,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { KubeClient, Namespaces } from '@ebbtide/controller-kit';
 import { isListening, listen, pollUntil } from '@ebbtide/host';
-import { builtProgram } from '@ebbtide/local-stack';
 import { TestCluster } from './support/cluster';
 import { processesOf, remainsOf } from './support/control-plane';
-import { eventually, start } from './support/shell';
+import { eventually, ROOT, start } from './support/shell';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
@@ -24,7 +23,7 @@ async function withSecondGateway(runs: string, work: (front: KubeClient) => Prom
   // The stack's block has room for more bidders than it runs.
   const [main, tunnel, egress] = [5, 6, 7].map((index) => stack.network.bidderPort(index));
 
-  const gateway = start(process.execPath, [builtProgram('gateway')], {
+  const gateway = start(process.execPath, [join(ROOT, 'dist/gateway/main.js')], {
     env: {
       ...stack.environmentOf('gateway'),
       EBBTIDE_GUEST_LISTEN: undefined,

@@ -9,8 +9,24 @@ import { fail, ROOT } from './checkout.js';
 const totals = { passed: 0, failed: 0, skipped: 0 };
 const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
 let interrupted = false;
-/** @type {import('node:child_process').ChildProcess | undefined} */
-let running;
+/** @type {Set<import('node:child_process').ChildProcess>} */
+const running = new Set();
+
+/** These spend most of their time waiting for graces and time-outs, so they run beside the rest. */
+const PATIENT = [
+  'bidder',
+  'bookkeeping',
+  'expiry',
+  'gateway',
+  'guest',
+  'isolation',
+  'market-faults',
+  'nat',
+  'node-loss',
+  'restarts',
+  'scaling',
+  'strangers',
+].map((name) => `e2e/${name}.test.ts`);
 
 /**
  * @param {string} title
@@ -21,7 +37,7 @@ function stage(title, args) {
   if (interrupted) return Promise.resolve(false);
   process.stdout.write(`\n== ${title}\n`);
   const child = spawn(process.execPath, args, { cwd: ROOT, env, stdio: ['ignore', 'inherit', 'inherit'] });
-  running = child;
+  running.add(child);
   return new Promise((resolve) => child.on('exit', (code) => resolve(code === 0)));
 }
 
@@ -53,7 +69,7 @@ await ensureStackPrograms()
 for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
   process.on(signal, () => {
     interrupted = true;
-    running?.kill(signal);
+    for (const child of running) child.kill(signal);
   });
 }
 
@@ -65,9 +81,15 @@ const checks = [
   '--parallel=2',
   '--output-style=static',
 ];
-if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
-await tests('Unit tests', []);
-await tests('End-to-end tests', ['--config=jest.e2e.config.js', '--runInBand']);
+const e2e = ['--config=jest.e2e.config.js', '--runInBand'];
+const busy = fs.globSync('e2e/*.test.ts', { cwd: ROOT }).filter((file) => !PATIENT.includes(file));
+
+async function allButPatient() {
+  if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
+  await tests('Unit tests', []);
+  await tests('End-to-end tests that keep the cores busy', [...e2e, ...busy]);
+}
+await Promise.all([tests('End-to-end tests that wait', [...e2e, ...PATIENT]), allButPatient()]);
 
 process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -51,13 +51,15 @@ export function kill(...pids: number[]) {
 
 /** Waits until the check stops throwing, and returns its value. */
 export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 90_000): Promise<T> {
-  const deadline = Date.now() + timeoutMs;
+  const since = Date.now();
   for (;;) {
     try {
       return await check();
     } catch (error) {
-      if (Date.now() > deadline) throw error;
-      await sleep(250);
+      const waited = Date.now() - since;
+      if (waited > timeoutMs) throw error;
+      // A check may start a program, which takes a core from what is waited for.
+      await sleep(Math.min(1_000, 200 + waited / 8));
     }
   }
 }
