@@ -31,6 +31,7 @@ export class GatewaySettings extends settingsOf(
   'auditPolicy',
   'sleepAfterMs',
   'wakeConcurrency',
+  'gcPercent',
   'backupDir',
   'backupEveryMs',
   'backupKeep',

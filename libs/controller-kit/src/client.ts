@@ -180,9 +180,9 @@ export class KubeClient {
     return text(await this.open('GET', path, { signal: AbortSignal.timeout(timeoutMs) }));
   }
 
-  async isReady(): Promise<boolean> {
+  async isReady(excluded: string[] = []): Promise<boolean> {
     try {
-      await this.text('/readyz', 5_000);
+      await this.text(`/readyz?${excluded.map((check) => `exclude=${check}`).join('&')}`, 5_000);
       return true;
     } catch {
       return false;

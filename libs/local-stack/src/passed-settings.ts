@@ -24,6 +24,7 @@ const PASSED = (
     'auditPolicy',
     'sleepAfterMs',
     'wakeConcurrency',
+    'gcPercent',
     'storeLimit',
     'backupDir',
     'backupEveryMs',

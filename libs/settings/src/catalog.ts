@@ -109,6 +109,12 @@ const GATEWAY = {
     'How many control planes start at once: 1 to 1000',
     'one a core',
   ),
+  gcPercent: preset(
+    'CONTROL_PLANE_GOGC',
+    is.whole(5, 1_000),
+    '12',
+    '`GOGC` of control planes: 5 to 1000. More [wakes sooner and takes more memory](performance.md#control-plane)',
+  ),
   storeEndpoint: required(
     'STORE_ENDPOINT',
     is.origin('https'),

@@ -13,7 +13,7 @@ import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-ke
 import { issuerOf } from './issuer';
 import type { Build, Description, Placement, ProgramName } from './runtime';
 import type { StoreAccess } from './store';
-import { TUNING, type Flags } from './tuning';
+import { goRuntime, TUNING, type Flags } from './tuning';
 
 export interface ControlPlaneInputs {
   id: string;
@@ -25,6 +25,7 @@ export interface ControlPlaneInputs {
   egress: { url: string; ca: Credential };
   advertiseAddress: string;
   restriction: Restriction | undefined;
+  gcPercent: number;
 }
 
 const SERVICE_NAMES = [
@@ -48,15 +49,16 @@ export async function describeControlPlane(
   const { id, store, advertiseAddress } = inputs;
   const file = (name: string): string => `${placement.folder}/${name}`;
   // Only one copy runs, and a Lease left over from before a stop would stall the start.
+  const env = goRuntime(inputs.gcPercent);
   const controller = { 'leader-elect': false, 'secure-port': 0 };
   return {
     build: inputs.build,
     files: await filesOf(inputs, placement),
     env: {
-      'kube-apiserver': TUNING['kube-apiserver'].env,
+      'kube-apiserver': env,
       // The zone of a CronJob that names none.
-      'kube-controller-manager': { ...TUNING['kube-controller-manager'].env, TZ: 'UTC' },
-      'kube-scheduler': TUNING['kube-scheduler'].env,
+      'kube-controller-manager': { ...env, TZ: 'UTC' },
+      'kube-scheduler': env,
     },
     programs: {
       'kube-apiserver': flags('kube-apiserver', {
@@ -191,5 +193,5 @@ async function filesOf(
 }
 
 function flags(program: ProgramName, values: Flags): string[] {
-  return Object.entries({ ...TUNING[program].flags, ...values }).map(([name, value]) => `--${name}=${value}`);
+  return Object.entries({ ...TUNING[program], ...values }).map(([name, value]) => `--${name}=${value}`);
 }

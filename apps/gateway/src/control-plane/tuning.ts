@@ -35,42 +35,39 @@ const UNCACHED: Record<string, string[]> = {
   ],
 };
 
-const GO_RUNTIME = {
-  // Most of each heap is schemas that are never freed, and by default Go leaves room for as much garbage again.
-  // A share grows with the tenant. A fixed GOMEMLIMIT would keep a large one collecting all the time.
-  GOGC: '15',
-  GODEBUG: [
-    // Nobody reads the heap profile.
-    'memprofilerate=0',
-    // Thousands of goroutines only wait, and would each start with a stack of the average size.
-    'adaptivestackstart=0',
-    // Where the kernel hands out huge pages unasked, they keep freed memory resident.
-    'disablethp=1',
-  ].join(','),
-};
+const GODEBUG = [
+  // Nobody reads the heap profile.
+  'memprofilerate=0',
+  // Thousands of goroutines only wait, and would each start with a stack of the average size.
+  'adaptivestackstart=0',
+  // Where the kernel hands out huge pages unasked, they keep freed memory resident.
+  'disablethp=1',
+].join(',');
+
+/**
+ * Most of each heap is schemas that are never freed, and by default Go leaves room for as much garbage again.
+ * A share grows with the tenant. A fixed GOMEMLIMIT would keep a large one collecting all the time.
+ */
+export function goRuntime(gcPercent: number): Record<string, string> {
+  return { GOGC: String(gcPercent), GODEBUG };
+}
 
 /**
  * What makes a control plane start sooner or take less memory. None of it switches an API or a controller off.
  * Every entry must be valid for each version that is offered.
  */
-export const TUNING: Record<ProgramName, { flags: Flags; env: Record<string, string> }> = {
+export const TUNING: Record<ProgramName, Flags> = {
   'kube-apiserver': {
-    flags: {
-      'watch-cache-sizes': Object.entries(UNCACHED)
-        .flatMap(([group, plurals]) => plurals.map((plural) => `${plural}${group && `.${group}`}#0`))
-        .join(','),
-    },
-    env: GO_RUNTIME,
+    'watch-cache-sizes': Object.entries(UNCACHED)
+      .flatMap(([group, plurals]) => plurals.map((plural) => `${plural}${group && `.${group}`}#0`))
+      .join(','),
   },
   'kube-controller-manager': {
-    flags: {
-      // At each start it lists every kind, which the default of 20 calls a second would spread out.
-      'kube-api-qps': 100,
-      'kube-api-burst': 200,
-      // A list by watch needs progress reports, which etcd 3.4.16 lacks, so each would be refused and sent again.
-      'feature-gates': 'WatchListClient=false',
-    },
-    env: GO_RUNTIME,
+    // At each start it lists every kind, which the default of 20 calls a second would spread out.
+    'kube-api-qps': 100,
+    'kube-api-burst': 200,
+    // A list by watch needs progress reports, which etcd 3.4.16 lacks, so each would be refused and sent again.
+    'feature-gates': 'WatchListClient=false',
   },
-  'kube-scheduler': { flags: {}, env: GO_RUNTIME },
+  'kube-scheduler': {},
 };

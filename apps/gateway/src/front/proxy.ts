@@ -27,14 +27,17 @@ export class NotSentError extends Error {}
 const NOT_PASSED_ON =
   /^(connection|keep-alive|upgrade|te|trailer|host|expect|forwarded|x-real-ip|proxy-.*|x-forwarded-.*|x-remote-.*)$/;
 
-/** Streams a request to the API server and its answer back. Rejects if no answer began. */
+/** Streams a request to the API server and its answer back. Resolves when that begins, and rejects if it does not. */
 export function proxyRequest(
   request: IncomingMessage,
   response: ServerResponse,
   target: Target,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
-    const outgoing = forward(request, target, {}, reject, () => request.pipe(outgoing));
+    const hasBody = 'content-length' in request.headers || 'transfer-encoding' in request.headers;
+    const outgoing = forward(request, target, {}, reject, () =>
+      hasBody ? request.pipe(outgoing) : outgoing.end(),
+    );
     const abandon = (): unknown => response.writableFinished || outgoing.destroy();
     response.once('close', abandon);
     outgoing.once('error', () => response.off('close', abandon));
@@ -46,7 +49,9 @@ export function proxyRequest(
         if (start) response.write(start);
         // A watch may stay silent for long, and its client waits for the headers.
         else if (answer.headers['content-length'] === undefined) response.flushHeaders();
-        pipeline(answer, response, () => resolve());
+        // `pipeline` makes an error at each end, which costs a tenth of a small request.
+        answer.on('error', () => response.destroy()).pipe(response);
+        resolve();
       };
       if (answer.statusCode === 500)
         answer.once('error', reject).once('readable', () => relay(answer.read() as Buffer | null));

@@ -1,6 +1,6 @@
 import { KubeClient } from '@ebbtide/controller-kit';
 import { urlOf } from '@ebbtide/host';
-import { accessSecret, Hosting, isUnchanged } from '@ebbtide/hosting';
+import { accessSecret, conditionOf, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -22,6 +22,11 @@ import { InstallationKeys } from '../keys/installation-keys';
 import { GatewaySettings } from '../settings';
 import { startingRestriction } from '../storage/restriction';
 
+const REPAIRS = [
+  'poststarthook/rbac/bootstrap-roles',
+  'poststarthook/scheduling/bootstrap-system-priority-classes',
+];
+
 /** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
 @Injectable()
 export class ControlPlanes {
@@ -42,14 +47,14 @@ export class ControlPlanes {
     const keys = await this.keysOf(cluster, build);
     const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
     const store = await this.store.open(cluster.spec);
-    const { egressListen, advertiseAddress, auditPolicy } = this.settings;
+    const { egressListen, advertiseAddress, auditPolicy, gcPercent } = this.settings;
     const egress = { url: urlOf('https', egressListen), ca: this.installation.egressCa };
     await accessSecret(refOf(cluster)).write(this.hosting.api, access);
     const restriction = startingRestriction(cluster, this.settings.storeLimit);
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>
       describeControlPlane(
-        { id, build, keys, store, egress, advertiseAddress, auditPolicy, restriction },
+        { id, build, keys, store, egress, advertiseAddress, auditPolicy, restriction, gcPercent },
         placement,
       ),
     );
@@ -62,6 +67,12 @@ export class ControlPlanes {
     if (!client) throw new Error('The cluster has no access Secret.');
     this.clients.set(id, client);
     return client;
+  }
+
+  /** Two of the checks wait for a second, and then only repair what an earlier start of this version has stored. */
+  async isReady(cluster: Cluster): Promise<boolean> {
+    const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
+    return (await this.client(cluster)).isReady(hasRun ? REPAIRS : []);
   }
 
   /** Only a server with this cluster's keys passes. Any other program on that port merely makes us lease another. */

@@ -136,7 +136,7 @@ export class Lifecycle implements OnApplicationBootstrap {
           (error: unknown) => ({ startError: messageOf(error) }),
         );
       case 'probe':
-        return { ready: await (await this.planes.client(cluster)).isReady() };
+        return { ready: await this.planes.isReady(cluster) };
       case 'start-controllers':
         this.runtime.startControllers(id);
         history.readySince = now;
