@@ -1,5 +1,5 @@
 import { KubeClient } from '@ebbtide/controller-kit';
-import { urlOf } from '@ebbtide/host';
+import { pollUntil, urlOf } from '@ebbtide/host';
 import { accessSecret, conditionOf, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
@@ -26,6 +26,8 @@ const REPAIRS = [
   'poststarthook/rbac/bootstrap-roles',
   'poststarthook/scheduling/bootstrap-system-priority-classes',
 ];
+
+const REPAIRS_MS = 3_000;
 
 /** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
 @Injectable()
@@ -73,6 +75,15 @@ export class ControlPlanes {
   async isReady(cluster: Cluster): Promise<boolean> {
     const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
     return (await this.client(cluster)).isReady(hasRun ? REPAIRS : []);
+  }
+
+  /** The controller manager waits for those checks too, and would look only once a second. */
+  async startControllers(cluster: Cluster): Promise<void> {
+    const { id } = cluster.spec;
+    const [client, instance] = [await this.client(cluster), this.runtime.instance(id)];
+    void pollUntil(() => client.isReady(), { timeoutMs: REPAIRS_MS, intervalMs: 40 }).then(() => {
+      if (this.runtime.instance(id) === instance) this.runtime.startControllers(id);
+    });
   }
 
   /** Only a server with this cluster's keys passes. Any other program on that port merely makes us lease another. */

@@ -138,7 +138,7 @@ export class Lifecycle implements OnApplicationBootstrap {
       case 'probe':
         return { ready: await this.planes.isReady(cluster) };
       case 'start-controllers':
-        this.runtime.startControllers(id);
+        await this.planes.startControllers(cluster);
         history.readySince = now;
         return;
       case 'bootstrap':
