@@ -110,10 +110,10 @@ const GATEWAY = {
     'one a core',
   ),
   gcPercent: preset(
-    'CONTROL_PLANE_GOGC',
+    'APISERVER_GOGC',
     is.whole(5, 1_000),
-    '12',
-    '`GOGC` of control planes: 5 to 1000. More [wakes sooner and takes more memory](performance.md#control-plane)',
+    '150',
+    '`GOGC` of API servers: 5 to 1000. Less [takes less memory and wakes later](performance.md#control-plane)',
   ),
   storeEndpoint: required(
     'STORE_ENDPOINT',

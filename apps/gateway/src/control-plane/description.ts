@@ -49,16 +49,15 @@ export async function describeControlPlane(
   const { id, store, advertiseAddress } = inputs;
   const file = (name: string): string => `${placement.folder}/${name}`;
   // Only one copy runs, and a Lease left over from before a stop would stall the start.
-  const env = goRuntime(inputs.gcPercent);
   const controller = { 'leader-elect': false, 'secure-port': 0 };
   return {
     build: inputs.build,
     files: await filesOf(inputs, placement),
     env: {
-      'kube-apiserver': env,
+      'kube-apiserver': goRuntime(inputs.gcPercent),
       // The zone of a CronJob that names none.
-      'kube-controller-manager': { ...env, TZ: 'UTC' },
-      'kube-scheduler': env,
+      'kube-controller-manager': { ...goRuntime(), TZ: 'UTC' },
+      'kube-scheduler': goRuntime(),
     },
     programs: {
       'kube-apiserver': flags('kube-apiserver', {

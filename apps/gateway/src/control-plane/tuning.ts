@@ -48,7 +48,7 @@ const GODEBUG = [
  * Most of each heap is schemas that are never freed, and by default Go leaves room for as much garbage again.
  * A share grows with the tenant. A fixed GOMEMLIMIT would keep a large one collecting all the time.
  */
-export function goRuntime(gcPercent: number): Record<string, string> {
+export function goRuntime(gcPercent = 15): Record<string, string> {
   return { GOGC: String(gcPercent), GODEBUG };
 }
 
