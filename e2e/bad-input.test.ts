@@ -131,6 +131,11 @@ describe('the HTTP API', () => {
     ['GET', '/v1/clusters/taken/backups'],
     ['POST', '/v1/clusters/taken/backup'],
     ['POST', '/v1/clusters/taken/restore'],
+    ['GET', '/v1/clusters/taken/secrets'],
+    ...['get', 'set', 'delete', 'history', 'rollback'].map((verb) => [
+      'POST',
+      `/v1/clusters/taken/secrets/${verb}`,
+    ]),
     ['GET', '/v1/bidders'],
   ])('refuses %s %s without a good token', async (method, path) => {
     const unsigned = `${Buffer.from('{"alg":"none"}').toString('base64url')}.${stack.env['EBB_TOKEN']!.split('.')[1]}.`;

@@ -21,6 +21,7 @@ const restoredDir = join(parent, 'restored');
 const BACKUP = join(parent, 'stack.backup');
 const KEY = ['--key-file', join(parent, 'backup.key')];
 let cluster: TestCluster;
+for (const variable of ['EBBTIDE_EXTERNAL_SECRETS', 'EBBTIDE_ESO_BUNDLE']) delete process.env[variable];
 
 /** All that the machine has of this stack, and of guests that it ran. */
 function traces(guests: { id: string; pid: number }[] = []) {
@@ -120,7 +121,7 @@ describe('a stack in another folder', () => {
   });
 
   it("runs beside the first, and takes none of the first's tokens", async () => {
-    await sh(EBB, ['local', 'up', '--detach', ...FLAGS]);
+    await sh(EBB, ['local', 'up', '--detach', ...FLAGS], { env: { EBBTIDE_ESO_DEFAULT: 'on' } });
     const second = await Stack.open(dir);
     cluster = await TestCluster.create(second, 'kept');
     await cluster.apply(deployment('app', 1));
@@ -130,6 +131,16 @@ describe('a stack in another folder', () => {
     expect(dirname((await sh('sh', ['-c', 'command -v helm'], { env: second.env })).trim())).toBe(
       folder.run('bin'),
     );
+  });
+
+  it('asks for ESO for every cluster, says that it is missing and how to get it, and stores secrets', async () => {
+    await cluster.untilCondition('ExternalSecretsReady', {
+      reason: 'NotConfigured',
+      message: expect.stringMatching(
+        /github\.com\/external-secrets.*EBBTIDE_EXTERNAL_SECRETS.*EBBTIDE_ESO_BUNDLE/,
+      ),
+    });
+    await cluster.stack.ebb('secret', 'set', 'kept', 'app', 'pin=007');
   });
 
   it('is backed up while it runs, and is not restored over or from half a file', async () => {
@@ -148,12 +159,13 @@ describe('a stack in another folder', () => {
     await down();
     await eventually(() => expect(traces(guests)).toEqual([]), 10_000);
     expect(JSON.parse(await sh(EBB, ['local', 'ps', '--dir', dir, '-o', 'json']))).toEqual([]);
-    expect(await first.ebbJson('local', 'ps')).toHaveLength(11);
+    expect(await first.ebbJson('local', 'ps')).toHaveLength(13);
   });
 
   it('comes up again with its data, and the old kubeconfig works at once', async () => {
     await sh(EBB, ['local', 'up', '--detach', ...FLAGS]);
     expect((await cluster.get('deployments')).items).toHaveLength(1);
+    expect(await cluster.stack.ebb('secret', 'get', 'kept', 'app', 'pin')).toBe('007');
     await eventually(async () =>
       expect((await cluster.get('pods')).items).toMatchObject([
         { spec: { nodeName: 'kept-node2' }, status: { phase: 'Running' } },
@@ -185,6 +197,7 @@ describe('a stack in another folder', () => {
       backUpOnFirst(),
     ]);
     const restored = await Stack.open(restoredDir);
+    expect(await restored.ebb('secret', 'get', 'kept', 'app', 'pin')).toBe('007');
     await restored.ebb('cluster', 'restore', 'moved', '-f', file, '--wait', ...KEY);
     const moved = await TestCluster.open(restored, 'moved');
     expect((await moved.get('secret', 'pin')).data).toEqual({ pin: btoa('sesame') });

@@ -111,6 +111,8 @@ describe('after a kill', () => {
       'pds',
       'plc',
       'scaler',
+      'secrets',
+      'vault',
     ]);
     await kill(...before.map(({ pid }) => pid));
     await cluster.untilServing();

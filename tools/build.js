@@ -11,6 +11,7 @@ const ENTRY_POINTS = {
   ...Object.fromEntries(
     fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
   ),
+  secrets: ['apps/secrets/src/main.ts', 'apps/secrets/src/eso/launcher.ts'],
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
   bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts'],
 };

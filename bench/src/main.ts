@@ -4,6 +4,7 @@ import { burst } from './burst/burst';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { planner } from './planner/planner';
+import { secrets } from './secrets/secrets';
 
 /** Each prints its figures beside their baselines and targets, and resolves to whether it met them. */
 const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
@@ -11,6 +12,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   burst,
   planner,
   ...CONTROL_PLANE,
+  secrets,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

@@ -105,7 +105,7 @@ export class Stack {
   }
 
   /** Kills a service, and waits until its successor serves. */
-  async restart(name: 'node-market' | 'cloud-controller' | 'scaler') {
+  async restart(name: 'node-market' | 'cloud-controller' | 'scaler' | 'secrets') {
     const killed = this.folder.daemon(name).pid()!;
     process.kill(killed, 'SIGKILL');
     await eventually(async () => {

@@ -15,6 +15,7 @@ export const DETAIL_COLUMNS: Columns<Cluster> = {
   ...COLUMNS,
   STORAGE: ({ status: { storage } }) => storage && `${mebibytes(storage.bytes)}/${mebibytes(storage.limit)}`,
   'NEXT WAKE': (cluster) => (isAsleep(cluster) ? cluster.status.wakeAt : undefined),
+  SECRETS: ({ status }) => status.conditions?.find(({ type }) => type === 'ExternalSecretsReady')?.reason,
   MESSAGE: ({ status }) => status.message,
 };
 
@@ -31,6 +32,7 @@ export const SETTING_COLUMNS: Columns<Cluster> = {
   'SLEEP AFTER': ({ spec }) => spec.sleepAfter,
   'BACKUP EVERY': ({ spec }) => (spec.backups?.every === '0' ? 'never' : spec.backups?.every),
   'BACKUP KEEP': ({ spec }) => spec.backups?.keep,
+  ESO: ({ spec }) => spec.externalSecrets,
 };
 
 function version(cluster: Cluster): string {

@@ -1,4 +1,10 @@
-import { CLUSTER_RULES, MAX_KEPT_BACKUPS, type ClusterUpdate, type CreateClusterRequest } from '@ebbtide/sdk';
+import {
+  CLUSTER_RULES,
+  MAX_KEPT_BACKUPS,
+  type ClusterSpec,
+  type ClusterUpdate,
+  type CreateClusterRequest,
+} from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { checked, NONE, orNone, type Flag } from './flags';
 import { wholeNumber } from './output';
@@ -9,6 +15,7 @@ export interface ClusterFlags extends ScalingFlags {
   sleepAfter?: string;
   backupEvery?: string;
   backupKeep?: Flag<number>;
+  externalSecrets?: Flag<ClusterSpec['externalSecrets']>;
 }
 
 export function versionOption(description: string): Option {
@@ -35,6 +42,11 @@ export function addClusterFlags(command: Command): Command {
       '--backup-keep <count>',
       "how many stored backups are kept (default: the operator's)",
       orNone(wholeNumber(1, MAX_KEPT_BACKUPS)),
+    )
+    .option(
+      '--external-secrets <mode>',
+      "whether ESO runs for it: on, off, or auto for from its first secret on (default: the operator's, auto)",
+      orNone((text) => checked(CLUSTER_RULES.externalSecrets, text)),
     );
 }
 
@@ -52,6 +64,7 @@ interface Settings<Unset> {
   version?: string;
   sleepAfter?: string | Unset;
   backups?: { every?: string | Unset; keep?: number | Unset };
+  externalSecrets?: ClusterSpec['externalSecrets'] | Unset;
 }
 
 function settingsOf<Unset>(flags: ClusterFlags, unset: Unset): Settings<Unset> {
@@ -60,6 +73,7 @@ function settingsOf<Unset>(flags: ClusterFlags, unset: Unset): Settings<Unset> {
   return {
     version: flags.version,
     sleepAfter: value(flags.sleepAfter),
+    externalSecrets: value(flags.externalSecrets),
     backups: backups.every === undefined && backups.keep === undefined ? undefined : backups,
   };
 }

@@ -7,6 +7,7 @@ import { addLocalCommands } from './local/commands';
 import { addNodeCommands } from './nodes';
 import { plain } from './output';
 import { addPlanCommand } from './plan';
+import { addSecretCommands } from './secrets/command';
 
 const program = new Command('ebb')
   .description('Kubernetes clusters that cost nothing while idle.')
@@ -14,6 +15,7 @@ const program = new Command('ebb')
 addClusterCommands(program);
 addKubeconfigCommand(program);
 addNodeCommands(program);
+addSecretCommands(program);
 addPlanCommand(program);
 addLocalCommands(program);
 addBidderCommand(program);

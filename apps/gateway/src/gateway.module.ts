@@ -15,6 +15,7 @@ import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
 import { GrantsController } from './clusters/grants.controller';
 import { OwnedClusters } from './clusters/owned-clusters';
+import { SecretsController } from './clusters/secrets.controller';
 import { ProcessRuntime } from './control-plane/process-runtime';
 import { Runtime } from './control-plane/runtime';
 import { Store } from './control-plane/store';
@@ -48,6 +49,7 @@ import { StorageCaps } from './storage/storage-caps';
     ClustersController,
     GrantsController,
     AuditController,
+    SecretsController,
     NodesController,
     BackupsController,
   ],

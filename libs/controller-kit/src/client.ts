@@ -14,6 +14,7 @@ export interface Selection {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  metadataOnly?: boolean;
 }
 
 export interface WatchEvent<T> {
@@ -33,7 +34,8 @@ interface Call {
   signal?: AbortSignal;
   /** For the answer. */
   maxBytes?: number;
-  metadataOnly?: boolean;
+  /** Asks for only the metadata. */
+  as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
 }
 
 const TIMEOUT_MS = 20_000;
@@ -94,15 +96,17 @@ export class KubeClient {
     kind: Kind<T>,
     selection: Selection = {},
   ): Promise<{ items: T[]; resourceVersion: string }> {
-    type Page = { items: T[]; metadata: { resourceVersion: string; continue?: string } };
+    // An empty list of metadata has null.
+    type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     const items: T[] = [];
     let page: Page | undefined;
     do {
       page = await this.call<Page>(
         'GET',
         queryOf(kind, selection, { limit: PAGE_SIZE, continue: page?.metadata.continue }),
+        { as: selection.metadataOnly ? 'PartialObjectMetadataList' : undefined },
       );
-      items.push(...page.items);
+      items.push(...(page.items ?? []));
     } while (page.metadata.continue);
     return { items, resourceVersion: page.metadata.resourceVersion };
   }
@@ -115,7 +119,8 @@ export class KubeClient {
     stop: AbortSignal,
   ): AsyncGenerator<WatchEvent<T>> {
     const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds: WATCH_SECONDS };
-    const response = await this.open('GET', queryOf(kind, selection, query), { signal: stop });
+    const as = selection.metadataOnly ? 'PartialObjectMetadata' : undefined;
+    const response = await this.open('GET', queryOf(kind, selection, query), { signal: stop, as });
     // Ends a watch whose connection died without a word.
     const overdue = setTimeout(() => response.destroy(), WATCH_SECONDS * 1_000 + TIMEOUT_MS);
     try {
@@ -208,14 +213,14 @@ export class KubeClient {
   private async open(
     method: string,
     path: string,
-    { body, contentType, signal, metadataOnly }: Call,
+    { body, contentType, signal, as }: Call,
   ): Promise<IncomingMessage> {
     const { server, token } = this.access;
     const what = `${method} ${path.split('?')[0]}`;
     const payload = body && JSON.stringify(body);
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),
-      ...(metadataOnly && { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' }),
+      ...(as && { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` }),
       ...(payload && {
         'content-type': contentType ?? 'application/json',
         'content-length': Buffer.byteLength(payload),
@@ -253,9 +258,15 @@ export function pathOf(
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${tail.join('/')}`;
 }
 
-function queryOf(kind: Kind<KubeObject>, { namespace, ...selectors }: Selection, more: object): string {
-  const entries = Object.entries({ ...selectors, ...more }).filter(([, value]) => value !== undefined);
-  return `${pathOf(kind, { namespace })}?${new URLSearchParams(entries).toString()}`;
+function queryOf(
+  kind: Kind<KubeObject>,
+  { namespace, labelSelector, fieldSelector }: Selection,
+  more: object,
+): string {
+  const entries = Object.entries<unknown>({ labelSelector, fieldSelector, ...more }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return `${pathOf(kind, { namespace })}?${new URLSearchParams(entries as [string, string][]).toString()}`;
 }
 
 function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {

@@ -1,8 +1,25 @@
-import { ifAbsent, type KubeClient } from '@ebbtide/controller-kit';
+import { ifAbsent, isConflict, type KubeClient } from '@ebbtide/controller-kit';
 import { GROUP, type Kind, type KubeObject } from '@ebbtide/sdk';
 
 /** Keeps a resource until what it stands for has been given back. */
 export const FINALIZER = `${GROUP}/teardown`;
+
+/** The API server refuses it for an object that is being deleted. */
+export async function addFinalizer<T extends KubeObject>(
+  api: KubeClient,
+  kind: Kind<T>,
+  object: T,
+  finalizer: string,
+): Promise<T> {
+  const { finalizers = [], resourceVersion, uid } = object.metadata ?? {};
+  if (finalizers.includes(finalizer)) return object;
+  const metadata = { resourceVersion, finalizers: [...finalizers, finalizer] };
+  return api.patch(kind, object.metadata ?? {}, { metadata }).catch(async (error: unknown) => {
+    const latest = isConflict(error) ? await api.get(kind, object.metadata ?? {}) : undefined;
+    if (!latest || latest.metadata?.uid !== uid) throw error;
+    return addFinalizer(api, kind, latest, finalizer);
+  });
+}
 
 export async function removeFinalizer<T extends KubeObject>(
   api: KubeClient,

@@ -10,6 +10,7 @@ import { etcdctl } from './etcdctl';
 import { builtProgram, type StackFolder } from './folder';
 import { StackNetwork } from './network';
 import { readRecord } from './record';
+import { StackVault, VAULT_KEYS, VAULT_SNAPSHOT } from './vault';
 
 export const SNAPSHOT = 'etcd.snapshot';
 const PIECE_BYTES = 1 << 20;
@@ -46,6 +47,11 @@ async function copyState(
   fs.mkdirSync(join(copy, 'data'), { recursive: true });
   const endpoint = `--endpoints=https://${new StackNetwork(block).address('etcd')}`;
   await etcdctl(['snapshot', 'save', join(copy, SNAPSHOT), endpoint, ...tls], signal);
+
+  if (folder.processNames('user').includes('vault')) {
+    await new StackVault(folder).saveSnapshot(join(copy, 'data', VAULT_SNAPSHOT), signal);
+    fs.copyFileSync(folder.data(VAULT_KEYS), join(copy, 'data', VAULT_KEYS));
+  }
 
   const copying = (name: string): string[] => [
     '--disable-warning=ExperimentalWarning',

@@ -37,6 +37,7 @@ export async function writeCredentials(
       usage: 'server',
     }),
     host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
+    vault: await issue(ca, { commonName: 'vault', hosts, usage: 'server' }),
     // Its JSON gateway calls it with its own certificate.
     etcd: await issue(etcdCa, { commonName: 'etcd', hosts, usage: 'both' }),
     'etcd-hosting': await issue(etcdCa, { commonName: 'hosting', usage: 'client' }),
@@ -46,7 +47,7 @@ export async function writeCredentials(
     writeAtomically(folder.run('pki', `${name}.crt`), cert);
     writeAtomically(folder.run('pki', `${name}.key`), key);
   }
-  writeAtomically(folder.run('pki/ca.crt'), ca.cert);
+  for (const name of ['ca.crt', 'vault-ca.crt']) writeAtomically(folder.run('pki', name), ca.cert);
   writeAtomically(folder.run('pki/service-account.key'), serviceAccountKey);
   writeAtomically(folder.run('pki/service-account.pub'), publicKeyOf(serviceAccountKey));
   const admin = await issue(ca, {

@@ -9,3 +9,4 @@ export * from './hosting-setup';
 export * from './atproto-accounts';
 export * from './backup';
 export * from './restore';
+export { StackVault } from './vault';

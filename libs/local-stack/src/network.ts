@@ -25,6 +25,9 @@ const OFFSETS = {
   scaler: 9,
   'node-market': 10,
   'cloud-controller': 11,
+  secrets: 12,
+  vault: 13,
+  'vault-peer': 14,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;

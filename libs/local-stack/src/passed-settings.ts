@@ -29,12 +29,19 @@ const PASSED = (
     'backupDir',
     'backupEveryMs',
     'backupKeep',
+    'vaultUrl',
+    'vaultCaCert',
+    'vaultToken',
+    'externalSecrets',
+    'esoBundle',
+    'esoNamespace',
+    'esoDefault',
   ] as const
 ).map((name) => CATALOG[name].variable);
 
-const PATHS = (['shapes', 'bootstrap', 'auditPolicy', 'backupDir'] as const).map(
-  (name) => CATALOG[name].variable,
-);
+const PATHS = (
+  ['shapes', 'bootstrap', 'auditPolicy', 'backupDir', 'vaultCaCert', 'externalSecrets', 'esoBundle'] as const
+).map((name) => CATALOG[name].variable);
 
 /** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
 export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string> {
@@ -43,7 +50,8 @@ export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string>
     const text = givenText(setting, given);
     // The services do not run in the user's folder.
     if (text !== undefined)
-      passed[setting.variable] = PATHS.includes(setting.variable) ? resolve(text) : text;
+      passed[setting.variable] =
+        PATHS.includes(setting.variable) && !/^https?:\/\//i.test(text) ? resolve(text) : text;
   }
   const ours = Object.keys(passed).filter((variable) => !PASSED.includes(variable));
   if (ours.length > 0)
@@ -51,5 +59,8 @@ export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string>
       ours.map((variable) => `${variable} must be unset: the local stack sets it itself.`),
     );
   checkSettings({ ...given, ...passed });
+  const { EBBTIDE_VAULT_URL: url, EBBTIDE_VAULT_TOKEN: token, EBBTIDE_VAULT_CA_CERT: ca } = passed;
+  if ((url ?? token ?? ca) && !(url && token))
+    throw new SettingsError(['A vault of your own needs both EBBTIDE_VAULT_URL and EBBTIDE_VAULT_TOKEN.']);
   return passed;
 }

@@ -12,7 +12,7 @@ export interface StackProcess {
   spec: DaemonSpec;
 }
 
-export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller'] as const;
+export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'] as const;
 export const HOSTING_PREFIX = '/hosting';
 const LOOPBACK_RANGE = '127.0.0.0/8';
 
@@ -90,6 +90,48 @@ export class StackProcesses {
     ]);
   }
 
+  /** Also writes its configuration file. */
+  vault(): StackProcess {
+    const [address, peer] = [this.network.address('vault'), this.network.address('vault-peer')];
+    const config = {
+      // The shortest election, and room for the largest secret however JSON escapes it.
+      storage: {
+        raft: {
+          path: this.folder.data('vault'),
+          node_id: 'local',
+          performance_multiplier: '1',
+          max_entry_size: '2097152',
+        },
+      },
+      listener: [
+        {
+          tcp: {
+            address,
+            cluster_address: peer,
+            tls_cert_file: this.pki('vault.crt'),
+            tls_key_file: this.pki('vault.key'),
+          },
+        },
+      ],
+      api_addr: `https://${address}`,
+      cluster_addr: `https://${peer}`,
+      disable_mlock: true,
+    };
+    const file = this.folder.run('vault.json');
+    writeAtomically(file, JSON.stringify(config, null, 2));
+    // The vault takes the shell's place, and so its pid.
+    const script = '("$1" "$2" "$3" &); exec "$4" server -config="$5"';
+    const unsealer = [process.execPath, builtProgram('local-stack', 'unseal'), this.folder.path];
+    return this.process('vault', this.network.port('vault'), '/bin/sh', [
+      '-c',
+      script,
+      'vault',
+      ...unsealer,
+      this.programs.vault,
+      file,
+    ]);
+  }
+
   plc(): StackProcess {
     const port = this.network.port('plc');
     return this.process('plc', port, process.execPath, [
@@ -146,6 +188,7 @@ export class StackProcesses {
       EBBTIDE_KUBE_APISERVER: programs['kube-apiserver'],
       EBBTIDE_KUBE_CONTROLLER_MANAGER: programs['kube-controller-manager'],
       EBBTIDE_KUBE_SCHEDULER: programs['kube-scheduler'],
+      EBBTIDE_BUBBLEWRAP: programs.bwrap,
       EBBTIDE_STORE_ENDPOINT: `https://${network.address('etcd')}`,
       EBBTIDE_STORE_CA_CERT: this.pki('etcd-ca.crt'),
       EBBTIDE_STORE_CA_KEY: this.pki('etcd-ca.key'),
@@ -157,7 +200,8 @@ export class StackProcesses {
   }
 
   service(name: (typeof SERVICES)[number], settings: Record<string, string>): StackProcess {
-    const env = { ...settings, EBBTIDE_LISTEN: this.network.address(name) };
+    const env: Record<string, string> = { ...settings, EBBTIDE_LISTEN: this.network.address(name) };
+    if (name !== 'secrets') delete env['EBBTIDE_VAULT_TOKEN'];
     return this.process(name, this.network.port(name), process.execPath, [builtProgram(name)], env);
   }
 

@@ -10,7 +10,8 @@ import { claimBlock, StackNetwork } from './network';
 import type { StackRecord } from './record';
 
 /** No part of a path starts with a dot, so none leads out of the folder. */
-const RESTORED_PATH = /^(stack\.json|etcd\.snapshot|data\/plc\.json|data\/(pds|bidders)(\/\w[\w.:%-]*)+)$/;
+const RESTORED_PATH =
+  /^(stack\.json|etcd\.snapshot|data\/(plc\.json|vault-keys\.json|vault\.snapshot)|data\/(pds|bidders)(\/\w[\w.:%-]*)+)$/;
 
 /** Makes a stack that is down, from an archive. If that fails, the folder is as it was. */
 export function restoreStack(folder: StackFolder, archive: Bytes): Promise<void> {

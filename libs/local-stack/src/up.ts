@@ -24,6 +24,7 @@ import { passedSettings } from './passed-settings';
 import { HOSTING_PREFIX, SERVICES, StackProcesses } from './processes';
 import { ensureRecord, type LocalAccount, type StackRecord } from './record';
 import { launch, startSupervisor } from './supervision';
+import { StackVault, VAULT_SNAPSHOT } from './vault';
 
 export interface UpOptions {
   bidders: number;
@@ -108,11 +109,16 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
   );
   startSupervisor(folder, 'user');
 
-  say('Starting etcd, the hosting API server, NATS, the PLC and the PDS');
-  const [[local, ...providers]] = await allOf([startAtproto(context), startHosting(context)]);
+  say('Starting etcd, the hosting API server, NATS, the vault, the PLC and the PDS');
+  const [[local, ...providers], vault] = await allOf([
+    startAtproto(context),
+    passed[CATALOG.vaultUrl.variable] ? {} : startVault(context),
+    startHosting(context),
+  ]);
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
     ...passed,
+    ...vault,
     ...processes.settings(
       nodeFiles,
       local.did,
@@ -161,6 +167,21 @@ async function startHosting({ folder, record, processes, signal }: Start): Promi
   } finally {
     api.close();
   }
+}
+
+/** Returns the settings by which the secrets service reaches it. */
+async function startVault({ folder, processes, signal }: Start): Promise<Record<string, string>> {
+  // What is there is of a restore that was cut off.
+  if (fs.existsSync(folder.data(VAULT_SNAPSHOT)))
+    fs.rmSync(folder.data('vault'), { recursive: true, force: true });
+  fs.mkdirSync(folder.data('vault'), { recursive: true, mode: 0o700 });
+  await launch(folder, 'user', processes.vault(), signal);
+  const vault = new StackVault(folder);
+  return {
+    EBBTIDE_VAULT_URL: vault.url,
+    EBBTIDE_VAULT_CA_CERT: folder.run('pki/vault-ca.crt'),
+    EBBTIDE_VAULT_TOKEN: await vault.open(signal),
+  };
 }
 
 /** Returns the local account, and then each bidder's. */

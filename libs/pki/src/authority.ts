@@ -72,15 +72,20 @@ async function selfSigned(name: x509.Name, privateKey: string): Promise<Credenti
   return { cert: `${certificate.toString('pem')}\n`, key: privateKey };
 }
 
-/** A certificate, good for a year, for a key that its holder made. */
-export async function certify(authority: Credential, subject: Subject, publicKey: string): Promise<string> {
+/** A certificate for a key that its holder made. */
+export async function certify(
+  authority: Credential,
+  subject: Subject,
+  publicKey: string,
+  lifeMs = YEAR_MS,
+): Promise<string> {
   const { commonName, organizations = [], hosts = [], usage } = subject;
   const issuer = new x509.X509Certificate(authority.cert);
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
   const certificate = await x509.X509CertificateGenerator.create({
     subject: [...organizations.map((name) => ({ O: [name] })), ...(commonName ? [{ CN: [commonName] }] : [])],
     issuer: issuer.subjectName,
-    ...validFor(YEAR_MS),
+    ...validFor(lifeMs),
     publicKey: spki(publicKey),
     signingKey: await signingKey(authority.key),
     signingAlgorithm: ALGORITHM,

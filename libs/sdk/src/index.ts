@@ -26,3 +26,4 @@ export * from './http/client';
 export * from './http/lines';
 export * from './network';
 export * from './versions';
+export * from './secrets';

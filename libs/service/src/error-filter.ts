@@ -19,17 +19,17 @@ export class ErrorFilter implements ExceptionFilter {
   }
 
   answer(thrown: unknown, reply: FastifyReply): void {
-    const error = this.forCaller(thrown).toJSON();
+    const error = this.forCaller(thrown, reply.request.routeOptions.bodyLimit).toJSON();
     void reply.status(HTTP_STATUS_OF[error.code]).send({ error });
   }
 
-  private forCaller(thrown: unknown): EbbtideError {
+  private forCaller(thrown: unknown, bodyLimit = BODY_LIMIT_BYTES): EbbtideError {
     if (thrown instanceof EbbtideError) return thrown;
     const status =
       thrown instanceof HttpException ? thrown.getStatus() : (thrown as { statusCode?: number }).statusCode;
     if (status === 404) return new EbbtideError('not-found', 'There is no such route.');
     if (status === 413)
-      return new EbbtideError('too-large', `The body must have at most ${BODY_LIMIT_BYTES} bytes.`);
+      return new EbbtideError('too-large', `The body must have at most ${bodyLimit} bytes.`);
     if (status !== undefined && status < 500) {
       return new EbbtideError(
         'invalid',

@@ -1,7 +1,8 @@
 import { loadKubeconfig } from '@ebbtide/controller-kit';
-import { MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, messageOf } from '@ebbtide/sdk';
+import { ESO_MODES, MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, messageOf } from '@ebbtide/sdk';
 import { readAuditPolicy } from './audit-policy';
 import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
+import { esoBundle } from './eso-bundle';
 import { parseJoin } from './join';
 import { mayBeEmpty, optional, preset, required, secret, secretFile, shipped, type Setting } from './setting';
 import { DEFAULT_SHAPES, readShapes } from './shapes';
@@ -66,11 +67,6 @@ const GATEWAY = {
     is.endpointAddress,
     '10.126.0.1',
     "The API server's address on each guest's loopback interface",
-  ),
-  stateDir: required(
-    'STATE_DIR',
-    is.path,
-    'Where control planes keep their files and logs. It belongs to one host',
   ),
   controlPlanePorts: required(
     'CONTROL_PLANE_PORTS',
@@ -146,6 +142,48 @@ const GATEWAY = {
     '7',
     'How many stored backups a cluster that sets no number keeps: 1 to 100',
   ),
+};
+
+const STATE = {
+  stateDir: required(
+    'STATE_DIR',
+    is.path,
+    'Where control planes keep their files and logs. It belongs to one host',
+  ),
+};
+
+const SECRETS = {
+  vaultUrl: required('VAULT_URL', is.origin('https'), 'A Vault or OpenBao server'),
+  vaultCaCert: optional(
+    'VAULT_CA_CERT',
+    is.pemPath,
+    "Its certificate's CA, unless systems trust it. The file is read again when it changes",
+  ),
+  vaultToken: secret(
+    required('VAULT_TOKEN', is.text, 'A periodic token with [this policy](secrets.md#your-own-vault)'),
+  ),
+  externalSecrets: optional('EXTERNAL_SECRETS', is.program, "The External Secrets Operator's program"),
+  esoBundle: optional(
+    'ESO_BUNDLE',
+    esoBundle,
+    'Its CRDs: a file, or a URL that ends in `#sha256=HASH`. Set both or neither',
+  ),
+  esoNamespace: preset(
+    'ESO_NAMESPACE',
+    is.name,
+    'external-secrets',
+    "The namespace of ESO's objects in each cluster",
+  ),
+  esoDefault: preset(
+    'ESO_DEFAULT',
+    is.oneOf(...ESO_MODES),
+    'auto',
+    'When a cluster that does not say gets ESO: `on`, `off`, or `auto` for with its first secret',
+  ),
+  bubblewrap: {
+    ...required('BUBBLEWRAP', is.program, 'The program that confines ESO'),
+    fallback: { value: '/usr/bin/bwrap', shown: '`/usr/bin/bwrap`' },
+  },
 };
 
 const SHAPES = {
@@ -239,16 +277,27 @@ const NODE_MARKET = {
 
 /** The settings by who reads them, as the reference page groups them. */
 export const SECTIONS: { services: string[]; settings: Record<string, Setting<unknown>> }[] = [
-  { services: ['gateway', 'scaler', 'node-market', 'cloud-controller'], settings: EVERY_SERVICE },
+  { services: ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'], settings: EVERY_SERVICE },
   { services: ['gateway'], settings: GATEWAY },
   { services: ['gateway', 'node-market'], settings: ATPROTO },
+  { services: ['gateway', 'secrets'], settings: STATE },
+  { services: ['secrets'], settings: SECRETS },
   { services: ['scaler', 'node-market'], settings: SHAPES },
   { services: ['scaler'], settings: SCALER },
   { services: ['node-market'], settings: NODE_MARKET },
 ];
 
 /** Every setting of every service. After a change, `npm run settings-page` rewrites `docs/settings.md`. */
-export const CATALOG = { ...EVERY_SERVICE, ...GATEWAY, ...ATPROTO, ...SHAPES, ...SCALER, ...NODE_MARKET };
+export const CATALOG = {
+  ...EVERY_SERVICE,
+  ...GATEWAY,
+  ...ATPROTO,
+  ...STATE,
+  ...SECRETS,
+  ...SHAPES,
+  ...SCALER,
+  ...NODE_MARKET,
+};
 
 export type SettingName = keyof typeof CATALOG;
 export type Settings<K extends SettingName> = { readonly [P in K]: ReturnType<(typeof CATALOG)[P]['parse']> };

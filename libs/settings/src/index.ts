@@ -7,3 +7,4 @@ export type { Join } from './join';
 export type { Setting } from './setting';
 export * from './versions-folder';
 export { decode } from './yaml-file';
+export { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from './eso-bundle';

@@ -35,7 +35,7 @@ export function readSettings<K extends SettingName>(env: Environment, names: rea
     }
   });
   const settings = Object.fromEntries(values) as Settings<K>;
-  faults.push(...faultsOfPairs(settings));
+  faults.push(...faultsOfPairs(settings, env));
   if (faults.length > 0) throw new SettingsError(faults);
   return settings;
 }

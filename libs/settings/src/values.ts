@@ -61,6 +61,9 @@ export const pem: Parser<string> = (value) => {
   return content.includes('-----BEGIN ') ? content : must('the path of a PEM file');
 };
 
+/** For a file that is read again as it changes. */
+export const pemPath: Parser<string> = (value) => pem(value) && value;
+
 export function whole(min: number, max: number): Parser<number> {
   return (value) =>
     /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max

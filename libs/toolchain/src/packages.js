@@ -50,6 +50,13 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     programs: ['etcd'],
     version: { args: ['--version'], fits: /Version: 3\.[45]\./ },
   },
+  {
+    source: 'conda',
+    name: 'vault=2.0.1',
+    programs: ['vault'],
+    version: { args: ['version'], fits: /^Vault v(1\.(1[5-9]|2\d)|2)\./ },
+  },
+  { source: 'debian', name: 'bubblewrap', programs: ['bwrap'] },
   // runc runs itself again with an empty environment, so a guest can't be told where a private libseccomp is.
   {
     source: 'debian',

@@ -1,9 +1,18 @@
-// A cluster's archive: one entry of the section `cluster`, and then its keys in order, in the section `data`.
+// A cluster's archive: one entry of the section `cluster`, its keys in order in the section `data`, and its secrets.
 import { createPrivateKey } from 'node:crypto';
 import { damaged, pack, unknownSection, unpack, type Bytes, type Entry } from '@ebbtide/backup';
 import type { KeyValue } from '@ebbtide/etcd';
-import { EbbtideError, Is, IsLike, IsNested, parsePayload } from '@ebbtide/sdk';
+import {
+  EbbtideError,
+  Is,
+  IsLike,
+  IsNested,
+  parsePayload,
+  SECRET_LIMITS,
+  type SecretWrite,
+} from '@ebbtide/sdk';
 import { isPortable } from './portable';
+import { SECRET_SECTION, secretIn } from './vault-secrets';
 
 const MAX_MANIFEST_BYTES = 65_536;
 /** What etcd takes in one request, less room for the prefix. */
@@ -25,10 +34,15 @@ export class Manifest {
 }
 
 /** The keys are given in order, and without the cluster's prefix. */
-export function packCluster(manifest: Manifest, data: AsyncIterable<KeyValue> | Iterable<KeyValue>): Bytes {
+export function packCluster(
+  manifest: Manifest,
+  data: AsyncIterable<KeyValue> | Iterable<KeyValue>,
+  secrets: AsyncIterable<Entry> | Entry[] = [],
+): Bytes {
   async function* entries(): AsyncGenerator<Entry> {
     yield { section: 'cluster', name: Buffer.alloc(0), value: Buffer.from(JSON.stringify(manifest)) };
     for await (const { key, value } of data) yield { section: 'data', name: key, value };
+    yield* secrets;
   }
   return pack('cluster', entries());
 }
@@ -38,7 +52,13 @@ export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<M
   let manifest: Manifest | undefined;
   let previous: Buffer = Buffer.alloc(0);
   let bytes = 0;
+  let secrets = 0;
   for await (const { section, name, value } of unpack('cluster', packed)) {
+    if (section === SECRET_SECTION) {
+      secretIn({ section, name, value });
+      if (++secrets > SECRET_LIMITS.paths) throw damaged(`it has more than ${SECRET_LIMITS.paths} secrets`);
+      continue;
+    }
     if (section === 'cluster') {
       if (manifest) throw damaged('it describes two clusters');
       manifest = parseManifest(value);
@@ -62,6 +82,11 @@ export async function* dataOf(packed: Bytes, prefix: string): AsyncGenerator<Key
     if (section === 'data' && isPortable({ key: name, value }))
       yield { key: Buffer.concat([start, name]), value };
   }
+}
+
+export async function* secretsOf(packed: Bytes): AsyncGenerator<SecretWrite> {
+  for await (const entry of unpack('cluster', packed))
+    if (entry.section === SECRET_SECTION) yield secretIn(entry);
 }
 
 export function tooLarge(maxBytes: number): EbbtideError {

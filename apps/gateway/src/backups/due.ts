@@ -15,7 +15,7 @@ export function intervalOf(cluster: Cluster, usualMs: number | undefined): numbe
 /** Whether it is time for a backup, and the cluster can have changed since the last. */
 export function isDue(cluster: Cluster, everyMs: number, lastAt: number | undefined, now: number): boolean {
   if (now < (lastAt ?? Date.parse(cluster.metadata.creationTimestamp)) + everyMs) return false;
-  if (lastAt === undefined) return true;
+  if (lastAt === undefined || Date.parse(cluster.status.secretsWrittenAt ?? '') >= lastAt) return true;
   if (isAsleep(cluster)) return !(Date.parse(cluster.status.asleepSince ?? '') < lastAt);
   const last = conditionOf(cluster, BACKED_UP);
   return last?.reason !== STORED_WHILE_OFF || last.observedGeneration !== cluster.metadata.generation;

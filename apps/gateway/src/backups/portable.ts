@@ -1,4 +1,5 @@
 import type { KeyValue } from '@ebbtide/etcd';
+import { VAULT_CLIENT_SECRET } from '@ebbtide/sdk';
 import { fieldAt } from './protobuf';
 
 /** The starts of keys that describe one cluster's nodes, control plane or CA, and not what its tenant made. */
@@ -26,6 +27,8 @@ const PHASE = [2, 3, 1];
 /** Whether a key, given without its cluster's prefix, belongs in a copy of the cluster. */
 export function isPortable({ key, value }: KeyValue): boolean {
   const path = key.toString('latin1');
+  // It opens the original's mount in the vault.
+  if (path.startsWith('secrets/') && path.endsWith(`/${VAULT_CLIENT_SECRET}`)) return false;
   return path.startsWith('pods/') ? !runsOnNode(value) : !LOCAL.some((start) => path.startsWith(start));
 }
 

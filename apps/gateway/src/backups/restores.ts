@@ -1,6 +1,7 @@
 import { contentOf, spool, type Bytes } from '@ebbtide/backup';
 import { Hosting } from '@ebbtide/hosting';
 import {
+  Bus,
   Clusters,
   CreateClusterRequest,
   EbbtideError,
@@ -8,6 +9,7 @@ import {
   messageOf,
   parsePayload,
   refOf,
+  SECRET_LIMITS,
   type Cluster,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -16,7 +18,7 @@ import { generateClusterKeys, keysSecret } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
 import { GatewaySettings } from '../settings';
 import { allowanceOf } from '../storage/restriction';
-import { dataOf, inspectCluster, tooLarge } from './contents';
+import { dataOf, inspectCluster, secretsOf, tooLarge } from './contents';
 import { UnfinishedRestores } from './unfinished-restores';
 
 /** How much longer than its data an archive can be, if the data does not compress. */
@@ -31,6 +33,7 @@ export class Restores {
     private readonly clusters: OwnedClusters,
     private readonly store: Store,
     private readonly unfinished: UnfinishedRestores,
+    private readonly bus: Bus,
   ) {}
 
   /** Nothing changes before the whole upload has been checked. */
@@ -49,6 +52,8 @@ export class Restores {
     await this.unfinished.complete(cluster, async () => {
       await keysSecret(refOf(cluster)).write(api, { ...(await generateClusterKeys(id)), ...keys });
       await (await this.store.data(cluster.spec)).write(dataOf(contentOf(file), prefixOf(id)));
+      for await (const secret of secretsOf(contentOf(file)))
+        await this.bus.send('ebb.v1.secrets.set', { cluster: refOf(cluster), secret });
     });
     return this.clusters.get(account, name);
   }
@@ -66,7 +71,7 @@ async function* capped(upload: Bytes, maxBytes: number): AsyncGenerator<Uint8Arr
   let bytes = 0;
   for await (const chunk of upload) {
     bytes += chunk.length;
-    if (bytes > maxBytes * OVERHEAD) throw tooLarge(maxBytes);
+    if (bytes > (maxBytes + SECRET_LIMITS.paths * SECRET_LIMITS.bytes) * OVERHEAD) throw tooLarge(maxBytes);
     yield chunk;
   }
 }

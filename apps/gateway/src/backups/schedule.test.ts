@@ -37,6 +37,11 @@ describe('a backup is due', () => {
     ]);
   });
 
+  it('again when a secret is written in its sleep', () => {
+    const asleep = cluster({}, { reason: 'asleep', asleepSince: at(3), secretsWrittenAt: at(5) });
+    expect([4, 6].map((last) => isDue(asleep, HOUR, last * HOUR, 9 * HOUR))).toEqual([true, false]);
+  });
+
   it('once after a cluster is switched off, and again if it was on in between', () => {
     const conditions = [{ type: 'BackedUp', reason: 'StoredWhileOff', observedGeneration: 2 }];
     const off = (generation: number) =>

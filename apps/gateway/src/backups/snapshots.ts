@@ -1,19 +1,21 @@
 import type { Bytes } from '@ebbtide/backup';
 import type { KeyValue } from '@ebbtide/etcd';
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
+import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { keysFingerprint, keysSecret } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
 import { packCluster } from './contents';
 import { isPortable } from './portable';
+import { readSecrets } from './vault-secrets';
 
-/** Reads a cluster straight from etcd, so that it need not run. */
+/** Reads a cluster straight from etcd and the vault, so that it need not run. */
 @Injectable()
 export class Snapshots {
   constructor(
     private readonly hosting: Hosting,
     private readonly store: Store,
+    private readonly bus: Bus,
   ) {}
 
   /** The cluster's archive, not yet encrypted. */
@@ -29,8 +31,10 @@ export class Snapshots {
     const { secretboxKey, serviceAccountKey } = keys;
     // Once the newer API server has started, it may have written what the older can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
-    const settings = { version, sleepAfter: spec.sleepAfter, backups: spec.backups, ...spec.scaling };
-    return packCluster({ settings, keys: { secretboxKey, serviceAccountKey } }, this.read(cluster));
+    const { sleepAfter, backups, externalSecrets, scaling } = spec;
+    const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };
+    const manifest = { settings, keys: { secretboxKey, serviceAccountKey } };
+    return packCluster(manifest, this.read(cluster), readSecrets(this.bus, cluster));
   }
 
   private async *read(cluster: Cluster): AsyncGenerator<KeyValue> {

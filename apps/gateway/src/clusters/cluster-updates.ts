@@ -24,12 +24,12 @@ export class ClusterUpdates {
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
-    const { running, version: asked, sleepAfter, backups, ...scaling } = update;
+    const { running, version: asked, sleepAfter, backups, externalSecrets, ...scaling } = update;
     const version = asked && minorIn(asked);
     let cluster = await this.clusters.change(account, name, (present) => {
       const spec = { ...present.spec, running: running ?? present.spec.running };
       if (version) checkVersionChange({ ...present, spec }, version, this.versions.offered());
-      return { running, version, sleepAfter, backups, scaling };
+      return { running, version, sleepAfter, backups, externalSecrets, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
     // These can make demand, which is seen only in a cluster that is awake.

@@ -48,7 +48,7 @@ export class OwnedClusters {
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
     this.requireWritable();
-    const { name, version: asked, sleepAfter, backups, ...scaling } = request;
+    const { name, version: asked, sleepAfter, backups, externalSecrets, ...scaling } = request;
     const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
     requireOffered(version, this.versions.offered());
     const spec: ClusterSpec = {
@@ -58,6 +58,7 @@ export class OwnedClusters {
       running: true,
       sleepAfter,
       backups,
+      externalSecrets,
       scaling,
       grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
       ...more,

@@ -18,7 +18,10 @@ export type Phase = Pick<
 >;
 
 /** The life cycle's part of the status. The front, the storage cap and other services own the rest. */
-export type OwnStatus = Omit<ClusterStatus, 'conditions' | 'nodeExpiry' | 'usedUntil' | 'storage'> &
+export type OwnStatus = Omit<
+  ClusterStatus,
+  'conditions' | 'nodeExpiry' | 'usedUntil' | 'storage' | 'secretsWrittenAt'
+> &
   Partial<Record<Own, OwnCondition>>;
 
 export function ownStatus(cluster: Cluster): OwnStatus {

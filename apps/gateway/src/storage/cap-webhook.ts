@@ -70,7 +70,11 @@ export class CapWebhook {
   private async isEnding(clusterId: string, asked: Asked): Promise<boolean> {
     const path = pathOfUpdated(asked);
     if (!path) return false;
-    const call = { signal: AbortSignal.timeout(LOOKUP_MS), maxBytes: LOOKUP_BYTES, metadataOnly: true };
+    const call = {
+      signal: AbortSignal.timeout(LOOKUP_MS),
+      maxBytes: LOOKUP_BYTES,
+      as: 'PartialObjectMetadata' as const,
+    };
     // One at a time: each can be large.
     const object = await this.lookups
       .take(clusterId, () => {

@@ -1,4 +1,4 @@
-import { type Revisit } from '@ebbtide/controller-kit';
+import type { Revisit } from '@ebbtide/controller-kit';
 import { allOf } from '@ebbtide/host';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import {

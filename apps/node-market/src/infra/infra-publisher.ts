@@ -1,4 +1,4 @@
-import { type Revisit } from '@ebbtide/controller-kit';
+import type { Revisit } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import { ifInvalid } from '@ebbtide/market';
 import { Infras, isDeleting } from '@ebbtide/sdk';

@@ -7,6 +7,14 @@ import { NAME_HINT, NAME_PATTERN } from '../names';
 import type { AgentLogReply } from '../nats/payloads';
 import type { Cluster } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
+import type {
+  SecretContent,
+  SecretDeletion,
+  SecretRead,
+  SecretRollback,
+  SecretVersion,
+  SecretWrite,
+} from '../secrets';
 import { ARCHIVE_TYPE, type BackupRequest, type StoredBackup } from './backups';
 import { jsonLines } from './lines';
 import type {
@@ -146,6 +154,32 @@ export class GatewayClient {
     return this.call<Cluster>('POST', path, body, over.signal, TRANSFER_SILENCE_LIMIT_MS).finally(() =>
       over.abort(),
     );
+  }
+
+  /** The newest version at each path, also if it is deleted. */
+  async listSecrets(name: string): Promise<SecretVersion[]> {
+    return this.call('GET', `${pathOf(name)}/secrets`);
+  }
+
+  async getSecret(name: string, secret: SecretRead): Promise<SecretContent> {
+    return this.call('POST', `${pathOf(name)}/secrets/get`, secret);
+  }
+
+  async setSecret(name: string, secret: SecretWrite): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/set`, secret);
+  }
+
+  async deleteSecret(name: string, secret: SecretDeletion): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/delete`, secret);
+  }
+
+  /** Oldest first. */
+  async secretHistory(name: string, path: string): Promise<SecretVersion[]> {
+    return this.call('POST', `${pathOf(name)}/secrets/history`, { path });
+  }
+
+  async rollBackSecret(name: string, secret: SecretRollback): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/rollback`, secret);
   }
 
   listBidders(): Promise<BidderReport[]> {

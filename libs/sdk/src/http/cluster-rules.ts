@@ -1,5 +1,5 @@
 import { parseDuration, parseSleepAfter, SLEEP_AFTER_HINT } from '../duration';
-import { ROLES } from '../resources/cluster';
+import { ESO_MODES, ROLES } from '../resources/cluster';
 import type { Rule } from './scaling';
 
 /** The grant that a cluster is created with, and that is meant when none is named. */
@@ -16,6 +16,9 @@ export const CLUSTER_RULES = {
   backupEvery: text(
     'a duration from 1m to 8760h, such as 24h, or 0 for never',
     (value) => value === '0' || (parseDuration(value) ?? 0) >= 60_000,
+  ),
+  externalSecrets: text(`one of ${ESO_MODES.join(', ')}`, (value) =>
+    ESO_MODES.some((mode) => mode === value),
   ),
   role: text(`one of ${ROLES.join(', ')}`, (value) => ROLES.some((role) => role === value)),
   ttl: text('a duration from 1s to 8760h, such as 8h', (value) => (parseDuration(value) ?? 0) >= 1_000),

@@ -13,7 +13,7 @@ import {
   Optional,
   Unsettable,
 } from '../payload';
-import { MAX_KEPT_BACKUPS, type Grant } from '../resources/cluster';
+import { MAX_KEPT_BACKUPS, type ClusterSpec, type Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
 import { SCALING_RULES, type Rule } from './scaling';
 
@@ -48,6 +48,7 @@ export class CreateClusterRequest extends ClusterName {
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
   @Optional() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string;
   @Optional() @IsNested(BackupSchedule) backups?: BackupSchedule;
+  @Optional() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'];
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
   @Optional() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string;
@@ -83,6 +84,7 @@ export class ClusterUpdate extends ScalingChange {
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
   @Unsettable() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string | null;
   @Unsettable() @IsNested(BackupScheduleChange) backups?: BackupScheduleChange | null;
+  @Unsettable() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'] | null;
 }
 
 export class UpgradeRequest {

@@ -1,6 +1,16 @@
 import type { ErrorCode } from '../errors';
 import type { PayloadClass } from '../payload';
 import {
+  DeleteSecretCommand,
+  GetSecretCommand,
+  RollBackSecretCommand,
+  SecretContent,
+  SecretHistoryCommand,
+  SecretVersion,
+  SecretVersions,
+  SetSecretCommand,
+} from '../secrets';
+import {
   AboutAccount,
   AboutCluster,
   AdmitReply,
@@ -30,6 +40,8 @@ interface CommandDefinition {
   errors: readonly ErrorCode[];
   timeoutMs: number;
 }
+
+const ON_SECRETS = { errors: ['not-found', 'conflict', 'too-large'], timeoutMs: 30_000 } as const;
 
 /** Every command. Each is safe to repeat. */
 export const COMMANDS = {
@@ -99,6 +111,12 @@ export const COMMANDS = {
     errors: ['not-found'],
     timeoutMs: 5_000,
   },
+  'ebb.v1.secrets.list': { request: AboutCluster, reply: SecretVersions, ...ON_SECRETS },
+  'ebb.v1.secrets.get': { request: GetSecretCommand, reply: SecretContent, ...ON_SECRETS },
+  'ebb.v1.secrets.history': { request: SecretHistoryCommand, reply: SecretVersions, ...ON_SECRETS },
+  'ebb.v1.secrets.set': { request: SetSecretCommand, reply: SecretVersion, ...ON_SECRETS },
+  'ebb.v1.secrets.delete': { request: DeleteSecretCommand, reply: SecretVersion, ...ON_SECRETS },
+  'ebb.v1.secrets.rollback': { request: RollBackSecretCommand, reply: SecretVersion, ...ON_SECRETS },
 } as const satisfies Record<`ebb.v1.${string}.${string}`, CommandDefinition>;
 
 /** Every event. An event is a hint that a phase changed: the resources hold the truth. */

@@ -10,6 +10,8 @@ export const MAX_GRANTS = 100;
 export const MAX_KEPT_BACKUPS = 100;
 export const ROLES = ['view', 'edit', 'admin'] as const;
 
+export const ESO_MODES = ['auto', 'on', 'off'] as const;
+
 const quantity = z
   .string()
   .max(64)
@@ -40,6 +42,10 @@ export const clusterSpec = z.object({
     .object({ every: duration.optional(), keep: z.int().min(1).max(MAX_KEPT_BACKUPS).optional() })
     .optional()
     .describe('How often the installation stores a backup, and how many it keeps.'),
+  externalSecrets: z
+    .enum(ESO_MODES)
+    .optional()
+    .describe('Whether ESO runs beside its control plane. With `auto`, it does from its first secret on.'),
   storageLimit: quantity.optional().describe("The operator's cap on its use of etcd, if not the usual one."),
   scaling: z
     .object({
@@ -106,6 +112,9 @@ export const clusterStatus = z.object({
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
   usedUntil: time.optional().describe('Until when requests may be under way, through any gateway.'),
   asleepSince: time.optional(),
+  secretsWrittenAt: time
+    .optional()
+    .describe('The last write of a secret while its control plane did not run.'),
   wakeAt: time.optional().describe("When a sleeping cluster's next CronJob is due."),
   storage: z
     .object({ bytes: z.int(), limit: z.int() })

@@ -1,0 +1,145 @@
+import { isUtf8 } from 'node:buffer';
+import type { SecretContent, SecretVersion } from '@ebbtide/sdk';
+import type { Command } from 'commander';
+import { connect } from '../gateway';
+import {
+  age,
+  outputOption,
+  plain,
+  print,
+  printJson,
+  progress,
+  wholeNumber,
+  type Columns,
+  type OutputOptions,
+} from '../output';
+import { entriesOf, type Sources } from './sources';
+
+const COLUMNS: Columns<SecretVersion> = {
+  PATH: ({ path }) => path,
+  VERSION: ({ version }) => version,
+  STATE: ({ deleted }) => (deleted ? 'deleted' : 'stored'),
+  AGE: ({ createdAt }) => age(createdAt),
+};
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const versionNumber = wholeNumber(1, Number.MAX_SAFE_INTEGER);
+
+export function addSecretCommands(program: Command): void {
+  const secret = program
+    .command('secret')
+    .description("keep secrets in a cluster's vault, without waking it");
+  const command = (usage: string, description: string): Command =>
+    secret.command(usage).description(description).addOption(outputOption());
+
+  command(
+    'set <cluster> <path> [KEY=VALUE...]',
+    'store keys at a path, and keep its others; KEY=- reads standard input',
+  )
+    .option('--from-file <[KEY=]file>', "a file's bytes, under KEY or its name", repeated)
+    .option('--from-env-file <file>', 'each KEY=VALUE line of a file, or of standard input for -', repeated)
+    .option('--replace', 'drop the keys that are not given')
+    .action(
+      async (
+        name: string,
+        path: string,
+        pairs: string[],
+        options: OutputOptions & Omit<Sources, 'pairs'> & { replace?: true },
+      ) => {
+        const entries = await entriesOf({ ...options, pairs });
+        print(
+          await (await connect()).setSecret(name, { path, entries, replace: options.replace }),
+          options,
+          COLUMNS,
+        );
+        for (const { key, base64 } of entries)
+          if (!isUtf8(Buffer.from(base64, 'base64')))
+            progress(`${key} is not text, so its remoteRef needs "decodingStrategy: Base64".`);
+      },
+    );
+
+  command('get <cluster> <path> [key]', "show a secret, or print one key's bytes just as they are")
+    .option('--version <number>', 'an earlier version', versionNumber)
+    .action(
+      async (
+        name: string,
+        path: string,
+        key: string | undefined,
+        options: OutputOptions & { version?: number },
+      ) => {
+        const content = await (await connect()).getSecret(name, { path, version: options.version });
+        const entries = content.entries.filter((entry) => key === undefined || entry.key === key);
+        if (entries.length === 0 && key !== undefined)
+          throw new Error(`The secret ${path} has no key ${key}.`);
+        const values = entries.map((entry) => ({
+          key: entry.key,
+          bytes: Buffer.from(entry.base64, 'base64'),
+        }));
+        if (options.output === 'json') printJson(asJson(content, values));
+        else if (key === undefined)
+          print(values, options, { KEY: (each) => each.key, VALUE: ({ bytes }) => shown(bytes) });
+        else
+          for (const { bytes } of values)
+            process.stdout.write(process.stdout.isTTY ? forTerminal(bytes) : bytes);
+      },
+    );
+
+  command('list <cluster>', "list a cluster's secrets, without their values")
+    .option('--deleted', 'also those that a rollback can bring back')
+    .action(async (name: string, options: OutputOptions & { deleted?: true }) => {
+      const listed = (await (await connect()).listSecrets(name)).filter(
+        ({ deleted }) => options.deleted ?? !deleted,
+      );
+      print(listed, options, COLUMNS, `Cluster ${name} has no secrets. \`ebb secret set\` stores one.`);
+    });
+
+  command('delete <cluster> <path> [keys...]', 'delete a secret or some of its keys; a rollback undoes it')
+    .option('--purge', 'erase every version for good')
+    .action(async (name: string, path: string, keys: string[], options: OutputOptions & { purge?: true }) => {
+      const deletion = { path, keys: keys.length > 0 ? keys : undefined, purge: options.purge };
+      print(await (await connect()).deleteSecret(name, deletion), options, COLUMNS);
+    });
+
+  command('history <cluster> <path>', "list a secret's versions").action(
+    async (name: string, path: string, options: OutputOptions) =>
+      print(await (await connect()).secretHistory(name, path), options, COLUMNS),
+  );
+
+  command('rollback <cluster> <path>', 'make an earlier version the newest again')
+    .argument('[version]', 'which (default: the one before the last change)', versionNumber)
+    .action(async (name: string, path: string, version: number | undefined, options: OutputOptions) => {
+      const gateway = await connect();
+      version ??= beforeLastChange(await gateway.secretHistory(name, path));
+      print(await gateway.rollBackSecret(name, { path, version }), options, COLUMNS);
+    });
+}
+
+function beforeLastChange(history: SecretVersion[]): number {
+  const wanted = history.at(-1)?.deleted ? history.at(-1) : history.at(-2);
+  if (!wanted) throw new Error('The secret has only one version.');
+  return wanted.version;
+}
+
+/** As a ConfigMap has them: text under `data`, and all else in base64 under `binaryData`. */
+function asJson(
+  { path, version, createdAt }: SecretContent,
+  values: { key: string; bytes: Buffer }[],
+): object {
+  const where = (isText: boolean): object =>
+    Object.fromEntries(
+      values
+        .filter(({ bytes }) => isUtf8(bytes) === isText)
+        .map(({ key, bytes }) => [key, bytes.toString(isText ? 'utf8' : 'base64')]),
+    );
+  return { path, version, createdAt, data: where(true), binaryData: where(false) };
+}
+
+function shown(bytes: Buffer): string {
+  const text = bytes.toString();
+  if (!isUtf8(bytes)) return `(${bytes.length} bytes)`;
+  return plain(text) === text && text.trim() === text && text !== '' ? text : JSON.stringify(text);
+}
+
+function forTerminal(bytes: Buffer): string {
+  return `${isUtf8(bytes) ? bytes.toString().replace(/\n$/, '').split('\n').map(plain).join('\n') : shown(bytes)}\n`;
+}

@@ -1,0 +1,54 @@
+import {
+  Bus,
+  checkSecretSize,
+  EbbtideError,
+  hasVault,
+  parsePayload,
+  refOf,
+  SecretWrite,
+  type Cluster,
+} from '@ebbtide/sdk';
+import { damaged, type Entry } from '@ebbtide/backup';
+
+// In an archive, each secret is an entry whose name is its path, and whose value is its entries as JSON.
+
+export const SECRET_SECTION = 'secret';
+
+/** The newest version of each secret that is not deleted. If the vault can't be read, there is no backup. */
+export async function* readSecrets(bus: Bus, cluster: Cluster): AsyncGenerator<Entry> {
+  if (!hasVault(cluster)) return;
+  const ref = refOf(cluster);
+  for (const { path, deleted } of (await bus.send('ebb.v1.secrets.list', { cluster: ref })).versions) {
+    if (deleted) continue;
+    const secret = await bus
+      .send('ebb.v1.secrets.get', { cluster: ref, secret: { path } })
+      .catch(ifDeletedSince);
+    if (secret)
+      yield {
+        section: SECRET_SECTION,
+        name: Buffer.from(path),
+        value: Buffer.from(JSON.stringify(secret.entries)),
+      };
+  }
+}
+
+export function secretIn({ name, value }: Entry): SecretWrite {
+  try {
+    const secret = parsePayload(SecretWrite, {
+      path: name.toString(),
+      entries: JSON.parse(value.toString()) as unknown,
+    });
+    checkSecretSize(secret.entries);
+    return secret;
+  } catch (error) {
+    // The JSON parser's message quotes the text.
+    throw damaged(
+      `of a secret, ${error instanceof EbbtideError ? error.message.slice(0, -1) : 'the entries are not JSON'}`,
+    );
+  }
+}
+
+function ifDeletedSince(error: unknown): undefined {
+  if (error instanceof EbbtideError && error.code === 'not-found') return undefined;
+  throw error;
+}

@@ -1,0 +1,150 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Tenant } from '@ebbtide/hosting';
+import { messageOf } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { ESO, notReady, vaultVerdict, type Verdict } from '../conditions';
+import { SecretsSettings } from '../settings';
+import { Mount } from '../store/mount';
+import { SecretStore } from '../store/secret-store';
+import { ClientAuthority } from '../vault/client-authority';
+import { Vault } from '../vault/vault';
+import { Bundle } from './bundle';
+import { Installer, uninstall } from './installer';
+import { readiness, type EsoObject } from './kinds';
+import type { Inputs } from './objects';
+import { Operator } from './operator';
+import { Refresher } from './refresher';
+import { librariesOf } from './sandbox';
+import { StoredVersions } from './stored-versions';
+
+const RETRY_MS = 3_000;
+
+interface Running {
+  tenant: Tenant;
+  installer: Installer;
+  operator: Operator;
+  refresher?: Refresher;
+}
+
+export interface Outcome {
+  verdict: Verdict;
+  againAt?: number;
+}
+
+/** The ESO of each running cluster that has one: its objects in the tenant, its process, and its refreshes. */
+@Injectable()
+export class ExternalSecrets {
+  private readonly running = new Map<string, Running>();
+  private readonly root: string;
+  private readonly bundle: Bundle;
+  private libraries: Promise<string[]> | undefined;
+  private changed: (clusterId: string) => void = () => undefined;
+
+  constructor(
+    private readonly settings: SecretsSettings,
+    private readonly vault: Vault,
+    private readonly authority: ClientAuthority,
+    private readonly log: Log,
+    store: SecretStore,
+  ) {
+    const { join: joined, stateDir } = settings;
+    // No ESO outlives the service, so all that is here is left over. Another service's are in another folder.
+    this.root = join(
+      stateDir,
+      'external-secrets',
+      typeof joined === 'string' ? joined : `${joined.namespace}.${joined.name}`,
+    );
+    rmSync(this.root, { recursive: true, force: true });
+    this.bundle = new Bundle(settings);
+    store.onWrite((id, path) => this.running.get(id)?.refresher?.written(path));
+  }
+
+  onChange(handler: (clusterId: string) => void): void {
+    this.changed = handler;
+  }
+
+  /** With `takeOver`, CRDs that someone else installed are replaced by ours. */
+  async run(tenant: Tenant, program: string, takeOver: boolean): Promise<Outcome> {
+    const running = this.runningIn(tenant);
+    const { installer, operator } = running;
+    let problem: Verdict | undefined;
+    try {
+      const crds = await this.bundle.crds();
+      if (!takeOver && !installer.token && (await installer.findsForeign(crds)))
+        return { verdict: ESO.foreign };
+      await installer.install(crds, {
+        ...this.inputsOf(tenant),
+        namesRole: crds.some((crd) => crd.namesRole),
+      });
+    } catch (error) {
+      problem = notReady('InstallFailed', `ESO could not be installed or repaired: ${messageOf(error)}`);
+    }
+    const libraries = await (this.libraries ??= librariesOf(program));
+    if (this.running.get(tenant.clusterId) !== running) return { verdict: ESO.notRunning };
+    if (installer.token) {
+      operator.run({ bubblewrap: this.settings.bubblewrap, program, libraries }, installer.token);
+      const mount = (): Mount => new Mount(this.vault.client, tenant.clusterId);
+      running.refresher ??= new Refresher(tenant.api, new StoredVersions(mount), this.log);
+      running.refresher.serving(servingSince(this.vault.health.upSince, installer.store));
+    }
+    return problem
+      ? { verdict: problem, againAt: Date.now() + RETRY_MS }
+      : { verdict: this.verdictOn(running), againAt: installer.reissueAt };
+  }
+
+  /** Unless it runs beside this control plane. */
+  stop(clusterId: string, unlessInstance?: string): void {
+    const running = this.running.get(clusterId);
+    if (!running || running.tenant.instanceId === unlessInstance) return;
+    this.running.delete(clusterId);
+    for (const part of [running.operator, running.installer, running.refresher]) part?.stop();
+  }
+
+  remove(tenant: Tenant): Promise<void> {
+    this.stop(tenant.clusterId);
+    return uninstall(tenant.api, this.inputsOf(tenant));
+  }
+
+  private runningIn(tenant: Tenant): Running {
+    const { clusterId, api } = tenant;
+    this.stop(clusterId, tenant.instanceId);
+    const changed = (): void => this.changed(clusterId);
+    const running = this.running.get(clusterId) ?? {
+      tenant,
+      installer: new Installer(api, (key) => this.authority.certify(clusterId, key), this.log, changed),
+      operator: new Operator(join(this.root, clusterId), api.access, this.settings.vaultUrl, changed),
+    };
+    this.running.set(clusterId, running);
+    return running;
+  }
+
+  private inputsOf({ clusterId }: Tenant): Omit<Inputs, 'client'> {
+    const { esoNamespace: namespace, vaultUrl: url } = this.settings;
+    return { clusterId, namespace, vault: { url, ca: this.vault.ca, upSince: this.vault.health.upSince } };
+  }
+
+  private verdictOn({ installer, operator }: Running): Verdict {
+    const store = readiness(installer.store);
+    if (operator.failure) return notReady('OperatorFailing', operator.failure);
+    if (this.vault.health.problem !== undefined) return vaultVerdict(this.vault.health);
+    if (store.status === 'False')
+      return notReady(
+        'StoreNotReady',
+        'ESO does not accept the store. `kubectl describe clustersecretstore ebbtide` says why.',
+      );
+    return operator.isWorking && store.status === 'True' ? ESO.ready : ESO.starting;
+  }
+}
+
+/** ESO refuses every sync for as long as it holds the store not to be ready. */
+export function servingSince(
+  vaultUpSince: number | undefined,
+  store: EsoObject | undefined,
+): number | undefined {
+  const { status, lastTransitionTime = '' } = readiness(store);
+  return status === 'False'
+    ? undefined
+    : vaultUpSince && Math.max(vaultUpSince, Date.parse(lastTransitionTime) || 0);
+}

@@ -1,0 +1,184 @@
+import {
+  CustomResourceDefinitions,
+  Informer,
+  KubeError,
+  Namespaces,
+  pathOf,
+  Secrets,
+  ServiceAccounts,
+  type KubeClient,
+  type Logger,
+  type Selection,
+} from '@ebbtide/controller-kit';
+import { allOf } from '@ebbtide/host';
+import { generateKeyPair, parsePublicKey, publicKeyOf, type Credential } from '@ebbtide/pki';
+import { LABELS, VAULT_CLIENT_SECRET, type Kind, type KubeObject, type ObjectMeta } from '@ebbtide/sdk';
+import type { Crd } from './bundle';
+import { applyCrds, areForeign, MANAGER } from './crds';
+import { ClusterSecretStores, STORE_NAME, type EsoObject } from './kinds';
+import { ACCOUNT, objectsOf, PURPOSE, type Inputs, type Installed } from './objects';
+
+const REISSUE_MS = 30 * 60_000;
+const TOKEN_SECONDS = 86_400;
+const OURS = { labelSelector: `${LABELS.purpose}=${PURPOSE}` };
+
+interface Store extends KubeObject {
+  metadata?: ObjectMeta & { managedFields?: { manager?: string; fieldsV1?: { 'f:spec'?: object } }[] };
+  spec?: { conditions?: object[] };
+}
+
+/** Keeps ESO's objects in one running tenant as they should be. */
+export class Installer {
+  /** Of ESO's ServiceAccount. */
+  token = '';
+  reissueAt = 0;
+  private client: Credential = { cert: '', key: '' };
+  /** Of the ServiceAccount that `token` is for, unless a new one is due. */
+  private accountUid: string | undefined;
+  /** What was last applied, unless something has been touched since. */
+  private applied: string | undefined;
+  private readonly watches = new Map<Kind<KubeObject>, Informer<KubeObject>>();
+  private stopped = false;
+
+  constructor(
+    private readonly api: KubeClient,
+    private readonly certify: (key: string) => Promise<string>,
+    private readonly log: Logger,
+    private readonly onChange: () => void,
+  ) {}
+
+  get store(): EsoObject | undefined {
+    return this.watches.get(ClusterSecretStores)?.get(STORE_NAME);
+  }
+
+  async findsForeign(bundle: Crd[]): Promise<boolean> {
+    return areForeign(bundle, await this.presentCrds());
+  }
+
+  /** Calls the tenant only if the inputs have changed, the tenant has touched something, or a reissue is due. */
+  async install(bundle: Crd[], inputs: Omit<Inputs, 'client'>): Promise<void> {
+    const wanted = JSON.stringify(inputs);
+    const reissue = Date.now() >= this.reissueAt;
+    if (this.applied === wanted && !reissue) return;
+    // Set first, so that a change that comes meanwhile is not lost.
+    this.applied = wanted;
+    try {
+      await this.apply(bundle, inputs, reissue);
+    } catch (error) {
+      this.applied = undefined;
+      throw error;
+    }
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const watch of this.watches.values()) watch.stop();
+  }
+
+  private async apply(bundle: Crd[], inputs: Omit<Inputs, 'client'>, reissue: boolean): Promise<void> {
+    const { api } = this;
+    const { namespace } = inputs;
+    await allOf([
+      applyCrds(api, bundle, await this.presentCrds()),
+      api.apply(Namespaces, { metadata: { name: namespace } }, MANAGER),
+    ]);
+    if (reissue) {
+      // ESO reads the key and the certificate one after the other, so a new key would leave a gap.
+      const key = this.client.key || (await this.storedKey(namespace)) || generateKeyPair().privateKey;
+      this.client = { key, cert: await this.certify(key) };
+      // Here, so that a retry applies the same bytes, and makes no event that would cause another.
+      this.reissueAt = Date.now() + REISSUE_MS;
+      this.accountUid = undefined;
+    }
+    for (const installed of objectsOf({ ...inputs, client: this.client })) {
+      const applied = await this.applyOne(installed);
+      this.watch(installed.kind, OURS);
+      if (installed.kind === ClusterSecretStores) await this.dropAdditions(applied, installed.object);
+      if (
+        installed.kind !== ServiceAccounts ||
+        (this.accountUid && applied.metadata?.uid === this.accountUid)
+      )
+        continue;
+      this.token = await this.requestToken(namespace);
+      this.accountUid = applied.metadata?.uid;
+    }
+  }
+
+  /** An apply leaves the fields that someone else added. Of those, only a choice of namespaces may stay. */
+  private async dropAdditions(present: Store, wanted: Store): Promise<void> {
+    const hasAdditions = present.metadata?.managedFields?.some(
+      ({ manager, fieldsV1 }) =>
+        manager !== MANAGER &&
+        Object.keys(fieldsV1?.['f:spec'] ?? {}).some((field) => !['.', 'f:conditions'].includes(field)),
+    );
+    if (!hasAdditions) return;
+    const spec = { ...wanted.spec, conditions: present.spec?.conditions };
+    // Its record of who owns what is cleared too, and the next apply makes it anew.
+    await this.api.replace<Store>(ClusterSecretStores, {
+      ...present,
+      metadata: { ...present.metadata, managedFields: [{}] },
+      spec,
+    });
+  }
+
+  /** An object that was changed in a way that an apply can't undo is made anew. */
+  private applyOne({ kind, object }: Installed): Promise<KubeObject> {
+    const apply = (): Promise<KubeObject> => this.api.apply(kind, object, MANAGER);
+    return apply().catch(async (error: unknown) => {
+      const isStuck =
+        error instanceof KubeError && /immutable|cannot change|at most 1|Too many/.test(error.message);
+      if (!isStuck) throw error;
+      await this.api.delete(kind, object.metadata ?? {});
+      return apply();
+    });
+  }
+
+  private async requestToken(namespace: string): Promise<string> {
+    const path = pathOf(ServiceAccounts, { namespace, name: ACCOUNT }, 'token');
+    const body = { spec: { expirationSeconds: TOKEN_SECONDS } };
+    return (await this.api.call<{ status: { token: string } }>('POST', path, { body })).status.token;
+  }
+
+  private async storedKey(namespace: string): Promise<string | undefined> {
+    const secret = await this.api.get(Secrets, { namespace, name: VAULT_CLIENT_SECRET });
+    try {
+      const key = atob(secret?.data?.['tls.key'] ?? '');
+      return parsePublicKey(publicKeyOf(key)) && key;
+    } catch {
+      return undefined;
+    }
+  }
+
+  private async presentCrds(): Promise<KubeObject[]> {
+    this.watch(CustomResourceDefinitions, { metadataOnly: true });
+    return (await this.api.list(CustomResourceDefinitions, { metadataOnly: true })).items;
+  }
+
+  private watch(kind: Kind<KubeObject>, selection: Selection): void {
+    if (this.watches.has(kind) || this.stopped) return;
+    const watch = new Informer(this.api, kind, this.log, selection);
+    this.watches.set(kind, watch);
+    const touched = (): void => {
+      this.applied = undefined;
+      this.onChange();
+    };
+    // What was deleted before the watch began makes no event.
+    watch.onCurrent(touched);
+    watch.onChange(({ metadata }, { previous, deleted }) => {
+      const onlyStatus =
+        !deleted && metadata?.generation && metadata.generation === previous?.metadata?.generation;
+      if (onlyStatus) this.onChange();
+      else touched();
+    });
+  }
+}
+
+/** The CRDs stay: with them would go every ExternalSecret, and the Secrets that it owns. */
+export async function uninstall(api: KubeClient, inputs: Omit<Inputs, 'client'>): Promise<void> {
+  for (const { kind, object } of objectsOf({ ...inputs, client: { cert: '', key: '' } }).reverse()) {
+    await api.delete(kind, object.metadata ?? {}).catch((error: unknown) => {
+      // The store's kind is not served.
+      if (!(error instanceof KubeError && error.status === 404)) throw error;
+    });
+  }
+}

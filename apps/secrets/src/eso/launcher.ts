@@ -1,0 +1,29 @@
+// Runs in a new network namespace. It listens at each door's address, hands the listeners to the service, and
+// then becomes the sandbox. So the namespace has no way out but through the service.
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { listen, run, type HostPort } from '@ebbtide/host';
+import { messageOf } from '@ebbtide/sdk';
+
+export interface Launch {
+  doors: HostPort[];
+  command: [program: string, ...args: string[]];
+}
+
+async function launch({ doors, command }: Launch): Promise<void> {
+  await run('ip', ['link', 'set', 'lo', 'up']);
+  for (const [index, { host, port }] of doors.entries()) {
+    await run('ip', ['address', 'replace', host, 'dev', 'lo']);
+    const server = createServer();
+    await listen(server, { host, port });
+    process.send?.(index, server);
+    await once(process, 'message');
+  }
+  process.execve?.(command[0], command, {});
+}
+
+process.on('disconnect', () => process.exit(1));
+await launch(JSON.parse(process.argv[2] ?? '') as Launch).catch((error: unknown) => {
+  process.stderr.write(`${messageOf(error)}\n`);
+  process.exit(1);
+});

@@ -1,0 +1,73 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterAll, expect, it } from '@jest/globals';
+import { listen } from '@ebbtide/host';
+import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { causeIn } from './operator';
+import { librariesOf, Sandbox } from './sandbox';
+
+const folder = mkdtempSync(join(tmpdir(), 'ebbtide-sandbox-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+async function listener(answer: string) {
+  const server = createServer((socket) => (calls.push(answer), socket.end(`${answer}\n`)));
+  await listen(server.unref(), { host: '127.0.0.1', port: 0 });
+  return (server.address() as AddressInfo).port;
+}
+const calls: string[] = [];
+
+it('reaches its doors by address and by name, and no other listener, file or variable of the host', async () => {
+  const [first, second, third] = [
+    await listener('by address'),
+    await listener('by name'),
+    await listener('other'),
+  ];
+  writeFileSync(join(folder, 'note'), 'given\n');
+  const script = `
+    for to in 127.0.0.1/${first} localhost/${second} 127.0.0.1/${third}; do
+      read -r line </dev/tcp/$to && echo "$line"
+    done 2>&-`;
+  const said: string[] = [];
+  const spec = {
+    launcher: fileURLToPath(new URL('../../../../dist/secrets/launcher.js', import.meta.url)),
+    bubblewrap: (await ensureStackPrograms()).bwrap,
+    program: '/bin/bash',
+    libraries: await librariesOf('/bin/bash'),
+    args: [
+      '-c',
+      `exec >&2; ${script}; echo /files/* /etc/* /[hrtpv]*; echo "$GIVEN-$HOME"; : 2>&- >/files/new || echo read-only`,
+    ],
+    env: { GIVEN: 'yes' },
+    folder,
+    doors: [
+      { host: '127.0.0.1', port: first },
+      { host: 'localhost', port: second },
+    ],
+  };
+  await new Promise(
+    (ended) => new Sandbox(spec, { dialled: () => undefined, line: (text) => said.push(text), ended }),
+  );
+  expect(said).toEqual([
+    'by address',
+    'by name',
+    '/files/hosts /files/note /etc/hosts /[hrtpv]*',
+    'yes-',
+    'read-only',
+  ]);
+  expect(calls).toEqual(['by address', 'by name']);
+});
+
+it("keeps of ESO's log only why it could not start", () => {
+  expect(
+    causeIn('{"level":"error","logger":"setup","msg":"unable to start manager","stacktrace":"x"}'),
+  ).toContain('unable to start');
+  expect(causeIn('unshare: unshare failed: Operation not permitted')).toContain('not permitted');
+  expect(
+    causeIn(
+      '{"level":"error","msg":"Reconciler error","error":"cannot parse \\"logger\\":\\"setup\\" hush"}',
+    ),
+  ).toBeUndefined();
+});

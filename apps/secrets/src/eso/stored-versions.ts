@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import { READS_AT_ONCE, type Mount } from '../store/mount';
+import { isUsed, type Uses } from './uses';
+
+/** What one cluster's mount holds, by version. It is read once, and again only where it is written. */
+export class StoredVersions {
+  private paths: Promise<Set<string>> | undefined;
+  private readonly newest = new Map<string, Promise<string>>();
+
+  constructor(private readonly mount: () => Mount) {}
+
+  written(path: string): void {
+    this.newest.delete(path);
+    // One that turns out to hold nothing adds nothing to a digest.
+    this.paths?.then((paths) => paths.add(path)).catch(() => undefined);
+  }
+
+  forget(): void {
+    this.paths = undefined;
+    this.newest.clear();
+  }
+
+  /** Only paths that exist are asked for, which bounds what a tenant can make us read. */
+  async digestOf(uses: Uses): Promise<string> {
+    try {
+      const stored = await (this.paths ??= this.mount()
+        .paths()
+        .then((paths) => new Set(paths)));
+      const used = [...stored].filter((path) => isUsed(path, uses)).sort();
+      const hash = createHash('sha256');
+      while (used.length > 0)
+        hash.update(
+          (await Promise.all(used.splice(0, READS_AT_ONCE).map((path) => this.newestAt(path)))).join(''),
+        );
+      return hash.digest('hex').slice(0, 16);
+    } catch (error) {
+      this.forget();
+      throw error;
+    }
+  }
+
+  private newestAt(path: string): Promise<string> {
+    const read = async (): Promise<string> => JSON.stringify((await this.mount().history(path)).at(-1)) ?? '';
+    const newest = this.newest.get(path) ?? read();
+    this.newest.set(path, newest);
+    return newest;
+  }
+}

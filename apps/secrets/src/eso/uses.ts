@@ -1,0 +1,33 @@
+import { isSecretPath } from '@ebbtide/sdk';
+import { STORE_NAME, type ExternalSecret, type Sourced } from './kinds';
+
+export interface Uses {
+  paths: string[];
+  /** The starts of the paths that it searches. */
+  searches: string[];
+}
+
+/** What an ExternalSecret reads from our store. The tenant wrote it, so a key that is no path is left out. */
+export function usesOf({ spec }: ExternalSecret): Uses {
+  const isOurs = ({ sourceRef }: Sourced): boolean => {
+    const store = sourceRef?.storeRef?.name ? sourceRef.storeRef : spec?.secretStoreRef;
+    return !sourceRef?.generatorRef && store?.kind === 'ClusterSecretStore' && store.name === STORE_NAME;
+  };
+  const [data, dataFrom] = [spec?.data?.filter(isOurs) ?? [], spec?.dataFrom?.filter(isOurs) ?? []];
+  const keys = [
+    ...data.map(({ remoteRef }) => remoteRef?.key),
+    ...dataFrom.map(({ extract }) => extract?.key),
+  ];
+  return {
+    paths: [...new Set(keys.map(unrooted).filter(isSecretPath))],
+    searches: dataFrom.flatMap(({ find }) => (find ? unrooted(find.path) : [])),
+  };
+}
+
+export function isUsed(path: string, { paths, searches }: Uses): boolean {
+  return paths.includes(path) || searches.some((start) => path.startsWith(start));
+}
+
+function unrooted(key = ''): string {
+  return key.replace(/^\/+/, '');
+}

@@ -1,0 +1,33 @@
+import { isUtf8 } from 'node:buffer';
+import type { SecretEntry } from '@ebbtide/sdk';
+
+// The vault stores JSON. Text is stored as it is, and all else as base64, which ESO can decode.
+
+/** Tells base64 that stands for bytes from text. Every base64 decoder passes over line breaks. */
+const BINARY = '\r\r\n\n\r\n\r\r\n\n\n\r';
+
+export type Stored = Record<string, unknown>;
+
+export function toStored(entries: readonly SecretEntry[]): Stored {
+  return Object.fromEntries(
+    entries.map(({ key, base64 }) => {
+      const bytes = Buffer.from(base64, 'base64');
+      const isText = isUtf8(bytes) && !bytes.toString().startsWith(BINARY);
+      return [key, isText ? bytes.toString() : BINARY + base64];
+    }),
+  );
+}
+
+/** Sorted by key. A value that is no string was written by another client, and is given as ESO would give it. */
+export function fromStored(stored: Stored): SecretEntry[] {
+  return Object.keys(stored)
+    .sort()
+    .map((key) => {
+      const value = stored[key];
+      const text = typeof value === 'string' ? value : JSON.stringify(value);
+      return {
+        key,
+        base64: text.startsWith(BINARY) ? text.slice(BINARY.length) : Buffer.from(text).toString('base64'),
+      };
+    });
+}

@@ -1,0 +1,32 @@
+import { Hosting, StoredSecret } from '@ebbtide/hosting';
+import { certify, createAuthority, publicKeyOf, renewedAuthority, type Credential } from '@ebbtide/pki';
+import { layoutOf } from '@ebbtide/vault';
+import { Injectable } from '@nestjs/common';
+
+/** Many reissues can fail before one ends, and one that a tenant has copied is soon of no use. */
+const CERTIFICATE_MS = 86_400_000;
+
+/** The CA by whose certificates the vault knows each cluster's ESO. */
+@Injectable()
+export class ClientAuthority {
+  constructor(private readonly hosting: Hosting) {}
+
+  async read(): Promise<Credential> {
+    const { api, namespace } = this.hosting;
+    const secret = new StoredSecret<Credential>(namespace, 'vault-client-ca', 'vault-client-ca');
+    const stored = await secret.readOrCreate(api, () => createAuthority('ebbtide-vault-clients'));
+    const renewed = await renewedAuthority(stored);
+    if (renewed !== stored) await secret.write(api, renewed);
+    return renewed;
+  }
+
+  /** All have one common name, since the vault keeps an entity for each name for good. */
+  async certify(clusterId: string, key: string): Promise<string> {
+    const subject = {
+      commonName: 'external-secrets',
+      hosts: [layoutOf(clusterId).client],
+      usage: 'client' as const,
+    };
+    return certify(await this.read(), subject, publicKeyOf(key), CERTIFICATE_MS);
+  }
+}

@@ -1,0 +1,112 @@
+import { allOf, pollUntil, Turns } from '@ebbtide/host';
+import { addFinalizer, Hosting, removeFinalizer } from '@ebbtide/hosting';
+import {
+  Clusters,
+  EbbtideError,
+  hasVault,
+  isDeleting,
+  refOf,
+  SECRET_LIMITS,
+  VAULT_FINALIZER,
+  type Cluster,
+} from '@ebbtide/sdk';
+import { AUTH_MOUNT, layoutOf, VaultError } from '@ebbtide/vault';
+import { Injectable } from '@nestjs/common';
+import { ClientAuthority } from './client-authority';
+import { Vault } from './vault';
+
+const REPAIR_MS = 30 * 60_000;
+/** A new mount refuses calls for a moment. */
+const MOUNT_READY_MS = 5_000;
+/** Removing a mount deletes each of its entries. */
+const UNMOUNT_MS = 60_000;
+
+/** Each cluster's mount, policy and certificate role. The Cluster's finalizer is there for longer than they are. */
+@Injectable()
+export class Mounts {
+  private readonly turns = new Turns();
+  private readonly madeAt = new Map<string, number>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly vault: Vault,
+    private readonly authority: ClientAuthority,
+  ) {}
+
+  /** Makes them, or puts them right if that was not done lately. */
+  ensure(cluster: Cluster): Promise<void> {
+    const { id } = cluster.spec;
+    return this.turns.take(id, async () => {
+      const latest = this.hosting.cluster(id) ?? (await this.hosting.confirmCluster(refOf(cluster)));
+      if (!latest || isDeleting(latest))
+        throw new EbbtideError('conflict', `Cluster ${cluster.metadata.name} is being deleted.`);
+      if (!hasVault(latest))
+        this.hosting.clusters.observe(
+          await addFinalizer(this.hosting.api, Clusters, latest, VAULT_FINALIZER),
+        );
+      if (Date.now() < (this.madeAt.get(id) ?? 0) + REPAIR_MS) return;
+      await allOf([this.mount(id), this.admit(id)]);
+      this.madeAt.set(id, Date.now());
+    });
+  }
+
+  /** The next `ensure` looks at the vault again. */
+  doubt(clusterId: string): void {
+    this.madeAt.delete(clusterId);
+  }
+
+  erase(cluster: Cluster): Promise<void> {
+    const { id } = cluster.spec;
+    const { mount, policy, role } = layoutOf(id);
+    return this.turns.take(id, async () => {
+      const { client } = this.vault;
+      this.doubt(id);
+      await client.call('DELETE', `auth/${AUTH_MOUNT}/certs/${role}`);
+      await client.call('DELETE', `sys/policies/acl/${policy}`);
+      await client.call('DELETE', `sys/mounts/${mount}`, undefined, UNMOUNT_MS);
+      await removeFinalizer(this.hosting.api, Clusters, this.hosting.cluster(id) ?? cluster, VAULT_FINALIZER);
+    });
+  }
+
+  private async mount(id: string): Promise<void> {
+    const { client } = this.vault;
+    const { mount } = layoutOf(id);
+    const unless = (expected: RegExp) => (error: unknown) => {
+      if (error instanceof VaultError && expected.test(error.said)) return false;
+      throw error;
+    };
+    await client
+      .call('POST', `sys/mounts/${mount}`, {
+        type: 'kv',
+        options: { version: '2' },
+        description: 'Ebbtide, format 1',
+      })
+      .catch(unless(/already in use|existing mount/));
+    const configure = (): Promise<boolean> =>
+      client
+        .call('POST', `${mount}/config`, { max_versions: SECRET_LIMITS.versions })
+        .then(() => true, unless(/upgrading/i));
+    if (!(await pollUntil(configure, { timeoutMs: MOUNT_READY_MS })))
+      throw new EbbtideError('unavailable', "The vault is still making the cluster's mount. Try again.");
+  }
+
+  private async admit(id: string): Promise<void> {
+    const { client } = this.vault;
+    const { mount, policy, role, client: name } = layoutOf(id);
+    const path = {
+      [`${mount}/data/*`]: { capabilities: ['read'] },
+      [`${mount}/metadata/*`]: { capabilities: ['read', 'list'] },
+      'auth/token/lookup-self': { capabilities: ['read'] },
+    };
+    await client.call('PUT', `sys/policies/acl/${policy}`, { policy: JSON.stringify({ path }) });
+    await client.call('POST', `auth/${AUTH_MOUNT}/certs/${role}`, {
+      certificate: (await this.authority.read()).cert,
+      allowed_dns_sans: [name],
+      token_policies: [policy],
+      token_no_default_policy: true,
+      // ESO logs in for each sync. The vault stores nothing for such a token.
+      token_type: 'batch',
+      token_ttl: '5m',
+    });
+  }
+}

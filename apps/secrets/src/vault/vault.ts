@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readIfPresent } from '@ebbtide/host';
+import { messageOf } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { VaultClient, VaultError } from '@ebbtide/vault';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { SecretsSettings } from '../settings';
+
+/** A vault sends no notice that it was sealed. */
+const CHECK_MS = 1_000;
+
+/** One of the two. */
+export interface Health {
+  problem?: string;
+  upSince?: number;
+}
+
+interface Token {
+  policies: string[];
+  renewable: boolean;
+  /** In seconds. */
+  ttl: number;
+  creation_ttl: number;
+}
+
+/** The way to the vault. It keeps the token alive, follows the CA's file, and knows whether the vault serves. */
+@Injectable()
+export class Vault implements OnModuleInit {
+  client: VaultClient;
+  /** The CA of the vault's certificate, unless the system trusts it. */
+  ca: string | undefined;
+  health: Health = { problem: 'The vault has not been asked yet.' };
+  private readonly handlers: (() => void)[] = [];
+
+  constructor(
+    private readonly settings: SecretsSettings,
+    private readonly log: Log,
+  ) {
+    this.ca = this.readCa();
+    this.client = this.connect();
+  }
+
+  async onModuleInit(): Promise<void> {
+    await this.check();
+    void this.keepChecking();
+  }
+
+  /** Of the health or the CA. */
+  onChange(handler: () => void): void {
+    this.handlers.push(handler);
+  }
+
+  async check(): Promise<void> {
+    const [ca, problem] = [this.ca, this.health.problem];
+    try {
+      this.ca = this.readCa() ?? ca;
+      // The old client's connections end when they are idle.
+      if (this.ca !== ca) this.client = this.connect();
+      await this.keepToken();
+      if (problem !== undefined) this.health = { upSince: Date.now() };
+    } catch (error) {
+      this.health = { problem: messageOf(error) };
+      const said = error instanceof VaultError ? error.said : undefined;
+      if (this.health.problem !== problem)
+        this.log.warn({ ...this.health, said }, 'The vault does not serve');
+    }
+    if (this.ca !== ca || this.health.problem !== problem) for (const handler of this.handlers) handler();
+  }
+
+  private async keepChecking(): Promise<never> {
+    for (;;) await sleep(CHECK_MS, undefined, { ref: false }).then(() => this.check());
+  }
+
+  private async keepToken(): Promise<void> {
+    const { data } = await this.client.call<{ data: Token }>('GET', 'auth/token/lookup-self');
+    if (data.policies.includes('root')) {
+      this.log.error(
+        {},
+        "EBBTIDE_VAULT_TOKEN must be a token with only Ebbtide's policy, and is a root token",
+      );
+      process.exit(1);
+    }
+    if (data.renewable && data.ttl < data.creation_ttl * 0.9)
+      await this.client.call('POST', 'auth/token/renew-self');
+  }
+
+  /** A file that is being rewritten counts as unchanged. */
+  private readCa(): string | undefined {
+    const text = this.settings.vaultCaCert && readIfPresent(this.settings.vaultCaCert);
+    return text?.trimEnd().endsWith('-----END CERTIFICATE-----') ? text : undefined;
+  }
+
+  private connect(): VaultClient {
+    return new VaultClient({ url: this.settings.vaultUrl, ca: this.ca, token: this.settings.vaultToken });
+  }
+}

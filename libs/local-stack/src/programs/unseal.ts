@@ -1,0 +1,14 @@
+// Runs beside each start of the vault, and unseals it once. While the stack is starting, `up` does that.
+import { readSession } from '../credentials';
+import { StackFolder } from '../folder';
+import { StackVault } from '../vault';
+
+const folder = new StackFolder(process.argv[2]);
+const vault = new StackVault(folder);
+const down = new AbortController();
+setInterval(() => readSession(folder) ?? down.abort(), 100).unref();
+if (readSession(folder) && vault.keys) {
+  await vault
+    .unseal(vault.keys, down.signal)
+    .catch((error: Error) => process.stderr.write(`${error.message}\n`));
+}

@@ -1,0 +1,128 @@
+import * as fs from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { pollUntil, readState, writeState } from '@ebbtide/host';
+import { AUTH_MOUNT, SERVICE_POLICY, VaultClient, VaultError } from '@ebbtide/vault';
+import type { StackFolder } from './folder';
+import { StackNetwork } from './network';
+import { readRecord } from './record';
+
+export const VAULT_KEYS = 'vault-keys.json';
+/** In the data folder, it is loaded by the next `up`. */
+export const VAULT_SNAPSHOT = 'vault.snapshot';
+const LIMIT_MS = 60_000;
+const POLICY = 'ebbtide';
+
+interface Keys {
+  unsealKey: string;
+  rootToken: string;
+  serviceToken?: string;
+}
+
+/** The stack's own vault, as its operator uses it. Its keys are beside its data, so that it unseals unattended. */
+export class StackVault {
+  readonly url: string;
+  private readonly ca: string;
+
+  constructor(private readonly folder: StackFolder) {
+    const { block, ca } = readRecord(folder);
+    this.url = `https://${new StackNetwork(block).address('vault')}`;
+    this.ca = ca.cert;
+  }
+
+  get keys(): Keys | undefined {
+    return readState<Keys>(this.folder.data(VAULT_KEYS));
+  }
+
+  client(token = this.keys?.rootToken): VaultClient {
+    return new VaultClient({ url: this.url, ca: this.ca, token });
+  }
+
+  /** Initialises, restores and unseals it as needed. Returns the secrets service's token. */
+  async open(signal: AbortSignal): Promise<string> {
+    const snapshot = this.folder.data(VAULT_SNAPSHOT);
+    if (fs.existsSync(snapshot)) await this.restore(snapshot, signal);
+    else if (!(await this.status(signal)).initialized) {
+      if (this.keys)
+        throw new Error(
+          `The vault's data in ${this.folder.data('vault')} is gone. Restore it, or delete ${VAULT_KEYS} beside it to start with an empty vault.`,
+        );
+      this.save(await this.initialise());
+    }
+    const { keys } = this;
+    if (!keys)
+      throw new Error(
+        `The vault has data, and ${this.folder.data(VAULT_KEYS)} is missing. Restore that file.`,
+      );
+    await this.unseal(keys, signal);
+    const serviceToken = await this.admitService(keys);
+    this.save({ ...keys, serviceToken });
+    return serviceToken;
+  }
+
+  /** Returns once it serves with these keys. */
+  async unseal({ unsealKey, rootToken }: Keys, signal?: AbortSignal): Promise<void> {
+    const client = this.client(rootToken);
+    let last: unknown;
+    const serves = (): Promise<boolean> =>
+      client
+        .call('PUT', 'sys/unseal', { key: unsealKey })
+        .then(() => client.call('GET', 'auth/token/lookup-self'))
+        .then(Boolean, (error: unknown) => !(last = error));
+    if (await pollUntil(serves, { timeoutMs: LIMIT_MS, intervalMs: 100, signal })) return client.close();
+    throw new Error(
+      `The vault could not be unsealed: ${last instanceof VaultError ? last.said : String(last)}`,
+    );
+  }
+
+  async saveSnapshot(path: string, signal: AbortSignal): Promise<void> {
+    const snapshot = await this.client().open('GET', 'sys/storage/raft/snapshot', undefined, signal);
+    await pipeline(snapshot, fs.createWriteStream(path, { mode: 0o600 }));
+  }
+
+  private async status(signal: AbortSignal): Promise<{ initialized: boolean }> {
+    signal.throwIfAborted();
+    return this.client('').call('GET', 'sys/seal-status');
+  }
+
+  private async initialise(): Promise<Keys> {
+    const made = await this.client('').call<{ keys: [string]; root_token: string }>(
+      'PUT',
+      'sys/init',
+      { secret_shares: 1, secret_threshold: 1 },
+      LIMIT_MS,
+    );
+    return { unsealKey: made.keys[0], rootToken: made.root_token };
+  }
+
+  /** A snapshot loads only into a vault that serves, which then seals itself under the snapshot's keys. */
+  private async restore(snapshot: string, signal: AbortSignal): Promise<void> {
+    const passing = await this.initialise();
+    await this.unseal(passing, signal);
+    await this.client(passing.rootToken).call(
+      'POST',
+      'sys/storage/raft/snapshot-force',
+      fs.createReadStream(snapshot),
+      LIMIT_MS,
+    );
+    await this.unseal(this.keys ?? passing, signal);
+    fs.rmSync(snapshot);
+  }
+
+  private async admitService({ serviceToken }: Keys): Promise<string> {
+    const root = this.client();
+    await root.call('PUT', `sys/policies/acl/${POLICY}`, { policy: SERVICE_POLICY });
+    const { data: methods } = await root.call<{ data: object }>('GET', 'sys/auth');
+    if (!(`${AUTH_MOUNT}/` in methods)) await root.call('POST', `sys/auth/${AUTH_MOUNT}`, { type: 'cert' });
+    const renewed =
+      serviceToken &&
+      (await root.call('POST', 'auth/token/renew', { token: serviceToken }).then(Boolean, () => false));
+    if (renewed) return serviceToken;
+    const body = { policies: [POLICY], no_default_policy: true, period: '720h', display_name: 'secrets' };
+    return (await root.call<{ auth: { client_token: string } }>('POST', 'auth/token/create-orphan', body))
+      .auth.client_token;
+  }
+
+  private save(keys: Keys): void {
+    writeState(this.folder.data(VAULT_KEYS), keys);
+  }
+}
