@@ -21,7 +21,7 @@ const restoredDir = join(parent, 'restored');
 const BACKUP = join(parent, 'stack.backup');
 const KEY = ['--key-file', join(parent, 'backup.key')];
 let cluster: TestCluster;
-for (const variable of ['EBBTIDE_EXTERNAL_SECRETS', 'EBBTIDE_ESO_BUNDLE']) delete process.env[variable];
+for (const variable of ['EBBTIDE_EXTERNAL_SECRETS', 'EBBTIDE_ESO_BUNDLE']) process.env[variable] = '';
 
 /** All that the machine has of this stack, and of guests that it ran. */
 function traces(guests: { id: string; pid: number }[] = []) {

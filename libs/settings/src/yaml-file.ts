@@ -15,9 +15,9 @@ export function readDocuments(path: string): unknown[] {
   if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
   try {
     return parseAllDocuments(decode(readFileSync(path)), { merge: true })
-      .map((document): unknown => {
+      .map((document) => {
         if (document.errors[0]) throw document.errors[0];
-        return document.toJS();
+        return document.toJS() as unknown;
       })
       .filter((document) => document !== null);
   } catch (cause) {
