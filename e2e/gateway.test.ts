@@ -67,6 +67,7 @@ describe('a second gateway', () => {
   it('leaves an API server that it did not start alone, and says so', async () => {
     await stack.ebb('cluster', 'set', cluster.name, '--sleep-after', 'never');
     await untilAnswers();
+    await eventually(() => expect(processesOf(cluster)).toHaveLength(3));
     const before = processesOf(cluster);
     await stack.whileStopped(['gateway'], () =>
       withSecondGateway(cluster.name, () =>
@@ -99,11 +100,13 @@ describe('a gateway that is killed', () => {
       killGateway();
       await untilAnswers();
       expect(squatter.listening).toBe(true);
-      expect(
-        processesOf(cluster)
-          .map(({ program }) => program)
-          .sort(),
-      ).toEqual(['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']);
+      await eventually(() =>
+        expect(
+          processesOf(cluster)
+            .map(({ program }) => program)
+            .sort(),
+        ).toEqual(['kube-apiserver', 'kube-controller-manager', 'kube-scheduler']),
+      );
     } finally {
       squatter.close();
     }
