@@ -6,7 +6,7 @@ import type { Rig } from './rig';
 import { SLEEP_AFTER, wakeOurs, wakeStock, type WakeTimes } from './timed-wake';
 
 const TARGET = 1.25;
-const ROUNDS = 5;
+const ROUNDS = 9;
 const CLUSTER = 'bench';
 
 type Round = Record<'ours' | 'atOnce' | 'later', WakeTimes>;

@@ -1,5 +1,5 @@
 import { KubeClient } from '@ebbtide/controller-kit';
-import { pollUntil, urlOf } from '@ebbtide/host';
+import { allOf, pollUntil, urlOf } from '@ebbtide/host';
 import { accessSecret, conditionOf, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
@@ -48,10 +48,12 @@ export class ControlPlanes {
     this.versions.of(build.version);
     const keys = await this.keysOf(cluster, build);
     const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
-    const store = await this.store.open(cluster.spec);
+    const [store] = await allOf([
+      this.store.open(cluster.spec),
+      accessSecret(refOf(cluster)).write(this.hosting.api, access),
+    ]);
     const { egressListen, advertiseAddress, auditPolicy, gcPercent } = this.settings;
     const egress = { url: urlOf('https', egressListen), ca: this.installation.egressCa };
-    await accessSecret(refOf(cluster)).write(this.hosting.api, access);
     const restriction = startingRestriction(cluster, this.settings.storeLimit);
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>

@@ -10,7 +10,7 @@ import { entering, ownStatus, reporting, type OwnStatus } from './status';
 import { provenAt, START_LIMIT_MS } from './upgrade';
 
 /** An API server sends no notice that it is ready, so a starting one is asked this often. */
-const STARTING_PROBE_MS = 40;
+const STARTING_PROBE_MS = 20;
 const FAILING_PROBE_MS = 500;
 const IN_LINE_MS = 1_000;
 const STRANGER_PROBE_MS = 5_000;
