@@ -11,8 +11,13 @@ const ENTRY_POINTS = {
   ...Object.fromEntries(
     fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
   ),
+  gateway: ['apps/gateway/src/main.ts', 'apps/gateway/src/archive/archive-main.ts'],
   secrets: ['apps/secrets/src/main.ts', 'apps/secrets/src/eso/launcher.ts'],
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
+  keeper: ['apps/keeper/src/main.ts', 'apps/keeper/src/check.ts'],
+  chart: ['libs/chart/src/main.ts'],
+  images: ['libs/images/src/main.ts'],
+  testbed: ['libs/testbed/src/main.ts', 'libs/testbed/src/boot-nodes.ts'],
   bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts'],
 };
 

@@ -8,6 +8,7 @@ import { addNodeCommands } from './nodes';
 import { plain } from './output';
 import { addPlanCommand } from './plan';
 import { addSecretCommands } from './secrets/command';
+import { addTokenCommand } from './token';
 
 const program = new Command('ebb')
   .description('Kubernetes clusters that cost nothing while idle.')
@@ -16,6 +17,7 @@ addClusterCommands(program);
 addKubeconfigCommand(program);
 addNodeCommands(program);
 addSecretCommands(program);
+addTokenCommand(program);
 addPlanCommand(program);
 addLocalCommands(program);
 addBidderCommand(program);

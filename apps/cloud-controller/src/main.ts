@@ -12,4 +12,9 @@ import { SnapshotsController } from './snapshots.controller';
 })
 class CloudControllerModule {}
 
-await startService({ name: 'cloud-controller', module: CloudControllerModule, settings: ServiceSettings });
+await startService({
+  name: 'cloud-controller',
+  module: CloudControllerModule,
+  commands: 'every-replica',
+  settings: ServiceSettings,
+});

@@ -1,8 +1,8 @@
-import { ifAbsent, Nodes, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, keyOf, Nodes, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { NodeClaims, type Instance } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, traced, traceOf, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import type { Node } from 'kubernetes-types/core/v1';
 import { deleteAt, instanceOf } from './node-fate';
 import { addressesOf, hasAddresses, identityPatch } from './node-identity';
@@ -10,7 +10,7 @@ import { Snapshots } from './snapshots';
 
 /** Gives each Node the identity that the snapshot has for it, and deletes one whose guest is gone. */
 @Injectable()
-export class NodeKeeper implements OnApplicationBootstrap {
+export class NodeKeeper implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
@@ -18,7 +18,7 @@ export class NodeKeeper implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue('nodes', (key) => this.reconcile(key).catch(ifAbsent));
     const add = ({ cluster }: Tenant, { metadata }: Node): void =>
       queue.add(`${cluster.id}/${metadata?.name}`, cluster);
@@ -51,7 +51,11 @@ export class NodeKeeper implements OnApplicationBootstrap {
       ? node
       : await tenant.api.patch(Nodes, ref, { status: { addresses: addressesOf(instance) } }, 'status');
     const patch = identityPatch(addressed, instance);
-    if (patch) tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
+    if (!patch) return;
+    tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
+    const claim = this.hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
+    const fields = { cluster: tenant.clusterId, claim: instance.name };
+    traced(traceOf(claim), () => this.log.info(fields, 'A Node was given its identity'));
   }
 
   /** The watched snapshot may be behind the stored one, and that behind the claims, so both are read first. */

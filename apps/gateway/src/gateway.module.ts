@@ -2,13 +2,17 @@ import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { Accounts } from './accounts/accounts';
 import { BiddersController } from './accounts/bidders.controller';
+import { Homes } from './accounts/homes';
+import { PushesController } from './accounts/pushes.controller';
 import { SessionsController } from './accounts/sessions.controller';
+import { AuditSink } from './archive/audit-sink';
 import { BackupsController } from './backups/backups.controller';
 import { Restores } from './backups/restores';
 import { BackupSchedule } from './backups/schedule';
 import { Snapshots } from './backups/snapshots';
 import { StoredBackups } from './backups/stored-backups';
 import { UnfinishedRestores } from './backups/unfinished-restores';
+import { ClusterMetrics } from './cluster-metrics';
 import { AuditController } from './clusters/audit.controller';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClusterUpdates } from './clusters/cluster-updates';
@@ -16,8 +20,6 @@ import { ClustersController } from './clusters/clusters.controller';
 import { GrantsController } from './clusters/grants.controller';
 import { OwnedClusters } from './clusters/owned-clusters';
 import { SecretsController } from './clusters/secrets.controller';
-import { ProcessRuntime } from './control-plane/process-runtime';
-import { Runtime } from './control-plane/runtime';
 import { Store } from './control-plane/store';
 import { Versions } from './control-plane/versions';
 import { Front } from './front/front';
@@ -34,6 +36,7 @@ import { Joining } from './nodes/joining';
 import { NodeBundle } from './nodes/node-bundle';
 import { NodesController } from './nodes/nodes.controller';
 import { Tunnels } from './nodes/tunnels';
+import { RUNTIME_PROVIDERS } from './runtime.providers';
 import { Activity } from './sleep/activity';
 import { Alarms } from './sleep/alarms';
 import { Idleness } from './sleep/idleness';
@@ -52,6 +55,7 @@ import { StorageCaps } from './storage/storage-caps';
     SecretsController,
     NodesController,
     BackupsController,
+    PushesController,
   ],
   providers: [
     InstallationKeys.provider,
@@ -60,7 +64,10 @@ import { StorageCaps } from './storage/storage-caps';
     OwnedClusters,
     ClusterUpdates,
     ChangeStreams,
-    { provide: Runtime, useClass: ProcessRuntime },
+    Homes,
+    ...RUNTIME_PROVIDERS,
+    AuditSink,
+    ClusterMetrics,
     Store,
     Versions,
     ControlPlanes,

@@ -1,6 +1,9 @@
-import type { RequestListener } from 'node:http';
+import { readFileSync, watchFile } from 'node:fs';
+import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
-import { listen } from '@ebbtide/host';
+import { listen, pollUntil } from '@ebbtide/host';
+import { isPair, type Credential } from '@ebbtide/pki';
+import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Front } from './front/front';
 import { isForFront } from './front/route';
@@ -10,36 +13,92 @@ import { GatewaySettings } from './settings';
 
 /** Longer than any client keeps an idle connection, so that none sends into one that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
+/** They have no end to wait for, and their clients open them again. */
+const ENDLESS = /[?&](watch|follow)=(true|1)\b/;
+
+const requests = counter('requests_total', 'Requests that have ended', ['surface', 'status']);
 
 /** The gateway's ports. */
 @Injectable()
 export class Listeners {
+  private readonly servers: Server[] = [];
+  private unfinished = 0;
+  private draining = false;
+
   constructor(
     private readonly settings: GatewaySettings,
     private readonly front: Front,
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
+    private readonly log: Log,
   ) {}
 
-  async open(api: RequestListener): Promise<void> {
-    const { listen: main, guestListen, tunnelListen, egressListen } = this.settings;
+  /** Returns the way to drain them. */
+  async open(api: RequestListener): Promise<() => Promise<unknown>> {
+    const { listen: main, guestListen, tunnelListen, egressListen, tlsCert, tlsKey } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
     await listen(await this.egress.createServer(), egressListen);
     if (guestListen) await listen(this.publicServer(api), guestListen);
     await listen(this.publicServer(api), main);
+    for (const path of [tlsCert, tlsKey])
+      watchFile(path, { persistent: false }, () => this.renewCertificate());
+    return () => this.drain();
+  }
+
+  /** Tunnels stay to the end, since an unfinished request may lead through one. */
+  private drain(): Promise<unknown> {
+    this.draining = true;
+    for (const server of [...this.servers, this.tunnels.server]) server.close();
+    return pollUntil(() => this.unfinished === 0, { timeoutMs: this.settings.drainTimeoutMs });
   }
 
   /** The front's traffic passes Nest by: it is streamed, never parsed. */
   private publicServer(api: RequestListener): Server {
-    const options = {
-      cert: this.settings.tlsCert,
-      key: this.settings.tlsKey,
-      keepAliveTimeout: KEEP_ALIVE_MS,
+    const server = createServer(
+      { ...this.certificate(), keepAliveTimeout: KEEP_ALIVE_MS },
+      (request, response) => {
+        const forFront = isForFront(request.url ?? '', request.headers.authorization);
+        this.track(request, response, forFront ? 'front' : 'api');
+        if (forFront) void this.front.serve(request, response);
+        else api(request, response);
+      },
+    ).on('upgrade', (request, socket, head) => void this.front.upgrade(request, socket, head));
+    this.servers.push(server);
+    return server;
+  }
+
+  private track({ url = '' }: IncomingMessage, response: ServerResponse, surface: 'front' | 'api'): void {
+    const weight = ENDLESS.test(url) ? 0 : 1;
+    this.unfinished += weight;
+    if (this.draining) response.shouldKeepAlive = false;
+    response.once('close', () => {
+      this.unfinished -= weight;
+      requests.inc({
+        surface,
+        status: response.headersSent ? `${Math.floor(response.statusCode / 100)}xx` : 'none',
+      });
+    });
+  }
+
+  private certificate(): Credential {
+    return {
+      cert: readFileSync(this.settings.tlsCert, 'utf8'),
+      key: readFileSync(this.settings.tlsKey, 'utf8'),
     };
-    return createServer(options, (request, response) => {
-      if (isForFront(request.url ?? '', request.headers.authorization))
-        void this.front.serve(request, response);
-      else api(request, response);
-    }).on('upgrade', (request, socket, head) => void this.front.upgrade(request, socket, head));
+  }
+
+  /** The two files may be replaced one after the other, so the old pair serves until they match again. */
+  private renewCertificate(): void {
+    try {
+      const fresh = this.certificate();
+      if (!isPair(fresh)) throw new Error('the key is not that of the certificate');
+      for (const server of this.servers) server.setSecureContext(fresh);
+      this.log.info({}, 'The public certificate was read again');
+    } catch (error) {
+      this.log.warn(
+        { error: (error as Error).message },
+        'The public certificate changed, and is not used yet',
+      );
+    }
   }
 }

@@ -7,5 +7,6 @@ await startService({
   name: 'gateway',
   module: GatewayModule,
   settings: GatewaySettings,
+  commands: 'every-replica',
   listen: (app) => app.get(Listeners).open(app.getHttpAdapter().getInstance().routing),
 });

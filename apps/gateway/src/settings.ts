@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { settingsOf } from '@ebbtide/service';
+import type { Address } from '@ebbtide/settings';
 
 export class GatewaySettings extends settingsOf(
   'accounts',
@@ -14,6 +15,14 @@ export class GatewaySettings extends settingsOf(
   'tunnelListen',
   'tunnelAddress',
   'egressListen',
+  'egressAddress',
+  'replicaAddress',
+  'homeManifest',
+  'runtime',
+  'pods',
+  'nodeBundles',
+  'archiveUrl',
+  'archiveTls',
   'nodeBundle',
   'advertiseAddress',
   'stateDir',
@@ -39,4 +48,8 @@ export class GatewaySettings extends settingsOf(
 
 export function startsAtOnce({ wakeConcurrency }: GatewaySettings): number {
   return wakeConcurrency ?? availableParallelism();
+}
+
+export function egressAddressOf({ egressAddress, egressListen }: GatewaySettings): Address {
+  return egressAddress ?? egressListen;
 }

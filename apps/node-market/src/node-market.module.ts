@@ -7,6 +7,7 @@ import { ZonesController } from './bidders/zones.controller';
 import { Admission } from './claims/admission';
 import { Adoption } from './claims/adoption';
 import { ClaimLifecycle } from './claims/claim-lifecycle';
+import { ClaimMetrics } from './claims/claim-metrics';
 import { ClaimPruner } from './claims/claim-pruner';
 import { ClaimStatuses } from './claims/claim-statuses';
 import { ClaimWriter } from './claims/claim-writer';
@@ -21,6 +22,7 @@ import { ContractLifecycle } from './contracts/contract-lifecycle';
 import { ContractStatuses } from './contracts/contract-statuses';
 import { Ending } from './contracts/ending';
 import { GuestWatch } from './contracts/guest-watch';
+import { Pushes } from './contracts/pushes';
 import { PushesController } from './contracts/pushes.controller';
 import { Requesters } from './contracts/requesters';
 import { SignInKeeper } from './contracts/sign-in-keeper';
@@ -44,6 +46,8 @@ import { SnapshotPublisher } from './snapshots/snapshot-publisher';
     ClusterReporter,
     ClaimPruner,
     TenantEvents,
+    ClaimMetrics,
+    Pushes,
     Rentals,
     InfraKeeper,
     InfraPublisher,

@@ -9,4 +9,4 @@ import { ScalerSettings } from './settings';
 @Module({ imports: [HostingModule], controllers: [ExplainController], providers: [Scaler, Reporter] })
 class ScalerModule {}
 
-await startService({ name: 'scaler', module: ScalerModule, settings: ScalerSettings });
+await startService({ name: 'scaler', module: ScalerModule, commands: 'leader', settings: ScalerSettings });

@@ -1,4 +1,4 @@
-import { keyOf, Pods, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { keyOf, Pods, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
@@ -11,8 +11,8 @@ import {
   type Plan,
 } from '@ebbtide/planner';
 import { ANY_ZONE, Bus, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, newTrace, traced, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { clusterState, WATCHED_KINDS } from './cluster-state';
 import { OperatorKinds } from './operator-kinds';
 import { Reporter } from './reporter';
@@ -43,7 +43,7 @@ interface Session {
 
 /** Plans each running cluster whenever something in it changes, and sends the plan's commands. */
 @Injectable()
-export class Scaler implements OnApplicationBootstrap {
+export class Scaler implements OnLeading {
   private readonly sessions = new WeakMap<Tenant, Session>();
 
   constructor(
@@ -55,8 +55,8 @@ export class Scaler implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
-    const queue = new WorkQueue('scale', this.log, (id) => this.scale(id));
+  onLeading(): void {
+    const queue = this.hosting.leadership.queue('scale', (id) => this.scale(id));
     this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
     this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
     this.hosting.claims.onCurrent(() =>
@@ -130,7 +130,7 @@ export class Scaler implements OnApplicationBootstrap {
     this.reporter.report(tenant, plan);
     try {
       const [retryAt] = await Promise.all([
-        this.rent(cluster, claims, plan, session),
+        traced(newTrace(), () => this.rent(cluster, claims, plan, session)),
         this.release(claims, plan),
       ]);
       // A consolidation whose successor was not claimed has not been tried.
@@ -180,16 +180,18 @@ export class Scaler implements OnApplicationBootstrap {
     const forWhom = first.startsWith('(')
       ? 'the spare capacity'
       : `pod ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+    const reason = successor?.reason ?? `No node had room for ${forWhom}.`;
     const reply = await this.bus.send('ebb.v1.node-market.provision', {
       cluster: refOf(cluster),
       after: lastSequence(claims),
       shapes: wanted.map(({ shape }) => shape),
       zones: wanted.some(({ zone }) => zone) ? wanted.map(({ zone }) => zone ?? ANY_ZONE) : undefined,
-      reason: successor?.reason ?? `No node had room for ${forWhom}.`,
+      reason,
       replaces: successor?.replaces,
     });
     if (reply.outcome !== 'claimed')
       return reply.retryAt ? Date.parse(reply.retryAt) : Date.now() + STALE_RETRY_MS;
+    this.log.info({ cluster: cluster.spec.id, claims: reply.claims, reason }, 'Nodes were asked for');
     session.memory = afterRenting(plan, reply.claims, Date.now());
     return undefined;
   }

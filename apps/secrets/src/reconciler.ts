@@ -10,7 +10,8 @@ import {
   type Tenant,
 } from '@ebbtide/hosting';
 import { hasVault, isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { ESO, ESO_READY, VAULT_READY, vaultVerdict, type Verdict } from './conditions';
 import { ExternalSecrets, type Outcome } from './eso/external-secrets';
 import { SecretsSettings } from './settings';
@@ -25,7 +26,7 @@ const RETRY_MS = 3_000;
 
 /** Gives each cluster its mount and its ESO when it needs them, takes them away, and reports on both. */
 @Injectable()
-export class Reconciler implements OnApplicationBootstrap {
+export class Reconciler implements OnLeading {
   private readonly queue: JoinedQueue;
   private readonly notBefore = new WeakMap<Tenant, number>();
 
@@ -40,7 +41,7 @@ export class Reconciler implements OnApplicationBootstrap {
     this.queue = hosting.queue('secrets', (id) => this.pass(id));
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const { hosting } = this;
     const add = (cluster: Cluster | undefined): void => cluster && this.queue.addCluster(refOf(cluster));
     hosting.clusters.onChange((cluster, { deleted }) => {
@@ -93,14 +94,13 @@ export class Reconciler implements OnApplicationBootstrap {
   }
 
   private async keepEso(cluster: Cluster, vault: Verdict | undefined, takeOver: boolean): Promise<Outcome> {
-    const program = this.settings.externalSecrets;
-    if (!program) return { verdict: ESO.notConfigured };
+    if (!this.settings.esoBundle) return { verdict: ESO.notConfigured };
     // On record before anything is installed, so that switching it off knows of it.
     const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
     if (reason === ESO.switchedOff.reason && this.tenantOf(cluster))
       await this.report(cluster, vault, ESO.starting);
     const tenant = this.tenantOf(cluster);
-    return tenant ? this.eso.run(tenant, program, takeOver) : { verdict: ESO.notRunning };
+    return tenant ? this.eso.run(tenant, takeOver) : { verdict: ESO.notRunning };
   }
 
   private async dropEso(cluster: Cluster): Promise<Outcome> {

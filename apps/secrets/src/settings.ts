@@ -1,6 +1,9 @@
 import { settingsOf } from '@ebbtide/service';
 
 export class SecretsSettings extends settingsOf(
+  'runtime',
+  'pods',
+  'esoImage',
   'stateDir',
   'vaultUrl',
   'vaultCaCert',

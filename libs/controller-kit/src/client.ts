@@ -1,8 +1,10 @@
+import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { checkFence } from './fence';
 import type { KubeAccess } from './kubeconfig';
 
 export interface ObjectRef {
@@ -42,6 +44,7 @@ const TIMEOUT_MS = 20_000;
 const PAGE_SIZE = 500;
 const MAX_STATUS_BYTES = 4 * 2 ** 20;
 const WATCH_SECONDS = 300;
+const TOKEN_FILE_MS = 60_000;
 
 export class KubeError extends Error {
   override readonly name = 'KubeError';
@@ -77,11 +80,15 @@ export function ifAbsent(error: unknown): undefined {
 
 /** A typed client for one API server. A read gives the object, or undefined for absent, or throws for unknown. */
 export class KubeClient {
+  /** Hears of each call that was not permitted. */
+  onRefusal: ((error: KubeError) => void) | undefined;
   private readonly agent: Agent;
+  private fromFile: { token: string; readAt: number } | undefined;
 
   constructor(readonly access: KubeAccess) {
     const { ca, cert, key } = access;
     this.agent = new Agent({
+      servername: access.serverName,
       keepAlive: true,
       timeout: 60_000,
       secureContext: createSecureContext({ ca, cert, key }),
@@ -215,7 +222,9 @@ export class KubeClient {
     path: string,
     { body, contentType, signal, as }: Call,
   ): Promise<IncomingMessage> {
-    const { server, token } = this.access;
+    if (method !== 'GET') checkFence();
+    const { server } = this.access;
+    const token = this.token();
     const what = `${method} ${path.split('?')[0]}`;
     const payload = body && JSON.stringify(body);
     const headers = {
@@ -236,7 +245,18 @@ export class KubeClient {
     if ((response.statusCode ?? 500) < 300) return response;
     const status = (await json(upTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
       Status | undefined;
-    throw new KubeError(what, { ...status, code: response.statusCode });
+    const error = new KubeError(what, { ...status, code: response.statusCode });
+    // Quotas and admission answer with the same status.
+    if (error.status === 403 && / cannot \w+ resource /.test(error.message)) this.onRefusal?.(error);
+    throw error;
+  }
+
+  private token(): string | undefined {
+    const { token, tokenFile } = this.access;
+    if (!tokenFile) return token;
+    if (!this.fromFile || Date.now() - this.fromFile.readAt > TOKEN_FILE_MS)
+      this.fromFile = { token: readFileSync(tokenFile, 'utf8').trim(), readAt: Date.now() };
+    return this.fromFile.token;
   }
 }
 

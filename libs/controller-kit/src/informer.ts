@@ -19,7 +19,7 @@ export class Informer<T extends KubeObject> {
   private readonly handlers = new Set<ChangeHandler<T>>();
   private readonly stopping = new AbortController();
   private version: string | undefined;
-  private hasFailed = false;
+  private lastError: string | undefined;
   private watchingSince: number | undefined;
   private readonly currentHandlers: (() => void)[] = [];
 
@@ -40,7 +40,12 @@ export class Informer<T extends KubeObject> {
 
   /** Whether the last try to bring the copy up to date failed. */
   get failed(): boolean {
-    return !this.current && this.hasFailed;
+    return this.failure !== undefined;
+  }
+
+  /** And why. */
+  get failure(): string | undefined {
+    return this.current ? undefined : this.lastError;
   }
 
   /** Since when the copy has been kept up without a break. */
@@ -118,7 +123,7 @@ export class Informer<T extends KubeObject> {
         this.watchingSince = undefined;
         if (signal.aborted) return;
         const expired = error instanceof KubeError && error.status === 410;
-        this.hasFailed = !expired;
+        this.lastError = expired ? undefined : messageOf(error);
         if (!expired)
           this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'A watch failed and will resume');
         await sleep(backoffMs(++failures, 50, 3_000));

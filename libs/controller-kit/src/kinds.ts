@@ -14,6 +14,7 @@ import type {
   Secret,
   ServiceAccount,
 } from 'kubernetes-types/core/v1';
+import type { Lease } from 'kubernetes-types/coordination/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import type { ClusterRole, ClusterRoleBinding } from 'kubernetes-types/rbac/v1';
@@ -36,6 +37,7 @@ export const Secrets = kind<Secret>('v1', 'Secret');
 export const ServiceAccounts = kind<ServiceAccount>('v1', 'ServiceAccount');
 export const Endpoints = kind<KubeObject>('v1', 'Endpoints', 'endpoints');
 export const EndpointSlices = kind<KubeObject>('discovery.k8s.io/v1', 'EndpointSlice');
+export const Leases = kind<Lease>('coordination.k8s.io/v1', 'Lease');
 export const DaemonSets = kind<DaemonSet>('apps/v1', 'DaemonSet');
 export const Deployments = kind<Deployment>('apps/v1', 'Deployment');
 export const ReplicaSets = kind<ReplicaSet>('apps/v1', 'ReplicaSet');

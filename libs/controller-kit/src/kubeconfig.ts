@@ -9,6 +9,10 @@ export interface KubeAccess {
   cert?: string;
   key?: string;
   token?: string;
+  /** Read again as the token in it is replaced. */
+  tokenFile?: string;
+  /** The name that the server's certificate must carry, if not the host of `server`. */
+  serverName?: string;
 }
 
 type Fields = Record<string, string | undefined>;
@@ -54,5 +58,7 @@ export function loadKubeconfig(path: string): KubeAccess {
     cert: pem(user, 'client-certificate'),
     key: pem(user, 'client-key'),
     token: user['token'],
+    tokenFile: user['tokenFile'] && resolve(dirname(path), user['tokenFile']),
+    serverName: cluster['tls-server-name'],
   };
 }

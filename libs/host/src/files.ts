@@ -25,6 +25,12 @@ export function readIfPresent(path: string): string | undefined {
   }
 }
 
+/** The files of a mounted TLS Secret, as Node's TLS options. */
+export function readTlsFolder(folder: string): { ca: string; cert: string; key: string } {
+  const read = (name: string): string => fs.readFileSync(join(folder, name), 'utf8');
+  return { ca: read('ca.crt'), cert: read('tls.crt'), key: read('tls.key') };
+}
+
 /** The names in a folder, without drafts. A folder that does not exist has none. */
 export function listFolder(path: string): string[] {
   try {

@@ -1,11 +1,4 @@
-import {
-  Informer,
-  KubeClient,
-  keyOf,
-  WorkQueue,
-  type Revisit,
-  type Selection,
-} from '@ebbtide/controller-kit';
+import { Informer, KubeClient, keyOf, type Revisit, type Selection } from '@ebbtide/controller-kit';
 import {
   Clusters,
   isAsleep,
@@ -18,17 +11,16 @@ import {
   type KubeObject,
   type NodeClaim,
 } from '@ebbtide/sdk';
-import { Log, ServiceSettings } from '@ebbtide/service';
+import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { JoinedQueue, type Owner } from './joined-queue';
 
 /**
  * The hosting cluster: a client, and watched copies of its resources. Copies are asked for in
- * constructors, and all have synced before any `onApplicationBootstrap` runs.
+ * constructors, and all have synced before any `onLeading` runs.
  */
 @Injectable()
 export class Hosting implements OnModuleInit {
-  readonly api: KubeClient;
   /** The operator's namespace. */
   readonly namespace: string;
   readonly clusters: Informer<Cluster>;
@@ -40,16 +32,19 @@ export class Hosting implements OnModuleInit {
   private readonly join: ServiceSettings['join'];
   /** The clusters of which the log has said that they are only observed. */
   private readonly observed = new Set<string>();
-  private readonly synced: Promise<void>[] = [];
+  private readonly informers: Pick<Informer<KubeObject>, 'synced' | 'failure'>[] = [];
   private readonly clustersById: (id: string) => Cluster[];
   private readonly claimsByUid: (uid: string) => NodeClaim[];
   private readonly claimsByRental: (uid: string) => NodeClaim[];
 
   constructor(
     settings: ServiceSettings,
+    readonly api: KubeClient,
+    readonly leadership: Leadership,
+    health: Health,
     private readonly log: Log,
   ) {
-    this.api = new KubeClient(settings.hostKubeconfig);
+    health.depend('hosting-cluster', () => this.informers.find(({ failure }) => failure)?.failure);
     this.namespace = settings.namespace;
     this.join = settings.join;
     this.observeOnly = settings.join === 'none';
@@ -62,12 +57,12 @@ export class Hosting implements OnModuleInit {
   }
 
   async onModuleInit(): Promise<void> {
-    await Promise.all(this.synced);
+    await Promise.all(this.informers.map(({ synced }) => synced));
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Informer<T> {
     const informer = new Informer(this.api, kind, this.log, selection);
-    this.synced.push(informer.synced);
+    this.informers.push(informer);
     return informer;
   }
 
@@ -80,7 +75,7 @@ export class Hosting implements OnModuleInit {
 
   /** The queue for a controller that acts. The watched copies stay whole, so no other cluster seems gone. */
   queue(name: string, reconcile: (key: string) => Promise<Revisit>): JoinedQueue {
-    return new JoinedQueue(new WorkQueue(name, this.log, reconcile), (owner) => {
+    return new JoinedQueue(this.leadership.queue(name, reconcile), (owner) => {
       if (this.observeOnly && owner?.name && !this.observed.has(keyOf(owner))) {
         this.observed.add(keyOf(owner));
         this.log.info({ cluster: keyOf(owner) }, 'A cluster is only observed');

@@ -7,3 +7,5 @@ export * from './snapshots';
 export * from './stored-secrets';
 export * from './tenants';
 export * from './unchanged';
+export * from './pod-troubles';
+export * from './workloads';

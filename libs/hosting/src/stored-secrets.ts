@@ -41,8 +41,18 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     return recode(secret.data ?? {}, 'base64', 'utf8') as T;
   }
 
-  async write(api: KubeClient, value: T): Promise<void> {
-    await api.apply(Secrets, this.object(value), 'ebbtide');
+  async write(api: KubeClient, value: T, more?: KubeObject['metadata']): Promise<void> {
+    const object = this.object(value);
+    await api.apply(Secrets, { ...object, metadata: { ...object.metadata, ...more } }, 'ebbtide');
+  }
+
+  /** Changes only these fields, and fails if the Secret does not exist. */
+  async patch(api: KubeClient, fields: Record<string, string>): Promise<void> {
+    await api.patch(
+      Secrets,
+      { namespace: this.namespace, name: this.name },
+      { data: recode(fields, 'utf8', 'base64') },
+    );
   }
 
   /** Of several that race to make the value, all get the one that was stored. */
@@ -81,11 +91,13 @@ function recode(
   );
 }
 
+export const ACCOUNT_SECRET = 'atproto';
+
 /** What lets us write market records in an account's name. */
 export function accountSecret(
   account: string,
 ): StoredSecret<{ appPassword: string; attestationKey: string }> {
-  return new StoredSecret(homeNamespace(account), 'atproto', 'account');
+  return new StoredSecret(homeNamespace(account), ACCOUNT_SECRET, 'account');
 }
 
 /** What lets the services call a tenant's API server. */

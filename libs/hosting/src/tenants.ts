@@ -6,6 +6,9 @@ import type { ObjectReference } from 'kubernetes-types/core/v1';
 import { Hosting } from './hosting';
 import { accessSecret } from './stored-secrets';
 
+/** In every tenant API server's certificate. A pod's address is not known when that is issued. */
+export const TENANT_SERVER_NAME = 'kubernetes';
+
 export interface Notice {
   reason: string;
   message: string;
@@ -104,7 +107,7 @@ export class Tenants {
     const tenant = new Tenant(
       refOf(cluster),
       instance.id,
-      new KubeClient({ server: instance.address, ...access }),
+      new KubeClient({ server: instance.address, serverName: TENANT_SERVER_NAME, ...access }),
       this.log,
     );
     this.connected.set(id, tenant);

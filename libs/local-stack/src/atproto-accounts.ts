@@ -12,23 +12,27 @@ export async function ensureAccount(
 ): Promise<LocalAccount> {
   const known = record.accounts[name];
   if (known) return known;
+  const pds = `http://${new StackNetwork(record.block).address('pds')}`;
+  const account = (record.accounts[name] = await createAccount(pds, name, record.secrets.accounts));
+  writeState(folder.record, record);
+  return account;
+}
+
+/** Safe to repeat, though each call makes another app password. */
+export async function createAccount(pdsUrl: string, name: string, password: string): Promise<LocalAccount> {
   const call = async <T>(method: string, body: object, token?: string): Promise<T> => {
-    const response = await fetch(
-      `http://${new StackNetwork(record.block).address('pds')}/xrpc/com.atproto.server.${method}`,
-      {
-        method: 'POST',
-        headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
-        body: JSON.stringify(body),
-        signal: AbortSignal.timeout(60_000),
-      },
-    );
+    const response = await fetch(`${pdsUrl}/xrpc/com.atproto.server.${method}`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(60_000),
+    });
     if (!response.ok) throw new Error(`The PDS refused ${method} for ${name}: ${await response.text()}`);
     return (await response.json()) as T;
   };
   type Session = { did: string; accessJwt: string };
   const handle = `ebb-${name}.test`;
-  const password = record.secrets.accounts;
-  // An `up` that was cut short may have made the account and not recorded it.
+  // A start that was cut short may have made the account and not recorded it.
   const { did, accessJwt } = await call<Session>('createAccount', {
     handle,
     password,
@@ -41,8 +45,5 @@ export async function ensureAccount(
     { name: `ebbtide-${randomUUID()}` },
     accessJwt,
   );
-  const account = { did, appPassword: made.password };
-  record.accounts[name] = account;
-  writeState(folder.record, record);
-  return account;
+  return { did, appPassword: made.password };
 }

@@ -2,12 +2,12 @@ import * as fs from 'node:fs';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { Daemon, listFolder, pollUntil } from '@ebbtide/host';
 import { linkExists, Sandbox } from '@ebbtide/sandbox';
-import { Bus, isHeld, messageOf, NodeClaims, type NodeClaim } from '@ebbtide/sdk';
+import { Bus, isHeld, messageOf, NodeClaims, SERVICES, type NodeClaim } from '@ebbtide/sdk';
 import { runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { readSession } from './credentials';
 import { builtProgram, type StackFolder } from './folder';
 import { StackNetwork } from './network';
-import { SERVICES } from './processes';
+
 import { readRecord } from './record';
 
 const RELEASE_LIMIT_MS = 20_000;

@@ -10,3 +10,6 @@ export * from './atproto-accounts';
 export * from './backup';
 export * from './restore';
 export { StackVault } from './vault';
+export * from './guest-cache';
+export * from './processes';
+export * from './supervision';

@@ -28,6 +28,11 @@ const OFFSETS = {
   secrets: 12,
   vault: 13,
   'vault-peer': 14,
+  'gateway-ops': 15,
+  'scaler-ops': 16,
+  'node-market-ops': 17,
+  'cloud-controller-ops': 18,
+  'secrets-ops': 19,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;

@@ -4,6 +4,8 @@ import { CATALOG, checkSettings, givenText, SettingsError } from '@ebbtide/setti
 const PASSED = (
   [
     'logLevel',
+    'leaseDurationMs',
+    'drainTimeoutMs',
     'shapes',
     'scaleHoldMs',
     'scaleMaxNodes',

@@ -1,5 +1,7 @@
 import { writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import type { ServiceName } from '@ebbtide/sdk';
 import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
+import { pdsEnvironment } from './atproto/pds-environment';
 import { builtProgram, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
 import { GUESTS_PER_BIDDER, LOOPBACK, StackNetwork } from './network';
@@ -12,7 +14,6 @@ export interface StackProcess {
   spec: DaemonSpec;
 }
 
-export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'] as const;
 export const HOSTING_PREFIX = '/hosting';
 const LOOPBACK_RANGE = '127.0.0.0/8';
 
@@ -142,22 +143,9 @@ export class StackProcesses {
   }
 
   pds(): StackProcess {
-    const { secrets } = this.record;
     const port = this.network.port('pds');
-    return this.process('pds', port, process.execPath, [builtProgram('local-stack', 'pds')], {
-      PDS_HOSTNAME: 'localhost',
-      PDS_PORT: String(port),
-      PDS_DEV_MODE: 'true',
-      PDS_DATA_DIRECTORY: this.folder.data('pds'),
-      PDS_BLOBSTORE_DISK_LOCATION: this.folder.data('pds/blobs'),
-      PDS_DID_PLC_URL: this.plcUrl,
-      PDS_SERVICE_HANDLE_DOMAINS: '.test',
-      PDS_INVITE_REQUIRED: 'false',
-      PDS_JWT_SECRET: secrets.pdsJwt,
-      PDS_DPOP_SECRET: secrets.pdsDpop,
-      PDS_ADMIN_PASSWORD: secrets.pdsAdmin,
-      PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX: secrets.plcRotation,
-    });
+    const env = pdsEnvironment(port, this.folder.data('pds'), this.plcUrl, this.record.secrets);
+    return this.process('pds', port, process.execPath, [builtProgram('local-stack', 'pds')], env);
   }
 
   /** The settings that the stack makes. `listen` is each service's own. */
@@ -199,8 +187,12 @@ export class StackProcesses {
     };
   }
 
-  service(name: (typeof SERVICES)[number], settings: Record<string, string>): StackProcess {
-    const env: Record<string, string> = { ...settings, EBBTIDE_LISTEN: this.network.address(name) };
+  service(name: ServiceName, settings: Record<string, string>): StackProcess {
+    const env: Record<string, string> = {
+      ...settings,
+      EBBTIDE_LISTEN: this.network.address(name),
+      EBBTIDE_OPS_LISTEN: this.network.address(`${name}-ops`),
+    };
     if (name !== 'secrets') delete env['EBBTIDE_VAULT_TOKEN'];
     return this.process(name, this.network.port(name), process.execPath, [builtProgram(name)], env);
   }

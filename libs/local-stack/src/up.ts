@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { allOf, writeState } from '@ebbtide/host';
-import { GatewayClient, messageOf } from '@ebbtide/sdk';
+import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
 import {
   ensureOlderKubernetes,
@@ -21,7 +21,7 @@ import { builtProgram, INSTALL_ROOT, StackFolder } from './folder';
 import { prepareGuestCache } from './guest-cache';
 import { etcdAdmin, installResources } from './hosting-setup';
 import { passedSettings } from './passed-settings';
-import { HOSTING_PREFIX, SERVICES, StackProcesses } from './processes';
+import { HOSTING_PREFIX, StackProcesses } from './processes';
 import { ensureRecord, type LocalAccount, type StackRecord } from './record';
 import { launch, startSupervisor } from './supervision';
 import { StackVault, VAULT_SNAPSHOT } from './vault';

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { pollUntil, readState, writeState } from '@ebbtide/host';
-import { AUTH_MOUNT, SERVICE_POLICY, VaultClient, VaultError } from '@ebbtide/vault';
+import { admitService, initialise, VaultClient, VaultError, type VaultKeys } from '@ebbtide/vault';
 import type { StackFolder } from './folder';
 import { StackNetwork } from './network';
 import { readRecord } from './record';
@@ -10,11 +10,7 @@ export const VAULT_KEYS = 'vault-keys.json';
 /** In the data folder, it is loaded by the next `up`. */
 export const VAULT_SNAPSHOT = 'vault.snapshot';
 const LIMIT_MS = 60_000;
-const POLICY = 'ebbtide';
-
-interface Keys {
-  unsealKey: string;
-  rootToken: string;
+interface Keys extends VaultKeys {
   serviceToken?: string;
 }
 
@@ -46,7 +42,7 @@ export class StackVault {
         throw new Error(
           `The vault's data in ${this.folder.data('vault')} is gone. Restore it, or delete ${VAULT_KEYS} beside it to start with an empty vault.`,
         );
-      this.save(await this.initialise());
+      this.save(await initialise(this.client('')));
     }
     const { keys } = this;
     if (!keys)
@@ -54,7 +50,7 @@ export class StackVault {
         `The vault has data, and ${this.folder.data(VAULT_KEYS)} is missing. Restore that file.`,
       );
     await this.unseal(keys, signal);
-    const serviceToken = await this.admitService(keys);
+    const serviceToken = await admitService(this.client(), keys.serviceToken);
     this.save({ ...keys, serviceToken });
     return serviceToken;
   }
@@ -84,19 +80,9 @@ export class StackVault {
     return this.client('').call('GET', 'sys/seal-status');
   }
 
-  private async initialise(): Promise<Keys> {
-    const made = await this.client('').call<{ keys: [string]; root_token: string }>(
-      'PUT',
-      'sys/init',
-      { secret_shares: 1, secret_threshold: 1 },
-      LIMIT_MS,
-    );
-    return { unsealKey: made.keys[0], rootToken: made.root_token };
-  }
-
   /** A snapshot loads only into a vault that serves, which then seals itself under the snapshot's keys. */
   private async restore(snapshot: string, signal: AbortSignal): Promise<void> {
-    const passing = await this.initialise();
+    const passing = await initialise(this.client(''));
     await this.unseal(passing, signal);
     await this.client(passing.rootToken).call(
       'POST',
@@ -106,20 +92,6 @@ export class StackVault {
     );
     await this.unseal(this.keys ?? passing, signal);
     fs.rmSync(snapshot);
-  }
-
-  private async admitService({ serviceToken }: Keys): Promise<string> {
-    const root = this.client();
-    await root.call('PUT', `sys/policies/acl/${POLICY}`, { policy: SERVICE_POLICY });
-    const { data: methods } = await root.call<{ data: object }>('GET', 'sys/auth');
-    if (!(`${AUTH_MOUNT}/` in methods)) await root.call('POST', `sys/auth/${AUTH_MOUNT}`, { type: 'cert' });
-    const renewed =
-      serviceToken &&
-      (await root.call('POST', 'auth/token/renew', { token: serviceToken }).then(Boolean, () => false));
-    if (renewed) return serviceToken;
-    const body = { policies: [POLICY], no_default_policy: true, period: '720h', display_name: 'secrets' };
-    return (await root.call<{ auth: { client_token: string } }>('POST', 'auth/token/create-orphan', body))
-      .auth.client_token;
   }
 
   private save(keys: Keys): void {

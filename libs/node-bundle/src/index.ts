@@ -3,3 +3,4 @@ export * from './images';
 export * from './layout';
 export * from './node-setup';
 export * from './user-data';
+export * from './cache';

@@ -89,7 +89,7 @@ export class Sandbox {
     const child = this.init.start({ program: '/bin/sh', args: [join(work, 'launch.sh')], env, log }, true);
     const pid = await this.started(child, 'The guest');
 
-    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge}\nlink set ${this.link} type bridge_slave isolated on\nlink set ${this.link} up\n`;
+    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge}\nlink set ${this.link} type bridge_slave isolated ${network.neighbours ? 'off' : 'on'}\nlink set ${this.link} up\n`;
     await Promise.all([
       run('ip', ['-batch', '-'], { input: plug }),
       network.egress && this.startNat(pid, log),

@@ -11,6 +11,8 @@ export interface GuestSpec {
     address: string;
     /** Whether the guest reaches the outside, through NAT. */
     egress: boolean;
+    /** Whether it reaches other guests on the bridge. The default is that it does not. */
+    neighbours?: boolean;
   };
   /** A folder that the guest sees, read-only, at `/var/cache/provider`. */
   cacheDir?: string;

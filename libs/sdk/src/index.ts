@@ -27,3 +27,4 @@ export * from './http/lines';
 export * from './network';
 export * from './versions';
 export * from './secrets';
+export * from './nats/senders';

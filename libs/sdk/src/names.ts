@@ -15,6 +15,8 @@ export const LABELS = {
   clusterId: `${GROUP}/cluster-id`,
   /** Says what one of our Secrets, ConfigMaps or Namespaces is for. */
   purpose: `${GROUP}/purpose`,
+  /** On a Deployment of ours while it is not scaled to zero. */
+  awake: `${GROUP}/awake`,
   instanceType: 'node.kubernetes.io/instance-type',
   region: 'topology.kubernetes.io/region',
   zone: 'topology.kubernetes.io/zone',
@@ -24,6 +26,10 @@ export const ANNOTATIONS = {
   /** The version of the format of a Secret or ConfigMap that we store. */
   format: `${GROUP}/format`,
   account: `${GROUP}/account`,
+  /** On a claim: the trace id in the log lines about it. */
+  trace: `${GROUP}/trace`,
+  /** On a claim: the address of the gateway replica that holds its tunnel. */
+  tunnel: `${GROUP}/tunnel`,
   /** On a tenant's Node, while a cordon is ours to lift. */
   cordoned: `${GROUP}/cordoned`,
   /** On a tenant's pod that is not to be moved. */

@@ -1,5 +1,11 @@
 export * from './handles';
+export * from './health';
+export * from './leadership';
 export * from './log';
+export { census, counter, gauge, histogram } from './metrics';
+export { inboxOf } from './nats';
 export * from './payload-pipe';
+export { PERMISSIONS, type Permission } from './permissions';
 export * from './settings';
 export * from './start';
+export { currentTrace, newTrace, traced, traceOf } from './trace';

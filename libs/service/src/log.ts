@@ -1,12 +1,18 @@
 import type { LoggerService } from '@nestjs/common';
 import { pino, type Logger } from 'pino';
+import { currentTrace } from './trace';
 
 /** JSON lines on standard output. Text from users goes in the fields, never in the message. */
 export class Log {
   private readonly logger: Logger;
 
   constructor(service: string, level: string) {
-    this.logger = pino({ level, base: { service }, formatters: { level: (label) => ({ level: label }) } });
+    this.logger = pino({
+      level,
+      base: { service },
+      mixin: () => ({ trace: currentTrace() }),
+      formatters: { level: (label) => ({ level: label }) },
+    });
   }
 
   info(fields: object, message: string): void {

@@ -1,6 +1,22 @@
 import { readSettings, type Environment, type SettingName, type Settings } from '@ebbtide/settings';
 
-const COMMON = ['logLevel', 'listen', 'natsUrl', 'natsToken', 'hostKubeconfig', 'namespace', 'join'] as const;
+const COMMON = [
+  'logLevel',
+  'listen',
+  'natsUrl',
+  'natsToken',
+  'natsUser',
+  'natsPassword',
+  'natsCaCert',
+  'natsCert',
+  'natsKey',
+  'opsListen',
+  'leaseDurationMs',
+  'drainTimeoutMs',
+  'hostKubeconfig',
+  'namespace',
+  'join',
+] as const;
 type Common = (typeof COMMON)[number];
 
 /** The base of a service's settings class, which is both their type and their injection token. */

@@ -1,24 +1,30 @@
 import 'reflect-metadata';
-import { listen } from '@ebbtide/host';
-import { Bus, messageOf } from '@ebbtide/sdk';
+import { KubeClient } from '@ebbtide/controller-kit';
+import { listen, within } from '@ebbtide/host';
+import { Bus, messageOf, type ServiceName } from '@ebbtide/sdk';
 import type { Environment } from '@ebbtide/settings';
 import { Module, type Type } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
-import { Transport, type MicroserviceOptions } from '@nestjs/microservices';
+import { ModulesContainer, NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
-import { envelopeReader } from './envelope';
+import { CommandInterceptor } from './command-interceptor';
 import { BODY_LIMIT_BYTES, ErrorFilter } from './error-filter';
+import { Health } from './health';
 import { HealthController } from './health.controller';
+import { Leadership, type OnLeading } from './leadership';
 import { Log } from './log';
+import { commandTransport, connectBus } from './nats';
+import { checkPermissions } from './permission-check';
 import { ServiceSettings } from './settings';
 
 export interface ServiceDefinition<S extends ServiceSettings> {
-  name: string;
+  name: ServiceName;
   module: Type;
   settings: new (env: Environment) => S;
-  /** Opens the service's own listeners, in place of plain HTTP on `EBBTIDE_LISTEN`. */
-  listen?: (app: NestFastifyApplication) => Promise<void>;
+  /** Who is in the queue group. `leader` is for handlers that rely on what the controllers remember. */
+  commands: 'every-replica' | 'leader';
+  /** Opens the service's own listeners, in place of plain HTTP on `EBBTIDE_LISTEN`. Returns the way to drain them. */
+  listen?: (app: NestFastifyApplication) => Promise<() => Promise<unknown>>;
 }
 
 @Module({ controllers: [HealthController] })
@@ -28,59 +34,114 @@ class ServiceModule {}
 export async function startService<S extends ServiceSettings>(
   definition: ServiceDefinition<S>,
 ): Promise<void> {
-  // Nothing is held in memory that a successor needs. A handler only keeps the exit from splitting a step.
-  process.on('SIGTERM', () => process.exit(0));
   try {
-    await start(definition);
+    await new Service(definition).start();
   } catch (error) {
     process.stderr.write(`${definition.name} can't start. ${messageOf(error)}\n`);
     process.exit(1);
   }
 }
 
-async function start<S extends ServiceSettings>(definition: ServiceDefinition<S>): Promise<void> {
-  const { name } = definition;
-  const settings = new definition.settings(process.env);
-  const { join } = settings;
-  const log = new Log(name, settings.logLevel);
-  const bus = await Bus.connect({ url: settings.natsUrl, token: settings.natsToken, name });
-  const providers = [
-    { provide: definition.settings, useValue: settings },
-    { provide: ServiceSettings, useValue: settings },
-    { provide: Log, useValue: log },
-    { provide: Bus, useValue: bus },
-  ];
-  const errors = new ErrorFilter(log);
-  const app = await NestFactory.create<NestFastifyApplication>(
-    { module: ServiceModule, global: true, imports: [definition.module], providers, exports: providers },
-    new FastifyAdapter({
-      bodyLimit: BODY_LIMIT_BYTES,
-      routerOptions: { maxParamLength: 16_384 },
-      frameworkErrors: (error: unknown, _: unknown, reply: FastifyReply) => errors.answer(error, reply),
-    }),
-    { logger: log.forNest(), abortOnError: false },
-  );
-  app.useGlobalFilters(errors);
-  const commands = app.connectMicroservice<MicroserviceOptions>(
-    {
-      transport: Transport.NATS,
-      options: {
-        servers: settings.natsUrl,
-        token: settings.natsToken,
-        // One that runs a single cluster gets its own copy of each command, and so takes none from the others.
-        queue: typeof join === 'string' ? name : `${name}.${join.namespace}.${join.name}`,
-        maxReconnectAttempts: -1,
-        reconnectTimeWait: 250,
-        deserializer: envelopeReader,
-      },
-    },
-    { inheritAppConfig: true },
-  );
-  await app.init();
-  await app.getHttpAdapter().getInstance().ready();
-  if (join === 'none')
-    log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
-  else await commands.listen();
-  await (definition.listen?.(app) ?? listen(app.getHttpServer(), settings.listen));
-  log.info({}, 'Started');
+class Service<S extends ServiceSettings> {
+  private readonly settings: S;
+  private readonly log: Log;
+  private readonly health: Health;
+  private readonly leadership: Leadership;
+  /** What a stop waits for. Nothing is held in memory that a successor needs, so all of it may be cut short. */
+  private drain: () => Promise<unknown> = () => Promise.resolve();
+
+  constructor(private readonly definition: ServiceDefinition<S>) {
+    this.settings = new definition.settings(process.env);
+    this.log = new Log(definition.name, this.settings.logLevel);
+    this.health = new Health(definition.name, this.log);
+    this.leadership = new Leadership(definition.name, this.settings, this.log);
+  }
+
+  async start(): Promise<void> {
+    const { definition, settings, log, health, leadership } = this;
+    process.on('SIGTERM', () => void this.stop(0));
+    if (settings.opsListen) await listen(health.createServer(), settings.opsListen);
+    const api = new KubeClient(settings.hostKubeconfig);
+    checkPermissions(api, definition.name, settings, health);
+    health.depend('lease', () => leadership.problem);
+    const app = await this.createApp(api, await connectBus(definition.name, settings, health));
+    const commands = app.connectMicroservice(commandTransport(definition.name, settings), {
+      inheritAppConfig: true,
+    });
+    await app.init();
+    await app.getHttpAdapter().getInstance().ready();
+
+    const takesCommands = settings.join !== 'none';
+    if (!takesCommands)
+      log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
+    else if (definition.commands === 'every-replica') await commands.listen();
+    const drainListeners = await (definition.listen ?? this.listenPlainly.bind(this))(app);
+    const closeCommands = (): Promise<unknown> => commands.close();
+    this.drain =
+      definition.commands === 'leader'
+        ? () => Promise.all([closeCommands().then(() => leadership.resign()), drainListeners()])
+        : () => Promise.all([closeCommands(), leadership.resign(), drainListeners()]);
+    if (health.stage === 'starting') health.stage = 'serving';
+    log.info({}, 'Started');
+
+    leadership.campaign(api, () => {
+      log.error({}, 'Another replica has taken the Lease, so this one ends, to start again as its standby');
+      void this.stop(1);
+    });
+    await leadership.whenHeld();
+    leadership.act(() => callOnLeading(app));
+    if (takesCommands && definition.commands === 'leader') await commands.listen();
+    log.info({}, 'Leading');
+  }
+
+  private async createApp(api: KubeClient, bus: Bus): Promise<NestFastifyApplication> {
+    const { definition, settings, log, leadership } = this;
+    const providers = [
+      { provide: definition.settings, useValue: settings },
+      { provide: ServiceSettings, useValue: settings },
+      { provide: Log, useValue: log },
+      { provide: Bus, useValue: bus },
+      { provide: KubeClient, useValue: api },
+      { provide: Health, useValue: this.health },
+      { provide: Leadership, useValue: leadership },
+    ];
+    const errors = new ErrorFilter(log);
+    const app = await NestFactory.create<NestFastifyApplication>(
+      { module: ServiceModule, global: true, imports: [definition.module], providers, exports: providers },
+      new FastifyAdapter({
+        bodyLimit: BODY_LIMIT_BYTES,
+        routerOptions: { maxParamLength: 16_384 },
+        frameworkErrors: (error: unknown, _: unknown, reply: FastifyReply) => errors.answer(error, reply),
+      }),
+      { logger: log.forNest(), abortOnError: false },
+    );
+    return app
+      .useGlobalFilters(errors)
+      .useGlobalInterceptors(
+        new CommandInterceptor(definition.commands === 'leader' ? leadership : undefined),
+      );
+  }
+
+  private async listenPlainly(app: NestFastifyApplication): Promise<() => Promise<unknown>> {
+    const server = app.getHttpServer();
+    await listen(server, this.settings.listen);
+    return () => new Promise((resolve) => server.close(resolve));
+  }
+
+  private async stop(status: number): Promise<void> {
+    if (this.health.stage === 'stopping') return;
+    this.health.stage = 'stopping';
+    this.log.info({}, 'Stopping');
+    await within(this.settings.drainTimeoutMs, this.drain()).catch((error: unknown) =>
+      this.log.warn({ error: messageOf(error) }, 'The stop was not clean'),
+    );
+    await this.leadership.resign();
+    process.exit(status);
+  }
+}
+
+function callOnLeading(app: NestFastifyApplication): void {
+  const parts = [...app.get(ModulesContainer).values()].flatMap(({ providers }) => [...providers.values()]);
+  for (const instance of new Set(parts.map(({ instance }) => instance as Partial<OnLeading> | undefined)))
+    instance?.onLeading?.();
 }

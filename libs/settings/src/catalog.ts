@@ -4,10 +4,21 @@ import { readAuditPolicy } from './audit-policy';
 import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
 import { esoBundle } from './eso-bundle';
 import { parseJoin } from './join';
-import { mayBeEmpty, optional, preset, required, secret, secretFile, shipped, type Setting } from './setting';
+import { readPods } from './pods';
+import {
+  mayBeEmpty,
+  ofRuntime,
+  optional,
+  preset,
+  required,
+  secret,
+  secretFile,
+  shipped,
+  type Setting,
+} from './setting';
 import { DEFAULT_SHAPES, readShapes } from './shapes';
 import * as is from './values';
-import { versionsFolder } from './versions-folder';
+import { bundlesFolder, versionsFolder } from './versions-folder';
 
 const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
   const path = is.file(text);
@@ -20,13 +31,39 @@ const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
 
 const EVERY_SERVICE = {
   listen: required('LISTEN', is.address, '`host:port` of its HTTP server'),
-  natsUrl: required('NATS_URL', is.origin('nats'), '`nats://host:port`'),
+  natsUrl: required(
+    'NATS_URL',
+    is.origin('nats', 'tls'),
+    '`nats://host:port`, or `tls://host:port` to insist on TLS',
+  ),
   natsToken: secret(optional('NATS_TOKEN', is.text, 'The token that NATS asks for')),
+  natsUser: optional('NATS_USER', is.text, 'Or its user'),
+  natsPassword: secret(optional('NATS_PASSWORD', is.text, "That user's password")),
+  natsCaCert: optional('NATS_CA_CERT', is.pemPath, "The CA of NATS's certificate. With one, TLS is required"),
+  natsCert: optional('NATS_CERT', is.pemPath, 'A client certificate for NATS, as a PEM file'),
+  natsKey: secretFile(optional('NATS_KEY', is.pemPath, "That certificate's key")),
+  opsListen: optional(
+    'OPS_LISTEN',
+    is.address,
+    '`host:port` of [`/healthz`, `/readyz` and `/metrics`](operations.md)',
+  ),
+  leaseDurationMs: preset(
+    'LEASE_DURATION',
+    is.leaseDuration,
+    '15s',
+    'How long a standby waits for a silent leader: `2s` to `10m`',
+  ),
+  drainTimeoutMs: preset(
+    'DRAIN_TIMEOUT',
+    is.positiveDuration,
+    '5s',
+    'How long a stop waits for requests and commands',
+  ),
   hostKubeconfig: secretFile(
     required(
       'HOST_KUBECONFIG',
       kubeconfig,
-      'A kubeconfig for the hosting cluster, with a token or a client certificate',
+      'A kubeconfig for the hosting cluster, with a token, a token file or a client certificate',
     ),
   ),
   namespace: preset('NAMESPACE', is.name, 'ebbtide-system', "The operator's namespace"),
@@ -54,33 +91,39 @@ const ATPROTO = {
 const GATEWAY = {
   accounts: preset('ACCOUNTS', is.listOf(is.did), '', 'The DIDs that may sign in'),
   publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
-  tlsCert: required('TLS_CERT', is.pem, 'Its certificate, as a PEM file'),
-  tlsKey: secretFile(required('TLS_KEY', is.pem, "That certificate's key")),
+  tlsCert: required(
+    'TLS_CERT',
+    is.pemPath,
+    'Its certificate, as a PEM file. It is read again when it changes',
+  ),
+  tlsKey: secretFile(required('TLS_KEY', is.pemPath, "That certificate's key")),
   tlsCa: optional('TLS_CA', is.pem, 'Their CA, for kubeconfigs and guests, unless systems trust it'),
   guestListen: optional('GUEST_LISTEN', is.address, 'A second listener, for guests'),
   guestUrl: optional('GUEST_URL', is.origin('https'), 'Where guests reach the gateway', '`PUBLIC_URL`'),
   tunnelListen: required('TUNNEL_LISTEN', is.address, "The tunnel's listener"),
   tunnelAddress: required('TUNNEL_ADDRESS', is.address, 'The `host:port` at which guests dial it'),
   egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
+  egressAddress: optional(
+    'EGRESS_ADDRESS',
+    is.address,
+    'The `host:port` at which they dial it',
+    '`EGRESS_LISTEN`',
+  ),
+  replicaAddress: optional(
+    'REPLICA_ADDRESS',
+    is.address,
+    "Where other replicas reach this one's proxy. Needed if there are any",
+  ),
+  homeManifest: optional(
+    'HOME_MANIFEST',
+    readBootstrap,
+    "A manifest that is applied to each account's home namespace",
+  ),
   advertiseAddress: preset(
     'MARKET_ADVERTISE_ADDRESS',
     is.endpointAddress,
     '10.126.0.1',
     "The API server's address on each guest's loopback interface",
-  ),
-  controlPlanePorts: required(
-    'CONTROL_PLANE_PORTS',
-    is.portRange,
-    '`first-last`: one loopback port for each running cluster',
-  ),
-  kubeApiserver: required('KUBE_APISERVER', is.program, 'The program, of Kubernetes 1.34'),
-  kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program, 'The program, of Kubernetes 1.34'),
-  kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The program, of Kubernetes 1.34'),
-  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
-  kubeVersionsDir: optional(
-    'KUBE_VERSIONS_DIR',
-    versionsFolder,
-    'A folder with those four files for each other minor',
   ),
   bootstrap: shipped(
     'BOOTSTRAP',
@@ -129,7 +172,7 @@ const GATEWAY = {
     '256Mi',
     "The cap on a cluster's use of etcd: `8Mi` to `1Ti`",
   ),
-  backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
+
   backupEveryMs: optional(
     'BACKUP_EVERY',
     is.lifetime,
@@ -144,11 +187,61 @@ const GATEWAY = {
   ),
 };
 
+const GATEWAY_PROCESSES = ofRuntime('process', {
+  controlPlanePorts: required(
+    'CONTROL_PLANE_PORTS',
+    is.portRange,
+    '`first-last`: one loopback port for each running cluster',
+  ),
+  kubeApiserver: required('KUBE_APISERVER', is.program, 'The program, of Kubernetes 1.34'),
+  kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program, 'The program, of Kubernetes 1.34'),
+  kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The program, of Kubernetes 1.34'),
+  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
+  kubeVersionsDir: optional(
+    'KUBE_VERSIONS_DIR',
+    versionsFolder,
+    'A folder with those four files for each other minor',
+  ),
+  backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
+});
+
+const GATEWAY_PODS = ofRuntime('kubernetes', {
+  nodeBundles: required(
+    'NODE_BUNDLES',
+    bundlesFolder,
+    'A folder with a `<minor>.tgz` for guests of each minor',
+  ),
+  archiveUrl: required(
+    'ARCHIVE_URL',
+    is.origin('https'),
+    'The server that keeps stored backups and audit logs',
+  ),
+  archiveTls: required(
+    'ARCHIVE_TLS',
+    is.tlsFolder,
+    'A folder with its `ca.crt`, and our `tls.crt` and `tls.key`',
+  ),
+});
+
+const PODS = ofRuntime('kubernetes', {
+  pods: required(
+    'PODS',
+    readPods,
+    'A file with `images` by minor and program, `resources` by container, and a `spec`',
+  ),
+});
+
 const STATE = {
+  runtime: preset(
+    'RUNTIME',
+    is.oneOf('process', 'kubernetes'),
+    'process',
+    'Whether control planes and ESO are `process`es of this host, or pods in `kubernetes`',
+  ),
   stateDir: required(
     'STATE_DIR',
     is.path,
-    'Where control planes keep their files and logs. It belongs to one host',
+    'Where it keeps files. In the `process` runtime it belongs to one host',
   ),
 };
 
@@ -162,11 +255,11 @@ const SECRETS = {
   vaultToken: secret(
     required('VAULT_TOKEN', is.text, 'A periodic token with [this policy](secrets.md#your-own-vault)'),
   ),
-  externalSecrets: optional('EXTERNAL_SECRETS', is.program, "The External Secrets Operator's program"),
+
   esoBundle: optional(
     'ESO_BUNDLE',
     esoBundle,
-    'Its CRDs: a file, or a URL that ends in `#sha256=HASH`. Set both or neither',
+    "The External Secrets Operator's CRDs: a file, or a URL that ends in `#sha256=HASH`",
   ),
   esoNamespace: preset(
     'ESO_NAMESPACE',
@@ -180,11 +273,19 @@ const SECRETS = {
     'auto',
     'When a cluster that does not say gets ESO: `on`, `off`, or `auto` for with its first secret',
   ),
+};
+
+const SECRETS_PROCESSES = ofRuntime('process', {
+  externalSecrets: optional('EXTERNAL_SECRETS', is.program, "ESO's program. Set it with `ESO_BUNDLE`"),
   bubblewrap: {
     ...required('BUBBLEWRAP', is.program, 'The program that confines ESO'),
     fallback: { value: '/usr/bin/bwrap', shown: '`/usr/bin/bwrap`' },
   },
-};
+});
+
+const SECRETS_PODS = ofRuntime('kubernetes', {
+  esoImage: optional('ESO_IMAGE', is.text, "ESO's image. Set it with `ESO_BUNDLE`"),
+});
 
 const SHAPES = {
   shapes: shipped(
@@ -276,12 +377,21 @@ const NODE_MARKET = {
 };
 
 /** The settings by who reads them, as the reference page groups them. */
-export const SECTIONS: { services: string[]; settings: Record<string, Setting<unknown>> }[] = [
+export const SECTIONS: {
+  services: string[];
+  runtime?: string;
+  settings: Record<string, Setting<unknown>>;
+}[] = [
   { services: ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'], settings: EVERY_SERVICE },
   { services: ['gateway'], settings: GATEWAY },
+  { services: ['gateway'], runtime: 'process', settings: GATEWAY_PROCESSES },
+  { services: ['gateway'], runtime: 'kubernetes', settings: GATEWAY_PODS },
   { services: ['gateway', 'node-market'], settings: ATPROTO },
   { services: ['gateway', 'secrets'], settings: STATE },
+  { services: ['gateway', 'secrets'], runtime: 'kubernetes', settings: PODS },
   { services: ['secrets'], settings: SECRETS },
+  { services: ['secrets'], runtime: 'process', settings: SECRETS_PROCESSES },
+  { services: ['secrets'], runtime: 'kubernetes', settings: SECRETS_PODS },
   { services: ['scaler', 'node-market'], settings: SHAPES },
   { services: ['scaler'], settings: SCALER },
   { services: ['node-market'], settings: NODE_MARKET },
@@ -291,9 +401,14 @@ export const SECTIONS: { services: string[]; settings: Record<string, Setting<un
 export const CATALOG = {
   ...EVERY_SERVICE,
   ...GATEWAY,
+  ...GATEWAY_PROCESSES,
+  ...GATEWAY_PODS,
   ...ATPROTO,
   ...STATE,
+  ...PODS,
   ...SECRETS,
+  ...SECRETS_PROCESSES,
+  ...SECRETS_PODS,
   ...SHAPES,
   ...SCALER,
   ...NODE_MARKET,

@@ -8,3 +8,4 @@ export type { Setting } from './setting';
 export * from './versions-folder';
 export { decode } from './yaml-file';
 export { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from './eso-bundle';
+export type { PodSettings } from './pods';

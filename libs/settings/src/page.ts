@@ -7,8 +7,8 @@ const END = '<!-- End of the generated part. -->';
 export function withTables(page: string): string {
   const [start, end] = [page.indexOf(START), page.indexOf(END)];
   if (start < 0 || end < start) throw new Error(`The page needs the lines ${START} and ${END}`);
-  const sections = SECTIONS.flatMap(({ services, settings }, index) => [
-    `## ${index === 0 ? 'Every service' : services.join(' and ')}`,
+  const sections = SECTIONS.flatMap(({ services, settings, runtime }, index) => [
+    `## ${index === 0 ? 'Every service' : services.join(' and ')}${runtime ? `, in the \`${runtime}\` runtime` : ''}`,
     table(
       ['`EBBTIDE_…`', 'Default', 'Is'],
       Object.values(settings).map(({ variable, fallback, about }) => [

@@ -1,9 +1,16 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { CATALOG, type SettingName, type Settings } from './catalog';
 
 const KEY_PAIRS = [
   ['tlsCert', 'tlsKey'],
   ['storeCaCert', 'storeCaKey'],
+  ['natsCert', 'natsKey'],
+] as const;
+
+const TOGETHER = [
+  ['natsUser', 'natsPassword'],
+  ['natsCert', 'natsKey'],
 ] as const;
 
 /** The faults of settings that are each right by themselves. */
@@ -11,18 +18,25 @@ export function faultsOfPairs(
   values: Partial<Settings<SettingName>>,
   env: Record<string, string | undefined>,
 ): string[] {
-  return [...faultsOfKeys(values), ...faultsOfEso(env)];
+  const eso = env[CATALOG.runtime.variable]?.trim() === 'kubernetes' ? 'esoImage' : 'externalSecrets';
+  return [
+    ...faultsOfKeys(values),
+    ...[...TOGETHER, [eso, 'esoBundle'] as const].flatMap((pair) => faultsOfHalf(pair, env)),
+  ];
 }
 
-function faultsOfEso(env: Record<string, string | undefined>): string[] {
-  const variables = [CATALOG.externalSecrets.variable, CATALOG.esoBundle.variable];
+function faultsOfHalf(pair: readonly SettingName[], env: Record<string, string | undefined>): string[] {
+  const variables = pair.map((name) => CATALOG[name].variable);
   const isGiven = (variable: string): boolean => Boolean(env[variable]?.trim());
   return variables.filter(isGiven).length === 1 ? [`${variables.join(' and ')} must be set together.`] : [];
 }
 
 function faultsOfKeys(values: Partial<Settings<SettingName>>): string[] {
   return KEY_PAIRS.flatMap(([certName, keyName]) => {
-    const [cert, key] = [values[certName], values[keyName]];
+    const [cert, key] = [values[certName], values[keyName]].map((value) =>
+      // Those that are read again as they change are given by their paths.
+      value?.startsWith('/') ? readFileSync(value, 'utf8') : value,
+    );
     return cert && key && !belongTogether(cert, key)
       ? [
           `${CATALOG[keyName].variable} must be the key of the first certificate in ${CATALOG[certName].variable}.`,

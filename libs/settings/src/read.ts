@@ -57,6 +57,15 @@ export function givenText({ variable, mayBeEmpty }: Setting<unknown>, env: Envir
 function valueOf(setting: Setting<unknown>, env: Environment): unknown {
   const { variable, parse, fallback } = setting;
   const text = givenText(setting, env);
+  if (
+    setting.runtime &&
+    (setting.runtime === 'kubernetes') !== (givenText(CATALOG.runtime, env) === 'kubernetes')
+  ) {
+    if (text === undefined) return undefined;
+    throw new Error(
+      `${variable} must be unset: it is only for ${CATALOG.runtime.variable}=${setting.runtime}.`,
+    );
+  }
   if (text === undefined) {
     if (fallback) return fallback.value;
     throw new Error(`${variable} is required.`);

@@ -9,6 +9,8 @@ export interface Setting<T> {
   fallback?: { value: T; shown: string };
   /** An empty value is parsed. For any other setting it counts as unset. */
   mayBeEmpty?: true;
+  /** Only this runtime reads it. With the other it has no value, and is refused if it is set. */
+  runtime?: 'process' | 'kubernetes';
   /** Its value is never shown. */
   secret?: true;
   /** It names a file with a secret, whose content may be given by mistake. Only a path is shown. */
@@ -42,6 +44,16 @@ export function shipped<T>(name: string, parse: Parser<T>, value: T, about: stri
 
 export function mayBeEmpty<T>(setting: Setting<T>): Setting<T> {
   return { ...setting, mayBeEmpty: true };
+}
+
+/** Marks each of the settings as one runtime's. */
+export function ofRuntime<S extends Record<string, Setting<unknown>>>(
+  runtime: Setting<unknown>['runtime'],
+  settings: S,
+): S {
+  return Object.fromEntries(
+    Object.entries(settings).map(([name, each]) => [name, { ...each, runtime }]),
+  ) as S;
 }
 
 export function secret<T>(setting: Setting<T>): Setting<T> {

@@ -38,6 +38,10 @@ export const duration: Parser<number> = (value) => parseDuration(value) ?? must(
 export const positiveDuration: Parser<number> = (value) =>
   parseDuration(value) || must(`${DURATION_HINT}, but not 0`);
 export const lifetime: Parser<number> = (value) => parseLifetime(value) ?? must(LIFETIME_HINT);
+export const leaseDuration: Parser<number> = (value) => {
+  const ms = parseDuration(value) ?? 0;
+  return ms >= 2_000 && ms <= 600_000 && ms % 1_000 === 0 ? ms : must('whole seconds from 2s to 10m');
+};
 export const sleepAfter: Parser<number> = (value) => parseSleepAfter(value) ?? must(SLEEP_AFTER_HINT);
 export const flag: Parser<boolean> = (value) => oneOf('true', 'false')(value) === 'true';
 export const path: Parser<string> = (value) => (isAbsolute(value) ? value : must('an absolute path'));
@@ -63,6 +67,16 @@ export const pem: Parser<string> = (value) => {
 
 /** For a file that is read again as it changes. */
 export const pemPath: Parser<string> = (value) => pem(value) && value;
+
+/** A mounted Secret of the type `kubernetes.io/tls`, with its CA. */
+export const tlsFolder: Parser<string> = (value) => {
+  try {
+    for (const name of ['ca.crt', 'tls.crt', 'tls.key']) pem(`${value}/${name}`);
+    return value;
+  } catch {
+    return must('the absolute path of a folder with the PEM files ca.crt, tls.crt and tls.key');
+  }
+};
 
 export function whole(min: number, max: number): Parser<number> {
   return (value) =>

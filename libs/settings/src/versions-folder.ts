@@ -36,6 +36,14 @@ export const versionsFolder: is.Parser<VersionsFolder> = (text) => {
   return { path, minors };
 };
 
+/** By minor, the paths of the bundles in a folder. */
+export const bundlesFolder: is.Parser<Record<string, string>> = (text) => {
+  const entries = entriesOf(is.path(text));
+  const minors = KUBERNETES_VERSIONS.filter((minor) => entries.includes(`${minor}.tgz`));
+  if (!minors.includes(MAIN_VERSION)) throw new Error(`must be a folder that has ${MAIN_VERSION}.tgz`);
+  return Object.fromEntries(minors.map((minor) => [minor, join(text, `${minor}.tgz`)]));
+};
+
 function entriesOf(path: string): string[] {
   try {
     return readdirSync(path);

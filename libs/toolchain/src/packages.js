@@ -109,6 +109,15 @@ export const OLDER_KUBERNETES = {
   1.33: { source: 'conda', name: 'kubernetes-server=1.33.4', programs: MINOR_PROGRAMS, cachedOnly: true },
 };
 
+/** @type {Package} */
+export const CORE_DNS = { source: 'conda', name: 'coredns=1.8.4', programs: ['coredns'], cachedOnly: true };
+
+/** @type {Package[]} */
+export const TEST_TOOLS = [
+  { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
+  { source: 'conda', name: 'actionlint', programs: ['actionlint'] },
+];
+
 /** @type {Package[]} */
 export const COMPILER = [
   { source: 'system', name: 'g++', programs: ['g++'] },

@@ -16,6 +16,9 @@ export interface TunnelHandlers {
   admits(identity: string): boolean;
   /** A connection to that node's API server. */
   openApiServer(identity: string): Duplex | undefined;
+  opened?(identity: string): void;
+  /** Not for a tunnel that a newer one has replaced. */
+  closed?(identity: string): void;
 }
 
 const DIAL_TIMEOUT_MS = 10_000;
@@ -40,6 +43,14 @@ export class TunnelServer {
     this.server = createSecureServer(options).on('session', (session) => this.accept(session));
   }
 
+  get count(): number {
+    return this.tunnels.size;
+  }
+
+  holds(identity: string): boolean {
+    return this.tunnels.has(identity);
+  }
+
   /** A stream to a port on the node's loopback interface. */
   async dial(identity: string, port: number): Promise<Duplex> {
     if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new Error(`${port} is not a port`);
@@ -60,7 +71,11 @@ export class TunnelServer {
     this.cut(identity);
     const tunnel = new Tunnel(session, () => this.handlers.openApiServer(identity));
     this.tunnels.set(identity, tunnel);
-    session.once('close', () => this.tunnels.get(identity) === tunnel && this.tunnels.delete(identity));
+    session.once('close', () => {
+      if (this.tunnels.get(identity) === tunnel && this.tunnels.delete(identity))
+        this.handlers.closed?.(identity);
+    });
+    this.handlers.opened?.(identity);
   }
 }
 

@@ -1,2 +1,3 @@
 export * from './client';
 export * from './layout';
+export * from './administration';

@@ -1,19 +1,11 @@
-import { Namespaces } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { accountSecret, Hosting } from '@ebbtide/hosting';
 import { generateAttestationKey, MarketReader, OwnRepo, XrpcError } from '@ebbtide/market';
-import {
-  ANNOTATIONS,
-  EbbtideError,
-  homeNamespace,
-  LABELS,
-  messageOf,
-  type SignInReply,
-  type SignInRequest,
-} from '@ebbtide/sdk';
+import { EbbtideError, messageOf, type SignInReply, type SignInRequest } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { bearerOf, Tokens } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
+import { Homes } from './homes';
 
 /** Who may use this installation, and who is calling. */
 @Injectable()
@@ -24,6 +16,7 @@ export class Accounts {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly tokens: Tokens,
+    private readonly homes: Homes,
   ) {
     this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
   }
@@ -43,12 +36,7 @@ export class Accounts {
           );
     });
     const { api } = this.hosting;
-    const metadata = {
-      name: homeNamespace(account),
-      labels: { [LABELS.purpose]: 'home' },
-      annotations: { [ANNOTATIONS.account]: account },
-    };
-    await api.apply(Namespaces, { metadata }, 'gateway');
+    await this.homes.open(account);
     const secret = accountSecret(account);
     const stored = await secret.readOrCreate(api, async () => ({
       appPassword,

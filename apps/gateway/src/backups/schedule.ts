@@ -1,8 +1,8 @@
 import { backoffMs, Turns } from '@ebbtide/host';
 import { applyStatus, Hosting, timed } from '@ebbtide/hosting';
 import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 import { BACKED_UP, intervalOf, isDue, STORED_WHILE_OFF } from './due';
 import { StoredBackups } from './stored-backups';
@@ -13,7 +13,7 @@ const RETRY_MS = { first: 30_000, cap: 1_800_000 };
 
 /** Takes the scheduled backups of all clusters, one at a time from each etcd. */
 @Injectable()
-export class BackupSchedule implements OnApplicationBootstrap {
+export class BackupSchedule implements OnLeading {
   /** When each cluster's newest stored backup was taken, so that a pass reads no folder. */
   private readonly newest = new Map<string, number | undefined>();
   private readonly stores = new Turns();
@@ -26,11 +26,11 @@ export class BackupSchedule implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.hosting.clusters.onChange(({ spec }, { deleted }) => {
       if (deleted) for (const map of [this.newest, this.failures]) map.delete(spec.id);
     });
-    setInterval(() => void this.pass(), PAUSE_MS).unref();
+    setInterval(() => this.hosting.leadership.holds && void this.pass(), PAUSE_MS).unref();
   }
 
   async pass(): Promise<void> {

@@ -1,12 +1,11 @@
-import { join } from 'node:path';
-import { contentOf, decrypt, encrypt, generateKey, recipientOf } from '@ebbtide/backup';
+import { decrypt, encrypt, generateKey, recipientOf } from '@ebbtide/backup';
 import { Turns } from '@ebbtide/host';
 import { Hosting, StoredSecret } from '@ebbtide/hosting';
 import type { Cluster, StoredBackup } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Archive } from '../archive/archive';
 import { GatewaySettings } from '../settings';
 import { limitOf } from '../storage/restriction';
-import { Shelf } from './shelf';
 import { Snapshots } from './snapshots';
 
 /** The backups that the installation keeps, under a key of its own. */
@@ -18,6 +17,7 @@ export class StoredBackups {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly snapshots: Snapshots,
+    private readonly archive: Archive,
   ) {}
 
   /** Returns the backup's name, once it is on the disk. */
@@ -32,28 +32,23 @@ export class StoredBackups {
       const { backupKeep, storeLimit } = this.settings;
       // However many a tenant asks for, they get the room of the operator's number at their largest.
       const keep = { count: backups?.keep ?? backupKeep, bytes: backupKeep * limitOf(latest, storeLimit) };
-      return this.shelf(id).add(sealed, reason, takenAt, keep);
+      return this.archive.addBackup(id, sealed, { reason, takenAt, keep });
     });
   }
 
+  /** With all else that the archive has of the cluster. */
   erase(clusterId: string): Promise<void> {
-    return this.turns.take(clusterId, () => this.shelf(clusterId).erase());
+    return this.turns.take(clusterId, () => this.archive.erase(clusterId));
   }
 
   /** Oldest first. */
   list(clusterId: string): Promise<StoredBackup[]> {
-    return this.shelf(clusterId).list();
+    return this.archive.backups(clusterId);
   }
 
   /** A stored backup's archive, decrypted. */
   async *read(clusterId: string, name: string): AsyncGenerator<Uint8Array> {
-    await using file = await this.shelf(clusterId).open(name);
-    yield* decrypt(contentOf(file), await this.key());
-  }
-
-  private shelf(clusterId: string): Shelf {
-    const { backupDir, stateDir } = this.settings;
-    return new Shelf(join(backupDir ?? join(stateDir, 'backups'), clusterId));
+    yield* decrypt(this.archive.readBackup(clusterId, name), await this.key());
   }
 
   private async key(): Promise<string> {

@@ -1,8 +1,8 @@
-import { isConflict, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { isConflict, type Revisit, type WorkQueue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { keysSecret } from '../control-plane/cluster-keys';
 import { Store } from '../control-plane/store';
 
@@ -15,19 +15,18 @@ const ABANDONED_MS = 20_000;
 
 /** Sees to it that a Cluster that is being restored ends whole, or is removed with all that was written for it. */
 @Injectable()
-export class UnfinishedRestores implements OnApplicationBootstrap {
+export class UnfinishedRestores implements OnLeading {
   private readonly ours = new Set<string>();
   private readonly queue: WorkQueue;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly store: Store,
-    log: Log,
   ) {
-    this.queue = new WorkQueue('restores', log, (id) => this.reconcile(id));
+    this.queue = hosting.leadership.queue('restores', (id) => this.reconcile(id));
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.hosting.clusters.onChange(({ spec }) => spec.restoring && this.queue.add(spec.id));
   }
 

@@ -3,7 +3,7 @@ import { validated } from '@ebbtide/service';
 import { Controller, Get, Param, Query, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
-import { Runtime } from '../control-plane/runtime';
+import { Archive } from '../archive/archive';
 import { GatewaySettings } from '../settings';
 import { OwnedClusters } from './owned-clusters';
 
@@ -13,7 +13,7 @@ export class AuditController {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly clusters: OwnedClusters,
-    private readonly runtime: Runtime,
+    private readonly archive: Archive,
   ) {}
 
   @Get()
@@ -29,7 +29,7 @@ export class AuditController {
         'conflict',
         'No cluster has an audit log: the operator has set no EBBTIDE_AUDIT_POLICY.',
       );
-    const lines = await this.runtime.auditLog(spec.id, Number(tail ?? AUDIT_TAIL.usual));
+    const lines = await this.archive.auditLog(spec.id, Number(tail ?? AUDIT_TAIL.usual));
     const body = lines.filter(isWhole).map((line) => `${line}\n`);
     await reply.type('application/x-ndjson').send(body.join(''));
   }

@@ -9,11 +9,13 @@ import {
   SCHEDULER,
 } from '../storage/authorization';
 import type { Restriction } from '../storage/restriction';
+import { AUDIT_ADDRESS, auditFlags } from './audit';
 import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
 import type { Build, Description, Placement, ProgramName } from './runtime';
 import type { StoreAccess } from './store';
 import { goRuntime, TUNING, type Flags } from './tuning';
+import { webhookKubeconfig } from './webhook-kubeconfig';
 
 export interface ControlPlaneInputs {
   id: string;
@@ -35,6 +37,7 @@ const SERVICE_NAMES = [
   'kubernetes.default.svc.cluster.local',
 ];
 const AGGREGATOR = 'aggregator';
+const LOOPBACK = '127.0.0.1';
 
 /** A client that RBAC can't lock out, whatever the tenant does to its roles. */
 export function master(commonName: string): Subject {
@@ -61,7 +64,7 @@ export async function describeControlPlane(
     },
     programs: {
       'kube-apiserver': flags('kube-apiserver', {
-        'bind-address': placement.host,
+        'bind-address': placement.bind,
         'secure-port': placement.port,
         'tls-cert-file': file('serving.crt'),
         'tls-private-key-file': file('serving.key'),
@@ -77,7 +80,9 @@ export async function describeControlPlane(
         'etcd-compaction-interval': 0,
         'encryption-provider-config': file('encryption.json'),
 
-        'anonymous-auth': false,
+        ...(placement.openPath
+          ? { 'authentication-config': file('authentication.json') }
+          : { 'anonymous-auth': false }),
         'client-ca-file': file('ca.crt'),
         'authorization-config': file(AUTHORIZATION_FILE),
         'authorization-policy-file': file(POLICY_FILE),
@@ -102,13 +107,7 @@ export async function describeControlPlane(
         'proxy-client-cert-file': file('aggregator.crt'),
         'proxy-client-key-file': file('aggregator.key'),
 
-        ...(inputs.auditPolicy && {
-          'audit-policy-file': file('audit-policy.json'),
-          'audit-log-path': placement.auditLog,
-          // Megabytes, and files beside the present one.
-          'audit-log-maxsize': 10,
-          'audit-log-maxbackup': 2,
-        }),
+        ...(inputs.auditPolicy && auditFlags(placement)),
       }),
       // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
       'kube-controller-manager': flags('kube-controller-manager', {
@@ -127,7 +126,7 @@ export async function describeControlPlane(
 
 async function filesOf(
   inputs: ControlPlaneInputs,
-  { folder, host, port }: Placement,
+  { folder, port, auditLog, openPath }: Placement,
 ): Promise<Record<string, string>> {
   const { id, keys, store, egress, advertiseAddress } = inputs;
   const ca = caOf(keys);
@@ -137,11 +136,11 @@ async function filesOf(
   });
   const kubeconfig = async (subject: Subject): Promise<string> =>
     renderKubeconfig('tenant', {
-      server: `https://${host}:${port}`,
+      server: `https://${LOOPBACK}:${port}`,
       ca: trustedCas(keys),
       ...(await issue(ca, subject)),
     });
-  const hosts = [host, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
+  const hosts = [LOOPBACK, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
   const aggregatorCa = aggregatorCaOf(keys);
   const tlsConfig = {
     caBundle: `${folder}/egress-ca.crt`,
@@ -151,6 +150,14 @@ async function filesOf(
   const connection = { proxyProtocol: 'HTTPConnect', transport: { tcp: { url: egress.url, tlsConfig } } };
   return {
     ...(inputs.auditPolicy && { 'audit-policy.json': inputs.auditPolicy }),
+    ...(inputs.auditPolicy && !auditLog && { 'audit.kubeconfig': webhookKubeconfig(AUDIT_ADDRESS) }),
+    ...(openPath && {
+      'authentication.json': JSON.stringify({
+        apiVersion: 'apiserver.config.k8s.io/v1beta1',
+        kind: 'AuthenticationConfiguration',
+        anonymous: { enabled: true, conditions: [{ path: openPath }] },
+      }),
+    }),
     'ca.crt': trustedCas(keys),
     'aggregator-ca.crt': aggregatorCa.cert,
     'egress-ca.crt': egress.ca.cert,
@@ -164,7 +171,7 @@ async function filesOf(
     ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
     'controller-manager.kubeconfig': await kubeconfig({ commonName: CONTROLLER_MANAGER, usage: 'client' }),
     'scheduler.kubeconfig': await kubeconfig({ commonName: SCHEDULER, usage: 'client' }),
-    ...authorizationFiles(folder, inputs.restriction),
+    ...authorizationFiles(folder, inputs.restriction, openPath),
     // While there is no node at all, no event wakes a pod: it waits out a back-off, by default of up to 10s.
     'scheduler.json': JSON.stringify({
       apiVersion: 'kubescheduler.config.k8s.io/v1',

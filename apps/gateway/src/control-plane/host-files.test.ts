@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, expect, it } from '@jest/globals';
 import { writeAtomically } from '@ebbtide/host';
-import { AuditLogs } from './audit-logs';
+import { AuditLogs } from '../archive/audit-logs';
 import { claimStateDir } from './state-dir';
 
 const root = fs.mkdtempSync(join(tmpdir(), 'ebbtide-state-'));

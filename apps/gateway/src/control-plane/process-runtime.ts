@@ -13,11 +13,12 @@ import {
   writeState,
 } from '@ebbtide/host';
 import { UNNAMED_VERSION } from '@ebbtide/sdk';
-import { Injectable } from '@nestjs/common';
-import { GatewaySettings } from '../settings';
-import { AuditLogs } from './audit-logs';
+import { AuditLogs } from '../archive/audit-logs';
+import type { GatewaySettings } from '../settings';
+import { crashOf } from './crash';
 import { PortLeases } from './port-leases';
 import {
+  CONTROLLERS,
   PROGRAM_NAMES,
   Runtime,
   type Build,
@@ -28,10 +29,9 @@ import {
   type ProgramName,
 } from './runtime';
 import { claimStateDir, thisHost } from './state-dir';
-import { Versions } from './versions';
+import type { Versions } from './versions';
 
 const HOST = '127.0.0.1';
-const CONTROLLERS = ['kube-controller-manager', 'kube-scheduler'] as const;
 /** Room for the one that starts, and for those that are starting beside it to grow. */
 const FREE_MEMORY_BYTES = 768 * 2 ** 20;
 /** Of a stored instance that names none. */
@@ -51,7 +51,6 @@ interface Plane extends Started {
 }
 
 /** Control planes as processes of this host, each with a folder under the state directory. */
-@Injectable()
 export class ProcessRuntime extends Runtime {
   private readonly root: string;
   private readonly held: Set<string>;
@@ -69,7 +68,7 @@ export class ProcessRuntime extends Runtime {
     claimStateDir(stateDir, thisHost());
     this.root = join(stateDir, 'control-planes');
     this.ports = new PortLeases(controlPlanePorts);
-    this.audit = new AuditLogs(join(stateDir, 'audit'));
+    this.audit = new AuditLogs(stateDir);
     this.held = new Set(listFolder(this.root));
     this.recordUnrecorded();
     for (const id of this.held) {
@@ -80,8 +79,12 @@ export class ProcessRuntime extends Runtime {
     }
   }
 
-  clusterIds(): ReadonlySet<string> {
-    return this.held;
+  clusterIds(): string[] {
+    return [...this.held];
+  }
+
+  holds(clusterId: string): boolean {
+    return this.held.has(clusterId);
   }
 
   instance(clusterId: string): Instance | undefined {
@@ -95,24 +98,20 @@ export class ProcessRuntime extends Runtime {
     return freemem() < FREE_MEMORY_BYTES ? 'The host is short of memory.' : undefined;
   }
 
-  async start(
-    clusterId: string,
-    describe: (placement: Placement) => Promise<Description>,
-  ): Promise<Instance> {
+  async start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void> {
     // Controllers left by an earlier start would keep calling its port.
     await this.remove(clusterId);
     this.held.add(clusterId);
     try {
       const folder = join(this.root, clusterId);
       const port = await this.ports.lease(clusterId);
-      const placement = { folder, auditLog: this.audit.fileOf(clusterId), host: HOST, port };
+      const placement = { folder, auditLog: this.audit.fileOf(clusterId), bind: HOST, port };
       const { build, files, programs, env } = await describe(placement);
       for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
       const instance = { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now(), build };
       const started = { instance, port, programs, env };
       writeState(join(folder, 'instance.json'), started);
       this.run(clusterId, started);
-      return instance;
     } catch (error) {
       await this.remove(clusterId);
       throw error;
@@ -146,19 +145,11 @@ export class ProcessRuntime extends Runtime {
     this.held.delete(clusterId);
   }
 
-  auditLog(clusterId: string, maxLines: number): Promise<string[]> {
-    return this.audit.tail(clusterId, maxLines);
-  }
-
-  eraseAuditLog(clusterId: string): Promise<void> {
-    return this.audit.erase(clusterId);
-  }
-
   crashes(clusterId: string): Crash[] {
     return this.planes.get(clusterId)?.crashes ?? [];
   }
 
-  onExit(handler: (clusterId: string) => void): void {
+  onChange(handler: (clusterId: string) => void): void {
     this.exited = handler;
   }
 
@@ -174,13 +165,13 @@ export class ProcessRuntime extends Runtime {
     if (!plane || plane.keepers.has(program)) return;
     const log = join(this.root, clusterId, `${program}.log`);
     const spec = {
-      program: this.versions.of(plane.instance.build.version).programs[program],
+      program: this.versions.programOf(plane.instance.build.version, program),
       args: plane.programs[program],
       env: plane.env?.[program] ?? {},
       log,
     };
     const onExit = (how: string): void => {
-      const crash = { program, at: Date.now(), message: `${program} ${how}.${lastError(log)}` };
+      const crash = crashOf(program, Date.now(), how, lastLines(log, 50));
       plane.crashes = [...plane.crashes.filter((each) => each.program !== program), crash];
       this.exited(clusterId);
     };
@@ -205,11 +196,4 @@ export class ProcessRuntime extends Runtime {
   private daemon(clusterId: string, name: ProgramName): Daemon {
     return new Daemon(join(this.root, clusterId, `${name}.pid`));
   }
-}
-
-function lastError(log: string): string {
-  const lines = lastLines(log, 50).split('\n');
-  const said =
-    lines.findLast((line) => /^(panic:|fatal error:|Error:|[EF]\d{4} )/.test(line)) ?? lines.at(-1);
-  return said ? ` It last said: ${said.slice(0, 512)}` : '';
 }

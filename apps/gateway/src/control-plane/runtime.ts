@@ -1,14 +1,18 @@
-export const PROGRAM_NAMES = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
+export const CONTROLLERS = ['kube-controller-manager', 'kube-scheduler'] as const;
+export const PROGRAM_NAMES = ['kube-apiserver', ...CONTROLLERS] as const;
 export type ProgramName = (typeof PROGRAM_NAMES)[number];
 
 /** Where a runtime will run a control plane. */
 export interface Placement {
   /** The folder in which the programs find their files. */
   folder: string;
-  /** A file that outlasts a sleep. */
-  auditLog: string;
-  host: string;
+  /** A file that outlasts a sleep. Without one, audit events are sent to the gateway. */
+  auditLog?: string;
+  /** The API server listens here, and the controllers reach it on the loopback interface. */
+  bind: string;
   port: number;
+  /** A path that answers with no credentials, for a probe. */
+  openPath?: string;
 }
 
 /** What a control plane is started as. When another is wanted, it is started anew. */
@@ -31,9 +35,12 @@ export interface Description {
 }
 
 export interface Instance {
-  /** Changes whenever the control plane is started with new files. */
+  /** Changes whenever the control plane is started with new files, or at another address. */
   id: string;
-  address: string;
+  /** Undefined until it has one. */
+  address: string | undefined;
+  /** What keeps it from running, if the runtime knows. */
+  obstacle?: string;
   startedAt: number;
   build: Build;
 }
@@ -48,7 +55,9 @@ export interface Crash {
 /** Runs control planes, and keeps them running. They outlive the gateway. */
 export abstract class Runtime {
   /** The clusters for which it holds a program, a file or a port. */
-  abstract clusterIds(): ReadonlySet<string>;
+  abstract clusterIds(): string[];
+
+  abstract holds(clusterId: string): boolean;
 
   /** The cluster's control plane, if it was started. One that an earlier run of the gateway started is adopted. */
   abstract instance(clusterId: string): Instance | undefined;
@@ -57,10 +66,7 @@ export abstract class Runtime {
   abstract shortage(): string | undefined;
 
   /** Starts the API server. */
-  abstract start(
-    clusterId: string,
-    describe: (placement: Placement) => Promise<Description>,
-  ): Promise<Instance>;
+  abstract start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void>;
 
   /** Starts the other programs, which come up faster once the API server answers. Safe to repeat. */
   abstract startControllers(clusterId: string): void;
@@ -74,13 +80,9 @@ export abstract class Runtime {
   /** Stops all programs, and gives back the files and the port. Safe to repeat. */
   abstract remove(clusterId: string): Promise<void>;
 
-  /** The newest lines of the cluster's audit log, oldest first. */
-  abstract auditLog(clusterId: string, maxLines: number): Promise<string[]>;
-
-  abstract eraseAuditLog(clusterId: string): Promise<void>;
-
   /** The last end of each program that has ended since the control plane was started, oldest first. */
   abstract crashes(clusterId: string): Crash[];
 
-  abstract onExit(handler: (clusterId: string) => void): void;
+  /** Of a cluster's instance or crashes, by anything but our own call. */
+  abstract onChange(handler: (clusterId: string) => void): void;
 }

@@ -1,6 +1,7 @@
 import { EtcdAdmin, type EtcdData, type EtcdHistory } from '@ebbtide/etcd';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
 import type { ClusterSpec } from '@ebbtide/sdk';
+import { Health } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { GatewaySettings } from '../settings';
@@ -12,14 +13,22 @@ export interface StoreAccess extends Credential {
   ca: string;
 }
 
+const PROBE_MS = 5_000;
+
 /** The shared etcd, in which each cluster has its own prefix and its own user, confined to it. */
 @Injectable()
 export class Store {
   private readonly authority: Credential;
   private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({ max: 1_000, ttl: RENEWAL_AGE_MS });
 
-  constructor(private readonly settings: GatewaySettings) {
+  constructor(
+    private readonly settings: GatewaySettings,
+    health: Health,
+  ) {
     this.authority = { cert: settings.storeCaCert, key: settings.storeCaKey };
+    health.probe('etcd', PROBE_MS, async () =>
+      (await this.history({ store: settings.storeEndpoint })).revision(),
+    );
   }
 
   async open({ id, store }: ClusterSpec): Promise<StoreAccess> {

@@ -23,6 +23,9 @@ export interface Target {
 /** No connection was made, and nothing of the client's request was read. */
 export class NotSentError extends Error {}
 
+/** The address of a pod that is gone refuses nothing, and is just silent. */
+const CONNECT_LIMIT_MS = 2_000;
+
 /** Headers that belong to one connection, and those by which a proxy vouches for its client. */
 const NOT_PASSED_ON =
   /^(connection|keep-alive|upgrade|te|trailer|host|expect|forwarded|x-real-ip|proxy-.*|x-forwarded-.*|x-remote-.*)$/;
@@ -120,7 +123,14 @@ function forward(
     agent: upstream.agent,
   });
   return outgoing
-    .once('socket', (socket) => (outgoing.reusedSocket ? begin() : socket.once('secureConnect', begin)))
+    .once('socket', (socket) => {
+      if (outgoing.reusedSocket) return begin();
+      socket.once('secureConnect', begin);
+      setTimeout(
+        () => socket.connecting && outgoing.destroy(new Error('no connection was made')),
+        CONNECT_LIMIT_MS,
+      );
+    })
     .once('response', ({ statusCode = 502 }) => target.onAnswer(statusCode))
     .on('error', (cause) => onError(connected ? cause : new NotSentError(cause.message, { cause })));
 }

@@ -9,9 +9,9 @@ export interface Route {
 
 const KUBERNETES_ROOTS = /^\/(clusters|api|apis|version|openapi)(\/|\?|$)/;
 
-/** Kubernetes has nothing under `/v1/`. Its other paths, such as `/healthz`, are its own when they come with a token. */
+/** Kubernetes has nothing under `/v1/` or `/xrpc/`. Its other paths, such as `/healthz`, are its own when they come with a token. */
 export function isForFront(url: string, authorization: string | undefined): boolean {
-  return KUBERNETES_ROOTS.test(url) || (authorization !== undefined && !url.startsWith('/v1/'));
+  return KUBERNETES_ROOTS.test(url) || (authorization !== undefined && !/^\/(v1|xrpc)\//.test(url));
 }
 
 /** Undefined if the path can name no cluster. */

@@ -26,9 +26,14 @@ export class Upstream {
   });
 
   constructor(private readonly tenant: Tenant) {
-    const { server, ca } = tenant.api.access;
+    const { server, serverName, ca } = tenant.api.access;
     this.url = new URL(server);
-    this.agent = new Agent({ keepAlive: true, timeout: 60_000, secureContext: createSecureContext({ ca }) });
+    this.agent = new Agent({
+      servername: serverName,
+      keepAlive: true,
+      timeout: 60_000,
+      secureContext: createSecureContext({ ca }),
+    });
   }
 
   /** A token of the grant's ServiceAccount. It never leaves the gateway. */

@@ -1,9 +1,10 @@
 import { KubeClient } from '@ebbtide/controller-kit';
 import { allOf, pollUntil, urlOf } from '@ebbtide/host';
-import { accessSecret, conditionOf, Hosting, isUnchanged } from '@ebbtide/hosting';
+import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Homes } from '../accounts/homes';
 import {
   areWhole,
   caOf,
@@ -19,7 +20,7 @@ import { Runtime, type Build } from '../control-plane/runtime';
 import { Store } from '../control-plane/store';
 import { Versions } from '../control-plane/versions';
 import { InstallationKeys } from '../keys/installation-keys';
-import { GatewaySettings } from '../settings';
+import { egressAddressOf, GatewaySettings } from '../settings';
 import { startingRestriction } from '../storage/restriction';
 
 const REPAIRS = [
@@ -32,7 +33,7 @@ const REPAIRS_MS = 3_000;
 /** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
 @Injectable()
 export class ControlPlanes {
-  private readonly clients = new Map<string, KubeClient>();
+  private readonly clients = new Map<string, { instanceId: string | undefined; client: KubeClient }>();
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -41,19 +42,21 @@ export class ControlPlanes {
     private readonly runtime: Runtime,
     private readonly store: Store,
     private readonly versions: Versions,
+    private readonly homes: Homes,
   ) {}
 
   async start(cluster: Cluster, build: Build): Promise<void> {
     const { id } = cluster.spec;
-    this.versions.of(build.version);
+    this.versions.bundleOf(build.version);
+    await this.homes.furnish(cluster.metadata.namespace);
     const keys = await this.keysOf(cluster, build);
     const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
     const [store] = await allOf([
       this.store.open(cluster.spec),
       accessSecret(refOf(cluster)).write(this.hosting.api, access),
     ]);
-    const { egressListen, advertiseAddress, auditPolicy, gcPercent } = this.settings;
-    const egress = { url: urlOf('https', egressListen), ca: this.installation.egressCa };
+    const { advertiseAddress, auditPolicy, gcPercent } = this.settings;
+    const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
     const restriction = startingRestriction(cluster, this.settings.storeLimit);
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>
@@ -67,14 +70,19 @@ export class ControlPlanes {
   /** A client for a control plane that the cluster's status may not name yet. */
   async client(cluster: Cluster): Promise<KubeClient> {
     const { id } = cluster.spec;
-    const client = this.clients.get(id) ?? (await this.connect(cluster, this.runtime.instance(id)?.address));
-    if (!client) throw new Error('The cluster has no access Secret.');
-    this.clients.set(id, client);
+    const instance = this.runtime.instance(id);
+    const known = this.clients.get(id);
+    if (known && known.instanceId === instance?.id) return known.client;
+    this.disconnect(id);
+    const client = await this.connect(cluster, instance?.address);
+    if (!client) throw new Error('The cluster has no access Secret, or its control plane no address.');
+    this.clients.set(id, { instanceId: instance?.id, client });
     return client;
   }
 
   /** Two of the checks wait for a second, and then only repair what an earlier start of this version has stored. */
   async isReady(cluster: Cluster): Promise<boolean> {
+    if (!this.runtime.instance(cluster.spec.id)?.address) return false;
     const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
     return (await this.client(cluster)).isReady(hasRun ? REPAIRS : []);
   }
@@ -84,7 +92,7 @@ export class ControlPlanes {
     const { id } = cluster.spec;
     const [client, instance] = [await this.client(cluster), this.runtime.instance(id)];
     void pollUntil(() => client.isReady(), { timeoutMs: REPAIRS_MS, intervalMs: 40 }).then(() => {
-      if (this.runtime.instance(id) === instance) this.runtime.startControllers(id);
+      if (this.runtime.instance(id)?.id === instance?.id) this.runtime.startControllers(id);
     });
   }
 
@@ -104,9 +112,10 @@ export class ControlPlanes {
   /** The keys go last: data without them could never be opened. */
   async erase(cluster: Cluster): Promise<void> {
     await this.store.erase(cluster.spec);
-    await this.runtime.eraseAuditLog(cluster.spec.id);
-    await accessSecret(refOf(cluster)).delete(this.hosting.api);
-    await keysSecret(refOf(cluster)).delete(this.hosting.api);
+    await this.homes.clear(cluster.metadata.namespace, async () => {
+      await accessSecret(refOf(cluster)).delete(this.hosting.api);
+      await keysSecret(refOf(cluster)).delete(this.hosting.api);
+    });
   }
 
   private async keysOf(cluster: Cluster, build: Build): Promise<ClusterKeys> {
@@ -128,11 +137,13 @@ export class ControlPlanes {
 
   private async connect(cluster: Cluster, server: string | undefined): Promise<KubeClient | undefined> {
     const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
-    return access && server ? new KubeClient({ server, ...access }) : undefined;
+    return access && server
+      ? new KubeClient({ server, serverName: TENANT_SERVER_NAME, ...access })
+      : undefined;
   }
 
   private disconnect(clusterId: string): void {
-    this.clients.get(clusterId)?.close();
+    this.clients.get(clusterId)?.client.close();
     this.clients.delete(clusterId);
   }
 }

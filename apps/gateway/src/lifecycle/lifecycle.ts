@@ -1,12 +1,12 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { checkFence, type Revisit, type WorkQueue } from '@ebbtide/controller-kit';
 import { urlOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { StoredBackups } from '../backups/stored-backups';
 import { Runtime } from '../control-plane/runtime';
-import { GatewaySettings, startsAtOnce } from '../settings';
+import { egressAddressOf, GatewaySettings, startsAtOnce } from '../settings';
 import { Activity } from '../sleep/activity';
 import { Idleness } from '../sleep/idleness';
 import { Bootstrap } from './bootstrap';
@@ -22,7 +22,7 @@ const MAX_STEPS = 40;
 
 /** Observes each Cluster, and takes the steps that `nextStep` names. */
 @Injectable()
-export class Lifecycle implements OnApplicationBootstrap {
+export class Lifecycle implements OnLeading {
   private readonly queue: WorkQueue;
   private readonly line: StartLine;
   /** Only of the clusters that run. */
@@ -41,11 +41,11 @@ export class Lifecycle implements OnApplicationBootstrap {
     private readonly bus: Bus,
     private readonly log: Log,
   ) {
-    this.queue = new WorkQueue('clusters', log, (id) => this.pass(id));
+    this.queue = hosting.leadership.queue('clusters', (id) => this.pass(id));
     this.line = new StartLine(startsAtOnce(settings), (id) => this.queue.add(id));
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const { hosting, queue } = this;
     hosting.clusters.onChange(({ spec, metadata, status }, { previous }) => {
       if (hosting.runs(metadata)) queue.add(spec.id);
@@ -59,7 +59,7 @@ export class Lifecycle implements OnApplicationBootstrap {
       ({ spec, status }, { deleted, previous }) =>
         (deleted || !previous || status.teardown === 'Done') && queue.add(spec.cluster.id),
     );
-    this.runtime.onExit((id) => queue.add(id));
+    this.runtime.onChange((id) => queue.add(id));
     for (const id of this.runtime.clusterIds()) queue.add(id);
   }
 
@@ -68,6 +68,8 @@ export class Lifecycle implements OnApplicationBootstrap {
     let inLine = false;
     try {
       for (let steps = 0; steps < MAX_STEPS; steps++) {
+        // Some steps change etcd or a process, which no client's own check covers.
+        checkFence();
         const cluster = this.hosting.cluster(id);
         if (!cluster) return await this.reclaim(id);
         if (!this.hosting.runs(cluster.metadata)) return;
@@ -99,11 +101,11 @@ export class Lifecycle implements OnApplicationBootstrap {
     return {
       now,
       url: this.settings.publicUrl + clusterPath(account, name),
-      addresses: `${urlOf('https', this.settings.egressListen)} ${this.settings.advertiseAddress}`,
+      addresses: `${urlOf('https', egressAddressOf(this.settings))} ${this.settings.advertiseAddress}`,
       sleepAfterMs: this.activity.sleepAfterMs(cluster),
       bootstrapDigest: this.bootstrap.digest(cluster),
       claims: this.hosting.claimsOf(id),
-      held: this.runtime.clusterIds().has(id),
+      held: this.runtime.holds(id),
       instance,
       crashes: this.runtime.crashes(id),
       history,
@@ -178,7 +180,7 @@ export class Lifecycle implements OnApplicationBootstrap {
 
   /** Someone took the finalizer off. The data stays, since nothing says any more where it is. */
   private async reclaim(id: string): Promise<Revisit> {
-    if (this.hosting.observeOnly || !this.runtime.clusterIds().has(id)) return;
+    if (this.hosting.observeOnly || !this.runtime.holds(id)) return;
     const { clusters } = this.hosting;
     const now = Date.now();
     const since = this.missingSince.get(id) ?? now;

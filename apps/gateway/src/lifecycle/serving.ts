@@ -32,7 +32,7 @@ export function towardsServing(cluster: Cluster, observed: Observed): Step {
   if (!instance || mustRestart(instance, build, observed)) return towardsStart(cluster, observed, build);
 
   if (found.ready === undefined) return { do: 'probe' };
-  if (!found.ready) return awaitApiServer(cluster, observed, instance);
+  if (!found.ready || !instance.address) return awaitApiServer(cluster, observed, instance);
   if (history.readySince === undefined) return { do: 'start-controllers' };
   const dueAt = bootstrapDueAt(cluster, observed, history.readySince);
   if (now >= dueAt) return { do: 'bootstrap' };
@@ -97,10 +97,19 @@ function towardsStart(cluster: Cluster, { instance, found, now }: Observed, buil
 function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, instance: Instance): Step {
   const crash = crashes.find(({ program }) => program === 'kube-apiserver');
   const starting = !crash && history.readySince === undefined && now - instance.startedAt < START_LIMIT_MS;
-  if (starting) return { do: 'wait', until: now + STARTING_PROBE_MS, inLine: true };
+  const { obstacle } = instance;
+  if (starting && !obstacle) return { do: 'wait', until: now + STARTING_PROBE_MS, inLine: true };
+  // The hosting cluster may be adding a node, so requests are held on, and the turn goes to another.
+  if (starting)
+    return (
+      reporting(cluster, entering({ phase: 'Initializing', message: obstacle })) ?? {
+        do: 'wait',
+        until: now + FAILING_PROBE_MS,
+      }
+    );
   const message = crash
     ? `The API server is being started again. ${crash.message}`
-    : 'The API server is not ready.';
+    : (obstacle ?? 'The API server is not ready.');
   return reporting(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
 }
 

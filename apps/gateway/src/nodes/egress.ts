@@ -5,16 +5,19 @@ import type { TLSSocket } from 'node:tls';
 import { messageOf } from '@ebbtide/sdk';
 import { splice } from '@ebbtide/tunnel';
 import { Injectable } from '@nestjs/common';
+import { AuditSink } from '../archive/audit-sink';
+import { AUDIT_ADDRESS } from '../control-plane/audit';
 import { InstallationKeys } from '../keys/installation-keys';
 import { ListenerCertificate } from '../keys/listener-certificate';
-import { GatewaySettings } from '../settings';
+import { egressAddressOf, GatewaySettings } from '../settings';
 import { WEBHOOK_ADDRESS } from '../storage/authorization';
 import { CapWebhook } from '../storage/cap-webhook';
+import { REPLICA } from './replicas';
 import { Tunnels } from './tunnels';
 
 /**
  * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches the nodes
- * of its own cluster, the storage cap's webhook, and nothing else.
+ * of its own cluster, our own two webhooks, and nothing else. Other replicas reach this one's tunnels through it.
  */
 @Injectable()
 export class Egress {
@@ -22,11 +25,12 @@ export class Egress {
     private readonly settings: GatewaySettings,
     private readonly keys: InstallationKeys,
     private readonly tunnels: Tunnels,
-    private readonly webhook: CapWebhook,
+    private readonly capWebhook: CapWebhook,
+    private readonly auditSink: AuditSink,
   ) {}
 
   async createServer(): Promise<Server> {
-    const certificate = new ListenerCertificate(this.keys.egressCa, this.settings.egressListen.host);
+    const certificate = new ListenerCertificate(this.keys.egressCa, egressAddressOf(this.settings).host);
     const options = { ...(await certificate.issue()), requestCert: true, rejectUnauthorized: true };
     const server = createServer(options, (_, response) => response.writeHead(405).end());
     certificate.keepFresh(server);
@@ -39,18 +43,20 @@ export class Egress {
 
   private async connect({ url = '' }: IncomingMessage, socket: TLSSocket, head: Buffer): Promise<void> {
     socket.on('error', () => socket.destroy());
-    const clusterId = String(socket.getPeerCertificate().subject.CN);
+    const caller = String(socket.getPeerCertificate().subject.CN);
     const accept = (): void => {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       if (head.length > 0) socket.unshift(head);
     };
-    if (url === WEBHOOK_ADDRESS) {
+    if (url === WEBHOOK_ADDRESS || url === AUDIT_ADDRESS) {
       accept();
-      return this.webhook.accept(clusterId, socket);
+      return (url === AUDIT_ADDRESS ? this.auditSink : this.capWebhook).accept(caller, socket);
     }
     const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
     try {
-      const stream = await this.tunnels.dial(clusterId, node, Number(port));
+      const stream = await (caller === REPLICA
+        ? this.tunnels.dialHeld(node, Number(port))
+        : this.tunnels.dial(caller, node, Number(port)));
       accept();
       splice(socket, stream);
     } catch (error) {

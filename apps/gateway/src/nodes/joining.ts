@@ -9,6 +9,7 @@ import {
   type JoinReply,
   type JoinRequest,
 } from '@ebbtide/sdk';
+import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { keysSecret, nodeCaOf, trustedCas } from '../control-plane/cluster-keys';
 import { InstallationKeys } from '../keys/installation-keys';
@@ -25,6 +26,7 @@ export class Joining {
     private readonly hosting: Hosting,
     private readonly installation: InstallationKeys,
     private readonly bus: Bus,
+    private readonly log: Log,
   ) {}
 
   keepLog(authorization: string | undefined, request: AgentLogRequest): Promise<AgentLogReply> {
@@ -34,7 +36,11 @@ export class Joining {
     });
   }
 
-  async join(
+  join(authorization: string | undefined, request: JoinRequest): Promise<JoinReply> {
+    return traced(traceOf(this.hosting.claim(request.claimUid)), () => this.certify(authorization, request));
+  }
+
+  private async certify(
     authorization: string | undefined,
     { claimUid, publicKey, hardware }: JoinRequest,
   ): Promise<JoinReply> {
@@ -61,6 +67,7 @@ export class Joining {
       certify(ca, { ...identity, hosts: [address], usage: 'server' }, publicKey),
       certify(tunnelCa, { commonName: claimUid, usage: 'client' }, publicKey),
     ]);
+    this.log.info({ cluster: cluster.id, claim: name }, 'A guest joined');
     return {
       node: { name, address, podCidr, shape },
       apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: trustedCas(keys) },

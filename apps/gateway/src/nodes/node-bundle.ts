@@ -37,7 +37,7 @@ export class NodeBundle implements OnModuleInit {
   async open(sha256: string): Promise<{ content: Readable; length: number }> {
     for (const version of this.versions.offered().toReversed()) {
       if (sha256 !== (await this.hashOf(version))) continue;
-      const { nodeBundle } = this.versions.of(version);
+      const nodeBundle = this.versions.bundleOf(version);
       return {
         length: fs.statSync(nodeBundle).size,
         content: fs.createReadStream(nodeBundle, { highWaterMark: 2 ** 20 }),
@@ -52,7 +52,7 @@ export class NodeBundle implements OnModuleInit {
   private hashOf(version: string): Promise<string> {
     const hash =
       this.hashes.get(version) ??
-      sha256OfFile(this.versions.of(version).nodeBundle).catch((error: unknown) => {
+      sha256OfFile(this.versions.bundleOf(version)).catch((error: unknown) => {
         this.hashes.delete(version);
         throw error;
       });

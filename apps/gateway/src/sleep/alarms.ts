@@ -1,9 +1,9 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import type { Revisit } from '@ebbtide/controller-kit';
 import { allOf } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { GatewaySettings, startsAtOnce } from '../settings';
 import { Activity } from './activity';
 import { wakeTimes } from './wake-times';
@@ -14,7 +14,7 @@ const RUNG_AT_ONCE = 20;
 
 /** Wakes sleeping clusters for their CronJobs, with one timer for all. */
 @Injectable()
-export class Alarms implements OnApplicationBootstrap {
+export class Alarms implements OnLeading {
   private readonly due = new Map<string, number>();
 
   constructor(
@@ -24,8 +24,8 @@ export class Alarms implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
-    const queue = new WorkQueue('alarms', this.log, () => this.ring());
+  onLeading(): void {
+    const queue = this.hosting.leadership.queue('alarms', () => this.ring());
     this.hosting.clusters.onChange((cluster, { deleted }) => {
       const { spec, status, metadata } = cluster;
       const sleeps = !deleted && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);

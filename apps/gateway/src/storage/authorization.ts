@@ -1,3 +1,4 @@
+import { webhookKubeconfig } from '../control-plane/webhook-kubeconfig';
 import { sparesGrowth, type Restriction } from './restriction';
 
 export const AUTHORIZATION_FILE = 'authorization.json';
@@ -100,23 +101,17 @@ export function authorizationConfig(folder: string, restriction: Restriction | u
 export function authorizationFiles(
   folder: string,
   restriction: Restriction | undefined,
+  openPath?: string,
 ): Record<string, string> {
-  // RBAC can't lock the controllers out, and unlike `system:masters` they come after the webhook.
-  const policies = [CONTROLLER_MANAGER, SCHEDULER].map((user) => ({
-    apiVersion: 'abac.authorization.kubernetes.io/v1beta1',
-    kind: 'Policy',
-    spec: { user, apiGroup: '*', namespace: '*', resource: '*', nonResourcePath: '*' },
-  }));
+  // RBAC can't lock the controllers or the probe out, and unlike `system:masters` they come after the webhook.
+  const everything = { apiGroup: '*', namespace: '*', resource: '*', nonResourcePath: '*' };
+  const policies = [
+    ...[CONTROLLER_MANAGER, SCHEDULER].map((user) => ({ user, ...everything })),
+    ...(openPath ? [{ user: 'system:anonymous', nonResourcePath: openPath, readonly: true }] : []),
+  ].map((spec) => ({ apiVersion: 'abac.authorization.kubernetes.io/v1beta1', kind: 'Policy', spec }));
   return {
     [AUTHORIZATION_FILE]: authorizationConfig(folder, restriction),
     [POLICY_FILE]: policies.map((policy) => JSON.stringify(policy)).join('\n'),
-    // The stream to the egress proxy has mutual TLS already.
-    [WEBHOOK_FILE]: JSON.stringify({
-      apiVersion: 'v1',
-      kind: 'Config',
-      clusters: [{ name: 'gateway', cluster: { server: `http://${WEBHOOK_ADDRESS}` } }],
-      contexts: [{ name: 'gateway', context: { cluster: 'gateway' } }],
-      'current-context': 'gateway',
-    }),
+    [WEBHOOK_FILE]: webhookKubeconfig(WEBHOOK_ADDRESS),
   };
 }

@@ -1,13 +1,13 @@
 import { Hosting } from '@ebbtide/hosting';
 import { messageOf, refOf } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Store } from '../control-plane/store';
 import { HISTORY_MS } from './restriction';
 
 /** Compacts each etcd that holds a cluster, which the API servers that share it must not do. */
 @Injectable()
-export class Compactor implements OnApplicationBootstrap {
+export class Compactor implements OnLeading {
   /** Each store's revision at the last pass. Lists and watches have until the next one to get past it. */
   private readonly marks = new Map<string, string>();
 
@@ -17,9 +17,9 @@ export class Compactor implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     void this.pass();
-    setInterval(() => void this.pass(), HISTORY_MS / 2).unref();
+    setInterval(() => this.hosting.leadership.holds && void this.pass(), HISTORY_MS / 2).unref();
   }
 
   async pass(): Promise<void> {

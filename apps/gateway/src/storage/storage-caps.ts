@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting } from '@ebbtide/hosting';
 import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Runtime } from '../control-plane/runtime';
 import { prefixOf, Store } from '../control-plane/store';
@@ -32,7 +32,7 @@ interface Watched {
 
 /** Measures each running cluster's use of etcd, restricts one that passes its limit, and reports both. */
 @Injectable()
-export class StorageCaps implements OnApplicationBootstrap {
+export class StorageCaps implements OnLeading {
   private readonly watched = new Map<string, Watched>();
   /** Of clusters that ran lately: switching one off and on must not empty its bucket. */
   private readonly pastWrites = new LRUCache<string, RecentWrites>({ max: 1_000 });
@@ -47,11 +47,11 @@ export class StorageCaps implements OnApplicationBootstrap {
     private readonly store: Store,
     private readonly log: Log,
   ) {
-    this.enforcing = new WorkQueue('storage-caps', log, (id) => this.enforce(id));
-    this.reporting = new WorkQueue('storage-reports', log, (id) => this.report(id));
+    this.enforcing = hosting.leadership.queue('storage-caps', (id) => this.enforce(id));
+    this.reporting = hosting.leadership.queue('storage-reports', (id) => this.report(id));
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.hosting.clusters.onChange(({ spec, status }) => {
       if (status.instance || this.watched.has(spec.id)) this.enforcing.add(spec.id);
     });

@@ -1,7 +1,7 @@
 import { within } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Requesters } from '../contracts/requesters';
 import { NodeMarketSettings } from '../settings';
@@ -21,7 +21,7 @@ const VOUCH_WAIT_MS = 1_000;
 
 /** The bidders that each account may deal with: by the operator's list, by vouches, and on relays. */
 @Injectable()
-export class Directory implements OnApplicationBootstrap {
+export class Directory implements OnLeading {
   private readonly inquiries = new LRUCache<string, Inquiry>({ max: 10_000 });
 
   constructor(
@@ -32,7 +32,7 @@ export class Directory implements OnApplicationBootstrap {
   ) {}
 
   /** Looks while a control plane starts, which takes that off the path of its first pod. */
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.hosting.onStart(({ spec }) => void this.known(spec.account));
   }
 

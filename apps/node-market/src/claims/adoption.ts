@@ -9,14 +9,14 @@ import {
   type ComputeContract,
   type NodeClaimSpec,
 } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { ClaimWriter } from './claim-writer';
 
 /** Settles each contract whose claim has vanished: a node that joined gets a claim again, and any other guest ends. */
 @Injectable()
-export class Adoption implements OnApplicationBootstrap {
+export class Adoption implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
@@ -25,7 +25,7 @@ export class Adoption implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue('orphans', async (uid) => {
       const clusterId = this.rentals.contractOf(uid)?.spec.cluster.id;
       return clusterId ? this.writer.turns.take(clusterId, () => this.settle(uid)) : undefined;

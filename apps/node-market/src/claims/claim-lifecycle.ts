@@ -9,7 +9,8 @@ import {
   type Cluster,
   type NodeClaim,
 } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { traced, traceOf, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { afterDrain, isOverdue } from './after-drain';
@@ -21,7 +22,7 @@ import { NodeViews } from './node-views';
 
 /** Observes each claim, and takes its next step. */
 @Injectable()
-export class ClaimLifecycle implements OnApplicationBootstrap {
+export class ClaimLifecycle implements OnLeading {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
@@ -31,10 +32,10 @@ export class ClaimLifecycle implements OnApplicationBootstrap {
     private readonly statuses: ClaimStatuses,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue('claims', async (uid) => {
       const claim = this.hosting.claim(uid);
-      return claim && this.act(claim, await this.observe(claim));
+      return claim && traced(traceOf(claim), async () => this.act(claim, await this.observe(claim)));
     });
     const add = (claim: NodeClaim): void => queue.add(rentalUid(claim), claim.spec.cluster);
     const addAll = (clusterId: string, name?: string): void => {

@@ -1,6 +1,7 @@
 import { Hosting } from '@ebbtide/hosting';
 import { isDeleting, NodeClaims, type ClusterRef } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { fewAtOnce } from '../sweeps';
 import { prune } from './pruning';
 
@@ -8,13 +9,13 @@ const SWEEP_MS = 60_000;
 
 /** Keeps each cluster's record of ended claims within its bounds. */
 @Injectable()
-export class ClaimPruner implements OnApplicationBootstrap {
+export class ClaimPruner implements OnLeading {
   /** By cluster: when a claim will be old enough. One timer serves all, since most of them sleep. */
   private readonly due = new Map<string, { cluster: ClusterRef; at: number }>();
 
   constructor(private readonly hosting: Hosting) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue(
       'pruning',
       fewAtOnce((id) => this.prune(id)),

@@ -1,20 +1,21 @@
 import { ifAbsent } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { isAsleep, refOf } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
 import { fewAtOnce } from '../sweeps';
 import { clusterReport, OWN_CONDITIONS } from './cluster-report';
 
 /** Tells on each Cluster when its first node expires, and what keeps it from renting. */
 @Injectable()
-export class ClusterReporter implements OnApplicationBootstrap {
+export class ClusterReporter implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
     private readonly requesters: Requesters,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue(
       'reports',
       fewAtOnce((id) => this.report(id).catch(ifAbsent)),

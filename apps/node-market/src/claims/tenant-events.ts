@@ -1,6 +1,6 @@
 import { Hosting, Tenants, type Notice } from '@ebbtide/hosting';
 import { isLive, messageOf, timeOfStep, type NodeClaim, type Step } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
+import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
 const OF_STEP: Partial<Record<Step['step'], (claim: NodeClaim) => Notice>> = {
@@ -15,14 +15,17 @@ const OF_STEP: Partial<Record<Step['step'], (claim: NodeClaim) => Notice>> = {
 
 /** Tells each claim's way through the market in its own cluster, where `kubectl events` shows it. */
 @Injectable()
-export class TenantEvents {
+export class TenantEvents implements OnLeading {
   constructor(
-    hosting: Hosting,
+    private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly log: Log,
-  ) {
+  ) {}
+
+  onLeading(): void {
+    const { hosting } = this;
     hosting.claims.onChange((claim, { previous }) => {
-      if (!previous || !hosting.runs(claim.spec.cluster)) return;
+      if (!previous || !hosting.leadership.holds || !hosting.runs(claim.spec.cluster)) return;
       for (const news of newsOf(previous, claim)) this.tell(claim, news);
     });
   }

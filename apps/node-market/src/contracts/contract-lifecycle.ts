@@ -1,7 +1,8 @@
 import { isConflict, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, type JoinedQueue } from '@ebbtide/hosting';
 import { isDeleting, messageOf, type ComputeContract } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { traced, traceOf, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { Acceptance } from './acceptance';
 import type { News } from './bidder-events';
@@ -12,7 +13,7 @@ import { Tendering } from './tendering';
 
 /** Takes each contract through the market, one recorded step a pass, and ends it when it is deleted. */
 @Injectable()
-export class ContractLifecycle implements OnApplicationBootstrap {
+export class ContractLifecycle implements OnLeading {
   private readonly queue: JoinedQueue;
 
   constructor(
@@ -24,10 +25,12 @@ export class ContractLifecycle implements OnApplicationBootstrap {
     private readonly guests: GuestWatch,
     private readonly statuses: ContractStatuses,
   ) {
-    this.queue = hosting.queue('contracts', (name) => this.reconcile(name));
+    this.queue = hosting.queue('contracts', (name) =>
+      traced(traceOf(hosting.claim(name)), () => this.reconcile(name)),
+    );
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.rentals.contracts.onChange((contract, { deleted }) => {
       if (deleted || isDeleting(contract)) this.tendering.cancel(contract);
       if (deleted) this.guests.forget(contract);

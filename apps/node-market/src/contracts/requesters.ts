@@ -1,6 +1,6 @@
 import { Secrets, type Informer } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { accountSecret, Hosting } from '@ebbtide/hosting';
+import { ACCOUNT_SECRET, accountSecret, Hosting } from '@ebbtide/hosting';
 import { MarketReader, Participant } from '@ebbtide/market';
 import {
   homeNamespace,
@@ -10,15 +10,15 @@ import {
   type Cluster,
   type ComputeContract,
 } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import type { Secret } from 'kubernetes-types/core/v1';
 import { NodeMarketSettings } from '../settings';
 import { Deal } from './deal';
 
 /** Each account's presence on the market: nodes are rented as their cluster's owner. */
 @Injectable()
-export class Requesters implements OnApplicationBootstrap {
+export class Requesters implements OnLeading {
   readonly reader: MarketReader;
   /** The sign-ins, one in each home. */
   readonly secrets: Informer<Secret>;
@@ -31,14 +31,18 @@ export class Requesters implements OnApplicationBootstrap {
     private readonly log: Log,
   ) {
     this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
-    this.secrets = hosting.watch(Secrets, { labelSelector: `${LABELS.purpose}=account` });
+    // Asking by name lets RBAC allow these Secrets and no others.
+    this.secrets = hosting.watch(Secrets, {
+      fieldSelector: `metadata.name=${ACCOUNT_SECRET}`,
+      labelSelector: `${LABELS.purpose}=account`,
+    });
     this.secretsIn = this.secrets.index(({ metadata }) => metadata?.namespace ?? '');
     // A new sign-in may have brought another password.
     this.secrets.onChange(({ metadata }) => this.byHome.delete(metadata?.namespace ?? ''));
   }
 
   /** Signs in while a control plane starts, which takes that off the path of its first pod. */
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     this.hosting.onStart(({ spec: { account } }) => {
       this.of(account)
         .then((requester) => requester.prepare())

@@ -1,20 +1,21 @@
 import { ifAbsent, keyOf, Secrets } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { homeNamespace, isDeleting, type KubeObject } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Rentals } from '../infra/rentals';
 import { Requesters } from './requesters';
 
 /** Only its owner can release a guest, so an account's sign-in outlasts the deletion of its home until all is given back. */
 @Injectable()
-export class SignInKeeper implements OnApplicationBootstrap {
+export class SignInKeeper implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
     private readonly requesters: Requesters,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const { secrets } = this.requesters;
     const rented = [this.rentals.contracts, this.rentals.infras];
     const lookUps = rented.map((informer) => informer.index(({ spec }) => homeNamespace(spec.account)));

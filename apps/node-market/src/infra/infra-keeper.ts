@@ -14,7 +14,8 @@ import {
   type NodeClaim,
   type ObjectMeta,
 } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { NodeMarketSettings } from '../settings';
 import { contractSpecOf, entryOf } from './entries';
 import { isPublished, PUBLISHED } from './infra-record';
@@ -22,14 +23,14 @@ import { Rentals } from './rentals';
 
 /** Keeps each cluster's Infra equal to its claims, and its contracts equal to its Infra. */
 @Injectable()
-export class InfraKeeper implements OnApplicationBootstrap {
+export class InfraKeeper implements OnLeading {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue('infras', (id) => this.reconcile(id));
     for (const informer of [this.hosting.claims, this.rentals.infras, this.rentals.contracts]) {
       informer.onChange(({ spec }) => queue.addCluster(spec.cluster));

@@ -2,7 +2,8 @@ import type { Revisit } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import { ifInvalid } from '@ebbtide/market';
 import { Infras, isDeleting } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import { Requesters } from '../contracts/requesters';
 import { NodeMarketSettings } from '../settings';
 import { InfraRecords, isPublished, PUBLISHED, recordOf } from './infra-record';
@@ -10,7 +11,7 @@ import { Rentals } from './rentals';
 
 /** Mirrors each Infra into its owner's repository, where the operator has switched that on. */
 @Injectable()
-export class InfraPublisher implements OnApplicationBootstrap {
+export class InfraPublisher implements OnLeading {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
@@ -18,7 +19,7 @@ export class InfraPublisher implements OnApplicationBootstrap {
     private readonly requesters: Requesters,
   ) {}
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue('infra-records', (id) => this.mirror(id));
     this.rentals.infras.onChange(({ spec }) => queue.addCluster(spec.cluster));
   }

@@ -9,7 +9,8 @@ import {
   snapshotSelection,
 } from '@ebbtide/hosting';
 import { isAsleep, refOf } from '@ebbtide/sdk';
-import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 import { Rentals } from '../infra/rentals';
 import { fewAtOnce } from '../sweeps';
@@ -17,7 +18,7 @@ import { instancesOf } from './instances';
 
 /** Publishes each cluster's instances, whole and under a higher version, after every change. */
 @Injectable()
-export class SnapshotPublisher implements OnApplicationBootstrap {
+export class SnapshotPublisher implements OnLeading {
   private readonly stored: Informer<ConfigMap>;
   /** By cluster: the highest version that was stored. */
   private readonly versions = new Map<string, number>();
@@ -29,7 +30,7 @@ export class SnapshotPublisher implements OnApplicationBootstrap {
     this.stored = hosting.watch(ConfigMaps, snapshotSelection(hosting.namespace));
   }
 
-  onApplicationBootstrap(): void {
+  onLeading(): void {
     const queue = this.hosting.queue(
       'snapshots',
       fewAtOnce((id) => this.publish(id)),

@@ -1,5 +1,3 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Tenant } from '@ebbtide/hosting';
 import { messageOf } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -14,9 +12,8 @@ import { Bundle } from './bundle';
 import { Installer, uninstall } from './installer';
 import { readiness, type EsoObject } from './kinds';
 import type { Inputs } from './objects';
-import { Operator } from './operator';
+import { Operators, type Operator } from './operators';
 import { Refresher } from './refresher';
-import { librariesOf } from './sandbox';
 import { StoredVersions } from './stored-versions';
 
 const RETRY_MS = 3_000;
@@ -33,13 +30,11 @@ export interface Outcome {
   againAt?: number;
 }
 
-/** The ESO of each running cluster that has one: its objects in the tenant, its process, and its refreshes. */
+/** The ESO of each running cluster that has one: its objects in the tenant, its program, and its refreshes. */
 @Injectable()
 export class ExternalSecrets {
   private readonly running = new Map<string, Running>();
-  private readonly root: string;
   private readonly bundle: Bundle;
-  private libraries: Promise<string[]> | undefined;
   private changed: (clusterId: string) => void = () => undefined;
 
   constructor(
@@ -47,16 +42,9 @@ export class ExternalSecrets {
     private readonly vault: Vault,
     private readonly authority: ClientAuthority,
     private readonly log: Log,
+    private readonly operators: Operators,
     store: SecretStore,
   ) {
-    const { join: joined, stateDir } = settings;
-    // No ESO outlives the service, so all that is here is left over. Another service's are in another folder.
-    this.root = join(
-      stateDir,
-      'external-secrets',
-      typeof joined === 'string' ? joined : `${joined.namespace}.${joined.name}`,
-    );
-    rmSync(this.root, { recursive: true, force: true });
     this.bundle = new Bundle(settings);
     store.onWrite((id, path) => this.running.get(id)?.refresher?.written(path));
   }
@@ -66,7 +54,7 @@ export class ExternalSecrets {
   }
 
   /** With `takeOver`, CRDs that someone else installed are replaced by ours. */
-  async run(tenant: Tenant, program: string, takeOver: boolean): Promise<Outcome> {
+  async run(tenant: Tenant, takeOver: boolean): Promise<Outcome> {
     const running = this.runningIn(tenant);
     const { installer, operator } = running;
     let problem: Verdict | undefined;
@@ -81,10 +69,13 @@ export class ExternalSecrets {
     } catch (error) {
       problem = notReady('InstallFailed', `ESO could not be installed or repaired: ${messageOf(error)}`);
     }
-    const libraries = await (this.libraries ??= librariesOf(program));
+    if (installer.token)
+      await operator.run(installer.token).catch((error: unknown) => {
+        this.log.warn({ cluster: tenant.clusterId, error: messageOf(error) }, 'ESO could not be started');
+        problem ??= notReady('OperatorFailing', "ESO could not be started. The service's log has the cause.");
+      });
     if (this.running.get(tenant.clusterId) !== running) return { verdict: ESO.notRunning };
     if (installer.token) {
-      operator.run({ bubblewrap: this.settings.bubblewrap, program, libraries }, installer.token);
       const mount = (): Mount => new Mount(this.vault.client, tenant.clusterId);
       running.refresher ??= new Refresher(tenant.api, new StoredVersions(mount), this.log);
       running.refresher.serving(servingSince(this.vault.health.upSince, installer.store));
@@ -102,8 +93,9 @@ export class ExternalSecrets {
     for (const part of [running.operator, running.installer, running.refresher]) part?.stop();
   }
 
-  remove(tenant: Tenant): Promise<void> {
+  async remove(tenant: Tenant): Promise<void> {
     this.stop(tenant.clusterId);
+    await this.operators.stopInherited(tenant.clusterId);
     return uninstall(tenant.api, this.inputsOf(tenant));
   }
 
@@ -114,7 +106,7 @@ export class ExternalSecrets {
     const running = this.running.get(clusterId) ?? {
       tenant,
       installer: new Installer(api, (key) => this.authority.certify(clusterId, key), this.log, changed),
-      operator: new Operator(join(this.root, clusterId), api.access, this.settings.vaultUrl, changed),
+      operator: this.operators.operatorFor(tenant, changed),
     };
     this.running.set(clusterId, running);
     return running;

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, expect, it } from '@jest/globals';
 import { listen } from '@ebbtide/host';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
-import { causeIn } from './operator';
+import { causeIn } from './operators';
 import { librariesOf, Sandbox } from './sandbox';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-sandbox-'));

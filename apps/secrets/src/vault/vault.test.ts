@@ -34,7 +34,11 @@ const token = (ttl: number): [number, string] => [
 
 writeFileSync(vaultCaCert, await newCa());
 const vaultUrl = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
-const vault = new Vault({ vaultUrl, vaultCaCert, vaultToken: 't' } as any, { warn: () => undefined } as any);
+const vault = new Vault(
+  { vaultUrl, vaultCaCert, vaultToken: 't' } as any,
+  { warn: () => undefined } as any,
+  { depend: () => undefined } as any,
+);
 
 it.each([
   [95, ['/v1/auth/token/lookup-self']],

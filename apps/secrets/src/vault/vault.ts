@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
+import { Health as ServiceHealth, Log } from '@ebbtide/service';
 import { VaultClient, VaultError } from '@ebbtide/vault';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SecretsSettings } from '../settings';
@@ -35,7 +35,9 @@ export class Vault implements OnModuleInit {
   constructor(
     private readonly settings: SecretsSettings,
     private readonly log: Log,
+    serviceHealth: ServiceHealth,
   ) {
+    serviceHealth.depend('vault', () => this.health.problem);
     this.ca = this.readCa();
     this.client = this.connect();
   }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { connect, type NatsConnection } from 'nats';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, Events, headers, type Msg, type NatsConnection } from 'nats';
 import { EbbtideError, messageOf } from '../errors';
 import {
   COMMANDS,
@@ -11,37 +12,73 @@ import {
 } from './subjects';
 
 export interface BusOptions {
+  /** `nats://host:port`, or `tls://host:port` to insist on TLS. */
   url: string;
   token?: string;
+  user?: string;
+  password?: string;
+  /** Paths of PEM files. They are read again at each connection. */
+  tls?: { caFile?: string; certFile?: string; keyFile?: string };
   name?: string;
+  inboxPrefix?: string;
+  /** For how long a command that nobody takes is offered again. The default is not at all. */
+  awaitServiceMs?: number;
+  /** Gives a command its headers, or stops it by throwing. */
+  beforeSend?: () => Record<string, string>;
+}
+
+const NO_RESPONDERS = '503';
+const OFFER_AGAIN_MS = 50;
+
+/** In the terms that both of NATS's clients for Node share. */
+export function connectionOptions({
+  url,
+  token,
+  user,
+  password,
+  tls,
+  name,
+  inboxPrefix,
+}: BusOptions): object {
+  const files = tls && Object.fromEntries(Object.entries(tls).filter(([, path]) => path));
+  return {
+    ...{ servers: url, token, user, pass: password, name, inboxPrefix },
+    ...((files ?? url.startsWith('tls:')) && { tls: files ?? {} }),
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 250,
+    reconnectJitterTLS: 100,
+    ignoreAuthErrorAbort: true,
+    // A server whose machine is gone closes no connection.
+    pingInterval: 5_000,
+    timeout: 5_000,
+  };
 }
 
 /** Sends commands and events over NATS, in the envelope that Nest's transport reads. */
 export class Bus {
-  private constructor(private readonly connection: NatsConnection) {}
+  /** Why nothing can be sent now, if so. */
+  problem: string | undefined;
+
+  private constructor(
+    private readonly connection: NatsConnection,
+    private readonly options: BusOptions,
+  ) {
+    void this.followStatus();
+  }
 
   /** Fails if NATS can't be reached now. After that, it reconnects for as long as it takes. */
-  static async connect({ url, token, name }: BusOptions): Promise<Bus> {
+  static async connect(options: BusOptions): Promise<Bus> {
     try {
-      return new Bus(
-        await connect({ servers: url, token, name, maxReconnectAttempts: -1, reconnectTimeWait: 250 }),
-      );
+      return new Bus(await connect(connectionOptions(options)), options);
     } catch (cause) {
-      throw new EbbtideError('unavailable', `Can't connect to NATS at ${url}: ${messageOf(cause)}.`, {
+      throw new EbbtideError('unavailable', `Can't connect to NATS at ${options.url}: ${messageOf(cause)}.`, {
         cause,
       });
     }
   }
 
   async send<C extends Command>(subject: C, data: RequestOf<C>): Promise<ReplyOf<C>> {
-    const envelope = JSON.stringify({ id: randomUUID(), pattern: subject, data });
-    const message = await this.connection
-      .request(subject, envelope, { timeout: COMMANDS[subject].timeoutMs })
-      .catch((cause: unknown) => {
-        const why =
-          messageOf(cause) === '503' ? 'its service is not running, or only observes' : messageOf(cause);
-        throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
-      });
+    const message = await this.request(subject, JSON.stringify({ id: randomUUID(), pattern: subject, data }));
     const { response, err } = message.json<{ response?: ReplyOf<C>; err?: unknown }>();
     if (response === undefined)
       throw EbbtideError.from(err, { code: 'internal', message: `${subject} failed.` });
@@ -64,5 +101,32 @@ export class Bus {
 
   close(): Promise<void> {
     return this.connection.close();
+  }
+
+  private async request(subject: Command, envelope: string): Promise<Msg> {
+    const { awaitServiceMs = 0, beforeSend } = this.options;
+    for (const giveUpAt = Date.now() + awaitServiceMs; ; await sleep(OFFER_AGAIN_MS)) {
+      const fields = Object.entries(beforeSend?.() ?? {});
+      const sent = fields.length > 0 ? headers() : undefined;
+      for (const [name, value] of fields) sent?.set(name, value);
+      try {
+        return await this.connection.request(subject, envelope, {
+          timeout: COMMANDS[subject].timeoutMs,
+          headers: sent,
+        });
+      } catch (cause) {
+        const isUntaken = messageOf(cause) === NO_RESPONDERS;
+        if (isUntaken && Date.now() < giveUpAt) continue;
+        const why = isUntaken ? 'its service is not running, or only observes' : messageOf(cause);
+        throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
+      }
+    }
+  }
+
+  private async followStatus(): Promise<void> {
+    for await (const { type } of this.connection.status()) {
+      if (type === Events.Disconnect) this.problem = `The connection to NATS at ${this.options.url} is down.`;
+      if (type === Events.Reconnect) this.problem = undefined;
+    }
   }
 }

@@ -88,6 +88,20 @@ export class AgentLogReply {
   wanted!: boolean;
 }
 
+/** A bidder's XRPC call, on its way from the replica that took it to the one that leads. */
+export class PushRequest {
+  @IsText(256) procedure!: string;
+  @Optional() @IsText(16_384) authorization?: string;
+  /** As JSON. */
+  @IsText(131_072) body!: string;
+}
+
+/** The answer for the bidder. */
+export class PushReply {
+  status!: number;
+  body!: object;
+}
+
 export class ZonesReply {
   /** Those of the bidders that the cluster would ask now, the best first. */
   zones!: string[];

@@ -24,6 +24,8 @@ import {
   ExplainReply,
   ProvisionReply,
   ProvisionRequest,
+  PushReply,
+  PushRequest,
   ReleaseReply,
   ReleaseRequest,
   SnapshotReply,
@@ -75,6 +77,7 @@ export const COMMANDS = {
     errors: [],
     timeoutMs: 30_000,
   },
+  'ebb.v1.node-market.push': { request: PushRequest, reply: PushReply, errors: [], timeoutMs: 30_000 },
   'ebb.v1.node-market.zones': {
     request: AboutCluster,
     reply: ZonesReply,

@@ -3,44 +3,83 @@ import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import type { KubeAccess } from '@ebbtide/controller-kit';
 import { backoffMs, writeAtomically, type HostPort } from '@ebbtide/host';
-import { FILES, Sandbox, type SandboxSpec } from './sandbox';
+import type { Tenant } from '@ebbtide/hosting';
+import type { SecretsSettings } from '../settings';
+import {
+  causeIn,
+  ESO_ARGS,
+  esoEnvironment,
+  esoKubeconfig,
+  failureOf,
+  Operators,
+  type Operator,
+} from './operators';
+import { FILES, librariesOf, Sandbox, type SandboxSpec } from './sandbox';
 
 const STEADY_MS = 10_000;
 const VAULT_DOOR = 1;
-const ARGS = ['--metrics-addr=0', '--live-addr=0', '--loglevel=error', '--concurrent=4'];
-const ENV = { HOME: '/', KUBECONFIG: `${FILES}/kubeconfig`, SSL_CERT_FILE: `${FILES}/roots.crt`, GOGC: '50' };
 
-export type Program = Pick<SandboxSpec, 'bubblewrap' | 'program' | 'libraries'>;
+type Program = Pick<SandboxSpec, 'bubblewrap' | 'program' | 'libraries'>;
 
-/** One cluster's ESO process, kept running. It can reach its API server and the vault. */
-export class Operator {
-  /** Whether this run of it has called the vault, which it does once it has read the store. */
+/** ESO as confined children of this process. None outlives it. */
+export class ProcessOperators extends Operators {
+  private readonly root: string;
+  private program: Promise<Program> | undefined;
+
+  constructor(private readonly settings: SecretsSettings) {
+    super();
+    const { join: joined, stateDir } = settings;
+    // All that is here is left over. Another service's are in another folder.
+    this.root = join(
+      stateDir,
+      'external-secrets',
+      typeof joined === 'string' ? joined : `${joined.namespace}.${joined.name}`,
+    );
+    rmSync(this.root, { recursive: true, force: true });
+  }
+
+  operatorFor({ clusterId, api }: Tenant, onChange: () => void): Operator {
+    const { bubblewrap, externalSecrets: program = '', vaultUrl } = this.settings;
+    this.program ??= librariesOf(program).then((libraries) => ({ bubblewrap, program, libraries }));
+    return new ProcessOperator(join(this.root, clusterId), this.program, api.access, vaultUrl, onChange);
+  }
+
+  stopInherited(): Promise<void> {
+    return Promise.resolve();
+  }
+}
+
+class ProcessOperator implements Operator {
+  /** Once this run of it has called the vault, which it does when it has read the store. */
   isWorking = false;
-  /** How its last run ended, until one works. */
   failure: string | undefined;
   private sandbox: Sandbox | undefined;
   private token: string | undefined;
   private failures = 0;
   private restart: NodeJS.Timeout | undefined;
+  private stopped = false;
 
   constructor(
     private readonly folder: string,
+    private readonly program: Promise<Program>,
     private readonly tenant: KubeAccess,
     private readonly vaultUrl: string,
     private readonly onChange: () => void,
   ) {}
 
-  /** Starts it unless it has been started. ESO reads a new token by itself. */
-  run(program: Program, token: string): void {
+  async run(token: string): Promise<void> {
+    const program = await this.program;
+    if (this.stopped) return;
     if (token !== this.token) writeAtomically(join(this.folder, 'token'), token);
     this.token = token;
     if (this.sandbox) return;
-    writeAtomically(join(this.folder, 'kubeconfig'), kubeconfigOf(this.tenant));
+    writeAtomically(join(this.folder, 'kubeconfig'), esoKubeconfig(this.tenant, FILES));
     writeAtomically(join(this.folder, 'roots.crt'), rootCertificates.join('\n'));
     this.start(program);
   }
 
   stop(): void {
+    this.stopped = true;
     clearTimeout(this.restart);
     this.sandbox?.stop();
     rmSync(this.folder, { recursive: true, force: true });
@@ -49,13 +88,13 @@ export class Operator {
   private start(program: Program): void {
     const startedAt = Date.now();
     const doors = [this.tenant.server, this.vaultUrl].map(addressOf);
-    let said = '';
+    let said: string | undefined;
     this.sandbox = new Sandbox(
       {
         ...program,
         launcher: join(import.meta.dirname, 'launcher.js'),
-        args: ARGS,
-        env: ENV,
+        args: ESO_ARGS,
+        env: { ...esoEnvironment(FILES), SSL_CERT_FILE: `${FILES}/roots.crt` },
         folder: this.folder,
         doors,
       },
@@ -69,7 +108,7 @@ export class Operator {
         line: (text) => (said = causeIn(text) ?? said),
         ended: (how) => {
           this.isWorking = false;
-          this.failure = `ESO ${how}, and is started again.${said && ` It last said: ${said}`}`;
+          this.failure = failureOf(how, said);
           this.failures = Date.now() - startedAt > STEADY_MS ? 1 : this.failures + 1;
           this.restart = setTimeout(() => this.start(program), backoffMs(this.failures, 250, 60_000));
           this.onChange();
@@ -79,27 +118,7 @@ export class Operator {
   }
 }
 
-/** What ESO logs of a sync may quote a value, so its log is dropped. Only why it can't start is kept. */
-export function causeIn(line: string): string | undefined {
-  const isOfStart =
-    /^(unshare|bwrap|ip|spawn|Can't listen|Error: unknown flag)\b|"logger":"(setup|controller-runtime\.client\.config)"/.test(
-      line,
-    );
-  return isOfStart ? line.replace(/,"stacktrace":.*/, '').slice(0, 512) : undefined;
-}
-
 function addressOf(url: string): HostPort {
   const { hostname, port } = new URL(url);
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || 443) };
-}
-
-function kubeconfigOf({ server, ca = '' }: KubeAccess): string {
-  return JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'tenant',
-    contexts: [{ name: 'tenant', context: { cluster: 'tenant', user: 'eso' } }],
-    clusters: [{ name: 'tenant', cluster: { server, 'certificate-authority-data': btoa(ca) } }],
-    users: [{ name: 'eso', user: { tokenFile: `${FILES}/token` } }],
-  });
 }

@@ -1,15 +1,21 @@
 import { createReadStream } from 'node:fs';
-import { rm, stat } from 'node:fs/promises';
+import { appendFile, mkdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { hasCode, listFolder } from '@ebbtide/host';
+
+import { AUDIT_FILE_MEGABYTES, AUDIT_OLDER_FILES } from '../control-plane/audit';
 
 /** The most that one answer holds. */
 const READ_LIMIT_BYTES = 4 * 2 ** 20;
 
 /** The audit logs on this host, a folder for each cluster. */
 export class AuditLogs {
-  constructor(private readonly root: string) {}
+  private readonly root: string;
+
+  constructor(stateDir: string) {
+    this.root = join(stateDir, 'audit');
+  }
 
   fileOf(clusterId: string): string {
     return join(this.root, clusterId, 'audit.log');
@@ -39,6 +45,19 @@ export class AuditLogs {
       .split('\n')
       .slice(room < 0 ? 1 : 0, -1)
       .slice(-maxLines);
+  }
+
+  /** Rotates the files as an API server does. One call at a time. */
+  async append(clusterId: string, lines: string): Promise<void> {
+    const [folder, file] = [join(this.root, clusterId), this.fileOf(clusterId)];
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await appendFile(file, lines);
+    if ((await stat(file)).size < AUDIT_FILE_MEGABYTES * 2 ** 20) return;
+    await rename(
+      file,
+      join(folder, `audit-${new Date().toISOString().replaceAll(':', '-').slice(0, -1)}.log`),
+    );
+    for (const name of listFolder(folder).sort().slice(0, -AUDIT_OLDER_FILES)) await rm(join(folder, name));
   }
 
   erase(clusterId: string): Promise<void> {

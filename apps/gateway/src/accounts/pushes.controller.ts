@@ -1,0 +1,21 @@
+import { Bus } from '@ebbtide/sdk';
+import { Body, Controller, Headers, Param, Post, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+
+/** Lets bidders reach node-market at the gateway's public address. */
+@Controller('xrpc')
+export class PushesController {
+  constructor(private readonly bus: Bus) {}
+
+  @Post(':procedure')
+  async pass(
+    @Param('procedure') procedure: string,
+    @Headers('authorization') authorization: string | undefined,
+    @Body() body: unknown,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const push = { procedure, authorization: authorization || undefined, body: JSON.stringify(body ?? null) };
+    const answer = await this.bus.send('ebb.v1.node-market.push', push);
+    await reply.status(answer.status).send(answer.body);
+  }
+}

@@ -1,0 +1,70 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import { pipeline } from 'node:stream/promises';
+import type { TLSSocket } from 'node:tls';
+import type { Logger } from '@ebbtide/controller-kit';
+import { readTlsFolder } from '@ebbtide/host';
+import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sdk';
+import type { Archive } from './archive';
+
+/** Other services have certificates from the same authority. */
+const CLIENT = 'gateway';
+
+/** Serves an archive to `RemoteArchive`. */
+export function createArchiveServer(archive: Archive, tlsFolder: string, log: Logger): Server {
+  const options = {
+    ...readTlsFolder(tlsFolder),
+    requestCert: true,
+    rejectUnauthorized: true,
+    requestTimeout: 0,
+    keepAliveTimeout: 60_000,
+  };
+  return createServer(options, (request, response) => {
+    serve(archive, request, response).catch((thrown: unknown) => {
+      if (!(thrown instanceof EbbtideError)) log.warn({ error: messageOf(thrown) }, 'A request failed');
+      if (response.headersSent) return void response.destroy();
+      const error =
+        thrown instanceof EbbtideError
+          ? thrown
+          : new EbbtideError('internal', 'The archive failed. Its log has the cause.');
+      response.writeHead(HTTP_STATUS_OF[error.code]).end(JSON.stringify(error));
+    });
+  });
+}
+
+async function serve(archive: Archive, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  if ((request.socket as TLSSocket).getPeerCertificate().subject.CN !== CLIENT)
+    throw new EbbtideError('forbidden', 'Only the gateway may use the archive.');
+  const { pathname, searchParams: query } = new URL(request.url ?? '', 'https://archive');
+  const [, version, id = '', what] = pathname.split('/');
+  const number = (name: string): number => Number(query.get(name));
+  const answer = async (work: Promise<unknown>): Promise<void> =>
+    void response.end(JSON.stringify((await work) ?? null));
+  switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method} ${what}`) {
+    case 'GET backups':
+      return answer(archive.backups(id));
+    case 'POST backups':
+      return answer(
+        archive.addBackup(id, request, {
+          reason: query.get('reason') === 'upgrade' ? 'upgrade' : 'scheduled',
+          takenAt: new Date(number('at')),
+          keep: { count: number('count'), bytes: number('bytes') },
+        }),
+      );
+    case 'GET backup': {
+      // The first chunk is read first, so that a backup that does not exist gets its own answer.
+      const chunks = archive.readBackup(id, query.get('name') ?? '')[Symbol.asyncIterator]();
+      const first = await chunks.next();
+      if (!first.done) response.write(first.value);
+      return pipeline({ [Symbol.asyncIterator]: () => chunks }, response);
+    }
+    case 'GET audit':
+      return answer(archive.auditLog(id, number('lines')));
+    case 'POST audit':
+      return answer(archive.appendAudit(id, request));
+    case 'DELETE all':
+      return answer(archive.erase(id));
+    default:
+      throw new EbbtideError('not-found', 'There is no such route.');
+  }
+}

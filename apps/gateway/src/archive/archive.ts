@@ -1,0 +1,28 @@
+import type { Bytes } from '@ebbtide/backup';
+import type { StoredBackup } from '@ebbtide/sdk';
+import type { Retention } from './shelf';
+
+export interface NewBackup {
+  reason: StoredBackup['reason'];
+  takenAt: Date;
+  keep: Retention;
+}
+
+/** The files of clusters that outlast a sleep: stored backups, which come encrypted, and audit logs. */
+export abstract class Archive {
+  /** Oldest first. */
+  abstract backups(clusterId: string): Promise<StoredBackup[]>;
+
+  /** Returns the backup's name, once it is on the disk. */
+  abstract addBackup(clusterId: string, sealed: Bytes, backup: NewBackup): Promise<string>;
+
+  abstract readBackup(clusterId: string, name: string): Bytes;
+
+  /** The newest lines, oldest first. */
+  abstract auditLog(clusterId: string, maxLines: number): Promise<string[]>;
+
+  /** Takes an API server's `EventList`. */
+  abstract appendAudit(clusterId: string, events: Bytes): Promise<void>;
+
+  abstract erase(clusterId: string): Promise<void>;
+}

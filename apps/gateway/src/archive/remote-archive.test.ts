@@ -1,0 +1,82 @@
+import * as fs from 'node:fs';
+import type { AddressInfo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { afterAll, expect, it } from '@jest/globals';
+import { listen, writeAtomically } from '@ebbtide/host';
+import { createAuthority, issue } from '@ebbtide/pki';
+import { createArchiveServer } from './archive-server';
+import { DiskArchive } from './disk-archive';
+import { RemoteArchive } from './remote-archive';
+
+const ID = 'a'.repeat(20);
+const folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-archive-'));
+const ca = await createAuthority('test');
+
+async function tlsOf(commonName: string) {
+  const { cert, key } = await issue(ca, { commonName, hosts: ['127.0.0.1'], usage: 'both' });
+  for (const [name, pem] of Object.entries({ 'ca.crt': ca.cert, 'tls.crt': cert, 'tls.key': key }))
+    writeAtomically(join(folder, commonName, name), pem);
+  return join(folder, commonName);
+}
+
+const data = join(folder, 'data');
+const server = createArchiveServer(new DiskArchive(data), await tlsOf('archive'), { warn: () => undefined });
+await listen(server, { host: '127.0.0.1', port: 0 });
+const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
+const archive = new RemoteArchive(url, await tlsOf('gateway'));
+const backup = (day: number) =>
+  ({
+    reason: 'upgrade',
+    takenAt: new Date(Date.UTC(2026, 0, day)),
+    keep: { count: 5, bytes: 2 ** 30 },
+  }) as const;
+const events = (...items: object[]) =>
+  Readable.from([Buffer.from(JSON.stringify({ apiVersion: 'audit.k8s.io/v1', items }))]);
+
+afterAll(() => {
+  server.close().closeAllConnections();
+  fs.rmSync(folder, { recursive: true });
+});
+
+it('gives back the bytes of a backup, and says when there is none', async () => {
+  const sealed = Buffer.alloc(300_000, 'sealed');
+  const name = await archive.addBackup(ID, Readable.from([sealed]), backup(1));
+  expect(await archive.backups(ID)).toMatchObject([{ name, reason: 'upgrade', bytes: sealed.length }]);
+  expect((await buffer(archive.readBackup(ID, name))).equals(sealed)).toBe(true);
+  await expect(buffer(archive.readBackup(ID, '../../x'))).rejects.toMatchObject({ code: 'not-found' });
+});
+
+it('keeps no part of a backup whose source fails, and reports that failure', async () => {
+  async function* failing() {
+    yield await Promise.resolve(Buffer.alloc(100_000));
+    await new Promise((resolve) => setTimeout(resolve, 50));
+    throw new Error('etcd is gone.');
+  }
+  await expect(archive.addBackup(ID, failing(), backup(2))).rejects.toThrow('etcd is gone');
+  await archive.addBackup(ID, Readable.from([Buffer.from('next')]), backup(3));
+  expect((await archive.backups(ID)).map(({ takenAt }) => new Date(takenAt).getUTCDate())).toEqual([1, 3]);
+});
+
+it('keeps the newest audit events in bounded room', async () => {
+  for (let batch = 0; batch < 9; batch++)
+    await archive.appendAudit(ID, events({ filler: 'x'.repeat(6 * 2 ** 20) }, { batch }));
+  expect(fs.readdirSync(join(data, 'audit', ID))).toHaveLength(3);
+  expect((await archive.auditLog(ID, 1)).map((line) => JSON.parse(line))).toEqual([
+    { kind: 'Event', apiVersion: 'audit.k8s.io/v1', batch: 8 },
+  ]);
+});
+
+it('serves no other service, and no path that is not a cluster', async () => {
+  await expect(new RemoteArchive(url, await tlsOf('scaler')).backups(ID)).rejects.toMatchObject({
+    code: 'forbidden',
+  });
+  await expect(archive.erase('%2e%2e')).rejects.toMatchObject({ code: 'not-found' });
+});
+
+it('erases all of a cluster', async () => {
+  await archive.erase(ID);
+  expect(fs.readdirSync(data, { recursive: true }).sort()).toEqual(['audit', 'backups']);
+});

@@ -1,0 +1,26 @@
+import { Hosting } from '@ebbtide/hosting';
+import { isAsleep, type Cluster } from '@ebbtide/sdk';
+import { census, histogram, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+
+const wakeSeconds = histogram('wake_seconds', "From a sleeping cluster's first use until it is Ready", []);
+
+/** Only the leader reports on clusters, so that a sum over replicas is right. */
+@Injectable()
+export class ClusterMetrics implements OnLeading {
+  constructor(private readonly hosting: Hosting) {}
+
+  onLeading(): void {
+    const { clusters } = this.hosting;
+    const stateOf = ({ status }: Cluster): string => (status.reason ?? status.phase).toLowerCase();
+    census('clusters', 'Clusters', 'state', () => clusters.list().map(stateOf));
+    const waking = new Map<string, () => void>();
+    clusters.onChange((cluster, { previous, deleted }) => {
+      const { id } = cluster.spec;
+      if (previous && isAsleep(previous) && cluster.status.phase === 'Initializing')
+        waking.set(id, wakeSeconds.startTimer());
+      if (cluster.status.phase === 'Ready') waking.get(id)?.();
+      if (deleted || cluster.status.phase !== 'Initializing') waking.delete(id);
+    });
+  }
+}

@@ -1,0 +1,60 @@
+import { request } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
+import { LRUCache } from 'lru-cache';
+
+/** The common name by which the egress proxy knows another replica. No cluster's id looks like it. */
+export const REPLICA = 'gateway-replica';
+/** A little more than the holder gives its node. */
+const DIAL_TIMEOUT_MS = 12_000;
+
+/** The way to the tunnels that other replicas hold, through their egress proxies. */
+export class Replicas {
+  private readonly contexts = new LRUCache<'ours', SecureContext>({
+    max: 1,
+    ttl: RENEWAL_AGE_MS,
+    fetchMethod: async () =>
+      createSecureContext({
+        ...(await issue(this.egressCa, { commonName: REPLICA, usage: 'client' })),
+        ca: this.egressCa.cert,
+      }),
+  });
+
+  constructor(
+    private readonly egressCa: Credential,
+    /** The name in every replica's certificate. */
+    private readonly egressHost: string,
+  ) {}
+
+  async dial(replicaUrl: string, claimUid: string, port: number): Promise<Duplex> {
+    const options = {
+      method: 'CONNECT',
+      path: `${claimUid}:${port}`,
+      agent: false,
+      secureContext: await this.contexts.forceFetch('ours'),
+    };
+    return new Promise((resolve, reject) => {
+      const call = request(replicaUrl, {
+        ...options,
+        checkServerIdentity: (_, certificate) => checkServerIdentity(this.egressHost, certificate),
+      });
+      const timer = setTimeout(() => call.destroy(), DIAL_TIMEOUT_MS);
+      call.on('error', () => {
+        clearTimeout(timer);
+        reject(new Error('the gateway that holds its tunnel does not answer'));
+      });
+      call.once('connect', ({ statusCode, statusMessage = '' }, socket, head) => {
+        clearTimeout(timer);
+        socket.on('error', () => socket.destroy()).setNoDelay();
+        if (statusCode !== 200) {
+          socket.destroy();
+          return reject(new Error(statusMessage.replace('Not reached: ', '')));
+        }
+        if (head.length > 0) socket.unshift(head);
+        resolve(Object.assign(socket, { allowHalfOpen: true }));
+      });
+      call.end();
+    });
+  }
+}

@@ -1,0 +1,59 @@
+import { ifAbsent, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import type { Hosting } from '@ebbtide/hosting';
+import { ANNOTATIONS, NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
+import type { Log } from '@ebbtide/service';
+
+/** A node that dials again and again can't make us write more often. */
+const WRITE_GAP_MS = 1_000;
+
+export function holderOf({ metadata }: NodeClaim): string | undefined {
+  return metadata.annotations?.[ANNOTATIONS.tunnel];
+}
+
+/**
+ * Notes on each claim which replica took its tunnel last. A replica whose note is overwritten cuts its own
+ * tunnel: either that is dead, or its node dials again and the note is put right.
+ */
+export class TunnelHolders {
+  /** The tunnels that we hold, and whether each one's claim has been seen to name us. */
+  private readonly held = new Map<string, { noted: boolean }>();
+  private readonly writtenAt = new Map<string, number>();
+  private readonly queue: WorkQueue;
+
+  constructor(
+    private readonly hosting: Hosting,
+    readonly self: string,
+    private readonly cut: (claimUid: string) => void,
+    log: Log,
+  ) {
+    this.queue = new WorkQueue('tunnel-holders', log, (uid) => this.pass(uid));
+    hosting.claims.onChange((claim, { deleted }) => {
+      if (deleted) this.writtenAt.delete(rentalUid(claim));
+      else if (this.held.has(rentalUid(claim))) this.queue.add(rentalUid(claim));
+    });
+  }
+
+  opened(claimUid: string): void {
+    this.held.set(claimUid, { noted: false });
+    this.queue.add(claimUid);
+  }
+
+  closed(claimUid: string): void {
+    this.held.delete(claimUid);
+  }
+
+  private async pass(uid: string): Promise<Revisit> {
+    const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
+    if (!tunnel || !claim) return;
+    if (holderOf(claim) === this.self) return void (tunnel.noted = true);
+    // An adopted node's new claim names nobody.
+    if (tunnel.noted && holderOf(claim)) return void this.cut(uid);
+    const at = (this.writtenAt.get(uid) ?? 0) + WRITE_GAP_MS;
+    if (Date.now() < at) return { at };
+    this.writtenAt.set(uid, Date.now());
+    const metadata = { uid: claim.metadata.uid, annotations: { [ANNOTATIONS.tunnel]: this.self } };
+    const written = await this.hosting.api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
+    if (written) this.hosting.claims.observe(written);
+    tunnel.noted = true;
+  }
+}

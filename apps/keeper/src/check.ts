@@ -1,0 +1,67 @@
+// `helm test`: every replica is ready, each service has one leader, and the gateway serves its public name.
+import { lookup } from 'node:dns/promises';
+import { get } from 'node:https';
+import { checkServerIdentity } from 'node:tls';
+import { pollUntil, readIfPresent } from '@ebbtide/host';
+import { messageOf, SERVICES } from '@ebbtide/sdk';
+
+const [namespace, opsPort, publicHost, publicPort, caFile = ''] = process.argv.slice(2);
+const LIMIT_MS = 60_000;
+const CALL_MS = 5_000;
+
+async function replicaFaults(): Promise<string[]> {
+  const faults: string[] = [];
+  const leaders: string[] = [];
+  for (const { address } of await lookup(`ebbtide-ops.${namespace}.svc`, { all: true, family: 4 })) {
+    const read = (path: string): Promise<Response> =>
+      fetch(`http://${address}:${opsPort}${path}`, { signal: AbortSignal.timeout(CALL_MS) });
+    const readiness = await read('/readyz');
+    if (!readiness.ok) faults.push(`${address} is not ready: ${await readiness.text()}`);
+    const metrics = await (await read('/metrics')).text();
+    leaders.push(...(/(?<=^ebbtide_leader\{component=")[-a-z]+(?="\} 1$)/m.exec(metrics) ?? []));
+  }
+  for (const name of SERVICES) {
+    const count = leaders.filter((each) => each === name).length;
+    if (count !== 1) faults.push(`${name} has ${count} leaders.`);
+  }
+  return faults;
+}
+
+function gatewayFaults(): Promise<string[]> {
+  const options = {
+    host: `ebbtide.${namespace}.svc`,
+    port: publicPort,
+    path: '/healthz',
+
+    ca: readIfPresent(caFile),
+    signal: AbortSignal.timeout(CALL_MS),
+  };
+  return new Promise((resolve) => {
+    get(
+      {
+        ...options,
+        checkServerIdentity: (_, certificate) => checkServerIdentity(publicHost ?? '', certificate),
+      },
+      (response) =>
+        resolve(
+          response.resume().statusCode === 200 ? [] : [`The gateway answers with ${response.statusCode}.`],
+        ),
+    ).on('error', (error) => resolve([`The gateway does not serve ${publicHost}: ${messageOf(error)}`]));
+  });
+}
+
+let faults: string[] = [];
+const passed = await pollUntil(
+  async () => {
+    faults = [
+      ...(await replicaFaults().catch((error: unknown) => [messageOf(error)])),
+      ...(await gatewayFaults()),
+    ];
+    return faults.length === 0;
+  },
+  { timeoutMs: LIMIT_MS, intervalMs: 1_000 },
+);
+process.stdout.write(
+  passed ? 'Every replica is ready, and each service has one leader.\n' : `${faults.join('\n')}\n`,
+);
+process.exit(passed ? 0 : 1);

@@ -1,0 +1,116 @@
+import { randomBytes, X509Certificate } from 'node:crypto';
+import { AUTHORITIES, certificatesOf, KEY_SECRETS, type Authority, type Certificate } from '@ebbtide/chart';
+import type { KubeClient } from '@ebbtide/controller-kit';
+import { allOf } from '@ebbtide/host';
+import { isUnchanged, StoredSecret } from '@ebbtide/hosting';
+import { certify, createAuthority, generateKeyPair, renewedAuthority, type Credential } from '@ebbtide/pki';
+import type { Log } from '@ebbtide/service';
+
+const YEAR_MS = 365 * 86_400_000;
+/** NATS and the vault read theirs only when they start, so these leave two years for a restart. */
+const INTERNAL = { lifeMs: 3 * YEAR_MS, renewAtMs: 2 * YEAR_MS };
+const PUBLIC = { lifeMs: YEAR_MS, renewAtMs: YEAR_MS / 2 };
+
+type Fields = Record<string, string>;
+
+export interface Made {
+  authority: (name: Authority) => Credential;
+  etcdPassword: string;
+}
+
+/** The installation's authorities, made once, and the certificates from them, issued again as they age. */
+export class Keys {
+  readonly made: Promise<Made>;
+  private readonly first = Promise.withResolvers<Made>();
+  private readonly certificates: Certificate[];
+
+  constructor(
+    private readonly api: KubeClient,
+    private readonly namespace: string,
+    publicHost: string,
+    private readonly log: Pick<Log, 'info'>,
+  ) {
+    this.made = this.first.promise;
+    this.certificates = certificatesOf(namespace, publicHost);
+  }
+
+  async keep(): Promise<void> {
+    const stored = await this.authorities();
+    const authority = (name: Authority): Credential => authorityIn(stored, name);
+    const etcdPassword = stored['etcd-password'] ?? '';
+    const store = {
+      'ca.crt': authority('etcd').cert,
+      'ca.key': authority('etcd').key,
+      password: etcdPassword,
+    };
+    await allOf([
+      this.keepFields(KEY_SECRETS.store, store),
+      ...this.certificates.map((certificate) =>
+        this.keepCertificate(certificate, authority(certificate.authority)),
+      ),
+    ]);
+    this.first.resolve({ authority, etcdPassword });
+  }
+
+  private async authorities(): Promise<Fields> {
+    const secret = this.secret(KEY_SECRETS.authorities);
+    const stored = await secret.readOrCreate(this.api, async () => {
+      // Another keeper may have made both since we looked.
+      if ((await this.secret(KEY_SECRETS.store).read(this.api)) && !(await secret.read(this.api)))
+        throw new Error(
+          `The Secret ${KEY_SECRETS.authorities} is missing from an installation that has keys. Restore it: new ones would lock every cluster out of its data.`,
+        );
+      const made = await Promise.all(
+        AUTHORITIES.map(async (name) => fieldsOf(name, await createAuthority(`ebbtide-${name}`))),
+      );
+      return Object.assign({ 'etcd-password': randomBytes(32).toString('hex') }, ...made) as Fields;
+    });
+    const renewed = { ...stored };
+    for (const name of AUTHORITIES)
+      Object.assign(renewed, fieldsOf(name, await renewedAuthority(authorityIn(stored, name))));
+    if (!isUnchanged(stored, renewed)) await secret.write(this.api, renewed);
+    return renewed;
+  }
+
+  private async keepCertificate(wanted: Certificate, ca: Credential): Promise<void> {
+    const { lifeMs, renewAtMs } = wanted.authority === 'public' ? PUBLIC : INTERNAL;
+    const secret = this.secret(wanted.secret);
+    const present = await secret.read(this.api);
+    const hosts = wanted.hosts.join(',');
+    if (
+      present?.['hosts'] === hosts &&
+      present['ca.crt'] === ca.cert &&
+      timeLeft(present['tls.crt']) > renewAtMs
+    )
+      return;
+    const { publicKey, privateKey } = generateKeyPair();
+    const cert = await certify(ca, wanted, publicKey, lifeMs);
+    await secret.write(this.api, { 'ca.crt': ca.cert, 'tls.crt': cert, 'tls.key': privateKey, hosts });
+    this.log.info({ secret: wanted.secret }, 'A certificate was issued');
+  }
+
+  private async keepFields(name: string, fields: Fields): Promise<void> {
+    const present = await this.secret(name).read(this.api);
+    if (!isUnchanged(present, fields)) await this.secret(name).write(this.api, fields);
+  }
+
+  private secret(name: string): StoredSecret<Fields> {
+    return new StoredSecret(this.namespace, name, 'installation-keys');
+  }
+}
+
+function fieldsOf(name: Authority, { cert, key }: Credential): Fields {
+  return { [`${name}.crt`]: cert, [`${name}.key`]: key };
+}
+
+function authorityIn(fields: Fields, name: Authority): Credential {
+  return { cert: fields[`${name}.crt`] ?? '', key: fields[`${name}.key`] ?? '' };
+}
+
+function timeLeft(cert = ''): number {
+  try {
+    return new X509Certificate(cert).validToDate.getTime() - Date.now();
+  } catch {
+    return 0;
+  }
+}

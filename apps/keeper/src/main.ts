@@ -1,0 +1,52 @@
+// Makes what a chart's templates must not: keys, which would change at each rendering, and the first set-up of
+// the bundled etcd and vault. All of it is safe to repeat, and safe to run twice at once.
+import { readFileSync } from 'node:fs';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { EtcdAdmin } from '@ebbtide/etcd';
+import { listen } from '@ebbtide/host';
+import { issue } from '@ebbtide/pki';
+import { Health, Log } from '@ebbtide/service';
+import { Keys } from './keys';
+import { BundledVault } from './vault';
+
+/** Written by the chart. A URL is there only if that part is bundled. */
+interface Config {
+  kubeconfig: string;
+  opsPort: number;
+  namespace: string;
+  publicHost: string;
+  etcdUrl?: string;
+  vaultUrl?: string;
+}
+
+const KEYS_MS = 60_000;
+/** A vault that has restarted is sealed until we look. */
+const VAULT_MS = 2_000;
+
+const config = JSON.parse(readFileSync(process.argv[2] ?? '', 'utf8')) as Config;
+const { namespace, etcdUrl, vaultUrl } = config;
+const log = new Log('keeper', 'info');
+const health = new Health('keeper', log);
+const api = new KubeClient(loadKubeconfig(config.kubeconfig));
+const keys = new Keys(api, namespace, config.publicHost, log);
+
+health.probe('keys', KEYS_MS, () => keys.keep());
+if (etcdUrl)
+  health.probe('etcd', KEYS_MS, async () => {
+    const { authority, etcdPassword: password } = await keys.made;
+    const credential = await issue(authority('etcd'), { organizations: ['ebbtide-keeper'], usage: 'client' });
+    await new EtcdAdmin({
+      endpoint: etcdUrl,
+      ca: authority('etcd').cert,
+      ...credential,
+      password,
+    }).enableAuthentication();
+  });
+const vault = vaultUrl && new BundledVault(api, namespace, vaultUrl, log);
+if (vault)
+  health.probe('vault', VAULT_MS, async () => vault.keep((await keys.made).authority('internal').cert));
+
+await listen(health.createServer(), { host: '0.0.0.0', port: config.opsPort });
+health.stage = 'serving';
+// A vault gives its keys once, so they must be stored before we go.
+process.on('SIGTERM', () => void Promise.allSettled([vault && vault.busy]).then(() => process.exit(0)));

@@ -1,0 +1,92 @@
+import { Hosting } from '@ebbtide/hosting';
+import {
+  authorOf,
+  Bids,
+  CallVerifier,
+  Events,
+  NSID,
+  plainRef,
+  sameRef,
+  SubmitBid,
+  SubmitEvent,
+  XrpcError,
+} from '@ebbtide/market';
+import type { ComputeContract, PushReply, PushRequest } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Rentals } from '../infra/rentals';
+import { NodeMarketSettings } from '../settings';
+import { Auctions } from './auctions';
+import { readNews } from './bidder-events';
+import { ContractLifecycle } from './contract-lifecycle';
+import { Requesters } from './requesters';
+
+/** What bidders push to us. A push only hurries things, and its record is read back from its author's PDS. */
+@Injectable()
+export class Pushes {
+  private readonly verifier: CallVerifier;
+  private readonly byRfp: (uri: string) => ComputeContract[];
+  private readonly byReceipt: (uri: string) => ComputeContract[];
+
+  constructor(
+    { marketUrl, listen, bidders }: NodeMarketSettings,
+    hosting: Hosting,
+    rentals: Rentals,
+    private readonly requesters: Requesters,
+    private readonly auctions: Auctions,
+    private readonly contracts: ContractLifecycle,
+  ) {
+    const clustersOf = hosting.clusters.index(({ spec }) => spec.account);
+    const wonBy = rentals.contracts.index(({ status }) => status.winner?.bidder ?? '');
+    this.byRfp = rentals.contracts.index(({ status }) => status.rfp?.uri ?? '');
+    this.byReceipt = rentals.contracts.index(({ status }) => status.receipt?.uri ?? '');
+    this.verifier = new CallVerifier(requesters.reader.identities, {
+      url: marketUrl ?? `http://localhost:${listen.port}`,
+      answersFor: (did) => clustersOf(did).length > 0,
+      dealsWith: (did) =>
+        did !== '' && (bidders.includes(did) || auctions.hasAsked(did) || wonBy(did).length > 0),
+    });
+  }
+
+  async take({ procedure, authorization, body }: PushRequest): Promise<PushReply> {
+    try {
+      if (procedure === NSID.submitBid) await this.bid(authorization, parsed(body));
+      else if (procedure === NSID.submitEvent) await this.event(authorization, parsed(body));
+      else throw new XrpcError(404, 'MethodNotImplemented', 'There is no such procedure.');
+      return { status: 200, body: { ok: true } };
+    } catch (error) {
+      if (error instanceof XrpcError) return { status: error.status, body: error.toJSON() };
+      throw error;
+    }
+  }
+
+  private async bid(authorization: string | undefined, body: unknown): Promise<void> {
+    const { reader } = this.requesters;
+    const bid = await reader.follow(await this.verifier.verify(SubmitBid, authorization, body), Bids);
+    const rfp = this.byRfp(bid.value.rfp.uri)[0]?.status.rfp;
+    if (!rfp || !sameRef(rfp, bid.value.rfp))
+      throw new XrpcError(409, 'RFPClosed', 'The bid names no open RFP of ours.');
+    // The auction, which knows the bidder's dialect, checks the key's binding.
+    await reader.verified(bid, 'deno');
+    this.auctions.notePush(rfp, plainRef(bid));
+  }
+
+  private async event(authorization: string | undefined, body: unknown): Promise<void> {
+    const { reader } = this.requesters;
+    const event = await reader.follow(await this.verifier.verify(SubmitEvent, authorization, body), Events);
+    if (authorOf(event.value.receipt) !== authorOf(event))
+      throw new XrpcError(403, 'Forbidden', "The event names another bidder's receipt.");
+    const [contract] = this.byReceipt(event.value.receipt.uri);
+    const { receipt, winner } = contract?.status ?? {};
+    // An event can overtake its receipt, or outlast its contract. It is found by its key if it matters.
+    if (contract && receipt && winner)
+      this.contracts.noteNews(contract, await readNews(reader, event, receipt, winner));
+  }
+}
+
+function parsed(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw new XrpcError(400, 'InvalidRequest', 'body must be JSON.');
+  }
+}

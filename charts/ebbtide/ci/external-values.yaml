@@ -1,0 +1,29 @@
+# Nothing is bundled, and every option is on.
+publicHost: ebbtide.example.com
+image:
+  registry: registry.example.com/ebbtide
+  pullSecrets: [registry]
+accounts: [did:web:tenant.example.com]
+market:
+  bidders: [did:web:bidder.example.com]
+tls:
+  existingSecret: ebbtide-example-com
+settings:
+  SCALE_HOLD: 5m
+  SCALE_MAX_NODES: 20
+shapes:
+  - { name: standard, cpu: 2, memory: 4Gi, pods: 40, pricePerHour: 0.04 }
+auditPolicy:
+  apiVersion: audit.k8s.io/v1
+  kind: Policy
+  rules: [{ level: Metadata }]
+nats:
+  external: { url: 'tls://nats.example.com:4222', existingSecret: nats-users }
+etcd:
+  external: { url: 'https://etcd.example.com:2379', existingSecret: etcd-admin }
+vault:
+  external: { url: 'https://vault.example.com', existingSecret: vault-token }
+monitoring:
+  serviceMonitor: true
+  alerts: true
+  dashboard: true

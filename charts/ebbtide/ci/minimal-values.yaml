@@ -1,0 +1,3 @@
+publicHost: ebbtide.example.com
+image:
+  registry: registry.example.com/ebbtide

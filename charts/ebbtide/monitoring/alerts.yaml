@@ -1,0 +1,44 @@
+groups:
+  - name: ebbtide
+    rules:
+      - alert: EbbtideNoLeader
+        expr: sum by (component) (ebbtide_leader) < 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No replica of {{ $labels.component }} holds its Lease, so its controllers stand still.
+      - alert: EbbtideServiceAbsent
+        expr: (count(count by (component) (ebbtide_leader)) or vector(0)) < 5
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: At least one of the five services has no replica that can be scraped.
+      - alert: EbbtideDependencyDown
+        expr: max by (component, dependency) (ebbtide_dependency_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.dependency }} does not serve {{ $labels.component }}. Its /readyz and its log say why.'
+      - alert: EbbtideReleaseOverdue
+        expr: max(ebbtide_releases_overdue) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A bidder has not confirmed a release, so a guest may still run and cost money.
+      - alert: EbbtideClustersFailing
+        expr: max(ebbtide_clusters{state="failing"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The control planes of {{ $value }} clusters do not start. Each one's status.message says why.
+      - alert: EbbtideRentalsFailing
+        expr: sum(increase(ebbtide_claims_ended_total{phase=~"Declined|Failed"}[30m])) > 3 + sum(increase(ebbtide_node_ready_seconds_count[30m]))
+        labels: { severity: warning }
+        annotations:
+          summary: Most claims end without a node.
+      - alert: EbbtideSlowWakes
+        expr: histogram_quantile(0.9, sum by (le) (rate(ebbtide_wake_seconds_bucket[30m]))) > 30
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: One wake in ten takes longer than kubectl waits for discovery.

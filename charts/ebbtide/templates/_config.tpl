@@ -1,0 +1,175 @@
+{{/* The files in /etc/ebbtide. */}}
+{{- define "ebbtide.files" -}}
+{{- $planes := .Values.controlPlanes -}}
+{{- $images := dict -}}
+{{- range $minor, $tag := $planes.versions }}
+{{- if $tag }}
+{{- $programs := dict }}
+{{- range $program, $_ := $planes.resources }}
+{{- $_ := set $programs $program (printf "%s/%s:%s" $planes.registry $program $tag) }}
+{{- end }}
+{{- $_ := set $images $minor $programs }}
+{{- end }}
+{{- end }}
+{{- $spec := dict "imagePullSecrets" list }}
+{{- range $field, $value := pick $planes "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
+{{- if $value }}{{ $_ := set $spec $field $value }}{{ end }}
+{{- end }}
+{{- range $planes.pullSecrets }}
+{{- $_ := set $spec "imagePullSecrets" (append $spec.imagePullSecrets (dict "name" .)) }}
+{{- end }}
+{{- $resources := merge (dict "external-secrets" .Values.externalSecrets.resources) $planes.resources -}}
+kubeconfig: |
+  apiVersion: v1
+  kind: Config
+  current-context: hosting
+  contexts: [{ name: hosting, context: { cluster: hosting, user: pod } }]
+  clusters:
+    - name: hosting
+      cluster:
+        server: https://kubernetes.default.svc
+        certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt
+  users: [{ name: pod, user: { tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token } }]
+pods.json: {{ dict "images" $images "resources" $resources "spec" $spec | toJson | quote }}
+{{- with .Values.shapes }}
+shapes.json: {{ dict "shapes" . | toJson | quote }}
+{{- end }}
+{{- with .Values.bootstrap }}
+bootstrap.json: {{ dict "kind" "List" "items" . | toJson | quote }}
+{{- end }}
+{{- with .Values.auditPolicy }}
+audit-policy.json: {{ toJson . | quote }}
+{{- end }}
+keeper.json: {{ include "ebbtide.keeperConfig" . | fromYaml | toJson | quote }}
+{{- end }}
+
+{{- define "ebbtide.keeperConfig" -}}
+kubeconfig: /etc/ebbtide/kubeconfig
+opsPort: 9090
+namespace: {{ .Release.Namespace | quote }}
+publicHost: {{ .Values.publicHost | quote }}
+{{- if not .Values.etcd.external.url }}
+etcdUrl: {{ include "ebbtide.etcdUrl" . }}
+{{- end }}
+{{- if not .Values.vault.external.url }}
+vaultUrl: {{ include "ebbtide.vaultUrl" . }}
+{{- end }}
+{{- end }}
+
+{{/* One service's settings, without `EBBTIDE_`. A map says where in a Secret the value is, and an empty value is left out. */}}
+{{- define "ebbtide.settings" -}}
+{{- $root := index . 0 -}}
+{{- $name := index . 1 -}}
+{{- $values := $root.Values -}}
+{{- $namespace := $root.Release.Namespace -}}
+NAMESPACE: {{ quote $namespace }}
+HOST_KUBECONFIG: /etc/ebbtide/kubeconfig
+LISTEN: 0.0.0.0:{{ if eq $name "gateway" }}8443{{ else }}8080{{ end }}
+OPS_LISTEN: 0.0.0.0:9090
+DRAIN_TIMEOUT: 20s
+NATS_URL: {{ include "ebbtide.natsUrl" $root }}
+{{- with $values.nats.external }}
+{{- if .url }}
+NATS_USER: {{ $name }}
+NATS_PASSWORD: { name: {{ quote .existingSecret }}, key: {{ $name }} }
+NATS_CA_CERT: {{ if .privateCa }}/keys/nats/ca.crt{{ end }}
+{{- else }}
+NATS_CA_CERT: /keys/own/ca.crt
+NATS_CERT: /keys/own/tls.crt
+NATS_KEY: /keys/own/tls.key
+{{- end }}
+{{- end }}
+
+{{- if has $name (list "gateway" "secrets") }}
+RUNTIME: kubernetes
+STATE_DIR: /tmp/state
+PODS: /etc/ebbtide/pods.json
+{{- end }}
+
+{{- if has $name (list "scaler" "node-market") }}
+SHAPES: {{ if $values.shapes }}/etc/ebbtide/shapes.json{{ end }}
+{{- end }}
+
+{{- if has $name (list "gateway" "node-market") }}
+{{- if $values.trial.enabled }}
+PLC_URL: http://ebbtide-trial.{{ $namespace }}.svc:2582
+ALLOWED_RANGES: {{ prepend $values.market.allowedRanges (include "ebbtide.privateRanges" $root) | join "," | quote }}
+{{- else }}
+PLC_URL: {{ $values.market.plcUrl }}
+ALLOWED_RANGES: {{ join "," $values.market.allowedRanges | quote }}
+{{- end }}
+{{- end }}
+
+{{- if eq $name "gateway" }}
+ACCOUNTS: {{ if $values.trial.enabled }}{ name: ebbtide-trial, key: account }{{ else }}{{ join "," $values.accounts | quote }}{{ end }}
+PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
+TLS_CERT: /keys/public/tls.crt
+TLS_KEY: /keys/public/tls.key
+TLS_CA: {{ if include "ebbtide.hasPrivateCa" $root }}/keys/public/ca.crt{{ end }}
+TUNNEL_LISTEN: 0.0.0.0:8444
+TUNNEL_ADDRESS: "{{ $values.publicHost }}:{{ $values.expose.tunnelPort }}"
+EGRESS_LISTEN: 0.0.0.0:8445
+EGRESS_ADDRESS: ebbtide-egress.{{ $namespace }}.svc:8445
+REPLICA_ADDRESS: $(POD_IP):8445
+HOME_MANIFEST: /keys/home/home.yaml
+NODE_BUNDLES: /app/bundles
+ARCHIVE_URL: https://ebbtide-archive.{{ $namespace }}.svc:8443
+ARCHIVE_TLS: /keys/own
+STORE_ENDPOINT: {{ include "ebbtide.etcdUrl" $root }}
+STORE_CA_CERT: /keys/store/ca.crt
+STORE_CA_KEY: /keys/store/ca.key
+STORE_PASSWORD: { name: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }}, key: password }
+BOOTSTRAP: {{ if $values.bootstrap }}/etc/ebbtide/bootstrap.json{{ end }}
+AUDIT_POLICY: {{ if $values.auditPolicy }}/etc/ebbtide/audit-policy.json{{ end }}
+{{- end }}
+
+{{- if eq $name "node-market" }}
+{{- if $values.trial.enabled }}
+MARKET_BIDDER_DIDS: { name: ebbtide-trial, key: bidder }
+MARKET_URL: http://ebbtide-node-market.{{ $namespace }}.svc:8080
+{{- else }}
+MARKET_BIDDER_DIDS: {{ join "," $values.market.bidders | quote }}
+{{- /* A bidder pushes only to a certificate that it trusts. */}}
+MARKET_URL: {{ if not (include "ebbtide.hasPrivateCa" $root) }}{{ include "ebbtide.publicUrl" $root }}{{ end }}
+{{- end }}
+MARKET_DENY_BIDDER_DIDS: {{ join "," $values.market.deniedBidders | quote }}
+MARKET_VOUCHER_DIDS: {{ join "," $values.market.vouchers | quote }}
+MARKET_RELAYS: {{ join "," $values.market.relays | quote }}
+{{- end }}
+
+{{- if eq $name "secrets" }}
+VAULT_URL: {{ include "ebbtide.vaultUrl" $root }}
+{{- with $values.vault.external }}
+VAULT_TOKEN: { name: {{ default "ebbtide-vault-token" .existingSecret | quote }}, key: token }
+VAULT_CA_CERT: {{ if not .url }}/keys/own/ca.crt{{ else if .privateCa }}/keys/vault/ca.crt{{ end }}
+{{- end }}
+{{- with $values.externalSecrets }}
+{{- if .enabled }}
+ESO_IMAGE: {{ quote .image }}
+ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl }}{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $setting, $value := $values.settings }}
+{{ $setting }}: {{ toJson $value | trimAll "\"" | quote }}
+{{- end }}
+{{- end }}
+
+{{/* One service's Secrets, by their folders in /keys. */}}
+{{- define "ebbtide.keys" -}}
+{{- $values := (index . 0).Values -}}
+{{- $name := index . 1 -}}
+own: { secretName: ebbtide-{{ $name }}-tls }
+{{- if $values.nats.external.privateCa }}
+nats: { secretName: {{ quote $values.nats.external.existingSecret }}, items: [{ key: ca.crt, path: ca.crt }] }
+{{- end }}
+{{- if eq $name "gateway" }}
+public: { secretName: {{ default "ebbtide-public-tls" $values.tls.existingSecret | quote }} }
+store: { secretName: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }} }
+home: { secretName: ebbtide-home }
+{{- end }}
+{{- if and (eq $name "secrets") $values.vault.external.privateCa }}
+vault: { secretName: {{ quote $values.vault.external.existingSecret }} }
+{{- end }}
+{{- end }}

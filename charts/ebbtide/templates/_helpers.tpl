@@ -1,0 +1,132 @@
+{{/*
+Names carry no release name. CRDs and homes belong to the whole cluster, so it has one installation, and a
+reinstall under any name finds the keys and volumes of the last.
+
+Most helpers take a list: the root, and a component's name.
+*/}}
+
+{{- define "ebbtide.selector" -}}
+app.kubernetes.io/name: ebbtide
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{/* The root, a component, and optionally a name other than the component's. */}}
+{{- define "ebbtide.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ if gt (len .) 2 }}{{ index . 2 }}{{ else }}ebbtide-{{ index . 1 }}{{ end }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "ebbtide.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "ebbtide.labels" -}}
+{{- $root := index . 0 -}}
+{{ include "ebbtide.selector" . }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{- define "ebbtide.image" -}}
+{{- $root := index . 0 -}}
+image: {{ printf "%s/%s:%s" $root.Values.image.registry (index . 1) (default $root.Chart.AppVersion $root.Values.image.tag) | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+{{- end }}
+
+{{/* The root, a component, and the text of the configuration whose change replaces its pods. */}}
+{{- define "ebbtide.podMetadata" -}}
+labels:
+  {{- include "ebbtide.selector" . | nindent 2 }}
+annotations:
+  {{- toYaml (merge (dict "ebbtide.dev/configuration" (index . 2 | sha256sum)) (index . 0).Values.placement.podAnnotations) | nindent 2 }}
+{{- end }}
+
+{{- define "ebbtide.podDefaults" -}}
+{{- $root := index . 0 -}}
+{{/* Kubernetes would set variables such as EBBTIDE_PORT, which the services refuse as misspelt settings. */ -}}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  fsGroup: 65534
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
+topologySpreadConstraints:
+  {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ . }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "ebbtide.selector" $ | nindent 8 }}
+  {{- end }}
+{{- with $root.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- range $field, $value := omit $root.Values.placement "podAnnotations" }}
+{{- if $value }}
+{{ $field }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "ebbtide.confined" -}}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}
+
+{{/* Takes the `storage` of a component. */}}
+{{- define "ebbtide.claim" -}}
+volumeClaimTemplates:
+  - metadata: { name: data }
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: { requests: { storage: {{ .size }} } }
+      {{- with .storageClass }}
+      storageClassName: {{ quote . }}
+      {{- end }}
+{{- end }}
+
+{{- define "ebbtide.budget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "ebbtide.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "ebbtide.selector" . | nindent 6 }}
+{{- end }}
+
+{{- define "ebbtide.natsUrl" -}}
+{{ default (printf "tls://ebbtide-nats.%s.svc:4222" .Release.Namespace) .Values.nats.external.url }}
+{{- end }}
+
+{{- define "ebbtide.etcdUrl" -}}
+{{ default (printf "https://ebbtide-etcd.%s.svc:2379" .Release.Namespace) .Values.etcd.external.url }}
+{{- end }}
+
+{{- define "ebbtide.vaultUrl" -}}
+{{ default (printf "https://ebbtide-vault.%s.svc:8200" .Release.Namespace) .Values.vault.external.url }}
+{{- end }}
+
+{{- define "ebbtide.publicUrl" -}}
+https://{{ .Values.publicHost }}{{ if ne (int .Values.expose.port) 443 }}:{{ .Values.expose.port }}{{ end }}
+{{- end }}
+
+{{/* Empty if systems trust the public certificate. */}}
+{{- define "ebbtide.hasPrivateCa" -}}
+{{ if or (not .Values.tls.existingSecret) .Values.tls.privateCa }}true{{ end }}
+{{- end }}
+
+{{- define "ebbtide.privateRanges" -}}
+10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10
+{{- end }}

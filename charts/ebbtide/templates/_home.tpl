@@ -1,0 +1,58 @@
+{{/* What the gateway applies to each account's namespace. */}}
+{{- define "ebbtide.home" -}}
+{{- range $name, $_ := .Values.services }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: ebbtide-{{ $name }} }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebbtide-{{ $name }}-home }
+subjects: [{ kind: ServiceAccount, name: ebbtide-{{ $name }}, namespace: {{ quote $.Release.Namespace }} }]
+{{- end }}
+{{- range $purpose := list "control-plane" "external-secrets" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: { name: ebbtide-{{ $purpose }} }
+spec:
+  podSelector: { matchLabels: { ebbtide.dev/purpose: {{ $purpose }} } }
+  policyTypes: [Ingress, Egress]
+  {{- if not $.Values.networkPolicy.enabled }}
+  {{- /* The gateway deletes nothing, so one that is switched off must allow everything. */}}
+  ingress: [{}]
+  egress: [{}]
+  {{- else if eq $purpose "control-plane" }}
+  ingress:
+    - ports: [{ port: 6443 }]
+      from:
+        - {{ include "ebbtide.peer" (prepend (keys $.Values.services | sortAlpha) $) }}
+        - podSelector: { matchLabels: { ebbtide.dev/purpose: external-secrets } }
+  egress:
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    - { ports: [{ port: 8445 }], to: [{{ include "ebbtide.peer" (list $ "gateway") }}] }
+    - {{ include "ebbtide.egressTo" (list $ "etcd" (include "ebbtide.etcdUrl" $)) }}
+  {{- else }}
+  egress:
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    - { ports: [{ port: 6443 }], to: [{ podSelector: { matchLabels: { ebbtide.dev/purpose: control-plane } } }] }
+    - {{ include "ebbtide.egressTo" (list $ "vault" (include "ebbtide.vaultUrl" $)) }}
+  {{- end }}
+{{- end }}
+{{- range .Values.controlPlanes.homeObjects }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* The root, and components: their pods, as a NetworkPolicy's peer. */}}
+{{- define "ebbtide.peer" -}}
+{{- $namespace := dict "matchLabels" (dict "kubernetes.io/metadata.name" (first .).Release.Namespace) -}}
+{{- $component := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (rest .) -}}
+{{ toJson (dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" (dict "app.kubernetes.io/name" "ebbtide") "matchExpressions" (list $component))) }}
+{{- end }}
+
+{{/* The root, a part and its URL. A policy can't name a host, so an external part's port is open to any. */}}
+{{- define "ebbtide.egressTo" -}}
+{{- $port := index . 2 | regexFind ":\\d+$" | trimPrefix ":" | default "443" -}}
+{ ports: [{ port: {{ $port }} }]
+{{- if not (index (first .).Values (index . 1)).external.url }}, to: [{{ include "ebbtide.peer" (slice . 0 2) }}]{{ end }} }
+{{- end }}

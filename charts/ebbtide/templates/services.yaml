@@ -1,0 +1,120 @@
+{{- range $name, $service := .Values.services }}
+{{- $context := list $ $name }}
+{{- $isGateway := eq $name "gateway" }}
+{{- $keys := include "ebbtide.keys" $context | fromYaml }}
+{{- $bundle := and (eq $name "secrets") $.Values.externalSecrets.enabled $.Values.externalSecrets.bundleConfigMap }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "ebbtide.metadata" $context | nindent 2 }}
+spec:
+  replicas: {{ $service.replicas }}
+  strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: 1 } }
+  selector:
+    matchLabels:
+      {{- include "ebbtide.selector" $context | nindent 6 }}
+  template:
+    metadata:
+      {{- $configuration := print (include "ebbtide.files" $) (ternary (include "ebbtide.home" $) "" $isGateway) }}
+      {{- $metadata := include "ebbtide.podMetadata" (append $context $configuration) | fromYaml }}
+      {{- $_ := set $metadata.labels "ebbtide.dev/ops" "true" }}
+      {{- toYaml $metadata | nindent 6 }}
+    spec:
+      serviceAccountName: ebbtide-{{ $name }}
+      {{- include "ebbtide.podDefaults" $context | nindent 6 }}
+      containers:
+        - name: {{ $name }}
+          {{- include "ebbtide.image" (list $ (ternary "gateway" "services" $isGateway)) | nindent 10 }}
+          args: [/app/{{ $name }}/main.js]
+          env:
+            - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            {{- range $setting, $value := include "ebbtide.settings" $context | fromYaml }}
+            {{- if kindIs "map" $value }}
+            - { name: EBBTIDE_{{ $setting }}, valueFrom: { secretKeyRef: {{ toJson $value }} } }
+            {{- else if $value }}
+            - { name: EBBTIDE_{{ $setting }}, value: {{ quote $value }} }
+            {{- end }}
+            {{- end }}
+          ports:
+            - { name: ops, containerPort: 9090 }
+            {{- if $isGateway }}
+            - { name: https, containerPort: 8443 }
+            - { name: tunnel, containerPort: 8444 }
+            - { name: egress, containerPort: 8445 }
+            {{- else }}
+            - { name: http, containerPort: 8080 }
+            {{- end }}
+          startupProbe: { httpGet: { port: ops, path: /healthz }, periodSeconds: 1, failureThreshold: 180 }
+          livenessProbe: { httpGet: { port: ops, path: /healthz }, timeoutSeconds: 5, failureThreshold: 6 }
+          readinessProbe:
+            httpGet: { port: ops, path: "/readyz{{ if $isGateway }}?serving{{ end }}" }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- if $isGateway }}
+          {{- /* Until every node has stopped sending it new connections. */}}
+          lifecycle: { preStop: { sleep: { seconds: 3 } } }
+          {{- end }}
+          resources: {{ toJson $service.resources }}
+          {{- include "ebbtide.confined" $ | nindent 10 }}
+          volumeMounts:
+            - { name: config, mountPath: /etc/ebbtide, readOnly: true }
+            - { name: tmp, mountPath: /tmp }
+            {{- range $folder, $_ := $keys }}
+            - { name: keys-{{ $folder }}, mountPath: /keys/{{ $folder }}, readOnly: true }
+            {{- end }}
+            {{- if $bundle }}
+            - { name: eso, mountPath: /eso, readOnly: true }
+            {{- end }}
+      volumes:
+        - { name: config, configMap: { name: ebbtide-config } }
+        - { name: tmp, emptyDir: {} }
+        {{- range $folder, $secret := $keys }}
+        - { name: keys-{{ $folder }}, secret: {{ toJson $secret }} }
+        {{- end }}
+        {{- if $bundle }}
+        - { name: eso, configMap: { name: {{ quote $bundle }} } }
+        {{- end }}
+---
+{{ include "ebbtide.budget" $context }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ebbtide.metadata" (list . "gateway" "ebbtide") | nindent 2 }}
+  {{- with .Values.expose.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+spec:
+  type: {{ .Values.expose.type }}
+  selector:
+    {{- include "ebbtide.selector" (list . "gateway") | nindent 4 }}
+  ports:
+    {{- range $name, $port := dict "https" .Values.expose.port "tunnel" .Values.expose.tunnelPort }}
+    - name: {{ $name }}
+      port: {{ $port }}
+      targetPort: {{ $name }}
+      {{- if eq $.Values.expose.type "NodePort" }}
+      nodePort: {{ $port }}
+      {{- end }}
+    {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ebbtide.metadata" (list . "gateway" "ebbtide-egress") | nindent 2 }}
+spec:
+  selector:
+    {{- include "ebbtide.selector" (list . "gateway") | nindent 4 }}
+  ports: [{ name: egress, port: 8445, targetPort: egress }]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ebbtide.metadata" (list . "ops") | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: { app.kubernetes.io/name: ebbtide, ebbtide.dev/ops: "true" }
+  ports: [{ name: ops, port: 9090, targetPort: ops }]

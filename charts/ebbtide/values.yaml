@@ -1,0 +1,171 @@
+# Required. The host name or IPv4 address at which tenants and guests reach the Service `ebbtide`.
+publicHost: ''
+
+image:
+  # Required. Where `npm run images` pushed to, such as registry.example.com/ebbtide.
+  registry: ''
+  # The default is the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# The DIDs that may sign in.
+accounts: []
+
+market:
+  # DIDs of bidders that are trusted, of those that are never asked, and of accounts whose vouches count.
+  bidders: []
+  deniedBidders: []
+  vouchers: []
+  relays: []
+  plcUrl: https://plc.directory
+  # Private ranges that a URL from a record or DID document may lead to.
+  allowedRanges: []
+
+# Settings of docs/settings.md, without `EBBTIDE_`. values.schema.json lists those that can be given.
+settings:
+  WAKE_CONCURRENCY: 16
+
+# The VM sizes that are rented. Empty means the three that ship.
+shapes: []
+# Objects that are applied to each cluster. Empty means the manifest that ships.
+bootstrap: []
+# An audit.k8s.io/v1 Policy. With one, each cluster has an audit log.
+auditPolicy: {}
+
+# The Service `ebbtide`. Whatever is in front of it must pass TCP through.
+expose:
+  # With NodePort, the two ports are the node ports too.
+  type: LoadBalancer
+  port: 443
+  tunnelPort: 8444
+  annotations: {}
+
+tls:
+  # A kubernetes.io/tls Secret for publicHost. Without one, the installation makes a CA of its own.
+  existingSecret: ''
+  # Whether systems do not trust its CA. The Secret must then have a ca.crt.
+  privateCa: false
+
+services:
+  gateway:
+    replicas: 2
+    resources: { requests: { cpu: 100m, memory: 192Mi }, limits: { memory: 2Gi } }
+  scaler:
+    replicas: 2
+    resources: { requests: { cpu: 50m, memory: 128Mi }, limits: { memory: 2Gi } }
+  node-market:
+    replicas: 2
+    resources: { requests: { cpu: 50m, memory: 128Mi }, limits: { memory: 1Gi } }
+  cloud-controller:
+    replicas: 2
+    resources: { requests: { cpu: 20m, memory: 128Mi }, limits: { memory: 1Gi } }
+  secrets:
+    replicas: 2
+    resources: { requests: { cpu: 20m, memory: 128Mi }, limits: { memory: 1Gi } }
+
+# For every pod of the chart itself.
+placement:
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ''
+  podAnnotations: {}
+
+# The pods of tenants' control planes, and of their External Secrets Operators.
+controlPlanes:
+  # Has kube-apiserver, kube-controller-manager and kube-scheduler.
+  registry: registry.k8s.io
+  # The image tag of each minor. An empty one is not offered, nor one whose node bundle the gateway's image lacks.
+  versions:
+    '1.32': v1.32.3
+    '1.33': v1.33.4
+    '1.34': v1.34.3
+  resources:
+    kube-apiserver: { requests: { cpu: 100m, memory: 320Mi }, limits: { memory: 4Gi } }
+    kube-controller-manager: { requests: { cpu: 20m, memory: 64Mi }, limits: { memory: 2Gi } }
+    kube-scheduler: { requests: { cpu: 10m, memory: 32Mi }, limits: { memory: 1Gi } }
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ''
+  runtimeClassName: ''
+  # More objects for each account's namespace: NetworkPolicies, ResourceQuotas, LimitRanges and Secrets.
+  homeObjects: []
+  # Names of Secrets in each account's namespace.
+  pullSecrets: []
+
+externalSecrets:
+  enabled: true
+  image: ghcr.io/external-secrets/external-secrets:v2.9.0
+  # Its CRDs. They are fetched when the first cluster needs them.
+  bundleUrl: https://raw.githubusercontent.com/external-secrets/external-secrets/v2.9.0/deploy/crds/bundle.yaml#sha256=08b08d88e9522436698d6c90510b530d491081fbf92015faa7a571bb8b50bc5b
+  # Or a ConfigMap that has them as crds.yaml.
+  bundleConfigMap: ''
+  resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 512Mi } }
+
+nats:
+  image: docker.io/library/nats:2.10.29
+  replicas: 3
+  resources: { requests: { cpu: 20m, memory: 32Mi }, limits: { memory: 512Mi } }
+  external:
+    # With a URL, NATS is not bundled.
+    url: ''
+    # Has a key for each service, with the password of the user of that name.
+    existingSecret: ''
+    # Whether that Secret has a ca.crt too.
+    privateCa: false
+
+etcd:
+  image: gcr.io/etcd-development/etcd:v3.5.21
+  # 1, 3 or 5. It can't be changed later.
+  replicas: 3
+  resources: { requests: { cpu: 100m, memory: 256Mi }, limits: { memory: 8Gi } }
+  storage: { size: 20Gi, storageClass: '' }
+  external:
+    # With a URL, etcd is not bundled.
+    url: ''
+    # Has ca.crt and ca.key, of the CA that etcd trusts for clients and that signed its own certificate, and
+    # the password of its user root.
+    existingSecret: ''
+
+vault:
+  # Later images can't be run without the capability IPC_LOCK.
+  image: docker.io/hashicorp/vault:1.21.4
+  resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 2Gi } }
+  storage: { size: 5Gi, storageClass: '' }
+  external:
+    # With a URL, no vault is bundled.
+    url: ''
+    # Has the token.
+    existingSecret: ''
+    # Whether that Secret has a ca.crt too.
+    privateCa: false
+
+# Keeps stored backups and audit logs.
+archive:
+  resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 512Mi } }
+  storage: { size: 20Gi, storageClass: '' }
+
+# Makes the keys, and unseals the bundled vault.
+keeper:
+  resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 256Mi } }
+
+networkPolicy:
+  enabled: true
+
+# The first two need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap with the label grafana_dashboard.
+  dashboard: false
+  labels: {}
+
+# A PLC, a PDS with one account, and a bidder in a privileged pod. It takes the place of the public market.
+trial:
+  enabled: false
+  # Whether guests may reach addresses outside private ranges, such as image registries.
+  guestEgress: true
+  storage: { size: 1Gi, storageClass: '' }

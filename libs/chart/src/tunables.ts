@@ -1,0 +1,44 @@
+import { DURATION_PATTERN, MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, ESO_MODES, NAME_PATTERN } from '@ebbtide/sdk';
+import { CATALOG, type SettingName } from '@ebbtide/settings';
+import * as z from 'zod';
+
+const duration = z.string().regex(new RegExp(DURATION_PATTERN));
+const positive = duration.regex(/[1-9]/);
+/** Any of minutes or hours, or at least 60 seconds. */
+const minuteOrMore = positive.regex(/[1-9]\d*(\.\d+)?(h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
+const whole = (min: number, max: number): z.ZodType => z.int().min(min).max(max);
+
+/** The settings that the value `settings` passes on. The chart makes the others itself. */
+export const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
+  logLevel: z.enum(['debug', 'info', 'warn', 'error']),
+  leaseDurationMs: z.string().regex(/^(([2-9]|[1-9]\d|[1-5]\d\d|600)s|([1-9]|10)m)$/),
+  advertiseAddress: z.string().regex(/^(\d{1,3}\.){3}\d{1,3}$/),
+  sleepAfterMs: z.union([z.literal('never'), positive.regex(/[1-9]\d*(\.\d+)?(h|s|m($|\d))/)]),
+  wakeConcurrency: whole(1, 1_000),
+  gcPercent: whole(5, 1_000),
+  storeLimit: z.string().regex(/^(([89]|[1-9]\d{1,5})Mi|[1-9]\d{0,2}Gi|1Ti)$/),
+  backupEveryMs: minuteOrMore,
+  backupKeep: whole(1, MAX_KEPT_BACKUPS),
+  esoNamespace: z.string().regex(NAME_PATTERN),
+  esoDefault: z.enum(ESO_MODES),
+  scaleHoldMs: z.union([z.literal(0), duration]),
+  scaleMaxNodes: whole(1, MAX_NODES_LIMIT),
+  scalePodsPerNode: whole(1, 1_000_000),
+  bidWindowMs: positive,
+  preferenceWindowMs: z.union([z.literal(0), duration]),
+  publishInfra: z.boolean(),
+  releaseTimeoutMs: positive,
+  nodeLifetimeMs: minuteOrMore,
+  bootTimeoutMs: positive,
+  joinGraceMs: positive,
+  lossGraceMs: positive,
+};
+
+/** By their variables' names, without the prefix. */
+export function tunablesSchema(): z.ZodType {
+  const fields = Object.entries(TUNABLES).map(
+    ([name, schema]) =>
+      [CATALOG[name as SettingName].variable.replace('EBBTIDE_', ''), schema.optional()] as const,
+  );
+  return z.strictObject(Object.fromEntries(fields));
+}

@@ -1,0 +1,47 @@
+import type { Deployment } from 'kubernetes-types/apps/v1';
+import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
+
+/** A container waits for these in every start. Its ends are told by `endsOf`. */
+const ORDINARY_WAITS = ['ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
+
+export interface ContainerEnd {
+  container: string;
+  at: number;
+  /** Completes a sentence that starts with the container's name. */
+  how: string;
+  /** The end of its log. */
+  log: string;
+}
+
+function statusesOf(pod: Pod | undefined): ContainerStatus[] {
+  return [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])];
+}
+
+/** Why the hosting cluster does not run the pod, if it says. It is shown to tenants, so it names no node or image. */
+export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string | undefined {
+  if (deployment.spec?.replicas === 0) return 'The operator has scaled its Deployment to zero.';
+  if (!pod)
+    return deployment.status?.conditions?.some(
+      ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
+    )
+      ? 'The hosting cluster refuses its pod.'
+      : undefined;
+  if (pod.status?.conditions?.some(({ reason }) => reason === 'Unschedulable'))
+    return 'The hosting cluster has no room for its pod.';
+  const stuck = statusesOf(pod).find(
+    ({ state }) => state?.waiting?.reason && !ORDINARY_WAITS.includes(state.waiting.reason),
+  );
+  return stuck && `The hosting cluster can't start ${stuck.name} (${stuck.state?.waiting?.reason}).`;
+}
+
+/** The last end of each container that has ended, oldest first. */
+export function endsOf(pod: Pod | undefined): ContainerEnd[] {
+  return statusesOf(pod)
+    .flatMap(({ name, state, lastState }) => {
+      const end = state?.terminated ?? lastState?.terminated;
+      if (!end) return [];
+      const how = end.reason === 'OOMKilled' ? 'ran out of memory' : `ended with status ${end.exitCode}`;
+      return { container: name, at: Date.parse(end.finishedAt ?? '') || 0, how, log: end.message ?? '' };
+    })
+    .sort((a, b) => a.at - b.at);
+}

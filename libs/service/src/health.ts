@@ -1,0 +1,83 @@
+import { createServer, type Server } from 'node:http';
+import type { Log } from './log';
+import { gauge, registry } from './metrics';
+
+const CHECK_MS = 1_000;
+
+/** What a process depends on, and in words what is wrong with it. */
+export class Health {
+  stage: 'starting' | 'serving' | 'stopping' = 'starting';
+  private readonly checks = new Map<string, () => string | undefined>();
+  private readonly logged = new Map<string, string | undefined>();
+  private hasBeenReady = false;
+
+  constructor(
+    component: string,
+    private readonly log: Log,
+  ) {
+    registry.setDefaultLabels({ component });
+    gauge('dependency_up', 'Whether a dependency serves', ['dependency'], (set) =>
+      this.checks.forEach((check, dependency) => set({ dependency }, Number(check() === undefined))),
+    );
+    gauge('resident_memory_bytes', 'Resident memory', [], (set) => set({}, process.memoryUsage.rss()));
+    setInterval(() => this.logChanges(), CHECK_MS).unref();
+  }
+
+  /** The check must not wait: it reports what is known already. */
+  depend(name: string, check: () => string | undefined): void {
+    this.checks.set(name, check);
+  }
+
+  /** For a dependency that gives no notice. The probe's failure is the problem. */
+  probe(name: string, everyMs: number, probe: () => Promise<unknown>): void {
+    let problem: string | undefined = 'It has not been asked yet.';
+    const ask = async (): Promise<void> => {
+      problem = await probe().then(
+        () => undefined,
+        (error: Error) => error.message,
+      );
+      setTimeout(() => void ask(), problem ? CHECK_MS : everyMs).unref();
+    };
+    this.depend(name, () => problem);
+    void ask();
+  }
+
+  /** `/healthz`, `/readyz` and `/metrics`. */
+  createServer(): Server {
+    return createServer(({ url = '' }, response) => {
+      const answer = (status: number, body: object): void =>
+        void response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+      if (url === '/healthz') return answer(200, { ok: true });
+      if (url === '/metrics')
+        return void registry.metrics().then(
+          (text) => response.writeHead(200, { 'content-type': registry.contentType }).end(text),
+          (error: Error) => answer(500, { error: error.message }),
+        );
+      if (url !== '/readyz' && url !== '/readyz?serving')
+        return answer(404, { error: 'There is no such route.' });
+      const problems = this.problems();
+      const serves = this.stage === 'serving';
+      const ready = serves && Object.keys(problems).length === 0;
+      this.hasBeenReady ||= ready;
+      // A gateway serves awake clusters through an outage, so taking every replica out of its Service would do harm.
+      const passes = url === '/readyz' ? ready : serves && this.hasBeenReady;
+      answer(passes ? 200 : 503, { ready, stage: this.stage, problems });
+    });
+  }
+
+  private problems(): Record<string, string> {
+    const found = [...this.checks].map(([name, check]) => [name, check()] as const);
+    return Object.fromEntries(found.flatMap(([name, problem]) => (problem ? [[name, problem]] : [])));
+  }
+
+  private logChanges(): void {
+    const problems = this.problems();
+    for (const dependency of this.checks.keys()) {
+      const problem = problems[dependency];
+      if (problem === this.logged.get(dependency)) continue;
+      this.logged.set(dependency, problem);
+      if (problem) this.log.warn({ dependency, problem }, 'A dependency does not serve');
+      else this.log.info({ dependency }, 'A dependency serves');
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import type { KubeClient } from '@ebbtide/controller-kit';
+import { GROUP, type ServiceName } from '@ebbtide/sdk';
+
+/** What a service may do in the hosting cluster. The chart's RBAC is generated from this table. */
+export interface Permission {
+  /** `own` is the operator's namespace, and `home` each account's. */
+  scope: 'cluster' | 'own' | 'home';
+  group: string;
+  resources: string[];
+  verbs: string[];
+  names?: string[];
+  /** Only the `kubernetes` runtime needs it. */
+  forPods?: true;
+}
+
+const READ = ['get', 'list', 'watch'];
+/** A server-side apply needs both. */
+const APPLY = ['create', 'patch'];
+
+const may = (
+  scope: Permission['scope'],
+  group: string,
+  resources: string[],
+  verbs: string[],
+  names?: string[],
+): Permission => ({ scope, group, resources, verbs, names });
+
+const forPods = (...permissions: Permission[]): Permission[] =>
+  permissions.map((permission) => ({ ...permission, forPods: true }));
+
+function everyService(name: ServiceName): Permission[] {
+  return [
+    may('cluster', GROUP, ['clusters', 'nodeclaims'], READ),
+    may('own', 'coordination.k8s.io', ['leases'], ['create']),
+    may('own', 'coordination.k8s.io', ['leases'], [...READ, 'update'], [`ebbtide-${name}`]),
+    may('home', '', ['secrets'], ['get']),
+  ];
+}
+
+const REPORTS = may('cluster', GROUP, ['clusters/status'], ['patch']);
+const RUNS_PODS = forPods(
+  may('cluster', 'apps', ['deployments'], ['list', 'watch']),
+  may('cluster', '', ['pods'], ['list', 'watch']),
+  may('home', 'apps', ['deployments'], APPLY),
+  may('home', '', ['pods'], ['patch']),
+);
+const WRITES_SECRETS = may('home', '', ['secrets'], [...APPLY, 'delete']);
+const keeps = (...names: string[]): Permission[] => [
+  may('own', '', ['secrets'], ['create']),
+  may('own', '', ['secrets'], ['get'], names),
+];
+
+export const PERMISSIONS: Record<ServiceName, Permission[]> = {
+  gateway: [
+    ...everyService('gateway'),
+    REPORTS,
+    may('cluster', GROUP, ['clusters'], ['create', 'patch', 'delete']),
+    may('cluster', GROUP, ['nodeclaims'], ['patch']),
+    may('cluster', '', ['namespaces'], ['get', 'list', ...APPLY]),
+    ...keeps('gateway-keys', 'backup-key'),
+    WRITES_SECRETS,
+    ...RUNS_PODS,
+    ...forPods(
+      may('cluster', 'rbac.authorization.k8s.io', ['rolebindings'], APPLY),
+      may('home', 'networking.k8s.io', ['networkpolicies'], APPLY),
+      may('home', '', ['resourcequotas', 'limitranges'], APPLY),
+    ),
+  ],
+  scaler: [...everyService('scaler'), REPORTS],
+  'node-market': [
+    ...everyService('node-market'),
+    REPORTS,
+    may('cluster', GROUP, ['nodeclaims'], ['create', 'patch', 'delete']),
+    may('cluster', GROUP, ['nodeclaims/status'], ['update']),
+    may('cluster', '', ['secrets'], [...READ, 'patch'], ['atproto']),
+    may('own', GROUP, ['infras', 'computecontracts'], [...READ, ...APPLY, 'update', 'delete']),
+    may('own', GROUP, ['computecontracts/status'], ['update']),
+    may('own', '', ['configmaps'], [...READ, 'create', 'update', 'delete']),
+  ],
+  'cloud-controller': [...everyService('cloud-controller'), may('own', '', ['configmaps'], READ)],
+  secrets: [
+    ...everyService('secrets'),
+    REPORTS,
+    may('cluster', GROUP, ['clusters'], ['patch']),
+    ...keeps('vault-client-ca'),
+    ...forPods(WRITES_SECRETS),
+    ...RUNS_PODS,
+  ],
+};
+
+/** Rejects, naming each, if the API server would refuse any. Homes come and go, so theirs are not asked about. */
+export async function requirePermissions(
+  api: KubeClient,
+  permissions: Permission[],
+  own: string,
+): Promise<void> {
+  const missing: string[] = [];
+  for (const { scope, group, resources, verbs, names = [undefined] } of permissions) {
+    if (scope === 'home') continue;
+    const namespace = scope === 'own' ? own : undefined;
+    const asked = resources.flatMap((path) =>
+      verbs.flatMap((verb) => names.map((name) => ({ path, verb, name }))),
+    );
+    for (const { path, verb, name } of asked) {
+      const [resource, subresource] = path.split('/');
+      const { status } = await api.call<{ status: { allowed: boolean } }>(
+        'POST',
+        '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+        { body: { spec: { resourceAttributes: { namespace, group, resource, subresource, verb, name } } } },
+      );
+      if (!status.allowed)
+        missing.push([verb, path, name, namespace && `in ${namespace}`].filter(Boolean).join(' '));
+    }
+  }
+  if (missing.length > 0)
+    throw new Error(`The hosting cluster does not allow this service to: ${missing.join('; ')}.`);
+}

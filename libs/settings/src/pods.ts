@@ -1,0 +1,35 @@
+import { KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import * as z from 'zod';
+import { file } from './values';
+import { CONTROL_PLANE_PROGRAMS } from './versions-folder';
+import { checked, readDocument } from './yaml-file';
+
+const object = z.record(z.string(), z.unknown());
+const image = z.string().regex(/^\S{1,512}$/, 'must be the name of an image');
+
+const schema = z.strictObject({
+  /** By minor and program. */
+  images: z.partialRecord(z.enum(KUBERNETES_VERSIONS), z.record(z.enum(CONTROL_PLANE_PROGRAMS), image)),
+  /** By container. */
+  resources: z.partialRecord(z.enum([...CONTROL_PLANE_PROGRAMS, 'external-secrets']), object).default({}),
+  /** Fields of each pod's spec. */
+  spec: z
+    .strictObject({
+      nodeSelector: object,
+      affinity: object,
+      tolerations: z.array(object),
+      topologySpreadConstraints: z.array(object),
+      imagePullSecrets: z.array(object),
+      priorityClassName: z.string(),
+      runtimeClassName: z.string(),
+    })
+    .partial()
+    .default({}),
+});
+
+/** What the `kubernetes` runtime's pods are made of. */
+export type PodSettings = z.infer<typeof schema>;
+
+export function readPods(path: string): PodSettings {
+  return checked(schema, readDocument(file(path)), 'a description of pods');
+}

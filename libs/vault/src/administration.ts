@@ -1,0 +1,41 @@
+import type { VaultClient } from './client';
+import { AUTH_MOUNT, SERVICE_POLICY } from './layout';
+
+// What the operator of a bundled vault does. The secrets service does none of it.
+
+const POLICY = 'ebbtide';
+const INITIALISE_MS = 60_000;
+
+export interface VaultKeys {
+  unsealKey: string;
+  rootToken: string;
+}
+
+export async function initialise(anyone: VaultClient): Promise<VaultKeys> {
+  const made = await anyone.call<{ keys: [string]; root_token: string }>(
+    'PUT',
+    'sys/init',
+    { secret_shares: 1, secret_threshold: 1 },
+    INITIALISE_MS,
+  );
+  return { unsealKey: made.keys[0], rootToken: made.root_token };
+}
+
+/** Returns the secrets service's token: the one that it has, if that is still good. Safe to repeat. */
+export async function admitService(root: VaultClient, serviceToken: string | undefined): Promise<string> {
+  await root.call('PUT', `sys/policies/acl/${POLICY}`, { policy: SERVICE_POLICY });
+  const { data: methods } = await root.call<{ data: object }>('GET', 'sys/auth');
+  if (!(`${AUTH_MOUNT}/` in methods)) await root.call('POST', `sys/auth/${AUTH_MOUNT}`, { type: 'cert' });
+  const isRefused = ({ status }: { status?: number }): boolean => status === 400 || status === 403;
+  const renewed =
+    serviceToken &&
+    (await root
+      .call('POST', 'auth/token/renew', { token: serviceToken })
+      .then(Boolean, (error: Error & { status?: number }) =>
+        isRefused(error) ? false : Promise.reject(error),
+      ));
+  if (renewed) return serviceToken;
+  const body = { policies: [POLICY], no_default_policy: true, period: '720h', display_name: 'secrets' };
+  return (await root.call<{ auth: { client_token: string } }>('POST', 'auth/token/create-orphan', body)).auth
+    .client_token;
+}
