@@ -1,11 +1,10 @@
 import { expect } from '@jest/globals';
 import { pod, refusing } from '../support/cluster';
-import { processesOf, remainsOf } from '../support/control-plane';
+import { remainsOf } from '../support/control-plane';
+import type { Installation } from '../support/installation';
 import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
-import type { Stack } from '../support/stack';
-
-export function lifeCycleScenarios(stack: Stack) {
+export function lifeCycleScenarios(stack: Installation) {
   topic('the life cycle', () => {
     const it = lane(stack, 'life', '--hold', '0', '--sleep-after', 'never');
 
@@ -49,22 +48,23 @@ export function lifeCycleScenarios(stack: Stack) {
     });
 
     it('restarts a program that crashes, and keeps its end in the status', async (cluster) => {
-      const scheduler = () => processesOf(cluster).find(({ program }) => program === 'kube-scheduler')!.pid;
-      const killed = scheduler();
-      process.kill(killed, 'SIGKILL');
+      const scheduler = async () =>
+        (await cluster.programs()).find(({ program }) => program === 'kube-scheduler')!.run;
+      const killed = await scheduler();
+      const how = await stack.crash(cluster.id, 'kube-scheduler');
       await cluster.untilStatus({
-        lastFailure: { message: expect.stringContaining('kube-scheduler was killed by SIGKILL') },
+        lastFailure: { message: expect.stringContaining(`kube-scheduler ${how}`) },
       });
-      await eventually(() => expect(scheduler()).not.toBe(killed));
+      await eventually(async () => expect(await scheduler()).not.toBe(killed));
     });
 
     it('gives back its node and stops when it is switched off, and leaves nothing when it is deleted', async (cluster) => {
       await stack.ebb('cluster', 'down', cluster.name, '--wait');
       expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Released', teardown: 'Done' } }]);
-      await eventually(() => expect(processesOf(cluster)).toEqual([]));
+      await cluster.untilStopped();
       expect(await remainsOf(cluster)).toContain('audit');
       await cluster.delete();
-      expect(await remainsOf(cluster)).toEqual([]);
+      await eventually(async () => expect(await remainsOf(cluster)).toEqual([]));
     });
   });
 }

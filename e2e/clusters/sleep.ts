@@ -4,20 +4,20 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { IMAGE, type TestCluster } from '../support/cluster';
-import { fileOf, keysOf, processesOf } from '../support/control-plane';
+import { keysOf } from '../support/control-plane';
 import { expiredAuthority } from '../support/expired';
+import type { Installation } from '../support/installation';
 import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 const CONFIG_MAPS = '/api/v1/namespaces/default/configmaps';
 
-export function sleepScenarios(stack: Stack) {
-  const starts = (cluster: TestCluster, log: () => string) =>
-    log()
-      .split('\n')
-      .filter((line) => line.includes(cluster.id) && line.includes('"phase":"Initializing"')).length;
-  const tokenOf = async (cluster: TestCluster, grant: string) =>
+export function sleepScenarios(stack: Installation) {
+  const starts = (cluster: TestCluster<Installation>, log: string) =>
+    log.split('\n').filter((line) => line.includes(cluster.id) && line.includes('"phase":"Initializing"'))
+      .length;
+  const tokenOf = async (cluster: TestCluster<Installation>, grant: string) =>
     /token: (\S+)/.exec(await stack.api.kubeconfig(cluster.name, { name: grant }))![1]!;
 
   topic('sleep', () => {
@@ -37,7 +37,7 @@ export function sleepScenarios(stack: Stack) {
       expect(await stack.ebb('cluster', 'audit', cluster.name)).toMatch(/ebbtide-grant-owner.*"name":"kept"/);
       await cluster.untilCondition('RevocationSettled', { status: 'False', reason: 'AwaitingWake' });
       expect(await cluster.status()).toMatchObject({ reason: 'asleep', usedUntil });
-      expect(processesOf(cluster)).toEqual([]);
+      expect(await cluster.programs()).toEqual([]);
     });
 
     it('holds a hundred requests for one start, and settles the revocation before it answers', async (cluster) => {
@@ -49,7 +49,7 @@ export function sleepScenarios(stack: Stack) {
       );
       expect(answers.map(({ body }) => body.data)).toEqual(answers.map(() => ({ a: 'b' })));
       expect(JSON.stringify((await accounts).body).match(/(?<="ebbtide-grant-)[a-z]+/g)).toEqual(['owner']);
-      expect(starts(cluster, log)).toBe(1);
+      expect(starts(cluster, await log())).toBe(1);
       await cluster.untilCondition('RevocationSettled', {
         status: 'True',
         reason: 'ServiceAccountErasedAtWake',
@@ -88,7 +88,7 @@ export function sleepScenarios(stack: Stack) {
         reason: 'failing',
         message: expect.stringContaining('not those of its stored data'),
       });
-      expect(processesOf(cluster)).toEqual([]);
+      expect(await cluster.programs()).toEqual([]);
 
       await stack.ebb('cluster', 'down', cluster.name, '--wait');
       await replace();
@@ -103,19 +103,27 @@ export function sleepScenarios(stack: Stack) {
       expect((await cluster.get('configmap', 'kept')).data).toEqual({ a: 'b' });
       const { keys } = await keysOf(cluster);
       expect(new X509Certificate(keys['caCert']!).validToDate.getTime()).toBeGreaterThan(Date.now());
-      expect([keys['caKey'], fileOf(cluster, 'ca.crt')]).toEqual([key, keys['caCert']]);
+      expect(keys['caKey']).toBe(key);
+      await eventually(async () =>
+        expect((await cluster.get('configmap', 'kube-root-ca.crt')).data).toEqual({
+          'ca.crt': keys['caCert'],
+        }),
+      );
     });
 
-    it('wakes for kubectl, even if its first discovery times out', async (cluster) => {
-      await cluster.untilAsleep();
-      const env = { KUBECACHEDIR: mkdtempSync(join(stack.dir, 'cache-')) };
-      const kubectl = cluster.startKubectl(['get', 'configmap', 'kept', '--request-timeout=10s'], { env });
-      await eventually(() => process.kill(cluster.apiServerPid(), 'SIGSTOP'));
-      await eventually(() => expect(kubectl.output.stderr).toMatch(/deadline exceeded|Timeout/)).finally(() =>
-        process.kill(cluster.apiServerPid(), 'SIGCONT'),
-      );
-      expect(await kubectl.done).toMatchObject({ code: 0, stdout: expect.stringContaining('kept') });
-    });
+    // Only a process of this machine can be made to stand still.
+    if (stack.runtime === 'process')
+      it('wakes for kubectl, even if its first discovery times out', async (tenant) => {
+        const cluster = tenant as TestCluster<Stack>;
+        await cluster.untilAsleep();
+        const env = { KUBECACHEDIR: mkdtempSync(join(stack.dir, 'cache-')) };
+        const kubectl = cluster.startKubectl(['get', 'configmap', 'kept', '--request-timeout=10s'], { env });
+        await eventually(() => process.kill(cluster.apiServerPid(), 'SIGSTOP'));
+        await eventually(() => expect(kubectl.output.stderr).toMatch(/deadline exceeded|Timeout/)).finally(
+          () => process.kill(cluster.apiServerPid(), 'SIGCONT'),
+        );
+        expect(await kubectl.done).toMatchObject({ code: 0, stdout: expect.stringContaining('kept') });
+      });
 
     it('is not kept awake by a forged token, and is woken by a wish for spare room', async (cluster) => {
       const [header, claims] = (await cluster.kubectl('create', 'token', 'default')).split('.');

@@ -1,7 +1,7 @@
 import { readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { deployment, type TestCluster } from '../support/cluster';
-import { fileOf, keysOf } from '../support/control-plane';
+import { keysOf } from '../support/control-plane';
 import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
@@ -62,12 +62,12 @@ export function versionScenarios(stack: Stack) {
       await stack.ebb('cluster', 'rotate-ca', cluster.name);
       await cluster.untilStatus({ phase: 'Ready', caRotation: { step: 'ReplacingNodes' } });
       await cluster.untilServing();
-      expect(fileOf(cluster, 'ca.crt')).toContain(before);
+      expect(await cluster.file('ca.crt')).toContain(before);
 
       await pinned('-');
       await cluster.untilStatus({ phase: 'Ready', caGeneration: 1 }, 150_000);
       await cluster.untilServing();
-      expect(fileOf(cluster, 'ca.crt')).not.toContain(before);
+      expect(await cluster.file('ca.crt')).not.toContain(before);
       expect((await keysOf(cluster)).keys).not.toHaveProperty('nextCaKey');
       expect((await cluster.claims()).map(({ status }) => [status.phase, status.unhealthy])).toEqual([
         ['Released', undefined],

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { LABELS, lastSequence, refOf, rentalUid, type Bus } from '@ebbtide/sdk';
-import { processesOf } from './control-plane';
+import type { Installation } from './installation';
 import { eventually, sh, start, type Options } from './shell';
 import type { Stack } from './stack';
 
@@ -62,20 +62,20 @@ export function refusing(name: string, rule: object, validation: object, objectS
 }
 
 /** A tenant's cluster, used with stock kubectl and the printed kubeconfig. */
-export class TestCluster {
+export class TestCluster<S extends Installation = Stack> {
   private constructor(
-    readonly stack: Stack,
+    readonly stack: S,
     readonly name: string,
     readonly id: string,
     readonly kubeconfig: string,
   ) {}
 
-  static async create(stack: Stack, name: string, ...flags: string[]) {
+  static async create<S extends Installation>(stack: S, name: string, ...flags: string[]) {
     await stack.ebb('cluster', 'create', name, '--wait', ...flags);
     return TestCluster.open(stack, name);
   }
 
-  static async open(stack: Stack, name: string) {
+  static async open<S extends Installation>(stack: S, name: string) {
     const { spec } = await stack.api.getCluster(name);
     const kubeconfig = join(stack.dir, `${spec.id}.kubeconfig`);
     writeFileSync(kubeconfig, await stack.ebb('kubeconfig', name), { mode: 0o600 });
@@ -147,7 +147,19 @@ export class TestCluster {
 
   async untilAsleep() {
     await this.untilStatus({ phase: 'Unavailable', reason: 'asleep' });
-    await eventually(() => expect(processesOf(this)).toEqual([]));
+    await this.untilStopped();
+  }
+
+  programs() {
+    return this.stack.programsOf(this.id);
+  }
+
+  untilStopped() {
+    return eventually(async () => expect(await this.programs()).toEqual([]));
+  }
+
+  file(name: string) {
+    return this.stack.fileOf(this.id, name);
   }
 
   claims() {
@@ -161,7 +173,7 @@ export class TestCluster {
     return (await this.claims()).slice(before).map(({ spec }) => spec.shape.name);
   }
 
-  apiServerPid() {
+  apiServerPid(this: TestCluster<Stack>) {
     return parseInt(
       readFileSync(this.stack.folder.data('gateway/control-planes', this.id, 'kube-apiserver.pid'), 'utf8'),
     );
@@ -201,7 +213,7 @@ export class TestCluster {
   /** The guests that really run for this cluster's claims. */
   async guests() {
     const uids = (await this.claims()).map(rentalUid);
-    const guests: any[] = await this.stack.ebbJson('local', 'guests');
+    const guests: any[] = await this.stack.guests();
     return guests.filter(({ role }) => uids.some((uid) => role.includes(uid)));
   }
 

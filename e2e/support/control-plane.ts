@@ -1,4 +1,3 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { commandLines } from '@ebbtide/host';
 import { homeNamespace } from '@ebbtide/sdk';
 import type { TestCluster } from './cluster';
@@ -10,20 +9,15 @@ export function processesOf({ id }: { id: string }) {
     .map(([pid, [path]]) => ({ pid, program: path!.split('/').at(-1)! }));
 }
 
-/** What is left of a cluster on the gateway's host and in the hosting cluster. */
+/** What is left of a cluster in the runtime and in the hosting cluster. */
 export async function remainsOf(cluster: TestCluster) {
   const { stack, id } = cluster;
   const secrets = await stack.hosting('get', 'secrets', '-n', homeNamespace(stack.account), '-o', 'name');
-  const root = stack.folder.data('gateway');
   return [
-    ...processesOf(cluster).map(({ program }) => program),
+    ...(await cluster.programs()).map(({ program }) => program),
     ...secrets.split('\n').filter((name) => name.includes(id)),
-    ...readdirSync(root).filter((folder) => existsSync(`${root}/${folder}/${id}`)),
+    ...(await stack.placesOf(id)),
   ];
-}
-
-export function fileOf({ stack, id }: TestCluster, name: string) {
-  return readFileSync(stack.folder.data('gateway/control-planes', id, name), 'utf8');
 }
 
 /** The cluster's keys in the hosting cluster, with a way to put others in their place. */

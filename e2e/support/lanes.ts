@@ -1,6 +1,6 @@
 import { afterAll, expect, it } from '@jest/globals';
 import { TestCluster } from './cluster';
-import type { Stack } from './stack';
+import type { Installation } from './installation';
 
 /** It includes the wait for the scenarios before it. */
 const TURN_TIMEOUT_MS = 600_000;
@@ -18,8 +18,8 @@ export function topic(title: string, declare: () => void) {
  * An `it` for scenarios that take turns on one cluster, while other lanes run beside it. The cluster is
  * made for the first, and each scenario leaves it as the next expects it.
  */
-export function lane(stack: Stack, name: string, ...flags: string[]) {
-  let cluster: Promise<TestCluster> | undefined;
+export function lane<S extends Installation>(stack: S, name: string, ...flags: string[]) {
+  let cluster: Promise<TestCluster<S>> | undefined;
   let last: Promise<unknown> = Promise.resolve();
   afterAll(async () => {
     // A scenario may have deleted it.
@@ -29,7 +29,7 @@ export function lane(stack: Stack, name: string, ...flags: string[]) {
       ?.delete()
       .catch((error: unknown) => expect(String(error)).toContain('You have no cluster'));
   });
-  return (title: string, scenario: (cluster: TestCluster) => Promise<void>) =>
+  return (title: string, scenario: (cluster: TestCluster<S>) => Promise<void>) =>
     it.concurrent(
       titlePrefix + title,
       () => {

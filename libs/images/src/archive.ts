@@ -56,9 +56,9 @@ export async function writeArchive(file: string, registry: string, image: Image)
         text: JSON.stringify({ schemaVersion: 2, manifests: [{ ...descriptorOf(manifest), annotations }] }),
       },
       ...Object.fromEntries([config, manifest].map(({ digest, text }) => [pathOf(digest), { text }])),
-      ...Object.fromEntries(image.layers.map(({ digest, file: from }) => [pathOf(digest), { from }])),
+      ...Object.fromEntries(image.layers.map(({ digest, file: link }) => [pathOf(digest), { link }])),
     });
-    await writeTar(join(draft, 'root'), join(draft, 'image.tar'));
+    await writeTar(join(draft, 'root'), join(draft, 'image.tar'), '--dereference');
     fs.renameSync(join(draft, 'image.tar'), file);
   } finally {
     fs.rmSync(draft, { recursive: true });

@@ -26,6 +26,7 @@ const BIDDER_PROGRAMS = [
   'sh',
   'cp',
   'curl',
+  'flock',
   'ip',
   'mkfs.ext4',
   'mount',

@@ -20,8 +20,8 @@ export interface Layer {
 }
 
 /** Owners, times, order and the builder's umask leave no trace in it. */
-export async function writeTar(root: string, file: string): Promise<void> {
-  const flags = [...REPRODUCIBLE_TAR, '--format=gnu', '--hard-dereference', '--mode=a+rX,u+w,go-w,a-st'];
+export async function writeTar(root: string, file: string, ...more: string[]): Promise<void> {
+  const flags = [...REPRODUCIBLE_TAR, '--format=gnu', '--mode=a+rX,u+w,go-w,a-st', ...more];
   await run('tar', [...flags, '-C', root, '-cf', file, ...fs.readdirSync(root).sort()]);
 }
 

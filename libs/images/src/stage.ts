@@ -27,7 +27,9 @@ export async function programs(paths: Record<string, string>): Promise<Contents>
       throw error;
     });
     if (listing.includes('not found')) throw new Error(`${from} lacks a library:\n${listing}`);
-    const libraries = [...(listing.match(/\/\S+(?= \(0x)/g) ?? [])];
+    // So says `ldd` also of a program that loads no library, and still needs the loader.
+    const loaded = listing.includes('statically linked') ? await run('ldd', ['/bin/sh']) : listing;
+    const libraries = [...(loaded.match(/\/\S+(?= \(0x)/g) ?? [])];
     const libc = libraries.find((library) => basename(library) === 'libc.so.6');
     const beside = libc
       ? C_LIBRARY.map((name) => join(dirname(libc), name)).filter((file) => fs.existsSync(file))
@@ -50,14 +52,6 @@ export function stage(root: string, contents: Contents): void {
     if (entry === 'folder') continue;
     if ('text' in entry) fs.writeFileSync(target, entry.text);
     else if ('link' in entry) fs.symlinkSync(entry.link, target);
-    else linkOrCopy(fs.realpathSync(entry.from), target);
-  }
-}
-
-function linkOrCopy(from: string, to: string): void {
-  try {
-    fs.linkSync(from, to);
-  } catch {
-    fs.copyFileSync(from, to);
+    else fs.copyFileSync(entry.from, target, fs.constants.COPYFILE_FICLONE);
   }
 }

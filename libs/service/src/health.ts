@@ -3,6 +3,7 @@ import type { Log } from './log';
 import { gauge, registry } from './metrics';
 
 const CHECK_MS = 1_000;
+const UNASKED = 'It has not been asked yet.';
 
 /** What a process depends on, and in words what is wrong with it. */
 export class Health {
@@ -30,7 +31,7 @@ export class Health {
 
   /** For a dependency that gives no notice. The probe's failure is the problem. */
   probe(name: string, everyMs: number, probe: () => Promise<unknown>): void {
-    let problem: string | undefined = 'It has not been asked yet.';
+    let problem: string | undefined = UNASKED;
     const ask = async (): Promise<void> => {
       problem = await probe().then(
         () => undefined,
@@ -74,7 +75,7 @@ export class Health {
     const problems = this.problems();
     for (const dependency of this.checks.keys()) {
       const problem = problems[dependency];
-      if (problem === this.logged.get(dependency)) continue;
+      if (problem === UNASKED || problem === this.logged.get(dependency)) continue;
       this.logged.set(dependency, problem);
       if (problem) this.log.warn({ dependency, problem }, 'A dependency does not serve');
       else this.log.info({ dependency }, 'A dependency serves');

@@ -9,8 +9,9 @@ import { listen } from '@ebbtide/host';
 export async function servePds(host: string, url?: string): Promise<void> {
   const env = readEnv();
   const config = envToCfg(env);
-  if (url) config.service.publicUrl = url;
   const pds = await PDS.create(config, envToSecrets(env));
+  // Only now, since its OAuth server would refuse the name. It goes into the DID documents of new accounts.
+  if (url) config.service.publicUrl = url;
   await pds.ctx.sequencer.start();
   await listen(createServer({ keepAliveTimeout: 90_000 }, pds.app as RequestListener), {
     host,

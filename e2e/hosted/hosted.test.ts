@@ -1,0 +1,19 @@
+import { describe } from '@jest/globals';
+import { lifeCycleScenarios } from '../clusters/life-cycle';
+import { sleepScenarios } from '../clusters/sleep';
+import { Hosted } from '../support/hosted';
+import { availabilityScenarios } from './availability';
+import { installationScenarios } from './installation';
+import { runtimeScenarios } from './runtime';
+
+const hosted = await Hosted.open();
+
+// These run side by side. The first two are those that the `process` runtime passes.
+describe('clusters in pods', () => {
+  lifeCycleScenarios(hosted);
+  sleepScenarios(hosted);
+  runtimeScenarios(hosted);
+  installationScenarios(hosted);
+});
+// These disturb the installation, so they come after, one at a time.
+describe('an installation in use', () => availabilityScenarios(hosted));

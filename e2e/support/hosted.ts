@@ -1,0 +1,157 @@
+import { dirname, join } from 'node:path';
+import { expect } from '@jest/globals';
+import { homeNamespace, LABELS } from '@ebbtide/sdk';
+import { NAMESPACE, type Installed } from '@ebbtide/testbed';
+import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { Installation } from './installation';
+import { eventually, ROOT, sh } from './shell';
+
+export const CHART = join(ROOT, 'charts/ebbtide');
+
+/** The chart in a hosting cluster, used through kubectl and helm alone, so that any cluster will do. */
+export class Hosted extends Installation {
+  readonly runtime = 'kubernetes';
+  readonly account;
+
+  private constructor(
+    readonly installed: Installed,
+    path: string,
+  ) {
+    const { url, token, caFile, kubeconfig, values, account } = installed;
+    super(dirname(values), {
+      PATH: path,
+      EBB_URL: url,
+      EBB_TOKEN: token,
+      EBB_CA_FILE: caFile,
+      EBB_HOST_KUBECONFIG: kubeconfig,
+    });
+    this.account = account;
+  }
+
+  static async open() {
+    const { kubectl, helm } = await ensureStackPrograms();
+    const path = [join(ROOT, 'bin'), dirname(kubectl), dirname(helm), process.env['PATH']].join(':');
+    return new Hosted(JSON.parse(process.env['E2E_INSTALLED']!), path);
+  }
+
+  /** kubectl, in the chart's namespace. */
+  system(...args: string[]) {
+    return this.hosting('-n', NAMESPACE, ...args);
+  }
+
+  home(...args: string[]) {
+    return this.hosting('-n', homeNamespace(this.account), ...args);
+  }
+
+  helm(...args: string[]) {
+    return sh('helm', [`--kubeconfig=${this.installed.kubeconfig}`, '-n', NAMESPACE, ...args], {
+      env: this.env,
+    });
+  }
+
+  /** Those that are not ending. */
+  async pods(component: string): Promise<any[]> {
+    const { items } = await this.hostingJson(
+      'pods',
+      '-n',
+      NAMESPACE,
+      '-l',
+      `app.kubernetes.io/component=${component}`,
+    );
+    return items.filter(({ metadata }: any) => !metadata.deletionTimestamp);
+  }
+
+  /** The name of the pod that holds a service's Lease. */
+  async leader(service: string): Promise<string> {
+    return (await this.hostingJson('lease', '-n', NAMESPACE, `ebbtide-${service}`)).spec.holderIdentity.split(
+      '_',
+    )[0];
+  }
+
+  /** Runs a module in one of our pods, with that pod's keys and network. Returns what it prints. */
+  inPod(pod: string, code: string) {
+    return this.system('exec', pod, '--', 'node', '--input-type=module', '--eval', code);
+  }
+
+  /** What a pod's own port for operations answers. */
+  async ops(pod: string, path: string) {
+    const code = `const r = await fetch('http://127.0.0.1:9090${path}'); console.log(JSON.stringify([r.status, await r.text()]))`;
+    const [status, body] = JSON.parse(await this.inPod(pod, code));
+    return { status: status as number, body: body as string };
+  }
+
+  async guests() {
+    const script =
+      'for g in /guests/*/; do if read pid _ <$g/init.pid && kill -0 $pid; then tr -d "\\n" <$g/guest.json; echo; fi; done 2>/dev/null';
+    const listed = await this.system('exec', 'ebbtide-trial-0', '-c', 'bidder', '--', 'sh', '-c', script);
+    return listed.split('\n').flatMap((line) => (line ? JSON.parse(line).notes : []));
+  }
+
+  /** Those that are ending too. */
+  async podsOf(id: string, purpose = 'control-plane'): Promise<any[]> {
+    return JSON.parse(
+      await this.home(
+        'get',
+        'pods',
+        '-o',
+        'json',
+        '-l',
+        `${LABELS.clusterId}=${id},${LABELS.purpose}=${purpose}`,
+      ),
+    ).items;
+  }
+
+  async programsOf(id: string) {
+    return (await this.podsOf(id))
+      .flatMap(({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])])
+      .filter(({ state }) => state.running)
+      .map(({ name, containerID }) => ({ program: name as string, run: containerID }));
+  }
+
+  /** A container's first process takes no SIGKILL from inside. */
+  async crash(id: string, program: string) {
+    const [{ metadata }] = await this.podsOf(id);
+    const image = `--image=${this.installed.registry}/trial:test`;
+    await this.home(
+      'debug',
+      metadata.name,
+      image,
+      `--target=${program}`,
+      '--profile=restricted',
+      '--',
+      'kill',
+      '-ABRT',
+      '1',
+    );
+    return 'ended with status 2';
+  }
+
+  async fileOf(id: string, name: string) {
+    return atob(JSON.parse(await this.home('get', 'secret', `control-plane-${id}`, '-o', 'json')).data[name]);
+  }
+
+  async placesOf(id: string) {
+    const folders = `import { globSync } from 'node:fs'; for (const path of globSync('/data/*/${id}')) console.log(path.split('/')[2])`;
+    const [objects, archived] = await Promise.all([
+      this.home('get', 'deployments,replicasets,pods', '-l', `${LABELS.clusterId}=${id}`, '-o', 'name'),
+      this.inPod('ebbtide-archive-0', folders),
+    ]);
+    return (objects + archived).split('\n').filter(Boolean);
+  }
+
+  followLog(name: string) {
+    const since = Date.now();
+    return async () =>
+      (await this.system('logs', '--tail=-1', '-l', `app.kubernetes.io/component=${name}`))
+        .split('\n')
+        .filter((line) => line && JSON.parse(line).time >= since)
+        .join('\n');
+  }
+
+  untilAllReady(component: string, count: number) {
+    return eventually(async () => {
+      const ready = (await this.pods(component)).map(({ status }) => status.containerStatuses?.[0].ready);
+      expect(ready).toEqual(Array(count).fill(true));
+    }, 180_000);
+  }
+}

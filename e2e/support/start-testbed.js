@@ -1,0 +1,33 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { parse } from 'yaml';
+
+const ROOT = join(import.meta.dirname, '../..');
+
+/** Makes the one Helm installation that the scenarios share, unless `E2E_INSTALLED` describes one. */
+export default async function startTestbed() {
+  globalThis.stopStack = () => undefined;
+  if (process.env.E2E_INSTALLED) return;
+  const dir = mkdtempSync(join(tmpdir(), 'ebbtide-hosted-'));
+  const values = { auditPolicy: parse(readFileSync(join(ROOT, 'examples/audit-policy.yaml'), 'utf8')) };
+  const child = spawn(process.execPath, [join(ROOT, 'dist/testbed/main.js'), dir, JSON.stringify(values)], {
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const exited = new Promise((resolve) => child.on('close', resolve));
+  globalThis.stopStack = async () => {
+    child.kill('SIGINT');
+    const code = await exited;
+    if (code !== 0) throw new Error(`The hosting cluster in ${dir} ended with status ${code}.`);
+    rmSync(dir, { recursive: true, force: true });
+  };
+  for (const signal of ['SIGINT', 'SIGTERM'])
+    process.on(signal, () => globalThis.stopStack().finally(() => process.exit(130)));
+
+  process.env.E2E_INSTALLED = await new Promise((resolve, reject) => {
+    createInterface(child.stdout).once('line', resolve);
+    exited.then(() => reject(new Error(`The chart was not installed. The logs are in ${dir}.`)));
+  });
+}
