@@ -18,7 +18,7 @@ const ENTRY_POINTS = {
   chart: ['libs/chart/src/main.ts'],
   images: ['libs/images/src/main.ts'],
   testbed: ['libs/testbed/src/main.ts', 'libs/testbed/src/boot-nodes.ts'],
-  bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts'],
+  bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts', 'bench/src/hosted/empty-service.ts'],
 };
 
 /** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */
@@ -52,6 +52,29 @@ const decorators = {
   },
 };
 
+/**
+ * Nest's own pipes are not used. Their imports would keep all of class-validator, with every country's phone numbers.
+ * @type {import('esbuild').Plugin}
+ */
+const withoutNestPipes = {
+  name: 'without-nest-pipes',
+  setup(plugins) {
+    plugins.onResolve({ filter: /^class-(validator|transformer)$/ }, ({ importer }) =>
+      importer.includes('/@nestjs/') ? { external: true } : undefined,
+    );
+  },
+};
+
+/**
+ * esbuild escapes strings and names, and leaves regular expressions as they are.
+ * @param {string} code
+ */
+function inAscii(code) {
+  return code.replace(/\\[^\u0080-\uffff]|\\?([\u0080-\uffff])/g, (whole, unit) =>
+    unit ? `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}` : whole,
+  );
+}
+
 /** @param {string} project */
 async function bundle(project) {
   const entryPoints = ENTRY_POINTS[project];
@@ -69,8 +92,14 @@ async function bundle(project) {
     format: 'esm',
     target: 'node24',
     keepNames: true,
+    // V8 keeps a program's text in memory, at two bytes a character if one is not Latin-1. Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    legalComments: 'external',
     external: EXTERNAL,
-    plugins: [decorators],
+    mainFields: ['module', 'main'],
+    plugins: [decorators, withoutNestPipes],
     banner: {
       js: "import { createRequire as _createRequire } from 'node:module'; const require = _createRequire(import.meta.url);",
     },
@@ -78,9 +107,9 @@ async function bundle(project) {
     logLevel: 'warning',
   });
   // A running stack may restart a program at any moment, so each file is replaced in one step.
-  for (const { path, contents } of outputFiles) {
+  for (const { path, text } of outputFiles) {
     fs.mkdirSync(dirname(path), { recursive: true });
-    fs.writeFileSync(`${path}.draft`, contents);
+    fs.writeFileSync(`${path}.draft`, path.endsWith('.js') ? inAscii(text) : text);
     fs.renameSync(`${path}.draft`, path);
   }
   const current = outputFiles.map(({ path }) => basename(path));

@@ -3,6 +3,7 @@ import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
+import { hosted } from './hosted/hosted';
 import { planner } from './planner/planner';
 import { secrets } from './secrets/secrets';
 
@@ -13,6 +14,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   planner,
   ...CONTROL_PLANE,
   secrets,
+  hosted,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

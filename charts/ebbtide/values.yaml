@@ -129,6 +129,8 @@ etcd:
     # Has ca.crt and ca.key, of the CA that etcd trusts for clients and that signed its own certificate, and
     # the password of its user root.
     existingSecret: ''
+    # Its address ranges, to which tenants' control planes are confined.
+    ranges: []
 
 vault:
   # Later images can't be run without the capability IPC_LOCK.
@@ -142,6 +144,8 @@ vault:
     existingSecret: ''
     # Whether that Secret has a ca.crt too.
     privateCa: false
+    # Its address ranges, to which tenants' External Secrets Operators are confined.
+    ranges: []
 
 # Keeps stored backups and audit logs.
 archive:

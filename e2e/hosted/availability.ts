@@ -104,7 +104,7 @@ export function availabilityScenarios(hosted: Hosted) {
           'upgrade',
           'ebbtide',
           CHART,
-          '--reuse-values',
+          '--reset-then-reuse-values',
           '--set=settings.SCALE_MAX_NODES=7',
           '--wait',
         );

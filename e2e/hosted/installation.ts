@@ -1,7 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { homeNamespace } from '@ebbtide/sdk';
 import { NAMESPACE } from '@ebbtide/testbed';
-import type { Hosted } from '../support/hosted';
+import { CHART, type Hosted } from '../support/hosted';
 
 /** Sends NATS's text protocol from a pod, as that pod's user, and returns what comes back before the pong. */
 const talkToNats = (lines: string, withCertificate = true) => `
@@ -19,6 +19,27 @@ export function installationScenarios(hosted: Hosted) {
 
   it.concurrent('the chart passes its own test', async () => {
     expect(await hosted.helm('test', 'ebbtide', '--logs')).toContain('each service has one leader');
+  });
+
+  it.concurrent.each([
+    ['etcd.replicas=1', 'etcd.replicas must stay 3'],
+    ['vault.storage.size=9Gi', 'vault.storage.size must stay 5Gi'],
+    [
+      'vault.external.url=https://a.example,vault.external.existingSecret=a,vault.external.ranges[0]=10.0.0.0/8',
+      "vault.external.url can't be set",
+    ],
+  ])('an upgrade to %s is refused', async (value, message) => {
+    await expect(
+      hosted.helm(
+        'upgrade',
+        'ebbtide',
+        CHART,
+        '--reset-then-reuse-values',
+        '--dry-run=server',
+        '--set',
+        value,
+      ),
+    ).rejects.toThrow(message);
   });
 
   it.concurrent("NATS takes only a service's certificate, and only for its own subjects", async () => {

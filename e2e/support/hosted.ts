@@ -111,7 +111,7 @@ export class Hosted extends Installation {
   /** A container's first process takes no SIGKILL from inside. */
   async crash(id: string, program: string) {
     const [{ metadata }] = await this.podsOf(id);
-    const image = `--image=${this.installed.registry}/trial:test`;
+    const image = `--image=${this.installed.registry}/trial:${this.installed.tag}`;
     await this.home(
       'debug',
       metadata.name,

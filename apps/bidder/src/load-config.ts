@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { PASSWORD_VARIABLE, type CommandLine } from './command-line';
 import { completeConfig, settingsSchema, type Config } from './config';
 import { isMap, readConfigFile, readText } from './config-file';
@@ -84,7 +85,7 @@ function placeOf(path: PropertyKey[], { file, flags }: CommandLine): string {
   const index = path.find((part) => typeof part === 'number');
   if (flag && (flags.has(flag) || !file))
     return index === undefined ? `--${flag}` : `--${flag}: value ${index + 1}`;
-  return `${file}: ${z.core.toDotPath(path)}`;
+  return `${file}: ${toDotPath(path)}`;
 }
 
 function flagFor(path: PropertyKey[]): string | undefined {

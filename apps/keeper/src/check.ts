@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns/promises';
 import { get } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
-import { pollUntil, readIfPresent } from '@ebbtide/host';
+import { isListening, pollUntil, readIfPresent, within } from '@ebbtide/host';
 import { messageOf, SERVICES } from '@ebbtide/sdk';
 
 const [namespace, opsPort, publicHost, publicPort, caFile = ''] = process.argv.slice(2);
@@ -64,4 +64,9 @@ const passed = await pollUntil(
 process.stdout.write(
   passed ? 'Every replica is ready, and each service has one leader.\n' : `${faults.join('\n')}\n`,
 );
+// Only the gateway may reach it.
+if (await within(CALL_MS, isListening({ host: `ebbtide-archive.${namespace}.svc`, port: 8_443 })))
+  process.stdout.write(
+    "Warning: no NetworkPolicy is enforced, so a tenant's secret store can call into this cluster's network.\n",
+  );
 process.exit(passed ? 0 : 1);

@@ -9,6 +9,15 @@ export function processesNaming(text: string): number[] {
   return allProcesses().filter((pid) => read(pid, 'cmdline').includes(text));
 }
 
+/** Those of the processes whose cgroup's name holds the text. */
+export function processesUnder(cgroup: string, pids: number[]): number[] {
+  return pids.filter((pid) => read(pid, 'cgroup').includes(cgroup));
+}
+
+export function residentOf(pid: number): number {
+  return bytesIn(pid, 'status', 'VmRSS');
+}
+
 export function childrenOf(parents: number[]): number[] {
   return allProcesses().filter((pid) => parents.includes(Number(statOf(pid)[1])));
 }

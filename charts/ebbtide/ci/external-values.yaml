@@ -12,7 +12,7 @@ settings:
   SCALE_HOLD: 5m
   SCALE_MAX_NODES: 20
 shapes:
-  - { name: standard, cpu: 2, memory: 4Gi, pods: 40, pricePerHour: 0.04 }
+  - { name: standard, cpu: 2, memory: 4Gi, pods: 40, pricePerHour: 20 }
 auditPolicy:
   apiVersion: audit.k8s.io/v1
   kind: Policy
@@ -20,9 +20,9 @@ auditPolicy:
 nats:
   external: { url: 'tls://nats.example.com:4222', existingSecret: nats-users }
 etcd:
-  external: { url: 'https://etcd.example.com:2379', existingSecret: etcd-admin }
+  external: { url: 'https://etcd.example.com:2379', existingSecret: etcd-admin, ranges: [10.1.0.0/28] }
 vault:
-  external: { url: 'https://vault.example.com', existingSecret: vault-token }
+  external: { url: 'https://vault.example.com', existingSecret: vault-token, ranges: [10.2.0.0/28] }
 monitoring:
   serviceMonitor: true
   alerts: true

@@ -1,6 +1,6 @@
 {{/*
 Names carry no release name. CRDs and homes belong to the whole cluster, so it has one installation, and a
-reinstall under any name finds the keys and volumes of the last.
+reinstall finds the keys and volumes of the last.
 
 Most helpers take a list: the root, and a component's name.
 */}}
@@ -82,10 +82,12 @@ securityContext:
   capabilities: { drop: [ALL] }
 {{- end }}
 
-{{/* Takes the `storage` of a component. */}}
+{{/* Takes the `storage` of a component. Kubernetes refuses a change to any of it, and so to etcd's `members`. */}}
 {{- define "ebbtide.claim" -}}
 volumeClaimTemplates:
-  - metadata: { name: data }
+  - metadata:
+      name: data
+      annotations: { ebbtide.dev/size: {{ .size }}{{ with .members }}, ebbtide.dev/members: {{ quote . }}{{ end }} }
     spec:
       accessModes: [ReadWriteOnce]
       resources: { requests: { storage: {{ .size }} } }

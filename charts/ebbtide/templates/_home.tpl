@@ -50,9 +50,11 @@ spec:
 {{ toJson (dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" (dict "app.kubernetes.io/name" "ebbtide") "matchExpressions" (list $component))) }}
 {{- end }}
 
-{{/* The root, a part and its URL. A policy can't name a host, so an external part's port is open to any. */}}
+{{/* The root, a part and its URL. */}}
 {{- define "ebbtide.egressTo" -}}
 {{- $port := index . 2 | regexFind ":\\d+$" | trimPrefix ":" | default "443" -}}
-{ ports: [{ port: {{ $port }} }]
-{{- if not (index (first .).Values (index . 1)).external.url }}, to: [{{ include "ebbtide.peer" (slice . 0 2) }}]{{ end }} }
+{{- $external := (index (first .).Values (index . 1)).external -}}
+{ ports: [{ port: {{ $port }} }], to: [
+{{- if $external.url }}{{ range $external.ranges }}{ ipBlock: { cidr: {{ quote . }} } }, {{ end }}
+{{- else }}{{ include "ebbtide.peer" (slice . 0 2) }}{{ end }}] }
 {{- end }}

@@ -12,3 +12,17 @@ metadata:
   {{- include "ebbtide.metadata" (list . "home") | nindent 2 }}
 data:
   home.yaml: {{ include "ebbtide.home" . | b64enc }}
+---
+{{- /* Nothing uses it. It has the API server check now what it would otherwise refuse at each wake. */}}
+{{- $pods := index (include "ebbtide.files" . | fromYaml) "pods.json" | fromJson }}
+apiVersion: v1
+kind: PodTemplate
+metadata:
+  {{- include "ebbtide.metadata" (list . "config" "ebbtide-control-planes") | nindent 2 }}
+template:
+  spec:
+    {{- toYaml $pods.spec | nindent 4 }}
+    containers:
+      {{- range $name, $resources := $pods.resources }}
+      - { name: {{ $name }}, image: unused, resources: {{ toJson $resources }} }
+      {{- end }}

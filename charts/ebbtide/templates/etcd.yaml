@@ -29,8 +29,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   {{- include "ebbtide.metadata" $context | nindent 2 }}
-  annotations: { ebbtide.dev/members: {{ quote .Values.etcd.replicas }} }
-spec:
+  spec:
   serviceName: ebbtide-etcd-peers
   replicas: {{ .Values.etcd.replicas }}
   podManagementPolicy: Parallel
@@ -71,6 +70,8 @@ spec:
             - --pre-vote
             - --logger=zap
           env: [{ name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }]
+          {{- /* For a member that has lost its volume, with no restart of the others. */}}
+          envFrom: [{ configMapRef: { name: ebbtide-etcd-rejoin, optional: true } }]
           ports:
             - { name: client, containerPort: 2379 }
             - { name: peer, containerPort: 2380 }
@@ -86,7 +87,7 @@ spec:
       volumes:
         - { name: tls, secret: { secretName: ebbtide-etcd-tls } }
         - { name: peer-tls, secret: { secretName: ebbtide-etcd-peer-tls } }
-  {{- include "ebbtide.claim" .Values.etcd.storage | nindent 2 }}
+  {{- include "ebbtide.claim" (merge (dict "members" .Values.etcd.replicas) .Values.etcd.storage) | nindent 2 }}
 ---
 {{ include "ebbtide.budget" $context }}
 {{- end }}

@@ -2,6 +2,9 @@
 port: 4222
 http_port: 8222
 server_name: $POD_NAME
+# A client whose machine is gone keeps its share of its queue group until it is found out.
+ping_interval: "3s"
+ping_max: 3
 tls {
   cert_file: /keys/server/tls.crt
   key_file: /keys/server/tls.key

@@ -26,8 +26,11 @@ spec:
       containers:
         - name: {{ $name }}
           {{- include "ebbtide.image" (list $ (ternary "gateway" "services" $isGateway)) | nindent 10 }}
-          args: [/app/{{ $name }}/main.js]
+          {{- /* The front and the planner allocate much. The first flag would cost a request half as much again. */}}
+          args: [{{ has $name (list "gateway" "scaler") | ternary "--max-semi-space-size=8" "--optimize-for-size" }}, /app/{{ $name }}/main.js]
           env:
+            {{- /* Each thread's own arena would keep what that thread has freed. */}}
+            - { name: MALLOC_ARENA_MAX, value: "1" }
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             {{- range $setting, $value := include "ebbtide.settings" $context | fromYaml }}
             {{- if kindIs "map" $value }}

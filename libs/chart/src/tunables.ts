@@ -2,18 +2,27 @@ import { DURATION_PATTERN, MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, ESO_MODES, NAME_PA
 import { CATALOG, type SettingName } from '@ebbtide/settings';
 import * as z from 'zod';
 
+export const OCTET = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
+
 const duration = z.string().regex(new RegExp(DURATION_PATTERN));
 const positive = duration.regex(/[1-9]/);
 /** Any of minutes or hours, or at least 60 seconds. */
-const minuteOrMore = positive.regex(/[1-9]\d*(\.\d+)?(h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
+const minuteOrMore = duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
 const whole = (min: number, max: number): z.ZodType => z.int().min(min).max(max);
 
 /** The settings that the value `settings` passes on. The chart makes the others itself. */
 export const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   logLevel: z.enum(['debug', 'info', 'warn', 'error']),
   leaseDurationMs: z.string().regex(/^(([2-9]|[1-9]\d|[1-5]\d\d|600)s|([1-9]|10)m)$/),
-  advertiseAddress: z.string().regex(/^(\d{1,3}\.){3}\d{1,3}$/),
-  sleepAfterMs: z.union([z.literal('never'), positive.regex(/[1-9]\d*(\.\d+)?(h|s|m($|\d))/)]),
+  // Those of the private ranges that the setting allows.
+  advertiseAddress: z
+    .string()
+    .regex(
+      new RegExp(
+        `^(10\\.126|100\\.(6[4-9]|[7-9]\\d|1[01]\\d|12[0-7])|172\\.(1[6-9]|2\\d|3[01])|192\\.168|198\\.1[89])(\\.${OCTET}){2}$`,
+      ),
+    ),
+  sleepAfterMs: z.union([z.literal('never'), duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(h|s|m($|\d))/)]),
   wakeConcurrency: whole(1, 1_000),
   gcPercent: whole(5, 1_000),
   storeLimit: z.string().regex(/^(([89]|[1-9]\d{1,5})Mi|[1-9]\d{0,2}Gi|1Ti)$/),

@@ -1,7 +1,7 @@
-import { DID_PATTERN, KUBERNETES_VERSIONS, SERVICES } from '@ebbtide/sdk';
-import { CONTROL_PLANE_PROGRAMS, writtenShape } from '@ebbtide/settings';
+import { DID_PATTERN, KUBERNETES_VERSIONS, SERVICES, shapeSchema } from '@ebbtide/sdk';
+import { auditPolicySchema, CONTROL_PLANE_PROGRAMS } from '@ebbtide/settings';
 import * as z from 'zod';
-import { tunablesSchema } from './tunables';
+import { OCTET, tunablesSchema } from './tunables';
 
 const { strictObject: fields } = z;
 const like = (pattern: string): z.ZodString =>
@@ -11,9 +11,14 @@ const like = (pattern: string): z.ZodString =>
     .regex(new RegExp(`^(${pattern})$`));
 const orEmpty = (pattern: string): z.ZodString => like(`|${pattern}`);
 
+const PORT = '([1-9]\\d{0,3}|[1-5]\\d{4}|6[0-4]\\d{3}|65[0-4]\\d\\d|655[0-2]\\d|6553[0-5])';
+const IPV4 = `(${OCTET}\\.){3}${OCTET}`;
+const ranges = z.array(
+  like(`${IPV4}/(3[0-2]|[12]?\\d)|[0-9a-fA-F]*:[0-9a-fA-F:]+/(12[0-8]|1[01]\\d|[1-9]?\\d)`),
+);
 const HOST = '[a-z0-9]([-a-z0-9.]*[a-z0-9])?';
-const origin = (schemes: string): string => `(${schemes})://${HOST}(:\\d{1,5})?`;
-const IMAGE = '[a-zA-Z0-9][-a-zA-Z0-9_./:@]*';
+const origin = (schemes: string): string => `(${schemes})://${HOST}(:${PORT})?`;
+const IMAGE = '[a-zA-Z0-9][-a-zA-Z0-9_./:@]*[a-zA-Z0-9]';
 const objectName = orEmpty(HOST);
 const port = z.int().min(1).max(65_535);
 const dids = z.array(z.string().regex(DID_PATTERN)).max(1_000);
@@ -41,10 +46,25 @@ const manifest = z
 const each = <T extends z.ZodType>(keys: readonly string[], schema: T): z.ZodType =>
   fields(Object.fromEntries(keys.map((key) => [key, schema])));
 
+/** At least 256Mi. */
+const size = like(
+  '[1-9]\\d*(\\.\\d+)?[GT]i?|0\\.[3-9]\\d*Gi|([3-9]\\d\\d|[1-9]\\d{3,})Mi?|2(5[6-9]|[6-9]\\d)Mi',
+);
+const shape = shapeSchema
+  .extend({
+    cpu: z.int().min(1).max(1_024),
+    memory: size,
+    pods: z.int().min(1).max(250),
+    disk: size.optional(),
+    reserved: fields({ cpu: quantity, memory: quantity }).partial().optional(),
+    resources: z.record(z.string(), quantity).optional(),
+  })
+  .strict();
+
 const values = fields({
   // Helm gives it to every subchart.
   global: anything.optional(),
-  publicHost: like(HOST),
+  publicHost: like(`${IPV4}|(${HOST}\\.)?[a-z]([-a-z0-9]*[a-z0-9])?`),
   image: fields({
     registry: like('[a-z0-9][-a-z0-9_.:/]*[a-z0-9]'),
     tag: orEmpty('\\w[-\\w.]*'),
@@ -58,12 +78,12 @@ const values = fields({
     vouchers: dids,
     relays: z.array(like(origin('https?'))),
     plcUrl: like(origin('https?')),
-    allowedRanges: z.array(like('[0-9a-fA-F.:]+/\\d{1,3}')),
+    allowedRanges: ranges,
   }),
   settings: tunablesSchema(),
-  shapes: z.array(writtenShape),
+  shapes: z.array(shape).max(100),
   bootstrap: manifest,
-  auditPolicy: anything,
+  auditPolicy: auditPolicySchema.partial(),
   expose: fields({
     type: z.enum(['LoadBalancer', 'NodePort', 'ClusterIP']),
     port,
@@ -112,13 +132,18 @@ const values = fields({
     replicas: z.literal([1, 3, 5]),
     resources,
     storage,
-    external: fields({ url: orEmpty(origin('https')), existingSecret: objectName }),
+    external: fields({ url: orEmpty(origin('https')), existingSecret: objectName, ranges }),
   }),
   vault: fields({
     image: like(IMAGE),
     resources,
     storage,
-    external: fields({ url: orEmpty(origin('https')), existingSecret: objectName, privateCa: z.boolean() }),
+    external: fields({
+      url: orEmpty(origin('https')),
+      existingSecret: objectName,
+      privateCa: z.boolean(),
+      ranges,
+    }),
   }),
   archive: fields({ resources, storage }),
   keeper: fields({ resources }),

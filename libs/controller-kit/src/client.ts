@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
+import { checkFence } from '@ebbtide/host';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
-import { checkFence } from './fence';
 import type { KubeAccess } from './kubeconfig';
 
 export interface ObjectRef {

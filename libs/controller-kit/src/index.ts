@@ -4,5 +4,4 @@ export * from './kinds';
 export * from './kubeconfig';
 export * from './work-queue';
 export * from './logger';
-export * from './fence';
 export * from './lease';

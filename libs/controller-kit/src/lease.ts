@@ -87,7 +87,12 @@ export class LeaseHolder {
   private async pass(): Promise<Revisit> {
     const retryMs = retryPeriodMs(this.options.durationMs);
     const waitMs = Math.max(this.othersUntil, this.renewedAt + retryMs) - performance.now();
-    if (waitMs > 0) return { at: Date.now() + Math.ceil(waitMs) };
+    // Without its watch, a standby can't tell a silent holder from its own deafness.
+    const isBlind = this.term === undefined && !this.watched.current;
+    if (waitMs > 0 || isBlind) {
+      this.failure = this.watched.failure;
+      return { at: Date.now() + (isBlind ? retryMs : Math.ceil(waitMs)) };
+    }
     try {
       await (this.writing = this.takeOrRenew());
       this.failure = undefined;

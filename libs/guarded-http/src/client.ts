@@ -2,6 +2,7 @@ import { lookup } from 'node:dns';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
+import { checkFence } from '@ebbtide/host';
 import { mayCall } from './address-policy';
 
 export interface JsonRequest {
@@ -41,6 +42,7 @@ export class GuardedHttp {
   }
 
   async json(target: string | URL, { token, body }: JsonRequest = {}): Promise<JsonAnswer> {
+    if (body !== undefined) checkFence();
     const url = new URL(target);
     const signal = AbortSignal.timeout(this.limits.timeoutMs);
     try {

@@ -1,7 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 
 export function hasCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === code;
@@ -69,7 +68,15 @@ export function readState<T extends object>(path: string): T | undefined {
 
 export async function sha256OfFile(path: string): Promise<string> {
   const hash = createHash('sha256');
-  await pipeline(fs.createReadStream(path, { highWaterMark: 2 ** 20 }), hash);
+  // One buffer: a stream's many would stay in the process's heap long after.
+  const buffer = Buffer.allocUnsafe(2 ** 20);
+  const file = await fs.promises.open(path);
+  try {
+    for (let length; (length = (await file.read(buffer)).bytesRead) > 0;)
+      hash.update(buffer.subarray(0, length));
+  } finally {
+    await file.close();
+  }
   return hash.digest('hex');
 }
 

@@ -6,3 +6,4 @@ export * from './waiting';
 export * from './keeper';
 export * from './turns';
 export * from './interruption';
+export * from './fence';

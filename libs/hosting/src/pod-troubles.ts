@@ -17,6 +17,12 @@ function statusesOf(pod: Pod | undefined): ContainerStatus[] {
   return [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])];
 }
 
+/** Since when all its containers have been running. Infinity while one is not. */
+export function wholeSince(pod: Pod | undefined): number {
+  const starts = statusesOf(pod).map(({ state }) => Date.parse(state?.running?.startedAt ?? '') || Infinity);
+  return starts.length > 0 ? Math.max(...starts) : Infinity;
+}
+
 /** Why the hosting cluster does not run the pod, if it says. It is shown to tenants, so it names no node or image. */
 export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string | undefined {
   if (deployment.spec?.replicas === 0) return 'The operator has scaled its Deployment to zero.';

@@ -17,6 +17,9 @@ export interface Notice {
 
 /** A connection to one running control plane. It ends, with its watches, when that control plane does. */
 export class Tenant {
+  /** Resolves when its control plane is no longer the cluster's. */
+  readonly closed: Promise<void>;
+  private readonly closing = Promise.withResolvers<undefined>();
   private readonly informers = new Map<Kind<KubeObject>, Informer<KubeObject>>();
 
   constructor(
@@ -24,7 +27,9 @@ export class Tenant {
     readonly instanceId: string,
     readonly api: KubeClient,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.closed = this.closing.promise;
+  }
 
   get clusterId(): string {
     return this.cluster.id;
@@ -62,6 +67,7 @@ export class Tenant {
   close(): void {
     for (const informer of this.informers.values()) informer.stop();
     this.api.close();
+    this.closing.resolve(undefined);
   }
 }
 

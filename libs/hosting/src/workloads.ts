@@ -60,10 +60,16 @@ export class Workloads {
     return this.deploymentsOf(clusterId).find(isAwake);
   }
 
-  /** The one that runs or is on its way. */
+  /** The one that runs or is on its way, unless it is of an earlier template. */
   podOf(clusterId: string): Pod | undefined {
-    const home = this.deploymentOf(clusterId)?.metadata?.namespace;
-    return this.podsOf(clusterId).find((pod) => pod.metadata?.namespace === home && isLive(pod));
+    const { metadata, spec } = this.deploymentOf(clusterId) ?? {};
+    const wanted = Object.entries(spec?.template.metadata?.annotations ?? {});
+    return this.podsOf(clusterId).find(
+      (pod) =>
+        pod.metadata?.namespace === metadata?.namespace &&
+        isLive(pod) &&
+        wanted.every(([name, value]) => pod.metadata?.annotations?.[name] === value),
+    );
   }
 
   onChange(handler: (clusterId: string) => void): void {
@@ -89,7 +95,8 @@ export class Workloads {
       spec: {
         replicas: 1,
         revisionHistoryLimit: 0,
-        strategy: { type: 'Recreate' },
+        // `Recreate` would wait for ever for a pod whose node is gone.
+        strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
         selector: { matchLabels: labels },
         template: {
           metadata: { labels, annotations: workload.podAnnotations },
@@ -105,10 +112,10 @@ export class Workloads {
     const { api } = this.hosting;
     const { metadata } = this.deploymentOf(clusterId) ?? {};
     if (!metadata?.namespace) return;
-    await this.filesOf(metadata.namespace, clusterId).delete(api);
     const patch = { metadata: { labels: { [LABELS.awake]: 'false' } }, spec: { replicas: 0 } };
     const stopped = await api.patch(Deployments, metadata, patch).catch(ifAbsent);
     if (stopped) this.deployments.observe(stopped);
+    await this.filesOf(metadata.namespace, clusterId).delete(api);
   }
 
   /** For a program that reads the file again by itself. */

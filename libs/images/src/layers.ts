@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { run, sha256OfFile } from '@ebbtide/host';
-import { cached, REPRODUCIBLE_TAR } from '@ebbtide/node-bundle';
+import { cached, FIXED_MODES, REPRODUCIBLE_TAR } from '@ebbtide/node-bundle';
 import { stage, type Contents } from './stage';
 
 /** Raise it when the same contents would give another layer. */
@@ -21,7 +21,7 @@ export interface Layer {
 
 /** Owners, times, order and the builder's umask leave no trace in it. */
 export async function writeTar(root: string, file: string, ...more: string[]): Promise<void> {
-  const flags = [...REPRODUCIBLE_TAR, '--format=gnu', '--mode=a+rX,u+w,go-w,a-st', ...more];
+  const flags = [...REPRODUCIBLE_TAR, '--format=gnu', FIXED_MODES, ...more];
   await run('tar', [...flags, '-C', root, '-cf', file, ...fs.readdirSync(root).sort()]);
 }
 

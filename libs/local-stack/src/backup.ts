@@ -61,8 +61,10 @@ async function copyState(
   ];
   if (fs.existsSync(folder.data('bidders')))
     await runAsRoot("copy the bidders' keys and contracts", [process.execPath, ...copying('bidders')]);
-  await run(process.execPath, copying('pds'), { signal });
-  fs.copyFileSync(folder.data('plc.json'), join(copy, 'data/plc.json'));
+  if (fs.existsSync(folder.data('plc.json'))) {
+    await run(process.execPath, copying('pds'), { signal });
+    fs.copyFileSync(folder.data('plc.json'), join(copy, 'data/plc.json'));
+  }
   fs.copyFileSync(folder.record, join(copy, 'stack.json'));
 }
 

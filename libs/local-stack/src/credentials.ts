@@ -8,6 +8,7 @@ import type { StackRecord } from './record';
 /** How to reach a running stack as its local account. It is written last, so it also says that the stack is up. */
 export interface StackSession {
   url: string;
+  /** Both are empty for a stack that serves the public. */
   token: string;
   account: string;
   caFile: string;
@@ -27,13 +28,14 @@ export function readSession(folder: StackFolder): StackSession | undefined {
 export async function writeCredentials(
   folder: StackFolder,
   { block, ca, etcdCa, serviceAccountKey, secrets }: StackRecord,
+  publicHost?: string,
 ): Promise<void> {
   const network = new StackNetwork(block);
   const hosts = [LOOPBACK, 'localhost'];
   const pairs: Record<string, Credential> = {
     gateway: await issue(ca, {
       commonName: 'gateway',
-      hosts: [...hosts, network.bridgeAddress],
+      hosts: publicHost ? [publicHost] : [...hosts, network.bridgeAddress],
       usage: 'server',
     }),
     host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),

@@ -13,3 +13,4 @@ export { StackVault } from './vault';
 export * from './guest-cache';
 export * from './processes';
 export * from './supervision';
+export * from './serve';

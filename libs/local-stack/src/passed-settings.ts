@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { CATALOG, checkSettings, givenText, SettingsError } from '@ebbtide/settings';
+import { CATALOG, checkSettings, givenText, SettingsError, type SettingName } from '@ebbtide/settings';
 
 const PASSED = (
   [
@@ -42,11 +42,26 @@ const PASSED = (
 ).map((name) => CATALOG[name].variable);
 
 const PATHS = (
-  ['shapes', 'bootstrap', 'auditPolicy', 'backupDir', 'vaultCaCert', 'externalSecrets', 'esoBundle'] as const
+  [
+    'shapes',
+    'bootstrap',
+    'auditPolicy',
+    'backupDir',
+    'vaultCaCert',
+    'externalSecrets',
+    'esoBundle',
+    'tlsCert',
+    'tlsKey',
+    'tlsCa',
+  ] as const
 ).map((name) => CATALOG[name].variable);
 
 /** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
-export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string> {
+export function passedSettings(
+  given: NodeJS.ProcessEnv,
+  more: readonly SettingName[] = [],
+): Record<string, string> {
+  const allowed = [...PASSED, ...more.map((name) => CATALOG[name].variable)];
   const passed: Record<string, string> = {};
   for (const setting of Object.values(CATALOG)) {
     const text = givenText(setting, given);
@@ -55,7 +70,7 @@ export function passedSettings(given: NodeJS.ProcessEnv): Record<string, string>
       passed[setting.variable] =
         PATHS.includes(setting.variable) && !/^https?:\/\//i.test(text) ? resolve(text) : text;
   }
-  const ours = Object.keys(passed).filter((variable) => !PASSED.includes(variable));
+  const ours = Object.keys(passed).filter((variable) => !allowed.includes(variable));
   if (ours.length > 0)
     throw new SettingsError(
       ours.map((variable) => `${variable} must be unset: the local stack sets it itself.`),

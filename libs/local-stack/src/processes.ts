@@ -149,25 +149,13 @@ export class StackProcesses {
   }
 
   /** The settings that the stack makes. `listen` is each service's own. */
-  settings({ nodeBundle, versionsDir }: NodeFiles, local: string, bidders: string[]): Record<string, string> {
+  settings({ nodeBundle, versionsDir }: NodeFiles): Record<string, string> {
     const { network, programs, folder } = this;
-    const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;
     return {
       EBBTIDE_NATS_URL: `nats://${network.address('nats')}`,
       EBBTIDE_NATS_TOKEN: this.record.secrets.nats,
       EBBTIDE_HOST_KUBECONFIG: folder.run('host.kubeconfig'),
       EBBTIDE_NAMESPACE: 'ebbtide-system',
-      EBBTIDE_PLC_URL: this.plcUrl,
-      EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
-      EBBTIDE_ACCOUNTS: local,
-      EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,
-      EBBTIDE_TLS_CERT: this.pki('gateway.crt'),
-      EBBTIDE_TLS_KEY: this.pki('gateway.key'),
-      EBBTIDE_TLS_CA: this.pki('ca.crt'),
-      EBBTIDE_GUEST_LISTEN: onBridge('gateway'),
-      EBBTIDE_GUEST_URL: `https://${onBridge('gateway')}`,
-      EBBTIDE_TUNNEL_LISTEN: onBridge('tunnel'),
-      EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
       EBBTIDE_EGRESS_LISTEN: network.address('egress'),
       EBBTIDE_NODE_BUNDLE: nodeBundle,
       ...(versionsDir && { EBBTIDE_KUBE_VERSIONS_DIR: versionsDir }),
@@ -181,9 +169,34 @@ export class StackProcesses {
       EBBTIDE_STORE_CA_CERT: this.pki('etcd-ca.crt'),
       EBBTIDE_STORE_CA_KEY: this.pki('etcd-ca.key'),
       EBBTIDE_STORE_PASSWORD: this.record.secrets.etcd,
+    };
+  }
+
+  /** For a stack that has its own market. */
+  localSettings(local: string, bidders: string[]): Record<string, string> {
+    const { network } = this;
+    const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;
+    return {
+      EBBTIDE_PLC_URL: this.plcUrl,
+      EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
+      EBBTIDE_ACCOUNTS: local,
+      EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,
+      ...this.ownCertificate(),
+      EBBTIDE_GUEST_LISTEN: onBridge('gateway'),
+      EBBTIDE_GUEST_URL: `https://${onBridge('gateway')}`,
+      EBBTIDE_TUNNEL_LISTEN: onBridge('tunnel'),
+      EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
       EBBTIDE_MARKET_BIDDER_DIDS: bidders.join(','),
       EBBTIDE_MARKET_PUBLISH_INFRA: 'true',
+    };
+  }
+
+  ownCertificate(): Record<string, string> {
+    return {
+      EBBTIDE_TLS_CERT: this.pki('gateway.crt'),
+      EBBTIDE_TLS_KEY: this.pki('gateway.key'),
+      EBBTIDE_TLS_CA: this.pki('ca.crt'),
     };
   }
 
@@ -193,6 +206,7 @@ export class StackProcesses {
       EBBTIDE_LISTEN: this.network.address(name),
       EBBTIDE_OPS_LISTEN: this.network.address(`${name}-ops`),
     };
+    if (name === 'gateway' && settings['EBBTIDE_LISTEN']) env['EBBTIDE_LISTEN'] = settings['EBBTIDE_LISTEN'];
     if (name !== 'secrets') delete env['EBBTIDE_VAULT_TOKEN'];
     return this.process(name, this.network.port(name), process.execPath, [builtProgram(name)], env);
   }

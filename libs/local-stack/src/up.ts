@@ -1,9 +1,6 @@
 import * as fs from 'node:fs';
-import { join } from 'node:path';
-import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { allOf, writeState } from '@ebbtide/host';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
-import { CATALOG } from '@ebbtide/settings';
 import {
   ensureOlderKubernetes,
   ensureSqlite,
@@ -11,20 +8,16 @@ import {
   runAsRoot,
   say,
   withLock,
-  type MinorPrograms,
-  type StackPrograms,
 } from '@ebbtide/toolchain';
 import { ensureAccount } from './atproto-accounts';
-import { readSession, writeCredentials, type StackSession } from './credentials';
+import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
-import { builtProgram, INSTALL_ROOT, StackFolder } from './folder';
-import { prepareGuestCache } from './guest-cache';
-import { etcdAdmin, installResources } from './hosting-setup';
+import { builtProgram, INSTALL_ROOT, type StackFolder } from './folder';
+import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
 import { passedSettings } from './passed-settings';
-import { HOSTING_PREFIX, StackProcesses } from './processes';
-import { ensureRecord, type LocalAccount, type StackRecord } from './record';
+import { StackProcesses } from './processes';
+import { ensureRecord, type LocalAccount } from './record';
 import { launch, startSupervisor } from './supervision';
-import { StackVault, VAULT_SNAPSHOT } from './vault';
 
 export interface UpOptions {
   bidders: number;
@@ -36,26 +29,30 @@ export interface UpOptions {
 /** A start failed, and so did taking it down. */
 export class LeftRunningError extends Error {}
 
-interface Start extends UpOptions {
-  folder: StackFolder;
-  record: StackRecord;
-  programs: StackPrograms;
-  older: Record<string, MinorPrograms>;
-  processes: StackProcesses;
+interface Started {
+  session: StackSession;
+  wasUp: boolean;
 }
 
 /** Starts the stack, which then runs by itself. If it fails, nothing is left running. */
-export async function up(
+export async function up(folder: StackFolder, options: UpOptions): Promise<Started> {
+  const passed = passedSettings(process.env);
+  await ensureStackPrograms();
+  await ensureSqlite(INSTALL_ROOT);
+  return bringUp(folder, options, (context) => start({ ...options, ...context }, passed));
+}
+
+/** One start of a folder at a time, and none if it is up. */
+export async function bringUp(
   folder: StackFolder,
   options: UpOptions,
-): Promise<{ session: StackSession; wasUp: boolean }> {
-  const passed = passedSettings(process.env);
+  start: (context: Start) => Promise<StackSession>,
+): Promise<Started> {
   const found = await ensureStackPrograms();
   // They may have been found through a stack's own links, which go with that stack.
   const programs = { ...found, kubectl: fs.realpathSync(found.kubectl), helm: fs.realpathSync(found.helm) };
   const older = await ensureOlderKubernetes();
-  await ensureSqlite(INSTALL_ROOT);
-  const work = async (): Promise<{ session: StackSession; wasUp: boolean }> => {
+  const work = async (): Promise<Started> => {
     const running = readSession(folder);
     if (running) return { session: requireSameFlags(folder, running, options), wasUp: true };
     const record = await ensureRecord(folder);
@@ -66,7 +63,7 @@ export async function up(
     if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
     try {
       return {
-        session: await start({ ...options, folder, record, programs, older, processes }, passed),
+        session: await start({ folder, record, programs, older, processes, signal: options.signal }),
         wasUp: false,
       };
     } catch (error) {
@@ -86,6 +83,8 @@ function requireSameFlags(
   running: StackSession,
   { bidders, egress }: UpOptions,
 ): StackSession {
+  if (!running.account)
+    throw new Error(`The stack in ${folder.path} serves the public already. \`ebb local down\` ends that.`);
   if (running.bidders === bidders && running.egress === egress) return running;
   const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}`;
   throw new Error(
@@ -93,14 +92,10 @@ function requireSameFlags(
   );
 }
 
-async function start(context: Start, passed: Record<string, string>): Promise<StackSession> {
-  const { folder, record, programs, processes, signal, bidders, egress } = context;
-  for (const name of StackFolder.SUBFOLDERS)
-    fs.mkdirSync(join(folder.path, name), { recursive: true, mode: 0o700 });
-  for (const path of [folder.specs('user'), folder.specs('root'), folder.data('pds')])
-    fs.mkdirSync(path, { recursive: true });
-  const nodeFiles = await prepareGuestCache(folder, programs, context.older);
-  await writeCredentials(folder, record);
+async function start(context: Start & UpOptions, passed: Record<string, string>): Promise<StackSession> {
+  const { folder, record, processes, signal, bidders, egress } = context;
+  const nodeFiles = await prepareFolder(context);
+  fs.mkdirSync(folder.data('pds'), { recursive: true });
   signal.throwIfAborted();
   const helper = [process.execPath, builtProgram('local-stack', 'root'), 'up', folder.path];
   await runAsRoot(
@@ -112,15 +107,14 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
   say('Starting etcd, the hosting API server, NATS, the vault, the PLC and the PDS');
   const [[local, ...providers], vault] = await allOf([
     startAtproto(context),
-    passed[CATALOG.vaultUrl.variable] ? {} : startVault(context),
-    startHosting(context),
+    startDependencies(context, passed),
   ]);
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
     ...passed,
     ...vault,
-    ...processes.settings(
-      nodeFiles,
+    ...processes.settings(nodeFiles),
+    ...processes.localSettings(
       local.did,
       providers.map(({ did }) => did),
     ),
@@ -137,51 +131,10 @@ async function start(context: Start, passed: Record<string, string>): Promise<St
     account: local.did,
     appPassword: local.appPassword,
   });
-  const binFolder = folder.run('bin');
-  fs.mkdirSync(binFolder);
-  const commands = { kubectl: programs.kubectl, helm: programs.helm, ebb: join(INSTALL_ROOT, 'bin/ebb') };
-  for (const [name, path] of Object.entries(commands)) fs.symlinkSync(path, join(binFolder, name));
-  const files = {
-    caFile: folder.run('pki/ca.crt'),
-    hostKubeconfig: folder.run('host.kubeconfig'),
-    binFolder,
-  };
-  const session = { url, token, account: local.did, ...files, bidders, egress };
+  const session = { url, token, account: local.did, ...filesForUsers(context), bidders, egress };
   signal.throwIfAborted();
   writeState(folder.run('session.json'), session);
   return session;
-}
-
-async function startHosting({ folder, record, processes, signal }: Start): Promise<void> {
-  const etcd = await etcdAdmin(record);
-  await allOf([
-    launch(folder, 'user', processes.etcd(), signal, () => etcd.isHealthy()),
-    launch(folder, 'user', processes.nats(), signal),
-  ]);
-  await etcd.enableAuthentication();
-  await etcd.confine('hosting', HOSTING_PREFIX);
-  const api = new KubeClient(loadKubeconfig(folder.run('host.kubeconfig')));
-  try {
-    await launch(folder, 'user', processes.hostingApiServer(), signal, () => api.isReady());
-    await installResources(api, CATALOG.namespace.fallback?.value ?? '', signal);
-  } finally {
-    api.close();
-  }
-}
-
-/** Returns the settings by which the secrets service reaches it. */
-async function startVault({ folder, processes, signal }: Start): Promise<Record<string, string>> {
-  // What is there is of a restore that was cut off.
-  if (fs.existsSync(folder.data(VAULT_SNAPSHOT)))
-    fs.rmSync(folder.data('vault'), { recursive: true, force: true });
-  fs.mkdirSync(folder.data('vault'), { recursive: true, mode: 0o700 });
-  await launch(folder, 'user', processes.vault(), signal);
-  const vault = new StackVault(folder);
-  return {
-    EBBTIDE_VAULT_URL: vault.url,
-    EBBTIDE_VAULT_CA_CERT: folder.run('pki/vault-ca.crt'),
-    EBBTIDE_VAULT_TOKEN: await vault.open(signal),
-  };
 }
 
 /** Returns the local account, and then each bidder's. */
@@ -191,7 +144,7 @@ async function startAtproto({
   processes,
   signal,
   bidders,
-}: Start): Promise<[LocalAccount, ...LocalAccount[]]> {
+}: Start & UpOptions): Promise<[LocalAccount, ...LocalAccount[]]> {
   await allOf([
     launch(folder, 'user', processes.plc(), signal),
     launch(folder, 'user', processes.pds(), signal),

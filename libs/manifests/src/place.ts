@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import type { Source } from './sources';
 
 export type Path = readonly PropertyKey[];
@@ -11,7 +12,7 @@ export interface Located {
 }
 
 export function fieldName(path: Path): string {
-  return z.core.toDotPath(path).slice(0, 300);
+  return toDotPath(path).slice(0, 300);
 }
 
 export function placeOf(source: Source, offset: number, path: Path = []): string {

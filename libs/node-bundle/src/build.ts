@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { gzipSync } from 'node:zlib';
 import { allOf, run, sha256OfFile } from '@ebbtide/host';
 import { cached, dropUnused } from './cache';
-import { REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
+import { FIXED_MODES, REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
 import { PAUSE_IMAGE } from './layout';
 
 const PROGRAMS = ['node', 'containerd', 'containerd-shim-runc-v2', 'ctr', 'runc', 'busybox'] as const;
@@ -14,7 +14,7 @@ const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-sav
 /** Every guest has its own C library, which must match its loader. */
 const C_LIBRARY = /^(libc|libm|libdl|libpthread|librt|libresolv|libutil)\.so/;
 /** Raise it when the same sources would give another bundle. */
-const LAYOUT_VERSION = 2;
+const LAYOUT_VERSION = 3;
 /** The two empty blocks with which a tar archive ends. */
 const TAR_END = Buffer.alloc(1_024);
 
@@ -88,7 +88,16 @@ function stampsOf<K extends string>(names: readonly K[], sources: Record<K, stri
 /** Leaves out the archive's end, so that another layer can follow. */
 async function compress(folder: string): Promise<void> {
   const tar = join(folder, 'layer.tar');
-  await run('tar', [...REPRODUCIBLE_TAR, '--blocking-factor=1', '-C', join(folder, 'root'), '-cf', tar, '.']);
+  await run('tar', [
+    ...REPRODUCIBLE_TAR,
+    FIXED_MODES,
+    '--blocking-factor=1',
+    '-C',
+    join(folder, 'root'),
+    '-cf',
+    tar,
+    '.',
+  ]);
   fs.truncateSync(tar, fs.statSync(tar).size - TAR_END.length);
   await run('gzip', ['-1n', tar]);
 }

@@ -6,6 +6,9 @@ import { run, sha256OfFile } from '@ebbtide/host';
 /** The same files always give the same archive. */
 export const REPRODUCIBLE_TAR = ['--sort=name', '--mtime=@0', '--owner=0', '--group=0', '--numeric-owner'];
 
+/** The builder's umask leaves no trace. */
+export const FIXED_MODES = '--mode=a+rX,u+w,go-w,a-st';
+
 /** Writes a container image that holds a static busybox, as an archive that containerd imports. */
 export async function writeBusyboxImage(
   file: string,
@@ -32,8 +35,9 @@ export async function writeBusyboxImage(
     fs.writeFileSync(
       join(root, 'etc/passwd'),
       'root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n',
+      { mode: 0o644 },
     );
-    fs.writeFileSync(join(root, 'etc/group'), 'root:x:0:\nnobody:x:65534:\n');
+    fs.writeFileSync(join(root, 'etc/group'), 'root:x:0:\nnobody:x:65534:\n', { mode: 0o644 });
     await run('tar', [...REPRODUCIBLE_TAR, '--mode=a+rX', '-C', root, '-cf', join(work, 'layer.tar'), '.']);
 
     const config = {
@@ -50,6 +54,7 @@ export async function writeBusyboxImage(
     fs.mkdirSync(dirname(file), { recursive: true });
     await run('tar', [
       ...REPRODUCIBLE_TAR,
+      FIXED_MODES,
       '-C',
       work,
       '-cf',

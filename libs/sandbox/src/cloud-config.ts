@@ -1,6 +1,7 @@
 import { shellQuote } from '@ebbtide/host';
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 
 const MAX_BYTES = 262_144;
 
@@ -40,9 +41,7 @@ export function parseCloudConfig(userData: string): CloudConfig {
   // cloud-init reads YAML 1.1, in which 0644 is octal.
   const result = cloudConfig.safeParse(parse(userData, { version: '1.1', prettyErrors: false }) ?? {});
   if (result.success) return result.data;
-  const faults = result.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+  const faults = result.error.issues.slice(0, 5).map(({ path, message }) => `${toDotPath(path)}: ${message}`);
   throw new Error(`user_data is not a cloud-config that can be run: ${faults.join('; ')}`);
 }
 

@@ -8,10 +8,11 @@ const UNIT_MS: Record<string, number> = {
   m: 60_000,
   h: 3_600_000,
 };
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/g;
+/** A string, since a build may escape a literal's letters in a way that Go's patterns do not read. */
+const PART = '(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h)';
 const MAX_MS = 8_760 * 3_600_000;
 
-export const DURATION_PATTERN = `^(0|(${PART.source})+)$`;
+export const DURATION_PATTERN = `^(0|(${PART})+)$`;
 export const DURATION_MAX_LENGTH = 32;
 export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m or 500ms';
 
@@ -19,7 +20,8 @@ export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m or 
 export function parseDuration(text: string): number | undefined {
   if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
   let ms = 0;
-  for (const [, amount, unit = ''] of text.matchAll(PART)) ms += Number(amount) * (UNIT_MS[unit] ?? 0);
+  for (const [, amount, unit = ''] of text.matchAll(new RegExp(PART, 'g')))
+    ms += Number(amount) * (UNIT_MS[unit] ?? 0);
   // To the nanosecond, or 1.1h would not be a whole number of milliseconds.
   return ms <= MAX_MS ? Math.round(ms * 1e6) / 1e6 : undefined;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkFence } from '@ebbtide/controller-kit';
+import { checkFence } from '@ebbtide/host';
 import { Bus, connectionOptions, messageOf, type BusOptions } from '@ebbtide/sdk';
-import { Transport, type MicroserviceOptions } from '@nestjs/microservices';
+import { ServerNats } from '@nestjs/microservices';
 import { envelopeReader } from './envelope';
 import type { Health } from './health';
 import type { ServiceSettings } from './settings';
@@ -50,18 +50,16 @@ export async function connectBus(name: string, settings: ServiceSettings, health
   }
 }
 
-export function commandTransport(name: string, settings: ServiceSettings): MicroserviceOptions {
+/** The service's place in its queue group, which it can leave and take again. */
+export function commandServer(name: string, settings: ServiceSettings): ServerNats {
   const { join } = settings;
-  return {
-    transport: Transport.NATS,
-    options: {
-      ...connectionOptions(accessOf(name, settings)),
-      waitOnFirstConnect: true,
-      // One that runs a single cluster gets its own copy of each command, and so takes none from the others.
-      queue: typeof join === 'string' ? name : `${name}.${join.namespace}.${join.name}`,
-      gracefulShutdown: true,
-      gracePeriod: settings.drainTimeoutMs,
-      deserializer: envelopeReader,
-    },
-  };
+  return new ServerNats({
+    ...connectionOptions(accessOf(name, settings)),
+    waitOnFirstConnect: true,
+    // One that runs a single cluster gets its own copy of each command, and so takes none from the others.
+    queue: typeof join === 'string' ? name : `${name}.${join.namespace}.${join.name}`,
+    gracefulShutdown: true,
+    gracePeriod: settings.drainTimeoutMs,
+    deserializer: envelopeReader,
+  });
 }

@@ -1,6 +1,6 @@
 import 'reflect-metadata';
 import { KubeClient } from '@ebbtide/controller-kit';
-import { listen, within } from '@ebbtide/host';
+import { listen, pollUntil, within } from '@ebbtide/host';
 import { Bus, messageOf, type ServiceName } from '@ebbtide/sdk';
 import type { Environment } from '@ebbtide/settings';
 import { Module, type Type } from '@nestjs/common';
@@ -13,7 +13,7 @@ import { Health } from './health';
 import { HealthController } from './health.controller';
 import { Leadership, type OnLeading } from './leadership';
 import { Log } from './log';
-import { commandTransport, connectBus } from './nats';
+import { commandServer, connectBus } from './nats';
 import { checkPermissions } from './permission-check';
 import { ServiceSettings } from './settings';
 
@@ -26,6 +26,8 @@ export interface ServiceDefinition<S extends ServiceSettings> {
   /** Opens the service's own listeners, in place of plain HTTP on `EBBTIDE_LISTEN`. Returns the way to drain them. */
   listen?: (app: NestFastifyApplication) => Promise<() => Promise<unknown>>;
 }
+
+const LAPSE_CHECK_MS = 1_000;
 
 @Module({ controllers: [HealthController] })
 class ServiceModule {}
@@ -65,9 +67,13 @@ class Service<S extends ServiceSettings> {
     checkPermissions(api, definition.name, settings, health);
     health.depend('lease', () => leadership.problem);
     const app = await this.createApp(api, await connectBus(definition.name, settings, health));
-    const commands = app.connectMicroservice(commandTransport(definition.name, settings), {
-      inheritAppConfig: true,
-    });
+    const server = commandServer(definition.name, settings);
+    const commands = app.connectMicroservice(
+      { strategy: server },
+      {
+        inheritAppConfig: true,
+      },
+    );
     await app.init();
     await app.getHttpAdapter().getInstance().ready();
 
@@ -76,11 +82,11 @@ class Service<S extends ServiceSettings> {
       log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
     else if (definition.commands === 'every-replica') await commands.listen();
     const drainListeners = await (definition.listen ?? this.listenPlainly.bind(this))(app);
-    const closeCommands = (): Promise<unknown> => commands.close();
+
     this.drain =
       definition.commands === 'leader'
-        ? () => Promise.all([closeCommands().then(() => leadership.resign()), drainListeners()])
-        : () => Promise.all([closeCommands(), leadership.resign(), drainListeners()]);
+        ? () => Promise.all([server.close().then(() => leadership.resign()), drainListeners()])
+        : () => Promise.all([server.close(), leadership.resign(), drainListeners()]);
     if (health.stage === 'starting') health.stage = 'serving';
     log.info({}, 'Started');
 
@@ -90,8 +96,15 @@ class Service<S extends ServiceSettings> {
     });
     await leadership.whenHeld();
     leadership.act(() => callOnLeading(app));
-    if (takesCommands && definition.commands === 'leader') await commands.listen();
-    log.info({}, 'Leading');
+    if (!takesCommands || definition.commands !== 'leader') return log.info({}, 'Leading');
+    // A leader that is cut off from the hosting cluster must not take its successor's commands.
+    while (health.stage !== 'stopping') {
+      await commands.listen();
+      log.info({}, 'Leading');
+      await pollUntil(() => !leadership.holds, { timeoutMs: Infinity, intervalMs: LAPSE_CHECK_MS });
+      await server.close();
+      await leadership.whenHeld();
+    }
   }
 
   private async createApp(api: KubeClient, bus: Bus): Promise<NestFastifyApplication> {

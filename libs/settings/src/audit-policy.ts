@@ -43,7 +43,7 @@ const rule = z
   );
 
 // Strict, since the API server would pass over a misspelt field, and the rule would then match too much.
-const policy = z.strictObject({
+export const auditPolicySchema = z.strictObject({
   apiVersion: z.literal('audit.k8s.io/v1'),
   kind: z.literal('Policy'),
   metadata: z.object({ name: z.string().optional() }).nullish(),
@@ -53,5 +53,5 @@ const policy = z.strictObject({
 
 /** The policy as JSON. One that an API server refuses would keep every cluster from starting. */
 export function readAuditPolicy(path: string): string {
-  return JSON.stringify(checked(policy, readDocument(file(path)), 'an audit policy'));
+  return JSON.stringify(checked(auditPolicySchema, readDocument(file(path)), 'an audit policy'));
 }

@@ -9,3 +9,4 @@ export * from './versions-folder';
 export { decode } from './yaml-file';
 export { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from './eso-bundle';
 export type { PodSettings } from './pods';
+export { auditPolicySchema } from './audit-policy';

@@ -25,7 +25,7 @@ const taint = shapeSchema.shape.taints
   .unwrap()
   .element.extend({ key: labelKey, value: labelValue.optional() });
 
-export const writtenShape = shapeSchema
+const writtenShape = shapeSchema
   .extend({
     cpu: z
       .union([z.number(), z.string()])

@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 
 // The message of each error here continues a sentence about the file.
 
@@ -36,7 +37,7 @@ export function checked<T>(schema: z.ZodType<T>, document: unknown, expected: st
   if (result.success) return result.data;
   const faults = result.error.issues
     .slice(0, 10)
-    .map(({ path, message }) => `${z.core.toDotPath(path) || 'the document'}: ${message}`);
+    .map(({ path, message }) => `${toDotPath(path) || 'the document'}: ${message}`);
   throw new Error(`must be ${expected}: ${faults.join('; ')}`);
 }
 

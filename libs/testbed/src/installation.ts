@@ -1,13 +1,14 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ConfigMaps, KubeClient, loadKubeconfig, Namespaces, Secrets } from '@ebbtide/controller-kit';
+import { ConfigMaps, Secrets, type KubeClient } from '@ebbtide/controller-kit';
 import { allOf, run, writeAtomically } from '@ebbtide/host';
 import { buildImages, IMAGE_NAMES, type Image } from '@ebbtide/images';
 import { GatewayClient } from '@ebbtide/sdk';
 import { crdsIn, MAIN_VERSION } from '@ebbtide/settings';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 import type { HostingCluster } from './hosting-cluster';
-import { buildStandIns, TAG } from './stand-ins';
+import { buildStandIns } from './stand-ins';
 
 export const NAMESPACE = 'ebbtide-system';
 const PORTS = { port: 30_443, tunnelPort: 30_444 };
@@ -20,6 +21,8 @@ export interface Eso {
 
 /** How to reach an installation, as its operator and as its trial account. */
 export interface Installed extends Omit<HostingCluster, 'remove'> {
+  /** Of every image. */
+  tag: string;
   url: string;
   caFile: string;
   account: string;
@@ -29,80 +32,77 @@ export interface Installed extends Omit<HostingCluster, 'remove'> {
   values: string;
 }
 
-/** Ours, and the stand-ins. */
+/** Ours, and the stand-ins. Their tag follows from their content, so that no node runs what it has cached. */
 export async function testImages(root: string, eso: Eso): Promise<Image[]> {
-  return (
-    await allOf([
-      buildImages({ root, tag: TAG, names: IMAGE_NAMES, olderMinors: false }),
-      buildStandIns(eso.program),
-    ])
-  ).flat();
+  const ours = buildImages({ root, tag: 'test', names: IMAGE_NAMES, olderMinors: false });
+  const images = (await allOf([ours, buildStandIns(eso.program)])).flat();
+  const digests = images.flatMap(({ layers }) => layers.map(({ digest }) => digest));
+  const tag = `test-${createHash('sha256').update(digests.join()).digest('hex').slice(0, 12)}`;
+  return images.map((image) => ({ ...image, tag }));
+}
+
+interface Install {
+  root: string;
+  folder: string;
+  tag: string;
+  eso: Eso;
+  more: object;
+  signal: AbortSignal;
 }
 
 /** `helm install`, with the trial market and the stand-ins. */
 export async function install(
   cluster: HostingCluster,
-  {
-    root,
-    folder,
-    eso,
-    more,
-    signal,
-  }: { root: string; folder: string; eso: Eso; more: object; signal: AbortSignal },
+  api: KubeClient,
+  { root, folder, tag, eso, more, signal }: Install,
 ): Promise<Installed> {
   const { kind, kubeconfig, address, registry } = cluster;
-  const api = new KubeClient(loadKubeconfig(kubeconfig));
-  const image = (name: string): object => ({ image: `${registry}/${name}:${TAG}` });
+
+  const image = (name: string): object => ({ image: `${registry}/${name}:${tag}` });
   const values = join(folder, 'values.json');
   writeAtomically(
     values,
     JSON.stringify({
       publicHost: address,
-      image: { registry, tag: TAG },
+      image: { registry, tag },
       expose: { type: 'NodePort', ...PORTS },
-      controlPlanes: { registry, versions: { [MAIN_VERSION]: TAG } },
+      controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: { ...image('external-secrets'), bundleConfigMap: 'eso-crds' },
       ...{ nats: image('nats'), etcd: image('etcd'), vault: image('vault') },
       trial: { enabled: true, guestEgress: false },
       ...more,
     }),
   );
-  try {
-    // It fails on a cluster that has an installation, which the tests would wreck.
-    await api.create(Namespaces, { metadata: { name: NAMESPACE } });
-    await api.create(ConfigMaps, {
-      metadata: { namespace: NAMESPACE, name: 'eso-crds' },
-      data: { 'crds.yaml': smallBundle(eso.bundle) },
-    });
-    const release = [
-      'ebbtide',
-      join(root, 'charts/ebbtide'),
-      `--namespace=${NAMESPACE}`,
-      `--kubeconfig=${kubeconfig}`,
-    ];
-    await run(
-      (await ensureStackPrograms()).helm,
-      ['install', ...release, `--values=${values}`, '--wait', '--timeout=10m'],
-      { signal },
-    );
+  await api.create(ConfigMaps, {
+    metadata: { namespace: NAMESPACE, name: 'eso-crds' },
+    data: { 'crds.yaml': smallBundle(eso.bundle) },
+  });
+  const release = [
+    'ebbtide',
+    join(root, 'charts/ebbtide'),
+    `--namespace=${NAMESPACE}`,
+    `--kubeconfig=${kubeconfig}`,
+  ];
+  await run(
+    (await ensureStackPrograms()).helm,
+    ['install', ...release, `--values=${values}`, '--wait', '--timeout=10m'],
+    { signal },
+  );
 
-    const read = async (name: string, key: string): Promise<string> =>
-      atob((await api.get(Secrets, { namespace: NAMESPACE, name }))?.data?.[key] ?? '');
-    const [url, caFile, ca] = [
-      `https://${address}:${PORTS.port}`,
-      join(folder, 'ca.crt'),
-      await read('ebbtide-public-tls', 'ca.crt'),
-    ];
-    writeAtomically(caFile, ca);
-    const signIn = {
-      account: await read('ebbtide-trial', 'account'),
-      appPassword: await read('ebbtide-trial', 'appPassword'),
-    };
-    const { token } = await new GatewayClient({ url, ca }).signIn(signIn);
-    return { kind, kubeconfig, address, registry, url, caFile, ...signIn, token, values };
-  } finally {
-    api.close();
-  }
+  const read = async (name: string, key: string): Promise<string> =>
+    atob((await api.get(Secrets, { namespace: NAMESPACE, name }))?.data?.[key] ?? '');
+  const [url, caFile, ca] = [
+    `https://${address}:${PORTS.port}`,
+    join(folder, 'ca.crt'),
+    await read('ebbtide-public-tls', 'ca.crt'),
+  ];
+  writeAtomically(caFile, ca);
+  const signIn = {
+    account: await read('ebbtide-trial', 'account'),
+    appPassword: await read('ebbtide-trial', 'appPassword'),
+  };
+  const { token } = await new GatewayClient({ url, ca }).signIn(signIn);
+  return { kind, kubeconfig, address, registry, tag, url, caFile, ...signIn, token, values };
 }
 
 /** Without their descriptions, the CRDs fit in a ConfigMap. */

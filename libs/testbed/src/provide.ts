@@ -29,6 +29,11 @@ function givenCluster(kubeconfig: string, env: NodeJS.ProcessEnv): MakeCluster {
   } = env;
   if (!address || !registry)
     throw new Error('E2E_HOSTING_KUBECONFIG needs E2E_HOSTING_ADDRESS and E2E_HOSTING_REGISTRY.');
+  const { token, tokenFile, cert } = loadKubeconfig(kubeconfig);
+  if (!(token ?? tokenFile ?? cert))
+    throw new Error(
+      'E2E_HOSTING_KUBECONFIG must have a token or a client certificate: no credential plug-in is run.',
+    );
   return async (_, images) => {
     const access = { registry, user, password, plainHttp: env['E2E_HOSTING_PLAIN_HTTP'] === 'true' };
     for (const image of await images) await push(access, image);

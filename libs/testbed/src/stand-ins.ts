@@ -4,10 +4,8 @@ import { ensureLayer, programs, type Image } from '@ebbtide/images';
 import { CONTROL_PLANE_PROGRAMS } from '@ebbtide/settings';
 import { cacheDir, ensureStackPrograms } from '@ebbtide/toolchain';
 
-export const TAG = 'test';
-
 /** In place of the makers' images, which can't be pulled offline. Each has its program where theirs has. */
-export async function buildStandIns(externalSecrets: string): Promise<Image[]> {
+export async function buildStandIns(externalSecrets: string): Promise<Omit<Image, 'tag'>[]> {
   const local = await ensureStackPrograms();
   const onPath = [...CONTROL_PLANE_PROGRAMS, 'etcd', 'vault'] as const;
   const parts: [name: string, path: string, from: string, isEntrypoint?: true][] = [
@@ -18,7 +16,7 @@ export async function buildStandIns(externalSecrets: string): Promise<Image[]> {
   return allOf(
     parts.map(async ([name, path, from, isEntrypoint]) => ({
       name,
-      tag: TAG,
+
       layers: [
         await ensureLayer(join(cacheDir(), 'layers'), await programs({ [path]: from }), { compress: false }),
       ],

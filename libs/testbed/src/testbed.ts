@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { KubeClient, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
 import { run } from '@ebbtide/host';
 import { INSTALL_ROOT as root } from '@ebbtide/local-stack';
 import { customResourceDefinitions, LABELS } from '@ebbtide/sdk';
@@ -21,11 +22,18 @@ export async function withTestbed<T>(
   const images = testImages(root, eso);
   images.catch(() => undefined);
   const cluster = await makeCluster(folder, images, signal);
+  const api = new KubeClient(loadKubeconfig(cluster.kubeconfig));
   try {
     say(`Installing the chart. The hosting cluster's kubeconfig is ${cluster.kubeconfig}`);
-    const installed = await install(cluster, { root, folder, eso, more: values, signal });
-    return await work(installed).finally(() => cluster.kind === 'given' && uninstall(cluster.kubeconfig));
+    // It fails on a cluster that has an installation, which the tests would wreck.
+    const labels = { 'pod-security.kubernetes.io/enforce': 'privileged' };
+    await api.create(Namespaces, { metadata: { name: NAMESPACE, labels } });
+    const tag = (await images)[0]?.tag ?? '';
+    return await install(cluster, api, { root, folder, tag, eso, more: values, signal })
+      .then(work)
+      .finally(() => cluster.kind === 'given' && uninstall(cluster.kubeconfig));
   } finally {
+    api.close();
     await cluster.remove();
   }
 }

@@ -3,6 +3,7 @@ import { Agent, request } from 'node:https';
 import { pipeline, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
+import { checkFence } from '@ebbtide/host';
 import { EbbtideError, messageOf } from '@ebbtide/sdk';
 
 export interface VaultAccess {
@@ -80,6 +81,7 @@ export class VaultClient {
     body: object | undefined,
     signal: AbortSignal,
   ): Promise<IncomingMessage> {
+    if (method !== 'GET') checkFence();
     const { url, token } = this.access;
     const options = { method, headers: token ? { 'x-vault-token': token } : {}, agent: this.agent, signal };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -8,6 +8,7 @@ import {
   listProcesses,
   readRecord,
   readSession,
+  serve,
   StackFolder,
   up,
   type StackSession,
@@ -37,6 +38,10 @@ export function runDemo(flags: UpFlags): Promise<void> {
   if (flags.bidders === 0)
     throw new Error('--bidders must be at least 1 here, or nobody could rent the pod a node.');
   return withStack(flags, showMainJob);
+}
+
+export function runServe({ dir }: DirOptions): Promise<void> {
+  return serve(new StackFolder(dir), interruption(), ({ url }) => progress(`Serving at ${url}.`));
 }
 
 /** Brings the stack up, uses it, and then stays or leaves as the flags say. A stack that was up already stays up. */
@@ -114,7 +119,7 @@ export function printEnv({ dir }: DirOptions): void {
     EBB_LOCAL_DIR: folder.path,
   };
   for (const [name, value] of Object.entries(values))
-    process.stdout.write(`export ${name}=${shellQuote(value)}\n`);
+    if (value) process.stdout.write(`export ${name}=${shellQuote(value)}\n`);
   process.stdout.write(`export PATH=${shellQuote(session.binFolder)}:"$PATH"\n`);
 }
 

@@ -29,6 +29,10 @@ export function addLocalCommands(program: Command): void {
   starting('demo', 'start the stack, and show the main job once')
     .addOption(new Option('--once', 'take the stack down afterwards').conflicts('detach'))
     .action(async (flags: UpFlags) => (await actions()).runDemo(flags));
+  command(
+    'serve',
+    'serve outside accounts at EBBTIDE_PUBLIC_URL, until a signal; rented nodes outlast it',
+  ).action(async (flags: DirOptions) => (await actions()).runServe(flags));
   command('down', 'stop the stack, and keep its data').action(async (flags: DirOptions) =>
     (await actions()).runDown(flags),
   );

@@ -3,6 +3,7 @@ import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { Homes } from '../accounts/homes';
 import { keysSecret } from '../control-plane/cluster-keys';
 import { Store } from '../control-plane/store';
 
@@ -22,6 +23,7 @@ export class UnfinishedRestores implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
     private readonly store: Store,
+    private readonly homes: Homes,
   ) {
     this.queue = hosting.leadership.queue('restores', (id) => this.reconcile(id));
   }
@@ -77,7 +79,7 @@ export class UnfinishedRestores implements OnLeading {
     if (before && !before.spec.restoring) return;
     if (before) await api.delete(Clusters, before.metadata);
     await this.store.erase(cluster.spec);
-    await keysSecret(refOf(cluster)).delete(api);
+    await this.homes.clear(cluster.metadata.namespace, () => keysSecret(refOf(cluster)).delete(api));
     const after = await this.read(cluster);
     if (after) await removeFinalizer(api, Clusters, after, FINALIZER);
   }

@@ -1,5 +1,5 @@
 import { pollUntil, urlOf } from '@ebbtide/host';
-import { endsOf, type Hosting, obstacleOf, WORKLOAD_FILES, Workloads } from '@ebbtide/hosting';
+import { endsOf, type Hosting, obstacleOf, wholeSince, WORKLOAD_FILES, Workloads } from '@ebbtide/hosting';
 import { GROUP } from '@ebbtide/sdk';
 import type { Container } from 'kubernetes-types/core/v1';
 import type { GatewaySettings } from '../settings';
@@ -59,6 +59,7 @@ export class KubernetesRuntime extends Runtime {
       id: `${pod?.metadata?.uid}/${host}`,
       address: host && urlOf('https', { host, port: PORT }),
       obstacle: obstacleOf(deployment, pod),
+      wholeSince: wholeSince(pod),
       startedAt: started.at,
       build: started.build,
     };
@@ -96,7 +97,10 @@ export class KubernetesRuntime extends Runtime {
       },
     };
     await pollUntil(
-      () => this.workloads.podsOf(clusterId).every(({ status }) => status?.phase !== 'Running'),
+      () =>
+        this.workloads
+          .podsOf(clusterId)
+          .every(({ status }) => status?.phase === 'Failed' || status?.phase === 'Succeeded'),
       {
         timeoutMs: ENDING_LIMIT_MS,
       },
@@ -107,6 +111,7 @@ export class KubernetesRuntime extends Runtime {
       sidecars: [apiServer],
       containers: CONTROLLERS.map(container),
       annotations: { [STARTED]: JSON.stringify(started) },
+      podAnnotations: { [`${GROUP}/build`]: JSON.stringify(build) },
     });
   }
 

@@ -41,6 +41,8 @@ export interface Instance {
   address: string | undefined;
   /** What keeps it from running, if the runtime knows. */
   obstacle?: string;
+  /** Since when all its programs have run, if the runtime starts them itself. Infinity while one does not. */
+  wholeSince?: number;
   startedAt: number;
   build: Build;
 }

@@ -1,4 +1,5 @@
 import { keyOf } from '@ebbtide/controller-kit';
+import { pollUntil } from '@ebbtide/host';
 import type { Hosting } from '@ebbtide/hosting';
 import { isHeld, standingGrants, type Grant } from '@ebbtide/sdk';
 import { decodeJwt } from 'jose';
@@ -6,6 +7,10 @@ import { clusterIdOfIssuer } from '../control-plane/issuer';
 import type { Tokens } from '../keys/tokens';
 import { grantIdOfUser } from '../tenant/grant-accounts';
 import type { Route } from './route';
+
+/** Another replica may have made so fresh a token's grant, and kubectl does not try again after a refusal. */
+const FRESH_MS = 10_000;
+const WATCH_LAG_MS = 1_000;
 
 /** Whom a request's token names. */
 export interface Caller {
@@ -26,6 +31,11 @@ export async function callerOf(
   hosting: Hosting,
 ): Promise<Caller | undefined> {
   const ours = await tokens.grantOf(token);
+  if (ours && Date.now() - ours.issuedAt < FRESH_MS) {
+    const isKnown = (): boolean =>
+      hosting.cluster(ours.clusterId)?.spec.grants.some(({ id }) => id === ours.grantId) ?? false;
+    await pollUntil(isKnown, { timeoutMs: WATCH_LAG_MS });
+  }
   const claimed = ours ? {} : claimsOfTenantToken(token);
   const cluster = hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
   if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata)) return undefined;

@@ -9,6 +9,8 @@ import { LRUCache } from 'lru-cache';
 import { applyGrant, serviceAccountOf } from '../tenant/grant-accounts';
 
 const TOKEN_SECONDS = 3_600;
+/** Longer than a control plane that is being stopped gets to answer. */
+const LAST_ANSWERS_MS = 7_000;
 /** How long a request waits for a control plane that is on its way, which may be far back in the line. */
 const HOLD_MS = 10 * 60_000;
 /** For one that is failing, and may be back in a moment. kubectl gives discovery 32 seconds. */
@@ -34,6 +36,8 @@ export class Upstream {
       timeout: 60_000,
       secureContext: createSecureContext({ ca }),
     });
+    // A pod whose node is gone closes no connection.
+    void tenant.closed.then(() => setTimeout(() => this.agent.destroy(), LAST_ANSWERS_MS).unref());
   }
 
   /** A token of the grant's ServiceAccount. It never leaves the gateway. */

@@ -6,6 +6,8 @@ import { InstallationKeys } from './installation-keys';
 const ISSUER = 'ebbtide';
 const SESSION_MS = 90 * 86_400_000;
 
+type VerifiedGrant = GrantToken & { issuedAt: number };
+
 export interface GrantToken {
   clusterId: string;
   grantId: string;
@@ -19,7 +21,7 @@ export function bearerOf(authorization: string | undefined): string | undefined 
 @Injectable()
 export class Tokens {
   /** A grant's token has no expiry, so its check can be remembered. Whether the grant stands is not. */
-  private readonly verifiedGrants = new LRUCache<string, GrantToken>({ max: 10_000 });
+  private readonly verifiedGrants = new LRUCache<string, VerifiedGrant>({ max: 10_000 });
 
   constructor(private readonly keys: InstallationKeys) {}
 
@@ -39,13 +41,15 @@ export class Tokens {
     return this.sign({ aud: 'front', sub: `${clusterId}/${grantId}` });
   }
 
-  async grantOf(token: string): Promise<GrantToken | undefined> {
+  async grantOf(token: string): Promise<VerifiedGrant | undefined> {
     const known = this.verifiedGrants.get(token);
     if (known) return known;
-    const [clusterId, grantId] = (await this.verify(token, 'front'))?.sub?.split('/') ?? [];
+    const { sub, iat = 0 } = (await this.verify(token, 'front')) ?? {};
+    const [clusterId, grantId] = sub?.split('/') ?? [];
     if (!clusterId || !grantId) return undefined;
-    this.verifiedGrants.set(token, { clusterId, grantId });
-    return { clusterId, grantId };
+    const verified = { clusterId, grantId, issuedAt: iat * 1_000 };
+    this.verifiedGrants.set(token, verified);
+    return verified;
   }
 
   private sign(claims: JWTPayload): Promise<string> {

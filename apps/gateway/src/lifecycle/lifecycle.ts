@@ -1,5 +1,5 @@
-import { checkFence, type Revisit, type WorkQueue } from '@ebbtide/controller-kit';
-import { urlOf } from '@ebbtide/host';
+import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
+import { checkFence, urlOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -26,7 +26,7 @@ export class Lifecycle implements OnLeading {
   private readonly queue: WorkQueue;
   private readonly line: StartLine;
   /** Only of the clusters that run. */
-  private readonly histories = new Map<string, History & { generation: number }>();
+  private readonly histories = new Map<string, History & { generation: number; instanceId?: string }>();
   private readonly missingSince = new Map<string, number>();
 
   constructor(
@@ -74,6 +74,9 @@ export class Lifecycle implements OnLeading {
         if (!cluster) return await this.reclaim(id);
         if (!this.hosting.runs(cluster.metadata)) return;
         this.missingSince.delete(id);
+        // What was found out about one instance says nothing of the next.
+        if (this.histories.get(id)?.instanceId !== this.runtime.instance(id)?.id && found.ready)
+          found.ready = undefined;
         const observed = this.observe(cluster, found);
         const step = nextStep(cluster, observed);
         if (step.do === 'fail') throw new Error(step.error);
@@ -97,7 +100,9 @@ export class Lifecycle implements OnLeading {
     const instance = this.runtime.instance(id);
     const history = this.histories.get(id) ?? { changedAt: now, generation };
     if (history.generation !== generation) Object.assign(history, { changedAt: now, generation });
-    if (instance) this.histories.set(id, history);
+    if (history.instanceId !== instance?.id && history.readySince !== undefined)
+      Object.assign(history, { replacedAt: now, readySince: undefined, bootstrap: undefined });
+    if (instance) this.histories.set(id, Object.assign(history, { instanceId: instance.id }));
     return {
       now,
       url: this.settings.publicUrl + clusterPath(account, name),

@@ -19,6 +19,8 @@ export interface History {
   readySince?: number;
   /** The last change of its Cluster's spec, or else when this gateway first saw it run. */
   changedAt: number;
+  /** When the runtime replaced a control plane that had answered, as after an eviction. */
+  replacedAt?: number;
   bootstrap?: BootstrapAttempt;
 }
 

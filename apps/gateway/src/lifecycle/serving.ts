@@ -38,7 +38,8 @@ export function towardsServing(cluster: Cluster, observed: Observed): Step {
   if (now >= dueAt) return { do: 'bootstrap' };
 
   // The instance is named even if the bootstrap failed, so that the nodes that might mend it can come.
-  const { obstacle, ...access } = accessStatus(cluster, observed);
+  const { obstacle: ofAccess, ...access } = accessStatus(cluster, observed);
+  const obstacle = instance.obstacle ?? ofAccess;
   const named = { id: instance.id, address: instance.address };
   const phase = entering({ phase: obstacle ? 'Initializing' : 'Ready', message: obstacle, instance: named });
   const step =
@@ -96,9 +97,13 @@ function towardsStart(cluster: Cluster, { instance, found, now }: Observed, buil
 
 function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, instance: Instance): Step {
   const crash = crashes.find(({ program }) => program === 'kube-apiserver');
-  const starting = !crash && history.readySince === undefined && now - instance.startedAt < START_LIMIT_MS;
+  const since = history.replacedAt ?? instance.startedAt;
+  const starting = !crash && history.readySince === undefined && now - since < START_LIMIT_MS;
   const { obstacle } = instance;
-  if (starting && !obstacle) return { do: 'wait', until: now + STARTING_PROBE_MS, inLine: true };
+  // Its address may be given to another pod.
+  const namesAnother = (cluster.status.instance?.id ?? instance.id) !== instance.id;
+  if (starting && !obstacle && !namesAnother)
+    return { do: 'wait', until: now + STARTING_PROBE_MS, inLine: true };
   // The hosting cluster may be adding a node, so requests are held on, and the turn goes to another.
   if (starting)
     return (
@@ -110,7 +115,8 @@ function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, i
   const message = crash
     ? `The API server is being started again. ${crash.message}`
     : (obstacle ?? 'The API server is not ready.');
-  return reporting(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
+  const status = { ...failing(message, cluster), ...(namesAnother && { instance: undefined }) };
+  return reporting(cluster, status) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
 }
 
 function failing(message: string, cluster: Cluster): Partial<OwnStatus> {

@@ -61,7 +61,12 @@ export function provenAt(
   { instance, history }: Observed,
 ): number | undefined {
   const onTrial = upgrade?.step === 'Starting' && instance?.build.version === upgrade.to;
-  return onTrial && history.readySince !== undefined ? history.readySince + PROOF_MS : undefined;
+  if (!onTrial || history.readySince === undefined) return undefined;
+  const { wholeSince = 0, startedAt } = instance;
+  // With a program that has not started, that is when the trial fails.
+  return wholeSince === Infinity
+    ? startedAt + START_LIMIT_MS
+    : Math.max(history.readySince, wholeSince) + PROOF_MS;
 }
 
 function trialFailure(
@@ -69,7 +74,10 @@ function trialFailure(
   { instance, crashes, history, found, now }: Observed,
 ): string | undefined {
   if (instance?.build.version !== version) return found.startError;
-  const isLate =
-    found.ready === false && history.readySince === undefined && now - instance.startedAt >= START_LIMIT_MS;
-  return crashes.at(-1)?.message ?? (isLate ? 'The API server did not become ready.' : undefined);
+  const isLate = now - instance.startedAt >= START_LIMIT_MS;
+  const isSilent = found.ready === false && history.readySince === undefined;
+  const lack = isSilent
+    ? 'The API server did not become ready.'
+    : instance.wholeSince === Infinity && 'A program did not start.';
+  return crashes.at(-1)?.message ?? (isLate && lack ? (instance.obstacle ?? lack) : undefined);
 }

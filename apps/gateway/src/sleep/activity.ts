@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pollUntil, within } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import { Clusters, isInService, messageOf, parseSleepAfter, type Cluster } from '@ebbtide/sdk';
@@ -12,6 +13,7 @@ const MARGIN_MS = 5_000;
 /** A hosting cluster that takes no write puts nothing to sleep either, so a request does not wait for it long. */
 const RECORD_LIMIT_MS = 1_000;
 const ANSWER_LIMIT_MS = 5_000;
+const OTHERS_ANSWERS_MS = 1_000;
 
 /**
  * The use of clusters through this gateway. It is recorded ahead of time in `status.usedUntil`, where every
@@ -52,6 +54,10 @@ export class Activity {
 
   /** Gives the requests that were sent a moment to be answered, before their API server is stopped. */
   async answered(clusterId: string): Promise<void> {
+    const cluster = this.hosting.cluster(clusterId);
+    // Another replica's requests can't be counted from here.
+    if (this.settings.replicaAddress && cluster && usedUntil(cluster) > Date.now())
+      await sleep(OTHERS_ANSWERS_MS);
     await pollUntil(() => !this.unanswered.has(clusterId), { timeoutMs: ANSWER_LIMIT_MS });
   }
 

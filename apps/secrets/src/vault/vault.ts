@@ -8,6 +8,7 @@ import { SecretsSettings } from '../settings';
 
 /** A vault sends no notice that it was sealed. */
 const CHECK_MS = 1_000;
+const STALE_TOKEN_MS = 30_000;
 
 /** One of the two. */
 export interface Health {
@@ -30,6 +31,7 @@ export class Vault implements OnModuleInit {
   /** The CA of the vault's certificate, unless the system trusts it. */
   ca: string | undefined;
   health: Health = { problem: 'The vault has not been asked yet.' };
+  private refusedSince: number | undefined;
   private readonly handlers: (() => void)[] = [];
 
   constructor(
@@ -59,14 +61,28 @@ export class Vault implements OnModuleInit {
       // The old client's connections end when they are idle.
       if (this.ca !== ca) this.client = this.connect();
       await this.keepToken();
+      this.refusedSince = undefined;
       if (problem !== undefined) this.health = { upSince: Date.now() };
     } catch (error) {
       this.health = { problem: messageOf(error) };
+      if (!(error instanceof VaultError && error.status === 403)) this.refusedSince = undefined;
+      else this.endIfTokenIsStale();
       const said = error instanceof VaultError ? error.said : undefined;
       if (this.health.problem !== problem)
         this.log.warn({ ...this.health, said }, 'The vault does not serve');
     }
     if (this.ca !== ca || this.health.problem !== problem) for (const handler of this.handlers) handler();
+  }
+
+  /** A container that is started again reads its token's Secret again. */
+  private endIfTokenIsStale(): void {
+    const refusedMs = Date.now() - (this.refusedSince ??= Date.now());
+    if (this.settings.runtime !== 'kubernetes' || refusedMs < STALE_TOKEN_MS) return;
+    this.log.error(
+      {},
+      'The vault refuses EBBTIDE_VAULT_TOKEN, so this replica ends, to start with a new one',
+    );
+    process.kill(process.pid, 'SIGTERM');
   }
 
   private async keepChecking(): Promise<never> {

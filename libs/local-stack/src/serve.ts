@@ -1,0 +1,104 @@
+import { allOf, isListening, pollUntil, writeState } from '@ebbtide/host';
+import { SERVICES } from '@ebbtide/sdk';
+import { readSettings, SettingsError } from '@ebbtide/settings';
+import { say, withLock } from '@ebbtide/toolchain';
+import { readSession, type StackSession } from './credentials';
+import { stopEverything } from './down';
+import type { StackFolder } from './folder';
+import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
+import { passedSettings } from './passed-settings';
+import { launch, startSupervisor } from './supervision';
+import { bringUp, LeftRunningError } from './up';
+
+const PUBLIC = [
+  ...([
+    'publicUrl',
+    'listen',
+    'tunnelListen',
+    'tunnelAddress',
+    'tlsCert',
+    'tlsKey',
+    'tlsCa',
+    'controlPlanePorts',
+  ] as const),
+  ...(['accounts', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
+];
+const TUNNEL_PORT = 8_444;
+
+/**
+ * A single-host installation: the local stack without its market, at a public address. It needs no root. It
+ * runs until the signal, and gives no node back then, so that a restart costs tenants none.
+ */
+export async function serve(
+  folder: StackFolder,
+  signal: AbortSignal,
+  onUp: (session: StackSession) => void,
+): Promise<void> {
+  const passed = publicSettings(process.env);
+  if (readSession(folder)) throw new Error(`The stack in ${folder.path} is already up.`);
+  try {
+    onUp(
+      (await bringUp(folder, { bidders: 0, egress: false, signal }, (context) => start(context, passed)))
+        .session,
+    );
+  } catch (error) {
+    if (signal.aborted && !(error instanceof LeftRunningError)) return;
+    throw error;
+  }
+  const supervisor = folder.supervisor('user').pid();
+  const hasEnded = (): boolean => folder.supervisor('user').pid() !== supervisor;
+  await pollUntil(() => signal.aborted || hasEnded(), { timeoutMs: Infinity, intervalMs: 200 });
+  // Otherwise `down` is at work, or the supervisor was killed and the next start clears up.
+  if (signal.aborted) await withLock(`stack ${folder.path}`, () => stopEverything(folder));
+}
+
+export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
+  const passed = passedSettings(env, PUBLIC);
+  const { hostname, port } = new URL(readSettings(passed, ['publicUrl']).publicUrl);
+  const { EBBTIDE_TLS_CERT: cert, EBBTIDE_TLS_KEY: key, EBBTIDE_TLS_CA: ca } = passed;
+  if ((cert ?? key ?? ca) && !(cert && key))
+    throw new SettingsError(['A certificate of your own needs both EBBTIDE_TLS_CERT and EBBTIDE_TLS_KEY.']);
+  const given = {
+    EBBTIDE_LISTEN: `0.0.0.0:${port || 443}`,
+    EBBTIDE_TUNNEL_LISTEN: `0.0.0.0:${TUNNEL_PORT}`,
+    ...passed,
+  };
+  return {
+    EBBTIDE_TUNNEL_ADDRESS: `${hostname}:${readSettings(given, ['tunnelListen']).tunnelListen.port}`,
+    // A bidder pushes only to a certificate that it trusts.
+    ...(cert && !ca && { EBBTIDE_MARKET_URL: passed['EBBTIDE_PUBLIC_URL'] }),
+    ...given,
+  };
+}
+
+async function start(context: Start, passed: Record<string, string>): Promise<StackSession> {
+  const { folder, processes, signal } = context;
+  const { publicUrl: url, listen, tlsCa } = readSettings(passed, ['publicUrl', 'listen', 'tlsCa']);
+  const nodeFiles = await prepareFolder(context, new URL(url).hostname.replace(/^\[|\]$/g, ''));
+  startSupervisor(folder, 'user');
+  say('Starting etcd, the hosting API server, NATS and the vault');
+  const hasOwnCertificate = !passed['EBBTIDE_TLS_CERT'];
+  const settings = {
+    ...(await startDependencies(context, passed)),
+    ...processes.settings(nodeFiles),
+    ...(hasOwnCertificate && processes.ownCertificate()),
+    ...passed,
+  };
+  say('Starting the services');
+  await allOf(
+    SERVICES.map((name) =>
+      launch(
+        folder,
+        'user',
+        processes.service(name, settings),
+        signal,
+        name === 'gateway' ? () => isListening(listen) : undefined,
+      ),
+    ),
+  );
+  const files = filesForUsers(context);
+  const caFile = hasOwnCertificate ? files.caFile : (tlsCa && passed['EBBTIDE_TLS_CA']) || '';
+  const session = { url, token: '', account: '', ...files, caFile, bidders: 0, egress: false };
+  writeState(folder.run('session.json'), session);
+  return session;
+}
