@@ -22,7 +22,12 @@ export class SnapshotsController {
     @Headers('authorization') authorization: string | undefined,
     @Param(validated(AboutClusterId)) { id }: AboutClusterId,
   ): SnapshotReply {
-    const { natsToken } = this.settings;
+    const { natsToken, natsUser, natsCert } = this.settings;
+    if (!natsToken && (natsUser ?? natsCert))
+      throw new EbbtideError(
+        'forbidden',
+        'NATS takes no token here, so snapshots are served only over NATS.',
+      );
     const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
     if (natsToken && !timingSafeEqual(digest(authorization ?? ''), digest(`Bearer ${natsToken}`)))
       throw new EbbtideError('unauthorized', 'Authorization must be "Bearer" and the token of NATS.');

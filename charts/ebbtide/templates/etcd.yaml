@@ -29,7 +29,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   {{- include "ebbtide.metadata" $context | nindent 2 }}
-  spec:
+spec:
   serviceName: ebbtide-etcd-peers
   replicas: {{ .Values.etcd.replicas }}
   podManagementPolicy: Parallel

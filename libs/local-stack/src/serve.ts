@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { allOf, isListening, pollUntil, writeState } from '@ebbtide/host';
 import { SERVICES } from '@ebbtide/sdk';
 import { readSettings, SettingsError } from '@ebbtide/settings';
@@ -48,8 +49,15 @@ export async function serve(
   const supervisor = folder.supervisor('user').pid();
   const hasEnded = (): boolean => folder.supervisor('user').pid() !== supervisor;
   await pollUntil(() => signal.aborted || hasEnded(), { timeoutMs: Infinity, intervalMs: 200 });
-  // Otherwise `down` is at work, or the supervisor was killed and the next start clears up.
-  if (signal.aborted) await withLock(`stack ${folder.path}`, () => stopEverything(folder));
+  const wasKilled = await withLock(`stack ${folder.path}`, async () => {
+    // `down` has removed it by now.
+    const isLeft =
+      existsSync(folder.run('session.json')) &&
+      (signal.aborted || folder.supervisor('user').pid() === undefined);
+    if (isLeft) await stopEverything(folder);
+    return isLeft && !signal.aborted;
+  });
+  if (wasKilled) throw new Error(`The supervisor ended. See ${folder.log('user-supervisor')}.`);
 }
 
 export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
