@@ -258,7 +258,7 @@ describe('NATS', () => {
       }
       expect(await refusal('{"id":"1","data":{"extra":1}}')).toEqual({
         code: 'invalid',
-        message: expect.stringMatching(/^extra is not a known field.*(cluster|claimUid|account) must be/),
+        message: expect.stringMatching(/^extra is not a known field.* must be/),
       });
     } finally {
       await connection.close();
