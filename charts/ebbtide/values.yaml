@@ -36,11 +36,25 @@ auditPolicy: {}
 
 # The Service `ebbtide`. Whatever is in front of it must pass TCP through.
 expose:
-  # With NodePort, the two ports are the node ports too.
+  # With NodePort, its ports are the node ports too.
   type: LoadBalancer
   port: 443
   tunnelPort: 8444
+  # The tunnel's port over UDP too, where nodes learn how their NAT shows them. Without it and without
+  # settings.STUN_ADDRESS, all traffic between nodes is relayed.
+  stun: true
+  # Local keeps clients' addresses, which STUN and the source ranges of load balancers need.
+  externalTrafficPolicy: Local
   annotations: {}
+
+# For tenants' Services of type LoadBalancer. The ports are added to the Service `ebbtide`.
+loadBalancers:
+  # Each port of a tenant's Service takes one of these.
+  firstPort: 30500
+  ports: 32
+  # If every name below this domain leads to publicHost, HTTP and TLS can share one port by host name.
+  domain: ''
+  sharedPort: 30480
 
 tls:
   # A kubernetes.io/tls Secret for publicHost. Without one, the installation makes a CA of its own.

@@ -1,14 +1,19 @@
 import { HostingModule } from '@ebbtide/hosting';
-import { ServiceSettings, startService } from '@ebbtide/service';
+import { startService } from '@ebbtide/service';
 import { Module } from '@nestjs/common';
+import { LoadBalancerKeeper } from './load-balancers/load-balancer-keeper';
 import { NodeKeeper } from './node-keeper';
+import { PolicyNotices } from './policy-notices';
+import { CloudSettings } from './settings';
 import { Snapshots } from './snapshots';
 import { SnapshotsController } from './snapshots.controller';
+import { VolumeKeeper } from './volumes/volume-keeper';
+import { WebhookKeeper } from './webhooks/webhook-keeper';
 
 @Module({
   imports: [HostingModule],
   controllers: [SnapshotsController],
-  providers: [Snapshots, NodeKeeper],
+  providers: [Snapshots, NodeKeeper, LoadBalancerKeeper, VolumeKeeper, WebhookKeeper, PolicyNotices],
 })
 class CloudControllerModule {}
 
@@ -16,5 +21,5 @@ await startService({
   name: 'cloud-controller',
   module: CloudControllerModule,
   commands: 'every-replica',
-  settings: ServiceSettings,
+  settings: CloudSettings,
 });

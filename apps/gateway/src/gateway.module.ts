@@ -12,6 +12,7 @@ import { BackupSchedule } from './backups/schedule';
 import { Snapshots } from './backups/snapshots';
 import { StoredBackups } from './backups/stored-backups';
 import { UnfinishedRestores } from './backups/unfinished-restores';
+import { Balancers } from './balancing/balancers';
 import { ClusterMetrics } from './cluster-metrics';
 import { AuditController } from './clusters/audit.controller';
 import { ChangeStreams } from './clusters/change-streams';
@@ -31,6 +32,8 @@ import { Bootstrap } from './lifecycle/bootstrap';
 import { ControlPlanes } from './lifecycle/control-planes';
 import { Lifecycle } from './lifecycle/lifecycle';
 import { Listeners } from './listeners';
+import { RELAY_PROVIDER } from './network/relay.provider';
+import { Rosters } from './network/rosters';
 import { Egress } from './nodes/egress';
 import { Joining } from './nodes/joining';
 import { NodeBundle } from './nodes/node-bundle';
@@ -43,6 +46,8 @@ import { Idleness } from './sleep/idleness';
 import { CapWebhook } from './storage/cap-webhook';
 import { Compactor } from './storage/compactor';
 import { StorageCaps } from './storage/storage-caps';
+import { MetricsApi } from './usage/metrics-api';
+import { Usage } from './usage/usage';
 
 @Module({
   imports: [HostingModule],
@@ -82,6 +87,11 @@ import { StorageCaps } from './storage/storage-caps';
     NodeBundle,
     Joining,
     Tunnels.provider,
+    Rosters,
+    RELAY_PROVIDER,
+    Balancers,
+    Usage,
+    MetricsApi,
     StorageCaps,
     CapWebhook,
     Compactor,

@@ -1,10 +1,13 @@
 import { readFileSync, watchFile } from 'node:fs';
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
+import { isIPv6 } from 'node:net';
 import { listen, pollUntil } from '@ebbtide/host';
+import { serveStun } from '@ebbtide/mesh';
 import { isPair, type Credential } from '@ebbtide/pki';
 import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { Balancers } from './balancing/balancers';
 import { Front } from './front/front';
 import { isForFront } from './front/route';
 import { Egress } from './nodes/egress';
@@ -30,6 +33,7 @@ export class Listeners {
     private readonly front: Front,
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
+    private readonly balancers: Balancers,
     private readonly log: Log,
   ) {}
 
@@ -37,6 +41,10 @@ export class Listeners {
   async open(api: RequestListener): Promise<() => Promise<unknown>> {
     const { listen: main, guestListen, tunnelListen, egressListen, tlsCert, tlsKey } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
+    // Nodes' direct paths are over IPv4.
+    if (!this.settings.stunAddress)
+      await serveStun(isIPv6(tunnelListen.host) ? { ...tunnelListen, host: '0.0.0.0' } : tunnelListen);
+    await this.balancers.open();
     await listen(await this.egress.createServer(), egressListen);
     if (guestListen) await listen(this.publicServer(api), guestListen);
     await listen(this.publicServer(api), main);
@@ -48,6 +56,7 @@ export class Listeners {
   /** Tunnels stay to the end, since an unfinished request may lead through one. */
   private drain(): Promise<unknown> {
     this.draining = true;
+    this.balancers.stopListening();
     for (const server of [...this.servers, this.tunnels.server]) server.close();
     return pollUntil(() => this.unfinished === 0, { timeoutMs: this.settings.drainTimeoutMs });
   }

@@ -1,13 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { listen, within } from '@ebbtide/host';
+import { PodNetwork } from '@ebbtide/mesh';
 import { GUEST, NodeSetup, type BootInfo } from '@ebbtide/node-bundle';
-import { messageOf } from '@ebbtide/sdk';
+import { messageOf, NETWORK, slotOf, type JoinReply } from '@ebbtide/sdk';
 import { TunnelClient } from '@ebbtide/tunnel';
 import { join, nodeKey } from './join';
 import { log } from './log';
 import { keepSendingLog, sendLog } from './log-sender';
+import { guestResolvers, startServices } from './services';
 import { readHardware, runScript, startContainerd, supervise, writeFiles } from './system';
+import { keepVolumes } from './volumes';
 
 const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
 
@@ -15,30 +18,64 @@ async function main(): Promise<void> {
   log('The agent started.');
   void keepSendingLog(boot);
   const setup = new NodeSetup(import.meta.dirname);
-  const key = nodeKey();
+  const { publicKey, privateKey } = nodeKey();
 
   // The container runtime needs nothing from the gateway, so it starts while the guest joins.
   const containerd = startContainerd(setup);
   const images = containerd.then(() => runScript(setup, setup.importImagesScript()));
-  const joined = await join(boot, key.publicKey);
-  const { node, apiServer } = joined;
+  const joined = await join(boot, publicKey);
+  const { node, apiServer, kubelet } = joined;
   log(`Joined as ${node.name}.`);
 
-  const { certificate, ...gateway } = joined.tunnel;
-  const tunnel = new TunnelClient({ ...gateway, cert: certificate, key: key.privateKey }, log);
-  await runScript(setup, setup.networkScript(node.podCidr, [apiServer.address, node.address]));
+  await runScript(setup, setup.addressScript([apiServer.address, node.address, NETWORK.dnsAddress]));
+  const { tunnel, network } = connect(setup, joined, privateKey);
   const relay = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => tunnel.toApiServer(socket));
   await listen(relay, { host: apiServer.address, port: apiServer.port });
 
-  writeFiles(setup.kubeletFiles({ ...joined, privateKey: key.privateKey }, readHardware()));
+  writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware()));
   await Promise.all([containerd, tunnel.opened]);
-  supervise(setup.kubelet(node, ['--cloud-provider=external']));
-  supervise(setup.kubeProxy(node));
+  const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
+  supervise(setup.kubelet(node, ['--cloud-provider=external', ...dns]));
   log('The kubelet started.');
+  const server = `https://${apiServer.address}:${apiServer.port}`;
+  keepVolumes({ server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey }, node.name);
 
-  // Last, because it makes the node Ready, and the first pod must find the images there.
-  await images;
+  // Last, because it makes the node Ready, and the first pod must find all of these working.
+  await Promise.all([
+    images,
+    network.ready.then(() => log('The pod network is up.')),
+    startServices(setup, node).then(() => log('Services and DNS are up.')),
+  ]);
   writeFiles(setup.podNetworkFiles(node.podCidr));
+}
+
+function connect(
+  setup: NodeSetup,
+  joined: JoinReply,
+  key: string,
+): { tunnel: TunnelClient; network: PodNetwork } {
+  const network = new PodNetwork({
+    slot: slotOf(joined.node.address) ?? 0,
+    apiAddress: joined.apiServer.address,
+    stun: joined.stun,
+    tools: {
+      bin: `${setup.bundle}/bin`,
+      logs: GUEST.logs,
+      run: GUEST.run,
+      keyFile: `${GUEST.state}/wireguard.key`,
+    },
+    report: log,
+  });
+  const { certificate: cert, ...gateway } = joined.tunnel;
+  const target = { ...gateway, cert, key };
+  const tunnel = new TunnelClient(target, log, {
+    channels: { peers: (stream) => network.attachPeers(stream) },
+  });
+  new TunnelClient(target, (message) => log(`For bulk traffic: ${message}`), {
+    lane: 'bulk',
+    channels: { relay: (stream) => network.attachRelay(stream) },
+  });
+  return { tunnel, network };
 }
 
 // The user data starts the agent again, and it takes up what is already running.

@@ -14,7 +14,7 @@ export async function runScript({ env }: NodeSetup, script: string): Promise<voi
 }
 
 function daemonOf({ program }: DaemonSpec): Daemon {
-  return new Daemon(`/run/ebbtide/${basename(program)}.pid`);
+  return new Daemon(`${GUEST.run}/${basename(program)}.pid`);
 }
 
 export function supervise(spec: DaemonSpec): Keeper {
@@ -28,7 +28,7 @@ export async function startContainerd(setup: NodeSetup): Promise<void> {
   const socket = GUEST.containerdSocket;
   if (daemonOf(setup.containerd()).pid() === undefined) rmSync(socket, { force: true });
   mkdirSync(dirname(socket), { recursive: true });
-  mkdirSync(`${GUEST.state}/cni`, { recursive: true });
+  mkdirSync(GUEST.cni, { recursive: true });
   writeFiles(setup.containerdFiles());
   const listening = Promise.withResolvers<undefined>();
   const check = (): void => void (existsSync(socket) && listening.resolve(undefined));

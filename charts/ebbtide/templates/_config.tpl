@@ -100,6 +100,17 @@ ALLOWED_RANGES: {{ join "," $values.market.allowedRanges | quote }}
 {{- end }}
 {{- end }}
 
+{{- with $values.loadBalancers }}
+{{- if and .ports (has $name (list "gateway" "cloud-controller")) }}
+LB_PORTS: {{ int .firstPort }}-{{ add .firstPort .ports -1 }}
+LB_HOST: {{ if eq $name "cloud-controller" }}{{ quote $values.publicHost }}{{ end }}
+{{- end }}
+{{- if .domain }}
+LB_SHARED_LISTEN: {{ if eq $name "gateway" }}0.0.0.0:8446{{ end }}
+LB_SHARED_ADDRESS: {{ if eq $name "cloud-controller" }}{{ .domain }}:{{ int .sharedPort }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{- if eq $name "gateway" }}
 ACCOUNTS: {{ if $values.trial.enabled }}{ name: ebbtide-trial, key: account }{{ else }}{{ join "," $values.accounts | quote }}{{ end }}
 PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
@@ -153,6 +164,30 @@ ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl
 
 {{- range $setting, $value := $values.settings }}
 {{ $setting }}: {{ toJson $value | trimAll "\"" | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Those of the Service `ebbtide`. */}}
+{{- define "ebbtide.publicPorts" -}}
+{{- $expose := .Values.expose -}}
+- { name: https, protocol: TCP, port: {{ int $expose.port }}, targetPort: 8443 }
+- { name: tunnel, protocol: TCP, port: {{ int $expose.tunnelPort }}, targetPort: 8444 }
+{{- if and $expose.stun (not .Values.settings.STUN_ADDRESS) }}
+- { name: stun, protocol: UDP, port: {{ int $expose.tunnelPort }}, targetPort: 8444 }
+{{- end }}
+{{- with .Values.loadBalancers }}
+{{- $taken := list (int $expose.port) (int $expose.tunnelPort) }}
+{{- if .domain }}
+{{- if has (int .sharedPort) $taken }}{{ fail "loadBalancers.sharedPort must be neither expose.port nor expose.tunnelPort." }}{{ end }}
+{{- $taken = append $taken (int .sharedPort) }}
+- { name: shared, protocol: TCP, port: {{ int .sharedPort }}, targetPort: 8446 }
+{{- end }}
+{{- range untilStep (int .firstPort) (add .firstPort .ports | int) 1 }}
+{{- if or (lt . 1024) (gt . 65535) (has . (concat $taken (list 8443 8444 8445 8446 9090))) }}
+{{- fail (printf "loadBalancers.firstPort and loadBalancers.ports must give ports from 1024 to 65535 that the gateway has no other use for, and %d is not one." .) }}
+{{- end }}
+- { name: lb-{{ . }}, protocol: TCP, port: {{ . }}, targetPort: {{ . }} }
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -7,7 +7,10 @@
 {{- $ops := "{ ports: [{ port: 9090 }], from: [{ namespaceSelector: {} }] }" -}}
 gateway:
   - {{ $ops }}
-  - ports: [{ port: 8443 }, { port: 8444 }]
+  - ports:
+      {{- range include "ebbtide.publicPorts" . | fromYamlArray }}
+      - { port: {{ int .targetPort }}, protocol: {{ .protocol }} }
+      {{- end }}
   - ports: [{ port: 8445 }]
     from: [{{ include "ebbtide.peer" (list . "gateway") }}, {{ include "ebbtide.homePeer" "control-plane" }}]
 node-market:

@@ -94,14 +94,12 @@ spec:
   selector:
     {{- include "ebbtide.selector" (list . "gateway") | nindent 4 }}
   ports:
-    {{- range $name, $port := dict "https" .Values.expose.port "tunnel" .Values.expose.tunnelPort }}
-    - name: {{ $name }}
-      port: {{ $port }}
-      targetPort: {{ $name }}
-      {{- if eq $.Values.expose.type "NodePort" }}
-      nodePort: {{ $port }}
-      {{- end }}
+    {{- range include "ebbtide.publicPorts" . | fromYamlArray }}
+    - {{ ternary (dict "nodePort" .port) dict (eq $.Values.expose.type "NodePort") | merge . | toJson }}
     {{- end }}
+  {{- if ne .Values.expose.type "ClusterIP" }}
+  externalTrafficPolicy: {{ .Values.expose.externalTrafficPolicy }}
+  {{- end }}
 ---
 apiVersion: v1
 kind: Service

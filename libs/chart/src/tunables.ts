@@ -33,6 +33,8 @@ export const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   scaleHoldMs: z.union([z.literal(0), duration]),
   scaleMaxNodes: whole(1, MAX_NODES_LIMIT),
   scalePodsPerNode: whole(1, 1_000_000),
+  lbPerAccount: whole(0, 10_000),
+  stunAddress: z.string().regex(/^[-a-z0-9.]+:[1-9]\d{0,4}$/),
   bidWindowMs: positive,
   preferenceWindowMs: z.union([z.literal(0), duration]),
   publishInfra: z.boolean(),

@@ -1,4 +1,8 @@
 import type { Kind, KubeObject } from '@ebbtide/sdk';
+import type {
+  MutatingWebhookConfiguration,
+  ValidatingWebhookConfiguration,
+} from 'kubernetes-types/admissionregistration/v1';
 import type { DaemonSet, Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
 import type { CronJob, Job } from 'kubernetes-types/batch/v1';
 import type {
@@ -12,8 +16,10 @@ import type {
   Pod,
   ResourceQuota,
   Secret,
+  Service,
   ServiceAccount,
 } from 'kubernetes-types/core/v1';
+import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
 import type { Lease } from 'kubernetes-types/coordination/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
@@ -36,7 +42,17 @@ export const Pods = kind<Pod>('v1', 'Pod');
 export const Secrets = kind<Secret>('v1', 'Secret');
 export const ServiceAccounts = kind<ServiceAccount>('v1', 'ServiceAccount');
 export const Endpoints = kind<KubeObject>('v1', 'Endpoints', 'endpoints');
-export const EndpointSlices = kind<KubeObject>('discovery.k8s.io/v1', 'EndpointSlice');
+export const EndpointSlices = kind<EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice');
+export const Services = kind<Service>('v1', 'Service');
+export const NetworkPolicies = kind<KubeObject>('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies');
+export const ValidatingWebhookConfigurations = kind<ValidatingWebhookConfiguration>(
+  'admissionregistration.k8s.io/v1',
+  'ValidatingWebhookConfiguration',
+);
+export const MutatingWebhookConfigurations = kind<MutatingWebhookConfiguration>(
+  'admissionregistration.k8s.io/v1',
+  'MutatingWebhookConfiguration',
+);
 export const Leases = kind<Lease>('coordination.k8s.io/v1', 'Lease');
 export const DaemonSets = kind<DaemonSet>('apps/v1', 'DaemonSet');
 export const Deployments = kind<Deployment>('apps/v1', 'Deployment');

@@ -11,7 +11,12 @@ export function isCidr(text: string): boolean {
 export function mayCall(address: string, allowedRanges: readonly string[]): boolean {
   const parsed = ipaddr.process(address);
   if (parsed.range() === 'unicast' && (parsed.kind() === 'ipv4' || parsed.match(GLOBAL_IPV6))) return true;
-  return allowedRanges.some((cidr) => {
+  return isWithin(address, allowedRanges);
+}
+
+export function isWithin(address: string, ranges: readonly string[]): boolean {
+  const parsed = ipaddr.process(address);
+  return ranges.some((cidr) => {
     const range = ipaddr.parseCIDR(cidr);
     return range[0].kind() === parsed.kind() && parsed.match(range);
   });

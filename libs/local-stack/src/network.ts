@@ -5,6 +5,8 @@ import { cacheDir, SYSTEM_FOLDERS, which, withLock } from '@ebbtide/toolchain';
 import type { StackFolder } from './folder';
 
 export const LOOPBACK = '127.0.0.1';
+/** Load balancers have the same port numbers as control planes, on this address. */
+export const LOAD_BALANCER_HOST = '127.0.0.2';
 export const MAX_BIDDERS = 8;
 export const GUESTS_PER_BIDDER = 30;
 
@@ -33,6 +35,7 @@ const OFFSETS = {
   'node-market-ops': 17,
   'cloud-controller-ops': 18,
   'secrets-ops': 19,
+  'shared-load-balancers': 20,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;

@@ -11,6 +11,8 @@ const PASSED = (
     'scaleMaxNodes',
     'scalePodsPerNode',
     'advertiseAddress',
+    'stunAddress',
+    'lbPerAccount',
     'vouchers',
     'relays',
     'bidWindowMs',

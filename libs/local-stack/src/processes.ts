@@ -4,7 +4,7 @@ import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
 import { pdsEnvironment } from './atproto/pds-environment';
 import { builtProgram, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
-import { GUESTS_PER_BIDDER, LOOPBACK, StackNetwork } from './network';
+import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork } from './network';
 import type { LocalAccount, StackRecord } from './record';
 
 /** A process of the stack. It is up when it listens on its port. */
@@ -186,6 +186,11 @@ export class StackProcesses {
       EBBTIDE_GUEST_URL: `https://${onBridge('gateway')}`,
       EBBTIDE_TUNNEL_LISTEN: onBridge('tunnel'),
       EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
+      EBBTIDE_LB_HOST: LOAD_BALANCER_HOST,
+      EBBTIDE_LB_BIND: LOAD_BALANCER_HOST,
+      EBBTIDE_LB_PORTS: network.controlPlanePorts,
+      EBBTIDE_LB_SHARED_LISTEN: network.address('shared-load-balancers'),
+      EBBTIDE_LB_SHARED_ADDRESS: `localhost:${network.port('shared-load-balancers')}`,
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
       EBBTIDE_MARKET_BIDDER_DIDS: bidders.join(','),
       EBBTIDE_MARKET_PUBLISH_INFRA: 'true',

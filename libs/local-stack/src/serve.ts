@@ -22,6 +22,7 @@ const PUBLIC = [
     'tlsCa',
     'controlPlanePorts',
   ] as const),
+  ...(['lbHost', 'lbBind', 'lbPorts', 'lbSharedListen', 'lbSharedAddress'] as const),
   ...(['accounts', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
 ];
 const TUNNEL_PORT = 8_444;
@@ -61,7 +62,12 @@ export async function serve(
 }
 
 export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
-  const passed = passedSettings(env, PUBLIC);
+  const lbHost =
+    env['EBBTIDE_LB_PORTS']?.trim() &&
+    URL.parse(env['EBBTIDE_PUBLIC_URL'] ?? '')?.hostname.replace(/^\[|\]$/g, '');
+  const passed = passedSettings({ ...(lbHost && { EBBTIDE_LB_HOST: lbHost }), ...env }, PUBLIC);
+  if (!passed['EBBTIDE_LB_SHARED_LISTEN'] !== !passed['EBBTIDE_LB_SHARED_ADDRESS'])
+    throw new SettingsError(['EBBTIDE_LB_SHARED_LISTEN and EBBTIDE_LB_SHARED_ADDRESS must be set together.']);
   const { hostname, port } = new URL(readSettings(passed, ['publicUrl']).publicUrl);
   const { EBBTIDE_TLS_CERT: cert, EBBTIDE_TLS_KEY: key, EBBTIDE_TLS_CA: ca } = passed;
   if ((cert ?? key ?? ca) && !(cert && key))

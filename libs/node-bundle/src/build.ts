@@ -7,7 +7,17 @@ import { cached, dropUnused } from './cache';
 import { FIXED_MODES, REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
 import { PAUSE_IMAGE } from './layout';
 
-const PROGRAMS = ['node', 'containerd', 'containerd-shim-runc-v2', 'ctr', 'runc', 'busybox'] as const;
+const PROGRAMS = [
+  'node',
+  'containerd',
+  'containerd-shim-runc-v2',
+  'ctr',
+  'runc',
+  'busybox',
+  'wg',
+  'wireguard-go',
+  'coredns',
+] as const;
 const KUBERNETES = ['kubelet', 'kube-proxy'] as const;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);

@@ -5,6 +5,10 @@ export const GUEST = {
   gatewayCa: '/etc/ebbtide/gateway-ca.pem',
   fetchedBundles: '/opt/ebbtide',
   state: '/var/lib/ebbtide',
+  /** What ends with a reboot. */
+  run: '/run/ebbtide',
+  /** A node is Ready once this has a file, so after a reboot it must be empty. */
+  cni: '/run/ebbtide/cni',
   logs: '/var/log/ebbtide',
   containerdSocket: '/run/containerd/containerd.sock',
   /**
@@ -13,6 +17,9 @@ export const GUEST = {
    */
   providerCache: '/var/cache/provider',
 } as const;
+
+/** Where programs tell whether they are ready. Tenants' pods on the host's network seldom want these ports. */
+export const PROBES = { kubeProxy: '127.0.0.1:10256', coreDns: '127.0.0.1:61824' } as const;
 
 export const PAUSE_IMAGE = 'ebbtide.local/pause:1';
 

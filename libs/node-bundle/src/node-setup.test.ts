@@ -8,7 +8,7 @@ const taints = [{ key: 'team', effect: 'NoSchedule' }];
 const shape = { name: 's', cpu: 2, memory: '4Gi', pods: 7, reserved: { cpu: '100m', memory: '1Gi' }, taints };
 
 function kubeletConfig(hardware: Hardware) {
-  const identity: any = { node: { shape }, apiServer: {}, kubelet: {} };
+  const identity: any = { node: { shape, address: '10.127.0.1' }, apiServer: {}, kubelet: {} };
   return JSON.parse(
     new NodeSetup('/bundle').kubeletFiles(identity, hardware)[`${GUEST.state}/kubelet.json`]!,
   );
@@ -29,11 +29,11 @@ describe("the kubelet's configuration", () => {
     );
   });
 
-  it("carries the shape's pods and taints, and listens on loopback only", () => {
+  it("carries the shape's pods and taints, and listens only on the node's address in the cluster", () => {
     expect(kubeletConfig({ cpu: 2_000, memory: 2 ** 32 })).toMatchObject({
       maxPods: 7,
       registerWithTaints: taints,
-      address: '127.0.0.1',
+      address: '10.127.0.1',
     });
   });
 });

@@ -1,6 +1,6 @@
 import type { DaemonSpec } from '@ebbtide/host';
 import { allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
-import { GUEST, PAUSE_IMAGE } from './layout';
+import { GUEST, PAUSE_IMAGE, PROBES } from './layout';
 
 export interface NodeIdentity {
   node: JoinReply['node'];
@@ -35,7 +35,7 @@ export class NodeSetup {
   disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "${this.bundle}/cni"
-  conf_dir = "${state('cni')}"
+  conf_dir = "${GUEST.cni}"
 `;
     return { [state('containerd.toml')]: config };
   }
@@ -47,26 +47,27 @@ export class NodeSetup {
 done`;
   }
 
-  /** Gives the guest the addresses, and lets its pods out under the guest's own. Safe to repeat. */
-  networkScript(podCidr: string, addresses: string[]): string {
-    const masquerade = `POSTROUTING -s ${podCidr} ! -d ${NETWORK.podRange} -j MASQUERADE`;
+  /** Gives the guest the addresses, and lets it pass on its pods' packets. Safe to repeat. */
+  addressScript(addresses: string[]): string {
     return `set -e
 ${addresses.map((address) => `busybox ip address replace ${address}/32 dev lo`).join('\n')}
-echo 1 > /proc/sys/net/ipv4/ip_forward
-# A program on a node with no default route could not even address a Service.
-[ -n "$(busybox ip route list exact 0.0.0.0/0)" ] || busybox ip route replace ${NETWORK.serviceRange} dev lo
-iptables -t nat -C ${masquerade} 2>/dev/null || iptables -t nat -A ${masquerade}`;
+echo 1 > /proc/sys/net/ipv4/ip_forward`;
   }
 
   /** The kubelet reports the node Ready only once this exists. */
   podNetworkFiles(podCidr: string): Files {
-    const ipam = { type: 'host-local', ranges: [[{ subnet: podCidr }]], routes: [{ dst: '0.0.0.0/0' }] };
+    const ipam = {
+      type: 'host-local',
+      ranges: [[{ subnet: podCidr }]],
+      routes: [{ dst: '0.0.0.0/0' }],
+      dataDir: `${GUEST.run}/addresses`,
+    };
     const plugins = [
-      { type: 'ptp', ipam },
+      { type: 'ptp', mtu: NETWORK.mtu, ipam },
       { type: 'portmap', capabilities: { portMappings: true } },
     ];
     return {
-      [state('cni/10-ebbtide.conflist')]: JSON.stringify({ cniVersion: '1.0.0', name: 'ebbtide', plugins }),
+      [`${GUEST.cni}/10-ebbtide.conflist`]: JSON.stringify({ cniVersion: '1.0.0', name: 'ebbtide', plugins }),
     };
   }
 
@@ -80,15 +81,40 @@ iptables -t nat -C ${masquerade} 2>/dev/null || iptables -t nat -A ${masquerade}
     ]);
   }
 
-  kubeProxy({ name }: JoinReply['node']): DaemonSpec {
+  coreDns(): DaemonSpec {
+    return this.daemon('coredns', ['-conf', state('Corefile')]);
+  }
+
+  /** `resolvers` is the file with the servers for all other names. */
+  dnsFiles(resolvers: string | undefined): Files {
+    const config = `.:53 {
+  bind ${NETWORK.dnsAddress}
+  errors
+  ready ${PROBES.coreDns}
+  kubernetes cluster.local in-addr.arpa ip6.arpa {
+    kubeconfig ${state('kubeconfig')} node
+    pods insecure
+    fallthrough in-addr.arpa ip6.arpa
+  }
+  ${resolvers ? `forward . ${resolvers} {\n    max_concurrent 1000\n  }` : ''}
+  cache 30 {
+    denial 1024 1 1
+  }
+  loadbalance
+}
+`;
+    return { [state('Corefile')]: config };
+  }
+
+  kubeProxy({ name }: JoinReply['node'], moreFlags: string[] = []): DaemonSpec {
     return this.daemon('kube-proxy', [
       `--kubeconfig=${state('kubeconfig')}`,
       `--hostname-override=${name}`,
-      `--cluster-cidr=${NETWORK.podRange}`,
-      '--healthz-bind-address=127.0.0.1:10256',
+      `--healthz-bind-address=${PROBES.kubeProxy}`,
       `--nodeport-addresses=primary`,
       // The size of the table belongs to the kernel, which a sandbox shares with its host.
       '--conntrack-max-per-core=0',
+      ...moreFlags,
     ]);
   }
 
@@ -117,8 +143,8 @@ iptables -t nat -C ${masquerade} 2>/dev/null || iptables -t nat -A ${masquerade}
     const config = {
       apiVersion: 'kubelet.config.k8s.io/v1beta1',
       kind: 'KubeletConfiguration',
-      // Reached only through the tunnel.
-      address: '127.0.0.1',
+      // Reached only through the tunnel and the pod network.
+      address: node.address,
       tlsCertFile: state('serving.crt'),
       tlsPrivateKeyFile: state('node.key'),
       authentication: { x509: { clientCAFile: state('ca.crt') } },

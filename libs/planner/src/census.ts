@@ -1,6 +1,8 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 import { nameOf, Roles } from './pods/demand';
+import { whyPinned } from './pods/disruption';
 import { expectedPods, type Expected } from './pods/expected';
+import { Volumes } from './pods/volumes';
 import type { ClusterState } from './state';
 import { ensure, isBreak, type Work } from './work';
 
@@ -25,6 +27,8 @@ export class Census {
   readonly spare: Pod[];
   /** When what is counted here changes by itself. */
   revisitAt: number;
+  /** Why a pod is not moved off its node for anything but the node's deadline, if it is not. */
+  readonly whyPinned: (pod: Pod) => string | undefined;
 
   private constructor(
     state: ClusterState,
@@ -32,7 +36,8 @@ export class Census {
     private readonly now: number,
   ) {
     this.roles = new Roles(state);
-
+    const volumes = new Volumes(state);
+    this.whyPinned = (pod) => whyPinned(pod) ?? volumes.whyPinned(pod);
     this.expected = {
       ...expected,
       pods: expected.pods.filter(

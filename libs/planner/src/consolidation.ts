@@ -7,7 +7,7 @@ import { packWithin } from './packing/limits';
 import { hardestFirst, Seating, sizeOf } from './packing/seating';
 import { headroomOf } from './placement';
 import { controllerOf, nameOf } from './pods/demand';
-import { isLoneReplica, whyBudgeted, whyPinned } from './pods/disruption';
+import { isLoneReplica, whyBudgeted } from './pods/disruption';
 import { totalOf } from './pods/resources';
 import type { Release, Successor } from './renewal';
 import { priceOf, tidy, type ClusterState, type HeldNode } from './state';
@@ -126,7 +126,7 @@ const NO_SAVING = 'Moving its pods would not save a tenth of its price.';
 function whyStays(
   node: HeldNode,
   { budgets = [] }: ClusterState,
-  { bound, roles }: Census,
+  { bound, roles, whyPinned }: Census,
   now: number,
 ): string | undefined {
   if (node.kept && node.kept.until > now) return node.kept.reason;

@@ -1,6 +1,6 @@
 import type { Census } from './census';
 import { headroomOf, type Placement } from './placement';
-import { isLoneReplica, whyBudgeted, whyPinned } from './pods/disruption';
+import { isLoneReplica, whyBudgeted } from './pods/disruption';
 import { tidy, type ClusterState, type HeldNode } from './state';
 
 export interface Release {
@@ -43,7 +43,7 @@ export function renew(
   now: number,
 ): Renewal {
   const { nodes } = state;
-  const { work, spare } = census;
+  const { work, spare, whyPinned } = census;
   const pinOf = ({ name }: HeldNode): string | undefined =>
     work.get(name)?.values().map(whyPinned).find(Boolean);
   // A successor that could take no pod yet would be paid for in vain.
@@ -120,7 +120,10 @@ export function renew(
 }
 
 /** A successor for a node that can't be drained would be paid for until that node expires. */
-function obstaclesOf({ nodes, budgets = [] }: ClusterState, { work, roles }: Census): Map<string, string> {
+function obstaclesOf(
+  { nodes, budgets = [] }: ClusterState,
+  { work, roles, whyPinned }: Census,
+): Map<string, string> {
   return new Map(
     nodes
       .filter(({ outdated }) => outdated)

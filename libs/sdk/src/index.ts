@@ -28,3 +28,5 @@ export * from './network';
 export * from './versions';
 export * from './secrets';
 export * from './nats/senders';
+export * from './scratch';
+export * from './resources/load-balancer';

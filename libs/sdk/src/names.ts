@@ -30,6 +30,12 @@ export const ANNOTATIONS = {
   trace: `${GROUP}/trace`,
   /** On a claim: the address of the gateway replica that holds its tunnel. */
   tunnel: `${GROUP}/tunnel`,
+  /** And of the one that holds its connection for bulk traffic. */
+  bulkTunnel: `${GROUP}/bulk-tunnel`,
+  /** On a claim: its node's public WireGuard key, and where that node may be reached. */
+  wireguard: `${GROUP}/wireguard`,
+  /** On a tenant's Service of type LoadBalancer that is to be reached by a host name, on the shared port. */
+  sharedPort: `${GROUP}/shared-port`,
   /** On a tenant's Node, while a cordon is ours to lift. */
   cordoned: `${GROUP}/cordoned`,
   /** On a tenant's pod that is not to be moved. */
@@ -60,6 +66,16 @@ export function nodeName(cluster: string, number: number): string {
 export function zoneOf(bidder: string): string {
   return `bidder-${digest(bidder, 12)}`;
 }
+
+/** Of a Service's LoadBalancer, and the first label of its host name. No other cluster's Service has it. */
+export function loadBalancerName(clusterId: string, namespace: string, service: string): string {
+  return `${service.slice(0, 40)}-${digest(`${clusterId}/${namespace}/${service}`, 20)}`;
+}
+
+/** As whom the services call a tenant's API server. */
+export const SERVICES_USER = 'ebbtide';
+export const CONTROLLER_MANAGER = 'system:kube-controller-manager';
+export const SCHEDULER = 'system:kube-scheduler';
 
 /** Where the front serves a cluster. */
 export function clusterPath(account: string, name: string): string {

@@ -5,11 +5,34 @@ export const NETWORK = {
   apiService: '10.96.0.1',
   /** The port of the API server's advertised address, on each guest. */
   apiPort: 6443,
+  nodeRange: '10.127.0.0/20',
+  /** Each node's second address, which is reached only on a direct path. */
+  probeRange: '10.127.128.0/20',
+  /** CoreDNS, on each guest's loopback interface. */
+  dnsAddress: '10.127.255.53',
   podRange: '10.128.0.0/12',
+  /** Of pods. WireGuard's packets then fit a link of 1480 bytes. */
+  mtu: 1_420,
 } as const;
+
+export const POLICIES_NOT_ENFORCED =
+  'This cluster does not enforce NetworkPolicies. The policy is stored, and every pod can still reach every other.';
 
 /** The node address and pod range of a slot, from 1 to 4095. */
 export function addressesOfSlot(slot: number): { address: string; podCidr: string } {
   const [high, low] = [slot >> 8, slot & 0xff];
   return { address: `10.127.${high}.${low}`, podCidr: `10.${128 + high}.${low}.0/24` };
+}
+
+export function probeAddressOfSlot(slot: number): string {
+  return `10.127.${128 + (slot >> 8)}.${slot & 0xff}`;
+}
+
+/** The slot that a node's or a pod's address belongs to. */
+export function slotOf(address: string): number | undefined {
+  const [second = 0, third = 0, fourth = 0] = /^10(\.(0|[1-9]\d{0,2})){3}$/.test(address)
+    ? address.split('.').slice(1).map(Number)
+    : [];
+  const [high, low] = second === 127 ? [third, fourth] : [second - 128, third];
+  return (high >= 0 && high < 16 && low < 256 && fourth < 256 && high * 256 + low) || undefined;
 }

@@ -57,6 +57,7 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('cluster', GROUP, ['clusters'], ['create', 'patch', 'delete']),
     may('cluster', GROUP, ['nodeclaims'], ['patch']),
     may('cluster', '', ['namespaces'], ['get', 'list', ...APPLY]),
+    may('own', GROUP, ['loadbalancers'], ['list', 'watch']),
     ...keeps('gateway-keys', 'backup-key'),
     WRITES_SECRETS,
     ...RUNS_PODS,
@@ -77,7 +78,11 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('own', GROUP, ['computecontracts/status'], ['update']),
     may('own', '', ['configmaps'], [...READ, 'create', 'update', 'delete']),
   ],
-  'cloud-controller': [...everyService('cloud-controller'), may('own', '', ['configmaps'], READ)],
+  'cloud-controller': [
+    ...everyService('cloud-controller'),
+    may('own', '', ['configmaps'], READ),
+    may('own', GROUP, ['loadbalancers'], ['list', 'watch', 'create', 'update', 'delete']),
+  ],
   secrets: [
     ...everyService('secrets'),
     REPORTS,

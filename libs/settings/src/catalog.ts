@@ -100,8 +100,20 @@ const GATEWAY = {
   tlsCa: optional('TLS_CA', is.pem, 'Their CA, for kubeconfigs and guests, unless systems trust it'),
   guestListen: optional('GUEST_LISTEN', is.address, 'A second listener, for guests'),
   guestUrl: optional('GUEST_URL', is.origin('https'), 'Where guests reach the gateway', '`PUBLIC_URL`'),
-  tunnelListen: required('TUNNEL_LISTEN', is.address, "The tunnel's listener"),
+  tunnelListen: required(
+    'TUNNEL_LISTEN',
+    is.address,
+    "The tunnel's listener, over TCP, and that of STUN, over UDP",
+  ),
   tunnelAddress: required('TUNNEL_ADDRESS', is.address, 'The `host:port` at which guests dial it'),
+  stunAddress: optional(
+    'STUN_ADDRESS',
+    is.address,
+    "Another STUN server, if the gateway's would not see guests' own addresses",
+    '`TUNNEL_ADDRESS`',
+  ),
+  lbBind: preset('LB_BIND', is.host, '0.0.0.0', 'The address on which `LB_PORTS` are opened'),
+  lbSharedListen: optional('LB_SHARED_LISTEN', is.address, 'The port that load balancers share by host name'),
   egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
   egressAddress: optional(
     'EGRESS_ADDRESS',
@@ -184,6 +196,33 @@ const GATEWAY = {
     is.whole(1, MAX_KEPT_BACKUPS),
     '7',
     'How many stored backups a cluster that sets no number keeps: 1 to 100',
+  ),
+};
+
+const LB_PORTS = {
+  lbPorts: optional(
+    'LB_PORTS',
+    is.portRange,
+    '`first-last`: the ports for [load balancers](network.md#load-balancers). Give both services the same',
+  ),
+};
+
+const CLOUD_CONTROLLER = {
+  lbHost: optional(
+    'LB_HOST',
+    is.host,
+    'The name or address at which clients reach `LB_PORTS`. Set it with them',
+  ),
+  lbSharedAddress: optional(
+    'LB_SHARED_ADDRESS',
+    is.domainAddress,
+    '`domain:port`: every name below this domain leads, at this port, to `LB_SHARED_LISTEN`',
+  ),
+  lbPerAccount: preset(
+    'LB_PER_ACCOUNT',
+    is.whole(0, 10_000),
+    '5',
+    'How many load balancers an account may have: 0 to 10000',
   ),
 };
 
@@ -387,6 +426,8 @@ export const SECTIONS: {
   { services: ['gateway'], runtime: 'process', settings: GATEWAY_PROCESSES },
   { services: ['gateway'], runtime: 'kubernetes', settings: GATEWAY_PODS },
   { services: ['gateway', 'node-market'], settings: ATPROTO },
+  { services: ['gateway', 'cloud-controller'], settings: LB_PORTS },
+  { services: ['cloud-controller'], settings: CLOUD_CONTROLLER },
   { services: ['gateway', 'secrets'], settings: STATE },
   { services: ['gateway', 'secrets'], runtime: 'kubernetes', settings: PODS },
   { services: ['secrets'], settings: SECRETS },
@@ -404,6 +445,8 @@ export const CATALOG = {
   ...GATEWAY_PROCESSES,
   ...GATEWAY_PODS,
   ...ATPROTO,
+  ...LB_PORTS,
+  ...CLOUD_CONTROLLER,
   ...STATE,
   ...PODS,
   ...SECRETS,

@@ -21,6 +21,8 @@ export function faultsOfPairs(
   const eso = env[CATALOG.runtime.variable]?.trim() === 'kubernetes' ? 'esoImage' : 'externalSecrets';
   return [
     ...faultsOfKeys(values),
+    // The gateway reads only the second.
+    ...('lbHost' in values ? faultsOfHalf(['lbHost', 'lbPorts'], env) : []),
     ...[...TOGETHER, [eso, 'esoBundle'] as const].flatMap((pair) => faultsOfHalf(pair, env)),
   ];
 }

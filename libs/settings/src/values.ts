@@ -127,6 +127,18 @@ export const address: Parser<Address> = (value) => {
     : must('a host and a port, such as 127.0.0.1:8443');
 };
 
+const DOMAIN = /^(?=.{1,180}$)([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)*[a-z]([-a-z0-9]*[a-z0-9])?$/;
+
+export const host: Parser<string> = (value) =>
+  isIP(value) || DOMAIN.test(value)
+    ? value
+    : must('an IP address, or a host name in lower case of at most 180 characters');
+
+export const domainAddress: Parser<Address> = (value) =>
+  DOMAIN.test(value.replace(/:\d+$/, '')) && value.includes(':')
+    ? address(value)
+    : must('a domain in lower case of at most 180 characters and a port, such as apps.example.com:8080');
+
 export const portRange: Parser<{ first: number; last: number }> = (value) => {
   const [first = 0, last = 0] = /^(\d{1,5})-(\d{1,5})$/.exec(value)?.slice(1).map(Number) ?? [];
   return first >= 1 && first <= last && last <= 65_535

@@ -65,7 +65,9 @@ export async function install(
     JSON.stringify({
       publicHost: address,
       image: { registry, tag },
-      expose: { type: 'NodePort', ...PORTS },
+      // The tests call one node, whichever runs a gateway.
+      expose: { type: 'NodePort', ...PORTS, externalTrafficPolicy: 'Cluster' },
+      loadBalancers: { firstPort: 30_446, ports: 2 },
       controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: { ...image('external-secrets'), bundleConfigMap: 'eso-crds' },
       ...{ nats: image('nats'), etcd: image('etcd'), vault: image('vault') },

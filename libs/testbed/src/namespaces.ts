@@ -17,7 +17,7 @@ import {
   type StackRecord,
 } from '@ebbtide/local-stack';
 import { issue } from '@ebbtide/pki';
-import { ensureCoreDns, ensureStackPrograms, runAsRoot, type StackPrograms } from '@ebbtide/toolchain';
+import { ensureStackPrograms, runAsRoot, type StackPrograms } from '@ebbtide/toolchain';
 import { LOCAL_REGISTRY, type MakeCluster } from './hosting-cluster';
 import { nodeSpec, planNodes, VOLUMES, type PlannedNode } from './node-spec';
 
@@ -29,11 +29,7 @@ const NODES_LIMIT_MS = 180_000;
  */
 export const clusterInNamespaces: MakeCluster = async (path, images, signal) => {
   const folder = new StackFolder(join(path, 'hosting'));
-  const [programs, coredns, record] = [
-    await ensureStackPrograms(),
-    await ensureCoreDns(),
-    await ensureRecord(folder),
-  ];
+  const [programs, record] = [await ensureStackPrograms(), await ensureRecord(folder)];
   const processes = new StackProcesses(folder, record, programs);
   const kubeconfig = folder.run('host.kubeconfig');
   const remove = (): Promise<void> => stopEverything(folder);
@@ -53,7 +49,6 @@ export const clusterInNamespaces: MakeCluster = async (path, images, signal) => 
     const fillCache = async (): Promise<void> => {
       const all = await images;
       await prepareGuestCache(folder, programs, {});
-      fs.copyFileSync(coredns, folder.run('guest-cache/coredns'));
       for (const image of all)
         await writeArchive(folder.run('guest-cache/images', `${image.name}.tar`), LOCAL_REGISTRY, image);
     };

@@ -3,7 +3,7 @@ import type { StackFolder, StackNetwork } from '@ebbtide/local-stack';
 import { GUEST, NodeSetup } from '@ebbtide/node-bundle';
 import { issue, type Credential } from '@ebbtide/pki';
 import type { GuestSpec } from '@ebbtide/sandbox';
-import { addressesOfSlot, MEBIBYTE } from '@ebbtide/sdk';
+import { addressesOfSlot, MEBIBYTE, NETWORK } from '@ebbtide/sdk';
 
 const CPUS = 4;
 const MEMORY_MIB = 10_240;
@@ -51,31 +51,28 @@ export async function nodeSpec({ node, nodes, folder, network, ca, bundle }: Nod
     apiServer: { address: network.bridgeAddress, port: network.port('kube-apiserver'), ca: ca.cert },
     kubelet: { clientCertificate: cert, servingCertificate: cert },
   };
-  const corefile = `${GUEST.state}/Corefile`;
   const files = {
     ...setup.containerdFiles(),
     ...setup.kubeletFiles(identity, { cpu: CPUS * 1_000, memory: MEMORY_MIB * MEBIBYTE }),
-    [corefile]: `cluster.local {\n bind ${address}\n kubernetes cluster.local {\n  kubeconfig ${GUEST.state}/kubeconfig node\n }\n}\n`,
+    ...setup.dnsFiles(undefined),
   };
   const background = ({ program, args, log }: Omit<DaemonSpec, 'env'>): string =>
     `${[program, ...args].map(shellQuote).join(' ')} >${log} 2>&1 &`;
   const runcmd = [
-    `export PATH=${setup.env['PATH']}; mkdir -p ${GUEST.logs} ${GUEST.state}/cni ${VOLUMES.join(' ')}`,
+    `export PATH=${setup.env['PATH']}; mkdir -p ${GUEST.logs} ${GUEST.cni} ${VOLUMES.join(' ')}`,
     background(setup.containerd()),
-    `(${setup.networkScript(podCidr, [])})`,
+    `(${setup.addressScript([NETWORK.dnsAddress])})`,
+    `ip route add ${NETWORK.serviceRange} dev lo`,
+    `iptables -t nat -A POSTROUTING -s ${podCidr} ! -d ${NETWORK.podRange} -j MASQUERADE`,
     ...nodes
       .filter((other) => other !== node)
       .map((other) => `ip route add ${other.podCidr} via ${other.address}`),
-    background({
-      program: `${GUEST.providerCache}/coredns`,
-      args: ['-conf', corefile],
-      log: `${GUEST.logs}/coredns.log`,
-    }),
+    background(setup.coreDns()),
     `until [ -S ${GUEST.containerdSocket} ]; do sleep 0.05; done`,
     // Each is unpacked when a pod first needs it.
     setup.importImagesScript().replace('images import', 'images import --no-unpack'),
-    background(setup.kubelet(identity.node, ['--address=0.0.0.0', `--cluster-dns=${address}`])),
-    background(setup.kubeProxy(identity.node)),
+    background(setup.kubelet(identity.node, ['--address=0.0.0.0', `--cluster-dns=${NETWORK.dnsAddress}`])),
+    background(setup.kubeProxy(identity.node, [`--cluster-cidr=${NETWORK.podRange}`])),
     ...Object.entries(setup.podNetworkFiles(podCidr)).map(
       ([path, content]) => `echo ${shellQuote(content)} >/run/cni; mv /run/cni ${path}`,
     ),

@@ -83,6 +83,14 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
     version: { args: ['-v'], fits: /\sv?1\.[67]\./ },
   },
+  { source: 'debian', name: 'wireguard-go', programs: ['wireguard-go'] },
+  { source: 'debian', name: 'wireguard-tools', programs: ['wg'] },
+  {
+    source: 'conda',
+    name: 'coredns=1.8.4',
+    programs: ['coredns'],
+    version: { args: ['-version'], fits: /CoreDNS-1\.(8\.[4-9]|9|\d\d)/ },
+  },
   { source: 'debian', name: 'busybox-static', programs: ['busybox'], libraries: 'none' },
   { source: 'system', name: 'iproute2', programs: ['ip'] },
   { source: 'system', name: 'iptables', programs: ['xtables-nft-multi'] },
@@ -109,12 +117,10 @@ export const OLDER_KUBERNETES = {
   1.33: { source: 'conda', name: 'kubernetes-server=1.33.4', programs: MINOR_PROGRAMS, cachedOnly: true },
 };
 
-/** @type {Package} */
-export const CORE_DNS = { source: 'conda', name: 'coredns=1.8.4', programs: ['coredns'], cachedOnly: true };
-
 /** @type {Package[]} */
 export const TEST_TOOLS = [
   { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
+  { source: 'system', name: 'nftables', programs: ['nft'] },
   { source: 'conda', name: 'actionlint', programs: ['actionlint'] },
 ];
 

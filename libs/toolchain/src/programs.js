@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
-import { CORE_DNS, NODE, OLDER_KUBERNETES, STACK, TEST_TOOLS } from './packages.js';
+import { NODE, OLDER_KUBERNETES, STACK, TEST_TOOLS } from './packages.js';
 import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
 
 /** @import { MINOR_PROGRAMS, Package } from './packages.js' */
@@ -20,11 +20,6 @@ export async function ensureStackPrograms() {
   if (process.platform !== 'linux')
     throw new Error('The local stack needs Linux: its guests run in Linux namespaces.');
   return /** @type {StackPrograms} */ (await ensurePackages(STACK));
-}
-
-/** @returns {Promise<string>} the path of the program */
-export async function ensureCoreDns() {
-  return (await ensurePackages([CORE_DNS]))['coredns'] ?? '';
 }
 
 /** @returns {Promise<Record<string, string>>} the path of each program that only tests run */

@@ -3,7 +3,18 @@ import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/host';
-import { endSoon, HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
+import {
+  DIAL_TIMEOUT_MS,
+  endSoon,
+  HEADERS,
+  pathOfChannel,
+  PATHS,
+  SESSION_OPTIONS,
+  tend,
+  type Channel,
+  type DialRequest,
+  type Lane,
+} from './protocol';
 import { splice } from './splice';
 
 export interface TunnelTarget {
@@ -14,7 +25,15 @@ export interface TunnelTarget {
   key: string;
 }
 
+export interface TunnelUse {
+  lane?: Lane;
+  /** Each is given a new stream whenever the tunnel comes up. */
+  channels?: Partial<Record<Channel, (stream: Duplex) => void>>;
+}
+
 const CONNECT_TIMEOUT_MS = 15_000;
+/** A tunnel that ends sooner counts as a failure, so that one which is cut at once is not dialled in a loop. */
+const STEADY_MS = 2_000;
 
 /** The node's end of its tunnel. It dials again, with jittered back-off, whenever the tunnel is cut. */
 export class TunnelClient {
@@ -28,6 +47,7 @@ export class TunnelClient {
   constructor(
     private readonly target: TunnelTarget,
     private readonly report: (message: string) => void,
+    private readonly use: TunnelUse = {},
   ) {
     this.opened = this.firstOpen.promise;
     this.session = this.dial();
@@ -61,32 +81,48 @@ export class TunnelClient {
         backoffMs(++this.failures, 100, 5_000),
       ).unref();
     });
-    const control = session.request({ ':method': 'POST', ':path': PATHS.control });
+    const control = session.request({
+      ':method': 'POST',
+      ':path': PATHS.control,
+      [HEADERS.lane]: this.use.lane ?? 'main',
+    });
     control.on('error', () => undefined).once('close', () => endSoon(session));
     control.once('response', () => {
       if (session.destroyed) return;
       clearTimeout(deadline);
       tend(session);
-      this.failures = 0;
+      setTimeout(() => session.destroyed || (this.failures = 0), STEADY_MS).unref();
+      for (const [channel, take] of Object.entries(this.use.channels ?? {})) {
+        const stream = this.open(session, { ':path': pathOfChannel(channel as Channel) });
+        if (stream) take(stream.once('close', () => endSoon(session)));
+      }
       this.report('The tunnel is up.');
       this.firstOpen.resolve(undefined);
       createInterface({ input: control })
-        .on('line', (line) => session.destroyed || this.answer(session, JSON.parse(line) as DialRequest))
+        .on('line', (line) => {
+          // Not the rest of a line that was cut short.
+          if (!session.destroyed && line.endsWith('}')) this.answer(session, JSON.parse(line) as DialRequest);
+        })
         .on('error', () => endSoon(session))
         .on('close', () => endSoon(session));
     });
     return session;
   }
 
-  private answer(session: http2.ClientHttp2Session, { id, port }: DialRequest): void {
+  private answer(session: http2.ClientHttp2Session, { id, host, port }: DialRequest): void {
     const headers = { ':path': PATHS.answer, [HEADERS.dial]: id };
-    const socket = connect({ host: '127.0.0.1', port, noDelay: true, allowHalfOpen: true });
+    // A pod that vanishes closes no connection.
+    const keepAlive = { keepAlive: true, keepAliveInitialDelay: 30_000 };
+    const socket = connect({ host, port, noDelay: true, allowHalfOpen: true, ...keepAlive });
+    const timer = setTimeout(() => socket.destroy(), DIAL_TIMEOUT_MS);
     const refuse = ({ code = 'failed' }: NodeJS.ErrnoException): void => {
+      clearTimeout(timer);
       this.open(session, { ...headers, [HEADERS.failure]: code })?.end();
     };
-    socket
-      .once('error', refuse)
-      .once('connect', () => this.carry(session, headers, socket.off('error', refuse)));
+    socket.once('error', refuse).once('connect', () => {
+      clearTimeout(timer);
+      this.carry(session, headers, socket.off('error', refuse));
+    });
   }
 
   private carry(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders, socket: Duplex): void {

@@ -8,7 +8,20 @@ import {
 } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import { endSoon, HEADERS, PATHS, SESSION_OPTIONS, tend, type DialRequest } from './protocol';
+import type { HostPort } from '@ebbtide/host';
+import {
+  CHANNELS,
+  DIAL_TIMEOUT_MS,
+  endSoon,
+  HEADERS,
+  pathOfChannel,
+  PATHS,
+  SESSION_OPTIONS,
+  tend,
+  type Channel,
+  type DialRequest,
+  type Lane,
+} from './protocol';
 import { splice } from './splice';
 
 export interface TunnelHandlers {
@@ -16,17 +29,22 @@ export interface TunnelHandlers {
   admits(identity: string): boolean;
   /** A connection to that node's API server. */
   openApiServer(identity: string): Duplex | undefined;
-  opened?(identity: string): void;
+  /** A tunnel has at most one stream of each channel. */
+  channel?(identity: string, channel: Channel, stream: Duplex): void;
+  opened?(identity: string, lane: Lane): void;
   /** Not for a tunnel that a newer one has replaced. */
-  closed?(identity: string): void;
+  closed?(identity: string, lane: Lane): void;
 }
 
-const DIAL_TIMEOUT_MS = 10_000;
+/** For a node to open its control stream. */
+const GREETING_MS = 10_000;
+/** Of requests that a node has not read. */
+const MAX_CONTROL_BYTES = 2 ** 20;
 
 /** The gateway's end of all tunnels. A node is known by the common name of its certificate. */
 export class TunnelServer {
   readonly server: Http2SecureServer;
-  private readonly tunnels = new Map<string, Tunnel>();
+  private readonly tunnels: Record<Lane, Map<string, Tunnel>> = { main: new Map(), bulk: new Map() };
 
   constructor(
     tls: { ca: string; cert: string; key: string },
@@ -44,60 +62,90 @@ export class TunnelServer {
   }
 
   get count(): number {
-    return this.tunnels.size;
+    return this.tunnels.main.size;
   }
 
-  holds(identity: string): boolean {
-    return this.tunnels.has(identity);
+  holds(identity: string, lane: Lane = 'main'): boolean {
+    return this.tunnels[lane].has(identity);
   }
 
-  /** A stream to a port on the node's loopback interface. */
-  async dial(identity: string, port: number): Promise<Duplex> {
+  /** A stream to an address, as the node reaches it. */
+  async dial(identity: string, target: HostPort, lane: Lane = 'main'): Promise<Duplex> {
+    const { port } = target;
     if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new Error(`${port} is not a port`);
-    const tunnel = this.tunnels.get(identity);
+    const tunnel = this.tunnels[lane].get(identity);
     if (!tunnel) throw new Error('the node has no tunnel');
-    return tunnel.dial(port);
+    return tunnel.dial(target);
   }
 
   /** Ends a node's tunnel and every stream in it. */
-  cut(identity: string): void {
-    this.tunnels.get(identity)?.session.destroy();
+  cut(identity: string, lane: Lane = 'main'): void {
+    this.tunnels[lane].get(identity)?.session.destroy();
   }
 
   private accept(session: ServerHttp2Session): void {
     session.on('error', () => session.destroy());
     const identity = (session.socket as TLSSocket).getPeerCertificate().subject?.CN;
     if (typeof identity !== 'string' || !this.handlers.admits(identity)) return session.destroy();
-    this.cut(identity);
-    const tunnel = new Tunnel(session, () => this.handlers.openApiServer(identity));
-    this.tunnels.set(identity, tunnel);
-    session.once('close', () => {
-      if (this.tunnels.get(identity) === tunnel && this.tunnels.delete(identity))
-        this.handlers.closed?.(identity);
+    const silence = setTimeout(() => session.destroy(), GREETING_MS).unref();
+    session.once('stream', (control, headers) => {
+      clearTimeout(silence);
+      control.on('error', () => control.destroy());
+      const isOpen = !control.destroyed && !control.closed;
+      if (!isOpen || headers[':path'] !== PATHS.control || !this.handlers.admits(identity))
+        return endSoon(session);
+      this.register(identity, headers[HEADERS.lane] === 'bulk' ? 'bulk' : 'main', session, control);
     });
-    this.handlers.opened?.(identity);
+  }
+
+  private register(
+    identity: string,
+    lane: Lane,
+    session: ServerHttp2Session,
+    control: ServerHttp2Stream,
+  ): void {
+    const tunnels = this.tunnels[lane];
+    const replaced = tunnels.get(identity);
+    if (replaced) endSoon(replaced.session);
+    const tunnel = new Tunnel(session, control, {
+      openApiServer: () => this.handlers.openApiServer(identity),
+      channel: (channel, stream) => this.handlers.channel?.(identity, channel, stream),
+    });
+    tunnels.set(identity, tunnel);
+    session.once('close', () => {
+      if (tunnels.get(identity) === tunnel && tunnels.delete(identity))
+        this.handlers.closed?.(identity, lane);
+    });
+    this.handlers.opened?.(identity, lane);
   }
 }
 
 class Tunnel {
-  private readonly control = Promise.withResolvers<ServerHttp2Stream>();
   private readonly dials = new Map<string, PromiseWithResolvers<Duplex>>();
+  private readonly channels = new Set<Channel>();
 
   constructor(
     readonly session: ServerHttp2Session,
-    private readonly openApiServer: () => Duplex | undefined,
+    private readonly control: ServerHttp2Stream,
+    private readonly handlers: {
+      openApiServer(): Duplex | undefined;
+      channel(channel: Channel, stream: Duplex): void;
+    },
   ) {
     tend(session);
+    control.once('close', () => endSoon(session)).respond({ ':status': 200 });
     session.on('stream', (stream, headers) => this.route(stream, headers));
     session.once('close', () => this.dials.forEach(({ reject }) => reject(new Error('the tunnel closed'))));
   }
 
-  async dial(port: number): Promise<Duplex> {
-    const request: DialRequest = { id: randomUUID(), port };
+  async dial({ host, port }: HostPort): Promise<Duplex> {
+    if (!this.control.writable) throw new Error('the tunnel closed');
+    if (this.control.writableLength > MAX_CONTROL_BYTES) throw new Error('the node does not keep up');
+    const request: DialRequest = { id: randomUUID(), host, port };
     const answer = Promise.withResolvers<Duplex>();
     const timer = setTimeout(() => answer.reject(new Error('the node did not answer')), DIAL_TIMEOUT_MS);
     this.dials.set(request.id, answer);
-    void this.control.promise.then((control) => control.write(`${JSON.stringify(request)}\n`));
+    this.control.write(`${JSON.stringify(request)}\n`);
     try {
       return await answer.promise;
     } finally {
@@ -112,13 +160,15 @@ class Tunnel {
     if (stream.destroyed || stream.closed) return;
     const respond = (status: number): void =>
       stream.respond({ ':status': status }, { endStream: status !== 200 });
+    const channel = CHANNELS.find((each) => pathOfChannel(each) === headers[':path']);
+    if (channel && !this.channels.has(channel)) {
+      this.channels.add(channel);
+      respond(200);
+      return this.handlers.channel(channel, stream);
+    }
     switch (headers[':path']) {
-      case PATHS.control:
-        respond(200);
-        stream.once('close', () => endSoon(this.session));
-        return this.control.resolve(stream);
       case PATHS.apiServer: {
-        const upstream = this.openApiServer();
+        const upstream = this.handlers.openApiServer();
         respond(upstream ? 200 : 503);
         return upstream ? splice(stream, upstream) : stream.close();
       }

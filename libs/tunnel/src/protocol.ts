@@ -4,6 +4,19 @@ import type { Http2Session, SessionOptions } from 'node:http2';
 // bodies are the two directions, so each has its own flow control. Only a client can open an HTTP/2
 // stream, so the gateway asks for one on the control stream, and the node opens it.
 
+// A node dials two of them, so that pods' traffic never stands in line before a kubelet's.
+
+export const LANES = ['main', 'bulk'] as const;
+export type Lane = (typeof LANES)[number];
+
+/** Streams that last as long as their tunnel. What they carry is not the tunnel's concern. */
+export const CHANNELS = ['peers', 'relay'] as const;
+export type Channel = (typeof CHANNELS)[number];
+
+export function pathOfChannel(channel: Channel): string {
+  return `/v1/${channel}`;
+}
+
 export const PATHS = {
   /** The gateway sends one `DialRequest` a line. */
   control: '/v1/control',
@@ -13,16 +26,20 @@ export const PATHS = {
   answer: '/v1/answer',
 } as const;
 
-export const HEADERS = { dial: 'ebbtide-dial', failure: 'ebbtide-failure' } as const;
+export const HEADERS = { dial: 'ebbtide-dial', failure: 'ebbtide-failure', lane: 'ebbtide-lane' } as const;
 
 export interface DialRequest {
   id: string;
+  host: string;
   port: number;
 }
 
+export const DIAL_TIMEOUT_MS = 10_000;
+
+/** A stream's window is the most that a slow reader makes the other end hold. */
 export const SESSION_OPTIONS: SessionOptions = {
-  settings: { initialWindowSize: 2 ** 20, maxConcurrentStreams: 1_024 },
-  maxSessionMemory: 128,
+  settings: { initialWindowSize: 2 ** 19, maxConcurrentStreams: 4_096 },
+  maxSessionMemory: 512,
 };
 
 const CONNECTION_WINDOW_BYTES = 2 ** 24;

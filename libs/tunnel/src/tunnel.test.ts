@@ -62,7 +62,7 @@ async function start({ name = 'node', signer = authority, trusts = authority, ap
 async function connected(apiPort?: number) {
   const ends = await start({ apiPort });
   await ends.client.opened;
-  return { ...ends, dial: async (port: number) => owned(await ends.gateway.dial('node', port)) };
+  return { ...ends, dial: async (port: number) => owned(await ends.gateway.dial('node', { host, port })) };
 }
 
 describe.each<[string, (port: number) => Promise<() => Promise<Duplex>>]>([
@@ -130,7 +130,9 @@ describe('a tunnel', () => {
       gateway.server.on('connection', () => ++attempts > 1 && resolve('refused')),
     );
     expect(await Promise.race([triedAgain, client.opened])).toBe('refused');
-    await expect(gateway.dial(options?.name ?? 'node', await serve(echo))).rejects.toThrow('has no tunnel');
+    await expect(gateway.dial(options?.name ?? 'node', { host, port: await serve(echo) })).rejects.toThrow(
+      'has no tunnel',
+    );
   });
 
   it('ends its streams when it is cut, and comes back', async () => {
@@ -169,7 +171,7 @@ describe('a tunnel', () => {
       await Promise.all(streams.map((stream) => once(stream, 'response')));
       for (const stream of streams) stream.close(code);
       await new Promise((resolve) => session.once('close', resolve));
-      await expect(gateway.dial('node', 1)).rejects.toThrow(/no tunnel|tunnel closed/);
+      await expect(gateway.dial('node', { host, port: 1 })).rejects.toThrow(/no tunnel|tunnel closed/);
     },
   );
 

@@ -1,13 +1,7 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki';
-import { NETWORK } from '@ebbtide/sdk';
-import {
-  AUTHORIZATION_FILE,
-  authorizationFiles,
-  CONTROLLER_MANAGER,
-  POLICY_FILE,
-  SCHEDULER,
-} from '../storage/authorization';
+import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
+import { AUTHORIZATION_FILE, authorizationFiles, POLICY_FILE } from '../storage/authorization';
 import type { Restriction } from '../storage/restriction';
 import { AUDIT_ADDRESS, auditFlags } from './audit';
 import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-keys';
@@ -94,6 +88,8 @@ export async function describeControlPlane(
         'service-account-signing-key-file': file('service-account.key'),
 
         'egress-selector-config-file': file('egress.json'),
+        // A Service is dialled at one of its ready pods, whose address tells which tunnel to take.
+        'enable-aggregator-routing': true,
         'kubelet-preferred-address-types': 'InternalIP',
         'kubelet-certificate-authority': file('ca.crt'),
         'kubelet-client-certificate': file('kubelet-client.crt'),
@@ -114,6 +110,7 @@ export async function describeControlPlane(
         ...controller,
         kubeconfig: file('controller-manager.kubeconfig'),
         // The binder deletes a released hostPath volume's files on the machine where it runs, which is ours.
+        // cloud-controller binds in its place.
         controllers: '*,-persistentvolume-binder-controller',
         'root-ca-file': file('ca.crt'),
         'service-account-private-key-file': file('service-account.key'),

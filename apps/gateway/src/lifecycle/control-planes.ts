@@ -2,7 +2,7 @@ import { KubeClient } from '@ebbtide/controller-kit';
 import { allOf, pollUntil, urlOf } from '@ebbtide/host';
 import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
-import { refOf, type Cluster } from '@ebbtide/sdk';
+import { refOf, SERVICES_USER, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Homes } from '../accounts/homes';
 import {
@@ -50,7 +50,7 @@ export class ControlPlanes {
     this.versions.bundleOf(build.version);
     await this.homes.furnish(cluster.metadata.namespace);
     const keys = await this.keysOf(cluster, build);
-    const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master('ebbtide'))) };
+    const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master(SERVICES_USER))) };
     const [store] = await allOf([
       this.store.open(cluster.spec),
       accessSecret(refOf(cluster)).write(this.hosting.api, access),

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
+import { Relay } from '@ebbtide/mesh';
 import { messageOf } from '@ebbtide/sdk';
 import { splice } from '@ebbtide/tunnel';
 import { Injectable } from '@nestjs/common';
@@ -12,12 +13,14 @@ import { ListenerCertificate } from '../keys/listener-certificate';
 import { egressAddressOf, GatewaySettings } from '../settings';
 import { WEBHOOK_ADDRESS } from '../storage/authorization';
 import { CapWebhook } from '../storage/cap-webhook';
-import { REPLICA } from './replicas';
+import { METRICS_API } from '../tenant/metrics-api-service';
+import { MetricsApi } from '../usage/metrics-api';
+import { CALL_HEADER, REPLICA, type ReplicaCall } from './replicas';
 import { Tunnels } from './tunnels';
 
 /**
- * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches the nodes
- * of its own cluster, our own two webhooks, and nothing else. Other replicas reach this one's tunnels through it.
+ * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches our own
+ * three servers, and else only through its own nodes. Other replicas reach this one's tunnels through it.
  */
 @Injectable()
 export class Egress {
@@ -27,6 +30,8 @@ export class Egress {
     private readonly tunnels: Tunnels,
     private readonly capWebhook: CapWebhook,
     private readonly auditSink: AuditSink,
+    private readonly metricsApi: MetricsApi,
+    private readonly relay: Relay,
   ) {}
 
   async createServer(): Promise<Server> {
@@ -41,22 +46,33 @@ export class Egress {
     );
   }
 
-  private async connect({ url = '' }: IncomingMessage, socket: TLSSocket, head: Buffer): Promise<void> {
+  private async connect(
+    { url = '', headers }: IncomingMessage,
+    socket: TLSSocket,
+    head: Buffer,
+  ): Promise<void> {
     socket.on('error', () => socket.destroy());
     const caller = String(socket.getPeerCertificate().subject.CN);
     const accept = (): void => {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       if (head.length > 0) socket.unshift(head);
     };
-    if (url === WEBHOOK_ADDRESS || url === AUDIT_ADDRESS) {
-      accept();
-      return (url === AUDIT_ADDRESS ? this.auditSink : this.capWebhook).accept(caller, socket);
-    }
-    const [, node = '', port = ''] = /^(.*):(\d{1,5})$/.exec(url) ?? [];
+    const own = new Map<string, { accept(clusterId: string, socket: TLSSocket): void }>([
+      [WEBHOOK_ADDRESS, this.capWebhook],
+      [AUDIT_ADDRESS, this.auditSink],
+      [`${METRICS_API.host}:443`, this.metricsApi],
+    ]).get(url);
+    if (own) return (accept(), own.accept(caller, socket));
     try {
-      const stream = await (caller === REPLICA
-        ? this.tunnels.dialHeld(node, Number(port))
-        : this.tunnels.dial(caller, node, Number(port)));
+      const call = caller === REPLICA ? (JSON.parse(String(headers[CALL_HEADER])) as ReplicaCall) : undefined;
+      if (call && !call.dial) {
+        if (!this.relay.holds(call.claimUid)) throw new Error('the node has no tunnel');
+        return (accept(), this.relay.receive(call.claimUid, socket));
+      }
+      const [, host = '', port = ''] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(url) ?? [];
+      const stream = await (call?.dial
+        ? this.tunnels.dialHeld(call.claimUid, call.dial, call.dial.lane)
+        : this.tunnels.dialForApiServer(caller, { host, port: Number(port) }));
       accept();
       splice(socket, stream);
     } catch (error) {

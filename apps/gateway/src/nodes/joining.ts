@@ -73,6 +73,7 @@ export class Joining {
       apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: trustedCas(keys) },
       kubelet: { clientCertificate, servingCertificate },
       tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },
+      stun: this.settings.stunAddress ?? this.settings.tunnelAddress,
     };
   }
 }

@@ -1,13 +1,24 @@
 import { request } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
+import type { HostPort } from '@ebbtide/host';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
+import type { Lane } from '@ebbtide/tunnel';
 import { LRUCache } from 'lru-cache';
 
 /** The common name by which the egress proxy knows another replica. No cluster's id looks like it. */
 export const REPLICA = 'gateway-replica';
 /** A little more than the holder gives its node. */
 const DIAL_TIMEOUT_MS = 12_000;
+
+/** A stream to an address through a node, or else to that node's relay stream. */
+export interface ReplicaCall {
+  claimUid: string;
+  dial?: HostPort & { lane: Lane };
+}
+
+/** Has a `ReplicaCall`, as JSON. */
+export const CALL_HEADER = 'ebbtide-call';
 
 /** The way to the tunnels that other replicas hold, through their egress proxies. */
 export class Replicas {
@@ -27,10 +38,11 @@ export class Replicas {
     private readonly egressHost: string,
   ) {}
 
-  async dial(replicaUrl: string, claimUid: string, port: number): Promise<Duplex> {
+  async call(replicaUrl: string, asked: ReplicaCall): Promise<Duplex> {
     const options = {
       method: 'CONNECT',
-      path: `${claimUid}:${port}`,
+      path: `${asked.claimUid}:1`,
+      headers: { [CALL_HEADER]: JSON.stringify(asked) },
       agent: false,
       secureContext: await this.contexts.forceFetch('ours'),
     };
@@ -46,7 +58,10 @@ export class Replicas {
       });
       call.once('connect', ({ statusCode, statusMessage = '' }, socket, head) => {
         clearTimeout(timer);
-        socket.on('error', () => socket.destroy()).setNoDelay();
+        socket
+          .on('error', () => socket.destroy())
+          .setNoDelay()
+          .setKeepAlive(true, 10_000);
         if (statusCode !== 200) {
           socket.destroy();
           return reject(new Error(statusMessage.replace('Not reached: ', '')));

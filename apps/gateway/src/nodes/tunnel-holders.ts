@@ -2,12 +2,15 @@ import { ifAbsent, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
+import type { Lane } from '@ebbtide/tunnel';
 
 /** A node that dials again and again can't make us write more often. */
 const WRITE_GAP_MS = 1_000;
 
-export function holderOf({ metadata }: NodeClaim): string | undefined {
-  return metadata.annotations?.[ANNOTATIONS.tunnel];
+const NOTES = { main: ANNOTATIONS.tunnel, bulk: ANNOTATIONS.bulkTunnel };
+
+export function holderOf({ metadata }: NodeClaim, lane: Lane): string | undefined {
+  return metadata.annotations?.[NOTES[lane]];
 }
 
 /**
@@ -22,7 +25,8 @@ export class TunnelHolders {
 
   constructor(
     private readonly hosting: Hosting,
-    readonly self: string,
+    private readonly lane: Lane,
+    private readonly self: string,
     private readonly cut: (claimUid: string) => void,
     log: Log,
   ) {
@@ -45,13 +49,13 @@ export class TunnelHolders {
   private async pass(uid: string): Promise<Revisit> {
     const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
     if (!tunnel || !claim) return;
-    if (holderOf(claim) === this.self) return void (tunnel.noted = true);
+    if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);
     // An adopted node's new claim names nobody.
-    if (tunnel.noted && holderOf(claim)) return void this.cut(uid);
+    if (tunnel.noted && holderOf(claim, this.lane)) return void this.cut(uid);
     const at = (this.writtenAt.get(uid) ?? 0) + WRITE_GAP_MS;
     if (Date.now() < at) return { at };
     this.writtenAt.set(uid, Date.now());
-    const metadata = { uid: claim.metadata.uid, annotations: { [ANNOTATIONS.tunnel]: this.self } };
+    const metadata = { uid: claim.metadata.uid, annotations: { [NOTES[this.lane]]: this.self } };
     const written = await this.hosting.api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
     if (written) this.hosting.claims.observe(written);
     tunnel.noted = true;

@@ -1,22 +1,26 @@
+import { randomInt } from 'node:crypto';
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Server } from 'node:tls';
-import { pollUntil, urlOf } from '@ebbtide/host';
+import { pollUntil, urlOf, type HostPort } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import type { Credential } from '@ebbtide/pki';
-import { EbbtideError, isHeld, rentalUid, type TunnelListenerReply } from '@ebbtide/sdk';
+import { EbbtideError, isHeld, rentalUid, type NodeClaim, type TunnelListenerReply } from '@ebbtide/sdk';
 import { gauge, Log, traced, traceOf } from '@ebbtide/service';
-import { TunnelServer } from '@ebbtide/tunnel';
+import { LANES, TunnelServer, type Channel, type Lane } from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
 import { InstallationKeys } from '../keys/installation-keys';
 import { ListenerCertificate } from '../keys/listener-certificate';
 import { egressAddressOf, GatewaySettings } from '../settings';
 import { Replicas } from './replicas';
+import { claimAt, isReachedFromAnyNode } from './targets';
 import { holderOf, TunnelHolders } from './tunnel-holders';
 import { Uptime } from './uptime';
 
 /** For a node whose replica has stopped to dial another, and for that to be noted. */
 const MOVE_MS = 3_000;
+/** As a holder: this replica. */
+const HERE = 'here';
 
 /** The nodes' tunnels. A tunnel belongs to a claim, and ends when the claim's teardown starts. */
 export class Tunnels {
@@ -35,16 +39,18 @@ export class Tunnels {
   };
 
   readonly server: Server;
+  /** Who takes each channel's streams. */
+  readonly channels: Partial<Record<Channel, (claimUid: string, stream: Duplex) => void>> = {};
   private readonly tunnels: TunnelServer;
-  /** Undefined for a gateway that has no other replica. */
-  private readonly holders: TunnelHolders | undefined;
+  /** Empty for a gateway that has no other replica. */
+  private readonly holders = new Map<Lane, TunnelHolders>();
   private uptime: Uptime | undefined;
 
   constructor(
     private readonly hosting: Hosting,
     tls: Credential & { ca: string },
     private readonly replicas: Replicas,
-    self: string | undefined,
+    private readonly self: string | undefined,
     log: Log,
   ) {
     this.tunnels = new TunnelServer(tls, {
@@ -53,19 +59,25 @@ export class Tunnels {
         return claim !== undefined && isHeld(claim);
       },
       openApiServer: (uid) => this.openApiServer(uid),
-      opened: (uid) => {
+      channel: (uid, channel, stream) => this.channels[channel]?.(uid, stream),
+      opened: (uid, lane) => {
         const claim = hosting.claim(uid);
-        const fields = { cluster: claim?.spec.cluster.id, claim: claim?.metadata.name };
+        const fields = { cluster: claim?.spec.cluster.id, claim: claim?.metadata.name, lane };
         traced(traceOf(claim), () => log.info(fields, 'A tunnel opened'));
-        this.holders?.opened(uid);
+        this.holders.get(lane)?.opened(uid);
       },
-      closed: (uid) => this.holders?.closed(uid),
+      closed: (uid, lane) => this.holders.get(lane)?.closed(uid),
     });
-    if (self) this.holders = new TunnelHolders(hosting, self, (uid) => this.tunnels.cut(uid), log);
+    for (const lane of LANES)
+      if (self)
+        this.holders.set(
+          lane,
+          new TunnelHolders(hosting, lane, self, (uid) => this.tunnels.cut(uid, lane), log),
+        );
     this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime()));
-    hosting.claims.onChange(
-      (claim, { deleted }) => (deleted || !isHeld(claim)) && this.tunnels.cut(rentalUid(claim)),
-    );
+    hosting.claims.onChange((claim, { deleted }) => {
+      if (deleted || !isHeld(claim)) for (const lane of LANES) this.tunnels.cut(rentalUid(claim), lane);
+    });
     gauge('tunnels', 'Tunnels that this replica holds', [], (set) => set({}, this.tunnels.count));
   }
 
@@ -74,39 +86,61 @@ export class Tunnels {
     return { upSince: new Date(this.uptime.since()).toISOString() };
   }
 
-  /**
-   * The one way into a cluster, whichever replica holds the tunnel. `node` is the name or the address that we
-   * gave a claim: a Node's own status is the tenant's to write, and is never looked at.
-   */
-  async dial(clusterId: string, node: string, port: number): Promise<Duplex> {
-    const claim = this.hosting
-      .claimsOf(clusterId)
-      .find((each) => isHeld(each) && [each.metadata.name, each.spec.address].includes(node));
+  /** The one way into a cluster, whichever replica holds the tunnel. The host is one of its nodes or pods. */
+  async dial(clusterId: string, { host, port }: HostPort, lane: Lane = 'main'): Promise<Duplex> {
+    const claim = claimAt(this.hosting.claimsOf(clusterId), host);
     if (!claim) throw new Error('it is not a node of this cluster');
-    const uid = rentalUid(claim);
-    if (!this.holders) return this.dialHeld(uid, port);
-    const tried = this.holderNow(uid);
-    return this.dialAt(tried, uid, port).catch(async (error: unknown) => {
-      if (!(await pollUntil(() => this.holderNow(uid) !== tried, { timeoutMs: MOVE_MS }))) throw error;
-      return this.dialAt(this.holderNow(uid), uid, port);
-    });
+    return this.dialThrough(
+      claim,
+      { host: host === claim.metadata.name ? claim.spec.address : host, port },
+      lane,
+    );
+  }
+
+  /** The host may also lie outside the cluster. It is then dialled from a node, never from the hosting network. */
+  async dialForApiServer(clusterId: string, target: HostPort): Promise<Duplex> {
+    if (!isReachedFromAnyNode(target.host)) return this.dial(clusterId, target);
+    const claims = this.hosting
+      .claimsOf(clusterId)
+      .filter((each) => isHeld(each) && this.holderNow(rentalUid(each), 'main'));
+    const claim = claims[randomInt(claims.length || 1)];
+    if (!claim) throw new Error('addresses outside the cluster are called from a node, and it has none');
+    return this.dialThrough(claim, target, 'main');
   }
 
   /** For another replica, which has checked whose node it is. It is never passed on a second time. */
-  dialHeld(claimUid: string, port: number): Promise<Duplex> {
-    return this.tunnels.dial(claimUid, port);
+  dialHeld(claimUid: string, target: HostPort, lane: Lane): Promise<Duplex> {
+    return this.tunnels.dial(claimUid, target, lane);
   }
 
-  private holderNow(uid: string): string | undefined {
+  /** A stream to the relay of the other replica that holds a node's. */
+  async reachRelay(claimUid: string): Promise<Duplex> {
+    const holder = this.holderNow(claimUid, 'bulk');
+    if (!holder || holder === HERE) throw new Error('the node has no tunnel');
+    return this.replicas.call(holder, { claimUid });
+  }
+
+  private dialThrough(claim: NodeClaim, target: HostPort, lane: Lane): Promise<Duplex> {
+    const claimUid = rentalUid(claim);
+    const dialAt = (holder: string | undefined): Promise<Duplex> =>
+      holder && holder !== HERE
+        ? this.replicas.call(holder, { claimUid, dial: { ...target, lane } })
+        : this.dialHeld(claimUid, target, lane);
+    const tried = this.holderNow(claimUid, lane);
+    return dialAt(tried).catch(async (error: unknown) => {
+      // A node that has answered is where we took it to be.
+      if (!this.self || String(error).includes('could not connect')) throw error;
+      if (!(await pollUntil(() => this.holderNow(claimUid, lane) !== tried, { timeoutMs: MOVE_MS })))
+        throw error;
+      return dialAt(this.holderNow(claimUid, lane));
+    });
+  }
+
+  private holderNow(uid: string, lane: Lane): string | undefined {
+    if (this.tunnels.holds(uid, lane)) return HERE;
     const claim = this.hosting.claim(uid);
-    if (this.tunnels.holds(uid)) return this.holders?.self;
-    return claim && holderOf(claim) !== this.holders?.self ? holderOf(claim) : undefined;
-  }
-
-  private dialAt(holder: string | undefined, uid: string, port: number): Promise<Duplex> {
-    return holder && holder !== this.holders?.self
-      ? this.replicas.dial(holder, uid, port)
-      : this.dialHeld(uid, port);
+    const holder = claim && holderOf(claim, lane);
+    return this.self && holder !== this.self ? holder : undefined;
   }
 
   private openApiServer(claimUid: string): Duplex | undefined {

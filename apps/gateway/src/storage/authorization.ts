@@ -1,3 +1,4 @@
+import { CONTROLLER_MANAGER, SCHEDULER } from '@ebbtide/sdk';
 import { webhookKubeconfig } from '../control-plane/webhook-kubeconfig';
 import { sparesGrowth, type Restriction } from './restriction';
 
@@ -6,9 +7,6 @@ export const POLICY_FILE = 'controllers.jsonl';
 const WEBHOOK_FILE = 'storage-cap.kubeconfig';
 /** No such host exists: the egress proxy hands the stream to the webhook. */
 export const WEBHOOK_ADDRESS = 'storage-cap.ebbtide.invalid:80';
-
-export const CONTROLLER_MANAGER = 'system:kube-controller-manager';
-export const SCHEDULER = 'system:kube-scheduler';
 
 // The rest is CEL, over a SubjectAccessReview's spec.
 const ASKED = 'request.resourceAttributes';

@@ -1,4 +1,5 @@
-import { NETWORK, type KubeObject } from '@ebbtide/sdk';
+import { NETWORK, POLICIES_NOT_ENFORCED, SCRATCH, type KubeObject } from '@ebbtide/sdk';
+import { METRICS_API, METRICS_SERVICE } from './metrics-api-service';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
@@ -10,7 +11,20 @@ export function addOns(advertiseAddress: string): Manifest {
     // The controller manager makes it too, but a pod created before it does would be refused.
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'default' } },
     ...apiServerEndpoints(advertiseAddress),
-    ...kubeProxyAccess(),
+    ...nodeAccess(),
+    ...dnsService(),
+    ...metricsApi(),
+    ...policyWarning(),
+    {
+      apiVersion: 'storage.k8s.io/v1',
+      kind: 'StorageClass',
+      metadata: {
+        name: SCRATCH.storageClass,
+        annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' },
+      },
+      provisioner: SCRATCH.provisioner,
+      volumeBindingMode: 'WaitForFirstConsumer',
+    },
   ];
 }
 
@@ -46,11 +60,77 @@ function apiServerEndpoints(ip: string): Manifest {
   ];
 }
 
-/** kube-proxy uses its node's own certificate, so a guest holds one identity and no more. */
-function kubeProxyAccess(): Manifest {
-  const name = 'ebbtide:kube-proxy';
+/** Pods ask their own node's CoreDNS. This is for programs that look for it by its usual name. */
+function dnsService(): Manifest {
+  const metadata = { namespace: 'kube-system', name: 'kube-dns' };
+  const ports = ['UDP', 'TCP'].map((protocol) => ({
+    name: protocol === 'UDP' ? 'dns' : 'dns-tcp',
+    port: 53,
+    protocol,
+  }));
+  const labels = { 'kubernetes.io/service-name': metadata.name, 'service.kubernetes.io/headless': '' };
+  return [
+    { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None', ports } },
+    {
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: { ...metadata, labels },
+      addressType: 'IPv4',
+      endpoints: [{ addresses: [NETWORK.dnsAddress], conditions: { ready: true } }],
+      ports,
+    },
+  ];
+}
+
+function metricsApi(): Manifest {
+  const labels = Object.fromEntries(['view', 'edit'].map((role) => [`${RBAC}/aggregate-to-${role}`, 'true']));
+  const rules = [{ apiGroups: [METRICS_API.group], resources: ['pods', 'nodes'], verbs: ['get', 'list'] }];
+  return [
+    METRICS_SERVICE,
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: 'ClusterRole',
+      metadata: { name: 'ebbtide:view-metrics', labels },
+      rules,
+    },
+  ];
+}
+
+/** The API server's answer to each write of a NetworkPolicy carries a warning, which `kubectl` and `helm` print. */
+function policyWarning(): Manifest {
+  const base = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    metadata: { name: 'network-policies.ebbtide.dev' },
+  };
+  const resourceRules = [
+    {
+      apiGroups: ['networking.k8s.io'],
+      apiVersions: ['*'],
+      resources: ['networkpolicies'],
+      operations: ['CREATE', 'UPDATE'],
+    },
+  ];
+  const validations = [{ expression: 'false', message: POLICIES_NOT_ENFORCED }];
+  return [
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: { matchConstraints: { resourceRules }, validations },
+    },
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: base.metadata.name, validationActions: ['Warn'] },
+    },
+  ];
+}
+
+/** kube-proxy and CoreDNS use their node's own certificate, so a guest holds one identity and no more. */
+function nodeAccess(): Manifest {
+  const name = 'ebbtide:node-services';
   const verbs = ['list', 'watch'];
   const rules = [
+    { apiGroups: [''], resources: ['namespaces'], verbs },
     { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
     { apiGroups: ['networking.k8s.io'], resources: ['servicecidrs'], verbs },
     { apiGroups: ['events.k8s.io'], resources: ['events'], verbs: ['create', 'patch'] },

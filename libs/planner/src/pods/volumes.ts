@@ -1,3 +1,4 @@
+import { isScratch } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import type { ClusterState } from '../state';
 import { ensure } from '../work';
@@ -15,6 +16,16 @@ export class Volumes {
   constructor(private readonly state: Pick<ClusterState, 'volumeClaims' | 'volumes' | 'storageClasses'>) {
     this.claims = new Map(state.volumeClaims?.map((claim) => [nameOf(claim), claim]));
     this.volumes = new Map(state.volumes?.map((volume) => [volume.metadata?.name, volume]));
+  }
+
+  /** Why a pod is not moved, if a scratch volume is why. A pod's own ephemeral volume ends with it anyway. */
+  whyPinned(pod: Pod): string | undefined {
+    const claim = pod.spec?.volumes
+      ?.map(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName)
+      .find((name) =>
+        isScratch(this.volumes.get(this.claims.get(`${namespaceOf(pod)}/${name}`)?.spec?.volumeName ?? '')),
+      );
+    return claim && `Pod ${nameOf(pod)} uses the volume claim ${claim}, whose data would end with the node.`;
   }
 
   /** `obstacle` says why no node would help. A claim with no phase comes from a file, and is taken to bind. */

@@ -54,4 +54,6 @@ export interface JoinReply {
   apiServer: { address: string; port: number; ca: string };
   kubelet: { clientCertificate: string; servingCertificate: string };
   tunnel: { host: string; port: number; ca: string; certificate: string };
+  /** Tells the node at which address its NAT shows it. */
+  stun: { host: string; port: number };
 }

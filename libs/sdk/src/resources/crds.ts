@@ -5,7 +5,8 @@ import { computeContractSpec, computeContractStatus } from './compute-contract';
 import { immutable } from './fields';
 import { infraSpec } from './infra';
 import type { Kind, KubeObject } from './kind';
-import { Clusters, ComputeContracts, Infras, NodeClaims, VERSION } from './kinds';
+import { Clusters, ComputeContracts, Infras, LoadBalancers, NodeClaims, VERSION } from './kinds';
+import { loadBalancerSpec } from './load-balancer';
 import { nodeClaimSpec, nodeClaimStatus } from './node-claim';
 
 export interface CustomResourceDefinition extends KubeObject {
@@ -33,6 +34,13 @@ export function customResourceDefinitions(): CustomResourceDefinition[] {
       Claim: '.spec.claim.name',
       Phase: '.status.phase',
       Bidder: '.status.winner.bidder',
+    }),
+    define(LoadBalancers, loadBalancerSpec, undefined, {
+      Cluster: '.spec.cluster.name',
+      Service: '.spec.service.name',
+      Account: '.spec.account',
+      Port: '.spec.ports[0].gatewayPort',
+      Hostname: '.spec.hostname',
     }),
   ];
 }

@@ -3,6 +3,7 @@ import type { Cluster } from './cluster';
 import type { ComputeContract } from './compute-contract';
 import type { Infra } from './infra';
 import type { Kind } from './kind';
+import type { LoadBalancer } from './load-balancer';
 import type { NodeClaim } from './node-claim';
 
 export const VERSION = 'v1alpha1';
@@ -15,4 +16,9 @@ export const ComputeContracts: Kind<ComputeContract> = {
   apiVersion,
   kind: 'ComputeContract',
   plural: 'computecontracts',
+};
+export const LoadBalancers: Kind<LoadBalancer> = {
+  apiVersion,
+  kind: 'LoadBalancer',
+  plural: 'loadbalancers',
 };

@@ -1,0 +1,50 @@
+import { randomInt } from 'node:crypto';
+import type { LoadBalancerPort, LoadBalancerSpec } from '@ebbtide/sdk';
+import type { Offer, Refusal } from './wanted';
+
+/** The wanted ports, each with the gateway's port that it has already, if that is still on offer. */
+export function keepPorts(
+  wanted: LoadBalancerPort[],
+  held: LoadBalancerPort[],
+  { lbPorts }: Offer,
+): LoadBalancerPort[] {
+  const { first = 1, last = 0 } = lbPorts ?? {};
+  return wanted.map((each) => {
+    const { gatewayPort = 0 } = held.find(({ port }) => port === each.port) ?? {};
+    return !each.shares && gatewayPort >= first && gatewayPort <= last ? { ...each, gatewayPort } : each;
+  });
+}
+
+export function lacksPort({ shares, gatewayPort }: LoadBalancerPort): boolean {
+  return !shares && !gatewayPort;
+}
+
+/** Gives each port that lacks one a port of the gateway. `others` are all other load balancers. */
+export function allocate(
+  spec: LoadBalancerSpec,
+  isNew: boolean,
+  others: LoadBalancerSpec[],
+  { lbPorts, lbPerAccount }: Offer,
+): LoadBalancerSpec | Refusal {
+  if (isNew && others.filter(({ account }) => account === spec.account).length >= lbPerAccount)
+    return {
+      reason: 'QuotaExceeded',
+      message: `The account has all the ${lbPerAccount} load balancers that it may have, counting all its clusters.`,
+    };
+  const { first = 1, last = 0 } = lbPorts ?? {};
+  const taken = new Set(
+    [spec, ...others].flatMap(({ ports }) => ports.map(({ gatewayPort }) => gatewayPort)),
+  );
+  const free = Array.from({ length: last - first + 1 }, (_, index) => first + index).filter(
+    (port) => !taken.has(port),
+  );
+  if (spec.ports.filter(lacksPort).length > free.length)
+    return { reason: 'NoFreePort', message: "All the gateway's ports for load balancers are in use." };
+  // Its own number if it can. Otherwise any, so that a port that was just given back is seldom the next to go out.
+  const take = (own: number): number | undefined =>
+    free.splice(free.includes(own) ? free.indexOf(own) : randomInt(free.length), 1)[0];
+  return {
+    ...spec,
+    ports: spec.ports.map((each) => (lacksPort(each) ? { ...each, gatewayPort: take(each.port) } : each)),
+  };
+}

@@ -1,0 +1,114 @@
+import { isCidr } from '@ebbtide/guarded-http';
+import {
+  ANNOTATIONS,
+  LOAD_BALANCER_LIMITS,
+  slotOf,
+  type Backend,
+  type LoadBalancerPort,
+  type LoadBalancerSpec,
+} from '@ebbtide/sdk';
+import type { Service, ServicePort } from 'kubernetes-types/core/v1';
+import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
+import type { CloudSettings } from '../settings';
+
+export type Offer = Pick<CloudSettings, 'lbHost' | 'lbPorts' | 'lbSharedAddress' | 'lbPerAccount'>;
+export type Wanted = Pick<LoadBalancerSpec, 'hostname' | 'ports' | 'sourceRanges' | 'sticky'>;
+
+export interface Refusal {
+  reason: 'NotOffered' | 'Unsupported' | 'QuotaExceeded' | 'NoFreePort';
+  message: string;
+}
+
+const SOURCE_RANGES = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+
+/** One that names a class is another controller's. */
+export function isOurs(service: Service | undefined): service is Service {
+  return service?.spec?.type === 'LoadBalancer' && !service.spec.loadBalancerClass;
+}
+
+/** What a Service asks for, before any port of the gateway is given to it. `label` starts its host name. */
+export function wantedBy(
+  service: Service,
+  slices: EndpointSlice[],
+  label: string,
+  offer: Offer,
+): Wanted | Refusal {
+  const { ports: all = [], loadBalancerSourceRanges, sessionAffinity } = service.spec ?? {};
+  const annotations = service.metadata?.annotations ?? {};
+  const unsupported = (message: string): Refusal => ({ reason: 'Unsupported', message });
+  const mark = annotations[ANNOTATIONS.sharedPort] ?? 'false';
+  if (mark !== 'true' && mark !== 'false')
+    return unsupported(`The annotation ${ANNOTATIONS.sharedPort} must be "true" or "false".`);
+  const shared = mark === 'true' ? offer.lbSharedAddress : undefined;
+  if (!(mark === 'true' ? shared : offer.lbPorts))
+    return {
+      reason: 'NotOffered',
+      message: `This installation offers no load balancers ${mark === 'true' ? 'on a shared port' : 'with ports of their own'}.`,
+    };
+
+  const tcp = all.filter(({ protocol = 'TCP' }) => protocol === 'TCP');
+  if (tcp.length === 0) return unsupported('A load balancer carries only TCP.');
+  if (tcp.length > LOAD_BALANCER_LIMITS.ports)
+    return unsupported(`A load balancer has at most ${LOAD_BALANCER_LIMITS.ports} ports.`);
+  const ranges = (
+    loadBalancerSourceRanges?.length
+      ? loadBalancerSourceRanges
+      : (annotations[SOURCE_RANGES]?.split(',') ?? [])
+  )
+    .map((range) => range.trim())
+    .filter(Boolean);
+  if (ranges.length > LOAD_BALANCER_LIMITS.sourceRanges || !ranges.every(isCidr))
+    return unsupported(
+      `The source ranges must be at most ${LOAD_BALANCER_LIMITS.sourceRanges}, each like 192.0.2.0/24.`,
+    );
+
+  const leading = (port: ServicePort, shares?: LoadBalancerPort['shares']): LoadBalancerPort => ({
+    port: port.port,
+    ...(shares && { shares }),
+    backends: backendsOf(slices, port),
+  });
+  const [http, tls] = [
+    tcp.find(speaks('http', 80)) ?? tcp.find((port) => !speaksTls(port)),
+    tcp.find(speaksTls),
+  ];
+  return {
+    ...(shared && { hostname: `${label}.${shared.host.toLowerCase()}` }),
+    ports: shared
+      ? [...(http ? [leading(http, 'http')] : []), ...(tls ? [leading(tls, 'tls')] : [])]
+      : tcp.map((port) => leading(port)),
+    ...(ranges.length > 0 && { sourceRanges: ranges }),
+    ...(sessionAffinity === 'ClientIP' && { sticky: true }),
+  };
+}
+
+function speaks(protocol: string, number: number): (port: ServicePort) => boolean {
+  return ({ port, name, appProtocol }) => port === number || [name, appProtocol].includes(protocol);
+}
+
+function speaksTls(port: ServicePort): boolean {
+  return speaks('https', 443)(port) || speaks('tls', 443)(port);
+}
+
+/** The ready pods. If there is none, those that are ending and still serve. */
+function backendsOf(slices: EndpointSlice[], { name = '' }: ServicePort): Backend[] {
+  const candidates = slices.flatMap(({ ports, endpoints }) => {
+    const port = ports?.find((each) => (each.name ?? '') === name)?.port;
+    // The tenant may write any address into a slice.
+    return (port ? (endpoints ?? []) : []).flatMap(({ addresses: [address = ''], conditions = {} }) =>
+      port && port >= 1 && port <= 65_535 && slotOf(address) ? [{ address, port, conditions }] : [],
+    );
+  });
+  const ready = candidates.filter(({ conditions }) => conditions.ready !== false);
+  const chosen = ready.length > 0 ? ready : candidates.filter(({ conditions }) => conditions.serving);
+  // By the last part of the address first, so that those that are kept are spread over the nodes.
+  const byKey = new Map(
+    chosen.map(({ address, port }) => [
+      `${address.split('.').reverse().join('.')}:${port}`,
+      { address, port },
+    ]),
+  );
+  return [...byKey]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .slice(0, LOAD_BALANCER_LIMITS.backends)
+    .map(([, backend]) => backend);
+}

@@ -1,0 +1,137 @@
+import { keyOf } from '@ebbtide/controller-kit';
+import { selects } from '@ebbtide/planner';
+import { isDeleting, isScratch, SCRATCH, toUnits, type InstanceSnapshot } from '@ebbtide/sdk';
+import type { StorageClass } from 'kubernetes-types/storage/v1';
+import { isOrphaned, provision } from './scratch';
+import {
+  BIND_COMPLETED,
+  classOf,
+  referenceTo,
+  SELECTED_NODE,
+  WANTED_PROVISIONER,
+  type Claim,
+  type Step,
+  type Volume,
+} from './steps';
+
+export interface Storage {
+  claims: Claim[];
+  volumes: Volume[];
+  classes: StorageClass[];
+  /** Undefined means unknown. */
+  snapshot: InstanceSnapshot | undefined;
+  hasNode(name: string): boolean;
+}
+
+/** The next write for each claim and volume: what Kubernetes' own binder would do, and what scratch volumes need. */
+export function nextSteps(storage: Storage): Step[] {
+  const claims = new Map(storage.claims.map((claim) => [keyOf(claim.metadata), claim]));
+  const byName = new Map(storage.volumes.map((volume) => [volume.metadata?.name, volume]));
+  const byClaim = Map.groupBy(storage.volumes, ({ spec }) => (spec?.claimRef ? keyOf(spec.claimRef) : ''));
+  const free = new Set(byClaim.get('')?.toSorted((a, b) => sizeOf(a) - sizeOf(b)));
+  const ofClaim = (claim: Claim): Step | undefined => {
+    if (isDeleting(claim)) return undefined;
+    const { volumeName } = claim.spec ?? {};
+    if (volumeName) return complete(claim, byName.get(volumeName));
+    const reserved = byClaim
+      .get(keyOf(claim.metadata))
+      ?.find((volume) => isFor(volume, claim) && fits(volume, claim));
+    if (reserved)
+      return (
+        reserve(reserved, claim) ?? {
+          do: 'patch-claim',
+          claim,
+          patch: { spec: { volumeName: reserved.metadata?.name } },
+        }
+      );
+    return find(claim, free, storage);
+  };
+  return [
+    ...storage.claims.map(ofClaim),
+    ...storage.volumes.map((volume) => ofVolume(volume, claims.get(keyOf(volume.spec?.claimRef)), storage)),
+  ].filter((step) => step !== undefined);
+}
+
+function ofVolume(volume: Volume, claim: Claim | undefined, { snapshot }: Storage): Step | undefined {
+  const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
+  const phase = volume.status?.phase;
+  if (isOrphaned(volume, snapshot)) return { do: 'renew', volume };
+  if (!claimRef?.uid)
+    return phase === 'Available' ? undefined : { do: 'set-volume-phase', volume, phase: 'Available' };
+  const other = claim?.spec?.volumeName;
+  if (claim?.metadata?.uid === claimRef.uid && (!other || other === volume.metadata?.name))
+    return phase === 'Bound' || !other ? undefined : { do: 'set-volume-phase', volume, phase: 'Bound' };
+  const discard = isScratch(volume) && persistentVolumeReclaimPolicy === 'Delete' && !isDeleting(volume);
+  return phase === 'Released' && !discard ? undefined : { do: 'release', volume, discard };
+}
+
+/** For a claim that names its volume. */
+function complete(claim: Claim, volume: Volume | undefined): Step | undefined {
+  const phase = claim.status?.phase;
+  if (!volume || !isFor(volume, claim))
+    return phase === 'Bound' ? { do: 'set-claim-status', claim, status: { phase: 'Lost' } } : undefined;
+  if (!volume.spec?.claimRef?.uid) return fits(volume, claim) ? reserve(volume, claim) : undefined;
+  if (!claim.metadata?.annotations?.[BIND_COMPLETED])
+    return { do: 'patch-claim', claim, patch: { metadata: { annotations: { [BIND_COMPLETED]: 'yes' } } } };
+  const { accessModes, capacity } = volume.spec;
+  return phase === 'Bound'
+    ? undefined
+    : { do: 'set-claim-status', claim, status: { phase: 'Bound', accessModes, capacity } };
+}
+
+/** For a claim that has no volume yet. */
+function find(claim: Claim, free: Set<Volume>, storage: Storage): Step | undefined {
+  const storageClass = storage.classes.find(({ metadata }) => metadata?.name === classOf(claim));
+  const annotations = claim.metadata?.annotations ?? {};
+  if (storageClass?.volumeBindingMode === 'WaitForFirstConsumer') {
+    // The scheduler reserves a volume that is there, or else names a node.
+    if (!annotations[SELECTED_NODE]) return undefined;
+  } else {
+    const match = free
+      .values()
+      .find(
+        (volume) =>
+          fits(volume, claim) &&
+          (!claim.spec?.selector || selects(claim.spec.selector, volume.metadata?.labels)),
+      );
+    if (match && free.delete(match)) return reserve(match, claim);
+  }
+  if (!storageClass) return undefined;
+  const { provisioner } = storageClass;
+  if (provisioner === SCRATCH.provisioner) return provision(claim, storageClass, storage);
+  if (annotations[WANTED_PROVISIONER] === provisioner) return undefined;
+  return {
+    do: 'patch-claim',
+    claim,
+    patch: { metadata: { annotations: { [WANTED_PROVISIONER]: provisioner } } },
+  };
+}
+
+function reserve(volume: Volume, claim: Claim): Step | undefined {
+  return volume.spec?.claimRef?.uid
+    ? undefined
+    : { do: 'patch-volume', volume, patch: { spec: { claimRef: referenceTo(claim) } } };
+}
+
+/** Whether the volume is free, or reserved for this very claim. */
+function isFor({ spec }: Volume, { metadata }: Claim): boolean {
+  const { claimRef } = spec ?? {};
+  return (
+    !claimRef || (keyOf(claimRef) === keyOf(metadata) && (claimRef.uid ?? metadata?.uid) === metadata?.uid)
+  );
+}
+
+function sizeOf({ spec }: Volume): number {
+  return toUnits(spec?.capacity?.['storage'] ?? 0);
+}
+
+function fits(volume: Volume, claim: Claim): boolean {
+  const { accessModes = [], resources, volumeMode } = claim.spec ?? {};
+  return (
+    !isDeleting(volume) &&
+    (volume.spec?.claimRef !== undefined || classOf(volume) === classOf(claim)) &&
+    volume.spec?.volumeMode === volumeMode &&
+    sizeOf(volume) >= toUnits(resources?.requests?.['storage'] ?? 0) &&
+    accessModes.every((mode) => volume.spec?.accessModes?.includes(mode))
+  );
+}

@@ -1,0 +1,73 @@
+import {
+  isConflict,
+  KubeError,
+  PersistentVolumeClaims,
+  PersistentVolumes,
+  Pods,
+} from '@ebbtide/controller-kit';
+import { allOf } from '@ebbtide/host';
+import type { Tenant } from '@ebbtide/hosting';
+import { isDeleting } from '@ebbtide/sdk';
+import { COMPONENT } from '../settings';
+import { nodeOfVolume, SUCCESSOR, successorOf } from './scratch';
+import { referenceTo, type Claim, type Volume } from './steps';
+
+/**
+ * Takes the next step for a scratch volume whose node is gone. A bound claim can't change its volume, so it is made
+ * anew. Its copy waits on the old volume meanwhile, and that goes last, so a restart loses no claim.
+ */
+export async function renew(tenant: Tenant, volume: Volume): Promise<void> {
+  const { api } = tenant;
+  const { name, uid, resourceVersion, annotations } = volume.metadata ?? {};
+  const { claimRef } = volume.spec ?? {};
+  const claim = claimRef?.name ? await api.get(PersistentVolumeClaims, claimRef) : undefined;
+  const noted = annotations?.[SUCCESSOR];
+
+  if (claim && claim.metadata?.uid === claimRef?.uid) {
+    // A claim that its author is deleting gets no successor.
+    const successor = isDeleting(claim) ? undefined : successorOf(claim);
+    if (successor && !noted) {
+      const metadata = { resourceVersion, annotations: { [SUCCESSOR]: JSON.stringify(successor) } };
+      return void tenant
+        .watch(PersistentVolumes)
+        .observe(await api.patch(PersistentVolumes, { name }, { metadata }));
+    }
+    if (!isDeleting(claim)) await api.delete(PersistentVolumeClaims, claim.metadata ?? {});
+    return endPods(tenant, claim, nodeOfVolume(volume));
+  }
+
+  if (noted) {
+    const next =
+      claim ?? (await api.create(PersistentVolumeClaims, JSON.parse(noted) as Claim).catch(ifUnwanted));
+    const message = `Its data ended with the node ${nodeOfVolume(volume)}. Its pods start again on an empty volume.`;
+    if (next)
+      await tenant.tell(COMPONENT, referenceTo(next), { type: 'Warning', reason: 'VolumeLost', message });
+    await api.patch(PersistentVolumes, { name }, { metadata: { annotations: { [SUCCESSOR]: null } } });
+  }
+  // Kubernetes keeps a volume that reads as bound.
+  if (volume.status?.phase === 'Bound')
+    await api.patch(PersistentVolumes, { name }, { status: { phase: 'Released' } }, 'status');
+  if (!isDeleting(volume)) await api.delete(PersistentVolumes, { name, uid });
+}
+
+/** They keep the old claim, and no kubelet is left to end them. */
+async function endPods({ api }: Tenant, { metadata }: Claim, node: string): Promise<void> {
+  const { items } = await api.list(Pods, {
+    namespace: metadata?.namespace,
+    fieldSelector: `spec.nodeName=${node}`,
+  });
+  const users = items.filter(({ spec }) =>
+    spec?.volumes?.some((each) => each.persistentVolumeClaim?.claimName === metadata?.name),
+  );
+  await allOf(users.map((pod) => api.delete(Pods, pod.metadata ?? {}, 0)));
+}
+
+/** A StatefulSet may have made it already, or its namespace may be going. */
+function ifUnwanted(error: unknown): undefined {
+  if (
+    isConflict(error) ||
+    (error instanceof KubeError && (error.absent || error.message.includes('being terminated')))
+  )
+    return undefined;
+  throw error;
+}

@@ -1,0 +1,120 @@
+import { GROUP, isScratch, PROVISIONED_BY, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
+import type { StorageClass } from 'kubernetes-types/storage/v1';
+import type { Storage } from './binding';
+import { classOf, referenceTo, SELECTED_NODE, type Claim, type Step, type Volume } from './steps';
+
+/** On a volume: its node's provider id. A node of the same name, in a restored cluster, has none of its data. */
+const GUEST = `${GROUP}/guest`;
+const NODE = `${GROUP}/node`;
+/** On a claim that can't be served: why. */
+const REFUSED = `${GROUP}/refused`;
+/** On a volume whose node is gone: the claim that is to take the place of its own. */
+export const SUCCESSOR = `${GROUP}/next-claim`;
+
+export function nodeOfVolume({ metadata }: Volume): string {
+  return metadata?.annotations?.[NODE] ?? '';
+}
+
+function volumeNameFor({ metadata }: Claim): string {
+  return `pvc-${metadata?.uid}`;
+}
+
+export function isOrphaned(volume: Volume, snapshot: InstanceSnapshot | undefined): boolean {
+  const guest = volume.metadata?.annotations?.[GUEST];
+  return (
+    isScratch(volume) &&
+    snapshot !== undefined &&
+    !snapshot.instances.some(({ providerId }) => providerId === guest)
+  );
+}
+
+/** By node: its volumes, and those that are being made. Either a claim or a volume keeps a folder. */
+export function foldersByNode({
+  claims,
+  volumes,
+  classes,
+}: Pick<Storage, 'claims' | 'volumes' | 'classes'>): Map<string, string> {
+  const ours = classes
+    .filter(({ provisioner }) => provisioner === SCRATCH.provisioner)
+    .map(({ metadata }) => metadata?.name);
+  const folders = [
+    ...volumes
+      .filter(isScratch)
+      .map((volume) => ({ node: nodeOfVolume(volume), name: volume.metadata?.name })),
+    ...claims
+      .filter((claim) => ours.includes(classOf(claim)))
+      .map((claim) => ({
+        node: claim.metadata?.annotations?.[SELECTED_NODE] ?? '',
+        name: volumeNameFor(claim),
+      })),
+  ];
+  return new Map(
+    Map.groupBy(folders, ({ node }) => node)
+      .entries()
+      .map(([node, all]) => [node, [...new Set(all.map(({ name }) => name))].sort().join(',')]),
+  );
+}
+
+export function provision(
+  claim: Claim,
+  storageClass: StorageClass,
+  { snapshot, hasNode }: Storage,
+): Step | undefined {
+  const { accessModes, resources, volumeMode, dataSource, dataSourceRef, selector } = claim.spec ?? {};
+  const node = claim.metadata?.annotations?.[SELECTED_NODE];
+  const refusal = [
+    !node && 'Its StorageClass must have the volumeBindingMode WaitForFirstConsumer.',
+    volumeMode === 'Block' && 'A scratch volume is a folder, so it has no volumeMode Block.',
+    (dataSource ?? dataSourceRef ?? selector) &&
+      'A scratch volume starts empty, so its claim has no dataSource and no selector.',
+  ].find((each) => typeof each === 'string');
+  if (refusal) {
+    const notice = { type: 'Warning', reason: 'ProvisioningFailed', message: refusal } as const;
+    const patch = { metadata: { annotations: { [REFUSED]: refusal } } };
+    return claim.metadata?.annotations?.[REFUSED] === refusal
+      ? undefined
+      : { do: 'patch-claim', claim, patch, notice };
+  }
+  if (!snapshot || !node) return undefined;
+  const instance = snapshot.instances.find(({ name }) => name === node);
+  // The scheduler then chooses again.
+  if (!instance)
+    return hasNode(node)
+      ? undefined
+      : { do: 'patch-claim', claim, patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } };
+  const name = volumeNameFor(claim);
+  const volume = {
+    metadata: {
+      name,
+      annotations: { [PROVISIONED_BY]: SCRATCH.provisioner, [GUEST]: instance.providerId, [NODE]: node },
+    },
+    spec: {
+      claimRef: referenceTo(claim),
+      storageClassName: classOf(claim),
+      persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
+      accessModes,
+      capacity: resources?.requests,
+      local: { path: `${SCRATCH.folder}/${name}` },
+      nodeAffinity: {
+        required: {
+          nodeSelectorTerms: [
+            { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }] },
+          ],
+        },
+      },
+    },
+  };
+  const message = `This volume is a folder on ${node}, which is rented. Its data ends with that node: when its contract expires, when it fails, and when it is given back for lack of work.`;
+  return { do: 'provision', claim, volume, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
+}
+
+/** The claim as its author wrote it. Undefined for a pod's own claim, which ends with that pod. */
+export function successorOf({ metadata = {}, spec }: Claim): Claim | undefined {
+  const { namespace, name, labels, annotations = {}, ownerReferences } = metadata;
+  if (ownerReferences?.some(({ kind, controller }) => kind === 'Pod' && controller)) return undefined;
+  const written = Object.entries(annotations).filter(([key]) => !/^(pv|volume)\.kubernetes\.io\//.test(key));
+  return {
+    metadata: { namespace, name, labels, annotations: Object.fromEntries(written), ownerReferences },
+    spec: { ...spec, volumeName: undefined },
+  };
+}

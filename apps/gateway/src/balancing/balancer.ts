@@ -1,0 +1,66 @@
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { isWithin } from '@ebbtide/guarded-http';
+import { within } from '@ebbtide/host';
+import type { Backend, LoadBalancerPort, LoadBalancerSpec } from '@ebbtide/sdk';
+import { counter } from '@ebbtide/service';
+import { splice } from '@ebbtide/tunnel';
+import { LRUCache } from 'lru-cache';
+import { inOrder, keyOfBackend } from './choice';
+
+/** On each replica. */
+export const MAX_CONNECTIONS = 1_000;
+const MAX_TRIES = 4;
+/** A back end that takes longer is given up, unless it is the last. */
+const PATIENCE_MS = 2_000;
+const SUSPECT_MS = 10_000;
+
+const connections = counter('load_balancer_connections_total', 'Connections to load balancers', ['outcome']);
+
+/** One load balancer's connections on this replica. */
+export class Balancer {
+  private readonly sockets = new Set<Socket>();
+  private readonly suspects = new LRUCache<string, true>({ max: 64, ttl: SUSPECT_MS });
+  private turn = 0;
+
+  constructor(
+    public spec: LoadBalancerSpec,
+    private readonly dial: (backend: Backend) => Promise<Duplex>,
+  ) {}
+
+  /** Resolves to whether it led the socket to a pod. If not, the socket is the caller's to end. */
+  async serve(socket: Socket, isWanted: (port: LoadBalancerPort) => boolean): Promise<boolean> {
+    const outcome = await this.connect(socket, isWanted);
+    connections.inc({ outcome });
+    return outcome === 'served';
+  }
+
+  close(): void {
+    for (const socket of this.sockets) socket.destroy();
+  }
+
+  private async connect(socket: Socket, isWanted: (port: LoadBalancerPort) => boolean): Promise<string> {
+    const { sourceRanges, sticky } = this.spec;
+    const client = socket.remoteAddress;
+    if (!client || (sourceRanges && !isWithin(client, sourceRanges))) return 'refused';
+    if (this.sockets.size >= MAX_CONNECTIONS) return 'full';
+    this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    const by = sticky ? { client } : { turn: this.turn++ };
+    const tried = new Set<string>();
+    while (tried.size < MAX_TRIES && !socket.destroyed) {
+      // Read anew each time, since the pods may have moved meanwhile.
+      const untried = this.spec.ports
+        .find(isWanted)
+        ?.backends.filter((each) => !tried.has(keyOfBackend(each)));
+      const [backend, next] = inOrder(untried ?? [], by, (each) => this.suspects.has(keyOfBackend(each)));
+      if (!backend) break;
+      tried.add(keyOfBackend(backend));
+      const dialling = this.dial(backend).catch(() => undefined);
+      const stream = await (next ? within(PATIENCE_MS, dialling) : dialling);
+      if (stream) return (splice(socket, stream), 'served');
+      void dialling.then((late) => late?.destroy());
+      this.suspects.set(keyOfBackend(backend), true);
+    }
+    return 'no-backend';
+  }
+}

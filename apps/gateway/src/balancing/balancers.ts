@@ -1,0 +1,85 @@
+import { createServer, type Server } from 'node:net';
+import { WorkQueue, type Informer } from '@ebbtide/controller-kit';
+import { listen } from '@ebbtide/host';
+import { Hosting } from '@ebbtide/hosting';
+import { LoadBalancers, type LoadBalancer } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { Tunnels } from '../nodes/tunnels';
+import { GatewaySettings } from '../settings';
+import { Balancer } from './balancer';
+import { createSharedServer, SOCKET_OPTIONS } from './shared-port';
+
+/** Serves the LoadBalancers that cloud-controller writes. Every replica serves all of them. */
+@Injectable()
+export class Balancers {
+  private readonly stored: Informer<LoadBalancer>;
+  private readonly balancers = new Map<string, Balancer>();
+  private readonly byPort = new Map<number, Balancer>();
+  private readonly servers = new Map<number | 'shared', Server>();
+  private readonly ports: WorkQueue;
+
+  constructor(
+    private readonly settings: GatewaySettings,
+    hosting: Hosting,
+    private readonly tunnels: Tunnels,
+    log: Log,
+  ) {
+    this.stored = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
+    this.ports = new WorkQueue('load-balancer-ports', log, (port) => this.tend(Number(port)));
+  }
+
+  async open(): Promise<void> {
+    this.stored.onChange((stored, { deleted }) => this.follow(stored, deleted));
+    const { lbSharedListen } = this.settings;
+    if (!lbSharedListen) return;
+    const named = this.stored.index(({ spec }) => spec.hostname ?? '.');
+    const server = createSharedServer((hostname) =>
+      this.balancers.get(named(hostname)[0]?.metadata.uid ?? ''),
+    );
+    await listen(server, lbSharedListen);
+    this.servers.set('shared', server);
+  }
+
+  /** Open connections stay. */
+  stopListening(): void {
+    this.ports.stop();
+    for (const server of this.servers.values()) server.close();
+  }
+
+  private follow({ metadata: { uid }, spec }: LoadBalancer, deleted: boolean): void {
+    const balancer =
+      this.balancers.get(uid) ??
+      new Balancer(spec, ({ address, port }) =>
+        this.tunnels.dial(spec.cluster.id, { host: address, port }, 'bulk'),
+      );
+    for (const { gatewayPort = 0 } of balancer.spec.ports)
+      if (this.byPort.get(gatewayPort) === balancer && this.byPort.delete(gatewayPort))
+        this.ports.add(String(gatewayPort));
+    if (deleted) {
+      this.balancers.delete(uid);
+      return balancer.close();
+    }
+    balancer.spec = spec;
+    this.balancers.set(uid, balancer);
+    const { first = 1, last = 0 } = this.settings.lbPorts ?? {};
+    for (const { gatewayPort = 0 } of spec.ports) {
+      if (gatewayPort < first || gatewayPort > last) continue;
+      this.byPort.set(gatewayPort, balancer);
+      this.ports.add(String(gatewayPort));
+    }
+  }
+
+  private async tend(port: number): Promise<undefined> {
+    const open = this.servers.get(port);
+    if (this.byPort.has(port) === (open !== undefined)) return;
+    if (open) return void (this.servers.delete(port), open.close());
+    const server = createServer(SOCKET_OPTIONS, (socket) => {
+      socket.on('error', () => socket.destroy());
+      const serving = this.byPort.get(port)?.serve(socket, ({ gatewayPort }) => gatewayPort === port);
+      void Promise.resolve(serving).then((served) => served || socket.destroy());
+    });
+    await listen(server, { host: this.settings.lbBind, port });
+    this.servers.set(port, server);
+  }
+}

@@ -1,0 +1,52 @@
+export interface Addressee {
+  protocol: 'http' | 'tls';
+  /** In lower case, with no port. Empty if the client named none. */
+  host: string;
+}
+
+/** Of a TLS ClientHello, or of an HTTP request's head. */
+export const MAX_GREETING_BYTES = 32 * 1_024;
+
+const TLS_HANDSHAKE = 22;
+
+/** Whom a connection's first bytes are for. Undefined if it takes more of them to tell. */
+export function sniff(bytes: Buffer): Addressee | undefined {
+  if (bytes[0] === TLS_HANDSHAKE) {
+    const hello = firstHandshake(bytes);
+    return hello && { protocol: 'tls', host: normal(serverNameIn(hello)) };
+  }
+  const text = bytes.toString('latin1');
+  const end = text.search(/\n\r?\n/);
+  if (end < 0) return undefined;
+  const hosts = [...text.slice(0, end).matchAll(/\nhost:([^\n]*)/gi)];
+  return {
+    protocol: 'http',
+    host: hosts.length === 1 ? normal(hosts[0]?.[1]?.trim().replace(/:\d*$/, '')) : '',
+  };
+}
+
+function normal(host = ''): string {
+  return /^[-\w.]{1,254}$/.test(host) ? host.toLowerCase().replace(/\.$/, '') : '';
+}
+
+/** A message may be spread over any number of records. */
+function firstHandshake(bytes: Buffer): Buffer | undefined {
+  const parts: Buffer[] = [];
+  for (let at = 0; at + 5 <= bytes.length;)
+    parts.push(bytes.subarray(at + 5, (at += 5 + bytes.readUInt16BE(at + 3))));
+  const message = Buffer.concat(parts);
+  const end = message.length < 4 ? Infinity : 4 + message.readUIntBE(1, 3);
+  return message.length < end ? undefined : message.subarray(4, end);
+}
+
+function serverNameIn(hello: Buffer): string | undefined {
+  try {
+    // After the version and the random come the session id, the cipher suites and the compression methods.
+    let at = [1, 2, 1].reduce((start, size) => start + size + hello.readUIntBE(start, size), 34) + 2;
+    while (hello.readUInt16BE(at) !== 0) at += 4 + hello.readUInt16BE(at + 2);
+    return hello.toString('latin1', at + 9, at + 9 + hello.readUInt16BE(at + 7));
+  } catch {
+    // It ended before that extension.
+    return undefined;
+  }
+}

@@ -1,0 +1,29 @@
+import { Hosting } from '@ebbtide/hosting';
+import { Relay } from '@ebbtide/mesh';
+import { isHeld, rentalUid } from '@ebbtide/sdk';
+import { counter } from '@ebbtide/service';
+import type { FactoryProvider } from '@nestjs/common';
+import { holderOf } from '../nodes/tunnel-holders';
+import { Tunnels } from '../nodes/tunnels';
+import { Rosters } from './rosters';
+
+const bytes = counter('relay_bytes_total', 'Bytes that nodes have sent to the relay', ['outcome']);
+const [passed, dropped] = [bytes.labels('passed'), bytes.labels('dropped')];
+
+export const RELAY_PROVIDER: FactoryProvider = {
+  provide: Relay,
+  inject: [Hosting, Tunnels, Rosters],
+  useFactory: (hosting: Hosting, tunnels: Tunnels, rosters: Rosters) => {
+    const relay = new Relay({
+      route: (sender, slot) => rosters.route(sender, slot),
+      reach: (uid) => tunnels.reachRelay(uid),
+      passed: (length, taken) => (taken ? passed : dropped).inc(length),
+    });
+    tunnels.channels.relay = (uid, stream) => relay.attach(uid, stream);
+    hosting.claims.onChange((claim, { previous, deleted }) => {
+      const hasMoved = previous && holderOf(previous, 'bulk') !== holderOf(claim, 'bulk');
+      if (deleted || hasMoved || !isHeld(claim)) relay.forget(rentalUid(claim));
+    });
+    return relay;
+  },
+};

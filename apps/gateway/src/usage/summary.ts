@@ -1,0 +1,46 @@
+import * as z from 'zod';
+
+// What a kubelet's `/stats/summary` says, and what `metrics.k8s.io` makes of it. The kubelet is a stranger's.
+
+const amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
+const reading = {
+  cpu: z.object({ time: z.iso.datetime(), usageNanoCores: amount }).optional().catch(undefined),
+  memory: z.object({ workingSetBytes: amount }).optional().catch(undefined),
+};
+const container = z.object({ name: z.string().max(63), ...reading });
+
+export const summarySchema = z.object({
+  node: z.object(reading),
+  pods: z
+    .array(z.object({ podRef: z.object({ uid: z.string() }), containers: z.array(container).nullish() }))
+    .nullish(),
+});
+
+export type Summary = z.infer<typeof summarySchema>;
+type Reading = Summary['node'];
+
+/** The kubelet's own interval between two readings. */
+const WINDOW = '10s';
+
+function usageOf({ cpu, memory }: Reading): object | undefined {
+  return (
+    cpu &&
+    memory && {
+      cpu: `${Math.round(cpu.usageNanoCores)}n`,
+      memory: `${Math.ceil(memory.workingSetBytes / 1_024)}Ki`,
+    }
+  );
+}
+
+export function nodeUsage({ node }: Summary): object | undefined {
+  const usage = usageOf(node);
+  return usage && { timestamp: node.cpu?.time, window: WINDOW, usage };
+}
+
+/** Undefined until each of its containers has a reading, since a part would be taken for the whole. */
+export function podUsage({ pods }: Summary, uid: string | undefined): object | undefined {
+  const readings = pods?.find(({ podRef }) => podRef.uid === uid)?.containers ?? [];
+  const containers = readings.map((each) => ({ name: each.name, usage: usageOf(each) }));
+  if (containers.length === 0 || containers.some(({ usage }) => !usage)) return undefined;
+  return { timestamp: readings[0]?.cpu?.time, window: WINDOW, containers };
+}

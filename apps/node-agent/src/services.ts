@@ -1,0 +1,39 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { get } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { pollUntil } from '@ebbtide/host';
+import { PROBES, type NodeSetup } from '@ebbtide/node-bundle';
+import type { JoinReply } from '@ebbtide/sdk';
+import { supervise, writeFiles } from './system';
+
+/** `/etc/resolv.conf` then names a stub on the loopback interface, which no pod reaches. */
+const BEHIND_STUB = '/run/systemd/resolve/resolv.conf';
+
+/** The file with the guest's own name servers. Undefined if it has none. */
+export function guestResolvers(): string | undefined {
+  return [BEHIND_STUB, '/etc/resolv.conf'].find(
+    (file) => existsSync(file) && /^nameserver\s/m.test(readFileSync(file, 'utf8')),
+  );
+}
+
+/** Starts kube-proxy and CoreDNS. Resolves when both serve the cluster's Services. */
+export async function startServices(setup: NodeSetup, node: JoinReply['node']): Promise<void> {
+  writeFiles(setup.dnsFiles(guestResolvers()));
+  supervise(setup.kubeProxy(node));
+  supervise(setup.coreDns());
+  await Promise.all([
+    // It reads as healthy before it has written any rule, with the year 1 as the time.
+    untilAnswer(`http://${PROBES.kubeProxy}/healthz`, /"lastUpdated": ?"2/),
+    untilAnswer(`http://${PROBES.coreDns}/ready`, /^OK/),
+  ]);
+}
+
+function untilAnswer(url: string, expected: RegExp): Promise<boolean> {
+  const read = (): Promise<string> =>
+    new Promise<string>((resolve, reject) => {
+      get(url, { agent: false, signal: AbortSignal.timeout(5_000) }, (response) =>
+        resolve(text(response)),
+      ).on('error', reject);
+    }).catch(() => '');
+  return pollUntil(async () => expected.test(await read()), { timeoutMs: Infinity, intervalMs: 50 });
+}

@@ -1,0 +1,42 @@
+import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
+import { Informer, KubeClient, Nodes, WorkQueue, type KubeAccess } from '@ebbtide/controller-kit';
+import { SCRATCH } from '@ebbtide/sdk';
+import { log } from './log';
+
+const VOLUME_NAME = /^pvc-[-0-9a-f]{36}$/;
+
+/** Keeps a folder for each scratch volume that the Node's annotation lists, and for no other. */
+export function keepVolumes(access: KubeAccess, node: string): void {
+  // The kubelet's log tells of an API server that is away.
+  const watched = new Informer(
+    new KubeClient(access),
+    Nodes,
+    { warn: () => undefined },
+    {
+      fieldSelector: `metadata.name=${node}`,
+      metadataOnly: true,
+    },
+  );
+  const failures = {
+    warn: (fields: object): void => log(`The volumes are not as listed: ${JSON.stringify(fields)}`),
+  };
+  const queue = new WorkQueue('volumes', failures, () =>
+    matchFolders(SCRATCH.folder, watched.get(node)?.metadata?.annotations?.[SCRATCH.annotation]),
+  );
+  watched.onChange(() => queue.add(node));
+}
+
+/** No list is not an empty one: a Node that was made anew has none yet. */
+export async function matchFolders(root: string, list: string | undefined): Promise<undefined> {
+  if (list === undefined) return;
+  const wanted = list.split(',').filter((name) => VOLUME_NAME.test(name));
+  await mkdir(root, { recursive: true, mode: 0o700 });
+  const present = await readdir(root);
+  for (const name of wanted.filter((each) => !present.includes(each))) {
+    await mkdir(`${root}/${name}`);
+    // For a pod of any user. Others on the node can't pass through the root.
+    await chmod(`${root}/${name}`, 0o777);
+  }
+  for (const name of present.filter((each) => !wanted.includes(each)))
+    await rm(`${root}/${name}`, { recursive: true, force: true });
+}

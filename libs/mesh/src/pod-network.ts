@@ -1,0 +1,182 @@
+import { createPrivateKey, createPublicKey, randomBytes } from 'node:crypto';
+import { createInterface } from 'node:readline';
+import type { Duplex } from 'node:stream';
+import { WorkQueue } from '@ebbtide/controller-kit';
+import { allOf, readIfPresent, writeAtomically, type HostPort } from '@ebbtide/host';
+import { addressesOfSlot, probeAddressOfSlot } from '@ebbtide/sdk';
+import { DIRECT, RELAYED } from './layout';
+import { Prober } from './prober';
+import { RelayPorts } from './relay-ports';
+import {
+  changed,
+  directEndpoint,
+  type Announcement,
+  type Peer,
+  type Roster,
+  type RosterChange,
+} from './roster';
+import { directScript, firewallScript, pathScript, relayedScript } from './scripts';
+import { Whereabouts } from './whereabouts';
+import { shell, WireGuard, type Tools, type WireGuardPeer } from './wireguard';
+
+export interface PodNetworkOptions {
+  slot: number;
+  apiAddress: string;
+  stun: HostPort;
+  tools: Tools;
+  report: (message: string) => void;
+}
+
+/** PKCS #8 for X25519, up to the key. */
+const KEY_PREFIX = Buffer.from('302e020100300506032b656e04220420', 'hex');
+
+/** A node's side of the pod network. While the gateway is away, it goes on with the peers that it knew. */
+export class PodNetwork {
+  /** Resolves once the node is on the roster, has every peer on it, and has reached the relay. */
+  readonly ready: Promise<unknown>;
+  private readonly listed = Promise.withResolvers<undefined>();
+  private readonly relayed = Promise.withResolvers<undefined>();
+  private readonly publicKey: string;
+  private readonly direct: WireGuard;
+  private readonly relay: WireGuard;
+  private readonly ports = new RelayPorts(RELAYED.port);
+  private readonly queue: WorkQueue;
+  /** By slot: the key of each peer that has a direct route. */
+  private readonly routed = new Map<number, string>();
+  private prober: Prober | undefined;
+  private whereabouts: Whereabouts | undefined;
+  /** Undefined is unknown: peers that an earlier run of the agent set stay until the gateway has spoken. */
+  private roster: Roster | undefined;
+  private announcements: Duplex | undefined;
+
+  constructor(private readonly options: PodNetworkOptions) {
+    const { tools, report } = options;
+    this.publicKey = ensureKey(tools.keyFile);
+    this.ready = Promise.all([this.listed.promise, this.relayed.promise]);
+    this.direct = new WireGuard(DIRECT, tools, () => this.wake());
+    this.relay = new WireGuard(RELAYED, tools, () => this.wake());
+    const log = {
+      warn: (fields: object): void => report(`The pod network is not set up: ${JSON.stringify(fields)}`),
+    };
+    this.queue = new WorkQueue('pod-network', log, () => this.reconcile());
+    this.wake();
+  }
+
+  /** Takes the stream on which the node announces itself, and hears of the others. */
+  attachPeers(stream: Duplex): void {
+    let roster: Roster = new Map();
+    this.announcements = stream;
+    this.announce();
+    this.whereabouts?.askNow();
+    createInterface({ input: stream })
+      .on('error', () => undefined)
+      .on('line', (line) => {
+        // The rest of a line that was cut short.
+        if (!line.endsWith(']}')) return;
+        this.roster = roster = changed(roster, JSON.parse(line) as RosterChange);
+        this.wake();
+      });
+  }
+
+  attachRelay(stream: Duplex): void {
+    this.ports.attach(stream);
+    this.relayed.resolve(undefined);
+  }
+
+  private wake(): void {
+    this.queue.add('');
+  }
+
+  private get self(): Announcement {
+    return { publicKey: this.publicKey, ...this.whereabouts?.place };
+  }
+
+  private announce(): void {
+    if (this.announcements?.writable) this.announcements.write(`${JSON.stringify(this.self)}\n`);
+  }
+
+  private async reconcile(): Promise<undefined> {
+    const prober = await this.bringUp();
+    const { roster, options } = this;
+    if (!roster) return;
+    const peers = new Map(roster.entries().filter(([slot]) => slot !== options.slot));
+    prober.follow([...peers.keys()]);
+    await allOf([
+      this.setRelayedPeers(peers),
+      this.setRoutes(peers, prober).then(() => this.setDirectPeers(peers)),
+    ]);
+    if (roster.get(options.slot)?.publicKey === this.publicKey) this.listed.resolve(undefined);
+  }
+
+  private async bringUp(): Promise<Prober> {
+    const { slot, apiAddress, stun, tools } = this.options;
+    if (!this.direct.isUp) this.routed.clear();
+    await allOf([
+      this.direct.isUp || this.direct.bringUp(directScript(slot)),
+      this.relay.isUp || this.relay.bringUp(relayedScript(slot)),
+      this.whereabouts ?? shell(tools, firewallScript(slot, apiAddress)),
+    ]);
+    if (!this.whereabouts) {
+      this.whereabouts = await Whereabouts.start(stun, () => {
+        this.announce();
+        this.wake();
+      });
+      this.whereabouts.askNow();
+    }
+    return (this.prober ??= await Prober.start(slot, () => this.wake()));
+  }
+
+  private async setRelayedPeers(peers: Roster): Promise<void> {
+    const wanted = new Map<string, WireGuardPeer>();
+    for (const { slot, publicKey } of peers.values())
+      wanted.set(publicKey, { allowed: rangesOf(slot), endpoint: await this.ports.open(slot) });
+    await this.relay.setPeers(wanted);
+    this.ports.keepOnly(peers);
+  }
+
+  private setDirectPeers(peers: Roster): Promise<void> {
+    const settingsOf = (peer: Peer): WireGuardPeer => ({
+      allowed: [...rangesOf(peer.slot), `${probeAddressOfSlot(peer.slot)}/32`],
+      endpoint: directEndpoint(this.self, peer, DIRECT.port),
+    });
+    return this.direct.setPeers(new Map(peers.values().map((peer) => [peer.publicKey, settingsOf(peer)])));
+  }
+
+  private async setRoutes(peers: Roster, prober: Prober): Promise<void> {
+    const { slot: own, tools, report } = this.options;
+    for (const [slot, key] of this.routed) if (peers.get(slot)?.publicKey !== key) prober.forget(slot);
+    const lost = [...this.routed].filter(([slot]) => !prober.direct.has(slot));
+    const won = [...peers.values()].filter(({ slot }) => prober.direct.has(slot) && !this.routed.has(slot));
+    if (lost.length + won.length === 0) return;
+    const scripts = [
+      ...lost.map(([slot]) => pathScript(own, slot, false)),
+      ...won.map(({ slot }) => pathScript(own, slot, true)),
+    ];
+    await shell(tools, scripts.join('\n'));
+    for (const [slot, key] of lost) {
+      this.routed.delete(slot);
+      this.direct.doubt(key);
+      if (peers.has(slot)) report(`The path to ${addressesOfSlot(slot).address} is relayed.`);
+    }
+    for (const { slot, publicKey } of won) {
+      this.routed.set(slot, publicKey);
+      report(`The path to ${addressesOfSlot(slot).address} is direct.`);
+    }
+    if (lost.length > 0) this.whereabouts?.askNow();
+  }
+}
+
+/** WireGuard drops a peer's packets from any other source. */
+function rangesOf(slot: number): string[] {
+  const { address, podCidr } = addressesOfSlot(slot);
+  return [`${address}/32`, podCidr];
+}
+
+/** Makes the private key, which never leaves the guest, and returns the public one. */
+function ensureKey(file: string): string {
+  const stored = Buffer.from(readIfPresent(file) ?? '', 'base64');
+  const secret = stored.length === 32 ? stored : randomBytes(32);
+  if (secret !== stored) writeAtomically(file, secret.toString('base64'));
+  const key = createPrivateKey({ key: Buffer.concat([KEY_PREFIX, secret]), format: 'der', type: 'pkcs8' });
+  return createPublicKey(key).export({ format: 'der', type: 'spki' }).subarray(-32).toString('base64');
+}

@@ -1,0 +1,84 @@
+import type { Socket } from 'node:dgram';
+import { NETWORK, probeAddressOfSlot } from '@ebbtide/sdk';
+import { PROBE_PORT } from './layout';
+import { bindUdp } from './stun';
+
+const [ASK, ANSWER] = [1, 2];
+const SMALL = Buffer.from([ASK]);
+/** With its IP and UDP headers, the longest packet that a pod sends. */
+const FULL = Buffer.alloc(NETWORK.mtu - 28, ASK);
+const FULL_EVERY = 5;
+/** In rounds. */
+const PATIENCE = { any: 3, full: 2 * FULL_EVERY + 1 };
+const ROUND_MS = 1_000;
+/** A large cluster's rounds are longer. */
+const PROBES_A_SECOND = 50;
+
+/** The last rounds in which a peer answered at all, and a probe of full size. */
+export interface Heard {
+  any: number;
+  full: number;
+}
+
+/** A path that drops only long packets would stall every transfer, so it counts as broken. */
+export function isDirect(heard: Heard | undefined, round: number): boolean {
+  return heard !== undefined && round - heard.any <= PATIENCE.any && round - heard.full <= PATIENCE.full;
+}
+
+/** Finds out which peers answer on the direct interface. Its probes also open the NAT, and keep it open. */
+export class Prober {
+  /** The slots of the peers that do. */
+  readonly direct = new Set<number>();
+  private readonly heard = new Map<number, Heard>();
+  private slots = new Map<string, number>();
+  private round = 0;
+
+  private constructor(
+    private readonly socket: Socket,
+    private readonly onChange: () => void,
+  ) {
+    socket.on('message', (probe, { address }) => this.hear(probe, address));
+    this.nextRound();
+  }
+
+  static async start(ownSlot: number, onChange: () => void): Promise<Prober> {
+    return new Prober(await bindUdp({ host: probeAddressOfSlot(ownSlot), port: PROBE_PORT }), onChange);
+  }
+
+  follow(slots: number[]): void {
+    this.slots = new Map(slots.map((slot) => [probeAddressOfSlot(slot), slot]));
+    for (const slot of this.heard.keys()) if (!slots.includes(slot)) this.forget(slot);
+  }
+
+  forget(slot: number): void {
+    this.heard.delete(slot);
+    this.direct.delete(slot);
+  }
+
+  private nextRound(): void {
+    this.round++;
+    for (const [address, slot] of this.slots) {
+      this.judge(slot);
+      const isFull = !this.direct.has(slot) || this.round - (this.heard.get(slot)?.full ?? 0) >= FULL_EVERY;
+      this.socket.send(isFull ? FULL : SMALL, PROBE_PORT, address);
+    }
+    setTimeout(() => this.nextRound(), ROUND_MS * Math.max(1, this.slots.size / PROBES_A_SECOND)).unref();
+  }
+
+  private hear(probe: Buffer, address: string): void {
+    const slot = this.slots.get(address);
+    if (slot === undefined) return;
+    if (probe[0] === ASK) return this.socket.send(probe.fill(ANSWER), PROBE_PORT, address);
+    const full = probe.length === FULL.length ? this.round : (this.heard.get(slot)?.full ?? -Infinity);
+    this.heard.set(slot, { any: this.round, full });
+    this.judge(slot);
+  }
+
+  private judge(slot: number): void {
+    const works = isDirect(this.heard.get(slot), this.round);
+    if (works === this.direct.has(slot)) return;
+    if (works) this.direct.add(slot);
+    else this.direct.delete(slot);
+    this.onChange();
+  }
+}

@@ -1,0 +1,81 @@
+import type { Duplex } from 'node:stream';
+import { offer, readFrames } from './frames';
+
+export interface RelayRoutes {
+  /** Who has this slot in the sender's own cluster, and the sender's slot. */
+  route(sender: string, slot: number): { to: string; from: number } | undefined;
+  /** For a node whose stream is not here: a stream to the replica that has it, which calls `receive` with it. */
+  reach(node: string): Promise<Duplex>;
+  passed(bytes: number, taken: boolean): void;
+}
+
+/** WireGuard's shortest packet, with its length and a frame's header. */
+const MIN_FRAME_BYTES = 38;
+const RETRY_MS = 500;
+const MAX_EARLY_FRAMES = 16;
+
+/** The gateway's end of the relay. It can't read what it passes on. */
+export class Relay {
+  private readonly streams = new Map<string, Duplex>();
+  private readonly links = new Map<string, { stream?: Duplex; early: Buffer[] }>();
+  private readonly feeders = new Map<string, Set<Duplex>>();
+
+  constructor(private readonly routes: RelayRoutes) {}
+
+  /** Takes a node's own stream, in place of any before it. */
+  attach(node: string, stream: Duplex): void {
+    this.streams.get(node)?.destroy();
+    this.streams.set(node, stream);
+    stream.once('close', () => {
+      if (this.streams.get(node) !== stream) return;
+      this.streams.delete(node);
+      for (const feeder of this.feeders.get(node) ?? []) feeder.destroy();
+    });
+    readFrames(stream, (slot, frame) => {
+      const route = frame.length >= MIN_FRAME_BYTES ? this.routes.route(node, slot) : undefined;
+      if (route) frame.writeUInt16BE(route.from, 0);
+      this.routes.passed(frame.length, route !== undefined && this.send(route.to, frame));
+    });
+  }
+
+  holds(node: string): boolean {
+    return this.streams.has(node);
+  }
+
+  /** Takes another replica's frames for a node whose stream is here. They are never passed on a second time. */
+  receive(node: string, stream: Duplex): void {
+    const feeders = (this.feeders.get(node) ?? new Set()).add(stream);
+    this.feeders.set(node, feeders);
+    stream.once('end', () => stream.destroy());
+    stream.once('close', () => feeders.delete(stream) && feeders.size === 0 && this.feeders.delete(node));
+    readFrames(stream, (_, frame) => offer(this.streams.get(node), frame));
+  }
+
+  /** The node has moved to another replica, or is gone. */
+  forget(node: string): void {
+    this.links.get(node)?.stream?.destroy();
+  }
+
+  private send(node: string, frame: Buffer): boolean {
+    const own = this.streams.get(node);
+    if (own) return offer(own, frame);
+    const link = this.links.get(node) ?? this.link(node);
+    if (link.stream) return offer(link.stream, frame);
+    // The first packet is a handshake, which WireGuard would repeat only after five seconds.
+    return link.early.length < MAX_EARLY_FRAMES && link.early.push(Buffer.from(frame)) > 0;
+  }
+
+  private link(node: string): { stream?: Duplex; early: Buffer[] } {
+    const link: { stream?: Duplex; early: Buffer[] } = { early: [] };
+    this.links.set(node, link);
+    this.routes.reach(node).then(
+      (stream) => {
+        link.stream = stream.resume();
+        stream.once('end', () => stream.destroy()).once('close', () => this.links.delete(node));
+        for (const frame of link.early.splice(0)) offer(stream, frame);
+      },
+      () => setTimeout(() => this.links.delete(node), RETRY_MS).unref(),
+    );
+    return link;
+  }
+}

@@ -1,0 +1,102 @@
+import { existsSync, rmSync } from 'node:fs';
+import { Daemon, isListening, Keeper, pollUntil, run, shellQuote } from '@ebbtide/host';
+
+export interface WireGuardPeer {
+  allowed: string[];
+  endpoint?: string;
+}
+
+/** Where a node's programs are, and where they keep their files. */
+export interface Tools {
+  /** Has `wg`, `wireguard-go`, `busybox` and `iptables-restore`. */
+  bin: string;
+  logs: string;
+  run: string;
+  keyFile: string;
+}
+
+const START_MS = 60_000;
+
+export function shell({ bin }: Pick<Tools, 'bin'>, script: string): Promise<string> {
+  return run('/bin/sh', ['-e'], { input: `PATH=${shellQuote(bin)}:$PATH\n${script}\n` });
+}
+
+/** One WireGuard interface: the kernel's where it has WireGuard, else wireguard-go's. It outlives the agent. */
+export class WireGuard {
+  private readonly daemon: Daemon;
+  private keeper: Keeper | undefined;
+  /** By key. Undefined until the interface is set up, and again once it is lost. */
+  private peers: Map<string, WireGuardPeer | undefined> | undefined;
+
+  constructor(
+    private readonly link: { name: string; port: number },
+    private readonly tools: Tools,
+    private readonly onLost: () => void,
+  ) {
+    this.daemon = new Daemon(`${tools.run}/${link.name}.pid`);
+  }
+
+  get isUp(): boolean {
+    return this.peers !== undefined;
+  }
+
+  /** `script` gives the interface its addresses and routes. */
+  async bringUp(script: string): Promise<void> {
+    const { name, port } = this.link;
+    if (!(await this.isKernels())) await this.startInUserSpace();
+    const present = await shell(
+      this.tools,
+      `wg set ${name} listen-port ${port} private-key ${shellQuote(this.tools.keyFile)}\n${script}\nwg show ${name} peers`,
+    );
+    this.peers = new Map(present.match(/\S+/g)?.map((key) => [key, undefined]));
+  }
+
+  /** Only what has changed is set, so an endpoint that WireGuard has learned by itself stays. */
+  async setPeers(wanted: ReadonlyMap<string, WireGuardPeer>): Promise<void> {
+    const { peers } = this;
+    if (!peers) throw new Error(`${this.link.name} is down.`);
+    const gone = [...peers.keys()].filter((key) => !wanted.has(key));
+    const fresh = [...wanted].filter(
+      ([key, peer]) => JSON.stringify(peers.get(key)) !== JSON.stringify(peer),
+    );
+    if (gone.length + fresh.length === 0) return;
+    for (const [key] of fresh) peers.set(key, undefined);
+    await run(`${this.tools.bin}/wg`, [
+      ...['set', this.link.name],
+      ...gone.flatMap((key) => ['peer', key, 'remove']),
+      ...fresh.flatMap(([key, { allowed, endpoint }]) => [
+        ...['peer', key, 'allowed-ips', allowed.join(',')],
+        ...(endpoint ? ['endpoint', endpoint] : []),
+      ]),
+    ]);
+    for (const key of gone) peers.delete(key);
+    for (const [key, peer] of fresh) peers.set(key, peer);
+  }
+
+  /** The next `setPeers` sets this peer's endpoint again. */
+  doubt(key: string): void {
+    if (this.peers?.has(key)) this.peers.set(key, undefined);
+  }
+
+  private async isKernels(): Promise<boolean> {
+    if (this.keeper || this.daemon.pid() !== undefined) return false;
+    if (existsSync(`/proc/sys/net/ipv4/conf/${this.link.name}`)) return true;
+    return shell(this.tools, `busybox ip link add ${this.link.name} type wireguard`).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  private async startInUserSpace(): Promise<void> {
+    const { name } = this.link;
+    const [path, log] = [`/var/run/wireguard/${name}.sock`, `${this.tools.logs}/${name}.log`];
+    if (!this.keeper && this.daemon.pid() === undefined) rmSync(path, { force: true });
+    const spec = { program: `${this.tools.bin}/wireguard-go`, args: ['--foreground', name], env: {}, log };
+    this.keeper ??= new Keeper(this.daemon, spec, () => {
+      this.peers = undefined;
+      this.onLost();
+    });
+    if (!(await pollUntil(() => isListening({ path }), { timeoutMs: START_MS })))
+      throw new Error(`The kernel has no WireGuard, and wireguard-go does not start. See ${log}.`);
+  }
+}
