@@ -91,14 +91,16 @@ describe('a sandbox guest', () => {
     ).not.toContain('proc');
   });
 
-  it('has no way out, and listens for nothing', async () => {
+  it('has no way out, and takes connections only from inside its cluster', async () => {
     expect(await onGuest(0, 'ip route show default')).toBe('');
     const listeners = (await onGuest(0, 'ss -Hltn'))
       .trim()
       .split('\n')
       .map((line) => line.split(/\s+/)[3]);
-    expect(listeners).toContain('127.0.0.1:10250');
-    expect(listeners.filter((address) => !/^(127\.0\.0\.1|10\.126\.0\.1):/.test(address!))).toEqual([]);
+    expect(listeners).toContain('10.127.0.1:10250');
+    expect(
+      listeners.filter((address) => !/^(127\.0\.0\.1|10\.126\.0\.1|10\.127\.[\d.]+)(%lo)?:/.test(address!)),
+    ).toEqual([]);
   });
 
   it('gets a token only for its own subject, and for the audience that was granted', async () => {

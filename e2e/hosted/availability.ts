@@ -58,13 +58,13 @@ export function availabilityScenarios(hosted: Hosted) {
       cert,
       key,
     };
-    // As the API server would, to the kubelet's own check of its health.
+    // As the API server would. That the kubelet wants TLS shows that it was reached.
     const dial = `import tls from 'node:tls';
       const socket = tls.connect(${JSON.stringify(options)});
-      socket.write('CONNECT ${metadata.name}:10248 HTTP/1.1\\r\\n\\r\\n');
+      socket.write('CONNECT ${metadata.name}:10250 HTTP/1.1\\r\\n\\r\\n');
       socket.once('data', () => socket.write('GET /healthz HTTP/1.0\\r\\n\\r\\n')).pipe(process.stdout);`;
     for (const gateway of gateways)
-      expect(await hosted.inPod(gateway.metadata.name, dial)).toMatch(/\r\n\r\nok$/);
+      expect(await hosted.inPod(gateway.metadata.name, dial)).toContain('HTTP request to an HTTPS server');
   });
 
   it('has every metric that its alerts and dashboard name, and none with a label that names a tenant', async () => {

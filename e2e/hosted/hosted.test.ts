@@ -1,6 +1,7 @@
 import { describe } from '@jest/globals';
 import { lifeCycleScenarios } from '../clusters/life-cycle';
 import { sleepScenarios } from '../clusters/sleep';
+import { applicationScenarios } from '../network/applications';
 import { Hosted } from '../support/hosted';
 import { availabilityScenarios } from './availability';
 import { installationScenarios } from './installation';
@@ -8,10 +9,11 @@ import { runtimeScenarios } from './runtime';
 
 const hosted = await Hosted.open();
 
-// These run side by side. The first two are those that the `process` runtime passes.
+// These run side by side. The first three are those that the `process` runtime passes.
 describe('clusters in pods', () => {
   lifeCycleScenarios(hosted);
   sleepScenarios(hosted);
+  applicationScenarios(hosted);
   runtimeScenarios(hosted);
   installationScenarios(hosted);
 });

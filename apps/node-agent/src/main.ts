@@ -8,6 +8,7 @@ import { TunnelClient } from '@ebbtide/tunnel';
 import { join, nodeKey } from './join';
 import { log } from './log';
 import { keepSendingLog, sendLog } from './log-sender';
+import { OwnNode } from './own-node';
 import { guestResolvers, startServices } from './services';
 import { readHardware, runScript, startContainerd, supervise, writeFiles } from './system';
 import { keepVolumes } from './volumes';
@@ -38,13 +39,17 @@ async function main(): Promise<void> {
   supervise(setup.kubelet(node, ['--cloud-provider=external', ...dns]));
   log('The kubelet started.');
   const server = `https://${apiServer.address}:${apiServer.port}`;
-  keepVolumes({ server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey }, node.name);
+  const own = new OwnNode(
+    { server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey },
+    node.name,
+  );
+  keepVolumes(own);
 
   // Last, because it makes the node Ready, and the first pod must find all of these working.
   await Promise.all([
     images,
     network.ready.then(() => log('The pod network is up.')),
-    startServices(setup, node).then(() => log('Services and DNS are up.')),
+    startServices(setup, node, own).then(() => log('Services and DNS are up.')),
   ]);
   writeFiles(setup.podNetworkFiles(node.podCidr));
 }

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { pollUntil } from '@ebbtide/host';
 import { PROBES, type NodeSetup } from '@ebbtide/node-bundle';
 import type { JoinReply } from '@ebbtide/sdk';
+import type { OwnNode } from './own-node';
 import { supervise, writeFiles } from './system';
 
 /** `/etc/resolv.conf` then names a stub on the loopback interface, which no pod reaches. */
@@ -17,10 +18,12 @@ export function guestResolvers(): string | undefined {
 }
 
 /** Starts kube-proxy and CoreDNS. Resolves when both serve the cluster's Services. */
-export async function startServices(setup: NodeSetup, node: JoinReply['node']): Promise<void> {
+export async function startServices(setup: NodeSetup, node: JoinReply['node'], own: OwnNode): Promise<void> {
   writeFiles(setup.dnsFiles(guestResolvers()));
-  supervise(setup.kubeProxy(node));
   supervise(setup.coreDns());
+  // If it does not find its Node at once, it looks again only a second later.
+  await own.registered;
+  supervise(setup.kubeProxy(node));
   await Promise.all([
     // It reads as healthy before it has written any rule, with the year 1 as the time.
     untilAnswer(`http://${PROBES.kubeProxy}/healthz`, /"lastUpdated": ?"2/),

@@ -1,29 +1,20 @@
 import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
-import { Informer, KubeClient, Nodes, WorkQueue, type KubeAccess } from '@ebbtide/controller-kit';
+import { WorkQueue } from '@ebbtide/controller-kit';
 import { SCRATCH } from '@ebbtide/sdk';
 import { log } from './log';
+import type { OwnNode } from './own-node';
 
 const VOLUME_NAME = /^pvc-[-0-9a-f]{36}$/;
 
 /** Keeps a folder for each scratch volume that the Node's annotation lists, and for no other. */
-export function keepVolumes(access: KubeAccess, node: string): void {
-  // The kubelet's log tells of an API server that is away.
-  const watched = new Informer(
-    new KubeClient(access),
-    Nodes,
-    { warn: () => undefined },
-    {
-      fieldSelector: `metadata.name=${node}`,
-      metadataOnly: true,
-    },
-  );
+export function keepVolumes(node: OwnNode): void {
   const failures = {
     warn: (fields: object): void => log(`The volumes are not as listed: ${JSON.stringify(fields)}`),
   };
   const queue = new WorkQueue('volumes', failures, () =>
-    matchFolders(SCRATCH.folder, watched.get(node)?.metadata?.annotations?.[SCRATCH.annotation]),
+    matchFolders(SCRATCH.folder, node.annotation(SCRATCH.annotation)),
   );
-  watched.onChange(() => queue.add(node));
+  node.onChange(() => queue.add(''));
 }
 
 /** No list is not an empty one: a Node that was made anew has none yet. */

@@ -1,2 +1,3 @@
 export * from './installation';
 export * from './testbed';
+export * from './router';

@@ -78,7 +78,7 @@ export class WebhookKeeper implements OnLeading {
 }
 
 function isDown(tenant: Tenant, { clientConfig: { service } }: Webhook): boolean {
-  if (!service || tenant.watch(Services).get(keyOf(service))?.spec?.type === 'ExternalName') return false;
+  if (!service) return false;
   const endpoints = slicesOf(tenant, keyOf(service))?.flatMap((slice) => slice.endpoints ?? []);
   return !endpoints?.some(({ conditions }) => conditions?.ready !== false);
 }

@@ -1,9 +1,8 @@
-import { NETWORK, POLICIES_NOT_ENFORCED, SCRATCH, type KubeObject } from '@ebbtide/sdk';
+import { NETWORK, POLICIES_NOT_ENFORCED, SCRATCH } from '@ebbtide/sdk';
+import { fixedEndpoints, headlessService, type Manifest } from './fixed-endpoints';
 import { METRICS_API, METRICS_SERVICE } from './metrics-api-service';
 
 const RBAC = 'rbac.authorization.k8s.io';
-
-type Manifest = (KubeObject & Record<string, unknown>)[];
 
 /** What Ebbtide itself needs in every tenant. */
 export function addOns(advertiseAddress: string): Manifest {
@@ -40,53 +39,23 @@ export function binding(name: string, role: string, subject: object): Manifest[n
 
 /** The `kubernetes` Service leads to the address that each guest serves on its own loopback interface. */
 function apiServerEndpoints(ip: string): Manifest {
-  const metadata = { namespace: 'default', name: 'kubernetes' };
   const ports = [{ name: 'https', port: NETWORK.apiPort, protocol: 'TCP' }];
-  return [
-    {
-      apiVersion: 'v1',
-      kind: 'Endpoints',
-      metadata: { ...metadata, labels: { 'endpointslice.kubernetes.io/skip-mirror': 'true' } },
-      subsets: [{ addresses: [{ ip }], ports }],
-    },
-    {
-      apiVersion: 'discovery.k8s.io/v1',
-      kind: 'EndpointSlice',
-      metadata: { ...metadata, labels: { 'kubernetes.io/service-name': 'kubernetes' } },
-      addressType: 'IPv4',
-      endpoints: [{ addresses: [ip], conditions: { ready: true } }],
-      ports,
-    },
-  ];
+  return fixedEndpoints({ namespace: 'default', name: 'kubernetes' }, ip, ports);
 }
 
 /** Pods ask their own node's CoreDNS. This is for programs that look for it by its usual name. */
 function dnsService(): Manifest {
-  const metadata = { namespace: 'kube-system', name: 'kube-dns' };
-  const ports = ['UDP', 'TCP'].map((protocol) => ({
-    name: protocol === 'UDP' ? 'dns' : 'dns-tcp',
-    port: 53,
-    protocol,
-  }));
-  const labels = { 'kubernetes.io/service-name': metadata.name, 'service.kubernetes.io/headless': '' };
-  return [
-    { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None', ports } },
-    {
-      apiVersion: 'discovery.k8s.io/v1',
-      kind: 'EndpointSlice',
-      metadata: { ...metadata, labels },
-      addressType: 'IPv4',
-      endpoints: [{ addresses: [NETWORK.dnsAddress], conditions: { ready: true } }],
-      ports,
-    },
-  ];
+  return headlessService({ namespace: 'kube-system', name: 'kube-dns' }, NETWORK.dnsAddress, [
+    { name: 'dns', port: 53, protocol: 'UDP' },
+    { name: 'dns-tcp', port: 53, protocol: 'TCP' },
+  ]);
 }
 
 function metricsApi(): Manifest {
   const labels = Object.fromEntries(['view', 'edit'].map((role) => [`${RBAC}/aggregate-to-${role}`, 'true']));
   const rules = [{ apiGroups: [METRICS_API.group], resources: ['pods', 'nodes'], verbs: ['get', 'list'] }];
   return [
-    METRICS_SERVICE,
+    ...METRICS_SERVICE,
     {
       apiVersion: `${RBAC}/v1`,
       kind: 'ClusterRole',

@@ -1,20 +1,19 @@
 import { isConflict, type KubeClient } from '@ebbtide/controller-kit';
 
-/** No such host exists: the egress proxy hands the stream to the gateway's own server. */
+import { headlessService } from './fixed-endpoints';
+
+/** Nothing has this address: the egress proxy hands the stream to the gateway's own server. */
 export const METRICS_API = {
   group: 'metrics.k8s.io',
   version: 'v1beta1',
-  host: 'metrics.ebbtide.invalid',
+  host: '10.127.255.54',
 } as const;
 
 const service = { namespace: 'kube-system', name: 'ebbtide-metrics' };
 
-export const METRICS_SERVICE = {
-  apiVersion: 'v1',
-  kind: 'Service',
-  metadata: service,
-  spec: { type: 'ExternalName', externalName: METRICS_API.host },
-};
+export const METRICS_SERVICE = headlessService(service, METRICS_API.host, [
+  { name: 'https', port: 443, protocol: 'TCP' },
+]);
 
 /** One that is there stays as it is, so that a tenant can run a metrics-server of its own. */
 export async function offerMetricsApi(api: KubeClient): Promise<void> {
