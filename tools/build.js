@@ -18,7 +18,12 @@ const ENTRY_POINTS = {
   chart: ['libs/chart/src/main.ts'],
   images: ['libs/images/src/main.ts'],
   testbed: ['libs/testbed/src/main.ts', 'libs/testbed/src/boot-nodes.ts'],
-  bench: ['bench/src/main.ts', 'bench/src/first-pod/by-hand.ts', 'bench/src/hosted/empty-service.ts'],
+  bench: [
+    'bench/src/main.ts',
+    'bench/src/first-pod/by-hand.ts',
+    'bench/src/hosted/empty-service.ts',
+    'bench/src/network/traffic.ts',
+  ],
 };
 
 /** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */

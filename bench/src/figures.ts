@@ -39,19 +39,21 @@ export function hardware(): string {
   return `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
 }
 
-/** Prints a figure beside its baseline. Returns false if there is a target and the ratio of the medians passes it. */
+/** Prints a figure beside its baseline. Returns false if there is a target and the ratio of the medians misses it. */
 export function compare(
   title: string,
   measured: number[],
   baseline: number[],
-  target?: number,
+  /** A plain number is the most that the ratio may be. */
+  target?: number | { atLeast: number },
   show: (value: number) => string = seconds,
 ): boolean {
   const spread = (values: number[]): string =>
     `${show(median(values))} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
   const ratio = median(measured) / median(baseline);
-  const met = target === undefined || ratio <= target;
-  const verdict = target === undefined ? 'no target' : `target ${target}×: ${verdictOf(met)}`;
+  const met = typeof target === 'object' ? ratio >= target.atLeast : ratio <= (target ?? Infinity);
+  const goal = typeof target === 'object' ? `at least ${target.atLeast}` : target;
+  const verdict = target === undefined ? 'no target' : `target ${goal}×: ${verdictOf(met)}`;
   printLine(
     `${title.padEnd(11)} ${spread(measured)}   baseline ${spread(baseline)}   ${ratio.toFixed(2)}×   ${verdict}`,
   );

@@ -4,6 +4,7 @@ import { burst } from './burst/burst';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { hosted } from './hosted/hosted';
+import { network } from './network/network';
 import { planner } from './planner/planner';
 import { secrets } from './secrets/secrets';
 
@@ -15,6 +16,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   ...CONTROL_PLANE,
   secrets,
   hosted,
+  network,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

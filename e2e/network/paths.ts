@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect } from '@jest/globals';
 import { LABELS, rentalUid } from '@ebbtide/sdk';
@@ -7,6 +8,13 @@ import { lane, topic } from '../support/lanes';
 import { asRoot, eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 import { ask, podOf, twoTiers, untilBothTiersAnswer } from './two-tiers';
+
+/** Runs a script as root on a guest, with the programs of a node bundle. */
+async function inGuest({ pid }: { pid: number }, script: string) {
+  const init = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim();
+  const path = 'set -- /var/cache/provider/sha256/*/bin; PATH=$1:/usr/sbin:/usr/bin';
+  return asRoot('nsenter', '--target', init, '--all', '/bin/sh', '-ec', `${path}\n${script}`);
+}
 
 /** A tier's pod, and what it runs on. */
 async function tierOf(cluster: TestCluster, app: string) {
@@ -108,12 +116,11 @@ export function pathScenarios(stack: Stack) {
     });
 
     it('connections outlast a restart of the agent and of WireGuard', async () => {
-      const inGuest = `nsenter --target $(cat /proc/${front.guest.pid}/task/*/children) --mount --pid`;
-      await asRoot(
-        'sh',
-        '-c',
-        `${inGuest} pkill -KILL -x wireguard-go; ${inGuest} pkill -KILL -f '[a]gent.mjs'`,
-      );
+      // The agent is their parent.
+      const script = `cd /run/ebbtide; read direct _ < ebb-direct.pid; read relay _ < ebb-relay.pid
+        read _ _ _ agent _ < /proc/$relay/stat; kill -KILL $direct $relay $agent`;
+      await inGuest(front.guest, script);
+      await eventually(() => front.exec('true'));
       await expectOldConnectionWorks();
     });
 
@@ -145,8 +152,7 @@ export function pathScenarios(stack: Stack) {
       }
       expect(new Set(answers)).toEqual(new Set(['front+back']));
       expect((await podOf(cluster, 'front')).spec.nodeName).toBe('paths-node3');
-      const wg = `nsenter --target $(cat /proc/${back.guest.pid}/task/*/children) --mount --net sh -c 'set -- /var/cache/provider/sha256/*/bin/wg; $1 show all allowed-ips'`;
-      const peers = await asRoot('sh', '-c', wg);
+      const peers = await inGuest(back.guest, 'wg show all allowed-ips');
       expect([
         peers.includes(front.claim.spec.podCidr),
         peers.includes((await cluster.lastClaim()).spec.podCidr),

@@ -20,7 +20,7 @@ import { processesNaming } from './processes';
 
 const LIMIT_MS = 120_000;
 
-/** A stack with no bidder, and the stock control planes that share its etcd. */
+/** A stack, by default with no bidder, and the stock control planes that share its etcd. */
 export class Rig {
   readonly gateway: GatewayClient;
   private readonly stocks: StockControlPlane[] = [];
@@ -33,11 +33,11 @@ export class Rig {
     this.gateway = new GatewayClient({ ...session, ca: fs.readFileSync(session.caFile, 'utf8') });
   }
 
-  static async with<T>(signal: AbortSignal, work: (rig: Rig) => Promise<T>): Promise<T> {
+  static async with<T>(signal: AbortSignal, work: (rig: Rig) => Promise<T>, bidders = 0): Promise<T> {
     const stack = new StackFolder(fs.mkdtempSync(join(tmpdir(), 'ebbtide-bench-')));
     let rig: Rig | undefined;
     try {
-      rig = new Rig(stack, (await up(stack, { bidders: 0, egress: false, signal })).session, signal);
+      rig = new Rig(stack, (await up(stack, { bidders, egress: false, signal })).session, signal);
       return await work(rig);
     } finally {
       for (const stock of rig?.stocks ?? []) await stock.stop();

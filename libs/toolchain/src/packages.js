@@ -122,7 +122,6 @@ export const TEST_TOOLS = [
   { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
   { source: 'system', name: 'nftables', programs: ['nft'] },
   { source: 'system', name: 'conntrack', programs: ['conntrack'] },
-  { source: 'system', name: 'procps', programs: ['pkill'] },
   { source: 'conda', name: 'actionlint', programs: ['actionlint'] },
 ];
 

@@ -1,0 +1,115 @@
+import { describe, expect, it } from '@jest/globals';
+import { SCRATCH } from '@ebbtide/sdk';
+import { nextSteps } from './binding';
+import { foldersByNode, successorOf } from './scratch';
+import { SELECTED_NODE, WANTED_PROVISIONER } from './steps';
+
+const classes = [
+  {
+    metadata: { name: 'scratch' },
+    provisioner: SCRATCH.provisioner,
+    volumeBindingMode: 'WaitForFirstConsumer',
+    reclaimPolicy: 'Delete',
+  },
+  { metadata: { name: 'nfs' }, provisioner: 'nfs.example.com', volumeBindingMode: 'Immediate' },
+];
+const snapshotOf = (providerId: string): any => ({ instances: [{ name: 'n', providerId }] });
+const claim = (storageClassName: string, annotations = {}, spec = {}, name = 'data'): any => ({
+  metadata: { namespace: 'a', name, uid: `${name}-uid`, annotations },
+  spec: {
+    storageClassName,
+    accessModes: ['ReadWriteOnce'],
+    resources: { requests: { storage: '2Gi' } },
+    ...spec,
+  },
+});
+const volume = (name: string, storage: string, spec = {}): any => ({
+  metadata: { name },
+  spec: { accessModes: ['ReadWriteOnce'], capacity: { storage }, ...spec },
+  status: { phase: 'Available' },
+});
+const steps = (claims: any[], volumes: any[] = [], more = {}): any[] =>
+  nextSteps({ claims, volumes, classes, snapshot: snapshotOf('guest'), hasNode: () => false, ...more });
+
+describe('a scratch volume', () => {
+  const selected = claim('scratch', { [SELECTED_NODE]: 'n' });
+  const [{ volume: made }] = steps([selected]);
+
+  it('is made only once the scheduler has chosen a node that we hold', () => {
+    expect(made.spec.local.path).toBe(`${SCRATCH.folder}/pvc-data-uid`);
+    expect([steps([claim('scratch')]), steps([selected], [], { snapshot: undefined })]).toEqual([[], []]);
+    expect(steps([claim('scratch', { [SELECTED_NODE]: 'gone' })])).toMatchObject([
+      { patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } },
+    ]);
+  });
+
+  it('is refused as a block device, once', () => {
+    const block = claim('scratch', { [SELECTED_NODE]: 'n' }, { volumeMode: 'Block' });
+    const [{ patch, notice }] = steps([block]);
+    expect(notice.message).toContain('Block');
+    Object.assign(block.metadata.annotations, patch.metadata.annotations);
+    expect(steps([block])).toEqual([]);
+  });
+
+  it('is renewed if its guest is gone, even if another has its name, and never while that is unknown', () => {
+    const isRenewed = (snapshot: unknown) =>
+      steps([selected], [made], { snapshot }).some((step) => step.do === 'renew');
+    expect([snapshotOf('guest'), snapshotOf('another'), undefined].map(isRenewed)).toEqual([
+      false,
+      true,
+      false,
+    ]);
+  });
+
+  it('keeps its folder while either its claim or its volume is there', () => {
+    const folders = (claims: any[], volumes: any[]) => foldersByNode({ claims, volumes, classes }).get('n');
+    expect([
+      folders([selected], []),
+      folders([], [made]),
+      folders([selected], [made]),
+      folders([], []),
+    ]).toEqual([...Array(3).fill('pvc-data-uid'), undefined]);
+    expect(steps([], [made])).toMatchObject([{ do: 'release', discard: true }]);
+  });
+
+  it('leaves a successor with what the author wrote, and no more', () => {
+    const bound = claim(
+      'scratch',
+      { [SELECTED_NODE]: 'n', 'pv.kubernetes.io/bind-completed': 'yes', own: 'x' },
+      { volumeName: 'v' },
+    );
+    const { metadata, spec } = claim('scratch', { own: 'x' });
+    expect(successorOf(bound)).toEqual({ metadata: { ...metadata, uid: undefined }, spec });
+  });
+});
+
+describe("a tenant's own volume", () => {
+  it('goes to one claim, if it is the smallest that fits', () => {
+    const volumes = [
+      volume('large', '9Gi'),
+      volume('small', '1Gi'),
+      volume('right', '3Gi'),
+      volume('other', '2Gi', { storageClassName: 'x' }),
+    ];
+    const taken = steps(
+      ['a', 'b', 'c'].map((name) => claim('', {}, {}, name)),
+      volumes,
+    );
+    expect(taken.map((step) => [step.volume.metadata.name, step.patch.spec.claimRef.name])).toEqual([
+      ['right', 'a'],
+      ['large', 'b'],
+    ]);
+  });
+
+  it('is left to its own provisioner, and never deleted by us', () => {
+    expect(steps([claim('nfs')])).toMatchObject([
+      { patch: { metadata: { annotations: { [WANTED_PROVISIONER]: 'nfs.example.com' } } } },
+    ]);
+    const left = volume('v', '2Gi', {
+      hostPath: { path: '/tmp/x' },
+      persistentVolumeReclaimPolicy: 'Delete',
+      claimRef: { namespace: 'a', name: 'data', uid: 'old' },
+    });
+    expect(steps([claim('')], [left])).toMatchObject([{ do: 'release', discard: false }]);
+  });
+});

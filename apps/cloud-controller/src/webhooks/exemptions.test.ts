@@ -1,0 +1,27 @@
+import { expect, it } from '@jest/globals';
+import { conditionsFor, EXEMPTION } from './exemptions';
+
+const own = { name: 'own', expression: 'true' };
+const webhook = { clientConfig: {}, rules: [{ apiGroups: [''] }], matchConditions: [own] };
+const backings = [{ namespace: 'policy', selector: { app: 'guard' } }];
+
+it("keeps a webhook's own conditions, and adds ours once", () => {
+  const matchConditions = conditionsFor(webhook, true, backings);
+  expect(matchConditions).toMatchObject([
+    own,
+    { name: EXEMPTION, expression: expect.stringContaining('"guard"') },
+  ]);
+  expect(conditionsFor({ ...webhook, matchConditions }, true, backings)).toEqual(matchConditions);
+});
+
+it('spares no pod while the webhook can judge it', () => {
+  expect(conditionsFor(webhook, false, backings)[1]!.expression).not.toContain('guard');
+});
+
+it.each([{ failurePolicy: 'Ignore' }, { rules: [{ apiGroups: ['cert-manager.io'] }] }])(
+  'takes ours off one with %j',
+  (change) => {
+    const matchConditions = conditionsFor(webhook, true, backings);
+    expect(conditionsFor({ ...webhook, matchConditions, ...change }, true, backings)).toEqual([own]);
+  },
+);

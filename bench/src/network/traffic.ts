@@ -1,0 +1,57 @@
+// Both ends of the traffic that is measured. It is a program of its own, so that it can run in a pod's network.
+//   serve                     takes a stream on port 9000, and answers HTTP on port 8080
+//   send HOST PORT            prints the bytes a second that arrived
+//   ask HOST PORT             prints the answers a second
+import { once } from 'node:events';
+import * as http from 'node:http';
+import { connect, createServer } from 'node:net';
+import { text } from 'node:stream/consumers';
+
+const WARM_UP_MS = 1_000;
+const MEASURED_MS = 4_000;
+const CONNECTIONS = 32;
+const LIFE_MS = 900_000;
+
+const [role, host = '', port = ''] = process.argv.slice(2);
+
+/** A second's worth of what `count` gains after the warm-up. */
+async function rateOf(count: () => number): Promise<number> {
+  const at = (ms: number): Promise<[number, number]> =>
+    new Promise((resolve) => setTimeout(() => resolve([count(), performance.now()]), ms));
+  const [[first, start], [last, end]] = await Promise.all([at(WARM_UP_MS), at(WARM_UP_MS + MEASURED_MS)]);
+  return ((last - first) / (end - start)) * 1_000;
+}
+
+function serve(): void {
+  createServer((socket) => {
+    socket.on('error', () => undefined).resume();
+    void rateOf(() => socket.bytesRead).then((rate) => socket.end(String(rate)));
+  }).listen(9_000);
+  http.createServer((_, response) => response.end('ok')).listen(8_080);
+  setTimeout(() => process.exit(), LIFE_MS);
+}
+
+async function send(): Promise<string> {
+  const socket = connect({ host, port: Number(port) });
+  const chunk = Buffer.alloc(2 ** 18);
+  const fill = (): void => void (socket.write(chunk) && fill());
+  socket.on('drain', fill).once('connect', fill);
+  return String((await once(socket, 'data'))[0]);
+}
+
+function ask(): Promise<number> {
+  const agent = new http.Agent({ keepAlive: true });
+  let answers = 0;
+  const keepAsking = async (): Promise<void> => {
+    for (;;) {
+      const [response] = (await once(http.get({ host, port, agent }), 'response')) as [http.IncomingMessage];
+      if ((await text(response)) !== 'ok') throw new Error('The back end gave a wrong answer.');
+      answers++;
+    }
+  };
+  for (let count = 0; count < CONNECTIONS; count++) void keepAsking();
+  return rateOf(() => answers);
+}
+
+if (role === 'serve') serve();
+else process.stdout.write(String(await (role === 'send' ? send() : ask())), () => process.exit());
