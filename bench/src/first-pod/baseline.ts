@@ -61,7 +61,7 @@ export async function baselineRound(
     background(setup.kubeProxy(node)),
     setup.importImagesScript(),
     ...Object.entries(setup.podNetworkFiles(node.podCidr)).map(
-      ([path, content]) => `echo ${shellQuote(content)} >/run/cni; mv /run/cni ${path}`,
+      ([path, content]) => `echo ${shellQuote(content)} >${path}`,
     ),
   ];
 

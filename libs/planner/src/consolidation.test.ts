@@ -116,3 +116,18 @@ it('counts the successor as a domain of a spread, since it is there before any p
   };
   expect(later(state)).toMatchObject(NO_MOVE);
 });
+
+it('keeps a node whose pod uses a scratch volume, and says so', () => {
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const withVolumeOf = (provisioner: string) =>
+    later({
+      ...oversized,
+      pods: [on('n', '1', {}, { volumes })],
+      volumeClaims: [{ metadata: { name: 'data' }, spec: { volumeName: 'v' } }],
+      volumes: [{ metadata: { name: 'v', annotations: { 'pv.kubernetes.io/provisioned-by': provisioner } } }],
+    });
+  expect(withVolumeOf('nfs.example.com').successor).toBeDefined();
+  const plan = withVolumeOf('ebbtide.dev/scratch');
+  expect(plan).toMatchObject(NO_MOVE);
+  expect(JSON.stringify(plan)).toContain('uses the volume claim data');
+});

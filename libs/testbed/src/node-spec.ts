@@ -74,7 +74,7 @@ export async function nodeSpec({ node, nodes, folder, network, ca, bundle }: Nod
     background(setup.kubelet(identity.node, ['--address=0.0.0.0', `--cluster-dns=${NETWORK.dnsAddress}`])),
     background(setup.kubeProxy(identity.node, [`--cluster-cidr=${NETWORK.podRange}`])),
     ...Object.entries(setup.podNetworkFiles(podCidr)).map(
-      ([path, content]) => `echo ${shellQuote(content)} >/run/cni; mv /run/cni ${path}`,
+      ([path, content]) => `echo ${shellQuote(content)} >${path}`,
     ),
   ];
   return {
