@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ConfigMaps, Secrets, type KubeClient } from '@ebbtide/controller-kit';
-import { allOf, run, writeAtomically } from '@ebbtide/host';
+import { allOf, isListening, pollUntil, run, writeAtomically } from '@ebbtide/host';
 import { buildImages, IMAGE_NAMES, type Image } from '@ebbtide/images';
 import { GatewayClient } from '@ebbtide/sdk';
 import { crdsIn, MAIN_VERSION } from '@ebbtide/settings';
@@ -103,6 +103,8 @@ export async function install(
     account: await read('ebbtide-trial', 'account'),
     appPassword: await read('ebbtide-trial', 'appPassword'),
   };
+  // A node's rules for a Service follow its pods' readiness by a moment.
+  await pollUntil(() => isListening({ host: address, port: PORTS.port }), { timeoutMs: 120_000, intervalMs: 200, signal });
   const { token } = await new GatewayClient({ url, ca }).signIn(signIn);
   return { kind, kubeconfig, address, registry, tag, url, caFile, ...signIn, token, values };
 }
