@@ -1,26 +1,31 @@
 import { keyOf, NetworkPolicies } from '@ebbtide/controller-kit';
+import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import { POLICIES_NOT_ENFORCED } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { COMPONENT } from './settings';
 
-/**
- * Leaves an Event on each NetworkPolicy, when it is made and at each wake. The API server warns at once, but a
- * tool may show no warnings.
- */
+/** As long as an Event lasts. An older policy has had its own. */
+const NEW_MS = 3_600_000;
+
+/** Leaves an Event on each new NetworkPolicy. The API server warns at once, but a tool may show no warnings. */
 @Injectable()
 export class PolicyNotices implements OnLeading {
+  private readonly turns = new Turns();
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
   ) {}
 
   onLeading(): void {
-    const queue = this.hosting.queue('network-policies', (key) => this.tell(key));
+    const queue = this.hosting.queue('network-policies', (key) =>
+      this.turns.take(key.split('/')[0] ?? '', () => this.tell(key)),
+    );
     this.tenants.onConnect((tenant) =>
       tenant.watch(NetworkPolicies).onChange(({ metadata }, { previous }) => {
-        if (!previous) queue.add(`${tenant.clusterId}/${keyOf(metadata)}`, tenant.cluster);
+        if (!previous && Date.now() - Date.parse(metadata?.creationTimestamp ?? '') < NEW_MS)
+          queue.add(`${tenant.clusterId}/${keyOf(metadata)}`, tenant.cluster);
       }),
     );
   }

@@ -57,7 +57,8 @@ export class Listeners {
   private drain(): Promise<unknown> {
     this.draining = true;
     this.balancers.stopListening();
-    for (const server of [...this.servers, this.tunnels.server]) server.close();
+    this.tunnels.stopListening();
+    for (const server of this.servers) server.close();
     return pollUntil(() => this.unfinished === 0, { timeoutMs: this.settings.drainTimeoutMs });
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs, readIfPresent, writeAtomically } from '@ebbtide/host';
+import { backoffMs, readIfPresent, readState, writeAtomically, writeState } from '@ebbtide/host';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
 import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
@@ -15,20 +15,29 @@ export function nodeKey(): KeyPair {
   return { privateKey, publicKey: publicKeyOf(privateKey) };
 }
 
-/** Tries until it has joined. If it never does, the requester gives the guest back. */
+/**
+ * Tries until it has joined. If it never does, the requester gives the guest back. One that has joined before
+ * needs no bidder to carry on.
+ */
 export async function join(
   { gateway, ca, claimUid, audience }: BootInfo,
   publicKey: string,
 ): Promise<JoinReply> {
+  const file = `${GUEST.state}/joined.json`;
   for (let failures = 1; ; failures++) {
     try {
       const token = await workloadToken(audience);
-      return await new GatewayClient({ url: gateway, ca, token }).join({
+      const joined = await new GatewayClient({ url: gateway, ca, token }).join({
         claimUid,
         publicKey,
         hardware: readHardware(),
       });
+      writeState(file, joined);
+      return joined;
     } catch (error) {
+      const before = readState<JoinReply>(file);
+      if (before)
+        return (log(`Joining failed, so the last certificates are used: ${messageOf(error)}`), before);
       log(`Joining failed and will be repeated: ${messageOf(error)}`);
       await sleep(backoffMs(failures, 100, 10_000));
     }

@@ -99,9 +99,11 @@ export class KubeClient {
     return this.call<T>('GET', pathOf(kind, ref)).catch(ifAbsent);
   }
 
+  /** `trim` gives what is kept of each object, so that only one page is held whole. */
   async list<T extends KubeObject>(
     kind: Kind<T>,
     selection: Selection = {},
+    trim = (object: T): T => object,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     // An empty list of metadata has null.
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
@@ -113,7 +115,7 @@ export class KubeClient {
         queryOf(kind, selection, { limit: PAGE_SIZE, continue: page?.metadata.continue }),
         { as: selection.metadataOnly ? 'PartialObjectMetadataList' : undefined },
       );
-      items.push(...(page.items ?? []));
+      items.push(...(page.items ?? []).map((item) => trim(item)));
     } while (page.metadata.continue);
     return { items, resourceVersion: page.metadata.resourceVersion };
   }

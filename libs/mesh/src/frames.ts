@@ -29,19 +29,19 @@ export function* packetsOf(frame: Buffer): Generator<Buffer> {
 }
 
 export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buffer) => void): void {
-  let held: Buffer[] = [];
-  let [heldBytes, neededBytes] = [0, HEADER_BYTES];
+  // What is held is copied, since a chunk of one byte can keep a whole buffer that it is a slice of.
+  let held: Buffer = Buffer.alloc(0);
+  let heldBytes = 0;
   stream.on('data', (chunk: Buffer) => {
-    held.push(chunk);
-    if ((heldBytes += chunk.length) < neededBytes) return;
-    let rest = held.length === 1 ? chunk : Buffer.concat(held);
-    while (
-      rest.length >= (neededBytes = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : rest.readUInt16BE(2)))
-    ) {
-      onFrame(rest.readUInt16BE(0), rest.subarray(0, neededBytes));
-      rest = rest.subarray(neededBytes);
+    if (heldBytes + chunk.length < held.length) return void (heldBytes += chunk.copy(held, heldBytes));
+    let rest = heldBytes === 0 ? chunk : Buffer.concat([held.subarray(0, heldBytes), chunk]);
+    let length: number;
+    while (rest.length >= (length = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : rest.readUInt16BE(2)))) {
+      onFrame(rest.readUInt16BE(0), rest.subarray(0, length));
+      rest = rest.subarray(length);
     }
-    [held, heldBytes] = [rest.length > 0 ? [rest] : [], rest.length];
+    held = Buffer.allocUnsafe(rest.length === 0 ? 0 : length);
+    heldBytes = rest.copy(held);
   });
 }
 

@@ -41,7 +41,10 @@ export function pathScript(ownSlot: number, slot: number, direct: boolean): stri
   return [`${address}/32`, podCidr].map(direct ? replace : remove).join('\n');
 }
 
-/** Keeps the provider's network out of the cluster's addresses, and peers from using the node as a router. */
+/**
+ * Keeps the provider's network out of the cluster's addresses, and peers from using the node as a router. What is
+ * for a Service is dropped before kube-proxy's rules see it, since those come before ours and accept it.
+ */
 export function firewallScript(slot: number, apiAddress: string): string {
   const { address, podCidr } = addressesOfSlot(slot);
   const jump = (table: string, from: string, to: string): string =>
@@ -57,7 +60,6 @@ export function firewallScript(slot: number, apiAddress: string): string {
 -A EBBTIDE-INPUT -d ${apiAddress} -j DROP
 -A EBBTIDE-INPUT -i ebb-+ -d 10.127.0.0/16 -j RETURN
 -A EBBTIDE-INPUT -i ebb-+ -j DROP
--A EBBTIDE-INPUT -d 10.127.0.0/16 -j DROP
 -A EBBTIDE-INPUT -d ${podCidr} -j DROP
 -A EBBTIDE-FORWARD -m conntrack --ctstate ESTABLISHED,RELATED -j RETURN
 -A EBBTIDE-FORWARD -i veth+ -j RETURN
@@ -65,7 +67,15 @@ export function firewallScript(slot: number, apiAddress: string): string {
 -A EBBTIDE-FORWARD -i ebb-+ -m conntrack --ctstate DNAT -j RETURN
 -A EBBTIDE-FORWARD -i ebb-+ -j DROP
 -A EBBTIDE-FORWARD -d ${NETWORK.podRange} -j DROP
--A EBBTIDE-FORWARD -d ${NETWORK.nodeRange} -j DROP
+COMMIT
+*mangle
+:EBBTIDE-PREROUTING - [0:0]
+-A EBBTIDE-PREROUTING -i lo -j RETURN
+-A EBBTIDE-PREROUTING -i veth+ -j RETURN
+-A EBBTIDE-PREROUTING -i ebb-+ -j RETURN
+-A EBBTIDE-PREROUTING -m conntrack --ctstate ESTABLISHED,RELATED -j RETURN
+-A EBBTIDE-PREROUTING -d 10.127.0.0/16 -j DROP
+-A EBBTIDE-PREROUTING -d ${NETWORK.serviceRange} -j DROP
 COMMIT
 *nat
 :EBBTIDE-POSTROUTING - [0:0]
@@ -79,6 +89,7 @@ COMMIT
 RULES
 ${jump('filter', 'INPUT', 'EBBTIDE-INPUT')}
 ${jump('filter', 'FORWARD', 'EBBTIDE-FORWARD')}
+${jump('mangle', 'PREROUTING', 'EBBTIDE-PREROUTING')}
 ${jump('nat', 'POSTROUTING', 'EBBTIDE-POSTROUTING')}
 # Room for bursts of relayed packets. A sandbox may not change it.
 [ "$(cat /proc/sys/net/core/rmem_max)" -ge 4194304 ] || echo 4194304 2>/dev/null > /proc/sys/net/core/rmem_max || true`;

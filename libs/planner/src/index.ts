@@ -9,5 +9,6 @@ export * from './pods/quotas';
 export * from './pods/requests';
 export { readResources, type Resources } from './pods/resources';
 export { selects } from './pods/selectors';
+export { Volumes } from './pods/volumes';
 export * from './state';
 export { inSlices, type Work } from './work';

@@ -10,6 +10,7 @@ export const SCRATCH = {
   annotation: `${GROUP}/volumes`,
 } as const;
 
+export const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 export const PROVISIONED_BY = 'pv.kubernetes.io/provisioned-by';
 
 export function isScratch(

@@ -6,6 +6,7 @@ import {
   type ServerHttp2Session,
   type ServerHttp2Stream,
 } from 'node:http2';
+import { Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import type { HostPort } from '@ebbtide/host';
@@ -57,8 +58,16 @@ export class TunnelServer {
       rejectUnauthorized: true,
       noDelay: true,
       handshakeTimeout: 10_000,
+      // Each connection that a pod resets is a reset stream, and by default a thousand would end the tunnel.
+      streamResetBurst: 1_000_000,
+      streamResetRate: 100_000,
     };
     this.server = createSecureServer(options).on('session', (session) => this.accept(session));
+  }
+
+  /** Not the server's own `close`, which would bar new streams in the tunnels that are open. */
+  stopListening(): void {
+    Server.prototype.close.call(this.server);
   }
 
   get count(): number {

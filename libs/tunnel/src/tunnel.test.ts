@@ -175,6 +175,39 @@ describe('a tunnel', () => {
     },
   );
 
+  it('outlasts thousands of connections that the far side resets', async () => {
+    const { dial } = await connected();
+    const kept = await dial(await serve(echo));
+    const port = await serve((socket) => socket.once('data', () => socket.resetAndDestroy()));
+    const reset = async () => {
+      const stream = await dial(port);
+      stream.write('hello');
+      await closed(stream);
+    };
+    for (let round = 0; round < 16; round++) await Promise.all(Array.from({ length: 100 }, reset));
+    expect(await ask(kept, 'still')).toBe('still');
+  }, 60_000);
+
+  it('takes new streams after the gateway has stopped listening', async () => {
+    const { gateway, dial } = await connected();
+    const port = await serve(echo);
+    gateway.stopListening();
+    for (const text of ['one', 'two']) expect(await ask(await dial(port), text)).toBe(text);
+  });
+
+  it('is not replaced by the one for bulk traffic', async () => {
+    const { gateway, dial, port, credential } = await connected();
+    const bulk = new TunnelClient({ host, port, ca: authority.cert, ...credential }, () => undefined, {
+      lane: 'bulk',
+    });
+    cleanups.push(() => bulk.close());
+    const target = { host, port: await serve(echo) };
+    const first = await dial(target.port);
+    await bulk.opened;
+    expect(await ask(owned(await gateway.dial('node', target, 'bulk')), 'bulk')).toBe('bulk');
+    expect(await ask(first, 'main')).toBe('main');
+  });
+
   it('reports a closed port, and stays up', async () => {
     const { dial } = await connected();
     const [live, server] = [await serve(echo), createServer()];

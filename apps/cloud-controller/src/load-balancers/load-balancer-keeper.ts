@@ -28,14 +28,18 @@ import { allocate, keepPorts, lacksPort } from './allocation';
 import { CONDITION, reportOf, type Report } from './report';
 import { isOurs, wantedBy, type Refusal } from './wanted';
 
-/** A tenant whose pods come and go all the time can't make us write more often. */
+/** Neither pods that come and go all the time, nor a controller that fights over a status, can make us write more often. */
 const WRITE_GAP_MS = 100;
+const REPORT_GAP_MS = 1_000;
 
 /** Keeps a LoadBalancer in the hosting cluster, which the gateway serves, for each Service of that type. */
 @Injectable()
 export class LoadBalancerKeeper implements OnLeading {
   private readonly stored: Informer<LoadBalancer>;
   private readonly allocations = new Turns();
+  /** By cluster, so that one with many Services opens few connections. */
+  private readonly turns = new Turns();
+  private readonly justReported = new LRUCache<string, true>({ max: 10_000, ttl: REPORT_GAP_MS });
   private readonly justWritten = new LRUCache<string, true>({ max: 10_000, ttl: WRITE_GAP_MS });
   /** Those that wait for another's port or place in the quota. */
   private readonly waiting = new Map<string, ClusterRef>();
@@ -50,7 +54,9 @@ export class LoadBalancerKeeper implements OnLeading {
   }
 
   onLeading(): void {
-    const queue = this.hosting.queue('load-balancers', (key) => this.reconcile(key).catch(ifAbsent));
+    const queue = this.hosting.queue('load-balancers', (key) =>
+      this.turns.take(key.split('/')[0] ?? '', () => this.reconcile(key).catch(ifAbsent)),
+    );
     const addStored = ({ spec }: LoadBalancer): void =>
       queue.add(`${spec.cluster.id}/${keyOf(spec.service)}`, spec.cluster);
     const storedOf = this.stored.index(({ spec }) => spec.cluster.id);
@@ -98,19 +104,6 @@ export class LoadBalancerKeeper implements OnLeading {
     if (!slices) return;
     if (this.justWritten.has(key)) return { at: Date.now() + WRITE_GAP_MS };
 
-    const wanted = wantedBy(service, slices, ref.name, this.settings);
-    if ('reason' in wanted) {
-      await this.remove(stored);
-      return this.report(tenant, service, reportOf(service, undefined, wanted, this.settings));
-    }
-    const ports = keepPorts(wanted.ports, stored?.spec.ports ?? [], this.settings);
-    const asked = {
-      cluster: tenant.cluster,
-      account: cluster.spec.account,
-      service: { namespace, name },
-      ...wanted,
-      ports,
-    };
     const write = async (spec: LoadBalancerSpec): Promise<LoadBalancerSpec> => {
       if (isDeepStrictEqual(spec, stored?.spec)) return spec;
       this.justWritten.set(key, true);
@@ -122,6 +115,25 @@ export class LoadBalancerKeeper implements OnLeading {
           : api.create(LoadBalancers, { metadata, spec })),
       );
       return spec;
+    };
+    const wanted = wantedBy(service, slices, ref.name, this.settings);
+    if ('reason' in wanted) {
+      // A mistake costs no address. Nothing is served meanwhile, since it may be in who is to be served.
+      const idle =
+        stored &&
+        (await write({
+          ...stored.spec,
+          ports: stored.spec.ports.map((each) => ({ ...each, backends: [] })),
+        }));
+      return this.report(tenant, service, reportOf(service, idle, wanted, this.settings));
+    }
+    const ports = keepPorts(wanted.ports, stored?.spec.ports ?? [], this.settings);
+    const asked = {
+      cluster: tenant.cluster,
+      account: cluster.spec.account,
+      service: { namespace, name },
+      ...wanted,
+      ports,
     };
     const result =
       stored && !ports.some(lacksPort)
@@ -173,13 +185,15 @@ export class LoadBalancerKeeper implements OnLeading {
     tenant: Tenant,
     service: Service | undefined,
     report: Report | undefined,
-  ): Promise<undefined> {
+  ): Promise<Revisit> {
     const { conditions = [], loadBalancer } = service?.status ?? {};
     const present = conditions.find(({ type }) => type === CONDITION);
     if (!service || (!report && !present)) return;
     const isTold = present?.message === report?.condition.message;
     if (isTold && isDeepStrictEqual(loadBalancer?.ingress, report?.ingress)) return;
     const { namespace, name, uid, resourceVersion } = service.metadata ?? {};
+    if (this.justReported.has(`${uid}`)) return { at: Date.now() + REPORT_GAP_MS };
+    this.justReported.set(`${uid}`, true);
     const own = report
       ? [{ type: CONDITION, ...report.condition, lastTransitionTime: new Date().toISOString() }]
       : [];

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { SCRATCH } from '@ebbtide/sdk';
+import { DEFAULT_CLASS, SCRATCH } from '@ebbtide/sdk';
 import { nextSteps } from './binding';
 import { foldersByNode, successorOf } from './scratch';
 import { SELECTED_NODE, WANTED_PROVISIONER } from './steps';
@@ -112,4 +112,12 @@ describe("a tenant's own volume", () => {
     });
     expect(steps([claim('')], [left])).toMatchObject([{ do: 'release', discard: false }]);
   });
+});
+
+it('gives a claim that names no class the default one, and is not stopped by an absurd size', () => {
+  const usual = { ...classes[0], metadata: { name: 'usual', annotations: { [DEFAULT_CLASS]: 'true' } } };
+  const absurd = claim('', {}, { resources: { requests: { storage: '1e102' } } }, 'absurd');
+  expect(steps([absurd, claim(undefined as any)], [volume('v', '1Gi')], { classes: [usual] })).toMatchObject([
+    { patch: { spec: { storageClassName: 'usual' } } },
+  ]);
 });

@@ -1,6 +1,14 @@
 import { keyOf } from '@ebbtide/controller-kit';
-import { selects } from '@ebbtide/planner';
-import { isDeleting, isScratch, SCRATCH, toUnits, type InstanceSnapshot } from '@ebbtide/sdk';
+import { createdAt, selects } from '@ebbtide/planner';
+import {
+  DEFAULT_CLASS,
+  isDeleting,
+  isQuantity,
+  isScratch,
+  SCRATCH,
+  toUnits,
+  type InstanceSnapshot,
+} from '@ebbtide/sdk';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { isOrphaned, provision } from './scratch';
 import {
@@ -23,12 +31,32 @@ export interface Storage {
   hasNode(name: string): boolean;
 }
 
+/** Each claim that looks for a volume is compared with each free one, and all tenants wait meanwhile. */
+const MAX_SEARCHED = { claims: 200, volumes: 500 };
+
 /** The next write for each claim and volume: what Kubernetes' own binder would do, and what scratch volumes need. */
 export function nextSteps(storage: Storage): Step[] {
   const claims = new Map(storage.claims.map((claim) => [keyOf(claim.metadata), claim]));
   const byName = new Map(storage.volumes.map((volume) => [volume.metadata?.name, volume]));
   const byClaim = Map.groupBy(storage.volumes, ({ spec }) => (spec?.claimRef ? keyOf(spec.claimRef) : ''));
-  const free = new Set(byClaim.get('')?.toSorted((a, b) => sizeOf(a) - sizeOf(b)));
+  const free = new Set(
+    byClaim
+      .get('')
+      ?.toSorted((a, b) => sizeOf(a) - sizeOf(b))
+      .slice(0, MAX_SEARCHED.volumes),
+  );
+  const classes = new Map(storage.classes.map((each) => [each.metadata?.name, each]));
+  const [defaultClass] = storage.classes
+    .filter(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true')
+    .sort((a, b) => createdAt(b) - createdAt(a));
+  let searches = 0;
+  const search = (claim: Claim): Volume | undefined => {
+    const { selector } = claim.spec ?? {};
+    const isMatch = (volume: Volume): boolean =>
+      fits(volume, claim) && (!selector || selects(selector, volume.metadata?.labels));
+    const match = searches++ < MAX_SEARCHED.claims ? free.values().find(isMatch) : undefined;
+    return match && free.delete(match) ? match : undefined;
+  };
   const ofClaim = (claim: Claim): Step | undefined => {
     if (isDeleting(claim)) return undefined;
     const { volumeName } = claim.spec ?? {};
@@ -44,7 +72,9 @@ export function nextSteps(storage: Storage): Step[] {
           patch: { spec: { volumeName: reserved.metadata?.name } },
         }
       );
-    return find(claim, free, storage);
+    if (defaultClass && claim.spec?.storageClassName === undefined && classOf(claim) === '')
+      return { do: 'patch-claim', claim, patch: { spec: { storageClassName: defaultClass.metadata?.name } } };
+    return find(claim, classes.get(classOf(claim)), search, storage);
   };
   return [
     ...storage.claims.map(ofClaim),
@@ -80,21 +110,19 @@ function complete(claim: Claim, volume: Volume | undefined): Step | undefined {
 }
 
 /** For a claim that has no volume yet. */
-function find(claim: Claim, free: Set<Volume>, storage: Storage): Step | undefined {
-  const storageClass = storage.classes.find(({ metadata }) => metadata?.name === classOf(claim));
+function find(
+  claim: Claim,
+  storageClass: StorageClass | undefined,
+  search: (claim: Claim) => Volume | undefined,
+  storage: Storage,
+): Step | undefined {
   const annotations = claim.metadata?.annotations ?? {};
   if (storageClass?.volumeBindingMode === 'WaitForFirstConsumer') {
     // The scheduler reserves a volume that is there, or else names a node.
     if (!annotations[SELECTED_NODE]) return undefined;
   } else {
-    const match = free
-      .values()
-      .find(
-        (volume) =>
-          fits(volume, claim) &&
-          (!claim.spec?.selector || selects(claim.spec.selector, volume.metadata?.labels)),
-      );
-    if (match && free.delete(match)) return reserve(match, claim);
+    const match = search(claim);
+    if (match) return reserve(match, claim);
   }
   if (!storageClass) return undefined;
   const { provisioner } = storageClass;
@@ -122,7 +150,12 @@ function isFor({ spec }: Volume, { metadata }: Claim): boolean {
 }
 
 function sizeOf({ spec }: Volume): number {
-  return toUnits(spec?.capacity?.['storage'] ?? 0);
+  return bytesOf(spec?.capacity);
+}
+
+/** The API server takes numbers that are too large for us to read. */
+function bytesOf({ storage = '0' }: Record<string, string> = {}): number {
+  return isQuantity(storage) ? toUnits(storage) : Number.MAX_VALUE;
 }
 
 function fits(volume: Volume, claim: Claim): boolean {
@@ -131,7 +164,7 @@ function fits(volume: Volume, claim: Claim): boolean {
     !isDeleting(volume) &&
     (volume.spec?.claimRef !== undefined || classOf(volume) === classOf(claim)) &&
     volume.spec?.volumeMode === volumeMode &&
-    sizeOf(volume) >= toUnits(resources?.requests?.['storage'] ?? 0) &&
+    sizeOf(volume) >= bytesOf(resources?.requests) &&
     accessModes.every((mode) => volume.spec?.accessModes?.includes(mode))
   );
 }

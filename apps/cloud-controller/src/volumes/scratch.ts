@@ -34,15 +34,17 @@ export function foldersByNode({
   volumes,
   classes,
 }: Pick<Storage, 'claims' | 'volumes' | 'classes'>): Map<string, string> {
-  const ours = classes
-    .filter(({ provisioner }) => provisioner === SCRATCH.provisioner)
-    .map(({ metadata }) => metadata?.name);
+  const ours = new Set(
+    classes
+      .filter(({ provisioner }) => provisioner === SCRATCH.provisioner)
+      .map(({ metadata }) => metadata?.name),
+  );
   const folders = [
     ...volumes
       .filter(isScratch)
       .map((volume) => ({ node: nodeOfVolume(volume), name: volume.metadata?.name })),
     ...claims
-      .filter((claim) => ours.includes(classOf(claim)))
+      .filter((claim) => ours.has(classOf(claim)))
       .map((claim) => ({
         node: claim.metadata?.annotations?.[SELECTED_NODE] ?? '',
         name: volumeNameFor(claim),

@@ -23,6 +23,9 @@ const GROUPS = [
   'discovery.k8s.io',
   'events.k8s.io',
   'storage.k8s.io',
+  // The bootstrap writes these.
+  'rbac.authorization.k8s.io',
+  'apiregistration.k8s.io',
 ];
 
 const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
@@ -37,17 +40,18 @@ const part = (name: string): string => all('has(request.subResource)', among('re
 const IS_WHOLE = '(!has(request.subResource) || request.subResource == "")';
 const MAKES_POD = all(on('pods'), 'request.operation == "CREATE"', IS_WHOLE);
 
+const ENDS_POD = all(on('pods'), 'request.operation == "DELETE"');
+const inGroup = (group: string): string =>
+  all('has(request.userInfo.groups)', `${group} in request.userInfo.groups`);
+const BY_NODE = inGroup('"system:nodes"');
+
 /** What tells that a node or a pod is there or gone. Without it, nobody could know that the webhook is down. */
 const ALWAYS = [
-  all('has(request.userInfo.groups)', '"system:nodes" in request.userInfo.groups', `!${MAKES_POD}`),
+  all(BY_NODE, any(on('leases', 'events'), part('status'), ENDS_POD)),
   all(by(SERVICES_USER), any(on('nodes', 'events'), part('status'))),
   all(
     by(CONTROLLER_MANAGER),
-    any(
-      on('nodes', 'events', 'endpoints', 'endpointslices'),
-      part('status'),
-      all(on('pods'), 'request.operation == "DELETE"'),
-    ),
+    any(on('nodes', 'events', 'endpoints', 'endpointslices'), part('status'), ENDS_POD),
   ),
 ];
 
@@ -67,12 +71,16 @@ function whileDown(backings: Backing[]): string[] {
     IS_WHOLE,
     among('request.operation', 'CREATE', 'UPDATE'),
   );
+  const inTheirs = inNamespace(...new Set(backings.map(({ namespace }) => namespace)));
   return [
     by(SERVICES_USER),
+    all(BY_NODE, `!${MAKES_POD}`),
+    all(inTheirs, by(CONTROLLER_MANAGER, SCHEDULER), `!${MAKES_POD}`),
+    // Before it is ready, it may take a Lease or store its certificate.
     all(
-      by(CONTROLLER_MANAGER, SCHEDULER),
-      inNamespace(...new Set(backings.map(({ namespace }) => namespace))),
-      `!${MAKES_POD}`,
+      inTheirs,
+      inGroup('("system:serviceaccounts:" + request.namespace)'),
+      on('leases', 'secrets', 'configmaps'),
     ),
     ...backings.map(({ namespace, selector }) =>
       all(

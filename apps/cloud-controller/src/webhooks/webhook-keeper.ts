@@ -5,6 +5,7 @@ import {
   keyOf,
   MutatingWebhookConfigurations,
   Services,
+  type Revisit,
   ValidatingWebhookConfigurations,
 } from '@ebbtide/controller-kit';
 import { allOf } from '@ebbtide/host';
@@ -12,6 +13,8 @@ import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import type { Kind, KubeObject } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import type { MatchCondition } from 'kubernetes-types/admissionregistration/v1';
+import { LRUCache } from 'lru-cache';
 import { slicesOf } from '../endpoints';
 import { canBlock, conditionsFor, type Backing, type Webhook } from './exemptions';
 
@@ -20,10 +23,19 @@ type Configuration = KubeObject & { webhooks?: Webhook[] };
 const KINDS: Kind<Configuration>[] = [ValidatingWebhookConfigurations, MutatingWebhookConfigurations];
 /** The API server limits what an expression may cost. */
 const MAX_BACKINGS = 32;
+/** An operator that takes our condition off this often in ten minutes would go on for ever. */
+const MAX_RESTORATIONS = 3;
+const CONTESTED_GAP_MS = 5_000;
+const WRITES_AT_ONCE = 20;
 
 /** Keeps a tenant's webhooks from standing in the way of its nodes, and of their own pods. */
 @Injectable()
 export class WebhookKeeper implements OnLeading {
+  /** By configuration: how often it was found without our condition, and when it was last given it. */
+  private readonly restorations = new LRUCache<string, { count: number; at: number }>({
+    max: 10_000,
+    ttl: 600_000,
+  });
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
@@ -43,7 +55,7 @@ export class WebhookKeeper implements OnLeading {
     });
   }
 
-  private async reconcile(tenant: Tenant | undefined): Promise<undefined> {
+  private async reconcile(tenant: Tenant | undefined): Promise<Revisit> {
     if (!tenant || ![Services, EndpointSlices].every((kind) => tenant.watch<KubeObject>(kind).current))
       return;
     const configurations = KINDS.flatMap((kind) =>
@@ -56,24 +68,42 @@ export class WebhookKeeper implements OnLeading {
       tenant,
       configurations.flatMap(({ object }) => object.webhooks ?? []),
     );
-    await allOf(
-      configurations.map(async ({ kind, object: { metadata = {}, webhooks: present = [] } }) => {
-        const webhooks = present.map((webhook) => ({
-          ...webhook,
-          matchConditions: conditionsFor(webhook, isDown(tenant, webhook), backings),
-        }));
-        if (
-          webhooks.every((each, index) =>
-            isDeepStrictEqual(each.matchConditions, present[index]?.matchConditions ?? []),
-          )
-        )
-          return;
-        // Not an apply, which would make us an owner of each webhook, so that the tenant's own apply could remove none.
-        const patch = { metadata: { resourceVersion: metadata.resourceVersion }, webhooks };
-        const written = await tenant.api.patch(kind, metadata, patch).catch(ifAbsent);
-        if (written) tenant.watch(kind).observe(written);
-      }),
-    );
+    const work: Promise<Revisit>[] = [];
+    for (const { kind, object } of configurations) {
+      work.push(this.exempt(tenant, kind, object, backings));
+      if (work.length % WRITES_AT_ONCE === 0) await Promise.allSettled(work.slice(-WRITES_AT_ONCE));
+    }
+    return (await allOf(work)).find(Boolean);
+  }
+
+  private async exempt(
+    tenant: Tenant,
+    kind: Kind<Configuration>,
+    object: Configuration,
+    backings: Backing[],
+  ): Promise<Revisit> {
+    const { metadata = {}, webhooks: present = [] } = object;
+    const webhooks = present.map((webhook) => ({
+      ...webhook,
+      matchConditions: conditionsFor(webhook, isDown(tenant, webhook), backings),
+    }));
+    const conditionsOf = (all: Webhook[]): MatchCondition[][] =>
+      all.map(({ matchConditions = [] }) => matchConditions);
+    if (isDeepStrictEqual(conditionsOf(webhooks), conditionsOf(present))) return;
+    if (conditionsOf(webhooks).flat().length > conditionsOf(present).flat().length) {
+      const key = `${tenant.clusterId}/${kind.plural}/${metadata.name}`;
+      const { count = 0, at = 0 } = this.restorations.get(key) ?? {};
+      if (count >= MAX_RESTORATIONS) {
+        // An operator that runs has its way. It is when it does not that the condition matters.
+        if (!present.some((webhook) => canBlock(webhook) && isDown(tenant, webhook))) return;
+        if (Date.now() < at + CONTESTED_GAP_MS) return { at: at + CONTESTED_GAP_MS };
+      }
+      this.restorations.set(key, { count: count + 1, at: Date.now() });
+    }
+    // Not an apply, which would make us an owner of each webhook, so that the tenant's own apply could remove none.
+    const patch = { metadata: { resourceVersion: metadata.resourceVersion }, webhooks };
+    const written = await tenant.api.patch(kind, metadata, patch).catch(ifAbsent);
+    if (written) tenant.watch(kind).observe(written);
   }
 }
 

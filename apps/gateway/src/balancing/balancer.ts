@@ -7,6 +7,7 @@ import { counter } from '@ebbtide/service';
 import { splice } from '@ebbtide/tunnel';
 import { LRUCache } from 'lru-cache';
 import { inOrder, keyOfBackend } from './choice';
+import { Stalls } from './stalls';
 
 /** On each replica. */
 export const MAX_CONNECTIONS = 1_000;
@@ -16,6 +17,8 @@ const PATIENCE_MS = 2_000;
 const SUSPECT_MS = 10_000;
 
 const connections = counter('load_balancer_connections_total', 'Connections to load balancers', ['outcome']);
+
+const stalls = new Stalls();
 
 /** One load balancer's connections on this replica. */
 export class Balancer {
@@ -45,6 +48,7 @@ export class Balancer {
     if (!client || (sourceRanges && !isWithin(client, sourceRanges))) return 'refused';
     if (this.sockets.size >= MAX_CONNECTIONS) return 'full';
     this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    stalls.add(socket);
     const by = sticky ? { client } : { turn: this.turn++ };
     const tried = new Set<string>();
     while (tried.size < MAX_TRIES && !socket.destroyed) {

@@ -5,7 +5,7 @@ import { MAX_GREETING_BYTES, sniff, type Addressee } from './sniff';
 const GREETING_MS = 10_000;
 const MAX_UNNAMED = 2_000;
 /** A greeting that comes a byte at a time would be read again with each. */
-const MAX_PIECES = 256;
+const MAX_PIECES = 64;
 
 export const SOCKET_OPTIONS = {
   noDelay: true,

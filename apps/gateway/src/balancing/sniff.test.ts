@@ -14,13 +14,14 @@ function clientHello(servername?: string) {
   });
 }
 
-it("reads a real client's server name, once all of its hello has come, in any number of records", async () => {
+it("reads a real client's server name, once all of its hello has come, in several records too", async () => {
   const hello = await clientHello('App.Example.com');
   const expected = { protocol: 'tls', host: 'app.example.com' };
   expect(sniff(hello)).toEqual(expected);
   for (let length = 1; length < hello.length; length++)
     expect(sniff(hello.subarray(0, length))).toBeUndefined();
-  const records = [...hello.subarray(5)].map((byte) => Buffer.from([22, 3, 1, 0, 1, byte]));
+  const pieces = [hello.subarray(5, 6), hello.subarray(6, 100), hello.subarray(100)];
+  const records = pieces.map((piece) => Buffer.from([22, 3, 1, piece.length >> 8, piece.length, ...piece]));
   expect(sniff(Buffer.concat(records))).toEqual(expected);
   expect(sniff(await clientHello())).toEqual({ protocol: 'tls', host: '' });
 });

@@ -8,6 +8,7 @@ export interface Addressee {
 export const MAX_GREETING_BYTES = 32 * 1_024;
 
 const TLS_HANDSHAKE = 22;
+const MAX_RECORDS = 32;
 
 /** Whom a connection's first bytes are for. Undefined if it takes more of them to tell. */
 export function sniff(bytes: Buffer): Addressee | undefined {
@@ -29,10 +30,10 @@ function normal(host = ''): string {
   return /^[-\w.]{1,254}$/.test(host) ? host.toLowerCase().replace(/\.$/, '') : '';
 }
 
-/** A message may be spread over any number of records. */
+/** A message may be spread over several records. */
 function firstHandshake(bytes: Buffer): Buffer | undefined {
   const parts: Buffer[] = [];
-  for (let at = 0; at + 5 <= bytes.length;)
+  for (let at = 0; at + 5 <= bytes.length && parts.length < MAX_RECORDS;)
     parts.push(bytes.subarray(at + 5, (at += 5 + bytes.readUInt16BE(at + 3))));
   const message = Buffer.concat(parts);
   const end = message.length < 4 ? Infinity : 4 + message.readUIntBE(1, 3);

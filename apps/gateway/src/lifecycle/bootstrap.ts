@@ -6,9 +6,9 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 import { addOns } from '../tenant/add-ons';
+import { offerDefaults } from '../tenant/defaults';
 import { applyGrant, eraseRevoked } from '../tenant/grant-accounts';
 import { applyManifest } from '../tenant/manifest';
-import { offerMetricsApi } from '../tenant/metrics-api-service';
 import type { BootstrapAttempt } from './observed';
 
 /** What every tenant needs before it is Ready. Safe to repeat. */
@@ -42,7 +42,7 @@ export class Bootstrap {
     );
     const error = await allOf([
       ...grants.map((grant) => applyGrant(api, grant)),
-      applyManifest(api, this.addOns).then(() => offerMetricsApi(api)),
+      applyManifest(api, this.addOns).then(() => offerDefaults(api)),
       applyManifest(api, this.settings.bootstrap),
     ]).then(() => undefined, messageOf);
     const revocation = await revoking;

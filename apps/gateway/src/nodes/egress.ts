@@ -36,7 +36,12 @@ export class Egress {
 
   async createServer(): Promise<Server> {
     const certificate = new ListenerCertificate(this.keys.egressCa, egressAddressOf(this.settings).host);
-    const options = { ...(await certificate.issue()), requestCert: true, rejectUnauthorized: true };
+    const options = {
+      ...(await certificate.issue()),
+      requestCert: true,
+      rejectUnauthorized: true,
+      allowHalfOpen: true,
+    };
     const server = createServer(options, (_, response) => response.writeHead(405).end());
     certificate.keepFresh(server);
     return server.on(

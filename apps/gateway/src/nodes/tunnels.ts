@@ -81,6 +81,10 @@ export class Tunnels {
     gauge('tunnels', 'Tunnels that this replica holds', [], (set) => set({}, this.tunnels.count));
   }
 
+  stopListening(): void {
+    this.tunnels.stopListening();
+  }
+
   listener(): TunnelListenerReply {
     if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway takes no tunnels yet.');
     return { upSince: new Date(this.uptime.since()).toISOString() };

@@ -1,4 +1,4 @@
-import { NETWORK, POLICIES_NOT_ENFORCED, SCRATCH } from '@ebbtide/sdk';
+import { NETWORK, POLICIES_NOT_ENFORCED } from '@ebbtide/sdk';
 import { fixedEndpoints, headlessService, type Manifest } from './fixed-endpoints';
 import { METRICS_API, METRICS_SERVICE } from './metrics-api-service';
 
@@ -14,16 +14,6 @@ export function addOns(advertiseAddress: string): Manifest {
     ...dnsService(),
     ...metricsApi(),
     ...policyWarning(),
-    {
-      apiVersion: 'storage.k8s.io/v1',
-      kind: 'StorageClass',
-      metadata: {
-        name: SCRATCH.storageClass,
-        annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' },
-      },
-      provisioner: SCRATCH.provisioner,
-      volumeBindingMode: 'WaitForFirstConsumer',
-    },
   ];
 }
 

@@ -1,5 +1,3 @@
-import { isConflict, type KubeClient } from '@ebbtide/controller-kit';
-
 import { headlessService } from './fixed-endpoints';
 
 /** Nothing has this address: the egress proxy hands the stream to the gateway's own server. */
@@ -15,22 +13,15 @@ export const METRICS_SERVICE = headlessService(service, METRICS_API.host, [
   { name: 'https', port: 443, protocol: 'TCP' },
 ]);
 
-/** One that is there stays as it is, so that a tenant can run a metrics-server of its own. */
-export async function offerMetricsApi(api: KubeClient): Promise<void> {
-  const { group, version } = METRICS_API;
-  const kind = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', plural: 'apiservices' };
-  const metadata = { name: `${version}.${group}` };
-  if (await api.get(kind, metadata)) return;
-  const spec = {
-    group,
-    version,
+export const METRICS_API_SERVICE = {
+  metadata: { name: `${METRICS_API.version}.${METRICS_API.group}` },
+  spec: {
+    group: METRICS_API.group,
+    version: METRICS_API.version,
     service,
+    // The connection to the egress proxy, inside which this one runs, has shown who answers.
     insecureSkipTLSVerify: true,
     groupPriorityMinimum: 100,
     versionPriority: 100,
-  };
-  const object = { metadata, spec };
-  await api.create(kind, object).catch((error: unknown) => {
-    if (!isConflict(error)) throw error;
-  });
-}
+  },
+};

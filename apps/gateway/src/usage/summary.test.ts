@@ -25,3 +25,7 @@ it('gives the usage of the node, and of each pod that has been measured whole', 
   expect(podUsage(summary, 'whole')).toMatchObject({ containers: [{ name: 'a', usage }] });
   for (const uid of ['starting', 'absurd', 'empty', 'absent']) expect(podUsage(summary, uid)).toBeUndefined();
 });
+
+it('refuses an endless list without looking at its items', () => {
+  expect(summarySchema.safeParse({ node: {}, pods: Array(100_000).fill(0) }).error?.issues).toHaveLength(1);
+});

@@ -9,11 +9,21 @@ const reading = {
 };
 const container = z.object({ name: z.string().max(63), ...reading });
 
+/** The length is checked first, since each bad item costs far more memory than its bytes. */
+function listOf<T extends z.ZodType>(item: T, max: number): z.ZodType<z.infer<T>[] | null | undefined> {
+  return z
+    .array(z.unknown())
+    .max(max)
+    .pipe(z.array(item) as z.ZodType<z.infer<T>[], unknown[]>)
+    .nullish();
+}
+
 export const summarySchema = z.object({
   node: z.object(reading),
-  pods: z
-    .array(z.object({ podRef: z.object({ uid: z.string() }), containers: z.array(container).nullish() }))
-    .nullish(),
+  pods: listOf(
+    z.object({ podRef: z.object({ uid: z.string() }), containers: listOf(container, 32).catch(null) }),
+    512,
+  ),
 });
 
 export type Summary = z.infer<typeof summarySchema>;

@@ -1,6 +1,6 @@
 import { isNodeReady, Nodes, Pods, type Selection } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
-import type { KubeObject } from '@ebbtide/sdk';
+import type { KubeObject, ObjectMeta } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { claimAt } from '../nodes/targets';
@@ -34,7 +34,14 @@ export class Usage {
   async ofPods(clusterId: string, { fieldSelector, ...selection }: Selection): Promise<object[]> {
     const tenant = this.tenants.require(clusterId);
     const running = ['status.phase=Running', fieldSelector].filter(Boolean).join(',');
-    const { items } = await tenant.api.list(Pods, { ...selection, fieldSelector: running });
+    const { items } = await tenant.api.list(
+      Pods,
+      { ...selection, fieldSelector: running },
+      ({ metadata, spec }) => ({
+        metadata: { ...shown(metadata), uid: metadata?.uid },
+        spec: { nodeName: spec?.nodeName, containers: [] },
+      }),
+    );
     return this.measure(
       tenant,
       items,
@@ -53,8 +60,7 @@ export class Usage {
     const measured = objects.map(async (object) => {
       const summary = await this.summaryOf(tenant, nodeOf(object) ?? '');
       const usage = summary && usageOf(summary, object);
-      const { name, namespace, labels, creationTimestamp } = object.metadata ?? {};
-      return usage ? [{ metadata: { name, namespace, labels, creationTimestamp }, ...usage }] : [];
+      return usage ? [{ metadata: shown(object.metadata), ...usage }] : [];
     });
     return (await Promise.all(measured)).flat();
   }
@@ -73,4 +79,8 @@ export class Usage {
     this.summaries.set(key, summary);
     return summary;
   }
+}
+
+function shown({ name, namespace, labels, creationTimestamp }: ObjectMeta = {}): ObjectMeta {
+  return { name, namespace, labels, creationTimestamp };
 }

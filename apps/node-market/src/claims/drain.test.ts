@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { KubeError } from '@ebbtide/controller-kit';
-import { ANNOTATIONS } from '@ebbtide/sdk';
+import { ANNOTATIONS, PROVISIONED_BY, SCRATCH } from '@ebbtide/sdk';
 import { drain, keep } from './drain';
 
 const HASH = 'pod-template-hash';
@@ -171,4 +171,12 @@ describe('a drain that evicts', () => {
     await drain(api, 'a', { mode: 'Evict', since: '2021-01-01T00:00:00Z', atOnce: true });
     expect(done).toEqual(['evict']);
   });
+});
+
+it('keeps a node whose pod has been given a scratch volume since the decision', async () => {
+  const { pod, objects, done, pass } = setUp();
+  pod.spec.volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  objects.add(object('PersistentVolumeClaim', 'data', {}, { spec: { volumeName: 'v' } }));
+  objects.add(object('PersistentVolume', 'v', { annotations: { [PROVISIONED_BY]: SCRATCH.provisioner } }));
+  expect([await pass('Evict'), done]).toEqual(['kept', []]);
 });

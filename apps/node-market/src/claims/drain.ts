@@ -1,5 +1,11 @@
-import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { createdAt, nameOf, whyPinned } from '@ebbtide/planner';
+import {
+  Nodes,
+  PersistentVolumeClaims,
+  PersistentVolumes,
+  Pods,
+  type KubeClient,
+} from '@ebbtide/controller-kit';
+import { createdAt, nameOf, Volumes, whyPinned } from '@ebbtide/planner';
 import { isDeleting, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { cordon, schedulableNodes, uncordon } from './cordon';
@@ -36,7 +42,10 @@ export async function drain(
     await Promise.all(staying.map((pod) => api.delete(Pods, pod.metadata ?? {})));
     return ending(first);
   }
-  const pinned = work.map((pod) => (isDeleting(pod) ? undefined : whyPinned(pod))).find(Boolean);
+  const volumes = await readVolumes(api, work);
+  const pinned = work
+    .map((pod) => (isDeleting(pod) ? undefined : (whyPinned(pod) ?? volumes.whyPinned(pod))))
+    .find(Boolean);
   if (pinned) return { is: 'kept', reason: pinned };
 
   // Its own replacement would be bound here just the same.
@@ -67,6 +76,16 @@ export async function drain(
 export async function keep(api: KubeClient, name: string): Promise<void> {
   await uncordon(api, name);
   await reinstate(api, name);
+}
+
+async function readVolumes(api: KubeClient, pods: Pod[]): Promise<Volumes> {
+  if (!pods.some(({ spec }) => spec?.volumes?.some((volume) => volume.persistentVolumeClaim)))
+    return new Volumes({});
+  const [claims, volumes] = await Promise.all([
+    api.list(PersistentVolumeClaims),
+    api.list(PersistentVolumes),
+  ]);
+  return new Volumes({ volumeClaims: claims.items, volumes: volumes.items });
 }
 
 function ignoresCordons({ spec }: Pod): boolean {
