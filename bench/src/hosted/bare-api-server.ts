@@ -21,7 +21,7 @@ export class BareApiServer {
     const { data: store = {} } =
       (await api.get(Secrets, { namespace: NAMESPACE, name: 'ebbtide-store' })) ?? {};
     const etcdCa = { cert: atob(store['ca.crt'] ?? ''), key: atob(store['ca.key'] ?? '') };
-    const ca = await createAuthority(NAME);
+    const ca = await createAuthority(`${NAME}-ca`);
     const serving = await issue(ca, { commonName: NAME, hosts: [installed.address], usage: 'server' });
     const etcd = await issue(etcdCa, { commonName: 'root', usage: 'client' });
     const signing = generateKeyPair();
