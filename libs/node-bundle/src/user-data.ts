@@ -2,8 +2,34 @@ import { shellQuote } from '@ebbtide/host';
 import { stringify } from 'yaml';
 import { GUEST, type BootInfo } from './layout';
 
-const RUN_AGENT = 'while :; do $bundle/bin/node $bundle/agent.mjs; sleep 3; done';
 const SCRIPT = '/etc/ebbtide/boot.sh';
+const LOG = `${GUEST.logs}/agent.log`;
+const UNIT = 'ebbtide-agent.service';
+
+/** What the agent starts must outlast it, and sets its own limits. The provider's mounts come first. */
+const UNIT_FILE = `[Unit]
+Description=Ebbtide node agent
+Wants=network-online.target
+After=network-online.target cloud-config.target
+
+[Service]
+ExecStart=/bin/sh -c 'exec sh ${SCRIPT} >>${LOG} 2>&1'
+Restart=always
+RestartSec=3
+KillMode=process
+OOMPolicy=continue
+Delegate=yes
+TasksMax=infinity
+LimitNOFILE=1048576
+
+[Install]
+WantedBy=multi-user.target
+`;
+
+/** cloud-init runs this once, so what it wrote must be on the disk before a power cut. */
+const START = `if [ -d /run/systemd/system ]; then systemctl enable --now --no-block ${UNIT}; sync
+else setsid sh ${SCRIPT} </dev/null >>${LOG} 2>&1 &
+fi`;
 
 export function bundlePath(sha256: string): string {
   return `/v1/nodes/bundles/${sha256}`;
@@ -11,13 +37,20 @@ export function bundlePath(sha256: string): string {
 
 /** The `#cloud-config` that makes a guest a node. It becomes a public record, so it holds no secret. */
 export function renderUserData(boot: BootInfo, bundleSha256: string): string {
+  const script = `while :; do
+${obtainBundleScript(boot, bundleSha256)}
+$bundle/bin/node $bundle/agent.mjs
+sleep 3
+done
+`;
   const config = {
     write_files: [
       { path: GUEST.boot, content: JSON.stringify(boot) },
       ...(boot.ca ? [{ path: GUEST.gatewayCa, content: boot.ca }] : []),
-      { path: SCRIPT, content: `${obtainBundleScript(boot, bundleSha256)}\n${RUN_AGENT}\n` },
+      { path: SCRIPT, content: script },
+      { path: `/etc/systemd/system/${UNIT}`, content: UNIT_FILE },
     ],
-    runcmd: [`mkdir -p ${GUEST.logs}`, `setsid sh ${SCRIPT} </dev/null >>${GUEST.logs}/agent.log 2>&1 &`],
+    runcmd: [`mkdir -p ${GUEST.logs}`, START],
   };
   return `#cloud-config\n${stringify(config, { lineWidth: 0 })}`;
 }
@@ -25,20 +58,29 @@ export function renderUserData(boot: BootInfo, bundleSha256: string): string {
 /**
  * Leaves the unpacked bundle's folder in `$bundle`. The provider is root on the guest, so using its cache
  * trusts it with nothing new.
+ *
+ * An archive is unpacked only if it has the right hash. A power cut can still lose any part of what was
+ * unpacked, so the folder is sealed with a checksum, and used only while that fits. MD5 will do against
+ * accidents, and is the fastest that every guest has.
  */
 export function obtainBundleScript(
   { gateway, ca }: Pick<BootInfo, 'gateway' | 'ca'>,
   sha256: string,
 ): string {
   return `hash=${sha256}
-bundle=${GUEST.providerCache}/sha256/$hash
-[ -d $bundle ] || bundle=${GUEST.fetchedBundles}/$hash
+seal() { tar -cf - -C $bundle . | md5sum; }
+intact() { [ -d $bundle ] && [ -s $bundle.seal ] && [ "$(seal)" = "$(cat $bundle.seal)" ]; }
 fetch() {
-  rm -rf $bundle.part && mkdir -p $bundle.part &&
+  [ ! -d $bundle ] || echo "The node bundle is damaged, and is fetched again."
+  rm -rf $bundle.seal $bundle $bundle.part && mkdir -p $bundle.part &&
     curl -fsS --connect-timeout 10 --speed-time 30 ${ca ? `--cacert ${GUEST.gatewayCa} ` : ''}-o $bundle.tgz ${shellQuote(gateway + bundlePath(sha256))} &&
     echo "$hash  $bundle.tgz" | sha256sum -c - &&
     tar -xzf $bundle.tgz -C $bundle.part &&
-    rm $bundle.tgz && mv $bundle.part $bundle
+    rm $bundle.tgz && mv $bundle.part $bundle && seal >$bundle.seal
 }
-until [ -d $bundle ] || fetch; do sleep 3; done`;
+bundle=${GUEST.providerCache}/sha256/$hash
+if [ ! -d $bundle ]; then
+  bundle=${GUEST.fetchedBundles}/$hash
+  until intact || fetch; do sleep 3; done
+fi`;
 }
