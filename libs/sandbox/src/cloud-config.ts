@@ -33,13 +33,18 @@ const cloudConfig = z.object({
 
 export type CloudConfig = z.infer<typeof cloudConfig>;
 
-export function parseCloudConfig(userData: string): CloudConfig {
+/** Its keys, unchecked. */
+export function readCloudConfig(userData: string): unknown {
   if (Buffer.byteLength(userData) > MAX_BYTES)
     throw new Error(`user_data must have at most ${MAX_BYTES} bytes`);
   if (!/^#cloud-config[ \t]*\r?\n/.test(userData))
     throw new Error('user_data must start with the line #cloud-config');
   // cloud-init reads YAML 1.1, in which 0644 is octal.
-  const result = cloudConfig.safeParse(parse(userData, { version: '1.1', prettyErrors: false }) ?? {});
+  return parse(userData, { version: '1.1', prettyErrors: false }) ?? {};
+}
+
+export function parseCloudConfig(userData: string): CloudConfig {
+  const result = cloudConfig.safeParse(readCloudConfig(userData));
   if (result.success) return result.data;
   const faults = result.error.issues.slice(0, 5).map(({ path, message }) => `${toDotPath(path)}: ${message}`);
   throw new Error(`user_data is not a cloud-config that can be run: ${faults.join('; ')}`);

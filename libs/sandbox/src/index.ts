@@ -1,5 +1,7 @@
 export * from './bridge';
 export * from './cloud-config';
+export * from './guest';
 export * from './programs';
 export * from './sandbox';
 export * from './spec';
+export * from './uplink';

@@ -1,36 +1,23 @@
-import type { ChildProcess } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { Daemon, lastLines, listFolder, readState, run, writeState } from '@ebbtide/host';
+import { Daemon, lastLines, listFolder, readState, writeState } from '@ebbtide/host';
 import { bootScript, enterScript, launchScript } from './boot-script';
-import { deleteLink } from './bridge';
 import { chooseCpus, createCgroups, planCgroups, removeCgroups, type Cgroup } from './cgroups';
+import { GUEST_ENV as env, started, type Guest, type RunningGuest } from './guest';
 import { writeSeed } from './seed';
-import { SYSTEM_PATH, type GuestSpec } from './spec';
-
-export interface RunningGuest {
-  id: string;
-  pid: number;
-  address: string;
-  cpus: number;
-  memoryMiB: number;
-  startedAt: string;
-  notes: Record<string, string>;
-}
+import type { GuestSpec } from './spec';
+import { Uplink } from './uplink';
 
 type GuestRecord = Omit<RunningGuest, 'id' | 'pid'> & { cgroups: Cgroup[] };
-
-const env = { PATH: SYSTEM_PATH, HOME: '/root' };
 
 /**
  * One guest in Linux namespaces. It outlives the process that booted it. Booting and ending need root.
  * It shares the host's kernel, so it keeps accidents in, but is no wall against an attacker.
  */
-export class Sandbox {
+export class Sandbox implements Guest {
   private readonly folder: string;
   private readonly init: Daemon;
-  private readonly nat: Daemon;
-  private readonly link: string;
+  private readonly uplink: Uplink;
 
   /** The id has 12 hexadecimal digits, and is unique on the machine. */
   constructor(
@@ -39,8 +26,7 @@ export class Sandbox {
   ) {
     this.folder = join(guestsDir, id);
     this.init = new Daemon(join(this.folder, 'init.pid'));
-    this.nat = new Daemon(join(this.folder, 'nat.pid'));
-    this.link = `sbx${id}`;
+    this.uplink = new Uplink(this.folder, `sbx${id}`);
   }
 
   /** Every guest that has left something in the folder, running or not. */
@@ -48,7 +34,6 @@ export class Sandbox {
     return listFolder(guestsDir).map((id) => new Sandbox(guestsDir, id));
   }
 
-  /** Undefined unless the guest's init is running. */
   running(): RunningGuest | undefined {
     const pid = this.init.pid();
     const record = this.record();
@@ -57,7 +42,6 @@ export class Sandbox {
     return { id: this.id, pid, address, cpus, memoryMiB, startedAt, notes };
   }
 
-  /** The last lines that the guest printed. */
   console(): string {
     return lastLines(join(this.folder, 'console.log'), 10);
   }
@@ -87,43 +71,20 @@ export class Sandbox {
     fs.writeFileSync(join(work, 'launch.sh'), launchScript(work));
     const log = join(this.folder, 'console.log');
     const child = this.init.start({ program: '/bin/sh', args: [join(work, 'launch.sh')], env, log }, true);
-    const pid = await this.started(child, 'The guest');
+    const pid = await started(child, 'The guest', log);
 
-    const plug = `link add ${this.link} type veth peer name eth0 netns ${pid}\nlink set ${this.link} master ${network.bridge}\nlink set ${this.link} type bridge_slave isolated ${network.neighbours ? 'off' : 'on'}\nlink set ${this.link} up\n`;
-    await Promise.all([
-      run('ip', ['-batch', '-'], { input: plug }),
-      network.egress && this.startNat(pid, log),
-    ]);
+    await Promise.all([this.uplink.plug(pid, network), network.egress && this.uplink.startNat(pid, log)]);
     child.stdin?.on('error', () => undefined).end('\n');
     child.stdout?.destroy();
   }
 
-  /** Ends the guest at once, and removes all that it had. Safe to repeat. */
   async end(): Promise<void> {
-    await Promise.all([this.init.stop(0), this.nat.stop(0)]);
+    await Promise.all([this.init.stop(0), this.uplink.remove()]);
     await removeCgroups(this.record()?.cgroups ?? []);
-    await deleteLink(this.link);
     fs.rmSync(this.folder, { recursive: true, force: true });
   }
 
   private record(): GuestRecord | undefined {
     return readState<GuestRecord>(join(this.folder, 'guest.json'));
-  }
-
-  /** Resolves to the pid, at the child's first output. */
-  private started(child: ChildProcess, what: string): Promise<number> {
-    return new Promise((resolve, reject) => {
-      child.stdout?.once('data', () => resolve(Number(child.pid)));
-      child.once('close', () => reject(new Error(`${what} did not start: ${this.console()}`)));
-    });
-  }
-
-  /** NAT in user mode, so that the host's routes, firewall and forwarding stay as they are. */
-  private async startNat(pid: number, log: string): Promise<void> {
-    const command = `exec slirp4netns --configure --disable-host-loopback --ready-fd=3 ${pid} nat0 3>&1 >&2`;
-    const child = this.nat.start({ program: '/bin/sh', args: ['-c', command], env, log }, true);
-    await this.started(child, "The guest's NAT");
-    child.stdin?.destroy();
-    child.stdout?.destroy();
   }
 }
