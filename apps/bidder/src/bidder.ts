@@ -2,16 +2,20 @@ import { GuardedHttp } from '@ebbtide/guarded-http';
 import { isListening, isPortFree } from '@ebbtide/host';
 import { authorOf, MarketReader, Participant } from '@ebbtide/market';
 import { missingPackages } from '@ebbtide/sandbox';
+import { ensureQemu } from '@ebbtide/toolchain';
 import type { Logger } from 'pino';
 import { Bidding } from './bidding';
 import type { Config } from './config';
 import { Contracts } from './contracts';
+import type { Driver, Site } from './driver';
 import { Guests } from './guests';
 import { Issuer } from './issuer';
 import { hasKeys, loadKeys } from './keys';
 import { GuestNetwork } from './network';
 import { Offering } from './offering';
 import { Pushes } from './pushes';
+import { QemuDriver } from './qemu-driver';
+import { SandboxDriver } from './sandbox-driver';
 import { serveGuests, serveMarket } from './server';
 import { StateLock } from './state-lock';
 import { ContractStore } from './store';
@@ -30,23 +34,32 @@ interface Parts {
 }
 
 export async function start(config: Config, log: Logger): Promise<void> {
-  const missing = missingPackages(config.sandbox.egress);
-  if (missing.length > 0) throw new Error(`Install these packages first: ${missing.join(', ')}.`);
+  await ensurePrograms(config);
   new StateLock(config.stateDir).take();
   const parts = await assemble(config, log);
-  const { self, network, issuer, contracts, offering } = parts;
+  const { self, network, guests, issuer, contracts, offering } = parts;
   // First, so that a guest that expired meanwhile ends even if the rest of the start fails.
   await contracts.tend();
   await self.prepare();
   await checkListener(config.listen);
   await network.open();
   await serveGuests(network.issuer, issuer, log);
+  guests.bootWith(await openDriver(config, { guestsDir: guests.folder, issuer: network.issuer }, log));
   await offering.publish();
   await serveMarket(config, parts, log);
   setInterval(() => void contracts.tend(), TEND_INTERVAL_MS);
-  const { url, listen: address, capacity, largestGuest, lifetimeMs } = config;
+  const { url, driver, listen: address, capacity, largestGuest, lifetimeMs } = config;
   log.info(
-    { did: self.did, url, listen: address, bridge: network.bridge, capacity, largestGuest, lifetimeMs },
+    {
+      did: self.did,
+      url,
+      driver,
+      listen: address,
+      bridge: network.bridge,
+      capacity,
+      largestGuest,
+      lifetimeMs,
+    },
     'Started',
   );
 }
@@ -73,6 +86,21 @@ export async function stop(config: Config, log: Logger): Promise<void> {
     );
   }
   log.info('Stopped: no guest is left, and the offering is withdrawn');
+}
+
+async function ensurePrograms(config: Config): Promise<void> {
+  if (config.driver === 'qemu') return ensureQemu();
+  const missing = missingPackages(config.sandbox.egress);
+  if (missing.length > 0) throw new Error(`Install these packages first: ${missing.join(', ')}.`);
+}
+
+async function openDriver(config: Config, site: Site, log: Logger): Promise<Driver> {
+  switch (config.driver) {
+    case 'sandbox':
+      return new SandboxDriver(config.sandbox, site);
+    case 'qemu':
+      return QemuDriver.open({ settings: config.qemu, site, url: config.url, log });
+  }
 }
 
 /** An open port says that the bidder is ready, so it opens last. Nothing is offered if that is sure to fail. */

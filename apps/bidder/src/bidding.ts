@@ -21,7 +21,6 @@ import {
 import type { Config } from './config';
 import { GUEST_PATHS, type Guests } from './guests';
 import { TOKEN_ROUTE } from './issuer';
-import { readOrder } from './order';
 import type { Pushes } from './pushes';
 
 const RFP_OPEN_MS = 600_000;
@@ -44,7 +43,7 @@ export class Bidding {
     if (age > RFP_OPEN_MS) throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
     if (authorOf(payload) !== authorOf(rfp))
       throw new Invalid("The RFP's payload must be in its author's repository.");
-    const order = readOrder((await this.reader.follow(payload, Vms)).value, this.config, Date.now());
+    const order = this.guests.orderOf((await this.reader.follow(payload, Vms)).value);
     if ('unservable' in order)
       return { ok: true, declined: { kind: 'unservable', reason: order.unservable } };
     const room = this.guests.roomFor(order);

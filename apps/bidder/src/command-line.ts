@@ -11,7 +11,7 @@ export interface CommandLine {
   faults: string[];
 }
 
-const row = (left: string, right: string): string => `  ${left.padEnd(24)}  ${right}`;
+const row = (left: string, right: string): string => `  ${left.padEnd(28)}  ${right}`;
 
 export const HELP = `Usage: ebb bidder [stop | check] [--config FILE] [flags]
 

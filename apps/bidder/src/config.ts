@@ -1,11 +1,13 @@
 import { isIP } from 'node:net';
 import { isCidr } from '@ebbtide/guarded-http';
 import { formatSize, parseSize } from '@ebbtide/market';
+import { parseDestination } from '@ebbtide/qemu';
 import parseDuration from 'parse-duration';
 import * as z from 'zod';
 import { measureMachine } from './machine';
 
 export const SMALLEST_MIB = 64;
+export const DRIVERS = ['sandbox', 'qemu'] as const;
 export const DEFAULTS = {
   guests: 8,
   lifetime: '24h',
@@ -52,6 +54,29 @@ const lifetime = text('a duration from 1s to 8760h, such as 90m or 1h30m', (valu
   return ms >= 1_000 && ms <= LONGEST_LIFETIME_MS;
 });
 const cpus = whole(1, 4_096);
+const list = (hint: string, holds: (value: string) => boolean): z.ZodDefault<z.ZodArray<z.ZodString>> =>
+  z.array(text(hint, holds), 'must be a list of at most 1000 entries').max(1_000).default([]);
+
+/** What the section of either driver has. */
+const guestFields = {
+  bridge: text('a name of up to 15 letters, digits and hyphens', (value) =>
+    /^[a-z0-9][a-z0-9-]{0,14}$/i.test(value),
+  ).optional(),
+  /** The bridge's own address, in a /24. */
+  hostAddress: text(
+    'an IPv4 address that ends in 1 to 254',
+    (value) => isIP(value) === 4 && !/\.(0|255)$/.test(value),
+  ).optional(),
+  /** The last parts of the addresses that guests get, in that /24. */
+  guestHosts: section({ first: whole(2, 254), last: whole(2, 254) })
+    .refine(({ first, last }) => first <= last, 'must not have first above last')
+    .optional(),
+  egress: z.boolean('must be true or false').default(true),
+  cacheDir: path.optional(),
+};
+const hasHostAddress = ({ bridge, hostAddress }: { bridge?: string; hostAddress?: string }): boolean =>
+  !bridge || hostAddress !== undefined;
+const NEEDS_HOST_ADDRESS = { path: ['hostAddress'], error: 'is needed with a named bridge' };
 
 /** The settings as a provider gives them, in a file or by flags. */
 export const settingsSchema = section({
@@ -63,7 +88,7 @@ export const settingsSchema = section({
     ).optional(),
     appPasswordFile: path.optional(),
   }),
-  /** The only accounts that are served: a sandbox is no wall against a stranger. */
+  /** The only accounts that are served. */
   serves: z.array(did, 'must be a list of 1 to 10000 DIDs').min(1).max(10_000),
   url: origin,
   listen: section({
@@ -85,43 +110,52 @@ export const settingsSchema = section({
     mem: size.optional(),
   }).optional(),
   largestGuest: section({ cpus: cpus.optional(), mem: size.optional(), disk: size.optional() }).optional(),
-  sandbox: section({
-    bridge: text('a name of up to 15 letters, digits and hyphens', (value) =>
-      /^[a-z0-9][a-z0-9-]{0,14}$/i.test(value),
-    ).optional(),
-    /** The bridge's own address, in a /24. */
-    hostAddress: text(
-      'an IPv4 address that ends in 1 to 254',
-      (value) => isIP(value) === 4 && !/\.(0|255)$/.test(value),
-    ).optional(),
-    /** The last parts of the addresses that guests get, in that /24. */
-    guestHosts: section({ first: whole(2, 254), last: whole(2, 254) })
-      .refine(({ first, last }) => first <= last, 'must not have first above last')
-      .optional(),
-    egress: z.boolean('must be true or false').default(true),
-    cacheDir: path.optional(),
+  driver: z.enum(DRIVERS, 'must be sandbox or qemu').default('sandbox'),
+  sandbox: section(guestFields).refine(hasHostAddress, NEEDS_HOST_ADDRESS).prefault({}),
+  qemu: section({
+    ...guestFields,
+    image: path.optional(),
+    accelerator: z.enum(['auto', 'kvm', 'tcg'], 'must be auto, kvm or tcg').default('auto'),
+    reachable: list(
+      'an IPv4 address or range, with or without ports, such as 192.168.1.5:443 or 10.0.0.0/24:8000-8100',
+      (value) => parseDestination(value) !== undefined,
+    ),
+    blocked: list(
+      'an IPv4 address or range, with no port',
+      (value) => parseDestination(value)?.range === value,
+    ),
+    nameservers: list('an IPv4 address', (value) => isIP(value) === 4),
   })
-    .refine(({ bridge, hostAddress }) => !bridge || hostAddress, {
-      path: ['hostAddress'],
-      error: 'is needed with a named bridge',
-    })
+    .refine(hasHostAddress, NEEDS_HOST_ADDRESS)
     .prefault({}),
 });
 
 type Settings = z.infer<typeof settingsSchema>;
 
+export type GuestSettings = Settings['sandbox'] & { guestHosts: { first: number; last: number } };
+export type QemuSettings = Settings['qemu'] & GuestSettings;
+
 /** The settings with every default filled in. */
-export interface Config extends Pick<Settings, 'serves' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
+export type Config = CommonConfig &
+  ({ driver: 'sandbox'; sandbox: GuestSettings } | { driver: 'qemu'; qemu: QemuSettings });
+
+interface CommonConfig extends Pick<Settings, 'serves' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
   account: { did: string; appPassword: string };
   listen: { host: string; port: number };
   lifetimeMs: number;
   capacity: { guests: number; cpus?: number; mem?: string };
   largestGuest: { cpus: number; mem: string; disk: string };
-  sandbox: Settings['sandbox'] & { guestHosts: { first: number; last: number } };
 }
 
-export function completeConfig({ lifetime, ...settings }: Settings, appPassword: string): Config {
-  const { account, url, listen, stateDir, capacity, largestGuest, sandbox } = settings;
+export function guestSettingsOf(config: Config): GuestSettings {
+  return config.driver === 'qemu' ? config.qemu : config.sandbox;
+}
+
+export function completeConfig(
+  { lifetime, driver, sandbox, qemu, ...settings }: Settings,
+  appPassword: string,
+): Config {
+  const { account, url, listen, stateDir, capacity, largestGuest } = settings;
   const machine = measureMachine(stateDir);
   const largest = {
     cpus: machine.cpus,
@@ -134,7 +168,8 @@ export function completeConfig({ lifetime, ...settings }: Settings, appPassword:
   largest.cpus = Math.min(largest.cpus, capacity?.cpus ?? Infinity);
   if (capacity?.mem && Number(parseSize(capacity.mem)) < Number(parseSize(largest.mem)))
     largest.mem = capacity.mem;
-  const hosts = sandbox.guestHosts;
+  const hosts = { sandbox, qemu }[driver].guestHosts;
+  const guestHosts = hosts ?? { first: 2, last: 254 };
   return {
     ...settings,
     account: { did: account.did, appPassword },
@@ -142,7 +177,9 @@ export function completeConfig({ lifetime, ...settings }: Settings, appPassword:
     lifetimeMs: Number(parseDuration(lifetime)),
     capacity: { guests: hosts ? hosts.last - hosts.first + 1 : DEFAULTS.guests, ...capacity },
     largestGuest: largest,
-    sandbox: { ...sandbox, guestHosts: hosts ?? { first: 2, last: 254 } },
+    ...(driver === 'qemu'
+      ? { driver, qemu: { ...qemu, guestHosts } }
+      : { driver, sandbox: { ...sandbox, guestHosts } }),
   };
 }
 

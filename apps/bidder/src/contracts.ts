@@ -25,7 +25,6 @@ import type { Config } from './config';
 import { readAccepted, writeOnNetwork, writeReceipt, writeTermination } from './contract-records';
 import type { Guests } from './guests';
 import { hashOfLogin } from './issuer';
-import { readOrder } from './order';
 import type { Pushes } from './pushes';
 import type { Contract, ContractStore } from './store';
 
@@ -112,7 +111,7 @@ export class Contracts {
 
   private async open(id: string, accept: Contract['accept'], dialect: Endpoint['dialect']): Promise<Ref> {
     const records = await readAccepted(this.reader, this.self.did, accept);
-    const order = readOrder(records.vm.value, this.config, Date.now());
+    const order = this.guests.orderOf(records.vm.value);
     if ('unservable' in order) throw new Invalid(order.unservable);
     // A signature does not cover the record's key, so a copy of an accept would pass as a new one.
     if (this.store.all().some((other) => sameRef(other.accept.value.bid, accept.value.bid)))

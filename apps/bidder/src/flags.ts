@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { DEFAULTS } from './config';
 
 export interface Flag {
-  /** The setting that it overrides, as a path in the file. */
+  /** The setting that it overrides, as a path in the file. `*` stands for the driver's section. */
   field: string;
   /** What stands for its value in the help. A switch has none. */
   value?: string;
@@ -21,7 +21,14 @@ export const FLAGS = new Map<string, Flag>(
       ['account', 'account.did', 'DID', last, "the bidder's atproto account"],
       ['password-file', 'account.appPasswordFile', 'FILE', path, 'holds an app password of that account'],
       ['url', 'url', 'URL', last, 'where requesters reach the bidder'],
-      ['serve', 'serves', 'DID,...', list, 'the only accounts that may rent. They get root on this kernel'],
+      ['serve', 'serves', 'DID,...', list, 'the only accounts that may rent'],
+      [
+        'driver',
+        'driver',
+        'NAME',
+        last,
+        'qemu for VMs, or sandbox (default), which gives root on this kernel',
+      ],
       [
         'max-guests',
         'capacity.guests',
@@ -82,16 +89,45 @@ export const FLAGS = new Map<string, Flag>(
         list,
         'private ranges that the bidder may call (default: none)',
       ],
-      ['bridge', 'sandbox.bridge', 'NAME', last, 'an existing bridge for the guests (default: it makes one)'],
+      ['bridge', '*.bridge', 'NAME', last, 'an existing bridge for the guests (default: it makes one)'],
+      ['host-address', '*.hostAddress', 'ADDRESS', last, "the bridge's address (default: a free 10.214.x.1)"],
       [
-        'host-address',
-        'sandbox.hostAddress',
-        'ADDRESS',
-        last,
-        "the bridge's address (default: a free 10.214.x.1)",
+        'cache-dir',
+        '*.cacheDir',
+        'FOLDER',
+        path,
+        'guests see it read-only at /var/cache/provider (a VM: its images)',
       ],
-      ['cache-dir', 'sandbox.cacheDir', 'FOLDER', path, 'guests see it read-only at /var/cache/provider'],
-      ['no-egress', 'sandbox.egress', undefined, () => false, 'give guests no way out'],
+      ['no-egress', '*.egress', undefined, () => false, 'give guests no way out'],
+      [
+        'image',
+        'qemu.image',
+        'FILE',
+        path,
+        'qemu: a cloud image, qcow2 or raw (default: it makes a Debian one)',
+      ],
+      [
+        'accelerator',
+        'qemu.accelerator',
+        'NAME',
+        last,
+        'qemu: kvm, tcg (emulation), or auto (default), which tries KVM',
+      ],
+      [
+        'reachable',
+        'qemu.reachable',
+        'RANGE[:PORT],...',
+        list,
+        'qemu: what guests may call on this machine or its LAN',
+      ],
+      ['blocked', 'qemu.blocked', 'RANGE,...', list, 'qemu: public addresses that guests may not call'],
+      [
+        'nameservers',
+        'qemu.nameservers',
+        'IP,...',
+        list,
+        "qemu: the guests' resolvers (default: this machine's)",
+      ],
     ] as const
   ).map(([name, field, value, read, help]) => [name, { field, value, read, help }]),
 );

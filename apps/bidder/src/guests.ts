@@ -1,10 +1,12 @@
 import { join } from 'node:path';
-import { authorOf, type RecordValue } from '@ebbtide/market';
-import { Sandbox } from '@ebbtide/sandbox';
+import { authorOf, type RecordValue, type ValueOf, type Vms } from '@ebbtide/market';
+import { findGuest, findGuests } from '@ebbtide/qemu';
+import type { Guest } from '@ebbtide/sandbox';
 import { findRoom, type Room } from './capacity';
 import type { Config } from './config';
+import type { Driver } from './driver';
 import type { GuestNetwork } from './network';
-import type { Order } from './order';
+import { readOrder, type Order } from './order';
 import type { Contract, ContractStore } from './store';
 
 const SECRETS = '/root/secrets/publicdomainrelay.com/market';
@@ -16,9 +18,10 @@ export const GUEST_PATHS = {
   issuerUrl: `${SECRETS}/url`,
 };
 
-/** Runs the contracts' guests, with the sandbox driver. */
+/** Runs the contracts' guests. Those that another driver booted, in an earlier run, are watched and ended too. */
 export class Guests {
-  private readonly folder: string;
+  readonly folder: string;
+  private driver: Driver | undefined;
 
   constructor(
     private readonly config: Config,
@@ -26,6 +29,18 @@ export class Guests {
     private readonly store: ContractStore,
   ) {
     this.folder = join(config.stateDir, 'guests');
+  }
+
+  /** Only new guests need a driver. Opening one can take minutes, or fail, and must not keep others from ending. */
+  bootWith(driver: Driver): void {
+    this.driver = driver;
+  }
+
+  /** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it. */
+  orderOf(vm: ValueOf<typeof Vms>): Order | { unservable: string } {
+    const order = readOrder(vm, this.config, Date.now());
+    const unservable = 'unservable' in order ? undefined : this.openDriver().refusalOf(order);
+    return unservable === undefined ? order : { unservable };
   }
 
   roomFor(order: Order): Room {
@@ -37,18 +52,17 @@ export class Guests {
   }
 
   boot(contract: Contract, order: Order, handOver: { records: RecordValue; login: string }): Promise<void> {
-    const { egress, cacheDir } = this.config.sandbox;
     const { bridge, issuer } = this.network;
-    const ours = Object.entries({
-      [GUEST_PATHS.accept]: JSON.stringify(handOver.records),
-      [GUEST_PATHS.login]: handOver.login,
-      [GUEST_PATHS.issuerUrl]: `http://${issuer.host}:${issuer.port}`,
-    }).map(([path, content]) => ({ path, content, permissions: '600' }));
-    return this.of(contract).boot({
-      ...order,
-      cloudConfig: { ...order.cloudConfig, write_files: [...order.cloudConfig.write_files, ...ours] },
-      network: { bridge, address: contract.address, egress },
-      cacheDir,
+    return this.openDriver().boot({
+      id: contract.id,
+      order,
+      files: {
+        [GUEST_PATHS.accept]: JSON.stringify(handOver.records),
+        [GUEST_PATHS.login]: handOver.login,
+        [GUEST_PATHS.issuerUrl]: `http://${issuer.host}:${issuer.port}`,
+      },
+      bridge,
+      address: contract.address,
       notes: {
         bidder: this.config.account.did,
         requester: authorOf(contract.accept),
@@ -60,10 +74,15 @@ export class Guests {
 
   /** Also those that no contract names. */
   async endAll(): Promise<void> {
-    await Promise.all(Sandbox.all(this.folder).map((guest) => guest.end()));
+    await Promise.all(findGuests(this.folder).map((guest) => guest.end()));
   }
 
-  of({ id }: Contract): Sandbox {
-    return new Sandbox(this.folder, id);
+  of({ id }: Contract): Guest {
+    return findGuest(this.folder, id);
+  }
+
+  private openDriver(): Driver {
+    if (!this.driver) throw new Error('The bidder is still starting.');
+    return this.driver;
   }
 }

@@ -91,6 +91,27 @@ describe('loadConfig', () => {
     expect(load([file(LEAST + sandbox)]).capacity).toEqual({ guests: 30 });
   });
 
+  it("lays the flags that both drivers take over the chosen driver's section", () => {
+    const flags = [
+      '--no-egress',
+      '--reachable',
+      '10.0.0.5:443,10.0.1.0/24',
+      '--image',
+      '/images/cloud.qcow2',
+    ];
+    const config = load(withFile('driver: qemu\nqemu: {guestHosts: {first: 2, last: 4}}', ...flags));
+    expect(config).toMatchObject({
+      capacity: { guests: 3 },
+      qemu: {
+        egress: false,
+        accelerator: 'auto',
+        image: '/images/cloud.qcow2',
+        reachable: ['10.0.0.5:443', '10.0.1.0/24'],
+      },
+    });
+    expect(config).not.toHaveProperty('sandbox');
+  });
+
   it('offers no guest that is larger than the totals', () => {
     const flags = ['--guest-cpus=8', '--guest-mem=8G', '--total-cpus=3', '--total-mem=2G'];
     expect(load(withFile('', ...flags)).largestGuest).toMatchObject({ cpus: 3, mem: '2G' });
@@ -137,6 +158,13 @@ describe('loadConfig', () => {
     ['--url must be', withFile('', '--url', 'https://bidder.test/path')],
     ['--lifetime must be', withFile('', '--lifetime', '0s')],
     ['--lifetime must be', withFile('', '--lifetime', '8761h')],
+    ['--driver must be sandbox or qemu', withFile('', '--driver', 'xen')],
+    ['--image is for the qemu driver', withFile('', '--image', 'cloud.qcow2')],
+    ['sandbox is for the sandbox driver', withFile('sandbox: {egress: false}', '--driver', 'qemu')],
+    ['--host-address must be', withFile('driver: qemu', '--host-address', '10.0.0')],
+    ['--reachable: value 2 must be', withFile('driver: qemu', '--reachable', '10.0.0.1,nas.lan')],
+    ['qemu.blocked[0] must be', withFile('driver: qemu\nqemu: {blocked: ["192.0.2.1:80"]}')],
+    ['--accelerator must be', withFile('driver: qemu', '--accelerator', 'hvf')],
     ['--max-guests must be', withFile('', '--max-guests', '0')],
     ['--serve must be a list', withFile('', '--serve', '')],
     ['capacity must be a map', withFile('capacity: 3', '--max-guests', '1')],

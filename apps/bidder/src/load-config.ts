@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { PASSWORD_VARIABLE, type CommandLine } from './command-line';
-import { completeConfig, settingsSchema, type Config } from './config';
+import { completeConfig, DRIVERS, settingsSchema, type Config } from './config';
 import { isMap, readConfigFile, readText } from './config-file';
 import { FLAGS } from './flags';
 
@@ -17,9 +17,12 @@ export function loadConfig(commandLine: CommandLine, env: NodeJS.ProcessEnv): Co
   } catch (error) {
     throw refusal([...faults, `${file || '--config'} ${(error as Error).message}`]);
   }
+  const named = flags.get('driver')?.at(-1) ?? given['driver'] ?? 'sandbox';
+  const driver = DRIVERS.find((each) => each === named);
+  if (driver) faults.push(...withoutEffect(driver, given, commandLine));
   for (const [name, flag] of FLAGS) {
     const texts = flags.get(name);
-    if (texts) override(given, flag.field, flag.read(texts));
+    if (texts) override(given, flag.field.replace('*', driver ?? 'sandbox'), flag.read(texts));
   }
   const settings = settingsSchema.safeParse(given, { reportInput: true });
   faults.push(...(settings.error?.issues ?? []).flatMap((issue) => describe(issue, commandLine)));
@@ -27,6 +30,19 @@ export function loadConfig(commandLine: CommandLine, env: NodeJS.ProcessEnv): Co
   if (typeof password !== 'string') throw refusal([...faults, password.fault]);
   if (!settings.success || faults.length > 0) throw refusal(faults);
   return completeConfig(settings.data, password);
+}
+
+/** What was given for another driver. Ignoring an `egress: false` there would open a way out. */
+function withoutEffect(
+  driver: string,
+  given: Record<string, unknown>,
+  { file, flags }: CommandLine,
+): string[] {
+  return DRIVERS.filter((other) => other !== driver).flatMap((other) => {
+    const names = [...flags.keys()].filter((name) => FLAGS.get(name)?.field.startsWith(`${other}.`));
+    const places = [...(given[other] ? [`${file}: ${other}`] : []), ...names.map((name) => `--${name}`)];
+    return places.map((place) => `${place} is for the ${other} driver, and the driver is ${driver}`);
+  });
 }
 
 function override(settings: Record<string, unknown>, field: string, value: unknown): void {
@@ -90,7 +106,9 @@ function placeOf(path: PropertyKey[], { file, flags }: CommandLine): string {
 
 function flagFor(path: PropertyKey[]): string | undefined {
   const field = path.filter((part) => typeof part === 'string').join('.');
-  return [...FLAGS].find(([, flag]) => flag.field === field)?.[0];
+  return [...FLAGS].find(([, flag]) =>
+    [field, field.replace(/^(sandbox|qemu)\./, '*.')].includes(flag.field),
+  )?.[0];
 }
 
 function refusal(faults: string[]): Error {

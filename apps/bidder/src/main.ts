@@ -14,7 +14,7 @@ async function main(): Promise<void> {
     return void process.stdout.write(`${JSON.stringify(shown, null, 2)}\n`);
   }
   if (process.getuid?.() !== 0)
-    throw new Error('It needs root, to make namespaces, mounts and cgroups for its guests.');
+    throw new Error('It needs root, to make namespaces, interfaces and mounts for its guests.');
   process.env['PATH'] = SYSTEM_PATH;
   const log = pino({ base: { service: 'bidder' } });
   if (commandLine.verb === 'stop') return stop(config, log);

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
 import { run, type HostPort } from '@ebbtide/host';
 import { createBridge, deleteLink, linkExists } from '@ebbtide/sandbox';
-import type { Config } from './config';
+import { guestSettingsOf, type Config } from './config';
 
 const SUBNETS = 256;
 
@@ -17,9 +17,10 @@ export class GuestNetwork {
     private readonly config: Config,
     hostAddress: string,
   ) {
-    const { sandbox, listen, stateDir } = config;
-    const { first, last } = sandbox.guestHosts;
-    this.bridge = sandbox.bridge ?? ownBridge(stateDir);
+    const { listen, stateDir } = config;
+    const { bridge, guestHosts } = guestSettingsOf(config);
+    const { first, last } = guestHosts;
+    this.bridge = bridge ?? ownBridge(stateDir);
     // A listener on every address has its port on the bridge too.
     const isTaken = ['0.0.0.0', '::', hostAddress].includes(listen.host);
     this.issuer = { host: hostAddress, port: isTaken ? (listen.port % 65_535) + 1 : listen.port };
@@ -33,7 +34,7 @@ export class GuestNetwork {
     const own = ownBridge(config.stateDir);
     return new GuestNetwork(
       config,
-      config.sandbox.hostAddress ?? (await addressesOf(own))[0] ?? (await freeHostAddress(own)),
+      guestSettingsOf(config).hostAddress ?? (await addressesOf(own))[0] ?? (await freeHostAddress(own)),
     );
   }
 
@@ -42,7 +43,7 @@ export class GuestNetwork {
     const { bridge, issuer } = this;
     const addresses = await addressesOf(bridge);
     if (addresses.includes(issuer.host)) return;
-    if (this.config.sandbox.bridge)
+    if (guestSettingsOf(this.config).bridge)
       throw new Error(`There is no bridge ${bridge} with the address ${issuer.host}.`);
     if (addresses[0])
       throw new Error(

@@ -14,7 +14,7 @@ describe('readOrder', () => {
       cpus: 2,
       memoryMiB: 4_096,
       diskMiB: 10_240,
-      cloudConfig: { runcmd: ['ls'] },
+      userData: '#cloud-config\nruncmd: [ls]',
     });
   });
 
@@ -49,6 +49,7 @@ describe('readOrder', () => {
     [{ image: {} }, 'not offered'],
     [{ nestedVirt: true }, 'not offered'],
     [{ user_data: undefined }, '#cloud-config'],
+    [{ user_data: '#cloud-config\n- ls' }, 'must be a map'],
   ])('says of %j: %s', (vm, reason) => {
     expect(order(vm)).toEqual({ unservable: expect.stringContaining(reason) });
   });

@@ -1,9 +1,12 @@
 import { parseSize, type ValueOf, type Vms } from '@ebbtide/market';
-import { parseCloudConfig, type GuestSpec } from '@ebbtide/sandbox';
+import { readCloudConfig, type GuestSpec } from '@ebbtide/sandbox';
 import * as z from 'zod';
 import { SMALLEST_MIB, type Config } from './config';
+import { isMap } from './config-file';
 
-export interface Order extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB' | 'cloudConfig'> {
+export interface Order extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB'> {
+  /** A `#cloud-config`, as the requester wrote it. */
+  userData: string;
   /** When the contract would end, if it began now. */
   expiresAt: string;
 }
@@ -12,7 +15,7 @@ export interface Order extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB' 
 const UNNAMED_LIFETIME_MS = 86_400_000;
 const time = z.iso.datetime({ offset: true });
 
-/** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it. */
+/** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it, with any driver. */
 export function readOrder(
   vm: ValueOf<typeof Vms>,
   { largestGuest: largest, lifetimeMs }: Pick<Config, 'largestGuest' | 'lifetimeMs'>,
@@ -28,11 +31,12 @@ export function readOrder(
     if (kind !== 'vm' || vm['image'] || vm['nestedVirt'])
       throw new Error('kind, image and nestedVirt are not offered');
     if (cpus > largest.cpus) throw new Error(`cpus must be at most ${largest.cpus}`);
+    if (!isMap(readCloudConfig(user_data))) throw new Error('user_data must be a map of settings');
     return {
       cpus,
       memoryMiB: mebibytes('mem', mem),
       diskMiB: mebibytes('disk', disk),
-      cloudConfig: parseCloudConfig(user_data),
+      userData: user_data,
       expiresAt: new Date(Math.min(askedEnd(vm.expiresAt, now), now + lifetimeMs)).toISOString(),
     };
   } catch (error) {

@@ -6,6 +6,7 @@
  * @property {readonly string[]} programs
  * @property {{args: string[], fits: RegExp}} [version] decides whether a copy on PATH will do
  * @property {'none' | 'system'} [libraries] the only shared libraries that a copy on PATH may need
+ * @property {string} [file] shows that a `system` package with no program is installed
  * @property {true} [cachedOnly] no copy on PATH is looked at
  */
 
@@ -130,4 +131,28 @@ export const COMPILER = [
   { source: 'system', name: 'g++', programs: ['g++'] },
   { source: 'system', name: 'make', programs: ['make'] },
   { source: 'system', name: 'python3', programs: ['python3'] },
+];
+
+/** @type {Package[]} */
+export const QEMU = [
+  { source: 'system', name: 'qemu-system-x86', programs: ['qemu-system-x86_64'] },
+  { source: 'system', name: 'qemu-utils', programs: ['qemu-img'] },
+  { source: 'system', name: 'genisoimage', programs: ['genisoimage'] },
+  { source: 'system', name: 'nftables', programs: ['nft'] },
+  { source: 'system', name: 'iproute2', programs: ['ip'] },
+  { source: 'system', name: 'util-linux', programs: ['unshare', 'nsenter'] },
+  { source: 'system', name: 'slirp4netns', programs: ['slirp4netns'] },
+];
+
+/** @type {Package[]} */
+export const IMAGE_TOOLS = [
+  { source: 'system', name: 'mmdebstrap', programs: ['mmdebstrap'] },
+  {
+    source: 'system',
+    name: 'debian-archive-keyring',
+    programs: [],
+    file: '/usr/share/keyrings/debian-archive-keyring.gpg',
+  },
+  { source: 'system', name: 'fdisk', programs: ['sfdisk'] },
+  { source: 'system', name: 'e2fsprogs', programs: ['mkfs.ext4'] },
 ];

@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
-import { NODE, OLDER_KUBERNETES, STACK, TEST_TOOLS } from './packages.js';
+import { IMAGE_TOOLS, NODE, OLDER_KUBERNETES, QEMU, STACK, TEST_TOOLS } from './packages.js';
 import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
 
 /** @import { MINOR_PROGRAMS, Package } from './packages.js' */
@@ -25,6 +26,18 @@ export async function ensureStackPrograms() {
 /** @returns {Promise<Record<string, string>>} the path of each program that only tests run */
 export function ensureTestTools() {
   return ensurePackages(TEST_TOOLS);
+}
+
+/** What the qemu driver runs. */
+export async function ensureQemu() {
+  if (process.platform !== 'linux' || process.arch !== 'x64')
+    throw new Error('The qemu driver needs Linux on x86-64.');
+  await ensurePackages(QEMU);
+}
+
+/** What makes the qemu driver's default image. */
+export async function ensureImageTools() {
+  await ensurePackages([...QEMU, ...IMAGE_TOOLS]);
 }
 
 /**
@@ -79,6 +92,7 @@ function locate(pkg) {
     );
     return paths.every(([, path]) => path !== '' && accept(path)) ? paths : undefined;
   };
+  if (pkg.file && !existsSync(pkg.file)) return undefined;
   if (pkg.source === 'system') return inFolders(SYSTEM_FOLDERS);
   if (pkg.cachedOnly) return inFolders(cachedFolders(pkg));
   return inFolders(undefined, (path) => fits(pkg, path)) ?? inFolders(cachedFolders(pkg));

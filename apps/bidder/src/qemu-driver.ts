@@ -1,0 +1,135 @@
+import { isIPv4 } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { allOf } from '@ebbtide/host';
+import {
+  ensureDebianImage,
+  findGuests,
+  hostRanges,
+  inspectImage,
+  kvmFault,
+  makeCacheDisk,
+  qemuVersion,
+  Vm,
+  type Accelerator,
+  type Hypervisor,
+  type Wall,
+} from '@ebbtide/qemu';
+import type { Logger } from 'pino';
+import type { QemuSettings } from './config';
+import type { Driver, Launch, Site } from './driver';
+import type { Order } from './order';
+
+/** The least with which the default image is known to boot. */
+const SMALLEST_MEMORY_MIB = 256;
+const TEND_INTERVAL_MS = 5_000;
+
+interface Parts {
+  settings: QemuSettings;
+  site: Site;
+  /** The bidder's own, which may name an address that a router forwards to this machine. */
+  url: string;
+  log: Logger;
+}
+
+/** Guests as virtual machines, each behind a wall. */
+export class QemuDriver implements Driver {
+  /** By guest, the wall that it is known to have. */
+  private walls = new Map<string, string>();
+
+  private constructor(
+    private readonly parts: Parts,
+    private readonly hypervisor: Hypervisor,
+    private readonly cacheDisk?: string,
+  ) {}
+
+  /** From now on, it also keeps the running guests' walls in step with the settings and the host's addresses. */
+  static async open(parts: Parts): Promise<QemuDriver> {
+    const { settings, site, log } = parts;
+    const image = await inspectImage(settings.image ?? (await ensureDebianImage()));
+    const cacheDisk = settings.cacheDir && (await makeCacheDisk(settings.cacheDir, site.guestsDir));
+    const host = { image, version: await qemuVersion() };
+    const accelerator = await chooseAccelerator(
+      settings.accelerator,
+      () => kvmFault(site.guestsDir, host),
+      log,
+    );
+    log.info({ image: image.path, accelerator }, 'Guests are virtual machines');
+    const driver = new QemuDriver(parts, { ...host, accelerator }, cacheDisk);
+    void driver.keepTending();
+    return driver;
+  }
+
+  refusalOf(order: Order): string | undefined {
+    return shortfallOf(order, this.hypervisor.image.sizeMiB);
+  }
+
+  async boot({ id, order, ...launch }: Launch): Promise<void> {
+    const spec = { ...order, ...launch, cacheDisk: this.cacheDisk, wall: await this.wall() };
+    await new Vm(this.parts.site.guestsDir, id).boot(spec, this.hypervisor);
+    // The boot may have put an older wall over a newer one.
+    this.walls.delete(id);
+  }
+
+  private async wall(): Promise<Wall> {
+    const { settings, site, url } = this.parts;
+    const { egress, reachable, blocked, nameservers } = settings;
+    const { host, port } = site.issuer;
+    const closed = [
+      ...blocked,
+      ...[new URL(url).hostname].filter((name) => isIPv4(name)),
+      ...(await hostRanges()),
+    ];
+    return { egress, host, open: [`${host}:${port}`, ...reachable], closed, nameservers };
+  }
+
+  private async keepTending(): Promise<never> {
+    for (;;) {
+      await this.tend().catch((error: Error) =>
+        this.parts.log.warn(
+          { error: error.message },
+          "Renewing the guests' walls failed and will be repeated",
+        ),
+      );
+      await sleep(TEND_INTERVAL_MS, undefined, { ref: false });
+    }
+  }
+
+  private async tend(): Promise<void> {
+    const vms = findGuests(this.parts.site.guestsDir)
+      .filter((guest) => guest instanceof Vm)
+      .filter((vm) => vm.running());
+    const known = this.walls;
+    this.walls = new Map();
+    if (vms.length === 0) return;
+    const wall = await this.wall();
+    const text = JSON.stringify(wall);
+    await allOf(
+      vms.map(async (vm) => {
+        if (known.get(vm.id) !== text) await vm.setWall(wall);
+        this.walls.set(vm.id, text);
+        vm.trimConsole();
+      }),
+    );
+  }
+}
+
+export function shortfallOf(
+  { memoryMiB, diskMiB }: Pick<Order, 'memoryMiB' | 'diskMiB'>,
+  imageMiB: number,
+): string | undefined {
+  if (memoryMiB < SMALLEST_MEMORY_MIB) return `mem must be at least ${SMALLEST_MEMORY_MIB}M`;
+  return diskMiB < imageMiB ? `disk must be at least ${imageMiB}M, the size of the image` : undefined;
+}
+
+export async function chooseAccelerator(
+  asked: QemuSettings['accelerator'],
+  probe: () => Promise<string | undefined>,
+  log: Pick<Logger, 'warn'>,
+): Promise<Accelerator> {
+  if (asked === 'tcg') return asked;
+  const fault = await probe();
+  if (fault === undefined) return 'kvm';
+  if (asked === 'kvm') throw new Error(`KVM was asked for, and does not work here: ${fault}.`);
+  log.warn({ reason: fault }, 'KVM does not work here, so guests are emulated, which is many times slower');
+  return 'tcg';
+}

@@ -1,0 +1,14 @@
+import { listFolder } from '@ebbtide/host';
+import { Sandbox, type Guest } from '@ebbtide/sandbox';
+import { Vm } from './vm';
+
+/** A guest as whichever kind it was booted. */
+export function findGuest(guestsDir: string, id: string): Guest {
+  const vm = new Vm(guestsDir, id);
+  return vm.exists() ? vm : new Sandbox(guestsDir, id);
+}
+
+/** Every guest that has left something in the folder, running or not. */
+export function findGuests(guestsDir: string): Guest[] {
+  return listFolder(guestsDir).map((id) => findGuest(guestsDir, id));
+}

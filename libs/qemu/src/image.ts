@@ -1,0 +1,40 @@
+import * as fs from 'node:fs';
+import { run } from '@ebbtide/host';
+
+export interface Image {
+  path: string;
+  format: 'qcow2' | 'raw';
+  /** The size of the disk that it holds. No guest's can be smaller. */
+  sizeMiB: number;
+}
+
+export async function inspectImage(path: string): Promise<Image> {
+  const refusal = (why: string): Error => new Error(`The image ${path} ${why}.`);
+  if (!fs.statSync(path, { throwIfNoEntry: false })?.isFile()) throw refusal('is not a file');
+  const info = await run('qemu-img', ['info', '--output=json', path]).catch((error: Error) => {
+    throw refusal(`can't be read: ${error.message}`);
+  });
+  const { format, 'virtual-size': size } = JSON.parse(info) as { format: string; 'virtual-size': number };
+  if (format !== 'qcow2' && format !== 'raw')
+    throw refusal(`has the format ${format}. Make a qcow2 of it with \`qemu-img convert\``);
+  // Whatever QEMU does not know, it calls raw.
+  if (format === 'raw' && !hasBootSector(path))
+    throw refusal('is neither a qcow2 nor a raw disk that boots. If it is compressed, unpack it');
+  return { path, format, sizeMiB: Math.ceil(size / 2 ** 20) };
+}
+
+function hasBootSector(path: string): boolean {
+  const mark = Buffer.alloc(2);
+  const descriptor = fs.openSync(path, 'r');
+  try {
+    fs.readSync(descriptor, mark, 0, mark.length, 510);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+  return mark.toString('hex') === '55aa';
+}
+
+/** A disk that starts as the image, and takes only the room that is written to. */
+export async function createDisk(file: string, { path, format }: Image, sizeMiB: number): Promise<void> {
+  await run('qemu-img', ['create', '-q', '-f', 'qcow2', '-F', format, '-b', path, file, `${sizeMiB}M`]);
+}

@@ -1,0 +1,11 @@
+export * from './cache-disk';
+export * from './debian-image';
+export * from './destination';
+export * from './guests';
+export * from './host-ranges';
+export * from './image';
+export { kvmFault } from './kvm';
+export { qemuVersion } from './machine';
+export * from './spec';
+export * from './vm';
+export type { Wall } from './wall';

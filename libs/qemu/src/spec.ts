@@ -1,0 +1,26 @@
+import type { GuestSpec } from '@ebbtide/sandbox';
+import type { Image } from './image';
+import type { Wall } from './wall';
+
+export type Accelerator = 'kvm' | 'tcg';
+
+/** What is the same for every VM of a host. */
+export interface Hypervisor {
+  image: Image;
+  accelerator: Accelerator;
+  /** QEMU's major version. */
+  version: number;
+}
+
+export interface VmSpec extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB' | 'notes'> {
+  /** A `#cloud-config`, which the guest gets unchanged. */
+  userData: string;
+  /** By path. Only the guest's root can read them. */
+  files: Record<string, string>;
+  /** From `makeCacheDisk`. */
+  cacheDisk?: string;
+  bridge: string;
+  /** In the /24 that the bridge serves. The VM's calls on the bridge come from it. */
+  address: string;
+  wall: Wall;
+}
