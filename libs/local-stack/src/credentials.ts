@@ -1,6 +1,7 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import { readState, writeAtomically } from '@ebbtide/host';
 import { issue, publicKeyOf, type Credential } from '@ebbtide/pki';
+import type { DriverName } from './drivers';
 import type { StackFolder } from './folder';
 import { LOOPBACK, StackNetwork } from './network';
 import type { StackRecord } from './record';
@@ -16,6 +17,7 @@ export interface StackSession {
   binFolder: string;
   bidders: number;
   egress: boolean;
+  driver?: DriverName;
 }
 
 export function readSession(folder: StackFolder): StackSession | undefined {

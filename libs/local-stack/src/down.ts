@@ -1,7 +1,8 @@
 import * as fs from 'node:fs';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { Daemon, listFolder, pollUntil } from '@ebbtide/host';
-import { linkExists, Sandbox } from '@ebbtide/sandbox';
+import { findGuests } from '@ebbtide/qemu';
+import { linkExists } from '@ebbtide/sandbox';
 import { Bus, isHeld, messageOf, NodeClaims, SERVICES, type NodeClaim } from '@ebbtide/sdk';
 import { runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { readSession } from './credentials';
@@ -60,7 +61,7 @@ function hasRootParts(folder: StackFolder): boolean {
     folder.supervisor('root'),
     ...folder.processNames('root').map((name) => folder.daemon(name)),
   ];
-  const hasGuests = folder.guestFolders().some((guests) => Sandbox.all(guests).length > 0);
+  const hasGuests = folder.guestFolders().some((guests) => findGuests(guests).length > 0);
   return hasGuests || linkExists(folder.bridge) || daemons.some((daemon) => daemon.pid() !== undefined);
 }
 

@@ -14,3 +14,4 @@ export * from './guest-cache';
 export * from './processes';
 export * from './supervision';
 export * from './serve';
+export type { DriverName } from './drivers';

@@ -1,4 +1,5 @@
-import { Sandbox, type RunningGuest } from '@ebbtide/sandbox';
+import { findGuests } from '@ebbtide/qemu';
+import type { RunningGuest } from '@ebbtide/sandbox';
 import type { StackFolder } from './folder';
 
 export interface LocalGuest extends Omit<RunningGuest, 'notes'> {
@@ -21,7 +22,7 @@ export function listProcesses(folder: StackFolder): { name: string; pid: number 
 export function listGuests(folder: StackFolder): LocalGuest[] {
   return folder
     .guestFolders()
-    .flatMap((guests) => Sandbox.all(guests))
-    .flatMap((sandbox) => sandbox.running() ?? [])
+    .flatMap((guests) => findGuests(guests))
+    .flatMap((guest) => guest.running() ?? [])
     .map(({ notes, ...guest }) => ({ ...guest, ...notes }));
 }

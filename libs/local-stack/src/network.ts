@@ -56,6 +56,11 @@ export class StackNetwork {
     return `${this.base + FIRST_CONTROL_PLANE}-${this.base + BLOCK_SIZE - 1}`;
   }
 
+  /** The ports of the stack's own services, at the address that guests call. Only the gateway listens there. */
+  get servicesOnBridge(): string {
+    return `${this.bridgeAddress}:${this.base}-${this.base + FIRST_BIDDER - 1}`;
+  }
+
   port(name: PortName): number {
     return this.base + OFFSETS[name];
   }

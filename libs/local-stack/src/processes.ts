@@ -1,7 +1,9 @@
 import { writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { debianImagePath } from '@ebbtide/qemu';
 import type { ServiceName } from '@ebbtide/sdk';
 import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
 import { pdsEnvironment } from './atproto/pds-environment';
+import type { DriverName } from './drivers';
 import { builtProgram, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
 import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork } from './network';
@@ -217,7 +219,13 @@ export class StackProcesses {
   }
 
   /** Also writes the bidder's configuration file. */
-  bidder(index: number, account: LocalAccount, serves: string, egress: boolean): StackProcess {
+  bidder(
+    index: number,
+    account: LocalAccount,
+    serves: string,
+    egress: boolean,
+    driver: DriverName = 'sandbox',
+  ): StackProcess {
     const name = `bidder-${index + 1}`;
     const port = this.network.bidderPort(index);
     const first = 2 + index * GUESTS_PER_BIDDER;
@@ -230,12 +238,14 @@ export class StackProcesses {
       allowedRanges: [LOOPBACK_RANGE],
       stateDir: this.folder.data('bidders', name),
       largestGuest: { cpus: 64, mem: '256G', disk: '500G' },
-      sandbox: {
+      driver,
+      [driver]: {
         bridge: this.folder.bridge,
         hostAddress: this.network.bridgeAddress,
         guestHosts: { first, last: first + GUESTS_PER_BIDDER - 1 },
         egress,
         cacheDir: this.folder.run('guest-cache'),
+        ...(driver === 'qemu' && { image: debianImagePath(), reachable: [this.network.servicesOnBridge] }),
       },
     };
     const file = this.folder.run(`${name}.json`);

@@ -12,6 +12,7 @@ import {
 import { ensureAccount } from './atproto-accounts';
 import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
+import { prepareVms, VM_GRACES, type DriverName } from './drivers';
 import { builtProgram, INSTALL_ROOT, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
 import { passedSettings } from './passed-settings';
@@ -22,6 +23,8 @@ import { launch, startSupervisor } from './supervision';
 export interface UpOptions {
   bidders: number;
   egress: boolean;
+  /** How the bidders boot guests. The default is `sandbox`. */
+  driver?: DriverName;
   /** Stops the start, and takes down what it had brought up. */
   signal: AbortSignal;
 }
@@ -39,6 +42,7 @@ export async function up(folder: StackFolder, options: UpOptions): Promise<Start
   const passed = passedSettings(process.env);
   await ensureStackPrograms();
   await ensureSqlite(INSTALL_ROOT);
+  if (options.driver === 'qemu') await prepareVms();
   return bringUp(folder, options, (context) => start({ ...options, ...context }, passed));
 }
 
@@ -81,25 +85,26 @@ export async function bringUp(
 function requireSameFlags(
   folder: StackFolder,
   running: StackSession,
-  { bidders, egress }: UpOptions,
+  { bidders, egress, driver = 'sandbox' }: UpOptions,
 ): StackSession {
   if (!running.account)
     throw new Error(`The stack in ${folder.path} serves the public already. \`ebb local down\` ends that.`);
-  if (running.bidders === bidders && running.egress === egress) return running;
-  const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}`;
+  const { driver: runningDriver = 'sandbox' } = running;
+  if (running.bidders === bidders && running.egress === egress && runningDriver === driver) return running;
+  const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}${runningDriver === 'qemu' ? ' --driver qemu' : ''}`;
   throw new Error(
     `The stack in ${folder.path} is already up, with ${flags}. To change that, run \`ebb local down\` first.`,
   );
 }
 
 async function start(context: Start & UpOptions, passed: Record<string, string>): Promise<StackSession> {
-  const { folder, record, processes, signal, bidders, egress } = context;
+  const { folder, record, processes, signal, bidders, egress, driver } = context;
   const nodeFiles = await prepareFolder(context);
   fs.mkdirSync(folder.data('pds'), { recursive: true });
   signal.throwIfAborted();
   const helper = [process.execPath, builtProgram('local-stack', 'root'), 'up', folder.path];
   await runAsRoot(
-    "make the guests' bridge and run the bidders, which boot guests in namespaces. The rest runs as you",
+    "make the guests' bridge and run the bidders, which boot the guests. The rest runs as you",
     helper,
   );
   startSupervisor(folder, 'user');
@@ -111,6 +116,7 @@ async function start(context: Start & UpOptions, passed: Record<string, string>)
   ]);
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
+    ...(driver === 'qemu' && VM_GRACES),
     ...passed,
     ...vault,
     ...processes.settings(nodeFiles),
@@ -122,7 +128,7 @@ async function start(context: Start & UpOptions, passed: Record<string, string>)
   await allOf([
     ...SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal)),
     ...providers.map((account, index) =>
-      launch(folder, 'root', processes.bidder(index, account, local.did, egress), signal),
+      launch(folder, 'root', processes.bidder(index, account, local.did, egress, driver), signal),
     ),
   ]);
 
@@ -131,7 +137,7 @@ async function start(context: Start & UpOptions, passed: Record<string, string>)
     account: local.did,
     appPassword: local.appPassword,
   });
-  const session = { url, token, account: local.did, ...filesForUsers(context), bidders, egress };
+  const session = { url, token, account: local.did, ...filesForUsers(context), bidders, egress, driver };
   signal.throwIfAborted();
   writeState(folder.run('session.json'), session);
   return session;

@@ -11,6 +11,7 @@ import {
   serve,
   StackFolder,
   up,
+  type DriverName,
   type StackSession,
 } from '@ebbtide/local-stack';
 import { age, print, progress, type OutputOptions } from '../output';
@@ -24,6 +25,7 @@ export interface UpFlags extends DirOptions {
   detach?: boolean;
   once?: boolean;
   egress: boolean;
+  driver: DriverName;
   bidders: number;
 }
 

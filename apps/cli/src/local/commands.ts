@@ -21,6 +21,11 @@ export function addLocalCommands(program: Command): void {
     command(name, description)
       .option('--detach', 'return once the stack is up, and leave it running')
       .option('--no-egress', 'give guests no way out, so that only local images run')
+      .addOption(
+        new Option('--driver <name>', 'boot guests in namespaces, or as VMs')
+          .choices(['sandbox', 'qemu'])
+          .default('sandbox'),
+      )
       .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
 
   starting('up', 'start the stack, and take it down on Ctrl-C').action(async (flags: UpFlags) =>

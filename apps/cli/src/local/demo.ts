@@ -16,7 +16,8 @@ import { ready } from '../goals';
 import { untilDeleted, untilGoal } from '../waiting';
 import { plain } from '../output';
 
-const LIMIT_MS = 240_000;
+/** A VM may be emulated. */
+const LIMITS_MS = { sandbox: 240_000, qemu: 1_200_000 };
 
 /** The main job, once, in a cluster of its own and with plain kubectl. It throws at the first step that does not hold. */
 export async function showMainJob(
@@ -27,7 +28,8 @@ export async function showMainJob(
   const gateway = clientOf(session);
   const name = `demo-${randomBytes(3).toString('hex')}`;
   const kubeconfig = folder.run(`${name}.kubeconfig`);
-  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(LIMIT_MS)]);
+  const limitMs = LIMITS_MS[session.driver ?? 'sandbox'];
+  const signal = AbortSignal.any([interrupted, AbortSignal.timeout(limitMs)]);
   const kubectl = (...args: string[]): Promise<string> =>
     run(
       join(session.binFolder, 'kubectl'),
@@ -71,7 +73,7 @@ export async function showMainJob(
     if (!hasGuest()) throw new Error('The node is Ready, and no bidder runs a guest for it.');
     done('node Ready', metadata.name);
 
-    await kubectl('wait', 'pod/hello', '--for=condition=Ready', `--timeout=${LIMIT_MS}ms`);
+    await kubectl('wait', 'pod/hello', '--for=condition=Ready', `--timeout=${limitMs}ms`);
     done('pod Running', `on ${await kubectl('get', 'pod/hello', '--output=jsonpath={.spec.nodeName}')}`);
     // A container that has started may not have printed yet.
     const logged = await pollUntil(async () => (await kubectl('logs', 'hello')).trim() === greeting, {

@@ -1,7 +1,8 @@
-// The only part of `up` and `down` that runs as root.
+// The part of every `up` and `down` that runs as root.
 import { existsSync, statSync } from 'node:fs';
 import { interruption, run } from '@ebbtide/host';
-import { createBridge, deleteLink, Sandbox } from '@ebbtide/sandbox';
+import { findGuests } from '@ebbtide/qemu';
+import { createBridge, deleteLink } from '@ebbtide/sandbox';
 import { SYSTEM_FOLDERS } from '@ebbtide/toolchain';
 import { StackFolder } from '../folder';
 import { StackNetwork } from '../network';
@@ -19,7 +20,7 @@ async function down(folder: StackFolder): Promise<void> {
   await folder.supervisor('root').stop(GRACE_MS);
   await Promise.all(folder.processNames('root').map((name) => folder.daemon(name).stop(GRACE_MS)));
   await Promise.all(
-    folder.guestFolders().flatMap((guests) => Sandbox.all(guests).map((sandbox) => sandbox.end())),
+    folder.guestFolders().flatMap((guests) => findGuests(guests).map((guest) => guest.end())),
   );
   await deleteLink(folder.bridge);
   // So that the stack's owner can move or delete its folder.
