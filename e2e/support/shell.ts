@@ -17,11 +17,16 @@ export interface Options {
   input?: string | Buffer;
   /** In a process group of its own, as a terminal would start it. */
   detached?: boolean;
+  timeoutMs?: number;
 }
 
 /** Starts a program. Its output so far can be read while it runs. */
-export function start(program: string, args: string[], { env, input, detached }: Options = {}) {
-  const child = spawn(program, args, { env: { ...process.env, ...env }, detached, timeout: 280_000 });
+export function start(
+  program: string,
+  args: string[],
+  { env, input, detached, timeoutMs = 280_000 }: Options = {},
+) {
+  const child = spawn(program, args, { env: { ...process.env, ...env }, detached, timeout: timeoutMs });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.stderr += text));

@@ -1,0 +1,157 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { pollUntil, readIfPresent } from '@ebbtide/host';
+import { linkExists } from '@ebbtide/sandbox';
+import { pod, TestCluster } from '../support/cluster';
+import { asRoot, eventually, kill, sh, start } from '../support/shell';
+import { EBB, Stack } from '../support/stack';
+
+const SLOW_MS = 900_000;
+const dir = mkdtempSync(join(tmpdir(), 'ebbtide-qemu-'));
+let up: ReturnType<typeof start>;
+let stack: Stack;
+let cluster: TestCluster;
+let guest: { id: string; pid: number };
+
+const onGuest = (script: string) =>
+  cluster.kubectl(
+    'exec',
+    'root',
+    '--',
+    'nsenter',
+    '-t',
+    '1',
+    '-m',
+    '-n',
+    '/bin/sh',
+    '-c',
+    `PATH=/usr/sbin:/usr/bin; ${script}`,
+  );
+const inRouter = (...command: string[]) => asRoot('nsenter', '-t', String(guest.pid), '-n', ...command);
+const node = async () => (await cluster.get('nodes')).items[0];
+
+/** The pod prints the id of the boot in which it started. */
+const untilLogged = (isBoot: (bootId: string) => boolean) =>
+  eventually(async () => {
+    const { bootID } = (await node()).status.nodeInfo;
+    expect(isBoot(bootID)).toBe(true);
+    expect(await cluster.kubectl('logs', 'root')).toBe(`hello from ${bootID}\n`);
+  }, SLOW_MS);
+
+beforeAll(async () => {
+  const env = {
+    EBBTIDE_NODE_BOOT_TIMEOUT: '15m',
+    EBBTIDE_NODE_JOIN_GRACE: '10m',
+    EBBTIDE_NODE_LOSS_GRACE: '15m',
+  };
+  // In the foreground, so that it goes down with a test run that is interrupted.
+  const flags = ['--driver', 'qemu', '--no-egress', '--dir', dir];
+  up = start(EBB, ['local', 'up', ...flags], { env, timeoutMs: 4 * SLOW_MS });
+  const isUp = () => up.output.stderr.includes('Ctrl-C takes the stack down');
+  await pollUntil(() => isUp() || up.child.exitCode !== null, { timeoutMs: SLOW_MS, intervalMs: 200 });
+  if (!isUp()) throw new Error(`The stack did not start:\n${up.output.stderr}`);
+  stack = await Stack.open(dir);
+  cluster = await TestCluster.create(stack, 'vm', '--hold', '0');
+});
+afterAll(async () => {
+  await up.stop();
+  rmSync(dir, { recursive: true });
+});
+
+describe('a QEMU guest', () => {
+  it('joins, runs a pod, and gives its log back', async () => {
+    await cluster.apply(
+      pod('root', {
+        script: 'echo hello from $(cat /proc/sys/kernel/random/boot_id)',
+        spec: { hostPID: true },
+        container: { securityContext: { privileged: true } },
+      }),
+    );
+    await untilLogged((bootId) => bootId !== '');
+    [guest] = await cluster.guests();
+    expect(guest).toMatchObject({ cpus: 2, memoryMiB: 4_096 });
+  });
+
+  it('has the size that was asked for, systemd as process 1, and cgroup v2', async () => {
+    const [init, cgroups, cpus, memory, disk] = (
+      await onGuest(
+        `cat /proc/1/comm; stat -f -c %T /sys/fs/cgroup; grep -c ^processor /proc/cpuinfo
+        awk '/MemTotal/ { print $2 }' /proc/meminfo; df --output=size / | tail -1`,
+      )
+    ).split('\n');
+    expect([init, cgroups, cpus]).toEqual(['systemd', 'cgroup2fs', '2']);
+    // The kernel and the file system keep a little of each.
+    for (const [kibibytes, gibibytes] of [
+      [memory, 4],
+      [disk, 20],
+    ] as const) {
+      expect(Number(kibibytes) / 2 ** 20).toBeGreaterThan(gibibytes * 0.9);
+      expect(Number(kibibytes) / 2 ** 20).toBeLessThanOrEqual(gibibytes);
+    }
+  });
+
+  it('fetched its bundle from the gateway, since it is offered only images', async () => {
+    expect(await onGuest('ls /var/cache/provider /opt/ebbtide')).toMatch(
+      /^\/opt\/ebbtide:\n(\w{64})\n\1\.seal\n\n\/var\/cache\/provider:\nimages\n$/,
+    );
+  });
+
+  it('runs in a QEMU that has no privileges, and has no way out', async () => {
+    const status = readFileSync(`/proc/${guest.pid}/status`, 'utf8');
+    expect(status).toMatch(/^Uid:(\t[1-9]\d{9}){4}$.*^CapPrm:\t0+$.*^Seccomp:\t2$/ms);
+    expect(await asRoot('ls', '-A', `/proc/${guest.pid}/root/`)).toBe('');
+    expect(await inRouter('ip', 'route', 'show', 'default')).toBe('');
+  });
+
+  it('outlives its bidder, whose successor renews its wall', async () => {
+    await inRouter('nft', 'add', 'chain', 'inet', 'wall', 'stale');
+    await kill(stack.folder.daemon('bidder-1').pid()!);
+    await eventually(async () => expect(await inRouter('nft', 'list', 'ruleset')).not.toContain('stale'));
+    expect(await inRouter('nft', 'list', 'ruleset')).toContain('policy drop');
+    expect(await cluster.guests()).toEqual([guest]);
+  });
+
+  it('comes back from a reboot as the same node, under the same claim', async () => {
+    const [before, claim] = [await node(), await cluster.lastClaim()];
+    await onGuest('systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl reboot');
+    await untilLogged((bootId) => bootId !== before.status.nodeInfo.bootID);
+    await cluster.kubectl('wait', 'node', '--all', '--for=condition=Ready', '--timeout=120s');
+    expect((await cluster.get('nodes')).items).toMatchObject([{ metadata: { uid: before.metadata.uid } }]);
+    expect(await cluster.claims()).toMatchObject([
+      { metadata: { uid: claim.metadata.uid }, status: { phase: 'Running', key: claim.status.key } },
+    ]);
+    expect(await cluster.guests()).toEqual([guest]);
+  });
+
+  it('leaves nothing when it is released', async () => {
+    const folder = stack.folder.data('bidders/bidder-1/guests');
+    const traces = () => [
+      Boolean(readIfPresent(`/proc/${guest.pid}/cmdline`)),
+      linkExists(`vm${guest.id}`),
+      readdirSync(folder),
+    ];
+    expect(traces()).toEqual([true, true, [guest.id]]);
+    await cluster.kubectl('delete', 'pod/root', '--timeout=120s');
+    await cluster.untilNoNodes();
+    expect(traces()).toEqual([false, false, []]);
+  });
+
+  it('is ended by `ebb local down`, even when its bidder is not there to do it', async () => {
+    await cluster.apply(pod('next'));
+    const { id } = await eventually(
+      async () => (await cluster.guests())[0] ?? Promise.reject(new Error('No guest.')),
+    );
+    await eventually(() => expect(linkExists(`vm${id}`)).toBe(true));
+    await kill(stack.folder.supervisor('root').pid()!, stack.folder.daemon('bidder-1').pid()!);
+    await sh(EBB, ['local', 'down', '--dir', dir]);
+    await up.done;
+    const commands = readdirSync('/proc')
+      .filter(Number)
+      .map((pid) => readIfPresent(`/proc/${pid}/cmdline`));
+    expect(commands.filter((command) => command?.includes(dir))).toEqual([]);
+    expect([`vm${id}`, stack.folder.bridge].filter(linkExists)).toEqual([]);
+    expect(readdirSync(stack.folder.data('bidders/bidder-1/guests'))).toEqual([]);
+  });
+});
