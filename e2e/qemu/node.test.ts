@@ -123,6 +123,9 @@ describe('a QEMU guest', () => {
       { metadata: { uid: claim.metadata.uid }, status: { phase: 'Running', key: claim.status.key } },
     ]);
     expect(await cluster.guests()).toEqual([guest]);
+    await eventually(() =>
+      cluster.kubectl('exec', 'root', '--', 'nslookup', 'kubernetes.default.svc.cluster.local'),
+    );
   });
 
   it('leaves nothing when it is released', async () => {
