@@ -3,7 +3,12 @@ import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ensureOlderKubernetes, ensureSqlite, ensureStackPrograms } from '../libs/toolchain/src/index.js';
+import {
+  ensureOlderKubernetes,
+  ensureSqlite,
+  ensureStackPrograms,
+  ensureTestTools,
+} from '../libs/toolchain/src/index.js';
 import { fail, ROOT } from './checkout.js';
 
 const totals = { passed: 0, failed: 0, skipped: 0 };
@@ -21,6 +26,7 @@ const PATIENT = [
   'guest',
   'isolation',
   'market-faults',
+  'leases',
   'nat',
   'node-loss',
   'restarts',
@@ -64,6 +70,7 @@ async function tests(title, args) {
 
 await ensureStackPrograms()
   .then(ensureOlderKubernetes)
+  .then(ensureTestTools)
   .then(() => ensureSqlite(ROOT))
   .catch(fail);
 for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
@@ -88,6 +95,10 @@ async function allButPatient() {
   if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
   await tests('Unit tests', []);
   await tests('End-to-end tests that keep the cores busy', [...e2e, ...busy]);
+  await tests('End-to-end tests of the chart, in a hosting cluster', [
+    '--config=jest.hosted.config.js',
+    '--runInBand',
+  ]);
 }
 await Promise.all([tests('End-to-end tests that wait', [...e2e, ...PATIENT]), allButPatient()]);
 

@@ -2,6 +2,7 @@ import { expect, it } from '@jest/globals';
 import { homeNamespace } from '@ebbtide/sdk';
 import { NAMESPACE } from '@ebbtide/testbed';
 import { CHART, type Hosted } from '../support/hosted';
+import { sh } from '../support/shell';
 
 /** Sends NATS's text protocol from a pod, as that pod's user, and returns what comes back before the pong. */
 const talkToNats = (lines: string, withCertificate = true) => `
@@ -96,6 +97,26 @@ export function installationScenarios(hosted: Hosted) {
       ).rejects.toThrow('restricted');
     },
   );
+
+  it.concurrent('the gateway serves the node bundle of its image', async () => {
+    const listed = await hosted.system(
+      'exec',
+      'ebbtide-trial-0',
+      '-c',
+      'bidder',
+      '--',
+      'ls',
+      '/app/guest-cache/sha256',
+    );
+    const url = `${hosted.installed.url}/v1/nodes/bundles/${listed.trim()}`;
+    const fetched = await sh('sh', [
+      '-c',
+      'curl -fsS --cacert "$0" "$1" | sha256sum',
+      hosted.installed.caFile,
+      url,
+    ]);
+    expect(fetched).toBe(`${listed.trim()}  -\n`);
+  });
 
   it.concurrent("a bidder's push reaches node-market through the gateway", async () => {
     const push = (procedure: string) =>

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { allOf, run } from '@ebbtide/host';
-import { cached, dropUnused, ensureBundles, writeBusyboxImage } from '@ebbtide/node-bundle';
+import { cached, dropUnused, ensureBundles, writeBusyboxImage, type Bundle } from '@ebbtide/node-bundle';
 import { SERVICES } from '@ebbtide/sdk';
 import { MAIN_VERSION } from '@ebbtide/settings';
 import {
@@ -100,14 +100,19 @@ export async function buildImages({
   return images;
 }
 
-async function bundles(root: string, olderMinors: boolean): Promise<Contents> {
+/** Those that the gateway's image holds. */
+export async function nodeBundles(root: string, olderMinors: boolean): Promise<Bundle[]> {
   const stack = await ensureStackPrograms();
-  const made = await ensureBundles(
+  return ensureBundles(
     join(cacheDir(), 'bundles'),
     { ...stack, node: process.execPath, agent: join(root, 'dist/node-agent/main.js') },
     { ...(olderMinors && (await ensureOlderKubernetes())), [MAIN_VERSION]: stack },
     () => say('Building the node bundles'),
   );
+}
+
+async function bundles(root: string, olderMinors: boolean): Promise<Contents> {
+  const made = await nodeBundles(root, olderMinors);
   return Object.fromEntries(
     made.map(({ version, archive }) => [`app/bundles/${version}.tgz`, { from: archive }]),
   );

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { ConfigMaps, Secrets, type KubeClient } from '@ebbtide/controller-kit';
 import { allOf, isListening, pollUntil, run, writeAtomically } from '@ebbtide/host';
-import { buildImages, IMAGE_NAMES, type Image } from '@ebbtide/images';
+import { buildImages, ensureLayer, IMAGE_NAMES, nodeBundles, type Image, type Layer } from '@ebbtide/images';
 import { GatewayClient } from '@ebbtide/sdk';
 import { crdsIn, MAIN_VERSION } from '@ebbtide/settings';
-import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { cacheDir, ensureStackPrograms } from '@ebbtide/toolchain';
 import type { HostingCluster } from './hosting-cluster';
 import { buildStandIns } from './stand-ins';
 
@@ -34,11 +34,30 @@ export interface Installed extends Omit<HostingCluster, 'remove'> {
 
 /** Ours, and the stand-ins. Their tag follows from their content, so that no node runs what it has cached. */
 export async function testImages(root: string, eso: Eso): Promise<Image[]> {
-  const ours = buildImages({ root, tag: 'test', names: IMAGE_NAMES, olderMinors: false });
+  const ours = buildImages({ root, tag: 'test', names: IMAGE_NAMES, olderMinors: false }).then(
+    async (built) => {
+      built.find(({ name }) => name === 'trial')?.layers.push(await cachedBundle(root));
+      return built;
+    },
+  );
   const images = (await allOf([ours, buildStandIns(eso.program)])).flat();
   const digests = images.flatMap(({ layers }) => layers.map(({ digest }) => digest));
   const tag = `test-${createHash('sha256').update(digests.join()).digest('hex').slice(0, 12)}`;
   return images.map((image) => ({ ...image, tag }));
+}
+
+/** For the trial's bidder to offer. Guests that each fetch and unpack the bundle would take most of the tests' time. */
+async function cachedBundle(root: string): Promise<Layer> {
+  const files = (await nodeBundles(root, false)).flatMap(({ sha256, unpacked }) =>
+    readdirSync(unpacked, { recursive: true, withFileTypes: true })
+      .filter((entry) => !entry.isDirectory())
+      .map((entry) => {
+        const from = join(entry.parentPath, entry.name);
+        const content = entry.isSymbolicLink() ? { link: readlinkSync(from) } : { from };
+        return [`app/guest-cache/sha256/${sha256}/${relative(unpacked, from)}`, content] as const;
+      }),
+  );
+  return ensureLayer(join(cacheDir(), 'layers'), Object.fromEntries(files), { compress: false });
 }
 
 interface Install {
@@ -104,7 +123,11 @@ export async function install(
     appPassword: await read('ebbtide-trial', 'appPassword'),
   };
   // A node's rules for a Service follow its pods' readiness by a moment.
-  await pollUntil(() => isListening({ host: address, port: PORTS.port }), { timeoutMs: 120_000, intervalMs: 200, signal });
+  await pollUntil(() => isListening({ host: address, port: PORTS.port }), {
+    timeoutMs: 120_000,
+    intervalMs: 200,
+    signal,
+  });
   const { token } = await new GatewayClient({ url, ca }).signIn(signIn);
   return { kind, kubeconfig, address, registry, tag, url, caFile, ...signIn, token, values };
 }
