@@ -8,11 +8,15 @@ const LOOPBACK = '127.0.0.1';
 /** The kernel grants no more than `net.core.rmem_max`. */
 const BUFFER_BYTES = 4 * 2 ** 20;
 
+/** Frames are at least this far apart, since each costs three processes a wake-up. A lone packet does not wait. */
+const FRAME_GAP_MS = 1;
+
 /** The node's end of the relay: a loopback port for each peer, which WireGuard takes for that peer's own. */
 export class RelayPorts {
   private readonly sockets = new Map<number, Socket>();
   private readonly waiting = new Map<number, Buffer[]>();
   private stream: Duplex | undefined;
+  private flushedAt = 0;
 
   constructor(private readonly wireguardPort: number) {}
 
@@ -45,9 +49,11 @@ export class RelayPorts {
       if (!slots.has(slot) && this.sockets.delete(slot)) socket.close();
   }
 
-  /** All that one turn of the event loop has read is sent together. */
   private take(slot: number, packet: Buffer): void {
-    if (this.waiting.size === 0) setImmediate(() => this.flush());
+    if (this.waiting.size === 0) {
+      if (performance.now() - this.flushedAt < FRAME_GAP_MS) setTimeout(() => this.flush(), FRAME_GAP_MS);
+      else setImmediate(() => this.flush());
+    }
     const packets = this.waiting.get(slot);
     if (packets) packets.push(packet);
     else this.waiting.set(slot, [packet]);
@@ -57,5 +63,6 @@ export class RelayPorts {
     for (const [slot, packets] of this.waiting)
       for (const frame of framesOf(slot, packets)) offer(this.stream, frame);
     this.waiting.clear();
+    this.flushedAt = performance.now();
   }
 }
