@@ -1,4 +1,5 @@
 import { expect } from '@jest/globals';
+import { ANNOTATIONS, isHeld } from '@ebbtide/sdk';
 import { deployment } from '../support/cluster';
 import type { Installation } from '../support/installation';
 import { lane, topic } from '../support/lanes';
@@ -69,6 +70,30 @@ export function applicationScenarios(installation: Installation) {
         'Address: 10.96.',
       );
     });
+
+    if (installation.runtime === 'kubernetes')
+      it('they answer when two replicas of the gateway hold their nodes', async (cluster) => {
+        const held = async () => (await cluster.claims()).filter(isHeld).map(({ metadata }) => metadata);
+        const holders = async () =>
+          (await held()).map(({ annotations }) => annotations![ANNOTATIONS.bulkTunnel]!);
+        // A replica whose note is overwritten cuts its connection, and the node dials either.
+        for (let round = 0; round < 20 && new Set(await holders()).size === 1; round++) {
+          const [{ namespace, name }] = (await held()) as [any];
+          await installation.hosting(
+            'annotate',
+            'nodeclaim',
+            '-n',
+            namespace,
+            name,
+            '--overwrite',
+            `${ANNOTATIONS.bulkTunnel}=https://nobody.invalid`,
+          );
+          await eventually(async () => expect((await holders()).join()).not.toContain('nobody'));
+        }
+        expect(new Set(await holders()).size).toBe(2);
+        const address = await untilBothTiersAnswer(cluster);
+        for (let count = 0; count < 10; count++) expect(await ask(address)).toBe('front+back');
+      });
 
     it('kubectl top shows nodes and pods, and an autoscaler follows their CPU', async (cluster) => {
       await cluster.apply(

@@ -65,7 +65,16 @@ export async function webhookThatMatchesEverything(cluster: TestCluster<Installa
       .webhooks;
     expect(matchConditions[0].expression).not.toContain('labels');
   });
+
+  // One that is given by a URL is called from a node. The certificate is for a name, which shows that it answered.
+  const url = `https://${(await cluster.get('service', 'hook')).spec.clusterIP}/`;
+  const patch = JSON.stringify([
+    { op: 'replace', path: '/webhooks/0/clientConfig', value: { caBundle, url } },
+  ]);
+  await cluster.kubectl('patch', 'validatingwebhookconfiguration', 'everything', '--type=json', '-p', patch);
+  await eventually(() => expect(tryMap('welcome')).rejects.toThrow('cannot validate certificate for 10.96.'));
   await cluster.kubectl('delete', 'validatingwebhookconfiguration', 'everything');
+  await eventually(() => tryMap('unwelcome'));
 }
 
 /** It needs the server that the scenario above leaves, and removes it. */
