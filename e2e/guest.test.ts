@@ -14,21 +14,7 @@ let claims: NodeClaim[];
 let joined: JoinReply;
 let privateKey: string;
 
-/** Runs a script as root on the guest of the first or second node, as its bidder could. */
-const onGuest = (index: number, script: string) =>
-  cluster.kubectl(
-    'exec',
-    `root-${index}`,
-    '--',
-    'nsenter',
-    '-t',
-    '1',
-    '-m',
-    '-n',
-    '/bin/sh',
-    '-c',
-    `PATH=/usr/sbin:/usr/bin:/sbin:/bin; ${script}`,
-  );
+const onGuest = (index: number, script: string) => cluster.onGuestOf(`root-${index}`, script);
 
 const askIssuer = async (index: number, body: object) =>
   JSON.parse(

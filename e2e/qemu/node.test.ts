@@ -15,20 +15,7 @@ let stack: Stack;
 let cluster: TestCluster;
 let guest: { id: string; pid: number };
 
-const onGuest = (script: string) =>
-  cluster.kubectl(
-    'exec',
-    'root',
-    '--',
-    'nsenter',
-    '-t',
-    '1',
-    '-m',
-    '-n',
-    '/bin/sh',
-    '-c',
-    `PATH=/usr/sbin:/usr/bin; ${script}`,
-  );
+const onGuest = (script: string) => cluster.onGuestOf('root', script);
 const inRouter = (...command: string[]) => asRoot('nsenter', '-t', String(guest.pid), '-n', ...command);
 const node = async () => (await cluster.get('nodes')).items[0];
 

@@ -94,6 +94,12 @@ export class TestCluster<S extends Installation = Stack> {
     return sh('kubectl', args, { env: this.env });
   }
 
+  /** Runs a script as root on a guest, as its bidder could, through a privileged pod that has `hostPID`. */
+  onGuestOf(pod: string, script: string) {
+    const enter = ['nsenter', '-t', '1', '-m', '-n', '/bin/sh', '-c'];
+    return this.kubectl('exec', pod, '--', ...enter, `PATH=/usr/sbin:/usr/bin:/sbin:/bin; ${script}`);
+  }
+
   startKubectl(args: string[], { env, input }: Options = {}) {
     return start('kubectl', args, { env: { ...this.env, ...env }, input });
   }
