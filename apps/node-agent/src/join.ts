@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs, readIfPresent, readState, writeAtomically, writeState } from '@ebbtide/host';
+import { backoffMs, readIfPresent, readState, writeDurably, writeState } from '@ebbtide/host';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
 import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
@@ -10,8 +10,9 @@ import { workloadToken } from './workload-token';
 /** Made on the guest, and stored before it is used: only the first key that joins can ever join again. */
 export function nodeKey(): KeyPair {
   const file = `${GUEST.state}/node.key`;
-  const privateKey = readIfPresent(file) ?? generateKeyPair().privateKey;
-  writeAtomically(file, privateKey);
+  const stored = readIfPresent(file);
+  const privateKey = stored ?? generateKeyPair().privateKey;
+  if (!stored) writeDurably(file, privateKey);
   return { privateKey, publicKey: publicKeyOf(privateKey) };
 }
 

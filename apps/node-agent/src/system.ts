@@ -1,12 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { Daemon, Keeper, run, writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { Daemon, Keeper, readIfPresent, run, writeAtomically, type DaemonSpec } from '@ebbtide/host';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
 
+/** One that is right already stays, so that a power cut can't lose it. */
 export function writeFiles(files: Record<string, string>): void {
-  for (const [path, content] of Object.entries(files)) writeAtomically(path, content);
+  for (const [path, content] of Object.entries(files))
+    if (readIfPresent(path) !== content) writeAtomically(path, content);
 }
 
 export async function runScript({ env }: NodeSetup, script: string): Promise<void> {

@@ -8,9 +8,18 @@ export function hasCode(error: unknown, code: string): boolean {
 
 /** Readers see the old content or the new, never a part. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
+  replace(path, content, { mode });
+}
+
+/** And so they do after a power cut. For what can't be made again. */
+export function writeDurably(path: string, content: string, mode = 0o600): void {
+  replace(path, content, { mode, flush: true });
+}
+
+function replace(path: string, content: string | Uint8Array, options: fs.WriteFileOptions): void {
   fs.mkdirSync(dirname(path), { recursive: true });
   const draft = join(dirname(path), `.${randomUUID()}`);
-  fs.writeFileSync(draft, content, { mode });
+  fs.writeFileSync(draft, content, options);
   fs.renameSync(draft, path);
 }
 
@@ -44,7 +53,7 @@ const STATE_FORMAT = 1;
 
 /** Stores a value as JSON, with the version of its format. */
 export function writeState(path: string, value: object, mode?: number): void {
-  writeAtomically(path, `${JSON.stringify({ format: STATE_FORMAT, ...value }, null, 2)}\n`, mode);
+  writeDurably(path, `${JSON.stringify({ format: STATE_FORMAT, ...value }, null, 2)}\n`, mode);
 }
 
 export function readState<T extends object>(path: string): T | undefined {

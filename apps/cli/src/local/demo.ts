@@ -67,7 +67,7 @@ export async function showMainJob(
       claimThat(gateway, name, signal, ({ status }) => timeOfStep(status, step) !== undefined);
     const { metadata, spec } = await reached('rfp');
     done('RFP', `for a ${spec.shape.name} guest: ${spec.shape.cpu} CPUs, ${spec.shape.memory}`);
-    done('bid', `from ${(await reached('bid')).status.bidder}`);
+    done('bid', `from ${(await reached('accept')).status.bidder}`);
     await reached('ready');
     const hasGuest = (): boolean => listGuests(folder).some(({ role }) => role?.includes(metadata.uid));
     if (!hasGuest()) throw new Error('The node is Ready, and no bidder runs a guest for it.');
