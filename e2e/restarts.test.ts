@@ -24,7 +24,8 @@ describe('services that do not run a cluster', () => {
   function startBeside(name: string, host: string, key: string) {
     const own = stack.environmentOf(name);
     const address = own['EBBTIDE_LISTEN']!.replace('127.0.0.1', host);
-    const env = { ...own, EBBTIDE_LISTEN: address, EBBTIDE_JOIN: key };
+    const ops = own['EBBTIDE_OPS_LISTEN']!.replace('127.0.0.1', host);
+    const env = { ...own, EBBTIDE_LISTEN: address, EBBTIDE_OPS_LISTEN: ops, EBBTIDE_JOIN: key };
     const service = start(process.execPath, [join(ROOT, 'dist', name, 'main.js')], { env });
     return { ...service, address, log: () => service.output.stdout + service.output.stderr };
   }
