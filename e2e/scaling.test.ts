@@ -47,7 +47,7 @@ describe('with no hold', () => {
       };
       await cluster.apply(pod('cold', volume));
       await cluster.untilReady('cold');
-      expect(await cluster.kubectl('exec', 'cold', '--', 'ls', '/fetched')).toBe(`${hash}\n`);
+      expect(await cluster.kubectl('exec', 'cold', '--', 'ls', '/fetched')).toBe(`${hash}\n${hash}.seal\n`);
     } finally {
       renameSync(hidden, cached);
     }
