@@ -7,6 +7,7 @@ import {
   DIAL_TIMEOUT_MS,
   endSoon,
   HEADERS,
+  parseDialRequest,
   pathOfChannel,
   PATHS,
   SESSION_OPTIONS,
@@ -100,8 +101,8 @@ export class TunnelClient {
       this.firstOpen.resolve(undefined);
       createInterface({ input: control })
         .on('line', (line) => {
-          // Not the rest of a line that was cut short.
-          if (!session.destroyed && line.endsWith('}')) this.answer(session, JSON.parse(line) as DialRequest);
+          const request = parseDialRequest(line);
+          if (request && !session.destroyed) this.answer(session, request);
         })
         .on('error', () => endSoon(session))
         .on('close', () => endSoon(session));

@@ -34,6 +34,19 @@ export interface DialRequest {
   port: number;
 }
 
+/** Undefined for anything else, such as a line that was cut short. */
+export function parseDialRequest(line: string): DialRequest | undefined {
+  try {
+    const { id, host, port } = JSON.parse(line) as Record<string, unknown>;
+    const isPort = typeof port === 'number' && Number.isInteger(port) && port >= 1 && port <= 65_535;
+    return typeof id === 'string' && /^[\w-]+$/.test(id) && typeof host === 'string' && isPort
+      ? { id, host, port }
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export const DIAL_TIMEOUT_MS = 10_000;
 
 /** A stream's window is the most that a slow reader makes the other end hold. */
