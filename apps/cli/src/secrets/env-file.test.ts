@@ -33,3 +33,13 @@ it.each<[string | Buffer, string]>([
 ])('refuses %j', (text, message) => {
   expect(() => parse(text)).toThrow(new Error(message));
 });
+
+it('reads a comment to the end of its line, past a Unicode line separator', () => {
+  expect(parse("# a\u2028b\nA='1' # a\u2028b\nB=2 # a\u2028b")).toEqual({ A: '1', B: '2' });
+});
+
+it('is quick over a long run of spaces in a value', () => {
+  const [value, before] = [`a${' '.repeat(100_000)}b`, process.cpuUsage()];
+  expect(parse(`A=${value} `)).toEqual({ A: value });
+  expect(process.cpuUsage(before).user).toBeLessThan(1e6);
+});

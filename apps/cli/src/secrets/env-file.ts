@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 
 const ASSIGNMENT = /[ \t]*(?:export[ \t]+)?([^\s=#'"]+)[ \t]*=/y;
-const BLANK = /[ \t]*(?:#.*)?(?:\n|$)/y;
+const BLANK = /[ \t]*(?:#[^\n]*)?(?:\n|$)/y;
 const QUOTED = /[ \t]*(?:'([^']*)'|"((?:[^"\\]|\\[^])*)")/y;
 const BARE = /(?![ \t]*['"])([^\n]*)(?:\n|$)/y;
 const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', '"': '"', '\\': '\\', $: '$' };
@@ -36,8 +36,8 @@ export function parseEnvFile(bytes: Buffer, source: string): Map<string, string>
       key,
       quoted ??
         bare()
-          .replace(/[ \t]#.*/, '')
-          .replace(/^[ \t]+|[ \t]+$/g, ''),
+          .replace(/[ \t]#.*/s, '')
+          .replace(/^[ \t]+|(?<![ \t])[ \t]+$/g, ''),
     );
   }
   if (values.size === 0) throw new Error(`${source} has no KEY=VALUE.`);
