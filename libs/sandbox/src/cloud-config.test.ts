@@ -31,6 +31,9 @@ describe('parseCloudConfig', () => {
     ['at most 262144 bytes', `#cloud-config\n${'#'.repeat(2 ** 18)}`],
     ['write_files[0].path', '#cloud-config\nwrite_files: [{path: relative}]'],
     ['write_files[0].permissions', '#cloud-config\nwrite_files: [{path: /a, permissions: "6; true"}]'],
+    ['write_files[0].permissions', '#cloud-config\nwrite_files: [{path: /a, permissions: -1}]'],
+    ['write_files[0].permissions', '#cloud-config\nwrite_files: [{path: /a, permissions: 4096}]'],
+    ['user_data is not YAML', '#cloud-config\n*a: 1'],
     ['hostname', '#cloud-config\nhostname: a b'],
     ['runcmd[0]', '#cloud-config\nruncmd: ["a\\0"]'],
   ])('refuses user data with "%s"', (message, userData) => {

@@ -15,7 +15,14 @@ const file = z.object({
     .enum(['text/plain', 'b64', 'base64', 'gz+b64', 'gz+base64', 'gzip+b64', 'gzip+base64'])
     .optional(),
   permissions: z
-    .union([z.string().regex(/^[0-7]{3,4}$/), z.int().transform((mode) => mode.toString(8))])
+    .union([
+      z.string().regex(/^[0-7]{3,4}$/),
+      z
+        .int()
+        .min(0)
+        .max(0o7777)
+        .transform((mode) => mode.toString(8)),
+    ])
     .optional(),
   append: z.boolean().optional(),
 });
@@ -39,8 +46,12 @@ export function readCloudConfig(userData: string): unknown {
     throw new Error(`user_data must have at most ${MAX_BYTES} bytes`);
   if (!/^#cloud-config[ \t]*\r?\n/.test(userData))
     throw new Error('user_data must start with the line #cloud-config');
-  // cloud-init reads YAML 1.1, in which 0644 is octal.
-  return parse(userData, { version: '1.1', prettyErrors: false }) ?? {};
+  try {
+    // cloud-init reads YAML 1.1, in which 0644 is octal. Warnings would put a stranger's text in the log.
+    return parse(userData, { version: '1.1', prettyErrors: false, logLevel: 'error' }) ?? {};
+  } catch (cause) {
+    throw new Error(`user_data is not YAML: ${(cause as Error).message}`, { cause });
+  }
 }
 
 export function parseCloudConfig(userData: string): CloudConfig {
