@@ -24,8 +24,11 @@ export function* framesOf(slot: number, packets: readonly Buffer[]): Generator<B
 }
 
 export function* packetsOf(frame: Buffer): Generator<Buffer> {
-  for (let at = HEADER_BYTES; at + 2 <= frame.length;)
-    yield frame.subarray(at + 2, (at += 2 + frame.readUInt16BE(at)));
+  for (let at = HEADER_BYTES; at + 2 <= frame.length;) {
+    const start = at + 2;
+    at = start + frame.readUInt16BE(at);
+    if (at <= frame.length) yield frame.subarray(start, at);
+  }
 }
 
 export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buffer) => void): void {

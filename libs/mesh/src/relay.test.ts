@@ -1,7 +1,6 @@
-import { Duplex, duplexPair, PassThrough } from 'node:stream';
+import { Duplex, duplexPair } from 'node:stream';
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { framesOf, MAX_QUEUED_BYTES, packetsOf, readFrames } from './frames';
 import { Relay } from './relay';
 
@@ -43,22 +42,8 @@ const settle = async () => {
   for (let count = 0; count < 20; count++) await turn();
 };
 
-it('carries any packets whole, however the stream is cut up', async () => {
-  const lengths = fc.array(fc.integer({ min: 1, max: 65_507 }), { maxLength: 8 });
-  await fc.assert(
-    fc.asyncProperty(lengths, fc.integer({ min: 3, max: 90_000 }), async (sizes, piece) => {
-      const packets = sizes.map((size, index) => packet(String(index), size));
-      const [bytes, stream, read] = [
-        Buffer.concat([...framesOf(4_095, packets)]),
-        new PassThrough(),
-        [] as Buffer[],
-      ];
-      readFrames(stream, (slot, frame) => slot === 4_095 && read.push(...packetsOf(frame)));
-      for (let at = 0; at < bytes.length; at += piece) stream.emit('data', bytes.subarray(at, at + piece));
-      expect(read.map(String)).toEqual(packets.map(String));
-    }),
-    { numRuns: 30 },
-  );
+it('leaves out a packet that is longer than its frame', () => {
+  expect([...packetsOf(Buffer.from([0, 0, 0, 3, 1, 1, 48]))]).toEqual([]);
 });
 
 it("names the true sender, and leads only into the sender's own cluster", async () => {

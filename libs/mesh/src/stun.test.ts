@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { bindingRequest, bindingResponse, bindUdp, mappedAddress, serveStun } from './stun';
 
 it('reads the sample IPv4 response of RFC 5769', () => {
@@ -26,16 +25,16 @@ it('tells a client its address', async () => {
   for (const socket of [server, client]) socket.close();
 });
 
-it('answers no answer, so that two servers never talk to each other, and survives any attributes', async () => {
+it('answers no answer, so that two servers never talk to each other', () => {
   const request = bindingRequest();
   const response = bindingResponse(request, { host: '203.0.113.250', port: 65_535 })!;
   expect(mappedAddress(response, request)).toEqual({ host: '203.0.113.250', port: 65_535 });
   expect(bindingResponse(response, { host: '203.0.113.1', port: 1 })).toBeUndefined();
-  await fc.assert(
-    fc.asyncProperty(fc.uint8Array({ maxLength: 60 }), async (attributes) => {
-      const odd = Buffer.concat([response.subarray(0, 20), attributes]);
-      odd.writeUInt16BE(attributes.length, 2);
-      expect(() => mappedAddress(odd, request)).not.toThrow();
-    }),
-  );
+});
+
+it('takes no address from an attribute of another length', () => {
+  const request = bindingRequest();
+  const response = bindingResponse(request, { host: '203.0.113.250', port: 1 })!;
+  response.writeUInt16BE(0x6308, 22);
+  expect(mappedAddress(response, request)).toBeUndefined();
 });

@@ -52,6 +52,7 @@ export function mappedAddress(response: Buffer, request: Buffer): HostPort | und
     at += 4 + ((response.readUInt16BE(at + 2) + 3) & ~3)
   ) {
     if (response.readUInt16BE(at) !== XOR_MAPPED_ADDRESS || response[at + 5] !== 1) continue;
+    if (response.readUInt16BE(at + 2) !== 8) return undefined;
     const address = Buffer.alloc(4);
     address.writeInt32BE(response.readInt32BE(at + 8) ^ COOKIE);
     return { host: address.join('.'), port: response.readUInt16BE(at + 6) ^ (COOKIE >>> 16) };

@@ -21,6 +21,7 @@ function fieldOf(message: Buffer, wanted: number): Buffer | undefined {
     if (tag % 8 === WIRE.varint) continue;
     // Kubernetes uses no other wire type in what we read.
     if (tag % 8 !== WIRE.bytes) return undefined;
+    if (!(offset + value <= message.length)) return undefined;
     if (Math.floor(tag / 8) === wanted) return message.subarray(offset, offset + value);
     offset += value;
   }
