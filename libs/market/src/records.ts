@@ -117,7 +117,7 @@ export function sameRef(a: Ref, b: Ref): boolean {
 export function parseAtUri(uri: string): { did: string; nsid: string; rkey: string } {
   const [, did, nsid, rkey] =
     /^at:\/\/(did:[a-z]+:[\w.:%-]+)\/([a-zA-Z0-9.-]+)\/([\w.:~-]{1,512})$/.exec(uri) ?? [];
-  if (!did || !nsid || !rkey)
+  if (!did || !nsid || !rkey || rkey === '.' || rkey === '..')
     throw new Invalid(`${JSON.stringify(uri.slice(0, 256))} is not the at-uri of a record`);
   return { did, nsid, rkey };
 }

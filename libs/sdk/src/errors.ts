@@ -36,7 +36,7 @@ export class EbbtideError extends Error {
   /** Reads an error that a peer sent. `fallback` describes an answer that is not one of ours. */
   static from(body: unknown, fallback: ErrorBody): EbbtideError {
     const { code, message } = (body ?? {}) as Partial<ErrorBody>;
-    return code !== undefined && Object.hasOwn(HTTP_STATUS_OF, code) && typeof message === 'string'
+    return typeof code === 'string' && Object.hasOwn(HTTP_STATUS_OF, code) && typeof message === 'string'
       ? new EbbtideError(code, message)
       : new EbbtideError(fallback.code, fallback.message);
   }

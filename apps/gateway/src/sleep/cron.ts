@@ -24,7 +24,7 @@ interface Field {
 
 /** The first time after `after`, or undefined if there is none. Throws for a schedule or zone that it can't read. */
 export function nextTime(schedule: string, timeZone: string, after: number): number | undefined {
-  const parts = (NICKNAMES[schedule] ?? schedule).trim().split(/\s+/);
+  const parts = ((schedule.startsWith('@') && NICKNAMES[schedule]) || schedule).trim().split(/\s+/);
   if (parts.length !== 5) throw new Error('A schedule must have five fields.');
   const read = (index: number, min: number, max: number, names: string[] = []): Field =>
     readField(parts[index] ?? '', min, max, names);
@@ -70,7 +70,7 @@ function readField(text: string, min: number, max: number, names: string[]): Fie
     const step = stride === undefined ? 1 : Number(stride);
     const first = star ? min : number(low);
     const last = star ? max : high !== undefined ? number(high) : stride === undefined ? first : max;
-    if (!(min <= first && first <= last && last <= max && step >= 1))
+    if (!(min <= first && first <= last && last <= max && Number.isInteger(step) && step >= 1))
       throw new Error('A schedule has a bad field.');
     isAny ||= star && step === 1;
     for (let value = first; value <= last; value += step) values.push(value);

@@ -42,6 +42,8 @@ it('passes over suspended jobs and skipped runs, and guesses at nothing', () => 
   expect(next('@every 1h', from, {}, Date.parse('2030-01-02T00:10Z'))).toBe('2030-01-02T01:00');
   expect(() => next('@daily', from, { timeZone: 'Mars/Olympus' })).toThrow('time zone');
   expect(() => next('61 * * * *', from)).toThrow('bad field');
+  expect(() => next('*/1.5 * * * *', from)).toThrow('bad field');
+  expect(() => next('constructor', from)).toThrow('five fields');
 });
 
 it('wakes a crowd that is due together one after another, and none much too early', () => {
