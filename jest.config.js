@@ -3,6 +3,8 @@ export default {
   roots: ['<rootDir>/apps', '<rootDir>/libs'],
   testMatch: ['**/*.test.ts'],
   transform: { '\\.ts$': '@swc/jest' },
+  // Not a library, since the lowest layers may import none.
+  moduleNameMapper: { '^#fuzz$': '<rootDir>/tools/fuzz.js' },
   extensionsToTreatAsEsm: ['.ts'],
   testTimeout: 30_000,
 };

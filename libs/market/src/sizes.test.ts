@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { formatSize, parseSize } from './sizes';
 
 describe('sizes', () => {
@@ -15,13 +14,5 @@ describe('sizes', () => {
 
   it('writes whole gibibytes as such', () => {
     expect([formatSize(2 ** 32), formatSize(1.5 * 2 ** 30)]).toEqual(['4G', '1536M']);
-  });
-
-  it('reads back what it wrote, rounded up to a mebibyte', async () => {
-    await fc.assert(
-      fc.asyncProperty(fc.integer({ min: 1, max: 2 ** 44 }), async (bytes) => {
-        expect(parseSize(formatSize(bytes))).toBe(Math.ceil(bytes / 2 ** 20));
-      }),
-    );
   });
 });

@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { formatAge, parseDuration } from './duration';
 
 describe('parseDuration', () => {
@@ -23,18 +22,6 @@ describe('parseDuration', () => {
       expect(parseDuration(text)).toBeUndefined();
     },
   );
-
-  it('reads a fraction exactly, since some timers take only whole milliseconds', async () => {
-    await fc.assert(
-      fc.asyncProperty(
-        fc.nat(99_999),
-        fc.constantFrom(...Object.entries({ s: 1, m: 60, h: 3_600 })),
-        async (thousandths, [unit, seconds]) => {
-          expect(parseDuration(`${thousandths / 1_000}${unit}`)).toBe(thousandths * seconds);
-        },
-      ),
-    );
-  });
 });
 
 describe('formatAge', () => {

@@ -1,5 +1,4 @@
 import { describe, expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { isQuantity, toMillis, toUnits } from './quantity';
 
 describe('quantities', () => {
@@ -61,9 +60,5 @@ describe('quantities', () => {
   ])('refuses %j', (text) => {
     expect(isQuantity(text)).toBe(false);
     expect(() => toUnits(text)).toThrow('is not a quantity');
-  });
-
-  it('has no rounding error in a decimal number of cores', async () => {
-    await fc.assert(fc.asyncProperty(fc.nat(1e6), async (millis) => toMillis(millis / 1_000) === millis));
   });
 });

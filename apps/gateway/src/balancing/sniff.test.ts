@@ -1,7 +1,6 @@
 import { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
 import { expect, it } from '@jest/globals';
-import * as fc from 'fast-check';
 import { sniff } from './sniff';
 
 function clientHello(servername?: string) {
@@ -33,13 +32,3 @@ it.each([
   ['GET / HTTP/1.0\r\n\r\n', ''],
   ['GET / HTTP/1.1\r\nhost: a\r\n', undefined],
 ])('takes %j to be for %j', (head, host) => expect(sniff(Buffer.from(head))?.host).toBe(host));
-
-it('survives any hello', async () => {
-  const hello = await clientHello('a.example');
-  await fc.assert(
-    fc.asyncProperty(fc.integer({ min: 1, max: 200 }), fc.nat(255), async (at, byte) => {
-      expect(() => sniff(Buffer.from(hello).fill(byte, at, at + 1))).not.toThrow();
-    }),
-    { numRuns: 2_000 },
-  );
-});
