@@ -171,7 +171,8 @@ export function storageScenarios(stack: Stack) {
       await cluster.kubectl('delete', 'configmap/held', '--wait=false');
       await cluster.kubectl('patch', 'configmap/held', '-p', '{"metadata":{"finalizers":null}}');
 
-      await fill(cluster, 68);
+      // With the first, well over the 128 that freeze it: the count drains meanwhile.
+      await fill(cluster, 92);
       await cluster.untilCondition('StorageLimited', { reason: 'Frozen' });
       await refuses('delete', 'deployment/idle');
       expect((await cluster.get('deployments')).items).toHaveLength(1);

@@ -69,10 +69,13 @@ export function versionScenarios(stack: Stack) {
       await cluster.untilServing();
       expect(await cluster.file('ca.crt')).not.toContain(before);
       expect((await keysOf(cluster)).keys).not.toHaveProperty('nextCaKey');
-      expect((await cluster.claims()).map(({ status }) => [status.phase, status.unhealthy])).toEqual([
-        ['Released', undefined],
-        ['Released', undefined],
-        ['Running', undefined],
+      const stories = (await cluster.claims()).map(
+        ({ spec, status }) => `${spec.reason} ${status.phase}: ${status.message}`,
+      );
+      expect(stories).toEqual([
+        expect.stringMatching(/^No node had room.* Released: It dates from before/),
+        expect.stringMatching(/^It replaces versions-node1.* Released: It dates from before/),
+        expect.stringMatching(/^It replaces versions-node2.* Running/),
       ]);
     });
   });
