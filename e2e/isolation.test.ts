@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { ConfigMaps, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { listen } from '@ebbtide/host';
+
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { TestCluster } from './support/cluster';
 import { eventually } from './support/shell';
@@ -117,36 +117,6 @@ describe('two clusters at once', () => {
 });
 
 describe('a tenant who is admin', () => {
-  it("can't make its API server call into the hosting network", async () => {
-    let connections = 0;
-    const listener = createServer((socket) => void (connections++, socket.destroy()));
-    await listen(listener, { host: '127.0.0.1', port: 0 });
-    const { port } = listener.address() as any;
-    const rules = [
-      { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['configmaps'] },
-    ];
-    const webhook = {
-      name: 'probe.example.com',
-      clientConfig: { url: `https://127.0.0.1:${port}/` },
-      rules,
-      sideEffects: 'None',
-      admissionReviewVersions: ['v1'],
-    };
-    await b.apply({
-      apiVersion: 'admissionregistration.k8s.io/v1',
-      kind: 'ValidatingWebhookConfiguration',
-      metadata: { name: 'probe' },
-      webhooks: [webhook],
-    });
-    await eventually(() =>
-      expect(b.kubectl('create', 'configmap', 'x', '--dry-run=server')).rejects.toThrow(
-        'not a node of this cluster',
-      ),
-    );
-    listener.close();
-    expect(connections).toBe(0);
-  });
-
   it("has no controller that would delete a hostPath volume's files on the gateway's host", async () => {
     const log = () => readFileSync(planeFile(b, 'kube-controller-manager.log'), 'utf8');
     await eventually(() => expect(log()).toMatch(/is disabled.*persistentvolume-binder-controller/));

@@ -91,8 +91,8 @@ async function bundle(project) {
     outdir,
     entryNames: '[name]',
     bundle: true,
-    // The CLI loads the local stack only when it is asked for it.
-    splitting: project === 'cli',
+    // The CLI loads the local stack only when it is asked for it, and these services OAuth.
+    splitting: ['cli', 'gateway', 'node-market'].includes(project),
     platform: 'node',
     format: 'esm',
     target: 'node24',

@@ -10,8 +10,13 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
-# The DIDs that may sign in.
+# Your own DID. It manages the other accounts, and endorses them on the market.
+operator: ''
+# Who may enter: those `listed` in accounts, also those `vouched` for, or anyone if `open`.
+admission: listed
 accounts: []
+# The DIDs whose vouches let an account in. With none, the operator's do.
+accountVouchers: []
 
 market:
   # DIDs of bidders that are trusted, of those that are never asked, and of accounts whose vouches count.

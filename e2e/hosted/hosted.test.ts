@@ -1,4 +1,6 @@
 import { describe } from '@jest/globals';
+import { sharingScenarios } from '../accounts/sharing';
+import { wallScenarios } from '../accounts/walls';
 import { lifeCycleScenarios } from '../clusters/life-cycle';
 import { sleepScenarios } from '../clusters/sleep';
 import { applicationScenarios } from '../network/applications';
@@ -9,11 +11,13 @@ import { runtimeScenarios } from './runtime';
 
 const hosted = await Hosted.open();
 
-// These run side by side. The first three are those that the `process` runtime passes.
+// These run side by side. The first five are those that the `process` runtime passes.
 describe('clusters in pods', () => {
   lifeCycleScenarios(hosted);
   sleepScenarios(hosted);
   applicationScenarios(hosted);
+  sharingScenarios(hosted);
+  wallScenarios(hosted);
   runtimeScenarios(hosted);
   installationScenarios(hosted);
 });

@@ -1,9 +1,11 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect } from '@jest/globals';
 import { homeNamespace, LABELS } from '@ebbtide/sdk';
 import { NAMESPACE, type Installed } from '@ebbtide/testbed';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
-import { Installation } from './installation';
+import { Installation, postOf } from './installation';
 import { eventually, ROOT, sh } from './shell';
 
 export const CHART = join(ROOT, 'charts/ebbtide');
@@ -12,6 +14,7 @@ export const CHART = join(ROOT, 'charts/ebbtide');
 export class Hosted extends Installation {
   readonly runtime = 'kubernetes';
   readonly account;
+  readonly appPassword;
 
   private constructor(
     readonly installed: Installed,
@@ -26,6 +29,7 @@ export class Hosted extends Installation {
       EBB_HOST_KUBECONFIG: kubeconfig,
     });
     this.account = account;
+    this.appPassword = installed.appPassword;
   }
 
   static async open() {
@@ -78,6 +82,21 @@ export class Hosted extends Installation {
     const code = `const r = await fetch('http://127.0.0.1:9090${path}'); console.log(JSON.stringify([r.status, await r.text()]))`;
     const [status, body] = JSON.parse(await this.inPod(pod, code));
     return { status: status as number, body: body as string };
+  }
+
+  /** That from which we call the hosting cluster. */
+  async addressInHostingNetwork() {
+    const socket = connect(Number(new URL(this.installed.url).port), this.installed.address);
+    await once(socket, 'connect');
+    const { localAddress } = socket;
+    socket.destroy();
+    return localAddress!;
+  }
+
+  async callPds(nsid: string, body: object, token?: string) {
+    const call = `fetch('http://127.0.0.1:2583/xrpc/${nsid}', ${JSON.stringify(postOf(body, token))})`;
+    const code = `const r = await ${call}, text = await r.text(); if (!r.ok) throw text; console.log(text || '""')`;
+    return JSON.parse(await this.inPod('ebbtide-trial-0', code));
   }
 
   async guests() {

@@ -5,6 +5,11 @@ import { text } from 'node:stream/consumers';
 import { GatewayClient } from '@ebbtide/sdk';
 import { sh, start, type Options } from './shell';
 
+export function postOf(body: object, token?: string) {
+  const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
+  return { method: 'POST', headers, body: JSON.stringify(body) };
+}
+
 /** A running Ebbtide, in either runtime. What differs between the two is abstract. */
 export abstract class Installation {
   abstract readonly runtime: 'process' | 'kubernetes';
@@ -18,10 +23,19 @@ export abstract class Installation {
     readonly dir: string,
     env: Record<string, string>,
   ) {
-    this.env = { ...env, KUBECACHEDIR: join(dir, 'kube-cache'), HELM_CACHE_HOME: join(dir, 'helm-cache') };
+    this.env = { ...env, EBB_CONFIG: join(dir, 'installations.json'), KUBECACHEDIR: join(dir, 'kube-cache'), HELM_CACHE_HOME: join(dir, 'helm-cache') };
     this.ca = readFileSync(env['EBB_CA_FILE']!, 'utf8');
     this.api = new GatewayClient({ url: env['EBB_URL']!, token: env['EBB_TOKEN'], ca: this.ca });
   }
+
+  /** Of `account`, who is the operator. */
+  abstract readonly appPassword: string;
+
+  /** One of this machine's own, which the services and the control planes could reach, and may not call. */
+  abstract addressInHostingNetwork(): Promise<string>;
+
+  /** Calls a procedure of the installation's own PDS. */
+  abstract callPds(nsid: string, body: object, token?: string): Promise<any>;
 
   /** Those that really run, whatever any claim says. */
   abstract guests(): Promise<{ role: string }[]>;

@@ -20,7 +20,7 @@ export function topic(title: string, declare: () => void) {
  */
 export function lane<S extends Installation>(stack: S, name: string, ...flags: string[]) {
   let cluster: Promise<TestCluster<S>> | undefined;
-  let last: Promise<unknown> = Promise.resolve();
+
   afterAll(async () => {
     // A scenario may have deleted it.
     await (
@@ -29,13 +29,18 @@ export function lane<S extends Installation>(stack: S, name: string, ...flags: s
       ?.delete()
       .catch((error: unknown) => expect(String(error)).toContain('You have no cluster'));
   });
-  return (title: string, scenario: (cluster: TestCluster<S>) => Promise<void>) =>
+  return inTurn(() => (cluster = TestCluster.create(stack, name, ...flags)));
+}
+
+/** The same, for scenarios that take turns on whatever `make` gives. */
+export function inTurn<T>(make: () => Promise<T>) {
+  let made: Promise<T> | undefined;
+  let last: Promise<unknown> = Promise.resolve();
+  return (title: string, scenario: (made: T) => Promise<void>) =>
     it.concurrent(
       titlePrefix + title,
       () => {
-        const turn = last.then(async () =>
-          scenario(await (cluster ??= TestCluster.create(stack, name, ...flags))),
-        );
+        const turn = last.then(async () => scenario(await (made ??= make())));
         last = turn.catch(() => undefined);
         return turn;
       },

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { readRecord, StackFolder, StackNetwork } from '@ebbtide/local-stack';
 import { Bus } from '@ebbtide/sdk';
 import { processesOf } from './control-plane';
-import { Installation } from './installation';
+import { Installation, postOf } from './installation';
 import { eventually, ROOT, sh } from './shell';
 
 export const EBB = join(ROOT, 'bin/ebb');
@@ -15,6 +15,7 @@ export class Stack extends Installation {
   readonly record;
   readonly network;
   readonly account;
+  readonly appPassword;
 
   private constructor(dir: string, env: Record<string, string>) {
     super(dir, env);
@@ -22,6 +23,7 @@ export class Stack extends Installation {
     this.record = readRecord(this.folder);
     this.network = new StackNetwork(this.record.block);
     this.account = this.record.accounts['local']!.did;
+    this.appPassword = this.record.accounts['local']!.appPassword;
   }
 
   static async open(dir = process.env['E2E_STACK_DIR']!) {
@@ -33,6 +35,17 @@ export class Stack extends Installation {
         .map((entry) => entry.split(/=(.*)/s).slice(0, 2)),
     );
     return new Stack(dir, env);
+  }
+
+  async addressInHostingNetwork() {
+    return this.network.bridgeAddress;
+  }
+
+  async callPds(nsid: string, body: object, token?: string) {
+    const response = await fetch(`http://${this.network.address('pds')}/xrpc/${nsid}`, postOf(body, token));
+    const answer = await response.text();
+    if (!response.ok) throw new Error(`${nsid}: ${answer}`);
+    return answer && JSON.parse(answer);
   }
 
   guests() {

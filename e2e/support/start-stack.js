@@ -9,11 +9,14 @@ export default async function startStack() {
   const args = ['local', 'up', '--dir', dir, '--no-egress', '--bidders', '2'];
   // The grace leaves a kubelet, which reports every ten seconds, time to come back after an outage.
   const env = {
+
     // Without the real ESO, the installer is tested with a program that fails.
     EBBTIDE_EXTERNAL_SECRETS: '/bin/false',
     EBBTIDE_ESO_BUNDLE: join(import.meta.dirname, '../fixtures/eso-crds.yaml'),
     ...process.env,
     EBBTIDE_AUDIT_POLICY: join(import.meta.dirname, '../../examples/audit-policy.yaml'),
+    EBBTIDE_ADMISSION: 'vouched',
+    EBBTIDE_AUTHORIZATION_REFRESH: '8s',
     EBBTIDE_NODE_LOSS_GRACE: '40s',
     EBBTIDE_MARKET_RELEASE_TIMEOUT: '5s',
     EBBTIDE_SCALE_PODS_PER_NODE: '100',

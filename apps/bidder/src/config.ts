@@ -88,7 +88,8 @@ export const settingsSchema = section({
     ).optional(),
     appPasswordFile: path.optional(),
   }),
-  /** The only accounts that are served. */
+  /** Accounts that are not served themselves, but whose agents are: an installation's operator, for its tenants. */
+  servesAgentsOf: z.array(did, 'must be a list of at most 100 DIDs').max(100).optional(),
   serves: z.array(did, 'must be a list of 1 to 10000 DIDs').min(1).max(10_000),
   url: origin,
   listen: section({
@@ -139,7 +140,7 @@ export type QemuSettings = Settings['qemu'] & GuestSettings;
 export type Config = CommonConfig &
   ({ driver: 'sandbox'; sandbox: GuestSettings } | { driver: 'qemu'; qemu: QemuSettings });
 
-interface CommonConfig extends Pick<Settings, 'serves' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
+interface CommonConfig extends Pick<Settings, 'serves' | 'servesAgentsOf' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
   account: { did: string; appPassword: string };
   listen: { host: string; port: number };
   lifetimeMs: number;

@@ -54,6 +54,10 @@ export class Contracts {
     });
   }
 
+  hasOneWith(requester: string): boolean {
+    return this.store.all().some(({ accept }) => authorOf(accept) === requester);
+  }
+
   /** Acts on a requester's event. When a release is answered, its guest is gone. */
   async take(eventRef: Ref, dialect: Endpoint['dialect']): Promise<void> {
     const { value: event } = await this.reader.followSigned(eventRef, Events, dialect);

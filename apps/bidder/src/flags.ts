@@ -21,7 +21,8 @@ export const FLAGS = new Map<string, Flag>(
       ['account', 'account.did', 'DID', last, "the bidder's atproto account"],
       ['password-file', 'account.appPasswordFile', 'FILE', path, 'holds an app password of that account'],
       ['url', 'url', 'URL', last, 'where requesters reach the bidder'],
-      ['serve', 'serves', 'DID,...', list, 'the only accounts that may rent'],
+      ['serve', 'serves', 'DID,...', list, 'the accounts that may rent'],
+      ['serve-agents-of', 'servesAgentsOf', 'DID,...', list, "and whose agents may: an operator's tenants"],
       [
         'driver',
         'driver',

@@ -14,6 +14,7 @@ import type { Logger } from 'pino';
 import type { Bidding } from './bidding';
 import type { Config } from './config';
 import type { Contracts } from './contracts';
+import { Customers } from './customers';
 import { TOKEN_ROUTE, type Issuer } from './issuer';
 
 interface Parts {
@@ -30,10 +31,12 @@ export async function serveMarket(
   log: Logger,
 ): Promise<void> {
   const app = createApp(log);
+  const customers = new Customers(config, reader);
   const verifier = new CallVerifier(reader.identities, {
     url: config.url,
     answersFor: (did) => did === config.account.did,
-    dealsWith: (did) => config.serves.includes(did),
+    // One that is no longer served must still be able to give its guests back.
+    dealsWith: (did, nsid) => (nsid === SubmitEvent.nsid && contracts.hasOneWith(did)) || customers.has(did),
   });
   const serve = <In, Out>(
     procedure: Procedure<In, Out>,

@@ -11,6 +11,12 @@ export const COLUMNS: Columns<Cluster> = {
   URL: ({ status }) => status.url,
 };
 
+export const SHARED_COLUMNS: Columns<Cluster> = {
+  ...COLUMNS,
+  NAME: ({ metadata, spec }) => `${metadata.name}@${spec.account}`,
+  ROLE: ({ spec }) => spec.grants[0]?.role,
+};
+
 export const DETAIL_COLUMNS: Columns<Cluster> = {
   ...COLUMNS,
   STORAGE: ({ status: { storage } }) => storage && `${mebibytes(storage.bytes)}/${mebibytes(storage.limit)}`,

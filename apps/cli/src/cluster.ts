@@ -1,11 +1,12 @@
 import { AUDIT_TAIL, type Cluster, type GatewayClient } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { addBackupCommands } from './backup';
-import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS } from './cluster-columns';
+import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS, SHARED_COLUMNS } from './cluster-columns';
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import { connect } from './gateway';
 import { off, ready, rotated, upgraded, type Goal } from './goals';
 import { outputOption, print, printJson, progress, wholeNumber, type OutputOptions } from './output';
+import { addShareCommands } from './share';
 import { addWaitFlags, untilDeleted, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
 
 export function addClusterCommands(program: Command): void {
@@ -57,12 +58,16 @@ export function addClusterCommands(program: Command): void {
   );
 
   addBackupCommands(cluster);
+  addShareCommands(cluster);
 
   cluster
     .command('list')
     .description('list your clusters')
+    .option('--shared', 'list those that others share with you instead')
     .addOption(outputOption())
-    .action(async (options: OutputOptions) => {
+    .action(async (options: OutputOptions & { shared?: boolean }) => {
+      if (options.shared)
+        return print(await (await connect()).listShared(), options, SHARED_COLUMNS, 'Nobody shares a cluster with you.');
       print(
         await (await connect()).listClusters(),
         options,

@@ -18,7 +18,7 @@ export function addExplainCommand(program: Command): void {
     });
 }
 
-export function explanationText({ pods, morePods, nodes, limits }: Explanation, now: number): string {
+export function explanationText({ pods, morePods, nodes, limits, obstacles = [] }: Explanation, now: number): string {
   const nextLine = ({ next, at }: { next?: string; at?: string }): string[] => {
     const wait = at ? Date.parse(at) - now : 0;
     return next ? [`    Next${wait >= 1_000 ? `, in ${formatAge(wait)}` : ''}: ${next}`] : [];
@@ -40,6 +40,7 @@ export function explanationText({ pods, morePods, nodes, limits }: Explanation, 
   const ceiling =
     limits.maxPricePerHour === undefined ? ', with no max-price' : ` of at most ${limits.maxPricePerHour}`;
   const lines = [
+    ...obstacles.flatMap((obstacle) => [obstacle, '']),
     ...(pods.length > 0 ? ['Pods that wait:', ...podLines] : ['No pod waits.']),
     ...(morePods ? [`  ${morePods} more pods wait, and are not shown.`] : []),
     '',

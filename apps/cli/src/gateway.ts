@@ -1,34 +1,52 @@
 import { readFileSync } from 'node:fs';
 import { GatewayClient, messageOf } from '@ebbtide/sdk';
+import { named, readInstallations } from './accounts/installations';
 
-/** The gateway that the environment names, or else this checkout's own local stack. */
-export async function connect(env = process.env): Promise<GatewayClient> {
-  const { EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
-  if (url) return clientOf({ url, token, caFile });
-  const { readSession, StackFolder } = await import('@ebbtide/local-stack');
-  const session = readSession(new StackFolder());
-  if (!session)
-    throw new Error('Not signed in. Start a stack with `ebb local up`, and run: eval "$(ebb local env)"');
-  return clientOf({ ...session, token: token ?? session.token });
+export interface Target {
+  url: string;
+  ca?: string;
+  token?: string;
+  /** The stored sign-in that it is, if the token does not come from the environment or a local stack. */
+  installation?: string;
 }
 
-export function clientOf({
-  url,
-  token,
-  caFile,
-}: {
-  url: string;
-  token?: string;
-  caFile?: string;
-}): GatewayClient {
-  if (URL.parse(url)?.protocol !== 'https:') throw new Error('EBB_URL must be an https:// URL.');
-  if (!token || !/^[\x21-\x7e]+$/.test(token))
-    throw new Error('EBB_TOKEN must be a token, as `ebb local env` prints it.');
+/** In this order: the sign-in that is named, the environment, the current sign-in, and this checkout's local stack. */
+export async function findTarget(env = process.env): Promise<Target | undefined> {
+  const { EBB_INSTALLATION: name, EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
+  if (url && token && !name) return { url, token, ca: readCa(caFile) };
+  const installations = readInstallations(env);
+  const { all, current } = installations;
+  const fitting = url ? all.filter((each) => each.url === URL.parse(url)?.origin) : all;
+  const stored = name ? named(installations, name) : (fitting.find((each) => each.name === current) ?? fitting[0]);
+  if (stored && token && !name) return { url: stored.url, ca: stored.ca, token };
+  if (stored) return { url: stored.url, ca: stored.ca, token: stored.token, installation: stored.name };
+  if (url) return { url, ca: readCa(caFile) };
+  const { readSession, StackFolder } = await import('@ebbtide/local-stack');
+  const session = readSession(new StackFolder());
+  return session && { url: session.url, token: token ?? session.token, ca: readCa(session.caFile) };
+}
+
+export async function signedIn(): Promise<Target & { gateway: GatewayClient }> {
+  const target = await findTarget();
+  if (!target?.token) throw new Error('Not signed in. Run `ebb login HANDLE --url URL`, or start a stack with `ebb local up`.');
+  if (!/^[\x21-\x7e]+$/.test(target.token))
+    throw new Error('EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.');
+  return { ...target, gateway: clientOf(target) };
+}
+
+export async function connect(): Promise<GatewayClient> {
+  return (await signedIn()).gateway;
+}
+
+export function clientOf({ url, token, ca }: Target, source = 'EBB_URL'): GatewayClient {
+  if (URL.parse(url)?.protocol !== 'https:') throw new Error(`${source} must be an https:// URL.`);
+  return new GatewayClient({ url, token, ca });
+}
+
+export function readCa(file: string | undefined, source = 'EBB_CA_FILE'): string | undefined {
   try {
-    return new GatewayClient({ url, token, ca: caFile ? readFileSync(caFile, 'utf8') : undefined });
+    return file ? readFileSync(file, 'utf8') : undefined;
   } catch (cause) {
-    throw new Error(`EBB_CA_FILE must be a file that can be read. Is its stack up? ${messageOf(cause)}`, {
-      cause,
-    });
+    throw new Error(`${source} must be a file that can be read. Is its stack up? ${messageOf(cause)}`, { cause });
   }
 }

@@ -8,6 +8,8 @@ export type Goal = (now: Cluster, written: Cluster) => boolean;
 
 export const ready: Goal = (now, written) => {
   requireOn(now);
+  if (now.status.reason === 'quota' && now.metadata.resourceVersion !== written.metadata.resourceVersion)
+    throw stopped(now, `can't start. ${now.status.message}`);
   // It may have been Ready, and have gone to sleep again, before we looked.
   if (isAsleep(now)) return now.status.asleepSince !== written.status.asleepSince;
   const bootstrapped = now.status.conditions?.find(({ type }) => type === 'TenantBootstrapped');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration, type Cluster, type ClusterChange, type GatewayClient } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { duration } from './flags';
@@ -25,8 +26,15 @@ export async function waitIfAsked<T>(
   const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
   return until(signal).catch((error: unknown) => {
     throw signal.aborted
-      ? new Error(`Waited ${timeout} for ${what}. It goes on without us: see \`ebb cluster get\`.`)
+      ? new Error(`Waited ${timeout} for ${what}. It goes on without us.`)
       : error;
+  });
+}
+
+/** For what has no stream to follow. */
+export async function pollFor(options: WaitOptions, what: string, isDone: () => Promise<boolean>): Promise<void> {
+  await waitIfAsked(options, what, async (signal) => {
+    while (!(await isDone())) await sleep(500, undefined, { signal });
   });
 }
 

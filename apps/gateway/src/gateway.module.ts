@@ -1,10 +1,11 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
-import { Accounts } from './accounts/accounts';
+import { AccountController } from './accounts/account.controller';
 import { BiddersController } from './accounts/bidders.controller';
-import { Homes } from './accounts/homes';
+import { OperatorController } from './accounts/operator.controller';
+import { ACCOUNT_PROVIDERS } from './accounts/providers';
 import { PushesController } from './accounts/pushes.controller';
-import { SessionsController } from './accounts/sessions.controller';
+import { SignInsController } from './accounts/sign-ins.controller';
 import { AuditSink } from './archive/audit-sink';
 import { BackupsController } from './backups/backups.controller';
 import { Restores } from './backups/restores';
@@ -18,11 +19,15 @@ import { AuditController } from './clusters/audit.controller';
 import { ChangeStreams } from './clusters/change-streams';
 import { ClusterUpdates } from './clusters/cluster-updates';
 import { ClustersController } from './clusters/clusters.controller';
+import { Explanations } from './clusters/explanations';
 import { GrantsController } from './clusters/grants.controller';
 import { OwnedClusters } from './clusters/owned-clusters';
 import { SecretsController } from './clusters/secrets.controller';
+import { Shares } from './clusters/shares';
+import { SharesController } from './clusters/shares.controller';
 import { Store } from './control-plane/store';
 import { Versions } from './control-plane/versions';
+import { Callers } from './front/callers';
 import { Front } from './front/front';
 import { OpenStreams } from './front/open-streams';
 import { Upstreams } from './front/upstreams';
@@ -52,7 +57,10 @@ import { Usage } from './usage/usage';
 @Module({
   imports: [HostingModule],
   controllers: [
-    SessionsController,
+    SignInsController,
+    AccountController,
+    OperatorController,
+    SharesController,
     BiddersController,
     ClustersController,
     GrantsController,
@@ -65,11 +73,12 @@ import { Usage } from './usage/usage';
   providers: [
     InstallationKeys.provider,
     Tokens,
-    Accounts,
+    ...ACCOUNT_PROVIDERS,
     OwnedClusters,
     ClusterUpdates,
     ChangeStreams,
-    Homes,
+    Shares,
+    Explanations,
     ...RUNTIME_PROVIDERS,
     AuditSink,
     ClusterMetrics,
@@ -81,6 +90,7 @@ import { Usage } from './usage/usage';
     Idleness,
     Alarms,
     Lifecycle,
+    Callers,
     OpenStreams,
     Front,
     Upstreams,

@@ -9,9 +9,11 @@ import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Balancers } from './balancing/balancers';
 import { Front } from './front/front';
+import { rawHead } from './front/proxy';
 import { isForFront } from './front/route';
 import { Egress } from './nodes/egress';
 import { Tunnels } from './nodes/tunnels';
+import { Connections } from './quotas/connections';
 import { GatewaySettings } from './settings';
 
 /** Longer than any client keeps an idle connection, so that none sends into one that we are closing. */
@@ -19,12 +21,15 @@ const KEEP_ALIVE_MS = 120_000;
 /** They have no end to wait for, and their clients open them again. */
 const ENDLESS = /[?&](watch|follow)=(true|1)\b/;
 
+const LIMITS = { maxHeaderSize: 16_384, headersTimeout: 20_000, handshakeTimeout: 20_000, connectionsCheckingInterval: 5_000 };
+
 const requests = counter('requests_total', 'Requests that have ended', ['surface', 'status']);
 
 /** The gateway's ports. */
 @Injectable()
 export class Listeners {
   private readonly servers: Server[] = [];
+  private readonly connections: Connections;
   private unfinished = 0;
   private draining = false;
 
@@ -35,7 +40,9 @@ export class Listeners {
     private readonly egress: Egress,
     private readonly balancers: Balancers,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.connections = new Connections(settings.connectionsPerAddress);
+  }
 
   /** Returns the way to drain them. */
   async open(api: RequestListener): Promise<() => Promise<unknown>> {
@@ -65,16 +72,28 @@ export class Listeners {
   /** The front's traffic passes Nest by: it is streamed, never parsed. */
   private publicServer(api: RequestListener): Server {
     const server = createServer(
-      { ...this.certificate(), keepAliveTimeout: KEEP_ALIVE_MS },
+      { ...this.certificate(), ...LIMITS, keepAliveTimeout: KEEP_ALIVE_MS },
       (request, response) => {
         const forFront = isForFront(request.url ?? '', request.headers.authorization);
         this.track(request, response, forFront ? 'front' : 'api');
-        if (forFront) void this.front.serve(request, response);
+        if (this.connections.isSurplus(request.socket)) this.turnAway(response);
+        else if (forFront) void this.front.serve(request, response);
         else api(request, response);
       },
-    ).on('upgrade', (request, socket, head) => void this.front.upgrade(request, socket, head));
+    ).on('upgrade', (request, socket, head) => {
+      if (!this.connections.isSurplus(request.socket)) void this.front.upgrade(request, socket, head);
+      else socket.on('error', () => socket.destroy()).end(rawHead(429, { connection: 'close' }));
+    });
+    this.connections.count(server);
     this.servers.push(server);
     return server;
+  }
+
+  private turnAway(response: ServerResponse): void {
+    const message = `One address may have at most ${this.connections.limit} connections.`;
+    response
+      .writeHead(429, { 'content-type': 'application/json', 'retry-after': '1', connection: 'close' })
+      .end(JSON.stringify({ error: { code: 'too-many', message } }));
   }
 
   private track({ url = '' }: IncomingMessage, response: ServerResponse, surface: 'front' | 'api'): void {

@@ -1,9 +1,15 @@
 import { availableParallelism } from 'node:os';
+import { QUOTA_SETTINGS } from '@ebbtide/hosting';
 import { settingsOf } from '@ebbtide/service';
 import type { Address } from '@ebbtide/settings';
 
 export class GatewaySettings extends settingsOf(
+  ...QUOTA_SETTINGS,
   'accounts',
+  'accountVouchers',
+
+  'handleResolver',
+  'connectionsPerAddress',
   'plcUrl',
   'allowedRanges',
   'publicUrl',

@@ -1,5 +1,10 @@
-import { HostingModule } from '@ebbtide/hosting';
+import { AuthorizationKeys } from '@ebbtide/authorization';
+import { Hosting, HostingModule, WatchedAccounts } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
+import { Endorser } from './accounts/endorsements';
+import { Requesters } from './accounts/requesters';
+import { SignInKeeper } from './accounts/sign-in-keeper';
+import { SignInStates } from './accounts/sign-in-states';
 import { BiddersController } from './bidders/bidders.controller';
 import { Directory } from './bidders/directory';
 import { Reputations } from './bidders/reputations';
@@ -24,18 +29,25 @@ import { Ending } from './contracts/ending';
 import { GuestWatch } from './contracts/guest-watch';
 import { Pushes } from './contracts/pushes';
 import { PushesController } from './contracts/pushes.controller';
-import { Requesters } from './contracts/requesters';
-import { SignInKeeper } from './contracts/sign-in-keeper';
 import { Tendering } from './contracts/tendering';
 import { InfraKeeper } from './infra/infra-keeper';
 import { InfraPublisher } from './infra/infra-publisher';
 import { Rentals } from './infra/rentals';
+import { NodeMarketSettings } from './settings';
 import { SnapshotPublisher } from './snapshots/snapshot-publisher';
 
 @Module({
   imports: [HostingModule],
   controllers: [CommandsController, PushesController, BiddersController, ZonesController],
   providers: [
+    AuthorizationKeys.provider,
+    {
+      provide: WatchedAccounts,
+      inject: [Hosting, NodeMarketSettings],
+      useFactory: (hosting: Hosting, settings: NodeMarketSettings) => new WatchedAccounts(hosting, settings),
+    },
+    SignInStates,
+    Endorser,
     Provisioning,
     Admission,
     ClaimStatuses,

@@ -1,6 +1,10 @@
+import { QUOTA_SETTINGS } from '@ebbtide/hosting';
 import { settingsOf } from '@ebbtide/service';
 
 export class NodeMarketSettings extends settingsOf(
+  ...QUOTA_SETTINGS,
+
+  'refreshEveryMs',
   'shapes',
   'scalePodsPerNode',
   'plcUrl',

@@ -10,6 +10,7 @@ import {
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import { capsOf } from './cluster-state';
+import { heldBack } from './reporter';
 import { Scaler } from './scaler';
 import { ScalerSettings } from './settings';
 
@@ -65,7 +66,7 @@ export class ExplainController {
             at: new Date(last.retryAt).toISOString(),
           }
         : {};
-    const shown = pods
+    const shown = heldBack(pods, last.overQuota)
       .slice(0, MAX_PODS)
       .map((pod) => ({ ...pod, reason: pod.reason.slice(0, 600), ...(pod.cause === 'Renting' && delayed) }));
     return { explanation: { ...rest, pods: shown, morePods: pods.length - shown.length || undefined } };

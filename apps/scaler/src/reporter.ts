@@ -19,6 +19,7 @@ const PAUSE_MS = 1_000;
 
 interface Told {
   plan: Plan;
+  overQuota: string | undefined;
   /** By pod uid: its last Event's message. */
   messages: Map<string, string>;
   notBefore: number;
@@ -37,10 +38,10 @@ export class Reporter {
     this.queue = hosting.queue('reports', (id) => this.tell(id));
   }
 
-  report(tenant: Tenant, plan: Plan): void {
+  report(tenant: Tenant, plan: Plan, overQuota: string | undefined): void {
     this.told.set(
       tenant,
-      Object.assign(this.told.get(tenant) ?? { messages: new Map(), notBefore: 0 }, { plan }),
+      Object.assign(this.told.get(tenant) ?? { messages: new Map(), notBefore: 0 }, { plan, overQuota }),
     );
     this.queue.addCluster(tenant.cluster);
   }
@@ -52,7 +53,7 @@ export class Reporter {
     if (Date.now() < told.notBefore) return { at: told.notBefore };
     const { plan } = told;
     const { pods, limits } = plan.explain();
-    const current = pods.flatMap((entry) => {
+    const current = heldBack(pods, told.overQuota).flatMap((entry) => {
       const uid = entry.cause === 'HasRoom' ? undefined : tenant.watch(Pods).get(entry.pod)?.metadata?.uid;
       return uid ? [{ ...entry, uid, message: `${entry.reason} ${entry.next}`.slice(0, 1_024) }] : [];
     });
@@ -92,4 +93,10 @@ export class Reporter {
     await applyStatus(this.hosting, cluster, 'scaler', { conditions });
     return true;
   }
+}
+
+/** The planner knows nothing of accounts, so the pods that it rents for may in truth be waiting for a quota. */
+export function heldBack(pods: Explanation['pods'], overQuota: string | undefined): Explanation['pods'] {
+  const next = "It waits until another of the account's nodes goes, or the operator raises the quota.";
+  return pods.map((pod) => (overQuota && pod.cause === 'Renting' ? { pod: pod.pod, cause: 'Limited', reason: overQuota, next } : pod));
 }

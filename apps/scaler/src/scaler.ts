@@ -31,6 +31,8 @@ interface Session {
   memory: Memory;
   operators: OperatorKinds;
   last?: { plan: Plan; retryAt?: number };
+  /** Which of its owner's quotas refused the last nodes that were asked for. */
+  overQuota?: string;
   /** Counts the changes in the tenant. */
   changes: number;
   /** What the last plan was made from. */
@@ -84,8 +86,9 @@ export class Scaler implements OnLeading {
   }
 
   /** Undefined unless the cluster can be seen now. */
-  lastPlan(clusterId: string): Session['last'] {
-    return this.seen(clusterId)?.last;
+  lastPlan(clusterId: string): (Session['last'] & Pick<Session, 'overQuota'>) | undefined {
+    const { last, overQuota } = this.seen(clusterId) ?? {};
+    return last && { ...last, overQuota };
   }
 
   /** Undefined if that is not known. Any change that no plan has seen yet may be demand. */
@@ -127,7 +130,7 @@ export class Scaler implements OnLeading {
     const attempt = session.memory.attempt;
     Object.assign(session, { memory: plan.memory, last: { plan }, planned });
     if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
-    this.reporter.report(tenant, plan);
+    this.reporter.report(tenant, plan, session.overQuota);
     try {
       const [retryAt] = await Promise.all([
         traced(newTrace(), () => this.rent(cluster, claims, plan, session)),
@@ -175,7 +178,7 @@ export class Scaler implements OnLeading {
   ): Promise<number | undefined> {
     const { rent, successor } = plan;
     const wanted = successor ? [successor] : rent;
-    if (wanted.length === 0) return undefined;
+    if (wanted.length === 0) return (session.overQuota = undefined);
     const [first = '', ...others] = rent.flatMap(({ pods }) => pods);
     const forWhom = first.startsWith('(')
       ? 'the spare capacity'
@@ -189,6 +192,7 @@ export class Scaler implements OnLeading {
       reason,
       replaces: successor?.replaces,
     });
+    session.overQuota = reply.message;
     if (reply.outcome !== 'claimed')
       return reply.retryAt ? Date.parse(reply.retryAt) : Date.now() + STALE_RETRY_MS;
     this.log.info({ cluster: cluster.spec.id, claims: reply.claims, reason }, 'Nodes were asked for');

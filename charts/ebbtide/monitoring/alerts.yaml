@@ -25,6 +25,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A bidder has not confirmed a release, so a guest may still run and cost money.
+      - alert: EbbtideReleaseAwaitsSignIn
+        expr: max(ebbtide_releases_awaiting_sign_in) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: A guest can't be given back until its owner signs in again. `ebb account list` shows who.
       - alert: EbbtideClustersFailing
         expr: max(ebbtide_clusters{state="failing"}) > 0
         for: 10m

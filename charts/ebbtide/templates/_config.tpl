@@ -91,10 +91,17 @@ SHAPES: {{ if $values.shapes }}/etc/ebbtide/shapes.json{{ end }}
 {{- end }}
 
 {{- if has $name (list "gateway" "node-market") }}
+{{- if and (eq $values.admission "vouched") (not (or $values.operator $values.accountVouchers $values.trial.enabled)) }}
+{{- fail "admission can be vouched only with operator or accountVouchers." }}
+{{- end }}
+ADMISSION: {{ $values.admission }}
 {{- if $values.trial.enabled }}
+OPERATOR_DID: { name: ebbtide-trial, key: account }
+HANDLE_RESOLVER: {{ if eq $name "gateway" }}http://ebbtide-trial.{{ $namespace }}.svc:2583{{ end }}
 PLC_URL: http://ebbtide-trial.{{ $namespace }}.svc:2582
 ALLOWED_RANGES: {{ prepend $values.market.allowedRanges (include "ebbtide.privateRanges" $root) | join "," | quote }}
 {{- else }}
+OPERATOR_DID: {{ quote $values.operator }}
 PLC_URL: {{ $values.market.plcUrl }}
 ALLOWED_RANGES: {{ join "," $values.market.allowedRanges | quote }}
 {{- end }}
@@ -112,7 +119,8 @@ LB_SHARED_ADDRESS: {{ if eq $name "cloud-controller" }}{{ .domain }}:{{ int .sha
 {{- end }}
 
 {{- if eq $name "gateway" }}
-ACCOUNTS: {{ if $values.trial.enabled }}{ name: ebbtide-trial, key: account }{{ else }}{{ join "," $values.accounts | quote }}{{ end }}
+ACCOUNTS: {{ join "," $values.accounts | quote }}
+ACCOUNT_VOUCHER_DIDS: {{ join "," $values.accountVouchers | quote }}
 PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
 TLS_CERT: /keys/public/tls.crt
 TLS_KEY: /keys/public/tls.key

@@ -70,7 +70,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - { apiGroups: [''], apiVersions: ['*'], operations: [CREATE, UPDATE], resources: [namespaces] }
+      - { apiGroups: [''], apiVersions: ['*'], operations: [CREATE, UPDATE, DELETE], resources: [namespaces] }
       - { apiGroups: [rbac.authorization.k8s.io], apiVersions: ['*'], operations: [CREATE, UPDATE], resources: [rolebindings] }
   matchConditions:
     - name: by-the-gateway
@@ -81,7 +81,7 @@ spec:
   validations:
     - expression: "(variables.isNamespace ? request.name : request.namespace).matches('^ebb-[0-9a-f]{32}$')"
       message: The gateway may write only in accounts' namespaces.
-    - expression: "!variables.isNamespace || dyn(object).metadata.?labels[?'pod-security.kubernetes.io/enforce'].orValue('') == 'restricted'"
+    - expression: "!variables.isNamespace || request.operation == 'DELETE' || dyn(object).metadata.?labels[?'pod-security.kubernetes.io/enforce'].orValue('') == 'restricted'"
       message: An account's namespace must enforce the restricted Pod Security Standard.
 ---
 apiVersion: admissionregistration.k8s.io/v1

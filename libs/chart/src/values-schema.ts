@@ -71,7 +71,10 @@ const values = fields({
     pullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']),
     pullSecrets: z.array(like(HOST)),
   }),
+  operator: z.union([z.literal(''), dids.element]),
+  admission: z.enum(['listed', 'vouched', 'open']),
   accounts: dids,
+  accountVouchers: dids,
   market: fields({
     bidders: dids,
     deniedBidders: dids,

@@ -74,17 +74,17 @@ export class Informer<T extends KubeObject> {
     return () => void this.handlers.delete(handler);
   }
 
-  /** A look-up by a derived value, kept up with the copy. */
-  index(valueOf: (object: T) => string): (value: string) => T[] {
+  /** A look-up by a derived value, or by any of several, kept up with the copy. */
+  index(valuesOf: (object: T) => string | string[]): (value: string) => T[] {
     const groups = new Map<string, Map<string, T>>();
     this.onChange((object, { previous, deleted }) => {
       const key = keyOf(object.metadata);
-      if (previous) {
-        const group = groups.get(valueOf(previous));
-        if (group?.delete(key) && group.size === 0) groups.delete(valueOf(previous));
+      for (const value of previous ? [valuesOf(previous)].flat() : []) {
+        const group = groups.get(value);
+        if (group?.delete(key) && group.size === 0) groups.delete(value);
       }
-      if (!deleted)
-        groups.set(valueOf(object), (groups.get(valueOf(object)) ?? new Map<string, T>()).set(key, object));
+      for (const value of deleted ? [] : [valuesOf(object)].flat())
+        groups.set(value, (groups.get(value) ?? new Map<string, T>()).set(key, object));
     });
     return (value) => [...(groups.get(value)?.values() ?? [])];
   }

@@ -25,9 +25,25 @@ export interface Limits {
   maxBytes: number;
 }
 
+interface Outgoing {
+  method: string;
+  headers: Record<string, string>;
+  body?: string | Uint8Array;
+}
+
+interface Answer {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  body: Buffer<ArrayBuffer>;
+}
+
+const MAX_REDIRECTS = 3;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const BODILESS = [204, 205, 304];
+
 /**
- * Calls URLs that strangers chose. It checks the address that it really connects to, follows no redirect,
- * and gives up on a slow or endless answer.
+ * Calls URLs that strangers chose. It checks each address that it really connects to, and gives up on a
+ * slow or endless answer.
  */
 export class GuardedHttp {
   private readonly agents: Record<string, http.Agent | undefined>;
@@ -41,16 +57,47 @@ export class GuardedHttp {
     this.agents = { 'http:': new http.Agent(options), 'https:': new https.Agent(options) };
   }
 
+  /** Follows no redirect. */
   async json(target: string | URL, { token, body }: JsonRequest = {}): Promise<JsonAnswer> {
-    if (body !== undefined) checkFence();
-    const url = new URL(target);
-    const signal = AbortSignal.timeout(this.limits.timeoutMs);
+    const headers = {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    };
+    const outgoing = { method: body ? 'POST' : 'GET', headers, body: body && JSON.stringify(body) };
+    const answer = await this.exchange(new URL(target), outgoing, AbortSignal.timeout(this.limits.timeoutMs));
+    return jsonAnswer(answer.status, answer.headers, answer.body.toString());
+  }
+
+  /** For libraries. It follows the redirects of a GET that allows it, with none of its headers. */
+  readonly fetch = async (input: string | URL | Request, init?: RequestInit): Promise<Response> => {
+    const request = new Request(input, init);
+    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(this.limits.timeoutMs)]);
+    const { method, redirect } = request;
+    const body = request.body ? await request.bytes() : undefined;
+    let url = new URL(request.url);
+    let answer = await this.exchange(url, { method, headers: Object.fromEntries(request.headers), body }, signal);
+    for (let hops = 1; REDIRECTS.includes(answer.status) && redirect !== 'manual'; hops++) {
+      const next = URL.parse(answer.headers.location ?? '', url.href);
+      const isWeaker = url.protocol === 'https:' && next?.protocol !== 'https:';
+      if (!next || isWeaker || redirect === 'error' || method !== 'GET' || hops > MAX_REDIRECTS)
+        throw new Error(`Calling ${url.origin} failed: its redirect is not followed`);
+      answer = await this.exchange((url = next), { method, headers: {} }, signal);
+    }
+    const { status } = answer;
+    if (status < 200 || status > 599) throw new Error(`Calling ${url.origin} failed: its status is ${status}`);
+    const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
+    const response = new Response(BODILESS.includes(status) ? null : answer.body, { status, headers });
+    return Object.defineProperty(response, 'url', { value: url.href });
+  };
+
+  private async exchange(url: URL, outgoing: Outgoing, signal: AbortSignal): Promise<Answer> {
+    if (outgoing.method !== 'GET') checkFence();
     try {
-      const response = await this.send(url, { token, body }, signal);
-      const answer = { status: response.statusCode ?? 500, body: await this.read(response) };
+      const response = await this.send(url, outgoing, signal);
+      const body = await this.read(response);
       // An answer with no length ends when its connection does, so one that we cut off looks whole.
       signal.throwIfAborted();
-      return answer.status === 429 ? { ...answer, retryAt: retryTimeOf(response.headers) } : answer;
+      return { status: response.statusCode ?? 500, headers: response.headers, body };
     } catch (cause) {
       const { message, code } = cause as NodeJS.ErrnoException;
       const why = signal.aborted ? `no whole answer came in ${this.limits.timeoutMs} ms` : message || code;
@@ -58,26 +105,22 @@ export class GuardedHttp {
     }
   }
 
-  private send(url: URL, { token, body }: JsonRequest, signal: AbortSignal): Promise<http.IncomingMessage> {
+  private send(url: URL, { method, headers, body }: Outgoing, signal: AbortSignal): Promise<http.IncomingMessage> {
     const agent = this.agents[url.protocol];
     if (!agent) throw new Error('only http and https are allowed');
     const literal = url.hostname.replace(/^\[|\]$/g, '');
     if (isIP(literal) && !mayCall(literal, this.allowedRanges)) throw refusal(literal);
-    const headers = {
-      ...(token && { authorization: `Bearer ${token}` }),
-      ...(body && { 'content-type': 'application/json' }),
-    };
     return new Promise((resolve, reject) => {
       (url.protocol === 'https:' ? https : http)
-        .request(url, { method: body ? 'POST' : 'GET', headers, agent, signal }, resolve)
+        .request(url, { method, headers, agent, signal }, resolve)
         .on('error', reject)
         // After a switch of protocols there is neither an answer nor an error, and the signal no longer applies.
         .on('close', () => reject(new Error('the connection closed without an answer')))
-        .end(body && JSON.stringify(body));
+        .end(body);
     });
   }
 
-  private async read(response: http.IncomingMessage): Promise<unknown> {
+  private async read(response: http.IncomingMessage): Promise<Buffer<ArrayBuffer>> {
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -85,11 +128,7 @@ export class GuardedHttp {
       if (size > this.limits.maxBytes) throw new Error(`the answer is over ${this.limits.maxBytes} bytes`);
       chunks.push(chunk);
     }
-    try {
-      return JSON.parse(Buffer.concat(chunks).toString());
-    } catch {
-      return undefined;
-    }
+    return Buffer.concat(chunks);
   }
 
   private readonly guardedLookup: LookupFunction = (hostname, options, callback) => {
@@ -101,6 +140,16 @@ export class GuardedHttp {
       else callback(null, allowed[0].address, allowed[0].family);
     });
   };
+}
+
+export function jsonAnswer(status: number, headers: http.IncomingHttpHeaders, text: string): JsonAnswer {
+  let body: unknown;
+  try {
+    body = JSON.parse(text);
+  } catch {
+    body = undefined;
+  }
+  return status === 429 ? { status, body, retryAt: retryTimeOf(headers) } : { status, body };
 }
 
 /** A minute from now if the server does not say, and at most a day. */

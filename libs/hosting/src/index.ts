@@ -9,3 +9,4 @@ export * from './tenants';
 export * from './unchanged';
 export * from './pod-troubles';
 export * from './workloads';
+export * from './accounts';

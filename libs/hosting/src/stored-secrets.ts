@@ -1,5 +1,5 @@
 import { isConflict, Secrets, type KubeClient } from '@ebbtide/controller-kit';
-import { ANNOTATIONS, homeNamespace, LABELS, type ClusterRef, type KubeObject } from '@ebbtide/sdk';
+import { ANNOTATIONS, LABELS, type ClusterRef, type KubeObject } from '@ebbtide/sdk';
 import type { Secret } from 'kubernetes-types/core/v1';
 
 const FORMAT = '1';
@@ -36,9 +36,7 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
 
   async read(api: KubeClient): Promise<T | undefined> {
     const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
-    if (!secret) return undefined;
-    checkFormat(secret);
-    return recode(secret.data ?? {}, 'base64', 'utf8') as T;
+    return secret && fieldsOf<T>(secret);
   }
 
   async write(api: KubeClient, value: T, more?: KubeObject['metadata']): Promise<void> {
@@ -53,6 +51,20 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
       { namespace: this.namespace, name: this.name },
       { data: recode(fields, 'utf8', 'base64') },
     );
+  }
+
+  /** Changes these fields if the Secret exists and, at that very moment, `holds`. Resolves to whether it did. */
+  async patchIf(api: KubeClient, holds: (value: T) => boolean, fields: Partial<T>): Promise<boolean> {
+    const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
+    if (!secret?.metadata || !holds(fieldsOf<T>(secret))) return false;
+    const data = recode(fields as Record<string, string>, 'utf8', 'base64');
+    try {
+      await api.patch(Secrets, secret.metadata, { metadata: { resourceVersion: secret.metadata.resourceVersion }, data });
+      return true;
+    } catch (error) {
+      if (!isConflict(error)) throw error;
+      return this.patchIf(api, holds, fields);
+    }
   }
 
   /** Of several that race to make the value, all get the one that was stored. */
@@ -91,13 +103,9 @@ function recode(
   );
 }
 
-export const ACCOUNT_SECRET = 'atproto';
-
-/** What lets us write market records in an account's name. */
-export function accountSecret(
-  account: string,
-): StoredSecret<{ appPassword: string; attestationKey: string }> {
-  return new StoredSecret(homeNamespace(account), ACCOUNT_SECRET, 'account');
+export function fieldsOf<T>(secret: Secret): T {
+  checkFormat(secret);
+  return recode(secret.data ?? {}, 'base64', 'utf8') as T;
 }
 
 /** What lets the services call a tenant's API server. */

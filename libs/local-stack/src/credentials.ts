@@ -12,6 +12,8 @@ export interface StackSession {
   /** Both are empty for a stack that serves the public. */
   token: string;
   account: string;
+  /** Of a stack that has its own. */
+  plcUrl?: string;
   caFile: string;
   hostKubeconfig: string;
   binFolder: string;

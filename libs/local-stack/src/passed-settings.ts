@@ -3,6 +3,9 @@ import { CATALOG, checkSettings, givenText, SettingsError, type SettingName } fr
 
 const PASSED = (
   [
+    ...(['accounts', 'admission', 'accountVouchers', 'connectionsPerAddress', 'refreshEveryMs'] as const),
+    ...(['quotaClusters', 'quotaAwakeClusters', 'quotaNodes', 'quotaPricePerHour', 'quotaStorage'] as const),
+    'quotaRequestsPerSecond',
     'logLevel',
     'leaseDurationMs',
     'drainTimeoutMs',

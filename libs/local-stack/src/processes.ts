@@ -181,7 +181,8 @@ export class StackProcesses {
     return {
       EBBTIDE_PLC_URL: this.plcUrl,
       EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
-      EBBTIDE_ACCOUNTS: local,
+      EBBTIDE_OPERATOR_DID: local,
+      EBBTIDE_HANDLE_RESOLVER: `http://${network.address('pds')}`,
       EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,
       ...this.ownCertificate(),
       EBBTIDE_GUEST_LISTEN: onBridge('gateway'),
@@ -232,6 +233,7 @@ export class StackProcesses {
     const config = {
       account,
       serves: [serves],
+      servesAgentsOf: [serves],
       url: `http://${LOOPBACK}:${port}`,
       listen: { host: LOOPBACK, port },
       plcUrl: this.plcUrl,
@@ -253,7 +255,7 @@ export class StackProcesses {
     return this.process(name, port, process.execPath, [builtProgram('bidder'), file]);
   }
 
-  private get plcUrl(): string {
+  get plcUrl(): string {
     return `http://${this.network.address('plc')}`;
   }
 

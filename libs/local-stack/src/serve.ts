@@ -23,7 +23,7 @@ const PUBLIC = [
     'controlPlanePorts',
   ] as const),
   ...(['lbHost', 'lbBind', 'lbPorts', 'lbSharedListen', 'lbSharedAddress'] as const),
-  ...(['accounts', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
+  ...(['operator', 'handleResolver', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
 ];
 const TUNNEL_PORT = 8_444;
 

@@ -137,7 +137,8 @@ async function start(context: Start & UpOptions, passed: Record<string, string>)
     account: local.did,
     appPassword: local.appPassword,
   });
-  const session = { url, token, account: local.did, ...filesForUsers(context), bidders, egress, driver };
+  const { plcUrl } = processes;
+  const session = { url, token, account: local.did, plcUrl, ...filesForUsers(context), bidders, egress, driver };
   signal.throwIfAborted();
   writeState(folder.run('session.json'), session);
   return session;

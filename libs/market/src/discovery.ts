@@ -15,7 +15,8 @@ import {
 
 // How parties find each other, and who stands behind whom.
 
-const AGENT_OF = 'https://ident.link/agent-of/';
+/** With a DID after it, an alias by which an account names its principal. */
+export const AGENT_OF = 'https://ident.link/agent-of/';
 const MAX_PRINCIPALS = 4;
 const MAX_LEVELS = 3;
 const MAX_RELAYS = 8;

@@ -38,8 +38,10 @@ export class IdentityResolver {
     private readonly plcUrl: string,
   ) {}
 
-  resolve(did: string): Promise<Identity> {
-    return this.cache.forceFetch(did);
+  resolve(did: string, fresh?: 'fresh'): Promise<Identity> {
+    if (!fresh) return this.cache.forceFetch(did);
+    // Not through the cache, which would forget its answer if this one failed.
+    return this.fetch(did).then((identity) => (this.cache.set(did, identity), identity));
   }
 
   /** The base URL of an address that is either a URL or `did#service`. */

@@ -13,3 +13,5 @@ export * from './service-auth';
 export * from './sizes';
 export * from './workload-token';
 export * from './workload-subject';
+export * from './handles';
+export * from './session';

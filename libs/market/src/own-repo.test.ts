@@ -5,6 +5,7 @@ import { GuardedHttp } from '@ebbtide/guarded-http';
 import { OwnRepo } from './own-repo';
 import { MarketReader } from './reader';
 import { Bids } from './records';
+import { PasswordSession } from './session';
 
 const DID = `did:plc:${'a'.repeat(24)}`;
 afterEach(() => void jest.restoreAllMocks());
@@ -23,7 +24,8 @@ it.each([
   });
   await once(pds.listen(0, '127.0.0.1').unref(), 'listening');
   const base: string = `http://127.0.0.1:${(pds.address() as any).port}`;
-  const repo = new OwnRepo(new MarketReader(new GuardedHttp(['127.0.0.1/32']), base), DID, 'password');
+  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base);
+  const repo = new OwnRepo(DID, new PasswordSession(reader, DID, 'password'));
   const now = Date.now();
   const clock = jest.spyOn(Date, 'now').mockReturnValue(now);
 

@@ -6,13 +6,13 @@ import type { Endpoint, Procedure } from './procedures';
 import { xrpcUrl, type MarketReader } from './reader';
 import { keyBindingKey } from './record-keys';
 import { KeyBindings, type Collection, type RecordValue, type Stored } from './records';
+import { PasswordSession, type Session } from './session';
 
-export interface ParticipantCredentials {
+export type ParticipantCredentials = {
   did: string;
-  appPassword: string;
   /** In hexadecimal. */
   attestationKey: string;
-}
+} & ({ appPassword: string } | { session: Session });
 
 /** One account on the market, as requester or as bidder: it writes its records, and calls its peers. */
 export class Participant {
@@ -26,7 +26,9 @@ export class Participant {
     private readonly side: 'market_requester' | 'bidder_attestation',
   ) {
     this.did = credentials.did;
-    this.repo = new OwnRepo(reader, credentials.did, credentials.appPassword);
+    const session =
+      'session' in credentials ? credentials.session : new PasswordSession(reader, this.did, credentials.appPassword);
+    this.repo = new OwnRepo(this.did, session);
   }
 
   /** Signs in and publishes the key's binding, so that the first contract need not. */

@@ -14,8 +14,8 @@ export interface Server {
   url: string;
   /** Whether a call addressed to this DID is for us. */
   answersFor(did: string): boolean;
-  /** Asked before any look-up, so that a stranger can't make us fetch anything. */
-  dealsWith(did: string): boolean;
+  /** Asked before any look-up of ours, so that the server decides what a stranger can make it fetch. */
+  dealsWith(did: string, nsid: string): boolean | Promise<boolean>;
 }
 
 export interface VerifiedCall<In> {
@@ -70,7 +70,7 @@ export class CallVerifier {
     if (!dialect) throw unauthorized("The token's aud must name this server.");
     if (left <= 0 || left > MAX_LIFETIME_MS)
       throw unauthorized("The token's exp must lie within the next hour.");
-    if (!this.server.dealsWith(iss))
+    if (!(await this.server.dealsWith(iss, nsid)))
       throw new XrpcError(403, 'Forbidden', 'This server does not deal with that account.');
     const { signingKey = '' } = await this.identities.resolve(iss);
     const cut = token.lastIndexOf('.');

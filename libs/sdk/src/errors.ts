@@ -5,6 +5,7 @@ export const HTTP_STATUS_OF = {
   'not-found': 404,
   conflict: 409,
   'too-large': 413,
+  'too-many': 429,
   internal: 500,
   unavailable: 503,
 } as const;

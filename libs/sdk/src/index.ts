@@ -30,3 +30,6 @@ export * from './secrets';
 export * from './nats/senders';
 export * from './scratch';
 export * from './resources/load-balancer';
+export * from './resources/account';
+export * from './resources/usage-record';
+export * from './http/accounts';

@@ -9,12 +9,19 @@ export const ID_PATTERN = /^[0-9a-f]{20}$/;
 export const DID_PATTERN = /^did:(plc:[a-z2-7]{24}|web:[a-z0-9.-]{1,253}(%3A\d{1,5})?)$/;
 export const DID_HINT = 'a did:plc or did:web identifier';
 
+export const HANDLE_PATTERN =
+  /^(?=.{3,253}$)([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/i;
+
 export const MAX_NODES_LIMIT = 1_000;
 
 export const LABELS = {
   clusterId: `${GROUP}/cluster-id`,
   /** Says what one of our Secrets, ConfigMaps or Namespaces is for. */
   purpose: `${GROUP}/purpose`,
+  /** On a UsageRecord: the home of its account. */
+  home: `${GROUP}/home`,
+  /** On a UsageRecord while it runs up time. */
+  open: `${GROUP}/open`,
   /** On a Deployment of ours while it is not scaled to zero. */
   awake: `${GROUP}/awake`,
   instanceType: 'node.kubernetes.io/instance-type',

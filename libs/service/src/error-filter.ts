@@ -20,6 +20,7 @@ export class ErrorFilter implements ExceptionFilter {
 
   answer(thrown: unknown, reply: FastifyReply): void {
     const error = this.forCaller(thrown, reply.request.routeOptions.bodyLimit).toJSON();
+    if (error.code === 'too-many') void reply.header('retry-after', '1');
     void reply.status(HTTP_STATUS_OF[error.code]).send({ error });
   }
 

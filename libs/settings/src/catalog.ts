@@ -4,6 +4,7 @@ import { readAuditPolicy } from './audit-policy';
 import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
 import { esoBundle } from './eso-bundle';
 import { parseJoin } from './join';
+import { DOOR, ACCOUNTS } from './accounts';
 import { readPods } from './pods';
 import {
   mayBeEmpty,
@@ -89,7 +90,7 @@ const ATPROTO = {
 };
 
 const GATEWAY = {
-  accounts: preset('ACCOUNTS', is.listOf(is.did), '', 'The DIDs that may sign in'),
+  ...DOOR,
   publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
   tlsCert: required(
     'TLS_CERT',
@@ -98,6 +99,12 @@ const GATEWAY = {
   ),
   tlsKey: secretFile(required('TLS_KEY', is.pemPath, "That certificate's key")),
   tlsCa: optional('TLS_CA', is.pem, 'Their CA, for kubeconfigs and guests, unless systems trust it'),
+  connectionsPerAddress: preset(
+    'CONNECTIONS_PER_ADDRESS',
+    is.whole(10, 1_000_000),
+    '2000',
+    'How many connections one client address may have to each replica: 10 to 1000000',
+  ),
   guestListen: optional('GUEST_LISTEN', is.address, 'A second listener, for guests'),
   guestUrl: optional('GUEST_URL', is.origin('https'), 'Where guests reach the gateway', '`PUBLIC_URL`'),
   tunnelListen: required(
@@ -375,6 +382,12 @@ const NODE_MARKET = {
     '',
     'Relays on which to look for offerings',
   ),
+  refreshEveryMs: preset(
+    'AUTHORIZATION_REFRESH',
+    is.positiveDuration,
+    '6h',
+    'How often an OAuth authorisation that is not in use is refreshed',
+  ),
   bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s', 'How long to wait for a first bid'),
   preferenceWindowMs: preset(
     'MARKET_PREFERENCE_WINDOW',
@@ -425,7 +438,7 @@ export const SECTIONS: {
   { services: ['gateway'], settings: GATEWAY },
   { services: ['gateway'], runtime: 'process', settings: GATEWAY_PROCESSES },
   { services: ['gateway'], runtime: 'kubernetes', settings: GATEWAY_PODS },
-  { services: ['gateway', 'node-market'], settings: ATPROTO },
+  { services: ['gateway', 'node-market'], settings: { ...ATPROTO, ...ACCOUNTS } },
   { services: ['gateway', 'cloud-controller'], settings: LB_PORTS },
   { services: ['cloud-controller'], settings: CLOUD_CONTROLLER },
   { services: ['gateway', 'secrets'], settings: STATE },
@@ -445,6 +458,7 @@ export const CATALOG = {
   ...GATEWAY_PROCESSES,
   ...GATEWAY_PODS,
   ...ATPROTO,
+  ...ACCOUNTS,
   ...LB_PORTS,
   ...CLOUD_CONTROLLER,
   ...STATE,

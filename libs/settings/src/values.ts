@@ -92,6 +92,9 @@ export function bytes(min: string, max: string): Parser<number> {
       : must(`a number of bytes from ${min} to ${max}, such as 256Mi`);
 }
 
+export const price: Parser<number> = (value) =>
+  /^\d{1,9}(\.\d{1,9})?$/.test(value) ? Number(value) : must('a number of 0 or more, such as 1.5');
+
 export function oneOf<const T extends string>(...choices: T[]): Parser<T> {
   return (value) => choices.find((choice) => choice === value) ?? must(`one of ${choices.join(', ')}`);
 }

@@ -123,6 +123,7 @@ export const TEST_TOOLS = [
   { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
   { source: 'system', name: 'nftables', programs: ['nft'] },
   { source: 'system', name: 'conntrack', programs: ['conntrack'] },
+  { source: 'system', name: 'chromium', programs: ['chromium'] },
   { source: 'conda', name: 'actionlint', programs: ['actionlint'] },
 ];
 

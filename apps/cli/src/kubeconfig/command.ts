@@ -1,11 +1,12 @@
 import { CLUSTER_RULES, OWNER_GRANT, ROLES, type GrantReport, type GrantRequest } from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { checked } from '../flags';
-import { connect } from '../gateway';
+import { connect, signedIn } from '../gateway';
 import { outputOption, print, printJson, progress, type Columns, type OutputOptions } from '../output';
 import { configPaths } from './config-file';
 import { accessIn } from './entries';
 import { checkReadable, merge } from './merge';
+import { personalKubeconfig } from './plugin';
 import { YamlText } from './yaml-text';
 
 interface Options extends GrantRequest, OutputOptions {
@@ -17,6 +18,7 @@ const FORMS = ['NAME [options]', 'list NAME', 'revoke NAME GRANT'];
 const COLUMNS: Columns<GrantReport> = {
   GRANT: ({ name }) => name,
   ROLE: ({ role }) => role,
+  PERSON: ({ account }) => account,
   STATE: ({ expired }) => (expired ? 'expired' : 'active'),
   EXPIRES: ({ expiresAt }) => expiresAt ?? 'never',
 };
@@ -27,7 +29,7 @@ export function addKubeconfigCommand(program: Command): void {
     .command('kubeconfig <words...>')
     .usage(FORMS.join('\n       ebb kubeconfig '))
     .description("print a kubeconfig for a cluster, list the cluster's grants, or revoke one")
-    .option('--name <grant>', `the grant, which is made if there is none (default: ${OWNER_GRANT})`)
+    .option('--name <grant>', 'a self-contained kubeconfig for this grant, which is made if there is none')
     .addOption(new Option('--role <role>', "a new grant's rights (default: admin)").choices(ROLES))
     .option('--ttl <duration>', 'how long a new grant lasts (default: until it is revoked)', (text) =>
       checked(CLUSTER_RULES.ttl, text),
@@ -44,8 +46,11 @@ export function addKubeconfigCommand(program: Command): void {
     });
 }
 
+/** A person gets short-lived tokens. A script that came with a token has no sign-in to get them by. */
 async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {
-  return (await connect()).kubeconfig(cluster, { name, role, ttl });
+  const target = await signedIn();
+  const isPersonal = (name ?? role ?? ttl) === undefined && (target.installation || cluster.includes('@'));
+  return isPersonal ? personalKubeconfig(target, cluster) : target.gateway.kubeconfig(cluster, { name, role, ttl });
 }
 
 async function printGrant(cluster: string, options: Options): Promise<void> {
@@ -63,7 +68,7 @@ async function mergeGrant(cluster: string, options: Options): Promise<void> {
   const { file, context, current, exposed } = await merge(paths, access);
   progress(`Context ${context} is in ${file}.`);
   progress(current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`);
-  if (exposed) progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
+  if (exposed && access.token) progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
   if (options.output === 'json') printJson({ file, context, current });
 }
 

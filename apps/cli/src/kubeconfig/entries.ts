@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { GROUP } from '@ebbtide/sdk';
 import { isFields, type Fields, type YamlText } from './yaml-text';
 
@@ -15,7 +16,9 @@ export interface Access {
   server: string;
   /** In base64. */
   ca?: string;
-  token: string;
+  /** One of the two. */
+  token?: string;
+  exec?: Fields;
 }
 
 /** Throws unless kubectl would take it for a kubeconfig. */
@@ -34,7 +37,10 @@ export function accessIn(issued: YamlText, name: string, grant: string): Access 
     (section) => entriesOf(issued, section)[0]?.body,
   );
   const ca = cluster?.[CA_DATA] as string | undefined;
-  return { name, grant, server: cluster?.['server'] as string, ca, token: user?.['token'] as string };
+  const { token, exec } = user as Pick<Access, 'token' | 'exec'>;
+  // An entry of its own for each way of asking, so that none has a token beside a plug-in, or another's plug-in.
+  const plugin = exec && `plug-in ${createHash('sha256').update(JSON.stringify(exec)).digest('hex').slice(0, 12)}`;
+  return { name, grant: plugin ?? grant, server: cluster?.['server'] as string, ca, token, exec };
 }
 
 /** The name that this access has already, or else the first that no other entry has or refers to. */
@@ -57,11 +63,11 @@ export function hasEntry(config: YamlText, name: string): boolean {
 
 /** Adds the three entries, or brings them up to date. What the user added to them, such as a namespace, stays. */
 export function withAccess(config: YamlText, name: string, access: Access): YamlText {
-  const { server, grant, ca, token } = access;
+  const { server, grant, ca, token, exec } = access;
   const extensions = [{ name: GROUP, extension: { format: MARK_FORMAT, server, grant } }];
   const bodies: Record<Section, Fields> = {
     cluster: { server, [CA_DATA]: ca },
-    user: { token },
+    user: exec ? { exec } : { token },
     context: { cluster: name, user: name },
   };
   if (Object.keys(config.value).length === 0)
@@ -75,7 +81,8 @@ export function withAccess(config: YamlText, name: string, access: Access): Yaml
     // kubectl refuses a CA beside either of these.
     const trustsOtherwise = present.body['certificate-authority'] || present.body['insecure-skip-tls-verify'];
     for (const [key, value = ''] of Object.entries(bodies[section])) {
-      if ((present.body[key] ?? '') === value || (key === CA_DATA && trustsOtherwise)) continue;
+      const isUsers = key === 'exec' && present.body[key] !== undefined;
+      if (isUsers || (present.body[key] ?? '') === value || (key === CA_DATA && trustsOtherwise)) continue;
       config = config.set([`${section}s`, present.index, section], key, value);
     }
   }

@@ -119,6 +119,7 @@ export function printEnv({ dir }: DirOptions): void {
     EBB_CA_FILE: session.caFile,
     EBB_HOST_KUBECONFIG: session.hostKubeconfig,
     EBB_LOCAL_DIR: folder.path,
+    EBB_PLC_URL: session.plcUrl,
   };
   for (const [name, value] of Object.entries(values))
     if (value) process.stdout.write(`export ${name}=${shellQuote(value)}\n`);

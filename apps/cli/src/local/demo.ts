@@ -11,7 +11,7 @@ import {
   type NodeClaim,
   type Step,
 } from '@ebbtide/sdk';
-import { clientOf } from '../gateway';
+import { clientOf, readCa } from '../gateway';
 import { ready } from '../goals';
 import { untilDeleted, untilGoal } from '../waiting';
 import { plain } from '../output';
@@ -25,7 +25,7 @@ export async function showMainJob(
   session: StackSession,
   interrupted: AbortSignal,
 ): Promise<void> {
-  const gateway = clientOf(session);
+  const gateway = clientOf({ ...session, ca: readCa(session.caFile) });
   const name = `demo-${randomBytes(3).toString('hex')}`;
   const kubeconfig = folder.run(`${name}.kubeconfig`);
   const limitMs = LIMITS_MS[session.driver ?? 'sandbox'];

@@ -7,6 +7,7 @@ import { Account, AccountGuard } from './account.guard';
 export class BiddersController {
   constructor(private readonly bus: Bus) {}
 
+  /** The bidders, as the account sees them. */
   @Get()
   async list(@Account() account: string): Promise<BidderReport[]> {
     return (await this.bus.send('ebb.v1.node-market.bidders', { account })).bidders;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KubeError, Namespaces } from '@ebbtide/controller-kit';
+import { ifAbsent, KubeError, Namespaces, pathOf } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, homeNamespace, isDeleting, LABELS } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
@@ -64,6 +64,23 @@ export class Homes implements OnLeading {
       const home = isForbidden(error) && (await this.hosting.api.get(Namespaces, { name: namespace }));
       if (!home || !isDeleting(home)) throw error;
     });
+  }
+
+  async stands(name: string): Promise<boolean> {
+    const home = await this.hosting.api.get(Namespaces, { name });
+    return home !== undefined && !isDeleting(home);
+  }
+
+  /** For a home that we have emptied. Resolves to whether it is gone. */
+  async remove(name: string): Promise<boolean> {
+    const { api } = this.hosting;
+    const home = await api.get(Namespaces, { name });
+    if (!home) return true;
+    if (!isDeleting(home)) await api.delete(Namespaces, { name });
+    // There the hosting API server runs alone, with no controller that would finish the deletion.
+    else if (this.settings.runtime === 'process')
+      await api.call('PUT', pathOf(Namespaces, { name }, 'finalize'), { body: { ...home, spec: {} } }).catch(ifAbsent);
+    return false;
   }
 
   private async apply(namespace: string): Promise<void> {

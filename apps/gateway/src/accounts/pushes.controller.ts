@@ -1,12 +1,15 @@
 import { Bus } from '@ebbtide/sdk';
-import { Body, Controller, Headers, Param, Post, Res } from '@nestjs/common';
+import { Body, Controller, Headers, Param, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { MarketRate } from '../quotas/rates';
 
 /** Lets bidders reach node-market at the gateway's public address. */
 @Controller('xrpc')
+@UseGuards(MarketRate)
 export class PushesController {
   constructor(private readonly bus: Bus) {}
 
+  /** A bidder's push, with its atproto service token. @produces application/json */
   @Post(':procedure')
   async pass(
     @Param('procedure') procedure: string,

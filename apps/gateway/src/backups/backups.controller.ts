@@ -44,12 +44,14 @@ export class BackupsController {
       .addContentTypeParser(ARCHIVE_TYPE, (_, __, done) => done(null));
   }
 
+  /** The backups that the installation has stored. */
   @Get('backups')
   async list(@Account() account: string, @Named() { name }: ClusterName): Promise<StoredBackup[]> {
     return this.stored.list((await this.clusters.get(account, name)).spec.id);
   }
 
-  /** The file is made before it is sent, so that a failure has a cause and a slow reader holds no etcd revision. */
+  // The file is made before it is sent, so that a failure has a cause and a slow reader holds no etcd revision.
+  /** A backup, encrypted for the recipient. @produces application/octet-stream */
   @Post('backup')
   backUp(
     @Account() account: string,
@@ -71,6 +73,7 @@ export class BackupsController {
     });
   }
 
+  /** Makes a new cluster from a decrypted backup, which is the body. */
   @Post('restore')
   async restore(
     @Account() account: string,

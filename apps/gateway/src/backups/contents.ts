@@ -1,5 +1,5 @@
 // A cluster's archive: one entry of the section `cluster`, its keys in order in the section `data`, and its secrets.
-import { createPrivateKey } from 'node:crypto';
+import { createPublicKey } from 'node:crypto';
 import { damaged, pack, unknownSection, unpack, type Bytes, type Entry } from '@ebbtide/backup';
 import type { KeyValue } from '@ebbtide/etcd';
 import {
@@ -12,6 +12,7 @@ import {
   type SecretWrite,
 } from '@ebbtide/sdk';
 import { isPortable } from './portable';
+import { resealed } from './resealing';
 import { SECRET_SECTION, secretIn } from './vault-secrets';
 
 const MAX_MANIFEST_BYTES = 65_536;
@@ -21,10 +22,18 @@ const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 64;
 /** What even the shortest key costs etcd, in its file and its memory. */
 const LEAST_OBJECT_BYTES = 256;
 
-/** Never a CA's key: whoever has that is above every rule of the cluster. */
+export const MAX_TOKEN_VERIFIERS = 8;
+
+/** None is a secret key of any control plane. */
 class CarriedKeys {
+  /** Made for this archive, whose Secrets are sealed under it. */
   @IsLike(/^[A-Za-z0-9+/]{43}=$/, '32 bytes in base64') secretboxKey!: string;
-  @Is('a P-256 private key', isSigningKey) serviceAccountKey!: string;
+  /** They check the tokens in its Secrets of the type `service-account-token`. */
+  @Is(
+    `a list of at most ${MAX_TOKEN_VERIFIERS} P-256 public keys`,
+    (value) => Array.isArray(value) && value.length <= MAX_TOKEN_VERIFIERS && value.every(isVerifier),
+  )
+  tokenVerifiers!: string[];
 }
 
 export class Manifest {
@@ -76,11 +85,15 @@ export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<M
 }
 
 /** The keys of an archive that `inspectCluster` has passed. */
-export async function* dataOf(packed: Bytes, prefix: string): AsyncGenerator<KeyValue> {
+export async function* dataOf(
+  packed: Bytes,
+  prefix: string,
+  secretbox: { from: string; to: string },
+): AsyncGenerator<KeyValue> {
   const start = Buffer.from(`${prefix}/`);
   for await (const { section, name, value } of unpack('cluster', packed)) {
     if (section === 'data' && isPortable({ key: name, value }))
-      yield { key: Buffer.concat([start, name]), value };
+      yield { key: Buffer.concat([start, name]), value: resealed(value, secretbox.from, secretbox.to) };
   }
 }
 
@@ -108,11 +121,11 @@ function parseManifest(text: Buffer): Manifest {
   }
 }
 
-function isSigningKey(value: unknown): boolean {
+/** It goes into the API server's file as it is, so it must be one key and nothing else. */
+function isVerifier(value: unknown): boolean {
   try {
-    return (
-      typeof value === 'string' && createPrivateKey(value).asymmetricKeyDetails?.namedCurve === 'prime256v1'
-    );
+    const key = createPublicKey(String(value));
+    return key.asymmetricKeyDetails?.namedCurve === 'prime256v1' && key.export({ type: 'spki', format: 'pem' }) === value;
   } catch {
     return false;
   }

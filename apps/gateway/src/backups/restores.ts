@@ -50,8 +50,10 @@ export class Restores {
     const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
     const { id } = cluster.spec;
     await this.unfinished.complete(cluster, async () => {
-      await keysSecret(refOf(cluster)).write(api, { ...(await generateClusterKeys(id)), ...keys });
-      await (await this.store.data(cluster.spec)).write(dataOf(contentOf(file), prefixOf(id)));
+      const own = { ...(await generateClusterKeys(id)), formerTokenVerifiers: keys.tokenVerifiers.join('') };
+      await keysSecret(refOf(cluster)).write(api, own);
+      const secretbox = { from: keys.secretboxKey, to: own.secretboxKey };
+      await (await this.store.data(cluster.spec)).write(dataOf(contentOf(file), prefixOf(id), secretbox));
       for await (const secret of secretsOf(contentOf(file)))
         await this.bus.send('ebb.v1.secrets.set', { cluster: refOf(cluster), secret });
     });

@@ -3,10 +3,11 @@ import type { KeyValue } from '@ebbtide/etcd';
 import { Hosting } from '@ebbtide/hosting';
 import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { keysFingerprint, keysSecret } from '../control-plane/cluster-keys';
+import { keysFingerprint, keysSecret, tokenVerifiersOf } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
-import { packCluster } from './contents';
+import { MAX_TOKEN_VERIFIERS, packCluster } from './contents';
 import { isPortable } from './portable';
+import { newSecretboxKey, resealed } from './resealing';
 import { readSecrets } from './vault-secrets';
 
 /** Reads a cluster straight from etcd and the vault, so that it need not run. */
@@ -28,23 +29,24 @@ export class Snapshots {
     // Its Secrets could never be read from such a backup.
     if (!(await this.store.belongsTo(spec, keysFingerprint(keys))))
       throw refusal(cluster, 'has other keys than its data was stored under');
-    const { secretboxKey, serviceAccountKey } = keys;
+    const secretboxKey = newSecretboxKey();
+    const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
     // Once the newer API server has started, it may have written what the older can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
     const { sleepAfter, backups, externalSecrets, scaling } = spec;
     const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };
-    const manifest = { settings, keys: { secretboxKey, serviceAccountKey } };
-    return packCluster(manifest, this.read(cluster), readSecrets(this.bus, cluster));
+    const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
+    return packCluster(manifest, this.read(cluster, keys.secretboxKey, secretboxKey), readSecrets(this.bus, cluster));
   }
 
-  private async *read(cluster: Cluster): AsyncGenerator<KeyValue> {
+  private async *read(cluster: Cluster, ownKey: string, archiveKey: string): AsyncGenerator<KeyValue> {
     const prefix = prefixOf(cluster.spec.id);
     let isEmpty = true;
     for await (const { key, value, leased } of (await this.store.data(cluster.spec)).read(prefix)) {
       const pair = { key: key.subarray(prefix.length + 1), value };
       if (leased || !isPortable(pair)) continue;
       isEmpty = false;
-      yield pair;
+      yield { ...pair, value: resealed(value, ownKey, archiveKey) };
     }
     // An empty backup must never take the place of a good one.
     if (isEmpty) throw refusal(cluster, 'has no data');

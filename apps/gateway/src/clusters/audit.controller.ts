@@ -16,6 +16,7 @@ export class AuditController {
     private readonly archive: Archive,
   ) {}
 
+  /** The newest events of the audit log. @produces application/x-ndjson */
   @Get()
   async tail(
     @Account() account: string,

@@ -1,18 +1,28 @@
 import type { ServerResponse } from 'node:http';
 import { Hosting } from '@ebbtide/hosting';
-import { refOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
+import { EbbtideError, refOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Access } from '../accounts/access';
+import type { Person } from '../keys/tokens';
 
 const KEEP_ALIVE_MS = 15_000;
+const MAX_FOLLOWERS = 100;
 /** A reader that falls this far behind is cut off. */
 const BACKLOG_LIMIT_BYTES = 2 ** 22;
 
 /** Pushes each change of a cluster and its claims to those who follow it, as JSON lines. */
 @Injectable()
 export class ChangeStreams {
-  private readonly followers = new Map<string, Set<ServerResponse>>();
+  private readonly followers = new Map<string, Map<ServerResponse, Person>>();
 
-  constructor(private readonly hosting: Hosting) {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly access: Access,
+  ) {
+    access.onChange(() => {
+      for (const group of this.followers.values())
+        for (const [response, person] of group) if (!access.stands(person)) response.destroy();
+    });
     hosting.clusters.onChange((cluster, { deleted }) =>
       this.broadcast(cluster.spec.id, deleted ? { type: 'deleted' } : { type: 'cluster', cluster }),
     );
@@ -21,12 +31,20 @@ export class ChangeStreams {
     );
   }
 
-  open(cluster: Cluster, response: ServerResponse): void {
+  requireRoom({ spec }: Cluster): void {
+    if ((this.followers.get(spec.id)?.size ?? 0) >= MAX_FOLLOWERS)
+      throw new EbbtideError('too-many', `At most ${MAX_FOLLOWERS} may follow one cluster at once.`);
+  }
+
+  open(cluster: Cluster, person: Person, response: ServerResponse): void {
     if (response.destroyed) return;
     const { id } = cluster.spec;
-    const group = this.followers.get(id) ?? new Set();
-    this.followers.set(id, group.add(response));
-    const keepAlive = setInterval(() => response.writableEnded || response.write('\n'), KEEP_ALIVE_MS);
+    const group = this.followers.get(id) ?? new Map<ServerResponse, Person>();
+    this.followers.set(id, group.set(response, person));
+    const keepAlive = setInterval(() => {
+      if (!this.access.stands(person)) response.destroy();
+      else if (!response.writableEnded) response.write('\n');
+    }, KEEP_ALIVE_MS);
     response.once('close', () => {
       clearInterval(keepAlive);
       if (group.delete(response) && group.size === 0) this.followers.delete(id);
@@ -42,7 +60,7 @@ export class ChangeStreams {
   }
 
   private broadcast(id: string, change: ClusterChange): void {
-    for (const response of this.followers.get(id) ?? []) send(response, change);
+    for (const response of this.followers.get(id)?.keys() ?? []) send(response, change);
   }
 }
 

@@ -1,8 +1,9 @@
 import {
+  ClusterAddress,
   ClusterName,
   ClusterUpdate,
   CreateClusterRequest,
-  parsePayload,
+
   UpgradeRequest,
   type Cluster,
   type Explanation,
@@ -11,12 +12,16 @@ import {
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { Account, AccountGuard } from '../accounts/account.guard';
+import { Account, AccountGuard, Caller } from '../accounts/account.guard';
+import type { Person } from '../keys/tokens';
 import { ChangeStreams } from './change-streams';
 import { ClusterUpdates } from './cluster-updates';
+import { Explanations } from './explanations';
 import { OwnedClusters } from './owned-clusters';
+import { Shares } from './shares';
 
 const Named = (): ParameterDecorator => Param(validated(ClusterName));
+const Addressed = (): ParameterDecorator => Param(validated(ClusterAddress));
 
 @Controller('v1/clusters')
 @UseGuards(AccountGuard)
@@ -25,8 +30,11 @@ export class ClustersController {
     private readonly clusters: OwnedClusters,
     private readonly updates: ClusterUpdates,
     private readonly streams: ChangeStreams,
+    private readonly shares: Shares,
+    private readonly explanations: Explanations,
   ) {}
 
+  /** Creates a cluster. */
   @Post()
   create(
     @Account() account: string,
@@ -35,16 +43,19 @@ export class ClustersController {
     return this.clusters.create(account, request);
   }
 
+  /** The caller's own clusters. */
   @Get()
   list(@Account() account: string): Promise<Cluster[]> {
     return this.clusters.list(account);
   }
 
+  /** One cluster. */
   @Get(':name')
-  get(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
-    return this.clusters.get(account, name);
+  get(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Cluster> {
+    return this.shares.visible(account, name);
   }
 
+  /** Changes a cluster's settings, or switches it on or off. */
   @Patch(':name')
   update(
     @Account() account: string,
@@ -54,45 +65,52 @@ export class ClustersController {
     return this.updates.update(account, name, update);
   }
 
+  /** Starts an upgrade. */
   @Post(':name/upgrade')
   @HttpCode(202)
   upgrade(
     @Account() account: string,
     @Named() { name }: ClusterName,
-    @Body() body: unknown = {},
+    @Body(validated(UpgradeRequest, {})) request: UpgradeRequest,
   ): Promise<Cluster> {
-    return this.updates.upgrade(account, name, parsePayload(UpgradeRequest, body));
+    return this.updates.upgrade(account, name, request);
   }
 
+  /** Starts a rotation of the cluster's CA. */
   @Post(':name/rotate-ca')
   @HttpCode(202)
   rotateCa(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.updates.rotateCa(account, name);
   }
 
+  /** Starts the deletion. */
   @Delete(':name')
   @HttpCode(202)
   delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.clusters.delete(account, name);
   }
 
+  /** The cluster's claims, oldest first. */
   @Get(':name/nodes')
-  nodes(@Account() account: string, @Named() { name }: ClusterName): Promise<NodeClaim[]> {
-    return this.clusters.nodes(account, name);
+  async nodes(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<NodeClaim[]> {
+    return this.clusters.nodes(await this.shares.visible(account, name));
   }
 
+  /** Why each pod waits and each node stays. */
   @Get(':name/explain')
-  explain(@Account() account: string, @Named() { name }: ClusterName): Promise<Explanation> {
-    return this.clusters.explain(account, name);
+  async explain(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Explanation> {
+    return this.explanations.of(await this.shares.visible(account, name));
   }
 
+  /** The cluster and its claims, and then each change. @produces application/x-ndjson */
   @Get(':name/events')
   async events(
-    @Account() account: string,
+    @Caller() person: Person,
     @Named() { name }: ClusterName,
     @Res() reply: FastifyReply,
   ): Promise<void> {
-    const cluster = await this.clusters.get(account, name);
-    this.streams.open(cluster, reply.hijack().raw);
+    const cluster = await this.clusters.get(person.account, name);
+    this.streams.requireRoom(cluster);
+    this.streams.open(cluster, person, reply.hijack().raw);
   }
 }

@@ -5,7 +5,7 @@ import {
   GrantName,
   GrantRequest,
   OWNER_GRANT,
-  parsePayload,
+
   type GrantReport,
   type KubeconfigReply,
 } from '@ebbtide/sdk';
@@ -27,14 +27,15 @@ export class GrantsController {
     private readonly tokens: Tokens,
   ) {}
 
+  /** A self-contained kubeconfig for a grant, which is made if there is none. */
   @Post('kubeconfig')
   @HttpCode(200)
   async kubeconfig(
     @Account() account: string,
     @Param(validated(ClusterName)) { name }: ClusterName,
-    @Body() body: unknown = {},
+    @Body(validated(GrantRequest, {})) request: GrantRequest,
   ): Promise<KubeconfigReply> {
-    const request = parsePayload(GrantRequest, body);
+
     const cluster = await this.clusters.change(account, name, (present) => {
       const grants = withGrant(present, request, Date.now());
       return grants && { grants };
@@ -45,6 +46,7 @@ export class GrantsController {
     return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
   }
 
+  /** Who has access. */
   @Get('grants')
   async list(
     @Account() account: string,
@@ -54,6 +56,7 @@ export class GrantsController {
     return cluster.spec.grants.map((grant) => reportOf(cluster, grant, Date.now()));
   }
 
+  /** Revokes a grant. */
   @Delete('grants/:grant')
   async revoke(
     @Account() account: string,

@@ -1,3 +1,4 @@
+import type { Person } from '@ebbtide/market';
 import {
   EbbtideError,
   MAX_GRANTS,
@@ -22,6 +23,8 @@ export function withGrant(cluster: Cluster, request: GrantRequest, now: number):
   }
   const standing = standingGrants(cluster, now);
   const present = standing.find((grant) => grant.name === name);
+  if (present?.account)
+    throw new EbbtideError('conflict', `Grant ${name} is that of ${present.account}, who alone gets its tokens.`);
   if (present) {
     if (!ttl && (role ?? present.role) === present.role) return undefined;
     // Others may hold its token, and their rights must not change unseen.
@@ -31,10 +34,31 @@ export function withGrant(cluster: Cluster, request: GrantRequest, now: number):
         'For another role or a ttl, revoke it first or pick another name.',
     );
   }
-  if (standing.length >= MAX_GRANTS)
-    throw new EbbtideError('conflict', `A cluster has at most ${MAX_GRANTS} grants. Revoke one first.`);
   const expiresAt = ttl && new Date(now + (parseDuration(ttl) ?? 0)).toISOString();
-  return [...standing, { name, id: randomId(), role: role ?? 'admin', expiresAt }];
+  return added(standing, { name, id: randomId(), role: role ?? 'admin', expiresAt });
+}
+
+/** Undefined if the person has that role already. Another role is another grant, so nothing of the old one lasts. */
+export function withShare(cluster: Cluster, { did, handle }: Person, role: Grant['role'], now: number): Grant[] | undefined {
+  const standing = standingGrants(cluster, now);
+  if (standing.some((grant) => grant.account === did && grant.role === role)) return undefined;
+  const others = standing.filter(({ account }) => account !== did);
+  const id = randomId();
+  // It is the person's name in the audit log.
+  const wanted = (handle ?? did).toLowerCase().slice(0, 56).replace(/[^a-z0-9]+/g, '-').replace(/^-|-$/g, '');
+  const isFree = wanted && wanted !== OWNER_GRANT && others.every(({ name }) => name !== wanted);
+  return added(others, { name: isFree ? wanted : `${wanted || 'person'}-${id.slice(0, 6)}`, id, role, account: did });
+}
+
+function added(grants: Grant[], grant: Grant): Grant[] {
+  if (grants.length < MAX_GRANTS) return [...grants, grant];
+  throw new EbbtideError('conflict', `A cluster has at most ${MAX_GRANTS} grants. Revoke one first.`);
+}
+
+export function grantOfPerson({ metadata, spec }: Cluster, did: string): Grant {
+  const grant = spec.grants.find(({ account }) => account === did);
+  if (!grant) throw new EbbtideError('not-found', `Cluster ${metadata.name} is not shared with ${did}.`);
+  return grant;
 }
 
 export function withoutGrant(cluster: Cluster, name: string, now: number): Grant[] {
@@ -48,6 +72,6 @@ export function grantNamed({ metadata, spec }: Cluster, name: string): Grant {
 }
 
 export function reportOf(cluster: Cluster, grant: Grant, now: number): GrantReport {
-  const { name, role, expiresAt } = grant;
-  return { name, role, expiresAt, expired: !standingGrants(cluster, now).includes(grant) };
+  const { name, role, account, expiresAt } = grant;
+  return { name, role, account, expiresAt, expired: !standingGrants(cluster, now).includes(grant) };
 }

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+
 import { isConflict } from '@ebbtide/controller-kit';
-import { backoffMs, Turns } from '@ebbtide/host';
+import { Turns } from '@ebbtide/host';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
-  Bus,
   Clusters,
   DEFAULT_VERSION,
   EbbtideError,
@@ -13,21 +12,23 @@ import {
   minorIn,
   NodeClaims,
   OWNER_GRANT,
-  refOf,
+
   type Cluster,
   type ClusterSpec,
   type CreateClusterRequest,
-  type Explanation,
+
   type KubeObject,
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { despiteConflicts } from '../conflicts';
 import { Versions } from '../control-plane/versions';
+import { ClusterPlaces } from '../quotas/cluster-places';
 import { GatewaySettings } from '../settings';
 import { randomId } from './random-id';
 import { requireOffered } from './version-change';
 
-const MAX_ATTEMPTS = 30;
+
 
 /** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
 @Injectable()
@@ -38,7 +39,7 @@ export class OwnedClusters {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly versions: Versions,
-    private readonly bus: Bus,
+    private readonly places: ClusterPlaces,
   ) {}
 
   /** `more` overrides what the request and the defaults give. */
@@ -70,11 +71,13 @@ export class OwnedClusters {
       labels: { [LABELS.clusterId]: spec.id },
       finalizers: [FINALIZER],
     };
-    const created = await this.hosting.api.create(Clusters, { metadata, spec }).catch((error: unknown) => {
-      throw isConflict(error)
-        ? new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`)
-        : error;
-    });
+    const write = (): Promise<Cluster> =>
+      this.hosting.api.create(Clusters, { metadata, spec }).catch((error: unknown) => {
+        throw isConflict(error)
+          ? new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`)
+          : error;
+      });
+    const created = await this.places.holding(account, spec.id, write);
     return shown(this.hosting.clusters.observe(created));
   }
 
@@ -110,12 +113,7 @@ export class OwnedClusters {
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
       return shown(this.hosting.clusters.observe(changed));
     };
-    return this.turns.take(`${account}/${name}`, () => despiteConflicts(name, attempt));
-  }
-
-  async explain(account: string, name: string): Promise<Explanation> {
-    const cluster = refOf(await this.get(account, name));
-    return (await this.bus.send('ebb.v1.scaler.explain', { cluster })).explanation;
+    return this.turns.take(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
   }
 
   async delete(account: string, name: string): Promise<Cluster> {
@@ -125,8 +123,7 @@ export class OwnedClusters {
     return cluster;
   }
 
-  async nodes(account: string, name: string): Promise<NodeClaim[]> {
-    const { metadata, spec } = await this.get(account, name);
+  async nodes({ metadata, spec }: Cluster): Promise<NodeClaim[]> {
     const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.clusterId}=${spec.id}` };
     const { items } = await this.hosting.api.list(NodeClaims, selection);
     return items.map(shown).sort((a, b) => a.spec.sequence - b.spec.sequence);
@@ -139,18 +136,6 @@ export class OwnedClusters {
       'This gateway only observes, because its EBBTIDE_JOIN is empty. It changes no cluster.',
     );
   }
-}
-
-async function despiteConflicts(name: string, attempt: () => Promise<Cluster>): Promise<Cluster> {
-  for (let failures = 1; failures <= MAX_ATTEMPTS; failures++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!isConflict(error)) throw error;
-      await sleep(backoffMs(failures, 5, 250));
-    }
-  }
-  throw new EbbtideError('unavailable', `Others keep changing cluster ${name}. Try again.`);
 }
 
 export function shown<T extends KubeObject>(object: T): T {

@@ -13,7 +13,7 @@ import {
   type SecretVersion,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { applyDecorators, Body, Controller, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
+import { Body, Controller, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
@@ -24,7 +24,6 @@ const ROUTE = 'v1/clusters/:name/secrets';
 const SET_BODY_BYTES = 2 ** 20;
 
 const Named = (): ParameterDecorator => Param(validated(ClusterName));
-const Verb = (verb: string): MethodDecorator => applyDecorators(Post(verb), HttpCode(200));
 
 /** Passes an owner's calls on to the secrets service. A secret's path is in the body, so that no URL can bend it. */
 @Controller(ROUTE)
@@ -40,12 +39,15 @@ export class SecretsController {
     });
   }
 
+  /** The newest version at each path, also if it is deleted. */
   @Get()
   async list(@Account() account: string, @Named() { name }: ClusterName): Promise<SecretVersion[]> {
     return (await this.bus.send('ebb.v1.secrets.list', { cluster: await this.ref(account, name) })).versions;
   }
 
-  @Verb('get')
+  /** Reads a secret. */
+  @Post('get')
+  @HttpCode(200)
   async get(
     @Account() account: string,
     @Named() { name }: ClusterName,
@@ -54,7 +56,9 @@ export class SecretsController {
     return this.bus.send('ebb.v1.secrets.get', { cluster: await this.ref(account, name), secret });
   }
 
-  @Verb('history')
+  /** A secret's versions, oldest first. */
+  @Post('history')
+  @HttpCode(200)
   async history(
     @Account() account: string,
     @Named() { name }: ClusterName,
@@ -64,7 +68,9 @@ export class SecretsController {
     return (await this.bus.send('ebb.v1.secrets.history', { cluster, secret })).versions;
   }
 
-  @Verb('set')
+  /** Writes a secret. */
+  @Post('set')
+  @HttpCode(200)
   async set(
     @Account() account: string,
     @Named() { name }: ClusterName,
@@ -74,7 +80,9 @@ export class SecretsController {
     return this.bus.send('ebb.v1.secrets.set', { cluster: await this.writable(account, name), secret });
   }
 
-  @Verb('delete')
+  /** Deletes a secret. */
+  @Post('delete')
+  @HttpCode(200)
   async delete(
     @Account() account: string,
     @Named() { name }: ClusterName,
@@ -83,7 +91,9 @@ export class SecretsController {
     return this.bus.send('ebb.v1.secrets.delete', { cluster: await this.writable(account, name), secret });
   }
 
-  @Verb('rollback')
+  /** Makes an older version the newest. */
+  @Post('rollback')
+  @HttpCode(200)
   async rollBack(
     @Account() account: string,
     @Named() { name }: ClusterName,

@@ -17,7 +17,9 @@ export type ClusterKeys = Record<
   string
 > &
   // The first is absent until the CA has been rotated, and the others outside a rotation.
-  Partial<Record<'caGeneration' | 'nextCaCert' | 'nextCaKey', string>>;
+  Partial<Record<'caGeneration' | 'nextCaCert' | 'nextCaKey', string>> &
+  // Of a restored cluster: the public keys of those that it descends from, as PEM.
+  Partial<Record<'formerTokenVerifiers', string>>;
 
 export function keysSecret({ namespace, id }: ClusterRef): StoredSecret<ClusterKeys> {
   return new StoredSecret(namespace, `cluster-${id}-keys`, 'cluster-keys');
@@ -34,6 +36,11 @@ export function nodeCaOf(keys: ClusterKeys): Credential {
 
 export function aggregatorCaOf(keys: ClusterKeys): Credential {
   return { cert: keys.aggregatorCaCert, key: keys.aggregatorCaKey };
+}
+
+/** The public keys by which its API server checks tokens, its own first. */
+export function tokenVerifiersOf({ serviceAccountKey, formerTokenVerifiers = '' }: ClusterKeys): string[] {
+  return [publicKeyOf(serviceAccountKey), ...formerTokenVerifiers.split(/(?=-----BEGIN )/).filter(Boolean)];
 }
 
 export function trustedCas(keys: ClusterKeys): string {

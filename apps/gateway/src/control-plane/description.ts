@@ -1,10 +1,10 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
-import { issue, publicKeyOf, type Credential, type Subject } from '@ebbtide/pki';
+import { issue, type Credential, type Subject } from '@ebbtide/pki';
 import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
 import { AUTHORIZATION_FILE, authorizationFiles, POLICY_FILE } from '../storage/authorization';
 import type { Restriction } from '../storage/restriction';
 import { AUDIT_ADDRESS, auditFlags } from './audit';
-import { aggregatorCaOf, caOf, trustedCas, type ClusterKeys } from './cluster-keys';
+import { aggregatorCaOf, caOf, tokenVerifiersOf, trustedCas, type ClusterKeys } from './cluster-keys';
 import { issuerOf } from './issuer';
 import type { Build, Description, Placement, ProgramName } from './runtime';
 import type { StoreAccess } from './store';
@@ -160,7 +160,7 @@ async function filesOf(
     'egress-ca.crt': egress.ca.cert,
     'etcd-ca.crt': store.ca,
     'service-account.key': keys.serviceAccountKey,
-    'service-account.pub': publicKeyOf(keys.serviceAccountKey),
+    'service-account.pub': tokenVerifiersOf(keys).join(''),
     ...pair('etcd', store),
     ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
     ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),

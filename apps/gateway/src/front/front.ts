@@ -3,12 +3,14 @@ import type { Duplex, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster, type ErrorCode } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { bearerOf, Tokens } from '../keys/tokens';
+import { bearerOf } from '../keys/tokens';
+import { clientOf } from '../quotas/connections';
+import { Rates } from '../quotas/rates';
 import { Activity } from '../sleep/activity';
-import { callerOf, type Caller } from './callers';
+import { Callers, type Caller } from './callers';
 import { OpenStreams } from './open-streams';
 import { NotSentError, proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
 import { parseRoute } from './route';
@@ -20,12 +22,19 @@ const RESEND_PAUSE_MS = 100;
 /** The refusals that an API server gives only once it has accepted the token. A 400 can come before that. */
 const AUTHENTICATED_REFUSALS = [403, 404, 409, 422];
 
+const REASONS: Partial<Record<ErrorCode, string>> = {
+  unauthorized: 'Unauthorized',
+  forbidden: 'Forbidden',
+  'too-many': 'TooManyRequests',
+};
+
 /** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
 @Injectable()
 export class Front {
   constructor(
     private readonly hosting: Hosting,
-    private readonly tokens: Tokens,
+    private readonly callers: Callers,
+    private readonly rates: Rates,
     private readonly upstreams: Upstreams,
     private readonly activity: Activity,
     private readonly streams: OpenStreams,
@@ -37,8 +46,8 @@ export class Front {
       await this.pass(request, response, (target) => proxyRequest(request, response, target));
     } catch (error) {
       if (response.headersSent || response.destroyed) return void response.destroy();
-      const { code, body } = this.statusOf(error);
-      response.writeHead(code, { 'content-type': 'application/json' }).end(body);
+      const { code, headers, body } = this.statusOf(error);
+      response.writeHead(code, headers).end(body);
     }
   }
 
@@ -48,22 +57,24 @@ export class Front {
       await this.pass(request, socket, (target) => proxyUpgrade(request, socket, head, target));
     } catch (error) {
       if (socket.destroyed) return;
-      const { code, body } = this.statusOf(error);
-      socket.end(rawHead(code, { 'content-type': 'application/json', connection: 'close' }) + body, () =>
+      const { code, headers, body } = this.statusOf(error);
+      socket.end(rawHead(code, { ...headers, connection: 'close' }) + body, () =>
         socket.destroy(),
       );
     }
   }
 
   private async pass(
-    { url = '', headers }: IncomingMessage,
+    { url = '', headers, socket }: IncomingMessage,
     client: Writable,
     send: (target: Target) => Promise<void>,
   ): Promise<void> {
     const route = parseRoute(url);
     const token = bearerOf(headers.authorization);
-    const caller = route && token ? await callerOf(token, route, this.tokens, this.hosting) : undefined;
+    const caller = route && token ? await this.callers.of(token, route) : undefined;
     if (!route || !caller) throw unauthorized();
+    // Anyone can write such a token, and must not use up the account's own rate with it.
+    this.rates.charge(caller.account, caller.tenantToken && ` ${clientOf(socket.remoteAddress)}`);
     if (client.destroyed) return;
     client.once(
       'close',
@@ -120,7 +131,7 @@ export class Front {
   }
 
   /** As a Kubernetes Status, which is what kubectl can show. */
-  private statusOf(thrown: unknown): { code: number; body: string } {
+  private statusOf(thrown: unknown): { code: number; headers: Record<string, string>; body: string } {
     if (!(thrown instanceof EbbtideError))
       this.log.warn({ error: messageOf(thrown) }, 'A tenant API server did not answer');
     const error =
@@ -128,9 +139,10 @@ export class Front {
         ? thrown
         : new EbbtideError('unavailable', "The cluster's API server did not answer. Try again.");
     const code = HTTP_STATUS_OF[error.code];
-    const reason = code === 401 ? 'Unauthorized' : 'ServiceUnavailable';
+    const reason = REASONS[error.code] ?? 'ServiceUnavailable';
     return {
       code,
+      headers: { 'content-type': 'application/json', ...(error.code === 'too-many' && { 'retry-after': '1' }) },
       body: JSON.stringify({
         kind: 'Status',
         apiVersion: 'v1',
@@ -157,7 +169,7 @@ function notServing(cluster: Cluster | undefined): EbbtideError {
   const advice = spec.running ? '' : ` \`ebb cluster up ${metadata.name}\` switches it on.`;
   const detail = [status.reason, status.message].filter(Boolean).join(': ');
   return new EbbtideError(
-    'unavailable',
+    status.reason === 'quota' ? 'forbidden' : 'unavailable',
     `Cluster ${metadata.name} is ${status.phase}${detail && ` (${detail})`}.${advice}`,
   );
 }

@@ -1,9 +1,13 @@
 import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { standingGrants } from '@ebbtide/sdk';
+import { EbbtideError, standingGrants } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { stands, type Caller } from './callers';
+import { Access } from '../accounts/access';
+import { Callers, type Caller } from './callers';
+
+/** For each cluster, through each replica. */
+const MAX_OPEN = 2_000;
 
 interface Stream {
   caller: Caller;
@@ -18,37 +22,44 @@ export class OpenStreams {
 
   constructor(
     private readonly hosting: Hosting,
+    private readonly callers: Callers,
+    private readonly access: Access,
     log: Log,
   ) {
     this.queue = new WorkQueue('streams', log, (id) => Promise.resolve(this.check(id)));
     const check = (id: string): unknown => this.streams.has(id) && this.queue.add(id);
     hosting.clusters.onChange(({ spec }) => check(spec.id));
     hosting.claims.onChange(({ spec }) => check(spec.cluster.id));
+    access.onChange(() => [...this.streams.keys()].forEach(check));
   }
 
   /** Returns the way to say that it has closed. */
   add(caller: Caller, cut: () => void): () => void {
-    const { clusterId, grant } = caller;
+    const { clusterId, grant, person } = caller;
+    const expires = grant?.expiresAt ?? person;
     const stream = { caller, cut };
     const group = this.streams.get(clusterId) ?? new Set();
+    if (group.size >= MAX_OPEN)
+      throw new EbbtideError('too-many', `A cluster may have at most ${MAX_OPEN} requests and watches open.`);
     this.streams.set(clusterId, group.add(stream));
-    if (grant?.expiresAt) this.queue.add(clusterId);
+    if (expires) this.queue.add(clusterId);
     return () => {
       if (!group.delete(stream) || group.size > 0) return;
       this.streams.delete(clusterId);
       // Ends the timer.
-      if (grant?.expiresAt) this.queue.add(clusterId);
+      if (expires) this.queue.add(clusterId);
     };
   }
 
   private check(clusterId: string): Revisit {
     const cluster = this.hosting.cluster(clusterId);
     const now = Date.now();
-    for (const stream of this.streams.get(clusterId) ?? [])
-      if (!stands(stream.caller, this.hosting, now)) stream.cut();
+    const streams = [...(this.streams.get(clusterId) ?? [])];
+    for (const stream of streams) if (!this.callers.stands(stream.caller, now)) stream.cut();
     if (!cluster || !this.streams.has(clusterId)) return undefined;
-    const expiries = standingGrants(cluster, now).flatMap(({ expiresAt }) =>
-      expiresAt ? Date.parse(expiresAt) : [],
+    const signIns = streams.map(({ caller: { person } }) => person && this.access.tokenOf(person));
+    const expiries = [...standingGrants(cluster, now), ...signIns].flatMap((each) =>
+      each?.expiresAt ? Date.parse(each.expiresAt) : [],
     );
     return expiries.length > 0 ? { at: Math.min(...expiries) } : undefined;
   }

@@ -15,6 +15,8 @@ const LAST_ANSWERS_MS = 7_000;
 const HOLD_MS = 10 * 60_000;
 /** For one that is failing, and may be back in a moment. kubectl gives discovery 32 seconds. */
 const FAILING_HOLD_MS = 20_000;
+/** Long enough for one that was refused before to be judged anew. */
+const QUOTA_HOLD_MS = 1_500;
 
 /** The front's way into one running API server. Its connections carry no certificate, so only a token speaks. */
 export class Upstream {
@@ -103,9 +105,11 @@ export class Upstreams {
         const cluster = this.hosting.cluster(clusterId);
         if (!cluster || !isInService(cluster) || client.destroyed || this.current(clusterId, grant))
           return finish();
-        const stuck = cluster.status.reason === 'failing' || this.hosting.observeOnly;
+        const { reason } = cluster.status;
+        const stuck = reason === 'failing' || this.hosting.observeOnly;
+        const holdMs = reason === 'quota' ? QUOTA_HOLD_MS : stuck ? FAILING_HOLD_MS : HOLD_MS;
         clearTimeout(timer);
-        timer = setTimeout(finish, Math.max(0, since + (stuck ? FAILING_HOLD_MS : HOLD_MS) - Date.now()));
+        timer = setTimeout(finish, Math.max(0, since + holdMs - Date.now()));
       };
       client.once('close', finish);
       this.waiting.set(clusterId, group.add(check));

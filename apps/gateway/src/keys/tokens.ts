@@ -4,14 +4,23 @@ import { LRUCache } from 'lru-cache';
 import { InstallationKeys } from './installation-keys';
 
 const ISSUER = 'ebbtide';
-const SESSION_MS = 90 * 86_400_000;
 
-type VerifiedGrant = GrantToken & { issuedAt: number };
+/** An account, and the one of its tokens that it came with. */
+export interface Person {
+  account: string;
+  tokenId: string;
+}
 
 export interface GrantToken {
   clusterId: string;
   grantId: string;
+  /** Of a short-lived token: it stands only while this does. */
+  person?: Person;
 }
+
+type Audience = 'api' | 'front';
+type Claims = JWTPayload & { person?: Person };
+type Verified<T> = Promise<(T & { issuedAt: number }) | undefined>;
 
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
@@ -20,49 +29,46 @@ export function bearerOf(authorization: string | undefined): string | undefined 
 /** The tokens that the gateway signs. Their audiences differ, so one kind never passes for the other. */
 @Injectable()
 export class Tokens {
-  /** A grant's token has no expiry, so its check can be remembered. Whether the grant stands is not. */
-  private readonly verifiedGrants = new LRUCache<string, VerifiedGrant>({ max: 10_000 });
+  /** Only the check of the signature is remembered, not whether what it names stands. */
+  private readonly verified = new LRUCache<string, Claims>({ max: 10_000 });
 
   constructor(private readonly keys: InstallationKeys) {}
 
-  async forAccount(account: string): Promise<{ token: string; expiresAt: string }> {
-    const exp = Math.floor((Date.now() + SESSION_MS) / 1_000);
-    return {
-      token: await this.sign({ aud: 'api', sub: account, exp }),
-      expiresAt: new Date(exp * 1_000).toISOString(),
-    };
+  forPerson({ account, tokenId }: Person, expiresAt: Date): Promise<string> {
+    return this.sign('api', { sub: account, jti: tokenId }, expiresAt);
   }
 
-  async accountOf(token: string): Promise<string | undefined> {
-    return (await this.verify(token, 'api'))?.sub;
+  async personOf(token: string): Verified<Person> {
+    const { sub, jti, iat = 0 } = (await this.verify(token, 'api')) ?? {};
+    return sub && jti ? { account: sub, tokenId: jti, issuedAt: iat * 1_000 } : undefined;
   }
 
-  forGrant({ clusterId, grantId }: GrantToken): Promise<string> {
-    return this.sign({ aud: 'front', sub: `${clusterId}/${grantId}` });
+  forGrant({ clusterId, grantId, person }: GrantToken, expiresAt?: Date): Promise<string> {
+    const bound = person && { account: person.account, tokenId: person.tokenId };
+    return this.sign('front', { sub: `${clusterId}/${grantId}`, person: bound }, expiresAt);
   }
 
-  async grantOf(token: string): Promise<VerifiedGrant | undefined> {
-    const known = this.verifiedGrants.get(token);
-    if (known) return known;
-    const { sub, iat = 0 } = (await this.verify(token, 'front')) ?? {};
+  async grantOf(token: string): Verified<GrantToken> {
+    const { sub, iat = 0, person } = (await this.verify(token, 'front')) ?? {};
     const [clusterId, grantId] = sub?.split('/') ?? [];
-    if (!clusterId || !grantId) return undefined;
-    const verified = { clusterId, grantId, issuedAt: iat * 1_000 };
-    this.verifiedGrants.set(token, verified);
-    return verified;
+    return clusterId && grantId ? { clusterId, grantId, person, issuedAt: iat * 1_000 } : undefined;
   }
 
-  private sign(claims: JWTPayload): Promise<string> {
-    return new SignJWT({ ...claims, iss: ISSUER })
+  private sign(aud: Audience, claims: Claims, expiresAt?: Date): Promise<string> {
+    const exp = expiresAt && Math.ceil(expiresAt.getTime() / 1_000);
+    return new SignJWT({ ...claims, aud, exp, iss: ISSUER })
       .setProtectedHeader({ alg: 'HS256' })
       .setIssuedAt()
       .sign(this.keys.tokenKey);
   }
 
-  private verify(token: string, audience: string): Promise<JWTPayload | undefined> {
-    return jwtVerify(token, this.keys.tokenKey, { algorithms: ['HS256'], issuer: ISSUER, audience }).then(
-      ({ payload }) => payload,
-      () => undefined,
-    );
+  private async verify(token: string, audience: Audience): Promise<Claims | undefined> {
+    const claims =
+      this.verified.get(token) ??
+      (await jwtVerify<Claims>(token, this.keys.tokenKey, { algorithms: ['HS256'], issuer: ISSUER }).then(
+        ({ payload }) => (this.verified.set(token, payload), payload),
+        () => undefined,
+      ));
+    return claims?.aud === audience && (claims.exp ?? Infinity) * 1_000 > Date.now() ? claims : undefined;
   }
 }

@@ -21,7 +21,7 @@ import { Store } from '../control-plane/store';
 import { Versions } from '../control-plane/versions';
 import { InstallationKeys } from '../keys/installation-keys';
 import { egressAddressOf, GatewaySettings } from '../settings';
-import { startingRestriction } from '../storage/restriction';
+import { StorageCaps } from '../storage/storage-caps';
 
 const REPAIRS = [
   'poststarthook/rbac/bootstrap-roles',
@@ -43,6 +43,7 @@ export class ControlPlanes {
     private readonly store: Store,
     private readonly versions: Versions,
     private readonly homes: Homes,
+    private readonly caps: StorageCaps,
   ) {}
 
   async start(cluster: Cluster, build: Build): Promise<void> {
@@ -57,7 +58,7 @@ export class ControlPlanes {
     ]);
     const { advertiseAddress, auditPolicy, gcPercent } = this.settings;
     const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
-    const restriction = startingRestriction(cluster, this.settings.storeLimit);
+    const restriction = this.caps.standingOf(cluster).restriction;
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>
       describeControlPlane(

@@ -1,7 +1,7 @@
 import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
 import { checkFence, urlOf } from '@ebbtide/host';
-import { Hosting, removeFinalizer } from '@ebbtide/hosting';
-import { Bus, clusterPath, Clusters, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
+import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { Bus, clusterPath, Clusters, messageOf, overQuota, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { StoredBackups } from '../backups/stored-backups';
@@ -14,6 +14,7 @@ import { ControlPlanes } from './control-planes';
 import { nextStep } from './next-step';
 import type { Findings, History, Observed, Step } from './observed';
 import { mayReclaim, ORPHAN_GRACE_MS } from './orphans';
+import { holdsNodes } from './sleeping';
 import { StartLine } from './start-line';
 import { writeStatus, type OwnStatus } from './status';
 
@@ -38,6 +39,7 @@ export class Lifecycle implements OnLeading {
     private readonly activity: Activity,
     private readonly idleness: Idleness,
     private readonly backups: StoredBackups,
+    private readonly accounts: WatchedAccounts,
     private readonly bus: Bus,
     private readonly log: Log,
   ) {
@@ -121,8 +123,9 @@ export class Lifecycle implements OnLeading {
   private async take(
     step: Exclude<Step, { do: 'wait' | 'fail' | 'erase' }>,
     cluster: Cluster,
-    { instance, history, now }: Observed,
+    observed: Observed,
   ): Promise<Findings | undefined> {
+    const { instance, history, now } = observed;
     const { id } = cluster.spec;
     switch (step.do) {
       case 'report':
@@ -136,7 +139,9 @@ export class Lifecycle implements OnLeading {
       case 'look-for-stranger':
         return { stranger: await this.planes.isServedByStranger(cluster) };
       case 'take-turn':
-        return { turn: this.line.take(id, instance ? undefined : this.runtime.shortage()) };
+        return (
+          this.awakeQuota(cluster, observed) ?? { turn: this.line.take(id, instance ? undefined : this.runtime.shortage()) }
+        );
       case 'start':
         return this.planes.start(cluster, step.build).then(
           () => ({ ready: false }),
@@ -169,6 +174,15 @@ export class Lifecycle implements OnLeading {
         await this.stop(id);
         return { stranger: false };
     }
+  }
+
+  /** One that has nodes must run, or they could not be given back. Nothing is awaited between this and its turn. */
+  private awakeQuota({ spec }: Cluster, observed: Observed): Findings | undefined {
+    const limit = this.accounts.quotasOf(spec.account).awakeClusters;
+    const isUp = (id: string): boolean => this.line.hasTurn(id) || this.runtime.instance(id) !== undefined;
+    if (limit === undefined || isUp(spec.id) || holdsNodes(observed)) return undefined;
+    if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit) return undefined;
+    return { overQuota: `${overQuota('awakeClusters', limit)}. It starts when another sleeps or is switched off.` };
   }
 
   private async stop(id: string): Promise<void> {

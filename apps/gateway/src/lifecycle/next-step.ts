@@ -1,4 +1,4 @@
-import { isAsleep, isDeleting, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
+import { isAsleep, isDeleting, isSwitchedOn, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
 import { grantsAtRest } from './access';
 import { rotationWanted } from './ca-rotation';
 import type { Observed, Step } from './observed';
@@ -27,7 +27,8 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
     return stay({ phase: 'Draining', message: 'It is draining, and can only be deleted.', instance });
   if (spec.restoring) return stay({ phase: 'Initializing', message: 'A backup is being restored.' });
   // Giving a node back ends with deleting its Node, which needs the API server.
-  if (!spec.running && !holdsNodes(observed)) return rest({ phase: 'Unavailable', reason: 'off' });
+  if (!isSwitchedOn(cluster) && !holdsNodes(observed))
+    return rest({ phase: 'Unavailable', reason: 'off', message: spec.suspended ? 'Its owner is suspended.' : undefined });
 
   const upgrade = upgradeStep(cluster, observed);
   if (upgrade) return upgrade;

@@ -30,6 +30,8 @@ export interface Findings {
   stranger?: boolean;
   /** `true`, or why it has to wait. */
   turn?: true | string;
+  /** What its owner's quota says against a start. */
+  overQuota?: string;
   announced?: true;
   startError?: string;
   ready?: boolean;

@@ -62,7 +62,8 @@ function mustRestart({ build, startedAt }: Instance, wanted: Build, { crashes, n
   );
 }
 
-function towardsStart(cluster: Cluster, { instance, found, now }: Observed, build: Build): Step {
+function towardsStart(cluster: Cluster, observed: Observed, build: Build): Step {
+  const { instance, found, now } = observed;
   const { status } = cluster;
   if (!instance && status.instance) {
     if (found.stranger === undefined) return { do: 'look-for-stranger' };
@@ -77,6 +78,7 @@ function towardsStart(cluster: Cluster, { instance, found, now }: Observed, buil
         error: found.startError,
       }
     );
+  if (found.overQuota !== undefined) return overQuota(cluster, observed, found.overQuota);
   if (found.turn === undefined) return { do: 'take-turn' };
   const inLine: Step = { do: 'wait', until: now + IN_LINE_MS, inLine: true };
   // One that runs serves on until its turn comes.
@@ -93,6 +95,12 @@ function towardsStart(cluster: Cluster, { instance, found, now }: Observed, buil
     return { do: 'announce', status: announcement.status };
   if (found.turn !== true) return inLine;
   return instance ? { do: 'stop' } : { do: 'start', build };
+}
+
+/** It starts when another of its owner's clusters stops. A CronJob that was due then runs late, or is missed. */
+function overQuota(cluster: Cluster, { now }: Observed, message: string): Step {
+  const waiting = entering({ phase: 'Unavailable', reason: 'quota', message });
+  return reporting(cluster, waiting) ?? { do: 'wait', until: now + IN_LINE_MS };
 }
 
 function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, instance: Instance): Step {

@@ -23,6 +23,10 @@ export class StartLine {
     return true;
   }
 
+  hasTurn(clusterId: string): boolean {
+    return this.starting.has(clusterId);
+  }
+
   leave(clusterId: string): void {
     if (this.starting.delete(clusterId) || this.waiting.delete(clusterId)) this.next().forEach(this.onTurn);
   }

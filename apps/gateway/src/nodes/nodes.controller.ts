@@ -8,13 +8,15 @@ import {
   type UserDataRequest,
 } from '@ebbtide/sdk';
 import { Handles, validated } from '@ebbtide/service';
-import { Body, Controller, Get, Headers, HttpCode, Param, Post, StreamableFile } from '@nestjs/common';
+import { Body, Controller, Get, Headers, HttpCode, Param, Post, StreamableFile, UseGuards } from '@nestjs/common';
+import { MarketRate } from '../quotas/rates';
 import { Joining } from './joining';
 import { NodeBundle } from './node-bundle';
 import { Tunnels } from './tunnels';
 
 /** What a guest needs to become a node. */
 @Controller('v1/nodes')
+@UseGuards(MarketRate)
 export class NodesController {
   constructor(
     private readonly bundle: NodeBundle,
@@ -32,12 +34,14 @@ export class NodesController {
     return this.bundle.userData(request);
   }
 
+  /** The programs of a node. @produces application/gzip */
   @Get('bundles/:sha256')
   async download(@Param('sha256') sha256: string): Promise<StreamableFile> {
     const { content, length } = await this.bundle.open(sha256);
     return new StreamableFile(content, { type: 'application/gzip', length });
   }
 
+  /** Makes a guest a node, for its bidder's workload token. */
   @Post('join')
   @HttpCode(200)
   join(
@@ -47,6 +51,7 @@ export class NodesController {
     return this.joining.join(authorization, request);
   }
 
+  /** Keeps a guest's last log lines, for its bidder's workload token. */
   @Post('log')
   @HttpCode(200)
   log(

@@ -56,14 +56,14 @@ export class CapWebhook {
     const { spec } = (await json(request)) as { spec: { resourceAttributes: Asked } };
     const cluster = this.hosting.cluster(this.clusterIds.get(request.socket) ?? '');
     if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
-    const { restriction, ...use } = this.caps.standingOf(cluster);
+    const { restriction, note, ...use } = this.caps.standingOf(cluster);
     if (!restriction) return NO_OPINION;
     if (
       letsDeletionsFinish(restriction, use) &&
       (await this.isEnding(cluster.spec.id, spec.resourceAttributes))
     )
       return NO_OPINION;
-    return { allowed: false, denied: true, reason: explain(restriction, use) };
+    return { allowed: false, denied: true, reason: explain(restriction, use, note) };
   }
 
   /** An object that is being deleted may be changed, or its finalizers would keep it for ever. */

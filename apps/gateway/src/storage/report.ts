@@ -10,6 +10,8 @@ export interface Standing {
   bytes: number;
   limit: number;
   restriction: Restriction | undefined;
+  /** Where the limit comes from, if not from the cluster. */
+  note?: string;
 }
 
 /** How the status differs: in what a start depends on, only in the size, or not notably. */
@@ -27,11 +29,11 @@ export function newsOf(
 
 export function storageStatus(
   cluster: Cluster,
-  { bytes, limit, restriction }: Standing,
+  { bytes, limit, restriction, note }: Standing,
 ): Partial<ClusterStatus> {
   const storage = { bytes, limit };
   if (!restriction) return { storage };
-  const message = explain(restriction, storage);
+  const message = explain(restriction, storage, note);
   return {
     storage,
     conditions: [timed(cluster, { type: STORAGE_LIMITED, status: 'True', reason: restriction, message })],

@@ -82,7 +82,11 @@ export function startingRestriction(cluster: Cluster, usualLimit: number): Restr
 }
 
 /** What a refused writer is told: the cap, the use and the way out. */
-export function explain(restriction: Restriction, { bytes, limit }: Omit<Use, 'written'>): string {
+export function explain(restriction: Restriction, use: Omit<Use, 'written'>, note?: string): string {
+  return note ? `${reasonFor(restriction, use)} ${note}` : reasonFor(restriction, use);
+}
+
+function reasonFor(restriction: Restriction, { bytes, limit }: Omit<Use, 'written'>): string {
   const use = `stores ${mebibytes(bytes)}, and its storage limit is ${mebibytes(limit)}`;
   const pace = `That lets it write ${mebibytes(allowanceOf(limit))} in ${HISTORY_MS / 60_000} minutes`;
   switch (restriction) {

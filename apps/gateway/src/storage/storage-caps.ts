@@ -1,18 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
-import { applyStatus, Hosting } from '@ebbtide/hosting';
+import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Runtime } from '../control-plane/runtime';
 import { prefixOf, Store } from '../control-plane/store';
+import { withinQuota } from '../quotas/storage';
 import { GatewaySettings } from '../settings';
 import { AUTHORIZATION_FILE, authorizationConfig } from './authorization';
 import { Meter, type Metered } from './meter';
 import { RecentWrites } from './recent-writes';
 import { newsOf, storageStatus, type Standing } from './report';
-import { limitOf, recordedUse, restrictionFor, startingRestriction, type Restriction } from './restriction';
+import { recordedUse, restrictionFor, startingRestriction, type Restriction } from './restriction';
 
 /** The scan keeps out of the way of a wake. Growth is counted from the first moment all the same. */
 const SCAN_DELAY_MS = 3_000;
@@ -45,6 +46,7 @@ export class StorageCaps implements OnLeading {
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
     private readonly store: Store,
+    private readonly accounts: WatchedAccounts,
     private readonly log: Log,
   ) {
     this.enforcing = hosting.leadership.queue('storage-caps', (id) => this.enforce(id));
@@ -52,18 +54,25 @@ export class StorageCaps implements OnLeading {
   }
 
   onLeading(): void {
-    this.hosting.clusters.onChange(({ spec, status }) => {
+    const allOf = (account: string): void => {
+      for (const { spec } of this.accounts.clustersOf(account)) if (this.watched.has(spec.id)) this.enforcing.add(spec.id);
+    };
+    this.hosting.clusters.onChange(({ spec, status }, { previous, deleted }) => {
       if (status.instance || this.watched.has(spec.id)) this.enforcing.add(spec.id);
+      const resized = deleted || (previous && previous.status.storage?.bytes !== status.storage?.bytes);
+      if (resized && this.accounts.quotasOf(spec.account).storage) allOf(spec.account);
     });
+    this.accounts.informer.onChange(({ spec }) => allOf(spec.did));
   }
 
   /** As measured, or else as its status has it. */
-  standingOf(cluster: Cluster): Standing {
+  standingOf(stored: Cluster): Standing {
     const { storeLimit } = this.settings;
+    const { cluster, note } = withinQuota(stored, this.accounts, storeLimit);
     const { bytes, limit } = recordedUse(cluster, storeLimit);
     const watched = this.watched.get(cluster.spec.id);
-    if (watched) return { bytes: watched.meter.bytes, limit, restriction: watched.restriction };
-    return { bytes, limit, restriction: startingRestriction(cluster, storeLimit) };
+    if (watched) return { bytes: watched.meter.bytes, limit, note, restriction: watched.restriction };
+    return { bytes, limit, note, restriction: startingRestriction(cluster, storeLimit) };
   }
 
   private async enforce(id: string): Promise<Revisit> {
@@ -74,7 +83,7 @@ export class StorageCaps implements OnLeading {
     const watched = this.watched.get(id) ?? this.watch(cluster, instance.id);
     const { meter, writes, restriction: present } = watched;
 
-    const limit = limitOf(cluster, this.settings.storeLimit);
+    const { limit } = this.standingOf(cluster);
     const use = { bytes: meter.bytes, written: writes.level(limit, Date.now()), limit };
     // A use that is not known lifts nothing.
     const restriction = restrictionFor(use, present) ?? (meter.exact ? undefined : present);
@@ -128,7 +137,7 @@ export class StorageCaps implements OnLeading {
       failed: (error) =>
         this.log.warn({ cluster: id, error: messageOf(error) }, "A cluster's storage could not be measured"),
     });
-    const restriction = startingRestriction(cluster, storeLimit);
+    const { restriction } = this.standingOf(cluster);
     const watched = { instanceId, meter, writes, restriction, enforced: false, reportedAt: 0 };
     this.watched.set(id, watched);
     return watched;

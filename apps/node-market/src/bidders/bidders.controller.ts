@@ -10,7 +10,7 @@ import {
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Requesters } from '../contracts/requesters';
+import { Requesters } from '../accounts/requesters';
 import { Directory } from './directory';
 import { describeExclusion, exclusionsOf } from './exclusions';
 import { vetOffering } from './offerings';

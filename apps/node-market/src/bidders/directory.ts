@@ -3,7 +3,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { Requesters } from '../contracts/requesters';
+import { Requesters } from '../accounts/requesters';
 import { NodeMarketSettings } from '../settings';
 import { Inquiry } from './inquiry';
 import { standings, type Standing } from './trust';

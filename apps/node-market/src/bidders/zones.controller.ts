@@ -5,7 +5,7 @@ import { EbbtideError, zoneOf, type AboutCluster, type ZonesReply } from '@ebbti
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
-import { Requesters } from '../contracts/requesters';
+import { Requesters } from '../accounts/requesters';
 import { candidatesFor } from './candidates';
 import { Directory } from './directory';
 import { exclusionsOf } from './exclusions';

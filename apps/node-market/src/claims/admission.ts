@@ -13,7 +13,7 @@ import {
   type NodeClaimStatus,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Requesters } from '../contracts/requesters';
+import { Requesters } from '../accounts/requesters';
 import { Rentals } from '../infra/rentals';
 import { withStep } from '../steps';
 import { ClaimStatuses } from './claim-statuses';

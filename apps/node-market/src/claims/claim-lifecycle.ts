@@ -11,6 +11,7 @@ import {
 } from '@ebbtide/sdk';
 import { traced, traceOf, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { SignInStates } from '../accounts/sign-in-states';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { afterDrain, isOverdue } from './after-drain';
@@ -28,6 +29,7 @@ export class ClaimLifecycle implements OnLeading {
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly rentals: Rentals,
+    private readonly signIns: SignInStates,
     private readonly nodes: NodeViews,
     private readonly statuses: ClaimStatuses,
   ) {}
@@ -46,6 +48,10 @@ export class ClaimLifecycle implements OnLeading {
     const standing = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
     this.hosting.clusters.onChange((cluster, { previous, deleted }) => {
       if (!previous || deleted || standing(previous) !== standing(cluster)) addAll(cluster.spec.id);
+    });
+    const claimsIn = this.hosting.claims.index(({ metadata }) => metadata.namespace);
+    this.signIns.secrets.onChange(({ metadata, data }) => {
+      if (data?.['withdrawn']) claimsIn(metadata?.namespace ?? '').forEach(add);
     });
     this.rentals.contracts.onChange(({ spec }) => queue.add(spec.claim.uid, spec.cluster));
     this.rentals.infras.onChange((infra, { previous, deleted }) => {
@@ -105,7 +111,9 @@ export class ClaimLifecycle implements OnLeading {
     const { spec } = claim;
     const { bootTimeoutMs, joinGraceMs, lossGraceMs, releaseTimeoutMs } = this.settings;
     const cluster = await this.hosting.confirmCluster(spec.cluster);
+    const withdrawn = this.signIns.of(spec.account)?.withdrawn ? 'Its owner withdrew the authorisation.' : undefined;
     return {
+      barred: cluster?.spec.suspended ? 'Its owner was suspended.' : withdrawn,
       cluster: !cluster || isDeleting(cluster) ? 'going' : isInService(cluster) ? 'in-service' : 'off',
       contract: this.rentals.contractOf(rentalUid(claim)),
       rented: this.rentals.has(spec.cluster.id, rentalUid(claim)),

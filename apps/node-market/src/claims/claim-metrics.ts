@@ -20,7 +20,7 @@ export class ClaimMetrics implements OnLeading {
     gauge('releases_overdue', 'Releases that their bidders have not confirmed in time', [], (set) =>
       set(
         {},
-        claims.list().filter(({ status }) => status.releaseOverdue && status.teardown !== 'Done').length,
+        claims.list().filter(({ status }) => status.releaseOverdue).length,
       ),
     );
     claims.onChange((claim, { previous }) => {

@@ -3,7 +3,7 @@ import { applyStatus, Hosting, isUnchanged } from '@ebbtide/hosting';
 import { isAsleep, refOf } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { Requesters } from '../contracts/requesters';
+import { SignInStates } from '../accounts/sign-in-states';
 import { fewAtOnce } from '../sweeps';
 import { clusterReport, OWN_CONDITIONS } from './cluster-report';
 
@@ -12,7 +12,7 @@ import { clusterReport, OWN_CONDITIONS } from './cluster-report';
 export class ClusterReporter implements OnLeading {
   constructor(
     private readonly hosting: Hosting,
-    private readonly requesters: Requesters,
+    private readonly signIns: SignInStates,
   ) {}
 
   onLeading(): void {
@@ -23,7 +23,7 @@ export class ClusterReporter implements OnLeading {
     const clustersIn = this.hosting.clusters.index(({ metadata }) => metadata.namespace);
     this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));
     this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
-    this.requesters.secrets.onChange(({ metadata }) =>
+    this.signIns.secrets.onChange(({ metadata }) =>
       clustersIn(metadata?.namespace ?? '').forEach((cluster) => queue.addCluster(refOf(cluster))),
     );
   }
@@ -34,9 +34,10 @@ export class ClusterReporter implements OnLeading {
     const { nodeExpiry, conditions: all = [] } = cluster.status;
     const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
     const claims = this.hosting.claimsOf(clusterId);
-    // With nothing to take back, its report can wait until it wakes.
-    if (isAsleep(cluster) && claims.length + conditions.length === 0) return;
-    const status = clusterReport(claims, this.requesters.obstacle(cluster), conditions, Date.now());
+    const obstacle = this.signIns.obstacle(cluster);
+    // With nothing to take back or to warn of, its report can wait until it wakes.
+    if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain') return;
+    const status = clusterReport(claims, obstacle, conditions, Date.now());
     if (!isUnchanged({ nodeExpiry, conditions }, status))
       await applyStatus(this.hosting, cluster, 'node-market', status);
   }

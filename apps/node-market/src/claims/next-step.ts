@@ -12,6 +12,8 @@ import { graceOf, type Graces, type NodeView } from './health';
 
 export interface Observed extends Graces {
   cluster: 'in-service' | 'off' | 'going';
+  /** Why its owner may hold no node, if so. */
+  barred?: string;
   contract: ComputeContract | undefined;
   /** Whether the claim still has a contract or an entry in the Infra. */
   rented: boolean;
@@ -54,6 +56,7 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
     const endedAt = phase === 'Draining' ? undefined : new Date(now).toISOString();
     return { do: 'record', status: { ...progress, phase, message, teardown: 'Started', endedAt, ...more } };
   };
+  if (observed.barred) return end('Draining', observed.barred);
   if (cluster !== 'in-service')
     return end('Draining', cluster === 'off' ? 'The cluster was switched off.' : 'The cluster was deleted.');
   if (isDeleting(claim)) return end('Draining', 'The claim was deleted.');

@@ -1,5 +1,6 @@
 import { Nodes } from '@ebbtide/controller-kit';
-import { Hosting, Tenants } from '@ebbtide/hosting';
+import { Turns } from '@ebbtide/host';
+import { Hosting, Tenants, WatchedAccounts } from '@ebbtide/hosting';
 import {
   ANY_ZONE,
   EbbtideError,
@@ -22,24 +23,32 @@ import {
 } from '@ebbtide/sdk';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
-import { Requesters } from '../contracts/requesters';
+import { SignInStates } from '../accounts/sign-in-states';
 import { Rentals } from '../infra/rentals';
 import { NodeMarketSettings } from '../settings';
 import { provisionBackoff } from './backoff';
 import { ClaimStatuses } from './claim-statuses';
 import { ClaimWriter } from './claim-writer';
 import { freeAddresses, freeName } from './numbering';
+import { quotaAgainst } from './quota';
 import { staggeredExpiry } from './staggering';
+
+const QUOTA_RETRY_MS = 3_000;
+
+type Wanted = Pick<NodeClaimSpec, 'shape' | 'zone' | 'reason' | 'replaces'>;
 
 /** Records that a node is wanted, or no longer is. Neither waits for a machine. */
 @Injectable()
 export class Provisioning {
+  private readonly accountTurns = new Turns();
+
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly rentals: Rentals,
-    private readonly requesters: Requesters,
+    private readonly signIns: SignInStates,
+    private readonly accounts: WatchedAccounts,
     private readonly writer: ClaimWriter,
     private readonly statuses: ClaimStatuses,
   ) {}
@@ -65,7 +74,7 @@ export class Provisioning {
           'not-found',
           `cluster must exist: there is no ${ref.namespace}/${ref.name} with id ${ref.id}.`,
         );
-      const obstacle = this.requesters.obstacle(cluster);
+      const obstacle = this.signIns.obstacle(cluster);
       if (obstacle) throw new EbbtideError('conflict', obstacle.message);
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
@@ -86,7 +95,10 @@ export class Provisioning {
       for (const [index, shape] of shapes.entries()) {
         // A shape that names its own zone has it with every bidder.
         const zone = zones?.[index] === ANY_ZONE || shape.labels?.[LABELS.zone] ? undefined : zones?.[index];
-        written.push(await this.writeClaim(cluster, { shape, zone, reason, replaces }));
+        const { claim, refusal: message } = await this.withinQuota(cluster, { shape, zone, reason, replaces });
+        if (claim) written.push(claim);
+        else if (written.length > 0) break;
+        else return { outcome: 'over-quota', claims: [], message, retryAt: new Date(Date.now() + QUOTA_RETRY_MS).toISOString() };
       }
       return { outcome: 'claimed', claims: written };
     });
@@ -125,10 +137,18 @@ export class Provisioning {
     );
   }
 
-  private async writeClaim(
-    cluster: Cluster,
-    wanted: Pick<NodeClaimSpec, 'shape' | 'zone' | 'reason' | 'replaces'>,
-  ): Promise<string> {
+  /** An account's clusters take turns, and each claim is counted before the next is judged. */
+  private async withinQuota(cluster: Cluster, wanted: Wanted): Promise<{ claim?: string; refusal?: string }> {
+    const { account } = cluster.spec;
+    const quotas = this.accounts.quotasOf(account);
+    if ((quotas.nodes ?? quotas.pricePerHour) === undefined) return { claim: await this.writeClaim(cluster, wanted) };
+    return this.accountTurns.take(account, async () => {
+      const refusal = quotaAgainst(quotas, this.accounts.liveClaimsOf(account), wanted);
+      return refusal ? { refusal } : { claim: await this.writeClaim(cluster, wanted) };
+    });
+  }
+
+  private async writeClaim(cluster: Cluster, wanted: Wanted): Promise<string> {
     const ref = refOf(cluster);
     const nodes = this.tenants.get(ref.id)?.watch(Nodes);
     if (!nodes?.current)

@@ -6,7 +6,7 @@ import { BidderLines } from './bidder-lines';
 import { ContractStatuses } from './contract-statuses';
 import type { Accept, Deal, Receipt } from './deal';
 import { nextDelivery, SETTLE_MS } from './delivery';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 import { vetReceipt } from './vetting';
 
 const RETRY_MS = 1_000;

@@ -18,7 +18,7 @@ import { expectedWaitMs } from '../bidders/track-record';
 import { NodeMarketSettings } from '../settings';
 import { holdAuction, type AuctionResult, type Solicit } from './auction';
 import { BidderLines } from './bidder-lines';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 import { vetBid } from './vetting';
 
 /** How often to look for the bid of a bidder that neither names it in its reply nor pushes it. */

@@ -7,7 +7,7 @@ import { Injectable } from '@nestjs/common';
 import { Acceptance } from './acceptance';
 import { ContractStatuses } from './contract-statuses';
 import type { Deal } from './deal';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 
 const LOOK_AGAIN_MS = 5_000;
 

@@ -5,7 +5,7 @@ import { timeOfStep, type ComputeContract, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { findNews, type News } from './bidder-events';
 import { ContractStatuses } from './contract-statuses';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 
 /** A bidder's push may be lost, so its records are looked at: often while the guest boots, and then seldom. */
 const LOOK = { firstMs: 2_000, lastMs: 60_000 };

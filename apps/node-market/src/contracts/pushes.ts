@@ -18,7 +18,7 @@ import { NodeMarketSettings } from '../settings';
 import { Auctions } from './auctions';
 import { readNews } from './bidder-events';
 import { ContractLifecycle } from './contract-lifecycle';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 
 /** What bidders push to us. A push only hurries things, and its record is read back from its author's PDS. */
 @Injectable()

@@ -9,7 +9,7 @@ import { exclusionsOf } from '../bidders/exclusions';
 
 import { Auctions } from './auctions';
 import { ContractStatuses } from './contract-statuses';
-import { Requesters } from './requesters';
+import { Requesters } from '../accounts/requesters';
 
 const DISCOVERY_WAIT_MS = 1_000;
 const MAX_PASSED_OVER = 20;

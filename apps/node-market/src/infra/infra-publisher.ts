@@ -4,7 +4,7 @@ import { ifInvalid } from '@ebbtide/market';
 import { Infras, isDeleting } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { Requesters } from '../contracts/requesters';
+import { Requesters } from '../accounts/requesters';
 import { NodeMarketSettings } from '../settings';
 import { InfraRecords, isPublished, PUBLISHED, recordOf } from './infra-record';
 import { Rentals } from './rentals';

@@ -1,3 +1,4 @@
+import { INFRA_COLLECTION } from '@ebbtide/authorization';
 import type { Collection } from '@ebbtide/market';
 import { GROUP, type Infra } from '@ebbtide/sdk';
 import * as z from 'zod';
@@ -8,7 +9,7 @@ export const PUBLISHED = `${GROUP}/record`;
 const schema = z.object({ format: z.int(), entries: z.array(z.looseObject({})) });
 
 /** Keyed by the cluster's id. */
-export const InfraRecords: Collection<z.infer<typeof schema>> = { nsid: 'dev.ebbtide.infra', schema };
+export const InfraRecords: Collection<z.infer<typeof schema>> = { nsid: INFRA_COLLECTION, schema };
 
 export function isPublished({ metadata }: Infra): boolean {
   return metadata.finalizers?.includes(PUBLISHED) ?? false;

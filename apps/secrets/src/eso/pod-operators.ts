@@ -92,7 +92,8 @@ export class PodOperators extends Operators implements OnLeading {
   private async start({ clusterId, instanceId, api }: Tenant, token: string): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
     if (cluster?.status.instance?.id !== instanceId) return;
-    const env = Object.entries(esoEnvironment(WORKLOAD_FILES)).map(([name, value]) => ({ name, value }));
+    const variables = { ...esoEnvironment(WORKLOAD_FILES), ...deadEnd([api.access.server, this.settings.vaultUrl]) };
+    const env = Object.entries(variables).map(([name, value]) => ({ name, value }));
     await this.workloads.start(cluster, {
       files: { token, kubeconfig: esoKubeconfig(api.access, WORKLOAD_FILES) },
       containers: [{ name: 'external-secrets', image: this.settings.esoImage, args: ESO_ARGS, env }],
@@ -113,4 +114,11 @@ export class PodOperators extends Operators implements OnLeading {
   private instanceOf(id: string): string | undefined {
     return this.workloads.deploymentOf(id)?.spec?.template.metadata?.annotations?.[INSTANCE];
   }
+}
+
+/** Leads every other call to a proxy that is not there. It is a second wall, behind the NetworkPolicy. */
+function deadEnd(allowed: string[]): Record<string, string> {
+  const proxy = 'http://127.0.0.1:1';
+  const hosts = allowed.map((url) => `${new URL(url).hostname}:${new URL(url).port || 443}`);
+  return { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: hosts.join(',') };
 }

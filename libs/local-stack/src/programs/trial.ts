@@ -37,6 +37,7 @@ writeState(file, record);
 const config = {
   account: bidder,
   serves: [tenant.did],
+  servesAgentsOf: [tenant.did],
   url: inCluster(PORTS.bidder),
   plcUrl: inCluster(PORTS.plc),
   allowedRanges: ranges.split(','),

@@ -15,6 +15,25 @@ import type {
   SecretVersion,
   SecretWrite,
 } from '../secrets';
+import {
+  ADDRESS_HINT,
+  isPerson,
+  parseClusterAddress,
+  type AccountReport,
+  type AccountUpdate,
+  type AssociationReport,
+  type CredentialReply,
+  type LoginCompletion,
+  type LoginReply,
+  type LoginRequest,
+  type ShareRequest,
+  type SignInReply,
+  type SignInRequest,
+  type TokenReply,
+  type TokenReport,
+  type TokenRequest,
+  type UsageReport,
+} from './accounts';
 import { ARCHIVE_TYPE, type BackupRequest, type StoredBackup } from './backups';
 import { jsonLines } from './lines';
 import type {
@@ -24,7 +43,7 @@ import type {
   GrantRequest,
   JoinRequest,
   ScalingChange,
-  SignInRequest,
+
   UpgradeRequest,
 } from './payloads';
 import type {
@@ -34,7 +53,7 @@ import type {
   GrantReport,
   JoinReply,
   KubeconfigReply,
-  SignInReply,
+
 } from './replies';
 
 export interface GatewayOptions {
@@ -56,6 +75,87 @@ export class GatewayClient {
     return this.call('POST', '/v1/sessions', body);
   }
 
+  /** Starts an OAuth sign-in. */
+  beginLogin(body: LoginRequest): Promise<LoginReply> {
+    return this.call('POST', '/v1/logins', body);
+  }
+
+  finishLogin(body: LoginCompletion): Promise<SignInReply> {
+    return this.call('POST', '/v1/logins/finish', body);
+  }
+
+  /** Revokes the client's own token. */
+  signOut(): Promise<TokenReport> {
+    return this.call('DELETE', '/v1/sessions/current');
+  }
+
+  getAccount(): Promise<AccountReport> {
+    return this.call('GET', '/v1/account');
+  }
+
+  /** Starts the deletion. It is over when the token is refused. */
+  deleteAccount(): Promise<AccountReport> {
+    return this.call('DELETE', '/v1/account');
+  }
+
+  /** Releases every node, and then gives up the right to rent in the account's name. */
+  withdrawAuthorization(): Promise<AccountReport> {
+    return this.call('DELETE', '/v1/account/authorization');
+  }
+
+  getAssociation(): Promise<AssociationReport> {
+    return this.call('GET', '/v1/account/association');
+  }
+
+  /** Asks the operator to endorse the account. */
+  associate(): Promise<AssociationReport> {
+    return this.call('PUT', '/v1/account/association');
+  }
+
+  getUsage(month?: string): Promise<UsageReport> {
+    return this.call('GET', `/v1/account/usage${month ? `?month=${encodeURIComponent(month)}` : ''}`);
+  }
+
+  listTokens(): Promise<TokenReport[]> {
+    return this.call('GET', '/v1/account/tokens');
+  }
+
+  createToken(body: TokenRequest): Promise<TokenReply> {
+    return this.call('POST', '/v1/account/tokens', body);
+  }
+
+  async revokeToken(nameOrId: string): Promise<TokenReport> {
+    return this.call('DELETE', `/v1/account/tokens/${segment('token', nameOrId)}`);
+  }
+
+  /** For the operator. */
+  listAccounts(): Promise<AccountReport[]> {
+    return this.call('GET', '/v1/accounts');
+  }
+
+  /** For the operator. */
+  async updateAccount(account: string, update: AccountUpdate): Promise<AccountReport> {
+    return this.call('PATCH', `/v1/accounts/${personSegment(account)}`, update);
+  }
+
+  /** The clusters that others share with the account. */
+  listShared(): Promise<Cluster[]> {
+    return this.call('GET', '/v1/shared');
+  }
+
+  async share(name: string, body: ShareRequest): Promise<GrantReport> {
+    return this.call('POST', `${pathOf(name)}/shares`, body);
+  }
+
+  async unshare(name: string, account: string): Promise<GrantReport> {
+    return this.call('DELETE', `${pathOf(name)}/shares/${personSegment(account)}`);
+  }
+
+  /** `address` is `NAME`, or `NAME@OWNER` for a cluster that is shared with the account. */
+  async credential(address: string): Promise<CredentialReply> {
+    return this.call('POST', `${sharedPathOf(address)}/credential`);
+  }
+
   createCluster(body: CreateClusterRequest): Promise<Cluster> {
     return this.call('POST', '/v1/clusters', body);
   }
@@ -64,8 +164,8 @@ export class GatewayClient {
     return this.call('GET', '/v1/clusters');
   }
 
-  async getCluster(name: string): Promise<Cluster> {
-    return this.call('GET', pathOf(name));
+  async getCluster(address: string): Promise<Cluster> {
+    return this.call('GET', sharedPathOf(address));
   }
 
   async setScaling(name: string, change: ScalingChange): Promise<Cluster> {
@@ -86,8 +186,8 @@ export class GatewayClient {
     return this.call('POST', `${pathOf(name)}/rotate-ca`);
   }
 
-  async explain(name: string): Promise<Explanation> {
-    return this.call('GET', `${pathOf(name)}/explain`);
+  async explain(address: string): Promise<Explanation> {
+    return this.call('GET', `${sharedPathOf(address)}/explain`);
   }
 
   /** Starts the deletion. `watchCluster` tells when it is over. */
@@ -122,8 +222,8 @@ export class GatewayClient {
     return events;
   }
 
-  async listNodes(name: string): Promise<NodeClaim[]> {
-    return this.call('GET', `${pathOf(name)}/nodes`);
+  async listNodes(address: string): Promise<NodeClaim[]> {
+    return this.call('GET', `${sharedPathOf(address)}/nodes`);
   }
 
   async listBackups(name: string): Promise<StoredBackup[]> {
@@ -260,7 +360,19 @@ export class GatewayClient {
   }
 }
 
+function sharedPathOf(address: string): string {
+  if (!parseClusterAddress(address)) throw new EbbtideError('invalid', `name must be ${ADDRESS_HINT}.`);
+  return `/v1/clusters/${encodeURIComponent(address)}`;
+}
+
+function personSegment(account: string): string {
+  if (!isPerson(account)) throw new EbbtideError('invalid', 'account must be a handle or a DID.');
+  return encodeURIComponent(account);
+}
+
 function pathOf(name: string): string {
+  if (parseClusterAddress(name)?.owner)
+    throw new EbbtideError('invalid', "Only a cluster's owner can do that, and names it without the @.");
   return `/v1/clusters/${segment('name', name)}`;
 }
 

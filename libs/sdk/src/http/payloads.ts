@@ -1,9 +1,9 @@
-import { DID_HINT, DID_PATTERN, MAX_NODES_LIMIT } from '../names';
+import { MAX_NODES_LIMIT } from '../names';
 import {
   Is,
   IsDuration,
   IsFlag,
-  IsLike,
+
   IsLines,
   IsName,
   IsNested,
@@ -15,23 +15,13 @@ import {
 } from '../payload';
 import { MAX_KEPT_BACKUPS, type ClusterSpec, type Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
-import { SCALING_RULES, type Rule } from './scaling';
+import { Keeps, SCALING_RULES } from './scaling';
 
 export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
 export const AUDIT_TAIL = { usual: 100, most: 10_000 } as const;
 
-export class SignInRequest {
-  @IsLike(DID_PATTERN, DID_HINT) account!: string;
-  /** An app password of the account. The gateway keeps it, to rent nodes in the account's name. */
-  @IsText(256) appPassword!: string;
-}
-
 export class ClusterName {
   @IsName() name!: string;
-}
-
-function Keeps(rule: Rule): PropertyDecorator {
-  return Is(rule.expected, (value) => rule.holds(value));
 }
 
 export class Spare {

@@ -2,12 +2,6 @@ import type { Cluster, Grant } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
 import type { Shape } from '../resources/shape';
 
-export interface SignInReply {
-  account: string;
-  token: string;
-  expiresAt: string;
-}
-
 export interface KubeconfigReply {
   /** As YAML. */
   kubeconfig: string;
@@ -33,6 +27,8 @@ export interface Explanation {
   /** How many waiting pods are left out, to keep the answer short. */
   morePods?: number;
   nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
+  /** What keeps its owner from renting at all. */
+  obstacles?: string[];
   limits: { nodes: number; maxNodes: number; pricePerHour: number; maxPricePerHour?: number };
 }
 

@@ -1,4 +1,5 @@
 import { LIFETIME_HINT, parseLifetime } from '../duration';
+import { Is } from '../payload';
 import { isQuantity, toMillis, toUnits } from '../quantity';
 import { MAX_OPERATOR_KINDS, OPERATOR_KIND_PATTERN } from '../resources/cluster';
 
@@ -44,3 +45,7 @@ export const SCALING_RULES = {
       value.every((each) => operatorKind.holds(each)),
   },
 } satisfies Record<string, Rule>;
+
+export function Keeps(rule: Rule): PropertyDecorator {
+  return Is(rule.expected, (value) => rule.holds(value));
+}

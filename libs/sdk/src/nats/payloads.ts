@@ -50,7 +50,9 @@ export class ProvisionRequest extends AboutCluster {
 }
 
 export class ProvisionReply {
-  outcome!: 'claimed' | 'stale' | 'backing-off';
+  outcome!: 'claimed' | 'stale' | 'backing-off' | 'over-quota';
+  /** Which quota left no room. */
+  message?: string;
   /** The names of the claims that were written. */
   claims!: string[];
   /** When backing off, the time at which a command will be taken again. */

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
 import { MAX_NODES_LIMIT } from '../names';
-import { clusterRef, did, duration, id, immutable, keyedBy, minor, name, time } from './fields';
+import { clusterRef, did, duration, id, immutable, keyedBy, minor, name, quantity, time } from './fields';
 import type { Resource } from './kind';
 
 export const OPERATOR_KIND_PATTERN = /^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*){2,}$/;
@@ -12,16 +12,12 @@ export const ROLES = ['view', 'edit', 'admin'] as const;
 
 export const ESO_MODES = ['auto', 'on', 'off'] as const;
 
-const quantity = z
-  .string()
-  .max(64)
-  .regex(/^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$/);
-
 const grant = z.object({
   name,
   id: id.describe('Random, so that a new grant under an old name revives no token.'),
   role: z.enum(ROLES),
   expiresAt: time.optional().describe('From then on it counts as revoked.'),
+  account: did.optional().describe('The person with whom the cluster is shared through it.'),
 });
 
 export const clusterSpec = z.object({
@@ -29,6 +25,7 @@ export const clusterSpec = z.object({
   account: did.meta(immutable).describe('The owner, as whom nodes are rented.'),
   store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
   running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
+  suspended: z.boolean().optional().describe('While its owner is suspended, it is off whatever `running` says.'),
   version: minor.optional().describe('The Kubernetes minor that is wanted. One more starts an upgrade.'),
   sleepAfter: z
     .string()
@@ -84,7 +81,7 @@ const condition = z.object({
 
 export const clusterStatus = z.object({
   phase: z.enum(['Initializing', 'Ready', 'Unavailable', 'Draining']).meta({ default: 'Initializing' }),
-  reason: z.enum(['off', 'asleep', 'failing']).optional().describe('Why the cluster is Unavailable.'),
+  reason: z.enum(['off', 'asleep', 'failing', 'quota']).optional().describe('Why the cluster is Unavailable.'),
   message: z.string().optional(),
   url: z.string().optional().describe('Where tenants reach the cluster.'),
   instance: z

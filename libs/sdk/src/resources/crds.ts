@@ -1,13 +1,15 @@
 import * as z from 'zod';
 import { GROUP } from '../names';
+import { accountSpec, accountStatus } from './account';
 import { clusterSpec, clusterStatus } from './cluster';
 import { computeContractSpec, computeContractStatus } from './compute-contract';
 import { immutable } from './fields';
 import { infraSpec } from './infra';
 import type { Kind, KubeObject } from './kind';
-import { Clusters, ComputeContracts, Infras, LoadBalancers, NodeClaims, VERSION } from './kinds';
+import { Accounts, Clusters, ComputeContracts, Infras, LoadBalancers, NodeClaims, UsageRecords, VERSION } from './kinds';
 import { loadBalancerSpec } from './load-balancer';
 import { nodeClaimSpec, nodeClaimStatus } from './node-claim';
+import { usageRecordSpec } from './usage-record';
 
 export interface CustomResourceDefinition extends KubeObject {
   metadata: { name: string };
@@ -42,6 +44,13 @@ export function customResourceDefinitions(): CustomResourceDefinition[] {
       Port: '.spec.ports[0].gatewayPort',
       Hostname: '.spec.hostname',
     }),
+    define(Accounts, accountSpec, accountStatus, {
+      DID: '.spec.did',
+      Handle: '.spec.handle',
+      Authorization: '.status.authorization',
+      Suspended: '.spec.suspended',
+    }),
+    define(UsageRecords, usageRecordSpec, undefined, { Cluster: '.spec.cluster.name', Account: '.spec.account' }),
   ];
 }
 

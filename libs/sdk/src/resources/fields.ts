@@ -8,6 +8,11 @@ export const id = z.string().regex(ID_PATTERN);
 export const minor = z.string().regex(/^1\.[1-9]\d{1,2}$/);
 export const time = z.string().meta({ format: 'date-time' });
 
+export const quantity = z
+  .string()
+  .max(64)
+  .regex(/^\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,2})?$/);
+
 export const duration = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(DURATION_PATTERN));
 
 export const clusterRef = z.object({ namespace: name, name, id });

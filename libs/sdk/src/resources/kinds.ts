@@ -1,10 +1,12 @@
 import { GROUP } from '../names';
+import type { Account } from './account';
 import type { Cluster } from './cluster';
 import type { ComputeContract } from './compute-contract';
 import type { Infra } from './infra';
 import type { Kind } from './kind';
 import type { LoadBalancer } from './load-balancer';
 import type { NodeClaim } from './node-claim';
+import type { UsageRecord } from './usage-record';
 
 export const VERSION = 'v1alpha1';
 const apiVersion = `${GROUP}/${VERSION}`;
@@ -22,3 +24,5 @@ export const LoadBalancers: Kind<LoadBalancer> = {
   kind: 'LoadBalancer',
   plural: 'loadbalancers',
 };
+export const Accounts: Kind<Account> = { apiVersion, kind: 'Account', plural: 'accounts' };
+export const UsageRecords: Kind<UsageRecord> = { apiVersion, kind: 'UsageRecord', plural: 'usagerecords' };

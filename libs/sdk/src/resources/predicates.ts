@@ -13,9 +13,13 @@ export function refOf(cluster: Cluster): ClusterRef {
   return { namespace: cluster.metadata.namespace, name: cluster.metadata.name, id: cluster.spec.id };
 }
 
+export function isSwitchedOn({ spec }: Cluster): boolean {
+  return spec.running && !spec.suspended;
+}
+
 /** Whether the cluster may hold nodes. */
 export function isInService(cluster: Cluster): boolean {
-  return cluster.spec.running && !isDeleting(cluster) && cluster.status.phase !== 'Draining';
+  return isSwitchedOn(cluster) && !isDeleting(cluster) && cluster.status.phase !== 'Draining';
 }
 
 export function isAsleep({ status }: Cluster): boolean {

@@ -1,0 +1,136 @@
+import { EbbtideError, parsePayload, QuotasChange, type AccountReport, type QuotaName, type UsageReport } from '@ebbtide/sdk';
+import type { Command } from 'commander';
+import { duration, NONE } from '../flags';
+import { connect } from '../gateway';
+import { outputOption, print, printJson, progress, type Columns, type OutputOptions } from '../output';
+import { confirm } from '../prompts';
+import { addWaitFlags, pollFor, type WaitOptions } from '../waiting';
+import { associate } from './association';
+import { person } from './login';
+
+type Confirmable = WaitOptions & { yes?: boolean };
+
+const of = (used: number, limit: number | string | undefined): string => (limit === undefined ? `${used}` : `${used}/${limit}`);
+
+const COLUMNS: Columns<AccountReport> = {
+  ACCOUNT: ({ account }) => account,
+  HANDLE: ({ handle }) => handle,
+  STATE: ({ state }) => state,
+  RENTING: ({ authorization }) => authorization,
+  CLUSTERS: ({ used, quotas }) => of(used.clusters, quotas.clusters),
+  AWAKE: ({ used, quotas }) => of(used.awakeClusters, quotas.awakeClusters),
+  NODES: ({ used, quotas }) => of(used.nodes, quotas.nodes),
+  PRICE: ({ used, quotas }) => of(used.pricePerHour, quotas.pricePerHour),
+};
+
+const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {
+  clusters: ['--clusters <count>', 'its clusters'],
+  awakeClusters: ['--awake-clusters <count>', 'those that are awake'],
+  nodes: ['--nodes <count>', 'its nodes, in all clusters'],
+  pricePerHour: ['--price-per-hour <price>', 'the sum of their prices'],
+  storage: ['--storage <size>', "the sum of its clusters' data, such as 2Gi"],
+  requestsPerSecond: ['--requests-per-second <count>', 'its requests through each gateway replica'],
+};
+
+export function addAccountCommands(program: Command): void {
+  const account = program.command('account').description("manage your account, or as the operator anyone's");
+
+  account
+    .command('associate')
+    .description("become the operator's agent on the market, so that its bidders serve you")
+    .option('--timeout <duration>', "how long to wait for the operator's endorsement", duration, '2m')
+    .action(async ({ timeout }: WaitOptions) => {
+      const gateway = await connect();
+      await associate(gateway, (await gateway.getAccount()).account, timeout);
+    });
+
+  addWaitFlags(account.command('withdraw'), 'the authorisation is gone')
+    .description('give back all your nodes, and then take back the right to rent in your name')
+    .option('-y, --yes', 'do not ask')
+    .action(async (options: Confirmable) => {
+      const gateway = await connect();
+      await confirm('Give back every node of all your clusters?', options);
+      await gateway.withdrawAuthorization();
+      await pollFor(options, 'your nodes to be given back', async () => (await gateway.getAccount()).authorization === 'None');
+      progress(`The authorisation is ${options.wait ? '' : 'being '}withdrawn. \`ebb login\` gives it again.`);
+    });
+
+  addWaitFlags(account.command('delete'), 'it is gone')
+    .description('give back your nodes, and erase your clusters, secrets, backups, tokens and usage')
+    .option('-y, --yes', 'do not ask')
+    .action(async (options: Confirmable) => {
+      const gateway = await connect();
+      const { account: did, handle = did, used, state } = await gateway.getAccount();
+      if (state !== 'deleting') {
+        await confirm(`Delete account ${handle} and its ${used.clusters} clusters, for good?`, options);
+        await gateway.deleteAccount();
+      }
+      await pollFor(options, 'the account to be deleted', () => gateway.getAccount().then(stillThere, isRefusal));
+      progress(`Account ${handle} is ${options.wait ? '' : 'being '}deleted.`);
+    });
+
+  addOperatorCommands(account);
+
+  program
+    .command('usage')
+    .description('show node hours, awake hours and cost')
+    .option('--month <month>', 'such as 2026-01 (default: this one, in UTC)')
+    .addOption(outputOption())
+    .action(async ({ month, output }: OutputOptions & { month?: string }) => {
+      const report = await (await connect()).getUsage(month);
+      if (output === 'json') return printJson(report);
+      const total = report.clusters.length > 0 ? [{ name: `Total, ${report.month}`, id: '', deleted: false, ...report.total }] : [];
+      print([...report.clusters, ...total], { output }, USAGE_COLUMNS, `Nothing was used in ${report.month}.`);
+    });
+}
+
+const USAGE_COLUMNS: Columns<UsageReport['clusters'][number]> = {
+  CLUSTER: ({ name, deleted }) => (deleted ? `${name} (deleted)` : name),
+  'NODE HOURS': ({ nodeHours }) => nodeHours.toFixed(2),
+  'AWAKE HOURS': ({ awakeHours }) => awakeHours.toFixed(2),
+  COST: ({ cost }) => cost.toFixed(4),
+};
+
+function stillThere({ authorization }: AccountReport): false {
+  if (authorization === 'Lapsed') throw new Error('A node can be given back only in your name. Sign in again, with `ebb login`.');
+  return false;
+}
+
+function isRefusal(error: unknown): true {
+  if (error instanceof EbbtideError && error.code === 'unauthorized') return true;
+  throw error;
+}
+
+function addOperatorCommands(account: Command): void {
+  account
+    .command('list')
+    .description('as the operator: list every account')
+    .addOption(outputOption())
+    .action(async (options: OutputOptions) => print(await (await connect()).listAccounts(), options, COLUMNS));
+
+  const about = (name: string, description: string): Command =>
+    account.command(name).description(`as the operator: ${description}`).argument('<handle>', 'a handle or a DID', person).addOption(outputOption());
+
+  about('suspend', "give back an account's nodes, and end its access in every cluster")
+    .option('-y, --yes', 'do not ask')
+    .action(async (who: string, options: OutputOptions & Confirmable) => {
+      await confirm(`Give back every node of ${who}, and end its shares?`, options);
+      print(await (await connect()).updateAccount(who, { suspended: true }), options, COLUMNS);
+    });
+
+  about('resume', 'end a suspension').action(async (who: string, options: OutputOptions) =>
+    print(await (await connect()).updateAccount(who, { suspended: false }), options, COLUMNS),
+  );
+
+  const quota = about('quota', "set an account's quotas; the value `none` goes back to the installation's");
+  for (const [flag, description] of Object.values(QUOTA_FLAGS)) quota.option(flag, description);
+  quota.action(async (who: string, { output, ...given }: OutputOptions & Partial<Record<QuotaName, string>>) => {
+    const values = Object.entries(given).map(([name, text]) => {
+      const isNumber = name !== 'storage' && /^\d+(\.\d+)?$/.test(text);
+      return [name, text === NONE ? null : isNumber ? Number(text) : text] as const;
+    });
+    if (values.length === 0) throw new Error('Give at least one quota to set. `ebb account quota --help` lists them.');
+    const quotas = parsePayload(QuotasChange, Object.fromEntries(values));
+    print(await (await connect()).updateAccount(who, { quotas }), { output }, COLUMNS);
+  });
+}

@@ -1,0 +1,32 @@
+import { ROLES, type Grant } from '@ebbtide/sdk';
+import { Option, type Command } from 'commander';
+import { person } from './accounts/login';
+import { connect } from './gateway';
+import { outputOption, printJson, progress, type OutputOptions } from './output';
+
+export function addShareCommands(cluster: Command): void {
+  cluster
+    .command('share <name>')
+    .description('let another account use a cluster with kubectl, or change its role')
+    .argument('<handle>', 'a handle or a DID', person)
+    .addOption(new Option('--role <role>', 'its rights in the cluster').choices(ROLES).default('view'))
+    .addOption(outputOption())
+    .action(async (name: string, account: string, { role, output }: OutputOptions & Pick<Grant, 'role'>) => {
+      const gateway = await connect();
+      const grant = await gateway.share(name, { account, role });
+      if (output === 'json') return printJson(grant);
+      const { account: did, handle = did } = await gateway.getAccount();
+      progress(`${account} has the role ${role} in ${name}, and gets in with: ebb kubeconfig ${name}@${handle}`);
+    });
+
+  cluster
+    .command('unshare <name>')
+    .description("end another account's access to a cluster")
+    .argument('<handle>', 'a handle or a DID', person)
+    .addOption(outputOption())
+    .action(async (name: string, account: string, { output }: OutputOptions) => {
+      const grant = await (await connect()).unshare(name, account);
+      if (output === 'json') printJson(grant);
+      else progress(`${account} has no more access to ${name}.`);
+    });
+}

@@ -1,0 +1,46 @@
+import { isConflict } from '@ebbtide/controller-kit';
+import { Turns } from '@ebbtide/host';
+import { FINALIZER, Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Accounts, EbbtideError, type Account } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { despiteConflicts } from '../conflicts';
+
+/** Writes to Accounts, of which no two overwrite each other. */
+@Injectable()
+export class AccountChanges {
+  private readonly turns = new Turns();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly accounts: WatchedAccounts,
+  ) {}
+
+  /** Makes the Account, unless it is there. */
+  async open(did: string): Promise<Account> {
+    const { api } = this.hosting;
+    const ref = this.accounts.refOf(did);
+    const known = await api.get(Accounts, ref);
+    if (known) return this.accounts.informer.observe(known);
+    return api.create(Accounts, { metadata: { ...ref, finalizers: [FINALIZER] }, spec: { did } }).then(
+      (created) => this.accounts.informer.observe(created),
+      (error: unknown) => (isConflict(error) ? this.open(did) : Promise.reject(error)),
+    );
+  }
+
+  /** Merges what `patchFor` returns. If someone else writes in between, `patchFor` is asked again. */
+  change(
+    did: string,
+    patchFor: (account: Account) => object | Promise<object>,
+    part: 'spec' | 'status' = 'spec',
+  ): Promise<Account> {
+    const { api } = this.hosting;
+    const attempt = async (): Promise<Account> => {
+      const account = await api.get(Accounts, this.accounts.refOf(did));
+      if (!account) throw new EbbtideError('not-found', `There is no account ${did} here.`);
+      const body = { metadata: { resourceVersion: account.metadata.resourceVersion }, [part]: await patchFor(account) };
+      const subresource = part === 'status' ? part : undefined;
+      return this.accounts.informer.observe(await api.patch(Accounts, account.metadata, body, subresource));
+    };
+    return this.turns.take(did, () => despiteConflicts(`account ${did}`, attempt));
+  }
+}

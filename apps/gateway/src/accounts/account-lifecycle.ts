@@ -1,0 +1,83 @@
+import { accountSecret } from '@ebbtide/authorization';
+import { ifAbsent, type Revisit } from '@ebbtide/controller-kit';
+import { allOf } from '@ebbtide/host';
+import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
+import type { OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { OwnedClusters } from '../clusters/owned-clusters';
+import { Shares } from '../clusters/shares';
+import { Meter } from '../metering/meter';
+import { isBarred } from './access';
+import { Homes } from './homes';
+
+const LOOK_AGAIN_MS = 1_000;
+
+/** Carries out an account's suspension and its deletion. */
+@Injectable()
+export class AccountLifecycle implements OnLeading {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly accounts: WatchedAccounts,
+    private readonly clusters: OwnedClusters,
+    private readonly shares: Shares,
+    private readonly homes: Homes,
+    private readonly meter: Meter,
+  ) {}
+
+  onLeading(): void {
+    const queue = this.hosting.queue('accounts', (did) => this.reconcile(did));
+    const add = (did: string): void => queue.add(did, undefined);
+    this.accounts.informer.onChange(({ spec }) => add(spec.did));
+    this.hosting.clusters.onChange(({ spec }) => {
+      for (const did of [spec.account, ...spec.grants.flatMap(({ account }) => account ?? [])])
+        if (spec.suspended || isBarred(this.accounts.get(did))) add(did);
+    });
+  }
+
+  private async reconcile(did: string): Promise<Revisit> {
+    const account = this.accounts.get(did);
+    if (!account) return undefined;
+    await allOf([
+      ...this.accounts.clustersOf(did).map((cluster) => this.follow(cluster, account)),
+      ...(isBarred(account) ? this.shares.with(did) : []).map((cluster) => this.unshare(cluster, did)),
+    ]);
+    return isDeleting(account) ? this.erase(account) : undefined;
+  }
+
+  private async follow(cluster: Cluster, account: Account): Promise<unknown> {
+    const { api } = this.hosting;
+    if (isDeleting(cluster)) return undefined;
+    if (isDeleting(account)) return api.delete(Clusters, cluster.metadata);
+    const suspended = account.spec.suspended || null;
+    if ((cluster.spec.suspended ?? null) === suspended) return undefined;
+    return api.patch(Clusters, cluster.metadata, { spec: { suspended } }).catch(ifAbsent);
+  }
+
+  private async unshare(cluster: Cluster, did: string): Promise<void> {
+    if (isDeleting(cluster)) return;
+    await this.clusters.change(cluster.spec.account, cluster.metadata.name, ({ spec }) => ({
+      grants: spec.grants.filter(({ account }) => account !== did),
+    }));
+  }
+
+  /** The authorisation goes only after the clusters, and node-market gives it up only after their nodes. */
+  private async erase(account: Account): Promise<Revisit> {
+    const { api } = this.hosting;
+    const { did } = account.spec;
+    const [home, later] = [homeNamespace(did), { at: Date.now() + LOOK_AGAIN_MS }];
+    if (this.accounts.clustersOf(did).length > 0) return undefined;
+    if (await this.homes.stands(home)) {
+      const secret = accountSecret(did);
+      await secret.patchIf(api, ({ withdrawn }) => !withdrawn, { withdrawn: 'true' });
+      if ((await secret.read(api))?.sealed) return later;
+      await secret.delete(api);
+      if ((await secret.read(api)) || (await api.list(Clusters, { namespace: home })).items.length > 0) return later;
+    }
+    await this.meter.erase(did);
+    if (!(await this.homes.remove(home))) return later;
+    // Else node-market has yet to take back the operator's endorsement.
+    if (!account.status.associated) await removeFinalizer(api, Accounts, account);
+    return undefined;
+  }
+}

@@ -1,0 +1,40 @@
+import { WatchedAccounts } from '@ebbtide/hosting';
+import { AccountUpdate, EbbtideError, PersonName, type AccountReport } from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Body, Controller, Get, Param, Patch, UseGuards } from '@nestjs/common';
+import { AccountChanges } from './account-changes';
+import { Account, AccountGuard, Admits } from './account.guard';
+import { People } from './people';
+import { AccountReports } from './reports';
+
+@Controller('v1/accounts')
+@UseGuards(AccountGuard)
+@Admits('operator')
+export class OperatorController {
+  constructor(
+    private readonly accounts: WatchedAccounts,
+    private readonly changes: AccountChanges,
+    private readonly people: People,
+    private readonly reports: AccountReports,
+  ) {}
+
+  /** Every account. */
+  @Get()
+  list(): AccountReport[] {
+    return this.accounts.informer.list().map((account) => this.reports.of(account));
+  }
+
+  /** Suspends or resumes an account, or sets its quotas. It need not have signed in yet. */
+  @Patch(':account')
+  async update(
+    @Account() operator: string,
+    @Param(validated(PersonName)) { account }: PersonName,
+    @Body(validated(AccountUpdate)) update: AccountUpdate,
+  ): Promise<AccountReport> {
+    const did = await this.people.didOf(account);
+    if (did === operator && update.suspended)
+      throw new EbbtideError('conflict', "The operator can't suspend itself: nobody could resume it.");
+    await this.changes.open(did);
+    return this.reports.of(await this.changes.change(did, () => update));
+  }
+}

@@ -1,0 +1,71 @@
+import { accountSecret, stateOf } from '@ebbtide/authorization';
+import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { AGENT_OF, MarketReader, principalsOf } from '@ebbtide/market';
+import {
+  EbbtideError,
+  isDeleting,
+  messageOf,
+  type Account,
+  type AccountReport,
+  type AssociationReport,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { GatewaySettings } from '../settings';
+
+/** How an account stands, here and on the market. */
+@Injectable()
+export class AccountReports {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly hosting: Hosting,
+    private readonly accounts: WatchedAccounts,
+    private readonly reader: MarketReader,
+  ) {}
+
+  /** From the watched copies alone. */
+  of(account: Account): AccountReport {
+    const { did, handle, suspended } = account.spec;
+    const [clusters, claims] = [this.accounts.clustersOf(did), this.accounts.liveClaimsOf(did)];
+    const sum = (numbers: number[]): number => Number(numbers.reduce((a, b) => a + b, 0).toFixed(9));
+    return {
+      account: did,
+      handle,
+      state: isDeleting(account) ? 'deleting' : suspended ? 'suspended' : 'active',
+      operator: did === this.settings.operator,
+      authorization: account.status.authorization ?? 'None',
+      quotas: this.accounts.quotasOf(did),
+      used: {
+        clusters: clusters.length,
+        awakeClusters: clusters.filter(({ status }) => status.instance).length,
+        nodes: claims.length,
+        pricePerHour: sum(claims.map(({ spec }) => spec.shape.pricePerHour)),
+        storage: sum(clusters.map(({ status }) => status.storage?.bytes ?? 0)),
+      },
+    };
+  }
+
+  /** With its authorisation as it is stored this very moment. */
+  async own(did: string): Promise<AccountReport> {
+    const account = this.accounts.get(did);
+    if (!account) throw new EbbtideError('unauthorized', `Account ${did} was deleted.`);
+    // A home that is being deleted has taken our right to read in it.
+    const signIn = await accountSecret(did)
+      .read(this.hosting.api)
+      .catch((error: unknown) => (isDeleting(account) ? undefined : Promise.reject(error)));
+    return { ...this.of(account), authorization: stateOf(signIn) };
+  }
+
+  /** As a bidder would find it. */
+  async association(did: string): Promise<AssociationReport> {
+    const { operator } = this.settings;
+    if (!operator || operator === did) return { operator, state: 'not-needed' };
+    const alias = AGENT_OF + operator;
+    try {
+      const { aliases } = await this.reader.identities.resolve(did, 'fresh');
+      if ((await principalsOf(this.reader, did)).includes(operator)) return { operator, alias, state: 'associated' };
+      return { operator, alias, state: aliases.includes(alias) ? 'needs-endorsement' : 'needs-alias' };
+    } catch (error) {
+      throw new EbbtideError('unavailable', `The account's association can't be read. ${messageOf(error)}.`);
+    }
+  }
+}

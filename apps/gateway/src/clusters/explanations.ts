@@ -1,0 +1,34 @@
+import { conditionOf, Hosting } from '@ebbtide/hosting';
+import { Bus, refOf, type Cluster, type Explanation } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { AccountReports } from '../accounts/reports';
+
+/** The scaler's account of a cluster, with what keeps its owner from renting at all. */
+@Injectable()
+export class Explanations {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly bus: Bus,
+    private readonly reports: AccountReports,
+  ) {}
+
+  async of(cluster: Cluster): Promise<Explanation> {
+    const [{ explanation }, stranger] = await Promise.all([
+      this.bus.send('ebb.v1.scaler.explain', { cluster: refOf(cluster) }),
+      this.ifStranger(cluster),
+    ]);
+    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, stranger].flatMap((each) => each ?? []);
+    return obstacles.length > 0 ? { ...explanation, obstacles } : explanation;
+  }
+
+  /** A bidder does not say why it is silent, so this is told whenever the newest claim has had no bid. */
+  private async ifStranger({ spec }: Cluster): Promise<string | undefined> {
+    const [newest] = this.hosting.claimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
+    if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase)) return undefined;
+    const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
+    const lead = `Bidders ignore strangers, and account ${spec.account} is not associated with the operator, ${operator}.`;
+    if (state === 'needs-alias') return `${lead} \`ebb account associate\` mends that.`;
+    if (state !== 'needs-endorsement') return undefined;
+    return `${lead} The operator's endorsement is missing: run \`ebb account associate\`, and if it stays so, the operator has to sign in again.`;
+  }
+}

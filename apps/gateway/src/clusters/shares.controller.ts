@@ -1,0 +1,104 @@
+import {
+  ClusterAddress,
+  ClusterName,
+  clusterPath,
+  EbbtideError,
+  OWNER_GRANT,
+  ShareName,
+  ShareRequest,
+  type Cluster,
+  type CredentialReply,
+  type GrantReport,
+} from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
+import { Access } from '../accounts/access';
+import { Account, AccountGuard, Caller } from '../accounts/account.guard';
+import { People } from '../accounts/people';
+import { Tokens, type Person } from '../keys/tokens';
+import { GatewaySettings } from '../settings';
+import { grantNamed, grantOfPerson, reportOf, withGrant, withoutGrant, withShare } from './grants';
+import { OwnedClusters } from './owned-clusters';
+import { Shares } from './shares';
+
+const CREDENTIAL_MS = 600_000;
+
+/** People's access to clusters. Each has a grant of their own, and reaches it with short-lived tokens. */
+@Controller('v1')
+@UseGuards(AccountGuard)
+export class SharesController {
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly clusters: OwnedClusters,
+    private readonly shares: Shares,
+    private readonly people: People,
+    private readonly access: Access,
+    private readonly tokens: Tokens,
+  ) {}
+
+  /** The clusters that others share with the caller. */
+  @Get('shared')
+  list(@Account() account: string): Cluster[] {
+    return this.shares.list(account);
+  }
+
+  /** Shares a cluster with a person, or changes their role. */
+  @Post('clusters/:name/shares')
+  @HttpCode(200)
+  async share(
+    @Account() owner: string,
+    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Body(validated(ShareRequest)) { account, role }: ShareRequest,
+  ): Promise<GrantReport> {
+    await this.clusters.get(owner, name);
+    const person = await this.people.findAdmitted(account);
+    if (person.did === owner) throw new EbbtideError('invalid', "account must be another than the cluster's owner.");
+    if (this.access.isBarred(person.did))
+      throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
+    const cluster = await this.clusters.change(owner, name, (present) => {
+      const grants = withShare(present, person, role, Date.now());
+      return grants && { grants };
+    });
+    return reportOf(cluster, grantOfPerson(cluster, person.did), Date.now());
+  }
+
+  /** Ends a person's access. */
+  @Delete('clusters/:name/shares/:account')
+  async unshare(
+    @Account() owner: string,
+    @Param(validated(ShareName)) { name, account }: ShareName,
+  ): Promise<GrantReport> {
+    const cluster = await this.clusters.get(owner, name);
+    const grant = grantOfPerson(cluster, await this.people.didOf(account));
+    await this.clusters.change(owner, name, (present) => ({ grants: withoutGrant(present, grant.name, Date.now()) }));
+    return reportOf(cluster, grant, Date.now());
+  }
+
+  /** A token for kubectl that lasts ten minutes, and ends with the caller's own. */
+  @Post('clusters/:name/credential')
+  @HttpCode(200)
+  async credential(
+    @Caller() person: Person,
+    @Param(validated(ClusterAddress)) { name: address }: ClusterAddress,
+  ): Promise<CredentialReply> {
+    const cluster = await this.shares.visible(person.account, address);
+    const { account: owner, id: clusterId } = cluster.spec;
+    const { name } = cluster.metadata;
+    const withOwner = (present: Cluster): object | undefined => {
+      const grants = withGrant(present, {}, Date.now());
+      return grants && { grants };
+    };
+    const grant =
+      owner === person.account
+        ? grantNamed(await this.clusters.change(owner, name, withOwner), OWNER_GRANT)
+        : grantOfPerson(cluster, person.account);
+    const expiresAt = new Date(Date.now() + CREDENTIAL_MS);
+    return {
+      server: this.settings.publicUrl + clusterPath(owner, name),
+      ca: this.settings.tlsCa,
+      owner,
+      token: await this.tokens.forGrant({ clusterId, grantId: grant.id, person }, expiresAt),
+      expiresAt: expiresAt.toISOString(),
+    };
+  }
+}

@@ -1,0 +1,56 @@
+import { WatchedAccounts } from '@ebbtide/hosting';
+import { EbbtideError, overQuota } from '@ebbtide/sdk';
+import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
+import { LRUCache } from 'lru-cache';
+import { Bucket } from './bucket';
+import { clientOf } from './connections';
+
+/** kubectl and Helm ask in bursts. */
+const BURST_SECONDS = 5;
+const WITHOUT_ACCOUNT = {
+  'sign-ins': { perSecond: 1, burst: 60 },
+  'calls from guests and bidders': { perSecond: 200, burst: 1_000 },
+};
+
+/** How fast each caller may ask this replica. */
+@Injectable()
+export class Rates {
+  private readonly buckets = new LRUCache<string, Bucket>({ max: 100_000, memoMethod: () => new Bucket() });
+
+  constructor(private readonly accounts: WatchedAccounts) {}
+
+  /** A caller that has not proved to be the account gets its rate, but a bucket `apart`. */
+  charge(account: string, apart = ''): void {
+    const rate = this.accounts.quotasOf(account).requestsPerSecond;
+    if (rate === undefined || this.buckets.memo(account + apart).take(rate, rate * BURST_SECONDS, performance.now()))
+      return;
+    throw new EbbtideError('too-many', `${overQuota('requestsPerSecond', rate)}. Try again in a second.`);
+  }
+
+  chargeAddress(context: ExecutionContext, what: keyof typeof WITHOUT_ACCOUNT): true {
+    if (context.getType() !== 'http') return true;
+    const { perSecond, burst } = WITHOUT_ACCOUNT[what];
+    const client = clientOf(context.switchToHttp().getRequest<FastifyRequest>().socket.remoteAddress);
+    if (this.buckets.memo(`${what} ${client}`).take(perSecond, burst, performance.now())) return true;
+    throw new EbbtideError('too-many', `One address may make ${burst} ${what} at once, and then ${perSecond} a second.`);
+  }
+}
+
+@Injectable()
+export class SignInRate implements CanActivate {
+  constructor(private readonly rates: Rates) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    return this.rates.chargeAddress(context, 'sign-ins');
+  }
+}
+
+@Injectable()
+export class MarketRate implements CanActivate {
+  constructor(private readonly rates: Rates) {}
+
+  canActivate(context: ExecutionContext): boolean {
+    return this.rates.chargeAddress(context, 'calls from guests and bidders');
+  }
+}

@@ -1,0 +1,99 @@
+import {
+  accountSecret,
+  loadOAuth,
+  type Authorization,
+  type OAuthAuthorization,
+  type OAuthContext,
+  type SignIn,
+} from '@ebbtide/authorization';
+import type { JsonAnswer } from '@ebbtide/guarded-http';
+import { Turns } from '@ebbtide/host';
+import type { Hosting } from '@ebbtide/hosting';
+import { PasswordSession, SignInRefused, type Session } from '@ebbtide/market';
+import { signInAgain } from './sign-in-states';
+
+interface Refreshable extends Session {
+  readonly authorization: OAuthAuthorization;
+  refresh(): Promise<void>;
+  revoke(): Promise<void>;
+}
+
+/**
+ * One sign-in of one account, in use. Only the replica that holds the Lease uses it, since a refresh token that
+ * is spent twice ends the session.
+ */
+export class HeldAuthorization implements Session {
+  readonly id: string;
+  private readonly turns = new Turns();
+  private lapsed: string;
+  /** What the Secret is known to hold. */
+  private saved: { authorization?: OAuthAuthorization; lapsed: string };
+
+  private constructor(
+    private readonly hosting: Hosting,
+    private readonly context: OAuthContext,
+    private readonly did: string,
+    { id, lapsed = '' }: SignIn,
+    private readonly session: Session | undefined,
+    private readonly oauth?: Refreshable,
+  ) {
+    this.id = id;
+    this.lapsed = lapsed || (session ? '' : "what it stored can't be opened with this installation's key");
+    this.saved = { authorization: oauth?.authorization, lapsed };
+  }
+
+  static async open(hosting: Hosting, context: OAuthContext, did: string, signIn: SignIn): Promise<HeldAuthorization> {
+    const stored = await context.keys.open<Authorization>(did, signIn.sealed);
+    const oauth = stored?.method === 'oauth' ? new (await loadOAuth()).OAuthSession(context, did, stored) : undefined;
+    const password = stored?.method === 'app-password' ? new PasswordSession(context.reader, did, stored.password) : undefined;
+    return new HeldAuthorization(hosting, context, did, signIn, oauth ?? password, oauth);
+  }
+
+  call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer> {
+    return this.use((session) => session.call(nsid, query, body));
+  }
+
+  refresh(): Promise<void> {
+    return this.use(async () => this.oauth?.refresh());
+  }
+
+  /** An app password can be revoked only by its owner. */
+  revoke(): Promise<void> {
+    return this.turns.take('', async () => (this.lapsed ? undefined : this.oauth?.revoke()));
+  }
+
+  /** Writes what an earlier write has failed to. */
+  flush(): Promise<void> {
+    return this.turns.take('', () => this.save());
+  }
+
+  private use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const attempt = async (): Promise<T> => {
+      try {
+        if (this.lapsed || !this.session) throw new SignInRefused(this.lapsed);
+        return await work(this.session);
+      } catch (error) {
+        if (!(error instanceof SignInRefused)) throw error;
+        this.lapsed = error.message;
+        throw new Error(signInAgain(this.did, this.lapsed), { cause: error });
+      } finally {
+        // What the call did stands. The next call, or the next look at the account, writes again.
+        await this.save().catch(() => undefined);
+      }
+    };
+    return this.hosting.leadership.act(() => (this.oauth ? this.turns.take('', attempt) : attempt()));
+  }
+
+  private async save(): Promise<void> {
+    const [authorization, lapsed] = [this.oauth?.authorization, this.lapsed];
+    const isRefreshed = authorization !== undefined && authorization !== this.saved.authorization;
+    if (!isRefreshed && lapsed === this.saved.lapsed) return;
+    const fresh = isRefreshed && {
+      sealed: await this.context.keys.seal(this.did, authorization),
+      refreshedAt: new Date().toISOString(),
+    };
+    const isOurs = ({ id, sealed }: SignIn): boolean => id === this.id && sealed !== '';
+    await accountSecret(this.did).patchIf(this.hosting.api, isOurs, { lapsed, ...fresh });
+    this.saved = { authorization, lapsed };
+  }
+}

@@ -1,0 +1,178 @@
+import { spawn } from 'node:child_process';
+import { DatabaseSync } from 'node:sqlite';
+import { afterAll, expect } from '@jest/globals';
+import { NSID } from '@ebbtide/market';
+import { homeNamespace } from '@ebbtide/sdk';
+import type { Browser } from 'playwright-core';
+import { launchBrowser } from '../support/browser';
+import { pod } from '../support/cluster';
+import { inTurn, topic } from '../support/lanes';
+import { Person } from '../support/people';
+import { eventually } from '../support/shell';
+import type { Stack } from '../support/stack';
+
+export function oauthScenarios(stack: Stack) {
+  let browser: Browser | undefined;
+  afterAll(() => browser?.close());
+
+  /** The PDS's own tables: the mail that it would send, and the sessions that its account page would end. */
+  const inPds = (sql: string, did: string): any[] => {
+    const db = new DatabaseSync(stack.folder.data('pds/account.sqlite'), { timeout: 5_000 });
+    try {
+      return db.prepare(sql).all(did);
+    } finally {
+      db.close();
+    }
+  };
+  const sessionsOf = ({ did }: Person) => inPds('select * from token where did = ?', did);
+
+  /** Runs `ebb` with its input open. */
+  const converse = (person: Person, args: string[], env = {}) => {
+    const child = spawn('ebb', args, { env: { ...person.env, ...env }, timeout: 120_000 });
+    let said = '';
+    child.stderr.on('data', (text) => (said += text));
+    return {
+      until: (pattern: RegExp) => eventually(() => (expect(said).toMatch(pattern), pattern.exec(said)![0])),
+      type: (line: string) => child.stdin.write(`${line}\n`),
+      done: new Promise((resolve) => child.on('close', (code) => resolve({ code, said }))),
+    };
+  };
+
+  /** Resolves to the address at which the browser ends. */
+  const consent = async (url: string, { password }: Person, answer = 'Authorize') => {
+    const page = await (browser ??= await launchBrowser()).newPage();
+    page.setDefaultTimeout(90_000);
+    await page.goto(url);
+    await page.locator('input[type=password]').fill(password);
+    await page.getByRole('button', { name: 'Sign in', exact: true }).click();
+    const ended = page.waitForRequest(/^http:\/\/127\.0\.0\.1(:\d+)?\/callback/);
+    // With no port, nothing of ours listens there.
+    await page.route('http://127.0.0.1/**', (route) => route.abort());
+    await page.getByRole('button', { name: answer }).click();
+    const request = await ended;
+    await request.response();
+    await page.close();
+    return request.url();
+  };
+
+  topic('OAuth', () => {
+    const it = inTurn(async () => {
+      const person = await Person.create(stack, 'oauth');
+      await person.vouch();
+      return person;
+    });
+    const condition = async (person: Person) =>
+      (await person.api.getCluster('mine')).status.conditions?.find(({ type }) => type === 'NodeProvisionBlocked');
+    const guestsOf = async (person: Person) => {
+      const uids = (await person.api.listNodes('mine')).map(({ metadata }) => metadata.uid);
+      return (await stack.guests()).filter(({ role }: any) => uids.some((uid) => role.includes(uid)));
+    };
+    const runPod = async (person: Person, name: string) => {
+      const kubectl = await person.kubectlFor('mine');
+      await kubectl.apply(pod(name));
+      await kubectl('wait', '--for=condition=Ready', '--timeout=150s', `pod/${name}`);
+      return kubectl;
+    };
+
+    it('signs in through a browser, with no more scope than renting needs', async (person) => {
+      const login = converse(person, ['login', person.handle, ...person.where], { BROWSER: 'true' });
+      await consent(await login.until(/http:\S+request_uri\S+/), person);
+      expect(await login.done).toEqual({ code: 0, said: expect.stringContaining('`ebb account associate`') });
+
+      const [{ scope }] = sessionsOf(person);
+      expect(scope.split(' ').map((each: string) => each.split(/[?:]/)[0]).sort()).toEqual(['atproto', 'repo', 'rpc']);
+      expect(scope).toContain(NSID.rfp);
+      expect(scope).not.toMatch(/endorsement|collection=\*|lxm=\*/);
+      const { data } = await stack.hostingJson('secret', '-n', homeNamespace(person.did), 'atproto');
+      expect(Object.values<string>(data).map(atob).join()).not.toMatch(/ref-|refresh_token|dpop/i);
+    });
+
+    it('is told that it is a stranger to the bidders, until it is associated', async (person) => {
+      await person.ebb('cluster', 'create', 'mine', '--wait', '--hold', '0');
+      const kubectl = await person.kubectlFor('mine');
+      await kubectl.apply(pod('first'));
+      await eventually(async () => expect(await person.ebb('explain', 'mine')).toContain('not associated with the operator'));
+
+      const associating = converse(person, ['account', 'associate']);
+      associating.type(person.password);
+      await associating.until(/code is on its way/);
+      associating.type(inPds('select token from email_token where did = ?', person.did)[0].token);
+      expect(await associating.done).toMatchObject({ code: 0 });
+      await runPod(person, 'first');
+      expect((await person.api.listNodes('mine')).at(-1)!.status.records![0]).toContain(`at://${person.did}/`);
+    });
+
+    it('rents no node past its quota, and says which', async (person) => {
+      const kubectl = await person.kubectlFor('mine');
+      await stack.api.updateAccount(person.did, { quotas: { nodes: 1 } });
+      await kubectl.apply(pod('large', { cpu: '3' }));
+      await eventually(async () => expect(await person.ebb('explain', 'mine')).toContain('quota nodes is 1'));
+      await eventually(async () => expect(await kubectl('get', 'events')).toContain('quota nodes is 1'));
+      expect((await person.api.getAccount()).used.nodes).toBe(1);
+      await kubectl('delete', 'pod/large');
+    });
+
+    it('keeps its node when the authorisation is revoked, and releases it at the next sign-in', async (person) => {
+      const kubectl = await person.kubectlFor('mine');
+      inPds('delete from token where did = ?', person.did);
+      await eventually(async () => expect((await condition(person))?.message).toContain('sign in again'));
+      expect(await kubectl('exec', 'first', '--', 'echo', 'here')).toBe('here\n');
+
+      await kubectl('delete', 'pod/first');
+      const metrics = async () => (await fetch(`http://${stack.network.address('node-market-ops')}/metrics`)).text();
+      await eventually(async () => expect(await metrics()).toMatch(/^ebbtide_releases_awaiting_sign_in\S* 1$/m));
+      expect(await guestsOf(person)).toHaveLength(1);
+
+      // Under a new handle, and from a machine with no browser.
+      person.handle = `new-${person.handle.slice(-11)}`;
+      await stack.callPds('com.atproto.identity.updateHandle', { handle: person.handle }, person.accessJwt);
+      const login = converse(person, ['login', person.handle, '--no-browser']);
+      const address = await consent(await login.until(/http:\S+request_uri\S+/), person);
+      login.type('not an address');
+      await login.until(/That is not the address/);
+      login.type(address);
+      expect(await login.done).toMatchObject({ code: 0 });
+      await eventually(async () => expect([await guestsOf(person), await condition(person)]).toEqual([[], undefined]));
+      expect(await person.api.getAccount()).toMatchObject({ account: person.did, handle: person.handle });
+    });
+
+    it('is refreshed while its cluster sleeps', async (person) => {
+      await person.api.updateCluster('mine', { sleepAfter: '1s' });
+      await eventually(async () => expect((await person.api.getCluster('mine')).status.reason).toBe('asleep'));
+      const [{ currentRefreshToken }] = sessionsOf(person);
+      await eventually(() => expect(sessionsOf(person)[0].currentRefreshToken).not.toBe(currentRefreshToken));
+      expect((await person.api.getCluster('mine')).status.reason).toBe('asleep');
+      await person.api.updateCluster('mine', { sleepAfter: '10m' });
+    });
+
+    it('is withdrawn only after its node is given back, and its usage outlives the cluster', async (person) => {
+      await runPod(person, 'second');
+      await person.ebb('account', 'withdraw', '--wait');
+      expect([await guestsOf(person), sessionsOf(person)]).toEqual([[], []]);
+      expect(await condition(person)).toMatchObject({ reason: 'Withdrawn' });
+
+      const rented = (await person.api.listNodes('mine')).filter(({ status }) => status.nodeExpiry);
+      const hours = rented.map(({ status: { steps, endedAt } }) => (Date.parse(endedAt!) - Date.parse(steps!.find(({ step }) => step === 'receipt')!.at)) / 3_600_000);
+      await person.ebb('cluster', 'delete', 'mine', '--wait');
+      const { clusters, total } = await person.ebbJson('usage');
+      expect([hours.length, clusters]).toMatchObject([2, [{ name: 'mine', deleted: true }]]);
+      expect(total.nodeHours).toBeCloseTo(hours[0]! + hours[1]!, 5);
+      expect(total.cost).toBeCloseTo(total.nodeHours * rented[0]!.spec.shape.pricePerHour, 6);
+      expect(total.awakeHours).toBeGreaterThan(total.nodeHours);
+    });
+
+    it('takes no answer that was denied, or that belongs to another sign-in', async (person) => {
+      const [first, second] = [await stack.api.beginLogin({ account: person.did }), await stack.api.beginLogin({ account: person.did })];
+      const query = new URL(await consent(first.url, person, 'Deny access')).search;
+      await expect(stack.api.finishLogin({ ticket: second.ticket, query })).rejects.toThrow('Unknown authorization session');
+      await expect(stack.api.finishLogin({ ticket: first.ticket, query })).rejects.toThrow(/not completed.*(denied|rejected)/i);
+    });
+
+    it("takes back the operator's endorsement with the account", async (person) => {
+      const url = `http://${stack.network.address('pds')}/xrpc/com.atproto.repo.getRecord?repo=${stack.account}&collection=${NSID.endorsement}&rkey=${person.did}`;
+      expect((await fetch(url)).status).toBe(200);
+      await person.ebb('account', 'delete', '--wait');
+      expect((await fetch(url)).status).toBe(400);
+    });
+  });
+}

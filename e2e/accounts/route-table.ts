@@ -1,0 +1,119 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from '@jest/globals';
+import { clusterPath } from '@ebbtide/sdk';
+import type { Installation } from '../support/installation';
+import type { Person } from '../support/people';
+import { eventually, ROOT } from '../support/shell';
+
+/** Each route, with the statuses that another account and a viewer of the cluster get. Both come with a named token. */
+const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = {
+  'GET /v1/account': [200, 200],
+  'DELETE /v1/account': [403, 403],
+  'GET /v1/account/association': [200, 200],
+  'PUT /v1/account/association': [403, 403],
+  'DELETE /v1/account/authorization': [403, 403],
+  'GET /v1/account/tokens': [200, 200],
+  'POST /v1/account/tokens': [403, 403, { name: 'x' }],
+  'DELETE /v1/account/tokens/{token}': [403, 403],
+  'GET /v1/account/usage': [200, 200],
+  'GET /v1/accounts': [403, 403],
+  'PATCH /v1/accounts/{account}': [403, 403, { suspended: true }],
+  'GET /v1/bidders': [200, 200],
+  'GET /v1/clusters': [200, 200],
+  'POST /v1/clusters': [400, 400, {}],
+  'GET /v1/clusters/{name}': [404, 200],
+  'PATCH /v1/clusters/{name}': [404, 404, { running: true }],
+  'DELETE /v1/clusters/{name}': [404, 404],
+  'GET /v1/clusters/{name}/audit': [404, 404],
+  'POST /v1/clusters/{name}/backup': [404, 404, { recipient: `age1${'q'.repeat(58)}` }],
+  'GET /v1/clusters/{name}/backups': [404, 404],
+  'POST /v1/clusters/{name}/credential': [404, 200],
+  'GET /v1/clusters/{name}/events': [404, 404],
+  'GET /v1/clusters/{name}/explain': [404, 200],
+  'GET /v1/clusters/{name}/grants': [404, 404],
+  'DELETE /v1/clusters/{name}/grants/{grant}': [404, 404],
+  'POST /v1/clusters/{name}/kubeconfig': [404, 404],
+  'GET /v1/clusters/{name}/nodes': [404, 200],
+  'POST /v1/clusters/{name}/restore': [400, 400],
+  'POST /v1/clusters/{name}/rotate-ca': [404, 404],
+  'GET /v1/clusters/{name}/secrets': [404, 404],
+  'POST /v1/clusters/{name}/secrets/delete': [404, 404, { path: 'a' }],
+  'POST /v1/clusters/{name}/secrets/get': [404, 404, { path: 'a' }],
+  'POST /v1/clusters/{name}/secrets/history': [404, 404, { path: 'a' }],
+  'POST /v1/clusters/{name}/secrets/rollback': [404, 404, { path: 'a', version: 1 }],
+  'POST /v1/clusters/{name}/secrets/set': [404, 404, { path: 'a', entries: [{ key: 'k', value: 'dg==' }] }],
+  'POST /v1/clusters/{name}/shares': [404, 404, { account: 'x.test', role: 'admin' }],
+  'DELETE /v1/clusters/{name}/shares/{account}': [404, 404],
+  'POST /v1/clusters/{name}/upgrade': [404, 404],
+  'GET /v1/shared': [200, 200],
+  // Last, since it ends the token.
+  'DELETE /v1/sessions/current': [200, 200],
+};
+
+const UID = '00000000-0000-0000-0000-000000000000';
+
+/** The routes that take no account's token, with what each answers to anyone who lacks its own credential. */
+const OPEN: Record<string, [status: number, body?: object]> = {
+  'GET /oauth-client-metadata.json': [404],
+  'POST /v1/logins': [403, { account: `did:plc:${'a'.repeat(24)}` }],
+  'GET /v1/logins/callback': [200],
+  'POST /v1/logins/finish': [401, { ticket: 'x', query: 'code=1&state=2' }],
+  'GET /v1/nodes/bundles/{sha256}': [404],
+  'POST /v1/nodes/join': [400, { claimUid: UID, publicKey: 'x' }],
+  'POST /v1/nodes/log': [401, { claimUid: UID, lines: [] }],
+  'POST /v1/sessions': [403, { account: `did:plc:${'a'.repeat(24)}`, appPassword: 'x' }],
+  'POST /xrpc/{procedure}': [401, {}],
+};
+
+interface Cast {
+  owner: Person;
+  viewer: Person;
+  other: Person;
+  cluster: string;
+}
+
+export async function walkRoutes(stack: Installation, { owner, viewer, other, cluster }: Cast) {
+  const { paths } = JSON.parse(readFileSync(join(ROOT, 'docs/openapi.json'), 'utf8'));
+  const routes = Object.entries<object>(paths).flatMap(([path, verbs]) => Object.keys(verbs).map((verb) => `${verb.toUpperCase()} ${path}`));
+  expect([...Object.keys(GUARDED), ...Object.keys(OPEN)].sort()).toEqual(routes.sort());
+
+  const tokenOf = async (person: Person, name: string, ttl?: string) => (await person.api.createToken({ name, ttl })).token;
+  const [expired, revoked] = [await tokenOf(owner, 'expired', '1s'), await tokenOf(owner, 'revoked')];
+  const tokens = { other: await tokenOf(other, 'table'), viewer: await tokenOf(viewer, 'table') };
+  await owner.api.revokeToken('revoked');
+  for (const token of [expired, revoked])
+    await eventually(async () => expect((await stack.http('GET', '/v1/clusters', { token })).status).toBe(401));
+  const { token: ofCluster } = await owner.api.credential(cluster);
+
+  const ask = (route: string, token: string, body?: object, name = cluster) => {
+    const values = { name, account: owner.did, grant: 'owner', token: 'x', sha256: '0'.repeat(64), procedure: 'com.publicdomainrelay.temp.market.submitBid' };
+    const [method, path] = route.replace(/{(\w+)}/g, (_, key: keyof typeof values) => values[key]).split(' ');
+    return stack.http(method!, path!, { token, body: body ? JSON.stringify(body) : '' });
+  };
+  const [seen, expected]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
+  for (const [route, [ofOther, ofViewer, body]] of Object.entries(GUARDED)) {
+    const refused = await Promise.all(['', expired, revoked, ofCluster].map(async (token) => (await ask(route, token, body)).status));
+    // A route that takes no NAME@OWNER looks only among the caller's own clusters.
+    const at = (name: string) => (ofOther === 404 && ofViewer === 200 ? `${name}@${owner.did}` : name);
+    const [asOther, asViewer] = [await ask(route, tokens.other, body, at(cluster)), await ask(route, tokens.viewer, body, at(cluster))];
+    seen[route] = [...refused, asOther.status, asViewer.status];
+    expected[route] = [401, 401, 401, 401, ofOther, ofViewer];
+    if (!route.includes('{name}')) continue;
+    for (const address of [(name: string) => name, (name: string) => `${name}@${owner.did}`]) {
+      const text = async (name: string) => JSON.stringify(await ask(route, tokens.other, body, address(name))).replaceAll(name, 'NAME');
+      expect(await text(cluster)).toBe(await text('never-made'));
+    }
+  }
+  for (const [route, [status, body]] of Object.entries(OPEN)) {
+    // With a token, a path outside /v1 and /xrpc is a Kubernetes one.
+    const callers = route.includes('/oauth') ? [''] : ['', other.token, viewer.token, expired, revoked];
+    seen[route] = await Promise.all(callers.map(async (token) => (await ask(route, token, body)).status));
+    expected[route] = callers.map(() => status);
+  }
+  const front = `GET ${clusterPath(owner.did, cluster)}/api`;
+  const atFront = ['', owner.token, other.token, viewer.token, expired, revoked];
+  seen[front] = await Promise.all(atFront.map(async (token) => (await ask(front, token)).status));
+  expected[front] = atFront.map(() => 401);
+  expect(seen).toEqual(expected);
+}

@@ -1,0 +1,58 @@
+import { isIP } from 'node:net';
+import type { OAuthClientMetadataInput } from '@atproto/oauth-client-node';
+import { LOGIN_PORTS } from '@ebbtide/sdk';
+import { OPERATOR_SCOPE } from './scopes';
+
+export const METADATA_PATH = '/oauth-client-metadata.json';
+export const CALLBACK_PATH = '/v1/logins/callback';
+export const CLIENT_KEY_ID = 'ebbtide-1';
+
+export type ClientMetadata = OAuthClientMetadataInput & { client_id: string };
+
+const COMMON = {
+  // The most that is ever asked for.
+  scope: OPERATOR_SCOPE,
+  grant_types: ['authorization_code', 'refresh_token'],
+  response_types: ['code'],
+  dpop_bound_access_tokens: true,
+} satisfies Partial<ClientMetadata>;
+
+/** A PDS reads a client's metadata only from a public host name, with a certificate that it trusts. */
+export function canBeConfidential(publicUrl: string, hasPrivateCa: boolean): boolean {
+  const { hostname } = new URL(publicUrl);
+  const isLocal = !hostname.includes('.') || /\.(test|local|localhost|invalid|example|internal)$/.test(hostname);
+  return !hasPrivateCa && !isLocal && !isIP(hostname);
+}
+
+/** A client with a key, whose sessions a PDS lets last for years. The browser comes back to the gateway. */
+export function confidentialClient(publicUrl: string): ClientMetadata {
+  const callback = publicUrl + CALLBACK_PATH;
+  return {
+    ...COMMON,
+    client_id: publicUrl + METADATA_PATH,
+    client_name: 'Ebbtide',
+    client_uri: publicUrl,
+    application_type: 'web',
+    redirect_uris: [callback, ...LOGIN_PORTS.map((port) => `${callback}?port=${port}`)],
+    token_endpoint_auth_method: 'private_key_jwt',
+    token_endpoint_auth_signing_alg: 'ES256',
+  };
+}
+
+/** A client that a PDS need not reach. Its sessions end after two weeks. */
+export function loopbackClient(): ClientMetadata {
+  const callback = (port?: number): string => `http://127.0.0.1${port ? `:${port}` : ''}/callback`;
+  return {
+    ...COMMON,
+    // A PDS takes any port for a loopback address.
+    client_id: `http://localhost?${new URLSearchParams({ redirect_uri: callback(), scope: COMMON.scope })}`,
+    application_type: 'native',
+    redirect_uris: [callback(), ...LOGIN_PORTS.map((port) => callback(port))],
+    token_endpoint_auth_method: 'none',
+  };
+}
+
+/** Both kinds list the one without a port first. */
+export function redirectUriOf({ redirect_uris }: ClientMetadata, port: number | undefined): string {
+  return redirect_uris[1 + LOGIN_PORTS.findIndex((each) => each === port)] ?? redirect_uris[0];
+}

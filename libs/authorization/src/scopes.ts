@@ -1,0 +1,16 @@
+import { NSID } from '@ebbtide/market';
+
+export const INFRA_COLLECTION = 'dev.ebbtide.infra';
+
+const repo = (collections: string[]): string =>
+  `repo?${collections.map((nsid) => `collection=${nsid}`).join('&')}`;
+
+/** The records that renting writes, and the three calls to bidders. Any bidder may be called. */
+export const TENANT_SCOPE = [
+  'atproto',
+  repo([NSID.keyBinding, NSID.vm, NSID.rfp, NSID.accept, NSID.rbac, NSID.vmDelete, NSID.event, INFRA_COLLECTION]),
+  `rpc?${[NSID.submitRfp, NSID.submitAccept, NSID.submitEvent].map((nsid) => `lxm=${nsid}`).join('&')}&aud=*`,
+].join(' ');
+
+/** The operator also endorses tenants. */
+export const OPERATOR_SCOPE = `${TENANT_SCOPE} ${repo([NSID.endorsement, NSID.association])}`;

@@ -1,0 +1,77 @@
+import type { Informer } from '@ebbtide/controller-kit';
+import {
+  Accounts,
+  homeNamespace,
+  isLive,
+  type Account,
+  type Cluster,
+  type NodeClaim,
+  type Quotas,
+} from '@ebbtide/sdk';
+import type { Settings } from '@ebbtide/settings';
+import type { Hosting } from './hosting';
+
+export const QUOTA_SETTINGS = [
+  'operator',
+  'admission',
+  'quotaClusters',
+  'quotaAwakeClusters',
+  'quotaNodes',
+  'quotaPricePerHour',
+  'quotaStorage',
+  'quotaRequestsPerSecond',
+] as const;
+
+/** Where strangers may enter, and the operator has set no other. */
+const FOR_STRANGERS: Quotas = {
+  clusters: 10,
+  awakeClusters: 5,
+  nodes: 20,
+  storage: '1Gi',
+  requestsPerSecond: 100,
+};
+
+/** The watched Accounts, with what each has and may have. A cluster's owner need not have one. */
+export class WatchedAccounts {
+  readonly informer: Informer<Account>;
+  readonly clustersOf: (did: string) => Cluster[];
+  private readonly claimsOf: (did: string) => NodeClaim[];
+  private readonly byDid: (did: string) => Account[];
+  private readonly usual: Quotas;
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly settings: Settings<(typeof QUOTA_SETTINGS)[number]>,
+  ) {
+    this.informer = hosting.watch(Accounts, { namespace: hosting.namespace });
+    this.byDid = this.informer.index(({ spec }) => spec.did);
+    this.clustersOf = hosting.clusters.index(({ spec }) => spec.account);
+    this.claimsOf = hosting.claims.index(({ spec }) => spec.account);
+    const set = Object.entries({
+      clusters: settings.quotaClusters,
+      awakeClusters: settings.quotaAwakeClusters,
+      nodes: settings.quotaNodes,
+      pricePerHour: settings.quotaPricePerHour,
+      storage: settings.quotaStorage,
+      requestsPerSecond: settings.quotaRequestsPerSecond,
+    }).filter(([, value]) => value !== undefined);
+    this.usual = { ...(settings.admission !== 'listed' && FOR_STRANGERS), ...Object.fromEntries(set) };
+  }
+
+  get(did: string): Account | undefined {
+    return this.byDid(did)[0];
+  }
+
+  refOf(did: string): { namespace: string; name: string } {
+    return { namespace: this.hosting.namespace, name: homeNamespace(did) };
+  }
+
+  /** The operator has only those that its own Account sets. */
+  quotasOf(did: string): Quotas {
+    return { ...(did !== this.settings.operator && this.usual), ...this.get(did)?.spec.quotas };
+  }
+
+  liveClaimsOf(did: string): NodeClaim[] {
+    return this.claimsOf(did).filter(isLive);
+  }
+}

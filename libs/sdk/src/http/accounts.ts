@@ -1,0 +1,183 @@
+import { DID_HINT, DID_PATTERN, HANDLE_PATTERN, ID_PATTERN, NAME_HINT, NAME_PATTERN } from '../names';
+import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsWhole, Optional, Unsettable } from '../payload';
+import { isQuantity, toUnits } from '../quantity';
+import type { AuthorizationState, Quotas } from '../resources/account';
+import type { Grant } from '../resources/cluster';
+import { CLUSTER_RULES } from './cluster-rules';
+import { Keeps, SCALING_RULES } from './scaling';
+
+/** The loopback ports at which a client may await the browser. An OAuth client has to declare them. */
+export const LOGIN_PORTS = [43_871, 43_872, 43_873, 43_874] as const;
+
+export function isPerson(value: unknown): value is string {
+  return typeof value === 'string' && (DID_PATTERN.test(value) || HANDLE_PATTERN.test(value));
+}
+
+function IsPerson(): PropertyDecorator {
+  return Is(`a handle, such as alice.example.com, or ${DID_HINT}`, isPerson);
+}
+
+export class SignInRequest {
+  /** A DID or a handle. */
+  @IsPerson() account!: string;
+  /** An app password of the account. The gateway keeps it, to rent nodes in the account's name. */
+  @IsText(256) appPassword!: string;
+}
+
+export class LoginRequest {
+  /** A DID or a handle. */
+  @IsPerson() account!: string;
+  /** Where the browser is sent afterwards, at `http://127.0.0.1:<port>/callback`. */
+  @Optional()
+  @Is(`one of ${LOGIN_PORTS.join(', ')}`, (value) => LOGIN_PORTS.some((port) => port === value))
+  port?: number;
+}
+
+export class LoginCompletion {
+  @IsText(8_192) ticket!: string;
+  /** The query of the address at which the browser ended. */
+  @IsText(4_096) query!: string;
+}
+
+export class TokenRequest {
+  @IsName() name!: string;
+  /** 2160h, if it is left out. */
+  @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
+}
+
+export class TokenName {
+  /** A token's name or id. */
+  @Is(NAME_HINT, (value) => [NAME_PATTERN, ID_PATTERN].some((pattern) => pattern.test(String(value))))
+  token!: string;
+}
+
+export class ShareRequest {
+  /** A DID or a handle. */
+  @IsPerson() account!: string;
+  @Keeps(CLUSTER_RULES.role) role!: Grant['role'];
+}
+
+export class ShareName {
+  @IsName() name!: string;
+  /** A DID or a handle. */
+  @IsPerson() account!: string;
+}
+
+export class PersonName {
+  /** A DID or a handle. */
+  @IsPerson() account!: string;
+}
+
+export const ADDRESS_HINT = `${NAME_HINT}, with @ and its owner's handle or DID after it if it is shared with you`;
+
+/** Undefined unless it is `NAME` or `NAME@OWNER`. */
+export function parseClusterAddress(address: string): { name: string; owner?: string } | undefined {
+  const [name = '', owner, ...rest] = address.split('@');
+  const isValid = NAME_PATTERN.test(name) && (owner === undefined || isPerson(owner)) && rest.length === 0;
+  return isValid ? { name, owner } : undefined;
+}
+
+export class ClusterAddress {
+  /** `NAME`, or `NAME@OWNER` for a cluster that is shared with the caller. */
+  @Is(ADDRESS_HINT, (value) => parseClusterAddress(String(value)) !== undefined) name!: string;
+}
+
+export class UsageQuery {
+  /** As 2026-01. This one, in UTC, if it is left out. */
+  @Optional() @IsLike(/^2\d{3}-(0[1-9]|1[0-2])$/, 'a month, such as 2026-01') month?: string;
+}
+
+export class QuotasChange {
+  @Unsettable() @IsWhole(0, 1_000_000) clusters?: number | null;
+  @Unsettable() @IsWhole(0, 1_000_000) awakeClusters?: number | null;
+  @Unsettable() @IsWhole(0, 1_000_000) nodes?: number | null;
+  @Unsettable() @Keeps(SCALING_RULES.price) pricePerHour?: number | null;
+  @Unsettable()
+  @Is(
+    'a number of bytes from 1Mi to 1Pi, such as 2Gi',
+    (value) =>
+      typeof value === 'string' && isQuantity(value) && toUnits(value) >= 2 ** 20 && toUnits(value) <= 2 ** 50,
+  )
+  storage?: string | null;
+  @Unsettable() @IsWhole(1, 1_000_000) requestsPerSecond?: number | null;
+}
+
+/** What an operator can change of an account. What is left out stays. */
+export class AccountUpdate {
+  @Optional() @IsFlag() suspended?: boolean;
+  @Optional() @IsNested(QuotasChange) quotas?: QuotasChange;
+}
+
+export interface SignInReply {
+  account: string;
+  handle?: string;
+  token: string;
+  expiresAt: string;
+}
+
+export interface LoginReply {
+  /** For the person's browser. */
+  url: string;
+  /** A secret, good for ten minutes, which completes the sign-in together with the browser's answer. */
+  ticket: string;
+}
+
+export interface AccountReport {
+  account: string;
+  handle?: string;
+  state: 'active' | 'suspended' | 'deleting';
+  operator: boolean;
+  authorization: AuthorizationState;
+  /** One that is absent has no limit. */
+  quotas: Quotas;
+  /** How much of each quota is taken. Storage is in bytes. */
+  used: { clusters: number; awakeClusters: number; nodes: number; pricePerHour: number; storage: number };
+}
+
+export interface TokenReport {
+  id: string;
+  /** Absent for a person's sign-in. */
+  name?: string;
+  createdAt: string;
+  expiresAt: string;
+  /** Whether this request came with it. */
+  current: boolean;
+}
+
+export interface TokenReply extends TokenReport {
+  /** It is shown only this once. */
+  token: string;
+}
+
+/** Whether bidders that deal with the operator also deal with the account. */
+export interface AssociationReport {
+  /** Absent if the installation names none. */
+  operator?: string;
+  state: 'associated' | 'needs-alias' | 'needs-endorsement' | 'not-needed';
+  /** What the account's DID document must have in `alsoKnownAs`. */
+  alias?: string;
+}
+
+/** A short-lived way into one cluster, for the person who asked. */
+export interface CredentialReply {
+  server: string;
+  /** As PEM, unless systems trust the gateway's certificate. */
+  ca?: string;
+  /** The owner's DID. */
+  owner: string;
+  token: string;
+  expiresAt: string;
+}
+
+export interface UsageFigures {
+  nodeHours: number;
+  awakeHours: number;
+  /** In the unit of the operator's shapes. */
+  cost: number;
+}
+
+export interface UsageReport {
+  month: string;
+  clusters: ({ name: string; id: string; deleted: boolean } & UsageFigures)[];
+  total: UsageFigures;
+}
