@@ -16,12 +16,16 @@ sharingScenarios(stack);
 wallScenarios(stack);
 
 it.concurrent("NATS takes no account's credential for any subject", async () => {
-  const [expired, revoked] = await Promise.all(['expired', 'revoked'].map((name) => stack.api.createToken({ name, ttl: '1s' })));
+  const [expired, revoked] = await Promise.all(
+    ['expired', 'revoked'].map((name) => stack.api.createToken({ name, ttl: '1s' })),
+  );
   await stack.api.revokeToken(revoked!.id).catch(() => undefined);
   // A subject with no entry has no sender under the chart, whose test checks each service against this table.
   expect(Object.keys(SENDERS).sort()).toEqual([...Object.keys(COMMANDS), ...Object.keys(EVENTS)].sort());
   for (const token of [undefined, stack.env['EBB_TOKEN'], expired!.token, revoked!.token])
-    await expect(connect({ servers: stack.network.address('nats'), token })).rejects.toThrow(/authorization/i);
+    await expect(connect({ servers: stack.network.address('nats'), token })).rejects.toThrow(
+      /authorization/i,
+    );
 });
 
 it.concurrent('a DID document leads no call into the hosting network', async () => {
@@ -32,7 +36,10 @@ it.concurrent('a DID document leads no call into the hosting network', async () 
   try {
     const did = await registerDid(stack, `http://${host}:${(listener.address() as any).port}`);
     await vouchFor(stack, did);
-    for (const attempt of [() => stack.api.signIn({ account: did, appPassword: 'x' }), () => stack.api.beginLogin({ account: did })])
+    for (const attempt of [
+      () => stack.api.signIn({ account: did, appPassword: 'x' }),
+      () => stack.api.beginLogin({ account: did }),
+    ])
       await expect(attempt()).rejects.toThrow('is not a public address');
     expect(connections).toBe(0);
   } finally {

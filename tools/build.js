@@ -22,9 +22,12 @@ const ENTRY_POINTS = {
     'bench/src/main.ts',
     'bench/src/first-pod/by-hand.ts',
     'bench/src/hosted/empty-service.ts',
+    'bench/src/neighbours/flood.ts',
     'bench/src/network/traffic.ts',
   ],
 };
+
+const LOAD_OAUTH_LATE = ['gateway', 'node-market'];
 
 /** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */
 const EXTERNAL = [
@@ -91,8 +94,10 @@ async function bundle(project) {
     outdir,
     entryNames: '[name]',
     bundle: true,
-    // The CLI loads the local stack only when it is asked for it, and these services OAuth.
-    splitting: ['cli', 'gateway', 'node-market'].includes(project),
+    // The CLI loads the local stack only when it is asked for it.
+    splitting: project === 'cli' || LOAD_OAUTH_LATE.includes(project),
+    // Chunks keep no order among themselves, and Nest's need this first.
+    inject: LOAD_OAUTH_LATE.includes(project) ? [join(ROOT, 'node_modules/reflect-metadata/Reflect.js')] : [],
     platform: 'node',
     format: 'esm',
     target: 'node24',

@@ -17,7 +17,9 @@ export class Schemas {
   ofExport(file, name) {
     const { checker } = this;
     const exports = checker.getExportsOfModule(/** @type {ts.Symbol} */ (checker.getSymbolAtLocation(file)));
-    return this.of(checker.getDeclaredTypeOfSymbol(/** @type {ts.Symbol} */ (exports.find((each) => each.name === name))));
+    return this.of(
+      checker.getDeclaredTypeOfSymbol(/** @type {ts.Symbol} */ (exports.find((each) => each.name === name))),
+    );
   }
 
   /** @param {ts.Symbol} field */
@@ -32,7 +34,8 @@ export class Schemas {
    */
   of(type) {
     const { checker } = this;
-    if (type.isUnion()) return this.ofUnion(type.types.filter(({ flags }) => !(flags & ts.TypeFlags.Undefined)));
+    if (type.isUnion())
+      return this.ofUnion(type.types.filter(({ flags }) => !(flags & ts.TypeFlags.Undefined)));
     if (type.isLiteral()) return { const: type.value };
     if (type.flags & ts.TypeFlags.StringLike) return { type: 'string' };
     if (type.flags & ts.TypeFlags.NumberLike) return { type: 'number' };
@@ -43,7 +46,9 @@ export class Schemas {
     if (checker.isArrayType(type))
       return { type: 'array', items: this.of(/** @type {ts.Type} */ (type.getNumberIndexType())) };
     const symbol = type.aliasSymbol ?? type.getSymbol();
-    const isOurs = symbol?.declarations?.every((node) => !node.getSourceFile().fileName.includes('node_modules'));
+    const isOurs = symbol?.declarations?.every(
+      (node) => !node.getSourceFile().fileName.includes('node_modules'),
+    );
     if (!symbol || !isOurs || symbol.name.startsWith('__')) return this.ofObject(type);
     if (!(symbol.name in this.named)) {
       this.named[symbol.name] = {};
@@ -55,9 +60,17 @@ export class Schemas {
   /** @param {ts.Type[]} types */
   ofUnion(types) {
     // The checker lists them in the order in which it met them.
-    const texts = types.filter((type) => type.isStringLiteral()).map(({ value }) => value).sort();
-    const others = types.filter((type) => !type.isStringLiteral()).map((type) => JSON.stringify(this.of(type)));
-    const choices = [...(texts.length > 0 ? [{ enum: texts }] : []), ...[...new Set(others)].sort().map((text) => JSON.parse(text))];
+    const texts = types
+      .filter((type) => type.isStringLiteral())
+      .map(({ value }) => value)
+      .sort();
+    const others = types
+      .filter((type) => !type.isStringLiteral())
+      .map((type) => JSON.stringify(this.of(type)));
+    const choices = [
+      ...(texts.length > 0 ? [{ enum: texts }] : []),
+      ...[...new Set(others)].sort().map((text) => JSON.parse(text)),
+    ];
     return choices.length === 1 ? choices[0] : { anyOf: choices };
   }
 
@@ -68,7 +81,10 @@ export class Schemas {
     const values = type.getStringIndexType();
     return {
       type: 'object',
-      properties: fields.length > 0 ? Object.fromEntries(fields.map((field) => [field.name, this.ofField(field)])) : undefined,
+      properties:
+        fields.length > 0
+          ? Object.fromEntries(fields.map((field) => [field.name, this.ofField(field)]))
+          : undefined,
       required: required.length > 0 ? required : undefined,
       additionalProperties: values && this.of(values),
     };

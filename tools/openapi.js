@@ -15,9 +15,14 @@ const ADMITS = {
   barred: 'Also for an account that is suspended, or being deleted.',
 };
 
-const files = fs.globSync('apps/gateway/src/**/*.controller.ts', { cwd: ROOT }).map((file) => join(ROOT, file));
+const files = fs
+  .globSync('apps/gateway/src/**/*.controller.ts', { cwd: ROOT })
+  .map((file) => join(ROOT, file));
 const { config } = ts.readConfigFile(join(ROOT, 'tsconfig.base.json'), ts.sys.readFile);
-const program = ts.createProgram(files, ts.convertCompilerOptionsFromJson(config.compilerOptions, ROOT).options);
+const program = ts.createProgram(
+  files,
+  ts.convertCompilerOptionsFromJson(config.compilerOptions, ROOT).options,
+);
 const checker = program.getTypeChecker();
 const schemas = new Schemas(checker);
 
@@ -26,7 +31,9 @@ const schemas = new Schemas(checker);
  * @param {string} name
  */
 function argumentsOf(node, name) {
-  const calls = (ts.getDecorators(node) ?? []).map(({ expression }) => expression).filter(ts.isCallExpression);
+  const calls = (ts.getDecorators(node) ?? [])
+    .map(({ expression }) => expression)
+    .filter(ts.isCallExpression);
   return calls.find(({ expression }) => expression.getText() === name)?.arguments;
 }
 
@@ -56,16 +63,26 @@ function operationOf(controller, handler, verb, path) {
   const parameters = [
     ...[...path.matchAll(/{(\w+)}/g)].map(([, name = '']) => {
       const field = named?.getProperty(name);
-      return { name, in: 'path', required: true, schema: field ? schemas.ofField(field) : { type: 'string' } };
+      return {
+        name,
+        in: 'path',
+        required: true,
+        schema: field ? schemas.ofField(field) : { type: 'string' },
+      };
     }),
-    ...(query?.getProperties() ?? []).map((field) => ({ name: field.name, in: 'query', schema: schemas.ofField(field) })),
+    ...(query?.getProperties() ?? []).map((field) => ({
+      name: field.name,
+      in: 'query',
+      schema: schemas.ofField(field),
+    })),
   ];
   const produces = signature.getJsDocTags().find(({ name }) => name === 'produces')?.text;
   const reply = /** @type {ts.Type} */ (checker.getAwaitedType(signature.getReturnType()));
   const content = produces
     ? { [ts.displayPartsToString(produces).trim()]: {} }
     : { 'application/json': { schema: schemas.of(reply) } };
-  const status = valueOf(argumentsOf(handler, 'HttpCode')?.[0]) || (verb === 'Post' && !produces ? '201' : '200');
+  const status =
+    valueOf(argumentsOf(handler, 'HttpCode')?.[0]) || (verb === 'Post' && !produces ? '201' : '200');
   const isGuarded = argumentsOf(controller, 'UseGuards')?.some((guard) => guard.getText() === 'AccountGuard');
   return {
     operationId: `${controller.name?.text.replace(/Controller$/, '')}.${handler.name.getText()}`,
@@ -74,7 +91,10 @@ function operationOf(controller, handler, verb, path) {
     security: isGuarded ? [{ account: [] }] : [],
     parameters: parameters.length > 0 ? parameters : undefined,
     requestBody: body && { content: { 'application/json': { schema: schemas.of(body) } } },
-    responses: { [status]: { description: 'Done.', content }, default: { $ref: '#/components/responses/Error' } },
+    responses: {
+      [status]: { description: 'Done.', content },
+      default: { $ref: '#/components/responses/Error' },
+    },
   };
 }
 
@@ -94,17 +114,28 @@ for (const file of files.sort()) {
   }
 }
 
-const error = schemas.ofExport(/** @type {ts.SourceFile} */ (program.getSourceFile(join(ROOT, 'libs/sdk/src/errors.ts'))), 'ErrorBody');
+const error = schemas.ofExport(
+  /** @type {ts.SourceFile} */ (program.getSourceFile(join(ROOT, 'libs/sdk/src/errors.ts'))),
+  'ErrorBody',
+);
 const document = {
   openapi: '3.1.0',
-  info: { title: 'Ebbtide', version: 'v1', description: "The gateway's HTTP API. docs/api.md has the limits, and the front." },
+  info: {
+    title: 'Ebbtide',
+    version: 'v1',
+    description: "The gateway's HTTP API. docs/api.md has the limits, and the front.",
+  },
   paths: Object.fromEntries(Object.entries(paths).sort(([a], [b]) => (a < b ? -1 : 1))),
   components: {
-    securitySchemes: { account: { type: 'http', scheme: 'bearer', description: 'From a sign-in, or a named token.' } },
+    securitySchemes: {
+      account: { type: 'http', scheme: 'bearer', description: 'From a sign-in, or a named token.' },
+    },
     responses: {
       Error: {
         description: 'Refused or failed. The message names the cause.',
-        content: { 'application/json': { schema: { type: 'object', properties: { error }, required: ['error'] } } },
+        content: {
+          'application/json': { schema: { type: 'object', properties: { error }, required: ['error'] } },
+        },
       },
     },
     schemas: schemas.named,

@@ -4,6 +4,7 @@ import { burst } from './burst/burst';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { hosted } from './hosted/hosted';
+import { neighbours } from './neighbours/neighbours';
 import { network } from './network/network';
 import { planner } from './planner/planner';
 import { secrets } from './secrets/secrets';
@@ -17,6 +18,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   secrets,
   hosted,
   network,
+  neighbours,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

@@ -62,7 +62,9 @@ export function oauthScenarios(stack: Stack) {
       return person;
     });
     const condition = async (person: Person) =>
-      (await person.api.getCluster('mine')).status.conditions?.find(({ type }) => type === 'NodeProvisionBlocked');
+      (await person.api.getCluster('mine')).status.conditions?.find(
+        ({ type }) => type === 'NodeProvisionBlocked',
+      );
     const guestsOf = async (person: Person) => {
       const uids = (await person.api.listNodes('mine')).map(({ metadata }) => metadata.uid);
       return (await stack.guests()).filter(({ role }: any) => uids.some((uid) => role.includes(uid)));
@@ -80,7 +82,12 @@ export function oauthScenarios(stack: Stack) {
       expect(await login.done).toEqual({ code: 0, said: expect.stringContaining('`ebb account associate`') });
 
       const [{ scope }] = sessionsOf(person);
-      expect(scope.split(' ').map((each: string) => each.split(/[?:]/)[0]).sort()).toEqual(['atproto', 'repo', 'rpc']);
+      expect(
+        scope
+          .split(' ')
+          .map((each: string) => each.split(/[?:]/)[0])
+          .sort(),
+      ).toEqual(['atproto', 'repo', 'rpc']);
       expect(scope).toContain(NSID.rfp);
       expect(scope).not.toMatch(/endorsement|collection=\*|lxm=\*/);
       const { data } = await stack.hostingJson('secret', '-n', homeNamespace(person.did), 'atproto');
@@ -91,7 +98,9 @@ export function oauthScenarios(stack: Stack) {
       await person.ebb('cluster', 'create', 'mine', '--wait', '--hold', '0');
       const kubectl = await person.kubectlFor('mine');
       await kubectl.apply(pod('first'));
-      await eventually(async () => expect(await person.ebb('explain', 'mine')).toContain('not associated with the operator'));
+      await eventually(async () =>
+        expect(await person.ebb('explain', 'mine')).toContain('not associated with the operator'),
+      );
 
       const associating = converse(person, ['account', 'associate']);
       associating.type(person.password);
@@ -99,7 +108,9 @@ export function oauthScenarios(stack: Stack) {
       associating.type(inPds('select token from email_token where did = ?', person.did)[0].token);
       expect(await associating.done).toMatchObject({ code: 0 });
       await runPod(person, 'first');
-      expect((await person.api.listNodes('mine')).at(-1)!.status.records![0]).toContain(`at://${person.did}/`);
+      expect((await person.api.listNodes('mine')).at(-1)!.status.records![0]).toContain(
+        `at://${person.did}/`,
+      );
     });
 
     it('rents no node past its quota, and says which', async (person) => {
@@ -119,8 +130,11 @@ export function oauthScenarios(stack: Stack) {
       expect(await kubectl('exec', 'first', '--', 'echo', 'here')).toBe('here\n');
 
       await kubectl('delete', 'pod/first');
-      const metrics = async () => (await fetch(`http://${stack.network.address('node-market-ops')}/metrics`)).text();
-      await eventually(async () => expect(await metrics()).toMatch(/^ebbtide_releases_awaiting_sign_in\S* 1$/m));
+      const metrics = async () =>
+        (await fetch(`http://${stack.network.address('node-market-ops')}/metrics`)).text();
+      await eventually(async () =>
+        expect(await metrics()).toMatch(/^ebbtide_releases_awaiting_sign_in\S* 1$/m),
+      );
       expect(await guestsOf(person)).toHaveLength(1);
 
       // Under a new handle, and from a machine with no browser.
@@ -132,13 +146,17 @@ export function oauthScenarios(stack: Stack) {
       await login.until(/That is not the address/);
       login.type(address);
       expect(await login.done).toMatchObject({ code: 0 });
-      await eventually(async () => expect([await guestsOf(person), await condition(person)]).toEqual([[], undefined]));
+      await eventually(async () =>
+        expect([await guestsOf(person), await condition(person)]).toEqual([[], undefined]),
+      );
       expect(await person.api.getAccount()).toMatchObject({ account: person.did, handle: person.handle });
     });
 
     it('is refreshed while its cluster sleeps', async (person) => {
       await person.api.updateCluster('mine', { sleepAfter: '1s' });
-      await eventually(async () => expect((await person.api.getCluster('mine')).status.reason).toBe('asleep'));
+      await eventually(async () =>
+        expect((await person.api.getCluster('mine')).status.reason).toBe('asleep'),
+      );
       const [{ currentRefreshToken }] = sessionsOf(person);
       await eventually(() => expect(sessionsOf(person)[0].currentRefreshToken).not.toBe(currentRefreshToken));
       expect((await person.api.getCluster('mine')).status.reason).toBe('asleep');
@@ -152,7 +170,10 @@ export function oauthScenarios(stack: Stack) {
       expect(await condition(person)).toMatchObject({ reason: 'Withdrawn' });
 
       const rented = (await person.api.listNodes('mine')).filter(({ status }) => status.nodeExpiry);
-      const hours = rented.map(({ status: { steps, endedAt } }) => (Date.parse(endedAt!) - Date.parse(steps!.find(({ step }) => step === 'receipt')!.at)) / 3_600_000);
+      const hours = rented.map(
+        ({ status: { steps, endedAt } }) =>
+          (Date.parse(endedAt!) - Date.parse(steps!.find(({ step }) => step === 'receipt')!.at)) / 3_600_000,
+      );
       await person.ebb('cluster', 'delete', 'mine', '--wait');
       const { clusters, total } = await person.ebbJson('usage');
       expect([hours.length, clusters]).toMatchObject([2, [{ name: 'mine', deleted: true }]]);
@@ -162,10 +183,17 @@ export function oauthScenarios(stack: Stack) {
     });
 
     it('takes no answer that was denied, or that belongs to another sign-in', async (person) => {
-      const [first, second] = [await stack.api.beginLogin({ account: person.did }), await stack.api.beginLogin({ account: person.did })];
+      const [first, second] = [
+        await stack.api.beginLogin({ account: person.did }),
+        await stack.api.beginLogin({ account: person.did }),
+      ];
       const query = new URL(await consent(first.url, person, 'Deny access')).search;
-      await expect(stack.api.finishLogin({ ticket: second.ticket, query })).rejects.toThrow('Unknown authorization session');
-      await expect(stack.api.finishLogin({ ticket: first.ticket, query })).rejects.toThrow(/not completed.*(denied|rejected)/i);
+      await expect(stack.api.finishLogin({ ticket: second.ticket, query })).rejects.toThrow(
+        'Unknown authorization session',
+      );
+      await expect(stack.api.finishLogin({ ticket: first.ticket, query })).rejects.toThrow(
+        /not completed.*(denied|rejected)/i,
+      );
     });
 
     it("takes back the operator's endorsement with the account", async (person) => {

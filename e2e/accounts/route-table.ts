@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
+import { generateKeyPair } from '@ebbtide/pki';
 import { clusterPath } from '@ebbtide/sdk';
 import type { Installation } from '../support/installation';
 import type { Person } from '../support/people';
@@ -42,7 +43,7 @@ const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = 
   'POST /v1/clusters/{name}/secrets/get': [404, 404, { path: 'a' }],
   'POST /v1/clusters/{name}/secrets/history': [404, 404, { path: 'a' }],
   'POST /v1/clusters/{name}/secrets/rollback': [404, 404, { path: 'a', version: 1 }],
-  'POST /v1/clusters/{name}/secrets/set': [404, 404, { path: 'a', entries: [{ key: 'k', value: 'dg==' }] }],
+  'POST /v1/clusters/{name}/secrets/set': [404, 404, { path: 'a', entries: [{ key: 'k', base64: 'dg==' }] }],
   'POST /v1/clusters/{name}/shares': [404, 404, { account: 'x.test', role: 'admin' }],
   'DELETE /v1/clusters/{name}/shares/{account}': [404, 404],
   'POST /v1/clusters/{name}/upgrade': [404, 404],
@@ -60,7 +61,7 @@ const OPEN: Record<string, [status: number, body?: object]> = {
   'GET /v1/logins/callback': [200],
   'POST /v1/logins/finish': [401, { ticket: 'x', query: 'code=1&state=2' }],
   'GET /v1/nodes/bundles/{sha256}': [404],
-  'POST /v1/nodes/join': [400, { claimUid: UID, publicKey: 'x' }],
+  'POST /v1/nodes/join': [401, { claimUid: UID, publicKey: generateKeyPair().publicKey }],
   'POST /v1/nodes/log': [401, { claimUid: UID, lines: [] }],
   'POST /v1/sessions': [403, { account: `did:plc:${'a'.repeat(24)}`, appPassword: 'x' }],
   'POST /xrpc/{procedure}': [401, {}],
@@ -75,33 +76,51 @@ interface Cast {
 
 export async function walkRoutes(stack: Installation, { owner, viewer, other, cluster }: Cast) {
   const { paths } = JSON.parse(readFileSync(join(ROOT, 'docs/openapi.json'), 'utf8'));
-  const routes = Object.entries<object>(paths).flatMap(([path, verbs]) => Object.keys(verbs).map((verb) => `${verb.toUpperCase()} ${path}`));
+  const routes = Object.entries<object>(paths).flatMap(([path, verbs]) =>
+    Object.keys(verbs).map((verb) => `${verb.toUpperCase()} ${path}`),
+  );
   expect([...Object.keys(GUARDED), ...Object.keys(OPEN)].sort()).toEqual(routes.sort());
 
-  const tokenOf = async (person: Person, name: string, ttl?: string) => (await person.api.createToken({ name, ttl })).token;
+  const tokenOf = async (person: Person, name: string, ttl?: string) =>
+    (await person.api.createToken({ name, ttl })).token;
   const [expired, revoked] = [await tokenOf(owner, 'expired', '1s'), await tokenOf(owner, 'revoked')];
   const tokens = { other: await tokenOf(other, 'table'), viewer: await tokenOf(viewer, 'table') };
   await owner.api.revokeToken('revoked');
   for (const token of [expired, revoked])
-    await eventually(async () => expect((await stack.http('GET', '/v1/clusters', { token })).status).toBe(401));
+    await eventually(async () =>
+      expect((await stack.http('GET', '/v1/clusters', { token })).status).toBe(401),
+    );
   const { token: ofCluster } = await owner.api.credential(cluster);
 
   const ask = (route: string, token: string, body?: object, name = cluster) => {
-    const values = { name, account: owner.did, grant: 'owner', token: 'x', sha256: '0'.repeat(64), procedure: 'com.publicdomainrelay.temp.market.submitBid' };
+    const values = {
+      name,
+      account: owner.did,
+      grant: 'owner',
+      token: 'x',
+      sha256: '0'.repeat(64),
+      procedure: 'com.publicdomainrelay.temp.market.submitBid',
+    };
     const [method, path] = route.replace(/{(\w+)}/g, (_, key: keyof typeof values) => values[key]).split(' ');
     return stack.http(method!, path!, { token, body: body ? JSON.stringify(body) : '' });
   };
   const [seen, expected]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   for (const [route, [ofOther, ofViewer, body]] of Object.entries(GUARDED)) {
-    const refused = await Promise.all(['', expired, revoked, ofCluster].map(async (token) => (await ask(route, token, body)).status));
+    const refused = await Promise.all(
+      ['', expired, revoked, ofCluster].map(async (token) => (await ask(route, token, body)).status),
+    );
     // A route that takes no NAME@OWNER looks only among the caller's own clusters.
     const at = (name: string) => (ofOther === 404 && ofViewer === 200 ? `${name}@${owner.did}` : name);
-    const [asOther, asViewer] = [await ask(route, tokens.other, body, at(cluster)), await ask(route, tokens.viewer, body, at(cluster))];
+    const [asOther, asViewer] = [
+      await ask(route, tokens.other, body, at(cluster)),
+      await ask(route, tokens.viewer, body, at(cluster)),
+    ];
     seen[route] = [...refused, asOther.status, asViewer.status];
     expected[route] = [401, 401, 401, 401, ofOther, ofViewer];
     if (!route.includes('{name}')) continue;
     for (const address of [(name: string) => name, (name: string) => `${name}@${owner.did}`]) {
-      const text = async (name: string) => JSON.stringify(await ask(route, tokens.other, body, address(name))).replaceAll(name, 'NAME');
+      const text = async (name: string) =>
+        JSON.stringify(await ask(route, tokens.other, body, address(name))).replaceAll(name, 'NAME');
       expect(await text(cluster)).toBe(await text('never-made'));
     }
   }

@@ -55,10 +55,14 @@ export function sharingScenarios(stack: Installation) {
       const name = viewer.handle.replace('.', '-');
       await eventually(async () => {
         const events: any[] = await owner.api.auditLog('team', 1_000);
-        expect(events.find(({ objectRef }) => objectRef?.name === 'by-editor')?.user.username).toContain(name);
+        expect(events.find(({ objectRef }) => objectRef?.name === 'by-editor')?.user.username).toContain(
+          name,
+        );
       });
       await expect(owner.api.kubeconfig('team', { name })).rejects.toThrow('who alone gets its tokens');
-      expect((await viewer.api.listShared()).map(({ spec }) => spec.grants)).toMatchObject([[{ role: 'edit' }]]);
+      expect((await viewer.api.listShared()).map(({ spec }) => spec.grants)).toMatchObject([
+        [{ role: 'edit' }],
+      ]);
 
       const last = await watching(kubectl);
       await owner.ebb('cluster', 'unshare', 'team', viewer.handle);
@@ -78,26 +82,49 @@ export function sharingScenarios(stack: Installation) {
       ]);
       await owner.ebb('token', 'revoke', 'ci');
       await streams;
-      await eventually(async () => expect((await stack.http('GET', path, { token: body.token })).status).toBe(401));
+      await eventually(async () =>
+        expect((await stack.http('GET', path, { token: body.token })).status).toBe(401),
+      );
     });
 
     it('stay within each quota, also when they ask all at once', async ({ owner }) => {
       await stack.ebb('account', 'quota', owner.handle, '--clusters', '3', '--awake-clusters', '1');
       await eventually(async () => expect((await owner.api.getAccount()).quotas.clusters).toBe(3));
-      const answers = await Promise.allSettled(Array.from({ length: 12 }, (_, n) => owner.api.createCluster({ name: `more-${n}` })));
-      const made = answers.flatMap((answer) => (answer.status === 'fulfilled' ? answer.value.metadata.name : []));
-      const refusals = answers.flatMap((answer) => (answer.status === 'rejected' ? answer.reason.message : []));
-      expect([made.length, new Set(refusals)]).toEqual([2, new Set([expect.stringContaining('quota clusters is 3')])]);
+      const answers = await Promise.allSettled(
+        Array.from({ length: 12 }, (_, n) => owner.api.createCluster({ name: `more-${n}` })),
+      );
+      const made = answers.flatMap((answer) =>
+        answer.status === 'fulfilled' ? answer.value.metadata.name : [],
+      );
+      const refusals = answers.flatMap((answer) =>
+        answer.status === 'rejected' ? answer.reason.message : [],
+      );
+      expect([made.length, new Set(refusals)]).toEqual([
+        2,
+        new Set([expect.stringContaining('quota clusters is 3')]),
+      ]);
 
-      for (const name of made) await eventually(async () => expect((await statusOf(owner, name)).reason).toBe('quota'));
-      await expect((await owner.kubectlFor(made[0]!))('get', 'pods')).rejects.toThrow('quota awakeClusters is 1');
+      for (const name of made)
+        await eventually(async () => expect((await statusOf(owner, name)).reason).toBe('quota'));
+      await expect((await owner.kubectlFor(made[0]!))('get', 'pods')).rejects.toThrow(
+        'quota awakeClusters is 1',
+      );
       for (const name of made) await owner.ebb('cluster', 'delete', name, '--wait');
 
       const kubectl = await owner.kubectlFor('team');
       await stack.api.updateAccount(owner.did, { quotas: { storage: '1Mi' } });
       for (const name of ['a', 'b'])
-        await kubectl.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { x: 'x'.repeat(250_000) } });
-      await eventually(() => expect(kubectl('create', 'configmap', 'c', '--dry-run=server')).rejects.toThrow('quota storage is 1Mi'));
+        await kubectl.apply({
+          apiVersion: 'v1',
+          kind: 'ConfigMap',
+          metadata: { name },
+          data: { x: 'x'.repeat(250_000) },
+        });
+      await eventually(() =>
+        expect(kubectl('create', 'configmap', 'c', '--dry-run=server')).rejects.toThrow(
+          'quota storage is 1Mi',
+        ),
+      );
 
       await stack.api.updateAccount(owner.did, { quotas: { storage: null, requestsPerSecond: 1 } });
       const { api } = owner;
@@ -112,7 +139,8 @@ export function sharingScenarios(stack: Installation) {
 
     it('get from each route only what is theirs, and wake nothing', async (cast) => {
       const { owner, viewer, other } = cast;
-      for (const { did } of [viewer, other]) await stack.api.updateAccount(did, { quotas: { requestsPerSecond: 1_000 } });
+      for (const { did } of [viewer, other])
+        await stack.api.updateAccount(did, { quotas: { requestsPerSecond: 1_000 } });
       await eventually(() => owner.api.share('team', { account: viewer.did, role: 'view' }));
       await owner.api.updateCluster('team', { sleepAfter: '1s' });
       await eventually(async () => expect((await statusOf(owner)).reason).toBe('asleep'));
@@ -121,34 +149,49 @@ export function sharingScenarios(stack: Installation) {
       expect(await statusOf(owner)).toMatchObject({ reason: 'asleep', asleepSince, usedUntil });
     });
 
-    it('lose every way in when suspended, to shared and sleeping clusters too', async ({ owner, viewer, address }) => {
+    it('lose every way in when suspended, to shared and sleeping clusters too', async ({
+      owner,
+      viewer,
+      address,
+    }) => {
       const path = `${clusterPath(owner.did, 'team')}/api`;
       const { token: viewers } = await viewer.api.credential(address);
       const named = /token: (\S+)/.exec(await owner.api.kubeconfig('team', { name: 'robot' }))![1];
       const before = await statusOf(owner);
       await stack.ebb('account', 'suspend', viewer.handle);
-      await eventually(async () => expect((await owner.api.listGrants('team')).filter(({ account }) => account)).toEqual([]));
+      await eventually(async () =>
+        expect((await owner.api.listGrants('team')).filter(({ account }) => account)).toEqual([]),
+      );
       expect((await stack.http('GET', path, { token: viewers })).status).toBe(401);
       await expect(viewer.api.listClusters()).rejects.toThrow('has suspended');
 
       await stack.api.updateAccount(owner.did, { suspended: true });
-      const stored = async () => (await stack.hostingJson('clusters', '-n', homeNamespace(owner.did))).items[0];
+      const stored = async () =>
+        (await stack.hostingJson('clusters', '-n', homeNamespace(owner.did))).items[0];
       await eventually(async () => expect((await stored()).status.reason).toBe('off'));
       expect((await stack.http('GET', path, { token: named })).status).toBe(401);
       expect((await stored()).status.usedUntil).toBe(before.usedUntil);
       await expect(owner.api.deleteAccount()).rejects.toThrow('has suspended');
 
       await stack.ebb('account', 'resume', owner.did);
-      await eventually(async () => expect((await stack.http('GET', path, { token: named })).status).toBe(200));
+      await eventually(async () =>
+        expect((await stack.http('GET', path, { token: named })).status).toBe(200),
+      );
     });
 
     it('leave nothing behind when they delete their account', async ({ owner }) => {
       const { id } = (await owner.api.getCluster('team')).spec;
-      expect((await owner.ebbJson('usage')).clusters).toMatchObject([{ name: 'team', nodeHours: 0, awakeHours: expect.any(Number) }]);
+      expect((await owner.ebbJson('usage')).clusters).toMatchObject([
+        { name: 'team', nodeHours: 0, awakeHours: expect.any(Number) },
+      ]);
       await owner.ebb('account', 'delete', '--wait');
       const home = homeNamespace(owner.did);
-      expect(await stack.hosting('get', 'namespaces,accounts,secrets,clusters', '-A')).not.toMatch(new RegExp(`${home}|${id}`));
-      expect((await stack.hostingJson('usagerecords', '-A', '-l', `${LABELS.home}=${home}`)).items).toEqual([]);
+      expect(await stack.hosting('get', 'namespaces,accounts,secrets,clusters', '-A')).not.toMatch(
+        new RegExp(`${home}|${id}`),
+      );
+      expect((await stack.hostingJson('usagerecords', '-A', '-l', `${LABELS.home}=${home}`)).items).toEqual(
+        [],
+      );
       expect(await stack.placesOf(id)).toEqual([]);
       await owner.login();
       expect(await owner.api.listClusters()).toEqual([]);

@@ -19,7 +19,9 @@ export function wallScenarios(stack: Installation) {
       await listen(listener, { host, port: 0 });
       const { port } = listener.address() as any;
       const refused = (...args: string[]) =>
-        eventually(() => expect(cluster.kubectl(...args)).rejects.toThrow(/Not reached|502|unable to handle|no endpoints/));
+        eventually(() =>
+          expect(cluster.kubectl(...args)).rejects.toThrow(/Not reached|502|unable to handle|no endpoints/),
+        );
 
       const metadata = { name: 'inside' };
       await cluster.apply(
@@ -32,29 +34,54 @@ export function wallScenarios(stack: Installation) {
           endpoints: [{ addresses: [host] }],
           ports: [{ name: '', port }],
         },
-        { apiVersion: 'v1', kind: 'Endpoints', metadata: { name: 'direct' }, subsets: [{ addresses: [{ ip: host }], ports: [{ port }] }] },
-        ...[{ name: 'inside', port }, { name: 'direct', port: 443 }].map((service) => ({
+        {
+          apiVersion: 'v1',
+          kind: 'Endpoints',
+          metadata: { name: 'direct' },
+          subsets: [{ addresses: [{ ip: host }], ports: [{ port }] }],
+        },
+        ...[
+          { name: 'inside', port },
+          { name: 'direct', port: 443 },
+        ].map((service) => ({
           apiVersion: 'apiregistration.k8s.io/v1',
           kind: 'APIService',
           metadata: { name: `v1.${service.name}.example.com` },
           spec: {
-            ...{ group: `${service.name}.example.com`, version: 'v1', groupPriorityMinimum: 1, versionPriority: 1 },
+            ...{
+              group: `${service.name}.example.com`,
+              version: 'v1',
+              groupPriorityMinimum: 1,
+              versionPriority: 1,
+            },
             service: { namespace: 'default', ...service },
             insecureSkipTLSVerify: true,
           },
         })),
       );
-      for (const name of ['inside', 'direct'])
+      for (const [name, why] of Object.entries({ inside: 'unsupported service type', direct: 'Not reached' }))
         await eventually(async () =>
-          expect((await cluster.get('apiservice', `v1.${name}.example.com`)).status.conditions[0].message).toContain('Not reached'),
+          expect(
+            (await cluster.get('apiservice', `v1.${name}.example.com`)).status.conditions[0].message,
+          ).toContain(why),
         );
 
-      const status = { addresses: [{ type: 'InternalIP', address: host }], daemonEndpoints: { kubeletEndpoint: { Port: port } } };
+      const status = {
+        addresses: [{ type: 'InternalIP', address: host }],
+        daemonEndpoints: { kubeletEndpoint: { Port: port } },
+      };
       await cluster.kubectl('patch', 'node/inside', '--subresource=status', '-p', JSON.stringify({ status }));
       await refused('get', '--raw', '/api/v1/nodes/inside/proxy/healthz');
 
-      const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['configmaps'] }];
-      const webhook = { name: 'probe.example.com', rules, sideEffects: 'None', admissionReviewVersions: ['v1'] };
+      const rules = [
+        { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['configmaps'] },
+      ];
+      const webhook = {
+        name: 'probe.example.com',
+        rules,
+        sideEffects: 'None',
+        admissionReviewVersions: ['v1'],
+      };
       await cluster.apply({
         apiVersion: 'admissionregistration.k8s.io/v1',
         kind: 'ValidatingWebhookConfiguration',
@@ -66,20 +93,33 @@ export function wallScenarios(stack: Installation) {
     });
 
     it('gains nothing by forged headers, or by dots in the path', async (cluster) => {
-      const token = /token: (\S+)/.exec(await stack.api.kubeconfig(cluster.name, { name: 'viewer', role: 'view' }))![1];
+      const token = /token: (\S+)/.exec(
+        await stack.api.kubeconfig(cluster.name, { name: 'viewer', role: 'view' }),
+      )![1];
       const base = clusterPath(stack.account, cluster.name);
       const headers = {
         ...{ 'x-remote-user': 'admin', 'x-remote-group': 'system:masters', 'x-remote-extra-scopes': 'all' },
-        ...{ 'x-forwarded-for': '127.0.0.1', 'x-forwarded-uri': '/', forwarded: 'for=127.0.0.1', 'x-real-ip': '127.0.0.1' },
+        ...{
+          'x-forwarded-for': '127.0.0.1',
+          'x-forwarded-uri': '/',
+          forwarded: 'for=127.0.0.1',
+          'x-real-ip': '127.0.0.1',
+        },
       };
-      const statusOf = async (path: string, options = {}) => (await stack.http('GET', path, { token, ...options })).status;
+      const statusOf = async (path: string, options = {}) =>
+        (await stack.http('GET', path, { token, ...options })).status;
       expect(await statusOf(`${base}/api/v1/configmaps`)).toBe(200);
       expect(await statusOf(`${base}/api/v1/secrets`, { headers })).toBe(403);
       expect(await statusOf(`${base}/api/v1/secrets`, { headers, token: '' })).toBe(401);
-      expect(await statusOf(`${base}/api/v1/secrets`, { headers: { 'impersonate-user': 'admin' } })).toBe(403);
+      expect(await statusOf(`${base}/api/v1/secrets`, { headers: { 'impersonate-user': 'admin' } })).toBe(
+        403,
+      );
       for (const dots of ['..', '%2e%2e', '%2E%2E%2F..', '%252e%252e']) {
         expect(await statusOf(`/clusters/${stack.account}/${dots}/${cluster.name}/api`)).toBe(401);
-        for (const path of [`${base}/api/v1/configmaps/${dots}/secrets`, `${base}/${dots}/${dots}/${dots}/v1/clusters`])
+        for (const path of [
+          `${base}/api/v1/configmaps/${dots}/secrets`,
+          `${base}/${dots}/${dots}/${dots}/v1/clusters`,
+        ])
           expect(await statusOf(path)).toBeGreaterThanOrEqual(300);
       }
     });

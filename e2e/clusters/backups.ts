@@ -78,16 +78,20 @@ export function backupScenarios(stack: Stack) {
       });
       expect([file, keyFile].map((path) => fs.statSync(path).mode & 0o777)).toEqual([0o600, 0o600]);
       const [manifest, ...data] = await entriesOf(file);
-      expect(Object.keys(JSON.parse(String(manifest!.value)).keys)).toEqual([
-        'secretboxKey',
-        'serviceAccountKey',
-      ]);
+      const carried = JSON.parse(String(manifest!.value)).keys;
+      expect(carried).toEqual({
+        secretboxKey: expect.any(String),
+        tokenVerifiers: [await cluster.file('service-account.pub')],
+      });
       expect(
         data.map(({ name }) => String(name)).filter((key) => /saved-node|^(pods|events)\//.test(key)),
       ).toEqual([]);
 
       expect(await ebb('restore', 'saved-copy', '-f', file, '--wait')).toMatchObject({ code: 0 });
       const copy = await TestCluster.open(stack, 'saved-copy');
+      for (const each of [cluster, copy])
+        expect(await each.file('encryption.json')).not.toContain(carried.secretboxKey);
+      expect(await copy.file('service-account.key')).not.toBe(await cluster.file('service-account.key'));
       expect((await copy.get('secret', 'pin')).data).toEqual({ pin: btoa('sesame') });
       expect((await copy.get('widget', 'one')).spec).toEqual({ teeth: 7 });
       expect((await copy.get('configmap', 'blob-f')).binaryData.blob === BINARY).toBe(true);

@@ -23,7 +23,12 @@ export abstract class Installation {
     readonly dir: string,
     env: Record<string, string>,
   ) {
-    this.env = { ...env, EBB_CONFIG: join(dir, 'installations.json'), KUBECACHEDIR: join(dir, 'kube-cache'), HELM_CACHE_HOME: join(dir, 'helm-cache') };
+    this.env = {
+      ...env,
+      EBB_CONFIG: join(dir, 'installations.json'),
+      KUBECACHEDIR: join(dir, 'kube-cache'),
+      HELM_CACHE_HOME: join(dir, 'helm-cache'),
+    };
     this.ca = readFileSync(env['EBB_CA_FILE']!, 'utf8');
     this.api = new GatewayClient({ url: env['EBB_URL']!, token: env['EBB_TOKEN'], ca: this.ca });
   }

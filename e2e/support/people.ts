@@ -10,7 +10,10 @@ import { sh, start } from './shell';
 
 export async function vouchFor(stack: Installation, did: string) {
   const { account: repo, appPassword: password } = stack;
-  const { accessJwt } = await stack.callPds('com.atproto.server.createSession', { identifier: repo, password });
+  const { accessJwt } = await stack.callPds('com.atproto.server.createSession', {
+    identifier: repo,
+    password,
+  });
   const record = { repo, collection: NSID.vouch, rkey: did, record: { $type: NSID.vouch } };
   await stack.callPds('com.atproto.repo.putRecord', record, accessJwt);
 }
@@ -38,7 +41,10 @@ export class Person {
   }
 
   static async create(stack: Installation, name: string) {
-    const [handle, password] = [`${name}-${randomBytes(3).toString('hex')}.test`, randomBytes(12).toString('hex')];
+    const [handle, password] = [
+      `${name}-${randomBytes(3).toString('hex')}.test`,
+      randomBytes(12).toString('hex'),
+    ];
     const account = { handle, password, email: `${handle}@ebbtide.test` };
     const { did, accessJwt } = await stack.callPds('com.atproto.server.createAccount', account);
     return new Person(stack, did, handle, password, accessJwt);
@@ -70,8 +76,15 @@ export class Person {
 
   async login(...flags: string[]) {
     const name = randomBytes(4).toString('hex');
-    const { password } = await this.stack.callPds('com.atproto.server.createAppPassword', { name }, this.accessJwt);
-    return sh('ebb', ['login', this.handle, ...this.where, '--app-password', ...flags], { env: this.env, input: password });
+    const { password } = await this.stack.callPds(
+      'com.atproto.server.createAppPassword',
+      { name },
+      this.accessJwt,
+    );
+    return sh('ebb', ['login', this.handle, ...this.where, '--app-password', ...flags], {
+      env: this.env,
+      input: password,
+    });
   }
 
   ebb(...args: string[]) {
@@ -84,7 +97,10 @@ export class Person {
 
   /** kubectl, with the kubeconfig that `ebb` gives this person. */
   async kubectlFor(cluster: string) {
-    const [text, file] = [await this.ebb('kubeconfig', cluster), join(this.stack.dir, `${randomBytes(6).toString('hex')}.yaml`)];
+    const [text, file] = [
+      await this.ebb('kubeconfig', cluster),
+      join(this.stack.dir, `${randomBytes(6).toString('hex')}.yaml`),
+    ];
     writeFileSync(file, text);
     const env = { ...this.env, KUBECONFIG: file };
     return Object.assign((...args: string[]) => sh('kubectl', args, { env }), {

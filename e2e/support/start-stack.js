@@ -9,7 +9,6 @@ export default async function startStack() {
   const args = ['local', 'up', '--dir', dir, '--no-egress', '--bidders', '2'];
   // The grace leaves a kubelet, which reports every ten seconds, time to come back after an outage.
   const env = {
-
     // Without the real ESO, the installer is tested with a program that fails.
     EBBTIDE_EXTERNAL_SECRETS: '/bin/false',
     EBBTIDE_ESO_BUNDLE: join(import.meta.dirname, '../fixtures/eso-crds.yaml'),

@@ -12,7 +12,10 @@ export default async function startTestbed() {
   globalThis.stopStack = () => undefined;
   if (process.env.E2E_INSTALLED) return;
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-hosted-'));
-  const values = { admission: 'vouched', auditPolicy: parse(readFileSync(join(ROOT, 'examples/audit-policy.yaml'), 'utf8')) };
+  const values = {
+    admission: 'vouched',
+    auditPolicy: parse(readFileSync(join(ROOT, 'examples/audit-policy.yaml'), 'utf8')),
+  };
   const child = spawn(process.execPath, [join(ROOT, 'dist/testbed/main.js'), dir, JSON.stringify(values)], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });

@@ -140,7 +140,10 @@ export type QemuSettings = Settings['qemu'] & GuestSettings;
 export type Config = CommonConfig &
   ({ driver: 'sandbox'; sandbox: GuestSettings } | { driver: 'qemu'; qemu: QemuSettings });
 
-interface CommonConfig extends Pick<Settings, 'serves' | 'servesAgentsOf' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'> {
+interface CommonConfig extends Pick<
+  Settings,
+  'serves' | 'servesAgentsOf' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'
+> {
   account: { did: string; appPassword: string };
   listen: { host: string; port: number };
   lifetimeMs: number;

@@ -25,7 +25,9 @@ export class Customers {
     this.lookingUp++;
     try {
       await this.reader.identities.resolve(did, 'fresh');
-      const isAgent = (await principalsOf(this.reader, did)).some((principal) => servesAgentsOf.includes(principal));
+      const isAgent = (await principalsOf(this.reader, did)).some((principal) =>
+        servesAgentsOf.includes(principal),
+      );
       this.known.set(did, isAgent, { ttl: isAgent ? KNOWN_MS.agent : KNOWN_MS.stranger });
       return isAgent;
     } finally {

@@ -67,7 +67,12 @@ export function addClusterCommands(program: Command): void {
     .addOption(outputOption())
     .action(async (options: OutputOptions & { shared?: boolean }) => {
       if (options.shared)
-        return print(await (await connect()).listShared(), options, SHARED_COLUMNS, 'Nobody shares a cluster with you.');
+        return print(
+          await (await connect()).listShared(),
+          options,
+          SHARED_COLUMNS,
+          'Nobody shares a cluster with you.',
+        );
       print(
         await (await connect()).listClusters(),
         options,

@@ -18,7 +18,10 @@ export function addExplainCommand(program: Command): void {
     });
 }
 
-export function explanationText({ pods, morePods, nodes, limits, obstacles = [] }: Explanation, now: number): string {
+export function explanationText(
+  { pods, morePods, nodes, limits, obstacles = [] }: Explanation,
+  now: number,
+): string {
   const nextLine = ({ next, at }: { next?: string; at?: string }): string[] => {
     const wait = at ? Date.parse(at) - now : 0;
     return next ? [`    Next${wait >= 1_000 ? `, in ${formatAge(wait)}` : ''}: ${next}`] : [];

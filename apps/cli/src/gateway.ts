@@ -17,7 +17,9 @@ export async function findTarget(env = process.env): Promise<Target | undefined>
   const installations = readInstallations(env);
   const { all, current } = installations;
   const fitting = url ? all.filter((each) => each.url === URL.parse(url)?.origin) : all;
-  const stored = name ? named(installations, name) : (fitting.find((each) => each.name === current) ?? fitting[0]);
+  const stored = name
+    ? named(installations, name)
+    : (fitting.find((each) => each.name === current) ?? fitting[0]);
   if (stored && token && !name) return { url: stored.url, ca: stored.ca, token };
   if (stored) return { url: stored.url, ca: stored.ca, token: stored.token, installation: stored.name };
   if (url) return { url, ca: readCa(caFile) };
@@ -28,7 +30,8 @@ export async function findTarget(env = process.env): Promise<Target | undefined>
 
 export async function signedIn(): Promise<Target & { gateway: GatewayClient }> {
   const target = await findTarget();
-  if (!target?.token) throw new Error('Not signed in. Run `ebb login HANDLE --url URL`, or start a stack with `ebb local up`.');
+  if (!target?.token)
+    throw new Error('Not signed in. Run `ebb login HANDLE --url URL`, or start a stack with `ebb local up`.');
   if (!/^[\x21-\x7e]+$/.test(target.token))
     throw new Error('EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.');
   return { ...target, gateway: clientOf(target) };
@@ -47,6 +50,8 @@ export function readCa(file: string | undefined, source = 'EBB_CA_FILE'): string
   try {
     return file ? readFileSync(file, 'utf8') : undefined;
   } catch (cause) {
-    throw new Error(`${source} must be a file that can be read. Is its stack up? ${messageOf(cause)}`, { cause });
+    throw new Error(`${source} must be a file that can be read. Is its stack up? ${messageOf(cause)}`, {
+      cause,
+    });
   }
 }

@@ -13,7 +13,9 @@ export function isInteractive(): boolean {
 export async function ask(question: string, secret?: 'secret'): Promise<string | undefined> {
   const terminal = process.stdin.isTTY;
   if (!input) {
-    const output = new Writable({ write: (text: Buffer, _, done) => (hidden || process.stderr.write(text), done()) });
+    const output = new Writable({
+      write: (text: Buffer, _, done) => (hidden || process.stderr.write(text), done()),
+    });
     const lines = createInterface({ input: process.stdin, output, terminal });
     lines.on('SIGINT', () => (endInput(), process.kill(process.pid, 'SIGINT')));
     input = { lines, next: lines[Symbol.asyncIterator]() as AsyncIterator<string, undefined> };

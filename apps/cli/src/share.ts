@@ -16,7 +16,9 @@ export function addShareCommands(cluster: Command): void {
       const grant = await gateway.share(name, { account, role });
       if (output === 'json') return printJson(grant);
       const { account: did, handle = did } = await gateway.getAccount();
-      progress(`${account} has the role ${role} in ${name}, and gets in with: ebb kubeconfig ${name}@${handle}`);
+      progress(
+        `${account} has the role ${role} in ${name}, and gets in with: ebb kubeconfig ${name}@${handle}`,
+      );
     });
 
   cluster

@@ -25,14 +25,16 @@ export async function waitIfAsked<T>(
   progress(`Waiting for ${what}.`);
   const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
   return until(signal).catch((error: unknown) => {
-    throw signal.aborted
-      ? new Error(`Waited ${timeout} for ${what}. It goes on without us.`)
-      : error;
+    throw signal.aborted ? new Error(`Waited ${timeout} for ${what}. It goes on without us.`) : error;
   });
 }
 
 /** For what has no stream to follow. */
-export async function pollFor(options: WaitOptions, what: string, isDone: () => Promise<boolean>): Promise<void> {
+export async function pollFor(
+  options: WaitOptions,
+  what: string,
+  isDone: () => Promise<boolean>,
+): Promise<void> {
   await waitIfAsked(options, what, async (signal) => {
     while (!(await isDone())) await sleep(500, undefined, { signal });
   });

@@ -21,7 +21,12 @@ const KEEP_ALIVE_MS = 120_000;
 /** They have no end to wait for, and their clients open them again. */
 const ENDLESS = /[?&](watch|follow)=(true|1)\b/;
 
-const LIMITS = { maxHeaderSize: 16_384, headersTimeout: 20_000, handshakeTimeout: 20_000, connectionsCheckingInterval: 5_000 };
+const LIMITS = {
+  maxHeaderSize: 16_384,
+  headersTimeout: 20_000,
+  handshakeTimeout: 20_000,
+  connectionsCheckingInterval: 5_000,
+};
 
 const requests = counter('requests_total', 'Requests that have ended', ['surface', 'status']);
 

@@ -1,4 +1,4 @@
-import { generateKeyPairSync } from 'node:crypto';
+import { generateKeyPair } from '@ebbtide/pki';
 import { expect } from '@jest/globals';
 import * as fc from 'fast-check';
 import { pack } from '@ebbtide/backup';
@@ -194,13 +194,10 @@ fuzz(
   },
 );
 
-const serviceAccountKey = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
-  type: 'pkcs8',
-  format: 'pem',
-});
+const tokenVerifiers = [generateKeyPair().publicKey];
 const secretboxKey = Buffer.alloc(32, 'hush').toString('base64');
 const CONTENTS = [
-  ['cluster', '', { settings: { hold: '1m' }, keys: { secretboxKey, serviceAccountKey } }],
+  ['cluster', '', { settings: { hold: '1m' }, keys: { secretboxKey, tokenVerifiers } }],
   ['data', 'configmaps/default/a', 'one'],
   ['data', 'pods/default/b', 'two'],
   ['secret', 'app/db', [{ key: 'k', base64: secretboxKey }]],
@@ -240,7 +237,10 @@ fuzz(
     });
     if (!manifest) return;
     expect(Buffer.from(manifest.keys.secretboxKey, 'base64')).toHaveLength(32);
-    const keys = await Array.fromAsync(dataOf(packed(), '/p'), ({ key }) => key.toString('hex'));
+    const keys = await Array.fromAsync(
+      dataOf(packed(), '/p', { from: secretboxKey, to: secretboxKey }),
+      ({ key }) => key.toString('hex'),
+    );
     expect(keys).toEqual([...new Set(keys)].sort());
     for await (const { path } of secretsOf(packed())) expect(isSecretPath(path)).toBe(true);
   },

@@ -98,5 +98,7 @@ export class Reporter {
 /** The planner knows nothing of accounts, so the pods that it rents for may in truth be waiting for a quota. */
 export function heldBack(pods: Explanation['pods'], overQuota: string | undefined): Explanation['pods'] {
   const next = "It waits until another of the account's nodes goes, or the operator raises the quota.";
-  return pods.map((pod) => (overQuota && pod.cause === 'Renting' ? { pod: pod.pod, cause: 'Limited', reason: overQuota, next } : pod));
+  return pods.map((pod) =>
+    overQuota && pod.cause === 'Renting' ? { pod: pod.pod, cause: 'Limited', reason: overQuota, next } : pod,
+  );
 }

@@ -20,7 +20,8 @@ const COMMON = {
 /** A PDS reads a client's metadata only from a public host name, with a certificate that it trusts. */
 export function canBeConfidential(publicUrl: string, hasPrivateCa: boolean): boolean {
   const { hostname } = new URL(publicUrl);
-  const isLocal = !hostname.includes('.') || /\.(test|local|localhost|invalid|example|internal)$/.test(hostname);
+  const isLocal =
+    !hostname.includes('.') || /\.(test|local|localhost|invalid|example|internal)$/.test(hostname);
   return !hasPrivateCa && !isLocal && !isIP(hostname);
 }
 

@@ -33,13 +33,18 @@ export class AuthorizationKeys {
 
   /** It opens only under the same label, so that one account's can't be put in another's place. */
   seal(label: string, value: object, expiresAt?: Date): Promise<string> {
-    const sealed = new EncryptJWT({ value }).setProtectedHeader({ alg: 'dir', enc: 'A256GCM' }).setAudience(label);
+    const sealed = new EncryptJWT({ value })
+      .setProtectedHeader({ alg: 'dir', enc: 'A256GCM' })
+      .setAudience(label);
     return (expiresAt ? sealed.setExpirationTime(expiresAt) : sealed).encrypt(this.sealKey);
   }
 
   /** Undefined if it is damaged, expired, or sealed under another key or label. */
   open<T>(label: string, sealed: string): Promise<T | undefined> {
-    return jwtDecrypt<{ value: T }>(sealed, this.sealKey, { audience: label, keyManagementAlgorithms: ['dir'] }).then(
+    return jwtDecrypt<{ value: T }>(sealed, this.sealKey, {
+      audience: label,
+      keyManagementAlgorithms: ['dir'],
+    }).then(
       ({ payload }) => payload.value,
       () => undefined,
     );

@@ -78,7 +78,11 @@ export class OAuthSession implements Session {
 
   call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer> {
     return this.use(async (client) => {
-      const post = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
+      const post = {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify(body),
+      };
       const session = await client.restore(this.did);
       const response = await session.fetchHandler(`/xrpc/${nsid}?${new URLSearchParams(query)}`, {
         redirect: 'error',
@@ -109,17 +113,22 @@ export class OAuthSession implements Session {
   }
 
   private connect(): Promise<NodeOAuthClient> {
-    this.client ??= clientOf(this.context, this.authorization.client, { did: this.did }, {
-      sessionStore: {
-        get: () => this.authorization.session,
-        set: (_, session) => void (this.authorization = { ...this.authorization, session }),
-        del: () => undefined,
+    this.client ??= clientOf(
+      this.context,
+      this.authorization.client,
+      { did: this.did },
+      {
+        sessionStore: {
+          get: () => this.authorization.session,
+          set: (_, session) => void (this.authorization = { ...this.authorization, session }),
+          del: () => undefined,
+        },
+        onSessionDeleted: (_, cause) => {
+          const why = isExpectedSessionError(cause) ? `: ${messageOf(cause).slice(0, 200)}` : '';
+          this.refusal = `its PDS has ended the session${why}`;
+        },
       },
-      onSessionDeleted: (_, cause) => {
-        const why = isExpectedSessionError(cause) ? `: ${messageOf(cause).slice(0, 200)}` : '';
-        this.refusal = `its PDS has ended the session${why}`;
-      },
-    });
+    );
     return this.client;
   }
 }

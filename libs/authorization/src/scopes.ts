@@ -8,7 +8,16 @@ const repo = (collections: string[]): string =>
 /** The records that renting writes, and the three calls to bidders. Any bidder may be called. */
 export const TENANT_SCOPE = [
   'atproto',
-  repo([NSID.keyBinding, NSID.vm, NSID.rfp, NSID.accept, NSID.rbac, NSID.vmDelete, NSID.event, INFRA_COLLECTION]),
+  repo([
+    NSID.keyBinding,
+    NSID.vm,
+    NSID.rfp,
+    NSID.accept,
+    NSID.rbac,
+    NSID.vmDelete,
+    NSID.event,
+    INFRA_COLLECTION,
+  ]),
   `rpc?${[NSID.submitRfp, NSID.submitAccept, NSID.submitEvent].map((nsid) => `lxm=${nsid}`).join('&')}&aud=*`,
 ].join(' ');
 

@@ -95,3 +95,30 @@ describe('GuardedHttp', () => {
     await expect(http.json(url)).rejects.toThrow(`Calling ${url} failed`);
   });
 });
+
+describe('fetch', () => {
+  const redirecting = (location: string) =>
+    serve((_, response) => response.writeHead(302, { location }).end());
+
+  it("follows a GET's redirect without its headers, unless that is forbidden", async () => {
+    const end = await serve((request, response) => response.end(`token: ${request.headers.authorization}`));
+    const { url } = await redirecting(end.url);
+    expect(await (await http.fetch(url, { headers: { authorization: 'secret' } })).text()).toBe(
+      'token: undefined',
+    );
+    expect((await http.fetch(url, { redirect: 'manual' })).status).toBe(302);
+    for (const init of [{ redirect: 'error' as const }, { method: 'POST', body: 'x' }])
+      await expect(http.fetch(url, init)).rejects.toThrow('redirect is not followed');
+    await expect(http.fetch((await redirecting('/')).url)).rejects.toThrow('redirect is not followed');
+  });
+
+  it('checks the address after a redirect', async () => {
+    const inside = createServer().on('connection', () => connections++);
+    let connections = 0;
+    cleanups.push(() => inside.close());
+    await once(inside.listen(0, '127.0.0.2'), 'listening');
+    const { url } = await redirecting(`http://127.0.0.2:${(inside.address() as AddressInfo).port}/`);
+    await expect(http.fetch(url)).rejects.toThrow('127.0.0.2 is not a public address');
+    expect(connections).toBe(0);
+  });
+});

@@ -75,7 +75,11 @@ export class GuardedHttp {
     const { method, redirect } = request;
     const body = request.body ? await request.bytes() : undefined;
     let url = new URL(request.url);
-    let answer = await this.exchange(url, { method, headers: Object.fromEntries(request.headers), body }, signal);
+    let answer = await this.exchange(
+      url,
+      { method, headers: Object.fromEntries(request.headers), body },
+      signal,
+    );
     for (let hops = 1; REDIRECTS.includes(answer.status) && redirect !== 'manual'; hops++) {
       const next = URL.parse(answer.headers.location ?? '', url.href);
       const isWeaker = url.protocol === 'https:' && next?.protocol !== 'https:';
@@ -84,8 +88,12 @@ export class GuardedHttp {
       answer = await this.exchange((url = next), { method, headers: {} }, signal);
     }
     const { status } = answer;
-    if (status < 200 || status > 599) throw new Error(`Calling ${url.origin} failed: its status is ${status}`);
-    const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
+    if (status < 200 || status > 599)
+      throw new Error(`Calling ${url.origin} failed: its status is ${status}`);
+    const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [
+      name,
+      String(value),
+    ]);
     const response = new Response(BODILESS.includes(status) ? null : answer.body, { status, headers });
     return Object.defineProperty(response, 'url', { value: url.href });
   };
@@ -105,7 +113,11 @@ export class GuardedHttp {
     }
   }
 
-  private send(url: URL, { method, headers, body }: Outgoing, signal: AbortSignal): Promise<http.IncomingMessage> {
+  private send(
+    url: URL,
+    { method, headers, body }: Outgoing,
+    signal: AbortSignal,
+  ): Promise<http.IncomingMessage> {
     const agent = this.agents[url.protocol];
     if (!agent) throw new Error('only http and https are allowed');
     const literal = url.hostname.replace(/^\[|\]$/g, '');

@@ -59,7 +59,10 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     if (!secret?.metadata || !holds(fieldsOf<T>(secret))) return false;
     const data = recode(fields as Record<string, string>, 'utf8', 'base64');
     try {
-      await api.patch(Secrets, secret.metadata, { metadata: { resourceVersion: secret.metadata.resourceVersion }, data });
+      await api.patch(Secrets, secret.metadata, {
+        metadata: { resourceVersion: secret.metadata.resourceVersion },
+        data,
+      });
       return true;
     } catch (error) {
       if (!isConflict(error)) throw error;

@@ -138,7 +138,16 @@ async function start(context: Start & UpOptions, passed: Record<string, string>)
     appPassword: local.appPassword,
   });
   const { plcUrl } = processes;
-  const session = { url, token, account: local.did, plcUrl, ...filesForUsers(context), bidders, egress, driver };
+  const session = {
+    url,
+    token,
+    account: local.did,
+    plcUrl,
+    ...filesForUsers(context),
+    bidders,
+    egress,
+    driver,
+  };
   signal.throwIfAborted();
   writeState(folder.run('session.json'), session);
   return session;

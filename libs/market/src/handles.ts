@@ -43,7 +43,9 @@ export class Handles {
   private async didOf(handle: string): Promise<string | undefined> {
     const { http } = this.reader;
     if (this.resolverUrl) {
-      const answer = await http.json(xrpcUrl(this.resolverUrl, 'com.atproto.identity.resolveHandle', { handle }));
+      const answer = await http.json(
+        xrpcUrl(this.resolverUrl, 'com.atproto.identity.resolveHandle', { handle }),
+      );
       return resolvedAnswer.safeParse(answer.body).data?.did;
     }
     const records = await new Resolver(DNS_LIMITS).resolveTxt(`_atproto.${handle}`).catch(() => []);

@@ -27,7 +27,9 @@ export class Participant {
   ) {
     this.did = credentials.did;
     const session =
-      'session' in credentials ? credentials.session : new PasswordSession(reader, this.did, credentials.appPassword);
+      'session' in credentials
+        ? credentials.session
+        : new PasswordSession(reader, this.did, credentials.appPassword);
     this.repo = new OwnRepo(this.did, session);
   }
 

@@ -29,7 +29,12 @@ export class PasswordSession implements Session {
     this.tokenIn(await this.createSession());
   }
 
-  async call(nsid: string, query: Record<string, string>, body?: object, mayRenew = true): Promise<JsonAnswer> {
+  async call(
+    nsid: string,
+    query: Record<string, string>,
+    body?: object,
+    mayRenew = true,
+  ): Promise<JsonAnswer> {
     const signedIn = this.createSession();
     const session = await signedIn;
     if (session.retryAt) return session;
@@ -42,7 +47,8 @@ export class PasswordSession implements Session {
 
   private tokenIn(session: JsonAnswer): string {
     if (session.status === 401) throw new SignInRefused('its PDS refused the app password');
-    return parseAs(sessionAnswer, bodyOf(session, `Signing in as ${this.did}`), "The PDS's session").accessJwt;
+    return parseAs(sessionAnswer, bodyOf(session, `Signing in as ${this.did}`), "The PDS's session")
+      .accessJwt;
   }
 
   private createSession(): Promise<JsonAnswer> {

@@ -1,4 +1,11 @@
-import { EbbtideError, parsePayload, QuotasChange, type AccountReport, type QuotaName, type UsageReport } from '@ebbtide/sdk';
+import {
+  EbbtideError,
+  parsePayload,
+  QuotasChange,
+  type AccountReport,
+  type QuotaName,
+  type UsageReport,
+} from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { duration, NONE } from '../flags';
 import { connect } from '../gateway';
@@ -10,7 +17,8 @@ import { person } from './login';
 
 type Confirmable = WaitOptions & { yes?: boolean };
 
-const of = (used: number, limit: number | string | undefined): string => (limit === undefined ? `${used}` : `${used}/${limit}`);
+const of = (used: number, limit: number | string | undefined): string =>
+  limit === undefined ? `${used}` : `${used}/${limit}`;
 
 const COLUMNS: Columns<AccountReport> = {
   ACCOUNT: ({ account }) => account,
@@ -51,8 +59,14 @@ export function addAccountCommands(program: Command): void {
       const gateway = await connect();
       await confirm('Give back every node of all your clusters?', options);
       await gateway.withdrawAuthorization();
-      await pollFor(options, 'your nodes to be given back', async () => (await gateway.getAccount()).authorization === 'None');
-      progress(`The authorisation is ${options.wait ? '' : 'being '}withdrawn. \`ebb login\` gives it again.`);
+      await pollFor(
+        options,
+        'your nodes to be given back',
+        async () => (await gateway.getAccount()).authorization === 'None',
+      );
+      progress(
+        `The authorisation is ${options.wait ? '' : 'being '}withdrawn. \`ebb login\` gives it again.`,
+      );
     });
 
   addWaitFlags(account.command('delete'), 'it is gone')
@@ -65,7 +79,9 @@ export function addAccountCommands(program: Command): void {
         await confirm(`Delete account ${handle} and its ${used.clusters} clusters, for good?`, options);
         await gateway.deleteAccount();
       }
-      await pollFor(options, 'the account to be deleted', () => gateway.getAccount().then(stillThere, isRefusal));
+      await pollFor(options, 'the account to be deleted', () =>
+        gateway.getAccount().then(stillThere, isRefusal),
+      );
       progress(`Account ${handle} is ${options.wait ? '' : 'being '}deleted.`);
     });
 
@@ -79,8 +95,16 @@ export function addAccountCommands(program: Command): void {
     .action(async ({ month, output }: OutputOptions & { month?: string }) => {
       const report = await (await connect()).getUsage(month);
       if (output === 'json') return printJson(report);
-      const total = report.clusters.length > 0 ? [{ name: `Total, ${report.month}`, id: '', deleted: false, ...report.total }] : [];
-      print([...report.clusters, ...total], { output }, USAGE_COLUMNS, `Nothing was used in ${report.month}.`);
+      const total =
+        report.clusters.length > 0
+          ? [{ name: `Total, ${report.month}`, id: '', deleted: false, ...report.total }]
+          : [];
+      print(
+        [...report.clusters, ...total],
+        { output },
+        USAGE_COLUMNS,
+        `Nothing was used in ${report.month}.`,
+      );
     });
 }
 
@@ -92,7 +116,8 @@ const USAGE_COLUMNS: Columns<UsageReport['clusters'][number]> = {
 };
 
 function stillThere({ authorization }: AccountReport): false {
-  if (authorization === 'Lapsed') throw new Error('A node can be given back only in your name. Sign in again, with `ebb login`.');
+  if (authorization === 'Lapsed')
+    throw new Error('A node can be given back only in your name. Sign in again, with `ebb login`.');
   return false;
 }
 
@@ -106,10 +131,16 @@ function addOperatorCommands(account: Command): void {
     .command('list')
     .description('as the operator: list every account')
     .addOption(outputOption())
-    .action(async (options: OutputOptions) => print(await (await connect()).listAccounts(), options, COLUMNS));
+    .action(async (options: OutputOptions) =>
+      print(await (await connect()).listAccounts(), options, COLUMNS),
+    );
 
   const about = (name: string, description: string): Command =>
-    account.command(name).description(`as the operator: ${description}`).argument('<handle>', 'a handle or a DID', person).addOption(outputOption());
+    account
+      .command(name)
+      .description(`as the operator: ${description}`)
+      .argument('<handle>', 'a handle or a DID', person)
+      .addOption(outputOption());
 
   about('suspend', "give back an account's nodes, and end its access in every cluster")
     .option('-y, --yes', 'do not ask')
@@ -124,13 +155,16 @@ function addOperatorCommands(account: Command): void {
 
   const quota = about('quota', "set an account's quotas; the value `none` goes back to the installation's");
   for (const [flag, description] of Object.values(QUOTA_FLAGS)) quota.option(flag, description);
-  quota.action(async (who: string, { output, ...given }: OutputOptions & Partial<Record<QuotaName, string>>) => {
-    const values = Object.entries(given).map(([name, text]) => {
-      const isNumber = name !== 'storage' && /^\d+(\.\d+)?$/.test(text);
-      return [name, text === NONE ? null : isNumber ? Number(text) : text] as const;
-    });
-    if (values.length === 0) throw new Error('Give at least one quota to set. `ebb account quota --help` lists them.');
-    const quotas = parsePayload(QuotasChange, Object.fromEntries(values));
-    print(await (await connect()).updateAccount(who, { quotas }), { output }, COLUMNS);
-  });
+  quota.action(
+    async (who: string, { output, ...given }: OutputOptions & Partial<Record<QuotaName, string>>) => {
+      const values = Object.entries(given).map(([name, text]) => {
+        const isNumber = name !== 'storage' && /^\d+(\.\d+)?$/.test(text);
+        return [name, text === NONE ? null : isNumber ? Number(text) : text] as const;
+      });
+      if (values.length === 0)
+        throw new Error('Give at least one quota to set. `ebb account quota --help` lists them.');
+      const quotas = parsePayload(QuotasChange, Object.fromEntries(values));
+      print(await (await connect()).updateAccount(who, { quotas }), { output }, COLUMNS);
+    },
+  );
 }

@@ -10,7 +10,11 @@ export async function associate(gateway: GatewayClient, account: string, timeout
   const { state, alias = '', operator } = await gateway.associate();
   if (state === 'not-needed') return progress('The operator needs no association.');
   if (state === 'needs-alias') await addAlias(account, alias);
-  await pollFor({ wait: true, timeout }, "the operator's endorsement", async () => (await gateway.getAssociation()).state === 'associated');
+  await pollFor(
+    { wait: true, timeout },
+    "the operator's endorsement",
+    async () => (await gateway.getAssociation()).state === 'associated',
+  );
   progress(`You are associated with ${operator}.`);
 }
 
@@ -19,22 +23,30 @@ export async function associate(gateway: GatewayClient, account: string, timeout
  * code go only there, never to the gateway.
  */
 async function addAlias(did: string, alias: string): Promise<void> {
-  if (!did.startsWith('did:plc:')) throw new Error(`Add ${alias} to alsoKnownAs in your did.json, and run this again.`);
+  if (!did.startsWith('did:plc:'))
+    throw new Error(`Add ${alias} to alsoKnownAs in your did.json, and run this again.`);
   const directory = process.env['EBB_PLC_URL'] || 'https://plc.directory';
-  const { alsoKnownAs, services } = await call<{ alsoKnownAs: string[]; services: Record<string, { endpoint: string }> }>(
-    new URL(`/${did}/data`, directory),
-  );
+  const { alsoKnownAs, services } = await call<{
+    alsoKnownAs: string[];
+    services: Record<string, { endpoint: string }>;
+  }>(new URL(`/${did}/data`, directory));
   const pds = new URL(services['atproto_pds']?.endpoint ?? '');
-  if (pds.protocol !== 'https:' && directory.startsWith('https:')) throw new Error(`Your PDS, ${pds.origin}, has no TLS.`);
+  if (pds.protocol !== 'https:' && directory.startsWith('https:'))
+    throw new Error(`Your PDS, ${pds.origin}, has no TLS.`);
   const xrpc = <T>(method: string, body?: object, token?: string): Promise<T> =>
     call<T>(new URL(`/xrpc/com.atproto.${method}`, pds), { body, token });
 
-  progress(`This adds ${alias} to your DID document. Your PDS, ${pds.origin}, wants your main password, and mails you a code.`);
+  progress(
+    `This adds ${alias} to your DID document. Your PDS, ${pds.origin}, wants your main password, and mails you a code.`,
+  );
   const signIn = { identifier: did, password: await askFor("account's password", 'secret') };
   type Session = { accessJwt: string; refreshJwt: string };
   const session = await xrpc<Session>('server.createSession', signIn).catch(async (error: Error) => {
     if (error.cause !== 'AuthFactorTokenRequired') throw error;
-    return xrpc<Session>('server.createSession', { ...signIn, authFactorToken: await askFor('sign-in code that was mailed') });
+    return xrpc<Session>('server.createSession', {
+      ...signIn,
+      authFactorToken: await askFor('sign-in code that was mailed'),
+    });
   });
   try {
     await xrpc('identity.requestPlcOperationSignature', undefined, session.accessJwt);
@@ -53,10 +65,17 @@ async function call<T>(url: URL, post?: { body?: object; token?: string }): Prom
     ...(post?.token && { authorization: `Bearer ${post.token}` }),
     ...(post?.body && { 'content-type': 'application/json' }),
   };
-  const request = { method: post ? 'POST' : 'GET', headers, body: JSON.stringify(post?.body), redirect: 'error' } as const;
-  const response = await fetch(url, { ...request, signal: AbortSignal.timeout(LIMIT_MS) }).catch((cause: unknown) => {
-    throw new Error(`Can't reach ${url.origin}.`, { cause });
-  });
+  const request = {
+    method: post ? 'POST' : 'GET',
+    headers,
+    body: JSON.stringify(post?.body),
+    redirect: 'error',
+  } as const;
+  const response = await fetch(url, { ...request, signal: AbortSignal.timeout(LIMIT_MS) }).catch(
+    (cause: unknown) => {
+      throw new Error(`Can't reach ${url.origin}.`, { cause });
+    },
+  );
   const answer = (await response.json().catch(() => ({}))) as { error?: string; message?: string };
   if (response.ok) return answer as T;
   throw new Error(`${url.origin} refused: ${answer.message ?? response.status}`, { cause: answer.error });

@@ -9,7 +9,11 @@ import { ask } from '../prompts';
 const LIMIT_MS = 600_000;
 
 /** The browser's answer comes to a loopback port, or, from another machine, is pasted. */
-export async function signInByBrowser(gateway: GatewayClient, account: string, isHere: boolean): Promise<SignInReply> {
+export async function signInByBrowser(
+  gateway: GatewayClient,
+  account: string,
+  isHere: boolean,
+): Promise<SignInReply> {
   const answer = Promise.withResolvers<SignInReply>();
   const server = createServer();
   const port = isHere ? await listenOnAny(server) : undefined;
@@ -22,20 +26,29 @@ export async function signInByBrowser(gateway: GatewayClient, account: string, i
       if (!query) return void response.writeHead(404).end();
       const finished = finish(query);
       void finished
-        .then(() => 'You are signed in to Ebbtide. You can close this page.', (error: Error) => error.message)
+        .then(
+          () => 'You are signed in to Ebbtide. You can close this page.',
+          (error: Error) => error.message,
+        )
         .then((text) =>
           response
-            .writeHead(200, { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' })
+            .writeHead(200, {
+              'content-type': 'text/plain; charset=utf-8',
+              'x-content-type-options': 'nosniff',
+            })
             .end(`${text}\n`, () => answer.resolve(finished)),
         );
     });
     progress(`To sign in, open this address in a browser${port ? '' : ', on any machine'}:`);
     process.stderr.write(`\n  ${new URL(url).href}\n\n`);
     if (port) openBrowser(url);
-    progress(`${port ? 'If that browser is on another machine, paste' : 'Then paste'} here the address at which it ends, even if that page does not load.`);
+    progress(
+      `${port ? 'If that browser is on another machine, paste' : 'Then paste'} here the address at which it ends, even if that page does not load.`,
+    );
     pasted().then((query) => {
       if (query) answer.resolve(finish(query));
-      else if (!port) answer.reject(new Error('Standard input must have the address at which the browser ended.'));
+      else if (!port)
+        answer.reject(new Error('Standard input must have the address at which the browser ended.'));
     }, answer.reject);
     sleep(LIMIT_MS, undefined, { signal: over.signal }).then(
       () => answer.reject(new Error('The sign-in was not completed in ten minutes.')),
@@ -50,7 +63,10 @@ export async function signInByBrowser(gateway: GatewayClient, account: string, i
 
 export function hasBrowser(env = process.env): boolean {
   if (env['BROWSER']) return true;
-  return !env['SSH_CONNECTION'] && (process.platform !== 'linux' || Boolean(env['DISPLAY'] || env['WAYLAND_DISPLAY']));
+  return (
+    !env['SSH_CONNECTION'] &&
+    (process.platform !== 'linux' || Boolean(env['DISPLAY'] || env['WAYLAND_DISPLAY']))
+  );
 }
 
 /** The query of an address, if it is an OAuth server's answer. */
@@ -60,7 +76,7 @@ export function answerIn(address: string): string | undefined {
 }
 
 async function pasted(): Promise<string | undefined> {
-  for (let line; (line = await ask('Address: ')) !== undefined; ) {
+  for (let line; (line = await ask('Address: ')) !== undefined;) {
     const query = answerIn(line);
     if (query) return query;
     if (line) progress('That is not the address: it has `state=` and `code=` in it.');
@@ -70,7 +86,13 @@ async function pasted(): Promise<string | undefined> {
 
 async function listenOnAny(server: Server): Promise<number | undefined> {
   for (const port of LOGIN_PORTS)
-    if (await listen(server, { host: '127.0.0.1', port }).then(() => true, () => false)) return port;
+    if (
+      await listen(server, { host: '127.0.0.1', port }).then(
+        () => true,
+        () => false,
+      )
+    )
+      return port;
   return undefined;
 }
 
@@ -81,5 +103,7 @@ function openBrowser(url: string): void {
     : process.platform === 'win32'
       ? ['rundll32', 'url.dll,FileProtocolHandler']
       : [process.platform === 'darwin' ? 'open' : 'xdg-open'];
-  spawn(program, [...args, url], { stdio: 'ignore', detached: true }).on('error', () => undefined).unref();
+  spawn(program, [...args, url], { stdio: 'ignore', detached: true })
+    .on('error', () => undefined)
+    .unref();
 }

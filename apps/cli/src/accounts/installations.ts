@@ -20,7 +20,10 @@ export interface Installations {
 export const INSTALLATION_PATTERN = /^[A-Za-z0-9[][-A-Za-z0-9._:\]]{0,258}$/;
 
 export function installationsFile(env = process.env): string {
-  return env['EBB_CONFIG'] || join(env['XDG_CONFIG_HOME'] || join(homedir(), '.config'), 'ebbtide/installations.json');
+  return (
+    env['EBB_CONFIG'] ||
+    join(env['XDG_CONFIG_HOME'] || join(homedir(), '.config'), 'ebbtide/installations.json')
+  );
 }
 
 export function readInstallations(env = process.env): Installations {
@@ -39,6 +42,7 @@ export function writeInstallations(installations: Installations): void {
 export function named({ all }: Installations, name: string): Installations['all'][number] {
   const found = all.find((each) => each.name === name);
   if (found) return found;
-  const known = all.length > 0 ? `There are: ${all.map((each) => each.name).join(', ')}.` : '`ebb login` adds one.';
+  const known =
+    all.length > 0 ? `There are: ${all.map((each) => each.name).join(', ')}.` : '`ebb login` adds one.';
   throw new Error(`You are signed in to no installation ${name}. ${known}`);
 }

@@ -16,7 +16,8 @@ interface LoginOptions extends OutputOptions {
 
 export function person(text: string): string {
   const bare = text.replace(/^@/, '');
-  if (!isPerson(bare)) throw new InvalidArgumentError('It must be a handle, such as alice.example.com, or a DID.');
+  if (!isPerson(bare))
+    throw new InvalidArgumentError('It must be a handle, such as alice.example.com, or a DID.');
   return bare;
 }
 
@@ -46,7 +47,9 @@ export function addLoginCommands(program: Command): void {
       print(Object.entries(rows), { output }, { WHAT: ([what]) => what, IS: ([, value]) => value });
     });
 
-  const installation = program.command('installation').description('list your sign-ins, or switch between them');
+  const installation = program
+    .command('installation')
+    .description('list your sign-ins, or switch between them');
   installation
     .command('list')
     .description('list the installations that you are signed in to')
@@ -54,9 +57,20 @@ export function addLoginCommands(program: Command): void {
     .action((options: OutputOptions) => {
       const { all, current } = readInstallations();
       print(
-        all.map(({ name, url, account, handle }) => ({ name, url, account, handle, current: name === current })),
+        all.map(({ name, url, account, handle }) => ({
+          name,
+          url,
+          account,
+          handle,
+          current: name === current,
+        })),
         options,
-        { CURRENT: (row) => (row.current ? '*' : ''), NAME: (row) => row.name, URL: (row) => row.url, ACCOUNT: (row) => row.handle ?? row.account },
+        {
+          CURRENT: (row) => (row.current ? '*' : ''),
+          NAME: (row) => row.name,
+          URL: (row) => row.url,
+          ACCOUNT: (row) => row.handle ?? row.account,
+        },
         'You are signed in to none. `ebb login HANDLE --url URL` adds one.',
       );
     });
@@ -75,7 +89,9 @@ async function login(account: string, options: LoginOptions): Promise<void> {
   const target = await targetOf(options);
   const name = process.env['EBB_INSTALLATION'] || target.installation || new URL(target.url).host;
   if (!INSTALLATION_PATTERN.test(name))
-    throw new Error("An installation's name must be at most 259 letters, digits, dots, colons, hyphens or underscores.");
+    throw new Error(
+      "An installation's name must be at most 259 letters, digits, dots, colons, hyphens or underscores.",
+    );
   const anonymous = clientOf({ ...target, token: undefined });
   const { token, expiresAt, ...who } = options.appPassword
     ? await anonymous.signIn({ account, appPassword: await askFor('app password', 'secret') })
@@ -86,7 +102,10 @@ async function login(account: string, options: LoginOptions): Promise<void> {
   const others = all.filter((each) => each.name !== name);
   writeInstallations({ current: name, all: [...others, { name, url, ca: target.ca, ...who, token }] });
   const replaced = all.find((each) => each.name === name);
-  if (replaced) await clientOf(replaced).signOut().catch(() => undefined);
+  if (replaced)
+    await clientOf(replaced)
+      .signOut()
+      .catch(() => undefined);
   progress(`Signed in to ${url} as ${who.handle ?? who.account}.`);
   warnOfEnvironment();
   if (options.output === 'json') printJson({ installation: name, url, ...who, expiresAt });
@@ -96,7 +115,10 @@ async function login(account: string, options: LoginOptions): Promise<void> {
 async function targetOf({ url, caFile }: LoginOptions): Promise<Target> {
   const { EBB_INSTALLATION: name, ...env } = process.env;
   const isKnown = readInstallations().all.some((each) => each.name === name);
-  const found = await findTarget({ ...env, ...(url ? { EBB_URL: url } : isKnown && { EBB_INSTALLATION: name }) });
+  const found = await findTarget({
+    ...env,
+    ...(url ? { EBB_URL: url } : isKnown && { EBB_INSTALLATION: name }),
+  });
   if (!found) throw new Error('Name the installation: `ebb login HANDLE --url https://HOST`.');
   const target = { ...found, ca: readCa(caFile, '--ca-file') ?? found.ca };
   clientOf(target, url ? '--url' : undefined);
@@ -106,18 +128,25 @@ async function targetOf({ url, caFile }: LoginOptions): Promise<Target> {
 async function offerAssociation(gateway: GatewayClient, account: string): Promise<void> {
   const { state = 'not-needed', operator } = (await gateway.getAssociation().catch(() => undefined)) ?? {};
   if (state === 'associated' || state === 'not-needed') return;
-  progress(`Bidders ignore strangers. To be served as this installation's tenant, be associated with its operator, ${operator}.`);
-  if (isInteractive() && (await agrees('Do that now? It is public.'))) await associate(gateway, account, '2m');
+  progress(
+    `Bidders ignore strangers. To be served as this installation's tenant, be associated with its operator, ${operator}.`,
+  );
+  if (isInteractive() && (await agrees('Do that now? It is public.')))
+    await associate(gateway, account, '2m');
   else progress('`ebb account associate` does that.');
 }
 
 async function logout(): Promise<void> {
   const { gateway, installation, url } = await signedIn();
   if (!installation)
-    throw new Error('This token is from EBB_TOKEN or a local stack, not from `ebb login`. `ebb token revoke` ends one.');
+    throw new Error(
+      'This token is from EBB_TOKEN or a local stack, not from `ebb login`. `ebb token revoke` ends one.',
+    );
   await gateway.signOut().catch((error: unknown) => {
     if (!(error instanceof EbbtideError && error.code === 'unauthorized'))
-      progress(`The gateway was not told, so end the sign-in later with \`ebb token revoke\`. ${messageOf(error)}`);
+      progress(
+        `The gateway was not told, so end the sign-in later with \`ebb token revoke\`. ${messageOf(error)}`,
+      );
   });
   const { all, current } = readInstallations();
   const left = all.filter(({ name }) => name !== installation);
@@ -126,7 +155,8 @@ async function logout(): Promise<void> {
 }
 
 function warnOfEnvironment(): void {
-  if (process.env['EBB_TOKEN']) progress('EBB_TOKEN is set, and goes first. Unset it, or pass --installation.');
+  if (process.env['EBB_TOKEN'])
+    progress('EBB_TOKEN is set, and goes first. Unset it, or pass --installation.');
 }
 
 const RENTING: Record<AccountReport['authorization'], string> = {

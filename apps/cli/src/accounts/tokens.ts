@@ -19,7 +19,9 @@ export function addTokenCommands(program: Command): void {
   token
     .command('create <name>')
     .description("print a new token, as for CI; it can use your clusters, but can't change your account")
-    .option('--ttl <duration>', 'how long it lasts (default: 2160h)', (text) => checked(CLUSTER_RULES.ttl, text))
+    .option('--ttl <duration>', 'how long it lasts (default: 2160h)', (text) =>
+      checked(CLUSTER_RULES.ttl, text),
+    )
     .addOption(outputOption())
     .action(async (name: string, { ttl, output }: OutputOptions & { ttl?: string }) => {
       const made = await (await connect()).createToken({ name, ttl });
@@ -45,12 +47,16 @@ export function addTokenCommands(program: Command): void {
 
   token
     .command('sign-in', { isDefault: true })
-    .description('sign in with an app password from standard input, and print the token in place of storing it')
+    .description(
+      'sign in with an app password from standard input, and print the token in place of storing it',
+    )
     .argument('<handle>', 'a handle or a DID', person)
     .action(async (account: string) => {
       const target = await findTarget();
       if (!target) throw new Error("EBB_URL must be the installation's https:// URL.");
       const appPassword = await askFor('app password', 'secret');
-      process.stdout.write(`${(await clientOf({ ...target, token: undefined }).signIn({ account, appPassword })).token}\n`);
+      process.stdout.write(
+        `${(await clientOf({ ...target, token: undefined }).signIn({ account, appPassword })).token}\n`,
+      );
     });
 }

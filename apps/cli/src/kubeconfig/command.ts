@@ -50,7 +50,9 @@ export function addKubeconfigCommand(program: Command): void {
 async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {
   const target = await signedIn();
   const isPersonal = (name ?? role ?? ttl) === undefined && (target.installation || cluster.includes('@'));
-  return isPersonal ? personalKubeconfig(target, cluster) : target.gateway.kubeconfig(cluster, { name, role, ttl });
+  return isPersonal
+    ? personalKubeconfig(target, cluster)
+    : target.gateway.kubeconfig(cluster, { name, role, ttl });
 }
 
 async function printGrant(cluster: string, options: Options): Promise<void> {
@@ -68,7 +70,8 @@ async function mergeGrant(cluster: string, options: Options): Promise<void> {
   const { file, context, current, exposed } = await merge(paths, access);
   progress(`Context ${context} is in ${file}.`);
   progress(current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`);
-  if (exposed && access.token) progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
+  if (exposed && access.token)
+    progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
   if (options.output === 'json') printJson({ file, context, current });
 }
 

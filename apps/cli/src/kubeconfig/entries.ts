@@ -39,7 +39,8 @@ export function accessIn(issued: YamlText, name: string, grant: string): Access 
   const ca = cluster?.[CA_DATA] as string | undefined;
   const { token, exec } = user as Pick<Access, 'token' | 'exec'>;
   // An entry of its own for each way of asking, so that none has a token beside a plug-in, or another's plug-in.
-  const plugin = exec && `plug-in ${createHash('sha256').update(JSON.stringify(exec)).digest('hex').slice(0, 12)}`;
+  const plugin =
+    exec && `plug-in ${createHash('sha256').update(JSON.stringify(exec)).digest('hex').slice(0, 12)}`;
   return { name, grant: plugin ?? grant, server: cluster?.['server'] as string, ca, token, exec };
 }
 

@@ -14,7 +14,11 @@ export function addCredentialCommand(program: Command): void {
     .description("print a short-lived token, as kubectl asks for it from a person's kubeconfig")
     .action(async (cluster: string) => {
       const { token, expiresAt } = await (await connect()).credential(cluster);
-      printJson({ apiVersion: API_VERSION, kind: 'ExecCredential', status: { token, expirationTimestamp: expiresAt } });
+      printJson({
+        apiVersion: API_VERSION,
+        kind: 'ExecCredential',
+        status: { token, expirationTimestamp: expiresAt },
+      });
     });
 }
 
@@ -30,7 +34,12 @@ export async function personalKubeconfig(
     apiVersion: API_VERSION,
     command,
     // By the owner's DID, which outlasts a handle.
-    args: [...before, 'credential', `${parseClusterAddress(address)?.name}@${owner}`, ...(installation ? [`--installation=${installation}`] : [])],
+    args: [
+      ...before,
+      'credential',
+      `${parseClusterAddress(address)?.name}@${owner}`,
+      ...(installation ? [`--installation=${installation}`] : []),
+    ],
     env: config ? [{ name: 'EBB_CONFIG', value: config }] : undefined,
     interactiveMode: 'Never',
     installHint: 'This kubeconfig gets its tokens from ebb, which must be on PATH.',

@@ -39,7 +39,9 @@ export class Access {
   }
 
   stands(person: Person): boolean {
-    return this.tokenOf(person) !== undefined && this.door.keeps(person.account) && !this.isBarred(person.account);
+    return (
+      this.tokenOf(person) !== undefined && this.door.keeps(person.account) && !this.isBarred(person.account)
+    );
   }
 
   isBarred(account: string): boolean {

@@ -37,7 +37,10 @@ export class AccountChanges {
     const attempt = async (): Promise<Account> => {
       const account = await api.get(Accounts, this.accounts.refOf(did));
       if (!account) throw new EbbtideError('not-found', `There is no account ${did} here.`);
-      const body = { metadata: { resourceVersion: account.metadata.resourceVersion }, [part]: await patchFor(account) };
+      const body = {
+        metadata: { resourceVersion: account.metadata.resourceVersion },
+        [part]: await patchFor(account),
+      };
       const subresource = part === 'status' ? part : undefined;
       return this.accounts.informer.observe(await api.patch(Accounts, account.metadata, body, subresource));
     };

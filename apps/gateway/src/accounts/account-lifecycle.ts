@@ -72,7 +72,8 @@ export class AccountLifecycle implements OnLeading {
       await secret.patchIf(api, ({ withdrawn }) => !withdrawn, { withdrawn: 'true' });
       if ((await secret.read(api))?.sealed) return later;
       await secret.delete(api);
-      if ((await secret.read(api)) || (await api.list(Clusters, { namespace: home })).items.length > 0) return later;
+      if ((await secret.read(api)) || (await api.list(Clusters, { namespace: home })).items.length > 0)
+        return later;
     }
     await this.meter.erase(did);
     if (!(await this.homes.remove(home))) return later;

@@ -12,11 +12,15 @@ export function standingTokens({ spec }: Account, now: number): AccountToken[] {
 
 export function withToken(standing: AccountToken[], token: AccountToken): AccountToken[] {
   const alike = standing.filter(({ name }) => !name === !token.name);
-  if (!token.name) return [...standing.filter((each) => alike.length < MAX_TOKENS || each !== alike[0]), token];
+  if (!token.name)
+    return [...standing.filter((each) => alike.length < MAX_TOKENS || each !== alike[0]), token];
   if (alike.some(({ name }) => name === token.name))
     throw new EbbtideError('conflict', `name must be new: you have a token ${token.name} already.`);
   if (alike.length >= MAX_TOKENS)
-    throw new EbbtideError('conflict', `An account has at most ${MAX_TOKENS} named tokens. Revoke one first.`);
+    throw new EbbtideError(
+      'conflict',
+      `An account has at most ${MAX_TOKENS} named tokens. Revoke one first.`,
+    );
   return [...standing, token];
 }
 
@@ -32,7 +36,12 @@ export class AccountTokens {
   async issue(did: string, name?: string, ttl = ''): Promise<AccountToken & { token: string }> {
     const now = Date.now();
     const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? USUAL_MS))];
-    const entry = { id: randomId(), name, createdAt: createdAt.toISOString(), expiresAt: expiresAt.toISOString() };
+    const entry = {
+      id: randomId(),
+      name,
+      createdAt: createdAt.toISOString(),
+      expiresAt: expiresAt.toISOString(),
+    };
     await this.changes.change(did, (account) => ({ tokens: withToken(standingTokens(account, now), entry) }));
     return { ...entry, token: await this.tokens.forPerson({ account: did, tokenId: entry.id }, expiresAt) };
   }

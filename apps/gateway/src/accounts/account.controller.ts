@@ -74,14 +74,18 @@ export class AccountController {
   @HttpCode(202)
   async associate(@Account() account: string): Promise<AssociationReport> {
     const { operator } = this.settings;
-    if (!operator) throw new EbbtideError('conflict', 'The operator has set no EBBTIDE_OPERATOR_DID to associate with.');
+    if (!operator)
+      throw new EbbtideError('conflict', 'The operator has set no EBBTIDE_OPERATOR_DID to associate with.');
     if (operator !== account) await this.changes.change(account, () => ({ associated: true }));
     return this.reports.association(account);
   }
 
   /** Node hours, awake hours and cost in one month. */
   @Get('account/usage')
-  usage(@Account() account: string, @Query(validated(UsageQuery)) { month }: UsageQuery): Promise<UsageReport> {
+  usage(
+    @Account() account: string,
+    @Query(validated(UsageQuery)) { month }: UsageQuery,
+  ): Promise<UsageReport> {
     return this.meter.report(account, month);
   }
 
@@ -89,7 +93,10 @@ export class AccountController {
   @Get('account/tokens')
   listTokens(@Caller() { account, tokenId }: Person): TokenReport[] {
     const stored = this.accounts.get(account);
-    return (stored ? standingTokens(stored, Date.now()) : []).map((token) => ({ ...token, current: token.id === tokenId }));
+    return (stored ? standingTokens(stored, Date.now()) : []).map((token) => ({
+      ...token,
+      current: token.id === tokenId,
+    }));
   }
 
   /** Makes a named token, as for CI. */

@@ -52,7 +52,10 @@ export class AccountGuard implements CanActivate {
     if (admits === 'operator' && did !== this.settings.operator)
       throw new EbbtideError('forbidden', 'Only the account that EBBTIDE_OPERATOR_DID names may do this.');
     if (admits && token.name)
-      throw new EbbtideError('forbidden', `The token ${token.name} may not do this. \`ebb login\` signs a person in.`);
+      throw new EbbtideError(
+        'forbidden',
+        `The token ${token.name} may not do this. \`ebb login\` signs a person in.`,
+      );
     return true;
   }
 }

@@ -38,7 +38,9 @@ export class Door implements OnModuleInit {
     this.listed = new Set([...accounts, operator]);
     this.vouchers = admission === 'vouched' ? accountVouchers : [];
     if (admission === 'vouched' && this.vouchers.length === 0)
-      throw new Error('EBBTIDE_ADMISSION is vouched, so EBBTIDE_ACCOUNT_VOUCHER_DIDS or EBBTIDE_OPERATOR_DID must be set.');
+      throw new Error(
+        'EBBTIDE_ADMISSION is vouched, so EBBTIDE_ACCOUNT_VOUCHER_DIDS or EBBTIDE_OPERATOR_DID must be set.',
+      );
   }
 
   onModuleInit(): void {
@@ -66,8 +68,12 @@ export class Door implements OnModuleInit {
   }
 
   refusal(did: string): EbbtideError {
-    const or = this.vouchers.length > 0 ? `, or that ${this.vouchers.slice(0, 3).join(' or ')} vouches for` : '';
-    return new EbbtideError('forbidden', `account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS${or}.`);
+    const or =
+      this.vouchers.length > 0 ? `, or that ${this.vouchers.slice(0, 3).join(' or ')} vouches for` : '';
+    return new EbbtideError(
+      'forbidden',
+      `account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS${or}.`,
+    );
   }
 
   /** Resolves after a reading that begins now or later. */
@@ -79,7 +85,10 @@ export class Door implements OnModuleInit {
 
   private verdict(did: string): ReturnType<typeof verdictOn> {
     if (this.settings.admission === 'open' || this.listed.has(did)) return 'in';
-    return verdictOn(did, this.vouchers.map((voucher) => this.opinions.get(voucher)));
+    return verdictOn(
+      did,
+      this.vouchers.map((voucher) => this.opinions.get(voucher)),
+    );
   }
 
   private async readAll(): Promise<void> {

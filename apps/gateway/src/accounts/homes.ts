@@ -79,7 +79,9 @@ export class Homes implements OnLeading {
     if (!isDeleting(home)) await api.delete(Namespaces, { name });
     // There the hosting API server runs alone, with no controller that would finish the deletion.
     else if (this.settings.runtime === 'process')
-      await api.call('PUT', pathOf(Namespaces, { name }, 'finalize'), { body: { ...home, spec: {} } }).catch(ifAbsent);
+      await api
+        .call('PUT', pathOf(Namespaces, { name }, 'finalize'), { body: { ...home, spec: {} } })
+        .catch(ifAbsent);
     return false;
   }
 

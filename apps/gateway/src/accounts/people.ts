@@ -14,7 +14,10 @@ export class People {
   async find(identifier: string): Promise<Person> {
     const person = await this.handles.find(identifier).catch((error: unknown) => {
       const isWrong = error instanceof Invalid || (error instanceof XrpcError && error.final);
-      throw new EbbtideError(isWrong ? 'invalid' : 'unavailable', `account could not be looked up. ${messageOf(error)}.`);
+      throw new EbbtideError(
+        isWrong ? 'invalid' : 'unavailable',
+        `account could not be looked up. ${messageOf(error)}.`,
+      );
     });
     if (!DID_PATTERN.test(person.did)) throw new EbbtideError('invalid', `account must lead to ${DID_HINT}.`);
     return person;

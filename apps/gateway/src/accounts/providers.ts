@@ -27,12 +27,14 @@ export const ACCOUNT_PROVIDERS: Provider[] = [
   {
     provide: MarketReader,
     inject: [GatewaySettings],
-    useFactory: ({ allowedRanges, plcUrl }: GatewaySettings) => new MarketReader(new GuardedHttp(allowedRanges), plcUrl),
+    useFactory: ({ allowedRanges, plcUrl }: GatewaySettings) =>
+      new MarketReader(new GuardedHttp(allowedRanges), plcUrl),
   },
   {
     provide: Handles,
     inject: [MarketReader, GatewaySettings],
-    useFactory: (reader: MarketReader, settings: GatewaySettings) => new Handles(reader, settings.handleResolver),
+    useFactory: (reader: MarketReader, settings: GatewaySettings) =>
+      new Handles(reader, settings.handleResolver),
   },
   Access,
   AccountChanges,

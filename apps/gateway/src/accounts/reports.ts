@@ -62,7 +62,8 @@ export class AccountReports {
     const alias = AGENT_OF + operator;
     try {
       const { aliases } = await this.reader.identities.resolve(did, 'fresh');
-      if ((await principalsOf(this.reader, did)).includes(operator)) return { operator, alias, state: 'associated' };
+      if ((await principalsOf(this.reader, did)).includes(operator))
+        return { operator, alias, state: 'associated' };
       return { operator, alias, state: aliases.includes(alias) ? 'needs-endorsement' : 'needs-alias' };
     } catch (error) {
       throw new EbbtideError('unavailable', `The account's association can't be read. ${messageOf(error)}.`);

@@ -51,7 +51,9 @@ export class SignInsController {
     void reply.headers({ 'cache-control': 'no-store', 'referrer-policy': 'no-referrer' });
     await (port
       ? reply.redirect(`http://127.0.0.1:${port}/callback?${searchParams}`, 303)
-      : reply.type('text/plain').send("Copy this page's address into the terminal in which you ran `ebb login`.\n"));
+      : reply
+          .type('text/plain')
+          .send("Copy this page's address into the terminal in which you ran `ebb login`.\n"));
   }
 
   /** The installation as an OAuth client, if a PDS can reach it. */

@@ -15,7 +15,13 @@ import {
   type SignIn,
 } from '@ebbtide/authorization';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
-import { generateAttestationKey, MarketReader, PasswordSession, SignInRefused, type Person } from '@ebbtide/market';
+import {
+  generateAttestationKey,
+  MarketReader,
+  PasswordSession,
+  SignInRefused,
+  type Person,
+} from '@ebbtide/market';
 import {
   EbbtideError,
   isDeleting,
@@ -59,7 +65,9 @@ export class SignIns {
     private readonly log: Log,
   ) {
     const { publicUrl, tlsCa, plcUrl } = settings;
-    this.client = canBeConfidential(publicUrl, tlsCa !== undefined) ? confidentialClient(publicUrl) : loopbackClient();
+    this.client = canBeConfidential(publicUrl, tlsCa !== undefined)
+      ? confidentialClient(publicUrl)
+      : loopbackClient();
     this.context = { reader, keys, allowHttp: plcUrl.startsWith('http:') };
   }
 
@@ -67,8 +75,14 @@ export class SignIns {
     const person = await this.people.findAdmitted(account);
     await new PasswordSession(this.reader, person.did, password).signIn().catch((error: unknown) => {
       throw error instanceof SignInRefused
-        ? new EbbtideError('unauthorized', "appPassword must be one of the account's app passwords: its PDS refused it.")
-        : new EbbtideError('unavailable', `The account's PDS could not check the password. ${messageOf(error)}`);
+        ? new EbbtideError(
+            'unauthorized',
+            "appPassword must be one of the account's app passwords: its PDS refused it.",
+          )
+        : new EbbtideError(
+            'unavailable',
+            `The account's PDS could not check the password. ${messageOf(error)}`,
+          );
     });
     return this.enter(person, { method: 'app-password', password });
   }
@@ -90,14 +104,20 @@ export class SignIns {
   async finish({ ticket, query }: LoginCompletion): Promise<SignInReply> {
     const pending = await this.keys.open<PendingLogin>(TICKET, ticket);
     if (!pending)
-      throw new EbbtideError('unauthorized', 'ticket must be that of a sign-in begun in the last ten minutes.');
+      throw new EbbtideError(
+        'unauthorized',
+        'ticket must be that of a sign-in begun in the last ten minutes.',
+      );
     await this.door.require(pending.person.did);
     const { finishLogin } = await loadOAuth();
-    const authorization = await finishLogin(this.context, this.client, pending, new URLSearchParams(query)).catch(
-      (error: unknown) => {
-        throw new EbbtideError('unauthorized', `The sign-in was not completed: ${causesOf(error)}.`);
-      },
-    );
+    const authorization = await finishLogin(
+      this.context,
+      this.client,
+      pending,
+      new URLSearchParams(query),
+    ).catch((error: unknown) => {
+      throw new EbbtideError('unauthorized', `The sign-in was not completed: ${causesOf(error)}.`);
+    });
     return this.enter(pending.person, authorization);
   }
 
@@ -119,17 +139,22 @@ export class SignIns {
     if (former && former.id !== fresh.id) {
       await secret.patch(api, fresh);
       this.revoke(did, former).catch((error: unknown) =>
-        this.log.warn({ account: did, error: messageOf(error) }, 'A replaced authorisation could not be revoked'),
+        this.log.warn(
+          { account: did, error: messageOf(error) },
+          'A replaced authorisation could not be revoked',
+        ),
       );
     }
-    if (this.accounts.get(did)?.spec.handle !== handle) await this.changes.change(did, () => ({ handle: handle ?? null }));
+    if (this.accounts.get(did)?.spec.handle !== handle)
+      await this.changes.change(did, () => ({ handle: handle ?? null }));
     const { token, expiresAt } = await this.tokens.issue(did);
     return { account: did, handle, token, expiresAt };
   }
 
   private async revoke(did: string, { sealed, lapsed }: SignIn): Promise<void> {
     const former = sealed && !lapsed ? await this.keys.open<Authorization>(did, sealed) : undefined;
-    if (former?.method === 'oauth') await new (await loadOAuth()).OAuthSession(this.context, did, former).revoke();
+    if (former?.method === 'oauth')
+      await new (await loadOAuth()).OAuthSession(this.context, did, former).revoke();
   }
 }
 

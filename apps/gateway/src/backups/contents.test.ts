@@ -6,7 +6,7 @@ import { dataOf, inspectCluster, packCluster } from './contents';
 
 const keys = {
   secretboxKey: randomBytes(32).toString('base64'),
-  serviceAccountKey: generateKeyPair().privateKey,
+  tokenVerifiers: [generateKeyPair().publicKey],
 };
 const manifest = { settings: { version: '1.33' }, keys };
 const entry = (section: string, name: string, value: string | Buffer = '') => ({
@@ -45,7 +45,8 @@ it("loads keys under the new prefix only, and none that names the original's nod
     entry('data', 'pods/a/waiting', pod('', 'Pending')),
   ]);
   const loaded: string[] = [];
-  for await (const { key } of dataOf(archive, '/new')) loaded.push(String(key));
+  for await (const { key } of dataOf(archive, '/new', { from: keys.secretboxKey, to: keys.secretboxKey }))
+    loaded.push(String(key));
   expect(loaded).toEqual(
     ['../other/x', 'leases/mine/l', 'pods/a/done', 'pods/a/unreadable', 'pods/a/waiting'].map(
       (key) => `/new/${key}`,
@@ -59,7 +60,10 @@ it.each<[string, Entry[]]>([
   ['is not JSON', [entry('cluster', '', '{')]],
   ['keys.caKey is not a known field', [described({ ...manifest, keys: { ...keys, caKey: 'mine' } })]],
   ['secretboxKey must be', [described({ ...manifest, keys: { ...keys, secretboxKey: 'short' } })]],
-  ['serviceAccountKey must be', [described({ ...manifest, keys: { ...keys, serviceAccountKey: 'x' } })]],
+  [
+    'tokenVerifiers must be',
+    [described({ ...manifest, keys: { ...keys, tokenVerifiers: [generateKeyPair().privateKey] } })],
+  ],
   ['not in order', [described(manifest), entry('data', 'a'), entry('data', 'a')]],
   ['larger than etcd allows', [described(manifest), entry('data', 'a', Buffer.alloc(1_600_000))]],
   ['only a newer Ebbtide', [described(manifest), entry('later', 'a')]],

@@ -125,7 +125,10 @@ function parseManifest(text: Buffer): Manifest {
 function isVerifier(value: unknown): boolean {
   try {
     const key = createPublicKey(String(value));
-    return key.asymmetricKeyDetails?.namedCurve === 'prime256v1' && key.export({ type: 'spki', format: 'pem' }) === value;
+    return (
+      key.asymmetricKeyDetails?.namedCurve === 'prime256v1' &&
+      key.export({ type: 'spki', format: 'pem' }) === value
+    );
   } catch {
     return false;
   }

@@ -17,7 +17,9 @@ export function resealed(value: Buffer, from: string, to: string): Buffer {
   const box = PREFIX.length + NONCE_BYTES;
   let plain: Uint8Array;
   try {
-    plain = xsalsa20poly1305(Buffer.from(from, 'base64'), value.subarray(PREFIX.length, box)).decrypt(value.subarray(box));
+    plain = xsalsa20poly1305(Buffer.from(from, 'base64'), value.subarray(PREFIX.length, box)).decrypt(
+      value.subarray(box),
+    );
   } catch {
     return value;
   }

@@ -36,7 +36,11 @@ export class Snapshots {
     const { sleepAfter, backups, externalSecrets, scaling } = spec;
     const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };
     const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
-    return packCluster(manifest, this.read(cluster, keys.secretboxKey, secretboxKey), readSecrets(this.bus, cluster));
+    return packCluster(
+      manifest,
+      this.read(cluster, keys.secretboxKey, secretboxKey),
+      readSecrets(this.bus, cluster),
+    );
   }
 
   private async *read(cluster: Cluster, ownKey: string, archiveKey: string): AsyncGenerator<KeyValue> {

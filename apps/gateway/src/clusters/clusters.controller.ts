@@ -3,7 +3,6 @@ import {
   ClusterName,
   ClusterUpdate,
   CreateClusterRequest,
-
   UpgradeRequest,
   type Cluster,
   type Explanation,

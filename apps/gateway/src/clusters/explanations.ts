@@ -17,14 +17,17 @@ export class Explanations {
       this.bus.send('ebb.v1.scaler.explain', { cluster: refOf(cluster) }),
       this.ifStranger(cluster),
     ]);
-    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, stranger].flatMap((each) => each ?? []);
+    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, stranger].flatMap(
+      (each) => each ?? [],
+    );
     return obstacles.length > 0 ? { ...explanation, obstacles } : explanation;
   }
 
   /** A bidder does not say why it is silent, so this is told whenever the newest claim has had no bid. */
   private async ifStranger({ spec }: Cluster): Promise<string | undefined> {
     const [newest] = this.hosting.claimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
-    if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase)) return undefined;
+    if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase))
+      return undefined;
     const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
     const lead = `Bidders ignore strangers, and account ${spec.account} is not associated with the operator, ${operator}.`;
     if (state === 'needs-alias') return `${lead} \`ebb account associate\` mends that.`;

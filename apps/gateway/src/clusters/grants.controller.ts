@@ -5,7 +5,6 @@ import {
   GrantName,
   GrantRequest,
   OWNER_GRANT,
-
   type GrantReport,
   type KubeconfigReply,
 } from '@ebbtide/sdk';
@@ -35,7 +34,6 @@ export class GrantsController {
     @Param(validated(ClusterName)) { name }: ClusterName,
     @Body(validated(GrantRequest, {})) request: GrantRequest,
   ): Promise<KubeconfigReply> {
-
     const cluster = await this.clusters.change(account, name, (present) => {
       const grants = withGrant(present, request, Date.now());
       return grants && { grants };

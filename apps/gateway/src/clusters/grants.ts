@@ -24,7 +24,10 @@ export function withGrant(cluster: Cluster, request: GrantRequest, now: number):
   const standing = standingGrants(cluster, now);
   const present = standing.find((grant) => grant.name === name);
   if (present?.account)
-    throw new EbbtideError('conflict', `Grant ${name} is that of ${present.account}, who alone gets its tokens.`);
+    throw new EbbtideError(
+      'conflict',
+      `Grant ${name} is that of ${present.account}, who alone gets its tokens.`,
+    );
   if (present) {
     if (!ttl && (role ?? present.role) === present.role) return undefined;
     // Others may hold its token, and their rights must not change unseen.
@@ -39,15 +42,29 @@ export function withGrant(cluster: Cluster, request: GrantRequest, now: number):
 }
 
 /** Undefined if the person has that role already. Another role is another grant, so nothing of the old one lasts. */
-export function withShare(cluster: Cluster, { did, handle }: Person, role: Grant['role'], now: number): Grant[] | undefined {
+export function withShare(
+  cluster: Cluster,
+  { did, handle }: Person,
+  role: Grant['role'],
+  now: number,
+): Grant[] | undefined {
   const standing = standingGrants(cluster, now);
   if (standing.some((grant) => grant.account === did && grant.role === role)) return undefined;
   const others = standing.filter(({ account }) => account !== did);
   const id = randomId();
   // It is the person's name in the audit log.
-  const wanted = (handle ?? did).toLowerCase().slice(0, 56).replace(/[^a-z0-9]+/g, '-').replace(/^-|-$/g, '');
+  const wanted = (handle ?? did)
+    .toLowerCase()
+    .slice(0, 56)
+    .replace(/[^a-z0-9]+/g, '-')
+    .replace(/^-|-$/g, '');
   const isFree = wanted && wanted !== OWNER_GRANT && others.every(({ name }) => name !== wanted);
-  return added(others, { name: isFree ? wanted : `${wanted || 'person'}-${id.slice(0, 6)}`, id, role, account: did });
+  return added(others, {
+    name: isFree ? wanted : `${wanted || 'person'}-${id.slice(0, 6)}`,
+    id,
+    role,
+    account: did,
+  });
 }
 
 function added(grants: Grant[], grant: Grant): Grant[] {

@@ -1,4 +1,3 @@
-
 import { isConflict } from '@ebbtide/controller-kit';
 import { Turns } from '@ebbtide/host';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
@@ -12,11 +11,9 @@ import {
   minorIn,
   NodeClaims,
   OWNER_GRANT,
-
   type Cluster,
   type ClusterSpec,
   type CreateClusterRequest,
-
   type KubeObject,
   type NodeClaim,
 } from '@ebbtide/sdk';
@@ -27,8 +24,6 @@ import { ClusterPlaces } from '../quotas/cluster-places';
 import { GatewaySettings } from '../settings';
 import { randomId } from './random-id';
 import { requireOffered } from './version-change';
-
-
 
 /** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
 @Injectable()

@@ -52,7 +52,8 @@ export class SharesController {
   ): Promise<GrantReport> {
     await this.clusters.get(owner, name);
     const person = await this.people.findAdmitted(account);
-    if (person.did === owner) throw new EbbtideError('invalid', "account must be another than the cluster's owner.");
+    if (person.did === owner)
+      throw new EbbtideError('invalid', "account must be another than the cluster's owner.");
     if (this.access.isBarred(person.did))
       throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
     const cluster = await this.clusters.change(owner, name, (present) => {
@@ -70,7 +71,9 @@ export class SharesController {
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(owner, name);
     const grant = grantOfPerson(cluster, await this.people.didOf(account));
-    await this.clusters.change(owner, name, (present) => ({ grants: withoutGrant(present, grant.name, Date.now()) }));
+    await this.clusters.change(owner, name, (present) => ({
+      grants: withoutGrant(present, grant.name, Date.now()),
+    }));
     return reportOf(cluster, grant, Date.now());
   }
 

@@ -24,10 +24,14 @@ export class Shares {
   async visible(account: string, address: string): Promise<Cluster> {
     const { name = '', owner = account } = parseClusterAddress(address) ?? {};
     if (owner === account) return this.clusters.get(account, name);
-    const isOwner = (did: string): boolean => did === owner || this.accounts.get(did)?.spec.handle === owner.toLowerCase();
-    const [cluster, another] = this.with(account).filter(({ metadata, spec }) => metadata.name === name && isOwner(spec.account));
+    const isOwner = (did: string): boolean =>
+      did === owner || this.accounts.get(did)?.spec.handle === owner.toLowerCase();
+    const [cluster, another] = this.with(account).filter(
+      ({ metadata, spec }) => metadata.name === name && isOwner(spec.account),
+    );
     if (!cluster) throw new EbbtideError('not-found', `You have no cluster ${address}.`);
-    if (another) throw new EbbtideError('conflict', `Two owners last had the handle ${owner}. Name the DID instead.`);
+    if (another)
+      throw new EbbtideError('conflict', `Two owners last had the handle ${owner}. Name the DID instead.`);
     return seenBy(account, cluster);
   }
 }
@@ -35,5 +39,9 @@ export class Shares {
 /** Who else has access is the owner's business. */
 function seenBy(account: string, cluster: Cluster): Cluster {
   const grants = cluster.spec.grants.filter((grant) => grant.account === account);
-  return shown({ ...cluster, spec: { ...cluster.spec, grants }, status: { ...cluster.status, grants: undefined } });
+  return shown({
+    ...cluster,
+    spec: { ...cluster.spec, grants },
+    status: { ...cluster.status, grants: undefined },
+  });
 }

@@ -39,13 +39,15 @@ export class Callers {
     const ours = await this.tokens.grantOf(token);
     if (ours) {
       const { clusterId, grantId, person } = ours;
-      const hasGrant = (): boolean => hosting.cluster(clusterId)?.spec.grants.some(({ id }) => id === grantId) ?? false;
+      const hasGrant = (): boolean =>
+        hosting.cluster(clusterId)?.spec.grants.some(({ id }) => id === grantId) ?? false;
       await awaitIfFresh(ours.issuedAt, hasGrant);
       if (person) await this.access.catchUp(person, ours.issuedAt);
     }
     const claimed = ours ? {} : claimsOfTenantToken(token);
     const cluster = hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
-    if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata)) return undefined;
+    if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata))
+      return undefined;
     const grantId = ours?.grantId ?? claimed.grantId;
     const grant = cluster.spec.grants.find(({ id }) => id === grantId);
     if (!grant && grantId !== undefined) return undefined;
@@ -64,7 +66,11 @@ export class Callers {
     const { hosting, access } = this;
     const cluster = hosting.cluster(clusterId);
     if (!cluster || (grant && !standingGrants(cluster, now).some(({ id }) => id === grant.id))) return false;
-    if (access.isBarred(cluster.spec.account) || access.isBarred(account) || (person && !access.stands(person)))
+    if (
+      access.isBarred(cluster.spec.account) ||
+      access.isBarred(account) ||
+      (person && !access.stands(person))
+    )
       return false;
     // A bidder could read its pods' tokens, and the API server takes one for as long as its pod is on record.
     return (

@@ -58,9 +58,7 @@ export class Front {
     } catch (error) {
       if (socket.destroyed) return;
       const { code, headers, body } = this.statusOf(error);
-      socket.end(rawHead(code, { ...headers, connection: 'close' }) + body, () =>
-        socket.destroy(),
-      );
+      socket.end(rawHead(code, { ...headers, connection: 'close' }) + body, () => socket.destroy());
     }
   }
 
@@ -142,7 +140,14 @@ export class Front {
     const reason = REASONS[error.code] ?? 'ServiceUnavailable';
     return {
       code,
-      headers: { 'content-type': 'application/json', ...(error.code === 'too-many' && { 'retry-after': '1' }) },
+      headers: {
+        'content-type': 'application/json',
+        ...(error.code === 'too-many' && { 'retry-after': '1' }),
+        // During discovery kubectl shows no refusal's body, but it does show this.
+        ...(['forbidden', 'too-many'].includes(error.code) && {
+          warning: `299 - ${JSON.stringify(error.message.replace(/[^ -~]/g, '?'))}`,
+        }),
+      },
       body: JSON.stringify({
         kind: 'Status',
         apiVersion: 'v1',

@@ -140,7 +140,9 @@ export class Lifecycle implements OnLeading {
         return { stranger: await this.planes.isServedByStranger(cluster) };
       case 'take-turn':
         return (
-          this.awakeQuota(cluster, observed) ?? { turn: this.line.take(id, instance ? undefined : this.runtime.shortage()) }
+          this.awakeQuota(cluster, observed) ?? {
+            turn: this.line.take(id, instance ? undefined : this.runtime.shortage()),
+          }
         );
       case 'start':
         return this.planes.start(cluster, step.build).then(
@@ -181,8 +183,11 @@ export class Lifecycle implements OnLeading {
     const limit = this.accounts.quotasOf(spec.account).awakeClusters;
     const isUp = (id: string): boolean => this.line.hasTurn(id) || this.runtime.instance(id) !== undefined;
     if (limit === undefined || isUp(spec.id) || holdsNodes(observed)) return undefined;
-    if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit) return undefined;
-    return { overQuota: `${overQuota('awakeClusters', limit)}. It starts when another sleeps or is switched off.` };
+    if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit)
+      return undefined;
+    return {
+      overQuota: `${overQuota('awakeClusters', limit)}. It starts when another sleeps or is switched off.`,
+    };
   }
 
   private async stop(id: string): Promise<void> {

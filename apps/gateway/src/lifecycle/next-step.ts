@@ -28,7 +28,11 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
   if (spec.restoring) return stay({ phase: 'Initializing', message: 'A backup is being restored.' });
   // Giving a node back ends with deleting its Node, which needs the API server.
   if (!isSwitchedOn(cluster) && !holdsNodes(observed))
-    return rest({ phase: 'Unavailable', reason: 'off', message: spec.suspended ? 'Its owner is suspended.' : undefined });
+    return rest({
+      phase: 'Unavailable',
+      reason: 'off',
+      message: spec.suspended ? 'Its owner is suspended.' : undefined,
+    });
 
   const upgrade = upgradeStep(cluster, observed);
   if (upgrade) return upgrade;

@@ -44,10 +44,15 @@ export class Meter implements OnLeading {
     const clusters = (await this.recordsOf(account)).flatMap(({ spec }) => {
       const used = tally(spec, NOTHING, Date.now()).months.find((each) => each.month === month);
       if (!used) return [];
-      const figures = { nodeHours: used.nodeSeconds / 3_600, awakeHours: used.awakeSeconds / 3_600, cost: used.cost };
+      const figures = {
+        nodeHours: used.nodeSeconds / 3_600,
+        awakeHours: used.awakeSeconds / 3_600,
+        cost: used.cost,
+      };
       return { ...spec.cluster, deleted: !this.hosting.cluster(spec.cluster.id), ...figures };
     });
-    const sum = (field: keyof UsageFigures): number => clusters.reduce((total, each) => total + each[field], 0);
+    const sum = (field: keyof UsageFigures): number =>
+      clusters.reduce((total, each) => total + each[field], 0);
     return {
       month,
       clusters: clusters.sort((a, b) => a.name.localeCompare(b.name)),
@@ -56,12 +61,15 @@ export class Meter implements OnLeading {
   }
 
   async erase(account: string): Promise<void> {
-    for (const { metadata } of await this.recordsOf(account)) await this.hosting.api.delete(UsageRecords, metadata);
+    for (const { metadata } of await this.recordsOf(account))
+      await this.hosting.api.delete(UsageRecords, metadata);
   }
 
   private async recordsOf(account: string): Promise<UsageRecord[]> {
     const { api, namespace } = this.hosting;
-    return (await api.list(UsageRecords, { namespace, labelSelector: `${LABELS.home}=${homeNamespace(account)}` })).items;
+    return (
+      await api.list(UsageRecords, { namespace, labelSelector: `${LABELS.home}=${homeNamespace(account)}` })
+    ).items;
   }
 
   private async record(id: string): Promise<undefined> {

@@ -23,13 +23,17 @@ export function tally(record: UsageRecordSpec, { awake, claims }: Seen, now: num
       count(entry, (to - from) / 1_000);
     }
   };
-  if (record.awakeSince && !awake) add(record.awakeSince, now, (month, seconds) => (month.awakeSeconds += seconds));
+  if (record.awakeSince && !awake)
+    add(record.awakeSince, now, (month, seconds) => (month.awakeSeconds += seconds));
 
   const byUid = new Map(claims.map((claim) => [claim.metadata.uid, claim]));
   const counted = record.counted.filter((uid) => byUid.has(uid));
   const known = new Set([...counted, ...record.nodes.map(({ uid }) => uid)]);
   const nodes: UsageRecordSpec['nodes'] = [];
-  for (const node of [...record.nodes, ...claims.filter(({ metadata }) => !known.has(metadata.uid)).flatMap(rentalOf)]) {
+  for (const node of [
+    ...record.nodes,
+    ...claims.filter(({ metadata }) => !known.has(metadata.uid)).flatMap(rentalOf),
+  ]) {
     const claim = byUid.get(node.uid);
     if (claim && !claim.status.endedAt) {
       nodes.push(node);

@@ -8,7 +8,17 @@ import {
   type UserDataRequest,
 } from '@ebbtide/sdk';
 import { Handles, validated } from '@ebbtide/service';
-import { Body, Controller, Get, Headers, HttpCode, Param, Post, StreamableFile, UseGuards } from '@nestjs/common';
+import {
+  Body,
+  Controller,
+  Get,
+  Headers,
+  HttpCode,
+  Param,
+  Post,
+  StreamableFile,
+  UseGuards,
+} from '@nestjs/common';
 import { MarketRate } from '../quotas/rates';
 import { Joining } from './joining';
 import { NodeBundle } from './node-bundle';

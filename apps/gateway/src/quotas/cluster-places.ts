@@ -22,7 +22,9 @@ export class ClusterPlaces {
     try {
       return await create();
     } finally {
-      await this.changes.change(did, () => ({ creating: { [clusterId]: null } }), 'status').catch(() => undefined);
+      await this.changes
+        .change(did, () => ({ creating: { [clusterId]: null } }), 'status')
+        .catch(() => undefined);
     }
   }
 
@@ -33,7 +35,10 @@ export class ClusterPlaces {
     const places = Object.entries(status.creating ?? {});
     const held = places.filter(([, until]) => Date.parse(until) > now).map(([id]) => id);
     if (new Set([...held, ...items.map((cluster) => cluster.spec.id)]).size >= limit)
-      throw new EbbtideError('forbidden', `${overQuota('clusters', limit)}. Delete a cluster, or ask the operator for more.`);
+      throw new EbbtideError(
+        'forbidden',
+        `${overQuota('clusters', limit)}. Delete a cluster, or ask the operator for more.`,
+      );
     const stale = places.filter(([id]) => !held.includes(id)).map(([id]) => [id, null] as const);
     return { creating: { ...Object.fromEntries(stale), [clusterId]: new Date(now + HELD_MS).toISOString() } };
   }

@@ -23,7 +23,10 @@ export class Rates {
   /** A caller that has not proved to be the account gets its rate, but a bucket `apart`. */
   charge(account: string, apart = ''): void {
     const rate = this.accounts.quotasOf(account).requestsPerSecond;
-    if (rate === undefined || this.buckets.memo(account + apart).take(rate, rate * BURST_SECONDS, performance.now()))
+    if (
+      rate === undefined ||
+      this.buckets.memo(account + apart).take(rate, rate * BURST_SECONDS, performance.now())
+    )
       return;
     throw new EbbtideError('too-many', `${overQuota('requestsPerSecond', rate)}. Try again in a second.`);
   }
@@ -33,7 +36,10 @@ export class Rates {
     const { perSecond, burst } = WITHOUT_ACCOUNT[what];
     const client = clientOf(context.switchToHttp().getRequest<FastifyRequest>().socket.remoteAddress);
     if (this.buckets.memo(`${what} ${client}`).take(perSecond, burst, performance.now())) return true;
-    throw new EbbtideError('too-many', `One address may make ${burst} ${what} at once, and then ${perSecond} a second.`);
+    throw new EbbtideError(
+      'too-many',
+      `One address may make ${burst} ${what} at once, and then ${perSecond} a second.`,
+    );
   }
 }
 

@@ -15,7 +15,10 @@ export function withinQuota(
   const { storage } = accounts.quotasOf(account);
   if (storage === undefined) return { cluster };
   const others = accounts.clustersOf(account).filter(({ spec }) => spec.id !== id);
-  const room = Math.max(0, others.reduce((left, { status }) => left - (status.storage?.bytes ?? 0), toUnits(storage)));
+  const room = Math.max(
+    0,
+    others.reduce((left, { status }) => left - (status.storage?.bytes ?? 0), toUnits(storage)),
+  );
   if (room >= limitOf(cluster, usualLimit)) return { cluster };
   return {
     cluster: { ...cluster, spec: { ...cluster.spec, storageLimit: String(room) } },

@@ -55,7 +55,8 @@ export class StorageCaps implements OnLeading {
 
   onLeading(): void {
     const allOf = (account: string): void => {
-      for (const { spec } of this.accounts.clustersOf(account)) if (this.watched.has(spec.id)) this.enforcing.add(spec.id);
+      for (const { spec } of this.accounts.clustersOf(account))
+        if (this.watched.has(spec.id)) this.enforcing.add(spec.id);
     };
     this.hosting.clusters.onChange(({ spec, status }, { previous, deleted }) => {
       if (status.instance || this.watched.has(spec.id)) this.enforcing.add(spec.id);

@@ -37,7 +37,9 @@ export class Endorser implements OnLeading {
     const principal = operator ? await this.requesters.of(operator) : undefined;
     if (isWanted && !account.status.associated) await this.report(account, true);
     for (const collection of [Endorsements, Associations])
-      await (isWanted ? principal?.create(collection, did, { agent: did }) : principal?.delete(collection, did));
+      await (isWanted
+        ? principal?.create(collection, did, { agent: did })
+        : principal?.delete(collection, did));
     if (isWanted) this.written.add(did);
     else await this.report(account, null);
   }

@@ -42,10 +42,19 @@ export class HeldAuthorization implements Session {
     this.saved = { authorization: oauth?.authorization, lapsed };
   }
 
-  static async open(hosting: Hosting, context: OAuthContext, did: string, signIn: SignIn): Promise<HeldAuthorization> {
+  static async open(
+    hosting: Hosting,
+    context: OAuthContext,
+    did: string,
+    signIn: SignIn,
+  ): Promise<HeldAuthorization> {
     const stored = await context.keys.open<Authorization>(did, signIn.sealed);
-    const oauth = stored?.method === 'oauth' ? new (await loadOAuth()).OAuthSession(context, did, stored) : undefined;
-    const password = stored?.method === 'app-password' ? new PasswordSession(context.reader, did, stored.password) : undefined;
+    const oauth =
+      stored?.method === 'oauth' ? new (await loadOAuth()).OAuthSession(context, did, stored) : undefined;
+    const password =
+      stored?.method === 'app-password'
+        ? new PasswordSession(context.reader, did, stored.password)
+        : undefined;
     return new HeldAuthorization(hosting, context, did, signIn, oauth ?? password, oauth);
   }
 

@@ -76,7 +76,8 @@ export class Requesters implements OnLeading {
   private async load(did: string): Promise<Requester> {
     const { reader, keys, hosting } = this;
     const signIn = await accountSecret(did).read(hosting.api);
-    if (!signIn?.sealed) throw new Error(`Account ${did} has not signed in, so nothing can be rented in its name.`);
+    if (!signIn?.sealed)
+      throw new Error(`Account ${did} has not signed in, so nothing can be rented in its name.`);
     const context = { reader, keys, allowHttp: this.settings.plcUrl.startsWith('http:') };
     const authorization = await HeldAuthorization.open(hosting, context, did, signIn);
     const credentials = { did, attestationKey: signIn.attestationKey, session: authorization };

@@ -29,13 +29,18 @@ export class SignInKeeper implements OnLeading {
     private readonly requesters: Requesters,
     private readonly log: Log,
   ) {
-    const lookUps = [rentals.contracts, rentals.infras].map((each) => each.index(({ spec }) => homeNamespace(spec.account)));
+    const lookUps = [rentals.contracts, rentals.infras].map((each) =>
+      each.index(({ spec }) => homeNamespace(spec.account)),
+    );
     this.rentsIn = (home) => lookUps.some((inHome) => inHome(home).length > 0);
   }
 
   onLeading(): void {
     const { hosting, rentals, states } = this;
-    const queue = hosting.queue('sign-ins', fewAtOnce((home) => this.guard(home)));
+    const queue = hosting.queue(
+      'sign-ins',
+      fewAtOnce((home) => this.guard(home)),
+    );
     // Apart, since it calls a PDS. A service that runs one cluster leaves it to the one that runs them all.
     const upkeep = hosting.queue('authorizations', (home) => this.keepUp(home));
     const add = (home = ''): void => {
@@ -47,12 +52,18 @@ export class SignInKeeper implements OnLeading {
     for (const informer of [rentals.contracts, rentals.infras, hosting.claims])
       informer.onChange(({ spec }, { deleted }) => deleted && add(homeNamespace(spec.account)));
     hosting.claims.onChange(
-      (claim, { previous }) => previous && isHeld(previous) && !isHeld(claim) && add(homeNamespace(claim.spec.account)),
+      (claim, { previous }) =>
+        previous && isHeld(previous) && !isHeld(claim) && add(homeNamespace(claim.spec.account)),
     );
     setInterval(() => void this.flush(), FLUSH_MS).unref();
     gauge('releases_awaiting_sign_in', 'Releases that wait for their owners to sign in again', [], (set) => {
-      const ending = rentals.contracts.list().filter((contract) => isDeleting(contract) && !contract.status.released);
-      set({}, ending.filter(({ spec }) => ['Lapsed', 'None'].includes(stateOf(states.of(spec.account)))).length);
+      const ending = rentals.contracts
+        .list()
+        .filter((contract) => isDeleting(contract) && !contract.status.released);
+      set(
+        {},
+        ending.filter(({ spec }) => ['Lapsed', 'None'].includes(stateOf(states.of(spec.account)))).length,
+      );
     });
   }
 
@@ -60,7 +71,9 @@ export class SignInKeeper implements OnLeading {
     if (!this.hosting.leadership.holds) return;
     await this.requesters
       .flush()
-      .catch((error: unknown) => this.log.warn({ error: messageOf(error) }, 'A refreshed authorisation is not stored yet'));
+      .catch((error: unknown) =>
+        this.log.warn({ error: messageOf(error) }, 'A refreshed authorisation is not stored yet'),
+      );
   }
 
   private async guard(home: string): Promise<undefined> {
@@ -71,8 +84,11 @@ export class SignInKeeper implements OnLeading {
     const account = this.accountIn(home);
     const authorization = account && stateOf(this.states.of(account.spec.did));
     if (!account || account.status.authorization === authorization) return;
-    if (authorization === 'Lapsed') this.log.warn({ account: account.spec.did }, 'An account must sign in again');
-    const reported = await api.patch(Accounts, account.metadata, { status: { authorization } }, 'status').catch(ifAbsent);
+    if (authorization === 'Lapsed')
+      this.log.warn({ account: account.spec.did }, 'An account must sign in again');
+    const reported = await api
+      .patch(Accounts, account.metadata, { status: { authorization } }, 'status')
+      .catch(ifAbsent);
     if (reported) this.accounts.informer.observe(reported);
   }
 
@@ -95,7 +111,9 @@ export class SignInKeeper implements OnLeading {
     if (held.id !== signIn.id) return;
     await held
       .revoke()
-      .catch((error: unknown) => this.log.warn({ account: did, error: messageOf(error) }, 'A PDS was not told of a withdrawal'));
+      .catch((error: unknown) =>
+        this.log.warn({ account: did, error: messageOf(error) }, 'A PDS was not told of a withdrawal'),
+      );
     const forgotten = { sealed: '', refreshedAt: '', lapsed: '' };
     await accountSecret(did).patchIf(this.hosting.api, ({ id }) => id === signIn.id, forgotten);
   }

@@ -42,7 +42,8 @@ export class SignInStates {
     const secret = this.secretIn(home);
     const signIn = secret && !isDeleting(secret) ? fieldsOf<SignIn>(secret) : undefined;
     if (stateOf(signIn) === 'Valid') return undefined;
-    if (signIn?.sealed && signIn.lapsed) return { reason: 'SignInAgain', message: signInAgain(account, signIn.lapsed) };
+    if (signIn?.sealed && signIn.lapsed)
+      return { reason: 'SignInAgain', message: signInAgain(account, signIn.lapsed) };
     if (signIn?.withdrawn)
       return {
         reason: 'Withdrawn',

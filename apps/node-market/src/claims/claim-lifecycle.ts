@@ -111,7 +111,9 @@ export class ClaimLifecycle implements OnLeading {
     const { spec } = claim;
     const { bootTimeoutMs, joinGraceMs, lossGraceMs, releaseTimeoutMs } = this.settings;
     const cluster = await this.hosting.confirmCluster(spec.cluster);
-    const withdrawn = this.signIns.of(spec.account)?.withdrawn ? 'Its owner withdrew the authorisation.' : undefined;
+    const withdrawn = this.signIns.of(spec.account)?.withdrawn
+      ? 'Its owner withdrew the authorisation.'
+      : undefined;
     return {
       barred: cluster?.spec.suspended ? 'Its owner was suspended.' : withdrawn,
       cluster: !cluster || isDeleting(cluster) ? 'going' : isInService(cluster) ? 'in-service' : 'off',

@@ -18,10 +18,7 @@ export class ClaimMetrics implements OnLeading {
     const { claims } = this.hosting;
     census('claims', 'Claims on record', 'phase', () => claims.list().map(({ status }) => status.phase));
     gauge('releases_overdue', 'Releases that their bidders have not confirmed in time', [], (set) =>
-      set(
-        {},
-        claims.list().filter(({ status }) => status.releaseOverdue).length,
-      ),
+      set({}, claims.list().filter(({ status }) => status.releaseOverdue).length),
     );
     claims.onChange((claim, { previous }) => {
       const { metadata, spec, status } = claim;

@@ -36,7 +36,8 @@ export class ClusterReporter implements OnLeading {
     const claims = this.hosting.claimsOf(clusterId);
     const obstacle = this.signIns.obstacle(cluster);
     // With nothing to take back or to warn of, its report can wait until it wakes.
-    if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain') return;
+    if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain')
+      return;
     const status = clusterReport(claims, obstacle, conditions, Date.now());
     if (!isUnchanged({ nodeExpiry, conditions }, status))
       await applyStatus(this.hosting, cluster, 'node-market', status);

@@ -95,10 +95,21 @@ export class Provisioning {
       for (const [index, shape] of shapes.entries()) {
         // A shape that names its own zone has it with every bidder.
         const zone = zones?.[index] === ANY_ZONE || shape.labels?.[LABELS.zone] ? undefined : zones?.[index];
-        const { claim, refusal: message } = await this.withinQuota(cluster, { shape, zone, reason, replaces });
+        const { claim, refusal: message } = await this.withinQuota(cluster, {
+          shape,
+          zone,
+          reason,
+          replaces,
+        });
         if (claim) written.push(claim);
         else if (written.length > 0) break;
-        else return { outcome: 'over-quota', claims: [], message, retryAt: new Date(Date.now() + QUOTA_RETRY_MS).toISOString() };
+        else
+          return {
+            outcome: 'over-quota',
+            claims: [],
+            message,
+            retryAt: new Date(Date.now() + QUOTA_RETRY_MS).toISOString(),
+          };
       }
       return { outcome: 'claimed', claims: written };
     });
@@ -141,7 +152,8 @@ export class Provisioning {
   private async withinQuota(cluster: Cluster, wanted: Wanted): Promise<{ claim?: string; refusal?: string }> {
     const { account } = cluster.spec;
     const quotas = this.accounts.quotasOf(account);
-    if ((quotas.nodes ?? quotas.pricePerHour) === undefined) return { claim: await this.writeClaim(cluster, wanted) };
+    if ((quotas.nodes ?? quotas.pricePerHour) === undefined)
+      return { claim: await this.writeClaim(cluster, wanted) };
     return this.accountTurns.take(account, async () => {
       const refusal = quotaAgainst(quotas, this.accounts.liveClaimsOf(account), wanted);
       return refusal ? { refusal } : { claim: await this.writeClaim(cluster, wanted) };

@@ -14,7 +14,8 @@ export function quotaAgainst(
 ): string | undefined {
   const replaced = new Set([...replaces, ...live.flatMap(({ spec }) => spec.replaces ?? [])]);
   const counted = live.filter(({ metadata }) => !replaced.has(metadata.name));
-  if (counted.length >= (nodes ?? Infinity)) return `${overQuota('nodes', nodes ?? 0)}, in all its clusters together.`;
+  if (counted.length >= (nodes ?? Infinity))
+    return `${overQuota('nodes', nodes ?? 0)}, in all its clusters together.`;
   const price = counted.reduce((sum, { spec }) => sum + spec.shape.pricePerHour, shape.pricePerHour);
   if (pricePerHour === undefined || price <= pricePerHour + ROUNDING) return undefined;
   return `${overQuota('pricePerHour', pricePerHour)}, and a ${shape.name} node would bring it to ${Number(price.toFixed(6))}.`;

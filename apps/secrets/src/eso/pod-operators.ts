@@ -92,7 +92,10 @@ export class PodOperators extends Operators implements OnLeading {
   private async start({ clusterId, instanceId, api }: Tenant, token: string): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
     if (cluster?.status.instance?.id !== instanceId) return;
-    const variables = { ...esoEnvironment(WORKLOAD_FILES), ...deadEnd([api.access.server, this.settings.vaultUrl]) };
+    const variables = {
+      ...esoEnvironment(WORKLOAD_FILES),
+      ...deadEnd([api.access.server, this.settings.vaultUrl]),
+    };
     const env = Object.entries(variables).map(([name, value]) => ({ name, value }));
     await this.workloads.start(cluster, {
       files: { token, kubeconfig: esoKubeconfig(api.access, WORKLOAD_FILES) },

@@ -96,7 +96,10 @@ export class QuotasChange {
   @Is(
     'a number of bytes from 1Mi to 1Pi, such as 2Gi',
     (value) =>
-      typeof value === 'string' && isQuantity(value) && toUnits(value) >= 2 ** 20 && toUnits(value) <= 2 ** 50,
+      typeof value === 'string' &&
+      isQuantity(value) &&
+      toUnits(value) >= 2 ** 20 &&
+      toUnits(value) <= 2 ** 50,
   )
   storage?: string | null;
   @Unsettable() @IsWhole(1, 1_000_000) requestsPerSecond?: number | null;

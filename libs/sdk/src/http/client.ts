@@ -43,7 +43,6 @@ import type {
   GrantRequest,
   JoinRequest,
   ScalingChange,
-
   UpgradeRequest,
 } from './payloads';
 import type {
@@ -53,7 +52,6 @@ import type {
   GrantReport,
   JoinReply,
   KubeconfigReply,
-
 } from './replies';
 
 export interface GatewayOptions {

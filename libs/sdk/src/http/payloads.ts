@@ -3,7 +3,6 @@ import {
   Is,
   IsDuration,
   IsFlag,
-
   IsLines,
   IsName,
   IsNested,

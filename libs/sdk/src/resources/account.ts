@@ -27,7 +27,10 @@ const token = z.object({
 export const accountSpec = z.object({
   did: did.meta(immutable),
   handle: z.string().max(253).optional().describe('As it was at the last sign-in. It is only shown.'),
-  suspended: z.boolean().optional().describe('True releases its nodes, and ends its access in every cluster.'),
+  suspended: z
+    .boolean()
+    .optional()
+    .describe('True releases its nodes, and ends its access in every cluster.'),
   associated: z.boolean().optional().describe("Whether it wants to be the operator's agent on the market."),
   quotas: quotas.optional().describe("In place of the installation's."),
   tokens: z

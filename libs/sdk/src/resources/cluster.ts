@@ -25,7 +25,10 @@ export const clusterSpec = z.object({
   account: did.meta(immutable).describe('The owner, as whom nodes are rented.'),
   store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
   running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
-  suspended: z.boolean().optional().describe('While its owner is suspended, it is off whatever `running` says.'),
+  suspended: z
+    .boolean()
+    .optional()
+    .describe('While its owner is suspended, it is off whatever `running` says.'),
   version: minor.optional().describe('The Kubernetes minor that is wanted. One more starts an upgrade.'),
   sleepAfter: z
     .string()
@@ -81,7 +84,10 @@ const condition = z.object({
 
 export const clusterStatus = z.object({
   phase: z.enum(['Initializing', 'Ready', 'Unavailable', 'Draining']).meta({ default: 'Initializing' }),
-  reason: z.enum(['off', 'asleep', 'failing', 'quota']).optional().describe('Why the cluster is Unavailable.'),
+  reason: z
+    .enum(['off', 'asleep', 'failing', 'quota'])
+    .optional()
+    .describe('Why the cluster is Unavailable.'),
   message: z.string().optional(),
   url: z.string().optional().describe('Where tenants reach the cluster.'),
   instance: z

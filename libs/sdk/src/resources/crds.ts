@@ -6,7 +6,16 @@ import { computeContractSpec, computeContractStatus } from './compute-contract';
 import { immutable } from './fields';
 import { infraSpec } from './infra';
 import type { Kind, KubeObject } from './kind';
-import { Accounts, Clusters, ComputeContracts, Infras, LoadBalancers, NodeClaims, UsageRecords, VERSION } from './kinds';
+import {
+  Accounts,
+  Clusters,
+  ComputeContracts,
+  Infras,
+  LoadBalancers,
+  NodeClaims,
+  UsageRecords,
+  VERSION,
+} from './kinds';
 import { loadBalancerSpec } from './load-balancer';
 import { nodeClaimSpec, nodeClaimStatus } from './node-claim';
 import { usageRecordSpec } from './usage-record';
@@ -50,7 +59,10 @@ export function customResourceDefinitions(): CustomResourceDefinition[] {
       Authorization: '.status.authorization',
       Suspended: '.spec.suspended',
     }),
-    define(UsageRecords, usageRecordSpec, undefined, { Cluster: '.spec.cluster.name', Account: '.spec.account' }),
+    define(UsageRecords, usageRecordSpec, undefined, {
+      Cluster: '.spec.cluster.name',
+      Account: '.spec.account',
+    }),
   ];
 }
 

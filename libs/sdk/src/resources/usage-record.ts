@@ -19,7 +19,9 @@ export const usageRecordSpec = z.object({
   nodes: z
     .array(z.object({ uid: z.string(), since: time, pricePerHour: z.number() }))
     .describe('The claims that still run up time.'),
-  counted: z.array(z.string()).describe('The uids of the ended claims that are both counted and still there.'),
+  counted: z
+    .array(z.string())
+    .describe('The uids of the ended claims that are both counted and still there.'),
 });
 
 export type UsageMonth = z.infer<typeof month>;

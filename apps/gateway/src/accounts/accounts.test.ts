@@ -1,0 +1,29 @@
+import { expect, it } from '@jest/globals';
+import { MAX_TOKENS } from '@ebbtide/sdk';
+import { withToken } from './account-tokens';
+import { verdictOn } from './door';
+
+it.each([
+  [[true], 'in'],
+  [[true, false], 'out'],
+  [[true, 'unread'], 'in'],
+  [[undefined], 'out'],
+  [[undefined, 'unread'], 'unknown'],
+  [[], 'out'],
+])('takes the opinions %j for %s', (said, verdict) => {
+  const opinions = said.map((each) =>
+    each === 'unread' ? undefined : new Map(each === undefined ? [] : [['did', each as boolean]]),
+  );
+  expect(verdictOn('did', opinions)).toBe(verdict);
+});
+
+it('ends the oldest sign-in to make room, and never a named token', () => {
+  const token = (id: string, name?: string): any => ({ id, name });
+  const full = Array.from({ length: MAX_TOKENS }, (_, n) => [
+    token(`n${n}`, `ci-${n}`),
+    token(`s${n}`),
+  ]).flat();
+  expect(withToken(full, token('new'))).toEqual([...full.filter(({ id }) => id !== 's0'), token('new')]);
+  expect(() => withToken(full, token('new', 'more'))).toThrow('at most 50 named tokens');
+  expect(() => withToken(full.slice(0, 2), token('new', 'ci-0'))).toThrow('you have a token ci-0 already');
+});
