@@ -33,3 +33,8 @@ export * from './resources/load-balancer';
 export * from './resources/account';
 export * from './resources/usage-record';
 export * from './http/accounts';
+export * from './constants';
+export * from './hashed-names';
+export * from './resources/node-labels';
+export * from './http/api';
+export * from './http/tide';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import * as fc from 'fast-check';
-import { homeNamespace, NAME_PATTERN, nodeName } from './names';
+import { homeNamespace, NAME_PATTERN, nodeName } from './index';
 
 describe('names', () => {
   it.each(['', '-a', 'a-', 'A', 'a.b', 'a\n', 'a'.repeat(64)])('%j is not a name', (name) => {

@@ -1,5 +1,3 @@
-import { createHash } from 'node:crypto';
-
 export const GROUP = 'ebbtide.dev';
 
 export const NAME_PATTERN = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
@@ -53,32 +51,6 @@ export const ANNOTATIONS = {
   superseded: `${GROUP}/superseded`,
 } as const;
 
-function digest(text: string, length: number): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, length);
-}
-
-/** An account's namespace in the hosting cluster. */
-export function homeNamespace(account: string): string {
-  return `ebb-${digest(account, 32)}`;
-}
-
-/** A node's name is also a label value, so a long cluster name is cut and kept apart by its hash. */
-export function nodeName(cluster: string, number: number): string {
-  const suffix = `-node${number}`;
-  if (cluster.length + suffix.length <= 63) return cluster + suffix;
-  return `${cluster.slice(0, 63 - suffix.length - 13)}-${digest(cluster, 12)}${suffix}`;
-}
-
-/** A bidder's guests fail together, so each bidder is a zone. */
-export function zoneOf(bidder: string): string {
-  return `bidder-${digest(bidder, 12)}`;
-}
-
-/** Of a Service's LoadBalancer, and the first label of its host name. No other cluster's Service has it. */
-export function loadBalancerName(clusterId: string, namespace: string, service: string): string {
-  return `${service.slice(0, 40)}-${digest(`${clusterId}/${namespace}/${service}`, 20)}`;
-}
-
 /** As whom the services call a tenant's API server. */
 export const SERVICES_USER = 'ebbtide';
 export const CONTROLLER_MANAGER = 'system:kube-controller-manager';
@@ -87,4 +59,17 @@ export const SCHEDULER = 'system:kube-scheduler';
 /** Where the front serves a cluster. */
 export function clusterPath(account: string, name: string): string {
   return `/clusters/${account.replaceAll('%', '%25')}/${name}`;
+}
+
+export function isPerson(value: unknown): value is string {
+  return typeof value === 'string' && (DID_PATTERN.test(value) || HANDLE_PATTERN.test(value));
+}
+
+export const ADDRESS_HINT = `${NAME_HINT}, with @ and its owner's handle or DID after it if it is shared with you`;
+
+/** Undefined unless it is `NAME` or `NAME@OWNER`. */
+export function parseClusterAddress(address: string): { name: string; owner?: string } | undefined {
+  const [name = '', owner, ...rest] = address.split('@');
+  const isValid = NAME_PATTERN.test(name) && (owner === undefined || isPerson(owner)) && rest.length === 0;
+  return isValid ? { name, owner } : undefined;
 }

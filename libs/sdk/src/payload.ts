@@ -10,6 +10,7 @@ import {
 } from 'class-validator';
 import { DURATION_HINT, parseDuration } from './duration';
 import { EbbtideError } from './errors';
+import type { Rule } from './http/scaling';
 import { NAME_HINT, NAME_PATTERN } from './names';
 
 export type PayloadClass<T extends object = object> = new () => T;
@@ -117,4 +118,8 @@ export function IsNested(type: PayloadClass): PropertyDecorator {
     ValidateNested({ message: 'must be an object' })(target, key);
     Type(() => type)(target, key);
   };
+}
+
+export function Keeps(rule: Rule): PropertyDecorator {
+  return Is(rule.expected, (value) => rule.holds(value));
 }

@@ -98,7 +98,7 @@ export class SignIns {
         `The account's PDS did not start an OAuth sign-in: ${causesOf(error)}. An app password is the other way.`,
       );
     });
-    return { url, ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)) };
+    return { url, returns: port !== undefined, ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)) };
   }
 
   async finish({ ticket, query }: LoginCompletion): Promise<SignInReply> {

@@ -1,17 +1,30 @@
-import { DID_HINT, DID_PATTERN, HANDLE_PATTERN, ID_PATTERN, NAME_HINT, NAME_PATTERN } from '../names';
-import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsWhole, Optional, Unsettable } from '../payload';
+import { LOGIN_PORTS } from '../constants';
+import {
+  ADDRESS_HINT,
+  DID_HINT,
+  ID_PATTERN,
+  isPerson,
+  NAME_HINT,
+  NAME_PATTERN,
+  parseClusterAddress,
+} from '../names';
+import {
+  Is,
+  IsFlag,
+  IsLike,
+  IsName,
+  IsNested,
+  IsText,
+  IsWhole,
+  Keeps,
+  Optional,
+  Unsettable,
+} from '../payload';
 import { isQuantity, toUnits } from '../quantity';
 import type { AuthorizationState, Quotas } from '../resources/account';
 import type { Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
-import { Keeps, SCALING_RULES } from './scaling';
-
-/** The loopback ports at which a client may await the browser. An OAuth client has to declare them. */
-export const LOGIN_PORTS = [43_871, 43_872, 43_873, 43_874] as const;
-
-export function isPerson(value: unknown): value is string {
-  return typeof value === 'string' && (DID_PATTERN.test(value) || HANDLE_PATTERN.test(value));
-}
+import { SCALING_RULES } from './scaling';
 
 function IsPerson(): PropertyDecorator {
   return Is(`a handle, such as alice.example.com, or ${DID_HINT}`, isPerson);
@@ -31,6 +44,8 @@ export class LoginRequest {
   @Optional()
   @Is(`one of ${LOGIN_PORTS.join(', ')}`, (value) => LOGIN_PORTS.some((port) => port === value))
   port?: number;
+  /** Or to the console, if the installation has a way to. */
+  @Optional() @IsFlag() console?: boolean;
 }
 
 export class LoginCompletion {
@@ -66,15 +81,6 @@ export class ShareName {
 export class PersonName {
   /** A DID or a handle. */
   @IsPerson() account!: string;
-}
-
-export const ADDRESS_HINT = `${NAME_HINT}, with @ and its owner's handle or DID after it if it is shared with you`;
-
-/** Undefined unless it is `NAME` or `NAME@OWNER`. */
-export function parseClusterAddress(address: string): { name: string; owner?: string } | undefined {
-  const [name = '', owner, ...rest] = address.split('@');
-  const isValid = NAME_PATTERN.test(name) && (owner === undefined || isPerson(owner)) && rest.length === 0;
-  return isValid ? { name, owner } : undefined;
 }
 
 export class ClusterAddress {
@@ -123,6 +129,8 @@ export interface LoginReply {
   url: string;
   /** A secret, good for ten minutes, which completes the sign-in together with the browser's answer. */
   ticket: string;
+  /** Whether the browser comes back by itself. If not, the person pastes the address at which it ends. */
+  returns: boolean;
 }
 
 export interface AccountReport {

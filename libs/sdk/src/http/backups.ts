@@ -1,7 +1,5 @@
 import { IsLike, Optional } from '../payload';
 
-/** The content type of a backup that its owner has decrypted. */
-export const ARCHIVE_TYPE = 'application/vnd.ebbtide.backup+gzip';
 export const BACKUP_NAME_PATTERN = /^\d{8}T\d{9}Z-(scheduled|upgrade)$/;
 
 export class BackupRequest {

@@ -1,5 +1,5 @@
 import { parseDuration, parseSleepAfter, SLEEP_AFTER_HINT } from '../duration';
-import { ESO_MODES, ROLES } from '../resources/cluster';
+import { ESO_MODES, ROLES } from '../constants';
 import type { Rule } from './scaling';
 
 /** The grant that a cluster is created with, and that is meant when none is named. */

@@ -1,10 +1,15 @@
-import type { Readable } from 'node:stream';
+/** The text of a stream of UTF-8, in pieces that split no character. */
+export async function* textOf(stream: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  for await (const chunk of stream) yield decoder.decode(chunk, { stream: true });
+  yield decoder.decode();
+}
 
 /** The values of a stream of JSON lines. Empty lines, which keep a connection alive, are passed over. */
-export async function* jsonLines<T>(stream: Readable): AsyncGenerator<T> {
+export async function* jsonLines<T>(stream: AsyncIterable<Uint8Array>): AsyncGenerator<T> {
   let rest = '';
-  for await (const chunk of stream.setEncoding('utf8') as AsyncIterable<string>) {
-    const lines = chunk.split('\n');
+  for await (const piece of textOf(stream)) {
+    const lines = piece.split('\n');
     lines[0] = rest + (lines[0] ?? '');
     rest = lines.pop() ?? '';
     for (const line of lines) if (line !== '') yield JSON.parse(line) as T;

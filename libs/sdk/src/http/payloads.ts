@@ -1,3 +1,4 @@
+import { AUDIT_TAIL, MAX_KEPT_BACKUPS } from '../constants';
 import { MAX_NODES_LIMIT } from '../names';
 import {
   Is,
@@ -9,15 +10,15 @@ import {
   IsText,
   IsUid,
   IsWhole,
+  Keeps,
   Optional,
   Unsettable,
 } from '../payload';
-import { MAX_KEPT_BACKUPS, type ClusterSpec, type Grant } from '../resources/cluster';
+import type { ClusterSpec, Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
-import { Keeps, SCALING_RULES } from './scaling';
+import { SCALING_RULES } from './scaling';
 
 export const AGENT_LOG = { lines: 20, lineLength: 400 } as const;
-export const AUDIT_TAIL = { usual: 100, most: 10_000 } as const;
 
 export class ClusterName {
   @IsName() name!: string;

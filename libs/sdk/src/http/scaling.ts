@@ -1,7 +1,6 @@
 import { LIFETIME_HINT, parseLifetime } from '../duration';
-import { Is } from '../payload';
 import { isQuantity, toMillis, toUnits } from '../quantity';
-import { MAX_OPERATOR_KINDS, OPERATOR_KIND_PATTERN } from '../resources/cluster';
+import { MAX_OPERATOR_KINDS, OPERATOR_KIND_PATTERN } from '../constants';
 
 const MAX_PRICE = 1_000_000_000;
 const MAX_SPARE = { cpu: '1000', memory: '2000Gi' };
@@ -45,7 +44,3 @@ export const SCALING_RULES = {
       value.every((each) => operatorKind.holds(each)),
   },
 } satisfies Record<string, Rule>;
-
-export function Keeps(rule: Rule): PropertyDecorator {
-  return Is(rule.expected, (value) => rule.holds(value));
-}

@@ -1,4 +1,5 @@
 import { AgentLogRequest, Hardware } from '../http/payloads';
+import type { NodeLoad } from '../http/tide';
 import type { BidderReport, Explanation } from '../http/replies';
 import { DID_HINT, DID_PATTERN, ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
 import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
@@ -111,6 +112,10 @@ export class ZonesReply {
 
 export class ExplainReply {
   explanation!: Explanation;
+}
+
+export class LoadReply {
+  nodes!: NodeLoad[];
 }
 
 export class DemandReply {

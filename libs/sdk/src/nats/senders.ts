@@ -13,6 +13,7 @@ export const SENDERS: Record<Command | EventSubject, readonly ServiceName[]> = {
   'ebb.v1.node-market.bidders': ['gateway'],
   'ebb.v1.node-market.push': ['gateway', 'node-market'],
   'ebb.v1.scaler.explain': ['gateway'],
+  'ebb.v1.scaler.load': ['gateway'],
   'ebb.v1.scaler.demand': ['gateway'],
   'ebb.v1.gateway.user-data': ['node-market'],
   'ebb.v1.gateway.tunnel-listener': ['node-market'],

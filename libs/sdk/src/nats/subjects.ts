@@ -22,6 +22,7 @@ import {
   ClusterEvent,
   DemandReply,
   ExplainReply,
+  LoadReply,
   ProvisionReply,
   ProvisionRequest,
   PushReply,
@@ -90,6 +91,7 @@ export const COMMANDS = {
     errors: ['not-found', 'conflict'],
     timeoutMs: 20_000,
   },
+  'ebb.v1.scaler.load': { request: AboutCluster, reply: LoadReply, errors: [], timeoutMs: 5_000 },
   'ebb.v1.scaler.demand': {
     request: AboutCluster,
     reply: DemandReply,

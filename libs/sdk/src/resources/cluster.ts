@@ -1,16 +1,16 @@
 import * as z from 'zod';
 import { DURATION_MAX_LENGTH, DURATION_PATTERN } from '../duration';
+import {
+  ESO_MODES,
+  MAX_GRANTS,
+  MAX_KEPT_BACKUPS,
+  MAX_OPERATOR_KINDS,
+  OPERATOR_KIND_PATTERN,
+  ROLES,
+} from '../constants';
 import { MAX_NODES_LIMIT } from '../names';
 import { clusterRef, did, duration, id, immutable, keyedBy, minor, name, quantity, time } from './fields';
 import type { Resource } from './kind';
-
-export const OPERATOR_KIND_PATTERN = /^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*){2,}$/;
-export const MAX_OPERATOR_KINDS = 20;
-export const MAX_GRANTS = 100;
-export const MAX_KEPT_BACKUPS = 100;
-export const ROLES = ['view', 'edit', 'admin'] as const;
-
-export const ESO_MODES = ['auto', 'on', 'off'] as const;
 
 const grant = z.object({
   name,
@@ -123,6 +123,12 @@ export const clusterStatus = z.object({
     .object({ bytes: z.int(), limit: z.int() })
     .optional()
     .describe('Its use of etcd when last measured, and its cap.'),
+  load: z
+    .object({ pods: z.int(), running: z.int(), cpu: z.number(), memory: z.number() })
+    .optional()
+    .describe(
+      "Its unfinished pods but for DaemonSets', and their thousandths of a core and bytes. It lags a second.",
+    ),
   nodeExpiry: z
     .int()
     .optional()

@@ -1,9 +1,9 @@
-import { LABELS } from '../names';
+import { DEFAULT_DISK } from '../constants';
 import { toMillis, toUnits } from '../quantity';
 import type { Cluster, ClusterRef, Grant } from './cluster';
 import type { KubeObject } from './kind';
 import type { NodeClaim, Step } from './node-claim';
-import { DEFAULT_DISK, type Shape } from './shape';
+import type { Shape } from './shape';
 
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata?.deletionTimestamp !== undefined;
@@ -75,18 +75,4 @@ export function allocatable(shape: Shape): { cpu: number; memory: number; pods: 
     // The file system and the kubelet's eviction threshold take the rest.
     storage: Math.floor(toUnits(shape.disk ?? DEFAULT_DISK) * 0.9),
   };
-}
-
-/** What every Node has. The node bundle is built for the architecture that the services run on. */
-export const COMMON_LABELS = {
-  'kubernetes.io/os': 'linux',
-  'kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,
-  'beta.kubernetes.io/os': 'linux',
-  'beta.kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,
-  [LABELS.region]: 'market',
-};
-
-/** The labels that every node of this shape carries. */
-export function shapeLabels(shape: Shape): Record<string, string> {
-  return { ...shape.labels, [LABELS.instanceType]: shape.name };
 }

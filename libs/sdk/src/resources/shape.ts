@@ -1,8 +1,6 @@
 import * as z from 'zod';
 import { name } from './fields';
 
-export const DEFAULT_DISK = '20Gi';
-
 /** A VM size that the operator is willing to ask for. */
 export const shapeSchema = z.object({
   name,

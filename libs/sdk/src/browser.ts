@@ -1,0 +1,20 @@
+// What a page can use: nothing here needs Node, or the libraries that validate.
+export * from './constants';
+export * from './duration';
+export * from './errors';
+export * from './names';
+export * from './quantity';
+export * from './versions';
+export * from './resources/predicates';
+export * from './http/api';
+export * from './http/cluster-rules';
+export * from './http/fetch-client';
+export * from './http/scaling';
+export type * from './http/accounts';
+export type * from './http/payloads';
+export type * from './http/replies';
+export type * from './http/tide';
+export type * from './resources/cluster';
+export type * from './resources/node-claim';
+export type * from './resources/usage-record';
+export type * from './secrets';

@@ -1,0 +1,27 @@
+import { createHash } from 'node:crypto';
+
+function digest(text: string, length: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, length);
+}
+
+/** An account's namespace in the hosting cluster. */
+export function homeNamespace(account: string): string {
+  return `ebb-${digest(account, 32)}`;
+}
+
+/** A node's name is also a label value, so a long cluster name is cut and kept apart by its hash. */
+export function nodeName(cluster: string, number: number): string {
+  const suffix = `-node${number}`;
+  if (cluster.length + suffix.length <= 63) return cluster + suffix;
+  return `${cluster.slice(0, 63 - suffix.length - 13)}-${digest(cluster, 12)}${suffix}`;
+}
+
+/** A bidder's guests fail together, so each bidder is a zone. */
+export function zoneOf(bidder: string): string {
+  return `bidder-${digest(bidder, 12)}`;
+}
+
+/** Of a Service's LoadBalancer, and the first label of its host name. No other cluster's Service has it. */
+export function loadBalancerName(clusterId: string, namespace: string, service: string): string {
+  return `${service.slice(0, 40)}-${digest(`${clusterId}/${namespace}/${service}`, 20)}`;
+}

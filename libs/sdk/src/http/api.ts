@@ -1,0 +1,418 @@
+import { EbbtideError, messageOf } from '../errors';
+import { ADDRESS_HINT, isPerson, NAME_HINT, NAME_PATTERN, parseClusterAddress } from '../names';
+import type { AgentLogReply } from '../nats/payloads';
+import type { Cluster } from '../resources/cluster';
+import type { NodeClaim } from '../resources/node-claim';
+import type {
+  SecretContent,
+  SecretDeletion,
+  SecretRead,
+  SecretRollback,
+  SecretVersion,
+  SecretWrite,
+} from '../secrets';
+import type {
+  AccountReport,
+  AccountUpdate,
+  AssociationReport,
+  CredentialReply,
+  LoginCompletion,
+  LoginReply,
+  LoginRequest,
+  ShareRequest,
+  SignInReply,
+  SignInRequest,
+  TokenReply,
+  TokenReport,
+  TokenRequest,
+  UsageReport,
+} from './accounts';
+import type { BackupRequest, StoredBackup } from './backups';
+import { jsonLines, textOf } from './lines';
+import type {
+  AgentLogRequest,
+  ClusterUpdate,
+  CreateClusterRequest,
+  GrantRequest,
+  JoinRequest,
+  ScalingChange,
+  UpgradeRequest,
+} from './payloads';
+import type {
+  BidderReport,
+  ClusterChange,
+  Explanation,
+  GrantReport,
+  JoinReply,
+  KubeconfigReply,
+} from './replies';
+import type { AccountChange, Estimate, PlanRequest, Tide } from './tide';
+
+export interface Exchange {
+  method: string;
+  path: string;
+  /** JSON, or the bytes of a backup. */
+  body?: string | AsyncIterable<Uint8Array>;
+  signal?: AbortSignal;
+  silenceLimitMs: number;
+}
+
+const SILENCE_LIMIT_MS = 45_000;
+/** A backup is made, and a restore is loaded, before the answer starts. */
+const TRANSFER_SILENCE_LIMIT_MS = 600_000;
+
+/** The gateway's HTTP API, whatever carries it. Every failure is an `EbbtideError`. */
+export abstract class GatewayApi {
+  constructor(readonly url: string) {}
+
+  protected abstract send(exchange: Exchange): Promise<{ status: number; body: AsyncIterable<Uint8Array> }>;
+
+  signIn(body: SignInRequest): Promise<SignInReply> {
+    return this.call('POST', '/v1/sessions', body);
+  }
+
+  /** Starts an OAuth sign-in. */
+  beginLogin(body: LoginRequest): Promise<LoginReply> {
+    return this.call('POST', '/v1/logins', body);
+  }
+
+  finishLogin(body: LoginCompletion): Promise<SignInReply> {
+    return this.call('POST', '/v1/logins/finish', body);
+  }
+
+  /** Revokes the client's own token. */
+  signOut(): Promise<TokenReport> {
+    return this.call('DELETE', '/v1/sessions/current');
+  }
+
+  getAccount(): Promise<AccountReport> {
+    return this.call('GET', '/v1/account');
+  }
+
+  /** Starts the deletion. It is over when the token is refused. */
+  deleteAccount(): Promise<AccountReport> {
+    return this.call('DELETE', '/v1/account');
+  }
+
+  /** Releases every node, and then gives up the right to rent in the account's name. */
+  withdrawAuthorization(): Promise<AccountReport> {
+    return this.call('DELETE', '/v1/account/authorization');
+  }
+
+  getAssociation(): Promise<AssociationReport> {
+    return this.call('GET', '/v1/account/association');
+  }
+
+  /** Asks the operator to endorse the account. */
+  associate(): Promise<AssociationReport> {
+    return this.call('PUT', '/v1/account/association');
+  }
+
+  getUsage(month?: string): Promise<UsageReport> {
+    return this.call('GET', `/v1/account/usage${month ? `?month=${encodeURIComponent(month)}` : ''}`);
+  }
+
+  listTokens(): Promise<TokenReport[]> {
+    return this.call('GET', '/v1/account/tokens');
+  }
+
+  createToken(body: TokenRequest): Promise<TokenReply> {
+    return this.call('POST', '/v1/account/tokens', body);
+  }
+
+  async revokeToken(nameOrId: string): Promise<TokenReport> {
+    return this.call('DELETE', `/v1/account/tokens/${segment('token', nameOrId)}`);
+  }
+
+  /** For the operator. */
+  listAccounts(): Promise<AccountReport[]> {
+    return this.call('GET', '/v1/accounts');
+  }
+
+  /** For the operator. */
+  async updateAccount(account: string, update: AccountUpdate): Promise<AccountReport> {
+    return this.call('PATCH', `/v1/accounts/${personSegment(account)}`, update);
+  }
+
+  /** The clusters that others share with the account. */
+  listShared(): Promise<Cluster[]> {
+    return this.call('GET', '/v1/shared');
+  }
+
+  async share(name: string, body: ShareRequest): Promise<GrantReport> {
+    return this.call('POST', `${pathOf(name)}/shares`, body);
+  }
+
+  async unshare(name: string, account: string): Promise<GrantReport> {
+    return this.call('DELETE', `${pathOf(name)}/shares/${personSegment(account)}`);
+  }
+
+  /** `address` is `NAME`, or `NAME@OWNER` for a cluster that is shared with the account. */
+  async credential(address: string): Promise<CredentialReply> {
+    return this.call('POST', `${sharedPathOf(address)}/credential`);
+  }
+
+  createCluster(body: CreateClusterRequest): Promise<Cluster> {
+    return this.call('POST', '/v1/clusters', body);
+  }
+
+  listClusters(): Promise<Cluster[]> {
+    return this.call('GET', '/v1/clusters');
+  }
+
+  async getCluster(address: string): Promise<Cluster> {
+    return this.call('GET', sharedPathOf(address));
+  }
+
+  async setScaling(name: string, change: ScalingChange): Promise<Cluster> {
+    return this.updateCluster(name, change);
+  }
+
+  async updateCluster(name: string, update: ClusterUpdate): Promise<Cluster> {
+    return this.call('PATCH', pathOf(name), update);
+  }
+
+  /** Starts an upgrade. It is over when `status.version` is `spec.version`. */
+  async upgradeCluster(name: string, body: UpgradeRequest = {}): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/upgrade`, body);
+  }
+
+  /** Starts a rotation. It is over when `status.caGeneration` is `spec.caGeneration`. */
+  async rotateCa(name: string): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/rotate-ca`);
+  }
+
+  async explain(address: string): Promise<Explanation> {
+    return this.call('GET', `${sharedPathOf(address)}/explain`);
+  }
+
+  /** Starts the deletion. `watchCluster` tells when it is over. */
+  async deleteCluster(name: string): Promise<Cluster> {
+    return this.call('DELETE', pathOf(name));
+  }
+
+  async kubeconfig(name: string, grant?: GrantRequest): Promise<string> {
+    return (await this.call<KubeconfigReply>('POST', `${pathOf(name)}/kubeconfig`, grant)).kubeconfig;
+  }
+
+  async listGrants(name: string): Promise<GrantReport[]> {
+    return this.call('GET', `${pathOf(name)}/grants`);
+  }
+
+  async revokeGrant(name: string, grant: string): Promise<GrantReport> {
+    return this.call('DELETE', `${pathOf(name)}/grants/${segment('grant', grant)}`);
+  }
+
+  /** The newest events of the cluster's audit log, oldest first. */
+  async auditLog(name: string, tail?: number): Promise<object[]> {
+    const response = await this.open(
+      'GET',
+      `${pathOf(name)}/audit${tail === undefined ? '' : `?tail=${tail}`}`,
+    );
+    const events: object[] = [];
+    try {
+      for await (const event of jsonLines<object>(response)) events.push(event);
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+    return events;
+  }
+
+  async listNodes(address: string): Promise<NodeClaim[]> {
+    return this.call('GET', `${sharedPathOf(address)}/nodes`);
+  }
+
+  async listBackups(name: string): Promise<StoredBackup[]> {
+    return this.call('GET', `${pathOf(name)}/backups`);
+  }
+
+  /** The bytes of a backup file, which is encrypted for the request's recipient. */
+  async *backUp(name: string, body: BackupRequest, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+    const response = await this.open(
+      'POST',
+      `${pathOf(name)}/backup`,
+      body,
+      signal,
+      TRANSFER_SILENCE_LIMIT_MS,
+    );
+    try {
+      yield* response;
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+  }
+
+  /** Makes a new cluster from a backup that has been decrypted. */
+  async restore(name: string, archive: AsyncIterable<Uint8Array>): Promise<Cluster> {
+    const [path, body] = [`${pathOf(name)}/restore`, archive];
+    // A refusal can come before all is sent.
+    const over = new AbortController();
+    return this.call<Cluster>('POST', path, body, over.signal, TRANSFER_SILENCE_LIMIT_MS).finally(() =>
+      over.abort(),
+    );
+  }
+
+  /** The newest version at each path, also if it is deleted. */
+  async listSecrets(name: string): Promise<SecretVersion[]> {
+    return this.call('GET', `${pathOf(name)}/secrets`);
+  }
+
+  async getSecret(name: string, secret: SecretRead): Promise<SecretContent> {
+    return this.call('POST', `${pathOf(name)}/secrets/get`, secret);
+  }
+
+  async setSecret(name: string, secret: SecretWrite): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/set`, secret);
+  }
+
+  async deleteSecret(name: string, secret: SecretDeletion): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/delete`, secret);
+  }
+
+  /** Oldest first. */
+  async secretHistory(name: string, path: string): Promise<SecretVersion[]> {
+    return this.call('POST', `${pathOf(name)}/secrets/history`, { path });
+  }
+
+  async rollBackSecret(name: string, secret: SecretRollback): Promise<SecretVersion> {
+    return this.call('POST', `${pathOf(name)}/secrets/rollback`, secret);
+  }
+
+  listBidders(): Promise<BidderReport[]> {
+    return this.call('GET', '/v1/bidders');
+  }
+
+  /** The cluster and its claims as they are now, and then each change, until the cluster is deleted. */
+  async *watchCluster(name: string, signal?: AbortSignal): AsyncGenerator<ClusterChange> {
+    const response = await this.open('GET', `${pathOf(name)}/events`, undefined, signal);
+    try {
+      for await (const change of jsonLines<ClusterChange>(response)) {
+        yield change;
+        if (change.type === 'deleted') return;
+      }
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+    throw this.unreachable('it ended the stream');
+  }
+
+  /** Watches a cluster until `pick` returns a value. */
+  async until<T>(
+    name: string,
+    pick: (change: ClusterChange) => T | undefined | false,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    for await (const change of this.watchCluster(name, signal)) {
+      const picked = pick(change);
+      if (picked !== undefined && picked !== false) return picked;
+    }
+    throw new EbbtideError('not-found', `Cluster ${name} was deleted.`);
+  }
+
+  /** For a guest. The client's token is the bidder's workload token. */
+  join(body: JoinRequest): Promise<JoinReply> {
+    return this.call('POST', '/v1/nodes/join', body);
+  }
+
+  /** For a guest, like `join`. */
+  sendAgentLog(body: AgentLogRequest): Promise<AgentLogReply> {
+    return this.call('POST', '/v1/nodes/log', body);
+  }
+
+  /** An address that opens the console, signed in. It works once, within twelve hours. */
+  createLink(): Promise<{ url: string }> {
+    return this.call('POST', '/v1/sessions/links');
+  }
+
+  /** A new sign-in in place of the client's own token, which ends. */
+  renewSession(): Promise<SignInReply> {
+    return this.call('POST', '/v1/sessions/renewal');
+  }
+
+  /** It wakes nothing. */
+  async getTide(address: string): Promise<Tide> {
+    return this.call('GET', `${sharedPathOf(address)}/tide`);
+  }
+
+  /** What manifests would rent in an empty cluster of this installation. */
+  plan(body: PlanRequest): Promise<Estimate> {
+    return this.call('POST', '/v1/plans', body);
+  }
+
+  /** For the operator. */
+  listFailingClusters(): Promise<Cluster[]> {
+    return this.call('GET', '/v1/failing-clusters');
+  }
+
+  /** All the account's clusters, shared ones too, and then each change. It ends only by an error. */
+  async *watchAccount(signal?: AbortSignal): AsyncGenerator<AccountChange> {
+    const response = await this.open('GET', '/v1/events', undefined, signal);
+    try {
+      yield* jsonLines<AccountChange>(response);
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+    throw this.unreachable('it ended the stream');
+  }
+
+  private async call<T>(...request: Parameters<GatewayApi['open']>): Promise<T> {
+    return jsonOf<T>(await this.open(...request)).catch((cause: unknown) =>
+      Promise.reject(this.unreachable(cause)),
+    );
+  }
+
+  private async open(
+    method: string,
+    path: string,
+    content?: object,
+    signal?: AbortSignal,
+    silenceLimitMs = SILENCE_LIMIT_MS,
+  ): Promise<AsyncIterable<Uint8Array>> {
+    const sent =
+      content &&
+      (Symbol.asyncIterator in content ? (content as AsyncIterable<Uint8Array>) : JSON.stringify(content));
+    const { status, body } = await this.send({ method, path, body: sent, signal, silenceLimitMs }).catch(
+      (cause: unknown) => Promise.reject(this.unreachable(cause)),
+    );
+    if (status < 300) return body;
+    const answer = await jsonOf<{ error?: unknown } | null>(body).catch(() => undefined);
+    throw EbbtideError.from(answer?.error, {
+      code: 'unavailable',
+      message: `${this.url} answered ${status}.`,
+    });
+  }
+
+  private unreachable(cause: unknown): EbbtideError {
+    return new EbbtideError('unavailable', `Can't reach the gateway at ${this.url}: ${messageOf(cause)}.`, {
+      cause,
+    });
+  }
+}
+
+async function jsonOf<T>(body: AsyncIterable<Uint8Array>): Promise<T> {
+  let text = '';
+  for await (const piece of textOf(body)) text += piece;
+  return JSON.parse(text) as T;
+}
+
+function sharedPathOf(address: string): string {
+  if (!parseClusterAddress(address)) throw new EbbtideError('invalid', `name must be ${ADDRESS_HINT}.`);
+  return `/v1/clusters/${encodeURIComponent(address)}`;
+}
+
+function personSegment(account: string): string {
+  if (!isPerson(account)) throw new EbbtideError('invalid', 'account must be a handle or a DID.');
+  return encodeURIComponent(account);
+}
+
+function pathOf(name: string): string {
+  if (parseClusterAddress(name)?.owner)
+    throw new EbbtideError('invalid', "Only a cluster's owner can do that, and names it without the @.");
+  return `/v1/clusters/${segment('name', name)}`;
+}
+
+/** Checked here too, because a name such as `..` would reach another route. */
+function segment(field: string, name: string): string {
+  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `${field} must be ${NAME_HINT}.`);
+  return name;
+}
