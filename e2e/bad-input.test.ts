@@ -74,7 +74,7 @@ describe('the CLI', () => {
   });
 
   it.each([
-    [{ EBB_TOKEN: 'stale' }, /token from signing in/],
+    [{ EBB_TOKEN: 'stale' }, /a token of this gateway/],
     [{ EBB_TOKEN: '' }, /EBB_TOKEN must be/],
     [{ EBB_URL: 'gateway' }, /EBB_URL must be an https/],
     [{ EBB_CA_FILE: join(stack.dir, 'absent') }, /EBB_CA_FILE must be/],
@@ -220,7 +220,7 @@ describe('the HTTP API', () => {
       '/v1/sessions',
       JSON.stringify({ account: 'alice', appPassword: 'x' }),
       400,
-      /account must be a did/,
+      /account must be a handle/,
     ],
     [
       'POST',

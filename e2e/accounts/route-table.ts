@@ -44,7 +44,7 @@ const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = 
   'POST /v1/clusters/{name}/secrets/history': [404, 404, { path: 'a' }],
   'POST /v1/clusters/{name}/secrets/rollback': [404, 404, { path: 'a', version: 1 }],
   'POST /v1/clusters/{name}/secrets/set': [404, 404, { path: 'a', entries: [{ key: 'k', base64: 'dg==' }] }],
-  'POST /v1/clusters/{name}/shares': [404, 404, { account: 'x.test', role: 'admin' }],
+  'POST /v1/clusters/{name}/shares': [403, 403, { account: 'x.test', role: 'admin' }],
   'DELETE /v1/clusters/{name}/shares/{account}': [404, 404],
   'POST /v1/clusters/{name}/upgrade': [404, 404],
   'GET /v1/shared': [200, 200],
@@ -120,7 +120,7 @@ export async function walkRoutes(stack: Installation, { owner, viewer, other, cl
     if (!route.includes('{name}')) continue;
     for (const address of [(name: string) => name, (name: string) => `${name}@${owner.did}`]) {
       const text = async (name: string) =>
-        JSON.stringify(await ask(route, tokens.other, body, address(name))).replaceAll(name, 'NAME');
+        JSON.stringify(await ask(route, other.token, body, address(name))).replaceAll(name, 'NAME');
       expect(await text(cluster)).toBe(await text('never-made'));
     }
   }

@@ -28,6 +28,9 @@ export function sharingScenarios(stack: Installation) {
       const person = await Person.create(stack, 'late');
       await expect(person.login()).rejects.toThrow(/must be one that the operator lists.*vouches for/);
       await person.vouch();
+      await expect(stack.api.signIn({ account: person.did, appPassword: person.password })).rejects.toThrow(
+        "the account's main one",
+      );
       await person.login();
       await person.login('--installation', 'second');
       expect(await person.ebbJson('whoami')).toMatchObject({
@@ -76,7 +79,10 @@ export function sharingScenarios(stack: Installation) {
       expect(Date.parse(body.expiresAt) - Date.now()).toBeLessThanOrEqual(600_000);
       const path = `${clusterPath(owner.did, 'team')}/api/v1/configmaps`;
       expect((await stack.http('GET', path, { token: body.token })).status).toBe(200);
+      const kubeconfig = (await stack.http('POST', '/v1/clusters/team/kubeconfig', { token })).body
+        .kubeconfig;
       const streams = Promise.allSettled([
+        stack.http('GET', `${path}?watch=1`, { token: /token: (\S+)/.exec(kubeconfig)![1] }),
         stack.http('GET', `${path}?watch=1`, { token: body.token }),
         stack.http('GET', '/v1/clusters/team/events', { token }),
       ]);
@@ -186,13 +192,20 @@ export function sharingScenarios(stack: Installation) {
       ]);
       await owner.ebb('account', 'delete', '--wait');
       const home = homeNamespace(owner.did);
-      expect(await stack.hosting('get', 'namespaces,accounts,secrets,clusters', '-A')).not.toMatch(
+      expect(await stack.hosting('get', 'namespaces,secrets,clusters', '-A')).not.toMatch(
         new RegExp(`${home}|${id}`),
       );
       expect((await stack.hostingJson('usagerecords', '-A', '-l', `${LABELS.home}=${home}`)).items).toEqual(
         [],
       );
       expect(await stack.placesOf(id)).toEqual([]);
+      // Only what the operator ruled is left.
+      await eventually(async () =>
+        expect((await stack.hostingJson('account', '-n', 'ebbtide-system', home)).spec).toEqual({
+          did: owner.did,
+          quotas: { clusters: 3, awakeClusters: 1, requestsPerSecond: 1_000 },
+        }),
+      );
       await owner.login();
       expect(await owner.api.listClusters()).toEqual([]);
     });

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { GatewayClient, messageOf } from '@ebbtide/sdk';
 import { named, readInstallations } from './accounts/installations';
 
+const TOKEN_RULE = 'EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.';
+
 export interface Target {
   url: string;
   ca?: string;
@@ -13,6 +15,8 @@ export interface Target {
 /** In this order: the sign-in that is named, the environment, the current sign-in, and this checkout's local stack. */
 export async function findTarget(env = process.env): Promise<Target | undefined> {
   const { EBB_INSTALLATION: name, EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
+  // An empty one is a secret that CI did not get, and must not turn into whoever is signed in here.
+  if (token === '') throw new Error(TOKEN_RULE);
   if (url && token && !name) return { url, token, ca: readCa(caFile) };
   const installations = readInstallations(env);
   const { all, current } = installations;
@@ -32,8 +36,7 @@ export async function signedIn(): Promise<Target & { gateway: GatewayClient }> {
   const target = await findTarget();
   if (!target?.token)
     throw new Error('Not signed in. Run `ebb login HANDLE --url URL`, or start a stack with `ebb local up`.');
-  if (!/^[\x21-\x7e]+$/.test(target.token))
-    throw new Error('EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.');
+  if (!/^[\x21-\x7e]+$/.test(target.token)) throw new Error(TOKEN_RULE);
   return { ...target, gateway: clientOf(target) };
 }
 

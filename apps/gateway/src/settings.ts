@@ -1,10 +1,16 @@
 import { availableParallelism } from 'node:os';
-import { QUOTA_SETTINGS } from '@ebbtide/hosting';
 import { settingsOf } from '@ebbtide/service';
 import type { Address } from '@ebbtide/settings';
 
 export class GatewaySettings extends settingsOf(
-  ...QUOTA_SETTINGS,
+  'operator',
+  'admission',
+  'quotaClusters',
+  'quotaAwakeClusters',
+  'quotaNodes',
+  'quotaPricePerHour',
+  'quotaStorage',
+  'quotaRequestsPerSecond',
   'accounts',
   'accountVouchers',
 

@@ -1,8 +1,14 @@
-import { QUOTA_SETTINGS } from '@ebbtide/hosting';
 import { settingsOf } from '@ebbtide/service';
 
 export class NodeMarketSettings extends settingsOf(
-  ...QUOTA_SETTINGS,
+  'operator',
+  'admission',
+  'quotaClusters',
+  'quotaAwakeClusters',
+  'quotaNodes',
+  'quotaPricePerHour',
+  'quotaStorage',
+  'quotaRequestsPerSecond',
 
   'refreshEveryMs',
   'shapes',

@@ -74,6 +74,8 @@ export class OAuthSession implements Session {
     private readonly did: string,
     /** Another object after each refresh. */
     public authorization: OAuthAuthorization,
+    /** Awaited before the new tokens are used. If it rejected, the library would revoke them. */
+    private readonly onRefresh?: () => Promise<void>,
   ) {}
 
   call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer> {
@@ -120,7 +122,10 @@ export class OAuthSession implements Session {
       {
         sessionStore: {
           get: () => this.authorization.session,
-          set: (_, session) => void (this.authorization = { ...this.authorization, session }),
+          set: async (_, session) => {
+            this.authorization = { ...this.authorization, session };
+            await this.onRefresh?.();
+          },
           del: () => undefined,
         },
         onSessionDeleted: (_, cause) => {

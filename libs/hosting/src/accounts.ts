@@ -8,19 +8,10 @@ import {
   type NodeClaim,
   type Quotas,
 } from '@ebbtide/sdk';
-import type { Settings } from '@ebbtide/settings';
+import type { SettingName, Settings } from '@ebbtide/settings';
 import type { Hosting } from './hosting';
 
-export const QUOTA_SETTINGS = [
-  'operator',
-  'admission',
-  'quotaClusters',
-  'quotaAwakeClusters',
-  'quotaNodes',
-  'quotaPricePerHour',
-  'quotaStorage',
-  'quotaRequestsPerSecond',
-] as const;
+type QuotaSettings = Settings<'operator' | 'admission' | Extract<SettingName, `quota${string}`>>;
 
 /** Where strangers may enter, and the operator has set no other. */
 const FOR_STRANGERS: Quotas = {
@@ -41,7 +32,7 @@ export class WatchedAccounts {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly settings: Settings<(typeof QUOTA_SETTINGS)[number]>,
+    private readonly settings: QuotaSettings,
   ) {
     this.informer = hosting.watch(Accounts, { namespace: hosting.namespace });
     this.byDid = this.informer.index(({ spec }) => spec.did);

@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { allOf, run } from '@ebbtide/host';
 import { cached, dropUnused, ensureBundles, writeBusyboxImage, type Bundle } from '@ebbtide/node-bundle';
 import { SERVICES } from '@ebbtide/sdk';
@@ -60,7 +60,12 @@ export async function buildImages({
   cache = join(cacheDir(), 'layers'),
 }: BuildOptions): Promise<Image[]> {
   const built = (...paths: string[]): Contents =>
-    Object.fromEntries(paths.map((path) => [`app/${path}.js`, { from: join(root, 'dist', `${path}.js`) }]));
+    Object.fromEntries(
+      withChunks(join(root, 'dist'), paths).map((file) => [
+        `app/${file}`,
+        { from: join(root, 'dist', file) },
+      ]),
+    );
   const node = ensureLayer(cache, {
     ...(await programs({ 'usr/local/bin/node': process.execPath })),
     'etc/passwd': { text: 'root:x:0:0:root:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n' },
@@ -136,4 +141,16 @@ async function bidderSystem(cache: string): Promise<Contents> {
     ...(fs.existsSync(roots) && { [roots.slice(1)]: { from: roots } }),
     'app/guest-cache/images/busybox.tar': { from: join(guestCache, 'busybox.tar') },
   };
+}
+
+/** The files of built programs, and those that they import. */
+function withChunks(dist: string, programs: string[]): string[] {
+  const files = new Set(programs.map((program) => `${program}.js`));
+  for (const file of files) {
+    // The bundler breaks long lines, also within a string.
+    const code = fs.readFileSync(join(dist, file), 'utf8').replaceAll('\\\n', '');
+    for (const [, chunk = ''] of code.matchAll(/"\.\/([\w.-]+-[A-Z0-9]{8}\.js)"/g))
+      files.add(join(dirname(file), chunk));
+  }
+  return [...files];
 }

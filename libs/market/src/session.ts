@@ -1,4 +1,5 @@
 import type { JsonAnswer } from '@ebbtide/guarded-http';
+import { decodeJwt } from 'jose';
 import * as z from 'zod';
 import { bodyOf, parseAs } from './errors';
 import { xrpcUrl, type MarketReader } from './reader';
@@ -25,8 +26,9 @@ export class PasswordSession implements Session {
   ) {}
 
   /** Resolves if the PDS takes the password. */
-  async signIn(): Promise<void> {
-    this.tokenIn(await this.createSession());
+  async signIn(): Promise<'app-password' | 'main-password'> {
+    const { scope } = decodeJwt(this.tokenIn(await this.createSession()));
+    return scope === 'com.atproto.access' ? 'main-password' : 'app-password';
   }
 
   async call(

@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import * as fc from 'fast-check';
 import { EbbtideError } from './errors';
-import { CreateClusterRequest, SignInRequest } from './http/payloads';
+import { CreateClusterRequest, SignInRequest } from './index';
 import { ProvisionRequest } from './nats/payloads';
 import { parsePayload } from './payload';
 

@@ -9,6 +9,8 @@ import { OwnedClusters } from '../clusters/owned-clusters';
 import { Shares } from '../clusters/shares';
 import { Meter } from '../metering/meter';
 import { isBarred } from './access';
+import { AccountChanges } from './account-changes';
+import { Door } from './door';
 import { Homes } from './homes';
 
 const LOOK_AGAIN_MS = 1_000;
@@ -23,12 +25,18 @@ export class AccountLifecycle implements OnLeading {
     private readonly shares: Shares,
     private readonly homes: Homes,
     private readonly meter: Meter,
+    private readonly door: Door,
+    private readonly changes: AccountChanges,
   ) {}
 
   onLeading(): void {
     const queue = this.hosting.queue('accounts', (did) => this.reconcile(did));
     const add = (did: string): void => queue.add(did, undefined);
     this.accounts.informer.onChange(({ spec }) => add(spec.did));
+    this.door.onChange(() => {
+      for (const { spec } of this.accounts.informer.list())
+        if (spec.associated && !this.door.keeps(spec.did)) add(spec.did);
+    });
     this.hosting.clusters.onChange(({ spec }) => {
       for (const did of [spec.account, ...spec.grants.flatMap(({ account }) => account ?? [])])
         if (spec.suspended || isBarred(this.accounts.get(did))) add(did);
@@ -38,6 +46,8 @@ export class AccountLifecycle implements OnLeading {
   private async reconcile(did: string): Promise<Revisit> {
     const account = this.accounts.get(did);
     if (!account) return undefined;
+    if (account.spec.associated && !this.door.keeps(did))
+      await this.changes.change(did, () => ({ associated: null }));
     await allOf([
       ...this.accounts.clustersOf(did).map((cluster) => this.follow(cluster, account)),
       ...(isBarred(account) ? this.shares.with(did) : []).map((cluster) => this.unshare(cluster, did)),
@@ -78,7 +88,14 @@ export class AccountLifecycle implements OnLeading {
     await this.meter.erase(did);
     if (!(await this.homes.remove(home))) return later;
     // Else node-market has yet to take back the operator's endorsement.
-    if (!account.status.associated) await removeFinalizer(api, Accounts, account);
+    if (account.status.associated) return undefined;
+    await removeFinalizer(api, Accounts, account);
+    // What the operator has ruled is not the account's to erase.
+    const { suspended, quotas = {} } = account.spec;
+    if (suspended || Object.keys(quotas).length > 0) {
+      await this.changes.open(did);
+      await this.changes.change(did, () => ({ suspended, quotas }));
+    }
     return undefined;
   }
 }

@@ -20,10 +20,12 @@ import {
   MarketReader,
   PasswordSession,
   SignInRefused,
+  XrpcError,
   type Person,
 } from '@ebbtide/market';
 import {
   EbbtideError,
+  homeNamespace,
   isDeleting,
   messageOf,
   type LoginCompletion,
@@ -35,6 +37,7 @@ import {
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { randomId } from '../clusters/random-id';
+import { Rates } from '../quotas/rates';
 import { GatewaySettings } from '../settings';
 import { AccountChanges } from './account-changes';
 import { AccountTokens } from './account-tokens';
@@ -62,6 +65,7 @@ export class SignIns {
     private readonly changes: AccountChanges,
     private readonly tokens: AccountTokens,
     private readonly homes: Homes,
+    private readonly rates: Rates,
     private readonly log: Log,
   ) {
     const { publicUrl, tlsCa, plcUrl } = settings;
@@ -73,17 +77,27 @@ export class SignIns {
 
   async withPassword({ account, appPassword: password }: SignInRequest): Promise<SignInReply> {
     const person = await this.people.findAdmitted(account);
-    await new PasswordSession(this.reader, person.did, password).signIn().catch((error: unknown) => {
-      throw error instanceof SignInRefused
-        ? new EbbtideError(
+    const refund = this.rates.chargePassword(person.did);
+    const kind = await new PasswordSession(this.reader, person.did, password)
+      .signIn()
+      .catch((error: unknown) => {
+        if (error instanceof SignInRefused)
+          throw new EbbtideError(
             'unauthorized',
             "appPassword must be one of the account's app passwords: its PDS refused it.",
-          )
-        : new EbbtideError(
-            'unavailable',
-            `The account's PDS could not check the password. ${messageOf(error)}`,
           );
-    });
+        if (!(error instanceof XrpcError && error.final)) refund();
+        throw new EbbtideError(
+          'unavailable',
+          `The account's PDS could not check the password. ${messageOf(error)}`,
+        );
+      });
+    refund();
+    if (kind === 'main-password')
+      throw new EbbtideError(
+        'invalid',
+        "appPassword must be an app password. That was the account's main one, and it was not kept.",
+      );
     return this.enter(person, { method: 'app-password', password });
   }
 
@@ -98,7 +112,11 @@ export class SignIns {
         `The account's PDS did not start an OAuth sign-in: ${causesOf(error)}. An app password is the other way.`,
       );
     });
-    return { url, returns: port !== undefined, ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)) };
+    return {
+      url,
+      returns: port !== undefined,
+      ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)),
+    };
   }
 
   async finish({ ticket, query }: LoginCompletion): Promise<SignInReply> {
@@ -135,7 +153,9 @@ export class SignIns {
     };
     const secret = accountSecret(did);
     const make = async (): Promise<SignIn> => ({ ...fresh, attestationKey: await generateAttestationKey() });
-    const former = await (isEnding ? secret.read(api) : secret.readOrCreate(api, make));
+    const former = isEnding
+      ? (await this.homes.stands(homeNamespace(did))) && (await secret.read(api))
+      : await secret.readOrCreate(api, make);
     if (former && former.id !== fresh.id) {
       await secret.patch(api, fresh);
       this.revoke(did, former).catch((error: unknown) =>

@@ -57,7 +57,7 @@ export function packCluster(
 }
 
 /** Reads an archive that anyone may have made to its end, and throws unless all of it can be restored. */
-export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<Manifest> {
+export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<Manifest & { bytes: number }> {
   let manifest: Manifest | undefined;
   let previous: Buffer = Buffer.alloc(0);
   let bytes = 0;
@@ -81,7 +81,7 @@ export async function inspectCluster(packed: Bytes, maxBytes: number): Promise<M
     if (bytes > maxBytes) throw tooLarge(maxBytes);
   }
   if (!manifest) throw damaged('it describes no cluster');
-  return manifest;
+  return { ...manifest, bytes };
 }
 
 /** The keys of an archive that `inspectCluster` has passed. */

@@ -1,5 +1,5 @@
 import { contentOf, spool, type Bytes } from '@ebbtide/backup';
-import { Hosting } from '@ebbtide/hosting';
+import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import {
   Bus,
   Clusters,
@@ -16,6 +16,7 @@ import { Injectable } from '@nestjs/common';
 import { OwnedClusters } from '../clusters/owned-clusters';
 import { generateClusterKeys, keysSecret } from '../control-plane/cluster-keys';
 import { prefixOf, Store } from '../control-plane/store';
+import { storageRoom } from '../quotas/storage';
 import { GatewaySettings } from '../settings';
 import { allowanceOf } from '../storage/restriction';
 import { dataOf, inspectCluster, secretsOf, tooLarge } from './contents';
@@ -33,6 +34,7 @@ export class Restores {
     private readonly clusters: OwnedClusters,
     private readonly store: Store,
     private readonly unfinished: UnfinishedRestores,
+    private readonly accounts: WatchedAccounts,
     private readonly bus: Bus,
   ) {}
 
@@ -45,11 +47,16 @@ export class Restores {
     if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
       throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
     await using file = await spool(stateDir, capped(upload, maxBytes));
-    const { settings, keys } = await inspectCluster(contentOf(file), maxBytes);
+    const { settings, keys, bytes } = await inspectCluster(contentOf(file), maxBytes);
+    const { room, note } = storageRoom(this.accounts, account);
+    if (bytes > room)
+      throw new EbbtideError('forbidden', `${note} It leaves ${room} bytes, and the backup holds ${bytes}.`);
 
     const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
     const { id } = cluster.spec;
     await this.unfinished.complete(cluster, async () => {
+      // It counts against the quota from now on, even if it never starts.
+      await applyStatus(this.hosting, cluster, 'gateway-storage', { storage: { bytes, limit: storeLimit } });
       const own = { ...(await generateClusterKeys(id)), formerTokenVerifiers: keys.tokenVerifiers.join('') };
       await keysSecret(refOf(cluster)).write(api, own);
       const secretbox = { from: keys.secretboxKey, to: own.secretboxKey };

@@ -10,8 +10,9 @@ import {
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
-import { Account, AccountGuard } from '../accounts/account.guard';
-import { Tokens } from '../keys/tokens';
+import { Access } from '../accounts/access';
+import { Account, AccountGuard, Caller } from '../accounts/account.guard';
+import { Tokens, type Person } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
 import { OwnedClusters } from './owned-clusters';
@@ -24,22 +25,26 @@ export class GrantsController {
     private readonly settings: GatewaySettings,
     private readonly clusters: OwnedClusters,
     private readonly tokens: Tokens,
+    private readonly access: Access,
   ) {}
 
   /** A self-contained kubeconfig for a grant, which is made if there is none. */
   @Post('kubeconfig')
   @HttpCode(200)
   async kubeconfig(
-    @Account() account: string,
+    @Caller() caller: Person,
     @Param(validated(ClusterName)) { name }: ClusterName,
     @Body(validated(GrantRequest, {})) request: GrantRequest,
   ): Promise<KubeconfigReply> {
+    const { account } = caller;
     const cluster = await this.clusters.change(account, name, (present) => {
       const grants = withGrant(present, request, Date.now());
       return grants && { grants };
     });
     const grant = grantNamed(cluster, request.name ?? OWNER_GRANT);
-    const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id });
+    // Nothing would show that a named token had taken the owner's, so that ends with the token.
+    const person = grant.name === OWNER_GRANT && this.access.tokenOf(caller)?.name ? caller : undefined;
+    const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id, person });
     const server = this.settings.publicUrl + clusterPath(account, name);
     return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
   }

@@ -13,7 +13,7 @@ import {
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
 import { Access } from '../accounts/access';
-import { Account, AccountGuard, Caller } from '../accounts/account.guard';
+import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
 import { People } from '../accounts/people';
 import { Tokens, type Person } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
@@ -44,6 +44,7 @@ export class SharesController {
 
   /** Shares a cluster with a person, or changes their role. */
   @Post('clusters/:name/shares')
+  @Admits('person')
   @HttpCode(200)
   async share(
     @Account() owner: string,

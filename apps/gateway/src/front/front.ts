@@ -6,6 +6,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster, type ErrorCode } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { bearerOf } from '../keys/tokens';
 import { clientOf } from '../quotas/connections';
 import { Rates } from '../quotas/rates';
@@ -31,6 +32,9 @@ const REASONS: Partial<Record<ErrorCode, string>> = {
 /** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
 @Injectable()
 export class Front {
+  /** The tenants' own tokens that their API servers have lately accepted. */
+  private readonly proven = new LRUCache<string, true>({ max: 10_000 });
+
   constructor(
     private readonly hosting: Hosting,
     private readonly callers: Callers,
@@ -72,7 +76,8 @@ export class Front {
     const caller = route && token ? await this.callers.of(token, route) : undefined;
     if (!route || !caller) throw unauthorized();
     // Anyone can write such a token, and must not use up the account's own rate with it.
-    this.rates.charge(caller.account, caller.tenantToken && ` ${clientOf(socket.remoteAddress)}`);
+    const isUnproven = caller.tenantToken && !this.proven.get(caller.tenantToken);
+    this.rates.charge(caller.account, isUnproven ? ` ${clientOf(socket.remoteAddress)}` : '');
     if (client.destroyed) return;
     client.once(
       'close',
@@ -95,7 +100,10 @@ export class Front {
           answered?.();
           if (status === 401) forgetToken?.();
           const isAuthenticated = status < 400 || AUTHENTICATED_REFUSALS.includes(status);
-          if (caller.tenantToken && isAuthenticated && !client.destroyed) void countAsUse();
+          if (!caller.tenantToken) return;
+          if (status === 401) this.proven.delete(caller.tenantToken);
+          if (isAuthenticated) this.proven.set(caller.tenantToken, true);
+          if (isAuthenticated && !client.destroyed) void countAsUse();
         };
         return await send({ upstream, path: route.path, token, onAnswer });
       } catch (error) {

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { NOTHING, tally } from './tally';
 
 const BLANK = { account: 'did:web:a', cluster: { name: 'c', id: '1' }, months: [], nodes: [], counted: [] };

@@ -10,4 +10,8 @@ export class Bucket {
     this.spent++;
     return true;
   }
+
+  refund(): void {
+    this.spent = Math.max(0, this.spent - 1);
+  }
 }

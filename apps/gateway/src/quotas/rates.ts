@@ -13,6 +13,9 @@ const WITHOUT_ACCOUNT = {
   'calls from guests and bidders': { perSecond: 200, burst: 1_000 },
 };
 
+/** A PDS counts these against our address, for the account, and renting needs what is left of its 300 a day. */
+const WRONG_PASSWORDS = { perHour: 2, burst: 8 };
+
 /** How fast each caller may ask this replica. */
 @Injectable()
 export class Rates {
@@ -29,6 +32,17 @@ export class Rates {
     )
       return;
     throw new EbbtideError('too-many', `${overQuota('requestsPerSecond', rate)}. Try again in a second.`);
+  }
+
+  /** Returns the way to say that the password was not a wrong one. */
+  chargePassword(account: string): () => void {
+    const { perHour, burst } = WRONG_PASSWORDS;
+    const bucket = this.buckets.memo(`passwords ${account}`);
+    if (bucket.take(perHour / 3_600, burst, performance.now())) return () => bucket.refund();
+    throw new EbbtideError(
+      'too-many',
+      'Too many wrong passwords were tried for this account. Wait half an hour, or use OAuth.',
+    );
   }
 
   chargeAddress(context: ExecutionContext, what: keyof typeof WITHOUT_ACCOUNT): true {

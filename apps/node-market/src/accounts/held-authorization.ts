@@ -25,6 +25,8 @@ interface Refreshable extends Session {
 export class HeldAuthorization implements Session {
   readonly id: string;
   private readonly turns = new Turns();
+  /** The last forms in which the Secret has held it. The watched copy may be a few behind. */
+  private sealed: string[];
   private lapsed: string;
   /** What the Secret is known to hold. */
   private saved: { authorization?: OAuthAuthorization; lapsed: string };
@@ -33,11 +35,12 @@ export class HeldAuthorization implements Session {
     private readonly hosting: Hosting,
     private readonly context: OAuthContext,
     private readonly did: string,
-    { id, lapsed = '' }: SignIn,
+    { id, sealed, lapsed = '' }: SignIn,
     private readonly session: Session | undefined,
     private readonly oauth?: Refreshable,
   ) {
     this.id = id;
+    this.sealed = [sealed];
     this.lapsed = lapsed || (session ? '' : "what it stored can't be opened with this installation's key");
     this.saved = { authorization: oauth?.authorization, lapsed };
   }
@@ -50,12 +53,27 @@ export class HeldAuthorization implements Session {
   ): Promise<HeldAuthorization> {
     const stored = await context.keys.open<Authorization>(did, signIn.sealed);
     const oauth =
-      stored?.method === 'oauth' ? new (await loadOAuth()).OAuthSession(context, did, stored) : undefined;
+      stored?.method === 'oauth'
+        ? new (await loadOAuth()).OAuthSession(context, did, stored, () => held.save().catch(() => undefined))
+        : undefined;
     const password =
       stored?.method === 'app-password'
         ? new PasswordSession(context.reader, did, stored.password)
         : undefined;
-    return new HeldAuthorization(hosting, context, did, signIn, oauth ?? password, oauth);
+    const held: HeldAuthorization = new HeldAuthorization(
+      hosting,
+      context,
+      did,
+      signIn,
+      oauth ?? password,
+      oauth,
+    );
+    return held;
+  }
+
+  /** False for what another sign-in, or another process, has stored. */
+  knows(sealed: string): boolean {
+    return this.sealed.includes(sealed);
   }
 
   call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer> {
@@ -101,6 +119,7 @@ export class HeldAuthorization implements Session {
       sealed: await this.context.keys.seal(this.did, authorization),
       refreshedAt: new Date().toISOString(),
     };
+    if (fresh) this.sealed = [...this.sealed.slice(-4), fresh.sealed];
     const isOurs = ({ id, sealed }: SignIn): boolean => id === this.id && sealed !== '';
     await accountSecret(this.did).patchIf(this.hosting.api, isOurs, { lapsed, ...fresh });
     this.saved = { authorization, lapsed };

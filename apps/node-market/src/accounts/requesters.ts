@@ -31,7 +31,14 @@ export class Requesters implements OnLeading {
     this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
     states.secrets.onChange(({ metadata, data }, { previous, deleted }) => {
       const isAnother = deleted || !data?.['sealed'] || (previous && previous.data?.['id'] !== data['id']);
-      if (isAnother) this.byHome.delete(metadata?.namespace ?? '');
+      const home = metadata?.namespace ?? '';
+      if (isAnother) return void this.byHome.delete(home);
+      // A service that runs one cluster shares the authorisation with the one that runs them all.
+      const held = previous?.data?.['sealed'] === data['sealed'] ? undefined : this.byHome.get(home);
+      held?.then(
+        ({ authorization }) => authorization.knows(atob(data['sealed'] ?? '')) || this.byHome.delete(home),
+        () => undefined,
+      );
     });
   }
 

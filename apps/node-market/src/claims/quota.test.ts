@@ -17,4 +17,7 @@ it.each([
 it('lets an account at its quota replace a node, and rent no other meanwhile', () => {
   expect(quotaAgainst({ nodes: 2 }, two, { shape, replaces: ['a'] })).toBeUndefined();
   expect(quotaAgainst({ nodes: 2 }, [...two, claim('c', ['a'])], { shape })).toContain('quota nodes');
+  // Nor another successor, or moves that are given up would add up.
+  const overshot = [...two, claim('c', ['a', 'b'])];
+  expect(quotaAgainst({ nodes: 2 }, overshot, { shape, replaces: ['a', 'b'] })).toContain('quota nodes');
 });
