@@ -35,7 +35,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{apps,libs}/*/src/**/*.ts', 'bench/src/**/*.ts'],
+    files: ['{apps,libs}/*/src/**/*.{ts,tsx}', 'bench/src/**/*.ts'],
     ignores: ['**/*.test.ts'],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {

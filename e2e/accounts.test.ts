@@ -1,15 +1,17 @@
 import { createServer } from 'node:net';
-import { expect, it } from '@jest/globals';
+import { afterAll, expect, it } from '@jest/globals';
 import { listen } from '@ebbtide/host';
 import { COMMANDS, EVENTS, SENDERS } from '@ebbtide/sdk';
 import { connect } from 'nats';
 import { oauthScenarios } from './accounts/oauth';
 import { sharingScenarios } from './accounts/sharing';
 import { wallScenarios } from './accounts/walls';
-import { registerDid, vouchFor } from './support/people';
+import { registerDid, takeVouchesBack, vouchFor } from './support/people';
 import { Stack } from './support/stack';
 
 const stack = await Stack.open();
+
+afterAll(() => takeVouchesBack(stack));
 
 oauthScenarios(stack);
 sharingScenarios(stack);

@@ -29,6 +29,7 @@ async function withSecondGateway(runs: string, work: (front: KubeClient) => Prom
       EBBTIDE_GUEST_LISTEN: undefined,
       EBBTIDE_GUEST_URL: undefined,
       EBBTIDE_OPS_LISTEN: undefined,
+      EBBTIDE_CONSOLE_PORT: undefined,
       EBBTIDE_LB_SHARED_LISTEN: undefined,
       EBBTIDE_JOIN: `${stack.account}/${runs}`,
       EBBTIDE_STATE_DIR: join(stack.dir, 'second-gateway'),

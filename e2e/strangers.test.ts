@@ -249,7 +249,8 @@ describe("an account's sign-in", () => {
     const bidder = await peer('deno', 'go');
     const claim = await rented();
     const secrets = async () =>
-      (await stack.hostingJson('secrets', '-A', '-l', `${LABELS.purpose}=account`)).items;
+      (await stack.hostingJson('secrets', '-n', claim.metadata.namespace, '-l', `${LABELS.purpose}=account`))
+        .items;
     await stack.hosting('delete', 'secret', '-n', claim.metadata.namespace, 'atproto', '--wait=false');
     try {
       await release(claim);

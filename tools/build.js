@@ -11,7 +11,11 @@ const ENTRY_POINTS = {
   ...Object.fromEntries(
     fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
   ),
-  gateway: ['apps/gateway/src/main.ts', 'apps/gateway/src/archive/archive-main.ts'],
+  gateway: [
+    'apps/gateway/src/main.ts',
+    'apps/gateway/src/archive/archive-main.ts',
+    'apps/gateway/src/console/plan-worker.ts',
+  ],
   secrets: ['apps/secrets/src/main.ts', 'apps/secrets/src/eso/launcher.ts'],
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
   keeper: ['apps/keeper/src/main.ts', 'apps/keeper/src/check.ts'],
@@ -83,8 +87,30 @@ function inAscii(code) {
   );
 }
 
+async function buildConsole() {
+  const vite = await import('vite');
+  await vite.build({
+    configFile: false,
+    root: join(ROOT, 'apps/console/src'),
+    base: '/console/',
+    logLevel: 'warn',
+    // Whatever NODE_ENV the caller has, such as a test's.
+    define: { 'process.env.NODE_ENV': '"production"' },
+    oxc: { jsx: { development: false } },
+    // The page's policy allows nothing inline.
+    build: {
+      outDir: join(ROOT, 'dist/console'),
+      emptyOutDir: true,
+      assetsDir: '',
+      assetsInlineLimit: 0,
+      modulePreload: false,
+    },
+  });
+}
+
 /** @param {string} project */
 async function bundle(project) {
+  if (project === 'console') return buildConsole();
   const entryPoints = ENTRY_POINTS[project];
   if (!entryPoints) throw new Error(`There is no project ${project} to build.`);
   const outdir = join(ROOT, 'dist', project);
@@ -128,7 +154,9 @@ async function bundle(project) {
 
 const asked = process.argv.slice(2);
 // esbuild has printed its errors already.
-await Promise.all((asked.length > 0 ? asked : Object.keys(ENTRY_POINTS)).map(bundle)).catch((error) => {
-  if (!error.errors) process.stderr.write(`${error.message}\n`);
-  process.exit(1);
-});
+await Promise.all((asked.length > 0 ? asked : [...Object.keys(ENTRY_POINTS), 'console']).map(bundle)).catch(
+  (error) => {
+    if (!error.errors) process.stderr.write(`${error.message}\n`);
+    process.exit(1);
+  },
+);

@@ -47,6 +47,12 @@ const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = 
   'POST /v1/clusters/{name}/shares': [403, 403, { account: 'x.test', role: 'admin' }],
   'DELETE /v1/clusters/{name}/shares/{account}': [404, 404],
   'POST /v1/clusters/{name}/upgrade': [404, 404],
+  'GET /v1/clusters/{name}/tide': [404, 200],
+  'GET /v1/events': [200, 200],
+  'GET /v1/failing-clusters': [403, 403],
+  'POST /v1/plans': [400, 400, {}],
+  'POST /v1/sessions/links': [403, 403],
+  'POST /v1/sessions/renewal': [403, 403],
   'GET /v1/shared': [200, 200],
   // Last, since it ends the token.
   'DELETE /v1/sessions/current': [200, 200],
@@ -102,7 +108,11 @@ export async function walkRoutes(stack: Installation, { owner, viewer, other, cl
       procedure: 'com.publicdomainrelay.temp.market.submitBid',
     };
     const [method, path] = route.replace(/{(\w+)}/g, (_, key: keyof typeof values) => values[key]).split(' ');
-    return stack.http(method!, path!, { token, body: body ? JSON.stringify(body) : '' });
+    return stack.http(method!, path!, {
+      token,
+      body: body ? JSON.stringify(body) : '',
+      endless: path === '/v1/events',
+    });
   };
   const [seen, expected]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   for (const [route, [ofOther, ofViewer, body]] of Object.entries(GUARDED)) {

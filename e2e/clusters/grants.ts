@@ -45,7 +45,7 @@ export function grantScenarios(stack: Stack) {
       await expect(stack.api.kubeconfig('list', { name: LONGEST, role: 'admin' })).rejects.toThrow(
         /revoke it first/,
       );
-      expect(await stack.ebb('kubeconfig', 'list', 'list')).toMatch(/^editor +edit +active +never$/m);
+      expect(await stack.ebb('kubeconfig', 'list', 'list')).toMatch(/^editor +edit +active +never +-$/m);
       await eventually(async () => {
         const lines = (await stack.ebb('cluster', 'audit', 'list', '--tail', '500')).trimEnd().split('\n');
         expect(lines.map((line) => JSON.parse(line))).toContainEqual(

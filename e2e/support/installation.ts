@@ -116,7 +116,11 @@ export abstract class Installation {
   }
 
   /** A request to the gateway, sent just as it is given. */
-  async http(method: string, path: string, { token = this.env['EBB_TOKEN'], body = '', headers = {} } = {}) {
+  async http(
+    method: string,
+    path: string,
+    { token = this.env['EBB_TOKEN'], body = '', headers = {}, endless = false } = {},
+  ) {
     const all = {
       ...(token && { authorization: `Bearer ${token}` }),
       ...(body && { 'content-type': 'application/json' }),
@@ -134,7 +138,7 @@ export abstract class Installation {
     const response = await new Promise<any>((resolve, reject) =>
       request(options, resolve).on('error', reject).end(body),
     );
-    const answer = await text(response);
+    const answer = endless ? (response.destroy(), '') : await text(response);
     return {
       status: response.statusCode as number,
       body: answer.startsWith('{') ? JSON.parse(answer) : answer,

@@ -8,14 +8,31 @@ import { GatewayClient } from '@ebbtide/sdk';
 import type { Installation } from './installation';
 import { sh, start } from './shell';
 
-export async function vouchFor(stack: Installation, did: string) {
+const vouched: string[] = [];
+
+async function asOperator(stack: Installation, method: string, bodies: object[]) {
   const { account: repo, appPassword: password } = stack;
   const { accessJwt } = await stack.callPds('com.atproto.server.createSession', {
     identifier: repo,
     password,
   });
-  const record = { repo, collection: NSID.vouch, rkey: did, record: { $type: NSID.vouch } };
-  await stack.callPds('com.atproto.repo.putRecord', record, accessJwt);
+  for (const body of bodies)
+    await stack.callPds(`com.atproto.repo.${method}`, { repo, collection: NSID.vouch, ...body }, accessJwt);
+}
+
+export function vouchFor(stack: Installation, did: string) {
+  vouched.push(did);
+  return asOperator(stack, 'putRecord', [{ rkey: did, record: { $type: NSID.vouch } }]);
+}
+
+/** Or other tests would find them among the operator's bidders. */
+export async function takeVouchesBack(stack: Installation) {
+  await asOperator(
+    stack,
+    'deleteRecord',
+    vouched.splice(0).map((rkey) => ({ rkey })),
+  );
+  await stack.api.listBidders();
 }
 
 /** A DID whose document names any PDS. */

@@ -25,6 +25,9 @@ import { OwnedClusters } from './clusters/owned-clusters';
 import { SecretsController } from './clusters/secrets.controller';
 import { Shares } from './clusters/shares';
 import { SharesController } from './clusters/shares.controller';
+import { AccountStreams } from './console/account-streams';
+import { ConsoleController } from './console/console.controller';
+import { Plans } from './console/plans';
 import { Store } from './control-plane/store';
 import { Versions } from './control-plane/versions';
 import { Callers } from './front/callers';
@@ -61,6 +64,7 @@ import { Usage } from './usage/usage';
     AccountController,
     OperatorController,
     SharesController,
+    ConsoleController,
     BiddersController,
     ClustersController,
     GrantsController,
@@ -79,6 +83,8 @@ import { Usage } from './usage/usage';
     ChangeStreams,
     Shares,
     Explanations,
+    AccountStreams,
+    Plans,
     ...RUNTIME_PROVIDERS,
     AuditSink,
     ClusterMetrics,

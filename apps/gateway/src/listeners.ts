@@ -1,13 +1,20 @@
 import { readFileSync, watchFile } from 'node:fs';
-import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import {
+  createServer as createPlainServer,
+  type IncomingMessage,
+  type RequestListener,
+  type ServerResponse,
+} from 'node:http';
 import { createServer, type Server } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { listen, pollUntil } from '@ebbtide/host';
 import { serveStun } from '@ebbtide/mesh';
 import { isPair, type Credential } from '@ebbtide/pki';
+import { EbbtideError, HTTP_STATUS_OF } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Balancers } from './balancing/balancers';
+import { ConsoleFiles, isCrossSite } from './console/files';
 import { Front } from './front/front';
 import { rawHead } from './front/proxy';
 import { isForFront } from './front/route';
@@ -19,7 +26,7 @@ import { GatewaySettings } from './settings';
 /** Longer than any client keeps an idle connection, so that none sends into one that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
 /** They have no end to wait for, and their clients open them again. */
-const ENDLESS = /[?&](watch|follow)=(true|1)\b/;
+const ENDLESS = /[?&](watch|follow)=(true|1)\b|^\/v1\/events$/;
 
 const LIMITS = {
   maxHeaderSize: 16_384,
@@ -35,6 +42,7 @@ const requests = counter('requests_total', 'Requests that have ended', ['surface
 export class Listeners {
   private readonly servers: Server[] = [];
   private readonly connections: Connections;
+  private readonly console = new ConsoleFiles();
   private unfinished = 0;
   private draining = false;
 
@@ -50,8 +58,21 @@ export class Listeners {
   }
 
   /** Returns the way to drain them. */
-  async open(api: RequestListener): Promise<() => Promise<unknown>> {
-    const { listen: main, guestListen, tunnelListen, egressListen, tlsCert, tlsKey } = this.settings;
+  async open(routes: RequestListener): Promise<() => Promise<unknown>> {
+    const api: RequestListener = (request, response) => {
+      if (this.console.serve(request, response)) return;
+      if (!isCrossSite(request)) return routes(request, response);
+      refuse(response, new EbbtideError('forbidden', 'A page of another site may not call this gateway.'));
+    };
+    const {
+      listen: main,
+      guestListen,
+      tunnelListen,
+      egressListen,
+      consolePort,
+      tlsCert,
+      tlsKey,
+    } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
     // Nodes' direct paths are over IPv4.
     if (!this.settings.stunAddress)
@@ -59,6 +80,7 @@ export class Listeners {
     await this.balancers.open();
     await listen(await this.egress.createServer(), egressListen);
     if (guestListen) await listen(this.publicServer(api), guestListen);
+    if (consolePort) await listen(createPlainServer(api), { host: '127.0.0.1', port: consolePort });
     await listen(this.publicServer(api), main);
     for (const path of [tlsCert, tlsKey])
       watchFile(path, { persistent: false }, () => this.renewCertificate());
@@ -95,10 +117,11 @@ export class Listeners {
   }
 
   private turnAway(response: ServerResponse): void {
-    const message = `One address may have at most ${this.connections.limit} connections.`;
-    response
-      .writeHead(429, { 'content-type': 'application/json', 'retry-after': '1', connection: 'close' })
-      .end(JSON.stringify({ error: { code: 'too-many', message } }));
+    response.setHeader('retry-after', '1').setHeader('connection', 'close');
+    refuse(
+      response,
+      new EbbtideError('too-many', `One address may have at most ${this.connections.limit} connections.`),
+    );
   }
 
   private track({ url = '' }: IncomingMessage, response: ServerResponse, surface: 'front' | 'api'): void {
@@ -135,4 +158,10 @@ export class Listeners {
       );
     }
   }
+}
+
+function refuse(response: ServerResponse, error: EbbtideError): void {
+  response
+    .writeHead(HTTP_STATUS_OF[error.code], { 'content-type': 'application/json' })
+    .end(JSON.stringify({ error }));
 }

@@ -15,6 +15,9 @@ export class GatewaySettings extends settingsOf(
   'accountVouchers',
 
   'handleResolver',
+  'consolePort',
+  'shapes',
+  'scalePodsPerNode',
   'connectionsPerAddress',
   'plcUrl',
   'allowedRanges',
@@ -68,4 +71,8 @@ export function startsAtOnce({ wakeConcurrency }: GatewaySettings): number {
 
 export function egressAddressOf({ egressAddress, egressListen }: GatewaySettings): Address {
   return egressAddress ?? egressListen;
+}
+
+export function consoleUrlOf({ consolePort, publicUrl }: GatewaySettings): string {
+  return consolePort ? `http://127.0.0.1:${consolePort}` : publicUrl;
 }

@@ -2,11 +2,16 @@ import { HostingModule } from '@ebbtide/hosting';
 import { startService } from '@ebbtide/service';
 import { Module } from '@nestjs/common';
 import { ExplainController } from './explain.controller';
+import { LoadController, LoadReporter } from './loads';
 import { Reporter } from './reporter';
 import { Scaler } from './scaler';
 import { ScalerSettings } from './settings';
 
-@Module({ imports: [HostingModule], controllers: [ExplainController], providers: [Scaler, Reporter] })
+@Module({
+  imports: [HostingModule],
+  controllers: [ExplainController, LoadController],
+  providers: [Scaler, Reporter, LoadReporter],
+})
 class ScalerModule {}
 
 await startService({ name: 'scaler', module: ScalerModule, commands: 'leader', settings: ScalerSettings });

@@ -86,7 +86,7 @@ STATE_DIR: /tmp/state
 PODS: /etc/ebbtide/pods.json
 {{- end }}
 
-{{- if has $name (list "scaler" "node-market") }}
+{{- if has $name (list "gateway" "scaler" "node-market") }}
 SHAPES: {{ if $values.shapes }}/etc/ebbtide/shapes.json{{ end }}
 {{- end }}
 

@@ -34,26 +34,33 @@ export function confidentialClient(publicUrl: string): ClientMetadata {
     client_name: 'Ebbtide',
     client_uri: publicUrl,
     application_type: 'web',
-    redirect_uris: [callback, ...LOGIN_PORTS.map((port) => `${callback}?port=${port}`)],
+    redirect_uris: [
+      callback,
+      ...LOGIN_PORTS.map((port) => `${callback}?port=${port}`),
+      `${publicUrl}/callback`,
+    ],
     token_endpoint_auth_method: 'private_key_jwt',
     token_endpoint_auth_signing_alg: 'ES256',
   };
 }
 
 /** A client that a PDS need not reach. Its sessions end after two weeks. */
-export function loopbackClient(): ClientMetadata {
+export function loopbackClient(consolePort?: number): ClientMetadata {
   const callback = (port?: number): string => `http://127.0.0.1${port ? `:${port}` : ''}/callback`;
   return {
     ...COMMON,
     // A PDS takes any port for a loopback address.
     client_id: `http://localhost?${new URLSearchParams({ redirect_uri: callback(), scope: COMMON.scope })}`,
     application_type: 'native',
-    redirect_uris: [callback(), ...LOGIN_PORTS.map((port) => callback(port))],
+    redirect_uris: [
+      callback(),
+      ...[...LOGIN_PORTS, ...(consolePort ? [consolePort] : [])].map((port) => callback(port)),
+    ],
     token_endpoint_auth_method: 'none',
   };
 }
 
-/** Both kinds list the one without a port first. */
-export function redirectUriOf({ redirect_uris }: ClientMetadata, port: number | undefined): string {
-  return redirect_uris[1 + LOGIN_PORTS.findIndex((each) => each === port)] ?? redirect_uris[0];
+/** Both kinds list the one that leads nowhere first, and then the ports', and then the console's if it has one. */
+export function redirectUriOf({ redirect_uris }: ClientMetadata, to: number | 'console' | undefined): string {
+  return redirect_uris[1 + [...LOGIN_PORTS, 'console'].findIndex((each) => each === to)] ?? redirect_uris[0];
 }

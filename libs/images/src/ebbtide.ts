@@ -59,13 +59,11 @@ export async function buildImages({
   olderMinors,
   cache = join(cacheDir(), 'layers'),
 }: BuildOptions): Promise<Image[]> {
-  const built = (...paths: string[]): Contents =>
-    Object.fromEntries(
-      withChunks(join(root, 'dist'), paths).map((file) => [
-        `app/${file}`,
-        { from: join(root, 'dist', file) },
-      ]),
-    );
+  const dist = join(root, 'dist');
+  const copied = (...files: string[]): Contents =>
+    Object.fromEntries(files.map((file) => [`app/${file}`, { from: join(dist, file) }]));
+  const built = (...paths: string[]): Contents => copied(...withChunks(dist, paths));
+  const consoleFiles = fs.readdirSync(join(dist, 'console')).map((file) => `console/${file}`);
   const node = ensureLayer(cache, {
     ...(await programs({ 'usr/local/bin/node': process.execPath })),
     'etc/passwd': { text: 'root:x:0:0:root:/:/bin/false\nnobody:x:65534:65534:nobody:/:/bin/false\n' },
@@ -79,7 +77,7 @@ export async function buildImages({
     ],
     gateway: () => [
       bundles(root, olderMinors).then((contents) => ensureLayer(cache, contents, { compress: false })),
-      ensureLayer(cache, built('gateway/main')),
+      ensureLayer(cache, { ...built('gateway/main', 'gateway/plan-worker'), ...copied(...consoleFiles) }),
     ],
     trial: () => [
       bidderSystem(cache).then((contents) => ensureLayer(cache, contents)),

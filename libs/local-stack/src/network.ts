@@ -36,6 +36,7 @@ const OFFSETS = {
   'cloud-controller-ops': 18,
   'secrets-ops': 19,
   'shared-load-balancers': 20,
+  console: 21,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;

@@ -181,6 +181,7 @@ export class StackProcesses {
     return {
       EBBTIDE_PLC_URL: this.plcUrl,
       EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
+      EBBTIDE_CONSOLE_PORT: String(network.port('console')),
       EBBTIDE_OPERATOR_DID: local,
       EBBTIDE_HANDLE_RESOLVER: `http://${network.address('pds')}`,
       EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,

@@ -105,6 +105,11 @@ const GATEWAY = {
     '2000',
     'How many connections one client address may have to each replica: 10 to 1000000',
   ),
+  consolePort: optional(
+    'CONSOLE_PORT',
+    is.whole(1, 65_535),
+    'A loopback port for the console and the API without TLS, so that a browser on this machine needs no CA',
+  ),
   guestListen: optional('GUEST_LISTEN', is.address, 'A second listener, for guests'),
   guestUrl: optional('GUEST_URL', is.origin('https'), 'Where guests reach the gateway', '`PUBLIC_URL`'),
   tunnelListen: required(
@@ -338,12 +343,12 @@ const SHAPES = {
     'SHAPES',
     (text) => readShapes(is.file(text)),
     DEFAULT_SHAPES,
-    'A file of shapes. Give both services the same',
+    'A file of shapes. Give each service the same',
   ),
   scalePodsPerNode: optional(
     'SCALE_PODS_PER_NODE',
     is.whole(1, 1_000_000),
-    "Caps each shape's `pods`, in the planner and the kubelet alike: 1 to 1000000. Give both services the same",
+    "Caps each shape's `pods`, in the planner and the kubelet alike: 1 to 1000000. Give each service the same",
   ),
 };
 
@@ -446,7 +451,7 @@ export const SECTIONS: {
   { services: ['secrets'], settings: SECRETS },
   { services: ['secrets'], runtime: 'process', settings: SECRETS_PROCESSES },
   { services: ['secrets'], runtime: 'kubernetes', settings: SECRETS_PODS },
-  { services: ['scaler', 'node-market'], settings: SHAPES },
+  { services: ['gateway', 'scaler', 'node-market'], settings: SHAPES },
   { services: ['scaler'], settings: SCALER },
   { services: ['node-market'], settings: NODE_MARKET },
 ];

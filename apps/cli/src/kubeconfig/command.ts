@@ -18,9 +18,10 @@ const FORMS = ['NAME [options]', 'list NAME', 'revoke NAME GRANT'];
 const COLUMNS: Columns<GrantReport> = {
   GRANT: ({ name }) => name,
   ROLE: ({ role }) => role,
-  PERSON: ({ account }) => account,
+
   STATE: ({ expired }) => (expired ? 'expired' : 'active'),
   EXPIRES: ({ expiresAt }) => expiresAt ?? 'never',
+  PERSON: ({ account }) => account,
 };
 
 export function addKubeconfigCommand(program: Command): void {

@@ -71,7 +71,7 @@ export class SignIns {
     const { publicUrl, tlsCa, plcUrl } = settings;
     this.client = canBeConfidential(publicUrl, tlsCa !== undefined)
       ? confidentialClient(publicUrl)
-      : loopbackClient();
+      : loopbackClient(settings.consolePort);
     this.context = { reader, keys, allowHttp: plcUrl.startsWith('http:') };
   }
 
@@ -101,10 +101,10 @@ export class SignIns {
     return this.enter(person, { method: 'app-password', password });
   }
 
-  async begin({ account, port }: LoginRequest): Promise<LoginReply> {
+  async begin({ account, port, console: toConsole }: LoginRequest): Promise<LoginReply> {
     const person = await this.people.findAdmitted(account);
     const scope = person.did === this.settings.operator ? OPERATOR_SCOPE : TENANT_SCOPE;
-    const wanted = { person, scope, redirectUri: redirectUriOf(this.client, port) };
+    const wanted = { person, scope, redirectUri: redirectUriOf(this.client, toConsole ? 'console' : port) };
     const { beginLogin } = await loadOAuth();
     const { url, pending } = await beginLogin(this.context, this.client, wanted).catch((error: unknown) => {
       throw new EbbtideError(
@@ -114,7 +114,7 @@ export class SignIns {
     });
     return {
       url,
-      returns: port !== undefined,
+      returns: wanted.redirectUri !== redirectUriOf(this.client, undefined),
       ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)),
     };
   }

@@ -109,7 +109,6 @@ export class ClustersController {
     @Res() reply: FastifyReply,
   ): Promise<void> {
     const cluster = await this.clusters.get(person.account, name);
-    this.streams.requireRoom(cluster);
-    this.streams.open(cluster, person, reply.hijack().raw);
+    this.streams.open(cluster, person, () => reply.hijack().raw);
   }
 }

@@ -37,7 +37,7 @@ export class Shares {
 }
 
 /** Who else has access is the owner's business. */
-function seenBy(account: string, cluster: Cluster): Cluster {
+export function seenBy(account: string, cluster: Cluster): Cluster {
   const grants = cluster.spec.grants.filter((grant) => grant.account === account);
   return shown({
     ...cluster,

@@ -20,7 +20,7 @@ export type Phase = Pick<
 /** The life cycle's part of the status. The front, the storage cap and other services own the rest. */
 export type OwnStatus = Omit<
   ClusterStatus,
-  'conditions' | 'nodeExpiry' | 'usedUntil' | 'storage' | 'secretsWrittenAt'
+  'conditions' | 'nodeExpiry' | 'usedUntil' | 'load' | 'storage' | 'secretsWrittenAt'
 > &
   Partial<Record<Own, OwnCondition>>;
 

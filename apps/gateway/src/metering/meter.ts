@@ -1,23 +1,27 @@
 import { Hosting, isUnchanged } from '@ebbtide/hosting';
 import {
   homeNamespace,
+  KEPT_MONTHS,
   LABELS,
   timeOfStep,
   UsageRecords,
   type Cluster,
   type NodeClaim,
+  type Tide,
   type UsageFigures,
+  type UsageRecordSpec,
   type UsageRecord,
   type UsageReport,
 } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { monthOf, NOTHING, tally } from './tally';
+import { levelOf, withLevel } from './tide';
 
 /** No cluster has this id. */
 const UNFINISHED = 'unfinished';
 
-/** Keeps each cluster's UsageRecord. It writes only when a control plane or a node starts or ends. */
+/** Keeps each cluster's UsageRecord. It writes only when a control plane or a node starts or ends, or the demand changes. */
 @Injectable()
 export class Meter implements OnLeading {
   constructor(private readonly hosting: Hosting) {}
@@ -31,7 +35,12 @@ export class Meter implements OnLeading {
     });
     queue.add(UNFINISHED, undefined);
     clusters.onChange((cluster, { previous, deleted }) => {
-      if (deleted || isAwake(cluster) !== isAwake(previous)) queue.add(cluster.spec.id, cluster.metadata);
+      if (
+        deleted ||
+        isAwake(cluster) !== isAwake(previous) ||
+        (previous && cpuOf(previous) !== cpuOf(cluster))
+      )
+        queue.add(cluster.spec.id, cluster.metadata);
     });
     // A claim that is first seen with a receipt is in a cluster that is awake, and so is counted with that.
     claims.onChange((claim, { previous, deleted }) => {
@@ -60,6 +69,26 @@ export class Meter implements OnLeading {
     };
   }
 
+  async tideOf(cluster: Cluster): Promise<Omit<Tide, 'nodes'>> {
+    const { api, namespace } = this.hosting;
+    const stored = await api.get(UsageRecords, { namespace, name: cluster.spec.id });
+    const record = this.upToDate(stored?.spec ?? blankFor(cluster));
+    const { months } = tally(record, NOTHING, Date.now());
+    const sum = (field: 'nodeSeconds' | 'awakeSeconds' | 'cost'): number =>
+      months.reduce((total, each) => total + each[field], 0);
+    return {
+      points: record.tide ?? [],
+      since:
+        months.length < KEPT_MONTHS ? cluster.metadata.creationTimestamp : `${months[0]?.month}-01T00:00:00Z`,
+      used: {
+        nodeHours: sum('nodeSeconds') / 3_600,
+        awakeHours: sum('awakeSeconds') / 3_600,
+        cost: sum('cost'),
+      },
+      peakPricePerHour: record.peakPricePerHour ?? 0,
+    };
+  }
+
   async erase(account: string): Promise<void> {
     for (const { metadata } of await this.recordsOf(account))
       await this.hosting.api.delete(UsageRecords, metadata);
@@ -72,14 +101,24 @@ export class Meter implements OnLeading {
     ).items;
   }
 
+  private upToDate(record: UsageRecordSpec): UsageRecordSpec {
+    const [cluster, claims, now] = [
+      this.hosting.cluster(record.cluster.id),
+      this.hosting.claimsOf(record.cluster.id),
+      Date.now(),
+    ];
+    const counted = tally(record, { awake: isAwake(cluster), claims }, now);
+    // Nothing shows the tide of a cluster that is gone.
+    return cluster ? withLevel(counted, levelOf(cluster, claims), now) : { ...counted, tide: undefined };
+  }
+
   private async record(id: string): Promise<undefined> {
     const { api, namespace } = this.hosting;
     const stored = await api.get(UsageRecords, { namespace, name: id });
     const cluster = this.hosting.cluster(id);
-    const blank = cluster && { account: cluster.spec.account, cluster: { name: cluster.metadata.name, id } };
-    const before = stored?.spec ?? (blank && { ...blank, months: [], nodes: [], counted: [] });
+    const before = stored?.spec ?? (cluster && blankFor(cluster));
     if (!before) return;
-    const spec = tally(before, { awake: isAwake(cluster), claims: this.hosting.claimsOf(id) }, Date.now());
+    const spec = this.upToDate(before);
     if (isUnchanged(before, spec)) return;
     const isOpen = spec.awakeSince !== undefined || spec.nodes.length > 0;
     const labels = { [LABELS.home]: homeNamespace(spec.account), ...(isOpen && { [LABELS.open]: 'true' }) };
@@ -87,6 +126,14 @@ export class Meter implements OnLeading {
       ? api.replace(UsageRecords, { metadata: { ...stored.metadata, labels }, spec })
       : api.create(UsageRecords, { metadata: { namespace, name: id, labels }, spec }));
   }
+}
+
+function blankFor({ metadata, spec: { account, id } }: Cluster): UsageRecordSpec {
+  return { account, cluster: { name: metadata.name, id }, months: [], nodes: [], counted: [] };
+}
+
+function cpuOf({ status }: Cluster): number {
+  return status.load?.cpu ?? 0;
 }
 
 function isAwake(cluster: Cluster | undefined): boolean {

@@ -12,7 +12,9 @@ const READS_AT_ONCE = 8;
 /** Questions that have not been put by then wait for the next look. */
 const STEP_LIMIT_MS = 30_000;
 
-type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]>;
+type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]> & {
+  operator?: string;
+};
 
 /** Reads what is said about bidders, for one account. While a question can't be answered, its last answer stands. */
 export class Inquiry {
@@ -75,9 +77,9 @@ export class Inquiry {
   }
 
   private judges(): string[] {
-    return [
-      ...new Set([this.account, ...this.sources.vouchers, ...(this.principals.get(this.account) ?? [])]),
-    ];
+    // The operator's vouches may be those that let tenants in.
+    const above = (this.principals.get(this.account) ?? []).filter((did) => did !== this.sources.operator);
+    return [...new Set([this.account, ...this.sources.vouchers, ...above])];
   }
 
   private async hearJudges(): Promise<void> {

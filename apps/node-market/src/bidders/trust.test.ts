@@ -36,3 +36,16 @@ it.each<[string, string, Parameters<typeof stateOf>[0]]>([
 ])('a bidder is %s if it %s', (state, _, given) => {
   expect(stateOf(given)).toBe(state);
 });
+
+it("does not trust a tenant as a bidder for being the operator's agent", () => {
+  const hearsay = {
+    judges: ['operator'],
+    vouches: new Map([['firm', new Map([['operator', true]])]]),
+    listed: ['tenant'],
+    principals: new Map([['tenant', ['operator']]]),
+  };
+  const stateWith = (operator?: string) =>
+    standings({ bidders: [], deniedBidders: [], operator }, hearsay).find(({ did }) => did === 'tenant')!
+      .state;
+  expect([stateWith('operator'), stateWith(undefined)]).toEqual(['untrusted', 'trusted']);
+});

@@ -19,6 +19,8 @@ export interface Standing extends Pick<BidderReport, 'did' | 'foundBy' | 'reason
 interface Operator {
   bidders: readonly string[];
   deniedBidders: readonly string[];
+  /** Its DID. */
+  operator?: string;
 }
 
 /** Every bidder that is known, and whether it is trusted. */
@@ -43,9 +45,11 @@ function judge(
 ): Pick<Standing, 'state' | 'reason'> {
   const chain = [did, ...(principals.get(did) ?? [])];
   const named = (who: string): string => (who === did ? 'it' : `${who}, whose agent it is`);
+  // Any tenant can become the operator's agent, and must not become the others' bidder by that.
+  const backers = operator.operator && chain.includes(operator.operator) ? [did] : chain;
   const said = (verdict: boolean, verb: string): string | undefined => {
     for (const [by, verdicts] of vouches) {
-      const who = chain.find((each) => verdicts.get(each) === verdict);
+      const who = (verdict ? backers : chain).find((each) => verdicts.get(each) === verdict);
       if (who) return `${by} ${verb} ${named(who)}.`;
     }
     return undefined;
@@ -62,7 +66,7 @@ function judge(
   if (!principals.has(did) && (anyBarred || !listed))
     return { state: 'untrusted', reason: 'Its identity could not be read.' };
   if (listed) return { state: 'trusted', reason: 'The operator lists it.' };
-  const shared = chain.slice(1).find((each) => judges.includes(each));
+  const shared = backers.slice(1).find((each) => judges.includes(each));
   const reason = said(true, 'vouches for') ?? (shared && `It is an agent of ${shared}.`);
   return reason
     ? { state: 'trusted', reason }

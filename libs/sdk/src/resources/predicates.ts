@@ -1,6 +1,6 @@
 import { DEFAULT_DISK } from '../constants';
 import { toMillis, toUnits } from '../quantity';
-import type { Cluster, ClusterRef, Grant } from './cluster';
+import type { Cluster, ClusterRef, Condition, Grant } from './cluster';
 import type { KubeObject } from './kind';
 import type { NodeClaim, Step } from './node-claim';
 import type { Shape } from './shape';
@@ -24,6 +24,16 @@ export function isInService(cluster: Cluster): boolean {
 
 export function isAsleep({ status }: Cluster): boolean {
   return status.reason === 'asleep';
+}
+
+/** Why it can't start, or can't rent, if so. */
+export function troubleOf({ status }: Cluster): string | undefined {
+  if (status.reason === 'failing' || status.reason === 'quota') return status.message;
+  const isBad = ({ type, status: holds }: Condition): boolean =>
+    holds === 'True'
+      ? type.startsWith('NodeProvision') || type === 'StorageLimited'
+      : type === 'TenantBootstrapped';
+  return status.conditions?.find(isBad)?.message;
 }
 
 /** For a cluster that is asleep: whether it is about to wake. */

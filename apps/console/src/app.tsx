@@ -1,0 +1,113 @@
+import { useEffect, useRef, type ReactNode } from 'react';
+import type { AccountReport } from '@ebbtide/sdk/browser';
+import { ClusterPage } from './cluster/page';
+import { follow, live } from './live';
+import mark from './mark.svg';
+import { ClustersPage } from './pages/clusters';
+import { OperatorPage } from './pages/operator';
+import { PlanPage } from './pages/plan';
+import { Dialog } from './parts/dialog';
+import { Loading, Notice } from './parts/notice';
+import { linkTo, useRoute, useTitle } from './route';
+import { session, signOut } from './session/session';
+import { SignIn } from './session/sign-in';
+import { useStore } from './store';
+
+export function App(): ReactNode {
+  const [token, me] = [useStore(session, (now) => now.token), useStore(session, (now) => now.me)];
+  const lost = useStore(live, (now) => now.lost);
+  useEffect(() => {
+    const over = new AbortController();
+    live.update({ lost: undefined });
+    if (token) void follow(over.signal);
+    return () => over.abort();
+  }, [token]);
+
+  if (!me)
+    return token ? (
+      <main className="door">{lost ? <Notice tone="bad">{lost}</Notice> : <Loading />}</main>
+    ) : (
+      <Door />
+    );
+  return (
+    <>
+      <Pages key={me.account} me={me} lost={lost} />
+      {!token && (
+        <Dialog title="Sign in again">
+          <SignIn />
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+function Door(): ReactNode {
+  useTitle('Sign in');
+  return (
+    <main className="door">
+      <img src={mark} alt="" width={56} height={56} />
+      <h1>Ebbtide</h1>
+      <p className="muted">
+        Kubernetes clusters that cost nothing while idle. Sign in with your atproto account.
+      </p>
+      <div className="card">
+        <SignIn />
+      </div>
+    </main>
+  );
+}
+
+function Pages({ me, lost }: { me: AccountReport; lost: string | undefined }): ReactNode {
+  const [page = '', address = '', tab = ''] = useRoute();
+  const [main, shown] = [useRef<HTMLElement>(null), useRef(`${page}/${address}`)];
+  useEffect(() => {
+    // As after a page load, the keyboard starts at the new content.
+    if (shown.current !== `${page}/${address}`) main.current?.focus({ preventScroll: true });
+    shown.current = `${page}/${address}`;
+  }, [page, address, main, shown]);
+  const section = page === 'clusters' ? '' : page;
+  const links = Object.entries({
+    '': 'Clusters',
+    plan: 'Plan',
+    ...(me.operator && { operator: 'Operator' }),
+  });
+  return (
+    <>
+      <header>
+        <a className="brand" href={linkTo()}>
+          <img src={mark} alt="" width={26} height={26} />
+          Ebbtide
+        </a>
+        <nav aria-label="Sections">
+          {links.map(([to, name]) => (
+            <a key={to} href={linkTo(to)} aria-current={to === section ? 'page' : undefined}>
+              {name}
+            </a>
+          ))}
+        </nav>
+        <span className="who">{me.handle ?? me.account}</span>
+        <button type="button" className="plain" onClick={() => void signOut()}>
+          Sign out
+        </button>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        {lost && (
+          <Notice tone="warn">
+            {me.state === 'active'
+              ? `The connection is lost, so this page may be out of date. It keeps trying. ${lost}`
+              : lost}
+          </Notice>
+        )}
+        {page === 'clusters' && address ? (
+          <ClusterPage key={address} me={me} address={address} tab={tab} />
+        ) : page === 'plan' ? (
+          <PlanPage />
+        ) : page === 'operator' && me.operator ? (
+          <OperatorPage me={me} />
+        ) : (
+          <ClustersPage me={me} />
+        )}
+      </main>
+    </>
+  );
+}

@@ -1,0 +1,90 @@
+import { useState, type ReactNode } from 'react';
+import { timeOfStep, type ClaimPhase, type NodeClaim, type Step } from '@ebbtide/sdk/browser';
+import { clock, span } from '../format';
+import { Badge, type Tone } from '../parts/layout';
+import { Empty, Words } from '../parts/notice';
+
+const STEPS: Record<Step['step'], string> = {
+  rfp: 'Asked',
+  bid: 'Bid',
+  accept: 'Accepted',
+  receipt: 'Receipt',
+  joined: 'Joined',
+  ready: 'Ready',
+};
+const TONES: Record<ClaimPhase, Tone> = {
+  Pending: 'busy',
+  Running: 'good',
+  Draining: 'busy',
+  Released: 'calm',
+  Declined: 'bad',
+  Failed: 'bad',
+  Lost: 'bad',
+};
+const SHOWN = 5;
+
+export function Claims({ claims }: { claims: NodeClaim[] }): ReactNode {
+  const [limit, setLimit] = useState(SHOWN);
+  if (claims.length === 0) return <Empty>It has asked the market for nothing yet.</Empty>;
+  return (
+    <>
+      <ul className="claims">
+        {claims
+          .toReversed()
+          .slice(0, limit)
+          .map((claim) => (
+            <Claim key={claim.metadata.uid} {...claim} />
+          ))}
+      </ul>
+      {claims.length > limit && (
+        <button type="button" className="plain" onClick={() => setLimit(limit + 4 * SHOWN)}>
+          Show older claims
+        </button>
+      )}
+    </>
+  );
+}
+
+function Claim({ metadata, spec, status }: NodeClaim): ReactNode {
+  const names = Object.keys(STEPS) as Step['step'][];
+  const times = names.map((name) => timeOfStep(status, name));
+  const { passedOver = [], agentLog } = status;
+  const details = [
+    ...passedOver.map(({ bidder, reason }) => `Passed over ${bidder}: ${reason}`),
+    ...(agentLog?.lines ?? []),
+  ];
+  return (
+    <li>
+      <div className="titled">
+        <strong>{metadata.name}</strong>
+        <Badge tone={TONES[status.phase]}>{status.phase}</Badge>
+        <small>
+          {spec.shape.name}
+          {status.bidder && `, from ${status.bidder}`}
+        </small>
+      </div>
+      <ol className="steps">
+        {names.map((name, index) => {
+          const [at, before] = [times[index], times.slice(0, index).findLast((time) => time !== undefined)];
+          return (
+            <li key={name} className={at === undefined ? undefined : 'taken'}>
+              {STEPS[name]}
+              <small className="line">
+                {at === undefined ? '–' : before === undefined ? clock(at) : `+${span(at - before)}`}
+              </small>
+            </li>
+          );
+        })}
+      </ol>
+      <small>
+        <Words>{status.message ?? spec.reason}</Words>
+      </small>
+      {details.length > 0 && (
+        <details>
+          <summary>What bidders and the guest said</summary>
+          <pre>{details.join('\n')}</pre>
+        </details>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,107 @@
+import type { ReactNode } from 'react';
+import { timeOfStep, type Explanation, type NodeClaim, type NodeLoad } from '@ebbtide/sdk/browser';
+import { bytes, counted, number } from '../format';
+import { Badge, Card } from '../parts/layout';
+import { Empty, Words } from '../parts/notice';
+
+interface Props {
+  loads: NodeLoad[] | undefined;
+  claims: NodeClaim[];
+  explanation: Explanation | undefined;
+}
+
+export function Nodes({ loads, claims, explanation }: Props): ReactNode {
+  return (
+    <Card title="Nodes">
+      {!loads?.length && (
+        <Empty>
+          {loads ? 'No node is rented. One comes when a pod needs it.' : "Its nodes can't be seen just now."}
+        </Empty>
+      )}
+      <div className="nodes">
+        {loads?.map((load) => (
+          <Node
+            key={load.node}
+            load={load}
+            claim={claims.find(({ metadata }) => metadata.name === load.node)}
+            why={explanation?.nodes.find(({ node }) => node === load.node)}
+          />
+        ))}
+      </div>
+    </Card>
+  );
+}
+
+function Node({
+  load,
+  claim,
+  why,
+}: {
+  load: NodeLoad;
+  claim?: NodeClaim;
+  why?: Explanation['nodes'][number];
+}): ReactNode {
+  const { node, allocatable, requested, pods, morePods } = load;
+  const isReady = claim && timeOfStep(claim.status, 'ready') !== undefined;
+  const state = claim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Coming';
+  return (
+    <article>
+      <div className="bar">
+        <h3>{node}</h3>
+        <Badge tone={state === 'Ready' ? 'good' : 'busy'}>{state}</Badge>
+      </div>
+      {claim && (
+        <small>
+          {claim.spec.shape.name}, at {number(claim.spec.shape.pricePerHour)} an hour
+        </small>
+      )}
+      <Fullness
+        name="CPU"
+        used={requested.cpu}
+        of={allocatable.cpu}
+        show={(millis) => number(millis / 1_000)}
+      />
+      <Fullness name="Memory" used={requested.memory} of={allocatable.memory} show={bytes} />
+      <ul className="pods" aria-label={`Pods on ${node}`}>
+        {pods.map(({ pod, phase, cpu, memory }) => (
+          <li
+            key={pod}
+            className={phase === 'Running' ? undefined : 'starting'}
+            title={`${counted(cpu / 1_000, 'core')}, ${bytes(memory)}`}
+          >
+            {pod.replace(/^default\//, '')}
+            {phase !== 'Running' && ` (${phase})`}
+          </li>
+        ))}
+        {morePods && <li>and {morePods} more</li>}
+      </ul>
+      {why && (
+        <small>
+          <Words>{`${why.reason} ${why.next ?? ''}`}</Words>
+        </small>
+      )}
+    </article>
+  );
+}
+
+function Fullness({
+  name,
+  used,
+  of,
+  show,
+}: {
+  name: string;
+  used: number;
+  of: number;
+  show: (value: number) => string;
+}): ReactNode {
+  return (
+    <label className="fullness">
+      <span>{name}</span>
+      <span className="muted">
+        {show(used)} of {show(of)}
+      </span>
+      <meter value={used} max={of} />
+    </label>
+  );
+}

@@ -1,0 +1,111 @@
+import type { ReactNode } from 'react';
+import { isAsleep, isInService, type Cluster, type Explanation, type Tide } from '@ebbtide/sdk/browser';
+import { counted, number, span } from '../format';
+import { live } from '../live';
+import { Card, Figures } from '../parts/layout';
+import { Loaded, Notice, Words } from '../parts/notice';
+import { useNow, useReading } from '../reading';
+import { useStore } from '../store';
+import { Claims } from './claims';
+import { Nodes } from './nodes';
+import { savingsOf } from './series';
+import { TideChart } from './tide-chart';
+
+const REASONS_SHOWN = 8;
+
+export function Overview({ cluster, address }: { cluster: Cluster; address: string }): ReactNode {
+  const hint = useStore(live, (now) => now.hints[cluster.spec.id]);
+  const version = `${cluster.metadata.resourceVersion} ${hint}`;
+  const isPlanned = isInService(cluster) && cluster.status.phase === 'Ready' && !isAsleep(cluster);
+  const tide = useReading(
+    async (client) => ({ ...(await client.getTide(address)), readAt: Date.now() }),
+    version,
+  );
+  const claims = useReading((client) => client.listNodes(address), hint);
+  const explained = useReading(async (client) => (isPlanned ? client.explain(address) : null), version);
+  const explanation = (isPlanned && explained.value) || undefined;
+  return (
+    <>
+      <Loaded reading={tide}>
+        {(value) => (
+          <>
+            <TideChart tide={value} />
+            <Waiting
+              explanation={explanation}
+              error={isPlanned && (cluster.status.load?.pods ?? 0) > 0 ? explained.error : undefined}
+            />
+            <Nodes loads={value.nodes} claims={claims.value ?? []} explanation={explanation} />
+            <Savings tide={value} />
+          </>
+        )}
+      </Loaded>
+      <Card title="Through the market">
+        <Loaded reading={claims}>{(value) => <Claims claims={value} />}</Loaded>
+      </Card>
+    </>
+  );
+}
+
+function Waiting({ explanation, error }: { explanation?: Explanation; error?: string }): ReactNode {
+  const { pods = [], obstacles = [] } = explanation ?? {};
+  if (pods.length + obstacles.length === 0 && !error) return null;
+  const alike = [...Map.groupBy(pods, ({ reason, next }) => `${reason} ${next}`)];
+  return (
+    <Card title="Why pods wait">
+      {[...obstacles, ...(error ? [error] : [])].map((text) => (
+        <Notice key={text} tone="warn">
+          {text}
+        </Notice>
+      ))}
+      <ul className="reasons">
+        {alike.slice(0, REASONS_SHOWN).map(([why, [first, ...rest]]) => (
+          <li key={why}>
+            <strong>{first?.pod}</strong>
+            {rest.length > 0 && ` and ${counted(rest.length, 'other')}`}
+            <span className="line muted">
+              <Words>{why}</Words>
+            </span>
+          </li>
+        ))}
+        {alike.length > REASONS_SHOWN && (
+          <li className="muted">
+            <Words>`ebb explain` has the other reasons.</Words>
+          </li>
+        )}
+      </ul>
+    </Card>
+  );
+}
+
+function Savings({ tide }: { tide: Tide & { readAt: number } }): ReactNode {
+  const { ms, asleepMs, cost, alwaysOn } = savingsOf(tide, tide.readAt, useNow(5_000));
+  const share = (part: number, whole: number): ReactNode =>
+    whole > 0 && <small> {Math.round((part / whole) * 100)}%</small>;
+  return (
+    <Card title="What the ebb saved">
+      <Figures
+        of={{
+          Cost: number(cost),
+          'If always on': number(alwaysOn),
+          Saved: (
+            <>
+              {number(alwaysOn - cost)}
+              {share(alwaysOn - cost, alwaysOn)}
+            </>
+          ),
+          'Asleep or off': (
+            <>
+              {span(asleepMs)}
+              {share(asleepMs, ms)}
+            </>
+          ),
+        }}
+      />
+      <p className="muted">
+        This assumes that a cluster that is always on would have kept this one's dearest set of nodes, at{' '}
+        {number(tide.peakPricePerHour)} an hour, for all of its {span(ms)}. Prices are the operator's, and a
+        control plane's time has none.
+      </p>
+    </Card>
+  );
+}

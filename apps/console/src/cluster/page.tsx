@@ -1,0 +1,144 @@
+import { useEffect, useState, type ReactNode } from 'react';
+import {
+  isAsleep,
+  isDeleting,
+  troubleOf,
+  versionOf,
+  type AccountReport,
+  type Cluster,
+} from '@ebbtide/sdk/browser';
+import { clock } from '../format';
+import { live } from '../live';
+import { Confirm } from '../parts/dialog';
+import { useWork } from '../parts/form';
+import { Empty, Loading, Notice } from '../parts/notice';
+import { linkTo, useTitle } from '../route';
+import { call } from '../session/session';
+import { useStore } from '../store';
+import { Access } from './access';
+import { Limits } from './limits';
+import { Overview } from './overview';
+import { Secrets } from './secrets';
+import { addressOf, State } from './state';
+
+const TABS = { '': 'Overview', access: 'Access', limits: 'Limits', secrets: 'Secrets' };
+/** A cluster that was just made may be a moment behind in the stream. */
+const LAG_MS = 1_000;
+
+export function ClusterPage({
+  me,
+  address,
+  tab,
+}: {
+  me: AccountReport;
+  address: string;
+  tab: string;
+}): ReactNode {
+  const [name = ''] = address.split('@');
+  useTitle(name);
+  const cluster = useStore(live, (now) =>
+    now.clusters?.find((each) => addressOf(each, me.account) === address),
+  );
+  const isSynced = useStore(live, (now) => now.clusters !== undefined);
+  const [hasWaited, setWaited] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setWaited(true), LAG_MS);
+    return () => clearTimeout(timer);
+  }, []);
+
+  if (!cluster)
+    return (
+      <>
+        <h1>{name}</h1>
+        {isSynced && hasWaited ? (
+          <Empty>
+            You have no such cluster. <a href={linkTo()}>See those that you have.</a>
+          </Empty>
+        ) : (
+          <Loading />
+        )}
+      </>
+    );
+  const isOwn = cluster.spec.account === me.account;
+  const { status } = cluster;
+  const trouble = troubleOf(cluster);
+  const wake =
+    isAsleep(cluster) &&
+    (status.wakeAt
+      ? `It wakes at the next request, or for its CronJob at ${clock(Date.parse(status.wakeAt), true)}.`
+      : 'It wakes at the next request.');
+  return (
+    <div key={cluster.spec.id}>
+      <div className="bar">
+        <div className="titled">
+          <h1>{name}</h1>
+          <span role="status">
+            <State of={cluster} />
+          </span>
+        </div>
+        {isOwn && !isDeleting(cluster) && <Actions cluster={cluster} />}
+      </div>
+      <p className="muted">
+        Kubernetes {versionOf(cluster)}. {wake || (!trouble && status.message)}
+      </p>
+      {trouble && <Notice tone="bad">{trouble}</Notice>}
+      {isOwn ? (
+        <nav className="tabs" aria-label="This cluster">
+          {Object.entries(TABS).map(([to, title]) => (
+            <a key={to} href={linkTo('clusters', address, to)} aria-current={to === tab ? 'page' : undefined}>
+              {title}
+            </a>
+          ))}
+        </nav>
+      ) : (
+        <Notice tone="good">{`It is shared with you, with the role ${cluster.spec.grants[0]?.role}. For kubectl, run \`ebb kubeconfig ${address} --merge\`.`}</Notice>
+      )}
+      {isOwn && tab === 'access' ? (
+        <Access cluster={cluster} />
+      ) : isOwn && tab === 'limits' ? (
+        <Limits cluster={cluster} />
+      ) : isOwn && tab === 'secrets' ? (
+        <Secrets name={name} />
+      ) : (
+        <Overview cluster={cluster} address={address} />
+      )}
+    </div>
+  );
+}
+
+function Actions({ cluster }: { cluster: Cluster }): ReactNode {
+  const { name } = cluster.metadata;
+  const { running } = cluster.spec;
+  const work = useWork();
+  const switchTo = (on: boolean): Promise<unknown> =>
+    call((client) => client.updateCluster(name, { running: on }));
+  async function remove(): Promise<void> {
+    await call((client) => client.deleteCluster(name));
+    location.hash = linkTo();
+  }
+  return (
+    <>
+      <div className="actions">
+        {(!running || isAsleep(cluster)) && (
+          <button
+            type="button"
+            className="primary"
+            aria-disabled={work.busy}
+            onClick={() => void work.run(() => switchTo(true))}
+          >
+            {running ? 'Wake' : 'Switch on'}
+          </button>
+        )}
+        {running && (
+          <Confirm verb="Switch off" subject={name} onConfirm={() => switchTo(false)}>
+            Its nodes are given back, whatever runs on them, and no request wakes it. Its data stays.
+          </Confirm>
+        )}
+        <Confirm verb="Delete" subject={name} onConfirm={remove} grave>
+          Its nodes are given back, and its data, secrets and stored backups are erased for good.
+        </Confirm>
+      </div>
+      {work.outcome}
+    </>
+  );
+}

@@ -1,0 +1,43 @@
+import type { Tide, TidePoint } from '@ebbtide/sdk/browser';
+
+const HOUR_MS = 3_600_000;
+
+export interface Stretch extends Omit<TidePoint, 'at'> {
+  from: number;
+  to: number;
+}
+
+/** The levels between two times, with no gap. Before the first point, all is at nothing. */
+export function stretchesOf(points: TidePoint[], from: number, to: number): Stretch[] {
+  const all = [
+    { at: new Date(0).toISOString(), awake: false, demand: 0, supply: 0, nodes: 0, pricePerHour: 0 },
+    ...points,
+  ];
+  return all
+    .map(({ at, ...level }, index) => {
+      const next = all[index + 1];
+      return {
+        ...level,
+        from: Math.max(from, Date.parse(at)),
+        to: next ? Math.min(to, Date.parse(next.at)) : to,
+      };
+    })
+    .filter((stretch) => stretch.to > stretch.from);
+}
+
+/** The figures were read at `readAt`, and the last level has held since. */
+export function savingsOf(
+  { points, since, used, peakPricePerHour }: Tide,
+  readAt: number,
+  now: number,
+): Record<'ms' | 'asleepMs' | 'cost' | 'alwaysOn', number> {
+  const [last, later] = [points.at(-1), Math.max(0, now - readAt)];
+  const ms = Math.max(0, now - Date.parse(since));
+  const cost = used.cost + ((last?.pricePerHour ?? 0) * later) / HOUR_MS;
+  return {
+    ms,
+    asleepMs: Math.max(0, ms - used.awakeHours * HOUR_MS - (last?.awake ? later : 0)),
+    cost,
+    alwaysOn: Math.max(cost, (peakPricePerHour * ms) / HOUR_MS),
+  };
+}

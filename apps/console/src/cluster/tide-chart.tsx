@@ -1,0 +1,133 @@
+import { useState, type ReactNode } from 'react';
+import type { Tide } from '@ebbtide/sdk/browser';
+import { clock, counted, number } from '../format';
+import { Card, Figures } from '../parts/layout';
+import { useNow } from '../reading';
+import { stretchesOf, type Stretch } from './series';
+
+const RANGES = { '15 min': 900_000, '6 h': 21_600_000, '7 d': 604_800_000 };
+const SHORTEST_MS = 60_000;
+/** Of each drawing's own coordinates, which are stretched to its box. */
+const SIZE = 1_000;
+
+export function TideChart({ tide }: { tide: Tide }): ReactNode {
+  const now = useNow(1_000);
+  const ageMs = now - Date.parse(tide.since);
+  const [rangeMs, setRange] = useState(
+    () => Object.values(RANGES).find((ms) => ms >= ageMs) ?? RANGES['7 d'],
+  );
+  /** Where the pointer is, from 0 to 1. */
+  const [pointer, setPointer] = useState<number>();
+  const lengthMs = Math.max(SHORTEST_MS, Math.min(rangeMs, ageMs));
+  const from = now - lengthMs;
+  const stretches = stretchesOf(tide.points, from, now);
+  const at = from + (pointer ?? 1) * lengthMs;
+  const level = stretches.find(({ to }) => to >= at) ?? stretches.at(-1);
+  const most = (pick: (stretch: Stretch) => number): number => Math.max(0, ...stretches.map(pick));
+  const [cores, price] = [
+    most(({ demand, supply }) => Math.max(demand, supply)),
+    most(({ pricePerHour }) => pricePerHour),
+  ];
+
+  const x = (time: number): string => (((time - from) / lengthMs) * SIZE).toFixed(1);
+  const steps = (pick: (stretch: Stretch) => number, top: number): string =>
+    `M0 ${SIZE}${stretches.map((each) => `V${(SIZE * (1 - pick(each) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
+  const series = (name: string, pick: (stretch: Stretch) => number, top: number): ReactNode => (
+    <g className={name}>
+      <path className="area" d={`${steps(pick, top)}V${SIZE}Z`} />
+      <path className="edge" d={steps(pick, top)} />
+    </g>
+  );
+  const drawing = (name: string, label: string, content: ReactNode): ReactNode => (
+    <svg
+      className={name}
+      viewBox={`0 0 ${SIZE} ${SIZE}`}
+      preserveAspectRatio="none"
+      role="img"
+      aria-label={label}
+    >
+      {content}
+      {pointer !== undefined && <path className="pointer" d={`M${x(at)} 0V${SIZE}`} />}
+    </svg>
+  );
+  const withDay = lengthMs > RANGES['6 h'];
+
+  return (
+    <Card
+      title="The tide"
+      aside={
+        <div className="ranges" role="group" aria-label="How far back">
+          {Object.entries(RANGES).map(([name, ms]) => (
+            <button key={name} type="button" aria-pressed={ms === rangeMs} onClick={() => setRange(ms)}>
+              {name}
+            </button>
+          ))}
+        </div>
+      }
+    >
+      {level && (
+        <div className="legend">
+          <Figures
+            of={{
+              Demand: (
+                <>
+                  {number(level.demand)}
+                  <small> {level.demand === 1 ? 'core' : 'cores'}</small>
+                </>
+              ),
+              Nodes: (
+                <>
+                  {level.nodes}
+                  <small> with {counted(level.supply, 'core')}</small>
+                </>
+              ),
+              'Price an hour': number(level.pricePerHour),
+              'Control plane': level.awake ? 'Awake' : 'At rest',
+            }}
+          />
+        </div>
+      )}
+      <div
+        className="tide"
+        onPointerMove={({ clientX, currentTarget }) => {
+          const { left, width } = currentTarget.getBoundingClientRect();
+          setPointer(Math.min(1, Math.max(0, (clientX - left) / width)));
+        }}
+        onPointerLeave={() => setPointer(undefined)}
+      >
+        <small>{cores > 0 ? `Up to ${counted(cores, 'core')}` : 'No demand, and no node'}</small>
+        {drawing(
+          'cores',
+          `Demand reached ${counted(
+            most(({ demand }) => demand),
+            'core',
+          )}, and there were up to ${counted(
+            most(({ nodes }) => nodes),
+            'node',
+          )}.`,
+          <>
+            {series('supply', ({ supply }) => supply, cores)}
+            {series('demand', ({ demand }) => demand, cores)}
+          </>,
+        )}
+        <small>{price > 0 ? `Up to ${number(price)} an hour` : 'No cost'}</small>
+        {drawing(
+          'cost',
+          `The price reached ${number(price)} an hour.`,
+          series('price', ({ pricePerHour }) => pricePerHour, price),
+        )}
+        <small>Awake</small>
+        {drawing(
+          'awake',
+          'When the control plane was awake.',
+          series('waking', ({ awake }) => Number(awake), 1),
+        )}
+        <div className="axis">
+          <small>{clock(from, withDay)}</small>
+          <small>{clock(pointer === undefined ? from + lengthMs / 2 : at, withDay)}</small>
+          <small>now</small>
+        </div>
+      </div>
+    </Card>
+  );
+}

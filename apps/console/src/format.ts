@@ -1,0 +1,32 @@
+const figure = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+
+export function number(value: number): string {
+  return figure.format(value);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function bytes(value: number): string {
+  return value < 2 ** 30 ? `${number(value / 2 ** 20)} MiB` : `${number(value / 2 ** 30)} GiB`;
+}
+
+export function span(ms: number): string {
+  const units = [
+    [86_400_000, 'd', 2],
+    [3_600_000, 'h', 1],
+    [60_000, 'min', 1],
+  ] as const;
+  const [length, unit] = units.find(([each, , least]) => ms >= each * least) ?? [1_000, 's'];
+  return `${Number((Math.max(0, ms) / length).toFixed(ms / length < 10 ? 1 : 0))} ${unit}`;
+}
+
+export function clock(time: number, withDay = false): string {
+  const day = withDay ? ({ month: 'short', day: 'numeric' } as const) : ({ second: '2-digit' } as const);
+  return new Date(time).toLocaleString([], { hour: '2-digit', minute: '2-digit', hourCycle: 'h23', ...day });
+}
+
+export function outOf(used: number, limit: number | undefined): string {
+  return limit === undefined ? number(used) : `${number(used)} of ${number(limit)}`;
+}

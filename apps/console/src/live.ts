@@ -1,0 +1,59 @@
+import { messageOf, type Cluster } from '@ebbtide/sdk/browser';
+import { call, session } from './session/session';
+import { Store } from './store';
+
+const RETRY_MS = { first: 500, cap: 10_000 };
+/** A flood of changes is drawn this often. */
+const DRAW_MS = 100;
+
+interface Live {
+  /** By name. Undefined until they have all come once. */
+  clusters: Cluster[] | undefined;
+  /** Each goes up when something is worth reading again: a cluster's claims by its id, or `installation`. */
+  hints: Record<string, number>;
+  /** Goes up with each new connection, since all may have changed meanwhile. */
+  epoch: number;
+  lost: string | undefined;
+}
+
+export const live = new Store<Live>({ clusters: undefined, hints: {}, epoch: 0, lost: undefined });
+
+/** Follows the account's stream until the signal, and connects again whenever it breaks. */
+export async function follow(signal: AbortSignal): Promise<void> {
+  for (let waitMs = RETRY_MS.first; !signal.aborted; waitMs = Math.min(RETRY_MS.cap, waitMs * 2)) {
+    await listen(signal, () => (waitMs = RETRY_MS.first)).catch((error: unknown) => {
+      if (!signal.aborted && session.value.token) live.update({ lost: messageOf(error) });
+    });
+    await new Promise((resolve) => setTimeout(resolve, waitMs * (0.5 + Math.random())));
+  }
+}
+
+function listen(signal: AbortSignal, onSynced: () => void): Promise<void> {
+  const clusters = new Map<string, Cluster>();
+  const hints = { ...live.value.hints };
+  let isSynced = false;
+  let timer: number | undefined;
+  const draw = (more?: Partial<Live>): void => {
+    timer = undefined;
+    const sorted = [...clusters.values()].sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
+    if (!signal.aborted) live.update({ clusters: sorted, hints: { ...hints }, ...more });
+  };
+  return call(async (client) => {
+    const me = await client.getAccount();
+    if (me.account !== session.value.me?.account) live.update({ clusters: undefined });
+    session.update({ me });
+    for await (const change of client.watchAccount(signal)) {
+      if (change.type === 'cluster') clusters.set(change.cluster.spec.id, change.cluster);
+      else if (change.type === 'gone') clusters.delete(change.id);
+      else if (change.type === 'synced') {
+        isSynced = true;
+        onSynced();
+        draw({ epoch: live.value.epoch + 1, lost: undefined });
+      } else {
+        const key = change.type === 'claims' ? change.id : change.type;
+        hints[key] = (hints[key] ?? 0) + 1;
+      }
+      if (isSynced) timer ??= window.setTimeout(draw, DRAW_MS);
+    }
+  });
+}

@@ -1,0 +1,127 @@
+import type { ReactNode } from 'react';
+import { troubleOf, type AccountReport, type BidderReport } from '@ebbtide/sdk/browser';
+import { State } from '../cluster/state';
+import { outOf } from '../format';
+import { live } from '../live';
+import { Confirm } from '../parts/dialog';
+import { Badge, Card, Table, type Tone } from '../parts/layout';
+import { Loaded, Words } from '../parts/notice';
+import { useReading } from '../reading';
+import { useTitle } from '../route';
+import { call } from '../session/session';
+import { useStore } from '../store';
+
+const BIDDER_TONES: Record<BidderReport['state'], Tone> = {
+  trusted: 'good',
+  excluded: 'busy',
+  unreachable: 'bad',
+  untrusted: 'calm',
+  denied: 'calm',
+};
+
+export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
+  useTitle('Operator');
+  const version = useStore(live, (now) => now.hints['installation']);
+  const failing = useReading((client) => client.listFailingClusters(), version);
+  const accounts = useReading((client) => client.listAccounts(), version);
+  // Reading them asks every bidder's PDS, so it follows only what changes their records.
+  const nodes = accounts.value?.reduce((sum, { used }) => sum + used.nodes, 0) ?? 0;
+  const bidders = useReading((client) => client.listBidders(), nodes);
+  const nameOf = (did: string): string =>
+    accounts.value?.find(({ account }) => account === did)?.handle ?? did;
+  return (
+    <>
+      <h1>Operator</h1>
+      <Card title="Failing clusters">
+        <Loaded reading={failing}>
+          {(rows) => (
+            <Table
+              rows={rows}
+              keyOf={({ spec }) => spec.id}
+              empty="Every cluster can start, and can rent."
+              columns={{
+                Cluster: ({ metadata }) => <strong>{metadata.name}</strong>,
+                Owner: ({ spec }) => nameOf(spec.account),
+                State: (cluster) => <State of={cluster} />,
+                Why: (cluster) => <Words>{troubleOf(cluster) ?? ''}</Words>,
+              }}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Accounts">
+        <Loaded reading={accounts}>
+          {(rows) => (
+            <Table
+              rows={rows}
+              keyOf={({ account }) => account}
+              empty="Nobody has signed in."
+              columns={{
+                Account: ({ account, handle }) => (
+                  <>
+                    <strong>{handle}</strong>
+                    <small className="line">{account}</small>
+                  </>
+                ),
+                State: (account) => <Standing {...account} />,
+                Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
+                Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
+                Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
+                'Price an hour': ({ used, quotas }) => outOf(used.pricePerHour, quotas.pricePerHour),
+                Action: (account) => account.account !== me.account && <Suspension {...account} />,
+              }}
+            />
+          )}
+        </Loaded>
+      </Card>
+      <Card title="Bidders">
+        <Loaded reading={bidders}>
+          {(rows) => (
+            <Table
+              rows={rows}
+              keyOf={({ did }) => did}
+              empty="No bidder is known. List some in the settings, or vouch for one."
+              columns={{
+                Bidder: ({ did, reason }) => (
+                  <>
+                    {did}
+                    <small className="line">{reason}</small>
+                  </>
+                ),
+                State: ({ state }) => <Badge tone={BIDDER_TONES[state]}>{state}</Badge>,
+                'Nodes that stayed': ({ record }) => record.stayed,
+                Failed: ({ record }) => record.failed,
+                'Joins in': ({ record }) =>
+                  record.joinSeconds === undefined ? '–' : `${record.joinSeconds} s`,
+              }}
+            />
+          )}
+        </Loaded>
+      </Card>
+    </>
+  );
+}
+
+function Standing({ state, authorization }: AccountReport): ReactNode {
+  if (state !== 'active') return <Badge tone="bad">{state}</Badge>;
+  return authorization === 'Valid' ? (
+    <Badge tone="good">active</Badge>
+  ) : (
+    <Badge tone="busy">must sign in</Badge>
+  );
+}
+
+function Suspension({ account, handle = account, state }: AccountReport): ReactNode {
+  const suspended = state !== 'suspended';
+  return (
+    <Confirm
+      verb={suspended ? 'Suspend' : 'Resume'}
+      subject={handle}
+      onConfirm={() => call((client) => client.updateAccount(account, { suspended }))}
+    >
+      {suspended
+        ? 'Its nodes are given back, and its access ends in every cluster. Its data stays.'
+        : 'Its clusters come back, but not what others had shared with it.'}
+    </Confirm>
+  );
+}

@@ -1,0 +1,38 @@
+import { messageOf } from '@ebbtide/sdk/browser';
+import { gateway, session, setToken } from './session';
+
+const PENDING = 'ebbtide.login.1';
+
+/** For as long as the browser is at the PDS. */
+export function rememberLogin(ticket: string): void {
+  sessionStorage.setItem(PENDING, JSON.stringify({ ticket, hash: location.hash }));
+}
+
+/** Takes a link's token, or a PDS's answer, out of the address, and signs in with it. */
+export async function arrive(): Promise<void> {
+  const { pathname, search: query, hash } = location;
+  const link = /^#\/link\/(.+)/.exec(hash)?.[1];
+  if (link) {
+    history.replaceState(null, '', '/#/');
+    dispatchEvent(new HashChangeEvent('hashchange'));
+    await gateway(link)
+      .renewSession()
+      .then(
+        ({ token }) => setToken(token),
+        () =>
+          session.update({
+            notice: 'That link was used already, or is too old. `ebb console` prints another.',
+          }),
+      );
+  } else if (pathname === '/callback') {
+    const pending = JSON.parse(sessionStorage.getItem(PENDING) ?? '{}') as { ticket?: string; hash?: string };
+    sessionStorage.removeItem(PENDING);
+    history.replaceState(null, '', `/${pending.hash ?? ''}`);
+    await gateway()
+      .finishLogin({ ticket: pending.ticket ?? 'none', query })
+      .then(
+        ({ token }) => setToken(token),
+        (error: unknown) => session.update({ notice: messageOf(error) }),
+      );
+  }
+}

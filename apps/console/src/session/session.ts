@@ -1,0 +1,54 @@
+import { EbbtideError, FetchClient, type AccountReport } from '@ebbtide/sdk/browser';
+import { Store } from '../store';
+
+const KEY = 'ebbtide.token.1';
+
+interface Session {
+  token: string | undefined;
+  /** It stays when the token is refused, and with it the page and all that was typed there. */
+  me: AccountReport | undefined;
+  /** Why a sign-in is needed, or has failed. */
+  notice: string | undefined;
+}
+
+// Not a cookie: no request carries it unless this page adds it.
+export const session = new Store<Session>({
+  token: localStorage.getItem(KEY) ?? undefined,
+  me: undefined,
+  notice: undefined,
+});
+
+addEventListener(
+  'storage',
+  ({ key, newValue }) => key === KEY && session.update({ token: newValue ?? undefined }),
+);
+
+export function gateway(token = session.value.token): FetchClient {
+  return new FetchClient(location.origin, token);
+}
+
+export function setToken(token: string | undefined, notice?: string): void {
+  if (token) localStorage.setItem(KEY, token);
+  else localStorage.removeItem(KEY);
+  session.update({ token, notice });
+}
+
+/** Every call as the account goes through here, so that any refusal of the token asks for a sign-in. */
+export async function call<T>(work: (client: FetchClient) => Promise<T>): Promise<T> {
+  const { token } = session.value;
+  try {
+    return await work(gateway(token));
+  } catch (error) {
+    if (!(error instanceof EbbtideError && error.code === 'unauthorized')) throw error;
+    if (token === session.value.token) setToken(undefined, 'Your sign-in has ended. Sign in again to go on.');
+    throw new EbbtideError('unauthorized', 'Your sign-in had ended, so this was not done. Try again.');
+  }
+}
+
+export async function signOut(): Promise<void> {
+  await gateway()
+    .signOut()
+    .catch(() => undefined);
+  setToken(undefined);
+  session.update({ me: undefined });
+}

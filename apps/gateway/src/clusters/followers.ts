@@ -1,0 +1,68 @@
+import type { ServerResponse } from 'node:http';
+import { EbbtideError } from '@ebbtide/sdk';
+import type { Access } from '../accounts/access';
+import type { Person } from '../keys/tokens';
+
+const KEEP_ALIVE_MS = 15_000;
+const MAX_FOLLOWERS = 100;
+/** A reader that falls this far behind, beyond what it was sent at the start, is cut off. */
+const BACKLOG_LIMIT_BYTES = 2 ** 22;
+
+/** Open streams of JSON lines, in groups. Each is cut when its reader's access ends. */
+export class Followers<Change extends object> {
+  private readonly groups = new Map<string, Map<ServerResponse, { person: Person; limit: number }>>();
+
+  constructor(
+    private readonly access: Access,
+    /** What a group follows. */
+    private readonly subject: string,
+  ) {
+    access.onChange(() => {
+      for (const group of this.groups.values())
+        for (const [response, { person }] of group) if (!access.stands(person)) response.destroy();
+    });
+  }
+
+  has(key: string): boolean {
+    return this.groups.has(key);
+  }
+
+  /** A refusal is thrown before the response is taken over. */
+  add(key: string, person: Person, takeOver: () => ServerResponse, first: Change[]): void {
+    const group = this.groups.get(key) ?? new Map<ServerResponse, { person: Person; limit: number }>();
+    if (group.size >= MAX_FOLLOWERS)
+      throw new EbbtideError('too-many', `At most ${MAX_FOLLOWERS} may follow ${this.subject} at once.`);
+    const response = takeOver();
+    if (response.destroyed) return;
+    const start = first.map(lineOf).join('');
+    this.groups.set(key, group.set(response, { person, limit: BACKLOG_LIMIT_BYTES + start.length }));
+    const keepAlive = setInterval(() => {
+      if (!this.access.stands(person)) response.destroy();
+      else if (!response.writableEnded) response.write('\n');
+    }, KEEP_ALIVE_MS);
+    response.once('close', () => {
+      clearInterval(keepAlive);
+      if (group.delete(response) && group.size === 0) this.groups.delete(key);
+    });
+    response
+      .writeHead(200, { 'content-type': 'application/x-ndjson', 'cache-control': 'no-store' })
+      .write(start);
+  }
+
+  send(key: string, change: Change, last?: 'last'): void {
+    for (const [response, { limit }] of this.groups.get(key) ?? []) {
+      if (response.writableEnded) continue;
+      response.write(lineOf(change));
+      if (last) response.end();
+      else if (response.writableLength > limit) response.destroy();
+    }
+  }
+
+  cut(key: string): void {
+    for (const response of this.groups.get(key)?.keys() ?? []) response.destroy();
+  }
+}
+
+function lineOf(change: object): string {
+  return `${JSON.stringify(change)}\n`;
+}

@@ -1,0 +1,76 @@
+import type { ServerResponse } from 'node:http';
+import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { EbbtideError, type AccountChange, type Cluster } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Access } from '../accounts/access';
+import { Followers } from '../clusters/followers';
+import { shown } from '../clusters/owned-clusters';
+import { seenBy, Shares } from '../clusters/shares';
+import type { Person } from '../keys/tokens';
+import { GatewaySettings } from '../settings';
+
+const OPERATOR_HINT_MS = 1_000;
+
+/** Pushes the changes of all an account's clusters, its own and those shared with it. */
+@Injectable()
+export class AccountStreams {
+  private readonly followers: Followers<AccountChange>;
+  private hint: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly hosting: Hosting,
+    private readonly accounts: WatchedAccounts,
+    private readonly shares: Shares,
+    access: Access,
+  ) {
+    this.followers = new Followers(access, 'one account');
+    hosting.clusters.onChange((cluster, { previous, deleted }) => {
+      const seeing = deleted ? [] : peopleOf(cluster);
+      for (const did of new Set(
+        [...peopleOf(cluster), ...peopleOf(previous)].filter((each) => this.followers.has(each)),
+      ))
+        this.followers.send(
+          did,
+          seeing.includes(did) ? changeFor(did, cluster) : { type: 'gone', id: cluster.spec.id },
+        );
+      this.hintToOperator();
+    });
+    hosting.claims.onChange(({ spec: { cluster } }) => {
+      for (const did of peopleOf(hosting.cluster(cluster.id)))
+        this.followers.send(did, { type: 'claims', id: cluster.id });
+      this.hintToOperator();
+    });
+    accounts.informer.onChange(() => this.hintToOperator());
+  }
+
+  open(person: Person, takeOver: () => ServerResponse): void {
+    const { account } = person;
+    if (!this.hosting.clusters.current)
+      throw new EbbtideError('unavailable', "The clusters can't be read now. Try again.");
+    const all = [...this.accounts.clustersOf(account), ...this.shares.with(account)];
+    this.followers.add(account, person, takeOver, [
+      ...all.map((cluster) => changeFor(account, cluster)),
+      { type: 'synced' },
+    ]);
+  }
+
+  private hintToOperator(): void {
+    const { operator = '' } = this.settings;
+    if (!this.followers.has(operator)) return;
+    this.hint ??= setTimeout(() => {
+      this.hint = undefined;
+      this.followers.send(operator, { type: 'installation' });
+    }, OPERATOR_HINT_MS);
+  }
+}
+
+function peopleOf(cluster: Cluster | undefined): string[] {
+  return cluster
+    ? [cluster.spec.account, ...cluster.spec.grants.flatMap(({ account }) => account ?? [])]
+    : [];
+}
+
+function changeFor(did: string, cluster: Cluster): AccountChange {
+  return { type: 'cluster', cluster: did === cluster.spec.account ? shown(cluster) : seenBy(did, cluster) };
+}

@@ -1,0 +1,53 @@
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
+import { Turns } from '@ebbtide/host';
+import { EbbtideError, type Estimate } from '@ebbtide/sdk';
+import { rentableShapes } from '@ebbtide/settings';
+import { Injectable } from '@nestjs/common';
+import { GatewaySettings } from '../settings';
+import type { PlanOrder, PlanResult } from './plan-worker';
+
+const LIMIT_MS = 10_000;
+const HEAP_MIB = 128;
+const MAX_WAITING = 4;
+
+/** Plans strangers' manifests one at a time, where neither their time nor their memory is the front's. */
+@Injectable()
+export class Plans {
+  private readonly turns = new Turns();
+  private readonly waiting = new Set<string>();
+
+  constructor(private readonly settings: GatewaySettings) {}
+
+  async make(account: string, manifests: string): Promise<Estimate> {
+    if (this.waiting.has(account) || this.waiting.size >= MAX_WAITING)
+      throw new EbbtideError('too-many', 'Other plans are being made. Try again in a moment.');
+    this.waiting.add(account);
+    const order = { manifests, shapes: rentableShapes(this.settings) };
+    const result = await this.turns
+      .take('', () => inThread(order))
+      .finally(() => this.waiting.delete(account));
+    if ('error' in result) throw new EbbtideError('invalid', result.error);
+    return result;
+  }
+}
+
+async function inThread(workerData: PlanOrder): Promise<PlanResult> {
+  const worker = new Worker(join(import.meta.dirname, 'plan-worker.js'), {
+    workerData,
+    resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB },
+  });
+  try {
+    return (await once(worker, 'message', { signal: AbortSignal.timeout(LIMIT_MS) }))[0] as PlanResult;
+  } catch (error) {
+    if (!['ABORT_ERR', 'ERR_WORKER_OUT_OF_MEMORY'].includes((error as { code?: string }).code ?? ''))
+      throw error;
+    throw new EbbtideError(
+      'too-large',
+      `A plan may take ${LIMIT_MS / 1_000} seconds and ${HEAP_MIB} MiB here. \`ebb plan\` makes larger ones.`,
+    );
+  } finally {
+    await worker.terminate();
+  }
+}

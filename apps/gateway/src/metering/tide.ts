@@ -1,0 +1,42 @@
+import {
+  isHeld,
+  MAX_TIDE_POINTS,
+  timeOfStep,
+  type Cluster,
+  type NodeClaim,
+  type TidePoint,
+  type UsageRecordSpec,
+} from '@ebbtide/sdk';
+
+type Level = Omit<TidePoint, 'at'>;
+
+export function levelOf(cluster: Cluster | undefined, claims: readonly NodeClaim[]): Level {
+  const awake = cluster?.status.instance !== undefined;
+  const shapes = claims
+    .filter((claim) => isHeld(claim) && timeOfStep(claim.status, 'receipt') !== undefined)
+    .map(({ spec }) => spec.shape);
+  return {
+    awake,
+    demand: awake ? (cluster.status.load?.cpu ?? 0) / 1_000 : 0,
+    supply: shapes.reduce((sum, { cpu }) => sum + cpu, 0),
+    nodes: shapes.length,
+    pricePerHour: Number(shapes.reduce((sum, { pricePerHour }) => sum + pricePerHour, 0).toFixed(9)),
+  };
+}
+
+/** The record with a point for this level, unless it is at that level already. */
+export function withLevel(record: UsageRecordSpec, level: Level, now: number): UsageRecordSpec {
+  const { tide = [], peakPricePerHour = 0 } = record;
+  const last = tide.at(-1) ?? levelOf(undefined, []);
+  if (Object.entries(level).every(([field, value]) => last[field as keyof Level] === value)) return record;
+  const points = [...tide, { at: new Date(now).toISOString(), ...level }];
+  if (points.length > MAX_TIDE_POINTS) {
+    // Weighed by age, or a long history would leave no room for what happens now.
+    const weights = tide.map(
+      ({ at }, index) =>
+        (Date.parse(points[index + 1]?.at ?? '') - Date.parse(at)) / (now - Date.parse(at) + 1),
+    );
+    points.splice(weights.indexOf(Math.min(...weights)), 1);
+  }
+  return { ...record, tide: points, peakPricePerHour: Math.max(peakPricePerHour, level.pricePerHour) };
+}
