@@ -108,20 +108,62 @@ async function buildConsole() {
   });
 }
 
+/**
+ * Leaves out what a program imports late, and adds it to the list. Chunks would not do: through a library's index,
+ * the first would hold all that any of them takes from that library.
+ * @param {Record<string, string>} late
+ * @returns {import('esbuild').Plugin}
+ */
+function withoutLateImports(late) {
+  return {
+    name: 'without-late-imports',
+    setup(plugins) {
+      plugins.onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) => {
+        if (kind !== 'dynamic-import') return undefined;
+        const name = `${basename(resolveDir)}-${basename(path)}`;
+        late[name] = join(resolveDir, `${path}.ts`);
+        return { path: `./${name}.js`, external: true };
+      });
+    },
+  };
+}
+
+/** @param {import('esbuild').BuildOptions & {write: false}} options */
+const plainly = (options) => build(options);
+
+/**
+ * The CLI starts from one small file, in CommonJS, which Node loads soonest.
+ * @param {import('esbuild').BuildOptions & {write: false}} options
+ */
+async function bundleCli(options) {
+  /** @type {Record<string, string>} */
+  const late = {};
+  const plugins = [withoutLateImports(late), ...(options.plugins ?? [])];
+  const first = await build({
+    ...options,
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
+    banner: {},
+    define: { 'import.meta.dirname': '__dirname' },
+    plugins,
+  });
+  const rest = await build({ ...options, plugins, entryPoints: { ...late } });
+  return { outputFiles: [...rest.outputFiles, ...first.outputFiles] };
+}
+
 /** @param {string} project */
 async function bundle(project) {
   if (project === 'console') return buildConsole();
   const entryPoints = ENTRY_POINTS[project];
   if (!entryPoints) throw new Error(`There is no project ${project} to build.`);
   const outdir = join(ROOT, 'dist', project);
-  const { outputFiles } = await build({
+  const { outputFiles } = await (project === 'cli' ? bundleCli : plainly)({
     absWorkingDir: ROOT,
     entryPoints,
     outdir,
     entryNames: '[name]',
     bundle: true,
-    // The CLI loads the local stack only when it is asked for it.
-    splitting: project === 'cli' || LOAD_OAUTH_LATE.includes(project),
+    splitting: LOAD_OAUTH_LATE.includes(project),
     // Chunks keep no order among themselves, and Nest's need this first.
     inject: LOAD_OAUTH_LATE.includes(project) ? [join(ROOT, 'node_modules/reflect-metadata/Reflect.js')] : [],
     platform: 'node',
@@ -145,7 +187,7 @@ async function bundle(project) {
   // A running stack may restart a program at any moment, so each file is replaced in one step.
   for (const { path, text } of outputFiles) {
     fs.mkdirSync(dirname(path), { recursive: true });
-    fs.writeFileSync(`${path}.draft`, path.endsWith('.js') ? inAscii(text) : text);
+    fs.writeFileSync(`${path}.draft`, /\.c?js$/.test(path) ? inAscii(text) : text);
     fs.renameSync(`${path}.draft`, path);
   }
   const current = outputFiles.map(({ path }) => basename(path));

@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import { COLUMNS } from './cluster-columns';
 import { connect } from './gateway';
 import { ready } from './goals';
-import { age, outputOption, print, progress, type Columns, type OutputOptions } from './output';
+import { age, during, outputOption, print, progress, type Columns, type OutputOptions } from './output';
 import { addWaitFlags, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
 
 export interface KeyOptions {
@@ -17,6 +17,7 @@ const BACKUP_COLUMNS: Columns<StoredBackup> = {
   NAME: ({ name }) => name,
   AGE: ({ takenAt }) => age(takenAt),
   BYTES: ({ bytes }) => bytes,
+  '+TAKEN': ({ takenAt }) => takenAt,
 };
 
 export function keyFileOption(): Option {
@@ -37,8 +38,11 @@ export function addBackupCommands(cluster: Command): void {
       const gateway = await connect();
       await gateway.getCluster(name);
       const { writeBackup } = await files();
-      await writeBackup('cluster', output, options, (recipient, signal) =>
-        gateway.backUp(name, { recipient, stored }, signal),
+      await during(
+        `Backing up cluster ${name}`,
+        writeBackup('cluster', output, options, (recipient, signal) =>
+          gateway.backUp(name, { recipient, stored }, signal),
+        ),
       );
       progress(`Cluster ${name} is backed up in ${output}.`);
     });
@@ -60,7 +64,10 @@ export function addBackupCommands(cluster: Command): void {
     .action(async (name: string, options: KeyOptions & WaitOptions & OutputOptions & { file: string }) => {
       const gateway = await connect();
       const { readBackup } = await files();
-      const restored = await readBackup(options.file, options, (archive) => gateway.restore(name, archive));
+      const restored = await during(
+        `Restoring cluster ${name}`,
+        readBackup(options.file, options, (archive) => gateway.restore(name, archive)),
+      );
       const reached = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
         untilGoal(gateway, restored, ready, signal),
       );

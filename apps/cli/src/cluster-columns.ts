@@ -3,13 +3,22 @@ import { age, type Columns } from './output';
 
 const NAME = ({ metadata }: Cluster): string => metadata.name;
 
-export const COLUMNS: Columns<Cluster> = {
+const BRIEF: Columns<Cluster> = {
   NAME,
   PHASE: ({ status }) => (status.reason ? `${status.phase} (${status.reason})` : status.phase),
   VERSION: version,
   AGE: ({ metadata }) => age(metadata.creationTimestamp),
   URL: ({ status }) => status.url,
 };
+
+const WIDE: Columns<Cluster> = {
+  '+ID': ({ spec }) => spec.id,
+  '+HOLD': ({ spec }) => spec.scaling?.hold,
+  '+MAX NODES': ({ spec }) => spec.scaling?.maxNodes,
+  '+SLEEP AFTER': ({ spec }) => spec.sleepAfter,
+};
+
+export const COLUMNS: Columns<Cluster> = { ...BRIEF, ...WIDE, '+MESSAGE': ({ status }) => status.message };
 
 export const SHARED_COLUMNS: Columns<Cluster> = {
   ...COLUMNS,
@@ -18,7 +27,8 @@ export const SHARED_COLUMNS: Columns<Cluster> = {
 };
 
 export const DETAIL_COLUMNS: Columns<Cluster> = {
-  ...COLUMNS,
+  ...BRIEF,
+  ...WIDE,
   STORAGE: ({ status: { storage } }) => storage && `${mebibytes(storage.bytes)}/${mebibytes(storage.limit)}`,
   'NEXT WAKE': (cluster) => (isAsleep(cluster) ? cluster.status.wakeAt : undefined),
   SECRETS: ({ status }) => status.conditions?.find(({ type }) => type === 'ExternalSecretsReady')?.reason,

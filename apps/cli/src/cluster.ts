@@ -5,9 +5,12 @@ import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS, SHARED_COLUMNS } from './clus
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import { connect } from './gateway';
 import { off, ready, rotated, upgraded, type Goal } from './goals';
-import { outputOption, print, printJson, progress, wholeNumber, type OutputOptions } from './output';
+import { outputOption, print, printData, progress, wholeNumber, type OutputOptions } from './output';
+import { confirm, isInteractive, yesOption, type YesOptions } from './prompts';
 import { addShareCommands } from './share';
+import { toJson } from './text';
 import { addWaitFlags, untilDeleted, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
+import { clusterChanges, listChanges, printChanges, watchOption, type WatchOptions } from './watching';
 
 export function addClusterCommands(program: Command): void {
   const cluster = program.command('cluster').description('create, change, list and delete clusters');
@@ -62,31 +65,28 @@ export function addClusterCommands(program: Command): void {
 
   cluster
     .command('list')
-    .description('list your clusters')
+    .description('list your clusters, and wake none')
     .option('--shared', 'list those that others share with you instead')
+    .addOption(watchOption())
     .addOption(outputOption())
-    .action(async (options: OutputOptions & { shared?: boolean }) => {
-      if (options.shared)
-        return print(
-          await (await connect()).listShared(),
-          options,
-          SHARED_COLUMNS,
-          'Nobody shares a cluster with you.',
-        );
-      print(
-        await (await connect()).listClusters(),
-        options,
-        COLUMNS,
-        'You have no clusters. `ebb cluster create NAME` makes one.',
-      );
+    .action(async ({ shared = false, ...options }: WatchOptions & { shared?: boolean }) => {
+      const gateway = await connect();
+      const [columns, none] = shared
+        ? [SHARED_COLUMNS, 'Nobody shares a cluster with you.']
+        : [COLUMNS, 'You have no clusters. `ebb cluster create NAME` makes one.'];
+      if (options.watch) await printChanges(listChanges(gateway, shared), options, columns, none);
+      else print(await (shared ? gateway.listShared() : gateway.listClusters()), options, columns, none);
     });
 
   cluster
     .command('get <name>')
-    .description('show one cluster')
+    .description('show one cluster, without waking it')
+    .addOption(watchOption())
     .addOption(outputOption())
-    .action(async (name: string, options: OutputOptions) => {
-      print(await (await connect()).getCluster(name), options, DETAIL_COLUMNS);
+    .action(async (name: string, options: WatchOptions) => {
+      const gateway = await connect();
+      if (options.watch) await printChanges(() => clusterChanges(gateway, name), options, DETAIL_COLUMNS);
+      else print(await gateway.getCluster(name), options, DETAIL_COLUMNS);
     });
 
   cluster
@@ -96,21 +96,25 @@ export function addClusterCommands(program: Command): void {
     .addOption(outputOption())
     .action(async (name: string, { tail, output }: OutputOptions & { tail: number }) => {
       const events = await (await connect()).auditLog(name, tail);
-      if (output === 'json') printJson(events);
-      else process.stdout.write(events.map((event) => `${JSON.stringify(event)}\n`).join(''));
+      if (!printData(events, { output }))
+        process.stdout.write(events.map((event) => `${toJson(event)}\n`).join(''));
     });
 
   addWaitFlags(cluster.command('delete <name>'), 'it is gone')
-    .description("give back a cluster's nodes, and erase its data and keys")
+    .description("give back a cluster's nodes, and erase its data, secrets and keys")
+    .addOption(yesOption())
     .addOption(outputOption())
-    .action(async (name: string, options: WaitOptions & OutputOptions) => {
+    .action(async (name: string, options: WaitOptions & OutputOptions & YesOptions) => {
       const gateway = await connect();
+      // Nobody is asked about a cluster that is not there.
+      if (isInteractive()) await gateway.getCluster(name);
+      await confirm(`Delete cluster ${name}, with its data and secrets, for good?`, options);
       const deleted = await gateway.deleteCluster(name);
       await waitIfAsked(options, `cluster ${name} to be deleted`, (signal) =>
         untilDeleted(gateway, deleted, signal),
       );
-      if (options.output === 'json') print(deleted, options, COLUMNS);
-      else progress(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}.`);
+      if (!printData(deleted, options))
+        progress(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}.`);
     });
 }
 

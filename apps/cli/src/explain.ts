@@ -1,7 +1,7 @@
 import { formatAge, type Explanation } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { connect } from './gateway';
-import { outputOption, plain, printJson, type OutputOptions } from './output';
+import { during, outputOption, plain, printData, type OutputOptions } from './output';
 
 /** Of the pods that wait for the same reason. */
 const PODS_NAMED = 5;
@@ -12,9 +12,8 @@ export function addExplainCommand(program: Command): void {
     .description('say why each pod waits and each node stays, and what happens next')
     .addOption(outputOption())
     .action(async (name: string, { output }: OutputOptions) => {
-      const explanation = await (await connect()).explain(name);
-      if (output === 'json') printJson(explanation);
-      else process.stdout.write(explanationText(explanation, Date.now()));
+      const explanation = await during('Asking the scaler', (await connect()).explain(name));
+      if (!printData(explanation, { output })) process.stdout.write(explanationText(explanation, Date.now()));
     });
 }
 

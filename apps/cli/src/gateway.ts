@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { GatewayClient, messageOf } from '@ebbtide/sdk';
+import { GatewayClient, messageOf, NAME_PATTERN, type Cluster } from '@ebbtide/sdk';
 import { named, readInstallations } from './accounts/installations';
 
 const TOKEN_RULE = 'EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.';
+const HINT_LIMIT_MS = 2_000;
 
 export interface Target {
   url: string;
@@ -12,7 +13,7 @@ export interface Target {
   installation?: string;
 }
 
-/** In this order: the sign-in that is named, the environment, the current sign-in, and this checkout's local stack. */
+/** In this order: the sign-in that is named, the environment, the current sign-in, and the local stack in its default folder. */
 export async function findTarget(env = process.env): Promise<Target | undefined> {
   const { EBB_INSTALLATION: name, EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
   // An empty one is a secret that CI did not get, and must not turn into whoever is signed in here.
@@ -27,8 +28,7 @@ export async function findTarget(env = process.env): Promise<Target | undefined>
   if (stored && token && !name) return { url: stored.url, ca: stored.ca, token };
   if (stored) return { url: stored.url, ca: stored.ca, token: stored.token, installation: stored.name };
   if (url) return { url, ca: readCa(caFile) };
-  const { readSession, StackFolder } = await import('@ebbtide/local-stack');
-  const session = readSession(new StackFolder());
+  const session = (await import('./local/session')).defaultSession();
   return session && { url: session.url, token: token ?? session.token, ca: readCa(session.caFile) };
 }
 
@@ -42,6 +42,17 @@ export async function signedIn(): Promise<Target & { gateway: GatewayClient }> {
 
 export async function connect(): Promise<GatewayClient> {
   return (await signedIn()).gateway;
+}
+
+/** For hints, so there are none if the gateway is slow or refuses. */
+export async function clusterNames(): Promise<string[]> {
+  const none = new Promise<Cluster[]>((resolve) => setTimeout(resolve, HINT_LIMIT_MS, []).unref());
+  const listed = connect().then((gateway) => gateway.listClusters());
+  return Promise.race([listed, none])
+    .then((clusters) =>
+      clusters.map(({ metadata }) => metadata.name).filter((name) => NAME_PATTERN.test(name)),
+    )
+    .catch(() => []);
 }
 
 export function clientOf({ url, token, ca }: Target, source = 'EBB_URL'): GatewayClient {

@@ -2,7 +2,8 @@ import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { addExplainCommand } from './explain';
 import { connect } from './gateway';
-import { age, outputOption, plain, print, type Columns, type OutputOptions } from './output';
+import { age, during, outputOption, plain, print, type Columns, type OutputOptions } from './output';
+import { claimChanges, printChanges, watchOption, type WatchOptions } from './watching';
 
 const COLUMNS: Columns<NodeClaim> = {
   NAME: ({ metadata }) => metadata.name,
@@ -22,21 +23,22 @@ const COLUMNS: Columns<NodeClaim> = {
     ]
       .filter(Boolean)
       .join(' '),
+  '+RECORDS': ({ status }) => status.records?.join(' '),
 };
 
 export function addNodeCommands(program: Command): void {
   program
     .command('nodes <name>')
     .description("list a cluster's claims: the nodes that it holds, and those that it has held")
-    .addOption(outputOption('wide'))
-    .action(async (name: string, options: OutputOptions) => {
-      const claims = await (await connect()).listNodes(name);
-      const wide = options.output === 'wide';
-      const columns = wide
-        ? { ...COLUMNS, RECORDS: ({ status }: NodeClaim) => status.records?.join(' ') }
-        : COLUMNS;
-      print(claims, options, columns, `Cluster ${name} has rented no node yet.`);
-      if (wide) claims.forEach(printDetails);
+    .addOption(watchOption())
+    .addOption(outputOption())
+    .action(async (name: string, options: WatchOptions) => {
+      const gateway = await connect();
+      const none = `Cluster ${name} has rented no node yet.`;
+      if (options.watch) return printChanges(() => claimChanges(gateway, name), options, COLUMNS, none);
+      const claims = await gateway.listNodes(name);
+      print(claims, options, COLUMNS, none);
+      if (options.output === 'wide') claims.forEach(printDetails);
     });
 
   addExplainCommand(program);
@@ -47,7 +49,7 @@ export function addNodeCommands(program: Command): void {
     .addOption(outputOption())
     .action(async (options: OutputOptions) => {
       print(
-        await (await connect()).listBidders(),
+        await during('Looking for bidders', (await connect()).listBidders()),
         options,
         {
           BIDDER: ({ did }) => did,

@@ -1,16 +1,23 @@
 import { formatAge } from '@ebbtide/sdk';
 import { InvalidArgumentError, Option } from 'commander';
+import { paint } from './color';
+import { plain, toJson, toYaml } from './text';
+
+export { plain };
+
+const FORMATS = ['table', 'json', 'yaml', 'wide'] as const;
+const SLOW_MS = 1_000;
+const REMINDER_MS = 15_000;
 
 export interface OutputOptions {
-  output: 'table' | 'wide' | 'json';
+  output: (typeof FORMATS)[number];
 }
 
+/** A title that starts with `+` is shown only by `-o wide`. */
 export type Columns<T> = Record<string, (row: T) => string | number | undefined>;
 
-export function outputOption(...more: 'wide'[]): Option {
-  return new Option('-o, --output <format>', 'how to print')
-    .choices(['table', 'json', ...more])
-    .default('table');
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'how to print').choices(FORMATS).default('table');
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
@@ -20,45 +27,79 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
   };
 }
 
-/** Text that can't move the cursor or restyle the terminal, whoever wrote it. */
-export function plain(text: string): string {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, ' ');
-}
-
 export function progress(message: string): void {
   process.stderr.write(`${plain(message)}\n`);
+}
+
+/** Says what goes on, if it takes more than a moment, and again while it lasts. */
+export async function during<T>(doing: string, work: Promise<T>, firstMs = SLOW_MS): Promise<T> {
+  const started = Date.now();
+  const remind = (): void => {
+    progress(`${doing} (${formatAge(Date.now() - started)}).`);
+    timer = setTimeout(remind, REMINDER_MS).unref();
+  };
+  let timer = setTimeout(remind, firstMs).unref();
+  return work.finally(() => clearTimeout(timer));
 }
 
 export function age(timestamp: string): string {
   return formatAge(Date.now() - Date.parse(timestamp));
 }
 
-export function printJson(value: object): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+export function isData({ output }: OutputOptions): boolean {
+  return output === 'json' || output === 'yaml';
 }
 
-/** One value as JSON, or as a table with a row for it or for each of its items. */
+/** Prints the value if JSON or YAML was asked for, and says whether it was. */
+export function printData(value: object, options: OutputOptions): boolean {
+  if (!isData(options)) return false;
+  process.stdout.write(options.output === 'json' ? `${toJson(value, 2)}\n` : toYaml(value));
+  return true;
+}
+
+/** One value as data, or as a table with a row for it or for each of its items. */
 export function print<T extends object>(
   value: T | T[],
-  { output }: OutputOptions,
+  options: OutputOptions,
   columns: Columns<T>,
   whenEmpty = '',
 ): void {
-  if (output === 'json') return printJson(value);
+  if (printData(value, options)) return;
   const items = Array.isArray(value) ? value : [value];
-  if (items.length === 0) return progress(whenEmpty);
-  const rows = [
-    Object.keys(columns),
-    ...items.map((item) => Object.values(columns).map((cell) => plain(String(cell(item) ?? '-')))),
-  ];
-  const widths = Object.keys(columns).map((_, column) =>
-    Math.max(...rows.map((row) => row[column]?.length ?? 0)),
-  );
-  for (const row of rows)
-    process.stdout.write(
-      `${row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('   ')
-        .trimEnd()}\n`,
+  if (items.length === 0) progress(whenEmpty);
+  else new Table(columns, options).add(items);
+}
+
+/** Its head is printed with its first rows. Later rows can only widen a column. */
+export class Table<T> {
+  private readonly columns: [title: string, cell: Columns<T>[string]][];
+  private widths: number[] = [];
+
+  constructor(columns: Columns<T>, { output }: OutputOptions) {
+    this.columns = Object.entries(columns)
+      .filter(([title]) => output === 'wide' || !title.startsWith('+'))
+      .map(([title, cell]) => [title.replace('+', ''), cell]);
+  }
+
+  cells(item: T, without: string[] = []): string[] {
+    return this.columns
+      .filter(([title]) => !without.includes(title))
+      .map(([, cell]) => plain(String(cell(item) ?? '-')));
+  }
+
+  add(items: T[]): void {
+    const head = this.widths.length === 0 ? [this.columns.map(([title]) => title)] : [];
+    const rows = [...head, ...items.map((item) => this.cells(item))];
+    this.widths = this.columns.map((_, column) =>
+      rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), this.widths[column] ?? 0),
     );
+    const lines = rows.map((row, index) => {
+      const line = row
+        .map((cell, column) => cell.padEnd(this.widths[column] ?? 0))
+        .join('   ')
+        .trimEnd();
+      return `${index < head.length ? paint('bold', line, process.stdout) : line}\n`;
+    });
+    process.stdout.write(lines.join(''));
+  }
 }

@@ -1,5 +1,7 @@
-import { createInterface, type Interface } from 'node:readline';
+import type { Interface } from 'node:readline';
 import { Writable } from 'node:stream';
+import { Option } from 'commander';
+import { plain } from './text';
 
 let input: { lines: Interface; next: AsyncIterator<string, undefined> } | undefined;
 let hidden = false;
@@ -16,7 +18,9 @@ export async function ask(question: string, secret?: 'secret'): Promise<string |
     const output = new Writable({
       write: (text: Buffer, _, done) => (hidden || process.stderr.write(text), done()),
     });
-    const lines = createInterface({ input: process.stdin, output, terminal });
+    const lines = process
+      .getBuiltinModule('node:readline')
+      .createInterface({ input: process.stdin, output, terminal });
     lines.on('SIGINT', () => (endInput(), process.kill(process.pid, 'SIGINT')));
     input = { lines, next: lines[Symbol.asyncIterator]() as AsyncIterator<string, undefined> };
   }
@@ -38,11 +42,19 @@ export async function askFor(what: string, secret?: 'secret'): Promise<string> {
 }
 
 export async function agrees(question: string): Promise<boolean> {
-  return /^y(es)?$/i.test((await ask(`${question} [y/N] `)) ?? '');
+  return /^y(es)?$/i.test((await ask(`${plain(question)} [y/N] `)) ?? '');
+}
+
+export interface YesOptions {
+  yes?: boolean;
+}
+
+export function yesOption(): Option {
+  return new Option('-y, --yes', 'do not ask, even at a terminal');
 }
 
 /** A script is never asked. */
-export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {
+export async function confirm(question: string, { yes }: YesOptions): Promise<void> {
   if (!yes && isInteractive() && !(await agrees(question))) throw new Error('Nothing was changed.');
 }
 

@@ -2,7 +2,8 @@ import { ROLES, type Grant } from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { person } from './accounts/login';
 import { connect } from './gateway';
-import { outputOption, printJson, progress, type OutputOptions } from './output';
+import { outputOption, printData, progress, type OutputOptions } from './output';
+import { confirm, yesOption, type YesOptions } from './prompts';
 
 export function addShareCommands(cluster: Command): void {
   cluster
@@ -14,7 +15,7 @@ export function addShareCommands(cluster: Command): void {
     .action(async (name: string, account: string, { role, output }: OutputOptions & Pick<Grant, 'role'>) => {
       const gateway = await connect();
       const grant = await gateway.share(name, { account, role });
-      if (output === 'json') return printJson(grant);
+      if (printData(grant, { output })) return;
       const { account: did, handle = did } = await gateway.getAccount();
       progress(
         `${account} has the role ${role} in ${name}, and gets in with: ebb kubeconfig ${name}@${handle}`,
@@ -25,10 +26,12 @@ export function addShareCommands(cluster: Command): void {
     .command('unshare <name>')
     .description("end another account's access to a cluster")
     .argument('<handle>', 'a handle or a DID', person)
+    .addOption(yesOption())
     .addOption(outputOption())
-    .action(async (name: string, account: string, { output }: OutputOptions) => {
-      const grant = await (await connect()).unshare(name, account);
-      if (output === 'json') printJson(grant);
-      else progress(`${account} has no more access to ${name}.`);
+    .action(async (name: string, account: string, options: OutputOptions & YesOptions) => {
+      const gateway = await connect();
+      await confirm(`End the access of ${account} to ${name}?`, options);
+      const grant = await gateway.unshare(name, account);
+      if (!printData(grant, options)) progress(`${account} has no more access to ${name}.`);
     });
 }

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration, type Cluster, type ClusterChange, type GatewayClient } from '@ebbtide/sdk';
 import type { Command } from 'commander';
+import { codeOf } from './failure';
 import { duration } from './flags';
 import type { Goal } from './goals';
-import { progress } from './output';
+import { during, progress } from './output';
+
+const PATIENCE_MS = 15_000;
 
 export interface WaitOptions {
   wait?: boolean;
@@ -24,7 +27,7 @@ export async function waitIfAsked<T>(
   if (!wait) return undefined;
   progress(`Waiting for ${what}.`);
   const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
-  return until(signal).catch((error: unknown) => {
+  return during(`Still waiting for ${what}`, until(signal), PATIENCE_MS).catch((error: unknown) => {
     throw signal.aborted ? new Error(`Waited ${timeout} for ${what}. It goes on without us.`) : error;
   });
 }
@@ -73,6 +76,6 @@ export async function untilDeleted(
       if (change.type === 'cluster' && change.cluster.metadata.uid !== metadata.uid) return;
     }
   } catch (error) {
-    if ((error as { code?: string }).code !== 'not-found') throw error;
+    if (codeOf(error) !== 'not-found') throw error;
   }
 }

@@ -26,12 +26,18 @@ export function findConda() {
 }
 
 /** @param {Package[]} packages */
-export async function install(packages) {
-  const conda = findConda();
-  const apt = which('apt-get');
-  const from = (/** @type {Package['source'][]} */ ...sources) =>
+function bySource(packages) {
+  return (/** @type {Package['source'][]} */ ...sources) =>
     packages.filter(({ source }) => sources.includes(source));
-  const advice = [
+}
+
+/**
+ * What the user must do before the packages can be installed, or nothing.
+ * @param {Package[]} packages
+ */
+export function adviceFor(packages) {
+  const [conda, apt, from] = [findConda(), which('apt-get'), bySource(packages)];
+  return [
     !conda &&
       from('conda').length > 0 &&
       `Install micromamba, mamba or conda, or put these conda-forge packages' programs on PATH: ${listed(from('conda'))}.`,
@@ -45,8 +51,16 @@ export async function install(packages) {
       `There is no sudo, so run as root: apt-get install ${from('system')
         .map(({ name }) => name)
         .join(' ')}`,
-  ].filter(Boolean);
-  if (advice.length > 0) throw new Error(`Programs are missing. ${advice.join(' ')}`);
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** @param {Package[]} packages */
+export async function install(packages) {
+  const [conda, apt, from] = [findConda(), which('apt-get'), bySource(packages)];
+  const advice = adviceFor(packages);
+  if (advice) throw new Error(`Programs are missing. ${advice}`);
 
   if (apt && from('system').length > 0)
     await installOnSystem(

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cachedFolders, findConda, install } from './installers.js';
+import { adviceFor, cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
 import { IMAGE_TOOLS, NODE, OLDER_KUBERNETES, QEMU, STACK, TEST_TOOLS } from './packages.js';
 import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
@@ -21,6 +21,12 @@ export async function ensureStackPrograms() {
   if (process.platform !== 'linux')
     throw new Error('The local stack needs Linux: its guests run in Linux namespaces.');
   return /** @type {StackPrograms} */ (await ensurePackages(STACK));
+}
+
+/** The packages that `ensureStackPrograms` would install, and what the user must do first. */
+export function missingForStack() {
+  const missing = STACK.filter((pkg) => !locate(pkg));
+  return { names: missing.map(({ name }) => name), advice: adviceFor(missing) };
 }
 
 /** @returns {Promise<Record<string, string>>} the path of each program that only tests run */

@@ -1,21 +1,14 @@
-import {
-  EbbtideError,
-  parsePayload,
-  QuotasChange,
-  type AccountReport,
-  type QuotaName,
-  type UsageReport,
-} from '@ebbtide/sdk';
+import { EbbtideError, type AccountReport, type QuotaName, type UsageReport } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { duration, NONE } from '../flags';
 import { connect } from '../gateway';
-import { outputOption, print, printJson, progress, type Columns, type OutputOptions } from '../output';
-import { confirm } from '../prompts';
+import { outputOption, print, printData, progress, type Columns, type OutputOptions } from '../output';
+import { confirm, yesOption, type YesOptions } from '../prompts';
 import { addWaitFlags, pollFor, type WaitOptions } from '../waiting';
 import { associate } from './association';
 import { person } from './login';
 
-type Confirmable = WaitOptions & { yes?: boolean };
+type Confirmable = WaitOptions & YesOptions;
 
 const of = (used: number, limit: number | string | undefined): string =>
   limit === undefined ? `${used}` : `${used}/${limit}`;
@@ -29,6 +22,9 @@ const COLUMNS: Columns<AccountReport> = {
   AWAKE: ({ used, quotas }) => of(used.awakeClusters, quotas.awakeClusters),
   NODES: ({ used, quotas }) => of(used.nodes, quotas.nodes),
   PRICE: ({ used, quotas }) => of(used.pricePerHour, quotas.pricePerHour),
+  '+STORAGE': ({ used, quotas }) =>
+    `${Math.ceil(used.storage / 2 ** 20)}Mi${quotas.storage ? `/${quotas.storage}` : ''}`,
+  '+REQUESTS': ({ quotas }) => quotas.requestsPerSecond,
 };
 
 const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {
@@ -54,7 +50,7 @@ export function addAccountCommands(program: Command): void {
 
   addWaitFlags(account.command('withdraw'), 'the authorisation is gone')
     .description('give back all your nodes, and then take back the right to rent in your name')
-    .option('-y, --yes', 'do not ask')
+    .addOption(yesOption())
     .action(async (options: Confirmable) => {
       const gateway = await connect();
       await confirm('Give back every node of all your clusters?', options);
@@ -71,7 +67,7 @@ export function addAccountCommands(program: Command): void {
 
   addWaitFlags(account.command('delete'), 'it is gone')
     .description('give back your nodes, and erase your clusters, secrets, backups, tokens and usage')
-    .option('-y, --yes', 'do not ask')
+    .addOption(yesOption())
     .action(async (options: Confirmable) => {
       const gateway = await connect();
       const { account: did, handle = did, used, state } = await gateway.getAccount();
@@ -94,7 +90,7 @@ export function addAccountCommands(program: Command): void {
     .addOption(outputOption())
     .action(async ({ month, output }: OutputOptions & { month?: string }) => {
       const report = await (await connect()).getUsage(month);
-      if (output === 'json') return printJson(report);
+      if (printData(report, { output })) return;
       const total =
         report.clusters.length > 0
           ? [{ name: `Total, ${report.month}`, id: '', deleted: false, ...report.total }]
@@ -113,6 +109,7 @@ const USAGE_COLUMNS: Columns<UsageReport['clusters'][number]> = {
   'NODE HOURS': ({ nodeHours }) => nodeHours.toFixed(2),
   'AWAKE HOURS': ({ awakeHours }) => awakeHours.toFixed(2),
   COST: ({ cost }) => cost.toFixed(4),
+  '+ID': ({ id }) => id,
 };
 
 function stillThere({ authorization }: AccountReport): false {
@@ -143,7 +140,7 @@ function addOperatorCommands(account: Command): void {
       .addOption(outputOption());
 
   about('suspend', "give back an account's nodes, and end its access in every cluster")
-    .option('-y, --yes', 'do not ask')
+    .addOption(yesOption())
     .action(async (who: string, options: OutputOptions & Confirmable) => {
       await confirm(`Give back every node of ${who}, and end its shares?`, options);
       print(await (await connect()).updateAccount(who, { suspended: true }), options, COLUMNS);
@@ -163,7 +160,7 @@ function addOperatorCommands(account: Command): void {
       });
       if (values.length === 0)
         throw new Error('Give at least one quota to set. `ebb account quota --help` lists them.');
-      const quotas = parsePayload(QuotasChange, Object.fromEntries(values));
+      const quotas = (await import('./quotas')).parseQuotas(Object.fromEntries(values));
       print(await (await connect()).updateAccount(who, { quotas }), { output }, COLUMNS);
     },
   );

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { createServer, type Server } from 'node:http';
+import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listen } from '@ebbtide/host';
 import { LOGIN_PORTS, type GatewayClient, type SignInReply } from '@ebbtide/sdk';
@@ -15,7 +15,7 @@ export async function signInByBrowser(
   isHere: boolean,
 ): Promise<SignInReply> {
   const answer = Promise.withResolvers<SignInReply>();
-  const server = createServer();
+  const server = process.getBuiltinModule('node:http').createServer();
   const port = isHere ? await listenOnAny(server) : undefined;
   const over = new AbortController();
   try {
@@ -96,7 +96,7 @@ async function listenOnAny(server: Server): Promise<number | undefined> {
   return undefined;
 }
 
-function openBrowser(url: string): void {
+export function openBrowser(url: string): void {
   if (!/^https?:\/\//.test(url)) return;
   const [program = '', ...args] = process.env['BROWSER']
     ? [process.env['BROWSER']]

@@ -1,7 +1,7 @@
 import { EbbtideError, isPerson, messageOf, type AccountReport, type GatewayClient } from '@ebbtide/sdk';
 import { InvalidArgumentError, type Command } from 'commander';
 import { clientOf, findTarget, readCa, signedIn, type Target } from '../gateway';
-import { outputOption, print, printJson, progress, type OutputOptions } from '../output';
+import { outputOption, print, printData, progress, type OutputOptions } from '../output';
 import { agrees, askFor, isInteractive } from '../prompts';
 import { associate } from './association';
 import { hasBrowser, signInByBrowser } from './browser';
@@ -42,7 +42,7 @@ export function addLoginCommands(program: Command): void {
     .action(async ({ output }: OutputOptions) => {
       const { gateway, url, installation } = await signedIn();
       const report = await gateway.getAccount();
-      if (output === 'json') return printJson({ ...report, url, installation });
+      if (printData({ ...report, url, installation }, { output })) return;
       const rows = { Account: report.account, Handle: report.handle, Installation: url, ...describe(report) };
       print(Object.entries(rows), { output }, { WHAT: ([what]) => what, IS: ([, value]) => value });
     });
@@ -70,6 +70,7 @@ export function addLoginCommands(program: Command): void {
           NAME: (row) => row.name,
           URL: (row) => row.url,
           ACCOUNT: (row) => row.handle ?? row.account,
+          '+DID': (row) => row.account,
         },
         'You are signed in to none. `ebb login HANDLE --url URL` adds one.',
       );
@@ -108,7 +109,7 @@ async function login(account: string, options: LoginOptions): Promise<void> {
       .catch(() => undefined);
   progress(`Signed in to ${url} as ${who.handle ?? who.account}.`);
   warnOfEnvironment();
-  if (options.output === 'json') printJson({ installation: name, url, ...who, expiresAt });
+  printData({ installation: name, url, ...who, expiresAt }, options);
   await offerAssociation(clientOf({ ...target, token }), who.account);
 }
 

@@ -1,9 +1,19 @@
 import { CLUSTER_RULES, type TokenReport } from '@ebbtide/sdk';
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { checked } from '../flags';
 import { clientOf, connect, findTarget } from '../gateway';
-import { age, outputOption, print, printJson, progress, type Columns, type OutputOptions } from '../output';
-import { askFor } from '../prompts';
+import {
+  age,
+  outputOption,
+  plain,
+  print,
+  printData,
+  progress,
+  type Columns,
+  type OutputOptions,
+} from '../output';
+import { askFor, confirm, yesOption, type YesOptions } from '../prompts';
+import { didYouMean } from '../suggest';
 import { person } from './login';
 
 const COLUMNS: Columns<TokenReport> = {
@@ -11,6 +21,7 @@ const COLUMNS: Columns<TokenReport> = {
   NAME: ({ name, current }) => (name ?? 'a sign-in') + (current ? ' (this one)' : ''),
   AGE: ({ createdAt }) => age(createdAt),
   EXPIRES: ({ expiresAt }) => expiresAt,
+  '+CREATED': ({ createdAt }) => createdAt,
 };
 
 export function addTokenCommands(program: Command): void {
@@ -25,8 +36,7 @@ export function addTokenCommands(program: Command): void {
     .addOption(outputOption())
     .action(async (name: string, { ttl, output }: OutputOptions & { ttl?: string }) => {
       const made = await (await connect()).createToken({ name, ttl });
-      if (output === 'json') printJson(made);
-      else process.stdout.write(`${made.token}\n`);
+      if (!printData(made, { output })) process.stdout.write(`${plain(made.token)}\n`);
     });
 
   token
@@ -38,11 +48,13 @@ export function addTokenCommands(program: Command): void {
   token
     .command('revoke <name>')
     .description('end a token by its name, or a sign-in by its id')
+    .addOption(yesOption())
     .addOption(outputOption())
-    .action(async (name: string, { output }: OutputOptions) => {
-      const revoked = await (await connect()).revokeToken(name);
-      if (output === 'json') printJson(revoked);
-      else progress(`Token ${name} is revoked.`);
+    .action(async (name: string, options: OutputOptions & YesOptions) => {
+      const gateway = await connect();
+      await confirm(`Revoke token ${name}?`, options);
+      const revoked = await gateway.revokeToken(name);
+      if (!printData(revoked, options)) progress(`Token ${name} is revoked.`);
     });
 
   token
@@ -50,13 +62,22 @@ export function addTokenCommands(program: Command): void {
     .description(
       'sign in with an app password from standard input, and print the token in place of storing it',
     )
-    .argument('<handle>', 'a handle or a DID', person)
-    .action(async (account: string) => {
+    .argument('<handle>', 'a handle or a DID', (text) => {
+      // As the default command, it also gets the others when they are misspelt.
+      const hint = didYouMean(
+        text,
+        token.commands.map((each) => each.name()),
+      );
+      if (hint && !text.includes('.'))
+        throw new InvalidArgumentError(`It is no command, and no handle.${hint}`);
+      return person(text);
+    })
+    .addOption(outputOption())
+    .action(async (account: string, options: OutputOptions) => {
       const target = await findTarget();
       if (!target) throw new Error("EBB_URL must be the installation's https:// URL.");
       const appPassword = await askFor('app password', 'secret');
-      process.stdout.write(
-        `${(await clientOf({ ...target, token: undefined }).signIn({ account, appPassword })).token}\n`,
-      );
+      const reply = await clientOf({ ...target, token: undefined }).signIn({ account, appPassword });
+      if (!printData(reply, options)) process.stdout.write(`${plain(reply.token)}\n`);
     });
 }

@@ -1,15 +1,12 @@
-import { CLUSTER_RULES, OWNER_GRANT, ROLES, type GrantReport, type GrantRequest } from '@ebbtide/sdk';
+import { CLUSTER_RULES, ROLES, type GrantReport, type GrantRequest } from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { checked } from '../flags';
-import { connect, signedIn } from '../gateway';
-import { outputOption, print, printJson, progress, type Columns, type OutputOptions } from '../output';
-import { configPaths } from './config-file';
-import { accessIn } from './entries';
-import { checkReadable, merge } from './merge';
-import { personalKubeconfig } from './plugin';
-import { YamlText } from './yaml-text';
+import { connect } from '../gateway';
+import { outputOption, print, printData, progress, type Columns, type OutputOptions } from '../output';
+import { confirm, yesOption, type YesOptions } from '../prompts';
+import { didYouMean } from '../suggest';
 
-interface Options extends GrantRequest, OutputOptions {
+export interface Options extends GrantRequest, OutputOptions, YesOptions {
   merge?: boolean;
 }
 
@@ -36,44 +33,21 @@ export function addKubeconfigCommand(program: Command): void {
       checked(CLUSTER_RULES.ttl, text),
     )
     .option('--merge', "add it to kubectl's own kubeconfig, and don't print it")
+    .addOption(yesOption())
     .addOption(outputOption())
     .action(async (words: string[], options: Options) => {
       const [first = '', cluster = '', grant = ''] = words;
-      if (words.length === 1) return options.merge ? mergeGrant(first, options) : printGrant(first, options);
+      if (words.length === 1) {
+        const { mergeGrant, printGrant } = await import('./issue');
+        return options.merge ? mergeGrant(first, options) : printGrant(first, options);
+      }
       const stray = (['name', 'role', 'ttl', 'merge'] as const).find((flag) => options[flag] !== undefined);
       if (first === 'list' && words.length === 2 && !stray) return list(cluster, options);
       if (first === 'revoke' && words.length === 3 && !stray) return revoke(cluster, grant, options);
-      throw new Error(`It must be one of: ${FORMS.map((form) => `\`ebb kubeconfig ${form}\``).join(', ')}.`);
+      throw new Error(
+        `It must be one of: ${FORMS.map((form) => `\`ebb kubeconfig ${form}\``).join(', ')}.${didYouMean(first, ['list', 'revoke'])}`,
+      );
     });
-}
-
-/** A person gets short-lived tokens. A script that came with a token has no sign-in to get them by. */
-async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {
-  const target = await signedIn();
-  const isPersonal = (name ?? role ?? ttl) === undefined && (target.installation || cluster.includes('@'));
-  return isPersonal
-    ? personalKubeconfig(target, cluster)
-    : target.gateway.kubeconfig(cluster, { name, role, ttl });
-}
-
-async function printGrant(cluster: string, options: Options): Promise<void> {
-  const kubeconfig = await issue(cluster, options);
-  if (options.output === 'json') printJson(new YamlText(kubeconfig).value);
-  else process.stdout.write(kubeconfig);
-}
-
-async function mergeGrant(cluster: string, options: Options): Promise<void> {
-  const paths = configPaths(process.env);
-  checkReadable(paths);
-  const grant = options.name ?? OWNER_GRANT;
-  const issued = new YamlText(await issue(cluster, options));
-  const access = accessIn(issued, grant === OWNER_GRANT ? cluster : `${grant}@${cluster}`, grant);
-  const { file, context, current, exposed } = await merge(paths, access);
-  progress(`Context ${context} is in ${file}.`);
-  progress(current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`);
-  if (exposed && access.token)
-    progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
-  if (options.output === 'json') printJson({ file, context, current });
 }
 
 async function list(cluster: string, options: Options): Promise<void> {
@@ -82,7 +56,8 @@ async function list(cluster: string, options: Options): Promise<void> {
 }
 
 async function revoke(cluster: string, grant: string, options: Options): Promise<void> {
-  const revoked = await (await connect()).revokeGrant(cluster, grant);
-  if (options.output === 'json') printJson(revoked);
-  else progress(`Grant ${grant} of cluster ${cluster} is revoked.`);
+  const gateway = await connect();
+  await confirm(`Revoke grant ${grant} of cluster ${cluster}, and end its kubeconfigs?`, options);
+  const revoked = await gateway.revokeGrant(cluster, grant);
+  if (!printData(revoked, options)) progress(`Grant ${grant} of cluster ${cluster} is revoked.`);
 }

@@ -1,67 +1,23 @@
-import { accessSync, constants } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { parseClusterAddress } from '@ebbtide/sdk';
 import type { Command } from 'commander';
-import { stringify } from 'yaml';
-import { connect, type signedIn } from '../gateway';
-import { printJson } from '../output';
+import { connect } from '../gateway';
+import { outputOption, printData, type OutputOptions } from '../output';
 
-const API_VERSION = 'client.authentication.k8s.io/v1';
+export const API_VERSION = 'client.authentication.k8s.io/v1';
 
 export function addCredentialCommand(program: Command): void {
   program
     .command('credential <cluster>')
     .description("print a short-lived token, as kubectl asks for it from a person's kubeconfig")
-    .action(async (cluster: string) => {
+    .addOption(outputOption())
+    .action(async (cluster: string, { output }: OutputOptions) => {
       const { token, expiresAt } = await (await connect()).credential(cluster);
-      printJson({
-        apiVersion: API_VERSION,
-        kind: 'ExecCredential',
-        status: { token, expirationTimestamp: expiresAt },
-      });
+      printData(
+        {
+          apiVersion: API_VERSION,
+          kind: 'ExecCredential',
+          status: { token, expirationTimestamp: expiresAt },
+        },
+        { output: output === 'yaml' ? output : 'json' },
+      );
     });
-}
-
-/** A kubeconfig that holds no secret: kubectl runs `ebb credential`. */
-export async function personalKubeconfig(
-  { gateway, installation }: Awaited<ReturnType<typeof signedIn>>,
-  address: string,
-): Promise<string> {
-  const { server, ca, owner } = await gateway.credential(address);
-  const [command = '', ...before] = isOnPath('ebb') ? ['ebb'] : [process.execPath, process.argv[1] ?? ''];
-  const config = process.env['EBB_CONFIG'];
-  const exec = {
-    apiVersion: API_VERSION,
-    command,
-    // By the owner's DID, which outlasts a handle.
-    args: [
-      ...before,
-      'credential',
-      `${parseClusterAddress(address)?.name}@${owner}`,
-      ...(installation ? [`--installation=${installation}`] : []),
-    ],
-    env: config ? [{ name: 'EBB_CONFIG', value: config }] : undefined,
-    interactiveMode: 'Never',
-    installHint: 'This kubeconfig gets its tokens from ebb, which must be on PATH.',
-  };
-  const kubeconfig = {
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name: address, cluster: { server, 'certificate-authority-data': ca && btoa(ca) } }],
-    users: [{ name: address, user: { exec } }],
-    contexts: [{ name: address, context: { cluster: address, user: address } }],
-    'current-context': address,
-  };
-  return stringify(kubeconfig, { lineWidth: 0, version: '1.1' });
-}
-
-function isOnPath(program: string): boolean {
-  return (process.env['PATH'] ?? '').split(delimiter).some((folder) => {
-    try {
-      accessSync(join(folder, program), constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
 }

@@ -3,6 +3,7 @@ import { interruption, pollUntil, shellQuote } from '@ebbtide/host';
 import {
   down,
   INSTALL_ROOT,
+  isPackaged,
   LeftRunningError,
   listGuests,
   listProcesses,
@@ -14,14 +15,15 @@ import {
   type DriverName,
   type StackSession,
 } from '@ebbtide/local-stack';
-import { age, print, progress, type OutputOptions } from '../output';
-import { showMainJob } from './demo';
+import { clientOf, readCa } from '../gateway';
+import { age, during, isData, print, printData, progress, type OutputOptions } from '../output';
+import { showMainJob, type DoneStep } from './demo';
 
 export interface DirOptions {
   dir?: string;
 }
 
-export interface UpFlags extends DirOptions {
+export interface UpFlags extends DirOptions, OutputOptions {
   detach?: boolean;
   once?: boolean;
   egress: boolean;
@@ -33,13 +35,15 @@ export interface UpFlags extends DirOptions {
 const INTERRUPTED = 130;
 
 export function runUp(flags: UpFlags): Promise<void> {
-  return withStack(flags, () => Promise.resolve());
+  return withStack(flags, () => Promise.resolve(undefined));
 }
 
 export function runDemo(flags: UpFlags): Promise<void> {
   if (flags.bidders === 0)
     throw new Error('--bidders must be at least 1 here, or nobody could rent the pod a node.');
-  return withStack(flags, showMainJob);
+  return withStack(flags, (...stack) =>
+    showMainJob(...stack, isData(flags) ? process.stderr : process.stdout),
+  );
 }
 
 export function runServe({ dir }: DirOptions): Promise<void> {
@@ -49,7 +53,7 @@ export function runServe({ dir }: DirOptions): Promise<void> {
 /** Brings the stack up, uses it, and then stays or leaves as the flags say. A stack that was up already stays up. */
 async function withStack(
   flags: UpFlags,
-  use: (folder: StackFolder, session: StackSession, signal: AbortSignal) => Promise<void>,
+  use: (folder: StackFolder, session: StackSession, signal: AbortSignal) => Promise<DoneStep[] | undefined>,
 ): Promise<void> {
   const folder = new StackFolder(flags.dir);
   const signal = interruption();
@@ -63,9 +67,12 @@ async function withStack(
         ? `The stack in ${folder.path} is already up.`
         : `The stack is up, after ${((performance.now() - started) / 1_000).toFixed(1)}s.`,
     );
-    await use(folder, session, signal);
+    const steps = await use(folder, session, signal);
+    const link = flags.once ? undefined : await consoleLink(session);
+    printData({ dir: folder.path, url: session.url, console: link, steps }, flags);
     if (flags.once) return;
     progress('');
+    if (link) progress(`Open the console, signed in: ${link}`);
     for (const line of nextSteps(flags, folder)) progress(line);
     if (flags.detach || wasUp) return void (ours = false);
     progress('Ctrl-C takes the stack down, and keeps its data.');
@@ -85,9 +92,15 @@ async function withStack(
   }
 }
 
+async function consoleLink(session: StackSession): Promise<string | undefined> {
+  const link = clientOf({ ...session, ca: readCa(session.caFile) }).createLink();
+  return (await link.catch(() => undefined))?.url;
+}
+
 function nextSteps({ dir }: DirOptions, folder: StackFolder): string[] {
-  const ebb =
+  const inCheckout =
     relative(process.cwd(), INSTALL_ROOT) === '' ? 'bin/ebb' : shellQuote(`${INSTALL_ROOT}/bin/ebb`);
+  const ebb = isPackaged() ? 'ebb' : inCheckout;
   return [
     'Try it:',
     `  eval "$(${ebb} local env${dir ? ` --dir ${shellQuote(folder.path)}` : ''})"`,
@@ -102,13 +115,13 @@ export async function runDown({ dir }: DirOptions): Promise<void> {
   // Half a `down` would leave processes behind.
   interruption();
   progress(
-    (await down(folder))
+    (await during('Taking the stack down', down(folder)))
       ? `The stack is down. Its data is in ${folder.path}.`
       : `There is no stack in ${folder.path}.`,
   );
 }
 
-export function printEnv({ dir }: DirOptions): void {
+export function printEnv({ dir, output }: DirOptions & OutputOptions): void {
   const folder = new StackFolder(dir);
   readRecord(folder);
   const session = readSession(folder);
@@ -121,6 +134,7 @@ export function printEnv({ dir }: DirOptions): void {
     EBB_LOCAL_DIR: folder.path,
     EBB_PLC_URL: session.plcUrl,
   };
+  if (printData({ ...values, PATH: `${session.binFolder}:${process.env['PATH']}` }, { output })) return;
   for (const [name, value] of Object.entries(values))
     if (value) process.stdout.write(`export ${name}=${shellQuote(value)}\n`);
   process.stdout.write(`export PATH=${shellQuote(session.binFolder)}:"$PATH"\n`);
@@ -131,7 +145,7 @@ export function printProcesses(flags: DirOptions & OutputOptions): void {
   print(
     listProcesses(folder),
     flags,
-    { NAME: ({ name }) => name, PID: ({ pid }) => pid },
+    { NAME: ({ name }) => name, PID: ({ pid }) => pid, '+LOG': ({ name }) => folder.log(name) },
     `No stack is up in ${folder.path}.`,
   );
 }
@@ -148,6 +162,8 @@ export function printGuests(flags: DirOptions & OutputOptions): void {
       MEMORY: ({ memoryMiB }) => `${memoryMiB}Mi`,
       BIDDER: ({ bidder }) => bidder,
       AGE: ({ startedAt }) => age(startedAt),
+      '+REQUESTER': ({ requester }) => requester,
+      '+ACCEPT': ({ accept }) => accept,
     },
     'No guest is running.',
   );

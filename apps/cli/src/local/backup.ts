@@ -3,19 +3,25 @@ import { shellQuote } from '@ebbtide/host';
 import { archiveOf, restoreStack, StackFolder } from '@ebbtide/local-stack';
 import type { KeyOptions } from '../backup';
 import { readBackup, writeBackup } from '../backup-files';
-import { progress } from '../output';
+import { during, progress } from '../output';
 import type { DirOptions } from './actions';
 
 export async function runBackup(flags: DirOptions & KeyOptions & { output: string }): Promise<void> {
   const folder = new StackFolder(flags.dir);
-  await writeBackup('installation', flags.output, flags, (recipient, signal) =>
-    encrypt(archiveOf(folder, signal), recipient),
+  await during(
+    'Backing up the stack',
+    writeBackup('installation', flags.output, flags, (recipient, signal) =>
+      encrypt(archiveOf(folder, signal), recipient),
+    ),
   );
   progress(`The stack in ${folder.path} is backed up in ${flags.output}.`);
 }
 
 export async function runRestore(flags: DirOptions & KeyOptions & { file: string }): Promise<void> {
   const folder = new StackFolder(flags.dir);
-  await readBackup(flags.file, flags, (archive) => restoreStack(folder, archive));
+  await during(
+    'Restoring the stack',
+    readBackup(flags.file, flags, (archive) => restoreStack(folder, archive)),
+  );
   progress(`The stack is restored. \`ebb local up --dir ${shellQuote(folder.path)}\` starts it.`);
 }

@@ -2,6 +2,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { keyFileOption, type KeyOptions } from '../backup';
 import { outputOption, wholeNumber, type OutputOptions } from '../output';
 import type { DirOptions, UpFlags } from './actions';
+import type { LogFlags } from './logs';
 
 /** Loaded only when asked for, so that the client commands start quickly. */
 const actions = (): Promise<typeof import('./actions')> => import('./actions');
@@ -13,7 +14,10 @@ export function addLocalCommands(program: Command): void {
       .command(name)
       .description(description)
       .addOption(
-        new Option('--dir <folder>', "the stack's folder (default: .ebbtide in the checkout)")
+        new Option(
+          '--dir <folder>',
+          "the stack's folder (default: .ebbtide in a checkout, or else ~/.local/share/ebbtide/stack)",
+        )
           .env('EBB_LOCAL_DIR')
           .argParser(folder),
       );
@@ -26,7 +30,8 @@ export function addLocalCommands(program: Command): void {
           .choices(['sandbox', 'qemu'])
           .default('sandbox'),
       )
-      .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
+      .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1)
+      .addOption(outputOption());
 
   starting('up', 'start the stack, and take it down on Ctrl-C').action(async (flags: UpFlags) =>
     (await actions()).runUp(flags),
@@ -53,12 +58,18 @@ export function addLocalCommands(program: Command): void {
     .action(async (flags: DirOptions & KeyOptions & { file: string }) =>
       (await import('./backup')).runRestore(flags),
     );
-  command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH').action(
-    async (flags: DirOptions) => (await actions()).printEnv(flags),
-  );
+  command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH')
+    .addOption(outputOption())
+    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printEnv(flags));
   command('ps', "list the stack's processes")
     .addOption(outputOption())
     .action(async (flags: DirOptions & OutputOptions) => (await actions()).printProcesses(flags));
+  command('logs', "print the logs of the stack's processes, also after it is down")
+    .argument('[names...]', 'as `ebb local ps` lists them (default: all)')
+    .option('--tail <count>', 'how many lines of each', wholeNumber(0, 100_000), 20)
+    .option('-f, --follow', 'go on, and print each new line')
+    .addOption(outputOption())
+    .action(async (names: string[], flags: LogFlags) => (await import('./logs')).printLogs(names, flags));
   command('guests', 'list the guests that the bidders run')
     .addOption(outputOption())
     .action(async (flags: DirOptions & OutputOptions) => (await actions()).printGuests(flags));

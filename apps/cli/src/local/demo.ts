@@ -19,12 +19,19 @@ import { plain } from '../output';
 /** A VM may be emulated. */
 const LIMITS_MS = { sandbox: 240_000, qemu: 1_200_000 };
 
+export interface DoneStep {
+  step: string;
+  seconds: number;
+  detail: string;
+}
+
 /** The main job, once, in a cluster of its own and with plain kubectl. It throws at the first step that does not hold. */
 export async function showMainJob(
   folder: StackFolder,
   session: StackSession,
   interrupted: AbortSignal,
-): Promise<void> {
+  out: NodeJS.WritableStream,
+): Promise<DoneStep[]> {
   const gateway = clientOf({ ...session, ca: readCa(session.caFile) });
   const name = `demo-${randomBytes(3).toString('hex')}`;
   const kubeconfig = folder.run(`${name}.kubeconfig`);
@@ -40,7 +47,8 @@ export async function showMainJob(
     const nodes = await kubectl('get', 'nodes', '--output=name');
     if (nodes !== '') throw new Error(`The cluster should have no node, and has ${nodes}`);
   };
-  const done = stopwatch();
+  const steps: DoneStep[] = [];
+  const done = stopwatch(steps, out);
 
   const cluster = await gateway.createCluster({ name, hold: '0' });
   try {
@@ -95,6 +103,7 @@ export async function showMainJob(
     await gateway.deleteCluster(name);
   }
   await untilDeleted(gateway, cluster, signal);
+  return steps;
 }
 
 async function claimThat(
@@ -114,11 +123,12 @@ async function claimThat(
 }
 
 /** Prints each step with the time that it took. */
-function stopwatch(): (step: string, detail: string) => void {
+function stopwatch(steps: DoneStep[], out: NodeJS.WritableStream): (step: string, detail: string) => void {
   let last = performance.now();
   return (step, detail) => {
     const now = performance.now();
-    process.stdout.write(
+    steps.push({ step, seconds: Math.round(now - last) / 1_000, detail });
+    out.write(
       `${`✓ ${step.padEnd(28)}${((now - last) / 1_000).toFixed(2).padStart(6)}s   ${plain(detail)}`.trimEnd()}\n`,
     );
     last = now;

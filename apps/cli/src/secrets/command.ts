@@ -7,19 +7,22 @@ import {
   outputOption,
   plain,
   print,
-  printJson,
+  printData,
   progress,
   wholeNumber,
   type Columns,
   type OutputOptions,
 } from '../output';
-import { entriesOf, type Sources } from './sources';
+import { confirm, yesOption, type YesOptions } from '../prompts';
+import { plainLines, toJson } from '../text';
+import type { Sources } from './sources';
 
 const COLUMNS: Columns<SecretVersion> = {
   PATH: ({ path }) => path,
   VERSION: ({ version }) => version,
   STATE: ({ deleted }) => (deleted ? 'deleted' : 'stored'),
   AGE: ({ createdAt }) => age(createdAt),
+  '+CREATED': ({ createdAt }) => createdAt,
 };
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
@@ -46,7 +49,7 @@ export function addSecretCommands(program: Command): void {
         pairs: string[],
         options: OutputOptions & Omit<Sources, 'pairs'> & { replace?: true },
       ) => {
-        const entries = await entriesOf({ ...options, pairs });
+        const entries = await (await import('./sources')).entriesOf({ ...options, pairs });
         print(
           await (await connect()).setSecret(name, { path, entries, replace: options.replace }),
           options,
@@ -75,8 +78,8 @@ export function addSecretCommands(program: Command): void {
           key: entry.key,
           bytes: Buffer.from(entry.base64, 'base64'),
         }));
-        if (options.output === 'json') printJson(asJson(content, values));
-        else if (key === undefined)
+        if (printData(asJson(content, values), options)) return;
+        if (key === undefined)
           print(values, options, { KEY: (each) => each.key, VALUE: ({ bytes }) => shown(bytes) });
         else
           for (const { bytes } of values)
@@ -95,10 +98,24 @@ export function addSecretCommands(program: Command): void {
 
   command('delete <cluster> <path> [keys...]', 'delete a secret or some of its keys; a rollback undoes it')
     .option('--purge', 'erase every version for good')
-    .action(async (name: string, path: string, keys: string[], options: OutputOptions & { purge?: true }) => {
-      const deletion = { path, keys: keys.length > 0 ? keys : undefined, purge: options.purge };
-      print(await (await connect()).deleteSecret(name, deletion), options, COLUMNS);
-    });
+    .addOption(yesOption())
+    .action(
+      async (
+        name: string,
+        path: string,
+        keys: string[],
+        options: OutputOptions & YesOptions & { purge?: true },
+      ) => {
+        const gateway = await connect();
+        const what = `${keys.length > 0 ? `${keys.join(', ')} from ` : ''}the secret ${path} of ${name}`;
+        await confirm(
+          options.purge ? `Erase every version of ${what}, for good?` : `Delete ${what}?`,
+          options,
+        );
+        const deletion = { path, keys: keys.length > 0 ? keys : undefined, purge: options.purge };
+        print(await gateway.deleteSecret(name, deletion), options, COLUMNS);
+      },
+    );
 
   command('history <cluster> <path>', "list a secret's versions").action(
     async (name: string, path: string, options: OutputOptions) =>
@@ -137,9 +154,9 @@ function asJson(
 function shown(bytes: Buffer): string {
   const text = bytes.toString();
   if (!isUtf8(bytes)) return `(${bytes.length} bytes)`;
-  return plain(text) === text && text.trim() === text && text !== '' ? text : JSON.stringify(text);
+  return plain(text) === text && text.trim() === text && text !== '' ? text : toJson(text);
 }
 
 function forTerminal(bytes: Buffer): string {
-  return `${isUtf8(bytes) ? bytes.toString().replace(/\n$/, '').split('\n').map(plain).join('\n') : shown(bytes)}\n`;
+  return `${isUtf8(bytes) ? plainLines(bytes.toString().replace(/\n$/, '')) : shown(bytes)}\n`;
 }

@@ -1,4 +1,3 @@
-import { request } from 'node:https';
 import { pipeline } from 'node:stream';
 import { ARCHIVE_TYPE } from '../constants';
 import { GatewayApi, type Exchange } from './api';
@@ -23,6 +22,8 @@ export class GatewayClient extends GatewayApi {
     signal,
     silenceLimitMs: timeout,
   }: Exchange): ReturnType<GatewayApi['send']> {
+    // Loaded by the first call, so that a program which makes none starts sooner.
+    const { request } = process.getBuiltinModule('node:https');
     const { url, token, ca } = this.options;
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),

@@ -1,0 +1,37 @@
+import { Argument, type Command } from 'commander';
+import { paint } from '../color';
+import { findTarget } from '../gateway';
+import { during, outputOption, plain, printData, progress, type OutputOptions } from '../output';
+import type { Finding } from './finding';
+
+const MARKS = { ok: ['green', '✓'], note: ['yellow', '!'], fault: ['red', '✗'] } as const;
+
+export function addDoctorCommand(program: Command): void {
+  program
+    .command('doctor')
+    .description('check this machine or the installation, and say how to mend each fault; it changes nothing')
+    .addArgument(
+      new Argument(
+        '[subject]',
+        'the installation that you use, or if there is none, whether the machine can run one',
+      ).choices(['machine', 'installation']),
+    )
+    .addOption(outputOption())
+    .action(async (subject: string | undefined, options: OutputOptions) => {
+      subject ??= (await findTarget().catch(() => true)) ? 'installation' : 'machine';
+      const findings =
+        subject === 'machine'
+          ? (await import('./machine')).checkMachine()
+          : await during('Checking the installation', (await import('./installation')).checkInstallation());
+      if (!printData(findings, options)) process.stdout.write(findings.map(textOf).join(''));
+      const faults = findings.filter(({ state }) => state === 'fault').length;
+      progress(`The ${subject} has ${faults || 'no'} ${faults > 1 ? 'faults' : 'fault'}.`);
+      if (faults > 0) process.exitCode = 1;
+    });
+}
+
+function textOf({ check, state, found, mend }: Finding): string {
+  const [color, mark] = MARKS[state];
+  const advice = mend ? `${' '.repeat(16)}${plain(mend)}\n` : '';
+  return `${paint(color, mark, process.stdout)} ${check.padEnd(14)}${plain(found)}\n${advice}`;
+}

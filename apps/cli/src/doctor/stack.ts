@@ -1,0 +1,23 @@
+import { listProcesses, readSession, StackFolder } from '@ebbtide/local-stack';
+import { finding, type Finding } from './finding';
+
+/** The local stack, if one is up, and is at the URL where that is given. */
+export function checkStack(url?: string): Finding[] {
+  const folder = new StackFolder(process.env['EBB_LOCAL_DIR'] || undefined);
+  const session = readSession(folder);
+  if (!session || (url && url !== session.url)) return [];
+  const running = listProcesses(folder).map(({ name }) => name);
+  const dead = [...folder.processNames('user'), ...folder.processNames('root')].filter(
+    (name) => !running.includes(name),
+  );
+  return [
+    finding(
+      'Local stack',
+      dead.length > 0
+        ? `Not running: ${dead.join(', ')}`
+        : `${running.length} processes run, in ${folder.path}`,
+      dead.length > 0 &&
+        `\`ebb local logs ${dead.join(' ')}\` says why. \`ebb local down\` and \`ebb local up\` start anew, with the same data.`,
+    ),
+  ];
+}

@@ -1,0 +1,121 @@
+import type { Command } from 'commander';
+import { paint } from './color';
+
+export const EXIT_CODES = {
+  0: 'it was done',
+  1: 'it was refused or failed, a wait ran out, the answer was no, or `ebb doctor` found a fault',
+  130: 'Ctrl-C cut it short',
+};
+
+/** By the command's words. A group that is not listed shows the first example of each of its commands. */
+const EXAMPLES: Record<string, string[]> = {
+  '': [
+    'ebb login alice.example.com --url https://ebbtide.example.com',
+    'ebb cluster create dev --wait',
+    'ebb kubeconfig dev --merge',
+    'ebb local demo',
+  ],
+  'cluster create': [
+    'ebb cluster create dev --wait',
+    'ebb cluster create ci --hold 0 --max-nodes 2 --sleep-after 1m',
+  ],
+  'cluster set': ['ebb cluster set dev --max-nodes 5', 'ebb cluster set dev --max-price none'],
+  'cluster up': ['ebb cluster up dev --wait'],
+  'cluster down': ['ebb cluster down dev --wait'],
+  'cluster upgrade': ['ebb cluster upgrade dev --wait'],
+  'cluster rotate-ca': ['ebb cluster rotate-ca dev --wait'],
+  'cluster backup': ['ebb cluster backup dev -o dev.backup'],
+  'cluster backups': ['ebb cluster backups dev'],
+  'cluster restore': ['ebb cluster restore copy -f dev.backup --wait'],
+  'cluster share': ['ebb cluster share dev bob.example.com --role edit'],
+  'cluster unshare': ['ebb cluster unshare dev bob.example.com'],
+  'cluster list': ['ebb cluster list', 'ebb cluster list --watch -o wide', 'ebb cluster list --shared'],
+  'cluster get': [
+    'ebb cluster get dev',
+    'ebb cluster get dev -o yaml',
+    'ebb cluster get dev@alice.example.com --watch',
+  ],
+  'cluster audit': ['ebb cluster audit dev --tail 20'],
+  'cluster delete': ['ebb cluster delete dev', 'ebb cluster delete ci --yes --wait'],
+  kubeconfig: [
+    'ebb kubeconfig dev --merge',
+    'ebb kubeconfig dev --name ci --role edit --ttl 720h > ci.kubeconfig',
+    'ebb kubeconfig list dev',
+    'ebb kubeconfig revoke dev ci',
+  ],
+  nodes: ['ebb nodes dev --watch', 'ebb nodes dev -o wide'],
+  explain: ['ebb explain dev'],
+  bidders: ['ebb bidders'],
+  'secret set': [
+    'ebb secret set dev app/db user=app password=-',
+    'ebb secret set dev app/env --from-env-file .env',
+  ],
+  'secret get': ['ebb secret get dev app/db', 'ebb secret get dev app/db password'],
+  'secret list': ['ebb secret list dev'],
+  'secret delete': ['ebb secret delete dev app/db password', 'ebb secret delete dev app/db --purge'],
+  'secret history': ['ebb secret history dev app/db'],
+  'secret rollback': ['ebb secret rollback dev app/db'],
+  plan: ['ebb plan -f app.yaml', 'ebb plan -f manifests/ --max-nodes 3 -o json'],
+  console: ['ebb console', 'ebb console --no-browser'],
+  login: [
+    'ebb login alice.example.com --url https://ebbtide.example.com',
+    'ebb login alice.example.com --no-browser',
+  ],
+  logout: ['ebb logout'],
+  whoami: ['ebb whoami'],
+  'installation list': ['ebb installation list'],
+  'installation use': ['ebb installation use ebbtide.example.com'],
+  'account associate': ['ebb account associate'],
+  'account withdraw': ['ebb account withdraw --wait'],
+  'account delete': ['ebb account delete --wait'],
+  'account list': ['ebb account list'],
+  'account suspend': ['ebb account suspend bob.example.com'],
+  'account resume': ['ebb account resume bob.example.com'],
+  'account quota': ['ebb account quota bob.example.com --nodes 50 --clusters none'],
+  usage: ['ebb usage', 'ebb usage --month 2026-01 -o json'],
+  'token create': ['ebb token create ci --ttl 720h'],
+  'token list': ['ebb token list'],
+  'token revoke': ['ebb token revoke ci'],
+  'token sign-in': ['ebb token sign-in alice.example.com < app-password.txt'],
+  credential: ['ebb credential dev'],
+  'local up': ['ebb local up', 'ebb local up --detach --bidders 2'],
+  'local demo': ['ebb local demo --once'],
+  'local serve': ['ebb local serve --dir /var/lib/ebbtide'],
+  'local down': ['ebb local down'],
+  'local backup': ['ebb local backup -o stack.backup'],
+  'local restore': ['ebb local restore -f stack.backup --dir restored'],
+  'local env': ['eval "$(ebb local env)"'],
+  'local ps': ['ebb local ps'],
+  'local guests': ['ebb local guests'],
+  'local logs': [
+    'ebb local logs',
+    'ebb local logs gateway scaler --follow',
+    'ebb local logs bidder-1 --tail 200',
+  ],
+  bidder: ['ebb bidder --help'],
+  doctor: ['ebb doctor', 'ebb doctor machine'],
+  completion: [
+    'source <(ebb completion bash)',
+    'source <(ebb completion zsh)',
+    'ebb completion fish > ~/.config/fish/completions/ebb.fish',
+  ],
+  version: ['ebb version'],
+};
+
+/** Its words, without `ebb`. */
+export function pathOf(command: Command): string {
+  return command.parent ? `${pathOf(command.parent)} ${command.name()}`.trim() : '';
+}
+
+export function examplesOf(command: Command): string[] {
+  return EXAMPLES[pathOf(command)] ?? command.commands.flatMap((each) => examplesOf(each).slice(0, 1));
+}
+
+export function helpAfter(command: Command): string {
+  const section = (title: string, lines: string[]): string =>
+    ['', paint('bold', title, process.stdout), ...lines.map((line) => `  ${line}`)].join('\n');
+  const codes = Object.entries(EXIT_CODES).map(([code, meaning]) => `${code.padEnd(5)}${meaning}`);
+  return (
+    section('Examples:', examplesOf(command)) + (command.parent ? '' : `\n${section('Exit codes:', codes)}`)
+  );
+}

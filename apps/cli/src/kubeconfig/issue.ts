@@ -1,0 +1,39 @@
+import { OWNER_GRANT } from '@ebbtide/sdk';
+import { signedIn } from '../gateway';
+import { isData, printData, progress } from '../output';
+import { plainLines } from '../text';
+import type { Options } from './command';
+import { configPaths } from './config-file';
+import { accessIn } from './entries';
+import { checkReadable, merge } from './merge';
+import { personalKubeconfig } from './personal';
+import { YamlText } from './yaml-text';
+
+/** A person gets short-lived tokens. A script that came with a token has no sign-in to get them by. */
+async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {
+  const target = await signedIn();
+  const isPersonal = (name ?? role ?? ttl) === undefined && (target.installation || cluster.includes('@'));
+  return isPersonal
+    ? personalKubeconfig(target, cluster)
+    : target.gateway.kubeconfig(cluster, { name, role, ttl });
+}
+
+export async function printGrant(cluster: string, options: Options): Promise<void> {
+  const kubeconfig = await issue(cluster, options);
+  if (isData(options)) printData(new YamlText(kubeconfig).value, options);
+  else process.stdout.write(plainLines(kubeconfig));
+}
+
+export async function mergeGrant(cluster: string, options: Options): Promise<void> {
+  const paths = configPaths(process.env);
+  checkReadable(paths);
+  const grant = options.name ?? OWNER_GRANT;
+  const issued = new YamlText(await issue(cluster, options));
+  const access = accessIn(issued, grant === OWNER_GRANT ? cluster : `${grant}@${cluster}`, grant);
+  const { file, context, current, exposed } = await merge(paths, access);
+  progress(`Context ${context} is in ${file}.`);
+  progress(current ? 'It is the current one.' : `To switch to it: kubectl config use-context ${context}`);
+  if (exposed && access.token)
+    progress(`Other users can read ${file}, and with it the token. \`chmod 600\` stops that.`);
+  printData({ file, context, current }, options);
+}

@@ -1,0 +1,50 @@
+import { accessSync, constants } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { parseClusterAddress } from '@ebbtide/sdk';
+import { stringify } from 'yaml';
+import type { signedIn } from '../gateway';
+import { API_VERSION } from './plugin';
+
+/** A kubeconfig that holds no secret: kubectl runs `ebb credential`. */
+export async function personalKubeconfig(
+  { gateway, installation }: Awaited<ReturnType<typeof signedIn>>,
+  address: string,
+): Promise<string> {
+  const { server, ca, owner } = await gateway.credential(address);
+  const [command = '', ...before] = isOnPath('ebb') ? ['ebb'] : [process.execPath, process.argv[1] ?? ''];
+  const config = process.env['EBB_CONFIG'];
+  const exec = {
+    apiVersion: API_VERSION,
+    command,
+    // By the owner's DID, which outlasts a handle.
+    args: [
+      ...before,
+      'credential',
+      `${parseClusterAddress(address)?.name}@${owner}`,
+      ...(installation ? [`--installation=${installation}`] : []),
+    ],
+    env: config ? [{ name: 'EBB_CONFIG', value: config }] : undefined,
+    interactiveMode: 'Never',
+    installHint: 'This kubeconfig gets its tokens from ebb, which must be on PATH.',
+  };
+  const kubeconfig = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: address, cluster: { server, 'certificate-authority-data': ca && btoa(ca) } }],
+    users: [{ name: address, user: { exec } }],
+    contexts: [{ name: address, context: { cluster: address, user: address } }],
+    'current-context': address,
+  };
+  return stringify(kubeconfig, { lineWidth: 0, version: '1.1' });
+}
+
+function isOnPath(program: string): boolean {
+  return (process.env['PATH'] ?? '').split(delimiter).some((folder) => {
+    try {
+      accessSync(join(folder, program), constants.X_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}

@@ -1,0 +1,63 @@
+import { Command } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { addAccountCommands } from './accounts/account';
+import { addLoginCommands } from './accounts/login';
+import { addTokenCommands } from './accounts/tokens';
+import { addBidderCommand } from './bidder';
+import { addClusterCommands } from './cluster';
+import { hasColor, paint } from './color';
+import { addCompletionCommands } from './completion/command';
+import { addConsoleCommand } from './console';
+import { addDoctorCommand } from './doctor/command';
+import { printError } from './failure';
+import { helpAfter } from './help';
+import { addKubeconfigCommand } from './kubeconfig/command';
+import { addCredentialCommand } from './kubeconfig/plugin';
+import { addLocalCommands } from './local/commands';
+import { addNodeCommands } from './nodes';
+import { outputOption, printData, type OutputOptions } from './output';
+import { addPlanCommand } from './plan';
+import { addSecretCommands } from './secrets/command';
+
+export function createProgram(): Command {
+  const program = new Command('ebb')
+    .description('Kubernetes clusters that cost nothing while idle.')
+    .option('--installation <name>', 'the sign-in to use (default: EBB_INSTALLATION, or the current one)')
+    .on('option:installation', (name: string) => (process.env['EBB_INSTALLATION'] = name))
+    .configureOutput({
+      outputError: (text) => printError(text.replace(/^error: /, '')),
+      getOutHasColors: () => hasColor(process.stdout),
+      getErrHasColors: () => hasColor(process.stderr),
+    })
+    .configureHelp({ styleTitle: (title) => paint('bold', title, process.stdout) })
+    .addHelpText('afterAll', ({ command }) => helpAfter(command));
+
+  program.commandsGroup('Clusters:');
+  addClusterCommands(program);
+  addKubeconfigCommand(program);
+  addNodeCommands(program);
+  addSecretCommands(program);
+  addPlanCommand(program);
+  addConsoleCommand(program);
+
+  program.commandsGroup('Accounts:');
+  addLoginCommands(program);
+  addAccountCommands(program);
+  addTokenCommands(program);
+  addCredentialCommand(program);
+
+  program.commandsGroup('This machine:');
+  addLocalCommands(program);
+  addBidderCommand(program);
+  addDoctorCommand(program);
+  addCompletionCommands(program);
+  program
+    .command('version')
+    .description("print ebb's version")
+    .addOption(outputOption())
+    .action((options: OutputOptions) => {
+      const { version } = manifest;
+      if (!printData({ version }, options)) process.stdout.write(`ebb ${version}\n`);
+    });
+  return program.helpCommand('help [command]', 'display help for a command');
+}
