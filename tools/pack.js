@@ -1,4 +1,4 @@
-// Packs the CLI and the SDK for npm, into the folder that is given.
+// Packs Ebbtide and its SDK for npm, into the folder that is given.
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -27,21 +27,17 @@ function pack(project, fill) {
     ...fill(folder, manifest),
   };
   fs.writeFileSync(join(folder, 'package.json'), JSON.stringify(fields, null, 2));
-  execFileSync('npm', ['pack', '--silent', '--pack-destination', destination], {
-    cwd: folder,
-    stdio: 'inherit',
-  });
+  npmPack(folder);
+}
+
+/** @param {string} cwd */
+function npmPack(cwd) {
+  execFileSync('npm', ['pack', '--silent', '--pack-destination', destination], { cwd, stdio: 'inherit' });
 }
 
 try {
   fs.mkdirSync(destination, { recursive: true });
-  pack('apps/cli', (folder) => {
-    fs.cpSync(join(ROOT, 'dist/cli'), join(folder, 'dist/cli'), { recursive: true });
-    fs.writeFileSync(join(folder, 'ebb.js'), "#!/usr/bin/env node\nimport './dist/cli/main.js';\n", {
-      mode: 0o755,
-    });
-    return { bin: { ebb: 'ebb.js' } };
-  });
+  npmPack(ROOT);
   pack('libs/sdk', (folder, { dependencies }) => {
     const source = join(ROOT, 'libs/sdk/src');
     const compilerOptions = {
@@ -53,7 +49,7 @@ try {
     };
     const config = {
       extends: join(ROOT, 'tsconfig.base.json'),
-      files: [join(source, 'index.ts')],
+      files: [join(source, 'index.ts'), join(source, 'browser.ts')],
       compilerOptions,
     };
     fs.writeFileSync(join(work, 'tsconfig.json'), JSON.stringify(config));
@@ -66,7 +62,7 @@ try {
         file,
         fs.readFileSync(file, 'utf8').replace(/(?<=(?:from |import\(?)["']\.\.?\/)[^"']+/g, '$&.js'),
       );
-    return { exports: './index.js', dependencies };
+    return { sideEffects: false, exports: { '.': './index.js', './browser': './browser.js' }, dependencies };
   });
 } finally {
   fs.rmSync(work, { recursive: true });

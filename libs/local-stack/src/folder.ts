@@ -1,10 +1,21 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
+import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { Daemon, listFolder } from '@ebbtide/host';
 
 /** Every program is bundled into `<root>/dist/<project>/`. */
 export const INSTALL_ROOT = join(import.meta.dirname, '../..');
+
+/** Whether npm installed it. Such a root may be read-only, and is replaced by the next install. */
+export function isPackaged(): boolean {
+  return fs.existsSync(join(INSTALL_ROOT, 'dist/atproto')) && !fs.existsSync(join(INSTALL_ROOT, 'apps'));
+}
+
+function defaultFolder(): string {
+  if (!isPackaged()) return join(INSTALL_ROOT, '.ebbtide');
+  return join(process.env['XDG_DATA_HOME'] || join(homedir(), '.local/share'), 'ebbtide/stack');
+}
 
 export function builtProgram(project: string, name = 'main'): string {
   return join(INSTALL_ROOT, 'dist', project, `${name}.js`);
@@ -18,7 +29,7 @@ export class StackFolder {
   static readonly SUBFOLDERS = ['data', 'logs', 'run'] as const;
   readonly path: string;
 
-  constructor(path: string = join(INSTALL_ROOT, '.ebbtide')) {
+  constructor(path: string = defaultFolder()) {
     this.path = realPath(resolve(path));
   }
 

@@ -5,7 +5,7 @@ import { allOf } from '@ebbtide/host';
 import { CATALOG } from '@ebbtide/settings';
 import type { MinorPrograms, StackPrograms } from '@ebbtide/toolchain';
 import { writeCredentials, type StackSession } from './credentials';
-import { INSTALL_ROOT, StackFolder } from './folder';
+import { INSTALL_ROOT, isPackaged, StackFolder } from './folder';
 import { prepareGuestCache, type NodeFiles } from './guest-cache';
 import { etcdAdmin, installResources } from './hosting-setup';
 import { HOSTING_PREFIX, type StackProcesses } from './processes';
@@ -55,7 +55,11 @@ export function filesForUsers({
 }: Start): Pick<StackSession, 'caFile' | 'hostKubeconfig' | 'binFolder'> {
   const binFolder = folder.run('bin');
   fs.mkdirSync(binFolder);
-  const commands = { kubectl: programs.kubectl, helm: programs.helm, ebb: join(INSTALL_ROOT, 'bin/ebb') };
+  const commands = {
+    kubectl: programs.kubectl,
+    helm: programs.helm,
+    ebb: join(INSTALL_ROOT, isPackaged() ? 'bin/ebb.cjs' : 'bin/ebb'),
+  };
   for (const [name, path] of Object.entries(commands)) fs.symlinkSync(path, join(binFolder, name));
   return { caFile: folder.run('pki/ca.crt'), hostKubeconfig: folder.run('host.kubeconfig'), binFolder };
 }

@@ -4,6 +4,7 @@ import type { ServiceName } from '@ebbtide/sdk';
 import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
 import { pdsEnvironment } from './atproto/pds-environment';
 import type { DriverName } from './drivers';
+import { atprotoProgram } from './atproto-packages';
 import { builtProgram, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
 import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork } from './network';
@@ -138,7 +139,7 @@ export class StackProcesses {
   plc(): StackProcess {
     const port = this.network.port('plc');
     return this.process('plc', port, process.execPath, [
-      builtProgram('local-stack', 'plc'),
+      atprotoProgram('plc'),
       String(port),
       this.folder.data('plc.json'),
     ]);
@@ -147,7 +148,7 @@ export class StackProcesses {
   pds(): StackProcess {
     const port = this.network.port('pds');
     const env = pdsEnvironment(port, this.folder.data('pds'), this.plcUrl, this.record.secrets);
-    return this.process('pds', port, process.execPath, [builtProgram('local-stack', 'pds')], env);
+    return this.process('pds', port, process.execPath, [atprotoProgram('pds')], env);
   }
 
   /** The settings that the stack makes. `listen` is each service's own. */

@@ -1,19 +1,13 @@
 import * as fs from 'node:fs';
 import { allOf, writeState } from '@ebbtide/host';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
-import {
-  ensureOlderKubernetes,
-  ensureSqlite,
-  ensureStackPrograms,
-  runAsRoot,
-  say,
-  withLock,
-} from '@ebbtide/toolchain';
+import { ensureOlderKubernetes, ensureStackPrograms, runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { ensureAccount } from './atproto-accounts';
+import { ensureAtproto } from './atproto-packages';
 import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
 import { prepareVms, VM_GRACES, type DriverName } from './drivers';
-import { builtProgram, INSTALL_ROOT, type StackFolder } from './folder';
+import { builtProgram, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
 import { passedSettings } from './passed-settings';
 import { StackProcesses } from './processes';
@@ -41,7 +35,7 @@ interface Started {
 export async function up(folder: StackFolder, options: UpOptions): Promise<Started> {
   const passed = passedSettings(process.env);
   await ensureStackPrograms();
-  await ensureSqlite(INSTALL_ROOT);
+  await ensureAtproto();
   if (options.driver === 'qemu') await prepareVms();
   return bringUp(folder, options, (context) => start({ ...options, ...context }, passed));
 }
