@@ -1,6 +1,7 @@
 import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
+import { cliCommands } from './cli/commands';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { hosted } from './hosted/hosted';
@@ -19,6 +20,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   hosted,
   network,
   neighbours,
+  'cli:commands': cliCommands,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */
