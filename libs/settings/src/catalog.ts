@@ -456,7 +456,7 @@ export const SECTIONS: {
   { services: ['node-market'], settings: NODE_MARKET },
 ];
 
-/** Every setting of every service. After a change, `npm run settings-page` rewrites `docs/settings.md`. */
+/** Every setting of every service. After a change, `npm run docs` rewrites `docs/settings.md`. */
 export const CATALOG = {
   ...EVERY_SERVICE,
   ...GATEWAY,

@@ -11,7 +11,7 @@ function namesIn(path: string) {
   return [...source.matchAll(/'(\w+)'/g)].map(([, name]) => name!).filter((name) => name in CATALOG);
 }
 
-it('has a reference page that `npm run settings-page` would not change', () => {
+it('has a reference page that `npm run docs` would not change', () => {
   const page = readFileSync(urlOf('docs/settings.md'), 'utf8');
   expect(page).toBe(withTables(page));
 });
