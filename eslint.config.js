@@ -56,6 +56,7 @@ export default defineConfig(
     files: ['**/*.test.ts', 'e2e/**'],
     rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-non-null-assertion': 'off' },
   },
+  { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   // Set-up runs before npm has linked the workspaces, so it reaches the toolchain by its path.
-  { files: ['tools/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
+  { files: ['tools/**', 'bin/**', 'examples/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
 );

@@ -1,5 +1,6 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Command } from 'commander';
-import manifest from '../package.json' with { type: 'json' };
 import { addAccountCommands } from './accounts/account';
 import { addLoginCommands } from './accounts/login';
 import { addTokenCommands } from './accounts/tokens';
@@ -56,7 +57,8 @@ export function createProgram(): Command {
     .description("print ebb's version")
     .addOption(outputOption())
     .action((options: OutputOptions) => {
-      const { version } = manifest;
+      const manifest = readFileSync(join(import.meta.dirname, '../../package.json'), 'utf8');
+      const { version } = JSON.parse(manifest) as { version: string };
       if (!printData({ version }, options)) process.stdout.write(`ebb ${version}\n`);
     });
   return program.helpCommand('help [command]', 'display help for a command');
