@@ -14,9 +14,15 @@ it('has no stale generated page, and no broken link', () => {
 
 it('finds a link to no file, and one to no heading', () => {
   const folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-links-'));
-  fs.writeFileSync(join(folder, 'a.md'), '# `--One` two\n[a](#--one-two) [b](a.md#three) ![c](c.png) `[d](d.md)`\n```\n# three\n```\n');
-  const script = "import('./tools/docs/links.js').then(({ brokenLinks }) => console.log(brokenLinks(process.argv[1]).join('\\n')))";
+  fs.writeFileSync(
+    join(folder, 'a.md'),
+    '# `--One` two\n[a](#--one-two) [b](a.md#three) ![c](c.png) `[d](d.md)`\n```\n# three\n```\n',
+  );
+  const script =
+    "import('./tools/docs/links.js').then(({ brokenLinks }) => console.log(brokenLinks(process.argv[1]).join('\\n')))";
   const { stdout } = node('-e', script, folder);
   fs.rmSync(folder, { recursive: true });
-  expect(stdout).toBe('a.md links to a.md#three, which is no heading.\na.md links to c.png, which is no file.\n');
+  expect(stdout).toBe(
+    'a.md links to a.md#three, which is no heading.\na.md links to c.png, which is no file.\n',
+  );
 });
