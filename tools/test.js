@@ -1,4 +1,5 @@
-// Runs every check and test, and closes with one line that counts them.
+// Runs the checks and tests, and closes with one line that counts them. `--long` runs the long tests in their
+// place, and `--all` after them.
 import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -17,22 +18,21 @@ let interrupted = false;
 /** @type {Set<import('node:child_process').ChildProcess>} */
 const running = new Set();
 
-/** These spend most of their time waiting for graces and time-outs, so they run beside the rest. */
-const PATIENT = [
-  'bidder',
-  'bookkeeping',
-  'expiry',
-  'gateway',
-  'guest',
-  'isolation',
-  'market-faults',
-  'leases',
-  'nat',
-  'node-loss',
-  'restarts',
-  'scaling',
-  'strangers',
-].map((name) => `e2e/${name}.test.ts`);
+const filesOf = (/** @type {string} */ names) => names.split(' ').map((name) => `e2e/${name}.test.ts`);
+
+/** Each lane has a stack of its own, and the two take about as long. They mostly wait for faults' time-outs. */
+const LONG_LANES = [
+  filesOf(
+    'bidder bookkeeping expiry gateway guest isolation leases market-faults nat restarts scaling strangers',
+  ),
+  filesOf('decisions local-stack network node-loss oracle packages single-host'),
+];
+/** These run beside the checks, the unit tests and then all the other files. */
+const FIRST_LANE = filesOf('accounts clusters console');
+
+const [scope, ...surplus] = process.argv.slice(2);
+if (surplus.length > 0 || ![undefined, '--long', '--all'].includes(scope))
+  fail('npm test takes only --long or --all.');
 
 /**
  * @param {string} title
@@ -89,18 +89,27 @@ const checks = [
   '--output-style=static',
 ];
 const e2e = ['--config=jest.e2e.config.js', '--runInBand'];
-const busy = fs.globSync('e2e/*.test.ts', { cwd: ROOT }).filter((file) => !PATIENT.includes(file));
+const named = [...LONG_LANES.flat(), ...FIRST_LANE];
+const others = fs.globSync('e2e/*.test.ts', { cwd: ROOT }).filter((file) => !named.includes(file));
 
-async function allButPatient() {
+async function secondLane() {
   if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
   await tests('Unit tests', []);
-  await tests('End-to-end tests that keep the cores busy', [...e2e, ...busy]);
+  await tests('End-to-end tests, second lane', [...e2e, ...others]);
+}
+
+if (scope !== '--long') {
+  await Promise.all([tests('End-to-end tests, first lane', [...e2e, ...FIRST_LANE]), secondLane()]);
+  // Alone, since it keeps both cores busy.
   await tests('End-to-end tests of the chart, in a hosting cluster', [
     '--config=jest.hosted.config.js',
     '--runInBand',
   ]);
 }
-await Promise.all([tests('End-to-end tests that wait', [...e2e, ...PATIENT]), allButPatient()]);
+if (scope)
+  await Promise.all(
+    LONG_LANES.map((files, index) => tests(`Long tests, lane ${index + 1}`, [...e2e, ...files])),
+  );
 
 process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

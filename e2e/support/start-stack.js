@@ -15,6 +15,8 @@ export default async function startStack() {
     ...process.env,
     EBBTIDE_AUDIT_POLICY: join(import.meta.dirname, '../../examples/audit-policy.yaml'),
     EBBTIDE_ADMISSION: 'vouched',
+    // Many control planes start, and less collecting is most of what can be saved.
+    EBBTIDE_APISERVER_GOGC: '400',
     EBBTIDE_AUTHORIZATION_REFRESH: '8s',
     EBBTIDE_NODE_LOSS_GRACE: '40s',
     EBBTIDE_MARKET_RELEASE_TIMEOUT: '5s',

@@ -6,7 +6,7 @@ import { useNow } from '../reading';
 import { stretchesOf, type Stretch } from './series';
 
 const RANGES = { '15 min': 900_000, '6 h': 21_600_000, '7 d': 604_800_000 };
-const SHORTEST_MS = 60_000;
+const SHORTEST_MS = 20_000;
 /** Of each drawing's own coordinates, which are stretched to its box. */
 const SIZE = 1_000;
 
