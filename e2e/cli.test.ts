@@ -1,4 +1,4 @@
-import { appendFileSync, rmSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { parse } from 'yaml';
@@ -150,4 +150,18 @@ describe('ebb', () => {
     });
     expect(await watching.done).toMatchObject({ code: 0, stderr: 'Cluster habits is gone.\n' });
   });
+});
+
+it("runs the README's quick start as it is written", async () => {
+  const commands = /```sh\n(eval [^`]+)```/.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'))![1]!;
+  const checkout = join(stack.dir, 'quick-start');
+  mkdirSync(checkout);
+  symlinkSync(join(ROOT, 'bin'), join(checkout, 'bin'));
+  const bare = { EBB_LOCAL_DIR: stack.dir, EBB_CONFIG: env['EBB_CONFIG'], KUBECACHEDIR: env['KUBECACHEDIR'] };
+  try {
+    const printed = await sh('sh', ['-ec', `cd "$0"\n${commands}`, checkout], { env: bare });
+    expect(printed).toMatch(/^hello$[^]*^mine-node1 [^]*^Limits:/m);
+  } finally {
+    await stack.tryEbb(['cluster', 'delete', 'mine', '--wait']);
+  }
 });

@@ -98,6 +98,7 @@ describe('the gateway', () => {
 describe('a tenant', () => {
   it('arrives signed in by a link, which works once', async () => {
     const { url } = await stack.api.createLink();
+    expect((await stack.http('GET', '/v1/clusters', { token: url.split('/').at(-1) })).status).toBe(403);
     await page.goto(url);
     await see('Cost this month');
     expect(page.url()).toBe(`${ORIGIN}/#/`);

@@ -24,19 +24,7 @@ async function withSecondGateway(runs: string, work: (front: KubeClient) => Prom
   const [main, tunnel, egress] = [5, 6, 7].map((index) => stack.network.bidderPort(index));
 
   const gateway = start(process.execPath, [join(ROOT, 'dist/gateway/main.js')], {
-    env: {
-      ...stack.environmentOf('gateway'),
-      EBBTIDE_GUEST_LISTEN: undefined,
-      EBBTIDE_GUEST_URL: undefined,
-      EBBTIDE_OPS_LISTEN: undefined,
-      EBBTIDE_CONSOLE_PORT: undefined,
-      EBBTIDE_LB_SHARED_LISTEN: undefined,
-      EBBTIDE_JOIN: `${stack.account}/${runs}`,
-      EBBTIDE_STATE_DIR: join(stack.dir, 'second-gateway'),
-      EBBTIDE_LISTEN: `127.0.0.1:${main}`,
-      EBBTIDE_TUNNEL_LISTEN: `127.0.0.1:${tunnel}`,
-      EBBTIDE_EGRESS_LISTEN: `127.0.0.1:${egress}`,
-    },
+    env: stack.secondGateway(runs, { main, tunnel, egress }),
   });
   const front = new KubeClient({ ...cluster.access, server: `https://127.0.0.1:${main}` });
   try {

@@ -33,10 +33,11 @@ const ENTRY_POINTS = {
 
 const LOAD_OAUTH_LATE = ['gateway', 'node-market'];
 
-/** The PDS and PLC load files from their own folders. Nest's optional peers are never loaded. */
+/** The PDS, the PLC and Playwright load files from their own folders. Nest's optional peers are never loaded. */
 const EXTERNAL = [
   '@atproto/pds',
   '@did-plc/server',
+  'playwright-core',
   '@nestjs/websockets',
   '@nestjs/platform-express',
   '@fastify/static',

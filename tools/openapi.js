@@ -12,6 +12,7 @@ const METHODS = ['Get', 'Post', 'Put', 'Patch', 'Delete'];
 const ADMITS = {
   person: 'A named token is refused.',
   operator: "Only for the operator's sign-in.",
+  link: "Only for a link's token.",
   barred: 'Also for an account that is suspended, or being deleted.',
 };
 

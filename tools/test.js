@@ -23,7 +23,7 @@ const filesOf = (/** @type {string} */ names) => names.split(' ').map((name) => 
 /** Each lane has a stack of its own, and the two take about as long. They mostly wait for faults' time-outs. */
 const LONG_LANES = [
   filesOf(
-    'bidder bookkeeping expiry gateway guest isolation leases market-faults nat restarts scaling strangers',
+    'bidder bookkeeping confidential-client expiry gateway guest isolation leases market-faults nat restarts scaling strangers',
   ),
   filesOf('decisions local-stack network node-loss oracle packages single-host'),
 ];

@@ -2,6 +2,7 @@ import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
 import { cliCommands } from './cli/commands';
+import { cliConsole } from './cli/console';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { hosted } from './hosted/hosted';
@@ -21,6 +22,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   network,
   neighbours,
   'cli:commands': cliCommands,
+  'cli:console': cliConsole,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

@@ -1,59 +1,17 @@
-import { spawn } from 'node:child_process';
-import { DatabaseSync } from 'node:sqlite';
-import { afterAll, expect } from '@jest/globals';
+import { expect } from '@jest/globals';
 import { NSID } from '@ebbtide/market';
 import { homeNamespace } from '@ebbtide/sdk';
-import type { Browser } from 'playwright-core';
-import { launchBrowser } from '../support/browser';
 import { pod } from '../support/cluster';
 import { inTurn, topic } from '../support/lanes';
+import { consentInBrowser, converse, queryPds } from '../support/oauth';
 import { Person } from '../support/people';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 export function oauthScenarios(stack: Stack) {
-  let browser: Browser | undefined;
-  afterAll(() => browser?.close());
-
-  /** The PDS's own tables: the mail that it would send, and the sessions that its account page would end. */
-  const inPds = (sql: string, did: string): any[] => {
-    const db = new DatabaseSync(stack.folder.data('pds/account.sqlite'), { timeout: 5_000 });
-    try {
-      return db.prepare(sql).all(did);
-    } finally {
-      db.close();
-    }
-  };
+  const inPds = (sql: string, did: string) => queryPds(stack.folder.data('pds'), sql, did);
   const sessionsOf = ({ did }: Person) => inPds('select * from token where did = ?', did);
-
-  /** Runs `ebb` with its input open. */
-  const converse = (person: Person, args: string[], env = {}) => {
-    const child = spawn('ebb', args, { env: { ...person.env, ...env }, timeout: 120_000 });
-    let said = '';
-    child.stderr.on('data', (text) => (said += text));
-    return {
-      until: (pattern: RegExp) => eventually(() => (expect(said).toMatch(pattern), pattern.exec(said)![0])),
-      type: (line: string) => child.stdin.write(`${line}\n`),
-      done: new Promise((resolve) => child.on('close', (code) => resolve({ code, said }))),
-    };
-  };
-
-  /** Resolves to the address at which the browser ends. */
-  const consent = async (url: string, { password }: Person, answer = 'Authorize') => {
-    const page = await (browser ??= await launchBrowser()).newPage();
-    page.setDefaultTimeout(90_000);
-    await page.goto(url);
-    await page.locator('input[type=password]').fill(password);
-    await page.getByRole('button', { name: 'Sign in', exact: true }).click();
-    const ended = page.waitForRequest(/^http:\/\/127\.0\.0\.1(:\d+)?\/callback/);
-    // With no port, nothing of ours listens there.
-    await page.route('http://127.0.0.1/**', (route) => route.abort());
-    await page.getByRole('button', { name: answer }).click();
-    const request = await ended;
-    await request.response();
-    await page.close();
-    return request.url();
-  };
+  const consent = consentInBrowser();
 
   topic('OAuth', () => {
     const it = inTurn(async () => {

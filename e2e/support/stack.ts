@@ -102,6 +102,26 @@ export class Stack extends Installation {
     return () => read().slice(length);
   }
 
+  /** The environment for another gateway, which runs the cluster with this name, on its own ports and state. */
+  secondGateway(
+    runs: string,
+    { main, tunnel, egress }: Record<'main' | 'tunnel' | 'egress', number | undefined>,
+  ) {
+    return {
+      ...this.environmentOf('gateway'),
+      EBBTIDE_GUEST_LISTEN: undefined,
+      EBBTIDE_GUEST_URL: undefined,
+      EBBTIDE_OPS_LISTEN: undefined,
+      EBBTIDE_CONSOLE_PORT: undefined,
+      EBBTIDE_LB_SHARED_LISTEN: undefined,
+      EBBTIDE_JOIN: `${this.account}/${runs}`,
+      EBBTIDE_STATE_DIR: join(this.dir, 'second-gateway'),
+      EBBTIDE_LISTEN: `127.0.0.1:${main}`,
+      EBBTIDE_TUNNEL_LISTEN: `127.0.0.1:${tunnel}`,
+      EBBTIDE_EGRESS_LISTEN: `127.0.0.1:${egress}`,
+    };
+  }
+
   /** The environment with which the stack starts a process. */
   environmentOf(name: string): Record<string, string> {
     return JSON.parse(readFileSync(join(this.folder.specs('user'), `${name}.json`), 'utf8')).env;

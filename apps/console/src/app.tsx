@@ -1,4 +1,4 @@
-import { useEffect, useRef, type ReactNode } from 'react';
+import { useEffect, useRef, useSyncExternalStore, type ReactNode } from 'react';
 import type { AccountReport } from '@ebbtide/sdk/browser';
 import { ClusterPage } from './cluster/page';
 import { follow, live } from './live';
@@ -16,12 +16,14 @@ import { useStore } from './store';
 export function App(): ReactNode {
   const [token, me] = [useStore(session, (now) => now.token), useStore(session, (now) => now.me)];
   const lost = useStore(live, (now) => now.lost);
+  // A browser allows six connections to one origin, so a tab that is out of sight holds none.
+  const isHidden = useSyncExternalStore(onVisibilityChange, () => document.hidden);
   useEffect(() => {
     const over = new AbortController();
     live.update({ lost: undefined });
-    if (token) void follow(over.signal);
+    if (token && !isHidden) void follow(over.signal);
     return () => over.abort();
-  }, [token]);
+  }, [token, isHidden]);
 
   if (!me)
     return token ? (
@@ -39,6 +41,11 @@ export function App(): ReactNode {
       )}
     </>
   );
+}
+
+function onVisibilityChange(listener: () => void): () => void {
+  document.addEventListener('visibilitychange', listener);
+  return () => document.removeEventListener('visibilitychange', listener);
 }
 
 function Door(): ReactNode {

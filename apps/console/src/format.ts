@@ -1,4 +1,8 @@
-const figure = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+const figure = new Intl.NumberFormat('en', {
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 0,
+  roundingPriority: 'morePrecision',
+});
 
 export function number(value: number): string {
   return figure.format(value);
@@ -9,6 +13,7 @@ export function counted(count: number, noun: string): string {
 }
 
 export function bytes(value: number): string {
+  if (value < 2 ** 20) return value === 0 ? '0' : `${Math.ceil(value / 2 ** 10)} KiB`;
   return value < 2 ** 30 ? `${number(value / 2 ** 20)} MiB` : `${number(value / 2 ** 30)} GiB`;
 }
 

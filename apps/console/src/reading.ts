@@ -15,8 +15,12 @@ export interface Reading<T> {
   again(): void;
 }
 
-/** Reads something now, and again whenever `version` changes or the connection comes back. */
-export function useReading<T>(read: (client: FetchClient) => Promise<T>, version: unknown = ''): Reading<T> {
+/** Reads something now, and again whenever `version` changes or the connection comes back, or until it `isWhole`. */
+export function useReading<T>(
+  read: (client: FetchClient) => Promise<T>,
+  version: unknown = '',
+  isWhole: (value: T) => boolean = () => true,
+): Reading<T> {
   const [state, setState] = useState<{ value?: T; error?: string }>({});
   const [asked, setAsked] = useState(0);
   const epoch = useStore(live, (now) => now.epoch);
@@ -31,11 +35,13 @@ export function useReading<T>(read: (client: FetchClient) => Promise<T>, version
           last.current.shownAt = startedAt;
           setState(change);
         };
+        const later = (): number =>
+          (retry = window.setTimeout(() => setAsked((count) => count + 1), RETRY_MS));
         call(read).then(
-          (value) => show(() => ({ value })),
+          (value) => (show(() => ({ value })), isWhole(value) || later()),
           (error: unknown) => {
             show(({ value }) => ({ value, error: messageOf(error) }));
-            retry = window.setTimeout(() => setAsked((count) => count + 1), RETRY_MS);
+            later();
           },
         );
       },

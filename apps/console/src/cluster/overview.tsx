@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isAsleep, isInService, type Cluster, type Explanation, type Tide } from '@ebbtide/sdk/browser';
+import { isAsleep, isInService, type Cluster, type Explanation } from '@ebbtide/sdk/browser';
 import { counted, number, span } from '../format';
 import { live } from '../live';
 import { Card, Figures } from '../parts/layout';
@@ -8,7 +8,7 @@ import { useNow, useReading } from '../reading';
 import { useStore } from '../store';
 import { Claims } from './claims';
 import { Nodes } from './nodes';
-import { savingsOf } from './series';
+import { savingsOf, type ReadTide } from './series';
 import { TideChart } from './tide-chart';
 
 const REASONS_SHOWN = 8;
@@ -18,8 +18,12 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
   const version = `${cluster.metadata.resourceVersion} ${hint}`;
   const isPlanned = isInService(cluster) && cluster.status.phase === 'Ready' && !isAsleep(cluster);
   const tide = useReading(
-    async (client) => ({ ...(await client.getTide(address)), readAt: Date.now() }),
+    async (client) => {
+      const read = await client.getTide(address);
+      return { ...read, skewMs: Date.parse(read.now) - Date.now() };
+    },
     version,
+    ({ nodes }) => nodes !== undefined,
   );
   const claims = useReading((client) => client.listNodes(address), hint);
   const explained = useReading(async (client) => (isPlanned ? client.explain(address) : null), version);
@@ -77,8 +81,8 @@ function Waiting({ explanation, error }: { explanation?: Explanation; error?: st
   );
 }
 
-function Savings({ tide }: { tide: Tide & { readAt: number } }): ReactNode {
-  const { ms, asleepMs, cost, alwaysOn } = savingsOf(tide, tide.readAt, useNow(5_000));
+function Savings({ tide }: { tide: ReadTide }): ReactNode {
+  const { ms, asleepMs, cost, alwaysOn } = savingsOf(tide, useNow(5_000) + tide.skewMs);
   const share = (part: number, whole: number): ReactNode =>
     whole > 0 && <small> {Math.round((part / whole) * 100)}%</small>;
   return (

@@ -32,7 +32,7 @@ it('sets the cost against the peak for all the time, and carries the last level 
     used: { nodeHours: 2, awakeHours: 2, cost: 5 },
     peakPricePerHour: 4,
   };
-  expect(savingsOf(tide, 9 * HOUR, 10 * HOUR)).toEqual({
+  expect(savingsOf({ ...tide, now: new Date(9 * HOUR).toISOString() }, 10 * HOUR)).toEqual({
     ms: 10 * HOUR,
     asleepMs: 7 * HOUR,
     cost: 6,

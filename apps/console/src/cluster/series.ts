@@ -7,6 +7,11 @@ export interface Stretch extends Omit<TidePoint, 'at'> {
   to: number;
 }
 
+export interface ReadTide extends Tide {
+  /** How far the gateway's clock is ahead of the browser's. */
+  skewMs: number;
+}
+
 /** The levels between two times, with no gap. Before the first point, all is at nothing. */
 export function stretchesOf(points: TidePoint[], from: number, to: number): Stretch[] {
   const all = [
@@ -25,13 +30,12 @@ export function stretchesOf(points: TidePoint[], from: number, to: number): Stre
     .filter((stretch) => stretch.to > stretch.from);
 }
 
-/** The figures were read at `readAt`, and the last level has held since. */
+/** The last level has held since the figures were read. */
 export function savingsOf(
-  { points, since, used, peakPricePerHour }: Tide,
-  readAt: number,
+  { points, since, used, peakPricePerHour, now: readAt }: Tide,
   now: number,
 ): Record<'ms' | 'asleepMs' | 'cost' | 'alwaysOn', number> {
-  const [last, later] = [points.at(-1), Math.max(0, now - readAt)];
+  const [last, later] = [points.at(-1), Math.max(0, now - Date.parse(readAt))];
   const ms = Math.max(0, now - Date.parse(since));
   const cost = used.cost + ((last?.pricePerHour ?? 0) * later) / HOUR_MS;
   return {

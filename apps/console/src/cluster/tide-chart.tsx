@@ -1,17 +1,18 @@
 import { useState, type ReactNode } from 'react';
-import type { Tide } from '@ebbtide/sdk/browser';
+
 import { clock, counted, number } from '../format';
 import { Card, Figures } from '../parts/layout';
 import { useNow } from '../reading';
-import { stretchesOf, type Stretch } from './series';
+import { stretchesOf, type ReadTide, type Stretch } from './series';
 
 const RANGES = { '15 min': 900_000, '6 h': 21_600_000, '7 d': 604_800_000 };
 const SHORTEST_MS = 20_000;
 /** Of each drawing's own coordinates, which are stretched to its box. */
 const SIZE = 1_000;
 
-export function TideChart({ tide }: { tide: Tide }): ReactNode {
-  const now = useNow(1_000);
+export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
+  // Past the newest point, which may be of the very moment at which it was read.
+  const now = useNow(1_000) + tide.skewMs + 1;
   const ageMs = now - Date.parse(tide.since);
   const [rangeMs, setRange] = useState(
     () => Object.values(RANGES).find((ms) => ms >= ageMs) ?? RANGES['7 d'],

@@ -6,7 +6,7 @@ import { live } from '../live';
 import { Field, Form } from '../parts/form';
 import { Card, Figures } from '../parts/layout';
 import { Empty, Loading, Notice, Words } from '../parts/notice';
-import { useReading } from '../reading';
+import { useNow, useReading } from '../reading';
 import { linkTo, useTitle } from '../route';
 import { call } from '../session/session';
 import { useStore } from '../store';
@@ -100,9 +100,11 @@ function Standing({ clusters }: { clusters: Cluster[] }): ReactNode {
   const awake = clusters.filter(({ status }) => status.instance);
   const hints = useStore(live, (now) => now.hints);
   const version = `${clusters.length} ${awake.map(({ spec }) => hints[spec.id]).join()} ${awake.length}`;
-  const { value } = useReading((client) => Promise.all([client.getAccount(), client.getUsage()]), version);
+  const { value, error } = useReading((client) => client.getAccount(), version);
+  // It is read from every cluster's record.
+  const usage = useReading((client) => client.getUsage(), Math.floor(useNow(60_000) / 60_000)).value;
   const association = useReading((client) => client.getAssociation()).value?.state;
-  const [{ used, quotas, authorization } = {}, usage] = value ?? [];
+  const { used, quotas, authorization } = value ?? {};
   const of = (amount: string | undefined, limit?: number | string): ReactNode => (
     <>
       {amount ?? '…'}
@@ -111,6 +113,7 @@ function Standing({ clusters }: { clusters: Cluster[] }): ReactNode {
   );
   return (
     <>
+      {error && <Notice tone="bad">{error}</Notice>}
       {authorization && authorization !== 'Valid' && (
         <Notice tone="warn">No node can be rented in your name. Sign out, and sign in again.</Notice>
       )}

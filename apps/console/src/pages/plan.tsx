@@ -19,7 +19,8 @@ spec:
       containers:
         - name: web
           image: nginx
-          resources: { requests: { cpu: 750m, memory: 1Gi } }
+          resources:
+            requests: { cpu: 750m, memory: 1Gi }
 `;
 const HOURS_A_MONTH = 730;
 const NAMES_SHOWN = 4;

@@ -8,6 +8,16 @@ export function rememberLogin(ticket: string): void {
   sessionStorage.setItem(PENDING, JSON.stringify({ ticket, hash: location.hash }));
 }
 
+async function followLink(link: string): Promise<void> {
+  const former = gateway();
+  const present = session.value.token ? await former.getAccount().catch(() => undefined) : undefined;
+  const { account, handle = account } = await gateway(link).getAccount();
+  // Anyone can send a link to their own account, and would then get what is typed there.
+  if (present && present.account !== account && !confirm(`Sign out, and go on as ${handle}?`)) return;
+  setToken((await gateway(link).renewSession()).token);
+  if (present) await former.signOut().catch(() => undefined);
+}
+
 /** Takes a link's token, or a PDS's answer, out of the address, and signs in with it. */
 export async function arrive(): Promise<void> {
   const { pathname, search: query, hash } = location;
@@ -15,15 +25,9 @@ export async function arrive(): Promise<void> {
   if (link) {
     history.replaceState(null, '', '/#/');
     dispatchEvent(new HashChangeEvent('hashchange'));
-    await gateway(link)
-      .renewSession()
-      .then(
-        ({ token }) => setToken(token),
-        () =>
-          session.update({
-            notice: 'That link was used already, or is too old. `ebb console` prints another.',
-          }),
-      );
+    await followLink(link).catch(() =>
+      session.update({ notice: 'That link was used already, or is too old. `ebb console` prints another.' }),
+    );
   } else if (pathname === '/callback') {
     const pending = JSON.parse(sessionStorage.getItem(PENDING) ?? '{}') as { ticket?: string; hash?: string };
     sessionStorage.removeItem(PENDING);

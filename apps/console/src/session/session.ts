@@ -1,4 +1,4 @@
-import { EbbtideError, FetchClient, type AccountReport } from '@ebbtide/sdk/browser';
+import { EbbtideError, FetchClient, messageOf, type AccountReport } from '@ebbtide/sdk/browser';
 import { Store } from '../store';
 
 const KEY = 'ebbtide.token.1';
@@ -18,10 +18,10 @@ export const session = new Store<Session>({
   notice: undefined,
 });
 
-addEventListener(
-  'storage',
-  ({ key, newValue }) => key === KEY && session.update({ token: newValue ?? undefined }),
-);
+addEventListener('storage', ({ key, newValue }) => {
+  if (key === null) location.reload();
+  else if (key === KEY) session.update({ token: newValue ?? undefined });
+});
 
 export function gateway(token = session.value.token): FetchClient {
   return new FetchClient(location.origin, token);
@@ -39,16 +39,24 @@ export async function call<T>(work: (client: FetchClient) => Promise<T>): Promis
   try {
     return await work(gateway(token));
   } catch (error) {
-    if (!(error instanceof EbbtideError && error.code === 'unauthorized')) throw error;
+    if (!isRefusal(error)) throw error;
     if (token === session.value.token) setToken(undefined, 'Your sign-in has ended. Sign in again to go on.');
     throw new EbbtideError('unauthorized', 'Your sign-in had ended, so this was not done. Try again.');
   }
 }
 
+/** Every tab starts anew, so that none keeps anything of the account. */
 export async function signOut(): Promise<void> {
-  await gateway()
-    .signOut()
-    .catch(() => undefined);
-  setToken(undefined);
-  session.update({ me: undefined });
+  try {
+    await gateway().signOut();
+  } catch (error) {
+    const question = `The gateway was not told, so the sign-in stays valid until you revoke it. ${messageOf(error)} Forget it here?`;
+    if (!isRefusal(error) && !confirm(question)) return;
+  }
+  localStorage.clear();
+  location.reload();
+}
+
+function isRefusal(error: unknown): boolean {
+  return error instanceof EbbtideError && error.code === 'unauthorized';
 }

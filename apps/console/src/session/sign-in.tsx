@@ -28,9 +28,12 @@ export function SignIn(): ReactNode {
       );
     if (byPassword) return setToken((await gateway().signIn({ account: who, appPassword })).token);
     // With a page behind this form, the browser goes in another tab, so that nothing typed there is lost.
-    const login = await gateway().beginLogin({ account: who, console: !me });
+    let login = await gateway().beginLogin({ account: who, console: !me });
+    // The ticket is kept only for this origin.
+    if (login.returnsTo && login.returnsTo !== location.origin)
+      login = await gateway().beginLogin({ account: who });
     if (!/^https?:/.test(login.url)) throw new Error('Your PDS gave no address to sign in at.');
-    if (!login.returns) return setPending(login);
+    if (!login.returnsTo) return setPending(login);
     rememberLogin(login.ticket);
     location.assign(login.url);
   }

@@ -12,8 +12,9 @@ export function standingTokens({ spec }: Account, now: number): AccountToken[] {
 
 export function withToken(standing: AccountToken[], token: AccountToken): AccountToken[] {
   const alike = standing.filter(({ name }) => !name === !token.name);
-  if (!token.name)
-    return [...standing.filter((each) => alike.length < MAX_TOKENS || each !== alike[0]), token];
+  // An unused link goes before any sign-in.
+  const oldest = alike.find(({ link }) => link) ?? alike[0];
+  if (!token.name) return [...standing.filter((each) => alike.length < MAX_TOKENS || each !== oldest), token];
   if (alike.some(({ name }) => name === token.name))
     throw new EbbtideError('conflict', `name must be new: you have a token ${token.name} already.`);
   if (alike.length >= MAX_TOKENS)
@@ -33,12 +34,16 @@ export class AccountTokens {
   ) {}
 
   /** With no name, it is a person's sign-in. */
-  async issue(did: string, name?: string, ttl = ''): Promise<AccountToken & { token: string }> {
+  async issue(
+    did: string,
+    { name, ttl = '', link }: { name?: string; ttl?: string; link?: true } = {},
+  ): Promise<AccountToken & { token: string }> {
     const now = Date.now();
     const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? USUAL_MS))];
     const entry = {
       id: randomId(),
       name,
+      link,
       createdAt: createdAt.toISOString(),
       expiresAt: expiresAt.toISOString(),
     };

@@ -106,7 +106,7 @@ export class AccountController {
     @Account() account: string,
     @Body(validated(TokenRequest)) { name, ttl }: TokenRequest,
   ): Promise<TokenReply> {
-    return { ...(await this.tokens.issue(account, name, ttl)), current: false };
+    return { ...(await this.tokens.issue(account, { name, ttl })), current: false };
   }
 
   /** Revokes a named token or a sign-in. */

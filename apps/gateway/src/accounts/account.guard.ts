@@ -13,9 +13,9 @@ type SignedInRequest = FastifyRequest & { person?: Person };
 
 /**
  * Who may call a route, if not any token of an account in good standing. `person` refuses a named token, and
- * `barred` also lets in an account that is suspended or being deleted.
+ * `barred` also lets in an account that is suspended or being deleted. A link's token passes only `link` and `barred`.
  */
-export const Admits = Reflector.createDecorator<'person' | 'operator' | 'barred'>();
+export const Admits = Reflector.createDecorator<'person' | 'operator' | 'barred' | 'link'>();
 
 @Injectable()
 export class AccountGuard implements CanActivate {
@@ -49,6 +49,11 @@ export class AccountGuard implements CanActivate {
     if (!this.door.keeps(did)) throw this.door.refusal(did);
     if (suspended) throw new EbbtideError('forbidden', `The operator has suspended account ${did}.`);
     if (isDeleting(account)) throw new EbbtideError('forbidden', `Account ${did} is being deleted.`);
+    if ((admits === 'link') !== (token.link === true))
+      throw new EbbtideError(
+        'forbidden',
+        "A link's token is exchanged for a sign-in, and no other token is.",
+      );
     if (admits === 'operator' && did !== this.settings.operator)
       throw new EbbtideError('forbidden', 'Only the account that EBBTIDE_OPERATOR_DID names may do this.');
     if (admits && token.name)

@@ -114,7 +114,10 @@ export class SignIns {
     });
     return {
       url,
-      returns: wanted.redirectUri !== redirectUriOf(this.client, undefined),
+      returnsTo:
+        wanted.redirectUri === redirectUriOf(this.client, undefined)
+          ? undefined
+          : new URL(wanted.redirectUri).origin,
       ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)),
     };
   }

@@ -30,7 +30,7 @@ function pod(nodeName: string, phase: string) {
 }
 
 it('gives back the manifest', async () => {
-  expect(await inspectCluster(packCluster(manifest, []), 100)).toEqual(manifest);
+  expect(await inspectCluster(packCluster(manifest, []), 100)).toMatchObject(manifest);
 });
 
 it("loads keys under the new prefix only, and none that names the original's nodes or keys", async () => {

@@ -45,17 +45,20 @@ export class ConsoleController {
   @Post('sessions/links')
   @Admits('person')
   async link(@Account() account: string): Promise<{ url: string }> {
-    const { token } = await this.tokens.issue(account, undefined, LINK_TTL);
+    const { token } = await this.tokens.issue(account, { ttl: LINK_TTL, link: true });
     return { url: `${consoleUrlOf(this.settings)}/#/link/${token}` };
   }
 
-  /** A new sign-in in place of the one that it is called with. */
+  /** A sign-in in place of the link's token that it is called with. */
   @Post('sessions/renewal')
-  @Admits('person')
+  @Admits('link')
   async renew(@Caller() { account, tokenId }: Person): Promise<SignInReply> {
-    // Of two that race, one finds it revoked.
+    // Of two that race, one finds it revoked. A page on a loopback port goes on sending its token to whoever has
+    // that port next, so there it lasts no longer than a link.
     await this.tokens.revoke(account, tokenId);
-    const { token, expiresAt } = await this.tokens.issue(account);
+    const { token, expiresAt } = await this.tokens.issue(account, {
+      ttl: this.settings.consolePort ? LINK_TTL : undefined,
+    });
     return { account, token, expiresAt };
   }
 

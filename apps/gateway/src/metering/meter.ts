@@ -16,7 +16,7 @@ import {
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { monthOf, NOTHING, tally } from './tally';
-import { levelOf, withLevel } from './tide';
+import { levelOf, steadyPriceOf, withLevel } from './tide';
 
 /** No cluster has this id. */
 const UNFINISHED = 'unfinished';
@@ -78,6 +78,7 @@ export class Meter implements OnLeading {
       months.reduce((total, each) => total + each[field], 0);
     return {
       points: record.tide ?? [],
+      now: new Date().toISOString(),
       since:
         months.length < KEPT_MONTHS ? cluster.metadata.creationTimestamp : `${months[0]?.month}-01T00:00:00Z`,
       used: {
@@ -109,7 +110,9 @@ export class Meter implements OnLeading {
     ];
     const counted = tally(record, { awake: isAwake(cluster), claims }, now);
     // Nothing shows the tide of a cluster that is gone.
-    return cluster ? withLevel(counted, levelOf(cluster, claims), now) : { ...counted, tide: undefined };
+    return cluster
+      ? withLevel(counted, levelOf(cluster, claims), now, steadyPriceOf(claims))
+      : { ...counted, tide: undefined };
   }
 
   private async record(id: string): Promise<undefined> {

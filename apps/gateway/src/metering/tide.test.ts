@@ -1,6 +1,6 @@
 import { expect, it } from '@jest/globals';
 import { MAX_TIDE_POINTS } from '@ebbtide/sdk';
-import { levelOf, withLevel } from './tide';
+import { levelOf, steadyPriceOf, withLevel } from './tide';
 
 const BLANK: any = { months: [], nodes: [], counted: [] };
 const EBB = levelOf(undefined, []);
@@ -22,4 +22,15 @@ it('keeps a long old level and the newest ones, however many come between', () =
   expect(record.tide).toHaveLength(MAX_TIDE_POINTS);
   expect(record.tide![0]).toMatchObject({ nodes: 7 });
   expect(record.tide!.slice(-3).map(({ demand }) => demand)).toEqual([1_998, 1_999, 2_000]);
+});
+
+it('counts a successor in the price, and not in the peak beside the node that it replaces', () => {
+  const status = { phase: 'Running', steps: [{ step: 'receipt', at: '2026-01-01T00:00:00Z' }] };
+  const claim = (name: string, replaces?: string[]): any => ({
+    metadata: { name },
+    spec: { shape: { cpu: 2, pricePerHour: 5 }, replaces },
+    status,
+  });
+  const claims = [claim('old'), claim('new', ['old'])];
+  expect([levelOf(undefined, claims).pricePerHour, steadyPriceOf(claims)]).toEqual([10, 5]);
 });

@@ -24,8 +24,22 @@ export function levelOf(cluster: Cluster | undefined, claims: readonly NodeClaim
   };
 }
 
+/** Without the nodes that are being replaced, or a cluster that is always on would seem to save half. */
+export function steadyPriceOf(claims: readonly NodeClaim[]): number {
+  const replaced = claims.filter(isHeld).flatMap(({ spec }) => spec.replaces ?? []);
+  return levelOf(
+    undefined,
+    claims.filter(({ metadata }) => !replaced.includes(metadata.name)),
+  ).pricePerHour;
+}
+
 /** The record with a point for this level, unless it is at that level already. */
-export function withLevel(record: UsageRecordSpec, level: Level, now: number): UsageRecordSpec {
+export function withLevel(
+  record: UsageRecordSpec,
+  level: Level,
+  now: number,
+  steadyPrice = level.pricePerHour,
+): UsageRecordSpec {
   const { tide = [], peakPricePerHour = 0 } = record;
   const last = tide.at(-1) ?? levelOf(undefined, []);
   if (Object.entries(level).every(([field, value]) => last[field as keyof Level] === value)) return record;
@@ -38,5 +52,5 @@ export function withLevel(record: UsageRecordSpec, level: Level, now: number): U
     );
     points.splice(weights.indexOf(Math.min(...weights)), 1);
   }
-  return { ...record, tide: points, peakPricePerHour: Math.max(peakPricePerHour, level.pricePerHour) };
+  return { ...record, tide: points, peakPricePerHour: Math.max(peakPricePerHour, steadyPrice) };
 }

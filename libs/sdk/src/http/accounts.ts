@@ -129,8 +129,8 @@ export interface LoginReply {
   url: string;
   /** A secret, good for ten minutes, which completes the sign-in together with the browser's answer. */
   ticket: string;
-  /** Whether the browser comes back by itself. If not, the person pastes the address at which it ends. */
-  returns: boolean;
+  /** The origin to which the browser comes back. With none, the person pastes the address at which it ends. */
+  returnsTo?: string;
 }
 
 export interface AccountReport {

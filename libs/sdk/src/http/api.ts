@@ -324,7 +324,7 @@ export abstract class GatewayApi {
     return this.call('POST', '/v1/sessions/links');
   }
 
-  /** A new sign-in in place of the client's own token, which ends. */
+  /** A sign-in in place of the client's own token, which must be a link's, and ends. */
   renewSession(): Promise<SignInReply> {
     return this.call('POST', '/v1/sessions/renewal');
   }

@@ -22,6 +22,8 @@ export interface NodeLoad {
 export interface Tide {
   /** Oldest first. Each holds until the next. */
   points: TidePoint[];
+  /** By the gateway's clock. */
+  now: string;
   /** From this time until now. */
   since: string;
   used: UsageFigures;

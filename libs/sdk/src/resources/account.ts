@@ -20,6 +20,7 @@ const quotas = z.object({
 const token = z.object({
   id,
   name: name.optional().describe("Absent for a person's sign-in."),
+  link: z.boolean().optional().describe('It can only be exchanged for a sign-in.'),
   createdAt: time,
   expiresAt: time,
 });
