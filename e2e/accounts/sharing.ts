@@ -203,6 +203,7 @@ export function sharingScenarios(stack: Installation) {
       await eventually(async () =>
         expect((await stack.hostingJson('account', '-n', 'ebbtide-system', home)).spec).toEqual({
           did: owner.did,
+          suspended: false,
           quotas: { clusters: 3, awakeClusters: 1, requestsPerSecond: 1_000 },
         }),
       );
