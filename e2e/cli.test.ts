@@ -46,7 +46,7 @@ describe('the examples', () => {
     });
     await cluster.kubectl('wait', 'job/now', '--for=condition=Complete', '--timeout=120s');
     expect(await cluster.kubectl('logs', 'job/now')).toMatch(/^The report of \d{4}-\d\d-\d\d is done/);
-    await eventually(() => expect(output.stdout).toMatch(/^habits-node1 +\S+ +Ready/m));
+    await eventually(() => expect(output.stdout).toMatch(/^habits-node1 +\S+ +Running/m));
     expect(output.stdout.match(/^NAME/gm)).toHaveLength(1);
 
     await cluster.kubectl('delete', '-f', example('web.yaml'));
@@ -125,8 +125,9 @@ describe('ebb', () => {
     });
   });
 
-  it("prints the console's address", async () => {
-    expect(new URL((await stack.ebbJson('console')).url).protocol).toBe('https:');
+  it('prints an address at which the console is served', async () => {
+    const page = await fetch((await stack.ebbJson('console')).url);
+    expect(await page.text()).toContain('<title>Ebbtide');
   });
 
   it('watches the list', async () => {

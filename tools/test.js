@@ -84,7 +84,7 @@ for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
 const checks = [
   'run-many',
   '--projects=ebbtide',
-  '--targets=check-lint,check-types,check-format,check-openapi',
+  '--targets=check-lint,check-types,check-format,check-openapi,check-surface',
   '--parallel=2',
   '--output-style=static',
 ];
