@@ -1,7 +1,7 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 import { nameOf, Roles } from './pods/demand';
 import { whyPinned } from './pods/disruption';
-import { expectedPods, type Expected } from './pods/expected';
+import { awaitsController, expectedPods, type Expected } from './pods/expected';
 import { Volumes } from './pods/volumes';
 import type { ClusterState } from './state';
 import { ensure, isBreak, type Work } from './work';
@@ -59,10 +59,12 @@ export class Census {
   }
 
   /** Whether anything needs a node, or would if it could run. */
-  hasDemand({ pods, unreconciled = [] }: ClusterState): boolean {
+  hasDemand(state: ClusterState): boolean {
+    const { pods, unreconciled = [] } = state;
     return (
       this.work.size + this.expected.pods.length + this.spare.length + unreconciled.length > 0 ||
-      pods.some((pod) => this.roles.of(pod) === 'demand')
+      pods.some((pod) => this.roles.of(pod) === 'demand') ||
+      awaitsController(state)
     );
   }
 

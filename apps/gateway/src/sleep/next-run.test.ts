@@ -51,3 +51,12 @@ it('wakes a crowd that is due together one after another, and none much too earl
   expect([...times.values()].slice(0, 3)).toEqual([-15_000, -17_500, -20_000]);
   expect(Math.min(...times.values())).toBe(-300_000);
 });
+
+it('takes a run that has just begun as still due', () => {
+  const last = Date.parse('2030-01-01T03:00:00Z');
+  const status = { lastScheduleTime: new Date(last).toISOString(), active: [{ name: 'run' }] };
+  const job: any = { spec: { schedule: '0 3 * * *' }, status };
+  expect(nextRunOf(job, last - 1)).toBe(last);
+  expect(nextRunOf(job, last)).toBe(last + 86_400_000);
+  expect(nextRunOf({ ...job, status: { ...status, active: [] } }, last - 1)).toBe(last + 86_400_000);
+});

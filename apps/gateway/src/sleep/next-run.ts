@@ -2,11 +2,15 @@ import { isDeleting, parseDuration } from '@ebbtide/sdk';
 import type { CronJob } from 'kubernetes-types/batch/v1';
 import { nextTime } from './cron';
 
-/** When a CronJob is next due, passing over the times up to `notBefore`. It is in the past if a run is overdue. */
+/**
+ * When a CronJob is next due, passing over the times up to `notBefore`. It is in the past if a run is overdue, or
+ * has just begun: the scaler may not have heard of its Job.
+ */
 export function nextRunOf(job: CronJob, notBefore: number): number | undefined {
   const { metadata, spec, status } = job;
   if (!spec || spec.suspend || isDeleting(job)) return undefined;
   const last = Date.parse(status?.lastScheduleTime ?? metadata?.creationTimestamp ?? '');
+  if (status?.active?.length && last > notBefore) return last;
   const [, ownZone, schedule = ''] = /^(?:(?:CRON_)?TZ=(\S+) )?\s*(.*)$/s.exec(spec.schedule) ?? [];
   if (!schedule.startsWith('@every '))
     return nextTime(schedule, ownZone ?? spec.timeZone ?? 'UTC', Math.max(last, notBefore));

@@ -95,3 +95,27 @@ it('keeps room, but rents none, for a controller whose pods are all bound, until
   expect(planFor(state)).toMatchObject({ rent: [], release: [] });
   expect(planFor(state, NOW + 120_000).release).toMatchObject([{ node: 'n' }]);
 });
+
+const started = { startTime: '2030-01-01T00:00:00Z' };
+const changed = (kind: string, replicas: number, observedGeneration: number) => ({
+  ...workload(kind, { replicas }, { observedGeneration }),
+  metadata: { uid: 'web', generation: 2 },
+});
+
+it.each<[string, boolean, any]>([
+  ['a Job that its controller has not seen', true, workload('Job', {})],
+  ['a Job whose pod we have not heard of', true, workload('Job', {}, { ...started, active: 1 })],
+  ['a Job that will try again', true, workload('Job', {}, { ...started, failed: 1 })],
+  ['a Job whose pods are refused', false, workload('Job', {}, started)],
+  ['a Job that has given up', false, workload('Job', {}, { ...started, failed: 7, ...holds('Failed') })],
+  ['a suspended Job', false, workload('Job', { suspend: true })],
+  ["another controller's Job", false, workload('Job', { managedBy: 'example.com/queue' })],
+  ['a changed Deployment', true, changed('Deployment', 1, 1)],
+  ['a changed ReplicaSet', true, changed('ReplicaSet', 1, 1)],
+  ['a changed StatefulSet', true, changed('StatefulSet', 1, 1)],
+  ['a Deployment of none', false, changed('Deployment', 0, 1)],
+  ['a Deployment that has been seen', false, changed('Deployment', 1, 2)],
+])('with no pod, takes %s for demand: %s, and rents nothing', (_, isDemand, own) => {
+  const { memory, rent } = planFor({ workloads: [own] });
+  expect([memory.noDemandSince, rent]).toEqual([isDemand ? undefined : NOW, []]);
+});

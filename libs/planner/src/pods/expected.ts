@@ -9,6 +9,7 @@ import { Volumes } from './volumes';
 /** How long after its last pod a controller is still taken to be making more. */
 const ACTIVE_MS = 120_000;
 const MAX_EXPECTED = 20_000;
+const JOB_CONTROLLER = 'kubernetes.io/job-controller';
 
 export interface Expected {
   pods: Pod[];
@@ -75,6 +76,27 @@ export function* expectedPods(state: ClusterState, now: number): Work<Expected> 
     }
   }
   return expected;
+}
+
+/**
+ * Whether a controller has yet to make a pod that nothing else foretells: it has not seen its workload, or a Job
+ * waits to try again. No node is rented for that, but the control plane must stay up.
+ */
+export function awaitsController({ workloads = [], pods }: ClusterState): boolean {
+  const owners = new Set(pods.filter((pod) => !isFinished(pod)).map((pod) => controllerOf(pod)?.uid));
+  return workloads.some((workload) => {
+    if (workload.metadata?.deletionTimestamp) return false;
+    if (workload.kind === 'Job') {
+      const { startTime, active = 0, failed = 0 } = workload.status ?? {};
+      const isOurs = (workload.spec?.managedBy ?? JOB_CONTROLLER) === JOB_CONTROLLER;
+      const isDue = !startTime || active + failed > 0;
+      return isOurs && isDue && parallelismOf(workload) > 0 && !owners.has(workload.metadata?.uid);
+    }
+    if (workload.kind !== 'Deployment' && workload.kind !== 'ReplicaSet' && workload.kind !== 'StatefulSet')
+      return false;
+    const isSeen = (workload.status?.observedGeneration ?? 0) >= (workload.metadata?.generation ?? 0);
+    return !isSeen && workload.spec?.replicas !== 0;
+  });
 }
 
 /** How many pods a Job runs at once, from now on. */
