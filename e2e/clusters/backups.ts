@@ -7,7 +7,7 @@ import { decrypt, encrypt, pack, readKeyFile, recipientOf, unpack, type Entry } 
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, TestCluster } from '../support/cluster';
 import { lane, topic } from '../support/lanes';
-import { eventually } from '../support/shell';
+import { eventually, ROOT } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 const BINARY = randomBytes(900_000).toString('base64');
@@ -111,6 +111,21 @@ export function backupScenarios(stack: Stack) {
       expect((await copy.get('nodes')).items).toHaveLength(1);
       await copy.delete();
       expect(await cluster.guests()).toEqual(guests);
+    });
+
+    step('restores a file of format 1, as it was first written', async () => {
+      const content = fs.createReadStream(join(ROOT, 'e2e/fixtures/cluster-backup-1.gz'));
+      const old = join(home, 'old.backup');
+      fs.writeFileSync(old, await buffer(encrypt(content, await recipientOf(await readKeyFile(keyFile)))));
+      expect(await ebb('restore', 'saved-old', '-f', old, '--wait')).toMatchObject({ code: 0 });
+      const copy = await TestCluster.open(stack, 'saved-old');
+      expect((await copy.get('secret', 'pin')).data).toEqual({ pin: btoa('sesame') });
+      expect((await copy.get('configmap', 'tide')).data).toEqual({ low: '04:10' });
+      expect((await copy.get('widget', 'one')).spec).toEqual({ teeth: 7 });
+      expect((await copy.get('deployment', 'app')).spec.replicas).toBe(0);
+      expect(await stack.ebb('secret', 'get', 'saved-old', 'db/main', 'password')).toBe('hunter2');
+      expect((await stack.api.getCluster('saved-old')).spec.scaling).toEqual({ maxNodes: 3 });
+      await copy.delete();
     });
 
     step('refuses a bad backup, and changes nothing', async (cluster) => {
