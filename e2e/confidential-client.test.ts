@@ -8,7 +8,8 @@ import { consentInBrowser, converse, queryPds } from './support/oauth';
 import { eventually, ROOT, sh, start } from './support/shell';
 import { Stack } from './support/stack';
 
-const NAME = 'ebbtide.example.com';
+// A PDS refuses the names that are reserved for examples and tests. This one is kept out of the DNS.
+const NAME = 'ebbtide.alt';
 const stack = await Stack.open();
 const consent = consentInBrowser(NAME);
 const folder = join(stack.dir, 'confidential-client');
@@ -54,12 +55,13 @@ it('with a public name and certificate, is a confidential OAuth client, as which
       EBBTIDE_TLS_CA: undefined,
     },
   });
-  const account = { handle: 'public.test', password: 'a long password', email: 'public@ebbtide.test' };
+  const account = { handle: 'oakley.test', password: 'a long password', email: 'oakley@ebbtide.test' };
   const created = await fetch(
     `http://127.0.0.1:${pds}/xrpc/com.atproto.server.createAccount`,
     postOf(account),
   );
   const { did } = (await created.json()) as { did: string };
+  expect(did).toMatch(/^did:/);
 
   const env = {
     ...stack.env,

@@ -52,7 +52,8 @@ describe('when node-market is killed', () => {
     expect(await cluster.claims()).toMatchObject([{ status: { phase: 'Released' } }]);
     // The second accept got through, so the successor found its receipt and did not ask a third time.
     expect(calls.filter((call) => call === 'submitAccept')).toHaveLength(2);
-    expect(calls.filter((call) => call === 'submitEvent').length).toBeGreaterThanOrEqual(3);
+    // It sends the release a third time only if it has not yet read that the guest is gone.
+    expect(calls.filter((call) => call === 'submitEvent').length).toBeGreaterThanOrEqual(2);
   });
 });
 

@@ -115,7 +115,7 @@ export function backupScenarios(stack: Stack) {
 
     step('restores a file of format 1, as it was first written', async () => {
       const content = fs.createReadStream(join(ROOT, 'e2e/fixtures/cluster-backup-1.gz'));
-      const old = join(home, 'old.backup');
+      const old = join(stack.dir, 'old.backup');
       fs.writeFileSync(old, await buffer(encrypt(content, await recipientOf(await readKeyFile(keyFile)))));
       expect(await ebb('restore', 'saved-old', '-f', old, '--wait')).toMatchObject({ code: 0 });
       const copy = await TestCluster.open(stack, 'saved-old');
