@@ -19,7 +19,9 @@ const stack = await Stack.open();
 const reader = readerOf(stack);
 const account = await ensureAccount(stack.folder, stack.record, 'renter');
 const renter = await participant(stack, 'renter');
-const repo = new market.OwnRepo(reader, account.did, account.appPassword);
+const repoOf = ({ did, appPassword }: { did: string; appPassword: string }) =>
+  new market.OwnRepo(did, new market.PasswordSession(reader, did, appPassword));
+const repo = repoOf(account);
 const provider = await Provider.create(stack, renter.did);
 const endpoint = { url: `http://127.0.0.1:${provider.port}`, dialect: 'go' } as const;
 const TINY = { cpus: 1, mem: '128M', disk: '64M', user_data: '#cloud-config\n' };
@@ -190,10 +192,7 @@ describe('ebb bidder', () => {
         message: expect.stringContaining(reason),
       });
     const { did, appPassword } = stack.record.accounts['local']!;
-    const stranger = await new market.OwnRepo(reader, did, appPassword).serviceToken(
-      provider.did,
-      NSID.submitEvent,
-    );
+    const stranger = await repoOf({ did, appPassword }).serviceToken(provider.did, NSID.submitEvent);
     const fresh = await repo.serviceToken(provider.did, NSID.submitEvent);
     const forged = fresh.replace(/[^.]+$/, stranger.split('.')[2]!);
     await refuses(403, 'does not deal with', NSID.submitEvent, eventBody(event), { token: stranger });
