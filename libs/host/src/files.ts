@@ -69,7 +69,7 @@ export function readState<T extends object>(path: string): T | undefined {
   const { format, ...value } = stored;
   if (format !== STATE_FORMAT) {
     throw new Error(
-      `${path} has format ${String(format)}, and this version reads only format ${STATE_FORMAT}.`,
+      `${path} has format ${JSON.stringify(format)}, and this version reads only format ${STATE_FORMAT}.`,
     );
   }
   return value as T;

@@ -12,6 +12,8 @@ import { call } from '../session/session';
 import { useStore } from '../store';
 
 const FILTER_FROM = 8;
+/** The style sheet estimates a block's height from this. */
+const BLOCK_ROWS = 20;
 
 export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
   useTitle('Clusters');
@@ -58,11 +60,15 @@ export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
           }
         >
           {shown.length === 0 && <Empty>No cluster has that in its name.</Empty>}
-          <ul className="clusters">
-            {shown.map((cluster) => (
-              <Row key={cluster.spec.id} cluster={cluster} me={me.account} />
+          <div>
+            {Array.from({ length: Math.ceil(shown.length / BLOCK_ROWS) }, (_, block) => (
+              <ul key={block} className="clusters">
+                {shown.slice(block * BLOCK_ROWS, (block + 1) * BLOCK_ROWS).map((cluster) => (
+                  <Row key={cluster.spec.id} cluster={cluster} me={me.account} />
+                ))}
+              </ul>
             ))}
-          </ul>
+          </div>
         </Card>
       )}
     </>
