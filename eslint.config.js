@@ -53,10 +53,12 @@ export default defineConfig(
     },
   },
   {
-    files: ['**/*.test.ts', 'e2e/**'],
+    files: ['**/*.test.ts', 'e2e/**', 'sim/**'],
     rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-non-null-assertion': 'off' },
   },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   // Set-up runs before npm has linked the workspaces, so it reaches the toolchain by its path.
   { files: ['tools/**', 'bin/**', 'examples/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
+  // The simulation is test code that runs two apps together. Nothing imports it.
+  { files: ['sim/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
 );

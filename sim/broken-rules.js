@@ -1,0 +1,56 @@
+/**
+ * Rules that `npm run simulate -- NAME@SEEDS` breaks in the real code. In `file`, the expression `sound` gives way to `broken`, and
+ * `check` must then fail. The test looks for that from `seed` on.
+ * @type {Record<string, { file: string, sound: string, broken: string, check: string, seed: number }>}
+ */
+export const BROKEN_RULES = {
+  'any-key-joins': {
+    file: 'apps/node-market/src/claims/admission.ts',
+    sound: 'latest.status.key === key',
+    broken: 'latest.status.key',
+    check: 'one guest',
+    seed: 31,
+  },
+  'stale-commands-rent': {
+    file: 'apps/node-market/src/claims/provisioning.ts',
+    sound: 'lastSequence(claims) !== after',
+    broken: 'false',
+    check: 'limits',
+    seed: 2,
+  },
+  'drains-delete-pods': {
+    file: 'apps/node-market/src/claims/drain.ts',
+    sound: "mode === 'Deadline'",
+    broken: 'true',
+    check: 'disruption budgets',
+    seed: 4,
+  },
+  'failed-lists-are-empty': {
+    file: 'apps/node-market/src/claims/drain.ts',
+    sound: 'await podsOn(api, name)',
+    broken: 'await podsOn(api, name).catch(() => [])',
+    check: 'unknown is not absent',
+    seed: 29,
+  },
+  'graces-ignore-our-outage': {
+    file: 'apps/node-market/src/claims/next-step.ts',
+    sound: 'pathUpSince === undefined',
+    broken: 'false',
+    check: 'unknown is not absent',
+    seed: 9,
+  },
+  'failed-guests-are-kept': {
+    file: 'apps/node-market/src/contracts/ending.ts',
+    sound: "phase !== 'Terminated'",
+    broken: "phase === 'Active'",
+    check: 'no guest left',
+    seed: 4,
+  },
+  'back-off-lasts-a-day': {
+    file: 'apps/node-market/src/claims/backoff.ts',
+    sound: 'Math.min(CAP_MS, FIRST_MS * 2 ** (rounds - 1))',
+    broken: '86_400_000',
+    check: 'pods run',
+    seed: 3,
+  },
+};

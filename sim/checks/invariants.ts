@@ -1,0 +1,108 @@
+import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
+import type { Guest } from '../models/guest';
+import type { Change } from '../models/store';
+import { isStaying, type Tenant } from '../models/tenant';
+import { fail, world } from '../world';
+
+/** A pause of its sender, and two late messages. */
+const LONGEST_WRITE_MS = 170_000;
+
+// Each judges by what is true in the world, and never by what a service has seen.
+
+export function liveClaims(tenant?: Tenant): NodeClaim[] {
+  return world.hosting.store
+    .list<NodeClaim>('nodeclaims')
+    .filter((claim) => isLive(claim) && (!tenant || claim.spec.cluster.id === tenant.cluster.spec.id));
+}
+
+export function priceOf(claims: NodeClaim[]): number {
+  return claims.reduce((sum, { spec }) => sum + spec.shape.pricePerHour, 0);
+}
+
+/** After every step. */
+export function checkState(): void {
+  checkGuests();
+  checkLimits();
+}
+
+function checkGuests(): void {
+  const { guests, hosting } = world;
+  for (const [index, guest] of guests.entries()) {
+    const { claimUid, receipt } = guest.boot;
+    const earlier = guests.find((other, at) => at < index && other.boot.claimUid === claimUid && other.running && other.boot.receipt !== receipt);
+    if (guest.admitted && guests.some((other) => other !== guest && other.admitted && other.boot.claimUid === claimUid))
+      fail('one guest', `Two guests joined as ${guest.claim?.metadata.name}.`);
+    if (!guest.running || !earlier) continue;
+    // A call that got no answer may have booted a guest. That is allowed while the contract says so.
+    const contract = hosting.store.list<ComputeContract>('computecontracts').find(({ metadata }) => metadata.name === claimUid);
+    if (!contract?.status.doubts?.some(({ accept }) => [earlier, guest].some(({ boot }) => boot.accept === accept.uri)))
+      fail('one guest', `Two guests run for ${guest.claim?.metadata.name}, and its contract looks for neither.`);
+  }
+}
+
+function checkLimits(): void {
+  const passes = (claims: NodeClaim[], most = Infinity): boolean =>
+    claims.length > most + Number(claims.some(({ spec }) => spec.replaces));
+  for (const tenant of world.tenants) {
+    const { maxNodes, maxPricePerHour = Infinity } = tenant.cluster.spec.scaling!;
+    const claims = liveClaims(tenant);
+    if (passes(claims, maxNodes)) fail('limits', `${tenant.api.name} has ${claims.length} nodes, and a cap of ${maxNodes}.`);
+    if (priceOf(claims) > maxPricePerHour)
+      fail('limits', `${tenant.api.name} costs ${priceOf(claims)}, and has a budget of ${maxPricePerHour}.`);
+  }
+  if (passes(liveClaims(), world.quota))
+    fail('limits', `The account has ${liveClaims().length} nodes, and a quota of ${world.quota}.`);
+}
+
+/** At each write to the hosting cluster: what a teardown starts for must be so. */
+export function checkTeardown({ plural, before, after }: Change): void {
+  if (plural !== 'nodeclaims' || before?.status.teardown || !after?.status.teardown) return;
+  const claim = after as NodeClaim;
+  const guest = world.guests.find(({ node }) => node?.name === claim.metadata.name);
+  if (!guest?.node || !guest.sound) return;
+  const { tenant, name } = guest.node;
+  if (isExcused(guest)) return;
+  const [pod] = tenant.podsOn(name).filter(isStaying);
+  if (claim.status.unhealthy || claim.status.phase !== 'Draining' || !claim.status.drain)
+    fail('unknown is not absent', `${name} is sound, and was given up: ${claim.status.message}`);
+  else if (pod) fail('unknown is not absent', `${name} was taken for empty, and holds ${pod.metadata.name}.`);
+}
+
+/** At each write to a tenant. */
+export function checkRemoval(tenant: Tenant, { plural, before, after, by }: Change): void {
+  if (!by || !before || before.metadata.deletionTimestamp || (after && !after.metadata.deletionTimestamp)) return;
+  const name = plural === 'nodes' ? before.metadata.name : before.spec.nodeName;
+  const guest = world.guests.find(({ node }) => node?.name === name);
+  if (!guest?.sound) return;
+  if (plural === 'nodes' && !guest.claim?.status.teardown)
+    fail('unknown is not absent', `Node ${name} was deleted while its claim was held.`);
+  const budget = plural === 'pods' && tenant.breaksBudget([before], 'ended');
+  if (budget && !isExcused(guest))
+    fail('disruption budgets', `Pod ${before.metadata.name} was ended against the budget ${budget.metadata.name}.`);
+}
+
+/** When a bidder is told to end a guest. */
+export function checkRelease(guest: Guest): void {
+  if (!guest.node || !guest.sound || isExcused(guest)) return;
+  const { tenant, name } = guest.node;
+  const budget = tenant.breaksBudget(tenant.podsOn(name));
+  if (budget) fail('disruption budgets', `${name} was given back against the budget ${budget.metadata.name}.`);
+}
+
+/** Whether a sound guest may go with its pods. */
+function isExcused({ claim, node, boot, faltered }: Guest): boolean {
+  if (!claim) return false;
+  const { loop, faults, guests } = world;
+  const deadline = expiryOf(claim)?.deadline ?? Infinity;
+  const siblings = guests.filter((other) => other.boot.claimUid === boot.claimUid && other.boot.receipt !== boot.receipt);
+  return (
+    loop.wallClock() + faults.furthestAheadMs >= deadline ||
+    (node!.tenant.wasOff && claim.status.message === 'The cluster was switched off.') ||
+    // It registered while the write that gave it up was on its way.
+    (claim.status.message?.startsWith('No Node came') === true && loop.now - node!.since < LONGEST_WRITE_MS) ||
+    // Nothing tells which of two guests for one accept is the one that joined.
+    (claim.status.phase === 'Failed' && siblings.length > 0) ||
+    // Graces are timed by the wall clock, so a jump can cut one short.
+    (faltered && faults.counts['clock jump'] !== undefined)
+  );
+}

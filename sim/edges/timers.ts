@@ -1,0 +1,5 @@
+import { world } from '../world';
+
+export function setTimeout(ms: number): Promise<void> {
+  return world.loop.sleep(Math.ceil(ms));
+}

@@ -1,0 +1,4 @@
+/** For what the real code imports, and never calls in a simulation. */
+export function unused(): never {
+  throw new Error('This is not simulated.');
+}

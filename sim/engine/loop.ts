@@ -1,0 +1,81 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+const EPOCH = Date.UTC(2030, 0, 1);
+const running = new AsyncLocalStorage<Process>();
+
+/** One life of a service. Once it is dead, none of its timers fires and no answer reaches it. */
+export class Process {
+  dead = false;
+  pausedUntil = 0;
+
+  constructor(
+    readonly name: string,
+    readonly host: { skewMs: number },
+  ) {}
+
+  static current(): Process | undefined {
+    return running.getStore();
+  }
+
+  run<T>(work: () => T): T {
+    return running.run(this, work);
+  }
+}
+
+export interface Step {
+  at: number;
+  owner: Process | undefined;
+  /** Undefined once it is cancelled. */
+  run: (() => void) | undefined;
+}
+
+/** Simulated time: it takes one step at a time, and jumps to the next. */
+export class Loop {
+  /** Monotonic. Not 0, which caches take for "never". */
+  now = 1_000;
+  /** The latest first. */
+  private readonly steps: Step[] = [];
+
+  wallClock(): number {
+    return EPOCH + this.now + (Process.current()?.host.skewMs ?? 0);
+  }
+
+  /** With no owner, it is a step of the world outside the services. */
+  after(ms: number, run: () => void, owner?: Process): Step {
+    return this.insert({ at: this.now + ms, owner, run });
+  }
+
+  sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => this.after(ms, resolve, Process.current()));
+  }
+
+  /** Takes the next step, and all that follows from it without waiting. */
+  async step(): Promise<Step> {
+    for (;;) {
+      const step = this.steps.pop();
+      if (!step) throw new Error('The simulation has no step left.');
+      if (!step.run || step.owner?.dead) continue;
+      if (step.owner && step.owner.pausedUntil > step.at) {
+        this.insert(Object.assign(step, { at: step.owner.pausedUntil }));
+        continue;
+      }
+      this.now = step.at;
+      step.run();
+      // A tick that a microtask asks for comes after all microtasks.
+      await Promise.resolve();
+      await new Promise((resolve) => process.nextTick(resolve));
+      return step;
+    }
+  }
+
+  private insert(step: Step): Step {
+    let [low, high] = [0, this.steps.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.steps[middle]!.at > step.at) low = middle + 1;
+      else high = middle;
+    }
+    this.steps.splice(low, 0, step);
+    return step;
+  }
+}

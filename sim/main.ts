@@ -1,0 +1,65 @@
+import { createHash } from 'node:crypto';
+import { parseArgs } from 'node:util';
+import { replaceGlobals } from './engine/globals';
+import { FAULTS } from './faults';
+import { run } from './run';
+import { fail } from './world';
+
+export interface Report {
+  /** Every kind that there is. */
+  faults: string[];
+  runs: {
+    seed: number;
+    rule?: string;
+    /** Of its whole history. */
+    digest: string;
+    faults: Record<string, number>;
+    failure?: { check: string; message: string };
+  }[];
+}
+
+declare const BREAKABLE: string[];
+
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { history: { type: 'boolean' }, json: { type: 'boolean' } },
+});
+const ranges = (positionals.length > 0 ? positionals : ['1-10000']).map((range) => {
+  const [, rule, first, last = first] = /^(?:(.+)@)?(\d{1,9})(?:-(\d{1,9}))?$/.exec(range) ?? [];
+  if (!(Number(first) <= Number(last))) refuse(`${range} is neither a seed, such as 7, nor a range, such as 1-300.`);
+  if (rule && !BREAKABLE.includes(rule)) refuse(`${rule} is not one of ${BREAKABLE.join(', ')}.`);
+  return { rule, first: Number(first), last: Number(last) };
+});
+
+replaceGlobals();
+// Faults make many errors, and their stacks are dear.
+if (!flags.history) Error.stackTraceLimit = 0;
+process.on('unhandledRejection', (error: Error) => fail('no uncaught error', error.stack ?? String(error)));
+
+const report: Report = { runs: [], faults: FAULTS };
+const print = (line: string): unknown => flags.json || process.stdout.write(`${line}\n`);
+let allSteps = 0;
+for (const { rule, first, last } of ranges) {
+  Object.assign(globalThis, { brokenRule: rule });
+  for (let seed = first; seed <= last; seed++) {
+    const { history, failure, faults, steps } = await run(seed);
+    const digest = createHash('sha256').update([steps, ...history].join('\n')).digest('hex');
+    report.runs.push({ seed, rule, digest, faults: faults.counts, failure });
+    allSteps += steps;
+    if (flags.history) print(history.join('\n'));
+    if (!failure) continue;
+    print(`Seed ${seed} fails "${failure.check}": ${failure.message}`);
+    print(`  Replay it: npm run simulate -- ${rule ? `${rule}@` : ''}${seed} --history`);
+    if (rule) break;
+  }
+}
+const failed = report.runs.filter(({ failure }) => failure).length;
+const struck = report.runs.flatMap(({ faults }) => Object.values(faults)).reduce((sum, count) => sum + count, 0);
+print(`${report.runs.length} seeds, ${allSteps} steps, ${struck} faults, ${failed} failed`);
+if (flags.json) process.stdout.write(JSON.stringify(report));
+process.exitCode = failed > 0 ? 1 : 0;
+
+function refuse(why: string): never {
+  process.stderr.write(`${why}\n`);
+  process.exit(2);
+}

@@ -1,0 +1,118 @@
+import type { Cluster } from '@ebbtide/sdk';
+import { world } from '../world';
+import { ApiServer } from './api-server';
+import type { Store, Stored } from './store';
+
+const HASH = 'pod-template-hash';
+
+export const isTrue = ({ status }: Stored, condition: string): boolean =>
+  status?.conditions?.some(({ type, status: is }: Stored) => type === condition && is === 'True') ?? false;
+export const isStaying = (pod: Stored): boolean =>
+  !pod.metadata.deletionTimestamp && pod.status.phase !== 'Succeeded';
+export const isServing = (pod: Stored): boolean => isStaying(pod) && isTrue(pod, 'Ready');
+export const cpuOf = (pod: Stored): number => parseInt(pod.spec.containers[0].resources.requests.cpu);
+
+export function ownerReference({ kind, metadata: { name, uid } }: Stored): object[] {
+  return [{ apiVersion: 'apps/v1', kind, name, uid, controller: true }];
+}
+
+/** A tenant's control plane: ReplicaSets, the scheduler, the kubelets' work on pods, and disruption budgets. */
+export class Tenant {
+  readonly api: ApiServer;
+  readonly store: Store;
+  /** Whether its owner has ever switched it off. */
+  wasOff = false;
+  private due = false;
+
+  constructor(readonly cluster: Cluster) {
+    this.api = new ApiServer(cluster.metadata.name, (pod) => !this.breaksBudget([pod]));
+    this.store = this.api.store;
+    this.store.create('namespaces', { metadata: { name: 'default' } });
+    this.store.listeners.add(() => this.reconcileSoon());
+  }
+
+  podsOn(node: string): Stored[] {
+    return this.store.list('pods').filter(({ spec }) => spec.nodeName === node);
+  }
+
+  /** The budget that would be short if these pods ended now, or is short since they have. */
+  breaksBudget(pods: Stored[], ended?: 'ended'): Stored | undefined {
+    return this.store.list('poddisruptionbudgets').find((budget) => {
+      const going = pods.filter((pod) => isServing(pod) && covers(budget, pod)).length;
+      return going > 0 && this.healthyUnder(budget) - (ended ? 0 : going) < budget.spec.minAvailable;
+    });
+  }
+
+  /** In thousandths of a core, which is all that its pods ask for. */
+  roomOn(node: Stored): number {
+    const pods = this.podsOn(node.metadata.name).filter(({ status }) => status.phase !== 'Succeeded');
+    return pods.reduce((room, pod) => room - cpuOf(pod), parseInt(node.status.allocatable.cpu));
+  }
+
+  private reconcileSoon(): void {
+    if (this.due) return;
+    this.due = true;
+    world.loop.after(world.random.between(50, 2_000), () => {
+      this.due = false;
+      for (const set of this.store.list('replicasets')) this.keepReplicas(set);
+      for (const pod of this.store.list('pods')) {
+        if (pod.spec.nodeName) this.runPod(pod);
+        else this.schedule(pod);
+      }
+      for (const budget of this.store.list('poddisruptionbudgets')) {
+        const currentHealthy = this.healthyUnder(budget);
+        const disruptionsAllowed = Math.max(0, currentHealthy - budget.spec.minAvailable);
+        this.store.patch('poddisruptionbudgets', budget, { status: { currentHealthy, disruptionsAllowed } });
+      }
+    });
+  }
+
+  private healthyUnder(budget: Stored): number {
+    return this.store.list('pods').filter((pod) => isServing(pod) && covers(budget, pod)).length;
+  }
+
+  private keepReplicas(set: Stored): void {
+    const { store } = this;
+    const { template, replicas } = set.spec;
+    const ownerReferences = ownerReference(set);
+    const isOwn = ({ metadata }: Stored): boolean => metadata.labels[HASH] === template.metadata.labels[HASH];
+    for (const pod of store.list('pods').filter((each) => isStaying(each) && covers(set, each)))
+      if (isOwn(pod) !== Boolean(pod.metadata.ownerReferences))
+        store.patch('pods', pod, { metadata: { ownerReferences: isOwn(pod) ? ownerReferences : null } });
+    const own = store.list('pods').filter((pod) => isStaying(pod) && isOwn(pod));
+    own.sort((a, b) => Number(isServing(b)) - Number(isServing(a)));
+    for (const pod of own.slice(replicas)) store.delete('pods', pod);
+    for (let count = own.length; count < replicas; count++) {
+      const name = `${set.metadata.name}-${world.random.hex(5)}`;
+      const metadata = { ...template.metadata, namespace: 'default', name, ownerReferences };
+      store.create('pods', { metadata, spec: template.spec, status: { phase: 'Pending' } });
+    }
+  }
+
+  private schedule(pod: Stored): void {
+    const open = this.store
+      .list('nodes')
+      .filter((node) => isTrue(node, 'Ready') && !node.spec.unschedulable && this.roomOn(node) >= cpuOf(pod));
+    const node = open.length > 0 ? world.random.pick(open) : undefined;
+    const conditions = [{ type: 'PodScheduled', status: node ? 'True' : 'False' }];
+    this.store.patch('pods', pod, { spec: { nodeName: node?.metadata.name }, status: { conditions } });
+  }
+
+  private runPod(pod: Stored): void {
+    const { store } = this;
+    const node = store.get('nodes', { name: pod.spec.nodeName });
+    const up = node !== undefined && isTrue(node, 'Ready');
+    if (!node || (up && pod.metadata.deletionTimestamp)) return store.delete('pods', pod, undefined, 0);
+    if (!isStaying(pod) || up === isTrue(pod, 'Ready')) return;
+    const conditions = [{ type: 'Ready', status: up ? 'True' : 'False' }];
+    store.patch('pods', pod, { status: { phase: 'Running', conditions } });
+    if (pod.spec.restartPolicy === 'Never' && pod.status.phase === 'Pending')
+      world.loop.after(world.random.between(5_000, 90_000), () =>
+        store.patch('pods', pod, { status: { phase: 'Succeeded' } }),
+      );
+  }
+}
+
+function covers({ spec }: Stored, pod: Stored): boolean {
+  return spec.selector.matchLabels.app === pod.metadata.labels.app;
+}

@@ -1,0 +1,61 @@
+import type { Process } from '../engine/loop';
+import { world } from '../world';
+import type { Change, Store } from './store';
+
+/** One watch. Its events keep their order, however far it falls behind. */
+export class Watch {
+  readonly statusCode = 200;
+  private readonly queue: { dueAt: number; line: string | Error | undefined }[] = [];
+  private wake: (() => void) | undefined;
+
+  constructor(
+    private readonly store: Store,
+    private readonly what: string,
+    private readonly owner: Process | undefined,
+    private readonly selects: (change: Change) => boolean,
+    private readonly staleUntil: () => number,
+  ) {}
+
+  start(afterVersion: number, timeoutMs: number): this {
+    this.store.history.slice(afterVersion).forEach(this.listener);
+    this.store.listeners.add(this.listener);
+    world.loop.after(timeoutMs, () => this.end(undefined), this.owner);
+    return this;
+  }
+
+  destroy(): void {
+    this.end(new Error('The watch lost its connection.'));
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
+    for (;;) {
+      if (this.queue.length === 0) await new Promise<void>((resolve) => (this.wake = resolve));
+      const { dueAt, line } = this.queue.shift()!;
+      await world.loop.sleep(Math.max(0, dueAt - world.loop.now));
+      if (line === undefined) return;
+      if (line instanceof Error) throw line;
+      yield Buffer.from(`${line}\n`);
+    }
+  }
+
+  private readonly listener = (change: Change): void => {
+    if (this.owner?.dead) return void this.store.listeners.delete(this.listener);
+    if (!this.selects(change)) return;
+    if (world.faults.strikes('broken watch', this.what))
+      return world.random.chance(0.5) ? this.destroy() : this.end('{"type":"ERROR","object":{"code":410}}');
+    const { before, after, version } = change;
+    const object = after ?? { ...before, metadata: { ...before?.metadata, resourceVersion: String(version) } };
+    this.send(JSON.stringify({ type: after ? (before ? 'MODIFIED' : 'ADDED') : 'DELETED', object }));
+  };
+
+  private end(last: string | Error | undefined): void {
+    if (this.store.listeners.delete(this.listener)) this.send(last);
+  }
+
+  private send(line: string | Error | undefined): void {
+    const { loop, random, faults } = world;
+    const lagMs = random.between(1, faults.strikes('stale cache', this.what) ? 45_000 : 20);
+    this.queue.push({ dueAt: Math.max(loop.now, this.staleUntil()) + lagMs, line });
+    this.wake?.();
+  }
+}

@@ -1,0 +1,97 @@
+import 'reflect-metadata';
+import { KubeClient } from '@ebbtide/controller-kit';
+import { Bus, COMMANDS, EbbtideError, messageOf, parsePayload, type Command } from '@ebbtide/sdk';
+import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
+import '../apps/node-market/src/main';
+import '../apps/scaler/src/main';
+import { connectBus } from '../libs/service/src/nats';
+import { definitions, type Definition } from './edges/start';
+import { assemble } from './engine/injector';
+import { Process } from './engine/loop';
+import { note, world } from './world';
+
+export function startServices(settings: ServiceSettings): Service[] {
+  return definitions.map((definition) => new Service(definition, settings));
+}
+
+/** One real service, started as `startService` would, and again whenever it ends. */
+export class Service {
+  readonly name: string;
+  readonly host = { skewMs: 0 };
+  process!: Process;
+  private serving: { leadership: Leadership; handlers: Map<string, (request: object) => unknown> } | undefined;
+
+  constructor(
+    private readonly definition: Definition,
+    private readonly settings: ServiceSettings,
+  ) {
+    this.name = definition.name;
+    this.start(0);
+  }
+
+  crash(downMs: number): void {
+    this.process.dead = true;
+    this.serving = undefined;
+    this.start(downMs);
+  }
+
+  /** Resolves to undefined if nobody listens, and never if the process dies first. */
+  async take(subject: string, data: unknown): Promise<object | undefined> {
+    const { process, serving } = this;
+    const handler = serving?.handlers.get(subject);
+    if (!handler || !serving?.leadership.holds) return undefined;
+    return process.run(async () => {
+      await world.loop.sleep(0);
+      try {
+        const request = parsePayload<object>(COMMANDS[subject as Command].request, data);
+        return { response: await serving.leadership.act(() => handler(request)) };
+      } catch (error) {
+        return { err: error instanceof EbbtideError ? error : { code: 'internal', message: messageOf(error) } };
+      }
+    });
+  }
+
+  private start(inMs: number): void {
+    const process = (this.process = new Process(this.name, this.host));
+    const failed = (error: unknown): void => {
+      note(`${this.name} can't start: ${messageOf(error)}`);
+      this.crash(1_000);
+    };
+    world.loop.after(inMs, () => void process.run(() => this.boot().catch(failed)), process);
+  }
+
+  private async boot(): Promise<void> {
+    const { name, definition, settings } = this;
+    const write = ({ error }: { error?: string }, message: string): void =>
+      note(`${name}: ${message}${error ? `: ${error}` : ''}`);
+    const log = { info() {}, warn: write, error: write } as unknown as Log;
+    const health = { depend() {} } as unknown as Health;
+    const api = new KubeClient({ server: `https://${world.hosting.name}` });
+    const leadership = new Leadership(name, settings, log);
+    const parts = await assemble(
+      definition.module,
+      new Map<unknown, unknown>([
+        [definition.settings, settings],
+        [ServiceSettings, settings],
+        [Log, log],
+        [Health, health],
+        [KubeClient, api],
+        [Leadership, leadership],
+        [Bus, await connectBus(name, settings, health)],
+      ]),
+    );
+    for (const part of parts) await part.onModuleInit?.();
+    leadership.campaign(api, () => this.crash(1_000));
+    await leadership.whenHeld();
+    leadership.act(() => parts.forEach((part) => part.onLeading?.()));
+    this.serving = { leadership, handlers: new Map(parts.flatMap(handlersOf)) };
+    note(`${name} leads`);
+  }
+}
+
+function handlersOf(part: object): [string, (request: object) => unknown][] {
+  return Object.values(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(part))).flatMap(({ value }) => {
+    const [subject] = (typeof value === 'function' && Reflect.getMetadata('microservices:pattern', value)) || [];
+    return subject ? [[subject, value.bind(part)]] : [];
+  });
+}
