@@ -47,7 +47,8 @@ function breakable(path, source) {
   for (const [name, { file, sound, broken }] of Object.entries(BROKEN_RULES)) {
     if (file !== path) continue;
     const parts = source.split(sound);
-    if (parts.length !== 2) throw new Error(`${file} must hold \`${sound}\` once. Bring sim/broken-rules.js up to date.`);
+    if (parts.length !== 2)
+      throw new Error(`${file} must hold \`${sound}\` once. Bring sim/broken-rules.js up to date.`);
     source = parts.join(`(globalThis.brokenRule === '${name}' ? ${broken} : ${sound})`);
   }
   return source;

@@ -21,7 +21,9 @@ const INCIDENTS = {
     const { random, hosting, tenants, market } = world;
     const servers = [hosting, ...tenants.map(({ api }) => api)];
     const hosts = market.bidders.flatMap(({ host }) => [host, `pds.${host}`]);
-    const name = random.pick(random.pick([servers.map((each) => each.name), ['nats', 'pds.owner.test'], hosts]));
+    const name = random.pick(
+      random.pick([servers.map((each) => each.name), ['nats', 'pds.owner.test'], hosts]),
+    );
     faults.cutOffUntil.set(name, world.loop.now + forMs);
     for (const watch of servers.find((each) => each.name === name)?.watches.splice(0) ?? []) watch.destroy();
     return name;

@@ -12,7 +12,9 @@ import { startServices } from './services';
 import { note, world } from './world';
 
 const OWNER = `did:plc:${'owner'.padEnd(24, '2')}`;
-const DEFAULTS = Object.fromEntries(Object.entries(CATALOG).map(([name, { fallback }]) => [name, fallback?.value]));
+const DEFAULTS = Object.fromEntries(
+  Object.entries(CATALOG).map(([name, { fallback }]) => [name, fallback?.value]),
+);
 
 /** Sets up one account with its clusters, the bidders, and the two services. */
 export function install(): void {
@@ -25,7 +27,11 @@ export function install(): void {
     world.market.bidders.push(new Bidder(name, random.pick(['go', 'deno']), name === 'fair'));
   const sealed = JSON.stringify({ value: { method: 'app-password', password: 'password' } });
   storeSecret(accountSecret(OWNER), { id: 'sign-in', attestationKey: 'owner', sealed });
-  const keys = { namespace: DEFAULTS['namespace'], name: 'authorization-keys', purpose: 'authorization-keys' };
+  const keys = {
+    namespace: DEFAULTS['namespace'],
+    name: 'authorization-keys',
+    purpose: 'authorization-keys',
+  };
   storeSecret(keys, { sealKey: '', clientKey: '' });
   world.tenants = (random.chance(0.1) ? ['alpha', 'beta'] : ['alpha']).map(createCluster);
   world.quota = random.pick([undefined, undefined, 3]);

@@ -26,7 +26,8 @@ const { values: flags, positionals } = parseArgs({
 });
 const ranges = (positionals.length > 0 ? positionals : ['1-10000']).map((range) => {
   const [, rule, first, last = first] = /^(?:(.+)@)?(\d{1,9})(?:-(\d{1,9}))?$/.exec(range) ?? [];
-  if (!(Number(first) <= Number(last))) refuse(`${range} is neither a seed, such as 7, nor a range, such as 1-300.`);
+  if (!(Number(first) <= Number(last)))
+    refuse(`${range} is neither a seed, such as 7, nor a range, such as 1-300.`);
   if (rule && !BREAKABLE.includes(rule)) refuse(`${rule} is not one of ${BREAKABLE.join(', ')}.`);
   return { rule, first: Number(first), last: Number(last) };
 });
@@ -43,7 +44,9 @@ for (const { rule, first, last } of ranges) {
   Object.assign(globalThis, { brokenRule: rule });
   for (let seed = first; seed <= last; seed++) {
     const { history, failure, faults, steps } = await run(seed);
-    const digest = createHash('sha256').update([steps, ...history].join('\n')).digest('hex');
+    const digest = createHash('sha256')
+      .update([steps, ...history].join('\n'))
+      .digest('hex');
     report.runs.push({ seed, rule, digest, faults: faults.counts, failure });
     allSteps += steps;
     if (flags.history) print(history.join('\n'));
@@ -54,7 +57,9 @@ for (const { rule, first, last } of ranges) {
   }
 }
 const failed = report.runs.filter(({ failure }) => failure).length;
-const struck = report.runs.flatMap(({ faults }) => Object.values(faults)).reduce((sum, count) => sum + count, 0);
+const struck = report.runs
+  .flatMap(({ faults }) => Object.values(faults))
+  .reduce((sum, count) => sum + count, 0);
 print(`${report.runs.length} seeds, ${allSteps} steps, ${struck} faults, ${failed} failed`);
 if (flags.json) process.stdout.write(JSON.stringify(report));
 process.exitCode = failed > 0 ? 1 : 0;

@@ -20,7 +20,8 @@ export async function run(seed: number): Promise<World & { steps: number }> {
   const faults = (world.faults = new Faults());
   install();
   world.hosting.store.listeners.add(noteChange).add(checkTeardown);
-  for (const tenant of world.tenants) tenant.store.listeners.add(noteChange).add((change) => checkRemoval(tenant, change));
+  for (const tenant of world.tenants)
+    tenant.store.listeners.add(noteChange).add((change) => checkRemoval(tenant, change));
 
   let steps = 0;
   const runFor = async (ms: number): Promise<void> => {
@@ -34,7 +35,7 @@ export async function run(seed: number): Promise<World & { steps: number }> {
     }
   };
   const runUntil = async (conditions: Record<string, () => string | undefined>): Promise<void> => {
-    for (const limit = loop.now + RECOVERY_MS; !world.failure; ) {
+    for (const limit = loop.now + RECOVERY_MS; !world.failure;) {
       await runFor(5_000);
       const unmet = Object.entries(conditions).find(([, whyNot]) => whyNot());
       if (!unmet) return;
@@ -63,7 +64,18 @@ function noteChange({ plural, before, after, by }: Change): void {
   const { metadata, spec, status } = (after ?? before)!;
   const { phase, teardown, drain, message, conditions } = status;
   const state = after
-    ? [phase, metadata.deletionTimestamp && 'deleting', drain?.mode, teardown, spec.nodeName, spec.unschedulable && 'cordoned', conditions && `${conditions[0].type}=${conditions[0].status}`, message]
+    ? [
+        phase,
+        metadata.deletionTimestamp && 'deleting',
+        drain?.mode,
+        teardown,
+        spec.nodeName,
+        spec.unschedulable && 'cordoned',
+        conditions && `${conditions[0].type}=${conditions[0].status}`,
+        message,
+      ]
     : ['gone'];
-  note(`${by ?? 'tenant'} writes ${plural}/${spec.claim?.name ?? metadata.name}: ${state.filter(Boolean).join(' ')}`);
+  note(
+    `${by ?? 'tenant'} writes ${plural}/${spec.claim?.name ?? metadata.name}: ${state.filter(Boolean).join(' ')}`,
+  );
 }

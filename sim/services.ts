@@ -19,7 +19,8 @@ export class Service {
   readonly name: string;
   readonly host = { skewMs: 0 };
   process!: Process;
-  private serving: { leadership: Leadership; handlers: Map<string, (request: object) => unknown> } | undefined;
+  private serving:
+    { leadership: Leadership; handlers: Map<string, (request: object) => unknown> } | undefined;
 
   constructor(
     private readonly definition: Definition,
@@ -46,7 +47,9 @@ export class Service {
         const request = parsePayload<object>(COMMANDS[subject as Command].request, data);
         return { response: await serving.leadership.act(() => handler(request)) };
       } catch (error) {
-        return { err: error instanceof EbbtideError ? error : { code: 'internal', message: messageOf(error) } };
+        return {
+          err: error instanceof EbbtideError ? error : { code: 'internal', message: messageOf(error) },
+        };
       }
     });
   }
@@ -91,7 +94,8 @@ export class Service {
 
 function handlersOf(part: object): [string, (request: object) => unknown][] {
   return Object.values(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(part))).flatMap(({ value }) => {
-    const [subject] = (typeof value === 'function' && Reflect.getMetadata('microservices:pattern', value)) || [];
+    const [subject] =
+      (typeof value === 'function' && Reflect.getMetadata('microservices:pattern', value)) || [];
     return subject ? [[subject, value.bind(part)]] : [];
   });
 }

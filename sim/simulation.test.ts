@@ -55,6 +55,8 @@ test('a seed replays identically in another process, and no two seeds are alike'
 test('a failure prints the command that replays it', () => {
   const { seed, rule, failure } = caught('stale-commands-rent')!;
   const { stdout, status } = simulate(`${rule}@${seed}`, '--history');
-  expect(stdout).toContain(`${failure!.message}\n  Replay it: npm run simulate -- ${rule}@${seed} --history\n`);
+  expect(stdout).toContain(
+    `${failure!.message}\n  Replay it: npm run simulate -- ${rule}@${seed} --history\n`,
+  );
   expect(status).toBe(1);
 }, 120_000);

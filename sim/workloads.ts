@@ -36,7 +36,10 @@ function deploy(tenant: Tenant, app: string): void {
   const ownerReferences = ownerReference(store.create('deployments', { kind: 'Deployment', metadata, spec }));
   store.create('replicasets', { kind: 'ReplicaSet', metadata: { ...metadata, ownerReferences }, spec });
   if (random.chance(0.6))
-    store.create('poddisruptionbudgets', { metadata, spec: { selector: { matchLabels: { app } }, minAvailable: 0 } });
+    store.create('poddisruptionbudgets', {
+      metadata,
+      spec: { selector: { matchLabels: { app } }, minAvailable: 0 },
+    });
   scale(tenant, app, random.between(1, 3));
 }
 
@@ -65,7 +68,8 @@ function upgrade({ api, cluster }: Tenant): void {
 }
 
 function switchOff(tenant: Tenant, forMs: number): void {
-  const set = (running: boolean): unknown => world.hosting.store.patch('clusters', tenant.cluster, { spec: { running } });
+  const set = (running: boolean): unknown =>
+    world.hosting.store.patch('clusters', tenant.cluster, { spec: { running } });
   note(`${tenant.api.name} is switched off for ${forMs} ms`);
   tenant.wasOff = true;
   set(false);

@@ -21,7 +21,9 @@ export function waitingPod(): string | undefined {
 function isFeasible(tenant: Tenant, cpu: number): boolean {
   const { maxNodes = Infinity, maxPricePerHour = Infinity } = tenant.cluster.spec.scaling!;
   const working = (of?: Tenant): ReturnType<typeof liveClaims> =>
-    liveClaims(of).filter(({ metadata }) => world.guests.some(({ node, sound }) => sound && node?.name === metadata.name));
+    liveClaims(of).filter(({ metadata }) =>
+      world.guests.some(({ node, sound }) => sound && node?.name === metadata.name),
+    );
   const claims = working(tenant);
   if (tenant.store.list('nodes').some((node) => tenant.roomOn(node) >= cpu)) return true;
   if (claims.length >= maxNodes || working().length >= (world.quota ?? Infinity)) return false;
@@ -34,7 +36,9 @@ function isFeasible(tenant: Tenant, cpu: number): boolean {
 export function strayGuest(): string | undefined {
   const { guests } = world;
   const serving = guests.filter(({ node, sound, claim }) => node && sound && claim && isHeld(claim));
-  const stray = guests.find(({ running, boot }) => running && !serving.some((each) => each.boot.receipt === boot.receipt));
+  const stray = guests.find(
+    ({ running, boot }) => running && !serving.some((each) => each.boot.receipt === boot.receipt),
+  );
   return stray && `${stray.boot.bidder} still runs a guest for ${stray.claim?.metadata.name}.`;
 }
 

@@ -29,14 +29,29 @@ function checkGuests(): void {
   const { guests, hosting } = world;
   for (const [index, guest] of guests.entries()) {
     const { claimUid, receipt } = guest.boot;
-    const earlier = guests.find((other, at) => at < index && other.boot.claimUid === claimUid && other.running && other.boot.receipt !== receipt);
-    if (guest.admitted && guests.some((other) => other !== guest && other.admitted && other.boot.claimUid === claimUid))
+    const earlier = guests.find(
+      (other, at) =>
+        at < index && other.boot.claimUid === claimUid && other.running && other.boot.receipt !== receipt,
+    );
+    if (
+      guest.admitted &&
+      guests.some((other) => other !== guest && other.admitted && other.boot.claimUid === claimUid)
+    )
       fail('one guest', `Two guests joined as ${guest.claim?.metadata.name}.`);
     if (!guest.running || !earlier) continue;
     // A call that got no answer may have booted a guest. That is allowed while the contract says so.
-    const contract = hosting.store.list<ComputeContract>('computecontracts').find(({ metadata }) => metadata.name === claimUid);
-    if (!contract?.status.doubts?.some(({ accept }) => [earlier, guest].some(({ boot }) => boot.accept === accept.uri)))
-      fail('one guest', `Two guests run for ${guest.claim?.metadata.name}, and its contract looks for neither.`);
+    const contract = hosting.store
+      .list<ComputeContract>('computecontracts')
+      .find(({ metadata }) => metadata.name === claimUid);
+    if (
+      !contract?.status.doubts?.some(({ accept }) =>
+        [earlier, guest].some(({ boot }) => boot.accept === accept.uri),
+      )
+    )
+      fail(
+        'one guest',
+        `Two guests run for ${guest.claim?.metadata.name}, and its contract looks for neither.`,
+      );
   }
 }
 
@@ -46,7 +61,8 @@ function checkLimits(): void {
   for (const tenant of world.tenants) {
     const { maxNodes, maxPricePerHour = Infinity } = tenant.cluster.spec.scaling!;
     const claims = liveClaims(tenant);
-    if (passes(claims, maxNodes)) fail('limits', `${tenant.api.name} has ${claims.length} nodes, and a cap of ${maxNodes}.`);
+    if (passes(claims, maxNodes))
+      fail('limits', `${tenant.api.name} has ${claims.length} nodes, and a cap of ${maxNodes}.`);
     if (priceOf(claims) > maxPricePerHour)
       fail('limits', `${tenant.api.name} costs ${priceOf(claims)}, and has a budget of ${maxPricePerHour}.`);
   }
@@ -70,7 +86,8 @@ export function checkTeardown({ plural, before, after }: Change): void {
 
 /** At each write to a tenant. */
 export function checkRemoval(tenant: Tenant, { plural, before, after, by }: Change): void {
-  if (!by || !before || before.metadata.deletionTimestamp || (after && !after.metadata.deletionTimestamp)) return;
+  if (!by || !before || before.metadata.deletionTimestamp || (after && !after.metadata.deletionTimestamp))
+    return;
   const name = plural === 'nodes' ? before.metadata.name : before.spec.nodeName;
   const guest = world.guests.find(({ node }) => node?.name === name);
   if (!guest?.sound) return;
@@ -78,7 +95,10 @@ export function checkRemoval(tenant: Tenant, { plural, before, after, by }: Chan
     fail('unknown is not absent', `Node ${name} was deleted while its claim was held.`);
   const budget = plural === 'pods' && tenant.breaksBudget([before], 'ended');
   if (budget && !isExcused(guest))
-    fail('disruption budgets', `Pod ${before.metadata.name} was ended against the budget ${budget.metadata.name}.`);
+    fail(
+      'disruption budgets',
+      `Pod ${before.metadata.name} was ended against the budget ${budget.metadata.name}.`,
+    );
 }
 
 /** When a bidder is told to end a guest. */
@@ -86,7 +106,8 @@ export function checkRelease(guest: Guest): void {
   if (!guest.node || !guest.sound || isExcused(guest)) return;
   const { tenant, name } = guest.node;
   const budget = tenant.breaksBudget(tenant.podsOn(name));
-  if (budget) fail('disruption budgets', `${name} was given back against the budget ${budget.metadata.name}.`);
+  if (budget)
+    fail('disruption budgets', `${name} was given back against the budget ${budget.metadata.name}.`);
 }
 
 /** Whether a sound guest may go with its pods. */
@@ -94,12 +115,15 @@ function isExcused({ claim, node, boot, faltered }: Guest): boolean {
   if (!claim) return false;
   const { loop, faults, guests } = world;
   const deadline = expiryOf(claim)?.deadline ?? Infinity;
-  const siblings = guests.filter((other) => other.boot.claimUid === boot.claimUid && other.boot.receipt !== boot.receipt);
+  const siblings = guests.filter(
+    (other) => other.boot.claimUid === boot.claimUid && other.boot.receipt !== boot.receipt,
+  );
   return (
     loop.wallClock() + faults.furthestAheadMs >= deadline ||
     (node!.tenant.wasOff && claim.status.message === 'The cluster was switched off.') ||
     // It registered while the write that gave it up was on its way.
-    (claim.status.message?.startsWith('No Node came') === true && loop.now - node!.since < LONGEST_WRITE_MS) ||
+    (claim.status.message?.startsWith('No Node came') === true &&
+      loop.now - node!.since < LONGEST_WRITE_MS) ||
     // Nothing tells which of two guests for one accept is the one that joined.
     (claim.status.phase === 'Failed' && siblings.length > 0) ||
     // Graces are timed by the wall clock, so a jump can cut one short.

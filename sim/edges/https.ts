@@ -18,7 +18,9 @@ export function request(
   respond: (response: Response) => void,
 ) {
   const url = new URL(target);
-  const server = [world.hosting, ...world.tenants.map(({ api }) => api)].find(({ name }) => name === url.host)!;
+  const server = [world.hosting, ...world.tenants.map(({ api }) => api)].find(
+    ({ name }) => name === url.host,
+  )!;
   const caller = Process.current();
   const send = (body: string | undefined): Promise<Response> =>
     exchange({

@@ -18,7 +18,11 @@ export class Secp256k1Keypair {
   }
 }
 
-export async function verifySignature(key: string, bytes: Uint8Array, signature: Uint8Array): Promise<boolean> {
+export async function verifySignature(
+  key: string,
+  bytes: Uint8Array,
+  signature: Uint8Array,
+): Promise<boolean> {
   return signatureOf(key, bytes).equals(signature);
 }
 

@@ -70,8 +70,17 @@ export class ApiServer {
     return reply(200, store.put(plural, method === 'PUT' ? body : merged(present, body), by));
   }
 
-  private read(plural: string, namespace: string | undefined, query: URLSearchParams, caller?: Process): Response {
-    const terms = (key: string): string[][] => query.get(key)?.split(',').map((term) => term.split('=')) ?? [];
+  private read(
+    plural: string,
+    namespace: string | undefined,
+    query: URLSearchParams,
+    caller?: Process,
+  ): Response {
+    const terms = (key: string): string[][] =>
+      query
+        .get(key)
+        ?.split(',')
+        .map((term) => term.split('=')) ?? [];
     const [labels, fields] = [terms('labelSelector'), terms('fieldSelector')];
     const selects = (object: Stored): boolean =>
       (!namespace || object.metadata.namespace === namespace) &&

@@ -109,7 +109,11 @@ export class Bidder {
       bidder: this.name,
       accept: accept.uri,
       receipt,
-      token: JSON.stringify({ iss: `https://${this.host}`, aud: workloadAudience(authorOf(accept)), sub: role }),
+      token: JSON.stringify({
+        iss: `https://${this.host}`,
+        aud: workloadAudience(authorOf(accept)),
+        sub: role,
+      }),
       hardware: { cpu: this.lies('small guest') ? 1_000 : cpus * 1_000, memory: parseSize(mem)! * 2 ** 20 },
     };
     new Guest(boot).sound = !this.lies('broken guest');

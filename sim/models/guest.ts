@@ -77,7 +77,9 @@ export class Guest {
       await loop.sleep(random.between(1_000, Math.min(8_000 * tries, 30_000)));
       if (!this.running) return;
       if (!gateway.upSince) continue;
-      const answer = await bus.send('ebb.v1.node-market.admit', request).catch((error: EbbtideError) => error);
+      const answer = await bus
+        .send('ebb.v1.node-market.admit', request)
+        .catch((error: EbbtideError) => error);
       if (!(answer instanceof EbbtideError)) this.admitted = true;
       else if (answer.code === 'forbidden') return;
     }
@@ -102,6 +104,9 @@ function nodeOf({ metadata: { name, uid }, spec }: NodeClaim, shape: Shape): Sto
   return {
     metadata: { name, labels: { ...COMMON_LABELS, ...shapeLabels(shape) } },
     spec: { providerID: providerId(spec.cluster.id, uid) },
-    status: { allocatable: { cpu: `${cpu}m`, memory: `${memory}`, pods: `${pods}` }, conditions: [condition(false)] },
+    status: {
+      allocatable: { cpu: `${cpu}m`, memory: `${memory}`, pods: `${pods}` },
+      conditions: [condition(false)],
+    },
   };
 }

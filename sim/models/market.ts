@@ -29,19 +29,26 @@ export class Market {
     if (url.pathname === '/.well-known/keys') return ok({ keys: [] });
     const procedure = url.pathname.split('.').at(-1)!;
     const bidder = this.bidders.find(({ host }) => host === url.host);
-    return bidder ? bidder.serve(procedure, body) : this.servePds(procedure, body ?? Object.fromEntries(url.searchParams));
+    return bidder
+      ? bidder.serve(procedure, body)
+      : this.servePds(procedure, body ?? Object.fromEntries(url.searchParams));
   }
 
   private documentOf(id: string): object {
     const bidder = this.bidders.find(({ did }) => did === id);
     return {
       id,
-      verificationMethod: bidder ? [{ id: '#market', type: 'Multikey', publicKeyMultibase: bidder.name }] : [],
+      verificationMethod: bidder
+        ? [{ id: '#market', type: 'Multikey', publicKeyMultibase: bidder.name }]
+        : [],
       service: [{ id: '#atproto_pds', serviceEndpoint: `https://pds.${bidder?.host ?? 'owner.test'}` }],
     };
   }
 
-  private servePds(procedure: string, { repo, collection, rkey, record, swapRecord, identifier }: any): JsonAnswer {
+  private servePds(
+    procedure: string,
+    { repo, collection, rkey, record, swapRecord, identifier }: any,
+  ): JsonAnswer {
     const uri = `at://${repo}/${collection}/${rkey}`;
     const present = this.records.get(uri);
     switch (procedure) {
@@ -52,11 +59,16 @@ export class Market {
       case 'getRecord':
         return present ? ok(present) : refusal(400, 'RecordNotFound');
       case 'listRecords': {
-        const isListed = ({ did, nsid }: ReturnType<typeof parseAtUri>): boolean => did === repo && nsid === collection;
-        return ok({ records: [...this.records.values()].filter((each) => isListed(parseAtUri(each.uri))).reverse() });
+        const isListed = ({ did, nsid }: ReturnType<typeof parseAtUri>): boolean =>
+          did === repo && nsid === collection;
+        return ok({
+          records: [...this.records.values()].filter((each) => isListed(parseAtUri(each.uri))).reverse(),
+        });
       }
       case 'putRecord':
-        return present && swapRecord === null ? refusal(400, 'InvalidSwap') : ok(this.put(repo, collection, rkey, record));
+        return present && swapRecord === null
+          ? refusal(400, 'InvalidSwap')
+          : ok(this.put(repo, collection, rkey, record));
       case 'deleteRecord':
         this.records.delete(uri);
         return ok({});

@@ -44,7 +44,10 @@ export class Watch {
     if (world.faults.strikes('broken watch', this.what))
       return world.random.chance(0.5) ? this.destroy() : this.end('{"type":"ERROR","object":{"code":410}}');
     const { before, after, version } = change;
-    const object = after ?? { ...before, metadata: { ...before?.metadata, resourceVersion: String(version) } };
+    const object = after ?? {
+      ...before,
+      metadata: { ...before?.metadata, resourceVersion: String(version) },
+    };
     this.send(JSON.stringify({ type: after ? (before ? 'MODIFIED' : 'ADDED') : 'DELETED', object }));
   };
 
