@@ -1,4 +1,4 @@
-import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
+import { expiryOf, isLive, timeOfStep, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
 import type { Guest } from '../models/guest';
 import type { Change } from '../models/store';
 import { isStaying, type Tenant } from '../models/tenant';
@@ -126,7 +126,7 @@ function isExcused({ claim, node, boot, faltered }: Guest): boolean {
       loop.now - node!.since < LONGEST_WRITE_MS) ||
     // Nothing tells which of two guests for one accept is the one that joined.
     (claim.status.phase === 'Failed' && siblings.length > 0) ||
-    // Graces are timed by the wall clock, so a jump can cut one short.
-    (faltered && faults.counts['clock jump'] !== undefined)
+    // Graces are timed by the wall clock, so a jump can cut short one that runs.
+    (faults.counts['clock jump'] !== undefined && (faltered || !timeOfStep(claim.status, 'ready')))
   );
 }

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
 const EPOCH = Date.UTC(2030, 0, 1);
+const SETTLED = Promise.resolve();
 const running = new AsyncLocalStorage<Process>();
 
 /** One life of a service. Once it is dead, none of its timers fires and no answer reaches it. */
@@ -50,7 +51,7 @@ export class Loop {
   }
 
   /** Takes the next step, and all that follows from it without waiting. */
-  async step(): Promise<Step> {
+  step(): Promise<Step> {
     for (;;) {
       const step = this.steps.pop();
       if (!step) throw new Error('The simulation has no step left.');
@@ -62,9 +63,7 @@ export class Loop {
       this.now = step.at;
       step.run();
       // A tick that a microtask asks for comes after all microtasks.
-      await Promise.resolve();
-      await new Promise((resolve) => process.nextTick(resolve));
-      return step;
+      return new Promise((resolve) => void SETTLED.then(() => process.nextTick(resolve, step)));
     }
   }
 
