@@ -49,6 +49,7 @@ export function versionScenarios(stack: Stack) {
       );
       await eventually(async () => expect(await versions(cluster)).toEqual(['33', '33']), 150_000);
       await cluster.untilServing();
+      expect((await cluster.claims()).map(({ spec }) => spec.version)).toEqual(['1.32', '1.33']);
       await expect(stack.ebb('cluster', 'upgrade', cluster.name, '--version', '1.32')).rejects.toThrow(
         'downgraded',
       );

@@ -105,7 +105,12 @@ export class Hosting implements OnModuleInit {
   /** Undefined only if the API server itself says that the cluster is gone: the watched copy may be behind. */
   async confirmCluster(ref: ClusterRef): Promise<Cluster | undefined> {
     const watched = this.clusters.get(keyOf(ref));
-    const cluster = watched?.spec.id === ref.id ? watched : await this.api.get(Clusters, ref);
+    return watched?.spec.id === ref.id ? watched : this.readCluster(ref);
+  }
+
+  /** As the API server has it now. */
+  async readCluster(ref: ClusterRef): Promise<Cluster | undefined> {
+    const cluster = await this.api.get(Clusters, ref);
     return cluster?.spec.id === ref.id ? cluster : undefined;
   }
 }

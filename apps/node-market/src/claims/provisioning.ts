@@ -68,7 +68,8 @@ export class Provisioning {
       );
     const shapes = names.map((name) => this.shapeNamed(name));
     return this.writer.turns.take(ref.id, async () => {
-      const cluster = await this.hosting.confirmCluster(ref);
+      // The sender may have heard of an upgrade before we have, and its claim would be outdated from the start.
+      const cluster = await this.hosting.readCluster(ref);
       if (!cluster)
         throw new EbbtideError(
           'not-found',
