@@ -1,8 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { LABELS, lastSequence, refOf, rentalUid, type Bus } from '@ebbtide/sdk';
+import { processesOf } from './control-plane';
 import type { Installation } from './installation';
 import { eventually, sh, start, type Options } from './shell';
 import type { Stack } from './stack';
@@ -179,10 +180,11 @@ export class TestCluster<S extends Installation = Stack> {
     return (await this.claims()).slice(before).map(({ spec }) => spec.shape.name);
   }
 
+  /** Not from its pid file, which outlasts a killed one for a moment. */
   apiServerPid(this: TestCluster<Stack>) {
-    return parseInt(
-      readFileSync(this.stack.folder.data('gateway/control-planes', this.id, 'kube-apiserver.pid'), 'utf8'),
-    );
+    const found = processesOf(this).find(({ program }) => program === 'kube-apiserver');
+    if (!found) throw new Error(`No API server runs for ${this.name}.`);
+    return found.pid;
   }
 
   async lastClaim() {
