@@ -1,8 +1,6 @@
+import { UNINITIALIZED_TAINT } from '@ebbtide/controller-kit';
 import type { Instance } from '@ebbtide/sdk';
 import type { Node, NodeAddress } from 'kubernetes-types/core/v1';
-
-/** A kubelet with an external cloud provider registers with this taint, and no pod comes until it is gone. */
-const UNINITIALIZED = 'node.cloudprovider.kubernetes.io/uninitialized';
 
 export function addressesOf({ name, address }: Instance): NodeAddress[] {
   return [
@@ -23,7 +21,7 @@ export function identityPatch(
   { metadata = {}, spec = {} }: Node,
   { providerId, podCidr, labels }: Instance,
 ): object | undefined {
-  const tainted = spec.taints?.some(({ key }) => key === UNINITIALIZED);
+  const tainted = spec.taints?.some(({ key }) => key === UNINITIALIZED_TAINT);
   const labelled = Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
   if (!tainted && labelled && spec.providerID && spec.podCIDR) return undefined;
   return {
@@ -33,7 +31,7 @@ export function identityPatch(
       // Neither can change once it is set.
       ...(!spec.providerID && { providerID: providerId }),
       ...(!spec.podCIDR && { podCIDR: podCidr, podCIDRs: [podCidr] }),
-      taints: spec.taints?.filter(({ key }) => key !== UNINITIALIZED),
+      taints: spec.taints?.filter(({ key }) => key !== UNINITIALIZED_TAINT),
     },
   };
 }

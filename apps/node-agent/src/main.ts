@@ -34,15 +34,17 @@ async function main(): Promise<void> {
   await listen(relay, { host: apiServer.address, port: apiServer.port });
 
   writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware()));
-  await Promise.all([containerd, tunnel.opened]);
-  const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
-  supervise(setup.kubelet(node, ['--cloud-provider=external', ...dns]));
-  log('The kubelet started.');
+  await tunnel.opened;
   const server = `https://${apiServer.address}:${apiServer.port}`;
   const own = new OwnNode(
     { server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey },
     node.name,
   );
+  void own.register(node.shape);
+  await containerd;
+  const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
+  supervise(setup.kubelet(node, ['--cloud-provider=external', ...dns]));
+  log('The kubelet started.');
   keepVolumes(own);
 
   // Last, because it makes the node Ready, and the first pod must find all of these working.

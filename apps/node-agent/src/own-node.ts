@@ -1,9 +1,10 @@
-import { Informer, KubeClient, Nodes, type KubeAccess } from '@ebbtide/controller-kit';
-import type { KubeObject } from '@ebbtide/sdk';
+import { Informer, KubeClient, Nodes, UNINITIALIZED_TAINT, type KubeAccess } from '@ebbtide/controller-kit';
+import type { KubeObject, Shape } from '@ebbtide/sdk';
 
-/** The watched metadata of the guest's own Node. */
+/** The guest's own Node, with its metadata watched. */
 export class OwnNode {
   readonly registered: Promise<void>;
+  private readonly api: KubeClient;
   private readonly watched: Informer<KubeObject>;
 
   constructor(
@@ -11,14 +12,32 @@ export class OwnNode {
     private readonly name: string,
   ) {
     const selection = { fieldSelector: `metadata.name=${name}`, metadataOnly: true };
+    this.api = new KubeClient(access);
     // The kubelet's log tells of an API server that is away.
-    this.watched = new Informer<KubeObject>(
-      new KubeClient(access),
-      Nodes,
-      { warn: () => undefined },
-      selection,
-    );
+    this.watched = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, selection);
     this.registered = new Promise((resolve) => this.onChange(() => resolve()));
+  }
+
+  /**
+   * Makes the Node as the kubelet would, while that is still starting. In a cluster with no Node, no event
+   * wakes a pending pod, and the scheduler tries it only every two seconds. If this fails, the kubelet does it.
+   */
+  async register({ taints = [] }: Shape): Promise<void> {
+    const now = new Date().toISOString().replace(/\.\d+/, '');
+    const notReady = {
+      type: 'Ready',
+      status: 'False',
+      reason: 'KubeletStarting',
+      lastHeartbeatTime: now,
+      lastTransitionTime: now,
+    };
+    await this.api
+      .create(Nodes, {
+        metadata: { name: this.name },
+        spec: { taints: [...taints, { key: UNINITIALIZED_TAINT, value: 'true', effect: 'NoSchedule' }] },
+        status: { conditions: [notReady] },
+      })
+      .catch(() => undefined);
   }
 
   annotation(key: string): string | undefined {

@@ -11,8 +11,8 @@ import { baselineRound } from './baseline';
 import { StockForGuests } from './stock-for-guests';
 import { timePod, type PodTimes } from './timed-pod';
 
-const TARGET = 2;
-const WARM_ROUNDS = 7;
+const TARGET = 1.5;
+const WARM_ROUNDS = 15;
 const COLD_ROUNDS = 3;
 const CLUSTER = 'bench';
 
@@ -115,7 +115,7 @@ function report(warm: Pair[], cold: Pair[]): boolean {
 function spans(times: PodTimes, market: Record<string, number>): Record<string, number> {
   const milestones = Object.entries({
     ...market,
-    'kubelet registered': times.registered,
+    'Node registered': times.registered,
     'node Ready': times.nodeReady,
     'pod bound': times.bound,
     'pod Ready': times.ready,

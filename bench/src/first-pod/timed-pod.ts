@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Informer, isNodeReady, Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import type { KubeObject } from '@ebbtide/sdk';
 
@@ -38,6 +39,8 @@ export async function timePod(
       command: ['sleep', '3600'],
       resources: { requests: { cpu: '100m' } },
     };
+    // The scheduler retries on whole seconds. Rounds that follow each other closely would all meet the same phase.
+    await sleep(Math.random() * 1_000);
     const created = Date.now();
     const [registered, nodeReady, bound, ready] = await Promise.all([
       when(nodes, () => true),

@@ -80,3 +80,6 @@ export const CustomResourceDefinitions = kind<KubeObject>(
 export function isNodeReady(node: Node | undefined): boolean {
   return node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 }
+
+/** A Node with an external cloud provider registers with this taint, and no pod comes until it is gone. */
+export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
