@@ -3,7 +3,7 @@ import unit from './jest.config.js';
 export default {
   ...unit,
   roots: ['<rootDir>/e2e'],
-  testPathIgnorePatterns: ['/e2e/hosted/', '<rootDir>/e2e/qemu/'],
+  testPathIgnorePatterns: ['/e2e/hosted/', '<rootDir>/e2e/qemu/', '<rootDir>/e2e/campaigns/'],
   globalSetup: '<rootDir>/e2e/support/start-stack.js',
   globalTeardown: '<rootDir>/e2e/support/stop-stack.js',
   testTimeout: 300_000,

@@ -30,9 +30,15 @@ export class Daemon {
     const stdio: StdioOptions = piped ? ['pipe', 'pipe', output] : ['ignore', output, output];
     const child = spawn(program, args, { env, cwd: '/', detached: true, stdio });
     fs.closeSync(output);
-    child.on('error', (error) => fs.appendFileSync(log, `Can't start ${program}: ${error.message}\n`));
-    if (child.pid !== undefined) this.record(child.pid);
+    child.on('error', (error) => appendIfPossible(log, `Can't start ${program}: ${error.message}\n`));
     child.unref();
+    try {
+      if (child.pid !== undefined) this.record(child.pid);
+    } catch (error) {
+      // Nobody could find it again to stop it.
+      child.kill('SIGKILL');
+      throw error;
+    }
     return child;
   }
 
@@ -63,6 +69,14 @@ export class Daemon {
     const pid = this.pid();
     if (pid !== undefined) signalIfRunning(pid, signal);
     return pollUntil(() => this.pid() === undefined, { timeoutMs });
+  }
+}
+
+function appendIfPossible(log: string, line: string): void {
+  try {
+    fs.appendFileSync(log, line);
+  } catch {
+    // The disk may be full, and the failure is also told by the child's end.
   }
 }
 

@@ -19,8 +19,13 @@ export function writeDurably(path: string, content: string, mode = 0o600): void 
 function replace(path: string, content: string | Uint8Array, options: fs.WriteFileOptions): void {
   fs.mkdirSync(dirname(path), { recursive: true });
   const draft = join(dirname(path), `.${randomUUID()}`);
-  fs.writeFileSync(draft, content, options);
-  fs.renameSync(draft, path);
+  try {
+    fs.writeFileSync(draft, content, options);
+    fs.renameSync(draft, path);
+  } catch (error) {
+    fs.rmSync(draft, { force: true });
+    throw error;
+  }
 }
 
 /** Undefined only if the file does not exist. Any other failure is thrown. */

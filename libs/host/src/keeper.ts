@@ -30,12 +30,15 @@ export class Keeper {
 
   private launch(): void {
     const startedAt = Date.now();
-    // `close` also follows a failure to start, which `exit` does not.
-    this.daemon
-      .start(this.spec)
-      .once('close', (code, signal) =>
-        this.ended(Date.now() - startedAt, signal ? `was killed by ${signal}` : `ended with status ${code}`),
-      );
+    const onClose = (code: number | null, signal: string | null): void =>
+      this.ended(Date.now() - startedAt, signal ? `was killed by ${signal}` : `ended with status ${code}`);
+    try {
+      // `close` also follows a failure to start, which `exit` does not.
+      this.daemon.start(this.spec).once('close', onClose);
+    } catch (error) {
+      // As when the disk is full. Not at once, since the owner may still be constructing this.
+      this.timer = setTimeout(() => this.ended(0, `could not be started (${(error as Error).message})`));
+    }
   }
 
   private watchAdopted(): void {

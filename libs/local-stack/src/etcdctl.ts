@@ -2,7 +2,7 @@ import { run } from '@ebbtide/host';
 import { ensurePackages, STACK } from '@ebbtide/toolchain';
 
 /** The one that comes with the stack's etcd. */
-export async function etcdctl(args: string[], signal?: AbortSignal): Promise<void> {
+export async function etcdctl(args: string[], signal?: AbortSignal): Promise<string> {
   const packages = STACK.filter(({ programs }) => programs[0] === 'etcd').map((etcd) => ({
     ...etcd,
     programs: ['etcdctl'],
@@ -10,5 +10,5 @@ export async function etcdctl(args: string[], signal?: AbortSignal): Promise<voi
   }));
   const { etcdctl: program = '' } = await ensurePackages(packages);
   // It refuses a flag that one of its variables sets too.
-  await run('env', ['-i', program, ...args], { signal });
+  return run('env', ['-i', program, ...args], { signal });
 }

@@ -1,5 +1,6 @@
 export * from './credentials';
 export * from './down';
+export * from './etcdctl';
 export * from './folder';
 export * from './inspect';
 export * from './network';

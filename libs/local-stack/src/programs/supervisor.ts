@@ -20,6 +20,8 @@ function takeNewSpecs(): void {
   }
 }
 
+// A log line that a full disk refuses must not end the one who starts everything again.
+process.stdout.on('error', () => undefined);
 // A handler runs between two steps, so never between a start and the writing of its pid file.
 process.on('SIGTERM', () => process.exit(0));
 watch(folder.specs(group), takeNewSpecs);

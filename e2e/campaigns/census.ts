@@ -1,0 +1,40 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { commandLines, listFolder } from '@ebbtide/host';
+import { listProcesses } from '@ebbtide/local-stack';
+import { planCgroups } from '@ebbtide/sandbox';
+import { asRoot } from '../support/shell';
+import type { Stack } from '../support/stack';
+import { etcdKeys } from '../support/etcd';
+
+/** What a stack holds, by name. Memory is in MiB, and all else is a count. */
+export type Census = Record<string, number>;
+
+const lines = (text: string) => text.split('\n').filter(Boolean);
+
+/** `guests` has the id of every guest that the stack has had. */
+export async function takeCensus(stack: Stack, guests: string[]): Promise<Census> {
+  const { folder, dir } = stack;
+  const census: Census = {
+    processes: [...commandLines().values()].filter((args) => args.some((arg) => arg.includes(dir))).length,
+    mounts: lines(readFileSync('/proc/self/mountinfo', 'utf8')).filter((line) => line.includes(dir)).length,
+    interfaces: readdirSync('/sys/class/net').filter((name) => guests.some((id) => name.includes(id))).length,
+    cgroups: guests
+      .flatMap((id) => planCgroups(`sandbox-${id}`))
+      .filter(({ path }) => listFolder(join(path, '..')).includes(basename(path))).length,
+    files: lines(
+      await asRoot('find', folder.run(), folder.data('gateway'), folder.data('bidders'), '-type', 'f'),
+    ).length,
+  };
+  for (const { name, pid } of listProcesses(folder)) {
+    // Without the pages of files, which the kernel takes back as it likes.
+    const [, anonymous] = /^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))!;
+    census[`memory of ${name}`] = Math.round(Number(anonymous) / 1_024);
+    census[`descriptors of ${name}`] = lines(await asRoot('ls', `/proc/${pid}/fd`)).length;
+  }
+  for (const key of await etcdKeys(stack)) {
+    const name = `stored ${key.startsWith('/hosting/') ? 'in the hosting cluster' : 'in tenants'}${key.includes('/events/') ? ', Events' : ''}`;
+    census[name] = (census[name] ?? 0) + 1;
+  }
+  return census;
+}

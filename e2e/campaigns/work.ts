@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from '@jest/globals';
+import { EbbtideError, type GatewayClient } from '@ebbtide/sdk';
+
+/** A step is repeated until it succeeds, and then the next one follows. */
+type Step = () => Promise<unknown>;
+
+/** What tenants keep doing while faults strike. */
+export class Work {
+  /** By routine: how often it has been through all its steps, and why it last had to repeat one. */
+  readonly routines = new Map<string, { rounds: number; obstacle?: string }>();
+  private readonly running: Promise<void>[] = [];
+  private readonly stopped = new AbortController();
+
+  keep(name: string, pauseMs: number, ...steps: Step[]) {
+    const state: { rounds: number; obstacle?: string } = { rounds: 0 };
+    const { signal } = this.stopped;
+    const run = async () => {
+      for (let done = 0; !signal.aborted; await sleep(pauseMs)) {
+        try {
+          await steps[done % steps.length]!();
+          state.rounds = Math.floor(++done / steps.length);
+        } catch (error) {
+          state.obstacle = `step ${(done % steps.length) + 1}: ${String(error).slice(0, 1_500)}`;
+        }
+      }
+    };
+    this.routines.set(name, state);
+    this.running.push(run());
+  }
+
+  /** Returns a check that these routines have each finished a round since now. */
+  progressOf(chosen: (name: string) => boolean) {
+    const before = [...this.routines]
+      .filter(([name]) => chosen(name))
+      .map(([name, { rounds }]) => ({ name, rounds }));
+    return () => {
+      const stuck = before.filter(({ name, rounds }) => this.routines.get(name)!.rounds === rounds);
+      if (stuck.length > 0)
+        throw new Error(
+          stuck.map(({ name }) => `${name} is stuck at ${this.routines.get(name)!.obstacle}`).join('\n'),
+        );
+    };
+  }
+
+  async stop() {
+    this.stopped.abort();
+    await Promise.all(this.running);
+  }
+}
+
+/** The steps of a cluster's whole life. `lost` hears of one that is gone although its creation was acknowledged. */
+export function shortLife(api: GatewayClient, name: string, lost: () => void): Step[] {
+  const unless = (code: string) => (error: unknown) => {
+    if (!(error instanceof EbbtideError && error.code === code)) throw error;
+  };
+  return [
+    () => api.createCluster({ name }).catch(unless('conflict')),
+    async () => {
+      const cluster = await api.getCluster(name).catch(unless('not-found'));
+      if (cluster) expect(cluster.status).toMatchObject({ phase: 'Ready' });
+      else lost();
+    },
+    () => api.deleteCluster(name).catch(unless('not-found')),
+    async () => expect(await api.getCluster(name).catch(unless('not-found'))).toBeUndefined(),
+  ];
+}
