@@ -3,7 +3,7 @@ import { NSID } from '@ebbtide/market';
 import { homeNamespace } from '@ebbtide/sdk';
 import { pod } from '../support/cluster';
 import { inTurn, topic } from '../support/lanes';
-import { consentInBrowser, converse, queryPds } from '../support/oauth';
+import { associate, consentInBrowser, converse, queryPds } from '../support/oauth';
 import { Person } from '../support/people';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
@@ -60,11 +60,7 @@ export function oauthScenarios(stack: Stack) {
         expect(await person.ebb('explain', 'mine')).toContain('not associated with the operator'),
       );
 
-      const associating = converse(person, ['account', 'associate']);
-      associating.type(person.password);
-      await associating.until(/code is on its way/);
-      associating.type(inPds('select token from email_token where did = ?', person.did)[0].token);
-      expect(await associating.done).toMatchObject({ code: 0 });
+      await associate(person, stack.folder.data('pds'));
       await runPod(person, 'first');
       expect((await person.api.listNodes('mine')).at(-1)!.status.records![0]).toContain(
         `at://${person.did}/`,

@@ -4,6 +4,7 @@ import { expect } from '@jest/globals';
 import { ConfigMaps, Deployments, KubeClient, loadKubeconfig, Pods } from '@ebbtide/controller-kit';
 import { secretEntries, type CreateClusterRequest, type GatewayClient } from '@ebbtide/sdk';
 import { deployment } from '../support/cluster';
+import { associate } from '../support/oauth';
 import { Person } from '../support/people';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
@@ -14,10 +15,9 @@ const namespace = 'default';
 
 /** Another account, which the bidders serve. */
 export async function newAccount(stack: Stack, name: string) {
-  const { api } = await Person.signedIn(stack, name);
-  await api.associate();
-  await eventually(async () => expect(await api.getAssociation()).toMatchObject({ state: 'associated' }));
-  return api;
+  const person = await Person.signedIn(stack, name);
+  await associate(person, stack.folder.data('pds'));
+  return person.api;
 }
 
 /** One cluster as its owner uses it, with a memory of every write that was acknowledged. */

@@ -49,3 +49,12 @@ export function consentInBrowser(nameOfLoopback?: string) {
     return request.url();
   };
 }
+
+/** Runs `ebb account associate`, with the code that the PDS would mail. */
+export async function associate(person: Person, pdsFolder: string) {
+  const associating = converse(person, ['account', 'associate']);
+  associating.type(person.password);
+  await associating.until(/code is on its way/);
+  associating.type(queryPds(pdsFolder, 'select token from email_token where did = ?', person.did)[0].token);
+  expect(await associating.done).toMatchObject({ code: 0 });
+}
