@@ -25,7 +25,7 @@ const LONG_LANES = [
   filesOf(
     'bidder bookkeeping confidential-client expiry gateway guest isolation leases market-faults nat restarts scaling strangers',
   ),
-  filesOf('decisions local-stack network node-loss oracle packages single-host'),
+  filesOf('decisions kept-state local-stack network node-loss oracle packages single-host'),
 ];
 /** These run beside the checks, the unit tests and then all the other files. */
 const FIRST_LANE = filesOf('accounts clusters console');

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { afterAll, afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
-import { Daemon } from './daemon';
+import { commandLines, Daemon } from './daemon';
 import { Keeper } from './keeper';
 import { pollUntil } from './waiting';
 
@@ -74,6 +74,25 @@ describe('Keeper', () => {
       await keeper.stop(0);
     }
     expect([daemon.pid(), onExit.mock.calls.length]).toEqual([undefined, 1]);
+  });
+
+  it('leaves nothing running while it cannot write the pid file, and starts once it can', async () => {
+    const blocked = new Daemon(join(folder, 'blocked/pid'));
+    const token = randomUUID();
+    const running = () => [...commandLines().values()].filter((args) => args.includes(token));
+    const onExit = jest.fn();
+    jest.spyOn(blocked, 'record').mockImplementationOnce(() => writeFileSync('/dev/full', 'pid'));
+    const keeper = new Keeper(
+      blocked,
+      { ...spec(), args: ['-c', 'while /bin/sleep 1; do :; done', token] },
+      onExit,
+    );
+    try {
+      await until(() => blocked.pid() !== undefined && running().length === 1);
+    } finally {
+      await keeper.stop(0);
+    }
+    expect(onExit.mock.calls).toEqual([[expect.stringContaining('ENOSPC')]]);
   });
 
   it('keeps trying a program that cannot start, ever more slowly, and logs why', async () => {
