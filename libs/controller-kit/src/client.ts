@@ -5,29 +5,13 @@ import { json, text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
 import { checkFence } from '@ebbtide/host';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { ifAbsent, isRefusedByUserChange, KubeError, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';
-
-export interface ObjectRef {
-  name?: string;
-  namespace?: string;
-}
-
-export interface Selection {
-  namespace?: string;
-  labelSelector?: string;
-  fieldSelector?: string;
-  metadataOnly?: boolean;
-}
+import { pathOf, queryOf, type ObjectRef, type Selection } from './paths';
 
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
   object: T;
-}
-
-interface Status {
-  code?: number;
-  message?: string;
-  details?: { name?: string };
 }
 
 interface Call {
@@ -45,38 +29,6 @@ const PAGE_SIZE = 500;
 const MAX_STATUS_BYTES = 4 * 2 ** 20;
 const WATCH_SECONDS = 300;
 const TOKEN_FILE_MS = 60_000;
-
-export class KubeError extends Error {
-  override readonly name = 'KubeError';
-  readonly status: number;
-  /** The server said that this very object does not exist. A 404 for an unserved kind says no such thing. */
-  readonly absent: boolean;
-
-  /** A server that did not answer has status 503. */
-  constructor(what: string, { code = 503, message, details }: Status) {
-    super(`${what}: ${message ?? code}`);
-    this.status = code;
-    this.absent = code === 404 && details?.name !== undefined;
-  }
-}
-
-export function isConflict(error: unknown): boolean {
-  return error instanceof KubeError && error.status === 409;
-}
-
-/**
- * etcd refuses the writes that are under way when any of its users changes, which here is whenever a
- * cluster is created or deleted. Such a write was not applied, so it is safe to send again.
- */
-export function isRefusedByUserChange(answer: string): boolean {
-  return /revision (in header|of auth store) is old/.test(answer);
-}
-
-/** For `catch`: turns "this object does not exist" into undefined, and throws all else. */
-export function ifAbsent(error: unknown): undefined {
-  if (error instanceof KubeError && error.absent) return undefined;
-  throw error;
-}
 
 /** A typed client for one API server. A read gives the object, or undefined for absent, or throws for unknown. */
 export class KubeClient {
@@ -268,27 +220,6 @@ async function* upTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): Asyn
     if ((bytes += chunk.length) > maxBytes) throw new Error(`An answer has more than ${maxBytes} bytes.`);
     yield chunk;
   }
-}
-
-export function pathOf(
-  { apiVersion, plural }: Kind<KubeObject>,
-  { namespace, name }: ObjectRef,
-  subresource?: string,
-): string {
-  const parts = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource];
-  const tail = parts.filter((part) => part !== undefined).map(encodeURIComponent);
-  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${tail.join('/')}`;
-}
-
-function queryOf(
-  kind: Kind<KubeObject>,
-  { namespace, labelSelector, fieldSelector }: Selection,
-  more: object,
-): string {
-  const entries = Object.entries<unknown>({ labelSelector, fieldSelector, ...more }).filter(
-    ([, value]) => value !== undefined,
-  );
-  return `${pathOf(kind, { namespace })}?${new URLSearchParams(entries as [string, string][]).toString()}`;
 }
 
 function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {

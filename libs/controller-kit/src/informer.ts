@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '@ebbtide/host';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
-import { KubeError, type KubeClient, type ObjectRef, type Selection } from './client';
+import type { KubeClient } from './client';
+import { KubeError } from './errors';
 import type { Logger } from './logger';
+import type { ObjectRef, Selection } from './paths';
 
 /** `previous` is undefined for a new object. For a deleted one, `object` is its last known state. */
 export type ChangeHandler<T> = (object: T, change: { previous: T | undefined; deleted: boolean }) => void;

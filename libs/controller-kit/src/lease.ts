@@ -1,9 +1,11 @@
 import { messageOf } from '@ebbtide/sdk';
 import type { Lease } from 'kubernetes-types/coordination/v1';
-import { isConflict, pathOf, type KubeClient } from './client';
+import type { KubeClient } from './client';
+import { isConflict } from './errors';
 import { Informer, keyOf } from './informer';
 import { Leases } from './kinds';
 import type { Logger } from './logger';
+import { pathOf } from './paths';
 import { WorkQueue, type Revisit } from './work-queue';
 
 export interface LeaseOptions {

@@ -1,6 +1,6 @@
 import { backoffMs } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
-import { isConflict } from './client';
+import { isConflict } from './errors';
 import type { Logger } from './logger';
 
 /** When to look at the key again although nothing changed, in milliseconds since the epoch. */
