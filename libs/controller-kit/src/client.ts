@@ -29,6 +29,7 @@ const PAGE_SIZE = 500;
 const MAX_STATUS_BYTES = 4 * 2 ** 20;
 const WATCH_SECONDS = 300;
 const TOKEN_FILE_MS = 60_000;
+const APPLY_PATCH = 'application/apply-patch+yaml';
 
 /** A typed client for one API server. A read gives the object, or undefined for absent, or throws for unknown. */
 export class KubeClient {
@@ -115,7 +116,7 @@ export class KubeClient {
     const path = `${pathOf(kind, object.metadata ?? {}, subresource)}?force=true&fieldManager=${manager}`;
     return this.call('PATCH', path, {
       body: typed(kind, object),
-      contentType: 'application/apply-patch+yaml',
+      contentType: APPLY_PATCH,
     });
   }
 
@@ -180,7 +181,7 @@ export class KubeClient {
     const { server } = this.access;
     const token = this.token();
     const what = `${method} ${path.split('?')[0]}`;
-    const payload = body && JSON.stringify(body);
+    const payload = body && (contentType === APPLY_PATCH ? asYaml(body) : JSON.stringify(body));
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),
       ...(as && { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` }),
@@ -224,4 +225,17 @@ async function* upTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): Asyn
 
 function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {
   return { ...object, apiVersion, kind };
+}
+
+/**
+ * JSON that the API server's YAML parser reads as JSON's would. It refuses half a surrogate pair, which
+ * cutting a message short can leave, and refuses or folds some characters that JSON leaves unescaped.
+ */
+function asYaml(body: object): string {
+  return JSON.stringify(body, (_, value: unknown) =>
+    typeof value === 'string' ? value.toWellFormed() : value,
+  ).replace(
+    /[\x7f-\x9f\u2028\u2029\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
