@@ -47,3 +47,31 @@ describe('an apply', () => {
     expect(bodies).toEqual([expect.stringContaining(`{"note":"${spelled}"}`)]);
   });
 });
+
+describe('a 429', () => {
+  const shed = (seconds: string): Answer => [429, 'Too many requests.\n', { 'retry-after': seconds }];
+
+  it('from flow control is waited out, and the call is sent again', async () => {
+    answers = [shed('1'), [201, '{"made":true}']];
+    const startedAt = performance.now();
+    expect(await api.create(ConfigMaps, { metadata })).toEqual({ made: true });
+    expect(performance.now() - startedAt).toBeGreaterThan(900);
+    expect(bodies).toEqual([bodies[0], bodies[0]]);
+  });
+
+  it("is thrown if the call's time runs out first", async () => {
+    answers = [shed('32')];
+    await expect(api.call('GET', '/api', { signal: AbortSignal.timeout(1_000) })).rejects.toMatchObject({
+      status: 429,
+    });
+  });
+
+  it.each<[string, Answer]>([
+    ['from a disruption budget', [429, '{"message":"Cannot evict pod"}', { 'retry-after': '10' }]],
+    ['that gives no time', [429, 'Too many requests.\n']],
+  ])('%s is thrown at once', async (_, answer) => {
+    answers = [answer];
+    await expect(api.call('POST', '/api', { body: {} })).rejects.toMatchObject({ status: 429 });
+    expect(bodies).toHaveLength(1);
+  });
+});

@@ -2,10 +2,11 @@ import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { json, text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { checkFence } from '@ebbtide/host';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
-import { ifAbsent, isRefusedByUserChange, KubeError, type Status } from './errors';
+import { ifAbsent, isRefusedByUserChange, KubeError, Overloaded, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';
 import { pathOf, queryOf, type ObjectRef, type Selection } from './paths';
 
@@ -156,14 +157,17 @@ export class KubeClient {
     }
   }
 
+  /** For as long as its time lasts, it repeats a call that the server is known not to have carried out. */
   async call<T>(method: string, path: string, call: Call = {}): Promise<T> {
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const { signal = AbortSignal.timeout(TIMEOUT_MS) } = call;
     for (;;) {
       try {
-        return (await json(upTo(call.maxBytes, await this.open(method, path, { signal, ...call })))) as T;
+        return (await json(upTo(call.maxBytes, await this.open(method, path, { ...call, signal })))) as T;
       } catch (error) {
-        if (!(error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message)))
-          throw error;
+        if (error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message))
+          continue;
+        if (!(error instanceof Overloaded)) throw error;
+        await sleep(error.retryAfterMs, undefined, { signal }).catch(() => Promise.reject(error));
       }
     }
   }
@@ -200,6 +204,9 @@ export class KubeClient {
     if ((response.statusCode ?? 500) < 300) return response;
     const status = (await json(upTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
       Status | undefined;
+    // A 429 that has a Status is an answer, as when a disruption budget refuses an eviction.
+    const waitSeconds = response.statusCode === 429 && !status ? Number(response.headers['retry-after']) : 0;
+    if (waitSeconds > 0) throw new Overloaded(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000));
     const error = new KubeError(what, { ...status, code: response.statusCode });
     // Quotas and admission answer with the same status.
     if (error.status === 403 && / cannot \w+ resource /.test(error.message)) this.onRefusal?.(error);

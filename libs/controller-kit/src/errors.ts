@@ -18,6 +18,16 @@ export class KubeError extends Error {
   }
 }
 
+/** The server's flow control turned the call away unread. */
+export class Overloaded extends KubeError {
+  constructor(
+    what: string,
+    readonly retryAfterMs: number,
+  ) {
+    super(what, { code: 429, message: 'the API server has too many requests' });
+  }
+}
+
 export function isConflict(error: unknown): boolean {
   return error instanceof KubeError && error.status === 409;
 }
