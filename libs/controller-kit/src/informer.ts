@@ -136,19 +136,24 @@ export class Informer<T extends KubeObject> {
   private async relist(): Promise<void> {
     const { items, resourceVersion } = await this.client.list(this.kind, this.selection);
     const listed = new Set(items.map((item) => keyOf(item.metadata)));
+    // A list outweighs all that the watch has told, also if a restored etcd has taken the versions back.
+    const [told, now] = [BigInt(this.version ?? 0), BigInt(resourceVersion)];
+    const asOf = told > now ? told : now;
+    const { apiVersion, kind } = this.kind;
     this.version = resourceVersion;
-    for (const key of this.objects.keys()) if (!listed.has(key)) this.remove(key, BigInt(resourceVersion));
-    for (const item of items) this.store({ ...item, apiVersion: this.kind.apiVersion, kind: this.kind.kind });
+    for (const key of this.objects.keys()) if (!listed.has(key)) this.remove(key, asOf);
+    for (const item of items) this.store({ ...item, apiVersion, kind }, asOf);
     this.watchingSince = Date.now();
     for (const handler of this.currentHandlers) handler();
     this.firstList.resolve(undefined);
   }
 
-  private store(object: T): void {
+  /** What is known to be later than `asOf` is a write of our own, and stays. */
+  private store(object: T, asOf = versionOf(object)): void {
     const key = keyOf(object.metadata);
     const known = this.objects.get(key);
-    if (known && versionOf(known) >= versionOf(object)) return;
-    if (known && known.metadata?.uid !== object.metadata?.uid) this.remove(key, versionOf(object));
+    if (known && (versionOf(known) > asOf || versionOf(known) === versionOf(object))) return;
+    if (known && known.metadata?.uid !== object.metadata?.uid) this.remove(key, asOf);
     const previous = this.objects.get(key);
     delete (object.metadata as { managedFields?: unknown }).managedFields;
     this.objects.set(key, object);

@@ -1,0 +1,70 @@
+import { describe, expect, it } from '@jest/globals';
+import type { KubeObject } from '@ebbtide/sdk';
+import type { KubeClient } from './client';
+import { KubeError } from './errors';
+import { Informer } from './informer';
+import { ConfigMaps } from './kinds';
+
+type Versions = Record<string, number>;
+type Listing = [version: number, objects: Versions];
+
+const objectsOf = (versions: Versions): KubeObject[] =>
+  Object.entries(versions).map(([name, version]) => ({
+    metadata: { name, uid: name, resourceVersion: String(version) },
+  }));
+
+/** The copy, and the names that changed in it, once an expired watch has led to a second list. */
+async function relisted(
+  first: Listing,
+  second: Listing,
+  ownWrites: Versions = {},
+): Promise<[Versions, string[]]> {
+  const listings = [first, second];
+  const watches = [Promise.withResolvers<never>(), Promise.withResolvers<never>()];
+  const client = {
+    list: () => {
+      const [version, objects] = listings.shift()!;
+      return Promise.resolve({ items: objectsOf(objects), resourceVersion: String(version) });
+    },
+    watch: async function* () {
+      yield await watches[1 - listings.length]!.promise;
+    },
+  };
+  const informer = new Informer(client as unknown as KubeClient, ConfigMaps, {
+    warn: () => undefined,
+  } as never);
+  await informer.synced;
+  for (const object of objectsOf(ownWrites)) informer.observe(object);
+  const changed: string[] = [];
+  informer.onChange(({ metadata }) => changed.push(metadata!.name!));
+  changed.length = 0;
+  watches[0]!.reject(new KubeError('Watching', { code: 410 }));
+  await new Promise<void>((resolve) => informer.onCurrent(() => listings.length === 0 && resolve()));
+  informer.stop();
+  const copy = informer
+    .list()
+    .map(({ metadata }) => [metadata!.name!, Number(metadata!.resourceVersion)] as const);
+  return [Object.fromEntries(copy), changed.sort()];
+}
+
+describe('a list after an expired watch', () => {
+  it('brings what was missed, and tells only of that', async () => {
+    expect(
+      await relisted([10, { same: 1, changed: 2, gone: 3 }], [20, { same: 1, changed: 12, added: 13 }]),
+    ).toEqual([{ same: 1, changed: 12, added: 13 }, ['added', 'changed', 'gone']]);
+  });
+
+  it('keeps our own writes that are later than it', async () => {
+    expect(await relisted([10, { changed: 2 }], [20, { changed: 2 }], { changed: 21, added: 22 })).toEqual([
+      { changed: 21, added: 22 },
+      [],
+    ]);
+  });
+
+  it.each([5, 20])('follows an etcd that was restored, and is now at revision %d', async (version) => {
+    expect(await relisted([10, { same: 1, undone: 8, gone: 9 }], [version, { same: 1, undone: 2 }])).toEqual([
+      { same: 1, undone: 2 },
+      ['gone', 'undone'],
+    ]);
+  });
+});
