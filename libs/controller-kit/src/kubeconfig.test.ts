@@ -26,6 +26,10 @@ describe('kubeconfigs', () => {
     expect(parse(renderKubeconfig(name, { server }), { version: '1.1' })['current-context']).toBe(name);
   });
 
+  it("may end the server's URL in a slash, as kubectl allows", () => {
+    expect(load(renderKubeconfig('a', { server: `${server}/` })).server).toBe(server);
+  });
+
   it('may name files beside them', () => {
     writeFileSync(join(folder, 'ca.pem'), 'from a file');
     const text = renderKubeconfig('a', { server, ca: 'x' }).replace(/-data: .*/, ': ca.pem');

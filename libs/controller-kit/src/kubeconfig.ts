@@ -53,7 +53,7 @@ export function loadKubeconfig(path: string): KubeAccess {
     return file && readFileSync(resolve(dirname(path), file), 'utf8');
   };
   return {
-    server: cluster['server'],
+    server: cluster['server'].replace(/\/+$/, ''),
     ca: pem(cluster, 'certificate-authority'),
     cert: pem(user, 'client-certificate'),
     key: pem(user, 'client-key'),
