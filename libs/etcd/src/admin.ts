@@ -76,7 +76,8 @@ export class EtcdAdmin {
     return this.asRoot(async (token) => {
       await this.connection.post('auth/user/delete', { name: user }, token, /not found/);
       await this.connection.post('auth/role/delete', { role: user }, token, /not found/);
-      await this.connection.post('kv/deleterange', range(prefix), token);
+      // If etcd's tokens are JWTs, those two changes have made this one too old for any key.
+      await this.connection.call('kv/deleterange', range(prefix));
     });
   }
 
