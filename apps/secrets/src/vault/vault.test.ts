@@ -49,6 +49,15 @@ it.each([
   expect([calls.splice(0), vault.health]).toEqual([expected, { upSince: expect.any(Number) }]);
 });
 
+it('does not renew at every check a token that the vault will not lengthen', async () => {
+  const renewals = async (ttl: number): Promise<number> => {
+    answer = [200, JSON.stringify({ ...JSON.parse(token(ttl)[1]), auth: { lease_duration: ttl } })];
+    await vault.check();
+    return calls.splice(0).filter((path) => path.endsWith('renew-self')).length;
+  };
+  expect([await renewals(50), await renewals(49), await renewals(44)]).toEqual([1, 0, 1]);
+});
+
 it.each<[typeof answer, string]>([
   [[403, '{"errors":["permission denied"]}'], "The vault refuses the service's token."],
   [[200, '<html>hush'], 'The vault answered with status 502.'],

@@ -24,6 +24,10 @@ interface Token {
   creation_ttl: number;
 }
 
+interface Renewal {
+  auth?: { lease_duration: number };
+}
+
 /** The way to the vault. It keeps the token alive, follows the CA's file, and knows whether the vault serves. */
 @Injectable()
 export class Vault implements OnModuleInit {
@@ -32,6 +36,8 @@ export class Vault implements OnModuleInit {
   ca: string | undefined;
   health: Health = { problem: 'The vault has not been asked yet.' };
   private refusedSince: number | undefined;
+  /** In seconds. A token that is not periodic gets ever less, as it nears its greatest age. */
+  private renewedFor: number | undefined;
   private readonly handlers: (() => void)[] = [];
 
   constructor(
@@ -98,8 +104,9 @@ export class Vault implements OnModuleInit {
       );
       process.exit(1);
     }
-    if (data.renewable && data.ttl < data.creation_ttl * 0.9)
-      await this.client.call('POST', 'auth/token/renew-self');
+    if (!data.renewable || data.ttl >= (this.renewedFor ?? data.creation_ttl) * 0.9) return;
+    const { auth } = await this.client.call<Renewal>('POST', 'auth/token/renew-self');
+    this.renewedFor = auth?.lease_duration;
   }
 
   /** A file that is being rewritten counts as unchanged. */
