@@ -44,6 +44,22 @@ describe('IdentityResolver', () => {
     expect((await resolver.resolve(DID)).signingKey).toBe(key.did());
   });
 
+  it("takes the first entry with an id, and not another DID's", async () => {
+    const publicKeyMultibase = (await Secp256k1Keypair.create()).did().slice(8);
+    const otherKey = (id: string) => ({ id, type: 'Multikey', publicKeyMultibase });
+    const otherPds = (id: string) => ({ id, serviceEndpoint: 'https://other.test' });
+    document = {
+      id: DID,
+      verificationMethod: [
+        otherKey('did:web:a.test#atproto'),
+        ...good.verificationMethod,
+        otherKey('#atproto'),
+      ],
+      service: [otherPds('did:web:a.test#atproto_pds'), ...good.service, otherPds(`${DID}#atproto_pds`)],
+    };
+    expect(await resolver.resolve(DID)).toMatchObject({ pds: 'https://pds.test', signingKey: key.did() });
+  });
+
   it('remembers an answer, but not a failure', async () => {
     document = undefined;
     await expect(resolver.resolve(DID)).rejects.toMatchObject({ status: 503, final: false });

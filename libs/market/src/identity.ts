@@ -56,16 +56,17 @@ export class IdentityResolver {
     const answer = await this.http.json(this.documentUrl(did));
     const document = parseAs(didDocument, bodyOf(answer, `Resolving ${did}`), `The DID document of ${did}`);
     if (document.id !== did) throw new Invalid(`The DID document of ${did} is another DID's`);
-    const fragment = (id: string): string => id.slice(id.indexOf('#'));
+    const fragment = (id: string): string => (id.startsWith(`${did}#`) ? id.slice(did.length) : id);
+    // Of two entries with one id, the first counts.
     const services = new Map<string, string>();
     for (const { id, serviceEndpoint } of document.service) {
-      if (typeof serviceEndpoint === 'string' && URL.canParse(serviceEndpoint))
+      if (typeof serviceEndpoint === 'string' && URL.canParse(serviceEndpoint) && !services.has(fragment(id)))
         services.set(fragment(id), serviceEndpoint);
     }
     const keys = new Map<string, string>();
     for (const { id, type, publicKeyMultibase } of document.verificationMethod) {
       const key = publicKeyMultibase && didKeyOf(type, publicKeyMultibase);
-      if (key) keys.set(fragment(id), key);
+      if (key && !keys.has(fragment(id))) keys.set(fragment(id), key);
     }
     const pds = services.get('#atproto_pds');
     if (!pds) throw new Invalid(`The DID document of ${did} names no PDS`);
