@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { afterAll, describe, expect, it } from '@jest/globals';
+import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Secp256k1Keypair } from '@atproto/crypto';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as z from 'zod';
@@ -10,7 +10,7 @@ import { IdentityResolver } from './identity';
 import { CallVerifier } from './service-auth';
 
 const [CALLER, US, STRANGER] = ['a', 'b', 'c'].map((letter) => `did:plc:${letter.repeat(24)}`);
-const key = await Secp256k1Keypair.create();
+let key = await Secp256k1Keypair.create();
 const lookedUp: string[] = [];
 const directory = createServer(({ url }, response) => {
   const id = url!.slice(1);
@@ -22,13 +22,17 @@ const directory = createServer(({ url }, response) => {
 await once(directory.listen(0, '127.0.0.1'), 'listening');
 afterAll(() => void directory.close());
 
-const verifier = new CallVerifier(
-  new IdentityResolver(
-    new GuardedHttp(['127.0.0.1/32']),
-    `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
-  ),
-  { url: 'https://us.test:8443', answersFor: (did) => did === US, dealsWith: (did) => did === CALLER },
-);
+let verifier: CallVerifier;
+beforeEach(() => {
+  lookedUp.length = 0;
+  verifier = new CallVerifier(
+    new IdentityResolver(
+      new GuardedHttp(['127.0.0.1/32']),
+      `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
+    ),
+    { url: 'https://us.test:8443', answersFor: (did) => did === US, dealsWith: (did) => did === CALLER },
+  );
+});
 const procedure: any = {
   nsid: 'test.call',
   input: z.object({ uri: z.string() }),
@@ -78,6 +82,21 @@ describe('CallVerifier', () => {
     const results = await Promise.allSettled([call(token), call(token)]);
     expect(results.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
     await expect(call(`${token}==`)).rejects.toThrow('used before');
+  });
+
+  it('follows a caller to its new key, also in two calls at the same time', async () => {
+    await call(bearer());
+    const old = key;
+    key = await Secp256k1Keypair.create();
+    expect(await Promise.all([call(bearer()), call(bearer())])).toEqual([body, body]);
+    await expect(call(bearer({}, old))).rejects.toMatchObject({ status: 401 });
+  });
+
+  it('looks again only once for many forged tokens', async () => {
+    const forger = await Secp256k1Keypair.create();
+    for (let count = 0; count < 3; count++)
+      await expect(call(bearer({}, forger))).rejects.toMatchObject({ status: 401 });
+    expect(lookedUp).toEqual([CALLER, CALLER]);
   });
 
   it('refuses a stranger without looking it up', async () => {

@@ -3,7 +3,7 @@ import { decodeJwt } from 'jose';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { parseAs, XrpcError } from './errors';
-import type { IdentityResolver } from './identity';
+import type { Identity, IdentityResolver } from './identity';
 import type { Endpoint, Procedure } from './procedures';
 import { parseAtUri } from './records';
 
@@ -27,6 +27,8 @@ export interface VerifiedCall<In> {
 /** Checks the calls that come in from peers. */
 export class CallVerifier {
   private readonly spent = new LRUCache<string, true>({ max: 100_000, ttl: MAX_LIFETIME_MS });
+  /** So that forged tokens can't make us ask the directory more often than this. */
+  private readonly refreshed = new LRUCache<string, Promise<Identity>>({ max: 10_000, ttl: 30_000 });
 
   constructor(
     private readonly identities: IdentityResolver,
@@ -72,18 +74,27 @@ export class CallVerifier {
       throw unauthorized("The token's exp must lie within the next hour.");
     if (!(await this.server.dealsWith(iss, nsid)))
       throw new XrpcError(403, 'Forbidden', 'This server does not deal with that account.');
-    const { signingKey = '' } = await this.identities.resolve(iss);
     const cut = token.lastIndexOf('.');
     const signed = token.slice(0, cut);
-    const signature = new Uint8Array(Buffer.from(token.slice(cut + 1), 'base64url'));
-    const genuine = await verifySignature(signingKey, new TextEncoder().encode(signed), signature, {
-      allowMalleableSig: true,
-    }).catch(() => false);
-    if (!genuine) throw unauthorized("The token is not signed by its issuer's key.");
+    if (!(await this.isSignedBy(iss, signed, token.slice(cut + 1))))
+      throw unauthorized("The token is not signed by its issuer's key.");
     // By what is signed, since one signature has several spellings.
     if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
     this.spent.set(signed, true);
     return { caller: iss, dialect };
+  }
+
+  /** The key that we remember may have been replaced, as it is when an account moves to another PDS. */
+  private async isSignedBy(did: string, text: string, base64url: string): Promise<boolean> {
+    const signature = new Uint8Array(Buffer.from(base64url, 'base64url'));
+    const fits = ({ signingKey = '' }: Identity): Promise<boolean> =>
+      verifySignature(signingKey, new TextEncoder().encode(text), signature, {
+        allowMalleableSig: true,
+      }).catch(() => false);
+    if (await fits(await this.identities.resolve(did))) return true;
+    const latest = this.refreshed.get(did) ?? this.identities.resolve(did, 'fresh');
+    if (!this.refreshed.has(did)) this.refreshed.set(did, latest);
+    return latest.then(fits, () => false);
   }
 
   /** Undefined if the audience is not this server. */
