@@ -1,16 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { settingsOf } from '@ebbtide/service';
-import type { Address } from '@ebbtide/settings';
+import { ACCOUNT_SETTINGS, type Address } from '@ebbtide/settings';
 
 export class GatewaySettings extends settingsOf(
-  'operator',
-  'admission',
-  'quotaClusters',
-  'quotaAwakeClusters',
-  'quotaNodes',
-  'quotaPricePerHour',
-  'quotaStorage',
-  'quotaRequestsPerSecond',
+  ...ACCOUNT_SETTINGS,
   'accounts',
   'accountVouchers',
 

@@ -1,14 +1,8 @@
 import { settingsOf } from '@ebbtide/service';
+import { ACCOUNT_SETTINGS } from '@ebbtide/settings';
 
 export class NodeMarketSettings extends settingsOf(
-  'operator',
-  'admission',
-  'quotaClusters',
-  'quotaAwakeClusters',
-  'quotaNodes',
-  'quotaPricePerHour',
-  'quotaStorage',
-  'quotaRequestsPerSecond',
+  ...ACCOUNT_SETTINGS,
 
   'refreshEveryMs',
   'shapes',

@@ -50,3 +50,6 @@ export const ACCOUNTS = {
     usual('100'),
   ),
 };
+
+/** Every service that holds accounts to their quotas reads all of these. */
+export const ACCOUNT_SETTINGS = Object.keys(ACCOUNTS) as (keyof typeof ACCOUNTS)[];

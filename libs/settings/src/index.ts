@@ -1,3 +1,4 @@
+export { ACCOUNT_SETTINGS } from './accounts';
 export * from './catalog';
 export * from './read';
 export * from './shapes';

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, it } from '@jest/globals';
+import { ACCOUNT_SETTINGS } from './accounts';
 import { CATALOG, SECTIONS } from './catalog';
 import { withTables } from './page';
 
@@ -8,7 +9,8 @@ const urlOf = (path: string) => new URL(`../../../${path}`, import.meta.url);
 /** Services can't be imported from here, so the names are taken from their source. */
 function namesIn(path: string) {
   const source = existsSync(urlOf(path)) ? readFileSync(urlOf(path), 'utf8') : '';
-  return [...source.matchAll(/'(\w+)'/g)].map(([, name]) => name!).filter((name) => name in CATALOG);
+  const quoted = [...source.matchAll(/'(\w+)'/g)].map(([, name]) => name!).filter((name) => name in CATALOG);
+  return source.includes('...ACCOUNT_SETTINGS') ? [...quoted, ...ACCOUNT_SETTINGS] : quoted;
 }
 
 it('has a reference page that `npm run docs` would not change', () => {
