@@ -1,4 +1,4 @@
-import { memo, useDeferredValue, useState, type ReactNode } from 'react';
+import { memo, useDeferredValue, useState, type CSSProperties, type ReactNode } from 'react';
 import { troubleOf, versionOf, type AccountReport, type Cluster } from '@ebbtide/sdk/browser';
 import { addressOf, State } from '../cluster/state';
 import { bytes, counted, number } from '../format';
@@ -12,8 +12,9 @@ import { call } from '../session/session';
 import { useStore } from '../store';
 
 const FILTER_FROM = 8;
-/** The style sheet estimates a block's height from this. */
 const BLOCK_ROWS = 20;
+/** The style sheet estimates a block's height from this. */
+const BLOCKS = { '--block-rows': BLOCK_ROWS } as CSSProperties;
 
 export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
   useTitle('Clusters');
@@ -60,7 +61,7 @@ export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
           }
         >
           {shown.length === 0 && <Empty>No cluster has that in its name.</Empty>}
-          <div>
+          <div style={BLOCKS}>
             {Array.from({ length: Math.ceil(shown.length / BLOCK_ROWS) }, (_, block) => (
               <ul key={block} className="clusters">
                 {shown.slice(block * BLOCK_ROWS, (block + 1) * BLOCK_ROWS).map((cluster) => (
