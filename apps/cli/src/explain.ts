@@ -17,7 +17,7 @@ export function addExplainCommand(program: Command): void {
     });
 }
 
-export function explanationText(
+function explanationText(
   { pods, morePods, nodes, limits, obstacles = [] }: Explanation,
   now: number,
 ): string {

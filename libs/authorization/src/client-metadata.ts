@@ -3,8 +3,8 @@ import type { OAuthClientMetadataInput } from '@atproto/oauth-client-node';
 import { LOGIN_PORTS } from '@ebbtide/sdk';
 import { OPERATOR_SCOPE } from './scopes';
 
-export const METADATA_PATH = '/oauth-client-metadata.json';
-export const CALLBACK_PATH = '/v1/logins/callback';
+const METADATA_PATH = '/oauth-client-metadata.json';
+const CALLBACK_PATH = '/v1/logins/callback';
 export const CLIENT_KEY_ID = 'ebbtide-1';
 
 export type ClientMetadata = OAuthClientMetadataInput & { client_id: string };

@@ -8,7 +8,7 @@ import type { Bytes } from './encryption';
 
 export const FORMAT = 1;
 /** Of a section, a name and a value together. */
-export const MAX_ENTRY_BYTES = 2 << 20;
+const MAX_ENTRY_BYTES = 2 << 20;
 const LENGTHS_BYTES = 12;
 const MAX_LINE_BYTES = 64;
 

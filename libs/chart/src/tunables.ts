@@ -11,7 +11,7 @@ const minuteOrMore = duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(h|m($|\d))|^([6-9
 const whole = (min: number, max: number): z.ZodType => z.int().min(min).max(max);
 
 /** The settings that the value `settings` passes on. The chart makes the others itself. */
-export const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
+const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   logLevel: z.enum(['debug', 'info', 'warn', 'error']),
   leaseDurationMs: z.string().regex(/^(([2-9]|[1-9]\d|[1-5]\d\d|600)s|([1-9]|10)m)$/),
   // Those of the private ranges that the setting allows.

@@ -70,7 +70,7 @@ export function hasBrowser(env = process.env): boolean {
 }
 
 /** The query of an address, if it is an OAuth server's answer. */
-export function answerIn(address: string): string | undefined {
+function answerIn(address: string): string | undefined {
   const query = URL.parse(address, 'http://127.0.0.1')?.searchParams;
   return query?.has('state') && (query.has('code') || query.has('error')) ? query.toString() : undefined;
 }

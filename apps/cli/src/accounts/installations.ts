@@ -19,7 +19,7 @@ export interface Installations {
 
 export const INSTALLATION_PATTERN = /^[A-Za-z0-9[][-A-Za-z0-9._:\]]{0,258}$/;
 
-export function installationsFile(env = process.env): string {
+function installationsFile(env = process.env): string {
   return (
     env['EBB_CONFIG'] ||
     join(env['XDG_CONFIG_HOME'] || join(homedir(), '.config'), 'ebbtide/installations.json')
