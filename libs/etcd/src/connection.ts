@@ -61,9 +61,15 @@ export class EtcdConnection {
   }
 
   /** The answer as a stream, whatever its status. */
-  open(path: string, body: object, token: string | undefined, signal: AbortSignal): Promise<IncomingMessage> {
+  open(
+    path: string,
+    body: object,
+    token: string | undefined,
+    signal: AbortSignal,
+    more: Record<string, string> = {},
+  ): Promise<IncomingMessage> {
     const { endpoint, ca, cert, key } = this.access;
-    const headers = token ? { authorization: token } : {};
+    const headers = { ...more, ...(token && { authorization: token }) };
     return new Promise((resolve, reject) => {
       request(new URL(`/v3/${path}`, endpoint), { method: 'POST', headers, ca, cert, key, signal }, resolve)
         .on('error', (cause) =>

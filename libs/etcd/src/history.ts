@@ -31,6 +31,9 @@ interface WatchAnswer {
   error?: { message?: string };
 }
 
+/** Without it, a member that is cut off from the others keeps a watch open, and silent. */
+const NEEDS_LEADER = { 'grpc-metadata-hasleader': 'true' };
+
 /** Follows and trims an etcd's revisions, as `root`. */
 export class EtcdHistory {
   constructor(private readonly connection: EtcdConnection) {}
@@ -54,7 +57,13 @@ export class EtcdHistory {
   ): AsyncGenerator<Growth> {
     // With each key's previous value, a sum needs no memory of the keys. Fragments bound one answer's size.
     const body = { create_request: { ...range(prefix), prev_kv: true, fragment: true } };
-    const response = await this.connection.open('watch', body, await this.connection.signIn(), signal);
+    const response = await this.connection.open(
+      'watch',
+      body,
+      await this.connection.signIn(),
+      signal,
+      NEEDS_LEADER,
+    );
     response.socket.setKeepAlive(true, 10_000);
     let started = false;
     for await (const { result, error } of jsonLines<WatchAnswer>(response)) {
