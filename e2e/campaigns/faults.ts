@@ -21,6 +21,13 @@ interface Victim {
   pids: number[];
 }
 
+const GUEST_PROGRAMS: Record<string, RegExp> = {
+  agent: /\/agent\.mjs\0$/,
+  kubelet: /\/kubelet\0--/,
+  containerd: /\/containerd\0--/,
+  'kube-proxy': /\/kube-proxy\0--/,
+};
+const RENTING = /^(node-market|bidder-\d|pds|kube-apiserver|etcd|nats|gateway)$/;
 const CUT_PORTS: PortName[] = ['gateway', 'tunnel', 'etcd', 'kube-apiserver', 'nats', 'pds', 'vault'];
 
 /** What can be done to one stack. It touches only that stack's processes, links, connections and disk. */
@@ -58,6 +65,13 @@ export class Faults {
     }
   }
 
+  /** Kills one of those that a rental or a release needs. */
+  ambush() {
+    const involved = this.services().filter(({ target }) => RENTING.test(target));
+    const likeliest = involved.filter(({ target }) => target === 'node-market');
+    return this.kill('ambush', this.random.chance(0.3) ? likeliest : involved);
+  }
+
   /** One of those that stand between the nodes and us. */
   pausePath() {
     const onPath = ({ target }: Victim) => ['gateway', 'etcd'].includes(target);
@@ -85,10 +99,8 @@ export class Faults {
     return this.guests().flatMap(({ target, pids }) =>
       pids.flatMap((pid) => {
         const command = readIfPresent(`/proc/${pid}/cmdline`) ?? '';
-        const [, name] = /^[^\0]*\/bin\/(kubelet|containerd|kube-proxy|node)\0/.exec(command) ?? [];
-        return name
-          ? [{ target: `guest's ${name === 'node' ? 'agent' : name}${target.slice(5)}`, pids: [pid] }]
-          : [];
+        const name = Object.keys(GUEST_PROGRAMS).find((each) => GUEST_PROGRAMS[each]!.test(command));
+        return name ? [{ target: target.replace('guest', `guest's ${name}`), pids: [pid] }] : [];
       }),
     );
   }

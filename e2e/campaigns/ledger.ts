@@ -1,6 +1,6 @@
 import { Informer, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { listGuests } from '@ebbtide/local-stack';
-import { isLive, NodeClaims, rentalUid, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import { isHeld, isLive, NodeClaims, rentalUid, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import type { Stack } from '../support/stack';
 
 const LOOK_MS = 250;
@@ -16,23 +16,26 @@ export class Ledger {
   readonly guests = new Map<string, Set<string>>();
   /** The roles for which two guests ran at one moment. */
   readonly doubled = new Set<string>();
+  /** Called when a rental or a release begins. */
+  onDeal: (() => void) | undefined;
   private readonly watched;
   private readonly timer;
 
   constructor(private readonly stack: Stack) {
     this.api = new KubeClient(loadKubeconfig(stack.env['EBB_HOST_KUBECONFIG']!));
     this.watched = new Informer(this.api, NodeClaims, { warn: () => undefined });
-    this.watched.onChange((claim) => this.claims.set(roleOf(claim), claim));
+    this.watched.onChange((claim, { previous }) => {
+      this.claims.set(roleOf(claim), claim);
+      if (!previous || (!previous.status.teardown && claim.status.teardown)) this.onDeal?.();
+    });
     this.timer = setInterval(() => this.running(), LOOK_MS);
   }
 
-  /** The claims whose node was Ready, and was given up although nobody had killed its guest. */
-  healthyGivenUp(killed: Set<string>) {
+  /** The claims whose node was Ready, and was given up for any reason but that it had no work. */
+  givenUp() {
+    const hadNoWork = ({ status }: NodeClaim) => status.message?.startsWith('It held no work');
     return [...this.claims.values()].filter(
-      (claim) =>
-        timeOfStep(claim.status, 'ready') !== undefined &&
-        !killed.has(roleOf(claim)) &&
-        (claim.status.unhealthy || ['Lost', 'Failed'].includes(claim.status.phase)),
+      (claim) => timeOfStep(claim.status, 'ready') !== undefined && !isHeld(claim) && !hadNoWork(claim),
     );
   }
 

@@ -67,8 +67,19 @@ export class Tenant {
     return [...configMaps, ...secrets].filter((each) => !stored.has(each));
   }
 
+  /** Takes away one write of each kind, and returns what `lostWrites` must then name. */
+  async spoil() {
+    const [name, secret] = [this.configMaps[0]!, this.secrets[0]!];
+    const [path, key] = secret.split(' ') as [string, string];
+    await this.kube.delete(ConfigMaps, { namespace, name });
+    await this.api.deleteSecret(this.name, { path, keys: [key] });
+    return [name, secret];
+  }
+
+  /** Each pod needs a node of its own. */
   async scale(replicas: number) {
-    const { metadata, ...app } = deployment('app', replicas);
+    const container = { ports: [{ containerPort: 80, hostPort: 8080 }] };
+    const { metadata, ...app } = deployment('app', replicas, { container });
     await this.kube.apply(Deployments, { ...app, metadata: { ...metadata, namespace } }, 'campaign');
   }
 

@@ -1,6 +1,4 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect } from '@jest/globals';
-import { EbbtideError, type GatewayClient } from '@ebbtide/sdk';
 
 /** A step is repeated until it succeeds, and then the next one follows. */
 type Step = () => Promise<unknown>;
@@ -47,21 +45,4 @@ export class Work {
     this.stopped.abort();
     await Promise.all(this.running);
   }
-}
-
-/** The steps of a cluster's whole life. `lost` hears of one that is gone although its creation was acknowledged. */
-export function shortLife(api: GatewayClient, name: string, lost: () => void): Step[] {
-  const unless = (code: string) => (error: unknown) => {
-    if (!(error instanceof EbbtideError && error.code === code)) throw error;
-  };
-  return [
-    () => api.createCluster({ name }).catch(unless('conflict')),
-    async () => {
-      const cluster = await api.getCluster(name).catch(unless('not-found'));
-      if (cluster) expect(cluster.status).toMatchObject({ phase: 'Ready' });
-      else lost();
-    },
-    () => api.deleteCluster(name).catch(unless('not-found')),
-    async () => expect(await api.getCluster(name).catch(unless('not-found'))).toBeUndefined(),
-  ];
 }
