@@ -5,3 +5,4 @@ export * from './programs';
 export * from './sandbox';
 export * from './spec';
 export * from './uplink';
+export { planCgroups } from './cgroups';
