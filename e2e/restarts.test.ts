@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { LABELS, refOf } from '@ebbtide/sdk';
+import { Bus, LABELS, refOf } from '@ebbtide/sdk';
 import { deployment, pod, TestCluster } from './support/cluster';
 import { eventually, kill, ROOT, start } from './support/shell';
 import { Stack } from './support/stack';
@@ -123,6 +123,27 @@ describe('after a kill', () => {
       expect(after.filter(({ pid }) => before.some((old) => old.pid === pid))).toEqual([]);
     });
     expect([await cluster.guests(), cluster.apiServerPid()]).toEqual([guests, apiServer]);
+  });
+
+  it('a command that is sent while NATS is away goes out at its return', async () => {
+    const bus = await Bus.connect({
+      url: `nats://${stack.network.address('nats')}`,
+      token: stack.record.secrets.nats,
+      awaitServiceMs: 10_000,
+    });
+    const ref = refOf(await stack.api.getCluster(cluster.name));
+    const supervisor = stack.folder.supervisor('user').pid()!;
+    process.kill(supervisor, 'SIGSTOP');
+    try {
+      await kill(stack.folder.daemon('nats').pid()!);
+      await eventually(() => expect(bus.problem).toBeDefined());
+      const answer = bus.send('ebb.v1.node-market.zones', { cluster: ref });
+      process.kill(supervisor, 'SIGCONT');
+      expect(await answer).toHaveProperty('zones');
+    } finally {
+      process.kill(supervisor, 'SIGCONT');
+      await bus.close();
+    }
   });
 
   it("a tenant's API server comes back, and its node stays", async () => {

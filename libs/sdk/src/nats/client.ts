@@ -106,6 +106,7 @@ export class Bus {
   private async request(subject: Command, envelope: string): Promise<Msg> {
     const { awaitServiceMs = 0, beforeSend } = this.options;
     for (const giveUpAt = Date.now() + awaitServiceMs; ; await sleep(OFFER_AGAIN_MS)) {
+      await this.untilConnected(subject);
       const fields = Object.entries(beforeSend?.() ?? {});
       const sent = fields.length > 0 ? headers() : undefined;
       for (const [name, value] of fields) sent?.set(name, value);
@@ -121,6 +122,13 @@ export class Bus {
         throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
       }
     }
+  }
+
+  /** The client drops what it is given while it reconnects, and the sender would wait out its time for nothing. */
+  private async untilConnected(subject: Command): Promise<void> {
+    for (const giveUpAt = Date.now() + COMMANDS[subject].timeoutMs; this.problem; await sleep(OFFER_AGAIN_MS))
+      if (Date.now() > giveUpAt || this.connection.isClosed())
+        throw new EbbtideError('unavailable', `${subject} got no answer: NATS can't be reached.`);
   }
 
   private async followStatus(): Promise<void> {
