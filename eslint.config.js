@@ -10,7 +10,7 @@ const layers = {
   contract: [],
   pure: ['contract'],
   shared: ['generic', 'contract', 'shared'],
-  offline: ['contract', 'pure', 'shared'],
+  offline: ['generic', 'contract', 'pure', 'shared'],
   app: ['generic', 'contract', 'pure', 'shared', 'offline'],
 };
 

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { decodeText } from '@ebbtide/host';
 import { LineCounter, parseDocument } from 'yaml';
 
 const MAX_BYTES = 2 ** 20;
@@ -23,8 +24,7 @@ export function readText(file: string): string {
     );
   }
   if (length > MAX_BYTES) throw new Error('must have at most 1 MiB');
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[buffer.toString('hex', 0, 2)] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(buffer.subarray(0, length)).replace(/\r\n?/g, '\n');
+  return decodeText(buffer.subarray(0, length));
 }
 
 /** The parser's own messages are not shown, because some quote the text, which may hold the password. */

@@ -38,6 +38,12 @@ export function readIfPresent(path: string): string | undefined {
   }
 }
 
+/** A user's text: UTF-8, or UTF-16 where a byte-order mark says so, with any system's line ends. */
+export function decodeText(bytes: Buffer): string {
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
+}
+
 /** The files of a mounted TLS Secret, as Node's TLS options. */
 export function readTlsFolder(folder: string): { ca: string; cert: string; key: string } {
   const read = (name: string): string => fs.readFileSync(join(folder, name), 'utf8');

@@ -1,7 +1,7 @@
 import { createReadStream, opendirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { getSystemErrorMessage } from 'node:util';
-import { decode } from '@ebbtide/settings';
+import { decodeText } from '@ebbtide/host';
 import { Budget } from './limits';
 
 export interface Source {
@@ -26,7 +26,7 @@ export async function readSources(
       budget.spend('bytes', chunk.length, () => name);
       chunks.push(chunk);
     }
-    sources.push({ name, text: decode(Buffer.concat(chunks)) });
+    sources.push({ name, text: decodeText(Buffer.concat(chunks)) });
   };
   for (const [index, path] of paths.entries()) {
     try {

@@ -31,7 +31,7 @@ const START = `if [ -d /run/systemd/system ]; then systemctl enable --now --no-b
 else setsid sh ${SCRIPT} </dev/null >>${LOG} 2>&1 &
 fi`;
 
-export function bundlePath(sha256: string): string {
+function bundlePath(sha256: string): string {
   return `/v1/nodes/bundles/${sha256}`;
 }
 

@@ -1,9 +1,10 @@
 import { readFileSync, statSync } from 'node:fs';
+import { decodeText } from '@ebbtide/host';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { loadAll } from 'js-yaml';
 import * as z from 'zod';
 import { file } from './values';
-import { checked, decode } from './yaml-file';
+import { checked } from './yaml-file';
 
 // The message of each error here continues a sentence about the bundle.
 
@@ -60,7 +61,7 @@ type Document = { kind?: string; items?: Document[] } | null;
 /** The `yaml` package would take seconds over two megabytes. */
 function documentsIn(bytes: Buffer): Document[] {
   try {
-    return loadAll(decode(bytes)) as Document[];
+    return loadAll(decodeText(bytes)) as Document[];
   } catch (cause) {
     throw new Error(`must be a YAML file: ${messageOf(cause).split('\n')[0]}`, { cause });
   }

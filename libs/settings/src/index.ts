@@ -7,7 +7,6 @@ export * from './rentable-shapes';
 export type { Join } from './join';
 export type { Setting } from './setting';
 export * from './versions-folder';
-export { decode } from './yaml-file';
 export { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from './eso-bundle';
 export type { PodSettings } from './pods';
 export { auditPolicySchema } from './audit-policy';

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
+import { decodeText } from '@ebbtide/host';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
@@ -15,7 +16,7 @@ export function readDocuments(path: string): unknown[] {
   if (!stats?.isFile()) throw new Error('must be a file that exists');
   if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
   try {
-    return parseAllDocuments(decode(readFileSync(path)), { merge: true })
+    return parseAllDocuments(decodeText(readFileSync(path)), { merge: true })
       .map((document) => {
         if (document.errors[0]) throw document.errors[0];
         return document.toJS() as unknown;
@@ -39,10 +40,4 @@ export function checked<T>(schema: z.ZodType<T>, document: unknown, expected: st
     .slice(0, 10)
     .map(({ path, message }) => `${toDotPath(path) || 'the document'}: ${message}`);
   throw new Error(`must be ${expected}: ${faults.join('; ')}`);
-}
-
-/** UTF-8, or UTF-16 where a byte-order mark says so. */
-export function decode(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, '\n');
 }

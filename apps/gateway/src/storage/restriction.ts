@@ -31,7 +31,7 @@ export function allowanceOf(limit: number): number {
 }
 
 /** The `written` above which a restriction begins. It is 0 for those that don't depend on it. */
-export function writtenMark(restriction: Restriction | undefined, limit: number): number {
+function writtenMark(restriction: Restriction | undefined, limit: number): number {
   if (restriction === 'Frozen') return 2 * allowanceOf(limit);
   return restriction === 'WritingTooFast' ? allowanceOf(limit) : 0;
 }
