@@ -83,6 +83,52 @@ describe('outdated nodes', () => {
     ]);
   });
 
+  describe('that must go first, under a disruption budget', () => {
+    const web = (name: string, nodeName: string, cpu = '700m', metadata = {}) =>
+      pod(name, cpu, { nodeName }, { labels: { on: 'a' }, ...ownedBy('ReplicaSet'), ...metadata });
+    const pods = [web('w1', 'a'), web('w2', 'a'), on('b')];
+    const allowing = (disruptionsAllowed: number): Partial<ClusterState> => ({
+      maxPricePerHour: 2 * small.pricePerHour,
+      budgets: budgets.map((budget) => ({
+        ...budget,
+        status: { disruptionsAllowed, currentHealthy: 2, desiredHealthy: 0, expectedPods: 2 },
+      })),
+    });
+    const fresh = node({ name: 'b' });
+
+    it('go if it lets all their pods go at once', () => {
+      expect(planOf([a, fresh], pods, allowing(2)).release).toMatchObject([{ node: 'a', atOnce: true }]);
+    });
+
+    it('stay if it would stop the drain halfway, say so, and hold back no other', () => {
+      const plan = planOf([a, b], pods, allowing(1));
+      expect(plan.release).toMatchObject([{ node: 'b' }]);
+      expect(plan.explain().nodes[0]?.reason).toContain('strict lets 1 of its 2 pods here go at once');
+    });
+
+    it('stay until the deadline if they expire, and never drain beside one that went ahead', () => {
+      const expiry = { replaceAt: NOW, lastCall: NOW + 45, deadline: NOW + 55, at: NOW + 60 };
+      expect(planOf([{ ...a, expiry }, fresh], pods, allowing(1))).toMatchObject(nothing);
+      const ahead = node({ name: 'b', expiry, state: 'draining' });
+      expect(planOf([{ ...a, expiry }, ahead], pods, allowing(2))).toMatchObject(nothing);
+    });
+
+    it('stay for the budget of helpers only beside another node', () => {
+      const marked = { annotations: { 'ebbtide.dev/not-demand': 'true' } };
+      const helped = [web('h', 'a', '1m', marked), { ...on('b'), spec: on('a').spec }];
+      expect(planOf([a, fresh], [...helped, on('b')], allowing(0))).toMatchObject(nothing);
+      const alone = { ...allowing(0), maxPricePerHour: small.pricePerHour };
+      expect(planOf([a], helped, alone).release).toMatchObject([{ node: 'a' }]);
+    });
+
+    it('are consolidated if their pods fit on the other nodes', () => {
+      const light = [web('w1', 'a', '100m'), web('w2', 'a', '100m'), on('b')];
+      const state = { nodes: [a, fresh], pods: light, shapes: [small], ...allowing(1) };
+      const later = planFor(state, NOW + 60_000, planFor(state).memory);
+      expect(later.release).toMatchObject([{ node: 'a', evict: true }]);
+    });
+  });
+
   it('keep a successor that is outdated itself, while another drains onto it', () => {
     expect(planOf([a, next('ready', { outdated: true })], [on('a')]).release).toMatchObject([{ node: 'a' }]);
   });

@@ -1,6 +1,6 @@
 import type { Census } from './census';
 import { headroomOf, type Placement } from './placement';
-import { isLoneReplica, whyBudgeted } from './pods/disruption';
+import { isLoneReplica, whyBudgeted, whyNotAtOnce } from './pods/disruption';
 import { tidy, type ClusterState, type HeldNode } from './state';
 
 export interface Release {
@@ -26,7 +26,7 @@ export interface Renewal {
   notes: Map<string, string>;
   /** By node: when its expiry makes its replacement due. */
   dueAt: Map<string, number>;
-  /** By outdated node: which of its pods keeps it from being replaced now. */
+  /** By node: which of its pods keep it from being replaced now. */
   obstacles: Map<string, string>;
 }
 
@@ -94,29 +94,57 @@ export function renew(
   const settled =
     renewal.notes.size === 0 &&
     nodes.every((node) => node.state === 'ready' || (node.state === 'draining' && !node.outdated));
-  const old = expiring.find(isUsed) ?? (settled ? stale.find(isUsed) : undefined);
-  const underWay = expiring.some(({ name }) => renewal.notes.has(name));
-  if (!old || old.state === 'draining' || underWay || rent.length > 0) return renewal;
-  const shape = state.shapes.find(({ name }) => name === old.shape.name);
+  if (rent.length > 0 || expiring.some(({ name }) => renewal.notes.has(name))) return renewal;
+  const line = [...expiring, ...(settled ? stale : [])].filter(isUsed);
   const headroom = headroomOf(state);
-  if (shape && shape.pricePerHour <= tidy(headroom.price)) {
-    if (headroom.nodes >= 0)
-      renewal.successor = {
-        shape: shape.name,
-        // Zones are known only where some pod's rules name them. Otherwise any bidder will do.
-        zone: state.zones?.find((zone) => zone === old.zone),
-        replaces: [old.name],
-        reason: `It replaces ${old.name}. ${why(old)}`,
-      };
-  } else if (mayDrain(old)) {
-    renewal.release.push({
-      node: old.name,
-      reason: `${why(old)} No successor can be rented beside it, so it goes first.`,
-      evict: true,
-      atOnce: true,
-    });
+  for (const old of line) {
+    if (old.state === 'draining') break;
+    const shape = state.shapes.find(({ name }) => name === old.shape.name);
+    if (shape && shape.pricePerHour <= tidy(headroom.price)) {
+      if (headroom.nodes >= 0)
+        renewal.successor = {
+          shape: shape.name,
+          // Zones are known only where some pod's rules name them. Otherwise any bidder will do.
+          zone: state.zones?.find((zone) => zone === old.zone),
+          replaces: [old.name],
+          reason: `It replaces ${old.name}. ${why(old)}`,
+        };
+      break;
+    }
+    if (!mayDrain(old)) break;
+    const stall = whyStalls(old, state, census);
+    if (stall) {
+      obstacles.set(old.name, `No successor can be rented beside it. ${stall}`);
+      continue;
+    }
+    if (!line.some(({ state: own }) => own === 'draining'))
+      renewal.release.push({
+        node: old.name,
+        reason: `${why(old)} No successor can be rented beside it, so it goes first.`,
+        evict: true,
+        atOnce: true,
+      });
+    break;
   }
   return renewal;
+}
+
+/**
+ * The pods of a node that goes first may have nowhere to run until it has gone, so no budget recovers during its
+ * drain. If they do fit on the other nodes, a consolidation moves them.
+ */
+function whyStalls(
+  { name }: HeldNode,
+  { nodes, budgets = [] }: ClusterState,
+  { bound, work, roles }: Census,
+): string | undefined {
+  // A helper's budget keeps a node only beside another.
+  const isAlone = !nodes.some((other) => other.name !== name && other.state === 'ready');
+  const pods = (isAlone ? work : bound).get(name) ?? [];
+  return whyNotAtOnce(
+    pods.filter((pod) => roles.of(pod) !== 'daemon' && !pod.metadata?.deletionTimestamp),
+    budgets,
+  );
 }
 
 /** A successor for a node that can't be drained would be paid for until that node expires. */

@@ -29,10 +29,7 @@ export function whyBudgeted(
   budgets: readonly PodDisruptionBudget[],
   getsSuccessor = false,
 ): string | undefined {
-  const [first, second] = budgets.filter(
-    (budget) =>
-      namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels),
-  );
+  const [first, second] = budgets.filter((budget) => covers(budget, pod));
   if (second)
     return `Pod ${nameOf(pod)} is covered by two disruption budgets, ${first?.metadata?.name} and ${second.metadata?.name}, so it can't be evicted.`;
   // A successor that is Ready first adds one to the pods that are available.
@@ -46,6 +43,27 @@ export function whyBudgeted(
   if (first && !first.status?.disruptionsAllowed)
     return `The disruption budget ${first.metadata?.name} allows no eviction of pod ${nameOf(pod)}.`;
   return undefined;
+}
+
+/** Why the Eviction API would refuse one of these pods, if none of them were made up for meanwhile. */
+export function whyNotAtOnce(
+  pods: readonly Pod[],
+  budgets: readonly PodDisruptionBudget[],
+): string | undefined {
+  for (const budget of budgets) {
+    const covered = pods.filter((pod) => covers(budget, pod)).length;
+    const allowed = budget.status?.disruptionsAllowed ?? 0;
+    if (covered > allowed)
+      return `The disruption budget ${budget.metadata?.name} lets ${allowed} of its ${covered} pods here go at once.`;
+  }
+  return pods
+    .values()
+    .map((pod) => whyBudgeted(pod, budgets))
+    .find(Boolean);
+}
+
+function covers(budget: PodDisruptionBudget, pod: Pod): boolean {
+  return namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels);
 }
 
 /** Whether the pod is its Deployment's only one. */
