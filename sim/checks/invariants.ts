@@ -1,4 +1,4 @@
-import { expiryOf, isLive, timeOfStep, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
+import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
 import type { Guest } from '../models/guest';
 import type { Change } from '../models/store';
 import { isStaying, type Tenant } from '../models/tenant';
@@ -111,7 +111,7 @@ export function checkRelease(guest: Guest): void {
 }
 
 /** Whether a sound guest may go with its pods. */
-function isExcused({ claim, node, boot, faltered }: Guest): boolean {
+function isExcused({ claim, node, boot }: Guest): boolean {
   if (!claim) return false;
   const { loop, faults, guests } = world;
   const deadline = expiryOf(claim)?.deadline ?? Infinity;
@@ -125,8 +125,6 @@ function isExcused({ claim, node, boot, faltered }: Guest): boolean {
     (claim.status.message?.startsWith('No Node came') === true &&
       loop.now - node!.since < LONGEST_WRITE_MS) ||
     // Nothing tells which of two guests for one accept is the one that joined.
-    (claim.status.phase === 'Failed' && siblings.length > 0) ||
-    // Graces are timed by the wall clock, so a jump can cut short one that runs.
-    (faults.counts['clock jump'] !== undefined && (faltered || !timeOfStep(claim.status, 'ready')))
+    (claim.status.phase === 'Failed' && siblings.length > 0)
   );
 }

@@ -10,7 +10,8 @@ export class Gateway {
   take(subject: string): object | undefined {
     const { upSince } = this;
     if (!upSince) return undefined;
-    return { response: subject.endsWith('user-data') ? { userData: '#cloud-config' } : { upSince } };
+    const now = new Date().toISOString();
+    return { response: subject.endsWith('user-data') ? { userData: '#cloud-config' } : { upSince, now } };
   }
 
   goDown(forMs: number): void {

@@ -30,8 +30,6 @@ export class Guest {
   /** Whether its kubelet works. */
   sound = true;
   admitted = false;
-  /** Whether its Node has ever stopped being Ready. */
-  faltered = false;
   node: { tenant: Tenant; name: string; since: number } | undefined;
 
   constructor(readonly boot: Boot) {
@@ -64,7 +62,6 @@ export class Guest {
     const node = store?.get('nodes', { name: this.node?.name });
     const ready = this.sound && world.gateway.upSince !== undefined;
     if (!store || !node || ready === isTrue(node, 'Ready')) return;
-    this.faltered ||= !ready;
     store.patch('nodes', node, { status: { conditions: [condition(ready)] } });
   }
 

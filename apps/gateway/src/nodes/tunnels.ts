@@ -87,7 +87,7 @@ export class Tunnels {
 
   listener(): TunnelListenerReply {
     if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway takes no tunnels yet.');
-    return { upSince: new Date(this.uptime.since()).toISOString() };
+    return { upSince: new Date(this.uptime.since()).toISOString(), now: new Date().toISOString() };
   }
 
   /** The one way into a cluster, whichever replica holds the tunnel. The host is one of its nodes or pods. */

@@ -7,7 +7,7 @@ const booting = { phase: 'Running' };
 const joined = { ...booting, key: 'k', steps: [{ step: 'joined', at: at(100) }] };
 const wasReady = { ...joined, steps: [...joined.steps, { step: 'ready', at: at(200) }] };
 
-function next(status: object, node: NodeView, now: number, pathUpSince?: number) {
+function next(status: object, node: NodeView, now: number, pathUpSince?: number, aheadMs?: number) {
   const claim: any = { metadata: { creationTimestamp: at(0) }, status };
   const graces = { bootTimeoutMs: 9_000, joinGraceMs: 2_000, lossGraceMs: 1_000, releaseTimeoutMs: 1 };
   return nextStep(claim, {
@@ -17,6 +17,7 @@ function next(status: object, node: NodeView, now: number, pathUpSince?: number)
     node,
     now,
     pathUpSince,
+    aheadMs,
     ...graces,
   });
 }
@@ -69,6 +70,13 @@ describe.each<[string, object, NodeView, number, number, object]>([
     expect(next(status, node, end, 0)).toMatchObject({
       do: 'record',
       status: { ...ending, teardown: 'Started' },
+    });
+  });
+
+  it('loses none of its grace to a clock of ours that is ahead', () => {
+    expect(next(status, node, end + 59_999, 0, 60_000)).toMatchObject({
+      status: { phase: 'Running' },
+      until: end + 60_000,
     });
   });
 

@@ -20,6 +20,8 @@ export interface Observed extends Graces {
   node: NodeView;
   /** Since when our own path to the cluster's nodes has been up. Undefined until it has been checked. */
   pathUpSince?: number;
+  /** How far our clock is ahead of the gateway's, once the path has been checked. Others' stamps seem that much older. */
+  aheadMs?: number;
   releaseTimeoutMs: number;
   now: number;
 }
@@ -46,7 +48,7 @@ export function nextStep(claim: NodeClaim, observed: Observed): NextStep {
 }
 
 function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
-  const { cluster, contract, node, pathUpSince, now } = observed;
+  const { cluster, contract, node, pathUpSince, aheadMs = 0, now } = observed;
   const progress = progressOf(claim, observed);
   const end = (
     phase: ClaimPhase,
@@ -85,7 +87,7 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
     };
   }
   const grace = graceOf({ ...claim, status: progress }, node, observed);
-  const until = grace ? Math.max(grace.since, pathUpSince ?? 0) + grace.lengthMs : Infinity;
+  const until = grace ? Math.max(grace.since, pathUpSince ?? 0) + grace.lengthMs + aheadMs : Infinity;
   // The pods of a guest that has died would never finish ending.
   const diedDraining = grace?.phase === 'Draining' && now >= until && drain?.mode === 'Evict';
   if (claim.status.phase === 'Draining' && !diedDraining) return { do: 'drain' };

@@ -3,6 +3,7 @@ import { Hosting, Tenants } from '@ebbtide/hosting';
 import { Bus, type NodeClaim } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import type { Node } from 'kubernetes-types/core/v1';
+import { ClockSteps } from './clock-steps';
 import type { NodeView } from './health';
 
 /** What we can see of claims' Nodes, and whether we can trust what we see. */
@@ -12,6 +13,7 @@ export class NodeViews {
   private readonly firstSeen = new Map<string, { state: string; at: number }>();
   /** By cluster: when a check of the path last failed. */
   private readonly lastOutage = new Map<string, number>();
+  private readonly clock = new ClockSteps();
 
   constructor(
     hosting: Hosting,
@@ -29,17 +31,20 @@ export class NodeViews {
   }
 
   /** Asks the gateway and the tenant's API server themselves, and throws unless both answer. */
-  async checked(claim: NodeClaim): Promise<{ node: NodeView; pathUpSince: number }> {
+  async checked(claim: NodeClaim): Promise<{ node: NodeView; pathUpSince: number; aheadMs: number }> {
     const { id } = claim.spec.cluster;
     try {
       const tenant = this.tenants.get(id);
       const watchedSince = tenant?.watch(Nodes).currentSince;
       if (!tenant || watchedSince === undefined) throw new Error("The tenant's Nodes can't be watched.");
-      const { upSince } = await this.bus.send('ebb.v1.gateway.tunnel-listener', {
+      const { upSince, now } = await this.bus.send('ebb.v1.gateway.tunnel-listener', {
         cluster: claim.spec.cluster,
       });
+      const aheadMs = now ? Math.max(0, Date.now() - Date.parse(now)) : 0;
       const node = this.viewOf(claim, await tenant.api.get(Nodes, { name: claim.metadata.name }));
-      return { node, pathUpSince: Math.max(Date.parse(upSince), watchedSince, this.lastOutage.get(id) ?? 0) };
+      // What was timed across a step of our clock is as little known as what happened in an outage.
+      const ownSince = Math.max(watchedSince, this.lastOutage.get(id) ?? 0, this.clock.steadySince());
+      return { node, pathUpSince: Math.max(Date.parse(upSince), ownSince), aheadMs };
     } catch (error) {
       this.lastOutage.set(id, Date.now());
       throw error;

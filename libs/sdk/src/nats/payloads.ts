@@ -151,6 +151,8 @@ export class UserDataReply {
 export class TunnelListenerReply {
   /** Since when it has been taking tunnels without a break. */
   upSince!: string;
+  /** The time by its own clock. */
+  now?: string;
 }
 
 export class SnapshotReply {
