@@ -1,6 +1,6 @@
 /** Unit tests, beside the code. */
 export default {
-  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/tools'],
+  roots: ['<rootDir>/apps', '<rootDir>/libs', '<rootDir>/sim', '<rootDir>/tools'],
   testMatch: ['**/*.test.ts'],
   transform: { '\\.ts$': '@swc/jest' },
   // Not a library, since the lowest layers may import none.

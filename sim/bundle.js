@@ -54,19 +54,18 @@ function breakable(path, source) {
   return source;
 }
 
-/** Bundles the simulation with the real services, and returns the program's path. */
-export async function bundle() {
-  const outfile = join(ROOT, 'dist/sim/main.js');
+/** Bundles a program of this folder with the real services, and returns its path. */
+export async function bundle(program = 'main') {
+  const outfile = join(ROOT, `dist/sim/${program}.js`);
   await build({
     absWorkingDir: ROOT,
-    entryPoints: ['sim/main.ts'],
+    entryPoints: [`sim/${program}.ts`],
     outfile,
     bundle: true,
     platform: 'node',
     format: 'esm',
     target: 'node24',
     external: ['@nestjs/*', 'class-*', 'reflect-metadata', 'pino', 'rxjs', 'yaml', './oauth'],
-    define: { BREAKABLE: JSON.stringify(Object.keys(BROKEN_RULES)) },
     logLevel: 'error',
     plugins: [simulated],
   });

@@ -11,7 +11,6 @@ import { Tenant } from './models/tenant';
 import { startServices } from './services';
 import { note, world } from './world';
 
-const OWNER = `did:plc:${'owner'.padEnd(24, '2')}`;
 const DEFAULTS = Object.fromEntries(
   Object.entries(CATALOG).map(([name, { fallback }]) => [name, fallback?.value]),
 );
@@ -19,53 +18,75 @@ const DEFAULTS = Object.fromEntries(
 /** Sets up one account with its clusters, the bidders, and the two services. */
 export function install(): void {
   const { random } = world;
+  // One is honest, or no pod would have to run in the end.
+  openMarket(random.chance(0.5) ? ['sly', 'fair'] : ['sly', 'shady', 'fair']);
+  const owner = signIn('owner');
+  world.tenants = (random.chance(0.1) ? ['alpha', 'beta'] : ['alpha']).map((name) => {
+    const scaling = {
+      hold: random.pick(['0s', '10s', '30s']),
+      maxNodes: random.between(1, 4),
+      maxPricePerHour: random.pick([undefined, 60, 100]),
+      nodeLifetime: random.pick(['24h', '24h', '24h', '24h', '5m']),
+    };
+    note(`${name} has ${JSON.stringify(scaling)}`);
+    return new Tenant(createCluster(owner, name, scaling));
+  });
+  world.quota = random.pick([undefined, undefined, 3]);
+  start({
+    // Its renewals would otherwise be most of a run's steps.
+    leaseDurationMs: 300_000,
+    bootTimeoutMs: 120_000,
+    releaseTimeoutMs: 60_000,
+    quotaNodes: world.quota,
+  });
+}
+
+/** With the hosting cluster and the gateway. Only the bidder named `fair` never lies. */
+export function openMarket(bidders: string[]): void {
   world.hosting = new ApiServer('hosting');
   world.gateway = new Gateway();
   world.market = new Market();
-  // One is honest, or no pod would have to run in the end.
-  for (const name of random.chance(0.5) ? ['sly', 'fair'] : ['sly', 'shady', 'fair'])
-    world.market.bidders.push(new Bidder(name, random.pick(['go', 'deno']), name === 'fair'));
-  const sealed = JSON.stringify({ value: { method: 'app-password', password: 'password' } });
-  storeSecret(accountSecret(OWNER), { id: 'sign-in', attestationKey: 'owner', sealed });
+  for (const name of bidders)
+    world.market.bidders.push(new Bidder(name, world.random.pick(['go', 'deno']), name === 'fair'));
   const keys = {
     namespace: DEFAULTS['namespace'],
     name: 'authorization-keys',
     purpose: 'authorization-keys',
   };
   storeSecret(keys, { sealKey: '', clientKey: '' });
-  world.tenants = (random.chance(0.1) ? ['alpha', 'beta'] : ['alpha']).map(createCluster);
-  world.quota = random.pick([undefined, undefined, 3]);
+}
+
+/** Returns the account's DID. */
+export function signIn(name: string): string {
+  const did = `did:plc:${name.padEnd(24, '2')}`;
+  const sealed = JSON.stringify({ value: { method: 'app-password', password: 'password' } });
+  storeSecret(accountSecret(did), { id: 'sign-in', attestationKey: name, sealed });
+  return did;
+}
+
+export function createCluster(account: string, name: string, scaling: object, asleep = false): Cluster {
+  const cluster = world.hosting.store.create('clusters', {
+    metadata: { namespace: homeNamespace(account), name },
+    spec: { id: world.random.hex(20), account, running: true, scaling, grants: [] },
+    status: asleep
+      ? { phase: 'Unavailable', reason: 'asleep' }
+      : { phase: 'Ready', instance: { id: name, address: `https://${name}` } },
+  }) as Cluster;
+  storeSecret(accessSecret(refOf(cluster)), { ca: '', cert: '', key: '' });
+  return cluster;
+}
+
+/** Starts both services, with these settings in place of the defaults. */
+export function start(settings: object = {}): void {
   world.services = startServices({
     ...DEFAULTS,
     join: 'all',
     listen: { host: 'service', port: 80 },
     natsUrl: 'nats://nats',
     plcUrl: 'https://plc.test',
-    // Its renewals would otherwise be most of a run's steps.
-    leaseDurationMs: 300_000,
-    bootTimeoutMs: 120_000,
-    releaseTimeoutMs: 60_000,
     bidders: world.market.bidders.map(({ did }) => did),
-    quotaNodes: world.quota,
+    ...settings,
   } as unknown as ServiceSettings);
-}
-
-function createCluster(name: string): Tenant {
-  const { random, hosting } = world;
-  const scaling = {
-    hold: random.pick(['0s', '10s', '30s']),
-    maxNodes: random.between(1, 4),
-    maxPricePerHour: random.pick([undefined, 60, 100]),
-    nodeLifetime: random.pick(['24h', '24h', '24h', '24h', '5m']),
-  };
-  note(`${name} has ${JSON.stringify(scaling)}`);
-  const cluster = hosting.store.create('clusters', {
-    metadata: { namespace: homeNamespace(OWNER), name },
-    spec: { id: random.hex(20), account: OWNER, running: true, scaling, grants: [] },
-    status: { phase: 'Ready', instance: { id: name, address: `https://${name}` } },
-  }) as Cluster;
-  storeSecret(accessSecret(refOf(cluster)), { ca: '', cert: '', key: '' });
-  return new Tenant(cluster);
 }
 
 function storeSecret({ namespace, name, purpose }: any, fields: Record<string, string>): void {

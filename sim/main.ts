@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { parseArgs } from 'node:util';
+import { BROKEN_RULES } from './broken-rules.js';
 import { replaceGlobals } from './engine/globals';
 import { FAULTS } from './faults';
 import { run } from './run';
@@ -18,7 +19,8 @@ export interface Report {
   }[];
 }
 
-declare const BREAKABLE: string[];
+const BREAKABLE = Object.keys(BROKEN_RULES);
+const PROGRESS_SEEDS = 1_000;
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -50,10 +52,12 @@ for (const { rule, first, last } of ranges) {
     report.runs.push({ seed, rule, digest, faults: faults.counts, failure });
     allSteps += steps;
     if (flags.history) print(history.join('\n'));
+    if (seed % PROGRESS_SEEDS === 0 && seed < last) print(`Seeds ${first} to ${seed} have run`);
     if (!failure) continue;
     print(`Seed ${seed} fails "${failure.check}": ${failure.message}`);
     print(`  Replay it: npm run simulate -- ${rule ? `${rule}@` : ''}${seed} --history`);
-    if (rule) break;
+    // A broken rule may trip another check first.
+    if (rule && failure.check === BROKEN_RULES[rule]?.check) break;
   }
 }
 const failed = report.runs.filter(({ failure }) => failure).length;

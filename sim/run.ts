@@ -28,9 +28,13 @@ export async function run(seed: number): Promise<World & { steps: number }> {
     let over = false;
     loop.after(ms, () => (over = true));
     while (!over && !world.failure) {
-      const { owner } = await loop.step();
-      checkState();
-      if (owner) faults.mayCrash(owner);
+      try {
+        const { owner } = await loop.step();
+        checkState();
+        if (owner) faults.mayCrash(owner);
+      } catch (error) {
+        fail('no uncaught error', (error as Error).stack ?? String(error));
+      }
       if (++steps > MAX_STEPS) fail('comes to rest', `The run took over ${MAX_STEPS} steps.`);
     }
   };

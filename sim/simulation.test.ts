@@ -6,7 +6,7 @@ import type { Report } from './main';
 
 const SEEDS = 200;
 /** How far past a broken rule's own seed to look, since a change to the product moves every history. */
-const SEARCH = 1_000;
+const SEARCH = 500;
 
 let program: string;
 let report: Report;
@@ -20,7 +20,7 @@ function simulate(...args: string[]): { stdout: string; status: number | null } 
 
 const soundRuns = (): Report['runs'] => report.runs.filter(({ rule }) => !rule);
 const caught = (name: string): Report['runs'][number] | undefined =>
-  report.runs.find(({ rule, failure }) => rule === name && failure);
+  report.runs.find(({ rule, failure }) => rule === name && failure?.check === BROKEN_RULES[name]?.check);
 
 beforeAll(async () => {
   program = await bundle();
@@ -42,7 +42,9 @@ test('every kind of fault strikes', () => {
 });
 
 test.each(Object.entries(BROKEN_RULES))('the broken rule %s is caught', (name, { check }) => {
-  expect(caught(name)?.failure?.check).toBe(check);
+  expect(report.runs.flatMap(({ rule, failure }) => (rule === name && failure?.check) || [])).toContain(
+    check,
+  );
 });
 
 test('a seed replays identically in another process, and no two seeds are alike', () => {

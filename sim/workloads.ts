@@ -26,18 +26,25 @@ function podSpec(millis: number): object {
   return { containers: [{ name: 'main', resources: { requests: { cpu: `${millis}m` } } }] };
 }
 
-function deploy(tenant: Tenant, app: string): void {
-  const { random } = world;
-  const { store } = tenant;
+/** A Deployment with its ReplicaSet. Each pod asks for so many thousandths of a core. */
+export function createDeployment({ store }: Tenant, app: string, millis: number, replicas: number): void {
   const labels = { app, 'pod-template-hash': app };
   const metadata = { namespace, name: app, labels };
-  const template = { metadata: { labels }, spec: podSpec(random.pick([400, 900, 900, 1_500, 2_500])) };
-  const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+  const spec = {
+    replicas,
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: podSpec(millis) },
+  };
   const ownerReferences = ownerReference(store.create('deployments', { kind: 'Deployment', metadata, spec }));
   store.create('replicasets', { kind: 'ReplicaSet', metadata: { ...metadata, ownerReferences }, spec });
+}
+
+function deploy(tenant: Tenant, app: string): void {
+  const { random } = world;
+  createDeployment(tenant, app, random.pick([400, 900, 900, 1_500, 2_500]), 0);
   if (random.chance(0.6))
-    store.create('poddisruptionbudgets', {
-      metadata,
+    tenant.store.create('poddisruptionbudgets', {
+      metadata: { namespace, name: app },
       spec: { selector: { matchLabels: { app } }, minAvailable: 0 },
     });
   scale(tenant, app, random.between(1, 3));

@@ -14,6 +14,8 @@ export interface World {
   random: Random;
   faults: Faults;
   hosting: ApiServer;
+  /** By name: every API server. */
+  servers: Map<string, ApiServer>;
   tenants: Tenant[];
   gateway: Gateway;
   market: Market;
@@ -30,7 +32,14 @@ export interface World {
 export let world: World;
 
 export function newWorld(first: Pick<World, 'loop' | 'random'>): World {
-  return (world = { ...first, tenants: [], guests: [], services: [], history: [] } as unknown as World);
+  return (world = {
+    ...first,
+    servers: new Map(),
+    tenants: [],
+    guests: [],
+    services: [],
+    history: [],
+  } as unknown as World);
 }
 
 export function note(line: string): void {

@@ -25,7 +25,7 @@ function isFeasible(tenant: Tenant, cpu: number): boolean {
       world.guests.some(({ node, sound }) => sound && node?.name === metadata.name),
     );
   const claims = working(tenant);
-  if (tenant.store.list('nodes').some((node) => tenant.roomOn(node) >= cpu)) return true;
+  if (tenant.rooms().some((room) => room.cpu >= cpu)) return true;
   if (claims.length >= maxNodes || working().length >= (world.quota ?? Infinity)) return false;
   return DEFAULT_SHAPES.some(
     (shape) => allocatable(shape).cpu >= cpu && priceOf(claims) + shape.pricePerHour <= maxPricePerHour,

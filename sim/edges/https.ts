@@ -18,9 +18,7 @@ export function request(
   respond: (response: Response) => void,
 ) {
   const url = new URL(target);
-  const server = [world.hosting, ...world.tenants.map(({ api }) => api)].find(
-    ({ name }) => name === url.host,
-  )!;
+  const server = world.servers.get(url.host)!;
   const caller = Process.current();
   const send = (body: string | undefined): Promise<Response> =>
     exchange({

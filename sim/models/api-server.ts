@@ -33,7 +33,9 @@ export class ApiServer {
   constructor(
     readonly name: string,
     private readonly mayEvict: (pod: Stored) => boolean = () => true,
-  ) {}
+  ) {
+    world.servers.set(name, this);
+  }
 
   serve({ method, url, contentType, body: text, caller }: Request): Response {
     const [, namespace, plural = '', name, part] = PATH.exec(url.pathname) ?? [];

@@ -44,9 +44,16 @@ export class Tenant {
   }
 
   /** In thousandths of a core, which is all that its pods ask for. */
-  roomOn(node: Stored): number {
-    const pods = this.podsOn(node.metadata.name).filter(({ status }) => status.phase !== 'Succeeded');
-    return pods.reduce((room, pod) => room - cpuOf(pod), parseInt(node.status.allocatable.cpu));
+  rooms(): { node: Stored; cpu: number }[] {
+    const unfinished = this.store.list('pods').filter(({ status }) => status.phase !== 'Succeeded');
+    const byNode = Map.groupBy(unfinished, ({ spec }) => spec.nodeName);
+    return this.store.list('nodes').map((node) => ({
+      node,
+      cpu: (byNode.get(node.metadata.name) ?? []).reduce(
+        (room, pod) => room - cpuOf(pod),
+        parseInt(node.status.allocatable.cpu),
+      ),
+    }));
   }
 
   private reconcileSoon(): void {
@@ -54,11 +61,15 @@ export class Tenant {
     this.due = true;
     world.loop.after(world.random.between(50, 2_000), () => {
       this.due = false;
-      for (const set of this.store.list('replicasets')) this.keepReplicas(set);
-      for (const pod of this.store.list('pods')) {
-        if (pod.spec.nodeName) this.runPod(pod);
-        else this.schedule(pod);
-      }
+      const byApp = Map.groupBy(
+        this.store.list('pods').filter(isStaying),
+        ({ metadata }) => metadata.labels.app,
+      );
+      for (const set of this.store.list('replicasets'))
+        this.keepReplicas(set, byApp.get(set.spec.selector.matchLabels.app) ?? []);
+      const pods = this.store.list('pods');
+      for (const pod of pods) if (pod.spec.nodeName) this.runPod(pod);
+      this.schedule(pods.filter(({ spec }) => !spec.nodeName));
       for (const budget of this.store.list('poddisruptionbudgets')) {
         const currentHealthy = this.healthyUnder(budget);
         const disruptionsAllowed = Math.max(0, currentHealthy - budget.spec.minAvailable);
@@ -71,15 +82,15 @@ export class Tenant {
     return this.store.list('pods').filter((pod) => isServing(pod) && covers(budget, pod)).length;
   }
 
-  private keepReplicas(set: Stored): void {
+  private keepReplicas(set: Stored, pods: Stored[]): void {
     const { store } = this;
     const { template, replicas } = set.spec;
     const ownerReferences = ownerReference(set);
     const isOwn = ({ metadata }: Stored): boolean => metadata.labels[HASH] === template.metadata.labels[HASH];
-    for (const pod of store.list('pods').filter((each) => isStaying(each) && covers(set, each)))
+    for (const pod of pods)
       if (isOwn(pod) !== Boolean(pod.metadata.ownerReferences))
         store.patch('pods', pod, { metadata: { ownerReferences: isOwn(pod) ? ownerReferences : null } });
-    const own = store.list('pods').filter((pod) => isStaying(pod) && isOwn(pod));
+    const own = pods.filter(isOwn);
     own.sort((a, b) => Number(isServing(b)) - Number(isServing(a)));
     for (const pod of own.slice(replicas)) store.delete('pods', pod);
     for (let count = own.length; count < replicas; count++) {
@@ -89,13 +100,20 @@ export class Tenant {
     }
   }
 
-  private schedule(pod: Stored): void {
-    const open = this.store
-      .list('nodes')
-      .filter((node) => isTrue(node, 'Ready') && !node.spec.unschedulable && this.roomOn(node) >= cpuOf(pod));
-    const node = open.length > 0 ? world.random.pick(open) : undefined;
-    const conditions = [{ type: 'PodScheduled', status: node ? 'True' : 'False' }];
-    this.store.patch('pods', pod, { spec: { nodeName: node?.metadata.name }, status: { conditions } });
+  private schedule(pods: Stored[]): void {
+    if (pods.length === 0) return;
+    const least = pods.reduce((cpu, pod) => Math.min(cpu, cpuOf(pod)), Infinity);
+    let open = this.rooms().filter(({ node }) => isTrue(node, 'Ready') && !node.spec.unschedulable);
+    for (const pod of pods) {
+      const need = cpuOf(pod);
+      open = open.filter(({ cpu }) => cpu >= least);
+      const fitting = open.filter(({ cpu }) => cpu >= need);
+      const room = fitting.length > 0 ? world.random.pick(fitting) : undefined;
+      if (room) room.cpu -= need;
+      else if (pod.status.conditions) continue;
+      const conditions = [{ type: 'PodScheduled', status: room ? 'True' : 'False' }];
+      this.store.patch('pods', pod, { spec: { nodeName: room?.node.metadata.name }, status: { conditions } });
+    }
   }
 
   private runPod(pod: Stored): void {
