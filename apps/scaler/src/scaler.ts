@@ -1,4 +1,4 @@
-import { keyOf, Pods, type Revisit } from '@ebbtide/controller-kit';
+import { keyOf, paced, Pods, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
@@ -26,6 +26,9 @@ const STALE_RETRY_MS = 1_000;
 const OWNER_LAG_MS = 500;
 const KNOWN_OWNERS = ['ReplicaSet', 'StatefulSet', 'Job'];
 
+/** About twice what a plan takes for a pod that waits, so that no cluster keeps the scaler busy. */
+const REST_MS_A_POD = 0.05;
+
 /** What is kept of one connection to a tenant. Losing it only starts the planner's clocks anew. */
 interface Session {
   memory: Memory;
@@ -36,7 +39,7 @@ interface Session {
   /** Counts the changes in the tenant. */
   changes: number;
   /** What the last plan was made from. */
-  planned?: { changes: number; generation: number | undefined };
+  planned?: { changes: number; generation: number | undefined; pods: number };
   zones: Zones;
   /** While only observing: what the log last said of a plan. */
   logged?: object;
@@ -58,7 +61,13 @@ export class Scaler implements OnLeading {
   ) {}
 
   onLeading(): void {
-    const queue = this.hosting.leadership.queue('scale', (id) => this.scale(id));
+    const queue = this.hosting.leadership.queue(
+      'scale',
+      paced(
+        (id) => (this.seen(id)?.planned?.pods ?? 0) * REST_MS_A_POD,
+        (id) => this.scale(id),
+      ),
+    );
     this.hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
     this.hosting.claims.onChange(({ spec }) => queue.add(spec.cluster.id));
     this.hosting.claims.onCurrent(() =>
@@ -128,7 +137,9 @@ export class Scaler implements OnLeading {
 
     const plan = await inSlices(planning(state, Date.now(), session.memory));
     const attempt = session.memory.attempt;
-    Object.assign(session, { memory: plan.memory, last: { plan }, planned });
+    // Those that are only foreseen cost as much.
+    const pods = Math.max(state.pods.length, plan.order.length);
+    Object.assign(session, { memory: plan.memory, last: { plan }, planned: { ...planned, pods } });
     if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
     this.reporter.report(tenant, plan, session.overQuota);
     try {

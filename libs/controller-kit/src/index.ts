@@ -3,6 +3,7 @@ export { ifAbsent, isConflict, isRefusedByUserChange, KubeError } from './errors
 export * from './informer';
 export * from './kinds';
 export * from './kubeconfig';
+export * from './paced';
 export * from './work-queue';
 export * from './logger';
 export * from './lease';

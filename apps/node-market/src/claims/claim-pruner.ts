@@ -2,7 +2,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { isDeleting, NodeClaims, type ClusterRef } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { fewAtOnce } from '../sweeps';
+import { fewAtOnce, pacedByNodes } from '../sweeps';
 import { prune } from './pruning';
 
 const SWEEP_MS = 60_000;
@@ -18,7 +18,10 @@ export class ClaimPruner implements OnLeading {
   onLeading(): void {
     const queue = this.hosting.queue(
       'pruning',
-      fewAtOnce((id) => this.prune(id)),
+      pacedByNodes(
+        this.hosting,
+        fewAtOnce((id) => this.prune(id)),
+      ),
     );
     this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));
     setInterval(() => {

@@ -4,7 +4,7 @@ import { isAsleep, refOf } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { SignInStates } from '../accounts/sign-in-states';
-import { fewAtOnce } from '../sweeps';
+import { fewAtOnce, pacedByNodes } from '../sweeps';
 import { clusterReport, OWN_CONDITIONS } from './cluster-report';
 
 /** Tells on each Cluster when its first node expires, and what keeps it from renting. */
@@ -18,7 +18,10 @@ export class ClusterReporter implements OnLeading {
   onLeading(): void {
     const queue = this.hosting.queue(
       'reports',
-      fewAtOnce((id) => this.report(id).catch(ifAbsent)),
+      pacedByNodes(
+        this.hosting,
+        fewAtOnce((id) => this.report(id).catch(ifAbsent)),
+      ),
     );
     const clustersIn = this.hosting.clusters.index(({ metadata }) => metadata.namespace);
     this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));

@@ -17,6 +17,7 @@ import {
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { NodeMarketSettings } from '../settings';
+import { pacedByNodes } from '../sweeps';
 import { contractSpecOf, entryOf } from './entries';
 import { isPublished, PUBLISHED } from './infra-record';
 import { Rentals } from './rentals';
@@ -31,7 +32,10 @@ export class InfraKeeper implements OnLeading {
   ) {}
 
   onLeading(): void {
-    const queue = this.hosting.queue('infras', (id) => this.reconcile(id));
+    const queue = this.hosting.queue(
+      'infras',
+      pacedByNodes(this.hosting, (id) => this.reconcile(id)),
+    );
     for (const informer of [this.hosting.claims, this.rentals.infras, this.rentals.contracts]) {
       informer.onChange(({ spec }) => queue.addCluster(spec.cluster));
     }

@@ -13,7 +13,7 @@ import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 import { Rentals } from '../infra/rentals';
-import { fewAtOnce } from '../sweeps';
+import { fewAtOnce, pacedByNodes } from '../sweeps';
 import { instancesOf } from './instances';
 
 /** Publishes each cluster's instances, whole and under a higher version, after every change. */
@@ -33,7 +33,10 @@ export class SnapshotPublisher implements OnLeading {
   onLeading(): void {
     const queue = this.hosting.queue(
       'snapshots',
-      fewAtOnce((id) => this.publish(id)),
+      pacedByNodes(
+        this.hosting,
+        fewAtOnce((id) => this.publish(id)),
+      ),
     );
     this.hosting.claims.onChange(({ spec }) => queue.addCluster(spec.cluster));
     this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
