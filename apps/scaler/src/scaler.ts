@@ -28,6 +28,7 @@ const KNOWN_OWNERS = ['ReplicaSet', 'StatefulSet', 'Job'];
 
 /** About twice what a plan takes for a pod that waits, so that no cluster keeps the scaler busy. */
 const REST_MS_A_POD = 0.05;
+const REST_MS_A_NODE = 1;
 
 /** What is kept of one connection to a tenant. Losing it only starts the planner's clocks anew. */
 interface Session {
@@ -39,7 +40,9 @@ interface Session {
   /** Counts the changes in the tenant. */
   changes: number;
   /** What the last plan was made from. */
-  planned?: { changes: number; generation: number | undefined; pods: number };
+  planned?: { changes: number; generation: number | undefined };
+  /** How long to wait after it, so that a large cluster's changes are planned together. */
+  restMs?: number;
   zones: Zones;
   /** While only observing: what the log last said of a plan. */
   logged?: object;
@@ -64,7 +67,7 @@ export class Scaler implements OnLeading {
     const queue = this.hosting.leadership.queue(
       'scale',
       paced(
-        (id) => (this.seen(id)?.planned?.pods ?? 0) * REST_MS_A_POD,
+        (id) => this.seen(id)?.restMs ?? 0,
         (id) => this.scale(id),
       ),
     );
@@ -137,9 +140,7 @@ export class Scaler implements OnLeading {
 
     const plan = await inSlices(planning(state, Date.now(), session.memory));
     const attempt = session.memory.attempt;
-    // Those that are only foreseen cost as much.
-    const pods = Math.max(state.pods.length, plan.order.length);
-    Object.assign(session, { memory: plan.memory, last: { plan }, planned: { ...planned, pods } });
+    Object.assign(session, { memory: plan.memory, last: { plan }, planned, restMs: restAfter(state, plan) });
     if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
     this.reporter.report(tenant, plan, session.overQuota);
     try {
@@ -220,6 +221,11 @@ export class Scaler implements OnLeading {
       }),
     );
   }
+}
+
+function restAfter({ pods, nodes }: ClusterState, { order }: Plan): number {
+  // Pods that are only foreseen cost as much as the others.
+  return Math.max(Math.max(pods.length, order.length) * REST_MS_A_POD, nodes.length * REST_MS_A_NODE);
 }
 
 /** Its controller says how many more are coming, and whether they are demand at all. */
