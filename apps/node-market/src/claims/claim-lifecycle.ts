@@ -1,4 +1,4 @@
-import { Nodes, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
+import { keyOf, Nodes, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
 import {
   isDeleting,
@@ -40,10 +40,7 @@ export class ClaimLifecycle implements OnLeading {
       return claim && traced(traceOf(claim), async () => this.act(claim, await this.observe(claim)));
     });
     const add = (claim: NodeClaim): void => queue.add(rentalUid(claim), claim.spec.cluster);
-    const addAll = (clusterId: string, name?: string): void => {
-      for (const claim of this.hosting.claimsOf(clusterId))
-        if ((name ?? claim.metadata.name) === claim.metadata.name) add(claim);
-    };
+    const addAll = (clusterId: string): void => this.hosting.claimsOf(clusterId).forEach(add);
     this.hosting.claims.onChange(add);
     const standing = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
     this.hosting.clusters.onChange((cluster, { previous, deleted }) => {
@@ -62,7 +59,12 @@ export class ClaimLifecycle implements OnLeading {
         if (!kept.has(claimUid)) queue.add(claimUid, infra.spec.cluster);
     });
     this.tenants.onConnect((tenant) => {
-      tenant.watch(Nodes).onChange(({ metadata }) => addAll(tenant.clusterId, metadata?.name));
+      tenant.watch(Nodes).onChange(({ metadata }) => {
+        const claim = this.hosting.claims.get(
+          keyOf({ namespace: tenant.cluster.namespace, name: metadata?.name }),
+        );
+        if (claim?.spec.cluster.id === tenant.clusterId) add(claim);
+      });
       tenant.watch(Nodes).onCurrent(() => addAll(tenant.clusterId));
     });
   }
