@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { Agenda } from './agenda';
 
 const EPOCH = Date.UTC(2030, 0, 1);
 const SETTLED = Promise.resolve();
@@ -34,8 +35,7 @@ export interface Step {
 export class Loop {
   /** Monotonic. Not 0, which caches take for "never". */
   now = 1_000;
-  /** The latest first. */
-  private readonly steps: Step[] = [];
+  private steps = new Agenda<Step>();
 
   wallClock(): number {
     return EPOCH + this.now + (Process.current()?.host.skewMs ?? 0);
@@ -43,7 +43,7 @@ export class Loop {
 
   /** With no owner, it is a step of the world outside the services. */
   after(ms: number, run: () => void, owner?: Process): Step {
-    return this.insert({ at: this.now + ms, owner, run });
+    return this.steps.add({ at: this.now + ms, owner, run });
   }
 
   sleep(ms: number): Promise<void> {
@@ -53,11 +53,11 @@ export class Loop {
   /** Takes the next step, and all that follows from it without waiting. */
   step(): Promise<Step> {
     for (;;) {
-      const step = this.steps.pop();
+      const step = this.steps.take();
       if (!step) throw new Error('The simulation has no step left.');
       if (!step.run || step.owner?.dead) continue;
       if (step.owner && step.owner.pausedUntil > step.at) {
-        this.insert(Object.assign(step, { at: step.owner.pausedUntil }));
+        this.steps.add(Object.assign(step, { at: step.owner.pausedUntil }));
         continue;
       }
       this.now = step.at;
@@ -67,14 +67,11 @@ export class Loop {
     }
   }
 
-  private insert(step: Step): Step {
-    let [low, high] = [0, this.steps.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.steps[middle]!.at > step.at) low = middle + 1;
-      else high = middle;
-    }
-    this.steps.splice(low, 0, step);
-    return step;
+  /** Lets go of the steps that will never be taken, and so of all that only they hold. */
+  forgetEnded(): void {
+    const { steps } = this;
+    this.steps = new Agenda();
+    for (let step = steps.take(); step; step = steps.take())
+      if (step.run && !step.owner?.dead) this.steps.add(step);
   }
 }
