@@ -72,6 +72,10 @@ export class ApiServer {
     return reply(200, store.put(plural, method === 'PUT' ? body : merged(present, body), by));
   }
 
+  forgetEnded(): void {
+    this.watches = this.watches.filter((watch) => !watch.dropIfOrphaned());
+  }
+
   private read(
     plural: string,
     namespace: string | undefined,

@@ -27,6 +27,12 @@ export class Watch {
     this.end(new Error('The watch lost its connection.'));
   }
 
+  /** Returns whether its owner has died. */
+  dropIfOrphaned(): boolean {
+    if (this.owner?.dead) this.store.listeners.delete(this.listener);
+    return this.owner?.dead === true;
+  }
+
   async *[Symbol.asyncIterator](): AsyncGenerator<Buffer> {
     for (;;) {
       if (this.queue.length === 0) await new Promise<void>((resolve) => (this.wake = resolve));
@@ -39,8 +45,7 @@ export class Watch {
   }
 
   private readonly listener = (change: Change): void => {
-    if (this.owner?.dead) return void this.store.listeners.delete(this.listener);
-    if (!this.selects(change)) return;
+    if (this.dropIfOrphaned() || !this.selects(change)) return;
     if (world.faults.strikes('broken watch', this.what))
       return world.random.chance(0.5) ? this.destroy() : this.end('{"type":"ERROR","object":{"code":410}}');
     const { before, after, version } = change;
