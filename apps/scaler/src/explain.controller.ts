@@ -16,6 +16,7 @@ import { ScalerSettings } from './settings';
 
 /** So that the answer fits a NATS message. */
 const MAX_PODS = 500;
+const CHARACTERS_FOR_NODES = 200_000;
 
 @Controller()
 export class ExplainController {
@@ -69,6 +70,10 @@ export class ExplainController {
     const shown = heldBack(pods, last.overQuota)
       .slice(0, MAX_PODS)
       .map((pod) => ({ ...pod, reason: pod.reason.slice(0, 600), ...(pod.cause === 'Renting' && delayed) }));
-    return { explanation: { ...rest, pods: shown, morePods: pods.length - shown.length || undefined } };
+    const share = CHARACTERS_FOR_NODES / rest.nodes.length;
+    const nodes = rest.nodes.map((node) => ({ ...node, reason: node.reason.slice(0, share) }));
+    return {
+      explanation: { ...rest, nodes, pods: shown, morePods: pods.length - shown.length || undefined },
+    };
   }
 }
