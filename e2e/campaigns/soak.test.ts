@@ -9,7 +9,7 @@ import { takeCensus, type Census } from './census';
 import { Ledger } from './ledger';
 import { Tenant } from './tenant';
 
-const ROUNDS = countFrom('SOAK_ROUNDS', 200, 20);
+const ROUNDS = countFrom('SOAK_ROUNDS', 200, 200);
 const CENSUSES = 40;
 /** The tenant's API server gives these an hour, which is longer than the soak. */
 const EXPIRING = /Events$/;
