@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { it } from '@jest/globals';
-import { Random } from '../../sim/engine/random';
 import { countFrom, say, withStack } from './campaign';
+import { chance } from './chance';
 import { Checker } from './checker';
 import { Disk } from './disk';
 import { Faults, type Fault } from './faults';
@@ -12,21 +12,18 @@ import { populate } from './population';
 import { Work } from './work';
 
 const FAULTS = countFrom('CHAOS_FAULTS', 500);
-const SEED = countFrom('CHAOS_SEED', randomInt(1, 1_000_000));
 const WAVE = 10;
 const WAVES_BETWEEN_CHECKS = 10;
 /** The tenant takes a silent node for not Ready after 50 seconds, and then the loss grace passes. */
 const OUTAGE_MS = 100_000;
 const env = { EBBTIDE_ADMISSION: 'vouched', EBBTIDE_NODE_LOSS_GRACE: '40s', EBBTIDE_APISERVER_GOGC: '400' };
 
-const random = new Random(SEED);
 const struck: string[] = [];
 
 it(`loses nothing under ${FAULTS} faults, and recovers by itself`, async () => {
-  say(`CHAOS_SEED=${SEED}`);
   const disk = await Disk.mount();
   await withStack(join(disk.path, 'stack'), { bidders: 3, env }, async (stack, signal) => {
-    const [faults, work, ledger] = [new Faults(stack, disk, random), new Work(), new Ledger(stack)];
+    const [faults, work, ledger] = [new Faults(stack, disk), new Work(), new Ledger(stack)];
     try {
       const population = await populate(stack, work);
       const checker = new Checker(stack, population, work, ledger, faults.killedGuests, signal);
@@ -51,7 +48,7 @@ async function strikeInWaves(faults: Faults, ledger: Ledger, checker: Checker) {
     // A rental or a release takes half a second, which chance alone would seldom hit.
     let ambush: Promise<unknown> | undefined;
     ledger.onDeal = () =>
-      (ambush ??= sleep(random.between(0, 700))
+      (ambush ??= sleep(randomInt(0, 700))
         .then(() => faults.ambush())
         .then((fault) => fault && note(fault)));
     await wave(faults, number === Math.ceil(waves / 2));
@@ -80,8 +77,8 @@ async function wave(faults: Faults, inOutage: boolean) {
   try {
     if (inOutage) endAfter((await faults.pausePath())!, OUTAGE_MS);
     for (let count = 0; count < WAVE; count++) {
-      endAfter(await faults.strike(), random.between(500, random.chance(0.1) ? 20_000 : 6_000));
-      await sleep(random.between(0, 1_200));
+      endAfter(await faults.strike(), randomInt(500, chance(0.1) ? 20_000 : 6_000));
+      await sleep(randomInt(0, 1_200));
     }
   } finally {
     await Promise.all(ends);

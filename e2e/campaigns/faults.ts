@@ -2,10 +2,10 @@ import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfPresent, listFolder } from '@ebbtide/host';
 import { listGuests, listProcesses, type LocalGuest, type PortName } from '@ebbtide/local-stack';
-import type { Random } from '../../sim/engine/random';
 import { processesOf } from '../support/control-plane';
 import { asRoot } from '../support/shell';
 import type { Stack } from '../support/stack';
+import { chance, pick } from './chance';
 import type { Disk } from './disk';
 
 /** A fault that has struck. */
@@ -40,7 +40,6 @@ export class Faults {
   constructor(
     private readonly stack: Stack,
     private readonly disk: Disk,
-    private readonly random: Random,
   ) {}
 
   /** Strikes once, with a kind that has a target just now. */
@@ -59,7 +58,7 @@ export class Faults {
     ];
     const lots = kinds.flatMap(([weight, strike]) => Array.from({ length: weight }, () => strike));
     for (;;) {
-      const fault = await this.random.pick(lots)();
+      const fault = await pick(lots)();
       if (fault) return fault;
       await sleep(10);
     }
@@ -69,7 +68,7 @@ export class Faults {
   ambush() {
     const involved = this.services().filter(({ target }) => RENTING.test(target));
     const likeliest = involved.filter(({ target }) => target === 'node-market');
-    return this.kill('ambush', this.random.chance(0.3) ? likeliest : involved);
+    return this.kill('ambush', chance(0.3) ? likeliest : involved);
   }
 
   /** One of those that stand between the nodes and us. */
@@ -107,13 +106,13 @@ export class Faults {
 
   private async kill(kind: string, victims: Victim[]) {
     if (victims.length === 0) return undefined;
-    const { target, pids } = this.random.pick(victims);
+    const { target, pids } = pick(victims);
     return (await signal('KILL', pids)) ? { kind, target } : undefined;
   }
 
   private async pause(kind: string, victims: Victim[]) {
     if (victims.length === 0) return undefined;
-    const { target, pids } = this.random.pick(victims);
+    const { target, pids } = pick(victims);
     // A guest may have lost a process since it was listed.
     const begin = async () => (await signal('STOP', pids)) || pids.length > 1;
     return this.lasting(kind, target, begin, () => signal('CONT', pids));
@@ -128,7 +127,7 @@ export class Faults {
 
   /** One guest's link, or the bridge of all. */
   private async unplug() {
-    const guest = this.random.chance(0.7) ? this.someGuest() : undefined;
+    const guest = chance(0.7) ? this.someGuest() : undefined;
     const link = guest ? `sbx${guest.id}` : this.stack.folder.bridge;
     const set = (state: string) => succeeds(asRoot('/sbin/ip', 'link', 'set', link, state));
     const target = guest ? `guest's link ${guest.role}` : 'bridge';
@@ -142,7 +141,7 @@ export class Faults {
 
   /** Every connection that one of the stack's listeners has accepted. */
   private async reset() {
-    const name = this.random.pick(CUT_PORTS);
+    const name = pick(CUT_PORTS);
     const { network } = this.stack;
     const own = `( src 127.0.0.1 or src ${network.bridgeAddress} ) and sport = :${network.port(name)}`;
     const closed = await asRoot('ss', '--kill', '--tcp', '--no-header', 'state', 'established', own);
@@ -160,7 +159,7 @@ export class Faults {
 
   private someGuest(): LocalGuest | undefined {
     const guests = listGuests(this.stack.folder);
-    return guests.length > 0 ? this.random.pick(guests) : undefined;
+    return guests.length > 0 ? pick(guests) : undefined;
   }
 
   private async lasting(
