@@ -17,8 +17,10 @@ export class Watch {
   ) {}
 
   start(afterVersion: number, timeoutMs: number): this {
-    this.store.history.slice(afterVersion).forEach(this.listener);
-    this.store.listeners.add(this.listener);
+    const { history, listeners } = this.store;
+    listeners.add(this.listener);
+    // It may break while it catches up.
+    for (const change of history.slice(afterVersion)) if (listeners.has(this.listener)) this.listener(change);
     world.loop.after(timeoutMs, () => this.end(undefined), this.owner);
     return this;
   }
