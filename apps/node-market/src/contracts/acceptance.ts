@@ -5,13 +5,11 @@ import { Injectable } from '@nestjs/common';
 import { BidderLines } from './bidder-lines';
 import { ContractStatuses } from './contract-statuses';
 import type { Accept, Deal, Receipt } from './deal';
-import { nextDelivery, SETTLE_MS } from './delivery';
+import { LATE_RECEIPT_MS, nextDelivery, SECOND_RECEIPT_MS } from './delivery';
 import { Requesters } from '../accounts/requesters';
 import { vetReceipt } from './vetting';
 
 const RETRY_MS = 1_000;
-/** How long a receipt is still looked for after its bidder was passed over. */
-const LATE_RECEIPT_MS = 600_000;
 /** A guest that ends sooner than this, and before half of what was asked, is not worth booting. */
 const SHORTEST_LIFE_MS = 600_000;
 
@@ -76,7 +74,9 @@ export class Acceptance {
     const change = {
       accept: plainRef(attempt.accept),
       delivery: { firstAt: delivery?.firstAt ?? now, lastAt: now },
-      doubts: delivery ? withDoubt(doubts, attempt, 2 * SETTLE_MS[attempt.winner.endpoint.dialect]) : doubts,
+      doubts: delivery
+        ? withDoubt(doubts, attempt, SECOND_RECEIPT_MS[attempt.winner.endpoint.dialect])
+        : doubts,
     };
     return this.statuses.record(contract, change, 'accept');
   }

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { nextDelivery } from './delivery';
+import { nextDelivery, SECOND_RECEIPT_MS } from './delivery';
 
 const at = (seconds: number) => new Date(seconds * 1_000).toISOString();
 
@@ -23,3 +23,8 @@ it.each([
     ).toBe(step);
   },
 );
+
+it("looks for a Deno bidder's second receipt for longer than it would wait for the first", () => {
+  const delivery = { firstAt: at(0), lastAt: at(0), acknowledged: true };
+  expect(nextDelivery(delivery, 'deno', 'absent', SECOND_RECEIPT_MS.deno)).toBe('give-up');
+});
