@@ -65,6 +65,8 @@ spec:
             - --experimental-peer-skip-client-san-verification
             - --auto-compaction-retention=10m
             - --quota-backend-bytes=8589934592
+            {{- /* etcd holds every write in memory until its next snapshot, by default 100,000 of them. */}}
+            - --snapshot-count=10000
             {{- /* The only password is random, so a slow hash would protect nothing. */}}
             - --bcrypt-cost=4
             - --pre-vote

@@ -56,6 +56,8 @@ export class StackProcesses {
       '--auto-compaction-retention=10m',
       // The most that etcd advises. The default of 2 GiB is too little for 10,000 clusters.
       `--quota-backend-bytes=${8 * 2 ** 30}`,
+      // etcd holds every write in memory until its next snapshot, by default 100,000 of them.
+      '--snapshot-count=10000',
       // The only password is random, so a slow hash would protect nothing.
       '--bcrypt-cost=4',
       '--logger=zap',
