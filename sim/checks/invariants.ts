@@ -124,7 +124,8 @@ function isExcused({ claim, node, boot }: Guest): boolean {
     // It registered while the write that gave it up was on its way.
     (claim.status.message?.startsWith('No Node came') === true &&
       loop.now - node!.since < LONGEST_WRITE_MS) ||
-    // Nothing tells which of two guests for one accept is the one that joined.
-    (claim.status.phase === 'Failed' && siblings.length > 0)
+    // Nothing tells which of two guests for one accept is the one that joined, or that a receipt has none.
+    (claim.status.phase === 'Failed' &&
+      (siblings.length > 0 || world.market.receiptsFor(boot.accept).length > 1))
   );
 }

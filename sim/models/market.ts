@@ -1,5 +1,5 @@
 import type { JsonAnswer } from '@ebbtide/guarded-http';
-import { parseAtUri, type Ref, type Stored } from '@ebbtide/market';
+import { NSID, parseAtUri, type Ref, type Stored } from '@ebbtide/market';
 import { world } from '../world';
 import type { Bidder } from './bidder';
 
@@ -20,6 +20,12 @@ export class Market {
 
   get(uri: string): Stored<any> | undefined {
     return this.records.get(uri);
+  }
+
+  receiptsFor(acceptUri: string): Stored<any>[] {
+    return [...this.records.values()].filter(
+      ({ uri, value }) => parseAtUri(uri).nsid === NSID.receipt && value.accept.uri === acceptUri,
+    );
   }
 
   async serve(url: URL, body: any): Promise<JsonAnswer> {
