@@ -220,7 +220,9 @@ export class StackProcesses {
     };
     if (name === 'gateway' && settings['EBBTIDE_LISTEN']) env['EBBTIDE_LISTEN'] = settings['EBBTIDE_LISTEN'];
     if (name !== 'secrets') delete env['EBBTIDE_VAULT_TOKEN'];
-    return this.process(name, this.network.port(name), process.execPath, [builtProgram(name)], env);
+    // On a host with much memory, V8 lets the space for new objects alone grow to over 100 MiB.
+    const args = ['--max-semi-space-size=8', builtProgram(name)];
+    return this.process(name, this.network.port(name), process.execPath, args, env);
   }
 
   /** Also writes the bidder's configuration file. */
