@@ -1,6 +1,7 @@
 import { cpSync, mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { runInThisContext } from 'node:vm';
 import { sh } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
 
@@ -24,7 +25,9 @@ export async function withStack(
   work: (stack: Stack, signal: AbortSignal) => Promise<void>,
 ) {
   const interrupted = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interrupted.abort());
+  // Jest gives a test a copy of `process`, which hears no signal.
+  const own: NodeJS.Process = runInThisContext('process');
+  for (const signal of ['SIGINT', 'SIGTERM']) own.on(signal, () => interrupted.abort());
   await sh(EBB, ['local', 'up', '--dir', dir, '--no-egress', '--bidders', String(bidders), '--detach'], {
     env,
   });
