@@ -1,7 +1,6 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { commandLines, listFolder } from '@ebbtide/host';
-import { listProcesses } from '@ebbtide/local-stack';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { commandLines } from '@ebbtide/host';
+import { HOSTING_PREFIX, listProcesses } from '@ebbtide/local-stack';
 import { planCgroups } from '@ebbtide/sandbox';
 import { asRoot } from '../support/shell';
 import type { Stack } from '../support/stack';
@@ -19,9 +18,8 @@ export async function takeCensus(stack: Stack, guests: string[]): Promise<Census
     processes: [...commandLines().values()].filter((args) => args.some((arg) => arg.includes(dir))).length,
     mounts: lines(readFileSync('/proc/self/mountinfo', 'utf8')).filter((line) => line.includes(dir)).length,
     interfaces: readdirSync('/sys/class/net').filter((name) => guests.some((id) => name.includes(id))).length,
-    cgroups: guests
-      .flatMap((id) => planCgroups(`sandbox-${id}`))
-      .filter(({ path }) => listFolder(join(path, '..')).includes(basename(path))).length,
+    cgroups: guests.flatMap((id) => planCgroups(`sandbox-${id}`)).filter(({ path }) => existsSync(path))
+      .length,
     files: lines(
       await asRoot('find', folder.run(), folder.data('gateway'), folder.data('bidders'), '-type', 'f'),
     ).length,
@@ -33,7 +31,7 @@ export async function takeCensus(stack: Stack, guests: string[]): Promise<Census
     census[`descriptors of ${name}`] = lines(await asRoot('ls', `/proc/${pid}/fd`)).length;
   }
   for (const key of await etcdKeys(stack)) {
-    const name = `stored ${key.startsWith('/hosting/') ? 'in the hosting cluster' : 'in tenants'}${key.includes('/events/') ? ', Events' : ''}`;
+    const name = `stored ${key.startsWith(`${HOSTING_PREFIX}/`) ? 'in the hosting cluster' : 'in tenants'}${key.includes('/events/') ? ', Events' : ''}`;
     census[name] = (census[name] ?? 0) + 1;
   }
   return census;

@@ -1,8 +1,7 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { connect } from 'node:http2';
 import { join } from 'node:path';
-import { etcdctl } from '@ebbtide/local-stack';
-import { issue } from '@ebbtide/pki';
+import { etcdctl, etcdRootFlags } from '@ebbtide/local-stack';
 import type { Stack } from './stack';
 
 /**
@@ -36,14 +35,6 @@ export async function etcdRange(stack: Stack, folder: string, prefix: string) {
 
 /** The name of every key in the stack's etcd. */
 export async function etcdKeys(stack: Stack) {
-  const { etcdCa } = stack.record;
-  const root = await issue(etcdCa, { commonName: 'root', usage: 'client' });
-  const tls = Object.entries({ cacert: etcdCa.cert, ...root }).map(([flag, pem]) => {
-    writeFileSync(join(stack.dir, `etcd-${flag}`), pem, { mode: 0o600 });
-    return `--${flag}=${join(stack.dir, `etcd-${flag}`)}`;
-  });
-  const endpoint = `--endpoints=https://${stack.network.address('etcd')}`;
-  return (await etcdctl(['get', '', '--from-key', '--keys-only', endpoint, ...tls]))
-    .split('\n')
-    .filter(Boolean);
+  const flags = await etcdRootFlags(stack.record, join(stack.dir, 'etcd-root'));
+  return (await etcdctl(['get', '', '--from-key', '--keys-only', ...flags])).split('\n').filter(Boolean);
 }

@@ -2,13 +2,11 @@
 import * as fs from 'node:fs';
 import { join, relative } from 'node:path';
 import { contentOf, pack, type Entry } from '@ebbtide/backup';
-import { run, writeAtomically } from '@ebbtide/host';
-import { issue } from '@ebbtide/pki';
+import { run } from '@ebbtide/host';
 import { runAsRoot, withLock } from '@ebbtide/toolchain';
 import { readSession } from './credentials';
-import { etcdctl } from './etcdctl';
+import { etcdctl, etcdRootFlags } from './etcdctl';
 import { builtProgram, type StackFolder } from './folder';
-import { StackNetwork } from './network';
 import { readRecord } from './record';
 import { StackVault, VAULT_KEYS, VAULT_SNAPSHOT } from './vault';
 
@@ -38,15 +36,9 @@ async function copyState(
   copy: string,
   signal: AbortSignal,
 ): Promise<void> {
-  const { block, etcdCa } = readRecord(folder);
-  const root = await issue(etcdCa, { commonName: 'root', usage: 'client' });
-  const tls = Object.entries({ cacert: etcdCa.cert, ...root }).map(([flag, pem]) => {
-    writeAtomically(join(scratch, flag), pem);
-    return `--${flag}=${join(scratch, flag)}`;
-  });
+  const flags = await etcdRootFlags(readRecord(folder), scratch);
   fs.mkdirSync(join(copy, 'data'), { recursive: true });
-  const endpoint = `--endpoints=https://${new StackNetwork(block).address('etcd')}`;
-  await etcdctl(['snapshot', 'save', join(copy, SNAPSHOT), endpoint, ...tls], signal);
+  await etcdctl(['snapshot', 'save', join(copy, SNAPSHOT), ...flags], signal);
 
   if (folder.processNames('user').includes('vault')) {
     await new StackVault(folder).saveSnapshot(join(copy, 'data', VAULT_SNAPSHOT), signal);

@@ -1,5 +1,19 @@
-import { run } from '@ebbtide/host';
+import { join } from 'node:path';
+import { run, writeAtomically } from '@ebbtide/host';
+import { issue } from '@ebbtide/pki';
 import { ensurePackages, STACK } from '@ebbtide/toolchain';
+import { StackNetwork } from './network';
+import type { StackRecord } from './record';
+
+/** The flags with which `etcdctl` calls a stack's etcd as root. Their files are written to the folder. */
+export async function etcdRootFlags({ block, etcdCa }: StackRecord, folder: string): Promise<string[]> {
+  const root = await issue(etcdCa, { commonName: 'root', usage: 'client' });
+  const tls = Object.entries({ cacert: etcdCa.cert, ...root }).map(([flag, pem]) => {
+    writeAtomically(join(folder, flag), pem);
+    return `--${flag}=${join(folder, flag)}`;
+  });
+  return [`--endpoints=https://${new StackNetwork(block).address('etcd')}`, ...tls];
+}
 
 /** The one that comes with the stack's etcd. */
 export async function etcdctl(args: string[], signal?: AbortSignal): Promise<string> {
