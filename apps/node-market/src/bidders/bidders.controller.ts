@@ -16,6 +16,7 @@ import { describeExclusion, exclusionsOf } from './exclusions';
 import { vetOffering } from './offerings';
 import { Reputations } from './reputations';
 import type { Standing } from './trust';
+import { withinMessage } from './within-message';
 
 const WAIT_MS = 5_000;
 
@@ -55,7 +56,8 @@ export class BiddersController {
       const fault = checked ? checked.fault : 'its offering could not be read in time';
       return fault ? { ...plain, state: 'unreachable', reason: `${standing.reason} But ${fault}.` } : plain;
     };
-    return { bidders: await Promise.all(bidders.map(report)).finally(() => limit.clearQueue()) };
+    const reports = await Promise.all(bidders.map(report)).finally(() => limit.clearQueue());
+    return { bidders: withinMessage(reports) };
   }
 
   private reach({ did, foundBy }: Standing): Promise<{ fault?: string }> {
