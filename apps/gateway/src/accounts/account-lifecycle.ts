@@ -18,6 +18,9 @@ const LOOK_AGAIN_MS = 1_000;
 /** Carries out an account's suspension and its deletion. */
 @Injectable()
 export class AccountLifecycle implements OnLeading {
+  /** What the operator has ruled is not the account's to erase. It waits here for the Account that follows. */
+  private readonly rulings = new Map<string, Pick<Account['spec'], 'suspended' | 'quotas'>>();
+
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
@@ -45,6 +48,7 @@ export class AccountLifecycle implements OnLeading {
 
   private async reconcile(did: string): Promise<Revisit> {
     const account = this.accounts.get(did);
+    if (this.rulings.has(did) && !(account && isDeleting(account))) return this.restoreRuling(did);
     if (!account) return undefined;
     if (account.spec.associated && !this.door.keeps(did))
       await this.changes.change(did, () => ({ associated: null }));
@@ -89,13 +93,16 @@ export class AccountLifecycle implements OnLeading {
     if (!(await this.homes.remove(home))) return later;
     // Else node-market has yet to take back the operator's endorsement.
     if (account.status.associated) return undefined;
-    await removeFinalizer(api, Accounts, account);
-    // What the operator has ruled is not the account's to erase.
     const { suspended, quotas = {} } = account.spec;
-    if (suspended || Object.keys(quotas).length > 0) {
-      await this.changes.open(did);
-      await this.changes.change(did, () => ({ suspended, quotas }));
-    }
-    return undefined;
+    if (suspended || Object.keys(quotas).length > 0) this.rulings.set(did, { suspended, quotas });
+    else this.rulings.delete(did);
+    await removeFinalizer(api, Accounts, account);
+    return this.rulings.has(did) ? this.restoreRuling(did) : undefined;
+  }
+
+  private async restoreRuling(did: string): Promise<undefined> {
+    await this.changes.open(did);
+    await this.changes.change(did, () => ({ ...this.rulings.get(did) }));
+    this.rulings.delete(did);
   }
 }
