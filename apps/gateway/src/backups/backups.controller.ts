@@ -10,17 +10,17 @@ import {
   type StoredBackup,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Get, Param, Post, Req, Res, UseGuards } from '@nestjs/common';
+import { Body, Controller, Get, Post, Req, Res, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { OwnedClusters } from '../clusters/owned-clusters';
+import { Named } from '../clusters/parameters';
 import { GatewaySettings } from '../settings';
 import { Restores } from './restores';
 import { Snapshots } from './snapshots';
 import { StoredBackups } from './stored-backups';
 
-const Named = (): ParameterDecorator => Param(validated(ClusterName));
 /** As long as Node gives a client to send a request. */
 const DOWNLOAD_LIMIT_MS = 300_000;
 

@@ -1,9 +1,10 @@
-import { isConflict, type Revisit, type WorkQueue } from '@ebbtide/controller-kit';
+import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Homes } from '../accounts/homes';
+import { despiteConflicts } from '../conflicts';
 import { keysSecret } from '../control-plane/cluster-keys';
 import { Store } from '../control-plane/store';
 
@@ -89,7 +90,7 @@ export class UnfinishedRestores implements OnLeading {
     cluster: Cluster,
     patchFor: (finalizers: string[]) => { metadata: object; spec?: object },
   ): Promise<void> {
-    for (;;) {
+    await despiteConflicts(`cluster ${cluster.metadata.name}`, async () => {
       const latest = await this.read(cluster);
       if (!latest || isDeleting(latest))
         throw new EbbtideError(
@@ -98,15 +99,9 @@ export class UnfinishedRestores implements OnLeading {
         );
       const { finalizers = [], resourceVersion } = latest.metadata;
       const { metadata, spec } = patchFor(finalizers.filter((name) => name !== FINALIZER));
-      try {
-        const patch = { metadata: { ...metadata, resourceVersion }, spec };
-        return void this.hosting.clusters.observe(
-          await this.hosting.api.patch(Clusters, latest.metadata, patch),
-        );
-      } catch (error) {
-        if (!isConflict(error)) throw error;
-      }
-    }
+      const patch = { metadata: { ...metadata, resourceVersion }, spec };
+      this.hosting.clusters.observe(await this.hosting.api.patch(Clusters, latest.metadata, patch));
+    });
   }
 
   private async read({ metadata }: Cluster): Promise<Cluster | undefined> {

@@ -1,11 +1,12 @@
 import { AUDIT_TAIL, AuditQuery, ClusterName, EbbtideError } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Controller, Get, Param, Query, Res, UseGuards } from '@nestjs/common';
+import { Controller, Get, Query, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { Archive } from '../archive/archive';
 import { GatewaySettings } from '../settings';
 import { OwnedClusters } from './owned-clusters';
+import { Named } from './parameters';
 
 @Controller('v1/clusters/:name/audit')
 @UseGuards(AccountGuard)
@@ -20,7 +21,7 @@ export class AuditController {
   @Get()
   async tail(
     @Account() account: string,
-    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Named() { name }: ClusterName,
     @Query(validated(AuditQuery)) { tail }: AuditQuery,
     @Res() reply: FastifyReply,
   ): Promise<void> {

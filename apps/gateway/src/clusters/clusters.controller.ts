@@ -9,7 +9,7 @@ import {
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Delete, Get, HttpCode, Param, Patch, Post, Res, UseGuards } from '@nestjs/common';
+import { Body, Controller, Delete, Get, HttpCode, Patch, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard, Caller } from '../accounts/account.guard';
 import type { Person } from '../keys/tokens';
@@ -17,10 +17,8 @@ import { ChangeStreams } from './change-streams';
 import { ClusterUpdates } from './cluster-updates';
 import { Explanations } from './explanations';
 import { OwnedClusters } from './owned-clusters';
+import { Addressed, Named } from './parameters';
 import { Shares } from './shares';
-
-const Named = (): ParameterDecorator => Param(validated(ClusterName));
-const Addressed = (): ParameterDecorator => Param(validated(ClusterAddress));
 
 @Controller('v1/clusters')
 @UseGuards(AccountGuard)

@@ -16,6 +16,7 @@ import { Tokens, type Person } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
 import { OwnedClusters } from './owned-clusters';
+import { Named } from './parameters';
 
 /** Who has access to a cluster. The front and the life cycle follow what is written here. */
 @Controller('v1/clusters/:name')
@@ -33,7 +34,7 @@ export class GrantsController {
   @HttpCode(200)
   async kubeconfig(
     @Caller() caller: Person,
-    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Named() { name }: ClusterName,
     @Body(validated(GrantRequest, {})) request: GrantRequest,
   ): Promise<KubeconfigReply> {
     const { account } = caller;
@@ -51,10 +52,7 @@ export class GrantsController {
 
   /** Who has access. */
   @Get('grants')
-  async list(
-    @Account() account: string,
-    @Param(validated(ClusterName)) { name }: ClusterName,
-  ): Promise<GrantReport[]> {
+  async list(@Account() account: string, @Named() { name }: ClusterName): Promise<GrantReport[]> {
     const cluster = await this.clusters.get(account, name);
     return cluster.spec.grants.map((grant) => reportOf(cluster, grant, Date.now()));
   }

@@ -13,17 +13,16 @@ import {
   type SecretVersion,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
+import { Body, Controller, Get, HttpCode, Post, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { OwnedClusters } from './owned-clusters';
+import { Named } from './parameters';
 
 const ROUTE = 'v1/clusters/:name/secrets';
 /** The largest secret in base64, with room to tell a larger one its true limit. */
 const SET_BODY_BYTES = 2 ** 20;
-
-const Named = (): ParameterDecorator => Param(validated(ClusterName));
 
 /** Passes an owner's calls on to the secrets service. A secret's path is in the body, so that no URL can bend it. */
 @Controller(ROUTE)

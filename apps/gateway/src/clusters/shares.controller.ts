@@ -19,6 +19,7 @@ import { Tokens, type Person } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, grantOfPerson, reportOf, withGrant, withoutGrant, withShare } from './grants';
 import { OwnedClusters } from './owned-clusters';
+import { Addressed, Named } from './parameters';
 import { Shares } from './shares';
 
 const CREDENTIAL_MS = 600_000;
@@ -48,7 +49,7 @@ export class SharesController {
   @HttpCode(200)
   async share(
     @Account() owner: string,
-    @Param(validated(ClusterName)) { name }: ClusterName,
+    @Named() { name }: ClusterName,
     @Body(validated(ShareRequest)) { account, role }: ShareRequest,
   ): Promise<GrantReport> {
     await this.clusters.get(owner, name);
@@ -83,7 +84,7 @@ export class SharesController {
   @HttpCode(200)
   async credential(
     @Caller() person: Person,
-    @Param(validated(ClusterAddress)) { name: address }: ClusterAddress,
+    @Addressed() { name: address }: ClusterAddress,
   ): Promise<CredentialReply> {
     const cluster = await this.shares.visible(person.account, address);
     const { account: owner, id: clusterId } = cluster.spec;

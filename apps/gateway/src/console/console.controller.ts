@@ -11,11 +11,12 @@ import {
   type Tide,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Get, HttpCode, Param, Post, Res, UseGuards } from '@nestjs/common';
+import { Body, Controller, Get, HttpCode, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { AccountTokens } from '../accounts/account-tokens';
 import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
 import { shown } from '../clusters/owned-clusters';
+import { Addressed } from '../clusters/parameters';
 import { Shares } from '../clusters/shares';
 import type { Person } from '../keys/tokens';
 import { Meter } from '../metering/meter';
@@ -70,10 +71,7 @@ export class ConsoleController {
 
   /** A cluster over time, and what runs on its nodes. It wakes nothing. */
   @Get('clusters/:name/tide')
-  async tide(
-    @Account() account: string,
-    @Param(validated(ClusterAddress)) { name }: ClusterAddress,
-  ): Promise<Tide> {
+  async tide(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Tide> {
     const cluster = await this.shares.visible(account, name);
     const load = cluster.status.instance
       ? this.bus.send('ebb.v1.scaler.load', { cluster: refOf(cluster) }).catch(() => undefined)

@@ -16,7 +16,7 @@ import {
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { monthOf, NOTHING, tally } from './tally';
-import { levelOf, steadyPriceOf, withLevel } from './tide';
+import { isAwake, levelOf, steadyPriceOf, withLevel } from './tide';
 
 /** No cluster has this id. */
 const UNFINISHED = 'unfinished';
@@ -137,10 +137,6 @@ function blankFor({ metadata, spec: { account, id } }: Cluster): UsageRecordSpec
 
 function cpuOf({ status }: Cluster): number {
   return status.load?.cpu ?? 0;
-}
-
-function isAwake(cluster: Cluster | undefined): boolean {
-  return cluster?.status.instance !== undefined;
 }
 
 function stageOf({ status }: NodeClaim): string {

@@ -10,14 +10,18 @@ import {
 
 type Level = Omit<TidePoint, 'at'>;
 
+export function isAwake(cluster: Cluster | undefined): boolean {
+  return cluster?.status.instance !== undefined;
+}
+
 export function levelOf(cluster: Cluster | undefined, claims: readonly NodeClaim[]): Level {
-  const awake = cluster?.status.instance !== undefined;
+  const awake = isAwake(cluster);
   const shapes = claims
     .filter((claim) => isHeld(claim) && timeOfStep(claim.status, 'receipt') !== undefined)
     .map(({ spec }) => spec.shape);
   return {
     awake,
-    demand: awake ? (cluster.status.load?.cpu ?? 0) / 1_000 : 0,
+    demand: awake ? (cluster?.status.load?.cpu ?? 0) / 1_000 : 0,
     supply: shapes.reduce((sum, { cpu }) => sum + cpu, 0),
     nodes: shapes.length,
     pricePerHour: Number(shapes.reduce((sum, { pricePerHour }) => sum + pricePerHour, 0).toFixed(9)),

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { ifAbsent, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   changeBetween,
@@ -9,13 +9,11 @@ import {
   type Announcement,
   type Roster,
 } from '@ebbtide/mesh';
-import { ANNOTATIONS, isHeld, NodeClaims, rentalUid, slotOf, type NodeClaim } from '@ebbtide/sdk';
+import { ANNOTATIONS, isHeld, rentalUid, slotOf, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { ClaimNotes } from '../nodes/claim-notes';
 import { Tunnels } from '../nodes/tunnels';
-
-/** A node that announces itself again and again can't make us write more often. */
-const WRITE_GAP_MS = 1_000;
 
 interface Listener {
   clusterId: string;
@@ -43,7 +41,7 @@ function storedOn({ metadata }: NodeClaim): { announcement: Announcement; since:
 export class Rosters {
   private readonly listeners = new Map<string, Listener>();
   private readonly members = new Map<string, Members>();
-  private readonly writtenAt = new Map<string, number>();
+  private readonly notes: ClaimNotes;
   private readonly writes: WorkQueue;
   private readonly pushes: WorkQueue;
 
@@ -52,6 +50,7 @@ export class Rosters {
     tunnels: Tunnels,
     log: Log,
   ) {
+    this.notes = new ClaimNotes(hosting, ANNOTATIONS.wireguard);
     this.writes = new WorkQueue('announcements', log, (uid) => this.store(uid));
     this.pushes = new WorkQueue('rosters', log, (clusterId) => Promise.resolve(this.pushAll(clusterId)));
     tunnels.channels.peers = (uid, stream) => this.attach(uid, stream);
@@ -59,8 +58,7 @@ export class Rosters {
       const uid = rentalUid(claim);
       this.members.delete(claim.spec.cluster.id);
       this.pushes.add(claim.spec.cluster.id);
-      if (deleted) this.writtenAt.delete(uid);
-      else if (this.listeners.has(uid)) this.writes.add(uid);
+      if (!deleted && this.listeners.has(uid)) this.writes.add(uid);
     });
   }
 
@@ -119,14 +117,8 @@ export class Rosters {
     if (!announced || !claim || !isHeld(claim)) return;
     const stored = storedOn(claim);
     if (JSON.stringify(stored?.announcement) === JSON.stringify(announced)) return;
-    const at = (this.writtenAt.get(uid) ?? 0) + WRITE_GAP_MS;
-    if (Date.now() < at) return { at };
-    this.writtenAt.set(uid, Date.now());
     const since = stored?.announcement.publicKey === announced.publicKey ? stored.since : Date.now();
-    const annotations = { [ANNOTATIONS.wireguard]: JSON.stringify({ ...announced, since }) };
-    const metadata = { uid: claim.metadata.uid, annotations };
-    const written = await this.hosting.api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
-    if (written) this.hosting.claims.observe(written);
+    return this.notes.write(claim, JSON.stringify({ ...announced, since }));
   }
 
   private pushAll(clusterId: string): undefined {

@@ -63,8 +63,8 @@ export class Egress {
       if (head.length > 0) socket.unshift(head);
     };
     const own = new Map<string, { accept(clusterId: string, socket: TLSSocket): void }>([
-      [WEBHOOK_ADDRESS, this.capWebhook],
-      [AUDIT_ADDRESS, this.auditSink],
+      [WEBHOOK_ADDRESS, this.capWebhook.server],
+      [AUDIT_ADDRESS, this.auditSink.server],
       [`${METRICS_API.host}:443`, this.metricsApi],
     ]).get(url);
     if (own) return (accept(), own.accept(caller, socket));

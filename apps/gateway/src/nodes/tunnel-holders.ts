@@ -1,11 +1,9 @@
-import { ifAbsent, WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
-import { ANNOTATIONS, NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
+import { ANNOTATIONS, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
 import type { Lane } from '@ebbtide/tunnel';
-
-/** A node that dials again and again can't make us write more often. */
-const WRITE_GAP_MS = 1_000;
+import { ClaimNotes } from './claim-notes';
 
 const NOTES = { main: ANNOTATIONS.tunnel, bulk: ANNOTATIONS.bulkTunnel };
 
@@ -20,7 +18,7 @@ export function holderOf({ metadata }: NodeClaim, lane: Lane): string | undefine
 export class TunnelHolders {
   /** The tunnels that we hold, and whether each one's claim has been seen to name us. */
   private readonly held = new Map<string, { noted: boolean }>();
-  private readonly writtenAt = new Map<string, number>();
+  private readonly notes: ClaimNotes;
   private readonly queue: WorkQueue;
 
   constructor(
@@ -30,10 +28,10 @@ export class TunnelHolders {
     private readonly cut: (claimUid: string) => void,
     log: Log,
   ) {
+    this.notes = new ClaimNotes(hosting, NOTES[lane]);
     this.queue = new WorkQueue('tunnel-holders', log, (uid) => this.pass(uid));
     hosting.claims.onChange((claim, { deleted }) => {
-      if (deleted) this.writtenAt.delete(rentalUid(claim));
-      else if (this.held.has(rentalUid(claim))) this.queue.add(rentalUid(claim));
+      if (!deleted && this.held.has(rentalUid(claim))) this.queue.add(rentalUid(claim));
     });
   }
 
@@ -52,12 +50,8 @@ export class TunnelHolders {
     if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);
     // An adopted node's new claim names nobody.
     if (tunnel.noted && holderOf(claim, this.lane)) return void this.cut(uid);
-    const at = (this.writtenAt.get(uid) ?? 0) + WRITE_GAP_MS;
-    if (Date.now() < at) return { at };
-    this.writtenAt.set(uid, Date.now());
-    const metadata = { uid: claim.metadata.uid, annotations: { [NOTES[this.lane]]: this.self } };
-    const written = await this.hosting.api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
-    if (written) this.hosting.claims.observe(written);
-    tunnel.noted = true;
+    const later = await this.notes.write(claim, this.self);
+    if (!later) tunnel.noted = true;
+    return later;
   }
 }

@@ -1,10 +1,10 @@
-import { createServer, type IncomingMessage } from 'node:http';
-import type { Duplex } from 'node:stream';
+import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import type { KubeObject } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { CallbackServer } from '../control-plane/callback-server';
 import { explain, letsDeletionsFinish } from './restriction';
 import { pathOfUpdated, type Asked } from './review';
 import { StorageCaps } from './storage-caps';
@@ -26,10 +26,9 @@ const NO_OPINION: Verdict = { allowed: false };
 /** Answers a restricted cluster's API server about the writes that its authorization file does not spare. */
 @Injectable()
 export class CapWebhook {
-  private readonly clusterIds = new WeakMap<Duplex, string>();
   private readonly lookups = new Turns();
-  private readonly server = createServer((request, response) => {
-    this.review(request).then(
+  readonly server = new CallbackServer((clusterId, request, response) => {
+    this.review(clusterId, request).then(
       (status) =>
         response
           .writeHead(200, { 'content-type': 'application/json' })
@@ -46,22 +45,13 @@ export class CapWebhook {
     private readonly caps: StorageCaps,
   ) {}
 
-  /** Takes a stream from the API server of this cluster. */
-  accept(clusterId: string, stream: Duplex): void {
-    this.clusterIds.set(stream, clusterId);
-    this.server.emit('connection', stream);
-  }
-
-  private async review(request: IncomingMessage): Promise<Verdict> {
+  private async review(clusterId: string, request: IncomingMessage): Promise<Verdict> {
     const { spec } = (await json(request)) as { spec: { resourceAttributes: Asked } };
-    const cluster = this.hosting.cluster(this.clusterIds.get(request.socket) ?? '');
+    const cluster = this.hosting.cluster(clusterId);
     if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
     const { restriction, note, ...use } = this.caps.standingOf(cluster);
     if (!restriction) return NO_OPINION;
-    if (
-      letsDeletionsFinish(restriction, use) &&
-      (await this.isEnding(cluster.spec.id, spec.resourceAttributes))
-    )
+    if (letsDeletionsFinish(restriction, use) && (await this.isEnding(clusterId, spec.resourceAttributes)))
       return NO_OPINION;
     return { allowed: false, denied: true, reason: explain(restriction, use, note) };
   }

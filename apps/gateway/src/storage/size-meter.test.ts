@@ -2,7 +2,7 @@ import { PassThrough } from 'node:stream';
 import { setImmediate as settle } from 'node:timers/promises';
 import { expect, it } from '@jest/globals';
 import { pollUntil } from '@ebbtide/host';
-import { Meter } from './meter';
+import { SizeMeter } from './size-meter';
 
 /** An etcd whose watches and scans the test feeds by hand. */
 function metered(lastKnown: number) {
@@ -13,7 +13,7 @@ function metered(lastKnown: number) {
     list.unshift(new PassThrough({ objectMode: true, signal }).on('error', () => undefined));
     return list[0]!;
   };
-  const meter = new Meter(
+  const meter = new SizeMeter(
     lastKnown,
     {
       follow: (signal, onStart) => (onStart(String(watches.length)), opened(watches, signal)),

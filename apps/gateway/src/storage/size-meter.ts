@@ -15,7 +15,7 @@ export interface MeterEvents {
 }
 
 /** Keeps the size of a cluster's keys, in constant memory: one scan, and what a watch has shown since. */
-export class Meter {
+export class SizeMeter {
   /** While this is false, `bytes` is the last known size, and only grows. */
   exact = false;
   private readonly stopped = new AbortController();

@@ -10,7 +10,7 @@ import { prefixOf, Store } from '../control-plane/store';
 import { withinQuota } from '../quotas/storage';
 import { GatewaySettings } from '../settings';
 import { AUTHORIZATION_FILE, authorizationConfig } from './authorization';
-import { Meter, type Metered } from './meter';
+import { SizeMeter, type Metered } from './size-meter';
 import { RecentWrites } from './recent-writes';
 import { newsOf, storageStatus, type Standing } from './report';
 import { recordedUse, restrictionFor, startingRestriction, type Restriction } from './restriction';
@@ -23,7 +23,7 @@ const RESTRICTED_RECHECK_MS = 5_000;
 
 interface Watched {
   instanceId: string;
-  meter: Meter;
+  meter: SizeMeter;
   writes: RecentWrites;
   restriction: Restriction | undefined;
   /** Whether the control plane's file is known to say `restriction`. */
@@ -130,7 +130,7 @@ export class StorageCaps implements OnLeading {
     const { storeLimit } = this.settings;
     const { bytes, written } = recordedUse(cluster, storeLimit);
     const writes = this.pastWrites.get(id) ?? new RecentWrites(written, Date.now());
-    const meter = new Meter(bytes, this.keysOf(cluster), {
+    const meter = new SizeMeter(bytes, this.keysOf(cluster), {
       changed: (added) => {
         writes.add(added);
         this.enforcing.add(id);

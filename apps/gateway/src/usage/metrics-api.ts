@@ -1,10 +1,10 @@
-import { createServer, type IncomingMessage } from 'node:http';
-import type { Duplex } from 'node:stream';
+import type { IncomingMessage } from 'node:http';
 import { createSecureContext, TLSSocket, type SecureContext } from 'node:tls';
 import { KubeError } from '@ebbtide/controller-kit';
 import { Turns } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { CallbackServer } from '../control-plane/callback-server';
 import { InstallationKeys } from '../keys/installation-keys';
 import { ListenerCertificate } from '../keys/listener-certificate';
 import { METRICS_API } from '../tenant/metrics-api-service';
@@ -34,13 +34,12 @@ const RESOURCES = {
  */
 @Injectable()
 export class MetricsApi implements OnModuleInit {
-  private readonly clusterIds = new WeakMap<Duplex, string>();
   private readonly turns = new Turns();
   private secureContext: SecureContext | undefined;
-  private readonly server = createServer((request, response) => {
+  private readonly server = new CallbackServer((clusterId, request, response) => {
     const send = (code: number, body: object): void =>
       void response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-    this.answer(request).then(
+    this.answer(clusterId, request).then(
       (body) => send(200, body),
       (error: unknown) => {
         const code = error instanceof KubeError ? error.status : 503;
@@ -66,17 +65,15 @@ export class MetricsApi implements OnModuleInit {
   async onModuleInit(): Promise<void> {
     const { cert, key } = await new ListenerCertificate(this.keys.egressCa, METRICS_API.host).issue();
     this.secureContext = createSecureContext({ cert, key });
-    this.server.keepAliveTimeout = 120_000;
   }
 
   /** Takes a stream from the API server of this cluster. */
   accept(clusterId: string, stream: TLSSocket): void {
     const secure = new TLSSocket(stream, { isServer: true, secureContext: this.secureContext });
-    this.clusterIds.set(secure, clusterId);
-    this.server.emit('connection', secure);
+    this.server.accept(clusterId, secure);
   }
 
-  private async answer({ url = '', method, socket }: IncomingMessage): Promise<object> {
+  private async answer(clusterId: string, { url = '', method, socket }: IncomingMessage): Promise<object> {
     const { pathname, searchParams } = new URL(url, 'https://metrics');
     if (method !== 'GET' || ['true', '1'].includes(searchParams.get('watch') ?? ''))
       throw new KubeError(pathname, { code: 405, message: 'metrics can only be read and listed' });
@@ -84,7 +81,6 @@ export class MetricsApi implements OnModuleInit {
     const [, namespace, plural, name] = ROUTE.exec(pathname) ?? [];
     if (plural !== 'pods' && (plural !== 'nodes' || namespace))
       throw new KubeError(pathname, { code: 404, message: 'no such resource' });
-    const clusterId = this.clusterIds.get(socket) ?? '';
     const selection = {
       namespace,
       labelSelector: searchParams.get('labelSelector') ?? undefined,

@@ -1,0 +1,31 @@
+import { afterEach, expect, it, jest } from '@jest/globals';
+import type { Hosting } from '@ebbtide/hosting';
+import type { NodeClaim } from '@ebbtide/sdk';
+import { ClaimNotes } from './claim-notes';
+
+const claimOf = (uid: string) => ({ metadata: { name: uid, uid }, spec: {}, status: {} }) as NodeClaim;
+
+afterEach(() => void jest.useRealTimers());
+
+it('writes to each claim at most once a second, and says when to come again', async () => {
+  jest.useFakeTimers({ now: 50_000 });
+  const patches: unknown[] = [];
+  const hosting = {
+    api: { patch: async (_kind: unknown, _ref: unknown, patch: unknown) => void patches.push(patch) },
+    claims: { onChange: () => undefined },
+  };
+  const notes = new ClaimNotes(hosting as unknown as Hosting, 'note');
+
+  expect(await notes.write(claimOf('a'), 'first')).toBeUndefined();
+  jest.advanceTimersByTime(999);
+  expect(await notes.write(claimOf('a'), 'too soon')).toEqual({ at: 51_000 });
+  await notes.write(claimOf('b'), 'other');
+  jest.advanceTimersByTime(1);
+  await notes.write(claimOf('a'), 'second');
+
+  expect(patches).toEqual([
+    { metadata: { uid: 'a', annotations: { note: 'first' } } },
+    { metadata: { uid: 'b', annotations: { note: 'other' } } },
+    { metadata: { uid: 'a', annotations: { note: 'second' } } },
+  ]);
+});

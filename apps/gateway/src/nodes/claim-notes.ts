@@ -1,0 +1,30 @@
+import { ifAbsent, type Revisit } from '@ebbtide/controller-kit';
+import type { Hosting } from '@ebbtide/hosting';
+import { NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
+
+/** A node that dials or announces itself again and again can't make us write more often. */
+const WRITE_GAP_MS = 1_000;
+
+/** One annotation of claims, which their nodes cause to change. */
+export class ClaimNotes {
+  private readonly writtenAt = new Map<string, number>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly annotation: string,
+  ) {
+    hosting.claims.onChange((claim, { deleted }) => deleted && this.writtenAt.delete(rentalUid(claim)));
+  }
+
+  /** If it is too soon, writes nothing, and says when to come again. */
+  async write(claim: NodeClaim, note: string): Promise<Revisit> {
+    const { api, claims } = this.hosting;
+    const at = (this.writtenAt.get(rentalUid(claim)) ?? 0) + WRITE_GAP_MS;
+    if (Date.now() < at) return { at };
+    this.writtenAt.set(rentalUid(claim), Date.now());
+    const metadata = { uid: claim.metadata.uid, annotations: { [this.annotation]: note } };
+    const written = await api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
+    if (written) claims.observe(written);
+    return undefined;
+  }
+}
