@@ -6,7 +6,8 @@ import { sha256OfFile, writeAtomically } from '@ebbtide/host';
 import { down, StackFolder, up } from '@ebbtide/local-stack';
 import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';
-import { compare, hardware, median, printLine, seconds } from '../figures';
+import { compare, hardware, printLine, seconds } from '../figures';
+import { printSpans, spansFrom, type Spans } from '../spans';
 import { baselineRound } from './baseline';
 import { StockForGuests } from './stock-for-guests';
 import { timePod, type PodTimes } from './timed-pod';
@@ -101,26 +102,17 @@ function report(warm: Pair[], cold: Pair[]): boolean {
     });
   });
   const byHand = warm.map((pair) => spans(pair.byHand, {}));
-  printLine(`\n${'Where the time goes (warm)'.padEnd(32)}${'ebbtide'.padStart(9)}${'baseline'.padStart(10)}`);
-  for (const span of Object.keys(rented[0] ?? {})) {
-    const cell = (rounds: Record<string, number>[]): string =>
-      span in (rounds[0] ?? {}) ? seconds(median(rounds.map((round) => round[span] ?? NaN))) : '-';
-    printLine(`  ${span.padEnd(30)}${cell(rented).padStart(9)}${cell(byHand).padStart(10)}`);
-  }
+  printSpans('Where the time goes (warm)', rented, byHand);
   printLine("  The baseline's first figure includes its guest's boot.");
   return met;
 }
 
-/** The time from each milestone's predecessor to it. */
-function spans(times: PodTimes, market: Record<string, number>): Record<string, number> {
-  const milestones = Object.entries({
+function spans(times: PodTimes, market: Record<string, number>): Spans {
+  return spansFrom(times.created, {
     ...market,
     'Node registered': times.registered,
     'node Ready': times.nodeReady,
     'pod bound': times.bound,
     'pod Ready': times.ready,
   });
-  return Object.fromEntries(
-    milestones.map(([name, at], index) => [name, at - (milestones[index - 1]?.[1] ?? times.created)]),
-  );
 }

@@ -1,5 +1,6 @@
 // Asks at a fixed rate, whatever the answers, and prints how many had each status. Its argument is a `Flood`.
 import { Agent, get } from 'node:https';
+import { constants, setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export interface Flood {
@@ -11,6 +12,8 @@ export interface Flood {
 }
 
 const { url, ca, token, perSecond, ms } = JSON.parse(process.argv[2] ?? '') as Flood;
+// It stands for another machine, so it takes only the time that the installation leaves.
+setPriority(constants.priority.PRIORITY_LOW);
 const agent = new Agent({ ca, keepAlive: true, maxSockets: 32 });
 const statuses: Record<string, number> = {};
 const count = (status: unknown): number => (statuses[String(status)] = (statuses[String(status)] ?? 0) + 1);

@@ -72,7 +72,10 @@ async function measure(rig: Rig): Promise<boolean> {
     printLine(
       `  Reads of the hosting API server during those ${requests} requests: ${reads}. None for a credential: ${verdictOf(isLocal)}`,
     );
-    return isShielded && isLocal;
+    const rate = requests / ROUNDS / (flood.ms / 1_000);
+    const isFull = !statuses['failed'] && rate >= flood.perSecond * 0.98;
+    printLine(`  The flood got ${rate.toFixed(0)} answers a second, and none failed: ${verdictOf(isFull)}`);
+    return isShielded && isLocal && isFull;
   } finally {
     reader.close();
     hosting.close();
