@@ -71,6 +71,8 @@ describe('services that do not run a cluster', () => {
         await eventually(() => expect(others[0]!.log()).toContain('A plan was made, and is not carried out'));
         for (const observer of others.slice(1, 3))
           await eventually(() => expect(observer.log()).toMatch(/restarts.*A cluster is only observed/));
+        // It answers its health check before it takes commands.
+        await eventually(() => expect(others[3]!.log()).toContain('Leading'));
         await expect(bus.send('ebb.v1.node-market.zones', { cluster: ref })).rejects.toThrow(
           'runs another cluster',
         );
