@@ -8,7 +8,7 @@ import { Checker } from './checker';
 import { Disk } from './disk';
 import { Faults, type Fault } from './faults';
 import { Ledger } from './ledger';
-import { populate } from './population';
+import { populate, STEADY } from './population';
 import { Work } from './work';
 
 const FAULTS = countFrom('CHAOS_FAULTS', 500);
@@ -23,7 +23,7 @@ const struck: string[] = [];
 it(`loses nothing under ${FAULTS} faults, and recovers by itself`, async () => {
   const disk = await Disk.mount();
   await withStack(join(disk.path, 'stack'), { bidders: 3, env }, async (stack, signal) => {
-    const [faults, work, ledger] = [new Faults(stack, disk), new Work(), new Ledger(stack)];
+    const [faults, work, ledger] = [new Faults(stack, disk), new Work(), new Ledger(stack, STEADY)];
     try {
       const population = await populate(stack, work);
       const checker = new Checker(stack, population, work, ledger, faults.killedGuests, signal);
@@ -75,7 +75,7 @@ async function wave(faults: Faults, inOutage: boolean) {
     if (fault.end) ends.push(sleep(ms).then(fault.end));
   };
   try {
-    if (inOutage) endAfter((await faults.pausePath())!, OUTAGE_MS);
+    if (inOutage) endAfter(await faults.pausePath(), OUTAGE_MS);
     for (let count = 0; count < WAVE; count++) {
       endAfter(await faults.strike(), randomInt(500, chance(0.1) ? 20_000 : 6_000));
       await sleep(randomInt(0, 1_200));

@@ -32,7 +32,8 @@ export class Checker {
   }
 
   async untilRecovered() {
-    await this.until(this.work.progressOf(() => true));
+    // The round that is under way may have only its last step left.
+    await this.until(this.work.progressOf(() => true, 2));
     await this.until(async () =>
       expect(await this.ledger.mismatches()).toEqual({ guestsWithNoClaim: [], claimsWithNoGuest: [] }),
     );

@@ -36,6 +36,7 @@ export class Faults {
   readonly killedGuests = new Set<string>();
   /** The targets of the faults that last. */
   private readonly held = new Set<string>();
+  private spared: string | undefined;
 
   constructor(
     private readonly stack: Stack,
@@ -71,14 +72,19 @@ export class Faults {
     return this.kill('ambush', chance(0.3) ? likeliest : involved);
   }
 
-  /** One of those that stand between the nodes and us. */
-  pausePath() {
-    const onPath = ({ target }: Victim) => ['gateway', 'etcd'].includes(target);
-    return this.pause('outage', this.services().filter(onPath));
+  /** One of those that stand between the nodes and us. It is not killed meanwhile, which would end the outage. */
+  async pausePath(): Promise<Fault> {
+    const victim = pick(this.services().filter(({ target }) => ['gateway', 'etcd'].includes(target)));
+    this.spared = victim.target;
+    const fault = await this.pause('outage', [victim]);
+    if (!fault) throw new Error(`${victim.target} could not be paused.`);
+    return { ...fault, end: () => fault.end().finally(() => (this.spared = undefined)) };
   }
 
   private services(): Victim[] {
-    return listProcesses(this.stack.folder).map(({ name, pid }) => ({ target: name, pids: [pid] }));
+    return listProcesses(this.stack.folder)
+      .filter(({ name }) => name !== this.spared)
+      .map(({ name, pid }) => ({ target: name, pids: [pid] }));
   }
 
   private controlPlanes(): Victim[] {

@@ -18,14 +18,28 @@ export class Ledger {
   readonly doubled = new Set<string>();
   /** Called when a rental or a release begins. */
   onDeal: (() => void) | undefined;
+  /** The roles that were let go as the last node of the cluster that always has a pod. */
+  private readonly needed = new Set<string>();
   private readonly watched;
   private readonly timer;
 
-  constructor(private readonly stack: Stack) {
+  /** `neverIdle` names a cluster that always has a pod, whatever a claim's message says. */
+  constructor(
+    private readonly stack: Stack,
+    neverIdle?: string,
+  ) {
     this.api = new KubeClient(loadKubeconfig(stack.env['EBB_HOST_KUBECONFIG']!));
     this.watched = new Informer(this.api, NodeClaims, { warn: () => undefined });
     this.watched.onChange((claim, { previous }) => {
       this.claims.set(roleOf(claim), claim);
+      const isBusy = ({ spec }: NodeClaim) => spec.cluster.name === neverIdle;
+      if (
+        previous &&
+        isHeld(previous) &&
+        isBusy(claim) &&
+        ![...this.claims.values()].filter(isBusy).some(isHeld)
+      )
+        this.needed.add(roleOf(claim));
       if (!previous || (!previous.status.teardown && claim.status.teardown)) this.onDeal?.();
     });
     this.timer = setInterval(() => this.running(), LOOK_MS);
@@ -33,7 +47,8 @@ export class Ledger {
 
   /** The claims whose node was Ready, and was given up for any reason but that it had no work. */
   givenUp() {
-    const hadNoWork = ({ status }: NodeClaim) => status.message?.startsWith('It held no work');
+    const hadNoWork = (claim: NodeClaim) =>
+      claim.status.message?.startsWith('It held no work') && !this.needed.has(roleOf(claim));
     return [...this.claims.values()].filter(
       (claim) => timeOfStep(claim.status, 'ready') !== undefined && !isHeld(claim) && !hadNoWork(claim),
     );

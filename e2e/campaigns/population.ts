@@ -5,12 +5,14 @@ import type { Stack } from '../support/stack';
 import { newAccount, Tenant } from './tenant';
 import type { Work } from './work';
 
+export const STEADY = 'steady';
+
 export type Population = Awaited<ReturnType<typeof populate>>;
 
 /** Three accounts, whose clusters are steady, tidal, sleepy and short-lived, all at work. */
 export async function populate(stack: Stack, work: Work) {
   const [second, third] = [await newAccount(stack, 'second'), await newAccount(stack, 'third')];
-  const steady = await Tenant.create(stack, stack.api, { name: 'steady', hold: '0' });
+  const steady = await Tenant.create(stack, stack.api, { name: STEADY, hold: '0' });
   const tidal = await Tenant.create(stack, second, { name: 'tidal', hold: '0' });
   const sleepy = await Tenant.create(stack, third, { name: 'sleepy', sleepAfter: '2s' });
   const population = {

@@ -27,13 +27,13 @@ export class Work {
     this.running.push(run());
   }
 
-  /** Returns a check that these routines have each finished a round since now. */
-  progressOf(chosen: (name: string) => boolean) {
-    const before = [...this.routines]
+  /** Returns a check that these routines have each finished so many rounds, counting the one that is under way. */
+  progressOf(chosen: (name: string) => boolean, count = 1) {
+    const goals = [...this.routines]
       .filter(([name]) => chosen(name))
-      .map(([name, { rounds }]) => ({ name, rounds }));
+      .map(([name, { rounds }]) => ({ name, rounds: rounds + count }));
     return () => {
-      const stuck = before.filter(({ name, rounds }) => this.routines.get(name)!.rounds === rounds);
+      const stuck = goals.filter(({ name, rounds }) => this.routines.get(name)!.rounds < rounds);
       if (stuck.length > 0)
         throw new Error(
           stuck.map(({ name }) => `${name} is stuck at ${this.routines.get(name)!.obstacle}`).join('\n'),
