@@ -11,6 +11,8 @@ import { Tenant } from './models/tenant';
 import { startServices } from './services';
 import { note, world } from './world';
 
+export const BOOT_TIMEOUT_MS = 120_000;
+
 const DEFAULTS = Object.fromEntries(
   Object.entries(CATALOG).map(([name, { fallback }]) => [name, fallback?.value]),
 );
@@ -35,7 +37,7 @@ export function install(): void {
   start({
     // Its renewals would otherwise be most of a run's steps.
     leaseDurationMs: 300_000,
-    bootTimeoutMs: 120_000,
+    bootTimeoutMs: BOOT_TIMEOUT_MS,
     releaseTimeoutMs: 60_000,
     quotaNodes: world.quota,
   });

@@ -1,4 +1,5 @@
 import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
+import { BOOT_TIMEOUT_MS } from '../installation';
 import type { Guest } from '../models/guest';
 import type { Change } from '../models/store';
 import { isStaying, type Tenant } from '../models/tenant';
@@ -57,7 +58,7 @@ function checkGuests(): void {
 
 function checkLimits(): void {
   const passes = (claims: NodeClaim[], most = Infinity): boolean =>
-    claims.length > most + Number(claims.some(({ spec }) => spec.replaces));
+    claims.length > most && claims.length > most + Number(isReplacing(claims));
   for (const tenant of world.tenants) {
     const { maxNodes, maxPricePerHour = Infinity } = tenant.cluster.spec.scaling!;
     const claims = liveClaims(tenant);
@@ -68,6 +69,15 @@ function checkLimits(): void {
   }
   if (passes(liveClaims(), world.quota))
     fail('limits', `The account has ${liveClaims().length} nodes, and a quota of ${world.quota}.`);
+}
+
+/** Whether a successor and a node that it replaces are both among these. */
+function isReplacing(claims: NodeClaim[]): boolean {
+  return claims.some(({ spec }) =>
+    claims.some(
+      (old) => old.spec.cluster.id === spec.cluster.id && spec.replaces?.includes(old.metadata.name),
+    ),
+  );
 }
 
 /** At each write to the hosting cluster: what a teardown starts for must be so. */
@@ -118,12 +128,14 @@ function isExcused({ claim, node, boot }: Guest): boolean {
   const siblings = guests.filter(
     (other) => other.boot.claimUid === boot.claimUid && other.boot.receipt !== boot.receipt,
   );
+  const registeredForMs = loop.now - node!.since;
+  const overdueMs = loop.wallClock() - Date.parse(claim.metadata.creationTimestamp) - BOOT_TIMEOUT_MS;
   return (
     loop.wallClock() + faults.furthestAheadMs >= deadline ||
     (node!.tenant.wasOff && claim.status.message === 'The cluster was switched off.') ||
-    // It registered while the write that gave it up was on its way.
+    // It registered after its time-out, while the write that gave it up was on its way.
     (claim.status.message?.startsWith('No Node came') === true &&
-      loop.now - node!.since < LONGEST_WRITE_MS) ||
+      registeredForMs <= Math.min(overdueMs, LONGEST_WRITE_MS)) ||
     // Nothing tells which of two guests for one accept is the one that joined, or that a receipt has none.
     (claim.status.phase === 'Failed' &&
       (siblings.length > 0 || world.market.receiptsFor(boot.accept).length > 1))
