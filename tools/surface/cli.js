@@ -19,9 +19,11 @@ export function addCommand(surface, command, place) {
     if (required) demand(surface, place, `needs argument ${index + 1}`);
     addChoices(argument, argChoices);
   }
-  for (const { long = '', short, required, mandatory, argChoices } of command.options) {
+  for (const { long = '', short, required, mandatory, argChoices, defaultValue } of command.options) {
     surface.offers[`${place} ${long}`] = required ? 'takes a value' : 'a switch';
     if (short) surface.offers[`${place} ${short}`] = long;
+    if (defaultValue !== undefined)
+      surface.offers[`${place} ${long} by default`] = JSON.stringify(defaultValue);
     if (mandatory) demand(surface, place, `needs ${long}`);
     addChoices(`${place} ${long}`, argChoices);
   }

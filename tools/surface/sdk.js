@@ -9,7 +9,7 @@ import { demand } from './facts.js';
  * @param {Surface} surface
  * @param {string} entry
  * @param {ts.CompilerOptions} options
- * @param {string[]} requests the classes that programs fill in, where a new field must be optional
+ * @param {string[]} requests the types that programs fill in, where a new field must be optional, as it must in any `…Options`
  */
 export function addExports(surface, entry, options, requests) {
   const program = ts.createProgram([entry], options);
@@ -48,8 +48,9 @@ export function addExports(surface, entry, options, requests) {
   function addMembers(place, type, isWritten = place.includes('(')) {
     for (const member of type.getProperties().filter(isOurPublic)) {
       addType(`${place}.${member.name}`, checker.getTypeOfSymbol(member));
-      if (isWritten && !(member.flags & ts.SymbolFlags.Optional))
-        demand(surface, place, `needs ${member.name}`);
+      if (member.flags & (ts.SymbolFlags.Optional | ts.SymbolFlags.Method)) continue;
+      if (isWritten) demand(surface, place, `needs ${member.name}`);
+      else surface.offers[`${place}.${member.name} is always there`] = '';
     }
   }
 
@@ -62,9 +63,12 @@ export function addExports(surface, entry, options, requests) {
     const place = `sdk ${symbol.name}`;
     surface.offers[place] = '';
     if (symbol.flags & (ts.SymbolFlags.Class | ts.SymbolFlags.Interface)) {
-      addMembers(place, checker.getDeclaredTypeOfSymbol(symbol), requests.includes(symbol.name));
-      const [made] = checker.getTypeOfSymbol(symbol).getConstructSignatures();
-      if (made && made.parameters.length > 0) addSignature(place, made);
+      const isWritten = requests.includes(symbol.name) || symbol.name.endsWith('Options');
+      addMembers(place, checker.getDeclaredTypeOfSymbol(symbol), isWritten);
+      const statics = checker.getTypeOfSymbol(symbol);
+      addMembers(`${place} static`, statics);
+      const [made] = statics.getConstructSignatures();
+      if (made && made.parameters.length > 0 && isPublic(made.declaration)) addSignature(place, made);
     } else if (symbol.flags & ts.SymbolFlags.Function) addType(place, checker.getTypeOfSymbol(symbol));
     else if (symbol.flags & ts.SymbolFlags.TypeAlias) addType(place, checker.getDeclaredTypeOfSymbol(symbol));
   }
@@ -77,6 +81,12 @@ function isAnonymous(type) {
 
 /** @param {ts.Symbol} member */
 function isOurPublic({ name, declarations: [at] = [] }) {
-  if (name.startsWith('#') || at?.getSourceFile().isDeclarationFile) return false;
+  return (
+    name !== 'prototype' && !name.startsWith('#') && !at?.getSourceFile().isDeclarationFile && isPublic(at)
+  );
+}
+
+/** @param {ts.Declaration | undefined} at */
+function isPublic(at) {
   return !at || !(ts.getCombinedModifierFlags(at) & ts.ModifierFlags.NonPublicAccessibilityModifier);
 }

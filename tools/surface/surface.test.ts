@@ -76,6 +76,11 @@ describe('a command', () => {
     [command().addOption(new Option('--to <x>').makeOptionMandatory()), 'ebb has a new demand: needs --to.'],
     [new Command().argument('<name>').option('--output <file>'), 'ebb -o is gone.'],
   ])('breaks %#', (after, why) => expect(between(add, command(), after)).toEqual([why]));
+
+  test('breaks by another default', () => {
+    const [before, after] = ['view', 'edit'].map((role) => new Command().option('--role <role>', '', role));
+    expect(between(add, before, after)).toEqual(['ebb --role by default was `"view"`, and is `"edit"`.']);
+  });
 });
 
 describe('the SDK', () => {
@@ -111,6 +116,19 @@ describe('the SDK', () => {
       'sdk Phase may be "Down" is gone.',
       'sdk get has a new demand: needs parameter 2.',
       'sdk get returns was `number`, and is `string`.',
+    ]);
+  });
+
+  test('breaks by a static method, a needed option, or a field of a reply that may be missing', () => {
+    const source = (open, option, mark) => `
+      export interface BusOptions { url: string; ${option} }
+      export class Reply { name${mark}: string }
+      export class Bus { private constructor(${option}) {} static ${open}(): void {} }`;
+    expect(between(add, source('connect', 'a?: 1', '!'), source('open', 'a: 1', '?')).sort()).toEqual([
+      'sdk Bus static.connect is gone.',
+      'sdk Bus static.connect returns is gone.',
+      'sdk BusOptions has a new demand: needs a.',
+      'sdk Reply.name is always there is gone.',
     ]);
   });
 });
