@@ -163,6 +163,10 @@ async function times(signal: AbortSignal): Promise<boolean[]> {
       row(`Another's longest wait, to 20,000 ${title}`, ms(longest), ms(whole), longest / whole, 0.2),
     ),
   ];
+  const range = (values: number[]): string => `${ms(Math.min(...values))} to ${ms(Math.max(...values))}`;
+  printLine(
+    `  Ranges: ${sizes.map((size) => `${range(size.plan)}, against ${range(size.parse)}`).join('; ')}.`,
+  );
   printLine(
     `  That is ${Math.round(2e6 / small.plan)} and ${Math.round(2e7 / large.plan)} pods a second. A pod has ${Math.round(large.json.length / 20_000)} bytes.`,
   );
