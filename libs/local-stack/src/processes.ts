@@ -43,7 +43,7 @@ export class StackProcesses {
       `--${side}trusted-ca-file=${this.pki('etcd-ca.crt')}`,
       `--${side}client-cert-auth`,
     ];
-    return this.process('etcd', this.network.port('etcd'), this.programs.etcd, [
+    const args = [
       `--data-dir=${this.folder.data('etcd')}`,
       `--listen-client-urls=${client}`,
       `--advertise-client-urls=${client}`,
@@ -56,12 +56,15 @@ export class StackProcesses {
       '--auto-compaction-retention=10m',
       // The most that etcd advises. The default of 2 GiB is too little for 10,000 clusters.
       `--quota-backend-bytes=${8 * 2 ** 30}`,
-      // etcd holds every write in memory until its next snapshot, by default 100,000 of them.
-      '--snapshot-count=10000',
+      // etcd holds its last 5,000 writes in memory, and all since its last snapshot: by default up to 100,000.
+      '--snapshot-count=1000',
       // The only password is random, so a slow hash would protect nothing.
       '--bcrypt-cost=4',
       '--logger=zap',
-    ]);
+    ];
+    // It is built with a Go that would keep freed memory resident until the machine runs short.
+    const env = { GODEBUG: 'madvdontneed=1' };
+    return this.process('etcd', this.network.port('etcd'), this.programs.etcd, args, env);
   }
 
   hostingApiServer(): StackProcess {
