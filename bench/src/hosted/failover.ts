@@ -57,16 +57,18 @@ async function round(rig: Rig, service: ServiceName, signal: string): Promise<nu
     before.holderIdentity?.startsWith(`${metadata?.name}_`),
   );
   const pid = pidOf(service, pod);
-  const time = await timeOf(async () => {
+  const handOver = await timeOf(async () => {
     await runAsRoot("signal a pod's process", ['/bin/sh', '-c', `kill -${signal} ${pid}`]);
     await until(
       'a new leader',
       async () => (await leaseOf(rig, service)).leaseTransitions !== before.leaseTransitions,
       rig.signal,
     );
-    await work(rig, service);
   });
-  say(`${service}, SIG${signal}: ${seconds(time)}`);
+  const time = handOver + (await timeOf(() => work(rig, service)));
+  const heir =
+    (await leaseOf(rig, service)).holderIdentity === before.holderIdentity ? 'itself' : 'its standby';
+  say(`${service}, SIG${signal}: ${seconds(time)}. The Lease went to ${heir} after ${seconds(handOver)}`);
   // A new pod has no back-off.
   await rig.api.delete(Pods, pod?.metadata ?? {}, 1);
   return time;
