@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { connect, createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it } from '@jest/globals';
 import { KubeClient, LeaseHolder, Leases, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
+import { listen } from '@ebbtide/host';
 import { homeNamespace } from '@ebbtide/sdk';
 import { Leadership } from '@ebbtide/service';
+import { splice } from '@ebbtide/tunnel';
 import { eventually, ROOT, start } from './support/shell';
 import { Stack } from './support/stack';
 
@@ -133,6 +136,26 @@ describe('replicas of a service', () => {
       stdout: expect.stringContaining('Another replica has taken the Lease'),
     });
     expect(await second.stop()).toMatchObject({ code: 0 });
+  });
+
+  it('take over commands with no new connection to NATS', async () => {
+    const first = replica(0);
+    await first.untilSaid('Leading');
+    let connections = 0;
+    const way = createServer((socket) => {
+      connections++;
+      splice(socket, connect(stack.network.port('nats'), '127.0.0.1'));
+    });
+    await listen(way, { host: '127.0.0.1', port: 0 });
+    endings.push(() => way.close());
+    const second = replica(1, {
+      EBBTIDE_NATS_URL: `nats://127.0.0.1:${(way.address() as AddressInfo).port}`,
+    });
+    // One to send, and one to receive.
+    await eventually(() => expect(connections).toBe(2));
+    way.close();
+    await first.stop();
+    await second.untilSaid('Leading');
   });
 
   it('wait for a dependency, and name it in readiness and the log', async () => {

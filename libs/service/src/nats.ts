@@ -51,9 +51,24 @@ export async function connectBus(name: string, settings: ServiceSettings, health
 }
 
 /** The service's place in its queue group, which it can leave and take again. */
-export function commandServer(name: string, settings: ServiceSettings): ServerNats {
+class CommandServer extends ServerNats {
+  private ahead: Promise<unknown> | undefined;
+
+  /** Makes the connection for the next `listen`, so that a hand-over waits for no lookup or handshake. */
+  connectAhead(): void {
+    this.ahead ??= super.createNatsClient().catch(() => undefined);
+  }
+
+  override async createNatsClient(): Promise<unknown> {
+    const { ahead } = this;
+    this.ahead = undefined;
+    return (await ahead) ?? super.createNatsClient();
+  }
+}
+
+export function commandServer(name: string, settings: ServiceSettings): CommandServer {
   const { join } = settings;
-  return new ServerNats({
+  return new CommandServer({
     ...connectionOptions(accessOf(name, settings)),
     waitOnFirstConnect: true,
     // One that runs a single cluster gets its own copy of each command, and so takes none from the others.

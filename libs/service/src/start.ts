@@ -81,6 +81,7 @@ class Service<S extends ServiceSettings> {
     if (!takesCommands)
       log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
     else if (definition.commands === 'every-replica') await commands.listen();
+    else server.connectAhead();
     const drainListeners = await (definition.listen ?? this.listenPlainly.bind(this))(app);
 
     this.drain =
@@ -103,6 +104,7 @@ class Service<S extends ServiceSettings> {
       log.info({}, 'Leading');
       await pollUntil(() => !leadership.holds, { timeoutMs: Infinity, intervalMs: LAPSE_CHECK_MS });
       await server.close();
+      server.connectAhead();
       await leadership.whenHeld();
     }
   }
