@@ -47,10 +47,12 @@ export async function failover(rig: Rig): Promise<boolean> {
 }
 
 async function round(rig: Rig, service: ServiceName, signal: string): Promise<number> {
-  const areTwoReady = async (): Promise<boolean> =>
-    (await podsOf(rig, service)).map(({ status }) => status?.containerStatuses?.[0]?.ready).join() ===
+  const areTwoReady = async (name: ServiceName): Promise<boolean> =>
+    (await podsOf(rig, name)).map(({ status }) => status?.containerStatuses?.[0]?.ready).join() ===
     'true,true';
-  await until(`two replicas of ${service}`, areTwoReady, rig.signal, 200);
+  // The last round's new pod would otherwise still be starting, on the same cores.
+  for (const name of SERVICES)
+    await until(`two replicas of ${name}`, () => areTwoReady(name), rig.signal, 200);
   await sleep(Math.random() * 2_000);
   const before = await leaseOf(rig, service);
   const pod = (await podsOf(rig, service)).find(({ metadata }) =>
