@@ -26,8 +26,9 @@ spec:
       containers:
         - name: {{ $name }}
           {{- include "ebbtide.image" (list $ (ternary "gateway" "services" $isGateway)) | nindent 10 }}
-          {{- /* The front and the planner allocate much. The first flag would cost a request half as much again. */}}
-          args: [{{ has $name (list "gateway" "scaler") | ternary "--max-semi-space-size=8" "--optimize-for-size" }}, /app/{{ $name }}/main.js]
+          {{- /* The front and the planner allocate much. Optimising for size would cost a request 40% more CPU. */}}
+          {{- $flags := dict "gateway" "--max-semi-space-size=8, --memory-saver-mode" "scaler" "--max-semi-space-size=8" }}
+          args: [{{ get $flags $name | default "--optimize-for-size" }}, /app/{{ $name }}/main.js]
           env:
             {{- /* Each thread's own arena would keep what that thread has freed. */}}
             - { name: MALLOC_ARENA_MAX, value: "1" }
