@@ -1,4 +1,6 @@
 import { readFileSync } from 'node:fs';
+import * as http from 'node:http';
+import * as https from 'node:https';
 import { createServer } from 'node:net';
 import { listen, within } from '@ebbtide/host';
 import { PodNetwork } from '@ebbtide/mesh';
@@ -14,6 +16,9 @@ import { readHardware, runScript, startContainerd, supervise, writeFiles } from 
 import { keepVolumes } from './volumes';
 
 const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
+
+// A guest ends without closing anything, and the gateway and the bidder would hold its idle connections for minutes.
+for (const { globalAgent } of [http, https]) Object.assign(globalAgent, { keepAlive: false });
 
 async function main(): Promise<void> {
   log('The agent started.');
