@@ -5,8 +5,9 @@ import { planCgroups } from '@ebbtide/sandbox';
 import { asRoot } from '../support/shell';
 import type { Stack } from '../support/stack';
 import { etcdKeys } from '../support/etcd';
+import { liveHeapOf } from './live-heap';
 
-/** What a stack holds, by name. Memory is in MiB, and all else is a count. */
+/** What a stack holds, by name. Memory and heaps are in MiB, and all else is a count. */
 export type Census = Record<string, number>;
 
 const lines = (text: string) => text.split('\n').filter(Boolean);
@@ -25,6 +26,8 @@ export async function takeCensus(stack: Stack, guests: string[]): Promise<Census
     ).length,
   };
   for (const { name, pid } of listProcesses(folder)) {
+    if (readFileSync(`/proc/${pid}/cmdline`, 'utf8').startsWith(`${process.execPath}\0`))
+      census[`live heap of ${name}`] = Math.round((await liveHeapOf(pid, folder.log(name))) / 2 ** 18) / 4;
     // Without the pages of files, which the kernel takes back as it likes.
     const [, anonymous] = /^RssAnon:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))!;
     census[`memory of ${name}`] = Math.round(Number(anonymous) / 1_024);

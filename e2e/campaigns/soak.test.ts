@@ -16,6 +16,7 @@ const EXPIRING = /Events$/;
 
 /** How far the last quarter's median may be above the one before. A leak of one a round is 50 above it. */
 function slackOf(name: string, before: number) {
+  if (name.startsWith('live heap')) return 2;
   return name.startsWith('memory') ? Math.max(4, before * 0.1) : 4;
 }
 
