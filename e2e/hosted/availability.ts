@@ -6,10 +6,10 @@ import { NAMESPACE } from '@ebbtide/testbed';
 import { pod, TestCluster } from '../support/cluster';
 import { CHART, type Hosted } from '../support/hosted';
 import { store } from '../support/secrets';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 import { Writer } from './writer';
 
-const LONG_MS = 600_000;
+const LONG_MS = patient(600_000);
 
 /** Each scenario leaves the installation as the next expects it. */
 export function availabilityScenarios(hosted: Hosted) {
@@ -198,7 +198,13 @@ export function availabilityScenarios(hosted: Hosted) {
   );
 
   it('erases a cluster whose home is deleted', async () => {
-    await hosted.hosting('delete', 'namespaces', '-l', 'ebbtide.dev/purpose=home', '--timeout=120s');
+    await hosted.hosting(
+      'delete',
+      'namespaces',
+      '-l',
+      'ebbtide.dev/purpose=home',
+      `--timeout=${patient(120)}s`,
+    );
     expect(await hosted.placesOf(cluster.id)).toEqual([]);
   });
 }

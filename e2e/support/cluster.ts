@@ -5,7 +5,7 @@ import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { LABELS, lastSequence, refOf, rentalUid, type Bus } from '@ebbtide/sdk';
 import { processesOf } from './control-plane';
 import type { Installation } from './installation';
-import { eventually, sh, start, type Options } from './shell';
+import { eventually, patient, sh, start, type Options } from './shell';
 import type { Stack } from './stack';
 
 export const IMAGE = 'ebbtide.local/busybox:1';
@@ -120,7 +120,7 @@ export class TestCluster<S extends Installation = Stack> {
     return this.kubectl(
       'wait',
       '--for=condition=Ready',
-      '--timeout=120s',
+      `--timeout=${patient(120)}s`,
       ...pods.map((name) => `pod/${name}`),
     );
   }

@@ -1,9 +1,10 @@
 import { afterAll, expect, it } from '@jest/globals';
 import { TestCluster } from './cluster';
 import type { Installation } from './installation';
+import { patient } from './shell';
 
 /** It includes the wait for the scenarios before it. */
-const TURN_TIMEOUT_MS = 600_000;
+const TURN_TIMEOUT_MS = patient(600_000);
 
 let titlePrefix = '';
 

@@ -12,6 +12,11 @@ export function outsideFile(path: string) {
   return existsSync(file) ? file : undefined;
 }
 
+/** A limit on a wait, stretched by the suite's patience. It only ends a wait that would never end. */
+export function patient(limit: number) {
+  return limit * ((globalThis as { PATIENCE?: number }).PATIENCE ?? 1);
+}
+
 export interface Options {
   env?: Record<string, string | undefined>;
   input?: string | Buffer;
@@ -24,7 +29,7 @@ export interface Options {
 export function start(
   program: string,
   args: string[],
-  { env, input, detached, timeoutMs = 280_000 }: Options = {},
+  { env, input, detached, timeoutMs = patient(280_000) }: Options = {},
 ) {
   const child = spawn(program, args, { env: { ...process.env, ...env }, detached, timeout: timeoutMs });
   const output = { stdout: '', stderr: '' };
@@ -62,7 +67,7 @@ export async function eventually<T>(check: () => T | Promise<T>, timeoutMs = 90_
       return await check();
     } catch (error) {
       const waited = Date.now() - since;
-      if (waited > timeoutMs) throw error;
+      if (waited > patient(timeoutMs)) throw error;
       // A check may start a program, which takes a core from what is waited for.
       await sleep(Math.min(1_000, 200 + waited / 8));
     }
