@@ -25,7 +25,8 @@ export function wallScenarios(stack: Installation) {
 
       const metadata = { name: 'inside' };
       await cluster.apply(
-        { apiVersion: 'v1', kind: 'Node', metadata },
+        // With no provider id it would be deleted within seconds.
+        { apiVersion: 'v1', kind: 'Node', metadata, spec: { providerID: 'other://inside' } },
         { apiVersion: 'v1', kind: 'Service', metadata, spec: { type: 'ExternalName', externalName: host } },
         { apiVersion: 'v1', kind: 'Service', metadata: { name: 'direct' }, spec: { ports: [{ port: 443 }] } },
         {
