@@ -252,7 +252,8 @@ describe('with a node', () => {
 
   it('deleting the Infra ends its contract first, and a new Infra takes the next claim', async () => {
     const [{ metadata }, [guest]] = [await infra(), await cluster.guests()];
-    await stack.hosting('delete', 'infra', ...SYSTEM, cluster.id);
+    await stack.hosting('delete', 'infra', ...SYSTEM, cluster.id, '--wait=false');
+    await eventually(async () => expect((await infra())?.metadata.uid).not.toBe(metadata.uid));
     expect(await stack.ebbJson('local', 'guests')).not.toContainEqual(guest);
     await cluster.untilServing();
     const next = await infra();

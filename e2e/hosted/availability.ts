@@ -119,7 +119,9 @@ export function availabilityScenarios(hosted: Hosted) {
           [],
         );
 
-        await hosted.system('delete', 'pod', 'ebbtide-nats-0', 'ebbtide-etcd-0', 'ebbtide-vault-0');
+        // kubectl 1.34 can wait for ever on an object that is made again under its name.
+        const members = ['ebbtide-nats-0', 'ebbtide-etcd-0', 'ebbtide-vault-0'];
+        await hosted.system('delete', 'pod', ...members, '--wait=false');
         await Promise.all([
           hosted.untilAllReady('etcd', 3),
           hosted.untilAllReady('nats', 3),
