@@ -17,8 +17,7 @@ export function runtimeScenarios(hosted: Hosted) {
 
     it('runs ESO beside the control plane from the first secret on, with no restart', async (cluster) => {
       const { instance } = await cluster.status();
-      // While every scenario starts at once, a leader can miss its Lease's renewal, and rightly refuses to write.
-      await eventually(() => store(cluster, 'db', { password: 'one' }));
+      await store(cluster, 'db', { password: 'one' });
       await cluster.untilCondition('ExternalSecretsReady', { reason: HAS_ESO ? 'Ready' : 'OperatorFailing' });
       expect(await replicas(cluster)).toEqual({ 'control-plane': 1, 'external-secrets': 1 });
       expect(await cluster.status()).toMatchObject({ instance });

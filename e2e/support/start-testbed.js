@@ -6,6 +6,7 @@ import { createInterface } from 'node:readline';
 import { parse } from 'yaml';
 
 const ROOT = join(import.meta.dirname, '../..');
+const example = (name) => parse(readFileSync(join(ROOT, 'examples', name), 'utf8'));
 
 /** Makes the one Helm installation that the scenarios share, unless `E2E_INSTALLED` describes one. */
 export default async function startTestbed() {
@@ -13,8 +14,10 @@ export default async function startTestbed() {
   if (process.env.E2E_INSTALLED) return;
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-hosted-'));
   const values = {
+    // The scenarios fill the cores, and no limit of ours stretches kubectl's 10 s for a handshake, or a Lease.
+    ...example('busy-values.yaml'),
     admission: 'vouched',
-    auditPolicy: parse(readFileSync(join(ROOT, 'examples/audit-policy.yaml'), 'utf8')),
+    auditPolicy: example('audit-policy.yaml'),
   };
   const child = spawn(process.execPath, [join(ROOT, 'dist/testbed/main.js'), dir, JSON.stringify(values)], {
     stdio: ['ignore', 'pipe', 'inherit'],

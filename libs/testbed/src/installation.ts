@@ -13,6 +13,9 @@ import { buildStandIns } from './stand-ins';
 export const NAMESPACE = 'ebbtide-system';
 const PORTS = { port: 30_443, tunnelPort: 30_444 };
 
+/** Of the chart. */
+export type Values = Record<string, unknown> & Partial<Record<'nats' | 'etcd' | 'vault', object>>;
+
 /** ESO's program, and a file of its CRDs. */
 export interface Eso {
   program: string;
@@ -65,7 +68,7 @@ interface Install {
   folder: string;
   tag: string;
   eso: Eso;
-  more: object;
+  more: Values;
   signal: AbortSignal;
 }
 
@@ -89,9 +92,11 @@ export async function install(
       loadBalancers: { firstPort: 30_446, ports: 2 },
       controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: { ...image('external-secrets'), bundleConfigMap: 'eso-crds' },
-      ...{ nats: image('nats'), etcd: image('etcd'), vault: image('vault') },
       trial: { enabled: true, guestEgress: false },
       ...more,
+      nats: { ...image('nats'), ...more.nats },
+      etcd: { ...image('etcd'), ...more.etcd },
+      vault: { ...image('vault'), ...more.vault },
     }),
   );
   await api.create(ConfigMaps, {

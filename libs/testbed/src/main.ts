@@ -2,11 +2,12 @@
 import { once } from 'node:events';
 import { interruption } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
+import type { Values } from './installation';
 import { withTestbed } from './testbed';
 
 const [folder = '', values = '{}'] = process.argv.slice(2);
 const signal = interruption();
-await withTestbed({ folder, values: JSON.parse(values) as object, signal }, async (installed) => {
+await withTestbed({ folder, values: JSON.parse(values) as Values, signal }, async (installed) => {
   process.stdout.write(`${JSON.stringify(installed)}\n`);
   const keepAlive = setInterval(() => undefined, 2 ** 30);
   if (!signal.aborted) await once(signal, 'abort');

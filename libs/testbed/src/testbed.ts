@@ -4,12 +4,12 @@ import { run } from '@ebbtide/host';
 import { INSTALL_ROOT as root } from '@ebbtide/local-stack';
 import { customResourceDefinitions, LABELS } from '@ebbtide/sdk';
 import { ensureStackPrograms, say } from '@ebbtide/toolchain';
-import { install, NAMESPACE, testImages, type Installed } from './installation';
+import { install, NAMESPACE, testImages, type Installed, type Values } from './installation';
 import { chooseCluster } from './provide';
 
 /** Does the work on a hosting cluster that has the chart installed, and then removes what it made. */
 export async function withTestbed<T>(
-  { folder, values, signal }: { folder: string; values: object; signal: AbortSignal },
+  { folder, values, signal }: { folder: string; values: Values; signal: AbortSignal },
   work: (installed: Installed) => Promise<T>,
 ): Promise<T> {
   // Without the real ESO, its Deployment is tested with a program that fails.
