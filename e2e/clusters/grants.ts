@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { loadKubeconfig } from '@ebbtide/controller-kit';
 import { clusterPath } from '@ebbtide/sdk';
@@ -56,6 +57,20 @@ export function grantScenarios(stack: Stack) {
         );
       }, 30_000);
       expect(await stack.api.auditLog('list', 2)).toHaveLength(2);
+    });
+
+    scenario('hold the first request while the role is not yet filled', async (cluster) => {
+      const { aggregationRule } = await cluster.get('clusterrole', 'view');
+      const patchView = (patch: object) =>
+        cluster.kubectl('patch', 'clusterrole/view', '--type=merge', '-p', JSON.stringify(patch));
+      await patchView({ aggregationRule: null, rules: null });
+      const { token } = await holder(cluster, 'early', '--role', 'view');
+      const [status] = await Promise.all([
+        statusFor(cluster, token),
+        sleep(2_000).then(() => patchView({ aggregationRule })),
+      ]);
+      await stack.api.revokeGrant('list', 'early');
+      expect(status).toBe(200);
     });
 
     scenario('are not lost when many change at once', async () => {

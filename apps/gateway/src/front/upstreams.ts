@@ -6,7 +6,7 @@ import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { isInService, type Grant } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { applyGrant, serviceAccountOf } from '../tenant/grant-accounts';
+import { applyGrant, serviceAccountOf, untilRoleIsFilled } from '../tenant/grant-accounts';
 
 const TOKEN_SECONDS = 3_600;
 /** Longer than a control plane that is being stopped gets to answer. */
@@ -58,7 +58,9 @@ export class Upstream {
         body: { spec: { expirationSeconds: TOKEN_SECONDS } },
       });
     // The tenant may have deleted the ServiceAccount, and must not be locked out by that.
-    return (await request().catch(() => applyGrant(api, grant).then(request))).status.token;
+    const { status } = await request().catch(() => applyGrant(api, grant).then(request));
+    await untilRoleIsFilled(api, grant);
+    return status.token;
   }
 }
 

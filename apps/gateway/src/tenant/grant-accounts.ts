@@ -1,5 +1,5 @@
 import { ClusterRoleBindings, ifAbsent, ServiceAccounts, type KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
+import { allOf, pollUntil } from '@ebbtide/host';
 import type { Grant, Kind, KubeObject } from '@ebbtide/sdk';
 import { binding } from './add-ons';
 import { MANAGER } from './manifest';
@@ -9,6 +9,8 @@ const NAMESPACE = 'kube-system';
 const ACCOUNT_PREFIX = 'ebbtide-grant-';
 const BINDING_PREFIX = 'ebbtide:grant:';
 const CLUSTER_ROLE_OF = { view: 'view', edit: 'edit', admin: 'cluster-admin' } as const;
+/** kubectl gives discovery 32 seconds. */
+const RIGHTS_HOLD_MS = 25_000;
 
 /** With the id, a new grant under an old name revives no token that was made for the old one. */
 function suffixOf({ name, id }: Grant): string {
@@ -34,6 +36,25 @@ export async function applyGrant(api: KubeClient, grant: Grant): Promise<void> {
     api.apply(ServiceAccounts, { metadata: account }, MANAGER),
     api.apply(ClusterRoleBindings, bound, MANAGER),
   ]);
+}
+
+/**
+ * `view` and `edit` are empty until the controller manager fills them, which in a new cluster is after Ready.
+ * `edit` gets the right to list pods last, from `view`. A tenant may have changed the roles, so this never fails.
+ */
+export async function untilRoleIsFilled(api: KubeClient, grant: Grant): Promise<void> {
+  if (grant.role === 'admin') return;
+  const { namespace, name } = serviceAccountOf(grant);
+  const spec = {
+    user: `system:serviceaccount:${namespace}:${name}`,
+    resourceAttributes: { verb: 'list', resource: 'pods' },
+  };
+  const isAllowed = async (): Promise<boolean> => {
+    const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
+    return (await api.call<{ status: { allowed: boolean } }>('POST', path, { body: { spec } })).status
+      .allowed;
+  };
+  await pollUntil(isAllowed, { timeoutMs: RIGHTS_HOLD_MS, intervalMs: 200 }).catch(() => undefined);
 }
 
 /** Deletes the ServiceAccount and the binding of every grant but these. Resolves to how many accounts that was. */
