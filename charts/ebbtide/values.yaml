@@ -191,4 +191,6 @@ trial:
   enabled: false
   # Whether guests may reach addresses outside private ranges, such as image registries.
   guestEgress: true
+  # Of the PLC and the PDS.
+  resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 1Gi } }
   storage: { size: 1Gi, storageClass: '' }

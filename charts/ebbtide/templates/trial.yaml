@@ -69,7 +69,7 @@ spec:
             - {{ quote .Release.Namespace }}
             - {{ include "ebbtide.privateRanges" . }}
           readinessProbe: { httpGet: { port: 2583, path: /xrpc/_health }, periodSeconds: 2, timeoutSeconds: 5 }
-          resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 1Gi } }
+          resources: {{ toJson .Values.trial.resources }}
           {{- include "ebbtide.confined" . | nindent 10 }}
           volumeMounts:
             - { name: data, mountPath: /data }

@@ -165,7 +165,7 @@ const values = fields({
     dashboard: z.boolean(),
     labels: texts,
   }),
-  trial: fields({ enabled: z.boolean(), guestEgress: z.boolean(), storage }),
+  trial: fields({ enabled: z.boolean(), guestEgress: z.boolean(), resources: resources.optional(), storage }),
 });
 
 /** `values.schema.json`. No key is open, so a misspelt value fails by its name. */

@@ -14,7 +14,7 @@ export const NAMESPACE = 'ebbtide-system';
 const PORTS = { port: 30_443, tunnelPort: 30_444 };
 
 /** Of the chart. */
-export type Values = Record<string, unknown> & Partial<Record<'nats' | 'etcd' | 'vault', object>>;
+export type Values = Record<string, unknown> & Partial<Record<'nats' | 'etcd' | 'vault' | 'trial', object>>;
 
 /** ESO's program, and a file of its CRDs. */
 export interface Eso {
@@ -92,11 +92,11 @@ export async function install(
       loadBalancers: { firstPort: 30_446, ports: 2 },
       controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: { ...image('external-secrets'), bundleConfigMap: 'eso-crds' },
-      trial: { enabled: true, guestEgress: false },
       ...more,
       nats: { ...image('nats'), ...more.nats },
       etcd: { ...image('etcd'), ...more.etcd },
       vault: { ...image('vault'), ...more.vault },
+      trial: { enabled: true, guestEgress: false, ...more.trial },
     }),
   );
   await api.create(ConfigMaps, {
