@@ -10,6 +10,7 @@ import type { Socket } from 'node:net';
 import { finished, pipeline, type Duplex } from 'node:stream';
 import { isRefusedByUserChange } from '@ebbtide/controller-kit';
 import { splice } from '@ebbtide/tunnel';
+import { relayFairly } from './fair-relay';
 import type { Upstream } from './upstreams';
 
 export interface Target {
@@ -56,8 +57,8 @@ export function proxyRequest(
         answer.on('error', () => response.destroy());
         // Ending it may close the connection under a client that is still sending. Its length tells that it is whole.
         const end = !hasBody || request.complete || answer.headers['content-length'] === undefined;
-        answer.pipe(response, { end });
-        if (!end) answer.once('end', () => finished(request, () => response.end()));
+        relayFairly(answer, response);
+        answer.once('end', () => (end ? response.end() : finished(request, () => response.end())));
         resolve();
       };
       if (answer.statusCode === 500)
