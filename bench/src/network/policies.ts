@@ -12,7 +12,7 @@ import { compare, hardware, printLine } from '../figures';
 import { megabits, perSecond, traffic, withTwoPods, type PodEnd, type TwoPods } from './two-pods';
 
 const [POLICIES, PODS, NODES, APPS] = [200, 2_000, 20, 40];
-const ROUNDS = 5;
+const ROUNDS = 21;
 const NAMESPACE = 'default';
 
 /**
@@ -41,7 +41,7 @@ function clusterWith(real: PodEnd[]): PolicyInputs {
       matchExpressions: [{ key: 'app', operator: 'In', values }],
     });
     const peers = [{ podSelector: selecting(`app-${(7 * index) % APPS}`, ...(isLast ? ['real'] : [])) }];
-    const ports = isLast ? [{ port: 8_080, endPort: 9_001 }] : [{ port: 1_000 + index }];
+    const ports = isLast ? [{ port: 8_080, endPort: 9_002 }] : [{ port: 1_000 + index }];
     return {
       metadata: { namespace: NAMESPACE, name: `policy-${index}` },
       spec: {
@@ -95,9 +95,9 @@ async function measure({ client, server, beside }: TwoPods): Promise<boolean> {
   const policed = clusterWith(real);
   const sides = { policed, open: { ...policed, policies: [] } };
   const figures = [
-    { title: 'stream', from: client, role: 'send', port: 9_000, show: megabits },
+    { title: 'stream', from: client, role: 'send', port: 9_002, show: megabits },
     { title: 'connections', from: client, role: 'connect', port: 9_001, show: perSecond },
-    { title: 'stream, 1', from: beside, role: 'send', port: 9_000, show: megabits },
+    { title: 'stream, 1', from: beside, role: 'send', port: 9_002, show: megabits },
     { title: 'conn., 1', from: beside, role: 'connect', port: 9_001, show: perSecond },
   ].map((figure) => ({ ...figure, policed: [] as number[], open: [] as number[] }));
   const folder = mkdtempSync(join(tmpdir(), 'ebbtide-bench-'));

@@ -1,5 +1,5 @@
 // Both ends of the traffic that is measured. It is a program of its own, so that it can run in a pod's network.
-//   serve                     takes a stream on port 9000 and connections on 9001, and answers HTTP on port 8080
+//   serve                     takes a stream on port 9000, a brief one on 9002, connections on 9001 and HTTP on 8080
 //   send HOST PORT            prints the bytes a second that arrived
 //   connect HOST PORT         prints the new connections a second
 //   ask HOST PORT             prints the answers a second
@@ -8,26 +8,31 @@ import * as http from 'node:http';
 import { connect, createServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 
-const WARM_UP_MS = 1_000;
-const MEASURED_MS = 4_000;
+const LONG = { warmUpMs: 1_000, measuredMs: 4_000 };
+/** Sides that take brief turns meet the same noise from the machine's other users. */
+const BRIEF = { warmUpMs: 250, measuredMs: 750 };
 const CONNECTIONS = 32;
 const LIFE_MS = 900_000;
 
 const [role, host = '', port = ''] = process.argv.slice(2);
 
 /** A second's worth of what `count` gains after the warm-up. */
-async function rateOf(count: () => number): Promise<number> {
+async function rateOf(count: () => number, { warmUpMs, measuredMs } = LONG): Promise<number> {
   const at = (ms: number): Promise<[number, number]> =>
     new Promise((resolve) => setTimeout(() => resolve([count(), performance.now()]), ms));
-  const [[first, start], [last, end]] = await Promise.all([at(WARM_UP_MS), at(WARM_UP_MS + MEASURED_MS)]);
+  const [[first, start], [last, end]] = await Promise.all([at(warmUpMs), at(warmUpMs + measuredMs)]);
   return ((last - first) / (end - start)) * 1_000;
 }
 
 function serve(): void {
-  createServer((socket) => {
-    socket.on('error', () => undefined).resume();
-    void rateOf(() => socket.bytesRead).then((rate) => socket.end(String(rate)));
-  }).listen(9_000);
+  for (const [streamPort, length] of [
+    [9_000, LONG],
+    [9_002, BRIEF],
+  ] as const)
+    createServer((socket) => {
+      socket.on('error', () => undefined).resume();
+      void rateOf(() => socket.bytesRead, length).then((rate) => socket.end(String(rate)));
+    }).listen(streamPort);
   createServer((socket) => socket.on('error', () => undefined).write('.')).listen(9_001);
   http.createServer((_, response) => response.end('ok')).listen(8_080);
   setTimeout(() => process.exit(), LIFE_MS);
@@ -66,7 +71,7 @@ function connectOften(): Promise<number> {
     }
   };
   for (let count = 0; count < CONNECTIONS; count++) void keepConnecting();
-  return rateOf(() => connections);
+  return rateOf(() => connections, BRIEF);
 }
 
 if (role === 'serve') serve();
