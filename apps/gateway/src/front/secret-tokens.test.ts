@@ -38,8 +38,8 @@ function installation(initial: Record<string, string[]>) {
       onChange: (handler: typeof notify) => (notify = handler),
     },
   } as unknown as Hosting);
-  const put = (id: string, keys: string[]) => {
-    clusters.set(id, { cluster: { metadata: { namespace: 'home', name: id }, spec: { id } }, keys });
+  const put = (id: string, keys: string[], account = 'did:plc:owner') => {
+    clusters.set(id, { cluster: { metadata: { namespace: 'home', name: id }, spec: { id, account } }, keys });
     notify(clusters.get(id)!.cluster, { deleted: false });
   };
   const remove = (id: string) => {
@@ -81,6 +81,16 @@ it('wants a path for a token that a restored cluster accepts', async () => {
   await expect(tokens.clusterIdOf(token, BARE)).rejects.toThrow('the path must name the cluster');
   remove('copy');
   expect(await tokens.clusterIdOf(token, BARE)).toBeUndefined();
+});
+
+it("lets no other account's restored cluster take a bare path from the cluster that signed", async () => {
+  const { tokens, put } = installation({});
+  put('before', [B, A], 'did:plc:other');
+  put('a', [A]);
+  put('after', [C, A], 'did:plc:other');
+  const token = await tokenOf(A);
+  expect(await tokens.clusterIdOf(token, BARE)).toBe('a');
+  expect(await tokens.clusterIdOf(token, pathOf('after'))).toBe('after');
 });
 
 it('takes keys that could not be read neither for absent nor for read', async () => {

@@ -13,6 +13,7 @@ const READS_AT_ONCE = 16;
 interface Verifier {
   key: KeyObject;
   isOwn: boolean;
+  account: string;
 }
 
 /**
@@ -55,9 +56,12 @@ export class SecretTokens {
       isComplete &&= reads.every(({ status }) => status === 'fulfilled');
     }
     if (!isComplete) throw keysUnreadable();
-    const [first, ...others] = this.verifiers.get(keyId) ?? [];
-    if (!first || !(await isSignedBy(token, first[1]))) return undefined;
-    if (first[1].isOwn && others.length === 0) return first[0];
+    const holders = [...(this.verifiers.get(keyId) ?? [])];
+    const [id, signer] = holders.find(([, { isOwn }]) => isOwn) ?? holders[0] ?? [];
+    if (!signer || !(await isSignedBy(token, signer))) return undefined;
+    // Anyone can put a public key into a backup, so the copies in other accounts do not count.
+    if (signer.isOwn && holders.filter(([, { account }]) => account === signer.account).length === 1)
+      return id;
     throw new EbbtideError(
       'forbidden',
       "A cluster that was restored from a backup accepts this token, so the path must name the cluster. Start it with the path of the kubeconfig's server, /clusters/ACCOUNT/NAME.",
@@ -84,7 +88,10 @@ export class SecretTokens {
     this.keyIds.set(id, publicKeys.map(keyIdOf));
     for (const [index, key] of publicKeys.entries()) {
       const clusters = this.verifiers.get(keyIdOf(key)) ?? new Map<string, Verifier>();
-      this.verifiers.set(keyIdOf(key), clusters.set(id, { key, isOwn: index === 0 }));
+      this.verifiers.set(
+        keyIdOf(key),
+        clusters.set(id, { key, isOwn: index === 0, account: cluster.spec.account }),
+      );
     }
   }
 
