@@ -145,7 +145,7 @@ scenario(
 );
 
 scenario(
-  'stops DaemonSet pods last and with their grace period, and marks the pods of a cluster that is switched off',
+  'stops DaemonSet pods last and with their grace period, and marks and signals the pods of a cluster that is switched off',
   ['daemons', '--hold', '0'],
   async (cluster, history) => {
     const script = "trap 'sleep 3; echo flushed > /dev/termination-log; exit 0' TERM";
@@ -170,6 +170,8 @@ scenario(
     await untilRunning(cluster, 'batch', ['daemons-node2']);
     await stack.ebb('cluster', 'down', cluster.name);
     await eventually(async () => expect((await cluster.lastClaim()).status.teardown).toBe('Done'));
+    const batch = history.named('batch-').findLast(({ spec }) => spec!.nodeName === 'daemons-node2');
+    expect(batch!.status!.containerStatuses).toMatchObject([{ state: { terminated: { exitCode: 1 } } }]);
     await stack.ebb('cluster', 'up', cluster.name);
     await untilRunning(cluster, 'batch', ['daemons-node3'], LONG_MS);
     expect((await cluster.get('job', 'batch')).status.failed).toBeUndefined();

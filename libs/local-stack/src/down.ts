@@ -91,7 +91,7 @@ async function releaseNodes(folder: StackFolder): Promise<void> {
     const isOver = async (): Promise<boolean> => {
       const claims = await unfinished();
       released = claims.length === 0;
-      // The pods that have durable volumes get their grace periods.
+      // The pods get their grace periods.
       if (claims.some((claim) => isHeld(claim) && claim.status.drain?.unmountingSince))
         waitingSince = Date.now();
       return released || Date.now() - waitingSince > RELEASE_LIMIT_MS;

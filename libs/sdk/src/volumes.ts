@@ -46,5 +46,5 @@ export function volumeResourceName(clusterId: string, handle: string): string {
   return `${clusterId}-${handle}`;
 }
 
-/** How long a node that is to go waits for its volumes to be unmounted. What `fsync` has confirmed is safe anyway. */
+/** How long a node that is to go waits for its volumes to be unmounted, and a forced drain for its pods. */
 export const UNMOUNT_LIMIT_MS = 120_000;

@@ -39,3 +39,12 @@ it('waits for an unmount from when that began, and then tears the node down all 
   expect(later(UNMOUNT_LIMIT_MS - 1)).toEqual(status);
   expect(later(UNMOUNT_LIMIT_MS).teardown).toBe('Started');
 });
+
+it.each(['waiting', 'stopping-daemons'] as const)('ends a forced drain at the limit while it is %s', (is) => {
+  const { status } = after('Force', is);
+  const later = (ms: number) => afterDrain({ metadata: {}, status } as any, { is, reason: 'why' }, ms).status;
+  expect([UNMOUNT_LIMIT_MS - 1, UNMOUNT_LIMIT_MS].map((ms) => later(ms).teardown)).toEqual([
+    undefined,
+    'Started',
+  ]);
+});

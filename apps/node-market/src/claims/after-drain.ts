@@ -24,14 +24,14 @@ export function afterDrain(
 ): { status: NodeClaimStatus; until?: number } {
   const { status } = claim;
   if (result.is === 'empty') return { status: { ...status, teardown: 'Started' } };
-  if (result.is === 'stopping-daemons') return { status, until: now + LOOK_AGAIN_MS };
-  if (result.is === 'unmounting') {
+  if (result.is === 'unmounting' || status.drain?.mode === 'Force') {
     const { drain = { mode: 'IfEmpty', since: new Date(now).toISOString() } } = status;
     const { unmountingSince = new Date(now).toISOString() } = drain;
     return now - Date.parse(unmountingSince) < UNMOUNT_LIMIT_MS
       ? { status: { ...status, drain: { ...drain, unmountingSince } }, until: now + LOOK_AGAIN_MS }
       : { status: { ...status, teardown: 'Started' } };
   }
+  if (result.is === 'stopping-daemons') return { status, until: now + LOOK_AGAIN_MS };
   if (result.is === 'waiting' && !isOverdue(claim, now))
     return { status, until: Math.min(now + LOOK_AGAIN_MS, expiryOf(claim)?.at ?? Infinity) };
   // A node that only took work may go as soon as it is idle again.

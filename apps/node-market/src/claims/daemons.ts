@@ -30,8 +30,17 @@ export async function stopDaemons(
   if (!(Date.now() < taintedAt + STOP_LIMIT_MS)) return false;
   // One that came despite the taint would come again.
   const earlier = daemons.filter((pod) => createdAt(pod) < taintedAt);
+  return stopPods(api, earlier, disruption);
+}
+
+/** Deletes pods, with their grace periods. Resolves to whether one is still stopping. */
+export async function stopPods(
+  api: KubeClient,
+  pods: readonly Pod[],
+  disruption: Disruption,
+): Promise<boolean> {
   const stopping = await Promise.all(
-    earlier.map(async (pod) =>
+    pods.map(async (pod) =>
       isDeleting(pod)
         ? Date.parse(pod.metadata?.deletionTimestamp ?? '') > Date.now()
         : deletePod(api, pod, disruption).then(() => true, ifNotAdmitted),

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { KubeError } from '@ebbtide/controller-kit';
-import { ANNOTATIONS, DURABLE, PROVISIONED_BY, SCRATCH } from '@ebbtide/sdk';
+import { ANNOTATIONS, DURABLE, PROVISIONED_BY, SCRATCH, UNMOUNT_LIMIT_MS } from '@ebbtide/sdk';
 import { drain, keep, type Drain } from './drain';
 import { markPodsOn, removeNode } from './node-removal';
 
@@ -250,11 +250,15 @@ describe('a node that has a volume mounted', () => {
     ['an ephemeral volume', ({ pod }) => (pod.spec.volumes = [{ name: 'data', ephemeral: {} }]), ['delete']],
     ['only an emptyDir', ({ pod }) => (pod.spec.volumes = [{ name: 'data', emptyDir: {} }]), []],
     ['been deleted', ({ pod }) => (pod.metadata.deletionTimestamp = '2021-01-01T00:00:00Z'), []],
-  ])('when forced, stops a pod only if that frees a volume: one that has %s', async (_, change, expected) => {
-    const world = mounting();
-    change(world);
-    expect([await world.pass('Force'), world.done]).toEqual(['unmounting', expected]);
-  });
+  ])(
+    'stops a pod that a drain left only if that frees a volume: one that has %s',
+    async (_, change, expected) => {
+      const world = mounting();
+      Object.assign(world.pod.metadata, { annotations: MARK, creationTimestamp: '2022-01-01T00:00:00Z' });
+      change(world);
+      expect([await world.pass('Evict'), world.done]).toEqual(['unmounting', expected]);
+    },
+  );
 
   it.each([
     ['true', ['mounts unmounting', 'delete', 'delete', 'mounts true']],
@@ -262,8 +266,12 @@ describe('a node that has a volume mounted', () => {
   ])(
     'stops matching its volumes before a pod is deleted, until it is kept: label %s',
     async (value, expected) => {
-      const { api, node, done, pass } = mounting();
+      const { api, node, pod, done, pass } = mounting();
       node.metadata.labels = { [DURABLE.nodeLabel]: value };
+      Object.assign(pod.metadata, {
+        ownerReferences: ownedBy('DaemonSet', 'd'),
+        creationTimestamp: '2999-01-01T00:00:00Z',
+      });
       await pass('Force');
       await pass('Force');
       await keep(api, 'a');
@@ -397,6 +405,47 @@ describe("a DaemonSet's pod", () => {
     await pass('IfEmpty');
     await keep(api, 'a');
     expect(node.spec.taints).toEqual([{ key: 'theirs' }]);
+  });
+});
+
+describe('a forced drain', () => {
+  const inMs = (ms: number) => new Date(Date.now() + ms).toISOString();
+
+  it("gives each pod its grace period, and a DaemonSet's last", async () => {
+    const { api, objects, pod, marked, pass } = setUp();
+    const [bare, daemon] = [onA('bare'), onA('daemon', { ownerReferences: ownedBy('DaemonSet', 'shipper') })];
+    objects.add(bare).add(daemon);
+    const graces: unknown[] = [];
+    api.delete = async (_kind: unknown, _ref: unknown, grace: unknown) => graces.push(grace);
+    const forced = () => pass('Force', { since: inMs(0) });
+    expect([await forced(), [...marked]]).toEqual(['waiting', ['old', 'bare']]);
+    objects.delete(bare);
+    pod.metadata.deletionTimestamp = inMs(3_600_000);
+    expect([await forced(), marked.has('daemon')]).toEqual(['waiting', false]);
+    await pass('Force', { since: inMs(-UNMOUNT_LIMIT_MS / 2) });
+    expect(marked.has('daemon')).toBe(true);
+    expect(graces).toEqual([undefined, undefined, undefined]);
+  });
+
+  it.each<[string, (world: World) => unknown]>([
+    ['is past its grace period', ({ pod }) => (pod.metadata.deletionTimestamp = inMs(-1))],
+    ['has finished', ({ pod }) => (pod.status = { phase: 'Succeeded' })],
+    ['is on a node that is not Ready', ({ node }) => (node.status = {})],
+    [
+      'may not be deleted',
+      ({ api }) => (api.delete = () => Promise.reject(new KubeError('DELETE', { code: 403 }))),
+    ],
+    [
+      'came despite the cordon',
+      ({ pod }) => {
+        pod.spec.tolerations = [{ operator: 'Exists' }];
+        pod.metadata.creationTimestamp = inMs(0);
+      },
+    ],
+  ])('does not wait for a pod that %s', async (_, change) => {
+    const world = setUp();
+    change(world);
+    expect(await world.pass('Force')).toBe('empty');
   });
 });
 

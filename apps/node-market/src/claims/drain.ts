@@ -1,6 +1,7 @@
 import {
   canRecreate,
   deletePod,
+  isNodeReady,
   Nodes,
   PersistentVolumeClaims,
   PersistentVolumes,
@@ -9,10 +10,10 @@ import {
   type KubeClient,
 } from '@ebbtide/controller-kit';
 import { createdAt, nameOf, stayingPods, Volumes, whyPinned } from '@ebbtide/planner';
-import { isDeleting, type NodeClaimStatus } from '@ebbtide/sdk';
+import { isDeleting, UNMOUNT_LIMIT_MS, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { cordon, schedulableNodes, uncordon } from './cordon';
-import { allowDaemons, stopDaemons } from './daemons';
+import { allowDaemons, stopDaemons, stopPods } from './daemons';
 import { evict, refusalOf, type Obstacle } from './eviction';
 import { podsOn } from './node-removal';
 import { readRoles } from './pod-roles';
@@ -44,9 +45,9 @@ export type DrainResult =
 /** One pass of a drain. It cordons the node and then reads its pods, since one may have been bound after the decision. */
 export async function drain(api: KubeClient, name: string, asked: Drain): Promise<DrainResult> {
   const found = await api.get(Nodes, { name });
-  if (!found) return { is: 'empty' };
+  if (!found || (asked.mode === 'Force' && !isNodeReady(found))) return { is: 'empty' };
   await cordon(api, found);
-  const pods = asked.mode === 'Force' ? [] : await podsOn(api, name);
+  const pods = await podsOn(api, name);
   const result = await movePods(api, name, pods, asked);
   if (result.is !== 'empty' && !isLastChanceForDaemons(asked)) return result;
 
@@ -60,8 +61,9 @@ export async function drain(api: KubeClient, name: string, asked: Drain): Promis
   return { is: 'unmounting' };
 }
 
-/** A pod that is slow to end may use half of the time from the deadline to the contract's end. */
+/** A pod that is slow to end may use half of the time of a forced drain, or from the deadline to the contract's end. */
 function isLastChanceForDaemons({ mode, since, endsAt = Infinity }: Drain): boolean {
+  if (mode === 'Force') return Date.now() >= Date.parse(since) + UNMOUNT_LIMIT_MS / 2;
   return mode === 'Deadline' && Date.now() >= (Date.parse(since) + endsAt) / 2;
 }
 
@@ -74,6 +76,10 @@ async function movePods(api: KubeClient, name: string, pods: Pod[], asked: Drain
   if (!first) return { is: 'empty' };
   if (mode === 'IfEmpty' && work.length > 0) return { is: 'busy', reason: `It took pod ${nameOf(first)}.` };
 
+  if (mode === 'Force') {
+    const stoppable = [...work, ...helpers].filter((pod) => !whyComesBack(pod, since));
+    return (await stopPods(api, stoppable, disruption)) ? ending(first) : { is: 'empty' };
+  }
   if (mode === 'Deadline') {
     const running = [...work, ...helpers].filter((pod) => !isDeleting(pod));
     await Promise.all(running.map((pod) => deletePod(api, pod, disruption)));

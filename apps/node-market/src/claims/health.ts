@@ -3,7 +3,7 @@ import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 /** What the tenant reports of a claim's Node, and since when. */
 export type NodeView =
   | { state: 'unknown' }
-  | { state: 'ready'; mountsVolumes?: boolean; cordon?: 'ours' | 'theirs' }
+  | { state: 'ready'; cordon?: 'ours' | 'theirs' }
   | { state: 'absent' | 'not-ready'; since: number };
 
 export interface Graces {

@@ -203,21 +203,21 @@ describe('nextStep', () => {
 });
 
 describe('a node that is to go at once', () => {
-  const mounting: Partial<Observed> = { cluster: 'off', node: { state: 'ready', mountsVolumes: true } };
+  const off: Partial<Observed> = { cluster: 'off', node: { state: 'ready' } };
   const forced = { ...joined, phase: 'Draining', drain: { mode: 'Force', since: at(500) } };
 
   it.each<[string, Parameters<typeof next>]>([
-    ['its cluster is switched off', [joined, mounting]],
-    ['its NodeClaim is deleted', [joined, { ...mounting, cluster: 'in-service' }, deleting]],
-    ['an earlier drain was evicting', [{ ...forced, drain: { mode: 'Evict', since: at(0) } }, mounting]],
-  ])('first has its volumes unmounted if %s', (_, given) => {
+    ['its cluster is switched off', [joined, off]],
+    ['its NodeClaim is deleted', [joined, { ...off, cluster: 'in-service' }, deleting]],
+    ['an earlier drain was evicting', [{ ...forced, drain: { mode: 'Evict', since: at(0) } }, off]],
+  ])('first has its pods stopped if %s', (_, given) => {
     const step = next(...given);
     expect(step).toMatchObject({ do: 'record', status: { phase: 'Draining', drain: forced.drain } });
     expect(step).not.toHaveProperty('status.teardown');
   });
 
   it('drains until the limit, and no longer', () => {
-    expect([499, 500].map((ms) => next(forced, { ...mounting, now: UNMOUNT_LIMIT_MS + ms }))).toMatchObject([
+    expect([499, 500].map((ms) => next(forced, { ...off, now: UNMOUNT_LIMIT_MS + ms }))).toMatchObject([
       { do: 'drain' },
       { status: { teardown: 'Started' } },
     ]);
@@ -225,11 +225,10 @@ describe('a node that is to go at once', () => {
 
   it.each<[string, Partial<Observed>]>([
     ['its cluster is deleted', { cluster: 'going' }],
-    ['it mounts no volume', { node: { state: 'ready', mountsVolumes: false } }],
     ['it is not Ready', { node: { state: 'not-ready', since: 499 } }],
     ['its state is unknown', { node: { state: 'unknown' } }],
   ])('does not wait if %s', (_, change) => {
     for (const status of [joined, forced])
-      expect(next(status, { ...mounting, ...change })).toMatchObject({ status: { teardown: 'Started' } });
+      expect(next(status, { ...off, ...change })).toMatchObject({ status: { teardown: 'Started' } });
   });
 });

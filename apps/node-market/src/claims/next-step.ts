@@ -62,7 +62,7 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
     return { do: 'record', status: { ...progress, phase, message, teardown: 'Started', endedAt, ...more } };
   };
   const unwanted = whyUnwanted(claim, observed);
-  if (unwanted) return unmountFirst(progress, unwanted, observed) ?? end('Draining', unwanted);
+  if (unwanted) return stopPodsFirst(progress, unwanted, observed) ?? end('Draining', unwanted);
   if (contract && isDeleting(contract)) return end('Draining', 'Its contract was deleted.');
   const { phase, message } = contract?.status ?? {};
   if (phase === 'Declined' || phase === 'Failed') return end(phase, message);
@@ -115,13 +115,13 @@ function whyUnwanted(claim: NodeClaim, { barred, cluster }: Observed): string | 
   return isDeleting(claim) ? 'The claim was deleted.' : undefined;
 }
 
-/** A node that goes at once still lets the pods that have durable volumes stop, unless those volumes are being erased. */
-function unmountFirst(
+/** A node that goes at once still gives its pods their grace periods, unless their cluster is being erased. */
+function stopPodsFirst(
   status: NodeClaimStatus,
   message: string,
   { cluster, node, now }: Observed,
 ): NextStep | undefined {
-  if (cluster === 'going' || node.state !== 'ready' || !node.mountsVolumes) return undefined;
+  if (cluster === 'going' || node.state !== 'ready') return undefined;
   if (status.drain?.mode === 'Force')
     return now - Date.parse(status.drain.since) < UNMOUNT_LIMIT_MS ? { do: 'drain' } : undefined;
   const drain = { mode: 'Force', since: new Date(now).toISOString() } as const;

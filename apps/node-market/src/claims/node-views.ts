@@ -6,7 +6,6 @@ import type { Node } from 'kubernetes-types/core/v1';
 import { ClockSteps } from './clock-steps';
 import { cordonOf } from './cordon';
 import type { NodeView } from './health';
-import { mountsVolumes } from './unmounting';
 
 /** What we can see of claims' Nodes, and whether we can trust what we see. */
 @Injectable()
@@ -56,7 +55,7 @@ export class NodeViews {
   private viewOf({ metadata: { uid } }: NodeClaim, node: Node | undefined): NodeView {
     if (isNodeReady(node)) {
       this.firstSeen.delete(uid);
-      return { state: 'ready', mountsVolumes: mountsVolumes(node), cordon: cordonOf(node) };
+      return { state: 'ready', cordon: cordonOf(node) };
     }
     const state = node ? 'not-ready' : 'absent';
     const known = this.firstSeen.get(uid);

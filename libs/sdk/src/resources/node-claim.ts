@@ -53,7 +53,9 @@ export const nodeClaimStatus = z.object({
       mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force']),
       since: time,
       atOnce: z.boolean().optional(),
-      unmountingSince: time.optional().describe('Since when only its durable volumes have kept it.'),
+      unmountingSince: time
+        .optional()
+        .describe('Since when only its durable volumes, or the pods of a forced drain, have kept it.'),
     })
     .optional()
     .describe('How its pods are dealt with. `Deadline` deletes them, and `Force` does not wait for them.'),
