@@ -11,9 +11,7 @@ const LOOPBACK = '127.0.0.1';
 
 type Executable = Pick<SandboxSpec, 'program' | 'mounts' | 'args' | 'env'>;
 
-export interface ProcessKind {
-  name: string;
-  bubblewrap: string;
+export interface ProcessKind extends Pick<SandboxSpec, 'name' | 'bubblewrap' | 'dataLimitBytes'> {
   /** Finds the program on this host. Its arguments come before each program's own. */
   locate(): Promise<Executable>;
   /** The folder that is a Volume's disk. */
@@ -78,6 +76,7 @@ export class ConfinedProcess {
         ...executable,
         name: kind.name,
         bubblewrap: kind.bubblewrap,
+        dataLimitBytes: kind.dataLimitBytes,
         launcher: join(import.meta.dirname, 'launcher.js'),
         args: [...executable.args, ...args],
         env: { ...executable.env, ...env, ...(listener && { LISTEN_FDS: '1' }) },

@@ -38,9 +38,10 @@ it('reaches its doors by address and by name, and no other listener, file or var
     mounts: await librariesOf('/bin/bash'),
     args: [
       '-c',
-      `exec >&2; ${script}; echo /files/* /etc/* /[hrtpv]*; echo "$GIVEN-$HOME"; : 2>&- >/files/new || echo read-only`,
+      `exec >&2; ${script}; echo /files/* /etc/* /[hrtpv]*; echo "$GIVEN-$HOME-$(ulimit -Hd)"; : 2>&- >/files/new || echo read-only`,
     ],
     env: { GIVEN: 'yes' },
+    dataLimitBytes: 2 ** 30,
     folder,
     doors: [
       { host: '127.0.0.1', port: first },
@@ -54,7 +55,7 @@ it('reaches its doors by address and by name, and no other listener, file or var
     'by address',
     'by name',
     '/files/hosts /files/note /etc/hosts /[hrtpv]*',
-    'yes-',
+    'yes--1048576',
     'read-only',
   ]);
   expect(calls).toEqual(['by address', 'by name']);

@@ -33,6 +33,8 @@ export interface SandboxSpec {
   listener?: Server;
   /** The only addresses that it reaches. */
   doors: HostPort[];
+  /** The most memory that one with no `data` may map. Node maps half a GiB for the launcher. */
+  dataLimitBytes?: number;
 }
 
 export interface SandboxEvents {
@@ -54,7 +56,7 @@ export class Sandbox {
     const names = spec.doors.filter(({ host }) => !isIP(host)).map(({ host }) => `${NAMED_HOST} ${host}\n`);
     writeAtomically(join(spec.folder, 'hosts'), names.join(''));
     // The end of one that serves a disk would stall a tenant's writes, and free little memory.
-    const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec));
+    const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec), spec);
     // Node hands a child the descriptor of a server's handle, though its types name only streams.
     const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
     this.child = spawn(program, args, {

@@ -13,6 +13,8 @@ import type { Cluster } from '@ebbtide/sdk';
 import type { SecretsSettings } from '../settings';
 
 const name = 'external-secrets';
+/** As a process. At half of this it collects garbage harder. */
+const MEMORY_BYTES = 2 ** 30;
 
 /**
  * ESO runs in the same runtime as the control planes. As a Deployment it is not in their pod, so that a cluster's
@@ -22,13 +24,14 @@ export function esoRunner(settings: SecretsSettings, hosting: Hosting): ProgramR
   const { runtime, pods, esoImage, bubblewrap, externalSecrets: program = '', join: joined } = settings;
   if (runtime === 'kubernetes')
     return new DeploymentRunner({ name, pods, image: esoImage, causeIn }, hosting);
-  const env = { SSL_CERT_FILE: `${WORKLOAD_FILES}/roots.crt` };
+  const env = { SSL_CERT_FILE: `${WORKLOAD_FILES}/roots.crt`, GOMEMLIMIT: String(MEMORY_BYTES / 2) };
   let libraries: Promise<Record<string, string>> | undefined;
   return new ProcessRunner(
     {
       name,
       bubblewrap,
       locate: async () => ({ program, mounts: await (libraries ??= librariesOf(program)), args: [], env }),
+      dataLimitBytes: MEMORY_BYTES,
       causeIn,
     },
     // Another service's are in another folder.
@@ -42,10 +45,12 @@ export function esoProgram(
   { instanceId, api }: Tenant,
   token: string,
 ): Program {
+  // An error may quote a secret, and a pod's log does not pass through `causeIn`.
+  const level = runtime === 'process' ? 'error' : 'fatal';
   return {
     cluster,
     revision: instanceId,
-    args: ['--metrics-addr=0', '--live-addr=0', '--loglevel=error', '--concurrent=4'],
+    args: ['--metrics-addr=0', '--live-addr=0', `--loglevel=${level}`, '--concurrent=4'],
     env: { HOME: '/', KUBECONFIG: `${WORKLOAD_FILES}/kubeconfig`, GOGC: '50' },
     files: {
       token,
@@ -73,10 +78,10 @@ function kubeconfigOf({ server, serverName, ca = '' }: KubeAccess): string {
   });
 }
 
-/** What ESO logs of a sync may quote a value, so its log is dropped. Only why it can't start is kept. */
+/** What ESO logs of a sync may quote a value, so its log is dropped. Only why it can't run is kept. */
 export function causeIn(line: string): string | undefined {
   const isOfStart =
-    /^(unshare|bwrap|ip|spawn|Can't listen|Error: unknown flag)\b|"logger":"(setup|controller-runtime\.client\.config)"/.test(
+    /^(unshare|bwrap|ip|spawn|Can't listen|Error: unknown flag|fatal error: .*memory)\b|"logger":"(setup|controller-runtime\.client\.config)"/.test(
       line,
     );
   return isOfStart ? line.replace(/,"stacktrace":.*/, '').slice(0, 512) : undefined;
