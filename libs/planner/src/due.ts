@@ -11,8 +11,8 @@ export interface DueNode {
   pin?: string;
   /** Whether all of its demand stays, so that a successor would have nothing to take over yet. */
   isAllPinned: boolean;
-  /** Whether it has a fault, and none of its demand has started, so that a successor would spare no pod a gap. */
-  runsNothing: boolean;
+  /** Whether it has a fault, and none of the demand that would move has started, so that a successor would spare no pod a gap. */
+  movesOnlyUnstarted: boolean;
 }
 
 /** By name. */
@@ -26,12 +26,10 @@ export function dueNodes(nodes: readonly HeldNode[], census: Census): Map<string
     );
     // A pinned pod that is ending is waited for, unless its node may be unable to end it.
     const pin = staying.values().next().value ?? (fault ? undefined : work.map(whyPinned).find(Boolean));
-    return {
-      movable,
-      pin,
-      runsNothing: fault !== undefined && pin === undefined && work.every(isUnstarted),
-      isAllPinned: pin !== undefined && movable.every((pod) => roles.of(pod) !== 'demand'),
-    };
+    const isAllPinned = pin !== undefined && movable.every((pod) => roles.of(pod) !== 'demand');
+    const movesOnlyUnstarted =
+      fault !== undefined && !isAllPinned && work.every((pod) => staying.has(pod) || isUnstarted(pod));
+    return { movable, pin, isAllPinned, movesOnlyUnstarted };
   };
   return new Map(nodes.filter((node) => census.isDue(node)).map((node) => [node.name, describe(node)]));
 }

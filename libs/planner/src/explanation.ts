@@ -2,6 +2,7 @@ import { ANNOTATIONS, type Explanation } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
 import type { Consolidation } from './consolidation';
+import { dueNodes } from './due';
 import type { Placement } from './placement';
 import { nameOf } from './pods/demand';
 import { OUTDATED, type Release, type Renewal } from './renewal';
@@ -54,9 +55,15 @@ export function explain(decisions: Decisions): Explanation {
     })),
   );
   const limited = new Set(placement.limited?.pods);
+  const pinned = limited.size > 0 ? whyPinnedNodeCounts(state, census) : '';
   const stuck = [...placement.unplaced, ...census.aside].map((each) =>
     limited.has(each.pod)
-      ? { ...each, cause: 'Limited' as const, next: 'It runs once there is room, or the limit is raised.' }
+      ? {
+          ...each,
+          cause: 'Limited' as const,
+          reason: `${each.reason} ${pinned}`.trim(),
+          next: 'It runs once there is room, or the limit is raised.',
+        }
       : { ...each, cause: 'NoNodeHelps' as const, next: 'Nothing is rented for it until that changes.' },
   );
   const { maxNodes, maxPricePerHour } = state;
@@ -72,6 +79,16 @@ export function explain(decisions: Decisions): Explanation {
     })),
     limits: { nodes: state.nodes.length, maxNodes, pricePerHour: priceOf(state.nodes), maxPricePerHour },
   };
+}
+
+/** Names a cordoned node that uses up a limit because of a pod that may not be moved, if there is one. */
+function whyPinnedNodeCounts({ nodes }: ClusterState, census: Census): string {
+  const due = dueNodes(nodes, census);
+  const { name = '', expiry } = nodes.find((node) => due.get(node.name)?.pin) ?? {};
+  const pin = due.get(name)?.pin;
+  if (!pin) return '';
+  const deadline = expiry ? `, or until ${new Date(expiry.deadline).toISOString()}` : '';
+  return `Node ${name} counts against that, but is due for replacement and takes no new pod. It stays until its pods can go${deadline}. ${pin}`;
 }
 
 function ofNode(node: HeldNode, decisions: Decisions): Omit<Explanation['nodes'][number], 'node' | 'shape'> {

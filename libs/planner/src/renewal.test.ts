@@ -201,3 +201,27 @@ it("does not hold another node's replacement back for one whose drain fails", ()
     });
   }
 });
+
+it('rents no successor for unstarted pods that a drain could not make again, unless a pod waits at the cap', () => {
+  const nodes = [{ ...faulty, kept: { reason: 'Admission refuses the copy.', until: 500 } }];
+  const plan = planAt(1, nodes, [unstarted]);
+  expect(plan).toMatchObject({ successor: undefined, release: [] });
+  expect(plan.explain().nodes[0]!.reason).toContain('Admission refuses the copy.');
+  expect(planAt(1, nodes, [unstarted, late], { maxNodes: 1 }).successor).toMatchObject({ replaces: ['a'] });
+});
+
+it('rents no successor for unstarted pods beside one that stays', () => {
+  expect(planAt(1, [faulty], [unstarted, pod('a', { ownerReferences: [] })])).toMatchObject({
+    successor: undefined,
+    release: [{ node: 'a', evict: true }],
+  });
+});
+
+it('tells a pod that waits on the budget which pod keeps a cordoned node, and until when', () => {
+  const reasonAt = (now: number, pods: any[]) =>
+    planAt(now, [a], pods, { maxPricePerHour: 1 }).explain().pods[0]!.reason;
+  expect(reasonAt(100, [bare('a'), late])).toBe(
+    'It needs another node, and max-price is 1 an hour. Node a counts against that, but is due for replacement and takes no new pod. It stays until its pods can go, or until 1970-01-01T00:00:00.155Z. No controller would remake pod default/bare-on-a.',
+  );
+  expect(reasonAt(100, [pod('a'), late])).toBe('It needs another node, and max-price is 1 an hour.');
+});

@@ -54,8 +54,10 @@ export function renew(
   const pinOf = ({ name }: HeldNode): string | undefined =>
     due.has(name) ? due.get(name)?.pin : work.get(name)?.values().map(whyPinned).find(Boolean);
   // A successor that could take no pod yet would be paid for in vain.
-  const successorAt = ({ name, fault, expiry }: HeldNode): number | undefined => {
-    if (due.get(name)?.isAllPinned && limited?.limit !== 'max-nodes') return expiry?.lastCall;
+  const successorAt = ({ name, fault, expiry, kept }: HeldNode): number | undefined => {
+    const { isAllPinned, movesOnlyUnstarted } = due.get(name) ?? {};
+    const movesNothing = isAllPinned === true || (movesOnlyUnstarted && now < (kept?.until ?? 0));
+    if (movesNothing && limited?.limit !== 'max-nodes') return expiry?.lastCall;
     return fault ? Math.min(now, expiry?.replaceAt ?? now) : expiry?.replaceAt;
   };
   const dueAt = new Map(nodes.map((node) => [node.name, successorAt(node) ?? Infinity]));
@@ -77,8 +79,8 @@ export function renew(
     work.get(name)?.some((pod) => volumes.durableClaimsOf(pod).length > 0) ?? false;
   const renewal: Renewal = { release: [], notes: new Map(), dueAt, obstacles };
 
-  for (const { name, fault } of nodes)
-    if (fault) obstacles.set(name, `${fault} ${due.get(name)?.pin ?? ''}`.trim());
+  for (const { name, fault, kept } of nodes)
+    if (fault) obstacles.set(name, `${fault} ${due.get(name)?.pin ?? kept?.reason ?? ''}`.trim());
 
   /** Their successors are Ready and their drains have failed, so no other node waits for them. */
   const undrainable = new Set<HeldNode>();
@@ -111,7 +113,10 @@ export function renew(
     if (node.state === 'ready' && !isUsed(node)) renewal.release.push({ node: node.name, reason: why(node) });
   const unstarted = expiring.filter(
     (node) =>
-      isUsed(node) && due.get(node.name)?.runsNothing && mayDrain(node) && !renewal.notes.has(node.name),
+      isUsed(node) &&
+      due.get(node.name)?.movesOnlyUnstarted &&
+      mayDrain(node) &&
+      !renewal.notes.has(node.name),
   );
   for (const node of unstarted) renewal.release.push({ node: node.name, reason: why(node), evict: true });
   // An expiry can't wait for the replacement of an outdated node. That waits for all else, the last successor included.
