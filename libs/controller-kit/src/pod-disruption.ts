@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '@ebbtide/host';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { GROUP } from '@ebbtide/sdk';
+import type { Pod, Secret } from 'kubernetes-types/core/v1';
 import type { KubeClient } from './client';
-import { isConflict, KubeError } from './errors';
-import { Pods } from './kinds';
+import { ifAbsent, isConflict, KubeError } from './errors';
+import { Pods, Secrets } from './kinds';
 import { pathOf } from './paths';
 
 /** The reason and message of a pod's condition `DisruptionTarget`. */
@@ -16,6 +17,10 @@ export interface Disruption {
 const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
 /** They take about a minute. */
 const CREATE_ATTEMPTS = 12;
+/** The label of a Secret that holds a bare pod from its deletion to its creation. Its value is the format's version. */
+const [SAVED_POD, SAVED_FORMAT] = [`${GROUP}/saved-pod`, '1'];
+/** Whoever can write such a Secret can have any pod made. */
+const SAVED_IN = 'kube-system';
 
 /**
  * Tells a pod's controller that its end is not its own fault, as an eviction does. If the cluster's admission
@@ -76,25 +81,53 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
     metadata: { namespace, name, labels, annotations, ownerReferences },
     spec: spec && { ...spec, nodeName: undefined, ephemeralContainers: undefined },
   };
-  const ifNameTaken = (error: unknown): void => {
-    if (!isConflict(error)) throw error;
-  };
-  // Nothing else would make a bare pod again, so one that admission would refuse is not deleted.
-  if (isBare(pod))
-    await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: again }).catch(ifNameTaken);
   if (finalizers.includes(JOB_TRACKING)) {
     const others = finalizers.filter((each) => each !== JOB_TRACKING);
     await api.patch(Pods, metadata, { metadata: { resourceVersion, finalizers: others } });
   }
-  await deletePod(api, pod, disruption, 0);
-  for (let failures = 1; isBare(pod); failures++) {
-    try {
-      return await api.create(Pods, again).then(() => undefined, ifNameTaken);
-    } catch (error) {
-      if (failures === CREATE_ATTEMPTS) throw error;
-      await sleep(backoffMs(failures, 100, 10_000));
+  if (!isBare(pod)) return deletePod(api, pod, disruption, 0);
+  // Nothing else would make a bare pod again, so it is deleted only once a copy that admission takes is saved.
+  await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: again }).catch(ifNameTaken);
+  const saved = {
+    metadata: {
+      namespace: SAVED_IN,
+      name: `ebbtide-pod-${metadata.uid ?? ''}`,
+      labels: { [SAVED_POD]: SAVED_FORMAT },
+    },
+    data: { pod: Buffer.from(JSON.stringify(again)).toString('base64') },
+  };
+  await api.apply(Secrets, saved, 'ebbtide');
+  // A deletion that failed may have happened all the same.
+  await deletePod(api, pod, disruption, 0).finally(async () => {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await createSavedPod(api, saved);
+      } catch (error) {
+        if (failures === CREATE_ATTEMPTS) throw error;
+        await sleep(backoffMs(failures, 100, 10_000));
+      }
     }
-  }
+  });
+}
+
+/** Finishes each `recreatePod` that was interrupted. */
+export async function createSavedPods(api: KubeClient): Promise<void> {
+  const { items } = await api.list(Secrets, {
+    namespace: SAVED_IN,
+    labelSelector: `${SAVED_POD}=${SAVED_FORMAT}`,
+  });
+  await Promise.all(items.map((saved) => createSavedPod(api, saved)));
+}
+
+async function createSavedPod(api: KubeClient, { metadata = {}, data }: Secret): Promise<void> {
+  const pod = JSON.parse(Buffer.from(data?.['pod'] ?? '', 'base64').toString()) as Pod;
+  // Its namespace may have been deleted since.
+  await api.create(Pods, pod).catch(ifAbsent).catch(ifNameTaken);
+  await api.delete(Secrets, metadata);
+}
+
+function ifNameTaken(error: unknown): void {
+  if (!isConflict(error)) throw error;
 }
 
 function isBare({ metadata }: Pod): boolean {

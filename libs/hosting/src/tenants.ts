@@ -1,4 +1,4 @@
-import { Events, Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
+import { createSavedPods, Events, Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
 import { refOf, type ClusterRef, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -99,6 +99,15 @@ export class Tenants {
   onConnect(handler: (tenant: Tenant) => void): void {
     this.handlers.push(handler);
     for (const tenant of this.connected.values()) handler(tenant);
+  }
+
+  /** For a leader that makes pods again: finishes what a crash interrupted. */
+  resumeRecreatingPods(): void {
+    const queue = this.hosting.queue('saved-pods', async (id) => {
+      const tenant = this.get(id);
+      return void (tenant && (await createSavedPods(tenant.api)));
+    });
+    this.onConnect(({ cluster }) => queue.add(cluster.id, cluster));
   }
 
   private async connect(id: string): Promise<undefined> {

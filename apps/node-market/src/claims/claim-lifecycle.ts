@@ -45,6 +45,7 @@ export class ClaimLifecycle implements OnLeading {
   ) {}
 
   onLeading(): void {
+    this.tenants.resumeRecreatingPods();
     const queue = this.hosting.queue('claims', async (uid) => {
       const claim = this.hosting.claim(uid);
       return claim && traced(traceOf(claim), async () => this.act(claim, await this.observe(claim)));

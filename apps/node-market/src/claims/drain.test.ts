@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { KubeError } from '@ebbtide/controller-kit';
+import { createSavedPods, KubeError } from '@ebbtide/controller-kit';
 import { ANNOTATIONS, DURABLE, PROVISIONED_BY, SCRATCH, UNMOUNT_LIMIT_MS } from '@ebbtide/sdk';
 import { drain, keep, type Drain } from './drain';
 import { markPodsOn, removeNode } from './node-removal';
@@ -78,7 +78,9 @@ function setUp() {
         done.push(`mounts ${metadata.labels[DURABLE.nodeLabel]}`);
       }
     },
+    apply: async (_: unknown, secret: any) => objects.add({ kind: 'Secret', ...secret }) && secret,
     delete: async ({ kind }: any, { name }: any) => {
+      if (kind === 'Secret') objects.delete(all({ kind }).find(({ metadata }) => metadata.name === name));
       if (kind === 'Pod') done.push(marked.has(name) ? 'delete' : 'delete unmarked');
     },
     create: async (_: unknown, { spec }: any) => {
@@ -333,12 +335,32 @@ it.each([
   ['stays if admission would refuse it', { dryRun: 403 }, []],
   ['is made again although the first tries fail', { creates: 2 }, ['delete', 'create on any node']],
 ])('a bare pod that never started %s', async (_, fault, expected) => {
-  const { objects, pod, done, faults, pass } = setUp();
+  const { api, objects, pod, done, faults, pass } = setUp();
   objects.delete(pod);
   objects.add(onA('unstarted', {}, { status: { phase: 'Pending' } }));
   Object.assign(faults, fault);
   await pass('Evict', { isDue: true, hasFault: true });
+  await createSavedPods(api);
   expect(done).toEqual(expected);
+});
+
+it('makes a bare pod again, once, after a crash that followed its deletion', async () => {
+  const { api, objects, pod, done } = setUp();
+  objects.delete(pod);
+  objects.add(onA('unstarted', { annotations: { note: 'é€' } }, { status: { phase: 'Pending' } }));
+  const asked = { mode: 'Evict', since: '2021-01-01T00:00:00Z', disruption, hasFault: true } as const;
+  await new Promise((crash) => void drain({ ...api, create: () => new Promise(() => crash(0)) }, 'a', asked));
+  expect(done).toEqual(['delete']);
+  await expect(
+    createSavedPods({ ...api, create: () => Promise.reject(new Error('down')) }),
+  ).rejects.toThrow();
+  const created: unknown[] = [];
+  api.create = async (_: unknown, each: unknown) => created.push(each);
+  await createSavedPods(api);
+  await createSavedPods(api);
+  expect(created).toEqual([
+    { metadata: { namespace: 'default', name: 'unstarted', annotations: { note: 'é€' } }, spec: {} },
+  ]);
 });
 
 it('does not wait for a faulty node to end a pod that is past its grace period', async () => {

@@ -35,6 +35,7 @@ export class AttachmentReconciler implements OnLeading {
   }
 
   onLeading(): void {
+    this.tenants.resumeRecreatingPods();
     this.volumes.onChange((tenant) => this.queue.addCluster(tenant.cluster));
     this.hosting.claims.onChange(({ spec: { cluster } }) => {
       if (this.volumes.of(cluster.id).length > 0) this.queue.addCluster(cluster);
