@@ -8,7 +8,7 @@ const layers = {
   generic: ['generic'],
   provider: ['generic'],
   contract: [],
-  pure: ['contract'],
+  pure: ['contract', 'pure'],
   shared: ['generic', 'contract', 'shared'],
   offline: ['generic', 'contract', 'pure', 'shared'],
   app: ['generic', 'contract', 'pure', 'shared', 'offline'],
@@ -35,7 +35,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['{apps,libs}/*/src/**/*.{ts,tsx}', 'bench/src/**/*.ts'],
+    files: ['{apps,libs,tools}/*/src/**/*.{ts,tsx}', 'bench/src/**/*.ts'],
     ignores: ['**/*.test.ts'],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
@@ -64,7 +64,7 @@ export default defineConfig(
   },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   // Set-up runs before npm has linked the workspaces, so it reaches the toolchain by its path.
-  { files: ['tools/**', 'bin/**', 'examples/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
+  { files: ['tools/**/*.js', 'bin/**', 'examples/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
   // The simulation is test code that runs two apps together. Nothing imports it.
   { files: ['sim/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
 );

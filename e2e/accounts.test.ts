@@ -1,7 +1,7 @@
 import { createServer } from 'node:net';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { COMMANDS, EVENTS, SENDERS } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { connect } from 'nats';
 import { oauthScenarios } from './accounts/oauth';
 import { sharingScenarios } from './accounts/sharing';

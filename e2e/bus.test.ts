@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
-import { afterEach, beforeEach, expect, it } from '@jest/globals';
-import { isListening, listen } from '@ebbtide/host';
 import { Bus, connectionOptions, type Command } from '@ebbtide/sdk';
+import { isListening, listen } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { connect, type NatsConnection } from 'nats';
 import { eventually, start } from './support/shell';
 

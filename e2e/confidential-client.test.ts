@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, expect, it } from '@jest/globals';
-import { isListening } from '@ebbtide/host';
 import { issue } from '@ebbtide/pki';
+import { isListening } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { postOf } from './support/installation';
 import { consentInBrowser, converse, queryPds } from './support/oauth';
 import { eventually, ROOT, sh, start } from './support/shell';

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { Cgroup, processesInCgroup } from '@ebbtide/host';
 import { etcdAdmin, etcdctl } from '@ebbtide/local-stack';
+import { Cgroup, processesInCgroup } from '@ebbtide/processes';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { TestCluster } from './support/cluster';
 import { processesOf } from './support/control-plane';
 import { eventually, sh } from './support/shell';

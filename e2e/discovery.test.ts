@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
-import { afterAll, beforeAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import * as market from '@ebbtide/market';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { participant } from './support/market';
 import { newAccount, Vouching } from './support/peer';
 import { Stack } from './support/stack';

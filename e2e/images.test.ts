@@ -3,10 +3,11 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, it } from '@jest/globals';
-import { listen, sha256OfFile } from '@ebbtide/host';
+import { sha256OfFile } from '@ebbtide/files';
 import { documentsOf, ensureLayer, MANIFEST_TYPE, push, writeArchive } from '@ebbtide/images';
+import { listen } from '@ebbtide/sockets';
 import { ensureTestTools } from '@ebbtide/toolchain';
+import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { eventually, ROOT, sh, start } from './support/shell';
 
 const dir = fs.mkdtempSync(join(tmpdir(), 'ebbtide-images-'));

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { afterEach, describe, expect, it } from '@jest/globals';
 import { KubeClient, LeaseHolder, Leases, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
-import { listen } from '@ebbtide/host';
 import { homeNamespace } from '@ebbtide/sdk';
 import { Leadership } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
 import { splice } from '@ebbtide/tunnel';
+import { afterEach, describe, expect, it } from '@jest/globals';
 import { eventually, ROOT, start } from './support/shell';
 import { Stack } from './support/stack';
 

@@ -1,7 +1,7 @@
-import { afterAll, expect } from '@jest/globals';
-import { shellQuote } from '@ebbtide/host';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
+import { shellQuote } from '@ebbtide/processes';
 import { inNetworkOf, Router, UDP } from '@ebbtide/testbed';
+import { afterAll, expect } from '@jest/globals';
 import { inGuest, tierOf } from './network/guests';
 import { API_SERVER, LOAD_BALANCERS, networkPolicy, podsOf } from './network/policies';
 import { ask, untilAddress } from './network/two-tiers';

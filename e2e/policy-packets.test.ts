@@ -1,6 +1,6 @@
-import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
 import { compilePolicies, forgetConnectionsScript, nftablesScript, NO_LEASES } from '@ebbtide/network-policy';
-import { finish } from '@ebbtide/planner';
+import { finish } from '@ebbtide/time-slices';
+import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
 import {
   ISSUER,
   LINK_LOCAL_DNS,

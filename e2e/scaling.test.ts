@@ -1,5 +1,5 @@
 import { renameSync } from 'node:fs';
-import { sha256OfFile } from '@ebbtide/host';
+import { sha256OfFile } from '@ebbtide/files';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from './support/cluster';
 import { eventually } from './support/shell';

@@ -1,12 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
+import { pollUntil } from '@ebbtide/concurrency';
 import { KubeClient, Secrets } from '@ebbtide/controller-kit';
-import { commandLines, listen, pollUntil } from '@ebbtide/host';
 import { StackVault } from '@ebbtide/local-stack';
 import { certify, publicKeyOf } from '@ebbtide/pki';
+import { commandLines } from '@ebbtide/processes';
+import { listen } from '@ebbtide/sockets';
 import { layoutOf } from '@ebbtide/vault';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { installerScenarios } from './secrets/installer';
 import { storeScenarios } from './secrets/store';
 import { pod, TestCluster } from './support/cluster';

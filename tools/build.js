@@ -20,9 +20,9 @@ const ENTRY_POINTS = {
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
   keeper: ['apps/keeper/src/main.ts', 'apps/keeper/src/check.ts'],
   'etcd-proxy': ['libs/etcd/src/proxy/main.ts'],
-  chart: ['libs/chart/src/main.ts'],
-  images: ['libs/images/src/main.ts'],
-  testbed: ['libs/testbed/src/main.ts', 'libs/testbed/src/boot-nodes.ts'],
+  chart: ['tools/chart/src/main.ts'],
+  images: ['tools/images/src/main.ts'],
+  testbed: ['tools/testbed/src/main.ts', 'tools/testbed/src/boot-nodes.ts'],
   bench: [
     'bench/src/main.ts',
     'bench/src/first-pod/by-hand.ts',

@@ -1,4 +1,4 @@
-import { interruption } from '@ebbtide/host';
+import { interruption } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
 import { cliCommands } from './cli/commands';

@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { renderKubeconfig, type KubeAccess } from '@ebbtide/controller-kit';
-import { Daemon, writeAtomically, type HostPort } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { etcdAdmin, readRecord, StackNetwork, type StackFolder } from '@ebbtide/local-stack';
 import { createAuthority, generateKeyPair, issue, type Credential } from '@ebbtide/pki';
+import { Daemon } from '@ebbtide/processes';
 import { NETWORK } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 
 const PROGRAMS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;

@@ -1,4 +1,4 @@
-import { pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 
 const LIMIT_MS = 120_000;
 

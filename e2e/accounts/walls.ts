@@ -1,7 +1,7 @@
 import { createServer, type Server } from 'node:net';
-import { afterAll, expect } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { clusterPath } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect } from '@jest/globals';
 import type { Installation } from '../support/installation';
 import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { commandLines } from '@ebbtide/host';
 import { HOSTING_PREFIX, listProcesses } from '@ebbtide/local-stack';
+import { commandLines } from '@ebbtide/processes';
 import { planCgroups } from '@ebbtide/sandbox';
+import { etcdKeys } from '../support/etcd';
 import { asRoot } from '../support/shell';
 import type { Stack } from '../support/stack';
-import { etcdKeys } from '../support/etcd';
 import { liveHeapOf } from './live-heap';
 
 /** What a stack holds, by name. Memory and heaps are in MiB, and all else is a count. */

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readIfPresent, listFolder } from '@ebbtide/host';
+import { listFolder, readIfPresent } from '@ebbtide/files';
 import { listGuests, listProcesses, type LocalGuest, type PortName } from '@ebbtide/local-stack';
 import { processesOf } from '../support/control-plane';
 import { asRoot } from '../support/shell';

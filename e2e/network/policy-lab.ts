@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { expect } from '@jest/globals';
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import { inNetworkOf } from '@ebbtide/testbed';
+import { expect } from '@jest/globals';
 import { eventually, ROOT } from '../support/shell';
 import { OUTSIDE, POD_ADDRESSES, PORTS } from './seeded-policies';
 

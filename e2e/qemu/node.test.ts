@@ -1,9 +1,10 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { pollUntil, readIfPresent } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { readIfPresent } from '@ebbtide/files';
 import { linkExists } from '@ebbtide/sandbox';
+import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { pod, TestCluster } from '../support/cluster';
 import { asRoot, eventually, kill, sh, start } from '../support/shell';
 import { EBB, Stack } from '../support/stack';

@@ -8,9 +8,11 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { listen, pollUntil, run } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { run } from '@ebbtide/processes';
 import { hostRanges, inspectImage, qemuVersion, Vm } from '@ebbtide/qemu';
 import { createBridge } from '@ebbtide/sandbox';
+import { listen } from '@ebbtide/sockets';
 
 const BRIDGE = '10.213.0.1';
 const LISTENERS = {

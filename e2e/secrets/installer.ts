@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { expect } from '@jest/globals';
-import { writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { StackVault } from '@ebbtide/local-stack';
 import { createAuthority } from '@ebbtide/pki';
 import { layoutOf, VaultClient } from '@ebbtide/vault';
+import { expect } from '@jest/globals';
 import { TestCluster } from '../support/cluster';
 import { lane, topic } from '../support/lanes';
 import { clientOf, ESO_NAMESPACE, esoPids, externalSecret, HAS_ESO, logIn, store } from '../support/secrets';

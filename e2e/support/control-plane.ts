@@ -1,4 +1,4 @@
-import { commandLines } from '@ebbtide/host';
+import { commandLines } from '@ebbtide/processes';
 import { homeNamespace } from '@ebbtide/sdk';
 import type { TestCluster } from './cluster';
 

@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { listen } from '@ebbtide/host';
 import * as market from '@ebbtide/market';
+import { listen } from '@ebbtide/sockets';
 import type { Stack } from './stack';
 
 export function readerOf(stack: Stack) {

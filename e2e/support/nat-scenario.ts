@@ -2,8 +2,9 @@
 // boots a guest that has NAT, and prints who called the stand-in for the outside, and with what news.
 import { randomBytes } from 'node:crypto';
 import { createServer } from 'node:http';
-import { listen, run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { createBridge, parseCloudConfig, Sandbox } from '@ebbtide/sandbox';
+import { listen } from '@ebbtide/sockets';
 
 const OUTSIDE = '198.51.100.7';
 const BRIDGE = '10.213.0.1';

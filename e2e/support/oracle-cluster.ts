@@ -1,5 +1,5 @@
+import { within } from '@ebbtide/concurrency';
 import { Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { within } from '@ebbtide/host';
 import { allocatable, LABELS, shapeLabels, type Shape } from '@ebbtide/sdk';
 import { HOST, NAMESPACES, type Scenario } from './oracle-scenario';
 

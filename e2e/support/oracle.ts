@@ -2,9 +2,11 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { pollUntil } from '@ebbtide/concurrency';
 import { KubeClient, renderKubeconfig } from '@ebbtide/controller-kit';
-import { Daemon, listen, pollUntil } from '@ebbtide/host';
 import { createAuthority, generateKeyPair, issue } from '@ebbtide/pki';
+import { Daemon } from '@ebbtide/processes';
+import { listen } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 
 /** The scheduler profile that has every filter, and scores by node affinity alone. */

@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
-import { once } from 'node:events';
 import { json } from 'node:stream/consumers';
 import { Secp256k1Keypair } from '@atproto/crypto';
-import { listen } from '@ebbtide/host';
 import { ensureAccount } from '@ebbtide/local-stack';
 import * as market from '@ebbtide/market';
+import { listen } from '@ebbtide/sockets';
 import { decodeJwt, exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { participant, readerOf } from './market';
 import { asRoot } from './shell';

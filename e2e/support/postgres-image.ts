@@ -1,7 +1,8 @@
 import * as fs from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { allOf, run } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
 import { documentsOf, ensureLayer, programs, writeArchive, type Contents, type Image } from '@ebbtide/images';
+import { run } from '@ebbtide/processes';
 import { cacheDir, ensureStackPrograms, ensureTestTools } from '@ebbtide/toolchain';
 
 const REGISTRY = 'ebbtide.local';

@@ -5,8 +5,11 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { listen, pollUntil, run, writeAtomically } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { writeAtomically } from '@ebbtide/files';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { run } from '@ebbtide/processes';
+import { listen } from '@ebbtide/sockets';
 import { BLOCK_BYTES, clientContext, SERVER_PORT, serverNameOf, VolumeServerClient } from '@ebbtide/volumes';
 
 const [folder = '', program = ''] = process.argv.slice(2);

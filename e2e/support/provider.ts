@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from '@jest/globals';
-import { isListening } from '@ebbtide/host';
 import { ensureAccount, MAX_BIDDERS } from '@ebbtide/local-stack';
 import { Sandbox } from '@ebbtide/sandbox';
+import { isListening } from '@ebbtide/sockets';
+import { expect } from '@jest/globals';
 import { asRoot, eventually } from './shell';
 import { EBB, type Stack } from './stack';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { expect, it } from '@jest/globals';
-import { commandLines } from '@ebbtide/host';
 import { StackVault } from '@ebbtide/local-stack';
+import { commandLines } from '@ebbtide/processes';
 import { secretEntries } from '@ebbtide/sdk';
 import { AUTH_MOUNT, VaultClient } from '@ebbtide/vault';
+import { expect, it } from '@jest/globals';
 import type { TestCluster } from './cluster';
 import { eventually } from './shell';
 

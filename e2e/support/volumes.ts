@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { expect } from '@jest/globals';
-import { commandLines } from '@ebbtide/host';
+import { commandLines } from '@ebbtide/processes';
 import { IMAGE_FILE, volumeFolder } from '@ebbtide/volumes';
+import { expect } from '@jest/globals';
 import type { pod, TestCluster } from './cluster';
 import type { Installation } from './installation';
 import { eventually } from './shell';

@@ -1,5 +1,5 @@
+import { checkFence } from '@ebbtide/concurrency';
 import type { JsonAnswer, JsonRequest } from '@ebbtide/guarded-http';
-import { checkFence } from '@ebbtide/host';
 import { exchange } from '../engine/network';
 import { world } from '../world';
 

@@ -42,7 +42,7 @@ export function chartPage(schema) {
       isGroup(path) ? '' : code(JSON.stringify(defaults.get(path))),
       prose(comments.get(path)),
     ]);
-  return page('Chart values', 'charts/ebbtide/values.yaml and libs/chart', [
+  return page('Chart values', 'charts/ebbtide/values.yaml and tools/chart', [
     'The values of [the Helm chart](../helm.md). One that is misspelt or out of range fails the install by its name. [Settings](../settings.md) describes those under `settings`.',
     table(['Value', 'Type', 'Default', 'Is'], rows),
   ]);

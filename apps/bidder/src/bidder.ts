@@ -1,7 +1,7 @@
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { isListening, isPortFree } from '@ebbtide/host';
 import { authorOf, MarketReader, Participant } from '@ebbtide/market';
 import { missingPackages } from '@ebbtide/sandbox';
+import { isListening, isPortFree } from '@ebbtide/sockets';
 import { ensureQemu } from '@ebbtide/toolchain';
 import type { Logger } from 'pino';
 import { Bidding } from './bidding';

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { decodeText } from '@ebbtide/host';
+import { decodeText } from '@ebbtide/files';
 import { LineCounter, parseDocument } from 'yaml';
 
 const MAX_BYTES = 2 ** 20;

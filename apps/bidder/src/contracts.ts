@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import {
   Accepts,
   authorOf,
@@ -30,7 +30,7 @@ import type { Contract, ContractStore } from './store';
 
 /** Carries each contract from its accept to its end. Every call is safe to repeat. */
 export class Contracts {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly config: Config,
@@ -45,7 +45,7 @@ export class Contracts {
   /** Boots the guest, once, and returns the receipt. */
   accept(acceptRef: Ref, dialect: Endpoint['dialect']): Promise<Ref> {
     const id = this.idOf(acceptRef);
-    return this.turns.take(id, async () => {
+    return this.turns.run(id, async () => {
       const known = this.store.get(id);
       if (known) return this.receiptOf(known);
       // A contract that is over has left only its receipt.
@@ -72,7 +72,7 @@ export class Contracts {
     // Deno signs only the event, which names the request by its CID.
     if (dialect === 'go') await this.reader.verified(request);
     const id = this.idOf(accept);
-    await this.turns.take(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
+    await this.turns.run(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
   }
 
   /** Ends the guests that expired, reports those that died or came up, and finishes what a failure cut short. */
@@ -81,7 +81,7 @@ export class Contracts {
     await Promise.all(
       idle.map((contract) =>
         this.turns
-          .take(contract.id, () => this.advance(contract))
+          .run(contract.id, () => this.advance(contract))
           .catch((error: Error) =>
             this.log.warn(
               { guest: contract.id, error: error.message },
@@ -96,7 +96,7 @@ export class Contracts {
   async closeAll(): Promise<void> {
     const closings = this.store
       .all()
-      .map(({ id }) => this.turns.take(id, () => this.close(id, 'deleted_on_request')));
+      .map(({ id }) => this.turns.run(id, () => this.close(id, 'deleted_on_request')));
     await Promise.allSettled(closings);
     await Promise.all(closings);
   }

@@ -1,4 +1,4 @@
-import type { HostPort } from '@ebbtide/host';
+import type { HostPort } from '@ebbtide/sockets';
 import type { Order } from './order';
 
 export interface Launch {

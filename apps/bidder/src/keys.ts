@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { readState, writeState } from '@ebbtide/host';
+import { readState, writeState } from '@ebbtide/files';
 import { generateAttestationKey } from '@ebbtide/market';
 import { exportJWK, generateKeyPair, type JWK } from 'jose';
 

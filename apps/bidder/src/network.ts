@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { realpathSync } from 'node:fs';
-import { run, type HostPort } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { createBridge, deleteLink, linkExists } from '@ebbtide/sandbox';
+import type { HostPort } from '@ebbtide/sockets';
 import { guestSettingsOf, type Config } from './config';
 
 const SUBNETS = 256;

@@ -1,6 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allOf } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
 import {
   ensureDebianImage,
   findGuests,

@@ -1,4 +1,3 @@
-import { listen, type HostPort } from '@ebbtide/host';
 import {
   CallVerifier,
   SubmitAccept,
@@ -9,6 +8,7 @@ import {
   type MarketReader,
   type Procedure,
 } from '@ebbtide/market';
+import { listen, type HostPort } from '@ebbtide/sockets';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import type { Bidding } from './bidding';

@@ -1,7 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { pollUntil, signalIfRunning } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { signalIfRunning } from '@ebbtide/processes';
 
 const GRACE_MS = 20_000;
 

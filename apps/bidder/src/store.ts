@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { listFolder, readState, writeState } from '@ebbtide/host';
+import { listFolder, readState, writeState } from '@ebbtide/files';
 import type { Accepts, Endpoint, Ref, Stored, ValueOf } from '@ebbtide/market';
 
 /** A contract, from its accept until its end has been published. */

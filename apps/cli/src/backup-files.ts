@@ -18,7 +18,8 @@ import {
   type BackupKind,
   type Bytes,
 } from '@ebbtide/backup';
-import { hasCode, interruption } from '@ebbtide/host';
+import { hasCode } from '@ebbtide/files';
+import { interruption } from '@ebbtide/processes';
 import type { KeyOptions } from './backup';
 import { progress } from './output';
 

@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { ifAbsent } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import type { Kind } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
@@ -42,7 +42,7 @@ export function failureOf(
 @Injectable()
 export class SigningRequestReconciler implements OnLeading {
   /** One write at a time for each cluster, however many requests it makes. */
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly hosting: Hosting,
@@ -52,7 +52,7 @@ export class SigningRequestReconciler implements OnLeading {
   onLeading(): void {
     const queue = this.hosting.queue('signing-requests', (key) => {
       const [clusterId = '', name = ''] = key.split('/');
-      return this.turns.take(clusterId, () => this.reconcile(clusterId, name));
+      return this.turns.run(clusterId, () => this.reconcile(clusterId, name));
     });
     this.tenants.onConnect((tenant) =>
       tenant.watch(SigningRequests).onChange((request, { deleted }) => {

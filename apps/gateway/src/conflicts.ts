@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '@ebbtide/concurrency';
 import { isConflict } from '@ebbtide/controller-kit';
-import { backoffMs } from '@ebbtide/host';
 import { EbbtideError } from '@ebbtide/sdk';
 
 const MAX_ATTEMPTS = 30;

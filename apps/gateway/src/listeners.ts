@@ -7,11 +7,12 @@ import {
 } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import { isIPv6 } from 'node:net';
-import { listen, pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { serveStun } from '@ebbtide/mesh';
 import { isPair, type Credential } from '@ebbtide/pki';
 import { EbbtideError, HTTP_STATUS_OF } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { Balancers } from './balancing/balancers';
 import { ConsoleFiles, isCrossSite } from './console/files';

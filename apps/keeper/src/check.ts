@@ -2,8 +2,10 @@
 import { lookup } from 'node:dns/promises';
 import { get } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
-import { isListening, pollUntil, readIfPresent, within } from '@ebbtide/host';
+import { pollUntil, within } from '@ebbtide/concurrency';
+import { readIfPresent } from '@ebbtide/files';
 import { messageOf, SERVICES } from '@ebbtide/sdk';
+import { isListening } from '@ebbtide/sockets';
 
 const [namespace = '', opsPort = '', publicHost = '', publicPort, caFile = ''] = process.argv.slice(2);
 const LIMIT_MS = 60_000;

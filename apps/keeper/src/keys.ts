@@ -1,7 +1,7 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
 import { AUTHORITIES, certificatesOf, KEY_SECRETS, type Authority, type Certificate } from '@ebbtide/chart';
+import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { isUnchanged, StoredSecret } from '@ebbtide/hosting';
 import { certify, createAuthority, generateKeyPair, renewedAuthority, type Credential } from '@ebbtide/pki';
 import type { Log } from '@ebbtide/service';

@@ -3,9 +3,9 @@
 import { readFileSync } from 'node:fs';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
-import { listen } from '@ebbtide/host';
 import { issue } from '@ebbtide/pki';
 import { Health, Log } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
 import { Keys } from './keys';
 import { BundledVault } from './vault';
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs, readIfPresent, readState, writeDurably, writeState } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
+import { readIfPresent, readState, writeDurably, writeState } from '@ebbtide/files';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
 import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lastLines } from '@ebbtide/host';
+import { lastLines } from '@ebbtide/files';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { AGENT_LOG, GatewayClient } from '@ebbtide/sdk';
 import { workloadToken } from './workload-token';

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { PROBES, type NodeSetup } from '@ebbtide/node-bundle';
 import type { JoinReply } from '@ebbtide/sdk';
 import type { OwnNode } from './own-node';

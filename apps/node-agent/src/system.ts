@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { Daemon, Keeper, readIfPresent, run, writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
+import { Daemon, Supervisor, run, type DaemonSpec } from '@ebbtide/processes';
 import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
 import { underGuestLimit } from './volumes/flushers';
@@ -20,8 +21,8 @@ function daemonOf({ program }: DaemonSpec): Daemon {
   return new Daemon(`${GUEST.run}/${basename(program)}.pid`);
 }
 
-export function supervise(spec: DaemonSpec): Keeper {
-  return new Keeper(daemonOf(spec), underGuestLimit(spec), () =>
+export function supervise(spec: DaemonSpec): Supervisor {
+  return new Supervisor(daemonOf(spec), underGuestLimit(spec), () =>
     log(`${basename(spec.program)} ended and is started again. See ${spec.log}.`),
   );
 }

@@ -2,8 +2,9 @@ import { readFileSync } from 'node:fs';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { json } from 'node:stream/consumers';
-import { readIfPresent, run } from '@ebbtide/host';
+import { readIfPresent } from '@ebbtide/files';
 import { workloadSubject } from '@ebbtide/market';
+import { run } from '@ebbtide/processes';
 
 const ACCEPT_FILE = '/root/secrets/publicdomainrelay.com/market/accept.json';
 const OPENBAO = 'openbao-identity-oidc';

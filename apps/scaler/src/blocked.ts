@@ -1,4 +1,5 @@
-import { controllerOf, isFinished, nameOf, type ClusterState, type Workload } from '@ebbtide/planner';
+import type { ClusterState } from '@ebbtide/planner';
+import { controllerOf, isFinished, nameOf, type Workload } from '@ebbtide/pods';
 import { formatAge, isDeleting, type Explanation } from '@ebbtide/sdk';
 import { HELPER_PATIENCE_MS, type HelperDemand } from './helper-attempts';
 import { lacksPods, messageIf, type Waiter } from './waiters';

@@ -1,4 +1,5 @@
-import { nameOf, type ClusterState, type Plan } from '@ebbtide/planner';
+import type { ClusterState, Plan } from '@ebbtide/planner';
+import { nameOf } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
 import { blockedOf, shortOfPods } from './blocked';
 import type { HelperDemand } from './helper-attempts';

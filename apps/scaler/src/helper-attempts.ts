@@ -1,4 +1,5 @@
-import { controllerOf, Roles, type ClusterState } from '@ebbtide/planner';
+import type { ClusterState } from '@ebbtide/planner';
+import { controllerOf, Roles } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Waiter } from './waiters';
 

@@ -1,6 +1,7 @@
 import { ifAbsent, Pods, type Revisit } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, Tenants } from '@ebbtide/hosting';
-import { controllerOf, isFinished, nameOf, requestsOf } from '@ebbtide/planner';
+import { requestsOf } from '@ebbtide/planner';
+import { controllerOf, isFinished, nameOf } from '@ebbtide/pods';
 import {
   allocatable,
   EbbtideError,

@@ -1,4 +1,4 @@
-import { nameOf } from '@ebbtide/planner';
+import { nameOf } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
 import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 import type { Warnings } from './warnings';

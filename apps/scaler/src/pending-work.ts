@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { ifAbsent, type Revisit } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { Roles } from '@ebbtide/planner';
+import { Roles } from '@ebbtide/pods';
 import {
   Bus,
   Clusters,

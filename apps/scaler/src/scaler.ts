@@ -2,16 +2,16 @@ import { ifAbsent, keyOf, paced, Pods, type Revisit } from '@ebbtide/controller-
 import { applyStatus, Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
-  controllerOf,
-  inSlices,
   NO_MEMORY,
   planning,
   type ClusterState,
   type Memory,
   type Plan,
 } from '@ebbtide/planner';
+import { controllerOf } from '@ebbtide/pods';
 import { ANY_ZONE, Bus, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log, newTrace, traced, type OnLeading } from '@ebbtide/service';
+import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
 import { clusterState, storageOf, WATCHED_KINDS } from './cluster-state';
 import { ExtensionWatches } from './extension-watches';

@@ -1,5 +1,6 @@
 import { keyOf, type ObjectRef } from '@ebbtide/controller-kit';
-import { nameOf, parallelismOf, selects, type ClusterState, type Workload } from '@ebbtide/planner';
+import { parallelismOf, type ClusterState } from '@ebbtide/planner';
+import { nameOf, selects, type Workload } from '@ebbtide/pods';
 import { GROUP, isDeleting, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { ValidatingWebhook } from 'kubernetes-types/admissionregistration/v1';
 import type { Namespace, Pod } from 'kubernetes-types/core/v1';

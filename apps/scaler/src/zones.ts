@@ -1,4 +1,5 @@
-import { hasPersistentVolumeClaim, isFinished, Volumes, type ClusterState } from '@ebbtide/planner';
+import { Volumes, type ClusterState } from '@ebbtide/planner';
+import { hasPersistentVolumeClaim, isFinished } from '@ebbtide/pods';
 import { LABELS, refOf, type Bus, type Cluster } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 

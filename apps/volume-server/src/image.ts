@@ -1,6 +1,7 @@
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode, run } from '@ebbtide/host';
+import { hasCode } from '@ebbtide/files';
+import { run } from '@ebbtide/processes';
 import { EbbtideError } from '@ebbtide/sdk';
 import {
   BLOCK_BYTES,

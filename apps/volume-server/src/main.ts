@@ -1,7 +1,8 @@
 // One volume's server. It runs confined, with its certificate in one folder and the volume's disk in another.
 import { setDefaultHighWaterMark } from 'node:stream';
 import { parseArgs } from 'node:util';
-import { listen, readTlsFolder } from '@ebbtide/host';
+import { readTlsFolder } from '@ebbtide/files';
+import { listen } from '@ebbtide/sockets';
 import { SERVER_PORT } from '@ebbtide/volumes';
 import { createVolumeServer } from './http-server';
 import { Image } from './image';

@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { describe, expect, it } from '@jest/globals';
-import { run } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { run } from '@ebbtide/processes';
 import { BLOCK_BYTES, SERVER_CLIENT, VolumeServerClient } from '@ebbtide/volumes';
+import { describe, expect, it } from '@jest/globals';
 import { authority, COMMAND, context, request, SIZE, TestServer, until } from './testing';
 
 const creation = { generation: 1, size: SIZE, create: true, attachment: 'a' };

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, messageOf, type VolumeProblem } from '@ebbtide/sdk';
 import { BLOCK_BYTES, type Block, type ServerOrder, type ServerReport } from '@ebbtide/volumes';
 import { NO_ROOM, type Image } from './image';
@@ -16,7 +16,7 @@ const EMPTY_IMAGE_BYTES = 32 * BLOCK_BYTES;
 
 /** The image, with the one connection that may write it and the snapshots that are being read. */
 export class ServedVolume {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly snapshots = new Set<Snapshot>();
   private generation = 0;
   private attachment: string | undefined;
@@ -116,6 +116,6 @@ export class ServedVolume {
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.turns.take('volume', work);
+    return this.turns.run('volume', work);
   }
 }

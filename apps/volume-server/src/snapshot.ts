@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import { spool } from '@ebbtide/backup';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { BLOCK_BYTES, type Block } from '@ebbtide/volumes';
 import { NO_ROOM, type Image } from './image';
 import type { Write } from './nbd-frames';
@@ -19,7 +19,7 @@ const MARGIN = { share: 0.02, leastBytes: 8 * BLOCK_BYTES, mostBytes: 2 ** 30 };
 export class Snapshot implements AsyncDisposable {
   size = 0;
   private readonly thawed = Promise.withResolvers<undefined>();
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   /** By index, the blocks that held data and have not been read: where each was copied to, if it was. */
   private readonly unread = new Map<number, number | undefined>();
   private readonly freeSlots: number[] = [];
@@ -121,7 +121,7 @@ export class Snapshot implements AsyncDisposable {
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.turns.take('blocks', work);
+    return this.turns.run('blocks', work);
   }
 }
 

@@ -5,8 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runInThisContext } from 'node:vm';
 import { ByteReader } from '@ebbtide/backup';
-import { listen, pollUntil, run, type HostPort } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { run } from '@ebbtide/processes';
+import { listen, type HostPort } from '@ebbtide/sockets';
 import {
   BLOCK_BYTES,
   clientContext,

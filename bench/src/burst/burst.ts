@@ -2,9 +2,9 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pollUntil } from '@ebbtide/concurrency';
 import { Informer, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { pollUntil } from '@ebbtide/host';
 import { down, readRecord, StackFolder, StackNetwork, up } from '@ebbtide/local-stack';
 import { generateAttestationKey, MarketReader, Participant } from '@ebbtide/market';
 import {

@@ -1,9 +1,9 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import { listen } from '@ebbtide/host';
 import * as market from '@ebbtide/market';
 import { messageOf } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
 
 const { NSID, strongRef } = market;
 

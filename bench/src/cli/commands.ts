@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { run } from '@ebbtide/host';
 import { INSTALL_ROOT } from '@ebbtide/local-stack';
+import { run } from '@ebbtide/processes';
 import { Rig } from '../control-plane/rig';
 import { inTurns } from '../control-plane/turns';
 import { compare, hardware, milliseconds, printLine } from '../figures';

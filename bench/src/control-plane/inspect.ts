@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { isListening, isPortFree } from '@ebbtide/host';
 import { LOOPBACK } from '@ebbtide/local-stack';
+import { isListening, isPortFree } from '@ebbtide/sockets';
 import { until } from '../until';
 
 /** Where Node opens its inspector when it gets SIGUSR1. */

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { loadKubeconfig, type KubeAccess } from '@ebbtide/controller-kit';
-import { writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import {
   down,
   listProcesses,

@@ -1,5 +1,5 @@
+import { within } from '@ebbtide/concurrency';
 import { Deployments, Informer, KubeClient, Pods, type KubeAccess } from '@ebbtide/controller-kit';
-import { within } from '@ebbtide/host';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import { timeOf } from '../figures';
 import type { StockControlPlane } from '../stock-control-plane';

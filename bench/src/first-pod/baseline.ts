@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { shellQuote, writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { builtProgram, readRecord, StackNetwork, type StackFolder } from '@ebbtide/local-stack';
 import { GUEST, NodeSetup, obtainBundleScript } from '@ebbtide/node-bundle';
 import { certify, generateKeyPair } from '@ebbtide/pki';
+import { shellQuote, type DaemonSpec } from '@ebbtide/processes';
 import { addressesOfSlot, MEBIBYTE, toUnits, type Shape } from '@ebbtide/sdk';
 import { runAsRoot } from '@ebbtide/toolchain';
 import type { Round } from './by-hand';

@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { sha256OfFile, writeAtomically } from '@ebbtide/host';
+import { sha256OfFile, writeAtomically } from '@ebbtide/files';
 import { down, StackFolder, up } from '@ebbtide/local-stack';
 import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';

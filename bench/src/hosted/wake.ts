@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Informer, KubeClient, loadKubeconfig, Pods } from '@ebbtide/controller-kit';
-import { writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { isAsleep, LABELS } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';
 import { compare, hardware, printLine, seconds, sum } from '../figures';

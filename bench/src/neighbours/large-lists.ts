@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMaps, KubeClient, pathOf, ServiceAccounts } from '@ebbtide/controller-kit';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { anonymousResidentOf } from '../control-plane/processes';
 import { Reader } from '../control-plane/reader';
 import { Rig } from '../control-plane/rig';

@@ -8,8 +8,8 @@ import {
   ServiceAccounts,
   type KubeAccess,
 } from '@ebbtide/controller-kit';
-import { run } from '@ebbtide/host';
 import { ensureAccount, readRecord } from '@ebbtide/local-stack';
+import { run } from '@ebbtide/processes';
 import { GatewayClient } from '@ebbtide/sdk';
 import { Reader } from '../control-plane/reader';
 import { Rig } from '../control-plane/rig';

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { inNetworkOf, UDP } from '@ebbtide/testbed';
 import { say } from '@ebbtide/toolchain';
 import { residentOf } from '../control-plane/processes';

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { run, shellQuote } from '@ebbtide/host';
+import { run, shellQuote } from '@ebbtide/processes';
 import { NETWORK } from '@ebbtide/sdk';
 import { inNetworkOf } from '@ebbtide/testbed';
 import { ensureStackPrograms } from '@ebbtide/toolchain';

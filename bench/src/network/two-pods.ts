@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { isNodeReady, KubeClient, Nodes, Pods, Services } from '@ebbtide/controller-kit';
-import { shellQuote } from '@ebbtide/host';
 import { builtProgram, listGuests, type LocalGuest } from '@ebbtide/local-stack';
+import { shellQuote } from '@ebbtide/processes';
 import { rentalUid } from '@ebbtide/sdk';
 import { inNetworkOf, Router } from '@ebbtide/testbed';
 import { processesNaming } from '../control-plane/processes';

@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import { inSlices, plan, planning, type ClusterState } from '@ebbtide/planner';
+import { plan, planning, type ClusterState } from '@ebbtide/planner';
 import { COMMON_LABELS, type Shape } from '@ebbtide/sdk';
 import { DEFAULT_SHAPES } from '@ebbtide/settings';
+import { inSlices } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { hardware, median, printLine } from '../figures';
 import { firstFitDecreasing, lowerBound, optimum } from './baselines';

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import { ensureStackPrograms, isRoot, SYSTEM_FOLDERS } from '@ebbtide/toolchain';
 import { withCompanion } from './companion';
 import { delay } from './guest-path';

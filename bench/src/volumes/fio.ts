@@ -1,4 +1,4 @@
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import { asRoot } from '@ebbtide/testbed';
 
 // This machine's fio does every side's I/O, and reaches each mount through /proc/PID/root.

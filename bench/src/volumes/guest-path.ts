@@ -1,5 +1,5 @@
-import { shellQuote } from '@ebbtide/host';
 import { builtProgram, listGuests, readRecord, StackNetwork } from '@ebbtide/local-stack';
+import { shellQuote } from '@ebbtide/processes';
 import { inNetworkOf } from '@ebbtide/testbed';
 import type { Rig } from '../control-plane/rig';
 import { until } from '../until';

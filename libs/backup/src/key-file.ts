@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
-import { hasCode } from '@ebbtide/host';
+import { hasCode } from '@ebbtide/files';
 import { generateKey, recipientOf } from './encryption';
 
 const MAX_KEY_FILE_BYTES = 16_384;

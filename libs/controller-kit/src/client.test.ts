@@ -1,9 +1,9 @@
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { KubeClient } from './client';
 import { ConfigMaps } from './kinds';
 

@@ -4,7 +4,7 @@ import { Agent, request } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
-import { checkFence } from '@ebbtide/host';
+import { checkFence } from '@ebbtide/concurrency';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { ifAbsent, isRefusedByUserChange, KubeError, Overloaded, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';

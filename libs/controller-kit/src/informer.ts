@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
 import { KubeError } from './errors';

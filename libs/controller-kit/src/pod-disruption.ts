@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 import { GROUP } from '@ebbtide/sdk';
 import type { Pod, Secret } from 'kubernetes-types/core/v1';
 import type { KubeClient } from './client';

@@ -1,4 +1,4 @@
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
 import { isConflict } from './errors';
 import type { Logger } from './logger';

@@ -1,8 +1,8 @@
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { EtcdAdmin } from './admin';
 
 // An etcd with `--auth-token=jwt`: a token holds the revision of the users, which is checked for keys alone.

@@ -1,4 +1,4 @@
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { base64, EtcdConnection, range, type EtcdAccess } from './connection';
 import { EtcdData } from './data';
 import { EtcdHistory } from './history';
@@ -12,7 +12,7 @@ export class EtcdAdmin {
   readonly connection: EtcdConnection;
   readonly data: EtcdData;
   readonly history: EtcdHistory;
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(private readonly access: EtcdAccess) {
     this.connection = new EtcdConnection(access);
@@ -102,6 +102,6 @@ export class EtcdAdmin {
 
   /** One at a time: a change to users or roles makes etcd refuse the calls that are under way. */
   private asRoot<T>(work: (token: string | undefined) => Promise<T>): Promise<T> {
-    return this.turns.take('root', async () => work(await this.connection.signIn()));
+    return this.turns.run('root', async () => work(await this.connection.signIn()));
   }
 }

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { request } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 
 export interface EtcdAccess {
   endpoint: string;

@@ -1,8 +1,8 @@
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { expect, it } from '@jest/globals';
 import { base64, EtcdConnection } from './connection';
 import { EtcdHistory, growthOf } from './history';
 

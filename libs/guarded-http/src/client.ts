@@ -2,7 +2,7 @@ import { lookup } from 'node:dns';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
-import { checkFence } from '@ebbtide/host';
+import { checkFence } from '@ebbtide/concurrency';
 import { mayCall } from './address-policy';
 
 export interface JsonRequest {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { writeState } from '@ebbtide/host';
+import { writeState } from '@ebbtide/files';
 import type { StackFolder } from './folder';
 import { StackNetwork } from './network';
 import type { LocalAccount, StackRecord } from './record';

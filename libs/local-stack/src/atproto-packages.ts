@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { cacheDir, ensureSqlite, runVisibly, say, withLock } from '@ebbtide/toolchain';
 import { builtProgram, INSTALL_ROOT, isPackaged } from './folder';
 

@@ -2,7 +2,7 @@
 import * as fs from 'node:fs';
 import { join, relative } from 'node:path';
 import { contentOf, pack, type Entry } from '@ebbtide/backup';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { runAsRoot, withLock } from '@ebbtide/toolchain';
 import { readSession } from './credentials';
 import { etcdctl, etcdRootFlags } from './etcdctl';

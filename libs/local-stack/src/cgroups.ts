@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { Cgroup, processesInCgroup, readIfPresent, readState, writeState } from '@ebbtide/host';
+import { readIfPresent, readState, writeState } from '@ebbtide/files';
+import { Cgroup, processesInCgroup } from '@ebbtide/processes';
 import type { StackFolder } from './folder';
 
 const ROOT = '/sys/fs/cgroup';

@@ -1,5 +1,5 @@
 import { renderKubeconfig } from '@ebbtide/controller-kit';
-import { readState, writeAtomically } from '@ebbtide/host';
+import { readState, writeAtomically } from '@ebbtide/files';
 import { issue, publicKeyOf, type Credential } from '@ebbtide/pki';
 import type { DriverName } from './drivers';
 import type { StackFolder } from './folder';

@@ -1,6 +1,8 @@
 import * as fs from 'node:fs';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { Daemon, listFolder, pollUntil } from '@ebbtide/host';
+import { Daemon } from '@ebbtide/processes';
+import { listFolder } from '@ebbtide/files';
+import { pollUntil } from '@ebbtide/concurrency';
 import { findGuests } from '@ebbtide/qemu';
 import { linkExists } from '@ebbtide/sandbox';
 import { Bus, isHeld, messageOf, NodeClaims, SERVICES, UNMOUNT_LIMIT_MS, type NodeClaim } from '@ebbtide/sdk';

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
-import { run, writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { issue } from '@ebbtide/pki';
+import { run } from '@ebbtide/processes';
 import { ensurePackages, STACK } from '@ebbtide/toolchain';
 import { StackNetwork } from './network';
 import type { StackRecord } from './record';

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { Daemon, listFolder } from '@ebbtide/host';
+import { listFolder } from '@ebbtide/files';
+import { Daemon } from '@ebbtide/processes';
 
 /** Every program is bundled into `<root>/dist/<project>/`. */
 export const INSTALL_ROOT = join(import.meta.dirname, '../..');

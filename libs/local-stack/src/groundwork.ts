@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { allOf } from '@ebbtide/concurrency';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { CATALOG } from '@ebbtide/settings';
 import type { MinorPrograms, StackPrograms } from '@ebbtide/toolchain';
 import { writeCredentials, type StackSession } from './credentials';

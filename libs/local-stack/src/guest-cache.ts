@@ -1,7 +1,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { allOf, run } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
 import { ensureBundles, writeBusyboxImage } from '@ebbtide/node-bundle';
+import { run } from '@ebbtide/processes';
 import { CONTROL_PLANE_PROGRAMS, MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide/settings';
 import { cacheDir, say, type MinorPrograms, type StackPrograms } from '@ebbtide/toolchain';
 import { builtProgram, type StackFolder } from './folder';

@@ -1,6 +1,6 @@
+import { pollUntil } from '@ebbtide/concurrency';
 import { CustomResourceDefinitions, Namespaces, type KubeClient } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
-import { pollUntil } from '@ebbtide/host';
 import { issue } from '@ebbtide/pki';
 import {
   Clusters,

@@ -1,6 +1,8 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { isPortFree, readIfPresent, run, writeAtomically } from '@ebbtide/host';
+import { readIfPresent, writeAtomically } from '@ebbtide/files';
+import { run } from '@ebbtide/processes';
+import { isPortFree } from '@ebbtide/sockets';
 import { cacheDir, SYSTEM_FOLDERS, which, withLock } from '@ebbtide/toolchain';
 import type { StackFolder } from './folder';
 

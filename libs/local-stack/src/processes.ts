@@ -1,11 +1,12 @@
-import { writeAtomically, type DaemonSpec } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
+import type { DaemonSpec } from '@ebbtide/processes';
 import { debianImagePath } from '@ebbtide/qemu';
 import type { ServiceName } from '@ebbtide/sdk';
 import { SYSTEM_FOLDERS, type StackPrograms } from '@ebbtide/toolchain';
+import { atprotoProgram } from './atproto-packages';
 import { pdsEnvironment } from './atproto/pds-environment';
 import { cgroupsForControlPlanes } from './cgroups';
 import type { DriverName } from './drivers';
-import { atprotoProgram } from './atproto-packages';
 import { builtProgram, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
 import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork } from './network';

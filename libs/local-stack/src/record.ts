@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { readState, writeState } from '@ebbtide/host';
+import { readState, writeState } from '@ebbtide/files';
 import { createAuthority, generateKeyPair, type Credential } from '@ebbtide/pki';
 import { StackFolder } from './folder';
 import { chooseBlock } from './network';

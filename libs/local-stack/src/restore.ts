@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { damaged, unknownSection, unpack, type Bytes } from '@ebbtide/backup';
-import { readState } from '@ebbtide/host';
+import { readState } from '@ebbtide/files';
 import { say, withLock } from '@ebbtide/toolchain';
 import { SNAPSHOT } from './backup';
 import { etcdctl } from './etcdctl';

@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
-import { allOf, isListening, pollUntil, writeState } from '@ebbtide/host';
+import { allOf, pollUntil } from '@ebbtide/concurrency';
+import { writeState } from '@ebbtide/files';
 import { SERVICES } from '@ebbtide/sdk';
 import { readSettings, SettingsError } from '@ebbtide/settings';
+import { isListening } from '@ebbtide/sockets';
 import { say, withLock } from '@ebbtide/toolchain';
 import { createCgroups } from './cgroups';
 import { readSession, type StackSession } from './credentials';

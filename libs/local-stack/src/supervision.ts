@@ -1,5 +1,7 @@
 import { join } from 'node:path';
-import { isListening, lastLines, pollUntil, writeState } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { lastLines, writeState } from '@ebbtide/files';
+import { isListening } from '@ebbtide/sockets';
 import { builtProgram, type Group, type StackFolder } from './folder';
 import { LOOPBACK } from './network';
 import type { StackProcess } from './processes';

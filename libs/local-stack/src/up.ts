@@ -1,5 +1,6 @@
 import * as fs from 'node:fs';
-import { allOf, writeState } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
+import { writeState } from '@ebbtide/files';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
 import { ensureOlderKubernetes, ensureStackPrograms, runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { ensureAccount } from './atproto-accounts';

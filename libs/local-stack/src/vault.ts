@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { pollUntil, readState, writeState } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { readState, writeState } from '@ebbtide/files';
 import { admitService, initialise, VaultClient, VaultError, type VaultKeys } from '@ebbtide/vault';
 import type { StackFolder } from './folder';
 import { StackNetwork } from './network';

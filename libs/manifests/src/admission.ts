@@ -1,4 +1,5 @@
-import { namespaceOf, withDefaults } from '@ebbtide/planner';
+import { withDefaults } from '@ebbtide/planner';
+import { namespaceOf } from '@ebbtide/pods';
 import type { LimitRange, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
 import type { PriorityClass } from 'kubernetes-types/scheduling/v1';

@@ -1,4 +1,4 @@
-import { nameOf } from '@ebbtide/planner';
+import { nameOf } from '@ebbtide/pods';
 import { DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';

@@ -1,8 +1,8 @@
+import { MIRROR_ANNOTATION } from '@ebbtide/pods';
 import { ANNOTATIONS, isQuantity } from '@ebbtide/sdk';
 import * as z from 'zod';
 
 export const HELM_HOOK = 'helm.sh/hook';
-export const MIRROR = 'kubernetes.io/config.mirror';
 export const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 
 const MAX_TEXT = 512;
@@ -63,7 +63,7 @@ export const metadata = some({
   annotations: some({
     [ANNOTATIONS.notDemand]: text,
     [HELM_HOOK]: text,
-    [MIRROR]: text,
+    [MIRROR_ANNOTATION]: text,
     [DEFAULT_CLASS]: text,
   }),
   ownerReferences: list(some({ apiVersion: text, kind: text, name: text, uid: text, controller: flag })),

@@ -1,6 +1,5 @@
-import { controllerOf, isFinished } from '@ebbtide/planner';
+import { controllerOf, isFinished, MIRROR_ANNOTATION } from '@ebbtide/pods';
 import type { PodSpec } from 'kubernetes-types/core/v1';
-import { MIRROR } from './fields';
 import { keyOf, type Maker } from './inventory';
 import { kindOf } from './kinds';
 
@@ -47,7 +46,7 @@ function isSuspendedCronJob(maker: Maker): boolean {
 /** Also a kubelet's own static pod, which stays with its node. */
 function isOver(maker: Maker): boolean {
   const { deletionTimestamp, annotations } = maker.object.metadata;
-  if (deletionTimestamp || annotations?.[MIRROR] !== undefined) return true;
+  if (deletionTimestamp || annotations?.[MIRROR_ANNOTATION] !== undefined) return true;
   return !('fault' in maker) && maker.kind === 'Pod' && isFinished(maker.object);
 }
 

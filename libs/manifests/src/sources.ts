@@ -1,7 +1,7 @@
 import { createReadStream, opendirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { getSystemErrorMessage } from 'node:util';
-import { decodeText } from '@ebbtide/host';
+import { decodeText } from '@ebbtide/files';
 import { Budget } from './limits';
 
 export interface Source {

@@ -1,9 +1,11 @@
 import { createPrivateKey, createPublicKey, randomBytes } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
+import { allOf } from '@ebbtide/concurrency';
 import { WorkQueue } from '@ebbtide/controller-kit';
-import { allOf, readIfPresent, writeAtomically, type HostPort } from '@ebbtide/host';
+import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { addressesOfSlot, probeAddressOfSlot } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 import { DIRECT, RELAYED } from './layout';
 import { Prober } from './prober';
 import { RelayPorts } from './relay-ports';

@@ -3,7 +3,7 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { isIPv4 } from 'node:net';
 import { messageOf } from '@ebbtide/sdk';
-import type { HostPort } from '@ebbtide/host';
+import type { HostPort } from '@ebbtide/sockets';
 
 // STUN's Binding method (RFC 8489), for IPv4: a server tells a client from which address its packet came.
 

@@ -1,6 +1,7 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
-import { backoffMs, type HostPort } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
+import type { HostPort } from '@ebbtide/sockets';
 import { STUN_PORT } from './layout';
 import type { Announcement } from './roster';
 import { bindingRequest, bindUdp, mappedAddress } from './stun';

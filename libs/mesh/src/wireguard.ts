@@ -1,5 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
-import { Daemon, isListening, Keeper, pollUntil, run, shellQuote } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { Daemon, Supervisor, run, shellQuote } from '@ebbtide/processes';
+import { isListening } from '@ebbtide/sockets';
 
 export interface WireGuardPeer {
   allowed: string[];
@@ -24,7 +26,7 @@ export function shell({ bin }: Pick<Tools, 'bin'>, script: string): Promise<stri
 /** One WireGuard interface: the kernel's where it has WireGuard, else wireguard-go's. It outlives the agent. */
 export class WireGuard {
   private readonly daemon: Daemon;
-  private keeper: Keeper | undefined;
+  private keeper: Supervisor | undefined;
   /** By key. Undefined until the interface is set up, and again once it is lost. */
   private peers: Map<string, WireGuardPeer | undefined> | undefined;
 
@@ -92,7 +94,7 @@ export class WireGuard {
     const [path, log] = [`/var/run/wireguard/${name}.sock`, `${this.tools.logs}/${name}.log`];
     if (!this.keeper && this.daemon.pid() === undefined) rmSync(path, { force: true });
     const spec = { program: `${this.tools.bin}/wireguard-go`, args: ['--foreground', name], env: {}, log };
-    this.keeper ??= new Keeper(this.daemon, spec, () => {
+    this.keeper ??= new Supervisor(this.daemon, spec, () => {
       this.peers = undefined;
       this.onLost();
     });

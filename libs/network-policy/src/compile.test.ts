@@ -1,5 +1,5 @@
+import { finish } from '@ebbtide/time-slices';
 import { describe, expect, it } from '@jest/globals';
-import { finish } from '@ebbtide/planner';
 import { compilePolicies } from './compile';
 import { decodeUpdate, encodeUpdate } from './node-rules';
 import { addressOf, rangesOfBlock } from './ranges';

@@ -1,4 +1,5 @@
-import { selects, type Work } from '@ebbtide/planner';
+import { selects } from '@ebbtide/pods';
+import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { NetworkPolicy } from 'kubernetes-types/networking/v1';
 import {

@@ -1,4 +1,4 @@
-import type { Work } from '@ebbtide/planner';
+import type { Work } from '@ebbtide/time-slices';
 import { PROTOCOLS, type Filter, type Protocol } from './node-rules';
 import { merged, type Range } from './ranges';
 

@@ -1,4 +1,5 @@
-import { selects, type Work } from '@ebbtide/planner';
+import { selects } from '@ebbtide/pods';
+import type { Work } from '@ebbtide/time-slices';
 import type { NetworkPolicy, NetworkPolicyPeer, NetworkPolicyPort } from 'kubernetes-types/networking/v1';
 import type { AddressSet, FilterBuilder, Permission } from './filters';
 import type { Direction, Protocol } from './node-rules';

@@ -1,4 +1,5 @@
 import { NETWORK, slotOf } from '@ebbtide/sdk';
+import { isMirrorPod } from '@ebbtide/pods';
 import type { ContainerPort, Pod } from 'kubernetes-types/core/v1';
 
 /** A node as its NodeClaim describes it. A Node object is its bidder's to write. */
@@ -28,11 +29,6 @@ export const CLUSTER_DNS: Selectable = {
     { name: 'dns-tcp', containerPort: 53, protocol: 'TCP' },
   ],
 };
-
-/** A node can create a mirror pod with any labels. */
-export function isMirrorPod({ metadata }: Pod): boolean {
-  return metadata?.annotations?.['kubernetes.io/config.mirror'] !== undefined;
-}
 
 /** Whether the pod has, or will have, an address of its own that policies apply to. */
 export function isOnPodNetwork(pod: Pod): boolean {

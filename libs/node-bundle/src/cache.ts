@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { listFolder } from '@ebbtide/host';
+import { listFolder } from '@ebbtide/files';
 
 const UNUSED_LIMIT_MS = 7 * 86_400_000;
 

@@ -3,8 +3,8 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { run } from '@ebbtide/processes';
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
-import { run } from '@ebbtide/host';
 import { CNI_PLUGIN } from './cni-plugin';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-cni-'));

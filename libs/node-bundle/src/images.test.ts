@@ -1,9 +1,9 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, describe, expect, it } from '@jest/globals';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { afterAll, describe, expect, it } from '@jest/globals';
 import { writeBusyboxImage } from './images';
 
 const { busybox, bwrap, coredns } = await ensureStackPrograms();

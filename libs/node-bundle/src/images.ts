@@ -1,7 +1,8 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { run, sha256OfFile } from '@ebbtide/host';
+import { sha256OfFile } from '@ebbtide/files';
+import { run } from '@ebbtide/processes';
 
 /** The same files always give the same archive. */
 export const REPRODUCIBLE_TAR = ['--sort=name', '--mtime=@0', '--owner=0', '--group=0', '--numeric-owner'];

@@ -1,4 +1,4 @@
-import type { DaemonSpec } from '@ebbtide/host';
+import type { DaemonSpec } from '@ebbtide/processes';
 import { allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
 import { CNI_PLUGIN } from './cni-plugin';
 import { importScript, restoreScript } from './imported-images';

@@ -7,9 +7,10 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { afterAll, describe, expect, it } from '@jest/globals';
-import { listen, run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { parseCloudConfig } from '@ebbtide/sandbox';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, describe, expect, it } from '@jest/globals';
 import { GUEST } from './layout';
 import { renderUserData } from './user-data';
 

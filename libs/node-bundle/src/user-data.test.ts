@@ -1,6 +1,6 @@
-import { describe, expect, it } from '@jest/globals';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { parseCloudConfig } from '@ebbtide/sandbox';
+import { describe, expect, it } from '@jest/globals';
 import { GUEST } from './layout';
 import { renderUserData } from './user-data';
 

@@ -1,4 +1,4 @@
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import { stringify } from 'yaml';
 import { GUEST, type BootInfo } from './layout';
 

@@ -1,10 +1,10 @@
+import { nameOf, Roles, whyPinned } from '@ebbtide/pods';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { nameOf, Roles } from './pods/demand';
-import { whyPinned } from './pods/disruption';
+import { ensure } from './ensure';
 import { expectedPods, type Expected } from './pods/expected';
 import { Volumes } from './pods/volumes';
 import type { ClusterState, HeldNode } from './state';
-import { ensure, isBreak, type Work } from './work';
 
 /** The room of a pod that is being deleted counts as free if it is due this soon, and until it is this late. */
 const LEAVING_MS = 60_000;

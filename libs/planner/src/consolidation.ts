@@ -1,3 +1,5 @@
+import { controllerOf, getsSuccessor, nameOf, whyBudgeted, whyMoveInterrupts } from '@ebbtide/pods';
+import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
 import type { Memory } from './memory';
@@ -6,14 +8,11 @@ import { capacityOf } from './packing/catalog';
 import { packWithin } from './packing/limits';
 import { hardestFirst, Seating, sizeOf } from './packing/seating';
 import { headroomOf } from './placement';
-import { controllerOf, nameOf } from './pods/demand';
-import { getsSuccessor, whyBudgeted, whyMoveInterrupts } from './pods/disruption';
 import { totalOf } from './pods/resources';
 import type { Release, Successor } from './renewal';
 import { reseat } from './reseating';
 import { priceOf, tidy, type ClusterState, type HeldNode } from './state';
 import { whySharersStay } from './volumes/budgets';
-import type { Work } from './work';
 
 /** Of the price of the nodes that go. */
 const LEAST_SAVING = 0.1;

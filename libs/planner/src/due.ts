@@ -1,6 +1,6 @@
+import { isUnstarted, stayingPods } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
-import { isUnstarted, stayingPods } from './pods/staying';
 import type { HeldNode } from './state';
 
 /** What is on a node that is due for replacement. */

@@ -1,10 +1,10 @@
+import { nameOf } from '@ebbtide/pods';
 import { ANNOTATIONS, type Explanation } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
 import type { Consolidation } from './consolidation';
 import { dueNodes } from './due';
 import type { Placement } from './placement';
-import { nameOf } from './pods/demand';
 import { OUTDATED, type Release, type Renewal } from './renewal';
 import { priceOf, type ClusterState, type HeldNode } from './state';
 

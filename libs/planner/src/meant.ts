@@ -1,10 +1,10 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import { kindsOf } from './doubts';
 import type { Memory } from './memory';
 import type { HeldSeat, Model } from './model';
 import type { Seating } from './packing/seating';
 import type { Item } from './pods/items';
 import type { HeldNode } from './state';
-import { isBreak, type Work } from './work';
 
 // A looser packing of the same pods would ask for more nodes, so each node is given the pods that it was rented for.
 

@@ -1,15 +1,15 @@
+import { controllerOf, nameOf, namespaceOf } from '@ebbtide/pods';
 import { isQuantity } from '@ebbtide/sdk';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
+import type { Census } from './census';
 import { capacityOf, Catalog, daemonsOn, hostOf } from './packing/catalog';
 import { Occupancy } from './packing/occupancy';
 import type { Seat } from './packing/seating';
-import type { Census } from './census';
-import { controllerOf, nameOf, namespaceOf } from './pods/demand';
 import { canMountDurable } from './pods/durable';
 import { readPods, type Item, type Reading } from './pods/items';
 import { fits, minus, readResources, totalOf } from './pods/resources';
 import type { ClusterState, HeldNode } from './state';
-import { isBreak, type Work } from './work';
 
 /** These come and go with a node's state, which is known without them. */
 const PASSING_TAINT =

@@ -1,18 +1,18 @@
+import { createdAt, nameOf } from '@ebbtide/pods';
+import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { kindsOf, MAX_STRIKES, noteMisfits, noteStalls, schedulersWord, settleDoubts } from './doubts';
-import type { Doubt, Memory } from './memory';
 import { coveredUntil, seatAsMeant } from './meant';
+import type { Doubt, Memory } from './memory';
 import type { Model } from './model';
 import { packWithin, type Headroom } from './packing/limits';
 import { hardestFirst, Seating } from './packing/seating';
-import { createdAt, nameOf } from './pods/demand';
 import type { Item } from './pods/items';
 import { priceOf, type ClusterState } from './state';
 import { Attachments } from './volumes/attachments';
 import { membersOf } from './volumes/group';
 import { keepsRoomUntil, seatTied, volumeNotes } from './volumes/seating';
 import { groupBySharedVolumes } from './volumes/sharing';
-import type { Work } from './work';
 
 export interface Rental {
   shape: string;

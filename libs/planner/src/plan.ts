@@ -1,4 +1,5 @@
 import type { Explanation } from '@ebbtide/sdk';
+import { finish, type Work } from '@ebbtide/time-slices';
 import { Census } from './census';
 import { consolidate } from './consolidation';
 import { explain } from './explanation';
@@ -10,7 +11,6 @@ import { renew, type Release, type Successor } from './renewal';
 import { reseat } from './reseating';
 import type { ClusterState } from './state';
 import { demandOf } from './staying-awake';
-import { finish, type Work } from './work';
 
 export interface Plan extends Pick<Placement, 'rent' | 'order' | 'unplaced' | 'limited'> {
   /** Only when `rent` is empty. */

@@ -1,8 +1,8 @@
+import { getsSuccessor, whyBudgeted, whyNotAtOnce } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
 import { dueNodes } from './due';
 import { headroomOf, type Placement } from './placement';
-import { getsSuccessor, whyBudgeted, whyNotAtOnce } from './pods/disruption';
 import { canMountDurable } from './pods/durable';
 import { tidy, type ClusterState, type HeldNode } from './state';
 import { whySharersStay } from './volumes/budgets';

@@ -1,3 +1,4 @@
+import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Model } from './model';
 import type { Occupancy } from './packing/occupancy';
@@ -6,7 +7,6 @@ import type { Item } from './pods/items';
 import type { HeldNode } from './state';
 import { Attachments } from './volumes/attachments';
 import { groupBySharedVolumes } from './volumes/sharing';
-import type { Work } from './work';
 
 export interface Reseated {
   occupancy: Occupancy;

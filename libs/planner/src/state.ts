@@ -1,3 +1,4 @@
+import type { Workload } from '@ebbtide/pods';
 import type { Expiry, Shape } from '@ebbtide/sdk';
 import type { Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
 import type { CronJob, Job } from 'kubernetes-types/batch/v1';
@@ -32,9 +33,6 @@ export interface HeldNode {
   /** Why its last drain failed. No other starts before `until`. */
   kept?: { reason: string; until: number };
 }
-
-/** Each has its `kind`. */
-export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;
 
 export interface Limits {
   holdMs: number;

@@ -1,13 +1,13 @@
+import { nameOf, type Workload } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Census } from './census';
 import type { Memory } from './memory';
 import type { Placement } from './placement';
-import { nameOf } from './pods/demand';
 import { awaitingController } from './pods/expected';
 import type { Item } from './pods/items';
 import { awaitingQuotaRetry } from './pods/quota-retries';
 import { Storage } from './pods/storage';
-import type { ClusterState, Workload } from './state';
+import type { ClusterState } from './state';
 
 /** A controller that has not acted by then is being refused, as by a quota, or waits for something else. */
 const CONTROLLER_MS = 120_000;

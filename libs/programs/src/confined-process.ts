@@ -1,7 +1,10 @@
 import { createServer, type AddressInfo, type Server } from 'node:net';
 import { join } from 'node:path';
-import { backoffMs, listen, writeAtomically, type Daemon, type HostPort } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
+import { writeAtomically } from '@ebbtide/files';
+import type { Daemon } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
+import { listen, type HostPort } from '@ebbtide/sockets';
 import type { CauseReader, Program, ProgramState } from './runner';
 import { Sandbox, type SandboxSpec } from './sandbox';
 

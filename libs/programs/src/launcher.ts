@@ -2,8 +2,9 @@
 // then becomes the sandbox. So the namespace has no way out but through the service.
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { listen, run, type HostPort } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
+import { listen, type HostPort } from '@ebbtide/sockets';
 
 export interface Launch {
   doors: HostPort[];

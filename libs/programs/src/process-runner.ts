@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { Daemon, listFolder } from '@ebbtide/host';
+import { listFolder } from '@ebbtide/files';
+import { Daemon } from '@ebbtide/processes';
 import { ConfinedProcess, type ProcessKind } from './confined-process';
 import type { Program, ProgramRunner, ProgramState } from './runner';
 

@@ -1,5 +1,5 @@
-import type { HostPort } from '@ebbtide/host';
 import type { Cluster } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 
 /** One run of a program for a cluster, as either runtime is given it. */
 export interface Program {

@@ -3,9 +3,9 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
+import { listen } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { afterAll, expect, it } from '@jest/globals';
 import { librariesOf, Sandbox } from './sandbox';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-sandbox-'));

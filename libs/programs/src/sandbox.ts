@@ -3,8 +3,10 @@ import { connect, isIP, type Server, type Socket } from 'node:net';
 import { join, normalize } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Stream } from 'node:stream';
-import { expendable, run, writeAtomically, type HostPort } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { WORKLOAD_DATA, WORKLOAD_FILES } from '@ebbtide/hosting';
+import { expendable, run } from '@ebbtide/processes';
+import type { HostPort } from '@ebbtide/sockets';
 import { splice } from '@ebbtide/tunnel';
 import type { Launch } from './launcher';
 

@@ -1,4 +1,4 @@
-import { listFolder } from '@ebbtide/host';
+import { listFolder } from '@ebbtide/files';
 import { Sandbox, type Guest } from '@ebbtide/sandbox';
 import { Vm } from './vm';
 

@@ -1,4 +1,4 @@
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 
 /** As `ip -json` prints them. */
 interface Link {

@@ -1,5 +1,5 @@
 import * as fs from 'node:fs';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 
 export interface Image {
   path: string;

@@ -1,5 +1,5 @@
+import { commandLines } from '@ebbtide/processes';
 import { describe, expect, it } from '@jest/globals';
-import { commandLines } from '@ebbtide/host';
 import { bootFault } from './kvm';
 
 describe("KVM's trial", () => {

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { assemble, QEMU } from './machine';
 import type { Hypervisor } from './spec';
 

@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { createDisk } from './image';
 import { writeSeedDisk } from './seed';
 import type { Hypervisor, VmSpec } from './spec';

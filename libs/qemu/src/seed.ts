@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { stringify } from 'yaml';
 import { CACHE_LABEL } from './cache-disk';
 import type { VmSpec } from './spec';

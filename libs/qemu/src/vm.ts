@@ -1,7 +1,9 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
-import { allOf, Daemon, lastLines, readState, run, writeState } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
+import { lastLines, readState, writeState } from '@ebbtide/files';
+import { Daemon, run } from '@ebbtide/processes';
 import { GUEST_ENV, started, Uplink, type Guest, type RunningGuest } from '@ebbtide/sandbox';
 import { assemble, QEMU } from './machine';
 import { seedFiles } from './seed';

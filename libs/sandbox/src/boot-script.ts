@@ -1,4 +1,4 @@
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import type { Cgroup } from './cgroups';
 import { CLOUD_INIT, HARDWARE } from './seed';
 import type { GuestSpec } from './spec';

@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 
 /** Makes the bridge on which guests reach the host's `address`, and only that: the host forwards nothing from it. */
 export async function createBridge(name: string, address: string): Promise<void> {

@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
-import { hasCode, pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { hasCode } from '@ebbtide/files';
 
 const ROOT = '/sys/fs/cgroup';
 const MAX_PROCESSES = 32_768;

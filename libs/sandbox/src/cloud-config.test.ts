@@ -2,8 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { run } from '@ebbtide/processes';
 import { afterAll, describe, expect, it } from '@jest/globals';
-import { run } from '@ebbtide/host';
 import { cloudInitScript, parseCloudConfig } from './cloud-config';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-test-'));

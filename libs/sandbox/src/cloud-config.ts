@@ -1,4 +1,4 @@
-import { shellQuote } from '@ebbtide/host';
+import { shellQuote } from '@ebbtide/processes';
 import { parse } from 'yaml';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';

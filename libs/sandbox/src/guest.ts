@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { lastLines } from '@ebbtide/host';
+import { lastLines } from '@ebbtide/files';
 import { SYSTEM_PATH } from './spec';
 
 export interface RunningGuest {

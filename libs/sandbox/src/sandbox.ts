@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { Daemon, lastLines, listFolder, readState, writeState } from '@ebbtide/host';
+import { lastLines, listFolder, readState, writeState } from '@ebbtide/files';
+import { Daemon } from '@ebbtide/processes';
 import { bootScript, enterScript, launchScript } from './boot-script';
 import {
   chooseCpus,

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { Daemon, run } from '@ebbtide/host';
+import { Daemon, run } from '@ebbtide/processes';
 import { deleteLink } from './bridge';
 import { GUEST_ENV, started } from './guest';
 import type { GuestSpec } from './spec';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
+import { fenced, pollUntil } from '@ebbtide/concurrency';
 import { LeaseHolder, WorkQueue, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
-import { fenced, pollUntil } from '@ebbtide/host';
 import { EbbtideError } from '@ebbtide/sdk';
 import type { Log } from './log';
 import { counter, gauge, histogram } from './metrics';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkFence } from '@ebbtide/host';
+import { checkFence } from '@ebbtide/concurrency';
 import { Bus, connectionOptions, messageOf, type BusOptions } from '@ebbtide/sdk';
 import { ServerNats } from '@nestjs/microservices';
 import { envelopeReader } from './envelope';

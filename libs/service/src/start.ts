@@ -1,6 +1,7 @@
 import 'reflect-metadata';
 import { KubeClient } from '@ebbtide/controller-kit';
-import { listen, pollUntil, within } from '@ebbtide/host';
+import { listen } from '@ebbtide/sockets';
+import { pollUntil, within } from '@ebbtide/concurrency';
 import { Bus, messageOf, type ServiceName } from '@ebbtide/sdk';
 import type { Environment } from '@ebbtide/settings';
 import { Module, type Type } from '@nestjs/common';

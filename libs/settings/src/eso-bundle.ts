@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { decodeText } from '@ebbtide/host';
+import { decodeText } from '@ebbtide/files';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { loadAll } from 'js-yaml';
 import * as z from 'zod';

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
-import { decodeText } from '@ebbtide/host';
+import { decodeText } from '@ebbtide/files';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';

@@ -2,7 +2,7 @@ import * as http2 from 'node:http2';
 import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 import {
   DIAL_TIMEOUT_MS,
   endSoon,

@@ -9,7 +9,7 @@ import {
 import { Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
-import type { HostPort } from '@ebbtide/host';
+import type { HostPort } from '@ebbtide/sockets';
 import {
   CHANNELS,
   DIAL_TIMEOUT_MS,

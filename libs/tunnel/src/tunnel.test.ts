@@ -4,9 +4,9 @@ import * as http2 from 'node:http2';
 import { connect, createServer, type AddressInfo, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import * as tls from 'node:tls';
-import { afterEach, describe, expect, it } from '@jest/globals';
-import { pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { afterEach, describe, expect, it } from '@jest/globals';
 import { TunnelClient, TunnelServer } from './index';
 
 const host = '127.0.0.1';

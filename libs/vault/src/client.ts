@@ -3,7 +3,7 @@ import { Agent, request } from 'node:https';
 import { pipeline, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { createSecureContext } from 'node:tls';
-import { checkFence } from '@ebbtide/host';
+import { checkFence } from '@ebbtide/concurrency';
 import { EbbtideError, messageOf } from '@ebbtide/sdk';
 
 export interface VaultAccess {

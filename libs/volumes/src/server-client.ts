@@ -3,8 +3,8 @@ import { request } from 'node:https';
 import type { Socket } from 'node:net';
 import { pipeline, Readable } from 'node:stream';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import type { HostPort } from '@ebbtide/host';
 import { issue, type Credential } from '@ebbtide/pki';
+import type { HostPort } from '@ebbtide/sockets';
 import { decodeBlocks, encodeBlocks, type Block } from './blocks';
 import { jsonAnswer, UPGRADE_HEADERS, upgradedStream } from './http';
 import {

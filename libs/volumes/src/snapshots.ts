@@ -1,6 +1,6 @@
 import type { SecureContext } from 'node:tls';
+import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import {
   EbbtideError,
   isDeleting,

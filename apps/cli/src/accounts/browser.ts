@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import type { Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listen } from '@ebbtide/host';
 import { LOGIN_PORTS, type GatewayClient, type SignInReply } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
 import { progress } from '../output';
 import { ask } from '../prompts';
 

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { readState, writeState } from '@ebbtide/host';
+import { readState, writeState } from '@ebbtide/files';
 
 /** One sign-in to one gateway. */
 export interface Installation {

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { totalmem } from 'node:os';
 import { dirname } from 'node:path';
-import { readIfPresent } from '@ebbtide/host';
+import { readIfPresent } from '@ebbtide/files';
 import { cacheDir, isRoot, missingForStack, which } from '@ebbtide/toolchain';
 import { finding, type Finding } from './finding';
 import { checkStack } from './stack';

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { hasCode, pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { hasCode } from '@ebbtide/files';
 import { checkKubeconfig } from './entries';
 import { YamlText } from './yaml-text';
 

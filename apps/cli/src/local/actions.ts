@@ -1,5 +1,5 @@
 import { relative } from 'node:path';
-import { interruption, pollUntil, shellQuote } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import {
   down,
   INSTALL_ROOT,
@@ -15,6 +15,7 @@ import {
   type DriverName,
   type StackSession,
 } from '@ebbtide/local-stack';
+import { interruption, shellQuote } from '@ebbtide/processes';
 import { clientOf, readCa } from '../gateway';
 import { age, during, isData, print, printData, progress, type OutputOptions } from '../output';
 import { showMainJob, type DoneStep } from './demo';

@@ -1,6 +1,6 @@
 import { encrypt } from '@ebbtide/backup';
-import { shellQuote } from '@ebbtide/host';
 import { archiveOf, restoreStack, StackFolder } from '@ebbtide/local-stack';
+import { shellQuote } from '@ebbtide/processes';
 import type { KeyOptions } from '../backup';
 import { readBackup, writeBackup } from '../backup-files';
 import { during, progress } from '../output';

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { pollUntil, run, writeAtomically } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { writeAtomically } from '@ebbtide/files';
 import { listGuests, type StackFolder, type StackSession } from '@ebbtide/local-stack';
+import { run } from '@ebbtide/processes';
 import {
   isLive,
   timeOfStep,
@@ -13,8 +15,8 @@ import {
 } from '@ebbtide/sdk';
 import { clientOf, readCa } from '../gateway';
 import { ready } from '../goals';
-import { untilDeleted, untilGoal } from '../waiting';
 import { plain } from '../output';
+import { untilDeleted, untilGoal } from '../waiting';
 
 /** A VM may be emulated. */
 const LIMITS_MS = { sandbox: 240_000, qemu: 1_200_000 };

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listFolder } from '@ebbtide/host';
+import { listFolder } from '@ebbtide/files';
 import { readRecord, StackFolder } from '@ebbtide/local-stack';
 import { printData, type OutputOptions } from '../output';
 import { didYouMean } from '../suggest';

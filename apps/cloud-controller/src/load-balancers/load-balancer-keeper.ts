@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import {
   EndpointSlices,
   ifAbsent,
@@ -8,7 +9,6 @@ import {
   type Informer,
   type Revisit,
 } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   isDeleting,
@@ -38,9 +38,9 @@ const REPORT_GAP_MS = 1_000;
 @Injectable()
 export class LoadBalancerKeeper implements OnLeading {
   private readonly stored: Informer<LoadBalancer>;
-  private readonly allocations = new Turns();
+  private readonly allocations = new KeyedMutex();
   /** By cluster, so that one with many Services opens few connections. */
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly justReported = new LRUCache<string, true>({ max: 10_000, ttl: REPORT_GAP_MS });
   private readonly justWritten = new LRUCache<string, true>({ max: 10_000, ttl: WRITE_GAP_MS });
   /** Those that wait for another's port or place in the quota. */
@@ -57,7 +57,7 @@ export class LoadBalancerKeeper implements OnLeading {
 
   onLeading(): void {
     const queue = this.hosting.queue('load-balancers', (key) =>
-      this.turns.take(key.split('/')[0] ?? '', () => this.reconcile(key).catch(ifAbsent)),
+      this.turns.run(key.split('/')[0] ?? '', () => this.reconcile(key).catch(ifAbsent)),
     );
     const addStored = ({ spec }: LoadBalancer): void =>
       queue.add(`${spec.cluster.id}/${keyOf(spec.service)}`, spec.cluster);
@@ -177,7 +177,7 @@ export class LoadBalancerKeeper implements OnLeading {
         all.filter(({ metadata }) => metadata.name !== name).map(({ spec }) => spec),
         this.settings,
       );
-    return this.allocations.take('', async () => {
+    return this.allocations.run('', async () => {
       const likely = among(this.stored.list());
       if ('reason' in likely) return likely;
       const result = among(

@@ -1,4 +1,5 @@
-import { isMirrorPod, isPodAddressOf } from '@ebbtide/network-policy';
+import { isPodAddressOf } from '@ebbtide/network-policy';
+import { isMirrorPod } from '@ebbtide/pods';
 import { isHeld, slotOf, type NodeClaim } from '@ebbtide/sdk';
 import type { ObjectReference, Pod } from 'kubernetes-types/core/v1';
 import type { Endpoint, EndpointSlice } from 'kubernetes-types/discovery/v1';

@@ -1,5 +1,5 @@
+import { finish } from '@ebbtide/time-slices';
 import { beforeEach, expect, it } from '@jest/globals';
-import { finish } from '@ebbtide/planner';
 import { RulesDistribution } from './distribution';
 
 let hasPolicies: boolean;

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
-import type { Work } from '@ebbtide/planner';
 import { isPodAddressOf, type NodeRules, type RentedNode, type RulesUpdate } from '@ebbtide/network-policy';
+import type { Work } from '@ebbtide/time-slices';
 
 /** A node that takes no rules for this long is broken or dishonest, and no longer keeps addresses from being used again. */
 const IGNORED_AFTER_MS = 120_000;

@@ -1,5 +1,5 @@
 import { keyOf } from '@ebbtide/controller-kit';
-import { createdAt, selects } from '@ebbtide/planner';
+import { createdAt, selects } from '@ebbtide/pods';
 import { DEFAULT_CLASS, DURABLE, isDeleting, isScratch, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { isOrphaned, provision } from './scratch';

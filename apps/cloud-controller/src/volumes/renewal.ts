@@ -1,3 +1,4 @@
+import { allOf } from '@ebbtide/concurrency';
 import {
   deletePod,
   isConflict,
@@ -6,7 +7,6 @@ import {
   PersistentVolumes,
   Pods,
 } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import type { Tenant } from '@ebbtide/hosting';
 import { isDeleting } from '@ebbtide/sdk';
 import { COMPONENT } from '../settings';

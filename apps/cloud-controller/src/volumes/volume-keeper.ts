@@ -1,3 +1,4 @@
+import { allOf } from '@ebbtide/concurrency';
 import {
   ifAbsent,
   Nodes,
@@ -5,7 +6,6 @@ import {
   PersistentVolumes,
   StorageClasses,
 } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';

@@ -1,4 +1,4 @@
-import { allOf } from '@ebbtide/host';
+import { allOf } from '@ebbtide/concurrency';
 import type { Tenant } from '@ebbtide/hosting';
 import type { Kind, KubeObject } from '@ebbtide/sdk';
 

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import { allOf } from '@ebbtide/concurrency';
 import {
   EndpointSlices,
   ifAbsent,
   keyOf,
   MutatingWebhookConfigurations,
   Services,
-  type Revisit,
   ValidatingWebhookConfigurations,
+  type Revisit,
 } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import type { Kind, KubeObject } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';

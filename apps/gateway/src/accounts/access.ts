@@ -1,4 +1,4 @@
-import { pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';

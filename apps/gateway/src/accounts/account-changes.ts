@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { isConflict } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { FINALIZER, Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { Accounts, EbbtideError, type Account } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -9,7 +9,7 @@ import { restrictionsRef } from './kept-restrictions';
 /** Writes to Accounts, of which no two overwrite each other. */
 @Injectable()
 export class AccountChanges {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly hosting: Hosting,
@@ -48,6 +48,6 @@ export class AccountChanges {
       const subresource = part === 'status' ? part : undefined;
       return this.accounts.informer.observe(await api.patch(Accounts, account.metadata, body, subresource));
     };
-    return this.turns.take(did, () => despiteConflicts(`account ${did}`, attempt));
+    return this.turns.run(did, () => despiteConflicts(`account ${did}`, attempt));
   }
 }

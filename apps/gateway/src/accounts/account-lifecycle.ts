@@ -1,6 +1,6 @@
 import { accountSecret } from '@ebbtide/authorization';
+import { allOf } from '@ebbtide/concurrency';
 import { ifAbsent, keyOf, type Revisit } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';

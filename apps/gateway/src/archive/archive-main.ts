@@ -1,7 +1,7 @@
 // The one program of a Helm installation, beside etcd and the vault, that has a disk.
 import { accessSync, constants } from 'node:fs';
-import { listen } from '@ebbtide/host';
 import { Log } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
 import { createArchiveServer } from './archive-server';
 import { DiskArchive } from './disk-archive';
 

@@ -5,7 +5,7 @@ import { pipeline } from 'node:stream/promises';
 import type { TLSSocket } from 'node:tls';
 import type { Bytes } from '@ebbtide/backup';
 import type { Logger } from '@ebbtide/controller-kit';
-import { readTlsFolder } from '@ebbtide/host';
+import { readTlsFolder } from '@ebbtide/files';
 import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sdk';
 import type { Archive } from './archive';
 import type { ChunkList } from './chunk-store';

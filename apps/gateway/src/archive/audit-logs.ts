@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { appendFile, mkdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { hasCode, listFolder } from '@ebbtide/host';
+import { hasCode, listFolder } from '@ebbtide/files';
 
 import { AUDIT_FILE_MEGABYTES, AUDIT_OLDER_FILES } from '../control-plane/audit';
 

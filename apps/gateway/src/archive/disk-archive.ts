@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { contentOf, type Bytes } from '@ebbtide/backup';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { BACKUP_NAME_PATTERN, EbbtideError, type StoredBackup } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { AUDIT_BATCH_BYTES } from '../control-plane/audit';
@@ -16,7 +16,7 @@ const PIN_MS = 3_600_000;
 
 export class DiskArchive extends Archive {
   private readonly audit: AuditLogs;
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   /** The backup that was last read, by cluster. One is enough, since an account's transfers take turns. */
   private readonly pins = new Map<string, { name: string; until: number }>();
 
@@ -97,18 +97,18 @@ export class DiskArchive extends Archive {
       items: object[];
     };
     const lines = items.map((item) => `${JSON.stringify({ kind: 'Event', apiVersion, ...item })}\n`);
-    await this.turns.take(`audit ${clusterId}`, () => this.audit.append(clusterId, lines.join('')));
+    await this.turns.run(`audit ${clusterId}`, () => this.audit.append(clusterId, lines.join('')));
   }
 
   async erase(clusterId: string): Promise<void> {
     this.pins.delete(clusterId);
     await this.change(clusterId, (shelf) => shelf.erase());
-    await this.turns.take(`audit ${clusterId}`, () => this.audit.erase(clusterId));
+    await this.turns.run(`audit ${clusterId}`, () => this.audit.erase(clusterId));
   }
 
   /** A cluster's shelf takes one change at a time. */
   private change<T>(clusterId: string, work: (shelf: Shelf) => Promise<T>): Promise<T> {
-    return this.turns.take(`backups ${clusterId}`, () => work(this.shelf(clusterId)));
+    return this.turns.run(`backups ${clusterId}`, () => work(this.shelf(clusterId)));
   }
 
   private pin(clusterId: string, name: string): void {

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import type { Bytes } from '@ebbtide/backup';
-import { hasCode } from '@ebbtide/host';
+import { hasCode } from '@ebbtide/files';
 import { EbbtideError } from '@ebbtide/sdk';
 import { diskSpaceOf, reserveOf, type DiskSpace } from '@ebbtide/volumes';
 

@@ -3,7 +3,7 @@ import { Agent, request } from 'node:https';
 import { pipeline, Readable } from 'node:stream';
 import { buffer, json } from 'node:stream/consumers';
 import type { Bytes } from '@ebbtide/backup';
-import { readTlsFolder } from '@ebbtide/host';
+import { readTlsFolder } from '@ebbtide/files';
 import { EbbtideError, messageOf, type StoredBackup } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';

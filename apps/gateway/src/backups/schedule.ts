@@ -1,4 +1,4 @@
-import { backoffMs, Turns, within } from '@ebbtide/host';
+import { backoffMs, KeyedMutex, within } from '@ebbtide/concurrency';
 import { applyStatus, Hosting, timed } from '@ebbtide/hosting';
 import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -20,7 +20,7 @@ const RETRY_MS = { first: 30_000, cap: 1_800_000 };
 export class BackupSchedule implements OnLeading {
   /** When each cluster's newest stored backup was taken, so that a pass reads no folder. */
   private readonly newest = new Map<string, number | undefined>();
-  private readonly stores = new Turns();
+  private readonly stores = new KeyedMutex();
   /** The accounts of which a cluster with volumes is being backed up. */
   private readonly busyAccounts = new Set<string>();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
@@ -43,9 +43,7 @@ export class BackupSchedule implements OnLeading {
   async pass(): Promise<void> {
     const byStore = Map.groupBy(this.hosting.clusters.list(), ({ spec }) => spec.store);
     const free = [...byStore].filter(([store]) => !this.stores.isBusy(store));
-    await Promise.all(
-      free.map(([store, clusters]) => this.stores.take(store, () => this.passOver(clusters))),
-    );
+    await Promise.all(free.map(([store, clusters]) => this.stores.run(store, () => this.passOver(clusters))));
   }
 
   private async passOver(clusters: Cluster[]): Promise<void> {

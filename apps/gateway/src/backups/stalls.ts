@@ -1,5 +1,5 @@
 import type { Bytes } from '@ebbtide/backup';
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { EbbtideError } from '@ebbtide/sdk';
 
 /** A transfer may take any time, and is given up only when nothing has moved for this long. */

@@ -13,7 +13,7 @@ import {
   type ChunkReference,
   type Entry,
 } from '@ebbtide/backup';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { Hosting, StoredSecret, WatchedAccounts } from '@ebbtide/hosting';
 import { toUnits, type Cluster, type StoredBackup } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -32,7 +32,7 @@ const DAY_MS = 86_400_000;
 /** The backups that the installation keeps, under a key of its own. */
 @Injectable()
 export class StoredBackups {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -45,7 +45,7 @@ export class StoredBackups {
   /** Returns the backup's name, once it is on the disk. */
   take(cluster: Cluster, reason: StoredBackup['reason']): Promise<string> {
     const { id } = cluster.spec;
-    return this.turns.take(id, async () => {
+    return this.turns.run(id, async () => {
       // Its backups may have been erased while this one waited.
       const latest = this.hosting.cluster(id);
       if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
@@ -87,7 +87,7 @@ export class StoredBackups {
 
   /** With all else that the archive has of the cluster. */
   erase(clusterId: string): Promise<void> {
-    return this.turns.take(clusterId, () => this.archive.erase(clusterId));
+    return this.turns.run(clusterId, () => this.archive.erase(clusterId));
   }
 
   /** Oldest first. */

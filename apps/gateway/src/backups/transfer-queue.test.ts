@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { WAITS_FOR_HEADER } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { TransferQueue } from './transfer-queue';
 
 const queue = new TransferQueue();

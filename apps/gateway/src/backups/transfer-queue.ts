@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, WAITS_FOR_HEADER } from '@ebbtide/sdk';
 
 /** A client gives up on a gateway that is silent for minutes. */
@@ -7,7 +7,7 @@ export const PROGRESS_MS = 10_000;
 
 /** Each backup and restore has a file on our disk, so those of one account run one at a time. */
 export class TransferQueue {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   /** By account, the description of the one that runs. */
   private readonly running = new Map<string, string>();
 
@@ -27,7 +27,7 @@ export class TransferQueue {
     const timer = setInterval(tell, PROGRESS_MS);
     tell();
     return this.turns
-      .take(account, async () => {
+      .run(account, async () => {
         clearInterval(timer);
         left.signal.throwIfAborted();
         this.running.set(account, description);

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { within } from '@ebbtide/concurrency';
 import { isWithin } from '@ebbtide/guarded-http';
-import { within } from '@ebbtide/host';
 import type { Backend, LoadBalancerPort, LoadBalancerSpec } from '@ebbtide/sdk';
 import { counter } from '@ebbtide/service';
 import { splice } from '@ebbtide/tunnel';

@@ -1,9 +1,9 @@
 import { createServer, type Server } from 'node:net';
 import { WorkQueue, type Informer } from '@ebbtide/controller-kit';
-import { listen } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import { LoadBalancers, type LoadBalancer } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
 import { GatewaySettings } from '../settings';

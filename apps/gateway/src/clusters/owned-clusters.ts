@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { isConflict } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
   Clusters,
@@ -28,7 +28,7 @@ import { requireOffered } from './version-change';
 /** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
 @Injectable()
 export class OwnedClusters {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -108,7 +108,7 @@ export class OwnedClusters {
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
       return shown(this.hosting.clusters.observe(changed));
     };
-    return this.turns.take(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
+    return this.turns.run(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
   }
 
   async delete(account: string, name: string): Promise<Cluster> {

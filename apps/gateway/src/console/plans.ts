@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, type Estimate } from '@ebbtide/sdk';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
@@ -15,7 +15,7 @@ const MAX_WAITING = 4;
 /** Plans strangers' manifests one at a time, where neither their time nor their memory is the front's. */
 @Injectable()
 export class Plans {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly waiting = new Set<string>();
 
   constructor(private readonly settings: GatewaySettings) {}
@@ -26,7 +26,7 @@ export class Plans {
     this.waiting.add(account);
     const order = { manifests, shapes: rentableShapes(this.settings) };
     const result = await this.turns
-      .take('', () => inThread(order))
+      .run('', () => inThread(order))
       .finally(() => this.waiting.delete(account));
     if ('error' in result) throw new EbbtideError('invalid', result.error);
     return result;

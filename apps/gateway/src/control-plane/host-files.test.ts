@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { writeAtomically } from '@ebbtide/files';
 import { afterAll, expect, it } from '@jest/globals';
-import { writeAtomically } from '@ebbtide/host';
 import { AuditLogs } from '../archive/audit-logs';
 import { claimStateDir } from './state-dir';
 

@@ -1,6 +1,7 @@
-import { pollUntil, urlOf } from '@ebbtide/host';
-import { endsOf, type Hosting, obstacleOf, wholeSince, WORKLOAD_FILES, Workloads } from '@ebbtide/hosting';
+import { pollUntil } from '@ebbtide/concurrency';
+import { endsOf, obstacleOf, wholeSince, WORKLOAD_FILES, Workloads, type Hosting } from '@ebbtide/hosting';
 import { GROUP } from '@ebbtide/sdk';
+import { urlOf } from '@ebbtide/sockets';
 import type { Container } from 'kubernetes-types/core/v1';
 import type { GatewaySettings } from '../settings';
 import { crashOf } from './crash';

@@ -1,9 +1,10 @@
-import { isPortFree, Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { isPortFree } from '@ebbtide/sockets';
 
 /** One port for each control plane that runs. */
 export class PortLeases {
   private readonly ports = new Map<string, number>();
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(private readonly range: { first: number; last: number }) {}
 
@@ -18,7 +19,7 @@ export class PortLeases {
 
   lease(clusterId: string): Promise<number> {
     const { first, last } = this.range;
-    return this.turns.take('ports', async () => {
+    return this.turns.run('ports', async () => {
       const taken = new Set(this.ports.values());
       for (let port = first; port <= last; port++) {
         if (taken.has(port) || !(await isPortFree(port))) continue;

@@ -2,18 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { availableParallelism, freemem } from 'node:os';
 import { basename, join } from 'node:path';
-import {
-  Cgroup,
-  commandLines,
-  Daemon,
-  expendable,
-  Keeper,
-  lastLines,
-  listFolder,
-  readState,
-  writeAtomically,
-  writeState,
-} from '@ebbtide/host';
+import { lastLines, listFolder, readState, writeAtomically, writeState } from '@ebbtide/files';
+import { Cgroup, commandLines, Daemon, expendable, Supervisor } from '@ebbtide/processes';
 import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
 import { AuditLogs } from '../archive/audit-logs';
 import type { GatewaySettings } from '../settings';
@@ -54,7 +44,7 @@ interface Started {
 
 interface Plane extends Started {
   instance: Instance;
-  keepers: Map<ProgramName, Keeper>;
+  keepers: Map<ProgramName, Supervisor>;
   crashes: Crash[];
   outOfMemoryKills: number;
   endOfStart?: NodeJS.Timeout;
@@ -227,7 +217,7 @@ export class ProcessRuntime extends Runtime {
     };
     plane.keepers.set(
       name,
-      new Keeper(this.daemon(clusterId, name), { program, args, env, log, cwd }, onExit),
+      new Supervisor(this.daemon(clusterId, name), { program, args, env, log, cwd }, onExit),
     );
   }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { readIfPresent, readState, writeState } from '@ebbtide/host';
+import { readIfPresent, readState, writeState } from '@ebbtide/files';
 
 export interface Host {
   id: string;

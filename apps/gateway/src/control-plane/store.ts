@@ -1,5 +1,5 @@
+import { allOf } from '@ebbtide/concurrency';
 import { EtcdAdmin, type EtcdData, type EtcdHistory } from '@ebbtide/etcd';
-import { allOf } from '@ebbtide/host';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
 import type { ClusterSpec } from '@ebbtide/sdk';
 import { Health } from '@ebbtide/service';

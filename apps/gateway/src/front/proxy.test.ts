@@ -2,9 +2,9 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { connect, type AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { expect, it } from '@jest/globals';
 import { proxyRequest } from './proxy';
 import type { Upstream } from './upstreams';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
+import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';

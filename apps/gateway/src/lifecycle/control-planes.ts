@@ -1,8 +1,9 @@
+import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { KubeClient } from '@ebbtide/controller-kit';
-import { allOf, pollUntil, urlOf } from '@ebbtide/host';
 import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
 import { issue } from '@ebbtide/pki';
 import { refOf, SERVICES_USER, type Cluster } from '@ebbtide/sdk';
+import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { Homes } from '../accounts/homes';
 import {

@@ -1,8 +1,9 @@
+import { checkFence } from '@ebbtide/concurrency';
 import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
-import { checkFence, urlOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, overQuota, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
+import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { StoredBackups } from '../backups/stored-backups';
 import { Runtime } from '../control-plane/runtime';

@@ -1,4 +1,4 @@
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
 import type { Findings } from './observed';
 

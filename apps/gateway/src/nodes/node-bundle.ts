@@ -1,6 +1,6 @@
 import * as fs from 'node:fs';
 import type { Readable } from 'node:stream';
-import { sha256OfFile } from '@ebbtide/host';
+import { sha256OfFile } from '@ebbtide/files';
 import { renderUserData } from '@ebbtide/node-bundle';
 import {
   DEFAULT_VERSION,

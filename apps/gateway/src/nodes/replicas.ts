@@ -1,8 +1,8 @@
 import { request } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
-import type { HostPort } from '@ebbtide/host';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
+import type { HostPort } from '@ebbtide/sockets';
 import type { Lane } from '@ebbtide/tunnel';
 import { LRUCache } from 'lru-cache';
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { createSecureContext, TLSSocket, type SecureContext, type SecureContextOptions } from 'node:tls';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { Jobs, pathOf } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants, WatchedAccounts, type Tenant } from '@ebbtide/hosting';
 import { isLive, messageOf, parseLifetime, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -29,14 +29,14 @@ const MAX_BYTES = 4 * 2 ** 20;
 /** Keeps a pod with an `activeDeadlineSeconds`, or whose Job has one, off the nodes that end sooner. */
 @Injectable()
 export class NodeLifeWebhook implements OnModuleInit {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   /** The uids of the Jobs that have been told that no node lives long enough. */
   private readonly told = new LRUCache<string, true>({ max: 10_000 });
   private secureContext: SecureContext | undefined;
   private readonly server = new CallbackServer((clusterId, request, response) => {
     // One at a time, so that a cluster has one pod and one Job in our memory.
     this.turns
-      .take(clusterId, async () => this.review(clusterId, await readRequest(request)))
+      .run(clusterId, async () => this.review(clusterId, await readRequest(request)))
       .then(
         (answer) =>
           response.writeHead(200, { 'content-type': 'application/json' }).end(

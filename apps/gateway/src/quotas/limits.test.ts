@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
+import { pollUntil } from '@ebbtide/concurrency';
 import { expect, it } from '@jest/globals';
-import { pollUntil } from '@ebbtide/host';
 import { Bucket } from './bucket';
 import { clientOf, Connections } from './connections';
 import { withinQuota } from './storage';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pollUntil, within } from '@ebbtide/host';
+import { pollUntil, within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import { Clusters, isInService, messageOf, parseSleepAfter, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';

@@ -1,5 +1,5 @@
+import { allOf } from '@ebbtide/concurrency';
 import type { Revisit } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import type { KubeObject } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -26,7 +26,7 @@ const NO_OPINION: Verdict = { allowed: false };
 /** Answers a restricted cluster's API server about the writes that its authorization file does not spare. */
 @Injectable()
 export class CapWebhook {
-  private readonly lookups = new Turns();
+  private readonly lookups = new KeyedMutex();
   readonly server = new CallbackServer((clusterId, request, response) => {
     this.review(clusterId, request).then(
       (status) =>
@@ -67,7 +67,7 @@ export class CapWebhook {
     };
     // One at a time: each can be large.
     const object = await this.lookups
-      .take(clusterId, () => {
+      .run(clusterId, () => {
         call.signal.throwIfAborted();
         return this.tenants.require(clusterId).api.call<KubeObject>('GET', path, call);
       })

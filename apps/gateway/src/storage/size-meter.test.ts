@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { setImmediate as settle } from 'node:timers/promises';
+import { pollUntil } from '@ebbtide/concurrency';
 import { expect, it } from '@jest/globals';
-import { pollUntil } from '@ebbtide/host';
 import { SizeMeter } from './size-meter';
 
 /** An etcd whose watches and scans the test feeds by hand. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '@ebbtide/concurrency';
 import type { Growth, KeyValue } from '@ebbtide/etcd';
-import { backoffMs } from '@ebbtide/host';
 
 /** One cluster's keys. */
 export interface Metered {

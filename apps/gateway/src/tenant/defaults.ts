@@ -1,5 +1,5 @@
+import { allOf } from '@ebbtide/concurrency';
 import { isConflict, StorageClasses, type KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { DEFAULT_CLASS, DURABLE, SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { METRICS_API_SERVICE } from './metrics-api-service';
 

@@ -1,5 +1,5 @@
+import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { ClusterRoleBindings, ifAbsent, ServiceAccounts, type KubeClient } from '@ebbtide/controller-kit';
-import { allOf, pollUntil } from '@ebbtide/host';
 import type { Grant, Kind, KubeObject } from '@ebbtide/sdk';
 import { binding } from './add-ons';
 import { MANAGER } from './manifest';

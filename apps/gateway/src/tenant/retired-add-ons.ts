@@ -1,5 +1,5 @@
+import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';
 

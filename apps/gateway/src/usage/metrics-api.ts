@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { createSecureContext, TLSSocket, type SecureContext } from 'node:tls';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { KubeError } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { messageOf } from '@ebbtide/sdk';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { CallbackServer } from '../control-plane/callback-server';
@@ -34,7 +34,7 @@ const RESOURCES = {
  */
 @Injectable()
 export class MetricsApi implements OnModuleInit {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private secureContext: SecureContext | undefined;
   private readonly server = new CallbackServer((clusterId, request, response) => {
     const send = (code: number, body: object): void =>
@@ -87,7 +87,7 @@ export class MetricsApi implements OnModuleInit {
       fieldSelector: name ? `metadata.name=${name}` : (searchParams.get('fieldSelector') ?? undefined),
     };
     // One at a time: a list of pods can be large.
-    const items = await this.turns.take(clusterId, () => {
+    const items = await this.turns.run(clusterId, () => {
       if (socket.destroyed) throw new Error('The caller has gone.');
       return plural === 'pods'
         ? this.usage.ofPods(clusterId, selection)

@@ -1,5 +1,5 @@
+import { allOf, pollUntil } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
-import { allOf, pollUntil } from '@ebbtide/host';
 import { LABELS, Volumes, type ClusterRef, type Volume } from '@ebbtide/sdk';
 
 const ERASE_LIMIT_MS = 30_000;

@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { pollUntil } from '@ebbtide/concurrency';
 import { keyOf } from '@ebbtide/controller-kit';
-import { pollUntil, type HostPort } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import {
   DURABLE,
@@ -13,6 +13,7 @@ import {
   Volumes,
   type Volume,
 } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 import { spliceInBatches } from '@ebbtide/tunnel';
 import { acceptUpgrade, answerJson, NODE_VOLUMES_PATH, refuseUpgrade, type Attached } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';

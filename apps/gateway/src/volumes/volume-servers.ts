@@ -1,9 +1,9 @@
 import type { SecureContext } from 'node:tls';
-import type { HostPort } from '@ebbtide/host';
 import { Hosting } from '@ebbtide/hosting';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
 import type { ProgramRunner } from '@ebbtide/programs';
 import type { Cluster, Volume } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 import { clientContext, serverNameOf, Transfer, VolumeServerClient } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';

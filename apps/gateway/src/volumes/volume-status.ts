@@ -1,5 +1,5 @@
 import { MEBIBYTE, type Volume, type VolumeProblem, type VolumeStatus } from '@ebbtide/sdk';
-import type { HostPort } from '@ebbtide/host';
+import type { HostPort } from '@ebbtide/sockets';
 import { RESTORE_LEASE_PREFIX, type ServerReport } from '@ebbtide/volumes';
 
 /** A smaller change of what an attached volume takes is not worth a write. */

@@ -1,9 +1,10 @@
+import { checkFence, KeyedMutex } from '@ebbtide/concurrency';
 import type { Revisit } from '@ebbtide/controller-kit';
-import { checkFence, Turns, type HostPort } from '@ebbtide/host';
 import { Hosting, isUnchanged, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { failureOf } from '@ebbtide/programs';
 import { isDeleting, messageOf, Volumes, type Cluster, type Volume, type VolumeStatus } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
+import type { HostPort } from '@ebbtide/sockets';
 import { DISK_MISSING, type ServerOrder, type ServerReport } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { whyRefused } from './admission';
@@ -23,7 +24,7 @@ const REFUSAL_RETRY_MS = 300_000;
 @Injectable()
 export class VolumeReconciler implements OnLeading {
   private readonly byName: (name: string) => Volume[];
-  private readonly quotaTurns = new Turns();
+  private readonly quotaTurns = new KeyedMutex();
   private readonly silentSince = new Map<string, number>();
 
   constructor(
@@ -86,7 +87,7 @@ export class VolumeReconciler implements OnLeading {
     const { spec, status } = volume;
     if (spec.size <= (status.capacity ?? 0))
       return this.writeStatus(volume, { ...status, refusal: undefined });
-    return this.quotaTurns.take(spec.account, async () => {
+    return this.quotaTurns.run(spec.account, async () => {
       const quota = this.accounts.quotasOf(spec.account).volumes;
       const refusal =
         whyRefused(volume, quota, this.volumes.ofAccount(spec.account)) ??

@@ -5,8 +5,8 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createGrpcServer, GRPC, GrpcError } from './grpc';
 import { csiMessages, type VolumeRequest } from './messages';
 

@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { statfs } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { listen } from '@ebbtide/host';
 import { DURABLE, VOLUME_HANDLE_PATTERN } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
 import { log } from '../log';
 import type { DurableVolumes } from '../volumes/durable-volumes';
 import { createGrpcServer, GRPC, GrpcError } from './grpc';

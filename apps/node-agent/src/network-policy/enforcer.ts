@@ -3,7 +3,8 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
-import { readIfPresent, run, shellQuote, Turns, writeDurably } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { readIfPresent, writeDurably } from '@ebbtide/files';
 import {
   decodeUpdate,
   forgetConnectionsScript,
@@ -17,6 +18,7 @@ import {
   type RulesAnswer,
   type RulesUpdate,
 } from '@ebbtide/network-policy';
+import { run, shellQuote } from '@ebbtide/processes';
 import { addressesOfSlot, messageOf } from '@ebbtide/sdk';
 
 interface Stored {
@@ -45,7 +47,7 @@ function linkExists(link: string): boolean {
 
 /** Keeps the node's NetworkPolicy rules in the kernel, and gives a pod its address only once it has rules. */
 export class PolicyEnforcer {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly events = new EventEmitter().setMaxListeners(0);
   private stored: Stored;
   private loadedScript: string | undefined;
@@ -137,7 +139,7 @@ export class PolicyEnforcer {
   }
 
   private change(next: (stored: Stored) => Stored): Promise<void> {
-    return this.turns.take('', async () => {
+    return this.turns.run('', async () => {
       const stored = next(this.stored);
       const script = nftablesScript(
         { ...this.options.guest, issuers: stored.issuers ?? [] },

@@ -1,9 +1,9 @@
 import { lookup } from 'node:dns/promises';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { HostPort } from '@ebbtide/host';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { messageOf, slotOf, type JoinReply } from '@ebbtide/sdk';
+import type { HostPort } from '@ebbtide/sockets';
 import { log } from '../log';
 import { guestResolvers } from '../services';
 import { issuerUrls } from '../workload-token';

@@ -1,6 +1,7 @@
 import { rmdirSync } from 'node:fs';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { WorkQueue } from '@ebbtide/controller-kit';
-import { hasCode, listFolder, Turns } from '@ebbtide/host';
+import { hasCode, listFolder } from '@ebbtide/files';
 import type { NodeSetup } from '@ebbtide/node-bundle';
 import { DURABLE } from '@ebbtide/sdk';
 import { log } from '../log';
@@ -11,7 +12,7 @@ import { MountedVolume, VOLUMES_FOLDER } from './mounted-volume';
 /** The durable volumes on this node. Its Node lists them, so that none is detached before it is written back. */
 export class DurableVolumes {
   private readonly mounted = new Map<string, MountedVolume>();
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly reports: WorkQueue;
 
   constructor(
@@ -60,7 +61,7 @@ export class DurableVolumes {
 
   /** A volume that no pod has afterwards is unmounted. */
   private using<T>(handle: string, work: (volume: MountedVolume) => Promise<T>): Promise<T> {
-    return this.turns.take(handle, async () => {
+    return this.turns.run(handle, async () => {
       const volume = this.volume(handle);
       try {
         return await work(volume);
@@ -86,6 +87,6 @@ export class DurableVolumes {
 
   /** One at a time, so that the last write has the newest list. */
   private report(): Promise<void> {
-    return this.turns.take('', () => this.node.annotate(DURABLE.inUseAnnotation, this.handles() || null));
+    return this.turns.run('', () => this.node.annotate(DURABLE.inUseAnnotation, this.handles() || null));
   }
 }

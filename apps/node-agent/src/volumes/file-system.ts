@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { run } from '@ebbtide/host';
 import type { NodeSetup } from '@ebbtide/node-bundle';
+import { run } from '@ebbtide/processes';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 
 // The agent carries each volume's traffic, so it must never wait for one itself. Programs do all that touches one.

@@ -1,6 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import type { DaemonSpec } from '@ebbtide/host';
 import { GUEST } from '@ebbtide/node-bundle';
+import type { DaemonSpec } from '@ebbtide/processes';
 
 // Volumes' dirty pages are written back through the agent and its NBD clients. At the memory limit of a cgroup v1, these
 // would wait for those very pages, for ever. So where the guest offers it, they run in a cgroup that has none.

@@ -3,7 +3,7 @@ import { request } from 'node:https';
 import { createServer, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { backoffMs } from '@ebbtide/host';
+import { backoffMs } from '@ebbtide/concurrency';
 import { EbbtideError, messageOf } from '@ebbtide/sdk';
 import { spliceInBatches, type TunnelTarget } from '@ebbtide/tunnel';
 import {

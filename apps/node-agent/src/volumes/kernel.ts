@@ -1,5 +1,5 @@
 import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
-import { run } from '@ebbtide/host';
+import { run } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
 
 /** With their minor numbers among the miscellaneous devices. Opening one has its module loaded. */

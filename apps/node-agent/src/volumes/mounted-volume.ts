@@ -1,8 +1,9 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import type { Server } from 'node:net';
-import { listen, readState, writeState } from '@ebbtide/host';
+import { readState, writeState } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { DURABLE } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
 import { log } from '../log';
 import { deviceAt, FileSystem } from './file-system';
 import { joinFlushers } from './flushers';

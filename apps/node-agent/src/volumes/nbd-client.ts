@@ -1,6 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { Daemon, lastLines, pollUntil, type DaemonSpec } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
+import { lastLines } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
+import { Daemon, type DaemonSpec } from '@ebbtide/processes';
 
 /** The most that QEMU takes, which is 136 years. */
 const FOR_EVER_SECONDS = 2 ** 32 - 1;

@@ -6,8 +6,8 @@ import {
   type OAuthContext,
   type SignIn,
 } from '@ebbtide/authorization';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import type { JsonAnswer } from '@ebbtide/guarded-http';
-import { Turns } from '@ebbtide/host';
 import type { Hosting } from '@ebbtide/hosting';
 import { PasswordSession, SignInRefused, type Session } from '@ebbtide/market';
 import { signInAgain } from './sign-in-states';
@@ -24,7 +24,7 @@ interface Refreshable extends Session {
  */
 export class HeldAuthorization implements Session {
   readonly id: string;
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   /** The last forms in which the Secret has held it. The watched copy may be a few behind. */
   private sealed: string[];
   private lapsed: string;
@@ -86,12 +86,12 @@ export class HeldAuthorization implements Session {
 
   /** An app password can be revoked only by its owner. */
   revoke(): Promise<void> {
-    return this.turns.take('', async () => (this.lapsed ? undefined : this.oauth?.revoke()));
+    return this.turns.run('', async () => (this.lapsed ? undefined : this.oauth?.revoke()));
   }
 
   /** Writes what an earlier write has failed to. */
   flush(): Promise<void> {
-    return this.turns.take('', () => this.save());
+    return this.turns.run('', () => this.save());
   }
 
   private use<T>(work: (session: Session) => Promise<T>): Promise<T> {
@@ -108,7 +108,7 @@ export class HeldAuthorization implements Session {
         await this.save().catch(() => undefined);
       }
     };
-    return this.hosting.leadership.act(() => (this.oauth ? this.turns.take('', attempt) : attempt()));
+    return this.hosting.leadership.act(() => (this.oauth ? this.turns.run('', attempt) : attempt()));
   }
 
   private async save(): Promise<void> {

@@ -1,4 +1,4 @@
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import {
   messageOf,

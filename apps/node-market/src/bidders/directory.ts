@@ -1,4 +1,4 @@
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';

@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
-import { afterAll, beforeEach, expect, it } from '@jest/globals';
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { listen } from '@ebbtide/host';
 import { MarketReader, NSID } from '@ebbtide/market';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, beforeEach, expect, it } from '@jest/globals';
 import { Inquiry } from './inquiry';
 import { standings } from './trust';
 

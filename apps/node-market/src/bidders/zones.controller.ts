@@ -1,4 +1,4 @@
-import { within } from '@ebbtide/host';
+import { within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid } from '@ebbtide/market';
 import { EbbtideError, zoneOf, type AboutCluster, type ZonesReply } from '@ebbtide/sdk';

@@ -28,7 +28,7 @@ export class Adoption implements OnLeading {
   onLeading(): void {
     const queue = this.hosting.queue('orphans', async (uid) => {
       const clusterId = this.rentals.contractOf(uid)?.spec.cluster.id;
-      return clusterId ? this.writer.turns.take(clusterId, () => this.settle(uid)) : undefined;
+      return clusterId ? this.writer.turns.run(clusterId, () => this.settle(uid)) : undefined;
     });
     const add = (uid: string): void => {
       const orphan = this.rentals.orphan(uid);

@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { keyOf, Nodes, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
 import {
   expiryOf,
@@ -31,7 +31,7 @@ import { disruptionOf, isDue } from './replacement';
 @Injectable()
 export class ClaimLifecycle implements OnLeading {
   /** By cluster. Two drains at once could each use all of a Deployment's surge. */
-  private readonly evictions = new Turns();
+  private readonly evictions = new KeyedMutex();
 
   constructor(
     private readonly settings: NodeMarketSettings,
@@ -150,7 +150,7 @@ export class ClaimLifecycle implements OnLeading {
     };
     // A guest that never joined has no Node, so the tenant need not be asked.
     const result: DrainResult = hasJoined(claim)
-      ? await (asked.mode === 'Evict' ? this.evictions.take(claim.spec.cluster.id, pass) : pass()).catch(
+      ? await (asked.mode === 'Evict' ? this.evictions.run(claim.spec.cluster.id, pass) : pass()).catch(
           failed,
         )
       : { is: 'empty' };

@@ -1,4 +1,4 @@
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
   ANNOTATIONS,
@@ -14,7 +14,7 @@ import { Injectable } from '@nestjs/common';
 /** The one place where a claim is made. Whoever makes one holds its cluster's turn. */
 @Injectable()
 export class ClaimWriter {
-  readonly turns = new Turns();
+  readonly turns = new KeyedMutex();
 
   constructor(private readonly hosting: Hosting) {}
 

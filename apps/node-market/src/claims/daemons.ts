@@ -6,7 +6,7 @@ import {
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';
-import { controllerOf, createdAt, isFinished } from '@ebbtide/planner';
+import { controllerOf, createdAt, isFinished } from '@ebbtide/pods';
 import { GROUP, isDeleting } from '@ebbtide/sdk';
 import type { Node, Pod, Taint } from 'kubernetes-types/core/v1';
 

@@ -9,7 +9,8 @@ import {
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';
-import { createdAt, nameOf, stayingPods, Volumes, whyPinned } from '@ebbtide/planner';
+import { Volumes } from '@ebbtide/planner';
+import { createdAt, nameOf, stayingPods, whyPinned } from '@ebbtide/pods';
 import { isDeleting, UNMOUNT_LIMIT_MS, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { cordon, schedulableNodes, uncordon } from './cordon';

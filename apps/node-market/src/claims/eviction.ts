@@ -1,5 +1,5 @@
 import { ifAbsent, KubeError, pathOf, Pods, type KubeClient } from '@ebbtide/controller-kit';
-import { nameOf } from '@ebbtide/planner';
+import { nameOf } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 
 /** `waiting` is for what may clear by itself, such as a disruption budget that is spent. */

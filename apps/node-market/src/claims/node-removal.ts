@@ -6,7 +6,7 @@ import {
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';
-import { isFinished } from '@ebbtide/planner';
+import { isFinished } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 
 /** For a node whose guest is gone. Its pods go at once, so that their controllers make new ones without a wait. */

@@ -1,5 +1,5 @@
 import * as kit from '@ebbtide/controller-kit';
-import { controllerOf, namespaceOf, Roles, type Workload } from '@ebbtide/planner';
+import { controllerOf, namespaceOf, Roles, type Workload } from '@ebbtide/pods';
 import type { Kind } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import pLimit from 'p-limit';

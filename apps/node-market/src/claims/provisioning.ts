@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { Nodes } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { Hosting, Tenants, WatchedAccounts } from '@ebbtide/hosting';
 import {
   ANY_ZONE,
@@ -40,7 +40,7 @@ type Wanted = Pick<NodeClaimSpec, 'shape' | 'zone' | 'reason' | 'replaces'>;
 /** Records that a node is wanted, or no longer is. Neither waits for a machine. */
 @Injectable()
 export class Provisioning {
-  private readonly accountTurns = new Turns();
+  private readonly accountTurns = new KeyedMutex();
 
   constructor(
     private readonly settings: NodeMarketSettings,
@@ -67,7 +67,7 @@ export class Provisioning {
         `zones must be as long as shapes, with "${ANY_ZONE}" where any will do.`,
       );
     const shapes = names.map((name) => this.shapeNamed(name));
-    return this.writer.turns.take(ref.id, async () => {
+    return this.writer.turns.run(ref.id, async () => {
       // The sender may have heard of an upgrade before we have, and its claim would be outdated from the start.
       const cluster = await this.hosting.readCluster(ref);
       if (!cluster)
@@ -155,7 +155,7 @@ export class Provisioning {
     const quotas = this.accounts.quotasOf(account);
     if ((quotas.nodes ?? quotas.pricePerHour) === undefined)
       return { claim: await this.writeClaim(cluster, wanted) };
-    return this.accountTurns.take(account, async () => {
+    return this.accountTurns.run(account, async () => {
       const refusal = quotaAgainst(quotas, this.accounts.liveClaimsOf(account), wanted);
       return refusal ? { refusal } : { claim: await this.writeClaim(cluster, wanted) };
     });

@@ -6,7 +6,7 @@ import {
   ReplicaSets,
   type KubeClient,
 } from '@ebbtide/controller-kit';
-import { controllerOf, nameOf, namespaceOf, selects, type Roles } from '@ebbtide/planner';
+import { controllerOf, nameOf, namespaceOf, selects, type Roles } from '@ebbtide/pods';
 import { ANNOTATIONS, isDeleting } from '@ebbtide/sdk';
 import type { Deployment, ReplicaSet } from 'kubernetes-types/apps/v1';
 import type { Pod } from 'kubernetes-types/core/v1';

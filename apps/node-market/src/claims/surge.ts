@@ -1,4 +1,4 @@
-import { hasPersistentVolumeClaim, isFinished, maxSurgeOf, maxUnavailableOf, nameOf } from '@ebbtide/planner';
+import { hasPersistentVolumeClaim, isFinished, maxSurgeOf, maxUnavailableOf, nameOf } from '@ebbtide/pods';
 import { ANNOTATIONS, isDeleting } from '@ebbtide/sdk';
 import type { Deployment } from 'kubernetes-types/apps/v1';
 import type { Pod } from 'kubernetes-types/core/v1';

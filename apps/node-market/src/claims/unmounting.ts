@@ -1,5 +1,5 @@
 import { deletePod, isNodeReady, Nodes, type Disruption, type KubeClient } from '@ebbtide/controller-kit';
-import { isFinished } from '@ebbtide/planner';
+import { isFinished } from '@ebbtide/pods';
 import { DURABLE, isDeleting, volumesInUseOn } from '@ebbtide/sdk';
 import type { Node } from 'kubernetes-types/core/v1';
 import { podsOn } from './node-removal';

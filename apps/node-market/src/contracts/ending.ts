@@ -1,13 +1,13 @@
+import { allOf } from '@ebbtide/concurrency';
 import type { Revisit } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import type { Ref } from '@ebbtide/market';
 import { ComputeContracts, type ComputeContract } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Requesters } from '../accounts/requesters';
 import { Acceptance } from './acceptance';
 import { ContractStatuses } from './contract-statuses';
 import type { Deal } from './deal';
-import { Requesters } from '../accounts/requesters';
 
 const LOOK_AGAIN_MS = 5_000;
 

@@ -11,7 +11,7 @@ import {
 } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
-import { nameOf } from '@ebbtide/planner';
+import { nameOf } from '@ebbtide/pods';
 import { isHeld, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';

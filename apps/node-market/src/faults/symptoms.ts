@@ -1,4 +1,4 @@
-import { createdAt } from '@ebbtide/planner';
+import { createdAt } from '@ebbtide/pods';
 import { ANNOTATIONS, isDeleting, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import type { Node, Pod, PodCondition } from 'kubernetes-types/core/v1';
 

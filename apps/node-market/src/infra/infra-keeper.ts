@@ -1,5 +1,5 @@
+import { allOf } from '@ebbtide/concurrency';
 import type { Revisit } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import {
   ComputeContracts,

@@ -4,9 +4,9 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { readSettings } from '@ebbtide/settings';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { Bundle } from './bundle';
 
 const crd = (plural: string, version = 'v1') => ({

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { writeAtomically } from '@ebbtide/host';
+import { writeAtomically } from '@ebbtide/files';
 import { messageOf } from '@ebbtide/sdk';
 import { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from '@ebbtide/settings';
 import type { SecretsSettings } from '../settings';

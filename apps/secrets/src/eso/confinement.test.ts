@@ -1,6 +1,6 @@
 import { createServer, type AddressInfo } from 'node:net';
+import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { probeEnforcement } from './confinement';
 
 const servers = [1, 2].map(() => createServer((socket) => socket.destroy()));

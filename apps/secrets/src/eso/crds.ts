@@ -1,5 +1,5 @@
+import { pollUntil } from '@ebbtide/concurrency';
 import { CustomResourceDefinitions, type KubeClient } from '@ebbtide/controller-kit';
-import { pollUntil } from '@ebbtide/host';
 import { GROUP, type KubeObject } from '@ebbtide/sdk';
 import type { Crd } from './bundle';
 

@@ -1,3 +1,4 @@
+import { allOf } from '@ebbtide/concurrency';
 import {
   CustomResourceDefinitions,
   Informer,
@@ -10,7 +11,6 @@ import {
   type Logger,
   type Selection,
 } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { generateKeyPair, parsePublicKey, publicKeyOf, type Credential } from '@ebbtide/pki';
 import { LABELS, VAULT_CLIENT_SECRET, type Kind, type KubeObject, type ObjectMeta } from '@ebbtide/sdk';
 import type { Crd } from './bundle';

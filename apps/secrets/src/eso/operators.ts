@@ -1,4 +1,4 @@
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { Hosting, type JoinedQueue, type Tenant } from '@ebbtide/hosting';
 import { failureOf, type ProgramRunner, type ProgramState } from '@ebbtide/programs';
 import { isDeleting } from '@ebbtide/sdk';
@@ -25,16 +25,14 @@ export class Operators implements OnLeading {
   private readonly runner: ProgramRunner;
   private readonly leftovers: JoinedQueue;
   private readonly handlers = new Map<string, () => void>();
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
 
   constructor(
     private readonly settings: SecretsSettings,
     private readonly hosting: Hosting,
   ) {
     this.runner = esoRunner(settings, hosting);
-    this.leftovers = hosting.queue('eso-programs', (id) =>
-      this.turns.take(id, () => this.stopIfLeftOver(id)),
-    );
+    this.leftovers = hosting.queue('eso-programs', (id) => this.turns.run(id, () => this.stopIfLeftOver(id)));
   }
 
   onLeading(): void {
@@ -68,7 +66,7 @@ export class Operators implements OnLeading {
         return works(state) ? state?.obstacle : failureOf('ESO', state);
       },
       run: (token) =>
-        this.turns.take(id, async () => {
+        this.turns.run(id, async () => {
           const cluster = this.hosting.cluster(id);
           if (this.handlers.get(id) === onChange && cluster?.status.instance?.id === tenant.instanceId)
             await runner.run(id, esoProgram(settings, cluster, tenant, token));
@@ -79,7 +77,7 @@ export class Operators implements OnLeading {
 
   /** Stops one that outlives its `Operator`, whichever run of the service started it. */
   stopInherited(clusterId: string): Promise<void> {
-    return this.turns.take(clusterId, () => this.runner.stop(clusterId));
+    return this.turns.run(clusterId, () => this.runner.stop(clusterId));
   }
 
   private async stopIfLeftOver(id: string): Promise<undefined> {

@@ -1,5 +1,5 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { ifAbsent, Informer, keyOf, WorkQueue, type KubeClient, type Logger } from '@ebbtide/controller-kit';
-import { Turns } from '@ebbtide/host';
 import { GROUP, isDeleting } from '@ebbtide/sdk';
 import { ClusterExternalSecrets, ExternalSecretKind, readiness, type ExternalSecret } from './kinds';
 import type { StoredVersions } from './stored-versions';
@@ -17,7 +17,7 @@ const PATCHES_AT_ONCE = 8;
 export class Refresher {
   private readonly externalSecrets: Informer<ExternalSecret>;
   private readonly queue: WorkQueue;
-  private readonly lanes = new Turns();
+  private readonly lanes = new KeyedMutex();
   private patches = 0;
   /** By uid. Another controller may take our annotation off, and we must not put it back for ever. */
   private readonly sent = new Map<string | undefined, string>();
@@ -74,7 +74,7 @@ export class Refresher {
     const [kind, ref] = owner
       ? [ClusterExternalSecrets, { name: owner.name }]
       : [ExternalSecretKind, metadata];
-    await this.lanes.take(String(this.patches++ % PATCHES_AT_ONCE), () =>
+    await this.lanes.run(String(this.patches++ % PATCHES_AT_ONCE), () =>
       this.api.patch(kind, ref, patch).catch(ifAbsent),
     );
     this.sent.set(metadata.uid, value);

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Turns } from '@ebbtide/host';
+import { KeyedMutex } from '@ebbtide/concurrency';
 import { applyStatus, Hosting } from '@ebbtide/hosting';
 import {
   checkSecretSize,
@@ -30,7 +30,7 @@ const PATIENCE_MS = 10_000;
 /** What a tenant does with its secrets. A write that changes nothing makes no version, so each is safe to repeat. */
 @Injectable()
 export class SecretStore {
-  private readonly writes = new Turns();
+  private readonly writes = new KeyedMutex();
   private readonly handlers: ((clusterId: string, path: string) => void)[] = [];
 
   constructor(
@@ -111,7 +111,7 @@ export class SecretStore {
     work: (mount: Mount) => Promise<SecretVersion>,
   ): Promise<SecretVersion> {
     const askedAt = Date.now();
-    return this.writes.take(ref.id, async () => {
+    return this.writes.run(ref.id, async () => {
       if (Date.now() - askedAt > PATIENCE_MS)
         throw new EbbtideError(
           'unavailable',

@@ -1,4 +1,4 @@
-import { allOf, pollUntil, Turns } from '@ebbtide/host';
+import { allOf, pollUntil, KeyedMutex } from '@ebbtide/concurrency';
 import { addFinalizer, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import {
   Clusters,
@@ -24,7 +24,7 @@ const UNMOUNT_MS = 60_000;
 /** Each cluster's mount, policy and certificate role. The Cluster's finalizer is there for longer than they are. */
 @Injectable()
 export class Mounts {
-  private readonly turns = new Turns();
+  private readonly turns = new KeyedMutex();
   private readonly madeAt = new Map<string, number>();
 
   constructor(
@@ -36,7 +36,7 @@ export class Mounts {
   /** Makes them, or puts them right if that was not done lately. */
   ensure(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
-    return this.turns.take(id, async () => {
+    return this.turns.run(id, async () => {
       const latest = this.hosting.cluster(id) ?? (await this.hosting.confirmCluster(refOf(cluster)));
       if (!latest || isDeleting(latest))
         throw new EbbtideError('conflict', `Cluster ${cluster.metadata.name} is being deleted.`);
@@ -58,7 +58,7 @@ export class Mounts {
   erase(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
     const { mount, policy, role } = layoutOf(id);
-    return this.turns.take(id, async () => {
+    return this.turns.run(id, async () => {
       const { client } = this.vault;
       this.doubt(id);
       await client.call('DELETE', `auth/${AUTH_MOUNT}/certs/${role}`);

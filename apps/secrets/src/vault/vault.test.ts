@@ -3,9 +3,9 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { Vault } from './vault';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-vault-'));

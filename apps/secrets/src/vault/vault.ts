@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readIfPresent } from '@ebbtide/host';
+import { readIfPresent } from '@ebbtide/files';
 import { messageOf } from '@ebbtide/sdk';
 import { Health as ServiceHealth, Log } from '@ebbtide/service';
 import { VaultClient, VaultError } from '@ebbtide/vault';

@@ -1,8 +1,8 @@
 import { connect, createSecureServer, type ServerHttp2Stream } from 'node:http2';
 import type { AddressInfo } from 'node:net';
-import { afterAll, expect, it } from '@jest/globals';
-import { listen } from '@ebbtide/host';
 import { createAuthority, issue } from '@ebbtide/pki';
+import { listen } from '@ebbtide/sockets';
+import { afterAll, expect, it } from '@jest/globals';
 import { answersOf, framed, GrpcError, messagesOf, trailersOf } from './grpc';
 import { encodeField } from './protobuf';
 import { EtcdProxy } from './proxy';

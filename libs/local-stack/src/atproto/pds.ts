@@ -1,6 +1,6 @@
 import { createServer, type RequestListener } from 'node:http';
 import { envToCfg, envToSecrets, PDS, readEnv } from '@atproto/pds';
-import { listen } from '@ebbtide/host';
+import { listen } from '@ebbtide/sockets';
 
 /**
  * The real atproto PDS, set up by its `PDS_*` variables. Its own `start` would listen on every interface, and it

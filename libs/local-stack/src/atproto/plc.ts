@@ -1,6 +1,7 @@
 import { createServer, type RequestListener } from 'node:http';
 import { Database, PlcServer } from '@did-plc/server';
-import { listen, readState, writeState, type HostPort } from '@ebbtide/host';
+import { readState, writeState } from '@ebbtide/files';
+import { listen, type HostPort } from '@ebbtide/sockets';
 
 /** The real PLC directory. Its own store needs PostgreSQL, so its in-memory one is filled from a file of all accepted operations. */
 export async function servePlc(address: HostPort, file: string): Promise<void> {

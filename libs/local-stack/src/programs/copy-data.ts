@@ -2,7 +2,7 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { backup, DatabaseSync } from 'node:sqlite';
-import { hasCode, listFolder } from '@ebbtide/host';
+import { hasCode, listFolder } from '@ebbtide/files';
 
 /** What belongs to running processes. A database's copy includes its journal. */
 const LEFT_OUT = /^(guests|lock)$|\.sqlite-(wal|shm|journal)$/;

@@ -1,6 +1,6 @@
 // The part of every `up` and `down` that runs as root.
 import { existsSync, statSync } from 'node:fs';
-import { interruption, run } from '@ebbtide/host';
+import { interruption, run } from '@ebbtide/processes';
 import { findGuests } from '@ebbtide/qemu';
 import { createBridge, deleteLink } from '@ebbtide/sandbox';
 import { SYSTEM_FOLDERS } from '@ebbtide/toolchain';

@@ -2,12 +2,13 @@
 // then the processes, by their pid files.
 import { watch } from 'node:fs';
 import { join } from 'node:path';
-import { Keeper, readState, type DaemonSpec } from '@ebbtide/host';
+import { readState } from '@ebbtide/files';
+import { Supervisor, type DaemonSpec } from '@ebbtide/processes';
 import { StackFolder, type Group } from '../folder';
 
 const [path, group] = process.argv.slice(2) as [string, Group];
 const folder = new StackFolder(path);
-const keepers = new Map<string, Keeper>();
+const keepers = new Map<string, Supervisor>();
 
 function takeNewSpecs(): void {
   for (const name of folder.processNames(group)) {
@@ -16,7 +17,7 @@ function takeNewSpecs(): void {
       : readState<DaemonSpec>(join(folder.specs(group), `${name}.json`));
     const report = (): void =>
       void process.stdout.write(`${new Date().toISOString()} ${name} ended, and is started again\n`);
-    if (spec) keepers.set(name, new Keeper(folder.daemon(name), spec, report));
+    if (spec) keepers.set(name, new Supervisor(folder.daemon(name), spec, report));
   }
 }
 

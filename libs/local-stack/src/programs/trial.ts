@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig, Secrets } from '@ebbtide/controller-kit';
-import { readState, writeAtomically, writeState } from '@ebbtide/host';
+import { readState, writeAtomically, writeState } from '@ebbtide/files';
 import { createAccount } from '../atproto-accounts';
 import { servePds } from '../atproto/pds';
 import { pdsEnvironment, type PdsSecrets } from '../atproto/pds-environment';

@@ -1,6 +1,6 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Item } from '../pods/items';
 import { fits, minus, NOTHING, plus, type Resources } from '../pods/resources';
-import { isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
 import { Greedy, withLastMerged, type Packed } from './greedy';

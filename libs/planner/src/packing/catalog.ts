@@ -1,4 +1,5 @@
 import { allocatable, DURABLE, LABELS, shapeLabels, type Shape } from '@ebbtide/sdk';
+import { ensure } from '../ensure';
 import type { Item, Profile, Reading } from '../pods/items';
 import { HOSTNAME, type Host, type NodeFilter } from '../pods/node-filter';
 import {
@@ -12,7 +13,6 @@ import {
   type Resources,
 } from '../pods/resources';
 import type { ClusterState } from '../state';
-import { ensure } from '../work';
 
 /** A node that could be rented. */
 export interface Offer {

@@ -1,6 +1,7 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
+import { ensure } from '../ensure';
 import type { Item, Profile } from '../pods/items';
 import { NOTHING, plus, type Resources } from '../pods/resources';
-import { ensure, isBreak, type Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, type Catalog, type Choice, type Offer } from './catalog';
 

@@ -1,5 +1,5 @@
+import type { Work } from '@ebbtide/time-slices';
 import { fits, minus, NOTHING, plus, type Resources } from '../pods/resources';
-import type { Work } from '../work';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, type Offer } from './catalog';
 import type { Filling, Pool } from './pool';

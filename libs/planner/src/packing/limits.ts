@@ -1,7 +1,7 @@
+import type { Work } from '@ebbtide/time-slices';
 import type { Item } from '../pods/items';
 import { DIMENSIONS, totalOf } from '../pods/resources';
 import { tidy } from '../state';
-import type { Work } from '../work';
 import { areFewAndFree, cheapestOn } from './capped';
 import { pack, type Site } from './packer';
 import { rehearse, withPreferences, type Packing } from './rehearsal';

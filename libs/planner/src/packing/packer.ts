@@ -1,7 +1,8 @@
 import type { Item, Profile } from '../pods/items';
 import { totalOf } from '../pods/resources';
 
-import { ensure, isBreak, type Work } from '../work';
+import { ensure } from '../ensure';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { Bulk } from './bulk';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';

@@ -1,7 +1,7 @@
 import { DURABLE } from '@ebbtide/sdk';
+import { ensure } from '../ensure';
 import type { Item } from '../pods/items';
 import { fits, minus, NOTHING, plus, totalOf, type Resources } from '../pods/resources';
-import { ensure } from '../work';
 
 /** Pods of about one size, the largest first. They are taken from either end. */
 interface Cell {

@@ -1,7 +1,7 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Item } from '../pods/items';
 import { fits, totalOf } from '../pods/resources';
 import type { Tally } from '../pods/tallies';
-import { isBreak, type Work } from '../work';
 import type { Offer } from './catalog';
 import type { Site } from './packer';
 import { Seating, type Seat } from './seating';

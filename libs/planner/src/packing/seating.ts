@@ -1,7 +1,7 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Item, Profile } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import { fits, minus, type Resources } from '../pods/resources';
-import { isBreak, type Work } from '../work';
 import type { Occupancy } from './occupancy';
 
 /** A node of a fixed size, and the pods that a plan adds to it. */

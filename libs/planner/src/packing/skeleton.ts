@@ -1,8 +1,9 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
+import { ensure } from '../ensure';
 import type { Item, Profile } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import { fits, plus, type Resources } from '../pods/resources';
 import type { Tally } from '../pods/tallies';
-import { ensure, isBreak, type Work } from '../work';
 import type { Bin, Cost } from './bin';
 import { cheapestFor, type Catalog, type Choice, type Family, type Offer } from './catalog';
 import type { Occupancy } from './occupancy';

@@ -1,6 +1,6 @@
+import { namespaceOf } from '@ebbtide/pods';
 import type { Container, LimitRange, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
-import { namespaceOf } from './demand';
 
 export interface Policies {
   limitRanges: readonly LimitRange[];

@@ -1,6 +1,6 @@
+import { isFinished } from '@ebbtide/pods';
 import { describe, expect, it } from '@jest/globals';
 import { node, ownedBy, planFor, pod, rented } from '../testing';
-import { isFinished } from './demand';
 
 it.each([
   [undefined, true],

@@ -1,8 +1,8 @@
+import { controllerOf, createdAt, isFinished, namespaceOf, type Workload } from '@ebbtide/pods';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Job } from 'kubernetes-types/batch/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
-import type { ClusterState, Workload } from '../state';
-import { isBreak, type Work } from '../work';
-import { controllerOf, createdAt, isFinished, namespaceOf } from './demand';
+import type { ClusterState } from '../state';
 import { missingNames, withDurableVolumes } from './ordinals';
 import { Quotas } from './quotas';
 import { Storage } from './storage';

@@ -1,8 +1,9 @@
+import { controllerOf, nameOf } from '@ebbtide/pods';
 import { messageOf } from '@ebbtide/sdk';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
+import { ensure } from '../ensure';
 import type { ClusterState } from '../state';
-import { ensure, isBreak, type Work } from '../work';
-import { controllerOf, nameOf } from './demand';
 import type { DurableClaim } from './durable';
 import type { NodeFilter } from './node-filter';
 import { requestsOf } from './requests';

@@ -1,7 +1,7 @@
+import { nameOf, namespaceOf, type Workload } from '@ebbtide/pods';
 import { isQuantity, toMillis } from '@ebbtide/sdk';
 import type { ResourceQuota } from 'kubernetes-types/core/v1';
-import type { ClusterState, Workload } from '../state';
-import { nameOf, namespaceOf } from './demand';
+import type { ClusterState } from '../state';
 
 const REFUSAL = /exceeded quota: (\S+), requested: (\S+), used:/;
 

@@ -1,12 +1,12 @@
+import { isFinished, namespaceOf } from '@ebbtide/pods';
 import { isQuantity, toMillis, toUnits } from '@ebbtide/sdk';
+import { isBreak, type Work } from '@ebbtide/time-slices';
 import type {
   Container,
   Pod,
   ResourceQuota,
   ScopedResourceSelectorRequirement,
 } from 'kubernetes-types/core/v1';
-import { isBreak, type Work } from '../work';
-import { isFinished, namespaceOf } from './demand';
 import { aggregate, requestsOf, type SpecWithResources } from './requests';
 import { plus, readResources, type Resources } from './resources';
 

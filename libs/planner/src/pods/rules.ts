@@ -1,9 +1,8 @@
+import { keysOf, namespaceOf } from '@ebbtide/pods';
 import type { ContainerPort, Pod, PodSpec, TopologySpreadConstraint } from 'kubernetes-types/core/v1';
-import { ensure } from '../work';
+import { ensure } from '../ensure';
 import { constraintsOf, type Constraints } from './conform';
-import { namespaceOf } from './demand';
 import { HOSTNAME, NodeFilter, type Host, type VolumeReach } from './node-filter';
-import { keysOf } from './selectors';
 import { selectorOf, type Tallies, type Tally } from './tallies';
 
 export interface Spread {

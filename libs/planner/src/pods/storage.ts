@@ -1,3 +1,4 @@
+import { controllerOf, createdAt, nameOf, namespaceOf } from '@ebbtide/pods';
 import { DEFAULT_CLASS, DURABLE, durableHandleOf } from '@ebbtide/sdk';
 import type { StatefulSet } from 'kubernetes-types/apps/v1';
 import type {
@@ -10,7 +11,6 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { ClusterState } from '../state';
-import { controllerOf, createdAt, nameOf, namespaceOf } from './demand';
 import { tenantTermsOf, type DurableClaim } from './durable';
 
 export type StorageState = Pick<ClusterState, 'volumeClaims' | 'volumes' | 'storageClasses' | 'workloads'>;

@@ -1,8 +1,8 @@
+import { keysOf, selects, type Labels } from '@ebbtide/pods';
 import type { Namespace, PodAffinityTerm } from 'kubernetes-types/core/v1';
 import type { LabelSelector } from 'kubernetes-types/meta/v1';
-import { ensure } from '../work';
+import { ensure } from '../ensure';
 import { HOSTNAME, type Host } from './node-filter';
-import { keysOf, selects, type Labels } from './selectors';
 
 /** A count of some pods in each domain of a topology. Ports, affinity and spread are all rules about one. */
 export interface Tally {

@@ -1,8 +1,8 @@
+import { nameOf } from '@ebbtide/pods';
 import { ANNOTATIONS, DURABLE, isScratch } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
+import { ensure } from '../ensure';
 import type { ClusterState } from '../state';
-import { ensure } from '../work';
-import { nameOf } from './demand';
 import type { DurableClaim } from './durable';
 import type { VolumeReach } from './node-filter';
 import { Storage, type Mount, type StorageState } from './storage';

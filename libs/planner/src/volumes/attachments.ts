@@ -1,6 +1,6 @@
+import { controllerOf } from '@ebbtide/pods';
 import { attachedElsewhereLabel } from '@ebbtide/sdk';
 import type { Model } from '../model';
-import { controllerOf } from '../pods/demand';
 import type { Item } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import type { HeldNode } from '../state';

@@ -1,8 +1,8 @@
+import { whyNotAtOnce } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
-import { whyNotAtOnce } from '../pods/disruption';
+import { ensure } from '../ensure';
 import type { Volumes } from '../pods/volumes';
-import { ensure } from '../work';
 
 /**
  * Why a budget would stall the drain of these pods of one node, if they share a durable volume. None of their

@@ -1,7 +1,7 @@
+import { createdAt } from '@ebbtide/pods';
 import { DURABLE } from '@ebbtide/sdk';
 import type { HeldSeat } from '../model';
 import type { Seating } from '../packing/seating';
-import { createdAt } from '../pods/demand';
 import { canMountDurable } from '../pods/durable';
 import type { Item } from '../pods/items';
 import { membersOf } from './group';

@@ -1,6 +1,7 @@
+import { isBreak, type Work } from '@ebbtide/time-slices';
+import { ensure } from '../ensure';
 import type { Catalog } from '../packing/catalog';
 import type { Item } from '../pods/items';
-import { ensure, isBreak, type Work } from '../work';
 import type { Attachments } from './attachments';
 import { Group } from './group';
 

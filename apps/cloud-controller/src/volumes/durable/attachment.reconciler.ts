@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { allOf } from '@ebbtide/concurrency';
 import { ifAbsent, keyOf, Nodes, Pods } from '@ebbtide/controller-kit';
-import { allOf } from '@ebbtide/host';
 import { Hosting, Tenants, type JoinedQueue, type Tenant } from '@ebbtide/hosting';
 import { isHeld, rentalUid, type Volume } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';

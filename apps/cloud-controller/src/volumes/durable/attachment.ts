@@ -1,4 +1,4 @@
-import { createdAt, isFinished } from '@ebbtide/planner';
+import { createdAt, isFinished, isMirrorPod } from '@ebbtide/pods';
 import {
   attachedElsewhereLabel,
   durableHandleOf,
@@ -9,8 +9,6 @@ import {
 } from '@ebbtide/sdk';
 import type { Node, PersistentVolume, Pod } from 'kubernetes-types/core/v1';
 import type { DurableStorage } from './storage';
-
-const MIRROR = 'kubernetes.io/config.mirror';
 
 export interface ClusterNodes {
   get(name: string): Node | undefined;
@@ -42,7 +40,7 @@ export function usersByHandle(
   const users = pods.flatMap((pod) => {
     const node = pod.spec?.nodeName;
     // A node writes its own mirror pods, and must not get a volume by naming it in one.
-    if (!node || isFinished(pod) || pod.metadata?.annotations?.[MIRROR] !== undefined) return [];
+    if (!node || isFinished(pod) || isMirrorPod(pod)) return [];
     return claimNamesOf(pod).flatMap((name) => {
       const claim = storage.claim(pod.metadata?.namespace, name);
       // An ephemeral volume's claim may be that of an earlier pod of the same name, or of none.

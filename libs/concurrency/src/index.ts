@@ -1,0 +1,3 @@
+export * from './fence';
+export * from './keyed-mutex';
+export * from './waiting';

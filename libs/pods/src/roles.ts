@@ -1,0 +1,71 @@
+import { ANNOTATIONS, type KubeObject } from '@ebbtide/sdk';
+import type { Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
+import type { CronJob, Job } from 'kubernetes-types/batch/v1';
+import type { Pod } from 'kubernetes-types/core/v1';
+import { controllerOf, nameOf, namespaceOf } from './objects';
+import { isFinished, isMirrorPod } from './predicates';
+
+/** Each has its `kind`. */
+export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;
+
+/** A `daemon` is there only because its node is. A `helper` takes room, and neither rents nor keeps a node. */
+export type Role = 'finished' | 'daemon' | 'helper' | 'demand';
+
+const MAX_OWNERS = 4;
+
+/** Tells whose each pod is, and whether it needs a node. */
+export class Roles {
+  private readonly workloads: Map<string, Workload>;
+  private readonly markedNamespaces: Set<string | undefined>;
+  private readonly anyMarked: boolean;
+  private readonly operatorsAreNeeded: boolean;
+
+  constructor({
+    workloads = [],
+    namespaces = [],
+    unreconciled = [],
+  }: {
+    workloads?: readonly Workload[];
+    namespaces?: readonly KubeObject[];
+    unreconciled?: readonly unknown[];
+  }) {
+    this.workloads = new Map(
+      workloads.map((workload) => [`${workload.kind ?? ''}/${nameOf(workload)}`, workload]),
+    );
+    this.markedNamespaces = new Set(namespaces.filter(isMarked).map(({ metadata }) => metadata?.name));
+    this.anyMarked = workloads.some(isMarked);
+    this.operatorsAreNeeded = unreconciled.length > 0;
+  }
+
+  of(pod: Pod): Role {
+    if (isFinished(pod)) return 'finished';
+    if (controllerOf(pod)?.kind === 'DaemonSet' || isMirrorPod(pod)) return 'daemon';
+    return !this.operatorsAreNeeded && this.isMarked(pod) ? 'helper' : 'demand';
+  }
+
+  isMarked(pod: Pod): boolean {
+    return (
+      isMarked(pod) ||
+      this.markedNamespaces.has(namespaceOf(pod)) ||
+      (this.anyMarked && this.ownersOf(pod).some(isMarked))
+    );
+  }
+
+  /** Its controller, and that one's, as far as they are known. */
+  ownersOf(pod: Pod): Workload[] {
+    const owners: Workload[] = [];
+    while (owners.length < MAX_OWNERS) {
+      const reference = controllerOf(owners.at(-1) ?? pod);
+      const owner =
+        reference && this.workloads.get(`${reference.kind}/${namespaceOf(pod)}/${reference.name}`);
+      if (!owner) break;
+      owners.push(owner);
+    }
+    return owners;
+  }
+}
+
+function isMarked({ metadata }: KubeObject): boolean {
+  const mark = metadata?.annotations?.[ANNOTATIONS.notDemand];
+  return mark !== undefined && mark !== 'false';
+}

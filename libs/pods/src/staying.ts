@@ -1,0 +1,43 @@
+import type { Pod } from 'kubernetes-types/core/v1';
+import { nameOf, namespaceOf } from './objects';
+import { whyPinned } from './disruption';
+
+/** Whether none of a pod's containers has ever run. */
+export function isUnstarted({ status }: Pod): boolean {
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return (
+    status?.phase === 'Pending' &&
+    !containers.some(({ state, lastState }) => state?.running ?? state?.terminated ?? lastState?.terminated)
+  );
+}
+
+/**
+ * Of one node's pods, those that stay while the others move, and why. On a node that can't start pods, one that has
+ * not started has no work to lose.
+ */
+export function stayingPods(
+  pods: readonly Pod[],
+  volumes: { whyPinned(pod: Pod): string | undefined },
+  hasFault: boolean,
+): Map<Pod, string> {
+  const live = pods.filter(({ metadata }) => !metadata?.deletionTimestamp);
+  const staying = new Map<Pod, string>();
+  for (const pod of live) {
+    const reason = (hasFault && isUnstarted(pod) ? undefined : whyPinned(pod)) ?? volumes.whyPinned(pod);
+    if (reason) staying.set(pod, reason);
+  }
+  // A pod could not start on another node while its volume is attached here. The loop also visits those that it adds.
+  for (const holder of staying.keys()) {
+    const held = claimsOf(holder);
+    for (const pod of held.length > 0 ? live : [])
+      if (!staying.has(pod) && claimsOf(pod).some((claim) => held.includes(claim)))
+        staying.set(pod, `Pod ${nameOf(pod)} shares a volume with pod ${nameOf(holder)}, which stays.`);
+  }
+  return staying;
+}
+
+function claimsOf(pod: Pod): string[] {
+  return (pod.spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: claim }) =>
+    claim ? `${namespaceOf(pod)}/${claim.claimName}` : [],
+  );
+}

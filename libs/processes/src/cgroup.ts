@@ -1,0 +1,104 @@
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { pollUntil } from '@ebbtide/concurrency';
+import { hasCode, readIfPresent } from '@ebbtide/files';
+import { signalIfRunning } from './daemon';
+
+/** Short, so that a group that is over its quota takes many small bites of the cores and not a few long ones. */
+const CPU_PERIOD_US = 20_000;
+/** v1's weight of one process, and the most that it takes. */
+const SHARES = { usual: 1_024, most: 262_144 };
+const REMOVAL_LIMIT_MS = 30_000;
+
+/** A cgroup of ours. Under v2 it is one folder, and under v1 a folder in each hierarchy. It may have none. */
+export class Cgroup {
+  constructor(readonly folders: readonly string[]) {}
+
+  child(name: string): Cgroup {
+    return new Cgroup(this.folders.map((folder) => join(folder, name)));
+  }
+
+  create(): void {
+    for (const folder of this.folders) fs.mkdirSync(folder, { recursive: true });
+  }
+
+  /** With no swap beyond it. False if it has no memory controller. */
+  limitMemory(bytes: number): boolean {
+    const isLimited = this.set({ 'memory.max': bytes, 'memory.limit_in_bytes': bytes });
+    this.set({ 'memory.swap.max': 0, 'memory.memsw.limit_in_bytes': bytes });
+    return isLimited;
+  }
+
+  /** False if it has no CPU controller. */
+  limitCpu(cores: number): boolean {
+    const quota = Math.round(cores * CPU_PERIOD_US);
+    try {
+      return this.set({
+        'cpu.max': `${quota} ${CPU_PERIOD_US}`,
+        'cpu.cfs_period_us': CPU_PERIOD_US,
+        'cpu.cfs_quota_us': quota,
+      });
+    } catch (error) {
+      // v1 refuses a quota above that of an ancestor, which then is the limit.
+      if (hasCode(error, 'EINVAL')) return true;
+      throw error;
+    }
+  }
+
+  /**
+   * Under v1 a cgroup competes for the cores with each process beside it. This gives it the weight of so many
+   * processes, if we may.
+   */
+  weighAs(processes: number): void {
+    try {
+      this.set({ 'cpu.shares': Math.min(SHARES.most, SHARES.usual * Math.max(1, processes)) });
+    } catch (error) {
+      if (!hasCode(error, 'EACCES')) throw error;
+    }
+  }
+
+  /** How many of its processes the kernel has killed for want of memory. */
+  outOfMemoryKills(): number {
+    const events = this.filesNamed('memory.events', 'memory.oom_control').map(readIfPresent);
+    return Number(/^oom_kill (\d+)/m.exec(events.join('\n'))?.[1] ?? 0);
+  }
+
+  /** Kills what is left in it and in its children. Safe to repeat. */
+  async remove(): Promise<void> {
+    if (!(await pollUntil(() => this.folders.every(tryRemove), { timeoutMs: REMOVAL_LIMIT_MS })))
+      throw new Error(`Processes remain in the cgroup ${this.folders.join(' or ')}.`);
+  }
+
+  /** Writes those of the files that it has, and returns whether it has any. */
+  private set(values: Record<string, string | number>): boolean {
+    const writes = Object.entries(values).flatMap(([name, value]) =>
+      this.filesNamed(name).map((file) => ({ file, value })),
+    );
+    for (const { file, value } of writes) fs.writeFileSync(file, String(value));
+    return writes.length > 0;
+  }
+
+  private filesNamed(...names: string[]): string[] {
+    return this.folders.flatMap((folder) => names.map((name) => join(folder, name))).filter(fs.existsSync);
+  }
+}
+
+export function processesInCgroup(folder: string): number[] {
+  const pids = readIfPresent(join(folder, 'cgroup.procs'))?.split('\n') ?? [];
+  // One of another pid namespace reads as 0.
+  return pids.map(Number).filter((pid) => pid > 0);
+}
+
+function tryRemove(folder: string): boolean {
+  try {
+    const children = fs.readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory());
+    if (!children.map(({ name }) => tryRemove(join(folder, name))).every(Boolean)) return false;
+    for (const pid of processesInCgroup(folder)) signalIfRunning(pid, 'SIGKILL');
+    fs.rmdirSync(folder);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'EBUSY')) return false;
+    if (hasCode(error, 'ENOENT')) return true;
+    throw error;
+  }
+}

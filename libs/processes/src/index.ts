@@ -1,0 +1,6 @@
+export * from './cgroup';
+export * from './daemon';
+export * from './expendable';
+export * from './interruption';
+export * from './run';
+export * from './supervisor';

@@ -1,0 +1,59 @@
+import { backoffMs } from '@ebbtide/concurrency';
+import type { Daemon, DaemonSpec } from './daemon';
+
+/** A process that stayed up this long is restarted at once the next time it ends. */
+const STEADY_MS = 10_000;
+/** The kernel tells only a parent of an exit, so an adopted process has to be looked at. */
+const ADOPTED_CHECK_MS = 1_000;
+
+/** Keeps a daemon running: adopts it if it runs already, and restarts it with back-off when it ends. */
+export class Supervisor {
+  private failures = 0;
+  private timer: NodeJS.Timeout | undefined;
+  private stopped = false;
+
+  constructor(
+    private readonly daemon: Daemon,
+    private readonly spec: DaemonSpec,
+    /** `how` completes a sentence that starts with the program's name. */
+    private readonly onExit: (how: string) => void = () => undefined,
+  ) {
+    if (daemon.pid() === undefined) this.launch();
+    else this.watchAdopted();
+  }
+
+  async stop(graceMs: number): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    await this.daemon.stop(graceMs);
+  }
+
+  private launch(): void {
+    const startedAt = Date.now();
+    const onClose = (code: number | null, signal: string | null): void =>
+      this.ended(
+        Date.now() - startedAt,
+        signal ? `was killed by ${signal}` : `ended with status ${code ?? 'unknown'}`,
+      );
+    try {
+      // `close` also follows a failure to start, which `exit` does not.
+      this.daemon.start(this.spec).once('close', onClose);
+    } catch (error) {
+      // As when the disk is full. Not at once, since the owner may still be constructing this.
+      this.timer = setTimeout(() => this.ended(0, `could not be started (${(error as Error).message})`));
+    }
+  }
+
+  private watchAdopted(): void {
+    const check = (): void =>
+      this.daemon.pid() === undefined ? this.ended(Infinity, 'ended') : this.watchAdopted();
+    this.timer = setTimeout(check, ADOPTED_CHECK_MS);
+  }
+
+  private ended(uptimeMs: number, how: string): void {
+    if (this.stopped) return;
+    this.failures = uptimeMs > STEADY_MS ? 1 : this.failures + 1;
+    this.timer = setTimeout(() => this.launch(), backoffMs(this.failures, 100, 10_000));
+    this.onExit(how);
+  }
+}

@@ -1,0 +1,27 @@
+/** A computation that pauses often, so that whoever drives it can do other things in between. */
+export type Work<T> = Generator<undefined, T, undefined>;
+
+/** Whether a loop should pause at this step. */
+export function isBreak(step: number): boolean {
+  return (step & 255) === 255;
+}
+
+export function finish<T>(work: Work<T>): T {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
+const SLICE_MS = 4;
+
+/** Does the work a few milliseconds at a time, so that one cluster's large plan delays no other's. */
+export async function inSlices<T>(work: Work<T>): Promise<T> {
+  for (let until = performance.now() + SLICE_MS; ;) {
+    const step = work.next();
+    if (step.done) return step.value;
+    if (performance.now() < until) continue;
+    await new Promise((resolve) => setImmediate(resolve));
+    until = performance.now() + SLICE_MS;
+  }
+}
