@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { KubeClient } from '@ebbtide/controller-kit';
+import { Clock, KubeClient } from '@ebbtide/controller-kit';
 import { Bus, COMMANDS, EbbtideError, messageOf, parsePayload, type Command } from '@ebbtide/sdk';
 import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import '../apps/node-market/src/main';
@@ -70,12 +70,14 @@ export class Service {
     const log = { info() {}, warn: write, error: write } as unknown as Log;
     const health = { depend() {} } as unknown as Health;
     const api = new KubeClient({ server: `https://${world.hosting.name}` });
-    const leadership = new Leadership(name, settings, log);
+    const clock = new Clock();
+    const leadership = new Leadership(name, settings, log, clock);
     const parts = await assemble(
       definition.module,
       new Map<unknown, unknown>([
         [definition.settings, settings],
         [ServiceSettings, settings],
+        [Clock, clock],
         [Log, log],
         [Health, health],
         [KubeClient, api],

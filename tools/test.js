@@ -18,19 +18,8 @@ let interrupted = false;
 /** @type {Set<import('node:child_process').ChildProcess>} */
 const running = new Set();
 
-const filesOf = (/** @type {string} */ names) => names.split(' ').map((name) => `e2e/${name}.test.ts`);
-
-/** Each lane has a stack of its own, and the two take about as long. They mostly wait for faults' time-outs. */
-const LONG_LANES = [
-  filesOf(
-    'bidder bookkeeping clients confidential-client control-plane-limits draining expiry gateway guest isolation leases market-faults nat restarts scaling strangers volume-faults',
-  ),
-  filesOf(
-    'decisions image-collection kept-state local-stack network network-policy node-loss oracle packages postgres shared-etcd single-host volume-placement waiting-work',
-  ),
-];
-/** These run beside the checks, the unit tests and then all the other files. */
-const FIRST_LANE = filesOf('accounts clusters console');
+/** The end-to-end tests of accounts, clusters and the console take as long as the checks and all other tests. */
+const FIRST_LANE = '**/e2e/{accounts,clusters,console}/*.test.ts';
 
 const [scope, ...surplus] = process.argv.slice(2);
 if (surplus.length > 0 || ![undefined, '--long', '--all'].includes(scope))
@@ -90,27 +79,36 @@ const checks = [
   '--parallel=2',
   '--output-style=static',
 ];
-const e2e = ['--config=jest.e2e.config.js', '--runInBand'];
-const named = [...LONG_LANES.flat(), ...FIRST_LANE];
-const others = fs.globSync('e2e/*.test.ts', { cwd: ROOT }).filter((file) => !named.includes(file));
+const e2e = ['--config=e2e/jest.config.js', '--runInBand'];
+const matching = (/** @type {string[]} */ ...globs) => globs.map((glob) => `--testMatch=${glob}`);
+const SHORT = '!**/*.long.test.ts';
 
 async function secondLane() {
   if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
   await tests('Unit tests', []);
-  await tests('End-to-end tests, second lane', [...e2e, ...others]);
+  await tests('End-to-end tests, second lane', [
+    ...e2e,
+    ...matching('**/*.test.ts', SHORT, `!${FIRST_LANE}`),
+  ]);
 }
 
 if (scope !== '--long') {
-  await Promise.all([tests('End-to-end tests, first lane', [...e2e, ...FIRST_LANE]), secondLane()]);
+  await Promise.all([
+    tests('End-to-end tests, first lane', [...e2e, ...matching(FIRST_LANE, SHORT)]),
+    secondLane(),
+  ]);
   // Alone, since it keeps both cores busy.
   await tests('End-to-end tests of the chart, in a hosting cluster', [
-    '--config=jest.hosted.config.js',
+    '--config=e2e/hosted/jest.config.js',
     '--runInBand',
   ]);
 }
+// The long tests mostly wait for time-outs, so two shards run at once, each on a stack of its own.
 if (scope)
   await Promise.all(
-    LONG_LANES.map((files, index) => tests(`Long tests, lane ${index + 1}`, [...e2e, ...files])),
+    ['1/2', '2/2'].map((shard) =>
+      tests(`Long tests, shard ${shard}`, [...e2e, ...matching('**/*.long.test.ts'), `--shard=${shard}`]),
+    ),
   );
 
 process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);

@@ -3,7 +3,7 @@ import { startService } from '@ebbtide/service';
 import { Module } from '@nestjs/common';
 import { LoadBalancerKeeper } from './load-balancers/load-balancer-keeper';
 import { NetworkPolicyReconciler } from './network-policy/network-policy.reconciler';
-import { NodeKeeper } from './node-keeper';
+import { NodeReconciler } from './node.reconciler';
 import { CloudSettings } from './settings';
 import { SigningRequestReconciler } from './signing-requests.reconciler';
 import { Snapshots } from './snapshots';
@@ -19,7 +19,7 @@ import { WebhookKeeper } from './webhooks/webhook-keeper';
   controllers: [SnapshotsController],
   providers: [
     Snapshots,
-    NodeKeeper,
+    NodeReconciler,
     LoadBalancerKeeper,
     VolumeKeeper,
     ClusterVolumes,

@@ -1,4 +1,4 @@
-import { paced, type Revisit } from '@ebbtide/controller-kit';
+import { paced, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { isLive } from '@ebbtide/sdk';
 import pLimit from 'p-limit';
@@ -16,6 +16,6 @@ export function fewAtOnce<T>(pass: (key: string) => Promise<T>): (key: string) =
 }
 
 /** For a pass over all the claims of a cluster, which a change to any of them asks for. */
-export function pacedByNodes(hosting: Hosting, pass: (clusterId: string) => Promise<Revisit>): typeof pass {
+export function pacedByNodes(hosting: Hosting, pass: (clusterId: string) => Promise<Requeue>): typeof pass {
   return paced((id) => hosting.claimsOf(id).filter(isLive).length * REST_MS_A_NODE, pass);
 }

@@ -1,4 +1,4 @@
-import { ifAbsent, Pods, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, Pods, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, Tenants } from '@ebbtide/hosting';
 import { requestsOf } from '@ebbtide/planner';
 import { controllerOf, isFinished, nameOf } from '@ebbtide/pods';
@@ -43,7 +43,7 @@ export class LoadReporter implements OnLeading {
     });
   }
 
-  private async report(id: string): Promise<Revisit> {
+  private async report(id: string): Promise<Requeue> {
     const at = this.due.get(id) ?? 0;
     if (Date.now() < at) return { at };
     this.due.delete(id);

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { ifAbsent, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Roles } from '@ebbtide/pods';
 import {
@@ -59,7 +59,7 @@ export class PendingWorkReconciler implements OnLeading {
     });
   }
 
-  private async reconcile(cluster: Cluster | undefined): Promise<Revisit> {
+  private async reconcile(cluster: Cluster | undefined): Promise<Requeue> {
     if (!cluster || !sleepsOnPods(cluster)) return undefined;
     const { offer, zones: known } = cluster.status.pendingWork ?? {};
     if (offer === offerOf(this.settings, cluster)) {

@@ -1,4 +1,4 @@
-import { ifAbsent, Pods, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, Pods, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
@@ -46,7 +46,7 @@ export class Reporter {
     this.queue.addCluster(tenant.cluster);
   }
 
-  private async tell(clusterId: string): Promise<Revisit> {
+  private async tell(clusterId: string): Promise<Requeue> {
     const tenant = this.tenants.get(clusterId);
     const told = tenant && this.told.get(tenant);
     if (!told) return;

@@ -1,4 +1,4 @@
-import { ifAbsent, keyOf, paced, Pods, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, keyOf, paced, Pods, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
@@ -141,7 +141,7 @@ export class Scaler implements OnLeading {
     return this.hosting.claims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
   }
 
-  private async scale(id: string): Promise<Revisit> {
+  private async scale(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     const tenant = this.tenants.get(id);
     const session = tenant && this.sessions.get(tenant);
@@ -216,7 +216,7 @@ export class Scaler implements OnLeading {
     cluster: Cluster,
     { rent, successor, release, revisitAt }: Plan,
     session: Session,
-  ): Revisit {
+  ): Requeue {
     const would = {
       rent: (successor ? [successor] : rent).map(({ shape }) => shape),
       release: release.map(({ node }) => node),

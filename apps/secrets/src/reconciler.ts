@@ -1,4 +1,4 @@
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
@@ -65,7 +65,7 @@ export class Reconciler implements OnLeading {
     this.confinement.onChange(addActive);
   }
 
-  private async pass(id: string): Promise<Revisit> {
+  private async pass(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     if (!cluster) return;
     if (isDeleting(cluster)) return void (await this.erase(cluster));

@@ -1,4 +1,7 @@
 export * from './client';
+export * from './clock';
+export * from './controller';
+export * from './sources';
 export { ifAbsent, isConflict, isRefusedByUserChange, KubeError } from './errors';
 export * from './informer';
 export * from './kinds';

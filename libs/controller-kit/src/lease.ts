@@ -6,7 +6,7 @@ import { Informer, keyOf } from './informer';
 import { Leases } from './kinds';
 import type { Logger } from './logger';
 import { pathOf } from './paths';
-import { WorkQueue, type Revisit } from './work-queue';
+import { WorkQueue, type Requeue } from './work-queue';
 
 export interface LeaseOptions {
   namespace: string;
@@ -86,7 +86,7 @@ export class LeaseHolder {
       await this.write(lease, { holderIdentity: '' }).catch(() => undefined);
   }
 
-  private async pass(): Promise<Revisit> {
+  private async pass(): Promise<Requeue> {
     const retryMs = retryPeriodMs(this.options.durationMs);
     const waitMs = Math.max(this.othersUntil, this.renewedAt + retryMs) - performance.now();
     // Without its watch, a standby can't tell a silent holder from its own deafness.

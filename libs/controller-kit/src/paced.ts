@@ -1,23 +1,26 @@
-import type { Revisit } from './work-queue';
+import { Clock } from './clock';
+import type { Reconcile } from './work-queue';
 
-type Pass = (key: string) => Promise<Revisit>;
-
-/** A shorter rest saves too little to be worth a delay. */
-const LEAST_REST_MS = 20;
+/** A shorter pause saves too little to be worth the delay. */
+const MIN_PAUSE_MS = 20;
 
 /**
- * For a pass that goes over a whole whenever a part of it changes, and so would cost the square of its size. A rest
- * that grows with that size follows each pass, and the changes within it are taken together.
+ * A reconcile that reads all of a cluster's objects whenever one changes costs the square of their number. With a
+ * pause that grows with that number, the changes made during the pause are handled by one reconcile.
  */
-export function paced(restMsOf: (key: string) => number, pass: Pass): Pass {
-  const restsUntil = new Map<string, number>();
+export function paced(
+  pauseMsOf: (key: string) => number,
+  reconcile: Reconcile,
+  clock = new Clock(),
+): Reconcile {
+  const pausedUntil = new Map<string, number>();
   return async (key) => {
-    const leftMs = (restsUntil.get(key) ?? 0) - performance.now();
-    if (leftMs > 0) return { at: Date.now() + Math.ceil(leftMs) };
-    restsUntil.delete(key);
-    const revisit = await pass(key);
-    const restMs = restMsOf(key);
-    if (restMs > LEAST_REST_MS) restsUntil.set(key, performance.now() + restMs);
-    return revisit;
+    const leftMs = (pausedUntil.get(key) ?? 0) - performance.now();
+    if (leftMs > 0) return { at: clock.now() + Math.ceil(leftMs) };
+    pausedUntil.delete(key);
+    const requeue = await reconcile(key);
+    const pauseMs = pauseMsOf(key);
+    if (pauseMs > MIN_PAUSE_MS) pausedUntil.set(key, performance.now() + pauseMs);
+    return requeue;
   };
 }

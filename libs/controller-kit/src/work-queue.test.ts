@@ -1,10 +1,10 @@
 import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
-import { WorkQueue, type Revisit } from './work-queue';
+import { WorkQueue, type Requeue } from './work-queue';
 
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());
 
-function start(pass: (key: string) => Promise<Revisit> = async () => undefined) {
+function start(pass: (key: string) => Promise<Requeue> = async () => undefined) {
   const keys: string[] = [];
   const warn = jest.fn();
   const queue = new WorkQueue('test', { warn }, (key) => {

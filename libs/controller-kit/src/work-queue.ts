@@ -1,10 +1,13 @@
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
+import { Clock } from './clock';
 import { isConflict } from './errors';
 import type { Logger } from './logger';
 
-/** When to look at the key again although nothing changed, in milliseconds since the epoch. */
-export type Revisit = { at: number } | undefined;
+/** When to reconcile the key again although nothing changed, in milliseconds since the epoch. */
+export type Requeue = { at: number } | undefined;
+
+export type Reconcile = (key: string) => Promise<Requeue>;
 
 interface Entry {
   running: boolean;
@@ -14,13 +17,13 @@ interface Entry {
   timer?: NodeJS.Timeout;
 }
 
-/** After more failures than this, a change no longer cuts the wait short: the pass may be causing the changes itself. */
+/** After more failures than this, a change no longer cuts the wait short: the reconcile may be causing the changes itself. */
 const EAGER_FAILURES = 5;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
- * Runs one pass at a time for each key, and any number of keys at once, so that one key's trouble holds
- * back no other. Additions fold together, and a failed pass is repeated with back-off.
+ * Runs one reconcile at a time for each key, and any number of keys at once, so that one key's trouble holds
+ * back no other. Additions fold together, and a failed reconcile is retried with back-off.
  */
 export class WorkQueue {
   private readonly entries = new Map<string, Entry>();
@@ -29,7 +32,8 @@ export class WorkQueue {
   constructor(
     private readonly name: string,
     private readonly log: Logger,
-    private readonly reconcile: (key: string) => Promise<Revisit>,
+    private readonly reconcile: Reconcile,
+    private readonly clock = new Clock(),
   ) {}
 
   add(key: string): void {
@@ -55,27 +59,27 @@ export class WorkQueue {
   private async run(key: string, entry: Entry): Promise<void> {
     if (this.stopped) return;
     entry.dirty = false;
-    let revisit: Revisit;
+    let requeue: Requeue;
     try {
-      revisit = await this.reconcile(key);
+      requeue = await this.reconcile(key);
       entry.failures = 0;
     } catch (error) {
-      // A first conflict only means that the watched copy is a moment behind.
+      // A first conflict only means that the informer's cache is a moment behind.
       if (!this.stopped && (!isConflict(error) || entry.failures > 2)) {
         this.log.warn(
           { queue: this.name, key, error: messageOf(error) },
-          'A pass failed and will be repeated',
+          'A reconcile failed and will be retried',
         );
       }
-      revisit = { at: Date.now() + backoffMs(++entry.failures, 50, 10_000) };
+      requeue = { at: this.clock.now() + backoffMs(++entry.failures, 50, 10_000) };
     }
     entry.running = false;
     if (entry.dirty && entry.failures <= EAGER_FAILURES) this.schedule(key, entry);
-    else if (!revisit || this.stopped) this.entries.delete(key);
+    else if (!requeue || this.stopped) this.entries.delete(key);
     else
       entry.timer = setTimeout(
         () => this.schedule(key, entry),
-        Math.min(MAX_TIMER_MS, Math.max(0, revisit.at - Date.now())),
+        Math.min(MAX_TIMER_MS, Math.max(0, requeue.at - this.clock.now())),
       );
   }
 }

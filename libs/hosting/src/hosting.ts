@@ -1,4 +1,11 @@
-import { Informer, KubeClient, keyOf, type Revisit, type Selection } from '@ebbtide/controller-kit';
+import {
+  Informer,
+  KubeClient,
+  keyOf,
+  type ControllerSpec,
+  type Requeue,
+  type Selection,
+} from '@ebbtide/controller-kit';
 import {
   Clusters,
   isAsleep,
@@ -13,7 +20,8 @@ import {
 } from '@ebbtide/sdk';
 import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { JoinedQueue, type Owner } from './joined-queue';
+import { ClusterController, type ClusterRequest, type Owner } from './cluster-controller';
+import { JoinedQueue } from './joined-queue';
 
 /**
  * The hosting cluster: a client, and watched copies of its resources. Copies are asked for in
@@ -73,15 +81,24 @@ export class Hosting implements OnModuleInit {
     return join.namespace === cluster?.namespace && join.name === (cluster.name ?? join.name);
   }
 
-  /** The queue for a controller that acts. The watched copies stay whole, so no other cluster seems gone. */
-  queue(name: string, reconcile: (key: string) => Promise<Revisit>): JoinedQueue {
-    return new JoinedQueue(this.leadership.queue(name, reconcile), (owner) => {
-      if (this.observeOnly && owner?.name && !this.observed.has(keyOf(owner))) {
-        this.observed.add(keyOf(owner));
-        this.log.info({ cluster: keyOf(owner) }, 'A cluster is only observed');
-      }
-      return this.runs(owner);
-    });
+  /**
+   * Declares, in a constructor, a controller that acts on clusters. The informers also cache the clusters that this
+   * process does not manage, so that those never look deleted.
+   */
+  controller(spec: ControllerSpec<ClusterRequest>): ClusterController {
+    return new ClusterController(spec, this.leadership, (owner) => this.admits(owner));
+  }
+
+  queue(name: string, reconcile: (key: string) => Promise<Requeue>): JoinedQueue {
+    return new JoinedQueue(this.leadership.queue(name, reconcile), (owner) => this.admits(owner));
+  }
+
+  private admits(owner: Owner | undefined): boolean {
+    if (this.observeOnly && owner?.name && !this.observed.has(keyOf(owner))) {
+      this.observed.add(keyOf(owner));
+      this.log.info({ cluster: keyOf(owner) }, 'A cluster is only observed');
+    }
+    return this.runs(owner);
   }
 
   /** Calls the handler for each cluster that this process runs and that is awake, and then as each starts or wakes. */

@@ -11,3 +11,4 @@ export * from './pod-troubles';
 export * from './workloads';
 export * from './accounts';
 export * from './create-volume';
+export * from './cluster-controller';

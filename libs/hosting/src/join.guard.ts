@@ -3,7 +3,7 @@ import { COMMANDS, EbbtideError, type ClusterRef, type Command } from '@ebbtide/
 import { ServiceSettings } from '@ebbtide/service';
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Hosting } from './hosting';
-import type { Owner } from './joined-queue';
+import type { Owner } from './cluster-controller';
 
 /** Of the command's time-out. */
 const PATIENCE = 0.8;

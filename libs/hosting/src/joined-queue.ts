@@ -1,10 +1,5 @@
 import type { WorkQueue } from '@ebbtide/controller-kit';
-
-/** A cluster. With no name, it stands for any cluster of that home. */
-export interface Owner {
-  namespace: string;
-  name?: string;
-}
+import type { Owner } from './cluster-controller';
 
 /** A work queue that takes only the work of the clusters that this process runs. */
 export class JoinedQueue {

@@ -1,4 +1,13 @@
-import { createSavedPods, Events, Informer, KubeClient, WorkQueue } from '@ebbtide/controller-kit';
+import {
+  Clock,
+  Controller,
+  createSavedPods,
+  Events,
+  Informer,
+  KubeClient,
+  watch,
+  type Source,
+} from '@ebbtide/controller-kit';
 import { refOf, type ClusterRef, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -27,6 +36,7 @@ export class Tenant {
     readonly instanceId: string,
     readonly api: KubeClient,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     this.closed = this.closing.promise;
   }
@@ -50,7 +60,7 @@ export class Tenant {
 
   /** Writes an Event, which `kubectl events` shows. */
   async tell(component: string, about: ObjectReference, { reason, message, type }: Notice): Promise<void> {
-    const now = new Date().toISOString();
+    const now = this.clock.timestamp();
     await this.api.create(Events, {
       metadata: { namespace: about.namespace ?? 'default', generateName: `${component}-` },
       involvedObject: about,
@@ -80,9 +90,17 @@ export class Tenants {
   constructor(
     private readonly hosting: Hosting,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
-    const queue = new WorkQueue('tenants', log, (id) => this.connect(id));
-    hosting.clusters.onChange(({ spec }) => queue.add(spec.id));
+    new Controller(
+      {
+        name: 'tenants',
+        for: watch(hosting.clusters, ({ spec }) => spec.id),
+        reconcile: (id) => this.connect(id),
+      },
+      log,
+      clock,
+    ).start();
   }
 
   get(clusterId: string): Tenant | undefined {
@@ -110,6 +128,12 @@ export class Tenants {
     this.onConnect(({ cluster }) => queue.add(cluster.id, cluster));
   }
 
+  /** A source made of the sources in each cluster that is connected, now or later. */
+  inEach<R>(sourcesOf: (tenant: Tenant) => Source<R> | Source<R>[]): Source<R> {
+    return (enqueue) =>
+      this.onConnect((tenant) => [sourcesOf(tenant)].flat().forEach((source) => source(enqueue)));
+  }
+
   private async connect(id: string): Promise<undefined> {
     const cluster = this.hosting.cluster(id);
     const instance = cluster?.status.instance;
@@ -124,6 +148,7 @@ export class Tenants {
       instance.id,
       new KubeClient({ server: instance.address, serverName: TENANT_SERVER_NAME, ...access }),
       this.log,
+      this.clock,
     );
     this.connected.set(id, tenant);
     for (const handler of this.handlers) handler(tenant);

@@ -1,7 +1,15 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { fenced, pollUntil } from '@ebbtide/concurrency';
-import { LeaseHolder, WorkQueue, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
+import {
+  Controller,
+  LeaseHolder,
+  WorkQueue,
+  type Clock,
+  type ControllerSpec,
+  type KubeClient,
+  type Reconcile,
+} from '@ebbtide/controller-kit';
 import { EbbtideError } from '@ebbtide/sdk';
 import type { Log } from './log';
 import { counter, gauge, histogram } from './metrics';
@@ -20,7 +28,8 @@ const passes = counter('passes_total', 'Passes of controllers', ['queue', 'outco
 const passSeconds = histogram('pass_seconds', 'How long a pass took', ['queue']);
 
 /** Whether this replica is the one that acts. One that only observes needs no Lease, and always leads. */
-export class Leadership {
+export class Leadership implements OnLeading {
+  private readonly controllers: Controller[] = [];
   private lease: LeaseHolder | undefined;
   private next = Promise.withResolvers<undefined>();
   private running = 0;
@@ -30,6 +39,7 @@ export class Leadership {
     private readonly service: string,
     private readonly settings: ServiceSettings,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     gauge('leader', 'Whether this replica holds its Lease', [], (set) => set({}, Number(this.holds)));
   }
@@ -72,24 +82,40 @@ export class Leadership {
     return fenced(check, work);
   }
 
-  /** A queue whose passes wait while the Lease is not held. */
-  queue(name: string, reconcile: (key: string) => Promise<Revisit>): WorkQueue {
-    return new WorkQueue(name, this.log, async (key) => {
+  /** Declares, in a constructor, a controller that starts when this replica leads and pauses while it does not. */
+  controller(spec: ControllerSpec): Controller {
+    const controller = new Controller(spec, this.log, this.clock, (reconcile) =>
+      this.asLeader(spec.name, reconcile),
+    );
+    this.controllers.push(controller);
+    return controller;
+  }
+
+  onLeading(): void {
+    for (const controller of this.controllers) controller.start();
+  }
+
+  queue(name: string, reconcile: Reconcile): WorkQueue {
+    return new WorkQueue(name, this.log, this.asLeader(name, reconcile));
+  }
+
+  private asLeader(name: string, reconcile: Reconcile): Reconcile {
+    return async (key) => {
       await this.whenHeld();
       const stopTimer = passSeconds.startTimer({ queue: name });
       let outcome = 'failed';
       this.running++;
       try {
         // Whatever caused the pass, it may do the work of several traces.
-        const revisit = await traced(undefined, () => this.act(() => reconcile(key)));
+        const requeue = await traced(undefined, () => this.act(() => reconcile(key)));
         outcome = 'done';
-        return revisit;
+        return requeue;
       } finally {
         this.running--;
         stopTimer();
         passes.inc({ queue: name, outcome });
       }
-    });
+    };
   }
 
   async resign(): Promise<void> {

@@ -1,5 +1,5 @@
 import 'reflect-metadata';
-import { KubeClient } from '@ebbtide/controller-kit';
+import { Clock, KubeClient } from '@ebbtide/controller-kit';
 import { listen } from '@ebbtide/sockets';
 import { pollUntil, within } from '@ebbtide/concurrency';
 import { Bus, messageOf, type ServiceName } from '@ebbtide/sdk';
@@ -47,6 +47,7 @@ export async function startService<S extends ServiceSettings>(
 
 class Service<S extends ServiceSettings> {
   private readonly settings: S;
+  private readonly clock = new Clock();
   private readonly log: Log;
   private readonly health: Health;
   private readonly leadership: Leadership;
@@ -57,7 +58,7 @@ class Service<S extends ServiceSettings> {
     this.settings = new definition.settings(process.env);
     this.log = new Log(definition.name, this.settings.logLevel);
     this.health = new Health(definition.name, this.log);
-    this.leadership = new Leadership(definition.name, this.settings, this.log);
+    this.leadership = new Leadership(definition.name, this.settings, this.log, this.clock);
   }
 
   async start(): Promise<void> {
@@ -115,6 +116,7 @@ class Service<S extends ServiceSettings> {
     const providers = [
       { provide: definition.settings, useValue: settings },
       { provide: ServiceSettings, useValue: settings },
+      { provide: Clock, useValue: this.clock },
       { provide: Log, useValue: log },
       { provide: Bus, useValue: bus },
       { provide: KubeClient, useValue: api },

@@ -7,7 +7,7 @@ import {
   Pods,
   Services,
   type Informer,
-  type Revisit,
+  type Requeue,
 } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
@@ -97,7 +97,7 @@ export class LoadBalancerKeeper implements OnLeading {
     });
   }
 
-  private async reconcile(key: string): Promise<Revisit> {
+  private async reconcile(key: string): Promise<Requeue> {
     const [clusterId = '', namespace = '', name = ''] = key.split('/');
     const ref = { namespace: this.hosting.namespace, name: loadBalancerName(clusterId, namespace, name) };
     const stored = this.stored.get(keyOf(ref));
@@ -202,7 +202,7 @@ export class LoadBalancerKeeper implements OnLeading {
     tenant: Tenant,
     service: Service | undefined,
     report: Report | undefined,
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const { conditions = [], loadBalancer } = service?.status ?? {};
     const present = conditions.find(({ type }) => type === CONDITION);
     if (!service || (!report && !present)) return;

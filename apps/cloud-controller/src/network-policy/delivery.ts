@@ -1,4 +1,4 @@
-import { Nodes, type Revisit } from '@ebbtide/controller-kit';
+import { Nodes, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting, Tenant } from '@ebbtide/hosting';
 import { encodeUpdate, type RulesUpdate } from '@ebbtide/network-policy';
 import { MAX_NETWORK_RULES_LENGTH, messageOf, rentalUid, type Bus, type NodeClaim } from '@ebbtide/sdk';
@@ -24,7 +24,7 @@ export class RulesDelivery {
     private readonly onNewAddresses: () => void,
   ) {}
 
-  async deliver(rental: string): Promise<Revisit> {
+  async deliver(rental: string): Promise<Requeue> {
     const claim = this.hosting.claim(rental);
     const update = this.distribution.send(rental, Date.now());
     if (!claim || !update) return;
@@ -41,7 +41,7 @@ export class RulesDelivery {
     return this.tell(node, `The node keeps its last NetworkPolicy rules, and starts no new pod. ${cause}`);
   }
 
-  private async send(claim: NodeClaim, update: RulesUpdate): Promise<Revisit> {
+  private async send(claim: NodeClaim, update: RulesUpdate): Promise<Requeue> {
     const rental = rentalUid(claim);
     const encoded = await encodeUpdate(update);
     if (encoded.length > MAX_NETWORK_RULES_LENGTH)

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { Namespaces, NetworkPolicies, Nodes, paced, Pods, type Revisit } from '@ebbtide/controller-kit';
+import { Namespaces, NetworkPolicies, Nodes, paced, Pods, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { compilePolicies, isOnPodNetwork, TooComplexError } from '@ebbtide/network-policy';
 import { Bus, isHeld, rentalUid, slotOf } from '@ebbtide/sdk';
@@ -81,7 +81,7 @@ export class NetworkPolicyReconciler implements OnLeading {
   private async compile(
     clusterId: string,
     deliver: (rental: string, tenant: Tenant) => void,
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const [tenant, state] = [this.tenants.get(clusterId), this.stateOf(clusterId)];
     if (!tenant || !state || !informersOf(tenant).every(({ current }) => current)) return;
     const pods = tenant.watch(Pods).list().filter(isOnPodNetwork);

@@ -7,7 +7,7 @@ import {
   MutatingWebhookConfigurations,
   Services,
   ValidatingWebhookConfigurations,
-  type Revisit,
+  type Requeue,
 } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import type { Kind, KubeObject } from '@ebbtide/sdk';
@@ -55,7 +55,7 @@ export class WebhookKeeper implements OnLeading {
     });
   }
 
-  private async reconcile(tenant: Tenant | undefined): Promise<Revisit> {
+  private async reconcile(tenant: Tenant | undefined): Promise<Requeue> {
     if (!tenant || ![Services, EndpointSlices].every((kind) => tenant.watch<KubeObject>(kind).current))
       return;
     const configurations = KINDS.flatMap((kind) =>
@@ -68,7 +68,7 @@ export class WebhookKeeper implements OnLeading {
       tenant,
       configurations.flatMap(({ object }) => object.webhooks ?? []),
     );
-    const work: Promise<Revisit>[] = [];
+    const work: Promise<Requeue>[] = [];
     for (const { kind, object } of configurations) {
       work.push(this.exempt(tenant, kind, object, backings));
       if (work.length % WRITES_AT_ONCE === 0) await Promise.allSettled(work.slice(-WRITES_AT_ONCE));
@@ -81,7 +81,7 @@ export class WebhookKeeper implements OnLeading {
     kind: Kind<Configuration>,
     object: Configuration,
     backings: Backing[],
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const { metadata = {}, webhooks: present = [] } = object;
     const webhooks = present.map((webhook) => ({
       ...webhook,

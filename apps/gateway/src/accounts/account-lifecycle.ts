@@ -1,6 +1,6 @@
 import { accountSecret } from '@ebbtide/authorization';
 import { allOf } from '@ebbtide/concurrency';
-import { ifAbsent, keyOf, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, keyOf, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
@@ -44,7 +44,7 @@ export class AccountLifecycle implements OnLeading {
     });
   }
 
-  private async reconcile(did: string): Promise<Revisit> {
+  private async reconcile(did: string): Promise<Requeue> {
     const { informer } = this.accounts;
     const ref = this.accounts.refOf(did);
     const [account, kept] = [informer.get(keyOf(ref)), informer.get(keyOf(restrictionsRef(ref)))];
@@ -76,7 +76,7 @@ export class AccountLifecycle implements OnLeading {
   }
 
   /** The authorisation goes only after the clusters, and node-market gives it up only after their nodes. */
-  private async erase(account: Account): Promise<Revisit> {
+  private async erase(account: Account): Promise<Requeue> {
     const { api } = this.hosting;
     const { did } = account.spec;
     const [home, later] = [homeNamespace(did), { at: Date.now() + LOOK_AGAIN_MS }];

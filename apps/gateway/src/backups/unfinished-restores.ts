@@ -1,4 +1,4 @@
-import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
+import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
@@ -65,7 +65,7 @@ export class UnfinishedRestores implements OnLeading {
     }
   }
 
-  private async reconcile(id: string): Promise<Revisit> {
+  private async reconcile(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     if (!cluster?.spec.restoring || this.ours.has(id) || !this.hosting.runs(cluster.metadata)) return;
     const { annotations, creationTimestamp } = cluster.metadata;

@@ -1,4 +1,4 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, standingGrants } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -51,7 +51,7 @@ export class OpenStreams {
     };
   }
 
-  private check(clusterId: string): Revisit {
+  private check(clusterId: string): Requeue {
     const cluster = this.hosting.cluster(clusterId);
     const now = Date.now();
     const streams = [...(this.streams.get(clusterId) ?? [])];

@@ -1,5 +1,5 @@
 import { checkFence } from '@ebbtide/concurrency';
-import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
+import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { Bus, clusterPath, Clusters, messageOf, overQuota, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -69,7 +69,7 @@ export class Lifecycle implements OnLeading {
     for (const id of this.runtime.clusterIds()) queue.add(id);
   }
 
-  private async pass(id: string): Promise<Revisit> {
+  private async pass(id: string): Promise<Requeue> {
     let found: Findings = {};
     let inLine = false;
     try {
@@ -207,7 +207,7 @@ export class Lifecycle implements OnLeading {
   }
 
   /** Someone took the finalizer off. The data stays, since nothing says any more where it is. */
-  private async reclaim(id: string): Promise<Revisit> {
+  private async reclaim(id: string): Promise<Requeue> {
     if (this.hosting.observeOnly || !this.runtime.holds(id)) return;
     const { clusters } = this.hosting;
     const now = Date.now();

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   changeBetween,
@@ -112,7 +112,7 @@ export class Rosters {
     this.push(listener);
   }
 
-  private async store(uid: string): Promise<Revisit> {
+  private async store(uid: string): Promise<Requeue> {
     const [announced, claim] = [this.listeners.get(uid)?.announced, this.hosting.claim(uid)];
     if (!announced || !claim || !isHeld(claim)) return;
     const stored = storedOn(claim);

@@ -1,4 +1,4 @@
-import { ifAbsent, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 
@@ -17,7 +17,7 @@ export class ClaimNotes {
   }
 
   /** If it is too soon, writes nothing, and says when to come again. */
-  async write(claim: NodeClaim, note: string): Promise<Revisit> {
+  async write(claim: NodeClaim, note: string): Promise<Requeue> {
     const { api, claims } = this.hosting;
     const at = (this.writtenAt.get(rentalUid(claim)) ?? 0) + WRITE_GAP_MS;
     if (Date.now() < at) return { at };

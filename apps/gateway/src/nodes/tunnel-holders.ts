@@ -1,4 +1,4 @@
-import { WorkQueue, type Revisit } from '@ebbtide/controller-kit';
+import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
@@ -44,7 +44,7 @@ export class TunnelHolders {
     this.held.delete(claimUid);
   }
 
-  private async pass(uid: string): Promise<Revisit> {
+  private async pass(uid: string): Promise<Requeue> {
     const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
     if (!tunnel || !claim) return;
     if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);

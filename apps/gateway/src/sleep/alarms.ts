@@ -1,5 +1,5 @@
 import { allOf } from '@ebbtide/concurrency';
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -38,7 +38,7 @@ export class Alarms implements OnLeading {
     });
   }
 
-  private async ring(): Promise<Revisit> {
+  private async ring(): Promise<Requeue> {
     const now = Date.now();
     const times = [...wakeTimes(this.due, startsAtOnce(this.settings))].reverse();
     const ringing = times.filter(([, at]) => at <= now).map(([id]) => id);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Revisit, WorkQueue } from '@ebbtide/controller-kit';
+import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -76,7 +76,7 @@ export class StorageCaps implements OnLeading {
     return { bytes, limit, note, restriction: startingRestriction(cluster, storeLimit) };
   }
 
-  private async enforce(id: string): Promise<Revisit> {
+  private async enforce(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     const instance = cluster && this.hosting.runs(refOf(cluster)) ? cluster.status.instance : undefined;
     if (this.watched.get(id)?.instanceId !== instance?.id) this.forget(id);
@@ -105,7 +105,7 @@ export class StorageCaps implements OnLeading {
     return restriction && { at: Date.now() + RESTRICTED_RECHECK_MS };
   }
 
-  private async report(id: string): Promise<Revisit> {
+  private async report(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     const watched = this.watched.get(id);
     if (!cluster || !watched?.enforced) return;

@@ -1,5 +1,5 @@
 import { checkFence, KeyedMutex } from '@ebbtide/concurrency';
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { failureOf } from '@ebbtide/programs';
 import { isDeleting, messageOf, Volumes, type Cluster, type Volume, type VolumeStatus } from '@ebbtide/sdk';
@@ -64,7 +64,7 @@ export class VolumeReconciler implements OnLeading {
     this.servers.runner.ids().forEach(addByName);
   }
 
-  private async reconcile(name: string): Promise<Revisit> {
+  private async reconcile(name: string): Promise<Requeue> {
     const [watched] = this.byName(name);
     if (!watched) return this.stopServer(name);
     const cluster = await this.hosting.confirmCluster(watched.spec.cluster);
@@ -100,7 +100,7 @@ export class VolumeReconciler implements OnLeading {
     });
   }
 
-  private async serve(cluster: Cluster, volume: Volume): Promise<Revisit> {
+  private async serve(cluster: Cluster, volume: Volume): Promise<Requeue> {
     const { metadata, status } = volume;
     const later = { at: Date.now() + REPORT_EVERY_MS };
     const { runner } = this.servers;

@@ -1,5 +1,5 @@
 import { accountSecret, stateOf, type SignIn } from '@ebbtide/authorization';
-import { ifAbsent, Secrets, type Revisit } from '@ebbtide/controller-kit';
+import { ifAbsent, Secrets, type Requeue } from '@ebbtide/controller-kit';
 import { addFinalizer, FINALIZER, Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import { Accounts, homeNamespace, isDeleting, isHeld, messageOf, type Account } from '@ebbtide/sdk';
 import { gauge, Log, type OnLeading } from '@ebbtide/service';
@@ -92,7 +92,7 @@ export class SignInKeeper implements OnLeading {
     if (reported) this.accounts.informer.observe(reported);
   }
 
-  private async keepUp(home: string): Promise<Revisit> {
+  private async keepUp(home: string): Promise<Requeue> {
     const did = this.accountIn(home)?.spec.did;
     const signIn = did ? this.states.of(did) : undefined;
     if (!did || !signIn?.sealed) return undefined;

@@ -1,5 +1,5 @@
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { keyOf, Nodes, type KubeClient, type Revisit } from '@ebbtide/controller-kit';
+import { keyOf, Nodes, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants } from '@ebbtide/hosting';
 import {
   expiryOf,
@@ -84,7 +84,7 @@ export class ClaimLifecycle implements OnLeading {
     claim: NodeClaim,
     observed: Observed,
     step: NextStep = nextStep(claim, observed),
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const { name } = claim.metadata;
     switch (step.do) {
       case 'record':
@@ -134,7 +134,7 @@ export class ClaimLifecycle implements OnLeading {
     await this.statuses.write(claim, status);
   }
 
-  private async drain(claim: NodeClaim, observed: Observed): Promise<Revisit> {
+  private async drain(claim: NodeClaim, observed: Observed): Promise<Requeue> {
     const { name } = claim.metadata;
     const asked: Drain = {
       ...(claim.status.drain ?? { mode: 'IfEmpty', since: new Date().toISOString() }),

@@ -1,4 +1,4 @@
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
 import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -29,7 +29,7 @@ export class Acceptance {
     private readonly statuses: ContractStatuses,
   ) {}
 
-  async advance(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Revisit> {
+  async advance(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Requeue> {
     const deal = await this.requesters.deal(contract);
     const started = Date.now();
     const accept = await deal.accept(rfp, winner);

@@ -1,4 +1,4 @@
-import { isConflict, type Revisit } from '@ebbtide/controller-kit';
+import { isConflict, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, type JoinedQueue } from '@ebbtide/hosting';
 import { isDeleting, messageOf, type ComputeContract } from '@ebbtide/sdk';
 import { traced, traceOf, type OnLeading } from '@ebbtide/service';
@@ -43,7 +43,7 @@ export class ContractLifecycle implements OnLeading {
     this.queue.add(contract.metadata.name, contract.spec.cluster);
   }
 
-  private async reconcile(name: string): Promise<Revisit> {
+  private async reconcile(name: string): Promise<Requeue> {
     const contract = this.rentals.contractOf(name);
     if (!contract) return;
     try {
@@ -59,7 +59,7 @@ export class ContractLifecycle implements OnLeading {
     }
   }
 
-  private async advance(contract: ComputeContract): Promise<Revisit> {
+  private async advance(contract: ComputeContract): Promise<Requeue> {
     const { phase, rfp, winner, receipt } = contract.status;
     if (phase === 'Requesting') return this.tendering.request(contract);
     if (phase === 'Bidding' && rfp) return this.tendering.choose(contract, rfp);

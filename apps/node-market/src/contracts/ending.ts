@@ -1,5 +1,5 @@
 import { allOf } from '@ebbtide/concurrency';
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import type { Ref } from '@ebbtide/market';
 import { ComputeContracts, type ComputeContract } from '@ebbtide/sdk';
@@ -21,7 +21,7 @@ export class Ending {
     private readonly statuses: ContractStatuses,
   ) {}
 
-  async end(contract: ComputeContract): Promise<Revisit> {
+  async end(contract: ComputeContract): Promise<Requeue> {
     const { phase, rfp, winner, receipt, passedOver = [], doubts = [] } = contract.status;
     let latest = contract;
     if (rfp && (winner || passedOver.some(({ kind }) => kind === 'refused'))) {

@@ -1,4 +1,4 @@
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { ifInvalid, sameRef, type Ref } from '@ebbtide/market';
 import { timeOfStep, type ComputeContract, type Winner } from '@ebbtide/sdk';
@@ -37,7 +37,7 @@ export class GuestWatch {
   async look(
     contract: ComputeContract,
     { rfp, winner, receipt }: { rfp: Ref; winner: Winner; receipt: Ref },
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const { name } = contract.metadata;
     const since = timeOfStep(contract.status, 'receipt') ?? 0;
     const pushed = this.pushed.get(name);

@@ -1,4 +1,4 @@
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { plainRef, workloadAudience, type Ref } from '@ebbtide/market';
 import { Bus, type ComputeContract, type PassedOver } from '@ebbtide/sdk';
@@ -46,7 +46,7 @@ export class Tendering {
     return true;
   }
 
-  async request(contract: ComputeContract): Promise<Revisit> {
+  async request(contract: ComputeContract): Promise<Requeue> {
     const { claim, account } = contract.spec;
     // An RFP that nobody would be asked for is not written.
     const candidates = await this.candidates(contract);
@@ -64,7 +64,7 @@ export class Tendering {
     ));
   }
 
-  async choose(contract: ComputeContract, rfp: Ref): Promise<Revisit> {
+  async choose(contract: ComputeContract, rfp: Ref): Promise<Requeue> {
     const { metadata, spec, status } = contract;
     const cancel = new AbortController();
     this.underWay.set(metadata.name, cancel);
@@ -119,7 +119,7 @@ export class Tendering {
     contract: ComputeContract,
     outcome: Exclude<Candidates, { ask: string[] }>,
     passedOver = contract.status.passedOver,
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     if ('waitUntil' in outcome) {
       await this.statuses.record(contract, { message: outcome.why });
       return { at: outcome.waitUntil };

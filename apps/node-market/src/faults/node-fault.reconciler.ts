@@ -7,7 +7,7 @@ import {
   Nodes,
   Pods,
   type KubeClient,
-  type Revisit,
+  type Requeue,
 } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
@@ -92,7 +92,7 @@ export class NodeFaultReconciler implements OnLeading {
     });
   }
 
-  private async reconcile(uid: string): Promise<Revisit> {
+  private async reconcile(uid: string): Promise<Requeue> {
     const claim = this.hosting.claim(uid);
     const tenant = claim && this.tenants.get(claim.spec.cluster.id);
     const node = claim && tenant?.watch(Nodes).get(claim.metadata.name);
@@ -129,7 +129,7 @@ export class NodeFaultReconciler implements OnLeading {
     return seen;
   }
 
-  private async startProbe(claim: NodeClaim, api: KubeClient, seen: Observations): Promise<Revisit> {
+  private async startProbe(claim: NodeClaim, api: KubeClient, seen: Observations): Promise<Requeue> {
     const probe = probeFor(claim.metadata.name);
     const leftOver = await api.get(Pods, probe.metadata ?? {});
     if (leftOver) await deletePod(api, leftOver, PROBE_OVER, 0);
@@ -144,7 +144,7 @@ export class NodeFaultReconciler implements OnLeading {
     api: KubeClient,
     seen: Observations,
     since: number,
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     const pods = await podsOn(api, claim.metadata.name);
     const probe = pods.find(isProbe);
     const isWaiting = probe !== undefined && lacksSandbox(probe);
@@ -164,7 +164,7 @@ export class NodeFaultReconciler implements OnLeading {
     seen: Observations,
     since: number,
     symptom: string,
-  ): Promise<Revisit> {
+  ): Promise<Requeue> {
     // A node is not blamed for what may be our own outage.
     const { node, pathUpSince } = await this.nodes.checked(claim);
     if (node.state !== 'ready' || pathUpSince > since) {

@@ -1,5 +1,5 @@
 import { allOf } from '@ebbtide/concurrency';
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import {
   ComputeContracts,
@@ -42,7 +42,7 @@ export class InfraKeeper implements OnLeading {
     this.hosting.clusters.onChange((cluster) => queue.addCluster(refOf(cluster)));
   }
 
-  private async reconcile(clusterId: string): Promise<Revisit> {
+  private async reconcile(clusterId: string): Promise<Requeue> {
     const { api } = this.hosting;
     const infra = this.rentals.infraOf(clusterId);
     const cluster = infra && (await this.hosting.confirmCluster(infra.spec.cluster));

@@ -1,4 +1,4 @@
-import type { Revisit } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged, removeFinalizer } from '@ebbtide/hosting';
 import { ifInvalid } from '@ebbtide/market';
 import { Infras, isDeleting } from '@ebbtide/sdk';
@@ -24,7 +24,7 @@ export class InfraPublisher implements OnLeading {
     this.rentals.infras.onChange(({ spec }) => queue.addCluster(spec.cluster));
   }
 
-  private async mirror(clusterId: string): Promise<Revisit> {
+  private async mirror(clusterId: string): Promise<Requeue> {
     const infra = this.rentals.infraOf(clusterId);
     if (!infra || !isPublished(infra)) return;
     const owner = await this.requesters.of(infra.spec.account);

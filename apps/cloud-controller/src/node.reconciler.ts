@@ -1,0 +1,83 @@
+import { Clock, ifAbsent, keyOf, Nodes, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Hosting, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
+import { NodeClaims, type Instance } from '@ebbtide/sdk';
+import { Log, traced, traceOf } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import type { Node } from 'kubernetes-types/core/v1';
+import { deleteAt, instanceOf } from './node-fate';
+import { addressesOf, hasAddresses, identityPatch } from './node-identity';
+import { Snapshots } from './snapshots';
+
+/** Gives each Node the identity that the snapshot has for it, and deletes one whose guest is gone. */
+@Injectable()
+export class NodeReconciler {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly snapshots: Snapshots,
+    private readonly log: Log,
+    private readonly clock: Clock,
+  ) {
+    hosting.controller({
+      name: 'nodes',
+      for: tenants.inEach((tenant) => watch(tenant.watch(Nodes), (node) => requestOf(tenant, node))),
+      watches: [
+        watch(snapshots, (clusterId) => {
+          const tenant = tenants.get(clusterId);
+          return tenant
+            ?.watch(Nodes)
+            .list()
+            .map((node) => requestOf(tenant, node));
+        }),
+      ],
+      reconcile: (key) => this.reconcile(key).catch(ifAbsent),
+    });
+  }
+
+  private async reconcile(key: string): Promise<Requeue> {
+    const [clusterId = '', name = ''] = key.split('/');
+    const tenant = this.tenants.get(clusterId);
+    const snapshot = this.snapshots.of(clusterId);
+    const node = tenant?.watch(Nodes).get(name);
+    if (!tenant || !snapshot || !node) return;
+    const instance = instanceOf(node, snapshot);
+    if (instance?.name === name) return this.initialize(tenant, node, instance);
+    const at = deleteAt(node, snapshot);
+    if (at === undefined) return;
+    return at > this.clock.now() ? { at } : this.remove(tenant, node);
+  }
+
+  private async initialize(tenant: Tenant, node: Node, instance: Instance): Promise<undefined> {
+    const ref = { name: instance.name };
+    const addressed = hasAddresses(node, instance)
+      ? node
+      : await tenant.api.patch(Nodes, ref, { status: { addresses: addressesOf(instance) } }, 'status');
+    const patch = identityPatch(addressed, instance);
+    if (!patch) return;
+    tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
+    const claim = this.hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
+    const fields = { cluster: tenant.clusterId, claim: instance.name };
+    traced(traceOf(claim), () => this.log.info(fields, 'A Node was given its identity'));
+  }
+
+  /** The watched snapshot may be behind the stored one, and that behind the claims, so both are read first. */
+  private async remove({ api, clusterId }: Tenant, node: Node): Promise<undefined> {
+    const { name, uid } = node.metadata ?? {};
+    const namespace = this.hosting.cluster(clusterId)?.metadata.namespace;
+    if (!namespace) return;
+    const claim = await this.hosting.api.get(NodeClaims, { namespace, name });
+    if (
+      claim?.spec.cluster.id === clusterId &&
+      claim.status.teardown !== 'Done' &&
+      claim.status.phase !== 'Lost'
+    )
+      return;
+    if (deleteAt(node, await this.snapshots.current(clusterId)) === undefined) return;
+    await api.delete(Nodes, { name, uid });
+    this.log.info({ cluster: clusterId, node: name }, 'Deleted a Node whose guest is gone');
+  }
+}
+
+function requestOf({ cluster }: Tenant, { metadata }: Node): ClusterRequest {
+  return requestFor(cluster, metadata?.name ?? '');
+}

@@ -1,0 +1,9 @@
+import unit from '../../jest.config.js';
+
+/** End-to-end tests on virtual machines. Where those are emulated, each takes minutes. */
+export default {
+  ...unit,
+  roots: ['<rootDir>/e2e/qemu'],
+  testTimeout: 1_200_000,
+  verbose: true,
+};
