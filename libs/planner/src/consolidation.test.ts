@@ -142,5 +142,5 @@ it('keeps a node whose pod uses a scratch volume, and says so', () => {
   expect(withVolumeOf('nfs.example.com').successor).toBeDefined();
   const plan = withVolumeOf('ebbtide.dev/scratch');
   expect(plan).toMatchObject(NO_MOVE);
-  expect(plan.explain().nodes[0]!.reason).toContain('uses the volume claim data');
+  expect(plan.explain().nodes[0]!.reason).toContain('uses the PersistentVolumeClaim data');
 });

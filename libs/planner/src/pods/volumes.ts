@@ -1,5 +1,5 @@
-import { nameOf } from '@ebbtide/pods';
-import { ANNOTATIONS, DURABLE, isScratch } from '@ebbtide/sdk';
+import { nameOf, scratchPins } from '@ebbtide/pods';
+import { ANNOTATIONS, DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import { ensure } from '../ensure';
 import type { ClusterState } from '../state';
@@ -20,6 +20,7 @@ export interface PodVolumes {
 /** What a pod's volume claims mean for where it can run. */
 export class Volumes {
   private readonly storage: Storage;
+  private readonly scratch: ReturnType<typeof scratchPins>;
   private readonly draining: Set<string | undefined>;
 
   /** By claim that only one pod can use: the first that was asked about. */
@@ -27,17 +28,12 @@ export class Volumes {
 
   constructor(state: StorageState & Partial<Pick<ClusterState, 'nodes'>>) {
     this.storage = new Storage(state);
+    this.scratch = scratchPins(state.volumeClaims, state.volumes);
     this.draining = new Set(state.nodes?.filter((node) => node.state === 'draining').map(({ name }) => name));
   }
 
-  /** Why a pod is not moved, if a scratch volume is why. A pod's own ephemeral volume ends with it anyway. */
   whyPinned(pod: Pod): string | undefined {
-    const mount = this.storage
-      .mountsOf(pod)
-      .find(({ claim, ephemeral }) => claim && !ephemeral && isScratch(this.storage.volumeOf(claim)));
-    return (
-      mount && `Pod ${nameOf(pod)} uses the volume claim ${mount.name}, whose data would end with the node.`
-    );
+    return this.scratch.whyPinned(pod);
   }
 
   durableClaimsOf(pod: Pod): DurableClaim[] {
