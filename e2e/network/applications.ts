@@ -168,7 +168,9 @@ export function applicationScenarios(installation: Installation) {
       await cluster.kubectl('delete', 'pods', '-l', 'app=app');
       await untilStarts('start\nstart\n');
       await eventually(async () =>
-        expect(await installation.ebb('explain', cluster.name)).toContain('uses the volume claim data'),
+        expect(await installation.ebb('explain', cluster.name)).toContain(
+          'uses the PersistentVolumeClaim data',
+        ),
       );
 
       await cluster.kubectl('delete', 'node', 'volumes-node1');
