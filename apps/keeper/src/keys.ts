@@ -1,7 +1,7 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
 import { AUTHORITIES, certificatesOf, KEY_SECRETS, type Authority, type Certificate } from '@ebbtide/chart';
 import { allOf } from '@ebbtide/concurrency';
-import type { KubeClient } from '@ebbtide/controller-kit';
+import type { Clock, KubeClient } from '@ebbtide/controller-kit';
 import { isUnchanged, StoredSecret } from '@ebbtide/hosting';
 import { certify, createAuthority, generateKeyPair, renewedAuthority, type Credential } from '@ebbtide/pki';
 import type { Log } from '@ebbtide/service';
@@ -13,15 +13,15 @@ const PUBLIC = { lifeMs: YEAR_MS, renewAtMs: YEAR_MS / 2 };
 
 type Fields = Record<string, string>;
 
-export interface Made {
+export interface InstallationKeys {
   authority: (name: Authority) => Credential;
   etcdPassword: string;
 }
 
 /** The installation's authorities, made once, and the certificates from them, issued again as they age. */
 export class Keys {
-  readonly made: Promise<Made>;
-  private readonly first = Promise.withResolvers<Made>();
+  readonly made: Promise<InstallationKeys>;
+  private readonly first = Promise.withResolvers<InstallationKeys>();
   private readonly certificates: Certificate[];
 
   constructor(
@@ -29,24 +29,25 @@ export class Keys {
     private readonly namespace: string,
     publicHost: string,
     private readonly log: Pick<Log, 'info'>,
+    private readonly clock: Clock,
   ) {
     this.made = this.first.promise;
     this.certificates = certificatesOf(namespace, publicHost);
   }
 
-  async keep(): Promise<void> {
+  async reconcile(): Promise<void> {
     const stored = await this.authorities();
     const authority = (name: Authority): Credential => authorityIn(stored, name);
     const etcdPassword = stored['etcd-password'] ?? '';
-    const store = {
+    const etcdFields = {
       'ca.crt': authority('etcd').cert,
       'ca.key': authority('etcd').key,
       password: etcdPassword,
     };
     await allOf([
-      this.keepFields(KEY_SECRETS.store, store),
+      this.ensureSecret(KEY_SECRETS.store, etcdFields),
       ...this.certificates.map((certificate) =>
-        this.keepCertificate(certificate, authority(certificate.authority)),
+        this.ensureCertificate(certificate, authority(certificate.authority)),
       ),
     ]);
     this.first.resolve({ authority, etcdPassword });
@@ -72,7 +73,7 @@ export class Keys {
     return renewed;
   }
 
-  private async keepCertificate(wanted: Certificate, ca: Credential): Promise<void> {
+  private async ensureCertificate(wanted: Certificate, ca: Credential): Promise<void> {
     const { lifeMs, renewAtMs } = wanted.authority === 'public' ? PUBLIC : INTERNAL;
     const secret = this.secret(wanted.secret);
     const present = await secret.read(this.api);
@@ -80,7 +81,7 @@ export class Keys {
     if (
       present?.['hosts'] === hosts &&
       present['ca.crt'] === ca.cert &&
-      timeLeft(present['tls.crt']) > renewAtMs
+      expiryOf(present['tls.crt']) - this.clock.now() > renewAtMs
     )
       return;
     const { publicKey, privateKey } = generateKeyPair();
@@ -89,7 +90,7 @@ export class Keys {
     this.log.info({ secret: wanted.secret }, 'A certificate was issued');
   }
 
-  private async keepFields(name: string, fields: Fields): Promise<void> {
+  private async ensureSecret(name: string, fields: Fields): Promise<void> {
     const present = await this.secret(name).read(this.api);
     if (!isUnchanged(present, fields)) await this.secret(name).write(this.api, fields);
   }
@@ -107,9 +108,9 @@ function authorityIn(fields: Fields, name: Authority): Credential {
   return { cert: fields[`${name}.crt`] ?? '', key: fields[`${name}.key`] ?? '' };
 }
 
-function timeLeft(cert = ''): number {
+function expiryOf(cert = ''): number {
   try {
-    return new X509Certificate(cert).validToDate.getTime() - Date.now();
+    return new X509Certificate(cert).validToDate.getTime();
   } catch {
     return 0;
   }

@@ -1,7 +1,7 @@
 // Makes what a chart's templates must not: keys, which would change at each rendering, and the first set-up of
 // the bundled etcd and vault. All of it is safe to repeat, and safe to run twice at once.
 import { readFileSync } from 'node:fs';
-import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { Clock, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
 import { issue } from '@ebbtide/pki';
 import { Health, Log } from '@ebbtide/service';
@@ -28,9 +28,9 @@ const { namespace, etcdUrl, vaultUrl } = config;
 const log = new Log('keeper', 'info');
 const health = new Health('keeper', log);
 const api = new KubeClient(loadKubeconfig(config.kubeconfig));
-const keys = new Keys(api, namespace, config.publicHost, log);
+const keys = new Keys(api, namespace, config.publicHost, log, new Clock());
 
-health.probe('keys', KEYS_MS, () => keys.keep());
+health.probe('keys', KEYS_MS, () => keys.reconcile());
 if (etcdUrl)
   health.probe('etcd', KEYS_MS, async () => {
     const { authority, etcdPassword: password } = await keys.made;
@@ -44,9 +44,9 @@ if (etcdUrl)
   });
 const vault = vaultUrl && new BundledVault(api, namespace, vaultUrl, log);
 if (vault)
-  health.probe('vault', VAULT_MS, async () => vault.keep((await keys.made).authority('internal').cert));
+  health.probe('vault', VAULT_MS, async () => vault.reconcile((await keys.made).authority('internal').cert));
 
 await listen(health.createServer(), { host: '0.0.0.0', port: config.opsPort });
 health.stage = 'serving';
 // A vault gives its keys once, so they must be stored before we go.
-process.on('SIGTERM', () => void Promise.allSettled([vault && vault.busy]).then(() => process.exit(0)));
+process.on('SIGTERM', () => void Promise.allSettled([vault && vault.inProgress]).then(() => process.exit(0)));

@@ -7,13 +7,13 @@ import { admitService, initialise, VaultClient, type VaultKeys } from '@ebbtide/
 /** Initialises and unseals the bundled vault. Its keys are a Secret, so that it needs nobody after a restart. */
 export class BundledVault {
   /** The pass that is under way. */
-  busy: Promise<void> | undefined;
+  inProgress: Promise<void> | undefined;
   private readonly keys: StoredSecret<VaultKeys>;
   private readonly token: StoredSecret<{ token: string }>;
-  private anyone: VaultClient | undefined;
+  private anonymous: VaultClient | undefined;
   /** Given by the vault, and not stored yet. */
   private unsaved: VaultKeys | undefined;
-  private isAdmitted = false;
+  private hasServiceToken = false;
 
   constructor(
     private readonly api: KubeClient,
@@ -25,25 +25,25 @@ export class BundledVault {
     this.token = new StoredSecret(namespace, KEY_SECRETS.vaultToken, 'installation-keys');
   }
 
-  keep(ca: string): Promise<void> {
-    return (this.busy = this.pass(ca));
+  reconcile(ca: string): Promise<void> {
+    return (this.inProgress = this.initialiseAndUnseal(ca));
   }
 
-  private async pass(ca: string): Promise<void> {
+  private async initialiseAndUnseal(ca: string): Promise<void> {
     const { api, url } = this;
-    const anyone = (this.anyone ??= new VaultClient({ url, ca }));
-    const { initialized, sealed } = await anyone.call<{ initialized: boolean; sealed: boolean }>(
+    const anonymous = (this.anonymous ??= new VaultClient({ url, ca }));
+    const { initialized, sealed } = await anonymous.call<{ initialized: boolean; sealed: boolean }>(
       'GET',
       'sys/seal-status',
     );
-    if (!sealed && this.isAdmitted) return;
-    this.isAdmitted = false;
+    if (!sealed && this.hasServiceToken) return;
+    this.hasServiceToken = false;
     if (!initialized) {
       if (await this.keys.read(api))
         throw new Error(
           `The vault's data is gone. Restore its volume, or delete the Secret ${KEY_SECRETS.vaultKeys} to start with an empty vault.`,
         );
-      this.unsaved = await initialise(anyone);
+      this.unsaved = await initialise(anonymous);
       this.log.info({}, 'The vault was initialised');
     }
     if (this.unsaved) await this.keys.write(api, this.unsaved);
@@ -51,12 +51,12 @@ export class BundledVault {
     const keys = await this.keys.read(api);
     if (!keys)
       throw new Error(`The vault has data, and the Secret ${KEY_SECRETS.vaultKeys} is missing. Restore it.`);
-    if (sealed) await anyone.call('PUT', 'sys/unseal', { key: keys.unsealKey });
+    if (sealed) await anonymous.call('PUT', 'sys/unseal', { key: keys.unsealKey });
 
     const root = new VaultClient({ url, ca, token: keys.rootToken });
     const present = (await this.token.read(api))?.token;
     const token = await admitService(root, present).finally(() => root.close());
     if (token !== present) await this.token.write(api, { token });
-    this.isAdmitted = true;
+    this.hasServiceToken = true;
   }
 }

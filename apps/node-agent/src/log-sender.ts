@@ -25,7 +25,7 @@ export async function sendLog({ gateway, ca, claimUid, audience }: BootInfo): Pr
 }
 
 /** Until the node has been Ready. */
-export async function keepSendingLog(boot: BootInfo): Promise<void> {
+export async function sendLogUntilReady(boot: BootInfo): Promise<void> {
   for (let sent = 0, wanted = true; wanted; sent++) {
     await sleep(INTERVAL_MS * (sent < 60 ? 1 : 60));
     wanted = await sendLog(boot);

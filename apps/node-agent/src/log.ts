@@ -1,3 +1,12 @@
+import { Clock, type Logger } from '@ebbtide/controller-kit';
+
+const clock = new Clock();
+
 export function log(message: string): void {
-  process.stdout.write(`${new Date().toISOString()} ${message}\n`);
+  process.stdout.write(`${clock.timestamp()} ${message}\n`);
+}
+
+/** A controller's logger, which starts each failure's line with `summary`. */
+export function failureLog(summary: string): Logger {
+  return { warn: (fields: object) => log(`${summary}: ${JSON.stringify(fields)}`) };
 }

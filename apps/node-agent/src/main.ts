@@ -3,26 +3,29 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { createServer } from 'node:net';
 import { within } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { PodNetwork } from '@ebbtide/mesh';
 import { isPodAddressOf } from '@ebbtide/network-policy';
 import { GUEST, NodeSetup, type BootInfo } from '@ebbtide/node-bundle';
+import { runScript } from '@ebbtide/processes';
 import { DURABLE, messageOf, NETWORK, slotOf, type JoinReply } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel';
 import { serveCsi } from './csi/node-service';
 import { join, nodeKey } from './join';
 import { log } from './log';
-import { keepSendingLog, sendLog } from './log-sender';
+import { sendLogUntilReady, sendLog } from './log-sender';
 import type { PolicyEnforcer } from './network-policy/enforcer';
 import { startEnforcing } from './network-policy/start';
 import { OwnNode } from './own-node';
 import { guestResolvers, startServices } from './services';
-import { readHardware, runScript, startContainerd, supervise, writeFiles } from './system';
+import { readHardware, startContainerd, supervise, writeFiles } from './system';
 import { DurableVolumes } from './volumes/durable-volumes';
-import { GatewayLink } from './volumes/gateway-link';
 import { whyCannotMount } from './volumes/kernel';
-import { keepVolumes } from './volumes/scratch';
+import { reconcileScratchFolders } from './volumes/scratch';
+import { VolumeGateway } from './volumes/volume-gateway';
 
+const clock = new Clock();
 const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
 
 // A guest ends without closing anything, and the gateway and the bidder would hold its idle connections for minutes.
@@ -30,23 +33,24 @@ for (const { globalAgent } of [http, https]) Object.assign(globalAgent, { keepAl
 
 async function main(): Promise<void> {
   log('The agent started.');
-  void keepSendingLog(boot);
+  void sendLogUntilReady(boot);
   const setup = new NodeSetup(import.meta.dirname);
   const { publicKey, privateKey } = nodeKey();
 
   // The container runtime needs nothing from the gateway, so it starts while the guest joins.
   const containerd = startContainerd(setup);
-  const images = containerd.then(() => runScript(setup, setup.importImagesScript()));
-  const [joined, lack] = await Promise.all([
+  const images = containerd.then(() => runScript(setup.env.PATH, setup.importImagesScript()));
+  const [joined, volumeProblem] = await Promise.all([
     join(boot, publicKey),
     whyCannotMount(`${setup.bundle}/bin/busybox`),
   ]);
   const { node, apiServer, kubelet } = joined;
   log(`Joined as ${node.name}.`);
-  if (lack) log(`This guest gets no pod with a durable volume, since its kernel can't mount one: ${lack}.`);
+  if (volumeProblem)
+    log(`This guest gets no pod with a durable volume, since its kernel can't mount one: ${volumeProblem}.`);
 
   await runScript(
-    setup,
+    setup.env.PATH,
     setup.addressScript([apiServer.address, node.address, NETWORK.dnsAddress, NETWORK.loadBalancerAddress]),
   );
   const { certificate: cert, ...gateway } = joined.tunnel;
@@ -62,19 +66,24 @@ async function main(): Promise<void> {
   const own = new OwnNode(
     { server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey },
     node.name,
+    clock,
   );
-  void own.register(node.shape, { [DURABLE.nodeLabel]: String(!lack) });
-  const volumes = new DurableVolumes(setup, new GatewayLink(target), own);
+  void own.register(node.shape, { [DURABLE.nodeLabel]: String(!volumeProblem) });
+  const volumes = new DurableVolumes(setup, new VolumeGateway(target), own, clock);
   await volumes.resume();
   // Before the kubelet starts, which then finds the driver at once.
-  if (!lack) await serveCsi(node.name, volumes);
+  if (!volumeProblem) await serveCsi(node.name, volumes);
   await containerd;
   const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
   supervise(
-    setup.kubelet(node, ['--cloud-provider=external', `--node-labels=${DURABLE.nodeLabel}=${!lack}`, ...dns]),
+    setup.kubelet(node, [
+      '--cloud-provider=external',
+      `--node-labels=${DURABLE.nodeLabel}=${!volumeProblem}`,
+      ...dns,
+    ]),
   );
   log('The kubelet started.');
-  keepVolumes(own);
+  reconcileScratchFolders(own, clock);
 
   // Last, because it makes the node Ready, and the first pod must find all of these working.
   await Promise.all([
@@ -104,6 +113,7 @@ function connect(
     },
     admits: (peer) => enforcer.admitsPeer(peer),
     report: log,
+    clock,
   });
   enforcer.onChange(() => network.wake());
   // Policies tell the API server and load balancers from the node, and from each other, by these sources.

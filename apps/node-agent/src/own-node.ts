@@ -1,20 +1,28 @@
-import { Informer, KubeClient, Nodes, UNINITIALIZED_TAINT, type KubeAccess } from '@ebbtide/controller-kit';
+import {
+  Informer,
+  KubeClient,
+  Nodes,
+  UNINITIALIZED_TAINT,
+  type Clock,
+  type KubeAccess,
+} from '@ebbtide/controller-kit';
 import type { KubeObject, Shape } from '@ebbtide/sdk';
 
 /** The guest's own Node, with its metadata watched. */
 export class OwnNode {
   readonly registered: Promise<void>;
   private readonly api: KubeClient;
-  private readonly watched: Informer<KubeObject>;
+  private readonly informer: Informer<KubeObject>;
 
   constructor(
     access: KubeAccess,
     private readonly name: string,
+    private readonly clock: Clock,
   ) {
     const selection = { fieldSelector: `metadata.name=${name}`, metadataOnly: true };
     this.api = new KubeClient(access);
     // The kubelet's log tells of an API server that is away.
-    this.watched = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, selection);
+    this.informer = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, selection);
     this.registered = new Promise((resolve) => this.onChange(() => resolve()));
   }
 
@@ -23,7 +31,7 @@ export class OwnNode {
    * wakes a pending pod, and the scheduler tries it only every two seconds. If this fails, the kubelet does it.
    */
   async register({ taints = [] }: Shape, labels: Record<string, string>): Promise<void> {
-    const now = new Date().toISOString().replace(/\.\d+/, '');
+    const now = this.clock.timestamp().replace(/\.\d+/, '');
     const notReady = {
       type: 'Ready',
       status: 'False',
@@ -41,7 +49,7 @@ export class OwnNode {
   }
 
   annotation(key: string): string | undefined {
-    return this.watched.get(this.name)?.metadata?.annotations?.[key];
+    return this.informer.get(this.name)?.metadata?.annotations?.[key];
   }
 
   async annotate(key: string, value: string | null): Promise<void> {
@@ -49,6 +57,6 @@ export class OwnNode {
   }
 
   onChange(handler: () => void): void {
-    this.watched.onChange(handler);
+    this.informer.onChange(handler);
   }
 }

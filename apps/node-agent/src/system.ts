@@ -2,19 +2,15 @@ import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
-import { Daemon, Supervisor, run, type DaemonSpec } from '@ebbtide/processes';
+import { Daemon, Supervisor, type DaemonSpec } from '@ebbtide/processes';
 import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
-import { underGuestLimit } from './volumes/flushers';
+import { underGuestLimit } from './writeback-cgroup';
 
 /** One that is right already stays, so that a power cut can't lose it. */
 export function writeFiles(files: Record<string, string>): void {
   for (const [path, content] of Object.entries(files))
     if (readIfPresent(path) !== content) writeAtomically(path, content);
-}
-
-export async function runScript({ env }: NodeSetup, script: string): Promise<void> {
-  await run('/bin/sh', ['-c', `PATH=${env.PATH}\n${script}`]);
 }
 
 function daemonOf({ program }: DaemonSpec): Daemon {

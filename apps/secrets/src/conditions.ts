@@ -1,12 +1,11 @@
 import type { Condition } from '@ebbtide/sdk';
-import type { Health } from './vault/vault';
 
 export const VAULT_READY = 'VaultReady';
 export const ESO_READY = 'ExternalSecretsReady';
 
-export type Verdict = Pick<Condition, 'status' | 'reason' | 'message'>;
+export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
 
-export function notReady(reason: string, message: string): Verdict {
+export function notReady(reason: string, message: string): ConditionState {
   return { status: 'False', reason, message: message.slice(0, 1_024) };
 }
 
@@ -42,9 +41,9 @@ export const ESO = {
     'NotConfigured',
     'Secrets are stored, but none is synced: this installation has no External Secrets Operator. Its operator can get one from https://github.com/external-secrets/external-secrets, and set EBBTIDE_EXTERNAL_SECRETS to the program and EBBTIDE_ESO_BUNDLE to its CRDs.',
   ),
-} satisfies Record<string, Verdict>;
+} satisfies Record<string, ConditionState>;
 
-export function vaultVerdict({ problem }: Pick<Health, 'problem'>): Verdict {
+export function vaultCondition({ problem }: { problem?: string }): ConditionState {
   return problem === undefined
     ? { status: 'True', reason: 'Ready', message: "The vault serves the cluster's mount." }
     : notReady(

@@ -48,7 +48,7 @@ async function answer(volume: ServedVolume, request: IncomingMessage): Promise<u
     case `GET ${SERVER_PATHS.state}`:
       return volume.report();
     case `PUT ${SERVER_PATHS.state}`:
-      return volume.obey(JSON.parse(query.get('order') ?? '') as ServerOrder);
+      return volume.apply(JSON.parse(query.get('order') ?? '') as ServerOrder);
     case `PUT ${SERVER_PATHS.image}`: {
       request.setTimeout(UPLOAD_SILENCE_MS, () => request.destroy());
       // The connection must outlive a refusal, to carry it.

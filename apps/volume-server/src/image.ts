@@ -24,7 +24,7 @@ const MKFS = [
 /** A pod of any user can write it, and a database that insists on an empty folder finds one. */
 const ROOT_FOLDER = 'rmdir lost+found\nset_inode_field / mode 040777\n';
 
-export const NO_ROOM =
+export const DISK_FULL =
   "The installation's disk has no room for this volume. Its operator must free some space.";
 
 /** The volume's file. It appears whole, by a rename, or not at all. */
@@ -76,13 +76,13 @@ export class Image {
   /** The old image stays until the new one is whole, unless `count` blocks fit only in its place. */
   async replace(size: number, blocks: AsyncIterable<Block>, count: number): Promise<void> {
     const [needed, used] = [count * BLOCK_BYTES, (await this.measure())?.usedBytes ?? 0];
-    if (!this.hasRoomFor(needed - used)) throw new EbbtideError('unavailable', NO_ROOM);
+    if (!this.hasRoomFor(needed - used)) throw new EbbtideError('unavailable', DISK_FULL);
     if (count > 0 && !this.hasRoomFor(needed)) await fs.rm(this.path, { force: true });
     await this.publish(size, async (file) => {
       for await (const block of blocks) {
         if (block.index * BLOCK_BYTES >= size)
           throw new EbbtideError('invalid', "A block lies past the volume's end.");
-        if (!this.hasRoomFor(BLOCK_BYTES)) throw new EbbtideError('unavailable', NO_ROOM);
+        if (!this.hasRoomFor(BLOCK_BYTES)) throw new EbbtideError('unavailable', DISK_FULL);
         await writeBlock(file, block);
       }
     });

@@ -101,14 +101,14 @@ export async function* passReplies(source: Bytes, admit?: () => Promise<void>): 
     const isInfo = magic === MAGIC.optionReply && header.readUInt32BE(12) === OPTION_REPLY_INFO;
     const isChunk = magic === MAGIC.structuredReply || magic === MAGIC.extendedReply;
     const isError = isChunk && (header.readUInt16BE(6) & ERROR_CHUNK) !== 0;
-    if (magic === MAGIC.simpleReply) throwIfOfDisk(header.readUInt32BE(4));
+    if (magic === MAGIC.simpleReply) throwIfDiskError(header.readUInt32BE(4));
     if (!isInfo && !isError) {
       yield header;
       yield* reader.pieces(payload);
       continue;
     }
     const body = await reader.take(payload);
-    if (isError) throwIfOfDisk(body.readUInt32BE(0));
+    if (isError) throwIfDiskError(body.readUInt32BE(0));
     else if (body.length === INFO_EXPORT.bytes && body.readUInt16BE(0) === INFO_EXPORT.type)
       body.writeBigUInt64BE(BigInt(DURABLE.maxBytes), 2);
     yield Buffer.concat([header, body]);
@@ -138,6 +138,6 @@ function payloadOfRequest(header: Buffer): number {
   return header.readUInt16BE(6) === COMMAND.write || isMarked ? lengthOfRequest(header) : 0;
 }
 
-function throwIfOfDisk(code: number): void {
+function throwIfDiskError(code: number): void {
   if (DISK_ERRORS[code]) throw new DiskError(DISK_ERRORS[code]);
 }

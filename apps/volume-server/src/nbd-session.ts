@@ -48,13 +48,13 @@ export class NbdSession {
     const child = spawn('qemu-nbd', [...QEMU_NBD, `--socket=${path}`, image], {
       stdio: ['ignore', 'ignore', 'pipe'],
     });
-    let said = '';
+    let stderr = '';
     let server: Socket | undefined;
-    child.on('error', ({ message }) => (said = message));
-    child.stderr.on('data', (text: Buffer) => (said = text.toString().trim().slice(0, 300)));
+    child.on('error', ({ message }) => (stderr = message));
+    child.stderr.on('data', (text: Buffer) => (stderr = text.toString().trim().slice(0, 300)));
     const exited = new Promise<void>((resolve) =>
       child.once('close', () => {
-        if (!server && !signal.aborted) this.hooks.failed(new Error(said || 'qemu-nbd ended'));
+        if (!server && !signal.aborted) this.hooks.failed(new Error(stderr || 'qemu-nbd ended'));
         resolve(this.stopping.abort());
       }),
     );

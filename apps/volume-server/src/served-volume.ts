@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, messageOf, type VolumeProblem } from '@ebbtide/sdk';
 import { BLOCK_BYTES, type Block, type ServerOrder, type ServerReport } from '@ebbtide/volumes';
-import { NO_ROOM, type Image } from './image';
+import { DISK_FULL, type Image } from './image';
 import type { Write } from './nbd-frames';
 import { NbdSession } from './nbd-session';
 import { Snapshot } from './snapshot';
@@ -16,7 +16,7 @@ const EMPTY_IMAGE_BYTES = 32 * BLOCK_BYTES;
 
 /** The image, with the one connection that may write it and the snapshots that are being read. */
 export class ServedVolume {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
   private readonly snapshots = new Set<Snapshot>();
   private generation = 0;
   private attachment: string | undefined;
@@ -29,16 +29,16 @@ export class ServedVolume {
   async report(): Promise<ServerReport> {
     const [image, disk] = [await this.image.measure(), this.image.space()];
     const recent =
-      this.fault && Date.now() - this.fault.at < FAULT_MEMORY_MS ? this.fault.problem : undefined;
+      this.fault && performance.now() - this.fault.at < FAULT_MEMORY_MS ? this.fault.problem : undefined;
     const full = disk.room < (image ? BLOCK_BYTES : EMPTY_IMAGE_BYTES);
     const problem = full
-      ? ({ reason: 'DiskFull', message: `${NO_ROOM} Until then, writes wait.` } as const)
+      ? ({ reason: 'DiskFull', message: `${DISK_FULL} Until then, writes wait.` } as const)
       : recent;
     return { image, attachment: this.attachment, disk, problem };
   }
 
-  obey({ generation, size, create, attachment }: ServerOrder): Promise<ServerReport> {
-    return this.inTurn(async () => {
+  apply({ generation, size, create, attachment }: ServerOrder): Promise<ServerReport> {
+    return this.exclusively(async () => {
       if (generation < this.generation || this.replacing) return this.report();
       this.generation = generation;
       if (attachment !== this.attachment) await this.detach();
@@ -54,7 +54,7 @@ export class ServedVolume {
 
   /** The connection before it ends first, so that none of its writes can land after one of the new. */
   connect(attachment: string, accept: () => Socket): Promise<void> {
-    return this.inTurn(async () => {
+    return this.exclusively(async () => {
       if (attachment !== this.attachment)
         throw new EbbtideError('conflict', "The volume's server does not serve this attachment now.");
       await this.session?.end();
@@ -63,7 +63,7 @@ export class ServedVolume {
         beforeReply: async () => {
           for (const snapshot of this.snapshots) await snapshot.beforeReply();
         },
-        failed: (cause) => this.noteFault(cause),
+        failed: (cause) => this.recordFault(cause),
       });
     });
   }
@@ -72,7 +72,7 @@ export class ServedVolume {
   async snapshot(): Promise<Snapshot> {
     const snapshot: Snapshot = new Snapshot(this.image, () => this.snapshots.delete(snapshot));
     try {
-      await this.inTurn(async () => {
+      await this.exclusively(async () => {
         if (this.replacing) throw new EbbtideError('conflict', 'It is being restored.');
         this.snapshots.add(snapshot);
         await snapshot.open();
@@ -86,7 +86,7 @@ export class ServedVolume {
 
   /** No node is served meanwhile, and no snapshot is open, since that would keep the old image's space taken. */
   async replaceImage(size: number, blocks: AsyncIterable<Block>, count: number): Promise<ServerReport> {
-    await this.inTurn(async () => {
+    await this.exclusively(async () => {
       if (this.attachment || this.replacing)
         throw new EbbtideError('conflict', 'The volume is attached to a node, or is being restored already.');
       for (const snapshot of this.snapshots) await snapshot.close('The volume is being restored.');
@@ -110,12 +110,12 @@ export class ServedVolume {
     for (const snapshot of this.snapshots) await snapshot.beforeWrite(write, signal);
   }
 
-  private noteFault(cause: unknown): void {
+  private recordFault(cause: unknown): void {
     const message = `The installation's disk fails, so reads and writes wait: ${messageOf(cause)}`;
-    this.fault = { problem: { reason: 'DiskFailing', message }, at: Date.now() };
+    this.fault = { problem: { reason: 'DiskFailing', message }, at: performance.now() };
   }
 
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.turns.run('volume', work);
+  private exclusively<T>(work: () => Promise<T>): Promise<T> {
+    return this.mutex.run('volume', work);
   }
 }

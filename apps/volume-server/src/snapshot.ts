@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import { spool } from '@ebbtide/backup';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { BLOCK_BYTES, type Block } from '@ebbtide/volumes';
-import { NO_ROOM, type Image } from './image';
+import { DISK_FULL, type Image } from './image';
 import type { Write } from './nbd-frames';
 
 const ZEROS = Buffer.alloc(BLOCK_BYTES);
@@ -19,7 +19,7 @@ const MARGIN = { share: 0.02, leastBytes: 8 * BLOCK_BYTES, mostBytes: 2 ** 30 };
 export class Snapshot implements AsyncDisposable {
   size = 0;
   private readonly thawed = Promise.withResolvers<undefined>();
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
   /** By index, the blocks that held data and have not been read: where each was copied to, if it was. */
   private readonly unread = new Map<number, number | undefined>();
   private readonly freeSlots: number[] = [];
@@ -50,7 +50,7 @@ export class Snapshot implements AsyncDisposable {
     for (const index of indexesOf(offset, length)) {
       signal.throwIfAborted();
       if (this.needsCopy(index))
-        await this.inTurn(() => this.copyAside(index).catch((error) => this.fail(error)));
+        await this.exclusively(() => this.copyAside(index).catch((error) => this.fail(error)));
     }
   }
 
@@ -61,7 +61,7 @@ export class Snapshot implements AsyncDisposable {
 
   async *blocks(): AsyncGenerator<Block> {
     for (const index of [...this.unread.keys()]) {
-      const data = await this.inTurn(() => this.takeBlock(index));
+      const data = await this.exclusively(() => this.takeBlock(index));
       if (!data.equals(ZEROS)) yield { index, data };
     }
     if (this.failure) throw this.failure;
@@ -69,13 +69,13 @@ export class Snapshot implements AsyncDisposable {
 
   /** Frees the space of its copies for a write that has no room. */
   async failIfHoldingCopies(): Promise<void> {
-    if (this.copies) await this.inTurn(() => this.fail(new Error(NO_ROOM)));
+    if (this.copies) await this.exclusively(() => this.fail(new Error(DISK_FULL)));
   }
 
   /** Its reader fails with this reason. */
   async close(reason: string): Promise<void> {
     this.thaw();
-    await this.inTurn(() => this.fail(new Error(reason))).finally(this.onClose);
+    await this.exclusively(() => this.fail(new Error(reason))).finally(this.onClose);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -93,12 +93,12 @@ export class Snapshot implements AsyncDisposable {
 
   private async copyAside(index: number): Promise<void> {
     if (!this.needsCopy(index)) return;
-    if (this.freeSlots.length === 0 && !this.hasRoomForCopy()) throw new Error(NO_ROOM);
+    if (this.freeSlots.length === 0 && !this.hasRoomForCopy()) throw new Error(DISK_FULL);
     this.copies ??= await spool(this.image.folder, []);
     const slot = this.freeSlots.pop() ?? this.slots++;
     const data = await readBlock(this.file, index);
     const { bytesWritten } = await this.copies.write(data, 0, BLOCK_BYTES, slot * BLOCK_BYTES);
-    if (bytesWritten < BLOCK_BYTES) throw new Error(NO_ROOM);
+    if (bytesWritten < BLOCK_BYTES) throw new Error(DISK_FULL);
     this.unread.set(index, slot);
   }
 
@@ -120,8 +120,8 @@ export class Snapshot implements AsyncDisposable {
     await Promise.allSettled(files.flatMap((file) => file?.close() ?? []));
   }
 
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.turns.run('blocks', work);
+  private exclusively<T>(work: () => Promise<T>): Promise<T> {
+    return this.mutex.run('blocks', work);
   }
 }
 

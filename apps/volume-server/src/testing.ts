@@ -75,7 +75,7 @@ export class TestServer implements AsyncDisposable {
     return self;
   }
 
-  attach(attachment: string | undefined, generation = 1, size = SIZE): ReturnType<ServedVolume['obey']> {
+  attach(attachment: string | undefined, generation = 1, size = SIZE): ReturnType<ServedVolume['apply']> {
     return this.client.order({ generation, size, create: false, attachment });
   }
 
@@ -106,7 +106,7 @@ export class TestServer implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.cleanups.dispose();
-    await this.volume.obey({ generation: Infinity, size: 0, create: false });
+    await this.volume.apply({ generation: Infinity, size: 0, create: false });
     fs.rmSync(this.image.folder, { recursive: true });
   }
 }

@@ -52,7 +52,7 @@ export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buff
 export function offer(stream: Writable | undefined, frame: Buffer): boolean {
   if (!stream?.writable || stream.writableLength > MAX_QUEUED_BYTES) return false;
   // A small frame would keep the whole chunk that it came in, which the length of the queue does not count.
-  const isSliver = frame.length * 4 < frame.buffer.byteLength;
-  stream.write(isSliver && stream.writableLength > 0 ? Buffer.from(frame) : frame);
+  const isSmallSlice = frame.length * 4 < frame.buffer.byteLength;
+  stream.write(isSmallSlice && stream.writableLength > 0 ? Buffer.from(frame) : frame);
   return true;
 }

@@ -2,10 +2,12 @@ import { createPrivateKey, createPublicKey, randomBytes } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { allOf } from '@ebbtide/concurrency';
-import { WorkQueue } from '@ebbtide/controller-kit';
+import { atStart, Controller, type Clock } from '@ebbtide/controller-kit';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
+import { runScript } from '@ebbtide/processes';
 import { addressesOfSlot, probeAddressOfSlot } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
+import { EndpointDiscovery } from './endpoint-discovery';
 import { DIRECT, RELAYED } from './layout';
 import { Prober } from './prober';
 import { RelayPorts } from './relay-ports';
@@ -18,8 +20,7 @@ import {
   type RosterChange,
 } from './roster';
 import { directScript, firewallScript, pathScript, relayedScript } from './scripts';
-import { Whereabouts } from './whereabouts';
-import { shell, WireGuard, type Tools, type WireGuardPeer } from './wireguard';
+import { WireGuard, type Tools, type WireGuardPeer } from './wireguard';
 
 export interface PodNetworkOptions {
   slot: number;
@@ -29,6 +30,7 @@ export interface PodNetworkOptions {
   /** Whether to exchange packets with a peer. Call `wake` when its answers change. */
   admits: (peer: Peer) => boolean;
   report: (message: string) => void;
+  clock: Clock;
 }
 
 /** PKCS #8 for X25519, up to the key. */
@@ -44,17 +46,17 @@ export class PodNetwork {
   private readonly direct: WireGuard;
   private readonly relay: WireGuard;
   private readonly ports = new RelayPorts(RELAYED.port);
-  private readonly queue: WorkQueue;
+  private readonly controller: Controller;
   /** By slot: the key of each peer that has a direct route. */
   private readonly routed = new Map<number, string>();
   private prober: Prober | undefined;
-  private whereabouts: Whereabouts | undefined;
+  private discovery: EndpointDiscovery | undefined;
   /** Undefined is unknown: peers that an earlier run of the agent set stay until the gateway has spoken. */
   private roster: Roster | undefined;
   private announcements: Duplex | undefined;
 
   constructor(private readonly options: PodNetworkOptions) {
-    const { tools, report } = options;
+    const { tools, report, clock } = options;
     this.publicKey = ensureKey(tools.keyFile);
     this.ready = Promise.all([this.listed.promise, this.relayed.promise]);
     this.direct = new WireGuard(DIRECT, tools, () => this.wake());
@@ -62,8 +64,8 @@ export class PodNetwork {
     const log = {
       warn: (fields: object): void => report(`The pod network is not set up: ${JSON.stringify(fields)}`),
     };
-    this.queue = new WorkQueue('pod-network', log, () => this.reconcile());
-    this.wake();
+    const spec = { name: 'pod-network', for: atStart(() => ''), reconcile: () => this.reconcile() };
+    this.controller = new Controller(spec, log, clock).start();
   }
 
   /** Takes the stream on which the node announces itself, and hears of the others. */
@@ -71,7 +73,7 @@ export class PodNetwork {
     let roster: Roster = new Map();
     this.announcements = stream;
     this.announce();
-    this.whereabouts?.askNow();
+    this.discovery?.requestNow();
     createInterface({ input: stream })
       .on('error', () => undefined)
       .on('line', (line) => {
@@ -88,11 +90,11 @@ export class PodNetwork {
   }
 
   wake(): void {
-    this.queue.add('');
+    this.controller.enqueue('');
   }
 
   private get self(): Announcement {
-    return { publicKey: this.publicKey, ...this.whereabouts?.place };
+    return { publicKey: this.publicKey, ...this.discovery?.endpoints };
   }
 
   private announce(): void {
@@ -120,14 +122,14 @@ export class PodNetwork {
     await allOf([
       this.direct.isUp || this.direct.bringUp(directScript(slot)),
       this.relay.isUp || this.relay.bringUp(relayedScript(slot)),
-      this.whereabouts ?? shell(tools, firewallScript(slot, apiAddress)),
+      this.discovery ?? runScript(tools.bin, firewallScript(slot, apiAddress)),
     ]);
-    if (!this.whereabouts) {
-      this.whereabouts = await Whereabouts.start(stun, () => {
+    if (!this.discovery) {
+      this.discovery = await EndpointDiscovery.start(stun, () => {
         this.announce();
         this.wake();
       });
-      this.whereabouts.askNow();
+      this.discovery.requestNow();
     }
     return (this.prober ??= await Prober.start(slot, () => this.wake()));
   }
@@ -152,23 +154,25 @@ export class PodNetwork {
     const { slot: own, tools, report } = this.options;
     for (const [slot, key] of this.routed) if (peers.get(slot)?.publicKey !== key) prober.forget(slot);
     const lost = [...this.routed].filter(([slot]) => !prober.direct.has(slot));
-    const won = [...peers.values()].filter(({ slot }) => prober.direct.has(slot) && !this.routed.has(slot));
-    if (lost.length + won.length === 0) return;
+    const gained = [...peers.values()].filter(
+      ({ slot }) => prober.direct.has(slot) && !this.routed.has(slot),
+    );
+    if (lost.length + gained.length === 0) return;
     const scripts = [
       ...lost.map(([slot]) => pathScript(own, slot, false)),
-      ...won.map(({ slot }) => pathScript(own, slot, true)),
+      ...gained.map(({ slot }) => pathScript(own, slot, true)),
     ];
-    await shell(tools, scripts.join('\n'));
+    await runScript(tools.bin, scripts.join('\n'));
     for (const [slot, key] of lost) {
       this.routed.delete(slot);
-      this.direct.doubt(key);
+      this.direct.invalidate(key);
       if (peers.has(slot)) report(`The path to ${addressesOfSlot(slot).address} is relayed.`);
     }
-    for (const { slot, publicKey } of won) {
+    for (const { slot, publicKey } of gained) {
       this.routed.set(slot, publicKey);
       report(`The path to ${addressesOfSlot(slot).address} is direct.`);
     }
-    if (lost.length > 0) this.whereabouts?.askNow();
+    if (lost.length > 0) this.discovery?.requestNow();
   }
 }
 

@@ -3,13 +3,13 @@ import { NETWORK, probeAddressOfSlot } from '@ebbtide/sdk';
 import { PROBE_PORT } from './layout';
 import { bindUdp } from './stun';
 
-const [ASK, ANSWER] = [1, 2];
-const SMALL = Buffer.from([ASK]);
+const [REQUEST, REPLY] = [1, 2];
+const SMALL = Buffer.from([REQUEST]);
 /** With its IP and UDP headers, the longest packet that a pod sends. */
-const FULL = Buffer.alloc(NETWORK.mtu - 28, ASK);
+const FULL = Buffer.alloc(NETWORK.mtu - 28, REQUEST);
 const FULL_EVERY = 5;
 /** In rounds. */
-const PATIENCE = { any: 3, full: 2 * FULL_EVERY + 1 };
+const MAX_SILENT_ROUNDS = { any: 3, full: 2 * FULL_EVERY + 1 };
 const ROUND_MS = 1_000;
 /** A large cluster's rounds are longer. */
 const PROBES_A_SECOND = 50;
@@ -22,7 +22,11 @@ export interface Heard {
 
 /** A path that drops only long packets would stall every transfer, so it counts as broken. */
 export function isDirect(heard: Heard | undefined, round: number): boolean {
-  return heard !== undefined && round - heard.any <= PATIENCE.any && round - heard.full <= PATIENCE.full;
+  return (
+    heard !== undefined &&
+    round - heard.any <= MAX_SILENT_ROUNDS.any &&
+    round - heard.full <= MAX_SILENT_ROUNDS.full
+  );
 }
 
 /** Finds out which peers answer on the direct interface. Its probes also open the NAT, and keep it open. */
@@ -37,7 +41,7 @@ export class Prober {
     private readonly socket: Socket,
     private readonly onChange: () => void,
   ) {
-    socket.on('message', (probe, { address }) => this.hear(probe, address));
+    socket.on('message', (probe, { address }) => this.onMessage(probe, address));
     this.nextRound();
   }
 
@@ -58,23 +62,23 @@ export class Prober {
   private nextRound(): void {
     this.round++;
     for (const [address, slot] of this.slots) {
-      this.judge(slot);
+      this.updatePath(slot);
       const isFull = !this.direct.has(slot) || this.round - (this.heard.get(slot)?.full ?? 0) >= FULL_EVERY;
       this.socket.send(isFull ? FULL : SMALL, PROBE_PORT, address);
     }
     setTimeout(() => this.nextRound(), ROUND_MS * Math.max(1, this.slots.size / PROBES_A_SECOND)).unref();
   }
 
-  private hear(probe: Buffer, address: string): void {
+  private onMessage(probe: Buffer, address: string): void {
     const slot = this.slots.get(address);
     if (slot === undefined) return;
-    if (probe[0] === ASK) return this.socket.send(probe.fill(ANSWER), PROBE_PORT, address);
+    if (probe[0] === REQUEST) return this.socket.send(probe.fill(REPLY), PROBE_PORT, address);
     const full = probe.length === FULL.length ? this.round : (this.heard.get(slot)?.full ?? -Infinity);
     this.heard.set(slot, { any: this.round, full });
-    this.judge(slot);
+    this.updatePath(slot);
   }
 
-  private judge(slot: number): void {
+  private updatePath(slot: number): void {
     const works = isDirect(this.heard.get(slot), this.round);
     if (works === this.direct.has(slot)) return;
     if (works) this.direct.add(slot);

@@ -18,7 +18,7 @@ const MAX_EARLY_FRAMES = 16;
 export class Relay {
   private readonly streams = new Map<string, Duplex>();
   private readonly links = new Map<string, { stream?: Duplex; early: Buffer[] }>();
-  private readonly feeders = new Map<string, Set<Duplex>>();
+  private readonly replicaStreams = new Map<string, Set<Duplex>>();
 
   constructor(private readonly routes: RelayRoutes) {}
 
@@ -29,7 +29,7 @@ export class Relay {
     stream.once('close', () => {
       if (this.streams.get(node) !== stream) return;
       this.streams.delete(node);
-      for (const feeder of this.feeders.get(node) ?? []) feeder.destroy();
+      for (const replicaStream of this.replicaStreams.get(node) ?? []) replicaStream.destroy();
     });
     readFrames(stream, (slot, frame) => {
       const route = frame.length >= MIN_FRAME_BYTES ? this.routes.route(node, slot) : undefined;
@@ -44,10 +44,13 @@ export class Relay {
 
   /** Takes another replica's frames for a node whose stream is here. They are never passed on a second time. */
   receive(node: string, stream: Duplex): void {
-    const feeders = (this.feeders.get(node) ?? new Set()).add(stream);
-    this.feeders.set(node, feeders);
+    const replicaStreams = (this.replicaStreams.get(node) ?? new Set()).add(stream);
+    this.replicaStreams.set(node, replicaStreams);
     stream.once('end', () => stream.destroy());
-    stream.once('close', () => feeders.delete(stream) && feeders.size === 0 && this.feeders.delete(node));
+    stream.once(
+      'close',
+      () => replicaStreams.delete(stream) && replicaStreams.size === 0 && this.replicaStreams.delete(node),
+    );
     readFrames(stream, (_, frame) => offer(this.streams.get(node), frame));
   }
 

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { pollUntil } from '@ebbtide/concurrency';
-import { Daemon, Supervisor, run, shellQuote } from '@ebbtide/processes';
+import { Daemon, run, runScript, shellQuote, Supervisor } from '@ebbtide/processes';
 import { isListening } from '@ebbtide/sockets';
 
 export interface WireGuardPeer {
@@ -19,14 +19,10 @@ export interface Tools {
 
 const START_MS = 60_000;
 
-export function shell({ bin }: Pick<Tools, 'bin'>, script: string): Promise<string> {
-  return run('/bin/sh', ['-e'], { input: `PATH=${shellQuote(bin)}:$PATH\n${script}\n` });
-}
-
 /** One WireGuard interface: the kernel's where it has WireGuard, else wireguard-go's. It outlives the agent. */
 export class WireGuard {
   private readonly daemon: Daemon;
-  private keeper: Supervisor | undefined;
+  private supervisor: Supervisor | undefined;
   /** By key. Undefined until the interface is set up, and again once it is lost. */
   private peers: Map<string, WireGuardPeer | undefined> | undefined;
 
@@ -45,9 +41,9 @@ export class WireGuard {
   /** `script` gives the interface its addresses and routes. */
   async bringUp(script: string): Promise<void> {
     const { name, port } = this.link;
-    if (!(await this.isKernels())) await this.startInUserSpace();
-    const present = await shell(
-      this.tools,
+    if (!(await this.usesKernel())) await this.startInUserSpace();
+    const present = await runScript(
+      this.tools.bin,
       `wg set ${name} listen-port ${port} private-key ${shellQuote(this.tools.keyFile)}\n${script}\nwg show ${name} peers`,
     );
     this.peers = new Map(present.match(/\S+/g)?.map((key) => [key, undefined]));
@@ -76,14 +72,14 @@ export class WireGuard {
   }
 
   /** The next `setPeers` sets this peer's endpoint again. */
-  doubt(key: string): void {
+  invalidate(key: string): void {
     if (this.peers?.has(key)) this.peers.set(key, undefined);
   }
 
-  private async isKernels(): Promise<boolean> {
-    if (this.keeper || this.daemon.pid() !== undefined) return false;
+  private async usesKernel(): Promise<boolean> {
+    if (this.supervisor || this.daemon.pid() !== undefined) return false;
     if (existsSync(`/proc/sys/net/ipv4/conf/${this.link.name}`)) return true;
-    return shell(this.tools, `busybox ip link add ${this.link.name} type wireguard`).then(
+    return runScript(this.tools.bin, `busybox ip link add ${this.link.name} type wireguard`).then(
       () => true,
       () => false,
     );
@@ -92,9 +88,9 @@ export class WireGuard {
   private async startInUserSpace(): Promise<void> {
     const { name } = this.link;
     const [path, log] = [`/var/run/wireguard/${name}.sock`, `${this.tools.logs}/${name}.log`];
-    if (!this.keeper && this.daemon.pid() === undefined) rmSync(path, { force: true });
+    if (!this.supervisor && this.daemon.pid() === undefined) rmSync(path, { force: true });
     const spec = { program: `${this.tools.bin}/wireguard-go`, args: ['--foreground', name], env: {}, log };
-    this.keeper ??= new Supervisor(this.daemon, spec, () => {
+    this.supervisor ??= new Supervisor(this.daemon, spec, () => {
       this.peers = undefined;
       this.onLost();
     });

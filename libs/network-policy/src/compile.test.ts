@@ -2,6 +2,7 @@ import { finish } from '@ebbtide/time-slices';
 import { describe, expect, it } from '@jest/globals';
 import { compilePolicies } from './compile';
 import { decodeUpdate, encodeUpdate } from './node-rules';
+import { isOnPodNetwork } from './pods';
 import { addressOf, rangesOfBlock } from './ranges';
 
 const pod = (
@@ -26,7 +27,9 @@ function compile(policies, pods, addresses?: Map<string, string>) {
     { name: 'one', slot: 1, rental: 'r1' },
     { name: 'two', slot: 2, rental: 'r2', addresses },
   ];
-  return finish(compilePolicies({ policies, pods, nodes, namespaces: new Map([['x', {}]]) }));
+  return finish(
+    compilePolicies({ policies, pods: pods.filter(isOnPodNetwork), nodes, namespaces: new Map([['x', {}]]) }),
+  );
 }
 
 function allowedAtDatabase(web, addresses?: Map<string, string>) {

@@ -11,11 +11,12 @@ import {
 } from './filters';
 import type { Direction, Filter, NodeRules } from './node-rules';
 import { PermissionResolver, type NamespaceLabels } from './permissions';
-import { CLUSTER_DNS, isOnPodNetwork, selectableOf, type RentedNode, type Selectable } from './pods';
+import { CLUSTER_DNS, selectableOf, type RentedNode, type Selectable } from './pods';
 
 export interface PolicyInputs {
   /** As the API server stores them, with their defaults. */
   policies: readonly NetworkPolicy[];
+  /** Only those for which `isOnPodNetwork` holds. */
   pods: readonly Pod[];
   namespaces: NamespaceLabels;
   nodes: readonly RentedNode[];
@@ -29,7 +30,7 @@ const POLICY_TYPES = { ingress: 'Ingress', egress: 'Egress' } as const;
 export function* compilePolicies(inputs: PolicyInputs): Work<Map<string, NodeRules>> {
   const { policies, namespaces, nodes } = inputs;
   const nodesByName = new Map(nodes.map((node) => [node.name, node]));
-  const pods = inputs.pods.filter(isOnPodNetwork).flatMap((pod) => {
+  const pods = inputs.pods.flatMap((pod) => {
     const node = nodesByName.get(pod.spec?.nodeName ?? '');
     const isKnown = node && namespaces.has(pod.metadata?.namespace ?? '');
     return isKnown ? { ...selectableOf(pod, node), uid: pod.metadata?.uid ?? '', node } : [];

@@ -17,6 +17,11 @@ export function run(
   });
 }
 
+/** Runs a shell script up to its first failing command, with `path` ahead of this process's PATH. */
+export function runScript(path: string, script: string): Promise<string> {
+  return run('/bin/sh', ['-e'], { input: `PATH=${shellQuote(path)}:$PATH\n${script}\n` });
+}
+
 /** One word of a shell command, whatever the text holds. */
 export function shellQuote(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;

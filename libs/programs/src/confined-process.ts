@@ -86,11 +86,11 @@ export class ConfinedProcess {
         folder: place.folder,
         data: volume && kind.diskOf?.(volume.name),
         listener,
-        doors: calls.map(addressOf),
+        allowedAddresses: calls.map(addressOf),
       };
       this.sandbox = new Sandbox(spec, {
-        dialled: (door) => {
-          const url = calls[door] ?? '';
+        dialled: (target) => {
+          const url = calls[target] ?? '';
           if (called.has(url)) return;
           called.add(url);
           this.onChange();

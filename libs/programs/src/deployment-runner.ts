@@ -72,7 +72,7 @@ export class DeploymentRunner implements ProgramRunner {
 
   private start({ cluster, revision, args, env, files, calls, volume }: Program): Promise<void> {
     const { name, image, args: first = [] } = this.kind;
-    const variables = Object.entries({ ...env, ...(calls && deadEnd(calls)) });
+    const variables = Object.entries({ ...env, ...(calls && blockingProxyEnv(calls)) });
     const container = {
       name,
       image,
@@ -85,7 +85,7 @@ export class DeploymentRunner implements ProgramRunner {
 }
 
 /** Leads every other call to a proxy that is not there. It is a second barrier, behind the NetworkPolicy. */
-function deadEnd(allowed: string[]): Record<string, string> {
+function blockingProxyEnv(allowed: string[]): Record<string, string> {
   const proxy = 'http://127.0.0.1:1';
   const hosts = allowed.map((url) => `${new URL(url).hostname}:${new URL(url).port || 443}`);
   return { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: hosts.join(',') };

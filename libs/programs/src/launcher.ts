@@ -7,13 +7,13 @@ import { messageOf } from '@ebbtide/sdk';
 import { listen, type HostPort } from '@ebbtide/sockets';
 
 export interface Launch {
-  doors: HostPort[];
+  allowedAddresses: HostPort[];
   command: [program: string, ...args: string[]];
 }
 
-async function launch({ doors, command }: Launch): Promise<void> {
+async function launch({ allowedAddresses, command }: Launch): Promise<void> {
   await run('ip', ['link', 'set', 'lo', 'up']);
-  for (const [index, { host, port }] of doors.entries()) {
+  for (const [index, { host, port }] of allowedAddresses.entries()) {
     await run('ip', ['address', 'replace', host, 'dev', 'lo']);
     const server = createServer();
     await listen(server, { host, port });

@@ -43,7 +43,7 @@ it('reaches its doors by address and by name, and no other listener, file or var
     env: { GIVEN: 'yes' },
     dataLimitBytes: 2 ** 30,
     folder,
-    doors: [
+    allowedAddresses: [
       { host: '127.0.0.1', port: first },
       { host: 'localhost', port: second },
     ],

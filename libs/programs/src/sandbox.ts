@@ -34,13 +34,13 @@ export interface SandboxSpec {
   /** It inherits this as descriptor 3. A sandbox has a listener or doors, never both. */
   listener?: Server;
   /** The only addresses that it reaches. */
-  doors: HostPort[];
+  allowedAddresses: HostPort[];
   /** The most memory that one with no `data` may map. Node maps half a GiB for the launcher. */
   dataLimitBytes?: number;
 }
 
 export interface SandboxEvents {
-  dialled(door: number): void;
+  dialled(target: number): void;
   /** Of its standard error. */
   line(text: string): void;
   ended(how: string): void;
@@ -55,7 +55,9 @@ export class Sandbox {
   private stopped = false;
 
   constructor(spec: SandboxSpec, events: SandboxEvents) {
-    const names = spec.doors.filter(({ host }) => !isIP(host)).map(({ host }) => `${NAMED_HOST} ${host}\n`);
+    const names = spec.allowedAddresses
+      .filter(({ host }) => !isIP(host))
+      .map(({ host }) => `${NAMED_HOST} ${host}\n`);
     writeAtomically(join(spec.folder, 'hosts'), names.join(''));
     // The end of one that serves a disk would stall a tenant's writes, and free little memory.
     const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec), spec);
@@ -63,21 +65,21 @@ export class Sandbox {
     const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
     this.child = spawn(program, args, {
       env: { PATH: SYSTEM_PATH },
-      stdio: ['ignore', 'ignore', 'pipe', spec.doors.length > 0 ? 'ipc' : (listener ?? 'ignore')],
+      stdio: ['ignore', 'ignore', 'pipe', spec.allowedAddresses.length > 0 ? 'ipc' : (listener ?? 'ignore')],
     });
     this.exited = new Promise((resolve) => this.child.once('close', () => resolve()));
     if (this.child.stderr) createInterface(this.child.stderr).on('line', (text) => events.line(text));
     this.child.on('error', (error) => events.line(error.message));
     this.child.on('message', (index: number, handle) => {
-      const [server, door] = [handle as Server, spec.doors[index]];
-      if (!door || this.stopped) return void server.close();
+      const [server, target] = [handle as Server, spec.allowedAddresses[index]];
+      if (!target || this.stopped) return void server.close();
       this.servers.push(server);
       const open = new Set<Socket>();
       server.on('connection', (socket: Socket) => {
         // ESO leaves a connection idle after each sync, so a refusal at the limit would stop the syncing.
         if (open.add(socket).size > MAX_CONNECTIONS) closeOldest(open);
         socket.once('close', () => open.delete(socket));
-        splice(socket.setNoDelay(), connect({ ...door, noDelay: true }));
+        splice(socket.setNoDelay(), connect({ ...target, noDelay: true }));
         events.dialled(index);
       });
       this.child.send('taken');
@@ -105,20 +107,23 @@ function closeOldest(open: Set<Socket>): void {
 
 function commandOf(spec: SandboxSpec): Launch['command'] {
   const confined: Launch['command'] = [spec.bubblewrap, ...confinement(spec), `/${spec.name}`, ...spec.args];
-  if (spec.doors.length === 0) return confined;
+  if (spec.allowedAddresses.length === 0) return confined;
   const launch: Launch = {
-    doors: spec.doors.map(({ host, port }) => ({ host: isIP(host) ? host : NAMED_HOST, port })),
+    allowedAddresses: spec.allowedAddresses.map(({ host, port }) => ({
+      host: isIP(host) ? host : NAMED_HOST,
+      port,
+    })),
     command: confined,
   };
   const launcher = [process.execPath, '--no-warnings', spec.launcher];
   return ['unshare', '--map-root-user', '--net', ...launcher, JSON.stringify(launch)];
 }
 
-function confinement({ name, program, mounts, folder, data, doors, env }: SandboxSpec): string[] {
+function confinement({ name, program, mounts, folder, data, allowedAddresses, env }: SandboxSpec): string[] {
   return [
     ['--unshare-all', '--unshare-user', '--uid', NOBODY, '--gid', NOBODY, '--cap-drop', 'ALL'],
     // With doors, the launcher has made its network namespace.
-    doors.length > 0 ? ['--share-net'] : [],
+    allowedAddresses.length > 0 ? ['--share-net'] : [],
     ['--die-with-parent', '--new-session', '--hostname', name],
     ['--ro-bind', program, `/${name}`],
     ['--ro-bind', folder, WORKLOAD_FILES],

@@ -5,13 +5,13 @@ import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/concurrency';
 import {
   DIAL_TIMEOUT_MS,
-  endSoon,
+  destroySoon,
   HEADERS,
   parseDialRequest,
   pathOfChannel,
   PATHS,
   SESSION_OPTIONS,
-  tend,
+  keepSessionAlive,
   type AgentService,
   type Channel,
   type DialRequest,
@@ -92,15 +92,15 @@ export class TunnelClient {
       ':path': PATHS.control,
       [HEADERS.lane]: this.use.lane ?? 'main',
     });
-    control.on('error', () => undefined).once('close', () => endSoon(session));
+    control.on('error', () => undefined).once('close', () => destroySoon(session));
     control.once('response', () => {
       if (session.destroyed) return;
       clearTimeout(deadline);
-      tend(session);
+      keepSessionAlive(session);
       setTimeout(() => session.destroyed || (this.failures = 0), STEADY_MS).unref();
       for (const [channel, take] of Object.entries(this.use.channels ?? {})) {
         const stream = this.open(session, { ':path': pathOfChannel(channel as Channel) });
-        if (stream) take(stream.once('close', () => endSoon(session)));
+        if (stream) take(stream.once('close', () => destroySoon(session)));
       }
       this.report('The tunnel is up.');
       this.firstOpen.resolve(undefined);
@@ -109,8 +109,8 @@ export class TunnelClient {
           const request = parseDialRequest(line);
           if (request && !session.destroyed) this.answer(session, request);
         })
-        .on('error', () => endSoon(session))
-        .on('close', () => endSoon(session));
+        .on('error', () => destroySoon(session))
+        .on('close', () => destroySoon(session));
     });
     return session;
   }

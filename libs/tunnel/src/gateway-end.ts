@@ -13,12 +13,12 @@ import type { HostPort } from '@ebbtide/sockets';
 import {
   CHANNELS,
   DIAL_TIMEOUT_MS,
-  endSoon,
+  destroySoon,
   HEADERS,
   pathOfChannel,
   PATHS,
   SESSION_OPTIONS,
-  tend,
+  keepSessionAlive,
   type Channel,
   type DialRequest,
   type Lane,
@@ -40,7 +40,7 @@ export interface TunnelHandlers {
 }
 
 /** For a node to open its control stream. */
-const GREETING_MS = 10_000;
+const CONTROL_STREAM_TIMEOUT_MS = 10_000;
 /** Of requests that a node has not read. */
 const MAX_CONTROL_BYTES = 2 ** 20;
 
@@ -109,13 +109,13 @@ export class TunnelServer {
     session.on('error', () => session.destroy());
     const identity = this.admitted(session.socket as TLSSocket);
     if (!identity) return session.destroy();
-    const silence = setTimeout(() => session.destroy(), GREETING_MS).unref();
+    const silence = setTimeout(() => session.destroy(), CONTROL_STREAM_TIMEOUT_MS).unref();
     session.once('stream', (control, headers) => {
       clearTimeout(silence);
       control.on('error', () => control.destroy());
       const isOpen = !control.destroyed && !control.closed;
       if (!isOpen || headers[':path'] !== PATHS.control || !this.handlers.admits(identity))
-        return endSoon(session);
+        return destroySoon(session);
       this.register(identity, headers[HEADERS.lane] === 'bulk' ? 'bulk' : 'main', session, control);
     });
   }
@@ -128,7 +128,7 @@ export class TunnelServer {
   ): void {
     const tunnels = this.tunnels[lane];
     const replaced = tunnels.get(identity);
-    if (replaced) endSoon(replaced.session);
+    if (replaced) destroySoon(replaced.session);
     const tunnel = new Tunnel(session, control, {
       openApiServer: () => this.handlers.openApiServer(identity),
       channel: (channel, stream) => this.handlers.channel?.(identity, channel, stream),
@@ -154,8 +154,8 @@ class Tunnel {
       channel(channel: Channel, stream: Duplex): void;
     },
   ) {
-    tend(session);
-    control.once('close', () => endSoon(session)).respond({ ':status': 200 });
+    keepSessionAlive(session);
+    control.once('close', () => destroySoon(session)).respond({ ':status': 200 });
     session.on('stream', (stream, headers) => this.route(stream, headers));
     session.once('close', () => this.dials.forEach(({ reject }) => reject(new Error('the tunnel closed'))));
   }

@@ -67,12 +67,12 @@ const PING_INTERVAL_MS = 10_000;
  * Ends a session from one of its own streams' events. Those can fire while Node is reading the session's
  * frames, and destroying it there makes Node loop, and allocate, without end.
  */
-export function endSoon(session: Http2Session): void {
+export function destroySoon(session: Http2Session): void {
   setImmediate(() => session.destroy());
 }
 
 /** Widens the connection's window, and ends a session whose peer has stopped answering pings. */
-export function tend(session: Http2Session): void {
+export function keepSessionAlive(session: Http2Session): void {
   session.setLocalWindowSize(CONNECTION_WINDOW_BYTES);
   let answered = true;
   const timer = setInterval(() => {

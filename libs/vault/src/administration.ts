@@ -11,8 +11,8 @@ export interface VaultKeys {
   rootToken: string;
 }
 
-export async function initialise(anyone: VaultClient): Promise<VaultKeys> {
-  const made = await anyone.call<{ keys: [string]; root_token: string }>(
+export async function initialise(anonymous: VaultClient): Promise<VaultKeys> {
+  const made = await anonymous.call<{ keys: [string]; root_token: string }>(
     'PUT',
     'sys/init',
     { secret_shares: 1, secret_threshold: 1 },

@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
 import type { LoadBalancerPort, LoadBalancerSpec } from '@ebbtide/sdk';
-import type { Offer, Refusal } from './wanted';
+import type { LoadBalancerSettings, Refusal } from './desired-spec';
 
 /** The wanted ports, each with the gateway's port that it has already, if that is still on offer. */
 export function keepPorts(
   wanted: LoadBalancerPort[],
   held: LoadBalancerPort[],
-  { lbPorts }: Offer,
+  { lbPorts }: LoadBalancerSettings,
 ): LoadBalancerPort[] {
   const { first = 1, last = 0 } = lbPorts ?? {};
   return wanted.map((each) => {
@@ -24,7 +24,7 @@ export function allocate(
   spec: LoadBalancerSpec,
   isNew: boolean,
   others: LoadBalancerSpec[],
-  { lbPorts, lbPerAccount }: Offer,
+  { lbPorts, lbPerAccount }: LoadBalancerSettings,
 ): LoadBalancerSpec | Refusal {
   if (isNew && others.filter(({ account }) => account === spec.account).length >= lbPerAccount)
     return {

@@ -1,4 +1,4 @@
-import { Nodes, type Requeue } from '@ebbtide/controller-kit';
+import { Nodes, type Clock, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting, Tenant } from '@ebbtide/hosting';
 import { encodeUpdate, type RulesUpdate } from '@ebbtide/network-policy';
 import { MAX_NETWORK_RULES_LENGTH, messageOf, rentalUid, type Bus, type NodeClaim } from '@ebbtide/sdk';
@@ -21,18 +21,19 @@ export class RulesDelivery {
     private readonly distribution: RulesDistribution,
     private readonly hosting: Hosting,
     private readonly bus: Bus,
+    private readonly clock: Clock,
     private readonly onNewAddresses: () => void,
   ) {}
 
   async deliver(rental: string): Promise<Requeue> {
-    const claim = this.hosting.claim(rental);
-    const update = this.distribution.send(rental, Date.now());
-    if (!claim || !update) return;
+    const nodeClaim = this.hosting.claim(rental);
+    const update = this.distribution.send(rental, this.clock.now());
+    if (!nodeClaim || !update) return;
     try {
-      return await this.send(claim, update);
+      return await this.send(nodeClaim, update);
     } catch (error) {
-      const behindMs = Date.now() - (this.distribution.behindSince(rental) ?? Date.now());
-      if (behindMs > WARN_AFTER_MS) await this.warn(claim.metadata.name, messageOf(error));
+      const behindMs = this.clock.now() - (this.distribution.behindSince(rental) ?? Infinity);
+      if (behindMs > WARN_AFTER_MS) await this.warn(nodeClaim.metadata.name, messageOf(error));
       throw error;
     }
   }
@@ -41,8 +42,8 @@ export class RulesDelivery {
     return this.tell(node, `The node keeps its last NetworkPolicy rules, and starts no new pod. ${cause}`);
   }
 
-  private async send(claim: NodeClaim, update: RulesUpdate): Promise<Requeue> {
-    const rental = rentalUid(claim);
+  private async send(nodeClaim: NodeClaim, update: RulesUpdate): Promise<Requeue> {
+    const rental = rentalUid(nodeClaim);
     const encoded = await encodeUpdate(update);
     if (encoded.length > MAX_NETWORK_RULES_LENGTH)
       throw new Error(`Its rules take more than ${MAX_NETWORK_RULES_LENGTH} bytes when compressed.`);
@@ -52,20 +53,23 @@ export class RulesDelivery {
       this.distribution.markUnsupported(rental);
       if (update.rules.hasPolicies)
         await this.tell(
-          claim.metadata.name,
+          nodeClaim.metadata.name,
           'The node was rented before Ebbtide enforced NetworkPolicies, so none applies to its pods until it is replaced.',
         );
-      return { at: Date.now() + RESYNC_MS };
+      return { at: this.clock.now() + RESYNC_MS };
     }
     const { addresses, error } = JSON.parse(answer) as {
       addresses?: Record<string, unknown>;
       error?: unknown;
     };
     if (!addresses) throw new Error(`The node answered: ${String(error).slice(0, 500)}`);
-    if (this.distribution.acknowledge(rental, update, addresses, Date.now()) && update.rules.hasPolicies)
+    if (
+      this.distribution.acknowledge(rental, update, addresses, this.clock.now()) &&
+      update.rules.hasPolicies
+    )
       this.onNewAddresses();
-    const isShort = Object.keys(update.rules.pods).some((uid) => !addresses[uid]);
-    return { at: Date.now() + (isShort ? ADDRESS_RETRY_MS : RESYNC_MS) };
+    const lacksAddress = Object.keys(update.rules.pods).some((uid) => !addresses[uid]);
+    return { at: this.clock.now() + (lacksAddress ? ADDRESS_RETRY_MS : RESYNC_MS) };
   }
 
   private async tell(name: string, message: string): Promise<void> {

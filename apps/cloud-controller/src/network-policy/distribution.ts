@@ -52,7 +52,7 @@ export class RulesDistribution {
         digest,
       };
       this.nodes.set(node.rental, state);
-      this.assess(state, now);
+      this.updateProgress(state, now);
     }
     return [...this.nodes].flatMap(([rental, { behindSince }]) => (behindSince === undefined ? [] : rental));
   }
@@ -76,13 +76,13 @@ export class RulesDistribution {
   }
 
   /** Takes a node's word for the addresses of its own pods, in its own range. Returns whether they changed. */
-  acknowledge(rental: string, sent: RulesUpdate, claimed: Record<string, unknown>, now: number): boolean {
+  acknowledge(rental: string, sent: RulesUpdate, reported: Record<string, unknown>, now: number): boolean {
     const state = this.nodes.get(rental);
     if (!state) return false;
     const before = state.node.addresses;
     const addresses = new Map(
       Object.keys(sent.rules.pods).flatMap((uid) => {
-        const address = claimed[uid];
+        const address = reported[uid];
         return typeof address === 'string' && isPodAddressOf(state.node, address) ? [[uid, address]] : [];
       }),
     );
@@ -92,7 +92,7 @@ export class RulesDistribution {
     state.unsupported = false;
     state.namesNoPod = !sent.rules.hasPolicies;
     state.behindSince = undefined;
-    this.assess(state, now);
+    this.updateProgress(state, now);
     return [...addresses].some(([uid, address]) => before?.get(uid) !== address);
   }
 
@@ -105,7 +105,7 @@ export class RulesDistribution {
     return this.nodes.get(rental)?.behindSince;
   }
 
-  private assess(state: NodeState, now: number): void {
+  private updateProgress(state: NodeState, now: number): void {
     const isCurrent = state.installed === state.digest;
     state.behindSince = isCurrent ? undefined : (state.behindSince ?? now);
     if (isCurrent) state.currentAt = this.generation;

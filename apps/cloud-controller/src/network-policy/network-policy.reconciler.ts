@@ -1,10 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { Namespaces, NetworkPolicies, Nodes, paced, Pods, type Requeue } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import {
+  afterSync,
+  Clock,
+  Namespaces,
+  NetworkPolicies,
+  Nodes,
+  Pods,
+  watch,
+  type Requeue,
+  type Source,
+} from '@ebbtide/controller-kit';
+import {
+  Hosting,
+  requestFor,
+  Tenants,
+  type ClusterController,
+  type ClusterRequest,
+  type Tenant,
+} from '@ebbtide/hosting';
 import { compilePolicies, isOnPodNetwork, TooComplexError } from '@ebbtide/network-policy';
 import { Bus, isHeld, rentalUid, slotOf } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
 import type { Pod } from 'kubernetes-types/core/v1';
@@ -12,7 +28,7 @@ import { RulesDelivery } from './delivery';
 import { RulesDistribution } from './distribution';
 import { lagsBehind } from './staleness';
 
-const REST_MS_PER_POD = 0.1;
+const PAUSE_MS_PER_POD = 0.1;
 const CATCH_UP_MS = 25;
 
 interface ClusterState {
@@ -29,48 +45,57 @@ function policyFactsOf(pod: Pod): unknown {
 
 /** Compiles each running cluster's NetworkPolicies, and has each node's rules delivered to it. */
 @Injectable()
-export class NetworkPolicyReconciler implements OnLeading {
+export class NetworkPolicyReconciler {
   private readonly states = new WeakMap<Tenant, ClusterState>();
+  private readonly compilations: ClusterController;
+  private readonly deliveries: ClusterController;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly bus: Bus,
-  ) {}
-
-  onLeading(): void {
-    const compilations = this.hosting.queue(
-      'network-policies',
-      paced(
-        (clusterId) => REST_MS_PER_POD * (this.stateOf(clusterId)?.admitted.size ?? 0),
-        (clusterId) => this.compile(clusterId, (rental, tenant) => deliver(tenant, rental)),
-      ),
-    );
-    const deliveries = this.hosting.queue('network-rules', async (key) => {
-      const [clusterId = '', rental = ''] = key.split('/');
-      return this.stateOf(clusterId)?.delivery.deliver(rental);
+    private readonly clock: Clock,
+  ) {
+    this.compilations = hosting.controller({
+      name: 'network-policies',
+      for: tenants.inEach((tenant) => this.connect(tenant)),
+      watches: [
+        watch(
+          hosting.claims,
+          (nodeClaim, { previous, deleted }) =>
+            (deleted || !previous || isHeld(previous) !== isHeld(nodeClaim)) &&
+            requestFor(nodeClaim.spec.cluster),
+        ),
+      ],
+      reconcile: (clusterId) => this.compile(clusterId),
+      minIntervalMs: (clusterId) => PAUSE_MS_PER_POD * (this.stateOf(clusterId)?.admitted.size ?? 0),
     });
-    const deliver = ({ clusterId, cluster }: Tenant, rental: string): void =>
-      deliveries.add(`${clusterId}/${rental}`, cluster);
-
-    this.hosting.claims.onChange((claim, { previous, deleted }) => {
-      if (deleted || !previous || isHeld(previous) !== isHeld(claim))
-        compilations.addCluster(claim.spec.cluster);
+    this.deliveries = hosting.controller({
+      name: 'network-rules',
+      reconcile: async (key) => {
+        const [clusterId = '', rental = ''] = key.split('/');
+        return this.stateOf(clusterId)?.delivery.deliver(rental);
+      },
     });
-    this.tenants.onConnect((tenant) => {
-      const recompile = (): void => compilations.addCluster(tenant.cluster);
-      const distribution = new RulesDistribution(randomUUID());
-      const delivery = new RulesDelivery(tenant, distribution, this.hosting, this.bus, recompile);
-      this.states.set(tenant, { distribution, delivery, admitted: new Set() });
-      tenant.watch(NetworkPolicies).onChange(recompile);
-      tenant.watch(Namespaces).onChange(recompile);
-      tenant.watch(Nodes).onChange((_, { previous, deleted }) => (deleted || !previous) && recompile());
-      tenant.watch(Pods).onChange((pod, { previous, deleted }) => {
+  }
+
+  /** Sets up the state of a newly connected cluster, and returns the sources that make its rules compile again. */
+  private connect(tenant: Tenant): Source<ClusterRequest>[] {
+    const request = requestFor(tenant.cluster);
+    const recompile = (): void => this.compilations.enqueue(request);
+    const distribution = new RulesDistribution(randomUUID());
+    const delivery = new RulesDelivery(tenant, distribution, this.hosting, this.bus, this.clock, recompile);
+    this.states.set(tenant, { distribution, delivery, admitted: new Set() });
+    return [
+      watch(tenant.watch(NetworkPolicies), () => request),
+      watch(tenant.watch(Namespaces), () => request),
+      watch(tenant.watch(Nodes), (_, { previous, deleted }) => (deleted || !previous) && request),
+      watch(tenant.watch(Pods), (pod, { previous, deleted }) => {
         const before = previous ? policyFactsOf(previous) : false;
-        if (!isDeepStrictEqual(before, !deleted && policyFactsOf(pod))) recompile();
-      });
-      for (const informer of informersOf(tenant)) informer.onCurrent(recompile);
-    });
+        return !isDeepStrictEqual(before, !deleted && policyFactsOf(pod)) && request;
+      }),
+      ...informersOf(tenant).map((informer) => afterSync(informer, () => request)),
+    ];
   }
 
   private stateOf(clusterId: string): ClusterState | undefined {
@@ -78,26 +103,24 @@ export class NetworkPolicyReconciler implements OnLeading {
     return tenant && this.states.get(tenant);
   }
 
-  private async compile(
-    clusterId: string,
-    deliver: (rental: string, tenant: Tenant) => void,
-  ): Promise<Requeue> {
+  private async compile(clusterId: string): Promise<Requeue> {
     const [tenant, state] = [this.tenants.get(clusterId), this.stateOf(clusterId)];
     if (!tenant || !state || !informersOf(tenant).every(({ current }) => current)) return;
     const pods = tenant.watch(Pods).list().filter(isOnPodNetwork);
     // The two watches race, and a new pod must be under every policy that was written before it.
     if (pods.some(({ metadata }) => !state.admitted.has(metadata?.uid))) {
       const listed = await tenant.api.list(NetworkPolicies, { metadataOnly: true });
-      if (lagsBehind(tenant.watch(NetworkPolicies).list(), listed)) return { at: Date.now() + CATCH_UP_MS };
+      if (lagsBehind(tenant.watch(NetworkPolicies).list(), listed))
+        return { at: this.clock.now() + CATCH_UP_MS };
     }
     const nodes = this.hosting
       .claimsOf(clusterId)
       .filter(isHeld)
-      .map((claim) => ({
-        name: claim.metadata.name,
-        slot: slotOf(claim.spec.address) ?? 0,
-        rental: rentalUid(claim),
-        addresses: state.distribution.addressesOf(rentalUid(claim)),
+      .map((nodeClaim) => ({
+        name: nodeClaim.metadata.name,
+        slot: slotOf(nodeClaim.spec.address) ?? 0,
+        rental: rentalUid(nodeClaim),
+        addresses: state.distribution.addressesOf(rentalUid(nodeClaim)),
       }));
     const namespaces = new Map(
       tenant
@@ -114,8 +137,8 @@ export class NetworkPolicyReconciler implements OnLeading {
         const rules = compiled.get(node.name);
         return rules ? { node, rules } : [];
       });
-      for (const rental of await inSlices(state.distribution.publish(published, Date.now())))
-        deliver(rental, tenant);
+      for (const rental of await inSlices(state.distribution.publish(published, this.clock.now())))
+        this.deliveries.enqueue(requestFor(tenant.cluster, rental));
     } catch (error) {
       if (!(error instanceof TooComplexError)) throw error;
       for (const { name } of registered) await state.delivery.warn(name, error.message);

@@ -14,7 +14,7 @@ const classes = [
   { metadata: { name: 'nfs' }, provisioner: 'nfs.example.com', volumeBindingMode: 'Immediate' },
 ];
 const snapshotOf = (providerId: string): any => ({ instances: [{ name: 'n', providerId }] });
-const claim = (storageClassName: string, annotations = {}, spec = {}, name = 'data'): any => ({
+const pvc = (storageClassName: string, annotations = {}, spec = {}, name = 'data'): any => ({
   metadata: { namespace: 'a', name, uid: `${name}-uid`, annotations },
   spec: {
     storageClassName,
@@ -23,28 +23,28 @@ const claim = (storageClassName: string, annotations = {}, spec = {}, name = 'da
     ...spec,
   },
 });
-const volume = (name: string, storage: string, spec = {}): any => ({
+const pv = (name: string, storage: string, spec = {}): any => ({
   metadata: { name },
   spec: { accessModes: ['ReadWriteOnce'], capacity: { storage }, ...spec },
   status: { phase: 'Available' },
 });
-const steps = (claims: any[], volumes: any[] = [], more = {}): any[] =>
-  nextSteps({ claims, volumes, classes, snapshot: snapshotOf('guest'), hasNode: () => false, ...more });
+const steps = (pvcs: any[], pvs: any[] = [], more = {}): any[] =>
+  nextSteps({ pvcs, pvs, classes, snapshot: snapshotOf('guest'), hasNode: () => false, ...more });
 
 describe('a scratch volume', () => {
-  const selected = claim('scratch', { [SELECTED_NODE]: 'n' });
-  const [{ volume: made }] = steps([selected]);
+  const selected = pvc('scratch', { [SELECTED_NODE]: 'n' });
+  const [{ pv: made }] = steps([selected]);
 
   it('is made only once the scheduler has chosen a node that we hold', () => {
     expect(made.spec.local.path).toBe(`${SCRATCH.folder}/pvc-data-uid`);
-    expect([steps([claim('scratch')]), steps([selected], [], { snapshot: undefined })]).toEqual([[], []]);
-    expect(steps([claim('scratch', { [SELECTED_NODE]: 'gone' })])).toMatchObject([
+    expect([steps([pvc('scratch')]), steps([selected], [], { snapshot: undefined })]).toEqual([[], []]);
+    expect(steps([pvc('scratch', { [SELECTED_NODE]: 'gone' })])).toMatchObject([
       { patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } },
     ]);
   });
 
   it('is refused as a block device, once', () => {
-    const block = claim('scratch', { [SELECTED_NODE]: 'n' }, { volumeMode: 'Block' });
+    const block = pvc('scratch', { [SELECTED_NODE]: 'n' }, { volumeMode: 'Block' });
     const [{ patch, notice }] = steps([block]);
     expect(notice.message).toContain('Block');
     Object.assign(block.metadata.annotations, patch.metadata.annotations);
@@ -53,7 +53,7 @@ describe('a scratch volume', () => {
 
   it('is renewed if its guest is gone, even if another has its name, and never while that is unknown', () => {
     const isRenewed = (snapshot: unknown) =>
-      steps([selected], [made], { snapshot }).some((step) => step.do === 'renew');
+      steps([selected], [made], { snapshot }).some((step) => step.do === 'replace');
     expect([snapshotOf('guest'), snapshotOf('another'), undefined].map(isRenewed)).toEqual([
       false,
       true,
@@ -62,7 +62,7 @@ describe('a scratch volume', () => {
   });
 
   it('keeps its folder while either its claim or its volume is there', () => {
-    const folders = (claims: any[], volumes: any[]) => foldersByNode({ claims, volumes, classes }).get('n');
+    const folders = (pvcs: any[], pvs: any[]) => foldersByNode({ pvcs, pvs, classes }).get('n');
     expect([
       folders([selected], []),
       folders([], [made]),
@@ -73,12 +73,12 @@ describe('a scratch volume', () => {
   });
 
   it('leaves a successor with what the author wrote, and no more', () => {
-    const bound = claim(
+    const bound = pvc(
       'scratch',
       { [SELECTED_NODE]: 'n', 'pv.kubernetes.io/bind-completed': 'yes', own: 'x' },
       { volumeName: 'v' },
     );
-    const { metadata, spec } = claim('scratch', { own: 'x' });
+    const { metadata, spec } = pvc('scratch', { own: 'x' });
     expect(successorOf(bound)).toEqual({ metadata: { ...metadata, uid: undefined }, spec });
   });
 });
@@ -89,55 +89,55 @@ describe('a class that waits for the first consumer', () => {
   });
 
   it('waits for no node if its volumes are durable', () => {
-    expect(steps([claim('late')], [], waiting('nfs.example.com'))).toEqual([]);
-    expect(steps([claim('late')], [], waiting(DURABLE.driver))).toMatchObject([
+    expect(steps([pvc('late')], [], waiting('nfs.example.com'))).toEqual([]);
+    expect(steps([pvc('late')], [], waiting(DURABLE.driver))).toMatchObject([
       { patch: { metadata: { annotations: { [WANTED_PROVISIONER]: DURABLE.driver } } } },
     ]);
   });
 
   it('takes a free durable volume before it asks for a new one', () => {
-    const free = volume('retained', '2Gi', { storageClassName: 'late' });
-    expect(steps([claim('late')], [free], waiting(DURABLE.driver))).toMatchObject([
-      { volume: free, patch: { spec: { claimRef: { name: 'data' } } } },
+    const free = pv('retained', '2Gi', { storageClassName: 'late' });
+    expect(steps([pvc('late')], [free], waiting(DURABLE.driver))).toMatchObject([
+      { pv: free, patch: { spec: { claimRef: { name: 'data' } } } },
     ]);
   });
 });
 
 describe("a tenant's own volume", () => {
   it('goes to one claim, if it is the smallest that fits', () => {
-    const volumes = [
-      volume('large', '9Gi'),
-      volume('small', '1Gi'),
-      volume('right', '3Gi'),
-      volume('other', '2Gi', { storageClassName: 'x' }),
+    const pvs = [
+      pv('large', '9Gi'),
+      pv('small', '1Gi'),
+      pv('right', '3Gi'),
+      pv('other', '2Gi', { storageClassName: 'x' }),
     ];
     const taken = steps(
-      ['a', 'b', 'c'].map((name) => claim('', {}, {}, name)),
-      volumes,
+      ['a', 'b', 'c'].map((name) => pvc('', {}, {}, name)),
+      pvs,
     );
-    expect(taken.map((step) => [step.volume.metadata.name, step.patch.spec.claimRef.name])).toEqual([
+    expect(taken.map((step) => [step.pv.metadata.name, step.patch.spec.claimRef.name])).toEqual([
       ['right', 'a'],
       ['large', 'b'],
     ]);
   });
 
   it('is left to its own provisioner, and never deleted by us', () => {
-    expect(steps([claim('nfs')])).toMatchObject([
+    expect(steps([pvc('nfs')])).toMatchObject([
       { patch: { metadata: { annotations: { [WANTED_PROVISIONER]: 'nfs.example.com' } } } },
     ]);
-    const left = volume('v', '2Gi', {
+    const left = pv('v', '2Gi', {
       hostPath: { path: '/tmp/x' },
       persistentVolumeReclaimPolicy: 'Delete',
       claimRef: { namespace: 'a', name: 'data', uid: 'old' },
     });
-    expect(steps([claim('')], [left])).toMatchObject([{ do: 'release', discard: false }]);
+    expect(steps([pvc('')], [left])).toMatchObject([{ do: 'release', discard: false }]);
   });
 });
 
 it('gives a claim that names no class the default one, and is not stopped by an absurd size', () => {
   const usual = { ...classes[0], metadata: { name: 'usual', annotations: { [DEFAULT_CLASS]: 'true' } } };
-  const absurd = claim('', {}, { resources: { requests: { storage: '1e102' } } }, 'absurd');
-  expect(steps([absurd, claim(undefined as any)], [volume('v', '1Gi')], { classes: [usual] })).toMatchObject([
+  const absurd = pvc('', {}, { resources: { requests: { storage: '1e102' } } }, 'absurd');
+  expect(steps([absurd, pvc(undefined as any)], [pv('v', '1Gi')], { classes: [usual] })).toMatchObject([
     { patch: { spec: { storageClassName: 'usual' } } },
   ]);
 });

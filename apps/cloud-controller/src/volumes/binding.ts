@@ -1,6 +1,7 @@
 import { keyOf } from '@ebbtide/controller-kit';
 import { createdAt, selects } from '@ebbtide/pods';
 import { DEFAULT_CLASS, DURABLE, isDeleting, isScratch, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
+import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { isOrphaned, provision } from './scratch';
 import {
@@ -10,14 +11,12 @@ import {
   referenceTo,
   SELECTED_NODE,
   WANTED_PROVISIONER,
-  type Claim,
   type Step,
-  type Volume,
 } from './steps';
 
 export interface Storage {
-  claims: Claim[];
-  volumes: Volume[];
+  pvcs: PersistentVolumeClaim[];
+  pvs: PersistentVolume[];
   classes: StorageClass[];
   /** Undefined means unknown. */
   snapshot: InstanceSnapshot | undefined;
@@ -25,91 +24,93 @@ export interface Storage {
 }
 
 /** Each claim that looks for a volume is compared with each free one, and all tenants wait meanwhile. */
-const MAX_SEARCHED = { claims: 200, volumes: 500 };
+const MAX_SEARCHED = { pvcs: 200, pvs: 500 };
 
 /** The next write for each claim and volume: what Kubernetes' own binder would do, and what scratch volumes need. */
 export function nextSteps(storage: Storage): Step[] {
-  const claims = new Map(storage.claims.map((claim) => [keyOf(claim.metadata), claim]));
-  const byName = new Map(storage.volumes.map((volume) => [volume.metadata?.name, volume]));
-  const byClaim = Map.groupBy(storage.volumes, ({ spec }) => (spec?.claimRef ? keyOf(spec.claimRef) : ''));
+  const pvcs = new Map(storage.pvcs.map((pvc) => [keyOf(pvc.metadata), pvc]));
+  const byName = new Map(storage.pvs.map((pv) => [pv.metadata?.name, pv]));
+  const byPvc = Map.groupBy(storage.pvs, ({ spec }) => (spec?.claimRef ? keyOf(spec.claimRef) : ''));
   const free = new Set(
-    byClaim
+    byPvc
       .get('')
       ?.toSorted((a, b) => sizeOf(a) - sizeOf(b))
-      .slice(0, MAX_SEARCHED.volumes),
+      .slice(0, MAX_SEARCHED.pvs),
   );
   const classes = new Map(storage.classes.map((each) => [each.metadata?.name, each]));
   const [defaultClass] = storage.classes
     .filter(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true')
     .sort((a, b) => createdAt(b) - createdAt(a));
   let searches = 0;
-  const search = (claim: Claim): Volume | undefined => {
-    const { selector } = claim.spec ?? {};
-    const isMatch = (volume: Volume): boolean =>
-      fits(volume, claim) && (!selector || selects(selector, volume.metadata?.labels));
-    const match = searches++ < MAX_SEARCHED.claims ? free.values().find(isMatch) : undefined;
+  const search = (pvc: PersistentVolumeClaim): PersistentVolume | undefined => {
+    const { selector } = pvc.spec ?? {};
+    const isMatch = (pv: PersistentVolume): boolean =>
+      fits(pv, pvc) && (!selector || selects(selector, pv.metadata?.labels));
+    const match = searches++ < MAX_SEARCHED.pvcs ? free.values().find(isMatch) : undefined;
     return match && free.delete(match) ? match : undefined;
   };
-  const ofClaim = (claim: Claim): Step | undefined => {
-    if (isDeleting(claim)) return undefined;
-    const { volumeName } = claim.spec ?? {};
-    if (volumeName) return complete(claim, byName.get(volumeName));
-    const reserved = byClaim
-      .get(keyOf(claim.metadata))
-      ?.find((volume) => isFor(volume, claim) && fits(volume, claim));
+  const stepOfPvc = (pvc: PersistentVolumeClaim): Step | undefined => {
+    if (isDeleting(pvc)) return undefined;
+    const { volumeName } = pvc.spec ?? {};
+    if (volumeName) return completeBinding(pvc, byName.get(volumeName));
+    const reserved = byPvc.get(keyOf(pvc.metadata))?.find((pv) => isFor(pv, pvc) && fits(pv, pvc));
     if (reserved)
       return (
-        reserve(reserved, claim) ?? {
-          do: 'patch-claim',
-          claim,
+        reserve(reserved, pvc) ?? {
+          do: 'patch-pvc',
+          pvc,
           patch: { spec: { volumeName: reserved.metadata?.name } },
         }
       );
-    if (defaultClass && claim.spec?.storageClassName === undefined && classOf(claim) === '')
-      return { do: 'patch-claim', claim, patch: { spec: { storageClassName: defaultClass.metadata?.name } } };
-    return find(claim, classes.get(classOf(claim)), search, storage);
+    if (defaultClass && pvc.spec?.storageClassName === undefined && classOf(pvc) === '')
+      return { do: 'patch-pvc', pvc, patch: { spec: { storageClassName: defaultClass.metadata?.name } } };
+    return find(pvc, classes.get(classOf(pvc)), search, storage);
   };
   return [
-    ...storage.claims.map(ofClaim),
-    ...storage.volumes.map((volume) => ofVolume(volume, claims.get(keyOf(volume.spec?.claimRef)), storage)),
+    ...storage.pvcs.map(stepOfPvc),
+    ...storage.pvs.map((pv) => stepOfPv(pv, pvcs.get(keyOf(pv.spec?.claimRef)), storage)),
   ].filter((step) => step !== undefined);
 }
 
-function ofVolume(volume: Volume, claim: Claim | undefined, { snapshot }: Storage): Step | undefined {
-  const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
-  const phase = volume.status?.phase;
-  if (isOrphaned(volume, snapshot)) return { do: 'renew', volume };
+function stepOfPv(
+  pv: PersistentVolume,
+  pvc: PersistentVolumeClaim | undefined,
+  { snapshot }: Storage,
+): Step | undefined {
+  const { claimRef, persistentVolumeReclaimPolicy } = pv.spec ?? {};
+  const phase = pv.status?.phase;
+  if (isOrphaned(pv, snapshot)) return { do: 'replace', pv };
   if (!claimRef?.uid)
-    return phase === 'Available' ? undefined : { do: 'set-volume-phase', volume, phase: 'Available' };
-  const other = claim?.spec?.volumeName;
-  if (claim?.metadata?.uid === claimRef.uid && (!other || other === volume.metadata?.name))
-    return phase === 'Bound' || !other ? undefined : { do: 'set-volume-phase', volume, phase: 'Bound' };
-  const discard = isScratch(volume) && persistentVolumeReclaimPolicy === 'Delete' && !isDeleting(volume);
-  return phase === 'Released' && !discard ? undefined : { do: 'release', volume, discard };
+    return phase === 'Available' ? undefined : { do: 'set-pv-phase', pv, phase: 'Available' };
+  const other = pvc?.spec?.volumeName;
+  if (pvc?.metadata?.uid === claimRef.uid && (!other || other === pv.metadata?.name))
+    return phase === 'Bound' || !other ? undefined : { do: 'set-pv-phase', pv, phase: 'Bound' };
+  const discard = isScratch(pv) && persistentVolumeReclaimPolicy === 'Delete' && !isDeleting(pv);
+  return phase === 'Released' && !discard ? undefined : { do: 'release', pv, discard };
 }
 
 /** For a claim that names its volume. */
-function complete(claim: Claim, volume: Volume | undefined): Step | undefined {
-  const phase = claim.status?.phase;
-  if (!volume || !isFor(volume, claim))
-    return phase === 'Bound' ? { do: 'set-claim-status', claim, status: { phase: 'Lost' } } : undefined;
-  if (!volume.spec?.claimRef?.uid) return fits(volume, claim) ? reserve(volume, claim) : undefined;
-  if (!claim.metadata?.annotations?.[BIND_COMPLETED])
-    return { do: 'patch-claim', claim, patch: { metadata: { annotations: { [BIND_COMPLETED]: 'yes' } } } };
-  const { accessModes, capacity } = volume.spec;
+function completeBinding(pvc: PersistentVolumeClaim, pv: PersistentVolume | undefined): Step | undefined {
+  const phase = pvc.status?.phase;
+  if (!pv || !isFor(pv, pvc))
+    return phase === 'Bound' ? { do: 'set-pvc-status', pvc, status: { phase: 'Lost' } } : undefined;
+  if (!pv.spec?.claimRef?.uid) return fits(pv, pvc) ? reserve(pv, pvc) : undefined;
+  if (!pvc.metadata?.annotations?.[BIND_COMPLETED])
+    return { do: 'patch-pvc', pvc, patch: { metadata: { annotations: { [BIND_COMPLETED]: 'yes' } } } };
+  const { accessModes, capacity } = pv.spec;
   return phase === 'Bound'
     ? undefined
-    : { do: 'set-claim-status', claim, status: { phase: 'Bound', accessModes, capacity } };
+    : { do: 'set-pvc-status', pvc, status: { phase: 'Bound', accessModes, capacity } };
 }
 
 /** For a claim that has no volume yet. */
 function find(
-  claim: Claim,
+  pvc: PersistentVolumeClaim,
   storageClass: StorageClass | undefined,
-  search: (claim: Claim) => Volume | undefined,
+  search: (pvc: PersistentVolumeClaim) => PersistentVolume | undefined,
   storage: Storage,
 ): Step | undefined {
-  const annotations = claim.metadata?.annotations ?? {};
+  const annotations = pvc.metadata?.annotations ?? {};
   // A durable volume can be attached to any node, so its claim waits for none.
   if (
     storageClass?.volumeBindingMode === 'WaitForFirstConsumer' &&
@@ -118,45 +119,45 @@ function find(
     // The scheduler reserves a volume that is there, or else names a node.
     if (!annotations[SELECTED_NODE]) return undefined;
   } else {
-    const match = search(claim);
-    if (match) return reserve(match, claim);
+    const match = search(pvc);
+    if (match) return reserve(match, pvc);
   }
   if (!storageClass) return undefined;
   const { provisioner } = storageClass;
-  if (provisioner === SCRATCH.provisioner) return provision(claim, storageClass, storage);
+  if (provisioner === SCRATCH.provisioner) return provision(pvc, storageClass, storage);
   if (annotations[WANTED_PROVISIONER] === provisioner) return undefined;
   return {
-    do: 'patch-claim',
-    claim,
+    do: 'patch-pvc',
+    pvc,
     patch: { metadata: { annotations: { [WANTED_PROVISIONER]: provisioner } } },
   };
 }
 
-function reserve(volume: Volume, claim: Claim): Step | undefined {
-  return volume.spec?.claimRef?.uid
+function reserve(pv: PersistentVolume, pvc: PersistentVolumeClaim): Step | undefined {
+  return pv.spec?.claimRef?.uid
     ? undefined
-    : { do: 'patch-volume', volume, patch: { spec: { claimRef: referenceTo(claim) } } };
+    : { do: 'patch-pv', pv, patch: { spec: { claimRef: referenceTo(pvc) } } };
 }
 
 /** Whether the volume is free, or reserved for this very claim. */
-function isFor({ spec }: Volume, { metadata }: Claim): boolean {
+function isFor({ spec }: PersistentVolume, { metadata }: PersistentVolumeClaim): boolean {
   const { claimRef } = spec ?? {};
   return (
     !claimRef || (keyOf(claimRef) === keyOf(metadata) && (claimRef.uid ?? metadata?.uid) === metadata?.uid)
   );
 }
 
-function sizeOf({ spec }: Volume): number {
+function sizeOf({ spec }: PersistentVolume): number {
   return bytesOf(spec?.capacity);
 }
 
-function fits(volume: Volume, claim: Claim): boolean {
-  const { accessModes = [], resources, volumeMode } = claim.spec ?? {};
+function fits(pv: PersistentVolume, pvc: PersistentVolumeClaim): boolean {
+  const { accessModes = [], resources, volumeMode } = pvc.spec ?? {};
   return (
-    !isDeleting(volume) &&
-    (volume.spec?.claimRef !== undefined || classOf(volume) === classOf(claim)) &&
-    volume.spec?.volumeMode === volumeMode &&
-    sizeOf(volume) >= bytesOf(resources?.requests) &&
-    accessModes.every((mode) => volume.spec?.accessModes?.includes(mode))
+    !isDeleting(pv) &&
+    (pv.spec?.claimRef !== undefined || classOf(pv) === classOf(pvc)) &&
+    pv.spec?.volumeMode === volumeMode &&
+    sizeOf(pv) >= bytesOf(resources?.requests) &&
+    accessModes.every((mode) => pv.spec?.accessModes?.includes(mode))
   );
 }

@@ -1,15 +1,8 @@
 import { ANNOTATIONS, GROUP, isScratch, PROVISIONED_BY, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
+import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { Storage } from './binding';
-import {
-  classOf,
-  referenceTo,
-  SELECTED_NODE,
-  volumeNameFor,
-  type Claim,
-  type Step,
-  type Volume,
-} from './steps';
+import { classOf, referenceTo, SELECTED_NODE, volumeNameFor, type Step } from './steps';
 
 /** On a volume: its node's provider id. A node of the same name, in a restored cluster, has none of its data. */
 const GUEST = `${GROUP}/guest`;
@@ -17,14 +10,14 @@ const NODE = `${GROUP}/node`;
 /** On a volume whose node is gone: the claim that is to take the place of its own. */
 export const SUCCESSOR = `${GROUP}/next-claim`;
 
-export function nodeOfVolume({ metadata }: Volume): string {
+export function nodeOfVolume({ metadata }: PersistentVolume): string {
   return metadata?.annotations?.[NODE] ?? '';
 }
 
-export function isOrphaned(volume: Volume, snapshot: InstanceSnapshot | undefined): boolean {
-  const guest = volume.metadata?.annotations?.[GUEST];
+export function isOrphaned(pv: PersistentVolume, snapshot: InstanceSnapshot | undefined): boolean {
+  const guest = pv.metadata?.annotations?.[GUEST];
   return (
-    isScratch(volume) &&
+    isScratch(pv) &&
     snapshot !== undefined &&
     !snapshot.instances.some(({ providerId }) => providerId === guest)
   );
@@ -32,24 +25,22 @@ export function isOrphaned(volume: Volume, snapshot: InstanceSnapshot | undefine
 
 /** By node: its volumes, and those that are being made. Either a claim or a volume keeps a folder. */
 export function foldersByNode({
-  claims,
-  volumes,
+  pvcs,
+  pvs,
   classes,
-}: Pick<Storage, 'claims' | 'volumes' | 'classes'>): Map<string, string> {
+}: Pick<Storage, 'pvcs' | 'pvs' | 'classes'>): Map<string, string> {
   const ours = new Set(
     classes
       .filter(({ provisioner }) => provisioner === SCRATCH.provisioner)
       .map(({ metadata }) => metadata?.name),
   );
   const folders = [
-    ...volumes
-      .filter(isScratch)
-      .map((volume) => ({ node: nodeOfVolume(volume), name: volume.metadata?.name })),
-    ...claims
-      .filter((claim) => ours.has(classOf(claim)))
-      .map((claim) => ({
-        node: claim.metadata?.annotations?.[SELECTED_NODE] ?? '',
-        name: volumeNameFor(claim),
+    ...pvs.filter(isScratch).map((pv) => ({ node: nodeOfVolume(pv), name: pv.metadata?.name })),
+    ...pvcs
+      .filter((pvc) => ours.has(classOf(pvc)))
+      .map((pvc) => ({
+        node: pvc.metadata?.annotations?.[SELECTED_NODE] ?? '',
+        name: volumeNameFor(pvc),
       })),
   ];
   return new Map(
@@ -60,12 +51,12 @@ export function foldersByNode({
 }
 
 export function provision(
-  claim: Claim,
+  pvc: PersistentVolumeClaim,
   storageClass: StorageClass,
   { snapshot, hasNode }: Storage,
 ): Step | undefined {
-  const { accessModes, resources, volumeMode, dataSource, dataSourceRef, selector } = claim.spec ?? {};
-  const node = claim.metadata?.annotations?.[SELECTED_NODE];
+  const { accessModes, resources, volumeMode, dataSource, dataSourceRef, selector } = pvc.spec ?? {};
+  const node = pvc.metadata?.annotations?.[SELECTED_NODE];
   const refusal = [
     !node && 'Its StorageClass must have the volumeBindingMode WaitForFirstConsumer.',
     volumeMode === 'Block' && 'A scratch volume is a folder, so it has no volumeMode Block.',
@@ -75,9 +66,9 @@ export function provision(
   if (refusal) {
     const notice = { type: 'Warning', reason: 'ProvisioningFailed', message: refusal } as const;
     const patch = { metadata: { annotations: { [ANNOTATIONS.refused]: refusal } } };
-    return claim.metadata?.annotations?.[ANNOTATIONS.refused] === refusal
+    return pvc.metadata?.annotations?.[ANNOTATIONS.refused] === refusal
       ? undefined
-      : { do: 'patch-claim', claim, patch, notice };
+      : { do: 'patch-pvc', pvc, patch, notice };
   }
   if (!snapshot || !node) return undefined;
   const instance = snapshot.instances.find(({ name }) => name === node);
@@ -85,16 +76,16 @@ export function provision(
   if (!instance)
     return hasNode(node)
       ? undefined
-      : { do: 'patch-claim', claim, patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } };
-  const name = volumeNameFor(claim);
-  const volume = {
+      : { do: 'patch-pvc', pvc, patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } };
+  const name = volumeNameFor(pvc);
+  const pv = {
     metadata: {
       name,
       annotations: { [PROVISIONED_BY]: SCRATCH.provisioner, [GUEST]: instance.providerId, [NODE]: node },
     },
     spec: {
-      claimRef: referenceTo(claim),
-      storageClassName: classOf(claim),
+      claimRef: referenceTo(pvc),
+      storageClassName: classOf(pvc),
       persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
       accessModes,
       capacity: resources?.requests,
@@ -109,11 +100,14 @@ export function provision(
     },
   };
   const message = `This volume is a folder on ${node}, which is rented. Its data ends with that node: when its contract expires, when it fails, and when it is given back for lack of work.`;
-  return { do: 'provision', claim, volume, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
+  return { do: 'provision', pvc, pv, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
 }
 
 /** The claim as its author wrote it. Undefined for a pod's own claim, which ends with that pod. */
-export function successorOf({ metadata = {}, spec }: Claim): Claim | undefined {
+export function successorOf({
+  metadata = {},
+  spec,
+}: PersistentVolumeClaim): PersistentVolumeClaim | undefined {
   const { namespace, name, labels, annotations = {}, ownerReferences } = metadata;
   if (ownerReferences?.some(({ kind, controller }) => kind === 'Pod' && controller)) return undefined;
   const written = Object.entries(annotations).filter(([key]) => !/^(pv|volume)\.kubernetes\.io\//.test(key));

@@ -3,25 +3,25 @@ import { conditionsFor, EXEMPTION } from './exemptions';
 
 const own = { name: 'own', expression: 'true' };
 const webhook = { clientConfig: {}, rules: [{ apiGroups: [''] }], matchConditions: [own] };
-const backings = [{ namespace: 'policy', selector: { app: 'guard' } }];
+const backends = [{ namespace: 'policy', selector: { app: 'guard' } }];
 
 it("keeps a webhook's own conditions, and adds ours once", () => {
-  const matchConditions = conditionsFor(webhook, true, backings);
+  const matchConditions = conditionsFor(webhook, true, backends);
   expect(matchConditions).toMatchObject([
     own,
     { name: EXEMPTION, expression: expect.stringContaining('"guard"') },
   ]);
-  expect(conditionsFor({ ...webhook, matchConditions }, true, backings)).toEqual(matchConditions);
+  expect(conditionsFor({ ...webhook, matchConditions }, true, backends)).toEqual(matchConditions);
 });
 
 it('spares no pod while the webhook can judge it', () => {
-  expect(conditionsFor(webhook, false, backings)[1]!.expression).not.toContain('guard');
+  expect(conditionsFor(webhook, false, backends)[1]!.expression).not.toContain('guard');
 });
 
 it.each([{ failurePolicy: 'Ignore' }, { rules: [{ apiGroups: ['cert-manager.io'] }] }])(
   'takes ours off one with %j',
   (change) => {
-    const matchConditions = conditionsFor(webhook, true, backings);
-    expect(conditionsFor({ ...webhook, matchConditions, ...change }, true, backings)).toEqual([own]);
+    const matchConditions = conditionsFor(webhook, true, backends);
+    expect(conditionsFor({ ...webhook, matchConditions, ...change }, true, backends)).toEqual([own]);
   },
 );

@@ -9,7 +9,7 @@ export const EXEMPTION = `${GROUP}/can-start`;
 export type Webhook = Pick<ValidatingWebhook, 'clientConfig' | 'failurePolicy' | 'matchConditions' | 'rules'>;
 
 /** The pods behind a webhook's Service. */
-export interface Backing {
+export interface WebhookPods {
   namespace: string;
   selector: Record<string, string>;
 }
@@ -35,27 +35,28 @@ const by = (...users: string[]): string => among('request.userInfo.username', ..
 const on = (...resources: string[]): string => among('request.resource.resource', ...resources);
 const inNamespace = (...names: string[]): string =>
   all('has(request.namespace)', among('request.namespace', ...names));
-const part = (name: string): string => all('has(request.subResource)', among('request.subResource', name));
+const subresource = (name: string): string =>
+  all('has(request.subResource)', among('request.subResource', name));
 
-const IS_WHOLE = '(!has(request.subResource) || request.subResource == "")';
-const MAKES_POD = all(on('pods'), 'request.operation == "CREATE"', IS_WHOLE);
+const NO_SUBRESOURCE = '(!has(request.subResource) || request.subResource == "")';
+const CREATES_POD = all(on('pods'), 'request.operation == "CREATE"', NO_SUBRESOURCE);
 
-const ENDS_POD = all(on('pods'), 'request.operation == "DELETE"');
+const DELETES_POD = all(on('pods'), 'request.operation == "DELETE"');
 const inGroup = (group: string): string =>
   all('has(request.userInfo.groups)', `${group} in request.userInfo.groups`);
 const BY_NODE = inGroup('"system:nodes"');
 
 /** What tells that a node or a pod is there or gone. Without it, nobody could know that the webhook is down. */
 const ALWAYS = [
-  all(BY_NODE, any(on('leases', 'events'), part('status'), ENDS_POD)),
-  all(by(SERVICES_USER), any(on('nodes', 'events'), part('status'))),
+  all(BY_NODE, any(on('leases', 'events'), subresource('status'), DELETES_POD)),
+  all(by(SERVICES_USER), any(on('nodes', 'events'), subresource('status'))),
   all(
     by(CONTROLLER_MANAGER),
-    any(on('nodes', 'events', 'endpoints', 'endpointslices'), part('status'), ENDS_POD),
+    any(on('nodes', 'events', 'endpoints', 'endpointslices'), subresource('status'), DELETES_POD),
   ),
 ];
 
-function carries(metadata: string, selector: Record<string, string>): string {
+function hasLabels(metadata: string, selector: Record<string, string>): string {
   const pairs = Object.entries(selector).map(([key, value]) => {
     const [labels, name] = [`${metadata}.labels`, JSON.stringify(key)];
     return `${name} in ${labels} && ${labels}[${name}] == ${JSON.stringify(value)}`;
@@ -64,30 +65,30 @@ function carries(metadata: string, selector: Record<string, string>): string {
 }
 
 /** The pods of every such webhook, since two can each refuse the other's. */
-function whileDown(backings: Backing[]): string[] {
+function whileDown(backends: WebhookPods[]): string[] {
   const ofWorkload = all(
     on('deployments', 'statefulsets', 'daemonsets'),
     'request.resource.group == "apps"',
-    IS_WHOLE,
+    NO_SUBRESOURCE,
     among('request.operation', 'CREATE', 'UPDATE'),
   );
-  const inTheirs = inNamespace(...new Set(backings.map(({ namespace }) => namespace)));
+  const inBackendNamespace = inNamespace(...new Set(backends.map(({ namespace }) => namespace)));
   return [
     by(SERVICES_USER),
-    all(BY_NODE, `!${MAKES_POD}`),
-    all(inTheirs, by(CONTROLLER_MANAGER, SCHEDULER), `!${MAKES_POD}`),
+    all(BY_NODE, `!${CREATES_POD}`),
+    all(inBackendNamespace, by(CONTROLLER_MANAGER, SCHEDULER), `!${CREATES_POD}`),
     // Before it is ready, it may take a Lease or store its certificate.
     all(
-      inTheirs,
+      inBackendNamespace,
       inGroup('("system:serviceaccounts:" + request.namespace)'),
       on('leases', 'secrets', 'configmaps'),
     ),
-    ...backings.map(({ namespace, selector }) =>
+    ...backends.map(({ namespace, selector }) =>
       all(
         inNamespace(namespace),
         any(
-          all(MAKES_POD, carries('object.metadata', selector)),
-          all(ofWorkload, carries('object.spec.template.metadata', selector)),
+          all(CREATES_POD, hasLabels('object.metadata', selector)),
+          all(ofWorkload, hasLabels('object.spec.template.metadata', selector)),
         ),
       ),
     ),
@@ -103,11 +104,11 @@ export function canBlock({ failurePolicy, rules = [] }: Webhook): boolean {
 }
 
 /** A webhook's own conditions, and ours if it needs it. */
-export function conditionsFor(webhook: Webhook, isDown: boolean, backings: Backing[]): MatchCondition[] {
+export function conditionsFor(webhook: Webhook, isDown: boolean, backends: WebhookPods[]): MatchCondition[] {
   const own = (webhook.matchConditions ?? []).filter(({ name }) => name !== EXEMPTION);
   if (!canBlock(webhook) || own.length >= MAX_CONDITIONS) return own;
   return [
     ...own,
-    { name: EXEMPTION, expression: `!${any(...ALWAYS, ...(isDown ? whileDown(backings) : []))}` },
+    { name: EXEMPTION, expression: `!${any(...ALWAYS, ...(isDown ? whileDown(backends) : []))}` },
   ];
 }

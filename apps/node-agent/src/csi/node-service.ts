@@ -29,7 +29,7 @@ export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promi
     NodePublishVolume: async ({ volumeId, targetPath, readonly, volumeCapability }: VolumeRequest) => {
       const { mount } = volumeCapability ?? {};
       if (!mount) throw new GrpcError(GRPC.invalidArgument, 'A durable volume has no volumeMode Block.');
-      await volumes.publish(checked(volumeId), targetPath, readonly, mount.mountFlags);
+      await volumes.publish(validHandle(volumeId), targetPath, readonly, mount.mountFlags);
       return {};
     },
     NodeUnpublishVolume: async ({ volumeId, targetPath }: VolumeRequest) => {
@@ -37,7 +37,7 @@ export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promi
       return {};
     },
     NodeExpandVolume: async ({ volumeId }: VolumeRequest) => {
-      const capacityBytes = await volumes.expand(checked(volumeId));
+      const capacityBytes = await volumes.expand(validHandle(volumeId));
       if (capacityBytes !== undefined) return { capacityBytes };
       throw new GrpcError(
         GRPC.failedPrecondition,
@@ -60,7 +60,7 @@ export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promi
   await listen(server, { path: SOCKET });
 }
 
-function checked(handle: string): string {
+function validHandle(handle: string): string {
   if (VOLUME_HANDLE_PATTERN.test(handle)) return handle;
   throw new GrpcError(GRPC.notFound, 'This cluster has no volume with that handle.');
 }

@@ -1,10 +1,10 @@
 import { rmSync } from 'node:fs';
 import { createServer, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { once } from 'node:events';
 import { routerOf } from '@ebbtide/network-policy';
 import { CNI_PLUGIN } from '@ebbtide/node-bundle';
 import { messageOf } from '@ebbtide/sdk';
+import { listen } from '@ebbtide/sockets';
 import type { PolicyEnforcer } from './enforcer';
 
 interface PluginConfig {
@@ -41,5 +41,5 @@ export async function serveCni(enforcer: PolicyEnforcer, podCidr: string): Promi
     );
   });
   rmSync(CNI_PLUGIN.socket, { force: true });
-  await once(server.listen(CNI_PLUGIN.socket), 'listening');
+  await listen(server, { path: CNI_PLUGIN.socket });
 }

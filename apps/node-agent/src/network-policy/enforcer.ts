@@ -18,7 +18,7 @@ import {
   type RulesAnswer,
   type RulesUpdate,
 } from '@ebbtide/network-policy';
-import { run, shellQuote } from '@ebbtide/processes';
+import { run, runScript, shellQuote } from '@ebbtide/processes';
 import { addressesOfSlot, messageOf } from '@ebbtide/sdk';
 
 interface Stored {
@@ -47,7 +47,7 @@ function linkExists(link: string): boolean {
 
 /** Keeps the node's NetworkPolicy rules in the kernel, and gives a pod its address only once it has rules. */
 export class PolicyEnforcer {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
   private readonly events = new EventEmitter().setMaxListeners(0);
   private stored: Stored;
   private loadedScript: string | undefined;
@@ -59,7 +59,7 @@ export class PolicyEnforcer {
 
   /** Closes these addresses of the issuer too, and loads the rules again if something has removed them. */
   async refresh(found: Guest['issuers']): Promise<void> {
-    if (this.loadedScript && !(await this.run('nft list tables')).includes(TABLE))
+    if (this.loadedScript && !(await runScript(this.options.bin, 'nft list tables')).includes(TABLE))
       this.loadedScript = undefined;
     return this.change((stored) => {
       const { issuers = [] } = stored;
@@ -99,8 +99,10 @@ export class PolicyEnforcer {
       const { address, link } = (hasRules && this.stored.leases.byPod[podUid]) || {};
       if (address) {
         // The route to an earlier sandbox of the pod would take its packets.
-        if (link && linkExists(link)) await this.run(`busybox ip link delete ${shellQuote(link)}`);
-        if (this.stored.leases.hasWrapped) await this.run(forgetConnectionsScript(address));
+        if (link && linkExists(link))
+          await runScript(this.options.bin, `busybox ip link delete ${shellQuote(link)}`);
+        if (this.stored.leases.hasWrapped)
+          await runScript(this.options.bin, forgetConnectionsScript(address));
         return address;
       }
       await once(this.events, 'change', { signal }).catch(() => {
@@ -139,23 +141,19 @@ export class PolicyEnforcer {
   }
 
   private change(next: (stored: Stored) => Stored): Promise<void> {
-    return this.turns.run('', async () => {
+    return this.mutex.run('', async () => {
       const stored = next(this.stored);
       const script = nftablesScript(
         { ...this.options.guest, issuers: stored.issuers ?? [] },
         stored.update?.rules,
         stored.leases,
       );
-      if (script !== this.loadedScript) await this.run('nft -f -', script);
+      if (script !== this.loadedScript) await run(`${this.options.bin}/nft`, ['-f', '-'], { input: script });
       const isChanged = stored !== this.stored;
       // Before the write, so that a full disk can't bring older rules back.
       [this.loadedScript, this.stored] = [script, stored];
       this.events.emit('change');
       if (isChanged) writeDurably(this.options.stateFile, JSON.stringify(stored));
     });
-  }
-
-  private run(script: string, input?: string): Promise<string> {
-    return run('/bin/sh', ['-c', `PATH=${shellQuote(this.options.bin)}:$PATH\n${script}`], { input });
   }
 }

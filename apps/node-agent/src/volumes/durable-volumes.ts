@@ -1,53 +1,55 @@
 import { rmdirSync } from 'node:fs';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { WorkQueue } from '@ebbtide/controller-kit';
+import { Controller, watch, type Clock } from '@ebbtide/controller-kit';
 import { hasCode, listFolder } from '@ebbtide/files';
 import type { NodeSetup } from '@ebbtide/node-bundle';
 import { DURABLE } from '@ebbtide/sdk';
-import { log } from '../log';
+import { failureLog, log } from '../log';
 import type { OwnNode } from '../own-node';
-import type { GatewayLink } from './gateway-link';
 import { MountedVolume, VOLUMES_FOLDER } from './mounted-volume';
+import type { VolumeGateway } from './volume-gateway';
 
 /** The durable volumes on this node. Its Node lists them, so that none is detached before it is written back. */
 export class DurableVolumes {
   private readonly mounted = new Map<string, MountedVolume>();
-  private readonly turns = new KeyedMutex();
-  private readonly reports: WorkQueue;
+  private readonly mutex = new KeyedMutex();
+  private readonly reports: Controller;
 
   constructor(
     private readonly setup: NodeSetup,
-    private readonly gateway: GatewayLink,
+    private readonly gateway: VolumeGateway,
     private readonly node: OwnNode,
+    clock: Clock,
   ) {
-    const failures = {
-      warn: (fields: object): void =>
-        log(`The Node does not list its volumes yet: ${JSON.stringify(fields)}`),
-    };
-    this.reports = new WorkQueue('volumes-in-use', failures, async () => {
+    const reconcile = async (): Promise<undefined> => {
       if ((node.annotation(DURABLE.inUseAnnotation) ?? '') !== this.handles()) await this.report();
-      return undefined;
-    });
+    };
+    const failures = failureLog('The Node does not list its volumes yet');
+    this.reports = new Controller(
+      { name: 'volumes-in-use', for: watch(node, () => ''), reconcile },
+      failures,
+      clock,
+    );
   }
 
   /** Takes up the mounts of an earlier run of the agent, whose reads and writes have waited meanwhile. */
   async resume(): Promise<void> {
     for (const handle of listFolder(VOLUMES_FOLDER)) {
       await this.volume(handle).resume();
-      this.using(handle, () => Promise.resolve()).catch((error: Error) => log(error.message));
+      this.withVolume(handle, () => Promise.resolve()).catch((error: Error) => log(error.message));
     }
-    this.node.onChange(() => this.reports.add(''));
+    this.reports.start();
   }
 
   publish(handle: string, target: string, readOnly: boolean, options: string[]): Promise<void> {
-    return this.using(handle, async (volume) => {
+    return this.withVolume(handle, async (volume) => {
       await this.report();
       await volume.publish(target, readOnly, options);
     });
   }
 
   async unpublish(handle: string, target: string): Promise<void> {
-    await this.using(handle, (volume) => volume.unpublish(target));
+    await this.withVolume(handle, (volume) => volume.unpublish(target));
     try {
       rmdirSync(target);
     } catch (error) {
@@ -56,12 +58,12 @@ export class DurableVolumes {
   }
 
   expand(handle: string): Promise<number | undefined> {
-    return this.using(handle, (volume) => volume.expand());
+    return this.withVolume(handle, (volume) => volume.expand());
   }
 
   /** A volume that no pod has afterwards is unmounted. */
-  private using<T>(handle: string, work: (volume: MountedVolume) => Promise<T>): Promise<T> {
-    return this.turns.run(handle, async () => {
+  private withVolume<T>(handle: string, work: (volume: MountedVolume) => Promise<T>): Promise<T> {
+    return this.mutex.run(handle, async () => {
       const volume = this.volume(handle);
       try {
         return await work(volume);
@@ -69,7 +71,7 @@ export class DurableVolumes {
         if (!volume.isUsed) {
           await volume.close();
           this.mounted.delete(handle);
-          this.reports.add('');
+          this.reports.enqueue('');
         }
       }
     });
@@ -87,6 +89,6 @@ export class DurableVolumes {
 
   /** One at a time, so that the last write has the newest list. */
   private report(): Promise<void> {
-    return this.turns.run('', () => this.node.annotate(DURABLE.inUseAnnotation, this.handles() || null));
+    return this.mutex.run('', () => this.node.annotate(DURABLE.inUseAnnotation, this.handles() || null));
   }
 }

@@ -6,8 +6,8 @@ import { DURABLE } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { log } from '../log';
 import { deviceAt, FileSystem } from './file-system';
-import { joinFlushers } from './flushers';
-import type { GatewayLink } from './gateway-link';
+import { joinWritebackCgroup } from '../writeback-cgroup';
+import type { VolumeGateway } from './volume-gateway';
 import { NbdClient } from './nbd-client';
 
 /** It has a folder for each volume in use, and ends with a reboot, as their mounts do. */
@@ -31,7 +31,7 @@ export class MountedVolume {
   constructor(
     private readonly handle: string,
     setup: NodeSetup,
-    private readonly gateway: GatewayLink,
+    private readonly gateway: VolumeGateway,
   ) {
     this.folder = `${VOLUMES_FOLDER}/${handle}`;
     this.client = new NbdClient(setup, `${this.folder}/nbd`);
@@ -92,7 +92,7 @@ export class MountedVolume {
   }
 
   private async openRelay(attachment: string): Promise<void> {
-    joinFlushers();
+    joinWritebackCgroup();
     mkdirSync(`${this.folder}/nbd`, { recursive: true, mode: 0o700 });
     rmSync(this.client.upstream, { force: true });
     const relay = this.gateway.relayFor(this.handle, attachment, () => {

@@ -1,20 +1,17 @@
 import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
-import { WorkQueue } from '@ebbtide/controller-kit';
+import { Controller, watch, type Clock } from '@ebbtide/controller-kit';
 import { SCRATCH } from '@ebbtide/sdk';
-import { log } from '../log';
+import { failureLog } from '../log';
 import type { OwnNode } from '../own-node';
 
 const VOLUME_NAME = /^pvc-[-0-9a-f]{36}$/;
 
 /** Keeps a folder for each scratch volume that the Node's annotation lists, and for no other. */
-export function keepVolumes(node: OwnNode): void {
-  const failures = {
-    warn: (fields: object): void => log(`The volumes are not as listed: ${JSON.stringify(fields)}`),
-  };
-  const queue = new WorkQueue('volumes', failures, () =>
-    matchFolders(SCRATCH.folder, node.annotation(SCRATCH.annotation)),
-  );
-  node.onChange(() => queue.add(''));
+export function reconcileScratchFolders(node: OwnNode, clock: Clock): void {
+  const reconcile = (): Promise<undefined> =>
+    matchFolders(SCRATCH.folder, node.annotation(SCRATCH.annotation));
+  const log = failureLog('The folders of scratch volumes could not be updated');
+  new Controller({ name: 'volumes', for: watch(node, () => ''), reconcile }, log, clock).start();
 }
 
 /** No list is not an empty one: a Node that was made anew has none yet. */

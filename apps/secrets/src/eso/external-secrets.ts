@@ -1,19 +1,20 @@
+import { Clock } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
 import { messageOf } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { ESO, notReady, vaultVerdict, type Verdict } from '../conditions';
+import { ESO, notReady, vaultCondition, type ConditionState } from '../conditions';
 import { SecretsSettings } from '../settings';
 import { Mount } from '../store/mount';
 import { SecretStore } from '../store/secret-store';
 import { ClientAuthority } from '../vault/client-authority';
 import { Vault } from '../vault/vault';
 import { Bundle } from './bundle';
+import { EsoProgramReconciler, type Operator } from './eso-program.reconciler';
 import { Installer, uninstall } from './installer';
 import { readiness, type EsoObject } from './kinds';
 import type { Inputs } from './objects';
-import { Operators, type Operator } from './operators';
-import { Refresher } from './refresher';
+import { RefreshReconciler } from './refresh.reconciler';
 import { StoredVersions } from './stored-versions';
 
 const RETRY_MS = 3_000;
@@ -22,12 +23,12 @@ interface Running {
   tenant: Tenant;
   installer: Installer;
   operator: Operator;
-  refresher?: Refresher;
+  refresher?: RefreshReconciler;
 }
 
 export interface Outcome {
-  verdict: Verdict;
-  againAt?: number;
+  condition: ConditionState;
+  requeueAt?: number;
 }
 
 /** The ESO of each running cluster that has one: its objects in the tenant, its program, and its refreshes. */
@@ -42,7 +43,8 @@ export class ExternalSecrets {
     private readonly vault: Vault,
     private readonly authority: ClientAuthority,
     private readonly log: Log,
-    private readonly operators: Operators,
+    private readonly operators: EsoProgramReconciler,
+    private readonly clock: Clock,
     store: SecretStore,
   ) {
     this.bundle = new Bundle(settings);
@@ -57,11 +59,11 @@ export class ExternalSecrets {
   async run(tenant: Tenant, takeOver: boolean): Promise<Outcome> {
     const running = this.runningIn(tenant);
     const { installer, operator } = running;
-    let problem: Verdict | undefined;
+    let problem: ConditionState | undefined;
     try {
       const crds = await this.bundle.crds();
-      if (!takeOver && !installer.token && (await installer.findsForeign(crds)))
-        return { verdict: ESO.foreign };
+      if (!takeOver && !installer.token && (await installer.hasForeignCrds(crds)))
+        return { condition: ESO.foreign };
       await installer.install(crds, {
         ...this.inputsOf(tenant),
         namesRole: crds.some((crd) => crd.namesRole),
@@ -74,15 +76,20 @@ export class ExternalSecrets {
         this.log.warn({ cluster: tenant.clusterId, error: messageOf(error) }, 'ESO could not be started');
         problem ??= notReady('OperatorFailing', "ESO could not be started. The service's log has the cause.");
       });
-    if (this.running.get(tenant.clusterId) !== running) return { verdict: ESO.notRunning };
+    if (this.running.get(tenant.clusterId) !== running) return { condition: ESO.notRunning };
     if (installer.token) {
       const mount = (): Mount => new Mount(this.vault.client, tenant.clusterId);
-      running.refresher ??= new Refresher(tenant.api, new StoredVersions(mount), this.log);
+      running.refresher ??= new RefreshReconciler(
+        tenant.api,
+        new StoredVersions(mount),
+        this.log,
+        this.clock,
+      );
       running.refresher.serving(servingSince(this.vault.health.upSince, installer.store));
     }
     return problem
-      ? { verdict: problem, againAt: Date.now() + RETRY_MS }
-      : { verdict: this.verdictOn(running), againAt: installer.reissueAt };
+      ? { condition: problem, requeueAt: this.clock.now() + RETRY_MS }
+      : { condition: this.conditionOf(running), requeueAt: installer.reissueAt };
   }
 
   /** Unless it runs beside this control plane. */
@@ -96,7 +103,7 @@ export class ExternalSecrets {
   /** Ends its program too, and leaves its objects in the tenant. */
   halt(clusterId: string): Promise<void> {
     this.stop(clusterId);
-    return this.operators.stopInherited(clusterId);
+    return this.operators.stopProgram(clusterId);
   }
 
   async remove(tenant: Tenant): Promise<void> {
@@ -110,7 +117,13 @@ export class ExternalSecrets {
     const changed = (): void => this.changed(clusterId);
     const running = this.running.get(clusterId) ?? {
       tenant,
-      installer: new Installer(api, (key) => this.authority.certify(clusterId, key), this.log, changed),
+      installer: new Installer(
+        api,
+        (key) => this.authority.certify(clusterId, key),
+        this.log,
+        this.clock,
+        changed,
+      ),
       operator: this.operators.operatorFor(tenant, changed),
     };
     this.running.set(clusterId, running);
@@ -122,10 +135,10 @@ export class ExternalSecrets {
     return { clusterId, namespace, vault: { url, ca: this.vault.ca, upSince: this.vault.health.upSince } };
   }
 
-  private verdictOn({ installer, operator }: Running): Verdict {
+  private conditionOf({ installer, operator }: Running): ConditionState {
     const store = readiness(installer.store);
     if (operator.failure) return notReady('OperatorFailing', operator.failure);
-    if (this.vault.health.problem !== undefined) return vaultVerdict(this.vault.health);
+    if (this.vault.health.problem !== undefined) return vaultCondition(this.vault.health);
     if (store.status === 'False')
       return notReady(
         'StoreNotReady',

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { Installer } from './installer';
 
@@ -23,6 +24,7 @@ function tenant(refusedKind?: string) {
     api,
     () => Promise.resolve(`at ${Date.now()}`),
     { warn: () => undefined },
+    new Clock(),
     () => undefined,
   );
   const install = () =>

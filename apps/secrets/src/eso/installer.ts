@@ -7,6 +7,7 @@ import {
   pathOf,
   Secrets,
   ServiceAccounts,
+  type Clock,
   type KubeClient,
   type Logger,
   type Selection,
@@ -44,6 +45,7 @@ export class Installer {
     private readonly api: KubeClient,
     private readonly certify: (key: string) => Promise<string>,
     private readonly log: Logger,
+    private readonly clock: Clock,
     private readonly onChange: () => void,
   ) {}
 
@@ -51,14 +53,14 @@ export class Installer {
     return this.watches.get(ClusterSecretStores)?.get(STORE_NAME);
   }
 
-  async findsForeign(bundle: Crd[]): Promise<boolean> {
+  async hasForeignCrds(bundle: Crd[]): Promise<boolean> {
     return areForeign(bundle, await this.presentCrds());
   }
 
   /** Calls the tenant only if the inputs have changed, the tenant has touched something, or a reissue is due. */
   async install(bundle: Crd[], inputs: Omit<Inputs, 'client'>): Promise<void> {
     const wanted = JSON.stringify(inputs);
-    const reissue = Date.now() >= this.reissueAt;
+    const reissue = this.clock.now() >= this.reissueAt;
     if (this.applied === wanted && !reissue) return;
     // Set first, so that a change that comes meanwhile is not lost.
     this.applied = wanted;
@@ -87,13 +89,13 @@ export class Installer {
       const key = this.client.key || (await this.storedKey(namespace)) || generateKeyPair().privateKey;
       this.client = { key, cert: await this.certify(key) };
       // Here, so that a retry applies the same bytes, and makes no event that would cause another.
-      this.reissueAt = Date.now() + REISSUE_MS;
+      this.reissueAt = this.clock.now() + REISSUE_MS;
       this.accountUid = undefined;
     }
     for (const installed of objectsOf({ ...inputs, client: this.client })) {
       const applied = await this.applyOne(installed);
       this.watch(installed.kind, OURS);
-      if (installed.kind === ClusterSecretStores) await this.dropAdditions(applied, installed.object);
+      if (installed.kind === ClusterSecretStores) await this.removeForeignFields(applied, installed.object);
       if (
         installed.kind !== ServiceAccounts ||
         (this.accountUid && applied.metadata?.uid === this.accountUid)
@@ -105,7 +107,7 @@ export class Installer {
   }
 
   /** An apply leaves the fields that someone else added. Of those, only a choice of namespaces may stay. */
-  private async dropAdditions(present: Store, wanted: Store): Promise<void> {
+  private async removeForeignFields(present: Store, wanted: Store): Promise<void> {
     const hasAdditions = present.metadata?.managedFields?.some(
       ({ manager, fieldsV1 }) =>
         manager !== MANAGER &&

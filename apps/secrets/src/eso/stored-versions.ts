@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { READS_AT_ONCE, type Mount } from '../store/mount';
-import { isUsed, type Uses } from './uses';
+import { isReferenced, type References } from './references';
 
 /** What one cluster's mount holds, by version. It is read once, and again only where it is written. */
 export class StoredVersions {
@@ -21,12 +21,12 @@ export class StoredVersions {
   }
 
   /** Only paths that exist are asked for, which bounds what a tenant can make us read. */
-  async digestOf(uses: Uses): Promise<string> {
+  async digestOf(references: References): Promise<string> {
     try {
       const stored = await (this.paths ??= this.mount()
         .paths()
         .then((paths) => new Set(paths)));
-      const used = [...stored].filter((path) => isUsed(path, uses)).sort();
+      const used = [...stored].filter((path) => isReferenced(path, references)).sort();
       const hash = createHash('sha256');
       while (used.length > 0)
         hash.update(

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { KeyedMutex } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting } from '@ebbtide/hosting';
 import {
   checkSecretSize,
@@ -25,7 +26,7 @@ import { Vault } from '../vault/vault';
 import { Mount, READS_AT_ONCE } from './mount';
 
 /** A write that has waited this long for its turn is not made: its sender is about to give up. */
-const PATIENCE_MS = 10_000;
+const MAX_QUEUED_MS = 10_000;
 
 /** What a tenant does with its secrets. A write that changes nothing makes no version, so each is safe to repeat. */
 @Injectable()
@@ -38,6 +39,7 @@ export class SecretStore {
     private readonly vault: Vault,
     private readonly mounts: Mounts,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {}
 
   /** Called after each write, also one that the vault did not confirm: it may have been applied. */
@@ -47,7 +49,7 @@ export class SecretStore {
 
   /** The newest version at each path. */
   async list(ref: ClusterRef): Promise<SecretVersion[]> {
-    const newest = await this.using(ref, false, async (mount) => {
+    const newest = await this.withMount(ref, false, async (mount) => {
       const paths = await mount.paths();
       const histories: SecretVersion[][] = [];
       while (paths.length > 0)
@@ -61,13 +63,14 @@ export class SecretStore {
 
   async get(ref: ClusterRef, { path, version }: SecretRead): Promise<SecretContent> {
     return (
-      (await this.using(ref, false, (mount) => mount.read(path, version))) ?? missing(ref, path, version)
+      (await this.withMount(ref, false, (mount) => mount.read(path, version))) ??
+      throwNotFound(ref, path, version)
     );
   }
 
   async history(ref: ClusterRef, path: string): Promise<SecretVersion[]> {
-    const history = await this.using(ref, false, (mount) => mount.history(path));
-    return history?.length ? history : missing(ref, path);
+    const history = await this.withMount(ref, false, (mount) => mount.history(path));
+    return history?.length ? history : throwNotFound(ref, path);
   }
 
   set(ref: ClusterRef, { path, entries, replace }: SecretWrite): Promise<SecretVersion> {
@@ -83,13 +86,13 @@ export class SecretStore {
     if (keys && purge) throw new EbbtideError('invalid', 'purge erases a whole secret, so it takes no keys.');
     return this.write(ref, path, false, async (mount) => {
       if (keys) {
-        const present = (await mount.read(path)) ?? missing(ref, path);
+        const present = (await mount.read(path)) ?? throwNotFound(ref, path);
         const unknown = keys.find((key) => !present.entries.some((entry) => entry.key === key));
         if (unknown) throw new EbbtideError('not-found', `The secret ${path} has no key ${unknown}.`);
         const kept = present.entries.filter(({ key }) => !keys.includes(key));
         if (kept.length > 0) return put(mount, path, present, kept);
       }
-      const newest = (await mount.history(path)).at(-1) ?? missing(ref, path);
+      const newest = (await mount.history(path)).at(-1) ?? throwNotFound(ref, path);
       await (purge ? mount.purge(path) : mount.delete(path));
       return { ...newest, deleted: true };
     });
@@ -99,7 +102,7 @@ export class SecretStore {
     return this.write(ref, path, false, async (mount) => {
       const wanted = (await mount.history(path)).find((each) => each.version === version);
       if (wanted?.deleted) await mount.undelete(path, version);
-      const { entries } = (await mount.read(path, version)) ?? missing(ref, path, version);
+      const { entries } = (await mount.read(path, version)) ?? throwNotFound(ref, path, version);
       return put(mount, path, await mount.read(path), entries);
     });
   }
@@ -110,34 +113,34 @@ export class SecretStore {
     create: boolean,
     work: (mount: Mount) => Promise<SecretVersion>,
   ): Promise<SecretVersion> {
-    const askedAt = Date.now();
+    const queuedAt = this.clock.now();
     return this.writes.run(ref.id, async () => {
-      if (Date.now() - askedAt > PATIENCE_MS)
+      if (this.clock.now() - queuedAt > MAX_QUEUED_MS)
         throw new EbbtideError(
           'unavailable',
           "The vault is busy with the cluster's other writes. Try again.",
         );
       const mayHaveWritten = (): void => this.handlers.forEach((handler) => handler(ref.id, path));
-      const written = await this.using(ref, create, work).catch((error: unknown) => {
+      const written = await this.withMount(ref, create, work).catch((error: unknown) => {
         if (error instanceof VaultError) mayHaveWritten();
         throw error;
       });
-      if (!written) return missing(ref, path);
+      if (!written) return throwNotFound(ref, path);
       mayHaveWritten();
-      await this.noteForBackups(ref);
+      await this.recordWriteTime(ref);
       return written;
     });
   }
 
   /** A cluster that does not run gets another scheduled backup only if it is known to have changed. */
-  private async noteForBackups(ref: ClusterRef): Promise<void> {
+  private async recordWriteTime(ref: ClusterRef): Promise<void> {
     const cluster = this.hosting.cluster(ref.id);
     if (!cluster || cluster.status.instance) return;
-    await applyStatus(this.hosting, cluster, 'secrets-store', { secretsWrittenAt: new Date().toISOString() });
+    await applyStatus(this.hosting, cluster, 'secrets-store', { secretsWrittenAt: this.clock.timestamp() });
   }
 
   /** Undefined if the cluster has no mount, and is to get none. */
-  private async using<T>(
+  private async withMount<T>(
     ref: ClusterRef,
     create: boolean,
     work: (mount: Mount) => Promise<T>,
@@ -149,7 +152,7 @@ export class SecretStore {
       return await work(new Mount(this.vault.client, ref.id));
     } catch (error) {
       if (!(error instanceof VaultError)) throw error;
-      this.mounts.doubt(ref.id);
+      this.mounts.invalidate(ref.id);
       if (error.said.includes('check-and-set'))
         throw new EbbtideError('conflict', 'Someone else wrote the secret at the same moment. Try again.');
       if (error.said.includes('too large'))
@@ -199,7 +202,7 @@ async function put(
   return mount.write(path, entries, after);
 }
 
-function missing({ name }: ClusterRef, path: string, version?: number): never {
+function throwNotFound({ name }: ClusterRef, path: string, version?: number): never {
   const what = version === undefined ? `secret ${path}` : `version ${version} of the secret ${path}`;
   throw new EbbtideError('not-found', `Cluster ${name} has no ${what}.`);
 }

@@ -1,4 +1,5 @@
-import { allOf, pollUntil, KeyedMutex } from '@ebbtide/concurrency';
+import { allOf, KeyedMutex, pollUntil } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { addFinalizer, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import {
   Clusters,
@@ -24,19 +25,20 @@ const UNMOUNT_MS = 60_000;
 /** Each cluster's mount, policy and certificate role. The Cluster's finalizer is there for longer than they are. */
 @Injectable()
 export class Mounts {
-  private readonly turns = new KeyedMutex();
-  private readonly madeAt = new Map<string, number>();
+  private readonly mutex = new KeyedMutex();
+  private readonly ensuredAt = new Map<string, number>();
 
   constructor(
     private readonly hosting: Hosting,
     private readonly vault: Vault,
     private readonly authority: ClientAuthority,
+    private readonly clock: Clock,
   ) {}
 
   /** Makes them, or puts them right if that was not done lately. */
   ensure(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
-    return this.turns.run(id, async () => {
+    return this.mutex.run(id, async () => {
       const latest = this.hosting.cluster(id) ?? (await this.hosting.confirmCluster(refOf(cluster)));
       if (!latest || isDeleting(latest))
         throw new EbbtideError('conflict', `Cluster ${cluster.metadata.name} is being deleted.`);
@@ -44,23 +46,23 @@ export class Mounts {
         this.hosting.clusters.observe(
           await addFinalizer(this.hosting.api, Clusters, latest, VAULT_FINALIZER),
         );
-      if (Date.now() < (this.madeAt.get(id) ?? 0) + REPAIR_MS) return;
-      await allOf([this.mount(id), this.admit(id)]);
-      this.madeAt.set(id, Date.now());
+      if (this.clock.now() < (this.ensuredAt.get(id) ?? 0) + REPAIR_MS) return;
+      await allOf([this.mount(id), this.grantAccess(id)]);
+      this.ensuredAt.set(id, this.clock.now());
     });
   }
 
   /** The next `ensure` looks at the vault again. */
-  doubt(clusterId: string): void {
-    this.madeAt.delete(clusterId);
+  invalidate(clusterId: string): void {
+    this.ensuredAt.delete(clusterId);
   }
 
   erase(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
     const { mount, policy, role } = layoutOf(id);
-    return this.turns.run(id, async () => {
+    return this.mutex.run(id, async () => {
       const { client } = this.vault;
-      this.doubt(id);
+      this.invalidate(id);
       await client.call('DELETE', `auth/${AUTH_MOUNT}/certs/${role}`);
       await client.call('DELETE', `sys/policies/acl/${policy}`);
       await client.call('DELETE', `sys/mounts/${mount}`, undefined, UNMOUNT_MS);
@@ -90,7 +92,7 @@ export class Mounts {
       throw new EbbtideError('unavailable', "The vault is still making the cluster's mount. Try again.");
   }
 
-  private async admit(id: string): Promise<void> {
+  private async grantAccess(id: string): Promise<void> {
     const { client } = this.vault;
     const { mount, policy, role, client: name } = layoutOf(id);
     const path = {

@@ -3,6 +3,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Clock } from '@ebbtide/controller-kit';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';
@@ -38,6 +39,7 @@ const vault = new Vault(
   { vaultUrl, vaultCaCert, vaultToken: 't' } as any,
   { warn: () => undefined } as any,
   { depend: () => undefined } as any,
+  new Clock(),
 );
 
 it.each([

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Clock } from '@ebbtide/controller-kit';
 import { readIfPresent } from '@ebbtide/files';
 import { messageOf } from '@ebbtide/sdk';
 import { Health as ServiceHealth, Log } from '@ebbtide/service';
@@ -44,6 +45,7 @@ export class Vault implements OnModuleInit {
     private readonly settings: SecretsSettings,
     private readonly log: Log,
     serviceHealth: ServiceHealth,
+    private readonly clock: Clock,
   ) {
     serviceHealth.depend('vault', () => this.health.problem);
     this.ca = this.readCa();
@@ -52,7 +54,7 @@ export class Vault implements OnModuleInit {
 
   async onModuleInit(): Promise<void> {
     await this.check();
-    void this.keepChecking();
+    void this.checkForever();
   }
 
   /** Of the health or the CA. */
@@ -66,13 +68,13 @@ export class Vault implements OnModuleInit {
       this.ca = this.readCa() ?? ca;
       // The old client's connections end when they are idle.
       if (this.ca !== ca) this.client = this.connect();
-      await this.keepToken();
+      await this.renewTokenIfDue();
       this.refusedSince = undefined;
-      if (problem !== undefined) this.health = { upSince: Date.now() };
+      if (problem !== undefined) this.health = { upSince: this.clock.now() };
     } catch (error) {
       this.health = { problem: messageOf(error) };
       if (!(error instanceof VaultError && error.status === 403)) this.refusedSince = undefined;
-      else this.endIfTokenIsStale();
+      else this.exitIfTokenIsStale();
       const said = error instanceof VaultError ? error.said : undefined;
       if (this.health.problem !== problem)
         this.log.warn({ ...this.health, said }, 'The vault does not serve');
@@ -81,8 +83,8 @@ export class Vault implements OnModuleInit {
   }
 
   /** A container that is started again reads its token's Secret again. */
-  private endIfTokenIsStale(): void {
-    const refusedMs = Date.now() - (this.refusedSince ??= Date.now());
+  private exitIfTokenIsStale(): void {
+    const refusedMs = this.clock.now() - (this.refusedSince ??= this.clock.now());
     if (this.settings.runtime !== 'kubernetes' || refusedMs < STALE_TOKEN_MS) return;
     this.log.error(
       {},
@@ -91,11 +93,11 @@ export class Vault implements OnModuleInit {
     process.kill(process.pid, 'SIGTERM');
   }
 
-  private async keepChecking(): Promise<never> {
+  private async checkForever(): Promise<never> {
     for (;;) await sleep(CHECK_MS, undefined, { ref: false }).then(() => this.check());
   }
 
-  private async keepToken(): Promise<void> {
+  private async renewTokenIfDue(): Promise<void> {
     const { data } = await this.client.call<{ data: Token }>('GET', 'auth/token/lookup-self');
     if (data.policies.includes('root')) {
       this.log.error(

@@ -1,44 +1,48 @@
 import { randomBytes } from 'node:crypto';
 import { allOf } from '@ebbtide/concurrency';
-import { ifAbsent, keyOf, Nodes, Pods } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type JoinedQueue, type Tenant } from '@ebbtide/hosting';
+import { Clock, ifAbsent, keyOf, Nodes, Pods, watch } from '@ebbtide/controller-kit';
+import { Hosting, requestFor, Tenants, type ClusterController, type Tenant } from '@ebbtide/hosting';
 import { isHeld, rentalUid, type Volume } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { inBatches } from '../writes';
 import {
-  claimNamesOf,
+  pvcNamesOf,
   labelChanges,
   misplacedPods,
   usersByHandle,
   wantedNode,
   type ClusterNodes,
-  type User,
+  type VolumeUser,
 } from './attachment';
 import { ClusterVolumes } from './cluster-volumes';
 import { reschedule } from './rescheduling';
 
 /** Attaches each durable volume to the node of its pods, and keeps pods that share it on that node. */
 @Injectable()
-export class AttachmentReconciler implements OnLeading {
-  private readonly queue: JoinedQueue;
+export class AttachmentReconciler {
+  private readonly controller: ClusterController;
   /** Only the pods of tenants that have a durable volume are watched. */
   private readonly watched = new WeakSet<Tenant>();
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly tenants: Tenants,
+    tenants: Tenants,
     private readonly volumes: ClusterVolumes,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
-    this.queue = hosting.queue('volume-attachments', (id) => this.reconcile(tenants.get(id)));
-  }
-
-  onLeading(): void {
-    this.tenants.resumeRecreatingPods();
-    this.volumes.onChange((tenant) => this.queue.addCluster(tenant.cluster));
-    this.hosting.claims.onChange(({ spec: { cluster } }) => {
-      if (this.volumes.of(cluster.id).length > 0) this.queue.addCluster(cluster);
+    tenants.resumeRecreatingPods();
+    this.controller = hosting.controller({
+      name: 'volume-attachments',
+      watches: [
+        ...volumes.sources(),
+        watch(
+          hosting.claims,
+          ({ spec: { cluster } }) => volumes.of(cluster.id).length > 0 && requestFor(cluster),
+        ),
+      ],
+      reconcile: (clusterId) => this.reconcile(tenants.get(clusterId)),
     });
   }
 
@@ -65,15 +69,15 @@ export class AttachmentReconciler implements OnLeading {
   private watchIfNeeded(tenant: Tenant): boolean {
     if (this.watched.has(tenant)) return true;
     if (this.volumes.of(tenant.clusterId).length === 0) return false;
-    const add = (): void => this.queue.addCluster(tenant.cluster);
-    tenant.watch(Pods).onChange((pod) => claimNamesOf(pod).length > 0 && add());
+    const add = (): void => this.controller.enqueue(requestFor(tenant.cluster));
+    tenant.watch(Pods).onChange((pod) => pvcNamesOf(pod).length > 0 && add());
     tenant.watch(Nodes).onChange(add);
     for (const informer of [tenant.watch(Pods), tenant.watch(Nodes)]) informer.onCurrent(add);
     this.watched.add(tenant);
     return true;
   }
 
-  private async attach(tenant: Tenant, volume: Volume, users: User[]): Promise<unknown> {
+  private async attach(tenant: Tenant, volume: Volume, users: VolumeUser[]): Promise<unknown> {
     const { attachment, lastAttachment, handle } = volume.spec;
     const nodes = this.nodesOf(tenant);
     let wanted = wantedNode(volume, users, nodes);
@@ -92,7 +96,7 @@ export class AttachmentReconciler implements OnLeading {
     await this.volumes.patch(
       volume,
       wanted
-        ? { attachment: { ...wanted, id, since: new Date().toISOString() }, lastAttachment: null }
+        ? { attachment: { ...wanted, id, since: this.clock.timestamp() }, lastAttachment: null }
         : { attachment: null, lastAttachment: last },
     );
     const fields = { cluster: tenant.clusterId, volume: handle, node: (wanted ?? last)?.node };
@@ -103,13 +107,15 @@ export class AttachmentReconciler implements OnLeading {
     const { hosting } = this;
     return {
       get: (name) => tenant.watch(Nodes).get(name),
-      holderOf: (name) => {
-        const claim = hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, name }));
-        return claim?.spec.cluster.id === tenant.clusterId && isHeld(claim) ? rentalUid(claim) : undefined;
+      nodeClaimOf: (name) => {
+        const nodeClaim = hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, name }));
+        return nodeClaim?.spec.cluster.id === tenant.clusterId && isHeld(nodeClaim)
+          ? rentalUid(nodeClaim)
+          : undefined;
       },
       hasEnded: (uid) => {
-        const claim = hosting.claim(uid);
-        return claim !== undefined && !isHeld(claim);
+        const nodeClaim = hosting.claim(uid);
+        return nodeClaim !== undefined && !isHeld(nodeClaim);
       },
     };
   }

@@ -14,14 +14,14 @@ const heeding = (...keys: string[]) => ({
     nodeAffinity: { required: { nodeSelectorTerms: keys.map((key) => ({ matchExpressions: [{ key }] })) } },
   },
 });
-const user = (node: string, metadata = {}, phase = 'Pending', persistent: object = heeding(LABEL)): any => ({
+const user = (node: string, metadata = {}, phase = 'Pending', pv: object = heeding(LABEL)): any => ({
   node,
   pod: { metadata: { name: `on-${node}`, ...metadata }, status: { phase } },
-  persistent,
+  pv,
 });
 const nodes = (more: Partial<ClusterNodes> = {}): ClusterNodes => ({
   get: () => ({ metadata: { labels: { [LABEL]: 'true' } } }),
-  holderOf: (name) => `${name}-uid`,
+  nodeClaimOf: (name) => `${name}-uid`,
   hasEnded: () => false,
   ...more,
 });
@@ -29,7 +29,7 @@ const mounted = (handles: string) => ({
   get: () => ({ metadata: { annotations: { [DURABLE.inUseAnnotation]: handles } } }),
 });
 const heldBy = (uid: string | undefined) => ({
-  holderOf: (name: string) => (name === 'a' ? uid : `${name}-uid`),
+  nodeClaimOf: (name: string) => (name === 'a' ? uid : `${name}-uid`),
 });
 
 describe('wantedNode', () => {
@@ -77,12 +77,12 @@ describe("a volume's users", () => {
     status: { phase },
   });
   function usersAmong(pods: any[], uid = 'bound') {
-    const claim: any = {
+    const pvc: any = {
       metadata: { namespace: 'a', name: 'db-data', uid, ownerReferences: [{ uid: 'db-uid' }] },
       spec: { volumeName: 'v' },
     };
     const spec = { claimRef: { uid: 'bound' }, csi: { driver: DURABLE.driver, volumeHandle: HANDLE } };
-    const storage = new DurableStorage([claim], [{ metadata: { name: 'v' }, spec }], [], []);
+    const storage = new DurableStorage([pvc], [{ metadata: { name: 'v' }, spec }], [], []);
     return usersByHandle(pods, storage)
       .get(HANDLE)
       ?.map((each) => each.pod.metadata?.name);

@@ -13,19 +13,19 @@ import type { DurableStorage } from './storage';
 export interface ClusterNodes {
   get(name: string): Node | undefined;
   /** The uid of the NodeClaim that holds a node of this name. */
-  holderOf(name: string): string | undefined;
+  nodeClaimOf(name: string): string | undefined;
   /** Whether the NodeClaim with this uid is known to have ended. */
   hasEnded(uid: string): boolean;
 }
 
 /** An unfinished pod that is bound to a node, with the PersistentVolume by which it has the volume. */
-export interface User {
+export interface VolumeUser {
   pod: Pod;
   node: string;
-  persistent: PersistentVolume;
+  pv: PersistentVolume;
 }
 
-export function claimNamesOf({ metadata, spec }: Pod): string[] {
+export function pvcNamesOf({ metadata, spec }: Pod): string[] {
   return (spec?.volumes ?? []).flatMap(
     ({ name, persistentVolumeClaim, ephemeral }) =>
       persistentVolumeClaim?.claimName ?? (ephemeral ? `${metadata?.name ?? ''}-${name}` : []),
@@ -36,23 +36,23 @@ export function claimNamesOf({ metadata, spec }: Pod): string[] {
 export function usersByHandle(
   pods: readonly Pod[],
   storage: DurableStorage,
-): Map<string | undefined, User[]> {
+): Map<string | undefined, VolumeUser[]> {
   const users = pods.flatMap((pod) => {
     const node = pod.spec?.nodeName;
     // A node writes its own mirror pods, and must not get a volume by naming it in one.
     if (!node || isFinished(pod) || isMirrorPod(pod)) return [];
-    return claimNamesOf(pod).flatMap((name) => {
-      const claim = storage.claim(pod.metadata?.namespace, name);
+    return pvcNamesOf(pod).flatMap((name) => {
+      const pvc = storage.pvc(pod.metadata?.namespace, name);
       // An ephemeral volume's claim may be that of an earlier pod of the same name, or of none.
       const isOwn =
         pod.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === name) ||
-        claim?.metadata?.ownerReferences?.some(({ uid }) => uid === pod.metadata?.uid);
-      const persistent = claim && isOwn && storage.boundTo(claim);
-      return persistent ? { pod, node, persistent } : [];
+        pvc?.metadata?.ownerReferences?.some(({ uid }) => uid === pod.metadata?.uid);
+      const pv = pvc && isOwn && storage.boundTo(pvc);
+      return pv ? { pod, node, pv } : [];
     });
   });
   users.sort((a, b) => createdAt(a.pod) - createdAt(b.pod));
-  return Map.groupBy(users, ({ persistent }) => durableHandleOf(persistent));
+  return Map.groupBy(users, ({ pv }) => durableHandleOf(pv));
 }
 
 /**
@@ -61,11 +61,11 @@ export function usersByHandle(
  */
 export function wantedNode(
   { spec: { attachment, handle } }: Volume,
-  users: readonly User[],
+  users: readonly VolumeUser[],
   nodes: ClusterNodes,
 ): Pick<VolumeAttachment, 'node' | 'nodeClaim'> | undefined {
   if (attachment && !nodes.hasEnded(attachment.nodeClaim)) {
-    const holder = nodes.holderOf(attachment.node);
+    const holder = nodes.nodeClaimOf(attachment.node);
     const isUsed =
       users.some(({ node }) => node === attachment.node) ||
       volumesInUseOn(nodes.get(attachment.node)).includes(handle);
@@ -73,7 +73,7 @@ export function wantedNode(
     if (isUsed && (holder ?? attachment.nodeClaim) === attachment.nodeClaim) return attachment;
   }
   for (const { pod, node } of users) {
-    const nodeClaim = nodes.holderOf(node);
+    const nodeClaim = nodes.nodeClaimOf(node);
     if (nodeClaim && !isDeleting(pod)) return { node, nodeClaim };
   }
   return undefined;
@@ -99,17 +99,17 @@ export function labelChanges({ metadata }: Node, volumes: readonly Volume[]): Re
  */
 export function misplacedPods(
   { spec: { attachment, handle } }: Volume,
-  users: readonly User[],
+  users: readonly VolumeUser[],
   nodes: ClusterNodes,
 ): Pod[] {
   const label = attachedElsewhereLabel(handle);
   if (!users.some(({ pod, node }) => node === attachment?.node && !isDeleting(pod))) return [];
-  const heedsLabel = ({ spec }: PersistentVolume): boolean =>
+  const avoidsLabel = ({ spec }: PersistentVolume): boolean =>
     spec?.nodeAffinity?.required?.nodeSelectorTerms.every(({ matchExpressions = [] }) =>
       matchExpressions.some(({ key }) => key === label),
     ) ?? false;
   return users
-    .filter(({ node, persistent }) => node !== attachment?.node && heedsLabel(persistent))
+    .filter(({ node, pv }) => node !== attachment?.node && avoidsLabel(pv))
     .filter(({ node }) => nodes.get(node)?.metadata?.labels?.[label] !== undefined)
     .map(({ pod }) => pod)
     .filter((pod) => pod.status?.phase === 'Pending' && !isDeleting(pod));

@@ -1,12 +1,16 @@
 import {
+  afterSync,
   PersistentVolumeClaims,
   PersistentVolumes,
   StorageClasses,
+  watch,
   type Informer,
+  type Source,
 } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { Hosting, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import { Volumes, type Kind, type KubeObject, type Volume } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { watchKinds } from '../../sources';
 import { DurableStorage } from './storage';
 
 const STORAGE_KINDS: Kind<KubeObject>[] = [PersistentVolumeClaims, PersistentVolumes, StorageClasses];
@@ -43,20 +47,16 @@ export class ClusterVolumes {
     this.informer.observe(await this.hosting.api.patch(Volumes, metadata, body));
   }
 
-  /** Calls the handler for each running cluster whose storage may have changed. */
-  onChange(handler: (tenant: Tenant) => void): void {
-    const { tenants } = this;
-    const about = (clusterId: string): void => {
-      const tenant = tenants.get(clusterId);
-      if (tenant) handler(tenant);
+  /** These request a reconcile of each running cluster whose storage may have changed. */
+  sources(): Source<ClusterRequest>[] {
+    const ifRunning = (clusterId: string): ClusterRequest[] => {
+      const tenant = this.tenants.get(clusterId);
+      return tenant ? [requestFor(tenant.cluster)] : [];
     };
-    this.informer.onChange(({ spec }) => about(spec.cluster.id));
-    this.informer.onCurrent(() => this.hosting.clusters.list().forEach(({ spec }) => about(spec.id)));
-    tenants.onConnect((tenant) => {
-      for (const kind of STORAGE_KINDS) {
-        tenant.watch(kind).onChange(() => handler(tenant));
-        tenant.watch(kind).onCurrent(() => handler(tenant));
-      }
-    });
+    return [
+      watch(this.informer, ({ spec }) => ifRunning(spec.cluster.id)),
+      afterSync(this.informer, () => this.hosting.clusters.list().flatMap(({ spec }) => ifRunning(spec.id))),
+      this.tenants.inEach((tenant) => watchKinds(tenant, STORAGE_KINDS)),
+    ];
   }
 }

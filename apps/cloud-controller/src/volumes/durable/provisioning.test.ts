@@ -16,12 +16,12 @@ function bound() {
     provisioner: DURABLE.driver,
     reclaimPolicy: 'Delete',
   };
-  const claim: any = {
+  const pvc: any = {
     metadata: { ...named, uid: 'uid', annotations: { [WANTED_PROVISIONER]: DURABLE.driver } },
     spec: { storageClassName: 'durable', volumeName: HANDLE, resources: { requests: { storage: '1Gi' } } },
     status: { phase: 'Bound', capacity: { storage: '1Gi' } },
   };
-  const persistent: any = {
+  const pv: any = {
     metadata: { name: HANDLE, finalizers: ['other', RECLAIM_FINALIZER] },
     spec: {
       claimRef: { ...named, uid: 'uid' },
@@ -36,18 +36,18 @@ function bound() {
     spec: { handle: HANDLE, size: GIB, claim: named },
     status: { capacity: GIB, created: true },
   };
-  const [claims, persistents, volumes] = [[claim], [persistent], [volume]];
+  const [pvcs, persistents, volumes] = [[pvc], [pv], [volume]];
   const steps = (): any[] =>
-    provisioningSteps(new DurableStorage(claims, persistents, [storageClass], volumes));
+    provisioningSteps(new DurableStorage(pvcs, persistents, [storageClass], volumes));
   /** The Events of the next steps, whose annotations are then written. */
   const events = () =>
     steps().flatMap(({ patch, notice }) => {
       for (const [key, value] of Object.entries(patch.metadata.annotations))
-        claim.metadata.annotations[key] = value ?? undefined;
+        pvc.metadata.annotations[key] = value ?? undefined;
       return notice ? `${notice.reason}: ${notice.message}` : [];
     });
-  const ask = (storage: string) => (claim.spec.resources.requests.storage = storage);
-  return { storageClass, claim, persistent, volume, claims, persistents, volumes, steps, events, ask };
+  const ask = (storage: string) => (pvc.spec.resources.requests.storage = storage);
+  return { storageClass, pvc, pv, volume, pvcs, persistents, volumes, steps, events, ask };
 }
 
 type World = ReturnType<typeof bound>;
@@ -55,8 +55,8 @@ type World = ReturnType<typeof bound>;
 function pending() {
   const world = bound();
   world.persistents.length = world.volumes.length = 0;
-  world.claim.spec.volumeName = undefined;
-  world.claim.status = { phase: 'Pending' };
+  world.pvc.spec.volumeName = undefined;
+  world.pvc.status = { phase: 'Pending' };
   world.volume.status = {};
   return world;
 }
@@ -64,9 +64,9 @@ function pending() {
 /** Its claim has gone, and its PersistentVolume is being deleted. */
 function deleted() {
   const world = bound();
-  world.claims.length = 0;
-  world.persistent.status.phase = 'Released';
-  world.persistent.metadata.deletionTimestamp = NOW;
+  world.pvcs.length = 0;
+  world.pv.status.phase = 'Released';
+  world.pv.metadata.deletionTimestamp = NOW;
   return world;
 }
 
@@ -83,13 +83,13 @@ describe('a new claim', () => {
   });
 
   it.each<[string, (world: World) => unknown]>([
-    ['volumeMode Block', ({ claim }) => (claim.spec.volumeMode = 'Block')],
+    ['volumeMode Block', ({ pvc }) => (pvc.spec.volumeMode = 'Block')],
     ['asks for 0,', ({ ask }) => ask('0')],
     ['asks for 1025Gi', ({ ask }) => ask('1025Gi')],
     ['asks for 1e102', ({ ask }) => ask('1e102')],
-    ['a dataSource', ({ claim }) => (claim.spec.dataSource = {})],
-    ['a dataSource', ({ claim }) => (claim.spec.dataSourceRef = {})],
-    ['a selector', ({ claim }) => (claim.spec.selector = {})],
+    ['a dataSource', ({ pvc }) => (pvc.spec.dataSource = {})],
+    ['a dataSource', ({ pvc }) => (pvc.spec.dataSourceRef = {})],
+    ['a selector', ({ pvc }) => (pvc.spec.selector = {})],
     ['parameter iops', ({ storageClass }) => (storageClass.parameters = { fsType: 'ext4', iops: 'ext4' })],
     ['parameter fsType', ({ storageClass }) => (storageClass.parameters = { fsType: 'xfs' })],
     ['Over quota', ({ volumes, volume }) => volumes.push({ ...volume, status: { refusal: 'Over quota.' } })],
@@ -101,11 +101,11 @@ describe('a new claim', () => {
   });
 
   it.each<[string, (world: World) => unknown]>([
-    ['the binder has not asked', ({ claim }) => (claim.metadata.annotations = {})],
+    ['the binder has not asked', ({ pvc }) => (pvc.metadata.annotations = {})],
     ['its class has another provisioner', ({ storageClass }) => (storageClass.provisioner = 'nfs')],
-    ['it names a PersistentVolume', ({ claim }) => (claim.spec.volumeName = 'mine')],
-    ['it is being deleted', ({ claim }) => (claim.metadata.deletionTimestamp = NOW)],
-    ['its PersistentVolume is made', ({ persistents, persistent }) => persistents.push(persistent)],
+    ['it names a PersistentVolume', ({ pvc }) => (pvc.spec.volumeName = 'mine')],
+    ['it is being deleted', ({ pvc }) => (pvc.metadata.deletionTimestamp = NOW)],
+    ['its PersistentVolume is made', ({ persistents, pv }) => persistents.push(pv)],
   ])('gets no Volume if %s', (_, change) => {
     const world = pending();
     change(world);
@@ -130,14 +130,14 @@ describe('a new claim', () => {
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     };
     expect(steps()).toMatchObject([
-      { do: 'create-persistent', persistent: { metadata: { finalizers: [RECLAIM_FINALIZER] }, spec } },
+      { do: 'create-pv', pv: { metadata: { finalizers: [RECLAIM_FINALIZER] }, spec } },
     ]);
   });
 });
 
 describe('a bound claim', () => {
   it('is enlarged in its Volume, then its PersistentVolume, and then its file system', () => {
-    const { claim, persistent, volume, ask, steps } = bound();
+    const { pvc, pv, volume, ask, steps } = bound();
     expect(steps()).toEqual([]);
     ask('2Gi');
     expect(steps()).toMatchObject([{ do: 'patch-volume', spec: { size: 2 * GIB } }]);
@@ -145,20 +145,20 @@ describe('a bound claim', () => {
     expect(steps()).toEqual([]);
     volume.status.capacity = 2 * GIB;
     const storage = { storage: '2048Mi' };
-    expect(steps()).toMatchObject([{ do: 'patch-persistent', patch: { spec: { capacity: storage } } }]);
-    persistent.spec.capacity = storage;
+    expect(steps()).toMatchObject([{ do: 'patch-pv', patch: { spec: { capacity: storage } } }]);
+    pv.spec.capacity = storage;
     const [{ patch }] = steps();
     expect(patch.status).toMatchObject({
       allocatedResources: storage,
       allocatedResourceStatuses: { storage: 'NodeResizePending' },
       conditions: [{ type: 'FileSystemResizePending' }],
     });
-    Object.assign(claim.status, patch.status);
+    Object.assign(pvc.status, patch.status);
     expect(steps()).toEqual([]);
   });
 
   it('is told once of a refused size, and may take its request back, but never below its capacity', () => {
-    const { claim, volume, ask, steps, events } = bound();
+    const { pvc, volume, ask, steps, events } = bound();
     ask('2Gi');
     volume.spec.size = 2 * GIB;
     volume.status.refusal = 'Over quota.';
@@ -167,7 +167,7 @@ describe('a bound claim', () => {
     expect(steps()).toMatchObject([{ do: 'patch-volume', spec: { size: GIB } }]);
     volume.spec.size = GIB;
     volume.status.refusal = undefined;
-    expect([events(), claim.metadata.annotations[ANNOTATIONS.refused]]).toEqual([[], undefined]);
+    expect([events(), pvc.metadata.annotations[ANNOTATIONS.refused]]).toEqual([[], undefined]);
   });
 
   it('keeps its size if it asks for an absurd one', () => {
@@ -186,31 +186,31 @@ describe('a bound claim', () => {
   });
 
   it("with another cluster's handle gets an Event, and touches no Volume", () => {
-    const { persistent, ask, steps, events } = bound();
-    persistent.spec.csi.volumeHandle = 'pvc-foreign';
+    const { pv, ask, steps, events } = bound();
+    pv.spec.csi.volumeHandle = 'pvc-foreign';
     ask('2Gi');
     expect([events(), steps()]).toEqual([[expect.stringMatching('^VolumeNotFound')], []]);
   });
 
   it('does not resize a Volume that another claim is bound to as well', () => {
-    const { persistent, persistents, ask, steps } = bound();
-    persistents.push({ ...persistent, metadata: { ...persistent.metadata, name: 'twin' } });
+    const { pv, persistents, ask, steps } = bound();
+    persistents.push({ ...pv, metadata: { ...pv.metadata, name: 'twin' } });
     ask('2Gi');
     expect(steps()).toEqual([]);
   });
 });
 
 describe('data', () => {
-  const letGo = { do: 'patch-persistent', patch: { metadata: { finalizers: ['other'] } } };
+  const letGo = { do: 'patch-pv', patch: { metadata: { finalizers: ['other'] } } };
 
   it('with the policy Delete is erased after the release and the detach, before the PersistentVolume goes', () => {
-    const { claims, persistent, volume, steps } = bound();
+    const { pvcs, pv, volume, steps } = bound();
     volume.spec.attachment = { node: 'n' };
-    claims.length = 0;
+    pvcs.length = 0;
     expect(steps()).toEqual([]);
-    persistent.status.phase = 'Released';
-    expect(steps()).toEqual([{ do: 'delete-persistent', persistent }]);
-    persistent.metadata.deletionTimestamp = NOW;
+    pv.status.phase = 'Released';
+    expect(steps()).toEqual([{ do: 'delete-pv', pv }]);
+    pv.metadata.deletionTimestamp = NOW;
     expect(steps()).toEqual([]);
     volume.spec.attachment = undefined;
     expect(steps()).toEqual([{ do: 'erase-volume', volume }]);
@@ -219,39 +219,35 @@ describe('data', () => {
   });
 
   it('with the policy Retain outlasts its claim and its PersistentVolume', () => {
-    const { persistent, persistents, steps } = deleted();
-    persistent.spec.persistentVolumeReclaimPolicy = 'Retain';
+    const { pv, persistents, steps } = deleted();
+    pv.spec.persistentVolumeReclaimPolicy = 'Retain';
     expect(steps()).toMatchObject([letGo]);
-    persistent.metadata.deletionTimestamp = undefined;
+    pv.metadata.deletionTimestamp = undefined;
     expect(steps()).toEqual([]);
     persistents.length = 0;
     expect(steps()).toEqual([]);
   });
 
   const twin = (phase: string, metadata = {}) => {
-    const { persistent } = bound();
+    const { pv } = bound();
     return {
-      ...persistent,
-      metadata: { ...persistent.metadata, name: 'twin', ...metadata },
+      ...pv,
+      metadata: { ...pv.metadata, name: 'twin', ...metadata },
       status: { phase },
     };
   };
 
   it.each<[string, (world: World) => unknown, object[]]>([
-    ['is still Bound', ({ persistent }) => (persistent.status.phase = 'Bound'), []],
-    ['still has its claim', ({ claims, claim }) => claims.push(claim), []],
+    ['is still Bound', ({ pv }) => (pv.status.phase = 'Bound'), []],
+    ['still has its claim', ({ pvcs, pvc }) => pvcs.push(pvc), []],
     ['shares its handle', ({ persistents }) => persistents.push(twin('Available')), [letGo]],
     [
       'shares its handle with one that is deleted but Bound',
       ({ persistents }) => persistents.push(twin('Bound', { deletionTimestamp: NOW })),
       [letGo],
     ],
-    [
-      "has another cluster's handle",
-      ({ persistent }) => (persistent.spec.csi.volumeHandle = 'pvc-x'),
-      [letGo],
-    ],
-    ["is another driver's", ({ persistent }) => (persistent.spec.csi.driver = 'nfs'), []],
+    ["has another cluster's handle", ({ pv }) => (pv.spec.csi.volumeHandle = 'pvc-x'), [letGo]],
+    ["is another driver's", ({ pv }) => (pv.spec.csi.driver = 'nfs'), []],
   ])('is not erased for a deleted PersistentVolume that %s', (_, change, expected) => {
     const world = deleted();
     change(world);
@@ -259,8 +255,8 @@ describe('data', () => {
   });
 
   it("is guarded by the finalizer in a tenant's own PersistentVolume too", () => {
-    const { persistent, steps } = bound();
-    persistent.metadata.finalizers = undefined;
+    const { pv, steps } = bound();
+    pv.metadata.finalizers = undefined;
     expect(steps()).toMatchObject([{ patch: { metadata: { finalizers: [RECLAIM_FINALIZER] } } }]);
   });
 });
@@ -269,10 +265,10 @@ it.each<[string, (world: World) => unknown, string[]]>([
   ['was never used', () => undefined, ['erase-volume']],
   ['has held data', ({ volume }) => (volume.status.created = true), []],
   ['is attached', ({ volume }) => (volume.spec.attachment = {}), []],
-  ['has a PersistentVolume', ({ persistents, persistent }) => persistents.push(persistent), []],
+  ['has a PersistentVolume', ({ persistents, pv }) => persistents.push(pv), []],
 ])('erases a Volume with no claim only if it is empty and unneeded: one that %s', (_, change, expected) => {
   const world = pending();
-  world.claims.length = 0;
+  world.pvcs.length = 0;
   world.volumes.push(world.volume);
   change(world);
   expect(world.steps().map((step) => step.do)).toEqual(expected);

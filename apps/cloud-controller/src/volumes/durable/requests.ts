@@ -5,13 +5,13 @@ import type { StorageClass } from 'kubernetes-types/storage/v1';
 const FS_TYPE_PARAMETERS = ['csi.storage.k8s.io/fstype', 'fsType', 'fstype'];
 
 /** The size of the volume that a claim asks for, or why none can have it. */
-export function sizeAskedBy({ spec }: PersistentVolumeClaim): { bytes: number } | { refusal: string } {
-  const asked = spec?.resources?.requests?.['storage'] ?? '0';
-  const bytes = isQuantity(asked) ? toUnits(asked) : Infinity;
+export function requestedSizeOf({ spec }: PersistentVolumeClaim): { bytes: number } | { refusal: string } {
+  const requested = spec?.resources?.requests?.['storage'] ?? '0';
+  const bytes = isQuantity(requested) ? toUnits(requested) : Infinity;
   if (bytes > 0 && bytes <= DURABLE.maxBytes)
     return { bytes: Math.max(DURABLE.minBytes, Math.ceil(bytes / MEBIBYTE) * MEBIBYTE) };
   return {
-    refusal: `It asks for ${asked.slice(0, 64)}, and a durable volume's size must be more than 0 and at most ${formatBytes(DURABLE.maxBytes)}.`,
+    refusal: `It asks for ${requested.slice(0, 64)}, and a durable volume's size must be more than 0 and at most ${formatBytes(DURABLE.maxBytes)}.`,
   };
 }
 

@@ -23,7 +23,7 @@ const ATTACH_LIMIT_MS = 30_000;
 const UNANSWERED_LIMIT_MS = 30_000;
 
 /** The node's way to the servers of its volumes. */
-export class GatewayLink {
+export class VolumeGateway {
   private readonly secureContext: SecureContext;
 
   constructor(private readonly target: TunnelTarget) {
@@ -32,12 +32,12 @@ export class GatewayLink {
 
   /** Waits for the volume to be attached to this node. */
   async attached(handle: string): Promise<Attached> {
-    const giveUpAt = Date.now() + ATTACH_LIMIT_MS;
+    const giveUpAt = performance.now() + ATTACH_LIMIT_MS;
     for (let failures = 1; ; failures++) {
       try {
         return await jsonAnswer<Attached>(this.call(handle));
       } catch (error) {
-        if (isFinal(error) || Date.now() > giveUpAt) throw error;
+        if (isFinal(error) || performance.now() > giveUpAt) throw error;
         await sleep(backoffMs(failures, 50, 1_000));
       }
     }
@@ -55,7 +55,7 @@ export class GatewayLink {
             this.call(`${handle}?attachment=${attachment}`, UPGRADE_HEADERS),
           );
           spliceInBatches(client, socket);
-          return cutWhenUnanswered(client, socket);
+          return closeWhenUnanswered(client, socket);
         } catch (error) {
           if (isFinal(error)) return onReplaced();
           if (failures % 30 === 1) log(`Volume ${handle} waits: ${messageOf(error)}`);
@@ -86,7 +86,7 @@ function isFinal(error: unknown): boolean {
 }
 
 /** Cutting is always safe: the client connects again, and repeats what was not answered. */
-function cutWhenUnanswered(client: Socket, gateway: Socket): void {
+function closeWhenUnanswered(client: Socket, gateway: Socket): void {
   let isWaiting = false;
   client.on('data', () => (isWaiting = true));
   gateway.on('data', () => (isWaiting = false));

@@ -1,34 +1,37 @@
 import { isDeepStrictEqual } from 'node:util';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import {
+  afterSync,
+  Clock,
   EndpointSlices,
   ifAbsent,
   keyOf,
   Pods,
   Services,
+  watch,
   type Informer,
   type Requeue,
+  type Source,
 } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { Hosting, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import {
   isDeleting,
   LABELS,
   loadBalancerName,
   LoadBalancers,
-  type ClusterRef,
   type LoadBalancer,
   type LoadBalancerSpec,
 } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Service } from 'kubernetes-types/core/v1';
 import { LRUCache } from 'lru-cache';
 import { serviceOf, slicesOf } from '../endpoints';
 import { CloudSettings, COMPONENT } from '../settings';
 import { allocate, keepPorts, lacksPort } from './allocation';
-import { CONDITION, reportOf, type Report } from './report';
+import { isOurs, desiredSpecOf, type Refusal } from './desired-spec';
+import { CONDITION, statusOf, type ServiceStatus } from './service-status';
 import { withTrustedEndpoints } from './trusted-endpoints';
-import { isOurs, wantedBy, type Refusal } from './wanted';
 
 /** Neither pods that come and go all the time, nor a controller that fights over a status, can make us write more often. */
 const WRITE_GAP_MS = 100;
@@ -36,65 +39,70 @@ const REPORT_GAP_MS = 1_000;
 
 /** Keeps a LoadBalancer in the hosting cluster, which the gateway serves, for each Service of that type. */
 @Injectable()
-export class LoadBalancerKeeper implements OnLeading {
+export class LoadBalancerReconciler {
   private readonly stored: Informer<LoadBalancer>;
   private readonly allocations = new KeyedMutex();
-  /** By cluster, so that one with many Services opens few connections. */
-  private readonly turns = new KeyedMutex();
+  private readonly storedOf: (clusterId: string) => LoadBalancer[];
   private readonly justReported = new LRUCache<string, true>({ max: 10_000, ttl: REPORT_GAP_MS });
   private readonly justWritten = new LRUCache<string, true>({ max: 10_000, ttl: WRITE_GAP_MS });
   /** Those that wait for another's port or place in the quota. */
-  private readonly waiting = new Map<string, ClusterRef>();
+  private readonly waiting = new Map<string, ClusterRequest>();
 
   constructor(
     private readonly settings: CloudSettings,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     this.stored = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
+    this.storedOf = this.stored.index(({ spec }) => spec.cluster.id);
+    hosting.controller({
+      name: 'load-balancers',
+      for: tenants.inEach((tenant) => this.sourcesIn(tenant)),
+      watches: [
+        watch(this.stored, (stored, { deleted, previous }) => {
+          const mayFreePorts = deleted || (previous && portsOf(previous) !== portsOf(stored));
+          return [requestOf(stored), ...(mayFreePorts ? this.waiting.values() : [])];
+        }),
+        watch(
+          hosting.clusters,
+          (cluster, { deleted }) =>
+            (deleted || isDeleting(cluster)) && this.storedOf(cluster.spec.id).map(requestOf),
+        ),
+      ],
+      reconcile: (key) => this.reconcile(key).catch(ifAbsent),
+      // A cluster with many Services then opens few connections.
+      serializeBy: (key) => key.split('/')[0] ?? '',
+    });
   }
 
-  onLeading(): void {
-    const queue = this.hosting.queue('load-balancers', (key) =>
-      this.turns.run(key.split('/')[0] ?? '', () => this.reconcile(key).catch(ifAbsent)),
-    );
-    const addStored = ({ spec }: LoadBalancer): void =>
-      queue.add(`${spec.cluster.id}/${keyOf(spec.service)}`, spec.cluster);
-    const storedOf = this.stored.index(({ spec }) => spec.cluster.id);
-    this.stored.onChange((stored, { deleted, previous }) => {
-      addStored(stored);
-      const portsOf = (each?: LoadBalancer): string =>
-        String(each?.spec.ports.map(({ gatewayPort }) => gatewayPort));
-      if (deleted || (previous && portsOf(previous) !== portsOf(stored)))
-        for (const [key, cluster] of this.waiting) queue.add(key, cluster);
-    });
-    this.hosting.clusters.onChange((cluster, { deleted }) => {
-      if (deleted || isDeleting(cluster)) storedOf(cluster.spec.id).forEach(addStored);
-    });
-    this.tenants.onConnect((tenant) => {
-      const [services, slices] = [tenant.watch(Services), tenant.watch(EndpointSlices)];
-      const add = (key: string): void => queue.add(`${tenant.clusterId}/${key}`, tenant.cluster);
-      const addAll = (): void => {
-        storedOf(tenant.clusterId).forEach(addStored);
-        for (const { metadata } of services.list().filter(isOurs)) add(keyOf(metadata));
-      };
-      services.onChange(
-        (service, { previous }) =>
-          (isOurs(service) || isOurs(previous)) && add(keyOf((service as Service).metadata)),
-      );
-      slices.onChange((slice) => isOurs(services.get(serviceOf(slice))) && add(serviceOf(slice)));
-      // A slice can be ahead of the watch of pods.
-      const oursIn = services.index((service) =>
-        isOurs(service) ? (service.metadata?.namespace ?? []) : [],
-      );
-      const pods = tenant.watch(Pods);
-      pods.onChange(({ metadata, spec }, { previous }) => {
-        if (spec?.nodeName !== previous?.spec?.nodeName)
-          for (const service of oursIn(metadata?.namespace ?? '')) add(keyOf(service.metadata));
-      });
-      for (const informer of [services, slices, pods]) informer.onCurrent(addAll);
-    });
+  private sourcesIn(tenant: Tenant): Source<ClusterRequest>[] {
+    const [services, slices, pods] = [
+      tenant.watch(Services),
+      tenant.watch(EndpointSlices),
+      tenant.watch(Pods),
+    ];
+    const oursIn = services.index((service) => (isOurs(service) ? (service.metadata?.namespace ?? []) : []));
+    const request = ({ metadata }: Service): ClusterRequest => requestFor(tenant.cluster, keyOf(metadata));
+    const all = (): ClusterRequest[] => [
+      ...this.storedOf(tenant.clusterId).map(requestOf),
+      ...services.list().filter(isOurs).map(request),
+    ];
+    return [
+      watch(services, (service, { previous }) => [service, previous].some(isOurs) && request(service)),
+      watch(
+        slices,
+        (slice) => isOurs(services.get(serviceOf(slice))) && requestFor(tenant.cluster, serviceOf(slice)),
+      ),
+      // An EndpointSlice can name a pod before the pod informer shows it on its node.
+      watch(
+        pods,
+        ({ metadata, spec }, { previous }) =>
+          spec?.nodeName !== previous?.spec?.nodeName && oursIn(metadata?.namespace ?? '').map(request),
+      ),
+      ...[services, slices, pods].map((informer) => afterSync(informer, all)),
+    ];
   }
 
   private async reconcile(key: string): Promise<Requeue> {
@@ -114,7 +122,7 @@ export class LoadBalancerKeeper implements OnLeading {
     const slices = slicesOf(tenant, `${namespace}/${name}`);
     const pods = tenant.watch(Pods);
     if (!slices || !pods.current) return;
-    if (this.justWritten.has(key)) return { at: Date.now() + WRITE_GAP_MS };
+    if (this.justWritten.has(key)) return { at: this.clock.now() + WRITE_GAP_MS };
 
     const write = async (spec: LoadBalancerSpec): Promise<LoadBalancerSpec> => {
       if (isDeepStrictEqual(spec, stored?.spec)) return spec;
@@ -133,7 +141,7 @@ export class LoadBalancerKeeper implements OnLeading {
       (pod) => pods.get(keyOf(pod)),
       this.hosting.claimsOf(clusterId),
     );
-    const wanted = wantedBy(service, trusted, ref.name, this.settings);
+    const wanted = desiredSpecOf(service, trusted, ref.name, this.settings);
     if ('reason' in wanted) {
       // A mistake costs no address. Nothing is served meanwhile, since it may be in who is to be served.
       const idle =
@@ -142,10 +150,10 @@ export class LoadBalancerKeeper implements OnLeading {
           ...stored.spec,
           ports: stored.spec.ports.map((each) => ({ ...each, backends: [] })),
         }));
-      return this.report(tenant, service, reportOf(service, idle, wanted, this.settings));
+      return this.report(tenant, service, statusOf(service, idle, wanted, this.settings));
     }
     const ports = keepPorts(wanted.ports, stored?.spec.ports ?? [], this.settings);
-    const asked = {
+    const desired = {
       cluster: tenant.cluster,
       account: cluster.spec.account,
       service: { namespace, name },
@@ -154,25 +162,25 @@ export class LoadBalancerKeeper implements OnLeading {
     };
     const result =
       stored && !ports.some(lacksPort)
-        ? await write(asked)
-        : await this.allocate(ref.name, asked, !stored, write);
+        ? await write(desired)
+        : await this.allocate(ref.name, desired, !stored, write);
     if (!('reason' in result))
-      return this.report(tenant, service, reportOf(service, result, undefined, this.settings));
-    this.waiting.set(key, tenant.cluster);
-    const kept = stored && (await write({ ...asked, ports: ports.filter((each) => !lacksPort(each)) }));
-    return this.report(tenant, service, reportOf(service, kept, result, this.settings));
+      return this.report(tenant, service, statusOf(service, result, undefined, this.settings));
+    this.waiting.set(key, { key, cluster: tenant.cluster });
+    const kept = stored && (await write({ ...desired, ports: ports.filter((each) => !lacksPort(each)) }));
+    return this.report(tenant, service, statusOf(service, kept, result, this.settings));
   }
 
   /** One at a time, and against what the API server itself holds, so that no port is given out twice. */
   private async allocate(
     name: string,
-    asked: LoadBalancerSpec,
+    desired: LoadBalancerSpec,
     isNew: boolean,
     write: (spec: LoadBalancerSpec) => Promise<LoadBalancerSpec>,
   ): Promise<LoadBalancerSpec | Refusal> {
     const among = (all: LoadBalancer[]): LoadBalancerSpec | Refusal =>
       allocate(
-        asked,
+        desired,
         isNew,
         all.filter(({ metadata }) => metadata.name !== name).map(({ spec }) => spec),
         this.settings,
@@ -201,18 +209,18 @@ export class LoadBalancerKeeper implements OnLeading {
   private async report(
     tenant: Tenant,
     service: Service | undefined,
-    report: Report | undefined,
+    report: ServiceStatus | undefined,
   ): Promise<Requeue> {
     const { conditions = [], loadBalancer } = service?.status ?? {};
     const present = conditions.find(({ type }) => type === CONDITION);
     if (!service || (!report && !present)) return;
-    const isTold = present?.message === report?.condition.message;
-    if (isTold && isDeepStrictEqual(loadBalancer?.ingress, report?.ingress)) return;
+    const isRecorded = present?.message === report?.condition.message;
+    if (isRecorded && isDeepStrictEqual(loadBalancer?.ingress, report?.ingress)) return;
     const { namespace, name, uid = '', resourceVersion } = service.metadata ?? {};
-    if (this.justReported.has(uid)) return { at: Date.now() + REPORT_GAP_MS };
+    if (this.justReported.has(uid)) return { at: this.clock.now() + REPORT_GAP_MS };
     this.justReported.set(uid, true);
     const own = report
-      ? [{ type: CONDITION, ...report.condition, lastTransitionTime: new Date().toISOString() }]
+      ? [{ type: CONDITION, ...report.condition, lastTransitionTime: this.clock.timestamp() }]
       : [];
     const status = {
       loadBalancer: { ingress: report?.ingress ?? null },
@@ -228,7 +236,7 @@ export class LoadBalancerKeeper implements OnLeading {
           'status',
         ),
       );
-    if (!report || isTold) return;
+    if (!report || isRecorded) return;
     const { reason, message } = report.condition;
     const type = report.condition.status === 'False' ? 'Warning' : undefined;
     await tenant.tell(
@@ -237,4 +245,12 @@ export class LoadBalancerKeeper implements OnLeading {
       { reason, message, type },
     );
   }
+}
+
+function requestOf({ spec }: LoadBalancer): ClusterRequest {
+  return requestFor(spec.cluster, keyOf(spec.service));
+}
+
+function portsOf({ spec }: LoadBalancer): string {
+  return String(spec.ports.map(({ gatewayPort }) => gatewayPort));
 }

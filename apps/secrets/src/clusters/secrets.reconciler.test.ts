@@ -1,7 +1,8 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { expect, it } from '@jest/globals';
-import { ESO, ESO_READY } from './conditions';
-import { Confinement, type ConfinementState } from './eso/confinement';
-import { Reconciler } from './reconciler';
+import { ESO, ESO_READY } from '../conditions';
+import { Confinement, type ConfinementState } from '../eso/confinement';
+import { SecretsReconciler } from './secrets.reconciler';
 
 /** What one reconcile of a running cluster that wants ESO does to it, and the reason that it reports. */
 async function reconciled(state: ConfinementState) {
@@ -23,15 +24,16 @@ async function reconciled(state: ConfinementState) {
       api: { apply },
       clusters: { observe: Object },
       cluster: () => cluster,
-      queue: (_name: string, given: typeof reconcile) => void (reconcile = given),
+      controller: (spec: any) => void (reconcile = spec.reconcile),
     },
-    { get: () => ({ instanceId: 'instance' }) },
+    { get: () => ({ instanceId: 'instance' }), inEach: () => undefined },
     { health: {} },
     { ensure: async () => undefined },
-    { run: async () => (done.push('run'), { verdict: ESO.ready }), halt: async () => done.push('halt') },
+    { run: async () => (done.push('run'), { condition: ESO.ready }), halt: async () => done.push('halt') },
     { state },
+    new Clock(),
   ];
-  new Reconciler(...(parts as unknown as ConstructorParameters<typeof Reconciler>));
+  new SecretsReconciler(...(parts as unknown as ConstructorParameters<typeof SecretsReconciler>));
   await reconcile('id');
   return [reason, ...done];
 }

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { deleteAt } from './node-fate';
+import { deleteAt } from './node-deletion';
 
 const snapshot: any = { instances: [{ name: 'held', providerId: 'ebbtide://c/1' }] };
 const node = (name: string, providerID?: string, ready = 'False'): any => ({

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { usesOf } from './uses';
+import { referencesOf } from './references';
 
 const ours = { kind: 'ClusterSecretStore', name: 'ebbtide' };
 const reading = (key: string, sourceRef?: object) => ({ remoteRef: { key }, sourceRef });
@@ -18,7 +18,7 @@ it('takes the paths and searches that go to our store, and no key that is not a 
     { find: { path: 'f' } },
     { extract: { key: 'g' }, sourceRef: { generatorRef: {} } },
   ];
-  expect(usesOf({ spec: { secretStoreRef: ours, data, dataFrom } })).toEqual({
+  expect(referencesOf({ spec: { secretStoreRef: ours, data, dataFrom } })).toEqual({
     paths: ['a', 'b', 'e'],
     searches: ['', 'f'],
   });
@@ -26,5 +26,5 @@ it('takes the paths and searches that go to our store, and no key that is not a 
 
 it("takes nothing of a tenant's store of the same name", () => {
   const data = [reading('a'), reading('b', { storeRef: ours })];
-  expect(usesOf({ spec: { secretStoreRef: { name: 'ebbtide' }, data } }).paths).toEqual(['b']);
+  expect(referencesOf({ spec: { secretStoreRef: { name: 'ebbtide' }, data } }).paths).toEqual(['b']);
 });

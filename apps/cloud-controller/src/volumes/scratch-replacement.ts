@@ -9,50 +9,58 @@ import {
 } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
 import { isDeleting } from '@ebbtide/sdk';
+import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import { COMPONENT } from '../settings';
 import { nodeOfVolume, SUCCESSOR, successorOf } from './scratch';
-import { referenceTo, type Claim, type Volume } from './steps';
+import { referenceTo } from './steps';
 
 /**
  * Takes the next step for a scratch volume whose node is gone. A bound claim can't change its volume, so it is made
  * anew. Its copy waits on the old volume meanwhile, and that goes last, so a restart loses no claim.
  */
-export async function renew(tenant: Tenant, volume: Volume): Promise<void> {
+export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume): Promise<void> {
   const { api } = tenant;
-  const { name, uid, resourceVersion, annotations } = volume.metadata ?? {};
-  const { claimRef } = volume.spec ?? {};
-  const claim = claimRef?.name ? await api.get(PersistentVolumeClaims, claimRef) : undefined;
-  const noted = annotations?.[SUCCESSOR];
+  const { name, uid, resourceVersion, annotations } = pv.metadata ?? {};
+  const { claimRef } = pv.spec ?? {};
+  const pvc = claimRef?.name ? await api.get(PersistentVolumeClaims, claimRef) : undefined;
+  const saved = annotations?.[SUCCESSOR];
 
-  if (claim && claim.metadata?.uid === claimRef?.uid) {
+  if (pvc && pvc.metadata?.uid === claimRef?.uid) {
     // A claim that its author is deleting gets no successor.
-    const successor = isDeleting(claim) ? undefined : successorOf(claim);
-    if (successor && !noted) {
+    const successor = isDeleting(pvc) ? undefined : successorOf(pvc);
+    if (successor && !saved) {
       const metadata = { resourceVersion, annotations: { [SUCCESSOR]: JSON.stringify(successor) } };
       return void tenant
         .watch(PersistentVolumes)
         .observe(await api.patch(PersistentVolumes, { name }, { metadata }));
     }
-    if (!isDeleting(claim)) await api.delete(PersistentVolumeClaims, claim.metadata ?? {});
-    return endPods(tenant, claim, nodeOfVolume(volume));
+    if (!isDeleting(pvc)) await api.delete(PersistentVolumeClaims, pvc.metadata ?? {});
+    return deletePodsOf(tenant, pvc, nodeOfVolume(pv));
   }
 
-  if (noted) {
+  if (saved) {
     const next =
-      claim ?? (await api.create(PersistentVolumeClaims, JSON.parse(noted) as Claim).catch(ifUnwanted));
-    const message = `Its data ended with the node ${nodeOfVolume(volume)}. Its pods start again on an empty volume.`;
+      pvc ??
+      (await api
+        .create(PersistentVolumeClaims, JSON.parse(saved) as PersistentVolumeClaim)
+        .catch(ifExistsOrTerminating));
+    const message = `Its data ended with the node ${nodeOfVolume(pv)}. Its pods start again on an empty volume.`;
     if (next)
       await tenant.tell(COMPONENT, referenceTo(next), { type: 'Warning', reason: 'VolumeLost', message });
     await api.patch(PersistentVolumes, { name }, { metadata: { annotations: { [SUCCESSOR]: null } } });
   }
   // Kubernetes keeps a volume that reads as bound.
-  if (volume.status?.phase === 'Bound')
+  if (pv.status?.phase === 'Bound')
     await api.patch(PersistentVolumes, { name }, { status: { phase: 'Released' } }, 'status');
-  if (!isDeleting(volume)) await api.delete(PersistentVolumes, { name, uid });
+  if (!isDeleting(pv)) await api.delete(PersistentVolumes, { name, uid });
 }
 
 /** They keep the old claim, and no kubelet is left to end them. */
-async function endPods({ api }: Tenant, { metadata }: Claim, node: string): Promise<void> {
+async function deletePodsOf(
+  { api }: Tenant,
+  { metadata }: PersistentVolumeClaim,
+  node: string,
+): Promise<void> {
   const { items } = await api.list(Pods, {
     namespace: metadata?.namespace,
     fieldSelector: `spec.nodeName=${node}`,
@@ -65,7 +73,7 @@ async function endPods({ api }: Tenant, { metadata }: Claim, node: string): Prom
 }
 
 /** A StatefulSet may have made it already, or its namespace may be going. */
-function ifUnwanted(error: unknown): undefined {
+function ifExistsOrTerminating(error: unknown): undefined {
   if (
     isConflict(error) ||
     (error instanceof KubeError && (error.absent || error.message.includes('being terminated')))

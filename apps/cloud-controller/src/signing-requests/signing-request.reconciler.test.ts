@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { failureOf } from './signing-requests.reconciler';
+import { failureOf } from './signing-request.reconciler';
 
 const failure = (signerName: string, types: string[], certificate?: string) =>
   failureOf(
@@ -7,7 +7,7 @@ const failure = (signerName: string, types: string[], certificate?: string) =>
       spec: { signerName, request: '' },
       status: { conditions: types.map((type) => ({ type, status: 'True' })), certificate },
     },
-    new Date(0),
+    '1970-01-01T00:00:00.000Z',
   );
 
 it.each([

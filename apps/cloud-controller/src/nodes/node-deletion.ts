@@ -3,7 +3,7 @@ import { PROVIDER_PREFIX, type Instance, type InstanceSnapshot } from '@ebbtide/
 import type { Node } from 'kubernetes-types/core/v1';
 
 /** Time for whoever made a Node with no provider id to report it Ready. */
-const NEWCOMER_MS = 15_000;
+const READY_GRACE_MS = 15_000;
 
 /** A Node is matched by its provider id, or by its name if it has none. */
 export function instanceOf({ metadata, spec }: Node, { instances }: InstanceSnapshot): Instance | undefined {
@@ -20,5 +20,5 @@ export function deleteAt(node: Node, snapshot: InstanceSnapshot | undefined): nu
   const id = node.spec?.providerID;
   if (!snapshot || node.metadata?.deletionTimestamp || instanceOf(node, snapshot)) return undefined;
   if (id) return id.startsWith(PROVIDER_PREFIX) ? 0 : undefined;
-  return isNodeReady(node) ? undefined : Date.parse(node.metadata?.creationTimestamp ?? '') + NEWCOMER_MS;
+  return isNodeReady(node) ? undefined : Date.parse(node.metadata?.creationTimestamp ?? '') + READY_GRACE_MS;
 }

@@ -9,11 +9,11 @@ import { bindingRequest, bindUdp, mappedAddress } from './stun';
 /** Most NATs forget a mapping after 30 seconds of silence. */
 const INTERVAL_MS = 20_000;
 
-export type Place = Pick<Announcement, 'outer' | 'inner'>;
+export type Endpoints = Pick<Announcement, 'outer' | 'inner'>;
 
 /** Keeps finding out where the direct interface can be reached. The last answer stands until there is another. */
-export class Whereabouts {
-  place: Place = {};
+export class EndpointDiscovery {
+  endpoints: Endpoints = {};
   private request = bindingRequest();
   private unanswered = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -23,38 +23,38 @@ export class Whereabouts {
     private readonly server: HostPort,
     private readonly onChange: () => void,
   ) {
-    socket.on('message', (response, { address }) => void this.hear(response, address));
+    socket.on('message', (response, { address }) => void this.onMessage(response, address));
   }
 
-  static async start(server: HostPort, onChange: () => void): Promise<Whereabouts> {
-    return new Whereabouts(await bindUdp({ host: '0.0.0.0', port: STUN_PORT }), server, onChange);
+  static async start(server: HostPort, onChange: () => void): Promise<EndpointDiscovery> {
+    return new EndpointDiscovery(await bindUdp({ host: '0.0.0.0', port: STUN_PORT }), server, onChange);
   }
 
   /** For when there is a reason to think that it has changed. */
-  askNow(): void {
+  requestNow(): void {
     this.unanswered = 0;
-    this.ask();
+    this.sendRequest();
   }
 
-  private ask(): void {
+  private sendRequest(): void {
     this.request = bindingRequest();
     this.socket.send(this.request, this.server.port, this.server.host);
-    this.askIn(backoffMs(++this.unanswered, 1_000, INTERVAL_MS));
+    this.scheduleRequest(backoffMs(++this.unanswered, 1_000, INTERVAL_MS));
   }
 
-  private askIn(ms: number): void {
+  private scheduleRequest(ms: number): void {
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.ask(), ms).unref();
+    this.timer = setTimeout(() => this.sendRequest(), ms).unref();
   }
 
-  private async hear(response: Buffer, server: string): Promise<void> {
+  private async onMessage(response: Buffer, server: string): Promise<void> {
     const mapped = mappedAddress(response, this.request);
     if (!mapped) return;
     this.unanswered = 0;
-    this.askIn(INTERVAL_MS);
-    const place = { outer: `${mapped.host}:${mapped.port}`, inner: await sourceTowards(server) };
-    if (place.outer === this.place.outer && place.inner === this.place.inner) return;
-    this.place = place;
+    this.scheduleRequest(INTERVAL_MS);
+    const endpoints = { outer: `${mapped.host}:${mapped.port}`, inner: await sourceTowards(server) };
+    if (endpoints.outer === this.endpoints.outer && endpoints.inner === this.endpoints.inner) return;
+    this.endpoints = endpoints;
     this.onChange();
   }
 }

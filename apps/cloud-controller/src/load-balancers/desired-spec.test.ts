@@ -1,8 +1,8 @@
 import { describe, expect, it } from '@jest/globals';
 import { allocate, keepPorts } from './allocation';
-import { wantedBy } from './wanted';
+import { desiredSpecOf } from './desired-spec';
 
-const offer = {
+const settings = {
   lbHost: 'gateway',
   lbPorts: { first: 8_000, last: 8_002 },
   lbSharedAddress: { host: 'apps.test', port: 80 },
@@ -10,8 +10,8 @@ const offer = {
 };
 const SHARED = { 'ebbtide.dev/shared-port': 'true' };
 const want = (spec: object, annotations = {}, slices: any[] = [], more = {}): any =>
-  wantedBy({ metadata: { annotations }, spec: { ports: [{ port: 80 }], ...spec } }, slices, 'label', {
-    ...offer,
+  desiredSpecOf({ metadata: { annotations }, spec: { ports: [{ port: 80 }], ...spec } }, slices, 'label', {
+    ...settings,
     ...more,
   });
 
@@ -71,26 +71,26 @@ describe("the gateway's ports", () => {
     const kept = keepPorts(
       spec('a', [80], [81], [82]).ports,
       spec('a', [80, 8_001], [81, 9_000]).ports,
-      offer,
+      settings,
     );
     expect(kept.map(({ gatewayPort }) => gatewayPort)).toEqual([8_001, undefined, undefined]);
   });
 
   it("go out once each, and under the Service's own number if that is free", () => {
-    expect(allocate(spec('a', [8_002], [80]), true, [spec('b', [80, 8_000])], offer)).toEqual(
+    expect(allocate(spec('a', [8_002], [80]), true, [spec('b', [80, 8_000])], settings)).toEqual(
       spec('a', [8_002, 8_002], [80, 8_001]),
     );
-    expect(allocate(spec('a', [1], [2], [3]), true, [spec('b', [80, 8_000])], offer)).toMatchObject({
+    expect(allocate(spec('a', [1], [2], [3]), true, [spec('b', [80, 8_000])], settings)).toMatchObject({
       reason: 'NoFreePort',
     });
   });
 
   it("count only against their own account's quota, which takes none away", () => {
     const others = [spec('a'), spec('a')];
-    expect(allocate(spec('a'), true, others, offer)).toMatchObject({ reason: 'QuotaExceeded' });
-    expect([allocate(spec('b'), true, others, offer), allocate(spec('a'), false, others, offer)]).toEqual([
-      spec('b'),
-      spec('a'),
-    ]);
+    expect(allocate(spec('a'), true, others, settings)).toMatchObject({ reason: 'QuotaExceeded' });
+    expect([
+      allocate(spec('b'), true, others, settings),
+      allocate(spec('a'), false, others, settings),
+    ]).toEqual([spec('b'), spec('a')]);
   });
 });

@@ -11,8 +11,11 @@ import type { Service, ServicePort } from 'kubernetes-types/core/v1';
 import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
 import type { CloudSettings } from '../settings';
 
-export type Offer = Pick<CloudSettings, 'lbHost' | 'lbPorts' | 'lbSharedAddress' | 'lbPerAccount'>;
-export type Wanted = Pick<LoadBalancerSpec, 'hostname' | 'ports' | 'sourceRanges' | 'sticky'>;
+export type LoadBalancerSettings = Pick<
+  CloudSettings,
+  'lbHost' | 'lbPorts' | 'lbSharedAddress' | 'lbPerAccount'
+>;
+export type DesiredSpec = Pick<LoadBalancerSpec, 'hostname' | 'ports' | 'sourceRanges' | 'sticky'>;
 
 export interface Refusal {
   reason: 'NotOffered' | 'Unsupported' | 'QuotaExceeded' | 'NoFreePort';
@@ -27,20 +30,20 @@ export function isOurs(service: Service | undefined): service is Service {
 }
 
 /** What a Service asks for, before any port of the gateway is given to it. `label` starts its host name. */
-export function wantedBy(
+export function desiredSpecOf(
   service: Service,
   slices: EndpointSlice[],
   label: string,
-  offer: Offer,
-): Wanted | Refusal {
+  settings: LoadBalancerSettings,
+): DesiredSpec | Refusal {
   const { ports: all = [], loadBalancerSourceRanges, sessionAffinity } = service.spec ?? {};
   const annotations = service.metadata?.annotations ?? {};
   const unsupported = (message: string): Refusal => ({ reason: 'Unsupported', message });
   const mark = annotations[ANNOTATIONS.sharedPort] ?? 'false';
   if (mark !== 'true' && mark !== 'false')
     return unsupported(`The annotation ${ANNOTATIONS.sharedPort} must be "true" or "false".`);
-  const shared = mark === 'true' ? offer.lbSharedAddress : undefined;
-  if (!(mark === 'true' ? shared : offer.lbPorts))
+  const shared = mark === 'true' ? settings.lbSharedAddress : undefined;
+  if (!(mark === 'true' ? shared : settings.lbPorts))
     return {
       reason: 'NotOffered',
       message: `This installation offers no load balancers ${mark === 'true' ? 'on a shared port' : 'with ports of their own'}.`,
@@ -62,7 +65,7 @@ export function wantedBy(
       `The source ranges must be at most ${LOAD_BALANCER_LIMITS.sourceRanges}, each like 192.0.2.0/24.`,
     );
 
-  const leading = (port: ServicePort, shares?: LoadBalancerPort['shares']): LoadBalancerPort => ({
+  const portWithBackends = (port: ServicePort, shares?: LoadBalancerPort['shares']): LoadBalancerPort => ({
     port: port.port,
     ...(shares && { shares }),
     backends: backendsOf(slices, port),
@@ -74,8 +77,8 @@ export function wantedBy(
   return {
     ...(shared && { hostname: `${label}.${shared.host.toLowerCase()}` }),
     ports: shared
-      ? [...(http ? [leading(http, 'http')] : []), ...(tls ? [leading(tls, 'tls')] : [])]
-      : tcp.map((port) => leading(port)),
+      ? [...(http ? [portWithBackends(http, 'http')] : []), ...(tls ? [portWithBackends(tls, 'tls')] : [])]
+      : tcp.map((port) => portWithBackends(port)),
     ...(ranges.length > 0 && { sourceRanges: ranges }),
     ...(sessionAffinity === 'ClientIP' && { sticky: true }),
   };

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { allOf } from '@ebbtide/concurrency';
 import {
+  Clock,
   EndpointSlices,
   ifAbsent,
   keyOf,
@@ -9,49 +10,48 @@ import {
   ValidatingWebhookConfigurations,
   type Requeue,
 } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
+import { Hosting, requestFor, Tenants, type Tenant } from '@ebbtide/hosting';
 import type { Kind, KubeObject } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { MatchCondition } from 'kubernetes-types/admissionregistration/v1';
 import { LRUCache } from 'lru-cache';
 import { slicesOf } from '../endpoints';
-import { canBlock, conditionsFor, type Backing, type Webhook } from './exemptions';
+import { watchKinds } from '../sources';
+import { canBlock, conditionsFor, type WebhookPods, type Webhook } from './exemptions';
 
 type Configuration = KubeObject & { webhooks?: Webhook[] };
 
 const KINDS: Kind<Configuration>[] = [ValidatingWebhookConfigurations, MutatingWebhookConfigurations];
 /** The API server limits what an expression may cost. */
-const MAX_BACKINGS = 32;
+const MAX_BACKENDS = 32;
 /** An operator that takes our condition off this often in ten minutes would go on for ever. */
 const MAX_RESTORATIONS = 3;
-const CONTESTED_GAP_MS = 5_000;
+const RESTORATION_INTERVAL_MS = 5_000;
 const WRITES_AT_ONCE = 20;
 
 /** Keeps a tenant's webhooks from standing in the way of its nodes, and of their own pods. */
 @Injectable()
-export class WebhookKeeper implements OnLeading {
+export class WebhookReconciler {
   /** By configuration: how often it was found without our condition, and when it was last given it. */
   private readonly restorations = new LRUCache<string, { count: number; at: number }>({
     max: 10_000,
     ttl: 600_000,
   });
   constructor(
-    private readonly hosting: Hosting,
-    private readonly tenants: Tenants,
-  ) {}
-
-  onLeading(): void {
-    const queue = this.hosting.queue('webhooks', (clusterId) => this.reconcile(this.tenants.get(clusterId)));
-    this.tenants.onConnect((tenant) => {
-      const add = (): void => {
-        if (KINDS.some((kind) => tenant.watch(kind).list().length > 0)) queue.addCluster(tenant.cluster);
-      };
-      for (const kind of [...KINDS, Services, EndpointSlices]) {
-        const informer = tenant.watch<KubeObject>(kind);
-        informer.onChange(add);
-        informer.onCurrent(add);
-      }
+    hosting: Hosting,
+    tenants: Tenants,
+    private readonly clock: Clock,
+  ) {
+    hosting.controller({
+      name: 'webhooks',
+      for: tenants.inEach((tenant) =>
+        watchKinds(
+          tenant,
+          [...KINDS, Services, EndpointSlices],
+          () => KINDS.some((kind) => tenant.watch(kind).list().length > 0) && requestFor(tenant.cluster),
+        ),
+      ),
+      reconcile: (clusterId) => this.reconcile(tenants.get(clusterId)),
     });
   }
 
@@ -64,13 +64,13 @@ export class WebhookKeeper implements OnLeading {
         .list()
         .map((object) => ({ kind, object })),
     );
-    const backings = backingsOf(
+    const backends = backendsOf(
       tenant,
       configurations.flatMap(({ object }) => object.webhooks ?? []),
     );
     const work: Promise<Requeue>[] = [];
     for (const { kind, object } of configurations) {
-      work.push(this.exempt(tenant, kind, object, backings));
+      work.push(this.exempt(tenant, kind, object, backends));
       if (work.length % WRITES_AT_ONCE === 0) await Promise.allSettled(work.slice(-WRITES_AT_ONCE));
     }
     return (await allOf(work)).find(Boolean);
@@ -80,12 +80,12 @@ export class WebhookKeeper implements OnLeading {
     tenant: Tenant,
     kind: Kind<Configuration>,
     object: Configuration,
-    backings: Backing[],
+    backends: WebhookPods[],
   ): Promise<Requeue> {
     const { metadata = {}, webhooks: present = [] } = object;
     const webhooks = present.map((webhook) => ({
       ...webhook,
-      matchConditions: conditionsFor(webhook, isDown(tenant, webhook), backings),
+      matchConditions: conditionsFor(webhook, isDown(tenant, webhook), backends),
     }));
     const conditionsOf = (all: Webhook[]): MatchCondition[][] =>
       all.map(({ matchConditions = [] }) => matchConditions);
@@ -96,9 +96,9 @@ export class WebhookKeeper implements OnLeading {
       if (count >= MAX_RESTORATIONS) {
         // An operator that runs has its way. It is when it does not that the condition matters.
         if (!present.some((webhook) => canBlock(webhook) && isDown(tenant, webhook))) return;
-        if (Date.now() < at + CONTESTED_GAP_MS) return { at: at + CONTESTED_GAP_MS };
+        if (this.clock.now() < at + RESTORATION_INTERVAL_MS) return { at: at + RESTORATION_INTERVAL_MS };
       }
-      this.restorations.set(key, { count: count + 1, at: Date.now() });
+      this.restorations.set(key, { count: count + 1, at: this.clock.now() });
     }
     // Not an apply, which would make us an owner of each webhook, so that the tenant's own apply could remove none.
     const patch = { metadata: { resourceVersion: metadata.resourceVersion }, webhooks };
@@ -113,7 +113,7 @@ function isDown(tenant: Tenant, { clientConfig: { service } }: Webhook): boolean
   return !endpoints?.some(({ conditions }) => conditions?.ready !== false);
 }
 
-function backingsOf(tenant: Tenant, webhooks: Webhook[]): Backing[] {
+function backendsOf(tenant: Tenant, webhooks: Webhook[]): WebhookPods[] {
   const keys = webhooks
     .filter(canBlock)
     .flatMap(({ clientConfig: { service } }) => (service ? [keyOf(service)] : []));
@@ -126,5 +126,5 @@ function backingsOf(tenant: Tenant, webhooks: Webhook[]): Backing[] {
         ? [{ namespace: metadata.namespace, selector }]
         : [];
     })
-    .slice(0, MAX_BACKINGS);
+    .slice(0, MAX_BACKENDS);
 }

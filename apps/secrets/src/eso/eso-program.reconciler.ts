@@ -1,8 +1,8 @@
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { Hosting, type JoinedQueue, type Tenant } from '@ebbtide/hosting';
+import { atStart, watch } from '@ebbtide/controller-kit';
+import { Hosting, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import { failureOf, type ProgramRunner, type ProgramState } from '@ebbtide/programs';
 import { isDeleting } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { SecretsSettings } from '../settings';
 import { esoProgram, esoRunner } from './program';
@@ -21,30 +21,31 @@ export interface Operator {
 
 /** Runs ESO beside each control plane that has one, and stops it when that control plane is gone. */
 @Injectable()
-export class Operators implements OnLeading {
+export class EsoProgramReconciler {
   private readonly runner: ProgramRunner;
-  private readonly leftovers: JoinedQueue;
   private readonly handlers = new Map<string, () => void>();
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly settings: SecretsSettings,
     private readonly hosting: Hosting,
   ) {
     this.runner = esoRunner(settings, hosting);
-    this.leftovers = hosting.queue('eso-programs', (id) => this.turns.run(id, () => this.stopIfLeftOver(id)));
-  }
-
-  onLeading(): void {
-    const { hosting, runner, leftovers } = this;
-    const check = (id: string): void => leftovers.add(id, hosting.cluster(id)?.metadata);
-    runner.ids().forEach(check);
-    hosting.clusters.onChange(
-      ({ metadata, spec }) => runner.stateOf(spec.id) && leftovers.add(spec.id, metadata),
-    );
-    runner.onChange((id) => {
-      check(id);
-      this.handlers.get(id)?.();
+    const requestOf = (id: string): ClusterRequest => ({ key: id, cluster: hosting.cluster(id)?.metadata });
+    hosting.controller({
+      name: 'eso-programs',
+      for: watch(this.runner, (id) => {
+        this.handlers.get(id)?.();
+        return requestOf(id);
+      }),
+      watches: [
+        atStart(() => this.runner.ids().map(requestOf)),
+        watch(
+          hosting.clusters,
+          ({ metadata, spec }) => this.runner.stateOf(spec.id) && { key: spec.id, cluster: metadata },
+        ),
+      ],
+      reconcile: (id) => this.mutex.run(id, () => this.stopIfLeftOver(id)),
     });
   }
 
@@ -66,7 +67,7 @@ export class Operators implements OnLeading {
         return works(state) ? state?.obstacle : failureOf('ESO', state);
       },
       run: (token) =>
-        this.turns.run(id, async () => {
+        this.mutex.run(id, async () => {
           const cluster = this.hosting.cluster(id);
           if (this.handlers.get(id) === onChange && cluster?.status.instance?.id === tenant.instanceId)
             await runner.run(id, esoProgram(settings, cluster, tenant, token));
@@ -76,8 +77,8 @@ export class Operators implements OnLeading {
   }
 
   /** Stops one that outlives its `Operator`, whichever run of the service started it. */
-  stopInherited(clusterId: string): Promise<void> {
-    return this.turns.run(clusterId, () => this.runner.stop(clusterId));
+  stopProgram(clusterId: string): Promise<void> {
+    return this.mutex.run(clusterId, () => this.runner.stop(clusterId));
   }
 
   private async stopIfLeftOver(id: string): Promise<undefined> {

@@ -1,8 +1,6 @@
-import { KeyedMutex } from '@ebbtide/concurrency';
-import { ifAbsent } from '@ebbtide/controller-kit';
-import { Hosting, Tenants } from '@ebbtide/hosting';
+import { Clock, ifAbsent, watch } from '@ebbtide/controller-kit';
+import { Hosting, requestFor, Tenants } from '@ebbtide/hosting';
 import type { Kind } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type {
   CertificateSigningRequest,
@@ -23,7 +21,7 @@ const FOR_OTHERS =
 /** The condition for an approved request that only one of Kubernetes' own signers could sign. */
 export function failureOf(
   { spec: { signerName }, status }: CertificateSigningRequest,
-  now: Date,
+  now: string,
 ): CertificateSigningRequestCondition | undefined {
   const has = (type: string): boolean => status?.conditions?.some((each) => each.type === type) ?? false;
   if (!signerName.startsWith('kubernetes.io/') || !has('Approved') || has('Failed') || status?.certificate)
@@ -34,38 +32,40 @@ export function failureOf(
     status: 'True',
     reason: 'SignerNotAvailable',
     message: `The signer ${signerName} does not run in this cluster, whose CA signs nothing on request. ${advice}`,
-    lastUpdateTime: now.toISOString(),
+    lastUpdateTime: now,
   };
 }
 
 /** Marks such requests as Failed, so that their clients stop waiting. */
 @Injectable()
-export class SigningRequestReconciler implements OnLeading {
-  /** One write at a time for each cluster, however many requests it makes. */
-  private readonly turns = new KeyedMutex();
-
+export class SigningRequestReconciler {
   constructor(
-    private readonly hosting: Hosting,
+    hosting: Hosting,
     private readonly tenants: Tenants,
-  ) {}
-
-  onLeading(): void {
-    const queue = this.hosting.queue('signing-requests', (key) => {
-      const [clusterId = '', name = ''] = key.split('/');
-      return this.turns.run(clusterId, () => this.reconcile(clusterId, name));
+    private readonly clock: Clock,
+  ) {
+    hosting.controller({
+      name: 'signing-requests',
+      for: tenants.inEach((tenant) =>
+        watch(
+          tenant.watch(SigningRequests),
+          (request, { deleted }) =>
+            !deleted &&
+            failureOf(request, clock.timestamp()) &&
+            requestFor(tenant.cluster, request.metadata?.name ?? ''),
+        ),
+      ),
+      reconcile: (key) => this.reconcile(key),
+      // One write at a time for each cluster, however many requests it makes.
+      serializeBy: (key) => key.split('/')[0] ?? '',
     });
-    this.tenants.onConnect((tenant) =>
-      tenant.watch(SigningRequests).onChange((request, { deleted }) => {
-        if (!deleted && failureOf(request, new Date()))
-          queue.add(`${tenant.clusterId}/${request.metadata?.name ?? ''}`, tenant.cluster);
-      }),
-    );
   }
 
-  private async reconcile(clusterId: string, name: string): Promise<undefined> {
+  private async reconcile(key: string): Promise<undefined> {
+    const [clusterId = '', name = ''] = key.split('/');
     const tenant = this.tenants.get(clusterId);
     const request = tenant?.watch(SigningRequests).get(name);
-    const failure = request && failureOf(request, new Date());
+    const failure = request && failureOf(request, this.clock.timestamp());
     if (!tenant || !failure) return;
     const status = { conditions: [...(request.status?.conditions ?? []), failure] };
     await tenant.api.replace(SigningRequests, { ...request, status }, 'status').catch(ifAbsent);

@@ -1,14 +1,14 @@
 import { isSecretPath } from '@ebbtide/sdk';
 import { STORE_NAME, type ExternalSecret, type Sourced } from './kinds';
 
-export interface Uses {
+export interface References {
   paths: string[];
   /** The starts of the paths that it searches. */
   searches: string[];
 }
 
 /** What an ExternalSecret reads from our store. The tenant wrote it, so a key that is no path is left out. */
-export function usesOf({ spec }: ExternalSecret): Uses {
+export function referencesOf({ spec }: ExternalSecret): References {
   const isOurs = ({ sourceRef }: Sourced): boolean => {
     const store = sourceRef?.storeRef?.name ? sourceRef.storeRef : spec?.secretStoreRef;
     return !sourceRef?.generatorRef && store?.kind === 'ClusterSecretStore' && store.name === STORE_NAME;
@@ -24,7 +24,7 @@ export function usesOf({ spec }: ExternalSecret): Uses {
   };
 }
 
-export function isUsed(path: string, { paths, searches }: Uses): boolean {
+export function isReferenced(path: string, { paths, searches }: References): boolean {
   return paths.includes(path) || searches.some((start) => path.startsWith(start));
 }
 

@@ -1,34 +1,33 @@
-import type { Requeue } from '@ebbtide/controller-kit';
+import { atStart, Clock, watch, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
   Hosting,
   isUnchanged,
+  requestFor,
   Tenants,
   timed,
-  type JoinedQueue,
+  type ClusterRequest,
   type Tenant,
 } from '@ebbtide/hosting';
 import { hasVault, isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { ESO, ESO_READY, VAULT_READY, vaultVerdict, type Verdict } from './conditions';
-import { Confinement } from './eso/confinement';
-import { ExternalSecrets, type Outcome } from './eso/external-secrets';
-import { SecretsSettings } from './settings';
-import { Mounts } from './vault/mounts';
-import { Vault } from './vault/vault';
+import { ESO, ESO_READY, VAULT_READY, vaultCondition, type ConditionState } from '../conditions';
+import { Confinement } from '../eso/confinement';
+import { ExternalSecrets, type Outcome } from '../eso/external-secrets';
+import { SecretsSettings } from '../settings';
+import { Mounts } from '../vault/mounts';
+import { Vault } from '../vault/vault';
 
 /** After a wake, the requests that caused it and the controllers' start go first. */
 const WAKE_DELAY_MS = 1_500;
 /** Something in the tenant may undo each repair at once. */
-const PASS_GAP_MS = 250;
+const MIN_INTERVAL_MS = 250;
 const RETRY_MS = 3_000;
 
 /** Gives each cluster its mount and its ESO when it needs them, takes them away, and reports on both. */
 @Injectable()
-export class Reconciler implements OnLeading {
-  private readonly queue: JoinedQueue;
+export class SecretsReconciler {
   private readonly notBefore = new WeakMap<Tenant, number>();
 
   constructor(
@@ -39,33 +38,40 @@ export class Reconciler implements OnLeading {
     private readonly mounts: Mounts,
     private readonly eso: ExternalSecrets,
     private readonly confinement: Confinement,
+    private readonly clock: Clock,
   ) {
-    this.queue = hosting.queue('secrets', (id) => this.pass(id));
-  }
-
-  onLeading(): void {
-    const { hosting } = this;
-    const add = (cluster: Cluster | undefined): void => cluster && this.queue.addCluster(refOf(cluster));
-    hosting.clusters.onChange((cluster, { deleted }) => {
-      // Here, since a pass may be waiting for the vault.
-      this.eso.stop(cluster.spec.id, deleted ? undefined : cluster.status.instance?.id);
-      if (deleted) this.mounts.doubt(cluster.spec.id);
-      else add(cluster);
-    });
-    this.tenants.onConnect((tenant) => {
-      this.notBefore.set(tenant, Date.now() + WAKE_DELAY_MS);
-      add(hosting.cluster(tenant.clusterId));
-    });
-    this.eso.onChange((id) => add(hosting.cluster(id)));
-    const addActive = (): void => {
-      for (const cluster of hosting.clusters.list())
-        if (cluster.status.instance || isDeleting(cluster)) add(cluster);
+    const requestOf = (cluster: Cluster): ClusterRequest => requestFor(refOf(cluster));
+    const requestById = (id: string): ClusterRequest | undefined => {
+      const cluster = hosting.cluster(id);
+      return cluster && requestOf(cluster);
     };
-    this.vault.onChange(addActive);
-    this.confinement.onChange(addActive);
+    const runningOrDeleting = (): ClusterRequest[] =>
+      hosting.clusters
+        .list()
+        .filter((cluster) => cluster.status.instance ?? isDeleting(cluster))
+        .map(requestOf);
+    hosting.controller({
+      name: 'secrets',
+      for: watch(hosting.clusters, (cluster, { deleted }) => {
+        // This is not left to the reconcile, which may be waiting for the vault.
+        eso.stop(cluster.spec.id, deleted ? undefined : cluster.status.instance?.id);
+        if (deleted) mounts.invalidate(cluster.spec.id);
+        return !deleted && requestOf(cluster);
+      }),
+      watches: [
+        tenants.inEach((tenant) => {
+          this.notBefore.set(tenant, clock.now() + WAKE_DELAY_MS);
+          return atStart(() => requestById(tenant.clusterId));
+        }),
+        watch(eso, requestById),
+        watch(vault, runningOrDeleting),
+        watch(confinement, runningOrDeleting),
+      ],
+      reconcile: (id) => this.reconcile(id),
+    });
   }
 
-  private async pass(id: string): Promise<Requeue> {
+  private async reconcile(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     if (!cluster) return;
     if (isDeleting(cluster)) return void (await this.erase(cluster));
@@ -74,15 +80,16 @@ export class Reconciler implements OnLeading {
 
     const tenant = this.tenantOf(cluster);
     const at = (tenant && this.notBefore.get(tenant)) ?? 0;
-    if (Date.now() < at) return { at };
-    const vault = tenant && (hasVault(cluster) || mode === 'on') ? await this.keepMount(cluster) : undefined;
+    if (this.clock.now() < at) return { at };
+    const vault =
+      tenant && (hasVault(cluster) || mode === 'on') ? await this.ensureMount(cluster) : undefined;
     const wanted = mode === 'on' || (mode === 'auto' && hasVault(cluster));
-    const { verdict, againAt } = await (wanted
-      ? this.keepEso(cluster, vault, mode === 'on')
-      : this.dropEso(cluster));
-    await this.report(cluster, vault, verdict);
-    if (tenant) this.notBefore.set(tenant, Date.now() + PASS_GAP_MS);
-    const next = vault?.status === 'False' ? Date.now() + RETRY_MS : againAt;
+    const { condition, requeueAt } = await (wanted
+      ? this.ensureEso(cluster, vault, mode === 'on')
+      : this.removeEso(cluster));
+    await this.report(cluster, vault, condition);
+    if (tenant) this.notBefore.set(tenant, this.clock.now() + MIN_INTERVAL_MS);
+    const next = vault?.status === 'False' ? this.clock.now() + RETRY_MS : requeueAt;
     return next === undefined ? undefined : { at: next };
   }
 
@@ -91,35 +98,39 @@ export class Reconciler implements OnLeading {
     return tenant?.instanceId === this.hosting.cluster(spec.id)?.status.instance?.id ? tenant : undefined;
   }
 
-  private async keepMount(cluster: Cluster): Promise<Verdict> {
+  private async ensureMount(cluster: Cluster): Promise<ConditionState> {
     const problem =
       this.vault.health.problem ?? (await this.mounts.ensure(cluster).then(() => undefined, messageOf));
-    return vaultVerdict({ problem });
+    return vaultCondition({ problem });
   }
 
-  private async keepEso(cluster: Cluster, vault: Verdict | undefined, takeOver: boolean): Promise<Outcome> {
-    if (!this.settings.esoBundle) return { verdict: ESO.notConfigured };
+  private async ensureEso(
+    cluster: Cluster,
+    vault: ConditionState | undefined,
+    takeOver: boolean,
+  ): Promise<Outcome> {
+    if (!this.settings.esoBundle) return { condition: ESO.notConfigured };
     if (this.confinement.state === 'unconfined') {
       await this.eso.halt(cluster.spec.id);
-      return { verdict: ESO.unconfined };
+      return { condition: ESO.unconfined };
     }
     // One that an earlier leader started runs on meanwhile.
     if (this.confinement.state === 'unknown')
-      return { verdict: this.tenantOf(cluster) ? ESO.confinementUnknown : ESO.notRunning };
+      return { condition: this.tenantOf(cluster) ? ESO.confinementUnknown : ESO.notRunning };
     // On record before anything is installed, so that switching it off knows of it.
     const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
     if (reason === ESO.switchedOff.reason && this.tenantOf(cluster))
       await this.report(cluster, vault, ESO.starting);
     const tenant = this.tenantOf(cluster);
-    return tenant ? this.eso.run(tenant, takeOver) : { verdict: ESO.notRunning };
+    return tenant ? this.eso.run(tenant, takeOver) : { condition: ESO.notRunning };
   }
 
-  private async dropEso(cluster: Cluster): Promise<Outcome> {
+  private async removeEso(cluster: Cluster): Promise<Outcome> {
     const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
-    if (reason === ESO.switchedOff.reason) return { verdict: ESO.switchedOff };
+    if (reason === ESO.switchedOff.reason) return { condition: ESO.switchedOff };
     const tenant = this.tenantOf(cluster);
     if (tenant) await this.eso.remove(tenant);
-    return { verdict: tenant ? ESO.switchedOff : ESO.switchingOff };
+    return { condition: tenant ? ESO.switchedOff : ESO.switchingOff };
   }
 
   private async erase(cluster: Cluster): Promise<void> {
@@ -128,11 +139,15 @@ export class Reconciler implements OnLeading {
     const { problem } = this.vault.health;
     if (problem === undefined) return this.mounts.erase(cluster);
     const message = `${problem} The cluster's secrets are erased, and its deletion ends, when it serves again.`;
-    await this.report(cluster, { ...vaultVerdict({ problem }), message }, ESO.notRunning);
+    await this.report(cluster, { ...vaultCondition({ problem }), message }, ESO.notRunning);
   }
 
   /** Nothing is said of the vault for a cluster that does not run: an outage would be a write for each. */
-  private async report({ spec }: Cluster, vault: Verdict | undefined, eso: Verdict): Promise<void> {
+  private async report(
+    { spec }: Cluster,
+    vault: ConditionState | undefined,
+    eso: ConditionState,
+  ): Promise<void> {
     const cluster = this.hosting.cluster(spec.id);
     if (!cluster) return;
     const wanted = [vault && { type: VAULT_READY, ...vault }, { type: ESO_READY, ...eso }];

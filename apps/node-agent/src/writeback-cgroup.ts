@@ -9,7 +9,7 @@ const GUEST_CGROUP = '/sys/fs/cgroup/memory/cgroup.procs';
 let hasJoined = false;
 
 /** What the agent starts from then on is there too. */
-export function joinFlushers(): void {
+export function joinWritebackCgroup(): void {
   if (hasJoined || !existsSync(GUEST.flushers)) return;
   writeFileSync(GUEST.flushers, String(process.pid));
   hasJoined = true;

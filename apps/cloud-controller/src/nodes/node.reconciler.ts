@@ -4,9 +4,9 @@ import { NodeClaims, type Instance } from '@ebbtide/sdk';
 import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Node } from 'kubernetes-types/core/v1';
-import { deleteAt, instanceOf } from './node-fate';
+import { deleteAt, instanceOf } from './node-deletion';
 import { addressesOf, hasAddresses, identityPatch } from './node-identity';
-import { Snapshots } from './snapshots';
+import { Snapshots } from '../snapshots/snapshots';
 
 /** Gives each Node the identity that the snapshot has for it, and deletes one whose guest is gone. */
 @Injectable()

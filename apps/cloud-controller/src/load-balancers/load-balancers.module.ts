@@ -1,0 +1,5 @@
+import { Module } from '@nestjs/common';
+import { LoadBalancerReconciler } from './load-balancer.reconciler';
+
+@Module({ providers: [LoadBalancerReconciler] })
+export class LoadBalancersModule {}

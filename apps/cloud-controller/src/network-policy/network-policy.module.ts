@@ -1,0 +1,5 @@
+import { Module } from '@nestjs/common';
+import { NetworkPolicyReconciler } from './network-policy.reconciler';
+
+@Module({ providers: [NetworkPolicyReconciler] })
+export class NetworkPolicyModule {}
