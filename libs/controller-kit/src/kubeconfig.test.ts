@@ -36,6 +36,23 @@ describe('kubeconfigs', () => {
     expect(load(text).ca).toBe('from a file');
   });
 
+  it('are read by their current context, with its token file and server name', () => {
+    const config = {
+      'current-context': 'b',
+      contexts: ['a', 'b'].map((name) => ({ name, context: { cluster: name, user: name } })),
+      clusters: [{ name: 'a' }, { name: 'b', cluster: { server, 'tls-server-name': 'kubernetes' } }],
+      users: [
+        { name: 'a', user: { token: 'other' } },
+        { name: 'b', user: { tokenFile: 'token' } },
+      ],
+    };
+    expect(load(JSON.stringify(config))).toEqual({
+      server,
+      serverName: 'kubernetes',
+      tokenFile: join(folder, 'token'),
+    });
+  });
+
   it.each(['', 'current-context: absent'])('are refused without a server: %j', (text) => {
     expect(() => load(text)).toThrow('no current context with a server');
   });

@@ -1,5 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+// KubeConfig itself is not used. Importing it adds 13 MiB to a service of about 100, and it ignores `tokenFile`, which
+// the chart's kubeconfig uses. This module has the library's readers and writers of entries, and adds nothing.
+import * as entries from '@kubernetes/client-node/dist/config_types.js';
 import { parse, stringify } from 'yaml';
 
 /** How to reach one API server. Certificates and keys are PEM. */
@@ -15,14 +18,14 @@ export interface KubeAccess {
   serverName?: string;
 }
 
-type Fields = Record<string, string | undefined>;
-
 interface Kubeconfig {
   'current-context'?: string;
-  contexts?: { name: string; context: Fields }[];
-  clusters?: { name: string; cluster: Fields }[];
-  users?: { name: string; user: Fields }[];
+  contexts?: unknown;
+  clusters?: unknown;
+  users?: { name: string; user?: { tokenFile?: string } }[];
 }
+
+const SKIP_INVALID = { onInvalidEntry: entries.ActionOnInvalid.FILTER };
 
 export function renderKubeconfig(name: string, { server, ca, cert, key, token }: KubeAccess): string {
   const base64 = (pem?: string): string | undefined => pem && Buffer.from(pem).toString('base64');
@@ -31,34 +34,36 @@ export function renderKubeconfig(name: string, { server, ca, cert, key, token }:
     kind: 'Config',
     'current-context': name,
     contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster: { server, 'certificate-authority-data': base64(ca) } }],
-    users: [
-      { name, user: { token, 'client-certificate-data': base64(cert), 'client-key-data': base64(key) } },
-    ],
+    clusters: [entries.exportCluster({ name, server, caData: base64(ca) } as entries.Cluster)],
+    users: [entries.exportUser({ name, token, certData: base64(cert), keyData: base64(key) })],
   };
   // kubectl reads YAML 1.1, in which a cluster named `no` would be a boolean.
   return stringify(config, { lineWidth: 0, version: '1.1' });
 }
 
-/** Reads the current context. It takes a token or a client certificate, and runs no credential plug-in. */
+/** Reads the current context. It supports tokens and client certificates, and runs no credential plug-in. */
 export function loadKubeconfig(path: string): KubeAccess {
   const config = (parse(readFileSync(path, 'utf8'), { prettyErrors: false }) ?? {}) as Kubeconfig;
-  const context = config.contexts?.find(({ name }) => name === config['current-context'])?.context;
-  const cluster = config.clusters?.find(({ name }) => name === context?.['cluster'])?.cluster;
-  const user = config.users?.find(({ name }) => name === context?.['user'])?.user ?? {};
-  if (!cluster?.['server']) throw new Error('it has no current context with a server');
-  const pem = (fields: Fields, name: string): string | undefined => {
-    const [data, file] = [fields[`${name}-data`], fields[name]];
+  const context = named(config['current-context'], entries.newContexts(config.contexts, SKIP_INVALID));
+  const cluster = named(context?.cluster, entries.newClusters(config.clusters, SKIP_INVALID));
+  const user = named(context?.user, entries.newUsers(config.users, SKIP_INVALID));
+  if (!cluster) throw new Error('it has no current context with a server');
+  const tokenFile = named(context?.user, config.users)?.user?.tokenFile;
+  const pem = (data?: string, file?: string): string | undefined => {
     if (data) return Buffer.from(data, 'base64').toString();
-    return file && readFileSync(resolve(dirname(path), file), 'utf8');
+    return file ? readFileSync(resolve(dirname(path), file), 'utf8') : undefined;
   };
   return {
-    server: cluster['server'].replace(/\/+$/, ''),
-    ca: pem(cluster, 'certificate-authority'),
-    cert: pem(user, 'client-certificate'),
-    key: pem(user, 'client-key'),
-    token: user['token'],
-    tokenFile: user['tokenFile'] && resolve(dirname(path), user['tokenFile']),
-    serverName: cluster['tls-server-name'],
+    server: cluster.server.replace(/\/+$/, ''),
+    ca: pem(cluster.caData, cluster.caFile),
+    cert: pem(user?.certData, user?.certFile),
+    key: pem(user?.keyData, user?.keyFile),
+    token: user?.token,
+    tokenFile: tokenFile && resolve(dirname(path), tokenFile),
+    serverName: cluster.tlsServerName,
   };
+}
+
+function named<T extends { name: string }>(name: string | undefined, list?: T[]): T | undefined {
+  return list?.find((entry) => entry.name === name);
 }
