@@ -1,6 +1,9 @@
 import ts from 'typescript';
 
-/** JSON Schemas of TypeScript types. One that has a name of ours is written once, and referred to. */
+/**
+ * Converts TypeScript types to JSON Schemas. Each of the project's named types is written once, and referenced by
+ * `$ref`.
+ */
 export class Schemas {
   /** @type {Record<string, object>} */
   named = {};
@@ -59,7 +62,7 @@ export class Schemas {
 
   /** @param {ts.Type[]} types */
   ofUnion(types) {
-    // The checker lists them in the order in which it met them.
+    // The checker's order of union members depends on which file it read first, so they are sorted.
     const texts = types
       .filter((type) => type.isStringLiteral())
       .map(({ value }) => value)

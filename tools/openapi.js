@@ -10,10 +10,10 @@ const FILE = join(ROOT, 'docs/openapi.json');
 const METHODS = ['Get', 'Post', 'Put', 'Patch', 'Delete'];
 /** @type {Record<string, string>} */
 const ADMITS = {
-  person: 'A named token is refused.',
-  operator: "Only for the operator's sign-in.",
-  link: "Only for a link's token.",
-  barred: 'Also for an account that is suspended, or being deleted.',
+  person: 'It needs a sign-in, and rejects a named token.',
+  operator: 'Only the signed-in operator can call it.',
+  link: 'It needs the token of a console link.',
+  barred: 'An account that is suspended or being deleted can call it too.',
 };
 
 const files = fs
@@ -93,7 +93,7 @@ function operationOf(controller, handler, verb, path) {
     parameters: parameters.length > 0 ? parameters : undefined,
     requestBody: body && { content: { 'application/json': { schema: schemas.of(body) } } },
     responses: {
-      [status]: { description: 'Done.', content },
+      [status]: { description: 'The request succeeded.', content },
       default: { $ref: '#/components/responses/Error' },
     },
   };
@@ -124,16 +124,17 @@ const document = {
   info: {
     title: 'Ebbtide',
     version: 'v1',
-    description: "The gateway's HTTP API. docs/api.md has the limits, and the front.",
+    description:
+      "The gateway's HTTP API. The manual describes its limits, and the proxy to each cluster's Kubernetes API.",
   },
   paths: Object.fromEntries(Object.entries(paths).sort(([a], [b]) => (a < b ? -1 : 1))),
   components: {
     securitySchemes: {
-      account: { type: 'http', scheme: 'bearer', description: 'From a sign-in, or a named token.' },
+      account: { type: 'http', scheme: 'bearer', description: 'The token of a sign-in, or a named token.' },
     },
     responses: {
       Error: {
-        description: 'Refused or failed. The message names the cause.',
+        description: 'The request was rejected or failed. The message gives the cause.',
         content: {
           'application/json': { schema: { type: 'object', properties: { error }, required: ['error'] } },
         },

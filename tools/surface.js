@@ -1,4 +1,5 @@
-// Records the public surface, unless it breaks the recorded one. With `--check`, it only fails if the record is stale.
+// Records the public API in surface/recorded.json, and fails if it has a breaking change. With `--check`, it writes
+// nothing, and also fails if the record is out of date.
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { fail, ROOT } from './checkout.js';

@@ -16,7 +16,7 @@ export function cliPage({ createProgram, examplesOf, pathOf, EXIT_CODES }) {
           .flatMap(leaves);
   const flags = (/** @type {Command} */ { registeredArguments, options }) =>
     table(
-      ['Takes', 'Is'],
+      ['Argument or flag', 'Description'],
       [
         ...registeredArguments
           .filter(({ description }) => description)
@@ -28,7 +28,7 @@ export function cliPage({ createProgram, examplesOf, pathOf, EXIT_CODES }) {
   return page('Commands', 'apps/cli', [
     '[The command line](../cli.md) has the rules that the commands share. Every command takes `--help`, and:',
     flags(program),
-    table(['Exit code', 'Means'], Object.entries(EXIT_CODES)),
+    table(['Exit code', 'Meaning'], Object.entries(EXIT_CODES)),
     ...leaves(program).flatMap((command) => [
       `## ebb ${pathOf(command)}`,
       sentence(command.description()),

@@ -26,9 +26,9 @@ export function httpPage({ paths, components }) {
     Object.entries(operations).flatMap(
       ([method, { summary, description = '', security, parameters = [], requestBody, responses }]) => [
         `### ${method.toUpperCase()} ${path}`,
-        prose(`${summary} ${description} ${security.length > 0 ? "It takes an account's token." : ''}`),
+        prose(`${summary} ${description} ${security.length > 0 ? "It needs an account's token." : ''}`),
         table(
-          ['Part', 'Is'],
+          ['Part', 'Type'],
           [
             ...parameters
               .filter((each) => each.in === 'query')

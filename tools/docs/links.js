@@ -9,7 +9,7 @@ function withoutCodeBlocks(file) {
 }
 
 /**
- * As GitHub names them.
+ * The anchors of a file's headings, as GitHub generates them.
  * @param {string} file
  */
 function anchorsOf(file) {

@@ -15,7 +15,7 @@ export function code(value) {
 }
 
 /**
- * Outside code, nothing is taken for markup.
+ * Escapes Markdown syntax outside code spans.
  * @param {string} text
  */
 export function prose(text = '') {

@@ -36,7 +36,7 @@ export function natsPage({ COMMANDS, EVENTS, SENDERS }) {
     '[The API](../api.md#nats) has the envelope and the rules. Any command can also answer `invalid`, `unavailable` or `internal`. A field with a `?` may be absent.',
     '## Commands',
     table(
-      ['Subject', 'Sent by', 'Data', 'Reply', 'Errors', 'Time-out'],
+      ['Subject', 'Sent by', 'Payload', 'Reply', 'Errors', 'Time-out'],
       Object.entries(COMMANDS).map(([subject, { request, reply, errors, timeoutMs }]) => [
         code(subject),
         senders.get(subject) ?? '',
@@ -48,7 +48,7 @@ export function natsPage({ COMMANDS, EVENTS, SENDERS }) {
     ),
     '## Events',
     table(
-      ['Subject', 'Sent by', 'Data'],
+      ['Subject', 'Sent by', 'Payload'],
       Object.entries(EVENTS).map(([subject, { name }]) => [
         code(subject),
         senders.get(subject) ?? '',
@@ -57,7 +57,7 @@ export function natsPage({ COMMANDS, EVENTS, SENDERS }) {
     ),
     '## Payloads',
   ];
-  // It grows while it is read.
+  // The loop also visits the names that `link` adds to the set.
   for (const name of linked) {
     const rows = fieldsOf(name).map((field) => {
       const type = field.type?.getText().replace(/\s+/g, ' ') ?? '';
@@ -69,7 +69,7 @@ export function natsPage({ COMMANDS, EVENTS, SENDERS }) {
         prose(comment.join(' ')),
       ];
     });
-    blocks.push(`### ${name}`, table(['Field', 'Type', 'Is'], rows));
+    blocks.push(`### ${name}`, table(['Field', 'Type', 'Description'], rows));
   }
   return page('NATS subjects', "the SDK's table of subjects", blocks);
 }

@@ -39,7 +39,7 @@ export function typeOf(schema) {
 }
 
 /**
- * With the names of its fields, where no table follows.
+ * Like `typeOf`, but it lists an object's fields inline, for a type that has no table of its own.
  * @param {Schema} schema
  * @returns {string}
  */
@@ -69,7 +69,7 @@ export function fieldsOf(schema, parent = '') {
 /** @param {Schema} schema */
 export function fieldTable(schema) {
   return table(
-    ['Field', 'Type', 'Default', 'Is'],
+    ['Field', 'Type', 'Default', 'Description'],
     fieldsOf(schema).map(({ path, field, required }) => [
       code(required ? path : `${path}?`),
       typeOf(field),

@@ -1,14 +1,14 @@
 /**
- * The public surface, as two maps from a place to what holds there.
+ * The public surface, as two maps. A key is a place: the name of a flag, route, field or export.
  *
  * @typedef {object} Surface
- * @property {Record<string, string>} offers what a program may rely on. More may come, and none may go or change.
- * @property {Record<string, string>} demands what a program must meet, as `PLACE | DEMAND`. They may only ease.
+ * @property {Record<string, string>} offers what clients may rely on. Adding an entry is safe, and removing or changing one is a break.
+ * @property {Record<string, string>} demands what clients must satisfy, keyed `PLACE | DEMAND`. Adding or tightening one is a break.
  */
 
 /**
  * @param {Surface} surface
- * @param {string} place an offer, which a program uses and so meets this demand
+ * @param {string} place the key of the offer to which the demand applies
  * @param {string} name
  * @param {unknown} [value]
  */

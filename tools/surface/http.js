@@ -55,7 +55,7 @@ function reachedFrom(start, schemas) {
   const namesIn = (/** @type {unknown} */ value) =>
     JSON.stringify(value ?? null).match(/(?<=#\/components\/schemas\/)\w+/g) ?? [];
   const reached = new Set(namesIn(start));
-  // It grows while it is read.
+  // The loop also visits the names that it adds to the set.
   for (const name of reached) for (const each of namesIn(schemas[name])) reached.add(each);
   return reached;
 }

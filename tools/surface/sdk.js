@@ -9,7 +9,7 @@ import { demand } from './facts.js';
  * @param {Surface} surface
  * @param {string} entry
  * @param {ts.CompilerOptions} options
- * @param {string[]} requests the types that programs fill in, where a new field must be optional, as it must in any `…Options`
+ * @param {string[]} requests the types that clients construct. In these and in any `…Options`, a new required field is a break
  */
 export function addExports(surface, entry, options, requests) {
   const program = ts.createProgram([entry], options);
@@ -26,7 +26,7 @@ export function addExports(surface, entry, options, requests) {
     const others = [];
     for (const each of type.isUnion() ? type.types : [type]) {
       if (isAnonymous(each) && each.getProperties().length > 0) addMembers(place, each);
-      // One by one, so that a list of words may grow.
+      // Each string literal is recorded separately, so that adding one to a union is not a break.
       else if (each.isStringLiteral()) surface.offers[`${place} may be ${textOf(each)}`] = '';
       else if (!(each.flags & ts.TypeFlags.Undefined)) others.push(textOf(each));
     }

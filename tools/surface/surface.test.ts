@@ -45,22 +45,22 @@ describe('a route', () => {
     content: { 'application/json': { schema: { $ref: `#/components/schemas/${name}` } } },
   });
   const fields = (...required) => ({ properties: { a: {}, b: {} }, required });
-  const document = (Asked, Told, security = []) => ({
+  const document = (Request, Reply, security = []) => ({
     paths: {
-      '/x': { post: { security, requestBody: message('Asked'), responses: { 200: message('Told') } } },
+      '/x': { post: { security, requestBody: message('Request'), responses: { 200: message('Reply') } } },
     },
-    components: { schemas: { Asked, Told } },
+    components: { schemas: { Request, Reply } },
   });
   const before = document(fields('a'), fields('a'));
 
-  test('may ask less and tell more', () =>
+  test('may require fewer fields and return more', () =>
     expect(between(addRoutes, before, document(fields(), fields('a', 'b')))).toEqual([]));
 
-  test('breaks when it asks more or tells less', () =>
+  test('breaks when it requires more fields or returns fewer', () =>
     expect(between(addRoutes, before, document(fields('a', 'b'), fields(), [{}]))).toEqual([
-      'body Told.a is always there is gone.',
+      'body Reply.a is always there is gone.',
       'route POST /x has a new demand: a token.',
-      'body Asked has a new demand: needs b.',
+      'body Request has a new demand: needs b.',
     ]));
 });
 

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { checkFence } from '@ebbtide/concurrency';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
-import { ifAbsent, isRefusedByUserChange, KubeError, Overloaded, type Status } from './errors';
+import { ifAbsent, isRefusedByUserChange, KubeError, ThrottledError, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';
 import { pathOf, queryOf, type ObjectRef, type Selection } from './paths';
 
@@ -19,7 +19,7 @@ interface Call {
   body?: object;
   contentType?: string;
   signal?: AbortSignal;
-  /** For the answer. */
+  /** The largest response body to accept. */
   maxBytes?: number;
   /** Asks for only the metadata. */
   as?: 'PartialObjectMetadata' | 'PartialObjectMetadataList';
@@ -32,9 +32,16 @@ const WATCH_SECONDS = 300;
 const TOKEN_FILE_MS = 60_000;
 const APPLY_PATCH = 'application/apply-patch+yaml';
 
-/** A typed client for one API server. A read gives the object, or undefined for absent, or throws for unknown. */
+/**
+ * A typed client for one API server. A read returns undefined only if the server says that the object does not exist,
+ * and throws after any other failure.
+ *
+ * It does not use the clients of `@kubernetes/client-node` 2.0. Bundled as our programs are, its KubeConfig, Watch and
+ * KubernetesObjectApi add 15 MiB before the first request, to services of 93 to 105 MiB and to a node agent of 68. Its
+ * Watch also drops a line that it can't parse, so an informer would miss a change and not know it.
+ */
 export class KubeClient {
-  /** Hears of each call that was not permitted. */
+  /** Called for each request that RBAC denies. */
   onRefusal: ((error: KubeError) => void) | undefined;
   private readonly agent: Agent;
   private fromFile: { token: string; readAt: number } | undefined;
@@ -53,13 +60,13 @@ export class KubeClient {
     return this.call<T>('GET', pathOf(kind, ref)).catch(ifAbsent);
   }
 
-  /** `trim` gives what is kept of each object, so that only one page is held whole. */
+  /** Lists in pages. `trim` returns the part of each object to keep, so that only one page is in memory in full. */
   async list<T extends KubeObject>(
     kind: Kind<T>,
     selection: Selection = {},
     trim = (object: T): T => object,
   ): Promise<{ items: T[]; resourceVersion: string }> {
-    // An empty list of metadata has null.
+    // In an empty metadata-only list, `items` is null.
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
     const items: T[] = [];
     let page: Page | undefined;
@@ -74,7 +81,10 @@ export class KubeClient {
     return { items, resourceVersion: page.metadata.resourceVersion };
   }
 
-  /** Ends when the server ends it. An expired version is a `KubeError` with status 410. */
+  /**
+   * Runs until the server closes the watch. If the resource version has expired, it throws a `KubeError` with status
+   * 410.
+   */
   async *watch<T extends KubeObject>(
     kind: Kind<T>,
     selection: Selection,
@@ -84,7 +94,7 @@ export class KubeClient {
     const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds: WATCH_SECONDS };
     const as = selection.metadataOnly ? 'PartialObjectMetadata' : undefined;
     const response = await this.open('GET', queryOf(kind, selection, query), { signal: stop, as });
-    // Ends a watch whose connection died without a word.
+    // A connection can die without being closed, and the server's own time-out then never arrives.
     const overdue = setTimeout(() => response.destroy(), WATCH_SECONDS * 1_000 + TIMEOUT_MS);
     try {
       for await (const event of jsonLines<WatchEvent<T> | { type: 'ERROR'; object: Status }>(response)) {
@@ -134,7 +144,10 @@ export class KubeClient {
     });
   }
 
-  /** An object that is already gone is fine. With a uid, another object under the same name is a conflict. */
+  /**
+   * Succeeds if the object is already gone. With a uid, it fails with a conflict if the name now belongs to another
+   * object.
+   */
   async delete(
     kind: Kind<KubeObject>,
     ref: ObjectRef & { uid?: string },
@@ -157,16 +170,18 @@ export class KubeClient {
     }
   }
 
-  /** For as long as its time lasts, it repeats a call that the server is known not to have carried out. */
+  /** Until the request times out, it is retried after each error which shows that the server did not carry it out. */
   async call<T>(method: string, path: string, call: Call = {}): Promise<T> {
     const { signal = AbortSignal.timeout(TIMEOUT_MS) } = call;
     for (;;) {
       try {
-        return (await json(upTo(call.maxBytes, await this.open(method, path, { ...call, signal })))) as T;
+        return (await json(
+          limitedTo(call.maxBytes, await this.open(method, path, { ...call, signal })),
+        )) as T;
       } catch (error) {
         if (error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message))
           continue;
-        if (!(error instanceof Overloaded)) throw error;
+        if (!(error instanceof ThrottledError)) throw error;
         await sleep(error.retryAfterMs, undefined, { signal }).catch(() => Promise.reject(error));
       }
     }
@@ -202,13 +217,13 @@ export class KubeClient {
         .end(payload);
     });
     if ((response.statusCode ?? 500) < 300) return response;
-    const status = (await json(upTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
+    const status = (await json(limitedTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
       Status | undefined;
-    // A 429 that has a Status is an answer, as when a disruption budget refuses an eviction.
+    // A 429 with a Status body is final, as when a PodDisruptionBudget blocks an eviction. One without is throttling.
     const waitSeconds = response.statusCode === 429 && !status ? Number(response.headers['retry-after']) : 0;
-    if (waitSeconds > 0) throw new Overloaded(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000));
+    if (waitSeconds > 0) throw new ThrottledError(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000));
     const error = new KubeError(what, { ...status, code: response.statusCode });
-    // Quotas and admission answer with the same status.
+    // ResourceQuotas and admission plug-ins also return 403, so only the message shows that RBAC denied the request.
     if (error.status === 403 && / cannot \w+ resource /.test(error.message)) this.onRefusal?.(error);
     throw error;
   }
@@ -216,16 +231,17 @@ export class KubeClient {
   private token(): string | undefined {
     const { token, tokenFile } = this.access;
     if (!tokenFile) return token;
-    if (!this.fromFile || Date.now() - this.fromFile.readAt > TOKEN_FILE_MS)
-      this.fromFile = { token: readFileSync(tokenFile, 'utf8').trim(), readAt: Date.now() };
+    if (!this.fromFile || performance.now() - this.fromFile.readAt > TOKEN_FILE_MS)
+      this.fromFile = { token: readFileSync(tokenFile, 'utf8').trim(), readAt: performance.now() };
     return this.fromFile.token;
   }
 }
 
-async function* upTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* limitedTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let bytes = 0;
   for await (const chunk of response) {
-    if ((bytes += chunk.length) > maxBytes) throw new Error(`An answer has more than ${maxBytes} bytes.`);
+    if ((bytes += chunk.length) > maxBytes)
+      throw new Error(`The API server's response is larger than ${maxBytes} bytes.`);
     yield chunk;
   }
 }
@@ -235,8 +251,8 @@ function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): Kube
 }
 
 /**
- * JSON that the API server's YAML parser reads as JSON's would. It refuses half a surrogate pair, which
- * cutting a message short can leave, and refuses or folds some characters that JSON leaves unescaped.
+ * The API server parses an apply patch as YAML. That parser rejects an unpaired surrogate, which truncating a message
+ * can leave, and rejects or folds some characters that JSON leaves unescaped. This returns JSON without either.
  */
 function asYaml(body: object): string {
   return JSON.stringify(body, (_, value: unknown) =>

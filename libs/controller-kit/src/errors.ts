@@ -7,10 +7,10 @@ export interface Status {
 export class KubeError extends Error {
   override readonly name = 'KubeError';
   readonly status: number;
-  /** The server said that this very object does not exist. A 404 for an unserved kind says no such thing. */
+  /** True if the server said that the named object does not exist. False for the 404 of a kind that it does not serve. */
   readonly absent: boolean;
 
-  /** A server that did not answer has status 503. */
+  /** The status is 503 if the server did not respond. */
   constructor(what: string, { code = 503, message, details }: Status) {
     super(`${what}: ${message ?? code}`);
     this.status = code;
@@ -18,8 +18,8 @@ export class KubeError extends Error {
   }
 }
 
-/** The server's flow control turned the call away unread. */
-export class Overloaded extends KubeError {
+/** API Priority and Fairness rejected the request without processing it. */
+export class ThrottledError extends KubeError {
   constructor(
     what: string,
     readonly retryAfterMs: number,
@@ -33,14 +33,14 @@ export function isConflict(error: unknown): boolean {
 }
 
 /**
- * etcd refuses the writes that are under way when any of its users changes, which here is whenever a
- * cluster is created or deleted. Such a write was not applied, so it is safe to send again.
+ * etcd rejects the writes in flight whenever one of its users changes, which happens each time a cluster is created or
+ * deleted. Such a write was not applied, so it is safe to retry.
  */
 export function isRefusedByUserChange(answer: string): boolean {
   return /revision (in header|of auth store) is old/.test(answer);
 }
 
-/** For `catch`: turns "this object does not exist" into undefined, and throws all else. */
+/** For `catch`: turns "this object does not exist" into undefined, and rethrows any other error. */
 export function ifAbsent(error: unknown): undefined {
   if (error instanceof KubeError && error.absent) return undefined;
   throw error;

@@ -13,7 +13,7 @@ const objectsOf = (versions: Versions): KubeObject[] =>
     metadata: { name, uid: name, resourceVersion: String(version) },
   }));
 
-/** The copy, and the names that changed in it, once an expired watch has led to a second list. */
+/** Returns the cache, and the names that changed in it, after an expired watch has caused a second list. */
 async function relisted(
   first: Listing,
   second: Listing,
@@ -48,7 +48,7 @@ async function relisted(
 }
 
 describe('a list after an expired watch', () => {
-  it('brings what was missed, and tells only of that', async () => {
+  it('catches up on missed changes, and reports only those', async () => {
     expect(
       await relisted([10, { same: 1, changed: 2, gone: 3 }], [20, { same: 1, changed: 12, added: 13 }]),
     ).toEqual([{ same: 1, changed: 12, added: 13 }, ['added', 'changed', 'gone']]);
@@ -69,8 +69,8 @@ describe('a list after an expired watch', () => {
   });
 });
 
-it('tells every handler of every change, although an earlier one throws', async () => {
-  const [watched, warnings, told] = [Promise.withResolvers<undefined>(), [] as object[], [] as string[]];
+it('calls every handler for every change, even if an earlier handler throws', async () => {
+  const [watched, warnings, calls] = [Promise.withResolvers<undefined>(), [] as object[], [] as string[]];
   const client = {
     list: () => Promise.resolve({ items: objectsOf({ listed: 1 }), resourceVersion: '1' }),
     watch: async function* () {
@@ -88,10 +88,10 @@ it('tells every handler of every change, although an earlier one throws', async 
   };
   informer.onChange(fail);
   informer.onCurrent(fail);
-  informer.onChange(({ metadata }, { deleted }) => told.push(`${deleted ? '-' : '+'}${metadata!.name!}`));
-  informer.onCurrent(() => told.push('current'));
+  informer.onChange(({ metadata }, { deleted }) => calls.push(`${deleted ? '-' : '+'}${metadata!.name!}`));
+  informer.onCurrent(() => calls.push('current'));
   await watched.promise;
   informer.stop();
-  expect(told).toEqual(['+listed', 'current', '+added', '-listed']);
+  expect(calls).toEqual(['+listed', 'current', '+added', '-listed']);
   expect(warnings).toEqual(Array(4).fill({ kind: 'ConfigMap', error: 'a bug' }));
 });

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
+import { Clock } from './clock';
 import { KubeError } from './errors';
 import type { Logger } from './logger';
 import type { ObjectRef, Selection } from './paths';
@@ -13,7 +14,7 @@ export function keyOf({ namespace, name = '' }: ObjectRef = {}): string {
   return namespace ? `${namespace}/${name}` : name;
 }
 
-/** A watched copy of one kind. It is unknown, not empty, until `synced` resolves. */
+/** Caches the objects of one kind, by listing and watching. Until `synced` resolves, an empty cache means "unknown". */
 export class Informer<T extends KubeObject> {
   readonly synced: Promise<void>;
   private readonly firstList = Promise.withResolvers<undefined>();
@@ -30,32 +31,33 @@ export class Informer<T extends KubeObject> {
     readonly kind: Kind<T>,
     private readonly log: Logger,
     private readonly selection: Selection = {},
+    private readonly clock = new Clock(),
   ) {
     this.synced = this.firstList.promise;
-    void this.follow();
+    void this.listAndWatch();
   }
 
-  /** Whether the copy is being kept up now. While it is not, what it lacks may well exist. */
+  /** Whether the watch is running. While it is not, an object that is missing from the cache may still exist. */
   get current(): boolean {
     return this.watchingSince !== undefined;
   }
 
-  /** Whether the last try to bring the copy up to date failed. */
+  /** Whether the last list or watch failed. */
   get failed(): boolean {
     return this.failure !== undefined;
   }
 
-  /** And why. */
+  /** The error message of the last list or watch, if it failed. */
   get failure(): string | undefined {
     return this.current ? undefined : this.lastError;
   }
 
-  /** Since when the copy has been kept up without a break. */
+  /** When the cache was last listed. It has been watched without a gap since then. */
   get currentSince(): number | undefined {
     return this.watchingSince;
   }
 
-  /** Calls the handler whenever the copy becomes current, even if nothing in it changed. */
+  /** Calls the handler after each successful list, even if no object changed. */
   onCurrent(handler: () => void): void {
     this.currentHandlers.push(handler);
     if (this.current) this.notify([handler]);
@@ -69,7 +71,7 @@ export class Informer<T extends KubeObject> {
     return [...this.objects.values()];
   }
 
-  /** Calls the handler for each present object, and then for each change. Returns the way to stop. */
+  /** Calls the handler for each cached object, and then for each change. Returns a function that unsubscribes. */
   onChange(handler: ChangeHandler<T>): () => void {
     this.handlers.add(handler);
     for (const object of this.objects.values())
@@ -77,7 +79,7 @@ export class Informer<T extends KubeObject> {
     return () => void this.handlers.delete(handler);
   }
 
-  /** A look-up by a derived value, or by any of several, kept up with the copy. */
+  /** Adds an index, and returns its look-up function. `valuesOf` gives the index key or keys of an object. */
   index(valuesOf: (object: T) => string | string[]): (value: string) => T[] {
     const groups = new Map<string, Map<string, T>>();
     this.onChange((object, { previous, deleted }) => {
@@ -92,7 +94,10 @@ export class Informer<T extends KubeObject> {
     return (value) => [...(groups.get(value)?.values() ?? [])];
   }
 
-  /** Takes in the result of our own write ahead of the watch, so that the next decision builds on it. */
+  /**
+   * Caches the result of our own write before the watch delivers it, so that the next reconcile does not read stale
+   * data.
+   */
   observe(object: T): T {
     if (this.version !== undefined && resourceVersionOf(object) > BigInt(this.version)) this.store(object);
     return object;
@@ -103,7 +108,7 @@ export class Informer<T extends KubeObject> {
     this.handlers.clear();
   }
 
-  private async follow(): Promise<void> {
+  private async listAndWatch(): Promise<void> {
     const { signal } = this.stopping;
     let failures = 0;
     while (!signal.aborted) {
@@ -137,19 +142,19 @@ export class Informer<T extends KubeObject> {
   private async relist(): Promise<void> {
     const { items, resourceVersion } = await this.client.list(this.kind, this.selection);
     const listed = new Set(items.map((item) => keyOf(item.metadata)));
-    // A list outweighs all that the watch has told, also if a restored etcd has taken the versions back.
-    const [told, now] = [BigInt(this.version ?? 0), BigInt(resourceVersion)];
-    const asOf = told > now ? told : now;
+    // A list overrides every earlier watch event, even if its resource version is lower because etcd was restored.
+    const [watched, listedAt] = [BigInt(this.version ?? 0), BigInt(resourceVersion)];
+    const asOf = watched > listedAt ? watched : listedAt;
     const { apiVersion, kind } = this.kind;
     this.version = resourceVersion;
     for (const key of this.objects.keys()) if (!listed.has(key)) this.remove(key, asOf);
     for (const item of items) this.store({ ...item, apiVersion, kind }, asOf);
-    this.watchingSince = Date.now();
+    this.watchingSince = this.clock.now();
     this.notify(this.currentHandlers);
     this.firstList.resolve(undefined);
   }
 
-  /** What is known to be later than `asOf` is a write of our own, and stays. */
+  /** A cached object that is newer than `asOf` came from `observe`, and is kept. */
   private store(object: T, asOf = resourceVersionOf(object)): void {
     const key = keyOf(object.metadata);
     const known = this.objects.get(key);
@@ -169,13 +174,16 @@ export class Informer<T extends KubeObject> {
     this.notify(this.handlers, previous, { previous, deleted: true });
   }
 
-  /** A change is told only once, so a handler that throws must not keep it from the others. */
+  /** Each change is delivered only once, so a handler that throws must not stop the remaining handlers. */
   private notify<A extends unknown[]>(handlers: Iterable<(...args: A) => void>, ...args: A): void {
     for (const handler of handlers) {
       try {
         handler(...args);
       } catch (error) {
-        this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, "A watch's handler failed");
+        this.log.warn(
+          { kind: this.kind.kind, error: messageOf(error) },
+          "An informer's event handler failed",
+        );
       }
     }
   }

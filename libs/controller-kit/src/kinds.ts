@@ -86,5 +86,5 @@ export function isNodeReady(node: Node | undefined): boolean {
   return node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 }
 
-/** A Node with an external cloud provider registers with this taint, and no pod comes until it is gone. */
+/** A Node with an external cloud provider registers with this taint, which keeps pods off it until it is initialized. */
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';

@@ -1,6 +1,7 @@
 import { messageOf } from '@ebbtide/sdk';
 import type { Lease } from 'kubernetes-types/coordination/v1';
 import type { KubeClient } from './client';
+import { Clock } from './clock';
 import { isConflict } from './errors';
 import { Informer, keyOf } from './informer';
 import { Leases } from './kinds';
@@ -11,37 +12,42 @@ import { WorkQueue, type Requeue } from './work-queue';
 export interface LeaseOptions {
   namespace: string;
   name: string;
-  /** No two live processes share one. A successor that has its predecessor's takes over at once. */
+  /** Must be unique among running processes. A restarted process with the same identity takes the Lease over at once. */
   identity: string;
-  /** Whole seconds. */
+  /** Must be a whole number of seconds. */
   durationMs: number;
 }
 
 export interface LeaseEvents {
-  /** Also after each renewal. */
+  /** Called when the Lease is acquired, and after each renewal. */
   held(): void;
-  /** Another process has held it since this one did, so what this one remembers is out of date. */
+  /** Called when another process has held the Lease since this one did, so this one's in-memory state is stale. */
   lost(): void;
 }
 
-/** How often a Lease is renewed, and a failed write of it repeated. */
+/** The interval between renewals of a Lease, and between retries of a failed write. */
 export function retryPeriodMs(durationMs: number): number {
   return (durationMs * 2) / 15;
 }
 
-/** The rest of the duration is for writes that are under way, and for clocks that run at different speeds. */
-const ACTING_SHARE = 2 / 3;
+/**
+ * The holder acts for only this fraction of the Lease's duration. The rest allows for writes in flight and clock drift.
+ */
+const ACTING_FRACTION = 2 / 3;
 
-/** Takes a Lease when it is free, and keeps it. It compares no clocks: each process times what it saw itself. */
+/**
+ * Acquires a Lease when it is free, and renews it. Expiry is timed from when this process saw the Lease change, so the
+ * clocks of different machines are never compared.
+ */
 export class LeaseHolder {
-  /** Why the last write failed, until one works. */
+  /** The error message of the last write, if it failed. */
   failure: string | undefined;
-  private readonly watched: Informer<Lease>;
+  private readonly informer: Informer<Lease>;
   private readonly queue: WorkQueue;
-  /** Times are those of `performance.now()`. */
+  /** This and `heldByOtherUntil` are `performance.now()` values. */
   private renewedAt = -Infinity;
-  private othersUntil = 0;
-  /** The Lease's count of transitions when this process took it. */
+  private heldByOtherUntil = 0;
+  /** The Lease's `leaseTransitions` when this process acquired it. */
   private term: number | undefined;
   private writing: Promise<unknown> | undefined;
   private ended = false;
@@ -51,67 +57,70 @@ export class LeaseHolder {
     private readonly options: LeaseOptions,
     log: Logger,
     private readonly events: LeaseEvents,
+    private readonly clock = new Clock(),
   ) {
     const { namespace, name, identity } = options;
-    this.watched = new Informer(api, Leases, log, { namespace, fieldSelector: `metadata.name=${name}` });
-    this.queue = new WorkQueue('lease', log, () => this.pass());
-    // A Lease that was deleted keeps its time: its holder does not know yet.
-    this.watched.onChange(({ spec = {} }) => {
-      const isOthers = spec.holderIdentity && spec.holderIdentity !== identity;
-      this.othersUntil = isOthers ? performance.now() + (spec.leaseDurationSeconds ?? 0) * 1_000 : 0;
-      if (this.term !== undefined && (isOthers || spec.leaseTransitions !== this.term)) this.lose();
+    this.informer = new Informer(api, Leases, log, { namespace, fieldSelector: `metadata.name=${name}` });
+    this.queue = new WorkQueue('lease', log, () => this.reconcile(), clock);
+    // A deleted Lease is still waited out, because its holder may not have seen the deletion yet.
+    this.informer.onChange(({ spec = {} }) => {
+      const isHeldByOther = spec.holderIdentity && spec.holderIdentity !== identity;
+      this.heldByOtherUntil = isHeldByOther
+        ? performance.now() + (spec.leaseDurationSeconds ?? 0) * 1_000
+        : 0;
+      if (this.term !== undefined && (isHeldByOther || spec.leaseTransitions !== this.term)) this.lose();
       this.queue.add(name);
     });
-    this.watched.onCurrent(() => {
-      // While the API server was away, the holder could not renew either.
-      if (this.othersUntil > 0) this.othersUntil = performance.now() + options.durationMs;
+    this.informer.onCurrent(() => {
+      // The holder could not renew while the API server was unreachable, so it gets a full duration again.
+      if (this.heldByOtherUntil > 0) this.heldByOtherUntil = performance.now() + options.durationMs;
       this.queue.add(name);
     });
   }
 
-  /** By the clock alone, so that it is false at once in a process that stood still. */
+  /** Computed from the time of the last renewal, so that it is false as soon as a long-paused process resumes. */
   get holds(): boolean {
-    return !this.ended && performance.now() < this.renewedAt + this.options.durationMs * ACTING_SHARE;
+    return !this.ended && performance.now() < this.renewedAt + this.options.durationMs * ACTING_FRACTION;
   }
 
-  /** Ends for good. If it holds the Lease, it frees it for the next. */
+  /** Stops permanently. If this process holds the Lease, it frees it for another replica. */
   async release(): Promise<void> {
     const wasEnded = this.ended;
     this.ended = true;
     this.queue.stop();
     await this.writing?.catch(() => undefined);
-    const lease = this.watched.get(keyOf(this.options));
-    this.watched.stop();
+    const lease = this.informer.get(keyOf(this.options));
+    this.informer.stop();
     if (!wasEnded && lease?.spec?.holderIdentity === this.options.identity)
       await this.write(lease, { holderIdentity: '' }).catch(() => undefined);
   }
 
-  private async pass(): Promise<Requeue> {
+  private async reconcile(): Promise<Requeue> {
     const retryMs = retryPeriodMs(this.options.durationMs);
-    const waitMs = Math.max(this.othersUntil, this.renewedAt + retryMs) - performance.now();
-    // Without its watch, a standby can't tell a silent holder from its own deafness.
-    const isBlind = this.term === undefined && !this.watched.current;
-    if (waitMs > 0 || isBlind) {
-      this.failure = this.watched.failure;
-      return { at: Date.now() + (isBlind ? retryMs : Math.ceil(waitMs)) };
+    const waitMs = Math.max(this.heldByOtherUntil, this.renewedAt + retryMs) - performance.now();
+    // While its watch is down, a standby can't know whether the holder is still renewing.
+    const isWatchDown = this.term === undefined && !this.informer.current;
+    if (waitMs > 0 || isWatchDown) {
+      this.failure = this.informer.failure;
+      return { at: this.clock.now() + (isWatchDown ? retryMs : Math.ceil(waitMs)) };
     }
     try {
-      await (this.writing = this.takeOrRenew());
+      await (this.writing = this.acquireOrRenew());
       this.failure = undefined;
     } catch (error) {
       this.failure = isConflict(error) ? undefined : messageOf(error);
-      // The watch may be behind, as when a write was applied and its answer lost.
+      // The informer's cache may be stale, for example when a write was applied but its response was lost.
       const latest = isConflict(error) && (await this.api.get(Leases, this.options));
-      if (latest) this.watched.observe(latest);
+      if (latest) this.informer.observe(latest);
     }
-    return { at: Date.now() + retryMs };
+    return { at: this.clock.now() + retryMs };
   }
 
-  private async takeOrRenew(): Promise<void> {
+  private async acquireOrRenew(): Promise<void> {
     const { identity, durationMs } = this.options;
-    const lease = this.watched.get(keyOf(this.options));
+    const lease = this.informer.get(keyOf(this.options));
     const startedAt = performance.now();
-    const now = new Date().toISOString().replace('Z', '000Z');
+    const now = this.clock.timestamp().replace('Z', '000Z');
     const term = this.term ?? (lease?.spec?.leaseTransitions ?? -1) + 1;
     const written = await this.write(lease, {
       holderIdentity: identity,
@@ -122,11 +131,11 @@ export class LeaseHolder {
     });
     this.term = term;
     this.renewedAt = startedAt;
-    this.watched.observe(written);
+    this.informer.observe(written);
     if (this.holds) this.events.held();
   }
 
-  /** A conflict if anyone wrote since `lease` was seen. */
+  /** Fails with a conflict if the Lease has changed since `lease` was read. */
   private write(lease: Lease | undefined, spec: Lease['spec']): Promise<Lease> {
     const { namespace, name, durationMs } = this.options;
     const { apiVersion, kind } = Leases;

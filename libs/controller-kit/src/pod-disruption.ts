@@ -13,18 +13,18 @@ export interface Disruption {
   message: string;
 }
 
-/** A Job counts a deleted pod as failed only if it has this. */
+/** A Job counts a deleted pod as failed only if the pod has this finalizer. */
 const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
-/** They take about a minute. */
+/** With back-off, this many attempts take about a minute. */
 const CREATE_ATTEMPTS = 12;
-/** The label of a Secret that holds a bare pod from its deletion to its creation. Its value is the format's version. */
+/** Labels a Secret that stores a pod with no controller while it is recreated. The value is the format's version. */
 const [SAVED_POD, SAVED_FORMAT] = [`${GROUP}/saved-pod`, '1'];
-/** Whoever can write such a Secret can have any pod made. */
-const SAVED_IN = 'kube-system';
+/** Anyone who can write such a Secret can have any pod created, so it is in a namespace for administrators. */
+const SAVED_POD_NAMESPACE = 'kube-system';
 
 /**
- * Tells a pod's controller that its end is not its own fault, as an eviction does. If the cluster's admission
- * refuses, the pod goes without: that must not keep a node rented.
+ * Sets the pod's DisruptionTarget condition, as an eviction does, so that its controller does not count it as a
+ * failure. A rejection by admission is ignored, because it must not keep a node rented.
  */
 export async function markDisrupted(api: KubeClient, pod: Pod, disruption: Disruption): Promise<void> {
   const { metadata = {}, status } = pod;
@@ -42,13 +42,13 @@ export async function markDisrupted(api: KubeClient, pod: Pod, disruption: Disru
   }
 }
 
-/** Whether the cluster's admission refuses a write, also because a webhook does not answer. */
+/** Whether admission rejected a write, including because a webhook is unreachable, or the object no longer exists. */
 export function isRefusal(error: unknown): boolean {
   if (!(error instanceof KubeError)) return false;
   return error.absent || [400, 403, 422].includes(error.status) || error.message.includes('webhook "');
 }
 
-/** Deletes a pod whatever its disruption budget says. */
+/** Deletes a pod, ignoring any PodDisruptionBudget. */
 export async function deletePod(
   api: KubeClient,
   pod: Pod,
@@ -59,13 +59,13 @@ export async function deletePod(
   await api.delete(Pods, pod.metadata ?? {}, gracePeriodSeconds);
 }
 
-/** Not if its author chose its node, or it could not be made again under its name. */
+/** False if the pod's author set `nodeName`, or if it has no controller and a finalizer would keep its name in use. */
 export function canRecreate(pod: Pod): boolean {
   const { managedFields = [], finalizers = [] } = pod.metadata ?? {};
   return !JSON.stringify(managedFields).includes('"f:nodeName"') && !(isBare(pod) && finalizers.length > 0);
 }
 
-/** Has a pod that never started scheduled again. A pod can't change its node, so it is made anew. */
+/** Reschedules a pod that never started. A pod's node can't be changed, so the pod is deleted and created again. */
 export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disruption): Promise<void> {
   const { metadata = {}, spec } = pod;
   const {
@@ -77,7 +77,7 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
     finalizers = [],
     resourceVersion,
   } = metadata;
-  const again = {
+  const replacement = {
     metadata: { namespace, name, labels, annotations, ownerReferences },
     spec: spec && { ...spec, nodeName: undefined, ephemeralContainers: undefined },
   };
@@ -86,18 +86,20 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
     await api.patch(Pods, metadata, { metadata: { resourceVersion, finalizers: others } });
   }
   if (!isBare(pod)) return deletePod(api, pod, disruption, 0);
-  // Nothing else would make a bare pod again, so it is deleted only once a copy that admission takes is saved.
-  await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: again }).catch(ifNameTaken);
+  // No controller would recreate this pod, so before it is deleted, a copy is checked with a dry run and saved.
+  await api
+    .call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: replacement })
+    .catch(ifNameTaken);
   const saved = {
     metadata: {
-      namespace: SAVED_IN,
+      namespace: SAVED_POD_NAMESPACE,
       name: `ebbtide-pod-${metadata.uid ?? ''}`,
       labels: { [SAVED_POD]: SAVED_FORMAT },
     },
-    data: { pod: Buffer.from(JSON.stringify(again)).toString('base64') },
+    data: { pod: Buffer.from(JSON.stringify(replacement)).toString('base64') },
   };
   await api.apply(Secrets, saved, 'ebbtide');
-  // A deletion that failed may have happened all the same.
+  // A delete request that returned an error may still have been applied.
   await deletePod(api, pod, disruption, 0).finally(async () => {
     for (let failures = 1; ; failures++) {
       try {
@@ -113,7 +115,7 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
 /** Finishes each `recreatePod` that was interrupted. */
 export async function createSavedPods(api: KubeClient): Promise<void> {
   const { items } = await api.list(Secrets, {
-    namespace: SAVED_IN,
+    namespace: SAVED_POD_NAMESPACE,
     labelSelector: `${SAVED_POD}=${SAVED_FORMAT}`,
   });
   await Promise.all(items.map((saved) => createSavedPod(api, saved)));

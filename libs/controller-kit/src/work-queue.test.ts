@@ -4,12 +4,12 @@ import { WorkQueue, type Requeue } from './work-queue';
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());
 
-function start(pass: (key: string) => Promise<Requeue> = async () => undefined) {
+function start(reconcile: (key: string) => Promise<Requeue> = async () => undefined) {
   const keys: string[] = [];
   const warn = jest.fn();
   const queue = new WorkQueue('test', { warn }, (key) => {
     keys.push(key);
-    return pass(key);
+    return reconcile(key);
   });
   const add = async (...added: string[]) => {
     added.forEach((key) => queue.add(key));
@@ -19,13 +19,13 @@ function start(pass: (key: string) => Promise<Requeue> = async () => undefined) 
 }
 
 describe('WorkQueue', () => {
-  it('folds additions together', async () => {
+  it('merges repeated additions of a key', async () => {
     const { add, keys } = start();
     await add('a', 'a', 'b', 'a');
     expect(keys).toEqual(['a', 'b']);
   });
 
-  it('runs a key once more after a change during its pass, and holds back no other key', async () => {
+  it('reconciles a key again after a change during its reconcile, and delays no other key', async () => {
     const gate = Promise.withResolvers<undefined>();
     const { add, keys } = start(() => gate.promise);
     await add('a');
@@ -36,7 +36,7 @@ describe('WorkQueue', () => {
     expect(keys).toEqual(['a', 'b', 'a']);
   });
 
-  it.each([5_000, 2 ** 30])('comes back after the %d ms that a pass asks for', async (ms) => {
+  it.each([5_000, 2 ** 30])('requeues a key after the %d ms that its reconcile asks for', async (ms) => {
     const { add, keys } = start(async () => ({ at: Date.now() + ms }));
     await add('a');
     await jest.advanceTimersByTimeAsync(ms - 10);
@@ -45,7 +45,7 @@ describe('WorkQueue', () => {
     expect(keys).toHaveLength(2);
   });
 
-  it('repeats a failed pass with growing waits until it succeeds', async () => {
+  it('retries a failed reconcile with growing delays until it succeeds', async () => {
     const times: number[] = [];
     const { add, warn } = start(async () => {
       if (times.push(Date.now()) < 5) throw new Error('no');
@@ -69,7 +69,7 @@ describe('WorkQueue', () => {
   });
 });
 
-it('keeps backing off from a failing pass that causes its own changes', async () => {
+it('keeps backing off from a failing reconcile that causes its own changes', async () => {
   const { add, keys, queue } = start(async () => {
     setTimeout(() => queue.add('a'), 5);
     throw new Error('It fails.');

@@ -11,19 +11,19 @@ export type Reconcile = (key: string) => Promise<Requeue>;
 
 interface Entry {
   running: boolean;
-  /** Added again while it ran. */
+  /** Whether the key was added again during its reconcile. */
   dirty: boolean;
   failures: number;
   timer?: NodeJS.Timeout;
 }
 
-/** After more failures than this, a change no longer cuts the wait short: the reconcile may be causing the changes itself. */
+/** After more failures than this, a change no longer skips the back-off: the reconcile may be causing the changes. */
 const EAGER_FAILURES = 5;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /**
- * Runs one reconcile at a time for each key, and any number of keys at once, so that one key's trouble holds
- * back no other. Additions fold together, and a failed reconcile is retried with back-off.
+ * Runs one reconcile at a time for each key, and any number of keys at once, so that a slow key delays no other.
+ * Repeated additions of a key are merged, and a failed reconcile is retried with back-off.
  */
 export class WorkQueue {
   private readonly entries = new Map<string, Entry>();

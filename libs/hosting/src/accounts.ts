@@ -13,8 +13,8 @@ import type { Hosting } from './hosting';
 
 type QuotaSettings = Settings<'operator' | 'admission' | Extract<SettingName, `quota${string}`>>;
 
-/** Where strangers may enter, and the operator has set no other. */
-const FOR_STRANGERS: Quotas = {
+/** The default quotas of an installation that admits accounts beyond its allowlist. */
+const OPEN_ADMISSION_QUOTAS: Quotas = {
   clusters: 10,
   awakeClusters: 5,
   nodes: 20,
@@ -23,13 +23,16 @@ const FOR_STRANGERS: Quotas = {
   requestsPerSecond: 100,
 };
 
-/** The watched Accounts, with what each has and may have. A cluster's owner need not have one. */
+/**
+ * The cached Accounts, with the clusters, NodeClaims and quotas of each. A cluster's owner may have no Account
+ * resource.
+ */
 export class WatchedAccounts {
   readonly informer: Informer<Account>;
   readonly clustersOf: (did: string) => Cluster[];
   private readonly claimsOf: (did: string) => NodeClaim[];
   private readonly byDid: (did: string) => Account[];
-  private readonly usual: Quotas;
+  private readonly defaultQuotas: Quotas;
 
   constructor(
     private readonly hosting: Hosting,
@@ -48,7 +51,10 @@ export class WatchedAccounts {
       volumes: settings.quotaVolumes,
       requestsPerSecond: settings.quotaRequestsPerSecond,
     }).filter(([, value]) => value !== undefined);
-    this.usual = { ...(settings.admission !== 'listed' && FOR_STRANGERS), ...Object.fromEntries(set) };
+    this.defaultQuotas = {
+      ...(settings.admission !== 'listed' && OPEN_ADMISSION_QUOTAS),
+      ...Object.fromEntries(set),
+    };
   }
 
   get(did: string): Account | undefined {
@@ -59,9 +65,9 @@ export class WatchedAccounts {
     return { namespace: this.hosting.namespace, name: homeNamespace(did) };
   }
 
-  /** The operator has only those that its own Account sets. */
+  /** The default quotas do not apply to the operator, who has only the quotas set in the operator's own Account. */
   quotasOf(did: string): Quotas {
-    return { ...(did !== this.settings.operator && this.usual), ...this.get(did)?.spec.quotas };
+    return { ...(did !== this.settings.operator && this.defaultQuotas), ...this.get(did)?.spec.quotas };
   }
 
   liveClaimsOf(did: string): NodeClaim[] {

@@ -5,7 +5,7 @@ export function conditionOf(cluster: Cluster, type: string): Condition | undefin
   return cluster.status.conditions?.find((each) => each.type === type);
 }
 
-/** The condition with its time, which stays for as long as its status does. */
+/** Adds `lastTransitionTime` to a condition, keeping the stored time if the condition's status has not changed. */
 export function timed(cluster: Cluster, condition: Omit<Condition, 'lastTransitionTime'>): Condition {
   const present = conditionOf(cluster, condition.type);
   const unchanged = present?.status === condition.status;
@@ -16,8 +16,8 @@ export function timed(cluster: Cluster, condition: Omit<Condition, 'lastTransiti
 }
 
 /**
- * Writes one manager's whole part of a Cluster's status: what it wrote before and leaves out now is removed.
- * With `ifUnchanged`, it is a conflict if anyone wrote to the Cluster since it was read.
+ * Applies all of one field manager's part of a Cluster's status: a field that it set before and now omits is removed.
+ * With `ifUnchanged`, it fails with a conflict if the Cluster has changed since it was read.
  */
 export async function applyStatus(
   hosting: Hosting,

@@ -10,7 +10,7 @@ import {
 } from '@ebbtide/sdk';
 import { FINALIZER } from './finalizers';
 
-/** Its finalizer keeps it until its data has been erased. */
+/** Creates a Volume with a finalizer, which keeps the resource until the volume's data has been erased. */
 export function createVolume(
   api: KubeClient,
   cluster: Cluster,

@@ -1,10 +1,10 @@
 import { ifAbsent, isConflict, type KubeClient } from '@ebbtide/controller-kit';
 import { GROUP, type Kind, type KubeObject } from '@ebbtide/sdk';
 
-/** Keeps a resource until what it stands for has been given back. */
+/** Keeps a resource until what it represents, such as a rented node or a volume's data, has been released. */
 export const FINALIZER = `${GROUP}/teardown`;
 
-/** The API server refuses it for an object that is being deleted. */
+/** Fails if the object is already being deleted, because the API server then rejects new finalizers. */
 export async function addFinalizer<T extends KubeObject>(
   api: KubeClient,
   kind: Kind<T>,

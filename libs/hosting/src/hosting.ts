@@ -1,4 +1,5 @@
 import {
+  Clock,
   Informer,
   KubeClient,
   keyOf,
@@ -24,8 +25,8 @@ import { ClusterController, type ClusterRequest, type Owner } from './cluster-co
 import { JoinedQueue } from './joined-queue';
 
 /**
- * The hosting cluster: a client, and watched copies of its resources. Copies are asked for in
- * constructors, and all have synced before any `onLeading` runs.
+ * A client and informers for the hosting cluster. Providers create their informers in their constructors, and all
+ * informers have synced before any controller starts.
  */
 @Injectable()
 export class Hosting implements OnModuleInit {
@@ -33,12 +34,12 @@ export class Hosting implements OnModuleInit {
   readonly namespace: string;
   readonly clusters: Informer<Cluster>;
   readonly claims: Informer<NodeClaim>;
-  /** All the claims of the cluster with this id, ended ones included. */
+  /** All NodeClaims of the cluster with this id, including those that have ended. */
   readonly claimsOf: (clusterId: string) => NodeClaim[];
-  /** Nothing is to be started, stopped, rented, released or written. */
+  /** True if `EBBTIDE_JOIN` is empty. The process must then not start, stop, rent, release or write anything. */
   readonly observeOnly: boolean;
   private readonly join: ServiceSettings['join'];
-  /** The clusters of which the log has said that they are only observed. */
+  /** The clusters for which the observe-only message has already been logged. */
   private readonly observed = new Set<string>();
   private readonly informers: Pick<Informer<KubeObject>, 'synced' | 'failure'>[] = [];
   private readonly clustersById: (id: string) => Cluster[];
@@ -51,6 +52,7 @@ export class Hosting implements OnModuleInit {
     readonly leadership: Leadership,
     health: Health,
     private readonly log: Log,
+    readonly clock: Clock,
   ) {
     health.depend('hosting-cluster', () => this.informers.find(({ failure }) => failure)?.failure);
     this.namespace = settings.namespace;
@@ -69,12 +71,15 @@ export class Hosting implements OnModuleInit {
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Informer<T> {
-    const informer = new Informer(this.api, kind, this.log, selection);
+    const informer = new Informer(this.api, kind, this.log, selection, this.clock);
     this.informers.push(informer);
     return informer;
   }
 
-  /** Whether this process may act on the cluster. Only one that runs them all may if it is not known which. */
+  /**
+   * Whether this process manages the cluster. An unknown cluster is managed only by a process that manages all
+   * clusters.
+   */
   runs(cluster: Owner | undefined): boolean {
     const { join } = this;
     if (typeof join === 'string') return join === 'all';
@@ -101,7 +106,7 @@ export class Hosting implements OnModuleInit {
     return this.runs(owner);
   }
 
-  /** Calls the handler for each cluster that this process runs and that is awake, and then as each starts or wakes. */
+  /** Calls the handler for each awake cluster that this process manages, and then whenever one starts or wakes. */
   onStart(handler: (cluster: Cluster) => void): void {
     const isUp = (cluster: Cluster | undefined): boolean =>
       !!cluster && isInService(cluster) && !isAsleep(cluster);
@@ -114,18 +119,18 @@ export class Hosting implements OnModuleInit {
     return this.clustersById(id)[0];
   }
 
-  /** By its own uid, or by that of the claim whose node it adopted. */
+  /** Finds a NodeClaim by its own uid, or by the uid of the deleted NodeClaim whose node it adopted. */
   claim(uid: string): NodeClaim | undefined {
     return this.claimsByUid(uid)[0] ?? this.claimsByRental(uid)[0];
   }
 
-  /** Undefined only if the API server itself says that the cluster is gone: the watched copy may be behind. */
+  /** Undefined only if the API server confirms that the cluster is gone, since the informer's cache may be stale. */
   async confirmCluster(ref: ClusterRef): Promise<Cluster | undefined> {
-    const watched = this.clusters.get(keyOf(ref));
-    return watched?.spec.id === ref.id ? watched : this.readCluster(ref);
+    const cached = this.clusters.get(keyOf(ref));
+    return cached?.spec.id === ref.id ? cached : this.readCluster(ref);
   }
 
-  /** As the API server has it now. */
+  /** Reads the cluster from the API server, bypassing the cache. */
   async readCluster(ref: ClusterRef): Promise<Cluster | undefined> {
     const cluster = await this.api.get(Clusters, ref);
     return cluster?.spec.id === ref.id ? cluster : undefined;

@@ -5,12 +5,13 @@ import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/com
 import { Hosting } from './hosting';
 import type { Owner } from './cluster-controller';
 
-/** Of the command's time-out. */
-const PATIENCE = 0.8;
+/** The fraction of a command's time-out to wait before rejecting it. */
+const WAIT_FRACTION = 0.8;
 
 /**
- * A process that runs one cluster hears every command, and the first answer counts. So it refuses another
- * cluster's command only after the process that runs that cluster has had its time.
+ * Rejects commands for clusters that this process does not manage (`EBBTIDE_JOIN`). A process that manages one cluster
+ * receives every command, and the sender uses the first reply. So the rejection is delayed, to let the process that
+ * does manage the cluster reply first.
  */
 @Injectable()
 export class JoinGuard implements CanActivate {
@@ -31,8 +32,8 @@ export class JoinGuard implements CanActivate {
         ? (this.hosting.cluster(cluster.id)?.metadata ?? cluster)
         : this.hosting.claim(claimUid ?? '')?.spec.cluster;
     if (this.hosting.runs(owner())) return true;
-    return sleep(COMMANDS[subject].timeoutMs * PATIENCE).then(() => {
-      // The watched copies may have been behind.
+    return sleep(COMMANDS[subject].timeoutMs * WAIT_FRACTION).then(() => {
+      // The informers' caches may have been stale at the first check.
       if (this.hosting.runs(owner())) return true;
       throw new EbbtideError(
         'unavailable',

@@ -19,17 +19,17 @@ it.each([
     expect.stringContaining('no room'),
   ],
   [
-    'passes a quota',
+    'exceeds a quota',
     { ...up, status: { conditions: [{ type: 'ReplicaFailure', status: 'True' }] } },
     undefined,
     expect.stringContaining('refuses'),
   ],
-  ['was scaled away by hand', { spec: { replicas: 0 } }, undefined, expect.stringContaining('to zero')],
-])('tells what keeps a pod that %s', (_, deployment, pod, expected) => {
+  ['was scaled to zero by hand', { spec: { replicas: 0 } }, undefined, expect.stringContaining('to zero')],
+])('explains why a pod is not running when it %s', (_, deployment, pod, expected) => {
   expect(obstacleOf(deployment, pod)).toEqual(expected);
 });
 
-it('lists the last end of each container, oldest first', () => {
+it('lists the last termination of each container, oldest first', () => {
   const end = (seconds: number, reason: string) => ({
     terminated: { finishedAt: new Date(seconds * 1_000).toISOString(), exitCode: 2, reason },
   });

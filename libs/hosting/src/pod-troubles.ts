@@ -1,7 +1,10 @@
 import type { Deployment } from 'kubernetes-types/apps/v1';
 import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 
-/** A container waits for these in every start. Its ends are told by `endsOf`. */
+/**
+ * Waiting reasons that are not reported: the first two are part of every start, and a crash is reported as a
+ * termination.
+ */
 const ORDINARY_WAITS = ['ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
 
 export interface ContainerEnd {
@@ -9,7 +12,7 @@ export interface ContainerEnd {
   at: number;
   /** Completes a sentence that starts with the container's name. */
   how: string;
-  /** The end of its log. */
+  /** The last lines of the container's log. */
   log: string;
 }
 
@@ -17,13 +20,13 @@ function statusesOf(pod: Pod | undefined): ContainerStatus[] {
   return [...(pod?.status?.initContainerStatuses ?? []), ...(pod?.status?.containerStatuses ?? [])];
 }
 
-/** Since when all its containers have been running. Infinity while one is not. */
+/** The time since which all of the pod's containers have been running, or Infinity if one is not running. */
 export function wholeSince(pod: Pod | undefined): number {
   const starts = statusesOf(pod).map(({ state }) => Date.parse(state?.running?.startedAt ?? '') || Infinity);
   return starts.length > 0 ? Math.max(...starts) : Infinity;
 }
 
-/** Why the hosting cluster does not run the pod, if it says. It is shown to tenants, so it names no node or image. */
+/** Why the hosting cluster is not running the pod, if known. Tenants see this text, so it names no node or image. */
 export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string | undefined {
   if (deployment.spec?.replicas === 0) return 'The operator has scaled its Deployment to zero.';
   if (!pod)
@@ -43,7 +46,7 @@ export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string
   );
 }
 
-/** The last end of each container that has ended, oldest first. */
+/** The last termination of each container that has terminated, oldest first. */
 export function endsOf(pod: Pod | undefined): ContainerEnd[] {
   return statusesOf(pod)
     .flatMap(({ name, state, lastState }) => {

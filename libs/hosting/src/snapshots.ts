@@ -3,7 +3,8 @@ import { LABELS, snapshotSchema, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 import { checkFormat, storedMetadata } from './stored-secrets';
 
-// An instance snapshot is stored in a ConfigMap, so that it and its version outlive any process.
+// An instance snapshot lists a cluster's nodes. It is stored in a ConfigMap, so that it and its version survive
+// restarts.
 
 const PURPOSE = 'instance-snapshot';
 
@@ -24,7 +25,10 @@ export function encodeSnapshot(namespace: string, snapshot: InstanceSnapshot): C
   return { metadata, data: { snapshot: JSON.stringify(snapshot) } };
 }
 
-/** Undefined for one that is damaged, or of another format: it says nothing, and is published again. */
+/**
+ * Undefined if the snapshot is damaged or has an unknown format. Readers ignore it, and node-market publishes a new
+ * one.
+ */
 export function decodeSnapshot(stored: ConfigMap): InstanceSnapshot | undefined {
   try {
     checkFormat(stored);

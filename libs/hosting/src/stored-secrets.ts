@@ -53,7 +53,9 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     );
   }
 
-  /** Changes these fields if the Secret exists and, at that very moment, `holds`. Resolves to whether it did. */
+  /**
+   * Changes these fields, atomically, if the Secret exists and `holds` is true of its content. Returns whether it did.
+   */
   async patchIf(api: KubeClient, holds: (value: T) => boolean, fields: Partial<T>): Promise<boolean> {
     const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
     if (!secret?.metadata || !holds(fieldsOf<T>(secret))) return false;
@@ -70,7 +72,7 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     }
   }
 
-  /** Of several that race to make the value, all get the one that was stored. */
+  /** If several processes create the Secret at once, all of them get the value that was stored. */
   async readOrCreate(api: KubeClient, make: () => Promise<T>): Promise<T> {
     const stored = await this.read(api);
     if (stored) return stored;
@@ -111,7 +113,7 @@ export function fieldsOf<T>(secret: Secret): T {
   return recode(secret.data ?? {}, 'base64', 'utf8') as T;
 }
 
-/** What lets the services call a tenant's API server. */
+/** The Secret with the CA and client certificate that the services use to call a tenant's API server. */
 export function accessSecret({
   namespace,
   id,

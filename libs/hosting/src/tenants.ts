@@ -12,10 +12,13 @@ import { refOf, type ClusterRef, type Kind, type KubeObject } from '@ebbtide/sdk
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { ObjectReference } from 'kubernetes-types/core/v1';
+import { requestFor, type ClusterController } from './cluster-controller';
 import { Hosting } from './hosting';
 import { accessSecret } from './stored-secrets';
 
-/** In every tenant API server's certificate. A pod's address is not known when that is issued. */
+/**
+ * The name that clients verify in a tenant API server's certificate, which is issued before the pod's address is known.
+ */
 export const TENANT_SERVER_NAME = 'kubernetes';
 
 export interface Notice {
@@ -24,9 +27,9 @@ export interface Notice {
   type?: 'Warning';
 }
 
-/** A connection to one running control plane. It ends, with its watches, when that control plane does. */
+/** A client and informers for one running tenant control plane. They are closed when that control plane stops. */
 export class Tenant {
-  /** Resolves when its control plane is no longer the cluster's. */
+  /** Resolves when this control plane has stopped or been replaced. */
   readonly closed: Promise<void>;
   private readonly closing = Promise.withResolvers<undefined>();
   private readonly informers = new Map<Kind<KubeObject>, Informer<KubeObject>>();
@@ -45,14 +48,15 @@ export class Tenant {
     return this.cluster.id;
   }
 
-  /** The watched copy of a kind. The first call starts the watch. */
+  /** The informer for a kind. The first call starts it. */
   watch<T extends KubeObject>(kind: Kind<T>): Informer<T> {
-    const informer = this.informers.get(kind) ?? new Informer<KubeObject>(this.api, kind, this.log);
+    const informer =
+      this.informers.get(kind) ?? new Informer<KubeObject>(this.api, kind, this.log, {}, this.clock);
     this.informers.set(kind, informer);
     return informer as unknown as Informer<T>;
   }
 
-  /** Ends the watch of a kind that is no longer served or wanted. */
+  /** Stops the informer of a kind that is no longer served or needed. */
   unwatch(kind: Kind<KubeObject>): void {
     this.informers.get(kind)?.stop();
     this.informers.delete(kind);
@@ -86,6 +90,7 @@ export class Tenant {
 export class Tenants {
   private readonly connected = new Map<string, Tenant>();
   private readonly handlers: ((tenant: Tenant) => void)[] = [];
+  private readonly savedPods: ClusterController;
 
   constructor(
     private readonly hosting: Hosting,
@@ -101,6 +106,13 @@ export class Tenants {
       log,
       clock,
     ).start();
+    this.savedPods = hosting.controller({
+      name: 'saved-pods',
+      reconcile: async (id) => {
+        const tenant = this.get(id);
+        return void (tenant && (await createSavedPods(tenant.api)));
+      },
+    });
   }
 
   get(clusterId: string): Tenant | undefined {
@@ -119,13 +131,12 @@ export class Tenants {
     for (const tenant of this.connected.values()) handler(tenant);
   }
 
-  /** For a leader that makes pods again: finishes what a crash interrupted. */
+  /**
+   * A service that calls `recreatePod` calls this once, so that its leader finishes any recreation that a crash
+   * interrupted.
+   */
   resumeRecreatingPods(): void {
-    const queue = this.hosting.queue('saved-pods', async (id) => {
-      const tenant = this.get(id);
-      return void (tenant && (await createSavedPods(tenant.api)));
-    });
-    this.onConnect(({ cluster }) => queue.add(cluster.id, cluster));
+    this.onConnect(({ cluster }) => this.savedPods.enqueue(requestFor(cluster)));
   }
 
   /** A source made of the sources in each cluster that is connected, now or later. */

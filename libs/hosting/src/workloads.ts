@@ -10,16 +10,19 @@ import { StoredSecret } from './stored-secrets';
 
 /** Where each container finds the workload's files. */
 export const WORKLOAD_FILES = '/files';
-/** And the disk of one that has a PersistentVolumeClaim. */
+/** Where each container finds the workload's PersistentVolumeClaim, if it has one. */
 export const WORKLOAD_DATA = '/data';
 
 export type WorkloadPurpose = 'control-plane' | 'external-secrets' | 'volume-server';
 
 const MANAGER = 'ebbtide';
 const NOBODY = 65_534;
-/** Kubernetes' own default would leave a cluster without its control plane for five minutes. */
+/**
+ * How long a pod tolerates a lost node. Kubernetes' default would leave a cluster without a control plane for five
+ * minutes.
+ */
 const LOST_NODE_SECONDS = 30;
-/** For the kubelet's watch of the Secret to hear of a change. */
+/** The time allowed for the kubelet's watch to see a change of the Secret. */
 const SECRET_LAG_MS = 250;
 
 export interface Workload {
@@ -27,11 +30,11 @@ export interface Workload {
   /** They start in this order, each once the one before has passed its startup probe. */
   sidecars?: Container[];
   containers: Container[];
-  /** On the Deployment. */
+  /** Annotations of the Deployment. */
   annotations?: Record<string, string>;
-  /** On the pod, which is replaced when they change. */
+  /** Annotations of the pod. Changing them replaces the pod. */
   podAnnotations?: Record<string, string>;
-  /** The Volume that it serves, and that owns it in place of the Cluster. Its claim has the same name. */
+  /** The Volume that the workload serves, which owns it instead of the Cluster. The PVC has the Volume's name. */
   volume?: { name: string; uid: string };
 }
 
@@ -43,7 +46,7 @@ export class Workloads {
   private readonly deployments: Informer<Deployment>;
   private readonly pods: Informer<Pod>;
   private readonly deploymentsOf: (id: string) => Deployment[];
-  /** Those that are ending too. */
+  /** Includes terminating pods. */
   private readonly podsOf: (id: string) => Pod[];
 
   constructor(
@@ -67,7 +70,7 @@ export class Workloads {
     return this.deploymentsOf(id).find(isAwake);
   }
 
-  /** The one that runs or is on its way, unless it is of an earlier template. */
+  /** The pod that is running or starting, unless it was created from an earlier pod template. */
   podOf(id: string): Pod | undefined {
     const { metadata, spec } = this.deploymentOf(id) ?? {};
     const wanted = Object.entries(spec?.template.metadata?.annotations ?? {});
@@ -79,7 +82,7 @@ export class Workloads {
     );
   }
 
-  /** Whether every pod that it had has ended. A pod on a node that is silent has not. */
+  /** Whether all of the workload's pods have exited. A pod on an unreachable node does not count as exited. */
   hasExited(id: string): boolean {
     return this.podsOf(id).every(hasEnded);
   }
@@ -89,7 +92,7 @@ export class Workloads {
     this.pods.onChange((pod) => handler(idOf(pod)));
   }
 
-  /** Safe to repeat. */
+  /** Creates or updates the workload's Secret and Deployment. It is idempotent. */
   async start(cluster: Cluster, workload: Workload): Promise<void> {
     const { api } = this.hosting;
     const { volume } = workload;
@@ -126,7 +129,7 @@ export class Workloads {
     this.deployments.observe(await api.apply(Deployments, deployment, MANAGER));
   }
 
-  /** Scales it to zero, and removes its files. Safe to repeat. */
+  /** Scales the Deployment to zero, and deletes the Secret with its files. It is idempotent. */
   async stop(id: string): Promise<void> {
     const { api } = this.hosting;
     const { metadata } = this.deploymentOf(id) ?? {};
@@ -137,7 +140,7 @@ export class Workloads {
     await this.filesOf(metadata.namespace, id).delete(api);
   }
 
-  /** For a program that reads the file again by itself. */
+  /** Replaces one file without a restart, for a program that reloads the file by itself. */
   async updateFile(id: string, name: string, content: string): Promise<void> {
     const { api } = this.hosting;
     const namespace = this.deploymentOf(id)?.metadata?.namespace;
@@ -146,9 +149,9 @@ export class Workloads {
     if (!secret || !files || files[name] === content) return;
     await secret.patch(api, { [name]: content });
     await sleep(SECRET_LAG_MS);
-    // A kubelet brings a volume up to date when the pod changes, and otherwise only once a minute.
+    // A kubelet refreshes a Secret volume when the pod changes, and otherwise only once a minute.
     const pod = this.podOf(id);
-    const annotations = { [`${GROUP}/files-changed-at`]: new Date().toISOString() };
+    const annotations = { [`${GROUP}/files-changed-at`]: this.hosting.clock.timestamp() };
     if (pod) await api.patch(Pods, pod.metadata ?? {}, { metadata: { annotations } }).catch(ifAbsent);
   }
 
@@ -162,7 +165,7 @@ export class Workloads {
 
   private podSpec(secretName: string, { sidecars, containers, volume }: Workload): object {
     const { spec, resources } = this.settings;
-    const confined = (container: Container): Container => ({
+    const hardened = (container: Container): Container => ({
       ...container,
       resources: withRoomForCpuRequest(resources[container.name as keyof typeof resources]),
       volumeMounts: [
@@ -174,7 +177,7 @@ export class Workloads {
       securityContext: {
         allowPrivilegeEscalation: false,
         readOnlyRootFilesystem: true,
-        // The official API server's file carries this capability, and can't be run without it.
+        // The binary in the official kube-apiserver image has this file capability, and can't be executed without it.
         capabilities: {
           drop: ['ALL'],
           add: container.name === 'kube-apiserver' ? ['NET_BIND_SERVICE'] : undefined,
@@ -201,8 +204,8 @@ export class Workloads {
         ...(volume && { fsGroup: NOBODY, fsGroupChangePolicy: 'OnRootMismatch' }),
         seccompProfile: { type: 'RuntimeDefault' },
       },
-      initContainers: sidecars?.map((sidecar) => ({ ...confined(sidecar), restartPolicy: 'Always' })),
-      containers: containers.map(confined),
+      initContainers: sidecars?.map((sidecar) => ({ ...hardened(sidecar), restartPolicy: 'Always' })),
+      containers: containers.map(hardened),
       volumes: [
         { name: 'files', secret: { secretName } },
         { name: 'tmp', emptyDir: { sizeLimit: '16Mi' } },

@@ -1,4 +1,4 @@
-// What a page can use: nothing here needs Node, or the libraries that validate.
+// The exports for a browser. Nothing here imports Node's modules or the validation libraries.
 export * from './constants';
 export * from './duration';
 export * from './errors';

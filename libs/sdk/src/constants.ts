@@ -1,4 +1,5 @@
-// Apart from the schemas and payloads that use them, whose libraries a client need not load.
+// These are separate from the schemas and payloads that use them, so that a client need not load the validation
+// libraries.
 
 export const OPERATOR_KIND_PATTERN = /^[a-z][-a-z0-9]*(\.[a-z0-9][-a-z0-9]*){2,}$/;
 export const MAX_OPERATOR_KINDS = 20;
@@ -13,8 +14,10 @@ export const AUDIT_TAIL = { usual: 100, most: 10_000 } as const;
 /** The content type of a backup that its owner has decrypted. */
 export const ARCHIVE_TYPE = 'application/vnd.ebbtide.backup+gzip';
 
-/** The loopback ports at which a client may await the browser. An OAuth client has to declare them. */
+/** The loopback ports on which the CLI waits for the OAuth redirect. An OAuth client has to declare them in advance. */
 export const LOGIN_PORTS = [43_871, 43_872, 43_873, 43_874] as const;
 
-/** In a `102 Processing`: the transfer of the same account that a backup or a restore waits for. */
+/**
+ * A header of a `102 Processing` response. It names the account's other backup or restore that this one is waiting for.
+ */
 export const WAITS_FOR_HEADER = 'ebbtide-waits-for';

@@ -9,7 +9,9 @@ const UNIT_MS: Record<string, number> = {
   h: 3_600_000,
   d: 86_400_000,
 };
-/** A string, since a build may escape a literal's letters in a way that Go's patterns do not read. */
+/**
+ * Not a RegExp literal: the build would escape `µ` in one, and the API server could not parse that in a CRD's pattern.
+ */
 const PART = '(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h|d)';
 const MAX_MS = 8_760 * 3_600_000;
 
@@ -17,19 +19,21 @@ export const DURATION_PATTERN = `^(0|(${PART})+)$`;
 export const DURATION_MAX_LENGTH = 32;
 export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m, 30d or 500ms';
 
-/** Milliseconds in a duration written as Go writes it, with `d` for 24 hours. Undefined if it is none, or is out of range. */
+/**
+ * Parses a Go duration into milliseconds, also accepting `d` for 24 hours. Undefined if it is invalid or out of range.
+ */
 export function parseDuration(text: string): number | undefined {
   if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
   let ms = 0;
   for (const [, amount, unit = ''] of text.matchAll(new RegExp(PART, 'g')))
     ms += Number(amount) * (UNIT_MS[unit] ?? 0);
-  // To the nanosecond, or 1.1h would not be a whole number of milliseconds.
+  // Rounded to the nanosecond. Otherwise floating-point error would make 1.1h a fractional number of milliseconds.
   return ms <= MAX_MS ? Math.round(ms * 1e6) / 1e6 : undefined;
 }
 
 export const LIFETIME_HINT = 'a duration from 1m to 8760h, such as 24h';
 
-/** A node must live long enough for its successor to boot. */
+/** Parses a node lifetime, which must be long enough for a replacement node to boot. */
 export function parseLifetime(text: string): number | undefined {
   const ms = parseDuration(text);
   return ms !== undefined && ms >= 60_000 ? ms : undefined;

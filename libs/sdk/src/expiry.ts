@@ -1,19 +1,19 @@
 import type { NodeClaim } from './resources/node-claim';
 
-/** The last stretch of a node's life, in milliseconds since the epoch. */
+/** The stages at the end of a node's contract, in milliseconds since the epoch. */
 export interface Expiry {
-  /** From here on it is replaced, when its turn comes. */
+  /** From this time on, the node is due for replacement, and may have to wait for other nodes' replacements. */
   replaceAt: number;
-  /** From here on its replacement is rented even if its pods may not be moved yet. */
+  /** From this time on, a replacement is rented even if the node's pods may not be evicted yet. */
   lastCall: number;
-  /** From here on nothing keeps it. */
+  /** From this time on, the node is drained regardless of anything that blocks eviction. */
   deadline: number;
   at: number;
 }
 
 const MINUTE_MS = 60_000;
 
-/** Undefined until the claim has a receipt. A short life has its stretches in proportion. */
+/** Undefined until the NodeClaim has a receipt. For a short contract, the stages are shortened in proportion. */
 export function expiryOf({ metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>): Expiry | undefined {
   if (!status.nodeExpiry) return undefined;
   const at = status.nodeExpiry * 1_000;

@@ -9,7 +9,7 @@ export function homeNamespace(account: string): string {
   return `ebb-${digest(account, 32)}`;
 }
 
-/** A node's name is also a label value, so a long cluster name is cut and kept apart by its hash. */
+/** A node's name is also a label value, so a long cluster name is truncated and given a hash to keep it unique. */
 export function nodeName(cluster: string, number: number): string {
   const suffix = `-node${number}`;
   if (cluster.length + suffix.length <= 63) return cluster + suffix;
@@ -21,7 +21,7 @@ export function zoneOf(bidder: string): string {
   return `bidder-${digest(bidder, 12)}`;
 }
 
-/** Of a Service's LoadBalancer, and the first label of its host name. No other cluster's Service has it. */
+/** The name of a Service's LoadBalancer resource, and the first label of its host name. It is unique across clusters. */
 export function loadBalancerName(clusterId: string, namespace: string, service: string): string {
   return `${service.slice(0, 40)}-${digest(`${clusterId}/${namespace}/${service}`, 20)}`;
 }

@@ -16,11 +16,11 @@ export const LABELS = {
   clusterId: `${GROUP}/cluster-id`,
   /** Says what one of our Secrets, ConfigMaps or Namespaces is for. */
   purpose: `${GROUP}/purpose`,
-  /** On what serves or stores a Volume: the name of that resource. */
+  /** On the objects that serve or store a Volume: the Volume's name. */
   volume: `${GROUP}/volume`,
-  /** On a UsageRecord: the home of its account. */
+  /** On a UsageRecord: the namespace of its account. */
   home: `${GROUP}/home`,
-  /** On a UsageRecord while it runs up time. */
+  /** On a UsageRecord while its cluster is accruing usage. */
   open: `${GROUP}/open`,
   /** On a Deployment of ours while it is not scaled to zero. */
   awake: `${GROUP}/awake`,
@@ -33,34 +33,36 @@ export const ANNOTATIONS = {
   /** The version of the format of a Secret or ConfigMap that we store. */
   format: `${GROUP}/format`,
   account: `${GROUP}/account`,
-  /** On a claim: the trace id in the log lines about it. */
+  /** On a NodeClaim: the trace id of the log lines about it. */
   trace: `${GROUP}/trace`,
-  /** On a claim: the address of the gateway replica that holds its tunnel. */
+  /** On a NodeClaim: the address of the gateway replica that holds its tunnel. */
   tunnel: `${GROUP}/tunnel`,
-  /** And of the one that holds its connection for bulk traffic. */
+  /** On a NodeClaim: the address of the gateway replica that holds its connection for bulk traffic. */
   bulkTunnel: `${GROUP}/bulk-tunnel`,
-  /** On a claim: its node's public WireGuard key, and where that node may be reached. */
+  /** On a NodeClaim: its node's public WireGuard key, and the endpoints at which that node may be reached. */
   wireguard: `${GROUP}/wireguard`,
   /** On a tenant's Service of type LoadBalancer that is to be reached by a host name, on the shared port. */
   sharedPort: `${GROUP}/shared-port`,
-  /** On a tenant's Node, while a cordon is ours to lift. */
+  /** On a tenant's Node that Ebbtide cordoned, and so may uncordon. */
   cordoned: `${GROUP}/cordoned`,
-  /** On a tenant's pod that is not to be moved. */
+  /** On a tenant's pod that Ebbtide should not evict. */
   doNotDisrupt: `${GROUP}/do-not-disrupt`,
-  /** On a tenant's pod, workload or namespace whose pods are to rent and keep no node. */
+  /** On a tenant's pod, workload or namespace whose pods should neither cause a node to be rented nor keep one. */
   notDemand: `${GROUP}/not-demand`,
-  /** On a tenant's PersistentVolumeClaim that can't be provisioned or enlarged: why. */
+  /** On a tenant's PersistentVolumeClaim: the reason why it can't be provisioned or expanded. */
   refused: `${GROUP}/refused`,
-  /** On a tenant's pod that a drain has taken from its ReplicaSet, so that a successor starts beside it. */
+  /**
+   * On a tenant's pod that a drain has detached from its ReplicaSet, so that a replacement starts before it is evicted.
+   */
   superseded: `${GROUP}/superseded`,
 } as const;
 
-/** As whom the services call a tenant's API server. */
+/** The user name with which the services call a tenant's API server. */
 export const SERVICES_USER = 'ebbtide';
 export const CONTROLLER_MANAGER = 'system:kube-controller-manager';
 export const SCHEDULER = 'system:kube-scheduler';
 
-/** Where the front serves a cluster. */
+/** The path at which the gateway's API proxy serves a cluster. */
 export function clusterPath(account: string, name: string): string {
   return `/clusters/${account.replaceAll('%', '%25')}/${name}`;
 }

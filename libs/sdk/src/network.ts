@@ -1,4 +1,4 @@
-/** The addresses inside every cluster. Guests' own addresses collide, so each claim is given its own. */
+/** The addresses inside every cluster. Guests' own addresses can collide, so each NodeClaim is assigned a unique one. */
 export const NETWORK = {
   serviceRange: '10.96.0.0/16',
   /** The `kubernetes` Service. */
@@ -6,7 +6,7 @@ export const NETWORK = {
   /** The port of the API server's advertised address, on each guest. */
   apiPort: 6443,
   nodeRange: '10.127.0.0/20',
-  /** Each node's second address, which is reached only on a direct path. */
+  /** Each node's second address, which is reachable only over a direct WireGuard path, and so tests for one. */
   probeRange: '10.127.128.0/20',
   /** CoreDNS, on each guest's loopback interface. */
   dnsAddress: '10.127.255.53',
@@ -16,14 +16,14 @@ export const NETWORK = {
    */
   loadBalancerAddress: '198.19.255.1',
   podRange: '10.128.0.0/12',
-  /** Of pods. WireGuard's packets then fit a link of 1480 bytes. */
+  /** The MTU of pods. WireGuard's packets then fit a link with an MTU of 1480. */
   mtu: 1_420,
 } as const;
 
-/** Of one node's compiled NetworkPolicy rules, compressed. NATS carries 1 MiB. */
+/** The size limit of one node's compiled and compressed NetworkPolicy rules. A NATS message holds at most 1 MiB. */
 export const MAX_NETWORK_RULES_LENGTH = 1_000_000;
 
-/** The node address and pod range of a slot, from 1 to 4095. */
+/** The node address and pod range of a slot, which is a node's number in the cluster's network, from 1 to 4095. */
 export function addressesOfSlot(slot: number): { address: string; podCidr: string } {
   const [high, low] = [slot >> 8, slot & 0xff];
   return { address: `10.127.${high}.${low}`, podCidr: `10.${128 + high}.${low}.0/24` };

@@ -35,7 +35,9 @@ export function parsePayload<T extends object>(type: PayloadClass<T>, value: unk
   return payload;
 }
 
-/** The transformer recurses without limit, and passes over names that every object inherits. */
+/**
+ * class-transformer recurses without limit, and silently skips keys that every object inherits, such as `constructor`.
+ */
 function checkStructure(value: unknown, depthLeft: number): void {
   if (typeof value !== 'object' || value === null) return;
   if (depthLeft === 0) throw new EbbtideError('invalid', `The payload may nest at most ${MAX_DEPTH} deep.`);
@@ -77,7 +79,7 @@ export function IsName(): PropertyDecorator {
 }
 
 export function IsUid(): PropertyDecorator {
-  return IsLike(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, "a claim's uid");
+  return IsLike(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, "a NodeClaim's uid");
 }
 
 export function IsText(maxLength: number): PropertyDecorator {

@@ -1,10 +1,10 @@
-// Nothing that is asked for can be negative, so a minus sign is taken only before a zero.
+// A resource request can't be negative, so a minus sign is accepted only before a zero.
 const QUANTITY =
   /^(?:\+|-(?![0.]*[1-9]))?(?=\.?\d)(\d*)(?:\.(\d*))?(?:([KMGTPE]i)|([numkMGTPE])|[eE](-\d+|\+?0*\d{1,2}))?$/;
 const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 const BINARY_UNITS = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi'];
 const MAX_LENGTH = 64;
-const MAX_REMEMBERED = 10_000;
+const MAX_MEMOIZED = 10_000;
 const MILLIS = new Map<Quantity, number>();
 const UNITS = new Map<Quantity, number>();
 
@@ -16,21 +16,21 @@ export function isQuantity(quantity: Quantity): boolean {
   return match(quantity) !== null;
 }
 
-/** Thousandths of a core, rounded up as the scheduler does. */
+/** Converts to thousandths, such as millicores, rounding up as the scheduler does. */
 export function toMillis(quantity: Quantity): number {
-  return remembered(MILLIS, quantity, 3);
+  return memoized(MILLIS, quantity, 3);
 }
 
 /** Whole units, such as bytes, rounded up as the scheduler does. */
 export function toUnits(quantity: Quantity): number {
-  return remembered(UNITS, quantity, 0);
+  return memoized(UNITS, quantity, 0);
 }
 
-/** A cluster's pods repeat a few quantities, and exact arithmetic is slow. */
-function remembered(known: Map<Quantity, number>, quantity: Quantity, digits: number): number {
+/** Caches results, because a cluster's pods repeat a few quantities and exact arithmetic is slow. */
+function memoized(known: Map<Quantity, number>, quantity: Quantity, digits: number): number {
   let value = known.get(quantity);
   if (value !== undefined) return value;
-  if (known.size >= MAX_REMEMBERED) known.clear();
+  if (known.size >= MAX_MEMOIZED) known.clear();
   known.set(quantity, (value = scaled(quantity, digits)));
   return value;
 }
@@ -48,7 +48,7 @@ function scaled(quantity: Quantity, digits: number): number {
   const mantissa = BigInt(whole + fraction) << BigInt(shift);
   const power = digits - fraction.length + (DECIMAL[decimal ?? ''] ?? Number(exponent ?? 0));
   if (power >= 0) return Number(mantissa * 10n ** BigInt(power));
-  // Any mantissa is less than the largest of these divisors.
+  // The mantissa is below 10 ** MAX_LENGTH, so a larger divisor would round up to the same result.
   const divisor = 10n ** BigInt(Math.min(-power, MAX_LENGTH));
   return Number((mantissa + divisor - 1n) / divisor);
 }

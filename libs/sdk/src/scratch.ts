@@ -6,7 +6,7 @@ export const SCRATCH = {
   provisioner: `${GROUP}/scratch`,
   /** On a guest. It has a folder for each volume. */
   folder: '/var/lib/ebbtide/volumes',
-  /** On a Node: the names of its volumes, with commas. Its agent makes these folders, and removes all others. */
+  /** On a Node: a comma-separated list of its volumes. The node agent creates these folders, and removes all others. */
   annotation: `${GROUP}/volumes`,
 } as const;
 

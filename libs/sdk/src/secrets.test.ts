@@ -2,7 +2,7 @@ import { expect, it } from '@jest/globals';
 import { parsePayload } from './payload';
 import { isSecretPath, SecretWrite } from './secrets';
 
-it.each(['a', 'app/db.v1', '.env', 'data/a..b', 'a/'.repeat(7) + 'a'])('takes the path %s', (path) => {
+it.each(['a', 'app/db.v1', '.env', 'data/a..b', 'a/'.repeat(7) + 'a'])('accepts the path %s', (path) => {
   expect(isSecretPath(path)).toBe(true);
 });
 
@@ -32,7 +32,7 @@ it.each<[unknown, string]>([
       { key: 'a', base64: '' },
       { key: 'a', base64: '' },
     ],
-    'each with another key',
+    'each with a different key',
   ],
   [[{ key: 'a=b', base64: '' }], 'entries.0.key must be'],
   [[{ key: 'a', base64: 'not base64' }], 'entries.0.base64 must be base64.'],

@@ -7,17 +7,17 @@ import { Is, IsFlag, IsNested, IsWhole, Optional } from './payload';
 import type { KubeObject } from './resources/kind';
 
 export const SECRET_LIMITS = {
-  /** Of one path's keys and values together. */
+  /** The total size of the keys and values at one path. */
   bytes: 256 * 1_024,
   keys: 200,
   paths: 500,
   versions: 10,
 } as const;
 
-/** On a Cluster from before it has anything in the vault, until that is removed. */
+/** Added to a Cluster before its first secret is stored, and removed once its data in the vault has been deleted. */
 export const VAULT_FINALIZER = `${GROUP}/vault`;
 
-/** The Secret in a tenant with which its ESO logs in to the vault. */
+/** The Secret in a tenant cluster with which its External Secrets Operator logs in to the vault. */
 export const VAULT_CLIENT_SECRET = 'ebbtide-vault-client';
 
 export function hasVault({ metadata }: KubeObject): boolean {
@@ -87,14 +87,14 @@ export class SecretPath {
 }
 
 export class SecretRead extends SecretPath {
-  /** The newest, if it is left out. */
+  /** Defaults to the newest version. */
   @Optional() @IsVersion() version?: number;
 }
 
 export class SecretWrite extends SecretPath {
   @ValidateNested({ message: 'must be an object' })
   @Is(
-    `a list of 1 to ${SECRET_LIMITS.keys} entries, each with another key`,
+    `a list of 1 to ${SECRET_LIMITS.keys} entries, each with a different key`,
     (value) =>
       isList(value) &&
       value.every((entry) => entry instanceof SecretEntry) &&
@@ -108,7 +108,7 @@ export class SecretWrite extends SecretPath {
 }
 
 export class SecretDeletion extends SecretPath {
-  /** Removes only these. */
+  /** Removes only these keys. */
   @Optional() @IsKeys() keys?: string[];
   /** Erases every version, so that no rollback brings it back. */
   @Optional() @IsFlag() purge?: boolean;

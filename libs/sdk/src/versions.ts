@@ -1,15 +1,15 @@
 import type { Cluster } from './resources/cluster';
 
-/** The Kubernetes minors that a cluster can have, oldest first. */
+/** The Kubernetes minor versions that a cluster can run, oldest first. */
 export const KUBERNETES_VERSIONS = ['1.32', '1.33', '1.34'] as const;
 export type KubernetesVersion = (typeof KUBERNETES_VERSIONS)[number];
 
-/** What a new cluster gets. */
+/** The version of a new cluster, unless one is requested. */
 export const DEFAULT_VERSION: KubernetesVersion = '1.34';
-/** What a stored Cluster or NodeClaim that names no version has. It never changes. */
+/** The version of a stored Cluster or NodeClaim that has no `version` field. This value must never change. */
 export const UNNAMED_VERSION: KubernetesVersion = '1.34';
 
-/** The minor that the cluster has now, which during an upgrade is not yet the one in its spec. */
+/** The minor version that the cluster runs now. During an upgrade, it differs from the one in the spec. */
 export function versionOf({ spec, status }: Cluster): string {
   return status.version ?? spec.version ?? UNNAMED_VERSION;
 }
@@ -18,7 +18,7 @@ export function nextVersion(version: string): string {
   return `1.${minorOf(version) + 1}`;
 }
 
-/** Why a cluster can't go from one minor to another, if it can't. */
+/** Why a cluster can't be upgraded between these minor versions, or undefined if it can. */
 export function upgradeObstacle(from: string, to: string): string | undefined {
   if (minorOf(to) < minorOf(from)) return `A cluster can't be downgraded, from ${from} to ${to}.`;
   if (minorOf(to) > minorOf(from) + 1)

@@ -7,11 +7,11 @@ export const DURABLE = {
   driver: `volumes.${GROUP}`,
   /** On a Node: `true` if its guest can mount them. Its agent sets it when the guest joins. */
   nodeLabel: `${GROUP}/durable-volumes`,
-  /** On a Node: the handles of the volumes that its agent has mounted or is mounting, with commas. */
+  /** On a Node: a comma-separated list of the handles of the volumes that its agent has mounted or is mounting. */
   inUseAnnotation: `${GROUP}/volumes-in-use`,
   /** How many volumes one node can attach. */
   perNode: 16,
-  /** A backup runs the servers of all a cluster's volumes at once. */
+  /** How many volumes one cluster can have. It is limited because a backup runs all their servers at once. */
   perCluster: 100,
   /** A smaller request is rounded up to this. */
   minBytes: 16 * 2 ** 20,
@@ -36,7 +36,7 @@ export function volumesInUseOn(
   return node?.metadata?.annotations?.[DURABLE.inUseAnnotation]?.split(',').filter(Boolean) ?? [];
 }
 
-/** The label that every other Node has while a volume is attached to one. */
+/** While a volume is attached to one Node, every other Node has this label. */
 export function attachedElsewhereLabel(handle: string): string {
   return `attached-elsewhere.${GROUP}/${handle}`;
 }
@@ -46,5 +46,5 @@ export function volumeResourceName(clusterId: string, handle: string): string {
   return `${clusterId}-${handle}`;
 }
 
-/** How long a node that is to go waits for its volumes to be unmounted, and a forced drain for its pods. */
+/** How long a node's release waits for its volumes to be unmounted, and how long a forced drain waits for its pods. */
 export const UNMOUNT_LIMIT_MS = 120_000;

@@ -9,7 +9,10 @@ import { traced, traceInHeader } from './trace';
 const commands = counter('commands_total', 'Commands that were answered', ['subject', 'code']);
 const commandSeconds = histogram('command_seconds', 'How long a command took', ['subject']);
 
-/** Counts each command, and runs it in its sender's trace. With a `leadership`, it runs only while that holds. */
+/**
+ * Records metrics for each command, and runs it in its sender's trace. If `leadership` is given, a command is rejected
+ * unless this replica holds the Lease.
+ */
 export class CommandInterceptor implements NestInterceptor {
   constructor(private readonly leadership: Leadership | undefined) {}
 

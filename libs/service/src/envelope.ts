@@ -1,8 +1,8 @@
 import type { IncomingRequest } from '@nestjs/microservices';
 
 /**
- * Reads a NATS message as a request, however malformed, so that its sender gets the handler's clear
- * refusal. Nest's own reader drops such a message, and its sender would wait for a time-out.
+ * Turns any NATS message into a request, even a malformed one, so that its sender gets a validation error. Nest's own
+ * deserializer drops such a message, and the sender would wait until it timed out.
  */
 export const envelopeReader = {
   deserialize(message: { string(): string }, options?: { channel?: string }): IncomingRequest {
@@ -10,7 +10,7 @@ export const envelopeReader = {
     try {
       envelope = JSON.parse(message.string()) as { id?: unknown; data?: unknown } | null;
     } catch {
-      // It is refused below, like any other payload that is not an object.
+      // Validation rejects it later, like any other payload that is not an object.
     }
     const id = typeof envelope?.id === 'string' && envelope.id !== '' ? envelope.id : 'unnamed';
     return { id, pattern: options?.channel, data: envelope?.data ?? null };

@@ -7,7 +7,7 @@ import type { Log } from './log';
 
 export const BODY_LIMIT_BYTES = 65_536;
 
-/** Answers every failure, over HTTP and over NATS, in the SDK's one form. */
+/** Turns every error, over HTTP and over NATS, into the SDK's `ErrorBody`. */
 @Catch()
 export class ErrorFilter implements ExceptionFilter {
   constructor(private readonly log: Log) {}

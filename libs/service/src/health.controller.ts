@@ -2,7 +2,7 @@ import { Controller, Get } from '@nestjs/common';
 
 @Controller()
 export class HealthController {
-  /** A service listens only once its watches have synced and its commands are subscribed. */
+  /** A service listens only after its informers have synced and it has subscribed to its commands. */
   @Get('healthz')
   health(): { ok: true } {
     return { ok: true };

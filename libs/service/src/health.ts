@@ -3,9 +3,9 @@ import type { Log } from './log';
 import { gauge, registry } from './metrics';
 
 const CHECK_MS = 1_000;
-const UNASKED = 'It has not been asked yet.';
+const NOT_CHECKED = 'It has not been checked yet.';
 
-/** What a process depends on, and in words what is wrong with it. */
+/** Tracks the dependencies of a process, and serves its health, readiness and metrics endpoints. */
 export class Health {
   stage: 'starting' | 'serving' | 'stopping' = 'starting';
   private readonly checks = new Map<string, () => string | undefined>();
@@ -17,30 +17,30 @@ export class Health {
     private readonly log: Log,
   ) {
     registry.setDefaultLabels({ component });
-    gauge('dependency_up', 'Whether a dependency serves', ['dependency'], (set) =>
+    gauge('dependency_up', 'Whether a dependency is available', ['dependency'], (set) =>
       this.checks.forEach((check, dependency) => set({ dependency }, Number(check() === undefined))),
     );
     gauge('resident_memory_bytes', 'Resident memory', [], (set) => set({}, process.memoryUsage.rss()));
     setInterval(() => this.logChanges(), CHECK_MS).unref();
   }
 
-  /** The check must not wait: it reports what is known already. */
+  /** Registers a dependency. `check` must not block: it returns the problem that is already known, if there is one. */
   depend(name: string, check: () => string | undefined): void {
     this.checks.set(name, check);
   }
 
-  /** For a dependency that gives no notice. The probe's failure is the problem. */
+  /** Registers a dependency that has to be polled. If the probe rejects, its error message is reported as the problem. */
   probe(name: string, everyMs: number, probe: () => Promise<unknown>): void {
-    let problem: string | undefined = UNASKED;
-    const ask = async (): Promise<void> => {
+    let problem: string | undefined = NOT_CHECKED;
+    const run = async (): Promise<void> => {
       problem = await probe().then(
         () => undefined,
         (error: Error) => error.message,
       );
-      setTimeout(() => void ask(), problem ? CHECK_MS : everyMs).unref();
+      setTimeout(() => void run(), problem ? CHECK_MS : everyMs).unref();
     };
     this.depend(name, () => problem);
-    void ask();
+    void run();
   }
 
   /** `/healthz`, `/readyz` and `/metrics`. */
@@ -60,7 +60,8 @@ export class Health {
       const serves = this.stage === 'serving';
       const ready = serves && Object.keys(problems).length === 0;
       this.hasBeenReady ||= ready;
-      // A gateway serves awake clusters through an outage, so taking every replica out of its Service would do harm.
+      // `?serving` keeps passing once the replica has been ready. A gateway can serve awake clusters while a dependency
+      // is down, so removing every replica from its Service would only make the outage worse.
       const passes = url === '/readyz' ? ready : serves && this.hasBeenReady;
       answer(passes ? 200 : 503, { ready, stage: this.stage, problems });
     });
@@ -75,10 +76,10 @@ export class Health {
     const problems = this.problems();
     for (const dependency of this.checks.keys()) {
       const problem = problems[dependency];
-      if (problem === UNASKED || problem === this.logged.get(dependency)) continue;
+      if (problem === NOT_CHECKED || problem === this.logged.get(dependency)) continue;
       this.logged.set(dependency, problem);
-      if (problem) this.log.warn({ dependency, problem }, 'A dependency does not serve');
-      else this.log.info({ dependency }, 'A dependency serves');
+      if (problem) this.log.warn({ dependency, problem }, 'A dependency is unavailable');
+      else this.log.info({ dependency }, 'A dependency is available');
     }
   }
 }

@@ -16,18 +16,23 @@ import { counter, gauge, histogram } from './metrics';
 import type { ServiceSettings } from './settings';
 import { traced } from './trace';
 
-/** A provider that acts. The hook is called once, when this replica first leads and its watched copies have synced. */
+/**
+ * A provider with work that only the leader does. The hook is called once, when this replica first becomes the leader,
+ * after its informers have synced.
+ */
 export interface OnLeading {
   onLeading(): void;
 }
 
-/** How long passes that are under way may delay a hand-over. Each is safe to cut off. */
-const LAST_PASSES_MS = 500;
+/** How long a leader that is stopping waits for running reconciles. Any reconcile is safe to interrupt. */
+const RESIGN_TIMEOUT_MS = 500;
 
-const passes = counter('passes_total', 'Passes of controllers', ['queue', 'outcome']);
-const passSeconds = histogram('pass_seconds', 'How long a pass took', ['queue']);
+const reconciles = counter('passes_total', 'Reconciles that have finished', ['queue', 'outcome']);
+const reconcileSeconds = histogram('pass_seconds', 'How long a reconcile took', ['queue']);
 
-/** Whether this replica is the one that acts. One that only observes needs no Lease, and always leads. */
+/**
+ * Leader election among a service's replicas. An observe-only replica takes no Lease, and always counts as the leader.
+ */
 export class Leadership implements OnLeading {
   private readonly controllers: Controller[] = [];
   private lease: LeaseHolder | undefined;
@@ -49,30 +54,38 @@ export class Leadership implements OnLeading {
   }
 
   get problem(): string | undefined {
-    return this.lease?.failure && `Its Lease can't be written: ${this.lease.failure}`;
+    return this.lease?.failure && `The leader election Lease can't be written: ${this.lease.failure}`;
   }
 
-  /** Call it only once the service listens: its port is what keeps two processes from having one identity. */
+  /** Joins the election. Call it after the service listens: the identity includes the port, which makes it unique. */
   campaign(api: KubeClient, onLost: () => void): void {
     const { join, namespace, listen, leaseDurationMs: durationMs } = this.settings;
     if (join === 'none') return;
     const scope = join === 'all' ? '' : `-${digestOf(`${join.namespace}/${join.name}`)}`;
     const identity = `${hostname()}_${listen.host}:${listen.port}`;
     const options = { namespace, name: `ebbtide-${this.service}${scope}`, identity, durationMs };
-    this.lease = new LeaseHolder(api, options, this.log, {
-      held: () => {
-        this.next.resolve(undefined);
-        this.next = Promise.withResolvers();
+    this.lease = new LeaseHolder(
+      api,
+      options,
+      this.log,
+      {
+        held: () => {
+          this.next.resolve(undefined);
+          this.next = Promise.withResolvers();
+        },
+        lost: onLost,
       },
-      lost: onLost,
-    });
+      this.clock,
+    );
   }
 
   async whenHeld(): Promise<void> {
     while (!this.holds || this.resigning) await this.next.promise;
   }
 
-  /** Work that only the leader may do. From the moment that the Lease is in doubt, its writes and commands throw. */
+  /**
+   * Runs work that only the leader may do. As soon as the Lease may have expired, the work's writes and commands throw.
+   */
   act<T>(work: () => T): T {
     const check = (): void => {
       if (!this.holds)
@@ -102,25 +115,25 @@ export class Leadership implements OnLeading {
   private asLeader(name: string, reconcile: Reconcile): Reconcile {
     return async (key) => {
       await this.whenHeld();
-      const stopTimer = passSeconds.startTimer({ queue: name });
+      const stopTimer = reconcileSeconds.startTimer({ queue: name });
       let outcome = 'failed';
       this.running++;
       try {
-        // Whatever caused the pass, it may do the work of several traces.
+        // One reconcile can handle changes from several traces, so it does not inherit the trace that triggered it.
         const requeue = await traced(undefined, () => this.act(() => reconcile(key)));
         outcome = 'done';
         return requeue;
       } finally {
         this.running--;
         stopTimer();
-        passes.inc({ queue: name, outcome });
+        reconciles.inc({ queue: name, outcome });
       }
     };
   }
 
   async resign(): Promise<void> {
     this.resigning = true;
-    await pollUntil(() => this.running === 0, { timeoutMs: LAST_PASSES_MS, intervalMs: 5 });
+    await pollUntil(() => this.running === 0, { timeoutMs: RESIGN_TIMEOUT_MS, intervalMs: 5 });
     await this.lease?.release();
   }
 }

@@ -27,7 +27,7 @@ export class Log {
     this.logger.error(fields, message);
   }
 
-  /** Nest's own notes on its wiring are shown only when debugging. */
+  /** Nest's start-up messages are logged at debug level. */
   forNest(): LoggerService {
     const at = (level: 'debug' | 'warn' | 'error') => (message: unknown) =>
       this.logger[level](String(message));

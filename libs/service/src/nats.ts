@@ -8,10 +8,10 @@ import type { ServiceSettings } from './settings';
 import { traceHeaders } from './trace';
 
 const RETRY_MS = 500;
-/** Longer than a hand-over after a clean stop. */
+/** How long a command is retried while no replica subscribes to it. A change of leader after a clean stop takes less. */
 const AWAIT_SERVICE_MS = 3_000;
 
-/** Replies come to a subject that only their requester's user may subscribe to. */
+/** The prefix of a service's reply subjects. Only that service's NATS user may subscribe to them. */
 export function inboxOf(service: string): string {
   return `_INBOX.${service}`;
 }
@@ -29,7 +29,7 @@ function accessOf(name: string, settings: ServiceSettings): BusOptions {
   };
 }
 
-/** Waits for NATS for as long as it takes, and meanwhile says why. */
+/** Retries until NATS accepts the connection, and meanwhile reports the error as a health problem. */
 export async function connectBus(name: string, settings: ServiceSettings, health: Health): Promise<Bus> {
   const beforeSend = (): Record<string, string> => {
     checkFence();
@@ -50,11 +50,11 @@ export async function connectBus(name: string, settings: ServiceSettings, health
   }
 }
 
-/** The service's place in its queue group, which it can leave and take again. */
+/** The service's subscription to its NATS queue group, which can be closed and opened again. */
 class CommandServer extends ServerNats {
   private ahead: Promise<unknown> | undefined;
 
-  /** Makes the connection for the next `listen`, so that a hand-over waits for no lookup or handshake. */
+  /** Opens the connection for the next `listen`, so that a new leader does not wait for a DNS look-up or a handshake. */
   connectAhead(): void {
     this.ahead ??= super.createNatsClient().catch(() => undefined);
   }
@@ -71,7 +71,7 @@ export function commandServer(name: string, settings: ServiceSettings): CommandS
   return new CommandServer({
     ...connectionOptions(accessOf(name, settings)),
     waitOnFirstConnect: true,
-    // One that runs a single cluster gets its own copy of each command, and so takes none from the others.
+    // A process that manages one cluster has its own queue group, so it does not take commands away from the others.
     queue: typeof join === 'string' ? name : `${name}.${join.namespace}.${join.name}`,
     gracefulShutdown: true,
     gracePeriod: settings.drainTimeoutMs,

@@ -4,13 +4,16 @@ import type { Health } from './health';
 import { PERMISSIONS, requirePermissions } from './permissions';
 import type { ServiceSettings } from './settings';
 
-const LOOK_MS = 1_000;
-/** A refusal in a home is a problem for this long, unless it is repeated. */
-const REFUSAL_MS = 15_000;
-/** A new home's bindings take a moment to count, and one that is being deleted loses them first. */
-const PASSING_MS = 5_000;
+const CHECK_INTERVAL_MS = 1_000;
+/** How long a denied request in an account's namespace counts as a health problem, unless it happens again. */
+const DENIAL_MS = 15_000;
+/**
+ * Denials that end within this time are ignored. The RoleBindings of a new account namespace take a moment to apply,
+ * and a namespace that is being deleted loses them first.
+ */
+const TRANSIENT_MS = 5_000;
 
-/** Asks for all of a service's permissions at its start, and again whenever the hosting cluster refuses a call. */
+/** Checks all of a service's RBAC permissions at start-up, and again whenever the hosting cluster denies a request. */
 export function checkPermissions(
   api: KubeClient,
   name: ServiceName,
@@ -19,17 +22,21 @@ export function checkPermissions(
 ): void {
   const needed = PERMISSIONS[name].filter(({ forPods }) => !forPods || settings.runtime === 'kubernetes');
   let isDue = settings.join === 'all';
-  let refusals: { since: number; last: number; message: string } | undefined;
+  let denials: { since: number; last: number; message: string } | undefined;
   api.onRefusal = ({ message }) => {
-    const now = Date.now();
-    const since = refusals && now - refusals.last < REFUSAL_MS ? refusals.since : now;
-    refusals = { since, last: now, message };
+    const now = performance.now();
+    const since = denials && now - denials.last < DENIAL_MS ? denials.since : now;
+    denials = { since, last: now, message };
     isDue = settings.join === 'all';
   };
-  health.probe('permissions', LOOK_MS, async () => {
+  health.probe('permissions', CHECK_INTERVAL_MS, async () => {
     if (isDue) await requirePermissions(api, needed, settings.namespace);
     isDue = false;
-    if (refusals && Date.now() - refusals.last < REFUSAL_MS && refusals.last - refusals.since > PASSING_MS)
-      throw new Error(`The hosting cluster refuses ${refusals.message}`);
+    if (
+      denials &&
+      performance.now() - denials.last < DENIAL_MS &&
+      denials.last - denials.since > TRANSIENT_MS
+    )
+      throw new Error(`The hosting cluster refuses ${denials.message}`);
   });
 }

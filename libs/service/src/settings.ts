@@ -31,5 +31,5 @@ export function settingsOf<K extends SettingName = never>(
   } as never;
 }
 
-/** What every service reads. */
+/** The settings that every service reads. */
 export class ServiceSettings extends settingsOf() {}

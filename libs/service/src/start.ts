@@ -22,18 +22,18 @@ export interface ServiceDefinition<S extends ServiceSettings> {
   name: ServiceName;
   module: Type;
   settings: new (env: Environment) => S;
-  /** Who is in the queue group. `leader` is for handlers that rely on what the controllers remember. */
+  /** Which replicas receive commands. Use `leader` if the handlers read the controllers' in-memory state. */
   commands: 'every-replica' | 'leader';
-  /** Opens the service's own listeners, in place of plain HTTP on `EBBTIDE_LISTEN`. Returns the way to drain them. */
+  /** Opens the service's own listeners instead of plain HTTP on `EBBTIDE_LISTEN`. Returns a function that drains them. */
   listen?: (app: NestFastifyApplication) => Promise<() => Promise<unknown>>;
 }
 
-const LAPSE_CHECK_MS = 1_000;
+const LEASE_CHECK_MS = 1_000;
 
 @Module({ controllers: [HealthController] })
 class ServiceModule {}
 
-/** Starts a service, or says in words why it can't and exits. */
+/** Starts a service. If that fails, it prints the reason and exits. */
 export async function startService<S extends ServiceSettings>(
   definition: ServiceDefinition<S>,
 ): Promise<void> {
@@ -51,7 +51,10 @@ class Service<S extends ServiceSettings> {
   private readonly log: Log;
   private readonly health: Health;
   private readonly leadership: Leadership;
-  /** What a stop waits for. Nothing is held in memory that a successor needs, so all of it may be cut short. */
+  /**
+   * The graceful part of a shutdown. It is safe to cut short, because the next process needs nothing from this one's
+   * memory.
+   */
   private drain: () => Promise<unknown> = () => Promise.resolve();
 
   constructor(private readonly definition: ServiceDefinition<S>) {
@@ -81,10 +84,10 @@ class Service<S extends ServiceSettings> {
 
     const takesCommands = settings.join !== 'none';
     if (!takesCommands)
-      log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes, and takes no command');
+      log.warn({}, 'EBBTIDE_JOIN is empty, so this service only observes clusters, and handles no commands');
     else if (definition.commands === 'every-replica') await commands.listen();
     else server.connectAhead();
-    const drainListeners = await (definition.listen ?? this.listenPlainly.bind(this))(app);
+    const drainListeners = await (definition.listen ?? this.listenOnHttp.bind(this))(app);
 
     this.drain =
       definition.commands === 'leader'
@@ -94,17 +97,17 @@ class Service<S extends ServiceSettings> {
     log.info({}, 'Started');
 
     leadership.campaign(api, () => {
-      log.error({}, 'Another replica has taken the Lease, so this one ends, to start again as its standby');
+      log.error({}, 'Another replica has taken the Lease, so this one exits and will restart as a standby');
       void this.stop(1);
     });
     await leadership.whenHeld();
     leadership.act(() => callOnLeading(app));
     if (!takesCommands || definition.commands !== 'leader') return log.info({}, 'Leading');
-    // A leader that is cut off from the hosting cluster must not take its successor's commands.
+    // A leader that can't renew its Lease unsubscribes, so that it does not receive commands meant for the next leader.
     while (health.stage !== 'stopping') {
       await commands.listen();
       log.info({}, 'Leading');
-      await pollUntil(() => !leadership.holds, { timeoutMs: Infinity, intervalMs: LAPSE_CHECK_MS });
+      await pollUntil(() => !leadership.holds, { timeoutMs: Infinity, intervalMs: LEASE_CHECK_MS });
       await server.close();
       server.connectAhead();
       await leadership.whenHeld();
@@ -140,7 +143,7 @@ class Service<S extends ServiceSettings> {
       );
   }
 
-  private async listenPlainly(app: NestFastifyApplication): Promise<() => Promise<unknown>> {
+  private async listenOnHttp(app: NestFastifyApplication): Promise<() => Promise<unknown>> {
     const server = app.getHttpServer();
     await listen(server, this.settings.listen);
     return () => new Promise((resolve) => server.close(resolve));
@@ -151,7 +154,7 @@ class Service<S extends ServiceSettings> {
     this.health.stage = 'stopping';
     this.log.info({}, 'Stopping');
     await within(this.settings.drainTimeoutMs, this.drain()).catch((error: unknown) =>
-      this.log.warn({ error: messageOf(error) }, 'The stop was not clean'),
+      this.log.warn({ error: messageOf(error) }, 'The graceful shutdown failed'),
     );
     await this.leadership.resign();
     process.exit(status);

@@ -2,8 +2,8 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { ANNOTATIONS, type KubeObject } from '@ebbtide/sdk';
 
-// A trace id is in every log line of the work that it covers. It travels in commands as a W3C `traceparent`
-// header, and waits between them on the claim.
+// Every log line of a traced operation has its trace id. Commands carry the id in a W3C `traceparent` header, and
+// between commands it is stored in an annotation of the NodeClaim.
 
 const traces = new AsyncLocalStorage<string | undefined>();
 const TRACE_ID = /^[0-9a-f]{32}$/;

@@ -55,19 +55,19 @@ export class LoginRequest {
   @Optional()
   @Is(`one of ${LOGIN_PORTS.join(', ')}`, (value) => LOGIN_PORTS.some((port) => port === value))
   port?: number;
-  /** Or to the console, if the installation has a way to. */
+  /** Redirect the browser to the console instead of a loopback port, if the installation supports that. */
   @Optional() @IsFlag() console?: boolean;
 }
 
 export class LoginCompletion {
   @IsText(8_192) ticket!: string;
-  /** The query of the address at which the browser ended. */
+  /** The query string of the URL to which the browser was redirected. */
   @IsText(4_096) query!: string;
 }
 
 export class TokenRequest {
   @IsName() name!: string;
-  /** 2160h, if it is left out. */
+  /** Defaults to 2160h, which is 90 days. */
   @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
 }
 
@@ -100,7 +100,7 @@ export class ClusterAddress {
 }
 
 export class UsageQuery {
-  /** As 2026-01. This one, in UTC, if it is left out. */
+  /** A month such as 2026-01. Defaults to the current month in UTC. */
   @Optional() @IsLike(/^2\d{3}-(0[1-9]|1[0-2])$/, 'a month, such as 2026-01') month?: string;
 }
 
@@ -114,7 +114,7 @@ export class QuotasChange {
   @Unsettable() @IsWhole(1, 1_000_000) requestsPerSecond?: number | null;
 }
 
-/** What an operator can change of an account. What is left out stays. */
+/** An operator's changes to an account. Omitted fields are unchanged. */
 export class AccountUpdate {
   @Optional() @IsFlag() suspended?: boolean;
   @Optional() @IsNested(QuotasChange) quotas?: QuotasChange;
@@ -128,11 +128,11 @@ export interface SignInReply {
 }
 
 export interface LoginReply {
-  /** For the person's browser. */
+  /** The URL to open in the browser. */
   url: string;
   /** A secret, good for ten minutes, which completes the sign-in together with the browser's answer. */
   ticket: string;
-  /** The origin to which the browser comes back. With none, the person pastes the address at which it ends. */
+  /** The origin to which the browser is redirected. If absent, the user pastes the URL at which the browser ends up. */
   returnsTo?: string;
 }
 
@@ -142,7 +142,7 @@ export interface AccountReport {
   state: 'active' | 'suspended' | 'deleting';
   operator: boolean;
   authorization: AuthorizationState;
-  /** One that is absent has no limit. */
+  /** A quota that is absent is unlimited. */
   quotas: Quotas;
   /** How much of each quota is taken. Storage and volumes are in bytes. */
   used: {
@@ -157,32 +157,32 @@ export interface AccountReport {
 
 export interface TokenReport {
   id: string;
-  /** Absent for a person's sign-in. */
+  /** The name of a named token. A sign-in has none. */
   name?: string;
   createdAt: string;
   expiresAt: string;
-  /** Whether this request came with it. */
+  /** Whether this is the token that made the request. */
   current: boolean;
 }
 
 export interface TokenReply extends TokenReport {
-  /** It is shown only this once. */
+  /** The token itself, which is returned only once. */
   token: string;
 }
 
 /** Whether bidders that deal with the operator also deal with the account. */
 export interface AssociationReport {
-  /** Absent if the installation names none. */
+  /** The operator's DID. Absent if the installation has no operator account. */
   operator?: string;
   state: 'associated' | 'needs-alias' | 'needs-endorsement' | 'not-needed';
   /** What the account's DID document must have in `alsoKnownAs`. */
   alias?: string;
 }
 
-/** A short-lived way into one cluster, for the person who asked. */
+/** A short-lived credential for one cluster, issued to the caller. */
 export interface CredentialReply {
   server: string;
-  /** As PEM, unless systems trust the gateway's certificate. */
+  /** The gateway's CA certificate as PEM. Absent if the gateway's certificate is publicly trusted. */
   ca?: string;
   /** The owner's DID. */
   owner: string;
@@ -193,11 +193,11 @@ export interface CredentialReply {
 export interface UsageFigures {
   nodeHours: number;
   awakeHours: number;
-  /** In the unit of the operator's shapes. */
+  /** The cost, in the unit of the shapes' prices. */
   cost: number;
   /** The sum of the durable volumes' sizes now. Only the current month's report has it, for clusters that exist. */
   volumeBytes?: number;
-  /** What those volumes take of the installation's disk. */
+  /** The disk space that those volumes use in the installation. */
   volumeUsedBytes?: number;
 }
 

@@ -61,15 +61,15 @@ export interface Exchange {
 
 export interface TransferOptions {
   signal?: AbortSignal;
-  /** Called every few seconds, with its description, while another transfer of the account goes first. */
+  /** Called every few seconds while the account's other backup or restore goes first, with a description of that one. */
   onWait?: (other: string) => void;
 }
 
 const SILENCE_LIMIT_MS = 45_000;
-/** A backup is made, and a restore is loaded, before the answer starts. */
+/** The response to a backup or a restore starts only after the backup has been made or loaded. */
 const TRANSFER_SILENCE_LIMIT_MS = 600_000;
 
-/** The gateway's HTTP API, whatever carries it. Every failure is an `EbbtideError`. */
+/** The gateway's HTTP API, independent of the transport. Every failure is an `EbbtideError`. */
 export abstract class GatewayApi {
   constructor(readonly url: string) {}
 
@@ -97,7 +97,7 @@ export abstract class GatewayApi {
     return this.call('GET', '/v1/account');
   }
 
-  /** Starts the deletion. It is over when the token is refused. */
+  /** Starts deleting the account. The deletion is complete when the gateway rejects the token. */
   deleteAccount(): Promise<AccountReport> {
     return this.call('DELETE', '/v1/account');
   }
@@ -132,12 +132,12 @@ export abstract class GatewayApi {
     return this.call('DELETE', `/v1/account/tokens/${segment('token', nameOrId)}`);
   }
 
-  /** For the operator. */
+  /** Only the operator may call this. */
   listAccounts(): Promise<AccountReport[]> {
     return this.call('GET', '/v1/accounts');
   }
 
-  /** For the operator. */
+  /** Only the operator may call this. */
   async updateAccount(account: string, update: AccountUpdate): Promise<AccountReport> {
     return this.call('PATCH', `/v1/accounts/${personSegment(account)}`, update);
   }
@@ -230,7 +230,7 @@ export abstract class GatewayApi {
     return this.call('GET', `${sharedPathOf(address)}/nodes`);
   }
 
-  /** The cluster's PersistentVolumeClaims, and its durable volumes that have none. It wakes nothing. */
+  /** The cluster's PersistentVolumeClaims, and its durable volumes that have none. It does not wake the cluster. */
   async listVolumes(address: string): Promise<VolumeReport[]> {
     return this.call('GET', `${sharedPathOf(address)}/volumes`);
   }
@@ -268,7 +268,7 @@ export abstract class GatewayApi {
     { signal, onWait }: TransferOptions = {},
   ): Promise<Cluster> {
     const [path, body] = [`${pathOf(name)}/restore`, archive];
-    // A refusal can come before all is sent.
+    // The gateway can reject the restore before the upload ends, and the upload must then be aborted.
     const over = new AbortController();
     const either = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
     return this.call<Cluster>('POST', path, body, either, TRANSFER_SILENCE_LIMIT_MS, onWait).finally(() =>
@@ -292,7 +292,7 @@ export abstract class GatewayApi {
     );
   }
 
-  /** The newest version at each path, also if it is deleted. */
+  /** The newest version at each path, including deleted secrets. */
   async listSecrets(name: string): Promise<SecretVersion[]> {
     return this.call('GET', `${pathOf(name)}/secrets`);
   }
@@ -322,7 +322,7 @@ export abstract class GatewayApi {
     return this.call('GET', '/v1/bidders');
   }
 
-  /** The cluster and its claims as they are now, and then each change, until the cluster is deleted. */
+  /** Yields the cluster and its NodeClaims as they are now, and then each change, until the cluster is deleted. */
   async *watchCluster(name: string, signal?: AbortSignal): AsyncGenerator<ClusterChange> {
     const response = await this.open('GET', `${pathOf(name)}/events`, undefined, signal);
     try {
@@ -333,7 +333,7 @@ export abstract class GatewayApi {
     } catch (cause) {
       throw this.unreachable(cause);
     }
-    throw this.unreachable('it ended the stream');
+    throw this.unreachable('it closed the event stream');
   }
 
   /** Watches a cluster until `pick` returns a value. */
@@ -364,22 +364,22 @@ export abstract class GatewayApi {
     return this.call('POST', '/v1/sessions/links');
   }
 
-  /** A sign-in in place of the client's own token, which must be a link's, and ends. */
+  /** Exchanges the client's token, which must come from a console link, for a sign-in. The link's token is revoked. */
   renewSession(): Promise<SignInReply> {
     return this.call('POST', '/v1/sessions/renewal');
   }
 
-  /** It wakes nothing. */
+  /** The history of the cluster's demand, nodes and cost. It does not wake the cluster. */
   async getTide(address: string): Promise<Tide> {
     return this.call('GET', `${sharedPathOf(address)}/tide`);
   }
 
-  /** What manifests would rent in an empty cluster of this installation. */
+  /** The nodes that these manifests would need in an empty cluster of this installation. */
   plan(body: PlanRequest): Promise<Estimate> {
     return this.call('POST', '/v1/plans', body);
   }
 
-  /** For the operator. */
+  /** Only the operator may call this. */
   listFailingClusters(): Promise<Cluster[]> {
     return this.call('GET', '/v1/failing-clusters');
   }
@@ -392,7 +392,7 @@ export abstract class GatewayApi {
     } catch (cause) {
       throw this.unreachable(cause);
     }
-    throw this.unreachable('it ended the stream');
+    throw this.unreachable('it closed the event stream');
   }
 
   private async call<T>(...request: Parameters<GatewayApi['open']>): Promise<T> {
@@ -453,11 +453,14 @@ function personSegment(account: string): string {
 
 function pathOf(name: string): string {
   if (parseClusterAddress(name)?.owner)
-    throw new EbbtideError('invalid', "Only a cluster's owner can do that, and names it without the @.");
+    throw new EbbtideError(
+      'invalid',
+      "Only a cluster's owner can do that. If it is your cluster, give its name without @ and the owner.",
+    );
   return `/v1/clusters/${segment('name', name)}`;
 }
 
-/** Checked here too, because a name such as `..` would reach another route. */
+/** The client validates names as well, because a name such as `..` would reach a different route. */
 function segment(field: string, name: string): string {
   if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `${field} must be ${NAME_HINT}.`);
   return name;

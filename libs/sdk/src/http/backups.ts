@@ -43,8 +43,8 @@ export interface StoredBackup {
   name: string;
   reason: 'scheduled' | 'upgrade';
   takenAt: string;
-  /** The size of its own file. */
+  /** The size of the backup file. */
   bytes: number;
-  /** The compressed volume data that it added to the store. */
+  /** The size of the compressed volume data that this backup added to the archive. */
   volumeBytes?: number;
 }

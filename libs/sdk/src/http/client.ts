@@ -35,7 +35,7 @@ export class GatewayClient extends GatewayApi {
       const call = request(new URL(path, url), { method, headers, ca, signal, timeout }, (response) =>
         resolve({ status: response.statusCode ?? 500, body: response }),
       );
-      call.on('timeout', () => call.destroy(new Error('it is silent'))).on('error', reject);
+      call.on('timeout', () => call.destroy(new Error('the request timed out'))).on('error', reject);
       call.on('information', ({ headers: { [WAITS_FOR_HEADER]: other } }) => {
         if (typeof other === 'string') onWait?.(other);
       });

@@ -9,7 +9,7 @@ function text(expected: string, holds: (value: string) => boolean): Rule {
   return { expected, holds: (value) => typeof value === 'string' && holds(value) };
 }
 
-/** What a tenant may ask of a cluster beside its scaling, for the API and the CLI alike. */
+/** Validation rules for a cluster's settings other than scaling. The API and the CLI both use them. */
 export const CLUSTER_RULES = {
   version: text('a Kubernetes minor, such as 1.33', (value) => /^v?1\.[1-9]\d{1,2}$/.test(value)),
   sleepAfter: text(SLEEP_AFTER_HINT, (value) => parseSleepAfter(value) !== undefined),

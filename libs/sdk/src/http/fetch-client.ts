@@ -1,6 +1,6 @@
 import { GatewayApi, type Exchange } from './api';
 
-/** The gateway's HTTP API, for a page that the gateway serves. It restores no backup. */
+/** The gateway's HTTP API, for a page that the gateway serves. It can't upload a backup. */
 export class FetchClient extends GatewayApi {
   constructor(
     url: string,
@@ -16,23 +16,23 @@ export class FetchClient extends GatewayApi {
     signal,
     silenceLimitMs,
   }: Exchange): ReturnType<GatewayApi['send']> {
-    if (typeof body === 'object') throw new Error('a browser streams no upload');
+    if (typeof body === 'object') throw new Error("a browser can't stream an upload");
     const headers = {
       ...(this.token && { authorization: `Bearer ${this.token}` }),
       ...(body && { 'content-type': 'application/json' }),
     };
-    const silence = new AbortController();
-    const unlessSilent = async <T>(heard: Promise<T>): Promise<T> => {
-      const timer = setTimeout(() => silence.abort(new Error('it is silent')), silenceLimitMs);
-      return heard.finally(() => clearTimeout(timer));
+    const timeout = new AbortController();
+    const withTimeout = async <T>(pending: Promise<T>): Promise<T> => {
+      const timer = setTimeout(() => timeout.abort(new Error('the request timed out')), silenceLimitMs);
+      return pending.finally(() => clearTimeout(timer));
     };
-    const either = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
-    const response = await unlessSilent(
+    const either = signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal;
+    const response = await withTimeout(
       fetch(new URL(path, this.url), { method, headers, body, signal: either }),
     );
     async function* chunks(reader?: ReadableStreamDefaultReader<Uint8Array>): AsyncGenerator<Uint8Array> {
       try {
-        for (let next; reader && !(next = await unlessSilent(reader.read())).done;) yield next.value;
+        for (let next; reader && !(next = await withTimeout(reader.read())).done;) yield next.value;
       } finally {
         await reader?.cancel().catch(() => undefined);
       }

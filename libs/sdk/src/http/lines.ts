@@ -5,7 +5,7 @@ export async function* textOf(stream: AsyncIterable<Uint8Array>): AsyncGenerator
   yield decoder.decode();
 }
 
-/** The values of a stream of JSON lines. Empty lines, which keep a connection alive, are passed over. */
+/** Parses a stream of JSON lines. It skips empty lines, which are sent to keep a connection alive. */
 export async function* jsonLines<T>(stream: AsyncIterable<Uint8Array>): AsyncGenerator<T> {
   let rest = '';
   for await (const piece of textOf(stream)) {

@@ -67,7 +67,7 @@ export class BackupScheduleChange {
   @Unsettable() @IsWhole(1, MAX_KEPT_BACKUPS) keep?: number | null;
 }
 
-/** All that a tenant can change of a cluster. What is left out stays. */
+/** The changes that a tenant can make to a cluster. Omitted fields are unchanged. */
 export class ClusterUpdate extends ScalingChange {
   /** True also wakes a cluster that sleeps. */
   @Optional() @IsFlag() running?: boolean;
@@ -78,7 +78,7 @@ export class ClusterUpdate extends ScalingChange {
 }
 
 export class UpgradeRequest {
-  /** The next minor, if it is left out. */
+  /** Defaults to the next minor version. */
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
 }
 
@@ -91,9 +91,9 @@ export class AuditQuery {
   tail?: string;
 }
 
-/** Makes a grant, unless it stands already. */
+/** Creates a grant, unless a valid one with this name exists. */
 export class GrantRequest {
-  /** `owner`, if it is left out. */
+  /** Defaults to `owner`. */
   @Optional() @IsName() name?: string;
   @Optional() @Keeps(CLUSTER_RULES.role) role?: Grant['role'];
   @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
@@ -103,7 +103,7 @@ export class GrantName extends ClusterName {
   @IsName() grant!: string;
 }
 
-/** What a guest really has: thousandths of a core, and bytes. */
+/** A guest's actual CPU in millicores and memory in bytes. */
 export class Hardware {
   @IsWhole(0, Number.MAX_SAFE_INTEGER) cpu!: number;
   @IsWhole(0, Number.MAX_SAFE_INTEGER) memory!: number;

@@ -26,18 +26,24 @@ export interface Explanation {
   }[];
   /** How many waiting pods are left out, to keep the answer short. */
   morePods?: number;
-  /** The other pods that do not run, but for those that succeeded. `state` is Kubernetes' word, such as `ErrImagePull`. */
+  /**
+   * Other pods that are not running, except those that succeeded. `state` is Kubernetes' reason, such as
+   * `ErrImagePull`.
+   */
   notRunning?: { pod: string; node?: string; state: string; reason: string }[];
-  /** How many of those are left out. */
+  /** How many pods are left out of `notRunning`. */
   moreNotRunning?: number;
-  /** Workloads that can't make their pods, and namespaces whose deletion is held up. */
+  /** Workloads that can't create their pods, and namespaces whose deletion is blocked. */
   blocked?: { object: string; reason: string; next?: string }[];
-  /** How many of those are left out. */
+  /** How many objects are left out of `blocked`. */
   moreBlocked?: number;
-  /** What keeps the control plane awake. `at` is the earliest time of its sleep, or that of a wake for a CronJob. */
+  /**
+   * Why the control plane stays awake. `at` is the earliest time at which it can sleep, or when it next wakes for a
+   * CronJob.
+   */
   sleep?: { asleep: boolean; reasons: string[]; at?: string };
   nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
-  /** What keeps its owner from renting at all. */
+  /** Problems that prevent the cluster's owner from renting any node. */
   obstacles?: string[];
   limits: { nodes: number; maxNodes: number; pricePerHour: number; maxPricePerHour?: number };
 }
@@ -46,20 +52,20 @@ export interface Explanation {
 export interface BidderReport {
   did: string;
   foundBy: ('configured' | 'vouch' | 'relay')[];
-  /** Only a `trusted` bidder is asked by every cluster. An `excluded` one is left out by some, for a time. */
+  /** Every cluster asks a `trusted` bidder for bids. Some clusters temporarily skip an `excluded` one. */
   state: 'trusted' | 'excluded' | 'unreachable' | 'untrusted' | 'denied';
   reason: string;
-  /** Of its last nodes, in all clusters. */
+  /** The outcomes of the bidder's most recent nodes, across all clusters. */
   record: { stayed: number; failed: number; joinSeconds?: number };
 }
 
 /** All that a guest needs to be one node. The certificates are PEM, and are all for the key that it sent. */
 export interface JoinReply {
   node: { name: string; address: string; podCidr: string; shape: Shape };
-  /** The guest serves this address on its loopback interface, and leads it into the tunnel. */
+  /** The guest listens at this address on its loopback interface, and forwards connections through the tunnel. */
   apiServer: { address: string; port: number; ca: string };
   kubelet: { clientCertificate: string; servingCertificate: string };
   tunnel: { host: string; port: number; ca: string; certificate: string };
-  /** Tells the node at which address its NAT shows it. */
+  /** The STUN server from which the node learns its public address. */
   stun: { host: string; port: number };
 }

@@ -23,7 +23,7 @@ const operatorKind: Rule = {
   holds: (value) => typeof value === 'string' && value.length <= 253 && OPERATOR_KIND_PATTERN.test(value),
 };
 
-/** What a tenant may set a cluster's scaling to, for the API and the CLI alike. */
+/** Validation rules for a cluster's scaling settings. The API and the CLI both use them. */
 export const SCALING_RULES = {
   nodeLifetime: {
     expected: LIFETIME_HINT,

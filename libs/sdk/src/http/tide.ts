@@ -3,7 +3,7 @@ import type { Cluster } from '../resources/cluster';
 import type { TidePoint } from '../resources/usage-record';
 import type { UsageFigures } from './accounts';
 
-/** Thousandths of a core, and bytes. */
+/** CPU in millicores, and memory in bytes. */
 export interface Amounts {
   cpu: number;
   memory: number;
@@ -14,22 +14,22 @@ export interface NodeLoad {
   allocatable: Amounts;
   requested: Amounts;
   pods: ({ pod: string; phase: string } & Amounts)[];
-  /** How many are left out, to keep the answer short. */
+  /** How many pods are left out, to keep the response short. */
   morePods?: number;
 }
 
 /** A cluster over time, and what runs on it now. */
 export interface Tide {
-  /** Oldest first. Each holds until the next. */
+  /** Oldest first. Each point's values apply until the next point. */
   points: TidePoint[];
-  /** By the gateway's clock. */
+  /** The current time on the gateway's clock. */
   now: string;
-  /** From this time until now. */
+  /** The start of the period that `used` covers, which ends now. */
   since: string;
   used: UsageFigures;
-  /** What its nodes have cost an hour at most. */
+  /** The highest total hourly price that the cluster's nodes have had. */
   peakPricePerHour: number;
-  /** The first 100. Absent while the scaler can't see the cluster. */
+  /** The first 100 nodes. Absent while the scaler is not watching the cluster. */
   nodes?: NodeLoad[];
 }
 
@@ -42,16 +42,19 @@ export interface Estimate {
   nodes: { shape: string; pricePerHour: number; pods: string[] }[];
   unplaced: { pod: string; reason: string }[];
   pricePerHour: number;
-  /** Of input that may not be what was meant. */
+  /** Warnings about input that may be a mistake. */
   notes: string[];
 }
 
-/** One line of an account's event stream. `claims` and `installation` only say that something is worth reading again. */
+/**
+ * One line of an account's event stream. `claims` and `installation` carry no data: they tell the client to fetch
+ * again.
+ */
 export type AccountChange =
   | { type: 'cluster'; cluster: Cluster }
   | { type: 'gone'; id: string }
   /** Every cluster has been sent once. */
   | { type: 'synced' }
   | { type: 'claims'; id: string }
-  /** For the operator: some account, cluster or claim. */
+  /** Sent only to the operator, when any account, cluster or NodeClaim changes. */
   | { type: 'installation' };

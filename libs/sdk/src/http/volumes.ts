@@ -17,14 +17,14 @@ export interface VolumeReport {
   /** Only a durable volume has one: the `csi.volumeHandle` of its PersistentVolume. */
   handle?: string;
   requestedBytes?: number;
-  /** The size that it has been given. */
+  /** The provisioned size. */
   bytes?: number;
-  /** What a durable volume took of the installation's disk when it was last measured. */
+  /** The disk space that a durable volume used in the installation when it was last measured. */
   usedBytes?: number;
   /** The node to which a durable volume is attached. */
   node?: string;
-  /** Why it can't be provisioned or enlarged. */
+  /** Why the volume can't be provisioned or expanded. */
   refusal?: string;
-  /** Why it can't be read or written now. */
+  /** Why the volume can't be read or written at present. */
   problem?: string;
 }

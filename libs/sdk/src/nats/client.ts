@@ -21,20 +21,23 @@ export interface BusOptions {
   tls?: { caFile?: string; certFile?: string; keyFile?: string };
   name?: string;
   inboxPrefix?: string;
-  /** For how long a command that nobody takes is offered again. The default is not at all. */
+  /** How long to retry a command that no service subscribes to. By default it is not retried. */
   awaitServiceMs?: number;
-  /** Gives a command its headers, or stops it by throwing. */
+  /** Returns the headers of a command, or throws to stop the command from being sent. */
   beforeSend?: () => Record<string, string>;
 }
 
 const NO_RESPONDERS = '503';
-const OFFER_AGAIN_MS = 50;
+const RETRY_INTERVAL_MS = 50;
 /** Long enough to reach another of NATS's servers, or one that is restarted. */
 const RECONNECT_LIMIT_MS = 5_000;
-/** Not sent again unasked: the first may have taken effect, and another client may have written since. */
-const USERS_WRITES: Command[] = ['ebb.v1.secrets.set', 'ebb.v1.secrets.delete', 'ebb.v1.secrets.rollback'];
+/**
+ * These are never retried automatically: the first attempt may have been applied, and another client may have written
+ * since.
+ */
+const NEVER_RETRIED: Command[] = ['ebb.v1.secrets.set', 'ebb.v1.secrets.delete', 'ebb.v1.secrets.rollback'];
 
-/** In the terms that both of NATS's clients for Node share. */
+/** Options that both the `nats` package and `@nats-io/transport-node`, which Nest uses, accept. */
 export function connectionOptions({
   url,
   token,
@@ -52,7 +55,7 @@ export function connectionOptions({
     reconnectTimeWait: 250,
     reconnectJitterTLS: 100,
     ignoreAuthErrorAbort: true,
-    // A server whose machine is gone closes no connection.
+    // Pings detect a server whose machine died without closing the connection.
     pingInterval: 5_000,
     timeout: 5_000,
   };
@@ -60,9 +63,9 @@ export function connectionOptions({
 
 /** Sends commands and events over NATS, in the envelope that Nest's transport reads. */
 export class Bus {
-  /** Why nothing can be sent now, if so. */
+  /** Why messages can't be sent at present, or undefined while connected. */
   problem: string | undefined;
-  /** For each command that waits for its answer, the way to say that the connection broke. */
+  /** One callback for each command that awaits its reply, to call if the connection breaks. */
   private readonly unanswered = new Set<() => void>();
 
   private constructor(
@@ -113,8 +116,8 @@ export class Bus {
     const { awaitServiceMs = 0, beforeSend } = this.options;
     const { timeoutMs } = COMMANDS[subject];
     await this.untilConnected(subject, timeoutMs);
-    const startedAt = Date.now();
-    for (let offerUntil = startedAt + awaitServiceMs; ; await sleep(OFFER_AGAIN_MS)) {
+    const startedAt = performance.now();
+    for (let retryUntil = startedAt + awaitServiceMs; ; await sleep(RETRY_INTERVAL_MS)) {
       await this.untilConnected(subject, RECONNECT_LIMIT_MS);
       const fields = Object.entries(beforeSend?.() ?? {});
       const sent = fields.length > 0 ? headers() : undefined;
@@ -125,21 +128,21 @@ export class Bus {
           this.connection.request(subject, envelope, { timeout: timeoutMs, headers: sent }),
         );
       } catch (cause) {
-        const isUntaken = messageOf(cause) === NO_RESPONDERS;
-        if (isUntaken && Date.now() < offerUntil) continue;
-        const why = isUntaken ? 'its service is not running, or only observes' : messageOf(cause);
+        const hasNoResponders = messageOf(cause) === NO_RESPONDERS;
+        if (hasNoResponders && performance.now() < retryUntil) continue;
+        const why = hasNoResponders ? 'its service is not running, or only observes' : messageOf(cause);
         throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
       }
       if (answer) return answer;
-      if (Date.now() > startedAt + timeoutMs || USERS_WRITES.includes(subject))
+      if (performance.now() > startedAt + timeoutMs || NEVER_RETRIED.includes(subject))
         throw new EbbtideError('unavailable', `${subject} got no answer: the connection to NATS broke.`);
-      // Its service may take a moment longer to reconnect than we do.
+      // The receiving service may take a moment longer to reconnect than this client does.
       await this.untilConnected(subject, RECONNECT_LIMIT_MS);
-      offerUntil = Date.now() + RECONNECT_LIMIT_MS;
+      retryUntil = performance.now() + RECONNECT_LIMIT_MS;
     }
   }
 
-  /** Undefined once the connection breaks, since NATS keeps neither a command nor its answer. */
+  /** Resolves to undefined if the connection breaks, because NATS stores neither a command nor its reply. */
   private unlessDisconnected(answer: Promise<Msg>): Promise<Msg | undefined> {
     return new Promise((resolve, reject) => {
       const onDisconnect = (): void => resolve(undefined);
@@ -148,10 +151,10 @@ export class Bus {
     });
   }
 
-  /** The client drops what it is given while it reconnects, and the sender would wait out its time for nothing. */
+  /** The NATS client drops messages while it reconnects, so a command sent then could only time out. */
   private async untilConnected(subject: Command, limitMs: number): Promise<void> {
-    for (const giveUpAt = Date.now() + limitMs; this.problem; await sleep(OFFER_AGAIN_MS))
-      if (Date.now() > giveUpAt || this.connection.isClosed())
+    for (const giveUpAt = performance.now() + limitMs; this.problem; await sleep(RETRY_INTERVAL_MS))
+      if (performance.now() > giveUpAt || this.connection.isClosed())
         throw new EbbtideError('unavailable', `${subject} got no answer: NATS can't be reached.`);
   }
 

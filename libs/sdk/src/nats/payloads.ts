@@ -36,8 +36,8 @@ function IsNames(what: string): PropertyDecorator {
 
 export class ProvisionRequest extends AboutCluster {
   /**
-   * The sequence number of the newest claim that the sender knew. If the cluster has a newer one, nothing
-   * is made, so a repeated command, or one planned from a stale view, never rents twice.
+   * The sequence number of the newest NodeClaim that the sender has seen. If the cluster has a newer one, nothing is
+   * created, so a repeated command, or one planned from a stale cache, never rents twice.
    */
   @IsWhole(0, Number.MAX_SAFE_INTEGER) after!: number;
 
@@ -47,28 +47,28 @@ export class ProvisionRequest extends AboutCluster {
 
   @IsText(1_024) reason!: string;
 
-  /** The nodes whose work the new ones are to take over. */
+  /** The nodes that the new nodes replace. */
   @Optional() @IsNames('node names') replaces?: string[];
 }
 
 export class ProvisionReply {
   outcome!: 'claimed' | 'stale' | 'backing-off' | 'over-quota';
-  /** Which quota left no room. */
+  /** With `over-quota`: which quota would be exceeded. */
   message?: string;
-  /** The names of the claims that were written. */
+  /** The names of the NodeClaims that were created. */
   claims!: string[];
-  /** When backing off, the time at which a command will be taken again. */
+  /** With `backing-off`: the time from which a provision command is accepted again. */
   retryAt?: string;
 }
 
 export class ReleaseRequest {
   @IsUid() claimUid!: string;
   @IsText(1_024) reason!: string;
-  /** Evict its pods. Without this, a node that holds work is kept. */
+  /** Evict the node's pods. Without this, a node that is running workloads is kept. */
   @Optional() @IsFlag() evict?: boolean;
-  /** With `evict`: start no successor for a pod first. */
+  /** With `evict`: evict the pods without first starting replacements for them. */
   @Optional() @IsFlag() atOnce?: boolean;
-  /** Release the node even if it holds work. */
+  /** Release the node even if it is running workloads. */
   @Optional() @IsFlag() force?: boolean;
 }
 
@@ -92,11 +92,11 @@ export class AgentLogReply {
   wanted!: boolean;
 }
 
-/** A bidder's XRPC call, on its way from the replica that took it to the one that leads. */
+/** A bidder's XRPC call, which the replica that received it forwards to node-market's leader. */
 export class PushRequest {
   @IsText(256) procedure!: string;
   @Optional() @IsText(16_384) authorization?: string;
-  /** As JSON. */
+  /** The call's body, as JSON text. */
   @IsText(131_072) body!: string;
 }
 
@@ -107,7 +107,7 @@ export class PushReply {
 }
 
 export class ZonesReply {
-  /** Those of the bidders that the cluster would ask now, the best first. */
+  /** The zones of the bidders that the cluster would ask for bids now, best first. */
   zones!: string[];
 }
 
@@ -120,7 +120,7 @@ export class LoadReply {
 }
 
 export class DemandReply {
-  /** Since when the cluster has had no demand. Absent while it has some. */
+  /** Since when no pod of the cluster has needed a node. Absent while one does. */
   idleSince?: string;
 }
 
@@ -140,19 +140,19 @@ export class UserDataRequest {
   @IsUid() claimUid!: string;
   /** The audience for which the guest asks its workload token. */
   @IsText(512) audience!: string;
-  /** The claim's Kubernetes minor, if it names one. */
+  /** The NodeClaim's Kubernetes minor version, if it has one. */
   @Optional() @IsLike(/^1\.\d{1,3}$/, 'a Kubernetes minor, such as 1.34') version?: string;
 }
 
 export class UserDataReply {
-  /** A `#cloud-config` document. It becomes public. */
+  /** A `#cloud-config` document. It is published in a market record, so it must hold no secret. */
   userData!: string;
 }
 
 export class TunnelListenerReply {
-  /** Since when it has been taking tunnels without a break. */
+  /** Since when the gateway has been accepting node tunnels without interruption. */
   upSince!: string;
-  /** The time by its own clock. */
+  /** The current time on the gateway's clock. */
   now?: string;
 }
 
@@ -163,7 +163,7 @@ export class NetworkRulesRequest extends AboutCluster {
 }
 
 export class NetworkRulesReply {
-  /** As the node gave it. Absent if its agent takes no rules. */
+  /** The node agent's reply, unchanged. Absent if the agent does not accept NetworkPolicy rules. */
   answer?: string;
 }
 

@@ -2,7 +2,10 @@ import * as z from 'zod';
 import { did, id, immutable, keyedBy, name, quantity, time } from './fields';
 import type { Resource } from './kind';
 
-/** Of each kind. A sign-in beyond it ends the oldest, and a named token beyond it is refused. */
+/**
+ * The limit on an account's sign-ins, and separately on its named tokens. A further sign-in revokes the oldest one, and
+ * a further named token is rejected.
+ */
 export const MAX_TOKENS = 50;
 export const AUTHORIZATION_STATES = ['Valid', 'Lapsed', 'Withdrawing', 'None'] as const;
 
@@ -12,44 +15,66 @@ const quotas = z.object({
   clusters: count.optional(),
   awakeClusters: count.optional(),
   nodes: count.optional(),
-  pricePerHour: z.number().min(0).optional().describe("The sum of its nodes' prices."),
-  storage: quantity.optional().describe("The sum of its clusters' use of etcd."),
-  volumes: quantity.optional().describe("The sum of its durable volumes' sizes."),
-  requestsPerSecond: count.min(1).optional().describe('Through each gateway replica.'),
+  pricePerHour: z
+    .number()
+    .min(0)
+    .optional()
+    .describe("The limit on the total hourly price of the account's nodes."),
+  storage: quantity.optional().describe("The limit on the total etcd usage of the account's clusters."),
+  volumes: quantity.optional().describe("The limit on the total size of the account's durable volumes."),
+  requestsPerSecond: count.min(1).optional().describe('The request rate limit, for each gateway replica.'),
 });
 
 const token = z.object({
   id,
-  name: name.optional().describe("Absent for a person's sign-in."),
-  link: z.boolean().optional().describe('It can only be exchanged for a sign-in.'),
+  name: name.optional().describe('The name of a named token. A sign-in has none.'),
+  link: z
+    .boolean()
+    .optional()
+    .describe('True for the token of a console link, which can only be exchanged for a sign-in.'),
   createdAt: time,
   expiresAt: time,
 });
 
 export const accountSpec = z.object({
   did: did.meta(immutable),
-  handle: z.string().max(253).optional().describe('As it was at the last sign-in. It is only shown.'),
+  handle: z
+    .string()
+    .max(253)
+    .optional()
+    .describe("The account's handle at its last sign-in. It is for display only."),
   suspended: z
     .boolean()
     .optional()
-    .describe('True releases its nodes, and ends its access in every cluster.'),
-  associated: z.boolean().optional().describe("Whether it wants to be the operator's agent on the market."),
-  quotas: quotas.optional().describe("In place of the installation's."),
+    .describe("If true, the account's nodes are released, and it loses access to every cluster."),
+  associated: z
+    .boolean()
+    .optional()
+    .describe(
+      "Whether the account has asked the operator to endorse it, so that the operator's bidders accept it too.",
+    ),
+  quotas: quotas.optional().describe("Overrides of the installation's default quotas."),
   tokens: z
     .array(token)
     .max(2 * MAX_TOKENS)
     .meta(keyedBy('id'))
     .optional()
-    .describe('A token that is not listed is revoked.'),
+    .describe("The account's valid tokens. Removing one revokes it."),
 });
 
 export const accountStatus = z.object({
-  authorization: z.enum(AUTHORIZATION_STATES).optional().describe('Whether nodes can be rented in its name.'),
-  associated: z.boolean().optional().describe("Whether the operator's repository may endorse it."),
+  authorization: z
+    .enum(AUTHORIZATION_STATES)
+    .optional()
+    .describe("The state of the authorization to rent nodes in the account's name."),
+  associated: z
+    .boolean()
+    .optional()
+    .describe("Whether the operator's atproto repository may hold an endorsement of the account."),
   creating: z
     .record(z.string(), time)
     .optional()
-    .describe('Places in the quota that clusters hold while they are created, and until when.'),
+    .describe('Quota reservations of clusters that are being created, each with its expiry time.'),
 });
 
 export type Quotas = z.infer<typeof quotas>;
@@ -59,7 +84,7 @@ export type AuthorizationState = (typeof AUTHORIZATION_STATES)[number];
 export type AccountSpec = z.infer<typeof accountSpec>;
 export type AccountStatus = z.infer<typeof accountStatus>;
 
-/** It has the name of the account's home, and lives in the operator's namespace. */
+/** An Account is in the operator's namespace, and has the same name as the account's own namespace. */
 export interface Account extends Resource<AccountSpec> {
   status: AccountStatus;
 }

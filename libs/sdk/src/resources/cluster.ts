@@ -14,28 +14,40 @@ import type { Resource } from './kind';
 
 const grant = z.object({
   name,
-  id: id.describe('Random, so that a new grant under an old name revives no token.'),
+  id: id.describe(
+    "A random id, so that reusing a revoked grant's name does not make its tokens valid again.",
+  ),
   role: z.enum(ROLES),
-  expiresAt: time.optional().describe('From then on it counts as revoked.'),
-  account: did.optional().describe('The person with whom the cluster is shared through it.'),
+  expiresAt: time.optional().describe('After this time, the grant counts as revoked.'),
+  account: did.optional().describe('The account with which this grant shares the cluster.'),
 });
 
 export const clusterSpec = z.object({
-  id: id.meta(immutable).describe('Random. Names the storage prefix and the token issuer.'),
-  account: did.meta(immutable).describe('The owner, as whom nodes are rented.'),
+  id: id
+    .meta(immutable)
+    .describe("A random id, from which the cluster's etcd prefix and token issuer are derived."),
+  account: did.meta(immutable).describe("The DID of the owner. Nodes are rented in this account's name."),
   store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
-  running: z.boolean().describe('False releases every node and stops the control plane. The data stays.'),
+  running: z
+    .boolean()
+    .describe('If false, every node is released and the control plane is stopped. The data is kept.'),
   suspended: z
     .boolean()
     .optional()
-    .describe('While its owner is suspended, it is off whatever `running` says.'),
-  version: minor.optional().describe('The Kubernetes minor that is wanted. One more starts an upgrade.'),
+    .describe(
+      "True while the owner's account is suspended. The cluster is then off, regardless of `running`.",
+    ),
+  version: minor
+    .optional()
+    .describe('The desired Kubernetes minor version. Raising it by one starts an upgrade.'),
   sleepAfter: z
     .string()
     .max(DURATION_MAX_LENGTH)
     .regex(new RegExp(`^never$|${DURATION_PATTERN}`))
     .optional()
-    .describe('How long the control plane runs with no node, demand or request. Or `never`.'),
+    .describe(
+      'How long the control plane keeps running with no nodes, pending pods or requests before it sleeps, or `never`.',
+    ),
   caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
   restoring: z.boolean().optional().describe('While true, a backup is being loaded, and nothing starts.'),
   backups: z
@@ -45,28 +57,34 @@ export const clusterSpec = z.object({
   externalSecrets: z
     .enum(ESO_MODES)
     .optional()
-    .describe('Whether ESO runs beside its control plane. With `auto`, it does from its first secret on.'),
-  storageLimit: quantity.optional().describe("The operator's cap on its use of etcd, if not the usual one."),
+    .describe(
+      'Whether the External Secrets Operator runs beside the control plane. With `auto`, it starts when the first secret is stored.',
+    ),
+  storageLimit: quantity
+    .optional()
+    .describe("The operator's override of the default limit on the cluster's etcd usage."),
   scaling: z
     .object({
-      hold: duration.optional().describe('How long a node stays after its last pod.'),
+      hold: duration.optional().describe('How long an empty node is kept before it is released.'),
       nodeLifetime: duration.optional().describe('How long a node is rented for, before it is replaced.'),
       maxNodes: z.int().min(1).max(MAX_NODES_LIMIT).optional(),
       maxPricePerHour: z
         .number()
         .min(0)
         .optional()
-        .describe("A ceiling on the sum of its nodes' prices, in the unit of the shapes."),
+        .describe(
+          "The limit on the total hourly price of the cluster's nodes, in the unit of the shapes' prices.",
+        ),
       spare: z
         .object({ cpu: quantity.optional(), memory: quantity.optional() })
         .optional()
-        .describe('Room that is kept free, on nodes that are Ready.'),
+        .describe('Capacity that is kept free on Ready nodes.'),
       operatorKinds: z
         .array(z.string().max(253).regex(OPERATOR_KIND_PATTERN))
         .max(MAX_OPERATOR_KINDS)
         .optional()
         .describe(
-          'Custom resources, as plural.group. While one is not reconciled, pods marked as not demand are demand.',
+          'Custom resource kinds, as plural.group. While an object of one of them is waiting to be reconciled, nodes are also rented for pods annotated `ebbtide.dev/not-demand`.',
         ),
     })
     .optional(),
@@ -103,11 +121,15 @@ const pendingWork = z.object({
   offer: z
     .string()
     .optional()
-    .describe('If pods wait: a digest of the shapes and limits. Another wakes the cluster.'),
+    .describe(
+      'If pods are pending, a digest of the available shapes and the limits. The cluster wakes when it changes.',
+    ),
   zones: z
     .array(z.string())
     .optional()
-    .describe('The zones on offer, if they matter. A new one wakes it too.'),
+    .describe(
+      'The available zones, if a pending pod depends on them. The cluster wakes when a new zone appears.',
+    ),
 });
 
 export const clusterStatus = z.object({
@@ -125,42 +147,47 @@ export const clusterStatus = z.object({
   lastFailure: z
     .object({ at: time, message: z.string() })
     .optional()
-    .describe('The last time that a program of its control plane ended by itself.'),
-  version: minor.optional().describe('The Kubernetes minor that its data has been served with.'),
+    .describe('The last unexpected exit of a control plane component.'),
+  version: minor.optional().describe("The Kubernetes minor version that last ran on the cluster's data."),
   upgrade: z
     .object({ to: minor, step: z.enum(['BackingUp', 'Starting', 'Failed']), backup: z.string().optional() })
     .optional()
-    .describe('An upgrade that is under way, or has failed. Removing a failed one tries it again.'),
-  caGeneration: z.int().optional().describe('The last rotation of the CA that is complete.'),
+    .describe('An upgrade that is in progress or has failed. Removing this field retries a failed upgrade.'),
+  caGeneration: z.int().optional().describe('The generation of the last completed CA rotation.'),
   caRotation: z
     .object({ to: z.int(), step: z.enum(['Trusting', 'ReplacingNodes', 'Retiring']) })
     .optional()
     .describe('A rotation of the CA that is under way.'),
-  nodeGeneration: z.int().optional().describe('A node that was claimed under a lower one is replaced.'),
+  nodeGeneration: z
+    .int()
+    .optional()
+    .describe('A node whose NodeClaim has a lower `nodeGeneration` is replaced.'),
   grants: z
     .array(id)
     .optional()
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
-  usedUntil: time.optional().describe('Until when requests may be under way, through any gateway.'),
+  usedUntil: time
+    .optional()
+    .describe('The time until which some gateway replica may be serving requests to the cluster.'),
   asleepSince: time.optional(),
   secretsWrittenAt: time
     .optional()
-    .describe('The last write of a secret while its control plane did not run.'),
+    .describe('When a secret was last written while the control plane was not running.'),
   wakeAt: time.optional().describe("When a sleeping cluster's next CronJob is due."),
   storage: z
     .object({ bytes: z.int(), limit: z.int() })
     .optional()
-    .describe('Its use of etcd when last measured, and its cap.'),
+    .describe("The cluster's last measured etcd usage and its limit, in bytes."),
   load: z
     .object({ pods: z.int(), running: z.int(), cpu: z.number(), memory: z.number() })
     .optional()
     .describe(
-      "Its unfinished pods but for DaemonSets', and their thousandths of a core and bytes. It lags a second.",
+      'The unfinished pods, excluding those of DaemonSets, and their requests in millicores and bytes. It lags by a second.',
     ),
   pendingWork: pendingWork
     .optional()
     .describe(
-      'While it has no node and no demand: what does not run, for `ebb explain` to show during a sleep.',
+      'The pods and workloads that are not running, recorded while the cluster has no nodes and needs none, so that `ebb explain` can show them while it sleeps.',
     ),
   nodeExpiry: z
     .int()

@@ -3,7 +3,7 @@ import { clusterRef, did, endpoint, name, passedOver, recordRef, step, time, win
 import type { Resource } from './kind';
 import { nodeClaimSpec } from './node-claim';
 
-/** In the market's own units. */
+/** The size of a VM, in the units of the compute market's records. */
 export const vmSize = z.object({
   cpus: z.int().min(1),
   mem: z.string(),
@@ -17,7 +17,9 @@ export const computeContractSpec = z.object({
   claim: z.object({
     name,
     uid: z.string(),
-    spec: nodeClaimSpec.optional().describe('A copy, from which its node can be adopted.'),
+    spec: nodeClaimSpec
+      .optional()
+      .describe("A copy of the NodeClaim's spec, used to adopt the node if the NodeClaim disappears."),
   }),
   role: z.string(),
   size: vmSize,
@@ -30,29 +32,33 @@ export const computeContractStatus = z.object({
   message: z.string().optional(),
   vm: recordRef.optional(),
   rfp: recordRef.optional(),
-  winner: winner.optional().describe('Recorded before the accept is written.'),
+  winner: winner.optional().describe('The winning bid. It is stored before the accept record is written.'),
   passedOver: z.array(passedOver).optional(),
   accept: recordRef.optional(),
   delivery: z
     .object({ firstAt: time, lastAt: time, acknowledged: z.boolean().optional() })
     .optional()
-    .describe('When the accept was sent. Recorded before each call that may boot a guest.'),
+    .describe('When the accept was sent to the bidder. It is stored before each call that may boot a guest.'),
   doubts: z
     .array(z.object({ bidder: z.string(), endpoint, accept: recordRef, until: time }))
     .optional()
     .describe(
-      'Accepts that were sent and not answered, under which a guest may run that we know nothing of.',
+      'Accepts that were sent but never confirmed. The bidder may be running a guest for each of them.',
     ),
   receipt: recordRef.optional(),
   released: z
     .boolean()
     .optional()
-    .describe('Its own guest has been given back. It stays only for its doubts.'),
-  expiresAt: time.optional().describe('As asked, or sooner if the receipt says so.'),
+    .describe(
+      "The contract's guest has been released. The resource remains only to track the unconfirmed accepts in `doubts`.",
+    ),
+  expiresAt: time
+    .optional()
+    .describe("When the contract ends: the requested time, or an earlier one from the bidder's receipt."),
   guest: z
     .object({ network: z.string().optional(), hostKeys: z.array(z.string()).optional() })
     .optional()
-    .describe('What the bidder reported of the guest.'),
+    .describe("The guest's details, as reported by the bidder."),
   steps: z.array(step).optional(),
 });
 

@@ -29,7 +29,7 @@ export const winner = z.object({
   bidder: z.string(),
   bid: recordRef,
   endpoint,
-  issuer: z.string().describe("Who signs the guest's workload token."),
+  issuer: z.string().describe("The issuer of the guest's workload token."),
   subject: z.string(),
 });
 
@@ -37,9 +37,9 @@ export const passedOver = z.object({
   bidder: z.string(),
   kind: z
     .enum(['priced', 'refused', 'other'])
-    .describe('`refused` is a bid whose accept brought no receipt.'),
+    .describe('`refused` means that the bid was accepted, but the bidder sent no receipt.'),
   reason: z.string(),
-  bid: z.string().optional().describe('The at-uri of its bid.'),
+  bid: z.string().optional().describe('The at-uri of the bid record.'),
 });
 
 /** Marks a list whose items are owned and merged one by one. */

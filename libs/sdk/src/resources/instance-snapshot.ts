@@ -23,5 +23,5 @@ export const snapshotSchema = z.object({
 /** One node that a cluster holds, as its cloud provider describes it. */
 export type Instance = z.infer<typeof instance>;
 
-/** Every node that a cluster holds. It is always whole, and a higher version replaces a lower one. */
+/** The complete list of a cluster's nodes. A snapshot with a higher version replaces one with a lower version. */
 export type InstanceSnapshot = z.infer<typeof snapshotSchema>;

@@ -37,6 +37,6 @@ export interface Kind<T extends KubeObject> {
   apiVersion: string;
   kind: string;
   plural: string;
-  /** Never set: it carries the type. */
+  /** Never set at run time. It exists so that TypeScript can infer `T`. */
   type?: T;
 }

@@ -7,9 +7,14 @@ export const LOAD_BALANCER_LIMITS = { ports: 8, backends: 64, sourceRanges: 64 }
 const portNumber = z.int().min(1).max(65_535);
 
 const port = z.object({
-  port: portNumber.describe("The Service's."),
-  gatewayPort: portNumber.optional().describe('The port of the gateway that leads to it alone.'),
-  shares: z.enum(['http', 'tls']).optional().describe('Or what leads to it from the shared port.'),
+  port: portNumber.describe('The port of the Service.'),
+  gatewayPort: portNumber.optional().describe('The dedicated gateway port that forwards to this port.'),
+  shares: z
+    .enum(['http', 'tls'])
+    .optional()
+    .describe(
+      "If there is no dedicated port, the protocol that is routed here from the gateway's shared port.",
+    ),
   backends: z.array(z.object({ address: z.string(), port: portNumber })).max(LOAD_BALANCER_LIMITS.backends),
 });
 
@@ -17,14 +22,20 @@ export const loadBalancerSpec = z.object({
   cluster: clusterRef,
   account: did,
   service: z.object({ namespace: name, name }),
-  hostname: z.string().optional().describe('Its name on the shared port. Names below it are its own too.'),
+  hostname: z
+    .string()
+    .optional()
+    .describe("The host name on the gateway's shared port. Its subdomains are routed here too."),
   ports: z.array(port).max(LOAD_BALANCER_LIMITS.ports),
   sourceRanges: z
     .array(z.string())
     .max(LOAD_BALANCER_LIMITS.sourceRanges)
     .optional()
-    .describe('Only clients from these are served.'),
-  sticky: z.boolean().optional().describe("A client's address picks its back end."),
+    .describe('Only clients in these CIDR ranges are served.'),
+  sticky: z
+    .boolean()
+    .optional()
+    .describe('If true, connections from one client address go to the same backend.'),
 });
 
 export type LoadBalancerSpec = z.infer<typeof loadBalancerSpec>;

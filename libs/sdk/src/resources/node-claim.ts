@@ -6,43 +6,52 @@ import { shapeSchema } from './shape';
 export const nodeClaimSpec = z.object({
   cluster: clusterRef,
   account: did,
-  sequence: z.int().min(1).describe("Counts the cluster's claims, in the order they were made."),
+  sequence: z.int().min(1).describe("Numbers the cluster's NodeClaims in the order of their creation."),
   shape: shapeSchema,
   address: z.string().describe("The node's address inside the cluster."),
   podCidr: z.string(),
-  reason: z.string().describe('Why the node was wanted.'),
-  expiresAt: time.optional().describe('When its contract is asked to end.'),
-  version: minor.optional().describe('The Kubernetes minor of its kubelet.'),
-  nodeGeneration: z.int().optional().describe("Its cluster's node generation when it was claimed."),
-  zone: z.string().optional().describe('Only a bidder of this zone is asked.'),
-  replaces: z.array(name).optional().describe('The nodes whose work it is to take over.'),
-  adopts: z.string().optional().describe('The uid of the vanished claim under which its node was rented.'),
+  reason: z.string().describe('Why the node was requested.'),
+  expiresAt: time.optional().describe("The requested end of the node's contract."),
+  version: minor.optional().describe("The Kubernetes minor version of the node's kubelet."),
+  nodeGeneration: z
+    .int()
+    .optional()
+    .describe("The Cluster's `status.nodeGeneration` when the NodeClaim was created."),
+  zone: z.string().optional().describe('If set, only a bidder in this zone is asked to bid.'),
+  replaces: z.array(name).optional().describe('The nodes that this node replaces.'),
+  adopts: z
+    .string()
+    .optional()
+    .describe('The uid of the deleted NodeClaim that originally rented this node.'),
 });
 
 export const nodeClaimStatus = z.object({
   phase: z
     .enum(['Pending', 'Running', 'Draining', 'Declined', 'Failed', 'Lost', 'Released'])
     .meta({ default: 'Pending' }),
-  message: z.string().optional().describe('Why the claim waits, is draining, or ended.'),
+  message: z.string().optional().describe('Why the NodeClaim is pending, is draining, or has ended.'),
   bidder: z.string().optional(),
   winner: winner
     .optional()
-    .describe('A copy, from which a contract that was removed by force is taken up again.'),
+    .describe('A copy of the winning bid, used to restore the ComputeContract if it is force-deleted.'),
   passedOver: z.array(passedOver).optional(),
   nodeExpiry: z
     .int()
     .optional()
-    .describe('When its contract ends, in Unix seconds. Known from the receipt on.'),
+    .describe("When the contract ends, in Unix seconds. It is set once the bidder's receipt arrives."),
   steps: z.array(step).optional(),
   records: z
     .array(z.string())
     .optional()
-    .describe("The at-uris of its contract's records, in the order they were written."),
-  key: z.string().optional().describe('The fingerprint of the one key that joined.'),
+    .describe("The at-uris of the contract's market records, in the order they were written."),
+  key: z
+    .string()
+    .optional()
+    .describe('The fingerprint of the public key with which the guest joined. No other key can join.'),
   hardware: z
     .object({ cpu: z.int(), memory: z.int() })
     .optional()
-    .describe('What the guest said it has: thousandths of a core, and bytes.'),
+    .describe('The CPU in millicores and the memory in bytes that the guest reported.'),
   undersized: z.boolean().optional().describe('The guest was smaller than its shape.'),
   agentLog: z
     .object({ at: time, lines: z.array(z.string()) })
@@ -55,14 +64,16 @@ export const nodeClaimStatus = z.object({
       atOnce: z.boolean().optional(),
       unmountingSince: time
         .optional()
-        .describe('Since when only its durable volumes, or the pods of a forced drain, have kept it.'),
+        .describe(
+          'Since when the release has been waiting only for durable volumes to unmount, or for the pods of a forced drain.',
+        ),
     })
     .optional()
-    .describe('How its pods are dealt with. `Deadline` deletes them, and `Force` does not wait for them.'),
+    .describe('How the node is drained. `Deadline` deletes its pods, and `Force` does not wait for them.'),
   kept: z
     .object({ reason: z.string(), until: time })
     .optional()
-    .describe('Why its last drain failed, and when another may start.'),
+    .describe('Why the last drain failed, and when the next may start.'),
   teardown: z
     .enum(['Started', 'Done'])
     .optional()
@@ -71,11 +82,11 @@ export const nodeClaimStatus = z.object({
   fault: z
     .object({ reason: z.string(), since: time })
     .optional()
-    .describe("Why its Node, though Ready, can't start pods. It is due for replacement."),
+    .describe("Why the Node can't start pods although it is Ready. Such a node is replaced."),
   releaseOverdue: z
     .boolean()
     .optional()
-    .describe('The bidder has not confirmed the release in time, and is still being asked.'),
+    .describe('The bidder has not confirmed the release in time. The request is still being retried.'),
   endedAt: time.optional(),
 });
 

@@ -1,7 +1,7 @@
 import { LABELS } from '../names';
 import type { Shape } from './shape';
 
-/** What every Node has. The node bundle is built for the architecture that the services run on. */
+/** The labels of every Node. The node bundle is built for the architecture that the services run on. */
 export const COMMON_LABELS = {
   'kubernetes.io/os': 'linux',
   'kubernetes.io/arch': process.arch === 'x64' ? 'amd64' : process.arch,

@@ -26,7 +26,7 @@ export function isAsleep({ status }: Cluster): boolean {
   return status.reason === 'asleep';
 }
 
-/** Why it can't start, or can't rent, if so. */
+/** Why the cluster can't start or can't rent nodes, or undefined if nothing is wrong. */
 export function troubleOf({ status }: Cluster): string | undefined {
   if (status.reason === 'failing' || status.reason === 'quota') return status.message;
   const isBad = ({ type, status: holds }: Condition): boolean =>
@@ -36,7 +36,7 @@ export function troubleOf({ status }: Cluster): string | undefined {
   return status.conditions?.find(isBad)?.message;
 }
 
-/** For a cluster that is asleep: whether it is about to wake. */
+/** Whether a sleeping cluster has had a request since it went to sleep, and so is about to wake. */
 export function wasUsedInSleep({ status: { usedUntil, asleepSince } }: Cluster): boolean {
   return usedUntil !== undefined && Date.parse(usedUntil) > Date.parse(asleepSince ?? '0');
 }
@@ -46,7 +46,7 @@ export function standingGrants({ spec }: Cluster, now: number): Grant[] {
   return spec.grants.filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > now);
 }
 
-/** Whether the claim was made before its cluster's last upgrade or new CA, so that its node must be replaced. */
+/** Whether the NodeClaim predates its cluster's last upgrade or CA rotation, so that its node must be replaced. */
 export function isOutdated(claim: NodeClaim, cluster: Cluster): boolean {
   return (claim.spec.nodeGeneration ?? 0) < (cluster.status.nodeGeneration ?? 0);
 }
@@ -55,17 +55,17 @@ export function isLive(claim: NodeClaim): boolean {
   return ['Pending', 'Running', 'Draining'].includes(claim.status.phase);
 }
 
-/** Whether the claim's node is ours to use: it is live, and its teardown has not started. */
+/** Whether the NodeClaim's node can still be used: the NodeClaim is live, and its teardown has not started. */
 export function isHeld(claim: NodeClaim): boolean {
   return isLive(claim) && claim.status.teardown === undefined;
 }
 
-/** What names a claim's guest in its contract, its provider id and its tunnel. It outlasts an adoption. */
+/** The uid that identifies a guest in its contract, provider id and tunnel. It stays the same when a node is adopted. */
 export function rentalUid({ metadata, spec }: NodeClaim): string {
   return spec.adopts ?? metadata.uid;
 }
 
-/** The sequence number of the newest claim, which a provision command must name. */
+/** The sequence number of the newest NodeClaim, which a provision command must include. */
 export function lastSequence(claims: readonly NodeClaim[]): number {
   return claims.reduce((last, claim) => Math.max(last, claim.spec.sequence), 0);
 }
@@ -76,7 +76,7 @@ export function timeOfStep(status: { steps?: Step[] }, name: Step['step']): numb
   return found && Date.parse(found.at);
 }
 
-/** What a node of this shape gives to pods: thousandths of a core, bytes, pods, and bytes of ephemeral storage. */
+/** The allocatable resources of a node of this shape: CPU in millicores, and memory and ephemeral storage in bytes. */
 export function allocatable(shape: Shape): { cpu: number; memory: number; pods: number; storage: number } {
   return {
     cpu: shape.cpu * 1_000 - toMillis(shape.reserved?.cpu ?? 0),

@@ -12,7 +12,7 @@ export const shapeSchema = z.object({
   reserved: z
     .object({ cpu: z.string().optional(), memory: z.string().optional() })
     .optional()
-    .describe('Kept for the system, and not given to pods.'),
+    .describe("Resources reserved for the system, which pods can't use."),
   resources: z
     .record(z.string(), z.string())
     .optional()

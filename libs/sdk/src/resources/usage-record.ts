@@ -5,10 +5,10 @@ import type { Resource } from './kind';
 export const KEPT_MONTHS = 24;
 
 const month = z.object({
-  month: z.string().describe('As 2026-01, in UTC.'),
+  month: z.string().describe('The month in UTC, such as 2026-01.'),
   nodeSeconds: z.number(),
   awakeSeconds: z.number(),
-  cost: z.number().describe('In the unit of the shapes.'),
+  cost: z.number().describe("The cost, in the unit of the shapes' prices."),
 });
 
 export const MAX_TIDE_POINTS = 200;
@@ -16,8 +16,8 @@ export const MAX_TIDE_POINTS = 200;
 const point = z.object({
   at: time,
   awake: z.boolean(),
-  demand: z.number().describe('The cores that its pods ask for.'),
-  supply: z.number().describe('The cores of its nodes.'),
+  demand: z.number().describe("The CPU cores that the cluster's pods request."),
+  supply: z.number().describe("The CPU cores of the cluster's nodes."),
   nodes: z.int(),
   pricePerHour: z.number(),
 });
@@ -25,20 +25,25 @@ const point = z.object({
 export const usageRecordSpec = z.object({
   account: did,
   cluster: z.object({ name, id }),
-  months: z.array(month).max(KEPT_MONTHS).describe('What has ended.'),
+  months: z
+    .array(month)
+    .max(KEPT_MONTHS)
+    .describe('Monthly totals of the node rentals and awake periods that have ended.'),
   awakeSince: time.optional(),
   tide: z
     .array(point)
     .max(MAX_TIDE_POINTS)
     .optional()
-    .describe('Its changes. The briefest are dropped first.'),
+    .describe(
+      "The history of the cluster's demand and nodes. When it is full, the shortest-lived points are dropped.",
+    ),
   peakPricePerHour: z.number().optional(),
   nodes: z
     .array(z.object({ uid: z.string(), since: time, pricePerHour: z.number() }))
-    .describe('The claims that still run up time.'),
+    .describe('The NodeClaims that are still accruing usage.'),
   counted: z
     .array(z.string())
-    .describe('The uids of the ended claims that are both counted and still there.'),
+    .describe('The uids of ended NodeClaims that still exist and are already included in `months`.'),
 });
 
 export type TidePoint = z.infer<typeof point>;

@@ -4,9 +4,9 @@ import { clusterRef, did, id, immutable, name, time } from './fields';
 import type { Resource } from './kind';
 
 const attachment = z.object({
-  id: id.describe('Random. A mount that was made under another id is never served again.'),
+  id: id.describe('A random id. A mount that was made under another id is never served again.'),
   node: z.string().max(253).describe("The Node's name."),
-  nodeClaim: z.string().max(64).describe("The uid in that node's tunnel certificate."),
+  nodeClaim: z.string().max(64).describe("The NodeClaim uid in that node's tunnel certificate."),
   since: time,
 });
 
@@ -19,7 +19,7 @@ export const volumeSpec = z.object({
     .regex(VOLUME_HANDLE_PATTERN)
     .meta(immutable)
     .describe("The `csi.volumeHandle` of the tenant's PersistentVolume."),
-  size: z.int().min(1).describe('The bytes that are asked for.'),
+  size: z.int().min(1).describe('The requested size in bytes.'),
   claim: z
     .object({ namespace: name, name: z.string().max(253) })
     .optional()
@@ -27,26 +27,28 @@ export const volumeSpec = z.object({
   attachment: attachment.optional().describe('The one node that may read and write it.'),
   lastAttachment: attachment
     .optional()
-    .describe('While it is detached. Nothing has written since, so the same node gets the same id again.'),
+    .describe(
+      'The previous attachment, while the volume is detached. Nothing has written since, so the same node gets the same id again.',
+    ),
   transfers: z
     .record(z.string(), time)
     .optional()
-    .describe('The backups and restores that need its server, and until when each does.'),
+    .describe("The backups and restores that need the volume's server, each with its expiry time."),
 });
 
 export const volumeStatus = z.object({
-  capacity: z.int().optional().describe('The bytes that have been granted. They count against the quota.'),
-  refusal: z.string().optional().describe('Why `spec.size` is not granted.'),
+  capacity: z
+    .int()
+    .optional()
+    .describe("The approved size in bytes, which counts against the account's quota."),
+  refusal: z.string().optional().describe('Why `spec.size` was not approved.'),
   created: z
     .boolean()
     .optional()
     .describe(
-      'Whether its image has existed. From then on a missing image is reported, and never made anew.',
+      'Whether the disk image has been created. Once true, a missing image is reported as a problem, and is never recreated.',
     ),
-  usedBytes: z
-    .int()
-    .optional()
-    .describe("What its image took of the installation's disk when last measured."),
+  usedBytes: z.int().optional().describe('The disk space that the image used when it was last measured.'),
   server: z
     .object({
       host: z.string(),
@@ -55,14 +57,14 @@ export const volumeStatus = z.object({
       attachment: id.optional().describe('The attachment that it serves.'),
     })
     .optional()
-    .describe('Its running server.'),
+    .describe("The volume's NBD server, while it runs."),
   problem: z
     .object({
       reason: z.enum(['ImageMissing', 'DiskFull', 'DiskFailing', 'ServerFailing']),
       message: z.string(),
     })
     .optional()
-    .describe("Why it can't be read or written now."),
+    .describe("Why the volume can't be read or written at present."),
 });
 
 export type VolumeAttachment = z.infer<typeof attachment>;
