@@ -37,7 +37,7 @@ export class JoinGuard implements CanActivate {
       if (this.hosting.runs(owner())) return true;
       throw new EbbtideError(
         'unavailable',
-        `${subject} was refused: the one service that answered runs another cluster, by its EBBTIDE_JOIN.`,
+        'The only service instance that answered runs another cluster, because of its EBBTIDE_JOIN setting.',
       );
     });
   }

@@ -129,7 +129,7 @@ export abstract class GatewayApi {
   }
 
   async revokeToken(nameOrId: string): Promise<TokenReport> {
-    return this.call('DELETE', `/v1/account/tokens/${segment('token', nameOrId)}`);
+    return this.call('DELETE', `/v1/account/tokens/${segment('name or id of the token', nameOrId)}`);
   }
 
   /** Only the operator may call this. */
@@ -208,7 +208,7 @@ export abstract class GatewayApi {
   }
 
   async revokeGrant(name: string, grant: string): Promise<GrantReport> {
-    return this.call('DELETE', `${pathOf(name)}/grants/${segment('grant', grant)}`);
+    return this.call('DELETE', `${pathOf(name)}/grants/${segment('name of the grant', grant)}`);
   }
 
   /** The newest events of the cluster's audit log, oldest first. */
@@ -442,12 +442,13 @@ async function jsonOf<T>(body: AsyncIterable<Uint8Array>): Promise<T> {
 }
 
 function sharedPathOf(address: string): string {
-  if (!parseClusterAddress(address)) throw new EbbtideError('invalid', `name must be ${ADDRESS_HINT}.`);
+  if (!parseClusterAddress(address))
+    throw new EbbtideError('invalid', `The cluster name must be ${ADDRESS_HINT}.`);
   return `/v1/clusters/${encodeURIComponent(address)}`;
 }
 
 function personSegment(account: string): string {
-  if (!isPerson(account)) throw new EbbtideError('invalid', 'account must be a handle or a DID.');
+  if (!isPerson(account)) throw new EbbtideError('invalid', 'The account must be a handle or a DID.');
   return encodeURIComponent(account);
 }
 
@@ -457,11 +458,11 @@ function pathOf(name: string): string {
       'invalid',
       "Only a cluster's owner can do that. If it is your cluster, give its name without @ and the owner.",
     );
-  return `/v1/clusters/${segment('name', name)}`;
+  return `/v1/clusters/${segment('cluster name', name)}`;
 }
 
 /** The client validates names as well, because a name such as `..` would reach a different route. */
-function segment(field: string, name: string): string {
-  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `${field} must be ${NAME_HINT}.`);
+function segment(what: string, name: string): string {
+  if (!NAME_PATTERN.test(name)) throw new EbbtideError('invalid', `The ${what} must be ${NAME_HINT}.`);
   return name;
 }

@@ -11,7 +11,7 @@ function text(expected: string, holds: (value: string) => boolean): Rule {
 
 /** Validation rules for a cluster's settings other than scaling. The API and the CLI both use them. */
 export const CLUSTER_RULES = {
-  version: text('a Kubernetes minor, such as 1.33', (value) => /^v?1\.[1-9]\d{1,2}$/.test(value)),
+  version: text('a Kubernetes minor version, such as 1.33', (value) => /^v?1\.[1-9]\d{1,2}$/.test(value)),
   sleepAfter: text(SLEEP_AFTER_HINT, (value) => parseSleepAfter(value) !== undefined),
   backupEvery: text(
     'a duration from 1m to 8760h, such as 24h, or 0 for never',

@@ -141,7 +141,7 @@ export class UserDataRequest {
   /** The audience for which the guest asks its workload token. */
   @IsText(512) audience!: string;
   /** The NodeClaim's Kubernetes minor version, if it has one. */
-  @Optional() @IsLike(/^1\.\d{1,3}$/, 'a Kubernetes minor, such as 1.34') version?: string;
+  @Optional() @IsLike(/^1\.\d{1,3}$/, 'a Kubernetes minor version, such as 1.34') version?: string;
 }
 
 export class UserDataReply {
