@@ -5,21 +5,21 @@
  */
 export const BROKEN_RULES = {
   'any-key-joins': {
-    file: 'apps/node-market/src/claims/admission.ts',
+    file: 'apps/node-market/src/admission/admission.ts',
     sound: 'latest.status.key === key',
     broken: 'latest.status.key',
     check: 'one guest',
     seed: 91,
   },
   'stale-commands-rent': {
-    file: 'apps/node-market/src/claims/provisioning.ts',
+    file: 'apps/node-market/src/provisioning/provisioning.ts',
     sound: 'lastSequence(claims) !== after',
     broken: 'false',
     check: 'limits',
     seed: 4,
   },
   'drains-delete-pods': {
-    file: 'apps/node-market/src/claims/drain.ts',
+    file: 'apps/node-market/src/drain/drain.ts',
     sound: "(mode === 'Deadline')",
     broken: 'true',
     check: 'disruption budgets',
@@ -33,28 +33,28 @@ export const BROKEN_RULES = {
     seed: 1,
   },
   'failed-lists-are-empty': {
-    file: 'apps/node-market/src/claims/drain.ts',
+    file: 'apps/node-market/src/drain/drain.ts',
     sound: 'await podsOn(api, name)',
     broken: 'await podsOn(api, name).catch(() => [])',
     check: 'unknown is not absent',
     seed: 198,
   },
   'graces-ignore-our-outage': {
-    file: 'apps/node-market/src/claims/next-step.ts',
-    sound: 'pathUpSince === undefined',
+    file: 'apps/node-market/src/lifecycle/next-step.ts',
+    sound: 'connectedSince === undefined',
     broken: 'false',
     check: 'unknown is not absent',
     seed: 16,
   },
   'failed-guests-are-kept': {
-    file: 'apps/node-market/src/contracts/ending.ts',
+    file: 'apps/node-market/src/contracts/termination.ts',
     sound: "phase !== 'Terminated'",
     broken: "phase === 'Active'",
     check: 'no guest left',
     seed: 25,
   },
   'back-off-lasts-a-day': {
-    file: 'apps/node-market/src/claims/backoff.ts',
+    file: 'apps/node-market/src/nodeclaims/backoff.ts',
     sound: 'Math.min(CAP_MS, FIRST_MS * 2 ** (rounds - 1))',
     broken: '86_400_000',
     check: 'pods run',

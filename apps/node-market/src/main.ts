@@ -1,10 +1,10 @@
 import { startService } from '@ebbtide/service';
-import { NodeMarketModule } from './node-market.module';
+import { AppModule } from './app.module';
 import { NodeMarketSettings } from './settings';
 
 await startService({
   name: 'node-market',
-  module: NodeMarketModule,
+  module: AppModule,
   commands: 'leader',
   settings: NodeMarketSettings,
 });

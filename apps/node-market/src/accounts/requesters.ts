@@ -1,42 +1,45 @@
 import { accountSecret, AuthorizationKeys } from '@ebbtide/authorization';
+import { Clock } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { Hosting } from '@ebbtide/hosting';
 import { MarketReader, Participant } from '@ebbtide/market';
-import { homeNamespace, messageOf, type ComputeContract } from '@ebbtide/sdk';
+import { homeNamespace, messageOf } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { Deal } from '../contracts/deal';
 import { NodeMarketSettings } from '../settings';
-import { HeldAuthorization } from './held-authorization';
-import { SignInStates } from './sign-in-states';
+import { AccountSession } from './account-session';
+import { SignInSecrets } from './sign-in-secrets';
 
 interface Requester {
   participant: Participant;
-  authorization: HeldAuthorization;
+  authorization: AccountSession;
 }
 
 /** Each account's presence on the market: nodes are rented as their cluster's owner. */
 @Injectable()
 export class Requesters implements OnLeading {
   readonly reader: MarketReader;
-  private readonly byHome = new Map<string, Promise<Requester>>();
+  private readonly byNamespace = new Map<string, Promise<Requester>>();
 
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly keys: AuthorizationKeys,
-    states: SignInStates,
+    signIns: SignInSecrets,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
-    states.secrets.onChange(({ metadata, data }, { previous, deleted }) => {
+    signIns.secrets.onChange(({ metadata, data }, { previous, deleted }) => {
       const isAnother = deleted || !data?.['sealed'] || (previous && previous.data?.['id'] !== data['id']);
-      const home = metadata?.namespace ?? '';
-      if (isAnother) return void this.byHome.delete(home);
+      const namespace = metadata?.namespace ?? '';
+      if (isAnother) return void this.byNamespace.delete(namespace);
       // A service that runs one cluster shares the authorisation with the one that runs them all.
-      const held = previous?.data?.['sealed'] === data['sealed'] ? undefined : this.byHome.get(home);
+      const held =
+        previous?.data?.['sealed'] === data['sealed'] ? undefined : this.byNamespace.get(namespace);
       held?.then(
-        ({ authorization }) => authorization.knows(atob(data['sealed'] ?? '')) || this.byHome.delete(home),
+        ({ authorization }) =>
+          authorization.knows(atob(data['sealed'] ?? '')) || this.byNamespace.delete(namespace),
         () => undefined,
       );
     });
@@ -53,40 +56,37 @@ export class Requesters implements OnLeading {
     });
   }
 
-  async deal({ spec }: ComputeContract): Promise<Deal> {
-    return new Deal(this.reader, await this.of(spec.account), spec, this.settings.marketUrl);
-  }
-
   async of(account: string): Promise<Participant> {
     return (await this.requester(account)).participant;
   }
 
-  async authorizationOf(account: string): Promise<HeldAuthorization> {
+  async authorizationOf(account: string): Promise<AccountSession> {
     return (await this.requester(account)).authorization;
   }
 
   /** Writes what the accounts in use have not been able to store. */
   async flush(): Promise<void> {
-    for (const held of this.byHome.values()) await (await held.catch(() => undefined))?.authorization.flush();
+    for (const held of this.byNamespace.values())
+      await (await held.catch(() => undefined))?.authorization.flush();
   }
 
   private requester(account: string): Promise<Requester> {
-    const home = homeNamespace(account);
-    const known = this.byHome.get(home);
+    const namespace = homeNamespace(account);
+    const known = this.byNamespace.get(namespace);
     if (known) return known;
     const loading = this.load(account);
-    this.byHome.set(home, loading);
-    loading.catch(() => this.byHome.get(home) === loading && this.byHome.delete(home));
+    this.byNamespace.set(namespace, loading);
+    loading.catch(() => this.byNamespace.get(namespace) === loading && this.byNamespace.delete(namespace));
     return loading;
   }
 
   private async load(did: string): Promise<Requester> {
-    const { reader, keys, hosting } = this;
+    const { reader, keys, hosting, clock } = this;
     const signIn = await accountSecret(did).read(hosting.api);
     if (!signIn?.sealed)
       throw new Error(`Account ${did} has not signed in, so nothing can be rented in its name.`);
-    const context = { reader, keys, allowHttp: this.settings.plcUrl.startsWith('http:') };
-    const authorization = await HeldAuthorization.open(hosting, context, did, signIn);
+    const context = { reader, keys, clock, allowHttp: this.settings.plcUrl.startsWith('http:') };
+    const authorization = await AccountSession.open(hosting, context, did, signIn);
     const credentials = { did, attestationKey: signIn.attestationKey, session: authorization };
     return { authorization, participant: new Participant(reader, credentials, 'market_requester') };
   }

@@ -1,4 +1,5 @@
 import { within } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   messageOf,
@@ -11,12 +12,12 @@ import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Requesters } from '../accounts/requesters';
-import { Directory } from './directory';
+import { BidderDirectory } from './directory';
 import { describeExclusion, exclusionsOf } from './exclusions';
-import { vetOffering } from './offerings';
-import { Reputations } from './reputations';
-import type { Standing } from './trust';
-import { withinMessage } from './within-message';
+import { validateOffering } from './offerings';
+import { truncateToFitReply } from './reply-limit';
+import { TrackRecords } from './track-records';
+import type { BidderTrust } from './trust';
 
 const WAIT_MS = 5_000;
 
@@ -27,9 +28,10 @@ export class BiddersController {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly directory: Directory,
-    private readonly reputations: Reputations,
+    private readonly directory: BidderDirectory,
+    private readonly trackRecords: TrackRecords,
     private readonly requesters: Requesters,
+    private readonly clock: Clock,
   ) {
     this.clustersOf = hosting.clusters.index(({ spec }) => spec.account);
   }
@@ -38,30 +40,30 @@ export class BiddersController {
   async bidders({ account }: AboutAccount): Promise<BiddersReply> {
     const { bidders } = await this.directory.latest(account, WAIT_MS);
     const claims = this.clustersOf(account).flatMap(({ spec }) => this.hosting.claimsOf(spec.id));
-    const exclusions = Map.groupBy(exclusionsOf(claims, Date.now()), ({ bidder }) => bidder);
+    const exclusions = Map.groupBy(exclusionsOf(claims, this.clock.now()), ({ bidder }) => bidder);
     const limit = pLimit(16);
-    const report = async (standing: Standing): Promise<BidderReport> => {
-      const { joinMs, ...counts } = this.reputations.of(standing.did);
+    const report = async (trust: BidderTrust): Promise<BidderReport> => {
+      const { joinMs, ...counts } = this.trackRecords.of(trust.did);
       const plain = {
-        ...standing,
+        ...trust,
         record: { ...counts, joinSeconds: joinMs && Math.round(joinMs / 100) / 10 },
       };
-      if (standing.state !== 'trusted') return plain;
-      const excluded = exclusions.get(standing.did)?.slice(-3).map(describeExclusion).join('; and ');
+      if (trust.state !== 'trusted') return plain;
+      const excluded = exclusions.get(trust.did)?.slice(-3).map(describeExclusion).join('; and ');
       if (excluded) return { ...plain, state: 'excluded', reason: `It is ${excluded}.` };
       const checked = await within(
         WAIT_MS,
-        limit(() => this.reach(standing)),
+        limit(() => this.checkOffering(trust)),
       );
       const fault = checked ? checked.fault : 'its offering could not be read in time';
-      return fault ? { ...plain, state: 'unreachable', reason: `${standing.reason} But ${fault}.` } : plain;
+      return fault ? { ...plain, state: 'unreachable', reason: `${trust.reason} But ${fault}.` } : plain;
     };
     const reports = await Promise.all(bidders.map(report)).finally(() => limit.clearQueue());
-    return { bidders: withinMessage(reports) };
+    return { bidders: truncateToFitReply(reports) };
   }
 
-  private reach({ did, foundBy }: Standing): Promise<{ fault?: string }> {
-    return vetOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
+  private checkOffering({ did, foundBy }: BidderTrust): Promise<{ fault?: string }> {
+    return validateOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
       () => ({}),
       (error: unknown) => ({ fault: messageOf(error).slice(0, 300) }),
     );

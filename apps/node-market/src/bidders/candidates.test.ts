@@ -1,5 +1,5 @@
-import { describe, expect, it } from '@jest/globals';
 import { zoneOf } from '@ebbtide/sdk';
+import { describe, expect, it } from '@jest/globals';
 import { candidatesFor } from './candidates';
 import { exclusionsOf } from './exclusions';
 

@@ -1,8 +1,8 @@
 import type { NodeClaim } from '@ebbtide/sdk';
-import { endOf } from '../claims/backoff';
+import { endOf } from '../nodeclaims/backoff';
 
-const SETBACK_MS = 120_000;
-const UNDERSIZED_MS = 86_400_000;
+const FAILURE_EXCLUSION_MS = 120_000;
+const UNDERSIZED_EXCLUSION_MS = 86_400_000;
 
 /** Why one cluster leaves a bidder out of its RFPs. */
 export interface Exclusion {
@@ -25,13 +25,13 @@ function causedBy(claim: NodeClaim): Exclusion[] {
   if (!bidder) return [];
   const found: Exclusion[] = [];
   if (phase === 'Failed' || phase === 'Lost')
-    found.push({ bidder, until: endOf(claim) + SETBACK_MS, reason: `${name} ended ${phase}` });
+    found.push({ bidder, until: endOf(claim) + FAILURE_EXCLUSION_MS, reason: `${name} ended ${phase}` });
   if (undersized) {
     const shape = claim.spec.shape.name;
     found.push({
       bidder,
       shape,
-      until: endOf(claim) + UNDERSIZED_MS,
+      until: endOf(claim) + UNDERSIZED_EXCLUSION_MS,
       reason: `it delivered less than a ${shape} for ${name}`,
     });
   }

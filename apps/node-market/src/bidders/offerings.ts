@@ -14,7 +14,7 @@ import type { ComputeContractSpec } from '@ebbtide/sdk';
  * Where to call a bidder whose offering stands, and covers the size if one is given. Throws `Invalid` with
  * the reason if there is no such place. A bidder that the operator lists needs no heartbeat.
  */
-export async function vetOffering(
+export async function validateOffering(
   reader: MarketReader,
   bidder: string,
   { listed, size }: { listed: boolean; size?: ComputeContractSpec['size'] },

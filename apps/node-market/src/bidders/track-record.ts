@@ -1,5 +1,5 @@
 import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
-import { isFailure } from '../claims/backoff';
+import { isFailure } from '../nodeclaims/backoff';
 
 const REMEMBERED = 20;
 /** Assumed of a bidder none of whose nodes has joined. */

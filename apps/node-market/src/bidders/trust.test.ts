@@ -1,14 +1,14 @@
 import { expect, it } from '@jest/globals';
-import { standings } from './trust';
+import { evaluateTrust } from './trust';
 
 function stateOf({ listed = false, denied = [] as string[], said = {}, above = [] as string[] | null }) {
-  const hearsay = {
-    judges: ['me', 'boss'],
+  const evidence = {
+    trustRoots: ['me', 'boss'],
     vouches: new Map([['boss', new Map<string, boolean>(Object.entries(said))]]),
     listed: ['x'],
     principals: new Map(above ? [['x', above]] : []),
   };
-  return standings({ bidders: listed ? ['x'] : [], deniedBidders: denied }, hearsay).find(
+  return evaluateTrust({ bidders: listed ? ['x'] : [], deniedBidders: denied }, evidence).find(
     ({ did }) => did === 'x',
   )!.state;
 }
@@ -38,14 +38,14 @@ it.each<[string, string, Parameters<typeof stateOf>[0]]>([
 });
 
 it("does not trust a tenant as a bidder for being the operator's agent", () => {
-  const hearsay = {
-    judges: ['operator'],
+  const evidence = {
+    trustRoots: ['operator'],
     vouches: new Map([['firm', new Map([['operator', true]])]]),
     listed: ['tenant'],
     principals: new Map([['tenant', ['operator']]]),
   };
   const stateWith = (operator?: string) =>
-    standings({ bidders: [], deniedBidders: [], operator }, hearsay).find(({ did }) => did === 'tenant')!
+    evaluateTrust({ bidders: [], deniedBidders: [], operator }, evidence).find(({ did }) => did === 'tenant')!
       .state;
   expect([stateWith('operator'), stateWith(undefined)]).toEqual(['untrusted', 'trusted']);
 });

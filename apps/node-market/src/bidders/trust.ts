@@ -1,9 +1,9 @@
 import type { BidderReport } from '@ebbtide/sdk';
 
 /** What was read about whom one account may deal with. */
-export interface Hearsay {
+export interface TrustEvidence {
   /** The requester and the operator's vouchers, and the accounts above the requester. */
-  judges: string[];
+  trustRoots: string[];
   /** By judge: true for a vouch, and false for a denouncement. */
   vouches: ReadonlyMap<string, ReadonlyMap<string, boolean>>;
   /** Found on a relay. */
@@ -12,7 +12,7 @@ export interface Hearsay {
   principals: ReadonlyMap<string, readonly string[]>;
 }
 
-export interface Standing extends Pick<BidderReport, 'did' | 'foundBy' | 'reason'> {
+export interface BidderTrust extends Pick<BidderReport, 'did' | 'foundBy' | 'reason'> {
   state: 'trusted' | 'untrusted' | 'denied';
 }
 
@@ -24,25 +24,25 @@ interface Operator {
 }
 
 /** Every bidder that is known, and whether it is trusted. */
-export function standings(operator: Operator, hearsay: Hearsay): Standing[] {
+export function evaluateTrust(operator: Operator, evidence: TrustEvidence): BidderTrust[] {
   const sources = {
     configured: new Set(operator.bidders),
-    vouch: new Set([...hearsay.vouches.values()].flatMap((said) => [...said.keys()])),
-    relay: new Set(hearsay.listed),
+    vouch: new Set([...evidence.vouches.values()].flatMap((said) => [...said.keys()])),
+    relay: new Set(evidence.listed),
   };
   return [...new Set([...sources.configured, ...sources.vouch, ...sources.relay])].map((did) => ({
     did,
     foundBy: (['configured', 'vouch', 'relay'] as const).filter((source) => sources[source].has(did)),
-    ...judge(did, operator, hearsay),
+    ...trustOf(did, operator, evidence),
   }));
 }
 
 /** A word against a bidder outweighs every word for it. */
-function judge(
+function trustOf(
   did: string,
   operator: Operator,
-  { judges, vouches, principals }: Hearsay,
-): Pick<Standing, 'state' | 'reason'> {
+  { trustRoots, vouches, principals }: TrustEvidence,
+): Pick<BidderTrust, 'state' | 'reason'> {
   const chain = [did, ...(principals.get(did) ?? [])];
   const named = (who: string): string => (who === did ? 'it' : `${who}, whose agent it is`);
   // Any tenant can become the operator's agent, and must not become the others' bidder by that.
@@ -66,7 +66,7 @@ function judge(
   if (!principals.has(did) && (anyBarred || !listed))
     return { state: 'untrusted', reason: 'Its identity could not be read.' };
   if (listed) return { state: 'trusted', reason: 'The operator lists it.' };
-  const shared = backers.slice(1).find((each) => judges.includes(each));
+  const shared = backers.slice(1).find((each) => trustRoots.includes(each));
   const reason = said(true, 'vouches for') ?? (shared && `It is an agent of ${shared}.`);
   return reason
     ? { state: 'trusted', reason }

@@ -1,4 +1,5 @@
 import { within } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid } from '@ebbtide/market';
 import { EbbtideError, zoneOf, type AboutCluster, type ZonesReply } from '@ebbtide/sdk';
@@ -7,11 +8,11 @@ import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Requesters } from '../accounts/requesters';
 import { candidatesFor } from './candidates';
-import { Directory } from './directory';
+import { BidderDirectory } from './directory';
 import { exclusionsOf } from './exclusions';
-import { vetOffering } from './offerings';
-import { Reputations } from './reputations';
-import type { Standing } from './trust';
+import { validateOffering } from './offerings';
+import { TrackRecords } from './track-records';
+import type { BidderTrust } from './trust';
 
 const WAIT_MS = 1_000;
 
@@ -20,17 +21,18 @@ const WAIT_MS = 1_000;
 export class ZonesController {
   constructor(
     private readonly hosting: Hosting,
-    private readonly directory: Directory,
-    private readonly reputations: Reputations,
+    private readonly directory: BidderDirectory,
+    private readonly trackRecords: TrackRecords,
     private readonly requesters: Requesters,
+    private readonly clock: Clock,
   ) {}
 
   @Handles('ebb.v1.node-market.zones')
   async zones({ cluster: { id } }: AboutCluster): Promise<ZonesReply> {
     const cluster = this.hosting.cluster(id);
     if (!cluster) throw new EbbtideError('not-found', `cluster must exist: there is none with id ${id}.`);
-    const { bidders, heard } = await this.directory.known(cluster.spec.account);
-    if (!heard) throw new EbbtideError('unavailable', 'Vouches are still being read.');
+    const { bidders, vouchesRead } = await this.directory.known(cluster.spec.account);
+    if (!vouchesRead) throw new EbbtideError('unavailable', 'Vouches are still being read.');
     const trusted = bidders.filter(({ state }) => state === 'trusted');
     const limit = pLimit(16);
     const closed = await Promise.all(
@@ -44,20 +46,20 @@ export class ZonesController {
     const candidates = candidatesFor(
       trusted.filter((_, index) => !closed[index]).map(({ did }) => did),
       { shape: undefined, passedOver: [] },
-      exclusionsOf(this.hosting.claimsOf(id), Date.now()),
-      Date.now(),
+      exclusionsOf(this.hosting.claimsOf(id), this.clock.now()),
+      this.clock.now(),
     );
-    const standing = (did: string): number => {
-      const { stayed, failed } = this.reputations.of(did);
+    const successRate = (did: string): number => {
+      const { stayed, failed } = this.trackRecords.of(did);
       return (stayed + 1) / (stayed + failed + 1);
     };
     const asked = 'ask' in candidates ? candidates.ask : [];
-    return { zones: asked.sort((a, b) => standing(b) - standing(a)).map(zoneOf) };
+    return { zones: asked.sort((a, b) => successRate(b) - successRate(a)).map(zoneOf) };
   }
 
   /** An offering that can't be read now may well stand. */
-  private isClosed({ did, foundBy }: Standing): Promise<boolean> {
-    return vetOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
+  private isClosed({ did, foundBy }: BidderTrust): Promise<boolean> {
+    return validateOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
       () => false,
       (error: unknown) => error instanceof Invalid,
     );

@@ -12,23 +12,23 @@ import {
 import { messageOf, type ComputeContractSpec, type PassedOver, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { vetOffering } from '../bidders/offerings';
-import { Reputations } from '../bidders/reputations';
+import { Requesters } from '../accounts/requesters';
+import { validateOffering } from '../bidders/offerings';
 import { expectedWaitMs } from '../bidders/track-record';
+import { TrackRecords } from '../bidders/track-records';
 import { NodeMarketSettings } from '../settings';
 import { holdAuction, type AuctionResult, type Solicit } from './auction';
-import { BidderLines } from './bidder-lines';
-import { Requesters } from '../accounts/requesters';
-import { vetBid } from './vetting';
+import { BidderCallLimiter } from './bidder-call-limiter';
+import { validateBid } from './validation';
 
 /** How often to look for the bid of a bidder that neither names it in its reply nor pushes it. */
-const LOOK_AGAIN_MS = 1_000;
+const POLL_INTERVAL_MS = 1_000;
 const MAX_ASKED = 20;
 
 /** Collects the bids for each RFP. */
 @Injectable()
 export class Auctions {
-  private readonly lines = new BidderLines();
+  private readonly limiter = new BidderCallLimiter();
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
   /** By RFP and bidder, for a bid whose key can't be computed. */
   private readonly pushed = new LRUCache<string, Ref>({ max: 10_000 });
@@ -40,7 +40,7 @@ export class Auctions {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly requesters: Requesters,
-    private readonly reputations: Reputations,
+    private readonly trackRecords: TrackRecords,
   ) {}
 
   hasAsked(bidder: string): boolean {
@@ -48,7 +48,7 @@ export class Auctions {
   }
 
   /** A push only says where to look: the bid is then read from its author's PDS. */
-  notePush(rfp: Ref, bid: Ref): void {
+  onPush(rfp: Ref, bid: Ref): void {
     const key = `${rfp.uri} ${authorOf(bid)}`;
     this.pushed.set(key, bid);
     this.arrivals.emit(key);
@@ -64,7 +64,7 @@ export class Auctions {
     const entrants = bidders
       .map((bidder) => ({
         bidder,
-        expectedWaitMs: expectedWaitMs(this.reputations.of(bidder)),
+        expectedWaitMs: expectedWaitMs(this.trackRecords.of(bidder)),
         awaited: !this.late.has(bidder),
       }))
       .sort((a, b) => a.expectedWaitMs - b.expectedWaitMs);
@@ -90,20 +90,20 @@ export class Auctions {
       const listed = this.settings.bidders.includes(bidder);
       let asked: { endpoint: Endpoint; bid?: Ref } | undefined;
       while (!closed.aborted) {
-        const again = once(this.arrivals, key, { signal: AbortSignal.timeout(LOOK_AGAIN_MS) }).catch(
+        const again = once(this.arrivals, key, { signal: AbortSignal.timeout(POLL_INTERVAL_MS) }).catch(
           () => undefined,
         );
         try {
-          asked ??= await this.lines.take(contract.account, bidder, async () => {
+          asked ??= await this.limiter.run(contract.account, bidder, async () => {
             closed.throwIfAborted();
             asking();
-            const endpoint = await vetOffering(reader, bidder, { listed, size: contract.size });
+            const endpoint = await validateOffering(reader, bidder, { listed, size: contract.size });
             return { endpoint, ...(await this.submit(contract.account, bidder, endpoint, rfp)) };
           });
           const { endpoint } = asked;
           const bid =
             asked.bid ?? this.pushed.get(key) ?? (await reader.find(bidder, Bids, bidKey(bidder, rfp)));
-          if (bid) return await vetBid(reader, bid, { bidder, rfp, endpoint, contract });
+          if (bid) return await validateBid(reader, bid, { bidder, rfp, endpoint, contract });
         } catch (error) {
           const reason = messageOf(error).slice(0, 300);
           if (error instanceof XrpcError && error.final) return { bidder, kind: 'other', reason };

@@ -18,7 +18,7 @@ import {
 import type { Winner } from '@ebbtide/sdk';
 
 /** What a bidder says of a guest. */
-export interface News {
+export interface GuestReport {
   /** Why the guest ended. */
   ended?: string;
   network?: string;
@@ -28,23 +28,23 @@ export interface News {
 type Peer = Pick<Winner, 'bidder' | 'endpoint'>;
 
 /** Looks for an event under its computed key. */
-export async function findNews(
+export async function findGuestReport(
   reader: MarketReader,
   kind: EventKind,
   receipt: Ref,
   peer: Peer,
-): Promise<News | undefined> {
+): Promise<GuestReport | undefined> {
   const event = await reader.find(peer.bidder, Events, eventKeys(kind, receipt.uri).event);
-  return event && readNews(reader, event, receipt, peer);
+  return event && readGuestReport(reader, event, receipt, peer);
 }
 
 /** Throws `Invalid` unless the event is the bidder's signed word on this receipt. An unknown kind is no news. */
-export async function readNews(
+export async function readGuestReport(
   reader: MarketReader,
   event: Stored<ValueOf<typeof Events>>,
   receipt: Ref,
   { bidder, endpoint }: Peer,
-): Promise<News> {
+): Promise<GuestReport> {
   const { payload, receipt: named } = (await reader.verified(event, endpoint.dialect)).value;
   if (!sameRef(named, receipt) || authorOf(event) !== bidder)
     throw new Invalid(`${event.uri} is about another contract`);

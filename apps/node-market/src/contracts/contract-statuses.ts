@@ -1,7 +1,8 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged } from '@ebbtide/hosting';
 import { ComputeContracts, type ComputeContract, type ComputeContractStatus, type Step } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Rentals } from '../infra/rentals';
+import { Rentals } from '../rentals/rentals';
 import { withStep } from '../steps';
 
 /** The one place where a contract's status is written. */
@@ -10,6 +11,7 @@ export class ContractStatuses {
   constructor(
     private readonly hosting: Hosting,
     private readonly rentals: Rentals,
+    private readonly clock: Clock,
   ) {}
 
   /** Fails if the contract changed since it was read, so that no step follows a decision that was not stored. */
@@ -18,7 +20,7 @@ export class ContractStatuses {
     change: Partial<ComputeContractStatus>,
     step?: Step['step'],
   ): Promise<ComputeContract> {
-    const steps = step ? withStep(contract.status.steps, step, Date.now()) : contract.status.steps;
+    const steps = step ? withStep(contract.status.steps, step, this.clock.now()) : contract.status.steps;
     const status = { ...contract.status, message: undefined, ...change, steps };
     if (isUnchanged(contract.status, status)) return contract;
     return this.rentals.contracts.observe(

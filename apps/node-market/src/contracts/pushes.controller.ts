@@ -22,13 +22,13 @@ export class PushesController {
   ): Promise<void> {
     const push = { procedure, authorization: authorization || undefined, body: JSON.stringify(body ?? null) };
     const answer = await (this.leadership.holds
-      ? this.pushes.take(push)
+      ? this.pushes.handle(push)
       : this.bus.send('ebb.v1.node-market.push', push));
     await reply.status(answer.status).send(answer.body);
   }
 
   @Handles('ebb.v1.node-market.push')
   overNats(push: PushRequest): Promise<PushReply> {
-    return this.pushes.take(push);
+    return this.pushes.handle(push);
   }
 }

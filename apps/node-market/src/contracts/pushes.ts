@@ -13,12 +13,12 @@ import {
 } from '@ebbtide/market';
 import type { ComputeContract, PushReply, PushRequest } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Rentals } from '../infra/rentals';
+import { Requesters } from '../accounts/requesters';
+import { Rentals } from '../rentals/rentals';
 import { NodeMarketSettings } from '../settings';
 import { Auctions } from './auctions';
-import { readNews } from './bidder-events';
-import { ContractLifecycle } from './contract-lifecycle';
-import { Requesters } from '../accounts/requesters';
+import { readGuestReport } from './bidder-events';
+import { ContractReconciler } from './contract.reconciler';
 
 /** What bidders push to us. A push only hurries things, and its record is read back from its author's PDS. */
 @Injectable()
@@ -33,7 +33,7 @@ export class Pushes {
     rentals: Rentals,
     private readonly requesters: Requesters,
     private readonly auctions: Auctions,
-    private readonly contracts: ContractLifecycle,
+    private readonly contracts: ContractReconciler,
   ) {
     const clustersOf = hosting.clusters.index(({ spec }) => spec.account);
     const wonBy = rentals.contracts.index(({ status }) => status.winner?.bidder ?? '');
@@ -47,7 +47,7 @@ export class Pushes {
     });
   }
 
-  async take({ procedure, authorization, body }: PushRequest): Promise<PushReply> {
+  async handle({ procedure, authorization, body }: PushRequest): Promise<PushReply> {
     try {
       if (procedure === NSID.submitBid) await this.bid(authorization, parsed(body));
       else if (procedure === NSID.submitEvent) await this.event(authorization, parsed(body));
@@ -67,7 +67,7 @@ export class Pushes {
       throw new XrpcError(409, 'RFPClosed', 'The bid names no open RFP of ours.');
     // The auction, which knows the bidder's dialect, checks the key's binding.
     await reader.verified(bid, 'deno');
-    this.auctions.notePush(rfp, plainRef(bid));
+    this.auctions.onPush(rfp, plainRef(bid));
   }
 
   private async event(authorization: string | undefined, body: unknown): Promise<void> {
@@ -79,7 +79,7 @@ export class Pushes {
     const { receipt, winner } = contract?.status ?? {};
     // An event can overtake its receipt, or outlast its contract. It is found by its key if it matters.
     if (contract && receipt && winner)
-      this.contracts.noteNews(contract, await readNews(reader, event, receipt, winner));
+      this.contracts.onGuestReport(contract, await readGuestReport(reader, event, receipt, winner));
   }
 }
 

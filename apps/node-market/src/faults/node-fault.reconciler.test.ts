@@ -1,6 +1,6 @@
-import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
-import { KubeError } from '@ebbtide/controller-kit';
+import { Clock, KubeError } from '@ebbtide/controller-kit';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
+import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
 import { NodeFaultReconciler } from './node-fault.reconciler';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
@@ -29,7 +29,7 @@ async function setUp(pods: any[], earlier: any[] = []) {
     conditions,
     probes: 0,
     refusesProbes: false,
-    pathUpSince: 0,
+    connectedSince: 0,
     told: [] as string[],
     events: [] as object[],
   };
@@ -61,18 +61,22 @@ async function setUp(pods: any[], earlier: any[] = []) {
   let reconcile: (uid: string) => Promise<unknown>;
   const parts: any[] = [
     {
-      queue: (_: string, given: typeof reconcile) => ((reconcile = given), { add: () => undefined }),
+      controller: (spec: any) => {
+        reconcile = spec.reconcile;
+        for (const source of spec.watches) source(() => undefined);
+      },
       claims: { onChange: () => undefined, get: () => claim },
       claim: () => claim,
       claimsOf: () => [...earlier, claim],
     },
-    { get: () => tenant, onConnect: (handler: any) => handler(tenant) },
-    { checked: async () => ({ node: { state: 'ready' }, pathUpSince: world.pathUpSince }) },
+    { get: () => tenant, inEach: (sourcesOf: any) => () => sourcesOf(tenant) },
+    { verify: async () => ({ node: { state: 'ready' }, connectedSince: world.connectedSince }) },
     { update: async (_: unknown, decide: any) => (claim.status = decide(claim)) },
-    { tell: (_: unknown, { message }: any) => world.told.push(message) },
+    { record: (_: unknown, { message }: any) => world.told.push(message) },
     console,
+    new Clock(),
   ];
-  new NodeFaultReconciler(...(parts as ConstructorParameters<typeof NodeFaultReconciler>)).onLeading();
+  new NodeFaultReconciler(...(parts as ConstructorParameters<typeof NodeFaultReconciler>));
   const after = async (minutes: number) => {
     for (let left = minutes; left >= 0; left--) {
       await jest.advanceTimersByTimeAsync(left === minutes ? 0 : MINUTE_MS);
@@ -118,7 +122,7 @@ it('blames no node whose cluster refuses the probe', async () => {
 
 it.each<[string, (world: Awaited<ReturnType<typeof setUp>>) => unknown]>([
   ['the node started another pod', ({ pods }) => pods.push({ metadata: {}, status: started() })],
-  ['our own path was down', (world) => (world.pathUpSince = Date.now() + 1)],
+  ['our own path was down', (world) => (world.connectedSince = Date.now() + 1)],
 ])('probes again if meanwhile %s', async (_, change) => {
   const world = await setUp([stuck()]);
   await world.after(1);

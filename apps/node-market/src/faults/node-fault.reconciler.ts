@@ -1,35 +1,37 @@
 import {
+  Clock,
   deletePod,
   Events,
   Informer,
   isNodeReady,
-  keyOf,
   Nodes,
   Pods,
+  watch,
   type KubeClient,
   type Requeue,
 } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
 import { nameOf } from '@ebbtide/pods';
-import { isHeld, rentalUid, type NodeClaim } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { isHeld, type NodeClaim } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Node, Pod } from 'kubernetes-types/core/v1';
-import { ClaimStatuses } from '../claims/claim-statuses';
-import { ifRefused } from '../claims/eviction';
-import { podsOn } from '../claims/node-removal';
-import { NodeViews } from '../claims/node-views';
-import { TenantEvents } from '../claims/tenant-events';
+import { ifRefused } from '../drain/eviction';
+import { podsOn } from '../drain/node-removal';
+import { NodeEventRecorder } from '../nodeclaims/node-event-recorder';
+import { NodeObserver } from '../nodeclaims/node-observer';
+import { NodeClaimStatuses } from '../nodeclaims/nodeclaim-statuses';
+import { requestForClaim, requestForNode } from '../nodeclaims/requests';
 import {
   blockingConditionOf,
-  CONDITION_PATIENCE_MS,
+  CONDITION_TIMEOUT_MS,
   faultsInARowBefore,
   isProbe,
   lacksSandbox,
   MAX_REPLACEMENTS_IN_A_ROW,
   probeFor,
-  SANDBOX_PATIENCE_MS,
+  SANDBOX_TIMEOUT_MS,
   startedAnySince,
 } from './symptoms';
 
@@ -58,38 +60,40 @@ async function waitsForRules(api: KubeClient, { metadata }: Pod): Promise<boolea
 
 /** Finds the nodes that are Ready and can't start pods, and records that on their claims. The scaler replaces them. */
 @Injectable()
-export class NodeFaultReconciler implements OnLeading {
+export class NodeFaultReconciler {
   private readonly pendingOn = new WeakMap<Tenant, (node: string) => Pod[]>();
   private readonly observations = new Map<string, Observations>();
 
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
-    private readonly nodes: NodeViews,
-    private readonly statuses: ClaimStatuses,
-    private readonly events: TenantEvents,
+    private readonly nodes: NodeObserver,
+    private readonly statuses: NodeClaimStatuses,
+    private readonly events: NodeEventRecorder,
     private readonly log: Log,
-  ) {}
-
-  onLeading(): void {
-    const { hosting } = this;
-    const queue = hosting.queue('node-faults', (uid) => this.reconcile(uid));
-    const add = (claim: NodeClaim): void => queue.add(rentalUid(claim), claim.spec.cluster);
-    hosting.claims.onChange(add);
-    this.tenants.onConnect((tenant) => {
-      const addNamed = (name: string | undefined): void => {
-        const claim = hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, name }));
-        if (claim?.spec.cluster.id === tenant.clusterId) add(claim);
-      };
-      const pending = new Informer(tenant.api, Pods, this.log, BOUND_AND_PENDING);
-      void tenant.closed.then(() => pending.stop());
-      this.pendingOn.set(
-        tenant,
-        pending.index(({ spec }) => spec?.nodeName ?? ''),
-      );
-      pending.onChange(({ spec }) => addNamed(spec?.nodeName));
-      tenant.watch(Nodes).onChange(({ metadata }) => addNamed(metadata?.name));
+    private readonly clock: Clock,
+  ) {
+    hosting.controller({
+      name: 'node-faults',
+      for: watch(hosting.claims, requestForClaim),
+      watches: [
+        tenants.inEach((tenant) => [
+          watch(this.watchPendingPods(tenant), ({ spec }) => requestForNode(hosting, tenant, spec?.nodeName)),
+          watch(tenant.watch(Nodes), ({ metadata }) => requestForNode(hosting, tenant, metadata?.name)),
+        ]),
+      ],
+      reconcile: (uid) => this.reconcile(uid),
     });
+  }
+
+  private watchPendingPods(tenant: Tenant): Informer<Pod> {
+    const pending = new Informer(tenant.api, Pods, this.log, BOUND_AND_PENDING);
+    void tenant.closed.then(() => pending.stop());
+    this.pendingOn.set(
+      tenant,
+      pending.index(({ spec }) => spec?.nodeName ?? ''),
+    );
+    return pending;
   }
 
   private async reconcile(uid: string): Promise<Requeue> {
@@ -104,16 +108,16 @@ export class NodeFaultReconciler implements OnLeading {
 
     const condition = blockingConditionOf(node);
     if (condition) {
-      const at = (seen.conditionSince ??= Date.now()) + CONDITION_PATIENCE_MS;
-      if (Date.now() < at) return { at };
-      const reason = `It has had the condition ${condition} for ${CONDITION_PATIENCE_MS / 60_000}m.`;
+      const at = (seen.conditionSince ??= this.clock.now()) + CONDITION_TIMEOUT_MS;
+      if (this.clock.now() < at) return { at };
+      const reason = `It has had the condition ${condition} for ${CONDITION_TIMEOUT_MS / 60_000}m.`;
       return this.report(claim, seen, seen.conditionSince, reason);
     }
     seen.conditionSince = undefined;
-    if (seen.probingSince !== undefined) return this.judgeProbe(claim, tenant.api, seen, seen.probingSince);
-    const at = seen.waitingSince.values().reduce((a, b) => Math.min(a, b), Infinity) + SANDBOX_PATIENCE_MS;
+    if (seen.probingSince !== undefined) return this.checkProbe(claim, tenant.api, seen, seen.probingSince);
+    const at = seen.waitingSince.values().reduce((a, b) => Math.min(a, b), Infinity) + SANDBOX_TIMEOUT_MS;
     if (at === Infinity || claim.status.phase !== 'Running') return undefined;
-    return Date.now() < at ? { at } : this.startProbe(claim, tenant.api, seen);
+    return this.clock.now() < at ? { at } : this.startProbe(claim, tenant.api, seen);
   }
 
   private observe(uid: string, node: Node, pending: readonly Pod[]): Observations {
@@ -122,7 +126,10 @@ export class NodeFaultReconciler implements OnLeading {
       ? []
       : pending.filter((pod) => lacksSandbox(pod) && !isProbe(pod));
     const waitingSince = new Map(
-      waiting.map(({ metadata }) => [metadata?.uid, before?.waitingSince.get(metadata?.uid) ?? Date.now()]),
+      waiting.map(({ metadata }) => [
+        metadata?.uid,
+        before?.waitingSince.get(metadata?.uid) ?? this.clock.now(),
+      ]),
     );
     const seen = { ...before, waitingSince };
     this.observations.set(uid, seen);
@@ -135,11 +142,11 @@ export class NodeFaultReconciler implements OnLeading {
     if (leftOver) await deletePod(api, leftOver, PROBE_OVER, 0);
     // One that the tenant's own policy refuses is found absent, which clears the node.
     await api.create(Pods, probe).catch(ifRefused);
-    seen.probingSince = Date.now();
-    return { at: seen.probingSince + SANDBOX_PATIENCE_MS };
+    seen.probingSince = this.clock.now();
+    return { at: seen.probingSince + SANDBOX_TIMEOUT_MS };
   }
 
-  private async judgeProbe(
+  private async checkProbe(
     claim: NodeClaim,
     api: KubeClient,
     seen: Observations,
@@ -148,14 +155,14 @@ export class NodeFaultReconciler implements OnLeading {
     const pods = await podsOn(api, claim.metadata.name);
     const probe = pods.find(isProbe);
     const isWaiting = probe !== undefined && lacksSandbox(probe);
-    if (isWaiting && Date.now() < since + SANDBOX_PATIENCE_MS) return { at: since + SANDBOX_PATIENCE_MS };
+    if (isWaiting && this.clock.now() < since + SANDBOX_TIMEOUT_MS) return { at: since + SANDBOX_TIMEOUT_MS };
     if (probe) await deletePod(api, probe, PROBE_OVER, 0);
     seen.probingSince = undefined;
     for (const [pod, at] of seen.waitingSince)
-      if (at <= since) seen.waitingSince.set(pod, isWaiting ? Date.now() : Infinity);
+      if (at <= since) seen.waitingSince.set(pod, isWaiting ? this.clock.now() : Infinity);
     if (!isWaiting || startedAnySince(probe, pods) || (await waitsForRules(api, probe)))
-      return { at: Date.now() + SANDBOX_PATIENCE_MS };
-    const reason = `It created no sandbox for the probe pod ${nameOf(probe)} within ${SANDBOX_PATIENCE_MS / 1_000}s.`;
+      return { at: this.clock.now() + SANDBOX_TIMEOUT_MS };
+    const reason = `It created no sandbox for the probe pod ${nameOf(probe)} within ${SANDBOX_TIMEOUT_MS / 1_000}s.`;
     return this.report(claim, seen, since, reason);
   }
 
@@ -166,19 +173,19 @@ export class NodeFaultReconciler implements OnLeading {
     symptom: string,
   ): Promise<Requeue> {
     // A node is not blamed for what may be our own outage.
-    const { node, pathUpSince } = await this.nodes.checked(claim);
-    if (node.state !== 'ready' || pathUpSince > since) {
+    const { node, connectedSince } = await this.nodes.verify(claim);
+    if (node.state !== 'ready' || connectedSince > since) {
       seen.conditionSince = undefined;
-      return { at: Date.now() + SANDBOX_PATIENCE_MS };
+      return { at: this.clock.now() + SANDBOX_TIMEOUT_MS };
     }
     const reason = `The node can't start pods. ${symptom}`;
     const claims = this.hosting.claimsOf(claim.spec.cluster.id);
-    if (faultsInARowBefore(claim, claims, Date.now()) < MAX_REPLACEMENTS_IN_A_ROW) {
-      const fault = { reason, since: new Date().toISOString() };
+    if (faultsInARowBefore(claim, claims, this.clock.now()) < MAX_REPLACEMENTS_IN_A_ROW) {
+      const fault = { reason, since: this.clock.timestamp() };
       return void (await this.statuses.update(claim, ({ status }) => ({ ...status, fault })));
     }
     seen.isGivenUp = true;
     const message = `${reason} It is not replaced: ${MAX_REPLACEMENTS_IN_A_ROW} nodes in a row before it could not either, so the cause is probably one of the cluster's workloads.`;
-    return void this.events.tell(claim, { reason: 'CannotStartPods', message, type: 'Warning' });
+    return void this.events.record(claim, { reason: 'CannotStartPods', message, type: 'Warning' });
   }
 }

@@ -3,9 +3,9 @@ import { ANNOTATIONS, isDeleting, timeOfStep, type NodeClaim } from '@ebbtide/sd
 import type { Node, Pod, PodCondition } from 'kubernetes-types/core/v1';
 
 /** How long a pod may lack a sandbox before its node is probed, and how long the probe then has. */
-export const SANDBOX_PATIENCE_MS = 60_000;
+export const SANDBOX_TIMEOUT_MS = 60_000;
 /** A kubelet reports pressure for 5 minutes after it has evicted the pod that caused it. */
-export const CONDITION_PATIENCE_MS = 420_000;
+export const CONDITION_TIMEOUT_MS = 420_000;
 export const MAX_REPLACEMENTS_IN_A_ROW = 3;
 const DAY_MS = 86_400_000;
 

@@ -1,0 +1,121 @@
+import {
+  accountSecret,
+  loadOAuth,
+  type Authorization,
+  type OAuthAuthorization,
+  type OAuthContext,
+  type SignIn,
+} from '@ebbtide/authorization';
+import { KeyedMutex } from '@ebbtide/concurrency';
+import type { Clock } from '@ebbtide/controller-kit';
+import type { JsonAnswer } from '@ebbtide/guarded-http';
+import type { Hosting } from '@ebbtide/hosting';
+import { PasswordSession, SignInRefused, type Session } from '@ebbtide/market';
+import { signInAgain } from './sign-in-secrets';
+
+interface Refreshable extends Session {
+  readonly authorization: OAuthAuthorization;
+  refresh(): Promise<void>;
+  revoke(): Promise<void>;
+}
+
+/**
+ * One sign-in of one account, in use. Only the replica that holds the Lease uses it, since a refresh token that
+ * is spent twice ends the session.
+ */
+export class AccountSession implements Session {
+  readonly id: string;
+  private readonly mutex = new KeyedMutex();
+  /** The last forms in which the Secret has held it. The watched copy may be a few behind. */
+  private sealed: string[];
+  private lapsed: string;
+  /** What the Secret is known to hold. */
+  private saved: { authorization?: OAuthAuthorization; lapsed: string };
+
+  private constructor(
+    private readonly hosting: Hosting,
+    private readonly context: OAuthContext & { clock: Clock },
+    private readonly did: string,
+    { id, sealed, lapsed = '' }: SignIn,
+    private readonly session: Session | undefined,
+    private readonly oauth?: Refreshable,
+  ) {
+    this.id = id;
+    this.sealed = [sealed];
+    this.lapsed = lapsed || (session ? '' : "what it stored can't be opened with this installation's key");
+    this.saved = { authorization: oauth?.authorization, lapsed };
+  }
+
+  static async open(
+    hosting: Hosting,
+    context: OAuthContext & { clock: Clock },
+    did: string,
+    signIn: SignIn,
+  ): Promise<AccountSession> {
+    const stored = await context.keys.open<Authorization>(did, signIn.sealed);
+    const oauth =
+      stored?.method === 'oauth'
+        ? new (await loadOAuth()).OAuthSession(context, did, stored, () => held.save().catch(() => undefined))
+        : undefined;
+    const password =
+      stored?.method === 'app-password'
+        ? new PasswordSession(context.reader, did, stored.password)
+        : undefined;
+    const held: AccountSession = new AccountSession(hosting, context, did, signIn, oauth ?? password, oauth);
+    return held;
+  }
+
+  /** False for what another sign-in, or another process, has stored. */
+  knows(sealed: string): boolean {
+    return this.sealed.includes(sealed);
+  }
+
+  call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer> {
+    return this.use((session) => session.call(nsid, query, body));
+  }
+
+  refresh(): Promise<void> {
+    return this.use(async () => this.oauth?.refresh());
+  }
+
+  /** An app password can be revoked only by its owner. */
+  revoke(): Promise<void> {
+    return this.mutex.run('', async () => (this.lapsed ? undefined : this.oauth?.revoke()));
+  }
+
+  /** Writes what an earlier write has failed to. */
+  flush(): Promise<void> {
+    return this.mutex.run('', () => this.save());
+  }
+
+  private use<T>(work: (session: Session) => Promise<T>): Promise<T> {
+    const attempt = async (): Promise<T> => {
+      try {
+        if (this.lapsed || !this.session) throw new SignInRefused(this.lapsed);
+        return await work(this.session);
+      } catch (error) {
+        if (!(error instanceof SignInRefused)) throw error;
+        this.lapsed = error.message;
+        throw new Error(signInAgain(this.did, this.lapsed), { cause: error });
+      } finally {
+        // What the call did stands. The next call, or the next look at the account, writes again.
+        await this.save().catch(() => undefined);
+      }
+    };
+    return this.hosting.leadership.act(() => (this.oauth ? this.mutex.run('', attempt) : attempt()));
+  }
+
+  private async save(): Promise<void> {
+    const [authorization, lapsed] = [this.oauth?.authorization, this.lapsed];
+    const isRefreshed = authorization !== undefined && authorization !== this.saved.authorization;
+    if (!isRefreshed && lapsed === this.saved.lapsed) return;
+    const fresh = isRefreshed && {
+      sealed: await this.context.keys.seal(this.did, authorization),
+      refreshedAt: this.context.clock.timestamp(),
+    };
+    if (fresh) this.sealed = [...this.sealed.slice(-4), fresh.sealed];
+    const isOurs = ({ id, sealed }: SignIn): boolean => id === this.id && sealed !== '';
+    await accountSecret(this.did).patchIf(this.hosting.api, isOurs, { lapsed, ...fresh });
+    this.saved = { authorization, lapsed };
+  }
+}

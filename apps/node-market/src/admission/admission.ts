@@ -1,0 +1,97 @@
+import { Clock } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { Invalid, verifyWorkloadToken, workloadAudience } from '@ebbtide/market';
+import {
+  EbbtideError,
+  isHeld,
+  messageOf,
+  timeOfStep,
+  type AdmitReply,
+  type AdmitRequest,
+  type AgentLogCommand,
+  type AgentLogReply,
+  type NodeClaim,
+  type NodeClaimStatus,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Requesters } from '../accounts/requesters';
+import { NodeClaimStatuses } from '../nodeclaims/nodeclaim-statuses';
+import { Rentals } from '../rentals/rentals';
+import { withStep } from '../steps';
+import { whyUndersized } from './undersized';
+
+/** A guest can't make us write more often. */
+const LOG_INTERVAL_MS = 2_000;
+
+/** Hears from guests. A guest is one that has the winning bidder's token for its contract. */
+@Injectable()
+export class Admission {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly rentals: Rentals,
+    private readonly requesters: Requesters,
+    private readonly statuses: NodeClaimStatuses,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Only the first key joins, and only from a guest of the size that was asked for. */
+  async admit({ claimUid, workloadToken, key, hardware }: AdmitRequest): Promise<AdmitReply> {
+    const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
+    // Until there is a receipt, the work may yet go to another bidder.
+    if (this.rentals.contractOf(claimUid)?.status.phase !== 'Active')
+      throw new EbbtideError('unavailable', 'The contract has no receipt yet.');
+    const admitted = await this.statuses.update(claim, (latest): NodeClaimStatus => {
+      if (!isHeld(latest)) throw notWanted();
+      if (latest.status.key === key) return latest.status;
+      if (latest.status.key)
+        throw new EbbtideError('forbidden', 'publicKey must be the key with which this claim first joined.');
+      const status = { ...latest.status, bidder, hardware };
+      const message = hardware && whyUndersized(latest.spec.shape, hardware);
+      if (!message) return { ...status, key, steps: withStep(status.steps, 'joined', this.clock.now()) };
+      return {
+        ...status,
+        phase: 'Failed',
+        message,
+        undersized: true,
+        teardown: 'Started',
+        endedAt: this.clock.timestamp(),
+      };
+    });
+    if (admitted.status.undersized) throw new EbbtideError('forbidden', admitted.status.message ?? '');
+    return { claim: admitted };
+  }
+
+  async storeLog({ claimUid, workloadToken, lines }: AgentLogCommand): Promise<AgentLogReply> {
+    const { claim } = await this.authenticate(claimUid, workloadToken);
+    const wanted = ({ status }: NodeClaim): boolean => timeOfStep(status, 'ready') === undefined;
+    const stored = await this.statuses.update(claim, (latest) => {
+      const tooSoon = this.clock.now() - Date.parse(latest.status.agentLog?.at ?? '') < LOG_INTERVAL_MS;
+      return wanted(latest) && !tooSoon
+        ? { ...latest.status, agentLog: { at: this.clock.timestamp(), lines } }
+        : latest.status;
+    });
+    return { wanted: wanted(stored) };
+  }
+
+  private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
+    const claim = this.hosting.claim(claimUid);
+    const winner = this.rentals.contractOf(claimUid)?.status.winner;
+    // Which key an adopted node joined with is no longer known, so none can.
+    if (!claim || !winner || !isHeld(claim) || claim.spec.adopts) throw notWanted();
+    const expected = {
+      issuer: winner.issuer,
+      subject: winner.subject,
+      audience: workloadAudience(claim.spec.account),
+    };
+    await verifyWorkloadToken(this.requesters.reader.http, token, expected).catch((error: unknown) => {
+      throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
+    });
+    // The bidder may have lost the contract while its keys were being read.
+    if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
+    return { claim: this.hosting.claim(claimUid) ?? claim, bidder: winner.bidder };
+  }
+}
+
+function notWanted(): EbbtideError {
+  return new EbbtideError('unauthorized', 'claimUid must name a live claim whose bid was accepted.');
+}

@@ -1,0 +1,15 @@
+import { Module } from '@nestjs/common';
+import { AccountsModule } from '../accounts/accounts.module';
+import { BiddersController } from './bidders.controller';
+import { BidderDirectory } from './directory';
+import { TrackRecords } from './track-records';
+import { ZonesController } from './zones.controller';
+
+/** Finds bidders, and decides which of them to trust. */
+@Module({
+  imports: [AccountsModule],
+  controllers: [BiddersController, ZonesController],
+  providers: [BidderDirectory, TrackRecords],
+  exports: [BidderDirectory, TrackRecords],
+})
+export class BiddersModule {}

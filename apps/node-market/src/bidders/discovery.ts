@@ -1,0 +1,155 @@
+import type { Clock } from '@ebbtide/controller-kit';
+import { offerersOn, principalsOf, relaysOf, vouchesOf, XrpcError, type MarketReader } from '@ebbtide/market';
+import { DID_PATTERN, messageOf } from '@ebbtide/sdk';
+import pLimit from 'p-limit';
+import { evaluateTrust, type TrustEvidence } from './trust';
+
+const FRESH_MS = 300_000;
+/** After a read failed. */
+const RETRY_MS = 15_000;
+const MAX_KNOWN = 1_000;
+const MAX_RELAYS = 16;
+const READS_AT_ONCE = 8;
+/** Questions that have not been put by then wait for the next look. */
+const STEP_LIMIT_MS = 30_000;
+
+type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]> & {
+  operator?: string;
+};
+
+/** Reads what is said about bidders, for one account. While a question can't be answered, its last answer stands. */
+export class BidderDiscovery {
+  private readonly principals = new Map<string, string[]>();
+  private readonly vouches = new Map<string, Map<string, boolean>>();
+  private readonly relays = new Map<string, string[]>();
+  private readonly offerers = new Map<string, string[]>();
+  private readonly failures: string[] = [];
+  private staleAt = 0;
+  private readingVouches: Promise<void> | undefined;
+  private readingRelays: Promise<void> | undefined;
+
+  constructor(
+    private readonly reader: MarketReader,
+    private readonly account: string,
+    private readonly sources: Sources,
+    private readonly report: (failures: string[]) => void,
+    private readonly clock: Clock,
+  ) {}
+
+  get evidence(): TrustEvidence {
+    const { vouches, principals } = this;
+    return {
+      trustRoots: this.trustRoots(),
+      vouches,
+      principals,
+      listed: validDids([...this.offerers.values()].flat()),
+    };
+  }
+
+  get vouchesRead(): boolean {
+    return this.principals.has(this.account) && this.trustRoots().every((did) => this.vouches.has(did));
+  }
+
+  get complete(): boolean {
+    return this.vouchesRead && !this.readingVouches && !this.readingRelays;
+  }
+
+  isStale(): boolean {
+    return this.clock.now() >= this.staleAt;
+  }
+
+  /** Joins each half of a look that is under way, so that slow strangers keep no judge from being heard. */
+  refresh(): { vouches: Promise<void>; all: Promise<void> } {
+    this.readingVouches ??= this.readVouches().finally(() => {
+      this.readingVouches = undefined;
+      this.staleAt = this.clock.now() + FRESH_MS;
+      this.noteFailures();
+      this.readingRelays ??= this.readRelays().finally(() => {
+        this.readingRelays = undefined;
+        this.noteFailures();
+      });
+    });
+    return { vouches: this.readingVouches, all: this.readingVouches.then(() => this.readingRelays) };
+  }
+
+  private noteFailures(): void {
+    if (this.failures.length === 0) return;
+    this.staleAt = Math.min(this.staleAt, this.clock.now() + (this.vouchesRead ? RETRY_MS : 0));
+    this.report(this.failures.splice(0));
+  }
+
+  private trustRoots(): string[] {
+    // The operator's vouches may be those that let tenants in.
+    const above = (this.principals.get(this.account) ?? []).filter((did) => did !== this.sources.operator);
+    return [...new Set([this.account, ...this.sources.vouchers, ...above])];
+  }
+
+  private async readVouches(): Promise<void> {
+    await this.readAll(principalsOf, [this.account, ...this.sources.bidders], this.principals);
+    await this.readAll(vouchesOrNoneOf, keepOnly(this.vouches, this.trustRoots()), this.vouches);
+  }
+
+  private async readRelays(): Promise<void> {
+    const vouched = [...this.vouches.values()].flatMap((said) =>
+      [...said].flatMap(([did, verdict]) => (verdict ? did : [])),
+    );
+    const named = validDids([...this.sources.bidders, ...vouched]);
+    await this.readAll(
+      principalsOf,
+      named.filter((did) => !this.sources.bidders.includes(did)),
+      this.principals,
+    );
+    const trusted = evaluateTrust(this.sources, this.evidence).flatMap(({ did, state }) =>
+      state === 'trusted' ? did : [],
+    );
+    await this.readAll(
+      relaysOf,
+      keepOnly(this.relays, [...new Set([...this.trustRoots(), ...trusted])]),
+      this.relays,
+    );
+    const relays = [...new Set([...this.sources.relays, ...[...this.relays.values()].flat()])].slice(
+      0,
+      MAX_RELAYS,
+    );
+    await this.readAll(offerersOn, keepOnly(this.offerers, relays), this.offerers);
+    const relayOnly = this.evidence.listed.filter((did) => !named.includes(did));
+    keepOnly(this.principals, [this.account, ...named, ...relayOnly]);
+    await this.readAll(principalsOf, relayOnly, this.principals);
+  }
+
+  private async readAll<T>(
+    read: (reader: MarketReader, subject: string) => Promise<T>,
+    subjects: string[],
+    answers: Map<string, T>,
+  ): Promise<void> {
+    const deadline = this.clock.now() + STEP_LIMIT_MS;
+    // Those never answered go first, so that a list too long for one look is got through in several.
+    const queue = subjects.toSorted((a, b) => Number(answers.has(a)) - Number(answers.has(b)));
+    await pLimit(READS_AT_ONCE).map(queue, async (subject) => {
+      if (this.clock.now() > deadline) return;
+      await read(this.reader, subject).then(
+        (answer) => answers.set(subject, answer),
+        (error: unknown) => this.failures.push(messageOf(error)),
+      );
+    });
+  }
+}
+
+/** A judge whose PDS says that it has no such account vouches for nobody, and must not stop all renting. */
+function vouchesOrNoneOf(reader: MarketReader, did: string): Promise<Map<string, boolean>> {
+  return vouchesOf(reader, did).catch((error: unknown) => {
+    if (error instanceof XrpcError && error.final && error.name !== 'Invalid') return new Map();
+    throw error;
+  });
+}
+
+function validDids(dids: string[]): string[] {
+  return [...new Set(dids)].filter((did) => DID_PATTERN.test(did)).slice(0, MAX_KNOWN);
+}
+
+/** Forgets the answers about all other subjects. */
+function keepOnly(answers: Map<string, unknown>, subjects: string[]): string[] {
+  const kept = new Set(subjects);
+  for (const subject of answers.keys()) if (!kept.has(subject)) answers.delete(subject);
+  return subjects;
+}

@@ -1,0 +1,27 @@
+import { Hosting } from '@ebbtide/hosting';
+import { Injectable } from '@nestjs/common';
+import { outcomesOf, trackRecord, type Outcome, type TrackRecord } from './track-record';
+
+/** Each bidder's track record, from the claims of all clusters that are still stored. */
+@Injectable()
+export class TrackRecords {
+  private readonly byBidder = new Map<string, Map<string, Outcome>>();
+
+  constructor(hosting: Hosting) {
+    hosting.claims.onChange((claim, { previous, deleted }) => {
+      const { uid } = claim.metadata;
+      for (const { bidder } of previous ? outcomesOf(previous) : []) {
+        const outcomes = this.byBidder.get(bidder);
+        if (outcomes?.delete(uid) && outcomes.size === 0) this.byBidder.delete(bidder);
+      }
+      for (const outcome of deleted ? [] : outcomesOf(claim)) {
+        const outcomes = this.byBidder.get(outcome.bidder) ?? new Map<string, Outcome>();
+        this.byBidder.set(outcome.bidder, outcomes.set(uid, outcome));
+      }
+    });
+  }
+
+  of(bidder: string): TrackRecord {
+    return trackRecord([...(this.byBidder.get(bidder)?.values() ?? [])]);
+  }
+}

@@ -1,0 +1,47 @@
+import { Clock, ifAbsent, watch } from '@ebbtide/controller-kit';
+import { applyStatus, Hosting, isUnchanged, requestFor } from '@ebbtide/hosting';
+import { isAsleep, refOf } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { SignInSecrets } from '../accounts/sign-in-secrets';
+import { intervalByNodeCount, MAX_CONCURRENT } from '../reconcile-limits';
+import { clusterReport, OWN_CONDITIONS } from './cluster-status';
+
+/** Tells on each Cluster when its first node expires, and what keeps it from renting. */
+@Injectable()
+export class ClusterStatusReconciler {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly signIns: SignInSecrets,
+    private readonly clock: Clock,
+  ) {
+    const clustersIn = hosting.clusters.index(({ metadata }) => metadata.namespace);
+    hosting.controller({
+      name: 'reports',
+      for: watch(hosting.clusters, (cluster) => requestFor(refOf(cluster))),
+      watches: [
+        watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+        watch(signIns.secrets, ({ metadata }) =>
+          clustersIn(metadata?.namespace ?? '').map((cluster) => requestFor(refOf(cluster))),
+        ),
+      ],
+      reconcile: (id) => this.reconcile(id).catch(ifAbsent),
+      maxConcurrent: MAX_CONCURRENT,
+      minIntervalMs: intervalByNodeCount(hosting),
+    });
+  }
+
+  private async reconcile(clusterId: string): Promise<undefined> {
+    const cluster = this.hosting.cluster(clusterId);
+    if (!cluster) return;
+    const { nodeExpiry, conditions: all = [] } = cluster.status;
+    const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
+    const claims = this.hosting.claimsOf(clusterId);
+    const obstacle = this.signIns.obstacle(cluster);
+    // With nothing to take back or to warn of, its report can wait until it wakes.
+    if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain')
+      return;
+    const status = clusterReport(claims, obstacle, conditions, this.clock.now());
+    if (!isUnchanged({ nodeExpiry, conditions }, status))
+      await applyStatus(this.hosting, cluster, 'node-market', status);
+  }
+}

@@ -1,0 +1,189 @@
+import { isDeepStrictEqual } from 'node:util';
+import {
+  Accepts,
+  authorOf,
+  bidKey,
+  Events,
+  ifInvalid,
+  Invalid,
+  RbacGrants,
+  rbacKey,
+  receiptKey,
+  Receipts,
+  Rfps,
+  sameRef,
+  strongRef,
+  SubmitAccept,
+  SubmitEvent,
+  VmDeletes,
+  Vms,
+  workloadAudience,
+  XrpcError,
+  type MarketReader,
+  type Participant,
+  type Ref,
+  type Stored,
+  type ValueOf,
+} from '@ebbtide/market';
+import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
+import { findGuestReport } from './bidder-events';
+
+const TRANSFER_ALLOWANCE = '500G';
+/** More than our calls can have caused. Each costs writes to the owner's repository. */
+const MAX_EXTRA_RECEIPTS = 25;
+
+export type Accept = Stored<ValueOf<typeof Accepts>>;
+export type Receipt = Stored<ValueOf<typeof Receipts>>;
+export type AcceptAnswer = { receipt: Receipt } | { refused: string } | 'pending';
+
+/**
+ * The requester's moves in one contract. Every record has a key that follows from the claim, and is
+ * written only if it is absent, so each move is safe to repeat after a crash.
+ */
+export class ContractClient {
+  constructor(
+    private readonly reader: MarketReader,
+    private readonly self: Participant,
+    private readonly spec: ComputeContractSpec,
+    /** Where bidders push to us, if anywhere. */
+    private readonly pushUrl: string | undefined,
+  ) {}
+
+  async request(userData: string): Promise<{ vm: Ref; rfp: Ref }> {
+    const { claim, role, size } = this.spec;
+    const vm = await this.self.create(Vms, `vm-${claim.uid}`, {
+      role,
+      ...size,
+      network: TRANSFER_ALLOWANCE,
+      user_data: userData,
+    });
+    const rfp = await this.self.create(
+      Rfps,
+      `rfp-${claim.uid}`,
+      { domain: 'compute', payload: strongRef(vm), submitBid: this.pushUrl },
+      'signed',
+    );
+    return { vm, rfp };
+  }
+
+  async findRequest(): Promise<{ vm: Ref; rfp: Ref }> {
+    const rfp = await this.reader.find(this.self.did, Rfps, `rfp-${this.spec.claim.uid}`);
+    if (!rfp) throw new Error("The contract's RFP is no longer in its owner's repository.");
+    return { vm: rfp.value.payload, rfp };
+  }
+
+  /** Writes the accept, and the grant by which the bidder may issue the guest its token. */
+  async accept(rfp: Ref, winner: Winner): Promise<Accept> {
+    await this.self.create(RbacGrants, this.grantKey(rfp, winner), this.grant(winner));
+    return this.self.create(
+      Accepts,
+      acceptKey(rfp, winner),
+      { rfp: strongRef(rfp), bid: strongRef(winner.bid), submitEvent: this.pushUrl },
+      'signed',
+    );
+  }
+
+  findAccept(rfp: Ref, winner: Winner): Promise<Ref | undefined> {
+    return this.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
+  }
+
+  /** Some bidders boot a guest for every call. */
+  async submitAccept(accept: Ref, { bidder, endpoint }: Winner): Promise<AcceptAnswer> {
+    const reply = await this.self
+      .call(bidder, endpoint, SubmitAccept, { acceptUri: accept.uri, acceptCid: accept.cid })
+      .catch((error: unknown) => {
+        // An answer that we can't read is no refusal: the guest may be booting.
+        if (error instanceof XrpcError && error.final && !(error instanceof Invalid))
+          return { refused: error.message };
+        throw error;
+      });
+    if ('refused' in reply) return reply;
+    const { uri, cid } = reply;
+    return uri && cid && authorOf({ uri }) === bidder
+      ? { receipt: await this.reader.follow({ uri, cid }, Receipts) }
+      : 'pending';
+  }
+
+  /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
+  async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
+    return (
+      (await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
+      (await this.receiptsFor(accept, bidder))[0]
+    );
+  }
+
+  /** The receipts for an accept, other than the one that we hold. */
+  async extraReceipts(
+    { accept, bidder }: { accept: Ref; bidder: string },
+    held: Ref | undefined,
+  ): Promise<Ref[]> {
+    const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
+    const listed = (await this.receiptsFor(accept, bidder)).filter(({ uri }) => uri !== byKey?.uri);
+    return [...(byKey ? [byKey] : []), ...listed]
+      .filter(({ uri }) => uri !== held?.uri)
+      .slice(0, MAX_EXTRA_RECEIPTS);
+  }
+
+  /** Resolves once the bidder has confirmed, by its answer or by reporting the guest's end. */
+  async release(receipt: Ref, peer: Pick<Winner, 'bidder' | 'endpoint'>): Promise<void> {
+    const { bidder, endpoint } = peer;
+    const payload = await this.self.create(
+      VmDeletes,
+      `release-${this.spec.claim.uid}`,
+      { reason: 'released' },
+      'signed',
+    );
+    const { uri, cid, value } = await this.self.create(
+      Events,
+      `release-${receiptKey(receipt)}`,
+      { receipt: strongRef(receipt), payload: strongRef(payload) },
+      'signed',
+    );
+    // To the offering's endpoint: in the Go dialect, a receipt's `submitEvent` names the requester.
+    await this.self
+      .call(bidder, endpoint, SubmitEvent, { uri, cid, record: value })
+      .catch(async (error: unknown) => {
+        if ((await findGuestReport(this.reader, 'terminated', receipt, peer))?.ended === undefined)
+          throw error;
+      });
+  }
+
+  /** Repairs a grant that was changed or deleted, or removes one that should not be. */
+  async reconcileGrant(rfp: Ref, winner: Winner, wanted: boolean): Promise<void> {
+    const [key, grant] = [this.grantKey(rfp, winner), this.grant(winner)];
+    const existing = await this.reader.find(this.self.did, RbacGrants, key).catch(ifInvalid);
+    if (!wanted) return existing && this.withdrawGrant(rfp, winner);
+    if (!isDeepStrictEqual(existing?.value.roles, grant.roles))
+      await this.self.overwrite(RbacGrants, key, grant);
+  }
+
+  withdrawGrant(rfp: Ref, winner: Pick<Winner, 'bidder'>): Promise<void> {
+    return this.self.delete(RbacGrants, this.grantKey(rfp, winner));
+  }
+
+  /** So that a bidder that was passed over can't act on its accept later. */
+  async withdrawRefused(rfp: Ref, passedOver: readonly PassedOver[]): Promise<void> {
+    for (const refuser of passedOver.filter(({ kind }) => kind === 'refused')) {
+      await this.withdrawGrant(rfp, refuser);
+      await this.self.delete(Accepts, acceptKey(rfp, refuser));
+    }
+  }
+
+  private async receiptsFor(accept: Ref, bidder: string): Promise<Receipt[]> {
+    return (await this.reader.list(bidder, Receipts)).filter(({ value }) => sameRef(value.accept, accept));
+  }
+
+  private grant({ issuer, subject }: Winner): ValueOf<typeof RbacGrants> {
+    const { role, account } = this.spec;
+    const definition = { iss: issuer, aud: workloadAudience(account), sub: subject, policies: [] };
+    return { roles: { [role]: { role_name: role, definition } }, policies: {} };
+  }
+
+  private grantKey(rfp: Ref, winner: Pick<Winner, 'bidder'>): string {
+    return rbacKey(`at://${this.self.did}/${Accepts.nsid}/${acceptKey(rfp, winner)}`);
+  }
+}
+
+function acceptKey(rfp: Ref, { bidder }: Pick<Winner, 'bidder'>): string {
+  return `accept-${bidKey(bidder, rfp)}`;
+}

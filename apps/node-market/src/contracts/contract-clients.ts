@@ -1,0 +1,19 @@
+import type { ComputeContract } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Requesters } from '../accounts/requesters';
+import { NodeMarketSettings } from '../settings';
+import { ContractClient } from './contract-client';
+
+/** Makes the client for a contract, signed in as the owner of the contract's cluster. */
+@Injectable()
+export class ContractClients {
+  constructor(
+    private readonly settings: NodeMarketSettings,
+    private readonly requesters: Requesters,
+  ) {}
+
+  async for({ spec }: ComputeContract): Promise<ContractClient> {
+    const { requesters, settings } = this;
+    return new ContractClient(requesters.reader, await requesters.of(spec.account), spec, settings.marketUrl);
+  }
+}

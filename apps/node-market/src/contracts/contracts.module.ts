@@ -1,0 +1,32 @@
+import { Module } from '@nestjs/common';
+import { AccountsModule } from '../accounts/accounts.module';
+import { BiddersModule } from '../bidders/bidders.module';
+import { RentalsModule } from '../rentals/rentals.module';
+import { Acceptance } from './acceptance';
+import { Auctions } from './auctions';
+import { BidSelection } from './bid-selection';
+import { ContractClients } from './contract-clients';
+import { ContractStatuses } from './contract-statuses';
+import { ContractReconciler } from './contract.reconciler';
+import { GuestMonitor } from './guest-monitor';
+import { Pushes } from './pushes';
+import { PushesController } from './pushes.controller';
+import { Termination } from './termination';
+
+/** Rents and releases the guest of each ComputeContract on the market. */
+@Module({
+  imports: [AccountsModule, BiddersModule, RentalsModule],
+  controllers: [PushesController],
+  providers: [
+    ContractReconciler,
+    ContractClients,
+    ContractStatuses,
+    BidSelection,
+    Auctions,
+    Acceptance,
+    GuestMonitor,
+    Termination,
+    Pushes,
+  ],
+})
+export class ContractsModule {}

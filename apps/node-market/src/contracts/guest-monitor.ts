@@ -1,0 +1,105 @@
+import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { ifInvalid, sameRef, type Ref } from '@ebbtide/market';
+import { timeOfStep, type ComputeContract, type Winner } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Requesters } from '../accounts/requesters';
+import { findGuestReport, type GuestReport } from './bidder-events';
+import { ContractClients } from './contract-clients';
+import { ContractStatuses } from './contract-statuses';
+
+/** A bidder's push may be lost, so its records are looked at: often while the guest boots, and then seldom. */
+const POLL = { firstMs: 2_000, lastMs: 60_000 };
+/** By then a guest has booted, and a stray receipt has been written. */
+const STARTUP_MS = 600_000;
+
+/** Looks after a contract whose guest runs: the bidder's reports, the grant, and guests that nobody wanted. */
+@Injectable()
+export class GuestMonitor {
+  /** By contract: what pushed events said, until it is recorded. */
+  private readonly pushed = new Map<string, GuestReport>();
+  private readonly nextPoll = new Map<string, number>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly requesters: Requesters,
+    private readonly clients: ContractClients,
+    private readonly statuses: ContractStatuses,
+    private readonly clock: Clock,
+  ) {}
+
+  onPush({ metadata: { name } }: ComputeContract, report: GuestReport): void {
+    this.pushed.set(name, { ...this.pushed.get(name), ...report });
+  }
+
+  forget({ metadata: { name } }: ComputeContract): void {
+    this.pushed.delete(name);
+    this.nextPoll.delete(name);
+  }
+
+  async poll(
+    contract: ComputeContract,
+    { rfp, winner, receipt }: { rfp: Ref; winner: Winner; receipt: Ref },
+  ): Promise<Requeue> {
+    const { name } = contract.metadata;
+    const since = timeOfStep(contract.status, 'receipt') ?? 0;
+    const pushed = this.pushed.get(name);
+    if (pushed) {
+      await this.record(contract, pushed);
+      if (this.pushed.get(name) === pushed) this.pushed.delete(name);
+      return { at: this.clock.now() };
+    }
+    const due = this.nextPoll.get(name) ?? since + POLL.firstMs;
+    if (this.clock.now() < due) return { at: due };
+
+    const age = this.clock.now() - since;
+    const { guest } = contract.status;
+    const find = (
+      kind: Parameters<typeof findGuestReport>[1],
+      wanted: boolean,
+    ): Promise<GuestReport | undefined> | undefined =>
+      wanted ? findGuestReport(this.requesters.reader, kind, receipt, winner).catch(ifInvalid) : undefined;
+    const [end, network, keys] = await Promise.all([
+      find('terminated', true),
+      find('onNetwork', age < STARTUP_MS && guest?.network === undefined),
+      find('hostKeys', age < STARTUP_MS && !guest?.hostKeys),
+    ]);
+    const latest = await this.record(contract, { ...end, ...network, ...keys });
+    if (!end) await this.reconcileRecords(latest, rfp, winner, age < STARTUP_MS);
+    const at = this.clock.now() + Math.min(POLL.lastMs, Math.max(POLL.firstMs, age));
+    this.nextPoll.set(name, at);
+    return { at };
+  }
+
+  /** The first word of each kind stands, so that a bidder can't keep us writing. */
+  private record(contract: ComputeContract, { ended, ...reported }: GuestReport): Promise<ComputeContract> {
+    const guest =
+      Object.keys(reported).length > 0 ? { ...reported, ...contract.status.guest } : contract.status.guest;
+    const ending = {
+      phase: 'Terminated',
+      message: `The bidder reported the guest gone: ${ended ?? 'it gave no reason'}.`,
+    } as const;
+    return this.statuses.record(contract, { guest, ...(ended !== undefined && ending) });
+  }
+
+  private async reconcileRecords(
+    contract: ComputeContract,
+    rfp: Ref,
+    winner: Winner,
+    isStarting: boolean,
+  ): Promise<void> {
+    const { accept, receipt, doubts = [] } = contract.status;
+    const client = await this.clients.for(contract);
+    const claim = this.hosting.claim(contract.spec.claim.uid);
+    if (claim) await client.reconcileGrant(rfp, winner, !claim.spec.adopts);
+    for (const unconfirmed of isStarting ? doubts : []) {
+      const extras = await client.extraReceipts(unconfirmed, receipt);
+      if (extras.length > 0 && accept && sameRef(unconfirmed.accept, accept)) {
+        // Nothing tells which of them is the one that joined.
+        const message = 'The bidder booted more than one guest for one accept, so all are given back.';
+        return void (await this.statuses.record(contract, { phase: 'Failed', message }));
+      }
+      for (const extra of extras) await client.release(extra, unconfirmed);
+    }
+  }
+}

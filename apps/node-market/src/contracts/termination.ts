@@ -1,0 +1,65 @@
+import { allOf } from '@ebbtide/concurrency';
+import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import { Hosting, removeFinalizer } from '@ebbtide/hosting';
+import type { Ref } from '@ebbtide/market';
+import { ComputeContracts, type ComputeContract } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { Acceptance } from './acceptance';
+import type { ContractClient } from './contract-client';
+import { ContractClients } from './contract-clients';
+import { ContractStatuses } from './contract-statuses';
+
+const POLL_INTERVAL_MS = 5_000;
+
+/** Ends a contract that is being deleted. It goes only when no guest can run under it. */
+@Injectable()
+export class Termination {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly clients: ContractClients,
+    private readonly acceptance: Acceptance,
+    private readonly statuses: ContractStatuses,
+    private readonly clock: Clock,
+  ) {}
+
+  async end(contract: ComputeContract): Promise<Requeue> {
+    const { phase, rfp, winner, receipt, passedOver = [], doubts = [] } = contract.status;
+    let latest = contract;
+    if (rfp && (winner || passedOver.some(({ kind }) => kind === 'refused'))) {
+      const client = await this.clients.for(contract);
+      // An accept that is out may have booted a guest. Only the bidder's answer to it tells.
+      if (winner && phase === 'Accepting' && (await client.findAccept(rfp, winner)))
+        return this.acceptance.advance(contract, rfp, winner);
+      const started = this.clock.now();
+      // No bidder's trouble holds up what is owed to another.
+      await allOf([
+        this.releaseGuest(contract, client, rfp).then((recorded) => (latest = recorded)),
+        ...doubts.map(async (unconfirmed) =>
+          allOf(
+            (await client.extraReceipts(unconfirmed, receipt)).map((extra) =>
+              client.release(extra, unconfirmed),
+            ),
+          ),
+        ),
+      ]);
+      if (doubts.some(({ until }) => Date.parse(until) > started))
+        return { at: this.clock.now() + POLL_INTERVAL_MS };
+    }
+    return void (await removeFinalizer(this.hosting.api, ComputeContracts, latest));
+  }
+
+  private async releaseGuest(
+    contract: ComputeContract,
+    client: ContractClient,
+    rfp: Ref,
+  ): Promise<ComputeContract> {
+    const { phase, winner, receipt, released, passedOver = [], doubts } = contract.status;
+    if (released) return contract;
+    await allOf([
+      ...(winner ? [client.withdrawGrant(rfp, winner)] : []),
+      ...(winner && receipt && phase !== 'Terminated' ? [client.release(receipt, winner)] : []),
+      client.withdrawRefused(rfp, passedOver),
+    ]);
+    return doubts ? this.statuses.record(contract, { released: true }) : contract;
+  }
+}

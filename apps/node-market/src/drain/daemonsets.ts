@@ -1,0 +1,88 @@
+import {
+  deletePod,
+  isNodeReady,
+  isRefusal,
+  Nodes,
+  type Clock,
+  type Disruption,
+  type KubeClient,
+} from '@ebbtide/controller-kit';
+import { controllerOf, createdAt, isFinished } from '@ebbtide/pods';
+import { GROUP, isDeleting } from '@ebbtide/sdk';
+import type { Node, Pod, Taint } from 'kubernetes-types/core/v1';
+
+/** A DaemonSet's pods tolerate a cordon, so it takes a taint to keep them from being made again. */
+export const RELEASING_TAINT = `${GROUP}/releasing`;
+/** The longest that a node is paid for while only its DaemonSets' pods are stopping. */
+const STOP_LIMIT_MS = 600_000;
+
+/** Deletes the DaemonSets' pods among these, with their grace periods. Resolves to whether one is still stopping. */
+export async function stopDaemons(
+  api: KubeClient,
+  node: Node,
+  pods: readonly Pod[],
+  disruption: Disruption,
+  clock: Clock,
+): Promise<boolean> {
+  const daemons = pods.filter((pod) => controllerOf(pod)?.kind === 'DaemonSet' && !isFinished(pod));
+  if (daemons.length === 0 || !isNodeReady(node)) return false;
+  const taintedAt = Date.parse(
+    (taintOf(node) ?? (await addTaint(api, node, clock.now()).catch(ifNotAdmitted)))?.timeAdded ?? '',
+  );
+  if (!(clock.now() < taintedAt + STOP_LIMIT_MS)) return false;
+  // One that came despite the taint would come again.
+  const earlier = daemons.filter((pod) => createdAt(pod) < taintedAt);
+  return stopPods(api, earlier, disruption, clock);
+}
+
+/** Deletes pods, with their grace periods. Resolves to whether one is still stopping. */
+export async function stopPods(
+  api: KubeClient,
+  pods: readonly Pod[],
+  disruption: Disruption,
+  clock: Clock,
+): Promise<boolean> {
+  const stopping = await Promise.all(
+    pods.map(async (pod) =>
+      isDeleting(pod)
+        ? Date.parse(pod.metadata?.deletionTimestamp ?? '') > clock.now()
+        : deletePod(api, pod, disruption).then(() => true, ifNotAdmitted),
+    ),
+  );
+  return stopping.includes(true);
+}
+
+/** A webhook may have gone with the node's helpers, and must not keep the node rented. */
+function ifNotAdmitted(error: unknown): undefined {
+  if (!isRefusal(error)) throw error;
+}
+
+/** For a node that is kept: lets its DaemonSets make their pods again. */
+export async function allowDaemons(api: KubeClient, name: string): Promise<void> {
+  const node = await api.get(Nodes, { name });
+  if (node && taintOf(node)) await setTaint(api, node, undefined);
+}
+
+function taintOf({ spec }: Node): Taint | undefined {
+  return spec?.taints?.find(({ key }) => key === RELEASING_TAINT);
+}
+
+async function addTaint(api: KubeClient, node: Node, now: number): Promise<Taint> {
+  // In whole seconds, as it is stored.
+  const timeAdded = new Date(Math.floor(now / 1_000) * 1_000).toISOString();
+  const taint = { key: RELEASING_TAINT, effect: 'NoSchedule', timeAdded };
+  await setTaint(api, node, taint);
+  return taint;
+}
+
+async function setTaint(
+  api: KubeClient,
+  { metadata = {}, spec }: Node,
+  taint: Taint | undefined,
+): Promise<void> {
+  const others = spec?.taints?.filter(({ key }) => key !== RELEASING_TAINT) ?? [];
+  await api.patch(Nodes, metadata, {
+    metadata: { resourceVersion: metadata.resourceVersion },
+    spec: { taints: taint ? [...others, taint] : others },
+  });
+}

@@ -1,0 +1,43 @@
+import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import type { NodeView } from '../nodeclaims/node-observer';
+
+export interface Graces {
+  bootTimeoutMs: number;
+  joinGraceMs: number;
+  lossGraceMs: number;
+}
+
+export interface Grace {
+  since: number;
+  lengthMs: number;
+  /** What the claim becomes when the grace is over, and why. */
+  phase: 'Failed' | 'Draining';
+  message: string;
+}
+
+/** The grace that is running for a claim, if one is. */
+export function graceOf(
+  { metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>,
+  node: NodeView,
+  graces: Graces,
+): Grace | undefined {
+  const seconds = (ms: number): string => `${ms / 1_000}s`;
+  const [joinedAt, readyAt] = [timeOfStep(status, 'joined'), timeOfStep(status, 'ready')];
+  // A condition's time comes from the guest's clock, so it counts no earlier than what we saw ourselves.
+  if (readyAt !== undefined) {
+    if (!('since' in node)) return undefined;
+    const message = `Its Node was ${node.state === 'absent' ? 'gone' : 'not Ready'} for ${seconds(graces.lossGraceMs)}.`;
+    return { since: Math.max(node.since, readyAt), lengthMs: graces.lossGraceMs, phase: 'Draining', message };
+  }
+  if (joinedAt !== undefined && node.state === 'not-ready') {
+    const message = `Its Node registered, and was not Ready within ${seconds(graces.joinGraceMs)}.`;
+    return { since: Math.max(node.since, joinedAt), lengthMs: graces.joinGraceMs, phase: 'Failed', message };
+  }
+  const message = `No Node came of it in ${seconds(graces.bootTimeoutMs)}.${status.message ? ` ${status.message}` : ''}`;
+  return {
+    since: Date.parse(metadata.creationTimestamp),
+    lengthMs: graces.bootTimeoutMs,
+    phase: 'Failed',
+    message,
+  };
+}

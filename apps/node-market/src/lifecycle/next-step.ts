@@ -1,0 +1,104 @@
+import {
+  expiryOf,
+  isDeleting,
+  timeOfStep,
+  UNMOUNT_LIMIT_MS,
+  type ClaimPhase,
+  type NodeClaim,
+  type NodeClaimStatus,
+} from '@ebbtide/sdk';
+import { graceOf } from './liveness';
+import { hasJoined, progressOf } from './progress';
+import { isDueForReplacement } from './replacement';
+import type { NextStep, Observed } from './step-types';
+import { afterTeardown, duringTeardown } from './teardown';
+
+/** What to do next about one claim. */
+export function nextStep(claim: NodeClaim, observed: Observed): NextStep {
+  switch (claim.status.teardown) {
+    case undefined:
+      return whileHeld(claim, observed);
+    case 'Started':
+      return duringTeardown(claim, observed);
+    case 'Done':
+      return afterTeardown(claim, observed);
+  }
+}
+
+function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
+  const { contract, node, connectedSince, clockSkewMs = 0, now } = observed;
+  const progress = progressOf(claim, observed);
+  const end = (
+    phase: ClaimPhase,
+    message: string | undefined,
+    more: Partial<NodeClaimStatus> = {},
+  ): NextStep => {
+    const endedAt = phase === 'Draining' ? undefined : new Date(now).toISOString();
+    return { do: 'record', status: { ...progress, phase, message, teardown: 'Started', endedAt, ...more } };
+  };
+  const unwanted = whyUnwanted(claim, observed);
+  if (unwanted) return stopPodsFirst(progress, unwanted, observed) ?? end('Draining', unwanted);
+  if (contract && isDeleting(contract)) return end('Draining', 'Its contract was deleted.');
+  const { phase, message } = contract?.status ?? {};
+  if (phase === 'Declined' || phase === 'Failed') return end(phase, message);
+  const expiry = expiryOf({ ...claim, status: progress });
+  if (
+    expiry &&
+    now >= expiry.deadline &&
+    claim.status.phase !== 'Draining' &&
+    timeOfStep(progress, 'ready') === undefined
+  )
+    return end('Failed', 'Its contract ran out before its Node was Ready.');
+  if (expiry && now >= expiry.at) return end('Draining', 'Its contract expired.');
+  if (phase === 'Terminated')
+    return end(hasJoined({ ...claim, status: progress }) ? 'Lost' : 'Failed', message);
+
+  const { drain } = claim.status;
+  if (expiry && now >= expiry.deadline && drain?.mode !== 'Deadline' && drain?.mode !== 'Force') {
+    const why = `Its contract ends at ${new Date(expiry.at).toISOString()}, so its pods are deleted, whatever would keep them.`;
+    const deadline = { mode: 'Deadline', since: new Date(now).toISOString() } as const;
+    return {
+      do: 'record',
+      status: { ...progress, phase: 'Draining', message: why, drain: deadline, kept: undefined },
+    };
+  }
+  const grace = graceOf({ ...claim, status: progress }, node, observed);
+  const until = grace ? Math.max(grace.since, connectedSince ?? 0) + grace.lengthMs + clockSkewMs : Infinity;
+  // The pods of a guest that has died would never finish ending.
+  const diedDraining = grace?.phase === 'Draining' && now >= until && drain?.mode === 'Evict';
+  if (claim.status.phase === 'Draining' && !diedDraining) return { do: 'drain' };
+  if (!grace) {
+    const nextAt = expiry && now < expiry.replaceAt ? expiry.replaceAt : expiry?.deadline;
+    const record = { do: 'record', status: progress, until: nextAt } as const;
+    if (node.state !== 'ready') return record;
+    if (isDueForReplacement({ ...claim, status: progress }, now))
+      return node.cordon ? record : { do: 'cordon', then: record };
+    // As after a clock that was ahead has been set right.
+    return node.cordon === 'ours' ? { do: 'uncordon', then: record } : record;
+  }
+  if (now < until)
+    return { do: 'record', status: progress, until: Math.min(until, expiry?.deadline ?? until) };
+  // A guest is not given up for what may be our own outage.
+  if (connectedSince === undefined) return { do: 'verify-connection' };
+  return end(grace.phase, grace.message, grace.phase === 'Draining' ? { unhealthy: true } : {});
+}
+
+function whyUnwanted(claim: NodeClaim, { blockedReason, cluster }: Observed): string | undefined {
+  if (blockedReason) return blockedReason;
+  if (cluster !== 'in-service')
+    return cluster === 'off' ? 'The cluster was switched off.' : 'The cluster was deleted.';
+  return isDeleting(claim) ? 'The claim was deleted.' : undefined;
+}
+
+/** A node that goes at once still gives its pods their grace periods, unless their cluster is being erased. */
+function stopPodsFirst(
+  status: NodeClaimStatus,
+  message: string,
+  { cluster, node, now }: Observed,
+): NextStep | undefined {
+  if (cluster === 'deleting' || node.state !== 'ready') return undefined;
+  if (status.drain?.mode === 'Force')
+    return now - Date.parse(status.drain.since) < UNMOUNT_LIMIT_MS ? { do: 'drain' } : undefined;
+  const drain = { mode: 'Force', since: new Date(now).toISOString() } as const;
+  return { do: 'record', status: { ...status, phase: 'Draining', message, drain, kept: undefined } };
+}

@@ -1,0 +1,191 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { afterSync, Clock, Nodes, watch, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
+import { Hosting, removeFinalizer, Tenants, type ClusterRequest } from '@ebbtide/hosting';
+import {
+  expiryOf,
+  isDeleting,
+  isInService,
+  messageOf,
+  NodeClaims,
+  rentalUid,
+  type Cluster,
+  type NodeClaim,
+  type NodeClaimStatus,
+} from '@ebbtide/sdk';
+import { Log, traced, traceOf } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { SignInSecrets } from '../accounts/sign-in-secrets';
+import { cordon, uncordon } from '../drain/cordon';
+import { drain, undoDrain, type Drain, type DrainResult } from '../drain/drain';
+import { ifRefused } from '../drain/eviction';
+import { markPodsOn, removeNode } from '../drain/node-removal';
+import { NodeObserver } from '../nodeclaims/node-observer';
+import { NodeClaimStatuses } from '../nodeclaims/nodeclaim-statuses';
+import { requestForClaim, requestForNode } from '../nodeclaims/requests';
+import { Rentals } from '../rentals/rentals';
+import { NodeMarketSettings } from '../settings';
+import { afterDrain, isOverdue } from './after-drain';
+import { nextStep } from './next-step';
+import { hasJoined } from './progress';
+import { disruptionOf, isDueForReplacement } from './replacement';
+import type { NextStep, Observed } from './step-types';
+
+/** Observes each claim, and takes its next step. */
+@Injectable()
+export class NodeClaimReconciler {
+  /** By cluster. Two drains at once could each use all of a Deployment's surge. */
+  private readonly evictions = new KeyedMutex();
+
+  constructor(
+    private readonly settings: NodeMarketSettings,
+    private readonly hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly rentals: Rentals,
+    private readonly signIns: SignInSecrets,
+    private readonly nodes: NodeObserver,
+    private readonly statuses: NodeClaimStatuses,
+    private readonly log: Log,
+    private readonly clock: Clock,
+  ) {
+    tenants.resumeRecreatingPods();
+    const claimsIn = hosting.claims.index(({ metadata }) => metadata.namespace);
+    const allOf = (clusterId: string): ClusterRequest[] => hosting.claimsOf(clusterId).map(requestForClaim);
+    const stateOf = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
+    hosting.controller({
+      name: 'claims',
+      for: watch(hosting.claims, requestForClaim),
+      watches: [
+        watch(
+          hosting.clusters,
+          (cluster, { previous, deleted }) =>
+            (!previous || deleted || stateOf(previous) !== stateOf(cluster)) && allOf(cluster.spec.id),
+        ),
+        watch(
+          signIns.secrets,
+          ({ metadata, data }) =>
+            !!data?.['withdrawn'] && claimsIn(metadata?.namespace ?? '').map(requestForClaim),
+        ),
+        watch(rentals.contracts, ({ spec }) => ({ key: spec.claim.uid, cluster: spec.cluster })),
+        watch(rentals.infras, (infra, { previous, deleted }) => {
+          const entries = deleted || isDeleting(infra) ? [] : infra.spec.entries;
+          const remaining = new Set(entries.map(({ claimUid }) => claimUid));
+          const removed = previous?.spec.entries.filter(({ claimUid }) => !remaining.has(claimUid));
+          return removed?.map(({ claimUid }) => ({ key: claimUid, cluster: infra.spec.cluster }));
+        }),
+        tenants.inEach((tenant) => [
+          watch(tenant.watch(Nodes), ({ metadata }) => requestForNode(hosting, tenant, metadata?.name)),
+          afterSync(tenant.watch(Nodes), () => allOf(tenant.clusterId)),
+        ]),
+      ],
+      reconcile: async (uid) => {
+        const claim = hosting.claim(uid);
+        return claim && traced(traceOf(claim), async () => this.act(claim, await this.observe(claim)));
+      },
+    });
+  }
+
+  private async act(
+    claim: NodeClaim,
+    observed: Observed,
+    step: NextStep = nextStep(claim, observed),
+  ): Promise<Requeue> {
+    const { name } = claim.metadata;
+    switch (step.do) {
+      case 'record':
+        await this.record(claim, step.status, observed);
+        return step.until ? { at: step.until } : undefined;
+      case 'wait':
+        return step.until ? { at: step.until } : undefined;
+      case 'verify-connection':
+        return this.act(claim, { ...observed, ...(await this.nodes.verify(claim)), now: this.clock.now() });
+      case 'cordon':
+        await this.cordon(claim).catch(ifRefused);
+        return this.act(claim, observed, step.then);
+      case 'uncordon':
+        await uncordon(this.tenantApi(claim), name).catch(ifRefused);
+        return this.act(claim, observed, step.then);
+      case 'drain':
+        return this.drain(claim, observed);
+      case 'remove-node':
+        if (hasJoined(claim)) await removeNode(this.tenantApi(claim), name, disruptionOf(claim));
+        return void (await this.statuses.write(claim, step.then));
+      case 'delete':
+        return void (await this.hosting.api.delete(NodeClaims, claim.metadata));
+      case 'remove-finalizer':
+        return void (await removeFinalizer(this.hosting.api, NodeClaims, claim));
+    }
+  }
+
+  private async cordon(claim: NodeClaim): Promise<void> {
+    const api = this.tenantApi(claim);
+    const node = await api.get(Nodes, { name: claim.metadata.name });
+    if (node) await cordon(api, node);
+  }
+
+  /** The pods that a teardown will end are marked first. If that fails it goes on, and they are when the Node is removed. */
+  private async record(
+    claim: NodeClaim,
+    status: NodeClaimStatus,
+    { cluster, node }: Observed,
+  ): Promise<void> {
+    const { name } = claim.metadata;
+    const tenant = this.tenants.get(claim.spec.cluster.id);
+    const endsPods = status.teardown && !claim.status.teardown && node.state === 'ready';
+    if (tenant && endsPods && cluster !== 'deleting')
+      await markPodsOn(tenant.api, name, disruptionOf({ ...claim, status })).catch((error: unknown) =>
+        this.log.warn({ claim: name, error: messageOf(error) }, 'Pods could not be marked as disrupted'),
+      );
+    await this.statuses.write(claim, status);
+  }
+
+  private async drain(claim: NodeClaim, observed: Observed): Promise<Requeue> {
+    const { name } = claim.metadata;
+    const request: Drain = {
+      ...(claim.status.drain ?? { mode: 'IfEmpty', since: this.clock.timestamp() }),
+      disruption: disruptionOf(claim),
+      isDueForReplacement: isDueForReplacement(claim, this.clock.now()),
+      hasFault: claim.status.fault !== undefined,
+      endsAt: expiryOf(claim)?.at,
+    };
+    const attempt = (): Promise<DrainResult> => drain(this.tenantApi(claim), name, request, this.clock);
+    const failed = (error: unknown): DrainResult => {
+      if (!isOverdue(claim, this.clock.now())) throw error;
+      return { is: 'kept', reason: `Its drain kept failing: ${messageOf(error).slice(0, 300)}` };
+    };
+    // A guest that never joined has no Node, so the tenant need not be asked.
+    const result: DrainResult = hasJoined(claim)
+      ? await (
+          request.mode === 'Evict' ? this.evictions.run(claim.spec.cluster.id, attempt) : attempt()
+        ).catch(failed)
+      : { is: 'empty' };
+    const { status, until } = afterDrain(claim, result, this.clock.now());
+    if (status.phase === 'Running') await undoDrain(this.tenantApi(claim), name, request.isDueForReplacement);
+    await this.record(claim, status, observed);
+    return until ? { at: until } : undefined;
+  }
+
+  private async observe(claim: NodeClaim): Promise<Observed> {
+    const { spec } = claim;
+    const { bootTimeoutMs, joinGraceMs, lossGraceMs, releaseTimeoutMs } = this.settings;
+    const cluster = await this.hosting.confirmCluster(spec.cluster);
+    const withdrawn = this.signIns.of(spec.account)?.withdrawn
+      ? 'Its owner withdrew the authorisation.'
+      : undefined;
+    return {
+      blockedReason: cluster?.spec.suspended ? 'Its owner was suspended.' : withdrawn,
+      cluster: !cluster || isDeleting(cluster) ? 'deleting' : isInService(cluster) ? 'in-service' : 'off',
+      contract: this.rentals.contractOf(rentalUid(claim)),
+      rented: this.rentals.has(spec.cluster.id, rentalUid(claim)),
+      node: this.nodes.fromCache(claim),
+      bootTimeoutMs,
+      joinGraceMs,
+      lossGraceMs,
+      releaseTimeoutMs,
+      now: this.clock.now(),
+    };
+  }
+
+  private tenantApi({ spec }: NodeClaim): KubeClient {
+    return this.tenants.require(spec.cluster.id).api;
+  }
+}

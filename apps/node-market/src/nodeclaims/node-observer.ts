@@ -1,0 +1,75 @@
+import { Clock, isNodeReady, Nodes } from '@ebbtide/controller-kit';
+import { Hosting, Tenants } from '@ebbtide/hosting';
+import { Bus, type NodeClaim } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import type { Node } from 'kubernetes-types/core/v1';
+import { cordonOf } from '../drain/cordon';
+import { ClockJumps } from './clock-jumps';
+
+/** What the tenant reports of a claim's Node, and since when. */
+export type NodeView =
+  | { state: 'unknown' }
+  | { state: 'ready'; cordon?: 'ours' | 'theirs' }
+  | { state: 'absent' | 'not-ready'; since: number };
+
+/** What we can see of claims' Nodes, and whether we can trust what we see. */
+@Injectable()
+export class NodeObserver {
+  /** By claim: when we first saw its Node absent or not Ready. A restart only makes a grace longer. */
+  private readonly firstSeen = new Map<string, { state: string; at: number }>();
+  /** By cluster: when a check of the path last failed. */
+  private readonly lastOutage = new Map<string, number>();
+  private readonly jumps: ClockJumps;
+
+  constructor(
+    hosting: Hosting,
+    private readonly tenants: Tenants,
+    private readonly bus: Bus,
+    private readonly clock: Clock,
+  ) {
+    this.jumps = new ClockJumps(clock);
+    hosting.claims.onChange(({ metadata }, { deleted }) => deleted && this.firstSeen.delete(metadata.uid));
+    hosting.clusters.onChange(({ spec }, { deleted }) => deleted && this.lastOutage.delete(spec.id));
+  }
+
+  /** From the watched copy. */
+  fromCache(claim: NodeClaim): NodeView {
+    const nodes = this.tenants.get(claim.spec.cluster.id)?.watch(Nodes);
+    return nodes?.current ? this.viewOf(claim, nodes.get(claim.metadata.name)) : { state: 'unknown' };
+  }
+
+  /** Asks the gateway and the tenant's API server themselves, and throws unless both answer. */
+  async verify(claim: NodeClaim): Promise<{ node: NodeView; connectedSince: number; clockSkewMs: number }> {
+    const { id } = claim.spec.cluster;
+    try {
+      const tenant = this.tenants.get(id);
+      const watchedSince = tenant?.watch(Nodes).currentSince;
+      if (!tenant || watchedSince === undefined) throw new Error("The tenant's Nodes can't be watched.");
+      const { upSince, now } = await this.bus.send('ebb.v1.gateway.tunnel-listener', {
+        cluster: claim.spec.cluster,
+      });
+      const clockSkewMs = now ? Math.max(0, this.clock.now() - Date.parse(now)) : 0;
+      const node = this.viewOf(claim, await tenant.api.get(Nodes, { name: claim.metadata.name }));
+      // What was timed across a step of our clock is as little known as what happened in an outage.
+      const ownSince = Math.max(watchedSince, this.lastOutage.get(id) ?? 0, this.jumps.steadySince());
+      return { node, connectedSince: Math.max(Date.parse(upSince), ownSince), clockSkewMs };
+    } catch (error) {
+      this.lastOutage.set(id, this.clock.now());
+      throw error;
+    }
+  }
+
+  private viewOf({ metadata: { uid } }: NodeClaim, node: Node | undefined): NodeView {
+    if (isNodeReady(node)) {
+      this.firstSeen.delete(uid);
+      return { state: 'ready', cordon: cordonOf(node) };
+    }
+    const state = node ? 'not-ready' : 'absent';
+    const known = this.firstSeen.get(uid);
+    const seen = known?.state === state ? known : { state, at: this.clock.now() };
+    this.firstSeen.set(uid, seen);
+    const changedAt = node?.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime;
+    // A time in the future must not put the grace off.
+    return { state, since: Math.min(seen.at, changedAt ? Date.parse(changedAt) : Infinity) };
+  }
+}

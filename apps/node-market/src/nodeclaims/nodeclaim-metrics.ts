@@ -1,0 +1,36 @@
+import { Hosting } from '@ebbtide/hosting';
+import { timeOfStep } from '@ebbtide/sdk';
+import { census, counter, gauge, histogram, Log, traced, traceOf, type OnLeading } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+
+const readySeconds = histogram('node_ready_seconds', 'From a claim until its Node is Ready', []);
+const ended = counter('claims_ended_total', 'Claims that have ended', ['phase']);
+
+/** Tells the operator of each claim's way: in the log, under its trace id, and as metrics. */
+@Injectable()
+export class NodeClaimMetrics implements OnLeading {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly log: Log,
+  ) {}
+
+  onLeading(): void {
+    const { claims } = this.hosting;
+    census('claims', 'Claims on record', 'phase', () => claims.list().map(({ status }) => status.phase));
+    gauge('releases_overdue', 'Releases that their bidders have not confirmed in time', [], (set) =>
+      set({}, claims.list().filter(({ status }) => status.releaseOverdue).length),
+    );
+    claims.onChange((claim, { previous }) => {
+      const { metadata, spec, status } = claim;
+      if (!previous || !this.hosting.runs(spec.cluster)) return;
+      if (status.endedAt && !previous.status.endedAt) ended.inc({ phase: status.phase });
+      for (const { step, at } of status.steps ?? []) {
+        if (timeOfStep(previous.status, step) !== undefined) continue;
+        const fields = { cluster: spec.cluster.id, claim: metadata.name, step };
+        traced(traceOf(claim), () => this.log.info(fields, 'A claim took a step'));
+        if (step === 'ready')
+          readySeconds.observe((Date.parse(at) - Date.parse(metadata.creationTimestamp)) / 1_000);
+      }
+    });
+  }
+}

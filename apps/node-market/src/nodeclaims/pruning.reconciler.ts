@@ -1,0 +1,45 @@
+import { Clock, every, watch } from '@ebbtide/controller-kit';
+import { Hosting, requestFor } from '@ebbtide/hosting';
+import { isDeleting, NodeClaims, type ClusterRef } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { intervalByNodeCount, MAX_CONCURRENT } from '../reconcile-limits';
+import { prune } from './pruning';
+
+const SWEEP_MS = 60_000;
+
+/** Keeps each cluster's record of ended claims within its bounds. */
+@Injectable()
+export class PruningReconciler {
+  /** By cluster: when a claim will be old enough. One timer serves all, since most of them sleep. */
+  private readonly due = new Map<string, { cluster: ClusterRef; at: number }>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly clock: Clock,
+  ) {
+    hosting.controller({
+      name: 'pruning',
+      for: watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+      watches: [
+        every(SWEEP_MS, () =>
+          [...this.due.values()].flatMap(({ cluster, at }) => (at <= clock.now() ? requestFor(cluster) : [])),
+        ),
+      ],
+      reconcile: (id) => this.reconcile(id),
+      maxConcurrent: MAX_CONCURRENT,
+      minIntervalMs: intervalByNodeCount(hosting),
+    });
+  }
+
+  private async reconcile(clusterId: string): Promise<undefined> {
+    const claims = this.hosting.claimsOf(clusterId);
+    const { remove, next } = prune(claims, this.clock.now());
+    if (claims[0] && next) this.due.set(clusterId, { cluster: claims[0].spec.cluster, at: next });
+    else this.due.delete(clusterId);
+    await Promise.all(
+      remove
+        .filter((claim) => !isDeleting(claim))
+        .map(({ metadata }) => this.hosting.api.delete(NodeClaims, metadata)),
+    );
+  }
+}

@@ -1,0 +1,35 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { FINALIZER, Hosting } from '@ebbtide/hosting';
+import {
+  ANNOTATIONS,
+  LABELS,
+  lastSequence,
+  NodeClaims,
+  type NodeClaim,
+  type NodeClaimSpec,
+} from '@ebbtide/sdk';
+import { currentTrace, newTrace } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+
+/** The one place where a claim is made. Whoever makes one holds its cluster's turn. */
+@Injectable()
+export class NodeClaimCreator {
+  readonly clusterMutex = new KeyedMutex();
+
+  constructor(private readonly hosting: Hosting) {}
+
+  async create(name: string, spec: Omit<NodeClaimSpec, 'sequence'>): Promise<NodeClaim> {
+    const { namespace, id } = spec.cluster;
+    const created = await this.hosting.api.create(NodeClaims, {
+      metadata: {
+        namespace,
+        name,
+        labels: { [LABELS.clusterId]: id },
+        annotations: { [ANNOTATIONS.trace]: currentTrace() ?? newTrace() },
+        finalizers: [FINALIZER],
+      },
+      spec: { ...spec, sequence: lastSequence(this.hosting.claimsOf(id)) + 1 },
+    });
+    return this.hosting.claims.observe(created);
+  }
+}

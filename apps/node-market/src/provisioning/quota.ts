@@ -1,0 +1,22 @@
+import { overQuota, type NodeClaim, type Quotas, type Shape } from '@ebbtide/sdk';
+
+/** Prices are decimal, and their sums are not. */
+const ROUNDING = 1e-9;
+
+/**
+ * What an account's quotas say against one more node. A successor is judged without the nodes that it replaces,
+ * or an account at its quota could never renew one. From then on all of them count, until they are gone.
+ */
+export function whyOverQuota(
+  { nodes, pricePerHour }: Quotas,
+  live: readonly NodeClaim[],
+  { shape, replaces = [] }: { shape: Shape; replaces?: string[] },
+): string | undefined {
+  const counted = live.filter(({ metadata }) => !replaces.includes(metadata.name));
+  const isOver = live.length > (nodes ?? Infinity);
+  if (isOver || counted.length >= (nodes ?? Infinity))
+    return `${overQuota('nodes', nodes ?? 0)}, in all its clusters together.`;
+  const price = counted.reduce((sum, { spec }) => sum + spec.shape.pricePerHour, shape.pricePerHour);
+  if (pricePerHour === undefined || price <= pricePerHour + ROUNDING) return undefined;
+  return `${overQuota('pricePerHour', pricePerHour)}, and a ${shape.name} node would bring it to ${Number(price.toFixed(6))}.`;
+}
