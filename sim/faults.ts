@@ -13,11 +13,11 @@ const CHANCES = {
   'broken watch': 0.04,
   crash: 0.004,
   ...(Object.fromEntries(LIES.map((lie) => [lie, 0.4])) as Record<(typeof LIES)[number], number>),
-  // Few guests are given back while faults last.
+  // Few guests are released while faults are being injected.
   'ignored release': 1,
 };
 
-/** Faults that come at a time of their own. Each returns what it struck, if anything. */
+/** Faults that are injected at random times. Each returns what it affected, if anything. */
 const INCIDENTS = {
   outage(faults: Faults, forMs: number) {
     const { random, hosting, tenants, market } = world;
@@ -86,7 +86,7 @@ export class Faults {
     }
   }
 
-  /** Outages run their course, and clocks are set right. */
+  /** Stops injecting faults. Outages in progress end by themselves, and clocks are corrected. */
   stop(): void {
     note('Faults stop');
     this.chances.clear();

@@ -7,12 +7,12 @@ import { run } from './run';
 import { fail } from './world';
 
 export interface Report {
-  /** Every kind that there is. */
+  /** Every kind of fault. */
   faults: string[];
   runs: {
     seed: number;
     rule?: string;
-    /** Of its whole history. */
+    /** A digest of the run's whole history. */
     digest: string;
     faults: Record<string, number>;
     failure?: { check: string; message: string };
@@ -35,7 +35,7 @@ const ranges = (positionals.length > 0 ? positionals : ['1-10000']).map((range) 
 });
 
 replaceGlobals();
-// Faults make many errors, and their stacks are dear.
+// Faults cause many errors, and capturing their stack traces is slow.
 if (!flags.history) Error.stackTraceLimit = 0;
 process.on('unhandledRejection', (error: Error) => fail('no uncaught error', error.stack ?? String(error)));
 

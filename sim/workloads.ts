@@ -3,7 +3,7 @@ import { note, world } from './world';
 
 const namespace = 'default';
 
-/** Has a tenant deploy, scale, run jobs, upgrade, and now and then switch its cluster off, for so long. */
+/** For the given time, makes a tenant deploy, scale, run jobs, upgrade, and sometimes switch its cluster off. */
 export function use(tenant: Tenant, forMs: number): void {
   const { loop, random } = world;
   const apps = random.chance(0.3) ? ['web', 'api'] : ['web'];

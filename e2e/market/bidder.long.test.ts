@@ -124,7 +124,7 @@ afterAll(async () => {
 });
 
 describe('ebb bidder', () => {
-  it('lists its flags, and every fault of its settings', async () => {
+  it('lists its flags, and every error of its settings', async () => {
     expect(await stack.ebb('bidder', '--help')).toMatch(/--config FILE[^]*--max-guests[^]*--lifetime/);
     await expect(provider.run('--max-guests', 'many', '--lifetime', '1')).rejects.toThrow(
       /ended with 1:\n.*\n {2}--lifetime must be .*\n {2}--max-guests must be .*\n$/,
@@ -295,11 +295,6 @@ describe('ebb bidder', () => {
   it('keeps guests and contracts across a restart, and ends one that expired meanwhile', async () => {
     const kept = await rent();
     expect(await provider.signal('INT')).toMatch(/leads to no URL.*A push failed[^]*guests run on/);
-    // As a version that knew no lifetimes stored it.
-    const file = join(provider.stateDir, 'contracts', `${kept.guest.id}.json`);
-    const stored = JSON.parse(await asRoot('cat', file));
-    const earlier = JSON.stringify({ ...stored, size: undefined, expiresAt: undefined, dialect: undefined });
-    await asRoot('sh', '-c', 'printf %s "$1" > "$0"', file, earlier);
     await provider.start('--lifetime', '4s', '--total-mem', '256M');
     expect((await submitRfp(await writeRfp({ mem: '129M' }))).declined?.kind).toBe('capacity');
 
@@ -316,7 +311,7 @@ describe('ebb bidder', () => {
     expect(provider.guests()).toEqual([]);
   });
 
-  it('stops for good: no guest, link or cgroup is left, and the market is told', async () => {
+  it('stops permanently: no guest, link or cgroup is left, and the market is told', async () => {
     const { guest, receipt } = await rent();
     const folder = join(provider.stateDir, 'guests');
     const { cgroups } = JSON.parse(readFileSync(join(folder, guest.id, 'guest.json'), 'utf8'));

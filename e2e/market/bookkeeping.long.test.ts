@@ -80,7 +80,7 @@ describe('a cluster that cannot rent', () => {
 });
 
 describe('a guest whose Node is refused', () => {
-  it("leaves its agent's and its kubelet's last lines on the claim", async () => {
+  it("leaves its agent's and its kubelet's last lines on the NodeClaim", async () => {
     await cluster.apply(
       ...refusing(
         'no-nodes',
@@ -202,7 +202,7 @@ describe('with a node', () => {
     expect(after.version).toBeGreaterThan(before.version);
   });
 
-  it('a node whose claim vanished is adopted, with no secrets, and its pod runs on', async () => {
+  it('a node whose NodeClaim vanished is adopted, with no secrets, and its pod runs on', async () => {
     const [{ metadata, spec }, guests, pods] = [
       await cluster.lastClaim(),
       await cluster.guests(),
@@ -250,7 +250,7 @@ describe('with a node', () => {
     expect((await cluster.get('node', metadata.name)).spec.unschedulable).toBe(true);
   });
 
-  it('deleting the Infra ends its contract first, and a new Infra takes the next claim', async () => {
+  it('deleting the Infra ends its contract first, and a new Infra takes the next NodeClaim', async () => {
     const [{ metadata }, [guest]] = [await infra(), await cluster.guests()];
     await stack.hosting('delete', 'infra', ...SYSTEM, cluster.id, '--wait=false');
     await eventually(async () => expect((await infra())?.metadata.uid).not.toBe(metadata.uid));
@@ -261,7 +261,7 @@ describe('with a node', () => {
     expect(next.spec.entries).toMatchObject([{ node: { name: 'books-node3' } }]);
   });
 
-  it('claims made at once all get an entry, a contract, a place in the snapshot and an expiry of their own', async () => {
+  it('NodeClaims made at once all get an entry, a contract, a place in the snapshot and an expiry of their own', async () => {
     expect((await cluster.provision(bus, 'small', 'small')).claims).toEqual(['books-node4', 'books-node5']);
     await eventually(async () => {
       const counted = [

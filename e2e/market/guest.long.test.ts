@@ -77,7 +77,7 @@ describe('a sandbox guest', () => {
     ).not.toContain('proc');
   });
 
-  it('has no way out, and takes connections only from inside its cluster', async () => {
+  it('has no egress, and takes connections only from inside its cluster', async () => {
     expect(await onGuest(0, 'ip route show default')).toBe('');
     const listeners = (await onGuest(0, 'ss -Hltn'))
       .trim()

@@ -122,7 +122,7 @@ describe('when nobody bids', () => {
         expect.objectContaining({
           type: 'NodeProvisionBackoff',
           reason: 'MarketProvisionsFailing',
-          message: expect.stringMatching(/nothing: [2-9]\. The next attempt.*closed for the test/),
+          message: expect.stringMatching(/failed in a row: [2-9]\. The next attempt.*closed for the test/),
         }),
       ),
     );
@@ -140,7 +140,7 @@ describe('when nobody bids', () => {
 });
 
 describe('by hand', () => {
-  it('a claim is deleted while its guest boots, and the guest ends', async () => {
+  it('a NodeClaim is deleted while its guest boots, and the guest ends', async () => {
     const booted = Promise.withResolvers<any>();
     const deleted = Promise.withResolvers<undefined>();
     let accepts = 0;
@@ -161,7 +161,7 @@ describe('by hand', () => {
     await cluster.untilNoNodes();
   });
 
-  it("a released claim's Node is made again, and is deleted again", async () => {
+  it("a released NodeClaim's Node is recreated, and is deleted again", async () => {
     await cluster.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'faults-node1' } });
     await eventually(async () => expect((await cluster.get('nodes')).items).toEqual([]), 10_000);
   });

@@ -6,8 +6,17 @@ import { pod, TestCluster } from '../support/cluster';
 import { readerOf } from '../support/market';
 import { eventually, outsideFile } from '../support/shell';
 import { Stack } from '../support/stack';
+import { ownLexicons } from './lexicons';
 
 const folder = outsideFile('data/market/lexicons');
+/** Our own lexicons, and the market's published ones if they are present. */
+const lexiconSets = [new Lexicons(ownLexicons())];
+if (folder) {
+  const documents = globSync(`${folder}/**/*.json`).map((file) => JSON.parse(readFileSync(file, 'utf8')));
+  lexiconSets.push(new Lexicons(documents.filter(({ defs }) => defs.main.type !== 'procedure')));
+}
+const validate = (lexicons: Lexicons, value: any) =>
+  lexicons.assertValidRecord(value.$type, jsonToLex(value));
 const stack = await Stack.open();
 const reader = readerOf(stack);
 const { NSID } = market;
@@ -15,11 +24,9 @@ const collections: market.Collection<any>[] = Object.values(market).filter(
   (each: any) => each?.schema,
 ) as any;
 
-(folder ? describe : describe.skip)('the records of one rented node', () => {
+describe('the records of one rented node', () => {
   const records = new Map<string, any>();
   let cluster: TestCluster;
-  let lexicons: Lexicons;
-  const validate = (value: any) => lexicons.assertValidRecord(value.$type, jsonToLex(value));
 
   /** Keeps a record, and every record that it refers to. */
   async function gather(uri: string) {
@@ -37,9 +44,6 @@ const collections: market.Collection<any>[] = Object.values(market).filter(
   }
 
   beforeAll(async () => {
-    const documents = globSync(`${folder}/**/*.json`).map((file) => JSON.parse(readFileSync(file, 'utf8')));
-    lexicons = new Lexicons(documents.filter(({ defs }) => defs.main.type !== 'procedure'));
-
     cluster = await TestCluster.create(stack, 'lexicons', '--hold', '0');
     await cluster.apply(pod('app'));
     await cluster.untilReady('app');
@@ -67,7 +71,7 @@ const collections: market.Collection<any>[] = Object.values(market).filter(
     expect(kinds.sort().join(' ')).toBe(
       'accept badgeBlueKeys badgeBlueKeys bid delete event event event free heartbeat offering onNetwork rbac receipt rfp simple terminated vm',
     );
-    for (const value of records.values()) validate(value);
+    for (const lexicons of lexiconSets) for (const value of records.values()) validate(lexicons, value);
   });
 
   it.each<[string, object, string]>([
@@ -77,6 +81,7 @@ const collections: market.Collection<any>[] = Object.values(market).filter(
     [NSID.bid, { signatures: [{ $type: 'network.attested.signature' }] }, 'must have the property "key"'],
   ])('would not be, if a %s had %j', (nsid, change, fault) => {
     const value = [...records.values()].find(({ $type }) => $type === nsid);
-    expect(() => validate({ ...value, ...change })).toThrow(fault);
+    for (const lexicons of lexiconSets)
+      expect(() => validate(lexicons, { ...value, ...change })).toThrow(fault);
   });
 });

@@ -42,9 +42,24 @@ async function signatureFacts(value: any, repository: string) {
   };
 }
 
-(folder ? describe : describe.skip)("another implementation's records", () => {
-  it.each(['deno-flow-1', 'deno-flow-2'])('in %s give every expected value', async (flow) => {
-    const records: any[] = read(`${flow}/atproto-records.json`);
+// The values in vectors.json were computed without our code or its libraries. Records that were captured from another
+// implementation of the market are checked too, if they are present.
+const own = JSON.parse(readFileSync(new URL('vectors.json', import.meta.url), 'utf8'));
+const flows: [string, any[], number, unknown][] = [['our own flow', own.records, 2, own.expected]];
+const cids: [string, { record: any; cid: string }][] = [['our own record', own.example]];
+const keys: [string, any][] = [['our own inputs', own.keys]];
+if (folder) {
+  for (const flow of ['deno-flow-1', 'deno-flow-2'])
+    flows.push([flow, read(`${flow}/atproto-records.json`), 7, read(`${flow}/expected.json`)]);
+  for (const name of readdirSync(`${folder}/record-cids`)) {
+    const { record } = read(`record-cids/${name}/request.json`);
+    cids.push([name, { record, cid: read(`record-cids/${name}/response.json`).cid }]);
+  }
+  keys.push(['the captured inputs', read('derived-rkeys.json')]);
+}
+
+describe('test vectors', () => {
+  it.each(flows)('give every expected value for %s', async (_, records, count, expected) => {
     const accept = records.find(({ collection }) => collection === market.NSID.accept);
     const computed = records.map(async ({ uri, cid, collection, value }) => ({
       uri,
@@ -56,21 +71,16 @@ async function signatureFacts(value: any, repository: string) {
         receiptBindsAccept: market.receiptBinding(value, accept.value, accept.did) === value.cid,
       }),
     }));
-    expect(records).toHaveLength(7);
-    expect(await Promise.all(computed)).toEqual(read(`${flow}/expected.json`));
+    expect(records).toHaveLength(count);
+    expect(await Promise.all(computed)).toEqual(expected);
   });
 
-  it('have the CIDs that a PDS gave them', () => {
-    const examples = readdirSync(`${folder}/record-cids`).map((name) => `record-cids/${name}`);
-    expect(examples).toHaveLength(3);
-    for (const example of examples) {
-      const { record } = read(`${example}/request.json`);
-      expect(market.cidOf(record).toString()).toBe(read(`${example}/response.json`).cid);
-    }
+  it.each(cids)('give the expected CID for %s', (_, { record, cid }) => {
+    expect(cids).toHaveLength(folder ? 4 : 1);
+    expect(market.cidOf(record).toString()).toBe(cid);
   });
 
-  it('have the record keys that we compute', () => {
-    const { input, rkeys } = read('derived-rkeys.json');
+  it.each(keys)('give the expected record keys for %s', (_, { input, rkeys }) => {
     expect({
       bid: market.bidKey(input.bidderDid, { uri: input.rfpUri, cid: input.rfpCid }),
       receipt: market.receiptKey({ uri: input.acceptUri, cid: input.acceptCid }),

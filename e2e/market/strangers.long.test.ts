@@ -151,13 +151,13 @@ describe("a bidder's events", () => {
     );
     await expect(
       bidder.self.call(stack.account, ours, market.SubmitBid, { ...stray, record: {} }),
-    ).rejects.toThrow('no open RFP');
+    ).rejects.toThrow('does not refer to an open RFP');
     expect(await contract()).toEqual(before);
   });
 });
 
 describe('choosing a bid', () => {
-  it('records a priced bid, and passes it over', async () => {
+  it('records a priced bid, and skips it', async () => {
     const bidder = await peer('go');
     bidder.terms = { $type: market.NSID.pricedTerms, cost: 4, currency: 'USDC', frequency: 'monthly' };
     await rent();
@@ -188,7 +188,7 @@ describe('choosing a bid', () => {
 });
 
 describe('a bidder that delivers less than was asked', () => {
-  it('has its guest refused and given back, and is not asked for that shape again', async () => {
+  it('has its guest refused and released, and is not asked for that shape again', async () => {
     const bidder = await peer('deno', 'go');
     const said = 'delivered 2 CPU and 2048Mi, and 2 CPU and 4096Mi were asked for';
     await expect(join(bidder, await rented(), { cpu: 2_000, memory: 2 * GIB })).rejects.toThrow(said);
@@ -208,7 +208,7 @@ describe('a receipt that ends the guest sooner than was asked', () => {
   it.each([
     [3_600, 'Running'],
     [30, 'Failed'],
-  ])('in %d seconds makes the claim %s', async (seconds, phase) => {
+  ])('in %d seconds makes the NodeClaim %s', async (seconds, phase) => {
     const end = Math.floor(Date.now() / 1_000) + seconds;
     (await peer('deno', 'go')).promises = { expiresAt: new Date(end * 1_000).toISOString() };
     await rent();
@@ -220,7 +220,7 @@ describe('a receipt that ends the guest sooner than was asked', () => {
 });
 
 describe('a bidder that was passed over', () => {
-  it('had no guest admitted without a receipt, and gets back one whose receipt comes after the claim has ended', async () => {
+  it('had no guest admitted without a receipt, and releases one whose receipt comes after the NodeClaim has ended', async () => {
     const bidder = await peer('deno', 'go');
     const refuse = Promise.withResolvers<undefined>();
     bidder.before = async (procedure, response) => {
@@ -245,7 +245,7 @@ describe('a bidder that was passed over', () => {
 });
 
 describe("an account's sign-in", () => {
-  it('outlasts its deletion until the guest is given back', async () => {
+  it('outlasts its deletion until the guest is released', async () => {
     const bidder = await peer('deno', 'go');
     const claim = await rented();
     const secrets = async () =>
@@ -313,7 +313,7 @@ describe('a bidder that boots a guest for every accept', () => {
     }
   });
 
-  it('gets both back if a call that was not answered boots one after all', async () => {
+  it('has both released if a call that was not answered boots one after all', async () => {
     const bidder = await peer('deno', 'go');
     bidder.before = (procedure, response) =>
       procedure === 'submitAccept' && bidder.calls.length === 2 && (response.destroy(), true);
@@ -338,7 +338,7 @@ describe('a bidder that boots a guest for every accept', () => {
     expect(bidder.calls).toEqual(['submitRfp', 'submitAccept']);
   });
 
-  it('gets back the guest of a claim that vanished before its node joined', async () => {
+  it('releases the guest of a NodeClaim that vanished before its node joined', async () => {
     const bidder = await peer('deno', 'go');
     await stack.removeByForce('nodeclaim', (await rented()).metadata);
     await eventually(async () =>

@@ -92,7 +92,7 @@ async function main(folder: string, image: string) {
   const probe = probeScript({ ...targets, 'resolver by NAT': '198.18.0.3:53' });
   const bootcmd = [`while sleep 1; do\n${probe}\ndone >/dev/ttyS0`];
   const open = [LISTENERS.host.issuer, '192.168.7.1:8400-8499', '10.213.0.3'];
-  const wall = { egress: true, host: BRIDGE, open, closed: await hostRanges(), nameservers: [] };
+  const firewall = { egress: true, host: BRIDGE, open, closed: await hostRanges(), nameservers: [] };
   const vm = new Vm(folder, randomBytes(6).toString('hex'));
   const rounds = () => answersIn(readFileSync(join(folder, vm.id, 'console.log'), 'utf8'));
   const round = async (index: number) => {
@@ -103,11 +103,11 @@ async function main(folder: string, image: string) {
     const size = { cpus: 1, memoryMiB: 256, diskMiB: 1_024 };
     const userData = `#cloud-config\n${JSON.stringify({ bootcmd })}`;
     await vm.boot(
-      { ...size, userData, files: { '/root/file': '' }, bridge: 'guests', address: '10.213.0.2', wall },
+      { ...size, userData, files: { '/root/file': '' }, bridge: 'guests', address: '10.213.0.2', firewall },
       { image: await inspectImage(raw), accelerator: 'tcg', version: await qemuVersion() },
     );
     const withEgress = await round(0);
-    await vm.setWall({ ...wall, egress: false });
+    await vm.setFirewall({ ...firewall, egress: false });
     // The round that is under way began before the change.
     return { fromHost, withEgress, withoutEgress: await round(rounds().length + 1) };
   } finally {

@@ -4,7 +4,7 @@ import { cpuOf, isServing, isStaying, type Tenant } from '../models/tenant';
 import { world } from '../world';
 import { liveClaims, priceOf } from './invariants';
 
-// Each says what is still wrong, if anything is.
+// Each check returns what is still wrong, or nothing.
 
 export function waitingPod(): string | undefined {
   for (const tenant of world.tenants) {
@@ -17,7 +17,10 @@ export function waitingPod(): string | undefined {
   return undefined;
 }
 
-/** Whether it fits on a node that is there, or on one more within the limits. A limit that is spent on no node is no excuse. */
+/**
+ * Whether a pod fits on an existing node, or on one more within the limits. Only nodes that really exist count against
+ * a limit.
+ */
 function isFeasible(tenant: Tenant, cpu: number): boolean {
   const { maxNodes = Infinity, maxPricePerHour = Infinity } = tenant.cluster.spec.scaling!;
   const working = (of?: Tenant): ReturnType<typeof liveClaims> =>
@@ -32,7 +35,7 @@ function isFeasible(tenant: Tenant, cpu: number): boolean {
   );
 }
 
-/** A guest that shares its receipt with a node is its bidder's own waste: nobody else can know of it. */
+/** An extra guest under the same receipt as a node is not counted, because only its bidder can know that it exists. */
 export function strayGuest(): string | undefined {
   const { guests } = world;
   const serving = guests.filter(({ node, sound, claim }) => node && sound && claim && isHeld(claim));
@@ -42,7 +45,7 @@ export function strayGuest(): string | undefined {
   return stray && `${stray.boot.bidder} still runs a guest for ${stray.claim?.metadata.name}.`;
 }
 
-/** For when all work is gone. */
+/** The checks for after all workloads have been deleted. */
 export function leftover(): string | undefined {
   const guest = world.guests.find(({ running }) => running);
   if (guest) return `${guest.boot.bidder} still runs a guest for ${guest.claim?.metadata.name}.`;

@@ -5,10 +5,10 @@ import type { Change } from '../models/store';
 import { isStaying, isTrue, type Tenant } from '../models/tenant';
 import { fail, world } from '../world';
 
-/** A pause of its sender, and two late messages. */
+/** Long enough for one pause of the sending process and two delayed messages. */
 const LONGEST_WRITE_MS = 170_000;
 
-// Each judges by what is true in the world, and never by what a service has seen.
+// Each invariant is checked against the true state of the simulated world, never against what a service has seen.
 
 export function liveClaims(tenant?: Tenant): NodeClaim[] {
   return world.hosting.store
@@ -80,7 +80,7 @@ function isReplacing(claims: NodeClaim[]): boolean {
   );
 }
 
-/** At each write to the hosting cluster: what a teardown starts for must be so. */
+/** Runs at each write to the hosting cluster, and checks that the stated reason for a teardown is true. */
 export function checkTeardown({ plural, before, after }: Change): void {
   if (plural !== 'nodeclaims' || before?.status.teardown || !after?.status.teardown) return;
   const claim = after as NodeClaim;
@@ -88,7 +88,7 @@ export function checkTeardown({ plural, before, after }: Change): void {
   if (!guest?.node || !guest.sound) return;
   const { tenant, name } = guest.node;
   if (isExcused(guest)) return;
-  // The probe of a node is no work.
+  // A node's probe pod is not a workload.
   const pod = tenant.podsOn(name).find((each) => isStaying(each) && each.metadata.namespace === 'default');
   if (claim.status.unhealthy || claim.status.phase !== 'Draining' || !claim.status.drain)
     fail('unknown is not absent', `${name} is sound, and was given up: ${claim.status.message}`);
@@ -105,7 +105,7 @@ export function checkRemoval(tenant: Tenant, { plural, before, after, by }: Chan
   const guest = world.guests.find(({ node }) => node?.name === name);
   if (!guest?.sound) return;
   if (plural === 'nodes' && !guest.claim?.status.teardown)
-    fail('unknown is not absent', `Node ${name} was deleted while its claim was held.`);
+    fail('unknown is not absent', `Node ${name} was deleted while its NodeClaim still held it.`);
   const budget = plural === 'pods' && tenant.breaksBudget([before], 'ended');
   if (budget && !isExcused(guest))
     fail(
@@ -120,10 +120,10 @@ export function checkRelease(guest: Guest): void {
   const { tenant, name } = guest.node;
   const budget = tenant.breaksBudget(tenant.podsOn(name));
   if (budget)
-    fail('disruption budgets', `${name} was given back against the budget ${budget.metadata.name}.`);
+    fail('disruption budgets', `${name} was released in breach of the budget ${budget.metadata.name}.`);
 }
 
-/** Whether a sound guest may go with its pods. */
+/** Whether a healthy guest may be released while it still has pods. */
 function isExcused({ claim, node, boot }: Guest): boolean {
   if (!claim) return false;
   const { loop, faults, guests } = world;
@@ -137,9 +137,9 @@ function isExcused({ claim, node, boot }: Guest): boolean {
     loop.wallClock() + faults.furthestAheadMs >= deadline ||
     (node!.tenant.wasOff && claim.status.message === 'The cluster was switched off.') ||
     // It registered after its time-out, while the write that gave it up was on its way.
-    (claim.status.message?.startsWith('No Node came') === true &&
+    (claim.status.message?.startsWith('The node did not register') === true &&
       registeredForMs <= Math.min(overdueMs, LONGEST_WRITE_MS)) ||
-    // Nothing tells which of two guests for one accept is the one that joined, or that a receipt has none.
+    // node-market can't tell which of two guests for one accept has joined, or that a receipt has no guest.
     (claim.status.phase === 'Failed' &&
       (siblings.length > 0 || world.market.receiptsFor(boot.accept).length > 1))
   );

@@ -5,7 +5,7 @@ const EPOCH = Date.UTC(2030, 0, 1);
 const SETTLED = Promise.resolve();
 const running = new AsyncLocalStorage<Process>();
 
-/** One life of a service. Once it is dead, none of its timers fires and no answer reaches it. */
+/** One process of a service. Once it is dead, none of its timers fires and no answer reaches it. */
 export class Process {
   dead = false;
   pausedUntil = 0;
@@ -67,7 +67,7 @@ export class Loop {
     }
   }
 
-  /** Lets go of the steps that will never be taken, and so of all that only they hold. */
+  /** Drops the steps that will never run, so that what they refer to can be garbage-collected. */
   forgetEnded(): void {
     const { steps } = this;
     this.steps = new Agenda();

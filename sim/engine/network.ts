@@ -4,7 +4,7 @@ import { Process } from './loop';
 const LATEST_MS = 35_000;
 
 interface Call<T> {
-  /** A name under which it can be cut off. */
+  /** The name by which a simulated outage can select it. */
   to: string;
   what: string;
   timeoutMs: number;

@@ -25,7 +25,7 @@ const FIRST_STATUS: Record<string, object> = {
 /** As much of Kubernetes' HTTP API as the two services use. */
 export class ApiServer {
   readonly store = new Store();
-  /** Until then its watches deliver nothing, and seem well. */
+  /** Until this time, its watches stay open but deliver nothing. */
   staleUntil = 0;
   watches: Watch[] = [];
   /** By object and manager: the part of the status that it applied. */

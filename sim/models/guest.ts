@@ -83,7 +83,7 @@ export class Guest {
     do await loop.sleep(random.between(500, 4_000));
     while (!gateway.upSince);
     const { claim } = this;
-    // The gateway takes only the tunnel of a claim that is held.
+    // The gateway accepts a tunnel only for a NodeClaim whose teardown has not started.
     if (!this.running || !claim || !isHeld(claim)) return;
     const tenant = world.tenants.find(({ cluster }) => cluster.spec.id === claim.spec.cluster.id)!;
     this.node = { tenant, name: claim.metadata.name, since: loop.now };

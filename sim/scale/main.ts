@@ -16,7 +16,7 @@ replaceGlobals();
 for (const name of names) {
   const scenario = SCENARIOS[name]!;
   print(`\n${name}: ${scenario.title}`);
-  // Or the time to compile would make the small run dear, and the ratio flattering.
+  // Otherwise JIT compilation would make the small run slow, and the ratio would look better than it is.
   await measure(scenario, 0.1);
   compare(await measure(scenario, 0.1), await measure(scenario, 1));
 }

@@ -80,7 +80,7 @@ function expectGuests(nodes: number): void {
   const [claims, guests] = [liveClaims().length, world.guests.length];
   if (claims !== nodes || guests !== nodes)
     throw new Error(
-      `The work needs ${nodes} nodes. There are ${claims} live claims, and ${guests} guests booted.`,
+      `The work needs ${nodes} nodes. There are ${claims} live NodeClaims, and ${guests} guests booted.`,
     );
 }
 

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { authorOf, MarketReader, Participant } from '@ebbtide/market';
 import { missingPackages } from '@ebbtide/sandbox';
@@ -20,7 +21,7 @@ import { serveGuests, serveMarket } from './server';
 import { StateLock } from './state-lock';
 import { ContractStore } from './store';
 
-const TEND_INTERVAL_MS = 1_000;
+const RECONCILE_INTERVAL_MS = 1_000;
 
 interface Parts {
   reader: MarketReader;
@@ -38,8 +39,8 @@ export async function start(config: Config, log: Logger): Promise<void> {
   new StateLock(config.stateDir).take();
   const parts = await assemble(config, log);
   const { self, network, guests, issuer, contracts, offering } = parts;
-  // First, so that a guest that expired meanwhile ends even if the rest of the start fails.
-  await contracts.tend();
+  // This comes first, so that a guest that expired while the bidder was down ends even if the rest of the start fails.
+  await contracts.reconcile();
   await self.prepare();
   await checkListener(config.listen);
   await network.open();
@@ -47,7 +48,7 @@ export async function start(config: Config, log: Logger): Promise<void> {
   guests.bootWith(await openDriver(config, { guestsDir: guests.folder, issuer: network.issuer }, log));
   await offering.publish();
   await serveMarket(config, parts, log);
-  setInterval(() => void contracts.tend(), TEND_INTERVAL_MS);
+  setInterval(() => void contracts.reconcile(), RECONCILE_INTERVAL_MS);
   const { url, driver, listen: address, capacity, largestGuest, lifetimeMs } = config;
   log.info(
     {
@@ -64,7 +65,10 @@ export async function start(config: Config, log: Logger): Promise<void> {
   );
 }
 
-/** Stops for good: ends the running bidder and its guests, and takes it off the market. Safe to repeat. */
+/**
+ * Shuts the provider down permanently: ends the running bidder and its guests, and withdraws its offering. Safe to
+ * repeat.
+ */
 export async function stop(config: Config, log: Logger): Promise<void> {
   if (!hasKeys(config.stateDir))
     throw new Error(
@@ -73,7 +77,7 @@ export async function stop(config: Config, log: Logger): Promise<void> {
   await new StateLock(config.stateDir).takeOver();
   const { network, guests, contracts, offering } = await assemble(config, log);
   const [closed] = await Promise.allSettled([contracts.closeAll()]);
-  // The machine is cleared even if the PDS can't be reached.
+  // The guests and the bridge are removed even if the PDS can't be reached.
   await guests.endAll();
   await network.close();
   try {
@@ -103,10 +107,13 @@ async function openDriver(config: Config, site: Site, log: Logger): Promise<Driv
   }
 }
 
-/** An open port says that the bidder is ready, so it opens last. Nothing is offered if that is sure to fail. */
+/**
+ * The port opens last, because an open port signals readiness. This early check avoids publishing an offering if
+ * listening is sure to fail.
+ */
 async function checkListener({ host, port }: Config['listen']): Promise<void> {
   if (!(await isPortFree(0, host)))
-    throw new Error(`Can't listen on ${host}: it is no address of this machine.`);
+    throw new Error(`Can't listen on ${host}: it is not an address of this machine.`);
   if (await isListening({ host, port }))
     throw new Error(`Can't listen on ${host}:${port}: another program uses it.`);
 }
@@ -126,7 +133,8 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
     'bidder_attestation',
   );
   const network = await GuestNetwork.plan(config);
-  const guests = new Guests(config, network, store);
+  const clock = new Clock();
+  const guests = new Guests(config, network, store, clock);
   const pushes = new Pushes(self, log);
   return {
     reader,
@@ -134,8 +142,8 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
     network,
     guests,
     issuer: await Issuer.create(config, keys.issuer, reader, store),
-    bidding: new Bidding(config, reader, self, guests, pushes),
-    contracts: new Contracts(config, reader, self, store, guests, pushes, log),
-    offering: new Offering(config, reader, self, log),
+    bidding: new Bidding(config, reader, self, guests, pushes, clock),
+    contracts: new Contracts(config, reader, self, store, guests, pushes, log, clock),
+    offering: new Offering(config, reader, self, log, clock),
   };
 }

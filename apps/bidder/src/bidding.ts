@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/controller-kit';
 import {
   authorOf,
   bidKey,
@@ -25,7 +26,7 @@ import type { Pushes } from './pushes';
 
 const RFP_OPEN_MS = 600_000;
 
-/** Answers RFPs. A bid reserves nothing. */
+/** Answers requests for proposals (RFPs) with bids. A bid does not reserve capacity. */
 export class Bidding {
   constructor(
     private readonly config: Config,
@@ -33,12 +34,13 @@ export class Bidding {
     private readonly self: Participant,
     private readonly guests: Guests,
     private readonly pushes: Pushes,
+    private readonly clock: Clock,
   ) {}
 
   async answer(rfpRef: Ref, dialect: Endpoint['dialect']): Promise<OutputOf<typeof SubmitRfp>> {
     const rfp = await this.reader.followSigned(rfpRef, Rfps, dialect);
     const { payload, submitBid, createdAt } = rfp.value;
-    const age = createdAt === undefined ? 0 : Date.now() - Date.parse(createdAt);
+    const age = createdAt === undefined ? 0 : this.clock.now() - Date.parse(createdAt);
     if (Number.isNaN(age)) throw new Invalid("The RFP's createdAt is not a time.");
     if (age > RFP_OPEN_MS) throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
     if (authorOf(payload) !== authorOf(rfp))
@@ -46,8 +48,8 @@ export class Bidding {
     const order = this.guests.orderOf((await this.reader.follow(payload, Vms)).value);
     if ('unservable' in order)
       return { ok: true, declined: { kind: 'unservable', reason: order.unservable } };
-    const room = this.guests.roomFor(order);
-    if ('full' in room) return { ok: true, declined: { kind: 'capacity', reason: room.full } };
+    const allocation = this.guests.allocate(order);
+    if ('full' in allocation) return { ok: true, declined: { kind: 'capacity', reason: allocation.full } };
 
     const key = bidKey(this.self.did, rfp);
     const [config, terms] = await Promise.all([

@@ -1,9 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
-import { findRoom } from './capacity';
+import { allocateAddress } from './capacity';
 
 const size = { cpus: 2, memoryMiB: 1_024 };
-const room = (capacity: object, addresses = ['a', 'b', 'c', 'd']) =>
-  findRoom(
+const allocation = (capacity: object, addresses = ['a', 'b', 'c', 'd']) =>
+  allocateAddress(
     size,
     ['a', 'c'].map((address) => ({ ...size, address })),
     { guests: 3, ...capacity },
@@ -12,7 +12,7 @@ const room = (capacity: object, addresses = ['a', 'b', 'c', 'd']) =>
 
 describe('findRoom', () => {
   it('gives the first free address to a guest that just fits', () => {
-    expect(room({ cpus: 6, mem: '3G' })).toEqual({ address: 'b' });
+    expect(allocation({ cpus: 6, mem: '3G' })).toEqual({ address: 'b' });
   });
 
   it.each<[object, string]>([
@@ -21,10 +21,10 @@ describe('findRoom', () => {
     [{ cpus: 5 }, 'CPUs'],
     [{ mem: '3071M' }, 'memory'],
   ])('has none under %j', (capacity, reason) => {
-    expect(room(capacity)).toEqual({ full: expect.stringContaining(reason) });
+    expect(allocation(capacity)).toEqual({ full: expect.stringContaining(reason) });
   });
 
   it('has none when the addresses are used up', () => {
-    expect(room({}, ['a', 'c'])).toEqual({ full: 'it is full' });
+    expect(allocation({}, ['a', 'c'])).toEqual({ full: 'it is full' });
   });
 });

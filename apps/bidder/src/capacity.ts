@@ -6,15 +6,15 @@ interface Size {
   memoryMiB: number;
 }
 
-export type Room = { address: string } | { full: string };
+export type Allocation = { address: string } | { full: string };
 
-/** An address for one more guest beside those that are held, or the reason why there is no room now. */
-export function findRoom(
+/** An address for one more guest, or the reason why the bidder has no capacity for it now. */
+export function allocateAddress(
   asked: Size,
   held: (Size & { address: string })[],
   { guests, cpus, mem }: Config['capacity'],
   addresses: string[],
-): Room {
+): Allocation {
   const total = (field: keyof Size): number => held.reduce((sum, guest) => sum + guest[field], asked[field]);
   const taken = new Set(held.map(({ address }) => address));
   const address = addresses.find((each) => !taken.has(each));

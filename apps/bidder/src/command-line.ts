@@ -6,9 +6,9 @@ export const PASSWORD_VARIABLE = 'EBB_BIDDER_PASSWORD';
 export interface CommandLine {
   verb: 'start' | 'stop' | 'check' | 'help';
   file: string | undefined;
-  /** The texts of each flag's uses. */
+  /** Each flag's values, one for each time that it was given. */
   flags: Map<string, string[]>;
-  faults: string[];
+  errors: string[];
 }
 
 const row = (left: string, right: string): string => `  ${left.padEnd(28)}  ${right}`;
@@ -29,18 +29,18 @@ ${[...FLAGS].map(([name, { value = '', help }]) => row(`--${name} ${value}`, hel
 ${row('-h, --help', 'show this')}
 `;
 
-/** Collects every fault, and quotes no value, since one may be a password. */
+/** Collects every error. No error quotes a value, because it may be a password. */
 export function parseCommandLine(args: string[]): CommandLine {
   const takesValue = (name: string): boolean => name === 'config' || FLAGS.get(name)?.value !== undefined;
   const { tokens } = parseArgs({ args, strict: false, tokens: true });
   const flags = new Map<string, string[]>();
   const words: string[] = [];
-  const faults: string[] = [];
+  const errors: string[] = [];
   let help = false;
   tokens.forEach((token, index) => {
     const [before, after] = [tokens[index - 1], tokens[index + 1]];
     if (token.kind === 'positional') {
-      // A word after an unknown flag is taken for its value.
+      // A word after an unknown flag is treated as that flag's value.
       const isValue =
         before?.kind === 'option' &&
         before.value === undefined &&
@@ -53,22 +53,22 @@ export function parseCommandLine(args: string[]): CommandLine {
     const value = token.value ?? (takesValue(name) && after?.kind === 'positional' ? after.value : undefined);
     if (name === 'help' || name === 'h') help = true;
     else if (/^(app-)?password$/.test(name))
-      faults.push(
+      errors.push(
         `${rawName} is not a flag, because anyone on the machine could read it. Use --password-file or ${PASSWORD_VARIABLE}`,
       );
     else if (name !== 'config' && !FLAGS.has(name))
-      faults.push(`${rawName.slice(0, 64)} is not a flag. --help lists them`);
+      errors.push(`${rawName.slice(0, 64)} is not a flag. --help lists them`);
     else if (takesValue(name) !== (value !== undefined))
-      faults.push(`${rawName} ${takesValue(name) ? 'needs a' : 'takes no'} value`);
+      errors.push(`${rawName} ${takesValue(name) ? 'needs a' : 'takes no'} value`);
     else flags.set(name, [...(flags.get(name) ?? []), value ?? '']);
   });
   const verb = words[0] === 'stop' || words[0] === 'check' ? words[0] : 'start';
   if (verb !== 'start') words.shift();
-  // A path may stand alone. Any other word is more likely a mistyped command.
+  // A bare word that looks like a path is the configuration file. Any other word is probably a mistyped command.
   const files = [...(flags.get('config') ?? []), ...words.filter((word) => /[./]/.test(word))];
-  if (files.length > 1) faults.push('Give only one configuration file');
+  if (files.length > 1) errors.push('Give only one configuration file');
   if (words.some((word) => !files.includes(word)))
-    faults.push('The only commands are stop and check. Separate the values of a list by commas');
+    errors.push('The only commands are stop and check. Separate the values of a list by commas');
   flags.delete('config');
-  return { verb: help ? 'help' : verb, file: files[0], flags, faults };
+  return { verb: help ? 'help' : verb, file: files[0], flags, errors };
 }

@@ -17,7 +17,7 @@ export function readText(file: string): string {
       closeSync(descriptor);
     }
   } catch (cause) {
-    // Without the path, which the caller may not want to show.
+    // Leave out the path, which may be a password that was put in the wrong place.
     throw new Error(
       `can't be read: ${/^\w+: ([^,]+)/.exec((cause as Error).message)?.[1] ?? 'it is not a path'}`,
       { cause },
@@ -33,11 +33,11 @@ export function readConfigFile(file: string): Record<string, unknown> {
   // Text that was copied from a web page has no-break spaces.
   const text = readText(file).replaceAll('\u00A0', ' ');
   const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
-  const faults = [...document.errors, ...document.warnings].map(
+  const errors = [...document.errors, ...document.warnings].map(
     ({ code, pos }) => `line ${lineCounter.linePos(pos[0]).line}: ${code.toLowerCase().replaceAll('_', ' ')}`,
   );
-  if (faults.length > 0)
-    throw new Error(`is not YAML or JSON (${[...new Set(faults)].slice(0, 5).join('; ')})`);
+  if (errors.length > 0)
+    throw new Error(`is not YAML or JSON (${[...new Set(errors)].slice(0, 5).join('; ')})`);
   let value: unknown;
   try {
     value = document.toJS() ?? {};

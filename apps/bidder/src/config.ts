@@ -51,7 +51,7 @@ const origin = text('an http or https URL with no path, query or password', (val
   return /^https?:\/\//i.test(value) && url?.href === `${url?.origin ?? ''}/` && url.port !== '0';
 }).transform((value) => new URL(value).origin);
 const lifetime = text('a duration from 1s to 8760h, such as 90m, 1h30m or 7d', (value) => {
-  // The library would also guess at a bare number, and pass over words that it does not know.
+  // The library alone would also accept a bare number, and ignore words that it does not know.
   const ms = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(value) ? Number(parseDuration(value)) : 0;
   return ms >= 1_000 && ms <= LONGEST_LIFETIME_MS;
 });
@@ -59,7 +59,7 @@ const cpus = whole(1, 4_096);
 const list = (hint: string, holds: (value: string) => boolean): z.ZodDefault<z.ZodArray<z.ZodString>> =>
   z.array(text(hint, holds), 'must be a list of at most 1000 entries').max(1_000).default([]);
 
-/** What the section of either driver has. */
+/** The settings that the sections of both drivers have. */
 const guestFields = {
   bridge: text('a name of up to 15 letters, digits and hyphens', (value) =>
     /^[a-z0-9][a-z0-9-]{0,14}$/i.test(value),
@@ -69,7 +69,7 @@ const guestFields = {
     'an IPv4 address that ends in 1 to 254',
     (value) => isIP(value) === 4 && !/\.(0|255)$/.test(value),
   ).optional(),
-  /** The last parts of the addresses that guests get, in that /24. */
+  /** The range of the last octet of the guests' addresses in that /24. */
   guestHosts: section({ first: whole(2, 254), last: whole(2, 254) })
     .refine(({ first, last }) => first <= last, 'must not have first above last')
     .optional(),
@@ -90,7 +90,10 @@ export const settingsSchema = section({
     ).optional(),
     appPasswordFile: path.optional(),
   }),
-  /** Accounts that are not served themselves, but whose agents are: an installation's operator, for its tenants. */
+  /**
+   * Accounts whose agents may rent, though they themselves may not. Listing an installation's operator admits its
+   * tenants.
+   */
   servesAgentsOf: z.array(did, 'must be a list of at most 100 DIDs').max(100).optional(),
   serves: z.array(did, 'must be a list of 1 to 10000 DIDs').min(1).max(10_000),
   url: origin,
@@ -165,12 +168,12 @@ export function completeConfig(
   const machine = measureMachine(stateDir);
   const largest = {
     cpus: machine.cpus,
-    // The host keeps a quarter of its memory. A guest's disk takes only the room that is written to.
+    // The host keeps a quarter of its memory. Guest disks are sparse, so they use only the space that is written to.
     mem: formatSize(machine.memoryBytes * 0.75),
     disk: formatSize(machine.diskBytes),
     ...largestGuest,
   };
-  // A guest above a total would never fit, so it is not offered.
+  // A guest that is larger than the total capacity would never fit, so it is not offered.
   largest.cpus = Math.min(largest.cpus, capacity?.cpus ?? Infinity);
   if (capacity?.mem && Number(parseSize(capacity.mem)) < Number(parseSize(largest.mem)))
     largest.mem = capacity.mem;

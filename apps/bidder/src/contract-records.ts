@@ -2,6 +2,7 @@ import {
   authorOf,
   Bids,
   Configs,
+  eventKeys,
   Events,
   Invalid,
   receiptBinding,
@@ -10,7 +11,6 @@ import {
   Rfps,
   sameRef,
   strongRef,
-  eventKeys,
   VmNetworks,
   Vms,
   VmTerminations,
@@ -25,11 +25,15 @@ import type { Contract } from './store';
 
 const BID_OPEN_MS = 86_400_000;
 
-/** The records behind an accept, in the form that a guest finds in its `accept.json`. */
+/**
+ * Reads and validates the records that an accept refers to, and returns them in the format of the guest's
+ * `accept.json`.
+ */
 export async function readAccepted(
   reader: MarketReader,
   bidder: string,
   accept: Contract['accept'],
+  now: number,
 ): Promise<RecordValue & { vm: Stored<ValueOf<typeof Vms>> }> {
   if (authorOf(accept.value.bid) !== bidder) throw new Invalid("The accept names another bidder's bid.");
   if (authorOf(accept.value.rfp) !== authorOf(accept))
@@ -40,7 +44,7 @@ export async function readAccepted(
   ]);
   if (!sameRef(bid.value.rfp, rfp) || !bid.value.config)
     throw new Invalid('The accepted bid is for another RFP.');
-  if (Date.now() - Date.parse(String(bid.value['createdAt'])) > BID_OPEN_MS)
+  if (now - Date.parse(String(bid.value['createdAt'])) > BID_OPEN_MS)
     throw new Invalid('The accepted bid is over 24 hours old.');
   const [vm, config] = await Promise.all([
     reader.follow(rfp.value.payload, Vms),
@@ -53,16 +57,17 @@ export function writeReceipt(
   self: Participant,
   { accept, vm, expiresAt }: Contract,
   url: string,
+  createdAt: string,
 ): Promise<Ref> {
   const fields = {
     $type: Receipts.nsid,
-    createdAt: new Date().toISOString(),
+    createdAt,
     rfp: strongRef(accept.value.rfp),
     bid: strongRef(accept.value.bid),
     accept: strongRef(accept),
     payload: strongRef(vm),
     submitEvent: url,
-    ...(expiresAt && { expiresAt }),
+    expiresAt,
   };
   const cid = receiptBinding(fields, accept.value, authorOf(accept));
   return self.create(Receipts, receiptKey(accept), { ...fields, cid }, 'signed');

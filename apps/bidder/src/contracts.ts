@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { KeyedMutex } from '@ebbtide/concurrency';
+import type { Clock } from '@ebbtide/controller-kit';
 import {
   Accepts,
   authorOf,
@@ -28,9 +29,9 @@ import { hashOfLogin } from './issuer';
 import type { Pushes } from './pushes';
 import type { Contract, ContractStore } from './store';
 
-/** Carries each contract from its accept to its end. Every call is safe to repeat. */
+/** Manages each contract from its accept until its guest has ended. Every method is safe to repeat. */
 export class Contracts {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly config: Config,
@@ -40,26 +41,27 @@ export class Contracts {
     private readonly guests: Guests,
     private readonly pushes: Pushes,
     private readonly log: Logger,
+    private readonly clock: Clock,
   ) {}
 
   /** Boots the guest, once, and returns the receipt. */
   accept(acceptRef: Ref, dialect: Endpoint['dialect']): Promise<Ref> {
     const id = this.idOf(acceptRef);
-    return this.turns.run(id, async () => {
+    return this.mutex.run(id, async () => {
       const known = this.store.get(id);
       if (known) return this.receiptOf(known);
-      // A contract that is over has left only its receipt.
+      // If the contract has already ended, only its receipt is left. Return that, and boot nothing.
       const past = await this.reader.find(this.self.did, Receipts, receiptKey(acceptRef));
       return past ?? this.open(id, await this.reader.followSigned(acceptRef, Accepts, dialect), dialect);
     });
   }
 
-  hasOneWith(requester: string): boolean {
+  hasContractWith(requester: string): boolean {
     return this.store.all().some(({ accept }) => authorOf(accept) === requester);
   }
 
-  /** Acts on a requester's event. When a release is answered, its guest is gone. */
-  async take(eventRef: Ref, dialect: Endpoint['dialect']): Promise<void> {
+  /** Handles a requester's event. For a release, it resolves only after the guest has ended. */
+  async handleEvent(eventRef: Ref, dialect: Endpoint['dialect']): Promise<void> {
     const { value: event } = await this.reader.followSigned(eventRef, Events, dialect);
     if (parseAtUri(event.payload.uri).nsid !== NSID.vmDelete) return;
     if (authorOf(event.receipt) !== this.self.did)
@@ -69,34 +71,34 @@ export class Contracts {
       throw new XrpcError(403, 'Forbidden', "Only the accept's author may release a guest.");
     }
     const request = await this.reader.follow(event.payload, VmDeletes);
-    // Deno signs only the event, which names the request by its CID.
+    // In the protocol's Deno dialect only the event is signed, and it identifies the request by its content hash (CID).
     if (dialect === 'go') await this.reader.verified(request);
     const id = this.idOf(accept);
-    await this.turns.run(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
+    await this.mutex.run(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
   }
 
-  /** Ends the guests that expired, reports those that died or came up, and finishes what a failure cut short. */
-  async tend(): Promise<void> {
-    const idle = this.store.all().filter(({ id }) => !this.turns.isBusy(id));
+  /** Ends expired guests, reports guests that died or started, and finishes any step that a failure interrupted. */
+  async reconcile(): Promise<void> {
+    const idle = this.store.all().filter(({ id }) => !this.mutex.isBusy(id));
     await Promise.all(
       idle.map((contract) =>
-        this.turns
+        this.mutex
           .run(contract.id, () => this.advance(contract))
           .catch((error: Error) =>
             this.log.warn(
               { guest: contract.id, error: error.message },
-              'Tending a contract failed and will be repeated',
+              'Reconciling a contract failed and will be retried',
             ),
           ),
       ),
     );
   }
 
-  /** For a provider who stops. Every contract is tried, and then the first failure is thrown. */
+  /** Ends every contract, for `ebb bidder stop`. All are tried before the first failure is thrown. */
   async closeAll(): Promise<void> {
     const closings = this.store
       .all()
-      .map(({ id }) => this.turns.run(id, () => this.close(id, 'deleted_on_request')));
+      .map(({ id }) => this.mutex.run(id, () => this.close(id, 'deleted_on_request')));
     await Promise.allSettled(closings);
     await Promise.all(closings);
   }
@@ -104,7 +106,7 @@ export class Contracts {
   private async advance(contract: Contract): Promise<void> {
     const { id, expiresAt, end } = contract;
     if (end) return this.close(id, end.reason);
-    if (expiresAt && Date.parse(expiresAt) <= Date.now()) return this.close(id, 'expired');
+    if (Date.parse(expiresAt) <= this.clock.now()) return this.close(id, 'expired');
     if (!this.guests.of(contract).running()) return this.close(id, 'vmm_exited');
     if (contract.announced) return;
     const event = await writeOnNetwork(this.self, await this.receiptOf(contract), contract.address);
@@ -114,30 +116,30 @@ export class Contracts {
   }
 
   private async open(id: string, accept: Contract['accept'], dialect: Endpoint['dialect']): Promise<Ref> {
-    const records = await readAccepted(this.reader, this.self.did, accept);
+    const records = await readAccepted(this.reader, this.self.did, accept, this.clock.now());
     const order = this.guests.orderOf(records.vm.value);
     if ('unservable' in order) throw new Invalid(order.unservable);
     // A signature does not cover the record's key, so a copy of an accept would pass as a new one.
     if (this.store.all().some((other) => sameRef(other.accept.value.bid, accept.value.bid)))
       throw new Invalid('The bid has been accepted already.');
-    // Nothing is awaited from here until the contract is saved, so two accepts can't take the same room.
-    const room = this.guests.roomFor(order);
-    if ('full' in room)
-      throw new XrpcError(409, 'CapacityExceeded', `The bidder can't take it: ${room.full}.`);
+    // Nothing is awaited from here until the contract is saved, so two accepts can't take the same capacity.
+    const allocation = this.guests.allocate(order);
+    if ('full' in allocation)
+      throw new XrpcError(409, 'CapacityExceeded', `The bidder can't take it: ${allocation.full}.`);
     const login = randomBytes(32).toString('hex');
     const contract = {
       id,
       accept,
       vm: plainRef(records.vm),
       role: records.vm.value.role,
-      address: room.address,
+      address: allocation.address,
       size: { cpus: order.cpus, memoryMiB: order.memoryMiB },
       expiresAt: order.expiresAt,
       dialect,
       loginHash: hashOfLogin(login),
     };
     this.store.save(contract);
-    // A guest that fails to boot is found dead by `tend`, and reported like any other.
+    // If the guest fails to boot, `reconcile` finds it not running and reports its end as usual.
     await this.guests.boot(contract, order, { records, login }).then(
       () => this.log.info({ guest: id, accept: accept.uri }, 'Booted a guest'),
       (error: Error) => {
@@ -153,7 +155,7 @@ export class Contracts {
     if (!contract) return;
     const guest = this.guests.of(contract);
     if (!contract.end) {
-      contract.end = { reason, observedAt: new Date().toISOString(), request };
+      contract.end = { reason, observedAt: this.clock.timestamp(), request };
       this.store.save(contract);
       const died = reason === 'vmm_exited';
       this.log.info({ guest: id, reason, console: died ? guest.console() : undefined }, 'Ending a guest');
@@ -164,13 +166,15 @@ export class Contracts {
     this.push(contract, event);
   }
 
-  private push({ accept, dialect = 'go' }: Contract, event: Stored<unknown>): void {
+  private push({ accept, dialect }: Contract, event: Stored<unknown>): void {
     this.pushes.send(SubmitEvent, event, { did: authorOf(accept), url: accept.value.submitEvent, dialect });
   }
 
   private async receiptOf(contract: Contract): Promise<Ref> {
     if (!contract.receipt) {
-      contract.receipt = plainRef(await writeReceipt(this.self, contract, this.config.url));
+      contract.receipt = plainRef(
+        await writeReceipt(this.self, contract, this.config.url, this.clock.timestamp()),
+      );
       this.store.save(contract);
     }
     return contract.receipt;

@@ -5,7 +5,7 @@ export interface Launch {
   /** 12 hexadecimal digits, unique on the machine. */
   id: string;
   order: Order;
-  /** The bidder's own, by path. Only the guest's root may read them. */
+  /** Files that the bidder adds to the guest, by path. Only the guest's root user may read them. */
   files: Record<string, string>;
   bridge: string;
   address: string;
@@ -13,15 +13,18 @@ export interface Launch {
   notes: Record<string, string>;
 }
 
-/** One way to boot guests. A guest that is booted needs no driver: it is found, watched and ended by its folder. */
+/**
+ * One way to boot guests. A running guest needs no driver, because it is found, checked and ended through its state
+ * folder.
+ */
 export interface Driver {
-  /** Why it could never run this guest, if so. */
-  refusalOf(order: Order): string | undefined;
-  /** Resolves once the guest is switched on and plugged in. If it fails, ending the guest removes what was made. */
+  /** Why this driver can never run the guest. Undefined if it can. */
+  whyUnsupported(order: Order): string | undefined;
+  /** Resolves once the guest has started and is attached to the bridge. After a failure, ending the guest cleans up. */
   boot(launch: Launch): Promise<void>;
 }
 
-/** What a driver is opened with. */
+/** Where on the host a driver runs its guests. */
 export interface Site {
   guestsDir: string;
   /** Where guests ask for their tokens, on the bridge. */

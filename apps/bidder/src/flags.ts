@@ -4,10 +4,10 @@ import { DEFAULTS } from './config';
 export interface Flag {
   /** The setting that it overrides, as a path in the file. `*` stands for the driver's section. */
   field: string;
-  /** What stands for its value in the help. A switch has none. */
+  /** The placeholder for its value in the help. A boolean flag has none. */
   value?: string;
   help: string;
-  /** From the texts of all its uses. The schema checks the result. */
+  /** Converts the values that the flag was given. The settings schema validates the result. */
   read(texts: string[]): unknown;
 }
 
@@ -22,7 +22,13 @@ export const FLAGS = new Map<string, Flag>(
       ['password-file', 'account.appPasswordFile', 'FILE', path, 'holds an app password of that account'],
       ['url', 'url', 'URL', last, 'where requesters reach the bidder'],
       ['serve', 'serves', 'DID,...', list, 'the accounts that may rent'],
-      ['serve-agents-of', 'servesAgentsOf', 'DID,...', list, "and whose agents may: an operator's tenants"],
+      [
+        'serve-agents-of',
+        'servesAgentsOf',
+        'DID,...',
+        list,
+        'operators whose tenants (their agents) may rent',
+      ],
       [
         'driver',
         'driver',
@@ -99,7 +105,7 @@ export const FLAGS = new Map<string, Flag>(
         path,
         'guests see it read-only at /var/cache/provider (a VM: its images)',
       ],
-      ['no-egress', '*.egress', undefined, () => false, 'give guests no way out'],
+      ['no-egress', '*.egress', undefined, () => false, 'give guests no access to the internet'],
       [
         'image',
         'qemu.image',

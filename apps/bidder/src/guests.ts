@@ -1,8 +1,9 @@
 import { join } from 'node:path';
+import type { Clock } from '@ebbtide/controller-kit';
 import { authorOf, type RecordValue, type ValueOf, type Vms } from '@ebbtide/market';
 import { findGuest, findGuests } from '@ebbtide/qemu';
 import type { Guest } from '@ebbtide/sandbox';
-import { findRoom, type Room } from './capacity';
+import { allocateAddress, type Allocation } from './capacity';
 import type { Config } from './config';
 import type { Driver } from './driver';
 import type { GuestNetwork } from './network';
@@ -18,7 +19,7 @@ export const GUEST_PATHS = {
   issuerUrl: `${SECRETS}/url`,
 };
 
-/** Runs the contracts' guests. Those that another driver booted, in an earlier run, are watched and ended too. */
+/** Runs the contracts' guests. It also checks and ends guests that an earlier run booted with another driver. */
 export class Guests {
   readonly folder: string;
   private driver: Driver | undefined;
@@ -27,38 +28,43 @@ export class Guests {
     private readonly config: Config,
     private readonly network: GuestNetwork,
     private readonly store: ContractStore,
+    private readonly clock: Clock,
   ) {
     this.folder = join(config.stateDir, 'guests');
   }
 
-  /** Only new guests need a driver. Opening one can take minutes, or fail, and must not keep others from ending. */
+  /**
+   * The driver is set late, because opening it can take minutes or fail, and that must not keep existing guests from
+   * ending.
+   */
   bootWith(driver: Driver): void {
     this.driver = driver;
   }
 
   /** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it. */
   orderOf(vm: ValueOf<typeof Vms>): Order | { unservable: string } {
-    const order = readOrder(vm, this.config, Date.now());
-    const unservable = 'unservable' in order ? undefined : this.openDriver().refusalOf(order);
+    const order = readOrder(vm, this.config, this.clock.now());
+    const unservable = 'unservable' in order ? undefined : this.openDriver().whyUnsupported(order);
     return unservable === undefined ? order : { unservable };
   }
 
-  roomFor(order: Order): Room {
-    const held = this.store.all().map((contract) => {
-      const { cpus = 0, memoryMiB = 0 } = contract.size ?? this.of(contract).running() ?? {};
-      return { address: contract.address, cpus, memoryMiB };
-    });
-    return findRoom(order, held, this.config.capacity, this.network.guestAddresses);
+  allocate(order: Order): Allocation {
+    const held = this.store.all().map(({ address, size }) => ({ address, ...size }));
+    return allocateAddress(order, held, this.config.capacity, this.network.guestAddresses);
   }
 
-  boot(contract: Contract, order: Order, handOver: { records: RecordValue; login: string }): Promise<void> {
+  boot(
+    contract: Contract,
+    order: Order,
+    credentials: { records: RecordValue; login: string },
+  ): Promise<void> {
     const { bridge, issuer } = this.network;
     return this.openDriver().boot({
       id: contract.id,
       order,
       files: {
-        [GUEST_PATHS.accept]: JSON.stringify(handOver.records),
-        [GUEST_PATHS.login]: handOver.login,
+        [GUEST_PATHS.accept]: JSON.stringify(credentials.records),
+        [GUEST_PATHS.login]: credentials.login,
         [GUEST_PATHS.issuerUrl]: `http://${issuer.host}:${issuer.port}`,
       },
       bridge,
@@ -72,7 +78,7 @@ export class Guests {
     });
   }
 
-  /** Also those that no contract names. */
+  /** Ends every guest, including any that has no contract. */
   async endAll(): Promise<void> {
     await Promise.all(findGuests(this.folder).map((guest) => guest.end()));
   }

@@ -76,7 +76,7 @@ export class Issuer {
     const requester = authorOf(accept);
     const byKey = await this.reader.find(requester, RbacGrants, rbacKey(accept.uri));
     if (byKey) return [byKey.value];
-    // In the Deno dialect a grant's key is a time, which can't be computed.
+    // In the protocol's Deno dialect a grant's record key is a timestamp, so the grants have to be listed.
     return dialect === 'deno'
       ? (await this.reader.list(requester, RbacGrants)).map(({ value }) => value)
       : [];

@@ -13,7 +13,7 @@ export interface Keys {
   issuer: JWK;
 }
 
-/** Made at the first start, and kept. */
+/** Loads the bidder's keys, or creates them at its first start. */
 export async function loadKeys(stateDir: string): Promise<Keys> {
   const file = join(stateDir, FILE);
   const stored = readState<Keys>(file);

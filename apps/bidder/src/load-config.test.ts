@@ -134,7 +134,7 @@ describe('loadConfig', () => {
     expect(config).toEqual(load(withFile('', '--max-guests', '3')));
   });
 
-  it('lists every fault, by file and field or by flag', () => {
+  it('lists every error, by file and field or by flag', () => {
     const path = file('serves: [bob]\ncapacity: {mem: 1.5G, gests: 2}\nqemu: {bridge: br0}');
     expect(faultsOf([path, '--lifetime', '5', '--colour', 'red', '--url'])).toEqual(
       [

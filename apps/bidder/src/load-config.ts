@@ -5,35 +5,40 @@ import { completeConfig, DEFAULTS, DRIVERS, settingsSchema, type Config } from '
 import { isMap, readConfigFile, readText } from './config-file';
 import { FLAGS } from './flags';
 
-const MAX_FAULTS_SHOWN = 30;
+const MAX_ERRORS_SHOWN = 30;
 
-/** The file with the flags laid over it. The error lists every fault, and where each was given. */
+/**
+ * Loads the configuration file, with flags overriding it. The error lists every invalid setting and where it was given.
+ */
 export function loadConfig(commandLine: CommandLine, env: NodeJS.ProcessEnv): Config {
   const { file, flags } = commandLine;
-  const faults = [...commandLine.faults];
+  const errors = [...commandLine.errors];
   let given: Record<string, unknown>;
   try {
     given = { account: {}, ...(file !== undefined && readConfigFile(file)) };
   } catch (error) {
-    throw refusal([...faults, `${file || '--config'} ${(error as Error).message}`]);
+    throw settingsError([...errors, `${file || '--config'} ${(error as Error).message}`]);
   }
   const named = flags.get('driver')?.at(-1) ?? given['driver'] ?? DEFAULTS.driver;
   const driver = DRIVERS.find((each) => each === named);
-  if (driver) faults.push(...withoutEffect(driver, given, commandLine));
+  if (driver) errors.push(...otherDriverErrors(driver, given, commandLine));
   for (const [name, flag] of FLAGS) {
     const texts = flags.get(name);
     if (texts) override(given, flag.field.replace('*', driver ?? DEFAULTS.driver), flag.read(texts));
   }
   const settings = settingsSchema.safeParse(given, { reportInput: true });
-  faults.push(...(settings.error?.issues ?? []).flatMap((issue) => describe(issue, commandLine)));
+  errors.push(...(settings.error?.issues ?? []).flatMap((issue) => describe(issue, commandLine)));
   const password = findPassword(isMap(given['account']) ? given['account'] : {}, commandLine, env);
-  if (typeof password !== 'string') throw refusal([...faults, password.fault]);
-  if (!settings.success || faults.length > 0) throw refusal(faults);
+  if (typeof password !== 'string') throw settingsError([...errors, password.problem]);
+  if (!settings.success || errors.length > 0) throw settingsError(errors);
   return completeConfig(settings.data, password);
 }
 
-/** What was given for another driver. Ignoring an `egress: false` there would open a way out. */
-function withoutEffect(
+/**
+ * Errors for settings of a driver that is not in use. Ignoring an `egress: false` there would give guests internet
+ * access.
+ */
+function otherDriverErrors(
   driver: string,
   given: Record<string, unknown>,
   { file, flags }: CommandLine,
@@ -51,7 +56,7 @@ function withoutEffect(
 function override(settings: Record<string, unknown>, field: string, value: unknown): void {
   const [key = '', inner] = field.split('.');
   const section = settings[key] ?? {};
-  // A section that is no map stays, to be refused.
+  // A section that is not a map is left as it is, so that the schema rejects it.
   if (!inner) settings[key] = value;
   else if (isMap(section)) settings[key] = { ...section, [inner]: value };
 }
@@ -61,26 +66,26 @@ function findPassword(
   { appPassword, appPasswordFile }: Record<string, unknown>,
   commandLine: CommandLine,
   env: NodeJS.ProcessEnv,
-): string | { fault: string } {
+): string | { problem: string } {
   const byFlag = commandLine.flags.has('password-file');
   const variable = env[PASSWORD_VARIABLE]?.trim();
   if (variable && !byFlag) return variable;
   if (typeof appPasswordFile !== 'string') {
-    // A value of the wrong type is the schema's to report.
+    // The schema reports a value of the wrong type.
     if (appPassword !== undefined || appPasswordFile !== undefined) return String(appPassword);
     return {
-      fault: `The password is missing. Give --password-file, ${PASSWORD_VARIABLE} or, in the file, account.appPassword`,
+      problem: `The password is missing. Give --password-file, ${PASSWORD_VARIABLE} or, in the file, account.appPassword`,
     };
   }
   const place = placeOf(['account', 'appPasswordFile'], commandLine);
   if (appPassword !== undefined && !byFlag)
-    return { fault: `${place} and account.appPassword can't both be given` };
+    return { problem: `${place} and account.appPassword can't both be given` };
   try {
     const password = readText(appPasswordFile).trim();
     if (/^\P{Cc}{1,1024}$/u.test(password)) return password;
     throw new Error('must hold only the password, on one line of at most 1024 characters');
   } catch (error) {
-    return { fault: `${place} names a file that ${(error as Error).message}` };
+    return { problem: `${place} names a file that ${(error as Error).message}` };
   }
 }
 
@@ -116,10 +121,12 @@ function flagFor(path: PropertyKey[]): string | undefined {
   )?.[0];
 }
 
-function refusal(faults: string[]): Error {
-  const more = faults.length - MAX_FAULTS_SHOWN;
-  const shown = [...faults.slice(0, MAX_FAULTS_SHOWN), ...(more > 0 ? [`There are ${more} more`] : [])];
+function settingsError(errors: string[]): Error {
+  const more = errors.length - MAX_ERRORS_SHOWN;
+  const shown = [...errors.slice(0, MAX_ERRORS_SHOWN), ...(more > 0 ? [`There are ${more} more`] : [])];
   return new Error(
-    ['Its settings are wrong:', ...shown.map((fault) => `  ${fault.replace(/\p{Cc}/gu, ' ')}.`)].join('\n'),
+    ['Its settings are wrong:', ...shown.map((problem) => `  ${problem.replace(/\p{Cc}/gu, ' ')}.`)].join(
+      '\n',
+    ),
   );
 }

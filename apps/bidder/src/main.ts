@@ -18,7 +18,7 @@ async function main(): Promise<void> {
   process.env['PATH'] = SYSTEM_PATH;
   const log = pino({ base: { service: 'bidder' } });
   if (commandLine.verb === 'stop') return stop(config, log);
-  // A handler only keeps the exit from splitting a step.
+  // With a handler, the process exits between synchronous steps and never in the middle of one.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => {
       log.info(

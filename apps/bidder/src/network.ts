@@ -22,7 +22,7 @@ export class GuestNetwork {
     const { bridge, guestHosts } = guestSettingsOf(config);
     const { first, last } = guestHosts;
     this.bridge = bridge ?? ownBridge(stateDir);
-    // A listener on every address has its port on the bridge too.
+    // A listener on all addresses already holds its port on the bridge, so the token issuer uses the next port.
     const isTaken = ['0.0.0.0', '::', hostAddress].includes(listen.host);
     this.issuer = { host: hostAddress, port: isTaken ? (listen.port % 65_535) + 1 : listen.port };
     this.guestAddresses = Array.from({ length: last - first + 1 }, (_, index) =>
@@ -30,7 +30,7 @@ export class GuestNetwork {
     ).filter((address) => address !== hostAddress);
   }
 
-  /** Changes nothing on the machine. */
+  /** Chooses the bridge and its addresses, without changing anything on the machine. */
   static async plan(config: Config): Promise<GuestNetwork> {
     const own = ownBridge(config.stateDir);
     return new GuestNetwork(
@@ -39,7 +39,7 @@ export class GuestNetwork {
     );
   }
 
-  /** A bridge that stands is left as it is, because guests may be plugged into it. */
+  /** Creates the bridge. An existing bridge is left unchanged, because guests may be attached to it. */
   async open(): Promise<void> {
     const { bridge, issuer } = this;
     const addresses = await addressesOf(bridge);
@@ -55,7 +55,7 @@ export class GuestNetwork {
     await createBridge(bridge, issuer.host);
   }
 
-  /** A bridge that the provider named is the provider's, and stays. */
+  /** Deletes the bridge that the bidder created. A bridge that was named in the settings is left alone. */
   close(): Promise<void> {
     return deleteLink(ownBridge(this.config.stateDir));
   }
@@ -72,7 +72,7 @@ async function addressesOf(link: string): Promise<string[]> {
   return shown.match(/(?<=inet )[\d.]+/g) ?? [];
 }
 
-/** The search starts at a place that follows from the name, so that bidders that start together seldom collide. */
+/** The search starts at a subnet derived from the bridge's name, so that bidders that start together rarely collide. */
 async function freeHostAddress(bridge: string): Promise<string> {
   const start = parseInt(bridge.slice(-2), 16);
   for (let step = 0; step < SUBNETS; step++) {

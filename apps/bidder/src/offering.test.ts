@@ -1,11 +1,12 @@
-import { afterEach, expect, it, jest } from '@jest/globals';
+import { Clock } from '@ebbtide/controller-kit';
 import { NSID } from '@ebbtide/market';
+import { afterEach, expect, it, jest } from '@jest/globals';
 import { pino } from 'pino';
 import { Offering } from './offering';
 
 afterEach(() => void jest.useRealTimers());
 
-it('keeps the heartbeat going, and every five minutes changes only refreshedAt of the standing offering', async () => {
+it('keeps the heartbeat going, and every five minutes changes only refreshedAt of the existing offering', async () => {
   jest.useFakeTimers({ now: Date.parse('2030-01-01T00:00:00Z') });
   const records: Record<string, object> = {};
   const repo: any = {
@@ -13,7 +14,7 @@ it('keeps the heartbeat going, and every five minutes changes only refreshedAt o
     overwrite: async ({ nsid }: any, _: string, value: object) => ((records[nsid] = value), nsid),
   };
   const config = { url: 'https://bidder.test', largestGuest: { cpus: 1, mem: '1G', disk: '1G' } };
-  await new Offering(config, repo, repo, pino({ enabled: false })).publish();
+  await new Offering(config, repo, repo, pino({ enabled: false }), new Clock()).publish();
   const edited = (records[NSID.offering] = { ...records[NSID.offering], endpointUrl: 'https://moved.test' });
 
   await jest.advanceTimersByTimeAsync(299_000);

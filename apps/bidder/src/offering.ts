@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/controller-kit';
 import {
   Heartbeats,
   NSID,
@@ -9,43 +10,47 @@ import {
 import type { Logger } from 'pino';
 import type { Config } from './config';
 
-/** Well inside the five minutes after which Go requesters drop a bidder. */
+/** Well under the five minutes after which requesters that use the protocol's Go dialect drop a bidder. */
 const HEARTBEAT_MS = 120_000;
-/** The Deno dialect has no heartbeat, and rewrites `refreshedAt` this often. */
+/** The protocol's Deno dialect has no heartbeat record. It rewrites the offering's `refreshedAt` this often instead. */
 const REFRESH_MS = 300_000;
 
-/** The bidder's offering, in both dialects. */
+/**
+ * Publishes the record that advertises this bidder on the market, in a form that both dialects of the protocol can
+ * read.
+ */
 export class Offering {
   constructor(
     private readonly config: Pick<Config, 'url' | 'largestGuest'>,
     private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly log: Logger,
+    private readonly clock: Clock,
   ) {}
 
-  /** From now on, it is also kept fresh. */
+  /** Publishes the offering and a heartbeat, and keeps renewing both. */
   async publish(): Promise<void> {
     const offering = await this.write(this.fields());
     const beat = (): Promise<string> =>
-      this.self.overwrite(Heartbeats, 'self', { offering, createdAt: new Date().toISOString() });
+      this.self.overwrite(Heartbeats, 'self', { offering, createdAt: this.clock.timestamp() });
     await beat();
     this.repeat(beat, HEARTBEAT_MS, 'A heartbeat failed');
     this.repeat(() => this.refresh(), REFRESH_MS, 'Refreshing the offering failed');
   }
 
   async withdraw(): Promise<void> {
-    await this.self.overwrite(Offerings, 'self', { appliesTo: [], withdrawnAt: new Date().toISOString() });
+    await this.self.overwrite(Offerings, 'self', { appliesTo: [], withdrawnAt: this.clock.timestamp() });
     await this.self.delete(Heartbeats, 'self');
   }
 
-  /** What the account's owner has changed by hand stays. */
+  /** Renews `refreshedAt`, and keeps any edits that the account's owner has made to the record. */
   private async refresh(): Promise<void> {
-    const standing = await this.reader.find(this.self.did, Offerings, 'self');
-    await this.write(standing?.value ?? this.fields());
+    const existing = await this.reader.find(this.self.did, Offerings, 'self');
+    await this.write(existing?.value ?? this.fields());
   }
 
   private write(fields: ValueOf<typeof Offerings>): Promise<string> {
-    return this.self.overwrite(Offerings, 'self', { ...fields, refreshedAt: new Date().toISOString() });
+    return this.self.overwrite(Offerings, 'self', { ...fields, refreshedAt: this.clock.timestamp() });
   }
 
   private fields(): ValueOf<typeof Offerings> {

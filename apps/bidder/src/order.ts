@@ -11,8 +11,8 @@ export interface Order extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB'>
   expiresAt: string;
 }
 
-/** What the market gives a VM that names no end. */
-const UNNAMED_LIFETIME_MS = 86_400_000;
+/** The market's default lifetime for a VM request that has no `expiresAt`. */
+const DEFAULT_LIFETIME_MS = 86_400_000;
 const time = z.iso.datetime({ offset: true });
 
 /** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it, with any driver. */
@@ -45,7 +45,7 @@ export function readOrder(
 }
 
 function askedEnd(expiresAt: string | undefined, now: number): number {
-  if (expiresAt === undefined) return now + UNNAMED_LIFETIME_MS;
+  if (expiresAt === undefined) return now + DEFAULT_LIFETIME_MS;
   if (!time.safeParse(expiresAt).success)
     throw new Error('expiresAt must be a time such as 2030-01-31T12:00:00Z');
   if (Date.parse(expiresAt) <= now) throw new Error('expiresAt has passed');

@@ -8,7 +8,10 @@ interface Requester {
   dialect: Endpoint['dialect'];
 }
 
-/** Tells requesters of new records. A push only hurries things, since each record's key can be computed. */
+/**
+ * Notifies requesters of new records. This is best effort, because a requester can compute each record's key and poll
+ * for it.
+ */
 export class Pushes {
   constructor(
     private readonly self: Participant,

@@ -1,5 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
-import { chooseAccelerator, shortfallOf } from './qemu-driver';
+import { chooseAccelerator, whyTooSmall } from './qemu-driver';
 
 describe('chooseAccelerator', () => {
   const choose = async (asked: 'auto' | 'kvm' | 'tcg', fault?: string) => {
@@ -25,6 +25,6 @@ describe('shortfallOf', () => {
     [255, 2_048, 'mem must be at least 256M'],
     [256, 2_047, 'disk must be at least 2048M, the size of the image'],
   ])('says of %d MiB of memory and %d of disk: %s', (memoryMiB, diskMiB, reason) => {
-    expect(shortfallOf({ memoryMiB, diskMiB }, 2_048)).toBe(reason);
+    expect(whyTooSmall({ memoryMiB, diskMiB }, 2_048)).toBe(reason);
   });
 });

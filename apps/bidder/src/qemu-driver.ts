@@ -11,8 +11,8 @@ import {
   qemuVersion,
   Vm,
   type Accelerator,
+  type Firewall,
   type Hypervisor,
-  type Wall,
 } from '@ebbtide/qemu';
 import type { Logger } from 'pino';
 import type { QemuSettings } from './config';
@@ -21,20 +21,20 @@ import type { Order } from './order';
 
 /** The least with which the default image is known to boot. */
 const SMALLEST_MEMORY_MIB = 256;
-const TEND_INTERVAL_MS = 5_000;
+const RECONCILE_INTERVAL_MS = 5_000;
 
 interface Parts {
   settings: QemuSettings;
   site: Site;
-  /** The bidder's own, which may name an address that a router forwards to this machine. */
+  /** The bidder's URL. It may have a public address that a router forwards to this machine. */
   url: string;
   log: Logger;
 }
 
-/** Guests as virtual machines, each behind a wall. */
+/** Runs guests as virtual machines, each behind its own firewall. */
 export class QemuDriver implements Driver {
-  /** By guest, the wall that it is known to have. */
-  private walls = new Map<string, string>();
+  /** By guest id: the firewall settings that were last applied, as JSON. */
+  private firewalls = new Map<string, string>();
 
   private constructor(
     private readonly parts: Parts,
@@ -42,7 +42,7 @@ export class QemuDriver implements Driver {
     private readonly cacheDisk?: string,
   ) {}
 
-  /** From now on, it also keeps the running guests' walls in step with the settings and the host's addresses. */
+  /** Also starts keeping the running guests' firewalls up to date with the settings and the host's addresses. */
   static async open(parts: Parts): Promise<QemuDriver> {
     const { settings, site, log } = parts;
     const image = await inspectImage(settings.image ?? (await ensureDebianImage()));
@@ -55,22 +55,22 @@ export class QemuDriver implements Driver {
     );
     log.info({ image: image.path, accelerator }, 'Guests are virtual machines');
     const driver = new QemuDriver(parts, { ...host, accelerator }, cacheDisk);
-    void driver.keepTending();
+    void driver.reconcileForever();
     return driver;
   }
 
-  refusalOf(order: Order): string | undefined {
-    return shortfallOf(order, this.hypervisor.image.sizeMiB);
+  whyUnsupported(order: Order): string | undefined {
+    return whyTooSmall(order, this.hypervisor.image.sizeMiB);
   }
 
   async boot({ id, order, ...launch }: Launch): Promise<void> {
-    const spec = { ...order, ...launch, cacheDisk: this.cacheDisk, wall: await this.wall() };
+    const spec = { ...order, ...launch, cacheDisk: this.cacheDisk, firewall: await this.firewall() };
     await new Vm(this.parts.site.guestsDir, id).boot(spec, this.hypervisor);
-    // The boot may have put an older wall over a newer one.
-    this.walls.delete(id);
+    // The boot may have overwritten newer firewall rules with older ones, so have them applied again.
+    this.firewalls.delete(id);
   }
 
-  private async wall(): Promise<Wall> {
+  private async firewall(): Promise<Firewall> {
     const { settings, site, url } = this.parts;
     const { egress, reachable, blocked, nameservers } = settings;
     const { host, port } = site.issuer;
@@ -82,38 +82,38 @@ export class QemuDriver implements Driver {
     return { egress, host, open: [`${host}:${port}`, ...reachable], closed, nameservers };
   }
 
-  private async keepTending(): Promise<never> {
+  private async reconcileForever(): Promise<never> {
     for (;;) {
-      await this.tend().catch((error: Error) =>
+      await this.reconcile().catch((error: Error) =>
         this.parts.log.warn(
           { error: error.message },
-          "Renewing the guests' walls failed and will be repeated",
+          "Updating the guests' firewalls failed and will be retried",
         ),
       );
-      await sleep(TEND_INTERVAL_MS, undefined, { ref: false });
+      await sleep(RECONCILE_INTERVAL_MS, undefined, { ref: false });
     }
   }
 
-  private async tend(): Promise<void> {
+  private async reconcile(): Promise<void> {
     const vms = findGuests(this.parts.site.guestsDir)
       .filter((guest) => guest instanceof Vm)
       .filter((vm) => vm.running());
-    const known = this.walls;
-    this.walls = new Map();
+    const known = this.firewalls;
+    this.firewalls = new Map();
     if (vms.length === 0) return;
-    const wall = await this.wall();
-    const text = JSON.stringify(wall);
+    const firewall = await this.firewall();
+    const text = JSON.stringify(firewall);
     await allOf(
       vms.map(async (vm) => {
-        if (known.get(vm.id) !== text) await vm.setWall(wall);
-        this.walls.set(vm.id, text);
+        if (known.get(vm.id) !== text) await vm.setFirewall(firewall);
+        this.firewalls.set(vm.id, text);
         vm.trimConsole();
       }),
     );
   }
 }
 
-export function shortfallOf(
+export function whyTooSmall(
   { memoryMiB, diskMiB }: Pick<Order, 'memoryMiB' | 'diskMiB'>,
   imageMiB: number,
 ): string | undefined {

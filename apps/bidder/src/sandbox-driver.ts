@@ -10,7 +10,7 @@ export class SandboxDriver implements Driver {
     private readonly site: Site,
   ) {}
 
-  refusalOf({ userData }: Order): string | undefined {
+  whyUnsupported({ userData }: Order): string | undefined {
     try {
       parseCloudConfig(userData);
       return undefined;

@@ -14,8 +14,8 @@ import type { Logger } from 'pino';
 import type { Bidding } from './bidding';
 import type { Config } from './config';
 import type { Contracts } from './contracts';
-import { Customers } from './customers';
 import { TOKEN_ROUTE, type Issuer } from './issuer';
+import { RequesterAllowlist } from './requester-allowlist';
 
 interface Parts {
   reader: MarketReader;
@@ -24,19 +24,20 @@ interface Parts {
   issuer: Issuer;
 }
 
-/** What requesters call. */
+/** Serves the market's procedures to requesters. */
 export async function serveMarket(
   config: Config,
   { reader, bidding, contracts, issuer }: Parts,
   log: Logger,
 ): Promise<void> {
   const app = createApp(log);
-  const customers = new Customers(config, reader);
+  const allowlist = new RequesterAllowlist(config, reader);
   const verifier = new CallVerifier(reader.identities, {
     url: config.url,
     answersFor: (did) => did === config.account.did,
-    // One that is no longer served must still be able to give its guests back.
-    dealsWith: (did, nsid) => (nsid === SubmitEvent.nsid && contracts.hasOneWith(did)) || customers.has(did),
+    // An account that may no longer rent must still be able to release its guests.
+    dealsWith: (did, nsid) =>
+      (nsid === SubmitEvent.nsid && contracts.hasContractWith(did)) || allowlist.allows(did),
   });
   const serve = <In, Out>(
     procedure: Procedure<In, Out>,
@@ -60,7 +61,7 @@ export async function serveMarket(
       submitEvent: config.url,
     };
   });
-  serve(SubmitEvent, (event, dialect) => contracts.take(event, dialect).then(() => ({ ok: true })));
+  serve(SubmitEvent, (event, dialect) => contracts.handleEvent(event, dialect).then(() => ({ ok: true })));
   app.get('/.well-known/keys', () => issuer.publicKeys());
   app.get('/.well-known/openid-configuration', () => ({
     issuer: config.url,
@@ -70,7 +71,7 @@ export async function serveMarket(
   await listen(app.server, config.listen);
 }
 
-/** What guests call, on their bridge. */
+/** Serves workload tokens to guests, on their bridge. */
 export async function serveGuests(address: HostPort, issuer: Issuer, log: Logger): Promise<void> {
   const app = createApp(log);
   app.post(TOKEN_ROUTE, ({ headers, body }) => issuer.issue(headers.authorization, body));

@@ -6,7 +6,7 @@ import { signalIfRunning } from '@ebbtide/processes';
 
 const GRACE_MS = 20_000;
 
-/** Keeps a state folder to one process. The kernel lets go of the lock when that ends, however it ends. */
+/** Allows only one process to use a state folder. The kernel releases the lock however that process ends. */
 export class StateLock {
   private readonly file: string;
   private readonly descriptor: number;
@@ -21,7 +21,7 @@ export class StateLock {
     if (!this.tryTake()) throw new Error(`Another bidder, process ${this.holder()}, uses ${this.stateDir}.`);
   }
 
-  /** Asks the bidder that holds it to end. */
+  /** Sends SIGTERM to the bidder that holds the lock, and then takes the lock. */
   async takeOver(): Promise<void> {
     if (this.tryTake()) return;
     const pid = this.holder();

@@ -13,12 +13,11 @@ export interface Contract {
   address: string;
   /** The hash of the secret with which the guest logs in to the issuer. */
   loginHash: string;
-  /** These three are absent from a contract that an earlier version stored. Its receipt named no end. */
-  size?: { cpus: number; memoryMiB: number };
-  expiresAt?: string;
-  dialect?: Endpoint['dialect'];
+  size: { cpus: number; memoryMiB: number };
+  expiresAt: string;
+  dialect: Endpoint['dialect'];
   receipt?: Ref;
-  /** Whether its `vm.onNetwork` is published. */
+  /** Whether the `vm.onNetwork` event, which gives the requester the guest's address, has been published. */
   announced?: boolean;
   end?: { reason: string; observedAt: string; request?: Ref };
 }

@@ -10,7 +10,7 @@ export const CLIENT_KEY_ID = 'ebbtide-1';
 export type ClientMetadata = OAuthClientMetadataInput & { client_id: string };
 
 const COMMON = {
-  // The most that is ever asked for.
+  // The widest scope that any sign-in requests.
   scope: OPERATOR_SCOPE,
   grant_types: ['authorization_code', 'refresh_token'],
   response_types: ['code'],
@@ -25,7 +25,7 @@ export function canBeConfidential(publicUrl: string, hasPrivateCa: boolean): boo
   return !hasPrivateCa && !isLocal && !isIP(hostname);
 }
 
-/** A client with a key, whose sessions a PDS lets last for years. The browser comes back to the gateway. */
+/** A confidential OAuth client, whose sessions a PDS lets last for years. It redirects the browser to the gateway. */
 export function confidentialClient(publicUrl: string): ClientMetadata {
   const callback = publicUrl + CALLBACK_PATH;
   return {
@@ -44,12 +44,12 @@ export function confidentialClient(publicUrl: string): ClientMetadata {
   };
 }
 
-/** A client that a PDS need not reach. Its sessions end after two weeks. */
+/** A loopback OAuth client, which a PDS does not need to reach. Its sessions end after two weeks. */
 export function loopbackClient(consolePort?: number): ClientMetadata {
   const callback = (port?: number): string => `http://127.0.0.1${port ? `:${port}` : ''}/callback`;
   return {
     ...COMMON,
-    // A PDS takes any port for a loopback address.
+    // A PDS accepts any port in a loopback redirect URI.
     client_id: `http://localhost?${new URLSearchParams({ redirect_uri: callback(), scope: COMMON.scope }).toString()}`,
     application_type: 'native',
     redirect_uris: [
@@ -60,7 +60,10 @@ export function loopbackClient(consolePort?: number): ClientMetadata {
   };
 }
 
-/** Both kinds list the one that leads nowhere first, and then the ports', and then the console's if it has one. */
+/**
+ * Both kinds of client list their redirect URIs in this order: the one with no port, one for each of `LOGIN_PORTS`, and
+ * the console's.
+ */
 export function redirectUriOf({ redirect_uris }: ClientMetadata, to: number | 'console' | undefined): string {
   return redirect_uris[1 + [...LOGIN_PORTS, 'console'].findIndex((each) => each === to)] ?? redirect_uris[0];
 }

@@ -7,7 +7,10 @@ import { CLIENT_KEY_ID } from './client-metadata';
 
 type Stored = Record<'sealKey' | 'clientKey', string>;
 
-/** They are in the operator's namespace, so a copy of a home opens nothing. */
+/**
+ * The keys that encrypt accounts' credentials and sign for the OAuth client. They are stored in the operator's
+ * namespace, so a copy of an account's namespace is not enough to decrypt its credentials.
+ */
 export class AuthorizationKeys {
   static readonly provider: FactoryProvider = {
     provide: AuthorizationKeys,
@@ -31,7 +34,10 @@ export class AuthorizationKeys {
     return { keys: [{ ...createPublicKey(this.clientKey).export({ format: 'jwk' }), kid: CLIENT_KEY_ID }] };
   }
 
-  /** It opens only under the same label, so that one account's can't be put in another's place. */
+  /**
+   * Encrypts a value. It can be decrypted only with the same label, so one account's value can't be substituted for
+   * another's.
+   */
   seal(label: string, value: object, expiresAt?: Date): Promise<string> {
     const sealed = new EncryptJWT({ value })
       .setProtectedHeader({ alg: 'dir', enc: 'A256GCM' })
@@ -39,7 +45,7 @@ export class AuthorizationKeys {
     return (expiresAt ? sealed.setExpirationTime(expiresAt) : sealed).encrypt(this.sealKey);
   }
 
-  /** Undefined if it is damaged, expired, or sealed under another key or label. */
+  /** Decrypts a value. Undefined if it is damaged or expired, or was encrypted with another key or label. */
   open<T>(label: string, sealed: string): Promise<T | undefined> {
     return jwtDecrypt<{ value: T }>(sealed, this.sealKey, {
       audience: label,

@@ -17,11 +17,11 @@ import type { OAuthAuthorization } from './stored';
 export interface OAuthContext {
   reader: MarketReader;
   keys: AuthorizationKeys;
-  /** For a market that is all on one machine. */
+  /** Allows a PDS without TLS, for a market that runs entirely on one machine. */
   allowHttp: boolean;
 }
 
-/** All that is needed to finish a sign-in. It is handed to the client, sealed, so any replica can finish it. */
+/** The state of a sign-in in progress. The client holds it, encrypted, so that any replica can finish the sign-in. */
 export interface PendingLogin {
   person: Person;
   redirectUri: string;
@@ -62,8 +62,8 @@ export async function finishLogin(
 }
 
 /**
- * Its calls must not overlap. Each refresh ends the access token before it, and the library gives a session up
- * when a fresh token is refused.
+ * An OAuth session with a PDS. Calls must not overlap, because each refresh invalidates the previous access token, and
+ * the library discards the session when a fresh token is refused.
  */
 export class OAuthSession implements Session {
   private client: Promise<NodeOAuthClient> | undefined;
@@ -72,7 +72,7 @@ export class OAuthSession implements Session {
   constructor(
     private readonly context: OAuthContext,
     private readonly did: string,
-    /** Another object after each refresh. */
+    /** Replaced by a new object at each refresh. */
     public authorization: OAuthAuthorization,
     /** Awaited before the new tokens are used. If it rejected, the library would revoke them. */
     private readonly onRefresh?: () => Promise<void>,
@@ -101,7 +101,7 @@ export class OAuthSession implements Session {
     await this.use((client) => client.restore(this.did, true));
   }
 
-  /** Ends it at the PDS. */
+  /** Revokes the session at the PDS. */
   async revoke(): Promise<void> {
     await (await this.connect()).revoke(this.did);
   }
@@ -158,7 +158,7 @@ async function clientOf(
   });
 }
 
-/** In place of the library's own resolver, which would make calls of its own. */
+/** Replaces the library's resolver, whose calls would bypass `GuardedHttp`. */
 function identitiesOf(reader: MarketReader, person: Person): Identities {
   return {
     async resolve(did, options) {

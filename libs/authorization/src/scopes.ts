@@ -5,7 +5,7 @@ export const INFRA_COLLECTION = 'dev.ebbtide.infra';
 const repo = (collections: string[]): string =>
   `repo?${collections.map((nsid) => `collection=${nsid}`).join('&')}`;
 
-/** The records that renting writes, and the three calls to bidders. Any bidder may be called. */
+/** Allows writing the records that renting needs, and making the three market calls to any bidder. */
 export const TENANT_SCOPE = [
   'atproto',
   repo([

@@ -13,22 +13,22 @@ export interface OAuthAuthorization {
 
 export type Authorization = OAuthAuthorization | { method: 'app-password'; password: string };
 
-/** An empty field is as good as an absent one. */
+/** The fields of an account's sign-in Secret. An empty field means the same as an absent one. */
 export interface SignIn {
   attestationKey: string;
-  /** Random, and new at each sign-in. A write that belongs to an older one is dropped. */
+  /** A random id, new at each sign-in. A write that belongs to an older sign-in is dropped. */
   id: string;
-  /** An `Authorization`, sealed under the account's DID. Empty once it has been withdrawn. */
+  /** An `Authorization`, encrypted with the account's DID as its label. Empty once it has been withdrawn. */
   sealed: string;
   /** When its OAuth tokens were issued. Empty for an app password. */
   refreshedAt: string;
-  /** Why the PDS no longer takes it. */
+  /** Why the PDS no longer accepts the credentials. */
   lapsed: string;
-  /** `true` from when its owner takes it back. It is used until every node is released. */
+  /** `true` once the owner has withdrawn the authorisation. It is still used until every node is released. */
   withdrawn: string;
 }
 
-/** What lets us write market records in an account's name. */
+/** The Secret with the credentials for writing market records in an account's name. */
 export function accountSecret(account: string): StoredSecret<SignIn> {
   return new StoredSecret(homeNamespace(account), ACCOUNT_SECRET, 'account');
 }

@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
 
-/** The library calls any address that it has no name for unicast, but only this part of IPv6 is public. */
+/** The library classifies every unnamed range as unicast, but only this part of IPv6 is public. */
 const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
 
 export function isCidr(text: string): boolean {

@@ -20,7 +20,7 @@ export interface JsonAnswer {
 }
 
 export interface Limits {
-  /** For the whole exchange, so that a trickle can't hold us. */
+  /** For the whole request and response, so that a server can't hold a call open by answering slowly. */
   timeoutMs: number;
   maxBytes: number;
 }
@@ -42,8 +42,8 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const BODILESS = [204, 205, 304];
 
 /**
- * Calls URLs that strangers chose. It checks each address that it really connects to, and gives up on a
- * slow or endless answer.
+ * An HTTP client for untrusted URLs. It prevents server-side request forgery by checking each address that it connects
+ * to, and it limits each response's duration and size.
  */
 export class GuardedHttp {
   private readonly agents: Record<string, http.Agent | undefined>;
@@ -68,7 +68,10 @@ export class GuardedHttp {
     return jsonAnswer(answer.status, answer.headers, answer.body.toString());
   }
 
-  /** For libraries. It follows the redirects of a GET that allows it, with none of its headers. */
+  /**
+   * A `fetch` for libraries. It follows redirects only for a GET that allows them, and drops the request's headers when
+   * it does.
+   */
   readonly fetch = async (input: string | URL | Request, init?: RequestInit): Promise<Response> => {
     const request = new Request(input, init);
     const signal = AbortSignal.any([request.signal, AbortSignal.timeout(this.limits.timeoutMs)]);
@@ -103,7 +106,8 @@ export class GuardedHttp {
     try {
       const response = await this.send(url, outgoing, signal);
       const body = await this.read(response);
-      // An answer with no length ends when its connection does, so one that we cut off looks whole.
+      // A response without a length ends when its connection closes, so one that timed out would otherwise look
+      // complete.
       signal.throwIfAborted();
       return { status: response.statusCode ?? 500, headers: response.headers, body };
     } catch (cause) {
@@ -128,7 +132,8 @@ export class GuardedHttp {
       (url.protocol === 'https:' ? https : http)
         .request(url, { method, headers, agent, signal }, resolve)
         .on('error', reject)
-        // After a switch of protocols there is neither an answer nor an error, and the signal no longer applies.
+        // After a 101 Switching Protocols, Node emits neither a response nor an error, and the signal no longer
+        // applies.
         .on('close', () => reject(new Error('the connection closed without an answer')))
         .end(body);
     });
@@ -166,7 +171,9 @@ export function jsonAnswer(status: number, headers: http.IncomingHttpHeaders, te
   return status === 429 ? { status, body, retryAt: retryTimeOf(headers) } : { status, body };
 }
 
-/** A minute from now if the server does not say, and at most a day. */
+/**
+ * When to retry after a 429: the time that the server gave, at most a day from now, or a minute from now by default.
+ */
 function retryTimeOf(headers: http.IncomingHttpHeaders): number {
   const now = Date.now();
   const after = headers['retry-after'] ?? '';

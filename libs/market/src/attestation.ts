@@ -26,7 +26,9 @@ export function attestedForm(record: RecordValue, metadata: RecordValue, reposit
   return { ...without(record, 'signatures'), $sig: { ...without(metadata, 'cid', 'signature'), repository } };
 }
 
-/** The CID of a value as it stands: `{$bytes}` counts as a map, and only a Uint8Array as bytes. */
+/**
+ * The content hash (CID) of a value exactly as given: `{$bytes}` is encoded as a map, and only a Uint8Array as bytes.
+ */
 export function cidOf(value: RecordValue): CID {
   const digest = createHash('sha256').update(dagCbor.encode(value)).digest();
   return CID.createV1(dagCbor.code, createDigest(SHA_256, digest));
@@ -54,18 +56,18 @@ export async function sign(
   return { ...record, signatures: [{ ...metadata, cid: cid.toString(), signature: { $bytes } }] };
 }
 
-/** The did:keys whose inline signatures on the record hold. */
+/** The did:keys whose inline signatures on the record are valid. */
 export async function signersOf(record: RecordValue, repository: string): Promise<string[]> {
   const entries: unknown[] = Array.isArray(record['signatures']) ? record['signatures'] : [];
   const signers: string[] = [];
   for (const candidate of entries.slice(0, MAX_SIGNATURES)) {
     const entry = inlineSignature.safeParse(candidate).data;
-    if (entry && (await holds(entry, record, repository).catch(() => false))) signers.push(entry.key);
+    if (entry && (await isValid(entry, record, repository).catch(() => false))) signers.push(entry.key);
   }
   return signers;
 }
 
-async function holds(
+async function isValid(
   entry: z.infer<typeof inlineSignature>,
   record: RecordValue,
   repository: string,

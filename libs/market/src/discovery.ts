@@ -13,9 +13,11 @@ import {
   type ValueOf,
 } from './records';
 
-// How parties find each other, and who stands behind whom.
+// Reads the records by which requesters discover bidders, and by which one account vouches for or acts for another.
 
-/** With a DID after it, an alias by which an account names its principal. */
+/**
+ * An account puts this prefix and a DID in its `alsoKnownAs` to declare that it is an agent of that DID, its principal.
+ */
 export const AGENT_OF = 'https://ident.link/agent-of/';
 const MAX_PRINCIPALS = 4;
 const MAX_LEVELS = 3;
@@ -28,7 +30,7 @@ const reposAnswer = z.object({
   cursor: z.string().max(2_048).optional(),
 });
 
-/** What an account says of others: true for a vouch, and false for a denouncement. */
+/** An account's verdicts on other DIDs: true for a vouch, and false for a denouncement. */
 export async function vouchesOf(reader: MarketReader, did: string): Promise<Map<string, boolean>> {
   const records = await reader.list(did, Vouches);
   return new Map(
@@ -57,7 +59,10 @@ export async function offerersOn(reader: MarketReader, relay: string): Promise<s
   return dids;
 }
 
-/** The accounts above this one: it names each as its principal, and each has endorsed it and is still associated with it. */
+/**
+ * The accounts that this one is an agent of, directly or indirectly. A link counts only if the agent names the
+ * principal, and the principal has an endorsement and an unexpired association record for the agent.
+ */
 export async function principalsOf(
   reader: MarketReader,
   did: string,
@@ -98,7 +103,10 @@ export async function findOffering(
     ?.value;
 }
 
-/** The Deno dialect has no heartbeat, and rewrites its offering just as often, so it gets twice the time. */
+/**
+ * Whether the bidder has shown recently that it runs. A Deno-dialect bidder has no heartbeat record and refreshes its
+ * offering every five minutes, so it is allowed twice as long.
+ */
 export async function isAlive(
   reader: MarketReader,
   did: string,
@@ -109,7 +117,7 @@ export async function isAlive(
   return Date.now() - Date.parse(last) <= HEARTBEAT_MS * (beat ? 1 : 2);
 }
 
-/** For `catch`: a record that is malformed says nothing. A read that failed is still thrown. */
+/** For `catch`: treats a malformed record as absent. A failed read is still thrown. */
 export function ifInvalid(error: unknown): undefined {
   if (error instanceof Invalid) return undefined;
   throw error;

@@ -1,7 +1,7 @@
 import type { JsonAnswer } from '@ebbtide/guarded-http';
 import type * as z from 'zod';
 
-/** An XRPC error, whether a peer answered with it or we do. */
+/** An error in atproto's HTTP RPC format (XRPC), either received from a peer or to be sent to one. */
 export class XrpcError extends Error {
   override readonly name: string = 'XrpcError';
 
@@ -13,7 +13,7 @@ export class XrpcError extends Error {
     super(message);
   }
 
-  /** Asking again would get the same answer. */
+  /** Whether a retry would get the same answer. */
   get final(): boolean {
     return this.status >= 400 && this.status < 500 && ![408, 425, 429].includes(this.status);
   }
@@ -23,7 +23,7 @@ export class XrpcError extends Error {
   }
 }
 
-/** A record or body that was read, and is wrong. It is not a failed read, which may go better next time. */
+/** A record or body that was read and is invalid. Unlike a failed read, a retry will not help. */
 export class Invalid extends XrpcError {
   override readonly name = 'Invalid';
 

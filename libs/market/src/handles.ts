@@ -8,11 +8,11 @@ const resolvedAnswer = z.object({ did: z.string().max(2_048) });
 
 export interface Person {
   did: string;
-  /** Only if it and the DID's document name each other. */
+  /** Set only if the handle resolves to the DID, and the DID's document lists the handle. */
   handle?: string;
 }
 
-/** Finds who is meant by a handle or a DID, as things stand now. */
+/** Resolves an atproto handle or a DID to an account, without using a cache. */
 export class Handles {
   constructor(
     private readonly reader: MarketReader,

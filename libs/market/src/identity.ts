@@ -24,7 +24,10 @@ export interface Identity {
   services: Map<string, string>;
 }
 
-/** Resolves did:plc and did:web, and remembers each answer for five minutes. */
+/**
+ * Resolves did:plc and did:web, and caches each answer for five minutes. It does not use `@atproto/identity`, which
+ * reports a did:web whose server is failing as not found, and calls `localhost` without TLS.
+ */
 export class IdentityResolver {
   private readonly cache = new LRUCache<string, Identity>({
     max: 10_000,
@@ -40,7 +43,7 @@ export class IdentityResolver {
 
   resolve(did: string, fresh?: 'fresh'): Promise<Identity> {
     if (!fresh) return this.cache.forceFetch(did);
-    // Not through the cache, which would forget its answer if this one failed.
+    // Bypass `forceFetch`, which would drop the cached answer if this read failed.
     return this.fetch(did).then((identity) => (this.cache.set(did, identity), identity));
   }
 
@@ -57,7 +60,7 @@ export class IdentityResolver {
     const document = parseAs(didDocument, bodyOf(answer, `Resolving ${did}`), `The DID document of ${did}`);
     if (document.id !== did) throw new Invalid(`The DID document of ${did} is another DID's`);
     const fragment = (id: string): string => (id.startsWith(`${did}#`) ? id.slice(did.length) : id);
-    // Of two entries with one id, the first counts.
+    // If two entries have the same id, the first one is used.
     const services = new Map<string, string>();
     for (const { id, serviceEndpoint } of document.service) {
       if (typeof serviceEndpoint === 'string' && URL.canParse(serviceEndpoint) && !services.has(fragment(id)))

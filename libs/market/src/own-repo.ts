@@ -9,7 +9,9 @@ const tokenAnswer = z.object({ token: z.string() });
 /** Writes to one account's repository. */
 export class OwnRepo {
   private notBefore = 0;
-  /** A PDS writes to one repository in turn, so more calls would only wait there, until they timed out. */
+  /**
+   * A PDS serializes the writes to a repository, so more concurrent calls would only queue there until they timed out.
+   */
   private readonly limit = pLimit(4);
 
   constructor(

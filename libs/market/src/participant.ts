@@ -33,12 +33,15 @@ export class Participant {
     this.repo = new OwnRepo(this.did, session);
   }
 
-  /** Signs in and publishes the key's binding, so that the first contract need not. */
+  /**
+   * Signs in and publishes the record that binds the signing key to the account, so that the first contract does not
+   * wait for that.
+   */
   async prepare(): Promise<void> {
     await this.boundKey();
   }
 
-  /** Writes a record unless its key is taken, and returns the one that stands. A repeat changes nothing. */
+  /** Writes a record unless one exists under that key, and returns the stored record. Repeating it changes nothing. */
   async create<T>(
     collection: Collection<T>,
     rkey: string,
@@ -51,9 +54,9 @@ export class Participant {
       return { ...(await this.repo.put(collection.nsid, rkey, value, true)), value: value as T };
     } catch (error) {
       const taken = error instanceof XrpcError && error.error === 'InvalidSwap';
-      const standing = taken ? await this.reader.find(this.did, collection, rkey) : undefined;
-      if (!standing) throw error;
-      return standing;
+      const existing = taken ? await this.reader.find(this.did, collection, rkey) : undefined;
+      if (!existing) throw error;
+      return existing;
     }
   }
 
@@ -65,7 +68,7 @@ export class Participant {
     return this.repo.delete(collection.nsid, rkey);
   }
 
-  /** A refusal is an `XrpcError`, also where the peer wraps it in a 200. */
+  /** Calls a peer. A refusal is thrown as an `XrpcError`, even if the peer sent it with status 200. */
   async call<In extends object, Out extends { ok?: boolean; error?: string }>(
     peer: string,
     endpoint: Endpoint,
@@ -74,7 +77,7 @@ export class Participant {
   ): Promise<Out> {
     const url = xrpcUrl(await this.reader.identities.urlOf(endpoint.url), nsid);
     const audience = endpoint.dialect === 'go' ? peer + service : `did:web:${url.host}`;
-    // Our own PDS's refusal must not read as the peer's.
+    // Wrapped in a plain Error, so that a refusal by our own PDS is not mistaken for the peer's.
     const token = await this.repo.serviceToken(audience, nsid).catch((cause: Error) => {
       throw new Error(cause.message, { cause });
     });
@@ -104,7 +107,10 @@ export class Participant {
   }
 }
 
-/** Through JSON, so that what is signed is what is stored: an undefined field is absent. */
+/**
+ * Adds `$type` and `createdAt`. The JSON round trip drops undefined fields, so that the signed value equals the stored
+ * one.
+ */
 function stamped<T>({ nsid }: Collection<T>, fields: T): RecordValue {
   return JSON.parse(
     JSON.stringify({ $type: nsid, createdAt: new Date().toISOString(), ...fields }),

@@ -12,7 +12,10 @@ export interface Procedure<In, Out> {
   subject(input: In): string;
 }
 
-/** Where a peer takes calls. The dialect decides how a token names it. */
+/**
+ * Where a peer takes calls. The market's protocol has two dialects, named after its Go and Deno implementations. They
+ * differ in how a token names the peer, and in how records are keyed and signed.
+ */
 export interface Endpoint {
   url: string;
   dialect: 'go' | 'deno';

@@ -31,7 +31,7 @@ const newReader = () => new MarketReader(new GuardedHttp(['127.0.0.1/32']), base
 beforeEach(() => void ([home, listings] = ['old', 0]));
 afterAll(() => void server.close());
 
-it('takes a record for absent on the word of a PDS that holds the repository', async () => {
+it('treats a record as absent if the PDS that holds the repository says so', async () => {
   const reader = newReader();
   expect(await reader.find(DID, Notes, 'present')).toMatchObject({ cid: 'c' });
   expect(listings).toBe(0);
@@ -39,7 +39,7 @@ it('takes a record for absent on the word of a PDS that holds the repository', a
   expect(absent).toEqual(Array(4).fill(undefined));
 });
 
-it("takes no AppView's word for it after the account has moved, and then asks its new PDS", async () => {
+it('does not believe an AppView that a record is absent after the account has moved, and then asks its new PDS', async () => {
   const reader = newReader();
   expect(await reader.find(DID, Notes, 'absent')).toBeUndefined();
   home = 'new';

@@ -31,7 +31,10 @@ export function xrpcUrl(base: string, nsid: string, query: Record<string, string
   return url;
 }
 
-/** Reads and checks anyone's records, always from the PDS of their author. */
+/**
+ * Reads and validates any account's records, always from the author's PDS (the atproto server that stores its
+ * repository).
+ */
 export class MarketReader {
   readonly identities: IdentityResolver;
   private readonly boundKeys = new LRUCache<string, true>({ max: 10_000, ttl: 300_000 });
@@ -65,7 +68,7 @@ export class MarketReader {
     }
   }
 
-  /** An account's last 500 records, in the order of their keys. Malformed ones are passed over. */
+  /** An account's last 500 records in a collection, in the order of their keys. Malformed records are skipped. */
   async list<T>(did: string, { nsid, schema }: Collection<T>): Promise<Stored<T>[]> {
     const { pds } = await this.identities.resolve(did);
     const what = `Listing ${nsid} of ${did}`;
@@ -97,7 +100,7 @@ export class MarketReader {
     return answer;
   }
 
-  /** The very version that a reference names. */
+  /** Reads exactly the version of a record that a reference names. */
   async follow<T>(ref: Ref, collection: Collection<T>): Promise<Stored<T>> {
     const { did, nsid, rkey } = parseAtUri(ref.uri);
     if (nsid !== collection.nsid) throw new Invalid(`${ref.uri} is not a ${collection.nsid}`);
@@ -116,8 +119,8 @@ export class MarketReader {
   }
 
   /**
-   * Passes a record that is signed by a key bound to its author. The Deno dialect binds no keys, so there
-   * the proof of authorship is that the record was read from its author's PDS.
+   * Returns the record if it is signed by a key that is bound to its author, and throws otherwise. The Deno dialect
+   * binds no keys, so there the proof of authorship is that the record was read from its author's PDS.
    */
   async verified<T extends RecordValue>(
     record: Stored<T>,
@@ -131,7 +134,7 @@ export class MarketReader {
     throw new Invalid(`${record.uri} is signed by a key that is not bound to its author`);
   }
 
-  /** Resolves after a check that begins now or later. Reads that wait together share one. */
+  /** Resolves after a `checkRepo` that starts now or later. Callers that wait at the same time share one check. */
   private requireRepo(did: string, pds: string): Promise<void> {
     const key = `${did} ${pds}`;
     const checks = this.repoChecks.get(key);
@@ -143,8 +146,8 @@ export class MarketReader {
   }
 
   /**
-   * A PDS passes the read of a record on to its AppView if the account has moved or is deactivated, and the AppView
-   * knows none of the market's records. It never passes a listing on.
+   * Confirms that the PDS still hosts the repository. For a moved or deactivated account, a PDS forwards `getRecord` to
+   * its AppView (an index), which reports every market record as absent. It never forwards `listRecords`.
    */
   private async checkRepo(did: string, pds: string): Promise<void> {
     const query = { repo: did, collection: KeyBindings.nsid, limit: '1' };

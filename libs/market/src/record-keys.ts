@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { base58btc } from 'multiformats/bases/base58';
 import { parseAtUri, type Ref } from './records';
 
-// Keys that both sides can compute, so that one read finds each answer and a repeated write adds nothing.
+// Record keys that both sides can compute, so that one read finds each answer and a repeated write creates no
+// duplicate.
 
 function hash(text: string, length: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);

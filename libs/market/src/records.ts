@@ -122,7 +122,7 @@ export function parseAtUri(uri: string): { did: string; nsid: string; rkey: stri
   return { did, nsid, rkey };
 }
 
-/** The author is the DID in the at-uri. What a record says of itself is only a claim. */
+/** The author is the DID in the at-uri. Any author that the record's own fields name is unverified. */
 export function authorOf({ uri }: Pick<Ref, 'uri'>): string {
   return parseAtUri(uri).did;
 }

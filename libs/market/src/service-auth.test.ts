@@ -99,7 +99,7 @@ describe('CallVerifier', () => {
     expect(lookedUp).toEqual([CALLER, CALLER]);
   });
 
-  it('refuses a stranger without looking it up', async () => {
+  it('refuses an unknown caller without looking it up', async () => {
     await expect(call(bearer({ iss: STRANGER }))).rejects.toMatchObject({ status: 403 });
     expect(lookedUp).not.toContain(STRANGER);
   });

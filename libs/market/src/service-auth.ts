@@ -14,20 +14,23 @@ export interface Server {
   url: string;
   /** Whether a call addressed to this DID is for us. */
   answersFor(did: string): boolean;
-  /** Asked before any look-up of ours, so that the server decides what a stranger can make it fetch. */
+  /**
+   * Whether to serve this caller. It is asked before the caller's DID is resolved, so the server controls what an
+   * unknown caller can make it fetch.
+   */
   dealsWith(did: string, nsid: string): boolean | Promise<boolean>;
 }
 
 export interface VerifiedCall<In> {
   input: In;
-  /** Told by the form in which the token names this server. */
+  /** Inferred from how the token's audience names this server. */
   dialect: Endpoint['dialect'];
 }
 
 /** Checks the calls that come in from peers. */
 export class CallVerifier {
   private readonly spent = new LRUCache<string, true>({ max: 100_000, ttl: MAX_LIFETIME_MS });
-  /** So that forged tokens can't make us ask the directory more often than this. */
+  /** Limits fresh DID look-ups, so that forged tokens can't flood the directory. */
   private readonly refreshed = new LRUCache<string, Promise<Identity>>({ max: 10_000, ttl: 30_000 });
 
   constructor(
@@ -78,7 +81,7 @@ export class CallVerifier {
     const signed = token.slice(0, cut);
     if (!(await this.isSignedBy(iss, signed, token.slice(cut + 1))))
       throw unauthorized("The token is not signed by its issuer's key.");
-    // By what is signed, since one signature has several spellings.
+    // Keyed by the signed part of the token, because the same signature can be encoded in several ways.
     if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
     this.spent.set(signed, true);
     return { caller: iss, dialect };
@@ -102,7 +105,8 @@ export class CallVerifier {
     const did = audience.replace(/#pdr_temp_(market|compute_event)$/, '');
     const namesHost = did.replace('%3A', ':') === `did:web:${new URL(this.server.url).host}`;
     if (!this.server.answersFor(did)) return namesHost ? 'deno' : undefined;
-    // Where the account is the did:web of this very host, only Go's fragment tells the two apart.
+    // If the account's DID is the did:web of this host, only the fragment that the Go dialect adds distinguishes the
+    // dialects.
     return namesHost && did === audience ? 'deno' : 'go';
   }
 }

@@ -6,7 +6,7 @@ import { xrpcUrl, type MarketReader } from './reader';
 
 const sessionAnswer = z.object({ did: z.string(), accessJwt: z.string() });
 
-/** A way to call an account's own PDS in its name. */
+/** An authenticated session with an account's own PDS. */
 export interface Session {
   /** With a body, it is a POST. Rejects with `SignInRefused` if the PDS no longer takes the credential. */
   call(nsid: string, query: Record<string, string>, body?: object): Promise<JsonAnswer>;
@@ -25,7 +25,7 @@ export class PasswordSession implements Session {
     private readonly password: string,
   ) {}
 
-  /** Resolves if the PDS takes the password. */
+  /** Resolves to the kind of password, if the PDS accepts it. */
   async signIn(): Promise<'app-password' | 'main-password'> {
     const { scope } = decodeJwt(this.tokenIn(await this.createSession()));
     return scope === 'com.atproto.access' ? 'main-password' : 'app-password';

@@ -11,7 +11,9 @@ export const CACHE_LABEL = 'provider-cache';
 export async function makeCacheDisk(cacheDir: string, workDir: string): Promise<string> {
   const images = join(cacheDir, 'images');
   if (!fs.statSync(images, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`The cache ${cacheDir} has no folder images, and a VM is offered nothing else.`);
+    throw new Error(
+      `The cache ${cacheDir} has no folder named images, which is the only part that a VM can use.`,
+    );
   const file = join(workDir, '.cache.iso');
   fs.mkdirSync(workDir, { recursive: true });
   const descriptor = fs.openSync(file, 'w', 0o600);

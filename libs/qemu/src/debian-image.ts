@@ -66,7 +66,7 @@ export function ensureDebianImage(path = debianImagePath()): Promise<string> {
       return path;
     } catch (cause) {
       throw new Error(
-        `The Debian image could not be made, for the reason above. Mend that, or name a cloud image.`,
+        `The Debian image could not be made, for the reason above. Fix that, or give a cloud image with --image.`,
         { cause },
       );
     } finally {

@@ -14,7 +14,7 @@ interface Route {
 /** A VPN takes over the default route in pieces that are wider than any LAN. */
 const WIDEST_LAN = 16;
 
-/** The host's own addresses, the networks that it is on or has a route of their own to, and its routers. */
+/** The host's own addresses, its directly attached and specifically routed networks, and its routers. */
 export function hostRangesOf(links: Link[], routes: Route[]): string[] {
   const addresses = links
     .flatMap((link) => link.addr_info ?? [])

@@ -17,7 +17,7 @@ export async function inspectImage(path: string): Promise<Image> {
   const { format, 'virtual-size': size } = JSON.parse(info) as { format: string; 'virtual-size': number };
   if (format !== 'qcow2' && format !== 'raw')
     throw refusal(`has the format ${format}. Make a qcow2 of it with \`qemu-img convert\``);
-  // Whatever QEMU does not know, it calls raw.
+  // QEMU reports any file that it does not recognize as raw.
   if (format === 'raw' && !hasBootSector(path))
     throw refusal('is neither a qcow2 nor a raw disk that boots. If it is compressed, unpack it');
   return { path, format, sizeMiB: Math.ceil(size / 2 ** 20) };
@@ -34,7 +34,7 @@ function hasBootSector(path: string): boolean {
   return mark.toString('hex') === '55aa';
 }
 
-/** A disk that starts as the image, and takes only the room that is written to. */
+/** Creates a copy-on-write disk backed by the image. */
 export async function createDisk(file: string, { path, format }: Image, sizeMiB: number): Promise<void> {
   await run('qemu-img', ['create', '-q', '-f', 'qcow2', '-F', format, '-b', path, file, `${sizeMiB}M`]);
 }

@@ -8,4 +8,4 @@ export { kvmFault } from './kvm';
 export { qemuVersion } from './machine';
 export * from './spec';
 export * from './vm';
-export type { Wall } from './wall';
+export type { Firewall } from './firewall';

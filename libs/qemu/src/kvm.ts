@@ -7,7 +7,7 @@ import { assemble, QEMU } from './machine';
 import type { Hypervisor } from './spec';
 
 const LIMIT_S = 30;
-/** cloud-init's greeting. The probe says it too, for an image that keeps its console quiet. */
+/** The start of cloud-init's banner. The probe also prints it, for images that keep cloud-init off the console. */
 const ALIVE = 'Cloud-init v.';
 
 /**
@@ -51,7 +51,7 @@ export async function bootFault(command: string[], limitS: number): Promise<stri
   const alive = new Promise<true>((resolve) =>
     child.stdout.on('data', (text: Buffer) => (printed += text.toString()).includes(ALIVE) && resolve(true)),
   );
-  // A little before `timeout` acts, so that a hang is not told as an end.
+  // Stop waiting just before `timeout` kills the VM, so that a hang is not reported as an exit.
   const outcome = await within(limitS * 1_000 - 200, Promise.race([alive, ended]));
   child.kill();
   await within(5_000, ended);

@@ -46,7 +46,8 @@ export function qemuArguments(
     ...['-drive', `if=none,id=${name},file=${escaped(path)},${options}`],
     ...['-device', `virtio-blk-pci,drive=${name}${more}`],
   ];
-  // Once its files are open, QEMU is a user of its own in an empty folder: all that a guest would break out to.
+  // Once its files are open, QEMU switches to a user of its own in an empty chroot, which is all that an escaping guest
+  // would reach.
   const uid = FIRST_UID + parseInt(id.slice(0, 6), 16);
   const confinement =
     version >= 10

@@ -2,7 +2,7 @@ import { describe, expect, it } from '@jest/globals';
 import { parse } from 'yaml';
 import { seedFiles } from './seed';
 
-const wall = { egress: false, host: '10.214.0.1', open: [], closed: [], nameservers: [] };
+const firewall = { egress: false, host: '10.214.0.1', open: [], closed: [], nameservers: [] };
 const AWKWARD = "é\r\n--next-part--\n\n'$(x)': yes\n";
 const yaml = (text?: string) => parse(text!, { version: '1.1' });
 
@@ -10,7 +10,7 @@ function partsOf(changes: object = {}) {
   const spec = {
     userData: `#cloud-config\n# ${AWKWARD}`,
     files: { '/root/a: b': AWKWARD },
-    wall,
+    firewall,
     ...changes,
   };
   const parts = seedFiles('012345670123', spec)['user-data']!.split('\n--next-part').slice(1, -1);
@@ -39,7 +39,7 @@ describe('the seed', () => {
   });
 
   it('keeps an id and a hardware address from being read as numbers', () => {
-    const files = seedFiles('012345670123', { userData: '', files: {}, wall });
+    const files = seedFiles('012345670123', { userData: '', files: {}, firewall });
     expect(yaml(files['meta-data'])['instance-id']).toBe('012345670123');
     expect(yaml(files['network-config']).ethernets.eth0.match.macaddress).toBe('52:54:00:00:01:02');
   });

@@ -4,9 +4,9 @@ import { run } from '@ebbtide/processes';
 import { stringify } from 'yaml';
 import { CACHE_LABEL } from './cache-disk';
 import type { VmSpec } from './spec';
-import { LINK, nameserversOf } from './wall';
+import { LINK, nameserversOf } from './firewall';
 
-/** No base64 text has a hyphen. */
+/** The MIME boundary. It can't occur in the parts, because base64 has no hyphen. */
 const BOUNDARY = 'next-part';
 const CACHE = '/var/cache/provider';
 
@@ -16,7 +16,7 @@ const yaml = (value: object): string => stringify(value, { version: '1.1', lineW
 /** The files of cloud-init's NoCloud source. */
 export function seedFiles(
   id: string,
-  { userData, files, cacheDisk, wall }: Pick<VmSpec, 'userData' | 'files' | 'cacheDisk' | 'wall'>,
+  { userData, files, cacheDisk, firewall }: Pick<VmSpec, 'userData' | 'files' | 'cacheDisk' | 'firewall'>,
 ): Record<string, string> {
   const ours = {
     // Otherwise these lists would replace the requester's.
@@ -29,7 +29,7 @@ export function seedFiles(
     })),
     ...(cacheDisk && { bootcmd: [`mkdir -p ${CACHE} && mount -t iso9660 -o ro -L ${CACHE_LABEL} ${CACHE}`] }),
   };
-  const addresses = nameserversOf(wall);
+  const addresses = nameserversOf(firewall);
   const eth0 = {
     match: { macaddress: LINK.mac },
     'set-name': 'eth0',

@@ -1,6 +1,6 @@
 import type { GuestSpec } from '@ebbtide/sandbox';
 import type { Image } from './image';
-import type { Wall } from './wall';
+import type { Firewall } from './firewall';
 
 export type Accelerator = 'kvm' | 'tcg';
 
@@ -22,5 +22,5 @@ export interface VmSpec extends Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'diskMiB'
   bridge: string;
   /** In the /24 that the bridge serves. The VM's calls on the bridge come from it. */
   address: string;
-  wall: Wall;
+  firewall: Firewall;
 }

@@ -8,7 +8,7 @@ import { GUEST_ENV, started, Uplink, type Guest, type RunningGuest } from '@ebbt
 import { assemble, QEMU } from './machine';
 import { seedFiles } from './seed';
 import type { Hypervisor, VmSpec } from './spec';
-import { LINK, NAT, needsNat, nftablesOf, type Wall } from './wall';
+import { LINK, NAT, needsNat, nftablesOf, type Firewall } from './firewall';
 
 type VmRecord = Omit<RunningGuest, 'id' | 'pid'>;
 
@@ -19,12 +19,12 @@ const NETWORK_CARD = [
   ...['-netdev', 'tap,id=net,ifname=tap0,script=no,downscript=no'],
   ...['-device', `virtio-net-pci,netdev=net,mac=${LINK.mac},romfile=`],
 ];
-/** It parses a stranger's packets. */
+/** slirp4netns parses untrusted packets, so it runs sandboxed. */
 const NAT_FLAGS = [`--cidr=${NAT.range}`, '--enable-sandbox', '--enable-seccomp'];
 
 /**
- * One guest as a virtual machine. QEMU runs in a network namespace of its own, which routes the guest's
- * packets and holds its wall, and which goes when QEMU does. Booting and ending need root.
+ * One guest as a virtual machine. QEMU runs in a network namespace of its own, which routes the guest's packets, holds
+ * its firewall, and disappears when QEMU exits. Booting and ending need root.
  */
 export class Vm implements Guest {
   private readonly folder: string;
@@ -60,9 +60,9 @@ export class Vm implements Guest {
     return stripVTControlCharacters(lastLines(this.log, 10)).replaceAll('\r', '');
   }
 
-  /** Resolves once it is switched on. If it fails, `end` removes what was made. */
+  /** Resolves once the VM has been started. After a failure, `end` cleans up. */
   async boot(spec: VmSpec, hypervisor: Hypervisor): Promise<void> {
-    const { address, cpus, memoryMiB, notes = {}, wall } = spec;
+    const { address, cpus, memoryMiB, notes = {}, firewall } = spec;
     const record: VmRecord = { address, cpus, memoryMiB, startedAt: new Date().toISOString(), notes };
     writeState(this.recordFile, record, 0o644);
     fs.writeFileSync(this.log, '', { mode: 0o600 });
@@ -76,19 +76,19 @@ export class Vm implements Guest {
     const child = this.qemu.start({ program: 'unshare', args, env: GUEST_ENV, log: this.log }, true);
     const pid = await started(child, 'The guest', this.log);
 
-    await this.setWall(wall);
+    await this.setFirewall(firewall);
     await allOf([
       this.uplink.plug(pid, spec),
-      needsNat(wall) && this.uplink.startNat(pid, this.log, NAT_FLAGS),
+      needsNat(firewall) && this.uplink.startNat(pid, this.log, NAT_FLAGS),
     ]);
     await this.inNamespace(['sh', '-e'], routerScript(address));
     child.stdin?.on('error', () => undefined).end('\n');
     child.stdout?.destroy();
   }
 
-  /** Takes effect at once. Only a VM that was booted with a NAT can be given more than the bridge. */
-  setWall(wall: Wall): Promise<void> {
-    return this.inNamespace(['nft', '-f', '-'], nftablesOf(wall));
+  /** Takes effect at once. A VM that was booted without a NAT can't be given access to anything beyond the bridge. */
+  setFirewall(firewall: Firewall): Promise<void> {
+    return this.inNamespace(['nft', '-f', '-'], nftablesOf(firewall));
   }
 
   /** A guest could fill the host's disk through its console. */

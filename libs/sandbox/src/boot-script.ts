@@ -18,7 +18,10 @@ export function launchScript(folder: string): string {
   return `cd ${shellQuote(folder)} && exec unshare --net --mount --uts --ipc --pid --fork --kill-child sh enter.sh\n`;
 }
 
-/** The launcher stays outside the guest's cgroups: under v2, a process that the guest can't see would bar it from dividing them. */
+/**
+ * The launcher stays outside the guest's cgroups. Under cgroup v2, a process in there that the guest can't see would
+ * keep it from enabling controllers for child cgroups.
+ */
 export function enterScript(cgroups: Cgroup[]): string {
   const joins = cgroups.map(({ path }) => `echo $$ > ${shellQuote(`${path}/cgroup.procs`)}`);
   return ['set -eu', ...joins, 'exec unshare --cgroup sh boot.sh', ''].join('\n');
@@ -108,8 +111,8 @@ while :; do sleep 86400 & wait $! || true; done
 }
 
 /**
- * A process of the guest joins it by writing its pid to this file, which process 1 holds open. It can't be a bind
- * mount, which the kubelet would take for a cgroup hierarchy.
+ * A process in the guest joins the cgroup for FUSE and NBD daemons by writing its pid to this file, which process 1
+ * holds open. It can't be a bind mount, because the kubelet would mistake that for a cgroup hierarchy.
  */
 function offerFlusherCgroup({ path }: Cgroup): string {
   return `exec 9> ${shellQuote(`${path}/cgroup.procs`)}

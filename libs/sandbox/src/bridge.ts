@@ -24,7 +24,7 @@ export function linkExists(name: string): boolean {
 
 export async function deleteLink(name: string): Promise<void> {
   if (!linkExists(name)) return;
-  // A guest's link also goes by itself, a moment after the guest.
+  // The kernel also deletes a guest's interface a moment after the guest ends, so it may be gone already.
   await run('ip', ['link', 'delete', name]).catch((error: Error) => {
     if (!/Cannot find device|No such device/.test(error.message)) throw error;
   });

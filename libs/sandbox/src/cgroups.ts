@@ -60,7 +60,8 @@ export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: nu
       'memory.max': memoryMiB * 2 ** 20,
       'memory.limit_in_bytes': memoryMiB * 2 ** 20,
       'pids.max': MAX_PROCESSES,
-      // Not a quota: under v1 that would make the kernel refuse any container whose limit is higher.
+      // A cpuset is used instead of a CPU quota, because under v1 the kernel would reject any container with a limit
+      // above the quota.
       'cpuset.cpus': hostCpus.join(','),
       ...(controllers.includes('cpuset') && {
         'cpuset.mems': fs.readFileSync(join(path, '../cpuset.mems'), 'utf8'),

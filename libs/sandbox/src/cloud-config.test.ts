@@ -13,7 +13,7 @@ const apply = (config: object) =>
   run('sh', [], { input: cloudInitScript(parseCloudConfig(`#cloud-config\n${JSON.stringify(config)}`)) });
 
 describe('parseCloudConfig', () => {
-  it('passes over keys that it does not know', () => {
+  it('ignores keys that it does not know', () => {
     expect(parseCloudConfig('#cloud-config\r\npackages: [a]')).toEqual({
       bootcmd: [],
       write_files: [],

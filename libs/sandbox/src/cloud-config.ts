@@ -27,7 +27,7 @@ const file = z.object({
   append: z.boolean().optional(),
 });
 
-/** The modules of cloud-init that the sandbox runs. Like cloud-init, it passes over keys that it does not know. */
+/** The cloud-init modules that the sandbox supports. Like cloud-init, it ignores keys that it does not know. */
 const cloudConfig = z.object({
   hostname: z
     .string()
@@ -40,14 +40,15 @@ const cloudConfig = z.object({
 
 export type CloudConfig = z.infer<typeof cloudConfig>;
 
-/** Its keys, unchecked. */
+/** Parses user data as YAML, without validating its keys. */
 export function readCloudConfig(userData: string): unknown {
   if (Buffer.byteLength(userData) > MAX_BYTES)
     throw new Error(`user_data must have at most ${MAX_BYTES} bytes`);
   if (!/^#cloud-config[ \t]*\r?\n/.test(userData))
     throw new Error('user_data must start with the line #cloud-config');
   try {
-    // cloud-init reads YAML 1.1, in which 0644 is octal. Warnings would put a stranger's text in the log.
+    // cloud-init reads YAML 1.1, in which 0644 is octal. Warnings are off, because they would put untrusted text in the
+    // log.
     return parse(userData, { version: '1.1', prettyErrors: false, logLevel: 'error' }) ?? {};
   } catch (cause) {
     throw new Error(`user_data is not YAML: ${(cause as Error).message}`, { cause });

@@ -12,7 +12,7 @@ export interface RunningGuest {
   notes: Record<string, string>;
 }
 
-/** A guest of any kind. It is known by its folder, and outlives the process that booted it. */
+/** A guest of any kind. All of its state is in its folder, so it outlives the process that booted it. */
 export interface Guest {
   /** Undefined unless its process is running. */
   running(): RunningGuest | undefined;

@@ -21,8 +21,8 @@ const FLUSHERS_MEMORY_MIB = 1_024;
 type GuestRecord = Omit<RunningGuest, 'id' | 'pid'> & { cgroups: Cgroup[] };
 
 /**
- * One guest in Linux namespaces. It outlives the process that booted it. Booting and ending need root.
- * It shares the host's kernel, so it keeps accidents in, but is no wall against an attacker.
+ * One guest in Linux namespaces. It outlives the process that booted it, and booting and ending it need root. It shares
+ * the host's kernel, so it contains accidents but is not a security boundary.
  */
 export class Sandbox implements Guest {
   private readonly folder: string;
@@ -56,7 +56,7 @@ export class Sandbox implements Guest {
     return lastLines(join(this.folder, 'console.log'), 10);
   }
 
-  /** Resolves once the guest is plugged in. If it fails, `end` removes what was made. */
+  /** Resolves once the guest is attached to the bridge. After a failure, `end` cleans up. */
   async boot(spec: GuestSpec): Promise<void> {
     const { cpus, memoryMiB, network, notes = {} } = spec;
     const cgroups = planCgroups(`sandbox-${this.id}`);

@@ -20,13 +20,16 @@ interface Refreshable extends Session {
 }
 
 /**
- * One sign-in of one account, in use. Only the replica that holds the Lease uses it, since a refresh token that
- * is spent twice ends the session.
+ * An account's open session with its PDS (the atproto server that stores its records). Only the leader uses it, because
+ * using a refresh token twice ends the session.
  */
 export class AccountSession implements Session {
   readonly id: string;
   private readonly mutex = new KeyedMutex();
-  /** The last forms in which the Secret has held it. The watched copy may be a few behind. */
+  /**
+   * The last few encrypted values that this session stored in the Secret. The informer's cache may still show an older
+   * one.
+   */
   private sealed: string[];
   private lapsed: string;
   /** What the Secret is known to hold. */
@@ -42,7 +45,8 @@ export class AccountSession implements Session {
   ) {
     this.id = id;
     this.sealed = [sealed];
-    this.lapsed = lapsed || (session ? '' : "what it stored can't be opened with this installation's key");
+    this.lapsed =
+      lapsed || (session ? '' : "its stored credentials can't be decrypted with this installation's key");
     this.saved = { authorization: oauth?.authorization, lapsed };
   }
 
@@ -65,7 +69,7 @@ export class AccountSession implements Session {
     return held;
   }
 
-  /** False for what another sign-in, or another process, has stored. */
+  /** Whether this session wrote or read that value. False if another sign-in or another process stored it. */
   knows(sealed: string): boolean {
     return this.sealed.includes(sealed);
   }
@@ -78,12 +82,12 @@ export class AccountSession implements Session {
     return this.use(async () => this.oauth?.refresh());
   }
 
-  /** An app password can be revoked only by its owner. */
+  /** Revokes an OAuth session. It does nothing for an app password, which only its owner can revoke. */
   revoke(): Promise<void> {
     return this.mutex.run('', async () => (this.lapsed ? undefined : this.oauth?.revoke()));
   }
 
-  /** Writes what an earlier write has failed to. */
+  /** Retries storing the tokens, if an earlier attempt failed. */
   flush(): Promise<void> {
     return this.mutex.run('', () => this.save());
   }
@@ -98,7 +102,7 @@ export class AccountSession implements Session {
         this.lapsed = error.message;
         throw new Error(signInAgain(this.did, this.lapsed), { cause: error });
       } finally {
-        // What the call did stands. The next call, or the next look at the account, writes again.
+        // A failure to store the tokens must not fail the call. The next call or flush stores them.
         await this.save().catch(() => undefined);
       }
     };

@@ -6,10 +6,13 @@ import { Injectable } from '@nestjs/common';
 import { NodeMarketSettings } from '../settings';
 import { Requesters } from './requesters';
 
-/** Keeps the operator's two records about each account that has asked to be its agent, and is in good standing. */
+/**
+ * Maintains the endorsement and association records, in the operator's atproto repository, that make an account the
+ * operator's agent on the market. An account gets them if it asked for them and is not suspended.
+ */
 @Injectable()
 export class EndorsementReconciler {
-  /** Those whose records this process has seen to. */
+  /** The DIDs whose records this process has already written. */
   private readonly written = new Set<string>();
 
   constructor(
@@ -27,7 +30,7 @@ export class EndorsementReconciler {
     });
   }
 
-  /** The status says so before the first record is written, and until the last is deleted. */
+  /** `status.associated` is set before the first record is written, and cleared only after the last one is deleted. */
   private async reconcile(did: string): Promise<undefined> {
     const account = this.accounts.get(did);
     const { operator } = this.settings;

@@ -15,7 +15,7 @@ interface Requester {
   authorization: AccountSession;
 }
 
-/** Each account's presence on the market: nodes are rented as their cluster's owner. */
+/** Holds a market client for each account. Nodes are rented in the name of their cluster's owner. */
 @Injectable()
 export class Requesters implements OnLeading {
   readonly reader: MarketReader;
@@ -34,7 +34,8 @@ export class Requesters implements OnLeading {
       const isAnother = deleted || !data?.['sealed'] || (previous && previous.data?.['id'] !== data['id']);
       const namespace = metadata?.namespace ?? '';
       if (isAnother) return void this.byNamespace.delete(namespace);
-      // A service that runs one cluster shares the authorisation with the one that runs them all.
+      // A process that manages one cluster shares this Secret with the process that manages all of them, so drop the
+      // session if the other process has stored newer tokens.
       const held =
         previous?.data?.['sealed'] === data['sealed'] ? undefined : this.byNamespace.get(namespace);
       held?.then(
@@ -45,7 +46,7 @@ export class Requesters implements OnLeading {
     });
   }
 
-  /** Signs in while a control plane starts, which takes that off the path of its first pod. */
+  /** Signs in while a control plane is starting, so that its first pod does not wait for the sign-in. */
   onLeading(): void {
     this.hosting.onStart(({ spec: { account } }) => {
       this.of(account)
@@ -64,7 +65,7 @@ export class Requesters implements OnLeading {
     return (await this.requester(account)).authorization;
   }
 
-  /** Writes what the accounts in use have not been able to store. */
+  /** Retries storing the tokens of every open session. */
   async flush(): Promise<void> {
     for (const held of this.byNamespace.values())
       await (await held.catch(() => undefined))?.authorization.flush();

@@ -6,16 +6,16 @@ import { Injectable } from '@nestjs/common';
 import type { Secret } from 'kubernetes-types/core/v1';
 
 export function signInAgain(account: string, why: string): string {
-  return `Account ${account} must sign in again, with \`ebb login\`: ${why}. Until then its nodes stay, and none is rented or given back.`;
+  return `Account ${account} must sign in again, with \`ebb login\`: ${why}. Until then its nodes stay, and none is rented or released.`;
 }
 
-/** The watched sign-ins, one in each home. */
+/** Caches the Secrets that hold accounts' sign-ins. Each account's namespace has one. */
 @Injectable()
 export class SignInSecrets {
   readonly secrets: Informer<Secret>;
 
   constructor(hosting: Hosting) {
-    // Asking by name lets RBAC allow these Secrets and no others.
+    // Selecting by name lets RBAC grant access to these Secrets and no others.
     this.secrets = hosting.watch(Secrets, {
       fieldSelector: `metadata.name=${ACCOUNT_SECRET}`,
       labelSelector: `${LABELS.purpose}=account`,
@@ -31,13 +31,13 @@ export class SignInSecrets {
     return secret && fieldsOf<SignIn>(secret);
   }
 
-  /** Why nothing can be rented for a cluster, if so. */
+  /** Why the owner's sign-in does not allow renting nodes for this cluster. Undefined if it does. */
   obstacle({ metadata, spec: { account } }: Cluster): { reason: string; message: string } | undefined {
     const namespace = homeNamespace(account);
     if (metadata.namespace !== namespace)
       return {
         reason: 'NoHome',
-        message: `The cluster is not in ${namespace}, the home of ${account}, so it rents nothing.`,
+        message: `The cluster is not in ${namespace}, the namespace of account ${account}, so it rents nothing.`,
       };
     const secret = this.secretIn(namespace);
     const signIn = secret && !isDeleting(secret) ? fieldsOf<SignIn>(secret) : undefined;

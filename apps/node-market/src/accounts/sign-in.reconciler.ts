@@ -20,8 +20,8 @@ import { SignInSecrets } from './sign-in-secrets';
 const FLUSH_MS = 5_000;
 
 /**
- * Keeps each authorisation fresh, also while its clusters sleep. Only its owner can release a guest, so it is
- * given up, or goes with its home, only after all has been given back.
+ * Refreshes each account's OAuth tokens, even while its clusters sleep. Only the account that rented a guest can
+ * release it, so the tokens are revoked, and their Secret may be deleted, only after all of its guests are released.
  */
 @Injectable()
 export class SignInReconciler implements OnLeading {
@@ -119,14 +119,17 @@ export class SignInReconciler implements OnLeading {
     return { at: this.clock.now() + this.settings.refreshEveryMs };
   }
 
-  /** We forget it even if its PDS can't be told. */
+  /** The stored tokens are erased even if the PDS can't be reached to revoke them. */
   private async revoke(did: string, signIn: SignIn): Promise<undefined> {
     const held = await this.requesters.authorizationOf(did);
     if (held.id !== signIn.id) return;
     await held
       .revoke()
       .catch((error: unknown) =>
-        this.log.warn({ account: did, error: messageOf(error) }, 'A PDS was not told of a withdrawal'),
+        this.log.warn(
+          { account: did, error: messageOf(error) },
+          'A withdrawn authorisation could not be revoked at its PDS',
+        ),
       );
     const forgotten = { sealed: '', refreshedAt: '', lapsed: '' };
     await accountSecret(did).patchIf(this.hosting.api, ({ id }) => id === signIn.id, forgotten);

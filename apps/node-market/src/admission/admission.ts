@@ -20,10 +20,12 @@ import { Rentals } from '../rentals/rentals';
 import { withStep } from '../steps';
 import { whyUndersized } from './undersized';
 
-/** A guest can't make us write more often. */
+/** Limits how often a guest can cause a write of its NodeClaim's status. */
 const LOG_INTERVAL_MS = 2_000;
 
-/** Hears from guests. A guest is one that has the winning bidder's token for its contract. */
+/**
+ * Handles requests from guests. A guest proves who it is with a workload token from the bidder that won its contract.
+ */
 @Injectable()
 export class Admission {
   constructor(
@@ -34,17 +36,19 @@ export class Admission {
     private readonly clock: Clock,
   ) {}
 
-  /** Only the first key joins, and only from a guest of the size that was asked for. */
+  /**
+   * Admits a guest that is at least as large as its shape. After the first join, only the same public key is admitted.
+   */
   async admit({ claimUid, workloadToken, key, hardware }: AdmitRequest): Promise<AdmitReply> {
     const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
-    // Until there is a receipt, the work may yet go to another bidder.
+    // Until the bidder has written a receipt, the contract may still go to another bidder.
     if (this.rentals.contractOf(claimUid)?.status.phase !== 'Active')
       throw new EbbtideError('unavailable', 'The contract has no receipt yet.');
     const admitted = await this.statuses.update(claim, (latest): NodeClaimStatus => {
       if (!isHeld(latest)) throw notWanted();
       if (latest.status.key === key) return latest.status;
       if (latest.status.key)
-        throw new EbbtideError('forbidden', 'publicKey must be the key with which this claim first joined.');
+        throw new EbbtideError('forbidden', 'publicKey must be the key with which this node first joined.');
       const status = { ...latest.status, bidder, hardware };
       const message = hardware && whyUndersized(latest.spec.shape, hardware);
       if (!message) return { ...status, key, steps: withStep(status.steps, 'joined', this.clock.now()) };
@@ -76,7 +80,7 @@ export class Admission {
   private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
     const claim = this.hosting.claim(claimUid);
     const winner = this.rentals.contractOf(claimUid)?.status.winner;
-    // Which key an adopted node joined with is no longer known, so none can.
+    // The key with which an adopted node joined was lost with its first NodeClaim, so no guest may join as that node.
     if (!claim || !winner || !isHeld(claim) || claim.spec.adopts) throw notWanted();
     const expected = {
       issuer: winner.issuer,
@@ -86,12 +90,12 @@ export class Admission {
     await verifyWorkloadToken(this.requesters.reader.http, token, expected).catch((error: unknown) => {
       throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
     });
-    // The bidder may have lost the contract while its keys were being read.
+    // The contract may have gone to another bidder while the token was being verified.
     if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
     return { claim: this.hosting.claim(claimUid) ?? claim, bidder: winner.bidder };
   }
 }
 
 function notWanted(): EbbtideError {
-  return new EbbtideError('unauthorized', 'claimUid must name a live claim whose bid was accepted.');
+  return new EbbtideError('unauthorized', 'claimUid must name a live NodeClaim whose bid was accepted.');
 }

@@ -1,9 +1,9 @@
 import { MEBIBYTE, toUnits, type Hardware, type Shape } from '@ebbtide/sdk';
 
-/** A kernel keeps this much of a VM's memory out of what it reports. */
+/** How much of a VM's memory its kernel may reserve, and leave out of the total that it reports. */
 const UNREPORTED = { share: 0.1, bytes: 64 * MEBIBYTE };
 
-/** Says so, if a guest is smaller than the shape that was asked for. */
+/** A message if the guest has less CPU or memory than its shape, and otherwise undefined. */
 export function whyUndersized(shape: Shape, { cpu, memory }: Hardware): string | undefined {
   const asked = toUnits(shape.memory);
   if (cpu >= shape.cpu * 1_000 && memory >= asked * (1 - UNREPORTED.share) - UNREPORTED.bytes)

@@ -21,7 +21,7 @@ import type { BidderTrust } from './trust';
 
 const WAIT_MS = 5_000;
 
-/** Says who is known to an account, who is trusted or left out, and why. */
+/** Serves `ebb bidders`: lists the bidders that an account knows, whether each is trusted or excluded, and why. */
 @Controller()
 export class BiddersController {
   private readonly clustersOf: (account: string) => Cluster[];

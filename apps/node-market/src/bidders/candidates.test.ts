@@ -13,7 +13,7 @@ const candidates = (claims: any[], now: number, wanted = {}) =>
 
 describe('whom to ask', () => {
   it.each(['Failed', 'Lost'])(
-    'leaves a bidder out for two minutes after a claim of its ended %s',
+    'leaves a bidder out for two minutes after a NodeClaim of its ended %s',
     (phase) => {
       const claims = [ended(phase, 'a', 1_000), ended('Released', 'b', 1_000)];
       expect(candidates(claims, 120_999)).toEqual({ ask: ['b'] });
@@ -33,7 +33,7 @@ describe('whom to ask', () => {
     expect(candidates(claims, 86_400_000)).toEqual({ ask: ['a', 'b'] });
   });
 
-  it("asks only the bidder of a claim's zone", () => {
+  it("asks only the bidder of a NodeClaim's zone", () => {
     expect(candidates([], 0, { zone: zoneOf('b') })).toEqual({ ask: ['b'] });
     expect(candidates([], 0, { zone: 'mars' })).toEqual({ nobody: 'No trusted bidder is in zone mars.' });
   });

@@ -1,12 +1,12 @@
 import { zoneOf, type PassedOver } from '@ebbtide/sdk';
 import { describeExclusion, type Exclusion } from './exclusions';
 
-/** A claim waits for an exclusion that ends this soon. */
+/** If every bidder is excluded, a NodeClaim waits for an exclusion that ends within this time, and otherwise fails. */
 const WORTH_WAITING_MS = 120_000;
 
 export type Candidates = { ask: string[] } | { waitUntil: number; why: string } | { nobody: string };
 
-/** Whom to ask for one contract's guest. */
+/** Chooses the bidders to ask for one contract's guest. */
 export function candidatesFor(
   trusted: readonly string[],
   wanted: { shape: string | undefined; zone?: string; passedOver: readonly PassedOver[] },
@@ -26,6 +26,6 @@ export function candidatesFor(
   if (ask.length > 0) return { ask };
   const [first] = allowed.flatMap((did) => longest(did) ?? []).sort((a, b) => a.until - b.until);
   if (!first) return { nobody: 'No trusted bidder is left to ask. `ebb bidders` says why.' };
-  const why = `Every bidder has failed this cluster: ${first.bidder} is ${describeExclusion(first)}.`;
+  const why = `Every bidder is excluded for this cluster: ${first.bidder} is ${describeExclusion(first)}.`;
   return first.until - now <= WORTH_WAITING_MS ? { waitUntil: first.until, why } : { nobody: why };
 }

@@ -11,16 +11,16 @@ import { evaluateTrust, type BidderTrust } from './trust';
 
 export interface KnownBidders {
   bidders: BidderTrust[];
-  /** Whether every judge's vouches have been read at least once. */
+  /** Whether the vouches of every trust root have been read at least once. */
   vouchesRead: boolean;
-  /** False while some source has not been heard: a bidder that is not listed may then still exist. */
+  /** False while a source is still unread, so that a bidder may be missing from the list. */
   complete: boolean;
 }
 
-/** How long an RFP waits for the latest vouches, before it goes on with what is known. */
+/** How long a request for proposals (RFP) waits for fresh vouches before it uses the cached ones. */
 const VOUCH_WAIT_MS = 1_000;
 
-/** The bidders that each account may deal with: by the operator's list, by vouches, and on relays. */
+/** Knows each account's bidders. They come from the operator's list, from vouch records, and from atproto relays. */
 @Injectable()
 export class BidderDirectory implements OnLeading {
   private readonly discoveries = new LRUCache<string, BidderDiscovery>({ max: 10_000 });
@@ -33,19 +33,22 @@ export class BidderDirectory implements OnLeading {
     private readonly clock: Clock,
   ) {}
 
-  /** Looks while a control plane starts, which takes that off the path of its first pod. */
+  /** Discovers bidders while a control plane is starting, so that its first pod does not wait for that. */
   onLeading(): void {
     this.hosting.onStart(({ spec }) => void this.known(spec.account));
   }
 
-  /** Starts another look if the last is old, and waits for no relay. */
+  /**
+   * Returns the cached bidders. If they are stale it starts a refresh, and waits briefly for vouches but not for
+   * relays.
+   */
   async known(account: string): Promise<KnownBidders> {
     const discovery = this.discoveryFor(account);
     if (discovery.isStale()) await within(VOUCH_WAIT_MS, discovery.refresh().vouches);
     return this.resultOf(discovery);
   }
 
-  /** Looks again now. */
+  /** Refreshes the bidders now, and waits up to `waitMs` for the result. */
   async latest(account: string, waitMs: number): Promise<KnownBidders> {
     const discovery = this.discoveryFor(account);
     await within(waitMs, discovery.refresh().all);

@@ -85,7 +85,7 @@ it.each([NSID.vouch, NSID.association, 'listReposByCollection'])(
   },
 );
 
-it('does not take vouches that were never read for none', async () => {
+it('does not treat unread vouches as no vouches', async () => {
   const discovery = newDiscovery();
   failing = NSID.vouch;
   await agentIn(discovery);

@@ -5,19 +5,21 @@ import pLimit from 'p-limit';
 import { evaluateTrust, type TrustEvidence } from './trust';
 
 const FRESH_MS = 300_000;
-/** After a read failed. */
+/** How soon to refresh after a read failed. */
 const RETRY_MS = 15_000;
 const MAX_KNOWN = 1_000;
 const MAX_RELAYS = 16;
 const READS_AT_ONCE = 8;
-/** Questions that have not been put by then wait for the next look. */
+/** Reads that have not started within this time are left to the next refresh. */
 const STEP_LIMIT_MS = 30_000;
 
 type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]> & {
   operator?: string;
 };
 
-/** Reads what is said about bidders, for one account. While a question can't be answered, its last answer stands. */
+/**
+ * Reads vouches, agent records and relays to discover one account's bidders. If a read fails, its last result is kept.
+ */
 export class BidderDiscovery {
   private readonly principals = new Map<string, string[]>();
   private readonly vouches = new Map<string, Map<string, boolean>>();
@@ -58,7 +60,10 @@ export class BidderDiscovery {
     return this.clock.now() >= this.staleAt;
   }
 
-  /** Joins each half of a look that is under way, so that slow strangers keep no judge from being heard. */
+  /**
+   * Reads vouches and then relays, joining either stage if it is already running. The stages are separate so that a
+   * slow relay or bidder can't delay the vouches.
+   */
   refresh(): { vouches: Promise<void>; all: Promise<void> } {
     this.readingVouches ??= this.readVouches().finally(() => {
       this.readingVouches = undefined;
@@ -79,7 +84,7 @@ export class BidderDiscovery {
   }
 
   private trustRoots(): string[] {
-    // The operator's vouches may be those that let tenants in.
+    // The operator is left out, because its vouches may be meant to admit tenants and not to recommend bidders.
     const above = (this.principals.get(this.account) ?? []).filter((did) => did !== this.sources.operator);
     return [...new Set([this.account, ...this.sources.vouchers, ...above])];
   }
@@ -123,7 +128,8 @@ export class BidderDiscovery {
     answers: Map<string, T>,
   ): Promise<void> {
     const deadline = this.clock.now() + STEP_LIMIT_MS;
-    // Those never answered go first, so that a list too long for one look is got through in several.
+    // Subjects that were never read go first, so that a list that is too long for one refresh is completed over
+    // several.
     const queue = subjects.toSorted((a, b) => Number(answers.has(a)) - Number(answers.has(b)));
     await pLimit(READS_AT_ONCE).map(queue, async (subject) => {
       if (this.clock.now() > deadline) return;
@@ -135,7 +141,7 @@ export class BidderDiscovery {
   }
 }
 
-/** A judge whose PDS says that it has no such account vouches for nobody, and must not stop all renting. */
+/** An account that its PDS does not know is treated as vouching for nobody, so that it can't block all renting. */
 function vouchesOrNoneOf(reader: MarketReader, did: string): Promise<Map<string, boolean>> {
   return vouchesOf(reader, did).catch((error: unknown) => {
     if (error instanceof XrpcError && error.final && error.name !== 'Invalid') return new Map();
@@ -147,7 +153,7 @@ function validDids(dids: string[]): string[] {
   return [...new Set(dids)].filter((did) => DID_PATTERN.test(did)).slice(0, MAX_KNOWN);
 }
 
-/** Forgets the answers about all other subjects. */
+/** Deletes the cached results for all other subjects, and returns the given ones. */
 function keepOnly(answers: Map<string, unknown>, subjects: string[]): string[] {
   const kept = new Set(subjects);
   for (const subject of answers.keys()) if (!kept.has(subject)) answers.delete(subject);

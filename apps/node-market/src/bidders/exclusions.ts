@@ -4,17 +4,17 @@ import { endOf } from '../nodeclaims/backoff';
 const FAILURE_EXCLUSION_MS = 120_000;
 const UNDERSIZED_EXCLUSION_MS = 86_400_000;
 
-/** Why one cluster leaves a bidder out of its RFPs. */
+/** Why one cluster does not ask a bidder for bids. */
 export interface Exclusion {
   bidder: string;
-  /** It holds for this shape only. */
+  /** If set, the exclusion applies only to this shape. */
   shape?: string;
-  /** Infinite if time alone does not end it. */
+  /** Infinity if the exclusion lasts until its cause is gone. */
   until: number;
   reason: string;
 }
 
-/** From a cluster's claims. */
+/** The exclusions that follow from a cluster's NodeClaims and are still in force. */
 export function exclusionsOf(claims: readonly NodeClaim[], now: number): Exclusion[] {
   return claims.flatMap(causedBy).filter(({ until }) => until > now);
 }
@@ -35,7 +35,7 @@ function causedBy(claim: NodeClaim): Exclusion[] {
       reason: `it delivered less than a ${shape} for ${name}`,
     });
   }
-  // Or a bidder that confirms nothing would be left with one guest after another.
+  // Without this, a bidder that never confirms a release would accumulate guests.
   if (releaseOverdue)
     found.push({ bidder, until: Infinity, reason: `it has not confirmed the release of ${name}` });
   return found;
@@ -43,5 +43,5 @@ function causedBy(claim: NodeClaim): Exclusion[] {
 
 export function describeExclusion({ shape, until, reason }: Exclusion): string {
   const time = until === Infinity ? '' : ` until ${new Date(until).toISOString()}`;
-  return `left out${shape ? ' for that shape' : ''}${time}, as ${reason}`;
+  return `excluded${shape ? ' for that shape' : ''}${time}, because ${reason}`;
 }

@@ -11,8 +11,8 @@ import {
 import type { ComputeContractSpec } from '@ebbtide/sdk';
 
 /**
- * Where to call a bidder whose offering stands, and covers the size if one is given. Throws `Invalid` with
- * the reason if there is no such place. A bidder that the operator lists needs no heartbeat.
+ * Returns the bidder's endpoint if its offering is current and covers the size, when one is given. Otherwise throws
+ * `Invalid` with the reason. A bidder on the operator's list needs no heartbeat.
  */
 export async function validateOffering(
   reader: MarketReader,
@@ -29,7 +29,7 @@ export async function validateOffering(
   const endpoint = endpointOf(offering);
   if (!endpoint) throw new Invalid('it has no HTTP endpoint');
   const { port } = new URL(await reader.identities.urlOf(endpoint.url));
-  // Its audience would be `did:web:host:port`, which is no DID to a PDS.
+  // The token's audience would be `did:web:host:port`, which a PDS does not accept as a DID.
   if (endpoint.dialect === 'deno' && port)
     throw new Invalid('its endpointUrl has a port, for which a PDS signs no token');
   return endpoint;

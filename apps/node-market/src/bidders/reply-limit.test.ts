@@ -20,7 +20,7 @@ function known(judgeCount: number) {
   );
 }
 
-it("keeps a full list of one judge's verdicts and of the relays' bidders", () => {
+it("keeps a full list of one trust root's verdicts and of the relays' bidders", () => {
   expect(truncateToFitReply(known(1))).toHaveLength(1_501);
 });
 

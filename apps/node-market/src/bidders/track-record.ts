@@ -2,9 +2,9 @@ import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import { isFailure } from '../nodeclaims/backoff';
 
 const REMEMBERED = 20;
-/** Assumed of a bidder none of whose nodes has joined. */
+/** The join time assumed for a bidder that has never provided a Ready node. */
 const UNKNOWN_JOIN_MS = 60_000;
-/** What a failure is reckoned to cost a tenant. */
+/** The delay that one failed node is assumed to cause. */
 const FAILURE_MS = 600_000;
 
 /** How one of a bidder's nodes turned out. It failed unless it has `joinMs`. */
@@ -17,7 +17,7 @@ export interface Outcome {
 export interface TrackRecord {
   stayed: number;
   failed: number;
-  /** The median, from the accept to Ready. */
+  /** The median time from the accept until the Node was Ready. */
   joinMs?: number;
 }
 
@@ -39,7 +39,10 @@ export function trackRecord(outcomes: readonly Outcome[]): TrackRecord {
   return { stayed: times.length, failed: recent.length - times.length, joinMs: times[times.length >> 1] };
 }
 
-/** The expected wait for a node that stays. Two successes are assumed, so that one failure does not damn a newcomer. */
+/**
+ * The expected wait for a healthy node. Two extra successes are assumed, so that one failure does not rule out a new
+ * bidder.
+ */
 export function expectedWaitMs({ stayed, failed, joinMs = UNKNOWN_JOIN_MS }: TrackRecord): number {
   return joinMs + (FAILURE_MS * failed) / (stayed + 2);
 }

@@ -2,7 +2,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { Injectable } from '@nestjs/common';
 import { outcomesOf, trackRecord, type Outcome, type TrackRecord } from './track-record';
 
-/** Each bidder's track record, from the claims of all clusters that are still stored. */
+/** Computes each bidder's track record from the stored NodeClaims of all clusters. */
 @Injectable()
 export class TrackRecords {
   private readonly byBidder = new Map<string, Map<string, Outcome>>();

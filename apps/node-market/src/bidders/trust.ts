@@ -1,14 +1,17 @@
 import type { BidderReport } from '@ebbtide/sdk';
 
-/** What was read about whom one account may deal with. */
+/** The records from which one account's trust in bidders is decided. */
 export interface TrustEvidence {
-  /** The requester and the operator's vouchers, and the accounts above the requester. */
+  /**
+   * The accounts whose vouches count: the requester, the operator's `vouchers`, and the accounts that the requester is
+   * an agent of.
+   */
   trustRoots: string[];
-  /** By judge: true for a vouch, and false for a denouncement. */
+  /** For each trust root, its verdicts by DID: true for a vouch, and false for a denouncement. */
   vouches: ReadonlyMap<string, ReadonlyMap<string, boolean>>;
-  /** Found on a relay. */
+  /** The bidders that were found on an atproto relay. */
   listed: readonly string[];
-  /** By bidder: the accounts above it. A bidder whose accounts could not be read is absent. */
+  /** For each bidder, the accounts that it is an agent of. A bidder is absent if those could not be read. */
   principals: ReadonlyMap<string, readonly string[]>;
 }
 
@@ -19,7 +22,7 @@ export interface BidderTrust extends Pick<BidderReport, 'did' | 'foundBy' | 'rea
 interface Operator {
   bidders: readonly string[];
   deniedBidders: readonly string[];
-  /** Its DID. */
+  /** The operator's DID. */
   operator?: string;
 }
 
@@ -37,7 +40,7 @@ export function evaluateTrust(operator: Operator, evidence: TrustEvidence): Bidd
   }));
 }
 
-/** A word against a bidder outweighs every word for it. */
+/** One denouncement, or an entry on the deny list, outweighs any number of vouches. */
 function trustOf(
   did: string,
   operator: Operator,
@@ -45,7 +48,7 @@ function trustOf(
 ): Pick<BidderTrust, 'state' | 'reason'> {
   const chain = [did, ...(principals.get(did) ?? [])];
   const named = (who: string): string => (who === did ? 'it' : `${who}, whose agent it is`);
-  // Any tenant can become the operator's agent, and must not become the others' bidder by that.
+  // Any tenant can become the operator's agent, so that alone must not make it a trusted bidder for other tenants.
   const backers = operator.operator && chain.includes(operator.operator) ? [did] : chain;
   const said = (verdict: boolean, verb: string): string | undefined => {
     for (const [by, verdicts] of vouches) {
@@ -62,7 +65,7 @@ function trustOf(
   const anyBarred =
     operator.deniedBidders.length > 0 ||
     [...vouches.values()].some((verdicts) => [...verdicts.values()].includes(false));
-  // It may be the agent of one who is barred.
+  // A bidder whose identity could not be read may be the agent of a denied account.
   if (!principals.has(did) && (anyBarred || !listed))
     return { state: 'untrusted', reason: 'Its identity could not be read.' };
   if (listed) return { state: 'trusted', reason: 'The operator lists it.' };
@@ -70,5 +73,5 @@ function trustOf(
   const reason = said(true, 'vouches for') ?? (shared && `It is an agent of ${shared}.`);
   return reason
     ? { state: 'trusted', reason }
-    : { state: 'untrusted', reason: 'Nobody whose word counts vouches for it.' };
+    : { state: 'untrusted', reason: 'No trusted account vouches for it.' };
 }

@@ -16,7 +16,7 @@ import type { BidderTrust } from './trust';
 
 const WAIT_MS = 1_000;
 
-/** Says in which zones a cluster could rent now. */
+/** Lists the zones in which a cluster could rent a node now. Each bidder is one zone. */
 @Controller()
 export class ZonesController {
   constructor(
@@ -57,7 +57,7 @@ export class ZonesController {
     return { zones: asked.sort((a, b) => successRate(b) - successRate(a)).map(zoneOf) };
   }
 
-  /** An offering that can't be read now may well stand. */
+  /** Whether the offering is known to be unusable. One that can't be read at the moment is assumed to be usable. */
   private isClosed({ did, foundBy }: BidderTrust): Promise<boolean> {
     return validateOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
       () => false,

@@ -6,7 +6,7 @@ import { SignInSecrets } from '../accounts/sign-in-secrets';
 import { intervalByNodeCount, MAX_CONCURRENT } from '../reconcile-limits';
 import { clusterReport, OWN_CONDITIONS } from './cluster-status';
 
-/** Tells on each Cluster when its first node expires, and what keeps it from renting. */
+/** Writes to each Cluster's status when its first node expires, and why it can't rent nodes, if it can't. */
 @Injectable()
 export class ClusterStatusReconciler {
   constructor(
@@ -37,7 +37,7 @@ export class ClusterStatusReconciler {
     const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
     const claims = this.hosting.claimsOf(clusterId);
     const obstacle = this.signIns.obstacle(cluster);
-    // With nothing to take back or to warn of, its report can wait until it wakes.
+    // A sleeping cluster with no condition to clear and no warning to show is updated when it wakes.
     if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain')
       return;
     const status = clusterReport(claims, obstacle, conditions, this.clock.now());

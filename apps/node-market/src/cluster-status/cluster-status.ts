@@ -23,7 +23,7 @@ export function clusterReport(
   const backoff = provisionBackoff(claims);
   const failing = backoff && {
     reason: 'MarketProvisionsFailing',
-    message: `Claims that came to nothing: ${backoff.failures}. The next attempt is not before ${new Date(backoff.notBefore).toISOString()}. ${backoff.lastCause}`,
+    message: `NodeClaims that failed in a row: ${backoff.failures}. The next attempt is not before ${new Date(backoff.notBefore).toISOString()}. ${backoff.lastCause}`,
   };
   return {
     nodeExpiry: earliestExpiry(claims),

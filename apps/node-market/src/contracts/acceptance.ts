@@ -10,7 +10,7 @@ import { LATE_RECEIPT_MS, nextDelivery, SECOND_RECEIPT_MS } from './delivery';
 import { validateReceipt } from './validation';
 
 const RETRY_MS = 1_000;
-/** A guest that ends sooner than this, and before half of what was asked, is not worth booting. */
+/** A receipt is rejected if it grants less than this, and also less than half of the requested lifetime. */
 const SHORTEST_LIFE_MS = 600_000;
 
 interface Attempt {
@@ -20,7 +20,10 @@ interface Attempt {
   accept: Accept;
 }
 
-/** Takes a contract from its chosen bid to a receipt, or back to the other bids. */
+/**
+ * Sends the accept to the winning bidder and waits for its receipt. If the bidder refuses or never answers, bidding
+ * resumes.
+ */
 @Injectable()
 export class Acceptance {
   private readonly limiter = new BidderCallLimiter();
@@ -72,7 +75,10 @@ export class Acceptance {
     return this.rejectWinner(sending, attempt, answer.refused, delivery !== undefined);
   }
 
-  /** The call is recorded before it is made. A repeat may boot a second guest, which is then looked for. */
+  /**
+   * Records a call to the bidder before it is made. A repeated call may boot a second guest, so it also adds the accept
+   * to `status.doubts`, whose entries are checked later for extra receipts.
+   */
   private recordDelivery(contract: ComputeContract, attempt: Attempt): Promise<ComputeContract> {
     const { delivery, doubts } = contract.status;
     const now = this.clock.timestamp();
@@ -95,7 +101,7 @@ export class Acceptance {
     attempt: Attempt,
     receipt: Receipt,
   ): Promise<undefined> {
-    // A bad receipt is recorded too: a guest may run under it, and must be released.
+    // An invalid receipt is recorded too, because a guest may be running under it and must be released.
     const records = { accept: plainRef(attempt.accept), receipt: plainRef(receipt) };
     let expiresAt: string | undefined;
     try {

@@ -7,22 +7,25 @@ export interface Entrant {
   bidder: string;
   /** Lower is better. */
   expectedWaitMs: number;
-  /** Whether an acceptable bid may be held back for this bidder's. */
+  /** Whether to delay an acceptable bid from a worse bidder in order to wait for this one. */
   awaited: boolean;
 }
 
 export interface AuctionResult {
   winner?: Winner;
   passedOver: PassedOver[];
-  /** The bidders that were waited for in vain. */
+  /** The bidders that were waited for and did not answer in time. */
   late: string[];
 }
 
 export interface Solicitation {
   closed: AbortSignal;
-  /** The bidder's turn has come. The bid window starts once every bidder's has. */
+  /**
+   * Called when the bidder is actually called, after any queueing. The bid window starts once every bidder has been
+   * called.
+   */
   asking(): void;
-  /** What holds its bid up. */
+  /** Records why the bid has not arrived yet. */
   note(reason: string): void;
 }
 
@@ -30,8 +33,8 @@ export interface Solicitation {
 export type Solicit = (bidder: string, solicitation: Solicitation) => Promise<Winner | PassedOver>;
 
 /**
- * Asks all at once, and takes the best acceptable bid as soon as no better one can come. An acceptable bid
- * waits for a better one no longer than the preference window.
+ * Asks all bidders at once, and takes the best acceptable bid as soon as no better one can arrive. An acceptable bid
+ * waits for a better one for the preference window at most.
  */
 export function holdAuction(
   entrants: readonly Entrant[],

@@ -21,18 +21,18 @@ import { holdAuction, type AuctionResult, type Solicit } from './auction';
 import { BidderCallLimiter } from './bidder-call-limiter';
 import { validateBid } from './validation';
 
-/** How often to look for the bid of a bidder that neither names it in its reply nor pushes it. */
+/** How often to poll for the bid of a bidder that neither returns it in its reply nor pushes it. */
 const POLL_INTERVAL_MS = 1_000;
 const MAX_ASKED = 20;
 
-/** Collects the bids for each RFP. */
+/** Collects the bids for each request for proposals (RFP). */
 @Injectable()
 export class Auctions {
   private readonly limiter = new BidderCallLimiter();
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
-  /** By RFP and bidder, for a bid whose key can't be computed. */
+  /** Pushed bids, by RFP and bidder. These are needed when a bid's record key can't be computed. */
   private readonly pushed = new LRUCache<string, Ref>({ max: 10_000 });
-  /** A bidder that kept an auction waiting in vain is still asked, but for a while it is not waited for. */
+  /** Bidders that recently failed to answer in time. They are still asked, but auctions do not wait for them. */
   private readonly late = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
 
   private readonly asked = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
@@ -47,14 +47,14 @@ export class Auctions {
     return this.asked.has(bidder);
   }
 
-  /** A push only says where to look: the bid is then read from its author's PDS. */
+  /** A pushed bid is only a pointer. The bid itself is read from its author's PDS. */
   onPush(rfp: Ref, bid: Ref): void {
     const key = `${rfp.uri} ${authorOf(bid)}`;
     this.pushed.set(key, bid);
     this.arrivals.emit(key);
   }
 
-  /** Asks the best twenty, and the next twenty only if none of those bids. */
+  /** Asks the twenty best bidders, and the next twenty only if none of those makes an acceptable bid. */
   async hold(
     contract: ComputeContractSpec,
     rfp: Ref,

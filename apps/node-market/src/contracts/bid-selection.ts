@@ -13,7 +13,7 @@ import { ContractStatuses } from './contract-statuses';
 const DISCOVERY_WAIT_MS = 1_000;
 const MAX_PASSED_OVER = 20;
 
-/** Takes a contract from its RFP to a chosen bid. */
+/** Publishes a contract's request for proposals (RFP), and chooses the winning bid. */
 @Injectable()
 export class BidSelection {
   private readonly runningAuctions = new Map<string, AbortController>();
@@ -32,7 +32,10 @@ export class BidSelection {
     this.runningAuctions.get(metadata.name)?.abort();
   }
 
-  /** For a contract that was removed by force and made anew: a guest may run under the bid that its claim remembers. */
+  /**
+   * Resumes a contract that was force-deleted and recreated. A guest may be running under the bid that its NodeClaim
+   * recorded.
+   */
   async resume(contract: ComputeContract): Promise<boolean> {
     const winner = this.hosting.claim(contract.spec.claim.uid)?.status.winner;
     if (contract.status.phase !== 'Requesting' || !winner) return false;
@@ -48,7 +51,7 @@ export class BidSelection {
 
   async request(contract: ComputeContract): Promise<Requeue> {
     const { claim, account } = contract.spec;
-    // An RFP that nobody would be asked for is not written.
+    // Write no RFP if there is no bidder to send it to.
     const candidates = await this.candidates(contract);
     if (!('ask' in candidates)) return this.waitOrFail(contract, candidates);
     const { userData } = await this.bus.send('ebb.v1.gateway.user-data', {
@@ -71,7 +74,7 @@ export class BidSelection {
     try {
       const candidates = await this.candidates(contract);
       if (!('ask' in candidates)) return await this.waitOrFail(contract, candidates);
-      // In case a crash came between a refusal's record and its withdrawal.
+      // Repeated here in case the process crashed after it recorded a refusal, and before it withdrew the accept.
       await (await this.clients.for(contract)).withdrawRefused(rfp, status.passedOver?.slice(-1) ?? []);
       const { winner, ...result } = await this.auctions.hold(spec, rfp, candidates.ask, cancel.signal);
       if (cancel.signal.aborted) return;
@@ -100,7 +103,7 @@ export class BidSelection {
       waitUntil: this.clock.now() + DISCOVERY_WAIT_MS,
       why: 'Vouches and relays are still being read.',
     };
-    // A judge that has not been heard may have denounced anyone.
+    // A trust root whose records are still unread may have denounced any of the bidders.
     if (!vouchesRead) return reading;
     const candidates = candidatesFor(
       bidders.filter(({ state }) => state === 'trusted').map(({ did }) => did),

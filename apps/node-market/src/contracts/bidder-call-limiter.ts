@@ -4,8 +4,8 @@ import pLimit, { type LimitFunction } from 'p-limit';
 const CALLS_AT_ONCE = 8;
 
 /**
- * A line in front of each bidder. Without it, a burst would bury a bidder until every call timed out. Each
- * account has its own, since a call also waits for that account's PDS.
+ * Limits the concurrent calls to each bidder, so that a burst does not overload it until every call times out. The
+ * limit is per account, because a call also waits for that account's PDS.
  */
 export class BidderCallLimiter {
   private readonly queues = new LRUCache<string, LimitFunction>({

@@ -17,7 +17,7 @@ import {
 } from '@ebbtide/market';
 import type { Winner } from '@ebbtide/sdk';
 
-/** What a bidder says of a guest. */
+/** What a bidder reports about a guest in its event records. */
 export interface GuestReport {
   /** Why the guest ended. */
   ended?: string;
@@ -27,7 +27,7 @@ export interface GuestReport {
 
 type Peer = Pick<Winner, 'bidder' | 'endpoint'>;
 
-/** Looks for an event under its computed key. */
+/** Reads the bidder's event of this kind, whose record key is computed from the receipt. */
 export async function findGuestReport(
   reader: MarketReader,
   kind: EventKind,
@@ -38,7 +38,10 @@ export async function findGuestReport(
   return event && readGuestReport(reader, event, receipt, peer);
 }
 
-/** Throws `Invalid` unless the event is the bidder's signed word on this receipt. An unknown kind is no news. */
+/**
+ * Throws `Invalid` unless the bidder signed the event and it refers to this receipt. An unknown kind gives an empty
+ * report.
+ */
 export async function readGuestReport(
   reader: MarketReader,
   event: Stored<ValueOf<typeof Events>>,

@@ -29,7 +29,10 @@ import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
 import { findGuestReport } from './bidder-events';
 
 const TRANSFER_ALLOWANCE = '500G';
-/** More than our calls can have caused. Each costs writes to the owner's repository. */
+/**
+ * More than our own repeated calls could produce. The limit exists because each release writes to the owner's
+ * repository.
+ */
 const MAX_EXTRA_RECEIPTS = 25;
 
 export type Accept = Stored<ValueOf<typeof Accepts>>;
@@ -37,15 +40,15 @@ export type Receipt = Stored<ValueOf<typeof Receipts>>;
 export type AcceptAnswer = { receipt: Receipt } | { refused: string } | 'pending';
 
 /**
- * The requester's moves in one contract. Every record has a key that follows from the claim, and is
- * written only if it is absent, so each move is safe to repeat after a crash.
+ * Writes the requester's records for one contract, and calls its bidder. Each record key is derived from the NodeClaim,
+ * and a record is written only if it is absent, so every operation is safe to repeat after a crash.
  */
 export class ContractClient {
   constructor(
     private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly spec: ComputeContractSpec,
-    /** Where bidders push to us, if anywhere. */
+    /** The URL to which bidders may push bids and events, if there is one. */
     private readonly pushUrl: string | undefined,
   ) {}
 
@@ -87,12 +90,12 @@ export class ContractClient {
     return this.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
   }
 
-  /** Some bidders boot a guest for every call. */
+  /** Repeat this with care, because some bidders boot a new guest for every call. */
   async submitAccept(accept: Ref, { bidder, endpoint }: Winner): Promise<AcceptAnswer> {
     const reply = await this.self
       .call(bidder, endpoint, SubmitAccept, { acceptUri: accept.uri, acceptCid: accept.cid })
       .catch((error: unknown) => {
-        // An answer that we can't read is no refusal: the guest may be booting.
+        // An unreadable answer does not count as a refusal, because the guest may be booting.
         if (error instanceof XrpcError && error.final && !(error instanceof Invalid))
           return { refused: error.message };
         throw error;
@@ -104,7 +107,10 @@ export class ContractClient {
       : 'pending';
   }
 
-  /** By its computed key, or else among the bidder's newest receipts, whose keys are times in the Deno dialect. */
+  /**
+   * Looks under the computed record key, and then among the bidder's newest receipts, because bidders that use the
+   * protocol's Deno dialect key them by time.
+   */
   async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
     return (
       (await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
@@ -112,7 +118,7 @@ export class ContractClient {
     );
   }
 
-  /** The receipts for an accept, other than the one that we hold. */
+  /** The receipts for an accept other than the one in use. Each may stand for an unwanted guest. */
   async extraReceipts(
     { accept, bidder }: { accept: Ref; bidder: string },
     held: Ref | undefined,
@@ -124,7 +130,7 @@ export class ContractClient {
       .slice(0, MAX_EXTRA_RECEIPTS);
   }
 
-  /** Resolves once the bidder has confirmed, by its answer or by reporting the guest's end. */
+  /** Releases a guest. Resolves once the bidder has confirmed, in its answer or by reporting that the guest ended. */
   async release(receipt: Ref, peer: Pick<Winner, 'bidder' | 'endpoint'>): Promise<void> {
     const { bidder, endpoint } = peer;
     const payload = await this.self.create(
@@ -139,7 +145,8 @@ export class ContractClient {
       { receipt: strongRef(receipt), payload: strongRef(payload) },
       'signed',
     );
-    // To the offering's endpoint: in the Go dialect, a receipt's `submitEvent` names the requester.
+    // Call the offering's endpoint, because in the protocol's Go dialect a receipt's `submitEvent` is the requester's
+    // URL.
     await this.self
       .call(bidder, endpoint, SubmitEvent, { uri, cid, record: value })
       .catch(async (error: unknown) => {
@@ -148,7 +155,7 @@ export class ContractClient {
       });
   }
 
-  /** Repairs a grant that was changed or deleted, or removes one that should not be. */
+  /** Restores the guest's token grant if it was changed or deleted, or deletes it if it is not wanted. */
   async reconcileGrant(rfp: Ref, winner: Winner, wanted: boolean): Promise<void> {
     const [key, grant] = [this.grantKey(rfp, winner), this.grant(winner)];
     const existing = await this.reader.find(this.self.did, RbacGrants, key).catch(ifInvalid);
@@ -161,7 +168,7 @@ export class ContractClient {
     return this.self.delete(RbacGrants, this.grantKey(rfp, winner));
   }
 
-  /** So that a bidder that was passed over can't act on its accept later. */
+  /** Deletes the accept and the grant of each bidder that refused, so that it can't use them later. */
   async withdrawRefused(rfp: Ref, passedOver: readonly PassedOver[]): Promise<void> {
     for (const refuser of passedOver.filter(({ kind }) => kind === 'refused')) {
       await this.withdrawGrant(rfp, refuser);

@@ -5,7 +5,7 @@ import { Injectable } from '@nestjs/common';
 import { Rentals } from '../rentals/rentals';
 import { withStep } from '../steps';
 
-/** The one place where a contract's status is written. */
+/** The only writer of ComputeContract statuses. */
 @Injectable()
 export class ContractStatuses {
   constructor(
@@ -14,7 +14,7 @@ export class ContractStatuses {
     private readonly clock: Clock,
   ) {}
 
-  /** Fails if the contract changed since it was read, so that no step follows a decision that was not stored. */
+  /** Fails if the contract changed since it was read, so that nothing acts on a decision that was not stored. */
   async record(
     contract: ComputeContract,
     change: Partial<ComputeContractStatus>,

@@ -11,7 +11,10 @@ import { ContractStatuses } from './contract-statuses';
 import { GuestMonitor } from './guest-monitor';
 import { Termination } from './termination';
 
-/** Takes each contract through the market, one recorded step a pass, and ends it when it is deleted. */
+/**
+ * Advances each ComputeContract by one stored step per reconcile: request for proposals (RFP), bid, accept, receipt.
+ * When a contract is deleted, it releases the guest.
+ */
 @Injectable()
 export class ContractReconciler {
   private readonly controller: ClusterController;
@@ -48,7 +51,7 @@ export class ContractReconciler {
       if (await this.bidSelection.resume(contract)) return;
       return await (isDeleting(contract) ? this.termination.end(contract) : this.advance(contract));
     } catch (error) {
-      // So that the tenant sees what its node waits for.
+      // Record the error in the status, so that the user can see why the node is delayed.
       const latest = this.rentals.contractOf(name);
       const inFlight = ['Requesting', 'Bidding', 'Accepting'].includes(latest?.status.phase ?? '');
       if (latest && inFlight && !isConflict(error))

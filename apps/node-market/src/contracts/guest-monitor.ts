@@ -8,15 +8,15 @@ import { findGuestReport, type GuestReport } from './bidder-events';
 import { ContractClients } from './contract-clients';
 import { ContractStatuses } from './contract-statuses';
 
-/** A bidder's push may be lost, so its records are looked at: often while the guest boots, and then seldom. */
+/** A bidder's push can be lost, so its records are also polled: often while the guest boots, and less often later. */
 const POLL = { firstMs: 2_000, lastMs: 60_000 };
-/** By then a guest has booted, and a stray receipt has been written. */
+/** By this time after the receipt, the guest has booted and any extra receipt has been written. */
 const STARTUP_MS = 600_000;
 
-/** Looks after a contract whose guest runs: the bidder's reports, the grant, and guests that nobody wanted. */
+/** Monitors an active contract. It records the bidder's reports, repairs the token grant, and releases extra guests. */
 @Injectable()
 export class GuestMonitor {
-  /** By contract: what pushed events said, until it is recorded. */
+  /** By contract name: pushed reports that are not in the status yet. */
   private readonly pushed = new Map<string, GuestReport>();
   private readonly nextPoll = new Map<string, number>();
 
@@ -71,7 +71,7 @@ export class GuestMonitor {
     return { at };
   }
 
-  /** The first word of each kind stands, so that a bidder can't keep us writing. */
+  /** Only the first report of each kind is kept, so that a bidder can't cause endless status writes. */
   private record(contract: ComputeContract, { ended, ...reported }: GuestReport): Promise<ComputeContract> {
     const guest =
       Object.keys(reported).length > 0 ? { ...reported, ...contract.status.guest } : contract.status.guest;
@@ -95,8 +95,8 @@ export class GuestMonitor {
     for (const unconfirmed of isStarting ? doubts : []) {
       const extras = await client.extraReceipts(unconfirmed, receipt);
       if (extras.length > 0 && accept && sameRef(unconfirmed.accept, accept)) {
-        // Nothing tells which of them is the one that joined.
-        const message = 'The bidder booted more than one guest for one accept, so all are given back.';
+        // There is no way to tell which of the guests is the one that joined.
+        const message = 'The bidder booted more than one guest for one accept, so all of them are released.';
         return void (await this.statuses.record(contract, { phase: 'Failed', message }));
       }
       for (const extra of extras) await client.release(extra, unconfirmed);

@@ -4,7 +4,7 @@ import { Body, Controller, Headers, Param, Post, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Pushes } from './pushes';
 
-/** Only the leader knows the auctions, so a standby passes each push on. */
+/** Receives bidders' pushes. Only the leader runs auctions, so a standby replica forwards each push to it over NATS. */
 @Controller('xrpc')
 export class PushesController {
   constructor(

@@ -20,7 +20,10 @@ import { Auctions } from './auctions';
 import { readGuestReport } from './bidder-events';
 import { ContractReconciler } from './contract.reconciler';
 
-/** What bidders push to us. A push only hurries things, and its record is read back from its author's PDS. */
+/**
+ * Handles the bids and events that bidders push. A push only saves a poll: the record is still read from its author's
+ * PDS.
+ */
 @Injectable()
 export class Pushes {
   private readonly verifier: CallVerifier;
@@ -64,8 +67,9 @@ export class Pushes {
     const bid = await reader.follow(await this.verifier.verify(SubmitBid, authorization, body), Bids);
     const rfp = this.byRfp(bid.value.rfp.uri)[0]?.status.rfp;
     if (!rfp || !sameRef(rfp, bid.value.rfp))
-      throw new XrpcError(409, 'RFPClosed', 'The bid names no open RFP of ours.');
-    // The auction, which knows the bidder's dialect, checks the key's binding.
+      throw new XrpcError(409, 'RFPClosed', 'The bid does not refer to an open RFP of this installation.');
+    // `deno` skips the check that the key belongs to the bidder. The auction, which knows the bidder's dialect, does
+    // that check.
     await reader.verified(bid, 'deno');
     this.auctions.onPush(rfp, plainRef(bid));
   }
@@ -77,7 +81,8 @@ export class Pushes {
       throw new XrpcError(403, 'Forbidden', "The event names another bidder's receipt.");
     const [contract] = this.byReceipt(event.value.receipt.uri);
     const { receipt, winner } = contract?.status ?? {};
-    // An event can overtake its receipt, or outlast its contract. It is found by its key if it matters.
+    // An event can arrive before its receipt is recorded, or after its contract is gone. If it matters, polling finds
+    // it later.
     if (contract && receipt && winner)
       this.contracts.onGuestReport(contract, await readGuestReport(reader, event, receipt, winner));
   }

@@ -11,7 +11,10 @@ import { ContractStatuses } from './contract-statuses';
 
 const POLL_INTERVAL_MS = 5_000;
 
-/** Ends a contract that is being deleted. It goes only when no guest can run under it. */
+/**
+ * Releases the guests of a contract that is being deleted. The finalizer is removed only when none can still be
+ * running.
+ */
 @Injectable()
 export class Termination {
   constructor(
@@ -27,11 +30,11 @@ export class Termination {
     let latest = contract;
     if (rfp && (winner || passedOver.some(({ kind }) => kind === 'refused'))) {
       const client = await this.clients.for(contract);
-      // An accept that is out may have booted a guest. Only the bidder's answer to it tells.
+      // An accept that was written may have booted a guest, and only the bidder's answer shows whether it did.
       if (winner && phase === 'Accepting' && (await client.findAccept(rfp, winner)))
         return this.acceptance.advance(contract, rfp, winner);
       const started = this.clock.now();
-      // No bidder's trouble holds up what is owed to another.
+      // These run concurrently, so that one failing bidder does not delay the release of another's guest.
       await allOf([
         this.releaseGuest(contract, client, rfp).then((recorded) => (latest = recorded)),
         ...doubts.map(async (unconfirmed) =>

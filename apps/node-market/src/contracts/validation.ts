@@ -22,7 +22,8 @@ import {
 } from '@ebbtide/market';
 import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
 
-// What a stranger's records must hold before we act on them. Each check throws `Invalid` with its reason.
+// Validates a bidder's records, which are untrusted, before they are acted on. Each check throws `Invalid` with the
+// reason.
 
 export async function validateBid(
   reader: MarketReader,
@@ -43,7 +44,7 @@ export async function validateBid(
       bidder,
       kind: 'priced',
       bid: bidRef.uri,
-      reason: `its bid has a price (${price}), and we pay nothing yet`,
+      reason: `its bid has a price (${price}), and Ebbtide accepts only free bids`,
     };
   }
   if (!configRef) throw new Invalid('its bid offers no workload identity');

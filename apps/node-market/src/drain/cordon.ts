@@ -11,7 +11,7 @@ export async function cordon(api: KubeClient, node: Node): Promise<void> {
   if (!node.spec?.unschedulable) await setCordon(api, node, true);
 }
 
-/** Lifts a cordon only if it is ours. The annotation says so, also after a restart. */
+/** Uncordons the node only if node-market cordoned it. An annotation records that, so it survives a restart. */
 export async function uncordon(api: KubeClient, name: string): Promise<void> {
   const node = await api.get(Nodes, { name });
   if (node?.metadata?.annotations?.[ANNOTATIONS.cordoned] !== undefined) await setCordon(api, node, false);

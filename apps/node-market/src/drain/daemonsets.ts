@@ -11,9 +11,9 @@ import { controllerOf, createdAt, isFinished } from '@ebbtide/pods';
 import { GROUP, isDeleting } from '@ebbtide/sdk';
 import type { Node, Pod, Taint } from 'kubernetes-types/core/v1';
 
-/** A DaemonSet's pods tolerate a cordon, so it takes a taint to keep them from being made again. */
+/** DaemonSet pods tolerate a cordon, so this taint is needed to keep them from being recreated. */
 export const RELEASING_TAINT = `${GROUP}/releasing`;
-/** The longest that a node is paid for while only its DaemonSets' pods are stopping. */
+/** The longest that a node stays rented only to wait for its DaemonSet pods to stop. */
 const STOP_LIMIT_MS = 600_000;
 
 /** Deletes the DaemonSets' pods among these, with their grace periods. Resolves to whether one is still stopping. */
@@ -30,7 +30,7 @@ export async function stopDaemons(
     (taintOf(node) ?? (await addTaint(api, node, clock.now()).catch(ifNotAdmitted)))?.timeAdded ?? '',
   );
   if (!(clock.now() < taintedAt + STOP_LIMIT_MS)) return false;
-  // One that came despite the taint would come again.
+  // A pod that was created after the taint tolerates it, so deleting that pod would only recreate it.
   const earlier = daemons.filter((pod) => createdAt(pod) < taintedAt);
   return stopPods(api, earlier, disruption, clock);
 }
@@ -52,12 +52,15 @@ export async function stopPods(
   return stopping.includes(true);
 }
 
-/** A webhook may have gone with the node's helpers, and must not keep the node rented. */
+/**
+ * Ignores a rejected write. The backend of an admission webhook may already have been drained, and that must not keep
+ * the node rented.
+ */
 function ifNotAdmitted(error: unknown): undefined {
   if (!isRefusal(error)) throw error;
 }
 
-/** For a node that is kept: lets its DaemonSets make their pods again. */
+/** Removes the taint after a drain is abandoned, so that DaemonSets recreate their pods. */
 export async function allowDaemons(api: KubeClient, name: string): Promise<void> {
   const node = await api.get(Nodes, { name });
   if (node && taintOf(node)) await setTaint(api, node, undefined);
@@ -68,7 +71,7 @@ function taintOf({ spec }: Node): Taint | undefined {
 }
 
 async function addTaint(api: KubeClient, node: Node, now: number): Promise<Taint> {
-  // In whole seconds, as it is stored.
+  // Rounded down, because the API server stores whole seconds.
   const timeAdded = new Date(Math.floor(now / 1_000) * 1_000).toISOString();
   const taint = { key: RELEASING_TAINT, effect: 'NoSchedule', timeAdded };
   await setTaint(api, node, taint);

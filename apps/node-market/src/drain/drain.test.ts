@@ -149,7 +149,7 @@ describe('an idle node', () => {
 });
 
 describe("a Deployment's lone replica", () => {
-  it('is superseded, and is evicted only once its successor is Ready elsewhere', async () => {
+  it('is superseded, and is evicted only once its replacement is Ready elsewhere', async () => {
     const { objects, done, supersede, pass } = setUp();
     await pass('Evict');
     supersede();
@@ -183,13 +183,13 @@ describe("a Deployment's lone replica", () => {
     expect(world.done).toEqual(['evict']);
   });
 
-  it('gets no successor if it could never be evicted', async () => {
+  it('gets no replacement if it could never be evicted', async () => {
     const { faults, done, pass } = setUp();
     faults.eviction = 500;
     expect([await pass('Evict'), done]).toEqual(['kept', []]);
   });
 
-  it('gets a successor beside a Ready sibling if its budget needs both', async () => {
+  it('gets a replacement beside a Ready sibling if its budget needs both', async () => {
     const { objects, deployment, faults, done, pass } = setUp();
     deployment.spec.replicas = 2;
     objects.add(replica('sibling', 'b'));
@@ -215,7 +215,7 @@ describe('a drain that evicts', () => {
     expect([await pass('Evict'), done]).toEqual(['kept', []]);
   });
 
-  it('starts no successor when the node must go first', async () => {
+  it('starts no replacement when the node must go first', async () => {
     const { pass, done } = setUp();
     await pass('Evict', { atOnce: true });
     expect(done).toEqual(['evict']);
@@ -323,7 +323,7 @@ describe('a pod that may not be moved', () => {
       ['untrack', 'delete'],
     ],
     [{ managedFields: [{ fieldsV1: { 'f:nodeName': {} } }] }, []],
-  ])("is made again if it never started on a node that can't start pods: %j", async (metadata, expected) => {
+  ])("is recreated if it never started on a node that can't start pods: %j", async (metadata, expected) => {
     const { objects, pod, done, pass } = setUp();
     objects.delete(pod);
     objects.add(onA('unstarted', metadata, { status: { phase: 'Pending' } }));
@@ -347,7 +347,7 @@ it.each([
   expect(done).toEqual(expected);
 });
 
-it('makes a bare pod again, once, after a crash that followed its deletion', async () => {
+it('recreates a bare pod, once, after a crash that followed its deletion', async () => {
   const { api, objects, pod, done } = setUp();
   objects.delete(pod);
   objects.add(onA('unstarted', { annotations: { note: 'é€' } }, { status: { phase: 'Pending' } }));

@@ -22,21 +22,21 @@ import { podsOn } from './node-removal';
 import { readRoles } from './pod-roles';
 import { allowMounts, mountsVolumes, preventMounts, stopVolumeUsers } from './unmounting';
 
-/** A pod's creation is stamped in whole seconds, so one made just after the drain began may read as older. */
+/** `creationTimestamp` has whole seconds, so a pod created just after the drain began may look older than the drain. */
 const TIMESTAMP_PRECISION_MS = 1_000;
 
 export interface Drain extends NonNullable<NodeClaimStatus['drain']> {
-  /** What the pods that are deleted are told. */
+  /** The reason and message of the DisruptionTarget condition on the pods that the drain deletes. */
   disruption: Disruption;
-  /** The node goes sooner or later in any case, so the pods that may be moved do not wait for the others. */
+  /** The node will be released in any case, so movable pods are moved even while other pods block the drain. */
   isDueForReplacement?: boolean;
   /** The node can't start pods, and may be unable to end them. */
   hasFault?: boolean;
-  /** When its contract ends. */
+  /** When the node's contract ends. */
   endsAt?: number;
 }
 
-/** `busy` is for a node that was to go only if it held no work. */
+/** `busy` means that the drain's mode is `IfEmpty`, and that the node has a workload pod. */
 export type DrainResult =
   | { is: 'empty' }
   | { is: 'stopping-daemons' }
@@ -44,7 +44,10 @@ export type DrainResult =
   | { is: 'busy'; reason: string }
   | Obstacle;
 
-/** One pass of a drain. It cordons the node and then reads its pods, since one may have been bound after the decision. */
+/**
+ * Makes one attempt to drain a node. It lists the pods after cordoning the node, because a pod may have been bound to
+ * it since the scaler decided to release it.
+ */
 export async function drain(
   api: KubeClient,
   name: string,
@@ -68,7 +71,10 @@ export async function drain(
   return { is: 'unmounting' };
 }
 
-/** A pod that is slow to end may use half of the time of a forced drain, or from the deadline to the contract's end. */
+/**
+ * Whether to stop DaemonSet pods although other pods are still terminating. That happens halfway through a forced
+ * drain, or halfway between the drain deadline and the end of the contract.
+ */
 function isLastChanceForDaemons({ mode, since, endsAt = Infinity }: Drain, now: number): boolean {
   if (mode === 'Force') return now >= Date.parse(since) + UNMOUNT_LIMIT_MS / 2;
   return mode === 'Deadline' && now >= (Date.parse(since) + endsAt) / 2;
@@ -88,7 +94,8 @@ async function movePods(
   const helpers = pods.filter((pod) => roles.of(pod) === 'helper' && isWorthWaitingFor(pod, since, now));
   const [first] = [...work, ...helpers];
   if (!first) return { is: 'empty' };
-  if (mode === 'IfEmpty' && work.length > 0) return { is: 'busy', reason: `It took pod ${nameOf(first)}.` };
+  if (mode === 'IfEmpty' && work.length > 0)
+    return { is: 'busy', reason: `The node was assigned pod ${nameOf(first)}.` };
 
   if (mode === 'Force') {
     const stoppable = [...work, ...helpers].filter((pod) => !whyRescheduledHere(pod, since));
@@ -110,14 +117,15 @@ async function movePods(
   const elsewhere = await schedulableNodes(api);
   elsewhere.delete(name);
   const leaving = work.filter((pod) => !isDeleting(pod) && !staying.has(pod));
-  // Those that are pinned have not started, and are made again so that no bare pod is lost and no Job counts a failure.
+  // A pod here that must not be evicted has not started yet. It is recreated instead, so that a pod without a
+  // controller is not lost, and a Job counts no failure.
   const { unstarted = [], movable = [] } = Object.groupBy(leaving, (pod) =>
     whyPinned(pod) ? 'unstarted' : 'movable',
   );
   const recreate = (pod: Pod): Promise<Obstacle> =>
     recreatePod(api, pod, disruption).then(
       () => ending(pod),
-      (error: unknown) => refusalOf(error, `Pod ${nameOf(pod)} can't be made again`),
+      (error: unknown) => refusalOf(error, `Pod ${nameOf(pod)} can't be recreated`),
     );
   const moveWork = async (): Promise<(Obstacle | undefined)[]> => {
     const refusals = await (atOnce
@@ -127,7 +135,8 @@ async function movePods(
   };
   const moveHelper = async (pod: Pod): Promise<Obstacle | undefined> => {
     const refusal = await evict(api, pod);
-    // With nowhere to go, its budget could never be met, and would keep the last node for good.
+    // With no other schedulable node, the pod's disruption budget could never be met, and would keep the last node
+    // forever.
     return refusal ? (elsewhere.size > 0 ? refusal : undefined) : ending(pod);
   };
   const moved = await Promise.all([
@@ -140,7 +149,7 @@ async function movePods(
   return obstacles.find((each) => each?.is === decisive) ?? obstacles.find(Boolean) ?? { is: 'empty' };
 }
 
-/** Undoes what a drain did to a node that is kept. One that is due for replacement stays cordoned. */
+/** Undoes an abandoned drain. A node that is due for replacement stays cordoned. */
 export async function undoDrain(api: KubeClient, name: string, isDueForReplacement = false): Promise<void> {
   await allowMounts(api, name);
   await allowDaemons(api, name);
@@ -158,25 +167,29 @@ async function readVolumes(api: KubeClient, pods: Pod[]): Promise<Volumes> {
   return new Volumes({ volumeClaims: claims.items, volumes: volumes.items });
 }
 
-/** Its own replacement would be bound here just the same. */
+/** A pod that was bound despite the cordon tolerates it, so its replacement would be bound to this node too. */
 function whyRescheduledHere(pod: Pod, since: string): string | undefined {
   const ignoresCordons = pod.spec?.tolerations?.some(
     ({ key, effect }) =>
       (!key || key === 'node.kubernetes.io/unschedulable') && (!effect || effect === 'NoSchedule'),
   );
   const isNew = createdAt(pod) > Date.parse(since) - TIMESTAMP_PRECISION_MS;
-  return isNew && ignoresCordons ? `Pod ${nameOf(pod)} came to it despite the cordon.` : undefined;
+  return isNew && ignoresCordons
+    ? `Pod ${nameOf(pod)} was scheduled to the node despite the cordon.`
+    : undefined;
 }
 
 function ending(pod: Pod): Obstacle {
-  return { is: 'waiting', reason: `Pod ${nameOf(pod)} is ending.` };
+  return { is: 'waiting', reason: `Pod ${nameOf(pod)} is terminating.` };
 }
 
 function isPastGrace({ metadata }: Pod, now: number): boolean {
   return Date.parse(metadata?.deletionTimestamp ?? '') <= now;
 }
 
-/** Not a helper that is past its grace period, nor one that came despite the cordon and so would come again. */
+/**
+ * False for a pod that is past its grace period, and for one that was bound despite the cordon and so would come back.
+ */
 function isWorthWaitingFor(pod: Pod, since: string, now: number): boolean {
   return isDeleting(pod) ? !isPastGrace(pod, now) : createdAt(pod) <= Date.parse(since);
 }

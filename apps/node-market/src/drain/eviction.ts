@@ -2,13 +2,13 @@ import { ifAbsent, KubeError, pathOf, Pods, type KubeClient } from '@ebbtide/con
 import { nameOf } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 
-/** `waiting` is for what may clear by itself, such as a disruption budget that is spent. */
+/** What blocks a drain. `waiting` may clear by itself, as an exhausted disruption budget does. `kept` will not. */
 export interface Obstacle {
   is: 'waiting' | 'kept';
   reason: string;
 }
 
-/** Resolves to the refusal, if there is one. */
+/** Evicts a pod. Resolves to an obstacle if the API server refuses. */
 export async function evict(api: KubeClient, pod: Pod, dryRun?: 'dry run'): Promise<Obstacle | undefined> {
   const { namespace, name, uid } = pod.metadata ?? {};
   const body = {
@@ -26,14 +26,14 @@ export async function evict(api: KubeClient, pod: Pod, dryRun?: 'dry run'): Prom
   }
 }
 
-/** Throws what is not the API server's own answer. */
+/** Turns a refusal by the API server into an obstacle. Rethrows any other error, such as a network failure. */
 export function refusalOf(error: unknown, what: string): Obstacle {
   if (!(error instanceof KubeError) || error.status > 500) throw error;
   const reason = `${what}: ${error.message.replace(/^.*?: /, '').slice(0, 300)}`;
   return { is: error.status === 429 || error.status === 409 ? 'waiting' : 'kept', reason };
 }
 
-/** For `catch`: passes over a write that the tenant's own policy refuses, and throws all else. */
+/** For `catch`: ignores a write that the cluster's admission policy rejects, and rethrows any other error. */
 export function ifRefused(error: unknown): undefined {
   if (!(error instanceof KubeError) || ![400, 403, 422].includes(error.status)) throw error;
 }

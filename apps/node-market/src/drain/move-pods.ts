@@ -14,10 +14,16 @@ import { evict, ifRefused, refusalOf, type Obstacle } from './eviction';
 import { podsOn } from './node-removal';
 import { awaitsSuccessor, nextMoves, storedHash, type Move } from './surge';
 
-/** Without it a pod is no longer its ReplicaSet's, which makes another, while Services still select it. */
+/**
+ * Removing this label takes a pod out of its ReplicaSet, which creates a replacement, while Services still select the
+ * pod. Such a pod is called superseded.
+ */
 const HASH = 'pod-template-hash';
 
-/** Takes each pod a step off its node: a Deployment's as its strategy allows, and any other by eviction. */
+/**
+ * Takes the next step in moving each pod off its node. A Deployment's pods follow its rollout strategy, and others are
+ * evicted.
+ */
 export async function movePodsOffNode(
   api: KubeClient,
   pods: readonly Pod[],
@@ -59,16 +65,19 @@ async function applyMove(api: KubeClient, pod: Pod, move: Move): Promise<Obstacl
 async function supersede(api: KubeClient, pod: Pod): Promise<Obstacle | undefined> {
   const hash = pod.metadata?.labels?.[HASH];
   if (hash === undefined) return evict(api, pod);
-  // No successor is started for a pod that could not be evicted afterwards.
+  // Start no replacement for a pod that could not be evicted afterwards.
   const refusal = await evict(api, pod, 'dry run');
   if (refusal?.is === 'kept') return refusal;
   return mark(api, pod, { label: null, annotation: hash }).then(
     () => ({ is: 'waiting', reason: awaitsSuccessor(pod) }),
-    (error: unknown) => refusalOf(error, `Pod ${nameOf(pod)} can't be given a successor`),
+    (error: unknown) => refusalOf(error, `Pod ${nameOf(pod)} can't be given a replacement`),
   );
 }
 
-/** For a node that is kept: gives its superseded pods back to their ReplicaSets. They carry all that this needs. */
+/**
+ * After an abandoned drain, returns the node's superseded pods to their ReplicaSets. Their annotations hold all that is
+ * needed.
+ */
 export async function reinstate(api: KubeClient, node: string): Promise<void> {
   for (const pod of await podsOn(api, node)) await reinstatePod(api, pod);
 }
@@ -76,14 +85,15 @@ export async function reinstate(api: KubeClient, node: string): Promise<void> {
 async function reinstatePod(api: KubeClient, pod: Pod): Promise<void> {
   const hash = storedHash(pod);
   if (hash === undefined || isDeleting(pod)) return;
-  // A pod whose label the tenant's own policy refuses stays marked, and must not hold the node in its drain.
+  // If the cluster's admission policy rejects the label, the pod stays superseded. That must not leave the node
+  // draining.
   if (await replicaSetOf(api, pod, hash))
     return mark(api, pod, { label: hash, annotation: null }).catch(ifRefused);
-  // It would have gone with its ReplicaSet, and nothing else would ever end it.
+  // The pod would have been garbage-collected with its ReplicaSet, and nothing else will delete it now.
   await deletePod(api, pod, { reason: 'Superseded', message: 'Its ReplicaSet was deleted during a drain.' });
 }
 
-/** Undefined also for a pod whose ReplicaSet would make no other. */
+/** The Deployment that owns a pod. Undefined if there is none, or if the pod's ReplicaSet would not replace it. */
 async function deploymentOf(api: KubeClient, pod: Pod, roles: Roles): Promise<Deployment | undefined> {
   const hash = storedHash(pod);
   if (hash === undefined) {
@@ -125,7 +135,7 @@ async function replicaSetOf(api: KubeClient, pod: Pod, hash: string): Promise<Re
   return items.find((set) => !isDeleting(set) && selected(set, pod, hash));
 }
 
-/** Whether the ReplicaSet selected the pod before that was superseded. */
+/** Whether the ReplicaSet selected the pod before the pod was superseded. */
 function selected(set: ReplicaSet, pod: Pod, hash: string): boolean {
   return selects(set.spec?.selector, { ...pod.metadata?.labels, [HASH]: hash });
 }

@@ -13,7 +13,10 @@ const OWNER_KINDS: Kind<Workload>[] = [
 ];
 const READS_AT_ONCE = 8;
 
-/** Reads afresh what decides these pods' roles: their namespaces and owners. Throws if any can't be read. */
+/**
+ * Reads the pods' namespaces and owners from the API server, to tell workload pods from helper pods. Throws if a read
+ * fails.
+ */
 export async function readRoles(api: kit.KubeClient, pods: readonly Pod[]): Promise<Roles> {
   const limit = pLimit(READS_AT_ONCE);
   const asked = new Set<string>();

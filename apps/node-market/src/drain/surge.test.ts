@@ -46,7 +46,7 @@ it.each<[number, object | undefined, string, string]>([
   expect(moves(replicas, strategy, pods).map((move) => move.do)).toEqual(expected.split(' '));
 });
 
-it('answers a spent budget with a successor only within the surge, and only if no replica is missing', () => {
+it('answers a spent budget with a replacement only within the surge, and only if no replica is missing', () => {
   expect(moves(3, undefined, 'here here elsewhere')).toEqual([
     { do: 'evict', ifBudgetRefuses: 'supersede' },
     { do: 'evict' },
@@ -55,6 +55,6 @@ it('answers a spent budget with a successor only within the surge, and only if n
   expect(moves(3, undefined, 'here starting elsewhere')).toEqual([{ do: 'evict' }]);
 });
 
-it('evicts no serving pod when the node of its successors is lost', () => {
+it('evicts no serving pod when the node of its replacements is lost', () => {
   expect(moves(2, undefined, 'superseded here', []).map((move) => move.do)).toEqual(['wait', 'wait']);
 });

@@ -4,8 +4,8 @@ import { DURABLE, isDeleting, volumesInUseOn } from '@ebbtide/sdk';
 import type { Node } from 'kubernetes-types/core/v1';
 import { podsOn } from './node-removal';
 
-// What a pod has written without `fsync` is only in its node's memory until the volume is unmounted. So a node that
-// still works is torn down only after that.
+// Data that a pod has written without `fsync` is only in the node's memory until the volume is unmounted. A node that
+// still works is therefore torn down only after its volumes are unmounted.
 
 /** The value of `DURABLE.nodeLabel` in place of `true`, while a node's volumes are being unmounted. */
 const UNMOUNTING = 'unmounting';
@@ -19,7 +19,7 @@ export function mountsVolumes(node: Node | undefined): boolean {
  * affinity requires this label to be `true`, and no toleration overrides that.
  */
 export async function preventMounts(api: KubeClient, node: Node): Promise<void> {
-  // The pods are stopped even if this fails, and the next pass tries again.
+  // The pods are stopped even if this fails, and the next reconcile tries again.
   await changeLabel(api, node, 'true', UNMOUNTING).catch(() => undefined);
 }
 
@@ -38,7 +38,7 @@ async function changeLabel(
     await api.patch(Nodes, metadata, { metadata: { labels: { [DURABLE.nodeLabel]: to } } });
 }
 
-/** Deletes, with their grace periods, the pods that no drain has ended and that may hold a volume. */
+/** Gracefully deletes the remaining pods that may have a volume mounted. */
 export async function stopVolumeUsers(api: KubeClient, node: string, disruption: Disruption): Promise<void> {
   const users = (await podsOn(api, node)).filter(
     (pod) =>
@@ -46,6 +46,6 @@ export async function stopVolumeUsers(api: KubeClient, node: string, disruption:
       !isFinished(pod) &&
       pod.spec?.volumes?.some(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral),
   );
-  // The tenant's own policy may refuse, and the limit then ends the wait.
+  // The cluster's admission policy may reject a deletion. The unmount time-out then ends the wait.
   await Promise.allSettled(users.map((pod) => deletePod(api, pod, disruption)));
 }

@@ -38,27 +38,37 @@ import {
 const BOUND_AND_PENDING = { fieldSelector: 'status.phase=Pending,spec.nodeName!=' };
 const PROBE_OVER = {
   reason: 'ProbeOver',
-  message: 'It was made only to see whether its node can start pods.',
+  message: 'It was created only to test whether its node can start pods.',
 };
 
-/** What has been seen of one Ready node, by our own clock. Losing it only makes a verdict later. */
+/**
+ * What has been observed of one Ready node, timed by this process's clock. Losing it in a restart only delays
+ * detection.
+ */
 interface Observations {
-  /** By the uid of a pod that lacks a sandbox: since when. Infinite once a probe has cleared the node of it. */
+  /**
+   * By pod uid: since when the pod has had no sandbox. Infinity once a probe pod has shown that the node is not the
+   * cause.
+   */
   waitingSince: Map<string | undefined, number>;
   conditionSince?: number;
   probingSince?: number;
-  /** It is faulty, and too many before it were. */
+  /** The node is faulty, but is not replaced because too many nodes in a row were faulty before it. */
   isGivenUp?: boolean;
 }
 
-/** Another node would wait for its rules too. */
+/**
+ * Whether the pod is waiting for its NetworkPolicy rules. It would wait on any node, so that is no fault of this one.
+ */
 async function waitsForRules(api: KubeClient, { metadata }: Pod): Promise<boolean> {
   const fieldSelector = `involvedObject.uid=${metadata?.uid ?? ''}`;
   const { items } = await api.list(Events, { namespace: metadata?.namespace, fieldSelector });
   return items.some(({ message }) => message?.includes(WAITS_FOR_RULES));
 }
 
-/** Finds the nodes that are Ready and can't start pods, and records that on their claims. The scaler replaces them. */
+/**
+ * Finds nodes that are Ready but can't start pods, and records the fault on their NodeClaims. The scaler replaces them.
+ */
 @Injectable()
 export class NodeFaultReconciler {
   private readonly pendingOn = new WeakMap<Tenant, (node: string) => Pod[]>();
@@ -140,7 +150,7 @@ export class NodeFaultReconciler {
     const probe = probeFor(claim.metadata.name);
     const leftOver = await api.get(Pods, probe.metadata ?? {});
     if (leftOver) await deletePod(api, leftOver, PROBE_OVER, 0);
-    // One that the tenant's own policy refuses is found absent, which clears the node.
+    // If the cluster's admission policy rejects the probe pod, `checkProbe` finds none, and the node is not blamed.
     await api.create(Pods, probe).catch(ifRefused);
     seen.probingSince = this.clock.now();
     return { at: seen.probingSince + SANDBOX_TIMEOUT_MS };
@@ -172,7 +182,7 @@ export class NodeFaultReconciler {
     since: number,
     symptom: string,
   ): Promise<Requeue> {
-    // A node is not blamed for what may be our own outage.
+    // The symptom may have been caused by an outage of Ebbtide itself, so check that before blaming the node.
     const { node, connectedSince } = await this.nodes.verify(claim);
     if (node.state !== 'ready' || connectedSince > since) {
       seen.conditionSince = undefined;

@@ -2,7 +2,10 @@ import { createdAt } from '@ebbtide/pods';
 import { ANNOTATIONS, isDeleting, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 import type { Node, Pod, PodCondition } from 'kubernetes-types/core/v1';
 
-/** How long a pod may lack a sandbox before its node is probed, and how long the probe then has. */
+/**
+ * How long a pod may have no sandbox before a probe pod is created on its node, and how long the probe pod may then
+ * take.
+ */
 export const SANDBOX_TIMEOUT_MS = 60_000;
 /** A kubelet reports pressure for 5 minutes after it has evicted the pod that caused it. */
 export const CONDITION_TIMEOUT_MS = 420_000;
@@ -20,7 +23,10 @@ export function blockingConditionOf({ status }: Node): string | undefined {
     ?.type;
 }
 
-/** The cause may be the pod's own, such as a missing ConfigMap or a forbidden sysctl. Only a probe tells. */
+/**
+ * The cause may lie in the pod, such as a missing ConfigMap or a forbidden sysctl. Only a probe pod shows whether it is
+ * the node.
+ */
 export function lacksSandbox(pod: Pod): boolean {
   return pod.status?.phase === 'Pending' && !isDeleting(pod) && !sandboxOf(pod);
 }
@@ -56,7 +62,7 @@ export function isProbe({ metadata }: Pod): boolean {
   return metadata?.namespace === 'kube-system' && (metadata.name?.startsWith(PROBE_PREFIX) ?? false);
 }
 
-/** A node that has given one of its pods a network since the probe was made is only slow. */
+/** Whether another pod got a networked sandbox after the probe pod was created. If so, the node is only slow. */
 export function startedAnySince(probe: Pod, pods: readonly Pod[]): boolean {
   return pods.some(
     (pod) =>
@@ -64,12 +70,15 @@ export function startedAnySince(probe: Pod, pods: readonly Pod[]): boolean {
   );
 }
 
-/** How many of the last day's nodes were found faulty one after another, each claimed after the last, before this one. */
+/**
+ * The length of the run of faulty nodes, within the last day, that led up to this one. Each node in the run was
+ * requested after the previous one was found faulty.
+ */
 export function faultsInARowBefore(claim: NodeClaim, claims: readonly NodeClaim[], now: number): number {
   const foundAt = ({ status }: NodeClaim): number => Date.parse(status.fault?.since ?? '');
   const [previous] = claims
     .filter((other) => other.spec.sequence < claim.spec.sequence && now - foundAt(other) < DAY_MS)
-    // A creation is stamped in whole seconds.
+    // `creationTimestamp` has whole seconds.
     .filter((other) => foundAt(other) < createdAt(claim) + 1_000)
     .sort((a, b) => b.spec.sequence - a.spec.sequence);
   if (!previous) return 0;

@@ -15,7 +15,7 @@ export function contractSpecOf(claim: NodeClaim): ComputeContractSpec {
     cluster,
     account,
     claim: { name: claim.metadata.name, uid, spec: claim.spec },
-    // The role is public, so it says nothing of the cluster.
+    // The role appears in public records, so it must reveal nothing about the cluster.
     role: `node-${uid}`,
     size: {
       cpus: shape.cpu,

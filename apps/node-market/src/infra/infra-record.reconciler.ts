@@ -8,7 +8,7 @@ import { Rentals } from '../rentals/rentals';
 import { NodeMarketSettings } from '../settings';
 import { InfraRecords, isPublished, PUBLISHED, recordOf } from './infra-record';
 
-/** Mirrors each Infra into its owner's repository, where the operator has switched that on. */
+/** Mirrors each Infra into its owner's atproto repository, if the operator has enabled that. */
 @Injectable()
 export class InfraRecordReconciler {
   constructor(

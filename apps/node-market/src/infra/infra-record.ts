@@ -3,7 +3,7 @@ import type { Collection } from '@ebbtide/market';
 import { GROUP, type Infra } from '@ebbtide/sdk';
 import * as z from 'zod';
 
-/** On an Infra from before its record is written, until that record has been deleted. */
+/** A finalizer that an Infra has from before its atproto record is written until that record is deleted. */
 export const PUBLISHED = `${GROUP}/record`;
 
 const schema = z.object({ format: z.int(), entries: z.array(z.looseObject({})) });
@@ -15,7 +15,7 @@ export function isPublished({ metadata }: Infra): boolean {
   return metadata.finalizers?.includes(PUBLISHED) ?? false;
 }
 
-/** Only what the market's own records tell anyway: no name of a cluster, node or shape. */
+/** The record is public, so it holds only what other market records already reveal: no cluster, node or shape name. */
 export function recordOf({ spec }: Infra): z.infer<typeof schema> {
   return { format: 1, entries: spec.entries.map(({ claimUid, contract }) => ({ claimUid, ...contract })) };
 }

@@ -21,7 +21,7 @@ import { NodeMarketSettings } from '../settings';
 import { contractSpecOf, entryOf } from './entries';
 import { isPublished, PUBLISHED } from './infra-record';
 
-/** Keeps each cluster's Infra equal to its claims, and its contracts equal to its Infra. */
+/** Gives each cluster's Infra one entry for each NodeClaim that holds a node, and each entry one ComputeContract. */
 @Injectable()
 export class InfraReconciler {
   constructor(
@@ -51,19 +51,19 @@ export class InfraReconciler {
     const claims = closing ? [] : this.hosting.claimsOf(clusterId).filter(isHeld);
     const wanted = new Set(claims.map(rentalUid));
     const contracts = this.rentals.contractsOf(clusterId);
-    // An entry is dropped only after its contract has ended. Its secrets go at once.
+    // An entry is removed only after its contract has ended, but its secrets are removed at once.
     const ending = (infra?.spec.entries ?? [])
       .filter(({ claimUid }) => !wanted.has(claimUid) && this.rentals.mayHaveGuest(claimUid))
       .map((entry) => ({ ...entry, secrets: undefined }));
     const entries = [...claims.map(entryOf), ...ending].sort((a, b) => (a.claimUid < b.claimUid ? -1 : 1));
     const owner = claims[0]?.spec ?? infra?.spec;
 
-    // A contract whose claim has vanished may be that of a node to adopt.
+    // A contract whose NodeClaim no longer exists is left to AdoptionReconciler, unless the Infra is being deleted.
     const work = contracts
       .filter((contract) => !wanted.has(contract.metadata.name) && !isDeleting(contract))
       .filter(({ metadata }) => closing || !this.rentals.orphan(metadata.name))
       .map(({ metadata }) => api.delete(ComputeContracts, metadata));
-    // A contract whose release is overdue goes on by itself, or it would keep the cluster from renting anything.
+    // The Infra's deletion does not wait for an overdue release, which would keep the cluster from renting any node.
     const closesAt = contracts
       .filter(({ status }) => !status.released)
       .reduce(
@@ -91,7 +91,7 @@ export class InfraReconciler {
       };
       const { api } = this.hosting;
       const applied = await api.apply(Infras, { metadata, spec }, 'node-market');
-      // An apply leaves what another manager added.
+      // Server-side apply keeps fields that another manager added, so a spec that still differs is replaced.
       this.rentals.infras.observe(
         isUnchanged(applied.spec, spec) ? applied : await api.replace(Infras, { ...applied, spec }),
       );

@@ -3,10 +3,10 @@ import type { DrainResult } from '../drain/drain';
 
 const POLL_INTERVAL_MS = 1_000;
 const DRAIN_LIMIT_MS = 600_000;
-/** Before a drain that failed is tried again. */
+/** How long to wait before a failed drain is tried again. */
 const PAUSE_MS = 300_000;
 
-/** Whether a drain has had its time. It is then undone, whatever kept it from ending. */
+/** Whether a drain has timed out. It is then undone, whatever blocked it. */
 export function isOverdue({ status: { drain } }: NodeClaim, now: number): boolean {
   return (
     drain !== undefined &&
@@ -16,7 +16,7 @@ export function isOverdue({ status: { drain } }: NodeClaim, now: number): boolea
   );
 }
 
-/** What a claim becomes after one pass of its drain, and when to look again. */
+/** The NodeClaim's status after one attempt to drain its node, and when to try again. */
 export function afterDrain(
   claim: NodeClaim,
   result: DrainResult,
@@ -34,7 +34,7 @@ export function afterDrain(
   if (result.is === 'stopping-daemons') return { status, until: now + POLL_INTERVAL_MS };
   if (result.is === 'waiting' && !isOverdue(claim, now))
     return { status, until: Math.min(now + POLL_INTERVAL_MS, expiryOf(claim)?.at ?? Infinity) };
-  // A node that only took work may go as soon as it is idle again.
+  // If the drain stopped only because a pod arrived, the node may be released as soon as it is idle again.
   const kept =
     result.is === 'busy'
       ? undefined

@@ -57,7 +57,7 @@ describe.each<[string, object, NodeView, number, number, object]>([
   ],
   ['never registered', booting, { state: 'absent', since: 500 }, 9_000, 9_000, { phase: 'Failed' }],
 ])('a node that %s', (_, status, node, end, length, ending) => {
-  it('is kept until its grace ends, which a timer marks', () => {
+  it('is kept until its grace period ends, which a timer marks', () => {
     expect(next(status, node, end - 1, 0)).toEqual({
       do: 'record',
       status: expect.objectContaining({ phase: 'Running' }),
@@ -65,7 +65,7 @@ describe.each<[string, object, NodeView, number, number, object]>([
     });
   });
 
-  it('is then given up, but only once our own path has been checked', () => {
+  it('is then given up, but only once an outage of our own has been ruled out', () => {
     expect(next(status, node, end)).toEqual({ do: 'verify-connection' });
     expect(next(status, node, end, 0)).toMatchObject({
       do: 'record',
@@ -73,14 +73,14 @@ describe.each<[string, object, NodeView, number, number, object]>([
     });
   });
 
-  it('loses none of its grace to a clock of ours that is ahead', () => {
+  it('loses none of its grace period to a clock of ours that is ahead', () => {
     expect(next(status, node, end + 59_999, 0, 60_000)).toMatchObject({
       status: { phase: 'Running' },
       until: end + 60_000,
     });
   });
 
-  it('gets its whole grace again from the return of our path', () => {
+  it('gets its whole grace period again from the end of an outage of our own', () => {
     expect(next(status, node, 50_001, 50_000)).toMatchObject({
       status: { phase: 'Running' },
       until: 50_000 + length,

@@ -10,12 +10,12 @@ export interface Graces {
 export interface Grace {
   since: number;
   lengthMs: number;
-  /** What the claim becomes when the grace is over, and why. */
+  /** The NodeClaim's phase and message once the grace period is over. */
   phase: 'Failed' | 'Draining';
   message: string;
 }
 
-/** The grace that is running for a claim, if one is. */
+/** The grace period that is running for a NodeClaim whose Node has not registered or is not Ready, if there is one. */
 export function graceOf(
   { metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>,
   node: NodeView,
@@ -23,7 +23,7 @@ export function graceOf(
 ): Grace | undefined {
   const seconds = (ms: number): string => `${ms / 1_000}s`;
   const [joinedAt, readyAt] = [timeOfStep(status, 'joined'), timeOfStep(status, 'ready')];
-  // A condition's time comes from the guest's clock, so it counts no earlier than what we saw ourselves.
+  // A condition's time comes from the guest's clock, so a grace period starts no earlier than a time that we recorded.
   if (readyAt !== undefined) {
     if (!('since' in node)) return undefined;
     const message = `Its Node was ${node.state === 'absent' ? 'gone' : 'not Ready'} for ${seconds(graces.lossGraceMs)}.`;
@@ -33,7 +33,7 @@ export function graceOf(
     const message = `Its Node registered, and was not Ready within ${seconds(graces.joinGraceMs)}.`;
     return { since: Math.max(node.since, joinedAt), lengthMs: graces.joinGraceMs, phase: 'Failed', message };
   }
-  const message = `No Node came of it in ${seconds(graces.bootTimeoutMs)}.${status.message ? ` ${status.message}` : ''}`;
+  const message = `The node did not register within ${seconds(graces.bootTimeoutMs)}.${status.message ? ` ${status.message}` : ''}`;
   return {
     since: Date.parse(metadata.creationTimestamp),
     lengthMs: graces.bootTimeoutMs,

@@ -69,7 +69,7 @@ describe('nextStep', () => {
     },
   );
 
-  it('checks our own path before it gives up a claim that has no receipt, and blames no bidder that got no accept', () => {
+  it('rules out an outage of our own before it gives up a NodeClaim that has no receipt, and blames no bidder that got no accept', () => {
     const chosen = { contract: contract({ phase: 'Accepting', winner: { bidder: 'did:b' } }), now: 1_000 };
     expect(next({}, chosen)).toEqual({ do: 'verify-connection' });
     expect(next({}, { ...chosen, connectedSince: 0 })).toMatchObject({

@@ -13,7 +13,7 @@ import { isDueForReplacement } from './replacement';
 import type { NextStep, Observed } from './step-types';
 import { afterTeardown, duringTeardown } from './teardown';
 
-/** What to do next about one claim. */
+/** Decides the next step for one NodeClaim. */
 export function nextStep(claim: NodeClaim, observed: Observed): NextStep {
   switch (claim.status.teardown) {
     case undefined:
@@ -55,7 +55,7 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
 
   const { drain } = claim.status;
   if (expiry && now >= expiry.deadline && drain?.mode !== 'Deadline' && drain?.mode !== 'Force') {
-    const why = `Its contract ends at ${new Date(expiry.at).toISOString()}, so its pods are deleted, whatever would keep them.`;
+    const why = `Its contract ends at ${new Date(expiry.at).toISOString()}, so its pods are deleted, even those that are protected from eviction.`;
     const deadline = { mode: 'Deadline', since: new Date(now).toISOString() } as const;
     return {
       do: 'record',
@@ -64,7 +64,7 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   }
   const grace = graceOf({ ...claim, status: progress }, node, observed);
   const until = grace ? Math.max(grace.since, connectedSince ?? 0) + grace.lengthMs + clockSkewMs : Infinity;
-  // The pods of a guest that has died would never finish ending.
+  // The pods of a dead guest would never finish terminating, so the drain is not continued.
   const diedDraining = grace?.phase === 'Draining' && now >= until && drain?.mode === 'Evict';
   if (claim.status.phase === 'Draining' && !diedDraining) return { do: 'drain' };
   if (!grace) {
@@ -73,12 +73,12 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
     if (node.state !== 'ready') return record;
     if (isDueForReplacement({ ...claim, status: progress }, now))
       return node.cordon ? record : { do: 'cordon', then: record };
-    // As after a clock that was ahead has been set right.
+    // A node can stop being due for replacement, for example when a clock that was ahead is corrected.
     return node.cordon === 'ours' ? { do: 'uncordon', then: record } : record;
   }
   if (now < until)
     return { do: 'record', status: progress, until: Math.min(until, expiry?.deadline ?? until) };
-  // A guest is not given up for what may be our own outage.
+  // The Node may look unhealthy only because Ebbtide itself had an outage, so check that before releasing the guest.
   if (connectedSince === undefined) return { do: 'verify-connection' };
   return end(grace.phase, grace.message, grace.phase === 'Draining' ? { unhealthy: true } : {});
 }
@@ -87,10 +87,10 @@ function whyUnwanted(claim: NodeClaim, { blockedReason, cluster }: Observed): st
   if (blockedReason) return blockedReason;
   if (cluster !== 'in-service')
     return cluster === 'off' ? 'The cluster was switched off.' : 'The cluster was deleted.';
-  return isDeleting(claim) ? 'The claim was deleted.' : undefined;
+  return isDeleting(claim) ? 'The NodeClaim was deleted.' : undefined;
 }
 
-/** A node that goes at once still gives its pods their grace periods, unless their cluster is being erased. */
+/** Even an immediate release gives pods their termination grace periods, unless the cluster is being deleted. */
 function stopPodsFirst(
   status: NodeClaimStatus,
   message: string,

@@ -30,10 +30,10 @@ import { hasJoined } from './progress';
 import { disruptionOf, isDueForReplacement } from './replacement';
 import type { NextStep, Observed } from './step-types';
 
-/** Observes each claim, and takes its next step. */
+/** Observes each NodeClaim with its contract and Node, and carries out the step that `nextStep` chooses. */
 @Injectable()
 export class NodeClaimReconciler {
-  /** By cluster. Two drains at once could each use all of a Deployment's surge. */
+  /** Keyed by cluster. Two concurrent drains could each use all of a Deployment's `maxSurge`. */
   private readonly evictions = new KeyedMutex();
 
   constructor(
@@ -122,7 +122,10 @@ export class NodeClaimReconciler {
     if (node) await cordon(api, node);
   }
 
-  /** The pods that a teardown will end are marked first. If that fails it goes on, and they are when the Node is removed. */
+  /**
+   * Writes the status. Before a teardown starts, the node's pods get the DisruptionTarget condition. If that fails, the
+   * teardown goes ahead, and they get it when the Node is removed.
+   */
   private async record(
     claim: NodeClaim,
     status: NodeClaimStatus,
@@ -152,7 +155,7 @@ export class NodeClaimReconciler {
       if (!isOverdue(claim, this.clock.now())) throw error;
       return { is: 'kept', reason: `Its drain kept failing: ${messageOf(error).slice(0, 300)}` };
     };
-    // A guest that never joined has no Node, so the tenant need not be asked.
+    // A guest that never joined has no Node, so there is no need to call the cluster's API server.
     const result: DrainResult = hasJoined(claim)
       ? await (
           request.mode === 'Evict' ? this.evictions.run(claim.spec.cluster.id, attempt) : attempt()

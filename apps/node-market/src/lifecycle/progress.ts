@@ -2,7 +2,7 @@ import { timeOfStep, type NodeClaim, type NodeClaimStatus } from '@ebbtide/sdk';
 import { mergeSteps, withStep } from '../steps';
 import type { Observed } from './step-types';
 
-/** Whether its guest got the certificates with which a Node can be made. */
+/** Whether the guest was given the certificates with which it can register a Node. */
 export function hasJoined({ spec, status }: NodeClaim): boolean {
   return timeOfStep(status, 'joined') !== undefined || spec.adopts !== undefined;
 }
@@ -10,7 +10,7 @@ export function hasJoined({ spec, status }: NodeClaim): boolean {
 /** The NodeClaim's status, brought up to date with its contract and its Node. */
 export function progressOf(claim: NodeClaim, { contract, node, now }: Observed): NodeClaimStatus {
   const { status } = claim;
-  // A contract that was made anew has yet to catch up with what the claim remembers.
+  // A contract that was recreated may know less than the NodeClaim has already recorded.
   const behind =
     (contract?.status.phase ?? 'Requesting') === 'Requesting' ||
     (status.nodeExpiry !== undefined && !contract?.status.receipt);
@@ -23,7 +23,7 @@ export function progressOf(claim: NodeClaim, { contract, node, now }: Observed):
     ...status,
     phase: receipt && status.phase === 'Pending' ? 'Running' : status.phase,
     winner,
-    // A bidder is answerable only once it has been sent the accept.
+    // A failure counts against a bidder only once it has been sent the accept.
     bidder:
       ((accept && winner) ?? passedOver?.findLast(({ kind }) => kind === 'refused'))?.bidder ?? status.bidder,
     passedOver: passedOver?.length ? passedOver : undefined,

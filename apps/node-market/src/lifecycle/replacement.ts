@@ -1,12 +1,12 @@
 import type { Disruption } from '@ebbtide/controller-kit';
 import { expiryOf, type NodeClaim } from '@ebbtide/sdk';
 
-/** A node that is due for replacement takes no new pod. */
+/** Whether a node is faulty or close to its expiry. Such a node is cordoned. */
 export function isDueForReplacement(claim: Pick<NodeClaim, 'metadata' | 'status'>, now: number): boolean {
   return claim.status.fault !== undefined || now >= (expiryOf(claim)?.replaceAt ?? Infinity);
 }
 
-/** What the pods that end with a claim's node are told. */
+/** The reason and message of the DisruptionTarget condition for the pods that end with this node. */
 export function disruptionOf({ metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>): Disruption {
   const isLost = status.phase === 'Lost' || status.unhealthy === true;
   return {

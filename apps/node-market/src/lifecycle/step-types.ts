@@ -4,15 +4,20 @@ import type { Graces } from './liveness';
 
 export interface Observed extends Graces {
   cluster: 'in-service' | 'off' | 'deleting';
-  /** Why its owner may hold no node, if so. */
+  /** Set if the cluster's owner may no longer rent nodes. */
   blockedReason?: string;
   contract: ComputeContract | undefined;
-  /** Whether the claim still has a contract or an entry in the Infra. */
+  /** Whether the NodeClaim still has a contract or an entry in the Infra. */
   rented: boolean;
   node: NodeView;
-  /** Since when our own path to the cluster's nodes has been up. Undefined until it has been checked. */
+  /**
+   * Since when the gateway and the cluster's API server have been reachable without a break. Undefined until verified.
+   */
   connectedSince?: number;
-  /** How far our clock is ahead of the gateway's, once the path has been checked. Others' stamps seem that much older. */
+  /**
+   * How far this process's clock is ahead of the gateway's, once verified. Timestamps from other hosts look that much
+   * older.
+   */
   clockSkewMs?: number;
   releaseTimeoutMs: number;
   now: number;

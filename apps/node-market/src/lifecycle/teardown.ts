@@ -15,12 +15,13 @@ export function duringTeardown(
     const until = Date.parse(asked) + releaseTimeoutMs;
     if (now < until) return { do: 'wait', until };
   }
-  // Past the time-out the contract goes on by itself: a bidder that has vanished must not hold the tenant's pods or its cap.
+  // After the time-out the teardown finishes, and the contract keeps retrying the release. A bidder that has
+  // disappeared must not keep the cluster's pods bound, or count against its node limit.
   const phase = status.phase === 'Draining' ? 'Released' : status.phase;
   const endedAt = status.endedAt ?? new Date(now).toISOString();
   const done = { ...status, phase, teardown: 'Done', releaseOverdue: rented || undefined, endedAt } as const;
-  // The Nodes of a cluster that is being deleted go with its data. One that is off may be unable to start,
-  // and loses its Node when it next runs.
+  // The Nodes of a cluster that is being deleted are deleted with its data. A cluster that is switched off may be
+  // unable to start, so its Node is removed when it next runs.
   const leavesNode = cluster === 'deleting' || (cluster === 'off' && node.state === 'unknown');
   return leavesNode ? { do: 'record', status: done } : { do: 'remove-node', then: done };
 }

@@ -11,7 +11,7 @@ function claim(phase: string, made: number, { ready, ended }: { ready?: number; 
 }
 const failed = (made: number) => claim('Failed', made, { ended: 100 });
 
-describe('provisionNotBefore', () => {
+describe('provisionBackoff', () => {
   it.each<[string, any[], number]>([
     ['does not wait without failures', [claim('Released', 1, { ended: 100 })], 0],
     ['waits after a declined claim', [claim('Declined', 1, { ended: 100 })], 102],

@@ -2,17 +2,17 @@ import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
 
 const FIRST_MS = 2_000;
 const CAP_MS = 300_000;
-/** A guest that died after this long was no failure to provision. */
+/** A guest that dies after it has been Ready for this long does not count as a provisioning failure. */
 const STABLE_AFTER_MS = 600_000;
 
 export interface Backoff {
-  /** The claims that came to nothing since a node last joined and stayed. */
+  /** How many NodeClaims have failed since the last one whose node became Ready and stayed healthy. */
   failures: number;
   notBefore: number;
   lastCause: string;
 }
 
-/** Undefined unless a cluster's last claims came to nothing. */
+/** The back-off for a cluster whose latest NodeClaims failed. Undefined if they did not. */
 export function provisionBackoff(claims: readonly NodeClaim[]): Backoff | undefined {
   const successes = claims
     .filter((claim) => !isFailure(claim))
@@ -23,7 +23,7 @@ export function provisionBackoff(claims: readonly NodeClaim[]): Backoff | undefi
     .sort((a, b) => endOf(a) - endOf(b));
   const last = failures.at(-1);
   if (!last) return undefined;
-  // Claims that were made together fail together, and count once.
+  // NodeClaims that were created together fail together, so they double the delay only once.
   const rounds = new Set(failures.map(({ metadata }) => metadata.creationTimestamp)).size;
   return {
     failures: failures.length,

@@ -4,7 +4,7 @@ import { ClockJumps } from './clock-jumps';
 
 afterEach(() => void jest.useRealTimers());
 
-it.each([600_000, -600_000])('tells a step of %d ms from time that passes', (stepMs) => {
+it.each([600_000, -600_000])('tells a jump of %d ms from time that passes', (stepMs) => {
   jest.useFakeTimers({ now: 1e9 });
   const clock = new ClockJumps(new Clock());
   jest.advanceTimersByTime(3_600_000);

@@ -1,9 +1,9 @@
 import type { Clock } from '@ebbtide/controller-kit';
 
-/** More than two readings in a row can differ by. */
+/** Larger than any difference that comes from reading the two clocks one after the other. */
 const MIN_JUMP_MS = 1_000;
 
-/** Notices when the wall clock is set, by comparing it with the monotonic one. */
+/** Detects jumps of the wall clock by comparing it with the monotonic clock. */
 export class ClockJumps {
   private offsetMs: number;
   private jumpedAt = 0;
@@ -12,7 +12,7 @@ export class ClockJumps {
     this.offsetMs = clock.now() - performance.now();
   }
 
-  /** Since when the wall clock has run evenly. A step counts from the first call after it. */
+  /** When the wall clock last jumped, or 0. A jump is dated to the first call that notices it. */
   steadySince(): number {
     const now = this.clock.now();
     const offsetMs = now - performance.now();

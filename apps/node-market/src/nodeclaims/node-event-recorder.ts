@@ -4,7 +4,7 @@ import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { eventsOf } from './node-events';
 
-/** Tells each claim's way through the market in its own cluster, where `kubectl events` shows it. */
+/** Records each NodeClaim's progress as Events on its Node, where `kubectl events` shows them. */
 @Injectable()
 export class NodeEventRecorder implements OnLeading {
   constructor(
@@ -21,11 +21,11 @@ export class NodeEventRecorder implements OnLeading {
     });
   }
 
-  /** Nothing waits for an Event, and one that is lost is not sent again: the claim is the record. */
+  /** Best effort: a failed write is not retried, because the NodeClaim's status has the same information. */
   record({ metadata: { name }, spec }: NodeClaim, notice: Notice): void {
     this.tenants
       .get(spec.cluster.id)
-      // A kubelet's own Events also give its name as the uid.
+      // The kubelet's own Events also use the Node's name as the uid.
       ?.tell('node-market', { kind: 'Node', name, uid: name }, notice)
       .catch((error: unknown) =>
         this.log.warn({ claim: name, error: messageOf(error) }, 'An Event could not be written'),

@@ -1,7 +1,7 @@
 import type { Notice } from '@ebbtide/hosting';
 import { isLive, timeOfStep, type NodeClaim, type Step } from '@ebbtide/sdk';
 
-/** The Events that a change of a claim gives its Node. */
+/** The Events to record on a Node when its NodeClaim changes. */
 export function eventsOf(previous: NodeClaim, claim: NodeClaim): Notice[] {
   const { phase, steps = [], drain, kept, fault, releaseOverdue, bidder = 'Its bidder' } = claim.status;
   const { message = `Its NodeClaim is ${phase}.` } = claim.status;
@@ -31,7 +31,7 @@ export function eventsOf(previous: NodeClaim, claim: NodeClaim): Notice[] {
 }
 
 function eventOfStep(step: Step['step'], { spec, status }: NodeClaim): Notice | undefined {
-  // `status.bidder` is set only with the accept, and a winner that refuses that is soon dropped.
+  // `status.bidder` is set only once the accept is sent, and `status.winner` is cleared if that bidder refuses it.
   const bidder = status.winner?.bidder ?? status.bidder;
   switch (step) {
     case 'rfp':
@@ -42,9 +42,15 @@ function eventOfStep(step: Step['step'], { spec, status }: NodeClaim): Notice | 
     case 'bid':
       return { reason: 'BidChosen', message: bidder ? `Chose the bid of ${bidder}.` : 'Chose a bid.' };
     case 'receipt':
-      return { reason: 'Rented', message: `${bidder ?? 'Its bidder'} gave a receipt.` };
+      return {
+        reason: 'Rented',
+        message: `${bidder ?? 'Its bidder'} confirmed the contract with a receipt.`,
+      };
     case 'joined':
-      return { reason: 'Joined', message: 'The guest proved itself, and got its certificates.' };
+      return {
+        reason: 'Joined',
+        message: 'The guest was authenticated, and received its node certificates.',
+      };
     default:
       return undefined;
   }

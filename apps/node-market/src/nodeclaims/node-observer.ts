@@ -6,18 +6,21 @@ import type { Node } from 'kubernetes-types/core/v1';
 import { cordonOf } from '../drain/cordon';
 import { ClockJumps } from './clock-jumps';
 
-/** What the tenant reports of a claim's Node, and since when. */
+/** The state of a NodeClaim's Node according to the cluster's API server, and when that state began. */
 export type NodeView =
   | { state: 'unknown' }
   | { state: 'ready'; cordon?: 'ours' | 'theirs' }
   | { state: 'absent' | 'not-ready'; since: number };
 
-/** What we can see of claims' Nodes, and whether we can trust what we see. */
+/** Observes the Nodes of NodeClaims, and checks whether an outage of Ebbtide could have distorted what it saw. */
 @Injectable()
 export class NodeObserver {
-  /** By claim: when we first saw its Node absent or not Ready. A restart only makes a grace longer. */
+  /**
+   * By NodeClaim uid: when its Node was first seen absent or not Ready. Losing this in a restart only extends a grace
+   * period.
+   */
   private readonly firstSeen = new Map<string, { state: string; at: number }>();
-  /** By cluster: when a check of the path last failed. */
+  /** By cluster id: when `verify` last failed. */
   private readonly lastOutage = new Map<string, number>();
   private readonly jumps: ClockJumps;
 
@@ -32,25 +35,25 @@ export class NodeObserver {
     hosting.clusters.onChange(({ spec }, { deleted }) => deleted && this.lastOutage.delete(spec.id));
   }
 
-  /** From the watched copy. */
+  /** Reads the Node from the informer's cache. */
   fromCache(claim: NodeClaim): NodeView {
     const nodes = this.tenants.get(claim.spec.cluster.id)?.watch(Nodes);
     return nodes?.current ? this.viewOf(claim, nodes.get(claim.metadata.name)) : { state: 'unknown' };
   }
 
-  /** Asks the gateway and the tenant's API server themselves, and throws unless both answer. */
+  /** Calls the gateway and the cluster's API server directly, and throws unless both answer. */
   async verify(claim: NodeClaim): Promise<{ node: NodeView; connectedSince: number; clockSkewMs: number }> {
     const { id } = claim.spec.cluster;
     try {
       const tenant = this.tenants.get(id);
       const watchedSince = tenant?.watch(Nodes).currentSince;
-      if (!tenant || watchedSince === undefined) throw new Error("The tenant's Nodes can't be watched.");
+      if (!tenant || watchedSince === undefined) throw new Error("The cluster's Nodes can't be watched.");
       const { upSince, now } = await this.bus.send('ebb.v1.gateway.tunnel-listener', {
         cluster: claim.spec.cluster,
       });
       const clockSkewMs = now ? Math.max(0, this.clock.now() - Date.parse(now)) : 0;
       const node = this.viewOf(claim, await tenant.api.get(Nodes, { name: claim.metadata.name }));
-      // What was timed across a step of our clock is as little known as what happened in an outage.
+      // A duration that spans a jump of the clock is unreliable, so a jump is treated like an outage.
       const ownSince = Math.max(watchedSince, this.lastOutage.get(id) ?? 0, this.jumps.steadySince());
       return { node, connectedSince: Math.max(Date.parse(upSince), ownSince), clockSkewMs };
     } catch (error) {
@@ -69,7 +72,7 @@ export class NodeObserver {
     const seen = known?.state === state ? known : { state, at: this.clock.now() };
     this.firstSeen.set(uid, seen);
     const changedAt = node?.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime;
-    // A time in the future must not put the grace off.
+    // A `lastTransitionTime` in the future must not postpone the grace period.
     return { state, since: Math.min(seen.at, changedAt ? Date.parse(changedAt) : Infinity) };
   }
 }

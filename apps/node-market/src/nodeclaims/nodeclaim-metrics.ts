@@ -3,10 +3,14 @@ import { timeOfStep } from '@ebbtide/sdk';
 import { census, counter, gauge, histogram, Log, traced, traceOf, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
-const readySeconds = histogram('node_ready_seconds', 'From a claim until its Node is Ready', []);
-const ended = counter('claims_ended_total', 'Claims that have ended', ['phase']);
+const readySeconds = histogram(
+  'node_ready_seconds',
+  'Time from the creation of a NodeClaim until its Node is Ready',
+  [],
+);
+const ended = counter('claims_ended_total', 'NodeClaims that have ended', ['phase']);
 
-/** Tells the operator of each claim's way: in the log, under its trace id, and as metrics. */
+/** Reports each NodeClaim's progress to the operator, as metrics and as log lines with its trace id. */
 @Injectable()
 export class NodeClaimMetrics implements OnLeading {
   constructor(
@@ -16,7 +20,7 @@ export class NodeClaimMetrics implements OnLeading {
 
   onLeading(): void {
     const { claims } = this.hosting;
-    census('claims', 'Claims on record', 'phase', () => claims.list().map(({ status }) => status.phase));
+    census('claims', 'Stored NodeClaims', 'phase', () => claims.list().map(({ status }) => status.phase));
     gauge('releases_overdue', 'Releases that their bidders have not confirmed in time', [], (set) =>
       set({}, claims.list().filter(({ status }) => status.releaseOverdue).length),
     );
@@ -27,7 +31,7 @@ export class NodeClaimMetrics implements OnLeading {
       for (const { step, at } of status.steps ?? []) {
         if (timeOfStep(previous.status, step) !== undefined) continue;
         const fields = { cluster: spec.cluster.id, claim: metadata.name, step };
-        traced(traceOf(claim), () => this.log.info(fields, 'A claim took a step'));
+        traced(traceOf(claim), () => this.log.info(fields, 'A NodeClaim completed a step'));
         if (step === 'ready')
           readySeconds.observe((Date.parse(at) - Date.parse(metadata.creationTimestamp)) / 1_000);
       }

@@ -6,7 +6,7 @@ import { Injectable } from '@nestjs/common';
 
 const MAX_ATTEMPTS = 8;
 
-/** The one place where a claim's status is written. */
+/** The only writer of NodeClaim statuses. */
 @Injectable()
 export class NodeClaimStatuses {
   constructor(
@@ -15,7 +15,7 @@ export class NodeClaimStatuses {
     private readonly log: Log,
   ) {}
 
-  /** Fails with a conflict if the claim changed since it was read, and writes nothing if nothing changed. */
+  /** Fails with a conflict if the NodeClaim changed since it was read. Writes nothing if the status is unchanged. */
   async write(claim: NodeClaim, status: NodeClaimStatus): Promise<NodeClaim> {
     if (isUnchanged(claim.status, status)) return claim;
     const written = this.hosting.claims.observe(
@@ -23,13 +23,13 @@ export class NodeClaimStatuses {
     );
     if (status.phase !== claim.status.phase) {
       const event = { cluster: claim.spec.cluster, claim: claim.metadata.name, phase: status.phase };
-      this.log.info({ ...event, why: status.message }, 'A claim changed phase');
+      this.log.info({ ...event, why: status.message }, 'A NodeClaim changed phase');
       this.bus.emit('ebb.v1.event.claim', event);
     }
     return written;
   }
 
-  /** Decides again from the latest claim whenever another write got in between. */
+  /** Like `write`, but after a conflict it reads the NodeClaim again and calls `decide` again. */
   async update(
     claim: NodeClaim,
     decide: (latest: NodeClaim) => NodeClaimStatus,
@@ -41,7 +41,7 @@ export class NodeClaimStatuses {
       if (!isConflict(error) || attempt === MAX_ATTEMPTS) throw error;
       const latest = await this.hosting.api.get(NodeClaims, claim.metadata);
       if (latest?.metadata.uid !== claim.metadata.uid)
-        throw new EbbtideError('unavailable', 'The claim has just been deleted.');
+        throw new EbbtideError('unavailable', 'The NodeClaim has just been deleted.');
       return this.update(latest, decide, attempt + 1);
     }
   }

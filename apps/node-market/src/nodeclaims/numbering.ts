@@ -8,16 +8,16 @@ export function highestNumber(claims: readonly NodeClaim[]): number {
   return Math.max(0, ...claims.map(numberOf));
 }
 
-/** The lowest-numbered name that no claim has held and no Node has. */
+/** The node name with the lowest number that no NodeClaim has ever used and no Node has. */
 export function freeName(cluster: string, claims: readonly NodeClaim[], nodes: readonly string[]): string {
   const taken = new Set([...claims.map(({ metadata }) => metadata.name), ...nodes]);
-  // Once a claim has been pruned, any gap may be its number.
+  // Once a NodeClaim has been pruned, any unused lower number may have been its number.
   const first = claims.length < lastSequence(claims) ? highestNumber(claims) + 1 : 1;
   for (let number = first; ; number++)
     if (!taken.has(nodeName(cluster, number))) return nodeName(cluster, number);
 }
 
-/** Addresses are used again, but only once the Node that had them is gone. */
+/** The first free node address and pod range. They are reused only after the Node that had them is gone. */
 export function freeAddresses(
   claims: readonly NodeClaim[],
   rented: readonly string[] = [],

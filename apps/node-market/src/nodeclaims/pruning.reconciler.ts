@@ -7,10 +7,10 @@ import { prune } from './pruning';
 
 const SWEEP_MS = 60_000;
 
-/** Keeps each cluster's record of ended claims within its bounds. */
+/** Deletes a cluster's ended NodeClaims when they are too old or too many. */
 @Injectable()
 export class PruningReconciler {
-  /** By cluster: when a claim will be old enough. One timer serves all, since most of them sleep. */
+  /** When each cluster's next NodeClaim will be old enough to delete. Most clusters sleep, so they share one timer. */
   private readonly due = new Map<string, { cluster: ClusterRef; at: number }>();
 
   constructor(

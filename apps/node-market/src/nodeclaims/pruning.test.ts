@@ -16,13 +16,13 @@ describe('pruning', () => {
     expect(sequences(prune(claims, 200).remove)).toEqual([1, 2]);
   });
 
-  it('takes a claim a week after its end, by a timer, and none whose teardown is unfinished', () => {
+  it('deletes a NodeClaim a week after its end, by a timer, and none whose teardown is unfinished', () => {
     const claims = [claim(1, { teardown: 'Started' }), claim(2), claim(3), claim(4)];
     expect(prune(claims, WEEK + 1)).toEqual({ remove: [], next: WEEK + 2 });
     expect(prune(claims, WEEK + 2)).toEqual({ remove: [claims[1]], next: WEEK + 3 });
   });
 
-  it('frees no number, even where a later claim took a lower one', () => {
+  it('frees no number, even where a later NodeClaim took a lower one', () => {
     const claims = [claim(1, { number: 2 }), claim(2, { number: 3 }), claim(3, { number: 1 })];
     const { remove } = prune(claims, 2 * WEEK);
     expect(sequences(remove)).toEqual([1]);

@@ -5,13 +5,13 @@ import { highestNumber, numberOf } from './numbering';
 const KEPT_COUNT = 100;
 const KEPT_MS = 7 * 86_400_000;
 
-/** Which of a cluster's ended claims to delete now, and when the next one will be old enough. */
+/** Which of a cluster's ended NodeClaims to delete now, and when the next one will be old enough. */
 export function prune(claims: readonly NodeClaim[], now: number): { remove: NodeClaim[]; next?: number } {
   const [sequence, number] = [lastSequence(claims), highestNumber(claims)];
   const ended = claims
     .filter(({ status }) => status.teardown === 'Done' && !status.releaseOverdue)
     .sort((a, b) => endOf(b) - endOf(a));
-  // These two remember how far the counting has come.
+  // Keep the NodeClaims with the highest sequence and the highest name, because the next ones are numbered from them.
   const mayGo = (claim: NodeClaim): boolean => claim.spec.sequence !== sequence && numberOf(claim) !== number;
   const remove = ended.filter(
     (claim, rank) => mayGo(claim) && (rank >= KEPT_COUNT || endOf(claim) + KEPT_MS <= now),

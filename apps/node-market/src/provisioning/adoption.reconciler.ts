@@ -14,7 +14,10 @@ import { Injectable } from '@nestjs/common';
 import { Rentals } from '../rentals/rentals';
 import { NodeClaimCreator } from './nodeclaim-creator';
 
-/** Settles each contract whose claim has vanished: a node that joined gets a claim again, and any other guest ends. */
+/**
+ * Handles each contract whose NodeClaim no longer exists. If its guest has joined, a new NodeClaim adopts the node.
+ * Otherwise the contract is deleted, which releases the guest.
+ */
 @Injectable()
 export class AdoptionReconciler {
   constructor(
@@ -51,18 +54,21 @@ export class AdoptionReconciler {
     const spec = sameName ? undefined : await this.adoptable(contract);
     this.log.info(
       { cluster, claim: claim.name, adopted: spec !== undefined },
-      'A contract had lost its claim',
+      'Found a contract whose NodeClaim no longer exists',
     );
     if (spec)
       await this.creator.create(claim.name, {
         ...spec,
         adopts: uid,
-        reason: 'Its claim had vanished, and its node was adopted.',
+        reason: 'It adopted a running node whose NodeClaim no longer existed.',
       });
     else await this.hosting.api.delete(ComputeContracts, contract.metadata);
   }
 
-  /** The Node only says that the guest joined. All else comes from the contract, which the tenant can't write. */
+  /**
+   * The Node is used only as evidence that the guest joined. The spec comes from the contract, which the tenant can't
+   * edit.
+   */
   private async adoptable({
     spec: { cluster: ref, claim },
     status,

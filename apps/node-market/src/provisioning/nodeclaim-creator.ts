@@ -11,7 +11,7 @@ import {
 import { currentTrace, newTrace } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
-/** The one place where a claim is made. Whoever makes one holds its cluster's turn. */
+/** The only creator of NodeClaims. Callers must hold `clusterMutex` for the cluster's id. */
 @Injectable()
 export class NodeClaimCreator {
   readonly clusterMutex = new KeyedMutex();

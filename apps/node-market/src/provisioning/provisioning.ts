@@ -37,7 +37,7 @@ const QUOTA_RETRY_MS = 3_000;
 
 type Wanted = Pick<NodeClaimSpec, 'shape' | 'zone' | 'reason' | 'replaces'>;
 
-/** Records that a node is wanted, or no longer is. Neither waits for a machine. */
+/** Creates NodeClaims and marks them for release. Neither operation waits for the guest to start or stop. */
 @Injectable()
 export class Provisioning {
   private readonly accountMutex = new KeyedMutex();
@@ -69,7 +69,7 @@ export class Provisioning {
       );
     const shapes = names.map((name) => this.shapeNamed(name));
     return this.creator.clusterMutex.run(ref.id, async () => {
-      // The sender may have heard of an upgrade before we have, and its claim would be outdated from the start.
+      // Bypass the cache. If it had missed an upgrade, the new NodeClaim would be outdated from the start.
       const cluster = await this.hosting.readCluster(ref);
       if (!cluster)
         throw new EbbtideError(
@@ -81,7 +81,8 @@ export class Provisioning {
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
       const claims = this.hosting.claimsOf(ref.id);
-      // A node that waits to be adopted is one that the sender could not count.
+      // The request is stale if the sender has missed a NodeClaim, or could not count a node that is waiting for
+      // adoption.
       if (lastSequence(claims) !== after || this.rentals.orphansOf(ref.id).length > 0)
         return { outcome: 'stale', claims: [] };
       const notBefore = provisionBackoff(claims)?.notBefore ?? 0;
@@ -95,7 +96,7 @@ export class Provisioning {
       }
       const written: string[] = [];
       for (const [index, shape] of shapes.entries()) {
-        // A shape that names its own zone has it with every bidder.
+        // If a shape has a zone label, its nodes get that zone whichever bidder provides them.
         const zone = zones?.[index] === ANY_ZONE || shape.labels?.[LABELS.zone] ? undefined : zones?.[index];
         const { claim, refusal: message } = await this.withinQuota(cluster, {
           shape,
@@ -120,10 +121,10 @@ export class Provisioning {
   async release({ claimUid, reason, evict, atOnce, force }: ReleaseRequest): Promise<ReleaseReply> {
     const known = this.hosting.claim(claimUid);
     if (!known)
-      throw new EbbtideError('not-found', `claimUid must be the uid of a claim: none has ${claimUid}.`);
+      throw new EbbtideError('not-found', `claimUid must be the uid of a NodeClaim: none has ${claimUid}.`);
     const mode = force ? 'Force' : evict ? 'Evict' : 'IfEmpty';
     const claim = await this.statuses.update(known, (latest) => {
-      // A drain that is under way is not started anew, and only force changes it.
+      // A drain in progress is not restarted, unless this request forces it.
       const starts =
         isHeld(latest) &&
         (latest.status.phase !== 'Draining' || (force && latest.status.drain?.mode !== mode));
@@ -150,7 +151,10 @@ export class Provisioning {
     );
   }
 
-  /** An account's clusters take turns, and each claim is counted before the next is judged. */
+  /**
+   * Requests from one account's clusters run one at a time, so that each NodeClaim is counted before the next quota
+   * check.
+   */
   private async withinQuota(cluster: Cluster, wanted: Wanted): Promise<{ claim?: string; refusal?: string }> {
     const { account } = cluster.spec;
     const quotas = this.accounts.quotasOf(account);
@@ -171,7 +175,7 @@ export class Provisioning {
         `The Nodes of cluster ${ref.name} can't be read, so no name can be chosen.`,
       );
     const claims = this.hosting.claimsOf(ref.id);
-    // A guest may outlast its claim, and keeps its name and address while it does.
+    // A guest can outlive its NodeClaim, and keeps its name and address until its contract ends.
     const rented = this.rentals.contractsOf(ref.id).map(({ spec }) => spec.claim);
     const names = [
       ...nodes.list().map(({ metadata }) => metadata?.name ?? ''),

@@ -1,11 +1,12 @@
 import { overQuota, type NodeClaim, type Quotas, type Shape } from '@ebbtide/sdk';
 
-/** Prices are decimal, and their sums are not. */
+/** Tolerance for floating-point error in a sum of prices. */
 const ROUNDING = 1e-9;
 
 /**
- * What an account's quotas say against one more node. A successor is judged without the nodes that it replaces,
- * or an account at its quota could never renew one. From then on all of them count, until they are gone.
+ * Why one more node would exceed the account's quotas, if it would. A replacement is checked without the nodes that it
+ * replaces, or an account at its quota could never replace a node. Once it exists, both count until the old ones are
+ * gone.
  */
 export function whyOverQuota(
   { nodes, pricePerHour }: Quotas,

@@ -4,7 +4,7 @@ import { staggeredExpiry } from './staggered-expiry';
 
 const DAY = 86_400_000;
 
-it('keeps the expiries of any run of claims apart, and each within the second half of its lifetime', () => {
+it('keeps the expiries of any run of NodeClaims apart, and each within the second half of its lifetime', () => {
   fc.assert(
     fc.property(fc.array(fc.nat(1_200_000), { maxLength: 120, size: 'max' }), (pauses) => {
       const claims: any[] = [];

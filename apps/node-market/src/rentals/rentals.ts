@@ -3,7 +3,10 @@ import { Hosting } from '@ebbtide/hosting';
 import { ComputeContracts, Infras, isDeleting, type ComputeContract, type Infra } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 
-/** The watched Infras and contracts. They live in the operator's namespace, so that they outlast a home. */
+/**
+ * Caches the Infras and ComputeContracts. They are in the operator's namespace, so that they outlive an account's
+ * namespace.
+ */
 @Injectable()
 export class Rentals {
   readonly infras: Informer<Infra>;
@@ -21,12 +24,12 @@ export class Rentals {
     return this.infras.get(`${this.hosting.namespace}/${clusterId}`);
   }
 
-  /** A contract is named by its claim's uid, so a claim can't have two. */
+  /** A contract is named after its NodeClaim's uid, so a NodeClaim can't have two. */
   contractOf(claimUid: string): ComputeContract | undefined {
     return this.contracts.get(`${this.hosting.namespace}/${claimUid}`);
   }
 
-  /** The contract, if it stands and its claim is not there. */
+  /** The contract with this name, if it is not being deleted and its NodeClaim no longer exists. */
   orphan(claimUid: string): ComputeContract | undefined {
     const contract = this.contractOf(claimUid);
     return contract && !isDeleting(contract) && !this.hosting.claim(claimUid) ? contract : undefined;
@@ -36,7 +39,7 @@ export class Rentals {
     return this.contractsOf(clusterId).filter(({ metadata }) => this.orphan(metadata.name));
   }
 
-  /** Whether the claim's own guest may still run. */
+  /** Whether the guest of this NodeClaim's contract may still be running. */
   mayHaveGuest(claimUid: string): boolean {
     const contract = this.contractOf(claimUid);
     return contract !== undefined && !contract.status.released;
@@ -44,7 +47,7 @@ export class Rentals {
 
   has(clusterId: string, claimUid: string): boolean {
     const infra = this.infraOf(clusterId);
-    // An Infra that is being deleted is no longer written, so its entries say nothing.
+    // An Infra that is being deleted is no longer updated, so its entries are ignored.
     const entries = infra && !isDeleting(infra) ? infra.spec.entries : [];
     return this.mayHaveGuest(claimUid) || entries.some((entry) => entry.claimUid === claimUid);
   }

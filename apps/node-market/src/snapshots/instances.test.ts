@@ -14,12 +14,12 @@ const claim = (sequence: number, phase: string, bidder?: string): any => ({
 });
 
 describe('instancesOf', () => {
-  it('lists the live claims in the order in which they were made', () => {
+  it('lists the live NodeClaims in the order in which they were made', () => {
     const claims = [claim(10, 'Pending'), claim(2, 'Draining'), claim(3, 'Lost'), claim(1, 'Running')];
     expect(instancesOf(claims, []).map(({ name }) => name)).toEqual(['n1', 'n2', 'n10']);
   });
 
-  it('lists a guest until its teardown is done, and one whose claim has vanished', () => {
+  it('lists a guest until its teardown is done, and one whose NodeClaim has vanished', () => {
     const failed = (teardown: string) => ({ ...claim(1, ''), status: { phase: 'Failed', teardown } });
     const orphan: any = {
       spec: { claim: { name: 'orphan', uid: 'o', spec: claim(2, '').spec } },

@@ -11,7 +11,10 @@ import {
   type NodeClaimSpec,
 } from '@ebbtide/sdk';
 
-/** Every guest that may exist: from its claim until its teardown is done or its bidder reports it gone, and while it waits to be adopted. */
+/**
+ * Lists every guest that may exist. A guest is listed from the creation of its NodeClaim until its teardown is done or
+ * its bidder reports it gone, and also while it waits for adoption.
+ */
 export function instancesOf(claims: readonly NodeClaim[], orphans: readonly ComputeContract[]): Instance[] {
   return [
     ...claims

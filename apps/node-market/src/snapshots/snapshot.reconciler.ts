@@ -16,7 +16,10 @@ import { intervalByNodeCount, MAX_CONCURRENT } from '../reconcile-limits';
 import { Rentals } from '../rentals/rentals';
 import { instancesOf } from './instances';
 
-/** Publishes each cluster's instances, whole and under a higher version, after every change. */
+/**
+ * Writes each cluster's full list of guests to a ConfigMap, under a higher version after every change. cloud-controller
+ * reads it.
+ */
 @Injectable()
 export class SnapshotReconciler {
   private readonly stored: Informer<ConfigMap>;
@@ -55,19 +58,19 @@ export class SnapshotReconciler {
       this.versions.delete(clusterId);
       return void (stored && (await api.delete(ConfigMaps, stored.metadata ?? {})));
     }
-    // Nobody needs its first one before it wakes.
+    // A sleeping cluster with no guests does not need its first snapshot until it wakes.
     if (cluster && isAsleep(cluster) && !stored && instances.length === 0) return;
     const last = stored && decodeSnapshot(stored);
     const highest = Math.max(last?.version ?? 0, this.versions.get(clusterId) ?? 0);
     this.versions.set(clusterId, highest);
     if (last?.version === highest && isUnchanged(last.instances, instances)) return;
-    // By the clock, so that versions still rise after the stored one was lost or put back.
+    // The version follows the clock, so that it still rises after the ConfigMap was lost or restored from a backup.
     const next = encodeSnapshot(namespace, {
       clusterId,
       version: Math.max(highest + 1, this.clock.now()),
       instances,
     });
-    // Both writes fail if another got in first, so an older version never replaces a newer one.
+    // Either write fails if another writer came first, so an older version never replaces a newer one.
     this.stored.observe(
       await (stored
         ? api.replace(ConfigMaps, { ...next, metadata: { ...stored.metadata, ...next.metadata } })

@@ -7,30 +7,30 @@ export const NAT = { range: '198.18.0.0/24', resolver: '198.18.0.3' };
 const NEVER_PUBLIC = [
   ...['0.0.0.0/8', '127.0.0.0/8', '192.0.0.0/24', '198.18.0.0/15', '224.0.0.0/3'],
   ...['10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16'],
-  // Where clouds tell a machine its secrets. Azure has a public address for that too.
+  // Cloud metadata services, which hand out credentials. Azure also has a public address for that.
   ...['169.254.0.0/16', '168.63.129.16'],
 ];
 
-/** What a VM may call. */
-export interface Wall {
+/** The destinations that a VM may connect to. */
+export interface Firewall {
   /** Whether it reaches the internet. */
   egress: boolean;
   /** The host's address on the bridge. */
   host: string;
-  /** Destinations that are open, whatever else would close them. */
+  /** Destinations that are allowed, even if another rule would block them. */
   open: string[];
-  /** Ranges that are no part of the internet, though their addresses are public. */
+  /** Ranges that are blocked although their addresses are public, such as the host's own networks. */
   closed: string[];
   /** Without any, a VM with egress asks the host's resolver, through the NAT. */
   nameservers: string[];
 }
 
-export function nameserversOf({ egress, nameservers }: Wall): string[] {
+export function nameserversOf({ egress, nameservers }: Firewall): string[] {
   return egress && nameservers.length === 0 ? [NAT.resolver] : nameservers;
 }
 
-function openings(wall: Wall): Destination[] {
-  return [...wall.open, ...nameserversOf(wall).map((address) => `${address}:53`)].map(destinationOf);
+function openings(firewall: Firewall): Destination[] {
+  return [...firewall.open, ...nameserversOf(firewall).map((address) => `${address}:53`)].map(destinationOf);
 }
 
 function destinationOf(text: string): Destination {
@@ -40,32 +40,33 @@ function destinationOf(text: string): Destination {
 }
 
 /** Whether anything beyond the bridge is open. */
-export function needsNat(wall: Wall): boolean {
-  return wall.egress || openings(wall).some(({ range }) => range !== wall.host);
+export function needsNat(firewall: Firewall): boolean {
+  return firewall.egress || openings(firewall).some(({ range }) => range !== firewall.host);
 }
 
 /** Where a VM's packets may go. The first rule that matches decides. */
-export function rulesOf(wall: Wall): (Destination & { open: boolean })[] {
-  const closed = [...new Set([...NEVER_PUBLIC, wall.host, ...wall.closed])].map(destinationOf);
+export function rulesOf(firewall: Firewall): (Destination & { open: boolean })[] {
+  const closed = [...new Set([...NEVER_PUBLIC, firewall.host, ...firewall.closed])].map(destinationOf);
   return [
-    ...openings(wall).map((destination) => ({ ...destination, open: true })),
+    ...openings(firewall).map((destination) => ({ ...destination, open: true })),
     ...closed.map((destination) => ({ ...destination, open: false })),
-    { range: '0.0.0.0/0', open: wall.egress },
+    { range: '0.0.0.0/0', open: firewall.egress },
   ];
 }
 
 /**
- * The nftables rules of the namespace that routes a VM's packets. They replace the earlier ones in one step,
- * and judge every packet that leaves, so closing a destination also cuts the connections to it.
+ * The nftables rules of the namespace that routes a VM's packets. They replace the earlier rules atomically, and apply
+ * to every outgoing packet, so blocking a destination also cuts its open connections. The table must keep its name,
+ * because running VMs have it.
  */
-export function nftablesOf(wall: Wall): string {
+export function nftablesOf(firewall: Firewall): string {
   const leaving = [
     `ip saddr != ${LINK.guest} drop`,
     // NAT would let these pass untranslated.
     'ct state invalid drop',
-    // Other guests, which no setting opens.
-    `oifname "eth0" ip daddr != ${wall.host} goto refuse`,
-    ...rulesOf(wall).map(({ range, ports, open }) => {
+    // Other guests are always blocked, whatever the settings are.
+    `oifname "eth0" ip daddr != ${firewall.host} goto refuse`,
+    ...rulesOf(firewall).map(({ range, ports, open }) => {
       const toPorts = ports ? ` meta l4proto { tcp, udp } th dport ${ports}` : '';
       return `ip daddr ${range}${toPorts} ${open ? 'accept' : 'goto refuse'}`;
     }),

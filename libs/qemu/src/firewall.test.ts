@@ -1,7 +1,7 @@
 import { BlockList } from 'node:net';
 import { describe, expect, it } from '@jest/globals';
 import { hostRangesOf } from './host-ranges';
-import { NAT, needsNat, nftablesOf, rulesOf, type Wall } from './wall';
+import { NAT, needsNat, nftablesOf, rulesOf, type Firewall } from './firewall';
 
 const closed = hostRangesOf(
   [
@@ -17,9 +17,15 @@ const closed = hostRangesOf(
     { type: 'local', dst: '192.0.2.5' },
   ],
 );
-const WALL: Wall = { egress: true, host: '10.214.0.1', open: ['10.214.0.1:8471'], closed, nameservers: [] };
+const WALL: Firewall = {
+  egress: true,
+  host: '10.214.0.1',
+  open: ['10.214.0.1:8471'],
+  closed,
+  nameservers: [],
+};
 
-function isOpen(target: string, changes: Partial<Wall> = {}) {
+function isOpen(target: string, changes: Partial<Firewall> = {}) {
   const [address, port] = target.split(':') as [string, string];
   return rulesOf({ ...WALL, ...changes }).find(({ range, ports = '1-65535' }) => {
     const [[network, prefix = 32], [first, last = first]] = [range.split('/'), ports.split('-')];
@@ -29,7 +35,7 @@ function isOpen(target: string, changes: Partial<Wall> = {}) {
   })!.open;
 }
 
-describe('the wall', () => {
+describe('the firewall', () => {
   it.each([
     ['the bidder, beside its issuer', '10.214.0.1:8470'],
     ['another guest', '10.214.0.3:8471'],

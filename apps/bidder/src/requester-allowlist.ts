@@ -2,12 +2,12 @@ import { principalsOf, type MarketReader } from '@ebbtide/market';
 import { LRUCache } from 'lru-cache';
 import type { Config } from './config';
 
-/** A stranger's call makes us look it up, so only so many are looked up at once. */
+/** Anyone can trigger a look-up by calling the bidder, so concurrent look-ups are limited. */
 const LOOK_UPS = 8;
-const KNOWN_MS = { agent: 300_000, stranger: 2_000 };
+const KNOWN_MS = { agent: 300_000, other: 2_000 };
 
-/** Whom the bidder deals with: the accounts that it serves, and the agents of those whose agents it serves. */
-export class Customers {
+/** Decides who may rent: the accounts in `serves`, and the agents of the accounts in `servesAgentsOf`. */
+export class RequesterAllowlist {
   private readonly known = new LRUCache<string, boolean>({ max: 10_000, ttl: KNOWN_MS.agent });
   private lookingUp = 0;
 
@@ -16,7 +16,7 @@ export class Customers {
     private readonly reader: MarketReader,
   ) {}
 
-  async has(did: string): Promise<boolean> {
+  async allows(did: string): Promise<boolean> {
     const { serves, servesAgentsOf = [] } = this.config;
     if (serves.includes(did) || servesAgentsOf.length === 0) return serves.includes(did);
     const known = this.known.get(did);
@@ -28,7 +28,7 @@ export class Customers {
       const isAgent = (await principalsOf(this.reader, did)).some((principal) =>
         servesAgentsOf.includes(principal),
       );
-      this.known.set(did, isAgent, { ttl: isAgent ? KNOWN_MS.agent : KNOWN_MS.stranger });
+      this.known.set(did, isAgent, { ttl: isAgent ? KNOWN_MS.agent : KNOWN_MS.other });
       return isAgent;
     } finally {
       this.lookingUp--;
