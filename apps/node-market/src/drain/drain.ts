@@ -10,8 +10,7 @@ import {
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';
-import { Volumes } from '@ebbtide/planner';
-import { createdAt, nameOf, stayingPods, whyPinned } from '@ebbtide/pods';
+import { createdAt, nameOf, scratchPins, stayingPods, whyPinned } from '@ebbtide/pods';
 import { isDeleting, UNMOUNT_LIMIT_MS, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { cordon, schedulableNodes, uncordon } from './cordon';
@@ -106,7 +105,7 @@ async function movePods(
     await Promise.all(running.map((pod) => deletePod(api, pod, disruption)));
     return ending(first);
   }
-  const staying = stayingPods(work, await readVolumes(api, work), hasFault);
+  const staying = stayingPods(work, await readScratchPins(api, work), hasFault);
   for (const pod of work.filter((each) => !isDeleting(each) && !staying.has(each))) {
     const reason = whyRescheduledHere(pod, since) ?? (canRecreate(pod) ? undefined : whyPinned(pod));
     if (reason) staying.set(pod, reason);
@@ -157,14 +156,11 @@ export async function undoDrain(api: KubeClient, name: string, isDueForReplaceme
   await reinstate(api, name);
 }
 
-async function readVolumes(api: KubeClient, pods: Pod[]): Promise<Volumes> {
+async function readScratchPins(api: KubeClient, pods: Pod[]): Promise<ReturnType<typeof scratchPins>> {
   if (!pods.some(({ spec }) => spec?.volumes?.some((volume) => volume.persistentVolumeClaim)))
-    return new Volumes({});
-  const [claims, volumes] = await Promise.all([
-    api.list(PersistentVolumeClaims),
-    api.list(PersistentVolumes),
-  ]);
-  return new Volumes({ volumeClaims: claims.items, volumes: volumes.items });
+    return scratchPins();
+  const [pvcs, volumes] = await Promise.all([api.list(PersistentVolumeClaims), api.list(PersistentVolumes)]);
+  return scratchPins(pvcs.items, volumes.items);
 }
 
 /** A pod that was bound despite the cordon tolerates it, so its replacement would be bound to this node too. */
