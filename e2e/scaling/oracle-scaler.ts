@@ -1,4 +1,4 @@
-import { afterRenting, NO_MEMORY, plan, priceOf, type HeldNode, type Plan } from '@ebbtide/planner';
+import { afterRenting, NO_MEMORY, plan, priceOf, type ExistingNode, type Plan } from '@ebbtide/planner';
 import type { OracleCluster } from './oracle-cluster';
 import type { Scenario } from './oracle-scenario';
 
@@ -10,7 +10,7 @@ const MAX_ROUNDS = 60;
 export class OracleScaler {
   /** What was done, to read when a test fails. */
   readonly log: string[] = [];
-  nodes: HeldNode[] = [];
+  nodes: ExistingNode[] = [];
   private rentals = 0;
   /** The price when the last consolidation for this demand was begun. */
   private consolidatedAt = Infinity;
@@ -49,8 +49,8 @@ export class OracleScaler {
       const state = { ...this.scenario, nodes: this.nodes, pods: [...this.cluster.pods, ...waiting] };
       const next = plan(state, this.now, this.memory);
       if (await this.carryOut(next)) calmSince = this.now += BOOT_MS;
-      else if (next.revisitAt === undefined && this.now >= calmSince + HOUR_MS) return next;
-      else this.now = next.revisitAt ?? this.now + HOUR_MS;
+      else if (next.requeueAt === undefined && this.now >= calmSince + HOUR_MS) return next;
+      else this.now = next.requeueAt ?? this.now + HOUR_MS;
     }
     throw new Error(`It does not come to rest:\n${this.log.join('\n')}`);
   }
@@ -70,18 +70,18 @@ export class OracleScaler {
     await cluster.removeNodes(released);
     this.nodes = this.nodes.filter(({ name }) => !released.includes(name));
 
-    const coming = this.nodes.filter(({ state }) => state === 'coming');
+    const coming = this.nodes.filter(({ state }) => state === 'launching');
     for (const [index, node] of (await cluster.addNodes(coming, scenario)).entries())
       Object.assign(coming[index], { state: 'ready', node });
 
-    const claims = [...next.rent, ...(next.successor ? [next.successor] : [])].map((order): HeldNode => {
+    const claims = [...next.rent, ...(next.successor ? [next.successor] : [])].map((order): ExistingNode => {
       const [name, replaces] = [`node-${++this.rentals}`, 'replaces' in order ? order.replaces : undefined];
       const purpose = 'pods' in order ? order.pods : replaces;
       this.log.push(
         `${now / 1_000}s rent ${name}, ${order.shape} ${order.zone ?? ''} for ${purpose?.join()}`,
       );
       const shape = scenario.shapes.find((each) => each.name === order.shape)!;
-      return { name, shape, zone: order.zone, state: 'coming', claimedAt: now, replaces };
+      return { name, shape, zone: order.zone, state: 'launching', requestedAt: now, replaces };
     });
     this.nodes.push(...claims);
     if (this.nodes.length > scenario.maxNodes) throw new Error('The node cap is passed.');

@@ -65,7 +65,7 @@ describe('with no hold', () => {
         await cluster.kubectl('delete', 'pod/early');
         await eventually(async () =>
           expect((await stack.api.explain(cluster.name)).nodes).toMatchObject([
-            { next: 'It is given back now.' },
+            { next: 'The node is being released.' },
           ]),
         );
         await cluster.apply(pod('late', { spec: { nodeName } }));

@@ -240,7 +240,7 @@ describe('a pod that is unplaced holds back no other', () => {
     pod({ containers: [{ name: 'app', resources: { requests, limits } }] });
   it.each<[string, object[]]>([
     ['gate', [pod({ ...bare, schedulingGates: [{ name: 'wait' }] })]],
-    ['claim data does not exist', [pod(mounts)]],
+    ['PersistentVolumeClaim data does not exist', [pod(mounts)]],
     ['RuntimeClass vm does not exist', [pod({ ...bare, runtimeClassName: 'vm' })]],
     [
       'conflicts',

@@ -23,20 +23,20 @@ const budget = (name: string, disruptionsAllowed: number) => ({
 const NO_MOVE = { successor: undefined, release: [] };
 
 it('drains a node whose pods fit on the others, once they have been steady', () => {
-  expect(planFor(halves)).toMatchObject({ ...NO_MOVE, revisitAt: NOW + 60_000 });
+  expect(planFor(halves)).toMatchObject({ ...NO_MOVE, requeueAt: NOW + 60_000 });
   expect(later(halves)).toMatchObject({ successor: undefined, release: [{ node: 'a', evict: true }] });
 });
 
 it('starts a cheaper node first, and drains the old one when that is Ready', () => {
   const { memory, ...begun } = later(oversized);
   expect(begun).toMatchObject({ successor: { shape: 'small', replaces: ['n'] }, release: [] });
-  const beside = (state: 'coming' | 'ready') =>
+  const beside = (state: 'launching' | 'ready') =>
     planFor(
       { ...oversized, nodes: [...oversized.nodes, node({ name: 'next', state, replaces: ['n'] })] },
       NOW * 2,
       memory,
     );
-  expect(beside('coming')).toMatchObject(NO_MOVE);
+  expect(beside('launching')).toMatchObject(NO_MOVE);
   expect(beside('ready').release).toMatchObject([{ node: 'n', evict: true }]);
 });
 
@@ -104,7 +104,7 @@ it('does not try again after the scheduler undid a move, until the workloads cha
   expect(release).toHaveLength(1);
   const undone = { nodes: [node({ name: 'b' }), node({ name: 'c' })], pods: [on('b', '1'), on('c', '500m')] };
   expect(planFor(undone, NOW * 100, memory)).toMatchObject(NO_MOVE);
-  expect(later(undone, NOW * 100, memory)).toMatchObject({ ...NO_MOVE, revisitAt: undefined });
+  expect(later(undone, NOW * 100, memory)).toMatchObject({ ...NO_MOVE, requeueAt: undefined });
   const changed = { ...undone, pods: [on('b', '1'), on('c', '500m', ownedBy('ReplicaSet', 'next'))] };
   expect(planFor(changed, NOW + 120_000, memory)).toMatchObject(NO_MOVE);
   expect(planFor(changed, NOW * 100, memory).release).toHaveLength(1);

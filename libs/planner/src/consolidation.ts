@@ -1,110 +1,120 @@
 import { controllerOf, getsSuccessor, nameOf, whyBudgeted, whyMoveInterrupts } from '@ebbtide/pods';
 import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import type { Census } from './census';
+import type { PodIndex } from './pod-index';
 import type { Memory } from './memory';
 import type { Model } from './model';
 import { capacityOf } from './packing/catalog';
 import { packWithin } from './packing/limits';
-import { hardestFirst, Seating, sizeOf } from './packing/seating';
+import { hardestFirst, Assigner, sizeOf } from './packing/assigner';
 import { headroomOf } from './placement';
 import { totalOf } from './pods/resources';
-import type { Release, Successor } from './renewal';
-import { reseat } from './reseating';
-import { priceOf, tidy, type ClusterState, type HeldNode } from './state';
+import type { Release, Successor } from './replacement';
+import { simulateMove } from './move-simulation';
+import { priceOf, roundPrice, type ClusterState, type ExistingNode } from './state';
 import { whySharersStay } from './volumes/budgets';
 
-/** Of the price of the nodes that go. */
+/** The least saving for which a replacement is rented, as a share of the price of the nodes that it replaces. */
 const LEAST_SAVING = 0.1;
-/** A node's pods must have been the same for this long, or for the hold if that is longer. */
-const STEADY_MS = 30_000;
-const LOOK_INTERVAL_MS = 10_000;
-/** After an attempt that saved nothing. The demand must also have changed. */
-const SETBACK_MS = 1_800_000;
+/** A node's set of pods must be unchanged for this long, or for the cluster's `--hold` time if that is longer. */
+const STABLE_MS = 30_000;
+const SEARCH_INTERVAL_MS = 10_000;
+/** The wait after a consolidation that did not lower the price. The workloads must also have changed. */
+const RETRY_AFTER_FAILURE_MS = 1_800_000;
 const SINGLES_TRIED = 16;
 
 export interface Consolidation {
   successor?: Successor;
   release: Release[];
-  /** By node: why it is not consolidated, and when that changes if time alone changes it. */
+  /** By node name: why it is not consolidated, and when that reason expires, if it does. */
   verdicts: Map<string, { reason: string; at?: number }>;
-  memory: Pick<Memory, 'steady' | 'look' | 'attempt'>;
-  revisitAt: number;
+  memory: Pick<Memory, 'stablePods' | 'lastSearch' | 'attempt'>;
+  requeueAt: number;
 }
 
 interface Move {
-  olds: HeldNode[];
+  olds: ExistingNode[];
   successor?: Pick<Successor, 'shape' | 'zone'>;
   saving: number;
 }
 
 /**
- * Moves pods onto fewer or cheaper nodes. The scheduler may not follow, so a move is begun only if the last one
- * did lower the price: with the same demand the price then only falls, and nothing can swing back and forth.
+ * Moves pods onto fewer or cheaper nodes. The scheduler may place them differently, so a move starts only if the last
+ * one lowered the price. With the same workloads the price can then only fall, and cannot oscillate.
  */
 export function* consolidate(
   state: ClusterState,
-  census: Census,
+  podIndex: PodIndex,
   model: () => Work<Model>,
   memory: Memory,
-  atRest: boolean,
+  isSettled: boolean,
   now: number,
 ): Work<Consolidation> {
-  const steady = new Map(
+  const stablePods = new Map(
     state.nodes.flatMap(({ name, state: own }) => {
-      const pods = digest((census.work.get(name) ?? []).map(nameOf));
-      const before = memory.steady.get(name);
+      const pods = digest((podIndex.demandPods.get(name) ?? []).map(nameOf));
+      const before = memory.stablePods.get(name);
       return own === 'ready' ? [[name, before?.pods === pods ? before : { pods, since: now }] as const] : [];
     }),
   );
   const result: Consolidation = {
     release: [],
     verdicts: new Map(),
-    memory: { steady, look: memory.look, attempt: memory.attempt },
-    revisitAt: Infinity,
+    memory: { stablePods, lastSearch: memory.lastSearch, attempt: memory.attempt },
+    requeueAt: Infinity,
   };
-  if (!atRest) return result;
+  if (!isSettled) return result;
 
   const price = priceOf(state.nodes);
-  const demand = digest([...census.work.values()].flat().map((pod) => controllerOf(pod)?.uid ?? nameOf(pod)));
-  // One that did lower the price is done with.
+  const demand = digest(
+    [...podIndex.demandPods.values()].flat().map((pod) => controllerOf(pod)?.uid ?? nameOf(pod)),
+  );
+  // Forget the last attempt if it lowered the price.
   if (price < (memory.attempt?.price ?? 0)) result.memory.attempt = undefined;
-  const { attempt, look } = result.memory;
-  const barredUntil = !attempt ? 0 : attempt.demand === demand ? Infinity : attempt.at + SETBACK_MS;
-  const obstacles = new Map<HeldNode, string | undefined>();
-  for (const node of state.nodes) yield void obstacles.set(node, whyStays(node, state, census, now));
+  const { attempt, lastSearch } = result.memory;
+  const blockedUntil = !attempt
+    ? 0
+    : attempt.demand === demand
+      ? Infinity
+      : attempt.at + RETRY_AFTER_FAILURE_MS;
+  const obstacles = new Map<ExistingNode, string | undefined>();
+  for (const node of state.nodes) yield void obstacles.set(node, whyStays(node, state, podIndex, now));
   const candidates = state.nodes.filter((node) => {
-    const steadyAt = (steady.get(node.name)?.since ?? now) + Math.max(STEADY_MS, state.holdMs);
+    const stableAt = (stablePods.get(node.name)?.since ?? now) + Math.max(STABLE_MS, state.holdMs);
     const obstacle = obstacles.get(node);
     if (obstacle) result.verdicts.set(node.name, { reason: obstacle });
-    else if (barredUntil > now)
+    else if (blockedUntil > now)
       result.verdicts.set(node.name, {
         reason: 'The last consolidation saved nothing, so none is tried until the workloads change.',
       });
-    else if (steadyAt > now)
-      result.verdicts.set(node.name, { reason: 'Its pods have changed lately.', at: steadyAt });
+    else if (stableAt > now)
+      result.verdicts.set(node.name, {
+        reason: 'Its pods changed too recently for it to be consolidated.',
+        at: stableAt,
+      });
     else return true;
-    if (!obstacle) result.revisitAt = Math.min(result.revisitAt, Math.max(barredUntil, steadyAt));
+    if (!obstacle) result.requeueAt = Math.min(result.requeueAt, Math.max(blockedUntil, stableAt));
     return false;
   });
   if (candidates.length === 0) return result;
 
   const subject = JSON.stringify([
     candidates.map(({ name }) => name),
-    [...steady.values()],
+    [...stablePods.values()],
     headroomOf(state),
     state.spare,
     state.daemons?.length,
   ]);
-  if (look && (look.subject === subject || now < look.at + LOOK_INTERVAL_MS)) {
-    if (look.subject !== subject) result.revisitAt = Math.min(result.revisitAt, look.at + LOOK_INTERVAL_MS);
+  if (lastSearch && (lastSearch.subject === subject || now < lastSearch.at + SEARCH_INTERVAL_MS)) {
+    if (lastSearch.subject !== subject)
+      result.requeueAt = Math.min(result.requeueAt, lastSearch.at + SEARCH_INTERVAL_MS);
     for (const { name } of candidates)
-      result.verdicts.set(name, { reason: look.verdicts.get(name) ?? NO_SAVING });
+      result.verdicts.set(name, { reason: lastSearch.verdicts.get(name) ?? NO_SAVING });
     return result;
   }
   const { move, verdicts } = yield* bestMove(yield* model(), candidates);
   for (const { name } of candidates) result.verdicts.set(name, { reason: verdicts.get(name) ?? NO_SAVING });
-  if (!move) return { ...result, memory: { ...result.memory, look: { at: now, subject, verdicts } } };
+  if (!move) return { ...result, memory: { ...result.memory, lastSearch: { at: now, subject, verdicts } } };
 
   const replaces = move.olds.map(({ name }) => name);
   const saves = `which saves ${move.saving} an hour`;
@@ -118,23 +128,23 @@ export function* consolidate(
     release: move.successor
       ? []
       : replaces.map((node) => ({ node, reason: `Its pods fit on the other nodes, ${saves}.`, evict: true })),
-    memory: { steady, attempt: { at: now, price, demand } },
+    memory: { stablePods, attempt: { at: now, price, demand } },
   };
 }
 
 const NO_SAVING = 'Moving its pods would not save a tenth of its price.';
 
 function whyStays(
-  node: HeldNode,
+  node: ExistingNode,
   { budgets = [] }: ClusterState,
-  { bound, roles, volumes, whyPinned }: Census,
+  { bound, roles, volumes, whyPinned }: PodIndex,
   now: number,
 ): string | undefined {
   if (node.kept && node.kept.until > now) return node.kept.reason;
   const guarded = (pod: Pod): string | undefined =>
     whyMoveInterrupts(pod, roles) ?? whyBudgeted(pod, budgets, getsSuccessor(pod, roles));
   const ending = (pod: Pod): string | undefined =>
-    pod.metadata?.deletionTimestamp && `Pod ${nameOf(pod)} is ending.`;
+    pod.metadata?.deletionTimestamp && `Pod ${nameOf(pod)} is terminating.`;
   const pods = (bound.get(node.name) ?? []).filter((pod) => roles.of(pod) !== 'daemon');
   return (
     pods
@@ -144,13 +154,13 @@ function whyStays(
   );
 }
 
-/** Tries the emptiest nodes alone, and the emptiest few together. */
+/** Tries to remove each of the emptiest nodes alone, and then groups of them. Returns the move that saves most. */
 function* bestMove(
   model: Model,
-  candidates: readonly HeldNode[],
+  candidates: readonly ExistingNode[],
 ): Work<{ move?: Move; verdicts: Map<string, string> }> {
-  const usage = ({ name, shape }: HeldNode): number =>
-    sizeOf(totalOf(model.itemsOf(model.census.bound.get(name) ?? [])), capacityOf(shape));
+  const usage = ({ name, shape }: ExistingNode): number =>
+    sizeOf(totalOf(model.itemsOf(model.podIndex.bound.get(name) ?? [])), capacityOf(shape));
   const emptiest = candidates
     .map((node) => ({ node, usage: usage(node) }))
     .sort((a, b) => a.usage - b.usage)
@@ -168,16 +178,16 @@ function* bestMove(
   return { move: best, verdicts };
 }
 
-/** A text says which limit keeps a move that would pay from being made. */
-function* tryMove(model: Model, olds: HeldNode[]): Work<Move | string | undefined> {
-  const { state, census, catalog } = model;
+/** Returns a message in place of a move if the move would save money but a limit forbids it. */
+function* tryMove(model: Model, olds: ExistingNode[]): Work<Move | string | undefined> {
+  const { state, podIndex, catalog } = model;
   const staying = state.nodes.filter((node) => !olds.includes(node));
   const pods = olds
-    .flatMap(({ name }) => census.bound.get(name) ?? [])
-    .filter((pod) => census.roles.of(pod) !== 'daemon');
-  const reseated = yield* reseat(model, [...pods, ...census.spare], staying);
-  if (!reseated) return undefined;
-  const { occupancy, items, left } = reseated;
+    .flatMap(({ name }) => podIndex.bound.get(name) ?? [])
+    .filter((pod) => podIndex.roles.of(pod) !== 'daemon');
+  const simulated = yield* simulateMove(model, [...pods, ...podIndex.spare], staying);
+  if (!simulated) return undefined;
+  const { occupancy, items, left } = simulated;
   const freed = priceOf(olds);
   if (left.length === 0) return { olds, saving: freed };
   if (left.some((item) => catalog.whyNone(item))) return undefined;
@@ -189,23 +199,30 @@ function* tryMove(model: Model, olds: HeldNode[]): Work<Move | string | undefine
   );
   const offer = packing.bins[0]?.offer;
   if (!offer || packing.left.size > 0) return undefined;
-  // The successor is there before any pod moves, and a spread counts it.
+  // The replacement exists before any pod moves, so topology spread constraints count it as a domain.
   const { shape, zone } = offer;
-  const after = yield* model.layOut([...staying, { name: '(successor)', shape, zone, state: 'coming' }]);
-  const stranded = yield* new Seating(after.occupancy).seat(hardestFirst(items, catalog.scale), after.seats);
+  const after = yield* model.simulateNodes([
+    ...staying,
+    { name: '(successor)', shape, zone, state: 'launching' },
+  ]);
+  const stranded = yield* new Assigner(after.occupancy).assignAll(
+    hardestFirst(items, catalog.scale),
+    after.targets,
+  );
   if (stranded.length > 0) return undefined;
   const headroom = headroomOf(state);
   const limit =
-    headroom.nodes < 1 ? 'max-nodes' : offer.price > tidy(headroom.price) ? 'max-price' : undefined;
-  if (limit) return `A ${offer.shape.name} would do for less, but ${limit} leaves no room to start it first.`;
+    headroom.nodes < 1 ? 'max-nodes' : offer.price > roundPrice(headroom.price) ? 'max-price' : undefined;
+  if (limit)
+    return `A ${offer.shape.name} would cost less, but ${limit} leaves no room to start it before this node is released.`;
   return {
     olds,
     successor: { shape: offer.shape.name, zone: offer.zone },
-    saving: tidy(freed - offer.price),
+    saving: roundPrice(freed - offer.price),
   };
 }
 
-/** The same for the same texts in any order. */
+/** A hash of the strings that does not depend on their order. */
 function digest(texts: readonly string[]): string {
   let sum = 0;
   for (const text of texts) {

@@ -3,7 +3,7 @@ import { node, NOW, planFor, pod, pods } from './testing';
 
 it.each<[string, string, object]>([
   ['Renting', 'No node has room', {}],
-  ['NodeComing', 'n, which is not Ready', { nodes: [node({ state: 'coming' })] }],
+  ['NodeComing', 'n, which is not Ready', { nodes: [node({ state: 'launching' })] }],
   ['HasRoom', 'room on n', { nodes: [node()] }],
   ['Limited', 'max-price is 1', { maxPricePerHour: 1 }],
   ['NoNodeHelps', '9000m of CPU', { pods: pods(1, '9') }],
@@ -15,8 +15,8 @@ it.each<[string, string, object]>([
 });
 
 it.each<[string, object]>([
-  ['waits out the hold', {}],
-  ['held no work for the hold', { holdMs: 0 }],
+  ['It is idle, and is kept', {}],
+  ['held no work for the cluster', { holdMs: 0 }],
   ['being drained', { nodes: [node({ state: 'draining' })] }],
   ['has room for default/p0', { pods: pods(1, '1') }],
   ['runs default/p0, default/p1, default/p2 and 2 more', { pods: pods(5, '0', { nodeName: 'n' }) }],
@@ -28,7 +28,7 @@ it('says when an idle node goes', () => {
   expect(planFor({ nodes: [node()] }).explain().nodes[0].at).toBe(new Date(NOW + 60_000).toISOString());
 });
 
-it('suggests the mark only when helpers alone keep a node', () => {
+it('suggests the not-demand annotation only when helpers alone keep a node', () => {
   const hintFor = (...names: string[]) =>
     planFor({ nodes: [node()], pods: names.map((name) => pod(name, '0', { nodeName: 'n' })) }).explain()
       .nodes[0].hint;

@@ -1,39 +1,39 @@
-/** What one plan hands to the next. Losing it starts the clocks anew, and may cost a node, but no pod. */
+/** The state that one plan passes to the next. Losing it restarts the timers and may rent an extra node, but harms no pod. */
 export interface Memory {
-  /** By node: since when it has been idle. */
+  /** By node name: since when it has been idle. */
   idleSince: ReadonlyMap<string, number>;
   /** Since when the cluster has had no demand. */
   noDemandSince?: number;
-  /** By what the control plane is to do with no node: since when that has been waited for. */
+  /** By task that the control plane does without a node, such as deleting a namespace: since when it has been pending. */
   awaited?: ReadonlyMap<string, number>;
-  /** By node: how many pods of each kind it was rented for. */
-  meantFor: ReadonlyMap<string, { at: number; kinds: ReadonlyMap<string, number> }>;
-  /** By kind of pod: where the scheduler has not bound what we planned. */
-  doubts: ReadonlyMap<string, Doubt>;
-  /** How many pods were waiting. */
+  /** By node name: how many pods of each owner it was rented for. */
+  nominations: ReadonlyMap<string, { at: number; byOwner: ReadonlyMap<string, number> }>;
+  /** By pod owner: the nodes on which the scheduler did not bind its pods as planned. */
+  rejections: ReadonlyMap<string, Rejections>;
+  /** How many pods were pending at the last plan. */
   waiting: number;
-  /** By node: its pods, and since when it has had just those. */
-  steady: ReadonlyMap<string, { pods: string; since: number }>;
-  /** The last look for a consolidation, and what it found of each node. */
-  look?: { at: number; subject: string; verdicts: ReadonlyMap<string, string> };
+  /** By node name: a hash of its pods, and since when they have been unchanged. */
+  stablePods: ReadonlyMap<string, { pods: string; since: number }>;
+  /** The last search for a consolidation: a digest of its input, and its result for each node. */
+  lastSearch?: { at: number; subject: string; verdicts: ReadonlyMap<string, string> };
   /** The last consolidation that was begun. */
   attempt?: { at: number; price: number; demand: string };
 }
 
-export interface Doubt {
-  /** Since when a pod has had room on a Ready node, and which nodes were Ready then. */
-  stall?: { since: number; ready: string[] };
+export interface Rejections {
+  /** Since when a pod has stayed unbound although a Ready node has room, and which nodes were Ready then. */
+  unbound?: { since: number; ready: string[] };
   refusedBy: ReadonlySet<string>;
-  /** The nodes that were rented for it, and took none of its kind. */
+  /** The nodes that were rented for this owner's pods, and got none of them. */
   failed: ReadonlySet<string>;
-  /** How many of its kind were waiting. */
+  /** How many of this owner's pods were pending. */
   waiting: number;
 }
 
 export const NO_MEMORY: Memory = {
   idleSince: new Map(),
-  meantFor: new Map(),
-  doubts: new Map(),
+  nominations: new Map(),
+  rejections: new Map(),
   waiting: 0,
-  steady: new Map(),
+  stablePods: new Map(),
 };

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { afterRenting, type Plan } from './plan';
-import type { HeldNode } from './state';
+import type { ExistingNode } from './state';
 import { large, node, NOW, ownedBy, planFor, pod, small } from './testing';
 
 const made = (at: number) => ({ creationTimestamp: new Date(at).toISOString() });
@@ -12,7 +12,7 @@ const web = ownedBy('ReplicaSet');
 
 it('stops after three nodes that came out smaller than their shape', () => {
   const pods = [pod('p', '2')];
-  const nodes: HeldNode[] = [];
+  const nodes: ExistingNode[] = [];
   let plan = planFor({ pods });
   while (plan.rent.length > 0 && nodes.length < 9) {
     const name = `n${nodes.length}`;
@@ -25,7 +25,7 @@ it('stops after three nodes that came out smaller than their shape', () => {
   ]);
 });
 
-it('holds nothing against empty nodes that another pod has since made unfit', () => {
+it('does not count empty nodes as failed if another pod has since made them unfit', () => {
   const inZone = (zone: string) => ({ ...small, name: zone, labels: { zone } });
   const term = { topologyKey: 'zone', labelSelector: { matchLabels: { app: 'rival' } } };
   const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
@@ -36,23 +36,23 @@ it('holds nothing against empty nodes that another pod has since made unfit', ()
   ];
   const memory = {
     ...planFor({}).memory,
-    meantFor: new Map(nodes.map(({ name }) => [name, { at: NOW, kinds: new Map([['web', 1]]) }])),
+    nominations: new Map(nodes.map(({ name }) => [name, { at: NOW, byOwner: new Map([['web', 1]]) }])),
   };
   expect(planFor({ nodes, pods, shapes: [inZone('one'), inZone('two')] }, NOW, memory).rent).toMatchObject([
     { shape: 'two' },
   ]);
 });
 
-it('holds nothing against nodes that took their pods, and loses no patience over other pods', () => {
+it('does not count nodes that took their pods as failed, nor time out because of other pods', () => {
   const nodes = ['a', 'b', 'c', 'd'].map((name) => node({ name }));
   const pods = [
     ...nodes.map(({ name }) => pod(name, '1', { nodeName: name }, web)),
     refused(pod('stuck', '1', {}, web)),
   ];
-  const kinds = new Map([['web', 1]]);
+  const byOwner = new Map([['web', 1]]);
   const memory = {
     ...planFor({}).memory,
-    meantFor: new Map(nodes.map(({ name }) => [name, { at: NOW, kinds }])),
+    nominations: new Map(nodes.map(({ name }) => [name, { at: NOW, byOwner }])),
   };
   const first = planFor({ nodes, pods: [...pods, pod('other', '0')] }, NOW, memory);
   expect(planFor({ nodes, pods }, NOW + 30_000, first.memory).rent).toMatchObject([
@@ -76,7 +76,7 @@ it('rents nothing for a StatefulSet whose first pod waits for its volume', () =>
 });
 
 it('rents no more after a restart for pods older than a node on its way, and does for newer ones', () => {
-  const nodes = [node({ state: 'coming', claimedAt: NOW })];
+  const nodes = [node({ state: 'launching', requestedAt: NOW })];
   const pods = [
     pod('a', '2', {}, made(NOW)),
     pod('b', '2', {}, made(NOW)),
@@ -86,7 +86,7 @@ it('rents no more after a restart for pods older than a node on its way, and doe
 });
 
 it("keeps a successor's room for the pods that it is to take over", () => {
-  const nodes = [node(), node({ name: 'next', state: 'coming', replaces: ['n'] })];
+  const nodes = [node(), node({ name: 'next', state: 'launching', replaces: ['n'] })];
   expect(
     planFor({ nodes, pods: [pod('old', '2', { nodeName: 'n' }, web), pod('new', '2')] }).rent,
   ).toHaveLength(1);
@@ -145,7 +145,7 @@ it.each<[string, object, object]>([
   ]);
 });
 
-it('rents for only one of the pods that share a ReadWriteOncePod claim', () => {
+it('rents for only one of the pods that share a ReadWriteOncePod PersistentVolumeClaim', () => {
   const volumeClaims: any = [{ metadata: { name: 'own' }, spec: { accessModes: ['ReadWriteOncePod'] } }];
   const volumes = [{ name: 'v', persistentVolumeClaim: { claimName: 'own' } }];
   expect(
@@ -170,12 +170,12 @@ it('keeps no room for a DaemonSet that fits no shape, or whose port another has'
   ).toMatchObject([{ shape: 'small' }]);
 });
 
-it('parts the pods that others seek, when one node cannot hold all the seekers', () => {
+it('separates the targets of a pod affinity when one node cannot hold all the pods that need them', () => {
   const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'a' } } };
   const affinity = { podAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
   const seekers = Array.from({ length: 14 }, (_, i) => pod(`b${i}`, '1', { affinity }));
-  const sought = ['a0', 'a1'].map((name) => pod(name, '1', {}, { labels: { app: 'a' } }));
-  expect(planFor({ pods: [...sought, ...seekers] })).toMatchObject({
+  const required = ['a0', 'a1'].map((name) => pod(name, '1', {}, { labels: { app: 'a' } }));
+  expect(planFor({ pods: [...required, ...seekers] })).toMatchObject({
     rent: [{ shape: 'large' }, { shape: 'large' }],
     unplaced: [],
   });

@@ -1,11 +1,11 @@
 import { describe, expect, it } from '@jest/globals';
-import { OUTDATED } from './renewal';
-import type { ClusterState, HeldNode } from './state';
+import { OUTDATED } from './replacement';
+import type { ClusterState, ExistingNode } from './state';
 import { node, NOW, ownedBy, planFor, pod, small } from './testing';
 
-const old = (name: string, more: Partial<HeldNode> = {}) => node({ name, outdated: true, ...more });
-const next = (state: HeldNode['state'], more = {}) =>
-  node({ name: 'c', state, replaces: ['a'], claimedAt: NOW - 9, ...more });
+const old = (name: string, more: Partial<ExistingNode> = {}) => node({ name, outdated: true, ...more });
+const next = (state: ExistingNode['state'], more = {}) =>
+  node({ name: 'c', state, replaces: ['a'], requestedAt: NOW - 9, ...more });
 const on = (nodeName: string, metadata = {}) =>
   pod(
     `on-${nodeName}`,
@@ -13,19 +13,19 @@ const on = (nodeName: string, metadata = {}) =>
     { nodeName },
     { labels: { on: nodeName }, ...ownedBy('ReplicaSet'), ...metadata },
   );
-const planOf = (nodes: HeldNode[], pods = [on('a'), on('b')], more: Partial<ClusterState> = {}) =>
+const planOf = (nodes: ExistingNode[], pods = [on('a'), on('b')], more: Partial<ClusterState> = {}) =>
   planFor({ nodes, pods, shapes: [small], ...more });
 const [a, b] = [old('a'), old('b')];
 const nothing = { successor: undefined, release: [] };
 const budgets = [{ metadata: { name: 'strict' }, spec: { selector: { matchLabels: { on: 'a' } } } }];
 
 describe('outdated nodes', () => {
-  it('get one successor at a time, which may pass the cap by one', () => {
+  it('get one successor at a time, which may exceed max-nodes by one', () => {
     expect(planOf([a, b], undefined, { maxNodes: 2 })).toMatchObject({
       successor: { replaces: ['a'], reason: `It replaces a. ${OUTDATED}` },
       release: [],
     });
-    expect(planOf([a, b, next('coming')])).toMatchObject(nothing);
+    expect(planOf([a, b, next('launching')])).toMatchObject(nothing);
     expect(planOf([a, b, next('ready')])).toMatchObject({
       successor: undefined,
       release: [{ node: 'a', evict: true, reason: OUTDATED }],
@@ -40,7 +40,7 @@ describe('outdated nodes', () => {
     expect(planOf([a], []).release).toEqual([{ node: 'a', reason: OUTDATED }]);
     const spare = { cpu: 1_000, memory: 0 };
     expect(planOf([a], [], { spare })).toMatchObject({ successor: { replaces: ['a'] }, release: [] });
-    expect(planOf([a, next('coming')], [], { spare })).toMatchObject(nothing);
+    expect(planOf([a, next('launching')], [], { spare })).toMatchObject(nothing);
     expect(planOf([a, next('ready')], [], { spare }).release).toMatchObject([{ node: 'a' }]);
   });
 
@@ -56,7 +56,7 @@ describe('outdated nodes', () => {
     expect(explained?.next).toContain('once its pods can move');
   });
 
-  it('give the successor back if a budget has stopped the drain', () => {
+  it('release the successor if a budget has stopped the drain', () => {
     const kept = { ...a, kept: { reason: 'A budget refused.', until: NOW + 9 } };
     expect(planOf([kept, next('ready')], [on('a')], { budgets, holdMs: 0 })).toMatchObject({
       successor: undefined,
@@ -66,18 +66,18 @@ describe('outdated nodes', () => {
 
   it('never hold back a node that expires', () => {
     const expiry = { replaceAt: NOW, lastCall: NOW + 45, deadline: NOW + 55, at: NOW + 60 };
-    expect(planOf([a, { ...b, expiry }, next('coming')]).successor).toMatchObject({
+    expect(planOf([a, { ...b, expiry }, next('launching')]).successor).toMatchObject({
       replaces: ['b'],
       reason: expect.stringContaining('contract ends'),
     });
   });
 
-  it('go first where the price leaves no room, each only once the last has been made up for', () => {
+  it('go first where the price leaves no room, each only once the last has been replaced', () => {
     const tight = { maxPricePerHour: 2 * small.pricePerHour };
     const moved = [pod('moved', '1500m'), on('b')];
     expect(planOf([a, b], undefined, tight).release).toMatchObject([{ node: 'a', atOnce: true }]);
     expect(planOf([{ ...a, state: 'draining' }, b], moved, tight)).toMatchObject(nothing);
-    expect(planOf([b, node({ name: 'c', state: 'coming' })], moved, tight)).toMatchObject(nothing);
+    expect(planOf([b, node({ name: 'c', state: 'launching' })], moved, tight)).toMatchObject(nothing);
     expect(planOf([b, node({ name: 'c' })], [on('b'), on('c')], tight).release).toMatchObject([
       { node: 'b' },
     ]);

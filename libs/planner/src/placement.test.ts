@@ -139,7 +139,7 @@ describe('a plan for plain pods', () => {
       SEEDED,
     ));
 
-  it.each(['coming', 'ready'] as const)(
+  it.each(['launching', 'ready'] as const)(
     'rents nothing more once its nodes are %s, and wants them all',
     (phase) =>
       fc.assert(

@@ -1,95 +1,106 @@
 import { createdAt, nameOf } from '@ebbtide/pods';
 import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { kindsOf, MAX_STRIKES, noteMisfits, noteStalls, schedulersWord, settleDoubts } from './doubts';
-import { coveredUntil, seatAsMeant } from './meant';
-import type { Doubt, Memory } from './memory';
+import {
+  countByOwner,
+  MAX_FAILED_NODES,
+  recordShapeMismatches,
+  trackUnboundPods,
+  schedulerMessage,
+  updateRejections,
+} from './scheduler-rejections';
+import { coveredUntil, assignToNominatedNodes } from './nominations';
+import type { Rejections, Memory } from './memory';
 import type { Model } from './model';
 import { packWithin, type Headroom } from './packing/limits';
-import { hardestFirst, Seating } from './packing/seating';
+import { hardestFirst, Assigner } from './packing/assigner';
 import type { Item } from './pods/items';
 import { priceOf, type ClusterState } from './state';
 import { Attachments } from './volumes/attachments';
 import { membersOf } from './volumes/group';
-import { keepsRoomUntil, seatTied, volumeNotes } from './volumes/seating';
+import { keepsRoomUntil, assignToVolumeNodes, volumeNotes } from './volumes/assignment';
 import { groupBySharedVolumes } from './volumes/sharing';
 
 export interface Rental {
   shape: string;
-  /** Only where a pod's rules depend on it. */
+  /** Set only if a pod's constraints depend on the zone. */
   zone?: string;
   pods: string[];
-  /** How many pods of each kind, for the next plan's memory. */
-  kinds: Map<string, number>;
+  /** How many pods of each owner the node is for. Later plans use this as its nominations. */
+  byOwner: Map<string, number>;
 }
 
 export interface Placement {
   /** The nodes to rent. */
   rent: Rental[];
-  /** By node that is held: the waiting pods that have room there. */
-  seated: Map<string, Item[]>;
+  /** By name of an existing node: the pending pods that fit there. */
+  assigned: Map<string, Item[]>;
   /** An order in which the scheduler could bind the pods as planned. */
   order: string[];
   unplaced: { pod: string; reason: string }[];
-  /** By pod that has no room on the nodes that are held: what its volumes have to do with that. */
+  /** By pod that fits on no existing node: how its volumes prevent that, if they do. */
   notes: Map<string, string>;
-  /** The limit that bites, and the pods that it leaves waiting. */
+  /** The limit that has been reached, and the pods that it leaves pending. */
   limited?: { limit: 'max-nodes' | 'max-price'; pods: string[] };
-  /** Whether a limit leaves a pod waiting. Spare capacity then rents and keeps no node. */
+  /** Whether a limit leaves a real pod pending. No node is then rented or kept for spare capacity. */
   starved?: boolean;
-  doubts: Map<string, Doubt>;
-  revisitAt: number;
+  rejections: Map<string, Rejections>;
+  requeueAt: number;
 }
 
 export const NO_PLACEMENT: Placement = {
   rent: [],
-  seated: new Map(),
+  assigned: new Map(),
   order: [],
   unplaced: [],
   notes: new Map(),
-  doubts: new Map(),
-  revisitAt: Infinity,
+  rejections: new Map(),
+  requeueAt: Infinity,
 };
 
 export function headroomOf({ nodes, maxNodes, maxPricePerHour = Infinity }: ClusterState): Headroom {
   return { nodes: maxNodes - nodes.length, price: maxPricePerHour - priceOf(nodes) };
 }
 
-/** Puts the waiting pods on the nodes that are held, and the rest on the cheapest that could be rented. */
+/** Assigns pending pods to existing nodes, and the rest to the cheapest nodes that could be rented. */
 export function* place(model: Model, memory: Memory, now: number): Work<Placement> {
-  const { state, census, catalog } = model;
-  const waiting = model.itemsOf(census.waiting);
-  const foreseen = new Set<Pod>([...census.expected.pods, ...census.spare]);
-  const waitingKinds = kindsOf(waiting);
-  const doubts = settleDoubts(memory, model, waitingKinds, now);
-  const unplaced = census.waiting.flatMap((pod) =>
+  const { state, podIndex, catalog } = model;
+  const waiting = model.itemsOf(podIndex.waiting);
+  const predicted = new Set<Pod>([...podIndex.expected.pods, ...podIndex.spare]);
+  const waitingByOwner = countByOwner(waiting);
+  const rejections = updateRejections(memory, model, waitingByOwner, now);
+  const unplaced = podIndex.waiting.flatMap((pod) =>
     model.unreadable.has(pod) ? { pod: nameOf(pod), reason: model.unreadable.get(pod) ?? '' } : [],
   );
   const leaveOut = (item: Item, reason: string): false => {
-    for (const { pod, name } of membersOf(item)) if (!foreseen.has(pod)) unplaced.push({ pod: name, reason });
+    for (const { pod, name } of membersOf(item))
+      if (!predicted.has(pod)) unplaced.push({ pod: name, reason });
     return false;
   };
 
-  // Helpers get only the room that demand leaves, or a node would be rented because of them.
-  const helping = new Set(census.waiting.filter((pod) => census.roles.of(pod) === 'helper'));
-  for (const item of model.itemsOf([...helping])) item.priority = -(2 ** 32);
+  // Helper pods get the lowest priority. If they took another pod's room, a node would be rented because of them.
+  const helperPods = new Set(podIndex.waiting.filter((pod) => podIndex.roles.of(pod) === 'helper'));
+  for (const item of model.itemsOf([...helperPods])) item.priority = -(2 ** 32);
 
   yield;
   const staying = state.nodes.filter(({ state: own }) => own !== 'draining');
-  const { occupancy, seats: all } = yield* model.layOut(staying);
-  // The room on a successor that is on its way belongs to the pods that it is to take over.
-  const seats = all.filter(
-    ({ held }) => held.state === 'ready' || !held.replaces?.some((old) => census.work.has(old)),
+  const { occupancy, targets: all } = yield* model.simulateNodes(staying);
+  // A replacement node that is still launching is reserved for the pods that it will take over.
+  const targets = all.filter(
+    ({ existing }) =>
+      existing.state === 'ready' || !existing.replaces?.some((old) => podIndex.demandPods.has(old)),
   );
-  const seating = new Seating(
+  const assigner = new Assigner(
     occupancy,
-    doubts.size > 0 ? ({ kind }, { host }) => doubts.get(kind)?.refusedBy.has(host.name) ?? false : undefined,
+    rejections.size > 0
+      ? ({ owner }, { host }) => rejections.get(owner)?.refusedBy.has(host.name) ?? false
+      : undefined,
   );
-  const candidates = [...waiting, ...model.itemsOf([...foreseen])];
+  const candidates = [...waiting, ...model.itemsOf([...predicted])];
   const provisioning = candidates.filter((item) => item.provisioning && !item.obstacle);
   const attachments = new Attachments(model, staying);
   const {
-    free: willing,
+    free: movable,
     tied,
     leftOut,
   } = yield* groupBySharedVolumes(
@@ -101,51 +112,61 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     attachments,
     catalog,
   );
-  // Pods that have only one node to go to are seated first, and again after the pods that they may seek.
-  const tiedHelpers = tied.filter(({ item }) => helping.has(item.pod));
-  const tiedLeft = seatTied(
-    tied.filter(({ item }) => !helping.has(item.pod)),
-    seats,
-    seating,
+  // Pods that a volume ties to one node are assigned first, and retried after the pods that they may have an affinity for.
+  const tiedHelpers = tied.filter(({ item }) => helperPods.has(item.pod));
+  const tiedLeft = assignToVolumeNodes(
+    tied.filter(({ item }) => !helperPods.has(item.pod)),
+    targets,
+    assigner,
   );
-  const unseated =
-    seats.length === 0
-      ? willing
-      : yield* seating.seat(
-          yield* seatAsMeant(hardestFirst(willing, catalog.scale), seats, seating, model, memory),
-          seats,
+  const unassigned =
+    targets.length === 0
+      ? movable
+      : yield* assigner.assignAll(
+          yield* assignToNominatedNodes(
+            hardestFirst(movable, catalog.scale),
+            targets,
+            assigner,
+            model,
+            memory,
+          ),
+          targets,
         );
-  for (const { item, reason } of [...leftOut, ...seatTied([...tiedLeft, ...tiedHelpers], seats, seating)])
+  for (const { item, reason } of [
+    ...leftOut,
+    ...assignToVolumeNodes([...tiedLeft, ...tiedHelpers], targets, assigner),
+  ])
     leaveOut(item, reason);
-  const notes = volumeNotes(unseated, seats);
+  const notes = volumeNotes(unassigned, targets);
   yield;
 
-  const empty = seats.filter(
-    ({ held, items }) => held.state === 'ready' && items.length === 0 && !census.work.has(held.name),
+  const empty = targets.filter(
+    ({ existing, items }) =>
+      existing.state === 'ready' && items.length === 0 && !podIndex.demandPods.has(existing.name),
   );
-  noteMisfits(doubts, memory, empty, unseated);
+  recordShapeMismatches(rejections, memory, empty, unassigned);
   const covered = coveredUntil(state.nodes, memory);
-  const unhurried = new Set(census.expected.pods.filter((pod) => !census.expected.urgent.has(pod)));
+  const notUrgent = new Set(podIndex.expected.pods.filter((pod) => !podIndex.expected.urgent.has(pod)));
   const helpers = new Set<Item>();
-  const wanting = unseated.filter((item) => {
-    const struck = (doubts.get(item.kind)?.failed.size ?? 0) >= MAX_STRIKES;
-    const reason = struck
-      ? `${MAX_STRIKES} nodes that were rented for it did not take it, so no more are. ${schedulersWord(item.pod) ?? ''}`
+  const needingNodes = unassigned.filter((item) => {
+    const gaveUp = (rejections.get(item.owner)?.failed.size ?? 0) >= MAX_FAILED_NODES;
+    const reason = gaveUp
+      ? `${MAX_FAILED_NODES} nodes that were rented for it did not take it, so no more are. ${schedulerMessage(item.pod) ?? ''}`
       : catalog.whyNone(item);
     if (!reason && createdAt(item.pod) <= covered)
-      return leaveOut(item, 'Nodes that may be meant for it are on their way.');
-    if (!reason && helping.has(item.pod)) helpers.add(item);
-    return reason ? leaveOut(item, reason.trim()) : membersOf(item).some(({ pod }) => !unhurried.has(pod));
+      return leaveOut(item, 'Nodes that may have been rented for it are still starting.');
+    if (!reason && helperPods.has(item.pod)) helpers.add(item);
+    return reason ? leaveOut(item, reason.trim()) : membersOf(item).some(({ pod }) => !notUrgent.has(pod));
   });
-  // Helpers get room on nodes that are rented anyway, since the scheduler will put them there.
-  const packed = wanting.length > helpers.size ? wanting : [];
-  const { bins, order, left, limit, barred } = yield* packWithin(
+  // Helper pods are packed onto nodes that are rented anyway, since the scheduler will put them there.
+  const packed = needingNodes.length > helpers.size ? needingNodes : [];
+  const { bins, order, left, limit, overLimit } = yield* packWithin(
     { catalog, occupancy },
     packed,
     headroomOf(state),
   );
-  const spare = new Set(model.itemsOf(census.spare));
-  const starved = barred.some((item) => !helpers.has(item) && !spare.has(item));
+  const spare = new Set(model.itemsOf(podIndex.spare));
+  const starved = overLimit.some((item) => !helpers.has(item) && !spare.has(item));
   const rented = bins.filter(({ items }) =>
     items.some((item) => !helpers.has(item) && !(starved && spare.has(item))),
   );
@@ -157,25 +178,26 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   for (const [item, rule] of left)
     if (!helpers.has(item))
       leaveOut(item, `No node that could be rented satisfies ${rule ? `the ${rule.what}` : 'its rules'}.`);
-  const waitingOnLimit = barred.filter((item) => !helpers.has(item));
+  const waitingOnLimit = overLimit.filter((item) => !helpers.has(item));
   const ceiling =
     limit === 'nodes'
       ? `max-nodes is ${state.maxNodes}`
       : `max-price is ${state.maxPricePerHour ?? 'not set'} an hour`;
   for (const item of waitingOnLimit) leaveOut(item, `It needs another node, and ${ceiling}.`);
 
-  const settled = seats.filter(
-    ({ held }) =>
-      held.state === 'ready' && !census.bound.get(held.name)?.some((pod) => census.isLeaving(pod)),
+  const settled = targets.filter(
+    ({ existing }) =>
+      existing.state === 'ready' &&
+      !podIndex.bound.get(existing.name)?.some((pod) => podIndex.isLeaving(pod)),
   );
   const overdue = settled.flatMap(({ items, host }) =>
     items
       .flatMap(membersOf)
-      .filter((item) => !foreseen.has(item.pod) && !attachments.waitsForDetach(item, host)),
+      .filter((item) => !predicted.has(item.pod) && !attachments.waitsForDetach(item, host)),
   );
-  // These keep the room that is left, so that no node is released in the moment that provisioning takes.
-  const keeping = provisioning.filter((item) => foreseen.has(item.pod) || now < keepsRoomUntil(item));
-  yield* new Seating(occupancy).seat(hardestFirst(keeping, catalog.scale), seats);
+  // Pods whose volumes are being provisioned reserve the remaining room, so that their node is not released meanwhile.
+  const keeping = provisioning.filter((item) => predicted.has(item.pod) || now < keepsRoomUntil(item));
+  yield* new Assigner(occupancy).assignAll(hardestFirst(keeping, catalog.scale), targets);
   const lapsesAt = keeping
     .map(keepsRoomUntil)
     .reduce((first, at) => (at > now ? Math.min(first, at) : first), Infinity);
@@ -184,14 +206,14 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
       shape: offer.shape.name,
       zone: offer.zone,
       pods: items.flatMap(membersOf).map(({ name }) => name),
-      kinds: kindsOf(items),
+      byOwner: countByOwner(items),
     })),
-    seated: new Map(
-      seats.flatMap(({ held, items }) =>
-        items.length > 0 ? [[held.name, items.flatMap(membersOf)] as const] : [],
+    assigned: new Map(
+      targets.flatMap(({ existing, items }) =>
+        items.length > 0 ? [[existing.name, items.flatMap(membersOf)] as const] : [],
       ),
     ),
-    order: [...seating.order, ...order].flatMap(membersOf).map(({ name }) => name),
+    order: [...assigner.order, ...order].flatMap(membersOf).map(({ name }) => name),
     unplaced,
     notes,
     limited:
@@ -205,7 +227,7 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
           }
         : undefined,
     starved,
-    doubts,
-    revisitAt: Math.min(lapsesAt, noteStalls(doubts, overdue, waitingKinds, state.nodes, now)),
+    rejections,
+    requeueAt: Math.min(lapsesAt, trackUnboundPods(rejections, overdue, waitingByOwner, state.nodes, now)),
   };
 }

@@ -20,7 +20,7 @@ describe('renting', () => {
       ['large'],
     ],
     ['nothing when a node has room', { pods: pods(1, '2'), nodes: [node()] }, []],
-    ['nothing when a node is coming', { pods: pods(1, '2'), nodes: [node({ state: 'coming' })] }, []],
+    ['nothing when a node is coming', { pods: pods(1, '2'), nodes: [node({ state: 'launching' })] }, []],
     ['despite a draining node', { pods: pods(1, '2'), nodes: [node({ state: 'draining' })] }, ['small']],
     [
       'despite a cordoned node',
@@ -41,7 +41,7 @@ describe('renting', () => {
     ['being deleted', pod('p', '1', {}, { deletionTimestamp: '2026-01-01T00:00:00Z' })],
     ["a DaemonSet's", pod('p', '1', {}, ofDaemonSet)],
     ['a mirror', pod('p', '1', {}, { annotations: { 'kubernetes.io/config.mirror': 'x' } })],
-  ])('passes over a pod that is %s', (_, idle) => {
+  ])('ignores a pod that is %s', (_, idle) => {
     expect(planFor({ pods: [idle] })).toMatchObject({ rent: [], unplaced: [] });
   });
 
@@ -113,12 +113,12 @@ describe('selectors and taints', () => {
   });
 });
 
-describe('the hold', () => {
+describe('the hold time of an idle node', () => {
   const longIdle = planFor({ nodes: [node()] }, 0).memory;
 
   it('keeps an idle node until it ends, and says when that is', () => {
-    const { memory, revisitAt } = planFor({ nodes: [node()] });
-    expect(revisitAt).toBe(NOW + 60_000);
+    const { memory, requeueAt } = planFor({ nodes: [node()] });
+    expect(requeueAt).toBe(NOW + 60_000);
     expect(planFor({ nodes: [node()] }, NOW + 59_999, memory).release).toEqual([]);
     expect(planFor({ nodes: [node()] }, NOW + 60_000, memory).release).toEqual([
       { node: 'n', reason: expect.stringContaining('60s') },
@@ -132,12 +132,12 @@ describe('the hold', () => {
   it.each([
     ['bound to the node', pod('p', '1', { nodeName: 'n' })],
     ['on its way', pod('p', '1')],
-  ])('starts again with a pod %s', (_, work) => {
-    const { release, memory } = planFor({ pods: [work], nodes: [node()] }, NOW, longIdle);
+  ])('starts again with a pod %s', (_, demandPods) => {
+    const { release, memory } = planFor({ pods: [demandPods], nodes: [node()] }, NOW, longIdle);
     expect(release).toEqual([]);
     expect(planFor({ nodes: [node()] }, NOW + 1, memory)).toMatchObject({
       release: [],
-      revisitAt: NOW + 60_001,
+      requeueAt: NOW + 60_001,
     });
   });
 
@@ -146,18 +146,18 @@ describe('the hold', () => {
     expect(planFor({ pods: [daemon], nodes: [node()] }, NOW, longIdle).release).toHaveLength(1);
   });
 
-  it('runs for a coming node only when the cluster has no work', () => {
-    const state = { nodes: [node({ state: 'coming' })], holdMs: 0 };
+  it('runs for a launching node only when the cluster has no work', () => {
+    const state = { nodes: [node({ state: 'launching' })], holdMs: 0 };
     expect(planFor(state).release).toHaveLength(1);
     expect(planFor({ ...state, pods: pods(1, '8') }).release).toEqual([]);
   });
 
-  it('gives back an idle node beside a busy one, counting from when it was Ready', () => {
-    const busy = (state: 'coming' | 'ready') => ({
+  it('releases an idle node beside a busy one, counting from when it was Ready', () => {
+    const busy = (state: 'launching' | 'ready') => ({
       pods: [pod('p', '1', { nodeName: 'busy' })],
       nodes: [node({ name: 'busy' }), node({ state })],
     });
-    const { memory, release } = planFor(busy('ready'), NOW, planFor(busy('coming'), 0).memory);
+    const { memory, release } = planFor(busy('ready'), NOW, planFor(busy('launching'), 0).memory);
     expect(release).toEqual([]);
     expect(planFor(busy('ready'), NOW + 60_000, memory).release).toMatchObject([{ node: 'n' }]);
   });

@@ -13,18 +13,18 @@ import type {
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 
-/** A live claim, with what the tenant reports of its node. */
-export interface HeldNode {
+/** A NodeClaim that has not ended, with its Node in the tenant's cluster. */
+export interface ExistingNode {
   name: string;
   shape: Shape;
   /** A draining node counts against the limits, and takes no pod. */
-  state: 'coming' | 'ready' | 'draining';
+  state: 'launching' | 'ready' | 'draining';
   zone?: string;
-  /** Once it has registered. */
+  /** Set once the kubelet has registered. */
   node?: Node;
-  claimedAt?: number;
+  requestedAt?: number;
   expiry?: Expiry;
-  /** It was claimed before the cluster's last upgrade or new CA. */
+  /** Its NodeClaim predates the cluster's last upgrade or CA rotation. */
   outdated?: boolean;
   /** Why it can't start pods, though it is Ready. */
   fault?: string;
@@ -38,15 +38,15 @@ export interface Limits {
   holdMs: number;
   maxNodes: number;
   maxPricePerHour?: number;
-  /** Room that is kept free: thousandths of a core, and bytes. */
+  /** Capacity that is kept free, in millicores and bytes. */
   spare?: { cpu: number; memory: number };
 }
 
 /** One cluster at one moment. A list that is left out is empty. */
 export interface ClusterState extends Limits {
-  /** As admitted. */
+  /** The pods as the API server stored them, with their defaults. */
   pods: readonly Pod[];
-  /** The pod that each DaemonSet would make, as admitted, and named after it. */
+  /** The pod that each DaemonSet would create, with its defaults, and named after the DaemonSet. */
   daemons?: readonly Pod[];
   workloads?: readonly Workload[];
   namespaces?: readonly Namespace[];
@@ -55,22 +55,22 @@ export interface ClusterState extends Limits {
   volumeClaims?: readonly PersistentVolumeClaim[];
   volumes?: readonly PersistentVolume[];
   storageClasses?: readonly StorageClass[];
-  /** The custom resources that wait for their operator. While there is one, pods marked as not demand are demand. */
+  /** The custom resources that wait for their operator. While there is one, helper pods also get and keep nodes. */
   unreconciled?: readonly string[];
-  /** In the order in which they were claimed. */
-  nodes: readonly HeldNode[];
+  /** In the order in which their NodeClaims were created. */
+  nodes: readonly ExistingNode[];
   shapes: readonly Shape[];
-  /** Where a shape that names no zone can be rented. */
+  /** The zones in which a shape without a zone label can be rented. */
   zones?: readonly string[];
   /** The labels that every node carries, whatever its shape. */
   commonLabels: Record<string, string>;
 }
 
 export function priceOf(nodes: readonly { shape: Shape }[]): number {
-  return tidy(nodes.reduce((total, { shape }) => total + shape.pricePerHour, 0));
+  return roundPrice(nodes.reduce((total, { shape }) => total + shape.pricePerHour, 0));
 }
 
-/** Without the error of adding decimal fractions, so that a price can meet a ceiling exactly. */
-export function tidy(price: number): number {
+/** Removes floating-point error, so that a sum of prices can equal max-price exactly. */
+export function roundPrice(price: number): number {
   return Number(price.toPrecision(12));
 }

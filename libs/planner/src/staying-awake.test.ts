@@ -62,9 +62,9 @@ describe('a cluster may sleep', () => {
   it('once renting for a pod has stopped', () => {
     const state = { pods: [pod('p', '1')] };
     const { rent, memory } = planFor(state);
-    const doubt = { refusedBy: new Set<string>(), failed: new Set(['a', 'b', 'c']), waiting: 1 };
-    const doubts = new Map([...rent[0]!.kinds.keys()].map((kind) => [kind, doubt]));
-    expect(planFor(state, NOW, { ...memory, doubts })).toMatchObject({ rent: [], demand: undefined });
+    const rejection = { refusedBy: new Set<string>(), failed: new Set(['a', 'b', 'c']), waiting: 1 };
+    const rejections = new Map([...rent[0]!.byOwner.keys()].map((kind) => [kind, rejection]));
+    expect(planFor(state, NOW, { ...memory, rejections })).toMatchObject({ rent: [], demand: undefined });
   });
 });
 
@@ -117,7 +117,7 @@ describe('a cluster stays awake', () => {
   ])('for a limited time: %s', (demand, state, minutes) => {
     const end = NOW + minutes * 60_000;
     const { memory } = planFor(state);
-    expect(planFor(state, end - 1, memory)).toMatchObject({ demand, revisitAt: end });
+    expect(planFor(state, end - 1, memory)).toMatchObject({ demand, requeueAt: end });
     const lapsed = planFor(state, end, memory);
     expect(lapsed).toMatchObject({ demand: undefined, memory: { noDemandSince: end } });
     expect(planFor(state, end + DAY, lapsed.memory).demand).toBeUndefined();

@@ -1,6 +1,6 @@
 import { nameOf, type Workload } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
-import type { Census } from './census';
+import type { PodIndex } from './pod-index';
 import type { Memory } from './memory';
 import type { Placement } from './placement';
 import { awaitingController } from './pods/expected';
@@ -17,67 +17,67 @@ const JOB_RETRY_MS = 15 * 60_000;
 const QUOTA_RETRY_MS = 17 * 60_000;
 
 export interface Demand {
-  /** Why the control plane must stay up. Undefined if nothing in the cluster could go on by itself. */
+  /** Why the control plane must stay up. Undefined if the cluster can make no progress without a new request. */
   reason: string | undefined;
   awaited: Map<string, number>;
-  revisitAt: number;
+  requeueAt: number;
 }
 
-/** Something that the control plane does with no node, and the time that it is given. */
+/** A task that the control plane does without a node, and how long the cluster stays awake for it. */
 interface Awaited {
   key: string;
   limitMs: number;
   reason: string;
 }
 
-interface Subject {
+interface DemandInput {
   state: ClusterState;
-  census: Census;
+  podIndex: PodIndex;
   placement: Placement;
-  /** The census's waiting pods, as read. */
+  /** The pending pods, parsed. */
   waiting: readonly Item[];
 }
 
-/** A pod that no node would help is no demand: only a request, or another offer of shapes, can change that. */
-export function demandOf(subject: Subject, memory: Memory, now: number): Demand {
-  const { state, census, waiting } = subject;
+/** A pod that no node could run does not keep the cluster awake: only an API request or new shapes can change that. */
+export function demandOf(subject: DemandInput, memory: Memory, now: number): Demand {
+  const { state, podIndex, waiting } = subject;
   const provisioning = waiting.filter(
-    (item) => item.provisioning && !item.obstacle && census.roles.of(item.pod) === 'demand',
+    (item) => item.provisioning && !item.obstacle && podIndex.roles.of(item.pod) === 'demand',
   );
   const lasting = whyNeedsNodes(subject) ?? whyProvisioning(state, provisioning);
   const candidates = [
     ...(lasting
       ? []
       : [
-          ...awaitingController(state).map(ofWorkload),
-          ...awaitingQuotaRetry(state).map(ofRefused),
-          ...provisioning.map(ofVolume),
+          ...awaitingController(state).map(awaitedWorkload),
+          ...awaitingQuotaRetry(state).map(awaitedQuotaRetry),
+          ...provisioning.map(awaitedVolume),
         ]),
-    ...ofNamespaces(state),
+    ...awaitedNamespaces(state),
   ].map((each) => ({ ...each, since: memory.awaited?.get(each.key) ?? now }));
   const pending = candidates.filter(({ since, limitMs }) => now < since + limitMs);
   return {
     reason: lasting ?? pending[0]?.reason,
     awaited: new Map(candidates.map(({ key, since }) => [key, since])),
-    revisitAt: pending.reduce((first, { since, limitMs }) => Math.min(first, since + limitMs), Infinity),
+    requeueAt: pending.reduce((first, { since, limitMs }) => Math.min(first, since + limitMs), Infinity),
   };
 }
 
-/** A node that the market or the account's quota withholds is still in `rent`, and is asked for again. */
-function whyNeedsNodes({ state, census, placement }: Subject): string | undefined {
-  const held = new Set(state.nodes.map(({ name }) => name));
-  // A pod whose node has gone is about to be collected and replaced. One that names a node itself was never scheduled.
-  for (const [node, pods] of census.work) {
-    const pod = held.has(node) ? pods[0] : pods.find(wasScheduled);
+/** A node that the market or the account's quota has not supplied is still in `rent`, and is requested again. */
+function whyNeedsNodes({ state, podIndex, placement }: DemandInput): string | undefined {
+  const existing = new Set(state.nodes.map(({ name }) => name));
+  // A pod whose node is gone is about to be garbage-collected and replaced, unless it set its own `nodeName`.
+  for (const [node, pods] of podIndex.demandPods) {
+    const pod = existing.has(node) ? pods[0] : pods.find(wasScheduled);
     if (pod) return `Pod ${nameOf(pod)} has not finished.`;
   }
-  if (census.spare.length > 0) return 'It keeps spare capacity.';
+  if (podIndex.spare.length > 0) return 'It keeps spare capacity.';
   const [rentedFor] = placement.rent.flatMap(({ pods }) => pods);
   if (rentedFor) return `A node is being rented for pod ${rentedFor}.`;
-  // Whether these can do without the nodes that are held shows once those have gone.
+  // While nodes exist, any pending pod counts. Whether it is unschedulable is known only once they are released.
   const waiting =
-    held.size > 0 &&
-    [...census.waiting, ...census.expected.pods].find((pod) => census.roles.of(pod) === 'demand');
+    existing.size > 0 &&
+    [...podIndex.waiting, ...podIndex.expected.pods].find((pod) => podIndex.roles.of(pod) === 'demand');
   return waiting ? `Pod ${nameOf(waiting)} waits.` : undefined;
 }
 
@@ -93,12 +93,12 @@ function whyProvisioning(state: ClusterState, items: readonly Item[]): string | 
   const item = items.find(({ pod }) =>
     storage
       .mountsOf(pod)
-      .some(({ claim, durable }) => durable && claim?.status?.phase === 'Pending' && !claim.spec?.volumeName),
+      .some(({ pvc, durable }) => durable && pvc?.status?.phase === 'Pending' && !pvc.spec?.volumeName),
   );
   return item && `A volume is being provisioned for pod ${item.name}.`;
 }
 
-function ofVolume({ pod, name }: Item): Awaited {
+function awaitedVolume({ pod, name }: Item): Awaited {
   return {
     key: `Pod/${name}/${pod.metadata?.uid ?? ''}`,
     limitMs: CONTROLLER_MS,
@@ -106,7 +106,7 @@ function ofVolume({ pod, name }: Item): Awaited {
   };
 }
 
-function ofWorkload(workload: Workload): Awaited {
+function awaitedWorkload(workload: Workload): Awaited {
   const { kind = 'Workload', metadata } = workload;
   const failed = workload.kind === 'Job' ? (workload.status?.failed ?? 0) : 0;
   return {
@@ -116,7 +116,7 @@ function ofWorkload(workload: Workload): Awaited {
   };
 }
 
-function ofRefused(workload: Workload): Awaited {
+function awaitedQuotaRetry(workload: Workload): Awaited {
   return {
     key: `quota/${nameOf(workload)}`,
     limitMs: QUOTA_RETRY_MS,
@@ -124,7 +124,7 @@ function ofRefused(workload: Workload): Awaited {
   };
 }
 
-function ofNamespaces({ namespaces = [] }: ClusterState): Awaited[] {
+function awaitedNamespaces({ namespaces = [] }: ClusterState): Awaited[] {
   return namespaces.flatMap(({ metadata: { name = '', uid = '', deletionTimestamp } = {} }) =>
     deletionTimestamp
       ? {

@@ -2,7 +2,7 @@ import type { Shape } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Memory } from './memory';
 import { plan, type Plan } from './plan';
-import type { ClusterState, HeldNode } from './state';
+import type { ClusterState, ExistingNode } from './state';
 
 // What the planner's tests build their clusters from.
 
@@ -26,7 +26,7 @@ export function ownedBy(kind: string, name = 'web'): object {
   return { ownerReferences: [{ kind, name, uid: name, controller: true }] };
 }
 
-export function node(more: Partial<HeldNode> = {}): HeldNode {
+export function node(more: Partial<ExistingNode> = {}): ExistingNode {
   return { name: 'n', shape: small, state: 'ready', ...more };
 }
 

@@ -2,7 +2,7 @@ import type { Item } from '../pods/items';
 import type { Resources } from '../pods/resources';
 import type { Choice, Offer } from './catalog';
 
-/** A node to rent. Its offer may change, within its choice, as its load does. */
+/** A node to rent, as a bin of the packing. Its offer may change to another in its `choice` as pods are added. */
 export interface Bin {
   items: Item[];
   load: Resources;
@@ -10,7 +10,7 @@ export interface Bin {
   offer: Offer;
 }
 
-/** The price, and a charge for each node: a higher one leads to fewer and larger nodes. */
+/** An offer's price plus a fixed charge for each node. A higher charge leads to fewer and larger nodes. */
 export type Cost = (offer: Offer) => number;
 
 export function costOfAll(bins: readonly Pick<Bin, 'offer'>[], cost: Cost): number {

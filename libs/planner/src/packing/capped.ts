@@ -2,21 +2,21 @@ import type { Item } from '../pods/items';
 import { totalOf } from '../pods/resources';
 import { isLess } from './bin';
 import { cheapestFor, type Catalog, type Choice, type Offer } from './catalog';
-import type { Packing } from './rehearsal';
+import type { Packing } from './simulation';
 
 const MAX_PODS = 8;
 
-export function areFewAndFree(items: readonly Item[]): boolean {
-  return items.length <= MAX_PODS && items.every(({ profile }) => profile.reach === 'none');
+export function areFewAndUnconstrained(items: readonly Item[]): boolean {
+  return items.length <= MAX_PODS && items.every(({ profile }) => profile.scope === 'none');
 }
 
 /**
- * The cheapest way to put such pods on at most so many nodes, if there is one. A charge for each node can't
- * find it where it lies between the packings that two charges give.
+ * Finds, by exhaustive search, the cheapest packing of a few unconstrained pods on at most `nodes` nodes. Varying the
+ * charge for each node can miss it, because it may lie between the packings that two charges give.
  */
 export function cheapestOn(nodes: number, catalog: Catalog, items: readonly Item[]): Packing | undefined {
   type Sharing = { price: number; bins: Packing['bins'] } | undefined;
-  // Each is indexed by a set of pods, as bits.
+  // These arrays are indexed by a bit set of pods.
   const sets = Array.from({ length: 1 << items.length }, (_, set) =>
     items.filter((_, at) => set & (1 << at)),
   );

@@ -1,6 +1,6 @@
 import { allocatable, DURABLE, LABELS, shapeLabels, type Shape } from '@ebbtide/sdk';
-import { ensure } from '../ensure';
-import type { Item, Profile, Reading } from '../pods/items';
+import { getOrCreate } from '../get-or-create';
+import type { Item, Profile, ParsedPods } from '../pods/items';
 import { HOSTNAME, type Host, type NodeFilter } from '../pods/node-filter';
 import {
   describe,
@@ -18,19 +18,19 @@ import type { ClusterState } from '../state';
 export interface Offer {
   id: number;
   shape: Shape;
-  /** Set where some pod's rules depend on it. */
+  /** Set only if some pod's constraints depend on the zone. */
   zone: string | undefined;
   price: number;
   host: Host;
-  /** What its DaemonSets leave. */
+  /** The allocatable resources that remain after its DaemonSet pods. */
   room: Resources;
   family: Family;
 }
 
-/** Offers that no rule between pods tells apart, so that a planned node can change from one to another. */
+/** Offers that are equivalent for pod affinity and topology spread, so a planned node can switch between them. */
 export interface Family {
-  /** Its values of the topologies that rules name. */
-  site: string;
+  /** The family's values for the topology keys that constraints use, as one string. */
+  topology: string;
   daemons: Item[];
 }
 
@@ -39,7 +39,7 @@ export interface Choice {
   id: number;
   family: Family;
   all: Offer[];
-  /** Cheapest first, without those that a cheaper one contains. */
+  /** Sorted by price, without the offers for which a cheaper one is at least as large. */
   best: Offer[];
 }
 
@@ -63,7 +63,7 @@ export function hostOf(
   };
 }
 
-/** Of two that want one host port, only the first runs. */
+/** The DaemonSet pods that would run on a node. Of two that need the same host port, only the first runs. */
 export function daemonsOn(host: Host, daemons: readonly Item[]): Item[] {
   const running: Item[] = [];
   for (const daemon of daemons)
@@ -104,17 +104,17 @@ export class Catalog {
   /** The most that any offer has of each resource. */
   readonly scale: Resources;
   private readonly choices = new Map<string, Choice>();
-  private readonly meetings = new Map<string, Choice>();
+  private readonly intersections = new Map<string, Choice>();
   private readonly byFilter = new Map<NodeFilter, Choice[]>();
   private readonly byProfile = new Map<Profile, Choice[]>();
 
   constructor(
     { shapes, zones = [], commonLabels }: ClusterState,
-    { tallies, rules }: Reading,
+    { counters, rules }: ParsedPods,
     daemons: readonly Item[],
   ) {
     const keys = [
-      ...new Set(tallies.filter(({ perHost }) => !perHost).map(({ topologyKey }) => topologyKey)),
+      ...new Set(counters.filter(({ perHost }) => !perHost).map(({ topologyKey }) => topologyKey)),
     ];
     const families = new Map<string, Family>();
     const byZone = zones.length > 0 && rules.mentions(LABELS.zone);
@@ -122,9 +122,9 @@ export class Catalog {
       for (const zone of byZone && !shape.labels?.[LABELS.zone] ? zones : [undefined]) {
         const host = hostOf(UNNAMED, shape, zone, commonLabels);
         const own = daemonsOn(host, daemons);
-        const site = JSON.stringify(keys.map((key) => host.labels[key]));
-        const family = ensure(families, `${site} ${own.map(({ name }) => name).join()}`, () => ({
-          site,
+        const topology = JSON.stringify(keys.map((key) => host.labels[key]));
+        const family = getOrCreate(families, `${topology} ${own.map(({ name }) => name).join()}`, () => ({
+          topology,
           daemons: own,
         }));
         this.offers.push({
@@ -141,17 +141,17 @@ export class Catalog {
     this.scale = this.offers.map(({ room }) => room).reduce(larger, NOTHING);
   }
 
-  /** One for each family that it may run on. */
+  /** The offers that a pod may run on, as one Choice for each family. */
   choicesOf(profile: Profile): Choice[] {
-    return ensure(this.byProfile, profile, () =>
+    return getOrCreate(this.byProfile, profile, () =>
       this.admitting(profile.filter).filter(({ family }) => !clashOf(profile, family)),
     );
   }
 
   /** The offers that are in both. */
-  meet(a: Choice, b: Choice): Choice {
+  intersect(a: Choice, b: Choice): Choice {
     if (a === b) return a;
-    return ensure(this.meetings, `${a.id} ${b.id}`, () => {
+    return getOrCreate(this.intersections, `${a.id} ${b.id}`, () => {
       const inB = new Set(b.all);
       return this.choice(
         a.family,
@@ -160,12 +160,12 @@ export class Catalog {
     });
   }
 
-  /** What is left of some pods' choices once another pod is to share their node. With no pods, all of its own. */
+  /** The offers in `choices` that one more pod may also run on. Without `choices`, all that this pod may run on. */
   narrow(choices: readonly Choice[] | undefined, profile: Profile): Choice[] {
     const own = this.choicesOf(profile);
     return (
       choices?.flatMap((one) =>
-        own.filter(({ family }) => family === one.family).map((other) => this.meet(one, other)),
+        own.filter(({ family }) => family === one.family).map((other) => this.intersect(one, other)),
       ) ?? own
     );
   }
@@ -190,7 +190,7 @@ export class Catalog {
   }
 
   private admitting(filter: NodeFilter): Choice[] {
-    return ensure(this.byFilter, filter, () => {
+    return getOrCreate(this.byFilter, filter, () => {
       const byFamily = Map.groupBy(
         this.offers.filter(({ host }) => filter.admits(host)),
         ({ family }) => family,
@@ -200,7 +200,7 @@ export class Catalog {
   }
 
   private choice(family: Family, all: Offer[]): Choice {
-    return ensure(this.choices, all.map(({ id }) => id).join(), () => ({
+    return getOrCreate(this.choices, all.map(({ id }) => id).join(), () => ({
       id: this.choices.size,
       family,
       all,
@@ -210,10 +210,10 @@ export class Catalog {
 }
 
 function clashOf({ avoid }: Profile, { daemons }: Pick<Family, 'daemons'>): string | undefined {
-  for (const tally of avoid) {
-    const daemon = daemons.find(({ profile }) => profile.counts.includes(tally));
-    if (daemon && tally.perHost)
-      return `On every node that suits it, it clashes with DaemonSet ${daemon.name} on ${tally.what}.`;
+  for (const counter of avoid) {
+    const daemon = daemons.find(({ profile }) => profile.counts.includes(counter));
+    if (daemon && counter.perHost)
+      return `On every node that suits it, it clashes with DaemonSet ${daemon.name} on ${counter.what}.`;
   }
   return undefined;
 }

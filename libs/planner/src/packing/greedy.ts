@@ -12,17 +12,17 @@ interface Trial {
   offer: Offer;
 }
 
-/** How many offers are filled on trial for each node. */
+/** How many offers are tried for each node. */
 const TRIALS = 3;
-/** How many are followed to the end, for each of the nodes that take the last pods. */
+/** Once at most `pods` pods are left, `trials` offers for each node are compared by packing all the remaining pods. */
 const LOOK_AHEAD = { trials: 12, pods: 250 };
-/** The rates are solved again once this share of the pods is left. */
+/** The resource prices are computed again once the pool has shrunk to this share of its size. */
 const RATES_LAST = 0.8;
 
 /** Empties a pool node by node, each time into the offer that holds the most value for its cost. */
 export class Greedy {
   rates = NOTHING;
-  /** Best first. */
+  /** The offers, with the best value for their cost first. */
   promising: Offer[] = [];
   private ratedAt = Infinity;
 
@@ -32,7 +32,7 @@ export class Greedy {
     private readonly cost: Cost,
   ) {}
 
-  /** With `thorough`, the last nodes are chosen for how the whole ends. */
+  /** With `thorough`, each of the last nodes is chosen by the total cost of the packing that it leads to. */
   *pack(thorough: boolean): Work<Packed[]> {
     const packed: Packed[] = [];
     for (let work = 0; !this.pool.isEmpty;) {
@@ -49,7 +49,7 @@ export class Greedy {
     return withLastMerged(packed, this.offers, this.cost);
   }
 
-  /** Ranks the offers by what they could hold of the pool for their cost, less half a pod's room for the gap at the end. */
+  /** Ranks the offers by the value that they could hold for their cost, less half an average pod for unusable room. */
   rate(): void {
     const { total } = this.pool;
     if (total.pods > this.ratedAt * RATES_LAST) return;
@@ -83,7 +83,7 @@ export class Greedy {
     return best ?? [];
   }
 
-  /** Each starts with one of the largest pods, or those would be left to the end. */
+  /** Each trial starts with one of the largest pods, which would otherwise all be left for the last nodes. */
   private trials(count: number): Trial[] {
     this.rate();
     const need = this.pool.first?.need ?? NOTHING;

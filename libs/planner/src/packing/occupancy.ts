@@ -1,19 +1,19 @@
 import type { Profile } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import type { Spread } from '../pods/rules';
-import type { Tally } from '../pods/tallies';
+import type { PodCounter } from '../pods/counters';
 
 interface Count {
   byDomain: Map<string, number>;
   /** The domains of the first `hostsSeen` hosts. */
   domains: Set<string>;
   hostsSeen: number;
-  /** The least of `byDomain`, which stands while `atLeast` domains still have it. */
+  /** The minimum of `byDomain`. It is valid while `atLeast`, the number of domains that have it, is above zero. */
   least: number;
   atLeast: number;
 }
 
-/** Who runs where, as far as any rule asks. It answers as the scheduler's filters do. */
+/** Counts pods by topology domain, to check host ports, pod affinity and spread as kube-scheduler's filters do. */
 export class Occupancy {
   private readonly counts: (Count | undefined)[] = [];
   private hosts: Host[] = [];
@@ -33,10 +33,10 @@ export class Occupancy {
   }
 
   add({ counts }: Profile, host: Host): void {
-    for (const tally of counts) {
-      const domain = domainOf(tally, host);
-      if (domain === undefined || (tally.eligible && !tally.eligible(host))) continue;
-      const count = this.countOf(tally);
+    for (const counter of counts) {
+      const domain = domainOf(counter, host);
+      if (domain === undefined || (counter.eligible && !counter.eligible(host))) continue;
+      const count = this.countOf(counter);
       const before = count.byDomain.get(domain) ?? 0;
       count.byDomain.set(domain, before + 1);
       if (before === 0) count.atLeast = 0;
@@ -44,37 +44,38 @@ export class Occupancy {
     }
   }
 
-  /** The rule that keeps a pod off a node, if one does. `ignores` leaves rules out. */
-  refusal(profile: Profile, host: Host, ignores?: (tally: Tally) => boolean): Tally | undefined {
-    for (const tally of profile.avoid) if (this.at(tally, host) > 0 && !ignores?.(tally)) return tally;
-    for (const tally of profile.seek) {
-      if (this.at(tally, host) > 0 || ignores?.(tally)) continue;
-      // The first of a group that seeks itself may go anywhere.
-      const isFirst = profile.seek.every(
+  /** The constraint that keeps a pod off a node, if any. Constraints for which `ignores` is true are skipped. */
+  refusal(profile: Profile, host: Host, ignores?: (counter: PodCounter) => boolean): PodCounter | undefined {
+    for (const counter of profile.avoid)
+      if (this.at(counter, host) > 0 && !ignores?.(counter)) return counter;
+    for (const counter of profile.requires) {
+      if (this.at(counter, host) > 0 || ignores?.(counter)) continue;
+      // As in kube-scheduler, the first pod of a group that has an affinity for itself may go anywhere.
+      const isFirst = profile.requires.every(
         (each) => this.countOf(each).byDomain.size === 0 && profile.counts.includes(each),
       );
-      if (!isFirst || domainOf(tally, host) === undefined) return tally;
+      if (!isFirst || domainOf(counter, host) === undefined) return counter;
     }
     for (const spread of profile.spread) {
-      const { tally, maxSkew } = spread;
-      if (ignores?.(tally)) continue;
-      if (domainOf(tally, host) === undefined) return tally;
-      const here = this.at(tally, host) + Number(profile.counts.includes(tally));
-      if (here > maxSkew && here - this.least(spread) > maxSkew) return tally;
+      const { counter, maxSkew } = spread;
+      if (ignores?.(counter)) continue;
+      if (domainOf(counter, host) === undefined) return counter;
+      const here = this.at(counter, host) + Number(profile.counts.includes(counter));
+      if (here > maxSkew && here - this.least(spread) > maxSkew) return counter;
     }
     return undefined;
   }
 
-  private at(tally: Tally, host: Host): number {
-    const domain = domainOf(tally, host);
-    return domain === undefined ? 0 : (this.counts[tally.id]?.byDomain.get(domain) ?? 0);
+  private at(counter: PodCounter, host: Host): number {
+    const domain = domainOf(counter, host);
+    return domain === undefined ? 0 : (this.counts[counter.id]?.byDomain.get(domain) ?? 0);
   }
 
-  private least({ tally, minDomains }: Spread): number {
-    const count = this.countOf(tally);
+  private least({ counter, minDomains }: Spread): number {
+    const count = this.countOf(counter);
     for (const host of count.hostsSeen < this.hosts.length ? this.hosts.slice(count.hostsSeen) : []) {
-      const domain = domainOf(tally, host);
-      if (domain !== undefined && tally.eligible?.(host)) count.domains.add(domain);
+      const domain = domainOf(counter, host);
+      if (domain !== undefined && counter.eligible?.(host)) count.domains.add(domain);
     }
     count.hostsSeen = this.hosts.length;
     if (count.domains.size < minDomains || count.byDomain.size < count.domains.size) return 0;
@@ -87,7 +88,7 @@ export class Occupancy {
     return count.least;
   }
 
-  private countOf({ id }: Tally): Count {
+  private countOf({ id }: PodCounter): Count {
     return (this.counts[id] ??= {
       byDomain: new Map(),
       domains: new Set(),
@@ -98,6 +99,6 @@ export class Occupancy {
   }
 }
 
-function domainOf({ perHost, topologyKey }: Tally, host: Host): string | undefined {
+function domainOf({ perHost, topologyKey }: PodCounter, host: Host): string | undefined {
   return perHost ? host.name : host.labels[topologyKey];
 }

@@ -1,5 +1,5 @@
 import { DURABLE } from '@ebbtide/sdk';
-import { ensure } from '../ensure';
+import { getOrCreate } from '../get-or-create';
 import type { Item } from '../pods/items';
 import { fits, minus, NOTHING, plus, totalOf, type Resources } from '../pods/resources';
 
@@ -10,7 +10,7 @@ interface Cell {
   to: number;
 }
 
-/** Pods that would fill some room. They stay in the pool until they are taken. */
+/** The pods chosen to fill a node. They stay in the pool until `take` is called. */
 export interface Filling {
   items: Item[];
   load: Resources;
@@ -19,12 +19,12 @@ export interface Filling {
 
 const CELLS_PER_DOUBLING = 2;
 
-/** Pods that no rule binds, kept by size, so that choosing the next takes a time that does not grow with their number. */
+/** Unconstrained pods, bucketed by size, so that the time to choose the next one does not grow with their number. */
 export class Pool {
   total: Resources;
   private cells: Cell[];
 
-  /** The pods come largest first. */
+  /** `items` must be sorted largest first. */
   constructor(items: readonly Item[]) {
     const step = (amount: number): number => Math.round(Math.log2(amount + 1) * CELLS_PER_DOUBLING) & 127;
     const cells = new Map<number | string, Item[]>();
@@ -34,7 +34,7 @@ export class Pool {
       const { cpu, memory, storage, other } = item.need;
       const volumes = volumesMatter ? item.need.volumes : 0;
       const key = step(cpu) | (step(memory) << 7) | ((step(storage) >> 2) << 14) | (volumes << 19);
-      ensure(cells, other ? `${key} ${JSON.stringify(other)}` : key, () => []).push(item);
+      getOrCreate(cells, other ? `${key} ${JSON.stringify(other)}` : key, () => []).push(item);
     }
     this.cells = [...cells.values()].map((own) => ({ items: own, from: 0, to: own.length }));
   }
@@ -49,13 +49,13 @@ export class Pool {
   }
 
   /**
-   * Fills room, each time with the pod that points most nearly the way of what is left, so that all
-   * resources run out together. Larger pods are favoured, to leave the small ones for the gaps.
+   * Fills a node, each time with the pod whose requests are most nearly proportional to the free resources, so that all
+   * resources run out together. Larger pods are preferred, to leave the small ones for the gaps.
    */
   fill(room: Resources, whole: Resources, startWithFirst: boolean): Filling {
     const filling: Filling = { items: [], load: NOTHING, picks: [] };
     const { total } = this;
-    // A resource counts as far as the pool is short of it.
+    // Each resource is weighted by how scarce it is for the pods in the pool.
     const pressure = Math.max(
       total.cpu / whole.cpu || 0,
       total.memory / whole.memory || 0,

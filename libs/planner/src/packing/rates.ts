@@ -5,8 +5,8 @@ const EPSILON = 1e-12;
 const MAX_PIVOTS = 64;
 
 /**
- * What a unit of each resource is worth: the highest valuation of the demand under which no offer is a
- * bargain. It is the dual of covering the demand with fractions of nodes, solved by the simplex method.
+ * The shadow price of each resource: the highest valuation of the demand at which no offer is worth more than it costs.
+ * This is the dual of covering the demand with fractions of nodes, solved by the simplex method.
  */
 export function ratesFor(
   demand: Resources,

@@ -1,25 +1,25 @@
 import { attachedElsewhereLabel, DURABLE } from '@ebbtide/sdk';
 import type { NodeSelectorRequirement, NodeSelectorTerm } from 'kubernetes-types/core/v1';
-import type { HeldNode } from '../state';
+import type { ExistingNode } from '../state';
 
 /** A PersistentVolumeClaim whose volume is durable, or will be. */
-export interface DurableClaim {
-  /** With its namespace. */
+export interface DurablePvc {
+  /** `namespace/name`. */
   key: string;
   name: string;
-  /** Once it has a volume. */
+  /** The CSI volume handle, once it is bound. */
   handle: string | undefined;
   /** It is ReadWriteOncePod. */
   exclusive: boolean;
 }
 
-export function canMountDurable({ state, node }: HeldNode): boolean {
-  return state === 'coming' || !node || node.metadata?.labels?.[DURABLE.nodeLabel] === 'true';
+export function canMountDurable({ state, node }: ExistingNode): boolean {
+  return state === 'launching' || !node || node.metadata?.labels?.[DURABLE.nodeLabel] === 'true';
 }
 
 /**
- * A durable volume's node affinity without the requirements that every such volume has, or nothing if that leaves
- * it free. The planner models those itself, since a new node has neither label and the second changes as pods move.
+ * A durable volume's node affinity without the two requirements that Ebbtide adds, or undefined if no other remains.
+ * The planner models those two itself, since a new node has neither label and the second changes as pods move.
  */
 export function tenantTermsOf(
   terms: readonly NodeSelectorTerm[],

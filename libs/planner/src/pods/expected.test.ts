@@ -60,13 +60,13 @@ it.each<[object, number]>([
   expect(planned(fifty, 1, { quotas: [{ metadata: { name: 'q' }, spec }] })).toBe(count);
 });
 
-it("passes over another namespace's quota", () => {
+it("ignores another namespace's quota", () => {
   expect(
     planned(fifty, 1, { quotas: [{ metadata: { namespace: 'other' }, spec: { hard: { pods: '1' } } }] }),
   ).toBe(50);
 });
 
-it("does not tie a StatefulSet's coming pods to the volume of the one that exists", () => {
+it("does not tie a StatefulSet's expected pods to the volume of the one that exists", () => {
   const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'own' } }];
   const nowhere = { matchExpressions: [{ key: 'rack', operator: 'Exists' as const }] };
   const storage = {

@@ -8,21 +8,21 @@ import { Quotas } from './quotas';
 import { Storage } from './storage';
 import { Volumes } from './volumes';
 
-/** How long after its last pod a controller is still taken to be making more. */
+/** For this long after its newest pod, a controller is assumed to be creating more. */
 const ACTIVE_MS = 120_000;
 const MAX_EXPECTED = 20_000;
 const JOB_CONTROLLER = 'kubernetes.io/job-controller';
 
 export interface Expected {
   pods: Pod[];
-  /** Those whose controller has a pod that waits for a node. The others only keep the room that is there. */
+  /** Those whose controller already has a pending pod. Nodes are rented for these. The others only reserve free room. */
   urgent: Set<Pod>;
-  revisitAt?: number;
+  requeueAt?: number;
 }
 
 /**
- * The pods that controllers are about to make. Each is a copy of its controller's newest pod, which has been
- * through admission: so it has its defaults, and nothing is expected of a controller that a policy refuses.
+ * The pods that controllers are about to create. Each is a copy of its controller's newest pod, which has passed
+ * admission. So it has its defaults, and no pods are expected from a controller that a policy rejects.
  */
 export function* expectedPods(state: ClusterState, now: number): Work<Expected> {
   const expected: Expected = { pods: [], urgent: new Set() };
@@ -38,7 +38,7 @@ export function* expectedPods(state: ClusterState, now: number): Work<Expected> 
   for (const [step, workload] of making.entries()) {
     if (isBreak(step)) yield;
     const pods = made.get(workload.metadata?.uid ?? '') ?? [];
-    // A StatefulSet makes a pod again only once the old one is gone, and into the room that it leaves.
+    // A StatefulSet recreates a pod only once the old one is gone, so the new one can use the old one's room.
     const live = pods.filter(
       ({ metadata }) => !metadata?.deletionTimestamp || workload.kind === 'StatefulSet',
     );
@@ -47,12 +47,12 @@ export function* expectedPods(state: ClusterState, now: number): Work<Expected> 
     const newest = live.reduce((a, b) => (createdAt(b) > createdAt(a) ? b : a));
     const waiting = live.filter(({ spec, metadata }) => !spec?.nodeName && !metadata?.deletionTimestamp);
     const waits = new Set(waiting.map((pod) => waitOf(pod, volumes)));
-    // The next ones would wait for their volumes just the same.
+    // Further pods would be blocked by their volumes too.
     if (waits.size === 1 && waits.has('volume')) continue;
     const urgent = waits.has('node');
     const lapsesAt = (createdAt(newest) || 0) + ACTIVE_MS;
     if (!urgent && lapsesAt <= now) continue;
-    if (!urgent) expected.revisitAt = Math.min(lapsesAt, expected.revisitAt ?? lapsesAt);
+    if (!urgent) expected.requeueAt = Math.min(lapsesAt, expected.requeueAt ?? lapsesAt);
     quotas ??= yield* Quotas.after(state.quotas ?? [], state.pods);
     const spec = newest.spec && {
       ...newest.spec,
@@ -86,8 +86,8 @@ export function* expectedPods(state: ClusterState, now: number): Work<Expected> 
 }
 
 /**
- * The workloads whose controller has yet to make a pod that nothing else foretells: it has not seen them, or a Job
- * waits to try again. No node is rented for that, but the control plane must stay up.
+ * The workloads whose pods can't be predicted yet: their controller has not observed them, or a Job is in back-off. No
+ * node is rented for them, but the control plane must stay up.
  */
 export function awaitingController({ workloads = [], pods }: ClusterState): Workload[] {
   const owners = new Set(pods.filter((pod) => !isFinished(pod)).map((pod) => controllerOf(pod)?.uid));
@@ -116,7 +116,7 @@ export function parallelismOf({ spec, status }: Job): number {
   return Math.max(0, Math.min(spec?.parallelism ?? 1, (spec?.completions ?? Infinity) - succeeded));
 }
 
-/** A Deployment or a CronJob makes no pods itself, so it is not counted beside what it makes. */
+/** How many pods a workload should have. Deployments and CronJobs count through their ReplicaSets and Jobs. */
 function wantedBy(workload: Workload): number {
   if (workload.metadata?.deletionTimestamp) return 0;
   if (workload.kind === 'Job') return parallelismOf(workload);
@@ -138,7 +138,7 @@ function waitOf(pod: Pod, volumes: Volumes): 'volume' | 'provisioning' | 'node' 
     const { obstacle, provisioning } = volumes.of(pod);
     return obstacle ? 'volume' : provisioning ? 'provisioning' : 'node';
   } catch {
-    // A pod that can't be read is no model for others.
+    // A pod that can't be parsed is not used as a template for expected pods.
     return 'volume';
   }
 }

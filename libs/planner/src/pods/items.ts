@@ -2,57 +2,57 @@ import { controllerOf, nameOf } from '@ebbtide/pods';
 import { messageOf } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { ensure } from '../ensure';
+import { getOrCreate } from '../get-or-create';
 import type { ClusterState } from '../state';
-import type { DurableClaim } from './durable';
+import type { DurablePvc } from './durable';
 import type { NodeFilter } from './node-filter';
 import { requestsOf } from './requests';
 import type { Resources } from './resources';
-import { RuleBook, type Rules, type Spread } from './rules';
-import { Tallies, type Tally } from './tallies';
+import { RulesCache, type Rules, type Spread } from './rules';
+import { PodCounters, type PodCounter } from './counters';
 import { Volumes, type PodVolumes } from './volumes';
 
-/** All that decides where a pod may run, its size aside. Pods that are alike share one. */
+/** Everything but size that decides where a pod may run. Pods with the same constraints share one Profile. */
 export interface Profile {
   filter: NodeFilter;
-  counts: Tally[];
-  avoid: Tally[];
-  seek: Tally[];
+  counts: PodCounter[];
+  avoid: PodCounter[];
+  requires: PodCounter[];
   spread: Spread[];
-  /** What its place depends on, or another pod's affinity does: its very node, a wider domain, or neither. */
-  reach: 'host' | 'wide' | 'none';
+  /** What matters to its constraints and to other pods' affinity: its node, a wider domain such as a zone, or neither. */
+  scope: 'host' | 'wide' | 'none';
 }
 
 /** A pod, as the packing sees it. */
 export interface Item {
   pod: Pod;
   name: string;
-  /** The same for the pods of one controller, from plan to plan. */
-  kind: string;
+  /** The uid of its controller, or else its own name. It is stable from plan to plan. */
+  owner: string;
   need: Resources;
   priority: number;
   profile: Profile;
-  /** Why no node would help it. */
+  /** Why it could not run on any node, such as a missing PersistentVolumeClaim. */
   obstacle: string | undefined;
   /** Which of its volumes is yet to be provisioned. No node is rented for it until then. */
   provisioning: string | undefined;
-  durable: readonly DurableClaim[];
+  durable: readonly DurablePvc[];
   /** Set where it stands for several pods that share a durable volume. */
   members?: readonly Item[];
 }
 
-export interface Reading {
+export interface ParsedPods {
   items: Map<Pod, Item>;
   /** Why, for each pod that could not be understood. */
   unreadable: Map<Pod, string>;
-  tallies: readonly Tally[];
-  rules: RuleBook;
+  counters: readonly PodCounter[];
+  rules: RulesCache;
   hasDurableVolumes: boolean;
 }
 
-export function* readPods(pods: readonly Pod[], state: ClusterState): Work<Reading> {
-  const tallies = new Tallies(state.namespaces ?? []);
-  const rules = new RuleBook(tallies);
+export function* parsePods(pods: readonly Pod[], state: ClusterState): Work<ParsedPods> {
+  const counters = new PodCounters(state.namespaces ?? []);
+  const rules = new RulesCache(counters);
   const volumes = new Volumes(state);
   const unreadable = new Map<Pod, string>();
   const drafts: { pod: Pod; need: Resources; rules: Rules; mounted: PodVolumes }[] = [];
@@ -63,26 +63,26 @@ export function* readPods(pods: readonly Pod[], state: ClusterState): Work<Readi
       const mounted = volumes.of(pod);
       const need = requestsOf(spec);
       need.volumes = mounted.durable.length;
-      drafts.push({ pod, need, rules: rules.of(pod, spec, mounted.reaches), mounted });
+      drafts.push({ pod, need, rules: rules.of(pod, spec, mounted.affinities), mounted });
     } catch (error) {
       unreadable.set(pod, `It can't be understood: ${messageOf(error)}.`);
     }
   }
 
-  // Only now are all the selectors known that could match a pod.
+  // Profiles are built in a second loop, because they depend on the selectors of all pods.
   const profiles = new Map<string, Profile>();
   const items = new Map<Pod, Item>();
   for (const [step, { pod, need, rules: own, mounted }] of drafts.entries()) {
     if (isBreak(step)) yield;
     const labels = pod.metadata?.labels ?? {};
     let key = String(own.id);
-    for (const label in labels) if (tallies.labelKeys.has(label)) key += ` ${label}=${labels[label] ?? ''}`;
-    const profile = ensure(profiles, key, () => profileOf(own, tallies, labels));
+    for (const label in labels) if (counters.labelKeys.has(label)) key += ` ${label}=${labels[label] ?? ''}`;
+    const profile = getOrCreate(profiles, key, () => profileOf(own, counters, labels));
     const [name, controller] = [nameOf(pod), controllerOf(pod)];
     items.set(pod, {
       pod,
       name,
-      kind: controller?.uid ?? name,
+      owner: controller?.uid ?? name,
       need,
       priority: pod.spec?.priority ?? 0,
       profile,
@@ -92,33 +92,33 @@ export function* readPods(pods: readonly Pod[], state: ClusterState): Work<Readi
     });
   }
 
-  const sought = new Set(profiles.values().flatMap(({ seek }) => seek));
+  const required = new Set(profiles.values().flatMap(({ requires }) => requires));
   for (const profile of profiles.values()) {
-    const { avoid, seek, spread, counts } = profile;
+    const { avoid, requires, spread, counts } = profile;
     const involved = [
       ...avoid,
-      ...seek,
-      ...spread.map(({ tally }) => tally),
-      ...counts.filter((tally) => sought.has(tally)),
+      ...requires,
+      ...spread.map(({ counter }) => counter),
+      ...counts.filter((counter) => required.has(counter)),
     ];
-    if (involved.length > 0) profile.reach = involved.some(({ perHost }) => perHost) ? 'host' : 'wide';
+    if (involved.length > 0) profile.scope = involved.some(({ perHost }) => perHost) ? 'host' : 'wide';
   }
   const hasDurableVolumes = drafts.some(({ need }) => need.volumes > 0);
-  return { items, unreadable, tallies: tallies.all, rules, hasDurableVolumes };
+  return { items, unreadable, counters: counters.all, rules, hasDurableVolumes };
 }
 
 function profileOf(
-  { namespace, filter, marks, avoid, seek, spread }: Rules,
-  tallies: Tallies,
+  { namespace, filter, countedIn, avoid, requires, spread }: Rules,
+  counters: PodCounters,
   labels: Record<string, string>,
 ): Profile {
-  const matches = tallies.matchesOf(namespace, labels);
+  const matches = counters.matchesOf(namespace, labels);
   return {
     filter,
-    counts: [...new Set([...marks, ...matches.map(({ tally }) => tally)])],
+    counts: [...new Set([...countedIn, ...matches.map(({ counter }) => counter)])],
     avoid: [...new Set([...avoid, ...matches.flatMap(({ repels }) => repels ?? [])])],
-    seek,
+    requires,
     spread,
-    reach: 'none',
+    scope: 'none',
   };
 }

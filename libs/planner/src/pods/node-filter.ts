@@ -10,16 +10,16 @@ export interface Host {
   taints: readonly Taint[];
 }
 
-export interface VolumeReach {
-  claim: string;
+export interface VolumeAffinity {
+  pvc: string;
   terms: NodeSelectorTerm[];
 }
 
-/** What a pod asks of a node itself, whatever else runs there. */
+/** A pod's requirements of a node itself: node selector, node affinity, tolerations and volume topology. */
 export class NodeFilter {
   constructor(
     private readonly spec: Pick<PodSpec, 'nodeSelector' | 'affinity' | 'tolerations'>,
-    private readonly volumes: readonly VolumeReach[],
+    private readonly volumes: readonly VolumeAffinity[],
     private readonly others: readonly NodeFilter[] = [],
   ) {}
 
@@ -39,13 +39,13 @@ export class NodeFilter {
     return this.refusal(host) === undefined;
   }
 
-  /** The first thing that keeps the pod off. */
+  /** The first requirement that the node does not meet, in words. */
   refusal(host: Host): string | undefined {
     const volume = this.volumes.find(({ terms }) => !selectsNode(terms, host.name, host.labels));
     return (
       this.unselected(host) ??
       this.untolerated(host) ??
-      (volume && `the node affinity of the volume of its claim ${volume.claim}`) ??
+      (volume && `the node affinity of the volume of its PersistentVolumeClaim ${volume.pvc}`) ??
       this.others.find((other) => !other.admits(host))?.refusal(host)
     );
   }
@@ -67,7 +67,7 @@ export class NodeFilter {
     return taint && `the taint ${taint.key}, which it does not tolerate`;
   }
 
-  /** Higher is better. */
+  /** Scores a node by preferred affinity and untolerated taints. Higher is better. */
   preference({ name, labels, taints }: Host): number {
     const liked = (this.spec.affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [])
       .filter(({ preference = {} }) => selectsNode([preference], name, labels))

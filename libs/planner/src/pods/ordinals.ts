@@ -2,7 +2,7 @@ import type { StatefulSet } from 'kubernetes-types/apps/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Storage } from './storage';
 
-/** The names of the pods that a StatefulSet has yet to make, in order and without end. */
+/** Yields, endlessly and in order, the names of the pods that a StatefulSet has not created yet. */
 export function* missingNames(set: StatefulSet, made: readonly Pod[]): Generator<string, never> {
   const taken = new Set(made.map(({ metadata }) => metadata?.name));
   for (let ordinal = set.spec?.ordinals?.start ?? 0; ; ordinal++) {

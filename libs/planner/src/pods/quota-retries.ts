@@ -5,7 +5,7 @@ import type { ClusterState } from '../state';
 
 const REFUSAL = /exceeded quota: (\S+), requested: (\S+), used:/;
 
-/** The ReplicaSets whose pod a ResourceQuota refused and would now admit. Nothing tells their controller that. */
+/** The ReplicaSets whose pod a ResourceQuota rejected but would now admit. Their controller retries only after a back-off. */
 export function awaitingQuotaRetry({ workloads = [], quotas = [] }: ClusterState): Workload[] {
   const byName = new Map(quotas.map((quota) => [nameOf(quota), quota]));
   return workloads.filter((workload) => {

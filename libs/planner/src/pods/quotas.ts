@@ -10,18 +10,18 @@ import type {
 import { aggregate, requestsOf, type SpecWithResources } from './requests';
 import { plus, readResources, type Resources } from './resources';
 
-interface Account {
+interface QuotaBalance {
   quota: ResourceQuota;
-  /** By the quota's own names, for those that count pods. */
+  /** What remains of each limit that applies to pods, by its name in `spec.hard`. */
   left: Map<string, number>;
 }
 
 /** What each ResourceQuota has left. It counts the pods itself, since a quota's status lags behind them. */
 export class Quotas {
-  private readonly accounts: Map<string, Account[]>;
+  private readonly balances: Map<string, QuotaBalance[]>;
 
   constructor(quotas: readonly ResourceQuota[]) {
-    const accounts = quotas.map((quota) => {
+    const balances = quotas.map((quota) => {
       const hard = Object.entries(quota.spec?.hard ?? {}).filter(
         ([name, quantity]) => COUNTS_PODS.test(name) && isQuantity(quantity),
       );
@@ -35,25 +35,25 @@ export class Quotas {
         ),
       };
     });
-    this.accounts = Map.groupBy(accounts, ({ quota }) => namespaceOf(quota));
+    this.balances = Map.groupBy(balances, ({ quota }) => namespaceOf(quota));
   }
 
-  /** With these pods counted. */
+  /** The quotas that remain after these pods are charged. */
   static *after(all: readonly ResourceQuota[], pods: readonly Pod[]): Work<Quotas> {
     const quotas = new Quotas(all);
     for (const [step, pod] of all.length > 0 ? pods.entries() : []) {
-      const accounts = isFinished(pod) ? [] : quotas.covering(pod);
-      charge(accounts, pod, 1);
-      if (isBreak(step) || accounts.length > 4) yield;
+      const balances = isFinished(pod) ? [] : quotas.covering(pod);
+      charge(balances, pod, 1);
+      if (isBreak(step) || balances.length > 4) yield;
     }
     return quotas;
   }
 
-  /** Counts as many more of a pod as would be admitted, up to `most`, and returns how many. */
+  /** Charges as many copies of a pod as the quotas admit, up to `most`, and returns how many. */
   takeCopies(pod: Pod, most: number): number {
-    const accounts = this.covering(pod);
+    const balances = this.covering(pod);
     let count = most;
-    for (const { left } of accounts) {
+    for (const { left } of balances) {
       for (const [name, amount] of left) {
         const usage = usageOf(pod, name);
         count = Math.min(
@@ -62,14 +62,14 @@ export class Quotas {
         );
       }
     }
-    charge(accounts, pod, count);
+    charge(balances, pod, count);
     return count;
   }
 
-  /** Counts one more pod, or says why it would be refused. */
+  /** Charges one more pod, or returns why a quota would reject it. */
   take(pod: Pod): string | undefined {
-    const accounts = this.covering(pod);
-    for (const { quota, left } of accounts) {
+    const balances = this.covering(pod);
+    for (const { quota, left } of balances) {
       for (const [name, amount] of left) {
         if (lacks(pod, name))
           return `The quota ${quota.metadata?.name ?? ''} requires every container to state ${name}.`;
@@ -77,12 +77,12 @@ export class Quotas {
           return `It would exceed ${name} of the quota ${quota.metadata?.name ?? ''}.`;
       }
     }
-    charge(accounts, pod, 1);
+    charge(balances, pod, 1);
     return undefined;
   }
 
-  private covering(pod: Pod): Account[] {
-    return (this.accounts.get(namespaceOf(pod)) ?? []).filter(({ quota: { spec } }) =>
+  private covering(pod: Pod): QuotaBalance[] {
+    return (this.balances.get(namespaceOf(pod)) ?? []).filter(({ quota: { spec } }) =>
       [
         ...(spec?.scopes ?? []).map(
           (scopeName) => ({ scopeName, operator: 'Exists' }) as ScopedResourceSelectorRequirement,
@@ -96,12 +96,12 @@ export class Quotas {
 const COUNTS_PODS =
   /^(pods|count\/pods|cpu|memory|ephemeral-storage|hugepages-.+|(requests|limits)\.(?!storage$).+)$/;
 
-function charge(accounts: Account[], pod: Pod, count: number): void {
-  for (const { left } of accounts)
+function charge(balances: QuotaBalance[], pod: Pod, count: number): void {
+  for (const { left } of balances)
     for (const [name, amount] of left) left.set(name, amount - count * usageOf(pod, name));
 }
 
-/** A pod that can't be read uses nothing. It is reported elsewhere. */
+/** A pod that can't be parsed uses no quota. The plan reports it as unplaced. */
 function usageOf({ spec = { containers: [] } }: Pod, name: string): number {
   try {
     const used = name.startsWith('limits.') ? limitsOf(spec) : requestsOf(spec);

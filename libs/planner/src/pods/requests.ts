@@ -3,7 +3,7 @@ import { larger, NOTHING, plus, readResources, type Resources } from './resource
 
 export type SpecWithResources = PodSpec & { resources?: ResourceRequirements };
 
-/** What the scheduler sets aside for a pod. Throws if a quantity can't be read. */
+/** The resources that the scheduler reserves for a pod. Throws if a quantity can't be parsed. */
 export function requestsOf(spec: SpecWithResources): Resources {
   // A limit with no request is the request.
   const total = aggregate(spec, ({ resources }) =>
@@ -13,7 +13,7 @@ export function requestsOf(spec: SpecWithResources): Resources {
     const { requests, limits } = spec.resources;
     const all = [...(spec.initContainers ?? []), ...spec.containers];
     for (const name of ['cpu', 'memory'] as const) {
-      // The pod's own limit stands in only where no container asks for any.
+      // The pod-level limit serves as the request only if no container sets that resource.
       const asked = all.some(
         ({ resources }) => (resources?.requests?.[name] ?? resources?.limits?.[name]) !== undefined,
       );
@@ -25,7 +25,7 @@ export function requestsOf(spec: SpecWithResources): Resources {
   return spec.overhead ? plus(total, readResources(spec.overhead)) : total;
 }
 
-/** The most that a pod's containers have at once, of what `listOf` reads from each. */
+/** The peak, over a pod's life, of the resources that `listOf` reads from each of its containers. */
 export function aggregate(
   spec: PodSpec,
   listOf: (container: Container) => Record<string, string> | undefined,

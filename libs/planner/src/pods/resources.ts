@@ -1,6 +1,6 @@
 import { toMillis, toUnits, type Quantity } from '@ebbtide/sdk';
 
-/** Thousandths of a core, bytes, pods, bytes of ephemeral storage, durable volumes, and whatever else by its name. */
+/** Millicores, bytes of memory, pod slots, bytes of ephemeral storage, durable volumes, and other resources by name. */
 export interface Resources {
   cpu: number;
   memory: number;
@@ -46,7 +46,7 @@ export function plus(a: Resources, b: Resources): Resources {
   };
 }
 
-/** Never below zero: a node that is over-committed still takes a pod that asks for none of that. */
+/** Never below zero, since an overcommitted node still takes a pod that requests none of that resource. */
 export function minus(a: Resources, b: Resources): Resources {
   return {
     cpu: Math.max(0, a.cpu - b.cpu),

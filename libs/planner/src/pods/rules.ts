@@ -1,12 +1,12 @@
 import { keysOf, namespaceOf } from '@ebbtide/pods';
 import type { ContainerPort, Pod, PodSpec, TopologySpreadConstraint } from 'kubernetes-types/core/v1';
-import { ensure } from '../ensure';
-import { constraintsOf, type Constraints } from './conform';
-import { HOSTNAME, NodeFilter, type Host, type VolumeReach } from './node-filter';
-import { selectorOf, type Tallies, type Tally } from './tallies';
+import { getOrCreate } from '../get-or-create';
+import { constraintsOf, type Constraints } from './constraints';
+import { HOSTNAME, NodeFilter, type Host, type VolumeAffinity } from './node-filter';
+import { selectorOf, type PodCounters, type PodCounter } from './counters';
 
 export interface Spread {
-  tally: Tally;
+  counter: PodCounter;
   maxSkew: number;
   minDomains: number;
 }
@@ -16,30 +16,30 @@ export interface Rules {
   id: number;
   namespace: string;
   filter: NodeFilter;
-  /** It is counted in these, whatever its labels. */
-  marks: Tally[];
-  /** Each must be 0 in the node's domain. */
-  avoid: Tally[];
-  /** None may be. */
-  seek: Tally[];
+  /** The counters that include this pod whatever its labels: its host ports and its own anti-affinity terms. */
+  countedIn: PodCounter[];
+  /** Anti-affinity and host ports: each of these counters must be 0 in the node's domain. */
+  avoid: PodCounter[];
+  /** Pod affinity: each of these counters must be above 0 in the node's domain. */
+  requires: PodCounter[];
   spread: Spread[];
 }
 
 const ANY_ADDRESS = '0.0.0.0';
 
-/** Reads each distinct set of rules once. */
-export class RuleBook {
+/** Parses each distinct set of scheduling constraints once. */
+export class RulesCache {
   private readonly rules = new Map<string, Rules>();
   private readonly filters = new Map<string, NodeFilter>();
 
-  constructor(private readonly tallies: Tallies) {}
+  constructor(private readonly counters: PodCounters) {}
 
   /** Whether any pod's rules mention a node label. */
   mentions(label: string): boolean {
     return this.rules.keys().some((signature) => signature.includes(label));
   }
 
-  of(pod: Pod, spec: PodSpec, volumes: readonly VolumeReach[]): Rules {
+  of(pod: Pod, spec: PodSpec, volumes: readonly VolumeAffinity[]): Rules {
     const { nodeSelector, affinity, tolerations, topologySpreadConstraints } = spec;
     const ports = hostPortsOf(spec);
     let signature = JSON.stringify([
@@ -52,34 +52,39 @@ export class RuleBook {
       volumes,
     ]);
     if (signature.includes('atchLabelKeys')) signature += JSON.stringify(pod.metadata?.labels);
-    return ensure(this.rules, signature, () => this.read(pod, constraintsOf(spec), ports, volumes));
+    return getOrCreate(this.rules, signature, () => this.read(pod, constraintsOf(spec), ports, volumes));
   }
 
-  private read(pod: Pod, spec: Constraints, ports: ContainerPort[], volumes: readonly VolumeReach[]): Rules {
-    const { tallies } = this;
+  private read(
+    pod: Pod,
+    spec: Constraints,
+    ports: ContainerPort[],
+    volumes: readonly VolumeAffinity[],
+  ): Rules {
+    const { counters } = this;
     const [namespace, own] = [namespaceOf(pod), pod.metadata?.labels ?? {}];
     const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
     const filterKey = JSON.stringify([spec.nodeSelector, nodeAffinity, spec.tolerations, volumes]);
-    const filter = ensure(this.filters, filterKey, () => new NodeFilter(spec, volumes));
+    const filter = getOrCreate(this.filters, filterKey, () => new NodeFilter(spec, volumes));
     const rules: Rules = {
       id: this.rules.size,
       namespace,
       filter,
-      marks: [],
+      countedIn: [],
       avoid: [],
-      seek: [],
+      requires: [],
       spread: [],
     };
 
     for (const { hostPort, protocol, hostIP } of ports) {
-      const on = (address: string): Tally =>
-        tallies.named(
+      const on = (address: string): PodCounter =>
+        counters.named(
           `port ${protocol || 'TCP'} ${hostPort ?? 0} ${address}`,
           HOSTNAME,
           `host port ${hostPort ?? 0}`,
         );
       const address = hostIP || ANY_ADDRESS;
-      rules.marks.push(on('some'), on(address));
+      rules.countedIn.push(on('some'), on(address));
       rules.avoid.push(...(address === ANY_ADDRESS ? [on('some')] : [on(ANY_ADDRESS), on(address)]));
     }
 
@@ -87,17 +92,17 @@ export class RuleBook {
       const { topologyKey } = term;
       const selectors = [selectorOf(term, namespace, own)];
       const what = `pod anti-affinity over ${topologyKey}`;
-      const owners = tallies.named(`owners ${JSON.stringify(selectors)}`, topologyKey, what);
-      rules.marks.push(owners);
-      rules.avoid.push(tallies.matching(selectors, 'anti', { topologyKey, what }, owners));
+      const owners = counters.named(`owners ${JSON.stringify(selectors)}`, topologyKey, what);
+      rules.countedIn.push(owners);
+      rules.avoid.push(counters.matching(selectors, 'anti', { topologyKey, what }, owners));
     }
 
     // Only a pod that matches all the terms counts for any.
     const wanted = podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
     const selectors = wanted.map((term) => selectorOf(term, namespace, own));
     for (const { topologyKey } of wanted)
-      rules.seek.push(
-        tallies.matching(selectors, 'with', { topologyKey, what: `pod affinity over ${topologyKey}` }),
+      rules.requires.push(
+        counters.matching(selectors, 'with', { topologyKey, what: `pod affinity over ${topologyKey}` }),
       );
 
     const required = (spec.topologySpreadConstraints ?? []).filter(
@@ -116,7 +121,7 @@ export class RuleBook {
       // Unlike in an affinity, an empty selector counts no pod.
       if (keysOf(selector.labels).length === 0) selector.labels = undefined;
       rules.spread.push({
-        tally: tallies.matching([selector], variant, rule),
+        counter: counters.matching([selector], variant, rule),
         maxSkew,
         minDomains,
       });

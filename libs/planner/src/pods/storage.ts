@@ -11,29 +11,29 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { ClusterState } from '../state';
-import { tenantTermsOf, type DurableClaim } from './durable';
+import { tenantTermsOf, type DurablePvc } from './durable';
 
 export type StorageState = Pick<ClusterState, 'volumeClaims' | 'volumes' | 'storageClasses' | 'workloads'>;
 
 /** One of a pod's volumes that comes from a PersistentVolumeClaim. */
 export interface Mount {
   name: string;
-  /** If it exists. */
-  claim: PersistentVolumeClaim | undefined;
+  /** Undefined if the PersistentVolumeClaim does not exist. */
+  pvc: PersistentVolumeClaim | undefined;
   ephemeral: boolean;
-  durable: DurableClaim | undefined;
+  durable: DurablePvc | undefined;
 }
 
 /** Finds a pod's PersistentVolumeClaims, and the volume and StorageClass of each. */
 export class Storage {
-  private readonly claims: Map<string, PersistentVolumeClaim>;
+  private readonly pvcs: Map<string, PersistentVolumeClaim>;
   private readonly volumes: Map<string | undefined, PersistentVolume>;
   private readonly classes: Map<string | undefined, StorageClass>;
   private readonly defaultClass: StorageClass | undefined;
   private statefulSets: Map<string | undefined, StatefulSet> | undefined;
 
   constructor(private readonly state: StorageState) {
-    this.claims = new Map(state.volumeClaims?.map((claim) => [nameOf(claim), claim]));
+    this.pvcs = new Map(state.volumeClaims?.map((pvc) => [nameOf(pvc), pvc]));
     this.volumes = new Map(state.volumes?.map((volume) => [volume.metadata?.name, volume]));
     this.classes = new Map(state.storageClasses?.map((each) => [each.metadata?.name, each]));
     // Of several defaults, the API server takes the newest.
@@ -52,15 +52,15 @@ export class Storage {
   mountOf(pod: Pod, { name: volume, persistentVolumeClaim, ephemeral }: Volume): Mount {
     const name = persistentVolumeClaim?.claimName ?? `${pod.metadata?.name ?? ''}-${volume}`;
     const key = `${namespaceOf(pod)}/${name}`;
-    const claim = this.claims.get(key);
-    const source = claim ?? ephemeral?.volumeClaimTemplate ?? this.templateOf(pod, name);
-    const bound = claim && this.volumeOf(claim);
+    const pvc = this.pvcs.get(key);
+    const source = pvc ?? ephemeral?.volumeClaimTemplate ?? this.templateOf(pod, name);
+    const bound = pvc && this.volumeOf(pvc);
     const handle = durableHandleOf(bound);
     const isDurable = bound ? handle !== undefined : source && this.provisionsDurable(source.spec);
     const exclusive = source?.spec?.accessModes?.includes('ReadWriteOncePod') ?? false;
     return {
       name,
-      claim,
+      pvc,
       ephemeral: Boolean(ephemeral),
       durable: isDurable ? { key, name, handle, exclusive } : undefined,
     };
@@ -74,13 +74,13 @@ export class Storage {
     return this.classes.get(spec?.storageClassName);
   }
 
-  /** The nodes that can reach its volume. Nothing if all can. */
-  termsOf(claim: PersistentVolumeClaim): NodeSelectorTerm[] | undefined {
-    if (!claim.spec?.volumeName)
-      return this.classOf(claim)?.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
+  /** The node selector terms of its volume. Undefined if every node can reach the volume. */
+  termsOf(pvc: PersistentVolumeClaim): NodeSelectorTerm[] | undefined {
+    if (!pvc.spec?.volumeName)
+      return this.classOf(pvc)?.allowedTopologies?.map(({ matchLabelExpressions = [] }) => ({
         matchExpressions: matchLabelExpressions.map((each) => ({ ...each, operator: 'In' as const })),
       }));
-    const volume = this.volumeOf(claim);
+    const volume = this.volumeOf(pvc);
     const terms = volume?.spec?.nodeAffinity?.required?.nodeSelectorTerms;
     const handle = durableHandleOf(volume);
     return terms && handle !== undefined ? tenantTermsOf(terms, handle) : terms;
@@ -91,7 +91,7 @@ export class Storage {
     return (name === undefined ? this.defaultClass : this.classes.get(name))?.provisioner === DURABLE.driver;
   }
 
-  /** What the pod's StatefulSet makes the PersistentVolumeClaim of this name from, if it makes it. */
+  /** The `volumeClaimTemplate` of the pod's StatefulSet that produces a PersistentVolumeClaim of this name, if any. */
   private templateOf(pod: Pod, name: string): PersistentVolumeClaim | undefined {
     this.statefulSets ??= new Map(
       this.state.workloads?.flatMap((each) =>

@@ -1,29 +1,29 @@
 import { nameOf, scratchPins } from '@ebbtide/pods';
 import { ANNOTATIONS, DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
-import { ensure } from '../ensure';
+import { getOrCreate } from '../get-or-create';
 import type { ClusterState } from '../state';
-import type { DurableClaim } from './durable';
-import type { VolumeReach } from './node-filter';
+import type { DurablePvc } from './durable';
+import type { VolumeAffinity } from './node-filter';
 import { Storage, type Mount, type StorageState } from './storage';
 
 export interface PodVolumes {
-  reaches: VolumeReach[];
-  /** Each once. */
-  durable: DurableClaim[];
-  /** Why no node would help. */
+  affinities: VolumeAffinity[];
+  /** Without duplicates. */
+  durable: DurablePvc[];
+  /** Why the pod could not run on any node. */
   obstacle?: string;
-  /** Which durable volume is yet to be provisioned. That takes a moment, but it may end in a refusal. */
+  /** Which durable volume is not provisioned yet. Provisioning is quick, but may be refused. */
   provisioning?: string;
 }
 
-/** What a pod's volume claims mean for where it can run. */
+/** How a pod's PersistentVolumeClaims restrict where it can run. */
 export class Volumes {
   private readonly storage: Storage;
   private readonly scratch: ReturnType<typeof scratchPins>;
   private readonly draining: Set<string | undefined>;
 
-  /** By claim that only one pod can use: the first that was asked about. */
+  /** By ReadWriteOncePod PersistentVolumeClaim: the first pod that was seen to use it. */
   private readonly users = new Map<PersistentVolumeClaim, Pod>();
 
   constructor(state: StorageState & Partial<Pick<ClusterState, 'nodes'>>) {
@@ -36,7 +36,7 @@ export class Volumes {
     return this.scratch.whyPinned(pod);
   }
 
-  durableClaimsOf(pod: Pod): DurableClaim[] {
+  durablePvcsOf(pod: Pod): DurablePvc[] {
     return durableAmong(this.storage.mountsOf(pod));
   }
 
@@ -45,15 +45,15 @@ export class Volumes {
     return this.storage
       .mountsOf(pod)
       .some(
-        ({ claim, ephemeral, durable }) =>
-          !ephemeral && (!durable || Boolean(claim && this.storage.termsOf(claim)?.length)),
+        ({ pvc, ephemeral, durable }) =>
+          !ephemeral && (!durable || Boolean(pvc && this.storage.termsOf(pvc)?.length)),
       );
   }
 
-  /** A claim with no phase comes from a file, and is taken to bind. */
+  /** A PersistentVolumeClaim with no phase comes from a manifest (`ebb plan`), and is assumed to bind. */
   of(pod: Pod): PodVolumes {
     const mounts = this.storage.mountsOf(pod);
-    const found: PodVolumes = { reaches: [], durable: durableAmong(mounts) };
+    const found: PodVolumes = { affinities: [], durable: durableAmong(mounts) };
     if (found.durable.length > DURABLE.perNode)
       found.obstacle = `It uses ${found.durable.length} durable volumes, and a node can attach at most ${DURABLE.perNode}.`;
     for (const mount of mounts) {
@@ -62,42 +62,42 @@ export class Volumes {
       if (provisioning) continue;
       found.obstacle ??= this.whyUnusable(mount) ?? this.whyTaken(mount, pod);
       if (found.obstacle) break;
-      const terms = mount.claim && this.storage.termsOf(mount.claim);
-      if (terms?.length) found.reaches.push({ claim: mount.name, terms });
+      const terms = mount.pvc && this.storage.termsOf(mount.pvc);
+      if (terms?.length) found.affinities.push({ pvc: mount.name, terms });
     }
     return found;
   }
 
-  private whyUnusable({ name, claim, ephemeral, durable }: Mount): string | undefined {
-    // An ephemeral volume's claim is made after its pod.
-    if (!claim) return ephemeral ? undefined : `Its volume claim ${name} does not exist.`;
-    if (claim.metadata?.deletionTimestamp) return `Its volume claim ${name} is being deleted.`;
-    if (claim.status?.phase === 'Lost') return `Its volume claim ${name} has lost its volume.`;
-    if (claim.status?.phase !== 'Pending') return undefined;
-    if (durable) return `Its PersistentVolumeClaim ${name} was refused. ${refusalOf(claim) ?? ''}`;
-    return this.storage.classOf(claim)?.volumeBindingMode === 'WaitForFirstConsumer'
+  private whyUnusable({ name, pvc, ephemeral, durable }: Mount): string | undefined {
+    // A generic ephemeral volume's PersistentVolumeClaim is created after its pod.
+    if (!pvc) return ephemeral ? undefined : `Its PersistentVolumeClaim ${name} does not exist.`;
+    if (pvc.metadata?.deletionTimestamp) return `Its PersistentVolumeClaim ${name} is being deleted.`;
+    if (pvc.status?.phase === 'Lost') return `Its PersistentVolumeClaim ${name} has lost its volume.`;
+    if (pvc.status?.phase !== 'Pending') return undefined;
+    if (durable) return `Its PersistentVolumeClaim ${name} was refused. ${refusalOf(pvc) ?? ''}`;
+    return this.storage.classOf(pvc)?.volumeBindingMode === 'WaitForFirstConsumer'
       ? undefined
-      : `Its volume claim ${name} is not bound.`;
+      : `Its PersistentVolumeClaim ${name} is not bound.`;
   }
 
-  private whyTaken({ name, claim, durable }: Mount, pod: Pod): string | undefined {
-    if (!claim?.spec?.accessModes?.includes('ReadWriteOncePod')) return undefined;
+  private whyTaken({ name, pvc, durable }: Mount, pod: Pod): string | undefined {
+    if (!pvc?.spec?.accessModes?.includes('ReadWriteOncePod')) return undefined;
     // The pod that replaces this one needs a node before this one has gone.
     if (durable && (pod.metadata?.deletionTimestamp || this.draining.has(pod.spec?.nodeName)))
       return undefined;
-    const user = ensure(this.users, claim, () => pod);
+    const user = getOrCreate(this.users, pvc, () => pod);
     return user === pod
       ? undefined
-      : `Its volume claim ${name} is ReadWriteOncePod, and pod ${nameOf(user)} has it.`;
+      : `Its PersistentVolumeClaim ${name} is ReadWriteOncePod, and pod ${nameOf(user)} has it.`;
   }
 }
 
-function whyProvisioning({ name, claim, ephemeral, durable }: Mount): string | undefined {
+function whyProvisioning({ name, pvc, ephemeral, durable }: Mount): string | undefined {
   if (!durable) return undefined;
-  // A pod that is made again under its name gets its ephemeral volume once its predecessor's has gone.
-  if (!claim || (ephemeral && claim.metadata?.deletionTimestamp))
+  // A pod that is recreated under the same name gets its ephemeral volume only once the old one is deleted.
+  if (!pvc || (ephemeral && pvc.metadata?.deletionTimestamp))
     return `Its PersistentVolumeClaim ${name} has not been created yet.`;
-  return claim.status?.phase === 'Pending' && !claim.metadata?.deletionTimestamp && !refusalOf(claim)
+  return pvc.status?.phase === 'Pending' && !pvc.metadata?.deletionTimestamp && !refusalOf(pvc)
     ? `Its PersistentVolumeClaim ${name} is not bound yet.`
     : undefined;
 }
@@ -106,7 +106,7 @@ function refusalOf({ metadata }: PersistentVolumeClaim): string | undefined {
   return metadata?.annotations?.[ANNOTATIONS.refused]?.slice(0, 500);
 }
 
-function durableAmong(mounts: readonly Mount[]): DurableClaim[] {
+function durableAmong(mounts: readonly Mount[]): DurablePvc[] {
   const all = mounts.flatMap(({ durable }) => durable ?? []);
   return all.length > 1 ? [...new Map(all.map((each) => [each.key, each])).values()] : all;
 }

@@ -3,21 +3,21 @@ import { attachedElsewhereLabel } from '@ebbtide/sdk';
 import type { Model } from '../model';
 import type { Item } from '../pods/items';
 import type { Host } from '../pods/node-filter';
-import type { HeldNode } from '../state';
+import type { ExistingNode } from '../state';
 
-/** Which durable volumes stay attached to which nodes, if only the given nodes stay. */
+/** Which durable volumes remain attached to which nodes, if all but the given nodes are released. */
 export class Attachments {
   /** The pods with durable volumes that are leaving their nodes, and whose replacements have not been made yet. */
   readonly returning: Item[] = [];
-  /** By PersistentVolumeClaim. */
+  /** The node's name, by PersistentVolumeClaim. */
   private readonly nodes = new Map<string, string>();
   /** The PersistentVolumeClaims of the pods that are leaving. */
   private readonly detaching = new Set<string>();
 
-  constructor(model: Model, staying: readonly HeldNode[]) {
+  constructor(model: Model, staying: readonly ExistingNode[]) {
     if (!model.hasDurableVolumes) return;
     const stays = new Set(staying.map(({ name }) => name));
-    for (const [node, pods] of model.census.bound) {
+    for (const [node, pods] of model.podIndex.bound) {
       for (const item of model.itemsOf(pods)) {
         if (item.durable.length === 0) continue;
         if (stays.has(node) && !item.pod.metadata?.deletionTimestamp) this.attach(item, node);
@@ -26,8 +26,8 @@ export class Attachments {
     }
   }
 
-  nodeOf(claimKey: string): string | undefined {
-    return this.nodes.get(claimKey);
+  nodeOf(pvcKey: string): string | undefined {
+    return this.nodes.get(pvcKey);
   }
 
   /** Whether the scheduler can't bind a pod to a node until one of its volumes has been detached. */

@@ -7,12 +7,12 @@ export function membersOf(item: Item): readonly Item[] {
   return item.members ?? [item];
 }
 
-/** Pods that must be on one node, gathered for as long as some shape could hold them all. */
+/** Pods that must run on one node. A pod is added only if some shape could still hold them all. */
 export class Group {
   private readonly members: Item[] = [];
-  /** Also those of the pods for which it only keeps room. */
+  /** Includes the profiles of the pods for which room is only reserved. */
   private readonly profiles: Profile[] = [];
-  private readonly claims = new Set<string>();
+  private readonly pvcs = new Set<string>();
   private need: Resources = NOTHING;
   private choices: Choice[] | undefined;
 
@@ -25,15 +25,15 @@ export class Group {
     return fits;
   }
 
-  /** For a pod that will join later. Returns whether there is room. */
+  /** Reserves room for a pod that will join later. Returns whether there is room. */
   keepRoomFor({ need: own, profile, durable }: Item): boolean {
-    const volumes = durable.filter(({ key }) => !this.claims.has(key)).length;
+    const volumes = durable.filter(({ key }) => !this.pvcs.has(key)).length;
     const need = plus(this.need, { ...own, volumes });
     const choices = this.catalog.narrow(this.choices, profile).filter(({ best }) => cheapestFor(need, best));
     if (choices.length === 0 || this.profiles.some((other) => repel(profile, other))) return false;
     [this.need, this.choices] = [need, choices];
     this.profiles.push(profile);
-    for (const { key } of durable) this.claims.add(key);
+    for (const { key } of durable) this.pvcs.add(key);
     return true;
   }
 
@@ -54,15 +54,17 @@ function repel(a: Profile, b: Profile): boolean {
 function merged(first: Profile, all: readonly Profile[]): Profile {
   const distinct = [...new Set(all)];
   const metWithin = new Set(
-    distinct.flatMap(({ counts, seek }) => counts.filter((each) => !seek.includes(each))),
+    distinct.flatMap(({ counts, requires }) => counts.filter((each) => !requires.includes(each))),
   );
-  const reaches = distinct.map(({ reach }) => reach);
+  const scopes = distinct.map(({ scope }) => scope);
   return {
     filter: first.filter.and(distinct.map(({ filter }) => filter)),
     counts: all.flatMap(({ counts }) => counts),
     avoid: [...new Set(distinct.flatMap(({ avoid }) => avoid))],
-    seek: [...new Set(distinct.flatMap(({ seek }) => seek))].filter((each) => !metWithin.has(each)),
+    requires: [...new Set(distinct.flatMap(({ requires }) => requires))].filter(
+      (each) => !metWithin.has(each),
+    ),
     spread: distinct.flatMap(({ spread }) => spread),
-    reach: reaches.includes('host') ? 'host' : reaches.includes('wide') ? 'wide' : 'none',
+    scope: scopes.includes('host') ? 'host' : scopes.includes('wide') ? 'wide' : 'none',
   };
 }

@@ -1,14 +1,14 @@
 import { expect, it } from '@jest/globals';
 import { afterRenting } from '../plan';
 import { NO_MEMORY } from '../memory';
-import type { HeldNode } from '../state';
+import type { ExistingNode } from '../state';
 import { large, node, NOW, ownedBy, planFor, pod } from '../testing';
 import { able, bound, planLater, planNow, roomy, user, withStorage } from './testing';
 
 const names = (length: number, prefix = 'v') => Array.from({ length }, (_, index) => `${prefix}${index}`);
 const each = (length: number, nodeName?: string) =>
   names(length, nodeName).map((name) => user(name, '10m', [name], { nodeName }));
-const unable = (more: Partial<HeldNode> = {}) => node({ shape: roomy, node: { metadata: {} }, ...more });
+const unable = (more: Partial<ExistingNode> = {}) => node({ shape: roomy, node: { metadata: {} }, ...more });
 
 it.each([
   [16, 1],
@@ -53,7 +53,7 @@ it('counts generic ephemeral volumes', () => {
   expect(planNow({ pods, ...bound(...names(17).map((name) => `${name}-tmp`)) }).rent).toHaveLength(2);
 });
 
-it("counts the volumes of a StatefulSet's coming pods, by their ordinals", () => {
+it("counts the volumes of a StatefulSet's expected pods, by their ordinals", () => {
   const set: any = {
     kind: 'StatefulSet',
     metadata: { name: 'web', uid: 'web' },
@@ -84,12 +84,15 @@ it('rents a node beside a Ready one that cannot mount durable volumes, and says 
   const made = planNow({ nodes: [unable()], pods });
   expect(made.rent).toMatchObject([{ pods: ['default/p'] }]);
   expect(made.explain().pods.at(-1)?.reason).toContain("Node n can't mount durable volumes");
-  expect(planNow({ nodes: [unable({ state: 'coming' })], pods })).toMatchObject({ rent: [], unplaced: [] });
+  expect(planNow({ nodes: [unable({ state: 'launching' })], pods })).toMatchObject({
+    rent: [],
+    unplaced: [],
+  });
 });
 
 it('stops renting after three nodes that could not mount them', () => {
   let memory = NO_MEMORY;
-  const nodes: HeldNode[] = [];
+  const nodes: ExistingNode[] = [];
   for (const name of names(6)) {
     const made = planFor(withStorage({ nodes, pods: [user('p', '1', ['data'])] }), NOW, memory);
     memory = afterRenting(made, [name], NOW);
@@ -99,7 +102,7 @@ it('stops renting after three nodes that could not mount them', () => {
 });
 
 it('does not consolidate onto a successor that cannot mount them', () => {
-  const releaseBeside = (next: HeldNode) =>
+  const releaseBeside = (next: ExistingNode) =>
     planNow({ nodes: [able({ shape: large }), next], pods: each(1, 'n') }).release;
   expect(releaseBeside(able({ name: 'next', replaces: ['n'] }))).toMatchObject([{ node: 'n' }]);
   expect(releaseBeside(unable({ name: 'next', replaces: ['n'] }))).toEqual([]);

@@ -3,7 +3,7 @@ import { attachedElsewhereLabel } from '@ebbtide/sdk';
 import { large, NOW, ownedBy } from '../testing';
 import { able, durableVolume, planLater, planNow, user } from './testing';
 
-const on = (nodeName: string, name = 'p', claim = name) => user(name, '500m', [claim], { nodeName });
+const on = (nodeName: string, name = 'p', pvc = name) => user(name, '500m', [pvc], { nodeName });
 const oversized = { nodes: [able({ shape: large })], pods: [on('n')] };
 const lone = (type: string): any[] => [
   { kind: 'ReplicaSet', metadata: { name: 'web', ...ownedBy('Deployment') }, spec: { replicas: 0 } },

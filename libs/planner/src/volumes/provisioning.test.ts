@@ -50,11 +50,11 @@ it.each<[string, string, Partial<ClusterState>]>([
   ],
 ])('rents no node, and keeps one for two minutes, if the PersistentVolumeClaim %s', (_, reason, state) => {
   expect(planNow(state)).toMatchObject({ rent: [], memory: { noDemandSince: undefined } });
-  const held = withStorage({ ...state, nodes: [able()], holdMs: 0 });
-  const kept = planFor(held);
-  expect(kept).toMatchObject({ rent: [], release: [], revisitAt: NOW + 120_000 });
+  const existing = withStorage({ ...state, nodes: [able()], holdMs: 0 });
+  const kept = planFor(existing);
+  expect(kept).toMatchObject({ rent: [], release: [], requeueAt: NOW + 120_000 });
   expect(kept.explain().pods).toMatchObject([{ reason: `Its PersistentVolumeClaim ${reason}.` }]);
-  expect(planFor(held, NOW + 120_000).release).toMatchObject([{ node: 'n' }]);
+  expect(planFor(existing, NOW + 120_000).release).toMatchObject([{ node: 'n' }]);
 });
 
 it.each(['durable', 'late'])('gives the reason for a refusal in the class %s, and keeps no node', (name) => {
@@ -67,13 +67,13 @@ it.each(['durable', 'late'])('gives the reason for a refusal in the class %s, an
   expect(planNow({ ...state, nodes: [able()], holdMs: 0 }).release).toHaveLength(1);
 });
 
-it("rents for a StatefulSet's coming pod only once its PersistentVolumeClaim is Bound", () => {
+it("rents for a StatefulSet's expected pod only once its PersistentVolumeClaim is Bound", () => {
   const state = { workloads: [set], pods: [first] };
   expect(planNow(state).rent).toMatchObject([{ pods: ['default/web-0'] }]);
   expect(planNow({ ...state, ...bound('data-web-0', 'data-web-1') }).rent).toHaveLength(2);
 });
 
-it("keeps a node for a StatefulSet's coming pod while the first one's volume is provisioned", () => {
+it("keeps a node for a StatefulSet's expected pod while the first one's volume is provisioned", () => {
   const nodes = [able({ name: 'a' }), able({ name: 'b' })];
   expect(
     planNow({ workloads: [set], pods: [first], nodes, holdMs: 0, ...pending('data-web-0') }).release,

@@ -23,12 +23,12 @@ describe('pods that share a volume that is attached', () => {
   });
 
   it('go there even if it can attach no more', () => {
-    const claims = ['data', ...Array.from({ length: 15 }, (_, index) => `v${index}`)];
-    const pods = [user('a', '1', claims, { nodeName: 'n' }), sharer('b', '1')];
+    const pvcs = ['data', ...Array.from({ length: 15 }, (_, index) => `v${index}`)];
+    const pods = [user('a', '1', pvcs, { nodeName: 'n' }), sharer('b', '1')];
     expect(planNow({ nodes, pods })).toMatchObject({ rent: [], unplaced: [] });
   });
 
-  it('rent and keep no other node if they do not fit there, nor do their coming siblings', () => {
+  it('rent and keep no other node if they do not fit there, nor do their expected siblings', () => {
     const workloads: any = [
       { kind: 'ReplicaSet', metadata: { name: 'web', uid: 'web' }, spec: { replicas: 9 } },
     ];
@@ -59,7 +59,7 @@ describe('pods that share a volume and all wait', () => {
     expect(planNow({ pods: pair }).rent).toMatchObject([
       { shape: 'large', pods: ['default/a', 'default/b'] },
     ]);
-    const coming = planNow({ pods: pair, nodes: [able({ shape: large, state: 'coming' })] });
+    const coming = planNow({ pods: pair, nodes: [able({ shape: large, state: 'launching' })] });
     expect(coming.rent).toEqual([]);
     expect(coming.explain().pods).toMatchObject([{ cause: 'NodeComing' }, { cause: 'NodeComing' }]);
   });
@@ -105,11 +105,11 @@ describe('a pod that is leaving', () => {
     ['on a draining node', able({ state: 'draining' }), sharer('old', '100m', { nodeName: 'n' })],
   ] as const;
 
-  it.each(leavers)('and is %s lets its replacement rent a node, and keep it', (_, held, old) => {
+  it.each(leavers)('and is %s lets its replacement rent a node, and keep it', (_, existing, old) => {
     for (const storage of [bound('data'), once]) {
       const state = { pods: [old, unschedulable(sharer('new', '1'))], ...storage };
-      expect(planNow({ ...state, nodes: [held] }).rent).toMatchObject([{ pods: ['default/new'] }]);
-      const waited = planLater({ ...state, nodes: [held, able({ name: 'next' })], holdMs: 0 });
+      expect(planNow({ ...state, nodes: [existing] }).rent).toMatchObject([{ pods: ['default/new'] }]);
+      const waited = planLater({ ...state, nodes: [existing, able({ name: 'next' })], holdMs: 0 });
       expect(waited).toMatchObject({ rent: [], release: [], unplaced: [] });
     }
   });

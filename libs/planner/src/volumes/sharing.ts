@@ -1,5 +1,5 @@
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import { ensure } from '../ensure';
+import { getOrCreate } from '../get-or-create';
 import type { Catalog } from '../packing/catalog';
 import type { Item } from '../pods/items';
 import type { Attachments } from './attachments';
@@ -14,7 +14,7 @@ export interface TiedItem {
 }
 
 export interface Sharing {
-  /** What may go to any node. Pods that share a volume are one item. */
+  /** The items that may go to any node. Pods that share a volume are merged into one item. */
   free: Item[];
   tied: TiedItem[];
   leftOut: { item: Item; reason: string }[];
@@ -40,7 +40,7 @@ export function* groupBySharedVolumes(
     if (isBreak(step++) || sharers.length > 16) yield;
     const attached = sharers
       .values()
-      .flatMap((item) => attachedClaimsOf(item, attachments))
+      .flatMap((item) => attachedPvcsOf(item, attachments))
       .next().value;
     if (!attached && sharers.length === 1) continue;
     const placed = sharers.filter((item) => !isLater.has(item)).sort((a, b) => b.priority - a.priority);
@@ -50,7 +50,7 @@ export function* groupBySharedVolumes(
       continue;
     }
     const group = new Group(catalog);
-    const shared = sharedClaimsOf(sharers);
+    const shared = sharedPvcsOf(sharers);
     // A pod that no shape could run even alone keeps its own reason.
     const runnable = placed.filter((item) => !catalog.whyNone(item));
     for (const item of runnable) {
@@ -67,12 +67,12 @@ export function* groupBySharedVolumes(
   };
 }
 
-interface AttachedClaim {
+interface AttachedPvc {
   name: string;
   node: string;
 }
 
-function attachedClaimsOf({ durable }: Item, attachments: Attachments): AttachedClaim[] {
+function attachedPvcsOf({ durable }: Item, attachments: Attachments): AttachedPvc[] {
   return durable.flatMap(({ key, name }) => {
     const node = attachments.nodeOf(key);
     return node === undefined ? [] : { name, node };
@@ -81,13 +81,13 @@ function attachedClaimsOf({ durable }: Item, attachments: Attachments): Attached
 
 function tie(
   items: Item[],
-  ofGroup: AttachedClaim,
+  ofGroup: AttachedPvc,
   attachments: Attachments,
   { tied, leftOut }: Sharing,
 ): void {
   const counted = new Set<string>();
   for (const item of items) {
-    const [own, ...others] = attachedClaimsOf(item, attachments);
+    const [own, ...others] = attachedPvcsOf(item, attachments);
     const { name, node } = own ?? ofGroup;
     const apart = others.find((other) => other.node !== node);
     if (apart) {
@@ -108,7 +108,7 @@ function tie(
   }
 }
 
-function sharedClaimsOf(sharers: readonly Item[]): Set<string> {
+function sharedPvcsOf(sharers: readonly Item[]): Set<string> {
   const [seen, shared] = [new Set<string>(), new Set<string>()];
   for (const { durable } of sharers) for (const { key } of durable) (seen.has(key) ? shared : seen).add(key);
   return shared;
@@ -123,7 +123,8 @@ function whyApart({ durable }: Item, shared: ReadonlySet<string>): string {
 function* connected(items: readonly Item[]): Generator<Item[]> {
   const users = new Map<string, Item[]>();
   for (const item of items)
-    for (const { key, exclusive } of item.durable) if (!exclusive) ensure(users, key, () => []).push(item);
+    for (const { key, exclusive } of item.durable)
+      if (!exclusive) getOrCreate(users, key, () => []).push(item);
   const seen = new Set<Item>();
   for (const first of items) {
     if (seen.has(first)) continue;

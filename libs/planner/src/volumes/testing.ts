@@ -2,7 +2,7 @@ import { attachedElsewhereLabel, DEFAULT_CLASS, DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolume, Pod, Volume } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { Plan } from '../plan';
-import type { ClusterState, HeldNode } from '../state';
+import type { ClusterState, ExistingNode } from '../state';
 import { large, node, NOW, ownedBy, planFor, pod, small } from '../testing';
 
 // What the tests of durable volumes build their clusters from.
@@ -13,22 +13,22 @@ export const durableClass: StorageClass = {
 };
 export const roomy = { ...small, pods: 110 };
 
-export function mounts(...claims: string[]): { volumes: Volume[] } {
-  return { volumes: claims.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })) };
+export function mounts(...pvcs: string[]): { volumes: Volume[] } {
+  return { volumes: pvcs.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })) };
 }
 
 /** A ReplicaSet's pod with these PersistentVolumeClaims. */
 export function user(
   name: string,
   cpu: string,
-  claims: string[],
+  pvcs: string[],
   spec: object = {},
   metadata: object = {},
 ): Pod {
-  return pod(name, cpu, { ...mounts(...claims), ...spec }, { ...ownedBy('ReplicaSet'), ...metadata });
+  return pod(name, cpu, { ...mounts(...pvcs), ...spec }, { ...ownedBy('ReplicaSet'), ...metadata });
 }
 
-export function able(more: Partial<HeldNode> = {}, labels: Record<string, string> = {}): HeldNode {
+export function able(more: Partial<ExistingNode> = {}, labels: Record<string, string> = {}): ExistingNode {
   return node({
     shape: roomy,
     node: { metadata: { labels: { [DURABLE.nodeLabel]: 'true', ...labels } } },

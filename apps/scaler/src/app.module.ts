@@ -1,0 +1,9 @@
+import { HostingModule } from '@ebbtide/hosting';
+import { Module } from '@nestjs/common';
+import { ExplainModule } from './explain/explain.module';
+import { LoadModule } from './load/load.module';
+import { PendingWorkModule } from './pending-work/pending-work.module';
+import { ScalingModule } from './scaling/scaling.module';
+
+@Module({ imports: [HostingModule, ScalingModule, ExplainModule, LoadModule, PendingWorkModule] })
+export class AppModule {}

@@ -1,0 +1,87 @@
+import { Hosting, Tenants } from '@ebbtide/hosting';
+import {
+  EbbtideError,
+  isAsleep,
+  isInService,
+  type AboutCluster,
+  type DemandReply,
+  type ExplainReply,
+} from '@ebbtide/sdk';
+import { Handles } from '@ebbtide/service';
+import { Controller } from '@nestjs/common';
+import { findingsOf, needsWarnings } from '../findings/findings';
+import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
+import { withQuotaReason } from '../plan-report/plan-report.reconciler';
+import { ScalingReconciler } from '../scaling/scaling.reconciler';
+import { limitsOf, ScalerSettings } from '../settings';
+
+/** These keep the reply within the size limit of a NATS message. */
+const BOUNDS = { entries: 500, bytes: 150_000 };
+const CHARACTERS_FOR_NODES = 200_000;
+
+@Controller()
+export class ExplainController {
+  constructor(
+    private readonly settings: ScalerSettings,
+    private readonly hosting: Hosting,
+    private readonly scaler: ScalingReconciler,
+    private readonly tenants: Tenants,
+  ) {}
+
+  @Handles('ebb.v1.scaler.demand')
+  demand({ cluster: { id, name } }: AboutCluster): DemandReply {
+    const cluster = this.hosting.cluster(id);
+    const demand = cluster && this.scaler.demand(cluster);
+    if (!demand)
+      throw new EbbtideError('unavailable', `It is not known yet whether cluster ${name} is idle.`);
+    return demand.idleSince === undefined ? {} : { idleSince: new Date(demand.idleSince).toISOString() };
+  }
+
+  @Handles('ebb.v1.scaler.explain')
+  async explain({ cluster: { id, name } }: AboutCluster): Promise<ExplainReply> {
+    const cluster = this.hosting.cluster(id);
+    if (!cluster) throw new EbbtideError('not-found', `Cluster ${name} does not exist.`);
+    if (!isInService(cluster))
+      throw new EbbtideError(
+        'conflict',
+        `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
+      );
+    if (isAsleep(cluster)) {
+      const {
+        pods = [],
+        morePods,
+        notRunning,
+        moreNotRunning,
+        blocked,
+        moreBlocked,
+      } = cluster.status.pendingWork ?? {};
+      const findings = { pods, morePods, notRunning, moreNotRunning, blocked, moreBlocked };
+      const limits = { nodes: 0, pricePerHour: 0, ...limitsOf(this.settings, cluster) };
+      return { explanation: { ...findings, nodes: [], limits } };
+    }
+    const last = this.scaler.lastPlan(id);
+    if (!last)
+      throw new EbbtideError(
+        'unavailable',
+        `Cluster ${name} can't be reached now, so no node is rented or released.`,
+      );
+    const { pods, ...rest } = last.plan.explain();
+    const backoff = cluster.status.conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
+    const delayed =
+      last.retryAt && backoff
+        ? {
+            next: `Renting is backing off. ${backoff.message.slice(0, 400)}`,
+            at: new Date(last.retryAt).toISOString(),
+          }
+        : {};
+    const waiting = withQuotaReason(pods, last.overQuota).map((pod) =>
+      pod.cause === 'Renting' ? { ...pod, ...delayed } : pod,
+    );
+    const api = needsWarnings(last.state) ? this.tenants.get(id)?.api : undefined;
+    const findings = findingsOf(last, waiting, api ? await Warnings.read(api) : NO_WARNINGS_READ, BOUNDS);
+    const share = CHARACTERS_FOR_NODES / rest.nodes.length;
+    const nodes = rest.nodes.map((node) => ({ ...node, reason: node.reason.slice(0, share) }));
+    const sleep = { asleep: false, reasons: last.plan.demand ? [last.plan.demand] : [] };
+    return { explanation: { ...rest, ...findings, nodes, sleep } };
+  }
+}

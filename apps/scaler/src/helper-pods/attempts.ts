@@ -1,0 +1,85 @@
+import type { ClusterState } from '@ebbtide/planner';
+import { controllerOf, Roles } from '@ebbtide/pods';
+import type { Pod } from 'kubernetes-types/core/v1';
+import type { StuckObject } from './stuck-objects';
+
+/** How long helper pods get a node for a stuck object: enough to pull an image, start, and outlast a controller's back-off. */
+export const HELPER_ATTEMPT_MS = 5 * 60_000;
+
+/** One period in which helper pods get a node, so that they can unblock one stuck object. */
+interface Attempt {
+  /** The revisions of the helper pods that this attempt was for. */
+  revisions: ReadonlySet<string>;
+  /** Since when a helper pod has had a node. The time that it takes to rent one does not count. */
+  since?: number;
+  /** When the object was last seen stuck. */
+  seenAt: number;
+}
+
+/** By the stuck object's uid. */
+export type Attempts = ReadonlyMap<string, Attempt>;
+
+export interface HelperDemand {
+  attempts: Attempts;
+  /** The stuck objects for which helper pods get a node now. */
+  served: StuckObject[];
+  requeueAt: number;
+}
+
+const MAX_REMEMBERED = 1_000;
+
+/** The helper pods: unfinished pods that are marked as not demand, and so normally get no node. */
+export function helpersOf({ pods, workloads, namespaces }: ClusterState): Pod[] {
+  const roles = new Roles({ workloads, namespaces });
+  return pods.filter((pod) => roles.of(pod) === 'helper');
+}
+
+/** Forgets the attempts for workloads that now have a pod, so that they get a new attempt if they are stuck again. */
+export function withoutResolved(
+  attempts: Attempts,
+  stuckObjects: readonly StuckObject[],
+  pods: readonly Pod[],
+): Attempts {
+  if (attempts.size === 0) return attempts;
+  const served = new Set(pods.map((pod) => controllerOf(pod)?.uid));
+  for (const { uid } of stuckObjects) served.delete(uid);
+  return new Map([...attempts].filter(([uid]) => !served.has(uid)));
+}
+
+/** Helper pods get a node for a limited time for each stuck object, and again when one of them is added or changed. */
+export function helperDemand(
+  stuckObjects: readonly StuckObject[],
+  helpers: readonly Pod[],
+  previous: Attempts,
+  now: number,
+): HelperDemand {
+  const present = stuckObjects.filter(({ needsHelper }) => needsHelper);
+  const demand: HelperDemand = { attempts: previous, served: [], requeueAt: Infinity };
+  if (present.length === 0) return demand;
+  // Keep the attempts for objects that are not listed now: they seem unblocked whenever a helper pod is being replaced.
+  const attempts = new Map(previous);
+  const revisions = new Set(helpers.flatMap(revisionOf));
+  const hasNode = helpers.some(({ spec, metadata }) => spec?.nodeName && !metadata?.deletionTimestamp);
+  for (const stuck of present) {
+    const known = previous.get(stuck.uid);
+    const attempt =
+      known && revisions.values().every((each) => known.revisions.has(each))
+        ? known
+        : { revisions, since: undefined };
+    const since = attempt.since ?? (hasNode ? now : undefined);
+    attempts.set(stuck.uid, { revisions: attempt.revisions, since, seenAt: now });
+    const endsAt = (since ?? Infinity) + HELPER_ATTEMPT_MS;
+    if (now >= endsAt) continue;
+    demand.served.push(stuck);
+    demand.requeueAt = Math.min(demand.requeueAt, endsAt);
+  }
+  const newest = [...attempts].sort(([, a], [, b]) => b.seenAt - a.seenAt);
+  return { ...demand, attempts: new Map(newest.slice(0, present.length + MAX_REMEMBERED)) };
+}
+
+/** Identifies a pod's template, so that it is the same for its replacement. A CronJob's runs don't count as new helpers. */
+function revisionOf(pod: Pod): string[] {
+  const owner = controllerOf(pod);
+  const { uid, labels } = pod.metadata ?? {};
+  return owner?.kind === 'Job' ? [] : [[owner?.uid ?? uid, labels?.['controller-revision-hash']].join('/')];
+}
