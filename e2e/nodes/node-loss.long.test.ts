@@ -46,7 +46,7 @@ it.each(['gateway', 'nats'])(
       // The grace is over when node-market asks for the gateway in vain.
       await eventually(async () => {
         await markSilent(cluster, 'loss-node1');
-        expect(said()).toMatch(new RegExp(`${uid}.*tunnel-listener got no answer`));
+        expect(said()).toMatch(new RegExp(`${uid}.*gateway service did not answer`));
       });
     });
     await cluster.kubectl('wait', 'node/loss-node1', '--for=condition=Ready', '--timeout=90s');

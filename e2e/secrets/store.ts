@@ -102,7 +102,7 @@ export function storeScenarios(stack: Stack) {
       await store(cluster, 'full', { k: '<'.repeat(SECRET_LIMITS.bytes - 1) });
       await store(cluster, 'kept', { k: 'old' });
       const refusals: [string[], RegExp][] = [
-        [['a/../kept', 'k=hush'], /path must be .*"\.\." is none/],
+        [['a/../kept', 'k=hush'], /path must be .*"\.\." is not allowed/],
         [['kept', 'hush'], /argument 1 after the path must be KEY=VALUE/],
         [['kept', '--from-file', `k=${file('big', 'hush'.repeat(70_000))}`], /at most 262144 bytes/],
         [

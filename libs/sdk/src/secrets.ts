@@ -25,7 +25,7 @@ export function hasVault({ metadata }: KubeObject): boolean {
 }
 
 export const SECRET_PATH_HINT =
-  'up to 8 names separated by slashes, with at most 200 characters in all. A name has letters, digits, dots, underscores and hyphens, and does not end in a dot, so ".." is none';
+  'up to 8 names separated by slashes, with at most 200 characters in all. A name has letters, digits, dots, underscores and hyphens, and does not end in a dot, so ".." is not allowed';
 export const SECRET_KEY_HINT = '1 to 253 characters, with no "=", white space or control character';
 
 export function isSecretPath(value: unknown): value is string {

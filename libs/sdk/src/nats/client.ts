@@ -90,7 +90,10 @@ export class Bus {
     const message = await this.request(subject, JSON.stringify({ id: randomUUID(), pattern: subject, data }));
     const { response, err } = message.json<{ response?: ReplyOf<C>; err?: unknown }>();
     if (response === undefined)
-      throw EbbtideError.from(err, { code: 'internal', message: `${subject} failed.` });
+      throw EbbtideError.from(err, {
+        code: 'internal',
+        message: `The ${serviceOf(subject)} service failed.`,
+      });
     return response;
   }
 
@@ -130,12 +133,12 @@ export class Bus {
       } catch (cause) {
         const hasNoResponders = messageOf(cause) === NO_RESPONDERS;
         if (hasNoResponders && performance.now() < retryUntil) continue;
-        const why = hasNoResponders ? 'its service is not running, or only observes' : messageOf(cause);
-        throw new EbbtideError('unavailable', `${subject} got no answer: ${why}.`, { cause });
+        if (hasNoResponders) throw noAnswer(subject, 'it is not running, or is in observe-only mode', cause);
+        throw noAnswer(subject, messageOf(cause).replace(/^TIMEOUT$/, 'the request timed out'), cause);
       }
       if (answer) return answer;
       if (performance.now() > startedAt + timeoutMs || NEVER_RETRIED.includes(subject))
-        throw new EbbtideError('unavailable', `${subject} got no answer: the connection to NATS broke.`);
+        throw noAnswer(subject, 'the connection to NATS broke');
       // The receiving service may take a moment longer to reconnect than this client does.
       await this.untilConnected(subject, RECONNECT_LIMIT_MS);
       retryUntil = performance.now() + RECONNECT_LIMIT_MS;
@@ -155,7 +158,7 @@ export class Bus {
   private async untilConnected(subject: Command, limitMs: number): Promise<void> {
     for (const giveUpAt = performance.now() + limitMs; this.problem; await sleep(RETRY_INTERVAL_MS))
       if (performance.now() > giveUpAt || this.connection.isClosed())
-        throw new EbbtideError('unavailable', `${subject} got no answer: NATS can't be reached.`);
+        throw noAnswer(subject, "NATS can't be reached");
   }
 
   private async followStatus(): Promise<void> {
@@ -167,4 +170,15 @@ export class Bus {
       if (type === Events.Reconnect) this.problem = undefined;
     }
   }
+}
+
+/** Tenants see these errors, so they name the service and not the subject. */
+function noAnswer(subject: Command, why: string, cause?: unknown): EbbtideError {
+  return new EbbtideError('unavailable', `The ${serviceOf(subject)} service did not answer: ${why}.`, {
+    cause,
+  });
+}
+
+function serviceOf(subject: Command): string {
+  return subject.split('.')[2] ?? subject;
 }
