@@ -71,8 +71,10 @@ export function oauthScenarios(stack: Stack) {
       const kubectl = await person.kubectlFor('mine');
       await stack.api.updateAccount(person.did, { quotas: { nodes: 1 } });
       await kubectl.apply(pod('large', { cpu: '3' }));
-      await eventually(async () => expect(await person.ebb('explain', 'mine')).toContain('quota nodes is 1'));
-      await eventually(async () => expect(await kubectl('get', 'events')).toContain('quota nodes is 1'));
+      await eventually(async () =>
+        expect(await person.ebb('explain', 'mine')).toContain('quota for nodes is 1'),
+      );
+      await eventually(async () => expect(await kubectl('get', 'events')).toContain('quota for nodes is 1'));
       expect((await person.api.getAccount()).used.nodes).toBe(1);
       await kubectl('delete', 'pod/large');
     });

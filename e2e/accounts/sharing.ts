@@ -107,13 +107,13 @@ export function sharingScenarios(stack: Installation) {
       );
       expect([made.length, new Set(refusals)]).toEqual([
         2,
-        new Set([expect.stringContaining('quota clusters is 3')]),
+        new Set([expect.stringContaining('quota for clusters is 3')]),
       ]);
 
       for (const name of made)
         await eventually(async () => expect((await statusOf(owner, name)).reason).toBe('quota'));
       await expect((await owner.kubectlFor(made[0]!))('get', 'pods')).rejects.toThrow(
-        'quota awakeClusters is 1',
+        'quota for awake clusters is 1',
       );
       for (const name of made) await owner.ebb('cluster', 'delete', name, '--wait');
 
@@ -128,7 +128,7 @@ export function sharingScenarios(stack: Installation) {
         });
       await eventually(() =>
         expect(kubectl('create', 'configmap', 'c', '--dry-run=server')).rejects.toThrow(
-          'quota storage is 1Mi',
+          'quota for storage is 1Mi',
         ),
       );
 
@@ -137,7 +137,7 @@ export function sharingScenarios(stack: Installation) {
       await eventually(() =>
         expect(Promise.all(Array.from({ length: 30 }, () => api.listTokens()))).rejects.toMatchObject({
           code: 'too-many',
-          message: expect.stringContaining('quota requestsPerSecond is 1'),
+          message: expect.stringContaining('quota for requests per second is 1'),
         }),
       );
       await stack.api.updateAccount(owner.did, { quotas: { requestsPerSecond: 1_000 } });

@@ -267,7 +267,7 @@ describe('the operator', () => {
         data: { x: 'x'.repeat(1_000_000) },
       });
       await cluster.startKubectl(['create', '-f', '-'], { input }).done;
-      await page.getByRole('cell', { name: /quota storage is 1Mi/ }).waitFor();
+      await page.getByRole('cell', { name: /quota for storage is 1Mi/ }).waitFor();
       await inspect('operator');
     } finally {
       await stack.api.updateAccount(stack.account, { quotas: { storage: null } });

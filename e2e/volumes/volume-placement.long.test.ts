@@ -113,10 +113,10 @@ it("holds claims, growth and restores to the account's quota, and rents no node 
     await quota('150Mi');
     try {
       await cluster.apply(claim('over'), pod('waits', mounting(['over'])), claim('data', '1Gi'));
-      await untilEvent(cluster, 'pvc/over', /ProvisioningFailed.*quota volumes is 150Mi.*leave 22Mi/);
-      await untilEvent(cluster, 'pvc/data', /VolumeResizeFailed.*quota volumes is 150Mi/);
+      await untilEvent(cluster, 'pvc/over', /ProvisioningFailed.*quota for volumes is 150Mi.*leave 22Mi/);
+      await untilEvent(cluster, 'pvc/data', /VolumeResizeFailed.*quota for volumes is 150Mi/);
       await eventually(async () =>
-        expect(await stack.ebb('explain', cluster.name)).toContain('quota volumes is 150Mi'),
+        expect(await stack.ebb('explain', cluster.name)).toContain('quota for volumes is 150Mi'),
       );
       const files = [`${stack.dir}/placed.backup`, '--key-file', `${stack.dir}/placed.key`];
       await stack.ebb('cluster', 'backup', cluster.name, '-o', ...files);

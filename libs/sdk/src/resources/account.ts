@@ -89,7 +89,7 @@ export interface Account extends Resource<AccountSpec> {
   status: AccountStatus;
 }
 
-/** What each refusal starts with. */
+/** The start of every message about an exceeded quota, such as "The account's quota for awake clusters is 5". */
 export function overQuota(name: QuotaName, limit: number | string): string {
-  return `The account's quota ${name} is ${limit}`;
+  return `The account's quota for ${name.replace(/[A-Z]/g, ' $&').toLowerCase()} is ${limit}`;
 }
