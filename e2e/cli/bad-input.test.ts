@@ -205,7 +205,7 @@ describe('the HTTP API', () => {
       400,
       /lines must be a list of at most 20/,
     ],
-    ['POST', '/v1/nodes/log', JSON.stringify({ claimUid: UID, lines: [] }), 401, /must name a live claim/],
+    ['POST', '/v1/nodes/log', JSON.stringify({ claimUid: UID, lines: [] }), 401, /must name a live NodeClaim/],
     ['GET', '/v1/absent', '', 404, /no such route/],
     ['GET', '/v1/nodes/bundles/abc', '', 404, /sha256 must be/],
     [
