@@ -242,7 +242,7 @@ describe('a tenant', () => {
     await inspect('clusters');
     const { asleepSince, usedUntil } = await cluster.status();
     await page.getByRole('link', { name: /^shop/ }).click();
-    await see('What the ebb saved');
+    await see('Savings');
     await inspect('asleep');
     await go('Secrets');
     await see('shop/database');

@@ -23,7 +23,7 @@ import { interruption } from '@ebbtide/processes';
 import type { KeyOptions } from './backup';
 import { progress } from './output';
 
-/** Saves what `make` encrypts for the user's key, if that key then opens it whole. */
+/** Saves the backup that `make` encrypts for the user's key, after checking that the key decrypts all of it. */
 export async function writeBackup(
   kind: BackupKind,
   output: string,
@@ -32,12 +32,12 @@ export async function writeBackup(
 ): Promise<void> {
   const [path, keyFile] = [realPath(output), keyFileOf(options)];
   if (output === '-' || statOf(path)?.isFile() === false || !statOf(dirname(path))?.isDirectory())
-    throw new Error(`-o must name a regular file in a folder that exists, and ${output} is none.`);
+    throw new Error(`-o must name a regular file in a folder that exists, and ${output} is not one.`);
   if (path === realPath(keyFile)) throw new Error(`-o must not name the key file, ${keyFile}.`);
   if (await createKeyFile(keyFile))
     progress(`Made the key ${keyFile}. Keep a copy elsewhere: without it, nobody can open your backups.`);
   const key = await readKeyFile(keyFile);
-  // So that a Ctrl-C leaves no draft.
+  // Catch Ctrl-C, so that the temporary file is removed.
   const signal = interruption();
   await saveWhole(path, make(await recipientOf(key), signal), async (written) => {
     await verify(kind, decrypt(written, key));
@@ -47,7 +47,7 @@ export async function writeBackup(
   });
 }
 
-/** Hands on a backup's archive, once all of the file has proved to be unaltered. */
+/** Passes a backup's archive to `use`, but only after the whole file has been authenticated. */
 export async function readBackup<T>(
   kind: BackupKind,
   path: string,
@@ -55,7 +55,7 @@ export async function readBackup<T>(
   use: (archive: Bytes) => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
-  if (!statOf(path)?.isFile()) throw new Error(`-f must name a regular file, and ${path} is none.`);
+  if (!statOf(path)?.isFile()) throw new Error(`-f must name a regular file, and ${path} is not one.`);
   const key = await readKeyFile(keyFileOf(options));
   await using file = await fs.promises.open(path);
   const opened = (): Bytes => decrypt(contentOf(file), key);
@@ -70,7 +70,7 @@ export async function readBackup<T>(
   return await use(archive());
 }
 
-/** A file from an installation's store has its volumes' data in a folder beside it. Any other passes unchanged. */
+/** A backup that was copied from an installation's storage has its volume data in a folder beside it. Others pass unchanged. */
 function withChunksBeside(path: string, archive: Bytes): Bytes {
   const read = (id: string): Promise<Buffer> =>
     fs.promises.readFile(join(dirname(path), chunkPath(id))).catch((error: unknown) => {
@@ -88,7 +88,7 @@ function statOf(path: string): fs.Stats | undefined {
   return fs.statSync(path, { throwIfNoEntry: false });
 }
 
-/** So that a link stays, and what it points to is replaced. */
+/** Resolves a symbolic link, so that its target is replaced and the link stays. */
 function realPath(path: string): string {
   return statOf(path)?.isFile() ? fs.realpathSync(path) : resolve(path);
 }

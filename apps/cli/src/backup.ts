@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import { COLUMNS } from './cluster-columns';
 import { connect } from './gateway';
 import { ready } from './goals';
-import { age, during, outputOption, print, progress, type Columns, type OutputOptions } from './output';
+import { age, withProgress, outputOption, print, progress, type Columns, type OutputOptions } from './output';
 import { confirm, isInteractive, yesOption, type YesOptions } from './prompts';
 import { restoreCluster, restoreVolume, waitReporter } from './transfers';
 import { addWaitFlags, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
@@ -43,14 +43,17 @@ export function addBackupCommands(cluster: Command): void {
     .command('backup <name>')
     .description('write a cluster and its durable volumes to one encrypted file, without waking it')
     .requiredOption('-o, --output <file>', 'the file to write')
-    .option('--stored <backup>', 'export one that `ebb cluster backups` lists, in place of a new one')
+    .option(
+      '--stored <backup>',
+      'export a backup that `ebb cluster backups` lists, instead of taking a new one',
+    )
     .addOption(keyFileOption())
     .action(async (name: string, options: KeyOptions & { output: string; stored?: string }) => {
       const { output, stored } = options;
       const gateway = await connect();
       await gateway.getCluster(name);
       const { writeBackup } = await files();
-      await during(
+      await withProgress(
         `Backing up cluster ${name}`,
         writeBackup('cluster', output, options, (recipient, signal) =>
           gateway.backUp(name, { recipient, stored }, signal, waitReporter()),
@@ -71,14 +74,14 @@ export function addBackupCommands(cluster: Command): void {
     });
 
   addWaitFlags(cluster.command('restore <name>'), 'it is Ready')
-    .description('make a new cluster, with its volumes, from a backup')
+    .description('create a new cluster, with its volumes, from a backup')
     .requiredOption('-f, --file <file>', 'the backup')
     .addOption(keyFileOption())
     .addOption(outputOption())
     .action(async (name: string, options: KeyOptions & WaitOptions & OutputOptions & { file: string }) => {
       const gateway = await connect();
       const { readBackup } = await files();
-      const restored = await during(
+      const restored = await withProgress(
         `Restoring cluster ${name}`,
         restoreCluster(gateway, name, (signal, send) =>
           readBackup('cluster', options.file, options, send, signal),
@@ -94,21 +97,21 @@ export function addBackupCommands(cluster: Command): void {
   cluster
     .command('restore-volume <name> <claim>')
     .description("replace a PersistentVolumeClaim's data with that of a stored backup; stop its pods first")
-    .requiredOption('--stored <backup>', 'one that `ebb cluster backups` lists')
+    .requiredOption('--stored <backup>', 'a backup that `ebb cluster backups` lists')
     .option('-n, --namespace <namespace>', 'the namespace of the PersistentVolumeClaim', 'default')
     .addOption(yesOption())
     .addOption(outputOption())
     .action(async (name: string, claim: string, options: RestoreVolumeOptions) => {
       const { stored, namespace } = options;
       const gateway = await connect();
-      // Nobody is asked about a cluster that is not there.
+      // Fail before the confirmation prompt if the cluster does not exist.
       if (isInteractive()) await gateway.getCluster(name);
       const subject = `PersistentVolumeClaim ${namespace}/${claim}`;
       await confirm(
         `Replace all the data of ${subject} in cluster ${name} with that of backup ${stored}?`,
         options,
       );
-      const restored = await during(
+      const restored = await withProgress(
         `Restoring ${subject}`,
         restoreVolume(gateway, name, { stored, namespace, claim }),
       );

@@ -11,7 +11,7 @@ export function addBidderCommand(program: Command): void {
     .allowUnknownOption()
     .action((flags: string[]) => {
       if (!process.execve) throw new Error('The bidder runs only on Linux.');
-      // It takes this process's place, so signals and the exit status need no passing on.
+      // The bidder replaces this process, so signals and the exit status need no forwarding.
       process.execve(
         process.execPath,
         [process.execPath, join(import.meta.dirname, '../bidder/main.js'), ...flags],

@@ -27,10 +27,10 @@ export function versionOption(description: string): Option {
 /** The flags that `create` and `set` share. */
 export function addClusterFlags(command: Command): Command {
   return addScalingFlags(command)
-    .addOption(versionOption('the Kubernetes minor, such as 1.33'))
+    .addOption(versionOption('the Kubernetes minor version, such as 1.33'))
     .option(
       '--sleep-after <duration>',
-      "how long it stays awake with no node, demand or request, or `never` (default: the operator's, 10m)",
+      "how long the control plane stays awake with no nodes, pods to run or requests, or `never` (default: the operator's, 10m)",
       orNone((text) => checked(CLUSTER_RULES.sleepAfter, text)),
     )
     .option(
@@ -45,17 +45,17 @@ export function addClusterFlags(command: Command): Command {
     )
     .option(
       '--external-secrets <mode>',
-      "whether ESO runs for it: on, off, or auto for from its first secret on (default: the operator's, auto)",
+      "whether the External Secrets Operator runs: on, off, or auto to start it with the first secret (default: the operator's, auto)",
       orNone((text) => checked(CLUSTER_RULES.externalSecrets, text)),
     );
 }
 
-/** For a cluster that exists: `none` unsets. */
+/** The update for an existing cluster, where `none` unsets a field. */
 export function updateOf(flags: ClusterFlags): ClusterUpdate {
   return { ...changeOf(flags), ...settingsOf(flags, null) };
 }
 
-/** For a new cluster: `none` is the same as no flag. */
+/** The request for a new cluster, where `none` is the same as omitting the flag. */
 export function requestOf(name: string, flags: ClusterFlags): CreateClusterRequest {
   return { name, ...initialScalingOf(flags), ...settingsOf(flags, undefined) };
 }

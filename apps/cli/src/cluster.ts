@@ -41,7 +41,7 @@ export function addClusterCommands(program: Command): void {
   addChange(
     cluster
       .command('down <name>')
-      .description("give back a cluster's nodes and switch it off; its data and durable volumes stay"),
+      .description("release a cluster's nodes and switch it off; its data and durable volumes stay"),
     ['off', off],
     async (gateway, name) => {
       await warnOfScratchVolumes(gateway, name);
@@ -52,8 +52,10 @@ export function addClusterCommands(program: Command): void {
   addChange(
     cluster
       .command('upgrade <name>')
-      .description('back a cluster up, take it to the next Kubernetes minor, and replace its nodes')
-      .addOption(versionOption('the minor to go to (default: the next)')),
+      .description(
+        'back a cluster up, upgrade it to the next Kubernetes minor version, and replace its nodes',
+      )
+      .addOption(versionOption('the minor version to upgrade to (default: the next)')),
     ['upgraded', upgraded],
     (gateway, name, { version }) => gateway.upgradeCluster(name, { version }),
   );
@@ -69,8 +71,8 @@ export function addClusterCommands(program: Command): void {
 
   cluster
     .command('list')
-    .description('list your clusters, and wake none')
-    .option('--shared', 'list those that others share with you instead')
+    .description('list your clusters, without waking them')
+    .option('--shared', 'list the clusters that others share with you instead')
     .addOption(watchOption())
     .addOption(outputOption())
     .action(async ({ shared = false, ...options }: WatchOptions & { shared?: boolean }) => {
@@ -105,12 +107,12 @@ export function addClusterCommands(program: Command): void {
     });
 
   addWaitFlags(cluster.command('delete <name>'), 'it is gone')
-    .description("give back a cluster's nodes, and erase its data, volumes, secrets and keys")
+    .description("release a cluster's nodes, and erase its data, volumes, secrets and keys")
     .addOption(yesOption())
     .addOption(outputOption())
     .action(async (name: string, options: WaitOptions & OutputOptions & YesOptions) => {
       const gateway = await connect();
-      // Nobody is asked about a cluster that is not there.
+      // Fail before the confirmation prompt if the cluster does not exist.
       if (isInteractive()) await gateway.getCluster(name);
       const count = await warnOfErasedVolumes(gateway, name);
       const volumes = count === 1 ? 'that volume' : `those ${count} volumes`;
@@ -125,7 +127,7 @@ export function addClusterCommands(program: Command): void {
     });
 }
 
-/** Makes a command that writes to a cluster, can wait until it is in some state, and prints it. */
+/** Defines a command that changes a cluster, optionally waits until it reaches a state, and prints it. */
 function addChange(
   command: Command,
   [state, goal]: [string, Goal],

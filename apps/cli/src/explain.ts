@@ -1,9 +1,9 @@
 import { formatAge, type Explanation } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { connect } from './gateway';
-import { during, outputOption, plain, printData, type OutputOptions } from './output';
+import { withProgress, outputOption, plain, printData, type OutputOptions } from './output';
 
-/** Of those that have the same reason. `-o json` names the others. */
+/** How many objects with the same reason are named. `-o json` lists them all. */
 const NAMED = 5;
 
 interface Entry {
@@ -21,7 +21,7 @@ export function addExplainCommand(program: Command): void {
     )
     .addOption(outputOption())
     .action(async (name: string, { output }: OutputOptions) => {
-      const explanation = await during('Asking the scaler', (await connect()).explain(name));
+      const explanation = await withProgress('Asking the scaler', (await connect()).explain(name));
       if (!printData(explanation, { output })) process.stdout.write(explanationText(explanation, Date.now()));
     });
 }

@@ -9,14 +9,14 @@ export interface Target {
   url: string;
   ca?: string;
   token?: string;
-  /** The stored sign-in that it is, if the token does not come from the environment or a local stack. */
+  /** The name of the stored sign-in. Undefined if the token comes from the environment or a local stack. */
   installation?: string;
 }
 
-/** In this order: the sign-in that is named, the environment, the current sign-in, and the local stack in its default folder. */
+/** Finds the gateway to use. It tries the named sign-in, the environment, the current sign-in, and the default local stack. */
 export async function findTarget(env = process.env): Promise<Target | undefined> {
   const { EBB_INSTALLATION: name, EBB_URL: url, EBB_TOKEN: token, EBB_CA_FILE: caFile } = env;
-  // An empty one is a secret that CI did not get, and must not turn into whoever is signed in here.
+  // An empty EBB_TOKEN is usually a missing CI secret. It must not fall back to whoever is signed in on this machine.
   if (token === '') throw new Error(TOKEN_RULE);
   if (url && token && !name) return { url, token, ca: readCa(caFile) };
   const installations = readInstallations(env);
@@ -44,7 +44,7 @@ export async function connect(): Promise<GatewayClient> {
   return (await signedIn()).gateway;
 }
 
-/** For hints, so there are none if the gateway is slow or refuses. */
+/** The cluster names for suggestions and completion. Empty if the gateway is slow or returns an error. */
 export async function clusterNames(): Promise<string[]> {
   const none = new Promise<Cluster[]>((resolve) => setTimeout(resolve, HINT_LIMIT_MS, []).unref());
   const listed = connect().then((gateway) => gateway.listClusters());

@@ -1,8 +1,8 @@
 import { isAsleep, isDeleting, type Cluster } from '@ebbtide/sdk';
 
 /**
- * What `--wait` waits for, judged by the cluster as it is now and as the command left it.
- * It throws if the goal can no longer be reached.
+ * The condition that `--wait` waits for, given the cluster as it is now and as the command wrote it. It throws if the
+ * condition can no longer be met.
  */
 export type Goal = (now: Cluster, written: Cluster) => boolean;
 
@@ -46,7 +46,7 @@ export const rotated: Goal = (now, written) => {
 function requireOn(cluster: Cluster): void {
   requireInService(cluster);
   if (!cluster.spec.running)
-    throw stopped(cluster, `is off. It goes on after \`ebb cluster up ${cluster.metadata.name}\`.`);
+    throw stopped(cluster, `is off. It will continue after \`ebb cluster up ${cluster.metadata.name}\`.`);
 }
 
 function requireInService(cluster: Cluster): void {

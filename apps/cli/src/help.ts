@@ -2,12 +2,12 @@ import type { Command } from 'commander';
 import { paint } from './color';
 
 export const EXIT_CODES = {
-  0: 'it was done',
-  1: 'it was refused or failed, a wait ran out, the answer was no, or `ebb doctor` found a fault',
-  130: 'Ctrl-C cut it short',
+  0: 'the command succeeded',
+  1: 'the command failed, a wait timed out, a confirmation was declined, or `ebb doctor` found a fault',
+  130: 'the command was interrupted by Ctrl-C',
 };
 
-/** By the command's words. A group that is not listed shows the first example of each of its commands. */
+/** Examples by command path. A group that is not listed shows the first example of each of its commands. */
 const EXAMPLES: Record<string, string[]> = {
   '': [
     'ebb login alice.example.com --url https://ebbtide.example.com',
@@ -109,7 +109,7 @@ const EXAMPLES: Record<string, string[]> = {
   version: ['ebb version'],
 };
 
-/** Its words, without `ebb`. */
+/** A command's path, without `ebb`. */
 export function pathOf(command: Command): string {
   return command.parent ? `${pathOf(command.parent)} ${command.name()}`.trim() : '';
 }

@@ -3,7 +3,7 @@ import { describeFailure, printError } from './failure';
 import { createProgram } from './program';
 import { endInput } from './prompts';
 
-// A reader that has gone, such as `head`, must not keep a stack from being taken down.
+// Ignore EPIPE, so that a closed pipe, as with `head`, does not interrupt the shutdown of a local stack.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
 process.on('uncaughtException', (error) => {
   printError(messageOf(error));
@@ -11,7 +11,7 @@ process.on('uncaughtException', (error) => {
 });
 
 const given = process.argv.slice(2);
-// Not an option of the program, which would take it from the commands that have their own.
+// `--version` is not a global option, because it would shadow the `--version` of the subcommands.
 const words = given[0] === '--version' ? ['version', ...given.slice(1)] : given;
 
 void createProgram()

@@ -2,8 +2,8 @@ import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
 import type { Command } from 'commander';
 import { addExplainCommand } from './explain';
 import { connect } from './gateway';
-import { age, during, outputOption, plain, print, type Columns, type OutputOptions } from './output';
-import { claimChanges, printChanges, watchOption, type WatchOptions } from './watching';
+import { age, withProgress, outputOption, plain, print, type Columns, type OutputOptions } from './output';
+import { nodeClaimChanges, printChanges, watchOption, type WatchOptions } from './watching';
 
 const COLUMNS: Columns<NodeClaim> = {
   NAME: ({ metadata }) => metadata.name,
@@ -18,7 +18,7 @@ const COLUMNS: Columns<NodeClaim> = {
   WHY: ({ spec, status }) =>
     [
       status.message ?? spec.reason,
-      status.kept && `It was kept: ${status.kept.reason}`,
+      status.kept && `Its drain was cancelled: ${status.kept.reason}`,
       status.releaseOverdue && 'The bidder has not confirmed the release.',
     ]
       .filter(Boolean)
@@ -29,13 +29,13 @@ const COLUMNS: Columns<NodeClaim> = {
 export function addNodeCommands(program: Command): void {
   program
     .command('nodes <name>')
-    .description("list a cluster's claims: the nodes that it holds, and those that it has held")
+    .description("list a cluster's NodeClaims: its current nodes and its past ones")
     .addOption(watchOption())
     .addOption(outputOption())
     .action(async (name: string, options: WatchOptions) => {
       const gateway = await connect();
       const none = `Cluster ${name} has rented no node yet.`;
-      if (options.watch) return printChanges(() => claimChanges(gateway, name), options, COLUMNS, none);
+      if (options.watch) return printChanges(() => nodeClaimChanges(gateway, name), options, COLUMNS, none);
       const claims = await gateway.listNodes(name);
       print(claims, options, COLUMNS, none);
       if (options.output === 'wide') claims.forEach(printDetails);
@@ -45,11 +45,11 @@ export function addNodeCommands(program: Command): void {
 
   program
     .command('bidders')
-    .description('list the bidders that are known, and say which are asked for your nodes')
+    .description('list the known bidders, and show which of them are asked to supply your nodes')
     .addOption(outputOption())
     .action(async (options: OutputOptions) => {
       print(
-        await during('Looking for bidders', (await connect()).listBidders()),
+        await withProgress('Looking for bidders', (await connect()).listBidders()),
         options,
         {
           BIDDER: ({ did }) => did,
@@ -60,7 +60,7 @@ export function addNodeCommands(program: Command): void {
           JOINS: ({ record }) => (record.joinSeconds === undefined ? undefined : `${record.joinSeconds}s`),
           WHY: ({ reason }) => reason,
         },
-        'No bidder is known. The operator lists them, or you vouch for one.',
+        'No bidder is known. Ask the operator to list one, or vouch for one yourself.',
       );
     });
 }

@@ -17,7 +17,7 @@ export interface OutputOptions {
 export type Columns<T> = Record<string, (row: T) => string | number | undefined>;
 
 export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'how to print').choices(FORMATS).default('table');
+  return new Option('-o, --output <format>', 'the output format').choices(FORMATS).default('table');
 }
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
@@ -31,8 +31,8 @@ export function progress(message: string): void {
   process.stderr.write(`${plain(message)}\n`);
 }
 
-/** Says what goes on, if it takes more than a moment, and again while it lasts. */
-export async function during<T>(doing: string, work: Promise<T>, firstMs = SLOW_MS): Promise<T> {
+/** Prints a progress message if the work takes more than a moment, and repeats it until the work ends. */
+export async function withProgress<T>(doing: string, work: Promise<T>, firstMs = SLOW_MS): Promise<T> {
   const started = Date.now();
   const remind = (): void => {
     progress(`${doing} (${formatAge(Date.now() - started)}).`);
@@ -57,7 +57,7 @@ export function printData(value: object, options: OutputOptions): boolean {
   return true;
 }
 
-/** One value as data, or as a table with a row for it or for each of its items. */
+/** Prints a value as JSON or YAML, or as a table with one row for each item. */
 export function print<T extends object>(
   value: T | T[],
   options: OutputOptions,
@@ -70,7 +70,7 @@ export function print<T extends object>(
   else new Table(columns, options).add(items);
 }
 
-/** Its head is printed with its first rows. Later rows can only widen a column. */
+/** A table that is printed incrementally. The header comes with the first rows, and later rows can only widen a column. */
 export class Table<T> {
   private readonly columns: [title: string, cell: Columns<T>[string]][];
   private widths: number[] = [];

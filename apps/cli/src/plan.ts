@@ -11,9 +11,12 @@ export interface PlanOptions extends OutputOptions {
 export function addPlanCommand(program: Command): void {
   program
     .command('plan')
-    .description('say which nodes some manifests would rent, and at what price, with no server')
+    .description('show which nodes would be rented for some manifests, and at what price, without a server')
     .requiredOption('-f, --filename <paths...>', 'files, folders, or - for standard input')
-    .option('--shapes <file>', 'the shapes on offer (default: EBBTIDE_SHAPES, or the built-in ones)')
+    .option(
+      '--shapes <file>',
+      'the shapes that can be rented (default: EBBTIDE_SHAPES, or the built-in ones)',
+    )
     .option('--max-nodes <count>', 'rent at most this many nodes', wholeNumber(0, 100_000))
     .option('--max-price <price>', 'spend at most this much an hour', price)
     .addOption(outputOption())

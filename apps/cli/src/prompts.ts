@@ -11,7 +11,7 @@ export function isInteractive(): boolean {
   return process.stdin.isTTY && process.stderr.isTTY;
 }
 
-/** The next line of standard input, or undefined at its end. Only a terminal is shown the question. */
+/** Reads the next line of standard input, or undefined at its end. The question is shown only on a terminal. */
 export async function ask(question: string, secret?: 'secret'): Promise<string | undefined> {
   const terminal = process.stdin.isTTY;
   if (!input) {
@@ -50,15 +50,15 @@ export interface YesOptions {
 }
 
 export function yesOption(): Option {
-  return new Option('-y, --yes', 'do not ask, even at a terminal');
+  return new Option('-y, --yes', 'do not ask for confirmation');
 }
 
-/** A script is never asked. */
+/** Asks for confirmation, and throws if it is declined. Without a terminal it asks nothing. */
 export async function confirm(question: string, { yes }: YesOptions): Promise<void> {
   if (!yes && isInteractive() && !(await agrees(question))) throw new Error('Nothing was changed.');
 }
 
-/** Lets the program end. */
+/** Closes standard input, so that the process can exit. */
 export function endInput(): void {
   input?.lines.close();
   if (input) process.stdin.destroy();

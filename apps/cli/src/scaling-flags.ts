@@ -24,7 +24,7 @@ export function addScalingFlags(command: Command): Command {
   return command
     .option(
       '--hold <duration>',
-      "how long a node stays after its last pod (default: the operator's, 2m)",
+      "how long an idle node is kept after its last pod ends (default: the operator's, 2m)",
       orNone(duration),
     )
     .option(
@@ -39,7 +39,7 @@ export function addScalingFlags(command: Command): Command {
     )
     .option(
       '--max-price <price>',
-      "the most to pay an hour for all nodes, in the shapes' unit",
+      "the most to pay an hour for all nodes, in the unit of the shapes' prices",
       orNone(price),
     )
     .option(
@@ -54,17 +54,17 @@ export function addScalingFlags(command: Command): Command {
     )
     .option(
       '--operator-kind <plural.group>',
-      'a custom resource whose operator gets a node while one is not reconciled (repeatable)',
+      'a kind of custom resource; while one is unreconciled, not-demand pods such as its operator get a node (repeatable)',
       operatorKinds,
     );
 }
 
-/** For a cluster that exists: `none` unsets. */
+/** The change for an existing cluster, where `none` unsets a field. */
 export function changeOf(flags: ScalingFlags): ScalingChange {
   return scalingOf(flags, null);
 }
 
-/** For a new cluster: `none` is the same as no flag. */
+/** The settings of a new cluster, where `none` is the same as omitting the flag. */
 export function initialScalingOf(flags: ScalingFlags): Omit<CreateClusterRequest, 'name'> {
   return scalingOf(flags, undefined);
 }

@@ -18,7 +18,7 @@ export function addShareCommands(cluster: Command): void {
       if (printData(grant, { output })) return;
       const { account: did, handle = did } = await gateway.getAccount();
       progress(
-        `${account} has the role ${role} in ${name}, and gets in with: ebb kubeconfig ${name}@${handle}`,
+        `${account} has the role ${role} in ${name}, and can get a kubeconfig with: ebb kubeconfig ${name}@${handle}`,
       );
     });
 

@@ -1,4 +1,4 @@
-/** The hint for a word that is a slip or two from one of the known ones, or else nothing. */
+/** Suggests the known word that is within one or two typing errors of `word`. Empty if there is none. */
 export function didYouMean(word: string, known: string[]): string {
   const limit = word.length < 5 ? 1 : 2;
   const [nearest] = known

@@ -1,6 +1,6 @@
 const CONTROLS = /[\p{Cc}\p{Bidi_Control}]/gu;
 
-/** Text that can't move the cursor or restyle the terminal, whoever wrote it. */
+/** Replaces control characters, so that untrusted text can't move the cursor or restyle the terminal. */
 export function plain(text: string): string {
   return text.replace(CONTROLS, ' ');
 }
@@ -9,7 +9,7 @@ export function plainLines(text: string): string {
   return text.split('\n').map(plain).join('\n');
 }
 
-/** `JSON.stringify` leaves some characters as they are that a terminal obeys, or that YAML takes for a line's end. */
+/** Like `JSON.stringify`, but also escapes the characters that a terminal interprets, or that YAML reads as line breaks. */
 export function toJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\p{Bidi_Control}]/gu,

@@ -11,13 +11,13 @@ import { codeOf } from './failure';
 import { progress } from './output';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-/** Longer than another gateway takes to remove the cluster of one that was killed. */
+/** Longer than another gateway replica takes to remove the half-restored cluster of a replica that was killed. */
 const OUTCOME_LIMIT_MS = 30_000;
 const OUTCOME_POLL_MS = 250;
 
 type Send = (archive: AsyncIterable<Uint8Array>) => Promise<Cluster>;
 
-/** Names each transfer that this one waits for, once. */
+/** Returns a callback that reports, once each, the other backups and restores that this one waits for. */
 export function waitReporter(): (other: string) => void {
   let last: string | undefined;
   return (other) => {
@@ -39,7 +39,7 @@ export async function restoreCluster(
       sent = { existed: (await find(gateway, name)) !== undefined };
       return gateway.restore(name, archive, { signal, onWait: waitReporter() });
     });
-  return explainingCuts(restore, async () => {
+  return withOutcomeIfInterrupted(restore, async () => {
     if (!sent || sent.existed) return 'No cluster was made.';
     progress(`Finding out whether cluster ${name} was made.`);
     return outcomeOfRestore(gateway, name);
@@ -51,16 +51,16 @@ export function restoreVolume(
   name: string,
   request: RestoreVolumeRequest,
 ): Promise<RestoredVolume> {
-  return explainingCuts(
+  return withOutcomeIfInterrupted(
     (signal) => gateway.restoreVolume(name, request, { signal, onWait: waitReporter() }),
     () =>
       Promise.resolve(
-        'If the gateway had not begun to write, the volume is as it was. Otherwise it goes on to the end. Run this again to be sure.',
+        'If the gateway had not begun to write, the volume is unchanged. Otherwise the restore continues until it is complete. Run this again to be sure.',
       ),
   );
 }
 
-/** The gateway removes the cluster of a restore whose client has left, unless it had finished. */
+/** Finds out whether an interrupted restore finished. If it had not, the gateway removes the cluster. */
 export async function outcomeOfRestore(
   gateway: Pick<GatewayClient, 'getCluster'>,
   name: string,
@@ -76,7 +76,7 @@ export async function outcomeOfRestore(
 }
 
 /** Adds the outcome to the error of work that a Ctrl-C or a lost connection has cut off. */
-async function explainingCuts<T>(
+async function withOutcomeIfInterrupted<T>(
   work: (signal: AbortSignal) => Promise<T>,
   outcome: () => Promise<string>,
 ): Promise<T> {
@@ -86,7 +86,7 @@ async function explainingCuts<T>(
   return work(interrupted.signal)
     .finally(() => SIGNALS.forEach((signal) => process.off(signal, abort)))
     .catch(async (cause: unknown) => {
-      // The gateway's own refusals have no cause.
+      // Only a connection failure has a `cause`. An error that the gateway returned has none.
       const isCutOff = codeOf(cause) === 'unavailable' && (cause as Error).cause !== undefined;
       if (!interrupted.signal.aborted && !isCutOff) throw cause;
       const what = interrupted.signal.aborted ? 'Interrupted.' : messageOf(cause);

@@ -50,14 +50,14 @@ export function addVolumesCommand(program: Command): void {
     });
 }
 
-/** Names the durable volumes that go with the cluster, and returns how many there are. */
+/** Lists the durable volumes that are deleted with the cluster, and returns how many there are. */
 export async function warnOfErasedVolumes(gateway: GatewayClient, name: string): Promise<number> {
   const erased = (await listForWarning(gateway, name)).filter(({ handle, bytes }) => handle && bytes);
   warn(`Deleting cluster ${name} erases these durable volumes:`, erased);
   return erased.length;
 }
 
-/** Names the PersistentVolumeClaims whose data goes with the cluster's nodes. */
+/** Lists the PersistentVolumeClaims whose data is lost when the cluster's nodes are released. */
 export async function warnOfScratchVolumes(gateway: GatewayClient, name: string): Promise<void> {
   const lost = (await listForWarning(gateway, name)).filter(
     ({ dataEndsWithNode, state }) => dataEndsWithNode && state !== 'Pending',
@@ -75,7 +75,7 @@ export async function warnOfScratchVolumes(gateway: GatewayClient, name: string)
   progress(HOW_TO_MOVE);
 }
 
-/** A failure stops nothing. One that the command itself is about to meet is left for it to report. */
+/** A failure to list is only a warning, and is not printed if the command itself is about to report the same error. */
 async function listForWarning(gateway: GatewayClient, name: string): Promise<VolumeReport[]> {
   if (!NAME_PATTERN.test(name)) return [];
   return gateway.listVolumes(name).catch((error: unknown) => {

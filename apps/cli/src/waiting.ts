@@ -4,9 +4,9 @@ import type { Command } from 'commander';
 import { codeOf } from './failure';
 import { duration } from './flags';
 import type { Goal } from './goals';
-import { during, progress } from './output';
+import { withProgress, progress } from './output';
 
-const PATIENCE_MS = 15_000;
+const FIRST_REMINDER_MS = 15_000;
 
 export interface WaitOptions {
   wait?: boolean;
@@ -27,12 +27,16 @@ export async function waitIfAsked<T>(
   if (!wait) return undefined;
   progress(`Waiting for ${what}.`);
   const signal = AbortSignal.timeout(Math.min(2 ** 31 - 1, Math.ceil(parseDuration(timeout) ?? 0)));
-  return during(`Still waiting for ${what}`, until(signal), PATIENCE_MS).catch((error: unknown) => {
-    throw signal.aborted ? new Error(`Waited ${timeout} for ${what}. It goes on without us.`) : error;
-  });
+  return withProgress(`Still waiting for ${what}`, until(signal), FIRST_REMINDER_MS).catch(
+    (error: unknown) => {
+      throw signal.aborted
+        ? new Error(`Waited ${timeout} for ${what}. The operation continues in the background.`)
+        : error;
+    },
+  );
 }
 
-/** For what has no stream to follow. */
+/** Waits by polling, for state that can't be watched. */
 export async function pollFor(
   options: WaitOptions,
   what: string,
@@ -43,7 +47,7 @@ export async function pollFor(
   });
 }
 
-/** Follows a cluster from the write that returned it, and shows its messages, until it meets the goal. */
+/** Watches a cluster from the given write onwards, and prints its status messages, until it meets the goal. */
 export function untilGoal(
   gateway: GatewayClient,
   written: Cluster,
@@ -55,7 +59,7 @@ export function untilGoal(
   const pick = (change: ClusterChange): Cluster | false => {
     if (change.type !== 'cluster') return false;
     const { metadata, status } = change.cluster;
-    // Another gateway's copy may be older than our write.
+    // Another gateway replica's cache may be older than our write.
     if (Number(metadata.resourceVersion) < Number(resourceVersion)) return false;
     if (metadata.uid !== uid) throw new Error(`Cluster ${name} was deleted.`);
     if (goal(change.cluster, written)) return change.cluster;

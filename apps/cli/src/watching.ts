@@ -9,14 +9,14 @@ export interface WatchOptions extends OutputOptions {
 }
 
 const RETRY_MS = 2_000;
-/** They change with the clock alone. */
+/** Columns that change with time alone, and so don't count as a change. */
 const TIMES = ['AGE', 'EXPIRES'];
 
 export function watchOption(): Option {
-  return new Option('-w, --watch', 'go on, and print each change');
+  return new Option('-w, --watch', 'keep running, and print each change');
 }
 
-/** Prints what has changed in each batch. A stream that breaks once it has answered is opened again. */
+/** Prints the changed items of each batch. A stream that breaks after its first response is reopened. */
 export async function printChanges<T extends Cluster | NodeClaim>(
   open: () => AsyncIterable<T[]>,
   options: OutputOptions,
@@ -26,9 +26,9 @@ export async function printChanges<T extends Cluster | NodeClaim>(
   process.stdout.once('error', () => process.exit());
   const table = new Table(columns, options);
   const shown = new Map<string, string>();
-  const isNews = (item: T): boolean => {
-    const look = JSON.stringify(isData(options) ? item : table.cells(item, TIMES));
-    return shown.get(item.metadata.uid) !== look && Boolean(shown.set(item.metadata.uid, look));
+  const hasChanged = (item: T): boolean => {
+    const rendered = JSON.stringify(isData(options) ? item : table.cells(item, TIMES));
+    return shown.get(item.metadata.uid) !== rendered && Boolean(shown.set(item.metadata.uid, rendered));
   };
   for (let state: 'new' | 'open' | 'lost' = 'new'; ; await sleep(RETRY_MS)) {
     try {
@@ -36,9 +36,9 @@ export async function printChanges<T extends Cluster | NodeClaim>(
         if (state === 'lost') progress('Connected again.');
         if (state === 'new' && batch.length === 0 && whenEmpty) progress(whenEmpty);
         state = 'open';
-        const news = batch.filter(isNews);
-        if (!isData(options) && news.length > 0) table.add(news);
-        for (const item of isData(options) ? news : []) {
+        const changed = batch.filter(hasChanged);
+        if (!isData(options) && changed.length > 0) table.add(changed);
+        for (const item of isData(options) ? changed : []) {
           if (options.output === 'yaml') process.stdout.write('---\n');
           printData(item, options);
         }
@@ -84,7 +84,10 @@ export async function* clusterChanges(gateway: GatewayClient, address: string): 
     if (change.type === 'cluster') yield [change.cluster];
 }
 
-export async function* claimChanges(gateway: GatewayClient, address: string): AsyncGenerator<NodeClaim[]> {
+export async function* nodeClaimChanges(
+  gateway: GatewayClient,
+  address: string,
+): AsyncGenerator<NodeClaim[]> {
   yield await gateway.listNodes(address);
   for await (const change of changesOf(gateway, address)) {
     if (change.type === 'claim') yield [change.claim];
@@ -92,7 +95,7 @@ export async function* claimChanges(gateway: GatewayClient, address: string): As
   }
 }
 
-/** Only its owner can watch one cluster. Others pick it from their account's changes. */
+/** Only a cluster's owner can watch it directly. For a shared cluster, this filters the account's stream. */
 async function* changesOf(
   gateway: GatewayClient,
   address: string,

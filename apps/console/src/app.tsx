@@ -16,7 +16,7 @@ import { useStore } from './store';
 export function App(): ReactNode {
   const [token, me] = [useStore(session, (now) => now.token), useStore(session, (now) => now.me)];
   const lost = useStore(live, (now) => now.lost);
-  // A browser allows six connections to one origin, so a tab that is out of sight holds none.
+  // A browser allows six connections to one origin, so a hidden tab closes its stream.
   const isHidden = useSyncExternalStore(onVisibilityChange, () => document.hidden);
   useEffect(() => {
     const over = new AbortController();
@@ -27,9 +27,9 @@ export function App(): ReactNode {
 
   if (!me)
     return token ? (
-      <main className="door">{lost ? <Notice tone="bad">{lost}</Notice> : <Loading />}</main>
+      <main className="sign-in">{lost ? <Notice tone="bad">{lost}</Notice> : <Loading />}</main>
     ) : (
-      <Door />
+      <SignInPage />
     );
   return (
     <>
@@ -48,10 +48,10 @@ function onVisibilityChange(listener: () => void): () => void {
   return () => document.removeEventListener('visibilitychange', listener);
 }
 
-function Door(): ReactNode {
+function SignInPage(): ReactNode {
   useTitle('Sign in');
   return (
-    <main className="door">
+    <main className="sign-in">
       <img src={mark} alt="" width={56} height={56} />
       <h1>Ebbtide</h1>
       <p className="muted">
@@ -68,7 +68,7 @@ function Pages({ me, lost }: { me: AccountReport; lost: string | undefined }): R
   const [page = '', address = '', tab = ''] = useRoute();
   const [main, shown] = [useRef<HTMLElement>(null), useRef(`${page}/${address}`)];
   useEffect(() => {
-    // As after a page load, the keyboard starts at the new content.
+    // Move the keyboard focus to the new content, as a page load would.
     if (shown.current !== `${page}/${address}`) main.current?.focus({ preventScroll: true });
     shown.current = `${page}/${address}`;
   }, [page, address, main, shown]);

@@ -3,22 +3,22 @@ import { call, session } from './session/session';
 import { Store } from './store';
 
 const RETRY_MS = { first: 500, cap: 10_000 };
-/** A flood of changes is drawn this often. */
+/** Changes are batched, and rendered at most this often. */
 const DRAW_MS = 100;
 
 interface Live {
-  /** By name. Undefined until they have all come once. */
+  /** Sorted by name. Undefined until the stream has synced once. */
   clusters: Cluster[] | undefined;
-  /** Each goes up when something is worth reading again: a cluster's claims by its id, or `installation`. */
+  /** Counters that rise when data should be fetched again: a cluster's NodeClaims (by its id), or `installation`. */
   hints: Record<string, number>;
-  /** Goes up with each new connection, since all may have changed meanwhile. */
+  /** Rises with each new connection, since anything may have changed while disconnected. */
   epoch: number;
   lost: string | undefined;
 }
 
 export const live = new Store<Live>({ clusters: undefined, hints: {}, epoch: 0, lost: undefined });
 
-/** Follows the account's stream until the signal, and connects again whenever it breaks. */
+/** Follows the account's stream until the signal aborts, and reconnects whenever it breaks. */
 export async function follow(signal: AbortSignal): Promise<void> {
   for (let waitMs = RETRY_MS.first; !signal.aborted; waitMs = Math.min(RETRY_MS.cap, waitMs * 2)) {
     await listen(signal, () => (waitMs = RETRY_MS.first)).catch((error: unknown) => {

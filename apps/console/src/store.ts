@@ -17,7 +17,7 @@ export class Store<T> {
   }
 }
 
-/** `pick` must return a part of the value, not something new. */
+/** `pick` must return an existing part of the value. A new object each time would render endlessly. */
 export function useStore<T, P>(store: Store<T>, pick: (value: T) => P): P {
   return useSyncExternalStore(store.subscribe, () => pick(store.value));
 }

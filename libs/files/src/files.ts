@@ -6,12 +6,12 @@ export function hasCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === code;
 }
 
-/** Readers see the old content or the new, never a part. */
+/** Writes by renaming a temporary file, so that readers see the old content or the new, never a part. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
   replace(path, content, { mode });
 }
 
-/** And so they do after a power cut. For what can't be made again. */
+/** Like `writeAtomically`, and also safe against power loss. Use it for data that can't be regenerated. */
 export function writeDurably(path: string, content: string, mode = 0o600): void {
   replace(path, content, { mode, flush: true });
 }
@@ -53,7 +53,7 @@ export function readTlsFolder(folder: string): { ca: string; cert: string; key: 
   return { ca: read('ca.crt'), cert: read('tls.crt'), key: read('tls.key') };
 }
 
-/** The names in a folder, without drafts. A folder that does not exist has none. */
+/** The names in a folder, without hidden and temporary files. A folder that does not exist has none. */
 export function listFolder(path: string): string[] {
   try {
     return fs.readdirSync(path).filter((name) => !name.startsWith('.'));
@@ -91,7 +91,7 @@ export function readState<T extends object>(path: string): T | undefined {
 
 export async function sha256OfFile(path: string): Promise<string> {
   const hash = createHash('sha256');
-  // One buffer: a stream's many would stay in the process's heap long after.
+  // Reuse one buffer. The many buffers of a stream would stay in the process's memory long afterwards.
   const buffer = Buffer.allocUnsafe(2 ** 20);
   const file = await fs.promises.open(path);
   try {

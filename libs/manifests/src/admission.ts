@@ -6,7 +6,7 @@ import type { PriorityClass } from 'kubernetes-types/scheduling/v1';
 import type { Inventory } from './inventory';
 import { resourceRefusal } from './limit-ranges';
 
-/** What the API server does to a pod before it counts it against a quota. */
+/** Simulates the admission plugins that run before quota: PriorityClass, RuntimeClass and LimitRange. */
 export class Admission {
   private readonly limitRanges: Map<string, LimitRange[]>;
   private readonly runtimes = new Map<string | undefined, RuntimeClass>();
@@ -16,7 +16,7 @@ export class Admission {
   ]);
   private readonly defaultPriority: PriorityClass | undefined;
 
-  /** `kubectl get all` lists no classes, but a pod that a cluster has admitted shows what its own are. */
+  /** `kubectl get all` lists no PriorityClasses or RuntimeClasses, so they are inferred from the admitted pods in `live`. */
   constructor(inventory: Inventory, live: readonly Pod[]) {
     for (const { spec } of live) {
       if (spec?.priorityClassName && spec.priority !== undefined)

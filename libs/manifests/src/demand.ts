@@ -1,14 +1,14 @@
 import { Quotas, type ClusterState } from '@ebbtide/planner';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import { Admission } from './admission';
-import { claimsOf, ephemeralClaimsOf, storageClassesOf } from './claims';
-import type { Inventory, Maker } from './inventory';
+import { pvcsOf, ephemeralPvcsOf, storageClassesOf } from './storage';
+import type { Inventory, PodSource } from './inventory';
 import type { Budget } from './limits';
 import { topmost } from './ownership';
 import { batchOf, podName, podOf, type Batch } from './workloads';
 
-/** About what a claim takes beside its template. */
-const CLAIM_BYTES = 512;
+/** The approximate size of a generated PersistentVolumeClaim, without its template. */
+const PVC_BYTES = 512;
 
 export interface Demand {
   state: Pick<
@@ -20,10 +20,12 @@ export interface Demand {
 
 /** What an empty cluster would hold once all of this was applied, and its controllers had made their pods. */
 export function demandOf(inventory: Inventory, budget: Budget): Demand {
-  const makers = inventory.makers();
-  const live = makers.flatMap((maker) =>
-    !('fault' in maker) && maker.kind === 'Pod' && (maker.object.metadata.uid || maker.object.status?.phase)
-      ? maker.object
+  const podSources = inventory.podSources();
+  const live = podSources.flatMap((source) =>
+    !('fault' in source) &&
+    source.kind === 'Pod' &&
+    (source.object.metadata.uid || source.object.status?.phase)
+      ? source.object
       : [],
   );
   const admission = new Admission(inventory, live);
@@ -32,26 +34,26 @@ export function demandOf(inventory: Inventory, budget: Budget): Demand {
   const daemons: Pod[] = [];
   const made: PersistentVolumeClaim[] = [];
   const refused: Demand['refused'] = [];
-  const refuse = (maker: Maker, index: number, reason: string): void =>
-    void refused.push({ pod: `${maker.object.metadata.namespace ?? ''}/${podName(maker, index)}`, reason });
+  const refuse = (source: PodSource, index: number, reason: string): void =>
+    void refused.push({ pod: `${source.object.metadata.namespace ?? ''}/${podName(source, index)}`, reason });
 
-  for (const maker of topmost(makers)) {
-    const batch = 'fault' in maker ? { count: maker.replicas, template: {} } : batchOf(maker);
-    budget.spend('pods', batch.count, () => maker.where(countField(maker)));
-    const template = 'fault' in maker ? maker.fault : admission.admit(batch.template);
+  for (const source of topmost(podSources)) {
+    const batch = 'fault' in source ? { count: source.replicas, template: {} } : batchOf(source);
+    budget.spend('pods', batch.count, () => source.where(countField(source)));
+    const template = 'fault' in source ? source.fault : admission.admit(batch.template);
     if (typeof template === 'string') {
-      for (let index = 0; index < batch.count; index++) refuse(maker, index, template);
+      for (let index = 0; index < batch.count; index++) refuse(source, index, template);
       continue;
     }
     const admitted = { ...batch, template };
-    budget.spend('podBytes', batch.count * sizeOf(admitted), maker.where);
+    budget.spend('podBytes', batch.count * sizeOf(admitted), source.where);
     for (let index = 0; index < batch.count; index++) {
-      const { pod, claims } = podOf(admitted, podName(maker, index), index);
+      const { pod, pvcs } = podOf(admitted, podName(source, index), index);
       // How many pods a DaemonSet has is not known before the plan, so no quota counts them.
-      const reason = maker.kind === 'DaemonSet' ? undefined : quotas.take(pod);
-      if (reason) refuse(maker, index, reason);
-      else (maker.kind === 'DaemonSet' ? daemons : pods).push(pod);
-      for (const claim of [...claims, ...ephemeralClaimsOf(pod)]) made.push(claim);
+      const reason = source.kind === 'DaemonSet' ? undefined : quotas.take(pod);
+      if (reason) refuse(source, index, reason);
+      else (source.kind === 'DaemonSet' ? daemons : pods).push(pod);
+      for (const pvc of [...pvcs, ...ephemeralPvcsOf(pod)]) made.push(pvc);
     }
   }
   return {
@@ -59,7 +61,7 @@ export function demandOf(inventory: Inventory, budget: Budget): Demand {
       pods,
       daemons,
       namespaces: inventory.all('Namespace'),
-      volumeClaims: claimsOf(inventory, made, live),
+      volumeClaims: pvcsOf(inventory, made, live),
       volumes: inventory.all('PersistentVolume'),
       storageClasses: storageClassesOf(inventory),
     },
@@ -68,11 +70,11 @@ export function demandOf(inventory: Inventory, budget: Budget): Demand {
 }
 
 function sizeOf(batch: Batch): number {
-  const claims = (batch.claimTemplates?.length ?? 0) + ephemeralClaimsOf(batch.template).length;
-  return JSON.stringify(batch).length + CLAIM_BYTES * claims;
+  const pvcs = (batch.claimTemplates?.length ?? 0) + ephemeralPvcsOf(batch.template).length;
+  return JSON.stringify(batch).length + PVC_BYTES * pvcs;
 }
 
-function countField({ kind }: Maker): string[] {
+function countField({ kind }: PodSource): string[] {
   if (kind === 'Pod' || kind === 'DaemonSet') return [];
   if (kind === 'CronJob') return ['spec', 'jobTemplate', 'spec', 'parallelism'];
   return ['spec', kind === 'Job' ? 'parallelism' : 'replicas'];

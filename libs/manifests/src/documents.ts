@@ -10,7 +10,7 @@ const JSON_START = /(?:\n?---)?\s*(?=[{[])/y;
 
 /** Parses one document at a time, so that a long stream needs no more memory than what is kept of it. */
 export function* documentsOf({ name, text }: Source, budget: Budget): Generator<Located> {
-  // Files that were joined keep their byte-order marks.
+  // Concatenated files still have their byte-order marks, now at the start of a line.
   const dropMark = (): string => (budget.spend('documents', 1, () => name), '\n');
   const source = { name, text: text.replaceAll('\n\uFEFF', dropMark) };
   let start = 0;
@@ -21,7 +21,7 @@ export function* documentsOf({ name, text }: Source, budget: Budget): Generator<
   yield* between(source, start, source.text.length, budget);
 }
 
-/** Any number of JSON values, and then YAML. Broken JSON is left to the YAML parser, which names the line. */
+/** Parses any number of JSON values, and then YAML. Broken JSON is left to the YAML parser, which reports the line. */
 function* between(source: Source, start: number, end: number, budget: Budget): Generator<Located> {
   let rest = source.text.slice(start, end);
   const check = (text: string, format: 'JSON' | 'YAML', offset: number): void => {
@@ -55,7 +55,7 @@ function tryJson(text: string): unknown {
   }
 }
 
-/** A bound on the number of values, known before they are made. */
+/** An upper bound on the number of values, computed before any is allocated. */
 function separatorsIn(text: string): number {
   const separator = /[,:[{]|[-?.]\s/g;
   let count = 0;

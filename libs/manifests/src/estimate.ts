@@ -17,7 +17,7 @@ export interface Estimate {
   pricePerHour: number;
 }
 
-/** What an empty cluster would rent for these manifests. `note` hears of input that may not be what was meant. */
+/** What an empty cluster would rent for these manifests. `note` receives warnings about input that looks mistaken. */
 export function estimate(
   sources: readonly Source[],
   { shapes, maxNodes = Infinity, maxPricePerHour }: Terms,
@@ -25,8 +25,8 @@ export function estimate(
 ): Estimate {
   const budget = new Budget();
   const inventory = new Inventory(sources, budget);
-  for (const slip of inventory.slips) note(slip);
-  if (inventory.strays > 0) note(`Documents with no kind were skipped: ${inventory.strays}.`);
+  for (const warning of inventory.warnings) note(warning);
+  if (inventory.nonObjects > 0) note(`Documents with no kind were skipped: ${inventory.nonObjects}.`);
   if (inventory.objects === 0) note('The input has no Kubernetes object.');
   const { state, refused } = demandOf(inventory, budget);
   const { rent, unplaced } = plan(

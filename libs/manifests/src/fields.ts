@@ -35,7 +35,7 @@ export function list<T extends z.ZodType>(item: T): z.ZodArray<T> {
   return z.array(item, 'must be a list');
 }
 
-/** Fields that it does not name are dropped. */
+/** Fields that are not listed are dropped. */
 export function mapping<T extends z.ZodRawShape>(fields: T): z.ZodObject<T> {
   return z.object(fields, {
     error: ({ input }) => (input === undefined ? 'is missing' : 'must be a mapping'),

@@ -2,35 +2,35 @@ import type { KubeObject } from '@ebbtide/sdk';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1';
 import { documentsOf } from './documents';
 import { count, HELM_HOOK, metadata, text } from './fields';
-import { kindOf, MAKERS, meantKind, type Kind, type Makers, type Others } from './kinds';
+import { kindOf, POD_SOURCES, intendedKind, type Kind, type PodSources, type Others } from './kinds';
 import { MAX_DEPTH, MAX_VALUES, pastLimit, tooDeep, type Budget } from './limits';
 import { fieldName, inside, isMapping, type Located } from './place';
 import type { Source } from './sources';
 
-const MAX_SLIPS = 5;
+const MAX_WARNINGS = 5;
 
 interface Entry<K, T> extends Pick<Located, 'where'> {
   kind: K;
   object: T & { metadata: ObjectMeta & { name: string } };
 }
 
-/** What is left of a pod or a workload that can't be understood. */
-type Broken = Entry<keyof Makers, KubeObject> & { fault: string; replicas: number };
-export type Sound = { [K in keyof Makers]: Entry<K, Makers[K]> }[keyof Makers];
-export type Maker = Sound | Broken;
+/** A pod or workload that failed validation, with the reason. */
+type InvalidPodSource = Entry<keyof PodSources, KubeObject> & { fault: string; replicas: number };
+export type ValidPodSource = { [K in keyof PodSources]: Entry<K, PodSources[K]> }[keyof PodSources];
+export type PodSource = ValidPodSource | InvalidPodSource;
 
 export function keyOf(kind = '', namespace = '', name = ''): string {
   return `${namespace}\0${name}\0${kind}`;
 }
 
-/** The objects that bear on a plan, checked, and each once. They are listed by name, whatever order they came in. */
+/** The validated objects that affect a plan, without duplicates, and sorted by namespace and name. */
 export class Inventory {
   /** How many documents were not Kubernetes objects. */
-  strays = 0;
-  /** How many were, of any kind. */
+  nonObjects = 0;
+  /** How many documents were Kubernetes objects, of any kind. */
   objects = 0;
-  /** The first few that were skipped for what looks like a mistake. */
-  readonly slips: string[] = [];
+  /** Warnings for the first few objects that were skipped because their kind or apiVersion looks misspelt. */
+  readonly warnings: string[] = [];
   private readonly entries = new Map<string, Entry<string, KubeObject>>();
 
   constructor(
@@ -42,8 +42,8 @@ export class Inventory {
     this.entries = new Map([...this.entries].sort(([a], [b]) => (a < b ? -1 : 1)));
   }
 
-  makers(): Maker[] {
-    return [...this.entries.values()].filter(({ kind }) => kind in MAKERS) as Maker[];
+  podSources(): PodSource[] {
+    return [...this.entries.values()].filter(({ kind }) => kind in POD_SOURCES) as PodSource[];
   }
 
   all<K extends keyof Others>(kind: K): Others[K][] {
@@ -61,12 +61,12 @@ export class Inventory {
       return value.forEach((item, index) => this.unwrap(inside(found, item, index), implied, depth + 1));
     if (!isMapping(value)) {
       if (depth === 0) throw new Error(`${where()}: this is not a Kubernetes object.`);
-      return void this.strays++;
+      return void this.nonObjects++;
     }
     const [apiVersion, kind] = [value.apiVersion ?? implied.apiVersion, value.kind ?? implied.kind];
     if (typeof kind !== 'string' || kind === '') {
       if (value.apiVersion && value.metadata) throw new Error(`${where(['kind'])}: must name a kind.`);
-      return void (Object.keys(value).length > 0 && this.strays++);
+      return void (Object.keys(value).length > 0 && this.nonObjects++);
     }
     this.objects++;
     const typed = { apiVersion, kind: kind.slice(0, -'List'.length) };
@@ -77,10 +77,10 @@ export class Inventory {
     }
     const known = kindOf({ apiVersion, kind });
     if (known) return this.add(kind, known, found);
-    const meant = this.slips.length < MAX_SLIPS && meantKind(apiVersion, kind);
-    if (meant)
-      this.slips.push(
-        `${where([meant === kind ? 'apiVersion' : 'kind'])}: this object was skipped, since that is not right for a ${meant}.`,
+    const intended = this.warnings.length < MAX_WARNINGS && intendedKind(apiVersion, kind);
+    if (intended)
+      this.warnings.push(
+        `${where([intended === kind ? 'apiVersion' : 'kind'])}: this object was skipped, since that is not right for a ${intended}.`,
       );
   }
 
@@ -99,10 +99,10 @@ export class Inventory {
     const nameless =
       own.name || own.generateName ? undefined : { path: ['metadata', 'name'], message: 'is missing' };
     const fault = issues[0] ?? nameless;
-    // A policy that is misread would change every pod, so it stops the plan as a bad quantity does.
+    // An invalid policy, such as a LimitRange, would affect every pod, so it stops the plan, as a bad quantity does.
     const fatal =
       issues.find((issue) => issue.code === 'custom' && issue.params?.quantity) ??
-      (kind in MAKERS ? undefined : fault);
+      (kind in POD_SOURCES ? undefined : fault);
     if (fatal) throw new Error(`${where(fatal.path)}: ${fatal.message}.`);
 
     const name = own.name || `${own.generateName || 'unnamed-'}${this.entries.size}`;
@@ -119,7 +119,7 @@ export class Inventory {
   }
 }
 
-/** Enough to name an object, and to tell whose it is. */
+/** The metadata that can be recovered from an invalid object: enough to name it and, if possible, its owner. */
 function salvaged(written: Record<string, unknown> = {}): object {
   return (
     metadata.safeParse(written).data ?? {
@@ -129,7 +129,10 @@ function salvaged(written: Record<string, unknown> = {}): object {
   );
 }
 
-/** Templates print null for what they leave out. Each value could be a fault to record, so their number is bounded. */
+/**
+ * Removes nulls, which Helm templates print for omitted fields. The number of values is limited, since each could add
+ * an error.
+ */
 function withoutNulls({ value: whole, where }: Located): unknown {
   let values = 0;
   const copyOf = (value: unknown, depth: number): unknown => {

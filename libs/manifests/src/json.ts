@@ -12,7 +12,7 @@ export function jsonEnd(text: string, start: number): number {
   return text.length;
 }
 
-/** Where a field is in valid JSON, or the nearest one around it. */
+/** The offset of a field in valid JSON, or of its nearest parent if it is absent. */
 export function jsonOffset(text: string, path: Path): number {
   // An index for each open array, and a key for each open object: null until it has been read.
   const open: (string | number | null)[] = [];

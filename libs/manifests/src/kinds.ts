@@ -6,9 +6,9 @@ import type { PriorityClass } from 'kubernetes-types/scheduling/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type * as z from 'zod';
 import { count, flag, integer, labels, list, mapping, metadata, quantities, some, text } from './fields';
-import { claimSpec, nodeSelector, podSpec, tolerations } from './pod-schema';
+import { pvcSpec, nodeSelector, podSpec, tolerations } from './pod-schema';
 
-export interface Makers {
+export interface PodSources {
   Pod: core.Pod;
   Deployment: Deployment;
   ReplicaSet: ReplicaSet;
@@ -44,19 +44,19 @@ const replicated = mapping({ replicas: count.optional(), template });
 const job = some({ parallelism: count, completions: count, suspend: flag, completionMode: text }).extend({
   template,
 });
-const claim = some({ metadata, spec: claimSpec });
+const pvc = some({ metadata, spec: pvcSpec });
 
 function kind(groups: string[], fields: z.ZodRawShape, global?: true): Kind {
   return { groups, schema: mapping({ metadata, ...fields }), global };
 }
 
 /** The kinds that make pods. */
-export const MAKERS: Record<keyof Makers, Kind> = {
+export const POD_SOURCES: Record<keyof PodSources, Kind> = {
   Pod: kind(CORE, { spec: podSpec, status: some({ phase: text }).optional() }),
   Deployment: kind(APPS, { spec: replicated }),
   ReplicaSet: kind(APPS, { spec: replicated }),
   ReplicationController: kind(CORE, { spec: replicated }),
-  StatefulSet: kind(APPS, { spec: replicated.extend({ volumeClaimTemplates: list(claim).optional() }) }),
+  StatefulSet: kind(APPS, { spec: replicated.extend({ volumeClaimTemplates: list(pvc).optional() }) }),
   DaemonSet: kind(APPS, { spec: mapping({ template }) }),
   Job: kind(['batch'], {
     spec: job,
@@ -70,7 +70,7 @@ export const MAKERS: Record<keyof Makers, Kind> = {
   }),
 };
 
-/** The kinds that bear on them. */
+/** The kinds that affect whether pods are admitted and where they fit. */
 export const OTHERS: Record<keyof Others, Kind> = {
   Namespace: kind(CORE, {}, true),
   LimitRange: kind(CORE, {
@@ -108,7 +108,7 @@ export const OTHERS: Record<keyof Others, Kind> = {
     { value: integer.default(0), globalDefault: flag.optional() },
     true,
   ),
-  PersistentVolumeClaim: kind(CORE, { spec: claim.shape.spec, status: some({ phase: text }).optional() }),
+  PersistentVolumeClaim: kind(CORE, { spec: pvc.shape.spec, status: some({ phase: text }).optional() }),
   PersistentVolume: kind(
     CORE,
     {
@@ -131,9 +131,9 @@ export const OTHERS: Record<keyof Others, Kind> = {
   ),
 };
 
-const KINDS = new Map<unknown, Kind>(Object.entries({ ...MAKERS, ...OTHERS }));
+const KINDS = new Map<unknown, Kind>(Object.entries({ ...POD_SOURCES, ...OTHERS }));
 
-/** Nothing for a custom resource that only shares a name with one of ours. */
+/** Undefined for an unknown kind, and for a custom resource that has the name of a built-in kind. */
 export function kindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }): Kind | undefined {
   const known = KINDS.get(kind);
   if (typeof apiVersion !== 'string') return known;
@@ -146,15 +146,15 @@ const SPELLINGS = new Map(
   ['List', ...KINDS.keys()].map((name) => [String(name).toLowerCase(), String(name)]),
 );
 
-/** The kind that an unknown one seems to be a slip for. A custom resource is none: its group has a dot. */
-export function meantKind(apiVersion: unknown, kind: string): string | undefined {
-  const meant = SPELLINGS.get(
+/** The kind that an unknown one seems to be a misspelling of. Custom resources, whose group has a dot, are excluded. */
+export function intendedKind(apiVersion: unknown, kind: string): string | undefined {
+  const intended = SPELLINGS.get(
     kind
       .normalize('NFKC')
       .toLowerCase()
       .replace(/[^a-z]/g, ''),
   );
   const isCustom =
-    typeof apiVersion === 'string' && apiVersion.includes('.') && !kindOf({ apiVersion, kind: meant });
-  return isCustom ? undefined : meant;
+    typeof apiVersion === 'string' && apiVersion.includes('.') && !kindOf({ apiVersion, kind: intended });
+  return isCustom ? undefined : intended;
 }

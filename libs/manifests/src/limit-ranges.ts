@@ -79,7 +79,7 @@ function ofPod(spec: PodSpec & { resources?: ResourceRequirements }): Amounts {
       const of = (container: Container): number | undefined => ofContainer(container)(resource)[side];
       if ([...(spec.initContainers ?? []), ...spec.containers].every((each) => of(each) === undefined))
         return undefined;
-      // The amounts are whole already, so any resource can be added up as memory is.
+      // The amounts are already integers, so any resource can be summed as if it were memory.
       return aggregate(spec, (container) => ({ memory: String(of(container) ?? 0) })).memory;
     };
     const own = ofContainer(spec)(resource);

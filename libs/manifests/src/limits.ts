@@ -1,6 +1,6 @@
 import { MEBIBYTE } from '@ebbtide/sdk';
 
-/** What one run may read or make in all, and what to say past that. */
+/** The limits on the totals that one run may read or generate, each with its name for the error message. */
 const TOTALS = {
   bytes: [64 * MEBIBYTE, 'bytes of input'],
   files: [10_000, 'files'],
@@ -12,14 +12,14 @@ const TOTALS = {
 } as const;
 
 export const MAX_DEPTH = 100;
-/** In one object of a kind that is read. */
+/** The most values in one object of a kind that affects the plan. */
 export const MAX_VALUES = 100_000;
-/** In one document. A parser holds all its values at once, and the one for YAML needs far more for each. */
+/** The most separators in one document. A parser holds all its values at once, and YAML needs far more memory for each. */
 export const MAX_SEPARATORS = { YAML: 2_000_000, JSON: 10_000_000 };
-/** In the strings of one YAML document. The parser joins each from a piece for every line and every escape. */
+/** The most lines and escapes in the strings of one YAML document. The parser allocates a piece for each. */
 export const MAX_STRING_PIECES = 2_000_000;
 
-/** What is left of the limits. */
+/** Tracks how much of each limit has been used. */
 export class Budget {
   private readonly spent = new Map<keyof typeof TOTALS, number>();
 
@@ -27,7 +27,7 @@ export class Budget {
     return TOTALS[what][0] - (this.spent.get(what) ?? 0);
   }
 
-  /** `where` is asked only for the error, since finding a line is slow. */
+  /** `where` is called only for the error, since finding a line is slow. */
   spend(what: keyof typeof TOTALS, amount: number, where: () => string): void {
     if (amount > this.left(what)) throw pastLimit(where(), TOTALS[what][0], TOTALS[what][1]);
     this.spent.set(what, (this.spent.get(what) ?? 0) + amount);

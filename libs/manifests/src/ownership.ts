@@ -1,6 +1,6 @@
 import { controllerOf, isFinished, MIRROR_ANNOTATION } from '@ebbtide/pods';
 import type { PodSpec } from 'kubernetes-types/core/v1';
-import { keyOf, type Maker } from './inventory';
+import { keyOf, type PodSource } from './inventory';
 import { kindOf } from './kinds';
 
 const MADE_BY: Record<string, string[]> = {
@@ -9,48 +9,48 @@ const MADE_BY: Record<string, string[]> = {
   Job: ['CronJob'],
 };
 
-/** Those that count by themselves. In a cluster's listing, a controller stands for all that it has made. */
-export function topmost(makers: readonly Maker[]): Maker[] {
-  const standing = new Set(
-    makers
-      .filter((maker) => !isSuspendedCronJob(maker) && !isOver(maker))
+/** Drops the objects whose controller is also in the input, so that `kubectl get` output does not count a pod twice. */
+export function topmost(podSources: readonly PodSource[]): PodSource[] {
+  const present = new Set(
+    podSources
+      .filter((source) => !isSuspendedCronJob(source) && !isOver(source))
       .map(({ kind, object: { metadata } }) => keyOf(kind, metadata.namespace, metadata.name)),
   );
-  return makers.flatMap((maker): Maker[] => {
-    if (isOver(maker)) return [];
-    const { namespace, labels } = maker.object.metadata;
-    const owner = controllerOf(maker.object);
-    if (!owner?.name || !kindOf(owner) || !MADE_BY[maker.kind]?.includes(owner.kind)) return [maker];
+  return podSources.flatMap((source): PodSource[] => {
+    if (isOver(source)) return [];
+    const { namespace, labels } = source.object.metadata;
+    const owner = controllerOf(source.object);
+    if (!owner?.name || !kindOf(owner) || !MADE_BY[source.kind]?.includes(owner.kind)) return [source];
     const key = keyOf(owner.kind, namespace, owner.name);
-    if (standing.has(key)) return [];
+    if (present.has(key)) return [];
 
     // `kubectl get deployments,pods` leaves out the ReplicaSet between them.
     const suffix = `-${labels?.['pod-template-hash'] ?? ''}`;
     const deployment =
       owner.kind === 'ReplicaSet' && owner.name.endsWith(suffix) && owner.name.slice(0, -suffix.length);
-    if (deployment && standing.has(keyOf('Deployment', namespace, deployment))) return [];
+    if (deployment && present.has(keyOf('Deployment', namespace, deployment))) return [];
 
-    if (owner.kind !== 'DaemonSet' || 'fault' in maker || maker.kind !== 'Pod') return [maker];
-    // One of a DaemonSet's pods tells what it would put on every node.
-    standing.add(key);
-    const template = { metadata: maker.object.metadata, spec: unpinned(maker.object.spec) };
+    if (owner.kind !== 'DaemonSet' || 'fault' in source || source.kind !== 'Pod') return [source];
+    // Infer a DaemonSet that is not in the input from one of its pods.
+    present.add(key);
+    const template = { metadata: source.object.metadata, spec: unpinned(source.object.spec) };
     const object = { metadata: { namespace, name: owner.name }, spec: { selector: {}, template } };
-    return [{ kind: 'DaemonSet', object, where: maker.where }];
+    return [{ kind: 'DaemonSet', object, where: source.where }];
   });
 }
 
-function isSuspendedCronJob(maker: Maker): boolean {
-  return !('fault' in maker) && maker.kind === 'CronJob' && maker.object.spec?.suspend === true;
+function isSuspendedCronJob(source: PodSource): boolean {
+  return !('fault' in source) && source.kind === 'CronJob' && source.object.spec?.suspend === true;
 }
 
-/** Also a kubelet's own static pod, which stays with its node. */
-function isOver(maker: Maker): boolean {
-  const { deletionTimestamp, annotations } = maker.object.metadata;
+/** Whether it is finished or being deleted, or is a static pod, which stays with its node. */
+function isOver(source: PodSource): boolean {
+  const { deletionTimestamp, annotations } = source.object.metadata;
   if (deletionTimestamp || annotations?.[MIRROR_ANNOTATION] !== undefined) return true;
-  return !('fault' in maker) && maker.kind === 'Pod' && isFinished(maker.object);
+  return !('fault' in source) && source.kind === 'Pod' && isFinished(source.object);
 }
 
-/** The controller replaces the required node affinity of each pod with the name of its node. */
+/** Removes the node affinity with which the DaemonSet controller ties each pod to its node. */
 function unpinned(spec: PodSpec | undefined): PodSpec | undefined {
   const terms =
     spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;

@@ -32,7 +32,7 @@ const spread = some({
   nodeTaintsPolicy: oneOf('Honor', 'Ignore'),
 }).extend({ topologyKey: text, maxSkew: integer.refine((skew) => skew > 0, 'must be at least 1') });
 
-export const claimSpec = some({ accessModes: list(text), storageClassName: text, volumeName: text });
+export const pvcSpec = some({ accessModes: list(text), storageClassName: text, volumeName: text });
 
 const resources = some({ requests: quantities, limits: quantities });
 const containers = list(
@@ -44,7 +44,10 @@ const containers = list(
   }),
 );
 
-/** The fields that decide whether a pod is admitted, and where it fits. `nodeName` is not one: its node is not ours. */
+/**
+ * The fields that decide whether a pod is admitted and where it fits. `nodeName` is dropped, since a plan starts with
+ * no nodes.
+ */
 export const podSpec = some({
   initContainers: containers,
   resources,
@@ -68,7 +71,7 @@ export const podSpec = some({
     some({
       name: text,
       persistentVolumeClaim: mapping({ claimName: text }),
-      ephemeral: some({ volumeClaimTemplate: some({ spec: claimSpec }) }),
+      ephemeral: some({ volumeClaimTemplate: some({ spec: pvcSpec }) }),
     }),
   ),
   priority: integer,

@@ -72,7 +72,7 @@ function namesIn(folder: string, budget: Budget): string[] {
   return names.sort();
 }
 
-/** A link that leads nowhere is a fault only if it is named like a manifest. */
+/** A broken symbolic link is an error only if it is named like a manifest. */
 function isFolder(path: string): boolean {
   try {
     return statSync(path).isDirectory();

@@ -42,7 +42,7 @@ it.each<[string, number, object[]]>([
 it('puts pods that share a durable volume on one node, whatever node it is attached to now', () => {
   const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
   const pair = workload('Deployment', { replicas: 2 }, volumes, '1500m');
-  const claim = (spec: object) => ({ kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec });
+  const pvc = (spec: object) => ({ kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec });
   const matchExpressions = [{ key: DURABLE.nodeLabel, operator: 'In', values: ['true'] }];
   const volume = {
     kind: 'PersistentVolume',
@@ -52,7 +52,7 @@ it('puts pods that share a durable volume on one node, whatever node it is attac
       nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     },
   };
-  expect(shapesFor(pair, claim({}))).toEqual(['large']);
-  expect(shapesFor(pair, claim({ volumeName: 'v' }), volume)).toEqual(['large']);
-  expect(shapesFor(pair, claim(own))).toEqual(['small', 'small']);
+  expect(shapesFor(pair, pvc({}))).toEqual(['large']);
+  expect(shapesFor(pair, pvc({ volumeName: 'v' }), volume)).toEqual(['large']);
+  expect(shapesFor(pair, pvc(own))).toEqual(['small', 'small']);
 });

@@ -4,27 +4,27 @@ import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { JobSpec } from 'kubernetes-types/batch/v1';
 import type { PersistentVolumeClaim, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1';
-import type { Maker, Sound } from './inventory';
+import type { PodSource, ValidPodSource } from './inventory';
 
 type Labels = Record<string, string>;
 
 /** The pods that one object asks for. */
 export interface Batch {
   count: number;
-  /** What they share, as their controller would send it. */
+  /** The pod template, with the labels and owner reference that their controller would add. */
   template: PodTemplateSpec;
   labelsOf?: (index: number) => Labels;
   claimTemplates?: PersistentVolumeClaim[];
 }
 
-export function podName({ kind, object: { metadata } }: Maker, index: number): string {
+export function podName({ kind, object: { metadata } }: PodSource, index: number): string {
   return kind === 'Pod' || kind === 'DaemonSet' ? metadata.name : `${metadata.name}-${index}`;
 }
 
-export function batchOf(maker: Sound): Batch {
-  if (maker.kind === 'Pod') return { count: 1, template: maker.object };
-  const { name, namespace } = maker.object.metadata;
-  const uid = hash('sha1', `${maker.kind}/${namespace ?? ''}/${name}`);
+export function batchOf(source: ValidPodSource): Batch {
+  if (source.kind === 'Pod') return { count: 1, template: source.object };
+  const { name, namespace } = source.object.metadata;
+  const uid = hash('sha1', `${source.kind}/${namespace ?? ''}/${name}`);
   const revision = uid.slice(0, 10);
   const made = (
     count: number,
@@ -32,14 +32,14 @@ export function batchOf(maker: Sound): Batch {
     labels: Labels,
     between?: ObjectMeta,
   ): Batch => {
-    const mark = [maker.object.metadata, between, from?.metadata]
+    const mark = [source.object.metadata, between, from?.metadata]
       .map((each) => each?.annotations?.[ANNOTATIONS.notDemand])
       .find((each) => each !== undefined && each !== 'false');
     const metadata = {
       namespace,
       labels: { ...from?.metadata?.labels, ...labels },
       annotations: mark === undefined ? undefined : { [ANNOTATIONS.notDemand]: mark },
-      ownerReferences: [{ apiVersion: '', kind: maker.kind, name, uid, controller: true }],
+      ownerReferences: [{ apiVersion: '', kind: source.kind, name, uid, controller: true }],
     };
     return { count, template: { metadata, spec: from?.spec } };
   };
@@ -55,54 +55,54 @@ export function batchOf(maker: Sound): Batch {
     return { ...batch, labelsOf: (index) => ({ 'batch.kubernetes.io/job-completion-index': String(index) }) };
   };
 
-  switch (maker.kind) {
+  switch (source.kind) {
     case 'Deployment':
-      return made(maker.object.spec?.replicas ?? 1, maker.object.spec?.template, {
+      return made(source.object.spec?.replicas ?? 1, source.object.spec?.template, {
         'pod-template-hash': revision,
       });
     case 'ReplicaSet':
     case 'ReplicationController':
-      return made(maker.object.spec?.replicas ?? 1, maker.object.spec?.template, {});
+      return made(source.object.spec?.replicas ?? 1, source.object.spec?.template, {});
     case 'DaemonSet':
-      return made(1, maker.object.spec?.template, { 'controller-revision-hash': revision });
+      return made(1, source.object.spec?.template, { 'controller-revision-hash': revision });
     case 'StatefulSet': {
-      const { replicas = 1, template, volumeClaimTemplates } = maker.object.spec ?? {};
+      const { replicas = 1, template, volumeClaimTemplates } = source.object.spec ?? {};
       return {
         ...made(replicas, template, { 'controller-revision-hash': `${name}-${revision}` }),
         labelsOf: (index) => ({
-          'statefulset.kubernetes.io/pod-name': podName(maker, index),
+          'statefulset.kubernetes.io/pod-name': podName(source, index),
           'apps.kubernetes.io/pod-index': String(index),
         }),
         claimTemplates: volumeClaimTemplates,
       };
     }
     case 'Job':
-      return run(parallelismOf(maker.object), maker.object.spec);
+      return run(parallelismOf(source.object), source.object.spec);
     case 'CronJob': {
-      const { suspend, jobTemplate: { spec, metadata } = {} } = maker.object.spec ?? {};
+      const { suspend, jobTemplate: { spec, metadata } = {} } = source.object.spec ?? {};
       return run(suspend ? 0 : parallelismOf({ spec }), spec, metadata);
     }
   }
 }
 
-/** One pod of a batch, and the claims that are made for it. Where it has none, it shares the batch's spec. */
+/** One pod of a batch, and its generated PersistentVolumeClaims. A pod without any shares the batch's spec object. */
 export function podOf(
   { template: { metadata, spec }, labelsOf, claimTemplates = [] }: Batch,
   name: string,
   index: number,
-): { pod: Pod; claims: PersistentVolumeClaim[] } {
+): { pod: Pod; pvcs: PersistentVolumeClaim[] } {
   const labels = labelsOf ? { ...metadata?.labels, ...labelsOf(index) } : metadata?.labels;
   const pod = { metadata: { ...metadata, name, labels }, spec };
-  if (!spec || claimTemplates.length === 0) return { pod, claims: [] };
-  const own = claimTemplates.map((claim) => ({
-    name: claim.metadata?.name ?? '',
-    persistentVolumeClaim: { claimName: `${claim.metadata?.name ?? ''}-${name}` },
+  if (!spec || claimTemplates.length === 0) return { pod, pvcs: [] };
+  const own = claimTemplates.map((pvc) => ({
+    name: pvc.metadata?.name ?? '',
+    persistentVolumeClaim: { claimName: `${pvc.metadata?.name ?? ''}-${name}` },
   }));
   const replaced = new Set(own.map((volume) => volume.name));
   const volumes = [...own, ...(spec.volumes ?? []).filter((volume) => !replaced.has(volume.name))];
   return {
     pod: { ...pod, spec: { ...spec, volumes } },
-    claims: own.map(({ persistentVolumeClaim }, at) => ({
+    pvcs: own.map(({ persistentVolumeClaim }, at) => ({
       metadata: { namespace: metadata?.namespace, name: persistentVolumeClaim.claimName },
       spec: claimTemplates[at]?.spec,
     })),

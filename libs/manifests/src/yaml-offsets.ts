@@ -1,7 +1,7 @@
 import { EVENT_ID, getScalarValue, type Event } from 'js-yaml';
 import type { Path } from './place';
 
-/** Where a field is, or the nearest one around it. A value that came through an alias is found at the alias. */
+/** The offset of a field, or of its nearest parent. A value that came through an alias is located at the alias. */
 export function yamlOffset(text: string, events: Event[], document: number, path: Path): number {
   let node = (childrenOf(events, -1)[document] ?? 0) + 1;
   let offset = startOf(events[node]);
@@ -19,7 +19,7 @@ export function yamlOffset(text: string, events: Event[], document: number, path
   return Math.max(0, offset);
 }
 
-/** Where a document names its kind again, which shows that two objects were joined without a marker. */
+/** The offset of a second `kind` key in one document, which shows that two objects were joined without `---`. */
 export function repeatedKind(text: string, events: Event[]): number | undefined {
   const second = events[1]?.type === EVENT_ID.MAPPING ? keysNamed(text, events, 1, 'kind')[1] : undefined;
   return second === undefined ? undefined : startOf(events[second]);

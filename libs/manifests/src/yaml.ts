@@ -15,7 +15,7 @@ const SCHEMA = yaml.FAILSAFE_SCHEMA.withTags(
   yaml.mergeTag,
   [yaml.strTag, yaml.seqTag, yaml.mapTag].map((tag) => ({ ...tag, tagName: '', matchByTagPrefix: true })),
 );
-/** Long text weighs as much as several values. */
+/** For the limit on aliases, this many characters of a string count as one value. */
 const CHARACTERS_A_VALUE = 64;
 const LINE_BREAK = /\r\n?|\n/;
 const PIECE_ENDS: Partial<Record<number, RegExp>> = {
@@ -73,14 +73,14 @@ export function readYaml(source: Source, start: number, end: number, budget: Bud
   return documents;
 }
 
-/** No field that bears on a plan can hold such a string, and to undo its folding and escapes may take gigabytes. */
+/** Leaves strings over 1 MiB undecoded. No field that affects a plan can hold one, and decoding it may take gigabytes. */
 function keepLongStringsAsWritten(events: yaml.Event[]): void {
   for (const event of events)
     if (event.type === yaml.EVENT_ID.SCALAR && event.valueEnd - event.valueStart > MEBIBYTE)
       event.fast = true;
 }
 
-/** Where the string starts with which a document has too many pieces. It is found before any string is made. */
+/** The offset of the string at which a document exceeds MAX_STRING_PIECES, found before any string is allocated. */
 function stringPastLimit(text: string, events: yaml.Event[]): number | undefined {
   if (text.length <= MAX_STRING_PIECES) return undefined;
   let pieces = 0;

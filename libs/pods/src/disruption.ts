@@ -13,7 +13,7 @@ const DO_NOT_DISRUPT: Record<string, string> = {
   'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
 };
 
-/** Why a pod is not moved off its node for anything but the node's deadline, if it is not. */
+/** Why a pod may not be evicted before its node's drain deadline. Undefined if it may. */
 export function whyPinned(pod: Pod): string | undefined {
   const annotations = pod.metadata?.annotations ?? {};
   const mark = Object.keys(DO_NOT_DISRUPT).find((key) => annotations[key] === DO_NOT_DISRUPT[key]);
@@ -35,7 +35,7 @@ export function whyBudgeted(
   const [first, second] = budgets.filter((budget) => covers(budget, pod));
   if (second)
     return `Pod ${nameOf(pod)} is covered by two disruption budgets, ${first?.metadata?.name ?? ''} and ${second.metadata?.name ?? ''}, so it can't be evicted.`;
-  // A successor that is Ready first adds one to the pods that are available.
+  // A replacement pod becomes Ready before this one is evicted, which adds one to the available pods.
   const { minAvailable } = first?.spec ?? {};
   if (
     hasSuccessor &&
@@ -48,7 +48,7 @@ export function whyBudgeted(
   return undefined;
 }
 
-/** Why the Eviction API would refuse one of these pods, if none of them were made up for meanwhile. */
+/** Why the Eviction API would refuse one of these pods, if no replacement became Ready in the meantime. */
 export function whyNotAtOnce(
   pods: readonly Pod[],
   budgets: readonly PodDisruptionBudget[],
@@ -69,19 +69,19 @@ function covers(budget: PodDisruptionBudget, pod: Pod): boolean {
   return namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels);
 }
 
-/** A drain starts no successor beside such a pod, since the two would be writers of one volume. */
+/** A drain starts no replacement while such a pod runs, since both would write to one volume. */
 export function hasPersistentVolumeClaim({ spec }: Pod): boolean {
   return spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ?? false;
 }
 
-/** The Deployment whose only pod this is. One with a volume is left out, since no move spares it a gap. */
+/** The Deployment of which this is the only replica. A pod with a volume is excluded, since moving it always causes downtime. */
 function loneOwnerOf(pod: Pod, roles: Roles): Deployment | undefined {
   const owner = roles.ownersOf(pod).at(-1);
   const isLone = owner?.kind === 'Deployment' && (owner.spec?.replicas ?? 1) === 1;
   return isLone && !hasPersistentVolumeClaim(pod) ? owner : undefined;
 }
 
-/** Whether the pod is its Deployment's only one, and is not evicted before a successor is Ready. */
+/** Whether the pod is its Deployment's only replica, and so is evicted only once a replacement is Ready. */
 export function getsSuccessor(pod: Pod, roles: Roles): boolean {
   const owner = loneOwnerOf(pod, roles);
   return owner !== undefined && maxSurgeOf(owner) > 0;

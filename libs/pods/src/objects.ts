@@ -14,7 +14,7 @@ export function namespaceOf({ metadata }: KubeObject): string {
   return metadata?.namespace ?? 'default';
 }
 
-/** Not a number for a pod that has not been stored. */
+/** NaN for an object that the API server has not stored. */
 export function createdAt({ metadata }: KubeObject): number {
   return Date.parse(metadata?.creationTimestamp ?? '');
 }

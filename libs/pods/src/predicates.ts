@@ -2,14 +2,14 @@ import type { Pod } from 'kubernetes-types/core/v1';
 
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
-/** A pod that is being deleted needs its kubelet until the last step, which takes its grace period away. */
+/** A terminating pod still needs its kubelet, until the kubelet sets its grace period to zero. */
 export function isFinished({ metadata, status }: Pod): boolean {
   return (
     (status?.phase === 'Succeeded' || status?.phase === 'Failed') && !metadata?.deletionGracePeriodSeconds
   );
 }
 
-/** A node writes its own mirror pods, so a bidder may have chosen all that one says. */
+/** A kubelet creates its own mirror pods, so a bidder controls all their fields. */
 export function isMirrorPod({ metadata }: Pod): boolean {
   return metadata?.annotations?.[MIRROR_ANNOTATION] !== undefined;
 }

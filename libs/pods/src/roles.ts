@@ -5,15 +5,19 @@ import type { Pod } from 'kubernetes-types/core/v1';
 import { controllerOf, nameOf, namespaceOf } from './objects';
 import { isFinished, isMirrorPod } from './predicates';
 
-/** Each has its `kind`. */
+/** The objects must have `kind` set. */
 export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;
 
-/** A `daemon` is there only because its node is. A `helper` takes room, and neither rents nor keeps a node. */
+/**
+ * What a pod means for scaling. Only `demand` makes a node be rented or kept. A `daemon` runs only because its node
+ * exists. A `helper` is a pod that is annotated `ebbtide.dev/not-demand`: it uses a node's resources, but keeps no
+ * node.
+ */
 export type Role = 'finished' | 'daemon' | 'helper' | 'demand';
 
 const MAX_OWNERS = 4;
 
-/** Tells whose each pod is, and whether it needs a node. */
+/** Finds each pod's owners, and classifies the pod by whether it needs a node. */
 export class Roles {
   private readonly workloads: Map<string, Workload>;
   private readonly markedNamespaces: Set<string | undefined>;
@@ -51,7 +55,7 @@ export class Roles {
     );
   }
 
-  /** Its controller, and that one's, as far as they are known. */
+  /** The pod's controller, that object's controller, and so on, as far as they are known. */
   ownersOf(pod: Pod): Workload[] {
     const owners: Workload[] = [];
     while (owners.length < MAX_OWNERS) {

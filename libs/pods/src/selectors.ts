@@ -11,7 +11,7 @@ export function selects(selector: LabelSelector | undefined, own: Labels | undef
   return selector.matchExpressions?.every((requirement) => holds(requirement, labels)) ?? true;
 }
 
-/** One term is enough, and an empty one matches nothing. */
+/** A node must match any one term. An empty term matches nothing. */
 export function selectsNode(terms: readonly NodeSelectorTerm[], name: string, labels: Labels): boolean {
   return terms.some(
     ({ matchExpressions = [], matchFields = [] }) =>

@@ -12,8 +12,8 @@ export function isUnstarted({ status }: Pod): boolean {
 }
 
 /**
- * Of one node's pods, those that stay while the others move, and why. On a node that can't start pods, one that has
- * not started has no work to lose.
+ * The pods that stay on a node while a drain moves the others, and why. On a faulty node, a pod that has never started
+ * has no work to lose, so it may move.
  */
 export function stayingPods(
   pods: readonly Pod[],
@@ -28,16 +28,16 @@ export function stayingPods(
   }
   // A pod could not start on another node while its volume is attached here. The loop also visits those that it adds.
   for (const holder of staying.keys()) {
-    const held = claimsOf(holder);
+    const held = pvcsOf(holder);
     for (const pod of held.length > 0 ? live : [])
-      if (!staying.has(pod) && claimsOf(pod).some((claim) => held.includes(claim)))
+      if (!staying.has(pod) && pvcsOf(pod).some((pvc) => held.includes(pvc)))
         staying.set(pod, `Pod ${nameOf(pod)} shares a volume with pod ${nameOf(holder)}, which stays.`);
   }
   return staying;
 }
 
-function claimsOf(pod: Pod): string[] {
-  return (pod.spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: claim }) =>
-    claim ? `${namespaceOf(pod)}/${claim.claimName}` : [],
+function pvcsOf(pod: Pod): string[] {
+  return (pod.spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: pvc }) =>
+    pvc ? `${namespaceOf(pod)}/${pvc.claimName}` : [],
   );
 }

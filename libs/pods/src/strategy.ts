@@ -8,7 +8,7 @@ export function maxSurgeOf({ spec }: Deployment): number {
   return Math.ceil(countOf(spec?.strategy?.rollingUpdate?.maxSurge, spec?.replicas));
 }
 
-/** How many of its replicas may be missing while its pods are moved without successors. At least one must be. */
+/** How many replicas may be unavailable while pods are evicted without starting replacements first. At least one. */
 export function maxUnavailableOf({ spec }: Deployment): number {
   return Math.max(1, Math.floor(countOf(spec?.strategy?.rollingUpdate?.maxUnavailable, spec?.replicas)));
 }

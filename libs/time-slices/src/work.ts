@@ -1,4 +1,4 @@
-/** A computation that pauses often, so that whoever drives it can do other things in between. */
+/** A computation that yields often, so that its caller can run other tasks in between. */
 export type Work<T> = Generator<undefined, T, undefined>;
 
 /** Whether a loop should pause at this step. */

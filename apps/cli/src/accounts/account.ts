@@ -35,13 +35,16 @@ const COLUMNS: Columns<AccountReport> = {
 };
 
 const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {
-  clusters: ['--clusters <count>', 'its clusters'],
-  awakeClusters: ['--awake-clusters <count>', 'those that are awake'],
-  nodes: ['--nodes <count>', 'its nodes, in all clusters'],
-  pricePerHour: ['--price-per-hour <price>', 'the sum of their prices'],
-  storage: ['--storage <size>', "the sum of its clusters' data, such as 2Gi"],
-  volumes: ['--volumes <size>', "the sum of its durable volumes' sizes, such as 100Gi"],
-  requestsPerSecond: ['--requests-per-second <count>', 'its requests through each gateway replica'],
+  clusters: ['--clusters <count>', 'the most clusters'],
+  awakeClusters: ['--awake-clusters <count>', 'the most clusters that are awake at once'],
+  nodes: ['--nodes <count>', 'the most nodes, in all its clusters'],
+  pricePerHour: ['--price-per-hour <price>', 'the highest total price an hour of its nodes'],
+  storage: ['--storage <size>', 'the most data that its clusters store in etcd, such as 2Gi'],
+  volumes: ['--volumes <size>', 'the largest total size of its durable volumes, such as 100Gi'],
+  requestsPerSecond: [
+    '--requests-per-second <count>',
+    'the most requests a second through each gateway replica',
+  ],
 };
 
 export function addAccountCommands(program: Command): void {
@@ -57,15 +60,15 @@ export function addAccountCommands(program: Command): void {
     });
 
   addWaitFlags(account.command('withdraw'), 'the authorisation is gone')
-    .description('give back all your nodes, and then take back the right to rent in your name')
+    .description('release all your nodes, and then withdraw the authorisation to rent in your name')
     .addOption(yesOption())
     .action(async (options: Confirmable) => {
       const gateway = await connect();
-      await confirm('Give back every node of all your clusters?', options);
+      await confirm('Release every node of all your clusters?', options);
       await gateway.withdrawAuthorization();
       await pollFor(
         options,
-        'your nodes to be given back',
+        'your nodes to be released',
         async () => (await gateway.getAccount()).authorization === 'None',
       );
       progress(
@@ -74,7 +77,7 @@ export function addAccountCommands(program: Command): void {
     });
 
   addWaitFlags(account.command('delete'), 'it is gone')
-    .description('give back your nodes, and erase your clusters, volumes, secrets, backups, tokens and usage')
+    .description('release your nodes, and erase your clusters, volumes, secrets, backups, tokens and usage')
     .addOption(yesOption())
     .action(async (options: Confirmable) => {
       const gateway = await connect();
@@ -87,7 +90,7 @@ export function addAccountCommands(program: Command): void {
         await gateway.deleteAccount();
       }
       await pollFor(options, 'the account to be deleted', () =>
-        gateway.getAccount().then(stillThere, isRefusal),
+        gateway.getAccount().then(throwIfLapsed, isRefusal),
       );
       progress(`Account ${handle} is ${options.wait ? '' : 'being '}deleted.`);
     });
@@ -125,9 +128,11 @@ const USAGE_COLUMNS: Columns<UsageReport['clusters'][number]> = {
   '+ID': ({ id }) => id,
 };
 
-function stillThere({ authorization }: AccountReport): false {
+function throwIfLapsed({ authorization }: AccountReport): false {
   if (authorization === 'Lapsed')
-    throw new Error('A node can be given back only in your name. Sign in again, with `ebb login`.');
+    throw new Error(
+      'Your nodes cannot be released, because your authorisation has lapsed. Sign in again, with `ebb login`.',
+    );
   return false;
 }
 
@@ -152,10 +157,10 @@ function addOperatorCommands(account: Command): void {
       .argument('<handle>', 'a handle or a DID', person)
       .addOption(outputOption());
 
-  about('suspend', "give back an account's nodes, and end its access in every cluster")
+  about('suspend', "release an account's nodes, and end its access in every cluster")
     .addOption(yesOption())
     .action(async (who: string, options: OutputOptions & Confirmable) => {
-      await confirm(`Give back every node of ${who}, and end its shares?`, options);
+      await confirm(`Release every node of ${who}, and end its shares?`, options);
       print(await (await connect()).updateAccount(who, { suspended: true }), options, COLUMNS);
     });
 

@@ -19,8 +19,8 @@ export async function associate(gateway: GatewayClient, account: string, timeout
 }
 
 /**
- * Whoever may change a DID document owns the account. So this finds the PDS by itself, and the password and the
- * code go only there, never to the gateway.
+ * Whoever can change a DID document controls the account. So the CLI resolves the PDS itself, and sends the password
+ * and the emailed code only there, never to the gateway.
  */
 async function addAlias(did: string, alias: string): Promise<void> {
   if (!did.startsWith('did:plc:'))
@@ -37,7 +37,7 @@ async function addAlias(did: string, alias: string): Promise<void> {
     call<T>(new URL(`/xrpc/com.atproto.${method}`, pds), { body, token });
 
   progress(
-    `This adds ${alias} to your DID document. Your PDS, ${pds.origin}, wants your main password, and mails you a code.`,
+    `This adds ${alias} to your DID document. Your PDS, ${pds.origin}, needs your main password, and will email you a code.`,
   );
   const signIn = { identifier: did, password: await askFor("account's password", 'secret') };
   type Session = { accessJwt: string; refreshJwt: string };
@@ -59,7 +59,7 @@ async function addAlias(did: string, alias: string): Promise<void> {
   }
 }
 
-/** A POST if `post` is given. A refusal has the server's name for it as its cause. */
+/** Sends a GET, or a POST if `post` is given. An error's `cause` is the server's error code. */
 async function call<T>(url: URL, post?: { body?: object; token?: string }): Promise<T> {
   const headers = {
     ...(post?.token && { authorization: `Bearer ${post.token}` }),

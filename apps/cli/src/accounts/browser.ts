@@ -8,7 +8,7 @@ import { ask } from '../prompts';
 
 const LIMIT_MS = 600_000;
 
-/** The browser's answer comes to a loopback port, or, from another machine, is pasted. */
+/** Signs in by OAuth. The redirect arrives on a loopback port, or the user pastes it if the browser is on another machine. */
 export async function signInByBrowser(
   gateway: GatewayClient,
   account: string,
@@ -69,7 +69,7 @@ export function hasBrowser(env = process.env): boolean {
   );
 }
 
-/** The query of an address, if it is an OAuth server's answer. */
+/** The query string of an address, if it is an OAuth redirect. */
 function answerIn(address: string): string | undefined {
   const query = URL.parse(address, 'http://127.0.0.1')?.searchParams;
   return query?.has('state') && (query.has('code') || query.has('error')) ? query.toString() : undefined;

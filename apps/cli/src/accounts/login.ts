@@ -35,7 +35,7 @@ export function addLoginCommands(program: Command): void {
     .argument('<handle>', 'your handle, or your DID', person)
     .option('--url <url>', 'the installation (default: EBB_URL, or the one in use)')
     .option('--ca-file <file>', "its certificate's CA, unless your system trusts it")
-    .option('--no-browser', 'start none: print an address to open on any machine')
+    .option('--no-browser', 'do not open a browser; print an address to open on any machine')
     .option('--app-password', 'use an app password, from the terminal or standard input, in place of OAuth')
     .addOption(outputOption())
     .action(login);
@@ -84,7 +84,7 @@ export function addLoginCommands(program: Command): void {
     });
   installation
     .command('use <name>')
-    .description('make one the current installation')
+    .description('choose the installation that commands use')
     .action((name: string) => {
       const installations = readInstallations();
       writeInstallations({ ...installations, current: named(installations, name).name });
@@ -137,7 +137,7 @@ async function offerAssociation(gateway: GatewayClient, account: string): Promis
   const { state = 'not-needed', operator } = (await gateway.getAssociation().catch(() => undefined)) ?? {};
   if (state === 'associated' || state === 'not-needed') return;
   progress(
-    `Bidders ignore strangers. To be served as this installation's tenant, be associated with its operator${operator ? `, ${operator}` : ''}.`,
+    `Bidders ignore accounts that they don't know. To be served as this installation's tenant, associate your account with its operator${operator ? `, ${operator}` : ''}.`,
   );
   if (isInteractive() && (await agrees('Do that now? It is public.')))
     await associate(gateway, account, '2m');
@@ -164,7 +164,7 @@ async function logout(): Promise<void> {
 
 function warnOfEnvironment(): void {
   if (process.env['EBB_TOKEN'])
-    progress('EBB_TOKEN is set, and goes first. Unset it, or pass --installation.');
+    progress('EBB_TOKEN is set, and takes precedence over this sign-in. Unset it, or pass --installation.');
 }
 
 const RENTING: Record<AccountReport['authorization'], string> = {

@@ -25,7 +25,7 @@ const COLUMNS: Columns<TokenReport> = {
 };
 
 export function addTokenCommands(program: Command): void {
-  const token = program.command('token').description('make, list and revoke tokens for EBB_TOKEN');
+  const token = program.command('token').description('create, list and revoke tokens for EBB_TOKEN');
 
   token
     .command('create <name>')
@@ -47,7 +47,7 @@ export function addTokenCommands(program: Command): void {
 
   token
     .command('revoke <name>')
-    .description('end a token by its name, or a sign-in by its id')
+    .description('revoke a token by its name, or a sign-in by its id')
     .addOption(yesOption())
     .addOption(outputOption())
     .action(async (name: string, options: OutputOptions & YesOptions) => {
@@ -63,13 +63,13 @@ export function addTokenCommands(program: Command): void {
       'sign in with an app password from standard input, and print the token in place of storing it',
     )
     .argument('<handle>', 'a handle or a DID', (text) => {
-      // As the default command, it also gets the others when they are misspelt.
+      // This is the default subcommand, so it also receives misspelt subcommand names.
       const hint = didYouMean(
         text,
         token.commands.map((each) => each.name()),
       );
       if (hint && !text.includes('.'))
-        throw new InvalidArgumentError(`It is no command, and no handle.${hint}`);
+        throw new InvalidArgumentError(`It is neither a command nor a handle.${hint}`);
       return person(text);
     })
     .addOption(outputOption())

@@ -1,10 +1,10 @@
 import type { Command, Option } from 'commander';
 import { pathOf } from '../help';
 
-/** Those whose first argument is a cluster that exists. */
+/** The commands whose first argument is an existing cluster. */
 const ON_A_CLUSTER = /^(cluster (?!create|restore$|list)|secret |nodes|volumes|explain|credential)/;
 
-/** What the last of the words may become. */
+/** The completions for the last word. */
 export async function candidates(
   program: Command,
   words: string[],

@@ -16,7 +16,7 @@ export function addCompletionCommands(program: Command): void {
       .find((_, at, all) => all[at - 1] === '--installation');
     if (named) process.env['EBB_INSTALLATION'] = named;
     const found = await candidates(program, words, clusterNames);
-    // A gateway that is silent must not hold the shell.
+    // Exit at once, so that an unresponsive gateway does not block the shell.
     process.stdout.write(found.map((word) => `${word}\n`).join(''), () => process.exit());
   });
 }

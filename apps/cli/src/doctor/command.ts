@@ -1,7 +1,7 @@
 import { Argument, type Command } from 'commander';
 import { paint } from '../color';
 import { findTarget } from '../gateway';
-import { during, outputOption, plain, printData, progress, type OutputOptions } from '../output';
+import { withProgress, outputOption, plain, printData, progress, type OutputOptions } from '../output';
 import type { Finding } from './finding';
 
 const MARKS = { ok: ['green', '✓'], note: ['yellow', '!'], fault: ['red', '✗'] } as const;
@@ -9,11 +9,11 @@ const MARKS = { ok: ['green', '✓'], note: ['yellow', '!'], fault: ['red', '✗
 export function addDoctorCommand(program: Command): void {
   program
     .command('doctor')
-    .description('check this machine or the installation, and say how to mend each fault; it changes nothing')
+    .description('check this machine or the installation, and say how to fix each fault; it changes nothing')
     .addArgument(
       new Argument(
         '[subject]',
-        'the installation that you use, or if there is none, whether the machine can run one',
+        'what to check (default: the installation that you use or, if there is none, this machine)',
       ).choices(['machine', 'installation']),
     )
     .addOption(outputOption())
@@ -22,7 +22,10 @@ export function addDoctorCommand(program: Command): void {
       const findings =
         subject === 'machine'
           ? (await import('./machine')).checkMachine()
-          : await during('Checking the installation', (await import('./installation')).checkInstallation());
+          : await withProgress(
+              'Checking the installation',
+              (await import('./installation')).checkInstallation(),
+            );
       if (!printData(findings, options)) process.stdout.write(findings.map(textOf).join(''));
       const faults = findings.filter(({ state }) => state === 'fault').length;
       progress(`The ${subject} has ${faults || 'no'} ${faults > 1 ? 'faults' : 'fault'}.`);

@@ -1,6 +1,6 @@
 export interface Finding {
   check: string;
-  /** A `note` needs nothing done for now. */
+  /** A `note` needs no action for now. */
   state: 'ok' | 'note' | 'fault';
   found: string;
   mend?: string;

@@ -9,7 +9,7 @@ const SIGN_IN =
   'Run `ebb login HANDLE --url URL`, or for a local stack `ebb local up` and `eval "$(ebb local env)"`.';
 const SERVICE_DOWN = 'A service may be down. Tell the operator, or on a local stack read `ebb local logs`.';
 
-/** It wakes no cluster. */
+/** Checks the sign-in, the gateway, the bidders and the clusters, without waking any cluster. */
 export async function checkInstallation(): Promise<Finding[]> {
   const hasKubectl = (which('kubectl') ?? which('kubectl.exe')) !== undefined;
   const kubectl = finding(
@@ -89,7 +89,12 @@ async function checkAssociation(gateway: GatewayClient): Promise<Finding[]> {
   const { state } = await gateway.getAssociation();
   if (state === 'not-needed' || state === 'associated') return [];
   return [
-    finding('Association', 'Bidders may ignore you as a stranger', 'Run `ebb account associate`.', 'note'),
+    finding(
+      'Association',
+      'Bidders may ignore your account, because they do not know it',
+      'Run `ebb account associate`.',
+      'note',
+    ),
   ];
 }
 
@@ -100,7 +105,8 @@ async function checkBidders(gateway: GatewayClient): Promise<Finding[]> {
     finding(
       'Bidders',
       `${asked} of ${bidders.length} can be asked for nodes`,
-      asked === 0 && '`ebb bidders` says why of each. Vouch for one, or ask the operator to list one.',
+      asked === 0 &&
+        '`ebb bidders` gives the reason for each. Vouch for one, or ask the operator to list one.',
     ),
   ];
 }

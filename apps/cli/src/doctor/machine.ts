@@ -9,7 +9,7 @@ import { checkStack } from './stack';
 const GIB = 2 ** 30;
 const LEAST_GIB = { memory: 3, disk: 5 };
 
-/** Whether it can run the local stack. */
+/** Checks whether this machine can run the local stack. */
 export function checkMachine(): Finding[] {
   const isLinux = process.platform === 'linux';
   const system = finding(
@@ -62,7 +62,7 @@ function checkCache(): Finding {
   } catch {
     return finding(
       'Cache',
-      `${folder} is no folder that you can write`,
+      `${folder} is not a folder that you can write to`,
       `Change its owner, or ${elsewhere}.`,
     );
   }
@@ -78,7 +78,7 @@ function checkCache(): Finding {
 
 function checkPrograms(): Finding {
   const { names, advice } = missingForStack();
-  if (names.length === 0) return finding('Programs', 'All that the stack runs are there');
+  if (names.length === 0) return finding('Programs', 'All the programs that the stack runs are installed');
   const found = `Missing: ${names.join(', ')}`;
   return advice
     ? finding('Programs', found, advice)

@@ -1,7 +1,7 @@
 import { listProcesses, readSession, StackFolder } from '@ebbtide/local-stack';
 import { finding, type Finding } from './finding';
 
-/** The local stack, if one is up, and is at the URL where that is given. */
+/** Checks the local stack's processes, if a stack is up and, when `url` is given, serves that URL. */
 export function checkStack(url?: string): Finding[] {
   const folder = new StackFolder(process.env['EBB_LOCAL_DIR'] || undefined);
   const session = readSession(folder);

@@ -27,7 +27,10 @@ export function addKubeconfigCommand(program: Command): void {
     .command('kubeconfig <words...>')
     .usage(FORMS.join('\n       ebb kubeconfig '))
     .description("print a kubeconfig for a cluster, list the cluster's grants, or revoke one")
-    .option('--name <grant>', 'a self-contained kubeconfig for this grant, which is made if there is none')
+    .option(
+      '--name <grant>',
+      'print a self-contained kubeconfig for this grant, and create the grant if needed',
+    )
     .addOption(new Option('--role <role>', "a new grant's rights (default: admin)").choices(ROLES))
     .option('--ttl <duration>', 'how long a new grant lasts (default: until it is revoked)', (text) =>
       checked(CLUSTER_RULES.ttl, text),

@@ -16,11 +16,11 @@ export interface ConfigFile {
   path: string;
   config: YamlText;
   stats?: fs.Stats;
-  /** Turns a text into bytes the way this file has them. */
+  /** Encodes text with this file's encoding and byte-order mark. */
   encode(text: string): Buffer;
 }
 
-/** The files that kubectl reads, the one that counts most first. */
+/** The files that kubectl reads, in order of precedence. */
 export function configPaths(env: NodeJS.ProcessEnv): string[] {
   const listed = (env['KUBECONFIG'] ?? '').split(delimiter).filter(Boolean);
   return listed.length > 0 ? listed : [join(env['HOME'] || homedir(), '.kube/config')];
@@ -43,7 +43,7 @@ export function readConfigFile(path: string): ConfigFile {
   return { path, config, stats, encode: (next) => Buffer.from(bom + next, encoding) };
 }
 
-/** A rename would get past a read-only file, and would part a file from its other names. */
+/** Replacing a file by rename would bypass its read-only mode and break its hard links, so both are refused. */
 export function checkWritable({ path, stats }: ConfigFile): void {
   if (!stats) return;
   if ((stats.mode & 0o222) === 0) throw new Error('it is read-only');
@@ -51,7 +51,7 @@ export function checkWritable({ path, stats }: ConfigFile): void {
   fs.accessSync(path, fs.constants.W_OK);
 }
 
-/** Replaces the content at once, and keeps the mode, the owner and any symbolic link. */
+/** Replaces the content atomically, and keeps the mode, the owner and any symbolic link. */
 export function writeConfigFile(file: ConfigFile, text: string): void {
   const { stats } = file;
   const target = linkTarget(file.path);

@@ -8,7 +8,7 @@ type Section = (typeof SECTIONS)[number];
 const CA_DATA = 'certificate-authority-data';
 const MARK_FORMAT = 1;
 
-/** One grant's way into one cluster. */
+/** The server and credentials with which one grant reaches one cluster. */
 export interface Access {
   /** What its cluster, user and context are called, unless that is taken. */
   name: string;
@@ -16,7 +16,7 @@ export interface Access {
   server: string;
   /** In base64. */
   ca?: string;
-  /** One of the two. */
+  /** Either `token` or `exec` is set. */
   token?: string;
   exec?: Fields;
 }
@@ -38,20 +38,20 @@ export function accessIn(issued: YamlText, name: string, grant: string): Access 
   );
   const ca = cluster?.[CA_DATA] as string | undefined;
   const { token, exec } = user as Pick<Access, 'token' | 'exec'>;
-  // An entry of its own for each way of asking, so that none has a token beside a plug-in, or another's plug-in.
+  // Each distinct exec plugin gets its own entry, so that no entry mixes a token with a plugin, or two plugins.
   const plugin =
     exec && `plug-in ${createHash('sha256').update(JSON.stringify(exec)).digest('hex').slice(0, 12)}`;
   return { name, grant: plugin ?? grant, server: cluster?.['server'] as string, ca, token, exec };
 }
 
-/** The name that this access has already, or else the first that no other entry has or refers to. */
+/** The name of this access's existing entries, or else the first name that no other entry has or refers to. */
 export function nameFor(configs: YamlText[], access: Access): string {
   const entries = configs.flatMap((config) => SECTIONS.flatMap((section) => entriesOf(config, section)));
   const foreign = entries.filter(({ body }) => !isOurs(body, access));
   const taken = new Set(foreign.map(({ name }) => name));
   const own = entries.find(({ name, body }) => isOurs(body, access) && !taken.has(name));
   if (own) return own.name;
-  // A context whose user is missing must not come to send our token to its own server.
+  // Otherwise a context that refers to a missing user of this name would send our token to its own server.
   for (const { body } of foreign) taken.add(String(body['user'])).add(String(body['cluster']));
   let name = access.name;
   for (let number = 2; taken.has(name); number++) name = `${access.name}-${number}`;

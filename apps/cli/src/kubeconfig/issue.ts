@@ -9,7 +9,7 @@ import { checkReadable, merge } from './merge';
 import { personalKubeconfig } from './personal';
 import { YamlText } from './yaml-text';
 
-/** A person gets short-lived tokens. A script that came with a token has no sign-in to get them by. */
+/** A signed-in person gets a kubeconfig with short-lived tokens. A script with EBB_TOKEN has no sign-in to renew them with. */
 async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {
   const target = await signedIn();
   const isPersonal = (name ?? role ?? ttl) === undefined && (target.installation || cluster.includes('@'));

@@ -13,7 +13,7 @@ export interface Merged {
   exposed: boolean;
 }
 
-/** Throws if kubectl's files can't be read, so that no grant is made for nothing. */
+/** Throws if kubectl's files can't be read. Call it first, so that no grant is created for a merge that would fail. */
 export function checkReadable(paths: string[]): void {
   readAll(paths);
 }

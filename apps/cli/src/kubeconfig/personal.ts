@@ -16,7 +16,7 @@ export async function personalKubeconfig(
   const exec = {
     apiVersion: API_VERSION,
     command,
-    // By the owner's DID, which outlasts a handle.
+    // Name the owner by DID, since a handle can change.
     args: [
       ...before,
       'credential',

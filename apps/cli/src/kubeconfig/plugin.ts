@@ -7,7 +7,7 @@ export const API_VERSION = 'client.authentication.k8s.io/v1';
 export function addCredentialCommand(program: Command): void {
   program
     .command('credential <cluster>')
-    .description("print a short-lived token, as kubectl asks for it from a person's kubeconfig")
+    .description('print a short-lived token; kubectl runs this as the exec plugin of your kubeconfig')
     .addOption(outputOption())
     .action(async (cluster: string, { output }: OutputOptions) => {
       const { token, expiresAt } = await (await connect()).credential(cluster);

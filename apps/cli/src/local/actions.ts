@@ -17,8 +17,8 @@ import {
 } from '@ebbtide/local-stack';
 import { interruption, shellQuote } from '@ebbtide/processes';
 import { clientOf, readCa } from '../gateway';
-import { age, during, isData, print, printData, progress, type OutputOptions } from '../output';
-import { showMainJob, type DoneStep } from './demo';
+import { age, withProgress, isData, print, printData, progress, type OutputOptions } from '../output';
+import { runDemoSteps, type DoneStep } from './demo';
 
 export interface DirOptions {
   dir?: string;
@@ -32,7 +32,7 @@ export interface UpFlags extends DirOptions, OutputOptions {
   bidders: number;
 }
 
-/** As a shell reports a command that Ctrl-C ended. */
+/** The exit status that a shell reports for a command that Ctrl-C ended. */
 const INTERRUPTED = 130;
 
 export function runUp(flags: UpFlags): Promise<void> {
@@ -43,7 +43,7 @@ export function runDemo(flags: UpFlags): Promise<void> {
   if (flags.bidders === 0)
     throw new Error('--bidders must be at least 1 here, or nobody could rent the pod a node.');
   return withStack(flags, (...stack) =>
-    showMainJob(...stack, isData(flags) ? process.stderr : process.stdout),
+    runDemoSteps(...stack, isData(flags) ? process.stderr : process.stdout),
   );
 }
 
@@ -51,7 +51,7 @@ export function runServe({ dir }: DirOptions): Promise<void> {
   return serve(new StackFolder(dir), interruption(), ({ url }) => progress(`Serving at ${url}.`));
 }
 
-/** Brings the stack up, uses it, and then stays or leaves as the flags say. A stack that was up already stays up. */
+/** Starts the stack, runs `use`, and then waits, detaches or stops it as the flags say. A stack that was already up stays up. */
 async function withStack(
   flags: UpFlags,
   use: (folder: StackFolder, session: StackSession, signal: AbortSignal) => Promise<DoneStep[] | undefined>,
@@ -113,10 +113,10 @@ function nextSteps({ dir }: DirOptions, folder: StackFolder): string[] {
 
 export async function runDown({ dir }: DirOptions): Promise<void> {
   const folder = new StackFolder(dir);
-  // Half a `down` would leave processes behind.
+  // Ignore Ctrl-C, since an interrupted `down` would leave processes behind.
   interruption();
   progress(
-    (await during('Taking the stack down', down(folder)))
+    (await withProgress('Taking the stack down', down(folder)))
       ? `The stack is down. Its data is in ${folder.path}.`
       : `There is no stack in ${folder.path}.`,
   );

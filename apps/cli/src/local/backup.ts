@@ -3,12 +3,12 @@ import { archiveOf, restoreStack, StackFolder } from '@ebbtide/local-stack';
 import { shellQuote } from '@ebbtide/processes';
 import type { KeyOptions } from '../backup';
 import { readBackup, writeBackup } from '../backup-files';
-import { during, progress } from '../output';
+import { withProgress, progress } from '../output';
 import type { DirOptions } from './actions';
 
 export async function runBackup(flags: DirOptions & KeyOptions & { output: string }): Promise<void> {
   const folder = new StackFolder(flags.dir);
-  await during(
+  await withProgress(
     'Backing up the stack',
     writeBackup('installation', flags.output, flags, (recipient, signal) =>
       encrypt(archiveOf(folder, signal), recipient),
@@ -19,7 +19,7 @@ export async function runBackup(flags: DirOptions & KeyOptions & { output: strin
 
 export async function runRestore(flags: DirOptions & KeyOptions & { file: string }): Promise<void> {
   const folder = new StackFolder(flags.dir);
-  await during(
+  await withProgress(
     'Restoring the stack',
     readBackup('installation', flags.file, flags, (archive) => restoreStack(folder, archive)),
   );

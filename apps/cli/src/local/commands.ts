@@ -24,7 +24,7 @@ export function addLocalCommands(program: Command): void {
   const starting = (name: string, description: string): Command =>
     command(name, description)
       .option('--detach', 'return once the stack is up, and leave it running')
-      .option('--no-egress', 'give guests no way out, so that only local images run')
+      .option('--no-egress', 'give guests no internet access, so that only local images run')
       .addOption(
         new Option('--driver <name>', 'boot guests in namespaces, or as VMs')
           .choices(['sandbox', 'qemu'])
@@ -36,12 +36,12 @@ export function addLocalCommands(program: Command): void {
   starting('up', 'start the stack, and take it down on Ctrl-C').action(async (flags: UpFlags) =>
     (await actions()).runUp(flags),
   );
-  starting('demo', 'start the stack, and show the main job once')
+  starting('demo', 'start the stack, and run one pod on a rented node as a demonstration')
     .addOption(new Option('--once', 'take the stack down afterwards').conflicts('detach'))
     .action(async (flags: UpFlags) => (await actions()).runDemo(flags));
   command(
     'serve',
-    'serve outside accounts at EBBTIDE_PUBLIC_URL, until a signal; rented nodes outlast it',
+    'serve outside accounts at EBBTIDE_PUBLIC_URL, until stopped by a signal; rented nodes keep running',
   ).action(async (flags: DirOptions) => (await actions()).runServe(flags));
   command('down', 'stop the stack, and keep its data').action(async (flags: DirOptions) =>
     (await actions()).runDown(flags),
@@ -52,7 +52,7 @@ export function addLocalCommands(program: Command): void {
     .action(async (flags: DirOptions & KeyOptions & { output: string }) =>
       (await import('./backup')).runBackup(flags),
     );
-  command('restore', 'make a stack from a backup, in a folder that has none')
+  command('restore', 'create a stack from a backup, in a folder that has none')
     .requiredOption('-f, --file <file>', 'the backup')
     .addOption(keyFileOption())
     .action(async (flags: DirOptions & KeyOptions & { file: string }) =>
@@ -67,7 +67,7 @@ export function addLocalCommands(program: Command): void {
   command('logs', "print the logs of the stack's processes, also after it is down")
     .argument('[names...]', 'as `ebb local ps` lists them (default: all)')
     .option('--tail <count>', 'how many lines of each', wholeNumber(0, 100_000), 20)
-    .option('-f, --follow', 'go on, and print each new line')
+    .option('-f, --follow', 'keep running, and print each new line')
     .addOption(outputOption())
     .action(async (names: string[], flags: LogFlags) => (await import('./logs')).printLogs(names, flags));
   command('guests', 'list the guests that the bidders run')

@@ -18,7 +18,7 @@ import { ready } from '../goals';
 import { plain } from '../output';
 import { untilDeleted, untilGoal } from '../waiting';
 
-/** A VM may be emulated. */
+/** The time limit by driver. QEMU is slow where it has to emulate the CPU. */
 const LIMITS_MS = { sandbox: 240_000, qemu: 1_200_000 };
 
 export interface DoneStep {
@@ -27,8 +27,8 @@ export interface DoneStep {
   detail: string;
 }
 
-/** The main job, once, in a cluster of its own and with plain kubectl. It throws at the first step that does not hold. */
-export async function showMainJob(
+/** Creates a cluster, runs one pod with kubectl, and checks that a node is rented and released. Throws if a step fails. */
+export async function runDemoSteps(
   folder: StackFolder,
   session: StackSession,
   interrupted: AbortSignal,
@@ -74,7 +74,7 @@ export async function showMainJob(
     done('pod created', 'default/hello');
 
     const reached = (step: Step['step']): Promise<NodeClaim> =>
-      claimThat(gateway, name, signal, ({ status }) => timeOfStep(status, step) !== undefined);
+      untilNodeClaim(gateway, name, signal, ({ status }) => timeOfStep(status, step) !== undefined);
     const { metadata, spec } = await reached('rfp');
     done('RFP', `for a ${spec.shape.name} guest: ${spec.shape.cpu} CPUs, ${spec.shape.memory}`);
     done('bid', `from ${(await reached('accept')).status.bidder ?? 'a bidder'}`);
@@ -95,9 +95,9 @@ export async function showMainJob(
 
     await kubectl('delete', 'pod/hello');
     done('pod deleted', '');
-    await claimThat(gateway, name, signal, ({ status }) => status.phase === 'Released');
-    if (hasGuest()) throw new Error('The claim is Released, and its guest still runs.');
-    done('guest gone', 'the claim is Released');
+    await untilNodeClaim(gateway, name, signal, ({ status }) => status.phase === 'Released');
+    if (hasGuest()) throw new Error('The NodeClaim is Released, and its guest still runs.');
+    done('guest gone', 'the NodeClaim is Released');
     await requireNoNode();
     done('no node', '');
   } finally {
@@ -108,7 +108,7 @@ export async function showMainJob(
   return steps;
 }
 
-async function claimThat(
+async function untilNodeClaim(
   gateway: GatewayClient,
   cluster: string,
   signal: AbortSignal,
@@ -119,7 +119,7 @@ async function claimThat(
     const { metadata, status } = change.claim;
     if (holds(change.claim)) return change.claim;
     if (isLive(change.claim)) return undefined;
-    throw new Error(`Claim ${metadata.name} ended ${status.phase}. ${status.message ?? ''}`);
+    throw new Error(`NodeClaim ${metadata.name} ended ${status.phase}. ${status.message ?? ''}`);
   };
   return gateway.until(cluster, pick, signal);
 }

@@ -13,7 +13,7 @@ export interface LogFlags extends DirOptions, OutputOptions {
   follow?: boolean;
 }
 
-/** Of one log, at one time. */
+/** The most bytes that are read from one log at a time. */
 const MOST_BYTES = 16 * 2 ** 20;
 const POLL_MS = 250;
 

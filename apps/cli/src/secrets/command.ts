@@ -37,7 +37,7 @@ export function addSecretCommands(program: Command): void {
 
   command(
     'set <cluster> <path> [KEY=VALUE...]',
-    'store keys at a path, and keep its others; KEY=- reads standard input',
+    'store keys at a path, and keep its other keys; KEY=- reads standard input',
   )
     .option('--from-file <[KEY=]file>', "a file's bytes, under KEY or its name", repeated)
     .option('--from-env-file <file>', 'each KEY=VALUE line of a file, or of standard input for -', repeated)
@@ -88,7 +88,7 @@ export function addSecretCommands(program: Command): void {
     );
 
   command('list <cluster>', "list a cluster's secrets, without their values")
-    .option('--deleted', 'also those that a rollback can bring back')
+    .option('--deleted', 'include deleted secrets that a rollback can restore')
     .action(async (name: string, options: OutputOptions & { deleted?: true }) => {
       const listed = (await (await connect()).listSecrets(name)).filter(
         ({ deleted }) => options.deleted ?? !deleted,
@@ -123,7 +123,7 @@ export function addSecretCommands(program: Command): void {
   );
 
   command('rollback <cluster> <path>', 'make an earlier version the newest again')
-    .argument('[version]', 'which (default: the one before the last change)', versionNumber)
+    .argument('[version]', 'the version to restore (default: the one before the last change)', versionNumber)
     .action(async (name: string, path: string, version: number | undefined, options: OutputOptions) => {
       const gateway = await connect();
       version ??= beforeLastChange(await gateway.secretHistory(name, path));

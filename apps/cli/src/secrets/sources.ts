@@ -21,7 +21,7 @@ export interface Sources {
   fromEnvFile?: string[];
 }
 
-/** What `ebb secret set` was given. No error quotes a value, or an argument that may be one. */
+/** Collects the keys and values given to `ebb secret set`. No error quotes a value, or an argument that may be one. */
 export async function entriesOf({ pairs, fromFile = [], fromEnvFile = [] }: Sources): Promise<SecretEntry[]> {
   const values = new Map<string, string | Buffer>();
   const add = (key: string, value: string | Buffer, where: string): void => {

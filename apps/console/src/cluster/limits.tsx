@@ -24,7 +24,7 @@ function valuesOf({ spec: { sleepAfter, scaling } }: Cluster): Values {
 }
 
 export function Limits({ cluster }: { cluster: Cluster }): ReactNode {
-  /** Only these are sent, and the others follow what anyone else sets meanwhile. */
+  /** The edited fields. Only these are sent, so that concurrent changes to the others are kept. */
   const [typed, setTyped] = useState<Partial<Values>>({});
   const values = { ...valuesOf(cluster), ...typed };
 

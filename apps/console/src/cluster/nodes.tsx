@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { timeOfStep, type Explanation, type NodeClaim, type NodeLoad } from '@ebbtide/sdk/browser';
 import { bytes, counted, number } from '../format';
 import { Badge, Card } from '../parts/layout';
-import { Empty, Words } from '../parts/notice';
+import { Empty, Message } from '../parts/notice';
 
 interface Props {
   loads: NodeLoad[] | undefined;
@@ -15,7 +15,9 @@ export function Nodes({ loads, claims, explanation }: Props): ReactNode {
     <Card title="Nodes">
       {!loads?.length && (
         <Empty>
-          {loads ? 'No node is rented. One comes when a pod needs it.' : "Its nodes can't be seen just now."}
+          {loads
+            ? 'No node is rented. One will be when a pod needs it.'
+            : "The cluster's nodes can't be read just now."}
         </Empty>
       )}
       <div className="nodes">
@@ -43,7 +45,7 @@ function Node({
 }): ReactNode {
   const { node, allocatable, requested, pods, morePods } = load;
   const isReady = claim && timeOfStep(claim.status, 'ready') !== undefined;
-  const state = claim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Coming';
+  const state = claim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Starting';
   return (
     <article>
       <div className="bar">
@@ -55,13 +57,13 @@ function Node({
           {claim.spec.shape.name}, at {number(claim.spec.shape.pricePerHour)} an hour
         </small>
       )}
-      <Fullness
+      <UsageMeter
         name="CPU"
         used={requested.cpu}
         of={allocatable.cpu}
         show={(millis) => number(millis / 1_000)}
       />
-      <Fullness name="Memory" used={requested.memory} of={allocatable.memory} show={bytes} />
+      <UsageMeter name="Memory" used={requested.memory} of={allocatable.memory} show={bytes} />
       <ul className="pods" aria-label={`Pods on ${node}`}>
         {pods.map(({ pod, phase, cpu, memory }) => (
           <li
@@ -77,14 +79,14 @@ function Node({
       </ul>
       {why && (
         <small>
-          <Words>{`${why.reason} ${why.next ?? ''}`}</Words>
+          <Message>{`${why.reason} ${why.next ?? ''}`}</Message>
         </small>
       )}
     </article>
   );
 }
 
-function Fullness({
+function UsageMeter({
   name,
   used,
   of,

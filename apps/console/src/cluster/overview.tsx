@@ -3,10 +3,10 @@ import { isAsleep, isInService, type Cluster, type Explanation } from '@ebbtide/
 import { counted, number, span } from '../format';
 import { live } from '../live';
 import { Card, Figures } from '../parts/layout';
-import { Loaded, Notice, Words } from '../parts/notice';
-import { useNow, useReading } from '../reading';
+import { Loaded, Notice, Message } from '../parts/notice';
+import { useNow, useQuery } from '../query';
 import { useStore } from '../store';
-import { Claims } from './claims';
+import { NodeClaims } from './node-claims';
 import { Nodes } from './nodes';
 import { savingsOf, type ReadTide } from './series';
 import { TideChart } from './tide-chart';
@@ -17,7 +17,7 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
   const hint = useStore(live, (now) => now.hints[cluster.spec.id]);
   const version = `${cluster.metadata.resourceVersion} ${hint ?? 0}`;
   const isPlanned = isInService(cluster) && (cluster.status.phase === 'Ready' || isAsleep(cluster));
-  const tide = useReading(
+  const tide = useQuery(
     async (client) => {
       const read = await client.getTide(address);
       return { ...read, skewMs: Date.parse(read.now) - Date.now() };
@@ -25,12 +25,12 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
     version,
     ({ nodes }) => nodes !== undefined,
   );
-  const claims = useReading((client) => client.listNodes(address), hint);
-  const explained = useReading(async (client) => (isPlanned ? client.explain(address) : null), version);
+  const claims = useQuery((client) => client.listNodes(address), hint);
+  const explained = useQuery(async (client) => (isPlanned ? client.explain(address) : null), version);
   const explanation = (isPlanned && explained.value) || undefined;
   return (
     <>
-      <Loaded reading={tide}>
+      <Loaded query={tide}>
         {(value) => (
           <>
             <TideChart tide={value} />
@@ -43,8 +43,8 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
           </>
         )}
       </Loaded>
-      <Card title="Through the market">
-        <Loaded reading={claims}>{(value) => <Claims claims={value} />}</Loaded>
+      <Card title="NodeClaims">
+        <Loaded query={claims}>{(value) => <NodeClaims claims={value} />}</Loaded>
       </Card>
     </>
   );
@@ -72,13 +72,13 @@ function Waiting({ explanation, error }: { explanation?: Explanation; error?: st
             <strong>{first?.name}</strong>
             {rest.length > 0 && ` and ${counted(rest.length, 'other')}`}
             <span className="line muted">
-              <Words>{why}</Words>
+              <Message>{why}</Message>
             </span>
           </li>
         ))}
         {alike.length > REASONS_SHOWN && (
           <li className="muted">
-            <Words>`ebb explain` has the other reasons.</Words>
+            <Message>`ebb explain` has the other reasons.</Message>
           </li>
         )}
       </ul>
@@ -91,7 +91,7 @@ function Savings({ tide }: { tide: ReadTide }): ReactNode {
   const share = (part: number, whole: number): ReactNode =>
     whole > 0 && <small> {Math.round((part / whole) * 100)}%</small>;
   return (
-    <Card title="What the ebb saved">
+    <Card title="Savings">
       <Figures
         of={{
           Cost: number(cost),
@@ -111,9 +111,9 @@ function Savings({ tide }: { tide: ReadTide }): ReactNode {
         }}
       />
       <p className="muted">
-        This assumes that a cluster that is always on would have kept this one's dearest set of nodes, at{' '}
-        {number(tide.peakPricePerHour)} an hour, for all of its {span(ms)}. Prices are the operator's, and a
-        control plane's time has none.
+        This assumes that a cluster that is always on would have kept this one's most expensive set of nodes,
+        at {number(tide.peakPricePerHour)} an hour, for all of its {span(ms)}. Prices are the operator's, and
+        a control plane's time has none.
       </p>
     </Card>
   );

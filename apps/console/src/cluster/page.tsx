@@ -22,7 +22,7 @@ import { Secrets } from './secrets';
 import { addressOf, State } from './state';
 
 const TABS = { '': 'Overview', access: 'Access', limits: 'Limits', secrets: 'Secrets' };
-/** A cluster that was just made may be a moment behind in the stream. */
+/** A new cluster may take a moment to appear in the stream, so wait this long before saying that it is missing. */
 const LAG_MS = 1_000;
 
 export function ClusterPage({
@@ -131,12 +131,12 @@ function Actions({ cluster }: { cluster: Cluster }): ReactNode {
         )}
         {running && (
           <Confirm verb="Switch off" subject={name} onConfirm={() => switchTo(false)}>
-            Its nodes are given back, whatever runs on them, and no request wakes it. Its data and durable
+            Its nodes are released, whatever runs on them, and no request wakes it. Its data and durable
             volumes stay.
           </Confirm>
         )}
-        <Confirm verb="Delete" subject={name} onConfirm={remove} grave>
-          Its nodes are given back, and its data, volumes, secrets and stored backups are erased for good.
+        <Confirm verb="Delete" subject={name} onConfirm={remove} requiresName>
+          Its nodes are released, and its data, volumes, secrets and stored backups are erased for good.
         </Confirm>
       </div>
       {work.outcome}

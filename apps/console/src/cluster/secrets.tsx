@@ -5,11 +5,11 @@ import { Confirm, Dialog } from '../parts/dialog';
 import { Field, Form, TextField } from '../parts/form';
 import { Card, Table } from '../parts/layout';
 import { Loaded } from '../parts/notice';
-import { useReading } from '../reading';
+import { useQuery } from '../query';
 import { call } from '../session/session';
 
 export function Secrets({ name }: { name: string }): ReactNode {
-  const secrets = useReading((client) => client.listSecrets(name));
+  const secrets = useQuery((client) => client.listSecrets(name));
   const [opened, setOpened] = useState<string>();
 
   async function store({ path = '', key = '', value = '' }: Record<string, string>): Promise<string> {
@@ -35,7 +35,7 @@ export function Secrets({ name }: { name: string }): ReactNode {
         </Form>
       </Card>
       <Card title="In the vault">
-        <Loaded reading={secrets}>
+        <Loaded query={secrets}>
           {(all) => (
             <Table
               rows={all.filter(({ deleted }) => !deleted)}
@@ -82,7 +82,7 @@ export function Secrets({ name }: { name: string }): ReactNode {
 
 function Content({ name, path }: { name: string; path: string }): ReactNode {
   return (
-    <Loaded reading={useReading((client) => client.getSecret(name, { path }))}>
+    <Loaded query={useQuery((client) => client.getSecret(name, { path }))}>
       {({ entries }) => (
         <Table
           rows={entries}

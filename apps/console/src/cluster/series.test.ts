@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { savingsOf, stretchesOf } from './series';
+import { savingsOf, intervalsOf } from './series';
 
 const HOUR = 3_600_000;
 const point = (hour: number, pricePerHour: number): any => ({
@@ -11,7 +11,7 @@ const points = [point(2, 4), point(3, 0), point(8, 1)];
 
 it('covers a window with no gap, from nothing and up to its end', () => {
   const seen = (from: number, to: number) =>
-    stretchesOf(points, from * HOUR, to * HOUR).map((each) => [
+    intervalsOf(points, from * HOUR, to * HOUR).map((each) => [
       each.from / HOUR,
       each.to / HOUR,
       each.pricePerHour,

@@ -2,7 +2,7 @@ import type { Tide, TidePoint } from '@ebbtide/sdk/browser';
 
 const HOUR_MS = 3_600_000;
 
-export interface Stretch extends Omit<TidePoint, 'at'> {
+export interface Interval extends Omit<TidePoint, 'at'> {
   from: number;
   to: number;
 }
@@ -12,8 +12,8 @@ export interface ReadTide extends Tide {
   skewMs: number;
 }
 
-/** The levels between two times, with no gap. Before the first point, all is at nothing. */
-export function stretchesOf(points: TidePoint[], from: number, to: number): Stretch[] {
+/** The chart's values between two times, as intervals without gaps. Before the first point, all values are zero. */
+export function intervalsOf(points: TidePoint[], from: number, to: number): Interval[] {
   const all = [
     { at: new Date(0).toISOString(), awake: false, demand: 0, supply: 0, nodes: 0, pricePerHour: 0 },
     ...points,
@@ -27,10 +27,10 @@ export function stretchesOf(points: TidePoint[], from: number, to: number): Stre
         to: next ? Math.min(to, Date.parse(next.at)) : to,
       };
     })
-    .filter((stretch) => stretch.to > stretch.from);
+    .filter((interval) => interval.to > interval.from);
 }
 
-/** The last level has held since the figures were read. */
+/** Computes the savings up to `now`, assuming that the last point's values have not changed since they were read. */
 export function savingsOf(
   { points, since, used, peakPricePerHour, now: readAt }: Tide,
   now: number,

@@ -2,16 +2,16 @@ import { useState, type ReactNode } from 'react';
 
 import { clock, counted, number } from '../format';
 import { Card, Figures } from '../parts/layout';
-import { useNow } from '../reading';
-import { stretchesOf, type ReadTide, type Stretch } from './series';
+import { useNow } from '../query';
+import { intervalsOf, type ReadTide, type Interval } from './series';
 
 const RANGES = { '15 min': 900_000, '6 h': 21_600_000, '7 d': 604_800_000 };
 const SHORTEST_MS = 20_000;
-/** Of each drawing's own coordinates, which are stretched to its box. */
+/** The width and height of each SVG's viewBox, which is stretched to fit its element. */
 const SIZE = 1_000;
 
 export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
-  // Past the newest point, which may be of the very moment at which it was read.
+  // Add 1 ms so that the newest point is included, even if its time is exactly that of the read.
   const now = useNow(1_000) + tide.skewMs + 1;
   const ageMs = now - Date.parse(tide.since);
   const [rangeMs, setRange] = useState(
@@ -21,19 +21,19 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
   const [pointer, setPointer] = useState<number>();
   const lengthMs = Math.max(SHORTEST_MS, Math.min(rangeMs, ageMs));
   const from = now - lengthMs;
-  const stretches = stretchesOf(tide.points, from, now);
+  const intervals = intervalsOf(tide.points, from, now);
   const at = from + (pointer ?? 1) * lengthMs;
-  const level = stretches.find(({ to }) => to >= at) ?? stretches.at(-1);
-  const most = (pick: (stretch: Stretch) => number): number => Math.max(0, ...stretches.map(pick));
+  const level = intervals.find(({ to }) => to >= at) ?? intervals.at(-1);
+  const most = (pick: (interval: Interval) => number): number => Math.max(0, ...intervals.map(pick));
   const [cores, price] = [
     most(({ demand, supply }) => Math.max(demand, supply)),
     most(({ pricePerHour }) => pricePerHour),
   ];
 
   const x = (time: number): string => (((time - from) / lengthMs) * SIZE).toFixed(1);
-  const steps = (pick: (stretch: Stretch) => number, top: number): string =>
-    `M0 ${SIZE}${stretches.map((each) => `V${(SIZE * (1 - pick(each) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
-  const series = (name: string, pick: (stretch: Stretch) => number, top: number): ReactNode => (
+  const steps = (pick: (interval: Interval) => number, top: number): string =>
+    `M0 ${SIZE}${intervals.map((each) => `V${(SIZE * (1 - pick(each) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
+  const series = (name: string, pick: (interval: Interval) => number, top: number): ReactNode => (
     <g className={name}>
       <path className="area" d={`${steps(pick, top)}V${SIZE}Z`} />
       <path className="edge" d={steps(pick, top)} />
@@ -55,7 +55,7 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
 
   return (
     <Card
-      title="The tide"
+      title="Demand and nodes"
       aside={
         <div className="ranges" role="group" aria-label="How far back">
           {Object.entries(RANGES).map(([name, ms]) => (
@@ -83,7 +83,7 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
                 </>
               ),
               'Price an hour': number(level.pricePerHour),
-              'Control plane': level.awake ? 'Awake' : 'At rest',
+              'Control plane': level.awake ? 'Awake' : 'Asleep or off',
             }}
           />
         </div>

@@ -5,8 +5,8 @@ import { bytes, counted, number } from '../format';
 import { live } from '../live';
 import { Field, Form } from '../parts/form';
 import { Card, Figures } from '../parts/layout';
-import { Empty, Loading, Notice, Words } from '../parts/notice';
-import { useNow, useReading } from '../reading';
+import { Empty, Loading, Notice, Message } from '../parts/notice';
+import { useNow, useQuery } from '../query';
 import { linkTo, useTitle } from '../route';
 import { call } from '../session/session';
 import { useStore } from '../store';
@@ -36,7 +36,7 @@ export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
           <Field name="name" label="New cluster" placeholder="its name" maxLength={63} required />
         </Form>
       </div>
-      <Standing clusters={clusters?.filter(({ spec }) => spec.account === me.account) ?? []} />
+      <AccountStatus clusters={clusters?.filter(({ spec }) => spec.account === me.account) ?? []} />
       {!clusters ? (
         <Loading />
       ) : clusters.length === 0 ? (
@@ -86,7 +86,7 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
         <strong>{metadata.name}</strong>
         <State of={cluster} />
         <span className={trouble ? 'about trouble' : 'about'}>
-          <Words>
+          <Message>
             {trouble ??
               [
                 spec.account !== me && 'Shared with you',
@@ -95,7 +95,7 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
               ]
                 .filter(Boolean)
                 .join(' · ')}
-          </Words>
+          </Message>
         </span>
       </a>
     </li>
@@ -103,14 +103,14 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
 });
 
 /** What the account uses of its quotas, and what it has used this month. */
-function Standing({ clusters }: { clusters: Cluster[] }): ReactNode {
+function AccountStatus({ clusters }: { clusters: Cluster[] }): ReactNode {
   const awake = clusters.filter(({ status }) => status.instance);
   const hints = useStore(live, (now) => now.hints);
   const version = `${clusters.length} ${awake.map(({ spec }) => hints[spec.id]).join()} ${awake.length}`;
-  const { value, error } = useReading((client) => client.getAccount(), version);
-  // It is read from every cluster's record.
-  const usage = useReading((client) => client.getUsage(), Math.floor(useNow(60_000) / 60_000)).value;
-  const association = useReading((client) => client.getAssociation()).value?.state;
+  const { value, error } = useQuery((client) => client.getAccount(), version);
+  // Usage is summed over every cluster, so it is fetched only once a minute.
+  const usage = useQuery((client) => client.getUsage(), Math.floor(useNow(60_000) / 60_000)).value;
+  const association = useQuery((client) => client.getAssociation()).value?.state;
   const { used, quotas, authorization } = value ?? {};
   const of = (amount: string | undefined, limit?: number | string): ReactNode => (
     <>
@@ -126,8 +126,8 @@ function Standing({ clusters }: { clusters: Cluster[] }): ReactNode {
       )}
       {association?.startsWith('needs') && (
         <Notice tone="warn">
-          Bidders ignore strangers. Run `ebb account associate`, so that those who serve the operator serve
-          you.
+          Bidders ignore accounts that they don't know. Run `ebb account associate`, so that those who serve
+          the operator serve you.
         </Notice>
       )}
       <div className="card">

@@ -5,8 +5,8 @@ import { bytes, outOf } from '../format';
 import { live } from '../live';
 import { Confirm } from '../parts/dialog';
 import { Badge, Card, Table, type Tone } from '../parts/layout';
-import { Loaded, Words } from '../parts/notice';
-import { useReading } from '../reading';
+import { Loaded, Message } from '../parts/notice';
+import { useQuery } from '../query';
 import { useTitle } from '../route';
 import { call } from '../session/session';
 import { useStore } from '../store';
@@ -22,18 +22,18 @@ const BIDDER_TONES: Record<BidderReport['state'], Tone> = {
 export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
   useTitle('Operator');
   const version = useStore(live, (now) => now.hints['installation']);
-  const failing = useReading((client) => client.listFailingClusters(), version);
-  const accounts = useReading((client) => client.listAccounts(), version);
-  // Reading them asks every bidder's PDS, so it follows only what changes their records.
+  const failing = useQuery((client) => client.listFailingClusters(), version);
+  const accounts = useQuery((client) => client.listAccounts(), version);
+  // Listing bidders queries every bidder's PDS, so refetch only when the number of nodes changes.
   const nodes = accounts.value?.reduce((sum, { used }) => sum + used.nodes, 0) ?? 0;
-  const bidders = useReading((client) => client.listBidders(), nodes);
+  const bidders = useQuery((client) => client.listBidders(), nodes);
   const nameOf = (did: string): string =>
     accounts.value?.find(({ account }) => account === did)?.handle ?? did;
   return (
     <>
       <h1>Operator</h1>
       <Card title="Failing clusters">
-        <Loaded reading={failing}>
+        <Loaded query={failing}>
           {(rows) => (
             <Table
               rows={rows}
@@ -43,14 +43,14 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
                 Cluster: ({ metadata }) => <strong>{metadata.name}</strong>,
                 Owner: ({ spec }) => nameOf(spec.account),
                 State: (cluster) => <State of={cluster} />,
-                Why: (cluster) => <Words>{troubleOf(cluster) ?? ''}</Words>,
+                Why: (cluster) => <Message>{troubleOf(cluster) ?? ''}</Message>,
               }}
             />
           )}
         </Loaded>
       </Card>
       <Card title="Accounts">
-        <Loaded reading={accounts}>
+        <Loaded query={accounts}>
           {(rows) => (
             <Table
               rows={rows}
@@ -63,7 +63,7 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
                     <small className="line">{account}</small>
                   </>
                 ),
-                State: (account) => <Standing {...account} />,
+                State: (account) => <AccountStatus {...account} />,
                 Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
                 Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
                 Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
@@ -77,7 +77,7 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
         </Loaded>
       </Card>
       <Card title="Bidders">
-        <Loaded reading={bidders}>
+        <Loaded query={bidders}>
           {(rows) => (
             <Table
               rows={rows}
@@ -104,7 +104,7 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
   );
 }
 
-function Standing({ state, authorization }: AccountReport): ReactNode {
+function AccountStatus({ state, authorization }: AccountReport): ReactNode {
   if (state !== 'active') return <Badge tone="bad">{state}</Badge>;
   return authorization === 'Valid' ? (
     <Badge tone="good">active</Badge>
@@ -122,7 +122,7 @@ function Suspension({ account, handle = account, state }: AccountReport): ReactN
       onConfirm={() => call((client) => client.updateAccount(account, { suspended }))}
     >
       {suspended
-        ? 'Its nodes are given back, and its access ends in every cluster. Its data stays.'
+        ? 'Its nodes are released, and its access ends in every cluster. Its data stays.'
         : 'Its clusters come back, but not what others had shared with it.'}
     </Confirm>
   );

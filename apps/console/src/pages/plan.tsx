@@ -25,7 +25,7 @@ spec:
 const HOURS_A_MONTH = 730;
 const NAMES_SHOWN = 4;
 
-/** It outlasts a visit to another page. */
+/** Kept outside the component, so that the text survives a visit to another page. */
 let draft = EXAMPLE;
 
 export function PlanPage(): ReactNode {

@@ -1,7 +1,7 @@
 import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
 import { Field, Form } from './form';
 
-/** Without `onClose`, it can't be put away. */
+/** A modal dialog. Without `onClose`, the user can't dismiss it. */
 export function Dialog({
   title,
   onClose,
@@ -41,18 +41,18 @@ export function Dialog({
 interface ConfirmProps {
   verb: string;
   subject: string;
-  /** What it does. */
+  /** The explanation of what the action does. */
   children: ReactNode;
-  /** The subject has to be typed out, for what can't be undone. */
-  grave?: boolean;
+  /** Requires the user to type the subject's name, for actions that can't be undone. */
+  requiresName?: boolean;
   onConfirm: () => Promise<unknown>;
 }
 
-/** A button that asks first. */
-export function Confirm({ verb, subject, children, grave, onConfirm }: ConfirmProps): ReactNode {
+/** A button that asks for confirmation. */
+export function Confirm({ verb, subject, children, requiresName, onConfirm }: ConfirmProps): ReactNode {
   const [isOpen, setOpen] = useState(false);
   async function submit({ typed }: Record<string, string>): Promise<void> {
-    if (grave && typed !== subject) throw new Error(`That is not ${subject}.`);
+    if (requiresName && typed !== subject) throw new Error(`That is not ${subject}.`);
     await onConfirm();
     setOpen(false);
   }
@@ -65,7 +65,7 @@ export function Confirm({ verb, subject, children, grave, onConfirm }: ConfirmPr
         <Dialog title={`${verb} ${subject}?`} onClose={() => setOpen(false)}>
           <p>{children}</p>
           <Form action={verb} onSubmit={submit} stacked danger>
-            {grave && <Field name="typed" label="Type its name" required />}
+            {requiresName && <Field name="typed" label="Type its name" required />}
           </Form>
         </Dialog>
       )}

@@ -11,7 +11,7 @@ import { Notice } from './notice';
 interface Work {
   busy: boolean;
   outcome: ReactNode;
-  /** Resolves to whether it went well. Text that the work resolves to is shown. */
+  /** Resolves to whether the work succeeded. If the work resolves to a string, that is shown as a notice. */
   run(work: () => Promise<unknown>): Promise<boolean>;
 }
 
@@ -35,7 +35,7 @@ export function useWork(): Work {
 interface FormProps {
   action: string;
   onSubmit: (values: Record<string, string>) => Promise<unknown>;
-  /** Empties it after a success. A failure never does. */
+  /** Resets the form after a success, but never after a failure. */
   clears?: boolean;
   stacked?: boolean;
   danger?: boolean;
@@ -62,7 +62,7 @@ export function Form({ action, onSubmit, clears, stacked, danger, children }: Fo
       }}
     >
       {children}
-      {/* Not `disabled`, which would drop the keyboard's place. */}
+      {/* Not `disabled`, which would lose the keyboard focus. */}
       <button className={danger ? 'danger' : 'primary'} aria-disabled={work.busy}>
         {action}
       </button>

@@ -1,15 +1,15 @@
 import type { ReactNode } from 'react';
-import type { Reading } from '../reading';
+import type { Query } from '../query';
 
-/** Our messages put commands between backticks. */
-export function Words({ children }: { children: string }): ReactNode {
+/** Renders a message, with the parts between backticks as code. */
+export function Message({ children }: { children: string }): ReactNode {
   return children.split('`').map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
 }
 
 export function Notice({ tone, children }: { tone: 'good' | 'warn' | 'bad'; children: string }): ReactNode {
   return (
     <p className={`notice ${tone}`} role={tone === 'good' ? 'status' : 'alert'}>
-      <Words>{children}</Words>
+      <Message>{children}</Message>
     </p>
   );
 }
@@ -27,10 +27,10 @@ export function Loading(): ReactNode {
 }
 
 export function Loaded<T>({
-  reading: { value, error },
+  query: { value, error },
   children,
 }: {
-  reading: Reading<T>;
+  query: Query<T>;
   children: (value: T) => ReactNode;
 }): ReactNode {
   return (

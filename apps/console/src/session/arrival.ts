@@ -3,7 +3,7 @@ import { gateway, session, setToken } from './session';
 
 const PENDING = 'ebbtide.login.1';
 
-/** For as long as the browser is at the PDS. */
+/** Keeps the login's ticket and the current route while the browser is at the PDS. */
 export function rememberLogin(ticket: string): void {
   sessionStorage.setItem(PENDING, JSON.stringify({ ticket, hash: location.hash }));
 }
@@ -12,14 +12,14 @@ async function followLink(link: string): Promise<void> {
   const former = gateway();
   const present = session.value.token ? await former.getAccount().catch(() => undefined) : undefined;
   const { account, handle = account } = await gateway(link).getAccount();
-  // Anyone can send a link to their own account, and would then get what is typed there.
+  // Ask first: an attacker could send a link to their own account, and so receive the secrets that the user then enters.
   if (present && present.account !== account && !confirm(`Sign out, and go on as ${handle}?`)) return;
   setToken((await gateway(link).renewSession()).token);
   if (present) await former.signOut().catch(() => undefined);
 }
 
 /** Takes a link's token, or a PDS's answer, out of the address, and signs in with it. */
-export async function arrive(): Promise<void> {
+export async function signInFromUrl(): Promise<void> {
   const { pathname, search: query, hash } = location;
   const link = /^#\/link\/(.+)/.exec(hash)?.[1];
   if (link) {

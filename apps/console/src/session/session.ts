@@ -5,7 +5,7 @@ const KEY = 'ebbtide.token.1';
 
 interface Session {
   token: string | undefined;
-  /** It stays when the token is refused, and with it the page and all that was typed there. */
+  /** Kept when the token is refused, so that the page and the user's input survive a new sign-in. */
   me: AccountReport | undefined;
   /** Why a sign-in is needed, or has failed. */
   notice: string | undefined;
@@ -45,7 +45,7 @@ export async function call<T>(work: (client: FetchClient) => Promise<T>): Promis
   }
 }
 
-/** Every tab starts anew, so that none keeps anything of the account. */
+/** Signs out and reloads every tab, so that none keeps the account's data. */
 export async function signOut(): Promise<void> {
   try {
     await gateway().signOut();

@@ -27,7 +27,7 @@ export function SignIn(): ReactNode {
         ).token,
       );
     if (byPassword) return setToken((await gateway().signIn({ account: who, appPassword })).token);
-    // With a page behind this form, the browser goes in another tab, so that nothing typed there is lost.
+    // If this form is a dialog over a page, sign in through another tab, so that the page's input is not lost.
     let login = await gateway().beginLogin({ account: who, console: !me });
     // The ticket is kept only for this origin.
     if (login.returnsTo && login.returnsTo !== location.origin)

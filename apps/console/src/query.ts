@@ -4,23 +4,23 @@ import { live } from './live';
 import { call } from './session/session';
 import { useStore } from './store';
 
-/** However fast things change, one thing is read no more often. */
+/** The least time between two fetches of the same data. */
 const GAP_MS = 700;
 const RETRY_MS = 4_000;
 
-export interface Reading<T> {
-  /** The last that was read. It stays through a failure. */
+export interface Query<T> {
+  /** The last value that was fetched. It is kept after a failure. */
   value?: T;
   error?: string;
   again(): void;
 }
 
-/** Reads something now, and again whenever `version` changes or the connection comes back, or until it `isWhole`. */
-export function useReading<T>(
+/** Fetches data now, and again when `version` changes or the stream reconnects. It retries until the value `isWhole`. */
+export function useQuery<T>(
   read: (client: FetchClient) => Promise<T>,
   version: unknown = '',
   isWhole: (value: T) => boolean = () => true,
-): Reading<T> {
+): Query<T> {
   const [state, setState] = useState<{ value?: T; error?: string }>({});
   const [asked, setAsked] = useState(0);
   const epoch = useStore(live, (now) => now.epoch);
@@ -48,12 +48,12 @@ export function useReading<T>(
       last.current.startedAt && last.current.startedAt + GAP_MS - performance.now(),
     );
     return () => [timer, retry].forEach(clearTimeout);
-    // `read` is new at each draw, and means the same for as long as its component lives.
+    // `read` is not a dependency: it is a new function at each render, but fetches the same data.
   }, [version, asked, epoch]);
   return { ...state, again: () => setAsked((count) => count + 1) };
 }
 
-/** The time, for what moves with it. */
+/** The current time. The component renders again every `everyMs`. */
 export function useNow(everyMs: number): number {
   const [, setTicks] = useState(0);
   useEffect(() => {

@@ -2,7 +2,7 @@ import { useState, type ReactNode } from 'react';
 import { timeOfStep, type ClaimPhase, type NodeClaim, type Step } from '@ebbtide/sdk/browser';
 import { clock, span } from '../format';
 import { Badge, type Tone } from '../parts/layout';
-import { Empty, Words } from '../parts/notice';
+import { Empty, Message } from '../parts/notice';
 
 const STEPS: Record<Step['step'], string> = {
   rfp: 'Asked',
@@ -23,9 +23,9 @@ const TONES: Record<ClaimPhase, Tone> = {
 };
 const SHOWN = 5;
 
-export function Claims({ claims }: { claims: NodeClaim[] }): ReactNode {
+export function NodeClaims({ claims }: { claims: NodeClaim[] }): ReactNode {
   const [limit, setLimit] = useState(SHOWN);
-  if (claims.length === 0) return <Empty>It has asked the market for nothing yet.</Empty>;
+  if (claims.length === 0) return <Empty>This cluster has not requested a node yet.</Empty>;
   return (
     <>
       <ul className="claims">
@@ -33,19 +33,19 @@ export function Claims({ claims }: { claims: NodeClaim[] }): ReactNode {
           .toReversed()
           .slice(0, limit)
           .map((claim) => (
-            <Claim key={claim.metadata.uid} {...claim} />
+            <NodeClaimItem key={claim.metadata.uid} {...claim} />
           ))}
       </ul>
       {claims.length > limit && (
         <button type="button" className="plain" onClick={() => setLimit(limit + 4 * SHOWN)}>
-          Show older claims
+          Show older NodeClaims
         </button>
       )}
     </>
   );
 }
 
-function Claim({ metadata, spec, status }: NodeClaim): ReactNode {
+function NodeClaimItem({ metadata, spec, status }: NodeClaim): ReactNode {
   const names = Object.keys(STEPS) as Step['step'][];
   const times = names.map((name) => timeOfStep(status, name));
   const { passedOver = [], agentLog } = status;
@@ -77,11 +77,11 @@ function Claim({ metadata, spec, status }: NodeClaim): ReactNode {
         })}
       </ol>
       <small>
-        <Words>{status.message ?? spec.reason}</Words>
+        <Message>{status.message ?? spec.reason}</Message>
       </small>
       {details.length > 0 && (
         <details>
-          <summary>What bidders and the guest said</summary>
+          <summary>Messages from bidders and the guest</summary>
           <pre>{details.join('\n')}</pre>
         </details>
       )}

@@ -5,7 +5,7 @@ import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { DEFAULT_CLASS } from './fields';
 import type { Inventory } from './inventory';
 
-/** Those that are written, and the durable one that every cluster has. */
+/** The StorageClasses in the manifests, and the durable one that every cluster has. */
 export function storageClassesOf(inventory: Inventory): StorageClass[] {
   const durable = { metadata: { name: DURABLE.storageClass }, provisioner: DURABLE.driver };
   const written = inventory.all('StorageClass');
@@ -15,7 +15,7 @@ export function storageClassesOf(inventory: Inventory): StorageClass[] {
 }
 
 /** The PersistentVolumeClaims that a cluster makes for a pod's generic ephemeral volumes. */
-export function ephemeralClaimsOf({ metadata, spec }: Pod): PersistentVolumeClaim[] {
+export function ephemeralPvcsOf({ metadata, spec }: Pod): PersistentVolumeClaim[] {
   return (spec?.volumes ?? []).flatMap(({ name, ephemeral }) =>
     ephemeral
       ? {
@@ -26,8 +26,8 @@ export function ephemeralClaimsOf({ metadata, spec }: Pod): PersistentVolumeClai
   );
 }
 
-/** The claims that are written, those that controllers make, and those that running pods must have. Each is taken to bind. */
-export function claimsOf(
+/** The PersistentVolumeClaims in the manifests, from controllers, and of running pods. Each is assumed to bind. */
+export function pvcsOf(
   inventory: Inventory,
   made: readonly PersistentVolumeClaim[],
   live: readonly Pod[],
@@ -35,19 +35,17 @@ export function claimsOf(
   const mounted = live
     .filter(({ status }) => status?.phase === 'Running')
     .flatMap(({ metadata, spec }) =>
-      (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: claim }) =>
-        claim ? { metadata: { namespace: metadata?.namespace, name: claim.claimName } } : [],
+      (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: pvc }) =>
+        pvc ? { metadata: { namespace: metadata?.namespace, name: pvc.claimName } } : [],
       ),
     );
   const usual = inventory
     .all('StorageClass')
     .find(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true');
   const all: PersistentVolumeClaim[] = [...mounted, ...made, ...inventory.all('PersistentVolumeClaim')];
-  return [...new Map(all.map((claim) => [nameOf(claim), claim])).values()].map(
-    ({ metadata, spec, status }) => ({
-      metadata,
-      spec: { storageClassName: usual?.metadata?.name ?? DURABLE.storageClass, ...spec },
-      status: status?.phase === 'Pending' ? undefined : status,
-    }),
-  );
+  return [...new Map(all.map((pvc) => [nameOf(pvc), pvc])).values()].map(({ metadata, spec, status }) => ({
+    metadata,
+    spec: { storageClassName: usual?.metadata?.name ?? DURABLE.storageClass, ...spec },
+    status: status?.phase === 'Pending' ? undefined : status,
+  }));
 }
