@@ -1,9 +1,6 @@
 import ts from 'typescript';
 
-/**
- * Converts TypeScript types to JSON Schemas. Each of the project's named types is written once, and referenced by
- * `$ref`.
- */
+/** Converts TypeScript types to JSON Schemas. Each of the project's named types is written once, and used by `$ref`. */
 export class Schemas {
   /** @type {Record<string, object>} */
   named = {};

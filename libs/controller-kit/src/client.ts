@@ -81,10 +81,7 @@ export class KubeClient {
     return { items, resourceVersion: page.metadata.resourceVersion };
   }
 
-  /**
-   * Runs until the server closes the watch. If the resource version has expired, it throws a `KubeError` with status
-   * 410.
-   */
+  /** Runs until the server closes it. If the resource version has expired, it throws a `KubeError` with status 410. */
   async *watch<T extends KubeObject>(
     kind: Kind<T>,
     selection: Selection,
@@ -144,10 +141,7 @@ export class KubeClient {
     });
   }
 
-  /**
-   * Succeeds if the object is already gone. With a uid, it fails with a conflict if the name now belongs to another
-   * object.
-   */
+  /** Succeeds if the object is already gone. With a uid, another object of the same name causes a conflict. */
   async delete(
     kind: Kind<KubeObject>,
     ref: ObjectRef & { uid?: string },
@@ -175,9 +169,7 @@ export class KubeClient {
     const { signal = AbortSignal.timeout(TIMEOUT_MS) } = call;
     for (;;) {
       try {
-        return (await json(
-          limitedTo(call.maxBytes, await this.open(method, path, { ...call, signal })),
-        )) as T;
+        return (await json(capped(call.maxBytes, await this.open(method, path, { ...call, signal })))) as T;
       } catch (error) {
         if (error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message))
           continue;
@@ -217,7 +209,7 @@ export class KubeClient {
         .end(payload);
     });
     if ((response.statusCode ?? 500) < 300) return response;
-    const status = (await json(limitedTo(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
+    const status = (await json(capped(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
       Status | undefined;
     // A 429 with a Status body is final, as when a PodDisruptionBudget blocks an eviction. One without is throttling.
     const waitSeconds = response.statusCode === 429 && !status ? Number(response.headers['retry-after']) : 0;
@@ -237,7 +229,7 @@ export class KubeClient {
   }
 }
 
-async function* limitedTo(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* capped(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let bytes = 0;
   for await (const chunk of response) {
     if ((bytes += chunk.length) > maxBytes)

@@ -94,10 +94,7 @@ export class Informer<T extends KubeObject> {
     return (value) => [...(groups.get(value)?.values() ?? [])];
   }
 
-  /**
-   * Caches the result of our own write before the watch delivers it, so that the next reconcile does not read stale
-   * data.
-   */
+  /** Caches the result of our own write before the watch delivers it, so that the next reconcile sees that write. */
   observe(object: T): T {
     if (this.version !== undefined && resourceVersionOf(object) > BigInt(this.version)) this.store(object);
     return object;
@@ -180,10 +177,7 @@ export class Informer<T extends KubeObject> {
       try {
         handler(...args);
       } catch (error) {
-        this.log.warn(
-          { kind: this.kind.kind, error: messageOf(error) },
-          "An informer's event handler failed",
-        );
+        this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'An event handler failed');
       }
     }
   }

@@ -30,9 +30,7 @@ export function retryPeriodMs(durationMs: number): number {
   return (durationMs * 2) / 15;
 }
 
-/**
- * The holder acts for only this fraction of the Lease's duration. The rest allows for writes in flight and clock drift.
- */
+/** The holder acts for only this fraction of the duration. The rest allows for writes in flight and clock drift. */
 const ACTING_FRACTION = 2 / 3;
 
 /**

@@ -77,7 +77,7 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
     finalizers = [],
     resourceVersion,
   } = metadata;
-  const replacement = {
+  const copy = {
     metadata: { namespace, name, labels, annotations, ownerReferences },
     spec: spec && { ...spec, nodeName: undefined, ephemeralContainers: undefined },
   };
@@ -87,16 +87,14 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
   }
   if (!isBare(pod)) return deletePod(api, pod, disruption, 0);
   // No controller would recreate this pod, so before it is deleted, a copy is checked with a dry run and saved.
-  await api
-    .call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: replacement })
-    .catch(ifNameTaken);
+  await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: copy }).catch(ifNameTaken);
   const saved = {
     metadata: {
       namespace: SAVED_POD_NAMESPACE,
       name: `ebbtide-pod-${metadata.uid ?? ''}`,
       labels: { [SAVED_POD]: SAVED_FORMAT },
     },
-    data: { pod: Buffer.from(JSON.stringify(replacement)).toString('base64') },
+    data: { pod: Buffer.from(JSON.stringify(copy)).toString('base64') },
   };
   await api.apply(Secrets, saved, 'ebbtide');
   // A delete request that returned an error may still have been applied.

@@ -14,7 +14,7 @@ import type { Hosting } from './hosting';
 type QuotaSettings = Settings<'operator' | 'admission' | Extract<SettingName, `quota${string}`>>;
 
 /** The default quotas of an installation that admits accounts beyond its allowlist. */
-const OPEN_ADMISSION_QUOTAS: Quotas = {
+const PUBLIC_QUOTAS: Quotas = {
   clusters: 10,
   awakeClusters: 5,
   nodes: 20,
@@ -23,16 +23,13 @@ const OPEN_ADMISSION_QUOTAS: Quotas = {
   requestsPerSecond: 100,
 };
 
-/**
- * The cached Accounts, with the clusters, NodeClaims and quotas of each. A cluster's owner may have no Account
- * resource.
- */
+/** The cached Accounts, each with its clusters, NodeClaims and quotas. A cluster's owner may have no Account. */
 export class WatchedAccounts {
   readonly informer: Informer<Account>;
   readonly clustersOf: (did: string) => Cluster[];
   private readonly claimsOf: (did: string) => NodeClaim[];
   private readonly byDid: (did: string) => Account[];
-  private readonly defaultQuotas: Quotas;
+  private readonly defaults: Quotas;
 
   constructor(
     private readonly hosting: Hosting,
@@ -51,10 +48,7 @@ export class WatchedAccounts {
       volumes: settings.quotaVolumes,
       requestsPerSecond: settings.quotaRequestsPerSecond,
     }).filter(([, value]) => value !== undefined);
-    this.defaultQuotas = {
-      ...(settings.admission !== 'listed' && OPEN_ADMISSION_QUOTAS),
-      ...Object.fromEntries(set),
-    };
+    this.defaults = { ...(settings.admission !== 'listed' && PUBLIC_QUOTAS), ...Object.fromEntries(set) };
   }
 
   get(did: string): Account | undefined {
@@ -67,7 +61,7 @@ export class WatchedAccounts {
 
   /** The default quotas do not apply to the operator, who has only the quotas set in the operator's own Account. */
   quotasOf(did: string): Quotas {
-    return { ...(did !== this.settings.operator && this.defaultQuotas), ...this.get(did)?.spec.quotas };
+    return { ...(did !== this.settings.operator && this.defaults), ...this.get(did)?.spec.quotas };
   }
 
   liveClaimsOf(did: string): NodeClaim[] {

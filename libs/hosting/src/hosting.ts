@@ -76,10 +76,7 @@ export class Hosting implements OnModuleInit {
     return informer;
   }
 
-  /**
-   * Whether this process manages the cluster. An unknown cluster is managed only by a process that manages all
-   * clusters.
-   */
+  /** Whether this process manages the cluster. For an unknown cluster, true only if it manages all clusters. */
   runs(cluster: Owner | undefined): boolean {
     const { join } = this;
     if (typeof join === 'string') return join === 'all';

@@ -1,10 +1,7 @@
 import type { Deployment } from 'kubernetes-types/apps/v1';
 import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 
-/**
- * Waiting reasons that are not reported: the first two are part of every start, and a crash is reported as a
- * termination.
- */
+/** Not reported as problems: the first two are part of every start, and a crash is reported as a termination. */
 const ORDINARY_WAITS = ['ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
 
 export interface ContainerEnd {

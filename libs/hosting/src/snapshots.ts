@@ -25,10 +25,7 @@ export function encodeSnapshot(namespace: string, snapshot: InstanceSnapshot): C
   return { metadata, data: { snapshot: JSON.stringify(snapshot) } };
 }
 
-/**
- * Undefined if the snapshot is damaged or has an unknown format. Readers ignore it, and node-market publishes a new
- * one.
- */
+/** Undefined if the snapshot is damaged or has an unknown format. node-market then publishes a new one. */
 export function decodeSnapshot(stored: ConfigMap): InstanceSnapshot | undefined {
   try {
     checkFormat(stored);

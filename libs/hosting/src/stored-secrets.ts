@@ -53,9 +53,7 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     );
   }
 
-  /**
-   * Changes these fields, atomically, if the Secret exists and `holds` is true of its content. Returns whether it did.
-   */
+  /** Atomically changes these fields if the Secret exists and `holds` is true of it. Returns whether it did. */
   async patchIf(api: KubeClient, holds: (value: T) => boolean, fields: Partial<T>): Promise<boolean> {
     const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
     if (!secret?.metadata || !holds(fieldsOf<T>(secret))) return false;

@@ -16,9 +16,7 @@ import { requestFor, type ClusterController } from './cluster-controller';
 import { Hosting } from './hosting';
 import { accessSecret } from './stored-secrets';
 
-/**
- * The name that clients verify in a tenant API server's certificate, which is issued before the pod's address is known.
- */
+/** The name to verify in a tenant API server's certificate, which is issued before the pod's address is known. */
 export const TENANT_SERVER_NAME = 'kubernetes';
 
 export interface Notice {
@@ -131,10 +129,7 @@ export class Tenants {
     for (const tenant of this.connected.values()) handler(tenant);
   }
 
-  /**
-   * A service that calls `recreatePod` calls this once, so that its leader finishes any recreation that a crash
-   * interrupted.
-   */
+  /** A service that uses `recreatePod` calls this once, so that its leader finishes any that a crash interrupted. */
   resumeRecreatingPods(): void {
     this.onConnect(({ cluster }) => this.savedPods.enqueue(requestFor(cluster)));
   }

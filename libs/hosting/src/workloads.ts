@@ -17,10 +17,7 @@ export type WorkloadPurpose = 'control-plane' | 'external-secrets' | 'volume-ser
 
 const MANAGER = 'ebbtide';
 const NOBODY = 65_534;
-/**
- * How long a pod tolerates a lost node. Kubernetes' default would leave a cluster without a control plane for five
- * minutes.
- */
+/** How long a pod tolerates a lost node. The default would leave a cluster with no control plane for five minutes. */
 const LOST_NODE_SECONDS = 30;
 /** The time allowed for the kubelet's watch to see a change of the Secret. */
 const SECRET_LAG_MS = 250;

@@ -17,7 +17,5 @@ export const ARCHIVE_TYPE = 'application/vnd.ebbtide.backup+gzip';
 /** The loopback ports on which the CLI waits for the OAuth redirect. An OAuth client has to declare them in advance. */
 export const LOGIN_PORTS = [43_871, 43_872, 43_873, 43_874] as const;
 
-/**
- * A header of a `102 Processing` response. It names the account's other backup or restore that this one is waiting for.
- */
+/** In a `102 Processing` response, it names the account's other backup or restore that this one is waiting for. */
 export const WAITS_FOR_HEADER = 'ebbtide-waits-for';

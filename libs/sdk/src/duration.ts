@@ -9,9 +9,7 @@ const UNIT_MS: Record<string, number> = {
   h: 3_600_000,
   d: 86_400_000,
 };
-/**
- * Not a RegExp literal: the build would escape `µ` in one, and the API server could not parse that in a CRD's pattern.
- */
+/** Not a RegExp literal: the build would escape `µ` in one, which the API server can't parse in a CRD's pattern. */
 const PART = '(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h|d)';
 const MAX_MS = 8_760 * 3_600_000;
 
@@ -19,9 +17,7 @@ export const DURATION_PATTERN = `^(0|(${PART})+)$`;
 export const DURATION_MAX_LENGTH = 32;
 export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m, 30d or 500ms';
 
-/**
- * Parses a Go duration into milliseconds, also accepting `d` for 24 hours. Undefined if it is invalid or out of range.
- */
+/** Parses a Go duration into milliseconds, also accepting `d` for days. Undefined if invalid or out of range. */
 export function parseDuration(text: string): number | undefined {
   if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
   let ms = 0;

@@ -51,9 +51,7 @@ export const ANNOTATIONS = {
   notDemand: `${GROUP}/not-demand`,
   /** On a tenant's PersistentVolumeClaim: the reason why it can't be provisioned or expanded. */
   refused: `${GROUP}/refused`,
-  /**
-   * On a tenant's pod that a drain has detached from its ReplicaSet, so that a replacement starts before it is evicted.
-   */
+  /** On a tenant's pod that a drain has detached from its ReplicaSet, so that a replacement starts beside it. */
   superseded: `${GROUP}/superseded`,
 } as const;
 

@@ -35,9 +35,7 @@ export function parsePayload<T extends object>(type: PayloadClass<T>, value: unk
   return payload;
 }
 
-/**
- * class-transformer recurses without limit, and silently skips keys that every object inherits, such as `constructor`.
- */
+/** class-transformer recurses without limit, and silently skips inherited keys such as `constructor`. */
 function checkStructure(value: unknown, depthLeft: number): void {
   if (typeof value !== 'object' || value === null) return;
   if (depthLeft === 0) throw new EbbtideError('invalid', `The payload may nest at most ${MAX_DEPTH} deep.`);

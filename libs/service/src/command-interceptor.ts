@@ -9,10 +9,7 @@ import { traced, traceInHeader } from './trace';
 const commands = counter('commands_total', 'Commands that were answered', ['subject', 'code']);
 const commandSeconds = histogram('command_seconds', 'How long a command took', ['subject']);
 
-/**
- * Records metrics for each command, and runs it in its sender's trace. If `leadership` is given, a command is rejected
- * unless this replica holds the Lease.
- */
+/** Records each command's metrics, and runs it in its sender's trace. With `leadership`, only the leader runs it. */
 export class CommandInterceptor implements NestInterceptor {
   constructor(private readonly leadership: Leadership | undefined) {}
 

@@ -16,10 +16,7 @@ import { counter, gauge, histogram } from './metrics';
 import type { ServiceSettings } from './settings';
 import { traced } from './trace';
 
-/**
- * A provider with work that only the leader does. The hook is called once, when this replica first becomes the leader,
- * after its informers have synced.
- */
+/** The hook is called once, when this replica first becomes the leader, after its informers have synced. */
 export interface OnLeading {
   onLeading(): void;
 }
@@ -30,9 +27,7 @@ const RESIGN_TIMEOUT_MS = 500;
 const reconciles = counter('passes_total', 'Reconciles that have finished', ['queue', 'outcome']);
 const reconcileSeconds = histogram('pass_seconds', 'How long a reconcile took', ['queue']);
 
-/**
- * Leader election among a service's replicas. An observe-only replica takes no Lease, and always counts as the leader.
- */
+/** Leader election among a service's replicas. An observe-only replica takes no Lease, and always leads. */
 export class Leadership implements OnLeading {
   private readonly controllers: Controller[] = [];
   private lease: LeaseHolder | undefined;
@@ -64,28 +59,18 @@ export class Leadership implements OnLeading {
     const scope = join === 'all' ? '' : `-${digestOf(`${join.namespace}/${join.name}`)}`;
     const identity = `${hostname()}_${listen.host}:${listen.port}`;
     const options = { namespace, name: `ebbtide-${this.service}${scope}`, identity, durationMs };
-    this.lease = new LeaseHolder(
-      api,
-      options,
-      this.log,
-      {
-        held: () => {
-          this.next.resolve(undefined);
-          this.next = Promise.withResolvers();
-        },
-        lost: onLost,
-      },
-      this.clock,
-    );
+    const held = (): void => {
+      this.next.resolve(undefined);
+      this.next = Promise.withResolvers();
+    };
+    this.lease = new LeaseHolder(api, options, this.log, { held, lost: onLost }, this.clock);
   }
 
   async whenHeld(): Promise<void> {
     while (!this.holds || this.resigning) await this.next.promise;
   }
 
-  /**
-   * Runs work that only the leader may do. As soon as the Lease may have expired, the work's writes and commands throw.
-   */
+  /** Runs work that only the leader may do. Once the Lease may have expired, the work's writes and commands throw. */
   act<T>(work: () => T): T {
     const check = (): void => {
       if (!this.holds)

@@ -1,10 +1,7 @@
 import { parsePayload, type PayloadClass } from '@ebbtide/sdk';
 import type { PipeTransform } from '@nestjs/common';
 
-/**
- * Takes the payload class as an argument. A pipe that read it from decorator metadata would silently stop validating in
- * a build that does not emit that metadata.
- */
+/** Takes the class as an argument, because a build that omits decorator metadata would otherwise disable validation. */
 export function validated<T extends object>(type: PayloadClass<T>, ifAbsent?: T): PipeTransform<unknown, T> {
   return { transform: (value = ifAbsent) => parsePayload(type, value) };
 }

@@ -51,10 +51,7 @@ class Service<S extends ServiceSettings> {
   private readonly log: Log;
   private readonly health: Health;
   private readonly leadership: Leadership;
-  /**
-   * The graceful part of a shutdown. It is safe to cut short, because the next process needs nothing from this one's
-   * memory.
-   */
+  /** The graceful part of a shutdown. It may be cut short, since the next process needs nothing from this one. */
   private drain: () => Promise<unknown> = () => Promise.resolve();
 
   constructor(private readonly definition: ServiceDefinition<S>) {

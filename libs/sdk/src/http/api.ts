@@ -454,10 +454,7 @@ function personSegment(account: string): string {
 
 function pathOf(name: string): string {
   if (parseClusterAddress(name)?.owner)
-    throw new EbbtideError(
-      'invalid',
-      "Only a cluster's owner can do that. If it is your cluster, give its name without @ and the owner.",
-    );
+    throw new EbbtideError('invalid', "Only a cluster's owner can do that, using its name without @OWNER.");
   return `/v1/clusters/${segment('cluster name', name)}`;
 }
 

@@ -26,10 +26,7 @@ export interface Explanation {
   }[];
   /** How many waiting pods are left out, to keep the answer short. */
   morePods?: number;
-  /**
-   * Other pods that are not running, except those that succeeded. `state` is Kubernetes' reason, such as
-   * `ErrImagePull`.
-   */
+  /** Other pods that are not running and have not succeeded. `state` is Kubernetes' reason, such as `ErrImagePull`. */
   notRunning?: { pod: string; node?: string; state: string; reason: string }[];
   /** How many pods are left out of `notRunning`. */
   moreNotRunning?: number;
@@ -37,10 +34,7 @@ export interface Explanation {
   blocked?: { object: string; reason: string; next?: string }[];
   /** How many objects are left out of `blocked`. */
   moreBlocked?: number;
-  /**
-   * Why the control plane stays awake. `at` is the earliest time at which it can sleep, or when it next wakes for a
-   * CronJob.
-   */
+  /** Why the control plane stays awake. `at` is the earliest time that it can sleep, or its next wake for a CronJob. */
   sleep?: { asleep: boolean; reasons: string[]; at?: string };
   nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
   /** Problems that prevent the cluster's owner from renting any node. */

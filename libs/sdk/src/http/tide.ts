@@ -46,10 +46,7 @@ export interface Estimate {
   notes: string[];
 }
 
-/**
- * One line of an account's event stream. `claims` and `installation` carry no data: they tell the client to fetch
- * again.
- */
+/** One line of an account's event stream. `claims` and `installation` only tell the client to fetch again. */
 export type AccountChange =
   | { type: 'cluster'; cluster: Cluster }
   | { type: 'gone'; id: string }

@@ -31,10 +31,7 @@ const NO_RESPONDERS = '503';
 const RETRY_INTERVAL_MS = 50;
 /** Long enough to reach another of NATS's servers, or one that is restarted. */
 const RECONNECT_LIMIT_MS = 5_000;
-/**
- * These are never retried automatically: the first attempt may have been applied, and another client may have written
- * since.
- */
+/** The first attempt at one of these may have been applied, and a retry could overwrite another client's write. */
 const NEVER_RETRIED: Command[] = ['ebb.v1.secrets.set', 'ebb.v1.secrets.delete', 'ebb.v1.secrets.rollback'];
 
 /** Options that both the `nats` package and `@nats-io/transport-node`, which Nest uses, accept. */

@@ -2,10 +2,7 @@ import * as z from 'zod';
 import { did, id, immutable, keyedBy, name, quantity, time } from './fields';
 import type { Resource } from './kind';
 
-/**
- * The limit on an account's sign-ins, and separately on its named tokens. A further sign-in revokes the oldest one, and
- * a further named token is rejected.
- */
+/** The limit on sign-ins, and on named tokens. One more sign-in revokes the oldest; one more named token is rejected. */
 export const MAX_TOKENS = 50;
 export const AUTHORIZATION_STATES = ['Valid', 'Lapsed', 'Withdrawing', 'None'] as const;
 
@@ -15,11 +12,7 @@ const quotas = z.object({
   clusters: count.optional(),
   awakeClusters: count.optional(),
   nodes: count.optional(),
-  pricePerHour: z
-    .number()
-    .min(0)
-    .optional()
-    .describe("The limit on the total hourly price of the account's nodes."),
+  pricePerHour: z.number().min(0).optional().describe("The limit on its nodes' total hourly price."),
   storage: quantity.optional().describe("The limit on the total etcd usage of the account's clusters."),
   volumes: quantity.optional().describe("The limit on the total size of the account's durable volumes."),
   requestsPerSecond: count.min(1).optional().describe('The request rate limit, for each gateway replica.'),
@@ -28,21 +21,14 @@ const quotas = z.object({
 const token = z.object({
   id,
   name: name.optional().describe('The name of a named token. A sign-in has none.'),
-  link: z
-    .boolean()
-    .optional()
-    .describe('True for the token of a console link, which can only be exchanged for a sign-in.'),
+  link: z.boolean().optional().describe('If true, it can only be exchanged for a sign-in to the console.'),
   createdAt: time,
   expiresAt: time,
 });
 
 export const accountSpec = z.object({
   did: did.meta(immutable),
-  handle: z
-    .string()
-    .max(253)
-    .optional()
-    .describe("The account's handle at its last sign-in. It is for display only."),
+  handle: z.string().max(253).optional().describe('The handle at the last sign-in, for display only.'),
   suspended: z
     .boolean()
     .optional()
@@ -50,9 +36,7 @@ export const accountSpec = z.object({
   associated: z
     .boolean()
     .optional()
-    .describe(
-      "Whether the account has asked the operator to endorse it, so that the operator's bidders accept it too.",
-    ),
+    .describe('Whether the account asked the operator to endorse it to bidders.'),
   quotas: quotas.optional().describe("Overrides of the installation's default quotas."),
   tokens: z
     .array(token)
@@ -63,14 +47,8 @@ export const accountSpec = z.object({
 });
 
 export const accountStatus = z.object({
-  authorization: z
-    .enum(AUTHORIZATION_STATES)
-    .optional()
-    .describe("The state of the authorization to rent nodes in the account's name."),
-  associated: z
-    .boolean()
-    .optional()
-    .describe("Whether the operator's atproto repository may hold an endorsement of the account."),
+  authorization: z.enum(AUTHORIZATION_STATES).optional().describe('Whether nodes can be rented in its name.'),
+  associated: z.boolean().optional().describe("Whether the operator's repository may hold its endorsement."),
   creating: z
     .record(z.string(), time)
     .optional()

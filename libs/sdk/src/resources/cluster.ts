@@ -14,40 +14,30 @@ import type { Resource } from './kind';
 
 const grant = z.object({
   name,
-  id: id.describe(
-    "A random id, so that reusing a revoked grant's name does not make its tokens valid again.",
-  ),
+  id: id.describe("Random, so that reusing a revoked grant's name does not revive its tokens."),
   role: z.enum(ROLES),
   expiresAt: time.optional().describe('After this time, the grant counts as revoked.'),
   account: did.optional().describe('The account with which this grant shares the cluster.'),
 });
 
 export const clusterSpec = z.object({
-  id: id
-    .meta(immutable)
-    .describe("A random id, from which the cluster's etcd prefix and token issuer are derived."),
+  id: id.meta(immutable).describe('A random id, used in the etcd prefix and the token issuer.'),
   account: did.meta(immutable).describe("The DID of the owner. Nodes are rented in this account's name."),
   store: z.string().max(2_048).meta(immutable).describe('The etcd that holds this cluster.'),
   running: z
     .boolean()
-    .describe('If false, every node is released and the control plane is stopped. The data is kept.'),
+    .describe('If false, all nodes are released and the control plane stops. Data is kept.'),
   suspended: z
     .boolean()
     .optional()
-    .describe(
-      "True while the owner's account is suspended. The cluster is then off, regardless of `running`.",
-    ),
-  version: minor
-    .optional()
-    .describe('The desired Kubernetes minor version. Raising it by one starts an upgrade.'),
+    .describe('True while the owner is suspended. The cluster is then off, regardless of `running`.'),
+  version: minor.optional().describe('The desired Kubernetes minor version. Raising it starts an upgrade.'),
   sleepAfter: z
     .string()
     .max(DURATION_MAX_LENGTH)
     .regex(new RegExp(`^never$|${DURATION_PATTERN}`))
     .optional()
-    .describe(
-      'How long the control plane keeps running with no nodes, pending pods or requests before it sleeps, or `never`.',
-    ),
+    .describe('How long the cluster has no nodes, pending pods or requests before it sleeps, or `never`.'),
   caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
   restoring: z.boolean().optional().describe('While true, a backup is being loaded, and nothing starts.'),
   backups: z
@@ -60,9 +50,7 @@ export const clusterSpec = z.object({
     .describe(
       'Whether the External Secrets Operator runs beside the control plane. With `auto`, it starts when the first secret is stored.',
     ),
-  storageLimit: quantity
-    .optional()
-    .describe("The operator's override of the default limit on the cluster's etcd usage."),
+  storageLimit: quantity.optional().describe("The operator's override of the limit on its etcd usage."),
   scaling: z
     .object({
       hold: duration.optional().describe('How long an empty node is kept before it is released.'),
@@ -72,9 +60,7 @@ export const clusterSpec = z.object({
         .number()
         .min(0)
         .optional()
-        .describe(
-          "The limit on the total hourly price of the cluster's nodes, in the unit of the shapes' prices.",
-        ),
+        .describe("The limit on its nodes' total hourly price, in the unit of the shapes' prices."),
       spare: z
         .object({ cpu: quantity.optional(), memory: quantity.optional() })
         .optional()
@@ -121,15 +107,11 @@ const pendingWork = z.object({
   offer: z
     .string()
     .optional()
-    .describe(
-      'If pods are pending, a digest of the available shapes and the limits. The cluster wakes when it changes.',
-    ),
+    .describe('If pods are pending, a digest of the shapes and limits. A change wakes the cluster.'),
   zones: z
     .array(z.string())
     .optional()
-    .describe(
-      'The available zones, if a pending pod depends on them. The cluster wakes when a new zone appears.',
-    ),
+    .describe('The available zones, if a pending pod depends on them. A new zone wakes the cluster.'),
 });
 
 export const clusterStatus = z.object({
@@ -158,17 +140,12 @@ export const clusterStatus = z.object({
     .object({ to: z.int(), step: z.enum(['Trusting', 'ReplacingNodes', 'Retiring']) })
     .optional()
     .describe('A rotation of the CA that is under way.'),
-  nodeGeneration: z
-    .int()
-    .optional()
-    .describe('A node whose NodeClaim has a lower `nodeGeneration` is replaced.'),
+  nodeGeneration: z.int().optional().describe('A node whose NodeClaim has a lower value is replaced.'),
   grants: z
     .array(id)
     .optional()
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
-  usedUntil: time
-    .optional()
-    .describe('The time until which some gateway replica may be serving requests to the cluster.'),
+  usedUntil: time.optional().describe('Until when a gateway may be serving requests to the cluster.'),
   asleepSince: time.optional(),
   secretsWrittenAt: time
     .optional()

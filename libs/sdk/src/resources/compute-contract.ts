@@ -17,9 +17,7 @@ export const computeContractSpec = z.object({
   claim: z.object({
     name,
     uid: z.string(),
-    spec: nodeClaimSpec
-      .optional()
-      .describe("A copy of the NodeClaim's spec, used to adopt the node if the NodeClaim disappears."),
+    spec: nodeClaimSpec.optional().describe('A copy, for adopting the node if the NodeClaim disappears.'),
   }),
   role: z.string(),
   size: vmSize,
@@ -49,12 +47,8 @@ export const computeContractStatus = z.object({
   released: z
     .boolean()
     .optional()
-    .describe(
-      "The contract's guest has been released. The resource remains only to track the unconfirmed accepts in `doubts`.",
-    ),
-  expiresAt: time
-    .optional()
-    .describe("When the contract ends: the requested time, or an earlier one from the bidder's receipt."),
+    .describe('The guest has been released. The resource remains only to track the accepts in `doubts`.'),
+  expiresAt: time.optional().describe("The requested end, or an earlier one from the bidder's receipt."),
   guest: z
     .object({ network: z.string().optional(), hostKeys: z.array(z.string()).optional() })
     .optional()

@@ -9,12 +9,7 @@ const portNumber = z.int().min(1).max(65_535);
 const port = z.object({
   port: portNumber.describe('The port of the Service.'),
   gatewayPort: portNumber.optional().describe('The dedicated gateway port that forwards to this port.'),
-  shares: z
-    .enum(['http', 'tls'])
-    .optional()
-    .describe(
-      "If there is no dedicated port, the protocol that is routed here from the gateway's shared port.",
-    ),
+  shares: z.enum(['http', 'tls']).optional().describe('The protocol routed here from the shared port.'),
   backends: z.array(z.object({ address: z.string(), port: portNumber })).max(LOAD_BALANCER_LIMITS.backends),
 });
 
@@ -22,20 +17,14 @@ export const loadBalancerSpec = z.object({
   cluster: clusterRef,
   account: did,
   service: z.object({ namespace: name, name }),
-  hostname: z
-    .string()
-    .optional()
-    .describe("The host name on the gateway's shared port. Its subdomains are routed here too."),
+  hostname: z.string().optional().describe('The host name, with its subdomains, on the shared port.'),
   ports: z.array(port).max(LOAD_BALANCER_LIMITS.ports),
   sourceRanges: z
     .array(z.string())
     .max(LOAD_BALANCER_LIMITS.sourceRanges)
     .optional()
     .describe('Only clients in these CIDR ranges are served.'),
-  sticky: z
-    .boolean()
-    .optional()
-    .describe('If true, connections from one client address go to the same backend.'),
+  sticky: z.boolean().optional().describe('If true, a client address always reaches the same backend.'),
 });
 
 export type LoadBalancerSpec = z.infer<typeof loadBalancerSpec>;

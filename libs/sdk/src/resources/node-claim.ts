@@ -13,16 +13,10 @@ export const nodeClaimSpec = z.object({
   reason: z.string().describe('Why the node was requested.'),
   expiresAt: time.optional().describe("The requested end of the node's contract."),
   version: minor.optional().describe("The Kubernetes minor version of the node's kubelet."),
-  nodeGeneration: z
-    .int()
-    .optional()
-    .describe("The Cluster's `status.nodeGeneration` when the NodeClaim was created."),
+  nodeGeneration: z.int().optional().describe("The Cluster's node generation when this was created."),
   zone: z.string().optional().describe('If set, only a bidder in this zone is asked to bid.'),
   replaces: z.array(name).optional().describe('The nodes that this node replaces.'),
-  adopts: z
-    .string()
-    .optional()
-    .describe('The uid of the deleted NodeClaim that originally rented this node.'),
+  adopts: z.string().optional().describe('The uid of the deleted NodeClaim that first rented the node.'),
 });
 
 export const nodeClaimStatus = z.object({
@@ -44,10 +38,7 @@ export const nodeClaimStatus = z.object({
     .array(z.string())
     .optional()
     .describe("The at-uris of the contract's market records, in the order they were written."),
-  key: z
-    .string()
-    .optional()
-    .describe('The fingerprint of the public key with which the guest joined. No other key can join.'),
+  key: z.string().optional().describe("The fingerprint of the guest's public key. No other key can join."),
   hardware: z
     .object({ cpu: z.int(), memory: z.int() })
     .optional()
@@ -64,9 +55,7 @@ export const nodeClaimStatus = z.object({
       atOnce: z.boolean().optional(),
       unmountingSince: time
         .optional()
-        .describe(
-          'Since when the release has been waiting only for durable volumes to unmount, or for the pods of a forced drain.',
-        ),
+        .describe('Since when only volume unmounts, or the pods of a forced drain, have delayed release.'),
     })
     .optional()
     .describe('How the node is drained. `Deadline` deletes its pods, and `Force` does not wait for them.'),

@@ -25,18 +25,13 @@ const point = z.object({
 export const usageRecordSpec = z.object({
   account: did,
   cluster: z.object({ name, id }),
-  months: z
-    .array(month)
-    .max(KEPT_MONTHS)
-    .describe('Monthly totals of the node rentals and awake periods that have ended.'),
+  months: z.array(month).max(KEPT_MONTHS).describe('Monthly totals of the usage that has ended.'),
   awakeSince: time.optional(),
   tide: z
     .array(point)
     .max(MAX_TIDE_POINTS)
     .optional()
-    .describe(
-      "The history of the cluster's demand and nodes. When it is full, the shortest-lived points are dropped.",
-    ),
+    .describe('The history of demand and nodes. When it is full, the shortest-lived points are dropped.'),
   peakPricePerHour: z.number().optional(),
   nodes: z
     .array(z.object({ uid: z.string(), since: time, pricePerHour: z.number() }))

@@ -28,7 +28,7 @@ export const volumeSpec = z.object({
   lastAttachment: attachment
     .optional()
     .describe(
-      'The previous attachment, while the volume is detached. Nothing has written since, so the same node gets the same id again.',
+      'While detached, the previous attachment. Nothing has written since, so its node can reuse the id.',
     ),
   transfers: z
     .record(z.string(), time)
@@ -37,10 +37,7 @@ export const volumeSpec = z.object({
 });
 
 export const volumeStatus = z.object({
-  capacity: z
-    .int()
-    .optional()
-    .describe("The approved size in bytes, which counts against the account's quota."),
+  capacity: z.int().optional().describe('The approved size in bytes, which counts against the quota.'),
   refusal: z.string().optional().describe('Why `spec.size` was not approved.'),
   created: z
     .boolean()
