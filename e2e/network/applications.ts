@@ -62,7 +62,8 @@ export function applicationScenarios(installation: Installation) {
         const held = async () => (await cluster.claims()).filter(isHeld).map(({ metadata }) => metadata);
         const holders = async () =>
           (await held()).map(({ annotations }) => annotations![ANNOTATIONS.bulkTunnel]!);
-        // A replica whose note is overwritten cuts its connection, and the node dials either.
+        // A replica closes its tunnel when its record as the holder is overwritten, and the node then dials either
+        // replica.
         for (let round = 0; round < 20 && new Set(await holders()).size === 1; round++) {
           const [{ namespace, name }] = (await held()) as [any];
           await installation.hosting(
@@ -125,7 +126,7 @@ export function applicationScenarios(installation: Installation) {
       await cluster.kubectl('delete', 'hpa/warm', 'deployment/warm');
     });
 
-    it('a deleted load balancer gives its address back, and nothing of ours keeps a node', async (cluster) => {
+    it('a deleted load balancer releases its address, and nothing of ours keeps a node', async (cluster) => {
       const address = await untilBothTiersAnswer(cluster);
       await cluster.kubectl('delete', 'service/front', 'deployment/front', 'deployment/back');
       await eventually(async () => expect(await cluster.hosted('loadbalancers')).toEqual([]));
@@ -161,7 +162,7 @@ export function applicationScenarios(installation: Installation) {
         spec: { storageClassName: 'data-ends-with-node' },
         status: { phase: 'Bound' },
       });
-      expect(await events()).toContain('Its data ends with that node');
+      expect(await events()).toContain('Its data is lost when that node goes away');
       expect(await installation.api.listVolumes(cluster.name)).toMatchObject([
         { claim: 'data', dataEndsWithNode: true },
       ]);
@@ -181,7 +182,7 @@ export function applicationScenarios(installation: Installation) {
         spec: { volumeName: volumes[0].metadata.name },
       });
       expect(volumes).toMatchObject([{ metadata: { annotations: { 'ebbtide.dev/node': 'volumes-node2' } } }]);
-      expect(await events()).toContain('Its data ended with the node volumes-node1');
+      expect(await events()).toContain('data was lost with the node volumes-node1');
 
       await cluster.kubectl('delete', 'deployment/app', 'pvc/data');
       await eventually(async () => expect((await cluster.get('pv')).items).toEqual([]));

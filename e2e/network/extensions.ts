@@ -66,7 +66,7 @@ export async function webhookThatMatchesEverything(cluster: TestCluster<Installa
     expect(matchConditions[0].expression).not.toContain('labels');
   });
 
-  // One that is given by a URL is called from a node. The certificate is for a name, which shows that it answered.
+  // A webhook with a URL is called from a node. The error about its certificate's name shows that it answered.
   const url = `https://${(await cluster.get('service', 'hook')).spec.clusterIP}/`;
   const patch = JSON.stringify([
     { op: 'replace', path: '/webhooks/0/clientConfig', value: { caBundle, url } },

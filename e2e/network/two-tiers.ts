@@ -21,7 +21,7 @@ const container = {
   lifecycle: { preStop: { sleep: { seconds: 3 } } },
 };
 
-/** A front behind a load balancer, which calls its back end by name. No domain of `topologyKey` holds both. */
+/** A front end behind a load balancer, which calls its back end by name. No domain of `topologyKey` holds both. */
 export function twoTiers(topologyKey: string) {
   const apart = (app: string) => ({
     affinity: {
@@ -57,7 +57,7 @@ export function untilAddress(cluster: TestCluster<Installation>, name: string) {
   });
 }
 
-/** On a connection of its own. */
+/** Makes the request on a new connection. */
 export function ask(address: { host: string; port: number }, headers = {}) {
   return new Promise<string>((resolve, reject) =>
     get({ ...address, headers, agent: false, signal: AbortSignal.timeout(15_000) }, (response) =>

@@ -47,7 +47,7 @@ export function installerScenarios(stack: Stack) {
     });
 
     it("gives a certificate that reads the cluster's own secrets, and nothing of another's", async (cluster) => {
-      // It is asked for, and so has its mount and its ESO before any secret.
+      // ESO is switched on explicitly, so this cluster has its mount and its ESO before any secret.
       const other = await TestCluster.create(stack, 'installed-beside', '--external-secrets', 'on');
       await other.untilCondition('VaultReady', { status: 'True' });
       await logIn(other, await clientOf(other));

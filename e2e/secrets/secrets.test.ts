@@ -36,7 +36,7 @@ installerScenarios(stack);
 describe('with a secret in use', () => {
   const MARK = `hush-${randomBytes(8).toString('hex')}`;
   const password = (value: string) => ({ password: `${MARK}-${value}` });
-  /** A request puts the sleep off by a quarter of this. */
+  /** A request delays the sleep by a quarter of this. */
   const AWAKE = '40s';
   let cluster: TestCluster;
 
@@ -244,7 +244,7 @@ describe('with a secret in use', () => {
         await untilSynced(cluster, 'db', password('third'));
       }
     } finally {
-      // Its successor is unsealed as it starts.
+      // The restarted vault is unsealed as it starts.
       process.kill(stack.folder.daemon('vault').pid()!, 'SIGKILL');
     }
     await cluster.untilCondition('VaultReady', { status: 'True' });

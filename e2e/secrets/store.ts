@@ -98,7 +98,7 @@ export function storeScenarios(stack: Stack) {
     });
 
     it('refuses bad input with its cause, quotes no value, and keeps the old one', async (cluster) => {
-      // JSON makes six bytes of each.
+      // JSON escapes each of these characters as six bytes.
       await store(cluster, 'full', { k: '<'.repeat(SECRET_LIMITS.bytes - 1) });
       await store(cluster, 'kept', { k: 'old' });
       const refusals: [string[], RegExp][] = [
@@ -149,7 +149,7 @@ export function storeScenarios(stack: Stack) {
       await stack.ebb('cluster', 'delete', 'safe-copy', '--wait');
     });
 
-    it('goes with its cluster, and a new one of that name sees none of it', async (cluster) => {
+    it('is deleted with its cluster, and a new cluster of that name sees none of it', async (cluster) => {
       await cluster.delete();
       expect(await inVault(cluster.id)).toEqual([]);
       const next = await TestCluster.create(stack, 'safe');

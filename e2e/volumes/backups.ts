@@ -27,8 +27,8 @@ done) &`;
 export function volumeBackupScenarios(stack: Stack) {
   topic('backups of volumes', () => {
     const it = lane(stack, 'stocked', '--hold', '10m');
-    const home = join(stack.dir, 'volume-backups');
-    const key = ['--key-file', join(home, 'key')];
+    const backupDir = join(stack.dir, 'volume-backups');
+    const key = ['--key-file', join(backupDir, 'key')];
     const spec = { terminationGracePeriodSeconds: 1 };
     const app = deployment('app', 1, mounting(['first', 'second'], { script: IN_ORDER, spec }));
     const digest = 'md5sum < /first/large';
@@ -61,7 +61,7 @@ export function volumeBackupScenarios(stack: Stack) {
     }
 
     it('hold all volumes as at one instant while they are written, and restore a copy that shares nothing', async (cluster) => {
-      fs.mkdirSync(home);
+      fs.mkdirSync(backupDir);
       await cluster.apply(claim('first', '128Mi'), claim('second'), claim('unused'), app);
       await untilOutput(cluster, 'app', 'wc -l < /second/count', '1\n');
       original = await inPod(
@@ -72,8 +72,8 @@ export function volumeBackupScenarios(stack: Stack) {
       const count = async (of: TestCluster, volume: string) =>
         Number(await inPod(of, 'deployment/app', `cat /${volume}/count`));
       const before = await count(cluster, 'second');
-      await stack.ebb('cluster', 'backup', cluster.name, '-o', join(home, 'live'), ...key);
-      await stack.ebb('cluster', 'restore', 'stocked-copy', '-f', join(home, 'live'), '--wait', ...key);
+      await stack.ebb('cluster', 'backup', cluster.name, '-o', join(backupDir, 'live'), ...key);
+      await stack.ebb('cluster', 'restore', 'stocked-copy', '-f', join(backupDir, 'live'), '--wait', ...key);
       const copy = await TestCluster.open(stack, 'stocked-copy');
       await untilOutput(copy, 'app', digest, original);
       const [first, second] = [await count(copy, 'first'), await count(copy, 'second')];
@@ -93,7 +93,7 @@ export function volumeBackupScenarios(stack: Stack) {
       ).toBe(original);
     });
 
-    it('grow the store only by what changed, and open straight from its folder', async (cluster) => {
+    it('grow the backup store only by what changed, and open straight from its folder', async (cluster) => {
       const first = await store(cluster, '1m');
       await inPod(
         cluster,
@@ -107,7 +107,7 @@ export function volumeBackupScenarios(stack: Stack) {
       expect(second.volumeBytes).toBeLessThan(6 * 2 ** 20);
 
       const { data } = await stack.hostingJson('secret', '-n', 'ebbtide-system', 'backup-key');
-      fs.writeFileSync(join(home, 'installation-key'), atob(data.key), { mode: 0o600 });
+      fs.writeFileSync(join(backupDir, 'installation-key'), atob(data.key), { mode: 0o600 });
       const file = stack.folder.data('gateway/backups', cluster.id, `${first.name}.age`);
       const restore = (from: string) =>
         stack.ebb(
@@ -117,10 +117,10 @@ export function volumeBackupScenarios(stack: Stack) {
           '-f',
           from,
           '--key-file',
-          join(home, 'installation-key'),
+          join(backupDir, 'installation-key'),
         );
-      fs.copyFileSync(file, join(home, 'alone'));
-      await expect(restore(join(home, 'alone'))).rejects.toThrow(
+      fs.copyFileSync(file, join(backupDir, 'alone'));
+      await expect(restore(join(backupDir, 'alone'))).rejects.toThrow(
         'the folder chunks, which must lie beside the file',
       );
       await restore(file);
@@ -148,7 +148,7 @@ export function volumeBackupScenarios(stack: Stack) {
       await untilEvent(cluster, 'pvc/first', /VolumeImageMissing.*no empty volume is made/);
       expect((await cluster.get('pod', 'misses')).status.phase).toBe('Pending');
       await expect(
-        stack.ebb('cluster', 'backup', cluster.name, '-o', join(home, 'lacking'), ...key),
+        stack.ebb('cluster', 'backup', cluster.name, '-o', join(backupDir, 'lacking'), ...key),
       ).rejects.toThrow('lacks the data of the volume of PersistentVolumeClaim default/first');
       expect(fs.existsSync(image)).toBe(false);
 
@@ -162,9 +162,9 @@ export function volumeBackupScenarios(stack: Stack) {
 
     it('restore a file of format 2, as it was first written', async () => {
       const content = fs.createReadStream(join(ROOT, 'e2e/fixtures/cluster-backup-2.gz'));
-      const recipient = await recipientOf(await readKeyFile(join(home, 'key')));
-      fs.writeFileSync(join(home, 'old'), await buffer(encrypt(content, recipient)));
-      await stack.ebb('cluster', 'restore', 'stocked-old', '-f', join(home, 'old'), '--wait', ...key);
+      const recipient = await recipientOf(await readKeyFile(join(backupDir, 'key')));
+      fs.writeFileSync(join(backupDir, 'old'), await buffer(encrypt(content, recipient)));
+      await stack.ebb('cluster', 'restore', 'stocked-old', '-f', join(backupDir, 'old'), '--wait', ...key);
       const copy = await TestCluster.open(stack, 'stocked-old');
       await untilOutput(copy, 'app', 'cat /data/tide', 'low at 04:10\n');
       await copy.delete();

@@ -21,7 +21,7 @@ export function basicScenarios(stack: Stack) {
     const it = lane(stack, 'durable', '--hold', '10m');
     const usedBytes = (volume: any) => statSync(imageOf(stack, volume)).blocks * 512;
 
-    it('refuse a claim that they cannot serve, with the cause, and rent no node for it', async (cluster) => {
+    it('refuse a PVC that they cannot serve, with the cause, and rent no node for it', async (cluster) => {
       const refused = {
         block: [claim('block', '64Mi', { volumeMode: 'Block' }), /ProvisioningFailed.*volumeMode Block/],
         absurd: [claim('absurd', '9Ei'), /ProvisioningFailed.*at most 1Ti/],
@@ -101,7 +101,7 @@ export function basicScenarios(stack: Stack) {
       });
     });
 
-    it('serve generic ephemeral volumes and ReadWriteOncePod, and are erased with their claims', async (cluster) => {
+    it('serve generic ephemeral volumes and ReadWriteOncePod, and are erased with their PVCs', async (cluster) => {
       const ephemeral = { volumeClaimTemplate: { spec: claim('').spec } };
       const own = mounting(['own'], { spec: { volumes: [{ name: 'own', ephemeral }] } });
       const single = claim('single', '64Mi', { accessModes: ['ReadWriteOncePod'] });

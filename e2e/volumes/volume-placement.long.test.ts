@@ -34,7 +34,7 @@ beforeAll(async () => {
 });
 afterAll(() => cluster.delete());
 
-it('puts pods that share a claim on one node, although the scheduler takes them all at once', async () => {
+it('puts pods that share a PVC on one node, although the scheduler takes them all at once', async () => {
   const shared = mounting(['shared'], { cpu: '10m' });
   const containers = [
     {
@@ -107,7 +107,7 @@ it('keeps what a Job wrote without syncing, although its node is released at onc
   await cluster.untilNoNodes();
 });
 
-it("holds claims, growth and restores to the account's quota, and rents no node for what it refuses", async () => {
+it("limits PVCs, growth and restores to the account's quota, and rents no node for what it refuses", async () => {
   const quota = (value: string) => stack.ebb('account', 'quota', stack.account, '--volumes', value);
   const rented = await cluster.rentedFor(async () => {
     await quota('150Mi');

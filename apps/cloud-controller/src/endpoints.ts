@@ -4,12 +4,12 @@ import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
 
 const indexes = new WeakMap<Tenant, (service: string) => EndpointSlice[]>();
 
-/** As `namespace/name`. */
+/** The key of the slice's Service, as `namespace/name`. */
 export function serviceOf({ metadata }: EndpointSlice): string {
   return keyOf({ namespace: metadata?.namespace, name: metadata?.labels?.['kubernetes.io/service-name'] });
 }
 
-/** A Service's slices, or undefined while they are not known. */
+/** A Service's EndpointSlices, or undefined until their informer has synced. */
 export function slicesOf(tenant: Tenant, service: string): EndpointSlice[] | undefined {
   const slices = tenant.watch(EndpointSlices);
   const index = indexes.get(tenant) ?? slices.index(serviceOf);

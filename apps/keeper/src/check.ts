@@ -68,7 +68,7 @@ const passed = await pollUntil(
 process.stdout.write(
   passed ? 'Every replica is ready, and each service has one leader.\n' : `${faults.join('\n')}\n`,
 );
-// Only the gateway may reach it.
+// The NetworkPolicy lets only Ebbtide's own clients reach the archive, so a connection shows that none is enforced.
 if (await within(CALL_MS, isListening({ host: `ebbtide-archive.${namespace}.svc`, port: 8_443 })))
   process.stdout.write(
     "Warning: no NetworkPolicy is enforced, so ESO starts only with externalSecrets.allowUnconfined. A tenant's secret store can then call into this cluster's network.\n",

@@ -7,7 +7,7 @@ import { certify, createAuthority, generateKeyPair, renewedAuthority, type Crede
 import type { Log } from '@ebbtide/service';
 
 const YEAR_MS = 365 * 86_400_000;
-/** NATS and the vault read theirs only when they start, so these leave two years for a restart. */
+/** NATS and the vault load their certificates only at start, so renewal leaves two years for a restart. */
 const INTERNAL = { lifeMs: 3 * YEAR_MS, renewAtMs: 2 * YEAR_MS };
 const PUBLIC = { lifeMs: YEAR_MS, renewAtMs: YEAR_MS / 2 };
 
@@ -18,7 +18,7 @@ export interface InstallationKeys {
   etcdPassword: string;
 }
 
-/** The installation's authorities, made once, and the certificates from them, issued again as they age. */
+/** Creates the installation's certificate authorities once, and renews the certificates that they issue. */
 export class Keys {
   readonly made: Promise<InstallationKeys>;
   private readonly first = Promise.withResolvers<InstallationKeys>();
@@ -56,7 +56,7 @@ export class Keys {
   private async authorities(): Promise<Fields> {
     const secret = this.secret(KEY_SECRETS.authorities);
     const stored = await secret.readOrCreate(this.api, async () => {
-      // Another keeper may have made both since we looked.
+      // Another replica may have created both Secrets since we looked.
       if ((await this.secret(KEY_SECRETS.store).read(this.api)) && !(await secret.read(this.api)))
         throw new Error(
           `The Secret ${KEY_SECRETS.authorities} is missing from an installation that has keys. Restore it: new ones would lock every cluster out of its data.`,

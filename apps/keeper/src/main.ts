@@ -1,5 +1,5 @@
-// Makes what a chart's templates must not: keys, which would change at each rendering, and the first set-up of
-// the bundled etcd and vault. All of it is safe to repeat, and safe to run twice at once.
+// Does the set-up that a Helm template can't: it generates the keys, which would change at each rendering, and
+// initialises the bundled etcd and vault. All of it is safe to repeat, and to run twice at once.
 import { readFileSync } from 'node:fs';
 import { Clock, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
@@ -20,7 +20,7 @@ interface Config {
 }
 
 const KEYS_MS = 60_000;
-/** A vault that has restarted is sealed until we look. */
+/** A restarted vault stays sealed until the next check. */
 const VAULT_MS = 2_000;
 
 const config = JSON.parse(readFileSync(process.argv[2] ?? '', 'utf8')) as Config;
@@ -48,5 +48,5 @@ if (vault)
 
 await listen(health.createServer(), { host: '0.0.0.0', port: config.opsPort });
 health.stage = 'serving';
-// A vault gives its keys once, so they must be stored before we go.
+// The vault returns its keys only once, so they must be stored before this process exits.
 process.on('SIGTERM', () => void Promise.allSettled([vault && vault.inProgress]).then(() => process.exit(0)));

@@ -4,14 +4,14 @@ import { StoredSecret } from '@ebbtide/hosting';
 import type { Log } from '@ebbtide/service';
 import { admitService, initialise, VaultClient, type VaultKeys } from '@ebbtide/vault';
 
-/** Initialises and unseals the bundled vault. Its keys are a Secret, so that it needs nobody after a restart. */
+/** Initialises and unseals the bundled vault. Its unseal key is in a Secret, so a restart needs no person. */
 export class BundledVault {
-  /** The pass that is under way. */
+  /** The reconcile that is in progress. */
   inProgress: Promise<void> | undefined;
   private readonly keys: StoredSecret<VaultKeys>;
   private readonly token: StoredSecret<{ token: string }>;
   private anonymous: VaultClient | undefined;
-  /** Given by the vault, and not stored yet. */
+  /** Keys that the vault has returned, and that are not stored yet. */
   private unsaved: VaultKeys | undefined;
   private hasServiceToken = false;
 

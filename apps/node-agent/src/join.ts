@@ -8,7 +8,7 @@ import { log } from './log';
 import { readHardware } from './system';
 import { workloadToken } from './workload-token';
 
-/** Made on the guest, and stored before it is used: only the first key that joins can ever join again. */
+/** The key is generated on the guest and stored before use, since a guest can rejoin only with its first key. */
 export function nodeKey(): KeyPair {
   const file = `${GUEST.state}/node.key`;
   const stored = readIfPresent(file);
@@ -18,8 +18,8 @@ export function nodeKey(): KeyPair {
 }
 
 /**
- * Tries until it has joined. If it never does, the requester gives the guest back. One that has joined before
- * needs no bidder to carry on.
+ * Retries until the guest has joined. If it never does, node-market releases it. A guest that has joined before falls
+ * back on its stored certificates, so it can restart while its bidder is down.
  */
 export async function join(
   { gateway, ca, claimUid, audience }: BootInfo,
@@ -40,7 +40,7 @@ export async function join(
       const before = readState<JoinReply>(file);
       if (before)
         return (log(`Joining failed, so the last certificates are used: ${messageOf(error)}`), before);
-      log(`Joining failed and will be repeated: ${messageOf(error)}`);
+      log(`Joining failed and will be retried: ${messageOf(error)}`);
       await sleep(backoffMs(failures, 100, 10_000));
     }
   }

@@ -7,7 +7,7 @@ import { workloadToken } from './workload-token';
 const INTERVAL_MS = 10_000;
 const KUBELET_LINES = 8;
 
-/** Leaves the last lines of the agent's and the kubelet's logs on the claim. Resolves to whether more are wanted. */
+/** Uploads the end of the agent's and the kubelet's logs to the NodeClaim. Resolves to whether more are wanted. */
 export async function sendLog({ gateway, ca, claimUid, audience }: BootInfo): Promise<boolean> {
   const tail = (program: string, count: number): string[] =>
     lastLines(`${GUEST.logs}/${program}.log`, count)
@@ -24,7 +24,7 @@ export async function sendLog({ gateway, ca, claimUid, audience }: BootInfo): Pr
   }
 }
 
-/** Until the node has been Ready. */
+/** Uploads the logs periodically, until the gateway answers that the node has been Ready. */
 export async function sendLogUntilReady(boot: BootInfo): Promise<void> {
   for (let sent = 0, wanted = true; wanted; sent++) {
     await sleep(INTERVAL_MS * (sent < 60 ? 1 : 60));

@@ -28,7 +28,7 @@ import { VolumeGateway } from './volumes/volume-gateway';
 const clock = new Clock();
 const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
 
-// A guest ends without closing anything, and the gateway and the bidder would hold its idle connections for minutes.
+// A guest is destroyed without closing its connections, and the gateway and bidder would keep idle ones for minutes.
 for (const { globalAgent } of [http, https]) Object.assign(globalAgent, { keepAlive: false });
 
 async function main(): Promise<void> {
@@ -71,7 +71,7 @@ async function main(): Promise<void> {
   void own.register(node.shape, { [DURABLE.nodeLabel]: String(!volumeProblem) });
   const volumes = new DurableVolumes(setup, new VolumeGateway(target), own, clock);
   await volumes.resume();
-  // Before the kubelet starts, which then finds the driver at once.
+  // Start the CSI driver before the kubelet, which then finds it at once.
   if (!volumeProblem) await serveCsi(node.name, volumes);
   await containerd;
   const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
@@ -85,7 +85,7 @@ async function main(): Promise<void> {
   log('The kubelet started.');
   reconcileScratchFolders(own, clock);
 
-  // Last, because it makes the node Ready, and the first pod must find all of these working.
+  // The CNI configuration is written last: it makes the node Ready, and the first pod needs all of these.
   await Promise.all([
     images,
     network.ready.then(() => log('The pod network is up.')),
@@ -116,7 +116,8 @@ function connect(
     clock,
   });
   enforcer.onChange(() => network.wake());
-  // Policies tell the API server and load balancers from the node, and from each other, by these sources.
+  // NetworkPolicies tell traffic from the API server, from load balancers and from the node apart by its source
+  // address.
   const toPodsFrom = (source: string) => (host: string) =>
     isPodAddressOf({ slot }, host) ? source : undefined;
   const tunnel = new TunnelClient(target, log, {
@@ -132,7 +133,7 @@ function connect(
   return { tunnel, network };
 }
 
-// The user data starts the agent again, and it takes up what is already running.
+// The boot script restarts the agent, which then adopts the programs that are still running.
 function fail(error: unknown): void {
   log(`The agent failed: ${messageOf(error)}`);
   void within(5_000, sendLog(boot)).finally(() => process.exit(1));

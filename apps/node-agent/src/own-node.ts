@@ -8,7 +8,7 @@ import {
 } from '@ebbtide/controller-kit';
 import type { KubeObject, Shape } from '@ebbtide/sdk';
 
-/** The guest's own Node, with its metadata watched. */
+/** The guest's own Node, with an informer of its metadata. */
 export class OwnNode {
   readonly registered: Promise<void>;
   private readonly api: KubeClient;
@@ -21,14 +21,14 @@ export class OwnNode {
   ) {
     const selection = { fieldSelector: `metadata.name=${name}`, metadataOnly: true };
     this.api = new KubeClient(access);
-    // The kubelet's log tells of an API server that is away.
+    // Failures are not logged here, since the kubelet already logs when the API server is unreachable.
     this.informer = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, selection);
     this.registered = new Promise((resolve) => this.onChange(() => resolve()));
   }
 
   /**
-   * Makes the Node as the kubelet would, while that is still starting. In a cluster with no Node, no event
-   * wakes a pending pod, and the scheduler tries it only every two seconds. If this fails, the kubelet does it.
+   * Creates the Node while the kubelet is still starting. In a cluster with no Node, no event requeues a pending pod,
+   * and the scheduler retries it only every two seconds. If this fails, the kubelet registers the Node itself.
    */
   async register({ taints = [] }: Shape, labels: Record<string, string>): Promise<void> {
     const now = this.clock.timestamp().replace(/\.\d+/, '');

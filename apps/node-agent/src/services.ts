@@ -7,7 +7,9 @@ import type { JoinReply } from '@ebbtide/sdk';
 import type { OwnNode } from './own-node';
 import { supervise, writeFiles } from './system';
 
-/** `/etc/resolv.conf` then names a stub on the loopback interface, which no pod reaches. */
+/**
+ * With systemd-resolved, the real servers are here. `/etc/resolv.conf` names a loopback stub, which no pod can reach.
+ */
 const BEHIND_STUB = '/run/systemd/resolve/resolv.conf';
 
 /** The file with the guest's own name servers. Undefined if it has none. */
@@ -22,11 +24,11 @@ export async function startServices(setup: NodeSetup, node: JoinReply['node'], o
   writeFiles(setup.dnsFiles(guestResolvers()));
   supervise(setup.coreDns());
   supervise(setup.imageRestorer());
-  // If it does not find its Node at once, it looks again only a second later.
+  // If kube-proxy does not find its Node at once, it retries only a second later.
   await own.registered;
   supervise(setup.kubeProxy(node));
   await Promise.all([
-    // It reads as healthy before it has written any rule, with the year 1 as the time.
+    // kube-proxy reports healthy before it has written any rule, but `lastUpdated` is then in the year 1.
     untilAnswer(`http://${PROBES.kubeProxy}/healthz`, /"lastUpdated": ?"2/),
     untilAnswer(`http://${PROBES.coreDns}/ready`, /^OK/),
   ]);

@@ -7,7 +7,7 @@ import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
 import { underGuestLimit } from './writeback-cgroup';
 
-/** One that is right already stays, so that a power cut can't lose it. */
+/** A file that is already correct is not rewritten, so that a power cut can't lose it. */
 export function writeFiles(files: Record<string, string>): void {
   for (const [path, content] of Object.entries(files))
     if (readIfPresent(path) !== content) writeAtomically(path, content);
@@ -39,7 +39,7 @@ export async function startContainerd(setup: NodeSetup): Promise<void> {
   watcher.close();
 }
 
-/** Read where the kubelet reads it. */
+/** Reads the CPU and memory from the same files as the kubelet. */
 export function readHardware(): Hardware {
   const cpus = readFileSync('/proc/cpuinfo', 'utf8').match(/^processor\s*:/gm)?.length ?? 1;
   const kibibytes = /^MemTotal:\s*(\d+)/m.exec(readFileSync('/proc/meminfo', 'utf8'))?.[1];

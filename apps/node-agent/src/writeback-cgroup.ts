@@ -2,20 +2,20 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { GUEST } from '@ebbtide/node-bundle';
 import type { DaemonSpec } from '@ebbtide/processes';
 
-// Volumes' dirty pages are written back through the agent and its NBD clients. At the memory limit of a cgroup v1, these
-// would wait for those very pages, for ever. So where the guest offers it, they run in a cgroup that has none.
+// The agent and its NBD clients write back the volumes' dirty pages. At the memory limit of a v1 cgroup, they would
+// deadlock waiting for those same pages. So, if the provider offers one, they run in a cgroup with no memory limit.
 
 const GUEST_CGROUP = '/sys/fs/cgroup/memory/cgroup.procs';
 let hasJoined = false;
 
-/** What the agent starts from then on is there too. */
+/** Moves the agent to that cgroup. The processes that it starts afterwards inherit it. */
 export function joinWritebackCgroup(): void {
   if (hasJoined || !existsSync(GUEST.flushers)) return;
   writeFileSync(GUEST.flushers, String(process.pid));
   hasJoined = true;
 }
 
-/** For the node's other programs, which stay under the guest's limit whenever they are started. */
+/** Makes one of the node's other programs run under the guest's memory limit, whichever cgroup the agent is in. */
 export function underGuestLimit(spec: DaemonSpec): DaemonSpec {
   if (!existsSync(GUEST.flushers)) return spec;
   return {

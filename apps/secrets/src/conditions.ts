@@ -19,7 +19,7 @@ export const ESO = {
   notRunning: notReady('ClusterNotRunning', 'ESO starts with the control plane.'),
   switchingOff: notReady(
     'SwitchingOff',
-    "ESO is switched off. Its store and roles go at the cluster's next start.",
+    "ESO is switched off. Its ClusterSecretStore and roles are removed at the cluster's next start.",
   ),
   switchedOff: notReady(
     'SwitchedOff',
@@ -45,7 +45,7 @@ export const ESO = {
 
 export function vaultCondition({ problem }: { problem?: string }): ConditionState {
   return problem === undefined
-    ? { status: 'True', reason: 'Ready', message: "The vault serves the cluster's mount." }
+    ? { status: 'True', reason: 'Ready', message: "The vault is available, and holds the cluster's secrets." }
     : notReady(
         'VaultUnavailable',
         `${problem} Secrets in the cluster stay as they are, and syncing resumes by itself.`,

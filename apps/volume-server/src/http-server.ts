@@ -17,7 +17,7 @@ import {
 } from '@ebbtide/volumes';
 import type { ServedVolume } from './served-volume';
 
-/** A client that has not let the writes go on by then loses its snapshot. */
+/** A client that has not thawed its snapshot by then loses it, and the volume's writes resume. */
 const HOLD_LIMIT_MS = 30_000;
 const UPLOAD_SILENCE_MS = 300_000;
 
@@ -35,7 +35,7 @@ export function createVolumeServer(
   );
 }
 
-/** Tenants' API servers have certificates from the same authority. */
+/** Checks the caller's name, since tenants' API servers have certificates from the same authority. */
 function urlOf({ url = '', socket }: IncomingMessage): URL {
   if ((socket as TLSSocket).getPeerCertificate().subject.CN !== SERVER_CLIENT)
     throw new EbbtideError('forbidden', "Only the gateway may call a volume's server.");
@@ -51,7 +51,7 @@ async function answer(volume: ServedVolume, request: IncomingMessage): Promise<u
       return volume.apply(JSON.parse(query.get('order') ?? '') as ServerOrder);
     case `PUT ${SERVER_PATHS.image}`: {
       request.setTimeout(UPLOAD_SILENCE_MS, () => request.destroy());
-      // The connection must outlive a refusal, to carry it.
+      // The connection must stay open after a failure, to carry the error response.
       const blocks = decodeBlocks(request.iterator({ destroyOnReturn: false }));
       return volume.replaceImage(Number(query.get('size')), blocks, Number(query.get('blocks')));
     }

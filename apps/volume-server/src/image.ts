@@ -13,7 +13,7 @@ import {
   type ServerReport,
 } from '@ebbtide/volumes';
 
-/** Named in full, so that no newer mke2fs adds one that a guest's kernel or the node bundle's programs lack. */
+/** The full list of ext4 features, so that a newer mke2fs adds none that a guest's kernel or programs lack. */
 const FEATURES =
   'none,has_journal,ext_attr,resize_inode,dir_index,filetype,extent,64bit,flex_bg,sparse_super,large_file,huge_file,dir_nlink,extra_isize,metadata_csum';
 /** A new sparse file reads as zeros, so the inode tables and the journal need not be written. */
@@ -21,13 +21,13 @@ const MKFS = [
   ...['-q', '-F', '-t', 'ext4', '-b', '4096', '-I', '256', '-i', '16384', '-m', '0', '-O', FEATURES],
   ...['-E', 'lazy_itable_init=1,lazy_journal_init=1,root_owner=0:0'],
 ];
-/** A pod of any user can write it, and a database that insists on an empty folder finds one. */
+/** Makes the root folder writable by any user, and empty, as some databases require. */
 const ROOT_FOLDER = 'rmdir lost+found\nset_inode_field / mode 040777\n';
 
 export const DISK_FULL =
   "The installation's disk has no room for this volume. Its operator must free some space.";
 
-/** The volume's file. It appears whole, by a rename, or not at all. */
+/** The volume's image file. It is built under another name and renamed, so it is never incomplete. */
 export class Image {
   readonly path: string;
   private readonly draft: string;
@@ -48,7 +48,7 @@ export class Image {
     return this.space().room >= bytes;
   }
 
-  /** Undefined only if there is none. */
+  /** The image's size and disk usage. Undefined only if there is no image. */
   async measure(): Promise<ServerReport['image']> {
     try {
       const { size, blocks } = await fs.stat(this.path);
@@ -73,7 +73,7 @@ export class Image {
     await file.sync();
   }
 
-  /** The old image stays until the new one is whole, unless `count` blocks fit only in its place. */
+  /** The old image is kept until the new one is complete, unless there is room for `count` blocks only without it. */
   async replace(size: number, blocks: AsyncIterable<Block>, count: number): Promise<void> {
     const [needed, used] = [count * BLOCK_BYTES, (await this.measure())?.usedBytes ?? 0];
     if (!this.hasRoomFor(needed - used)) throw new EbbtideError('unavailable', DISK_FULL);

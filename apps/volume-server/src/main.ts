@@ -15,13 +15,13 @@ const {
   reserve,
 } = parseArgs({ options: { files: text, data: text, reserve: text } }).values;
 
-// What TLS hands over in pieces of 16 KiB is then passed on in larger ones.
+// TLS delivers 16 KiB at a time. A larger buffer lets that be forwarded in larger writes.
 setDefaultHighWaterMark(false, 512 * 1_024);
 
 const image = new Image(data, reserve === undefined ? undefined : Number(reserve));
 await image.removeDraft();
 const server = createVolumeServer(new ServedVolume(image), readTlsFolder(files));
-// Every write that was answered is on the disk, so there is nothing to finish.
+// Every acknowledged write is already on disk, so there is nothing to flush.
 process.on('SIGTERM', () => process.exit(0));
 if (process.env['LISTEN_FDS']) server.listen({ fd: 3 });
 else await listen(server, { host: '0.0.0.0', port: SERVER_PORT });

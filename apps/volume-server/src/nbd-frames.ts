@@ -1,9 +1,9 @@
-// qemu-nbd serves the image. Its connection passes through here, where only the headers are looked at.
-// The layouts are those of the NBD protocol's specification, for the fixed newstyle handshake.
+// A filter between the NBD client and qemu-nbd, which serves the image. It parses only the frames' headers. The layouts
+// are those of the NBD protocol's specification, for the fixed newstyle handshake.
 import { ByteReader, type Bytes } from '@ebbtide/backup';
 import { DURABLE } from '@ebbtide/sdk';
 
-/** By the first four bytes of a frame: its header's size, and the payload's size in that header. */
+/** By a frame's first four bytes: the size of its header, and how to read the payload's size from that header. */
 type Layouts = Record<number, { bytes: number; payload(header: Buffer): number }>;
 
 const MAGIC = {
@@ -21,7 +21,7 @@ const FLAG = { noHole: 1 << 1, hasPayload: 1 << 5 };
 const OPTION_REPLY_INFO = 3;
 const INFO_EXPORT = { type: 0, bytes: 12 };
 const ERROR_CHUNK = 1 << 15;
-/** EPERM (which NBD also has for EROFS), EIO, ENOMEM and ENOSPC tell of the disk and not of the request. */
+/** EPERM (which NBD also uses for EROFS), EIO, ENOMEM and ENOSPC mean that the disk failed, not the request. */
 const DISK_ERRORS: Record<number, string> = {
   1: 'it has become read-only',
   5: 'an input/output error',
@@ -38,7 +38,7 @@ const REQUESTS: Layouts = {
 const REPLIES: Layouts = {
   [MAGIC.greeting]: { bytes: 18, payload: () => 0 },
   [MAGIC.optionReply]: { bytes: 20, payload: (header) => header.readUInt32BE(16) },
-  // A client that takes no structured replies gets its reads in these, and is then cut off. QEMU takes them.
+  // QEMU uses structured replies for reads. A client that gets its reads in simple replies is disconnected.
   [MAGIC.simpleReply]: { bytes: 16, payload: () => 0 },
   [MAGIC.structuredReply]: { bytes: 20, payload: (header) => header.readUInt32BE(16) },
   [MAGIC.extendedReply]: { bytes: 32, payload: (header) => Number(header.readBigUInt64BE(24)) },
@@ -47,17 +47,17 @@ const REPLIES: Layouts = {
 export interface Write {
   offset: number;
   length: number;
-  /** False for one that zeroes its range, which frees space. */
+  /** False for a write of zeros, which frees space. */
   allocates: boolean;
 }
 
 export class DiskError extends Error {}
 
 /**
- * Passes a client's requests on, each write only once `admit` has resolved.
+ * Forwards a client's requests. Each write waits until `admit` has resolved.
  *
- * A trim becomes a write of zeros that may leave a hole. A loop device zeroes a range by punching a hole, which
- * arrives as a trim, and NBD promises neither zeros nor durability for that. No write of zeros may allocate.
+ * A trim is rewritten as a write of zeros: a loop device zeroes a range by punching a hole, which arrives as a trim,
+ * and NBD guarantees neither zeros nor durability for that. No write of zeros may allocate space.
  */
 export async function* passRequests(
   source: Bytes,
@@ -87,11 +87,11 @@ export async function* passRequests(
 }
 
 /**
- * Passes the server's replies on, each once `admit` has resolved, and throws in place of one that tells of a failing
- * disk. The client then sends its request again, so the pod waits and sees no error.
+ * Forwards the server's replies, each after `admit` has resolved. It throws instead of forwarding a disk error, so the
+ * client reconnects and retries, and the pod waits but sees no error.
  *
- * NBD has no way to change a size, so the client is told the largest that a volume can have. The file system knows
- * its own size, and the server still refuses what lies past the image's end.
+ * NBD can't change an export's size, so the client is told the largest size that a volume can have. The file system
+ * knows its own size, and the server still refuses requests past the image's end.
  */
 export async function* passReplies(source: Bytes, admit?: () => Promise<void>): AsyncGenerator<Uint8Array> {
   const reader = new ByteReader(source);

@@ -10,19 +10,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DiskError, passReplies, passRequests, type Write } from './nbd-frames';
 
 /**
- * `writethrough` answers a write only once it is on the disk. A client does not send again what was answered, so
- * its flush after a power cut here would otherwise claim writes that were lost.
+ * `writethrough` acknowledges a write only once it is on disk. A client never resends an acknowledged write, so after a
+ * power cut here its flush would otherwise succeed for writes that were lost.
  */
 const QEMU_NBD = ['--format=raw', '--cache=writethrough', '--discard=unmap'];
 
 export interface SessionHooks {
   beforeWrite(write: Write, signal: AbortSignal): Promise<void>;
   beforeReply(): Promise<void>;
-  /** For a fault of the disk or of qemu-nbd. */
+  /** Called when the disk or qemu-nbd fails. */
   failed(cause: unknown): void;
 }
 
-/** One connection of a node, with a qemu-nbd of its own. That holds a lock on the image, which bars any other. */
+/** One connection from a node, with its own qemu-nbd, whose lock on the image keeps out any other. */
 export class NbdSession {
   private readonly stopping = new AbortController();
   private readonly over: Promise<void>;
@@ -36,7 +36,7 @@ export class NbdSession {
     this.over = this.serve(image, client);
   }
 
-  /** Resolves once its qemu-nbd has exited, so that nothing more of it can reach the image. */
+  /** Resolves once qemu-nbd has exited, after which no write of this session can reach the image. */
   end(): Promise<void> {
     this.stopping.abort();
     return this.over;

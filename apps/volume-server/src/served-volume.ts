@@ -9,9 +9,9 @@ import { NbdSession } from './nbd-session';
 import { Snapshot } from './snapshot';
 
 const ROOM_POLL_MS = 250;
-/** A fault that has not come again for this long is over. A stalled node sends its write again much sooner. */
+/** A fault that has not recurred for this long is over. A stalled node retries its write much sooner. */
 const FAULT_MEMORY_MS = 45_000;
-/** What a new file system takes, at most. */
+/** The most disk space that a new file system uses. */
 const EMPTY_IMAGE_BYTES = 32 * BLOCK_BYTES;
 
 /** The image, with the one connection that may write it and the snapshots that are being read. */
@@ -52,7 +52,7 @@ export class ServedVolume {
     });
   }
 
-  /** The connection before it ends first, so that none of its writes can land after one of the new. */
+  /** The previous connection is ended first, so that none of its writes can land after a write of the new one. */
   connect(attachment: string, accept: () => Socket): Promise<void> {
     return this.exclusively(async () => {
       if (attachment !== this.attachment)
@@ -68,12 +68,12 @@ export class ServedVolume {
     });
   }
 
-  /** Writes are held until it is thawed. */
+  /** Writes are blocked until the snapshot is thawed. */
   async snapshot(): Promise<Snapshot> {
     const snapshot: Snapshot = new Snapshot(this.image, () => this.snapshots.delete(snapshot));
     try {
       await this.exclusively(async () => {
-        if (this.replacing) throw new EbbtideError('conflict', 'It is being restored.');
+        if (this.replacing) throw new EbbtideError('conflict', 'The volume is being restored.');
         this.snapshots.add(snapshot);
         await snapshot.open();
       });
@@ -84,7 +84,9 @@ export class ServedVolume {
     }
   }
 
-  /** No node is served meanwhile, and no snapshot is open, since that would keep the old image's space taken. */
+  /**
+   * No node is served meanwhile. Snapshots are closed, since an open one would keep the old image's disk space in use.
+   */
   async replaceImage(size: number, blocks: AsyncIterable<Block>, count: number): Promise<ServerReport> {
     await this.exclusively(async () => {
       if (this.attachment || this.replacing)

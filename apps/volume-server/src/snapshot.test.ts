@@ -26,7 +26,7 @@ describe('a snapshot', () => {
     expect(fs.readdirSync(server.image.folder)).toEqual([IMAGE_FILE]);
   });
 
-  it('stays right while writes and reads take turns, beside a later one', async () => {
+  it('stays correct while writes and reads alternate, beside a later snapshot', async () => {
     await using server = await TestServer.attached({ 0: 1, 1: 2, 2: 3, 3: 4 });
     const node = await server.connect();
     await using first = await server.volume.snapshot();
@@ -92,7 +92,7 @@ describe('a snapshot', () => {
     await expect(fillsOf(snapshot.blocks())).rejects.toThrow('no room');
   });
 
-  it('has let go of the image before that is replaced, and none begins meanwhile', async () => {
+  it('releases the image before that is replaced, and no other snapshot begins meanwhile', async () => {
     await using server = await TestServer.attached({ 0: 1 });
     await server.attach(undefined, 2);
     await using snapshot = await server.volume.snapshot();
@@ -162,7 +162,7 @@ describe("a cluster's snapshots", () => {
     expect([await both, one.byteOf(0), two.byteOf(0)]).toEqual([0, 1, 2]);
   });
 
-  it('tell of a missing disk, for which no server starts', async () => {
+  it('report a missing disk, for which no server starts', async () => {
     await using one = await TestServer.start('one');
     const missing: string[] = [];
     await using snapshots = snapshotsOf({ one }, ({ metadata }) => missing.push(metadata.name), {
@@ -180,7 +180,7 @@ describe("a cluster's snapshots", () => {
     expect(await read(snapshots)).toEqual([{ 3: 7 }]);
   });
 
-  it('tell of a missing image, and still hold the other volumes', async () => {
+  it('report a missing image, and still include the other volumes', async () => {
     await using one = await TestServer.start('one');
     await using two = await TestServer.attached({ 3: 7 }, 'two');
     const missing: string[] = [];

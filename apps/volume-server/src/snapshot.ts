@@ -9,18 +9,18 @@ import { DISK_FULL, type Image } from './image';
 import type { Write } from './nbd-frames';
 
 const ZEROS = Buffer.alloc(BLOCK_BYTES);
-/** The part of the disk, above its reserve, that copies leave for the writes of pods. */
+/** The disk space above the reserve that a snapshot's copies leave free for pods' writes. */
 const MARGIN = { share: 0.02, leastBytes: 8 * BLOCK_BYTES, mostBytes: 2 ** 30 };
 
 /**
- * The image as it was when this was made. A block that has not been read yet is copied aside before a write to it
- * goes on. A write that was under way may be in it or not, as after a power cut.
+ * A copy-on-write snapshot of the image: a block that has not been read yet is copied before a write to it proceeds. A
+ * write that was in progress may or may not be included, as after a power cut.
  */
 export class Snapshot implements AsyncDisposable {
   size = 0;
   private readonly thawed = Promise.withResolvers<undefined>();
   private readonly mutex = new KeyedMutex();
-  /** By index, the blocks that held data and have not been read: where each was copied to, if it was. */
+  /** The blocks with data that have not been read, by index. The value is the position of the block's copy, if any. */
   private readonly unread = new Map<number, number | undefined>();
   private readonly freeSlots: number[] = [];
   private slots = 0;
@@ -44,7 +44,7 @@ export class Snapshot implements AsyncDisposable {
     this.thawed.resolve(undefined);
   }
 
-  /** If a copy fails, so does the snapshot, and the write goes on. */
+  /** If a copy fails, the snapshot fails, and the write proceeds. */
   async beforeWrite({ offset, length }: Write, signal: AbortSignal): Promise<void> {
     await this.thawed.promise;
     for (const index of indexesOf(offset, length)) {
@@ -54,7 +54,9 @@ export class Snapshot implements AsyncDisposable {
     }
   }
 
-  /** A write that was under way may be missing here, so it is answered only once all other volumes have their snapshots. */
+  /**
+   * A write in progress may be missing from this snapshot, so its reply waits until all volumes have their snapshots.
+   */
   beforeReply(): Promise<void> {
     return this.thawed.promise;
   }
@@ -67,12 +69,12 @@ export class Snapshot implements AsyncDisposable {
     if (this.failure) throw this.failure;
   }
 
-  /** Frees the space of its copies for a write that has no room. */
+  /** Gives up the snapshot, to free the space of its copies for a write that has no room. */
   async failIfHoldingCopies(): Promise<void> {
     if (this.copies) await this.exclusively(() => this.fail(new Error(DISK_FULL)));
   }
 
-  /** Its reader fails with this reason. */
+  /** The snapshot's reader fails with this reason. */
   async close(reason: string): Promise<void> {
     this.thaw();
     await this.exclusively(() => this.fail(new Error(reason))).finally(this.onClose);
@@ -111,7 +113,9 @@ export class Snapshot implements AsyncDisposable {
     return data;
   }
 
-  /** The files are closed at once, since its reader may not come for hours. The copies have no name, so that frees them. */
+  /**
+   * Closes the files at once, since the reader may not return for hours. That also frees the unlinked file of copies.
+   */
   private async fail(error: unknown): Promise<void> {
     this.failure ??= error;
     this.unread.clear();
@@ -136,7 +140,7 @@ async function readBlock(file: fs.FileHandle | undefined, index: number): Promis
   return read.buffer;
 }
 
-/** Node can't ask for a file's holes. qemu-img prints a list with one extent a line. */
+/** Node has no API for a file's holes, so this reads qemu-img's list, which has one extent on each line. */
 async function* dataExtentsOf(path: string): AsyncGenerator<{ start: number; length: number }> {
   const args = ['map', '--force-share', '-f', 'raw', '--output=json', path];
   const child = spawn('qemu-img', args, { stdio: ['ignore', 'pipe', 'inherit'] });

@@ -35,10 +35,10 @@ export async function until(holds: () => boolean | Promise<boolean>): Promise<vo
     throw new Error(`This never came true: ${holds.toString()}`);
 }
 
-/** Its reserve can be raised above all the disk's free space. */
+/** An image whose disk can be made to look full. */
 class TestImage extends Image {
   isFull = false;
-  /** How often it was asked for room, as it is for each write that arrives or waits. */
+  /** How often the free space was checked, which happens for each write that arrives or waits. */
   checks = 0;
 
   override space(): DiskSpace {
@@ -54,7 +54,7 @@ export class TestServer implements AsyncDisposable {
   client!: VolumeServerClient;
   private readonly cleanups = new DisposableStack();
 
-  /** With no image. */
+  /** Starts a server that has no image. */
   static async start(name = 'one'): Promise<TestServer> {
     const self = new TestServer();
     const credential = await issue(authority, { hosts: [serverNameOf(name)], usage: 'server' });
@@ -67,7 +67,7 @@ export class TestServer implements AsyncDisposable {
     return self;
   }
 
-  /** With an image that has no file system, only these blocks, and the attachment `a`. */
+  /** Starts a server with the attachment `a`, and an image that has only these blocks and no file system. */
   static async attached(fills: Record<number, number> = {}, name?: string): Promise<TestServer> {
     const self = await TestServer.start(name);
     await self.client.replaceImage(SIZE, blocksOf(fills));
@@ -111,13 +111,13 @@ export class TestServer implements AsyncDisposable {
   }
 }
 
-/** By index, the byte that fills each. */
+/** `fills` maps each block's index to the byte that fills it. */
 export async function* blocksOf(fills: Record<number, number>): AsyncGenerator<Block> {
   for (const [index, fill] of Object.entries(fills))
     yield { index: Number(index), data: Buffer.alloc(BLOCK_BYTES, fill) };
 }
 
-/** By index, the first byte of each. */
+/** Maps each block's index to its first byte. */
 export async function fillsOf(blocks: AsyncIterable<Block>): Promise<Record<number, number | undefined>> {
   const fills: Record<number, number | undefined> = {};
   for await (const { index, data } of blocks) fills[index] = data[0];

@@ -6,7 +6,7 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-/** For what sends no notice, such as a port opening. Resolves to false if the time runs out. */
+/** Polls for a condition that has no event, such as a port opening. Resolves to false if the time runs out. */
 export async function pollUntil(
   holds: () => boolean | Promise<boolean>,
   { timeoutMs, intervalMs = 20, signal }: WaitOptions,
@@ -19,14 +19,14 @@ export async function pollUntil(
   return true;
 }
 
-/** Resolves to undefined if the work takes longer. The work goes on. */
+/** Resolves to undefined if the work takes longer than the time-out. The work is not cancelled. */
 export function within<T>(timeoutMs: number, work: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout;
   const late = new Promise<undefined>((resolve) => (timer = setTimeout(resolve, timeoutMs, undefined)));
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
 
-/** Like `Promise.all`, but a failure waits for the others, so that what follows overlaps none of the work. */
+/** Like `Promise.all`, but it rejects only once all have settled, so that no work is still running afterwards. */
 export async function allOf<T extends readonly unknown[] | []>(
   work: T,
 ): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
@@ -34,7 +34,7 @@ export async function allOf<T extends readonly unknown[] | []>(
   return Promise.all(work);
 }
 
-/** Doubles with each failure up to a cap, with jitter so that a crowd spreads out. */
+/** Exponential back-off up to a cap, with jitter so that many clients don't retry together. */
 export function backoffMs(failures: number, firstMs: number, capMs: number): number {
   return Math.min(capMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.75 + Math.random() / 4);
 }

@@ -11,7 +11,7 @@ const INTERVAL_MS = 20_000;
 
 export type Endpoints = Pick<Announcement, 'outer' | 'inner'>;
 
-/** Keeps finding out where the direct interface can be reached. The last answer stands until there is another. */
+/** Uses STUN to find where peers can reach the direct interface. The last answer is kept until there is a new one. */
 export class EndpointDiscovery {
   endpoints: Endpoints = {};
   private request = bindingRequest();
@@ -30,7 +30,7 @@ export class EndpointDiscovery {
     return new EndpointDiscovery(await bindUdp({ host: '0.0.0.0', port: STUN_PORT }), server, onChange);
   }
 
-  /** For when there is a reason to think that it has changed. */
+  /** Call this when the endpoint may have changed. */
   requestNow(): void {
     this.unanswered = 0;
     this.sendRequest();

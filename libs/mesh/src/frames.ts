@@ -1,7 +1,8 @@
 import type { Readable, Writable } from 'node:stream';
 
-// A relay stream is a row of frames: a slot and the length of the rest, two bytes each, and then WireGuard packets,
-// each after two bytes of its length. From a node the slot says where they go, and to a node where they come from.
+// A relay stream is a sequence of frames. A frame has a slot (a node's number in its cluster) and the body's length,
+// two bytes each, and then WireGuard packets, each prefixed with two bytes of length. The slot is the destination in a
+// frame from a node, and the source in a frame to one.
 
 const HEADER_BYTES = 4;
 const MAX_BODY_BYTES = 65_535;
@@ -17,7 +18,7 @@ export function* framesOf(slot: number, packets: readonly Buffer[]): Generator<B
     let at = frame.writeUInt16BE(length, frame.writeUInt16BE(slot, 0));
     for (const packet of packets.slice(next, end))
       at += 2 + packet.copy(frame, frame.writeUInt16BE(packet.length, at));
-    // No UDP packet is too long for a frame, and one that were would be left out.
+    // No UDP packet is too long for a frame. If one were, it would be skipped.
     next = Math.max(end, next + 1);
     yield frame;
   }
@@ -32,7 +33,7 @@ export function* packetsOf(frame: Buffer): Generator<Buffer> {
 }
 
 export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buffer) => void): void {
-  // What is held is copied, since a chunk of one byte can keep a whole buffer that it is a slice of.
+  // A partial frame is copied, since even a one-byte slice would keep its whole buffer in memory.
   let held: Buffer = Buffer.alloc(0);
   let heldBytes = 0;
   stream.on('data', (chunk: Buffer) => {
@@ -48,10 +49,10 @@ export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buff
   });
 }
 
-/** Returns whether the frame was taken. */
+/** Writes the frame unless the stream is closed or congested. Returns whether it did. */
 export function offer(stream: Writable | undefined, frame: Buffer): boolean {
   if (!stream?.writable || stream.writableLength > MAX_QUEUED_BYTES) return false;
-  // A small frame would keep the whole chunk that it came in, which the length of the queue does not count.
+  // A small frame would keep its whole source buffer in memory, which the queue's length does not count.
   const isSmallSlice = frame.length * 4 < frame.buffer.byteLength;
   stream.write(isSmallSlice && stream.writableLength > 0 ? Buffer.from(frame) : frame);
   return true;

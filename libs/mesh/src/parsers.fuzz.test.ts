@@ -54,6 +54,7 @@ fuzz(
   'STUN answers only a request, and tells its sender',
   fc.tuple(mutatedBytes(fc.constant(request)), senders),
   ([bytes, sender]) => {
+    expect(mappedAddress(bindingResponse(request, sender)!, request)).toEqual(sender);
     const response = bindingResponse(bytes, sender);
     if (!response) return;
     expect(bytes.toString('hex', 0, 8)).toMatch(/^0001....2112a442$/);
@@ -62,13 +63,18 @@ fuzz(
 );
 
 const SOFTWARE = Buffer.from('802200036f6e6500', 'hex');
-const attributes = senders.map((sender) =>
-  Buffer.concat([SOFTWARE, bindingResponse(request, sender)!.subarray(20), SOFTWARE]),
-);
+const attributesOf = (sender: { host: string; port: number }) =>
+  Buffer.concat([SOFTWARE, bindingResponse(request, sender)!.subarray(20), SOFTWARE]);
+
+fuzz('a STUN answer gives its address from among other attributes', senders, (sender) => {
+  const response = Buffer.concat([request, attributesOf(sender)]);
+  response.writeUInt32BE(0x0101_0000 + response.length - request.length);
+  expect(mappedAddress(response, request)).toEqual(sender);
+});
 
 fuzz(
   'a mutated STUN answer gives an address only from a whole attribute',
-  mutatedBytes(attributes),
+  mutatedBytes(senders.map(attributesOf)),
   (body) => {
     const response = Buffer.concat([request, body]);
     response.writeUInt32BE(0x0101_0000 + body.length);
@@ -85,6 +91,15 @@ const announcement = fc.constant({
   outer: '203.0.113.7:51820',
   inner: '10.0.0.2',
 });
+
+fuzz(
+  'an announcement that is not mutated is read whole',
+  announcement,
+  (value) => {
+    expect(parseAnnouncement(JSON.stringify(value))).toEqual(value);
+  },
+  1,
+);
 
 fuzz(
   'a mutated announcement is refused, or has only a key and addresses',

@@ -33,12 +33,15 @@ export interface PodNetworkOptions {
   clock: Clock;
 }
 
-/** PKCS #8 for X25519, up to the key. */
+/** The bytes that precede the key in the PKCS #8 encoding of an X25519 key. */
 const KEY_PREFIX = Buffer.from('302e020100300506032b656e04220420', 'hex');
 
-/** A node's side of the pod network. While the gateway is away, it goes on with the peers that it knew. */
+/** A node's side of the pod network. While the gateway is unreachable, it keeps the peers that it knew. */
 export class PodNetwork {
-  /** Resolves once the node is on the roster, has every peer on it, and has reached the relay. */
+  /**
+   * Resolves once the node is in the roster (the cluster's peer list), has set up every peer, and has reached the
+   * relay.
+   */
   readonly ready: Promise<unknown>;
   private readonly listed = Promise.withResolvers<undefined>();
   private readonly relayed = Promise.withResolvers<undefined>();
@@ -51,7 +54,7 @@ export class PodNetwork {
   private readonly routed = new Map<number, string>();
   private prober: Prober | undefined;
   private discovery: EndpointDiscovery | undefined;
-  /** Undefined is unknown: peers that an earlier run of the agent set stay until the gateway has spoken. */
+  /** Undefined until the gateway has sent it. Until then, the peers that an earlier run of the agent set up stay. */
   private roster: Roster | undefined;
   private announcements: Duplex | undefined;
 
@@ -68,7 +71,7 @@ export class PodNetwork {
     this.controller = new Controller(spec, log, clock).start();
   }
 
-  /** Takes the stream on which the node announces itself, and hears of the others. */
+  /** Takes the stream on which the node announces itself and receives the roster. */
   attachPeers(stream: Duplex): void {
     let roster: Roster = new Map();
     this.announcements = stream;
@@ -77,7 +80,7 @@ export class PodNetwork {
     createInterface({ input: stream })
       .on('error', () => undefined)
       .on('line', (line) => {
-        // The rest of a line that was cut short.
+        // Skip a line that was truncated when the stream closed.
         if (!line.endsWith(']}')) return;
         this.roster = roster = changed(roster, JSON.parse(line) as RosterChange);
         this.wake();

@@ -5,16 +5,16 @@ import { bindUdp } from './stun';
 
 const [REQUEST, REPLY] = [1, 2];
 const SMALL = Buffer.from([REQUEST]);
-/** With its IP and UDP headers, the longest packet that a pod sends. */
+/** With its IP and UDP headers, this is as long as the longest packet that a pod sends. */
 const FULL = Buffer.alloc(NETWORK.mtu - 28, REQUEST);
 const FULL_EVERY = 5;
-/** In rounds. */
+/** For how many rounds a peer may answer no probe, or no full-size probe. */
 const MAX_SILENT_ROUNDS = { any: 3, full: 2 * FULL_EVERY + 1 };
 const ROUND_MS = 1_000;
-/** A large cluster's rounds are longer. */
+/** Rounds get longer in a large cluster, to stay under this rate. */
 const PROBES_A_SECOND = 50;
 
-/** The last rounds in which a peer answered at all, and a probe of full size. */
+/** The last round in which a peer answered any probe, and the last in which it answered a full-size one. */
 export interface Heard {
   any: number;
   full: number;
@@ -31,7 +31,7 @@ export function isDirect(heard: Heard | undefined, round: number): boolean {
 
 /** Finds out which peers answer on the direct interface. Its probes also open the NAT, and keep it open. */
 export class Prober {
-  /** The slots of the peers that do. */
+  /** The slots of the peers that answer. */
   readonly direct = new Set<number>();
   private readonly heard = new Map<number, Heard>();
   private slots = new Map<string, number>();

@@ -8,10 +8,10 @@ const LOOPBACK = '127.0.0.1';
 /** The kernel grants no more than `net.core.rmem_max`. */
 const BUFFER_BYTES = 4 * 2 ** 20;
 
-/** Frames are at least this far apart, since each costs three processes a wake-up. A lone packet does not wait. */
+/** The least time between frames, since each wakes three processes. A packet after a quiet spell is sent at once. */
 const FRAME_GAP_MS = 1;
 
-/** The node's end of the relay: a loopback port for each peer, which WireGuard takes for that peer's own. */
+/** The node's end of the relay: a loopback port for each peer, which WireGuard uses as that peer's endpoint. */
 export class RelayPorts {
   private readonly sockets = new Map<number, Socket>();
   private readonly waiting = new Map<number, Buffer[]>();

@@ -46,7 +46,7 @@ it('leaves out a packet that is longer than its frame', () => {
   expect([...packetsOf(Buffer.from([0, 0, 0, 3, 1, 1, 48]))]).toEqual([]);
 });
 
-it("names the true sender, and leads only into the sender's own cluster", async () => {
+it("names the true sender, and delivers only within the sender's own cluster", async () => {
   const { join } = relayWith();
   const [a1, a2, b1, b4] = ['a1', 'a2', 'b1', 'b4'].map(join);
   a2!.send(1, packet('x'));

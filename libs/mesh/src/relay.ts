@@ -2,9 +2,9 @@ import type { Duplex } from 'node:stream';
 import { offer, readFrames } from './frames';
 
 export interface RelayRoutes {
-  /** Who has this slot in the sender's own cluster, and the sender's slot. */
+  /** Returns the node that has this slot in the sender's cluster, and the sender's own slot. */
   route(sender: string, slot: number): { to: string; from: number } | undefined;
-  /** For a node whose stream is not here: a stream to the replica that has it, which calls `receive` with it. */
+  /** Opens a stream to the gateway replica that holds this node's stream. That replica passes it to `receive`. */
   reach(node: string): Promise<Duplex>;
   passed(bytes: number, taken: boolean): void;
 }
@@ -14,7 +14,7 @@ const MIN_FRAME_BYTES = 38;
 const RETRY_MS = 500;
 const MAX_EARLY_FRAMES = 16;
 
-/** The gateway's end of the relay. It can't read what it passes on. */
+/** The gateway's end of the relay. The packets are encrypted between the nodes, so it can't read them. */
 export class Relay {
   private readonly streams = new Map<string, Duplex>();
   private readonly links = new Map<string, { stream?: Duplex; early: Buffer[] }>();
@@ -22,7 +22,7 @@ export class Relay {
 
   constructor(private readonly routes: RelayRoutes) {}
 
-  /** Takes a node's own stream, in place of any before it. */
+  /** Takes a node's relay stream, and closes its previous one. */
   attach(node: string, stream: Duplex): void {
     this.streams.get(node)?.destroy();
     this.streams.set(node, stream);
@@ -42,7 +42,7 @@ export class Relay {
     return this.streams.has(node);
   }
 
-  /** Takes another replica's frames for a node whose stream is here. They are never passed on a second time. */
+  /** Takes another replica's frames for a node whose stream is here. They are never forwarded to a third replica. */
   receive(node: string, stream: Duplex): void {
     const replicaStreams = (this.replicaStreams.get(node) ?? new Set()).add(stream);
     this.replicaStreams.set(node, replicaStreams);
@@ -54,7 +54,7 @@ export class Relay {
     readFrames(stream, (_, frame) => offer(this.streams.get(node), frame));
   }
 
-  /** The node has moved to another replica, or is gone. */
+  /** Call this when the node has moved to another replica, or is gone. */
   forget(node: string): void {
     this.links.get(node)?.stream?.destroy();
   }
@@ -64,7 +64,7 @@ export class Relay {
     if (own) return offer(own, frame);
     const link = this.links.get(node) ?? this.link(node);
     if (link.stream) return offer(link.stream, frame);
-    // The first packet is a handshake, which WireGuard would repeat only after five seconds.
+    // Buffer early frames: the first packet is a handshake, which WireGuard would retry only after five seconds.
     return link.early.length < MAX_EARLY_FRAMES && link.early.push(Buffer.from(frame)) > 0;
   }
 

@@ -1,22 +1,22 @@
 import { isIPv4 } from 'node:net';
 import { mayCall } from '@ebbtide/guarded-http';
 
-/** What a node says of itself, as one JSON line. It has no say in its addresses inside the cluster. */
+/** What a node announces about itself, as one JSON line. It can't choose its addresses inside the cluster. */
 export interface Announcement {
   publicKey: string;
   /** `address:port` of its direct interface, as the STUN server saw it. */
   outer?: string;
-  /** Its own address on the way there. */
+  /** Its local address on the route to the STUN server. */
   inner?: string;
 }
 
 export interface Peer extends Announcement {
   slot: number;
-  /** Tells it from an earlier node with the same slot. */
+  /** The node's `rentalUid`, which distinguishes it from an earlier node with the same slot. */
   rental?: string;
 }
 
-/** A cluster's nodes, by slot. */
+/** A cluster's nodes by slot, the number from which a node's address and pod range are derived. */
 export type Roster = ReadonlyMap<number, Peer>;
 
 /** What the gateway sends, as one JSON line. The first on a stream is the whole roster. */
@@ -30,7 +30,7 @@ export const MAX_ANNOUNCEMENT_BYTES = 512;
 const KEY = /^[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/;
 const PRIVATE = ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '100.64.0.0/10'];
 
-/** Undefined unless each field is well formed, since all are given to a program on other nodes. */
+/** Undefined unless each field is well formed, since the fields become arguments of `wg` on other nodes. */
 export function parseAnnouncement(line: string): Announcement | undefined {
   try {
     const { publicKey, outer, inner } = JSON.parse(line) as Record<string, unknown>;
@@ -49,7 +49,9 @@ function isEndpoint(text: unknown): text is string {
   return isIPv4(host) && Number(port) <= 65_535;
 }
 
-/** WireGuard knows a peer by its key, so a node that announces another's key is left out. `since` tells who had it first. */
+/**
+ * WireGuard identifies a peer by its key, so of two nodes with the same key, only the earlier (by `since`) is listed.
+ */
 export function rosterOf(members: { peer: Peer; since: number }[]): Roster {
   const byKey = new Map(
     members.toSorted((a, b) => b.since - a.since).map(({ peer }) => [peer.publicKey, peer]),
@@ -73,8 +75,8 @@ export function changed(before: Roster, { put, drop }: RosterChange): Roster {
 }
 
 /**
- * Where to try a peer directly. A peer is a stranger, so it can point us at a private address only if it seems to
- * be behind our own NAT, or if the STUN server sees us at a private address too.
+ * Where to try a peer directly. A peer is untrusted, so it may point us at a private address only if it seems to be
+ * behind our own NAT, or if the STUN server sees us at a private address too.
  */
 export function directEndpoint(self: Announcement, peer: Announcement, port: number): string | undefined {
   const [own, theirs] = [self.outer?.split(':')[0], peer.outer?.split(':')[0]];

@@ -13,10 +13,11 @@ function linkScript(name: string, addresses: string[], routes: [range: string, s
   ].join('\n');
 }
 
-/** The relay is the way to every peer that has no route of its own. */
+/** Routes every peer through the relay, unless it has a more specific direct route. */
 export function relayedScript(slot: number): string {
   const { address } = addressesOfSlot(slot);
-  // With the node's address as their source, its own calls to Services need no masquerade, which a change of path would break.
+  // With the node's address as their source, its own calls to Services need no masquerading, which a change of path
+  // would break.
   const ranges = [NETWORK.nodeRange, NETWORK.podRange, NETWORK.serviceRange];
   return linkScript(
     RELAYED.name,
@@ -42,8 +43,8 @@ export function pathScript(ownSlot: number, slot: number, direct: boolean): stri
 }
 
 /**
- * Keeps the provider's network out of the cluster's addresses, and peers from using the node as a router. What is
- * for a Service is dropped before kube-proxy's rules see it, since those come before ours and accept it.
+ * Keeps the provider's network from reaching the cluster's addresses, and peers from using the node as a router.
+ * Packets for Services are dropped in the mangle table, since kube-proxy's filter rules precede ours and accept them.
  */
 export function firewallScript(slot: number, apiAddress: string): string {
   const { address, podCidr } = addressesOfSlot(slot);

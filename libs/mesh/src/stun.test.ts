@@ -25,7 +25,7 @@ it('tells a client its address', async () => {
   for (const socket of [server, client]) socket.close();
 });
 
-it('answers no answer, so that two servers never talk to each other', () => {
+it('does not answer a response, so that two servers never talk to each other', () => {
   const request = bindingRequest();
   const response = bindingResponse(request, { host: '203.0.113.250', port: 65_535 })!;
   expect(mappedAddress(response, request)).toEqual({ host: '203.0.113.250', port: 65_535 });

@@ -42,7 +42,7 @@ export function bindingResponse(request: Buffer, { host, port }: HostPort): Buff
   return message(SUCCESS, request.subarray(8, HEADER_BYTES), attribute);
 }
 
-/** Undefined unless it answers this request. */
+/** The address in a response. Undefined unless the response answers this request. */
 export function mappedAddress(response: Buffer, request: Buffer): HostPort | undefined {
   if (!isMessage(response, SUCCESS) || response.compare(request, 8, HEADER_BYTES, 8, HEADER_BYTES) !== 0)
     return undefined;
@@ -60,7 +60,7 @@ export function mappedAddress(response: Buffer, request: Buffer): HostPort | und
   return undefined;
 }
 
-/** A UDP socket on which a packet that can't be sent is only a lost packet. */
+/** Binds a UDP socket that ignores send errors, which only mean a lost packet. */
 export async function bindUdp({ host, port }: HostPort): Promise<Socket> {
   const socket = createSocket('udp4').bind(port, host);
   await once(socket, 'listening').catch((cause: unknown) => {

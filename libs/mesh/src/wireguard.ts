@@ -19,11 +19,11 @@ export interface Tools {
 
 const START_MS = 60_000;
 
-/** One WireGuard interface: the kernel's where it has WireGuard, else wireguard-go's. It outlives the agent. */
+/** One WireGuard interface, in the kernel if it supports that, and otherwise in wireguard-go. It outlives the agent. */
 export class WireGuard {
   private readonly daemon: Daemon;
   private supervisor: Supervisor | undefined;
-  /** By key. Undefined until the interface is set up, and again once it is lost. */
+  /** By public key. Undefined until the interface is set up, and again if it is lost. */
   private peers: Map<string, WireGuardPeer | undefined> | undefined;
 
   constructor(

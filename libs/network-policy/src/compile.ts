@@ -26,7 +26,7 @@ type PodFilters = [uid: string, direction: Direction, filter: Filter<AddressSet>
 
 const POLICY_TYPES = { ingress: 'Ingress', egress: 'Egress' } as const;
 
-/** Each node's rules, by its name. A pod that is left out of its node's rules is given no address. */
+/** Compiles each node's rules, by node name. A pod that is left out of its node's rules gets no address. */
 export function* compilePolicies(inputs: PolicyInputs): Work<Map<string, NodeRules>> {
   const { policies, namespaces, nodes } = inputs;
   const nodesByName = new Map(nodes.map((node) => [node.name, node]));

@@ -2,14 +2,14 @@ import type { Work } from '@ebbtide/time-slices';
 import { PROTOCOLS, type Filter, type Protocol } from './node-rules';
 import { merged, type Range } from './ranges';
 
-/** Of address ranges and port ranges, in all of a cluster's compiled rules. */
+/** The limit on address ranges and port ranges in all of a cluster's compiled rules. */
 const MAX_COMPILED_ENTRIES = 1_000_000;
-/** And in those of one node, which are serialised and loaded in one piece. */
+/** The same limit for one node's rules, which are serialised and loaded in one piece. */
 export const MAX_NODE_ENTRIES = 50_000;
 
 export class TooComplexError extends Error {}
 
-/** Equal sets are one object. */
+/** Sets are interned: equal sets are the same object. */
 export interface AddressSet {
   id: number;
   ranges: readonly Range[];
@@ -53,7 +53,7 @@ export class FilterBuilder {
     return union;
   }
 
-  /** Splits the ports where permissions overlap, so that a packet takes one look-up however many there are. */
+  /** Splits port ranges where permissions overlap, so that a packet needs one look-up however many there are. */
   *filterOf(permissions: readonly Permission[]): Work<Filter<AddressSet>> {
     const useful = permissions.filter(({ peers }) => peers.ranges.length > 0);
     const anyPort = useful.filter(({ ports }) => !ports).map(({ peers }) => peers);

@@ -1,6 +1,6 @@
 import type { RulesUpdate } from './node-rules';
 
-/** A pod keeps one address for its whole life, also when its sandbox is made again. */
+/** A pod keeps one address for its whole life, even when its sandbox is recreated. */
 export interface Lease {
   address: string;
   /** The node's end of the pod's veth pair. */
@@ -11,9 +11,9 @@ export interface Lease {
 
 export interface Leases {
   byPod: Record<string, Lease>;
-  /** The last part of the address that was given out last. */
+  /** The last byte of the most recently assigned address. */
   cursor: number;
-  /** Whether every address has been given out once. */
+  /** Whether every address has been assigned at least once. */
   hasWrapped?: boolean;
 }
 
@@ -29,8 +29,8 @@ export function routerOf(podCidr: string): string {
 }
 
 /**
- * Gives each new pod an address, as long as there is one. An address is free again only when its pod's
- * interface is gone and no node's rules can still name it, so its next holder inherits nothing.
+ * Assigns each new pod an address, while any is free. An address is free again only when its pod's interface is gone
+ * and no node's rules can still name it, so the next pod inherits no permission.
  */
 export function renewedLeases(
   leases: Leases,
@@ -62,9 +62,9 @@ export function renewedLeases(
   return { byPod, cursor, hasWrapped };
 }
 
-/** Without it, a packet that answers the address's last pod would pass as an answer to its next one. */
+/** Deletes an address's conntrack entries, so that replies meant for its previous pod don't reach its next one. */
 export function forgetConnectionsScript(address: string): string {
-  // conntrack ends with status 1 if it finds none.
+  // conntrack exits with status 1 if it finds no entry, so its output is checked instead.
   return ['--orig-src', '--reply-src']
     .map(
       (end) => `conntrack --delete ${end} ${address} 2>&1 >/dev/null | grep 'flow entries have been deleted'`,

@@ -3,9 +3,9 @@ import { routerOf, type Leases } from './leases';
 import { PROTOCOLS, type Direction, type Filter, type NodeRules } from './node-rules';
 import { addressOf } from './ranges';
 
-// Every packet is judged by the addresses of its connection, and none is passed because that is established. So a
-// change applies to open connections too.
-// The rules need only nftables' core and `ct`, since a guest's kernel may have nothing more.
+// Every packet is checked against its connection's addresses, with no shortcut for established connections, so a policy
+// change also applies to open connections. The rules need only nftables' core and `ct`, since a guest's kernel may have
+// nothing more.
 
 export interface Guest {
   slot: number;
@@ -23,7 +23,7 @@ const FROM_POD = 'iifname "veth*"';
 const [CLIENT, SERVER, PORT] = ['ct original ip saddr', 'ct reply ip saddr', 'ct reply proto-src'];
 const ENDS = { ingress: { pod: SERVER, peer: CLIENT }, egress: { pod: CLIENT, peer: SERVER } };
 
-/** The script that replaces a node's rules in one transaction. Undefined rules are unknown, and close every pod. */
+/** The script that replaces a node's rules in one transaction. While the rules are undefined, every pod is blocked. */
 export function nftablesScript(guest: Guest, rules: NodeRules | undefined, { byPod }: Leases): string {
   const { address, podCidr } = addressesOfSlot(guest.slot);
   const isOpen = rules?.hasPolicies === false;
@@ -52,7 +52,7 @@ export function nftablesScript(guest: Guest, rules: NodeRules | undefined, { byP
     ]),
     ...policed(
       baseChain('prerouting', [`${FROM_POD} iifname . ip saddr != @links drop`], -300),
-      // All else that starts on the node, such as a kubelet's probe, is always allowed.
+      // Other traffic that originates on the node, such as a kubelet's probe, is always allowed.
       baseChain('output', [
         `oifname "veth*" ${CLIENT} { ${guest.apiAddress}, ${NETWORK.loadBalancerAddress} } jump ingress`,
       ]),
@@ -61,7 +61,7 @@ export function nftablesScript(guest: Guest, rules: NodeRules | undefined, { byP
   return `table ${TABLE}\ndelete table ${TABLE}\ntable ${TABLE} {\n${body.join('\n')}\n}\n`;
 }
 
-/** What no policy can allow. */
+/** Blocks link-local addresses and the token issuer, whatever the policies allow. */
 function guestGuards({ issuers, nameServers }: Guest): string[] {
   const resolvers = nameServers.filter((address) => address.startsWith('169.254.'));
   const notResolver = resolvers.map((address) => ` ip daddr != ${address}`).join('');
@@ -149,7 +149,7 @@ function chain(name: string, lines: string[]): string {
   return `chain ${name} {\n  ${lines.join('\n  ')}\n}`;
 }
 
-/** By default it comes before kube-proxy's rules of the same hook. */
+/** With the default priority, the chain runs before kube-proxy's rules on the same hook. */
 function baseChain(hook: string, lines: string[], priority = -10): string {
   return chain(`on_${hook}`, [`type filter hook ${hook} priority ${priority}; policy accept;`, ...lines]);
 }

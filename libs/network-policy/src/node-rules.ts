@@ -15,22 +15,22 @@ export interface Filter<Peers = number> {
   ports: { protocol: Protocol; first: number; last: number; peers: Peers }[];
 }
 
-/** All that a node is told of its cluster's policies. It names no label, and no pod of another node. */
+/** All that a node learns of its cluster's policies. It contains no label, and names no pod of another node. */
 export interface NodeRules {
-  /** Whether the cluster has a NetworkPolicy. If so, an address that no pod holds is closed. */
+  /** Whether the cluster has any NetworkPolicy. If so, an address that belongs to no pod is blocked. */
   hasPolicies: boolean;
-  /** By uid, the node's pods, with indexes into `filters`. A direction that has none is open. */
+  /** The node's pods by uid, with indexes into `filters`. A direction that has no filter allows everything. */
   pods: Record<string, Partial<Record<Direction, number>>>;
   /** Their peers are indexes into `addressSets`. */
   filters: Filter[];
   addressSets: (readonly Range[])[];
-  /** By slot, the rental whose pods had that slot's addresses when the rules were compiled. */
+  /** By slot, the `rentalUid` of the node that had that slot's addresses when the rules were compiled. */
   rentals: Record<number, string>;
 }
 
 /** What cloud-controller sends to a node. */
 export interface RulesUpdate {
-  /** Generations count up within an epoch. Each run of the controller has its own. */
+  /** Generations count up within an epoch. Each run of the controller has its own epoch. */
   epoch: string;
   generation: number;
   /** Every node of the cluster has the rules of this generation, or later ones. */
@@ -41,10 +41,10 @@ export interface RulesUpdate {
 /** A node's answer, once the rules are in force. */
 export type RulesAnswer = { addresses: Record<string, string> } | { error: string };
 
-/** In a pod's FailedCreatePodSandBox Event, it says that the cause is not the pod's node. */
+/** Appears in a pod's FailedCreatePodSandBox Event, and shows that the pod's node is not at fault. */
 export const WAITS_FOR_RULES = 'The pod waits for NetworkPolicy rules';
 
-/** As one line of text. */
+/** Encodes an update as one line of text. */
 export async function encodeUpdate(update: RulesUpdate): Promise<string> {
   return (await promisify(gzip)(JSON.stringify(update))).toString('base64');
 }

@@ -47,7 +47,7 @@ export class PermissionResolver {
     return permissions;
   }
 
-  /** Each destination pod gives the name its own number. */
+  /** Resolves a named egress port, which each destination pod may map to a different number. */
   private *toNamedPort(peers: AddressSet, entry: NetworkPolicyPort): Work<Permission[]> {
     const targets = this.pods.flatMap((pod) =>
       pod.address && includes(peers.ranges, numberOf(pod.address))

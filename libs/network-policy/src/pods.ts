@@ -2,12 +2,12 @@ import { NETWORK, slotOf } from '@ebbtide/sdk';
 import { isMirrorPod } from '@ebbtide/pods';
 import type { ContainerPort, Pod } from 'kubernetes-types/core/v1';
 
-/** A node as its NodeClaim describes it. A Node object is its bidder's to write. */
+/** A node as its NodeClaim describes it. The Node object is not trusted, since the bidder can write it. */
 export interface RentedNode {
   name: string;
   slot: number;
   rental: string;
-  /** By uid, the addresses that its agent has set aside for its pods. */
+  /** The addresses that the node's agent has assigned, by pod uid. */
   addresses?: ReadonlyMap<string, string>;
 }
 
@@ -19,7 +19,7 @@ export interface Selectable {
   namedPorts: ContainerPort[];
 }
 
-/** Policies admit DNS by the labels that it has in other clusters. */
+/** The node's DNS server, as a pod with kube-dns's usual labels, so that policies written for other clusters work. */
 export const CLUSTER_DNS: Selectable = {
   namespace: 'kube-system',
   labels: { 'k8s-app': 'kube-dns' },
@@ -36,7 +36,7 @@ export function isOnPodNetwork(pod: Pod): boolean {
   return Boolean(pod.spec?.nodeName) && !pod.spec?.hostNetwork && !isFinished && !isMirrorPod(pod);
 }
 
-/** A node reports its pods' addresses, so one counts only inside that node's own pod range. */
+/** Whether an address is in a node's pod range. A node reports its pods' addresses, and is trusted only for those. */
 export function isPodAddressOf({ slot }: Pick<RentedNode, 'slot'>, address: string): boolean {
   return slotOf(address) === slot && !address.startsWith('10.127.');
 }

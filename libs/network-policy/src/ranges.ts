@@ -1,4 +1,4 @@
-/** Of IPv4 addresses as numbers. Both ends belong to it. */
+/** An inclusive range of IPv4 addresses, as numbers. */
 export type Range = readonly [first: number, last: number];
 
 export const EVERY_ADDRESS: readonly Range[] = [[0, 2 ** 32 - 1]];

@@ -23,7 +23,7 @@ const PROGRAMS = [
   'nft',
   'conntrack',
 ] as const;
-/** What mounts durable volumes. They have most of their libraries in common. */
+/** The programs that mount durable volumes. They share most of their libraries. */
 const VOLUME_PROGRAMS = [
   'qemu-storage-daemon',
   'nbdfuse',
@@ -35,9 +35,9 @@ const VOLUME_PROGRAMS = [
 const KUBERNETES = ['kubelet', 'kube-proxy'] as const;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
-/** Every guest has its own C library, which must match its loader. */
+/** The C library is not bundled, because it must match the guest's own loader. */
 const C_LIBRARY = /^(libc|libm|libdl|libpthread|librt|libresolv|libutil)\.so/;
-/** Raise it when the same sources would give another bundle. */
+/** Raise this when a change makes the same sources give a different bundle. */
 const LAYOUT_VERSION = 4;
 /** The two empty blocks with which a tar archive ends. */
 const TAR_END = Buffer.alloc(1_024);
@@ -54,13 +54,13 @@ export interface Bundle {
   version: string;
   archive: string;
   sha256: string;
-  /** The archive's content. */
+  /** The folder with the archive's unpacked content. */
   unpacked: string;
 }
 
 /**
- * A bundle for each Kubernetes version, from the cache folder if it was built before. A bundle is four layers
- * in a row, which gzip and tar read as one archive, so what bundles share is compressed and unpacked only once.
+ * Builds a bundle for each Kubernetes version, unless it is cached. A bundle is four concatenated layers, which gzip
+ * and tar read as one archive, so the layers that bundles share are compressed and unpacked only once.
  */
 export async function ensureBundles(
   cacheDir: string,
@@ -172,7 +172,7 @@ async function addSystem(root: string, sources: BundleSources): Promise<void> {
     recursive: true,
     verbatimSymlinks: true,
   });
-  // Waiting reaps the orphans of a pod that shares its process namespace.
+  // `wait` reaps the orphaned processes of a pod that shares its process namespace.
   const command = ['/bin/sh', '-c', 'trap exit TERM INT; while :; do sleep 86400 & wait; done'];
   await writeBusyboxImage(join(root, 'images/pause.tar'), sources.busybox, { name: PAUSE_IMAGE, command });
 }

@@ -5,7 +5,7 @@ import { listFolder } from '@ebbtide/files';
 
 const UNUSED_LIMIT_MS = 7 * 86_400_000;
 
-/** The folder that `fill` makes of these inputs, from the cache if it was made before. */
+/** Returns the folder that `fill` builds for these inputs, from the cache if it was built before. */
 export async function cached(
   cacheDir: string,
   inputs: unknown,
@@ -20,7 +20,7 @@ export async function cached(
     const draft = fs.mkdtempSync(`${folder}-`);
     try {
       await fill(draft);
-      // Another stack may have finished the same one meanwhile.
+      // Another process may have built the same folder meanwhile.
       if (!fs.existsSync(folder)) fs.renameSync(draft, folder);
     } finally {
       fs.rmSync(draft, { recursive: true, force: true });

@@ -2,7 +2,7 @@ import { GUEST } from './layout';
 
 const SOCKET = `${GUEST.run}/cni.sock`;
 
-/** Passes ADD to the agent. The agent frees an address by itself, so the other commands have nothing to do. */
+/** A CNI plug-in that forwards ADD to the agent. The agent frees addresses by itself, so DEL and CHECK do nothing. */
 export const CNI_PLUGIN = {
   name: 'ebbtide',
   socket: SOCKET,

@@ -4,10 +4,10 @@ import { dirname, join } from 'node:path';
 import { sha256OfFile } from '@ebbtide/files';
 import { run } from '@ebbtide/processes';
 
-/** The same files always give the same archive. */
+/** With these flags, the same files always give the same archive. */
 export const REPRODUCIBLE_TAR = ['--sort=name', '--mtime=@0', '--owner=0', '--group=0', '--numeric-owner'];
 
-/** The builder's umask leaves no trace. */
+/** Makes the file modes independent of the builder's umask. */
 export const FIXED_MODES = '--mode=a+rX,u+w,go-w,a-st';
 
 /** Writes a container image that holds a static busybox, as an archive that containerd imports. */

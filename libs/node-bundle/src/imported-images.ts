@@ -19,8 +19,8 @@ done`;
 }
 
 /**
- * Runs for ever, and imports each listed image again as soon as it is deleted. Early releases of containerd 1.6 and
- * 1.7, such as that of Debian 12, do not heed the pin.
+ * Runs forever, and imports each listed image again as soon as it is deleted. This is for early releases of containerd
+ * 1.6 and 1.7, such as Debian 12's, which ignore the pin.
  */
 export function restoreScript(list: string): string {
   return `while :; do

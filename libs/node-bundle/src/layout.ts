@@ -5,7 +5,7 @@ export const GUEST = {
   gatewayCa: '/etc/ebbtide/gateway-ca.pem',
   fetchedBundles: '/opt/ebbtide',
   state: '/var/lib/ebbtide',
-  /** What ends with a reboot. */
+  /** A reboot clears this folder. */
   run: '/run/ebbtide',
   /** A node is Ready once this has a file, so after a reboot it must be empty. */
   cni: '/run/ebbtide/cni',
@@ -16,11 +16,13 @@ export const GUEST = {
    * `images/*.tar` are container images.
    */
   providerCache: '/var/cache/provider',
-  /** A guest whose memory a cgroup v1 limits has this: the `cgroup.procs` of one for processes that write pages back. */
+  /**
+   * Exists if a v1 cgroup limits the guest's memory: the `cgroup.procs` of an unlimited one, for write-back processes.
+   */
   flushers: '/run/provider/flushers',
 } as const;
 
-/** Where programs tell whether they are ready. Tenants' pods on the host's network seldom want these ports. */
+/** Readiness endpoints, on ports that a tenant's host-network pods are unlikely to need. */
 export const PROBES = { kubeProxy: '127.0.0.1:10256', coreDns: '127.0.0.1:61824' } as const;
 
 export const PAUSE_IMAGE = 'ebbtide.local/pause:1';

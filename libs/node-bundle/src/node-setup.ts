@@ -17,7 +17,7 @@ const EVICTION_THRESHOLD = 100 * MEBIBYTE;
 const IMPORTED_IMAGES = `${GUEST.run}/imported-images`;
 const state = (name: string): string => `${GUEST.state}/${name}`;
 
-/** The files and commands that make a node of a guest that has the bundle unpacked in a folder. */
+/** The files and commands that turn a guest into a node, given the folder of the unpacked bundle. */
 export class NodeSetup {
   readonly env: { PATH: string };
 
@@ -48,25 +48,25 @@ export class NodeSetup {
     return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`], IMPORTED_IMAGES);
   }
 
-  /** Loads such an image again when the kubelet has collected it. */
+  /** Imports those images again when the kubelet has garbage-collected them. */
   imageRestorer(): DaemonSpec {
     const spec = this.daemon('busybox', ['sh', '-c', restoreScript(IMPORTED_IMAGES)]);
     return { ...spec, log: `${GUEST.logs}/images.log` };
   }
 
-  /** Gives the guest the addresses, and lets it pass on its pods' packets. Safe to repeat. */
+  /** Adds the addresses to the loopback interface, and enables IP forwarding. Safe to repeat. */
   addressScript(addresses: string[]): string {
     return `set -e
 ${addresses.map((address) => `busybox ip address replace ${address}/32 dev lo`).join('\n')}
 echo 1 > /proc/sys/net/ipv4/ip_forward`;
   }
 
-  /** The kubelet reports the node Ready only once this exists. The agent gives out the addresses. */
+  /** The CNI configuration, in which the agent assigns addresses. The node is Ready only once this exists. */
   agentNetworkFiles(): Files {
     return networkFiles({ type: CNI_PLUGIN.name }, { type: CNI_PLUGIN.name });
   }
 
-  /** The same, for a node that has no agent. */
+  /** The CNI configuration for a node that has no agent. */
   podNetworkFiles(podCidr: string): Files {
     return networkFiles({
       type: 'host-local',
@@ -90,7 +90,7 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
     return this.daemon('coredns', ['-conf', state('Corefile')]);
   }
 
-  /** `resolvers` is the file with the servers for all other names. */
+  /** `resolvers` is the resolv.conf with the upstream servers, for names outside the cluster. */
   dnsFiles(resolvers: string | undefined): Files {
     const config = `.:53 {
   bind ${NETWORK.dnsAddress}
@@ -117,7 +117,7 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       `--hostname-override=${name}`,
       `--healthz-bind-address=${PROBES.kubeProxy}`,
       `--nodeport-addresses=primary`,
-      // The size of the table belongs to the kernel, which a sandbox shares with its host.
+      // The conntrack table's size is a kernel setting, which a sandbox guest shares with its host.
       '--conntrack-max-per-core=0',
       ...moreFlags,
     ]);
@@ -187,7 +187,9 @@ function networkFiles(ipam: object, ...chained: object[]): Files {
   };
 }
 
-/** Reserves all that the guest has beyond the shape's allocatable, so the scheduler sees the room that was planned. */
+/**
+ * Reserves all that the guest has beyond the shape's allocatable, so the scheduler sees the capacity that was planned.
+ */
 function reservations({ shape }: JoinReply['node'], hardware: Hardware): object {
   const planned = allocatable(shape);
   const spareMemory = Math.max(0, hardware.memory - planned.memory);

@@ -17,7 +17,7 @@ import { renderUserData } from './user-data';
 const work = fs.mkdtempSync(join(tmpdir(), 'boot-script-'));
 afterAll(() => fs.rmSync(work, { recursive: true }));
 
-/** Its agent says who it is, and then switches the guest off. */
+/** A bundle whose agent prints its name, and then switches the guest off. */
 async function bundleOf(name: string) {
   const root = join(work, name);
   fs.mkdirSync(join(root, 'bin'), { recursive: true });

@@ -6,7 +6,7 @@ const SCRIPT = '/etc/ebbtide/boot.sh';
 const LOG = `${GUEST.logs}/agent.log`;
 const UNIT = 'ebbtide-agent.service';
 
-/** What the agent starts must outlast it, and sets its own limits. The provider's mounts come first. */
+/** The agent's children must outlive it, and set their own limits. It starts after the provider's mounts. */
 const UNIT_FILE = `[Unit]
 Description=Ebbtide node agent
 Wants=network-online.target
@@ -26,7 +26,7 @@ LimitNOFILE=1048576
 WantedBy=multi-user.target
 `;
 
-/** cloud-init runs this once, so what it wrote must be on the disk before a power cut. */
+/** cloud-init runs this only once, so its files are synced to disk in case of a power cut. */
 const START = `if [ -d /run/systemd/system ]; then systemctl enable --now --no-block ${UNIT}; sync
 else setsid sh ${SCRIPT} </dev/null >>${LOG} 2>&1 &
 fi`;
@@ -56,12 +56,11 @@ done
 }
 
 /**
- * Leaves the unpacked bundle's folder in `$bundle`. The provider is root on the guest, so using its cache
- * trusts it with nothing new.
+ * Sets `$bundle` to the unpacked bundle's folder. The provider is already root on the guest, so using its cache adds no
+ * trust.
  *
- * An archive is unpacked only if it has the right hash. A power cut can still lose any part of what was
- * unpacked, so the folder is sealed with a checksum, and used only while that fits. MD5 will do against
- * accidents, and is the fastest that every guest has.
+ * An archive is unpacked only if its hash is right. A power cut can still lose unpacked files, so the folder is used
+ * only while it matches a stored checksum. MD5 is enough against accidents, and the fastest hash that every guest has.
  */
 export function obtainBundleScript(
   { gateway, ca }: Pick<BootInfo, 'gateway' | 'ca'>,

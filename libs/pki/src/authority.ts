@@ -23,9 +23,9 @@ export interface Subject {
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const HOUR_MS = 3_600_000;
 const YEAR_MS = 8_760 * HOUR_MS;
-/** A certificate is issued anew at this age, with half of its life left. */
+/** A certificate is renewed at this age, when half of its lifetime is left. */
 export const RENEWAL_AGE_MS = YEAR_MS / 2;
-/** An authority outlives by far every certificate that it signs. */
+/** An authority is renewed with this much time left, so that it outlives the certificates that it signs. */
 const AUTHORITY_MARGIN_MS = 3 * YEAR_MS;
 const { clientAuth, serverAuth } = x509.ExtendedKeyUsage;
 const USAGES = { client: [clientAuth], server: [serverAuth], both: [clientAuth, serverAuth] };
@@ -36,8 +36,8 @@ export function createAuthority(commonName: string): Promise<Credential> {
 }
 
 /**
- * The authority itself, or near or past its end a new certificate for its name and key. Whoever trusts the
- * old one accepts what the new one signs, and the other way round.
+ * Returns the authority unchanged or, near or past its expiry, a new certificate for the same name and key. Whoever
+ * trusts the old certificate accepts what the new one signs, and vice versa.
  */
 export async function renewedAuthority(authority: Credential): Promise<Credential> {
   const { notAfter, subjectName } = new x509.X509Certificate(authority.cert);
@@ -45,7 +45,7 @@ export async function renewedAuthority(authority: Credential): Promise<Credentia
   return isFresh ? authority : selfSigned(subjectName, authority.key);
 }
 
-/** False also for text that is no certificate or no key. */
+/** Whether the key matches the certificate. False also if either can't be parsed. */
 export function isPair({ cert, key }: Credential): boolean {
   try {
     return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
@@ -72,7 +72,7 @@ async function selfSigned(name: x509.Name, privateKey: string): Promise<Credenti
   return { cert: `${certificate.toString('pem')}\n`, key: privateKey };
 }
 
-/** A certificate for a key that its holder made. */
+/** Issues a certificate for a key that its holder generated. */
 export async function certify(
   authority: Credential,
   subject: Subject,

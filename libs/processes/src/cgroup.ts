@@ -4,13 +4,13 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { hasCode, readIfPresent } from '@ebbtide/files';
 import { signalIfRunning } from './daemon';
 
-/** Short, so that a group that is over its quota takes many small bites of the cores and not a few long ones. */
+/** A short period, so that a cgroup over its quota runs in many short bursts and not in a few long ones. */
 const CPU_PERIOD_US = 20_000;
-/** v1's weight of one process, and the most that it takes. */
+/** The cgroup v1 CPU weight of one process, and the maximum weight. */
 const SHARES = { usual: 1_024, most: 262_144 };
 const REMOVAL_LIMIT_MS = 30_000;
 
-/** A cgroup of ours. Under v2 it is one folder, and under v1 a folder in each hierarchy. It may have none. */
+/** A cgroup: one folder under v2, or a folder in each hierarchy under v1. With no folders, it limits nothing. */
 export class Cgroup {
   constructor(readonly folders: readonly string[]) {}
 
@@ -22,14 +22,14 @@ export class Cgroup {
     for (const folder of this.folders) fs.mkdirSync(folder, { recursive: true });
   }
 
-  /** With no swap beyond it. False if it has no memory controller. */
+  /** Limits memory, and allows no swap beyond that. Returns false if there is no memory controller. */
   limitMemory(bytes: number): boolean {
     const isLimited = this.set({ 'memory.max': bytes, 'memory.limit_in_bytes': bytes });
     this.set({ 'memory.swap.max': 0, 'memory.memsw.limit_in_bytes': bytes });
     return isLimited;
   }
 
-  /** False if it has no CPU controller. */
+  /** Returns false if there is no CPU controller. */
   limitCpu(cores: number): boolean {
     const quota = Math.round(cores * CPU_PERIOD_US);
     try {
@@ -46,8 +46,8 @@ export class Cgroup {
   }
 
   /**
-   * Under v1 a cgroup competes for the cores with each process beside it. This gives it the weight of so many
-   * processes, if we may.
+   * Under v1, a cgroup competes for CPU with each sibling process. This gives it the weight of that many processes, if
+   * we have permission.
    */
   weighAs(processes: number): void {
     try {
@@ -57,7 +57,7 @@ export class Cgroup {
     }
   }
 
-  /** How many of its processes the kernel has killed for want of memory. */
+  /** How many of the cgroup's processes the OOM killer has killed. */
   outOfMemoryKills(): number {
     const events = this.filesNamed('memory.events', 'memory.oom_control').map(readIfPresent);
     return Number(/^oom_kill (\d+)/m.exec(events.join('\n'))?.[1] ?? 0);
@@ -69,7 +69,7 @@ export class Cgroup {
       throw new Error(`Processes remain in the cgroup ${this.folders.join(' or ')}.`);
   }
 
-  /** Writes those of the files that it has, and returns whether it has any. */
+  /** Writes the control files that exist, and returns whether any does. */
   private set(values: Record<string, string | number>): boolean {
     const writes = Object.entries(values).flatMap(([name, value]) =>
       this.filesNamed(name).map((file) => ({ file, value })),
@@ -85,7 +85,7 @@ export class Cgroup {
 
 export function processesInCgroup(folder: string): number[] {
   const pids = readIfPresent(join(folder, 'cgroup.procs'))?.split('\n') ?? [];
-  // One of another pid namespace reads as 0.
+  // A process in another pid namespace is listed as 0.
   return pids.map(Number).filter((pid) => pid > 0);
 }
 

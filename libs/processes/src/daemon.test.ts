@@ -64,14 +64,14 @@ describe('Supervisor', () => {
   it.each(['started', 'adopted'])('restarts a process that it %s', async (how) => {
     const earlier = how === 'adopted' ? daemon.start(spec()).pid : undefined;
     const onExit = jest.fn();
-    const keeper = new Supervisor(daemon, spec(), onExit);
+    const supervisor = new Supervisor(daemon, spec(), onExit);
     try {
       const first = daemon.pid()!;
       if (earlier) expect(first).toBe(earlier);
       process.kill(first, 'SIGKILL');
       await until(() => ![undefined, first].includes(daemon.pid()));
     } finally {
-      await keeper.stop(0);
+      await supervisor.stop(0);
     }
     expect([daemon.pid(), onExit.mock.calls.length]).toEqual([undefined, 1]);
   });
@@ -82,7 +82,7 @@ describe('Supervisor', () => {
     const running = () => [...commandLines().values()].filter((args) => args.includes(token));
     const onExit = jest.fn();
     jest.spyOn(blocked, 'record').mockImplementationOnce(() => writeFileSync('/dev/full', 'pid'));
-    const keeper = new Supervisor(
+    const supervisor = new Supervisor(
       blocked,
       { ...spec(), args: ['-c', 'while /bin/sleep 1; do :; done', token] },
       onExit,
@@ -90,17 +90,17 @@ describe('Supervisor', () => {
     try {
       await until(() => blocked.pid() !== undefined && running().length === 1);
     } finally {
-      await keeper.stop(0);
+      await supervisor.stop(0);
     }
     expect(onExit.mock.calls).toEqual([[expect.stringContaining('ENOSPC')]]);
   });
 
   it('keeps trying a program that cannot start, ever more slowly, and logs why', async () => {
     const exits: number[] = [];
-    const keeper = new Supervisor(daemon, { ...spec(), program: join(folder, 'absent') }, () =>
+    const supervisor = new Supervisor(daemon, { ...spec(), program: join(folder, 'absent') }, () =>
       exits.push(performance.now()),
     );
-    await until(() => exits.length >= 4).finally(() => keeper.stop(0));
+    await until(() => exits.length >= 4).finally(() => supervisor.stop(0));
     expect(exits[3]! - exits[2]!).toBeGreaterThan(250);
     expect(readFileSync(log, 'utf8')).toContain("Can't start");
   });

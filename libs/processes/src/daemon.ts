@@ -17,8 +17,8 @@ export interface DaemonSpec {
 const LOG_LIMIT_BYTES = 32 * 2 ** 20;
 
 /**
- * A process that outlives the one that started it, known by a pid file. The file also holds the boot and
- * the start time, so a pid that the kernel has given to another process is never taken for ours.
+ * A process that outlives its parent, and is tracked by a pid file. The file also holds the boot id and the start time,
+ * so a pid that the kernel has reused is never mistaken for ours.
  */
 export class Daemon {
   constructor(readonly pidFile: string) {}
@@ -37,7 +37,7 @@ export class Daemon {
     try {
       if (child.pid !== undefined) this.record(child.pid);
     } catch (error) {
-      // Nobody could find it again to stop it.
+      // Without a pid file, nothing could find the process again to stop it.
       child.kill('SIGKILL');
       throw error;
     }
@@ -59,11 +59,12 @@ export class Daemon {
     return fs.existsSync(this.pidFile) && this.pid() === undefined;
   }
 
-  /** Asks the process to end, and kills it after the grace. */
+  /** Sends SIGTERM, and SIGKILL after the grace period. */
   async stop(graceMs: number): Promise<void> {
     const ended =
       (graceMs > 0 && (await this.signal('SIGTERM', graceMs))) || (await this.signal('SIGKILL', 20_000));
-    if (!ended) throw new Error(`Process ${this.pid() ?? 'unknown'} of ${this.pidFile} does not end.`);
+    if (!ended)
+      throw new Error(`Process ${this.pid() ?? 'unknown'} of ${this.pidFile} did not exit after SIGKILL.`);
     fs.rmSync(this.pidFile, { force: true });
   }
 
@@ -78,7 +79,7 @@ function appendIfPossible(log: string, line: string): void {
   try {
     fs.appendFileSync(log, line);
   } catch {
-    // The disk may be full, and the failure is also told by the child's end.
+    // The disk may be full. The child's `close` event also reports the failure.
   }
 }
 
@@ -103,7 +104,7 @@ function identityOf(pid: number): string | undefined {
   // The program's name comes before these fields, and may hold spaces and brackets.
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
   const [state, threads, startTime] = [fields?.[0], fields?.[17], fields?.[19]];
-  // A main thread reads as a zombie while the others are still ending, and they hold its ports and locks.
+  // A main thread shows as a zombie while other threads are still exiting, and they hold the ports and locks.
   if (startTime === undefined || (state === 'Z' && Number(threads) <= 1)) return undefined;
   return `${fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}/${startTime}`;
 }

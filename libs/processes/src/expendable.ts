@@ -3,7 +3,7 @@ export type Command = [program: string, ...args: string[]];
 export interface Confinement {
   /** The folders of a cgroup to run in. */
   cgroup?: readonly string[];
-  /** The most private memory that the process may map, for where no cgroup limits it. */
+  /** The most private memory that the process may map. It is for hosts where no cgroup limits memory. */
   dataLimitBytes?: number;
 }
 
@@ -18,8 +18,8 @@ const SCRIPT = [
 ].join('\n');
 
 /**
- * The command, as one of the first that the kernel kills when the host runs out of memory. It keeps its pid, and is
- * confined from its first instruction. It needs no privilege.
+ * Wraps a command so that the OOM killer picks it first. It keeps its pid, is confined from its first instruction, and
+ * needs no privilege.
  */
 export function expendable(command: Command, { cgroup = [], dataLimitBytes }: Confinement = {}): Command {
   const kibibytes = dataLimitBytes === undefined ? '' : String(Math.floor(dataLimitBytes / 1_024));

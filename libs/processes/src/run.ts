@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 
-/** Runs a program to its end and returns its output. The error carries what the program said. */
+/** Runs a program to completion and returns its standard output. An error includes its standard error. */
 export function run(
   program: string,
   args: readonly string[],
@@ -22,7 +22,7 @@ export function runScript(path: string, script: string): Promise<string> {
   return run('/bin/sh', ['-e'], { input: `PATH=${shellQuote(path)}:$PATH\n${script}\n` });
 }
 
-/** One word of a shell command, whatever the text holds. */
+/** Quotes any text as one word of a shell command. */
 export function shellQuote(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
 }

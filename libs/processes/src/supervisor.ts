@@ -3,7 +3,7 @@ import type { Daemon, DaemonSpec } from './daemon';
 
 /** A process that stayed up this long is restarted at once the next time it ends. */
 const STEADY_MS = 10_000;
-/** The kernel tells only a parent of an exit, so an adopted process has to be looked at. */
+/** Only a parent is notified of an exit, so an adopted process is polled. */
 const ADOPTED_CHECK_MS = 1_000;
 
 /** Keeps a daemon running: adopts it if it runs already, and restarts it with back-off when it ends. */
@@ -39,7 +39,7 @@ export class Supervisor {
       // `close` also follows a failure to start, which `exit` does not.
       this.daemon.start(this.spec).once('close', onClose);
     } catch (error) {
-      // As when the disk is full. Not at once, since the owner may still be constructing this.
+      // For example, the disk is full. Report it on a timer, since the caller may still be in our constructor.
       this.timer = setTimeout(() => this.ended(0, `could not be started (${(error as Error).message})`));
     }
   }

@@ -15,7 +15,7 @@ const LOOPBACK = '127.0.0.1';
 type Executable = Pick<SandboxSpec, 'program' | 'mounts' | 'args' | 'env'>;
 
 export interface ProcessKind extends Pick<SandboxSpec, 'name' | 'bubblewrap' | 'dataLimitBytes'> {
-  /** Finds the program on this host. Its arguments come before each program's own. */
+  /** Finds the executable on this host. Its arguments come before those of each `Program`. */
   locate(): Promise<Executable>;
   /** The folder that is a Volume's disk. */
   diskOf?(volume: string): string;

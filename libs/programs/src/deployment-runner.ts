@@ -3,7 +3,7 @@ import { GROUP } from '@ebbtide/sdk';
 import type { PodSettings } from '@ebbtide/settings';
 import type { CauseReader, Program, ProgramRunner, ProgramState } from './runner';
 
-/** On the pod. */
+/** The pod annotation that holds the program's revision. */
 const REVISION = `${GROUP}/instance`;
 const EARLIER_POD = 'Its previous pod is not known to have exited.';
 
@@ -11,17 +11,17 @@ export interface DeploymentKind {
   name: WorkloadPurpose;
   pods: PodSettings;
   image: string | undefined;
-  /** They come before each program's own. */
+  /** These come before the arguments of each `Program`. */
   args?: string[];
   /** For a program that listens. */
   port?: number;
   causeIn: CauseReader;
 }
 
-/** Programs as Deployments of the hosting cluster. They outlive the service. */
+/** Runs programs as Deployments in the hosting cluster. They outlive this service. */
 export class DeploymentRunner implements ProgramRunner {
   private readonly workloads: Workloads;
-  /** The files that this run of the service has written for each. */
+  /** By program id, the files that this run of the service has written. */
   private readonly written = new Map<string, Program['files']>();
 
   constructor(
@@ -84,7 +84,7 @@ export class DeploymentRunner implements ProgramRunner {
   }
 }
 
-/** Leads every other call to a proxy that is not there. It is a second barrier, behind the NetworkPolicy. */
+/** Sends calls to all other hosts to a proxy that does not exist. This is a second barrier, behind the NetworkPolicy. */
 function blockingProxyEnv(allowed: string[]): Record<string, string> {
   const proxy = 'http://127.0.0.1:1';
   const hosts = allowed.map((url) => `${new URL(url).hostname}:${new URL(url).port || 443}`);

@@ -1,5 +1,5 @@
-// Runs in a new network namespace. It listens at each door's address, hands the listeners to the service, and
-// then becomes the sandbox. So the namespace has no way out but through the service.
+// Runs in a new network namespace. It listens at each allowed address, hands the listeners to the service, and then
+// executes the sandbox. So the only way out of the namespace is through the service.
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { run } from '@ebbtide/processes';

@@ -7,14 +7,14 @@ import type { Program, ProgramRunner, ProgramState } from './runner';
 
 export type { ProcessKind };
 
-/** Programs as confined children of this process. None outlives it. */
+/** Runs programs as sandboxed children of this process. None outlives it. */
 export class ProcessRunner implements ProgramRunner {
   private readonly children = new Map<string, ConfinedProcess>();
   private changed: (id: string) => void = () => undefined;
 
   constructor(
     private readonly kind: ProcessKind,
-    /** It has a folder for each. */
+    /** Holds a folder for each program. */
     private readonly root: string,
   ) {}
 
@@ -41,7 +41,7 @@ export class ProcessRunner implements ProgramRunner {
     const { folder, daemon } = this.placeOf(id);
     await this.children.get(id)?.stop();
     this.children.delete(id);
-    // A former leader that stands still has not taken its children along.
+    // A former leader that is frozen, and has not exited, may still have this program running.
     await daemon.stop(0);
     rmSync(folder, { recursive: true, force: true });
   }

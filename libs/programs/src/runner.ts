@@ -1,18 +1,18 @@
 import type { Cluster } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
 
-/** One run of a program for a cluster, as either runtime is given it. */
+/** One run of a program for a cluster, described in the same way for both runtimes. */
 export interface Program {
   cluster: Cluster;
-  /** A program of another revision is replaced. */
+  /** A running program with a different revision is replaced. */
   revision: string;
   args: string[];
   env: Record<string, string>;
-  /** It finds them in `WORKLOAD_FILES`. One that changes is rewritten, and the program goes on. */
+  /** The program finds these in `WORKLOAD_FILES`. A changed file is rewritten without a restart. */
   files: Record<string, string>;
   /** The URLs of the only servers that it can call. */
   calls?: string[];
-  /** The Volume whose disk it finds in `WORKLOAD_DATA`. Such a program listens, and calls nothing. */
+  /** The Volume whose disk is mounted at `WORKLOAD_DATA`. Such a program listens, and can make no calls. */
   volume?: { name: string; uid: string };
 }
 
@@ -25,19 +25,19 @@ export interface ProgramState {
   called?: ReadonlySet<string>;
   /** What keeps it from starting. */
   obstacle?: string;
-  /** Its last end. `how` completes a sentence that starts with its name. */
+  /** The program's last exit. `how` completes a sentence that starts with the program's name. */
   lastEnd?: { how: string; cause: string | undefined };
 }
 
-/** Picks from a line of a program's log why it can't start. Every other line is dropped. */
+/** Returns the cause if a line of a program's log says why it can't start. All other lines are discarded. */
 export type CauseReader = (line: string) => string | undefined;
 
 /**
- * Keeps one kind of program running, confined and unprivileged: one for each cluster, whose id is then the
- * program's, or one for each Volume, by its name. Calls for one id must not overlap.
+ * Keeps one kind of program running, confined and unprivileged. There is one for each cluster, under the cluster's id,
+ * or one for each Volume, under the Volume's name. Calls for the same id must not overlap.
  */
 export interface ProgramRunner {
-  /** Those that have not been stopped, whichever run of the service started them. */
+  /** The programs that have not been stopped, including those that an earlier run of the service started. */
   ids(): string[];
 
   /** Undefined unless it has been started. */
@@ -52,7 +52,7 @@ export interface ProgramRunner {
   onChange(handler: (id: string) => void): void;
 }
 
-/** Why a program does not work, for one that is known not to. */
+/** Explains why a program is not working. Call it only for one that is known not to be. */
 export function failureOf(name: string, state: ProgramState | undefined): string | undefined {
   const { obstacle, lastEnd } = state ?? {};
   const said = lastEnd?.cause ? ` It last said: ${lastEnd.cause}` : '';

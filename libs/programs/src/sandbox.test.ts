@@ -18,7 +18,7 @@ async function listener(answer: string) {
 }
 const calls: string[] = [];
 
-it('reaches its doors by address and by name, and no other listener, file or variable of the host', async () => {
+it('reaches its allowed addresses by IP and by name, and no other listener, file or variable of the host', async () => {
   const [first, second, third] = [
     await listener('by address'),
     await listener('by name'),

@@ -11,44 +11,44 @@ import { splice } from '@ebbtide/tunnel';
 import type { Launch } from './launcher';
 
 const SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin';
-/** What a host name leads to inside. */
+/** The address to which every allowed host name resolves inside the sandbox. */
 const NAMED_HOST = '127.0.0.2';
 const MAX_CONNECTIONS = 64;
 const NOBODY = '65534';
 
 export interface SandboxSpec {
-  /** Its host name, and the name under which its program runs. */
+  /** The sandbox's host name, and the name under which its program runs. */
   name: string;
-  /** The built `launcher.ts`. It is run only if there are doors. */
+  /** The path of the built `launcher.ts`. It is run only if there are allowed addresses. */
   launcher: string;
   bubblewrap: string;
   program: string;
-  /** The host's files that it sees, read-only, by their paths inside: what `librariesOf` gives, and other programs. */
+  /** Host files to mount read-only, by their paths inside: the result of `librariesOf`, and other programs. */
   mounts: Record<string, string>;
   args: string[];
   env: Record<string, string>;
-  /** It sees this folder read-only. */
+  /** A folder to mount read-only. */
   folder: string;
-  /** And may write to this one, and to a `/tmp` of its own. */
+  /** A folder to mount writable. The sandbox then also gets its own `/tmp`. */
   data?: string;
-  /** It inherits this as descriptor 3. A sandbox has a listener or doors, never both. */
+  /** The program inherits this as descriptor 3. A sandbox has a listener or allowed addresses, never both. */
   listener?: Server;
-  /** The only addresses that it reaches. */
+  /** The only addresses that the program can connect to. */
   allowedAddresses: HostPort[];
-  /** The most memory that one with no `data` may map. Node maps half a GiB for the launcher. */
+  /** The most memory that a sandbox with no `data` may map. Node maps half a GiB for the launcher. */
   dataLimitBytes?: number;
 }
 
 export interface SandboxEvents {
   dialled(target: number): void;
-  /** Of its standard error. */
+  /** Called for each line of the program's standard error. */
   line(text: string): void;
   ended(how: string): void;
 }
 
-/** A program in namespaces of its own, with none of the host's files, variables or network. It ends when we do. */
+/** A program in its own namespaces, with none of the host's files, variables or network. It exits when we do. */
 export class Sandbox {
-  /** Resolves when its last process has closed their standard error, which each does only by exiting. */
+  /** Resolves when the sandbox's last process has closed standard error, which each does only by exiting. */
   readonly exited: Promise<void>;
   private readonly child: ChildProcess;
   private readonly servers: Server[] = [];
@@ -59,7 +59,7 @@ export class Sandbox {
       .filter(({ host }) => !isIP(host))
       .map(({ host }) => `${NAMED_HOST} ${host}\n`);
     writeAtomically(join(spec.folder, 'hosts'), names.join(''));
-    // The end of one that serves a disk would stall a tenant's writes, and free little memory.
+    // Spare a volume server from the OOM killer: killing it would stall a tenant's writes, and free little memory.
     const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec), spec);
     // Node hands a child the descriptor of a server's handle, though its types name only streams.
     const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
@@ -76,7 +76,7 @@ export class Sandbox {
       this.servers.push(server);
       const open = new Set<Socket>();
       server.on('connection', (socket: Socket) => {
-        // ESO leaves a connection idle after each sync, so a refusal at the limit would stop the syncing.
+        // ESO leaves a connection idle after each sync, so refusing new ones at the limit would stop its syncing.
         if (open.add(socket).size > MAX_CONNECTIONS) closeOldest(open);
         socket.once('close', () => open.delete(socket));
         splice(socket.setNoDelay(), connect({ ...target, noDelay: true }));
@@ -122,7 +122,7 @@ function commandOf(spec: SandboxSpec): Launch['command'] {
 function confinement({ name, program, mounts, folder, data, allowedAddresses, env }: SandboxSpec): string[] {
   return [
     ['--unshare-all', '--unshare-user', '--uid', NOBODY, '--gid', NOBODY, '--cap-drop', 'ALL'],
-    // With doors, the launcher has made its network namespace.
+    // If there are allowed addresses, the launcher has already made the network namespace.
     allowedAddresses.length > 0 ? ['--share-net'] : [],
     ['--die-with-parent', '--new-session', '--hostname', name],
     ['--ro-bind', program, `/${name}`],

@@ -29,21 +29,21 @@ export interface TunnelTarget {
 
 export interface TunnelUse {
   lane?: Lane;
-  /** Each is given a new stream whenever the tunnel comes up. */
+  /** Each handler gets a new stream whenever the tunnel comes up. */
   channels?: Partial<Record<Channel, (stream: Duplex) => void>>;
-  /** Each is given the streams that the gateway dials to it. */
+  /** Each handler gets the streams that the gateway opens to that service of the agent. */
   services?: ReadonlyMap<AgentService, (stream: Duplex) => void>;
-  /** The address from which a host is dialled, if it is not left to the kernel. */
+  /** The source address for connections to a host. By default the kernel chooses it. */
   sourceFor?: (host: string) => string | undefined;
 }
 
 const CONNECT_TIMEOUT_MS = 15_000;
-/** A tunnel that ends sooner counts as a failure, so that one which is cut at once is not dialled in a loop. */
+/** A tunnel that closes sooner than this counts as a failure, so that it is not redialled in a tight loop. */
 const STEADY_MS = 2_000;
 
 /** The node's end of its tunnel. It dials again, with jittered back-off, whenever the tunnel is cut. */
 export class TunnelClient {
-  /** Resolves when the gateway first takes the tunnel. */
+  /** Resolves when the gateway first accepts the tunnel. */
   readonly opened: Promise<void>;
   private readonly firstOpen = Promise.withResolvers<undefined>();
   private session: http2.ClientHttp2Session;
@@ -59,7 +59,7 @@ export class TunnelClient {
     this.session = this.dial();
   }
 
-  /** Leads a connection to the API server. While the tunnel is down, the connection is closed. */
+  /** Forwards a connection to the API server. While the tunnel is down, the connection is closed. */
   toApiServer(socket: Duplex): void {
     this.carry(this.session, { ':path': PATHS.apiServer }, socket);
   }
@@ -123,7 +123,7 @@ export class TunnelClient {
       return stream && service(stream);
     }
     const localAddress = this.use.sourceFor?.(host);
-    // A pod that vanishes closes no connection.
+    // Keep-alive detects a pod that vanished without closing its connections.
     const keepAlive = { keepAlive: true, keepAliveInitialDelay: 30_000 };
     const socket = connect({ host, port, localAddress, noDelay: true, allowHalfOpen: true, ...keepAlive });
     const timer = setTimeout(() => socket.destroy(), DIAL_TIMEOUT_MS);

@@ -32,16 +32,16 @@ export interface TunnelHandlers {
   openApiServer(identity: string): Duplex | undefined;
   /** A tunnel has at most one stream of each channel. */
   channel?(identity: string, channel: Channel, stream: Duplex): void;
-  /** A connection of its own, which offered no ALPN protocol and so is no tunnel. */
+  /** Takes a node's connection that offered no ALPN protocol, and so is not a tunnel. */
   plain?(identity: string, socket: TLSSocket): void;
   opened?(identity: string, lane: Lane): void;
-  /** Not for a tunnel that a newer one has replaced. */
+  /** Not called for a tunnel that a newer one has replaced. */
   closed?(identity: string, lane: Lane): void;
 }
 
-/** For a node to open its control stream. */
+/** How long a node has to open its control stream. */
 const CONTROL_STREAM_TIMEOUT_MS = 10_000;
-/** Of requests that a node has not read. */
+/** The most bytes of dial requests that may wait for a node to read them. */
 const MAX_CONTROL_BYTES = 2 ** 20;
 
 /** The gateway's end of all tunnels. A node is known by the common name of its certificate. */
@@ -60,7 +60,8 @@ export class TunnelServer {
       rejectUnauthorized: true,
       noDelay: true,
       handshakeTimeout: 10_000,
-      // Each connection that a pod resets is a reset stream, and by default a thousand would end the tunnel.
+      // Each connection that a pod resets becomes a reset stream, and by default a thousand of those would end the
+      // tunnel.
       streamResetBurst: 1_000_000,
       streamResetRate: 100_000,
     };
@@ -73,7 +74,7 @@ export class TunnelServer {
       });
   }
 
-  /** Not the server's own `close`, which would bar new streams in the tunnels that are open. */
+  /** Avoids the HTTP/2 server's own `close`, which would refuse new streams in the open tunnels. */
   stopListening(): void {
     Server.prototype.close.call(this.server);
   }
@@ -86,7 +87,7 @@ export class TunnelServer {
     return this.tunnels[lane].has(identity);
   }
 
-  /** A stream to an address, as the node reaches it. */
+  /** Opens a stream to an address, which the node connects to. */
   async dial(identity: string, target: HostPort, lane: Lane = 'main'): Promise<Duplex> {
     const { port } = target;
     if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new Error(`${port} is not a port`);
@@ -178,7 +179,7 @@ class Tunnel {
 
   private route(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): void {
     stream.on('error', () => stream.destroy());
-    // The node is a stranger's, and may reset a stream as soon as it opens it.
+    // The node is untrusted, and may reset a stream as soon as it opens it.
     if (stream.destroyed || stream.closed) return;
     const respond = (status: number): void =>
       stream.respond({ ':status': status }, { endStream: status !== 200 });

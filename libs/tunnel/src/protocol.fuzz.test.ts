@@ -18,7 +18,7 @@ fuzz(
 );
 
 fuzz(
-  'a mutated request to dial is passed over, or can be dialled and answered',
+  'a mutated request to dial is ignored, or can be dialled and answered',
   fc.oneof(mutatedJson(requests).map(lineOf), mutatedText(requests.map(lineOf))),
   (line) => {
     const request = parseDialRequest(line);

@@ -2,6 +2,6 @@ import { expect, it } from '@jest/globals';
 import { parseDialRequest } from './protocol';
 
 it.each(['{"id":"a","host":"}', '{"id":"a","host":"b","port":null}', '{"id":"a","host":"b","port":65536}'])(
-  'passes over the control line %s',
+  'ignores the control line %s',
   (line) => expect(parseDialRequest(line)).toBeUndefined(),
 );

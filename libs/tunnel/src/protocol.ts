@@ -4,13 +4,13 @@ import type { Http2Session, SessionOptions } from 'node:http2';
 // bodies are the two directions, so each has its own flow control. Only a client can open an HTTP/2
 // stream, so the gateway asks for one on the control stream, and the node opens it.
 
-// A node dials two of them, so that pods' traffic never stands in line before a kubelet's. Each volume that it
-// mounts has a plain TLS connection to the same port, for the same reason.
+// A node dials one tunnel for each lane, so that pods' traffic never delays a kubelet's. For the same reason, each
+// volume that it mounts has a plain TLS connection to the same port.
 
 export const LANES = ['main', 'bulk'] as const;
 export type Lane = (typeof LANES)[number];
 
-/** Streams that last as long as their tunnel. What they carry is not the tunnel's concern. */
+/** Streams that last as long as their tunnel. The tunnel does not interpret what they carry. */
 export const CHANNELS = ['peers', 'relay'] as const;
 export type Channel = (typeof CHANNELS)[number];
 
@@ -21,7 +21,7 @@ export function pathOfChannel(channel: Channel): string {
 export const PATHS = {
   /** The gateway sends one `DialRequest` a line. */
   control: '/v1/control',
-  /** Leads to the cluster's API server. */
+  /** Carries a connection to the cluster's API server. */
   apiServer: '/v1/api-server',
   /** Answers the `DialRequest` whose id is in the header. */
   answer: '/v1/answer',
@@ -29,7 +29,7 @@ export const PATHS = {
 
 export const HEADERS = { dial: 'ebbtide-dial', failure: 'ebbtide-failure', lane: 'ebbtide-lane' } as const;
 
-/** Dialled in place of a host. None is an address or a DNS name, so a tenant's API server can ask for none. */
+/** Names that are dialled in place of a host. They are not valid hosts, so a tenant's API server can't dial them. */
 export const AGENT_SERVICES = { networkRules: '@network-rules/v1' } as const;
 export type AgentService = (typeof AGENT_SERVICES)[keyof typeof AGENT_SERVICES];
 
@@ -54,7 +54,7 @@ export function parseDialRequest(line: string): DialRequest | undefined {
 
 export const DIAL_TIMEOUT_MS = 10_000;
 
-/** A stream's window is the most that a slow reader makes the other end hold. */
+/** A stream's window bounds how much a slow reader can make the other end buffer. */
 export const SESSION_OPTIONS: SessionOptions = {
   settings: { initialWindowSize: 2 ** 19, maxConcurrentStreams: 4_096 },
   maxSessionMemory: 512,
@@ -64,8 +64,8 @@ const CONNECTION_WINDOW_BYTES = 2 ** 24;
 const PING_INTERVAL_MS = 10_000;
 
 /**
- * Ends a session from one of its own streams' events. Those can fire while Node is reading the session's
- * frames, and destroying it there makes Node loop, and allocate, without end.
+ * Destroys a session from an event of one of its own streams. Those events can fire while Node is parsing the session's
+ * frames, and destroying it at that point makes Node loop and allocate forever.
  */
 export function destroySoon(session: Http2Session): void {
   setImmediate(() => session.destroy());

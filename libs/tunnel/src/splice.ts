@@ -2,13 +2,15 @@ import type { Duplex } from 'node:stream';
 
 const BATCH_BYTES = 512 * 1_024;
 
-/** Joins two streams. Each direction ends by itself, with back-pressure, and a break on one side breaks the other. */
+/** Joins two streams, with back-pressure. Each direction ends separately, and an error on one side closes the other. */
 export function splice(a: Duplex, b: Duplex): void {
   if (link(a, b)) a.pipe(b);
   if (link(b, a)) b.pipe(a);
 }
 
-/** The same for bulk traffic. TLS hands over 16 KiB at a time, and a write for each would take most of the time. */
+/**
+ * Like `splice`, for bulk traffic. TLS delivers 16 KiB at a time, and a write for each piece would dominate the cost.
+ */
 export function spliceInBatches(a: Duplex, b: Duplex): void {
   if (link(a, b)) pipeInBatches(a, b);
   if (link(b, a)) pipeInBatches(b, a);
@@ -28,10 +30,10 @@ function pipeInBatches(from: Duplex, to: Duplex): void {
   from.resume();
 }
 
-/** Passes on a break. False if `from` has broken already. */
+/** Destroys `to` when `from` fails or closes. Returns false if `from` is already destroyed. */
 function link(from: Duplex, to: Duplex): boolean {
   const onClosed = (): void => {
-    // What was read to its end is still delivered. After that, nothing is left to take what `to` sends.
+    // If `from` was read to its end, deliver that data first. Nothing is left to receive what `to` sends.
     if (!from.readableEnded || to.writableFinished) to.destroy();
     else to.once('finish', () => to.destroy());
   };

@@ -1,7 +1,7 @@
 import type { VaultClient } from './client';
 import { AUTH_MOUNT, SERVICE_POLICY } from './layout';
 
-// What the operator of a bundled vault does. The secrets service does none of it.
+// Administration of a bundled vault, with its root token. The secrets service does none of this.
 
 const POLICY = 'ebbtide';
 const INITIALISE_MS = 60_000;
@@ -21,7 +21,7 @@ export async function initialise(anonymous: VaultClient): Promise<VaultKeys> {
   return { unsealKey: made.keys[0], rootToken: made.root_token };
 }
 
-/** Returns the secrets service's token: the one that it has, if that is still good. Safe to repeat. */
+/** Sets up the secrets service's policy and returns its token, which is new unless `serviceToken` is still valid. */
 export async function admitService(root: VaultClient, serviceToken: string | undefined): Promise<string> {
   await root.call('PUT', `sys/policies/acl/${POLICY}`, { policy: SERVICE_POLICY });
   const { data: methods } = await root.call<{ data: object }>('GET', 'sys/auth');

@@ -18,7 +18,7 @@ export interface VaultAccess {
 
 const TIMEOUT_MS = 5_000;
 
-/** Its message is ours and may be shown to a tenant. What the vault said is only for the operator. */
+/** Its `message` is safe to show to a tenant. The vault's own text, in `said`, is only for the operator. */
 export class VaultError extends EbbtideError {
   constructor(
     /** 0 if no answer came. */
@@ -57,7 +57,7 @@ export class VaultClient {
     });
   }
 
-  /** The names in a folder. Those of folders end in a slash. */
+  /** Lists a folder. The names of subfolders end in a slash. */
   async list(path: string): Promise<string[]> {
     return (await this.read<{ data: { keys: string[] } }>(`${path}?list=true`))?.data.keys ?? [];
   }

@@ -1,7 +1,7 @@
 /** Where the operator enables the `cert` auth method for Ebbtide. */
 export const AUTH_MOUNT = 'ebbtide';
 
-/** All that the secrets service's token needs. */
+/** The vault policy with all that the secrets service's token needs. */
 export const SERVICE_POLICY = `path "auth/token/lookup-self" { capabilities = ["read"] }
 path "auth/token/renew-self" { capabilities = ["update"] }
 path "sys/mounts/ebbtide/*" { capabilities = ["create", "read", "update", "delete"] }
@@ -10,12 +10,12 @@ path "auth/${AUTH_MOUNT}/certs/*" { capabilities = ["create", "update", "delete"
 path "ebbtide/*" { capabilities = ["create", "read", "update", "delete", "list"] }
 `;
 
-/** What one cluster has in the vault. All of it is named after the cluster's random id. */
+/** The names of one cluster's objects in the vault, all derived from the cluster's random id. */
 export interface ClusterLayout {
   mount: string;
   policy: string;
   role: string;
-  /** The name that its client certificates must carry. */
+  /** The DNS name that the cluster's client certificates must have. */
   client: string;
 }
 

@@ -1,8 +1,8 @@
-// An image travels as its blocks that hold data: each a 32-bit index and 1 MiB, and then an index of all ones.
+// An image is transferred as its non-empty blocks, each a 32-bit index and 1 MiB of data. An index of all ones ends it.
 import type { FileHandle } from 'node:fs/promises';
 import { ByteReader, type Bytes } from '@ebbtide/backup';
 
-/** Every image is a whole number of them. */
+/** Every image is a whole number of blocks. */
 export const BLOCK_BYTES = 2 ** 20;
 const INDEX_BYTES = 4;
 const END = 2 ** 32 - 1;
@@ -23,7 +23,7 @@ export async function* encodeBlocks(blocks: AsyncIterable<Block>): AsyncGenerato
   yield header(END);
 }
 
-/** Throws unless the stream is whole. */
+/** Throws if the stream is truncated. */
 export async function* decodeBlocks(source: Bytes): AsyncGenerator<Block> {
   const reader = new ByteReader(source);
   const take = async (count: number): Promise<Buffer> => {
@@ -35,7 +35,7 @@ export async function* decodeBlocks(source: Bytes): AsyncGenerator<Block> {
     yield { index, data: await take(BLOCK_BYTES) };
 }
 
-/** Writes into a file that reads as zeros there, and leaves a hole for each page of zeros. */
+/** Writes a block into a range of the file that reads as zeros, and leaves a hole for each page of zeros. */
 export async function writeBlock(file: FileHandle, { index, data }: Block): Promise<void> {
   const isZero = (at: number): boolean => PAGE.equals(data.subarray(at, at + PAGE.length));
   for (let start = 0; start < data.length;) {

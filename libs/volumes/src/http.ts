@@ -10,7 +10,7 @@ import { EbbtideError, HTTP_STATUS_OF, messageOf } from '@ebbtide/sdk';
 export const UPGRADE_HEADERS = { connection: 'upgrade', upgrade: 'ebbtide-volume' };
 const KEEP_ALIVE_MS = 10_000;
 
-/** The caller ends the request. An `EbbtideError` is the far side's own answer. */
+/** The caller must end the request. An `EbbtideError` is the server's own error response. */
 export async function jsonAnswer<T>(call: ClientRequest): Promise<T> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     failWhenSilent(call).once('response', resolve).on('error', reject);
@@ -19,7 +19,7 @@ export async function jsonAnswer<T>(call: ClientRequest): Promise<T> {
   return (await json(response)) as T;
 }
 
-/** The same, for a request with `UPGRADE_HEADERS`. The stream has no time-out. */
+/** Like `jsonAnswer`, for a request with `UPGRADE_HEADERS`. The stream has no time-out. */
 export function upgradedStream(call: ClientRequest): Promise<{ socket: Socket; response: IncomingMessage }> {
   return new Promise((resolve, reject) => {
     failWhenSilent(call)

@@ -9,6 +9,6 @@ export const NODE_VOLUMES_PATH = '/v1/volumes/';
 
 export interface Attached {
   attachment: string;
-  /** The image's bytes. */
+  /** The image's size in bytes. */
   size: number;
 }

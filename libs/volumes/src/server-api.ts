@@ -2,31 +2,31 @@ import type { VolumeProblem } from '@ebbtide/sdk';
 import type { DiskSpace } from './disk-space';
 
 export const SERVER_PORT = 8_443;
-/** The common name of the only client that a server takes. No cluster's id looks like it. */
+/** The common name of the only client that a volume server accepts. No cluster's id can equal it. */
 export const SERVER_CLIENT = 'volume-client';
 
 export const SERVER_PATHS = {
-  /** GET gives a `ServerReport`. PUT takes a `ServerOrder` as its query's `order`, and gives one too. */
+  /** GET returns a `ServerReport`. So does PUT, which takes a `ServerOrder` in the query parameter `order`. */
   state: '/v1/state',
-  /** An upgrade to NBD, for `?attachment=ID`. It replaces the connection before it. */
+  /** An upgrade to NBD, for `?attachment=ID`. It replaces the previous connection. */
   nbd: '/v1/nbd',
-  /** An upgrade. Writes are held from its answer until the client sends a byte, and then the blocks come. */
+  /** An upgrade. Writes are blocked from the response until the client sends a byte. The blocks then follow. */
   snapshot: '/v1/snapshot',
   /** PUT replaces the image with the blocks in the body, for `?size=BYTES`, and `&blocks=COUNT` if that is known. */
   image: '/v1/image',
 } as const;
 
-/** In a snapshot's answer: the image's bytes. */
+/** The header of a snapshot's response with the image's size in bytes. */
 export const SIZE_HEADER = 'ebbtide-size';
 
 export interface ServerOrder {
-  /** The Volume's. An order of a lower one than before came late, and is ignored. */
+  /** The Volume's generation. An order with a lower one than the last is stale, and is ignored. */
   generation: number;
   /** The image is enlarged to this. */
   size: number;
   /** Whether to make an empty file system if there is no image. */
   create: boolean;
-  /** The only one to serve. The report comes once any other can write nothing more. */
+  /** The only attachment to serve. The server replies once no other attachment can write any more. */
   attachment?: string;
 }
 

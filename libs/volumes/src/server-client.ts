@@ -17,26 +17,26 @@ import {
 } from './server-api';
 
 const SILENCE_LIMIT_MS = 30_000;
-/** The sender may be a person's upload, and the last sync may have much to write. */
+/** The data may come from a person's upload, and the final sync may have much to write. */
 const TRANSFER_SILENCE_LIMIT_MS = 300_000;
 
 /** An image as it was at one instant. */
 export interface ImageSnapshot {
   size: number;
-  /** Lets the volume's writes go on. */
+  /** Unblocks the volume's writes. */
   thaw(): void;
-  /** After `thaw`, and once. Only those that hold data. */
+  /** The blocks that hold data. Call it once, after `thaw`. */
   blocks(): AsyncGenerator<Block>;
   close(): void;
 }
 
-/** What every server takes, from the authority that certifies them. */
+/** The TLS client credentials that every volume server accepts, issued by the servers' own authority. */
 export async function clientContext(authority: Credential): Promise<SecureContext> {
   const credential = await issue(authority, { commonName: SERVER_CLIENT, usage: 'client' });
   return createSecureContext({ ...credential, ca: authority.cert });
 }
 
-/** Calls one Volume's server. Another's at the same address fails the handshake. */
+/** Calls one Volume's server. Another Volume's server at the same address fails the TLS handshake. */
 export class VolumeServerClient {
   constructor(
     private readonly volume: string,
@@ -75,7 +75,7 @@ export class VolumeServerClient {
     const path = `${SERVER_PATHS.image}?size=${size}${count === undefined ? '' : `&blocks=${count}`}`;
     const call = this.request('PUT', path, {}, TRANSFER_SILENCE_LIMIT_MS);
     return new Promise<ServerReport>((resolve, reject) => {
-      // The source's own failure comes first, and has the better words.
+      // If the source fails, report its error, which says more than that of the broken request.
       const body = Readable.from(encodeBlocks(blocks), { objectMode: false }).once('error', reject);
       jsonAnswer<ServerReport>(call).then(resolve, reject);
       pipeline(body, call, () => undefined);

@@ -13,10 +13,10 @@ import {
 import type { ImageSnapshot, VolumeServerClient } from './server-client';
 import { describeVolume, DiskMissingError, Transfer } from './transfers';
 
-/** A volume that is first used meanwhile costs a round. */
+/** The snapshots are taken again, at most this often, if another volume comes into use meanwhile. */
 const ROUNDS = 5;
 
-/** As the API server has them now, without those that are refused or being deleted. */
+/** Reads a cluster's Volumes from the API server, without those that were refused or are being deleted. */
 export async function readVolumes(api: KubeClient, { namespace, id }: ClusterRef): Promise<Volume[]> {
   const { items } = await api.list(Volumes, { namespace, labelSelector: `${LABELS.clusterId}=${id}` });
   return items.filter((volume) => volume.status.capacity !== undefined && !isDeleting(volume));
@@ -29,8 +29,8 @@ export interface VolumeSnapshot {
 }
 
 /**
- * All of a cluster's volumes as they were at one instant. Each server holds its writes until all have taken their
- * snapshots, so none holds a write that followed one which another lacks.
+ * Snapshots of all of a cluster's volumes at one instant. Each server blocks its writes until all have taken their
+ * snapshots, so no snapshot contains a write that followed one which another snapshot lacks.
  */
 export class ClusterSnapshots implements AsyncDisposable {
   private readonly transfers = new Map<string, Transfer>();
@@ -40,11 +40,11 @@ export class ClusterSnapshots implements AsyncDisposable {
     private readonly api: KubeClient,
     private readonly context: SecureContext,
     private readonly cluster: ClusterRef,
-    /** Is told of a volume whose image is missing. It throws, or else that volume has no `image`. */
+    /** Called for a volume whose image is missing. Unless it throws, that volume's snapshot has no `image`. */
     private readonly onMissing: (volume: Volume) => void,
   ) {}
 
-  /** `atInstant` runs while the writes are held. */
+  /** `atInstant` runs while the writes are blocked. */
   async take(atInstant?: () => Promise<unknown>, signal?: AbortSignal): Promise<VolumeSnapshot[]> {
     let volumes = await readVolumes(this.api, this.cluster);
     for (let round = 1; round <= ROUNDS; round++) {

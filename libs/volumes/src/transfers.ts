@@ -8,13 +8,13 @@ import { VolumeServerClient } from './server-client';
 
 const LEASE_MS = 60_000;
 const RENEWAL_MS = 15_000;
-/** Its pod may wait for a disk and an image. */
+/** The server's pod may have to wait for its disk and its container image. */
 const START_LIMIT_MS = 180_000;
 const POLL_MS = 100;
-/** Starts the id of a restore's lease. */
+/** The prefix of the id of a restore's lease. */
 export const RESTORE_LEASE_PREFIX = 'restore-';
 
-/** A Volume has this problem only while its server is wanted and has no disk to start on, so it is never an old finding. */
+/** A Volume has this problem only while its server is needed and has no disk to start on, so it is never stale. */
 export const DISK_MISSING: VolumeProblem = {
   reason: 'ImageMissing',
   message:
@@ -23,7 +23,7 @@ export const DISK_MISSING: VolumeProblem = {
 
 export class DiskMissingError extends Error {}
 
-/** How a person knows a Volume. */
+/** Names a Volume as its tenant knows it. */
 export function describeVolume({ spec: { claim, handle } }: Pick<Volume, 'spec'>): string {
   return claim ? `the volume of PersistentVolumeClaim ${claim.namespace}/${claim.name}` : `volume ${handle}`;
 }
@@ -59,7 +59,7 @@ export class Transfer implements AsyncDisposable {
       if (!latest || isDeleting(latest))
         throw new EbbtideError(
           'conflict',
-          `Meanwhile ${describeVolume(this.volume)} was deleted. Try again.`,
+          `During the ${this.purpose}, ${describeVolume(this.volume)} was deleted. Try again.`,
         );
       const { server, problem, refusal, capacity } = latest.status;
       if (refusal && capacity === undefined) throw new EbbtideError('forbidden', refusal);
@@ -86,7 +86,7 @@ export class Transfer implements AsyncDisposable {
     return this.write(new Date(Date.now() + LEASE_MS).toISOString());
   }
 
-  /** A renewal that fails is made up for by the next, and a lease that is not ended runs out. */
+  /** Failures are ignored: the next renewal covers for a failed one, and a lease that is not removed expires. */
   private write(until: string | null): Promise<unknown> {
     const patch = { spec: { transfers: { [this.id]: until } } };
     return this.api.patch(Volumes, this.volume.metadata, patch).catch(() => undefined);

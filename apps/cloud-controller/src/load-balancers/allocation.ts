@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { LoadBalancerPort, LoadBalancerSpec } from '@ebbtide/sdk';
 import type { LoadBalancerSettings, Refusal } from './desired-spec';
 
-/** The wanted ports, each with the gateway's port that it has already, if that is still on offer. */
+/** The desired ports. Each keeps the gateway port that it already has, if that is still in the configured range. */
 export function keepPorts(
   wanted: LoadBalancerPort[],
   held: LoadBalancerPort[],
@@ -19,7 +19,7 @@ export function lacksPort({ shares, gatewayPort }: LoadBalancerPort): boolean {
   return !shares && !gatewayPort;
 }
 
-/** Gives each port that lacks one a port of the gateway. `others` are all other load balancers. */
+/** Allocates a gateway port to each port that has none. `others` are all other load balancers. */
 export function allocate(
   spec: LoadBalancerSpec,
   isNew: boolean,
@@ -29,7 +29,7 @@ export function allocate(
   if (isNew && others.filter(({ account }) => account === spec.account).length >= lbPerAccount)
     return {
       reason: 'QuotaExceeded',
-      message: `The account has all the ${lbPerAccount} load balancers that it may have, counting all its clusters.`,
+      message: `The account has reached its limit of ${lbPerAccount} load balancers, across all its clusters.`,
     };
   const { first = 1, last = 0 } = lbPorts ?? {};
   const taken = new Set(
@@ -40,7 +40,7 @@ export function allocate(
   );
   if (spec.ports.filter(lacksPort).length > free.length)
     return { reason: 'NoFreePort', message: "All the gateway's ports for load balancers are in use." };
-  // Its own number if it can. Otherwise any, so that a port that was just given back is seldom the next to go out.
+  // Prefer the Service's own port number. Otherwise pick at random, so that a released port is seldom reused at once.
   const take = (own: number): number | undefined =>
     free.splice(free.includes(own) ? free.indexOf(own) : randomInt(free.length), 1)[0];
   return {

@@ -24,7 +24,7 @@ describe('a Service', () => {
       },
     ]).ports[0].backends;
 
-  it('leads to its ready pods, or else to those that still serve, and never outside the cluster', () => {
+  it('has its ready pods as backends, or else those that still serve, and never an address outside the cluster', () => {
     const ending = { ready: false, serving: true };
     expect(backends(['10.128.1.2', {}], ['10.128.1.3', ending], ['192.168.0.1', {}])).toEqual([
       { address: '10.128.1.2', port: 8 },
@@ -67,7 +67,7 @@ describe("the gateway's ports", () => {
     ports: ports.map(([port, gatewayPort]) => ({ port, gatewayPort })),
   });
 
-  it('stay with their Service while they are on offer', () => {
+  it('stay with their Service while they are in the configured range', () => {
     const kept = keepPorts(
       spec('a', [80], [81], [82]).ports,
       spec('a', [80, 8_001], [81, 9_000]).ports,
@@ -76,7 +76,7 @@ describe("the gateway's ports", () => {
     expect(kept.map(({ gatewayPort }) => gatewayPort)).toEqual([8_001, undefined, undefined]);
   });
 
-  it("go out once each, and under the Service's own number if that is free", () => {
+  it("are allocated once each, with the Service's own port number if that is free", () => {
     expect(allocate(spec('a', [8_002], [80]), true, [spec('b', [80, 8_000])], settings)).toEqual(
       spec('a', [8_002, 8_002], [80, 8_001]),
     );
@@ -85,7 +85,7 @@ describe("the gateway's ports", () => {
     });
   });
 
-  it("count only against their own account's quota, which takes none away", () => {
+  it("count only against their own account's quota, which never removes an existing load balancer", () => {
     const others = [spec('a'), spec('a')];
     expect(allocate(spec('a'), true, others, settings)).toMatchObject({ reason: 'QuotaExceeded' });
     expect([

@@ -24,12 +24,12 @@ export interface Refusal {
 
 const SOURCE_RANGES = 'service.beta.kubernetes.io/load-balancer-source-ranges';
 
-/** One that names a class is another controller's. */
+/** A Service with a `loadBalancerClass` belongs to another controller. */
 export function isOurs(service: Service | undefined): service is Service {
   return service?.spec?.type === 'LoadBalancer' && !service.spec.loadBalancerClass;
 }
 
-/** What a Service asks for, before any port of the gateway is given to it. `label` starts its host name. */
+/** The spec that a Service asks for, before gateway ports are allocated. `label` starts its host name. */
 export function desiredSpecOf(
   service: Service,
   slices: EndpointSlice[],
@@ -62,7 +62,7 @@ export function desiredSpecOf(
     .filter(Boolean);
   if (ranges.length > LOAD_BALANCER_LIMITS.sourceRanges || !ranges.every(isCidr))
     return unsupported(
-      `The source ranges must be at most ${LOAD_BALANCER_LIMITS.sourceRanges}, each like 192.0.2.0/24.`,
+      `There can be at most ${LOAD_BALANCER_LIMITS.sourceRanges} source ranges, and each must be a CIDR such as 192.0.2.0/24.`,
     );
 
   const portWithBackends = (port: ServicePort, shares?: LoadBalancerPort['shares']): LoadBalancerPort => ({
@@ -92,7 +92,7 @@ function speaksTls(port: ServicePort): boolean {
   return speaks('https', 443)(port) || speaks('tls', 443)(port);
 }
 
-/** The ready pods. If there is none, those that are ending and still serve. */
+/** The ready endpoints or, if there are none, the terminating ones that still serve. */
 function backendsOf(slices: EndpointSlice[], { name = '' }: ServicePort): Backend[] {
   const candidates = slices.flatMap(({ ports, endpoints }) => {
     const port = ports?.find((each) => (each.name ?? '') === name)?.port;
@@ -103,7 +103,7 @@ function backendsOf(slices: EndpointSlice[], { name = '' }: ServicePort): Backen
   });
   const ready = candidates.filter(({ conditions }) => conditions.ready !== false);
   const chosen = ready.length > 0 ? ready : candidates.filter(({ conditions }) => conditions.serving);
-  // By the last part of the address first, so that those that are kept are spread over the nodes.
+  // Sort by the address's last byte first, so that the backends within the limit are spread over the nodes.
   const byKey = new Map(
     chosen.map(({ address, port }) => [
       `${address.split('.').reverse().join('.')}:${port}`,

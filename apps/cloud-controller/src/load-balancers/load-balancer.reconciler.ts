@@ -33,11 +33,11 @@ import { isOurs, desiredSpecOf, type Refusal } from './desired-spec';
 import { CONDITION, statusOf, type ServiceStatus } from './service-status';
 import { withTrustedEndpoints } from './trusted-endpoints';
 
-/** Neither pods that come and go all the time, nor a controller that fights over a status, can make us write more often. */
+/** Rate limits on our writes, against pod churn and against another controller that overwrites a Service's status. */
 const WRITE_GAP_MS = 100;
 const REPORT_GAP_MS = 1_000;
 
-/** Keeps a LoadBalancer in the hosting cluster, which the gateway serves, for each Service of that type. */
+/** For each Service of type LoadBalancer, writes a LoadBalancer resource that the gateway serves. */
 @Injectable()
 export class LoadBalancerReconciler {
   private readonly stored: Informer<LoadBalancer>;
@@ -45,7 +45,7 @@ export class LoadBalancerReconciler {
   private readonly storedOf: (clusterId: string) => LoadBalancer[];
   private readonly justReported = new LRUCache<string, true>({ max: 10_000, ttl: REPORT_GAP_MS });
   private readonly justWritten = new LRUCache<string, true>({ max: 10_000, ttl: WRITE_GAP_MS });
-  /** Those that wait for another's port or place in the quota. */
+  /** The Services that wait for another load balancer to free a port or a place in the account's quota. */
   private readonly waiting = new Map<string, ClusterRequest>();
 
   constructor(
@@ -114,11 +114,12 @@ export class LoadBalancerReconciler {
       ? await this.hosting.confirmCluster(stored.spec.cluster)
       : this.hosting.cluster(clusterId);
     if (!cluster || isDeleting(cluster)) return this.remove(stored);
-    // A cluster that sleeps or is off keeps its addresses.
+    // A sleeping or stopped cluster keeps its load balancers' addresses.
     const tenant = this.tenants.get(clusterId);
     if (!tenant?.watch(Services).current) return;
     const service = tenant.watch(Services).get(`${namespace}/${name}`);
-    if (!isOurs(service)) return this.remove(stored).then(() => this.report(tenant, service, undefined));
+    if (!isOurs(service))
+      return this.remove(stored).then(() => this.updateStatus(tenant, service, undefined));
     const slices = slicesOf(tenant, `${namespace}/${name}`);
     const pods = tenant.watch(Pods);
     if (!slices || !pods.current) return;
@@ -143,14 +144,14 @@ export class LoadBalancerReconciler {
     );
     const wanted = desiredSpecOf(service, trusted, ref.name, this.settings);
     if ('reason' in wanted) {
-      // A mistake costs no address. Nothing is served meanwhile, since it may be in who is to be served.
+      // An invalid Service keeps its ports. It loses its backends, since the error may be in its source ranges.
       const idle =
         stored &&
         (await write({
           ...stored.spec,
           ports: stored.spec.ports.map((each) => ({ ...each, backends: [] })),
         }));
-      return this.report(tenant, service, statusOf(service, idle, wanted, this.settings));
+      return this.updateStatus(tenant, service, statusOf(service, idle, wanted, this.settings));
     }
     const ports = keepPorts(wanted.ports, stored?.spec.ports ?? [], this.settings);
     const desired = {
@@ -165,13 +166,13 @@ export class LoadBalancerReconciler {
         ? await write(desired)
         : await this.allocate(ref.name, desired, !stored, write);
     if (!('reason' in result))
-      return this.report(tenant, service, statusOf(service, result, undefined, this.settings));
+      return this.updateStatus(tenant, service, statusOf(service, result, undefined, this.settings));
     this.waiting.set(key, { key, cluster: tenant.cluster });
     const kept = stored && (await write({ ...desired, ports: ports.filter((each) => !lacksPort(each)) }));
-    return this.report(tenant, service, statusOf(service, kept, result, this.settings));
+    return this.updateStatus(tenant, service, statusOf(service, kept, result, this.settings));
   }
 
-  /** One at a time, and against what the API server itself holds, so that no port is given out twice. */
+  /** Allocates one at a time, against a fresh list from the API server, so that no port is allocated twice. */
   private async allocate(
     name: string,
     desired: LoadBalancerSpec,
@@ -201,29 +202,29 @@ export class LoadBalancerReconciler {
     await this.hosting.api.delete(LoadBalancers, stored.metadata);
     this.log.info(
       { cluster: stored.spec.cluster.id, name: stored.metadata.name },
-      'A load balancer was given back',
+      'A load balancer was released',
     );
   }
 
-  /** With no report, it takes back what an earlier one said. */
-  private async report(
+  /** Writes the Service's status. With no `desiredStatus`, it removes the address and condition written earlier. */
+  private async updateStatus(
     tenant: Tenant,
     service: Service | undefined,
-    report: ServiceStatus | undefined,
+    desiredStatus: ServiceStatus | undefined,
   ): Promise<Requeue> {
     const { conditions = [], loadBalancer } = service?.status ?? {};
     const present = conditions.find(({ type }) => type === CONDITION);
-    if (!service || (!report && !present)) return;
-    const isRecorded = present?.message === report?.condition.message;
-    if (isRecorded && isDeepStrictEqual(loadBalancer?.ingress, report?.ingress)) return;
+    if (!service || (!desiredStatus && !present)) return;
+    const isRecorded = present?.message === desiredStatus?.condition.message;
+    if (isRecorded && isDeepStrictEqual(loadBalancer?.ingress, desiredStatus?.ingress)) return;
     const { namespace, name, uid = '', resourceVersion } = service.metadata ?? {};
     if (this.justReported.has(uid)) return { at: this.clock.now() + REPORT_GAP_MS };
     this.justReported.set(uid, true);
-    const own = report
-      ? [{ type: CONDITION, ...report.condition, lastTransitionTime: this.clock.timestamp() }]
+    const own = desiredStatus
+      ? [{ type: CONDITION, ...desiredStatus.condition, lastTransitionTime: this.clock.timestamp() }]
       : [];
     const status = {
-      loadBalancer: { ingress: report?.ingress ?? null },
+      loadBalancer: { ingress: desiredStatus?.ingress ?? null },
       conditions: [...conditions.filter((each) => each !== present), ...own],
     };
     tenant
@@ -236,9 +237,9 @@ export class LoadBalancerReconciler {
           'status',
         ),
       );
-    if (!report || isRecorded) return;
-    const { reason, message } = report.condition;
-    const type = report.condition.status === 'False' ? 'Warning' : undefined;
+    if (!desiredStatus || isRecorded) return;
+    const { reason, message } = desiredStatus.condition;
+    const type = desiredStatus.condition.status === 'False' ? 'Warning' : undefined;
     await tenant.tell(
       COMPONENT,
       { apiVersion: 'v1', kind: 'Service', namespace, name, uid },

@@ -5,13 +5,13 @@ import type { LoadBalancerSettings, Refusal } from './desired-spec';
 
 export const CONDITION = `${GROUP}/LoadBalancer`;
 
-/** What a Service's status is to say. */
+/** The address and the condition to write to a Service's status. */
 export interface ServiceStatus {
   ingress?: LoadBalancerIngress[];
   condition: { status: 'True' | 'False'; reason: string; message: string };
 }
 
-/** A change that is refused leaves the load balancer with the ports that it has. */
+/** If a change is refused, the status still shows the ports that the load balancer has. */
 export function statusOf(
   service: Service,
   spec: LoadBalancerSpec | undefined,
@@ -37,7 +37,7 @@ export function statusOf(
       .map(({ port, protocol = 'TCP' }) => `Port ${port}/${protocol} is not served.`),
   ];
   const ports = [...new Set(served.map(({ outer }) => outer))].map((port) => ({ port, protocol: 'TCP' }));
-  // Without `Proxy`, nodes would take all that pods send to this address, which is the gateway's, for the Service.
+  // Without `ipMode: Proxy`, kube-proxy would send all pod traffic for the gateway's address to this Service.
   const address = isIP(host) ? { ip: host, ipMode: 'Proxy' } : { hostname: host };
   return {
     ingress: spec && host ? [{ ...address, ports }] : undefined,

@@ -1,7 +1,7 @@
 import { expect, it } from '@jest/globals';
 import { withTrustedEndpoints } from './trusted-endpoints';
 
-const claims: any = [
+const nodeClaims: any = [
   { metadata: { name: 'node1' }, spec: { address: '10.127.0.1' }, status: { phase: 'Running' } },
 ];
 const pod = (metadata = {}, spec = {}) => ({
@@ -14,7 +14,7 @@ function isKept(address: string, found, targetRef: object | null = { kind: 'Pod'
     addressType: 'IPv4',
     endpoints: [{ addresses: [address], targetRef: targetRef ?? undefined }],
   };
-  return withTrustedEndpoints([slice], () => found, claims)[0]!.endpoints.length === 1;
+  return withTrustedEndpoints([slice], () => found, nodeClaims)[0]!.endpoints.length === 1;
 }
 
 it.each([

@@ -5,16 +5,16 @@ import type { ObjectReference, Pod } from 'kubernetes-types/core/v1';
 import type { Endpoint, EndpointSlice } from 'kubernetes-types/discovery/v1';
 
 /**
- * Leaves out what a bidder can add to a Service: a mirror pod, or a pod for which its node reports an address
- * outside its own range. An endpoint that names no pod was written by the tenant, and stays.
+ * Drops the endpoints that a bidder, as root on its node, could forge: a mirror pod, or a pod whose address is outside
+ * its node's range. An endpoint that names no pod was written by the tenant, and stays.
  */
 export function withTrustedEndpoints(
   slices: readonly EndpointSlice[],
   podOf: (reference: ObjectReference) => Pod | undefined,
-  claims: readonly NodeClaim[],
+  nodeClaims: readonly NodeClaim[],
 ): EndpointSlice[] {
   const nodeAddresses = new Map(
-    claims.filter(isHeld).map(({ metadata, spec }) => [metadata.name, spec.address]),
+    nodeClaims.filter(isHeld).map(({ metadata, spec }) => [metadata.name, spec.address]),
   );
   const isTrusted = ({ targetRef, addresses: [address = ''] }: Endpoint): boolean => {
     if (targetRef?.kind !== 'Pod') return true;

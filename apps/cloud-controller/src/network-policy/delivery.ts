@@ -7,12 +7,12 @@ import { COMPONENT } from '../settings';
 import type { RulesDistribution } from './distribution';
 
 const RESYNC_MS = 60_000;
-/** For a pod that waits for another's address to become free. */
+/** How soon to send again while a pod waits for an address to become free. */
 const ADDRESS_RETRY_MS = 1_000;
 const WARN_AFTER_MS = 30_000;
 const WARNING_INTERVAL_MS = 600_000;
 
-/** Sends one cluster's rules to its nodes, and warns of a node that does not take them. */
+/** Sends one cluster's NetworkPolicy rules to its nodes, and records an Event on a node that fails to apply them. */
 export class RulesDelivery {
   private readonly warned = new LRUCache<string, true>({ max: 1_000, ttl: WARNING_INTERVAL_MS });
 
@@ -46,7 +46,7 @@ export class RulesDelivery {
     const rental = rentalUid(nodeClaim);
     const encoded = await encodeUpdate(update);
     if (encoded.length > MAX_NETWORK_RULES_LENGTH)
-      throw new Error(`Its rules take more than ${MAX_NETWORK_RULES_LENGTH} bytes when compressed.`);
+      throw new Error(`The rules take more than ${MAX_NETWORK_RULES_LENGTH} bytes when compressed.`);
     const request = { cluster: this.tenant.cluster, claimUid: rental, update: encoded };
     const { answer } = await this.bus.send('ebb.v1.gateway.network-rules', request);
     if (answer === undefined) {

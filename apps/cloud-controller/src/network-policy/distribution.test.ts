@@ -58,7 +58,7 @@ it('sends the old rules again if newer ones may have arrived unanswered', () => 
   expect(publish(['p'], ['q'])).toEqual(['a']);
 });
 
-it('keeps a node behind that answers for rules which have changed since', () => {
+it('counts a node as behind if it confirms rules that have changed since', () => {
   publish([], ['q']);
   const sent = distribution.send('a', 0)!;
   publish(['r'], ['q']);

@@ -2,21 +2,21 @@ import { hash } from 'node:crypto';
 import { isPodAddressOf, type NodeRules, type RentedNode, type RulesUpdate } from '@ebbtide/network-policy';
 import type { Work } from '@ebbtide/time-slices';
 
-/** A node that takes no rules for this long is broken or dishonest, and no longer keeps addresses from being used again. */
+/** A node that applies no rules for this long is broken or dishonest, and stops delaying the reuse of pod addresses. */
 const IGNORED_AFTER_MS = 120_000;
 
 interface NodeState {
   node: RentedNode;
   rules: NodeRules;
   digest: string;
-  /** Undefined while it is not known what the node has. */
+  /** The digest of the rules that the node has applied. Undefined while that is unknown. */
   installed?: string;
-  /** The last generation at which it was known to have its rules. */
+  /** The last generation at which the node was known to be up to date. */
   currentAt: number;
   behindSince?: number;
-  /** Its agent is from a release that enforces no policy. */
+  /** The node's agent is from a release that does not enforce NetworkPolicies. */
   unsupported?: boolean;
-  /** Its last answer was for rules with no policy, which name no pod, and it has been sent no others since. */
+  /** The node last confirmed rules with no policy, which name no pod, and has been sent no others since. */
   namesNoPod?: boolean;
 }
 
@@ -24,14 +24,14 @@ function digestOf(rules: NodeRules): string {
   return hash('sha256', JSON.stringify(rules));
 }
 
-/** Which rules each node of one cluster should have, and which it has. Nodes are known by their rentals. */
+/** Tracks the desired and the applied rules of one cluster's nodes, each keyed by its `rentalUid`. */
 export class RulesDistribution {
   private readonly nodes = new Map<string, NodeState>();
   private generation = 0;
 
   constructor(private readonly epoch: string) {}
 
-  /** Starts a generation. Returns the nodes that lack its rules. */
+  /** Starts a new generation of rules. Returns the nodes that don't have them yet. */
   *publish(compiled: readonly { node: RentedNode; rules: NodeRules }[], now: number): Work<string[]> {
     const digested = [];
     for (const each of compiled) {
@@ -61,7 +61,7 @@ export class RulesDistribution {
     return this.nodes.get(rental)?.node.addresses;
   }
 
-  /** What to send to a node now. Until it answers, it may have these rules or earlier ones. */
+  /** The update to send to a node now. Until the node answers, it may have these rules or earlier ones. */
   send(rental: string, now: number): RulesUpdate | undefined {
     const state = this.nodes.get(rental);
     if (!state) return undefined;
@@ -75,7 +75,7 @@ export class RulesDistribution {
     return { epoch: this.epoch, generation: this.generation, settled, rules: state.rules };
   }
 
-  /** Takes a node's word for the addresses of its own pods, in its own range. Returns whether they changed. */
+  /** Records a node's answer, trusting only addresses in its own pod range. Returns whether an address changed. */
   acknowledge(rental: string, sent: RulesUpdate, reported: Record<string, unknown>, now: number): boolean {
     const state = this.nodes.get(rental);
     if (!state) return false;

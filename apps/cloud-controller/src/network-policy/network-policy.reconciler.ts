@@ -38,12 +38,12 @@ interface ClusterState {
   admitted: Set<string | undefined>;
 }
 
-/** What of a pod goes into rules. */
+/** The fields of a pod that affect the compiled rules. */
 function policyFactsOf(pod: Pod): unknown {
   return isOnPodNetwork(pod) && [pod.metadata?.labels, pod.status?.podIP];
 }
 
-/** Compiles each running cluster's NetworkPolicies, and has each node's rules delivered to it. */
+/** Compiles each running cluster's NetworkPolicies into rules for each node, and delivers them. */
 @Injectable()
 export class NetworkPolicyReconciler {
   private readonly states = new WeakMap<Tenant, ClusterState>();
@@ -107,7 +107,7 @@ export class NetworkPolicyReconciler {
     const [tenant, state] = [this.tenants.get(clusterId), this.stateOf(clusterId)];
     if (!tenant || !state || !informersOf(tenant).every(({ current }) => current)) return;
     const pods = tenant.watch(Pods).list().filter(isOnPodNetwork);
-    // The two watches race, and a new pod must be under every policy that was written before it.
+    // The pod and policy informers race, and a new pod must be subject to every policy created before it.
     if (pods.some(({ metadata }) => !state.admitted.has(metadata?.uid))) {
       const listed = await tenant.api.list(NetworkPolicies, { metadataOnly: true });
       if (lagsBehind(tenant.watch(NetworkPolicies).list(), listed))

@@ -11,6 +11,6 @@ it.each([
   ['lacks a creation', {}, true],
   ['lacks a change', { a: 4 }, true],
   ['lacks a deletion', { a: 5, b: 9 }, true],
-])('a watched copy that %s', (_, watched, lags) => {
+])("an informer's cache that %s", (_, watched, lags) => {
   expect(lagsBehind(objects(watched), { items: objects({ a: 5 }), resourceVersion: '10' })).toBe(lags);
 });

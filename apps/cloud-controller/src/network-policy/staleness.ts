@@ -1,7 +1,7 @@
 import { resourceVersionOf } from '@ebbtide/controller-kit';
 import type { KubeObject } from '@ebbtide/sdk';
 
-/** Whether a watched copy has yet to hear of a creation, a change or a deletion that a list shows. */
+/** Whether an informer's cache is missing a creation, a change or a deletion that a fresh list shows. */
 export function lagsBehind(
   watched: readonly KubeObject[],
   listed: { items: readonly KubeObject[]; resourceVersion: string },

@@ -2,7 +2,7 @@ import { isNodeReady } from '@ebbtide/controller-kit';
 import { PROVIDER_PREFIX, type Instance, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { Node } from 'kubernetes-types/core/v1';
 
-/** Time for whoever made a Node with no provider id to report it Ready. */
+/** How long the creator of a Node with no provider id has to report it Ready. */
 const READY_GRACE_MS = 15_000;
 
 /** A Node is matched by its provider id, or by its name if it has none. */
@@ -13,8 +13,8 @@ export function instanceOf({ metadata, spec }: Node, { instances }: InstanceSnap
 }
 
 /**
- * From when a Node is to be deleted, if the snapshot says that its guest is gone. It says nothing of another
- * provider's Node, or of one with no provider id that someone keeps Ready.
+ * The time from which to delete a Node whose guest is not in the snapshot. Undefined for another provider's Node, and
+ * for a Ready Node with no provider id.
  */
 export function deleteAt(node: Node, snapshot: InstanceSnapshot | undefined): number | undefined {
   const id = node.spec?.providerID;

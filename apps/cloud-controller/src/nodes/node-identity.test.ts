@@ -13,7 +13,7 @@ const uninitialized = { key: 'node.cloudprovider.kubernetes.io/uninitialized', e
 const spec = { providerID: instance.providerId, podCIDR: instance.podCidr };
 
 describe("a Node's identity", () => {
-  it('is given in one write, which lifts only our taint from the version that was read', () => {
+  it('is set in one write, which removes only our taint from the version that was read', () => {
     expect(
       identityPatch({ metadata: { resourceVersion: '7' }, spec: { taints: [uninitialized, own] } }, instance),
     ).toEqual({
@@ -33,7 +33,7 @@ describe("a Node's identity", () => {
     });
   });
 
-  it("has addresses only when they are the claim's", () => {
+  it("has addresses only when they are the NodeClaim's", () => {
     const node = { status: { addresses: addressesOf(instance) } };
     expect(hasAddresses(node, instance)).toBe(true);
     expect(hasAddresses(node, { ...instance, address: '10.127.0.2' })).toBe(false);

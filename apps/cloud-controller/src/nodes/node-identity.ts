@@ -16,7 +16,7 @@ export function hasAddresses(node: Node, instance: Instance): boolean {
   );
 }
 
-/** The one write that gives a Node its identity and lifts the taint, or undefined if the Node has it all. */
+/** The patch that sets a Node's provider id, pod range and labels and removes its taint. Undefined if none is needed. */
 export function identityPatch(
   { metadata = {}, spec = {} }: Node,
   { providerId, podCidr, labels }: Instance,
@@ -25,10 +25,10 @@ export function identityPatch(
   const labelled = Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
   if (!tainted && labelled && spec.providerID && spec.podCIDR) return undefined;
   return {
-    // The taints are replaced as a whole, so they must be the ones that were read.
+    // A merge patch replaces the whole list of taints, so it must fail if the Node has changed.
     metadata: { resourceVersion: metadata.resourceVersion, labels },
     spec: {
-      // Neither can change once it is set.
+      // Both fields are immutable once set.
       ...(!spec.providerID && { providerID: providerId }),
       ...(!spec.podCIDR && { podCIDR: podCidr, podCIDRs: [podCidr] }),
       taints: spec.taints?.filter(({ key }) => key !== UNINITIALIZED_TAINT),

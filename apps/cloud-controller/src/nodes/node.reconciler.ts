@@ -8,7 +8,7 @@ import { deleteAt, instanceOf } from './node-deletion';
 import { addressesOf, hasAddresses, identityPatch } from './node-identity';
 import { Snapshots } from '../snapshots/snapshots';
 
-/** Gives each Node the identity that the snapshot has for it, and deletes one whose guest is gone. */
+/** Initializes each Node from node-market's instance snapshot, and deletes a Node whose guest is gone. */
 @Injectable()
 export class NodeReconciler {
   constructor(
@@ -60,7 +60,7 @@ export class NodeReconciler {
     traced(traceOf(claim), () => this.log.info(fields, 'A Node was given its identity'));
   }
 
-  /** The watched snapshot may be behind the stored one, and that behind the claims, so both are read first. */
+  /** The cached snapshot may lag the stored one, which may lag the NodeClaim, so both are read again first. */
   private async remove({ api, clusterId }: Tenant, node: Node): Promise<undefined> {
     const { name, uid } = node.metadata ?? {};
     const namespace = this.hosting.cluster(clusterId)?.metadata.namespace;

@@ -18,7 +18,7 @@ const FOR_CLIENTS =
 const FOR_OTHERS =
   'Nodes get their certificates when they join. For a certificate of your own, use a signer that runs in the cluster, such as cert-manager.';
 
-/** The condition for an approved request that only one of Kubernetes' own signers could sign. */
+/** The Failed condition for an approved request to a built-in signer. None of those runs in a tenant cluster. */
 export function failureOf(
   { spec: { signerName }, status }: CertificateSigningRequest,
   now: string,
@@ -31,12 +31,12 @@ export function failureOf(
     type: 'Failed',
     status: 'True',
     reason: 'SignerNotAvailable',
-    message: `The signer ${signerName} does not run in this cluster, whose CA signs nothing on request. ${advice}`,
+    message: `The signer ${signerName} does not run in this cluster, whose CA signs no CertificateSigningRequests. ${advice}`,
     lastUpdateTime: now,
   };
 }
 
-/** Marks such requests as Failed, so that their clients stop waiting. */
+/** Marks approved requests to the built-in signers as Failed, so that their clients stop waiting. */
 @Injectable()
 export class SigningRequestReconciler {
   constructor(

@@ -16,7 +16,7 @@ export class SnapshotsController {
     return this.reply(cluster.id);
   }
 
-  /** Open to those who could ask over NATS. */
+  /** Requires the same token as NATS does. */
   @Get(':id')
   overHttp(
     @Headers('authorization') authorization: string | undefined,
@@ -26,11 +26,14 @@ export class SnapshotsController {
     if (!natsToken && (natsUser ?? natsCert))
       throw new EbbtideError(
         'forbidden',
-        'NATS takes no token here, so snapshots are served only over NATS.',
+        'This installation does not use a NATS token, so snapshots are served only over NATS.',
       );
     const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
     if (natsToken && !timingSafeEqual(digest(authorization ?? ''), digest(`Bearer ${natsToken}`)))
-      throw new EbbtideError('unauthorized', 'Authorization must be "Bearer" and the token of NATS.');
+      throw new EbbtideError(
+        'unauthorized',
+        'The Authorization header must be "Bearer" followed by the NATS token.',
+      );
     return this.reply(id);
   }
 

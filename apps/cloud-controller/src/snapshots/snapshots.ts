@@ -10,7 +10,7 @@ import type { InstanceSnapshot } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import type { ConfigMap } from 'kubernetes-types/core/v1';
 
-/** The instance snapshots that node-market publishes. */
+/** The instance snapshots that node-market publishes: for each cluster, the list of its guests. */
 @Injectable()
 export class Snapshots {
   private readonly stored: Informer<ConfigMap>;
@@ -32,7 +32,7 @@ export class Snapshots {
     return this.newest.get(clusterId);
   }
 
-  /** From the API server itself. Undefined unless what it holds is whole, and no older than any seen before. */
+  /** Reads from the API server, not the cache. Undefined if the snapshot is invalid, or older than one already seen. */
   async current(clusterId: string): Promise<InstanceSnapshot | undefined> {
     const stored = await this.hosting.api.get(ConfigMaps, snapshotRef(this.hosting.namespace, clusterId));
     const snapshot = stored && decodeSnapshot(stored);

@@ -13,15 +13,15 @@ import { Injectable } from '@nestjs/common';
 import { COMPONENT } from '../settings';
 import { Snapshots } from '../snapshots/snapshots';
 import { watchKinds } from '../sources';
-import { nextSteps, type Storage } from './binding';
+import { nextSteps } from './binding';
 import { foldersByNode, isOrphaned } from './scratch';
 import { replaceScratchVolume } from './scratch-replacement';
-import { referenceTo, type Step } from './steps';
+import { referenceTo, type Step, type Storage } from './steps';
 import { inBatches, patchIfUnchanged } from './writes';
 
 const KINDS: Kind<KubeObject>[] = [PersistentVolumeClaims, PersistentVolumes, StorageClasses, Nodes];
 
-/** Binds each tenant's volume claims, and provisions its scratch volumes. */
+/** Binds each tenant's PersistentVolumeClaims in place of Kubernetes' own binder, and provisions scratch volumes. */
 @Injectable()
 export class BindingReconciler {
   constructor(
@@ -51,7 +51,7 @@ export class BindingReconciler {
       snapshot: this.snapshots.of(tenant.clusterId),
       hasNode: (name) => tenant.watch(Nodes).get(name) !== undefined,
     };
-    // The folders come first, so that the kubelet finds them. A failure stops no other step.
+    // Annotate the Nodes first, so that the folders exist for the kubelet. If that fails, the other steps still run.
     const folders = this.annotateFolders(tenant, foldersByNode(storage));
     await Promise.allSettled([folders]);
     await allOf([

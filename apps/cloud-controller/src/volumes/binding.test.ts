@@ -35,7 +35,7 @@ describe('a scratch volume', () => {
   const selected = pvc('scratch', { [SELECTED_NODE]: 'n' });
   const [{ pv: made }] = steps([selected]);
 
-  it('is made only once the scheduler has chosen a node that we hold', () => {
+  it('is provisioned only once the scheduler has chosen a node that is rented', () => {
     expect(made.spec.local.path).toBe(`${SCRATCH.folder}/pvc-data-uid`);
     expect([steps([pvc('scratch')]), steps([selected], [], { snapshot: undefined })]).toEqual([[], []]);
     expect(steps([pvc('scratch', { [SELECTED_NODE]: 'gone' })])).toMatchObject([
@@ -51,7 +51,7 @@ describe('a scratch volume', () => {
     expect(steps([block])).toEqual([]);
   });
 
-  it('is renewed if its guest is gone, even if another has its name, and never while that is unknown', () => {
+  it('is replaced if its guest is gone, even if another has its name, and never while that is unknown', () => {
     const isRenewed = (snapshot: unknown) =>
       steps([selected], [made], { snapshot }).some((step) => step.do === 'replace');
     expect([snapshotOf('guest'), snapshotOf('another'), undefined].map(isRenewed)).toEqual([
@@ -61,7 +61,7 @@ describe('a scratch volume', () => {
     ]);
   });
 
-  it('keeps its folder while either its claim or its volume is there', () => {
+  it('keeps its folder while either its PVC or its PV exists', () => {
     const folders = (pvcs: any[], pvs: any[]) => foldersByNode({ pvcs, pvs, classes }).get('n');
     expect([
       folders([selected], []),
@@ -72,7 +72,7 @@ describe('a scratch volume', () => {
     expect(steps([], [made])).toMatchObject([{ do: 'release', discard: true }]);
   });
 
-  it('leaves a successor with what the author wrote, and no more', () => {
+  it('has its PVC recreated with only what the tenant wrote', () => {
     const bound = pvc(
       'scratch',
       { [SELECTED_NODE]: 'n', 'pv.kubernetes.io/bind-completed': 'yes', own: 'x' },
@@ -104,7 +104,7 @@ describe('a class that waits for the first consumer', () => {
 });
 
 describe("a tenant's own volume", () => {
-  it('goes to one claim, if it is the smallest that fits', () => {
+  it('is bound to one PVC, if it is the smallest that fits', () => {
     const pvs = [
       pv('large', '9Gi'),
       pv('small', '1Gi'),
@@ -134,7 +134,7 @@ describe("a tenant's own volume", () => {
   });
 });
 
-it('gives a claim that names no class the default one, and is not stopped by an absurd size', () => {
+it('gives the default class to a PVC that names none, and is not stopped by an absurd size', () => {
   const usual = { ...classes[0], metadata: { name: 'usual', annotations: { [DEFAULT_CLASS]: 'true' } } };
   const absurd = pvc('', {}, { resources: { requests: { storage: '1e102' } } }, 'absurd');
   expect(steps([absurd, pvc(undefined as any)], [pv('v', '1Gi')], { classes: [usual] })).toMatchObject([

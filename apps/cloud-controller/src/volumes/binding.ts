@@ -1,6 +1,6 @@
 import { keyOf } from '@ebbtide/controller-kit';
 import { createdAt, selects } from '@ebbtide/pods';
-import { DEFAULT_CLASS, DURABLE, isDeleting, isScratch, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
+import { DEFAULT_CLASS, DURABLE, isDeleting, isScratch, SCRATCH } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { isOrphaned, provision } from './scratch';
@@ -12,21 +12,13 @@ import {
   SELECTED_NODE,
   WANTED_PROVISIONER,
   type Step,
+  type Storage,
 } from './steps';
 
-export interface Storage {
-  pvcs: PersistentVolumeClaim[];
-  pvs: PersistentVolume[];
-  classes: StorageClass[];
-  /** Undefined means unknown. */
-  snapshot: InstanceSnapshot | undefined;
-  hasNode(name: string): boolean;
-}
-
-/** Each claim that looks for a volume is compared with each free one, and all tenants wait meanwhile. */
+/** Bounds the search, which compares each unbound PVC with each free PV and blocks all tenants meanwhile. */
 const MAX_SEARCHED = { pvcs: 200, pvs: 500 };
 
-/** The next write for each claim and volume: what Kubernetes' own binder would do, and what scratch volumes need. */
+/** The next write for each PVC and PV: what Kubernetes' own binder would do, and what scratch volumes need. */
 export function nextSteps(storage: Storage): Step[] {
   const pvcs = new Map(storage.pvcs.map((pvc) => [keyOf(pvc.metadata), pvc]));
   const byName = new Map(storage.pvs.map((pv) => [pv.metadata?.name, pv]));
@@ -89,7 +81,7 @@ function stepOfPv(
   return phase === 'Released' && !discard ? undefined : { do: 'release', pv, discard };
 }
 
-/** For a claim that names its volume. */
+/** The next step for a PVC that already names its PV. */
 function completeBinding(pvc: PersistentVolumeClaim, pv: PersistentVolume | undefined): Step | undefined {
   const phase = pvc.status?.phase;
   if (!pv || !isFor(pv, pvc))
@@ -103,7 +95,7 @@ function completeBinding(pvc: PersistentVolumeClaim, pv: PersistentVolume | unde
     : { do: 'set-pvc-status', pvc, status: { phase: 'Bound', accessModes, capacity } };
 }
 
-/** For a claim that has no volume yet. */
+/** Finds or provisions a PV for a PVC that has none yet. */
 function find(
   pvc: PersistentVolumeClaim,
   storageClass: StorageClass | undefined,
@@ -111,12 +103,12 @@ function find(
   storage: Storage,
 ): Step | undefined {
   const annotations = pvc.metadata?.annotations ?? {};
-  // A durable volume can be attached to any node, so its claim waits for none.
+  // A durable volume can be attached to any node, so its PVC does not wait for a consumer.
   if (
     storageClass?.volumeBindingMode === 'WaitForFirstConsumer' &&
     storageClass.provisioner !== DURABLE.driver
   ) {
-    // The scheduler reserves a volume that is there, or else names a node.
+    // The scheduler either reserves an existing PV, or selects a node for a new one.
     if (!annotations[SELECTED_NODE]) return undefined;
   } else {
     const match = search(pvc);
@@ -139,7 +131,7 @@ function reserve(pv: PersistentVolume, pvc: PersistentVolumeClaim): Step | undef
     : { do: 'patch-pv', pv, patch: { spec: { claimRef: referenceTo(pvc) } } };
 }
 
-/** Whether the volume is free, or reserved for this very claim. */
+/** Whether the PV is free, or reserved for this PVC. */
 function isFor({ spec }: PersistentVolume, { metadata }: PersistentVolumeClaim): boolean {
   const { claimRef } = spec ?? {};
   return (

@@ -15,8 +15,8 @@ import { nodeOfVolume, SUCCESSOR, successorOf } from './scratch';
 import { referenceTo } from './steps';
 
 /**
- * Takes the next step for a scratch volume whose node is gone. A bound claim can't change its volume, so it is made
- * anew. Its copy waits on the old volume meanwhile, and that goes last, so a restart loses no claim.
+ * Takes the next step in replacing a scratch volume whose node is gone. A bound PVC can't change its PV, so it is
+ * recreated. A copy of it is saved in an annotation of the old PV, which is deleted last, so a restart loses no PVC.
  */
 export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume): Promise<void> {
   const { api } = tenant;
@@ -26,7 +26,7 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
   const saved = annotations?.[SUCCESSOR];
 
   if (pvc && pvc.metadata?.uid === claimRef?.uid) {
-    // A claim that its author is deleting gets no successor.
+    // A PVC that the tenant is deleting is not recreated.
     const successor = isDeleting(pvc) ? undefined : successorOf(pvc);
     if (successor && !saved) {
       const metadata = { resourceVersion, annotations: { [SUCCESSOR]: JSON.stringify(successor) } };
@@ -44,18 +44,18 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
       (await api
         .create(PersistentVolumeClaims, JSON.parse(saved) as PersistentVolumeClaim)
         .catch(ifExistsOrTerminating));
-    const message = `Its data ended with the node ${nodeOfVolume(pv)}. Its pods start again on an empty volume.`;
+    const message = `The volume's data was lost with the node ${nodeOfVolume(pv)}. Its pods start again on an empty volume.`;
     if (next)
       await tenant.tell(COMPONENT, referenceTo(next), { type: 'Warning', reason: 'VolumeLost', message });
     await api.patch(PersistentVolumes, { name }, { metadata: { annotations: { [SUCCESSOR]: null } } });
   }
-  // Kubernetes keeps a volume that reads as bound.
+  // Kubernetes' protection finalizer keeps a PV for as long as its phase is Bound.
   if (pv.status?.phase === 'Bound')
     await api.patch(PersistentVolumes, { name }, { status: { phase: 'Released' } }, 'status');
   if (!isDeleting(pv)) await api.delete(PersistentVolumes, { name, uid });
 }
 
-/** They keep the old claim, and no kubelet is left to end them. */
+/** Force-deletes the pods that keep the old PVC from being deleted. No kubelet is left to stop them. */
 async function deletePodsOf(
   { api }: Tenant,
   { metadata }: PersistentVolumeClaim,
@@ -68,11 +68,14 @@ async function deletePodsOf(
   const users = items.filter(({ spec }) =>
     spec?.volumes?.some((each) => each.persistentVolumeClaim?.claimName === metadata?.name),
   );
-  const disruption = { reason: 'NodeLost', message: `Its scratch volume ended with the node ${node}.` };
+  const disruption = {
+    reason: 'NodeLost',
+    message: `The pod's scratch volume was lost with the node ${node}.`,
+  };
   await allOf(users.map((pod) => deletePod(api, pod, disruption, 0)));
 }
 
-/** A StatefulSet may have made it already, or its namespace may be going. */
+/** A StatefulSet may have recreated the PVC already, or its namespace may be terminating. */
 function ifExistsOrTerminating(error: unknown): undefined {
   if (
     isConflict(error) ||

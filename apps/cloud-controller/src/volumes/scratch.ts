@@ -1,13 +1,12 @@
 import { ANNOTATIONS, GROUP, isScratch, PROVISIONED_BY, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
-import type { Storage } from './binding';
-import { classOf, referenceTo, SELECTED_NODE, volumeNameFor, type Step } from './steps';
+import { classOf, referenceTo, SELECTED_NODE, volumeNameFor, type Step, type Storage } from './steps';
 
-/** On a volume: its node's provider id. A node of the same name, in a restored cluster, has none of its data. */
+/** A PV's annotation with its node's provider id. In a restored cluster, a node of the same name lacks the data. */
 const GUEST = `${GROUP}/guest`;
 const NODE = `${GROUP}/node`;
-/** On a volume whose node is gone: the claim that is to take the place of its own. */
+/** The annotation of a PV whose node is gone, with the PVC to create in place of the old one. */
 export const SUCCESSOR = `${GROUP}/next-claim`;
 
 export function nodeOfVolume({ metadata }: PersistentVolume): string {
@@ -23,7 +22,7 @@ export function isOrphaned(pv: PersistentVolume, snapshot: InstanceSnapshot | un
   );
 }
 
-/** By node: its volumes, and those that are being made. Either a claim or a volume keeps a folder. */
+/** By node, the names of the scratch folders that it must have. Either a PVC or a PV is enough to keep a folder. */
 export function foldersByNode({
   pvcs,
   pvs,
@@ -59,9 +58,9 @@ export function provision(
   const node = pvc.metadata?.annotations?.[SELECTED_NODE];
   const refusal = [
     !node && 'Its StorageClass must have the volumeBindingMode WaitForFirstConsumer.',
-    volumeMode === 'Block' && 'A scratch volume is a folder, so it has no volumeMode Block.',
+    volumeMode === 'Block' && 'A scratch volume is a folder, so volumeMode Block is not supported.',
     (dataSource ?? dataSourceRef ?? selector) &&
-      'A scratch volume starts empty, so its claim has no dataSource and no selector.',
+      'A scratch volume starts empty, so its PersistentVolumeClaim cannot have a dataSource or a selector.',
   ].find((each) => typeof each === 'string');
   if (refusal) {
     const notice = { type: 'Warning', reason: 'ProvisioningFailed', message: refusal } as const;
@@ -72,7 +71,7 @@ export function provision(
   }
   if (!snapshot || !node) return undefined;
   const instance = snapshot.instances.find(({ name }) => name === node);
-  // The scheduler then chooses again.
+  // The selected node is gone. Removing the annotation makes the scheduler choose again.
   if (!instance)
     return hasNode(node)
       ? undefined
@@ -99,11 +98,11 @@ export function provision(
       },
     },
   };
-  const message = `This volume is a folder on ${node}, which is rented. Its data ends with that node: when its contract expires, when it fails, and when it is given back for lack of work.`;
+  const message = `This volume is a folder on ${node}, which is rented. Its data is lost when that node goes away: when its contract expires, when it fails, and when it is released because it is idle.`;
   return { do: 'provision', pvc, pv, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
 }
 
-/** The claim as its author wrote it. Undefined for a pod's own claim, which ends with that pod. */
+/** A copy of the PVC as the tenant wrote it. Undefined for an ephemeral volume's PVC, which is deleted with its pod. */
 export function successorOf({
   metadata = {},
   spec,

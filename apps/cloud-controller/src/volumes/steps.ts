@@ -1,8 +1,18 @@
 import type { Notice } from '@ebbtide/hosting';
-import { isQuantity, toUnits } from '@ebbtide/sdk';
+import { isQuantity, toUnits, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
+import type { StorageClass } from 'kubernetes-types/storage/v1';
 
-/** One write. A patch holds only if the object is still as it was read. */
+export interface Storage {
+  pvcs: PersistentVolumeClaim[];
+  pvs: PersistentVolume[];
+  classes: StorageClass[];
+  /** Undefined means unknown. */
+  snapshot: InstanceSnapshot | undefined;
+  hasNode(name: string): boolean;
+}
+
+/** One write. A patch fails if the object has changed since it was read. */
 export type Step =
   | {
       do: 'patch-pvc';
@@ -13,7 +23,7 @@ export type Step =
   | { do: 'patch-pv'; pv: PersistentVolume; patch: PersistentVolume }
   | { do: 'set-pvc-status'; pvc: PersistentVolumeClaim; status: PersistentVolumeClaim['status'] }
   | { do: 'set-pv-phase'; pv: PersistentVolume; phase: 'Available' | 'Bound' }
-  /** Its claim must be read afresh first. With `discard`, the volume is deleted. */
+  /** Marks the PV as Released, if a fresh read of its PVC agrees. With `discard`, the PV is then deleted. */
   | { do: 'release'; pv: PersistentVolume; discard: boolean }
   | { do: 'provision'; pvc: PersistentVolumeClaim; pv: PersistentVolume; notice: Notice }
   /** The node of a scratch volume is gone. */
@@ -38,7 +48,7 @@ export function volumeNameFor({ metadata }: PersistentVolumeClaim): string {
   return `pvc-${metadata?.uid ?? ''}`;
 }
 
-/** The API server takes numbers that are too large for us to read. */
+/** The API server accepts quantities that are too large for us to parse. */
 export function bytesOf({ storage = '0' }: Record<string, string> = {}): number {
   return isQuantity(storage) ? toUnits(storage) : Number.MAX_VALUE;
 }

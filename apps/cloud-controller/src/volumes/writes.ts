@@ -15,7 +15,7 @@ export async function inBatches<T>(items: readonly T[], work: (item: T) => Promi
   await allOf(started);
 }
 
-/** A merge patch that holds only if the object is still as it was read. */
+/** A merge patch that fails if the object has changed since it was read. */
 export async function patchIfUnchanged<T extends KubeObject>(
   tenant: Tenant,
   kind: Kind<T>,

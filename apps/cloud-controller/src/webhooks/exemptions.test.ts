@@ -14,12 +14,12 @@ it("keeps a webhook's own conditions, and adds ours once", () => {
   expect(conditionsFor({ ...webhook, matchConditions }, true, backends)).toEqual(matchConditions);
 });
 
-it('spares no pod while the webhook can judge it', () => {
+it('exempts no pod while the webhook is up', () => {
   expect(conditionsFor(webhook, false, backends)[1]!.expression).not.toContain('guard');
 });
 
 it.each([{ failurePolicy: 'Ignore' }, { rules: [{ apiGroups: ['cert-manager.io'] }] }])(
-  'takes ours off one with %j',
+  'removes our condition from a webhook with %j',
   (change) => {
     const matchConditions = conditionsFor(webhook, true, backends);
     expect(conditionsFor({ ...webhook, matchConditions, ...change }, true, backends)).toEqual([own]);

@@ -1,8 +1,8 @@
 import { CONTROLLER_MANAGER, GROUP, SCHEDULER, SERVICES_USER } from '@ebbtide/sdk';
 import type { MatchCondition, ValidatingWebhook } from 'kubernetes-types/admissionregistration/v1';
 
-// A webhook that fails closed refuses all that it matches while it has no pod, and in a cluster with no nodes it
-// has none. A match condition, in CEL, keeps from it the requests that it takes to get one.
+// A webhook that fails closed rejects all matching requests while it has no pod, as in a cluster with no nodes. We add
+// a CEL match condition to it, which exempts the requests that are needed to start a node and the webhook's pod.
 
 export const EXEMPTION = `${GROUP}/can-start`;
 
@@ -23,7 +23,7 @@ const GROUPS = [
   'discovery.k8s.io',
   'events.k8s.io',
   'storage.k8s.io',
-  // The bootstrap writes these.
+  // Ebbtide writes objects of these groups when it sets up a cluster.
   'rbac.authorization.k8s.io',
   'apiregistration.k8s.io',
 ];
@@ -46,7 +46,7 @@ const inGroup = (group: string): string =>
   all('has(request.userInfo.groups)', `${group} in request.userInfo.groups`);
 const BY_NODE = inGroup('"system:nodes"');
 
-/** What tells that a node or a pod is there or gone. Without it, nobody could know that the webhook is down. */
+/** Always exempt: the writes that report the state of nodes and pods. They are how we learn that the webhook is down. */
 const ALWAYS = [
   all(BY_NODE, any(on('leases', 'events'), subresource('status'), DELETES_POD)),
   all(by(SERVICES_USER), any(on('nodes', 'events'), subresource('status'))),
@@ -64,7 +64,7 @@ function hasLabels(metadata: string, selector: Record<string, string>): string {
   return all(`has(${metadata})`, `has(${metadata}.labels)`, ...pairs);
 }
 
-/** The pods of every such webhook, since two can each refuse the other's. */
+/** Exempt while the webhook is down. This covers every blocking webhook's pods, since two can reject each other's. */
 function whileDown(backends: WebhookPods[]): string[] {
   const ofWorkload = all(
     on('deployments', 'statefulsets', 'daemonsets'),
@@ -77,7 +77,7 @@ function whileDown(backends: WebhookPods[]): string[] {
     by(SERVICES_USER),
     all(BY_NODE, `!${CREATES_POD}`),
     all(inBackendNamespace, by(CONTROLLER_MANAGER, SCHEDULER), `!${CREATES_POD}`),
-    // Before it is ready, it may take a Lease or store its certificate.
+    // Before a webhook's pod is ready, it may need to take a Lease or store its certificate.
     all(
       inBackendNamespace,
       inGroup('("system:serviceaccounts:" + request.namespace)'),
@@ -95,7 +95,7 @@ function whileDown(backends: WebhookPods[]): string[] {
   ];
 }
 
-/** One that fails open, or looks only at custom resources, is in nobody's way. */
+/** A webhook that fails open, or matches only custom resources, can't keep a node or a pod from starting. */
 export function canBlock({ failurePolicy, rules = [] }: Webhook): boolean {
   return (
     failurePolicy !== 'Ignore' &&
@@ -103,7 +103,7 @@ export function canBlock({ failurePolicy, rules = [] }: Webhook): boolean {
   );
 }
 
-/** A webhook's own conditions, and ours if it needs it. */
+/** A webhook's own match conditions, followed by our exemption if it needs one. */
 export function conditionsFor(webhook: Webhook, isDown: boolean, backends: WebhookPods[]): MatchCondition[] {
   const own = (webhook.matchConditions ?? []).filter(({ name }) => name !== EXEMPTION);
   if (!canBlock(webhook) || own.length >= MAX_CONDITIONS) return own;

@@ -22,17 +22,17 @@ import { canBlock, conditionsFor, type WebhookPods, type Webhook } from './exemp
 type Configuration = KubeObject & { webhooks?: Webhook[] };
 
 const KINDS: Kind<Configuration>[] = [ValidatingWebhookConfigurations, MutatingWebhookConfigurations];
-/** The API server limits what an expression may cost. */
+/** The API server limits the cost of a CEL expression. */
 const MAX_BACKENDS = 32;
-/** An operator that takes our condition off this often in ten minutes would go on for ever. */
+/** A controller that removes our condition this often in ten minutes would keep removing it. */
 const MAX_RESTORATIONS = 3;
 const RESTORATION_INTERVAL_MS = 5_000;
 const WRITES_AT_ONCE = 20;
 
-/** Keeps a tenant's webhooks from standing in the way of its nodes, and of their own pods. */
+/** Adds a match condition to a tenant's webhooks, so that they block neither new nodes nor their own pods. */
 @Injectable()
 export class WebhookReconciler {
-  /** By configuration: how often it was found without our condition, and when it was last given it. */
+  /** By webhook configuration: how often our condition had to be added, and when that last happened. */
   private readonly restorations = new LRUCache<string, { count: number; at: number }>({
     max: 10_000,
     ttl: 600_000,
@@ -94,13 +94,13 @@ export class WebhookReconciler {
       const key = `${tenant.clusterId}/${kind.plural}/${metadata.name ?? ''}`;
       const { count = 0, at = 0 } = this.restorations.get(key) ?? {};
       if (count >= MAX_RESTORATIONS) {
-        // An operator that runs has its way. It is when it does not that the condition matters.
+        // Stop fighting the other controller while the webhook is up. The condition matters only while it is down.
         if (!present.some((webhook) => canBlock(webhook) && isDown(tenant, webhook))) return;
         if (this.clock.now() < at + RESTORATION_INTERVAL_MS) return { at: at + RESTORATION_INTERVAL_MS };
       }
       this.restorations.set(key, { count: count + 1, at: this.clock.now() });
     }
-    // Not an apply, which would make us an owner of each webhook, so that the tenant's own apply could remove none.
+    // Server-side apply would make us a co-owner of each webhook, and the tenant's own apply could then not remove one.
     const patch = { metadata: { resourceVersion: metadata.resourceVersion }, webhooks };
     const written = await tenant.api.patch(kind, metadata, patch).catch(ifAbsent);
     if (written) tenant.watch(kind).observe(written);

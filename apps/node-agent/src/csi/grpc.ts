@@ -3,7 +3,8 @@ import { buffer } from 'node:stream/consumers';
 import { messageOf } from '@ebbtide/sdk';
 import type { Root } from 'protobufjs';
 
-// The kubelet makes only unary calls with no compression, for which a gRPC library would cost the agent a third of its memory.
+// A minimal gRPC server. The kubelet makes only uncompressed unary calls, and a library would cost a third of the
+// agent's memory.
 
 export const GRPC = {
   ok: 0,
@@ -13,7 +14,7 @@ export const GRPC = {
   unimplemented: 12,
   internal: 13,
 } as const;
-/** A flag for compression, and the message's length. */
+/** Each message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
 
 export class GrpcError extends Error {
@@ -25,7 +26,7 @@ export class GrpcError extends Error {
   }
 }
 
-/** By method name. Each takes and gives the messages `<method>Request` and `<method>Response`. */
+/** Handlers by method name. Each takes the message `<method>Request` and returns `<method>Response`. */
 export type Methods = Record<string, (request: never) => object | Promise<object>>;
 
 export function createGrpcServer(messages: Root, methods: Methods): Http2Server {

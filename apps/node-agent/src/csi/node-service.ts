@@ -8,11 +8,11 @@ import type { DurableVolumes } from '../volumes/durable-volumes';
 import { createGrpcServer, GRPC, GrpcError } from './grpc';
 import { csiMessages, type VolumeRequest } from './messages';
 
-/** The kubelet finds it there, and then calls the driver on the same socket. */
+/** The kubelet discovers the plug-in in this folder, and then makes its CSI calls on the same socket. */
 const SOCKET = `/var/lib/kubelet/plugins_registry/${DURABLE.driver}.sock`;
 /**
- * Without STAGE_UNSTAGE_VOLUME, the last pod of a volume is not gone until that volume is unmounted, and each new pod
- * has its attachment checked.
+ * STAGE_UNSTAGE_VOLUME is left out on purpose. A volume's last pod is then not gone until the volume is unmounted, and
+ * the attachment is checked for each new pod.
  */
 const CAPABILITIES = ['GET_VOLUME_STATS', 'EXPAND_VOLUME', 'SINGLE_NODE_MULTI_WRITER'];
 
@@ -28,7 +28,8 @@ export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promi
     NodeGetCapabilities: () => ({ capabilities: CAPABILITIES.map((type) => ({ rpc: { type } })) }),
     NodePublishVolume: async ({ volumeId, targetPath, readonly, volumeCapability }: VolumeRequest) => {
       const { mount } = volumeCapability ?? {};
-      if (!mount) throw new GrpcError(GRPC.invalidArgument, 'A durable volume has no volumeMode Block.');
+      if (!mount)
+        throw new GrpcError(GRPC.invalidArgument, 'A durable volume does not support volumeMode Block.');
       await volumes.publish(validHandle(volumeId), targetPath, readonly, mount.mountFlags);
       return {};
     },

@@ -31,7 +31,7 @@ it('gives a pod the address that it had before a reboot, without the gateway', a
   expect(await restarted().addressOf('db')).toBe('10.128.1.7');
 });
 
-it('keeps out a peer that has the slot of another node which its rules name', () => {
+it('refuses a peer that reuses the slot of a node which the rules still name', () => {
   const peers = [
     { slot: 2, rental: 'first' },
     { slot: 2, rental: 'second' },

@@ -31,14 +31,14 @@ interface Stored {
 export interface EnforcerOptions {
   /** The folder with `nft`, `conntrack` and `busybox`. */
   bin: string;
-  /** It outlasts a reboot, since other nodes' rules go on naming the pods' addresses. */
+  /** The file survives a reboot, since other nodes' rules still name the pods' addresses. */
   stateFile: string;
   guest: Omit<Guest, 'issuers'>;
 }
 
-/** Well within the minute after which node-market asks why a pod has no sandbox. */
+/** Well under the minute after which node-market investigates why a pod has no sandbox. */
 const RULES_TIMEOUT_MS = 20_000;
-/** Of an issuer whose name leads to changing addresses, the latest stay closed. */
+/** If the token issuer's DNS name keeps resolving to new addresses, only this many of the latest stay blocked. */
 const MAX_ISSUER_ADDRESSES = 64;
 
 function linkExists(link: string): boolean {
@@ -57,7 +57,7 @@ export class PolicyEnforcer {
     this.stored = text ? (JSON.parse(text) as Stored) : { format: 1, leases: NO_LEASES };
   }
 
-  /** Closes these addresses of the issuer too, and loads the rules again if something has removed them. */
+  /** Also blocks these addresses of the token issuer, and reloads the rules if something has removed them. */
   async refresh(found: Guest['issuers']): Promise<void> {
     if (this.loadedScript && !(await runScript(this.options.bin, 'nft list tables')).includes(TABLE))
       this.loadedScript = undefined;
@@ -74,7 +74,9 @@ export class PolicyEnforcer {
     this.events.on('change', handler);
   }
 
-  /** A peer that has taken over a slot is kept out while the rules still name the pods of the last one. */
+  /**
+   * A new node that reuses a slot (a node's address range) is refused while the rules still name the old node's pods.
+   */
   admitsPeer({ slot, rental }: { slot: number; rental?: string }): boolean {
     const named = this.stored.update?.rules.rentals[slot];
     return named === undefined || rental === undefined || named === rental;
@@ -91,14 +93,14 @@ export class PolicyEnforcer {
       });
   }
 
-  /** Waits for the pod's rules. */
+  /** Returns the pod's address, once the node has the pod's rules. */
   async addressOf(podUid: string): Promise<string> {
     const signal = AbortSignal.timeout(RULES_TIMEOUT_MS);
     for (;;) {
       const hasRules = this.stored.update?.rules.pods[podUid] !== undefined;
       const { address, link } = (hasRules && this.stored.leases.byPod[podUid]) || {};
       if (address) {
-        // The route to an earlier sandbox of the pod would take its packets.
+        // The route to an earlier sandbox of the same pod would capture its packets.
         if (link && linkExists(link))
           await runScript(this.options.bin, `busybox ip link delete ${shellQuote(link)}`);
         if (this.stored.leases.hasWrapped)
@@ -150,7 +152,7 @@ export class PolicyEnforcer {
       );
       if (script !== this.loadedScript) await run(`${this.options.bin}/nft`, ['-f', '-'], { input: script });
       const isChanged = stored !== this.stored;
-      // Before the write, so that a full disk can't bring older rules back.
+      // Update memory before the file, so that a full disk can't bring older rules back.
       [this.loadedScript, this.stored] = [script, stored];
       this.events.emit('change');
       if (isChanged) writeDurably(this.options.stateFile, JSON.stringify(stored));

@@ -9,7 +9,10 @@ import type { OwnNode } from '../own-node';
 import { MountedVolume, VOLUMES_FOLDER } from './mounted-volume';
 import type { VolumeGateway } from './volume-gateway';
 
-/** The durable volumes on this node. Its Node lists them, so that none is detached before it is written back. */
+/**
+ * The durable volumes on this node. An annotation on the Node lists them, so that none is detached before it is
+ * flushed.
+ */
 export class DurableVolumes {
   private readonly mounted = new Map<string, MountedVolume>();
   private readonly mutex = new KeyedMutex();
@@ -32,7 +35,7 @@ export class DurableVolumes {
     );
   }
 
-  /** Takes up the mounts of an earlier run of the agent, whose reads and writes have waited meanwhile. */
+  /** Resumes the mounts of an earlier run of the agent. Their reads and writes have been blocked since it exited. */
   async resume(): Promise<void> {
     for (const handle of listFolder(VOLUMES_FOLDER)) {
       await this.volume(handle).resume();
@@ -61,7 +64,7 @@ export class DurableVolumes {
     return this.withVolume(handle, (volume) => volume.expand());
   }
 
-  /** A volume that no pod has afterwards is unmounted. */
+  /** Runs one operation at a time on a volume, and unmounts it afterwards if no pod uses it. */
   private withVolume<T>(handle: string, work: (volume: MountedVolume) => Promise<T>): Promise<T> {
     return this.mutex.run(handle, async () => {
       const volume = this.volume(handle);
@@ -87,7 +90,7 @@ export class DurableVolumes {
     return [...this.mounted.keys()].sort().join(',');
   }
 
-  /** One at a time, so that the last write has the newest list. */
+  /** Writes the annotation one call at a time, so that the last write has the newest list. */
   private report(): Promise<void> {
     return this.mutex.run('', () => this.node.annotate(DURABLE.inUseAnnotation, this.handles() || null));
   }

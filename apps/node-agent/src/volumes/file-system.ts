@@ -4,19 +4,19 @@ import type { NodeSetup } from '@ebbtide/node-bundle';
 import { run } from '@ebbtide/processes';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 
-// The agent carries each volume's traffic, so it must never wait for one itself. Programs do all that touches one.
+// The agent relays each volume's traffic, so it would deadlock if it blocked on one. Child processes do all such I/O.
 
 /**
- * The server answers a write only when it is on its disk, so a barrier would cost a round trip and add nothing. The
- * image's unwritten parts read as zeros, so the inode tables need no clearing.
+ * The server acknowledges a write only once it is on disk, so a barrier would only add a round trip. The image's
+ * unwritten parts read as zeros, so the inode tables need no initialisation.
  */
 const MOUNT_OPTIONS = ['loop', 'barrier=0', 'discard', 'noinit_itable', 'errors=remount-ro'];
-/** In sectors. Each read ahead costs a round trip, so the usual 128 KiB would give 6 MiB a second over 20 ms. */
+/** In sectors. Each read-ahead costs a round trip, so the default of 128 KiB would give 6 MiB/s at 20 ms. */
 const READ_AHEAD = 8_192;
 const LOOP_ATTEMPTS = 20;
 const CAP_SYS_RESOURCE = 1n << 24n;
 const GROUP_BYTES = 128 * MEBIBYTE;
-/** ext4 leaves out a last group that would hold little beside its own tables. */
+/** ext4 drops a last block group that is too small to hold much besides its own tables. */
 const LEAST_GROUP_BYTES = 8 * MEBIBYTE;
 
 /** Whether a file system of this size leaves a part of the volume unused that it could use. */
@@ -38,7 +38,7 @@ export function deviceAt(path: string): string | undefined {
   return mounts.findLast(([, mountPoint]) => mountPoint === path)?.[0];
 }
 
-/** A volume's ext4 on this node. Nothing here ever makes a file system. */
+/** A volume's ext4 file system on this node. The node never formats a volume. */
 export class FileSystem {
   constructor(
     private readonly setup: NodeSetup,
@@ -48,21 +48,21 @@ export class FileSystem {
   async mount(file: string, volumeBytes: number, options: string[]): Promise<void> {
     const { bytes, hasErrors } = await this.describe(file);
     const grows = canGrow(bytes, volumeBytes);
-    // Only the growth of a mounted file system is journalled, and so safe against the node's death.
+    // Prefer an online resize: only that is journalled, and so safe if the node dies.
     const growsFirst = grows && !mayGrowMounted();
-    // Otherwise the kernel replays the journal, which takes as long whatever the volume holds.
+    // Skip e2fsck if possible. The kernel's journal replay takes the same time however much the volume holds.
     const isChecked = hasErrors || growsFirst;
     if (isChecked) await this.check(file);
     if (growsFirst) await this.resize(file, volumeBytes);
     mkdirSync(this.mountPoint, { recursive: true });
     await this.mountOnLoopDevice(file, [...MOUNT_OPTIONS, ...options]);
     const device = deviceAt(this.mountPoint) ?? '';
-    // Requests then overlap, and no page is cached twice.
+    // With direct I/O, requests run in parallel and no page is cached twice.
     await Promise.all([
       this.run('losetup', '--direct-io=on', device),
       this.run('busybox', 'blockdev', '--setra', String(READ_AHEAD), device),
     ]);
-    // The check makes it, and databases refuse a folder that is not empty. One that holds files stays.
+    // e2fsck creates lost+found, and databases refuse a data folder that is not empty. It stays if it holds files.
     if (isChecked) await this.run('busybox', 'rmdir', `${this.mountPoint}/lost+found`).catch(() => undefined);
     if (grows && !growsFirst && !options.includes('ro')) await this.resize(device, volumeBytes);
   }
@@ -86,7 +86,7 @@ export class FileSystem {
     while (deviceAt(target)) await this.run('busybox', 'umount', '-l', target);
   }
 
-  /** Resolves once all that was written is with the server. The sync is for a mount that another namespace still has. */
+  /** Resolves once the server has every write. The sync is needed if another mount namespace still has the mount. */
   async unmount(): Promise<void> {
     if (!deviceAt(this.mountPoint)) return;
     // It fails only if the NBD client is gone, and then nothing more can be written.
@@ -94,10 +94,13 @@ export class FileSystem {
     await this.unbind(this.mountPoint);
   }
 
-  /** Busybox takes the path as it is, and has the device freed with its last mount, however the guest ends. */
+  /**
+   * Busybox uses the path without resolving it, and the loop device is freed with its last mount, however the guest
+   * ends.
+   */
   private async mountOnLoopDevice(file: string, options: string[]): Promise<void> {
     for (let attempt = 1; ; attempt++) {
-      // A sandbox's /dev has no file for a new device, and it shares the devices with other guests.
+      // In a sandbox guest, /dev has no file for a new loop device, and other guests compete for the same devices.
       const free = (await this.run('busybox', 'losetup', '-f')).trim();
       const numbers = readFileSync(`/sys/block/${basename(free)}/dev`, 'utf8')
         .trim()
@@ -138,7 +141,7 @@ export class FileSystem {
     await this.run('resize2fs', path, `${bytes / 1_024}K`);
   }
 
-  /** It mends only what is safe to mend without asking. */
+  /** Runs e2fsck, which repairs only what is safe to repair without asking. */
   private async check(file: string): Promise<void> {
     await this.run('e2fsck', '-p', '-f', file).catch((cause: Error) => {
       const status = (cause.cause as { code?: unknown } | undefined)?.code;

@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
 import { run } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
 
-/** With their minor numbers among the miscellaneous devices. Opening one has its module loaded. */
+/** The minor numbers of these misc devices. Opening one makes the kernel load its module. */
 const DEVICES = { fuse: 229, 'loop-control': 237 };
 
 /** Why this guest's kernel can't mount durable volumes, if it can't. */

@@ -10,17 +10,17 @@ import { joinWritebackCgroup } from '../writeback-cgroup';
 import type { VolumeGateway } from './volume-gateway';
 import { NbdClient } from './nbd-client';
 
-/** It has a folder for each volume in use, and ends with a reboot, as their mounts do. */
+/** Holds a folder for each volume in use. A reboot clears it, along with the mounts. */
 export const VOLUMES_FOLDER = `${GUEST.run}/volumes`;
 
 interface Stored {
-  /** Set once the file system is mounted. It is written under this attachment only. */
+  /** The attachment under which the file system is mounted. It is never written under another. */
   attachment?: string;
-  /** The pods' paths to it. */
+  /** The paths at which the volume is bind-mounted for pods. */
   targets: string[];
 }
 
-/** One volume on this node. A restarted agent takes it up from its folder. Calls must not overlap. */
+/** One volume on this node. A restarted agent restores its state from its folder. Calls must not overlap. */
 export class MountedVolume {
   private readonly folder: string;
   private readonly client: NbdClient;
@@ -43,7 +43,7 @@ export class MountedVolume {
     return this.stored.targets.length > 0;
   }
 
-  /** For a mount that an earlier run of the agent made. */
+  /** Reconnects a mount that an earlier run of the agent made. */
   async resume(): Promise<void> {
     if (this.stored.attachment && this.client.isRunning()) await this.openRelay(this.stored.attachment);
   }
@@ -82,7 +82,7 @@ export class MountedVolume {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  /** The client goes first, so that what a stale mount has cached is never written. */
+  /** Stops the NBD client first, so that the cached writes of a stale mount never reach the volume. */
   private async discard(): Promise<void> {
     await this.client.stop();
     this.store({ attachment: undefined });
@@ -97,7 +97,9 @@ export class MountedVolume {
     rmSync(this.client.upstream, { force: true });
     const relay = this.gateway.relayFor(this.handle, attachment, () => {
       if (this.relay !== relay) return;
-      log(`Volume ${this.handle} is no longer this node's, so its reads and writes fail from now on.`);
+      log(
+        `Volume ${this.handle} is no longer attached to this node, so its reads and writes fail from now on.`,
+      );
       void this.client.stop();
     });
     this.relay = relay;

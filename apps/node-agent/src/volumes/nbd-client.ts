@@ -4,15 +4,15 @@ import { lastLines } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { Daemon, type DaemonSpec } from '@ebbtide/processes';
 
-/** The most that QEMU takes, which is 136 years. */
+/** The longest reconnect delay that QEMU accepts, which is 136 years. */
 const FOR_EVER_SECONDS = 2 ** 32 - 1;
-/** nbdfuse serves one request at a time on each. */
+/** nbdfuse serves one request at a time on each connection. */
 const CONNECTIONS = 16;
 const START_LIMIT_MS = 60_000;
 
 /**
- * The last process of a mount namespace unmounts its file systems before it closes its files. Were that nbdfuse, with
- * a volume mounted, it would wait for itself for ever. So it has a namespace of its own, with no volume in it.
+ * The last process of a mount namespace unmounts its file systems before it closes its files. If that were nbdfuse with
+ * a volume mounted, it would deadlock. So nbdfuse gets its own namespace, in which this script unmounts all volumes.
  */
 const WITHOUT_VOLUMES = `busybox awk '$1 ~ "^/dev/loop" && $2 ~ "^/var/lib/kubelet/" { print $2 }' /proc/self/mounts |
   busybox xargs -r busybox umount -l 2>/dev/null
@@ -37,7 +37,7 @@ export class NbdClient {
     this.fuse = new Daemon(`${folder}/fuse.pid`);
   }
 
-  /** The socket at which the agent leads it to the gateway. */
+  /** The socket on which the agent relays the NBD connection to the gateway. */
   get upstream(): string {
     return `${this.folder}/up`;
   }
@@ -54,7 +54,7 @@ export class NbdClient {
   async start(): Promise<void> {
     const { folder, upstream } = this;
     const [socket, disk] = [`${folder}/nbd`, `${folder}/disk`];
-    // Each writes its file once it serves.
+    // Each program writes its pid file once it is ready.
     const [relayUp, fuseUp] = [`${folder}/relay.up`, `${folder}/fuse.up`];
     const client = `driver=nbd,node-name=volume,server.type=unix,server.path=${upstream},discard=unmap,reconnect-delay=${FOR_EVER_SECONDS},open-timeout=${START_LIMIT_MS / 1_000}`;
     const exported = 'type=nbd,id=volume,node-name=volume,name=,writable=on';
@@ -84,7 +84,7 @@ export class NbdClient {
     await this.launch(this.fuse, 'busybox', isolated, fuseUp);
   }
 
-  /** Every read and write that waits then fails, and so does each later one. */
+  /** Pending and later reads and writes then fail. */
   async stop(): Promise<void> {
     await Promise.all([this.fuse.stop(0), this.relay.stop(0)]);
   }
@@ -113,6 +113,6 @@ function spareFromOomKiller(pid: number | undefined): void {
   try {
     writeFileSync(`/proc/${pid}/oom_score_adj`, '-999');
   } catch {
-    // A sandbox may lack the capability.
+    // In a sandbox guest, the agent may lack the capability for this.
   }
 }

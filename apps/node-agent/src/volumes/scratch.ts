@@ -14,7 +14,7 @@ export function reconcileScratchFolders(node: OwnNode, clock: Clock): void {
   new Controller({ name: 'volumes', for: watch(node, () => ''), reconcile }, log, clock).start();
 }
 
-/** No list is not an empty one: a Node that was made anew has none yet. */
+/** A missing annotation does not mean an empty list: a recreated Node has not been annotated yet. */
 export async function matchFolders(root: string, list: string | undefined): Promise<undefined> {
   if (list === undefined) return;
   const wanted = list.split(',').filter((name) => VOLUME_NAME.test(name));
@@ -22,7 +22,7 @@ export async function matchFolders(root: string, list: string | undefined): Prom
   const present = await readdir(root);
   for (const name of wanted.filter((each) => !present.includes(each))) {
     await mkdir(`${root}/${name}`);
-    // For a pod of any user. Others on the node can't pass through the root.
+    // A pod of any user may write here. Other users on the node can't enter the parent folder.
     await chmod(`${root}/${name}`, 0o777);
   }
   for (const name of present.filter((each) => !wanted.includes(each)))

@@ -15,14 +15,14 @@ import {
 } from '@ebbtide/volumes';
 import { log } from '../log';
 
-/** The gateway holds a call for half of this. */
+/** The gateway holds a request open for at most half of this. */
 const CALL_LIMIT_MS = 20_000;
-/** The kubelet shows the failure, and asks again after a back-off that grows to minutes. */
+/** After this, the kubelet reports the failure, and retries with a back-off that grows to minutes. */
 const ATTACH_LIMIT_MS = 30_000;
-/** TCP would send unanswered bytes to a gateway that has vanished for a quarter of an hour. */
+/** Without this limit, TCP would retransmit to a vanished gateway for 15 minutes. */
 const UNANSWERED_LIMIT_MS = 30_000;
 
-/** The node's way to the servers of its volumes. */
+/** Connects the node to its volumes' servers, through the gateway. */
 export class VolumeGateway {
   private readonly secureContext: SecureContext;
 
@@ -44,8 +44,8 @@ export class VolumeGateway {
   }
 
   /**
-   * A server for the NBD client. Each connection waits, for as long as it takes, until the gateway leads it to the
-   * volume. The client's own back-off would grow to 16 seconds.
+   * A local server for the NBD client. Each connection waits, without limit, until the gateway connects it to the
+   * volume. The retries are made here because the client's own back-off would grow to 16 seconds.
    */
   relayFor(handle: string, attachment: string, onReplaced: () => void): Server {
     const relay = async (client: Socket): Promise<void> => {
@@ -58,7 +58,7 @@ export class VolumeGateway {
           return closeWhenUnanswered(client, socket);
         } catch (error) {
           if (isFinal(error)) return onReplaced();
-          if (failures % 30 === 1) log(`Volume ${handle} waits: ${messageOf(error)}`);
+          if (failures % 30 === 1) log(`Volume ${handle} is waiting for its server: ${messageOf(error)}`);
           await sleep(backoffMs(failures, 50, 2_000));
         }
       }
@@ -76,7 +76,7 @@ export class VolumeGateway {
       timeout: CALL_LIMIT_MS,
       agent: false,
     };
-    // With no ALPN protocol, the gateway knows it from a tunnel.
+    // The gateway tells this connection from a tunnel because it offers no ALPN protocol.
     return request({ ...options, ...{ secureContext: this.secureContext, ALPNProtocols: [] } }).end();
   }
 }
@@ -85,7 +85,7 @@ function isFinal(error: unknown): boolean {
   return error instanceof EbbtideError && (error.code === 'forbidden' || error.code === 'not-found');
 }
 
-/** Cutting is always safe: the client connects again, and repeats what was not answered. */
+/** Closing is always safe: the NBD client reconnects, and resends the requests that were not answered. */
 function closeWhenUnanswered(client: Socket, gateway: Socket): void {
   let isWaiting = false;
   client.on('data', () => (isWaiting = true));

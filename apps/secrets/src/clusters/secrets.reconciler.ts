@@ -19,13 +19,15 @@ import { SecretsSettings } from '../settings';
 import { Mounts } from '../vault/mounts';
 import { Vault } from '../vault/vault';
 
-/** After a wake, the requests that caused it and the controllers' start go first. */
+/** After a wake, leave the API server to the requests that caused it and to the starting controllers. */
 const WAKE_DELAY_MS = 1_500;
-/** Something in the tenant may undo each repair at once. */
+/** Limits the rate of reconciles, since a controller in the tenant may undo each repair at once. */
 const MIN_INTERVAL_MS = 250;
 const RETRY_MS = 3_000;
 
-/** Gives each cluster its mount and its ESO when it needs them, takes them away, and reports on both. */
+/**
+ * Sets up and removes each cluster's vault mount and External Secrets Operator (ESO), and reports both as conditions.
+ */
 @Injectable()
 export class SecretsReconciler {
   private readonly notBefore = new WeakMap<Tenant, number>();
@@ -114,10 +116,10 @@ export class SecretsReconciler {
       await this.eso.halt(cluster.spec.id);
       return { condition: ESO.unconfined };
     }
-    // One that an earlier leader started runs on meanwhile.
+    // An ESO that an earlier leader started keeps running meanwhile.
     if (this.confinement.state === 'unknown')
       return { condition: this.tenantOf(cluster) ? ESO.confinementUnknown : ESO.notRunning };
-    // On record before anything is installed, so that switching it off knows of it.
+    // Write the condition before installing anything, so that switching ESO off later knows to uninstall it.
     const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
     if (reason === ESO.switchedOff.reason && this.tenantOf(cluster))
       await this.report(cluster, vault, ESO.starting);
@@ -138,11 +140,11 @@ export class SecretsReconciler {
     if (!hasVault(cluster)) return;
     const { problem } = this.vault.health;
     if (problem === undefined) return this.mounts.erase(cluster);
-    const message = `${problem} The cluster's secrets are erased, and its deletion ends, when it serves again.`;
+    const message = `${problem} The cluster's deletion will finish once the vault is available and its secrets are erased.`;
     await this.report(cluster, { ...vaultCondition({ problem }), message }, ESO.notRunning);
   }
 
-  /** Nothing is said of the vault for a cluster that does not run: an outage would be a write for each. */
+  /** A cluster that is not running gets no vault condition, or an outage would cause a write for every cluster. */
   private async report(
     { spec }: Cluster,
     vault: ConditionState | undefined,

@@ -11,11 +11,11 @@ const RETRY_MS = 10_000;
 
 export interface Crd extends BundledCrd {
   digest: string;
-  /** Whether it has the field in which a store names its certificate's role. */
+  /** Whether the CRD has the field `vaultRole`, in which a secret store names its role in the vault. */
   namesRole: boolean;
 }
 
-/** ESO's CRDs. A URL is fetched when the first cluster needs them, and kept on the disk. */
+/** ESO's CRDs. If the setting is a URL, it is downloaded when the first cluster needs it, and cached on disk. */
 export class Bundle {
   private loading: Promise<Crd[]> | undefined;
 
@@ -45,7 +45,7 @@ export class Bundle {
     if (kept && sha256Of(kept) === sha256) return crdsIn(kept);
     const bytes = await download(url);
     if (sha256Of(bytes) !== sha256)
-      throw new Error(`pins the hash ${sha256}, and what came has ${sha256Of(bytes)}`);
+      throw new Error(`pins the hash ${sha256}, but the download has the hash ${sha256Of(bytes)}`);
     writeAtomically(file, bytes);
     return crdsIn(bytes);
   }

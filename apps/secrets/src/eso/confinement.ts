@@ -15,8 +15,8 @@ const RECHECK_MS = 60_000;
 export type ConfinementState = 'confined' | 'unconfined' | 'unknown';
 
 /**
- * Whether NetworkPolicies are enforced at the pods that a name leads to. A port that does not answer proves that
- * only if the same pod answers on its other port, before and after: it may just be down.
+ * Whether NetworkPolicies are enforced at the pods that a DNS name resolves to. A blocked port proves that only if the
+ * same pod answers on its allowed port before and after, since the pod may simply be down.
  */
 export async function probeEnforcement(name: string, ports = GATEWAY_PORTS): Promise<ConfinementState> {
   const pods = await lookup(name, { all: true, family: 4 }).catch(() => []);
@@ -40,10 +40,12 @@ function connects(host: string, port: number): Promise<boolean> {
     .finally(() => socket.destroy());
 }
 
-/** Whether ESO, which calls any address that a tenant's secret store names, is kept from the hosting network. */
+/** Whether ESO, which calls any address that a tenant's secret store names, is kept out of the hosting network. */
 @Injectable()
 export class Confinement {
-  /** The last that was found. A process has namespaces of its own, and what the operator accepts is not checked. */
+  /**
+   * The last probe's result. There is no probe in the `process` runtime, or if the operator allows an unconfined ESO.
+   */
   state: ConfinementState;
   private changed: () => void = () => undefined;
 
@@ -60,7 +62,7 @@ export class Confinement {
     this.changed = handler;
   }
 
-  /** On every replica, so that a new leader knows already. */
+  /** Probes periodically on every replica, so that a new leader already has the result. */
   private async follow(): Promise<void> {
     const found = await probeEnforcement(`ebbtide-gateway-pods.${this.settings.namespace}.svc`);
     setTimeout(() => void this.follow(), found === 'unknown' ? RETRY_MS : RECHECK_MS).unref();

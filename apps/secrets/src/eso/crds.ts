@@ -4,11 +4,11 @@ import { GROUP, type KubeObject } from '@ebbtide/sdk';
 import type { Crd } from './bundle';
 
 export const MANAGER = 'ebbtide-secrets';
-/** The digest of what we applied, and the generation that this left. Any edit of the spec raises the generation. */
+/** An annotation with the digest of the CRD that we applied and its resulting generation, which any edit raises. */
 const APPLIED = `${GROUP}/applied`;
 const ESTABLISHED_MS = 20_000;
 
-/** Whether the tenant has ESO's CRDs from someone else, whose ESO we would break or double. */
+/** Whether someone else installed ESO's CRDs in the tenant. We would break or duplicate their ESO. */
 export function areForeign(bundle: Crd[], present: KubeObject[]): boolean {
   const named = present.filter(({ metadata }) => bundle.some((crd) => crd.metadata.name === metadata?.name));
   return named.length > 0 && !named.some(({ metadata }) => metadata?.annotations?.[APPLIED]);

@@ -7,15 +7,15 @@ import { Injectable } from '@nestjs/common';
 import { SecretsSettings } from '../settings';
 import { esoProgram, esoRunner } from './program';
 
-/** One cluster's ESO, kept running. It can reach its API server and the vault. */
+/** A handle on one cluster's ESO program, which can reach only its API server and the vault. */
 export interface Operator {
-  /** Whether it runs, as far as can be told from outside. */
+  /** Whether ESO is working, as far as can be seen from outside it. */
   readonly isWorking: boolean;
-  /** Why it does not, until it works again. */
+  /** Why ESO is not working, if that is known. */
   readonly failure: string | undefined;
-  /** Starts it unless it has been started. ESO reads a new token by itself. */
+  /** Starts ESO unless it is running. A running ESO picks up a new token by itself. */
   run(token: string): Promise<void>;
-  /** Its program ends when its control plane does, or by `stopInherited`. */
+  /** Releases this handle. The program itself stops with its control plane, or by `stopProgram`. */
   stop(): void;
 }
 
@@ -52,7 +52,7 @@ export class EsoProgramReconciler {
   operatorFor(tenant: Tenant, onChange: () => void): Operator {
     const { settings, runner } = this;
     const id = tenant.clusterId;
-    // It calls the vault when it has read the store.
+    // ESO calls the vault once it has read the ClusterSecretStore.
     const works = (state: ProgramState | undefined): boolean =>
       state?.revision === tenant.instanceId &&
       state.running &&
@@ -76,7 +76,7 @@ export class EsoProgramReconciler {
     };
   }
 
-  /** Stops one that outlives its `Operator`, whichever run of the service started it. */
+  /** Stops a cluster's ESO, even one that an earlier run of this service started. */
   stopProgram(clusterId: string): Promise<void> {
     return this.mutex.run(clusterId, () => this.runner.stop(clusterId));
   }

@@ -31,7 +31,9 @@ export interface Outcome {
   requeueAt?: number;
 }
 
-/** The ESO of each running cluster that has one: its objects in the tenant, its program, and its refreshes. */
+/**
+ * Manages the ESO of each running cluster: its objects in the tenant, its program, and its ExternalSecrets' refreshes.
+ */
 @Injectable()
 export class ExternalSecrets {
   private readonly running = new Map<string, Running>();
@@ -92,7 +94,7 @@ export class ExternalSecrets {
       : { condition: this.conditionOf(running), requeueAt: installer.reissueAt };
   }
 
-  /** Unless it runs beside this control plane. */
+  /** Stops managing a cluster's ESO, unless it belongs to the control plane instance `unlessInstance`. */
   stop(clusterId: string, unlessInstance?: string): void {
     const running = this.running.get(clusterId);
     if (!running || running.tenant.instanceId === unlessInstance) return;
@@ -100,7 +102,7 @@ export class ExternalSecrets {
     for (const part of [running.operator, running.installer, running.refresher]) part?.stop();
   }
 
-  /** Ends its program too, and leaves its objects in the tenant. */
+  /** Like `stop`, but also stops the program. ESO's objects stay in the tenant. */
   halt(clusterId: string): Promise<void> {
     this.stop(clusterId);
     return this.operators.stopProgram(clusterId);
@@ -148,7 +150,7 @@ export class ExternalSecrets {
   }
 }
 
-/** ESO refuses every sync for as long as it holds the store not to be ready. */
+/** Since when a sync can succeed. ESO refuses every sync while it considers the ClusterSecretStore not ready. */
 export function servingSince(
   vaultUpSince: number | undefined,
   store: EsoObject | undefined,

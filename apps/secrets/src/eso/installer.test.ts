@@ -42,7 +42,7 @@ it('applies the same certificate again when the store is refused', async () => {
 
 it('calls the tenant again only after 30 minutes, for a new certificate and token under the old key', async () => {
   const { installer, install, secrets } = tenant();
-  // The second follows the start of its watches.
+  // The second install is needed because its informers have just synced.
   await install().then(install);
   const [first] = secrets.splice(0);
 

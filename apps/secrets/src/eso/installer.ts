@@ -28,15 +28,15 @@ interface Store extends KubeObject {
   spec?: { conditions?: object[] };
 }
 
-/** Keeps ESO's objects in one running tenant as they should be. */
+/** Installs ESO's objects in one running tenant, and repairs them when they are changed. */
 export class Installer {
-  /** Of ESO's ServiceAccount. */
+  /** The token of ESO's ServiceAccount. */
   token = '';
   reissueAt = 0;
   private client: Credential = { cert: '', key: '' };
-  /** Of the ServiceAccount that `token` is for, unless a new one is due. */
+  /** The uid of the ServiceAccount that `token` is for. Undefined when a new token is due. */
   private accountUid: string | undefined;
-  /** What was last applied, unless something has been touched since. */
+  /** The inputs that were last applied. Undefined if an installed object has changed since. */
   private applied: string | undefined;
   private readonly watches = new Map<Kind<KubeObject>, Informer<KubeObject>>();
   private stopped = false;
@@ -57,7 +57,7 @@ export class Installer {
     return areForeign(bundle, await this.presentCrds());
   }
 
-  /** Calls the tenant only if the inputs have changed, the tenant has touched something, or a reissue is due. */
+  /** Calls the tenant only if the inputs or an installed object have changed, or new credentials are due. */
   async install(bundle: Crd[], inputs: Omit<Inputs, 'client'>): Promise<void> {
     const wanted = JSON.stringify(inputs);
     const reissue = this.clock.now() >= this.reissueAt;
@@ -85,10 +85,10 @@ export class Installer {
       api.apply(Namespaces, { metadata: { name: namespace } }, MANAGER),
     ]);
     if (reissue) {
-      // ESO reads the key and the certificate one after the other, so a new key would leave a gap.
+      // Keep the key: ESO reads it and the certificate separately, and could get a pair that does not match.
       const key = this.client.key || (await this.storedKey(namespace)) || generateKeyPair().privateKey;
       this.client = { key, cert: await this.certify(key) };
-      // Here, so that a retry applies the same bytes, and makes no event that would cause another.
+      // Set before the applies, so that a retry applies the same certificate and so triggers no further reconcile.
       this.reissueAt = this.clock.now() + REISSUE_MS;
       this.accountUid = undefined;
     }
@@ -106,7 +106,9 @@ export class Installer {
     }
   }
 
-  /** An apply leaves the fields that someone else added. Of those, only a choice of namespaces may stay. */
+  /**
+   * Server-side apply keeps the fields that others added. Only `spec.conditions`, which selects namespaces, may stay.
+   */
   private async removeForeignFields(present: Store, wanted: Store): Promise<void> {
     const hasAdditions = present.metadata?.managedFields?.some(
       ({ manager, fieldsV1 }) =>
@@ -115,7 +117,7 @@ export class Installer {
     );
     if (!hasAdditions) return;
     const spec = { ...wanted.spec, conditions: present.spec?.conditions };
-    // Its record of who owns what is cleared too, and the next apply makes it anew.
+    // This also clears `managedFields`, which the next apply rebuilds.
     await this.api.replace<Store>(ClusterSecretStores, {
       ...present,
       metadata: { ...present.metadata, managedFields: [{}] },
@@ -123,7 +125,7 @@ export class Installer {
     });
   }
 
-  /** An object that was changed in a way that an apply can't undo is made anew. */
+  /** An object that was changed in a way that an apply can't undo is deleted and created again. */
   private applyOne({ kind, object }: Installed): Promise<KubeObject> {
     const apply = (): Promise<KubeObject> => this.api.apply(kind, object, MANAGER);
     return apply().catch(async (error: unknown) => {
@@ -164,7 +166,7 @@ export class Installer {
       this.applied = undefined;
       this.onChange();
     };
-    // What was deleted before the watch began makes no event.
+    // An object that was deleted before the informer started causes no change event.
     watch.onCurrent(touched);
     watch.onChange(({ metadata }, { previous, deleted }) => {
       const onlyStatus =
@@ -175,11 +177,11 @@ export class Installer {
   }
 }
 
-/** The CRDs stay: with them would go every ExternalSecret, and the Secrets that it owns. */
+/** The CRDs stay, since deleting them would delete every ExternalSecret and the Secrets that it owns. */
 export async function uninstall(api: KubeClient, inputs: Omit<Inputs, 'client'>): Promise<void> {
   for (const { kind, object } of objectsOf({ ...inputs, client: { cert: '', key: '' } }).reverse()) {
     await api.delete(kind, object.metadata ?? {}).catch((error: unknown) => {
-      // The store's kind is not served.
+      // A 404 means that the ClusterSecretStore CRD is not installed.
       if (!(error instanceof KubeError && error.status === 404)) throw error;
     });
   }

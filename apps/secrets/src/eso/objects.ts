@@ -23,7 +23,7 @@ export interface Inputs {
   namespace: string;
   vault: { url: string; ca: string | undefined; upSince: number | undefined };
   client: Credential;
-  /** An older ESO can't. The vault then tries each role in turn. */
+  /** Whether the store can name its vault role. An older ESO can't, and the vault then tries each role in turn. */
   namesRole?: boolean;
 }
 
@@ -32,7 +32,7 @@ export interface Installed {
   object: KubeObject;
 }
 
-/** All that ESO needs in a tenant, beside its CRDs and its namespace. The store comes last, since it names the rest. */
+/** ESO's objects in a tenant, apart from its CRDs and namespace. The store comes last, since it refers to the others. */
 export function objectsOf({ clusterId, namespace, vault, client, namesRole }: Inputs): Installed[] {
   const { mount, role } = layoutOf(clusterId);
   const inSecret = (key: string): object => ({ name: VAULT_CLIENT_SECRET, namespace, key });
@@ -50,7 +50,7 @@ export function objectsOf({ clusterId, namespace, vault, client, namesRole }: In
       },
     },
   };
-  // ESO checks a store again when it changes, and else only after a back-off of up to a quarter of an hour.
+  // Changing this annotation makes ESO check the store at once, not after a back-off of up to 15 minutes.
   const annotations = { [`${GROUP}/vault-up-since`]: vault.upSince && new Date(vault.upSince).toISOString() };
   return [
     installed(ServiceAccounts, { namespace, name: ACCOUNT }, { automountServiceAccountToken: false }),

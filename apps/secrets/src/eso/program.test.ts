@@ -2,11 +2,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
-import { pollUntil } from '@ebbtide/host';
+import { pollUntil } from '@ebbtide/concurrency';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 import { causeIn, esoProgram, esoRunner } from './program';
 
-it("keeps of ESO's log only why it could not start", () => {
+it("keeps only the lines of ESO's log that say why it could not start", () => {
   expect(
     causeIn('{"level":"error","logger":"setup","msg":"unable to start manager","stacktrace":"x"}'),
   ).toContain('unable to start');
@@ -25,7 +25,7 @@ it('has ESO log no error as a pod, whose log nothing filters', () => {
   expect(argsIn('process')).toContain('--loglevel=error');
 });
 
-it("limits ESO's memory as a process, and tells when it has run out", async () => {
+it("limits ESO's memory as a process, and reports when it has run out", async () => {
   const stateDir = mkdtempSync(join(tmpdir(), 'ebbtide-eso-'));
   const { bwrap: bubblewrap } = await ensureStackPrograms();
   const settings: any = { runtime: 'process', externalSecrets: '/bin/bash', join: '*', bubblewrap, stateDir };

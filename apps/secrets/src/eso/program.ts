@@ -13,7 +13,7 @@ import type { Cluster } from '@ebbtide/sdk';
 import type { SecretsSettings } from '../settings';
 
 const name = 'external-secrets';
-/** As a process. At half of this it collects garbage harder. */
+/** ESO's memory limit in the `process` runtime. Its GOMEMLIMIT is half of this. */
 const MEMORY_BYTES = 2 ** 30;
 
 /**
@@ -34,7 +34,7 @@ export function esoRunner(settings: SecretsSettings, hosting: Hosting): ProgramR
       dataLimitBytes: MEMORY_BYTES,
       causeIn,
     },
-    // Another service's are in another folder.
+    // Services with different values of `EBBTIDE_JOIN` use different folders.
     join(settings.stateDir, name, typeof joined === 'string' ? joined : `${joined.namespace}.${joined.name}`),
   );
 }
@@ -55,7 +55,7 @@ export function esoProgram(
     files: {
       token,
       kubeconfig: kubeconfigOf(api.access),
-      // Its image has its own.
+      // ESO's container image has its own root certificates.
       ...(runtime === 'process' && { 'roots.crt': rootCertificates.join('\n') }),
     },
     calls: [api.access.server, vaultUrl],
@@ -78,7 +78,7 @@ function kubeconfigOf({ server, serverName, ca = '' }: KubeAccess): string {
   });
 }
 
-/** What ESO logs of a sync may quote a value, so its log is dropped. Only why it can't run is kept. */
+/** ESO's log of a sync may quote a secret value, so only the lines that say why it can't start are kept. */
 export function causeIn(line: string): string | undefined {
   const isOfStart =
     /^(unshare|bwrap|ip|spawn|Can't listen|Error: unknown flag|fatal error: .*memory)\b|"logger":"(setup|controller-runtime\.client\.config)"/.test(

@@ -3,11 +3,11 @@ import { STORE_NAME, type ExternalSecret, type Sourced } from './kinds';
 
 export interface References {
   paths: string[];
-  /** The starts of the paths that it searches. */
+  /** The path prefixes that its `find` entries search. */
   searches: string[];
 }
 
-/** What an ExternalSecret reads from our store. The tenant wrote it, so a key that is no path is left out. */
+/** The paths that an ExternalSecret reads from our store. A key that is not a valid path is left out. */
 export function referencesOf({ spec }: ExternalSecret): References {
   const isOurs = ({ sourceRef }: Sourced): boolean => {
     const store = sourceRef?.storeRef?.name ? sourceRef.storeRef : spec?.secretStoreRef;

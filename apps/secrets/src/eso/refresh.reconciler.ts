@@ -15,20 +15,20 @@ import { isReferenced, referencesOf } from './references';
 import type { StoredVersions } from './stored-versions';
 
 const VERSIONS = `${GROUP}/secret-versions`;
-/** The one annotation that a ClusterExternalSecret passes on. It removes any other from what it owns. */
+/** A ClusterExternalSecret passes only this annotation on to its ExternalSecrets, and removes any other from them. */
 const FORCE_SYNC = 'external-secrets.io/force-sync';
 const PATCHES_AT_ONCE = 8;
 
 /**
- * ESO syncs an ExternalSecret whose annotations change. So each gets a digest of the versions that it reads,
- * which also finds out what was written while the cluster slept, or while we did not run.
+ * ESO syncs an ExternalSecret when its annotations change, so each is annotated with a digest of the secret versions
+ * that it reads. The digest also catches writes made while the cluster slept or this service was down.
  */
 export class RefreshReconciler {
   private readonly externalSecrets: Informer<ExternalSecret>;
   private readonly controller: Controller;
   private readonly patchSlots = new KeyedMutex();
   private patches = 0;
-  /** By uid. Another controller may take our annotation off, and we must not put it back for ever. */
+  /** The last value written, by uid. Another controller may remove our annotation, and we must not keep restoring it. */
   private readonly sent = new Map<string | undefined, string>();
   private servingSince: number | undefined;
 
@@ -56,7 +56,7 @@ export class RefreshReconciler {
       if (isReferenced(path, referencesOf(each))) this.controller.enqueue(keyOf(each.metadata));
   }
 
-  /** Since when a sync can succeed, if it can. */
+  /** Sets the time since which a sync can succeed, or undefined while none can. */
   serving(since: number | undefined): void {
     if (since === this.servingSince) return;
     this.servingSince = since;
@@ -79,7 +79,7 @@ export class RefreshReconciler {
     const { metadata = {} } = externalSecret;
     const owner = metadata.ownerReferences?.find(({ kind }) => kind === ClusterExternalSecrets.kind);
     const annotation = owner ? FORCE_SYNC : VERSIONS;
-    // One that failed is tried once more after each outage, without waiting for ESO's back-off.
+    // A failed ExternalSecret is retried once after each outage, without waiting for ESO's back-off.
     const value = readiness(externalSecret).status === 'False' ? `${digest}.${this.servingSince}` : digest;
     if (
       [metadata.annotations?.[annotation], this.sent.get(metadata.uid)].some((has) => has?.startsWith(value))

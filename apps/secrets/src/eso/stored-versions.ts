@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { READS_AT_ONCE, type Mount } from '../store/mount';
 import { isReferenced, type References } from './references';
 
-/** What one cluster's mount holds, by version. It is read once, and again only where it is written. */
+/** Caches the newest version of each secret in one cluster's mount. A path is read again only after a write to it. */
 export class StoredVersions {
   private paths: Promise<Set<string>> | undefined;
   private readonly newest = new Map<string, Promise<string>>();
@@ -11,7 +11,7 @@ export class StoredVersions {
 
   written(path: string): void {
     this.newest.delete(path);
-    // One that turns out to hold nothing adds nothing to a digest.
+    // If the path turns out to hold no secret, it does not change any digest.
     this.paths?.then((paths) => paths.add(path)).catch(() => undefined);
   }
 
@@ -20,7 +20,7 @@ export class StoredVersions {
     this.newest.clear();
   }
 
-  /** Only paths that exist are asked for, which bounds what a tenant can make us read. */
+  /** Reads only paths that exist, which bounds the reads that a tenant can cause. */
   async digestOf(references: References): Promise<string> {
     try {
       const stored = await (this.paths ??= this.mount()

@@ -23,7 +23,7 @@ export class Mount {
     this.root = layoutOf(clusterId).mount;
   }
 
-  /** Those of deleted secrets too, in order. */
+  /** All paths in sorted order, including those of deleted secrets. */
   async paths(): Promise<string[]> {
     const paths: string[] = [];
     const folders = [''];
@@ -35,7 +35,7 @@ export class Mount {
     return paths.sort();
   }
 
-  /** Oldest first, and none for a path that has no secret. */
+  /** A secret's versions, oldest first. Empty if the path has no secret. */
   async history(path: string): Promise<SecretVersion[]> {
     const answer = await this.client.read<{ data: { versions: Record<string, VersionMetadata> } }>(
       `${this.root}/metadata/${path}`,

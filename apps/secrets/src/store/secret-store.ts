@@ -25,10 +25,10 @@ import { Mounts } from '../vault/mounts';
 import { Vault } from '../vault/vault';
 import { Mount, READS_AT_ONCE } from './mount';
 
-/** A write that has waited this long for its turn is not made: its sender is about to give up. */
+/** A write that has been queued this long is refused, because its sender is about to time out. */
 const MAX_QUEUED_MS = 10_000;
 
-/** What a tenant does with its secrets. A write that changes nothing makes no version, so each is safe to repeat. */
+/** Reads and writes a tenant's secrets. A write that changes nothing adds no version, so each is safe to repeat. */
 @Injectable()
 export class SecretStore {
   private readonly writes = new KeyedMutex();
@@ -42,7 +42,7 @@ export class SecretStore {
     private readonly clock: Clock,
   ) {}
 
-  /** Called after each write, also one that the vault did not confirm: it may have been applied. */
+  /** The handler is called after each write, even an unconfirmed one, since the vault may have applied it. */
   onWrite(handler: (clusterId: string, path: string) => void): void {
     this.handlers.push(handler);
   }
@@ -83,7 +83,11 @@ export class SecretStore {
   }
 
   delete(ref: ClusterRef, { path, keys, purge }: SecretDeletion): Promise<SecretVersion> {
-    if (keys && purge) throw new EbbtideError('invalid', 'purge erases a whole secret, so it takes no keys.');
+    if (keys && purge)
+      throw new EbbtideError(
+        'invalid',
+        'A purge erases the whole secret, so it cannot be limited to some keys.',
+      );
     return this.write(ref, path, false, async (mount) => {
       if (keys) {
         const present = (await mount.read(path)) ?? throwNotFound(ref, path);
@@ -132,14 +136,14 @@ export class SecretStore {
     });
   }
 
-  /** A cluster that does not run gets another scheduled backup only if it is known to have changed. */
+  /** A cluster that is not running gets another scheduled backup only if it is known to have changed. */
   private async recordWriteTime(ref: ClusterRef): Promise<void> {
     const cluster = this.hosting.cluster(ref.id);
     if (!cluster || cluster.status.instance) return;
     await applyStatus(this.hosting, cluster, 'secrets-store', { secretsWrittenAt: this.clock.timestamp() });
   }
 
-  /** Undefined if the cluster has no mount, and is to get none. */
+  /** Runs the work on the cluster's mount. Undefined if it has no mount and `create` is false. */
   private async withMount<T>(
     ref: ClusterRef,
     create: boolean,
@@ -156,7 +160,7 @@ export class SecretStore {
       if (error.said.includes('check-and-set'))
         throw new EbbtideError('conflict', 'Someone else wrote the secret at the same moment. Try again.');
       if (error.said.includes('too large'))
-        throw new EbbtideError('too-large', "The secret is larger than the vault's storage takes.");
+        throw new EbbtideError('too-large', "The secret is larger than the vault's storage allows.");
       this.log.warn(
         { cluster: ref.id, status: error.status, said: error.said },
         'A call to the vault failed',
@@ -165,7 +169,7 @@ export class SecretStore {
     }
   }
 
-  /** That it has no vault is believed only of the API server itself. */
+  /** If the cached Cluster has no vault, the API server is asked, since the cache may be behind. */
   private async clusterOf(ref: ClusterRef): Promise<Cluster> {
     const watched = this.hosting.cluster(ref.id);
     const cluster = watched && hasVault(watched) ? watched : await this.hosting.api.get(Clusters, ref);
@@ -176,7 +180,7 @@ export class SecretStore {
   }
 }
 
-/** Of two entries with one key, the later counts. */
+/** Writes a new version unless nothing changes. Of two entries with the same key, the later wins. */
 async function put(
   mount: Mount,
   path: string,

@@ -5,7 +5,7 @@ import { fromStored, toStored } from './values';
 
 const throughJson = (stored: object) => JSON.parse(JSON.stringify(stored));
 
-it('gives back any bytes, also those that look like what stands for others', async () => {
+it('round-trips any bytes, including text that starts with the binary prefix', async () => {
   const lookalike = toStored(secretEntries([['k', Buffer.of(255)]]))['k'] as string;
   await fc.assert(
     fc.asyncProperty(

@@ -3,7 +3,7 @@ import type { SecretEntry } from '@ebbtide/sdk';
 
 // The vault stores JSON. Text is stored as it is, and all else as base64, which ESO can decode.
 
-/** Tells base64 that stands for bytes from text. Every base64 decoder passes over line breaks. */
+/** A prefix that marks a value as base64 of binary data. It is made of line breaks, which base64 decoders skip. */
 const BINARY = '\r\r\n\n\r\n\r\r\n\n\n\r';
 
 export type Stored = Record<string, unknown>;
@@ -18,7 +18,7 @@ export function toStored(entries: readonly SecretEntry[]): Stored {
   );
 }
 
-/** Sorted by key. A value that is no string was written by another client, and is given as ESO would give it. */
+/** Sorted by key. A value that is not a string was written by another client, and is returned as JSON, as ESO does. */
 export function fromStored(stored: Stored): SecretEntry[] {
   return Object.keys(stored)
     .sort()

@@ -3,10 +3,10 @@ import { certify, createAuthority, publicKeyOf, renewedAuthority, type Credentia
 import { layoutOf } from '@ebbtide/vault';
 import { Injectable } from '@nestjs/common';
 
-/** Many reissues can fail before one ends, and one that a tenant has copied is soon of no use. */
+/** Long enough to outlast many failed reissues, and short enough that a tenant's copy is soon useless. */
 const CERTIFICATE_MS = 86_400_000;
 
-/** The CA by whose certificates the vault knows each cluster's ESO. */
+/** The CA that issues the client certificates with which each cluster's ESO logs in to the vault. */
 @Injectable()
 export class ClientAuthority {
   constructor(private readonly hosting: Hosting) {}
@@ -20,7 +20,7 @@ export class ClientAuthority {
     return renewed;
   }
 
-  /** All have one common name, since the vault keeps an entity for each name for good. */
+  /** All certificates share one common name, since the vault permanently stores an entity for each name. */
   async certify(clusterId: string, key: string): Promise<string> {
     const subject = {
       commonName: 'external-secrets',

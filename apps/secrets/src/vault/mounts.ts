@@ -22,7 +22,7 @@ const MOUNT_READY_MS = 5_000;
 /** Removing a mount deletes each of its entries. */
 const UNMOUNT_MS = 60_000;
 
-/** Each cluster's mount, policy and certificate role. The Cluster's finalizer is there for longer than they are. */
+/** Each cluster's mount, policy and certificate role in the vault. A finalizer keeps the Cluster until they are gone. */
 @Injectable()
 export class Mounts {
   private readonly mutex = new KeyedMutex();
@@ -35,7 +35,7 @@ export class Mounts {
     private readonly clock: Clock,
   ) {}
 
-  /** Makes them, or puts them right if that was not done lately. */
+  /** Creates or repairs the cluster's mount, policy and role, unless that was done recently. */
   ensure(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
     return this.mutex.run(id, async () => {
@@ -52,7 +52,7 @@ export class Mounts {
     });
   }
 
-  /** The next `ensure` looks at the vault again. */
+  /** Makes the next `ensure` check the vault again. */
   invalidate(clusterId: string): void {
     this.ensuredAt.delete(clusterId);
   }
@@ -106,7 +106,7 @@ export class Mounts {
       allowed_dns_sans: [name],
       token_policies: [policy],
       token_no_default_policy: true,
-      // ESO logs in for each sync. The vault stores nothing for such a token.
+      // ESO logs in for each sync, and the vault stores nothing for a batch token.
       token_type: 'batch',
       token_ttl: '5m',
     });

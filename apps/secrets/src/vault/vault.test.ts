@@ -69,7 +69,7 @@ it.each<[typeof answer, string]>([
   expect(vault.health).toEqual({ problem });
 });
 
-it('takes a missing mount for no empty one', async () => {
+it('does not treat a missing mount as an empty one', async () => {
   answer = [404, '{"errors":["no handler for route"]}'];
   await expect(vault.client.list('kv/metadata')).rejects.toThrow('status 404');
   answer = [404, '{"errors":[]}'];

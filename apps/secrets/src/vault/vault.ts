@@ -7,11 +7,11 @@ import { VaultClient, VaultError } from '@ebbtide/vault';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SecretsSettings } from '../settings';
 
-/** A vault sends no notice that it was sealed. */
+/** The vault is polled, because it sends no notification when it is sealed. */
 const CHECK_MS = 1_000;
 const STALE_TOKEN_MS = 30_000;
 
-/** One of the two. */
+/** Exactly one of the two fields is set. */
 export interface Health {
   problem?: string;
   upSince?: number;
@@ -29,15 +29,15 @@ interface Renewal {
   auth?: { lease_duration: number };
 }
 
-/** The way to the vault. It keeps the token alive, follows the CA's file, and knows whether the vault serves. */
+/** The connection to the vault. It renews the token, reloads the CA file, and tracks whether the vault is available. */
 @Injectable()
 export class Vault implements OnModuleInit {
   client: VaultClient;
   /** The CA of the vault's certificate, unless the system trusts it. */
   ca: string | undefined;
-  health: Health = { problem: 'The vault has not been asked yet.' };
+  health: Health = { problem: 'The vault has not been checked yet.' };
   private refusedSince: number | undefined;
-  /** In seconds. A token that is not periodic gets ever less, as it nears its greatest age. */
+  /** The last renewal's lifetime in seconds. For a non-periodic token, it shrinks as the maximum TTL approaches. */
   private renewedFor: number | undefined;
   private readonly handlers: (() => void)[] = [];
 
@@ -57,7 +57,7 @@ export class Vault implements OnModuleInit {
     void this.checkForever();
   }
 
-  /** Of the health or the CA. */
+  /** The handler is called when the vault's health or its CA changes. */
   onChange(handler: () => void): void {
     this.handlers.push(handler);
   }
@@ -77,18 +77,18 @@ export class Vault implements OnModuleInit {
       else this.exitIfTokenIsStale();
       const said = error instanceof VaultError ? error.said : undefined;
       if (this.health.problem !== problem)
-        this.log.warn({ ...this.health, said }, 'The vault does not serve');
+        this.log.warn({ ...this.health, said }, 'The vault is unavailable');
     }
     if (this.ca !== ca || this.health.problem !== problem) for (const handler of this.handlers) handler();
   }
 
-  /** A container that is started again reads its token's Secret again. */
+  /** The token comes from a Secret, which is read again only when the container restarts. */
   private exitIfTokenIsStale(): void {
     const refusedMs = this.clock.now() - (this.refusedSince ??= this.clock.now());
     if (this.settings.runtime !== 'kubernetes' || refusedMs < STALE_TOKEN_MS) return;
     this.log.error(
       {},
-      'The vault refuses EBBTIDE_VAULT_TOKEN, so this replica ends, to start with a new one',
+      'The vault refuses EBBTIDE_VAULT_TOKEN, so this replica exits, to restart with a new token',
     );
     process.kill(process.pid, 'SIGTERM');
   }

@@ -82,7 +82,8 @@ export class AttachmentReconciler {
     const nodes = this.nodesOf(tenant);
     let wanted = wantedNode(volume, users, nodes);
     if (attachment && wanted !== attachment) {
-      // The agent notes a mount on its Node before the pod starts, and the two watches keep no order.
+      // The agent annotates its Node with a mount before the pod starts, but the Node informer may lag the pod
+      // informer.
       const latest = await tenant.api.get(Nodes, { name: attachment.node });
       wanted = wantedNode(volume, users, { ...nodes, get: () => latest });
     }

@@ -88,7 +88,7 @@ describe("a volume's users", () => {
       ?.map((each) => each.pod.metadata?.name);
   }
 
-  it('are the pods that name its claim or own it, oldest first', () => {
+  it('are the pods that name its PVC or own it, oldest first', () => {
     const young = pod({ name: 'young', uid: 'other', creationTimestamp: '2026-01-01T00:00:00Z' });
     expect(usersAmong([young, pod({}, ephemeral)])).toEqual(['db', 'young']);
   });
@@ -98,8 +98,8 @@ describe("a volume's users", () => {
     ['has finished', pod({}, {}, 'Succeeded'), undefined],
     ['is of another namespace', pod({ namespace: 'b' }), undefined],
     ['is a mirror pod', pod({ annotations: { 'kubernetes.io/config.mirror': '' } }), undefined],
-    ["only has the name of an ephemeral claim's owner", pod({ uid: 'later' }, ephemeral), undefined],
-    ['has a claim that names the volume and is not bound to it', pod(), 'unbound'],
+    ["only has the name of an ephemeral PVC's owner", pod({ uid: 'later' }, ephemeral), undefined],
+    ['has a PVC that names the volume and is not bound to it', pod(), 'unbound'],
   ])('include no pod that %s', (_, given, uid) => {
     expect(usersAmong([given], uid)).toBeUndefined();
   });

@@ -12,13 +12,13 @@ import type { DurableStorage } from './storage';
 
 export interface ClusterNodes {
   get(name: string): Node | undefined;
-  /** The uid of the NodeClaim that holds a node of this name. */
+  /** The uid of the NodeClaim that currently rents the node of this name. */
   nodeClaimOf(name: string): string | undefined;
   /** Whether the NodeClaim with this uid is known to have ended. */
   hasEnded(uid: string): boolean;
 }
 
-/** An unfinished pod that is bound to a node, with the PersistentVolume by which it has the volume. */
+/** An unfinished pod that is bound to a node, with the PersistentVolume through which it uses the volume. */
 export interface VolumeUser {
   pod: Pod;
   node: string;
@@ -32,7 +32,7 @@ export function pvcNamesOf({ metadata, spec }: Pod): string[] {
   );
 }
 
-/** By handle, oldest first. */
+/** The pods that use each durable volume, by the volume's handle, oldest first. */
 export function usersByHandle(
   pods: readonly Pod[],
   storage: DurableStorage,
@@ -43,7 +43,7 @@ export function usersByHandle(
     if (!node || isFinished(pod) || isMirrorPod(pod)) return [];
     return pvcNamesOf(pod).flatMap((name) => {
       const pvc = storage.pvc(pod.metadata?.namespace, name);
-      // An ephemeral volume's claim may be that of an earlier pod of the same name, or of none.
+      // An ephemeral volume's PVC may belong to an earlier pod of the same name, or to no pod.
       const isOwn =
         pod.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === name) ||
         pvc?.metadata?.ownerReferences?.some(({ uid }) => uid === pod.metadata?.uid);
@@ -69,7 +69,7 @@ export function wantedNode(
     const isUsed =
       users.some(({ node }) => node === attachment.node) ||
       volumesInUseOn(nodes.get(attachment.node)).includes(handle);
-    // With no holder the node may be about to be adopted. With another, its name has been given to a new guest.
+    // With no NodeClaim, the node may be about to be adopted. With another NodeClaim, a new guest has its name.
     if (isUsed && (holder ?? attachment.nodeClaim) === attachment.nodeClaim) return attachment;
   }
   for (const { pod, node } of users) {
@@ -79,7 +79,7 @@ export function wantedNode(
   return undefined;
 }
 
-/** The change to a Node's labels that keeps the pods of attached volumes away from it, unless they are attached to it. */
+/** The changes to a Node's labels that keep off it the pods whose volumes are attached to other nodes. */
 export function labelChanges({ metadata }: Node, volumes: readonly Volume[]): Record<string, string | null> {
   const wanted = volumes
     .filter(({ spec }) => spec.attachment && spec.attachment.node !== metadata?.name)
@@ -94,8 +94,8 @@ export function labelChanges({ metadata }: Node, volumes: readonly Volume[]): Re
 }
 
 /**
- * Pods that were scheduled to another node in the moment before the labels were there. None has started. One counts
- * only once its node is labelled and its PersistentVolume heeds the label, so that its successor can't land there too.
+ * Pending pods that were scheduled to another node just before the labels were set. A pod counts only once its node has
+ * the label and its PV's node affinity avoids that label, so that its replacement can't be scheduled there too.
  */
 export function misplacedPods(
   { spec: { attachment, handle } }: Volume,

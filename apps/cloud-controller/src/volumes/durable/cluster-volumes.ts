@@ -15,7 +15,7 @@ import { DurableStorage } from './storage';
 
 const STORAGE_KINDS: Kind<KubeObject>[] = [PersistentVolumeClaims, PersistentVolumes, StorageClasses];
 
-/** The watched Volumes of the hosting cluster. */
+/** The informer of the hosting cluster's Volume resources, indexed by cluster. */
 @Injectable()
 export class ClusterVolumes {
   readonly informer: Informer<Volume>;
@@ -29,7 +29,7 @@ export class ClusterVolumes {
     this.of = this.informer.index(({ spec }) => spec.cluster.id);
   }
 
-  /** Undefined while any part of it is not known. */
+  /** Undefined until all the informers that it reads have synced. */
   storageOf(tenant: Tenant): DurableStorage | undefined {
     if (!this.informer.current || !STORAGE_KINDS.every((kind) => tenant.watch(kind).current))
       return undefined;
@@ -41,7 +41,7 @@ export class ClusterVolumes {
     );
   }
 
-  /** A merge patch that holds only if the Volume is still as it was read. */
+  /** A merge patch that fails if the Volume has changed since it was read. */
   async patch({ metadata }: Volume, spec: object): Promise<void> {
     const body = { metadata: { resourceVersion: metadata.resourceVersion }, spec };
     this.informer.observe(await this.hosting.api.patch(Volumes, metadata, body));

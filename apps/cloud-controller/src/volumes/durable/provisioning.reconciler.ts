@@ -8,7 +8,7 @@ import { inBatches, patchIfUnchanged } from '../writes';
 import { ClusterVolumes } from './cluster-volumes';
 import { provisioningSteps, type ProvisioningStep } from './provisioning';
 
-/** Makes, enlarges and reclaims each tenant's durable volumes. */
+/** Provisions, resizes and reclaims each tenant's durable volumes. */
 @Injectable()
 export class ProvisioningReconciler {
   constructor(

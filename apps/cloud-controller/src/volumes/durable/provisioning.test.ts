@@ -9,7 +9,7 @@ const HANDLE = 'pvc-uid';
 const NOW = '2026-01-01T00:00:00Z';
 const named = { namespace: 'a', name: 'data' };
 
-/** A bound claim of 1Gi, with its PersistentVolume and its Volume. */
+/** A bound PVC of 1Gi, with its PersistentVolume and its Volume. */
 function bound() {
   const storageClass: any = {
     metadata: { name: 'durable' },
@@ -61,7 +61,7 @@ function pending() {
   return world;
 }
 
-/** Its claim has gone, and its PersistentVolume is being deleted. */
+/** The PVC is gone, and its PersistentVolume is being deleted. */
 function deleted() {
   const world = bound();
   world.pvcs.length = 0;
@@ -70,7 +70,7 @@ function deleted() {
   return world;
 }
 
-describe('a new claim', () => {
+describe('a new PVC', () => {
   it.each([
     ['1Gi', GIB],
     ['1', DURABLE.minBytes],
@@ -135,7 +135,7 @@ describe('a new claim', () => {
   });
 });
 
-describe('a bound claim', () => {
+describe('a bound PVC', () => {
   it('is enlarged in its Volume, then its PersistentVolume, and then its file system', () => {
     const { pvc, pv, volume, ask, steps } = bound();
     expect(steps()).toEqual([]);
@@ -157,7 +157,7 @@ describe('a bound claim', () => {
     expect(steps()).toEqual([]);
   });
 
-  it('is told once of a refused size, and may take its request back, but never below its capacity', () => {
+  it('gets one Event for a refused size, and may lower its request again, but never below its capacity', () => {
     const { pvc, volume, ask, steps, events } = bound();
     ask('2Gi');
     volume.spec.size = 2 * GIB;
@@ -173,10 +173,12 @@ describe('a bound claim', () => {
   it('keeps its size if it asks for an absurd one', () => {
     const { ask, events } = bound();
     ask('9Ei');
-    expect(events()).toEqual([expect.stringMatching('^VolumeResizeFailed: It asks for 9Ei')]);
+    expect(events()).toEqual([
+      expect.stringMatching('^VolumeResizeFailed: The PersistentVolumeClaim requests 9Ei'),
+    ]);
   });
 
-  it("is told of its volume's problem each time that comes", () => {
+  it("gets an Event each time that its volume's problem occurs", () => {
     const { volume, events } = bound();
     const full = { reason: 'DiskFull', message: 'No room.' };
     const told = [full, full, undefined, full].map(
@@ -192,7 +194,7 @@ describe('a bound claim', () => {
     expect([events(), steps()]).toEqual([[expect.stringMatching('^VolumeNotFound')], []]);
   });
 
-  it('does not resize a Volume that another claim is bound to as well', () => {
+  it('does not resize a Volume that another PVC is bound to as well', () => {
     const { pv, persistents, ask, steps } = bound();
     persistents.push({ ...pv, metadata: { ...pv.metadata, name: 'twin' } });
     ask('2Gi');
@@ -218,7 +220,7 @@ describe('data', () => {
     expect(steps()).toMatchObject([letGo]);
   });
 
-  it('with the policy Retain outlasts its claim and its PersistentVolume', () => {
+  it('with the policy Retain outlasts its PVC and its PersistentVolume', () => {
     const { pv, persistents, steps } = deleted();
     pv.spec.persistentVolumeReclaimPolicy = 'Retain';
     expect(steps()).toMatchObject([letGo]);
@@ -239,7 +241,7 @@ describe('data', () => {
 
   it.each<[string, (world: World) => unknown, object[]]>([
     ['is still Bound', ({ pv }) => (pv.status.phase = 'Bound'), []],
-    ['still has its claim', ({ pvcs, pvc }) => pvcs.push(pvc), []],
+    ['still has its PVC', ({ pvcs, pvc }) => pvcs.push(pvc), []],
     ['shares its handle', ({ persistents }) => persistents.push(twin('Available')), [letGo]],
     [
       'shares its handle with one that is deleted but Bound',
@@ -266,7 +268,7 @@ it.each<[string, (world: World) => unknown, string[]]>([
   ['has held data', ({ volume }) => (volume.status.created = true), []],
   ['is attached', ({ volume }) => (volume.spec.attachment = {}), []],
   ['has a PersistentVolume', ({ persistents, pv }) => persistents.push(pv), []],
-])('erases a Volume with no claim only if it is empty and unneeded: one that %s', (_, change, expected) => {
+])('erases a Volume with no PVC only if it is empty and unneeded: one that %s', (_, change, expected) => {
   const world = pending();
   world.pvcs.length = 0;
   world.volumes.push(world.volume);

@@ -16,9 +16,9 @@ import { bytesOf, classOf, referenceTo, volumeNameFor, WANTED_PROVISIONER } from
 import { quantityOf, requestedSizeOf, whyUnsupported } from './requests';
 import type { DurableStorage } from './storage';
 
-/** On a PersistentVolume: keeps it until its reclaim policy has been carried out. */
+/** Keeps a PersistentVolume until its reclaim policy has been carried out. */
 export const RECLAIM_FINALIZER = `${GROUP}/reclaim`;
-/** On a claim: the problem of its volume that an Event has told of. */
+/** An annotation on a PVC, with the last problem of its volume for which an Event was recorded. */
 const PROBLEM = `${GROUP}/volume-problem`;
 const RESIZE_PENDING = {
   type: 'FileSystemResizePending',
@@ -27,7 +27,7 @@ const RESIZE_PENDING = {
     'The volume has its new size. Its file system grows while a pod uses it, or else when a pod next mounts it.',
 };
 
-/** One write. A patch holds only if the object is still as it was read. */
+/** One write. A patch fails if the object has changed since it was read. */
 export type ProvisioningStep =
   | { do: 'create-volume'; spec: Pick<VolumeSpec, 'handle' | 'size' | 'claim'> }
   | { do: 'patch-volume'; volume: Volume; spec: Partial<VolumeSpec> }
@@ -42,10 +42,10 @@ export type ProvisioningStep =
       notice?: Notice;
     };
 
-/** The next write for each durable claim, PersistentVolume and Volume. */
+/** The next write for each durable PVC, PersistentVolume and Volume. */
 export function provisioningSteps(storage: DurableStorage): ProvisioningStep[] {
   const wanted = new Set(storage.pvcs.map(volumeNameFor));
-  // Its claim went before it had a PersistentVolume, or it was retained with nothing ever written.
+  // Either the PVC was deleted before it had a PV, or the volume was retained but never written to.
   const isAbandoned = ({ spec, status }: Volume): boolean =>
     !status.created &&
     !spec.attachment &&
@@ -87,7 +87,7 @@ function provision(
   if (!volume) return { do: 'create-volume', spec: { handle, size: size.bytes, claim: nameOf(pvc) } };
   const { capacity, refusal } = volume.status;
   if (capacity === undefined) return refusal ? refuse(refusal) : undefined;
-  const notice = { reason: 'ProvisioningSucceeded', message: `The durable volume ${handle} was made.` };
+  const notice = { reason: 'ProvisioningSucceeded', message: `The durable volume ${handle} was created.` };
   return {
     do: 'create-pv',
     pv: persistentVolumeFor(pvc, storageClass, capacity),
@@ -111,7 +111,7 @@ function stepOfBoundPvc(
   const requested = requestedSizeOf(pvc);
   const size = Math.max(capacity, 'bytes' in requested ? requested.bytes : 0);
   const named = nameOf(pvc);
-  // Of several claims that a tenant has bound to one handle, none is the volume's own.
+  // If a tenant has bound several PVCs to one handle, none of them sets the Volume's size or its PVC name.
   const isOnlyPvc =
     storage.persistentVolumesOf(spec.handle).filter((each) => each.status?.phase === 'Bound').length <= 1;
   const isRenamed = spec.claim?.namespace !== named.namespace || spec.claim.name !== named.name;
@@ -129,7 +129,7 @@ function stepOfBoundPvc(
   );
 }
 
-/** What an external resizer does once the volume is larger. The kubelet then has the file system grown. */
+/** Does what a CSI external resizer does once the volume is larger. The kubelet then grows the file system. */
 function resizeStep(
   pvc: PersistentVolumeClaim,
   pv: PersistentVolume,
@@ -154,7 +154,7 @@ function resizeStep(
   };
 }
 
-/** Data is erased only here, and only with the policy Delete. */
+/** Reclaims a PV. A volume's data is erased only here, and only under the reclaim policy Delete. */
 function stepOfPv(pv: PersistentVolume, storage: DurableStorage): ProvisioningStep | undefined {
   const handle = durableHandleOf(pv);
   if (handle === undefined) return undefined;
@@ -182,7 +182,7 @@ function stepOfPv(pv: PersistentVolume, storage: DurableStorage): ProvisioningSt
   return withFinalizers(finalizers.filter((each) => each !== RECLAIM_FINALIZER));
 }
 
-/** Keeps a message in an annotation, and tells of each new one by an Event. */
+/** Stores a message in an annotation of the PVC, and records an Event whenever the message changes. */
 function recordProblem(
   pvc: PersistentVolumeClaim,
   key: string,

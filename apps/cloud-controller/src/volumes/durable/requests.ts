@@ -4,18 +4,18 @@ import type { StorageClass } from 'kubernetes-types/storage/v1';
 
 const FS_TYPE_PARAMETERS = ['csi.storage.k8s.io/fstype', 'fsType', 'fstype'];
 
-/** The size of the volume that a claim asks for, or why none can have it. */
+/** The size that a PVC requests, rounded up, or why no durable volume can have that size. */
 export function requestedSizeOf({ spec }: PersistentVolumeClaim): { bytes: number } | { refusal: string } {
   const requested = spec?.resources?.requests?.['storage'] ?? '0';
   const bytes = isQuantity(requested) ? toUnits(requested) : Infinity;
   if (bytes > 0 && bytes <= DURABLE.maxBytes)
     return { bytes: Math.max(DURABLE.minBytes, Math.ceil(bytes / MEBIBYTE) * MEBIBYTE) };
   return {
-    refusal: `It asks for ${requested.slice(0, 64)}, and a durable volume's size must be more than 0 and at most ${formatBytes(DURABLE.maxBytes)}.`,
+    refusal: `The PersistentVolumeClaim requests ${requested.slice(0, 64)}, and a durable volume's size must be more than 0 and at most ${formatBytes(DURABLE.maxBytes)}.`,
   };
 }
 
-/** Why no durable volume is made for a claim, whatever its size. */
+/** Why a PVC can't get a durable volume, apart from its size. */
 export function whyUnsupported(
   { spec }: PersistentVolumeClaim,
   { parameters = {} }: StorageClass,
@@ -35,7 +35,7 @@ export function whyUnsupported(
   );
 }
 
-/** As the API server would write it. */
+/** Formats a size as the API server would. */
 export function quantityOf(bytes: number): string {
   return `${bytes / MEBIBYTE}Mi`;
 }

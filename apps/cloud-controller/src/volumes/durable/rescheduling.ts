@@ -3,16 +3,16 @@ import type { Tenant } from '@ebbtide/hosting';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { COMPONENT } from '../../settings';
 
-/** Has a pod that never started scheduled again, on the node to which its volume is attached. */
+/** Recreates a pod that never started, so that it is scheduled to the node to which its volume is attached. */
 export async function reschedule(tenant: Tenant, watched: Pod, attachedTo: string): Promise<void> {
   const { api } = tenant;
   const { namespace, name, uid } = watched.metadata ?? {};
   const pod = await api.get(Pods, { namespace, name });
-  // If it can't be made again, the kubelet's Event says why it waits.
+  // If the pod can't be recreated, the kubelet's Event says why it is waiting.
   if (!pod || pod.metadata?.uid !== uid || pod.status?.phase !== 'Pending' || !canRecreate(pod)) return;
   const notice = {
     reason: 'Rescheduled',
-    message: `It shares a volume that is attached to the node ${attachedTo}, so it is made anew to run there.`,
+    message: `The pod shares a volume that is attached to the node ${attachedTo}, so it is recreated to run there.`,
   };
   await recreatePod(api, pod, notice);
   await tenant.tell(COMPONENT, { apiVersion: 'v1', kind: 'Pod', namespace, name, uid }, notice);

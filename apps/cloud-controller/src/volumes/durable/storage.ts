@@ -4,7 +4,7 @@ import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/c
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { classOf } from '../steps';
 
-/** One tenant's storage objects, and its cluster's Volumes, with the ways from each to the others. */
+/** One tenant's PVCs, PVs and StorageClasses, and its Volume resources, with look-ups between them. */
 export class DurableStorage {
   private readonly pvcsByKey: Map<string, PersistentVolumeClaim>;
   private readonly pvsByName: Map<string | undefined, PersistentVolume>;
@@ -27,7 +27,7 @@ export class DurableStorage {
     return this.pvcsByKey.get(keyOf({ namespace, name }));
   }
 
-  /** Only one of this cluster's, whatever handle a tenant writes. */
+  /** Finds only this cluster's Volumes, whatever handle the tenant writes in a PV. */
   volume(handle: string | undefined): Volume | undefined {
     return this.volumesByHandle.get(handle);
   }
@@ -36,7 +36,7 @@ export class DurableStorage {
     return this.pvsByHandle.get(handle) ?? [];
   }
 
-  /** The durable PersistentVolume that a claim is bound to. */
+  /** The durable PersistentVolume that a PVC is bound to. */
   boundTo({ metadata, spec }: PersistentVolumeClaim): PersistentVolume | undefined {
     const named = this.pvsByName.get(spec?.volumeName ?? '');
     return durableHandleOf(named) !== undefined && named?.spec?.claimRef?.uid === metadata?.uid
