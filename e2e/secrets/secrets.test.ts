@@ -288,7 +288,9 @@ describe('with a secret in use', () => {
       ]);
       if (HAS_ESO) await untilSynced(cluster, 'db', password('sixth'));
       await stack.api.deleteCluster(cluster.name);
-      await cluster.untilCondition('VaultReady', { message: expect.stringContaining('its deletion ends') });
+      await cluster.untilCondition('VaultReady', {
+        message: expect.stringContaining('deletion will finish'),
+      });
     });
     await eventually(async () => expect(await cluster.hosted('clusters')).toEqual([]));
     expect(Object.keys((await vault.client().call<any>('GET', 'sys/mounts')).data)).not.toContain(

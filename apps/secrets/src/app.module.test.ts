@@ -10,7 +10,7 @@ const GLOBALS = [SecretsSettings, ServiceSettings, Clock, Log, Bus, KubeClient, 
 
 function compile(globals: unknown[]) {
   const providers = globals.map((provide: any) => ({ provide, useValue: {} }));
-  const root = { module: class Root {}, global: true, imports: [AppModule], providers, exports: providers };
+  const root = { module: AppModule, global: true, providers, exports: providers };
   return NestFactory.createApplicationContext(root, { preview: true, logger: false, abortOnError: false });
 }
 

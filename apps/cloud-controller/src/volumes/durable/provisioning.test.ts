@@ -84,9 +84,9 @@ describe('a new PVC', () => {
 
   it.each<[string, (world: World) => unknown]>([
     ['volumeMode Block', ({ pvc }) => (pvc.spec.volumeMode = 'Block')],
-    ['asks for 0,', ({ ask }) => ask('0')],
-    ['asks for 1025Gi', ({ ask }) => ask('1025Gi')],
-    ['asks for 1e102', ({ ask }) => ask('1e102')],
+    ['requests 0,', ({ ask }) => ask('0')],
+    ['requests 1025Gi', ({ ask }) => ask('1025Gi')],
+    ['requests 1e102', ({ ask }) => ask('1e102')],
     ['a dataSource', ({ pvc }) => (pvc.spec.dataSource = {})],
     ['a dataSource', ({ pvc }) => (pvc.spec.dataSourceRef = {})],
     ['a selector', ({ pvc }) => (pvc.spec.selector = {})],
