@@ -4,6 +4,8 @@
 services:
   gateway:
     resources: { requests: { cpu: 500m } }
+  control-plane:
+    resources: { requests: { cpu: 300m } }
   scaler:
     resources: { requests: { cpu: 200m } }
   node-market:

@@ -11,11 +11,7 @@ const ENTRY_POINTS = {
   ...Object.fromEntries(
     fs.globSync('apps/*/src/main.ts', { cwd: ROOT }).map((entry) => [entry.split('/')[1], [entry]]),
   ),
-  gateway: [
-    'apps/gateway/src/main.ts',
-    'apps/gateway/src/archive/archive-main.ts',
-    'apps/gateway/src/console/plan-worker.ts',
-  ],
+  gateway: ['apps/gateway/src/main.ts', 'apps/gateway/src/console/plan-worker.ts'],
   secrets: ['apps/secrets/src/main.ts', 'libs/programs/src/launcher.ts'],
   'local-stack': fs.globSync('libs/local-stack/src/programs/*.ts', { cwd: ROOT }),
   keeper: ['apps/keeper/src/main.ts', 'apps/keeper/src/check.ts'],

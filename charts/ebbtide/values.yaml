@@ -71,6 +71,9 @@ services:
   gateway:
     replicas: 2
     resources: { requests: { cpu: 100m, memory: 192Mi }, limits: { memory: 2Gi } }
+  control-plane:
+    replicas: 2
+    resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 2Gi } }
   scaler:
     replicas: 2
     resources: { requests: { cpu: 50m, memory: 128Mi }, limits: { memory: 2Gi } }
@@ -145,6 +148,8 @@ nats:
     url: ''
     # Has a key for each service, with the password of the user of that name.
     existingSecret: ''
+    # The user as which the control-plane service connects: gateway, or control-plane once NATS has such a user.
+    controlPlaneUser: gateway
     # Whether that Secret has a ca.crt too.
     privateCa: false
 

@@ -360,11 +360,11 @@ describe('settings', () => {
 
   it.each([
     [
-      'gateway',
+      'control-plane',
       { EBBTIDE_KUBE_APISERVER: '/absent/kube-apiserver' },
       /EBBTIDE_KUBE_APISERVER=.*a program that can be run/,
     ],
-    ['gateway', { EBBTIDE_STATE_DIR: 'state' }, /EBBTIDE_STATE_DIR="state" must be an absolute path/],
+    ['control-plane', { EBBTIDE_STATE_DIR: 'state' }, /EBBTIDE_STATE_DIR="state" must be an absolute path/],
     ['node-market', { EBBTIDE_MARKET_BIDDER_DIDS: 'bob' }, /EBBTIDE_MARKET_BIDDER_DIDS="bob".*did:plc/],
     ['cloud-controller', { EBBTIDE_NATS_URL: '' }, /EBBTIDE_NATS_URL is required/],
     ['cloud-controller', {}, /Can't listen on 127.0.0.1:\d+: another program uses it/],

@@ -3,11 +3,12 @@ import { afterAll, describe, expect, it } from '@jest/globals';
 import { clusterPath, homeNamespace } from '@ebbtide/sdk';
 import { TestCluster } from '../support/cluster';
 import { lane } from '../support/lanes';
-import { Person } from '../support/people';
+import { Person, takeVouchesBack } from '../support/people';
 import { eventually, start } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
+afterAll(() => takeVouchesBack(stack));
 const WHO_AM_I = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
 /** For CN=jane. Its key was thrown away. */
 const SIGNING_REQUEST = `-----BEGIN CERTIFICATE REQUEST-----

@@ -115,7 +115,7 @@ describe('a control plane in the process runtime', () => {
 
   it('is killed before etcd and the services if the host runs out of memory', () => {
     expect(processesOf(cluster).map(({ pid }) => scoreOf(pid))).toEqual([1_000, 1_000, 1_000, 1_000]);
-    for (const name of ['etcd', 'gateway'])
+    for (const name of ['etcd', 'gateway', 'control-plane'])
       expect(scoreOf(stack.folder.daemon(name).pid()!)).toBeLessThan(1_000);
   });
 

@@ -41,7 +41,7 @@ export function sleepScenarios(stack: Installation) {
     });
 
     it('holds a hundred requests for one start, and settles the revocation before it answers', async (cluster) => {
-      const log = stack.followLog('gateway');
+      const log = stack.followLog('control-plane');
       const { token } = cluster.access;
       const accounts = stack.http('GET', '/api/v1/namespaces/kube-system/serviceaccounts', { token });
       const answers = await Promise.all(

@@ -66,10 +66,12 @@ export function installationScenarios(hosted: Hosted) {
     "no service reaches the hosting cluster's other Secrets, or binds a role outside a home",
     async () => {
       const refused = (...args: string[]) => expect(hosted.hosting(...args)).rejects.toThrow(/forbidden/i);
-      for (const service of ['gateway', 'node-market', 'secrets']) {
+      for (const service of ['gateway', 'control-plane', 'node-market', 'secrets']) {
         await refused(as(service), 'get', 'secrets', '-A');
         await refused(as(service), 'get', 'secret', '-n', NAMESPACE, 'ebbtide-authorities');
       }
+      for (const name of ['ebbtide-store', 'backup-key'])
+        await refused(as('gateway'), 'get', 'secret', '-n', NAMESPACE, name);
       const bind = (namespace: string) =>
         hosted.hosting(
           as('gateway'),
@@ -98,15 +100,16 @@ export function installationScenarios(hosted: Hosted) {
     },
   );
 
-  it.concurrent("the gateway may delete PersistentVolumeClaims only in accounts' namespaces", async () => {
+  it.concurrent("control-plane may delete PersistentVolumeClaims only in accounts' namespaces", async () => {
     const mayDelete = (service: string, namespace: string) =>
       hosted.hosting(as(service), 'auth', 'can-i', 'delete', 'persistentvolumeclaims', '-n', namespace).then(
         () => true,
         () => false,
       );
     const home = homeNamespace(hosted.account);
-    expect(await mayDelete('gateway', home)).toBe(true);
-    expect(await mayDelete('gateway', NAMESPACE)).toBe(false);
+    expect(await mayDelete('control-plane', home)).toBe(true);
+    expect(await mayDelete('control-plane', NAMESPACE)).toBe(false);
+    expect(await mayDelete('gateway', home)).toBe(false);
     expect(await mayDelete('cloud-controller', home)).toBe(false);
   });
 

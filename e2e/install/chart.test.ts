@@ -96,7 +96,16 @@ describe('the chart', () => {
     }
   });
 
-  it('tells the gateway how to run volume servers', async () => {
+  it("gives etcd's credentials to the control-plane service alone", () => {
+    for (const objects of [minimal, external]) {
+      const holders = ofKind(objects, 'Deployment').filter((each) =>
+        /STORE_(PASSWORD|CA_KEY)|keys-store/.test(JSON.stringify(each)),
+      );
+      expect(holders.map(({ metadata }) => metadata.name)).toEqual(['ebbtide-control-plane']);
+    }
+  });
+
+  it('tells control-plane how to run volume servers', async () => {
     const podsIn = (objects: any[]) =>
       JSON.parse(ofKind(objects, 'ConfigMap').find(({ data }) => data['pods.json']).data['pods.json']);
     const { image } = ofKind(minimal, 'StatefulSet').find(
@@ -187,8 +196,10 @@ describe("the chart's network policies", () => {
       'outside gateway 8443',
       'outside gateway 8444',
       'gateway gateway 8445',
-      'gateway etcd 2379',
-      'gateway archive 8443',
+      'gateway control-plane 8080',
+      'control-plane etcd 2379',
+      'control-plane archive 8443',
+      'control-plane volume-server@a 8443',
     ],
     ...['secrets vault 8200', 'keeper vault 8200', 'keeper etcd 2379', 'etcd etcd 2380', 'nats nats 6222'],
     ...['control-plane@a etcd 2379', 'control-plane@a gateway 8445', 'control-plane@a outside 53'],
@@ -206,6 +217,9 @@ describe("the chart's network policies", () => {
       'outside gateway 9090',
       'outside control-plane@a 6443',
       'secrets gateway 8445',
+      'gateway etcd 2379',
+      'gateway archive 8443',
+      'control-plane@a control-plane 8080',
       'scaler etcd 2379',
       'scaler vault 8200',
     ],

@@ -19,10 +19,10 @@ const firstEnded = (cluster: TestCluster) =>
     return claims;
   });
 
-// Both nodes live out their minute at the same time.
+// Both nodes live out their two minutes at the same time.
 beforeAll(async () => {
   const create = (name: string) =>
-    TestCluster.create(stack, name, '--hold', '0', '--max-nodes', '1', '--node-lifetime', '1m');
+    TestCluster.create(stack, name, '--hold', '0', '--max-nodes', '1', '--node-lifetime', '2m');
   [free, guarded] = await Promise.all([create('free'), create('guarded')]);
   // A successor makes up for a budget of one, and not for a budget of two.
   await guarded.apply(budget('app', 'app', 2), deployment('app', 1));

@@ -72,7 +72,8 @@ export function installerScenarios(stack: Stack) {
       });
       for (const path of ['sys/auth', 'sys/policies/acl/ebbtide', 'sys/storage/raft/configuration'])
         await expect(service.read(path)).rejects.toMatchObject({ status: 403 });
-      expect(stack.environmentOf('gateway')).not.toHaveProperty('EBBTIDE_VAULT_TOKEN');
+      for (const name of ['VAULT_TOKEN', 'STORE_PASSWORD', 'STORE_CA_KEY'])
+        expect(stack.environmentOf('gateway')).not.toHaveProperty(`EBBTIDE_${name}`);
     });
 
     it('marks the ExternalSecrets that use a path when it is written, and no other', async (cluster) => {

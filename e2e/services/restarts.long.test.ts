@@ -106,6 +106,7 @@ describe('after a kill', () => {
       'bidder-1',
       'bidder-2',
       'cloud-controller',
+      'control-plane',
       'etcd',
       'gateway',
       'kube-apiserver',

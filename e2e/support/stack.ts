@@ -116,7 +116,6 @@ export class Stack extends Installation {
       EBBTIDE_CONSOLE_PORT: undefined,
       EBBTIDE_LB_SHARED_LISTEN: undefined,
       EBBTIDE_JOIN: `${this.account}/${runs}`,
-      EBBTIDE_STATE_DIR: join(this.dir, 'second-gateway'),
       EBBTIDE_LISTEN: `127.0.0.1:${main}`,
       EBBTIDE_TUNNEL_LISTEN: `127.0.0.1:${tunnel}`,
       EBBTIDE_EGRESS_LISTEN: `127.0.0.1:${egress}`,

@@ -65,7 +65,8 @@ async function guestOf(node: string) {
 }
 
 const signal = (name: string, pids: number[]) => asRoot('sh', '-c', `kill -${name} ${pids.join(' ')}`);
-const metrics = async () => (await fetch(`http://${stack.network.address('gateway-ops')}/metrics`)).text();
+const metrics = async () =>
+  (await fetch(`http://${stack.network.address('control-plane-ops')}/metrics`)).text();
 
 beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'faults', '--hold', '10m');

@@ -1,11 +1,11 @@
 import { startService } from '@ebbtide/service';
-import { GatewayModule } from './gateway.module';
-import { Listeners } from './listeners';
+import { AppModule } from './app.module';
+import { Listeners } from './listeners/listeners';
 import { GatewaySettings } from './settings';
 
 await startService({
   name: 'gateway',
-  module: GatewayModule,
+  module: AppModule,
   settings: GatewaySettings,
   commands: 'every-replica',
   listen: (app) => app.get(Listeners).open(app.getHttpAdapter().getInstance().routing),

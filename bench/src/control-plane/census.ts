@@ -6,7 +6,7 @@ import { inspect } from './inspect';
 import { anonymousOf, childrenOf, cpuMsOf, descriptorsOf, processesNaming, pssOf } from './processes';
 import type { Rig } from './rig';
 
-export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'];
+export const SERVICES = ['gateway', 'control-plane', 'scaler', 'node-market', 'cloud-controller', 'secrets'];
 const STORES = ['kube-apiserver', 'etcd'];
 const IDLE_MS = 10_000;
 /** Pools of connections and their idle timers come and go. One for each cluster would be a hundred times this. */

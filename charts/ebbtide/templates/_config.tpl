@@ -72,8 +72,9 @@ DRAIN_TIMEOUT: 20s
 NATS_URL: {{ include "ebbtide.natsUrl" $root }}
 {{- with $values.nats.external }}
 {{- if .url }}
-NATS_USER: {{ $name }}
-NATS_PASSWORD: { name: {{ quote .existingSecret }}, key: {{ $name }} }
+{{- $user := ternary (default "gateway" .controlPlaneUser) $name (eq $name "control-plane") }}
+NATS_USER: {{ $user }}
+NATS_PASSWORD: { name: {{ quote .existingSecret }}, key: {{ $user }} }
 NATS_CA_CERT: {{ if .privateCa }}/keys/nats/ca.crt{{ end }}
 {{- else }}
 NATS_CA_CERT: /keys/own/ca.crt
@@ -82,7 +83,7 @@ NATS_KEY: /keys/own/tls.key
 {{- end }}
 {{- end }}
 
-{{- if has $name (list "gateway" "secrets") }}
+{{- if has $name (list "gateway" "control-plane" "secrets") }}
 RUNTIME: kubernetes
 STATE_DIR: /tmp/state
 PODS: /etc/ebbtide/pods.json
@@ -92,7 +93,7 @@ PODS: /etc/ebbtide/pods.json
 SHAPES: {{ if $values.shapes }}/etc/ebbtide/shapes.json{{ end }}
 {{- end }}
 
-{{- if has $name (list "gateway" "node-market") }}
+{{- if has $name (list "gateway" "control-plane" "node-market") }}
 {{- if and (eq $values.admission "vouched") (not (or $values.operator $values.accountVouchers $values.trial.enabled)) }}
 {{- fail "admission can be vouched only with operator or accountVouchers." }}
 {{- end }}
@@ -120,28 +121,35 @@ LB_SHARED_ADDRESS: {{ if eq $name "cloud-controller" }}{{ .domain }}:{{ int .sha
 {{- end }}
 {{- end }}
 
+{{- if has $name (list "gateway" "control-plane") }}
+PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
+EGRESS_LISTEN: 0.0.0.0:8445
+EGRESS_ADDRESS: ebbtide-egress.{{ $namespace }}.svc:8445
+NODE_BUNDLES: /app/bundles
+STORE_ENDPOINT: {{ include "ebbtide.etcdUrl" $root }}
+AUDIT_POLICY: {{ if $values.auditPolicy }}/etc/ebbtide/audit-policy.json{{ end }}
+{{- end }}
+
+{{- if eq $name "control-plane" }}
+ARCHIVE_URL: https://ebbtide-archive.{{ $namespace }}.svc:8443
+ARCHIVE_TLS: /keys/own
+STORE_CA_CERT: /keys/store/ca.crt
+STORE_CA_KEY: /keys/store/ca.key
+STORE_PASSWORD: { name: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }}, key: password }
+BOOTSTRAP: {{ if $values.bootstrap }}/etc/ebbtide/bootstrap.json{{ end }}
+{{- end }}
+
 {{- if eq $name "gateway" }}
+CONTROL_PLANE_URL: https://ebbtide-control-plane.{{ $namespace }}.svc:8080
 ACCOUNTS: {{ join "," $values.accounts | quote }}
 ACCOUNT_VOUCHER_DIDS: {{ join "," $values.accountVouchers | quote }}
-PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
 TLS_CERT: /keys/public/tls.crt
 TLS_KEY: /keys/public/tls.key
 TLS_CA: {{ if include "ebbtide.hasPrivateCa" $root }}/keys/public/ca.crt{{ end }}
 TUNNEL_LISTEN: 0.0.0.0:8444
 TUNNEL_ADDRESS: "{{ $values.publicHost }}:{{ $values.expose.tunnelPort }}"
-EGRESS_LISTEN: 0.0.0.0:8445
-EGRESS_ADDRESS: ebbtide-egress.{{ $namespace }}.svc:8445
 REPLICA_ADDRESS: $(POD_IP):8445
 HOME_MANIFEST: /keys/home/home.yaml
-NODE_BUNDLES: /app/bundles
-ARCHIVE_URL: https://ebbtide-archive.{{ $namespace }}.svc:8443
-ARCHIVE_TLS: /keys/own
-STORE_ENDPOINT: {{ include "ebbtide.etcdUrl" $root }}
-STORE_CA_CERT: /keys/store/ca.crt
-STORE_CA_KEY: /keys/store/ca.key
-STORE_PASSWORD: { name: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }}, key: password }
-BOOTSTRAP: {{ if $values.bootstrap }}/etc/ebbtide/bootstrap.json{{ end }}
-AUDIT_POLICY: {{ if $values.auditPolicy }}/etc/ebbtide/audit-policy.json{{ end }}
 {{- end }}
 
 {{- if eq $name "node-market" }}
@@ -212,8 +220,9 @@ nats: { secretName: {{ quote $values.nats.external.existingSecret }}, items: [{ 
 {{- end }}
 {{- if eq $name "gateway" }}
 public: { secretName: {{ default "ebbtide-public-tls" $values.tls.existingSecret | quote }} }
-store: { secretName: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }} }
 home: { secretName: ebbtide-home }
+{{- else if eq $name "control-plane" }}
+store: { secretName: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }} }
 {{- end }}
 {{- if and (eq $name "secrets") $values.vault.external.privateCa }}
 vault: { secretName: {{ quote $values.vault.external.existingSecret }} }

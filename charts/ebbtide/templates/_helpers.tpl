@@ -133,3 +133,9 @@ https://{{ .Values.publicHost }}{{ if ne (int .Values.expose.port) 443 }}:{{ .Va
 {{- define "ebbtide.privateRanges" -}}
 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10
 {{- end }}
+
+{{/* The value `services`. `helm upgrade --reuse-values` does not add the defaults of a service that is new. */}}
+{{- define "ebbtide.services" -}}
+{{- $default := "{ replicas: 2, resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 2Gi } } }" | fromYaml -}}
+{{ mergeOverwrite (dict "control-plane" $default) .Values.services | toJson }}
+{{- end }}

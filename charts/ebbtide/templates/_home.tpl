@@ -1,6 +1,6 @@
 {{/* What the gateway applies to each account's namespace. */}}
 {{- define "ebbtide.home" -}}
-{{- range $name, $_ := .Values.services }}
+{{- range $name, $_ := (include "ebbtide.services" . | fromJson) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -24,7 +24,7 @@ spec:
   ingress:
     - ports: [{ port: 6443 }]
       from:
-        - {{ include "ebbtide.peer" (prepend (keys $.Values.services | sortAlpha) $) }}
+        - {{ include "ebbtide.peer" (prepend (keys (include "ebbtide.services" $ | fromJson) | sortAlpha) $) }}
         - podSelector: { matchLabels: { ebbtide.dev/purpose: external-secrets } }
   egress:
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
@@ -32,7 +32,7 @@ spec:
     - {{ include "ebbtide.egressTo" (list $ "etcd" (include "ebbtide.etcdUrl" $)) }}
   {{- else if eq $purpose "volume-server" }}
   ingress:
-    - { ports: [{ port: 8443 }], from: [{{ include "ebbtide.peer" (list $ "gateway") }}] }
+    - { ports: [{ port: 8443 }], from: [{{ include "ebbtide.peer" (list $ "control-plane" "gateway") }}] }
   {{- else }}
   egress:
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]

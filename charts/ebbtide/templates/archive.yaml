@@ -27,7 +27,7 @@ spec:
       containers:
         - name: archive
           {{- include "ebbtide.image" (list . "services") | nindent 10 }}
-          args: [/app/gateway/archive-main.js, /data, /keys, "8443"]
+          args: [/app/archive/main.js, /data, /keys, "8443"]
           ports: [{ name: https, containerPort: 8443 }]
           readinessProbe: { tcpSocket: { port: https }, periodSeconds: 2 }
           resources: {{ toJson .Values.archive.resources }}

@@ -13,6 +13,9 @@ gateway:
       {{- end }}
   - ports: [{ port: 8445 }]
     from: [{{ include "ebbtide.peer" (list . "gateway") }}, {{ include "ebbtide.homePeer" "control-plane" }}]
+control-plane:
+  - {{ $ops }}
+  - { ports: [{ port: 8080 }], from: [{{ include "ebbtide.peer" (list . "gateway") }}] }
 node-market:
   - {{ $ops }}
   - { ports: [{ port: 8080 }], from: [{{ include "ebbtide.peer" (list . "trial") }}] }
@@ -20,16 +23,16 @@ node-market:
 {{ . }}: [{{ $ops }}]
 {{- end }}
 archive:
-  - { ports: [{ port: 8443 }], from: [{{ include "ebbtide.peer" (list . "gateway") }}] }
+  - { ports: [{ port: 8443 }], from: [{{ include "ebbtide.peer" (list . "control-plane") }}] }
 {{- if not .Values.nats.external.url }}
 nats:
-  - { ports: [{ port: 4222 }], from: [{{ include "ebbtide.peer" (prepend (keys .Values.services | sortAlpha) .) }}] }
+  - { ports: [{ port: 4222 }], from: [{{ include "ebbtide.peer" (prepend (keys (include "ebbtide.services" . | fromJson) | sortAlpha) .) }}] }
   - { ports: [{ port: 6222 }], from: [{{ include "ebbtide.peer" (list . "nats") }}] }
 {{- end }}
 {{- if not .Values.etcd.external.url }}
 etcd:
   - ports: [{ port: 2379 }]
-    from: [{{ include "ebbtide.peer" (list . "gateway" "keeper") }}, {{ include "ebbtide.homePeer" "control-plane" }}]
+    from: [{{ include "ebbtide.peer" (list . "control-plane" "keeper") }}, {{ include "ebbtide.homePeer" "control-plane" }}]
   - { ports: [{ port: 2380 }], from: [{{ include "ebbtide.peer" (list . "etcd") }}] }
   - { ports: [{ port: 2381 }], from: [{ namespaceSelector: {} }] }
 {{- end }}

@@ -20,7 +20,7 @@ rules:
     resources: [clusterroles]
     verbs: [bind]
     resourceNames:
-      {{- range $other, $_ := $.Values.services }}
+      {{- range $other, $_ := (include "ebbtide.services" $ | fromJson) }}
       - ebbtide-{{ $other }}-home
       {{- end }}
   {{- end }}

@@ -1,4 +1,4 @@
-{{- range $name, $service := .Values.services }}
+{{- range $name, $service := (include "ebbtide.services" . | fromJson) }}
 {{- $context := list $ $name }}
 {{- $isGateway := eq $name "gateway" }}
 {{- $keys := include "ebbtide.keys" $context | fromYaml }}
@@ -25,9 +25,10 @@ spec:
       {{- include "ebbtide.podDefaults" $context | nindent 6 }}
       containers:
         - name: {{ $name }}
-          {{- include "ebbtide.image" (list $ (ternary "gateway" "services" $isGateway)) | nindent 10 }}
+          {{- /* Both offer the Kubernetes versions whose node bundles are in the gateway's image. */}}
+          {{- include "ebbtide.image" (list $ (ternary "gateway" "services" (has $name (list "gateway" "control-plane")))) | nindent 10 }}
           {{- /* The front and the planner allocate much. Optimising for size would cost a request 40% more CPU. */}}
-          {{- $flags := dict "gateway" "--max-semi-space-size=8, --memory-saver-mode" "scaler" "--max-semi-space-size=8" }}
+          {{- $flags := dict "gateway" "--max-semi-space-size=8, --memory-saver-mode" "control-plane" "--max-semi-space-size=8, --memory-saver-mode" "scaler" "--max-semi-space-size=8" }}
           args: [{{ get $flags $name | default "--optimize-for-size" }}, /app/{{ $name }}/main.js]
           env:
             {{- /* Each thread's own arena would keep what that thread has freed. */}}
@@ -52,10 +53,10 @@ spec:
           startupProbe: { httpGet: { port: ops, path: /healthz }, periodSeconds: 1, failureThreshold: 180 }
           livenessProbe: { httpGet: { port: ops, path: /healthz }, timeoutSeconds: 5, failureThreshold: 6 }
           readinessProbe:
-            httpGet: { port: ops, path: "/readyz{{ if $isGateway }}?serving{{ end }}" }
+            httpGet: { port: ops, path: "/readyz{{ if has $name (list "gateway" "control-plane") }}?serving{{ end }}" }
             periodSeconds: 2
             timeoutSeconds: 5
-          {{- if $isGateway }}
+          {{- if has $name (list "gateway" "control-plane") }}
           {{- /* Until every node has stopped sending it new connections. */}}
           lifecycle: { preStop: { sleep: { seconds: 3 } } }
           {{- end }}
@@ -110,6 +111,15 @@ spec:
   selector:
     {{- include "ebbtide.selector" (list . "gateway") | nindent 4 }}
   ports: [{ name: egress, port: 8445, targetPort: egress }]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ebbtide.metadata" (list . "control-plane") | nindent 2 }}
+spec:
+  selector:
+    {{- include "ebbtide.selector" (list . "control-plane") | nindent 4 }}
+  ports: [{ name: https, port: 8080, targetPort: http }]
 ---
 {{- /* By the addresses of these pods, secrets finds out whether NetworkPolicies are enforced. */}}
 apiVersion: v1

@@ -39,6 +39,8 @@ const OFFSETS = {
   'secrets-ops': 19,
   'shared-load-balancers': 20,
   console: 21,
+  'control-plane': 22,
+  'control-plane-ops': 23,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;

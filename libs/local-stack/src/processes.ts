@@ -54,7 +54,7 @@ export class StackProcesses {
       `--initial-cluster=default=${peer}`,
       ...tls(''),
       ...tls('peer-'),
-      // The gateway compacts too, but only while it runs a cluster here.
+      // The control-plane service compacts too, but only while it runs a cluster here.
       '--auto-compaction-retention=10m',
       // The most that etcd advises. The default of 2 GiB is too little for 10,000 clusters.
       `--quota-backend-bytes=${8 * 2 ** 30}`,
@@ -164,6 +164,7 @@ export class StackProcesses {
       EBBTIDE_NATS_TOKEN: this.record.secrets.nats,
       EBBTIDE_HOST_KUBECONFIG: folder.run('host.kubeconfig'),
       EBBTIDE_NAMESPACE: 'ebbtide-system',
+      EBBTIDE_CONTROL_PLANE_URL: `https://${network.address('control-plane')}`,
       EBBTIDE_EGRESS_LISTEN: network.address('egress'),
       EBBTIDE_NODE_BUNDLE: nodeBundle,
       ...(versionsDir && { EBBTIDE_KUBE_VERSIONS_DIR: versionsDir }),
@@ -224,6 +225,10 @@ export class StackProcesses {
     };
     if (name === 'gateway' && settings['EBBTIDE_LISTEN']) env['EBBTIDE_LISTEN'] = settings['EBBTIDE_LISTEN'];
     if (name !== 'secrets') delete env['EBBTIDE_VAULT_TOKEN'];
+    if (name !== 'control-plane') {
+      delete env['EBBTIDE_STORE_PASSWORD'];
+      delete env['EBBTIDE_STORE_CA_KEY'];
+    }
     // On a host with much memory, V8 lets the space for new objects alone grow to over 100 MiB.
     const args = ['--max-semi-space-size=8', builtProgram(name)];
     return this.process(name, this.network.port(name), process.execPath, args, env);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkFence } from '@ebbtide/concurrency';
-import { Bus, connectionOptions, messageOf, type BusOptions } from '@ebbtide/sdk';
+import { Bus, connectionOptions, messageOf, SERVICES, type BusOptions } from '@ebbtide/sdk';
 import { ServerNats } from '@nestjs/microservices';
 import { envelopeReader } from './envelope';
 import type { Health } from './health';
@@ -21,7 +21,8 @@ function accessOf(name: string, settings: ServiceSettings): BusOptions {
   return {
     url,
     name,
-    inboxPrefix: inboxOf(name),
+    // A service may connect as another service's user, whose permissions cover only that one's inbox.
+    inboxPrefix: inboxOf(SERVICES.find((service) => service === settings.natsUser) ?? name),
     token: settings.natsToken,
     user: settings.natsUser,
     password: settings.natsPassword,

@@ -26,6 +26,8 @@ export interface ServiceDefinition<S extends ServiceSettings> {
   commands: 'every-replica' | 'leader';
   /** Opens the service's own listeners instead of plain HTTP on `EBBTIDE_LISTEN`. Returns a function that drains them. */
   listen?: (app: NestFastifyApplication) => Promise<() => Promise<unknown>>;
+  /** Awaited before a replica that manages all clusters asks for its Lease. */
+  beforeLeading?: (api: KubeClient, namespace: string) => Promise<void>;
 }
 
 const LEASE_CHECK_MS = 1_000;
@@ -93,6 +95,7 @@ class Service<S extends ServiceSettings> {
     if (health.stage === 'starting') health.stage = 'serving';
     log.info({}, 'Started');
 
+    if (settings.join === 'all') await definition.beforeLeading?.(api, settings.namespace);
     leadership.campaign(api, () => {
       log.error({}, 'Another replica has taken the Lease, so this one exits and will restart as a standby');
       void this.stop(1);

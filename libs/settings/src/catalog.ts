@@ -91,7 +91,11 @@ const ATPROTO = {
 
 const GATEWAY = {
   ...DOOR,
-  publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
+  controlPlaneUrl: required(
+    'CONTROL_PLANE_URL',
+    is.origin('https'),
+    'Where the control-plane service listens',
+  ),
   tlsCert: required(
     'TLS_CERT',
     is.pemPath,
@@ -126,13 +130,6 @@ const GATEWAY = {
   ),
   lbBind: preset('LB_BIND', is.host, '0.0.0.0', 'The address on which `LB_PORTS` are opened'),
   lbSharedListen: optional('LB_SHARED_LISTEN', is.address, 'The port that load balancers share by host name'),
-  egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
-  egressAddress: optional(
-    'EGRESS_ADDRESS',
-    is.address,
-    'The `host:port` at which they dial it',
-    '`EGRESS_LISTEN`',
-  ),
   replicaAddress: optional(
     'REPLICA_ADDRESS',
     is.address,
@@ -143,17 +140,22 @@ const GATEWAY = {
     readBootstrap,
     "A manifest that is applied to each account's home namespace",
   ),
+};
+
+const CLUSTERS = {
+  publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
+  egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
+  egressAddress: optional(
+    'EGRESS_ADDRESS',
+    is.address,
+    'The `host:port` at which they dial it',
+    '`EGRESS_LISTEN`',
+  ),
   advertiseAddress: preset(
     'MARKET_ADVERTISE_ADDRESS',
     is.endpointAddress,
     '10.126.0.1',
     "The API server's address on each guest's loopback interface",
-  ),
-  bootstrap: shipped(
-    'BOOTSTRAP',
-    readBootstrap,
-    DEFAULT_BOOTSTRAP,
-    'A manifest that is applied to each cluster',
   ),
   auditPolicy: optional(
     'AUDIT_POLICY',
@@ -166,6 +168,37 @@ const GATEWAY = {
     '10m',
     'How long an unused cluster that sets no time stays awake: `1s` or more, or `never`',
   ),
+  storeEndpoint: required(
+    'STORE_ENDPOINT',
+    is.origin('https'),
+    'The etcd for new clusters. Changing it moves none',
+  ),
+};
+
+const CLUSTERS_PROCESSES = ofRuntime('process', {
+  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
+  kubeVersionsDir: optional(
+    'KUBE_VERSIONS_DIR',
+    versionsFolder,
+    'A folder with those four files for each other minor',
+  ),
+});
+
+const CLUSTERS_PODS = ofRuntime('kubernetes', {
+  nodeBundles: required(
+    'NODE_BUNDLES',
+    bundlesFolder,
+    'A folder with a `<minor>.tgz` for guests of each minor',
+  ),
+});
+
+const CONTROL_PLANE = {
+  bootstrap: shipped(
+    'BOOTSTRAP',
+    readBootstrap,
+    DEFAULT_BOOTSTRAP,
+    'A manifest that is applied to each cluster',
+  ),
   wakeConcurrency: optional(
     'WAKE_CONCURRENCY',
     is.whole(1, 1_000),
@@ -177,11 +210,6 @@ const GATEWAY = {
     is.whole(5, 1_000),
     '150',
     '`GOGC` of API servers: 5 to 1000. Less [takes less memory and wakes later](performance.md#control-plane)',
-  ),
-  storeEndpoint: required(
-    'STORE_ENDPOINT',
-    is.origin('https'),
-    'The etcd for new clusters. Changing it moves none',
   ),
   storeCaCert: required(
     'STORE_CA_CERT',
@@ -202,7 +230,6 @@ const GATEWAY = {
     '32Mi',
     "How many bytes a second a cluster's lists [may read from etcd](storage.md#reads): `1Mi` to `1Ti`",
   ),
-
   backupEveryMs: preset(
     'BACKUP_EVERY',
     is.backupInterval,
@@ -244,7 +271,7 @@ const CLOUD_CONTROLLER = {
   ),
 };
 
-const GATEWAY_PROCESSES = ofRuntime('process', {
+const CONTROL_PLANE_PROCESSES = ofRuntime('process', {
   controlPlanePorts: required(
     'CONTROL_PLANE_PORTS',
     is.portRange,
@@ -270,12 +297,6 @@ const GATEWAY_PROCESSES = ofRuntime('process', {
   kubeApiserver: required('KUBE_APISERVER', is.program, 'The program, of Kubernetes 1.34'),
   kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program, 'The program, of Kubernetes 1.34'),
   kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The program, of Kubernetes 1.34'),
-  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
-  kubeVersionsDir: optional(
-    'KUBE_VERSIONS_DIR',
-    versionsFolder,
-    'A folder with those four files for each other minor',
-  ),
   backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
   diskReserve: optional(
     'DISK_RESERVE',
@@ -285,12 +306,7 @@ const GATEWAY_PROCESSES = ofRuntime('process', {
   ),
 });
 
-const GATEWAY_PODS = ofRuntime('kubernetes', {
-  nodeBundles: required(
-    'NODE_BUNDLES',
-    bundlesFolder,
-    'A folder with a `<minor>.tgz` for guests of each minor',
-  ),
+const CONTROL_PLANE_PODS = ofRuntime('kubernetes', {
   archiveUrl: required(
     'ARCHIVE_URL',
     is.origin('https'),
@@ -483,16 +499,24 @@ export const SECTIONS: {
   runtime?: string;
   settings: Record<string, Setting<unknown>>;
 }[] = [
-  { services: ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'], settings: EVERY_SERVICE },
+  {
+    services: ['gateway', 'control-plane', 'scaler', 'node-market', 'cloud-controller', 'secrets'],
+    settings: EVERY_SERVICE,
+  },
   { services: ['gateway'], settings: GATEWAY },
-  { services: ['gateway'], runtime: 'process', settings: GATEWAY_PROCESSES },
-  { services: ['gateway'], runtime: 'kubernetes', settings: GATEWAY_PODS },
-  { services: ['gateway', 'node-market'], settings: { ...ATPROTO, ...ACCOUNTS } },
+  { services: ['gateway', 'control-plane'], settings: CLUSTERS },
+  { services: ['gateway', 'control-plane'], runtime: 'process', settings: CLUSTERS_PROCESSES },
+  { services: ['gateway', 'control-plane'], runtime: 'kubernetes', settings: CLUSTERS_PODS },
+  { services: ['control-plane'], settings: CONTROL_PLANE },
+  { services: ['control-plane'], runtime: 'process', settings: CONTROL_PLANE_PROCESSES },
+  { services: ['control-plane'], runtime: 'kubernetes', settings: CONTROL_PLANE_PODS },
+  { services: ['gateway', 'node-market'], settings: ATPROTO },
+  { services: ['gateway', 'control-plane', 'node-market'], settings: ACCOUNTS },
   { services: ['gateway', 'cloud-controller'], settings: LB_PORTS },
   { services: ['cloud-controller'], settings: CLOUD_CONTROLLER },
-  { services: ['gateway', 'secrets'], settings: STATE },
-  { services: ['gateway', 'secrets'], runtime: 'process', settings: PROCESSES },
-  { services: ['gateway', 'secrets'], runtime: 'kubernetes', settings: PODS },
+  { services: ['gateway', 'control-plane', 'secrets'], settings: STATE },
+  { services: ['control-plane', 'secrets'], runtime: 'process', settings: PROCESSES },
+  { services: ['gateway', 'control-plane', 'secrets'], runtime: 'kubernetes', settings: PODS },
   { services: ['secrets'], settings: SECRETS },
   { services: ['secrets'], runtime: 'process', settings: SECRETS_PROCESSES },
   { services: ['secrets'], runtime: 'kubernetes', settings: SECRETS_PODS },
@@ -507,8 +531,12 @@ export const SECTIONS: {
 export const CATALOG = {
   ...EVERY_SERVICE,
   ...GATEWAY,
-  ...GATEWAY_PROCESSES,
-  ...GATEWAY_PODS,
+  ...CLUSTERS,
+  ...CLUSTERS_PROCESSES,
+  ...CLUSTERS_PODS,
+  ...CONTROL_PLANE,
+  ...CONTROL_PLANE_PROCESSES,
+  ...CONTROL_PLANE_PODS,
   ...ATPROTO,
   ...ACCOUNTS,
   ...LB_PORTS,

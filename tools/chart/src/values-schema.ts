@@ -27,6 +27,7 @@ const texts = z.record(z.string(), z.string());
 const quantity = z.union([z.number().min(0), like('\\d+(\\.\\d+)?([KMGTPE]i|[mkMGTPE])?')]);
 const amounts = z.partialRecord(z.enum(['cpu', 'memory', 'ephemeral-storage']), quantity);
 const resources = fields({ requests: amounts, limits: amounts }).partial();
+const service = fields({ replicas: z.int().min(1).max(100), resources });
 const storage = fields({ size: like('[1-9]\\d*[MGT]i'), storageClass: objectName });
 const placement = {
   nodeSelector: texts,
@@ -102,7 +103,11 @@ const values = fields({
     sharedPort: port,
   }),
   tls: fields({ existingSecret: objectName, privateCa: z.boolean() }),
-  services: each(SERVICES, fields({ replicas: z.int().min(1).max(100), resources })),
+  // `helm upgrade --reuse-values` adds no values for a service that is new.
+  services: fields({
+    ...Object.fromEntries(SERVICES.map((name) => [name, service])),
+    'control-plane': service.partial().optional(),
+  }),
   placement: fields({ ...placement, podAnnotations: texts }),
   controlPlanes: fields({
     registry: like(IMAGE),
@@ -137,6 +142,7 @@ const values = fields({
     external: fields({
       url: orEmpty(origin('nats|tls')),
       existingSecret: objectName,
+      controlPlaneUser: z.enum(['gateway', 'control-plane']).optional(),
       privateCa: z.boolean(),
     }),
   }),

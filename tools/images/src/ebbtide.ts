@@ -72,7 +72,9 @@ export async function buildImages({
     'app/package.json': { text: '{"type":"module"}\n' },
     'app/LICENSE': { from: join(root, 'LICENSE') },
   });
-  const others = SERVICES.filter((name) => name !== 'gateway').map((name) => `${name}/main`);
+  const others = SERVICES.filter((name) => name !== 'gateway' && name !== 'control-plane').map(
+    (name) => `${name}/main`,
+  );
   const layersOf: Record<ImageName, () => Promise<Layer>[]> = {
     services: () => [
       volumeServerSystem().then((contents) => ensureLayer(cache, contents)),
@@ -82,7 +84,7 @@ export async function buildImages({
           ...others,
           'keeper/main',
           'keeper/check',
-          'gateway/archive-main',
+          'archive/main',
           'volume-server/main',
           'etcd-proxy/main',
         ),
@@ -90,7 +92,10 @@ export async function buildImages({
     ],
     gateway: () => [
       bundles(root, olderMinors).then((contents) => ensureLayer(cache, contents, { compress: false })),
-      ensureLayer(cache, { ...built('gateway/main', 'gateway/plan-worker'), ...copied(...consoleFiles) }),
+      ensureLayer(cache, {
+        ...built('gateway/main', 'control-plane/main', 'gateway/plan-worker'),
+        ...copied(...consoleFiles),
+      }),
     ],
     trial: () => [
       bidderSystem(cache).then((contents) => ensureLayer(cache, contents)),

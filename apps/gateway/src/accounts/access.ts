@@ -2,7 +2,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import type { Person } from '../keys/tokens';
+import type { Person } from './tokens';
 import { Door } from './door';
 
 /** Another replica may have made what so fresh a token names, and clients do not try again after a refusal. */

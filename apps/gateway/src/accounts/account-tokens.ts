@@ -1,8 +1,7 @@
+import { AccountChanges, randomId } from '@ebbtide/clusters';
 import { EbbtideError, MAX_TOKENS, parseDuration, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { randomId } from '../clusters/random-id';
-import { Tokens } from '../keys/tokens';
-import { AccountChanges } from './account-changes';
+import { Tokens } from './tokens';
 
 const USUAL_MS = 90 * 86_400_000;
 

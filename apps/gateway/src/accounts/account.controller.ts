@@ -1,4 +1,5 @@
 import { accountSecret } from '@ebbtide/authorization';
+import { AccountChanges } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import {
   Accounts,
@@ -14,13 +15,12 @@ import {
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, Put, Query, UseGuards } from '@nestjs/common';
-import type { Person } from '../keys/tokens';
 import { Meter } from '../metering/meter';
 import { GatewaySettings } from '../settings';
-import { AccountChanges } from './account-changes';
 import { AccountTokens, standingTokens } from './account-tokens';
 import { Account, AccountGuard, Admits, Caller } from './account.guard';
 import { AccountReports } from './reports';
+import type { Person } from './tokens';
 
 /** What an account can do with itself. */
 @Controller('v1')

@@ -1,39 +1,55 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ifAbsent, KubeError, Namespaces, pathOf } from '@ebbtide/controller-kit';
+import { createControlPlaneLease, isForbidden } from '@ebbtide/clusters';
+import { atStart, ifAbsent, Namespaces, pathOf, watch } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, homeNamespace, isDeleting, LABELS } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
+import { applyManifest } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
-import { applyManifest } from '../tenant/manifest';
 
 /** The manifest's bindings give us the right to apply the rest of it, a moment later. */
 const BINDING_LAG_MS = 5_000;
+/** The key that stands for every namespace. */
+const ALL = '*';
 const POD_SECURITY = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 
 /** Accounts' namespaces in the hosting cluster, each with the operator's manifest in it. */
 @Injectable()
-export class Homes implements OnLeading {
+export class Homes {
+  private hasAppliedAll = false;
   private readonly furnished = new Map<string, Promise<void>>();
 
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
-  ) {}
-
-  /** The manifest may have changed since the last leader. One home at a time, since there may be thousands. */
-  onLeading(): void {
-    const { hosting } = this;
-    if (!this.settings.homeManifest || !hosting.runs(undefined)) return;
-    const queue = hosting.leadership.queue('homes', async () => {
-      const { items } = await hosting.api.list(Namespaces, { labelSelector: `${LABELS.purpose}=home` });
-      const failures: unknown[] = [];
-      for (const home of items.filter((each) => !isDeleting(each)))
-        await this.furnish(home.metadata?.name ?? '').catch((error: unknown) => failures.push(error));
-      if (failures.length > 0) throw failures[0];
-      return undefined;
+  ) {
+    if (!hosting.runs(undefined)) return;
+    hosting.leadership.controller({
+      name: 'homes',
+      // The manifest may have changed since the last leader.
+      for: atStart(() => ALL),
+      // A Cluster may have been created or restored by the operator, in a namespace that no sign-in has prepared.
+      watches: [
+        watch(
+          hosting.clusters,
+          ({ metadata }, { previous }) => this.hasAppliedAll && !previous && metadata.namespace,
+        ),
+      ],
+      reconcile: async (key) => void (await (key === ALL ? this.applyAll() : this.furnish(key))),
     });
-    queue.add('all');
+  }
+
+  /** One namespace at a time, since there may be thousands. */
+  private async applyAll(): Promise<void> {
+    const { api, namespace } = this.hosting;
+    const selection = { labelSelector: `${LABELS.purpose}=home` };
+    const homes = this.settings.homeManifest ? (await api.list(Namespaces, selection)).items : [];
+    const failures: unknown[] = [];
+    for (const home of homes.filter((each) => !isDeleting(each)))
+      await this.furnish(home.metadata?.name ?? '').catch((error: unknown) => failures.push(error));
+    this.hasAppliedAll = true;
+    await createControlPlaneLease(api, namespace);
+    if (failures.length > 0) throw failures[0];
   }
 
   async open(account: string): Promise<void> {
@@ -56,14 +72,6 @@ export class Homes implements OnLeading {
       });
     this.furnished.set(namespace, work);
     return work;
-  }
-
-  /** A home that is being deleted loses our bindings first, and then all that we would have removed. */
-  async clear(namespace: string, remove: () => Promise<unknown>): Promise<void> {
-    await remove().catch(async (error: unknown) => {
-      const home = isForbidden(error) && (await this.hosting.api.get(Namespaces, { name: namespace }));
-      if (!home || !isDeleting(home)) throw error;
-    });
   }
 
   async stands(name: string): Promise<boolean> {
@@ -98,8 +106,4 @@ export class Homes implements OnLeading {
       }
     }
   }
-}
-
-function isForbidden(error: unknown): boolean {
-  return error instanceof KubeError && error.status === 403;
 }

@@ -1,10 +1,9 @@
+import { AccountChanges, isKeptRestrictions } from '@ebbtide/clusters';
 import { WatchedAccounts } from '@ebbtide/hosting';
 import { AccountUpdate, EbbtideError, PersonName, type AccountReport } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Param, Patch, UseGuards } from '@nestjs/common';
-import { AccountChanges } from './account-changes';
 import { Account, AccountGuard, Admits } from './account.guard';
-import { isKeptRestrictions } from './kept-restrictions';
 import { People } from './people';
 import { AccountReports } from './reports';
 

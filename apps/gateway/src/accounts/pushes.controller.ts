@@ -1,7 +1,7 @@
 import { Bus } from '@ebbtide/sdk';
 import { Body, Controller, Headers, Param, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { MarketRate } from '../quotas/rates';
+import { MarketRate } from '../rate-limits/rates';
 
 /** Lets bidders reach node-market at the gateway's public address. */
 @Controller('xrpc')

@@ -1,4 +1,5 @@
 import { accountSecret, stateOf } from '@ebbtide/authorization';
+import { WatchedVolumes } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { AGENT_OF, MarketReader, principalsOf } from '@ebbtide/market';
 import {
@@ -11,7 +12,6 @@ import {
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
-import { WatchedVolumes } from '../volumes/watched-volumes';
 
 /** How an account stands, here and on the market. */
 @Injectable()

@@ -11,7 +11,7 @@ import {
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Post, Req, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { SignInRate } from '../quotas/rates';
+import { SignInRate } from '../rate-limits/rates';
 import { SignIns } from './sign-ins';
 
 /** The ways in. None needs a token. */

@@ -14,6 +14,7 @@ import {
   type PendingLogin,
   type SignIn,
 } from '@ebbtide/authorization';
+import { AccountChanges, randomId } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import {
   generateAttestationKey,
@@ -36,10 +37,8 @@ import {
 } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { randomId } from '../clusters/random-id';
-import { Rates } from '../quotas/rates';
+import { Rates } from '../rate-limits/rates';
 import { GatewaySettings } from '../settings';
-import { AccountChanges } from './account-changes';
 import { AccountTokens } from './account-tokens';
 import { Door } from './door';
 import { Homes } from './homes';

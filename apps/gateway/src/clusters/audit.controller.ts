@@ -1,11 +1,11 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import { AUDIT_TAIL, AuditQuery, ClusterName, EbbtideError } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Controller, Get, Query, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
-import { Archive } from '../archive/archive';
+import { ControlPlaneClient } from '../control-plane/control-plane-client';
 import { GatewaySettings } from '../settings';
-import { OwnedClusters } from './owned-clusters';
 import { Named } from './parameters';
 
 @Controller('v1/clusters/:name/audit')
@@ -14,7 +14,7 @@ export class AuditController {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly clusters: OwnedClusters,
-    private readonly archive: Archive,
+    private readonly controlPlane: ControlPlaneClient,
   ) {}
 
   /** The newest events of the audit log. @produces application/x-ndjson */
@@ -31,7 +31,9 @@ export class AuditController {
         'conflict',
         'No cluster has an audit log: the operator has set no EBBTIDE_AUDIT_POLICY.',
       );
-    const lines = await this.archive.auditLog(spec.id, Number(tail ?? AUDIT_TAIL.usual));
+    const lines = await this.controlPlane.call<string[]>(
+      `clusters/${spec.id}/audit?lines=${Number(tail ?? AUDIT_TAIL.usual)}`,
+    );
     const body = lines.filter(isWhole).map((line) => `${line}\n`);
     await reply.type('application/x-ndjson').send(body.join(''));
   }

@@ -3,7 +3,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { refOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Access } from '../accounts/access';
-import type { Person } from '../keys/tokens';
+import type { Person } from '../accounts/tokens';
 import { Followers } from './followers';
 
 /** Pushes each change of a cluster and its claims to those who follow it. */

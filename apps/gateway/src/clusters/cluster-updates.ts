@@ -1,3 +1,5 @@
+import { checkVersionChange, keepAwake, OwnedClusters, shown, Versions } from '@ebbtide/clusters';
+import { Hosting } from '@ebbtide/hosting';
 import {
   minorIn,
   nextVersion,
@@ -7,10 +9,6 @@ import {
   type UpgradeRequest,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Versions } from '../control-plane/versions';
-import { Activity } from '../sleep/activity';
-import { OwnedClusters, shown } from './owned-clusters';
-import { checkVersionChange } from './version-change';
 
 const WAKE_MS = 5_000;
 
@@ -20,7 +18,7 @@ export class ClusterUpdates {
   constructor(
     private readonly clusters: OwnedClusters,
     private readonly versions: Versions,
-    private readonly activity: Activity,
+    private readonly hosting: Hosting,
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
@@ -34,7 +32,7 @@ export class ClusterUpdates {
     if (version) cluster = await this.retryUpgrade(cluster);
     // These can make demand, which is seen only in a cluster that is awake.
     const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
-    return wakes ? shown(await this.activity.keepAwake(cluster, Date.now() + WAKE_MS)) : cluster;
+    return wakes ? shown(await keepAwake(this.hosting, cluster, Date.now() + WAKE_MS)) : cluster;
   }
 
   async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {

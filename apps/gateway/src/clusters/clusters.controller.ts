@@ -1,3 +1,4 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import {
   ClusterAddress,
   ClusterName,
@@ -12,11 +13,10 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Patch, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard, Caller } from '../accounts/account.guard';
-import type { Person } from '../keys/tokens';
+import type { Person } from '../accounts/tokens';
 import { ChangeStreams } from './change-streams';
 import { ClusterUpdates } from './cluster-updates';
 import { Explanations } from './explanations';
-import { OwnedClusters } from './owned-clusters';
 import { Addressed, Named } from './parameters';
 import { Shares } from './shares';
 

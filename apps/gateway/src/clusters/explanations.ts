@@ -1,9 +1,10 @@
+import { sleepAfterMsOf } from '@ebbtide/clusters';
 import { conditionOf, Hosting } from '@ebbtide/hosting';
 import { Bus, isAsleep, refOf, type Cluster, type Explanation } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountReports } from '../accounts/reports';
-import { Activity } from '../sleep/activity';
-import { explainSleep } from '../sleep/explanation';
+import { GatewaySettings } from '../settings';
+import { explainSleep } from './sleep-explanation';
 
 /** The scaler's account of a cluster, with what keeps it awake, and what keeps its owner from renting at all. */
 @Injectable()
@@ -12,7 +13,7 @@ export class Explanations {
     private readonly hosting: Hosting,
     private readonly bus: Bus,
     private readonly reports: AccountReports,
-    private readonly activity: Activity,
+    private readonly settings: GatewaySettings,
   ) {}
 
   async of(cluster: Cluster): Promise<Explanation> {
@@ -23,7 +24,7 @@ export class Explanations {
     ]);
     const sleep = explainSleep(cluster, {
       now: Date.now(),
-      sleepAfterMs: this.activity.sleepAfterMs(cluster),
+      sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
       claims: this.hosting.claimsOf(cluster.spec.id),
       demand: planned.sleep?.reasons ?? [],
       idleSince,

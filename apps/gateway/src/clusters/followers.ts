@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { EbbtideError } from '@ebbtide/sdk';
 import type { Access } from '../accounts/access';
-import type { Person } from '../keys/tokens';
+import type { Person } from '../accounts/tokens';
 
 const KEEP_ALIVE_MS = 15_000;
 const MAX_FOLLOWERS = 100;

@@ -1,3 +1,4 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import {
   ClusterName,
@@ -12,10 +13,9 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
 import { Access } from '../accounts/access';
 import { Account, AccountGuard, Caller } from '../accounts/account.guard';
-import { Tokens, type Person } from '../keys/tokens';
+import { Tokens, type Person } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
-import { OwnedClusters } from './owned-clusters';
 import { Named } from './parameters';
 
 /** Who has access to a cluster. The front and the life cycle follow what is written here. */

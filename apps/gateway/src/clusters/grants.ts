@@ -1,3 +1,4 @@
+import { randomId } from '@ebbtide/clusters';
 import type { Person } from '@ebbtide/market';
 import {
   EbbtideError,
@@ -10,7 +11,6 @@ import {
   type GrantReport,
   type GrantRequest,
 } from '@ebbtide/sdk';
-import { randomId } from './random-id';
 
 /** The cluster's grants with the one that is asked for, or undefined if that stands already. */
 export function withGrant(cluster: Cluster, request: GrantRequest, now: number): Grant[] | undefined {

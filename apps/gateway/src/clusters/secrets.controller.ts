@@ -1,3 +1,4 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import {
   Bus,
   checkSecretSize,
@@ -17,7 +18,6 @@ import { Body, Controller, Get, HttpCode, Post, UseGuards } from '@nestjs/common
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
-import { OwnedClusters } from './owned-clusters';
 import { Named } from './parameters';
 
 const ROUTE = 'v1/clusters/:name/secrets';

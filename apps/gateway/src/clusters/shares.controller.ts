@@ -1,3 +1,4 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import {
   ClusterAddress,
   ClusterName,
@@ -15,10 +16,9 @@ import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from 
 import { Access } from '../accounts/access';
 import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
 import { People } from '../accounts/people';
-import { Tokens, type Person } from '../keys/tokens';
+import { Tokens, type Person } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, grantOfPerson, reportOf, withGrant, withoutGrant, withShare } from './grants';
-import { OwnedClusters } from './owned-clusters';
 import { Addressed, Named } from './parameters';
 import { Shares } from './shares';
 

@@ -1,7 +1,7 @@
+import { OwnedClusters, shown } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { EbbtideError, parseClusterAddress, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { OwnedClusters, shown } from './owned-clusters';
 
 /** The clusters that others share with an account. */
 @Injectable()

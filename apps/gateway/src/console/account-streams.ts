@@ -1,12 +1,12 @@
 import type { ServerResponse } from 'node:http';
+import { shown } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { EbbtideError, type AccountChange, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Access } from '../accounts/access';
+import type { Person } from '../accounts/tokens';
 import { Followers } from '../clusters/followers';
-import { shown } from '../clusters/owned-clusters';
 import { seenBy, Shares } from '../clusters/shares';
-import type { Person } from '../keys/tokens';
 import { GatewaySettings } from '../settings';
 
 const OPERATOR_HINT_MS = 1_000;

@@ -1,3 +1,4 @@
+import { shown } from '@ebbtide/clusters';
 import { Hosting } from '@ebbtide/hosting';
 import {
   Bus,
@@ -15,10 +16,9 @@ import { Body, Controller, Get, HttpCode, Post, Res, UseGuards } from '@nestjs/c
 import type { FastifyReply } from 'fastify';
 import { AccountTokens } from '../accounts/account-tokens';
 import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
-import { shown } from '../clusters/owned-clusters';
+import type { Person } from '../accounts/tokens';
 import { Addressed } from '../clusters/parameters';
 import { Shares } from '../clusters/shares';
-import type { Person } from '../keys/tokens';
 import { Meter } from '../metering/meter';
 import { consoleUrlOf, GatewaySettings } from '../settings';
 import { AccountStreams } from './account-streams';

@@ -1,3 +1,4 @@
+import { WatchedVolumes } from '@ebbtide/clusters';
 import { Hosting, isUnchanged, WatchedAccounts } from '@ebbtide/hosting';
 import {
   homeNamespace,
@@ -8,13 +9,12 @@ import {
   type Cluster,
   type NodeClaim,
   type Tide,
-  type UsageRecordSpec,
   type UsageRecord,
+  type UsageRecordSpec,
   type UsageReport,
 } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { WatchedVolumes } from '../volumes/watched-volumes';
 import { blankFor, monthOf, NOTHING, tally } from './tally';
 import { isAwake, levelOf, steadyPriceOf, withLevel } from './tide';
 import { withVolumeBytes } from './volume-usage';

@@ -1,4 +1,5 @@
 import { Hosting } from '@ebbtide/hosting';
+import { InstallationKeys, keysSecret, nodeCaOf, trustedCas } from '@ebbtide/keys';
 import { certify, fingerprint, parsePublicKey } from '@ebbtide/pki';
 import {
   Bus,
@@ -11,9 +12,7 @@ import {
 } from '@ebbtide/sdk';
 import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { keysSecret, nodeCaOf, trustedCas } from '../control-plane/cluster-keys';
-import { InstallationKeys } from '../keys/installation-keys';
-import { bearerOf } from '../keys/tokens';
+import { bearerOf } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
 
 const MAX_TOKEN_LENGTH = 8_192;

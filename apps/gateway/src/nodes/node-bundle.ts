@@ -1,5 +1,6 @@
 import * as fs from 'node:fs';
 import type { Readable } from 'node:stream';
+import { Versions } from '@ebbtide/clusters';
 import { sha256OfFile } from '@ebbtide/files';
 import { renderUserData } from '@ebbtide/node-bundle';
 import {
@@ -10,7 +11,6 @@ import {
   type UserDataRequest,
 } from '@ebbtide/sdk';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { Versions } from '../control-plane/versions';
 import { GatewaySettings } from '../settings';
 
 /** The archives that guests fetch, one for each minor, and the user data that tells them to. */

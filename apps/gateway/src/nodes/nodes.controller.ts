@@ -19,7 +19,7 @@ import {
   StreamableFile,
   UseGuards,
 } from '@nestjs/common';
-import { MarketRate } from '../quotas/rates';
+import { MarketRate } from '../rate-limits/rates';
 import { Joining } from './joining';
 import { NodeBundle } from './node-bundle';
 import { Tunnels } from './tunnels';

@@ -3,18 +3,17 @@ import { createSecureContext, TLSSocket, type SecureContext, type SecureContextO
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { Jobs, pathOf } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, WatchedAccounts, type Tenant } from '@ebbtide/hosting';
+import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
 import { isLive, messageOf, parseLifetime, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
+import { NODE_LIFE_HOST } from '@ebbtide/tenant-objects';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import type { Job } from 'kubernetes-types/batch/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { LRUCache } from 'lru-cache';
-import { CallbackServer } from '../control-plane/callback-server';
-import { InstallationKeys } from '../keys/installation-keys';
-import { ListenerCertificate } from '../keys/listener-certificate';
+import { CallbackServer } from '../callbacks/callback-server';
 import { GatewaySettings } from '../settings';
 import { activeMsOf, avoiding, endingBefore, usableMsOf } from './node-life';
-import { NODE_LIFE_HOST } from './webhook-configuration';
 
 interface AdmissionRequest {
   uid: string;

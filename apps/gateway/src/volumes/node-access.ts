@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
+import { InternalClients, WatchedVolumes } from '@ebbtide/clusters';
 import { pollUntil } from '@ebbtide/concurrency';
 import { keyOf } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
@@ -18,8 +19,6 @@ import { spliceInBatches } from '@ebbtide/tunnel';
 import { acceptUpgrade, answerJson, NODE_VOLUMES_PATH, refuseUpgrade, type Attached } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
-import { VolumeServers } from './volume-servers';
-import { WatchedVolumes } from './watched-volumes';
 
 /** How long a node's call waits for its volume. */
 const HOLD_MS = 10_000;
@@ -43,7 +42,7 @@ export class NodeVolumeAccess {
   constructor(
     private readonly hosting: Hosting,
     private readonly volumes: WatchedVolumes,
-    private readonly servers: VolumeServers,
+    private readonly clients: InternalClients,
     tunnels: Tunnels,
   ) {
     const server = createServer((request, response) => {
@@ -84,7 +83,7 @@ export class NodeVolumeAccess {
     if (!asked.attachment) throw new EbbtideError('invalid', 'attachment must be given.');
     const { volume, address } = await this.whenServed(asked);
     const upstream = await (
-      await this.servers.clientOf(volume, address)
+      await this.clients.ofVolume(volume, address)
     )
       .connect(asked.attachment)
       .catch(() => {

@@ -149,6 +149,11 @@ export class UserDataReply {
   userData!: string;
 }
 
+export class DrainRequestsReply {
+  /** The requests that the API server had not begun to answer when the wait ended. */
+  unanswered!: number;
+}
+
 export class TunnelListenerReply {
   /** Since when the gateway has been accepting node tunnels without interruption. */
   upSince!: string;

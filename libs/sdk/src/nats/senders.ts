@@ -1,6 +1,13 @@
 import type { Command, EventSubject } from './subjects';
 
-export const SERVICES = ['gateway', 'scaler', 'node-market', 'cloud-controller', 'secrets'] as const;
+export const SERVICES = [
+  'gateway',
+  'control-plane',
+  'scaler',
+  'node-market',
+  'cloud-controller',
+  'secrets',
+] as const;
 export type ServiceName = (typeof SERVICES)[number];
 
 /** The services that send each subject. The chart's NATS lets no other service do so. */
@@ -14,17 +21,18 @@ export const SENDERS: Record<Command | EventSubject, readonly ServiceName[]> = {
   'ebb.v1.node-market.push': ['gateway', 'node-market'],
   'ebb.v1.scaler.explain': ['gateway'],
   'ebb.v1.scaler.load': ['gateway'],
-  'ebb.v1.scaler.demand': ['gateway'],
+  'ebb.v1.scaler.demand': ['gateway', 'control-plane'],
   'ebb.v1.gateway.user-data': ['node-market'],
   'ebb.v1.gateway.tunnel-listener': ['node-market'],
+  'ebb.v1.gateway.drain-requests': ['control-plane'],
   'ebb.v1.gateway.network-rules': ['cloud-controller'],
   'ebb.v1.cloud-controller.snapshot': [],
-  'ebb.v1.secrets.list': ['gateway'],
-  'ebb.v1.secrets.get': ['gateway'],
+  'ebb.v1.secrets.list': ['gateway', 'control-plane'],
+  'ebb.v1.secrets.get': ['gateway', 'control-plane'],
   'ebb.v1.secrets.history': ['gateway'],
-  'ebb.v1.secrets.set': ['gateway'],
+  'ebb.v1.secrets.set': ['gateway', 'control-plane'],
   'ebb.v1.secrets.delete': ['gateway'],
   'ebb.v1.secrets.rollback': ['gateway'],
-  'ebb.v1.event.cluster': ['gateway'],
+  'ebb.v1.event.cluster': ['control-plane'],
   'ebb.v1.event.claim': ['node-market'],
 };

@@ -21,6 +21,7 @@ import {
   ClaimEvent,
   ClusterEvent,
   DemandReply,
+  DrainRequestsReply,
   ExplainReply,
   LoadReply,
   NetworkRulesReply,
@@ -111,6 +112,12 @@ export const COMMANDS = {
     reply: TunnelListenerReply,
     errors: [],
     timeoutMs: 5_000,
+  },
+  'ebb.v1.gateway.drain-requests': {
+    request: AboutCluster,
+    reply: DrainRequestsReply,
+    errors: [],
+    timeoutMs: 8_000,
   },
   'ebb.v1.gateway.network-rules': {
     request: NetworkRulesRequest,

@@ -1,0 +1,94 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import type { TLSSocket } from 'node:tls';
+import type { Archive, ChunkList } from '@ebbtide/archive';
+import type { Bytes } from '@ebbtide/backup';
+import type { Logger } from '@ebbtide/controller-kit';
+import { readTlsFolder } from '@ebbtide/files';
+import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sdk';
+
+/** Other services have certificates from the same authority. */
+const CLIENT = 'control-plane';
+
+/** Serves an archive to `RemoteArchive`. */
+export function createArchiveServer(archive: Archive, tlsFolder: string, log: Logger): Server {
+  const options = {
+    ...readTlsFolder(tlsFolder),
+    requestCert: true,
+    rejectUnauthorized: true,
+    requestTimeout: 0,
+    keepAliveTimeout: 60_000,
+  };
+  return createServer(options, (request, response) => {
+    serve(archive, request, response).catch((thrown: unknown) => {
+      if (!(thrown instanceof EbbtideError)) log.warn({ error: messageOf(thrown) }, 'A request failed');
+      request.resume();
+      if (response.headersSent) return void response.destroy();
+      const error =
+        thrown instanceof EbbtideError
+          ? thrown
+          : new EbbtideError('internal', 'The archive failed. Its log has the cause.');
+      response.writeHead(HTTP_STATUS_OF[error.code]).end(JSON.stringify(error));
+    });
+  });
+}
+
+async function serve(archive: Archive, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  if ((request.socket as TLSSocket).getPeerCertificate().subject.CN !== CLIENT)
+    throw new EbbtideError('forbidden', 'Only the control-plane service may use the archive.');
+  const { pathname, searchParams: query } = new URL(request.url ?? '', 'https://archive');
+  const [, version, id = '', what] = pathname.split('/');
+  const number = (name: string): number => Number(query.get(name));
+  const answer = async (work: Promise<unknown>): Promise<void> =>
+    void response.end(JSON.stringify((await work) ?? null));
+  // The connection must outlive a refusal, to carry it.
+  const body = (): Bytes => request.iterator({ destroyOnReturn: false });
+  if (pathname === '/v1/space') return answer(archive.space());
+  switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method ?? ''} ${what ?? ''}`) {
+    case 'GET backups':
+      return answer(archive.backups(id));
+    case 'POST backups':
+      return answer(
+        archive.addBackup(id, body(), {
+          reason: query.get('reason') === 'upgrade' ? 'upgrade' : 'scheduled',
+          takenAt: new Date(number('at')),
+          keep: {
+            count: number('count'),
+            bytes: number('bytes'),
+            volumeBytes: number('volumeBytes') || undefined,
+            windowMs: number('windowMs') || undefined,
+          },
+          hasChunks: query.get('hasChunks') === 'true',
+        }),
+      );
+    case 'GET backup': {
+      // The first chunk is read first, so that a backup that does not exist gets its own answer.
+      const chunks = archive.readBackup(id, query.get('name') ?? '')[Symbol.asyncIterator]();
+      const first = await chunks.next();
+      if (!first.done) response.write(first.value);
+      return pipeline({ [Symbol.asyncIterator]: () => chunks }, response);
+    }
+    case 'DELETE old-backups':
+      return answer(archive.makeRoom(id, number('windowMs')));
+    case 'GET chunks':
+      return answer(archive.chunks(id));
+    case 'DELETE chunks':
+      return answer(archive.sweep(id));
+    case 'PUT chunk':
+      return answer(archive.addChunk(id, query.get('id') ?? '', body()));
+    case 'GET chunk':
+      return void response.end(await archive.readChunk(id, query.get('id') ?? ''));
+    case 'PUT chunk-list':
+      return answer(archive.addChunkList(id, query.get('name') ?? '', (await json(request)) as ChunkList));
+    case 'GET audit':
+      return answer(archive.auditLog(id, number('lines')));
+    case 'POST audit':
+      return answer(archive.appendAudit(id, request));
+    case 'DELETE all':
+      return answer(archive.erase(id));
+    default:
+      throw new EbbtideError('not-found', 'There is no such route.');
+  }
+}

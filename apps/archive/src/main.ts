@@ -1,0 +1,14 @@
+// The one program of a Helm installation, beside etcd and the vault, that has a disk.
+import { accessSync, constants } from 'node:fs';
+import { DiskArchive } from '@ebbtide/archive';
+import { Log } from '@ebbtide/service';
+import { listen } from '@ebbtide/sockets';
+import { createArchiveServer } from './archive-server';
+
+const [folder = '', tlsFolder = '', port] = process.argv.slice(2);
+const log = new Log('archive', 'info');
+accessSync(folder, constants.W_OK);
+const server = createArchiveServer(new DiskArchive(folder), tlsFolder, log);
+await listen(server, { host: '0.0.0.0', port: Number(port) });
+process.on('SIGTERM', () => server.close(() => process.exit(0)));
+log.info({}, 'Started');

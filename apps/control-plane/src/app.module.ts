@@ -1,0 +1,15 @@
+import { SharedClustersModule } from '@ebbtide/clusters';
+import { Module } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import type { FastifyInstance } from 'fastify';
+import { LifecycleModule } from './lifecycle/lifecycle.module';
+
+@Module({ imports: [SharedClustersModule, LifecycleModule] })
+export class AppModule {
+  constructor({ httpAdapter }: HttpAdapterHost) {
+    // Handlers stream these bodies themselves.
+    httpAdapter
+      .getInstance<FastifyInstance>()
+      .addContentTypeParser('application/octet-stream', (_, __, done) => done(null));
+  }
+}

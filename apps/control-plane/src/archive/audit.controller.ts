@@ -1,0 +1,33 @@
+import { Archive } from '@ebbtide/archive';
+import { Hosting } from '@ebbtide/hosting';
+import { EbbtideError, ID_PATTERN } from '@ebbtide/sdk';
+import { Controller, Get, HttpCode, Param, Post, Query, Req } from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
+
+@Controller('v1/clusters/:id/audit')
+export class AuditController {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly archive: Archive,
+  ) {}
+
+  @Get()
+  tail(@Param('id') id: string, @Query('lines') lines: string): Promise<string[]> {
+    return this.archive.auditLog(checkedClusterId(id), Number(lines));
+  }
+
+  /** Stores the events of an API server that has no lasting disk. The API server sends a refused batch again. */
+  @Post()
+  @HttpCode(200)
+  async append(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
+    // The log of a deleted cluster is about to be erased, or has been.
+    if (this.hosting.cluster(id)) await this.archive.appendAudit(id, raw);
+    return {};
+  }
+}
+
+/** The id becomes part of a path on the archive's disk. */
+function checkedClusterId(id: string): string {
+  if (ID_PATTERN.test(id)) return id;
+  throw new EbbtideError('invalid', 'The path does not hold the id of a cluster.');
+}

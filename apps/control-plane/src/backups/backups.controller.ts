@@ -1,0 +1,116 @@
+import { pipeline } from 'node:stream/promises';
+import { encrypt, pack } from '@ebbtide/backup';
+import { OwnedClusters } from '@ebbtide/clusters';
+import {
+  BackupRequest,
+  EbbtideError,
+  messageOf,
+  RestoreVolumeRequest,
+  type Cluster,
+  type RestoredVolume,
+  type StoredBackup,
+} from '@ebbtide/sdk';
+import { Log, validated } from '@ebbtide/service';
+import { Body, Controller, Get, HttpCode, Param, Post, Req, Res } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Restores } from './restores';
+import { entriesOf, Snapshots } from './snapshots';
+import { STALL_LIMIT_MS, unlessStalled, untilAborted } from './stalls';
+import { StoredBackups } from './stored-backups';
+import { PROGRESS_MS, TransferQueue } from './transfer-queue';
+import { VolumeRestores } from './volume-restores';
+
+/** The gateway has checked that the caller is this account. */
+@Controller('v1/accounts/:account/clusters/:name')
+export class BackupsController {
+  private readonly transfers = new TransferQueue();
+
+  constructor(
+    private readonly clusters: OwnedClusters,
+    private readonly snapshots: Snapshots,
+    private readonly stored: StoredBackups,
+    private readonly restores: Restores,
+    private readonly volumeRestores: VolumeRestores,
+    private readonly log: Log,
+  ) {}
+
+  @Get('backups')
+  async list(@Param('account') account: string, @Param('name') name: string): Promise<StoredBackup[]> {
+    return this.stored.list((await this.clusters.get(account, name)).spec.id);
+  }
+
+  @Post('backup')
+  backUp(
+    @Param('account') account: string,
+    @Param('name') name: string,
+    @Body(validated(BackupRequest)) { recipient, stored }: BackupRequest,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    return this.transfers.run(account, `the backup of cluster ${name}`, reply.raw, async (signal) => {
+      const cluster = await this.clusters.get(account, name);
+      const { id } = cluster.spec;
+      // Whatever can fail before the volumes' blocks does so now, when the answer can still give the cause.
+      await using snapshot = stored ? undefined : await this.snapshots.of(cluster, signal);
+      if (stored)
+        for await (const entry of untilAborted(
+          this.stored.entries(id, stored, () => false),
+          signal,
+        ))
+          void entry;
+      const entries = snapshot ? entriesOf(snapshot) : this.stored.entries(id, stored ?? '');
+      const file = encrypt(pack('cluster', entries), recipient);
+      try {
+        const first = await file.next();
+        signal.throwIfAborted();
+        const response = reply.hijack().raw.writeHead(200, { 'content-type': 'application/octet-stream' });
+        response.setTimeout(STALL_LIMIT_MS, () => response.destroy()).write(first.value);
+        await pipeline(file, response, { signal }).catch((error: unknown) =>
+          this.log.warn({ cluster: id, error: messageOf(error) }, 'A backup was not sent whole'),
+        );
+      } finally {
+        await file.return(undefined);
+      }
+    });
+  }
+
+  @Post('restore')
+  async restore(
+    @Param('account') account: string,
+    @Param('name') name: string,
+    @Req() { raw }: FastifyRequest,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<Cluster> {
+    // The connection must outlive a refusal, to carry it.
+    const upload = unlessStalled(raw.iterator({ destroyOnReturn: false }));
+    try {
+      return await this.transfers.run(account, `the restore of cluster ${name}`, reply.raw, (signal) =>
+        this.restores.restore(account, name, upload, signal),
+      );
+    } catch (error) {
+      throw raw.errored ? new EbbtideError('invalid', 'The upload was cut off.') : error;
+    } finally {
+      raw.resume();
+    }
+  }
+
+  @Post('restore-volume')
+  @HttpCode(200)
+  restoreVolume(
+    @Param('account') account: string,
+    @Param('name') name: string,
+    @Body(validated(RestoreVolumeRequest)) request: RestoreVolumeRequest,
+    @Res({ passthrough: true }) { raw }: FastifyReply,
+  ): Promise<RestoredVolume> {
+    let toldAt = Date.now();
+    const onProgress = (): void => {
+      if (Date.now() - toldAt < PROGRESS_MS) return;
+      toldAt = Date.now();
+      raw.writeProcessing();
+    };
+    return this.transfers.run(account, `the restore of a volume of cluster ${name}`, raw, async (signal) => {
+      const cluster = await this.clusters.get(account, name);
+      this.clusters.requireWritable();
+      return this.volumeRestores.putBack(cluster, request, onProgress, signal);
+    });
+  }
+}

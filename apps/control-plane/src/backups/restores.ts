@@ -1,0 +1,126 @@
+import { withinReserve } from '@ebbtide/archive';
+import { contentOf, pack, spool, unpack, type Bytes, type Entry } from '@ebbtide/backup';
+import { OwnedClusters, WatchedVolumes } from '@ebbtide/clusters';
+import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { generateClusterKeys, keysSecret } from '@ebbtide/keys';
+import {
+  Bus,
+  Clusters,
+  CreateClusterRequest,
+  EbbtideError,
+  homeNamespace,
+  messageOf,
+  parsePayload,
+  refOf,
+  SECRET_LIMITS,
+  type Cluster,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { prefixOf, Store } from '../etcd/store';
+import { ControlPlaneSettings } from '../settings';
+import { storageRoom } from '../storage/account-quota';
+import { allowanceOf } from '../storage/restriction';
+import { whyOverQuota } from '../volumes/admission';
+import { dataOf, inspectCluster, LEAST_OBJECT_BYTES, secretsOf, tooLarge } from './contents';
+import { untilAborted } from './stalls';
+import { UnfinishedRestores } from './unfinished-restores';
+import { ArchiveCursor } from './volume-entries';
+import { VolumeRestores } from './volume-restores';
+
+/** How much longer than its secrets an archive has them, as JSON and base64. */
+const SECRETS_OVERHEAD = 2;
+/** For the cluster's description and those of its volumes. */
+const DESCRIPTIONS_BYTES = 2 ** 20;
+
+/** Makes new clusters from uploaded backups. */
+@Injectable()
+export class Restores {
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly clusters: OwnedClusters,
+    private readonly store: Store,
+    private readonly unfinished: UnfinishedRestores,
+    private readonly accounts: WatchedAccounts,
+    private readonly volumes: WatchedVolumes,
+    private readonly volumeRestores: VolumeRestores,
+    private readonly bus: Bus,
+  ) {}
+
+  /**
+   * Nothing changes before all but the volumes' blocks has been checked. Those go straight to their servers, and
+   * if one is refused, the upload ends early or the client leaves, the cluster is removed before it has started.
+   */
+  async restore(account: string, name: string, upload: Bytes, signal: AbortSignal): Promise<Cluster> {
+    const archive = new ArchiveCursor(unpack('cluster', upload));
+    try {
+      return await this.load(account, name, archive, signal);
+    } finally {
+      await archive.close();
+    }
+  }
+
+  private async load(
+    account: string,
+    name: string,
+    archive: ArchiveCursor,
+    signal: AbortSignal,
+  ): Promise<Cluster> {
+    const { api } = this.hosting;
+    const { stateDir, storeLimit, diskReserve } = this.settings;
+    // A cluster that had passed its limit can be restored, and is then over it again.
+    const maxBytes = storeLimit + allowanceOf(storeLimit);
+    if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
+      throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
+    const head = pack('cluster', capped(archive.head(), maxBytes));
+    await using file = await spool(stateDir, withinReserve(head, stateDir, diskReserve));
+    const { settings, keys, bytes, volumes } = await inspectCluster(contentOf(file), maxBytes);
+    const { room, note } = storageRoom(this.accounts, account);
+    if (bytes > room)
+      throw new EbbtideError(
+        'forbidden',
+        `${note ?? 'The storage quota is too small.'} It leaves ${room} bytes, and the backup holds ${bytes}.`,
+      );
+    const volumeBytes = volumes.reduce((sum, { size }) => sum + size, 0);
+    const overQuota =
+      volumeBytes > 0 &&
+      whyOverQuota(this.accounts.quotasOf(account).volumes, this.volumes.ofAccount(account), volumeBytes);
+    if (overQuota) throw new EbbtideError('forbidden', `The backup's volumes do not fit. ${overQuota}`);
+
+    signal.throwIfAborted();
+    const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
+    const { id } = cluster.spec;
+    await this.unfinished.complete(cluster, async () => {
+      // It counts against the quota from now on, even if it never starts.
+      await applyStatus(this.hosting, cluster, 'gateway-storage', { storage: { bytes, limit: storeLimit } });
+      const own = { ...(await generateClusterKeys(id)), formerTokenVerifiers: keys.tokenVerifiers.join('') };
+      await keysSecret(refOf(cluster)).write(api, own);
+      const secretbox = { from: keys.secretboxKey, to: own.secretboxKey };
+      await (
+        await this.store.data(cluster.spec)
+      ).write(untilAborted(dataOf(contentOf(file), prefixOf(id), secretbox), signal));
+      for await (const secret of untilAborted(secretsOf(contentOf(file)), signal))
+        await this.bus.send('ebb.v1.secrets.set', { cluster: refOf(cluster), secret });
+      await this.volumeRestores.createAll(cluster, volumes, archive, signal);
+      signal.throwIfAborted();
+    });
+    return this.clusters.get(account, name);
+  }
+}
+
+function requestOf(name: string, settings: object): CreateClusterRequest {
+  try {
+    return parsePayload(CreateClusterRequest, { ...settings, name });
+  } catch (error) {
+    throw new EbbtideError('invalid', `The backup's settings can't be used here: ${messageOf(error)}`);
+  }
+}
+
+async function* capped(entries: AsyncIterable<Entry>, maxBytes: number): AsyncGenerator<Entry> {
+  let left = maxBytes + SECRET_LIMITS.paths * SECRET_LIMITS.bytes * SECRETS_OVERHEAD + DESCRIPTIONS_BYTES;
+  for await (const entry of entries) {
+    left -= Math.max(LEAST_OBJECT_BYTES, entry.section.length + entry.name.length + entry.value.length);
+    if (left < 0) throw tooLarge(maxBytes);
+    yield entry;
+  }
+}

@@ -1,0 +1,116 @@
+import { withinReserve } from '@ebbtide/archive';
+import { blockEntry, contentOf, spool, unpack, type Entry } from '@ebbtide/backup';
+import type { KeyValue } from '@ebbtide/etcd';
+import { Hosting } from '@ebbtide/hosting';
+import { keysFingerprint, keysSecret, tokenVerifiersOf } from '@ebbtide/keys';
+import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
+import { ClusterSnapshots, describeVolume, type VolumeSnapshot } from '@ebbtide/volumes';
+import { Injectable } from '@nestjs/common';
+import { prefixOf, Store } from '../etcd/store';
+import { ControlPlaneSettings } from '../settings';
+import { VolumeServers } from '../volumes/volume-servers';
+import { MAX_TOKEN_VERIFIERS, packCluster } from './contents';
+import { isPortable } from './portable';
+import { newSecretboxKey, resealed } from './resealing';
+import { untilAborted } from './stalls';
+import { readSecrets } from './vault-secrets';
+import { volumeEntry } from './volume-entries';
+
+/** A cluster as it was at one instant. Its volumes' servers run until this is disposed of. */
+export interface ClusterSnapshot extends AsyncDisposable {
+  /** Its archive up to the volumes' blocks. It has been read already, so a slow reader holds no etcd revision. */
+  head(): AsyncIterable<Entry>;
+  /** Oldest first. */
+  volumes: VolumeSnapshot[];
+}
+
+/** The entries of a backup that stands alone. */
+export async function* entriesOf(snapshot: ClusterSnapshot): AsyncGenerator<Entry> {
+  yield* snapshot.head();
+  for (const { volume, image } of snapshot.volumes)
+    for await (const { index, data } of image?.blocks() ?? [])
+      yield blockEntry(volume.spec.handle, index, data);
+}
+
+/** Reads a cluster straight from etcd, the vault and its volumes' servers, so that it need not run. */
+@Injectable()
+export class Snapshots {
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly servers: VolumeServers,
+    private readonly store: Store,
+    private readonly bus: Bus,
+  ) {}
+
+  async of(cluster: Cluster, signal?: AbortSignal): Promise<ClusterSnapshot> {
+    const { spec, status } = cluster;
+    if (isDeleting(cluster)) throw refusal(cluster, 'is being deleted');
+    if (spec.restoring) throw refusal(cluster, 'is being restored');
+    const keys = await keysSecret(refOf(cluster)).read(this.hosting.api);
+    if (!keys) throw refusal(cluster, 'has no keys: it has never started, or they are lost');
+    // Its Secrets could never be read from such a backup.
+    if (!(await this.store.belongsTo(spec, keysFingerprint(keys))))
+      throw refusal(cluster, 'has other keys than its data was stored under');
+    const secretboxKey = newSecretboxKey();
+    const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
+    // Once the newer API server has started, it may have written what the older can't read.
+    const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
+    const { sleepAfter, backups, externalSecrets, scaling } = spec;
+    const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };
+    const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
+
+    await using held = new AsyncDisposableStack();
+    // Such a backup must never take the place of one that has the data.
+    const images = new ClusterSnapshots(
+      this.hosting.api,
+      await this.servers.clients.context(),
+      refOf(cluster),
+      (volume) => {
+        throw refusal(cluster, `lacks the data of ${describeVolume(volume)}. Restore or delete that volume`);
+      },
+    );
+    let revision: string | undefined;
+    const volumes = await held
+      .use(images)
+      .take(async () => (revision = await (await this.store.history(spec)).revision()), signal);
+    volumes.sort((a, b) => createdAt(a) - createdAt(b));
+    const data = this.read(cluster, revision, { from: keys.secretboxKey, to: secretboxKey });
+    const packed = packCluster(manifest, data, readSecrets(this.bus, cluster), volumes.map(volumeEntry));
+    const { stateDir, diskReserve } = this.settings;
+    const file = held.use(
+      await spool(stateDir, withinReserve(untilAborted(packed, signal), stateDir, diskReserve)),
+    );
+    const kept = held.move();
+    return {
+      head: () => unpack('cluster', contentOf(file)),
+      volumes,
+      [Symbol.asyncDispose]: () => kept.disposeAsync(),
+    };
+  }
+
+  private async *read(
+    cluster: Cluster,
+    revision: string | undefined,
+    secretbox: { from: string; to: string },
+  ): AsyncGenerator<KeyValue> {
+    const prefix = prefixOf(cluster.spec.id);
+    let isEmpty = true;
+    for await (const { key, value, leased } of (await this.store.data(cluster.spec)).read(prefix, revision)) {
+      const pair = { key: key.subarray(prefix.length + 1), value };
+      if (leased || !isPortable(pair)) continue;
+      isEmpty = false;
+      yield { ...pair, value: resealed(value, secretbox.from, secretbox.to) };
+    }
+    // An empty backup must never take the place of a good one.
+    if (isEmpty) throw refusal(cluster, 'has no data');
+  }
+}
+
+function createdAt({ volume }: VolumeSnapshot): number {
+  return Date.parse(volume.metadata.creationTimestamp);
+}
+
+function refusal({ metadata }: Cluster, why: string): EbbtideError {
+  return new EbbtideError('conflict', `Cluster ${metadata.name} can't be backed up, because it ${why}.`);
+}

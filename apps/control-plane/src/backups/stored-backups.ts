@@ -1,0 +1,147 @@
+import { Readable } from 'node:stream';
+import { Archive, backupName, isNoRoom, type Retention } from '@ebbtide/archive';
+import {
+  ChunkKey,
+  decrypt,
+  encrypt,
+  generateKey,
+  pack,
+  recipientOf,
+  referenceEntries,
+  unpack,
+  VOLUME_SECTIONS,
+  withBlocks,
+  type ChunkReference,
+  type Entry,
+} from '@ebbtide/backup';
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { Hosting, StoredSecret, WatchedAccounts } from '@ebbtide/hosting';
+import { toUnits, type Cluster, type StoredBackup } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { ControlPlaneSettings } from '../settings';
+import { limitOf } from '../storage/restriction';
+import { intervalOf } from './due';
+import { Snapshots, type ClusterSnapshot } from './snapshots';
+
+/** The interval that retention assumes for a cluster with no schedule. */
+const DAY_MS = 86_400_000;
+
+/** The backups that the installation keeps, under a key of its own. */
+@Injectable()
+export class StoredBackups {
+  private readonly turns = new KeyedMutex();
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly snapshots: Snapshots,
+    private readonly archive: Archive,
+    private readonly accounts: WatchedAccounts,
+  ) {}
+
+  /** Returns the backup's name, once it is on the disk. */
+  take(cluster: Cluster, reason: StoredBackup['reason']): Promise<string> {
+    const { id } = cluster.spec;
+    return this.turns.run(id, async () => {
+      // Its backups may have been erased while this one waited.
+      const latest = this.hosting.cluster(id);
+      if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
+      const takenAt = new Date();
+      const key = await this.key();
+      const keep = this.retentionOf(latest);
+      const makeRoom = (): Promise<void> => this.archive.makeRoom(id, keep.windowMs).catch(() => undefined);
+      await using snapshot = await this.snapshots.of(latest).catch(async (error: unknown) => {
+        // A snapshot is spooled on the gateway's disk, which need not be the archive's.
+        if (isNoRoom(error) && (await this.archive.space()).room < 0) await makeRoom();
+        throw error;
+      });
+      try {
+        const references = await this.storeVolumes(
+          id,
+          snapshot,
+          ChunkKey.derive(key, id),
+          backupName(reason, takenAt),
+        );
+        const entries = async function* (): AsyncGenerator<Entry> {
+          yield* snapshot.head();
+          yield* references;
+        };
+        const sealed = encrypt(pack('cluster', entries()), await recipientOf(key));
+        return await this.archive.addBackup(id, sealed, {
+          reason,
+          takenAt,
+          keep,
+          hasChunks: references.length > 0,
+        });
+      } catch (error) {
+        // Its chunks may be what keeps the disk at its reserve.
+        if (snapshot.volumes.length > 0) await this.archive.sweep(id).catch(() => undefined);
+        if (isNoRoom(error)) await makeRoom();
+        throw error;
+      }
+    });
+  }
+
+  /** With all else that the archive has of the cluster. */
+  erase(clusterId: string): Promise<void> {
+    return this.turns.run(clusterId, () => this.archive.erase(clusterId));
+  }
+
+  /** Oldest first. */
+  list(clusterId: string): Promise<StoredBackup[]> {
+    return this.archive.backups(clusterId);
+  }
+
+  /** A stored backup's entries, with the blocks of all its volumes, or of those that `only` picks. */
+  async *entries(clusterId: string, name: string, only?: (handle: string) => boolean): AsyncGenerator<Entry> {
+    const stored = unpack('cluster', decrypt(this.archive.readBackup(clusterId, name), await this.key()));
+    yield* withBlocks(stored, (id) => this.archive.readChunk(clusterId, id), only);
+  }
+
+  /** Adds the chunks that the archive lacks, and returns the entries that name them all. */
+  private async storeVolumes(
+    clusterId: string,
+    { volumes }: ClusterSnapshot,
+    key: ChunkKey,
+    backup: string,
+  ): Promise<Entry[]> {
+    if (!volumes.some(({ image }) => image)) return [];
+    const [stored, needed] = [new Set(await this.archive.chunks(clusterId)), new Set<string>()];
+    const entries: Entry[] = [{ section: VOLUME_SECTIONS.chunkKey, name: Buffer.alloc(0), value: key.bytes }];
+    let addedBytes = 0;
+    for (const { volume, image } of volumes) {
+      const references: ChunkReference[] = [];
+      for await (const { index, data } of image?.blocks() ?? []) {
+        const id = key.idOf(data);
+        if (!stored.has(id) && !needed.has(id)) {
+          const sealed = await key.seal(id, data);
+          await this.archive.addChunk(clusterId, id, Readable.from([sealed]));
+          addedBytes += sealed.length;
+        }
+        needed.add(id);
+        references.push({ index, id });
+      }
+      entries.push(...referenceEntries(volume.spec.handle, references));
+    }
+    await this.archive.addChunkList(clusterId, backup, { chunks: [...needed], addedBytes });
+    return entries;
+  }
+
+  /** However many a tenant asks for, they get the room of the operator's number at their largest. */
+  private retentionOf(cluster: Cluster): Retention & { windowMs: number } {
+    const { backupKeep, backupEveryMs, storeLimit } = this.settings;
+    const quota = this.accounts.quotasOf(cluster.spec.account).volumes;
+    const count = cluster.spec.backups?.keep ?? backupKeep;
+    return {
+      count,
+      bytes: backupKeep * limitOf(cluster, storeLimit),
+      volumeBytes: quota === undefined ? undefined : toUnits(quota),
+      windowMs: (count - 1) * (intervalOf(cluster, backupEveryMs) ?? DAY_MS),
+    };
+  }
+
+  private async key(): Promise<string> {
+    const secret = new StoredSecret<{ key: string }>(this.hosting.namespace, 'backup-key', 'backup-key');
+    return (await secret.readOrCreate(this.hosting.api, async () => ({ key: await generateKey() }))).key;
+  }
+}

@@ -1,0 +1,110 @@
+import { DURABLE, NETWORK } from '@ebbtide/sdk';
+import {
+  binding,
+  fixedEndpoints,
+  headlessService,
+  METRICS_API,
+  METRICS_SERVICE,
+  RBAC,
+  type Manifest,
+} from '@ebbtide/tenant-objects';
+
+/** What Ebbtide itself needs in every tenant. */
+export function addOns(advertiseAddress: string): Manifest {
+  return [
+    // The controller manager makes it too, but a pod created before it does would be refused.
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'default' } },
+    ...apiServerEndpoints(advertiseAddress),
+    ...nodeAccess(),
+    ...dnsService(),
+    ...metricsApi(),
+    ...noMirrorPods(),
+    csiDriver(),
+  ];
+}
+
+/**
+ * cloud-controller attaches a volume to the node of its pods. With VolumeAttachments, the controller manager would
+ * wait six minutes before it took a volume from a node that has died.
+ */
+function csiDriver(): Manifest[number] {
+  return {
+    apiVersion: 'storage.k8s.io/v1',
+    kind: 'CSIDriver',
+    metadata: { name: DURABLE.driver },
+    spec: { attachRequired: false, fsGroupPolicy: 'File', volumeLifecycleModes: ['Persistent'] },
+  };
+}
+
+/** The `kubernetes` Service leads to the address that each guest serves on its own loopback interface. */
+function apiServerEndpoints(ip: string): Manifest {
+  const ports = [{ name: 'https', port: NETWORK.apiPort, protocol: 'TCP' }];
+  return fixedEndpoints({ namespace: 'default', name: 'kubernetes' }, ip, ports);
+}
+
+/** Pods ask their own node's CoreDNS. This is for programs that look for it by its usual name. */
+function dnsService(): Manifest {
+  return headlessService({ namespace: 'kube-system', name: 'kube-dns' }, NETWORK.dnsAddress, [
+    { name: 'dns', port: 53, protocol: 'UDP' },
+    { name: 'dns-tcp', port: 53, protocol: 'TCP' },
+  ]);
+}
+
+function metricsApi(): Manifest {
+  const labels = Object.fromEntries(['view', 'edit'].map((role) => [`${RBAC}/aggregate-to-${role}`, 'true']));
+  const rules = [{ apiGroups: [METRICS_API.group], resources: ['pods', 'nodes'], verbs: ['get', 'list'] }];
+  return [
+    ...METRICS_SERVICE,
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: 'ClusterRole',
+      metadata: { name: 'ebbtide:view-metrics', labels },
+      rules,
+    },
+  ];
+}
+
+/** Our nodes run no static pods. With a mirror pod's labels, a bidder could draw any Service's traffic to its node. */
+function noMirrorPods(): Manifest {
+  const base = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    metadata: { name: 'mirror-pods.ebbtide.dev' },
+  };
+  const resourceRules = [
+    { apiGroups: [''], apiVersions: ['v1'], resources: ['pods'], operations: ['CREATE'] },
+  ];
+  const validations = [
+    {
+      expression: "!request.userInfo.username.startsWith('system:node:')",
+      message: 'A rented node may not create mirror pods.',
+    },
+  ];
+  return [
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: { matchConstraints: { resourceRules }, validations },
+    },
+    {
+      ...base,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: base.metadata.name, validationActions: ['Deny'] },
+    },
+  ];
+}
+
+/** kube-proxy and CoreDNS use their node's own certificate, so a guest holds one identity and no more. */
+function nodeAccess(): Manifest {
+  const name = 'ebbtide:node-services';
+  const verbs = ['list', 'watch'];
+  const rules = [
+    { apiGroups: [''], resources: ['namespaces'], verbs },
+    { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
+    { apiGroups: ['networking.k8s.io'], resources: ['servicecidrs'], verbs },
+    { apiGroups: ['events.k8s.io'], resources: ['events'], verbs: ['create', 'patch'] },
+  ];
+  return [
+    { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata: { name }, rules },
+    binding(name, name, { kind: 'Group', apiGroup: RBAC, name: 'system:nodes' }),
+  ];
+}

@@ -1,0 +1,57 @@
+import { allOf } from '@ebbtide/concurrency';
+import { isConflict, StorageClasses, type KubeClient } from '@ebbtide/controller-kit';
+import { DEFAULT_CLASS, DURABLE, SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { METRICS_API_SERVICE } from '@ebbtide/tenant-objects';
+
+const ApiServices = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', plural: 'apiservices' };
+
+/** What a tenant may replace with its own. Each is made only where it is absent. */
+export async function offerDefaults(api: KubeClient): Promise<void> {
+  await allOf([offerStorageClasses(api), offerMetricsApi(api)]);
+}
+
+async function offerMetricsApi(api: KubeClient): Promise<void> {
+  if (!(await api.get(ApiServices, METRICS_API_SERVICE.metadata)))
+    await create(api, ApiServices, METRICS_API_SERVICE);
+}
+
+/** Of several defaults the newest counts, so `durable` is no default beside one that the tenant chose. */
+async function offerStorageClasses(api: KubeClient): Promise<void> {
+  const { items } = await api.list(StorageClasses);
+  const names = items.map(({ metadata }) => metadata?.name);
+  const defaults = items.flatMap(({ metadata }) =>
+    metadata?.annotations?.[DEFAULT_CLASS] === 'true' ? [metadata.name] : [],
+  );
+  const marked = (className: string, isDefault: boolean): KubeObject => ({
+    metadata: { name: className, annotations: { [DEFAULT_CLASS]: String(isDefault) } },
+  });
+  const scratch = {
+    ...marked(SCRATCH.storageClass, false),
+    provisioner: SCRATCH.provisioner,
+    volumeBindingMode: 'WaitForFirstConsumer',
+  };
+  if (!names.includes(SCRATCH.storageClass)) await create(api, StorageClasses, scratch);
+  const isTaken = items.some(
+    ({ metadata, provisioner }) => metadata?.name === DURABLE.storageClass && provisioner !== DURABLE.driver,
+  );
+  const name = isTaken ? `ebbtide-${DURABLE.storageClass}` : DURABLE.storageClass;
+  if (names.includes(name)) return;
+  // A cluster that lacks our class has this default from us. The mark goes first, so that a failure is repeated.
+  if (defaults.includes(SCRATCH.storageClass))
+    await api.patch(StorageClasses, { name: SCRATCH.storageClass }, marked(SCRATCH.storageClass, false));
+  const durable = {
+    ...marked(
+      name,
+      defaults.every((each) => each === SCRATCH.storageClass),
+    ),
+    provisioner: DURABLE.driver,
+    allowVolumeExpansion: true,
+  };
+  await create(api, StorageClasses, durable);
+}
+
+async function create(api: KubeClient, kind: Kind<KubeObject>, object: KubeObject): Promise<void> {
+  await api.create(kind, object).catch((error: unknown) => {
+    if (!isConflict(error)) throw error;
+  });
+}

@@ -1,0 +1,217 @@
+import { renderKubeconfig } from '@ebbtide/controller-kit';
+import {
+  aggregatorCaOf,
+  caOf,
+  issuerOf,
+  tokenVerifiersOf,
+  trustedCas,
+  type ClusterKeys,
+} from '@ebbtide/keys';
+import { issue, type Credential, type Subject } from '@ebbtide/pki';
+import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
+import { AUDIT_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
+import type { StoreAccess } from '../etcd/store';
+import type { Build, Description, KubeProgramName, Placement } from '../runtime/runtime';
+import { AUTHORIZATION_FILE, authorizationFiles, POLICY_FILE } from '../storage/authorization';
+import type { Restriction } from '../storage/restriction';
+import { auditFlags } from './audit';
+import { goRuntime, TUNING, type Flags } from './tuning';
+
+export interface ControlPlaneInputs {
+  id: string;
+  build: Build;
+  keys: ClusterKeys;
+  /** As JSON. Without one, nothing is logged. */
+  auditPolicy: string | undefined;
+  store: StoreAccess;
+  egress: { url: string; ca: Credential };
+  advertiseAddress: string;
+  restriction: Restriction | undefined;
+  storageLimit: number;
+  storeReadRate: number;
+  gcPercent: number;
+}
+
+const SERVICE_NAMES = [
+  'kubernetes',
+  'kubernetes.default',
+  'kubernetes.default.svc',
+  'kubernetes.default.svc.cluster.local',
+];
+const AGGREGATOR = 'aggregator';
+const LOOPBACK = '127.0.0.1';
+
+/** A client that RBAC can't lock out, whatever the tenant does to its roles. */
+export function master(commonName: string): Subject {
+  return { commonName, organizations: ['system:masters'], usage: 'client' };
+}
+
+/** The programs of one control plane, with their flags and files. */
+export async function describeControlPlane(
+  inputs: ControlPlaneInputs,
+  placement: Placement,
+): Promise<Description> {
+  const { id, store, advertiseAddress } = inputs;
+  const file = (name: string): string => `${placement.folder}/${name}`;
+  // Only one copy runs, and a Lease left over from before a stop would stall the start.
+  const controller = { 'leader-elect': false, 'secure-port': 0 };
+  return {
+    build: inputs.build,
+    storageLimit: inputs.storageLimit,
+    files: await filesOf(inputs, placement),
+    env: {
+      'etcd-proxy': { MALLOC_ARENA_MAX: '1' },
+      'kube-apiserver': goRuntime(inputs.gcPercent),
+      // The zone of a CronJob that names none.
+      'kube-controller-manager': { ...goRuntime(), TZ: 'UTC' },
+      'kube-scheduler': goRuntime(),
+    },
+    programs: {
+      'etcd-proxy': [
+        '--max-semi-space-size=1',
+        placement.etcdProxy.script,
+        `--socket=${placement.etcdProxy.socket}`,
+        `--endpoint=${store.endpoint}`,
+        `--ca-file=${file('etcd-ca.crt')}`,
+        `--cert-file=${file('etcd.crt')}`,
+        `--key-file=${file('etcd.key')}`,
+        `--bytes-per-second=${inputs.storeReadRate}`,
+      ],
+      'kube-apiserver': flags('kube-apiserver', {
+        'bind-address': placement.bind,
+        'secure-port': placement.port,
+        'tls-cert-file': file('serving.crt'),
+        'tls-private-key-file': file('serving.key'),
+        'advertise-address': advertiseAddress,
+        'endpoint-reconciler-type': 'none',
+        'service-cluster-ip-range': NETWORK.serviceRange,
+
+        'etcd-servers': `unix://${placement.etcdProxy.socket}`,
+        'etcd-prefix': store.prefix,
+        'etcd-compaction-interval': 0,
+        'encryption-provider-config': file('encryption.json'),
+
+        ...(placement.openPath
+          ? { 'authentication-config': file('authentication.json') }
+          : { 'anonymous-auth': false }),
+        'client-ca-file': file('ca.crt'),
+        'authorization-config': file(AUTHORIZATION_FILE),
+        'authorization-policy-file': file(POLICY_FILE),
+        'enable-admission-plugins': 'NodeRestriction',
+        'allow-privileged': true,
+        profiling: false,
+        'service-account-issuer': issuerOf(id),
+        'service-account-key-file': file('service-account.pub'),
+        'service-account-signing-key-file': file('service-account.key'),
+
+        'egress-selector-config-file': file('egress.json'),
+        // A Service is dialled at one of its ready pods, whose address tells which tunnel to take.
+        'enable-aggregator-routing': true,
+        'kubelet-preferred-address-types': 'InternalIP',
+        'kubelet-certificate-authority': file('ca.crt'),
+        'kubelet-client-certificate': file('kubelet-client.crt'),
+        'kubelet-client-key': file('kubelet-client.key'),
+
+        'requestheader-client-ca-file': file('aggregator-ca.crt'),
+        'requestheader-allowed-names': AGGREGATOR,
+        'requestheader-username-headers': 'X-Remote-User',
+        'requestheader-group-headers': 'X-Remote-Group',
+        'requestheader-extra-headers-prefix': 'X-Remote-Extra-',
+        'proxy-client-cert-file': file('aggregator.crt'),
+        'proxy-client-key-file': file('aggregator.key'),
+
+        ...(inputs.auditPolicy && auditFlags(placement)),
+      }),
+      // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
+      'kube-controller-manager': flags('kube-controller-manager', {
+        ...controller,
+        kubeconfig: file('controller-manager.kubeconfig'),
+        // The binder deletes a released hostPath volume's files on the machine where it runs, which is ours.
+        // cloud-controller binds in its place.
+        controllers: '*,-persistentvolume-binder-controller',
+        'root-ca-file': file('ca.crt'),
+        'service-account-private-key-file': file('service-account.key'),
+        'flex-volume-plugin-dir': file('no-plugins'),
+      }),
+      'kube-scheduler': flags('kube-scheduler', { ...controller, config: file('scheduler.json') }),
+    },
+  };
+}
+
+async function filesOf(
+  inputs: ControlPlaneInputs,
+  { folder, port, auditLog, openPath }: Placement,
+): Promise<Record<string, string>> {
+  const { id, keys, store, egress, advertiseAddress } = inputs;
+  const ca = caOf(keys);
+  const pair = (name: string, { cert, key }: Credential): Record<string, string> => ({
+    [`${name}.crt`]: cert,
+    [`${name}.key`]: key,
+  });
+  const kubeconfig = async (subject: Subject): Promise<string> =>
+    renderKubeconfig('tenant', {
+      server: `https://${LOOPBACK}:${port}`,
+      ca: trustedCas(keys),
+      ...(await issue(ca, subject)),
+    });
+  const hosts = [LOOPBACK, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
+  const aggregatorCa = aggregatorCaOf(keys);
+  const tlsConfig = {
+    caBundle: `${folder}/egress-ca.crt`,
+    clientCert: `${folder}/egress.crt`,
+    clientKey: `${folder}/egress.key`,
+  };
+  const connection = { proxyProtocol: 'HTTPConnect', transport: { tcp: { url: egress.url, tlsConfig } } };
+  return {
+    ...(inputs.auditPolicy && { 'audit-policy.json': inputs.auditPolicy }),
+    ...(inputs.auditPolicy && !auditLog && { 'audit.kubeconfig': webhookKubeconfig(AUDIT_ADDRESS) }),
+    ...(openPath && {
+      'authentication.json': JSON.stringify({
+        apiVersion: 'apiserver.config.k8s.io/v1beta1',
+        kind: 'AuthenticationConfiguration',
+        anonymous: { enabled: true, conditions: [{ path: openPath }] },
+      }),
+    }),
+    'ca.crt': trustedCas(keys),
+    'aggregator-ca.crt': aggregatorCa.cert,
+    'egress-ca.crt': egress.ca.cert,
+    'etcd-ca.crt': store.ca,
+    'service-account.key': keys.serviceAccountKey,
+    'service-account.pub': tokenVerifiersOf(keys).join(''),
+    ...pair('etcd', store),
+    ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
+    ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),
+    ...pair('aggregator', await issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' })),
+    ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
+    'controller-manager.kubeconfig': await kubeconfig({ commonName: CONTROLLER_MANAGER, usage: 'client' }),
+    'scheduler.kubeconfig': await kubeconfig({ commonName: SCHEDULER, usage: 'client' }),
+    ...authorizationFiles(folder, inputs.restriction, openPath),
+    // While there is no node at all, no event wakes a pod: it waits out a back-off, by default of up to 10s.
+    'scheduler.json': JSON.stringify({
+      apiVersion: 'kubescheduler.config.k8s.io/v1',
+      kind: 'KubeSchedulerConfiguration',
+      clientConnection: { kubeconfig: `${folder}/scheduler.kubeconfig` },
+      podMaxBackoffSeconds: 1,
+    }),
+    'encryption.json': JSON.stringify({
+      apiVersion: 'apiserver.config.k8s.io/v1',
+      kind: 'EncryptionConfiguration',
+      resources: [
+        {
+          resources: ['secrets'],
+          providers: [{ secretbox: { keys: [{ name: 'key-1', secret: keys.secretboxKey }] } }],
+        },
+      ],
+    }),
+    // `controlplane` covers webhooks given by URL, which would otherwise be dialled from the hosting network.
+    'egress.json': JSON.stringify({
+      apiVersion: 'apiserver.k8s.io/v1beta1',
+      kind: 'EgressSelectorConfiguration',
+      egressSelections: ['cluster', 'controlplane'].map((name) => ({ name, connection })),
+    }),
+  };
+}
+
+function flags(program: KubeProgramName, values: Flags): string[] {
+  return Object.entries({ ...TUNING[program], ...values }).map(([name, value]) => `--${name}=${value}`);
+}

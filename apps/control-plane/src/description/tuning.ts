@@ -1,0 +1,71 @@
+import type { KubeProgramName } from '../runtime/runtime';
+
+export type Flags = Record<string, string | number | boolean>;
+
+/**
+ * Kinds that seldom change and that few clients watch. Each watch cache costs memory and keeps timers
+ * running, so these are read from etcd. What every node watches, workloads and custom resources stay cached.
+ */
+const UNCACHED: Record<string, string[]> = {
+  '': ['limitranges', 'persistentvolumes', 'podtemplates', 'replicationcontrollers', 'resourcequotas'],
+  'admissionregistration.k8s.io': [
+    'mutatingwebhookconfigurations',
+    'validatingadmissionpolicies',
+    'validatingadmissionpolicybindings',
+    'validatingwebhookconfigurations',
+  ],
+  'apiregistration.k8s.io': ['apiservices'],
+  apps: ['controllerrevisions'],
+  autoscaling: ['horizontalpodautoscalers'],
+  'certificates.k8s.io': ['certificatesigningrequests'],
+  'flowcontrol.apiserver.k8s.io': ['flowschemas', 'prioritylevelconfigurations'],
+  'networking.k8s.io': ['ingressclasses', 'ingresses', 'ipaddresses', 'networkpolicies', 'servicecidrs'],
+  'node.k8s.io': ['runtimeclasses'],
+  policy: ['poddisruptionbudgets'],
+  'rbac.authorization.k8s.io': ['clusterrolebindings', 'clusterroles', 'rolebindings', 'roles'],
+  'resource.k8s.io': ['deviceclasses', 'resourceclaims', 'resourceclaimtemplates', 'resourceslices'],
+  'scheduling.k8s.io': ['priorityclasses'],
+  'storage.k8s.io': [
+    'csidrivers',
+    'csinodes',
+    'csistoragecapacities',
+    'storageclasses',
+    'volumeattachments',
+    'volumeattributesclasses',
+  ],
+};
+
+const GODEBUG = [
+  // Nobody reads the heap profile.
+  'memprofilerate=0',
+  // Thousands of goroutines only wait, and would each start with a stack of the average size.
+  'adaptivestackstart=0',
+  // Where the kernel hands out huge pages unasked, they keep freed memory resident.
+  'disablethp=1',
+].join(',');
+
+/**
+ * Most of each heap is schemas that are never freed, and by default Go leaves room for as much garbage again.
+ * A share grows with the tenant. A fixed GOMEMLIMIT would keep a large one collecting all the time.
+ */
+export function goRuntime(gcPercent = 15): Record<string, string> {
+  return { GOGC: String(gcPercent), GODEBUG };
+}
+
+/**
+ * What makes a control plane start sooner or take less memory. None of it switches an API or a controller off.
+ * Every entry must be valid for each version that is offered.
+ */
+export const TUNING: Record<KubeProgramName, Flags> = {
+  'kube-apiserver': {
+    'watch-cache-sizes': Object.entries(UNCACHED)
+      .flatMap(([group, plurals]) => plurals.map((plural) => `${plural}${group && `.${group}`}#0`))
+      .join(','),
+  },
+  'kube-controller-manager': {
+    // At each start it lists every kind, which the default of 20 calls a second would spread out.
+    'kube-api-qps': 100,
+    'kube-api-burst': 200,
+  },
+  'kube-scheduler': {},
+};

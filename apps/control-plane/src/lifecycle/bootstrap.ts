@@ -1,0 +1,68 @@
+import { createHash } from 'node:crypto';
+import { allOf } from '@ebbtide/concurrency';
+import type { KubeClient } from '@ebbtide/controller-kit';
+import { InstallationKeys } from '@ebbtide/keys';
+import { messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { applyGrant, applyManifest, eraseRevoked, nodeLifeWebhook } from '@ebbtide/tenant-objects';
+import { Injectable } from '@nestjs/common';
+import { addOns } from '../bootstrap/add-ons';
+import { offerDefaults } from '../bootstrap/defaults';
+import { removeRetiredAddOns } from '../bootstrap/retired-add-ons';
+import { ControlPlaneSettings } from '../settings';
+import type { BootstrapAttempt } from './observed';
+
+/** What every tenant needs before it is Ready. Safe to repeat. */
+@Injectable()
+export class Bootstrap {
+  private readonly addOns: KubeObject[];
+  private readonly contentDigest: string;
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly log: Log,
+    keys: InstallationKeys,
+  ) {
+    this.addOns = [...addOns(settings.advertiseAddress), nodeLifeWebhook(keys.egressCa.cert)];
+    this.contentDigest = digestOf(JSON.stringify([this.addOns, settings.bootstrap]));
+  }
+
+  digest({ metadata }: Cluster): string {
+    return digestOf(metadata.uid + this.contentDigest);
+  }
+
+  /** One part's failure stops no other. */
+  async attempt(
+    api: KubeClient,
+    cluster: Cluster,
+    last: BootstrapAttempt | undefined,
+  ): Promise<BootstrapAttempt> {
+    const grants = standingGrants(cluster, Date.now());
+    const revoking = eraseRevoked(api, grants).then(
+      (erased) => ({ erased }),
+      (error: unknown) => ({ error: messageOf(error) }),
+    );
+    const error = await allOf([
+      ...grants.map((grant) => applyGrant(api, grant)),
+      applyManifest(api, this.addOns).then(() => offerDefaults(api)),
+      removeRetiredAddOns(api),
+      applyManifest(api, this.settings.bootstrap),
+    ]).then(() => undefined, messageOf);
+    const revocation = await revoking;
+    const cause = error ?? ('error' in revocation ? revocation.error : undefined);
+    if (cause)
+      this.log.warn({ cluster: cluster.spec.id, error: cause }, 'A bootstrap failed and will be repeated');
+    return {
+      at: Date.now(),
+      generation: cluster.metadata.generation,
+      grants: grants.map(({ id }) => id),
+      failures: cause ? (last?.failures ?? 0) + 1 : 0,
+      error: error?.slice(0, 1_024),
+      revocation: 'error' in revocation ? { error: revocation.error.slice(0, 1_024) } : revocation,
+    };
+  }
+}
+
+function digestOf(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 12);
+}

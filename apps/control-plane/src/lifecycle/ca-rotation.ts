@@ -1,0 +1,38 @@
+import { isOutdated, type Cluster } from '@ebbtide/sdk';
+import type { Build } from '../runtime/runtime';
+import type { Observed, Step } from './observed';
+import { reporting } from './status';
+
+// A rotation restarts the control plane twice: to trust the next CA, and, once every node has a certificate
+// from that one and trusts it, to drop the old one.
+
+export function rotationWanted({ spec, status }: Cluster): boolean {
+  return status.caRotation !== undefined || (spec.caGeneration ?? 0) > (status.caGeneration ?? 0);
+}
+
+export function caBuild({ status: { caGeneration = 0, caRotation } }: Cluster): Omit<Build, 'version'> {
+  if (caRotation?.step === 'Retiring') return { ca: caRotation.to, trustsNextCa: false };
+  return { ca: caGeneration, trustsNextCa: caRotation !== undefined };
+}
+
+/** For a control plane that answers, and was started as `caBuild` says. */
+export function rotationStep(cluster: Cluster, { claims }: Observed): Step | undefined {
+  if (!rotationWanted(cluster)) return undefined;
+  const { caRotation, nodeGeneration = 0 } = cluster.status;
+  const to = caRotation?.to ?? cluster.spec.caGeneration ?? 0;
+  switch (caRotation?.step) {
+    case undefined:
+      return reporting(cluster, { caRotation: { to, step: 'Trusting' } });
+    case 'Trusting':
+      return reporting(cluster, {
+        caRotation: { to, step: 'ReplacingNodes' },
+        nodeGeneration: nodeGeneration + 1,
+      });
+    case 'ReplacingNodes':
+      if (claims.some((claim) => claim.status.teardown !== 'Done' && isOutdated(claim, cluster)))
+        return undefined;
+      return reporting(cluster, { caRotation: { to, step: 'Retiring' } });
+    case 'Retiring':
+      return reporting(cluster, { caRotation: undefined, caGeneration: to });
+  }
+}

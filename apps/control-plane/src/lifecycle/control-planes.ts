@@ -1,0 +1,160 @@
+import { deleteInNamespace, egressAddressOf, Versions } from '@ebbtide/clusters';
+import { allOf, pollUntil } from '@ebbtide/concurrency';
+import { KubeClient } from '@ebbtide/controller-kit';
+import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
+import {
+  areWhole,
+  caOf,
+  generateClusterKeys,
+  InstallationKeys,
+  keysFingerprint,
+  keysFor,
+  keysSecret,
+  trustedCas,
+  type ClusterKeys,
+} from '@ebbtide/keys';
+import { issue } from '@ebbtide/pki';
+import { refOf, SERVICES_USER, type Cluster } from '@ebbtide/sdk';
+import { urlOf } from '@ebbtide/sockets';
+import { Injectable } from '@nestjs/common';
+import { describeControlPlane, master } from '../description/description';
+import { Store } from '../etcd/store';
+import { Runtime, type Build } from '../runtime/runtime';
+import { ControlPlaneSettings } from '../settings';
+import { StorageCaps } from '../storage/storage-caps';
+
+const REPAIRS = [
+  'poststarthook/rbac/bootstrap-roles',
+  'poststarthook/scheduling/bootstrap-system-priority-classes',
+];
+
+const REPAIRS_MS = 3_000;
+
+/** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
+@Injectable()
+export class ControlPlanes {
+  private readonly clients = new Map<string, { instanceId: string | undefined; client: KubeClient }>();
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly installation: InstallationKeys,
+    private readonly runtime: Runtime,
+    private readonly store: Store,
+    private readonly versions: Versions,
+    private readonly caps: StorageCaps,
+  ) {}
+
+  async start(cluster: Cluster, build: Build): Promise<void> {
+    const { id } = cluster.spec;
+    this.versions.bundleOf(build.version);
+    const keys = await this.keysOf(cluster, build);
+    const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master(SERVICES_USER))) };
+    const [store] = await allOf([
+      this.store.open(cluster.spec),
+      accessSecret(refOf(cluster)).write(this.hosting.api, access),
+    ]);
+    const { advertiseAddress, auditPolicy, gcPercent, storeReadRate } = this.settings;
+    const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
+    const { restriction, limit: storageLimit } = this.caps.standingOf(cluster);
+    this.disconnect(id);
+    await this.runtime.start(id, (placement) =>
+      describeControlPlane(
+        {
+          id,
+          build,
+          keys,
+          store,
+          egress,
+          advertiseAddress,
+          auditPolicy,
+          restriction,
+          storageLimit,
+          storeReadRate,
+          gcPercent,
+        },
+        placement,
+      ),
+    );
+  }
+
+  /** A client for a control plane that the cluster's status may not name yet. */
+  async client(cluster: Cluster): Promise<KubeClient> {
+    const { id } = cluster.spec;
+    const instance = this.runtime.instance(id);
+    const known = this.clients.get(id);
+    if (known && known.instanceId === instance?.id) return known.client;
+    this.disconnect(id);
+    const client = await this.connect(cluster, instance?.address);
+    if (!client) throw new Error('The cluster has no access Secret, or its control plane no address.');
+    this.clients.set(id, { instanceId: instance?.id, client });
+    return client;
+  }
+
+  /** Two of the checks wait for a second, and then only repair what an earlier start of this version has stored. */
+  async isReady(cluster: Cluster): Promise<boolean> {
+    if (!this.runtime.instance(cluster.spec.id)?.address) return false;
+    const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
+    return (await this.client(cluster)).isReady(hasRun ? REPAIRS : []);
+  }
+
+  /** The controller manager waits for those checks too, and would look only once a second. */
+  async startControllers(cluster: Cluster): Promise<void> {
+    const { id } = cluster.spec;
+    const [client, instance] = [await this.client(cluster), this.runtime.instance(id)];
+    void pollUntil(() => client.isReady(), { timeoutMs: REPAIRS_MS, intervalMs: 40 }).then(() => {
+      if (this.runtime.instance(id)?.id === instance?.id) this.runtime.startControllers(id);
+    });
+  }
+
+  /** Only a server with this cluster's keys passes. Any other program on that port merely makes us lease another. */
+  async isServedByStranger(cluster: Cluster): Promise<boolean> {
+    const client = await this.connect(cluster, cluster.status.instance?.address);
+    const answers = await client?.text('/livez/ping', 5_000).then(Boolean, () => false);
+    client?.close();
+    return answers ?? false;
+  }
+
+  async stop(clusterId: string): Promise<void> {
+    this.disconnect(clusterId);
+    await this.runtime.remove(clusterId);
+  }
+
+  /** The keys go last: data without them could never be opened. */
+  async erase(cluster: Cluster): Promise<void> {
+    await this.store.erase(cluster.spec);
+    await deleteInNamespace(this.hosting.api, cluster.metadata.namespace, async () => {
+      await accessSecret(refOf(cluster)).delete(this.hosting.api);
+      await keysSecret(refOf(cluster)).delete(this.hosting.api);
+    });
+  }
+
+  private async keysOf(cluster: Cluster, build: Build): Promise<ClusterKeys> {
+    const { api } = this.hosting;
+    const { spec } = cluster;
+    const secret = keysSecret(refOf(cluster));
+    const stored = await secret.readOrCreate(api, async () => {
+      if (await this.store.hasData(spec))
+        throw new Error('The cluster has stored data, and its keys are missing. Restore their Secret.');
+      return generateClusterKeys(spec.id);
+    });
+    if (!areWhole(stored)) throw new Error("The cluster's keys are damaged. Restore their Secret.");
+    if (!(await this.store.belongsTo(spec, keysFingerprint(stored))))
+      throw new Error("The cluster's keys are not those of its stored data. Restore their Secret.");
+    const keys = await keysFor(spec.id, build, stored);
+    if (!isUnchanged(stored, keys)) await secret.write(api, keys);
+    return keys;
+  }
+
+  private async connect(cluster: Cluster, server: string | undefined): Promise<KubeClient | undefined> {
+    const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
+    return access && server
+      ? new KubeClient({ server, serverName: TENANT_SERVER_NAME, ...access })
+      : undefined;
+  }
+
+  private disconnect(clusterId: string): void {
+    this.clients.get(clusterId)?.client.close();
+    this.clients.delete(clusterId);
+  }
+}

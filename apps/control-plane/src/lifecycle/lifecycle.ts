@@ -1,0 +1,245 @@
+import { egressAddressOf, holdsNodes, sleepAfterMsOf } from '@ebbtide/clusters';
+import { checkFence } from '@ebbtide/concurrency';
+import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
+import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import {
+  Bus,
+  clusterPath,
+  Clusters,
+  isAsleep,
+  messageOf,
+  overQuota,
+  refOf,
+  type Cluster,
+} from '@ebbtide/sdk';
+import { Log, type OnLeading } from '@ebbtide/service';
+import { urlOf } from '@ebbtide/sockets';
+import { Injectable } from '@nestjs/common';
+import { StoredBackups } from '../backups/stored-backups';
+import { Runtime } from '../runtime/runtime';
+import { ControlPlaneSettings, startsAtOnce } from '../settings';
+import { Idleness } from '../sleep/idleness';
+import { eraseVolumesOf } from '../volumes/cluster-volumes';
+import { Bootstrap } from './bootstrap';
+import { ControlPlanes } from './control-planes';
+import { nextStep } from './next-step';
+import type { Findings, History, Observed, Step } from './observed';
+import { mayReclaim, ORPHAN_GRACE_MS } from './orphans';
+import { StartLine } from './start-line';
+import { writeStatus, type OwnStatus } from './status';
+import { UpgradeBackups } from './upgrade-backups';
+
+/** A pass that needs more is going round in circles. */
+const MAX_STEPS = 40;
+
+/** Observes each Cluster, and takes the steps that `nextStep` names. */
+@Injectable()
+export class Lifecycle implements OnLeading {
+  private readonly queue: WorkQueue;
+  private readonly line: StartLine;
+  private readonly upgradeBackups = new UpgradeBackups((id) => this.queue.add(id));
+  /** Only of the clusters that run. */
+  private readonly histories = new Map<string, History & { generation: number; instanceId?: string }>();
+  private readonly missingSince = new Map<string, number>();
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly runtime: Runtime,
+    private readonly planes: ControlPlanes,
+    private readonly bootstrap: Bootstrap,
+    private readonly idleness: Idleness,
+    private readonly backups: StoredBackups,
+    private readonly accounts: WatchedAccounts,
+    private readonly bus: Bus,
+    private readonly log: Log,
+  ) {
+    this.queue = hosting.leadership.queue('clusters', (id) => this.pass(id));
+    this.line = new StartLine(startsAtOnce(settings), (id) => this.queue.add(id));
+  }
+
+  onLeading(): void {
+    const { hosting, queue } = this;
+    hosting.clusters.onChange(({ spec, metadata, status }, { previous }) => {
+      if (hosting.runs(metadata)) queue.add(spec.id);
+      else if (hosting.observeOnly && previous?.status.phase !== status.phase)
+        this.log.info(
+          { cluster: spec.id, name: metadata.name, phase: status.phase },
+          'A cluster is only observed',
+        );
+    });
+    hosting.claims.onChange(
+      ({ spec, status }, { deleted, previous }) =>
+        (deleted || !previous || status.teardown === 'Done') && queue.add(spec.cluster.id),
+    );
+    this.runtime.onChange((id) => queue.add(id));
+    for (const id of this.runtime.clusterIds()) queue.add(id);
+  }
+
+  private async pass(id: string): Promise<Requeue> {
+    let found: Findings = {};
+    let inLine = false;
+    try {
+      for (let steps = 0; steps < MAX_STEPS; steps++) {
+        // Some steps change etcd or a process, which no client's own check covers.
+        checkFence();
+        const cluster = this.hosting.cluster(id);
+        if (!cluster) return await this.reclaim(id);
+        if (!this.hosting.runs(cluster.metadata)) return;
+        this.missingSince.delete(id);
+        // What was found out about one instance says nothing of the next.
+        if (this.histories.get(id)?.instanceId !== this.runtime.instance(id)?.id && found.ready)
+          found.ready = undefined;
+        const observed = this.observe(cluster, found);
+        const step = nextStep(cluster, observed);
+        if (step.do === 'fail') throw new Error(step.error);
+        if (step.do === 'erase') return await this.erase(cluster);
+        if (step.do === 'wait') {
+          inLine = step.inLine ?? false;
+          return step.until === undefined ? undefined : { at: step.until };
+        }
+        found = { ...found, ...(await this.take(step, cluster, observed)) };
+      }
+      throw new Error(`The cluster did not come to rest in ${MAX_STEPS} steps.`);
+    } finally {
+      if (!inLine) this.line.leave(id);
+      // Its result has been used, or the cluster was switched off or deleted.
+      if (found.backup !== 'running') this.upgradeBackups.discard(id);
+    }
+  }
+
+  private observe(cluster: Cluster, found: Findings): Observed {
+    const { id, account } = cluster.spec;
+    const { name, generation } = cluster.metadata;
+    const now = Date.now();
+    const instance = this.runtime.instance(id);
+    const history = this.histories.get(id) ?? { changedAt: now, generation };
+    if (history.generation !== generation) Object.assign(history, { changedAt: now, generation });
+    if (history.instanceId !== instance?.id && history.readySince !== undefined)
+      Object.assign(history, { replacedAt: now, readySince: undefined, bootstrap: undefined });
+    if (instance) this.histories.set(id, Object.assign(history, { instanceId: instance.id }));
+    return {
+      now,
+      url: this.settings.publicUrl + clusterPath(account, name),
+      addresses: `${urlOf('https', egressAddressOf(this.settings))} ${this.settings.advertiseAddress} etcd-proxy`,
+      sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
+      bootstrapDigest: this.bootstrap.digest(cluster),
+      claims: this.hosting.claimsOf(id),
+      held: this.runtime.holds(id),
+      instance,
+      crashes: this.runtime.crashes(id),
+      history,
+      found,
+    };
+  }
+
+  private async take(
+    step: Exclude<Step, { do: 'wait' | 'fail' | 'erase' }>,
+    cluster: Cluster,
+    observed: Observed,
+  ): Promise<Findings | undefined> {
+    const { instance, history, now } = observed;
+    const { id } = cluster.spec;
+    switch (step.do) {
+      case 'report':
+        return this.report(cluster, step.status, step.ifUnchanged);
+      case 'announce':
+        // The start goes on even if this can't be written.
+        await this.report(cluster, step.status).catch((error: unknown) =>
+          this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
+        );
+        return { announced: true };
+      case 'look-for-stranger':
+        return { stranger: await this.planes.isServedByStranger(cluster) };
+      case 'take-turn':
+        return (
+          this.awakeQuota(cluster, observed) ?? {
+            turn: this.line.take(id, instance ? undefined : this.runtime.shortage()),
+          }
+        );
+      case 'start':
+        return this.planes.start(cluster, step.build).then(
+          () => ({ ready: false }),
+          (error: unknown) => ({ startError: messageOf(error) }),
+        );
+      case 'probe':
+        return { ready: await this.planes.isReady(cluster) };
+      case 'start-controllers':
+        await this.planes.startControllers(cluster);
+        history.readySince = now;
+        return;
+      case 'bootstrap':
+        this.line.leave(id);
+        history.bootstrap = await this.bootstrap.attempt(
+          await this.planes.client(cluster),
+          cluster,
+          history.bootstrap,
+        );
+        return;
+      case 'check-idle':
+        return {
+          idle: await this.idleness.of(cluster, await this.planes.client(cluster), history.readySince ?? now),
+        };
+      case 'back-up':
+        return { backup: await this.upgradeBackups.ensure(id, () => this.backups.take(cluster, 'upgrade')) };
+      case 'stop':
+        await this.stop(id);
+        return { stranger: false };
+    }
+  }
+
+  /** One that has nodes must run, or they could not be given back. Nothing is awaited between this and its turn. */
+  private awakeQuota({ spec }: Cluster, observed: Observed): Findings | undefined {
+    const limit = this.accounts.quotasOf(spec.account).awakeClusters;
+    const isUp = (id: string): boolean => this.line.hasTurn(id) || this.runtime.instance(id) !== undefined;
+    if (limit === undefined || isUp(spec.id) || holdsNodes(observed)) return undefined;
+    if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit)
+      return undefined;
+    return {
+      overQuota: `${overQuota('awakeClusters', limit)}. It starts when another sleeps or is switched off.`,
+    };
+  }
+
+  private async stop(id: string): Promise<void> {
+    const cluster = this.hosting.cluster(id);
+    // A cluster that went to sleep had no request. A gateway that does not answer must not keep one running.
+    if (cluster && !isAsleep(cluster) && this.runtime.instance(id))
+      await this.bus
+        .send('ebb.v1.gateway.drain-requests', { cluster: refOf(cluster) })
+        .catch(() => undefined);
+    this.histories.delete(id);
+    await this.planes.stop(id);
+  }
+
+  private async erase(cluster: Cluster): Promise<undefined> {
+    await eraseVolumesOf(this.hosting.api, refOf(cluster));
+    await this.backups.erase(cluster.spec.id);
+    await this.planes.erase(cluster);
+    await removeFinalizer(this.hosting.api, Clusters, cluster);
+  }
+
+  /** Someone took the finalizer off. The data stays, since nothing says any more where it is. */
+  private async reclaim(id: string): Promise<Requeue> {
+    if (this.hosting.observeOnly || !this.runtime.holds(id)) return;
+    const { clusters } = this.hosting;
+    const now = Date.now();
+    const since = this.missingSince.get(id) ?? now;
+    this.missingSince.set(id, since);
+    if (!mayReclaim(since, clusters.current ? clusters.list() : 'unknown', now))
+      return { at: now + ORPHAN_GRACE_MS };
+    await this.stop(id);
+    this.missingSince.delete(id);
+    return undefined;
+  }
+
+  private async report(cluster: Cluster, status: OwnStatus, ifUnchanged?: boolean): Promise<undefined> {
+    await writeStatus(this.hosting, cluster, status, ifUnchanged);
+    const { phase, reason } = status;
+    if (phase === cluster.status.phase && reason === cluster.status.reason) return;
+    this.log.info(
+      { cluster: cluster.spec.id, name: cluster.metadata.name, phase, reason },
+      'A cluster changed phase',
+    );
+    this.bus.emit('ebb.v1.event.cluster', { cluster: refOf(cluster), phase });
+  }
+}

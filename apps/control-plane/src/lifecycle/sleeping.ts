@@ -1,0 +1,40 @@
+import { holdsNodes } from '@ebbtide/clusters';
+import type { Cluster } from '@ebbtide/sdk';
+import { WAKE_LEAD_MS } from '../sleep/wake-times';
+import type { Observed, Step } from './observed';
+import { entering, ownStatus } from './status';
+
+/** A shorter sleep would cost more than it saves. */
+const SHORTEST_SLEEP_MS = 5_000;
+const RECHECK_MS = 2_000;
+
+/** For a control plane that answers: to sleep, or when to think of it again. */
+export function towardsSleep(cluster: Cluster, observed: Observed, readySince: number): Step {
+  const { now, sleepAfterMs, claims, history, found } = observed;
+  const { usedUntil, upgrade } = cluster.status;
+  if (sleepAfterMs === Infinity || holdsNodes(observed) || upgrade?.step === 'Starting')
+    return { do: 'wait' };
+  const lastNode = claims.reduce((last, { status }) => Math.max(last, timeOf(status.endedAt)), 0);
+  const quietAt = Math.max(readySince, history.changedAt, timeOf(usedUntil), lastNode) + sleepAfterMs;
+  if (now < quietAt) return { do: 'wait', until: quietAt };
+
+  if (!found.idle) return { do: 'check-idle' };
+  if (found.idle === 'unknown') return { do: 'wait', until: now + RECHECK_MS };
+  const { since = now, nextRun } = found.idle;
+  if (now < since + sleepAfterMs) return { do: 'wait', until: since + sleepAfterMs };
+  if (nextRun !== undefined && nextRun - now < WAKE_LEAD_MS + SHORTEST_SLEEP_MS)
+    return { do: 'wait', until: Math.max(now, nextRun) + RECHECK_MS };
+
+  const asleep = entering({
+    phase: 'Unavailable',
+    reason: 'asleep',
+    asleepSince: new Date(now).toISOString(),
+    wakeAt: nextRun === undefined ? undefined : new Date(nextRun).toISOString(),
+  });
+  // A gateway that has a request to send writes to the Cluster first, so of the two only one comes true.
+  return { do: 'report', status: { ...ownStatus(cluster), ...asleep }, ifUnchanged: true };
+}
+
+function timeOf(text: string | undefined): number {
+  return text ? Date.parse(text) : 0;
+}

@@ -1,0 +1,256 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
+import { availableParallelism, freemem } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { AuditLogs } from '@ebbtide/archive';
+import type { Versions } from '@ebbtide/clusters';
+import { lastLines, listFolder, readState, writeAtomically, writeState } from '@ebbtide/files';
+import { Cgroup, commandLines, Daemon, expendable, Supervisor } from '@ebbtide/processes';
+import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
+import { MAIN_VERSION } from '@ebbtide/settings';
+import { ControlPlaneSettings } from '../settings';
+import { crashOf } from './crash';
+import { dataLimitOf, limitingEnv, usualCores, usualMemory, type Limits } from './limits';
+import { PortLeases } from './port-leases';
+import {
+  CONTROLLERS,
+  PROGRAM_NAMES,
+  Runtime,
+  type Build,
+  type Crash,
+  type Description,
+  type Instance,
+  type KubeProgramName,
+  type Placement,
+  type ProgramName,
+} from './runtime';
+import { claimStateDir, thisHost } from './state-dir';
+
+const HOST = '127.0.0.1';
+/** Room for the one that starts, and for those that are starting beside it to grow. */
+const FREE_MEMORY_BYTES = 768 * 2 ** 20;
+/** Of a stored instance that names none. */
+const FIRST_BUILD: Build = { version: UNNAMED_VERSION, ca: 0, trustsNextCa: false };
+/** The socket is in the folder in which the programs run, since its whole path may be too long for an address. */
+const ETCD_PROXY = { script: join(import.meta.dirname, '../etcd-proxy/main.js'), socket: 'etcd.sock' };
+/** A start has twice the cores for this long, since a request waits for it. */
+const START_MS = 10_000;
+
+interface Started {
+  instance: Omit<Instance, 'build'> & { build?: Build };
+  port: number;
+  programs: Partial<Description['programs']>;
+  env?: Partial<Description['env']>;
+  limits?: Limits;
+}
+
+interface Plane extends Started {
+  instance: Instance;
+  keepers: Map<ProgramName, Supervisor>;
+  crashes: Crash[];
+  outOfMemoryKills: number;
+  endOfStart?: NodeJS.Timeout;
+}
+
+/** Control planes as processes of this host, each with a folder under the state directory. */
+export class ProcessRuntime extends Runtime {
+  private readonly root: string;
+  private readonly held: Set<string>;
+  private readonly adoptable = new Map<string, Started>();
+  private readonly planes = new Map<string, Plane>();
+  private readonly ports: PortLeases;
+  private readonly audit: AuditLogs;
+  private readonly cgroups: Cgroup;
+  private exited: (clusterId: string) => void = () => undefined;
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly versions: Versions,
+  ) {
+    super();
+    const { stateDir, controlPlanePorts } = settings;
+    claimStateDir(stateDir, thisHost());
+    this.root = join(stateDir, 'control-planes');
+    this.ports = new PortLeases(controlPlanePorts);
+    this.audit = new AuditLogs(stateDir);
+    this.cgroups = new Cgroup(settings.controlPlaneCgroups ?? []);
+    this.held = new Set(listFolder(this.root));
+    this.recordUnrecorded();
+    for (const id of this.held) {
+      const started = readState<Started>(join(this.root, id, 'instance.json'));
+      if (!started || this.daemon(id, 'kube-apiserver').pid() === undefined) continue;
+      this.ports.resume(id, started.port);
+      this.adoptable.set(id, started);
+    }
+  }
+
+  clusterIds(): string[] {
+    return [...this.held];
+  }
+
+  holds(clusterId: string): boolean {
+    return this.held.has(clusterId);
+  }
+
+  instance(clusterId: string): Instance | undefined {
+    const started = this.adoptable.get(clusterId);
+    if (started) this.run(clusterId, started);
+    return this.planes.get(clusterId)?.instance;
+  }
+
+  shortage(): string | undefined {
+    if (this.ports.exhausted) return 'Every port of EBBTIDE_CONTROL_PLANE_PORTS is leased.';
+    return freemem() < FREE_MEMORY_BYTES ? 'The host is short of memory.' : undefined;
+  }
+
+  async start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void> {
+    // Controllers left by an earlier start would keep calling its port.
+    await this.remove(clusterId);
+    this.held.add(clusterId);
+    try {
+      const folder = join(this.root, clusterId);
+      const port = await this.ports.lease(clusterId);
+      const placement = {
+        folder,
+        auditLog: this.audit.fileOf(clusterId),
+        bind: HOST,
+        port,
+        etcdProxy: ETCD_PROXY,
+      };
+      const { build, storageLimit, files, programs, env } = await describe(placement);
+      for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
+      const instance = { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now(), build };
+      const started = { instance, port, programs, env, limits: this.limit(clusterId, storageLimit) };
+      writeState(join(folder, 'instance.json'), started);
+      this.run(clusterId, started);
+    } catch (error) {
+      await this.remove(clusterId);
+      throw error;
+    }
+  }
+
+  startControllers(clusterId: string): void {
+    for (const name of CONTROLLERS) this.keep(clusterId, name);
+  }
+
+  folderOf(clusterId: string): string {
+    return join(this.root, clusterId);
+  }
+
+  updateFile(clusterId: string, name: string, content: string): Promise<void> {
+    if (this.instance(clusterId)) writeAtomically(join(this.root, clusterId, name), content);
+    return Promise.resolve();
+  }
+
+  /** Kills at once: all state is in etcd, and an API server asked to stop would wait a minute for its watches. */
+  async remove(clusterId: string): Promise<void> {
+    if (!this.held.has(clusterId)) return;
+    const { keepers, endOfStart } = this.planes.get(clusterId) ?? {};
+    clearTimeout(endOfStart);
+    this.planes.delete(clusterId);
+    this.adoptable.delete(clusterId);
+    await Promise.all(
+      PROGRAM_NAMES.map((name) => (keepers?.get(name) ?? this.daemon(clusterId, name)).stop(0)),
+    );
+    await this.cgroups.child(clusterId).remove();
+    this.cgroups.weighAs(this.planes.size);
+    rmSync(join(this.root, clusterId), { recursive: true, force: true });
+    this.ports.release(clusterId);
+    this.held.delete(clusterId);
+  }
+
+  crashes(clusterId: string): Crash[] {
+    return this.planes.get(clusterId)?.crashes ?? [];
+  }
+
+  onChange(handler: (clusterId: string) => void): void {
+    this.exited = handler;
+  }
+
+  private limit(clusterId: string, storageLimit: number): Limits {
+    const memoryBytes = this.settings.controlPlaneMemory ?? usualMemory(storageLimit);
+    const cores = this.settings.controlPlaneCores ?? usualCores(availableParallelism());
+    const cgroup = this.cgroups.child(clusterId);
+    cgroup.create();
+    const byCgroup = { memory: cgroup.limitMemory(memoryBytes), cpu: cgroup.limitCpu(2 * cores) };
+    return { memoryBytes, cores, byCgroup };
+  }
+
+  private run(clusterId: string, started: Started): void {
+    this.adoptable.delete(clusterId);
+    const { limits } = started;
+    const cgroup = this.cgroups.child(clusterId);
+    this.planes.set(clusterId, {
+      ...started,
+      instance: { build: FIRST_BUILD, ...started.instance },
+      keepers: new Map(),
+      crashes: [],
+      outOfMemoryKills: cgroup.outOfMemoryKills(),
+      endOfStart: limits && setTimeout(() => cgroup.limitCpu(limits.cores), START_MS).unref(),
+    });
+    this.cgroups.weighAs(this.planes.size);
+    this.keep(clusterId, 'etcd-proxy');
+    this.keep(clusterId, 'kube-apiserver');
+  }
+
+  private keep(clusterId: string, name: ProgramName): void {
+    const plane = this.planes.get(clusterId);
+    const flags = plane?.programs[name];
+    if (!plane || !flags || plane.keepers.has(name)) return;
+    const { limits } = plane;
+    const [cwd, cgroup] = [this.folderOf(clusterId), this.cgroups.child(clusterId)];
+    const log = join(cwd, `${name}.log`);
+    const path =
+      name === 'etcd-proxy' ? process.execPath : this.programOf(plane.instance.build.version, name);
+    const [program, ...args] = expendable([path, ...flags], {
+      cgroup: cgroup.folders.filter(existsSync),
+      dataLimitBytes: limits && dataLimitOf(name, limits),
+    });
+    const env = { ...plane.env?.[name], ...(limits && limitingEnv(name, limits)) };
+    const onExit = (how: string): void => {
+      const isStarved = limits && cgroup.outOfMemoryKills() > plane.outOfMemoryKills;
+      if (isStarved) plane.outOfMemoryKills++;
+      const cause = isStarved
+        ? `ran out of memory, of which its control plane may have ${formatBytes(limits.memoryBytes)}`
+        : how;
+      const crash = crashOf(name, Date.now(), cause, lastLines(log, 50));
+      plane.crashes = [...plane.crashes.filter((each) => each.program !== name), crash];
+      this.exited(clusterId);
+    };
+    plane.keepers.set(
+      name,
+      new Supervisor(this.daemon(clusterId, name), { program, args, env, log, cwd }, onExit),
+    );
+  }
+
+  /** A gateway that was killed between starting a program and writing its pid file left it running. */
+  private recordUnrecorded(): void {
+    if (this.held.size === 0) return;
+    for (const [pid, [path = '', ...args]] of commandLines()) {
+      const program = args.includes(ETCD_PROXY.script)
+        ? 'etcd-proxy'
+        : PROGRAM_NAMES.find((name) => name === basename(path));
+      const id =
+        args
+          .map((arg) => arg.split(`=${this.root}/`)[1])
+          .find(Boolean)
+          ?.split('/')[0] ?? '';
+      if (program && this.held.has(id) && this.daemon(id, program).pid() === undefined)
+        this.daemon(id, program).record(pid);
+    }
+  }
+
+  private programOf(version: string, name: KubeProgramName): string {
+    const { kubeApiserver, kubeControllerManager, kubeScheduler } = this.settings;
+    if (version !== MAIN_VERSION) return join(dirname(this.versions.bundleOf(version)), name);
+    return {
+      'kube-apiserver': kubeApiserver,
+      'kube-controller-manager': kubeControllerManager,
+      'kube-scheduler': kubeScheduler,
+    }[name];
+  }
+
+  private daemon(clusterId: string, name: ProgramName): Daemon {
+    return new Daemon(join(this.root, clusterId, `${name}.pid`));
+  }
+}

@@ -1,0 +1,38 @@
+import type { WatchedAccounts } from '@ebbtide/hosting';
+import { overQuota, toUnits, type Cluster } from '@ebbtide/sdk';
+import { limitOf } from './restriction';
+
+type Accounts = Pick<WatchedAccounts, 'quotasOf' | 'clustersOf'>;
+
+/** The bytes of an account's quota that its clusters, but for one, leave. */
+export function storageRoom(
+  accounts: Accounts,
+  account: string,
+  but?: string,
+): { room: number; note?: string } {
+  const { storage } = accounts.quotasOf(account);
+  if (storage === undefined) return { room: Infinity };
+  const others = accounts.clustersOf(account).filter(({ spec }) => spec.id !== but);
+  const room = others.reduce((left, { status }) => left - (status.storage?.bytes ?? 0), toUnits(storage));
+  return {
+    room: Math.max(0, room),
+    note: `${overQuota('storage', storage)}, for all its clusters together.`,
+  };
+}
+
+/**
+ * The cluster with its storage limit cut to what its owner's other clusters leave of the quota. If that cut
+ * anything, `note` says so.
+ */
+export function withinQuota(
+  cluster: Cluster,
+  accounts: Accounts,
+  usualLimit: number,
+): { cluster: Cluster; note?: string } {
+  const { room, note } = storageRoom(accounts, cluster.spec.account, cluster.spec.id);
+  if (room >= limitOf(cluster, usualLimit)) return { cluster };
+  return {
+    cluster: { ...cluster, spec: { ...cluster.spec, storageLimit: String(room) } },
+    note,
+  };
+}

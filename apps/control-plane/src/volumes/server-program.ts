@@ -1,0 +1,97 @@
+import { dirname, join } from 'node:path';
+import { WORKLOAD_DATA, WORKLOAD_FILES, type Hosting } from '@ebbtide/hosting';
+import type { Credential } from '@ebbtide/pki';
+import {
+  DeploymentRunner,
+  librariesOf,
+  ProcessRunner,
+  type ProcessKind,
+  type Program,
+  type ProgramRunner,
+} from '@ebbtide/programs';
+import type { Cluster, Volume } from '@ebbtide/sdk';
+import { SYSTEM_FOLDERS, which } from '@ebbtide/toolchain';
+import { SERVER_PORT, volumeFolder } from '@ebbtide/volumes';
+import { ControlPlaneSettings } from '../settings';
+
+const name = 'volume-server';
+/** What the server runs, and the Debian package of each. */
+const TOOLS = {
+  'qemu-nbd': 'qemu-utils',
+  'qemu-img': 'qemu-utils',
+  mke2fs: 'e2fsprogs',
+  debugfs: 'e2fsprogs',
+};
+const NODE_FLAGS = ['--max-semi-space-size=2', '--v8-pool-size=1'];
+
+export function serverRunner(
+  { runtime, pods, stateDir, bubblewrap }: ControlPlaneSettings,
+  hosting: Hosting,
+): ProgramRunner {
+  if (runtime === 'kubernetes') {
+    const args = [...NODE_FLAGS, `/app/${name}/main.js`];
+    return new DeploymentRunner(
+      { name, pods, image: pods.volumes?.image, args, port: SERVER_PORT, causeIn },
+      hosting,
+    );
+  }
+  let found: Awaited<ReturnType<ProcessKind['locate']>> | undefined;
+  return new ProcessRunner(
+    {
+      name,
+      bubblewrap,
+      locate: async () => (found ??= await locateServer()),
+      diskOf: (volume) => volumeFolder(stateDir, volume),
+      causeIn,
+    },
+    join(stateDir, 'volume-servers'),
+  );
+}
+
+export function serverProgram(
+  { diskReserve }: ControlPlaneSettings,
+  cluster: Cluster,
+  { metadata }: Volume,
+  tls: Credential & { ca: string },
+): Program {
+  return {
+    cluster,
+    // Its attachment and size are orders, so that they change without ending a backup.
+    revision: metadata.uid,
+    args: [
+      `--files=${WORKLOAD_FILES}`,
+      `--data=${WORKLOAD_DATA}`,
+      ...(diskReserve ? [`--reserve=${diskReserve}`] : []),
+    ],
+    // mke2fs and debugfs would otherwise ask what is mounted.
+    env: { EXT2FS_NO_MTAB_OK: '1', MALLOC_ARENA_MAX: '1' },
+    files: { 'ca.crt': tls.ca, 'tls.crt': tls.cert, 'tls.key': tls.key },
+    volume: { name: metadata.name, uid: metadata.uid },
+  };
+}
+
+async function locateServer(): ReturnType<ProcessKind['locate']> {
+  const tools = Object.entries(TOOLS).map(([tool, from]) => {
+    const path = which(tool, SYSTEM_FOLDERS);
+    if (!path)
+      throw new Error(`The control-plane service's host has no ${tool}. It is in Debian's package ${from}.`);
+    return [`/tools/${tool}`, path] as const;
+  });
+  const [ofNode, ofTools] = await Promise.all([
+    librariesOf(process.execPath),
+    librariesOf(...tools.map(([, path]) => path)),
+  ]);
+  const script = { '/main.mjs': join(import.meta.dirname, `../${name}/main.js`) };
+  const folders = new Set(Object.keys({ ...ofNode, ...ofTools }).map(dirname));
+  return {
+    program: process.execPath,
+    mounts: { ...ofNode, ...ofTools, ...Object.fromEntries(tools), ...script },
+    args: [...NODE_FLAGS, '/main.mjs'],
+    // Node may look for its libraries beside its own file, which is elsewhere here.
+    env: { PATH: '/tools', LD_LIBRARY_PATH: [...folders].join(':') },
+  };
+}
+
+function causeIn(line: string): string | undefined {
+  return /^(bwrap|spawn|\w*Error)\b|error while loading/.test(line) ? line.slice(0, 512) : undefined;
+}

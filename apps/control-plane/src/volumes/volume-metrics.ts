@@ -1,0 +1,65 @@
+import { Archive } from '@ebbtide/archive';
+import { WatchedVolumes } from '@ebbtide/clusters';
+import type { Volume } from '@ebbtide/sdk';
+import { census, gauge, type OnLeading } from '@ebbtide/service';
+import { diskSpaceOf, type DiskSpace, type ServerReport } from '@ebbtide/volumes';
+import { Injectable } from '@nestjs/common';
+import { ControlPlaneSettings } from '../settings';
+import { provisionedBytes } from './admission';
+
+/** Only the leader reports, so that a sum over replicas is right. */
+@Injectable()
+export class VolumeMetrics implements OnLeading {
+  /** Of the servers that run. */
+  private readonly reports = new Map<string, ServerReport>();
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly volumes: WatchedVolumes,
+    private readonly archive: Archive,
+  ) {}
+
+  observe(volume: string, report: ServerReport | undefined): void {
+    if (report) this.reports.set(volume, report);
+    else this.reports.delete(volume);
+  }
+
+  onLeading(): void {
+    const all = (): Volume[] => this.volumes.informer.list();
+    census('volumes', 'Durable volumes', 'state', () => all().map((volume) => this.stateOf(volume)));
+    gauge('volume_bytes', "Durable volumes' sizes, and what they take on disk", ['kind'], (set) => {
+      set({ kind: 'provisioned' }, provisionedBytes(all()));
+      set(
+        { kind: 'used' },
+        all().reduce((sum, { status }) => sum + (status.usedBytes ?? 0), 0),
+      );
+    });
+    gauge('volumes_stalled', "Volumes that can't be written", [], (set) =>
+      set({}, all().filter(({ status }) => status.problem).length),
+    );
+    gauge('disk_room_ratio', 'The share of a disk that is free above its reserve', ['disk'], async (set) => {
+      const backups = await this.archive.space().then(
+        (space) => [space],
+        () => [],
+      );
+      for (const [disk, spaces] of Object.entries({ volumes: this.volumeDisks(), backups }))
+        if (spaces.length > 0)
+          set({ disk }, Math.max(0, Math.min(...spaces.map(({ room, total }) => room / total))));
+    });
+  }
+
+  private stateOf(volume: Volume): string {
+    if (volume.status.problem) return 'failing';
+    if (volume.status.capacity === undefined) return 'refused';
+    return this.volumes.attachmentOf(volume) ? 'attached' : 'detached';
+  }
+
+  /** A disk of one volume's own, which has room for all of it, is no concern however full it is. */
+  private volumeDisks(): DiskSpace[] {
+    const { runtime, stateDir, diskReserve } = this.settings;
+    if (runtime === 'process') return [diskSpaceOf(stateDir, diskReserve)];
+    return [...this.reports.values()]
+      .filter(({ image, disk }) => !image || image.size - image.usedBytes > disk.room)
+      .map(({ disk }) => disk);
+  }
+}

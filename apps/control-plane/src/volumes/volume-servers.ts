@@ -1,0 +1,53 @@
+import { InternalClients } from '@ebbtide/clusters';
+import { Hosting } from '@ebbtide/hosting';
+import { InstallationKeys } from '@ebbtide/keys';
+import { issue, type Credential } from '@ebbtide/pki';
+import type { ProgramRunner } from '@ebbtide/programs';
+import type { Cluster, Volume } from '@ebbtide/sdk';
+import { serverNameOf, Transfer } from '@ebbtide/volumes';
+import { Injectable } from '@nestjs/common';
+import { ControlPlaneSettings } from '../settings';
+import { serverProgram, serverRunner } from './server-program';
+
+/** Starts and stops Volumes' servers, which only the leader does, and calls them. */
+@Injectable()
+export class VolumeServers {
+  readonly runner: ProgramRunner;
+  private readonly certificates = new Map<string, Credential>();
+
+  constructor(
+    private readonly settings: ControlPlaneSettings,
+    private readonly hosting: Hosting,
+    private readonly keys: InstallationKeys,
+    readonly clients: InternalClients,
+  ) {
+    this.runner = serverRunner(settings, hosting);
+  }
+
+  async run(cluster: Cluster, volume: Volume): Promise<void> {
+    const { name } = volume.metadata;
+    const { egressCa } = this.keys;
+    const credential =
+      this.certificates.get(name) ??
+      (await issue(egressCa, {
+        hosts: [serverNameOf(name)],
+        organizations: ['ebbtide-volumes'],
+        usage: 'server',
+      }));
+    this.certificates.set(name, credential);
+    await this.runner.run(
+      name,
+      serverProgram(this.settings, cluster, volume, { ...credential, ca: egressCa.cert }),
+    );
+  }
+
+  stop(name: string): Promise<void> {
+    this.certificates.delete(name);
+    return this.runner.stop(name);
+  }
+
+  /** For a restore, so a disk that is missing is made anew. */
+  async transfer(volume: Volume): Promise<Transfer> {
+    return new Transfer(this.hosting.api, await this.clients.context(), volume, 'restore');
+  }
+}

@@ -1,0 +1,181 @@
+import { WatchedVolumes } from '@ebbtide/clusters';
+import { checkFence, KeyedMutex } from '@ebbtide/concurrency';
+import type { Requeue } from '@ebbtide/controller-kit';
+import { Hosting, isUnchanged, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { failureOf } from '@ebbtide/programs';
+import { isDeleting, messageOf, Volumes, type Cluster, type Volume, type VolumeStatus } from '@ebbtide/sdk';
+import { Log, type OnLeading } from '@ebbtide/service';
+import type { HostPort } from '@ebbtide/sockets';
+import { DISK_MISSING, type ServerOrder, type ServerReport } from '@ebbtide/volumes';
+import { Injectable } from '@nestjs/common';
+import { whyRefused } from './admission';
+import { Disks } from './disks';
+import { VolumeMetrics } from './volume-metrics';
+import { VolumeServers } from './volume-servers';
+import { leasedUntil, mayCreateDisk, statusWhileServed, statusWhileStopped } from './volume-status';
+
+const REPORT_EVERY_MS = 5_000;
+/** A server that has been silent this long is reported. Until then it is asked often, since it may be starting. */
+const PATIENCE_MS = 20_000;
+const STARTING_POLL_MS = 200;
+const REFUSAL_RETRY_MS = 300_000;
+
+/** Grants each Volume its size, runs its server while a node or a transfer needs it, and erases it when it is deleted. */
+@Injectable()
+export class VolumeReconciler implements OnLeading {
+  private readonly byName: (name: string) => Volume[];
+  private readonly quotaTurns = new KeyedMutex();
+  private readonly silentSince = new Map<string, number>();
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly volumes: WatchedVolumes,
+    private readonly accounts: WatchedAccounts,
+    private readonly servers: VolumeServers,
+    private readonly disks: Disks,
+    private readonly metrics: VolumeMetrics,
+    private readonly log: Log,
+  ) {
+    this.byName = volumes.informer.index(({ metadata }) => metadata.name);
+  }
+
+  onLeading(): void {
+    const { hosting, volumes } = this;
+    const queue = hosting.queue('volumes', (name) => this.reconcile(name));
+    const add = ({ metadata, spec }: Volume): void => queue.add(metadata.name, spec.cluster);
+    const addByName = (name: string): void => queue.add(name, this.byName(name)[0]?.spec.cluster);
+    const addRefused = (account: string): void =>
+      volumes
+        .ofAccount(account)
+        .filter(({ status }) => status.refusal)
+        .forEach(add);
+    volumes.informer.onChange((volume, { deleted }) => {
+      add(volume);
+      if (deleted) addRefused(volume.spec.account);
+    });
+    this.accounts.informer.onChange(({ spec }) => addRefused(spec.did));
+    hosting.claims.onChange(({ spec }) =>
+      volumes
+        .ofCluster(spec.cluster.id)
+        .filter((volume) => volume.spec.attachment)
+        .forEach(add),
+    );
+    this.servers.runner.onChange(addByName);
+    this.servers.runner.ids().forEach(addByName);
+  }
+
+  private async reconcile(name: string): Promise<Requeue> {
+    const [watched] = this.byName(name);
+    if (!watched) return this.stopServer(name);
+    const cluster = await this.hosting.confirmCluster(watched.spec.cluster);
+    const isLeased = leasedUntil(watched) > Date.now() && cluster !== undefined && !isDeleting(cluster);
+    // A backup that is reading it is let finish.
+    if (isDeleting(watched) && !isLeased) return this.erase(watched);
+    // One that was made just as its cluster was deleted holds no data. Any other stays, since nobody deleted it.
+    if (!cluster && !watched.status.created)
+      return void (await this.hosting.api.delete(Volumes, watched.metadata));
+
+    const volume = await this.grantSize(watched);
+    const isNeeded = isLeased || this.volumes.attachmentOf(volume) !== undefined;
+    if (cluster && isNeeded && volume.status.capacity !== undefined) return this.serve(cluster, volume);
+    await this.rest(volume);
+    // The hosting cluster may come to allow what it refused.
+    return volume.status.refusal ? { at: Date.now() + REFUSAL_RETRY_MS } : undefined;
+  }
+
+  private grantSize(volume: Volume): Promise<Volume> {
+    const { spec, status } = volume;
+    if (spec.size <= (status.capacity ?? 0))
+      return this.writeStatus(volume, { ...status, refusal: undefined });
+    return this.quotaTurns.run(spec.account, async () => {
+      const quota = this.accounts.quotasOf(spec.account).volumes;
+      const refusal =
+        whyRefused(volume, quota, this.volumes.ofAccount(spec.account)) ??
+        (status.capacity === undefined ? undefined : await this.disks.enlarge(volume));
+      return this.writeStatus(volume, {
+        ...status,
+        refusal,
+        capacity: refusal ? status.capacity : spec.size,
+      });
+    });
+  }
+
+  private async serve(cluster: Cluster, volume: Volume): Promise<Requeue> {
+    const { metadata, status } = volume;
+    const later = { at: Date.now() + REPORT_EVERY_MS };
+    const { runner } = this.servers;
+    let cause = 'it has no address yet';
+    try {
+      const hasDisk =
+        runner.stateOf(metadata.name)?.running ||
+        (await this.disks.provide(volume, mayCreateDisk(volume, Date.now())));
+      if (!hasDisk) return (await this.writeStatus(volume, { ...status, problem: DISK_MISSING }), later);
+      await this.servers.run(cluster, volume);
+      const address = runner.stateOf(metadata.name)?.address;
+      if (address) {
+        const report = await this.order(volume, address);
+        this.silentSince.delete(metadata.name);
+        this.metrics.observe(metadata.name, report);
+        return this.writeStatus(volume, statusWhileServed(volume, address, report)).then(() => later);
+      }
+    } catch (error) {
+      cause = messageOf(error);
+    }
+    const since = this.silentSince.get(metadata.name) ?? Date.now();
+    this.silentSince.set(metadata.name, since);
+    if (Date.now() - since < PATIENCE_MS) return { at: Date.now() + STARTING_POLL_MS };
+    this.log.warn({ volume: metadata.name, error: cause }, "A volume's server does not answer");
+    const state = runner.stateOf(metadata.name);
+    const why = failureOf("The volume's server", state?.running ? undefined : state);
+    const message = `${why ?? "The volume's server does not answer. The control-plane service's log has the cause."} Reads and writes wait.`;
+    await this.writeStatus(volume, { ...status, problem: { reason: 'ServerFailing', message } });
+    return later;
+  }
+
+  /** The status goes first, and only if the Volume is unchanged, so that a new transfer is never sent to a server that stops. */
+  private async rest(volume: Volume): Promise<void> {
+    const { name } = volume.metadata;
+    const address = this.servers.runner.stateOf(name)?.address;
+    const last = address && (await this.order(volume, address).catch(() => undefined));
+    const { metadata, spec } = await this.writeStatus(volume, statusWhileStopped(volume, last));
+    await this.stopServer(name);
+    if (Object.keys(spec.transfers ?? {}).length === 0) return;
+    const expired = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { transfers: null } };
+    await this.hosting.api.patch(Volumes, metadata, expired);
+  }
+
+  private async order(volume: Volume, address: HostPort): Promise<ServerReport> {
+    const { metadata, status } = volume;
+    const attachment = this.volumes.attachmentOf(volume)?.id;
+    const order: ServerOrder = {
+      generation: metadata.generation,
+      size: status.capacity ?? 0,
+      create: !status.created && attachment !== undefined,
+      attachment,
+    };
+    const client = await this.servers.clients.ofVolume(volume, address);
+    checkFence();
+    return client.order(order);
+  }
+
+  private async erase(volume: Volume): Promise<undefined> {
+    await this.stopServer(volume.metadata.name);
+    await this.disks.erase(volume);
+    await removeFinalizer(this.hosting.api, Volumes, volume);
+    this.log.info({ cluster: volume.spec.cluster.id, volume: volume.metadata.name }, 'A volume was erased');
+  }
+
+  private async stopServer(name: string): Promise<undefined> {
+    checkFence();
+    this.silentSince.delete(name);
+    this.metrics.observe(name, undefined);
+    await this.servers.stop(name);
+  }
+
+  private async writeStatus(volume: Volume, status: VolumeStatus): Promise<Volume> {
+    if (isUnchanged(volume.status, status)) return volume;
+    return this.volumes.informer.observe(
+      await this.hosting.api.replace(Volumes, { ...volume, status }, 'status'),
+    );
+  }
+}

@@ -1,0 +1,57 @@
+import { AuthorizationKeys } from '@ebbtide/authorization';
+import { GuardedHttp } from '@ebbtide/guarded-http';
+import { Handles, MarketReader } from '@ebbtide/market';
+import { Module } from '@nestjs/common';
+import { MeteringModule } from '../metering/metering.module';
+import { RateLimitsModule } from '../rate-limits/rate-limits.module';
+import { GatewaySettings } from '../settings';
+import { Access } from './access';
+import { AccountTokens } from './account-tokens';
+import { AccountController } from './account.controller';
+import { BiddersController } from './bidders.controller';
+import { Door } from './door';
+import { Homes } from './homes';
+import { OperatorController } from './operator.controller';
+import { People } from './people';
+import { PushesController } from './pushes.controller';
+import { AccountReports } from './reports';
+import { SignIns } from './sign-ins';
+import { SignInsController } from './sign-ins.controller';
+import { Tokens } from './tokens';
+
+/** Sign-ins, tokens and accounts' namespaces. A module whose controllers use `AccountGuard` imports this one. */
+@Module({
+  imports: [MeteringModule, RateLimitsModule],
+  controllers: [
+    AccountController,
+    BiddersController,
+    OperatorController,
+    PushesController,
+    SignInsController,
+  ],
+  providers: [
+    AuthorizationKeys.provider,
+    {
+      provide: MarketReader,
+      inject: [GatewaySettings],
+      useFactory: ({ allowedRanges, plcUrl }: GatewaySettings) =>
+        new MarketReader(new GuardedHttp(allowedRanges), plcUrl),
+    },
+    {
+      provide: Handles,
+      inject: [MarketReader, GatewaySettings],
+      useFactory: (reader: MarketReader, settings: GatewaySettings) =>
+        new Handles(reader, settings.handleResolver),
+    },
+    Access,
+    AccountReports,
+    AccountTokens,
+    Door,
+    Homes,
+    People,
+    SignIns,
+    Tokens,
+  ],
+  exports: [Access, AccountReports, AccountTokens, Door, Homes, People, RateLimitsModule, Tokens],
+})
+export class AccountsModule {}

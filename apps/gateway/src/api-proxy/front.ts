@@ -1,0 +1,188 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeError } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster, type ErrorCode } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { bearerOf } from '../accounts/tokens';
+import { clientOf } from '../rate-limits/connections';
+import { Rates } from '../rate-limits/rates';
+import { Activity } from '../activity/activity';
+import { Callers, type Caller } from './callers';
+import { OpenStreams } from './open-streams';
+import { NotSentError, proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
+import { parseRoute } from './route';
+import { Upstreams } from './upstreams';
+
+/** How long a request is sent again to an address that takes no connection, while the status still names it. */
+const RESEND_LIMIT_MS = 20_000;
+const RESEND_PAUSE_MS = 100;
+/** The refusals that an API server gives only once it has accepted the token. A 400 can come before that. */
+const AUTHENTICATED_REFUSALS = [403, 404, 409, 422];
+
+const REASONS: Partial<Record<ErrorCode, string>> = {
+  unauthorized: 'Unauthorized',
+  forbidden: 'Forbidden',
+  'too-many': 'TooManyRequests',
+};
+
+/** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
+@Injectable()
+export class Front {
+  /** The tenants' own tokens that their API servers have lately accepted. */
+  private readonly proven = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly callers: Callers,
+    private readonly rates: Rates,
+    private readonly upstreams: Upstreams,
+    private readonly activity: Activity,
+    private readonly streams: OpenStreams,
+    private readonly log: Log,
+  ) {}
+
+  async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    try {
+      await this.pass(request, response, (target) => proxyRequest(request, response, target));
+    } catch (error) {
+      if (response.headersSent || response.destroyed) return void response.destroy();
+      const { code, headers, body } = this.statusOf(error);
+      response.writeHead(code, headers).end(body);
+    }
+  }
+
+  async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
+    socket.on('error', () => socket.destroy());
+    try {
+      await this.pass(request, socket, (target) => proxyUpgrade(request, socket, head, target));
+    } catch (error) {
+      if (socket.destroyed) return;
+      const { code, headers, body } = this.statusOf(error);
+      socket.end(rawHead(code, { ...headers, connection: 'close' }) + body, () => socket.destroy());
+    }
+  }
+
+  private async pass(
+    { url = '', headers, socket }: IncomingMessage,
+    client: Writable,
+    send: (target: Target) => Promise<void>,
+  ): Promise<void> {
+    const route = parseRoute(url);
+    const token = bearerOf(headers.authorization);
+    const caller = route && token ? await this.callers.of(token, route) : undefined;
+    if (!route || !caller) throw unauthorized();
+    // Anyone can write such a token, and must not use up the account's own rate with it.
+    const isUnproven = caller.tenantToken && !this.proven.get(caller.tenantToken);
+    this.rates.charge(caller.account, isUnproven ? ` ${clientOf(socket.remoteAddress)}` : '');
+    if (client.destroyed) return;
+    client.once(
+      'close',
+      this.streams.add(caller, () => client.destroy()),
+    );
+    const countAsUse = (): Promise<unknown> | undefined => {
+      const { recorded, end } = this.activity.begin(caller.clusterId);
+      client.once('close', end);
+      return recorded;
+    };
+    if (!caller.tenantToken) await countAsUse();
+
+    for (let giveUpAt: number | undefined; ; await sleep(RESEND_PAUSE_MS)) {
+      let answered: (() => void) | undefined;
+      try {
+        const { upstream, token, forgetToken } = await this.wayIn(caller, client);
+        if (client.destroyed) return;
+        answered = this.activity.unanswered.add(caller.clusterId);
+        const onAnswer = (status: number): void => {
+          answered?.();
+          if (status === 401) forgetToken?.();
+          const isAuthenticated = status < 400 || AUTHENTICATED_REFUSALS.includes(status);
+          if (!caller.tenantToken) return;
+          if (status === 401) this.proven.delete(caller.tenantToken);
+          if (isAuthenticated) this.proven.set(caller.tenantToken, true);
+          if (isAuthenticated && !client.destroyed) void countAsUse();
+        };
+        return await send({ upstream, path: route.path, token, onAnswer });
+      } catch (error) {
+        const notSent = error instanceof NotSentError || (error instanceof KubeError && error.status === 503);
+        if (!notSent || client.destroyed || Date.now() > (giveUpAt ??= Date.now() + RESEND_LIMIT_MS))
+          throw error;
+      } finally {
+        answered?.();
+      }
+    }
+  }
+
+  private async wayIn(
+    { clusterId, grant, tenantToken }: Caller,
+    client: Writable,
+  ): Promise<Pick<Target, 'upstream' | 'token'> & { forgetToken?: () => void }> {
+    if (tenantToken || !grant) {
+      const upstream = this.upstreams.current(clusterId, grant);
+      if (!upstream || !tenantToken) throw unauthorized();
+      return { upstream, token: tenantToken };
+    }
+    const upstream =
+      this.upstreams.current(clusterId, grant) ??
+      (await this.upstreams.whenServing(clusterId, grant, client));
+    if (!upstream) throw notServing(this.hosting.cluster(clusterId));
+    return {
+      upstream,
+      token: await upstream.tokenFor(grant),
+      forgetToken: () => upstream.forgetToken(grant),
+    };
+  }
+
+  /** As a Kubernetes Status, which is what kubectl can show. */
+  private statusOf(thrown: unknown): { code: number; headers: Record<string, string>; body: string } {
+    if (!(thrown instanceof EbbtideError))
+      this.log.warn({ error: messageOf(thrown) }, 'A tenant API server did not answer');
+    const error =
+      thrown instanceof EbbtideError
+        ? thrown
+        : new EbbtideError('unavailable', "The cluster's API server did not answer. Try again.");
+    const code = HTTP_STATUS_OF[error.code];
+    const reason = REASONS[error.code] ?? 'ServiceUnavailable';
+    return {
+      code,
+      headers: {
+        'content-type': 'application/json',
+        ...(error.code === 'too-many' && { 'retry-after': '1' }),
+        // During discovery kubectl shows no refusal's body, but it does show this.
+        ...(['forbidden', 'too-many'].includes(error.code) && {
+          warning: `299 - ${JSON.stringify(error.message.replace(/[^ -~]/g, '?'))}`,
+        }),
+      },
+      body: JSON.stringify({
+        kind: 'Status',
+        apiVersion: 'v1',
+        status: 'Failure',
+        message: error.message,
+        reason,
+        code,
+      }),
+    };
+  }
+}
+
+/** The same for a cluster that is someone else's and one that does not exist. */
+function unauthorized(): EbbtideError {
+  return new EbbtideError(
+    'unauthorized',
+    'The bearer token must be one for this cluster. `ebb kubeconfig NAME` prints one.',
+  );
+}
+
+function notServing(cluster: Cluster | undefined): EbbtideError {
+  if (!cluster) return unauthorized();
+  const { metadata, spec, status } = cluster;
+  const advice = spec.running ? '' : ` \`ebb cluster up ${metadata.name}\` switches it on.`;
+  const detail = [status.reason, status.message].filter(Boolean).join(': ');
+  return new EbbtideError(
+    status.reason === 'quota' ? 'forbidden' : 'unavailable',
+    `Cluster ${metadata.name} is ${status.phase}${detail && ` (${detail})`}.${advice}`,
+  );
+}

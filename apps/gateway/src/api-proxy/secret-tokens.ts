@@ -1,0 +1,142 @@
+import { createHash, createPublicKey, type KeyObject } from 'node:crypto';
+import type { Hosting } from '@ebbtide/hosting';
+import { keysSecret, tokenVerifiersOf, type ClusterKeys } from '@ebbtide/keys';
+import { EbbtideError, isDeleting, refOf } from '@ebbtide/sdk';
+import { decodeProtectedHeader, jwtVerify } from 'jose';
+import type { Route } from './route';
+
+/** Of the token in a ServiceAccount's Secret. It is the same in every cluster. */
+export const SECRET_TOKEN_ISSUER = 'kubernetes/serviceaccount';
+const READS_AT_ONCE = 16;
+
+/** A public key by which a cluster's API server checks tokens. A restored cluster also has those of its ancestors. */
+interface Verifier {
+  key: KeyObject;
+  isOwn: boolean;
+  account: string;
+}
+
+/**
+ * Finds the cluster of a token that names none, by the key that signed it. The signature is checked here, or anyone
+ * could learn from the API server's refusal that a cluster exists. No keys are read until such a token comes.
+ */
+export class SecretTokens {
+  /** By the key's id, and then by the cluster's. */
+  private readonly verifiers = new Map<string, Map<string, Verifier>>();
+  /** By cluster. They never change. */
+  private readonly keyIds = new Map<string, string[]>();
+  private readonly unread = new Set<string>();
+  private readonly reads = new Map<string, Promise<void>>();
+
+  constructor(private readonly hosting: Hosting) {
+    hosting.clusters.onChange((cluster, { deleted }) => {
+      const { id } = cluster.spec;
+      if (deleted || isDeleting(cluster)) this.forget(id);
+      else if (!this.keyIds.has(id)) this.unread.add(id);
+    });
+  }
+
+  /** Undefined unless a key of the cluster that the route leads to has signed the token. */
+  async clusterIdOf(token: string, { clusterKey }: Route): Promise<string | undefined> {
+    const keyId = keyIdOfToken(token);
+    if (keyId === undefined) return undefined;
+    if (clusterKey === undefined) return this.signerOf(token, keyId);
+    const id = this.hosting.clusters.get(clusterKey)?.spec.id;
+    if (id === undefined) return undefined;
+    await this.read(id);
+    return (await isSignedBy(token, this.verifiers.get(keyId)?.get(id))) ? id : undefined;
+  }
+
+  /** A bare path does not tell a cluster from its restored copies, which accept the same tokens. */
+  private async signerOf(token: string, keyId: string): Promise<string | undefined> {
+    const ids = [...this.unread];
+    let isComplete = true;
+    for (let at = 0; at < ids.length; at += READS_AT_ONCE) {
+      const reads = await Promise.allSettled(ids.slice(at, at + READS_AT_ONCE).map((id) => this.read(id)));
+      isComplete &&= reads.every(({ status }) => status === 'fulfilled');
+    }
+    if (!isComplete) throw keysUnreadable();
+    const holders = [...(this.verifiers.get(keyId) ?? [])];
+    const [id, signer] = holders.find(([, { isOwn }]) => isOwn) ?? holders[0] ?? [];
+    if (!signer || !(await isSignedBy(token, signer))) return undefined;
+    // Anyone can put a public key into a backup, so the copies in other accounts do not count.
+    if (signer.isOwn && holders.filter(([, { account }]) => account === signer.account).length === 1)
+      return id;
+    throw new EbbtideError(
+      'forbidden',
+      "A cluster that was restored from a backup accepts this token, so the path must name the cluster. Start it with the path of the kubeconfig's server, /clusters/ACCOUNT/NAME.",
+    );
+  }
+
+  private async read(id: string): Promise<void> {
+    if (!this.unread.has(id)) return;
+    const reading = this.reads.get(id) ?? this.readKeys(id).finally(() => this.reads.delete(id));
+    this.reads.set(id, reading);
+    await reading;
+  }
+
+  private async readKeys(id: string): Promise<void> {
+    const cluster = this.hosting.cluster(id);
+    if (!cluster) return;
+    const keys = await keysSecret(refOf(cluster))
+      .read(this.hosting.api)
+      .catch((cause: unknown) => Promise.reject(keysUnreadable(cause)));
+    const publicKeys = keys ? publicKeysOf(keys) : [];
+    // A cluster that has no keys yet is read again after its next change.
+    if (publicKeys.length === 0) return void (this.hosting.cluster(id) === cluster && this.unread.delete(id));
+    if (!this.unread.delete(id)) return;
+    this.keyIds.set(id, publicKeys.map(keyIdOf));
+    for (const [index, key] of publicKeys.entries()) {
+      const clusters = this.verifiers.get(keyIdOf(key)) ?? new Map<string, Verifier>();
+      this.verifiers.set(
+        keyIdOf(key),
+        clusters.set(id, { key, isOwn: index === 0, account: cluster.spec.account }),
+      );
+    }
+  }
+
+  private forget(id: string): void {
+    for (const keyId of this.keyIds.get(id) ?? []) {
+      const clusters = this.verifiers.get(keyId);
+      if (clusters?.delete(id) && clusters.size === 0) this.verifiers.delete(keyId);
+    }
+    this.keyIds.delete(id);
+    this.unread.delete(id);
+  }
+}
+
+/** None if they are damaged, since the cluster then does not start. */
+function publicKeysOf(keys: ClusterKeys): KeyObject[] {
+  try {
+    return tokenVerifiersOf(keys).map((pem) => createPublicKey(pem));
+  } catch {
+    return [];
+  }
+}
+
+/** As Kubernetes derives the `kid` of its tokens. */
+function keyIdOf(key: KeyObject): string {
+  return createHash('sha256')
+    .update(key.export({ type: 'spki', format: 'der' }))
+    .digest('base64url');
+}
+
+function keyIdOfToken(token: string): string | undefined {
+  try {
+    return decodeProtectedHeader(token).kid;
+  } catch {
+    return undefined;
+  }
+}
+
+async function isSignedBy(token: string, verifier: Verifier | undefined): Promise<boolean> {
+  return (
+    verifier !== undefined && (await jwtVerify(token, verifier.key).catch(() => undefined)) !== undefined
+  );
+}
+
+function keysUnreadable(cause?: unknown): EbbtideError {
+  return new EbbtideError('unavailable', "The keys that check this token can't be read now. Try again.", {
+    cause,
+  });
+}

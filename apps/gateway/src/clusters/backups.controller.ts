@@ -1,0 +1,84 @@
+import { pipeline } from 'node:stream/promises';
+import {
+  ARCHIVE_TYPE,
+  BackupRequest,
+  ClusterName,
+  EbbtideError,
+  RestoreVolumeRequest,
+  type Cluster,
+  type RestoredVolume,
+  type StoredBackup,
+} from '@ebbtide/sdk';
+import { validated } from '@ebbtide/service';
+import { Body, Controller, Get, HttpCode, Post, Req, Res, UseGuards } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { Account, AccountGuard } from '../accounts/account.guard';
+import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
+import { Named } from './parameters';
+
+/** A client that takes nothing of a backup for this long is disconnected. */
+const STALL_LIMIT_MS = 300_000;
+
+@Controller('v1/clusters/:name')
+@UseGuards(AccountGuard)
+export class BackupsController {
+  constructor(
+    private readonly controlPlane: ControlPlaneClient,
+    { httpAdapter }: HttpAdapterHost,
+  ) {
+    // Leaves the body unread, for `restore` to stream.
+    httpAdapter
+      .getInstance<FastifyInstance>()
+      .addContentTypeParser(ARCHIVE_TYPE, (_, __, done) => done(null));
+  }
+
+  /** The backups that the installation has stored. */
+  @Get('backups')
+  list(@Account() account: string, @Named() { name }: ClusterName): Promise<StoredBackup[]> {
+    return this.controlPlane.call(`${clusterRoute(account, name)}/backups`);
+  }
+
+  /** A backup, encrypted for the recipient. @produces application/octet-stream */
+  @Post('backup')
+  async backUp(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Body(validated(BackupRequest)) body: BackupRequest,
+    @Res() reply: FastifyReply,
+  ): Promise<void> {
+    const file = await this.controlPlane.open(`${clusterRoute(account, name)}/backup`, {
+      caller: reply.raw,
+      body,
+    });
+    const response = reply.hijack().raw.writeHead(200, { 'content-type': 'application/octet-stream' });
+    response.setTimeout(STALL_LIMIT_MS, () => response.destroy());
+    // A failure closes the client's connection, and the control-plane service logs it.
+    await pipeline(file, response).catch(() => undefined);
+  }
+
+  /** Makes a new cluster from a decrypted backup, which is the body. */
+  @Post('restore')
+  restore(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Req() { headers }: FastifyRequest,
+    @Res({ passthrough: true }) { raw }: FastifyReply,
+  ): Promise<Cluster> {
+    if (headers['content-type'] !== ARCHIVE_TYPE)
+      throw new EbbtideError('invalid', `The body must be a decrypted backup, of the type ${ARCHIVE_TYPE}.`);
+    return this.controlPlane.call(`${clusterRoute(account, name)}/restore`, { caller: raw, body: 'stream' });
+  }
+
+  /** Replaces the data of one detached volume with what a stored backup has of it. */
+  @Post('restore-volume')
+  @HttpCode(200)
+  restoreVolume(
+    @Account() account: string,
+    @Named() { name }: ClusterName,
+    @Body(validated(RestoreVolumeRequest)) body: RestoreVolumeRequest,
+    @Res({ passthrough: true }) { raw }: FastifyReply,
+  ): Promise<RestoredVolume> {
+    return this.controlPlane.call(`${clusterRoute(account, name)}/restore-volume`, { caller: raw, body });
+  }
+}

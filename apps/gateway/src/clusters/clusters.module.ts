@@ -1,0 +1,29 @@
+import { Module } from '@nestjs/common';
+import { AccountsModule } from '../accounts/accounts.module';
+import { ControlPlaneModule } from '../control-plane/control-plane.module';
+import { AuditController } from './audit.controller';
+import { BackupsController } from './backups.controller';
+import { ChangeStreams } from './change-streams';
+import { ClusterUpdates } from './cluster-updates';
+import { ClustersController } from './clusters.controller';
+import { Explanations } from './explanations';
+import { GrantsController } from './grants.controller';
+import { SecretsController } from './secrets.controller';
+import { Shares } from './shares';
+import { SharesController } from './shares.controller';
+
+/** The HTTP API of clusters. */
+@Module({
+  imports: [AccountsModule, ControlPlaneModule],
+  controllers: [
+    AuditController,
+    BackupsController,
+    ClustersController,
+    GrantsController,
+    SecretsController,
+    SharesController,
+  ],
+  providers: [ChangeStreams, ClusterUpdates, Explanations, Shares],
+  exports: [Shares],
+})
+export class ClustersModule {}

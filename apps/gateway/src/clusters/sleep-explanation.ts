@@ -1,0 +1,35 @@
+import { holdsNodes } from '@ebbtide/clusters';
+import { formatAge, isAsleep, type Cluster, type Explanation, type NodeClaim } from '@ebbtide/sdk';
+
+interface Seen {
+  now: number;
+  /** Infinity for never. */
+  sleepAfterMs: number;
+  claims: readonly NodeClaim[];
+  /** The scaler's reasons. */
+  demand: readonly string[];
+  /** Undefined unless the scaler knows that there is no demand. */
+  idleSince: string | undefined;
+}
+
+/** What keeps a cluster awake, by the conditions of `towardsSleep`. */
+export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanation['sleep']> {
+  const { now, sleepAfterMs, claims, demand, idleSince } = seen;
+  const { usedUntil, upgrade, wakeAt } = cluster.status;
+  if (isAsleep(cluster))
+    return { asleep: true, reasons: ['Nothing in it can run now. The next request wakes it.'], at: wakeAt };
+  const isUsed = usedUntil !== undefined && Date.parse(usedUntil) > now;
+  const reasons = [
+    ...(sleepAfterMs === Infinity ? ['Its sleep-after is never.'] : []),
+    ...(upgrade?.step === 'Starting' ? ['It is being upgraded.'] : []),
+    ...(holdsNodes(seen) ? ['It holds a node.'] : []),
+    ...demand,
+    ...(demand.length === 0 && !idleSince ? ['The scaler has yet to say whether it has work.'] : []),
+  ];
+  const use = isUsed ? ['Its API has just had a request, or has an open watch or stream.'] : [];
+  if (reasons.length > 0) return { asleep: false, reasons: [...reasons, ...use] };
+  const times = [usedUntil, idleSince, ...claims.map(({ status }) => status.endedAt)];
+  const quietSince = times.reduce((last, time) => Math.max(last, time ? Date.parse(time) : 0), 0);
+  const wait = `It sleeps after ${formatAge(sleepAfterMs)} with no node, demand, request or change of its settings, unless a CronJob is about to run.`;
+  return { asleep: false, reasons: [...use, wait], at: new Date(quietSince + sleepAfterMs).toISOString() };
+}

@@ -1,0 +1,83 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Agent, request } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { CONTROL_PLANE_SERVER_NAME, InternalClients } from '@ebbtide/clusters';
+import { EbbtideError, messageOf, WAITS_FOR_HEADER } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
+import { Injectable } from '@nestjs/common';
+import { pipeBody } from '../pipe-body';
+import { GatewaySettings } from '../settings';
+
+/** A call with no `caller` is a short read. */
+const READ_TIMEOUT_MS = 60_000;
+const CONNECT_TIMEOUT_MS = 5_000;
+
+interface Call {
+  /** The response to the request that this call serves. The call ends if it closes, and it gets the call's 102s. */
+  caller?: ServerResponse;
+  /** JSON, or `stream` for the unread body of the caller's request. With a body the call is a POST. */
+  body?: object | 'stream';
+}
+
+export function clusterRoute(account: string, name: string): string {
+  return `accounts/${encodeURIComponent(account)}/clusters/${encodeURIComponent(name)}`;
+}
+
+/** Calls the control-plane service, for all that needs etcd or the archive. The gateway can reach neither. */
+@Injectable()
+export class ControlPlaneClient {
+  private readonly agent = new Agent({ keepAlive: true, timeout: READ_TIMEOUT_MS });
+
+  constructor(
+    private readonly settings: GatewaySettings,
+    private readonly clients: InternalClients,
+    private readonly log: Log,
+  ) {}
+
+  async call<T>(path: string, call?: Call): Promise<T> {
+    return (await json(await this.open(path, call))) as T;
+  }
+
+  /** Resolves to a successful response, and rejects with the service's own error for any other. */
+  async open(path: string, { caller, body }: Call = {}): Promise<IncomingMessage> {
+    const outgoing = request(`${this.settings.controlPlaneUrl}/v1/${path}`, {
+      method: body ? 'POST' : 'GET',
+      headers: {
+        ...(body && { 'content-type': body === 'stream' ? 'application/octet-stream' : 'application/json' }),
+        prefer: caller?.req.headers['prefer'] ?? '',
+      },
+      agent: this.agent,
+      servername: CONTROL_PLANE_SERVER_NAME,
+      ...{ secureContext: await this.clients.context() },
+    });
+    const abandon = (): void => void outgoing.destroy();
+    if (!caller) outgoing.setTimeout(READ_TIMEOUT_MS, abandon);
+    else if (caller.destroyed) abandon();
+    else caller.once('close', () => caller.writableFinished || abandon());
+    // The address of a pod that is gone refuses nothing.
+    setTimeout(() => outgoing.socket?.connecting && abandon(), CONNECT_TIMEOUT_MS).unref();
+    outgoing.on('information', ({ headers }) => {
+      const waitsFor = headers[WAITS_FOR_HEADER.toLowerCase()];
+      // Node's own writeProcessing sends no headers.
+      caller?.socket?.write(
+        `HTTP/1.1 102 Processing\r\n${waitsFor ? `${WAITS_FOR_HEADER}: ${String(waitsFor)}\r\n` : ''}\r\n`,
+      );
+    });
+    if (caller && body === 'stream') pipeBody(caller.req, outgoing);
+    else outgoing.end(body && JSON.stringify(body));
+
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      outgoing.once('response', resolve).on('error', reject);
+    }).catch((error: unknown) => {
+      if (!caller?.destroyed)
+        this.log.warn({ error: messageOf(error) }, 'The control-plane service did not answer');
+      throw new EbbtideError('unavailable', 'The control-plane service did not answer. Try again.');
+    });
+    if ((response.statusCode ?? 500) < 300) return response;
+    const refusal = (await json(response).catch(() => undefined)) as { error?: unknown } | undefined;
+    throw EbbtideError.from(refusal?.error, {
+      code: 'unavailable',
+      message: `The control-plane service answered with status ${response.statusCode ?? 0}.`,
+    });
+  }
+}

@@ -1,0 +1,9 @@
+import { Module } from '@nestjs/common';
+import { ApiProxyModule } from '../api-proxy/api-proxy.module';
+import { BalancingModule } from '../balancing/balancing.module';
+import { EgressModule } from '../egress/egress.module';
+import { NodesModule } from '../nodes/nodes.module';
+import { Listeners } from './listeners';
+
+@Module({ imports: [ApiProxyModule, BalancingModule, EgressModule, NodesModule], providers: [Listeners] })
+export class ListenersModule {}

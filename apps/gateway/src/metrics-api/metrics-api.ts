@@ -1,0 +1,99 @@
+import type { IncomingMessage } from 'node:http';
+import { createSecureContext, TLSSocket, type SecureContext } from 'node:tls';
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { KubeError } from '@ebbtide/controller-kit';
+import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
+import { messageOf } from '@ebbtide/sdk';
+import { METRICS_API } from '@ebbtide/tenant-objects';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { CallbackServer } from '../callbacks/callback-server';
+import { Usage } from './usage';
+
+const groupVersion = `${METRICS_API.group}/${METRICS_API.version}`;
+const ROUTE = new RegExp(
+  `^/apis/${groupVersion}(?:/namespaces/([-a-z0-9]+))?/(nodes|pods)(?:/([-a-z0-9.]+))?/?$`,
+);
+const KINDS = { nodes: 'NodeMetrics', pods: 'PodMetrics' };
+const RESOURCES = {
+  kind: 'APIResourceList',
+  apiVersion: 'v1',
+  groupVersion,
+  resources: Object.entries(KINDS).map(([name, kind]) => ({
+    name,
+    singularName: '',
+    namespaced: name === 'pods',
+    kind,
+    verbs: ['get', 'list'],
+  })),
+};
+
+/**
+ * Each cluster's `metrics.k8s.io`, as an aggregated API that needs no node. Only the cluster's own API server
+ * reaches it, which has authorized each request.
+ */
+@Injectable()
+export class MetricsApi implements OnModuleInit {
+  private readonly turns = new KeyedMutex();
+  private secureContext: SecureContext | undefined;
+  private readonly server = new CallbackServer((clusterId, request, response) => {
+    const send = (code: number, body: object): void =>
+      void response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    this.answer(clusterId, request).then(
+      (body) => send(200, body),
+      (error: unknown) => {
+        const code = error instanceof KubeError ? error.status : 503;
+        const reason = { 400: 'BadRequest', 404: 'NotFound', 405: 'MethodNotAllowed' }[code];
+        send(code, {
+          kind: 'Status',
+          apiVersion: 'v1',
+          status: 'Failure',
+          code,
+          reason,
+          message: messageOf(error),
+        });
+      },
+    );
+  });
+
+  constructor(
+    private readonly keys: InstallationKeys,
+    private readonly usage: Usage,
+  ) {}
+
+  /** An API server insists on TLS to an aggregated API, even inside its connection to the egress proxy. */
+  async onModuleInit(): Promise<void> {
+    const { cert, key } = await new ListenerCertificate(this.keys.egressCa, METRICS_API.host).issue();
+    this.secureContext = createSecureContext({ cert, key });
+  }
+
+  /** Takes a stream from the API server of this cluster. */
+  accept(clusterId: string, stream: TLSSocket): void {
+    const secure = new TLSSocket(stream, { isServer: true, secureContext: this.secureContext });
+    this.server.accept(clusterId, secure);
+  }
+
+  private async answer(clusterId: string, { url = '', method, socket }: IncomingMessage): Promise<object> {
+    const { pathname, searchParams } = new URL(url, 'https://metrics');
+    if (method !== 'GET' || ['true', '1'].includes(searchParams.get('watch') ?? ''))
+      throw new KubeError(pathname, { code: 405, message: 'metrics can only be read and listed' });
+    if (pathname.replace(/\/$/, '') === `/apis/${groupVersion}`) return RESOURCES;
+    const [, namespace, plural, name] = ROUTE.exec(pathname) ?? [];
+    if (plural !== 'pods' && (plural !== 'nodes' || namespace))
+      throw new KubeError(pathname, { code: 404, message: 'no such resource' });
+    const selection = {
+      namespace,
+      labelSelector: searchParams.get('labelSelector') ?? undefined,
+      fieldSelector: name ? `metadata.name=${name}` : (searchParams.get('fieldSelector') ?? undefined),
+    };
+    // One at a time: a list of pods can be large.
+    const items = await this.turns.run(clusterId, () => {
+      if (socket.destroyed) throw new Error('The caller has gone.');
+      return plural === 'pods'
+        ? this.usage.ofPods(clusterId, selection)
+        : this.usage.ofNodes(clusterId, selection);
+    });
+    if (!name) return { kind: `${KINDS[plural]}List`, apiVersion: groupVersion, metadata: {}, items };
+    if (!items[0]) throw new KubeError(`${plural}/${name}`, { code: 404, message: 'it has no metrics yet' });
+    return { kind: KINDS[plural], apiVersion: groupVersion, ...items[0] };
+  }
+}

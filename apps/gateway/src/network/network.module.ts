@@ -1,0 +1,15 @@
+import { Relay } from '@ebbtide/mesh';
+import { Module } from '@nestjs/common';
+import { NodesModule } from '../nodes/nodes.module';
+import { NodeRulesController } from './node-rules.controller';
+import { RELAY_PROVIDER } from './relay.provider';
+import { Rosters } from './rosters';
+
+/** Tells nodes of their peers and NetworkPolicy rules, and relays pods' packets. */
+@Module({
+  imports: [NodesModule],
+  controllers: [NodeRulesController],
+  providers: [RELAY_PROVIDER, Rosters],
+  exports: [Relay],
+})
+export class NetworkModule {}

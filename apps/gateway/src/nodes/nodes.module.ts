@@ -1,0 +1,15 @@
+import { Module } from '@nestjs/common';
+import { RateLimitsModule } from '../rate-limits/rate-limits.module';
+import { Joining } from './joining';
+import { NodeBundle } from './node-bundle';
+import { NodesController } from './nodes.controller';
+import { Tunnels } from './tunnels';
+
+/** Lets guests join as nodes, and holds their tunnels. */
+@Module({
+  imports: [RateLimitsModule],
+  controllers: [NodesController],
+  providers: [Joining, NodeBundle, Tunnels.provider],
+  exports: [Tunnels],
+})
+export class NodesModule {}

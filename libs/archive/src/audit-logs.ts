@@ -1,0 +1,65 @@
+import { createReadStream } from 'node:fs';
+import { appendFile, mkdir, rename, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { hasCode, listFolder } from '@ebbtide/files';
+import { AUDIT_FILE_MEGABYTES, AUDIT_OLDER_FILES } from './audit-limits';
+
+/** The most that one answer holds. */
+const READ_LIMIT_BYTES = 4 * 2 ** 20;
+
+/** The audit logs on this host, a folder for each cluster. */
+export class AuditLogs {
+  private readonly root: string;
+
+  constructor(stateDir: string) {
+    this.root = join(stateDir, 'audit');
+  }
+
+  fileOf(clusterId: string): string {
+    return join(this.root, clusterId, 'audit.log');
+  }
+
+  async tail(clusterId: string, maxLines: number): Promise<string[]> {
+    const folder = join(this.root, clusterId);
+    let found = '';
+    let room = READ_LIMIT_BYTES;
+    // The API server names a full file `audit-<time>.log`, which sorts before the present one.
+    for (const name of listFolder(folder).sort().reverse()) {
+      try {
+        const { size } = await stat(join(folder, name));
+        if (size === 0) continue;
+        found =
+          (await text(
+            createReadStream(join(folder, name), { start: Math.max(0, size - room), end: size - 1 }),
+          )) + found;
+        room -= size;
+      } catch (error) {
+        if (!hasCode(error, 'ENOENT')) throw error;
+      }
+      if (room <= 0) break;
+    }
+    // The first line may have been cut by the limit, and the last may still be being written.
+    return found
+      .split('\n')
+      .slice(room < 0 ? 1 : 0, -1)
+      .slice(-maxLines);
+  }
+
+  /** Rotates the files as an API server does. One call at a time. */
+  async append(clusterId: string, lines: string): Promise<void> {
+    const [folder, file] = [join(this.root, clusterId), this.fileOf(clusterId)];
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await appendFile(file, lines);
+    if ((await stat(file)).size < AUDIT_FILE_MEGABYTES * 2 ** 20) return;
+    await rename(
+      file,
+      join(folder, `audit-${new Date().toISOString().replaceAll(':', '-').slice(0, -1)}.log`),
+    );
+    for (const name of listFolder(folder).sort().slice(0, -AUDIT_OLDER_FILES)) await rm(join(folder, name));
+  }
+
+  erase(clusterId: string): Promise<void> {
+    return rm(join(this.root, clusterId), { recursive: true, force: true });
+  }
+}

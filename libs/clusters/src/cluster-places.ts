@@ -1,0 +1,45 @@
+import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Clusters, EbbtideError, homeNamespace, overQuota, type Account } from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { AccountChanges } from './account-changes';
+
+/** Longer than a call to the hosting API server can take. It frees the place of a replica that died. */
+const HELD_MS = 60_000;
+
+/** Keeps an account to its number of clusters, however many replicas create them at once. */
+@Injectable()
+export class ClusterPlaces {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly accounts: WatchedAccounts,
+    private readonly changes: AccountChanges,
+  ) {}
+
+  async holding<T>(did: string, clusterId: string, create: () => Promise<T>): Promise<T> {
+    const limit = this.accounts.quotasOf(did).clusters;
+    if (limit === undefined) return create();
+    await this.changes.change(did, (account) => this.reserve(account, clusterId, limit), 'status');
+    try {
+      return await create();
+    } finally {
+      await this.changes
+        .change(did, () => ({ creating: { [clusterId]: null } }), 'status')
+        .catch(() => undefined);
+    }
+  }
+
+  /** The clusters are read after the Account, so one whose place was given back is among them. */
+  private async reserve({ spec, status }: Account, clusterId: string, limit: number): Promise<object> {
+    const { items } = await this.hosting.api.list(Clusters, { namespace: homeNamespace(spec.did) });
+    const now = Date.now();
+    const places = Object.entries(status.creating ?? {});
+    const held = places.filter(([, until]) => Date.parse(until) > now).map(([id]) => id);
+    if (new Set([...held, ...items.map((cluster) => cluster.spec.id)]).size >= limit)
+      throw new EbbtideError(
+        'forbidden',
+        `${overQuota('clusters', limit)}. Delete a cluster, or ask the operator for more.`,
+      );
+    const stale = places.filter(([id]) => !held.includes(id)).map(([id]) => [id, null] as const);
+    return { creating: { ...Object.fromEntries(stale), [clusterId]: new Date(now + HELD_MS).toISOString() } };
+  }
+}

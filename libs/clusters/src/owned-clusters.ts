@@ -1,0 +1,138 @@
+import { KeyedMutex } from '@ebbtide/concurrency';
+import { isConflict } from '@ebbtide/controller-kit';
+import { FINALIZER, Hosting } from '@ebbtide/hosting';
+import {
+  Clusters,
+  DEFAULT_VERSION,
+  EbbtideError,
+  homeNamespace,
+  isDeleting,
+  LABELS,
+  minorIn,
+  NodeClaims,
+  OWNER_GRANT,
+  type Cluster,
+  type ClusterSpec,
+  type CreateClusterRequest,
+  type KubeObject,
+  type NodeClaim,
+} from '@ebbtide/sdk';
+import { Injectable } from '@nestjs/common';
+import { despiteConflicts } from './conflicts';
+import { Versions } from './versions';
+import { ClusterPlaces } from './cluster-places';
+import { ClusterSettings } from './settings';
+import { randomId } from './random-id';
+import { requireOffered } from './version-change';
+
+/** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
+@Injectable()
+export class OwnedClusters {
+  private readonly turns = new KeyedMutex();
+
+  constructor(
+    private readonly settings: ClusterSettings,
+    private readonly hosting: Hosting,
+    private readonly versions: Versions,
+    private readonly places: ClusterPlaces,
+  ) {}
+
+  /** `more` overrides what the request and the defaults give. */
+  async create(
+    account: string,
+    request: CreateClusterRequest,
+    more: Partial<ClusterSpec> = {},
+  ): Promise<Cluster> {
+    this.requireWritable();
+    const { name, version: asked, sleepAfter, backups, externalSecrets, ...scaling } = request;
+    const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
+    requireOffered(version, this.versions.offered());
+    const spec: ClusterSpec = {
+      id: randomId(),
+      account,
+      store: this.settings.storeEndpoint,
+      running: true,
+      sleepAfter,
+      backups,
+      externalSecrets,
+      scaling,
+      grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
+      ...more,
+      version,
+    };
+    const metadata = {
+      namespace: homeNamespace(account),
+      name,
+      labels: { [LABELS.clusterId]: spec.id },
+      finalizers: [FINALIZER],
+    };
+    const write = (): Promise<Cluster> =>
+      this.hosting.api.create(Clusters, { metadata, spec }).catch((error: unknown) => {
+        throw isConflict(error)
+          ? new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`)
+          : error;
+      });
+    const created = await this.places.holding(account, spec.id, write);
+    return shown(this.hosting.clusters.observe(created));
+  }
+
+  async list(account: string): Promise<Cluster[]> {
+    return (await this.hosting.api.list(Clusters, { namespace: homeNamespace(account) })).items.map(shown);
+  }
+
+  async get(account: string, name: string): Promise<Cluster> {
+    const cluster = await this.hosting.api.get(Clusters, { namespace: homeNamespace(account), name });
+    if (!cluster) throw new EbbtideError('not-found', `You have no cluster ${name}.`);
+    return shown(cluster);
+  }
+
+  /**
+   * Merges what `patchFor` returns into the spec or the status, unless that is undefined. If someone else
+   * writes in between, the cluster is read and `patchFor` is asked again.
+   */
+  change(
+    account: string,
+    name: string,
+    patchFor: (cluster: Cluster) => object | undefined,
+    part: 'spec' | 'status' = 'spec',
+  ): Promise<Cluster> {
+    const attempt = async (): Promise<Cluster> => {
+      const cluster = await this.get(account, name);
+      if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
+      const patch = patchFor(cluster);
+      // Observed either way, so that the front knows whatever the caller is told.
+      if (!patch) return shown(this.hosting.clusters.observe(cluster));
+      this.requireWritable();
+      const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
+      const subresource = part === 'status' ? part : undefined;
+      const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
+      return shown(this.hosting.clusters.observe(changed));
+    };
+    return this.turns.run(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
+  }
+
+  async delete(account: string, name: string): Promise<Cluster> {
+    const cluster = await this.get(account, name);
+    this.requireWritable();
+    await this.hosting.api.delete(Clusters, cluster.metadata);
+    return cluster;
+  }
+
+  async nodes({ metadata, spec }: Cluster): Promise<NodeClaim[]> {
+    const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.clusterId}=${spec.id}` };
+    const { items } = await this.hosting.api.list(NodeClaims, selection);
+    return items.map(shown).sort((a, b) => a.spec.sequence - b.spec.sequence);
+  }
+
+  requireWritable(): void {
+    if (!this.hosting.observeOnly) return;
+    throw new EbbtideError(
+      'unavailable',
+      'This gateway only observes, because its EBBTIDE_JOIN is empty. It changes no cluster.',
+    );
+  }
+}
+
+export function shown<T extends KubeObject>(object: T): T {
+  return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+}

@@ -1,0 +1,38 @@
+import { join } from 'node:path';
+import { EbbtideError, KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import { MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide/settings';
+import { Injectable } from '@nestjs/common';
+import { ClusterSettings } from './settings';
+
+/**
+ * The Kubernetes minors for which this installation has programs. Paths are as the operator gave them: a link
+ * is followed only when the file is used.
+ */
+@Injectable()
+export class Versions {
+  constructor(private readonly settings: ClusterSettings) {}
+
+  /** Oldest first. */
+  offered(): string[] {
+    return KUBERNETES_VERSIONS.filter((version) => this.find(version));
+  }
+
+  /** Throws for a version that is not offered. */
+  bundleOf(version: string): string {
+    const bundle = this.find(version);
+    if (bundle) return bundle;
+    throw new EbbtideError(
+      'invalid',
+      `version must be one that is offered here (${this.offered().join(', ')}), and ${version} is not.`,
+    );
+  }
+
+  private find(version: string): string | undefined {
+    const { runtime, pods, nodeBundles, nodeBundle, kubeVersionsDir } = this.settings;
+    if (runtime === 'kubernetes') return version in pods.images ? nodeBundles[version] : undefined;
+    if (version === MAIN_VERSION) return nodeBundle;
+    return kubeVersionsDir?.minors.includes(version)
+      ? join(kubeVersionsDir.path, version, NODE_BUNDLE_FILE)
+      : undefined;
+  }
+}

@@ -1,0 +1,4 @@
+export * from './cluster-keys';
+export * from './installation-keys';
+export * from './issuer';
+export * from './listener-certificate';
