@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { parse } from 'yaml';
+import { CORE_SCHEMA, load, YAML11_SCHEMA } from 'js-yaml';
 import { plainLines, toJson, toYaml } from './text';
 
 const TEXTS = [
@@ -31,8 +31,9 @@ const VALUE = {
 };
 
 it.each(['1.1', '1.2'] as const)('writes YAML %s that reads back the same', (version) => {
-  expect(parse(toYaml(VALUE), { version })).toEqual(VALUE);
-  expect(parse(toYaml([]), { version })).toEqual([]);
+  const schema = version === '1.1' ? YAML11_SCHEMA : CORE_SCHEMA;
+  expect(load(toYaml(VALUE), { schema })).toEqual(VALUE);
+  expect(load(toYaml([]), { schema })).toEqual([]);
 });
 
 it('leaves a terminal nothing to obey', () => {

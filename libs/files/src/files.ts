@@ -38,15 +38,6 @@ export function readIfPresent(path: string): string | undefined {
   }
 }
 
-/** A user's text: UTF-8, or UTF-16 where a byte-order mark says so, with any system's line ends. */
-export function decodeText(bytes: Buffer): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  const text = new TextDecoder(encoding).decode(bytes);
-  if (!text.includes('\r')) return text;
-  // In pieces, since one replacement in all of a large text holds about 100 bytes for each of its lines.
-  return text.replace(/[^]{1,65536}\n?/g, (piece) => piece.split(/\r\n?/).join('\n'));
-}
-
 /** The files of a mounted TLS Secret, as Node's TLS options. */
 export function readTlsFolder(folder: string): { ca: string; cert: string; key: string } {
   const read = (name: string): string => fs.readFileSync(join(folder, name), 'utf8');

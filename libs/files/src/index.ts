@@ -1,1 +1,3 @@
 export * from './files';
+export * from './text';
+export * from './yaml';

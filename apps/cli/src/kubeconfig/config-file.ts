@@ -3,13 +3,12 @@ import * as fs from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { pollUntil } from '@ebbtide/concurrency';
-import { hasCode } from '@ebbtide/files';
+import { decodeForEditing, hasCode } from '@ebbtide/files';
 import { checkKubeconfig } from './entries';
 import { YamlText } from './yaml-text';
 
 const MAX_MEBIBYTES = 4;
 const LOCK_WAIT_MS = 5_000;
-const BOM = '\uFEFF';
 
 /** One of the user's kubeconfig files, which need not exist. */
 export interface ConfigFile {
@@ -31,16 +30,11 @@ export function readConfigFile(path: string): ConfigFile {
   if (stats && !stats.isFile()) throw new Error('it is not a regular file');
   if (stats && stats.size > MAX_MEBIBYTES * 2 ** 20)
     throw new Error(`it is larger than ${MAX_MEBIBYTES} MiB`);
-  const bytes = stats ? fs.readFileSync(path) : Buffer.alloc(0);
-  // What PowerShell's `>` writes, and kubectl reads.
-  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8';
-  const text = bytes.toString(encoding);
-  if (text.includes('\0') || !Buffer.from(text, encoding).equals(bytes))
-    throw new Error('it is not UTF-8 text');
-  const bom = text.startsWith(BOM) ? BOM : '';
-  const config = new YamlText(text.slice(bom.length));
+  const file = decodeForEditing(stats ? fs.readFileSync(path) : Buffer.alloc(0));
+  if (!file) throw new Error('it is not UTF-8 text');
+  const config = new YamlText(file.text);
   checkKubeconfig(config);
-  return { path, config, stats, encode: (next) => Buffer.from(bom + next, encoding) };
+  return { path, config, stats, encode: file.encode };
 }
 
 /** Replacing a file by rename would bypass its read-only mode and break its hard links, so both are refused. */

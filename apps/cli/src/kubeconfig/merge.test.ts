@@ -162,8 +162,8 @@ describe('merging into a file', () => {
   });
 
   it.each([
-    ['users:\n- token: "secret\n  a: [', /line \d is not valid YAML/],
-    ['users: []\nusers: []\n', /line 2 .*duplicate key/],
+    ['users:\n- token: "secret\n  a: [', /not valid YAML or JSON \(line \d/],
+    ['users: []\nusers: []\n', /line 2: duplicated mapping key/],
     ['secret', /not a map/],
     ['kind: Pod\n', /kind is not Config/],
     ['users: {a: secret}\n', /users are not a list/],

@@ -1,7 +1,7 @@
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { parseClusterAddress } from '@ebbtide/sdk';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import type { signedIn } from '../gateway';
 import { API_VERSION } from './plugin';
 
@@ -35,7 +35,7 @@ export async function personalKubeconfig(
     contexts: [{ name: address, context: { cluster: address, user: address } }],
     'current-context': address,
   };
-  return stringify(kubeconfig, { lineWidth: 0, version: '1.1' });
+  return dump(kubeconfig, { lineWidth: -1 });
 }
 
 function isOnPath(program: string): boolean {

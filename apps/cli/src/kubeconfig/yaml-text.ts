@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isMap, isNode, isScalar, isSeq, parseAllDocuments, stringify } from 'yaml';
-import type { Document, Node, YAMLMap, YAMLSeq } from 'yaml';
+import { parseYaml, YAML_1_1 } from '@ebbtide/files';
+import { dump } from 'js-yaml';
+import { childOf, parseSpans, type Node } from './yaml-spans';
 
 export type Path = (string | number)[];
 export type Fields = Record<string, unknown>;
@@ -13,30 +14,22 @@ type Span = [start: number, end: number];
  */
 export class YamlText {
   readonly value: Fields;
-  private readonly document?: Document;
+  private readonly root: Node;
 
   constructor(readonly text: string) {
-    // kubectl reads YAML 1.1, and only the first document.
-    [this.document] = parseAllDocuments(text, { version: '1.1', prettyErrors: false, logLevel: 'silent' });
-    const [fault] = this.document?.errors ?? [];
-    if (fault) {
-      const line = text.slice(0, fault.pos[0]).split('\n').length;
-      throw new Error(
-        `line ${line} is not valid YAML or JSON (${fault.code.toLowerCase().replaceAll('_', ' ')})`,
-      );
-    }
-    const value = valueOf(this.document) ?? {};
+    const value = firstDocument(text) ?? {};
     if (!isFields(value)) throw new Error('it is not a map of keys, as a kubeconfig is');
     this.value = value;
+    this.root = parseSpans(text);
   }
 
   /** Gives a key of the map at `path` a value, in place of a scalar or an empty list. */
   set(path: Path, key: string, value: unknown): YamlText {
-    const map = this.document?.getIn(path, true);
-    const present = isMap(map) ? map.get(key, true) : undefined;
+    const map = path.reduce(childOf, this.root);
+    const present = childOf(map, key);
     let text: string | undefined;
-    if (!isMap(map)) text = path.length === 0 ? this.begin(map, { [key]: value }) : undefined;
-    else if (isNode(present)) text = this.replace(map, present, value);
+    if (map?.kind !== 'map') text = path.length === 0 ? this.begin({ [key]: value }) : undefined;
+    else if (present) text = this.replace(map, present, value);
     else if (map.flow) text = this.addToFlow(map, `${JSON.stringify(key)}: ${JSON.stringify(value)}`);
     else text = this.addToBlock(map, { [key]: value });
     return this.verified(text, (copy) => ((valueAt(copy, path) as Fields)[key] = value));
@@ -44,8 +37,8 @@ export class YamlText {
 
   /** Adds an item to the list under a key of the top, which may be empty, null or absent. */
   append(key: string, item: object): YamlText {
-    const list = this.document?.get(key, true);
-    if (!isSeq(list) || /^\[\s*\]$/.test(this.text.slice(...spanOf(list)))) {
+    const list = childOf(this.root, key);
+    if (list?.kind !== 'list' || /^\[\s*\]$/.test(this.text.slice(list.start, list.end))) {
       const present = this.value[key];
       return this.set([], key, [...(Array.isArray(present) ? (present as unknown[]) : []), item]);
     }
@@ -54,13 +47,12 @@ export class YamlText {
   }
 
   /** For a text with no content yet, which may have comments. */
-  private begin(empty: unknown, fields: Fields): string {
-    const [start, end] = isScalar(empty) ? spanOf(empty) : [this.text.length, this.text.length];
+  private begin(fields: Fields): string {
+    const { start, end } = this.root;
     return this.addLines(splice(this.text, [start, end], ''), start, fields, 0);
   }
 
-  private replace(map: YAMLMap, present: Node, value: unknown): string {
-    const [start, end] = spanOf(present);
+  private replace(map: Node, { start, end }: Node, value: unknown): string {
     if (map.flow || typeof value !== 'object') {
       const before = this.text[start - 1] === ':' && !map.flow ? ' ' : '';
       const after = this.text[end] === '#' ? ' ' : '';
@@ -73,18 +65,17 @@ export class YamlText {
     return this.addLines(text, from, value, this.columnOf(map));
   }
 
-  private addToFlow(collection: YAMLMap | YAMLSeq, source: string): string {
-    const last = collection.items.at(-1) as Node | { key: Node; value: Node | null } | undefined;
-    if (!last) return splice(this.text, [spanOf(collection)[0] + 1, spanOf(collection)[0] + 1], source);
-    const [first, final] = isNode(last) ? [last, last] : [last.key, last.value ?? last.key];
-    const [start, end] = [spanOf(first)[0], spanOf(final)[1]];
+  private addToFlow(collection: Node, source: string): string {
+    const { kind, children, start: opening } = collection;
+    const [start, end] = [children.at(kind === 'map' ? -2 : -1)?.start, children.at(-1)?.end ?? opening + 1];
+    if (start === undefined) return splice(this.text, [end, end], source);
     const lineStart = this.text.lastIndexOf('\n', start) + 1;
     const indent = this.text.slice(lineStart, start);
     return splice(this.text, [end, end], `,${indent.trim() === '' ? this.eol + indent : ' '}${source}`);
   }
 
-  private addToBlock(collection: YAMLMap | YAMLSeq, value: object): string {
-    return this.addLines(this.text, spanOf(collection)[1], value, this.columnOf(collection));
+  private addToBlock(collection: Node, value: object): string {
+    return this.addLines(this.text, collection.end, value, this.columnOf(collection));
   }
 
   /** Writes a value in block style, at the first start of a line from `offset` on. */
@@ -92,12 +83,13 @@ export class YamlText {
     const at = offset === 0 ? 0 : text.indexOf('\n', offset - 1) + 1 || text.length;
     // Quoted, because a name such as `no` or `0o17` is not a string to every reader.
     const options = {
-      lineWidth: 0,
-      indentSeq: false,
-      defaultStringType: 'QUOTE_DOUBLE',
-      defaultKeyType: 'PLAIN',
+      lineWidth: -1,
+      seqNoIndent: true,
+      noRefs: true,
+      forceQuotes: true,
+      quoteStyle: 'double',
     } as const;
-    const lines = stringify(value, options).trimEnd().split('\n');
+    const lines = dump(plainCopy({ value })['value'], options).trimEnd().split('\n');
     const opening = at === 0 || text[at - 1] === '\n' ? '' : this.eol;
     return splice(
       text,
@@ -119,8 +111,7 @@ export class YamlText {
     throw new Error("its anchors or its layout don't allow a change that leaves the rest as it is");
   }
 
-  private columnOf(node: Node): number {
-    const [start] = spanOf(node);
+  private columnOf({ start }: Node): number {
     return /^ */.exec(this.text.slice(this.text.lastIndexOf('\n', start) + 1, start))?.[0].length ?? 0;
   }
 
@@ -133,11 +124,12 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-function valueOf(document: Document | undefined): unknown {
+/** kubectl reads YAML 1.1, and only the first document. */
+function firstDocument(text: string): unknown {
   try {
-    return document?.toJS();
-  } catch {
-    throw new Error('it has an alias that leads nowhere, or too many aliases');
+    return parseYaml(text, YAML_1_1)[0];
+  } catch (cause) {
+    throw new Error(`it is not valid YAML or JSON (${(cause as Error).message})`, { cause });
   }
 }
 
@@ -147,10 +139,6 @@ function valueAt(value: unknown, path: Path): unknown {
 
 function plainCopy(value: Fields): Fields {
   return JSON.parse(JSON.stringify(value)) as Fields;
-}
-
-function spanOf({ range }: Node): Span {
-  return [range?.[0] ?? 0, range?.[1] ?? 0];
 }
 
 function splice(text: string, [start, end]: Span, insertion: string): string {

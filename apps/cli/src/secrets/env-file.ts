@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { decodeText } from '@ebbtide/files';
 
 const ASSIGNMENT = /[ \t]*(?:export[ \t]+)?([^\s=#'"]+)[ \t]*=/y;
 const BLANK = /[ \t]*(?:#[^\n]*)?(?:\n|$)/y;
@@ -11,7 +12,9 @@ const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t', '"': '"', '
  * over a malformed line, and so lose it. An error gives the line's number and never its text.
  */
 export function parseEnvFile(bytes: Buffer, source: string): Map<string, string> {
-  const text = decoded(bytes, source).replace(/\r\n?/g, '\n');
+  const text = decodeText(bytes);
+  if (text.includes('\0') || (text.includes('\uFFFD') && !isUtf8(bytes)))
+    throw new Error(`${source} must be text in UTF-8. --from-file takes any bytes.`);
   const values = new Map<string, string>();
   let at = 0;
   const take = (pattern: RegExp): RegExpExecArray | null => {
@@ -42,13 +45,4 @@ export function parseEnvFile(bytes: Buffer, source: string): Map<string, string>
   }
   if (values.size === 0) throw new Error(`${source} has no KEY=VALUE.`);
   return values;
-}
-
-/** UTF-8, or UTF-16 where a byte-order mark says so. */
-function decoded(bytes: Buffer, source: string): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
-  const text = encoding || isUtf8(bytes) ? new TextDecoder(encoding).decode(bytes) : undefined;
-  if (text === undefined || text.includes('\0') || (encoding && text.includes('\uFFFD')))
-    throw new Error(`${source} must be text in UTF-8. --from-file takes any bytes.`);
-  return text;
 }
