@@ -34,6 +34,26 @@ describe('ebb plan', () => {
     });
   });
 
+  it('places the workloads of a file and a folder, beside their DaemonSet', async () => {
+    const [shop, monitoring] = ['shop.yaml', 'monitoring'].map((name) =>
+      join(ROOT, 'e2e/scaling/workloads', name),
+    );
+    const { nodes, unplaced } = JSON.parse(
+      (await plan(['-f', shop!, '-f', monitoring!, '-o', 'json'])).stdout,
+    );
+    expect([nodes.map(({ shape }: any) => shape), unplaced]).toEqual([['small'], []]);
+    expect(nodes[0].pods.sort()).toEqual([
+      'default/cache-0',
+      'default/orders-0',
+      'default/orders-1',
+      'default/storefront-0',
+      'default/storefront-1',
+      'default/storefront-2',
+      'monitoring/dashboard-0',
+      'monitoring/dashboard-1',
+    ]);
+  });
+
   (workloads ? it : it.skip)('places real workloads, from several paths', async () => {
     const [guestbook, boutique, monitoring] = [
       'guestbook.yaml',

@@ -1,17 +1,20 @@
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, it } from '@jest/globals';
 import { KubeClient, Pods } from '@ebbtide/controller-kit';
 import { ANNOTATIONS, LABELS, refOf, zoneOf } from '@ebbtide/sdk';
 import { budget, deployment, pod, refusing, type TestCluster } from '../support/cluster';
 import { lane } from '../support/lanes';
-import { eventually, outsideFile } from '../support/shell';
+import { eventually, outsideFile, ROOT } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
 const bus = await stack.connectBus();
 afterAll(() => bus.close());
 
-const WORKLOADS = { 'online-boutique.yaml': 12, 'guestbook.yaml': 6, 'kube-prometheus': 7 };
+/** How many pods each has. The published workloads are an extra, where they lie beside the checkout. */
+const OWN_WORKLOADS = { 'shop.yaml': 6, monitoring: 3 };
+const WORKLOADS = { ...OWN_WORKLOADS, 'online-boutique.yaml': 12, 'guestbook.yaml': 6, 'kube-prometheus': 7 };
 
 /** The shapes that the planner gives for a file or folder of manifests, from scratch. */
 async function plannedShapes(path: string): Promise<string[]> {
@@ -45,14 +48,15 @@ const demand = lane(stack, 'demand', '--hold', '0', '--operator-kind', 'widgets.
 const limits = lane(stack, 'limits', '--hold', '0', '--max-price', '100');
 
 for (const [name, count] of Object.entries(WORKLOADS)) {
-  const path = outsideFile(`data/workloads/${name}`);
+  const path =
+    name in OWN_WORKLOADS ? join(ROOT, 'e2e/scaling/workloads', name) : outsideFile(`data/workloads/${name}`);
   const title = `rents for ${name} the shapes that are planned for it, and returns to zero`;
   if (!path) {
     it.skip(title, () => undefined);
     continue;
   }
   // Whichever lane has the time.
-  (name === 'guestbook.yaml' ? moving : limits)(title, async (cluster) => {
+  (name === 'guestbook.yaml' || name === 'shop.yaml' ? moving : limits)(title, async (cluster) => {
     const namespace = 'monitoring';
     const accounts = [
       'blackbox-exporter',
