@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { pod, TestCluster } from '../support/cluster';
 import { asRoot, eventually, kill, sh, start } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
-import { claim, inPod, mounting } from '../support/volumes';
+import { pvc, inPod, mounting } from '../support/volumes';
 
 const SLOW_MS = 900_000;
 const dir = mkdtempSync(join(tmpdir(), 'ebbtide-qemu-'));
@@ -101,11 +101,11 @@ describe('a QEMU guest', () => {
     };
     const mebibytes = async () =>
       Number(await inPod(cluster, 'first', "df -m /data | awk 'NR == 2 { print $2 }'"));
-    await cluster.apply(claim('data', '256Mi'));
+    await cluster.apply(pvc('data', '256Mi'));
     await run('first');
     const sum = await inPod(cluster, 'first', 'head -c 8000000 /dev/urandom >/data/file; md5sum /data/file');
     expect(await mebibytes()).toBeLessThan(256);
-    await cluster.apply(claim('data', '1Gi'));
+    await cluster.apply(pvc('data', '1Gi'));
     await eventually(async () => expect(await mebibytes()).toBeGreaterThan(900), SLOW_MS);
     await cluster.kubectl('delete', 'pod/first');
     await run('second');
@@ -121,7 +121,7 @@ describe('a QEMU guest', () => {
     expect(await cluster.guests()).toEqual([guest]);
   });
 
-  it('comes back from a reboot as the same node, under the same claim', async () => {
+  it('comes back from a reboot as the same node, under the same NodeClaim', async () => {
     const [before, rental] = [await node(), await cluster.lastClaim()];
     await onGuest('systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl reboot');
     await untilLogged((bootId) => bootId !== before.status.nodeInfo.bootID);

@@ -8,7 +8,7 @@ import type { TestCluster } from './cluster';
 import type { Installation } from './installation';
 import { postgresImage } from './postgres-image';
 import { eventually, patient, sh, start } from './shell';
-import { claim } from './volumes';
+import { pvc } from './volumes';
 
 const { name: image, bin } = await postgresImage();
 const LOGIN = ['-h', '127.0.0.1', '-U', 'postgres', '-d', 'postgres'];
@@ -16,7 +16,7 @@ const SCHEMA = `create extension if not exists amcheck;
 create table if not exists commits (id bigint primary key, payload text not null);
 create index if not exists by_payload on commits (md5(payload));`;
 
-/** As a stock chart has it: a StatefulSet whose claim names no class. */
+/** As a stock chart has it: a StatefulSet whose PVC names no class. */
 export const POSTGRES = {
   apiVersion: 'apps/v1',
   kind: 'StatefulSet',
@@ -24,7 +24,7 @@ export const POSTGRES = {
   spec: {
     serviceName: 'db',
     selector: { matchLabels: { app: 'db' } },
-    volumeClaimTemplates: [claim('data', '1Gi')],
+    volumeClaimTemplates: [pvc('data', '1Gi')],
     template: {
       metadata: { labels: { app: 'db' } },
       spec: {

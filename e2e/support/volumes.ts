@@ -7,7 +7,7 @@ import type { Installation } from './installation';
 import { eventually } from './shell';
 import type { Stack } from './stack';
 
-export function claim(name: string, storage = '64Mi', spec = {}) {
+export function pvc(name: string, storage = '64Mi', spec = {}) {
   return {
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
@@ -30,7 +30,7 @@ export function persistentVolume(name: string, volumeHandle: string) {
   };
 }
 
-/** A pod's options, with each claim mounted at `/<its name>`. */
+/** A pod's options, with each PVC mounted at `/<its name>`. */
 export function mounting(
   claims: string[],
   { spec = {}, container = {}, ...more }: Parameters<typeof pod>[1] = {},
@@ -63,7 +63,7 @@ export function untilEvent(cluster: TestCluster<Installation>, about: string, te
   return eventually(async () => expect(await cluster.kubectl('events', `--for=${about}`)).toMatch(text));
 }
 
-/** The Volume resource of a claim. */
+/** The Volume resource of a PVC. */
 export async function volumeOf(cluster: TestCluster<Installation>, claimName: string) {
   const { spec } = await cluster.get('pvc', claimName);
   return (await cluster.hosted('volumes.ebbtide.dev')).find(

@@ -8,7 +8,7 @@ import { lane, topic } from '../support/lanes';
 import { eventually, ROOT } from '../support/shell';
 import type { Stack } from '../support/stack';
 import {
-  claim,
+  pvc,
   imageOf,
   inPod,
   mounting,
@@ -62,7 +62,7 @@ export function volumeBackupScenarios(stack: Stack) {
 
     it('hold all volumes as at one instant while they are written, and restore a copy that shares nothing', async (cluster) => {
       fs.mkdirSync(backupDir);
-      await cluster.apply(claim('first', '128Mi'), claim('second'), claim('unused'), app);
+      await cluster.apply(pvc('first', '128Mi'), pvc('second'), pvc('unused'), app);
       await untilOutput(cluster, 'app', 'wc -l < /second/count', '1\n');
       original = await inPod(
         cluster,
@@ -175,7 +175,7 @@ export function volumeBackupScenarios(stack: Stack) {
       const other = await TestCluster.create(stack, 'stocked-other');
       await other.apply(
         persistentVolume('theirs', volume.spec.handle),
-        claim('theirs', '64Mi', { storageClassName: '', volumeName: 'theirs' }),
+        pvc('theirs', '64Mi', { storageClassName: '', volumeName: 'theirs' }),
       );
       await untilEvent(other, 'pvc/theirs', /VolumeNotFound/);
       await other.kubectl('delete', 'pvc/theirs');

@@ -5,7 +5,7 @@ import { lane, topic } from '../support/lanes';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 import {
-  claim,
+  pvc,
   imageOf,
   inPod,
   mounting,
@@ -23,8 +23,8 @@ export function basicScenarios(stack: Stack) {
 
     it('refuse a PVC that they cannot serve, with the cause, and rent no node for it', async (cluster) => {
       const refused = {
-        block: [claim('block', '64Mi', { volumeMode: 'Block' }), /ProvisioningFailed.*volumeMode Block/],
-        absurd: [claim('absurd', '9Ei'), /ProvisioningFailed.*at most 1Ti/],
+        block: [pvc('block', '64Mi', { volumeMode: 'Block' }), /ProvisioningFailed.*volumeMode Block/],
+        absurd: [pvc('absurd', '9Ei'), /ProvisioningFailed.*at most 1Ti/],
       } as const;
       await cluster.apply(
         ...Object.values(refused).map(([each]) => each),
@@ -32,7 +32,7 @@ export function basicScenarios(stack: Stack) {
       );
       for (const [name, [, cause]] of Object.entries(refused))
         await untilEvent(cluster, `pvc/${name}`, cause);
-      await expect(cluster.apply(claim('zero', '0'))).rejects.toThrow('must be greater than zero');
+      await expect(cluster.apply(pvc('zero', '0'))).rejects.toThrow('must be greater than zero');
       await eventually(async () => expect(await stack.ebb('explain', cluster.name)).toContain('at most 1Ti'));
       expect(await stack.api.listVolumes(cluster.name)).toMatchObject([
         { state: 'Pending' },
@@ -54,7 +54,7 @@ export function basicScenarios(stack: Stack) {
       };
       const readOnly = [{ name: 'data', persistentVolumeClaim: { claimName: 'data', readOnly: true } }];
       await cluster.apply(
-        claim('data'),
+        pvc('data'),
         pod('writer', writer),
         pod('reader', mounting(['data'], { spec: { volumes: readOnly } })),
       );
@@ -87,7 +87,7 @@ export function basicScenarios(stack: Stack) {
     });
 
     it('grow, at the latest when their pods are restarted', async (cluster) => {
-      await cluster.apply(claim('data', '200Mi'));
+      await cluster.apply(pvc('data', '200Mi'));
       await untilEvent(cluster, 'pvc/data', /FileSystemResizeRequired/);
       await inPod(cluster, 'writer', 'echo still > /data/after-growing && sync -f /data');
       await cluster.kubectl('delete', 'pods', 'writer', 'reader');
@@ -102,9 +102,9 @@ export function basicScenarios(stack: Stack) {
     });
 
     it('serve generic ephemeral volumes and ReadWriteOncePod, and are erased with their PVCs', async (cluster) => {
-      const ephemeral = { volumeClaimTemplate: { spec: claim('').spec } };
+      const ephemeral = { volumeClaimTemplate: { spec: pvc('').spec } };
       const own = mounting(['own'], { spec: { volumes: [{ name: 'own', ephemeral }] } });
-      const single = claim('single', '64Mi', { accessModes: ['ReadWriteOncePod'] });
+      const single = pvc('single', '64Mi', { accessModes: ['ReadWriteOncePod'] });
       await cluster.apply(pod('brief', own), single, pod('first', mounting(['single'])));
       await cluster.untilReady('brief', 'first');
       await cluster.apply(pod('second', mounting(['single'])));
@@ -134,7 +134,7 @@ export function basicScenarios(stack: Stack) {
           reclaimPolicy: 'Retain',
           volumeBindingMode: 'WaitForFirstConsumer',
         },
-        claim('old', '64Mi', { storageClassName: 'retaining' }),
+        pvc('old', '64Mi', { storageClassName: 'retaining' }),
         pod('leaves', mounting(['old'], { script: 'echo retained > /old/note' })),
       );
       await eventually(() => inPod(cluster, 'leaves', 'cat /old/note'));
@@ -148,7 +148,7 @@ export function basicScenarios(stack: Stack) {
 
       await cluster.apply(
         persistentVolume('again', handle),
-        claim('again', '64Mi', { storageClassName: '', volumeName: 'again' }),
+        pvc('again', '64Mi', { storageClassName: '', volumeName: 'again' }),
         pod('finds', mounting(['again'])),
       );
       await cluster.untilReady('finds');

@@ -13,7 +13,7 @@ import { deployment, pod, TestCluster } from '../support/cluster';
 import { asRoot, eventually, kill, start } from '../support/shell';
 import { markSilent, Stack } from '../support/stack';
 import {
-  claim,
+  pvc,
   COUNTER,
   imageOf,
   inPod,
@@ -70,7 +70,7 @@ const metrics = async () =>
 
 beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'faults', '--hold', '10m');
-  await cluster.apply(claim('data'), deployment('app', 1, mounting(['data'], { script: COUNTER })));
+  await cluster.apply(pvc('data'), deployment('app', 1, mounting(['data'], { script: COUNTER })));
   await untilCountingPast(0);
   volume = await volumeOf(cluster, 'data');
 });
@@ -116,7 +116,7 @@ describe('a pod stalls, gets no error and goes on', () => {
   });
 
   it("when the operator's disk is full, and an Event and a metric say why", async () => {
-    await cluster.apply(claim('tight'));
+    await cluster.apply(pvc('tight'));
     const tight = await eventually(
       async () => (await volumeOf(cluster, 'tight')) ?? Promise.reject(new Error('Not bound.')),
     );
@@ -149,7 +149,7 @@ describe('a pod stalls, gets no error and goes on', () => {
 
 it("refuses a node another cluster's volume, one that is not attached to it, and bytes past the end", async () => {
   const other = await TestCluster.create(stack, 'faults-other');
-  await other.apply(claim('theirs'));
+  await other.apply(pvc('theirs'));
   const theirs = await eventually(
     async () => (await volumeOf(other, 'theirs')) ?? Promise.reject(new Error('Not bound.')),
   );

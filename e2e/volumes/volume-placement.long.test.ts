@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { deployment, IMAGE, pod, TestCluster } from '../support/cluster';
 import { eventually } from '../support/shell';
 import { Stack } from '../support/stack';
-import { claim, inPod, mounting, untilEvent, untilOutput } from '../support/volumes';
+import { pvc, inPod, mounting, untilEvent, untilOutput } from '../support/volumes';
 
 const stack = await Stack.open();
 let cluster: TestCluster;
@@ -62,7 +62,7 @@ it('puts pods that share a PVC on one node, although the scheduler takes them al
   await cluster.apply(deployment('many', 4, shared), pod('bare-1', shared), pod('bare-2', shared), job);
   // They all become schedulable in the same instant.
   await eventually(async () => expect((await cluster.get('pods')).items).toHaveLength(12));
-  await cluster.apply(claim('shared', '64Mi', { accessModes: ['ReadWriteMany'] }));
+  await cluster.apply(pvc('shared', '64Mi', { accessModes: ['ReadWriteMany'] }));
   await cluster.kubectl('wait', '--for=condition=Complete', 'job/together', '--timeout=120s');
   const pods = await running('app in (many, bare-1, bare-2)', 6);
   expect(nodesOf(pods)).toHaveLength(1);
@@ -75,7 +75,7 @@ it('gives no pod with a volume to a node that cannot mount one, and moves it at 
   await cluster.kubectl('label', 'node/placed-node1', 'ebbtide.dev/durable-volumes=false', '--overwrite');
   // Its last line is written after the signal, and never synced.
   const script = `trap 'sleep 2; echo stop >> /data/history; exit 0' TERM; echo start >> /data/history`;
-  await cluster.apply(claim('data'), deployment('app', 1, mounting(['data'], { script })));
+  await cluster.apply(pvc('data'), deployment('app', 1, mounting(['data'], { script })));
   expect(nodesOf(await running('app=app', 1))).toEqual(['placed-node2']);
 
   await cluster.kubectl('label', 'node/placed-node1', 'ebbtide.dev/durable-volumes=true', '--overwrite');
@@ -112,7 +112,7 @@ it("limits PVCs, growth and restores to the account's quota, and rents no node f
   const rented = await cluster.rentedFor(async () => {
     await quota('150Mi');
     try {
-      await cluster.apply(claim('over'), pod('waits', mounting(['over'])), claim('data', '1Gi'));
+      await cluster.apply(pvc('over'), pod('waits', mounting(['over'])), pvc('data', '1Gi'));
       await untilEvent(cluster, 'pvc/over', /ProvisioningFailed.*quota for volumes is 150Mi.*leave 22Mi/);
       await untilEvent(cluster, 'pvc/data', /VolumeResizeFailed.*quota for volumes is 150Mi/);
       await eventually(async () =>

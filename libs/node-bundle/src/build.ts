@@ -112,17 +112,8 @@ function stampsOf<K extends string>(names: readonly K[], sources: Record<K, stri
 
 /** Leaves out the archive's end, so that another layer can follow. */
 async function compress(folder: string): Promise<void> {
-  const tar = join(folder, 'layer.tar');
-  await run('tar', [
-    ...REPRODUCIBLE_TAR,
-    FIXED_MODES,
-    '--blocking-factor=1',
-    '-C',
-    join(folder, 'root'),
-    '-cf',
-    tar,
-    '.',
-  ]);
+  const [root, tar] = [join(folder, 'root'), join(folder, 'layer.tar')];
+  await run('tar', [...REPRODUCIBLE_TAR, FIXED_MODES, '--blocking-factor=1', '-C', root, '-cf', tar, '.']);
   fs.truncateSync(tar, fs.statSync(tar).size - TAR_END.length);
   await run('gzip', ['-1n', tar]);
 }

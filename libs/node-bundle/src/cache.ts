@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { listFolder } from '@ebbtide/files';
@@ -11,10 +11,7 @@ export async function cached(
   inputs: unknown,
   fill: (folder: string) => Promise<void>,
 ): Promise<string> {
-  const folder = join(
-    cacheDir,
-    createHash('sha256').update(JSON.stringify(inputs)).digest('hex').slice(0, 16),
-  );
+  const folder = join(cacheDir, hash('sha256', JSON.stringify(inputs)).slice(0, 16));
   if (!fs.existsSync(folder)) {
     fs.mkdirSync(cacheDir, { recursive: true });
     const draft = fs.mkdtempSync(`${folder}-`);

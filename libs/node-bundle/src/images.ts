@@ -53,17 +53,8 @@ export async function writeBusyboxImage(
       JSON.stringify([{ Config: 'config.json', RepoTags: [image.name], Layers: ['layer.tar'] }]),
     );
     fs.mkdirSync(dirname(file), { recursive: true });
-    await run('tar', [
-      ...REPRODUCIBLE_TAR,
-      FIXED_MODES,
-      '-C',
-      work,
-      '-cf',
-      file,
-      'manifest.json',
-      'config.json',
-      'layer.tar',
-    ]);
+    const members = ['manifest.json', 'config.json', 'layer.tar'];
+    await run('tar', [...REPRODUCIBLE_TAR, FIXED_MODES, '-C', work, '-cf', file, ...members]);
   } finally {
     fs.rmSync(work, { recursive: true, force: true });
   }

@@ -1,4 +1,4 @@
-import { createHash, createPublicKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
+import { createPublicKey, generateKeyPairSync, hash, type KeyObject } from 'node:crypto';
 
 /** As PEM. */
 export interface KeyPair {
@@ -26,9 +26,7 @@ export function parsePublicKey(pem: string): KeyObject | undefined {
 }
 
 export function fingerprint(key: KeyObject): string {
-  return createHash('sha256')
-    .update(key.export({ type: 'spki', format: 'der' }))
-    .digest('hex');
+  return hash('sha256', key.export({ type: 'spki', format: 'der' }));
 }
 
 export function publicKeyOf(privateKey: string): string {
