@@ -5,14 +5,14 @@
  */
 export const BROKEN_RULES = {
   'any-key-joins': {
-    file: 'apps/node-market/src/admission/admission.ts',
+    file: 'apps/node-market/src/admission/admission.controller.ts',
     sound: 'latest.status.key === key',
     broken: 'latest.status.key',
     check: 'one guest',
     seed: 91,
   },
   'stale-commands-rent': {
-    file: 'apps/node-market/src/provisioning/provisioning.ts',
+    file: 'apps/node-market/src/provisioning/provisioning.controller.ts',
     sound: 'lastSequence(claims) !== after',
     broken: 'false',
     check: 'limits',

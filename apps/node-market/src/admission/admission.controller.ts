@@ -1,19 +1,104 @@
-import type { AdmitReply, AdmitRequest, AgentLogCommand, AgentLogReply } from '@ebbtide/sdk';
+import { Clock } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { Invalid, verifyWorkloadToken, workloadAudience } from '@ebbtide/market';
+import {
+  EbbtideError,
+  isHeld,
+  messageOf,
+  timeOfStep,
+  type AdmitReply,
+  type AdmitRequest,
+  type AgentLogCommand,
+  type AgentLogReply,
+  type NodeClaim,
+  type NodeClaimStatus,
+} from '@ebbtide/sdk';
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
-import { Admission } from './admission';
+import { Requesters } from '../accounts/requesters';
+import { NodeClaimStatuses } from '../nodeclaims/nodeclaim-statuses';
+import { Rentals } from '../rentals/rentals';
+import { withStep } from '../steps';
+import { whyUndersized } from './undersized';
 
+/** Limits how often a guest can cause a write of its NodeClaim's status. */
+const LOG_INTERVAL_MS = 2_000;
+
+/**
+ * Handles requests from guests. A guest proves who it is with a workload token from the bidder that won its contract.
+ */
 @Controller()
 export class AdmissionController {
-  constructor(private readonly admission: Admission) {}
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly rentals: Rentals,
+    private readonly requesters: Requesters,
+    private readonly statuses: NodeClaimStatuses,
+    private readonly clock: Clock,
+  ) {}
 
+  /**
+   * Admits a guest that is at least as large as its shape. After the first join, only the same public key is admitted.
+   */
   @Handles('ebb.v1.node-market.admit')
-  admit(request: AdmitRequest): Promise<AdmitReply> {
-    return this.admission.admit(request);
+  async admit({ claimUid, workloadToken, key, hardware }: AdmitRequest): Promise<AdmitReply> {
+    const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
+    // Until the bidder has written a receipt, the contract may still go to another bidder.
+    if (this.rentals.contractOf(claimUid)?.status.phase !== 'Active')
+      throw new EbbtideError('unavailable', 'The contract has no receipt yet.');
+    const admitted = await this.statuses.update(claim, (latest): NodeClaimStatus => {
+      if (!isHeld(latest)) throw notWanted();
+      if (latest.status.key === key) return latest.status;
+      if (latest.status.key)
+        throw new EbbtideError('forbidden', 'publicKey must be the key with which this node first joined.');
+      const status = { ...latest.status, bidder, hardware };
+      const message = hardware && whyUndersized(latest.spec.shape, hardware);
+      if (!message) return { ...status, key, steps: withStep(status.steps, 'joined', this.clock.now()) };
+      return {
+        ...status,
+        phase: 'Failed',
+        message,
+        undersized: true,
+        teardown: 'Started',
+        endedAt: this.clock.timestamp(),
+      };
+    });
+    if (admitted.status.undersized) throw new EbbtideError('forbidden', admitted.status.message ?? '');
+    return { claim: admitted };
   }
 
   @Handles('ebb.v1.node-market.agent-log')
-  agentLog(request: AgentLogCommand): Promise<AgentLogReply> {
-    return this.admission.storeLog(request);
+  async storeLog({ claimUid, workloadToken, lines }: AgentLogCommand): Promise<AgentLogReply> {
+    const { claim } = await this.authenticate(claimUid, workloadToken);
+    const wanted = ({ status }: NodeClaim): boolean => timeOfStep(status, 'ready') === undefined;
+    const stored = await this.statuses.update(claim, (latest) => {
+      const tooSoon = this.clock.now() - Date.parse(latest.status.agentLog?.at ?? '') < LOG_INTERVAL_MS;
+      return wanted(latest) && !tooSoon
+        ? { ...latest.status, agentLog: { at: this.clock.timestamp(), lines } }
+        : latest.status;
+    });
+    return { wanted: wanted(stored) };
   }
+
+  private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
+    const claim = this.hosting.claim(claimUid);
+    const winner = this.rentals.contractOf(claimUid)?.status.winner;
+    // The key with which an adopted node joined was lost with its first NodeClaim, so no guest may join as that node.
+    if (!claim || !winner || !isHeld(claim) || claim.spec.adopts) throw notWanted();
+    const expected = {
+      issuer: winner.issuer,
+      subject: winner.subject,
+      audience: workloadAudience(claim.spec.account),
+    };
+    await verifyWorkloadToken(this.requesters.reader.http, token, expected).catch((error: unknown) => {
+      throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
+    });
+    // The contract may have gone to another bidder while the token was being verified.
+    if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
+    return { claim: this.hosting.claim(claimUid) ?? claim, bidder: winner.bidder };
+  }
+}
+
+function notWanted(): EbbtideError {
+  return new EbbtideError('unauthorized', 'claimUid must name a live NodeClaim whose bid was accepted.');
 }

@@ -4,13 +4,12 @@ import { NodeClaimsModule } from '../nodeclaims/nodeclaims.module';
 import { RentalsModule } from '../rentals/rentals.module';
 import { AdoptionReconciler } from './adoption.reconciler';
 import { NodeClaimCreator } from './nodeclaim-creator';
-import { Provisioning } from './provisioning';
 import { ProvisioningController } from './provisioning.controller';
 
 /** Creates NodeClaims, and marks them for release, when the scaler asks. */
 @Module({
   imports: [AccountsModule, NodeClaimsModule, RentalsModule],
   controllers: [ProvisioningController],
-  providers: [Provisioning, NodeClaimCreator, AdoptionReconciler],
+  providers: [NodeClaimCreator, AdoptionReconciler],
 })
 export class ProvisioningModule {}
