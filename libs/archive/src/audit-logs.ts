@@ -47,14 +47,14 @@ export class AuditLogs {
   }
 
   /** Rotates the files as an API server does. One call at a time. */
-  async append(clusterId: string, lines: string): Promise<void> {
+  async append(clusterId: string, lines: string, now: number): Promise<void> {
     const [folder, file] = [join(this.root, clusterId), this.fileOf(clusterId)];
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await appendFile(file, lines);
     if ((await stat(file)).size < AUDIT_FILE_MEGABYTES * 2 ** 20) return;
     await rename(
       file,
-      join(folder, `audit-${new Date().toISOString().replaceAll(':', '-').slice(0, -1)}.log`),
+      join(folder, `audit-${new Date(now).toISOString().replaceAll(':', '-').slice(0, -1)}.log`),
     );
     for (const name of listFolder(folder).sort().slice(0, -AUDIT_OLDER_FILES)) await rm(join(folder, name));
   }

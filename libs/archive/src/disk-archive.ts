@@ -97,7 +97,9 @@ export class DiskArchive extends Archive {
       items: object[];
     };
     const lines = items.map((item) => `${JSON.stringify({ kind: 'Event', apiVersion, ...item })}\n`);
-    await this.turns.run(`audit ${clusterId}`, () => this.audit.append(clusterId, lines.join('')));
+    await this.turns.run(`audit ${clusterId}`, () =>
+      this.audit.append(clusterId, lines.join(''), this.now()),
+    );
   }
 
   async erase(clusterId: string): Promise<void> {

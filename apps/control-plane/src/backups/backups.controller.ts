@@ -1,6 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { encrypt, pack } from '@ebbtide/backup';
 import { OwnedClusters } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/controller-kit';
 import {
   BackupRequest,
   EbbtideError,
@@ -32,6 +33,7 @@ export class BackupsController {
     private readonly restores: Restores,
     private readonly volumeRestores: VolumeRestores,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {}
 
   @Get('backups')
@@ -101,10 +103,10 @@ export class BackupsController {
     @Body(validated(RestoreVolumeRequest)) request: RestoreVolumeRequest,
     @Res({ passthrough: true }) { raw }: FastifyReply,
   ): Promise<RestoredVolume> {
-    let toldAt = Date.now();
+    let toldAt = this.clock.now();
     const onProgress = (): void => {
-      if (Date.now() - toldAt < PROGRESS_MS) return;
-      toldAt = Date.now();
+      if (this.clock.now() - toldAt < PROGRESS_MS) return;
+      toldAt = this.clock.now();
       raw.writeProcessing();
     };
     return this.transfers.run(account, `the restore of a volume of cluster ${name}`, raw, async (signal) => {

@@ -1,5 +1,6 @@
-import { afterEach, describe, expect, it, jest } from '@jest/globals';
+import { Clock } from '@ebbtide/controller-kit';
 import type { Cluster } from '@ebbtide/sdk';
+import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { intervalOf, isDue } from './due';
 import { BackupSchedule } from './schedule';
 
@@ -76,6 +77,7 @@ it("goes on after one cluster's failure, reports it, and leaves alone what it do
     backups as never,
     log as never,
     { ofCluster: () => [] } as never,
+    new Clock(),
   );
   await schedule.pass();
   await schedule.pass();
@@ -109,6 +111,7 @@ describe('a backup with volumes that takes long', () => {
       { list: async () => [], take } as never,
       { warn: () => undefined } as never,
       { ofCluster: (id: string) => (id.endsWith('plain') ? [] : [{ status: { created: true } }]) } as never,
+      new Clock(),
     );
     const pass = async () => {
       await jest.runAllTimersAsync();

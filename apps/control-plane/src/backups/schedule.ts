@@ -1,5 +1,6 @@
 import { WatchedVolumes } from '@ebbtide/clusters';
 import { backoffMs, KeyedMutex, within } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, timed } from '@ebbtide/hosting';
 import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
@@ -31,6 +32,7 @@ export class BackupSchedule implements OnLeading {
     private readonly backups: StoredBackups,
     private readonly log: Log,
     private readonly volumes: WatchedVolumes,
+    private readonly clock: Clock,
   ) {}
 
   onLeading(): void {
@@ -51,7 +53,7 @@ export class BackupSchedule implements OnLeading {
       const cluster = this.hosting.cluster(spec.id);
       const everyMs = cluster && intervalOf(cluster, this.settings.backupEveryMs);
       if (!everyMs || !this.hosting.runs(cluster.metadata)) continue;
-      if (Date.now() < (this.failures.get(spec.id)?.retryAt ?? 0)) continue;
+      if (this.clock.now() < (this.failures.get(spec.id)?.retryAt ?? 0)) continue;
       const attempt = (): Promise<void> =>
         this.backUpIfDue(cluster, everyMs).catch((error: unknown) => this.fail(cluster, error));
       if (!this.volumes.ofCluster(spec.id).some(({ status }) => status.created)) await attempt();
@@ -72,7 +74,7 @@ export class BackupSchedule implements OnLeading {
       const last = (await this.backups.list(id)).at(-1);
       this.newest.set(id, last && Date.parse(last.takenAt));
     }
-    const now = Date.now();
+    const now = this.clock.now();
     if (!isDue(cluster, everyMs, this.newest.get(id), now)) return;
     const name = await this.backups.take(cluster, 'scheduled');
     this.newest.set(id, now);
@@ -85,7 +87,10 @@ export class BackupSchedule implements OnLeading {
   private async fail(cluster: Cluster, error: unknown): Promise<void> {
     const { id } = cluster.spec;
     const count = (this.failures.get(id)?.count ?? 0) + 1;
-    this.failures.set(id, { count, retryAt: Date.now() + backoffMs(count, RETRY_MS.first, RETRY_MS.cap) });
+    this.failures.set(id, {
+      count,
+      retryAt: this.clock.now() + backoffMs(count, RETRY_MS.first, RETRY_MS.cap),
+    });
     this.log.warn({ cluster: id, error: messageOf(error) }, 'A scheduled backup failed and will be repeated');
     const cause =
       error instanceof EbbtideError ? error.message : "The control-plane service's log has the cause.";

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DiskArchive, withinReserve } from '@ebbtide/archive';
 import { generateKey } from '@ebbtide/backup';
+import { Clock } from '@ebbtide/controller-kit';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { StoredBackups } from './stored-backups';
@@ -39,6 +40,7 @@ function setUp() {
     { of: async () => snapshot } as never,
     archive,
     { quotasOf: () => ({}) } as never,
+    new Clock(),
   );
   /** Each letter is a block, and at `!` the reading fails. */
   const take = (letters: string) => ((contents = letters), backups.take(cluster, 'scheduled'));

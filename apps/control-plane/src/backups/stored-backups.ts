@@ -15,6 +15,7 @@ import {
   type Entry,
 } from '@ebbtide/backup';
 import { KeyedMutex } from '@ebbtide/concurrency';
+import { Clock } from '@ebbtide/controller-kit';
 import { Hosting, StoredSecret, WatchedAccounts } from '@ebbtide/hosting';
 import { toUnits, type Cluster, type StoredBackup } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -37,6 +38,7 @@ export class StoredBackups {
     private readonly snapshots: Snapshots,
     private readonly archive: Archive,
     private readonly accounts: WatchedAccounts,
+    private readonly clock: Clock,
   ) {}
 
   /** Returns the backup's name, once it is on the disk. */
@@ -46,7 +48,7 @@ export class StoredBackups {
       // Its backups may have been erased while this one waited.
       const latest = this.hosting.cluster(id);
       if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
-      const takenAt = new Date();
+      const takenAt = new Date(this.clock.now());
       const key = await this.key();
       const keep = this.retentionOf(latest);
       const makeRoom = (): Promise<void> => this.archive.makeRoom(id, keep.windowMs).catch(() => undefined);

@@ -1,9 +1,8 @@
 import { deleteInNamespace, despiteConflicts } from '@ebbtide/clusters';
-import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
+import { Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { keysSecret } from '@ebbtide/keys';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Store } from '../etcd/store';
 import { eraseVolumesOf } from '../volumes/cluster-volumes';
@@ -17,25 +16,26 @@ const ABANDONED_MS = 20_000;
 
 /** Sees to it that a Cluster that is being restored ends whole, or is removed with all that was written for it. */
 @Injectable()
-export class UnfinishedRestores implements OnLeading {
+export class UnfinishedRestores {
   private readonly ours = new Set<string>();
-  private readonly queue: WorkQueue;
+  private readonly controller: Controller;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly store: Store,
+    private readonly clock: Clock,
   ) {
-    this.queue = hosting.leadership.queue('restores', (id) => this.reconcile(id));
-  }
-
-  onLeading(): void {
-    this.hosting.clusters.onChange(({ spec }) => spec.restoring && this.queue.add(spec.id));
+    this.controller = hosting.leadership.controller({
+      name: 'restores',
+      for: watch(hosting.clusters, ({ spec }) => (spec.restoring ? spec.id : undefined)),
+      reconcile: (id) => this.reconcile(id),
+    });
   }
 
   /** Does the work for a Cluster that was created with `restoring`, and then lets it start. */
   async complete(cluster: Cluster, work: () => Promise<void>): Promise<void> {
     const { id } = cluster.spec;
-    const beat = (): object => ({ annotations: { [HEARTBEAT]: new Date().toISOString() } });
+    const beat = (): object => ({ annotations: { [HEARTBEAT]: this.clock.timestamp() } });
     let beating: Promise<unknown> = Promise.resolve();
     const timer = setInterval(() => {
       beating = beating.then(() => this.change(cluster, () => ({ metadata: beat() }))).catch(() => undefined);
@@ -59,7 +59,7 @@ export class UnfinishedRestores implements OnLeading {
     } finally {
       clearInterval(timer);
       this.ours.delete(id);
-      this.queue.add(id);
+      this.controller.enqueue(id);
     }
   }
 
@@ -68,7 +68,7 @@ export class UnfinishedRestores implements OnLeading {
     if (!cluster?.spec.restoring || this.ours.has(id) || !this.hosting.runs(cluster.metadata)) return;
     const { annotations, creationTimestamp } = cluster.metadata;
     const at = Date.parse(annotations?.[HEARTBEAT] ?? creationTimestamp) + ABANDONED_MS;
-    if (Date.now() < at) return { at };
+    if (this.clock.now() < at) return { at };
     return void (await this.discard(cluster));
   }
 

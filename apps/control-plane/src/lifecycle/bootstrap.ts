@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { allOf } from '@ebbtide/concurrency';
-import type { KubeClient } from '@ebbtide/controller-kit';
+import { Clock, type KubeClient } from '@ebbtide/controller-kit';
 import { InstallationKeys } from '@ebbtide/keys';
 import { messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -22,6 +22,7 @@ export class Bootstrap {
     private readonly settings: ControlPlaneSettings,
     private readonly log: Log,
     keys: InstallationKeys,
+    private readonly clock: Clock,
   ) {
     this.addOns = [...addOns(settings.advertiseAddress), nodeLifeWebhook(keys.egressCa.cert)];
     this.contentDigest = digestOf(JSON.stringify([this.addOns, settings.bootstrap]));
@@ -37,7 +38,7 @@ export class Bootstrap {
     cluster: Cluster,
     last: BootstrapAttempt | undefined,
   ): Promise<BootstrapAttempt> {
-    const grants = standingGrants(cluster, Date.now());
+    const grants = standingGrants(cluster, this.clock.now());
     const revoking = eraseRevoked(api, grants).then(
       (erased) => ({ erased }),
       (error: unknown) => ({ error: messageOf(error) }),
@@ -53,7 +54,7 @@ export class Bootstrap {
     if (cause)
       this.log.warn({ cluster: cluster.spec.id, error: cause }, 'A bootstrap failed and will be repeated');
     return {
-      at: Date.now(),
+      at: this.clock.now(),
       generation: cluster.metadata.generation,
       grants: grants.map(({ id }) => id),
       failures: cause ? (last?.failures ?? 0) + 1 : 0,

@@ -6,11 +6,11 @@ import { SleepModule } from '../sleep/sleep.module';
 import { StorageModule } from '../storage/storage.module';
 import { Bootstrap } from './bootstrap';
 import { ControlPlanes } from './control-planes';
-import { Lifecycle } from './lifecycle';
+import { ControlPlaneReconciler } from './control-plane.reconciler';
 
 /** Starts, upgrades, stops and deletes each cluster's control plane, and puts it to sleep. */
 @Module({
   imports: [BackupsModule, EtcdModule, RuntimeModule, SleepModule, StorageModule],
-  providers: [Bootstrap, ControlPlanes, Lifecycle],
+  providers: [Bootstrap, ControlPlanes, ControlPlaneReconciler],
 })
 export class LifecycleModule {}

@@ -1,4 +1,5 @@
 import { pollUntil } from '@ebbtide/concurrency';
+import type { Clock } from '@ebbtide/controller-kit';
 import { endsOf, obstacleOf, wholeSince, WORKLOAD_FILES, Workloads, type Hosting } from '@ebbtide/hosting';
 import { GROUP } from '@ebbtide/sdk';
 import { urlOf } from '@ebbtide/sockets';
@@ -37,6 +38,7 @@ export class KubernetesRuntime extends Runtime {
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
+    private readonly clock: Clock,
   ) {
     super();
     this.workloads = new Workloads(hosting, 'control-plane', settings.pods);
@@ -109,7 +111,7 @@ export class KubernetesRuntime extends Runtime {
       },
     };
     await pollUntil(() => this.workloads.hasExited(clusterId), { timeoutMs: ENDING_LIMIT_MS });
-    const started: Started = { format: 1, at: Date.now(), build };
+    const started: Started = { format: 1, at: this.clock.now(), build };
     await this.workloads.start(cluster, {
       files,
       sidecars: [container('etcd-proxy'), apiServer],

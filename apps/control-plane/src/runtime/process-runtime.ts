@@ -4,6 +4,7 @@ import { availableParallelism, freemem } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { AuditLogs } from '@ebbtide/archive';
 import type { Versions } from '@ebbtide/clusters';
+import type { Clock } from '@ebbtide/controller-kit';
 import { lastLines, listFolder, readState, writeAtomically, writeState } from '@ebbtide/files';
 import { Cgroup, commandLines, Daemon, expendable, Supervisor } from '@ebbtide/processes';
 import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
@@ -66,6 +67,7 @@ export class ProcessRuntime extends Runtime {
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly versions: Versions,
+    private readonly clock: Clock,
   ) {
     super();
     const { stateDir, controlPlanePorts } = settings;
@@ -119,7 +121,12 @@ export class ProcessRuntime extends Runtime {
       };
       const { build, storageLimit, files, programs, env } = await describe(placement);
       for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
-      const instance = { id: randomUUID(), address: `https://${HOST}:${port}`, startedAt: Date.now(), build };
+      const instance = {
+        id: randomUUID(),
+        address: `https://${HOST}:${port}`,
+        startedAt: this.clock.now(),
+        build,
+      };
       const started = { instance, port, programs, env, limits: this.limit(clusterId, storageLimit) };
       writeState(join(folder, 'instance.json'), started);
       this.run(clusterId, started);
@@ -213,7 +220,7 @@ export class ProcessRuntime extends Runtime {
       const cause = isStarved
         ? `ran out of memory, of which its control plane may have ${formatBytes(limits.memoryBytes)}`
         : how;
-      const crash = crashOf(name, Date.now(), cause, lastLines(log, 50));
+      const crash = crashOf(name, this.clock.now(), cause, lastLines(log, 50));
       plane.crashes = [...plane.crashes.filter((each) => each.program !== name), crash];
       this.exited(clusterId);
     };

@@ -1,4 +1,5 @@
 import { Versions } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
@@ -11,11 +12,11 @@ import { Runtime } from './runtime';
   providers: [
     {
       provide: Runtime,
-      inject: [ControlPlaneSettings, Versions, Hosting],
-      useFactory: (settings: ControlPlaneSettings, versions: Versions, hosting: Hosting) =>
+      inject: [ControlPlaneSettings, Versions, Hosting, Clock],
+      useFactory: (settings: ControlPlaneSettings, versions: Versions, hosting: Hosting, clock: Clock) =>
         settings.runtime === 'process'
-          ? new ProcessRuntime(settings, versions)
-          : new KubernetesRuntime(settings, hosting),
+          ? new ProcessRuntime(settings, versions, clock)
+          : new KubernetesRuntime(settings, hosting, clock),
     },
   ],
   exports: [Runtime],

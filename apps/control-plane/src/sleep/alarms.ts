@@ -1,9 +1,9 @@
 import { keepAwake } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
-import type { Requeue } from '@ebbtide/controller-kit';
+import { Clock, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { isAsleep, isInService, messageOf, wasUsedInSleep } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { isAsleep, isInService, messageOf, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
+import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings, startsAtOnce } from '../settings';
 import { wakeTimes } from './wake-times';
@@ -14,31 +14,35 @@ const RUNG_AT_ONCE = 20;
 
 /** Wakes sleeping clusters for their CronJobs, with one timer for all. */
 @Injectable()
-export class Alarms implements OnLeading {
+export class Alarms {
   private readonly due = new Map<string, number>();
 
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly log: Log,
-  ) {}
-
-  onLeading(): void {
-    const queue = this.hosting.leadership.queue('alarms', () => this.ring());
-    this.hosting.clusters.onChange((cluster, { deleted }) => {
-      const { spec, status, metadata } = cluster;
-      const sleeps = !deleted && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);
-      const at =
-        sleeps && status.wakeAt && this.hosting.runs(metadata) ? Date.parse(status.wakeAt) : undefined;
-      if (this.due.get(spec.id) === at) return;
-      if (at === undefined) this.due.delete(spec.id);
-      else this.due.set(spec.id, at);
-      queue.add('all');
+    private readonly clock: Clock,
+  ) {
+    hosting.leadership.controller({
+      name: 'alarms',
+      for: watch(hosting.clusters, (cluster, { deleted }) => this.updateDueTime(cluster, deleted) && 'all'),
+      reconcile: () => this.reconcile(),
     });
   }
 
-  private async ring(): Promise<Requeue> {
-    const now = Date.now();
+  /** Returns whether the time has changed. */
+  private updateDueTime(cluster: Cluster, deleted: boolean): boolean {
+    const { spec, status, metadata } = cluster;
+    const sleeps = !deleted && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);
+    const at = sleeps && status.wakeAt && this.hosting.runs(metadata) ? Date.parse(status.wakeAt) : undefined;
+    if (this.due.get(spec.id) === at) return false;
+    if (at === undefined) this.due.delete(spec.id);
+    else this.due.set(spec.id, at);
+    return true;
+  }
+
+  private async reconcile(): Promise<Requeue> {
+    const now = this.clock.now();
     const times = [...wakeTimes(this.due, startsAtOnce(this.settings))].reverse();
     const ringing = times.filter(([, at]) => at <= now).map(([id]) => id);
     for (let done = 0; done < ringing.length; done += RUNG_AT_ONCE)
@@ -52,12 +56,12 @@ export class Alarms implements OnLeading {
   private async wake(id: string): Promise<void> {
     const cluster = this.hosting.cluster(id);
     if (!cluster) return;
-    await keepAwake(this.hosting, cluster, Math.max(Date.now(), this.due.get(id) ?? 0) + AFTERWARDS_MS).catch(
-      (error: unknown) =>
-        this.log.warn(
-          { cluster: id, error: messageOf(error) },
-          'A cluster could not be woken for its CronJob',
-        ),
+    await keepAwake(
+      this.hosting,
+      cluster,
+      Math.max(this.clock.now(), this.due.get(id) ?? 0) + AFTERWARDS_MS,
+    ).catch((error: unknown) =>
+      this.log.warn({ cluster: id, error: messageOf(error) }, 'A cluster could not be woken for its CronJob'),
     );
   }
 }

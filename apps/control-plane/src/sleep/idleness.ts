@@ -1,5 +1,5 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import { CronJobs, type KubeClient } from '@ebbtide/controller-kit';
+import { Clock, CronJobs, type KubeClient } from '@ebbtide/controller-kit';
 import { Bus, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -17,12 +17,13 @@ export class Idleness {
   constructor(
     private readonly bus: Bus,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {}
 
   async of(cluster: Cluster, api: KubeClient, readySince: number): Promise<Idle> {
     try {
       // CronJobs first: a run that starts between the two reads is then seen as due, or as demand.
-      const nextRun = await firstRun(api, readySince);
+      const nextRun = await firstRun(api, readySince, this.clock.now());
       const { idleSince } = await this.bus.send('ebb.v1.scaler.demand', { cluster: refOf(cluster) });
       return { since: idleSince === undefined ? undefined : Date.parse(idleSince), nextRun };
     } catch (error) {
@@ -35,8 +36,8 @@ export class Idleness {
   }
 }
 
-async function firstRun(api: KubeClient, readySince: number): Promise<number | undefined> {
-  const patientSince = Date.now() - CONTROLLER_PATIENCE_MS;
+async function firstRun(api: KubeClient, readySince: number, now: number): Promise<number | undefined> {
+  const patientSince = now - CONTROLLER_PATIENCE_MS;
   let first = Infinity;
   for (const job of (await api.list(CronJobs)).items) {
     // After a late wake, a run may be long overdue.

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
+import { Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { prefixOf, Store } from '../etcd/store';
@@ -33,13 +33,13 @@ interface Watched {
 
 /** Measures each running cluster's use of etcd, restricts one that passes its limit, and reports both. */
 @Injectable()
-export class StorageCaps implements OnLeading {
+export class StorageCaps {
   private readonly watched = new Map<string, Watched>();
   /** Of clusters that ran lately: switching one off and on must not empty its bucket. */
   private readonly pastWrites = new LRUCache<string, RecentWrites>({ max: 1_000 });
   // Two queues, so that a slow hosting cluster delays no restriction.
-  private readonly enforcing: WorkQueue;
-  private readonly reporting: WorkQueue;
+  private readonly enforcing: Controller;
+  private readonly reporting: Controller;
 
   constructor(
     private readonly settings: ControlPlaneSettings,
@@ -48,22 +48,30 @@ export class StorageCaps implements OnLeading {
     private readonly store: Store,
     private readonly accounts: WatchedAccounts,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
-    this.enforcing = hosting.leadership.queue('storage-caps', (id) => this.enforce(id));
-    this.reporting = hosting.leadership.queue('storage-reports', (id) => this.report(id));
-  }
-
-  onLeading(): void {
-    const allOf = (account: string): void => {
-      for (const { spec } of this.accounts.clustersOf(account))
-        if (this.watched.has(spec.id)) this.enforcing.add(spec.id);
-    };
-    this.hosting.clusters.onChange(({ spec, status }, { previous, deleted }) => {
-      if (status.instance || this.watched.has(spec.id)) this.enforcing.add(spec.id);
-      const resized = deleted || (previous && previous.status.storage?.bytes !== status.storage?.bytes);
-      if (resized && this.accounts.quotasOf(spec.account).storage) allOf(spec.account);
+    const meteredClustersOf = (account: string): string[] =>
+      accounts.clustersOf(account).flatMap(({ spec }) => (this.watched.has(spec.id) ? spec.id : []));
+    this.enforcing = hosting.leadership.controller({
+      name: 'storage-caps',
+      for: watch(
+        hosting.clusters,
+        ({ spec, status }) => (!!status.instance || this.watched.has(spec.id)) && spec.id,
+      ),
+      watches: [
+        // An account's clusters share its quota, so a change in the size of one changes the limit of the others.
+        watch(hosting.clusters, ({ spec, status }, { previous, deleted }) => {
+          const resized = deleted || (previous && previous.status.storage?.bytes !== status.storage?.bytes);
+          return resized && !!accounts.quotasOf(spec.account).storage && meteredClustersOf(spec.account);
+        }),
+        watch(accounts.informer, ({ spec }) => meteredClustersOf(spec.did)),
+      ],
+      reconcile: (id) => this.enforce(id),
     });
-    this.accounts.informer.onChange(({ spec }) => allOf(spec.did));
+    this.reporting = hosting.leadership.controller({
+      name: 'storage-reports',
+      reconcile: (id) => this.report(id),
+    });
   }
 
   /** As measured, or else as its status has it. */
@@ -85,7 +93,7 @@ export class StorageCaps implements OnLeading {
     const { meter, writes, restriction: present } = watched;
 
     const { limit } = this.standingOf(cluster);
-    const use = { bytes: meter.bytes, written: writes.level(limit, Date.now()), limit };
+    const use = { bytes: meter.bytes, written: writes.level(limit, this.clock.now()), limit };
     // A use that is not known lifts nothing.
     const restriction = restrictionFor(use, present) ?? (meter.exact ? undefined : present);
     if (restriction !== present) {
@@ -101,8 +109,8 @@ export class StorageCaps implements OnLeading {
       );
       watched.enforced = true;
     }
-    this.reporting.add(id);
-    return restriction && { at: Date.now() + RESTRICTED_RECHECK_MS };
+    this.reporting.enqueue(id);
+    return restriction && { at: this.clock.now() + RESTRICTED_RECHECK_MS };
   }
 
   private async report(id: string): Promise<Requeue> {
@@ -112,9 +120,9 @@ export class StorageCaps implements OnLeading {
     const news = newsOf(cluster, this.standingOf(cluster));
     if (!news) return;
     const due = watched.reportedAt + REPORT_GAP_MS;
-    if (news === 'size' && Date.now() < due) return { at: due };
+    if (news === 'size' && this.clock.now() < due) return { at: due };
     await this.write(id);
-    watched.reportedAt = Date.now();
+    watched.reportedAt = this.clock.now();
   }
 
   private async write(id: string): Promise<void> {
@@ -129,11 +137,11 @@ export class StorageCaps implements OnLeading {
     const { id } = cluster.spec;
     const { storeLimit } = this.settings;
     const { bytes, written } = recordedUse(cluster, storeLimit);
-    const writes = this.pastWrites.get(id) ?? new RecentWrites(written, Date.now());
+    const writes = this.pastWrites.get(id) ?? new RecentWrites(written, this.clock.now());
     const meter = new SizeMeter(bytes, this.keysOf(cluster), {
       changed: (added) => {
         writes.add(added);
-        this.enforcing.add(id);
+        this.enforcing.enqueue(id);
       },
       failed: (error) =>
         this.log.warn({ cluster: id, error: messageOf(error) }, "A cluster's storage could not be measured"),

@@ -1,10 +1,16 @@
 import { WatchedVolumes } from '@ebbtide/clusters';
 import { checkFence, KeyedMutex } from '@ebbtide/concurrency';
-import type { Requeue } from '@ebbtide/controller-kit';
-import { Hosting, isUnchanged, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { atStart, Clock, watch, type Requeue } from '@ebbtide/controller-kit';
+import {
+  Hosting,
+  isUnchanged,
+  removeFinalizer,
+  WatchedAccounts,
+  type ClusterRequest,
+} from '@ebbtide/hosting';
 import { failureOf } from '@ebbtide/programs';
 import { isDeleting, messageOf, Volumes, type Cluster, type Volume, type VolumeStatus } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { Log } from '@ebbtide/service';
 import type { HostPort } from '@ebbtide/sockets';
 import { DISK_MISSING, type ServerOrder, type ServerReport } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
@@ -22,7 +28,7 @@ const REFUSAL_RETRY_MS = 300_000;
 
 /** Grants each Volume its size, runs its server while a node or a transfer needs it, and erases it when it is deleted. */
 @Injectable()
-export class VolumeReconciler implements OnLeading {
+export class VolumeReconciler {
   private readonly byName: (name: string) => Volume[];
   private readonly quotaTurns = new KeyedMutex();
   private readonly silentSince = new Map<string, number>();
@@ -35,40 +41,46 @@ export class VolumeReconciler implements OnLeading {
     private readonly disks: Disks,
     private readonly metrics: VolumeMetrics,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     this.byName = volumes.informer.index(({ metadata }) => metadata.name);
-  }
-
-  onLeading(): void {
-    const { hosting, volumes } = this;
-    const queue = hosting.queue('volumes', (name) => this.reconcile(name));
-    const add = ({ metadata, spec }: Volume): void => queue.add(metadata.name, spec.cluster);
-    const addByName = (name: string): void => queue.add(name, this.byName(name)[0]?.spec.cluster);
-    const addRefused = (account: string): void =>
+    const requestFor = ({ metadata, spec }: Volume): ClusterRequest => ({
+      key: metadata.name,
+      cluster: spec.cluster,
+    });
+    const requestByName = (key: string): ClusterRequest => ({
+      key,
+      cluster: this.byName(key)[0]?.spec.cluster,
+    });
+    const refusedOf = (account: string): ClusterRequest[] =>
       volumes
         .ofAccount(account)
         .filter(({ status }) => status.refusal)
-        .forEach(add);
-    volumes.informer.onChange((volume, { deleted }) => {
-      add(volume);
-      if (deleted) addRefused(volume.spec.account);
+        .map(requestFor);
+    hosting.controller({
+      name: 'volumes',
+      for: watch(volumes.informer, requestFor),
+      watches: [
+        watch(volumes.informer, ({ spec }, { deleted }) => deleted && refusedOf(spec.account)),
+        watch(accounts.informer, ({ spec }) => refusedOf(spec.did)),
+        watch(hosting.claims, ({ spec }) =>
+          volumes
+            .ofCluster(spec.cluster.id)
+            .filter((volume) => volume.spec.attachment)
+            .map(requestFor),
+        ),
+        watch(servers.runner, requestByName),
+        atStart(() => servers.runner.ids().map(requestByName)),
+      ],
+      reconcile: (name) => this.reconcile(name),
     });
-    this.accounts.informer.onChange(({ spec }) => addRefused(spec.did));
-    hosting.claims.onChange(({ spec }) =>
-      volumes
-        .ofCluster(spec.cluster.id)
-        .filter((volume) => volume.spec.attachment)
-        .forEach(add),
-    );
-    this.servers.runner.onChange(addByName);
-    this.servers.runner.ids().forEach(addByName);
   }
 
   private async reconcile(name: string): Promise<Requeue> {
     const [watched] = this.byName(name);
     if (!watched) return this.stopServer(name);
     const cluster = await this.hosting.confirmCluster(watched.spec.cluster);
-    const isLeased = leasedUntil(watched) > Date.now() && cluster !== undefined && !isDeleting(cluster);
+    const isLeased = leasedUntil(watched) > this.clock.now() && cluster !== undefined && !isDeleting(cluster);
     // A backup that is reading it is let finish.
     if (isDeleting(watched) && !isLeased) return this.erase(watched);
     // One that was made just as its cluster was deleted holds no data. Any other stays, since nobody deleted it.
@@ -80,7 +92,7 @@ export class VolumeReconciler implements OnLeading {
     if (cluster && isNeeded && volume.status.capacity !== undefined) return this.serve(cluster, volume);
     await this.rest(volume);
     // The hosting cluster may come to allow what it refused.
-    return volume.status.refusal ? { at: Date.now() + REFUSAL_RETRY_MS } : undefined;
+    return volume.status.refusal ? { at: this.clock.now() + REFUSAL_RETRY_MS } : undefined;
   }
 
   private grantSize(volume: Volume): Promise<Volume> {
@@ -102,13 +114,13 @@ export class VolumeReconciler implements OnLeading {
 
   private async serve(cluster: Cluster, volume: Volume): Promise<Requeue> {
     const { metadata, status } = volume;
-    const later = { at: Date.now() + REPORT_EVERY_MS };
+    const later = { at: this.clock.now() + REPORT_EVERY_MS };
     const { runner } = this.servers;
     let cause = 'it has no address yet';
     try {
       const hasDisk =
         runner.stateOf(metadata.name)?.running ||
-        (await this.disks.provide(volume, mayCreateDisk(volume, Date.now())));
+        (await this.disks.provide(volume, mayCreateDisk(volume, this.clock.now())));
       if (!hasDisk) return (await this.writeStatus(volume, { ...status, problem: DISK_MISSING }), later);
       await this.servers.run(cluster, volume);
       const address = runner.stateOf(metadata.name)?.address;
@@ -121,9 +133,9 @@ export class VolumeReconciler implements OnLeading {
     } catch (error) {
       cause = messageOf(error);
     }
-    const since = this.silentSince.get(metadata.name) ?? Date.now();
+    const since = this.silentSince.get(metadata.name) ?? this.clock.now();
     this.silentSince.set(metadata.name, since);
-    if (Date.now() - since < PATIENCE_MS) return { at: Date.now() + STARTING_POLL_MS };
+    if (this.clock.now() - since < PATIENCE_MS) return { at: this.clock.now() + STARTING_POLL_MS };
     this.log.warn({ volume: metadata.name, error: cause }, "A volume's server does not answer");
     const state = runner.stateOf(metadata.name);
     const why = failureOf("The volume's server", state?.running ? undefined : state);

@@ -1,6 +1,6 @@
 import { egressAddressOf, holdsNodes, sleepAfterMsOf } from '@ebbtide/clusters';
 import { checkFence } from '@ebbtide/concurrency';
-import type { Requeue, WorkQueue } from '@ebbtide/controller-kit';
+import { atStart, Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
 import {
   Bus,
@@ -12,7 +12,7 @@ import {
   refOf,
   type Cluster,
 } from '@ebbtide/sdk';
-import { Log, type OnLeading } from '@ebbtide/service';
+import { Log } from '@ebbtide/service';
 import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { StoredBackups } from '../backups/stored-backups';
@@ -34,10 +34,10 @@ const MAX_STEPS = 40;
 
 /** Observes each Cluster, and takes the steps that `nextStep` names. */
 @Injectable()
-export class Lifecycle implements OnLeading {
-  private readonly queue: WorkQueue;
+export class ControlPlaneReconciler {
+  private readonly controller: Controller;
   private readonly line: StartLine;
-  private readonly upgradeBackups = new UpgradeBackups((id) => this.queue.add(id));
+  private readonly upgradeBackups = new UpgradeBackups((id) => this.controller.enqueue(id));
   /** Only of the clusters that run. */
   private readonly histories = new Map<string, History & { generation: number; instanceId?: string }>();
   private readonly missingSince = new Map<string, number>();
@@ -53,30 +53,36 @@ export class Lifecycle implements OnLeading {
     private readonly accounts: WatchedAccounts,
     private readonly bus: Bus,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
-    this.queue = hosting.leadership.queue('clusters', (id) => this.pass(id));
-    this.line = new StartLine(startsAtOnce(settings), (id) => this.queue.add(id));
-  }
-
-  onLeading(): void {
-    const { hosting, queue } = this;
-    hosting.clusters.onChange(({ spec, metadata, status }, { previous }) => {
-      if (hosting.runs(metadata)) queue.add(spec.id);
-      else if (hosting.observeOnly && previous?.status.phase !== status.phase)
-        this.log.info(
-          { cluster: spec.id, name: metadata.name, phase: status.phase },
-          'A cluster is only observed',
-        );
+    this.controller = hosting.leadership.controller({
+      name: 'clusters',
+      for: watch(hosting.clusters, (cluster, { previous }) => this.requestFor(cluster, previous)),
+      watches: [
+        watch(
+          hosting.claims,
+          ({ spec, status }, { deleted, previous }) =>
+            (deleted || !previous || status.teardown === 'Done') && spec.cluster.id,
+        ),
+        watch(runtime, (id) => id),
+        atStart(() => runtime.clusterIds()),
+      ],
+      reconcile: (id) => this.reconcile(id),
     });
-    hosting.claims.onChange(
-      ({ spec, status }, { deleted, previous }) =>
-        (deleted || !previous || status.teardown === 'Done') && queue.add(spec.cluster.id),
-    );
-    this.runtime.onChange((id) => queue.add(id));
-    for (const id of this.runtime.clusterIds()) queue.add(id);
+    this.line = new StartLine(startsAtOnce(settings), (id) => this.controller.enqueue(id));
   }
 
-  private async pass(id: string): Promise<Requeue> {
+  private requestFor({ spec, metadata, status }: Cluster, previous?: Cluster): string | undefined {
+    if (this.hosting.runs(metadata)) return spec.id;
+    if (this.hosting.observeOnly && previous?.status.phase !== status.phase)
+      this.log.info(
+        { cluster: spec.id, name: metadata.name, phase: status.phase },
+        'A cluster is only observed',
+      );
+    return undefined;
+  }
+
+  private async reconcile(id: string): Promise<Requeue> {
     let found: Findings = {};
     let inLine = false;
     try {
@@ -111,7 +117,7 @@ export class Lifecycle implements OnLeading {
   private observe(cluster: Cluster, found: Findings): Observed {
     const { id, account } = cluster.spec;
     const { name, generation } = cluster.metadata;
-    const now = Date.now();
+    const now = this.clock.now();
     const instance = this.runtime.instance(id);
     const history = this.histories.get(id) ?? { changedAt: now, generation };
     if (history.generation !== generation) Object.assign(history, { changedAt: now, generation });
@@ -222,7 +228,7 @@ export class Lifecycle implements OnLeading {
   private async reclaim(id: string): Promise<Requeue> {
     if (this.hosting.observeOnly || !this.runtime.holds(id)) return;
     const { clusters } = this.hosting;
-    const now = Date.now();
+    const now = this.clock.now();
     const since = this.missingSince.get(id) ?? now;
     this.missingSince.set(id, since);
     if (!mayReclaim(since, clusters.current ? clusters.list() : 'unknown', now))
