@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { TestCluster } from '../support/cluster';
 import { eventually, ROOT, sh, start } from '../support/shell';
 import { Stack } from '../support/stack';
@@ -67,7 +67,7 @@ describe('the examples', () => {
 
 describe('ebb', () => {
   it('prints YAML, and more columns', async () => {
-    expect(parse(await stack.ebb('cluster', 'get', 'habits', '-o', 'yaml')).spec).toEqual(
+    expect(load(await stack.ebb('cluster', 'get', 'habits', '-o', 'yaml')).spec).toEqual(
       (await stack.api.getCluster('habits')).spec,
     );
     expect(await stack.ebb('cluster', 'list', '-o', 'wide')).toContain(cluster.id);

@@ -6,7 +6,7 @@ import { chartFiles } from '@ebbtide/chart';
 import { SERVICES } from '@ebbtide/sdk';
 import { CATALOG, checkSettings } from '@ebbtide/settings';
 import { ensureStackPrograms, ensureTestTools } from '@ebbtide/toolchain';
-import { parse, parseAllDocuments } from 'yaml';
+import { load, loadAll } from 'js-yaml';
 import { allows, type Endpoint } from '../support/network-policy';
 import { ROOT, sh } from '../support/shell';
 
@@ -14,8 +14,7 @@ const CHART = join(ROOT, 'charts/ebbtide');
 const { helm } = await ensureStackPrograms();
 const text = (file: string, ...flags: string[]) =>
   sh(helm, ['template', 'any', CHART, '-n', 'system', '-f', join(CHART, `ci/${file}-values.yaml`), ...flags]);
-const objectsIn = (yaml: string): any[] =>
-  parseAllDocuments(yaml).flatMap((document) => document.toJS() ?? []);
+const objectsIn = (yaml: string): any[] => loadAll(yaml).flatMap((document) => document ?? []);
 const minimal = objectsIn(await text('minimal'));
 const external = objectsIn(await text('external'));
 const ofKind = (objects: any[], ...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind));
@@ -25,7 +24,7 @@ describe('the chart', () => {
     for (const [path, content] of Object.entries(chartFiles()))
       expect(readFileSync(join(CHART, path), 'utf8')).toBe(content);
     const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-    expect(parse(readFileSync(join(CHART, 'Chart.yaml'), 'utf8'))).toMatchObject({
+    expect(load(readFileSync(join(CHART, 'Chart.yaml'), 'utf8'))).toMatchObject({
       version,
       appVersion: version,
     });

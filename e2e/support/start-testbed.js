@@ -3,10 +3,10 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 
 const ROOT = join(import.meta.dirname, '../..');
-const example = (name) => parse(readFileSync(join(ROOT, 'examples', name), 'utf8'));
+const example = (name) => load(readFileSync(join(ROOT, 'examples', name), 'utf8'));
 
 /** Makes the one Helm installation that the scenarios share, unless `E2E_INSTALLED` describes one. */
 export default async function startTestbed() {

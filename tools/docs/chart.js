@@ -1,4 +1,4 @@
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { code, page, prose, table } from './markdown.js';
 import { fieldsOf, shapeOf } from './schemas.js';
 import { read } from './sources.js';
@@ -29,7 +29,7 @@ export function chartPage(schema) {
       flatten(inner, path ? `${path}.${key}` : key),
     ),
   ];
-  const defaults = new Map(flatten(parse(text), ''));
+  const defaults = new Map(flatten(load(text), ''));
   const isGroup = (/** @type {string} */ path) =>
     [...comments.keys()].some((other) => other.startsWith(`${path}.`));
   const rows = fieldsOf(schema)

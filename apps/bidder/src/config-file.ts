@@ -1,6 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { decodeText } from '@ebbtide/files';
-import { LineCounter, parseDocument } from 'yaml';
+import { decodeText, parseYaml } from '@ebbtide/files';
 
 const MAX_BYTES = 2 ** 20;
 
@@ -27,24 +26,22 @@ export function readText(file: string): string {
   return decodeText(buffer.subarray(0, length));
 }
 
-/** The parser's own messages are not shown, because some quote the text, which may hold the password. */
+/** No error quotes the text, which may hold the password. */
 export function readConfigFile(file: string): Record<string, unknown> {
-  const lineCounter = new LineCounter();
   // Text that was copied from a web page has no-break spaces.
   const text = readText(file).replaceAll('\u00A0', ' ');
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
-  const errors = [...document.errors, ...document.warnings].map(
-    ({ code, pos }) => `line ${lineCounter.linePos(pos[0]).line}: ${code.toLowerCase().replaceAll('_', ' ')}`,
-  );
-  if (errors.length > 0)
-    throw new Error(`is not YAML or JSON (${[...new Set(errors)].slice(0, 5).join('; ')})`);
-  let value: unknown;
+  let documents: unknown[];
   try {
-    value = document.toJS() ?? {};
-  } catch {
-    throw new Error("has an alias that can't be resolved. Put a value that starts with * in quotes");
+    documents = parseYaml(text);
+  } catch (cause) {
+    const { message } = cause as Error;
+    const hint = message.includes('alias')
+      ? '. Put a value that starts with * in quotes, or it is read as an alias'
+      : '';
+    throw new Error(`is not YAML or JSON (${message})${hint}`, { cause });
   }
-  if (!isMap(value)) throw new Error('must be a map of settings');
+  const value = documents[0] ?? {};
+  if (!isMap(value) || documents.length > 1) throw new Error('must be a map of settings');
   return value;
 }
 

@@ -174,7 +174,7 @@ describe('loadConfig', () => {
     ['--max-guests must be', withFile('', '--max-guests', '0')],
     ['--serve must be a list', withFile('', '--serve', '')],
     ['capacity must be a map', withFile('capacity: 3', '--max-guests', '1')],
-    ['line 6: duplicate key', withFile(`url: ${SECRET}`)],
+    ['line 6: duplicated mapping key', withFile(`url: ${SECRET}`)],
     ['line 3', [file(LEAST.replace(SECRET, `!${SECRET}`))]],
     ['an alias', [file(LEAST.replace(SECRET, `*${SECRET}`))]],
     ['listen.appPassword… is not a setting', withFile(`listen: {appPassword:${SECRET}}`)],

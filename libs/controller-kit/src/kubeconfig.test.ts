@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from '@jest/globals';
-import { parse } from 'yaml';
+import { load as loadYaml, YAML11_SCHEMA } from 'js-yaml';
 import { loadKubeconfig, renderKubeconfig } from './kubeconfig';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-test-'));
@@ -23,7 +23,9 @@ describe('kubeconfigs', () => {
   });
 
   it.each(['no', 'on', 'null', '123', '1e3'])('keep the name %s a string in YAML 1.1', (name) => {
-    expect(parse(renderKubeconfig(name, { server }), { version: '1.1' })['current-context']).toBe(name);
+    expect(
+      (loadYaml(renderKubeconfig(name, { server }), { schema: YAML11_SCHEMA }) as any)['current-context'],
+    ).toBe(name);
   });
 
   it("may end the server's URL in a slash, as kubectl allows", () => {

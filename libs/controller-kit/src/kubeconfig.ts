@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { parseYaml } from '@ebbtide/files';
 // KubeConfig itself is not used. Importing it adds 13 MiB to a service of about 100, and it ignores `tokenFile`, which
 // the chart's kubeconfig uses. This module has the library's readers and writers of entries, and adds nothing.
 import * as entries from '@kubernetes/client-node/dist/config_types.js';
-import { parse, stringify } from 'yaml';
+import { dump } from 'js-yaml';
 
 /** How to reach one API server. Certificates and keys are PEM. */
 export interface KubeAccess {
@@ -37,13 +38,13 @@ export function renderKubeconfig(name: string, { server, ca, cert, key, token }:
     clusters: [entries.exportCluster({ name, server, caData: base64(ca) } as entries.Cluster)],
     users: [entries.exportUser({ name, token, certData: base64(cert), keyData: base64(key) })],
   };
-  // kubectl reads YAML 1.1, in which a cluster named `no` would be a boolean.
-  return stringify(config, { lineWidth: 0, version: '1.1' });
+  // kubectl reads YAML 1.1, so `dump` has to quote a cluster name such as `no`, and does.
+  return dump(config, { lineWidth: -1 });
 }
 
 /** Reads the current context. It supports tokens and client certificates, and runs no credential plug-in. */
 export function loadKubeconfig(path: string): KubeAccess {
-  const config = (parse(readFileSync(path, 'utf8'), { prettyErrors: false }) ?? {}) as Kubeconfig;
+  const config = (parseYaml(readFileSync(path, 'utf8'))[0] ?? {}) as Kubeconfig;
   const context = named(config['current-context'], entries.newContexts(config.contexts, SKIP_INVALID));
   const cluster = named(context?.cluster, entries.newClusters(config.clusters, SKIP_INVALID));
   const user = named(context?.user, entries.newUsers(config.users, SKIP_INVALID));

@@ -1,5 +1,5 @@
 import { shellQuote } from '@ebbtide/processes';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { GUEST, type BootInfo } from './layout';
 
 const SCRIPT = '/etc/ebbtide/boot.sh';
@@ -52,7 +52,7 @@ done
     ],
     runcmd: [`mkdir -p ${GUEST.logs}`, START],
   };
-  return `#cloud-config\n${stringify(config, { lineWidth: 0 })}`;
+  return `#cloud-config\n${dump(config, { lineWidth: -1 })}`;
 }
 
 /**

@@ -1,10 +1,10 @@
 import { describe, expect, it } from '@jest/globals';
-import { parse } from 'yaml';
+import { load, YAML11_SCHEMA } from 'js-yaml';
 import { seedFiles } from './seed';
 
 const firewall = { egress: false, host: '10.214.0.1', open: [], closed: [], nameservers: [] };
 const AWKWARD = "é\r\n--next-part--\n\n'$(x)': yes\n";
-const yaml = (text?: string) => parse(text!, { version: '1.1' });
+const yaml = (text?: string): any => load(text!, { schema: YAML11_SCHEMA });
 
 function partsOf(changes: object = {}) {
   const spec = {

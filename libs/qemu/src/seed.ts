@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { run } from '@ebbtide/processes';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { CACHE_LABEL } from './cache-disk';
 import type { VmSpec } from './spec';
 import { LINK, nameserversOf } from './firewall';
@@ -10,8 +10,8 @@ import { LINK, nameserversOf } from './firewall';
 const BOUNDARY = 'next-part';
 const CACHE = '/var/cache/provider';
 
-/** cloud-init reads YAML 1.1. */
-const yaml = (value: object): string => stringify(value, { version: '1.1', lineWidth: 0 });
+/** cloud-init reads YAML 1.1, and `dump` quotes every string that it could misread. */
+const yaml = (value: object): string => dump(value, { lineWidth: -1 });
 
 /** The files of cloud-init's NoCloud source. */
 export function seedFiles(

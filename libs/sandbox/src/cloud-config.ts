@@ -1,5 +1,5 @@
+import { parseYaml, YAML_1_1 } from '@ebbtide/files';
 import { shellQuote } from '@ebbtide/processes';
-import { parse } from 'yaml';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 
@@ -47,9 +47,9 @@ export function readCloudConfig(userData: string): unknown {
   if (!/^#cloud-config[ \t]*\r?\n/.test(userData))
     throw new Error('user_data must start with the line #cloud-config');
   try {
-    // cloud-init reads YAML 1.1, in which 0644 is octal. Warnings are off, because they would put untrusted text in the
-    // log.
-    return parse(userData, { version: '1.1', prettyErrors: false, logLevel: 'error' }) ?? {};
+    const documents = parseYaml(userData, YAML_1_1);
+    if (documents.length > 1) throw new Error('it has more than one document');
+    return documents[0] ?? {};
   } catch (cause) {
     throw new Error(`user_data is not YAML: ${(cause as Error).message}`, { cause });
   }

@@ -58,7 +58,6 @@ export function crdsIn(bytes: Buffer): BundledCrd[] {
 
 type Document = { kind?: string; items?: Document[] } | null;
 
-/** The `yaml` package would take seconds over two megabytes. */
 function documentsIn(bytes: Buffer): Document[] {
   try {
     return loadAll(decodeText(bytes)) as Document[];

@@ -1,7 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
-import { decodeText } from '@ebbtide/files';
+import { decodeText, parseYaml } from '@ebbtide/files';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
-import { parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 
@@ -16,16 +15,9 @@ export function readDocuments(path: string): unknown[] {
   if (!stats?.isFile()) throw new Error('must be a file that exists');
   if (stats.size > MAX_BYTES) throw new Error(`must be a file of at most ${MAX_BYTES} bytes`);
   try {
-    return parseAllDocuments(decodeText(readFileSync(path)), { merge: true })
-      .map((document) => {
-        if (document.errors[0]) throw document.errors[0];
-        return document.toJS() as unknown;
-      })
-      .filter((document) => document !== null);
+    return parseYaml(decodeText(readFileSync(path))).filter((document) => document !== null);
   } catch (cause) {
-    throw new Error(`must be a YAML file: ${messageOf(cause).split('\n')[0]?.replace(/:$/, '') ?? ''}`, {
-      cause,
-    });
+    throw new Error(`must be a YAML file: ${messageOf(cause)}`, { cause });
   }
 }
 
