@@ -1,4 +1,4 @@
-# The cluster sleeps all day. It is woken for this job, rents a node, gives it back, and sleeps again.
+# The cluster sleeps all day. It is woken for this job, rents a node, releases it, and sleeps again.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -1,4 +1,4 @@
-# A web application behind a load balancer. Applying it rents a node, and deleting it gives the node back.
+# A web application behind a load balancer. Applying it rents a node, and deleting it releases the node.
 apiVersion: v1
 kind: ConfigMap
 metadata:
