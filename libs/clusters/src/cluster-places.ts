@@ -31,7 +31,7 @@ export class ClusterPlaces {
   /** The clusters are read after the Account, so one whose place was given back is among them. */
   private async reserve({ spec, status }: Account, clusterId: string, limit: number): Promise<object> {
     const { items } = await this.hosting.api.list(Clusters, { namespace: homeNamespace(spec.did) });
-    const now = Date.now();
+    const now = this.hosting.clock.now();
     const places = Object.entries(status.creating ?? {});
     const held = places.filter(([, until]) => Date.parse(until) > now).map(([id]) => id);
     if (new Set([...held, ...items.map((cluster) => cluster.spec.id)]).size >= limit)

@@ -1,4 +1,5 @@
 import { AccountChanges } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/controller-kit';
 import { FINALIZER } from '@ebbtide/hosting';
 import { expect, it } from '@jest/globals';
 import { AccountLifecycle } from './account-lifecycle';
@@ -26,7 +27,8 @@ function deleting(spec: object) {
       // The only patch is that which removes the finalizer.
       api: { get, create: put, apply: put, delete: remove, patch: remove },
       clusters: quiet,
-      queue: (_name: string, given: typeof reconcile) => void (reconcile = given),
+      clock: new Clock(),
+      controller: (spec: { reconcile: typeof reconcile }) => void (reconcile = spec.reconcile),
     };
     const informer = { ...quiet, get: (key: string) => stored.get(key.split('/')[1]!), observe: Object };
     const accounts: any = { informer, refOf: () => REF, clustersOf: () => [] };
@@ -34,7 +36,7 @@ function deleting(spec: object) {
     const homes = { stands: async () => false, remove: async () => true };
     const meter = { erase: async () => undefined };
     const parts = [hosting, accounts, {}, { with: () => [] }, homes, meter, quiet, changes];
-    new AccountLifecycle(...(parts as ConstructorParameters<typeof AccountLifecycle>)).onLeading();
+    new AccountLifecycle(...(parts as ConstructorParameters<typeof AccountLifecycle>));
     const settle = async () => {
       for (let count = 0; count < 3; count++) await reconcile(DID);
     };

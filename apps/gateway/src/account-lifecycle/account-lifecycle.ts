@@ -1,22 +1,22 @@
 import { accountSecret } from '@ebbtide/authorization';
 import { AccountChanges, keepRestrictions, OwnedClusters, restrictionsRef } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
-import { ifAbsent, keyOf, type Requeue } from '@ebbtide/controller-kit';
-import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { ifAbsent, keyOf, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Hosting, removeFinalizer, WatchedAccounts, type ClusterRequest } from '@ebbtide/hosting';
 import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
 import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { isBarred } from '../accounts/access';
 import { Door } from '../accounts/door';
 import { Homes } from '../accounts/homes';
-import { Shares } from '../clusters/shares';
+import { accountsWithAccess, Shares } from '../clusters/shares';
 import { Meter } from '../metering/meter';
 
 const LOOK_AGAIN_MS = 1_000;
 
 /** Carries out an account's suspension and its deletion. */
 @Injectable()
-export class AccountLifecycle implements OnLeading {
+export class AccountLifecycle {
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
@@ -26,19 +26,29 @@ export class AccountLifecycle implements OnLeading {
     private readonly meter: Meter,
     private readonly door: Door,
     private readonly changes: AccountChanges,
-  ) {}
-
-  onLeading(): void {
-    const queue = this.hosting.queue('accounts', (did) => this.reconcile(did));
-    const add = (did: string): void => queue.add(did, undefined);
-    this.accounts.informer.onChange(({ spec }) => add(spec.did));
-    this.door.onChange(() => {
-      for (const { spec } of this.accounts.informer.list())
-        if (spec.associated && !this.door.keeps(spec.did)) add(spec.did);
-    });
-    this.hosting.clusters.onChange(({ spec }) => {
-      for (const did of [spec.account, ...spec.grants.flatMap(({ account }) => account ?? [])])
-        if (spec.suspended || isBarred(this.accounts.get(did))) add(did);
+  ) {
+    const requestsFor = (dids: string[]): ClusterRequest[] =>
+      dids.map((key) => ({ key, cluster: undefined }));
+    hosting.controller({
+      name: 'accounts',
+      for: watch(accounts.informer, ({ spec }) => requestsFor([spec.did])),
+      watches: [
+        watch(door, () =>
+          requestsFor(
+            accounts.informer
+              .list()
+              .flatMap(({ spec }) => (spec.associated && !door.keeps(spec.did) ? spec.did : [])),
+          ),
+        ),
+        watch(hosting.clusters, (cluster) =>
+          requestsFor(
+            accountsWithAccess(cluster).filter(
+              (did) => cluster.spec.suspended || isBarred(accounts.get(did)),
+            ),
+          ),
+        ),
+      ],
+      reconcile: (did) => this.reconcile(did),
     });
   }
 
@@ -77,7 +87,7 @@ export class AccountLifecycle implements OnLeading {
   private async erase(account: Account): Promise<Requeue> {
     const { api } = this.hosting;
     const { did } = account.spec;
-    const [home, later] = [homeNamespace(did), { at: Date.now() + LOOK_AGAIN_MS }];
+    const [home, later] = [homeNamespace(did), { at: this.hosting.clock.now() + LOOK_AGAIN_MS }];
     if (this.accounts.clustersOf(did).length > 0) return undefined;
     if (await this.homes.stands(home)) {
       const secret = accountSecret(did);

@@ -1,4 +1,5 @@
 import { AccountChanges, randomId } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/controller-kit';
 import { EbbtideError, MAX_TOKENS, parseDuration, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Tokens } from './tokens';
@@ -30,6 +31,7 @@ export class AccountTokens {
   constructor(
     private readonly changes: AccountChanges,
     private readonly tokens: Tokens,
+    private readonly clock: Clock,
   ) {}
 
   /** With no name, it is a person's sign-in. */
@@ -37,7 +39,7 @@ export class AccountTokens {
     did: string,
     { name, ttl = '', link }: { name?: string; ttl?: string; link?: true } = {},
   ): Promise<AccountToken & { token: string }> {
-    const now = Date.now();
+    const now = this.clock.now();
     const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? USUAL_MS))];
     const entry = {
       id: randomId(),
@@ -53,7 +55,7 @@ export class AccountTokens {
   async revoke(did: string, nameOrId: string): Promise<AccountToken> {
     let revoked: AccountToken | undefined;
     await this.changes.change(did, (account) => {
-      const standing = standingTokens(account, Date.now());
+      const standing = standingTokens(account, this.clock.now());
       revoked = standing.find(({ id }) => id === nameOrId) ?? standing.find(({ name }) => name === nameOrId);
       return { tokens: standing.filter((token) => token !== revoked) };
     });

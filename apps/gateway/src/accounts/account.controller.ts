@@ -93,7 +93,7 @@ export class AccountController {
   @Get('account/tokens')
   listTokens(@Caller() { account, tokenId }: Person): TokenReport[] {
     const stored = this.accounts.get(account);
-    return (stored ? standingTokens(stored, Date.now()) : []).map((token) => ({
+    return (stored ? standingTokens(stored, this.hosting.clock.now()) : []).map((token) => ({
       ...token,
       current: token.id === tokenId,
     }));

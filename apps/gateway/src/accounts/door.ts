@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { MarketReader, vouchesOf } from '@ebbtide/market';
 import { EbbtideError, messageOf } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -33,6 +34,7 @@ export class Door implements OnModuleInit {
     private readonly settings: GatewaySettings,
     private readonly reader: MarketReader,
     private readonly log: Log,
+    private readonly clock: Clock,
   ) {
     const { accounts, operator, accountVouchers = operator ? [operator] : [], admission } = settings;
     this.listed = new Set([...accounts, operator]);
@@ -92,7 +94,7 @@ export class Door implements OnModuleInit {
   }
 
   private async readAll(): Promise<void> {
-    const startedAt = Date.now();
+    const startedAt = this.clock.now();
     const readOne = (voucher: string): Promise<unknown> =>
       vouchesOf(this.reader, voucher).then(
         (said) => this.opinions.set(voucher, said),

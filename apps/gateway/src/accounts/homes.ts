@@ -98,11 +98,11 @@ export class Homes {
       ...object,
       metadata: { ...object.metadata, namespace },
     }));
-    for (const giveUpAt = Date.now() + BINDING_LAG_MS; ; await sleep(100)) {
+    for (const giveUpAt = this.hosting.clock.now() + BINDING_LAG_MS; ; await sleep(100)) {
       try {
         return await applyManifest(this.hosting.api, objects);
       } catch (error) {
-        if (!isForbidden(error) || Date.now() > giveUpAt) throw error;
+        if (!isForbidden(error) || this.hosting.clock.now() > giveUpAt) throw error;
       }
     }
   }

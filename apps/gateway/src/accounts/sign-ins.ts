@@ -117,7 +117,7 @@ export class SignIns {
         wanted.redirectUri === redirectUriOf(this.client, undefined)
           ? undefined
           : new URL(wanted.redirectUri).origin,
-      ticket: await this.keys.seal(TICKET, pending, new Date(Date.now() + TICKET_MS)),
+      ticket: await this.keys.seal(TICKET, pending, new Date(this.hosting.clock.now() + TICKET_MS)),
     };
   }
 
@@ -149,7 +149,7 @@ export class SignIns {
     const fresh = {
       id: randomId(),
       sealed: await this.keys.seal(did, authorization),
-      refreshedAt: authorization.method === 'oauth' ? new Date().toISOString() : '',
+      refreshedAt: authorization.method === 'oauth' ? this.hosting.clock.timestamp() : '',
       lapsed: '',
       withdrawn: isEnding ? 'true' : '',
     };

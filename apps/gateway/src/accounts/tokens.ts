@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { InstallationKeys } from '@ebbtide/keys';
 import { Injectable } from '@nestjs/common';
 import { jwtVerify, SignJWT, type JWTPayload } from 'jose';
@@ -32,7 +33,10 @@ export class Tokens {
   /** Only the check of the signature is remembered, not whether what it names stands. */
   private readonly verified = new LRUCache<string, Claims>({ max: 10_000 });
 
-  constructor(private readonly keys: InstallationKeys) {}
+  constructor(
+    private readonly keys: InstallationKeys,
+    private readonly clock: Clock,
+  ) {}
 
   forPerson({ account, tokenId }: Person, expiresAt: Date): Promise<string> {
     return this.sign('api', { sub: account, jti: tokenId }, expiresAt);
@@ -69,6 +73,8 @@ export class Tokens {
         ({ payload }) => (this.verified.set(token, payload), payload),
         () => undefined,
       ));
-    return claims?.aud === audience && (claims.exp ?? Infinity) * 1_000 > Date.now() ? claims : undefined;
+    return claims?.aud === audience && (claims.exp ?? Infinity) * 1_000 > this.clock.now()
+      ? claims
+      : undefined;
   }
 }

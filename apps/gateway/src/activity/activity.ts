@@ -45,7 +45,7 @@ export class Activity {
   async answered(clusterId: string): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
     // Another replica's requests can't be counted from here.
-    if (this.settings.replicaAddress && cluster && usedUntil(cluster) > Date.now())
+    if (this.settings.replicaAddress && cluster && usedUntil(cluster) > this.hosting.clock.now())
       await sleep(OTHERS_ANSWERS_MS);
     await pollUntil(() => this.unanswered.of(clusterId) === 0, { timeoutMs: ANSWER_LIMIT_MS });
   }
@@ -61,7 +61,7 @@ export class Activity {
   private renew(clusterId: string): Promise<unknown> | undefined {
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster || !isInService(cluster) || this.hosting.observeOnly) return undefined;
-    const now = Date.now();
+    const now = this.hosting.clock.now();
     const sleepAfterMs = sleepAfterMsOf(cluster, this.settings);
     const leaseMs = Math.min(LEASE_MS.longest, Math.max(LEASE_MS.shortest, sleepAfterMs / 4));
     if (usedUntil(cluster) - now > leaseMs / 2) return undefined;

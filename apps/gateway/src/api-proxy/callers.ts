@@ -46,7 +46,7 @@ export class Callers {
       const { clusterId, grantId, person } = ours;
       const hasGrant = (): boolean =>
         hosting.cluster(clusterId)?.spec.grants.some(({ id }) => id === grantId) ?? false;
-      await awaitIfFresh(ours.issuedAt, hasGrant);
+      await awaitIfFresh(hosting.clock.now() - ours.issuedAt, hasGrant);
       if (person) await this.access.catchUp(person, ours.issuedAt);
     }
     const claimed = ours ? {} : claimsOfTenantToken(token);
@@ -65,7 +65,7 @@ export class Callers {
       node: claimed.node,
       tenantToken: ours ? undefined : token,
     };
-    return this.stands(caller, Date.now()) ? caller : undefined;
+    return this.stands(caller, this.hosting.clock.now()) ? caller : undefined;
   }
 
   stands({ clusterId, account, grant, person, node }: Caller, now: number): boolean {

@@ -108,7 +108,11 @@ export class Front {
         return await send({ upstream, path: route.path, token, onAnswer });
       } catch (error) {
         const notSent = error instanceof NotSentError || (error instanceof KubeError && error.status === 503);
-        if (!notSent || client.destroyed || Date.now() > (giveUpAt ??= Date.now() + RESEND_LIMIT_MS))
+        if (
+          !notSent ||
+          client.destroyed ||
+          this.hosting.clock.now() > (giveUpAt ??= this.hosting.clock.now() + RESEND_LIMIT_MS)
+        )
           throw error;
       } finally {
         answered?.();

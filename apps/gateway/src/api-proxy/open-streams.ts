@@ -1,4 +1,4 @@
-import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
+import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, standingGrants } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -18,7 +18,7 @@ interface Stream {
 @Injectable()
 export class OpenStreams {
   private readonly streams = new Map<string, Set<Stream>>();
-  private readonly queue: WorkQueue;
+  private readonly controller: Controller;
 
   constructor(
     private readonly hosting: Hosting,
@@ -26,11 +26,20 @@ export class OpenStreams {
     private readonly access: Access,
     log: Log,
   ) {
-    this.queue = new WorkQueue('streams', log, (id) => Promise.resolve(this.check(id)));
-    const check = (id: string): unknown => this.streams.has(id) && this.queue.add(id);
-    hosting.clusters.onChange(({ spec }) => check(spec.id));
-    hosting.claims.onChange(({ spec }) => check(spec.cluster.id));
-    access.onChange(() => [...this.streams.keys()].forEach(check));
+    const ifOpen = (id: string): string | false => this.streams.has(id) && id;
+    this.controller = new Controller(
+      {
+        name: 'streams',
+        for: watch(hosting.clusters, ({ spec }) => ifOpen(spec.id)),
+        watches: [
+          watch(hosting.claims, ({ spec }) => ifOpen(spec.cluster.id)),
+          watch(access, () => [...this.streams.keys()]),
+        ],
+        reconcile: (id) => Promise.resolve(this.check(id)),
+      },
+      log,
+      hosting.clock,
+    ).start();
   }
 
   /** Returns the way to say that it has closed. */
@@ -42,18 +51,18 @@ export class OpenStreams {
     if (group.size >= MAX_OPEN)
       throw new EbbtideError('too-many', `A cluster may have at most ${MAX_OPEN} requests and watches open.`);
     this.streams.set(clusterId, group.add(stream));
-    if (expires) this.queue.add(clusterId);
+    if (expires) this.controller.enqueue(clusterId);
     return () => {
       if (!group.delete(stream) || group.size > 0) return;
       this.streams.delete(clusterId);
       // Ends the timer.
-      if (expires) this.queue.add(clusterId);
+      if (expires) this.controller.enqueue(clusterId);
     };
   }
 
   private check(clusterId: string): Requeue {
     const cluster = this.hosting.cluster(clusterId);
-    const now = Date.now();
+    const now = this.hosting.clock.now();
     const streams = [...(this.streams.get(clusterId) ?? [])];
     for (const stream of streams) if (!this.callers.stands(stream.caller, now)) stream.cut();
     if (!cluster || !this.streams.has(clusterId)) return undefined;

@@ -96,7 +96,7 @@ export class Upstreams {
   /** Waits for a control plane that is on its way. */
   whenServing(clusterId: string, grant: Grant, client: Writable): Promise<Upstream | undefined> {
     return new Promise((resolve) => {
-      const since = Date.now();
+      const since = this.hosting.clock.now();
       const group = this.waiting.get(clusterId) ?? new Set();
       let timer: NodeJS.Timeout | undefined;
       const finish = (): void => {
@@ -113,7 +113,7 @@ export class Upstreams {
         const stuck = reason === 'failing' || this.hosting.observeOnly;
         const holdMs = reason === 'quota' ? QUOTA_HOLD_MS : stuck ? FAILING_HOLD_MS : HOLD_MS;
         clearTimeout(timer);
-        timer = setTimeout(finish, Math.max(0, since + holdMs - Date.now()));
+        timer = setTimeout(finish, Math.max(0, since + holdMs - this.hosting.clock.now()));
       };
       client.once('close', finish);
       this.waiting.set(clusterId, group.add(check));

@@ -1,5 +1,5 @@
 import { createServer, type Server } from 'node:net';
-import { WorkQueue, type Informer } from '@ebbtide/controller-kit';
+import { Controller, watch, type Informer } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { LoadBalancers, type LoadBalancer } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -17,7 +17,7 @@ export class Balancers {
   private readonly balancers = new Map<string, Balancer>();
   private readonly byPort = new Map<number, Balancer>();
   private readonly servers = new Map<number | 'shared', Server>();
-  private readonly ports: WorkQueue;
+  private readonly ports: Controller;
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -26,11 +26,19 @@ export class Balancers {
     log: Log,
   ) {
     this.stored = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
-    this.ports = new WorkQueue('load-balancer-ports', log, (port) => this.tend(Number(port)));
+    this.ports = new Controller(
+      {
+        name: 'load-balancer-ports',
+        for: watch(this.stored, (stored, { deleted }) => this.follow(stored, deleted).map(String)),
+        reconcile: (port) => this.tend(Number(port)),
+      },
+      log,
+      hosting.clock,
+    );
   }
 
   async open(): Promise<void> {
-    this.stored.onChange((stored, { deleted }) => this.follow(stored, deleted));
+    this.ports.start();
     const { lbSharedListen } = this.settings;
     if (!lbSharedListen) return;
     const named = this.stored.index(({ spec }) => spec.hostname ?? '.');
@@ -47,7 +55,9 @@ export class Balancers {
     for (const server of this.servers.values()) server.close();
   }
 
-  private follow({ metadata: { uid }, spec }: LoadBalancer, deleted: boolean): void {
+  /** Applies a change to the in-memory load balancers. Returns the ports whose listeners may have to open or close. */
+  private follow({ metadata: { uid }, spec }: LoadBalancer, deleted: boolean): number[] {
+    const ports: number[] = [];
     const balancer =
       this.balancers.get(uid) ??
       new Balancer(spec, ({ address, port }) =>
@@ -55,10 +65,11 @@ export class Balancers {
       );
     for (const { gatewayPort = 0 } of balancer.spec.ports)
       if (this.byPort.get(gatewayPort) === balancer && this.byPort.delete(gatewayPort))
-        this.ports.add(String(gatewayPort));
+        ports.push(gatewayPort);
     if (deleted) {
       this.balancers.delete(uid);
-      return balancer.close();
+      balancer.close();
+      return ports;
     }
     balancer.spec = spec;
     this.balancers.set(uid, balancer);
@@ -66,8 +77,9 @@ export class Balancers {
     for (const { gatewayPort = 0 } of spec.ports) {
       if (gatewayPort < first || gatewayPort > last) continue;
       this.byPort.set(gatewayPort, balancer);
-      this.ports.add(String(gatewayPort));
+      ports.push(gatewayPort);
     }
+    return ports;
   }
 
   private async tend(port: number): Promise<undefined> {

@@ -1,5 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { createSecureContext, TLSSocket, type SecureContext, type SecureContextOptions } from 'node:tls';
+import type { ListenerCertificate } from '@ebbtide/keys';
 
 /** Longer than an API server keeps an idle connection, so that none sends into one that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
@@ -8,6 +10,7 @@ const KEEP_ALIVE_MS = 120_000;
 export class CallbackServer {
   private readonly clusterIds = new WeakMap<Duplex, string>();
   private readonly server: Server;
+  private secureContext: SecureContext | undefined;
 
   constructor(serve: (clusterId: string, request: IncomingMessage, response: ServerResponse) => void) {
     this.server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) =>
@@ -15,7 +18,17 @@ export class CallbackServer {
     );
   }
 
-  accept(clusterId: string, stream: Duplex): void {
+  /** An API server requires TLS to a registered webhook or aggregated API, even inside its TLS to the egress proxy. */
+  async useTls(certificate: ListenerCertificate): Promise<void> {
+    const setSecureContext = ({ cert, key }: SecureContextOptions): void =>
+      void (this.secureContext = createSecureContext({ cert, key }));
+    setSecureContext(await certificate.issue());
+    certificate.keepFresh({ setSecureContext });
+  }
+
+  accept(clusterId: string, socket: TLSSocket): void {
+    const { secureContext } = this;
+    const stream = secureContext ? new TLSSocket(socket, { isServer: true, secureContext }) : socket;
     this.clusterIds.set(stream, clusterId);
     this.server.emit('connection', stream);
   }

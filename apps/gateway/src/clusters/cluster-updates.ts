@@ -32,7 +32,9 @@ export class ClusterUpdates {
     if (version) cluster = await this.retryUpgrade(cluster);
     // These can make demand, which is seen only in a cluster that is awake.
     const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
-    return wakes ? shown(await keepAwake(this.hosting, cluster, Date.now() + WAKE_MS)) : cluster;
+    return wakes
+      ? shown(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS))
+      : cluster;
   }
 
   async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {

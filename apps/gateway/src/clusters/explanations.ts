@@ -23,7 +23,7 @@ export class Explanations {
       this.idleSince(cluster),
     ]);
     const sleep = explainSleep(cluster, {
-      now: Date.now(),
+      now: this.hosting.clock.now(),
       sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
       claims: this.hosting.claimsOf(cluster.spec.id),
       demand: planned.sleep?.reasons ?? [],

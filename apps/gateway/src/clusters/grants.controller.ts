@@ -1,5 +1,5 @@
 import { OwnedClusters } from '@ebbtide/clusters';
-import { renderKubeconfig } from '@ebbtide/controller-kit';
+import { Clock, renderKubeconfig } from '@ebbtide/controller-kit';
 import {
   ClusterName,
   clusterPath,
@@ -27,6 +27,7 @@ export class GrantsController {
     private readonly clusters: OwnedClusters,
     private readonly tokens: Tokens,
     private readonly access: Access,
+    private readonly clock: Clock,
   ) {}
 
   /** A self-contained kubeconfig for a grant, which is made if there is none. */
@@ -39,7 +40,7 @@ export class GrantsController {
   ): Promise<KubeconfigReply> {
     const { account } = caller;
     const cluster = await this.clusters.change(account, name, (present) => {
-      const grants = withGrant(present, request, Date.now());
+      const grants = withGrant(present, request, this.clock.now());
       return grants && { grants };
     });
     const grant = grantNamed(cluster, request.name ?? OWNER_GRANT);
@@ -54,7 +55,7 @@ export class GrantsController {
   @Get('grants')
   async list(@Account() account: string, @Named() { name }: ClusterName): Promise<GrantReport[]> {
     const cluster = await this.clusters.get(account, name);
-    return cluster.spec.grants.map((grant) => reportOf(cluster, grant, Date.now()));
+    return cluster.spec.grants.map((grant) => reportOf(cluster, grant, this.clock.now()));
   }
 
   /** Revokes a grant. */
@@ -64,9 +65,9 @@ export class GrantsController {
     @Param(validated(GrantName)) { name, grant }: GrantName,
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(account, name);
-    const revoked = reportOf(cluster, grantNamed(cluster, grant), Date.now());
+    const revoked = reportOf(cluster, grantNamed(cluster, grant), this.clock.now());
     await this.clusters.change(account, name, (present) => ({
-      grants: withoutGrant(present, grant, Date.now()),
+      grants: withoutGrant(present, grant, this.clock.now()),
     }));
     return revoked;
   }

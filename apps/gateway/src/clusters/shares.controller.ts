@@ -1,4 +1,5 @@
 import { OwnedClusters } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/controller-kit';
 import {
   ClusterAddress,
   ClusterName,
@@ -35,6 +36,7 @@ export class SharesController {
     private readonly people: People,
     private readonly access: Access,
     private readonly tokens: Tokens,
+    private readonly clock: Clock,
   ) {}
 
   /** The clusters that others share with the caller. */
@@ -59,10 +61,10 @@ export class SharesController {
     if (this.access.isBarred(person.did))
       throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
     const cluster = await this.clusters.change(owner, name, (present) => {
-      const grants = withShare(present, person, role, Date.now());
+      const grants = withShare(present, person, role, this.clock.now());
       return grants && { grants };
     });
-    return reportOf(cluster, grantOfPerson(cluster, person.did), Date.now());
+    return reportOf(cluster, grantOfPerson(cluster, person.did), this.clock.now());
   }
 
   /** Ends a person's access. */
@@ -74,9 +76,9 @@ export class SharesController {
     const cluster = await this.clusters.get(owner, name);
     const grant = grantOfPerson(cluster, await this.people.didOf(account));
     await this.clusters.change(owner, name, (present) => ({
-      grants: withoutGrant(present, grant.name, Date.now()),
+      grants: withoutGrant(present, grant.name, this.clock.now()),
     }));
-    return reportOf(cluster, grant, Date.now());
+    return reportOf(cluster, grant, this.clock.now());
   }
 
   /** A token for kubectl that lasts ten minutes, and ends with the caller's own. */
@@ -90,14 +92,14 @@ export class SharesController {
     const { account: owner, id: clusterId } = cluster.spec;
     const { name } = cluster.metadata;
     const withOwner = (present: Cluster): object | undefined => {
-      const grants = withGrant(present, {}, Date.now());
+      const grants = withGrant(present, {}, this.clock.now());
       return grants && { grants };
     };
     const grant =
       owner === person.account
         ? grantNamed(await this.clusters.change(owner, name, withOwner), OWNER_GRANT)
         : grantOfPerson(cluster, person.account);
-    const expiresAt = new Date(Date.now() + CREDENTIAL_MS);
+    const expiresAt = new Date(this.clock.now() + CREDENTIAL_MS);
     return {
       server: this.settings.publicUrl + clusterPath(owner, name),
       ca: this.settings.tlsCa,

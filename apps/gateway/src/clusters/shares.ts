@@ -45,3 +45,10 @@ export function seenBy(account: string, cluster: Cluster): Cluster {
     status: { ...cluster.status, grants: undefined },
   });
 }
+
+/** The DIDs of the cluster's owner and of the accounts that it is shared with. */
+export function accountsWithAccess(cluster: Cluster | undefined): string[] {
+  return cluster
+    ? [cluster.spec.account, ...cluster.spec.grants.flatMap(({ account }) => account ?? [])]
+    : [];
+}

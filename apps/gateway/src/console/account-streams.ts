@@ -6,7 +6,7 @@ import { Injectable } from '@nestjs/common';
 import { Access } from '../accounts/access';
 import type { Person } from '../accounts/tokens';
 import { Followers } from '../clusters/followers';
-import { seenBy, Shares } from '../clusters/shares';
+import { accountsWithAccess, seenBy, Shares } from '../clusters/shares';
 import { GatewaySettings } from '../settings';
 
 const OPERATOR_HINT_MS = 1_000;
@@ -26,9 +26,11 @@ export class AccountStreams {
   ) {
     this.followers = new Followers(access, 'one account');
     hosting.clusters.onChange((cluster, { previous, deleted }) => {
-      const seeing = deleted ? [] : peopleOf(cluster);
+      const seeing = deleted ? [] : accountsWithAccess(cluster);
       for (const did of new Set(
-        [...peopleOf(cluster), ...peopleOf(previous)].filter((each) => this.followers.has(each)),
+        [...accountsWithAccess(cluster), ...accountsWithAccess(previous)].filter((each) =>
+          this.followers.has(each),
+        ),
       ))
         this.followers.send(
           did,
@@ -37,7 +39,7 @@ export class AccountStreams {
       this.hintToOperator();
     });
     hosting.claims.onChange(({ spec: { cluster } }) => {
-      for (const did of peopleOf(hosting.cluster(cluster.id)))
+      for (const did of accountsWithAccess(hosting.cluster(cluster.id)))
         this.followers.send(did, { type: 'claims', id: cluster.id });
       this.hintToOperator();
     });
@@ -63,12 +65,6 @@ export class AccountStreams {
       this.followers.send(operator, { type: 'installation' });
     }, OPERATOR_HINT_MS);
   }
-}
-
-function peopleOf(cluster: Cluster | undefined): string[] {
-  return cluster
-    ? [cluster.spec.account, ...cluster.spec.grants.flatMap(({ account }) => account ?? [])]
-    : [];
 }
 
 function changeFor(did: string, cluster: Cluster): AccountChange {

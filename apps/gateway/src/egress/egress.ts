@@ -74,11 +74,11 @@ export class Egress {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       if (head.length > 0) socket.unshift(head);
     };
-    const own = new Map<string, { accept(clusterId: string, socket: TLSSocket): void }>([
+    const own = new Map<string, CallbackServer>([
       [STORAGE_WEBHOOK_ADDRESS, this.storageWebhook],
       [AUDIT_ADDRESS, this.auditSink],
-      [`${METRICS_API.host}:443`, this.metricsApi],
-      [`${NODE_LIFE_HOST}:443`, this.nodeLife],
+      [`${METRICS_API.host}:443`, this.metricsApi.server],
+      [`${NODE_LIFE_HOST}:443`, this.nodeLife.server],
     ]).get(url);
     if (own) return (accept(), own.accept(caller, socket));
     try {

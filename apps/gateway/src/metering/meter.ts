@@ -1,5 +1,6 @@
 import { WatchedVolumes } from '@ebbtide/clusters';
-import { Hosting, isUnchanged, WatchedAccounts } from '@ebbtide/hosting';
+import { atStart, watch } from '@ebbtide/controller-kit';
+import { Hosting, isUnchanged, requestFor, WatchedAccounts, type ClusterController } from '@ebbtide/hosting';
 import {
   homeNamespace,
   KEPT_MONTHS,
@@ -24,39 +25,38 @@ const UNFINISHED = 'unfinished';
 
 /** Keeps each cluster's UsageRecord. It writes only when a control plane or a node starts or ends, or the demand changes. */
 @Injectable()
-export class Meter implements OnLeading {
+export class Meter {
+  private readonly controller: ClusterController;
+
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
     private readonly volumes: WatchedVolumes,
-  ) {}
-
-  onLeading(): void {
-    const { api, namespace, clusters, claims } = this.hosting;
-    const queue = this.hosting.queue('usage', async (id): Promise<undefined> => {
-      if (id !== UNFINISHED) return this.record(id);
-      const { items } = await api.list(UsageRecords, { namespace, labelSelector: LABELS.open });
-      for (const { metadata } of items) queue.add(metadata.name, undefined);
-    });
-    queue.add(UNFINISHED, undefined);
-    clusters.onChange((cluster, { previous, deleted }) => {
-      if (
-        deleted ||
-        isAwake(cluster) !== isAwake(previous) ||
-        (previous && cpuOf(previous) !== cpuOf(cluster))
-      )
-        queue.add(cluster.spec.id, cluster.metadata);
-    });
-    // A claim that is first seen with a receipt is in a cluster that is awake, and so is counted with that.
-    claims.onChange((claim, { previous, deleted }) => {
-      const ends = deleted && !claim.status.endedAt;
-      if (ends || (previous && stageOf(previous) !== stageOf(claim))) queue.addCluster(claim.spec.cluster);
+  ) {
+    this.controller = hosting.controller({
+      name: 'usage',
+      for: watch(hosting.clusters, (cluster, { previous, deleted }) => {
+        const hasChanged =
+          isAwake(cluster) !== isAwake(previous) || (previous && cpuOf(previous) !== cpuOf(cluster));
+        return (deleted || hasChanged) && { key: cluster.spec.id, cluster: cluster.metadata };
+      }),
+      watches: [
+        atStart(() => ({ key: UNFINISHED, cluster: undefined })),
+        // A NodeClaim that already has a receipt when first seen is in an awake cluster, which is reconciled anyway.
+        watch(hosting.claims, (claim, { previous, deleted }) => {
+          const ends = deleted && !claim.status.endedAt;
+          return (
+            (ends || (previous && stageOf(previous) !== stageOf(claim))) && requestFor(claim.spec.cluster)
+          );
+        }),
+      ],
+      reconcile: (id) => (id === UNFINISHED ? this.enqueueUnfinished() : this.record(id)),
     });
   }
 
-  async report(account: string, month = monthOf(Date.now())): Promise<UsageReport> {
+  async report(account: string, month = monthOf(this.hosting.clock.now())): Promise<UsageReport> {
     const clusters = (await this.recordsOf(account)).flatMap(({ spec }) => {
-      const used = tally(spec, NOTHING, Date.now()).months.find((each) => each.month === month);
+      const used = tally(spec, NOTHING, this.hosting.clock.now()).months.find((each) => each.month === month);
       if (!used) return [];
       const figures = {
         nodeHours: used.nodeSeconds / 3_600,
@@ -72,7 +72,7 @@ export class Meter implements OnLeading {
       clusters: clusters.sort((a, b) => a.name.localeCompare(b.name)),
       total: { nodeHours: sum('nodeHours'), awakeHours: sum('awakeHours'), cost: sum('cost') },
     };
-    if (month !== monthOf(Date.now())) return report;
+    if (month !== monthOf(this.hosting.clock.now())) return report;
     return withVolumeBytes(report, this.accounts.clustersOf(account), this.volumes.ofCluster);
   }
 
@@ -80,12 +80,12 @@ export class Meter implements OnLeading {
     const { api, namespace } = this.hosting;
     const stored = await api.get(UsageRecords, { namespace, name: cluster.spec.id });
     const record = this.upToDate(stored?.spec ?? blankFor(cluster));
-    const { months } = tally(record, NOTHING, Date.now());
+    const { months } = tally(record, NOTHING, this.hosting.clock.now());
     const sum = (field: 'nodeSeconds' | 'awakeSeconds' | 'cost'): number =>
       months.reduce((total, each) => total + each[field], 0);
     return {
       points: record.tide ?? [],
-      now: new Date().toISOString(),
+      now: this.hosting.clock.timestamp(),
       since:
         months.length < KEPT_MONTHS
           ? cluster.metadata.creationTimestamp
@@ -104,6 +104,13 @@ export class Meter implements OnLeading {
       await this.hosting.api.delete(UsageRecords, metadata);
   }
 
+  /** A cluster may have been deleted while no replica was leading, which leaves its record open. */
+  private async enqueueUnfinished(): Promise<undefined> {
+    const { api, namespace } = this.hosting;
+    const { items } = await api.list(UsageRecords, { namespace, labelSelector: LABELS.open });
+    this.controller.enqueue(items.map(({ metadata }) => ({ key: metadata.name, cluster: undefined })));
+  }
+
   private async recordsOf(account: string): Promise<UsageRecord[]> {
     const { api, namespace } = this.hosting;
     return (
@@ -115,7 +122,7 @@ export class Meter implements OnLeading {
     const [cluster, claims, now] = [
       this.hosting.cluster(record.cluster.id),
       this.hosting.claimsOf(record.cluster.id),
-      Date.now(),
+      this.hosting.clock.now(),
     ];
     const counted = tally(record, { awake: isAwake(cluster), claims }, now);
     // Nothing shows the tide of a cluster that is gone.

@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { createSecureContext, TLSSocket, type SecureContext } from 'node:tls';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { KubeError } from '@ebbtide/controller-kit';
 import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
@@ -34,8 +33,8 @@ const RESOURCES = {
 @Injectable()
 export class MetricsApi implements OnModuleInit {
   private readonly turns = new KeyedMutex();
-  private secureContext: SecureContext | undefined;
-  private readonly server = new CallbackServer((clusterId, request, response) => {
+
+  readonly server = new CallbackServer((clusterId, request, response) => {
     const send = (code: number, body: object): void =>
       void response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     this.answer(clusterId, request).then(
@@ -60,16 +59,8 @@ export class MetricsApi implements OnModuleInit {
     private readonly usage: Usage,
   ) {}
 
-  /** An API server insists on TLS to an aggregated API, even inside its connection to the egress proxy. */
-  async onModuleInit(): Promise<void> {
-    const { cert, key } = await new ListenerCertificate(this.keys.egressCa, METRICS_API.host).issue();
-    this.secureContext = createSecureContext({ cert, key });
-  }
-
-  /** Takes a stream from the API server of this cluster. */
-  accept(clusterId: string, stream: TLSSocket): void {
-    const secure = new TLSSocket(stream, { isServer: true, secureContext: this.secureContext });
-    this.server.accept(clusterId, secure);
+  onModuleInit(): Promise<void> {
+    return this.server.useTls(new ListenerCertificate(this.keys.egressCa, METRICS_API.host));
   }
 
   private async answer(clusterId: string, { url = '', method, socket }: IncomingMessage): Promise<object> {

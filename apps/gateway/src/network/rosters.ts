@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
+import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   changeBetween,
@@ -42,8 +42,7 @@ export class Rosters {
   private readonly listeners = new Map<string, Listener>();
   private readonly members = new Map<string, Members>();
   private readonly notes: ClaimNotes;
-  private readonly writes: WorkQueue;
-  private readonly pushes: WorkQueue;
+  private readonly writes: Controller;
 
   constructor(
     private readonly hosting: Hosting,
@@ -51,15 +50,30 @@ export class Rosters {
     log: Log,
   ) {
     this.notes = new ClaimNotes(hosting, ANNOTATIONS.wireguard);
-    this.writes = new WorkQueue('announcements', log, (uid) => this.store(uid));
-    this.pushes = new WorkQueue('rosters', log, (clusterId) => Promise.resolve(this.pushAll(clusterId)));
     tunnels.channels.peers = (uid, stream) => this.attach(uid, stream);
-    hosting.claims.onChange((claim, { deleted }) => {
-      const uid = rentalUid(claim);
-      this.members.delete(claim.spec.cluster.id);
-      this.pushes.add(claim.spec.cluster.id);
-      if (!deleted && this.listeners.has(uid)) this.writes.add(uid);
-    });
+    const { claims, clock } = hosting;
+    claims.onChange(({ spec }) => this.members.delete(spec.cluster.id));
+    new Controller(
+      {
+        name: 'rosters',
+        for: watch(claims, ({ spec }) => spec.cluster.id),
+        reconcile: (clusterId) => Promise.resolve(this.pushAll(clusterId)),
+      },
+      log,
+      clock,
+    ).start();
+    this.writes = new Controller(
+      {
+        name: 'announcements',
+        for: watch(
+          claims,
+          (claim, { deleted }) => !deleted && this.listeners.has(rentalUid(claim)) && rentalUid(claim),
+        ),
+        reconcile: (uid) => this.store(uid),
+      },
+      log,
+      clock,
+    ).start();
   }
 
   /** A slot is looked up among the held claims of the sender's own cluster, so no other cluster can be named. */
@@ -105,7 +119,7 @@ export class Rosters {
         const announced = parseAnnouncement(lines.at(-1)?.slice(0, MAX_ANNOUNCEMENT_BYTES) ?? '');
         if (!announced) return;
         listener.announced = announced;
-        this.writes.add(uid);
+        this.writes.enqueue(uid);
       })
       .on('drain', () => this.push(listener))
       .once('close', () => this.listeners.get(uid) === listener && this.listeners.delete(uid));
@@ -117,7 +131,8 @@ export class Rosters {
     if (!announced || !claim || !isHeld(claim)) return;
     const stored = storedOn(claim);
     if (JSON.stringify(stored?.announcement) === JSON.stringify(announced)) return;
-    const since = stored?.announcement.publicKey === announced.publicKey ? stored.since : Date.now();
+    const since =
+      stored?.announcement.publicKey === announced.publicKey ? stored.since : this.hosting.clock.now();
     return this.notes.write(claim, JSON.stringify({ ...announced, since }));
   }
 

@@ -1,6 +1,7 @@
-import { afterEach, expect, it, jest } from '@jest/globals';
+import { Clock } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import type { NodeClaim } from '@ebbtide/sdk';
+import { afterEach, expect, it, jest } from '@jest/globals';
 import { ClaimNotes } from './claim-notes';
 
 const claimOf = (uid: string) => ({ metadata: { name: uid, uid }, spec: {}, status: {} }) as NodeClaim;
@@ -12,6 +13,7 @@ it('writes to each claim at most once a second, and says when to come again', as
   const patches: unknown[] = [];
   const hosting = {
     api: { patch: async (_kind: unknown, _ref: unknown, patch: unknown) => void patches.push(patch) },
+    clock: new Clock(),
     claims: { onChange: () => undefined },
   };
   const notes = new ClaimNotes(hosting as unknown as Hosting, 'note');

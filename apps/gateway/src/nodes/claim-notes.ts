@@ -20,8 +20,8 @@ export class ClaimNotes {
   async write(claim: NodeClaim, note: string): Promise<Requeue> {
     const { api, claims } = this.hosting;
     const at = (this.writtenAt.get(rentalUid(claim)) ?? 0) + WRITE_GAP_MS;
-    if (Date.now() < at) return { at };
-    this.writtenAt.set(rentalUid(claim), Date.now());
+    if (this.hosting.clock.now() < at) return { at };
+    this.writtenAt.set(rentalUid(claim), this.hosting.clock.now());
     const metadata = { uid: claim.metadata.uid, annotations: { [this.annotation]: note } };
     const written = await api.patch(NodeClaims, claim.metadata, { metadata }).catch(ifAbsent);
     if (written) claims.observe(written);

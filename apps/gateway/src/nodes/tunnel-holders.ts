@@ -1,4 +1,4 @@
-import { WorkQueue, type Requeue } from '@ebbtide/controller-kit';
+import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
@@ -19,7 +19,7 @@ export class TunnelHolders {
   /** The tunnels that we hold, and whether each one's claim has been seen to name us. */
   private readonly held = new Map<string, { noted: boolean }>();
   private readonly notes: ClaimNotes;
-  private readonly queue: WorkQueue;
+  private readonly controller: Controller;
 
   constructor(
     private readonly hosting: Hosting,
@@ -29,22 +29,30 @@ export class TunnelHolders {
     log: Log,
   ) {
     this.notes = new ClaimNotes(hosting, NOTES[lane]);
-    this.queue = new WorkQueue('tunnel-holders', log, (uid) => this.pass(uid));
-    hosting.claims.onChange((claim, { deleted }) => {
-      if (!deleted && this.held.has(rentalUid(claim))) this.queue.add(rentalUid(claim));
-    });
+    this.controller = new Controller(
+      {
+        name: 'tunnel-holders',
+        for: watch(
+          hosting.claims,
+          (claim, { deleted }) => !deleted && this.held.has(rentalUid(claim)) && rentalUid(claim),
+        ),
+        reconcile: (uid) => this.reconcile(uid),
+      },
+      log,
+      hosting.clock,
+    ).start();
   }
 
   opened(claimUid: string): void {
     this.held.set(claimUid, { noted: false });
-    this.queue.add(claimUid);
+    this.controller.enqueue(claimUid);
   }
 
   closed(claimUid: string): void {
     this.held.delete(claimUid);
   }
 
-  private async pass(uid: string): Promise<Requeue> {
+  private async reconcile(uid: string): Promise<Requeue> {
     const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
     if (!tunnel || !claim) return;
     if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);

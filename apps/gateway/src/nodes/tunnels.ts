@@ -78,7 +78,7 @@ export class Tunnels {
           lane,
           new TunnelHolders(hosting, lane, self, (uid) => this.tunnels.cut(uid, lane), log),
         );
-    this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime()));
+    this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime(hosting.clock)));
     hosting.claims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim)) for (const lane of LANES) this.tunnels.cut(rentalUid(claim), lane);
     });
@@ -91,7 +91,7 @@ export class Tunnels {
 
   listener(): TunnelListenerReply {
     if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway takes no tunnels yet.');
-    return { upSince: new Date(this.uptime.since()).toISOString(), now: new Date().toISOString() };
+    return { upSince: new Date(this.uptime.since()).toISOString(), now: this.hosting.clock.timestamp() };
   }
 
   /** The one way into a cluster, whichever replica holds the tunnel. The host is one of its nodes or pods. */

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/controller-kit';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { Uptime } from './uptime';
 
@@ -5,7 +6,7 @@ afterEach(() => void jest.useRealTimers());
 
 it('counts from the start, and anew after a stall', () => {
   jest.useFakeTimers({ now: 1_000 });
-  const uptime = new Uptime();
+  const uptime = new Uptime(new Clock());
   jest.advanceTimersByTime(60_000);
   expect(uptime.since()).toBe(1_000);
   jest.setSystemTime(90_000);

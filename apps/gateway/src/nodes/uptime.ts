@@ -1,13 +1,16 @@
+import type { Clock } from '@ebbtide/controller-kit';
+
 const TICK_MS = 1_000;
 /** A process that did not run for this long served nobody, although it never ended. */
 const STALL_MS = 5_000;
 
 /** Since when this process has been running without a stall. */
 export class Uptime {
-  private start = Date.now();
-  private lastTick = this.start;
+  private start: number;
+  private lastTick: number;
 
-  constructor() {
+  constructor(private readonly clock: Clock) {
+    this.start = this.lastTick = clock.now();
     setInterval(() => this.tick(), TICK_MS).unref();
   }
 
@@ -18,7 +21,7 @@ export class Uptime {
   }
 
   private tick(): void {
-    const now = Date.now();
+    const now = this.clock.now();
     if (now - this.lastTick > STALL_MS) this.start = now;
     this.lastTick = now;
   }

@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { createSecureContext, TLSSocket, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { Jobs, pathOf } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, WatchedAccounts, type Tenant } from '@ebbtide/hosting';
@@ -31,8 +30,8 @@ export class NodeLifeWebhook implements OnModuleInit {
   private readonly turns = new KeyedMutex();
   /** The uids of the Jobs that have been told that no node lives long enough. */
   private readonly told = new LRUCache<string, true>({ max: 10_000 });
-  private secureContext: SecureContext | undefined;
-  private readonly server = new CallbackServer((clusterId, request, response) => {
+
+  readonly server = new CallbackServer((clusterId, request, response) => {
     // One at a time, so that a cluster has one pod and one Job in our memory.
     this.turns
       .run(clusterId, async () => this.review(clusterId, await readRequest(request)))
@@ -58,21 +57,8 @@ export class NodeLifeWebhook implements OnModuleInit {
     private readonly log: Log,
   ) {}
 
-  /** An API server insists on TLS to a webhook, even inside its connection to the egress proxy. */
-  async onModuleInit(): Promise<void> {
-    const certificate = new ListenerCertificate(this.keys.egressCa, NODE_LIFE_HOST);
-    const setSecureContext = ({ cert, key }: SecureContextOptions): void =>
-      void (this.secureContext = createSecureContext({ cert, key }));
-    setSecureContext(await certificate.issue());
-    certificate.keepFresh({ setSecureContext });
-  }
-
-  /** Takes a stream from the API server of this cluster. */
-  accept(clusterId: string, stream: TLSSocket): void {
-    this.server.accept(
-      clusterId,
-      new TLSSocket(stream, { isServer: true, secureContext: this.secureContext }),
-    );
+  onModuleInit(): Promise<void> {
+    return this.server.useTls(new ListenerCertificate(this.keys.egressCa, NODE_LIFE_HOST));
   }
 
   private async review(clusterId: string, request: AdmissionRequest): Promise<object> {
@@ -88,7 +74,7 @@ export class NodeLifeWebhook implements OnModuleInit {
       (await tenant.api.call<Job>('GET', pathOf(Jobs, { namespace, name: owner.name }), {
         maxBytes: MAX_BYTES,
       }));
-    const activeMs = activeMsOf(pod, job, Date.now());
+    const activeMs = activeMsOf(pod, job, this.hosting.clock.now());
     if (!cluster || activeMs === undefined) return allowed;
 
     const lifetimeMs =
@@ -100,7 +86,7 @@ export class NodeLifeWebhook implements OnModuleInit {
     const answer = outlivesNodes && !job ? { ...allowed, warnings: [message] } : allowed;
     const claims = this.hosting.claimsOf(clusterId).filter(isLive);
     // No node would do for such a pod, so it only prefers those that have half of their life left.
-    const short = endingBefore(claims, Date.now() + (outlivesNodes ? usableMs / 2 : activeMs));
+    const short = endingBefore(claims, this.hosting.clock.now() + (outlivesNodes ? usableMs / 2 : activeMs));
     const names = short.map(({ metadata }) => metadata.name);
     const value = avoiding(pod, names, !outlivesNodes && this.canRent(cluster, claims));
     if (!value) return answer;
