@@ -115,7 +115,7 @@ describe('ebb', () => {
     rmSync(file);
   });
 
-  it('finds a sound installation sound, and says how to mend a stale token', async () => {
+  it('finds no fault in a healthy installation, and says how to fix a stale token', async () => {
     const findings = JSON.parse((await stack.tryEbb(['doctor', '-o', 'json'])).stdout);
     for (const check of ['Local stack', 'Gateway', 'Sign-in', 'Renting', 'Bidders'])
       expect(findings).toContainEqual(expect.objectContaining({ check, state: 'ok' }));

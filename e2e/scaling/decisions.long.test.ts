@@ -353,7 +353,7 @@ limits('keeps spare capacity with no pod, until it is unset', async (cluster) =>
 });
 
 demand(
-  'claims for a Deployment that is scaled far up in one command, before its pods exist',
+  'creates NodeClaims for a Deployment that is scaled far up in one command, before its pods exist',
   async (cluster) => {
     const before = (await cluster.claims()).length;
     await cluster.apply(deployment('many', 0, { cpu: '50m' }));

@@ -10,7 +10,7 @@ import { ScalerSettings } from './settings';
 function compile(globals: any[]) {
   const providers = globals.map((provide) => ({ provide, useValue: {} }));
   return NestFactory.createApplicationContext(
-    { module: class Root {}, global: true, imports: [AppModule], providers, exports: providers },
+    { module: AppModule, global: true, providers, exports: providers },
     { preview: true, logger: false, abortOnError: false },
   );
 }

@@ -171,7 +171,7 @@ describe('what is rented', () => {
     ['one host port', [deployment(2, port())], ['small', 'small']],
     ['a host port in two protocols', [pod(port()), pod(port('UDP'), 'q')], ['small']],
     [
-      'a pending claim',
+      'a pending PersistentVolumeClaim',
       [pod(mounts), object('PersistentVolumeClaim', 'data', { status: { phase: 'Pending' } })],
       ['small'],
     ],
@@ -187,7 +187,7 @@ describe('what is rented', () => {
       ['special'],
     ],
     [
-      'claims from a template, in the default class',
+      'PersistentVolumeClaims from a template, in the default class',
       [
         set('StatefulSet', { volumeClaimTemplates: [{ metadata: { name: 'data' } }] }, mounts),
         object(
@@ -322,7 +322,7 @@ describe('how many pods there are', () => {
     ['a listing without ReplicaSets', [replica, deployment(2)], two],
     ['live pods alone', [replica, live('done', {}, {}, 'Succeeded')], ['web-abc-x']],
     [
-      'a live pod without its classes and claims',
+      'a live pod without its classes and PersistentVolumeClaims',
       [live('db', {}, { ...mounts, priorityClassName: 'high', priority: 9, runtimeClassName: 'vm' })],
       ['db'],
     ],

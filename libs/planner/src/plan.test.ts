@@ -13,7 +13,7 @@ describe('renting', () => {
     ['a large node once it costs less', { pods: pods(4, '2') }, ['large']],
     ['a mix of shapes', { pods: pods(5, '2') }, ['large', 'small']],
     ['by the number of pods too', { pods: pods(11, '0') }, ['small', 'small']],
-    ['a dearer shape to stay under the cap', { pods: pods(2, '2'), maxNodes: 1 }, ['large']],
+    ['a more expensive shape to stay under the cap', { pods: pods(2, '2'), maxNodes: 1 }, ['large']],
     [
       'around what a shape reserves',
       { pods: pods(1, '2'), shapes: [{ ...small, reserved: { cpu: '1m' } }, large] },

@@ -1,7 +1,5 @@
 import type { Workload } from '@ebbtide/pods';
 import type { Expiry, Shape } from '@ebbtide/sdk';
-import type { Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
-import type { CronJob, Job } from 'kubernetes-types/batch/v1';
 import type {
   Namespace,
   Node,
