@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { isCidr } from '@ebbtide/guarded-http';
 import { formatSize, parseSize } from '@ebbtide/market';
 import { parseDestination } from '@ebbtide/qemu';
-import { parseDuration } from '@ebbtide/sdk';
+import parseDuration from 'parse-duration';
 import * as z from 'zod';
 import { measureMachine } from './machine';
 
@@ -17,6 +17,7 @@ export const DEFAULTS = {
   stateDir: '/var/lib/ebb-bidder',
   portBehindProxy: 8_470,
 } as const;
+const LONGEST_LIFETIME_MS = 8_760 * 3_600_000;
 
 // No message quotes a value: a password may have been put in the wrong place.
 const text = (hint: string, holds: (value: string) => boolean): z.ZodString =>
@@ -49,10 +50,11 @@ const origin = text('an http or https URL with no path, query or password', (val
   const url = URL.parse(value);
   return /^https?:\/\//i.test(value) && url?.href === `${url?.origin ?? ''}/` && url.port !== '0';
 }).transform((value) => new URL(value).origin);
-const lifetime = text(
-  'a duration from 1s to 8760h, such as 90m, 1h30m or 7d',
-  (value) => Number(parseDuration(value)) >= 1_000,
-);
+const lifetime = text('a duration from 1s to 8760h, such as 90m, 1h30m or 7d', (value) => {
+  // The library alone would also accept a bare number, and ignore words that it does not know.
+  const ms = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(value) ? Number(parseDuration(value)) : 0;
+  return ms >= 1_000 && ms <= LONGEST_LIFETIME_MS;
+});
 const cpus = whole(1, 4_096);
 const list = (hint: string, holds: (value: string) => boolean): z.ZodDefault<z.ZodArray<z.ZodString>> =>
   z.array(text(hint, holds), 'must be a list of at most 1000 entries').max(1_000).default([]);

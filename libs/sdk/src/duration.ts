@@ -1,14 +1,5 @@
-const UNIT_MS: Record<string, number> = {
-  ns: 1e-6,
-  us: 1e-3,
-  µs: 1e-3,
-  μs: 1e-3,
-  ms: 1,
-  s: 1_000,
-  m: 60_000,
-  h: 3_600_000,
-  d: 86_400_000,
-};
+import parse from 'parse-duration';
+
 /** Not a RegExp literal: the build would escape `µ` in one, which the API server can't parse in a CRD's pattern. */
 const PART = '(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h|d)';
 const MAX_MS = 8_760 * 3_600_000;
@@ -20,9 +11,8 @@ export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m, 30
 /** Parses a Go duration into milliseconds, also accepting `d` for days. Undefined if invalid or out of range. */
 export function parseDuration(text: string): number | undefined {
   if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
-  let ms = 0;
-  for (const [, amount, unit = ''] of text.matchAll(new RegExp(PART, 'g')))
-    ms += Number(amount) * (UNIT_MS[unit] ?? 0);
+  // The library knows the micro sign, but not the Greek letter that Go also accepts.
+  const ms = Number(parse(text.replaceAll('μ', 'u')));
   // Rounded to the nanosecond. Otherwise floating-point error would make 1.1h a fractional number of milliseconds.
   return ms <= MAX_MS ? Math.round(ms * 1e6) / 1e6 : undefined;
 }
