@@ -12,40 +12,40 @@ image:
 
 # Your own DID. It manages the other accounts, and endorses them on the market.
 operator: ''
-# Who may enter: those `listed` in accounts, also those `vouched` for, or anyone if `open`.
+# Who may sign in. listed: the DIDs in `accounts`. vouched: also those that `accountVouchers` vouch for. open: anyone.
 admission: listed
 accounts: []
-# The DIDs whose vouches let an account in. With none, the operator's do.
+# The DIDs whose vouches admit an account. If it is empty, the operator's vouches do.
 accountVouchers: []
 
 market:
-  # DIDs of bidders that are trusted, of those that are never asked, and of accounts whose vouches count.
+  # Lists of DIDs: trusted bidders, bidders that are never asked, and accounts whose vouches make a bidder trusted.
   bidders: []
   deniedBidders: []
   vouchers: []
   relays: []
   plcUrl: https://plc.directory
-  # Private ranges that a URL from a record or DID document may lead to.
+  # Private address ranges that may be called through a URL from a market record or a DID document.
   allowedRanges: []
 
 # Settings of docs/settings.md, without `EBBTIDE_`. values.schema.json lists those that can be given.
 settings:
   WAKE_CONCURRENCY: 16
 
-# The VM sizes that are rented. Empty means the three that ship.
+# The VM sizes that can be rented. Empty means the three default shapes.
 shapes: []
-# Objects that are applied to each cluster. Empty means the manifest that ships.
+# Objects that are applied to each tenant cluster. Empty means the default manifest.
 bootstrap: []
 # An audit.k8s.io/v1 Policy. With one, each cluster has an audit log.
 auditPolicy: {}
 
-# The Service `ebbtide`. Whatever is in front of it must pass TCP through.
+# The Service `ebbtide`. A load balancer in front of it must pass TCP through, without terminating TLS.
 expose:
-  # With NodePort, its ports are the node ports too.
+  # With NodePort, the ports below are also used as the node ports.
   type: LoadBalancer
   port: 443
   tunnelPort: 8444
-  # The tunnel's port over UDP too, where nodes learn how their NAT shows them. Without it and without
+  # Also serve STUN on tunnelPort over UDP, so that nodes can learn their public address. Without it and without
   # settings.STUN_ADDRESS, all traffic between nodes is relayed.
   stun: true
   # Local keeps clients' addresses, which STUN and the source ranges of load balancers need.
@@ -54,17 +54,17 @@ expose:
 
 # For tenants' Services of type LoadBalancer. The ports are added to the Service `ebbtide`.
 loadBalancers:
-  # Each port of a tenant's Service takes one of these.
+  # The range of public ports. Each port of a tenant's Service uses one.
   firstPort: 30500
   ports: 32
-  # If every name below this domain leads to publicHost, HTTP and TLS can share one port by host name.
+  # If every name below this domain resolves to publicHost, HTTP and TLS can share one port by host name.
   domain: ''
   sharedPort: 30480
 
 tls:
   # A kubernetes.io/tls Secret for publicHost. Without one, the installation makes a CA of its own.
   existingSecret: ''
-  # Whether systems do not trust its CA. The Secret must then have a ca.crt.
+  # Set this if the certificate's CA is not publicly trusted. The Secret must then have a ca.crt.
   privateCa: false
 
 services:
@@ -98,9 +98,9 @@ placement:
 
 # The pods of tenants' control planes, External Secrets Operators and volume servers.
 controlPlanes:
-  # Has kube-apiserver, kube-controller-manager and kube-scheduler.
+  # The registry with the images of kube-apiserver, kube-controller-manager and kube-scheduler.
   registry: registry.k8s.io
-  # The image tag of each minor. An empty one is not offered, nor one whose node bundle the gateway's image lacks.
+  # The image tag of each minor version. A version is offered only if it has a tag, and a node bundle in the gateway's image.
   versions:
     '1.32': v1.32.3
     '1.33': v1.33.4
@@ -109,7 +109,7 @@ controlPlanes:
     kube-apiserver: { requests: { cpu: 70m, memory: 320Mi }, limits: { cpu: '2', memory: 4Gi } }
     kube-controller-manager: { requests: { cpu: 15m, memory: 64Mi }, limits: { cpu: '1', memory: 2Gi } }
     kube-scheduler: { requests: { cpu: 10m, memory: 32Mi }, limits: { cpu: '1', memory: 1Gi } }
-    # It holds a cluster's longest list whole. The API server waits for it, so on a busy node it needs a like share of CPU.
+    # It buffers a cluster's largest list in memory. The API server waits for it, so it needs a similar CPU request.
     etcd-proxy: { requests: { cpu: 45m, memory: 32Mi }, limits: { cpu: '1', memory: 2Gi } }
   nodeSelector: {}
   tolerations: []
@@ -124,7 +124,7 @@ controlPlanes:
 externalSecrets:
   enabled: true
   image: ghcr.io/external-secrets/external-secrets:v2.9.0
-  # Its CRDs. They are fetched when the first cluster needs them.
+  # The URL of its CRDs. They are fetched when the first cluster needs them.
   bundleUrl: https://raw.githubusercontent.com/external-secrets/external-secrets/v2.9.0/deploy/crds/bundle.yaml#sha256=08b08d88e9522436698d6c90510b530d491081fbf92015faa7a571bb8b50bc5b
   # Or a ConfigMap that has them as crds.yaml.
   bundleConfigMap: ''
@@ -134,9 +134,9 @@ externalSecrets:
 
 # Tenants' durable volumes. Each has a PersistentVolumeClaim in its account's namespace, and a server while attached.
 volumes:
-  # Of those claims. It must support ReadWriteOncePod, and should allow expansion. Empty means the default class.
+  # The class of those PVCs. It must support ReadWriteOncePod, and should allow expansion. Empty means the default class.
   storageClass: ''
-  # Of each server.
+  # The resources of each volume server.
   resources: { requests: { cpu: 20m, memory: 96Mi }, limits: { memory: 512Mi } }
 
 nats:
@@ -144,9 +144,9 @@ nats:
   replicas: 3
   resources: { requests: { cpu: 20m, memory: 32Mi }, limits: { memory: 512Mi } }
   external:
-    # With a URL, NATS is not bundled.
+    # If this is set, the chart does not install NATS.
     url: ''
-    # Has a key for each service, with the password of the user of that name.
+    # A Secret with a key for each service, which holds the password of the NATS user of that name.
     existingSecret: ''
     # The user as which the control-plane service connects: gateway, or control-plane once NATS has such a user.
     controlPlaneUser: gateway
@@ -160,12 +160,12 @@ etcd:
   resources: { requests: { cpu: 100m, memory: 256Mi }, limits: { memory: 8Gi } }
   storage: { size: 20Gi, storageClass: '' }
   external:
-    # With a URL, etcd is not bundled.
+    # If this is set, the chart does not install etcd.
     url: ''
-    # Has ca.crt and ca.key, of the CA that etcd trusts for clients and that signed its own certificate, and
+    # A Secret with ca.crt and ca.key of the CA that etcd trusts for clients and that signed its own certificate, and
     # the password of its user root.
     existingSecret: ''
-    # Its address ranges, to which tenants' control planes are confined.
+    # etcd's address ranges, which the NetworkPolicies let tenants' control planes reach.
     ranges: []
 
 vault:
@@ -174,29 +174,29 @@ vault:
   resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 2Gi } }
   storage: { size: 5Gi, storageClass: '' }
   external:
-    # With a URL, no vault is bundled.
+    # If this is set, the chart does not install a vault.
     url: ''
-    # Has the token.
+    # A Secret with the vault's token.
     existingSecret: ''
     # Whether that Secret has a ca.crt too.
     privateCa: false
-    # Its address ranges, to which tenants' External Secrets Operators are confined.
+    # The vault's address ranges, which the NetworkPolicies let tenants' External Secrets Operators reach.
     ranges: []
 
 # Keeps audit logs and stored backups, which hold the data of tenants' volumes too. Size its storage for that
-# at the first install, or grow its claim later.
+# at the first install, or expand its PersistentVolumeClaim later.
 archive:
   resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 512Mi } }
   storage: { size: 20Gi, storageClass: '' }
 
-# Makes the keys, and unseals the bundled vault.
+# The Deployment that generates the installation's keys and certificates, and unseals the bundled vault.
 keeper:
   resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 256Mi } }
 
 networkPolicy:
   enabled: true
 
-# The first two need the Prometheus Operator's CRDs.
+# serviceMonitor and alerts need the Prometheus Operator's CRDs.
 monitoring:
   serviceMonitor: false
   alerts: false
@@ -204,11 +204,11 @@ monitoring:
   dashboard: false
   labels: {}
 
-# A PLC, a PDS with one account, and a bidder in a privileged pod. It takes the place of the public market.
+# A self-contained market for trying Ebbtide: an atproto PLC directory, a PDS with one account, and a privileged bidder.
 trial:
   enabled: false
   # Whether guests may reach addresses outside private ranges, such as image registries.
   guestEgress: true
-  # Of the PLC and the PDS.
+  # The resources of the PLC directory and the PDS.
   resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 1Gi } }
   storage: { size: 1Gi, storageClass: '' }

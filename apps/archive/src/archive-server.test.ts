@@ -41,7 +41,7 @@ afterAll(() => {
   fs.rmSync(folder, { recursive: true });
 });
 
-it('gives back the bytes of a backup, and says when there is none', async () => {
+it('returns the bytes of a backup, and says when there is none', async () => {
   const sealed = Buffer.alloc(300_000, 'sealed');
   const name = await archive.addBackup(ID, Readable.from([sealed]), backup(1));
   expect(await archive.backups(ID)).toMatchObject([{ name, reason: 'upgrade', bytes: sealed.length }]);

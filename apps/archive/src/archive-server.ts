@@ -9,7 +9,7 @@ import type { Logger } from '@ebbtide/controller-kit';
 import { readTlsFolder } from '@ebbtide/files';
 import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sdk';
 
-/** Other services have certificates from the same authority. */
+/** The only client name that is accepted. Other services have certificates from the same CA. */
 const CLIENT = 'control-plane';
 
 /** Serves an archive to `RemoteArchive`. */
@@ -43,7 +43,7 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
   const number = (name: string): number => Number(query.get(name));
   const answer = async (work: Promise<unknown>): Promise<void> =>
     void response.end(JSON.stringify((await work) ?? null));
-  // The connection must outlive a refusal, to carry it.
+  // Keep the connection open if the request fails, so that the error can be sent to the client.
   const body = (): Bytes => request.iterator({ destroyOnReturn: false });
   if (pathname === '/v1/space') return answer(archive.space());
   switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method ?? ''} ${what ?? ''}`) {
@@ -64,7 +64,7 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
         }),
       );
     case 'GET backup': {
-      // The first chunk is read first, so that a backup that does not exist gets its own answer.
+      // Read the first piece before the response starts, so that a missing backup gets a 404.
       const chunks = archive.readBackup(id, query.get('name') ?? '')[Symbol.asyncIterator]();
       const first = await chunks.next();
       if (!first.done) response.write(first.value);

@@ -1,4 +1,4 @@
-// The one program of a Helm installation, beside etcd and the vault, that has a disk.
+// Stores backups and audit logs in a Helm installation. Apart from etcd and the vault, only this app has a disk.
 import { accessSync, constants } from 'node:fs';
 import { DiskArchive } from '@ebbtide/archive';
 import { Log } from '@ebbtide/service';

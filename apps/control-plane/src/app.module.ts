@@ -7,7 +7,7 @@ import { LifecycleModule } from './lifecycle/lifecycle.module';
 @Module({ imports: [SharedClustersModule, LifecycleModule] })
 export class AppModule {
   constructor({ httpAdapter }: HttpAdapterHost) {
-    // Handlers stream these bodies themselves.
+    // The controllers read these request bodies as streams, so Fastify must not parse them.
     httpAdapter
       .getInstance<FastifyInstance>()
       .addContentTypeParser('application/octet-stream', (_, __, done) => done(null));

@@ -8,14 +8,14 @@ import { SERVER_CLIENT } from '@ebbtide/volumes';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
 import { ControlPlaneSettings } from './settings';
 
-/** Longer than the gateway keeps an idle connection, so that it never sends into one that is being closed. */
+/** Longer than the gateway's idle timeout, so that it never sends a request on a connection that is being closed. */
 const KEEP_ALIVE_MS = 120_000;
 
-/** Serves the controllers over mutual TLS. Returns a function that waits for the open requests to end. */
+/** Serves the HTTP controllers to the gateway over mutual TLS. Returns a function that waits for open requests to end. */
 export async function listenForGateway(app: NestFastifyApplication): Promise<() => Promise<unknown>> {
   const routes: RequestListener = app.getHttpAdapter().getInstance().routing;
   const certificate = new ListenerCertificate(app.get(InstallationKeys).egressCa, CONTROL_PLANE_SERVER_NAME);
-  // A restore may take any time. Its handler ends one that stalls.
+  // There is no request timeout, since a restore may take any time. Its handler cancels an upload that stalls.
   const options = {
     requestCert: true,
     rejectUnauthorized: true,
@@ -23,7 +23,7 @@ export async function listenForGateway(app: NestFastifyApplication): Promise<() 
     keepAliveTimeout: KEEP_ALIVE_MS,
   };
   const server = createServer({ ...(await certificate.issue()), ...options }, (request, response) => {
-    // Tenant API servers have client certificates from the same CA.
+    // Check the name too, since tenant API servers have client certificates from the same CA.
     if ((request.socket as TLSSocket).getPeerCertificate().subject.CN === SERVER_CLIENT)
       routes(request, response);
     else response.writeHead(403).end();

@@ -1,11 +1,11 @@
 import { fuzz, mutatedBytes, mutatedJson, mutatedText } from '#fuzz';
 import { pack } from '@ebbtide/backup';
+import { fieldAt } from '@ebbtide/etcd';
 import { generateKeyPair } from '@ebbtide/pki';
 import { isSecretPath } from '@ebbtide/sdk';
 import { expect } from '@jest/globals';
 import * as fc from 'fast-check';
 import { dataOf, inspectCluster, secretsOf } from './backups/contents';
-import { fieldAt } from './etcd/protobuf';
 import { nextTime } from './sleep/cron';
 
 const varint = (value: number): number[] =>

@@ -29,6 +29,6 @@ export class ControlPlaneSettings extends settingsOf(
   'wakeConcurrency',
 ) {}
 
-export function startsAtOnce({ wakeConcurrency }: ControlPlaneSettings): number {
+export function maxConcurrentStarts({ wakeConcurrency }: ControlPlaneSettings): number {
   return wakeConcurrency ?? availableParallelism();
 }

@@ -158,7 +158,7 @@ MARKET_BIDDER_DIDS: { name: ebbtide-trial, key: bidder }
 MARKET_URL: http://ebbtide-node-market.{{ $namespace }}.svc:8080
 {{- else }}
 MARKET_BIDDER_DIDS: {{ join "," $values.market.bidders | quote }}
-{{- /* A bidder pushes only to a certificate that it trusts. */}}
+{{- /* Bidders push bids only to a server whose certificate they trust, so this is not set with a private CA. */}}
 MARKET_URL: {{ if not (include "ebbtide.hasPrivateCa" $root) }}{{ include "ebbtide.publicUrl" $root }}{{ end }}
 {{- end }}
 MARKET_DENY_BIDDER_DIDS: {{ join "," $values.market.deniedBidders | quote }}
@@ -186,7 +186,7 @@ ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl
 {{- end }}
 {{- end }}
 
-{{/* Those of the Service `ebbtide`. */}}
+{{/* The ports of the Service `ebbtide`. */}}
 {{- define "ebbtide.publicPorts" -}}
 {{- $expose := .Values.expose -}}
 - { name: https, protocol: TCP, port: {{ int $expose.port }}, targetPort: 8443 }

@@ -1,8 +1,8 @@
 {{/*
-Names carry no release name. CRDs and homes belong to the whole cluster, so it has one installation, and a
-reinstall finds the keys and volumes of the last.
+Object names do not include the release name. CRDs and accounts' namespaces are cluster-wide, so a cluster has only
+one installation, and a reinstall finds the previous one's keys and volumes.
 
-Most helpers take a list: the root, and a component's name.
+Most helpers take a list: the root context, and a component's name.
 */}}
 
 {{- define "ebbtide.selector" -}}
@@ -10,7 +10,7 @@ app.kubernetes.io/name: ebbtide
 app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
-{{/* The root, a component, and optionally a name other than the component's. */}}
+{{/* Takes the root context, a component, and optionally a name other than the component's. */}}
 {{- define "ebbtide.metadata" -}}
 {{- $root := index . 0 -}}
 name: {{ if gt (len .) 2 }}{{ index . 2 }}{{ else }}ebbtide-{{ index . 1 }}{{ end }}
@@ -33,7 +33,7 @@ image: {{ printf "%s/%s:%s" $root.Values.image.registry (index . 1) (default $ro
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 {{- end }}
 
-{{/* The root, a component, and the text of the configuration whose change replaces its pods. */}}
+{{/* Takes the root context, a component, and the text of the configuration whose change replaces its pods. */}}
 {{- define "ebbtide.podMetadata" -}}
 labels:
   {{- include "ebbtide.selector" . | nindent 2 }}
@@ -83,7 +83,7 @@ securityContext:
   capabilities: { drop: [ALL] }
 {{- end }}
 
-{{/* Takes the `storage` of a component. Kubernetes refuses a change to any of it, and so to etcd's `members`. */}}
+{{/* A volumeClaimTemplate, from a component's `storage`. Kubernetes refuses any change to it, including etcd's `members` annotation. */}}
 {{- define "ebbtide.claim" -}}
 volumeClaimTemplates:
   - metadata:

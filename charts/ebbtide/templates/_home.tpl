@@ -1,4 +1,4 @@
-{{/* What the gateway applies to each account's namespace. */}}
+{{/* The objects that the gateway applies to each account's namespace. */}}
 {{- define "ebbtide.home" -}}
 {{- range $name, $_ := (include "ebbtide.services" . | fromJson) }}
 ---
@@ -17,7 +17,7 @@ spec:
   podSelector: { matchLabels: { ebbtide.dev/purpose: {{ $purpose }} } }
   policyTypes: [Ingress, Egress]
   {{- if not $.Values.networkPolicy.enabled }}
-  {{- /* The gateway deletes nothing, so one that is switched off must allow everything. */}}
+  {{- /* The gateway never deletes these objects, so a disabled NetworkPolicy must allow everything. */}}
   ingress: [{}]
   egress: [{}]
   {{- else if eq $purpose "control-plane" }}
@@ -46,14 +46,14 @@ spec:
 {{- end }}
 {{- end }}
 
-{{/* The root, and components: their pods, as a NetworkPolicy's peer. */}}
+{{/* A NetworkPolicy peer that selects components' pods. Takes the root context and the components' names. */}}
 {{- define "ebbtide.peer" -}}
 {{- $namespace := dict "matchLabels" (dict "kubernetes.io/metadata.name" (first .).Release.Namespace) -}}
 {{- $component := dict "key" "app.kubernetes.io/component" "operator" "In" "values" (rest .) -}}
 {{ toJson (dict "namespaceSelector" $namespace "podSelector" (dict "matchLabels" (dict "app.kubernetes.io/name" "ebbtide") "matchExpressions" (list $component))) }}
 {{- end }}
 
-{{/* The root, a part and its URL. */}}
+{{/* The egress rule for etcd or the vault. Takes the root context, the component's name and its URL. */}}
 {{- define "ebbtide.egressTo" -}}
 {{- $port := index . 2 | regexFind ":\\d+$" | trimPrefix ":" | default "443" -}}
 {{- $external := (index (first .).Values (index . 1)).external -}}

@@ -1,4 +1,4 @@
-{{- /* What values.schema.json can't say. */ -}}
+{{- /* Checks that values.schema.json can't express. */ -}}
 {{- $values := .Values -}}
 {{- range $part := list "nats" "etcd" "vault" }}
 {{- $external := (index $values $part).external }}
@@ -6,7 +6,7 @@
 {{- fail (printf "%s.external.url and %s.external.existingSecret must be set together." $part $part) }}
 {{- end }}
 {{- if and $external.url (ne $part "nats") $values.networkPolicy.enabled (not $external.ranges) }}
-{{- fail (printf "%s.external.ranges must have the addresses of %s: tenants' pods are let through to those alone." $part $external.url) }}
+{{- fail (printf "%s.external.ranges must have the addresses of %s: the NetworkPolicies let tenants' pods reach only those." $part $external.url) }}
 {{- end }}
 {{- if and $external.privateCa (not $external.url) }}
 {{- fail (printf "%s.external.privateCa needs %s.external.url." $part $part) }}
@@ -38,7 +38,7 @@
 {{- $names = append $names .name }}
 {{- end }}
 
-{{- /* What can't change later. A volume outlasts an uninstall. */ -}}
+{{- /* Values that can't change after the first install. PersistentVolumeClaims survive an uninstall. */ -}}
 {{- range $part := list "etcd" "vault" "archive" }}
 {{- $wanted := index $values $part }}
 {{- with lookup "v1" "PersistentVolumeClaim" $.Release.Namespace (printf "data-ebbtide-%s-0" $part) }}
@@ -49,7 +49,7 @@
 {{- else if and $members (ne $members (toString $wanted.replicas)) }}
 {{- fail (printf "etcd.replicas must stay %s: etcd's members are fixed when it first starts." $members) }}
 {{- else if and $size (ne $size $wanted.storage.size) }}
-{{- fail (printf "%s.storage.size must stay %s. To grow a volume, edit its claim." $part $size) }}
+{{- fail (printf "%s.storage.size must stay %s. To grow a volume, edit its PersistentVolumeClaim." $part $size) }}
 {{- else if and $wanted.storage.storageClass (ne $wanted.storage.storageClass (toString .spec.storageClassName)) }}
 {{- fail (printf "%s.storage.storageClass can't be changed." $part) }}
 {{- end }}

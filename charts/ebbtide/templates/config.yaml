@@ -5,7 +5,7 @@ metadata:
 data:
   {{- include "ebbtide.files" . | nindent 2 }}
 ---
-{{- /* A Secret, since controlPlanes.homeObjects may hold some. */}}
+{{- /* This is a Secret, since controlPlanes.homeObjects may contain Secrets. */}}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -13,7 +13,7 @@ metadata:
 data:
   home.yaml: {{ include "ebbtide.home" . | b64enc }}
 ---
-{{- /* Nothing uses it. It has the API server check now what it would otherwise refuse at each wake. */}}
+{{- /* Nothing uses this object. It makes the API server validate the control planes' pod settings at install time, not at each wake. */}}
 {{- $pods := index (include "ebbtide.files" . | fromYaml) "pods.json" | fromJson }}
 apiVersion: v1
 kind: PodTemplate

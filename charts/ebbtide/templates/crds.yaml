@@ -1,4 +1,4 @@
-{{- /* Not in crds/, which Helm never upgrades. Deleting one would delete every cluster, so they are kept. */ -}}
+{{- /* The CRDs are not in crds/, which Helm never upgrades. An uninstall keeps them, since deleting them would delete every cluster. */ -}}
 {{- range (.Files.Get "generated/crds.json" | fromJson).items }}
 ---
 apiVersion: {{ .apiVersion }}

@@ -61,7 +61,7 @@ spec:
             - --{{ $side }}trusted-ca-file=/keys/{{ $side }}tls/ca.crt
             - --{{ $side }}client-cert-auth
             {{- end }}
-            {{- /* A pod's address is in no certificate. The peers' CA signs nothing else. */}}
+            {{- /* Pod IPs are not in the peer certificates. Skipping the check is safe, since the peer CA signs nothing else. */}}
             - --experimental-peer-skip-client-san-verification
             - --auto-compaction-retention=10m
             - --quota-backend-bytes=8589934592
@@ -72,7 +72,7 @@ spec:
             - --pre-vote
             - --logger=zap
           env: [{ name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }]
-          {{- /* For a member that has lost its volume, with no restart of the others. */}}
+          {{- /* An optional ConfigMap lets a member that has lost its volume rejoin, without restarting the others. */}}
           envFrom: [{ configMapRef: { name: ebbtide-etcd-rejoin, optional: true } }]
           ports:
             - { name: client, containerPort: 2379 }

@@ -89,7 +89,7 @@ spec:
             - { name: routes, containerPort: 6222 }
             - { name: monitor, containerPort: 8222 }
           livenessProbe: { httpGet: { port: monitor, path: /healthz }, initialDelaySeconds: 30, timeoutSeconds: 5, failureThreshold: 6 }
-          {{- /* The delay is for its routes, without which its clients would hear nobody. */}}
+          {{- /* The delay lets the server connect to its peers first. Until then, its clients would miss their messages. */}}
           readinessProbe: { httpGet: { port: monitor, path: /healthz }, initialDelaySeconds: 3, periodSeconds: 2, timeoutSeconds: 5 }
           resources: {{ toJson .Values.nats.resources }}
           {{- include "ebbtide.confined" . | nindent 10 }}

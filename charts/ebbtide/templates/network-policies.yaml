@@ -2,7 +2,7 @@
 { namespaceSelector: { matchLabels: { ebbtide.dev/purpose: home } }, podSelector: { matchLabels: { ebbtide.dev/purpose: {{ . }} } } }
 {{- end }}
 
-{{/* By component, who may call which port. The services call strangers' servers, so their way out is open. */}}
+{{/* Which pods may call each component's ports. Egress is not restricted, since the services call third parties' servers. */}}
 {{- define "ebbtide.ingress" -}}
 {{- $ops := "{ ports: [{ port: 9090 }], from: [{ namespaceSelector: {} }] }" -}}
 gateway:

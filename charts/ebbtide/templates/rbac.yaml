@@ -34,7 +34,7 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebbtide-{{ $name }} }
 subjects: {{ toJson $subjects }}
 ---
-{{- /* The gateway binds it in each home. */}}
+{{- /* The gateway binds this role in each account's namespace. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -59,7 +59,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: ebbtide-{{ $na
 subjects: {{ toJson $subjects }}
 {{- end }}
 ---
-{{- /* RBAC can't confine a right to namespaces that do not exist yet. */}}
+{{- /* RBAC can't limit a permission to namespaces that do not exist yet, so an admission policy does. */}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -25,13 +25,13 @@ spec:
       {{- include "ebbtide.podDefaults" $context | nindent 6 }}
       containers:
         - name: {{ $name }}
-          {{- /* Both offer the Kubernetes versions whose node bundles are in the gateway's image. */}}
+          {{- /* The control-plane service uses the gateway's image too, since its node bundles determine the Kubernetes versions on offer. */}}
           {{- include "ebbtide.image" (list $ (ternary "gateway" "services" (has $name (list "gateway" "control-plane")))) | nindent 10 }}
-          {{- /* The front and the planner allocate much. Optimising for size would cost a request 40% more CPU. */}}
+          {{- /* The API proxy and the planner allocate heavily. Optimising for size would cost a request 40% more CPU. */}}
           {{- $flags := dict "gateway" "--max-semi-space-size=8, --memory-saver-mode" "control-plane" "--max-semi-space-size=8, --memory-saver-mode" "scaler" "--max-semi-space-size=8" }}
           args: [{{ get $flags $name | default "--optimize-for-size" }}, /app/{{ $name }}/main.js]
           env:
-            {{- /* Each thread's own arena would keep what that thread has freed. */}}
+            {{- /* With a malloc arena for each thread, freed memory would stay resident. */}}
             - { name: MALLOC_ARENA_MAX, value: "1" }
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
             {{- range $setting, $value := include "ebbtide.settings" $context | fromYaml }}
@@ -57,7 +57,7 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 5
           {{- if has $name (list "gateway" "control-plane") }}
-          {{- /* Until every node has stopped sending it new connections. */}}
+          {{- /* Delays the shutdown until every node has stopped routing new connections to the pod. */}}
           lifecycle: { preStop: { sleep: { seconds: 3 } } }
           {{- end }}
           resources: {{ toJson $service.resources }}
@@ -121,7 +121,7 @@ spec:
     {{- include "ebbtide.selector" (list . "control-plane") | nindent 4 }}
   ports: [{ name: https, port: 8080, targetPort: http }]
 ---
-{{- /* By the addresses of these pods, secrets finds out whether NetworkPolicies are enforced. */}}
+{{- /* The secrets service uses these pods' addresses to test whether NetworkPolicies are enforced. */}}
 apiVersion: v1
 kind: Service
 metadata:

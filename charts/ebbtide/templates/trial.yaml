@@ -30,7 +30,7 @@ spec:
     {{- include "ebbtide.selector" $context | nindent 4 }}
   ports: [{ name: plc, port: 2582 }, { name: pds, port: 2583 }, { name: bidder, port: 8470 }]
 ---
-{{- /* The bidder does not trust the gateway's CA, so it pushes here. */}}
+{{- /* The bidder does not trust the gateway's CA, so it pushes its bids to this Service. */}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -47,7 +47,7 @@ metadata:
 spec:
   serviceName: ebbtide-trial
   replicas: 1
-  {{- /* Its guests end with the pod, so an upgrade leaves it alone. */}}
+  {{- /* The bidder's guests die with its pod, so an upgrade does not replace the pod. */}}
   updateStrategy: { type: OnDelete }
   selector:
     matchLabels:

@@ -1,5 +1,5 @@
 {{- define "ebbtide.vaultConfig" -}}
-{{- /* The shortest election, and room for the largest secret however JSON escapes it. */ -}}
+{{- /* These settings give the shortest Raft election, and allow the largest secret even if JSON escapes all of it. */ -}}
 storage:
   raft: { path: /data, node_id: bundled, performance_multiplier: "1", max_entry_size: "2097152" }
 listener:

@@ -8,11 +8,11 @@ export interface NewBackup {
   reason: StoredBackup['reason'];
   takenAt: Date;
   keep: Retention;
-  /** If so, it is refused unless its chunk list is there. Another gateway's sweep may have removed that. */
+  /** If true, the backup is refused unless its chunk list exists. Another replica's `sweep` may have deleted that. */
   hasChunks?: boolean;
 }
 
-/** The files of clusters that outlast a sleep: stored backups, which come encrypted, and audit logs. */
+/** Stores the files that must persist while a cluster sleeps: its backups, which arrive encrypted, and its audit log. */
 export abstract class Archive {
   /** Oldest first. */
   abstract backups(clusterId: string): Promise<StoredBackup[]>;
@@ -20,32 +20,35 @@ export abstract class Archive {
   /** Returns the backup's name, once it is on the disk. */
   abstract addBackup(clusterId: string, sealed: Bytes, backup: NewBackup): Promise<string>;
 
-  /** The cluster's backup that was read last is not pruned until an hour after the last read of it or of a chunk. */
+  /**
+   * Reading a backup protects it from pruning until an hour after it or a chunk was last read, or until another is
+   * read.
+   */
   abstract readBackup(clusterId: string, name: string): Bytes;
 
-  /** The ids of the chunks that its backups' volumes are stored as. */
+  /** The ids of the cluster's stored chunks. A chunk is one encrypted block of a volume. */
   abstract chunks(clusterId: string): Promise<string[]>;
 
   abstract addChunk(clusterId: string, id: string, sealed: Bytes): Promise<void>;
 
   abstract readChunk(clusterId: string, id: string): Promise<Buffer>;
 
-  /** Before the backup of this name is added. */
+  /** Records the chunks that a backup needs. Call it before adding that backup. */
   abstract addChunkList(clusterId: string, backup: string, list: ChunkList): Promise<void>;
 
   /** Removes the chunks that no backup needs. */
   abstract sweep(clusterId: string): Promise<void>;
 
-  /** Removes all but the backups that always stay. `windowMs` is that of the cluster's `Retention`. */
+  /** Frees space by deleting all but the essential backups. `windowMs` is that of the cluster's `Retention`. */
   abstract makeRoom(clusterId: string, windowMs: number): Promise<void>;
 
-  /** Of the backups' disk, above their reserve. */
+  /** The free space on the backups' disk, not counting the reserve. */
   abstract space(): Promise<DiskSpace>;
 
   /** The newest lines, oldest first. */
   abstract auditLog(clusterId: string, maxLines: number): Promise<string[]>;
 
-  /** Takes an API server's `EventList`. */
+  /** Appends the events of an API server's audit `EventList`. */
   abstract appendAudit(clusterId: string, events: Bytes): Promise<void>;
 
   abstract erase(clusterId: string): Promise<void>;

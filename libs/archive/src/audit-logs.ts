@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import { hasCode, listFolder } from '@ebbtide/files';
 import { AUDIT_FILE_MEGABYTES, AUDIT_OLDER_FILES } from './audit-limits';
 
-/** The most that one answer holds. */
+/** The most bytes that `tail` reads. */
 const READ_LIMIT_BYTES = 4 * 2 ** 20;
 
 /** The audit logs on this host, a folder for each cluster. */
@@ -24,7 +24,7 @@ export class AuditLogs {
     const folder = join(this.root, clusterId);
     let found = '';
     let room = READ_LIMIT_BYTES;
-    // The API server names a full file `audit-<time>.log`, which sorts before the present one.
+    // The API server names a rotated file `audit-<time>.log`, which sorts before the current `audit.log`.
     for (const name of listFolder(folder).sort().reverse()) {
       try {
         const { size } = await stat(join(folder, name));
@@ -46,7 +46,7 @@ export class AuditLogs {
       .slice(-maxLines);
   }
 
-  /** Rotates the files as an API server does. One call at a time. */
+  /** Appends lines, and rotates the files as an API server does. Calls must not overlap. */
   async append(clusterId: string, lines: string, now: number): Promise<void> {
     const [folder, file] = [join(this.root, clusterId), this.fileOf(clusterId)];
     await mkdir(folder, { recursive: true, mode: 0o700 });

@@ -6,7 +6,7 @@ import { buffer } from 'node:stream/consumers';
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { DiskArchive } from './disk-archive';
 import type { Retention } from './retention';
-import { backupName } from './shelf';
+import { backupName } from './cluster-backups';
 
 const ID = 'a'.repeat(20);
 let folder: string;

@@ -16,7 +16,7 @@ const LIST_FORMAT = 1;
 /** The chunks that one stored backup needs. */
 export interface ChunkList {
   chunks: string[];
-  /** Of those that were new. */
+  /** The size of the chunks that no earlier backup had stored. */
   addedBytes: number;
 }
 
@@ -58,7 +58,7 @@ export class ChunkStore {
     return list;
   }
 
-  /** Removes all but what these backups need. A list that can't be read keeps everything. */
+  /** Deletes the chunks and lists that these backups don't need. If a list can't be read, nothing is deleted. */
   async keepOnly(backups: string[]): Promise<void> {
     const needed = new Set<string>();
     for (const backup of backups) for (const id of (await this.listOf(backup))?.chunks ?? []) needed.add(id);

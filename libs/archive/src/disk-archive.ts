@@ -9,15 +9,15 @@ import { AUDIT_BATCH_BYTES } from './audit-limits';
 import { AuditLogs } from './audit-logs';
 import type { ChunkList } from './chunk-store';
 import { backupSpaceOf, withinReserve } from './files';
-import { Shelf } from './shelf';
+import { ClusterBackups } from './cluster-backups';
 
-/** A restore reads its backup twice, and may erase the volume's image in between. */
+/** How long a backup is protected after a read. A restore reads it twice, and may erase the volume's image in between. */
 const PIN_MS = 3_600_000;
 
 export class DiskArchive extends Archive {
   private readonly audit: AuditLogs;
-  private readonly turns = new KeyedMutex();
-  /** The backup that was last read, by cluster. One is enough, since an account's transfers take turns. */
+  private readonly mutex = new KeyedMutex();
+  /** By cluster, the backup that was read last. One is enough, since an account's transfers run one at a time. */
   private readonly pins = new Map<string, { name: string; until: number }>();
 
   constructor(
@@ -31,45 +31,45 @@ export class DiskArchive extends Archive {
   }
 
   backups(clusterId: string): Promise<StoredBackup[]> {
-    return this.shelf(clusterId).list();
+    return this.backupsOf(clusterId).list();
   }
 
   addBackup(clusterId: string, sealed: Bytes, backup: NewBackup): Promise<string> {
-    return this.change(clusterId, (shelf) => shelf.add(this.guarded(sealed), backup));
+    return this.change(clusterId, (stored) => stored.add(this.guarded(sealed), backup));
   }
 
   async *readBackup(clusterId: string, name: string): AsyncGenerator<Uint8Array> {
-    await using file = await this.shelf(clusterId).open(name);
+    await using file = await this.backupsOf(clusterId).open(name);
     this.pin(clusterId, name);
     yield* contentOf(file);
   }
 
   chunks(clusterId: string): Promise<string[]> {
-    return this.shelf(clusterId).chunks.ids();
+    return this.backupsOf(clusterId).chunks.ids();
   }
 
   addChunk(clusterId: string, id: string, sealed: Bytes): Promise<void> {
-    return this.change(clusterId, (shelf) => shelf.chunks.add(id, this.guarded(sealed)));
+    return this.change(clusterId, (stored) => stored.chunks.add(id, this.guarded(sealed)));
   }
 
   readChunk(clusterId: string, id: string): Promise<Buffer> {
     const pinned = this.pins.get(clusterId);
     if (pinned) this.pin(clusterId, pinned.name);
-    return this.shelf(clusterId).chunks.read(id);
+    return this.backupsOf(clusterId).chunks.read(id);
   }
 
   addChunkList(clusterId: string, backup: string, list: ChunkList): Promise<void> {
     if (!BACKUP_NAME_PATTERN.test(backup))
       throw new EbbtideError('invalid', "name must be a stored backup's.");
-    return this.change(clusterId, (shelf) => shelf.chunks.addList(backup, list));
+    return this.change(clusterId, (stored) => stored.chunks.addList(backup, list));
   }
 
   sweep(clusterId: string): Promise<void> {
-    return this.change(clusterId, (shelf) => shelf.sweep());
+    return this.change(clusterId, (stored) => stored.sweep());
   }
 
   makeRoom(clusterId: string, windowMs: number): Promise<void> {
-    return this.change(clusterId, (shelf) => shelf.makeRoom(windowMs));
+    return this.change(clusterId, (stored) => stored.makeRoom(windowMs));
   }
 
   async space(): Promise<DiskSpace> {
@@ -97,20 +97,20 @@ export class DiskArchive extends Archive {
       items: object[];
     };
     const lines = items.map((item) => `${JSON.stringify({ kind: 'Event', apiVersion, ...item })}\n`);
-    await this.turns.run(`audit ${clusterId}`, () =>
+    await this.mutex.run(`audit ${clusterId}`, () =>
       this.audit.append(clusterId, lines.join(''), this.now()),
     );
   }
 
   async erase(clusterId: string): Promise<void> {
     this.pins.delete(clusterId);
-    await this.change(clusterId, (shelf) => shelf.erase());
-    await this.turns.run(`audit ${clusterId}`, () => this.audit.erase(clusterId));
+    await this.change(clusterId, (stored) => stored.erase());
+    await this.mutex.run(`audit ${clusterId}`, () => this.audit.erase(clusterId));
   }
 
-  /** A cluster's shelf takes one change at a time. */
-  private change<T>(clusterId: string, work: (shelf: Shelf) => Promise<T>): Promise<T> {
-    return this.turns.run(`backups ${clusterId}`, () => work(this.shelf(clusterId)));
+  /** Serializes changes to one cluster's backups. */
+  private change<T>(clusterId: string, work: (stored: ClusterBackups) => Promise<T>): Promise<T> {
+    return this.mutex.run(`backups ${clusterId}`, () => work(this.backupsOf(clusterId)));
   }
 
   private pin(clusterId: string, name: string): void {
@@ -121,8 +121,8 @@ export class DiskArchive extends Archive {
     return withinReserve(content, this.backupFolder, this.reserve, backupSpaceOf);
   }
 
-  private shelf(clusterId: string): Shelf {
-    return new Shelf(join(this.backupFolder, clusterId), (name) => {
+  private backupsOf(clusterId: string): ClusterBackups {
+    return new ClusterBackups(join(this.backupFolder, clusterId), (name) => {
       const pinned = this.pins.get(clusterId);
       return pinned?.name === name && this.now() < pinned.until;
     });

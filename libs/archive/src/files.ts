@@ -21,7 +21,7 @@ export function ifMissing(error: unknown): undefined {
   throw error;
 }
 
-/** Passes on what is to be written into a folder, and fails before it would take any of that disk's reserve. */
+/** Passes a stream through on its way into `folder`, and throws before it would use that disk's reserved free space. */
 export async function* withinReserve(
   content: Bytes,
   folder: string,

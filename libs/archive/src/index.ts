@@ -6,4 +6,4 @@ export * from './disk-archive';
 export * from './files';
 export * from './remote-archive';
 export * from './retention';
-export * from './shelf';
+export * from './cluster-backups';

@@ -10,12 +10,12 @@ import { Archive, type NewBackup } from './archive';
 import type { ChunkList } from './chunk-store';
 
 const SILENCE_LIMIT_MS = 30_000;
-/** For a call that goes over all of a cluster's chunks. */
+/** The timeout of calls that iterate over all of a cluster's chunks. */
 const SWEEP_LIMIT_MS = 600_000;
-/** A scrape of the metrics waits for it. */
+/** The timeout of `space`, which a metrics scrape waits for. */
 const SCRAPE_LIMIT_MS = 2_000;
 
-/** The archive of an installation with several gateways, which share no disk. */
+/** A client of the archive app, for installations whose replicas share no disk. */
 export class RemoteArchive extends Archive {
   private readonly agent: Agent;
 
@@ -101,7 +101,7 @@ export class RemoteArchive extends Archive {
             ),
           ),
         );
-      // The body's own failure comes first, and has the better words.
+      // Reject with the body's own error, which comes first and is more informative than the request's.
       if (body) pipeline(Readable.from(body).once('error', reject), call, () => undefined);
       else call.end();
     });

@@ -1,11 +1,11 @@
 import type { StoredBackup } from '@ebbtide/sdk';
 
-/** How much of the newest backups stays. */
+/** Limits on the backups that are kept for a cluster. */
 export interface Retention {
   count: number;
-  /** Of their own files. */
+  /** The most bytes of backup files, not counting volumes' chunks. */
   bytes: number;
-  /** Of the chunks that neither the newest backup nor the baseline needs, if that is limited. */
+  /** The most bytes of chunks that neither the newest backup nor the baseline needs. See `baselineIndex`. */
   volumeBytes?: number;
   /** How far back `count` backups reach on the cluster's schedule. */
   windowMs?: number;
@@ -15,7 +15,7 @@ export interface ListedBackup extends StoredBackup {
   chunks: string[];
 }
 
-/** The backups that stay. They are given newest first, with the size of each chunk. */
+/** Selects the backups to keep. `backups` must be newest first, and `sizes` has the size of each chunk. */
 export function retained(
   backups: ListedBackup[],
   keep: Retention,
@@ -30,7 +30,7 @@ export function retained(
   const kept = new Set(essential(recent, keep.windowMs));
   const counted = new Set([recent[0], recent[baseline]].flatMap((backup) => backup?.chunks ?? []));
   let volumeBytes = 0;
-  // From the baseline onwards, so that backups from before a wipe come before the wiped copies.
+  // Start from the baseline, so that if a volume was wiped, backups from before the wipe are preferred.
   for (const backup of [...recent.slice(0, baseline).reverse(), ...recent.slice(baseline + 1)]) {
     const added = backup.chunks.reduce((sum, id) => sum + (counted.has(id) ? 0 : (sizes.get(id) ?? 0)), 0);
     if (added > 0 && volumeBytes + added > (keep.volumeBytes ?? Infinity) && !kept.has(backup)) continue;
@@ -42,8 +42,8 @@ export function retained(
 }
 
 /**
- * The backups that no lack of room removes, of those given newest first: the newest, the baseline, and the one
- * that will be the next baseline. A node that fills a volume with noise thus can't shorten the window.
+ * The backups that are kept even when space is short: the newest, the baseline, and the next baseline. A node that
+ * fills a volume with random data thus can't push older backups out. `backups` must be newest first.
  */
 export function essential(backups: ListedBackup[], windowMs: number | undefined): ListedBackup[] {
   const baseline = baselineIndex(backups, windowMs);

@@ -26,7 +26,7 @@ const entries = fc.array(
 );
 
 fuzz(
-  'a backup gives back its entries, however it is cut',
+  'a backup returns its entries, however it is cut',
   fc.tuple(entries, chunkSizes),
   async ([list, sizes]) => {
     const sealed = await buffer(encrypt(pack('cluster', list), recipient));

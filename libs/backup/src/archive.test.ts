@@ -34,7 +34,7 @@ async function read(packed: Bytes) {
 const open = (bytes: Buffer, using = key) => read(decrypt(inPieces(bytes), using));
 
 describe('a backup file', () => {
-  it('gives back what went in', async () => {
+  it('returns what went in', async () => {
     expect(await open(file)).toEqual([
       `data a ${entries[0]!.value.toString('hex')}`,
       'data empty ',

@@ -8,7 +8,7 @@ import type { Bytes } from './encryption';
 
 /** Format 2 added the sections of volumes, and is otherwise format 1. */
 export const FORMAT = 2;
-/** Of a section, a name and a value together. */
+/** The limit on an entry's section, name and value together. */
 export const MAX_ENTRY_BYTES = 2 << 20;
 const CHUNK_BYTES = 1 << 17;
 const LENGTHS_BYTES = 12;
@@ -40,7 +40,7 @@ export function pack(kind: BackupKind, entries: AsyncIterable<Entry> | Iterable<
   return through(frames(), () => createGzip({ level: 3, chunkSize: CHUNK_BYTES }));
 }
 
-/** The archive is whole only if this runs to its end. It holds one entry in memory. */
+/** Streams the entries, one in memory at a time. The backup is known to be complete only if this runs to its end. */
 export async function* unpack(kind: BackupKind, packed: Bytes): AsyncGenerator<Entry> {
   const reader = new ByteReader(through(packed, () => createGunzip({ chunkSize: CHUNK_BYTES })));
   const take = async (count: number): Promise<Buffer> => {
@@ -82,7 +82,7 @@ export function damaged(how: string): EbbtideError {
   return new EbbtideError('invalid', `The backup is damaged: ${how}.`);
 }
 
-/** To pass over a section would be to lose it without a word. */
+/** An unknown section is an error, because skipping it would silently lose data. */
 export function unknownSection(): EbbtideError {
   return new EbbtideError('invalid', 'The backup has a part that only a newer Ebbtide can restore.');
 }

@@ -7,14 +7,14 @@ export class ByteReader {
     this.chunks = source[Symbol.asyncIterator]();
   }
 
-  /** Gives fewer only at the stream's end. */
+  /** Reads `count` bytes, or fewer if the stream ends. */
   async take(count: number): Promise<Buffer> {
     const parts: Uint8Array[] = [];
     for await (const part of this.pieces(count)) parts.push(part);
     return Buffer.concat(parts);
   }
 
-  /** The same bytes as `take`, as they come. */
+  /** Like `take`, but yields the bytes as they arrive. */
   async *pieces(count: number): AsyncGenerator<Uint8Array> {
     for (let missing = count; missing > 0;) {
       if (this.rest.length === 0) {

@@ -70,7 +70,7 @@ describe('a stored backup', () => {
   it.each<[string, Entry[]]>([
     ['is missing', [keyEntry, list('a', '0'.repeat(64))]],
     ['lacks the key', [list('a')]],
-    ['key of its chunks is not one', [{ ...keyEntry, value: Buffer.alloc(32) }]],
+    ['key of its chunks has the wrong length', [{ ...keyEntry, value: Buffer.alloc(32) }]],
     ['cut short', [keyEntry, { ...list('a'), value: list('a').value.subarray(1) }]],
   ])('is refused with the cause: %s', async (cause, entries) => {
     await expect(names(entries)).rejects.toThrow(cause);

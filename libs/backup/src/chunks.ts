@@ -1,13 +1,13 @@
-// A stored backup does not hold its volumes' blocks. It names chunks, which all of a cluster's backups share, so
-// the store grows only with what changed. Its entry `chunk-key` has their key, and each entry `chunks` has a volume's
-// handle and a list: for each block a 32-bit index and the chunk's id.
+// A stored backup does not contain its volumes' blocks. It refers to chunks, which all of a cluster's backups share, so
+// the archive grows only by what changed. The entry `chunk-key` has the chunks' key. Each `chunks` entry is named by a
+// volume's handle, and lists for each block a 32-bit index and the chunk's id.
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import { zstdCompress, zstdDecompress } from 'node:zlib';
 import { damaged, MAX_ENTRY_BYTES, type Entry } from './archive';
 
 export const CHUNK_ID_PATTERN = /^[0-9a-f]{64}$/;
-/** Beside a cluster's stored backups. */
+/** The name of the chunks' folder, which is next to a cluster's stored backups. */
 export const CHUNKS_FOLDER = 'chunks';
 export const VOLUME_SECTIONS = {
   volume: 'volume',
@@ -16,10 +16,10 @@ export const VOLUME_SECTIONS = {
   chunks: 'chunks',
 } as const;
 
-/** A chunk is this byte, a nonce, the AES-256-GCM of the block's Zstandard, and the tag. */
+/** A chunk is this format byte, a nonce, the Zstandard-compressed block encrypted with AES-256-GCM, and the tag. */
 const CHUNK_FORMAT = 1;
 const BYTES = { nonce: 12, tag: 16, index: 4, reference: 36 };
-const REFERENCES_AN_ENTRY = 32_768;
+const REFERENCES_PER_ENTRY = 32_768;
 
 export interface ChunkReference {
   index: number;
@@ -28,10 +28,10 @@ export interface ChunkReference {
 
 export type ChunkReader = (id: string) => Promise<Buffer>;
 
-/** Names and seals one cluster's chunks. Without it, an id says nothing of the content. */
+/** Derives the ids of one cluster's chunks, and encrypts them. Without this key, an id reveals nothing of the content. */
 export class ChunkKey {
   constructor(readonly bytes: Buffer) {
-    if (bytes.length !== 64) throw damaged('the key of its chunks is not one');
+    if (bytes.length !== 64) throw damaged('the key of its chunks has the wrong length');
   }
 
   static derive(secret: string, clusterId: string): ChunkKey {
@@ -76,13 +76,13 @@ export function blockEntry(volume: string, index: number, data: Buffer): Entry {
 
 export function blockIn({ name, value }: Entry): { volume: string; index: number; data: Buffer } {
   const [, volume = '', index] = /^([-0-9a-z]{1,63})\/(\d{1,9})$/.exec(name.toString()) ?? [];
-  if (index === undefined) throw damaged("a volume's block has no proper name");
+  if (index === undefined) throw damaged("a volume's block has an invalid name");
   return { volume, index: Number(index), data: value };
 }
 
 export function* referenceEntries(handle: string, references: readonly ChunkReference[]): Generator<Entry> {
-  for (let start = 0; start < references.length; start += REFERENCES_AN_ENTRY) {
-    const some = references.slice(start, start + REFERENCES_AN_ENTRY);
+  for (let start = 0; start < references.length; start += REFERENCES_PER_ENTRY) {
+    const some = references.slice(start, start + REFERENCES_PER_ENTRY);
     const value = Buffer.alloc(some.length * BYTES.reference);
     some.forEach(({ index, id }, at) =>
       value.write(id, value.writeUInt32BE(index, at * BYTES.reference), 'hex'),
@@ -100,7 +100,7 @@ export function* referencesIn({ value }: Entry): Generator<ChunkReference> {
     };
 }
 
-/** A stored backup's entries as those of one that stands alone. With `only`, other volumes' blocks are left out. */
+/** Replaces a stored backup's chunk references with the blocks themselves. `only` selects the volumes to include. */
 export async function* withBlocks(
   entries: AsyncIterable<Entry>,
   read: ChunkReader,
@@ -118,7 +118,7 @@ export async function* withBlocks(
   }
 }
 
-/** So that no folder has more than a few thousand. */
+/** Chunks are spread over subfolders, so that none has more than a few thousand files. */
 export function chunkPath(id: string): string {
   return `${CHUNKS_FOLDER}/${id.slice(0, 2)}/${id}`;
 }

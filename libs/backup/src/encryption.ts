@@ -3,16 +3,16 @@ import { Decrypter, Encrypter, generateX25519Identity, identityToRecipient } fro
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
-/** Far more than any real header has. The library would look for its end without a limit. */
+/** Far more than any real header has. The age library would otherwise read without limit to find the header's end. */
 const MAX_HEADER_BYTES = 1 << 20;
 const MAGIC = 'age-encryption.org/v1\n';
 
-/** A private key, as age writes it. */
+/** Generates a private key in age's format. */
 export function generateKey(): Promise<string> {
   return generateX25519Identity();
 }
 
-/** The public half, which can encrypt and not decrypt. */
+/** The key's public half, which age calls a recipient. It can encrypt but not decrypt. */
 export function recipientOf(key: string): Promise<string> {
   return identityToRecipient(key);
 }
@@ -29,7 +29,7 @@ export async function* encrypt(plain: Bytes, recipient: string): AsyncGenerator<
   yield* sealed;
 }
 
-/** Each piece is authenticated before it is given, but only the end shows that none is missing. */
+/** Each piece is authenticated before it is yielded, but truncation is detected only at the end of the stream. */
 export async function* decrypt(sealed: Bytes, key: string): AsyncGenerator<Uint8Array> {
   let start = '';
   let opened = false;

@@ -6,7 +6,7 @@ import type { Bytes } from './encryption';
 const CHUNK_BYTES = 1 << 16;
 export const DRAFT_PREFIX = '.ebb-draft-';
 
-/** The path holds what it held before until the new content is whole, checked and on the disk. */
+/** Writes a file atomically: `path` keeps its old content until the new content is complete, checked and synced. */
 export async function saveWhole(
   path: string,
   content: Bytes | Uint8Array[],
@@ -26,7 +26,7 @@ export async function saveWhole(
   await folder.sync();
 }
 
-/** Keeps a stream in a file that has no name, so that it is gone once it is closed or the process is killed. */
+/** Writes a stream to an unlinked temporary file, which disappears when it is closed or the process is killed. */
 export async function spool(folder: string, content: Bytes | Uint8Array[]): Promise<fs.FileHandle> {
   const path = join(folder, DRAFT_PREFIX + randomUUID());
   await fs.mkdir(folder, { recursive: true, mode: 0o700 });
@@ -41,7 +41,7 @@ export async function spool(folder: string, content: Bytes | Uint8Array[]): Prom
   }
 }
 
-/** From the file's start, however often it is called. The file stays open. */
+/** Reads the file from its start on every call, and leaves it open. */
 export async function* contentOf(file: fs.FileHandle, chunkBytes = CHUNK_BYTES): AsyncGenerator<Buffer> {
   for (let position = 0; ;) {
     const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(chunkBytes), { position });

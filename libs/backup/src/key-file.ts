@@ -6,7 +6,7 @@ import { generateKey, recipientOf } from './encryption';
 
 const MAX_KEY_FILE_BYTES = 16_384;
 
-/** Reads a file as `age-keygen` writes it: one key, and comments. No error quotes it. */
+/** Reads a key file in `age-keygen`'s format: one key, and comments. Errors never quote the file's content. */
 export async function readKeyFile(path: string): Promise<string> {
   const stats = fs.statSync(path, { throwIfNoEntry: false });
   if (!stats) throw new Error(`There is no key file ${path}. Name the backup's key with --key-file.`);
@@ -19,7 +19,7 @@ export async function readKeyFile(path: string): Promise<string> {
   return key;
 }
 
-/** False if the file exists. Of several that race, one makes it, and none sees a part of it. */
+/** Creates the file atomically, and returns false if it exists. Of several concurrent callers, exactly one creates it. */
 export async function createKeyFile(path: string): Promise<boolean> {
   if (fs.existsSync(path)) return false;
   const key = await generateKey();

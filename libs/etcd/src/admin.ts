@@ -7,12 +7,12 @@ import { versionProblem } from './version';
 /** Every API server watches this key, even one that leaves compaction to etcd. It holds a revision number. */
 const COMPACTION_KEY = 'compact_rev_key';
 
-/** Manages an etcd through its JSON gateway. Every method is safe to repeat. */
+/** Manages an etcd through its gRPC JSON gateway. Every method is idempotent. */
 export class EtcdAdmin {
   readonly connection: EtcdConnection;
   readonly data: EtcdData;
   readonly history: EtcdHistory;
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(private readonly access: EtcdAccess) {
     this.connection = new EtcdConnection(access);
@@ -48,7 +48,7 @@ export class EtcdAdmin {
     await this.connection.post('auth/enable', {});
   }
 
-  /** Makes a user, known by the common name of its certificate, that can reach only the keys under a prefix. */
+  /** Creates a user that can access only the keys under `prefix`. It authenticates by its certificate's common name. */
   confine(user: string, prefix: string): Promise<void> {
     return this.asRoot(async (token) => {
       const known = await this.connection.post<{ roles?: string[] }>(
@@ -84,7 +84,7 @@ export class EtcdAdmin {
     return this.asRoot(async (token) => {
       await this.connection.post('auth/user/delete', { name: user }, token, /not found/);
       await this.connection.post('auth/role/delete', { role: user }, token, /not found/);
-      // If etcd's tokens are JWTs, those two changes have made this one too old for any key.
+      // Use `call`, which signs in again: if etcd's tokens are JWTs, the two changes above have invalidated `token`.
       await this.connection.call('kv/deleterange', range(prefix));
     });
   }
@@ -100,8 +100,8 @@ export class EtcdAdmin {
     });
   }
 
-  /** One at a time: a change to users or roles makes etcd refuse the calls that are under way. */
+  /** Runs one call at a time, since a change to users or roles makes etcd reject the calls that are in progress. */
   private asRoot<T>(work: (token: string | undefined) => Promise<T>): Promise<T> {
-    return this.turns.run('root', async () => work(await this.connection.signIn()));
+    return this.mutex.run('root', async () => work(await this.connection.signIn()));
   }
 }

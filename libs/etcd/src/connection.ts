@@ -7,17 +7,17 @@ import { backoffMs } from '@ebbtide/concurrency';
 export interface EtcdAccess {
   endpoint: string;
   ca: string;
-  /** Without a common name: etcd's JSON gateway refuses a certificate that has one. */
+  /** A client certificate with no common name, since etcd's JSON gateway refuses one that has it. */
   cert: string;
   key: string;
-  /** Of the user `root`. */
+  /** The password of the user `root`. */
   password: string;
 }
 
 const TIMEOUT_MS = 15_000;
-/** A token lapses when it is idle or etcd restarts, and any change to users or roles fails the calls under way. */
+/** A token expires when it is idle or etcd restarts, and any change to users or roles fails the calls in progress. */
 const STALE_SESSION = /invalid auth token|revision (in header|of auth store) is old/;
-/** Making one cluster's user takes five changes. */
+/** Creating one cluster's user takes five changes, each of which can fail a concurrent call. */
 const SESSION_ATTEMPTS = 30;
 
 /** Calls to an etcd's JSON gateway. */
@@ -26,13 +26,13 @@ export class EtcdConnection {
 
   constructor(readonly access: EtcdAccess) {}
 
-  /** A new token of the user `root`. */
+  /** Authenticates as `root`, and returns a new token. */
   async signIn(): Promise<string | undefined> {
     const body = { name: 'root', password: this.access.password };
     return (await this.post<{ token: string }>('auth/authenticate', body))?.token;
   }
 
-  /** Calls as `root`, beside any other call. The call must be safe to repeat. */
+  /** Makes a call as `root`, and retries it if the token is stale, so it must be idempotent. Calls can run concurrently. */
   async call<T = object>(path: string, body: object): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       const token = this.token ?? (await this.signIn());
@@ -64,7 +64,7 @@ export class EtcdConnection {
     throw new Error(`etcd at ${endpoint} refused ${path}: ${answer?.message ?? response.statusCode ?? 0}`);
   }
 
-  /** The answer as a stream, whatever its status. */
+  /** Returns the response as a stream, whatever its status code. */
   open(
     path: string,
     body: object,

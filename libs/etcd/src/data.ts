@@ -18,11 +18,11 @@ interface RangeAnswer {
   count?: string;
 }
 
-/** etcd takes 128 operations and 1.5 MiB in one request. */
-const PUTS_A_BATCH = 100;
-const BYTES_A_BATCH = 1 << 20;
+/** By default, etcd accepts at most 128 operations and 1.5 MiB in one request. */
+const PUTS_PER_BATCH = 100;
+const BYTES_PER_BATCH = 1 << 20;
 
-/** Reads and writes keys as `root`. No call waits for another. */
+/** Reads and writes keys as `root`. Calls run concurrently. */
 export class EtcdData {
   constructor(private readonly connection: EtcdConnection) {}
 
@@ -57,7 +57,7 @@ export class EtcdData {
     }
   }
 
-  /** Writes in batches, so a failure leaves some of the keys written. No key may come twice. */
+  /** Writes in batches, so a failure leaves some of the keys written. The keys must be unique. */
   async write(entries: AsyncIterable<KeyValue> | Iterable<KeyValue>): Promise<void> {
     const batch: object[] = [];
     let bytes = 0;
@@ -67,7 +67,7 @@ export class EtcdData {
     };
     for await (const { key, value } of entries) {
       const size = key.length + value.length;
-      if (batch.length === PUTS_A_BATCH || bytes + size > BYTES_A_BATCH) await flush();
+      if (batch.length === PUTS_PER_BATCH || bytes + size > BYTES_PER_BATCH) await flush();
       batch.push({ request_put: { key: base64(key), value: base64(value) } });
       bytes += size;
     }

@@ -1,11 +1,11 @@
 import { jsonLines } from '@ebbtide/sdk';
 import { range, type EtcdConnection } from './connection';
 
-/** What some writes did to the keys under a prefix, in bytes of keys and values. */
+/** The effect of some writes on the keys under a prefix, in bytes of keys and values. */
 export interface Growth {
-  /** Less than 0 if they shrank. */
+  /** The change in their total size. Negative if they shrank. */
   grown: number;
-  /** What etcd now keeps in addition, until it is compacted. */
+  /** The bytes that were added to etcd's history, which it keeps until the next compaction. */
   written: number;
 }
 
@@ -31,10 +31,10 @@ interface WatchAnswer {
   error?: { message?: string };
 }
 
-/** Without it, a member that is cut off from the others keeps a watch open, and silent. */
+/** Without this header, a partitioned etcd member keeps a watch open but sends no events. */
 const NEEDS_LEADER = { 'grpc-metadata-hasleader': 'true' };
 
-/** Follows and trims an etcd's revisions, as `root`. */
+/** Watches and compacts an etcd's revisions, as `root`. */
 export class EtcdHistory {
   constructor(private readonly connection: EtcdConnection) {}
 
@@ -43,19 +43,19 @@ export class EtcdHistory {
     return (await this.connection.call<{ header: { revision: string } }>('kv/range', body)).header.revision;
   }
 
-  /** Drops the versions that were replaced by then. It is fine if someone else has. */
+  /** Compacts the history up to `revision`. It is not an error if that has already been done. */
   async compact(revision: string): Promise<void> {
     const token = await this.connection.signIn();
     await this.connection.post('kv/compaction', { revision }, token, /has been compacted/);
   }
 
-  /** Tells `onStart` the revision after which it follows, and ends only by failing or with the signal. */
+  /** Watches a prefix until it fails or the signal aborts. `onStart` receives the revision after which events begin. */
   async *follow(
     prefix: string,
     signal: AbortSignal,
     onStart: (revision: string) => void,
   ): AsyncGenerator<Growth> {
-    // With each key's previous value, a sum needs no memory of the keys. Fragments bound one answer's size.
+    // `prev_kv` gives size changes without remembering each key, and `fragment` bounds the size of one response.
     const body = { create_request: { ...range(prefix), prev_kv: true, fragment: true } };
     const response = await this.connection.open(
       'watch',

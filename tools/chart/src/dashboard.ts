@@ -4,15 +4,15 @@ const rate = (name: string, by: string): string => `sum by (${by}) (rate(${name}
 
 const PANELS: [title: string, unit: string, query: string][] = [
   ['Clusters', 'short', 'max by (state) (ebbtide_clusters)'],
-  ['Live claims', 'short', 'max by (phase) (ebbtide_claims{phase=~"Pending|Running|Draining"})'],
+  ['Live NodeClaims', 'short', 'max by (phase) (ebbtide_claims{phase=~"Pending|Running|Draining"})'],
   ['Wake, 90th percentile', 's', quantile(0.9, 'ebbtide_wake_seconds')],
-  ['Claim to Ready, 90th percentile', 's', quantile(0.9, 'ebbtide_node_ready_seconds')],
-  ['Claims that ended', 'ops', rate('ebbtide_claims_ended_total', 'phase')],
+  ['NodeClaim to Ready, 90th percentile', 's', quantile(0.9, 'ebbtide_node_ready_seconds')],
+  ['NodeClaims that ended', 'ops', rate('ebbtide_claims_ended_total', 'phase')],
   ['Overdue releases', 'short', 'max(ebbtide_releases_overdue)'],
   ['Requests', 'reqps', rate('ebbtide_requests_total', 'surface, status')],
   ['Tunnels', 'short', 'sum by (pod) (ebbtide_tunnels)'],
   ['Commands that failed', 'ops', rate('ebbtide_commands_total{code!="ok"}', 'subject, code')],
-  ['Passes that failed', 'ops', rate('ebbtide_passes_total{outcome="failed"}', 'component, queue')],
+  ['Reconciles that failed', 'ops', rate('ebbtide_passes_total{outcome="failed"}', 'component, queue')],
   ['Dependencies', 'bool_on_off', 'min by (component, dependency) (ebbtide_dependency_up)'],
   ['Memory', 'bytes', 'max by (component) (ebbtide_resident_memory_bytes)'],
   ['Volumes', 'short', 'max by (state) (ebbtide_volumes)'],
@@ -21,7 +21,7 @@ const PANELS: [title: string, unit: string, query: string][] = [
   ['Free disk space above the reserve', 'percentunit', 'min by (disk) (ebbtide_disk_room_ratio)'],
 ];
 
-/** For Grafana. */
+/** The Grafana dashboard. */
 export function dashboard(): object {
   const datasource = { type: 'prometheus', uid: '${source}' };
   return {

@@ -47,7 +47,7 @@ function natsUser(name: ServiceName): object {
       // NATS reads an empty list as no limit.
       publish: { allow: sent.length > 0 ? sent : ['ebb.v1.nothing'] },
       subscribe: { allow: [...handled, `${inboxOf(name)}.>`] },
-      // Nest may send an answer and its end apart.
+      // Nest may send a reply and its end marker as two messages.
       allow_responses: { max: 2, expires: '1m' },
     },
   };

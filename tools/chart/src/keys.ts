@@ -1,8 +1,8 @@
 import { SERVICES } from '@ebbtide/sdk';
 
-// The Secrets that the keeper makes. Helm owns none of them, so no upgrade or uninstall touches them.
+// The Secrets that the keeper app creates. Helm owns none of them, so no upgrade or uninstall touches them.
 
-/** Each is trusted for one thing, so that no client's certificate lets it pose as a peer. */
+/** Each CA is trusted for one purpose, so that a client's certificate can't be used to pose as a peer. */
 export const AUTHORITIES = ['internal', 'public', 'etcd', 'etcd-peer', 'nats-route'] as const;
 export type Authority = (typeof AUTHORITIES)[number];
 
@@ -36,14 +36,14 @@ export function certificatesOf(namespace: string, publicHost: string): Certifica
     usage,
   });
   return [
-    // With no host name, NATS takes the subject for the user.
+    // These have no host names, so NATS uses the certificate's subject as the user name.
     ...SERVICES.map((name) => certificate(name, 'internal', 'client')),
     ...['nats', 'vault', 'archive'].map((name) =>
       certificate(name, 'internal', 'server', at(`ebbtide-${name}`)),
     ),
     certificate('public', 'public', 'server', publicHost),
     certificate('nats-route', 'nats-route', 'both', at('*.ebbtide-nats-peers')),
-    // Its JSON gateway calls it with its own certificate.
+    // Also a client certificate, since etcd's JSON gateway uses it to call etcd.
     certificate(
       'etcd',
       'etcd',

@@ -6,16 +6,16 @@ export const OCTET = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
 
 const duration = z.string().regex(new RegExp(DURATION_PATTERN));
 const positive = duration.regex(/[1-9]/);
-/** Any of minutes, hours or days, or at least 60 seconds. */
+/** Matches any number of minutes, hours or days, or at least 60 seconds. */
 const minuteOrMore = duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(d|h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
 const byteQuota = z.string().regex(/^([1-9]\d{0,5}[MG]i|[1-9]\d{0,2}Ti|1Pi)$/);
 const whole = (min: number, max: number): z.ZodType => z.int().min(min).max(max);
 
-/** The settings that the value `settings` passes on. The chart makes the others itself. */
+/** The settings that can be given in the Helm value `settings`. The chart computes the others itself. */
 const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   logLevel: z.enum(['debug', 'info', 'warn', 'error']),
   leaseDurationMs: z.string().regex(/^(([2-9]|[1-9]\d|[1-5]\d\d|600)s|([1-9]|10)m)$/),
-  // Those of the private ranges that the setting allows.
+  // Matches the private address ranges that this setting allows.
   advertiseAddress: z
     .string()
     .regex(
@@ -55,7 +55,7 @@ const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   lossGraceMs: positive,
 };
 
-/** By their variables' names, without the prefix. */
+/** The schema of the Helm value `settings`. Its keys are the environment variables' names without `EBBTIDE_`. */
 export function tunablesSchema(): z.ZodType {
   const fields = Object.entries(TUNABLES).map(
     ([name, schema]) =>

@@ -63,7 +63,7 @@ const shape = shapeSchema
   .strict();
 
 const values = fields({
-  // Helm gives it to every subchart.
+  // Helm passes `global` to every subchart.
   global: anything.optional(),
   publicHost: like(`${IPV4}|(${HOST}\\.)?[a-z]([-a-z0-9]*[a-z0-9])?`),
   image: fields({
@@ -176,7 +176,7 @@ const values = fields({
   trial: fields({ enabled: z.boolean(), guestEgress: z.boolean(), resources: resources.optional(), storage }),
 });
 
-/** `values.schema.json`. No key is open, so a misspelt value fails by its name. */
+/** Generates `values.schema.json`. Unknown keys are rejected, so that a misspelt value is reported by name. */
 export function valuesSchema(): object {
   return z.toJSONSchema(values, { target: 'draft-7', io: 'input' });
 }

@@ -7,11 +7,11 @@ import { stage } from './stage';
 export const MANIFEST_TYPE = 'application/vnd.oci.image.manifest.v1+json';
 
 export interface Image {
-  /** The last part of its repository. */
+  /** The last segment of the image's repository name. */
   name: string;
   tag: string;
   layers: Layer[];
-  /** As the OCI image specification names its fields. */
+  /** The field names are those of the OCI image specification. */
   config: {
     Entrypoint?: string[];
     Cmd?: string[];
@@ -28,7 +28,7 @@ export interface Document {
   text: string;
 }
 
-/** No time is in them, so the same layers give the same digest. */
+/** The image's config and manifest. They contain no timestamps, so the same layers give the same digest. */
 export function documentsOf({ layers, config: given }: Image): { config: Document; manifest: Document } {
   const config = documentOf('application/vnd.oci.image.config.v1+json', {
     architecture: process.arch === 'x64' ? 'amd64' : process.arch,

@@ -22,7 +22,7 @@ import { programs, type Contents } from './stage';
 export const IMAGE_NAMES = ['services', 'gateway', 'trial'] as const;
 export type ImageName = (typeof IMAGE_NAMES)[number];
 
-/** Those that the bidder and its guests need whole. Busybox stands in for the rest. */
+/** The bidder and its guests need the full versions of these programs. Busybox provides the rest. */
 const BIDDER_PROGRAMS = [
   'sh',
   'cp',
@@ -48,12 +48,12 @@ export interface BuildOptions {
   root: string;
   tag: string;
   names: readonly ImageName[];
-  /** Beside the newest, whose node bundle is always there. */
+  /** Whether to include node bundles for older Kubernetes versions. The newest version's is always included. */
   olderMinors: boolean;
   cache?: string;
 }
 
-/** They have no base image: each holds Node with its libraries, and bundled programs. */
+/** Builds the images. They have no base image: each holds Node with its libraries, and bundled programs. */
 export async function buildImages({
   root,
   tag,
@@ -121,7 +121,7 @@ export async function buildImages({
   return images;
 }
 
-/** Those that the gateway's image holds. */
+/** The node bundles that the gateway's image contains. */
 export async function nodeBundles(root: string, olderMinors: boolean): Promise<Bundle[]> {
   const stack = await ensureStackPrograms();
   return ensureBundles(

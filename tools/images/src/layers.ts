@@ -7,7 +7,7 @@ import { cached, FIXED_MODES, REPRODUCIBLE_TAR } from '@ebbtide/node-bundle';
 import { run } from '@ebbtide/processes';
 import { stage, type Contents } from './stage';
 
-/** Raise it when the same contents would give another layer. */
+/** Part of the cache key. Increase it when a code change makes the same contents produce a different layer. */
 const LAYOUT_VERSION = 1;
 const MEDIA_TYPE = 'application/vnd.oci.image.layer.v1.tar';
 
@@ -20,13 +20,13 @@ export interface Layer {
   file: string;
 }
 
-/** Owners, times, order and the builder's umask leave no trace in it. */
+/** Writes a reproducible tar file, which does not depend on owners, times, file order or the builder's umask. */
 export async function writeTar(root: string, file: string, ...more: string[]): Promise<void> {
   const flags = [...REPRODUCIBLE_TAR, '--format=gnu', FIXED_MODES, ...more];
   await run('tar', [...flags, '-C', root, '-cf', file, ...fs.readdirSync(root).sort()]);
 }
 
-/** From the cache folder, if it was built from the same files before. With a `mode`, every entry has that one. */
+/** Builds a layer, or reuses a cached one with the same files. If `mode` is given, every entry gets that mode. */
 export async function ensureLayer(
   cacheDir: string,
   contents: Contents,

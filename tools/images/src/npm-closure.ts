@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import type { Contents } from './stage';
 
-/** Types, sources and what a compiler left behind. A licence stays. */
+/** Files that are left out: documentation, types, sources and compiler output. Licence files are kept. */
 const UNUSED =
   /(?<!licen[cs]e)\.(md|map|[cm]?ts|tsx|tsbuildinfo)$|^better-sqlite3\/(deps|src|build\/(?!Release\/better_sqlite3\.node$))/i;
 
@@ -17,7 +17,7 @@ export function npmClosure(root: string, names: string[], prefix: string): Conte
   const folders = new Set<string>();
   const add = (name: string, from: string): void => {
     const folder = join(from, 'node_modules', name);
-    // One that is absent is optional, or for another platform.
+    // A dependency that is not installed is optional, or for another platform.
     if (!fs.existsSync(folder)) return from === root ? undefined : add(name, dirname(from));
     if (folders.has(folder) || name.startsWith('@types/') || name === 'typescript') return;
     folders.add(folder);

@@ -19,7 +19,7 @@ export async function push(access: RegistryAccess, image: Image): Promise<string
   return manifest.digest;
 }
 
-/** One repository, by the OCI distribution protocol. */
+/** A client for one repository, which uses the OCI distribution protocol. */
 class Repository {
   private readonly base: URL;
   private readonly name: string;

@@ -27,7 +27,7 @@ export async function programs(paths: Record<string, string>): Promise<Contents>
       throw error;
     });
     if (listing.includes('not found')) throw new Error(`${from} lacks a library:\n${listing}`);
-    // So says `ldd` also of a program that loads no library, and still needs the loader.
+    // `ldd` also prints this for a program that loads no library but still needs the dynamic loader.
     const loaded = listing.includes('statically linked') ? await run('ldd', ['/bin/sh']) : listing;
     const libraries = [...(loaded.match(/\/\S+(?= \(0x)/g) ?? [])];
     const libc = libraries.find((library) => basename(library) === 'libc.so.6');

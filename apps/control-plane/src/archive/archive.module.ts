@@ -3,7 +3,7 @@ import { Module } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
 import { AuditController } from './audit.controller';
 
-/** Where stored backups and audit logs are kept: on this host, or by the archive app. */
+/** Provides the storage for backups and audit logs: a folder on this host, or the archive app. */
 @Module({
   controllers: [AuditController],
   providers: [

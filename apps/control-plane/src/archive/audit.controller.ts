@@ -16,17 +16,17 @@ export class AuditController {
     return this.archive.auditLog(checkedClusterId(id), Number(lines));
   }
 
-  /** Stores the events of an API server that has no lasting disk. The API server sends a refused batch again. */
+  /** Stores audit events from an API server that has no persistent disk. It retries a batch that fails. */
   @Post()
   @HttpCode(200)
   async append(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
-    // The log of a deleted cluster is about to be erased, or has been.
+    // A deleted cluster's audit log is being erased, so its events are dropped.
     if (this.hosting.cluster(id)) await this.archive.appendAudit(id, raw);
     return {};
   }
 }
 
-/** The id becomes part of a path on the archive's disk. */
+/** Validates the id, because it becomes part of a path on the archive's disk. */
 function checkedClusterId(id: string): string {
   if (ID_PATTERN.test(id)) return id;
   throw new EbbtideError('invalid', 'The path does not hold the id of a cluster.');

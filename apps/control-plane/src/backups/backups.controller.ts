@@ -21,7 +21,7 @@ import { StoredBackups } from './stored-backups';
 import { PROGRESS_MS, TransferQueue } from './transfer-queue';
 import { VolumeRestores } from './volume-restores';
 
-/** The gateway has checked that the caller is this account. */
+/** Serves backups and restores. The gateway has already authenticated the caller as the account in the path. */
 @Controller('v1/accounts/:account/clusters/:name')
 export class BackupsController {
   private readonly transfers = new TransferQueue();
@@ -51,7 +51,7 @@ export class BackupsController {
     return this.transfers.run(account, `the backup of cluster ${name}`, reply.raw, async (signal) => {
       const cluster = await this.clusters.get(account, name);
       const { id } = cluster.spec;
-      // Whatever can fail before the volumes' blocks does so now, when the answer can still give the cause.
+      // Read everything but the volumes' blocks before the response starts, so that a failure can still be reported.
       await using snapshot = stored ? undefined : await this.snapshots.of(cluster, signal);
       if (stored)
         for await (const entry of untilAborted(
@@ -67,7 +67,7 @@ export class BackupsController {
         const response = reply.hijack().raw.writeHead(200, { 'content-type': 'application/octet-stream' });
         response.setTimeout(STALL_LIMIT_MS, () => response.destroy()).write(first.value);
         await pipeline(file, response, { signal }).catch((error: unknown) =>
-          this.log.warn({ cluster: id, error: messageOf(error) }, 'A backup was not sent whole'),
+          this.log.warn({ cluster: id, error: messageOf(error) }, 'A backup download was interrupted'),
         );
       } finally {
         await file.return(undefined);
@@ -82,7 +82,7 @@ export class BackupsController {
     @Req() { raw }: FastifyRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Cluster> {
-    // The connection must outlive a refusal, to carry it.
+    // Keep the connection open if the restore fails, so that the error can be sent to the client.
     const upload = unlessStalled(raw.iterator({ destroyOnReturn: false }));
     try {
       return await this.transfers.run(account, `the restore of cluster ${name}`, reply.raw, (signal) =>
@@ -103,16 +103,16 @@ export class BackupsController {
     @Body(validated(RestoreVolumeRequest)) request: RestoreVolumeRequest,
     @Res({ passthrough: true }) { raw }: FastifyReply,
   ): Promise<RestoredVolume> {
-    let toldAt = this.clock.now();
+    let reportedAt = this.clock.now();
     const onProgress = (): void => {
-      if (this.clock.now() - toldAt < PROGRESS_MS) return;
-      toldAt = this.clock.now();
+      if (this.clock.now() - reportedAt < PROGRESS_MS) return;
+      reportedAt = this.clock.now();
       raw.writeProcessing();
     };
     return this.transfers.run(account, `the restore of a volume of cluster ${name}`, raw, async (signal) => {
       const cluster = await this.clusters.get(account, name);
       this.clusters.requireWritable();
-      return this.volumeRestores.putBack(cluster, request, onProgress, signal);
+      return this.volumeRestores.restoreFromStoredBackup(cluster, request, onProgress, signal);
     });
   }
 }

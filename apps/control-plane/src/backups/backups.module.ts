@@ -7,14 +7,14 @@ import { Restores } from './restores';
 import { BackupSchedule } from './schedule';
 import { Snapshots } from './snapshots';
 import { StoredBackups } from './stored-backups';
-import { UnfinishedRestores } from './unfinished-restores';
+import { RestoreReconciler } from './restore.reconciler';
 import { VolumeRestores } from './volume-restores';
 
 /** Backups on request and on a schedule, and restores. */
 @Module({
   imports: [ArchiveModule, EtcdModule, VolumesModule],
   controllers: [BackupsController],
-  providers: [BackupSchedule, Restores, Snapshots, StoredBackups, UnfinishedRestores, VolumeRestores],
+  providers: [BackupSchedule, Restores, Snapshots, StoredBackups, RestoreReconciler, VolumeRestores],
   exports: [StoredBackups],
 })
 export class BackupsModule {}

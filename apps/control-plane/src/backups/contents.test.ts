@@ -29,7 +29,7 @@ function pod(nodeName: string, phase: string) {
   ]);
 }
 
-it('gives back the manifest', async () => {
+it('returns the manifest', async () => {
   expect(await inspectCluster(packCluster(manifest, []), 100)).toMatchObject(manifest);
 });
 

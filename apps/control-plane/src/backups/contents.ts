@@ -1,5 +1,5 @@
-// A cluster's archive: one entry of the section `cluster`, its keys in order in the section `data`, its secrets,
-// and its volumes.
+// A cluster's backup holds, in this order: a manifest in the section `cluster`, its etcd keys (sorted) in the section
+// `data`, its vault secrets, and its volumes.
 import { createPublicKey } from 'node:crypto';
 import {
   CHUNKS_FOLDER,
@@ -23,24 +23,24 @@ import {
   type SecretWrite,
 } from '@ebbtide/sdk';
 import { isPortable } from './portable';
-import { resealed } from './resealing';
+import { reencrypted } from './reencryption';
 import { SECRET_SECTION, secretIn } from './vault-secrets';
 import { volumeIn, type BackedUpVolume } from './volume-entries';
 
 const MAX_MANIFEST_BYTES = 65_536;
-/** What etcd takes in one request, less room for the prefix. */
+/** etcd's limit for one request, minus room for the cluster's key prefix. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 64;
 
-/** What even the shortest key costs etcd, in its file and its memory. */
-export const LEAST_OBJECT_BYTES = 256;
+/** The least that an object counts against the size limit, since even a tiny key costs etcd disk and memory. */
+export const MIN_OBJECT_BYTES = 256;
 
 export const MAX_TOKEN_VERIFIERS = 8;
 
-/** None is a secret key of any control plane. */
-class CarriedKeys {
-  /** Made for this archive, whose Secrets are sealed under it. */
+/** The keys that a backup contains. None of them is a private key of a control plane. */
+class BackupKeys {
+  /** A key that is generated for this backup, and that encrypts the Secrets in it. */
   @IsLike(/^[A-Za-z0-9+/]{43}=$/, '32 bytes in base64') secretboxKey!: string;
-  /** They check the tokens in its Secrets of the type `service-account-token`. */
+  /** The public keys that verify the tokens in the backup's `service-account-token` Secrets. */
   @Is(
     `a list of at most ${MAX_TOKEN_VERIFIERS} P-256 public keys`,
     (value) => Array.isArray(value) && value.length <= MAX_TOKEN_VERIFIERS && value.every(isVerifier),
@@ -51,10 +51,10 @@ class CarriedKeys {
 export class Manifest {
   /** A request to create the cluster, without its name. */
   @Is('an object', (value) => typeof value === 'object' && value !== null) settings!: object;
-  @IsNested(CarriedKeys) keys!: CarriedKeys;
+  @IsNested(BackupKeys) keys!: BackupKeys;
 }
 
-/** The keys are given in order, and without the cluster's prefix. */
+/** `data` must be sorted by key, and its keys must not include the cluster's etcd prefix. */
 export function packCluster(
   manifest: Manifest,
   data: AsyncIterable<KeyValue> | Iterable<KeyValue>,
@@ -68,7 +68,7 @@ export function packCluster(
   return pack('cluster', entries());
 }
 
-/** Reads an archive that anyone may have made, without its volumes' blocks, to its end, and throws unless all of it can be restored. */
+/** Validates an untrusted backup, from which the volumes' blocks were removed. Throws unless all of it can be restored. */
 export async function inspectCluster(
   packed: Bytes,
   maxBytes: number,
@@ -106,14 +106,14 @@ export async function inspectCluster(
     if (name.compare(previous) <= 0) throw damaged('its keys are not in order');
     if (name.length + value.length > MAX_OBJECT_BYTES) throw damaged('an object is larger than etcd allows');
     previous = name;
-    bytes += Math.max(LEAST_OBJECT_BYTES, name.length + value.length);
+    bytes += Math.max(MIN_OBJECT_BYTES, name.length + value.length);
     if (bytes > maxBytes) throw tooLarge(maxBytes);
   }
   if (!manifest) throw damaged('it describes no cluster');
   return { ...manifest, bytes, volumes };
 }
 
-/** The keys of an archive that `inspectCluster` has passed. */
+/** The etcd keys and values to write for a backup that `inspectCluster` has accepted. */
 export async function* dataOf(
   packed: Bytes,
   prefix: string,
@@ -122,7 +122,7 @@ export async function* dataOf(
   const start = Buffer.from(`${prefix}/`);
   for await (const { section, name, value } of unpack('cluster', packed)) {
     if (section === 'data' && isPortable({ key: name, value }))
-      yield { key: Buffer.concat([start, name]), value: resealed(value, secretbox.from, secretbox.to) };
+      yield { key: Buffer.concat([start, name]), value: reencrypted(value, secretbox.from, secretbox.to) };
   }
 }
 
@@ -143,14 +143,14 @@ function parseManifest(text: Buffer): Manifest {
   try {
     return parsePayload(Manifest, JSON.parse(text.toString()));
   } catch (error) {
-    // The JSON parser's message quotes the text, which holds keys.
+    // The JSON parser's message is not shown, because it would quote the manifest, which holds keys.
     throw damaged(
       error instanceof EbbtideError ? error.message.slice(0, -1) : "the cluster's description is not JSON",
     );
   }
 }
 
-/** It goes into the API server's file as it is, so it must be one key and nothing else. */
+/** The value is copied into the API server's key file, so it must be exactly one PEM public key. */
 function isVerifier(value: unknown): boolean {
   try {
     const key = createPublicKey(String(value));

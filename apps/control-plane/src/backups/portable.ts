@@ -1,8 +1,7 @@
-import type { KeyValue } from '@ebbtide/etcd';
+import { fieldAt, type KeyValue } from '@ebbtide/etcd';
 import { VAULT_CLIENT_SECRET } from '@ebbtide/sdk';
-import { fieldAt } from '../etcd/protobuf';
 
-/** The starts of keys that describe one cluster's nodes, control plane or CA, and not what its tenant made. */
+/** Prefixes of the etcd keys that a backup omits, because they describe the cluster's nodes, control plane or CA. */
 const LOCAL = [
   'ebbtide/',
   'minions/',
@@ -15,11 +14,11 @@ const LOCAL = [
   'masterleases/',
   'peerserverleases/',
   'events/',
-  // An API server adds its CAs to those that it finds here, so the copy would go on trusting the original's.
+  // An API server adds its CAs to those in this ConfigMap, so a restored cluster would trust the original's CAs.
   'configmaps/kube-system/extension-apiserver-authentication',
 ];
 
-/** A stored object is these bytes and then an envelope, whose second field is the object. */
+/** In etcd, an object is a four-byte magic number and then a protobuf envelope, whose second field is the object. */
 const MAGIC_BYTES = 4;
 const NODE_NAME = [2, 2, 10];
 const PHASE = [2, 3, 1];
@@ -27,12 +26,12 @@ const PHASE = [2, 3, 1];
 /** Whether a key, given without its cluster's prefix, belongs in a copy of the cluster. */
 export function isPortable({ key, value }: KeyValue): boolean {
   const path = key.toString('latin1');
-  // It opens the original's mount in the vault.
+  // This Secret gives access to the original cluster's mount in the vault.
   if (path.startsWith('secrets/') && path.endsWith(`/${VAULT_CLIENT_SECRET}`)) return false;
   return path.startsWith('pods/') ? !runsOnNode(value) : !LOCAL.some((start) => path.startsWith(start));
 }
 
-/** Such a pod would wait for a node that never comes. Without it, its controller makes a new one at once. */
+/** A restored pod that is bound to a node would wait for that node for ever. If omitted, its controller replaces it. */
 function runsOnNode(pod: Buffer): boolean {
   const text = (path: number[]): string => fieldAt(pod.subarray(MAGIC_BYTES), ...path)?.toString() ?? '';
   return text(NODE_NAME) !== '' && !['Succeeded', 'Failed'].includes(text(PHASE));

@@ -16,31 +16,31 @@ import {
   type Cluster,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { prefixOf, Store } from '../etcd/store';
+import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { ControlPlaneSettings } from '../settings';
 import { storageRoom } from '../storage/account-quota';
 import { allowanceOf } from '../storage/restriction';
 import { whyOverQuota } from '../volumes/admission';
-import { dataOf, inspectCluster, LEAST_OBJECT_BYTES, secretsOf, tooLarge } from './contents';
+import { dataOf, inspectCluster, MIN_OBJECT_BYTES, secretsOf, tooLarge } from './contents';
 import { untilAborted } from './stalls';
-import { UnfinishedRestores } from './unfinished-restores';
+import { RestoreReconciler } from './restore.reconciler';
 import { ArchiveCursor } from './volume-entries';
 import { VolumeRestores } from './volume-restores';
 
-/** How much longer than its secrets an archive has them, as JSON and base64. */
+/** The factor by which JSON and base64 encoding can enlarge vault secrets in a backup. */
 const SECRETS_OVERHEAD = 2;
-/** For the cluster's description and those of its volumes. */
+/** Room for the backup's manifest and the descriptions of its volumes. */
 const DESCRIPTIONS_BYTES = 2 ** 20;
 
-/** Makes new clusters from uploaded backups. */
+/** Creates new clusters from uploaded backups. */
 @Injectable()
 export class Restores {
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly clusters: OwnedClusters,
-    private readonly store: Store,
-    private readonly unfinished: UnfinishedRestores,
+    private readonly etcd: SharedEtcd,
+    private readonly reconciler: RestoreReconciler,
     private readonly accounts: WatchedAccounts,
     private readonly volumes: WatchedVolumes,
     private readonly volumeRestores: VolumeRestores,
@@ -48,8 +48,8 @@ export class Restores {
   ) {}
 
   /**
-   * Nothing changes before all but the volumes' blocks has been checked. Those go straight to their servers, and
-   * if one is refused, the upload ends early or the client leaves, the cluster is removed before it has started.
+   * Validates everything but the volumes' blocks before it creates the cluster. Blocks stream straight to the volume
+   * servers. If one is invalid, the upload ends early or the client disconnects, the cluster is deleted unstarted.
    */
   async restore(account: string, name: string, upload: Bytes, signal: AbortSignal): Promise<Cluster> {
     const archive = new ArchiveCursor(unpack('cluster', upload));
@@ -68,7 +68,7 @@ export class Restores {
   ): Promise<Cluster> {
     const { api } = this.hosting;
     const { stateDir, storeLimit, diskReserve } = this.settings;
-    // A cluster that had passed its limit can be restored, and is then over it again.
+    // A backup of a cluster that was over its storage limit can be restored. The new cluster is over the limit too.
     const maxBytes = storeLimit + allowanceOf(storeLimit);
     if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
       throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
@@ -79,7 +79,7 @@ export class Restores {
     if (bytes > room)
       throw new EbbtideError(
         'forbidden',
-        `${note ?? 'The storage quota is too small.'} It leaves ${room} bytes, and the backup holds ${bytes}.`,
+        `${note ?? 'The storage quota is too small.'} Only ${room} bytes of it are free, and the backup holds ${bytes}.`,
       );
     const volumeBytes = volumes.reduce((sum, { size }) => sum + size, 0);
     const overQuota =
@@ -90,14 +90,14 @@ export class Restores {
     signal.throwIfAborted();
     const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
     const { id } = cluster.spec;
-    await this.unfinished.complete(cluster, async () => {
-      // It counts against the quota from now on, even if it never starts.
+    await this.reconciler.complete(cluster, async () => {
+      // Record the size now, so that the cluster counts against the account's quota even if it never starts.
       await applyStatus(this.hosting, cluster, 'gateway-storage', { storage: { bytes, limit: storeLimit } });
       const own = { ...(await generateClusterKeys(id)), formerTokenVerifiers: keys.tokenVerifiers.join('') };
       await keysSecret(refOf(cluster)).write(api, own);
       const secretbox = { from: keys.secretboxKey, to: own.secretboxKey };
       await (
-        await this.store.data(cluster.spec)
+        await this.etcd.data(cluster.spec)
       ).write(untilAborted(dataOf(contentOf(file), prefixOf(id), secretbox), signal));
       for await (const secret of untilAborted(secretsOf(contentOf(file)), signal))
         await this.bus.send('ebb.v1.secrets.set', { cluster: refOf(cluster), secret });
@@ -119,7 +119,7 @@ function requestOf(name: string, settings: object): CreateClusterRequest {
 async function* capped(entries: AsyncIterable<Entry>, maxBytes: number): AsyncGenerator<Entry> {
   let left = maxBytes + SECRET_LIMITS.paths * SECRET_LIMITS.bytes * SECRETS_OVERHEAD + DESCRIPTIONS_BYTES;
   for await (const entry of entries) {
-    left -= Math.max(LEAST_OBJECT_BYTES, entry.section.length + entry.name.length + entry.value.length);
+    left -= Math.max(MIN_OBJECT_BYTES, entry.section.length + entry.name.length + entry.value.length);
     if (left < 0) throw tooLarge(maxBytes);
     yield entry;
   }

@@ -51,7 +51,7 @@ describe('a backup is due', () => {
   });
 });
 
-it("goes on after one cluster's failure, reports it, and leaves alone what it does not run", async () => {
+it("continues after one cluster's failure, reports it, and skips clusters that it does not manage", async () => {
   const clusters = ['broken', 'foreign', 'sound'].map((name) => cluster({ id: name }, {}, { name }));
   const [taken, reported]: [string[], string[]] = [[], []];
   const hosting = {
@@ -79,8 +79,8 @@ it("goes on after one cluster's failure, reports it, and leaves alone what it do
     { ofCluster: () => [] } as never,
     new Clock(),
   );
-  await schedule.pass();
-  await schedule.pass();
+  await schedule.backUpDueClusters();
+  await schedule.backUpDueClusters();
   expect([taken, reported]).toEqual([
     ['broken', 'sound'],
     ['broken False', 'sound True'],
@@ -113,26 +113,26 @@ describe('a backup with volumes that takes long', () => {
       { ofCluster: (id: string) => (id.endsWith('plain') ? [] : [{ status: { created: true } }]) } as never,
       new Clock(),
     );
-    const pass = async () => {
+    const backUpDueClusters = async () => {
       await jest.runAllTimersAsync();
-      void schedule.pass();
+      void schedule.backUpDueClusters();
       await jest.runAllTimersAsync();
       return taken.splice(0);
     };
-    return { pass, finish };
+    return { backUpDueClusters, finish };
   }
 
   it("holds back only its own account's other volumes, and is not begun twice", async () => {
-    const { pass, finish } = setUp('a1', 'a2', 'a-plain', 'b1');
-    expect([await pass(), await pass()]).toEqual([['a1', 'a-plain', 'b1'], []]);
+    const { backUpDueClusters, finish } = setUp('a1', 'a2', 'a-plain', 'b1');
+    expect([await backUpDueClusters(), await backUpDueClusters()]).toEqual([['a1', 'a-plain', 'b1'], []]);
     finish.get('a1')!('name');
-    expect(await pass()).toEqual(['a2']);
+    expect(await backUpDueClusters()).toEqual(['a2']);
   });
 
   it('is one of at most four, which hold back no cluster without volumes', async () => {
-    const { pass, finish } = setUp('a', 'b', 'c', 'd', 'e', 'f-plain');
-    expect(await pass()).toEqual(['a', 'b', 'c', 'd', 'f-plain']);
+    const { backUpDueClusters, finish } = setUp('a', 'b', 'c', 'd', 'e', 'f-plain');
+    expect(await backUpDueClusters()).toEqual(['a', 'b', 'c', 'd', 'f-plain']);
     finish.get('c')!('name');
-    expect(await pass()).toEqual(['e']);
+    expect(await backUpDueClusters()).toEqual(['e']);
   });
 });

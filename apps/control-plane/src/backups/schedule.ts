@@ -11,18 +11,18 @@ import { StoredBackups } from './stored-backups';
 
 const MANAGER = 'ebbtide-backups';
 const PAUSE_MS = 5_000;
-/** Such a backup can take hours. Each account has at most one of these under way. */
-const WITH_VOLUMES_AT_ONCE = 4;
+/** Limits concurrent backups of clusters with volumes, which can take hours. An account has at most one running. */
+const MAX_CONCURRENT_WITH_VOLUMES = 4;
 const DUE_CHECK_MS = 1_000;
 const RETRY_MS = { first: 30_000, cap: 1_800_000 };
 
-/** Takes the scheduled backups of all clusters, one at a time from each etcd. Those with volumes go beside them. */
+/** Takes scheduled backups, one at a time for each etcd. Backups with volumes run in the background, in parallel. */
 @Injectable()
 export class BackupSchedule implements OnLeading {
-  /** When each cluster's newest stored backup was taken, so that a pass reads no folder. */
+  /** By cluster id, the time of the newest stored backup. This cache saves listing the archive at every check. */
   private readonly newest = new Map<string, number | undefined>();
-  private readonly stores = new KeyedMutex();
-  /** The accounts of which a cluster with volumes is being backed up. */
+  private readonly etcdMutex = new KeyedMutex();
+  /** The accounts for which a backup with volumes is running. */
   private readonly busyAccounts = new Set<string>();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
 
@@ -39,16 +39,18 @@ export class BackupSchedule implements OnLeading {
     this.hosting.clusters.onChange(({ spec }, { deleted }) => {
       if (deleted) for (const map of [this.newest, this.failures]) map.delete(spec.id);
     });
-    setInterval(() => this.hosting.leadership.holds && void this.pass(), PAUSE_MS).unref();
+    setInterval(() => this.hosting.leadership.holds && void this.backUpDueClusters(), PAUSE_MS).unref();
   }
 
-  async pass(): Promise<void> {
-    const byStore = Map.groupBy(this.hosting.clusters.list(), ({ spec }) => spec.store);
-    const free = [...byStore].filter(([store]) => !this.stores.isBusy(store));
-    await Promise.all(free.map(([store, clusters]) => this.stores.run(store, () => this.passOver(clusters))));
+  async backUpDueClusters(): Promise<void> {
+    const byEtcd = Map.groupBy(this.hosting.clusters.list(), ({ spec }) => spec.store);
+    const free = [...byEtcd].filter(([store]) => !this.etcdMutex.isBusy(store));
+    await Promise.all(
+      free.map(([store, clusters]) => this.etcdMutex.run(store, () => this.backUpInOrder(clusters))),
+    );
   }
 
-  private async passOver(clusters: Cluster[]): Promise<void> {
+  private async backUpInOrder(clusters: Cluster[]): Promise<void> {
     for (const { spec } of clusters) {
       const cluster = this.hosting.cluster(spec.id);
       const everyMs = cluster && intervalOf(cluster, this.settings.backupEveryMs);
@@ -57,9 +59,9 @@ export class BackupSchedule implements OnLeading {
       const attempt = (): Promise<void> =>
         this.backUpIfDue(cluster, everyMs).catch((error: unknown) => this.fail(cluster, error));
       if (!this.volumes.ofCluster(spec.id).some(({ status }) => status.created)) await attempt();
-      else if (!this.busyAccounts.has(spec.account) && this.busyAccounts.size < WITH_VOLUMES_AT_ONCE) {
+      else if (!this.busyAccounts.has(spec.account) && this.busyAccounts.size < MAX_CONCURRENT_WITH_VOLUMES) {
         this.busyAccounts.add(spec.account);
-        // One that is not due is over at once, and so takes no other's place.
+        // Wait briefly, so that a cluster that is not due frees its slot before the next cluster is considered.
         await within(
           DUE_CHECK_MS,
           attempt().finally(() => this.busyAccounts.delete(spec.account)),
@@ -91,10 +93,10 @@ export class BackupSchedule implements OnLeading {
       count,
       retryAt: this.clock.now() + backoffMs(count, RETRY_MS.first, RETRY_MS.cap),
     });
-    this.log.warn({ cluster: id, error: messageOf(error) }, 'A scheduled backup failed and will be repeated');
+    this.log.warn({ cluster: id, error: messageOf(error) }, 'A scheduled backup failed and will be retried');
     const cause =
       error instanceof EbbtideError ? error.message : "The control-plane service's log has the cause.";
-    const message = `The scheduled backup failed, and is tried again. ${cause}`;
+    const message = `The scheduled backup failed, and will be retried. ${cause}`;
     await this.report(cluster, { status: 'False', reason: 'BackupFailed', message });
   }
 

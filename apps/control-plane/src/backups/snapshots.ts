@@ -6,25 +6,25 @@ import { keysFingerprint, keysSecret, tokenVerifiersOf } from '@ebbtide/keys';
 import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
 import { ClusterSnapshots, describeVolume, type VolumeSnapshot } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
-import { prefixOf, Store } from '../etcd/store';
+import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { ControlPlaneSettings } from '../settings';
 import { VolumeServers } from '../volumes/volume-servers';
 import { MAX_TOKEN_VERIFIERS, packCluster } from './contents';
 import { isPortable } from './portable';
-import { newSecretboxKey, resealed } from './resealing';
+import { newSecretboxKey, reencrypted } from './reencryption';
 import { untilAborted } from './stalls';
 import { readSecrets } from './vault-secrets';
 import { volumeEntry } from './volume-entries';
 
-/** A cluster as it was at one instant. Its volumes' servers run until this is disposed of. */
+/** A cluster's data at one instant. Its volume servers keep running until this is disposed of. */
 export interface ClusterSnapshot extends AsyncDisposable {
-  /** Its archive up to the volumes' blocks. It has been read already, so a slow reader holds no etcd revision. */
+  /** The backup's entries before the volume blocks. They come from a temporary file, so a slow reader can't stall etcd. */
   head(): AsyncIterable<Entry>;
   /** Oldest first. */
   volumes: VolumeSnapshot[];
 }
 
-/** The entries of a backup that stands alone. */
+/** The entries of a self-contained backup, which includes its volumes' blocks. */
 export async function* entriesOf(snapshot: ClusterSnapshot): AsyncGenerator<Entry> {
   yield* snapshot.head();
   for (const { volume, image } of snapshot.volumes)
@@ -32,14 +32,14 @@ export async function* entriesOf(snapshot: ClusterSnapshot): AsyncGenerator<Entr
       yield blockEntry(volume.spec.handle, index, data);
 }
 
-/** Reads a cluster straight from etcd, the vault and its volumes' servers, so that it need not run. */
+/** Reads a cluster directly from etcd, the vault and its volume servers, so its control plane need not be running. */
 @Injectable()
 export class Snapshots {
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly servers: VolumeServers,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
     private readonly bus: Bus,
   ) {}
 
@@ -49,9 +49,9 @@ export class Snapshots {
     if (spec.restoring) throw refusal(cluster, 'is being restored');
     const keys = await keysSecret(refOf(cluster)).read(this.hosting.api);
     if (!keys) throw refusal(cluster, 'has no keys: it has never started, or they are lost');
-    // Its Secrets could never be read from such a backup.
-    if (!(await this.store.belongsTo(spec, keysFingerprint(keys))))
-      throw refusal(cluster, 'has other keys than its data was stored under');
+    // With the wrong encryption key, the Secrets in the backup could never be decrypted.
+    if (!(await this.etcd.belongsTo(spec, keysFingerprint(keys))))
+      throw refusal(cluster, 'has keys that do not match its stored data');
     const secretboxKey = newSecretboxKey();
     const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
     // Once the newer API server has started, it may have written what the older can't read.
@@ -61,7 +61,7 @@ export class Snapshots {
     const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
 
     await using held = new AsyncDisposableStack();
-    // Such a backup must never take the place of one that has the data.
+    // Fail if a volume's data is missing, so that an incomplete backup never displaces a complete one.
     const images = new ClusterSnapshots(
       this.hosting.api,
       await this.servers.clients.context(),
@@ -73,7 +73,7 @@ export class Snapshots {
     let revision: string | undefined;
     const volumes = await held
       .use(images)
-      .take(async () => (revision = await (await this.store.history(spec)).revision()), signal);
+      .take(async () => (revision = await (await this.etcd.history(spec)).revision()), signal);
     volumes.sort((a, b) => createdAt(a) - createdAt(b));
     const data = this.read(cluster, revision, { from: keys.secretboxKey, to: secretboxKey });
     const packed = packCluster(manifest, data, readSecrets(this.bus, cluster), volumes.map(volumeEntry));
@@ -96,13 +96,13 @@ export class Snapshots {
   ): AsyncGenerator<KeyValue> {
     const prefix = prefixOf(cluster.spec.id);
     let isEmpty = true;
-    for await (const { key, value, leased } of (await this.store.data(cluster.spec)).read(prefix, revision)) {
+    for await (const { key, value, leased } of (await this.etcd.data(cluster.spec)).read(prefix, revision)) {
       const pair = { key: key.subarray(prefix.length + 1), value };
       if (leased || !isPortable(pair)) continue;
       isEmpty = false;
-      yield { ...pair, value: resealed(value, secretbox.from, secretbox.to) };
+      yield { ...pair, value: reencrypted(value, secretbox.from, secretbox.to) };
     }
-    // An empty backup must never take the place of a good one.
+    // Fail, so that an empty backup never displaces a good one.
     if (isEmpty) throw refusal(cluster, 'has no data');
   }
 }

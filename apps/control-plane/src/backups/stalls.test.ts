@@ -33,6 +33,6 @@ it("does not count the reader's own time", async () => {
 it.each([[[Infinity]], [[1, Infinity]], [[1, STALL_LIMIT_MS + 1]]])(
   'cuts one with the gaps %s',
   async (gaps) => {
-    expect(await upload(gaps)).toBe('The upload stalled: nothing came for 300s.');
+    expect(await upload(gaps)).toBe('The upload stalled: no data arrived for 300s.');
   },
 );

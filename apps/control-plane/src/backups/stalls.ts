@@ -2,27 +2,27 @@ import type { Bytes } from '@ebbtide/backup';
 import { within } from '@ebbtide/concurrency';
 import { EbbtideError } from '@ebbtide/sdk';
 
-/** A transfer may take any time, and is given up only when nothing has moved for this long. */
+/** A transfer has no deadline. It is cancelled only when no data has moved for this long. */
 export const STALL_LIMIT_MS = 300_000;
 
-/** Counts only the time in which the next piece is waited for, and none that the reader spends itself. */
+/** Throws if the upload sends nothing for `limitMs`. Time that the consumer spends between reads does not count. */
 export async function* unlessStalled(upload: Bytes, limitMs = STALL_LIMIT_MS): AsyncGenerator<Uint8Array> {
   const pieces = upload[Symbol.asyncIterator]();
   try {
     for (;;) {
       const next = await within(limitMs, pieces.next());
       if (!next)
-        throw new EbbtideError('invalid', `The upload stalled: nothing came for ${limitMs / 1_000}s.`);
+        throw new EbbtideError('invalid', `The upload stalled: no data arrived for ${limitMs / 1_000}s.`);
       if (next.done) return;
       yield next.value;
     }
   } finally {
-    // It would wait for the piece that never comes.
+    // Not awaited: `return` would wait for the pending read, which never completes.
     pieces.return?.().catch(() => undefined);
   }
 }
 
-/** Throws the signal's reason in place of the next item. */
+/** Passes items through, and throws the signal's reason once the signal is aborted. */
 export async function* untilAborted<T>(items: AsyncIterable<T>, signal?: AbortSignal): AsyncGenerator<T> {
   for await (const item of items) {
     signal?.throwIfAborted();

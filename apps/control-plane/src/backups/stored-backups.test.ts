@@ -49,7 +49,7 @@ function setUp() {
   return { archive, added, take, read };
 }
 
-it('adds only the chunks that changed, and each backup gives back its own blocks', async () => {
+it('adds only the chunks that changed, and each backup returns its own blocks', async () => {
   const { added, take, read } = setUp();
   const first = await take('abca');
   expect(added).toHaveBeenCalledTimes(3);
@@ -65,7 +65,7 @@ it('leaves no chunk of a backup that failed', async () => {
   expect([(await archive.chunks(ID)).length, await read(good)]).toEqual([2, 'ab']);
 });
 
-it('stores no backup whose chunks another gateway swept', async () => {
+it('stores no backup whose chunks another replica swept', async () => {
   const { archive, take } = setUp();
   const addChunkList = archive.addChunkList.bind(archive);
   jest

@@ -27,10 +27,10 @@ import { Snapshots, type ClusterSnapshot } from './snapshots';
 /** The interval that retention assumes for a cluster with no schedule. */
 const DAY_MS = 86_400_000;
 
-/** The backups that the installation keeps, under a key of its own. */
+/** The backups that the installation keeps in its archive, encrypted with the installation's backup key. */
 @Injectable()
 export class StoredBackups {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly settings: ControlPlaneSettings,
@@ -41,11 +41,11 @@ export class StoredBackups {
     private readonly clock: Clock,
   ) {}
 
-  /** Returns the backup's name, once it is on the disk. */
+  /** Takes a backup, and returns its name once it is on disk. */
   take(cluster: Cluster, reason: StoredBackup['reason']): Promise<string> {
     const { id } = cluster.spec;
-    return this.turns.run(id, async () => {
-      // Its backups may have been erased while this one waited.
+    return this.mutex.run(id, async () => {
+      // The cluster may have been deleted, and its backups erased, while this call waited for the mutex.
       const latest = this.hosting.cluster(id);
       if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
       const takenAt = new Date(this.clock.now());
@@ -53,7 +53,7 @@ export class StoredBackups {
       const keep = this.retentionOf(latest);
       const makeRoom = (): Promise<void> => this.archive.makeRoom(id, keep.windowMs).catch(() => undefined);
       await using snapshot = await this.snapshots.of(latest).catch(async (error: unknown) => {
-        // A snapshot is spooled on the gateway's disk, which need not be the archive's.
+        // A snapshot is written to this service's disk. Pruning the archive helps only if the archive's is full too.
         if (isNoRoom(error) && (await this.archive.space()).room < 0) await makeRoom();
         throw error;
       });
@@ -76,7 +76,7 @@ export class StoredBackups {
           hasChunks: references.length > 0,
         });
       } catch (error) {
-        // Its chunks may be what keeps the disk at its reserve.
+        // Delete the failed backup's chunks, which may be what has filled the disk.
         if (snapshot.volumes.length > 0) await this.archive.sweep(id).catch(() => undefined);
         if (isNoRoom(error)) await makeRoom();
         throw error;
@@ -84,9 +84,9 @@ export class StoredBackups {
     });
   }
 
-  /** With all else that the archive has of the cluster. */
+  /** Erases the cluster's stored backups and its audit log. */
   erase(clusterId: string): Promise<void> {
-    return this.turns.run(clusterId, () => this.archive.erase(clusterId));
+    return this.mutex.run(clusterId, () => this.archive.erase(clusterId));
   }
 
   /** Oldest first. */
@@ -100,7 +100,7 @@ export class StoredBackups {
     yield* withBlocks(stored, (id) => this.archive.readChunk(clusterId, id), only);
   }
 
-  /** Adds the chunks that the archive lacks, and returns the entries that name them all. */
+  /** Uploads the chunks that the archive lacks, and returns the backup entries that list all the volumes' chunks. */
   private async storeVolumes(
     clusterId: string,
     { volumes }: ClusterSnapshot,
@@ -129,7 +129,7 @@ export class StoredBackups {
     return entries;
   }
 
-  /** However many a tenant asks for, they get the room of the operator's number at their largest. */
+  /** A tenant can choose how many backups are kept. Their total size is capped at the default count × its storage limit. */
   private retentionOf(cluster: Cluster): Retention & { windowMs: number } {
     const { backupKeep, backupEveryMs, storeLimit } = this.settings;
     const quota = this.accounts.quotasOf(cluster.spec.account).volumes;

@@ -36,7 +36,7 @@ function send(path: string, headers = {}) {
   return { call, told: new Promise((resolve) => call.on('response', () => resolve(told))) };
 }
 
-it('ends a transfer whose client left, skips one that left in line, and tells who asks what they wait for', async () => {
+it('cancels or skips a transfer whose client disconnected, and tells a queued client what it waits for', async () => {
   const endless = send('/a/endless');
   await once(events, 'begun endless');
   const impatient = send('/a/impatient');

@@ -2,16 +2,16 @@ import type { ServerResponse } from 'node:http';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, WAITS_FOR_HEADER } from '@ebbtide/sdk';
 
-/** A client gives up on a gateway that is silent for minutes. */
+/** How often a waiting client is sent `102 Processing`, since clients time out on a silent connection. */
 export const PROGRESS_MS = 10_000;
 
-/** Each backup and restore has a file on our disk, so those of one account run one at a time. */
+/** Runs an account's backups and restores one at a time, because each needs a temporary file on this service's disk. */
 export class TransferQueue {
-  private readonly turns = new KeyedMutex();
-  /** By account, the description of the one that runs. */
+  private readonly mutex = new KeyedMutex();
+  /** By account, a description of the transfer that is running. */
   private readonly running = new Map<string, string>();
 
-  /** The signal aborts when the client leaves. Work whose client has left by its turn is never begun. */
+  /** The signal aborts when the client disconnects. If it disconnects while queued, `work` is never called. */
   run<T>(
     account: string,
     description: string,
@@ -23,10 +23,10 @@ export class TransferQueue {
     if (response.destroyed || response.req.socket.destroyed) abort();
     response.once('close', () => response.writableFinished || abort());
 
-    const tell = (): void => tellOfWait(response, this.running.get(account));
-    const timer = setInterval(tell, PROGRESS_MS);
-    tell();
-    return this.turns
+    const notify = (): void => sendWaitNotice(response, this.running.get(account));
+    const timer = setInterval(notify, PROGRESS_MS);
+    notify();
+    return this.mutex
       .run(account, async () => {
         clearInterval(timer);
         left.signal.throwIfAborted();
@@ -37,8 +37,8 @@ export class TransferQueue {
   }
 }
 
-/** Only a client that asks is told, since some take an interim answer for the final one. */
-function tellOfWait({ req, socket }: ServerResponse, other: string | undefined): void {
+/** Sends `102 Processing` only if the client asked for it, since some clients mistake it for the final response. */
+function sendWaitNotice({ req, socket }: ServerResponse, other: string | undefined): void {
   if (!other || !socket?.writable || !/\bprocessing\b/i.test(String(req.headers['prefer']))) return;
   // Node's own writeProcessing sends no headers.
   socket.write(`HTTP/1.1 102 Processing\r\n${WAITS_FOR_HEADER}: ${other}\r\n\r\n`);

@@ -10,11 +10,11 @@ import {
 } from '@ebbtide/sdk';
 import { damaged, type Entry } from '@ebbtide/backup';
 
-// In an archive, each secret is an entry whose name is its path, and whose value is its entries as JSON.
+// In a backup, each vault secret is one entry: its name is the secret's path, and its value the secret's data as JSON.
 
 export const SECRET_SECTION = 'secret';
 
-/** The newest version of each secret that is not deleted. If the vault can't be read, there is no backup. */
+/** Yields the newest version of each secret that is not deleted. If the vault can't be read, the backup fails. */
 export async function* readSecrets(bus: Bus, cluster: Cluster): AsyncGenerator<Entry> {
   if (!hasVault(cluster)) return;
   const ref = refOf(cluster);
@@ -41,9 +41,9 @@ export function secretIn({ name, value }: Entry): SecretWrite {
     checkSecretSize(secret.entries);
     return secret;
   } catch (error) {
-    // The JSON parser's message quotes the text.
+    // The JSON parser's message is not shown, because it would quote the secret.
     throw damaged(
-      `of a secret, ${error instanceof EbbtideError ? error.message.slice(0, -1) : 'the entries are not JSON'}`,
+      `a vault secret is not valid: ${error instanceof EbbtideError ? error.message.slice(0, -1) : 'the entries are not JSON'}`,
     );
   }
 }

@@ -75,7 +75,7 @@ describe('an archive', () => {
     ['a block past the end', [block(A, 16)], "past the volume's end"],
     ['a short block', [blockEntry(A, 0, data.subarray(1))], 'wrong size'],
     ['a long block', [blockEntry(A, 15, Buffer.alloc(BLOCK_BYTES + 1))], 'wrong size'],
-    ['a negative index', [block(A, -1)], 'no proper name'],
+    ['a negative index', [block(A, -1)], 'an invalid name'],
     ['a block of an unknown volume', [block('pvc-other', 0)], 'block of no volume'],
     ['volumes in another order', [block(B, 0), block(A, 0)], 'block of no volume'],
     ['keys after the blocks', [block(A, 0), entry('data', 'late')], 'only a newer Ebbtide'],

@@ -1,11 +1,11 @@
-// In an archive, each volume is an entry of the section `volume`, named by its handle. These come after all that is
-// not of volumes. Then come the blocks that hold data: volume by volume in the same order, with rising indexes.
+// In a backup, each volume is described by an entry of the section `volume`, named by the volume's handle. These follow
+// all other sections. Last come the data blocks, volume by volume in the same order, sorted by index.
 import { blockIn, damaged, unknownSection, VOLUME_SECTIONS, type Entry } from '@ebbtide/backup';
 import { DURABLE, NAME_PATTERN, VOLUME_HANDLE_PATTERN, type VolumeSpec } from '@ebbtide/sdk';
 import { BLOCK_BYTES, type Block, type VolumeSnapshot } from '@ebbtide/volumes';
 
 export interface BackedUpVolume extends Pick<VolumeSpec, 'handle' | 'size' | 'claim'> {
-  /** False for one that had never been used, and so has no blocks. */
+  /** False for a volume that had never been used, and so has no blocks. */
   hasImage: boolean;
 }
 
@@ -22,7 +22,7 @@ export function volumeEntry({ volume: { spec, status }, image }: VolumeSnapshot)
   };
 }
 
-/** Of an archive that anyone may have made. */
+/** Parses and validates a volume's description from an untrusted backup. */
 export function volumeIn({ name, value }: Entry): BackedUpVolume {
   const handle = name.toString();
   const { size = 0, claim, hasImage } = parsed(value);
@@ -42,7 +42,7 @@ export function volumeIn({ name, value }: Entry): BackedUpVolume {
   return { handle, size, claim: claim && { namespace: claim.namespace, name: claim.name }, hasImage };
 }
 
-/** Reads an archive once, as it comes: first all that precedes the blocks, and then each volume's blocks. */
+/** Reads a backup as a stream, in one pass: first the entries before the blocks, and then each volume's blocks. */
 export class ArchiveCursor {
   private readonly entries: AsyncIterator<Entry>;
   private next: IteratorResult<Entry> | undefined;
@@ -70,7 +70,7 @@ export class ArchiveCursor {
     }
   }
 
-  /** Throws unless the archive ends here, whole. */
+  /** Throws unless the backup is complete and has no further entries. */
   async end(): Promise<void> {
     const surplus = await this.takeIf(() => true);
     if (surplus)

@@ -13,15 +13,15 @@ import {
 } from '@ebbtide/sdk';
 import { BLOCK_BYTES, type Block } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
-import { prefixOf, Store } from '../etcd/store';
+import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { volumeReports } from '../volumes/reports';
-import { readClaims } from '../volumes/stored-claims';
+import { readPvcs } from '../volumes/stored-pvcs';
 import { VolumeServers } from '../volumes/volume-servers';
 import { untilAborted } from './stalls';
 import { StoredBackups } from './stored-backups';
 import { ArchiveCursor, volumeIn, type BackedUpVolume } from './volume-entries';
 
-/** Puts volumes' data back: into a cluster that is being restored, or into one volume from a stored backup. */
+/** Restores volumes' data: all volumes of a cluster that is being restored, or one volume from a stored backup. */
 @Injectable()
 export class VolumeRestores {
   constructor(
@@ -29,10 +29,10 @@ export class VolumeRestores {
     private readonly volumes: WatchedVolumes,
     private readonly servers: VolumeServers,
     private readonly stored: StoredBackups,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
   ) {}
 
-  /** Each keeps its handle, which means nothing outside its cluster, so no PersistentVolume needs rewriting. */
+  /** Volumes keep their handles, which are scoped to the cluster, so no PersistentVolume needs rewriting. */
   async createAll(
     cluster: Cluster,
     backedUp: BackedUpVolume[],
@@ -46,8 +46,11 @@ export class VolumeRestores {
     await archive.end();
   }
 
-  /** Every chunk is read once before anything changes. After that it runs to its end, since the old data may be gone. */
-  async putBack(
+  /**
+   * Verifies every chunk before it changes anything. Once it writes, it ignores `signal`, since the old data may be
+   * gone.
+   */
+  async restoreFromStoredBackup(
     cluster: Cluster,
     request: RestoreVolumeRequest,
     onProgress: () => void,
@@ -89,12 +92,12 @@ export class VolumeRestores {
   ): Promise<void> {
     await using transfer = await this.servers.transfer(volume);
     const { image } = await (await transfer.server(signal)).client.replaceImage(size, blocks, count);
-    // Until this is noted, a backup would take the volume for one that was never used.
+    // Until `created` is set, a backup would treat the volume as never used, and skip its data.
     const status = { created: true, usedBytes: image?.usedBytes, problem: null };
     await this.hosting.api.patch(Volumes, volume.metadata, { status }, 'status');
   }
 
-  /** No mount of the old data is ever served again, even on the node that had it last. */
+  /** Clears the attachments, so that no node that mounted the old data can reconnect, not even the last one. */
   private async forgetAttachments({ metadata }: Volume, request: RestoreVolumeRequest): Promise<void> {
     const latest = await this.hosting.api.get(Volumes, metadata);
     if (!latest) throw noVolume(request);
@@ -108,7 +111,7 @@ export class VolumeRestores {
 
   private async targetOf({ spec }: Cluster, request: RestoreVolumeRequest): Promise<Volume> {
     const volumes = this.volumes.ofCluster(spec.id);
-    const claims = await readClaims(await this.store.data(spec), prefixOf(spec.id));
+    const claims = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
     const handle = volumeReports(claims, volumes, () => undefined).find(
       ({ namespace, claim, state }) =>
         namespace === request.namespace && claim === request.claim && state === 'Bound',
@@ -119,7 +122,7 @@ export class VolumeRestores {
     return volume;
   }
 
-  /** The same volume, or else the newest that a claim of this name had. */
+  /** Finds the same volume in the backup, or else the newest volume that belonged to a PVC of this name. */
   private async sourceOf(
     { spec }: Cluster,
     { stored, namespace, claim }: RestoreVolumeRequest,

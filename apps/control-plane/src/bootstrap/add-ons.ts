@@ -9,7 +9,7 @@ import {
   type Manifest,
 } from '@ebbtide/tenant-objects';
 
-/** What Ebbtide itself needs in every tenant. */
+/** The objects that Ebbtide applies to every tenant cluster. */
 export function addOns(advertiseAddress: string): Manifest {
   return [
     // The controller manager makes it too, but a pod created before it does would be refused.
@@ -24,8 +24,8 @@ export function addOns(advertiseAddress: string): Manifest {
 }
 
 /**
- * cloud-controller attaches a volume to the node of its pods. With VolumeAttachments, the controller manager would
- * wait six minutes before it took a volume from a node that has died.
+ * `attachRequired` is false because cloud-controller attaches volumes itself. With VolumeAttachments, the controller
+ * manager would wait six minutes before it detached a volume from a node that has died.
  */
 function csiDriver(): Manifest[number] {
   return {
@@ -36,13 +36,13 @@ function csiDriver(): Manifest[number] {
   };
 }
 
-/** The `kubernetes` Service leads to the address that each guest serves on its own loopback interface. */
+/** Points the `kubernetes` Service at the address that each node forwards from its loopback interface to the API server. */
 function apiServerEndpoints(ip: string): Manifest {
   const ports = [{ name: 'https', port: NETWORK.apiPort, protocol: 'TCP' }];
   return fixedEndpoints({ namespace: 'default', name: 'kubernetes' }, ip, ports);
 }
 
-/** Pods ask their own node's CoreDNS. This is for programs that look for it by its usual name. */
+/** Pods use the CoreDNS on their own node. This Service exists for programs that look up `kube-dns` by name. */
 function dnsService(): Manifest {
   return headlessService({ namespace: 'kube-system', name: 'kube-dns' }, NETWORK.dnsAddress, [
     { name: 'dns', port: 53, protocol: 'UDP' },

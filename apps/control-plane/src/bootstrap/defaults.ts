@@ -5,18 +5,21 @@ import { METRICS_API_SERVICE } from '@ebbtide/tenant-objects';
 
 const ApiServices = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', plural: 'apiservices' };
 
-/** What a tenant may replace with its own. Each is made only where it is absent. */
-export async function offerDefaults(api: KubeClient): Promise<void> {
-  await allOf([offerStorageClasses(api), offerMetricsApi(api)]);
+/** Creates the default objects where they are absent. A tenant may replace them with its own. */
+export async function createDefaults(api: KubeClient): Promise<void> {
+  await allOf([createStorageClasses(api), createMetricsApi(api)]);
 }
 
-async function offerMetricsApi(api: KubeClient): Promise<void> {
+async function createMetricsApi(api: KubeClient): Promise<void> {
   if (!(await api.get(ApiServices, METRICS_API_SERVICE.metadata)))
     await create(api, ApiServices, METRICS_API_SERVICE);
 }
 
-/** Of several defaults the newest counts, so `durable` is no default beside one that the tenant chose. */
-async function offerStorageClasses(api: KubeClient): Promise<void> {
+/**
+ * Kubernetes uses the newest of several default classes, so `durable` is not marked default if the tenant chose
+ * another.
+ */
+async function createStorageClasses(api: KubeClient): Promise<void> {
   const { items } = await api.list(StorageClasses);
   const names = items.map(({ metadata }) => metadata?.name);
   const defaults = items.flatMap(({ metadata }) =>
@@ -36,7 +39,8 @@ async function offerStorageClasses(api: KubeClient): Promise<void> {
   );
   const name = isTaken ? `ebbtide-${DURABLE.storageClass}` : DURABLE.storageClass;
   if (names.includes(name)) return;
-  // A cluster that lacks our class has this default from us. The mark goes first, so that a failure is repeated.
+  // In a cluster without the durable class, it was we who made scratch the default. Unmark it before creating the
+  // durable class, so that a failure in between is retried.
   if (defaults.includes(SCRATCH.storageClass))
     await api.patch(StorageClasses, { name: SCRATCH.storageClass }, marked(SCRATCH.storageClass, false));
   const durable = {

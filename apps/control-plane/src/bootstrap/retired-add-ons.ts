@@ -3,10 +3,10 @@ import type { KubeClient } from '@ebbtide/controller-kit';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';
 
-/** It warned that NetworkPolicies were not enforced. */
+/** An admission policy that warned that NetworkPolicies were not enforced. */
 const POLICY_WARNING = { name: 'network-policies.ebbtide.dev' };
 
-/** Removes what the first release stored in each cluster, and so in each of its backups. */
+/** Deletes the add-ons that the first release applied to each cluster. Restored backups can contain them too. */
 export async function removeRetiredAddOns(api: KubeClient): Promise<void> {
   const kinds = [
     { apiVersion, kind: 'ValidatingAdmissionPolicyBinding', plural: 'validatingadmissionpolicybindings' },

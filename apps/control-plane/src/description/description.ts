@@ -10,7 +10,7 @@ import {
 import { issue, type Credential, type Subject } from '@ebbtide/pki';
 import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
 import { AUDIT_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
-import type { StoreAccess } from '../etcd/store';
+import type { TenantEtcdAccess } from '../etcd/shared-etcd';
 import type { Build, Description, KubeProgramName, Placement } from '../runtime/runtime';
 import { AUTHORIZATION_FILE, authorizationFiles, POLICY_FILE } from '../storage/authorization';
 import type { Restriction } from '../storage/restriction';
@@ -21,9 +21,9 @@ export interface ControlPlaneInputs {
   id: string;
   build: Build;
   keys: ClusterKeys;
-  /** As JSON. Without one, nothing is logged. */
+  /** The audit policy as JSON. Without one, there is no audit log. */
   auditPolicy: string | undefined;
-  store: StoreAccess;
+  etcd: TenantEtcdAccess;
   egress: { url: string; ca: Credential };
   advertiseAddress: string;
   restriction: Restriction | undefined;
@@ -41,8 +41,8 @@ const SERVICE_NAMES = [
 const AGGREGATOR = 'aggregator';
 const LOOPBACK = '127.0.0.1';
 
-/** A client that RBAC can't lock out, whatever the tenant does to its roles. */
-export function master(commonName: string): Subject {
+/** A certificate subject in `system:masters`, which the tenant can't lock out by changing RBAC. */
+export function systemMastersSubject(commonName: string): Subject {
   return { commonName, organizations: ['system:masters'], usage: 'client' };
 }
 
@@ -51,7 +51,7 @@ export async function describeControlPlane(
   inputs: ControlPlaneInputs,
   placement: Placement,
 ): Promise<Description> {
-  const { id, store, advertiseAddress } = inputs;
+  const { id, etcd, advertiseAddress } = inputs;
   const file = (name: string): string => `${placement.folder}/${name}`;
   // Only one copy runs, and a Lease left over from before a stop would stall the start.
   const controller = { 'leader-elect': false, 'secure-port': 0 };
@@ -62,7 +62,7 @@ export async function describeControlPlane(
     env: {
       'etcd-proxy': { MALLOC_ARENA_MAX: '1' },
       'kube-apiserver': goRuntime(inputs.gcPercent),
-      // The zone of a CronJob that names none.
+      // The time zone of a CronJob that specifies none.
       'kube-controller-manager': { ...goRuntime(), TZ: 'UTC' },
       'kube-scheduler': goRuntime(),
     },
@@ -71,7 +71,7 @@ export async function describeControlPlane(
         '--max-semi-space-size=1',
         placement.etcdProxy.script,
         `--socket=${placement.etcdProxy.socket}`,
-        `--endpoint=${store.endpoint}`,
+        `--endpoint=${etcd.endpoint}`,
         `--ca-file=${file('etcd-ca.crt')}`,
         `--cert-file=${file('etcd.crt')}`,
         `--key-file=${file('etcd.key')}`,
@@ -87,11 +87,11 @@ export async function describeControlPlane(
         'service-cluster-ip-range': NETWORK.serviceRange,
 
         'etcd-servers': `unix://${placement.etcdProxy.socket}`,
-        'etcd-prefix': store.prefix,
+        'etcd-prefix': etcd.prefix,
         'etcd-compaction-interval': 0,
         'encryption-provider-config': file('encryption.json'),
 
-        ...(placement.openPath
+        ...(placement.anonymousPath
           ? { 'authentication-config': file('authentication.json') }
           : { 'anonymous-auth': false }),
         'client-ca-file': file('ca.crt'),
@@ -105,7 +105,7 @@ export async function describeControlPlane(
         'service-account-signing-key-file': file('service-account.key'),
 
         'egress-selector-config-file': file('egress.json'),
-        // A Service is dialled at one of its ready pods, whose address tells which tunnel to take.
+        // Dial a Service at a ready pod's address, from which the egress proxy can tell which node's tunnel to use.
         'enable-aggregator-routing': true,
         'kubelet-preferred-address-types': 'InternalIP',
         'kubelet-certificate-authority': file('ca.crt'),
@@ -122,12 +122,13 @@ export async function describeControlPlane(
 
         ...(inputs.auditPolicy && auditFlags(placement)),
       }),
-      // It does not get the CA's key: a tenant who could sign certificates could outlast a revocation.
+      // The controller manager does not get the CA's key: a tenant who could sign certificates could evade a
+      // revocation.
       'kube-controller-manager': flags('kube-controller-manager', {
         ...controller,
         kubeconfig: file('controller-manager.kubeconfig'),
-        // The binder deletes a released hostPath volume's files on the machine where it runs, which is ours.
-        // cloud-controller binds in its place.
+        // The binder would delete a released hostPath volume's files on the host where it runs, which is ours.
+        // cloud-controller binds volumes instead.
         controllers: '*,-persistentvolume-binder-controller',
         'root-ca-file': file('ca.crt'),
         'service-account-private-key-file': file('service-account.key'),
@@ -140,9 +141,9 @@ export async function describeControlPlane(
 
 async function filesOf(
   inputs: ControlPlaneInputs,
-  { folder, port, auditLog, openPath }: Placement,
+  { folder, port, auditLog, anonymousPath }: Placement,
 ): Promise<Record<string, string>> {
-  const { id, keys, store, egress, advertiseAddress } = inputs;
+  const { id, keys, etcd, egress, advertiseAddress } = inputs;
   const ca = caOf(keys);
   const pair = (name: string, { cert, key }: Credential): Record<string, string> => ({
     [`${name}.crt`]: cert,
@@ -165,28 +166,28 @@ async function filesOf(
   return {
     ...(inputs.auditPolicy && { 'audit-policy.json': inputs.auditPolicy }),
     ...(inputs.auditPolicy && !auditLog && { 'audit.kubeconfig': webhookKubeconfig(AUDIT_ADDRESS) }),
-    ...(openPath && {
+    ...(anonymousPath && {
       'authentication.json': JSON.stringify({
         apiVersion: 'apiserver.config.k8s.io/v1beta1',
         kind: 'AuthenticationConfiguration',
-        anonymous: { enabled: true, conditions: [{ path: openPath }] },
+        anonymous: { enabled: true, conditions: [{ path: anonymousPath }] },
       }),
     }),
     'ca.crt': trustedCas(keys),
     'aggregator-ca.crt': aggregatorCa.cert,
     'egress-ca.crt': egress.ca.cert,
-    'etcd-ca.crt': store.ca,
+    'etcd-ca.crt': etcd.ca,
     'service-account.key': keys.serviceAccountKey,
     'service-account.pub': tokenVerifiersOf(keys).join(''),
-    ...pair('etcd', store),
+    ...pair('etcd', etcd),
     ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
-    ...pair('kubelet-client', await issue(ca, master('kube-apiserver-kubelet-client'))),
+    ...pair('kubelet-client', await issue(ca, systemMastersSubject('kube-apiserver-kubelet-client'))),
     ...pair('aggregator', await issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' })),
     ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
     'controller-manager.kubeconfig': await kubeconfig({ commonName: CONTROLLER_MANAGER, usage: 'client' }),
     'scheduler.kubeconfig': await kubeconfig({ commonName: SCHEDULER, usage: 'client' }),
-    ...authorizationFiles(folder, inputs.restriction, openPath),
-    // While there is no node at all, no event wakes a pod: it waits out a back-off, by default of up to 10s.
+    ...authorizationFiles(folder, inputs.restriction, anonymousPath),
+    // With no nodes, no event requeues a pending pod, so it waits for its back-off, which is up to 10s by default.
     'scheduler.json': JSON.stringify({
       apiVersion: 'kubescheduler.config.k8s.io/v1',
       kind: 'KubeSchedulerConfiguration',

@@ -3,8 +3,8 @@ import type { KubeProgramName } from '../runtime/runtime';
 export type Flags = Record<string, string | number | boolean>;
 
 /**
- * Kinds that seldom change and that few clients watch. Each watch cache costs memory and keeps timers
- * running, so these are read from etcd. What every node watches, workloads and custom resources stay cached.
+ * Resources that seldom change and that few clients watch. A watch cache costs memory and keeps timers running, so
+ * these are read from etcd. Workloads, custom resources and what every node watches stay cached.
  */
 const UNCACHED: Record<string, string[]> = {
   '': ['limitranges', 'persistentvolumes', 'podtemplates', 'replicationcontrollers', 'resourcequotas'],
@@ -38,23 +38,23 @@ const UNCACHED: Record<string, string[]> = {
 const GODEBUG = [
   // Nobody reads the heap profile.
   'memprofilerate=0',
-  // Thousands of goroutines only wait, and would each start with a stack of the average size.
+  // Thousands of goroutines only wait. By default, each would start with a stack of the average size.
   'adaptivestackstart=0',
-  // Where the kernel hands out huge pages unasked, they keep freed memory resident.
+  // Where transparent huge pages are always on, they keep freed memory resident.
   'disablethp=1',
 ].join(',');
 
 /**
- * Most of each heap is schemas that are never freed, and by default Go leaves room for as much garbage again.
- * A share grows with the tenant. A fixed GOMEMLIMIT would keep a large one collecting all the time.
+ * Lowers GOGC: most of each heap is schemas that are never freed, and by default Go lets the heap double. A percentage
+ * scales with the cluster, whereas a fixed GOMEMLIMIT would make a large one collect garbage constantly.
  */
 export function goRuntime(gcPercent = 15): Record<string, string> {
   return { GOGC: String(gcPercent), GODEBUG };
 }
 
 /**
- * What makes a control plane start sooner or take less memory. None of it switches an API or a controller off.
- * Every entry must be valid for each version that is offered.
+ * Flags that make a control plane start sooner or use less memory. None disables an API or a controller. Each must be
+ * valid for every Kubernetes version that is offered.
  */
 export const TUNING: Record<KubeProgramName, Flags> = {
   'kube-apiserver': {

@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { Compactor } from './compactor';
-import { Store } from './store';
+import { SharedEtcd } from './shared-etcd';
 
 /** The shared etcd: a prefix and a user for each cluster, and compaction. */
-@Module({ providers: [Store, Compactor], exports: [Store] })
+@Module({ providers: [SharedEtcd, Compactor], exports: [SharedEtcd] })
 export class EtcdModule {}

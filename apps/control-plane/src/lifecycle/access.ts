@@ -2,10 +2,10 @@ import { standingGrants, type Cluster } from '@ebbtide/sdk';
 import type { BootstrapAttempt, Observed } from './observed';
 import { ownStatus, type OwnCondition, type OwnStatus } from './status';
 
-// When the tenant is bootstrapped, and what the status says of that and of revoked grants.
+// Decides when a tenant cluster is bootstrapped, and what its status reports about that and about revoked grants.
 
 const REFRESH_MS = 30 * 60_000;
-/** After a wake, the requests that caused it go first. */
+/** After a wake, the bootstrap is delayed this long, so that the requests that caused the wake are served first. */
 const FIRST_REFRESH_MS = 5_000;
 const RETRY_MS = { first: 100, cap: 10_000 };
 
@@ -24,7 +24,7 @@ export function bootstrapDueAt(cluster: Cluster, observed: Observed, readySince:
   return settled && !observed.history.bootstrap ? Math.min(readySince + FIRST_REFRESH_MS, ...expiries) : now;
 }
 
-/** `obstacle` is what keeps the cluster short of Ready. */
+/** The status that follows from the last bootstrap. `obstacle` says why the cluster can't be Ready, if it can't. */
 export function accessStatus(
   cluster: Cluster,
   observed: Observed,
@@ -34,7 +34,7 @@ export function accessStatus(
   const { error, revocation, generation, grants } = attempt;
   const awaited = revokedIds(cluster, observed.now).length > 0;
   const settleError = 'error' in revocation ? revocation.error : undefined;
-  // A refresh that fails is repeated, and takes away nothing that was applied before.
+  // A failed refresh is retried. It does not make the cluster unready, since what was applied before still holds.
   const failure = isBootstrapped(cluster, observed)
     ? undefined
     : (error ?? (awaited ? undefined : settleError));
@@ -57,11 +57,12 @@ export function accessStatus(
   };
 }
 
-/** For a cluster that is off or asleep. */
-export function grantsAtRest(cluster: Cluster, now: number): Partial<OwnStatus> {
+/** The status of the grants of a cluster that is off or asleep. */
+export function grantStatusWhileStopped(cluster: Cluster, now: number): Partial<OwnStatus> {
   const grants = union(cluster.status.grants, grantIds(cluster, now));
   if (revokedIds(cluster, now).length === 0) return { grants };
-  const message = "A revoked grant opens nothing. Its ServiceAccount is deleted at the cluster's next start.";
+  const message =
+    'The revoked grant no longer gives access. Its ServiceAccount will be deleted when the cluster next starts.';
   return { grants, revocation: { status: 'False', reason: 'AwaitingWake', message } };
 }
 
@@ -82,6 +83,7 @@ function isBootstrapped(cluster: Cluster, observed: Observed): boolean {
   return message === appliedMessage(observed) && observedGeneration === cluster.metadata.generation;
 }
 
+/** `isBootstrapped` compares this text with the stored condition, so changing it would bootstrap every cluster again. */
 function appliedMessage({ bootstrapDigest }: Observed): string {
   return `The tenant has its grants, the add-ons and the operator's manifest (${bootstrapDigest}).`;
 }
@@ -101,16 +103,16 @@ function grantIds(cluster: Cluster, now: number): string[] {
 }
 
 function revokedIds(cluster: Cluster, now: number): string[] {
-  const standing = grantIds(cluster, now);
-  return (cluster.status.grants ?? []).filter((id) => !standing.includes(id));
+  const current = grantIds(cluster, now);
+  return (cluster.status.grants ?? []).filter((id) => !current.includes(id));
 }
 
 function sameIds(a: string[], b: string[]): boolean {
   return a.length === b.length && a.every((id) => b.includes(id));
 }
 
-/** One revoked id is enough to tell that there is something to settle, so the list has a bound. */
-function union(known: string[] = [], standing: string[]): string[] {
-  const firstRevoked = known.find((id) => !standing.includes(id));
-  return firstRevoked ? [firstRevoked, ...standing] : standing;
+/** Keeps only one revoked id. That is enough to show that a revocation is pending, and it bounds the list. */
+function union(known: string[] = [], current: string[]): string[] {
+  const firstRevoked = known.find((id) => !current.includes(id));
+  return firstRevoked ? [firstRevoked, ...current] : current;
 }

@@ -7,12 +7,12 @@ import { Log } from '@ebbtide/service';
 import { applyGrant, applyManifest, eraseRevoked, nodeLifeWebhook } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { addOns } from '../bootstrap/add-ons';
-import { offerDefaults } from '../bootstrap/defaults';
+import { createDefaults } from '../bootstrap/defaults';
 import { removeRetiredAddOns } from '../bootstrap/retired-add-ons';
 import { ControlPlaneSettings } from '../settings';
 import type { BootstrapAttempt } from './observed';
 
-/** What every tenant needs before it is Ready. Safe to repeat. */
+/** Applies the grants, add-ons and operator's manifest that a tenant cluster needs before it is Ready. It is idempotent. */
 @Injectable()
 export class Bootstrap {
   private readonly addOns: KubeObject[];
@@ -32,7 +32,7 @@ export class Bootstrap {
     return digestOf(metadata.uid + this.contentDigest);
   }
 
-  /** One part's failure stops no other. */
+  /** The parts are applied concurrently, and the failure of one does not stop the others. */
   async attempt(
     api: KubeClient,
     cluster: Cluster,
@@ -45,14 +45,14 @@ export class Bootstrap {
     );
     const error = await allOf([
       ...grants.map((grant) => applyGrant(api, grant)),
-      applyManifest(api, this.addOns).then(() => offerDefaults(api)),
+      applyManifest(api, this.addOns).then(() => createDefaults(api)),
       removeRetiredAddOns(api),
       applyManifest(api, this.settings.bootstrap),
     ]).then(() => undefined, messageOf);
     const revocation = await revoking;
     const cause = error ?? ('error' in revocation ? revocation.error : undefined);
     if (cause)
-      this.log.warn({ cluster: cluster.spec.id, error: cause }, 'A bootstrap failed and will be repeated');
+      this.log.warn({ cluster: cluster.spec.id, error: cause }, 'A bootstrap failed and will be retried');
     return {
       at: this.clock.now(),
       generation: cluster.metadata.generation,

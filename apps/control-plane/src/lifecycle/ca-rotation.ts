@@ -1,10 +1,10 @@
 import { isOutdated, type Cluster } from '@ebbtide/sdk';
 import type { Build } from '../runtime/runtime';
 import type { Observed, Step } from './observed';
-import { reporting } from './status';
+import { reportStep } from './status';
 
-// A rotation restarts the control plane twice: to trust the next CA, and, once every node has a certificate
-// from that one and trusts it, to drop the old one.
+// A CA rotation restarts the control plane twice: first to trust the new CA, and then, once every node trusts the new
+// CA and has a certificate from it, to drop the old one.
 
 export function rotationWanted({ spec, status }: Cluster): boolean {
   return status.caRotation !== undefined || (spec.caGeneration ?? 0) > (status.caGeneration ?? 0);
@@ -15,24 +15,24 @@ export function caBuild({ status: { caGeneration = 0, caRotation } }: Cluster): 
   return { ca: caGeneration, trustsNextCa: caRotation !== undefined };
 }
 
-/** For a control plane that answers, and was started as `caBuild` says. */
+/** The next step of a CA rotation. Call it only for a ready control plane that was started with `caBuild`. */
 export function rotationStep(cluster: Cluster, { claims }: Observed): Step | undefined {
   if (!rotationWanted(cluster)) return undefined;
   const { caRotation, nodeGeneration = 0 } = cluster.status;
   const to = caRotation?.to ?? cluster.spec.caGeneration ?? 0;
   switch (caRotation?.step) {
     case undefined:
-      return reporting(cluster, { caRotation: { to, step: 'Trusting' } });
+      return reportStep(cluster, { caRotation: { to, step: 'Trusting' } });
     case 'Trusting':
-      return reporting(cluster, {
+      return reportStep(cluster, {
         caRotation: { to, step: 'ReplacingNodes' },
         nodeGeneration: nodeGeneration + 1,
       });
     case 'ReplacingNodes':
       if (claims.some((claim) => claim.status.teardown !== 'Done' && isOutdated(claim, cluster)))
         return undefined;
-      return reporting(cluster, { caRotation: { to, step: 'Retiring' } });
+      return reportStep(cluster, { caRotation: { to, step: 'Retiring' } });
     case 'Retiring':
-      return reporting(cluster, { caRotation: undefined, caGeneration: to });
+      return reportStep(cluster, { caRotation: undefined, caGeneration: to });
   }
 }

@@ -17,7 +17,7 @@ import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { StoredBackups } from '../backups/stored-backups';
 import { Runtime } from '../runtime/runtime';
-import { ControlPlaneSettings, startsAtOnce } from '../settings';
+import { ControlPlaneSettings, maxConcurrentStarts } from '../settings';
 import { Idleness } from '../sleep/idleness';
 import { eraseVolumesOf } from '../volumes/cluster-volumes';
 import { Bootstrap } from './bootstrap';
@@ -25,20 +25,20 @@ import { ControlPlanes } from './control-planes';
 import { nextStep } from './next-step';
 import type { Findings, History, Observed, Step } from './observed';
 import { mayReclaim, ORPHAN_GRACE_MS } from './orphans';
-import { StartLine } from './start-line';
+import { StartQueue } from './start-queue';
 import { writeStatus, type OwnStatus } from './status';
 import { UpgradeBackups } from './upgrade-backups';
 
-/** A pass that needs more is going round in circles. */
+/** A reconcile that needs more steps than this is in a loop. */
 const MAX_STEPS = 40;
 
-/** Observes each Cluster, and takes the steps that `nextStep` names. */
+/** Reconciles each Cluster's control plane: observes its state, and performs the steps that `nextStep` returns. */
 @Injectable()
 export class ControlPlaneReconciler {
   private readonly controller: Controller;
-  private readonly line: StartLine;
+  private readonly startQueue: StartQueue;
   private readonly upgradeBackups = new UpgradeBackups((id) => this.controller.enqueue(id));
-  /** Only of the clusters that run. */
+  /** Has entries only for clusters whose control planes are running. */
   private readonly histories = new Map<string, History & { generation: number; instanceId?: string }>();
   private readonly missingSince = new Map<string, number>();
 
@@ -46,7 +46,7 @@ export class ControlPlaneReconciler {
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
-    private readonly planes: ControlPlanes,
+    private readonly controlPlanes: ControlPlanes,
     private readonly bootstrap: Bootstrap,
     private readonly idleness: Idleness,
     private readonly backups: StoredBackups,
@@ -69,7 +69,7 @@ export class ControlPlaneReconciler {
       ],
       reconcile: (id) => this.reconcile(id),
     });
-    this.line = new StartLine(startsAtOnce(settings), (id) => this.controller.enqueue(id));
+    this.startQueue = new StartQueue(maxConcurrentStarts(settings), (id) => this.controller.enqueue(id));
   }
 
   private requestFor({ spec, metadata, status }: Cluster, previous?: Cluster): string | undefined {
@@ -84,16 +84,16 @@ export class ControlPlaneReconciler {
 
   private async reconcile(id: string): Promise<Requeue> {
     let found: Findings = {};
-    let inLine = false;
+    let inStartQueue = false;
     try {
       for (let steps = 0; steps < MAX_STEPS; steps++) {
-        // Some steps change etcd or a process, which no client's own check covers.
+        // Check that this replica still leads. API clients check that themselves, but etcd and process calls do not.
         checkFence();
         const cluster = this.hosting.cluster(id);
         if (!cluster) return await this.reclaim(id);
         if (!this.hosting.runs(cluster.metadata)) return;
         this.missingSince.delete(id);
-        // What was found out about one instance says nothing of the next.
+        // If the control plane instance was replaced, the last readiness probe no longer applies.
         if (this.histories.get(id)?.instanceId !== this.runtime.instance(id)?.id && found.ready)
           found.ready = undefined;
         const observed = this.observe(cluster, found);
@@ -101,15 +101,15 @@ export class ControlPlaneReconciler {
         if (step.do === 'fail') throw new Error(step.error);
         if (step.do === 'erase') return await this.erase(cluster);
         if (step.do === 'wait') {
-          inLine = step.inLine ?? false;
+          inStartQueue = step.inStartQueue ?? false;
           return step.until === undefined ? undefined : { at: step.until };
         }
-        found = { ...found, ...(await this.take(step, cluster, observed)) };
+        found = { ...found, ...(await this.perform(step, cluster, observed)) };
       }
-      throw new Error(`The cluster did not come to rest in ${MAX_STEPS} steps.`);
+      throw new Error(`The reconcile did not finish within ${MAX_STEPS} steps.`);
     } finally {
-      if (!inLine) this.line.leave(id);
-      // Its result has been used, or the cluster was switched off or deleted.
+      if (!inStartQueue) this.startQueue.release(id);
+      // The upgrade backup's result has been used, or the cluster was switched off or deleted.
       if (found.backup !== 'running') this.upgradeBackups.discard(id);
     }
   }
@@ -139,7 +139,7 @@ export class ControlPlaneReconciler {
     };
   }
 
-  private async take(
+  private async perform(
     step: Exclude<Step, { do: 'wait' | 'fail' | 'erase' }>,
     cluster: Cluster,
     observed: Observed,
@@ -150,54 +150,62 @@ export class ControlPlaneReconciler {
       case 'report':
         return this.report(cluster, step.status, step.ifUnchanged);
       case 'announce':
-        // The start goes on even if this can't be written.
+        // The start continues even if the status can't be written.
         await this.report(cluster, step.status).catch((error: unknown) =>
           this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
         );
         return { announced: true };
-      case 'look-for-stranger':
-        return { stranger: await this.planes.isServedByStranger(cluster) };
-      case 'take-turn':
+      case 'check-for-unmanaged-server':
+        return { unmanagedServer: await this.controlPlanes.hasUnmanagedApiServer(cluster) };
+      case 'acquire-start-slot':
         return (
           this.awakeQuota(cluster, observed) ?? {
-            turn: this.line.take(id, instance ? undefined : this.runtime.shortage()),
+            startSlot: this.startQueue.acquire(id, instance ? undefined : this.runtime.shortage()),
           }
         );
       case 'start':
-        return this.planes.start(cluster, step.build).then(
+        return this.controlPlanes.start(cluster, step.build).then(
           () => ({ ready: false }),
           (error: unknown) => ({ startError: messageOf(error) }),
         );
       case 'probe':
-        return { ready: await this.planes.isReady(cluster) };
+        return { ready: await this.controlPlanes.isReady(cluster) };
       case 'start-controllers':
-        await this.planes.startControllers(cluster);
+        await this.controlPlanes.startControllers(cluster);
         history.readySince = now;
         return;
       case 'bootstrap':
-        this.line.leave(id);
+        this.startQueue.release(id);
         history.bootstrap = await this.bootstrap.attempt(
-          await this.planes.client(cluster),
+          await this.controlPlanes.client(cluster),
           cluster,
           history.bootstrap,
         );
         return;
       case 'check-idle':
         return {
-          idle: await this.idleness.of(cluster, await this.planes.client(cluster), history.readySince ?? now),
+          idle: await this.idleness.of(
+            cluster,
+            await this.controlPlanes.client(cluster),
+            history.readySince ?? now,
+          ),
         };
       case 'back-up':
         return { backup: await this.upgradeBackups.ensure(id, () => this.backups.take(cluster, 'upgrade')) };
       case 'stop':
         await this.stop(id);
-        return { stranger: false };
+        return { unmanagedServer: false };
     }
   }
 
-  /** One that has nodes must run, or they could not be given back. Nothing is awaited between this and its turn. */
+  /**
+   * Checks the account's quota of awake clusters. One with nodes is exempt, since releasing them needs its API server.
+   * The caller takes the start slot with no `await` in between, so two clusters can't both pass.
+   */
   private awakeQuota({ spec }: Cluster, observed: Observed): Findings | undefined {
     const limit = this.accounts.quotasOf(spec.account).awakeClusters;
-    const isUp = (id: string): boolean => this.line.hasTurn(id) || this.runtime.instance(id) !== undefined;
+    const isUp = (id: string): boolean =>
+      this.startQueue.hasSlot(id) || this.runtime.instance(id) !== undefined;
     if (limit === undefined || isUp(spec.id) || holdsNodes(observed)) return undefined;
     if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit)
       return undefined;
@@ -208,23 +216,26 @@ export class ControlPlaneReconciler {
 
   private async stop(id: string): Promise<void> {
     const cluster = this.hosting.cluster(id);
-    // A cluster that went to sleep had no request. A gateway that does not answer must not keep one running.
+    // Drain the gateway's requests first. A sleeping cluster has none. If the gateway does not answer, stop anyway.
     if (cluster && !isAsleep(cluster) && this.runtime.instance(id))
       await this.bus
         .send('ebb.v1.gateway.drain-requests', { cluster: refOf(cluster) })
         .catch(() => undefined);
     this.histories.delete(id);
-    await this.planes.stop(id);
+    await this.controlPlanes.stop(id);
   }
 
   private async erase(cluster: Cluster): Promise<undefined> {
     await eraseVolumesOf(this.hosting.api, refOf(cluster));
     await this.backups.erase(cluster.spec.id);
-    await this.planes.erase(cluster);
+    await this.controlPlanes.erase(cluster);
     await removeFinalizer(this.hosting.api, Clusters, cluster);
   }
 
-  /** Someone took the finalizer off. The data stays, since nothing says any more where it is. */
+  /**
+   * Stops a control plane whose Cluster is gone, as after a forced removal of its finalizer. Only the Cluster said
+   * which etcd has its data, so the data stays.
+   */
   private async reclaim(id: string): Promise<Requeue> {
     if (this.hosting.observeOnly || !this.runtime.holds(id)) return;
     const { clusters } = this.hosting;

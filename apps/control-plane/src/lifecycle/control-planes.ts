@@ -17,20 +17,20 @@ import { issue } from '@ebbtide/pki';
 import { refOf, SERVICES_USER, type Cluster } from '@ebbtide/sdk';
 import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
-import { describeControlPlane, master } from '../description/description';
-import { Store } from '../etcd/store';
+import { describeControlPlane, systemMastersSubject } from '../description/description';
+import { SharedEtcd } from '../etcd/shared-etcd';
 import { Runtime, type Build } from '../runtime/runtime';
 import { ControlPlaneSettings } from '../settings';
-import { StorageCaps } from '../storage/storage-caps';
+import { StorageLimitReconciler } from '../storage/storage-limit.reconciler';
 
-const REPAIRS = [
+const SLOW_READYZ_CHECKS = [
   'poststarthook/rbac/bootstrap-roles',
   'poststarthook/scheduling/bootstrap-system-priority-classes',
 ];
 
-const REPAIRS_MS = 3_000;
+const SLOW_CHECKS_TIMEOUT_MS = 3_000;
 
-/** The steps of a cluster's life that touch its keys, its storage and its programs. Each is safe to repeat. */
+/** Starts, probes, stops and erases control planes, including their keys and etcd data. Each method is idempotent. */
 @Injectable()
 export class ControlPlanes {
   private readonly clients = new Map<string, { instanceId: string | undefined; client: KubeClient }>();
@@ -40,23 +40,26 @@ export class ControlPlanes {
     private readonly hosting: Hosting,
     private readonly installation: InstallationKeys,
     private readonly runtime: Runtime,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
     private readonly versions: Versions,
-    private readonly caps: StorageCaps,
+    private readonly storageLimits: StorageLimitReconciler,
   ) {}
 
   async start(cluster: Cluster, build: Build): Promise<void> {
     const { id } = cluster.spec;
     this.versions.bundleOf(build.version);
     const keys = await this.keysOf(cluster, build);
-    const access = { ca: trustedCas(keys), ...(await issue(caOf(keys), master(SERVICES_USER))) };
-    const [store] = await allOf([
-      this.store.open(cluster.spec),
+    const access = {
+      ca: trustedCas(keys),
+      ...(await issue(caOf(keys), systemMastersSubject(SERVICES_USER))),
+    };
+    const [etcd] = await allOf([
+      this.etcd.open(cluster.spec),
       accessSecret(refOf(cluster)).write(this.hosting.api, access),
     ]);
     const { advertiseAddress, auditPolicy, gcPercent, storeReadRate } = this.settings;
     const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
-    const { restriction, limit: storageLimit } = this.caps.standingOf(cluster);
+    const { restriction, limit: storageLimit } = this.storageLimits.usageOf(cluster);
     this.disconnect(id);
     await this.runtime.start(id, (placement) =>
       describeControlPlane(
@@ -64,7 +67,7 @@ export class ControlPlanes {
           id,
           build,
           keys,
-          store,
+          etcd,
           egress,
           advertiseAddress,
           auditPolicy,
@@ -78,7 +81,7 @@ export class ControlPlanes {
     );
   }
 
-  /** A client for a control plane that the cluster's status may not name yet. */
+  /** A client for the running control plane, even if the Cluster's status does not have its address yet. */
   async client(cluster: Cluster): Promise<KubeClient> {
     const { id } = cluster.spec;
     const instance = this.runtime.instance(id);
@@ -91,24 +94,27 @@ export class ControlPlanes {
     return client;
   }
 
-  /** Two of the checks wait for a second, and then only repair what an earlier start of this version has stored. */
+  /** Skips two slow `/readyz` checks if this version has run before: they only recreate objects that are already stored. */
   async isReady(cluster: Cluster): Promise<boolean> {
     if (!this.runtime.instance(cluster.spec.id)?.address) return false;
     const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
-    return (await this.client(cluster)).isReady(hasRun ? REPAIRS : []);
+    return (await this.client(cluster)).isReady(hasRun ? SLOW_READYZ_CHECKS : []);
   }
 
-  /** The controller manager waits for those checks too, and would look only once a second. */
+  /** Waits for the skipped checks first, since the controller manager needs them and would poll only once a second. */
   async startControllers(cluster: Cluster): Promise<void> {
     const { id } = cluster.spec;
     const [client, instance] = [await this.client(cluster), this.runtime.instance(id)];
-    void pollUntil(() => client.isReady(), { timeoutMs: REPAIRS_MS, intervalMs: 40 }).then(() => {
+    void pollUntil(() => client.isReady(), { timeoutMs: SLOW_CHECKS_TIMEOUT_MS, intervalMs: 40 }).then(() => {
       if (this.runtime.instance(id)?.id === instance?.id) this.runtime.startControllers(id);
     });
   }
 
-  /** Only a server with this cluster's keys passes. Any other program on that port merely makes us lease another. */
-  async isServedByStranger(cluster: Cluster): Promise<boolean> {
+  /**
+   * Whether an API server with this cluster's keys answers at the address in the status. Other programs there don't
+   * count.
+   */
+  async hasUnmanagedApiServer(cluster: Cluster): Promise<boolean> {
     const client = await this.connect(cluster, cluster.status.instance?.address);
     const answers = await client?.text('/livez/ping', 5_000).then(Boolean, () => false);
     client?.close();
@@ -120,9 +126,9 @@ export class ControlPlanes {
     await this.runtime.remove(clusterId);
   }
 
-  /** The keys go last: data without them could never be opened. */
+  /** The cluster's keys are deleted last, since data that outlived them could never be decrypted. */
   async erase(cluster: Cluster): Promise<void> {
-    await this.store.erase(cluster.spec);
+    await this.etcd.erase(cluster.spec);
     await deleteInNamespace(this.hosting.api, cluster.metadata.namespace, async () => {
       await accessSecret(refOf(cluster)).delete(this.hosting.api);
       await keysSecret(refOf(cluster)).delete(this.hosting.api);
@@ -134,12 +140,12 @@ export class ControlPlanes {
     const { spec } = cluster;
     const secret = keysSecret(refOf(cluster));
     const stored = await secret.readOrCreate(api, async () => {
-      if (await this.store.hasData(spec))
+      if (await this.etcd.hasData(spec))
         throw new Error('The cluster has stored data, and its keys are missing. Restore their Secret.');
       return generateClusterKeys(spec.id);
     });
     if (!areWhole(stored)) throw new Error("The cluster's keys are damaged. Restore their Secret.");
-    if (!(await this.store.belongsTo(spec, keysFingerprint(stored))))
+    if (!(await this.etcd.belongsTo(spec, keysFingerprint(stored))))
       throw new Error("The cluster's keys are not those of its stored data. Restore their Secret.");
     const keys = await keysFor(spec.id, build, stored);
     if (!isUnchanged(stored, keys)) await secret.write(api, keys);

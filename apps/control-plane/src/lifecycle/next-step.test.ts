@@ -68,24 +68,24 @@ const reports = (status: object) => ({ do: 'report', status });
 describe('a start', () => {
   const waking = { ...STOPPED, status: { ...ASLEEP, usedUntil: iso(NOW) } };
 
-  it('waits for its turn, and says so', () => {
-    expect(step(waking)).toEqual({ do: 'take-turn' });
-    expect(step({ ...waking, found: { turn: 'Full.' } })).toMatchObject({
+  it('waits for a start slot, and reports that', () => {
+    expect(step(waking)).toEqual({ do: 'acquire-start-slot' });
+    expect(step({ ...waking, found: { startSlot: 'Full.' } })).toMatchObject({
       do: 'announce',
-      status: { message: 'It waits to be started. Full.' },
+      status: { message: 'The control plane is waiting to start. Full.' },
     });
-    expect(step({ ...waking, found: { turn: 'Full.', announced: true } })).toMatchObject({
+    expect(step({ ...waking, found: { startSlot: 'Full.', announced: true } })).toMatchObject({
       do: 'wait',
-      inLine: true,
+      inStartQueue: true,
     });
   });
 
   it('is announced first, and goes on if that could not be written', () => {
-    expect(step({ ...waking, found: { turn: true } })).toMatchObject({
+    expect(step({ ...waking, found: { startSlot: true } })).toMatchObject({
       do: 'announce',
       status: { phase: 'Initializing', reason: undefined, asleepSince: undefined },
     });
-    expect(step({ ...waking, found: { turn: true, announced: true } })).toEqual({
+    expect(step({ ...waking, found: { startSlot: true, announced: true } })).toEqual({
       do: 'start',
       build: BUILD,
     });
@@ -98,18 +98,18 @@ describe('a start', () => {
       do: 'fail',
       error: 'No keys.',
     });
-    expect(step({ ...STOPPED, status: failing, found: { turn: true } }).do).toBe('start');
+    expect(step({ ...STOPPED, status: failing, found: { startSlot: true } }).do).toBe('start');
   });
 
-  it('is not made beside an API server that another started', () => {
-    expect(step(STOPPED)).toEqual({ do: 'look-for-stranger' });
-    expect(step({ ...STOPPED, found: { stranger: true } })).toMatchObject(
+  it('does not happen while an unmanaged API server serves the cluster', () => {
+    expect(step(STOPPED)).toEqual({ do: 'check-for-unmanaged-server' });
+    expect(step({ ...STOPPED, found: { unmanagedServer: true } })).toMatchObject(
       reports({ reason: 'failing', instance: NAMED }),
     );
-    expect(step({ ...STOPPED, found: { stranger: false } })).toEqual({ do: 'take-turn' });
+    expect(step({ ...STOPPED, found: { unmanagedServer: false } })).toEqual({ do: 'acquire-start-slot' });
   });
 
-  it('is not made while a backup is restored', () => {
+  it('does not happen while a backup is being restored', () => {
     const restoring = { ...STOPPED, spec: { restoring: true } };
     const { status } = step(restoring);
     expect(step({ ...restoring, status })).toEqual({ do: 'wait' });
@@ -128,13 +128,16 @@ describe('a start', () => {
         status: { lastFailure: { at: iso(0), message: 'address already in use' } },
       },
     ],
-  ])('is made anew when its %s, and the old one serves until its turn', (_, change) => {
-    expect(step({ ...change, found: { turn: 'Full.' } })).toMatchObject({ do: 'wait', inLine: true });
-    expect(step({ ...change, found: { turn: true } })).toMatchObject({
+  ])('is repeated when its %s, and the old control plane serves until a slot is free', (_, change) => {
+    expect(step({ ...change, found: { startSlot: 'Full.' } })).toMatchObject({
+      do: 'wait',
+      inStartQueue: true,
+    });
+    expect(step({ ...change, found: { startSlot: true } })).toMatchObject({
       do: 'announce',
       status: { instance: undefined },
     });
-    expect(step({ ...change, found: { turn: true, announced: true } })).toEqual({ do: 'stop' });
+    expect(step({ ...change, found: { startSlot: true, announced: true } })).toEqual({ do: 'stop' });
   });
 });
 
@@ -143,7 +146,7 @@ describe('Ready', () => {
     expect(step({ found: { ready: false } })).toMatchObject(reports({ reason: 'failing' }));
     expect(step({ found: { ready: false }, history: { readySince: undefined } })).toMatchObject({
       do: 'wait',
-      inLine: true,
+      inStartQueue: true,
     });
   });
 
@@ -205,15 +208,15 @@ describe('sleep', () => {
 
   it.each([
     ['a use', { status: { ...ASLEEP, usedUntil: iso(NOW) } }],
-    ['a claim that raced with it', { claims: [NODE] }],
+    ['a NodeClaim that raced with it', { claims: [NODE] }],
     ['never', { sleepAfterMs: Infinity }],
     ['a rotation', { spec: { caGeneration: 1 } }],
   ])('ends with %s', (_, change) => {
-    expect(step({ ...STOPPED, status: ASLEEP, ...change })).toEqual({ do: 'take-turn' });
+    expect(step({ ...STOPPED, status: ASLEEP, ...change })).toEqual({ do: 'acquire-start-slot' });
   });
 });
 
-describe('the end', () => {
+describe('the shutdown', () => {
   const deleting = { metadata: { deletionTimestamp: iso(NOW) } };
   const draining = { phase: 'Draining', instance: undefined };
 
@@ -231,7 +234,7 @@ describe('the end', () => {
     expect(step({ ...deleting, ...STOPPED, status: draining })).toEqual({ do: 'erase' });
   });
 
-  it('is never taken back', () => {
+  it('of a draining one is never reversed', () => {
     const { status } = step({ ...STOPPED, status: draining });
     expect(status).toMatchObject({ phase: 'Draining', message: expect.stringContaining('only be deleted') });
     expect(step({ ...STOPPED, status })).toEqual({ do: 'wait' });
@@ -258,7 +261,7 @@ describe('an upgrade', () => {
     status: { upgrade: { to: '1.34', step: name } },
     ...more,
   });
-  const onTrial = { instance: { ...INSTANCE, build: { ...BUILD, version: '1.34' } } };
+  const atNewVersion = { instance: { ...INSTANCE, build: { ...BUILD, version: '1.34' } } };
   const failed = (reason: string) =>
     reports({ version: '1.33', upgrade: { step: 'Failed' }, upgraded: { reason } });
 
@@ -277,7 +280,10 @@ describe('an upgrade', () => {
   it('serves, starts and stops at the old version while its backup runs', () => {
     const found = { backup: 'running' };
     expect(step(at('BackingUp', { found }))).toMatchObject({ do: 'wait' });
-    const stopped = { ...STOPPED, found: { ...found, stranger: false, turn: true, announced: true } };
+    const stopped = {
+      ...STOPPED,
+      found: { ...found, unmanagedServer: false, startSlot: true, announced: true },
+    };
     expect(step(at('BackingUp', stopped))).toMatchObject({ do: 'start', build: { version: '1.33' } });
     expect(step(at('BackingUp', { spec: { version: '1.34', running: false } }))).toMatchObject(
       reports({ reason: 'off' }),
@@ -285,11 +291,11 @@ describe('an upgrade', () => {
   });
 
   it('outdates the nodes only once the new programs have kept running', () => {
-    expect(step(at('Starting', { ...onTrial, history: { readySince: NOW } }))).toEqual({
+    expect(step(at('Starting', { ...atNewVersion, history: { readySince: NOW } }))).toEqual({
       do: 'wait',
       until: NOW + 3_000,
     });
-    expect(step(at('Starting', onTrial))).toMatchObject(
+    expect(step(at('Starting', atNewVersion))).toMatchObject(
       reports({ version: '1.34', nodeGeneration: 1, upgrade: undefined }),
     );
   });
@@ -298,11 +304,11 @@ describe('an upgrade', () => {
     { crashes: [{ program: 'kube-scheduler', at: NOW, message: 'It ended.' }] },
     { now: NOW + 2 * MINUTE, found: { ready: false }, history: { readySince: undefined } },
   ])('fails with %j', (trouble) => {
-    expect(step(at('Starting', { ...onTrial, ...trouble }))).toMatchObject(failed('StartFailed'));
+    expect(step(at('Starting', { ...atNewVersion, ...trouble }))).toMatchObject(failed('StartFailed'));
   });
 
   it('that failed goes back to the old version, and is not tried again', () => {
-    const found = { stranger: false, turn: true, announced: true };
+    const found = { unmanagedServer: false, startSlot: true, announced: true };
     expect(step(at('Failed', { ...STOPPED, found }))).toEqual({ do: 'start', build: BUILD });
     expect(step(at('Failed')).do).toBe('wait');
   });

@@ -1,34 +1,38 @@
 import { holdsNodes } from '@ebbtide/clusters';
 import { isAsleep, isDeleting, isSwitchedOn, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
-import { grantsAtRest } from './access';
+import { grantStatusWhileStopped } from './access';
 import { rotationWanted } from './ca-rotation';
 import type { Observed, Step } from './observed';
-import { towardsServing } from './serving';
-import { entering, reporting, type Phase } from './status';
+import { servingStep } from './serving';
+import { phaseFields, reportStep, type Phase } from './status';
 import { upgradeStep } from './upgrade';
 
-/** What to do next about one cluster. It is asked again after each step, until the answer is to wait. */
+/** Decides the next step for one cluster. The reconciler calls it after each step, until it returns `wait`. */
 export function nextStep(cluster: Cluster, observed: Observed): Step {
   const { spec, status } = cluster;
   const { instance } = status;
   const stop: Step | undefined = observed.held ? { do: 'stop' } : undefined;
-  const stay = (phase: Phase): Step => reporting(cluster, entering(phase)) ?? { do: 'wait' };
-  // The status goes first, so that nothing is sent to a control plane that is being stopped.
-  const rest = (phase: Phase): Step =>
-    reporting(cluster, { ...entering(phase), ...grantsAtRest(cluster, observed.now) }) ??
+  const waitIn = (phase: Phase): Step => reportStep(cluster, phaseFields(phase)) ?? { do: 'wait' };
+  // Update the status before stopping, so that no request is sent to a control plane that is being stopped.
+  const stopIn = (phase: Phase): Step =>
+    reportStep(cluster, { ...phaseFields(phase), ...grantStatusWhileStopped(cluster, observed.now) }) ??
     stop ?? { do: 'wait' };
 
   if (isDeleting(cluster)) {
     if (observed.claims.length > 0)
-      return stay({ phase: 'Draining', message: 'Its nodes are being given back.', instance });
-    return reporting(cluster, entering({ phase: 'Draining' })) ?? stop ?? { do: 'erase' };
+      return waitIn({ phase: 'Draining', message: "The cluster's nodes are being released.", instance });
+    return reportStep(cluster, phaseFields({ phase: 'Draining' })) ?? stop ?? { do: 'erase' };
   }
   if (status.phase === 'Draining')
-    return stay({ phase: 'Draining', message: 'It is draining, and can only be deleted.', instance });
-  if (spec.restoring) return stay({ phase: 'Initializing', message: 'A backup is being restored.' });
-  // Giving a node back ends with deleting its Node, which needs the API server.
+    return waitIn({
+      phase: 'Draining',
+      message: 'The cluster is draining, and can only be deleted.',
+      instance,
+    });
+  if (spec.restoring) return waitIn({ phase: 'Initializing', message: 'A backup is being restored.' });
+  // Releasing a node ends with deleting its Node, so the API server runs until all nodes are released.
   if (!isSwitchedOn(cluster) && !holdsNodes(observed))
-    return rest({
+    return stopIn({
       phase: 'Unavailable',
       reason: 'off',
       message: spec.suspended ? 'Its owner is suspended.' : undefined,
@@ -42,6 +46,6 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
     observed.sleepAfterMs === Infinity ||
     status.upgrade?.step === 'Starting' ||
     rotationWanted(cluster);
-  if (isAsleep(cluster) && !wakes) return rest(status);
-  return towardsServing(cluster, observed);
+  if (isAsleep(cluster) && !wakes) return stopIn(status);
+  return servingStep(cluster, observed);
 }

@@ -3,35 +3,35 @@ import type { Build, Crash, Instance } from '../runtime/runtime';
 import type { Idle } from '../sleep/idleness';
 import type { OwnStatus } from './status';
 
-/** One try at the tenant bootstrap, which also settles revocations. */
+/** One attempt to bootstrap the tenant cluster, which also deletes revoked grants' ServiceAccounts. */
 export interface BootstrapAttempt {
   at: number;
   generation: number;
   grants: string[];
-  /** In a row. */
+  /** The number of consecutive failures. */
   failures: number;
   error?: string;
   revocation: { erased: number } | { error: string };
 }
 
-/** What is remembered of one running control plane. Losing it only starts its clocks anew. */
+/** In-memory state of one running control plane. If it is lost, the timers that depend on it merely restart. */
 export interface History {
   /** When its API server first answered, and its controllers were started. */
   readySince?: number;
-  /** The last change of its Cluster's spec, or else when this gateway first saw it run. */
+  /** When the Cluster's spec last changed, or else when this replica first saw the control plane running. */
   changedAt: number;
-  /** When the runtime replaced a control plane that had answered, as after an eviction. */
+  /** When the runtime replaced a control plane that had been ready, as after a pod eviction. */
   replacedAt?: number;
   bootstrap?: BootstrapAttempt;
 }
 
-/** What the steps of this pass have found out. An absent field has not been asked for. */
+/** The results of the steps taken so far in this reconcile. A field is absent if its step has not run. */
 export interface Findings {
-  /** Whether the address in the status serves this cluster, although we run nothing there. */
-  stranger?: boolean;
-  /** `true`, or why it has to wait. */
-  turn?: true | string;
-  /** What its owner's quota says against a start. */
+  /** Whether an API server that this service did not start serves this cluster at the address in its status. */
+  unmanagedServer?: boolean;
+  /** `true` if the control plane may start now, or else why it has to wait. */
+  startSlot?: true | string;
+  /** The message to report if the account's quota of awake clusters forbids a start. */
   overQuota?: string;
   announced?: true;
   startError?: string;
@@ -40,14 +40,14 @@ export interface Findings {
   idle?: Idle;
 }
 
-/** All that the next step depends on, beside the Cluster. Times are milliseconds since the epoch. */
+/** Everything that `nextStep` depends on, besides the Cluster. Times are milliseconds since the epoch. */
 export interface Observed {
   now: number;
   url: string;
   addresses: Build['addresses'];
-  /** Infinity for never. */
+  /** How long the cluster must be idle before it sleeps. Infinity if it never sleeps. */
   sleepAfterMs: number;
-  /** Names this cluster and what the bootstrap would apply to it. */
+  /** A hash of the cluster's uid and of the objects that the bootstrap would apply. */
   bootstrapDigest: string;
   claims: readonly NodeClaim[];
   /** Whether the runtime holds a program, a file or a port for it. */
@@ -59,11 +59,11 @@ export interface Observed {
 }
 
 export type Step =
-  // These end a pass. `inLine` keeps its place in the line of starts, or its turn.
-  | { do: 'wait'; until?: number; inLine?: true }
+  // These end the reconcile. With `inStartQueue`, the cluster keeps its start slot, or its place in the queue for one.
+  | { do: 'wait'; until?: number; inStartQueue?: true }
   | { do: 'fail'; error: string }
   | { do: 'erase' }
-  // These change something.
+  // These change state. `report` writes the status, and `announce` does so too but ignores a failure.
   | { do: 'report'; status: OwnStatus; ifUnchanged?: boolean }
   | { do: 'announce'; status: OwnStatus }
   | { do: 'start'; build: Build }
@@ -71,8 +71,8 @@ export type Step =
   | { do: 'stop' }
   | { do: 'bootstrap' }
   | { do: 'back-up' }
-  // These find something out.
-  | { do: 'look-for-stranger' }
-  | { do: 'take-turn' }
+  // These only gather findings.
+  | { do: 'check-for-unmanaged-server' }
+  | { do: 'acquire-start-slot' }
   | { do: 'probe' }
   | { do: 'check-idle' };

@@ -5,18 +5,18 @@ import type { Build, Instance } from '../runtime/runtime';
 import { accessStatus, bootstrapDueAt } from './access';
 import { caBuild, rotationStep } from './ca-rotation';
 import type { Observed, Step } from './observed';
-import { towardsSleep } from './sleeping';
-import { entering, ownStatus, reporting, type OwnStatus } from './status';
-import { provenAt, START_LIMIT_MS } from './upgrade';
+import { sleepStep } from './sleeping';
+import { phaseFields, ownStatus, reportStep, type OwnStatus } from './status';
+import { stableAt, START_LIMIT_MS } from './upgrade';
 
-/** An API server sends no notice that it is ready, so a starting one is asked this often. */
+/** An API server does not signal that it is ready, so a starting one is polled at this interval. */
 const STARTING_PROBE_MS = 20;
 const FAILING_PROBE_MS = 500;
-const IN_LINE_MS = 1_000;
-const STRANGER_PROBE_MS = 5_000;
+const START_QUEUE_RECHECK_MS = 1_000;
+const UNMANAGED_PROBE_MS = 5_000;
 
 /** The next step for a cluster whose control plane should run. */
-export function towardsServing(cluster: Cluster, observed: Observed): Step {
+export function servingStep(cluster: Cluster, observed: Observed): Step {
   const { instance, crashes, found, history, now } = observed;
   const { upgrade } = cluster.status;
   const build = {
@@ -27,9 +27,9 @@ export function towardsServing(cluster: Cluster, observed: Observed): Step {
   const crash = crashes.at(-1);
   const recorded =
     crash &&
-    reporting(cluster, { lastFailure: { at: new Date(crash.at).toISOString(), message: crash.message } });
+    reportStep(cluster, { lastFailure: { at: new Date(crash.at).toISOString(), message: crash.message } });
   if (recorded) return recorded;
-  if (!instance || mustRestart(instance, build, observed)) return towardsStart(cluster, observed, build);
+  if (!instance || mustRestart(instance, build, observed)) return startStep(cluster, observed, build);
 
   if (found.ready === undefined) return { do: 'probe' };
   if (!found.ready || !instance.address) return awaitApiServer(cluster, observed, instance);
@@ -37,23 +37,27 @@ export function towardsServing(cluster: Cluster, observed: Observed): Step {
   const dueAt = bootstrapDueAt(cluster, observed, history.readySince);
   if (now >= dueAt) return { do: 'bootstrap' };
 
-  // The instance is named even if the bootstrap failed, so that the nodes that might mend it can come.
+  // Publish the instance even if the bootstrap failed, so that nodes can join: it may need pods, such as a webhook's.
   const { obstacle: ofAccess, ...access } = accessStatus(cluster, observed);
   const obstacle = instance.obstacle ?? ofAccess;
   const named = { id: instance.id, address: instance.address };
-  const phase = entering({ phase: obstacle ? 'Initializing' : 'Ready', message: obstacle, instance: named });
+  const phase = phaseFields({
+    phase: obstacle ? 'Initializing' : 'Ready',
+    message: obstacle,
+    instance: named,
+  });
   const step =
-    reporting(cluster, { ...phase, ...access, url: observed.url, version: versionOf(cluster) }) ??
+    reportStep(cluster, { ...phase, ...access, url: observed.url, version: versionOf(cluster) }) ??
     rotationStep(cluster, observed) ??
-    towardsSleep(cluster, observed, history.readySince);
+    sleepStep(cluster, observed, history.readySince);
   if (step.do !== 'wait') return step;
   return {
     do: 'wait',
-    until: Math.min(step.until ?? Infinity, dueAt, provenAt(cluster, observed) ?? Infinity),
+    until: Math.min(step.until ?? Infinity, dueAt, stableAt(cluster, observed) ?? Infinity),
   };
 }
 
-/** Every certificate is issued anew at a start, and a port that another program took is left to it. */
+/** A restart applies a changed build, renews all certificates, and moves off a port that another program took. */
 function mustRestart({ build, startedAt }: Instance, wanted: Build, { crashes, now }: Observed): boolean {
   return (
     !isDeepStrictEqual(build, wanted) ||
@@ -62,45 +66,51 @@ function mustRestart({ build, startedAt }: Instance, wanted: Build, { crashes, n
   );
 }
 
-function towardsStart(cluster: Cluster, observed: Observed, build: Build): Step {
+function startStep(cluster: Cluster, observed: Observed, build: Build): Step {
   const { instance, found, now } = observed;
   const { status } = cluster;
   if (!instance && status.instance) {
-    if (found.stranger === undefined) return { do: 'look-for-stranger' };
+    if (found.unmanagedServer === undefined) return { do: 'check-for-unmanaged-server' };
     const message = `An API server that this service did not start serves the cluster at ${status.instance.address}. It is left alone, and no second one is started.`;
-    if (found.stranger)
-      return reporting(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + STRANGER_PROBE_MS };
+    if (found.unmanagedServer)
+      return (
+        reportStep(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + UNMANAGED_PROBE_MS }
+      );
   }
   if (found.startError !== undefined)
     return (
-      reporting(cluster, { ...failing(found.startError, cluster), instance: undefined }) ?? {
+      reportStep(cluster, { ...failing(found.startError, cluster), instance: undefined }) ?? {
         do: 'fail',
         error: found.startError,
       }
     );
   if (found.overQuota !== undefined) return overQuota(cluster, observed, found.overQuota);
-  if (found.turn === undefined) return { do: 'take-turn' };
-  const inLine: Step = { do: 'wait', until: now + IN_LINE_MS, inLine: true };
-  // One that runs serves on until its turn comes.
-  if (found.turn !== true && instance) return inLine;
+  if (found.startSlot === undefined) return { do: 'acquire-start-slot' };
+  const inStartQueue: Step = { do: 'wait', until: now + START_QUEUE_RECHECK_MS, inStartQueue: true };
+  // A control plane that is due for a restart keeps serving until it gets a start slot.
+  if (found.startSlot !== true && instance) return inStartQueue;
 
-  const message = found.turn === true ? undefined : `It waits to be started. ${found.turn}`;
-  const announcement = reporting(cluster, {
-    ...entering({ phase: 'Initializing', message }),
+  const message =
+    found.startSlot === true ? undefined : `The control plane is waiting to start. ${found.startSlot}`;
+  const announcement = reportStep(cluster, {
+    ...phaseFields({ phase: 'Initializing', message }),
     version: versionOf(cluster),
   });
   // A start that keeps failing stays reported as failing.
   const isRetry = status.reason === 'failing' && !status.instance && !instance;
   if (announcement?.do === 'report' && !found.announced && !isRetry)
     return { do: 'announce', status: announcement.status };
-  if (found.turn !== true) return inLine;
+  if (found.startSlot !== true) return inStartQueue;
   return instance ? { do: 'stop' } : { do: 'start', build };
 }
 
-/** It starts when another of its owner's clusters stops. A CronJob that was due then runs late, or is missed. */
+/**
+ * The cluster starts when another of the account's clusters stops. A CronJob that is due meanwhile runs late, or not at
+ * all.
+ */
 function overQuota(cluster: Cluster, { now }: Observed, message: string): Step {
-  const waiting = entering({ phase: 'Unavailable', reason: 'quota', message });
-  return reporting(cluster, waiting) ?? { do: 'wait', until: now + IN_LINE_MS };
+  const waiting = phaseFields({ phase: 'Unavailable', reason: 'quota', message });
+  return reportStep(cluster, waiting) ?? { do: 'wait', until: now + START_QUEUE_RECHECK_MS };
 }
 
 function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, instance: Instance): Step {
@@ -108,27 +118,27 @@ function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, i
   const since = history.replacedAt ?? instance.startedAt;
   const starting = !crash && history.readySince === undefined && now - since < START_LIMIT_MS;
   const { obstacle } = instance;
-  // Its address may be given to another pod.
-  const namesAnother = (cluster.status.instance?.id ?? instance.id) !== instance.id;
-  if (starting && !obstacle && !namesAnother)
-    return { do: 'wait', until: now + STARTING_PROBE_MS, inLine: true };
-  // The hosting cluster may be adding a node, so requests are held on, and the turn goes to another.
+  // The status must not keep a replaced instance's address, which may be reused by another pod.
+  const statusHasOldInstance = (cluster.status.instance?.id ?? instance.id) !== instance.id;
+  if (starting && !obstacle && !statusHasOldInstance)
+    return { do: 'wait', until: now + STARTING_PROBE_MS, inStartQueue: true };
+  // The hosting cluster may be adding a node. Stay Initializing, so that requests wait, but free the start slot.
   if (starting)
     return (
-      reporting(cluster, entering({ phase: 'Initializing', message: obstacle })) ?? {
+      reportStep(cluster, phaseFields({ phase: 'Initializing', message: obstacle })) ?? {
         do: 'wait',
         until: now + FAILING_PROBE_MS,
       }
     );
   const message = crash
-    ? `The API server is being started again. ${crash.message}`
+    ? `The API server is restarting. ${crash.message}`
     : (obstacle ?? 'The API server is not ready.');
-  const status = { ...failing(message, cluster), ...(namesAnother && { instance: undefined }) };
-  return reporting(cluster, status) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
+  const status = { ...failing(message, cluster), ...(statusHasOldInstance && { instance: undefined }) };
+  return reportStep(cluster, status) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
 }
 
 function failing(message: string, cluster: Cluster): Partial<OwnStatus> {
-  return entering({
+  return phaseFields({
     phase: 'Unavailable',
     reason: 'failing',
     message,

@@ -2,14 +2,14 @@ import { holdsNodes } from '@ebbtide/clusters';
 import type { Cluster } from '@ebbtide/sdk';
 import { WAKE_LEAD_MS } from '../sleep/wake-times';
 import type { Observed, Step } from './observed';
-import { entering, ownStatus } from './status';
+import { phaseFields, ownStatus } from './status';
 
 /** A shorter sleep would cost more than it saves. */
 const SHORTEST_SLEEP_MS = 5_000;
 const RECHECK_MS = 2_000;
 
-/** For a control plane that answers: to sleep, or when to think of it again. */
-export function towardsSleep(cluster: Cluster, observed: Observed, readySince: number): Step {
+/** Decides whether a ready control plane goes to sleep now, or when to check again. */
+export function sleepStep(cluster: Cluster, observed: Observed, readySince: number): Step {
   const { now, sleepAfterMs, claims, history, found } = observed;
   const { usedUntil, upgrade } = cluster.status;
   if (sleepAfterMs === Infinity || holdsNodes(observed) || upgrade?.step === 'Starting')
@@ -25,13 +25,13 @@ export function towardsSleep(cluster: Cluster, observed: Observed, readySince: n
   if (nextRun !== undefined && nextRun - now < WAKE_LEAD_MS + SHORTEST_SLEEP_MS)
     return { do: 'wait', until: Math.max(now, nextRun) + RECHECK_MS };
 
-  const asleep = entering({
+  const asleep = phaseFields({
     phase: 'Unavailable',
     reason: 'asleep',
     asleepSince: new Date(now).toISOString(),
     wakeAt: nextRun === undefined ? undefined : new Date(nextRun).toISOString(),
   });
-  // A gateway that has a request to send writes to the Cluster first, so of the two only one comes true.
+  // The gateway writes to the Cluster before it forwards a request. With `ifUnchanged`, only one of the writes wins.
   return { do: 'report', status: { ...ownStatus(cluster), ...asleep }, ifUnchanged: true };
 }
 

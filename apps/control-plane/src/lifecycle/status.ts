@@ -11,13 +11,13 @@ const CONDITIONS = {
 type Own = keyof typeof CONDITIONS;
 export type OwnCondition = Omit<Condition, 'type' | 'lastTransitionTime'>;
 
-/** What holds only in one phase. */
+/** The status fields that are replaced together when the phase changes. */
 export type Phase = Pick<
   ClusterStatus,
   'phase' | 'reason' | 'message' | 'instance' | 'asleepSince' | 'wakeAt'
 >;
 
-/** The life cycle's part of the status. The front, the storage cap and other services own the rest. */
+/** The status fields that the ControlPlaneReconciler owns. The gateway and other reconcilers own the rest. */
 export type OwnStatus = Omit<
   ClusterStatus,
   'conditions' | 'nodeExpiry' | 'usedUntil' | 'load' | 'storage' | 'secretsWrittenAt'
@@ -47,13 +47,13 @@ export function ownStatus(cluster: Cluster): OwnStatus {
   };
 }
 
-/** Leaves nothing of the phase before. */
-export function entering({ phase, reason, message, instance, asleepSince, wakeAt }: Phase): Phase {
+/** Sets every field of a phase, so that none is left over from the previous phase. */
+export function phaseFields({ phase, reason, message, instance, asleepSince, wakeAt }: Phase): Phase {
   return { phase, reason, message, instance, asleepSince, wakeAt };
 }
 
 /** The step that writes these changes, unless the status has them already. */
-export function reporting(cluster: Cluster, changes: Partial<OwnStatus>): Step | undefined {
+export function reportStep(cluster: Cluster, changes: Partial<OwnStatus>): Step | undefined {
   const present = ownStatus(cluster);
   const status = { ...present, ...changes };
   return isUnchanged(present, status) ? undefined : { do: 'report', status };
@@ -68,7 +68,8 @@ export function writeStatus(
   const conditions = Object.entries({ bootstrapped, revocation, upgraded }).flatMap(([name, condition]) =>
     condition ? timed(cluster, { type: CONDITIONS[name as Own], ...condition }) : [],
   );
-  // The tenant removes a failed upgrade to try it again, and a stale copy must not put it back.
+  // The tenant retries a failed upgrade by removing it from the status. A write from a stale cache must not restore it.
   const guarded = ifUnchanged || cluster.status.upgrade?.step === 'Failed';
+  // The field manager's name is stored in every Cluster's managedFields, so it stays `gateway`.
   return applyStatus(hosting, cluster, 'gateway', { ...rest, conditions }, { ifUnchanged: guarded });
 }

@@ -2,7 +2,7 @@ import { within } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
 import type { Findings } from './observed';
 
-/** A backup that ends this soon spares a stopped cluster a start at the old version. */
+/** How long a reconcile waits for the backup. If it ends by then, a stopped cluster need not start at the old version. */
 const WAIT_MS = 10_000;
 
 type State = NonNullable<Findings['backup']>;
@@ -12,7 +12,7 @@ interface UpgradeBackup {
   discarded?: true;
 }
 
-/** Runs the backups before upgrades beside the reconciles, since one with volumes can take hours. */
+/** Runs pre-upgrade backups in the background, outside the reconcile, since a backup with volumes can take hours. */
 export class UpgradeBackups {
   private readonly backups = new Map<string, UpgradeBackup>();
 
@@ -40,7 +40,7 @@ export class UpgradeBackups {
     return backup.state;
   }
 
-  /** No upgrade will use this backup. If it is still running, the next one starts only after it. */
+  /** Ensures that no upgrade uses this backup. If it is still running, the next backup starts only after it ends. */
   discard(clusterId: string): void {
     const backup = this.backups.get(clusterId);
     if (backup?.state === 'running') backup.discarded = true;

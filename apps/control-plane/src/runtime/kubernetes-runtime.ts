@@ -22,8 +22,8 @@ const PROBE_PATH = '/readyz';
 /** The containers of a pod share `/tmp`. */
 const ETCD_PROXY = { script: '/app/etcd-proxy/main.js', socket: '/tmp/etcd.sock' };
 const STARTED = `${GROUP}/started`;
-/** A pod on a node that is gone never ends, and must not keep the cluster down. */
-const ENDING_LIMIT_MS = 10_000;
+/** The longest wait for the previous pod to exit. A pod on a lost node never does, and must not block the start. */
+const POD_EXIT_TIMEOUT_MS = 10_000;
 
 interface Started {
   format: 1;
@@ -55,22 +55,22 @@ export class KubernetesRuntime extends Runtime {
   instance(clusterId: string): Instance | undefined {
     const deployment = this.workloads.deploymentOf(clusterId);
     const started = JSON.parse(deployment?.metadata?.annotations?.[STARTED] ?? 'null') as Started | null;
-    // One that can't be read is started anew.
+    // If the annotation is missing or has an unknown format, the control plane is restarted.
     if (!deployment || started?.format !== 1) return undefined;
     const pod = this.workloads.podOf(clusterId);
     const host = pod?.status?.podIP;
-    // The pod's own address answers as soon as the API server does. A Service's would lag behind it.
+    // Use the pod's IP, which works as soon as the API server listens. A Service's endpoints would lag behind.
     return {
       id: `${pod?.metadata?.uid ?? ''}/${host ?? ''}`,
       address: host && urlOf('https', { host, port: PORT }),
       obstacle: obstacleOf(deployment, pod),
-      wholeSince: wholeSince(pod),
+      allRunningSince: wholeSince(pod),
       startedAt: started.at,
       build: started.build,
     };
   }
 
-  /** The hosting cluster's scheduler knows, and its answer is the instance's obstacle. */
+  /** The hosting cluster's scheduler checks resources. If it can't place the pod, `Instance.obstacle` says why. */
   shortage(): undefined {
     return undefined;
   }
@@ -85,7 +85,7 @@ export class KubernetesRuntime extends Runtime {
       folder: WORKLOAD_FILES,
       bind: '0.0.0.0',
       port: PORT,
-      openPath: PROBE_PATH,
+      anonymousPath: PROBE_PATH,
       etcdProxy: ETCD_PROXY,
     };
     const { build, files, programs, env } = await describe(placement);
@@ -102,7 +102,7 @@ export class KubernetesRuntime extends Runtime {
     const apiServer: Container = {
       ...container('kube-apiserver'),
       ports: [{ name: 'api', containerPort: PORT }],
-      // Holds the controllers back. While etcd is away a restart would not help, so it hardly ever gives up.
+      // The probe delays the controllers' containers. It allows an hour, since a restart won't help while etcd is down.
       startupProbe: {
         httpGet: { scheme: 'HTTPS', port: PORT, path: PROBE_PATH },
         periodSeconds: 1,
@@ -110,7 +110,7 @@ export class KubernetesRuntime extends Runtime {
         failureThreshold: 3_600,
       },
     };
-    await pollUntil(() => this.workloads.hasExited(clusterId), { timeoutMs: ENDING_LIMIT_MS });
+    await pollUntil(() => this.workloads.hasExited(clusterId), { timeoutMs: POD_EXIT_TIMEOUT_MS });
     const started: Started = { format: 1, at: this.clock.now(), build };
     await this.workloads.start(cluster, {
       files,
@@ -121,7 +121,7 @@ export class KubernetesRuntime extends Runtime {
     });
   }
 
-  /** The kubelet does it. */
+  /** The kubelet starts the controllers once the API server's startup probe passes. */
   startControllers(): void {}
 
   folderOf(): string {

@@ -1,14 +1,14 @@
 import { expect, it } from '@jest/globals';
-import { dataLimitOf, limitingEnv, usualCores, usualMemory } from './limits';
+import { dataLimitOf, limitingEnv, defaultCores, defaultMemory } from './limits';
 
 const GIB = 2 ** 30;
 
 it('gives more memory to a cluster that may store more', () => {
-  expect([GIB / 16, GIB / 4, GIB].map(usualMemory)).toEqual([3 * GIB, 3 * GIB, 12 * GIB]);
+  expect([GIB / 16, GIB / 4, GIB].map(defaultMemory)).toEqual([3 * GIB, 3 * GIB, 12 * GIB]);
 });
 
 it('leaves at least half of the host to the others', () => {
-  expect([1, 2, 64].map(usualCores)).toEqual([0.5, 1, 4]);
+  expect([1, 2, 64].map(defaultCores)).toEqual([0.5, 1, 4]);
 });
 
 it("limits a program's threads only where no cgroup limits its CPU", () => {

@@ -4,28 +4,28 @@ import type { ProgramName } from './runtime';
 export interface Limits {
   memoryBytes: number;
   cores: number;
-  /** Which of the two a cgroup enforces. For any other, each program gets the limit by itself. */
+  /** Which limits a cgroup enforces. A limit that no cgroup enforces is applied to each program separately. */
   byCgroup: { memory: boolean; cpu: boolean };
 }
 
-const LEAST_MEMORY_BYTES = 3 * 2 ** 30;
-/** The API server and the controllers each hold the objects decoded, and a list holds them again. */
-const MEMORY_A_STORED_BYTE = 12;
-const MOST_CORES = 4;
-/** Node maps half of this for code as it starts, and never uses it. */
+const MIN_MEMORY_BYTES = 3 * 2 ** 30;
+/** Memory per byte in etcd. The API server and the controllers each cache decoded objects, and a list copies them. */
+const MEMORY_PER_STORED_BYTE = 12;
+const MAX_CORES = 4;
+/** Extra address space for Node, which maps half of this for code at its start and never uses it. */
 const MAPPED_BY_NODE_BYTES = 2 ** 30;
-/** Of the memory. Past its share a program collects garbage harder, so that only what is alive can get it killed. */
+/** Each program's GOMEMLIMIT as a share of the memory limit, so that garbage alone can't get it killed. */
 const HEAP_SHARES = { 'kube-apiserver': 0.5, 'kube-controller-manager': 0.3, 'kube-scheduler': 0.2 };
 
-export function usualMemory(storageLimit: number): number {
-  return Math.max(LEAST_MEMORY_BYTES, storageLimit * MEMORY_A_STORED_BYTE);
+export function defaultMemory(storageLimit: number): number {
+  return Math.max(MIN_MEMORY_BYTES, storageLimit * MEMORY_PER_STORED_BYTE);
 }
 
-export function usualCores(hostCores: number): number {
-  return Math.min(MOST_CORES, hostCores / 2);
+export function defaultCores(hostCores: number): number {
+  return Math.min(MAX_CORES, hostCores / 2);
 }
 
-/** The variables by which a Go program keeps to its limits. */
+/** The environment variables that make a Go program respect its limits. */
 export function limitingEnv(
   program: ProgramName,
   { memoryBytes, cores, byCgroup }: Limits,
@@ -37,7 +37,7 @@ export function limitingEnv(
   };
 }
 
-/** The most that a program may map, where no cgroup limits its memory. */
+/** The program's RLIMIT_DATA, which is set only where no cgroup limits its memory. */
 export function dataLimitOf(program: ProgramName, { memoryBytes, byCgroup }: Limits): number | undefined {
   return byCgroup.memory ? undefined : memoryBytes + (program === 'etcd-proxy' ? MAPPED_BY_NODE_BYTES : 0);
 }

@@ -1,10 +1,10 @@
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { isPortFree } from '@ebbtide/sockets';
 
-/** One port for each control plane that runs. */
+/** Assigns a port to each running control plane. */
 export class PortLeases {
   private readonly ports = new Map<string, number>();
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(private readonly range: { first: number; last: number }) {}
 
@@ -12,14 +12,14 @@ export class PortLeases {
     return this.ports.size > this.range.last - this.range.first;
   }
 
-  /** For a lease that an earlier run stored. */
+  /** Records the port of a control plane that an earlier run of this service started. */
   resume(clusterId: string, port: number): void {
     this.ports.set(clusterId, port);
   }
 
   lease(clusterId: string): Promise<number> {
     const { first, last } = this.range;
-    return this.turns.run('ports', async () => {
+    return this.mutex.run('ports', async () => {
       const taken = new Set(this.ports.values());
       for (let port = first; port <= last; port++) {
         if (taken.has(port) || !(await isPortFree(port))) continue;

@@ -11,7 +11,7 @@ import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
 import { MAIN_VERSION } from '@ebbtide/settings';
 import { ControlPlaneSettings } from '../settings';
 import { crashOf } from './crash';
-import { dataLimitOf, limitingEnv, usualCores, usualMemory, type Limits } from './limits';
+import { dataLimitOf, limitingEnv, defaultCores, defaultMemory, type Limits } from './limits';
 import { PortLeases } from './port-leases';
 import {
   CONTROLLERS,
@@ -25,16 +25,16 @@ import {
   type Placement,
   type ProgramName,
 } from './runtime';
-import { claimStateDir, thisHost } from './state-dir';
+import { bindStateDirToHost, thisHost } from './state-dir';
 
 const HOST = '127.0.0.1';
-/** Room for the one that starts, and for those that are starting beside it to grow. */
+/** The free memory needed for a start: for this control plane, and for others that are still starting. */
 const FREE_MEMORY_BYTES = 768 * 2 ** 20;
-/** Of a stored instance that names none. */
+/** The build that is assumed for an `instance.json` that records none. */
 const FIRST_BUILD: Build = { version: UNNAMED_VERSION, ca: 0, trustsNextCa: false };
-/** The socket is in the folder in which the programs run, since its whole path may be too long for an address. */
+/** The socket's path is relative to the programs' working directory, since an absolute one may be too long to bind. */
 const ETCD_PROXY = { script: join(import.meta.dirname, '../etcd-proxy/main.js'), socket: 'etcd.sock' };
-/** A start has twice the cores for this long, since a request waits for it. */
+/** For this long after a start, the CPU limit is doubled, since a request is waiting for the control plane. */
 const START_MS = 10_000;
 
 interface Started {
@@ -47,7 +47,7 @@ interface Started {
 
 interface Plane extends Started {
   instance: Instance;
-  keepers: Map<ProgramName, Supervisor>;
+  supervisors: Map<ProgramName, Supervisor>;
   crashes: Crash[];
   outOfMemoryKills: number;
   endOfStart?: NodeJS.Timeout;
@@ -71,13 +71,13 @@ export class ProcessRuntime extends Runtime {
   ) {
     super();
     const { stateDir, controlPlanePorts } = settings;
-    claimStateDir(stateDir, thisHost());
+    bindStateDirToHost(stateDir, thisHost());
     this.root = join(stateDir, 'control-planes');
     this.ports = new PortLeases(controlPlanePorts);
     this.audit = new AuditLogs(stateDir);
     this.cgroups = new Cgroup(settings.controlPlaneCgroups ?? []);
     this.held = new Set(listFolder(this.root));
-    this.recordUnrecorded();
+    this.writeMissingPidFiles();
     for (const id of this.held) {
       const started = readState<Started>(join(this.root, id, 'instance.json'));
       if (!started || this.daemon(id, 'kube-apiserver').pid() === undefined) continue;
@@ -101,12 +101,12 @@ export class ProcessRuntime extends Runtime {
   }
 
   shortage(): string | undefined {
-    if (this.ports.exhausted) return 'Every port of EBBTIDE_CONTROL_PLANE_PORTS is leased.';
+    if (this.ports.exhausted) return 'Every port in EBBTIDE_CONTROL_PLANE_PORTS is in use.';
     return freemem() < FREE_MEMORY_BYTES ? 'The host is short of memory.' : undefined;
   }
 
   async start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void> {
-    // Controllers left by an earlier start would keep calling its port.
+    // Controllers left over from an earlier start would keep calling the old port.
     await this.remove(clusterId);
     this.held.add(clusterId);
     try {
@@ -137,7 +137,7 @@ export class ProcessRuntime extends Runtime {
   }
 
   startControllers(clusterId: string): void {
-    for (const name of CONTROLLERS) this.keep(clusterId, name);
+    for (const name of CONTROLLERS) this.supervise(clusterId, name);
   }
 
   folderOf(clusterId: string): string {
@@ -149,15 +149,15 @@ export class ProcessRuntime extends Runtime {
     return Promise.resolve();
   }
 
-  /** Kills at once: all state is in etcd, and an API server asked to stop would wait a minute for its watches. */
+  /** Kills the programs at once: all state is in etcd, and on SIGTERM an API server waits a minute for its watches. */
   async remove(clusterId: string): Promise<void> {
     if (!this.held.has(clusterId)) return;
-    const { keepers, endOfStart } = this.planes.get(clusterId) ?? {};
+    const { supervisors, endOfStart } = this.planes.get(clusterId) ?? {};
     clearTimeout(endOfStart);
     this.planes.delete(clusterId);
     this.adoptable.delete(clusterId);
     await Promise.all(
-      PROGRAM_NAMES.map((name) => (keepers?.get(name) ?? this.daemon(clusterId, name)).stop(0)),
+      PROGRAM_NAMES.map((name) => (supervisors?.get(name) ?? this.daemon(clusterId, name)).stop(0)),
     );
     await this.cgroups.child(clusterId).remove();
     this.cgroups.weighAs(this.planes.size);
@@ -175,8 +175,8 @@ export class ProcessRuntime extends Runtime {
   }
 
   private limit(clusterId: string, storageLimit: number): Limits {
-    const memoryBytes = this.settings.controlPlaneMemory ?? usualMemory(storageLimit);
-    const cores = this.settings.controlPlaneCores ?? usualCores(availableParallelism());
+    const memoryBytes = this.settings.controlPlaneMemory ?? defaultMemory(storageLimit);
+    const cores = this.settings.controlPlaneCores ?? defaultCores(availableParallelism());
     const cgroup = this.cgroups.child(clusterId);
     cgroup.create();
     const byCgroup = { memory: cgroup.limitMemory(memoryBytes), cpu: cgroup.limitCpu(2 * cores) };
@@ -190,20 +190,20 @@ export class ProcessRuntime extends Runtime {
     this.planes.set(clusterId, {
       ...started,
       instance: { build: FIRST_BUILD, ...started.instance },
-      keepers: new Map(),
+      supervisors: new Map(),
       crashes: [],
       outOfMemoryKills: cgroup.outOfMemoryKills(),
       endOfStart: limits && setTimeout(() => cgroup.limitCpu(limits.cores), START_MS).unref(),
     });
     this.cgroups.weighAs(this.planes.size);
-    this.keep(clusterId, 'etcd-proxy');
-    this.keep(clusterId, 'kube-apiserver');
+    this.supervise(clusterId, 'etcd-proxy');
+    this.supervise(clusterId, 'kube-apiserver');
   }
 
-  private keep(clusterId: string, name: ProgramName): void {
+  private supervise(clusterId: string, name: ProgramName): void {
     const plane = this.planes.get(clusterId);
     const flags = plane?.programs[name];
-    if (!plane || !flags || plane.keepers.has(name)) return;
+    if (!plane || !flags || plane.supervisors.has(name)) return;
     const { limits } = plane;
     const [cwd, cgroup] = [this.folderOf(clusterId), this.cgroups.child(clusterId)];
     const log = join(cwd, `${name}.log`);
@@ -215,23 +215,23 @@ export class ProcessRuntime extends Runtime {
     });
     const env = { ...plane.env?.[name], ...(limits && limitingEnv(name, limits)) };
     const onExit = (how: string): void => {
-      const isStarved = limits && cgroup.outOfMemoryKills() > plane.outOfMemoryKills;
-      if (isStarved) plane.outOfMemoryKills++;
-      const cause = isStarved
+      const wasOomKilled = limits && cgroup.outOfMemoryKills() > plane.outOfMemoryKills;
+      if (wasOomKilled) plane.outOfMemoryKills++;
+      const cause = wasOomKilled
         ? `ran out of memory, of which its control plane may have ${formatBytes(limits.memoryBytes)}`
         : how;
       const crash = crashOf(name, this.clock.now(), cause, lastLines(log, 50));
       plane.crashes = [...plane.crashes.filter((each) => each.program !== name), crash];
       this.exited(clusterId);
     };
-    plane.keepers.set(
+    plane.supervisors.set(
       name,
       new Supervisor(this.daemon(clusterId, name), { program, args, env, log, cwd }, onExit),
     );
   }
 
-  /** A gateway that was killed between starting a program and writing its pid file left it running. */
-  private recordUnrecorded(): void {
+  /** Writes the missing pid files of programs that were started just before this service was killed. */
+  private writeMissingPidFiles(): void {
     if (this.held.size === 0) return;
     for (const [pid, [path = '', ...args]] of commandLines()) {
       const program = args.includes(ETCD_PROXY.script)

@@ -7,29 +7,29 @@ export type KubeProgramName = Exclude<ProgramName, 'etcd-proxy'>;
 export interface Placement {
   /** The folder in which the programs find their files. */
   folder: string;
-  /** A file that outlasts a sleep. Without one, audit events are sent to the gateway. */
+  /** The path of an audit log that persists while the cluster sleeps. Without one, audit events go to a webhook. */
   auditLog?: string;
   /** The API server listens here, and the controllers reach it on the loopback interface. */
   bind: string;
   port: number;
-  /** The built etcd proxy, which Node runs, and the Unix socket at which the API server calls it. */
+  /** The etcd proxy's bundled script, and the Unix socket on which it serves the API server. */
   etcdProxy: { script: string; socket: string };
-  /** A path that answers with no credentials, for a probe. */
-  openPath?: string;
+  /** An API path that must allow anonymous requests, for the startup probe. */
+  anonymousPath?: string;
 }
 
-/** What a control plane is started as. When another is wanted, it is started anew. */
+/** The version, CA and addresses that a control plane is started with. If any of them changes, it is restarted. */
 export interface Build {
   version: string;
   /** The generation of the CA that signs its certificates. */
   ca: number;
-  /** During a rotation: it also trusts the next CA. */
+  /** Whether it also trusts the next CA, during a rotation. */
   trustsNextCa: boolean;
-  /** The addresses that are in its files: the egress proxy's, its own, and the way to etcd. */
+  /** The addresses in its configuration (egress proxy, advertise address and etcd), as one string for comparison. */
   addresses?: string;
 }
 
-/** A control plane, as any runtime is given it. */
+/** A control plane's programs, flags and files, in a form that either runtime can run. */
 export interface Description {
   build: Build;
   /** The most bytes that its cluster may store. */
@@ -42,12 +42,12 @@ export interface Description {
 export interface Instance {
   /** Changes whenever the control plane is started with new files, or at another address. */
   id: string;
-  /** Undefined until it has one. */
+  /** The API server's URL. Undefined until its pod has an IP. */
   address: string | undefined;
-  /** What keeps it from running, if the runtime knows. */
+  /** Why the control plane is not running, if the runtime knows. */
   obstacle?: string;
-  /** Since when all its programs have run, if the runtime starts them itself. Infinity while one does not. */
-  wholeSince?: number;
+  /** Since when all its containers have been running, or Infinity while one is not. Absent in the `process` runtime. */
+  allRunningSince?: number;
   startedAt: number;
   build: Build;
 }
@@ -59,37 +59,37 @@ export interface Crash {
   message: string;
 }
 
-/** Runs control planes, and keeps them running. They outlive the gateway. */
+/** Runs control planes and restarts their programs. They keep running when this service restarts. */
 export abstract class Runtime {
   /** The clusters for which it holds a program, a file or a port. */
   abstract clusterIds(): string[];
 
   abstract holds(clusterId: string): boolean;
 
-  /** The cluster's control plane, if it was started. One that an earlier run of the gateway started is adopted. */
+  /** The cluster's control plane, if it was started. One that an earlier run of this service started is adopted. */
   abstract instance(clusterId: string): Instance | undefined;
 
-  /** Why one more control plane can't be started now, if it can't. */
+  /** The resource that the host lacks for another control plane, as a sentence. Undefined if there is room. */
   abstract shortage(): string | undefined;
 
   /** Starts the API server and its etcd proxy. */
   abstract start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void>;
 
-  /** Starts the other programs, which come up faster once the API server answers. Safe to repeat. */
+  /** Starts the controller manager and scheduler, which come up faster once the API server is ready. It is idempotent. */
   abstract startControllers(clusterId: string): void;
 
-  /** The `folder` of the cluster's placement. */
+  /** The folder in which the cluster's programs find their files, as in `Placement.folder`. */
   abstract folderOf(clusterId: string): string;
 
-  /** Replaces one of the files of a control plane that runs, for a program that reads it again by itself. */
+  /** Replaces one file of a running control plane, for a program that reloads the file by itself. */
   abstract updateFile(clusterId: string, name: string, content: string): Promise<void>;
 
-  /** Stops all programs, and gives back the files and the port. Safe to repeat. */
+  /** Stops all programs, deletes their files and releases the port. It is idempotent. */
   abstract remove(clusterId: string): Promise<void>;
 
-  /** The last end of each program that has ended since the control plane was started, oldest first. */
+  /** The last exit of each program that has exited since the control plane was started, oldest first. */
   abstract crashes(clusterId: string): Crash[];
 
-  /** Of a cluster's instance or crashes, by anything but our own call. */
+  /** Calls the handler when a cluster's instance or crashes change for any reason other than a call to this class. */
   abstract onChange(handler: (clusterId: string) => void): void;
 }

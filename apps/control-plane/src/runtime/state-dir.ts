@@ -13,8 +13,11 @@ export function thisHost(): Host {
   return { id: createHash('sha256').update(`ebbtide ${machine}`).digest('hex'), name: hostname() };
 }
 
-/** Its pid files and ports mean something on one host only, and another would start a second copy of each cluster. */
-export function claimStateDir(stateDir: string, host: Host): void {
+/**
+ * Refuses a state directory of another host. Its pid files and ports are meaningless here, so each cluster would start
+ * twice.
+ */
+export function bindStateDirToHost(stateDir: string, host: Host): void {
   const file = join(stateDir, 'host.json');
   const owner = readState<Host>(file);
   if (!owner) return writeState(file, host);

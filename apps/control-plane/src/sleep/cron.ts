@@ -1,9 +1,9 @@
-// The schedules of CronJobs, read as the CronJob controller reads them. The libraries differ from it where it
-// matters here: in a day that is given both ways, and in the hours that daylight saving skips or repeats.
+// Parses CronJob schedules as the CronJob controller does. The cron libraries differ from it when both the day of the
+// month and the weekday are given, and in the hours that daylight saving time skips or repeats.
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
-/** The controller looks no further. */
+/** The CronJob controller looks at most five years ahead. */
 const HORIZON_DAYS = 5 * 366;
 const NICKNAMES: Record<string, string> = {
   '@yearly': '0 0 1 1 *',
@@ -22,7 +22,7 @@ interface Field {
   isAny: boolean;
 }
 
-/** The first time after `after`, or undefined if there is none. Throws for a schedule or zone that it can't read. */
+/** The schedule's first time after `after`, or undefined if there is none. Throws for an invalid schedule or time zone. */
 export function nextTime(schedule: string, timeZone: string, after: number): number | undefined {
   const parts = ((schedule.startsWith('@') && NICKNAMES[schedule]) || schedule).trim().split(/\s+/);
   if (parts.length !== 5) throw new Error('A schedule must have five fields.');
@@ -39,7 +39,7 @@ export function nextTime(schedule: string, timeZone: string, after: number): num
   };
   const offsetAt = offsetsOf(timeZone);
 
-  // Days are counted on the wall clock, from the one before: a clock that is put back can pass midnight.
+  // Iterate over local days, starting with yesterday, since the end of daylight saving time can cross midnight.
   const today = Math.floor((after + offsetAt(after)) / DAY_MS);
   let best: number | undefined;
   for (let day = today - 1; day < today + HORIZON_DAYS && (day - 1) * DAY_MS < (best ?? Infinity); day++) {

@@ -5,13 +5,13 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { nextRunOf } from './next-run';
 
-/** How long the CronJob controller gets to start a run that is due. After that it will not: the run is skipped. */
-const CONTROLLER_PATIENCE_MS = 60_000;
+/** How long to wait for the CronJob controller to start a run that is due. After that, the run counts as skipped. */
+const SKIPPED_AFTER_MS = 60_000;
 
-/** `since` is absent while there is demand. */
+/** `since` is when the cluster last had demand for nodes, and is absent while it has. `nextRun` is its next CronJob run. */
 export type Idle = { since?: number; nextRun?: number } | 'unknown';
 
-/** Finds out whether a quiet cluster has work now, and when it next will. */
+/** Finds out whether a cluster with no requests has pods that need nodes, and when its next CronJob is due. */
 @Injectable()
 export class Idleness {
   constructor(
@@ -22,14 +22,14 @@ export class Idleness {
 
   async of(cluster: Cluster, api: KubeClient, readySince: number): Promise<Idle> {
     try {
-      // CronJobs first: a run that starts between the two reads is then seen as due, or as demand.
+      // Read CronJobs first. A run that starts between the two reads is then seen either as due or as demand.
       const nextRun = await firstRun(api, readySince, this.clock.now());
       const { idleSince } = await this.bus.send('ebb.v1.scaler.demand', { cluster: refOf(cluster) });
       return { since: idleSince === undefined ? undefined : Date.parse(idleSince), nextRun };
     } catch (error) {
       this.log.warn(
         { cluster: cluster.spec.id, error: messageOf(error) },
-        'A cluster stays awake: its work is not known',
+        'A cluster stays awake, because its CronJobs or its demand for nodes could not be read',
       );
       return 'unknown';
     }
@@ -37,11 +37,11 @@ export class Idleness {
 }
 
 async function firstRun(api: KubeClient, readySince: number, now: number): Promise<number | undefined> {
-  const patientSince = now - CONTROLLER_PATIENCE_MS;
+  const skippedBefore = now - SKIPPED_AFTER_MS;
   let first = Infinity;
   for (const job of (await api.list(CronJobs)).items) {
-    // After a late wake, a run may be long overdue.
-    first = Math.min(first, nextRunOf(job, readySince > patientSince ? 0 : patientSince) ?? Infinity);
+    // Just after a late wake, even a run that is long overdue may still start, so none counts as skipped.
+    first = Math.min(first, nextRunOf(job, readySince > skippedBefore ? 0 : skippedBefore) ?? Infinity);
     await yieldToOthers();
   }
   return first === Infinity ? undefined : first;

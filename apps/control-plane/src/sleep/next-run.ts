@@ -3,8 +3,8 @@ import type { CronJob } from 'kubernetes-types/batch/v1';
 import { nextTime } from './cron';
 
 /**
- * When a CronJob is next due, passing over the times up to `notBefore`. It is in the past if a run is overdue, or
- * has just begun: the scaler may not have heard of its Job.
+ * When a CronJob is next due, ignoring times up to `notBefore`. The result is in the past if a run is overdue, or has
+ * only just started, since the scaler may not have seen its Job yet.
  */
 export function nextRunOf(job: CronJob, notBefore: number): number | undefined {
   const { metadata, spec, status } = job;

@@ -1,11 +1,11 @@
 /** How long before its next CronJob a cluster is woken. */
 export const WAKE_LEAD_MS = 15_000;
-/** How long one start is taken to hold its turn. */
+/** The estimated time for which one start holds its slot in the start queue. */
 const START_MS = 5_000;
-/** A crowd is woken no earlier than this, or its first would fill the host while they wait. */
+/** No cluster is woken earlier than this before its CronJob, or many waiting control planes would fill the host. */
 const EARLIEST_MS = 5 * 60_000;
 
-/** When to wake each cluster, so that those whose jobs are due together get through the line of starts in time. */
+/** When to wake each cluster. Wakes are staggered, so that clusters that are due together all start in time. */
 export function wakeTimes(due: ReadonlyMap<string, number>, concurrency: number): Map<string, number> {
   const times = new Map<string, number>();
   let next = Infinity;

@@ -4,7 +4,7 @@ import { limitOf } from './restriction';
 
 type Accounts = Pick<WatchedAccounts, 'quotasOf' | 'clustersOf'>;
 
-/** The bytes of an account's quota that its clusters, but for one, leave. */
+/** The bytes left of an account's storage quota, not counting the cluster with the id `but`. */
 export function storageRoom(
   accounts: Accounts,
   account: string,
@@ -21,16 +21,16 @@ export function storageRoom(
 }
 
 /**
- * The cluster with its storage limit cut to what its owner's other clusters leave of the quota. If that cut
- * anything, `note` says so.
+ * Returns the cluster with its storage limit lowered to what the account's other clusters leave of the quota. If the
+ * limit was lowered, `note` explains why.
  */
 export function withinQuota(
   cluster: Cluster,
   accounts: Accounts,
-  usualLimit: number,
+  defaultLimit: number,
 ): { cluster: Cluster; note?: string } {
   const { room, note } = storageRoom(accounts, cluster.spec.account, cluster.spec.id);
-  if (room >= limitOf(cluster, usualLimit)) return { cluster };
+  if (room >= limitOf(cluster, defaultLimit)) return { cluster };
   return {
     cluster: { ...cluster, spec: { ...cluster.spec, storageLimit: String(room) } },
     note,

@@ -1,31 +1,31 @@
 import { CONTROLLER_MANAGER, SCHEDULER } from '@ebbtide/sdk';
 import { STORAGE_WEBHOOK_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
-import { sparesGrowth, type Restriction } from './restriction';
+import { allowsGrowth, type Restriction } from './restriction';
 
 export const AUTHORIZATION_FILE = 'authorization.json';
 export const POLICY_FILE = 'controllers.jsonl';
 const WEBHOOK_FILE = 'storage-cap.kubeconfig';
-// The rest is CEL, over a SubjectAccessReview's spec.
-const ASKED = 'request.resourceAttributes';
+// The following constants and helpers build CEL expressions over a SubjectAccessReview's spec.
+const ATTRIBUTES = 'request.resourceAttributes';
 const among = (field: string, ...values: string[]): string =>
-  `${ASKED}.${field} in ${JSON.stringify(values)}`;
+  `${ATTRIBUTES}.${field} in ${JSON.stringify(values)}`;
 const all = (...terms: string[]): string => `(${terms.join(' && ')})`;
 const any = (...terms: string[]): string => `(${terms.join(' || ')})`;
-/** A tenant could define a stored kind of the same name, under another version. */
+/** Also matches the version, since a tenant could define a stored resource of the same name under another version. */
 const builtIn = (group: string, ...resources: string[]): string =>
   all(among('group', group), among('version', 'v1', '*', ''), among('resource', ...resources));
 
 const WRITES = among('verb', 'create', 'update', 'patch');
-/** Every identity that is spared has such a name. `system:masters` would pass all authorizers by. */
-const POSES_AS_SYSTEM = all(among('verb', 'impersonate'), `${ASKED}.name.startsWith("system:")`);
+/** Every exempt identity has a `system:` name, and impersonating `system:masters` would bypass all authorizers. */
+const IMPERSONATES_SYSTEM = all(among('verb', 'impersonate'), `${ATTRIBUTES}.name.startsWith("system:")`);
 const BY_NODE = '"system:nodes" in request.groups && request.user.startsWith("system:node:")';
 
-/** They take finalizers off and keep statuses true, but make nothing new. */
+/** The controllers may remove finalizers, update statuses and bind pods, but not create objects. */
 const BY_CONTROLLER = all(
   `request.user in ${JSON.stringify([CONTROLLER_MANAGER, SCHEDULER])}`,
   any(among('verb', 'update', 'patch'), among('subresource', 'binding')),
 );
-/** A controller copies one object's content into any number of these. */
+/** Resources into which a controller can copy one object's content any number of times. */
 const COPIED_INTO = among('resource', 'clusterroles', 'endpoints', 'endpointslices');
 
 const STORES_NOTHING = [
@@ -41,7 +41,7 @@ const STORES_NOTHING = [
 ];
 const KEEPS_RUNNING = [
   all(builtIn('', 'pods'), among('subresource', 'eviction')),
-  // NodeRestriction holds a node to its own one of each.
+  // NodeRestriction limits a node to its own Node, CSINode and Lease.
   all(
     BY_NODE,
     any(
@@ -55,33 +55,36 @@ const KEEPS_RUNNING = [
 const MAY_GROW = [
   BY_CONTROLLER,
   all(BY_NODE, builtIn('', 'pods'), among('subresource', 'status')),
-  // An authorizer can't tell up from down, but no pod is made for a higher number.
+  // An authorizer can't tell scaling up from down. Scaling up is harmless, since creating the pods is refused.
   among('subresource', 'scale'),
 ];
 
 function refusedUnder(restriction: Restriction): string {
-  const writesBut = (...spared: string[]): string => all(WRITES, `!${any(...STORES_NOTHING, ...spared)}`);
-  // Deleting an object that has a finalizer rewrites it, as often as one likes.
+  const writesBut = (...exempt: string[]): string => all(WRITES, `!${any(...STORES_NOTHING, ...exempt)}`);
+  // Deletes are refused too: deleting an object that has a finalizer rewrites it, and can be repeated without limit.
   if (restriction === 'Frozen')
-    return any(POSES_AS_SYSTEM, writesBut(), among('verb', 'delete', 'deletecollection'));
-  return any(POSES_AS_SYSTEM, writesBut(...KEEPS_RUNNING, ...(sparesGrowth(restriction) ? MAY_GROW : [])));
+    return any(IMPERSONATES_SYSTEM, writesBut(), among('verb', 'delete', 'deletecollection'));
+  return any(
+    IMPERSONATES_SYSTEM,
+    writesBut(...KEEPS_RUNNING, ...(allowsGrowth(restriction) ? MAY_GROW : [])),
+  );
 }
 
 /**
- * The API server reads this file again when it changes. With no restriction it has no webhook. With one, only
- * what is to be refused goes to the webhook, so the rest does not depend on the gateway.
+ * The API server's authorization file, which it reloads on a change. A restriction adds a webhook. Only requests that
+ * the restriction may refuse go to the webhook, so all others work even if this service is down.
  */
 export function authorizationConfig(folder: string, restriction: Restriction | undefined): string {
   const webhook = restriction && {
     timeout: '5s',
-    // A cached answer would outlast its cause, and 0 means the default.
+    // Effectively no caching, since a refusal must end with its restriction. 0 would mean the default TTL.
     authorizedTTL: '1ms',
     unauthorizedTTL: '1ms',
     failurePolicy: 'Deny',
     subjectAccessReviewVersion: 'v1',
     matchConditionSubjectAccessReviewVersion: 'v1',
     connectionInfo: { type: 'KubeConfigFile', kubeConfigFile: `${folder}/${WEBHOOK_FILE}` },
-    matchConditions: [{ expression: all(`has(${ASKED})`, refusedUnder(restriction)) }],
+    matchConditions: [{ expression: all(`has(${ATTRIBUTES})`, refusedUnder(restriction)) }],
   };
   return JSON.stringify({
     apiVersion: 'apiserver.config.k8s.io/v1beta1',
@@ -96,13 +99,14 @@ export function authorizationConfig(folder: string, restriction: Restriction | u
 export function authorizationFiles(
   folder: string,
   restriction: Restriction | undefined,
-  openPath?: string,
+  anonymousPath?: string,
 ): Record<string, string> {
-  // RBAC can't lock the controllers or the probe out, and unlike `system:masters` they come after the webhook.
+  // ABAC keeps RBAC from locking out the controllers or the probe. Unlike `system:masters`, it applies after the
+  // webhook.
   const everything = { apiGroup: '*', namespace: '*', resource: '*', nonResourcePath: '*' };
   const policies = [
     ...[CONTROLLER_MANAGER, SCHEDULER].map((user) => ({ user, ...everything })),
-    ...(openPath ? [{ user: 'system:anonymous', nonResourcePath: openPath, readonly: true }] : []),
+    ...(anonymousPath ? [{ user: 'system:anonymous', nonResourcePath: anonymousPath, readonly: true }] : []),
   ].map((spec) => ({ apiVersion: 'abac.authorization.kubernetes.io/v1beta1', kind: 'Policy', spec }));
   return {
     [AUTHORIZATION_FILE]: authorizationConfig(folder, restriction),

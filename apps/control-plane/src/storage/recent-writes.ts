@@ -1,9 +1,9 @@
 import { allowanceOf, HISTORY_MS } from './restriction';
 
-/** Above the highest mark, and low enough that no restriction outlasts the history that caused it. */
-const MOST_ALLOWANCES = 2.5;
+/** Caps the level above the Frozen threshold, but low enough that a restriction ends once etcd has compacted the writes. */
+const MAX_ALLOWANCES = 2.5;
 
-/** A cluster's `written`: a bucket that each write fills, and that drains by one allowance in `HISTORY_MS`. */
+/** A leaky bucket that computes `Use.written`: each write fills it, and it drains by one allowance per `HISTORY_MS`. */
 export class RecentWrites {
   private fresh = 0;
 
@@ -19,7 +19,7 @@ export class RecentWrites {
   level(limit: number, now: number): number {
     const allowance = allowanceOf(limit);
     const drained = (allowance * Math.max(0, now - this.at)) / HISTORY_MS;
-    this.bytes = Math.min(Math.max(0, this.bytes - drained) + this.fresh, MOST_ALLOWANCES * allowance);
+    this.bytes = Math.min(Math.max(0, this.bytes - drained) + this.fresh, MAX_ALLOWANCES * allowance);
     this.fresh = 0;
     this.at = now;
     return this.bytes;

@@ -2,22 +2,22 @@ import { timed } from '@ebbtide/hosting';
 import type { Cluster, ClusterStatus } from '@ebbtide/sdk';
 import { explain, recordedRestriction, STORAGE_LIMITED, type Restriction } from './restriction';
 
-/** A smaller change isn't worth a write: heartbeats and events make one all the time. */
+/** A smaller change in size is not written to the status, since heartbeats and Events change it constantly. */
 const NOTABLE_BYTES = 32 * 1024;
 const NOTABLE_SHARE = 0.02;
 
-export interface Standing {
+export interface StorageUsage {
   bytes: number;
   limit: number;
   restriction: Restriction | undefined;
-  /** Where the limit comes from, if not from the cluster. */
+  /** Explains the limit, if it comes from the account's quota and not from the cluster's own setting. */
   note?: string;
 }
 
-/** How the status differs: in what a start depends on, only in the size, or not notably. */
-export function newsOf(
+/** Whether the status needs an update: `urgent` if the next start depends on it, or `size` if only the size changed. */
+export function statusChangeOf(
   cluster: Cluster,
-  { bytes, limit, restriction }: Standing,
+  { bytes, limit, restriction }: StorageUsage,
 ): 'urgent' | 'size' | undefined {
   const { storage } = cluster.status;
   if (storage?.limit !== limit || recordedRestriction(cluster) !== restriction) return 'urgent';
@@ -29,7 +29,7 @@ export function newsOf(
 
 export function storageStatus(
   cluster: Cluster,
-  { bytes, limit, restriction, note }: Standing,
+  { bytes, limit, restriction, note }: StorageUsage,
 ): Partial<ClusterStatus> {
   const storage = { bytes, limit };
   if (!restriction) return { storage };

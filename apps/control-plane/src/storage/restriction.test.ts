@@ -1,7 +1,7 @@
 import { describe, expect, it } from '@jest/globals';
 import { MEBIBYTE, type Cluster } from '@ebbtide/sdk';
 import { RecentWrites } from './recent-writes';
-import { newsOf, storageStatus, type Standing } from './report';
+import { statusChangeOf, storageStatus, type StorageUsage } from './report';
 import {
   HISTORY_MS,
   letsDeletionsFinish,
@@ -12,10 +12,10 @@ import {
 
 const limit = 100 * MEBIBYTE;
 
-/** A cluster whose status is what would be reported for this standing. */
-function reported(standing: Standing, storageLimit?: string): Cluster {
+/** A cluster whose status is what would be reported for this usage. */
+function reported(usage: StorageUsage, storageLimit?: string): Cluster {
   const cluster = { spec: { storageLimit }, status: {} } as Cluster;
-  return { ...cluster, status: { phase: 'Ready', ...storageStatus(cluster, standing) } };
+  return { ...cluster, status: { phase: 'Ready', ...storageStatus(cluster, usage) } };
 }
 
 describe('the restriction', () => {
@@ -92,14 +92,14 @@ describe('recent writes', () => {
 });
 
 describe('the status', () => {
-  const standing = { bytes: 500_000, limit, restriction: undefined };
+  const usage = { bytes: 500_000, limit, restriction: undefined };
 
-  it.each<[Partial<Standing>, string | undefined]>([
+  it.each<[Partial<StorageUsage>, string | undefined]>([
     [{ bytes: 501_000 }, undefined],
     [{ bytes: 600_000 }, 'size'],
     [{ limit: 2 * limit }, 'urgent'],
     [{ restriction: 'WritingTooFast' }, 'urgent'],
-  ])('after %j is %s news', (change, expected) => {
-    expect(newsOf(reported(standing), { ...standing, ...change })).toBe(expected);
+  ])('after %j needs an update of the kind %s', (change, expected) => {
+    expect(statusChangeOf(reported(usage), { ...usage, ...change })).toBe(expected);
   });
 });

@@ -5,17 +5,17 @@ export const STORAGE_LIMITED = 'StorageLimited';
 /** etcd keeps every version of an object for up to this long. */
 export const HISTORY_MS = 600_000;
 const MIN_ALLOWANCE = 64 * MEBIBYTE;
-/** Writes come back a little below the mark at which they stopped, so that they don't flap. */
+/** A restriction is lifted only below this share of its threshold, so that it does not flap. */
 const RESUME_AT = 0.9;
 
-/** Why writes are refused. It is the reason of the condition, and so outlasts a restart. */
+/** Why writes are refused. The value is stored as the reason of the StorageLimited condition, so it survives a restart. */
 const RESTRICTIONS = ['OverLimit', 'FarOverLimit', 'WritingTooFast', 'Frozen'] as const;
 export type Restriction = (typeof RESTRICTIONS)[number];
 
 export interface Use {
-  /** The keys and values that are stored now. */
+  /** The size of the keys and values that are stored now. */
   bytes: number;
-  /** What was written lately, which etcd keeps until it is compacted. */
+  /** The bytes written recently, which etcd keeps until its next compaction. */
   written: number;
   limit: number;
 }
@@ -30,33 +30,33 @@ export function allowanceOf(limit: number): number {
   return Math.max(2 * limit, MIN_ALLOWANCE);
 }
 
-/** The `written` above which a restriction begins. It is 0 for those that don't depend on it. */
-function writtenMark(restriction: Restriction | undefined, limit: number): number {
+/** The value of `written` above which a restriction applies. It is 0 for restrictions that don't depend on `written`. */
+function writtenThreshold(restriction: Restriction | undefined, limit: number): number {
   if (restriction === 'Frozen') return 2 * allowanceOf(limit);
   return restriction === 'WritingTooFast' ? allowanceOf(limit) : 0;
 }
 
-/** What stays allowed under one restriction can be misused, and the next one bounds that. */
+/** The restrictions escalate, because the writes that one still allows could be abused to store more. */
 export function restrictionFor(
   { bytes, written, limit }: Use,
   present?: Restriction,
 ): Restriction | undefined {
-  const passes = (restriction: Restriction): boolean => {
-    const mark = writtenMark(restriction, limit);
-    return written > mark * (writtenMark(present, limit) >= mark ? RESUME_AT : 1);
+  const exceeds = (restriction: Restriction): boolean => {
+    const threshold = writtenThreshold(restriction, limit);
+    return written > threshold * (writtenThreshold(present, limit) >= threshold ? RESUME_AT : 1);
   };
-  if (passes('Frozen')) return 'Frozen';
+  if (exceeds('Frozen')) return 'Frozen';
   if (bytes > limit + allowanceOf(limit)) return 'FarOverLimit';
-  if (passes('WritingTooFast')) return 'WritingTooFast';
+  if (exceeds('WritingTooFast')) return 'WritingTooFast';
   return bytes > limit ? 'OverLimit' : undefined;
 }
 
-/** Whether the useful writes by which any number of objects could be made to grow are still allowed. */
-export function sparesGrowth(restriction: Restriction): boolean {
+/** Whether the restriction still allows controller updates, pod statuses and scaling, all of which can enlarge objects. */
+export function allowsGrowth(restriction: Restriction): boolean {
   return restriction === 'OverLimit' || restriction === 'WritingTooFast';
 }
 
-/** Whether an object that is being deleted may be changed. It could be made to grow, so this too has an end. */
+/** Whether an object that is being deleted may still be updated. Such updates can enlarge it, so this has a limit too. */
 export function letsDeletionsFinish(
   restriction: Restriction,
   { bytes, limit }: Omit<Use, 'written'>,
@@ -69,19 +69,19 @@ export function recordedRestriction(cluster: Cluster): Restriction | undefined {
   return RESTRICTIONS.find((each) => each === reason);
 }
 
-/** The use that the status tells of, against the limit as it is now. */
-export function recordedUse(cluster: Cluster, usualLimit: number): Use {
-  const { bytes = 0, limit = usualLimit } = cluster.status.storage ?? {};
-  const written = writtenMark(recordedRestriction(cluster), limit);
-  return { bytes, written, limit: limitOf(cluster, usualLimit) };
+/** The use that is recorded in the Cluster's status, with the current limit. */
+export function recordedUse(cluster: Cluster, defaultLimit: number): Use {
+  const { bytes = 0, limit = defaultLimit } = cluster.status.storage ?? {};
+  const written = writtenThreshold(recordedRestriction(cluster), limit);
+  return { bytes, written, limit: limitOf(cluster, defaultLimit) };
 }
 
-/** What holds from a control plane's start until its use is measured. */
-export function startingRestriction(cluster: Cluster, usualLimit: number): Restriction | undefined {
-  return restrictionFor(recordedUse(cluster, usualLimit), recordedRestriction(cluster));
+/** The restriction that applies from a control plane's start until its use of etcd has been measured. */
+export function startingRestriction(cluster: Cluster, defaultLimit: number): Restriction | undefined {
+  return restrictionFor(recordedUse(cluster, defaultLimit), recordedRestriction(cluster));
 }
 
-/** What a refused writer is told: the cap, the use and the way out. */
+/** The message for a refused write: the current use, the limit, and what to do. */
 export function explain(restriction: Restriction, use: Omit<Use, 'written'>, note?: string): string {
   return note ? `${reasonFor(restriction, use)} ${note}` : reasonFor(restriction, use);
 }

@@ -1,9 +1,9 @@
 import { expect, it } from '@jest/globals';
-import { pathOfUpdated, type Asked } from './review';
+import { pathOfUpdated, type ResourceAttributes } from './review';
 
 const patch = { verb: 'patch', version: 'v1', resource: 'pods', namespace: 'a', name: 'b' };
 
-it.each<[Asked, string]>([
+it.each<[ResourceAttributes, string]>([
   [{}, '/api/v1/namespaces/a/pods/b'],
   [{ resource: 'namespaces', name: 'a' }, '/api/v1/namespaces/a'],
   [{ group: 'x.io', namespace: undefined, name: 'b?c' }, '/apis/x.io/v1/pods/b%3Fc'],
@@ -11,7 +11,7 @@ it.each<[Asked, string]>([
   expect(pathOfUpdated({ ...patch, ...change })).toBe(path);
 });
 
-it.each<Asked>([
+it.each<ResourceAttributes>([
   { verb: 'create' },
   { name: undefined },
   { name: '..' },

@@ -1,5 +1,5 @@
-/** What the API server asks about. A tenant can put anything here, with a review of its own. */
-export type Asked = Partial<
+/** The `resourceAttributes` of a SubjectAccessReview. They are untrusted, since a tenant can submit its own review. */
+export type ResourceAttributes = Partial<
   Record<'verb' | 'group' | 'version' | 'resource' | 'namespace' | 'name', unknown>
 >;
 
@@ -11,11 +11,11 @@ export function pathOfUpdated({
   resource,
   namespace,
   name,
-}: Asked): string | undefined {
+}: ResourceAttributes): string | undefined {
   if (verb !== 'update' && verb !== 'patch') return undefined;
   // In a path, these two are verbs.
   if (resource === 'watch' || resource === 'proxy') return undefined;
-  // A Namespace is said to be in itself.
+  // A request for a Namespace has that name as its `namespace` too, but its path has no namespace segment.
   const within = namespace && (group || resource !== 'namespaces') ? ['namespaces', namespace] : [];
   const segments = [...(group ? ['apis', group] : ['api']), version, ...within, resource, name];
   return segments.every(isSegment) ? `/${segments.map(encodeURIComponent).join('/')}` : undefined;

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '@ebbtide/concurrency';
 import type { Growth, KeyValue } from '@ebbtide/etcd';
 
-/** One cluster's keys. */
+/** Access to one cluster's keys in etcd. */
 export interface Metered {
   follow(signal: AbortSignal, onStart: (revision: string) => void): AsyncIterable<Growth>;
-  /** May take its time to begin. */
+  /** Reads all keys at a revision. It may wait before it starts. */
   read(revision: string, signal: AbortSignal): AsyncIterable<KeyValue>;
 }
 
@@ -14,7 +14,7 @@ export interface MeterEvents {
   failed(error: unknown): void;
 }
 
-/** Keeps the size of a cluster's keys, in constant memory: one scan, and what a watch has shown since. */
+/** Tracks the total size of a cluster's etcd keys and values in constant memory: one scan, plus a watch's changes since. */
 export class SizeMeter {
   /** While this is false, `bytes` is the last known size, and only grows. */
   exact = false;
@@ -46,7 +46,7 @@ export class SizeMeter {
     }
   }
 
-  /** Ends only by failing. */
+  /** Runs until the watch or the scan fails. */
   private measure(signal: AbortSignal): Promise<void> {
     let base = this.bytes;
     let grown = 0;

@@ -6,8 +6,8 @@ import type { KubeObject } from '@ebbtide/sdk';
 import { Controller, HttpCode, Param, Post, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { explain, letsDeletionsFinish } from './restriction';
-import { pathOfUpdated, type Asked } from './review';
-import { StorageCaps } from './storage-caps';
+import { pathOfUpdated, type ResourceAttributes } from './review';
+import { StorageLimitReconciler } from './storage-limit.reconciler';
 
 interface Verdict {
   allowed: false;
@@ -15,22 +15,22 @@ interface Verdict {
   reason?: string;
 }
 
-/** The API server waits no longer for an answer. */
+/** The API server's timeout for this webhook. */
 const LOOKUP_MS = 5_000;
-/** The path may lead to an API that the tenant serves. */
+/** Limits the response, since the path may lead to an aggregated API that the tenant controls. */
 const LOOKUP_BYTES = 4 * 2 ** 20;
 
 /** Leaves the request to the authorizers that follow. The webhook itself never allows one. */
 const NO_OPINION: Verdict = { allowed: false };
 
-/** Answers a restricted cluster's API server about the writes that its authorization file does not spare. */
+/** The authorization webhook that a restricted cluster's API server calls for writes that are not exempt. */
 @Controller('v1/clusters/:id/storage-review')
 export class StorageReviewController {
   private readonly lookups = new KeyedMutex();
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
-    private readonly caps: StorageCaps,
+    private readonly storageLimits: StorageLimitReconciler,
   ) {}
 
   @Post()
@@ -44,26 +44,29 @@ export class StorageReviewController {
   }
 
   private async review(clusterId: string, request: IncomingMessage): Promise<Verdict> {
-    const { spec } = (await json(request)) as { spec: { resourceAttributes: Asked } };
+    const { spec } = (await json(request)) as { spec: { resourceAttributes: ResourceAttributes } };
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
-    const { restriction, note, ...use } = this.caps.standingOf(cluster);
+    const { restriction, note, ...use } = this.storageLimits.usageOf(cluster);
     if (!restriction) return NO_OPINION;
-    if (letsDeletionsFinish(restriction, use) && (await this.isEnding(clusterId, spec.resourceAttributes)))
+    if (
+      letsDeletionsFinish(restriction, use) &&
+      (await this.isBeingDeleted(clusterId, spec.resourceAttributes))
+    )
       return NO_OPINION;
     return { allowed: false, denied: true, reason: explain(restriction, use, note) };
   }
 
-  /** An object that is being deleted may be changed, or its finalizers would keep it for ever. */
-  private async isEnding(clusterId: string, asked: Asked): Promise<boolean> {
-    const path = pathOfUpdated(asked);
+  /** Whether the request updates an object that is being deleted. That is allowed, so that finalizers can be removed. */
+  private async isBeingDeleted(clusterId: string, attributes: ResourceAttributes): Promise<boolean> {
+    const path = pathOfUpdated(attributes);
     if (!path) return false;
     const call = {
       signal: AbortSignal.timeout(LOOKUP_MS),
       maxBytes: LOOKUP_BYTES,
       as: 'PartialObjectMetadata' as const,
     };
-    // One at a time: each can be large.
+    // One lookup at a time for each cluster, since each response can be large.
     const object = await this.lookups
       .run(clusterId, () => {
         call.signal.throwIfAborted();

@@ -4,7 +4,7 @@ export function provisionedBytes(volumes: readonly Volume[]): number {
   return volumes.reduce((sum, { status }) => sum + (status.capacity ?? 0), 0);
 }
 
-/** Why an account's quota has no room for these further bytes, if it has none. */
+/** Why the account's volume quota has no room for `bytes` more. Undefined if it has room. */
 export function whyOverQuota(
   quota: string | undefined,
   volumes: readonly Volume[],
@@ -16,7 +16,7 @@ export function whyOverQuota(
   return `${overQuota('volumes', quota)}. Its volumes leave ${left} of that, and ${formatBytes(bytes)} more is needed.`;
 }
 
-/** Why a Volume does not get the size that it asks for, if it does not. `volumes` are all of its account's. */
+/** Why a Volume can't have its requested size. Undefined if it can. `volumes` are all the Volumes of its account. */
 export function whyRefused(
   { spec, status }: Volume,
   quota: string | undefined,

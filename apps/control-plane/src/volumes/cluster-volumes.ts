@@ -4,7 +4,7 @@ import { LABELS, Volumes, type ClusterRef, type Volume } from '@ebbtide/sdk';
 
 const ERASE_LIMIT_MS = 30_000;
 
-/** For a cluster that is being deleted. Rejects unless all its volumes are gone in time. */
+/** Deletes the Volumes of a cluster that is being deleted. Rejects unless all are gone in time. */
 export async function eraseVolumesOf(api: KubeClient, { namespace, id }: ClusterRef): Promise<void> {
   const list = async (): Promise<Volume[]> =>
     (await api.list(Volumes, { namespace, labelSelector: `${LABELS.clusterId}=${id}` })).items;

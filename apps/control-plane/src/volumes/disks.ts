@@ -5,9 +5,9 @@ import { KubeError, PersistentVolumeClaims, type KubeClient } from '@ebbtide/con
 import { LABELS, MEBIBYTE, toUnits, type Volume } from '@ebbtide/sdk';
 import { volumeFolder } from '@ebbtide/volumes';
 
-/** Where Volumes' images are kept. Each method is safe to repeat. */
+/** The storage that holds Volumes' disk images. Each method is idempotent. */
 export abstract class Disks {
-  /** Resolves to whether the Volume has a disk. One that it lacks is made only with `mayCreate`. */
+  /** Resolves to whether the Volume has a disk. A missing disk is created only if `mayCreate` is true. */
   abstract provide(volume: Volume, mayCreate: boolean): Promise<boolean>;
 
   /** Makes room for `spec.size`. Resolves to why that can't be done, if it can't. */
@@ -22,7 +22,7 @@ export class FolderDisks extends Disks {
     super();
   }
 
-  /** An empty folder is in nobody's way, and the server finds that the image is missing. */
+  /** Always creates the folder. An empty one blocks no recovery, and the volume server reports the missing image. */
   async provide({ metadata }: Volume): Promise<boolean> {
     const folder = volumeFolder(this.stateDir, metadata.name);
     if (mkdirSync(folder, { recursive: true, mode: 0o700 }) === undefined) return true;
@@ -42,8 +42,8 @@ export class FolderDisks extends Disks {
   }
 }
 
-/** PersistentVolumeClaims of the hosting cluster. They have no owner, so only the Volume's finalizer deletes one. */
-export class ClaimDisks extends Disks {
+/** PVCs of the hosting cluster. They have no owner reference, so only the Volume's finalizer deletes one. */
+export class PvcDisks extends Disks {
   constructor(
     private readonly api: KubeClient,
     private readonly storageClassName: string | undefined,
@@ -87,7 +87,7 @@ export class ClaimDisks extends Disks {
   }
 }
 
-/** With room for the disk's own file system, the reserve, and the blocks that are copied aside during a backup. */
+/** Adds room for the disk's own file system, the free-space reserve, and blocks that are copied during a backup. */
 function diskSizeFor(bytes: number): string {
   return `${Math.ceil((bytes * 1.15) / MEBIBYTE) + 64}Mi`;
 }

@@ -1,9 +1,9 @@
 import { expect, it } from '@jest/globals';
 import type { Volume, VolumeStatus } from '@ebbtide/sdk';
 import { volumeReports } from './reports';
-import type { StoredClaim } from './stored-claims';
+import type { StoredPvc } from './stored-pvcs';
 
-const claim = (name: string, more: Partial<StoredClaim> = {}): StoredClaim => ({
+const claim = (name: string, more: Partial<StoredPvc> = {}): StoredPvc => ({
   namespace: 'default',
   name,
   uid: name,
@@ -14,7 +14,7 @@ const claim = (name: string, more: Partial<StoredClaim> = {}): StoredClaim => ({
 });
 const volume = (handle: string, name: string, status: VolumeStatus = { capacity: 10 }, metadata = {}) =>
   ({ metadata, spec: { handle, size: 20, claim: { namespace: 'default', name } }, status }) as Volume;
-const reports = (claims: StoredClaim[], volumes: Volume[], complete = true) =>
+const reports = (claims: StoredPvc[], volumes: Volume[], complete = true) =>
   volumeReports({ claims, complete }, volumes, ({ spec }) =>
     spec.handle === 'pvc-db' ? 'node1' : undefined,
   );

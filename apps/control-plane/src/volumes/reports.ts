@@ -1,9 +1,9 @@
 import { isDeleting, type Volume, type VolumeReport } from '@ebbtide/sdk';
-import type { StoredClaim, StoredClaims } from './stored-claims';
+import type { StoredPvc, StoredPvcs } from './stored-pvcs';
 
-/** A report for each PersistentVolumeClaim, and then for each durable volume that none of them has. */
+/** One report for each PersistentVolumeClaim, and then one for each durable volume that no PVC uses. */
 export function volumeReports(
-  { claims, complete }: StoredClaims,
+  { claims, complete }: StoredPvcs,
   volumes: Volume[],
   nodeOf: (volume: Volume) => string | undefined,
 ): VolumeReport[] {
@@ -14,8 +14,8 @@ export function volumeReports(
     return volume;
   };
   const bound = claims.map(({ handle }) => take(handle));
-  // A volume is named after the uid of the PersistentVolumeClaim that it was made for. The name won't
-  // do, because a new PersistentVolumeClaim may have that of a retained volume's last one.
+  // A volume's handle contains the uid of the PVC that it was created for. Matching by the PVC's name would be wrong,
+  // because a new PVC can reuse the name of a retained volume's former PVC.
   const ofClaims = claims.map((claim, index) => {
     const volume = claim.phase === 'Bound' ? bound[index] : take(`pvc-${claim.uid}`);
     return volume ? withVolume(ofClaim(claim), volume, nodeOf(volume)) : ofClaim(claim);
@@ -26,7 +26,7 @@ export function volumeReports(
   return [...ofClaims.sort(byName), ...others.sort(byName)];
 }
 
-function ofClaim(claim: StoredClaim): VolumeReport {
+function ofClaim(claim: StoredPvc): VolumeReport {
   const { namespace, name, storageClass, requestedBytes, bytes, refusal } = claim;
   const state = claim.deleting ? 'Terminating' : claim.phase;
   return {

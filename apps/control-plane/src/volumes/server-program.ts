@@ -15,7 +15,7 @@ import { SERVER_PORT, volumeFolder } from '@ebbtide/volumes';
 import { ControlPlaneSettings } from '../settings';
 
 const name = 'volume-server';
-/** What the server runs, and the Debian package of each. */
+/** The programs that the volume server runs, and the Debian package of each. */
 const TOOLS = {
   'qemu-nbd': 'qemu-utils',
   'qemu-img': 'qemu-utils',
@@ -56,14 +56,14 @@ export function serverProgram(
 ): Program {
   return {
     cluster,
-    // Its attachment and size are orders, so that they change without ending a backup.
+    // The attachment and size are sent to the running server, so changing them does not restart it during a backup.
     revision: metadata.uid,
     args: [
       `--files=${WORKLOAD_FILES}`,
       `--data=${WORKLOAD_DATA}`,
       ...(diskReserve ? [`--reserve=${diskReserve}`] : []),
     ],
-    // mke2fs and debugfs would otherwise ask what is mounted.
+    // mke2fs and debugfs would otherwise try to read the mount table.
     env: { EXT2FS_NO_MTAB_OK: '1', MALLOC_ARENA_MAX: '1' },
     files: { 'ca.crt': tls.ca, 'tls.crt': tls.cert, 'tls.key': tls.key },
     volume: { name: metadata.name, uid: metadata.uid },
@@ -87,7 +87,7 @@ async function locateServer(): ReturnType<ProcessKind['locate']> {
     program: process.execPath,
     mounts: { ...ofNode, ...ofTools, ...Object.fromEntries(tools), ...script },
     args: [...NODE_FLAGS, '/main.mjs'],
-    // Node may look for its libraries beside its own file, which is elsewhere here.
+    // Node may look for its libraries relative to its executable, which has a different path in the sandbox.
     env: { PATH: '/tools', LD_LIBRARY_PATH: [...folders].join(':') },
   };
 }

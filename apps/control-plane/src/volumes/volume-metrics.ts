@@ -7,10 +7,10 @@ import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
 import { provisionedBytes } from './admission';
 
-/** Only the leader reports, so that a sum over replicas is right. */
+/** Exports the metrics of volumes. Only the leader does so, which keeps a sum over replicas correct. */
 @Injectable()
 export class VolumeMetrics implements OnLeading {
-  /** Of the servers that run. */
+  /** By Volume name, the latest report of each running volume server. */
   private readonly reports = new Map<string, ServerReport>();
 
   constructor(
@@ -54,7 +54,7 @@ export class VolumeMetrics implements OnLeading {
     return this.volumes.attachmentOf(volume) ? 'attached' : 'detached';
   }
 
-  /** A disk of one volume's own, which has room for all of it, is no concern however full it is. */
+  /** The disks that can run out of space. A volume's own disk is omitted if the whole volume fits on it. */
   private volumeDisks(): DiskSpace[] {
     const { runtime, stateDir, diskReserve } = this.settings;
     if (runtime === 'process') return [diskSpaceOf(stateDir, diskReserve)];

@@ -1,22 +1,22 @@
 import { OwnedClusters, WatchedVolumes } from '@ebbtide/clusters';
 import type { VolumeReport } from '@ebbtide/sdk';
 import { Controller, Get, Param } from '@nestjs/common';
-import { prefixOf, Store } from '../etcd/store';
+import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { volumeReports } from './reports';
-import { readClaims } from './stored-claims';
+import { readPvcs } from './stored-pvcs';
 
 @Controller('v1/accounts/:account/clusters/:name/volumes')
 export class VolumeReportsController {
   constructor(
     private readonly clusters: OwnedClusters,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
     private readonly volumes: WatchedVolumes,
   ) {}
 
   @Get()
   async list(@Param('account') account: string, @Param('name') name: string): Promise<VolumeReport[]> {
     const { spec } = await this.clusters.get(account, name);
-    const claims = await readClaims(await this.store.data(spec), prefixOf(spec.id));
+    const claims = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
     return volumeReports(
       claims,
       this.volumes.ofCluster(spec.id),

@@ -9,7 +9,7 @@ import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
 import { serverProgram, serverRunner } from './server-program';
 
-/** Starts and stops Volumes' servers, which only the leader does, and calls them. */
+/** Starts and stops volume servers, which only the leader may do, and provides clients for them. */
 @Injectable()
 export class VolumeServers {
   readonly runner: ProgramRunner;
@@ -46,7 +46,7 @@ export class VolumeServers {
     return this.runner.stop(name);
   }
 
-  /** For a restore, so a disk that is missing is made anew. */
+  /** Leases the volume's server for a restore. With this kind of lease, a missing disk is created again. */
   async transfer(volume: Volume): Promise<Transfer> {
     return new Transfer(this.hosting.api, await this.clients.context(), volume, 'restore');
   }

@@ -2,7 +2,7 @@ import { MEBIBYTE, type Volume, type VolumeProblem, type VolumeStatus } from '@e
 import type { HostPort } from '@ebbtide/sockets';
 import { RESTORE_LEASE_PREFIX, type ServerReport } from '@ebbtide/volumes';
 
-/** A smaller change of what an attached volume takes is not worth a write. */
+/** A smaller relative change in an attached volume's disk usage is not written to its status. */
 const NOTABLE_SHARE = 0.02;
 
 export const IMAGE_MISSING: VolumeProblem = {
@@ -11,12 +11,12 @@ export const IMAGE_MISSING: VolumeProblem = {
     "This volume's data is missing from the installation, and no empty volume is made in its place. The operator can put its disk back, or `ebb cluster restore-volume` restores it from a stored backup.",
 };
 
-/** When the last lease of a backup or a restore ends. */
+/** When the last lease ends that a backup or restore holds on the volume's server. */
 export function leasedUntil({ spec }: Volume): number {
   return Math.max(0, ...Object.values(spec.transfers ?? {}).map(Date.parse));
 }
 
-/** Only for first use or a restore. Otherwise an empty disk would take the name of the one that the operator puts back. */
+/** A disk is created only on first use or for a restore, so that an empty one never blocks recovering a lost disk. */
 export function mayCreateDisk({ spec, status }: Volume, now: number): boolean {
   return (
     !status.created ||
@@ -45,7 +45,7 @@ export function statusWhileServed(
   };
 }
 
-/** `last` is its server's last report, if it gave one. Only a missing image stays a problem with no server. */
+/** `last` is the server's final report, if any. A missing image is the only problem that persists without a server. */
 export function statusWhileStopped({ status }: Volume, last: ServerReport | undefined): VolumeStatus {
   const isMissing = last ? !last.image && status.created : status.problem?.reason === 'ImageMissing';
   return {

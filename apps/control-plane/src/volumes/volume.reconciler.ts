@@ -21,8 +21,8 @@ import { VolumeServers } from './volume-servers';
 import { leasedUntil, mayCreateDisk, statusWhileServed, statusWhileStopped } from './volume-status';
 
 const REPORT_EVERY_MS = 5_000;
-/** A server that has been silent this long is reported. Until then it is asked often, since it may be starting. */
-const PATIENCE_MS = 20_000;
+/** A server that has not answered for this long is reported as failing. Until then it is polled, as it may be starting. */
+const SERVER_TIMEOUT_MS = 20_000;
 const STARTING_POLL_MS = 200;
 const REFUSAL_RETRY_MS = 300_000;
 
@@ -30,7 +30,7 @@ const REFUSAL_RETRY_MS = 300_000;
 @Injectable()
 export class VolumeReconciler {
   private readonly byName: (name: string) => Volume[];
-  private readonly quotaTurns = new KeyedMutex();
+  private readonly quotaMutex = new KeyedMutex();
   private readonly silentSince = new Map<string, number>();
 
   constructor(
@@ -77,21 +77,21 @@ export class VolumeReconciler {
   }
 
   private async reconcile(name: string): Promise<Requeue> {
-    const [watched] = this.byName(name);
-    if (!watched) return this.stopServer(name);
-    const cluster = await this.hosting.confirmCluster(watched.spec.cluster);
-    const isLeased = leasedUntil(watched) > this.clock.now() && cluster !== undefined && !isDeleting(cluster);
-    // A backup that is reading it is let finish.
-    if (isDeleting(watched) && !isLeased) return this.erase(watched);
-    // One that was made just as its cluster was deleted holds no data. Any other stays, since nobody deleted it.
-    if (!cluster && !watched.status.created)
-      return void (await this.hosting.api.delete(Volumes, watched.metadata));
+    const [cached] = this.byName(name);
+    if (!cached) return this.stopServer(name);
+    const cluster = await this.hosting.confirmCluster(cached.spec.cluster);
+    const isLeased = leasedUntil(cached) > this.clock.now() && cluster !== undefined && !isDeleting(cluster);
+    // A deleted Volume is not erased until a backup that is reading it has finished.
+    if (isDeleting(cached) && !isLeased) return this.erase(cached);
+    // With its cluster gone, a Volume that was never used is deleted. One with data is kept, since nobody deleted it.
+    if (!cluster && !cached.status.created)
+      return void (await this.hosting.api.delete(Volumes, cached.metadata));
 
-    const volume = await this.grantSize(watched);
+    const volume = await this.grantSize(cached);
     const isNeeded = isLeased || this.volumes.attachmentOf(volume) !== undefined;
     if (cluster && isNeeded && volume.status.capacity !== undefined) return this.serve(cluster, volume);
-    await this.rest(volume);
-    // The hosting cluster may come to allow what it refused.
+    await this.stopServing(volume);
+    // Retry a refused size, since the hosting cluster may allow it later.
     return volume.status.refusal ? { at: this.clock.now() + REFUSAL_RETRY_MS } : undefined;
   }
 
@@ -99,7 +99,7 @@ export class VolumeReconciler {
     const { spec, status } = volume;
     if (spec.size <= (status.capacity ?? 0))
       return this.writeStatus(volume, { ...status, refusal: undefined });
-    return this.quotaTurns.run(spec.account, async () => {
+    return this.quotaMutex.run(spec.account, async () => {
       const quota = this.accounts.quotasOf(spec.account).volumes;
       const refusal =
         whyRefused(volume, quota, this.volumes.ofAccount(spec.account)) ??
@@ -135,7 +135,7 @@ export class VolumeReconciler {
     }
     const since = this.silentSince.get(metadata.name) ?? this.clock.now();
     this.silentSince.set(metadata.name, since);
-    if (this.clock.now() - since < PATIENCE_MS) return { at: this.clock.now() + STARTING_POLL_MS };
+    if (this.clock.now() - since < SERVER_TIMEOUT_MS) return { at: this.clock.now() + STARTING_POLL_MS };
     this.log.warn({ volume: metadata.name, error: cause }, "A volume's server does not answer");
     const state = runner.stateOf(metadata.name);
     const why = failureOf("The volume's server", state?.running ? undefined : state);
@@ -144,8 +144,8 @@ export class VolumeReconciler {
     return later;
   }
 
-  /** The status goes first, and only if the Volume is unchanged, so that a new transfer is never sent to a server that stops. */
-  private async rest(volume: Volume): Promise<void> {
+  /** Updates the status first, which fails if the Volume has changed, so that no new transfer goes to a stopping server. */
+  private async stopServing(volume: Volume): Promise<void> {
     const { name } = volume.metadata;
     const address = this.servers.runner.stateOf(name)?.address;
     const last = address && (await this.order(volume, address).catch(() => undefined));

@@ -3,7 +3,7 @@ import { Module } from '@nestjs/common';
 import { ArchiveModule } from '../archive/archive.module';
 import { EtcdModule } from '../etcd/etcd.module';
 import { ControlPlaneSettings } from '../settings';
-import { ClaimDisks, Disks, FolderDisks } from './disks';
+import { PvcDisks, Disks, FolderDisks } from './disks';
 import { VolumeMetrics } from './volume-metrics';
 import { VolumeReportsController } from './volume-reports.controller';
 import { VolumeServers } from './volume-servers';
@@ -18,7 +18,7 @@ import { VolumeReconciler } from './volume.reconciler';
       provide: Disks,
       inject: [ControlPlaneSettings, Hosting],
       useFactory: ({ runtime, stateDir, pods }: ControlPlaneSettings, { api }: Hosting) =>
-        runtime === 'process' ? new FolderDisks(stateDir) : new ClaimDisks(api, pods.volumes?.storageClass),
+        runtime === 'process' ? new FolderDisks(stateDir) : new PvcDisks(api, pods.volumes?.storageClass),
     },
     VolumeMetrics,
     VolumeReconciler,

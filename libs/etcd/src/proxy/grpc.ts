@@ -13,7 +13,7 @@ export class GrpcError extends Error {
   }
 }
 
-/** What comes before a message of this size. */
+/** The gRPC frame header for a message of this length. */
 export function prefixOf(length: number): Buffer {
   const prefix = Buffer.alloc(PREFIX_BYTES);
   prefix.writeUInt32BE(length, 1);
@@ -24,7 +24,7 @@ export function framed(message: Buffer): Buffer {
   return Buffer.concat([prefixOf(message.length), message]);
 }
 
-/** An API server compresses none, and so neither does etcd. */
+/** Splits a stream into gRPC messages. Compression is not handled, since neither the API server nor etcd uses it. */
 export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let held: Buffer[] = [];
   let [size, needed] = [0, PREFIX_BYTES];
@@ -43,7 +43,7 @@ export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
-/** The messages that answer a call. Throws unless it ends with the status OK. */
+/** Yields a call's response messages. Throws unless the call ends with the status OK. */
 export async function* answersOf(call: ClientHttp2Stream): AsyncGenerator<Buffer> {
   const end: IncomingHttpHeaders = {};
   for (const event of ['response', 'trailers'])
@@ -53,7 +53,7 @@ export async function* answersOf(call: ClientHttp2Stream): AsyncGenerator<Buffer
   if (status !== '0') throw new GrpcError(String(status), decodeURIComponent(String(message)));
 }
 
-/** An API server takes etcd's errors by their status and exact text, and repeats a read that was `Unavailable`. */
+/** An API server recognizes etcd's errors by their status and exact text, and retries a read that was `Unavailable`. */
 export function trailersOf(error?: Error): OutgoingHttpHeaders {
   if (!error) return { 'grpc-status': '0' };
   return {

@@ -1,4 +1,4 @@
-// The fourth program of each control plane. Its API server calls it in place of etcd.
+// The etcd proxy runs in each control plane. The API server connects to it instead of to the shared etcd.
 import { readFileSync, rmSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { EtcdProxy } from './proxy';
@@ -31,11 +31,11 @@ const upstream = new Upstream(access, ({ message }) => {
   lastFailure = message;
 });
 
-// A log line that a full disk refuses must not cut the cluster off from its data.
+// A failure to log, as on a full disk, must not crash the proxy and cut the cluster off from etcd.
 process.stderr.on('error', () => undefined);
-// As the first process of a container, it would otherwise ignore the signal.
+// As PID 1 of a container, the process would otherwise ignore SIGTERM.
 process.on('SIGTERM', () => process.exit(0));
-// Whoever can open the socket has the cluster's data.
+// Keep the socket private, since anyone who can open it can read and write the cluster's data.
 process.umask(0o077);
 rmSync(socket, { force: true });
 new EtcdProxy(upstream, Number(flag('bytes-per-second')), REAL_CLOCK).server.listen(socket);

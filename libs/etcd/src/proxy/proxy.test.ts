@@ -4,7 +4,7 @@ import { createAuthority, issue } from '@ebbtide/pki';
 import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';
 import { answersOf, framed, GrpcError, messagesOf, trailersOf } from './grpc';
-import { encodeField } from './protobuf';
+import { encodeField } from '../protobuf';
 import { EtcdProxy } from './proxy';
 import { REAL_CLOCK } from './read-budget';
 import { Upstream, USERS_CHANGED } from './upstream';

@@ -15,12 +15,12 @@ import { relayWatches } from './watch-relay';
 const RANGE = '/etcdserverpb.KV/Range';
 const WATCH = '/etcdserverpb.Watch/Watch';
 const GRPC = { ':status': 200, 'content-type': 'application/grpc' };
-/** For a page that is read to its end although its caller has gone. */
+/** The timeout of one page. A page is read to its end even if the caller has disconnected. */
 const PAGE_LIMIT_MS = 60_000;
-/** The only client is trusted, and resets a stream whenever a watch ends. */
-const UNGUARDED = { maxSessionMemory: 1_024, streamResetBurst: 1e9, streamResetRate: 1e9 };
+/** Disables HTTP/2 flood protection: the only client is trusted, and resets a stream whenever a watch ends. */
+const NO_FLOOD_LIMITS = { maxSessionMemory: 1_024, streamResetBurst: 1e9, streamResetRate: 1e9 };
 
-/** Stands between one cluster's API server and the shared etcd, and bounds what its reads cost there. */
+/** Forwards one API server's calls to the shared etcd, and limits the load that its reads put on it. */
 export class EtcdProxy {
   readonly server: Http2Server;
   private readonly ranges: RangeReader;
@@ -33,12 +33,15 @@ export class EtcdProxy {
   ) {
     this.ranges = new RangeReader(bytesPerSecond, clock);
     this.watches = new ReadBudget(bytesPerSecond, clock);
-    this.server = createServer(UNGUARDED).on('stream', (stream, headers) => void this.serve(stream, headers));
+    this.server = createServer(NO_FLOOD_LIMITS).on(
+      'stream',
+      (stream, headers) => void this.serve(stream, headers),
+    );
   }
 
   private async serve(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
     const closed = new AbortController();
-    // An error closes it too.
+    // An error also emits `close`.
     stream.on('error', () => undefined).once('close', () => closed.abort('closed'));
     const failure = await this.answer(stream, headers, closed.signal).catch(
       (error: unknown) => error as Error,
@@ -67,19 +70,19 @@ export class EtcdProxy {
       for await (const answer of relayWatches(requests, call, this.watches)) await send([answer]);
       return;
     }
-    // Each other call of an API server has one message each way.
+    // All other calls that an API server makes are unary.
     for await (const request of requests) {
       if (given[':path'] !== RANGE) await send([await upstream.call(headers, request, signal)]);
       else {
-        const ask = (page: Buffer): Promise<Buffer> =>
+        const callEtcd = (page: Buffer): Promise<Buffer> =>
           upstream.call(headers, page, AbortSignal.timeout(PAGE_LIMIT_MS));
-        await this.ranges.answer(request, ask, send, signal);
+        await this.ranges.answer(request, callEtcd, send, signal);
       }
     }
   }
 }
 
-/** A caller whose time is up resets its stream, so etcd needs no deadline. */
+/** `grpc-timeout` is dropped too: a caller that times out resets its stream, so etcd needs no deadline. */
 function forwarded(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
   const dropped = [':authority', ':scheme', 'grpc-timeout', 'grpc-accept-encoding'];
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !dropped.includes(name)));

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { bytesIn, encodeField, fieldsOf, integerIn } from './protobuf';
+import { bytesIn, encodeField, fieldsOf, integerIn } from '../protobuf';
 import { RangeReader } from './range-reader';
 
 const MIB = 2 ** 20;
@@ -14,11 +14,11 @@ function readerOf(sizes: number[]) {
   const reader = new RangeReader(RATE, clock);
   const keys = sizes.map((_, index) => keyOf(index));
   const pages: { at: number; bytes: number; revision: bigint }[] = [];
-  const ask = async (request: Buffer) => {
-    const asked = fieldsOf(request);
-    const from = keys.findIndex((key) => key.compare(bytesIn(asked, 1)) >= 0);
-    const count = bytesIn(asked, 2).length > 0 ? sizes.length - from : 1;
-    const taken = sizes.slice(from, from + Math.min(count, Number(integerIn(asked, 3)) || count));
+  const callEtcd = async (request: Buffer) => {
+    const requestFields = fieldsOf(request);
+    const from = keys.findIndex((key) => key.compare(bytesIn(requestFields, 1)) >= 0);
+    const count = bytesIn(requestFields, 2).length > 0 ? sizes.length - from : 1;
+    const taken = sizes.slice(from, from + Math.min(count, Number(integerIn(requestFields, 3)) || count));
     const answer = Buffer.concat([
       encodeField(1, encodeField(3, BigInt(100 + pages.length))),
       ...taken.map((size, index) =>
@@ -30,13 +30,13 @@ function readerOf(sizes: number[]) {
       encodeField(3, BigInt(taken.length < count)),
       encodeField(4, BigInt(count)),
     ]);
-    pages.push({ at: now, bytes: answer.length, revision: integerIn(asked, 4) });
+    pages.push({ at: now, bytes: answer.length, revision: integerIn(requestFields, 4) });
     return answer;
   };
   const read = async (request: Buffer, signal = new AbortController().signal) => {
     let values = 0;
     const send = async (parts: Buffer[]) => void (values = parts.filter(([tag]) => tag === 0x12).length);
-    await reader.answer(request, ask, send, signal);
+    await reader.answer(request, callEtcd, send, signal);
     return values;
   };
   return { read, pages };

@@ -1,5 +1,5 @@
 import { FIRST_PAGE_KEYS, keyAfter, nextPageKeys } from '../paging';
-import { bytesIn, encodeField, fieldsOf, integerIn, without, type Field } from './protobuf';
+import { bytesIn, encodeField, fieldsOf, integerIn, without, type Field } from '../protobuf';
 import { ReadBudget, type Clock } from './read-budget';
 import { Semaphore } from './semaphore';
 
@@ -9,15 +9,15 @@ const RESPONSE = { header: 1, kvs: 2, more: 3, count: 4 };
 const HEADER = { revision: 3 };
 const KEY_VALUE = { key: 1, value: 5 };
 
-/** To count a key takes etcd about as long as to send this many bytes. */
-const BYTES_A_COUNTED_KEY = 32;
-/** An answer is held whole before it is sent, so lists that have grown past this go on one at a time. */
+/** Counting one key takes etcd about as long as sending this many bytes. */
+const BYTES_PER_COUNTED_KEY = 32;
+/** A response is buffered before it is sent, so only one list at a time may grow past this size. */
 const LARGE_BYTES = 2 * 2 ** 20;
 
-type Ask = (request: Buffer) => Promise<Buffer>;
+type EtcdCall = (request: Buffer) => Promise<Buffer>;
 
-/** Reads of one sort, which share a budget. */
-class Lane {
+/** A class of reads that share a concurrency limit and a rate limit. */
+class ReadPool {
   private readonly slots: Semaphore;
 
   constructor(
@@ -27,54 +27,60 @@ class Lane {
     this.slots = new Semaphore(atOnce);
   }
 
-  async read(request: Buffer, ask: Ask, signal: AbortSignal): Promise<{ fields: Field[]; bytes: number }> {
+  async read(
+    request: Buffer,
+    callEtcd: EtcdCall,
+    signal: AbortSignal,
+  ): Promise<{ fields: Field[]; bytes: number }> {
     using held = new DisposableStack();
     held.use(await this.slots.acquire());
-    await this.budget.untilPaid();
+    await this.budget.untilAvailable();
     signal.throwIfAborted();
-    const answer = await ask(request);
+    const answer = await callEtcd(request);
     const fields = fieldsOf(answer);
-    this.budget.charge(answer.length + Number(integerIn(fields, RESPONSE.count)) * BYTES_A_COUNTED_KEY);
+    this.budget.charge(answer.length + Number(integerIn(fields, RESPONSE.count)) * BYTES_PER_COUNTED_KEY);
     return { fields, bytes: answer.length };
   }
 }
 
-/** Answers one cluster's Range calls as etcd would, but asks etcd in small pages and at a bounded rate. */
+/** Answers one cluster's Range calls as etcd would, but reads from etcd in small pages and at a limited rate. */
 export class RangeReader {
-  /** Apart from lists, so that a node's heartbeat never waits for one. */
-  private readonly gets: Lane;
-  private readonly lists: Lane;
+  /** Gets have their own limits, so that a node's heartbeat never waits for a list. */
+  private readonly gets: ReadPool;
+  private readonly lists: ReadPool;
   private readonly largeLists = new Semaphore(1);
 
   constructor(bytesPerSecond: number, clock: Clock) {
-    this.gets = new Lane(8, new ReadBudget(bytesPerSecond, clock));
-    this.lists = new Lane(4, new ReadBudget(bytesPerSecond, clock));
+    this.gets = new ReadPool(8, new ReadBudget(bytesPerSecond, clock));
+    this.lists = new ReadPool(4, new ReadBudget(bytesPerSecond, clock));
   }
 
   /**
-   * `send` gets the answer in parts. The signal stops it between two pages: `ask` must not heed it, since etcd would
-   * then have done work that nobody paid for.
+   * `send` receives the response in parts. The signal stops a list only between pages. `callEtcd` must ignore it, or
+   * etcd would do work that is not charged to the rate limit.
    */
   async answer(
     request: Buffer,
-    ask: Ask,
+    callEtcd: EtcdCall,
     send: (parts: Buffer[]) => Promise<void>,
     signal: AbortSignal,
   ): Promise<void> {
-    const asked = fieldsOf(request);
-    const isList = bytesIn(asked, REQUEST.rangeEnd).length > 0;
-    if (!isList || !canBePaged(asked)) {
-      const { fields } = await (isList ? this.lists : this.gets).read(request, ask, signal);
+    const requestFields = fieldsOf(request);
+    const isList = bytesIn(requestFields, REQUEST.rangeEnd).length > 0;
+    if (!isList || !canBePaged(requestFields)) {
+      const { fields } = await (isList ? this.lists : this.gets).read(request, callEtcd, signal);
       return await send(without(fields));
     }
 
     using held = new DisposableStack();
-    // For a list of keys etcd reads the values all the same, and only their size tells what that cost.
-    const kept = without(asked, REQUEST.key, REQUEST.limit, REQUEST.revision, REQUEST.keysOnly);
-    const partOf = integerIn(asked, REQUEST.keysOnly) ? withoutValue : ({ encoded }: Field) => encoded;
-    const limit = Number(integerIn(asked, REQUEST.limit));
+    // Drop `keysOnly`: etcd reads the values anyway, and their size is needed to charge the rate limit.
+    const kept = without(requestFields, REQUEST.key, REQUEST.limit, REQUEST.revision, REQUEST.keysOnly);
+    const partOf = integerIn(requestFields, REQUEST.keysOnly)
+      ? withoutValue
+      : ({ encoded }: Field) => encoded;
+    const limit = Number(integerIn(requestFields, REQUEST.limit));
     const parts: Buffer[] = [];
-    let [from, revision] = [bytesIn(asked, REQUEST.key), integerIn(asked, REQUEST.revision)];
+    let [from, revision] = [bytesIn(requestFields, REQUEST.key), integerIn(requestFields, REQUEST.revision)];
     let [pageKeys, wanted, size] = [FIRST_PAGE_KEYS, limit > 0 ? limit : Infinity, 0];
     let first: Field[] | undefined;
     for (;;) {
@@ -84,7 +90,7 @@ export class RangeReader {
         encodeField(REQUEST.revision, revision > 0n ? revision : 0n),
         ...kept,
       ]);
-      const { fields, bytes } = await this.lists.read(page, ask, signal);
+      const { fields, bytes } = await this.lists.read(page, callEtcd, signal);
       first ??= fields;
       const kvs = fields.filter(({ number }) => number === RESPONSE.kvs);
       for (const kv of kvs) parts.push(partOf(kv));
@@ -105,10 +111,10 @@ export class RangeReader {
   }
 }
 
-/** A count has no pages, and nor has a list that is sorted or filtered, for which no API server asks. */
-function canBePaged(asked: Field[]): boolean {
+/** Counts can't be paged. Nor can sorted or filtered lists, which API servers never request. */
+function canBePaged(requestFields: Field[]): boolean {
   const plain = Object.values(REQUEST).filter((number) => number !== REQUEST.countOnly);
-  return asked.every(({ number }) => plain.includes(number));
+  return requestFields.every(({ number }) => plain.includes(number));
 }
 
 function withoutValue(kv: Field): Buffer {

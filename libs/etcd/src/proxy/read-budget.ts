@@ -7,12 +7,12 @@ export interface Clock {
 
 export const REAL_CLOCK: Clock = { now: () => performance.now(), sleep };
 
-/** What was not spent is saved for this long. */
+/** Unused capacity accumulates for at most this long. */
 const BURST_MS = 250;
 
-/** Bytes a second. A read is paid for afterwards, when its size is known, and the next waits for that. */
+/** A rate limit in bytes per second. A read is charged afterwards, when its size is known, and delays the next read. */
 export class ReadBudget {
-  private paidAt = -Infinity;
+  private availableAt = -Infinity;
 
   constructor(
     private readonly bytesPerSecond: number,
@@ -20,10 +20,11 @@ export class ReadBudget {
   ) {}
 
   charge(bytes: number): void {
-    this.paidAt = Math.max(this.paidAt, this.clock.now() - BURST_MS) + (1_000 * bytes) / this.bytesPerSecond;
+    this.availableAt =
+      Math.max(this.availableAt, this.clock.now() - BURST_MS) + (1_000 * bytes) / this.bytesPerSecond;
   }
 
-  async untilPaid(): Promise<void> {
-    while (this.paidAt > this.clock.now()) await this.clock.sleep(this.paidAt - this.clock.now());
+  async untilAvailable(): Promise<void> {
+    while (this.availableAt > this.clock.now()) await this.clock.sleep(this.availableAt - this.clock.now());
   }
 }

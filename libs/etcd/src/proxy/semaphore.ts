@@ -1,4 +1,4 @@
-/** Lets a number of holders in at once, in the order in which they came. */
+/** A first-in, first-out semaphore. */
 export class Semaphore {
   private readonly waiting: (() => void)[] = [];
 

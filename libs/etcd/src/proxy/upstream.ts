@@ -11,12 +11,12 @@ import { answersOf, framed, GrpcError } from './grpc';
 export interface UpstreamAccess {
   endpoint: string;
   ca: string;
-  /** Of the cluster's own user, so etcd confines the proxy as it would the API server. */
+  /** The certificate of the cluster's own etcd user, so the proxy can access only that cluster's keys. */
   cert: string;
   key: string;
 }
 
-/** etcd's refusal of a call during which any of its users changed. The call had no effect. */
+/** etcd's error for a call during which any of its users changed. The call had no effect, and can be retried. */
 export const USERS_CHANGED = 'etcdserver: revision of auth store is old';
 
 const REDIAL_MS = 250;
@@ -24,7 +24,7 @@ const REDIAL_MS = 250;
 const SILENCE_MS = 20_000;
 const WINDOW_BYTES = 2 ** 20;
 
-/** One connection to etcd, which is made again whenever it is lost. */
+/** One connection to etcd, which reconnects whenever it is lost. */
 export class Upstream {
   private session: ClientHttp2Session | undefined;
   private connecting: Promise<void> | undefined;
@@ -34,20 +34,20 @@ export class Upstream {
     private readonly onFailure: (error: Error) => void,
   ) {}
 
-  /** Waits for a connection until the signal, as an API server would itself. */
+  /** Opens a stream. Like an API server's own client, it waits for a connection until the signal aborts. */
   async open(headers: OutgoingHttpHeaders, signal: AbortSignal): Promise<ClientHttp2Stream> {
     for (;;) {
       signal.throwIfAborted();
       const { session } = this;
-      // The last is true once etcd has said that it takes no more calls.
+      // `closed` is true once etcd has sent GOAWAY.
       if (session && !session.destroyed && !session.closed)
-        // Its reader sees a failure. One that comes when nobody reads must not end the process.
+        // The stream's reader sees any error. This handler keeps one that has no reader from crashing the process.
         return session.request(headers, { signal }).on('error', () => undefined);
       await (this.connecting ??= this.connect().finally(() => (this.connecting = undefined)));
     }
   }
 
-  /** A call with one message each way. */
+  /** Makes a unary call. */
   async call(headers: OutgoingHttpHeaders, request: Buffer, signal: AbortSignal): Promise<Buffer> {
     for (;;) {
       const call = await this.open(headers, signal);
@@ -78,7 +78,7 @@ export class Upstream {
     }, SILENCE_MS);
     session.on('error', this.onFailure).once('close', () => clearInterval(timer));
     const closed = new Promise<void>((resolve) => session.once('close', resolve));
-    // With TLS 1.3, a refusal of our certificate comes after `connect`.
+    // Wait for the settings, since with TLS 1.3 a rejection of our certificate arrives after `connect`.
     await Promise.race([once(session, 'remoteSettings').then(heard, () => undefined), closed]);
     if (session.destroyed || session.closed) return sleep(REDIAL_MS);
     session.setLocalWindowSize(16 * WINDOW_BYTES);

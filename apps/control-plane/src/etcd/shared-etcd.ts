@@ -8,7 +8,7 @@ import { LRUCache } from 'lru-cache';
 import { ControlPlaneSettings } from '../settings';
 
 /** How a tenant's API server reaches its part of the shared etcd. */
-export interface StoreAccess extends Credential {
+export interface TenantEtcdAccess extends Credential {
   endpoint: string;
   prefix: string;
   ca: string;
@@ -18,7 +18,7 @@ const PROBE_MS = 5_000;
 
 /** The shared etcd, in which each cluster has its own prefix and its own user, confined to it. */
 @Injectable()
-export class Store {
+export class SharedEtcd {
   private readonly authority: Credential;
   private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({ max: 1_000, ttl: RENEWAL_AGE_MS });
 
@@ -34,7 +34,7 @@ export class Store {
     });
   }
 
-  async open({ id, store }: ClusterSpec): Promise<StoreAccess> {
+  async open({ id, store }: ClusterSpec): Promise<TenantEtcdAccess> {
     const admin = await this.admin(store);
     await allOf([admin.checkVersion(), admin.confine(userOf(id), prefixOf(id))]);
     const credential = await issue(this.authority, { commonName: userOf(id), usage: 'client' });
@@ -45,7 +45,7 @@ export class Store {
     return (await (await this.admin(store)).countKeys(prefixOf(id))) > 0;
   }
 
-  /** Whether the cluster's data was stored under these keys. The first keys that are asked about are recorded. */
+  /** Whether the cluster's data was written with the cluster keys of this fingerprint. The first call records it. */
   async belongsTo(spec: ClusterSpec, fingerprint: string): Promise<boolean> {
     const data = await this.data(spec);
     const key = `${prefixOf(spec.id)}/ebbtide/keys`;
@@ -58,7 +58,7 @@ export class Store {
     await (await this.admin(store)).erase(userOf(id), prefixOf(id));
   }
 
-  /** The keys of the etcd that holds a cluster. The cluster's own start with `prefixOf(id)` and a slash. */
+  /** Root access to the etcd that holds a cluster. The cluster's own keys start with `prefixOf(id)` and a slash. */
   async data({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdData> {
     return (await this.admin(store)).data;
   }

@@ -1,4 +1,4 @@
-import type { EtcdData } from '@ebbtide/etcd';
+import { fieldAt, type EtcdData } from '@ebbtide/etcd';
 import {
   ANNOTATIONS,
   DURABLE,
@@ -8,10 +8,9 @@ import {
   SCRATCH,
   toUnits,
 } from '@ebbtide/sdk';
-import { fieldAt } from '../etcd/protobuf';
 
-/** A tenant's PersistentVolumeClaim, with what its PersistentVolume and its StorageClass say of it. */
-export interface StoredClaim {
+/** A tenant's PersistentVolumeClaim as read from etcd, joined with its PersistentVolume and StorageClass. */
+export interface StoredPvc {
   namespace: string;
   name: string;
   uid: string;
@@ -19,20 +18,20 @@ export interface StoredClaim {
   deleting: boolean;
   storageClass?: string;
   scratch: boolean;
-  /** Of the durable volume that it is bound to. */
+  /** The handle of the durable volume that it is bound to. */
   handle?: string;
   requestedBytes?: number;
   bytes?: number;
   refusal?: string;
 }
 
-export interface StoredClaims {
-  claims: StoredClaim[];
-  /** False if the cluster has more than are listed. */
+export interface StoredPvcs {
+  claims: StoredPvc[];
+  /** False if the cluster has more PVCs than `MAX_LISTED_CLAIMS`. */
   complete: boolean;
 }
 
-/** A stored object is these bytes and then an envelope, whose second field is the object. */
+/** In etcd, an object is a four-byte magic number and then a protobuf envelope, whose second field is the object. */
 const MAGIC_BYTES = 4;
 /** Field numbers, as in Kubernetes' `generated.proto`. */
 const METADATA = {
@@ -52,22 +51,22 @@ const CLAIM = {
 const VOLUME = { csiDriver: [2, 2, 22, 1], csiHandle: [2, 2, 22, 2] };
 const CLASS = { provisioner: [2] };
 
-/** Kubernetes still honours it, ahead of `spec.storageClassName`. */
+/** Kubernetes still honours this annotation, and prefers it to `spec.storageClassName`. */
 const BETA_CLASS = 'volume.beta.kubernetes.io/storage-class';
-/** A tenant can write 256 KiB into an annotation. */
+/** Strings are truncated to this length, since a tenant can write 256 KiB into an annotation. */
 const MAX_TEXT_BYTES = 1_000;
-/** Of PersistentVolumes, and of StorageClasses. */
+/** The most PersistentVolumes, and the most StorageClasses, that are read. */
 const MAX_CONSULTED = 5 * MAX_LISTED_CLAIMS;
 
-/** Reads straight from etcd, so that the cluster need not run. `prefix` is the cluster's. */
-export async function readClaims(data: Pick<EtcdData, 'read'>, prefix: string): Promise<StoredClaims> {
+/** Reads a cluster's PVCs directly from etcd, so its control plane need not be running. `prefix` is its etcd prefix. */
+export async function readPvcs(data: Pick<EtcdData, 'read'>, prefix: string): Promise<StoredPvcs> {
   async function list<T>(plural: string, limit: number, decode: (object?: Buffer) => T): Promise<T[]> {
     const decoded: T[] = [];
     for await (const { value } of data.read(`${prefix}/${plural}`))
       if (decoded.push(decode(fieldAt(value.subarray(MAGIC_BYTES), 2))) === limit) break;
     return decoded;
   }
-  const found = await list('persistentvolumeclaims', MAX_LISTED_CLAIMS + 1, decodeClaim);
+  const found = await list('persistentvolumeclaims', MAX_LISTED_CLAIMS + 1, decodePvc);
   if (found.length === 0) return { claims: [], complete: true };
   const volumes = new Map(await list('persistentvolumes', MAX_CONSULTED, decodeVolume));
   const provisioners = new Map(await list('storageclasses', MAX_CONSULTED, decodeClass));
@@ -82,7 +81,7 @@ export async function readClaims(data: Pick<EtcdData, 'read'>, prefix: string): 
   return { claims, complete: found.length <= MAX_LISTED_CLAIMS };
 }
 
-function decodeClaim(object?: Buffer): Omit<StoredClaim, 'scratch' | 'handle'> & { volumeName?: string } {
+function decodePvc(object?: Buffer): Omit<StoredPvc, 'scratch' | 'handle'> & { volumeName?: string } {
   const phase = textAt(object, CLAIM.phase);
   return {
     namespace: textAt(object, METADATA.namespace) ?? '',
@@ -114,7 +113,7 @@ function annotationOf(object: Buffer | undefined, key: string): string | undefin
   return textAt(mapValueAt(object, METADATA.annotations, key), []);
 }
 
-/** The API server takes quantities that are too large for us to read. */
+/** Undefined for a quantity that the API server accepts but that is too large for `toUnits`. */
 function storageAt(object: Buffer | undefined, path: number[]): number | undefined {
   const quantity = textAt(mapValueAt(object, path, 'storage'), [1]);
   return quantity && isQuantity(quantity) ? toUnits(quantity) : undefined;

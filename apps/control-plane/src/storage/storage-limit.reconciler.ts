@@ -5,39 +5,39 @@ import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { prefixOf, Store } from '../etcd/store';
+import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { Runtime } from '../runtime/runtime';
 import { ControlPlaneSettings } from '../settings';
 import { withinQuota } from './account-quota';
 import { AUTHORIZATION_FILE, authorizationConfig } from './authorization';
 import { RecentWrites } from './recent-writes';
-import { newsOf, storageStatus, type Standing } from './report';
+import { statusChangeOf, storageStatus, type StorageUsage } from './report';
 import { recordedUse, restrictionFor, startingRestriction, type Restriction } from './restriction';
 import { SizeMeter, type Metered } from './size-meter';
 
-/** The scan keeps out of the way of a wake. Growth is counted from the first moment all the same. */
+/** The scan is delayed so that it does not slow a wake. The watch counts growth from the start anyway. */
 const SCAN_DELAY_MS = 3_000;
 const REPORT_GAP_MS = 5_000;
-/** `written` drains with no event to tell of it. */
+/** `written` falls over time with no event, so a restricted cluster is checked at this interval. */
 const RESTRICTED_RECHECK_MS = 5_000;
 
-interface Watched {
+interface Measurement {
   instanceId: string;
   meter: SizeMeter;
   writes: RecentWrites;
   restriction: Restriction | undefined;
-  /** Whether the control plane's file is known to say `restriction`. */
+  /** Whether `restriction` is known to have been written to the API server's authorization file. */
   enforced: boolean;
   reportedAt: number;
 }
 
 /** Measures each running cluster's use of etcd, restricts one that passes its limit, and reports both. */
 @Injectable()
-export class StorageCaps {
-  private readonly watched = new Map<string, Watched>();
-  /** Of clusters that ran lately: switching one off and on must not empty its bucket. */
+export class StorageLimitReconciler {
+  private readonly measured = new Map<string, Measurement>();
+  /** Kept for clusters that ran recently, so that switching one off and on does not reset its write rate limit. */
   private readonly pastWrites = new LRUCache<string, RecentWrites>({ max: 1_000 });
-  // Two queues, so that a slow hosting cluster delays no restriction.
+  // Two controllers, so that a slow status write to the hosting cluster never delays a restriction.
   private readonly enforcing: Controller;
   private readonly reporting: Controller;
 
@@ -45,18 +45,18 @@ export class StorageCaps {
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
     private readonly accounts: WatchedAccounts,
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
     const meteredClustersOf = (account: string): string[] =>
-      accounts.clustersOf(account).flatMap(({ spec }) => (this.watched.has(spec.id) ? spec.id : []));
+      accounts.clustersOf(account).flatMap(({ spec }) => (this.measured.has(spec.id) ? spec.id : []));
     this.enforcing = hosting.leadership.controller({
       name: 'storage-caps',
       for: watch(
         hosting.clusters,
-        ({ spec, status }) => (!!status.instance || this.watched.has(spec.id)) && spec.id,
+        ({ spec, status }) => (!!status.instance || this.measured.has(spec.id)) && spec.id,
       ),
       watches: [
         // An account's clusters share its quota, so a change in the size of one changes the limit of the others.
@@ -74,40 +74,40 @@ export class StorageCaps {
     });
   }
 
-  /** As measured, or else as its status has it. */
-  standingOf(stored: Cluster): Standing {
+  /** The cluster's measured use and restriction, or those recorded in its status if it is not being measured. */
+  usageOf(stored: Cluster): StorageUsage {
     const { storeLimit } = this.settings;
     const { cluster, note } = withinQuota(stored, this.accounts, storeLimit);
     const { bytes, limit } = recordedUse(cluster, storeLimit);
-    const watched = this.watched.get(cluster.spec.id);
-    if (watched) return { bytes: watched.meter.bytes, limit, note, restriction: watched.restriction };
+    const measured = this.measured.get(cluster.spec.id);
+    if (measured) return { bytes: measured.meter.bytes, limit, note, restriction: measured.restriction };
     return { bytes, limit, note, restriction: startingRestriction(cluster, storeLimit) };
   }
 
   private async enforce(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
     const instance = cluster && this.hosting.runs(refOf(cluster)) ? cluster.status.instance : undefined;
-    if (this.watched.get(id)?.instanceId !== instance?.id) this.forget(id);
+    if (this.measured.get(id)?.instanceId !== instance?.id) this.forget(id);
     if (!cluster || !instance) return;
-    const watched = this.watched.get(id) ?? this.watch(cluster, instance.id);
-    const { meter, writes, restriction: present } = watched;
+    const measured = this.measured.get(id) ?? this.watch(cluster, instance.id);
+    const { meter, writes, restriction: present } = measured;
 
-    const { limit } = this.standingOf(cluster);
+    const { limit } = this.usageOf(cluster);
     const use = { bytes: meter.bytes, written: writes.level(limit, this.clock.now()), limit };
-    // A use that is not known lifts nothing.
+    // A restriction is not lifted until the size has been measured exactly.
     const restriction = restrictionFor(use, present) ?? (meter.exact ? undefined : present);
     if (restriction !== present) {
       this.log.info({ cluster: id, ...use, restriction }, "A cluster's storage restriction changed");
-      Object.assign(watched, { restriction, enforced: false });
+      Object.assign(measured, { restriction, enforced: false });
     }
     if (!restriction && !meter.exact) return;
-    if (!watched.enforced) {
+    if (!measured.enforced) {
       await this.runtime.updateFile(
         id,
         AUTHORIZATION_FILE,
         authorizationConfig(this.runtime.folderOf(id), restriction),
       );
-      watched.enforced = true;
+      measured.enforced = true;
     }
     this.reporting.enqueue(id);
     return restriction && { at: this.clock.now() + RESTRICTED_RECHECK_MS };
@@ -115,25 +115,25 @@ export class StorageCaps {
 
   private async report(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
-    const watched = this.watched.get(id);
-    if (!cluster || !watched?.enforced) return;
-    const news = newsOf(cluster, this.standingOf(cluster));
-    if (!news) return;
-    const due = watched.reportedAt + REPORT_GAP_MS;
-    if (news === 'size' && this.clock.now() < due) return { at: due };
+    const measured = this.measured.get(id);
+    if (!cluster || !measured?.enforced) return;
+    const change = statusChangeOf(cluster, this.usageOf(cluster));
+    if (!change) return;
+    const due = measured.reportedAt + REPORT_GAP_MS;
+    if (change === 'size' && this.clock.now() < due) return { at: due };
     await this.write(id);
-    watched.reportedAt = this.clock.now();
+    measured.reportedAt = this.clock.now();
   }
 
   private async write(id: string): Promise<void> {
     const cluster = this.hosting.cluster(id);
     if (!cluster || isDeleting(cluster)) return;
-    const standing = this.standingOf(cluster);
-    if (newsOf(cluster, standing))
-      await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, standing));
+    const usage = this.usageOf(cluster);
+    if (statusChangeOf(cluster, usage))
+      await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, usage));
   }
 
-  private watch(cluster: Cluster, instanceId: string): Watched {
+  private watch(cluster: Cluster, instanceId: string): Measurement {
     const { id } = cluster.spec;
     const { storeLimit } = this.settings;
     const { bytes, written } = recordedUse(cluster, storeLimit);
@@ -146,34 +146,34 @@ export class StorageCaps {
       failed: (error) =>
         this.log.warn({ cluster: id, error: messageOf(error) }, "A cluster's storage could not be measured"),
     });
-    const { restriction } = this.standingOf(cluster);
-    const watched = { instanceId, meter, writes, restriction, enforced: false, reportedAt: 0 };
-    this.watched.set(id, watched);
-    return watched;
+    const { restriction } = this.usageOf(cluster);
+    const measured = { instanceId, meter, writes, restriction, enforced: false, reportedAt: 0 };
+    this.measured.set(id, measured);
+    return measured;
   }
 
   private keysOf({ spec }: Cluster): Metered {
-    const { store } = this;
+    const { etcd } = this;
     return {
       async *follow(signal, onStart) {
-        yield* (await store.history(spec)).follow(prefixOf(spec.id), signal, onStart);
+        yield* (await etcd.history(spec)).follow(prefixOf(spec.id), signal, onStart);
       },
       async *read(revision, signal) {
         await sleep(SCAN_DELAY_MS, undefined, { signal });
-        yield* (await store.data(spec)).read(prefixOf(spec.id), revision);
+        yield* (await etcd.data(spec)).read(prefixOf(spec.id), revision);
       },
     };
   }
 
   private forget(id: string): void {
-    const watched = this.watched.get(id);
-    if (!watched) return;
-    watched.meter.stop();
-    // Or what a cluster wrote in runs too short for a scan would never count.
+    const measured = this.measured.get(id);
+    if (!measured) return;
+    measured.meter.stop();
+    // Record the size now. Otherwise writes during runs that are too short for a scan would never be counted.
     this.write(id).catch((error: unknown) =>
       this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
     );
-    this.pastWrites.set(id, watched.writes);
-    this.watched.delete(id);
+    this.pastWrites.set(id, measured.writes);
+    this.measured.delete(id);
   }
 }

@@ -4,20 +4,20 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { DRAFT_PREFIX } from '@ebbtide/backup';
-import { Shelf } from './shelf';
+import { ClusterBackups } from './cluster-backups';
 
 let folder: string;
-let shelf: Shelf;
+let stored: ClusterBackups;
 const on = (day: number) => new Date(Date.UTC(2026, 0, day));
 const add = (day: number, reason: 'scheduled' | 'upgrade' = 'scheduled', count = 2, bytes = 100) =>
-  shelf.add(Readable.from([Buffer.from('sealed')]), { reason, takenAt: on(day), keep: { count, bytes } });
-const days = async () => (await shelf.list()).map(({ takenAt }) => new Date(takenAt).getUTCDate());
+  stored.add(Readable.from([Buffer.from('sealed')]), { reason, takenAt: on(day), keep: { count, bytes } });
+const days = async () => (await stored.list()).map(({ takenAt }) => new Date(takenAt).getUTCDate());
 
 beforeEach(() => {
-  folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-shelf-'));
-  shelf = new Shelf(folder);
+  folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-backups-'));
+  stored = new ClusterBackups(folder);
 });
-afterEach(() => shelf.erase());
+afterEach(() => stored.erase());
 
 it('keeps the newest, and beside them the last from before an upgrade', async () => {
   await add(1, 'upgrade');
@@ -44,9 +44,11 @@ it('removes nothing if the new backup fails', async () => {
     throw new Error('etcd is gone.');
   }
   await expect(
-    shelf.add(failing(), { reason: 'scheduled', takenAt: on(2), keep: { count: 1, bytes: 1 } }),
+    stored.add(failing(), { reason: 'scheduled', takenAt: on(2), keep: { count: 1, bytes: 1 } }),
   ).rejects.toThrow('etcd is gone');
-  expect(await shelf.list()).toEqual([{ name, reason: 'scheduled', takenAt: on(1).toISOString(), bytes: 6 }]);
+  expect(await stored.list()).toEqual([
+    { name, reason: 'scheduled', takenAt: on(1).toISOString(), bytes: 6 },
+  ]);
 });
 
 it('keeps the new backup although the clock was set back', async () => {

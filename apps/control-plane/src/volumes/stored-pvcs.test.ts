@@ -1,8 +1,8 @@
 import { Readable } from 'node:stream';
-import { expect, it } from '@jest/globals';
+import { fieldAt } from '@ebbtide/etcd';
 import { MAX_LISTED_CLAIMS } from '@ebbtide/sdk';
-import { fieldAt } from '../etcd/protobuf';
-import { readClaims } from './stored-claims';
+import { expect, it } from '@jest/globals';
+import { readPvcs } from './stored-pvcs';
 
 /** As kube-apiserver 1.34 stored them in etcd. */
 const CAPTURED = {
@@ -24,7 +24,7 @@ function claimsIn(entries: Entry[]) {
     const within = entries.filter(([key]) => `/tenant/${key}`.startsWith(`${prefix}/`));
     yield* Readable.from(within.map(([key, value]) => ({ key: Buffer.from(key), value, leased: false })));
   }
-  return readClaims({ read }, '/tenant');
+  return readPvcs({ read }, '/tenant');
 }
 
 /** Replaces a string field of the objects under a key, and corrects the lengths of the messages around it. */

@@ -13,8 +13,8 @@ export function backupName(reason: StoredBackup['reason'], takenAt: Date): strin
   return `${takenAt.toISOString().replace(/[-:.]/g, '')}-${reason}`;
 }
 
-/** One cluster's folder of stored backups. A file's name says all that is known of it. */
-export class Shelf {
+/** One cluster's folder of stored backups. A backup's time and reason are recorded only in its file name. */
+export class ClusterBackups {
   readonly chunks: ChunkStore;
 
   constructor(
@@ -37,7 +37,7 @@ export class Shelf {
     return backups;
   }
 
-  /** Stores a backup whose chunks are there, and only then removes those that are too many. One call at a time. */
+  /** Stores a backup whose chunks were already added, and only then prunes old backups. Calls must not overlap. */
   async add(sealed: Bytes, { reason, takenAt, keep, hasChunks }: NewBackup): Promise<string> {
     const name = backupName(reason, takenAt);
     await fs.mkdir(this.folder, { recursive: true, mode: 0o700 });
@@ -53,7 +53,7 @@ export class Shelf {
     const lacking = list?.chunks.find((id) => !sizes.has(id));
     if (lacking) throw missingChunk(lacking);
     await saveWhole(this.pathOf(name), sealed);
-    // The new one is first even if the clock was set back.
+    // Treat the new backup as the newest even if the clock was set back.
     const backups = (await this.newestFirst()).sort(
       (a, b) => Number(b.name === name) - Number(a.name === name),
     );
@@ -61,7 +61,7 @@ export class Shelf {
     return name;
   }
 
-  /** Removes all but the backups that always stay. */
+  /** Deletes all but the essential backups. */
   async makeRoom(windowMs: number): Promise<void> {
     const backups = await this.newestFirst();
     await this.prune(backups, essential(backups, windowMs));
@@ -90,10 +90,10 @@ export class Shelf {
   }
 
   private async prune(newestFirst: ListedBackup[], kept: ListedBackup[]): Promise<void> {
-    // It stays when an upgrade is tried again too, since the failed try may have written to the data.
+    // Keep the previous pre-upgrade backup even when an upgrade is retried, since the failed one may have changed data.
     const lastUpgrade = newestFirst.slice(1).find(({ reason }) => reason === 'upgrade');
     for (const backup of newestFirst) {
-      // The reader of a backup with no chunks needs only the file that it has open.
+      // A backup with no chunks can be deleted while it is read, since its reader has the file open.
       const isInUse = backup.chunks.length > 0 && this.isBeingRead(backup.name);
       if (!kept.includes(backup) && backup !== lastUpgrade && !isInUse)
         await fs.rm(this.pathOf(backup.name), { force: true });

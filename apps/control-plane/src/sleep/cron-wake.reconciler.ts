@@ -5,16 +5,16 @@ import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { ControlPlaneSettings, startsAtOnce } from '../settings';
+import { ControlPlaneSettings, maxConcurrentStarts } from '../settings';
 import { wakeTimes } from './wake-times';
 
-/** A wake is a use that lasts until the job is due, and a little longer. */
+/** A woken cluster is marked as in use until this long after its CronJob is due. */
 const AFTERWARDS_MS = 2_000;
-const RUNG_AT_ONCE = 20;
+const WAKE_BATCH_SIZE = 20;
 
-/** Wakes sleeping clusters for their CronJobs, with one timer for all. */
+/** Wakes sleeping clusters for their CronJobs, using one timer for all of them. */
 @Injectable()
-export class Alarms {
+export class CronWakeReconciler {
   private readonly due = new Map<string, number>();
 
   constructor(
@@ -43,13 +43,13 @@ export class Alarms {
 
   private async reconcile(): Promise<Requeue> {
     const now = this.clock.now();
-    const times = [...wakeTimes(this.due, startsAtOnce(this.settings))].reverse();
-    const ringing = times.filter(([, at]) => at <= now).map(([id]) => id);
-    for (let done = 0; done < ringing.length; done += RUNG_AT_ONCE)
-      await allOf(ringing.slice(done, done + RUNG_AT_ONCE).map((id) => this.wake(id)));
+    const times = [...wakeTimes(this.due, maxConcurrentStarts(this.settings))].reverse();
+    const dueNow = times.filter(([, at]) => at <= now).map(([id]) => id);
+    for (let done = 0; done < dueNow.length; done += WAKE_BATCH_SIZE)
+      await allOf(dueNow.slice(done, done + WAKE_BATCH_SIZE).map((id) => this.wake(id)));
     const [, at] = times.find(([, each]) => each > now) ?? [];
-    // One that could not be woken is still in the list.
-    const again = ringing.length > 0 ? Math.min(now + 1_000, at ?? Infinity) : at;
+    // Check again in a second, since a cluster that could not be woken stays in the list.
+    const again = dueNow.length > 0 ? Math.min(now + 1_000, at ?? Infinity) : at;
     return again === undefined ? undefined : { at: again };
   }
 

@@ -9,10 +9,10 @@ export function newSecretboxKey(): string {
 }
 
 /**
- * A stored value under another key, as an API server would seal it. So a backup holds no key of a control
- * plane, and gives a new one none. A value that is not sealed, or that `from` does not open, stays as it is.
+ * Re-encrypts an etcd value with another secretbox key, in the API server's format, so that a backup shares no key with
+ * any control plane. A value that is not encrypted, or that `from` can't decrypt, is returned unchanged.
  */
-export function resealed(value: Buffer, from: string, to: string): Buffer {
+export function reencrypted(value: Buffer, from: string, to: string): Buffer {
   if (!value.subarray(0, PREFIX.length).equals(PREFIX)) return value;
   const box = PREFIX.length + NONCE_BYTES;
   let plain: Uint8Array;

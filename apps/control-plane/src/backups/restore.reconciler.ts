@@ -4,25 +4,25 @@ import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { keysSecret } from '@ebbtide/keys';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Store } from '../etcd/store';
+import { SharedEtcd } from '../etcd/shared-etcd';
 import { eraseVolumesOf } from '../volumes/cluster-volumes';
 
-/** Keeps a deleted Cluster until what its restore wrote after the deletion is erased too. */
+/** Keeps a Cluster that is deleted during its restore until everything that the restore wrote has been erased. */
 const FINALIZER = `${GROUP}/restore`;
-/** When the gateway that loads the backup last said that it is alive. */
+/** An annotation with the last time at which the replica that runs the restore reported that it is alive. */
 const HEARTBEAT = `${GROUP}/restoring-at`;
 const HEARTBEAT_MS = 4_000;
 const ABANDONED_MS = 20_000;
 
-/** Sees to it that a Cluster that is being restored ends whole, or is removed with all that was written for it. */
+/** Ensures that a restore either completes, or has its Cluster and all its data deleted, even if a replica crashes. */
 @Injectable()
-export class UnfinishedRestores {
+export class RestoreReconciler {
   private readonly ours = new Set<string>();
   private readonly controller: Controller;
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly store: Store,
+    private readonly etcd: SharedEtcd,
     private readonly clock: Clock,
   ) {
     this.controller = hosting.leadership.controller({
@@ -32,7 +32,7 @@ export class UnfinishedRestores {
     });
   }
 
-  /** Does the work for a Cluster that was created with `restoring`, and then lets it start. */
+  /** Runs `work` for a Cluster that was created with `spec.restoring`, and then clears that field so that it can start. */
   async complete(cluster: Cluster, work: () => Promise<void>): Promise<void> {
     const { id } = cluster.spec;
     const beat = (): object => ({ annotations: { [HEARTBEAT]: this.clock.timestamp() } });
@@ -53,7 +53,7 @@ export class UnfinishedRestores {
         spec: { restoring: null },
       }));
     } catch (error) {
-      // If this fails too, the queue does it.
+      // If this cleanup fails, a later reconcile repeats it.
       await this.discard(cluster).catch(() => undefined);
       throw error;
     } finally {
@@ -75,10 +75,10 @@ export class UnfinishedRestores {
   private async discard(cluster: Cluster): Promise<void> {
     const { api } = this.hosting;
     const before = await this.read(cluster);
-    // The write that ended the restore may have been applied although its answer was lost.
+    // The patch that completed the restore may have been applied although its response was lost.
     if (before && !before.spec.restoring) return;
     if (before) await api.delete(Clusters, before.metadata);
-    await this.store.erase(cluster.spec);
+    await this.etcd.erase(cluster.spec);
     await eraseVolumesOf(api, refOf(cluster));
     await deleteInNamespace(this.hosting.api, cluster.metadata.namespace, () =>
       keysSecret(refOf(cluster)).delete(api),
@@ -87,7 +87,7 @@ export class UnfinishedRestores {
     if (after) await removeFinalizer(api, Clusters, after, FINALIZER);
   }
 
-  /** `patchFor` is given the finalizers that are not ours. */
+  /** Patches the Cluster, retrying on conflicts. `patchFor` receives the Cluster's finalizers without ours. */
   private async change(
     cluster: Cluster,
     patchFor: (finalizers: string[]) => { metadata: object; spec?: object },
