@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { authorOf, MarketReader, Participant } from '@ebbtide/market';
 import { missingPackages } from '@ebbtide/sandbox';

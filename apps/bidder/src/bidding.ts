@@ -1,4 +1,4 @@
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 import {
   authorOf,
   bidKey,

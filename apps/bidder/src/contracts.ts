@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import type { Clock } from '@ebbtide/controller-kit';
 import {
   Accepts,
   authorOf,

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 import { authorOf, type RecordValue, type ValueOf, type Vms } from '@ebbtide/market';
 import { findGuest, findGuests } from '@ebbtide/qemu';
 import type { Guest } from '@ebbtide/sandbox';

@@ -20,8 +20,11 @@ import {
 } from '@ebbtide/backup';
 import { hasCode } from '@ebbtide/files';
 import { interruption } from '@ebbtide/processes';
-import type { KeyOptions } from './backup';
 import { progress } from './output';
+
+export interface KeyOptions {
+  keyFile?: string;
+}
 
 /** Saves the backup that `make` encrypts for the user's key, after checking that the key decrypts all of it. */
 export async function writeBackup(

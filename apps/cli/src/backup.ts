@@ -1,3 +1,4 @@
+import type { KeyOptions } from './backup-files';
 import type { RestoredVolume, StoredBackup } from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { COLUMNS } from './cluster-columns';
@@ -7,10 +8,6 @@ import { age, withProgress, outputOption, print, progress, type Columns, type Ou
 import { confirm, isInteractive, yesOption, type YesOptions } from './prompts';
 import { restoreCluster, restoreVolume, waitReporter } from './transfers';
 import { addWaitFlags, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
-
-export interface KeyOptions {
-  keyFile?: string;
-}
 
 /** Loaded only when asked for, so that the other commands start quickly. */
 const files = (): Promise<typeof import('./backup-files')> => import('./backup-files');

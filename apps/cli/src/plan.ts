@@ -1,12 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { outputOption, wholeNumber, type OutputOptions } from './output';
-
-export interface PlanOptions extends OutputOptions {
-  filename: string[];
-  shapes?: string;
-  maxNodes?: number;
-  maxPrice?: number;
-}
+import { outputOption, wholeNumber } from './output';
+import type { PlanOptions } from './planning';
 
 export function addPlanCommand(program: Command): void {
   program

@@ -2,7 +2,13 @@ import { estimate, readSources, type Estimate } from '@ebbtide/manifests';
 import { messageOf, type Shape } from '@ebbtide/sdk';
 import { readSettings, readShapes } from '@ebbtide/settings';
 import { print, printData, progress, type OutputOptions } from './output';
-import type { PlanOptions } from './plan';
+
+export interface PlanOptions extends OutputOptions {
+  filename: string[];
+  shapes?: string;
+  maxNodes?: number;
+  maxPrice?: number;
+}
 
 const NAMES_SHOWN = 3;
 

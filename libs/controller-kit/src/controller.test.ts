@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
-import { Clock } from './clock';
 import { Controller, type ControllerSpec } from './controller';
 import { atStart, every, watch } from './sources';
 

@@ -1,6 +1,6 @@
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import pLimit from 'p-limit';
-import type { Clock } from './clock';
 import type { Logger } from './logger';
 import { paced } from './paced';
 import { listOf, type Requests, type Source } from './sources';

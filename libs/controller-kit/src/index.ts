@@ -1,5 +1,5 @@
 export * from './client';
-export * from './clock';
+export { Clock } from '@ebbtide/clock';
 export * from './controller';
 export * from './sources';
 export { ifAbsent, isConflict, isRefusedByUserChange, KubeError } from './errors';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Clock } from '@ebbtide/clock';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
-import { Clock } from './clock';
 import { KubeError } from './errors';
 import type { Logger } from './logger';
 import type { ObjectRef, Selection } from './paths';

@@ -1,7 +1,7 @@
+import { Clock } from '@ebbtide/clock';
 import { messageOf } from '@ebbtide/sdk';
 import type { Lease } from 'kubernetes-types/coordination/v1';
 import type { KubeClient } from './client';
-import { Clock } from './clock';
 import { isConflict } from './errors';
 import { Informer, keyOf } from './informer';
 import { Leases } from './kinds';

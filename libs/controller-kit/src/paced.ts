@@ -1,4 +1,4 @@
-import { Clock } from './clock';
+import { Clock } from '@ebbtide/clock';
 import type { Reconcile } from './work-queue';
 
 /** A shorter pause saves too little to be worth the delay. */

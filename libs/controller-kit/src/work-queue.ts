@@ -1,6 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
-import { Clock } from './clock';
 import { isConflict } from './errors';
 import type { Logger } from './logger';
 

@@ -1,14 +1,11 @@
-import { CLUSTER_RULES, ROLES, type GrantReport, type GrantRequest } from '@ebbtide/sdk';
+import { CLUSTER_RULES, ROLES, type GrantReport } from '@ebbtide/sdk';
 import { Option, type Command } from 'commander';
 import { checked } from '../flags';
 import { connect } from '../gateway';
-import { outputOption, print, printData, progress, type Columns, type OutputOptions } from '../output';
-import { confirm, yesOption, type YesOptions } from '../prompts';
+import { outputOption, print, printData, progress, type Columns } from '../output';
+import { confirm, yesOption } from '../prompts';
 import { didYouMean } from '../suggest';
-
-export interface Options extends GrantRequest, OutputOptions, YesOptions {
-  merge?: boolean;
-}
+import type { Options } from './issue';
 
 const FORMS = ['NAME [options]', 'list NAME', 'revoke NAME GRANT'];
 

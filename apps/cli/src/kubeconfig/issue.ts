@@ -1,13 +1,17 @@
-import { OWNER_GRANT } from '@ebbtide/sdk';
+import { GrantRequest, OWNER_GRANT } from '@ebbtide/sdk';
 import { signedIn } from '../gateway';
-import { isData, printData, progress } from '../output';
+import { isData, printData, progress, type OutputOptions } from '../output';
+import type { YesOptions } from '../prompts';
 import { plainLines } from '../text';
-import type { Options } from './command';
 import { configPaths } from './config-file';
 import { accessIn } from './entries';
 import { checkReadable, merge } from './merge';
 import { personalKubeconfig } from './personal';
 import { YamlText } from './yaml-text';
+
+export interface Options extends GrantRequest, OutputOptions, YesOptions {
+  merge?: boolean;
+}
 
 /** A signed-in person gets a kubeconfig with short-lived tokens. A script with EBB_TOKEN has no sign-in to renew them with. */
 async function issue(cluster: string, { name, role, ttl }: Options): Promise<string> {

@@ -1,9 +1,8 @@
 import { encrypt } from '@ebbtide/backup';
 import { archiveOf, restoreStack, StackFolder } from '@ebbtide/local-stack';
 import { shellQuote } from '@ebbtide/processes';
-import type { KeyOptions } from '../backup';
-import { readBackup, writeBackup } from '../backup-files';
-import { withProgress, progress } from '../output';
+import { readBackup, writeBackup, type KeyOptions } from '../backup-files';
+import { progress, withProgress } from '../output';
 import type { DirOptions } from './actions';
 
 export async function runBackup(flags: DirOptions & KeyOptions & { output: string }): Promise<void> {

@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { keyFileOption, type KeyOptions } from '../backup';
+import { keyFileOption } from '../backup';
+import type { KeyOptions } from '../backup-files';
 import { outputOption, wholeNumber, type OutputOptions } from '../output';
 import type { DirOptions, UpFlags } from './actions';
 import type { LogFlags } from './logs';

@@ -2,10 +2,10 @@ import type { Work } from '@ebbtide/time-slices';
 import type { Item } from '../pods/items';
 import { DIMENSIONS, totalOf } from '../pods/resources';
 import { roundPrice } from '../state';
-import { areFewAndUnconstrained, cheapestOn } from './capped';
-import { pack, type PackingInput } from './packer';
-import { simulateScheduling, withPreferences, type Packing } from './simulation';
 import { hardestFirst, sizeOf } from './assigner';
+import { areFewAndUnconstrained, cheapestOn } from './capped';
+import { pack } from './packer';
+import { simulateScheduling, withPreferences, type Packing, type PackingInput } from './simulation';
 
 /** What may still be rented. */
 export interface Headroom {

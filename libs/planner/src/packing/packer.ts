@@ -1,3 +1,4 @@
+import type { PackingInput } from './simulation';
 import type { Item, Profile } from '../pods/items';
 import { totalOf } from '../pods/resources';
 
@@ -8,7 +9,6 @@ import { UnconstrainedPacker } from './unconstrained';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
 import { evenFleets, dominantHostSpreads } from './even-fleets';
 import { repackExactly } from './exact';
-import type { Occupancy } from './occupancy';
 import { ratesFor, valueOf } from './rates';
 import { simulateScheduling, withPreferences, type Packing } from './simulation';
 import { ConstrainedPacker, type PackerContext } from './constrained';
@@ -17,12 +17,6 @@ import { ConstrainedPacker, type PackerContext } from './constrained';
 const EXACT_BUDGET = { few: 600_000, many: 20_000, fewPods: 300 };
 
 const THOROUGH_UP_TO = 1_000;
-
-export interface PackingInput {
-  catalog: Catalog;
-  /** The pods on the existing nodes. Packing does not modify it. */
-  occupancy: Occupancy;
-}
 
 /** Finds cheap nodes for pods. `items` must be sorted by `hardestFirst`, and each must fit some offer alone. */
 export function* pack(input: PackingInput, items: readonly Item[], chargePerNode: number): Work<Packing> {

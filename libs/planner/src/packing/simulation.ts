@@ -1,10 +1,16 @@
 import { isBreak, type Work } from '@ebbtide/time-slices';
+import type { PodCounter } from '../pods/counters';
 import type { Item } from '../pods/items';
 import { fits, totalOf } from '../pods/resources';
-import type { PodCounter } from '../pods/counters';
-import type { Offer } from './catalog';
-import type { PackingInput } from './packer';
 import { Assigner, type Target } from './assigner';
+import { Catalog, type Offer } from './catalog';
+import { Occupancy } from './occupancy';
+
+export interface PackingInput {
+  catalog: Catalog;
+  /** The pods on the existing nodes. Packing does not modify it. */
+  occupancy: Occupancy;
+}
 
 export interface Packing {
   bins: { offer: Offer; items: Item[] }[];
