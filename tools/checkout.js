@@ -1,8 +1,10 @@
 // Brings a checkout from a fresh clone to built. It runs on Node 20, before any npm package is there.
+import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import * as fs from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { ensureNode, runVisibly, say, withLock } from '../libs/toolchain/src/index.js';
 
 export const ROOT = join(dirname(fileURLToPath(import.meta.url)), '..');
@@ -18,11 +20,23 @@ export async function setUpCheckout() {
     if (isBuilt(node)) return;
     say('Building');
     const started = new Date();
-    await runVisibly(node, [join(ROOT, 'tools/build.js')], { cwd: ROOT, env });
+    await build(node, env);
     fs.writeFileSync(STAMP, `${node}\n`);
     fs.utimesSync(STAMP, started, started);
   });
   return { node, env };
+}
+
+/**
+ * nx takes from its cache the programs whose sources have not changed. Its output is shown only if it fails.
+ * @param {string} node
+ * @param {NodeJS.ProcessEnv} env
+ */
+async function build(node, env) {
+  const args = ['node_modules/.bin/nx', 'run-many', '--targets=build', '--output-style=static-failures-only'];
+  await promisify(execFile)(node, args, { cwd: ROOT, env }).catch((error) => {
+    throw new Error(`The build failed.\n${error.stdout}${error.stderr}`);
+  });
 }
 
 /** @param {NodeJS.ProcessEnv} env */

@@ -51,12 +51,24 @@ async function tests(title, args) {
     'node_modules/jest/bin/jest.js',
   ];
   const ok = await stage(title, [...node, ...args, '--json', `--outputFile=${report}`]);
-  const result = fs.existsSync(report) ? JSON.parse(fs.readFileSync(report, 'utf8')) : {};
-  fs.rmSync(folder, { recursive: true });
-  totals.passed += result.numPassedTests ?? 0;
-  totals.skipped += result.numPendingTests ?? 0;
-  // A suite that could not even run has no failed test, and must still count.
-  totals.failed += Math.max(ok ? 0 : 1, result.numFailedTests ?? 0);
+  count(folder, ok);
+}
+
+/**
+ * Adds the jest reports in a folder to the totals, and removes the folder.
+ * @param {string} folder
+ * @param {boolean} ok whether the stage succeeded
+ */
+function count(folder, ok) {
+  const reports = fs
+    .globSync('*.json', { cwd: folder })
+    .map((file) => JSON.parse(fs.readFileSync(join(folder, file), 'utf8')));
+  const sum = (/** @type {string} */ field) => reports.reduce((total, report) => total + report[field], 0);
+  fs.rmSync(folder, { recursive: true, force: true });
+  totals.passed += sum('numPassedTests');
+  totals.skipped += sum('numPendingTests');
+  // A check, or a suite that could not even run, has no failed test, and must still count.
+  totals.failed += Math.max(ok ? 0 : 1, sum('numFailedTests'));
 }
 
 await ensureStackPrograms()
@@ -71,11 +83,10 @@ for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
   });
 }
 
-// Through nx, or eslint would skip the rule on module boundaries.
+// nx runs only what a change has affected, and replays the rest from its cache.
 const checks = [
   'run-many',
-  '--projects=ebbtide',
-  '--targets=check-lint,check-types,check-format,check-openapi,check-surface',
+  '--targets=lint,typecheck,test,check-format,check-openapi,check-surface',
   '--parallel=2',
   '--output-style=static',
 ];
@@ -84,8 +95,9 @@ const matching = (/** @type {string[]} */ ...globs) => globs.map((glob) => `--te
 const SHORT = '!**/*.long.test.ts';
 
 async function secondLane() {
-  if (!(await stage('Lint, types and format', ['node_modules/.bin/nx', ...checks]))) totals.failed++;
-  await tests('Unit tests', []);
+  const reports = join(ROOT, '.nx/test-reports');
+  fs.rmSync(reports, { recursive: true, force: true });
+  count(reports, await stage('Checks and unit tests', ['node_modules/.bin/nx', ...checks]));
   await tests('End-to-end tests, second lane', [
     ...e2e,
     ...matching('**/*.test.ts', SHORT, `!${FIRST_LANE}`),
