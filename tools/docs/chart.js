@@ -43,7 +43,7 @@ export function chartPage(schema) {
       prose(comments.get(path)),
     ]);
   return page('Chart values', 'charts/ebbtide/values.yaml and tools/chart', [
-    'The values of [the Helm chart](../helm.md). If a value is misspelt or out of range, the install fails with an error that names it. [Settings](../settings.md) describes the values under `settings`.',
+    'The values of [the Helm chart](../guides/helm.md). If a value is misspelt or out of range, the install fails with an error that names it. [Settings](../settings.md) describes the values under `settings`.',
     table(['Value', 'Type', 'Default', 'Description'], rows),
   ]);
 }

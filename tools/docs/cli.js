@@ -26,7 +26,7 @@ export function cliPage({ createProgram, examplesOf, pathOf, EXIT_CODES }) {
     );
   const sentence = (/** @type {string} */ text) => prose(`${text.charAt(0).toUpperCase()}${text.slice(1)}.`);
   return page('Commands', 'apps/cli', [
-    '[The command line](../cli.md) has the rules that the commands share. Every command takes `--help`, and:',
+    '[The command line](command-line.md) has the rules that the commands share. Every command takes `--help`, and:',
     flags(program),
     table(['Exit code', 'Meaning'], Object.entries(EXIT_CODES)),
     ...leaves(program).flatMap((command) => [

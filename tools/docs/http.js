@@ -46,7 +46,7 @@ export function httpPage({ paths, components }) {
     schema.properties ? fieldTable(schema) : shapeOf(schema),
   ]);
   return page('HTTP API', 'docs/openapi.json', [
-    "The gateway's routes, as in [openapi.json](../openapi.json). [The API](../api.md) has the errors, and the rules that they share. A field with a `?` may be absent.",
+    "The gateway's routes, as in [openapi.json](../openapi.json). [The API](api.md) has the errors, and the rules that they share. A field with a `?` may be absent.",
     '## Routes',
     ...routes,
     '## Types',

@@ -33,7 +33,7 @@ export function natsPage({ COMMANDS, EVENTS, SENDERS }) {
   const link = (/** @type {string} */ name) => (linked.add(name), `[${name}](#${name.toLowerCase()})`);
   const senders = new Map(Object.entries(SENDERS).map(([subject, names]) => [subject, names.join(', ')]));
   const blocks = [
-    '[The API](../api.md#nats) has the envelope and the rules. Any command can also answer `invalid`, `unavailable` or `internal`. A field with a `?` may be absent.',
+    '[The API](api.md#nats) has the envelope and the rules. Any command can also answer `invalid`, `unavailable` or `internal`. A field with a `?` may be absent.',
     '## Commands',
     table(
       ['Subject', 'Sent by', 'Payload', 'Reply', 'Errors', 'Time-out'],

@@ -11,7 +11,7 @@ import { fieldTable } from './schemas.js';
 /** @param {{spec: object}[]} definitions */
 export function resourcesPage(definitions) {
   return page('Resources', 'the CRDs of libs/sdk', [
-    'The fields of [the resources in the hosting cluster](../api.md#resources). A field with a `?` may be absent.',
+    'The fields of [the resources in the hosting cluster](api.md#resources). A field with a `?` may be absent.',
     ...definitions.flatMap(({ spec }) => {
       const { group, names, versions } = /** @type {Spec} */ (spec);
       return [
