@@ -29,7 +29,7 @@ export function sharingScenarios(stack: Installation) {
       await expect(person.login()).rejects.toThrow(/must be one that the operator lists.*vouches for/);
       await person.vouch();
       await expect(stack.api.signIn({ account: person.did, appPassword: person.password })).rejects.toThrow(
-        "the account's main one",
+        "the account's main password",
       );
       await person.login();
       await person.login('--installation', 'second');
@@ -62,7 +62,9 @@ export function sharingScenarios(stack: Installation) {
           name,
         );
       });
-      await expect(owner.api.kubeconfig('team', { name })).rejects.toThrow('who alone gets its tokens');
+      await expect(owner.api.kubeconfig('team', { name })).rejects.toThrow(
+        'only that account can get its tokens',
+      );
       expect((await viewer.api.listShared()).map(({ spec }) => spec.grants)).toMatchObject([
         [{ role: 'edit' }],
       ]);

@@ -37,7 +37,7 @@ describe('the CLI', () => {
   it.each([
     [['cluster', 'create', 'Bad_Name'], /name must be 1 to 63 lowercase letters/],
     [['cluster', 'create', 'x'.repeat(64)], /name must be 1 to 63/],
-    [['cluster', 'create', 'taken'], /name must be new/],
+    [['cluster', 'create', 'taken'], /already have a cluster named taken/],
     [['cluster', 'create', 'ok', '--hold', '5 minutes'], /--hold.*such as 90s/],
     [['cluster', 'create', 'ok', '--max-nodes', '0'], /--max-nodes.*from 1 to 1000/],
     [['cluster', 'create', 'ok', '--node-lifetime', '59s'], /--node-lifetime.*from 1m/],
@@ -57,7 +57,7 @@ describe('the CLI', () => {
     [['cluster', 'set', 'taken', '--version', 'v1.33'], /can't be downgraded/],
     [['cluster', 'upgrade', 'taken'], /version must be one that this installation offers.*not 1\.35/],
     [['kubeconfig', 'taken', '--name', 'a', '--ttl', '0'], /--ttl.*from 1s to 8760h/],
-    [['kubeconfig', 'taken', '--role', 'view'], /name must be given with a role/],
+    [['kubeconfig', 'taken', '--role', 'view'], /with a role or a ttl needs a name/],
     [['kubeconfig', 'revoke', 'taken'], /must be one of.*revoke NAME GRANT/],
     [['kubeconfig', 'revoke', 'taken', '..'], /grant must be 1 to 63/],
     [['explain', 'absent'], /no cluster absent/],
@@ -74,7 +74,7 @@ describe('the CLI', () => {
   });
 
   it.each([
-    [{ EBB_TOKEN: 'stale' }, /a token of this gateway/],
+    [{ EBB_TOKEN: 'stale' }, /a token from this gateway/],
     [{ EBB_TOKEN: '' }, /EBB_TOKEN must be/],
     [{ EBB_URL: 'gateway' }, /EBB_URL must be an https/],
     [{ EBB_CA_FILE: join(stack.dir, 'absent') }, /EBB_CA_FILE must be/],
@@ -205,7 +205,13 @@ describe('the HTTP API', () => {
       400,
       /lines must be a list of at most 20/,
     ],
-    ['POST', '/v1/nodes/log', JSON.stringify({ claimUid: UID, lines: [] }), 401, /must name a live NodeClaim/],
+    [
+      'POST',
+      '/v1/nodes/log',
+      JSON.stringify({ claimUid: UID, lines: [] }),
+      401,
+      /must name a live NodeClaim/,
+    ],
     ['GET', '/v1/absent', '', 404, /no such route/],
     ['GET', '/v1/nodes/bundles/abc', '', 404, /sha256 must be/],
     [
@@ -227,7 +233,7 @@ describe('the HTTP API', () => {
       '/v1/sessions',
       JSON.stringify({ account: stack.account, appPassword: 'wrong' }),
       401,
-      /appPassword must be/,
+      /That app password is wrong/,
     ],
     [
       'POST',

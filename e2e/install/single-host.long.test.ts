@@ -44,7 +44,9 @@ afterAll(async () => {
 
 it("serves an outside account with an outside bidder's node, and keeps the node through a restart", async () => {
   await serve();
-  await expect(sh('ebb', ['token', did], { env, input: 'wrong\n' })).rejects.toThrow('its PDS refused it');
+  await expect(sh('ebb', ['token', did], { env, input: 'wrong\n' })).rejects.toThrow(
+    'That app password is wrong',
+  );
   env['EBB_TOKEN'] = (await sh('ebb', ['token', did], { env, input: `${appPassword}\n` })).trim();
   await sh('ebb', ['cluster', 'create', 'single', '--wait'], { env });
   await sh('sh', ['-c', 'ebb kubeconfig single > "$KUBECONFIG"'], { env });

@@ -1,8 +1,8 @@
 import type { ClientRequest, IncomingMessage } from 'node:http';
 
 /**
- * A server stops reading a body that it refuses, as one that is too large. Many clients read no answer until
- * they have sent everything, so the rest is read and dropped.
+ * Forwards a request's body. A server stops reading a body that it refuses, for example because it is too large. Many
+ * clients read no response until they have sent everything, so the rest of the body is read and discarded.
  */
 export function pipeBody(request: IncomingMessage, outgoing: ClientRequest): void {
   request.pipe(outgoing);

@@ -6,17 +6,20 @@ import { Injectable } from '@nestjs/common';
 import { despiteConflicts } from './conflicts';
 import { restrictionsRef } from './kept-restrictions';
 
-/** Writes to Accounts, of which no two overwrite each other. */
+/** Creates and updates Accounts with optimistic concurrency, so that no write overwrites another. */
 @Injectable()
 export class AccountChanges {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
   ) {}
 
-  /** Makes the Account, unless it is there. It takes over the restrictions of a deleted one. */
+  /**
+   * Creates the Account if it does not exist. It inherits the suspension and quotas of a deleted Account with that
+   * DID.
+   */
   async open(did: string): Promise<Account> {
     const { api } = this.hosting;
     const ref = this.accounts.refOf(did);
@@ -31,7 +34,7 @@ export class AccountChanges {
     return this.accounts.informer.observe(created);
   }
 
-  /** Merges what `patchFor` returns. If someone else writes in between, `patchFor` is asked again. */
+  /** Applies the merge patch that `patchFor` returns. After a conflict, `patchFor` is called again. */
   change(
     did: string,
     patchFor: (account: Account) => object | Promise<object>,
@@ -48,6 +51,6 @@ export class AccountChanges {
       const subresource = part === 'status' ? part : undefined;
       return this.accounts.informer.observe(await api.patch(Accounts, account.metadata, body, subresource));
     };
-    return this.turns.run(did, () => despiteConflicts(`account ${did}`, attempt));
+    return this.mutex.run(did, () => despiteConflicts(`account ${did}`, attempt));
   }
 }

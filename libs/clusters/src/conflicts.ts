@@ -5,7 +5,7 @@ import { EbbtideError } from '@ebbtide/sdk';
 
 const MAX_ATTEMPTS = 30;
 
-/** Repeats a read and its guarded write, until no other write comes between them. */
+/** Retries a read followed by a conditional write, until the write has no conflict. */
 export async function despiteConflicts<T>(what: string, attempt: () => Promise<T>): Promise<T> {
   for (let failures = 1; failures <= MAX_ATTEMPTS; failures++) {
     try {
@@ -15,5 +15,8 @@ export async function despiteConflicts<T>(what: string, attempt: () => Promise<T
       await sleep(backoffMs(failures, 5, 250));
     }
   }
-  throw new EbbtideError('unavailable', `Others keep changing ${what}. Try again.`);
+  throw new EbbtideError(
+    'unavailable',
+    `Too many other changes to ${what} are being made at the same time. Try again.`,
+  );
 }

@@ -1,5 +1,6 @@
-// An account can't erase its suspension and its quotas by deleting itself. Between the end of its Account and the
-// making of the next, they are kept in an Account of another name, which has the same DID and so has the same effect.
+// An account must not escape its suspension or quotas by deleting itself. Between the deletion of its Account and the
+// creation of the next, they are saved in an Account with another name. That has the same DID, and so the same
+// effect.
 import type { KubeClient } from '@ebbtide/controller-kit';
 import { Accounts, type Account } from '@ebbtide/sdk';
 
@@ -15,7 +16,7 @@ export function isKeptRestrictions({ metadata }: Account): boolean {
   return metadata.name.endsWith(SUFFIX);
 }
 
-/** Replaces what an earlier try kept, since the operator may have changed them meanwhile. */
+/** Replaces what an earlier attempt saved, since the operator may have changed the restrictions in the meantime. */
 export async function keepRestrictions(api: KubeClient, { metadata, spec }: Account): Promise<void> {
   const { did, suspended, quotas = {} } = spec;
   const ref = restrictionsRef(metadata);

@@ -20,21 +20,21 @@ import {
 import { Injectable } from '@nestjs/common';
 import { despiteConflicts } from './conflicts';
 import { Versions } from './versions';
-import { ClusterPlaces } from './cluster-places';
+import { ClusterReservations } from './cluster-reservations';
 import { ClusterSettings } from './settings';
 import { randomId } from './random-id';
 import { requireOffered } from './version-change';
 
-/** What an account can do with its own clusters. It is confined to its home, so it can't name another's. */
+/** Reads and changes an account's own clusters. It only uses that account's namespace, so it can't reach another's. */
 @Injectable()
 export class OwnedClusters {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   constructor(
     private readonly settings: ClusterSettings,
     private readonly hosting: Hosting,
     private readonly versions: Versions,
-    private readonly places: ClusterPlaces,
+    private readonly reservations: ClusterReservations,
   ) {}
 
   /** `more` overrides what the request and the defaults give. */
@@ -69,10 +69,10 @@ export class OwnedClusters {
     const write = (): Promise<Cluster> =>
       this.hosting.api.create(Clusters, { metadata, spec }).catch((error: unknown) => {
         throw isConflict(error)
-          ? new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`)
+          ? new EbbtideError('conflict', `You already have a cluster named ${name}. Choose another name.`)
           : error;
       });
-    const created = await this.places.holding(account, spec.id, write);
+    const created = await this.reservations.withReservation(account, spec.id, write);
     return shown(this.hosting.clusters.observe(created));
   }
 
@@ -87,8 +87,8 @@ export class OwnedClusters {
   }
 
   /**
-   * Merges what `patchFor` returns into the spec or the status, unless that is undefined. If someone else
-   * writes in between, the cluster is read and `patchFor` is asked again.
+   * Merges the patch that `patchFor` returns, if any, into the spec or the status. After a conflict, the cluster is
+   * read again and `patchFor` is called again.
    */
   change(
     account: string,
@@ -100,7 +100,8 @@ export class OwnedClusters {
       const cluster = await this.get(account, name);
       if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
       const patch = patchFor(cluster);
-      // Observed either way, so that the front knows whatever the caller is told.
+      // The cache is updated even without a write, so that the API proxy already knows any grant that the caller
+      // gets.
       if (!patch) return shown(this.hosting.clusters.observe(cluster));
       this.requireWritable();
       const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
@@ -108,7 +109,7 @@ export class OwnedClusters {
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
       return shown(this.hosting.clusters.observe(changed));
     };
-    return this.turns.run(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
+    return this.mutex.run(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
   }
 
   async delete(account: string, name: string): Promise<Cluster> {
@@ -128,7 +129,7 @@ export class OwnedClusters {
     if (!this.hosting.observeOnly) return;
     throw new EbbtideError(
       'unavailable',
-      'This gateway only observes, because its EBBTIDE_JOIN is empty. It changes no cluster.',
+      "This service only observes, because its EBBTIDE_JOIN is empty. It can't change clusters.",
     );
   }
 }

@@ -3,7 +3,7 @@ import { InstallationKeys } from '@ebbtide/keys';
 import { ServiceSettings } from '@ebbtide/service';
 import { Global, Module } from '@nestjs/common';
 import { AccountChanges } from './account-changes';
-import { ClusterPlaces } from './cluster-places';
+import { ClusterReservations } from './cluster-reservations';
 import { InternalClients } from './internal-clients';
 import { OwnedClusters } from './owned-clusters';
 import { ClusterSettings } from './settings';
@@ -23,7 +23,7 @@ import { WatchedVolumes } from './watched-volumes';
     },
     InstallationKeys.provider,
     AccountChanges,
-    ClusterPlaces,
+    ClusterReservations,
     InternalClients,
     OwnedClusters,
     Versions,

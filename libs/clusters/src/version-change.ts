@@ -4,7 +4,7 @@ export function requireOffered(version: string, offered: readonly string[]): voi
   if (offered.includes(version)) return;
   throw new EbbtideError(
     'invalid',
-    `version must be one that this installation offers (${offered.join(', ')}), not ${version}.`,
+    `The version must be one that this installation offers (${offered.join(', ')}), not ${version}.`,
   );
 }
 

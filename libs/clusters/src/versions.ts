@@ -5,8 +5,8 @@ import { Injectable } from '@nestjs/common';
 import { ClusterSettings } from './settings';
 
 /**
- * The Kubernetes minors for which this installation has programs. Paths are as the operator gave them: a link
- * is followed only when the file is used.
+ * The Kubernetes minor versions that this installation offers. Paths stay as the operator gave them, so a symbolic
+ * link is resolved only when the file is used.
  */
 @Injectable()
 export class Versions {
@@ -23,7 +23,7 @@ export class Versions {
     if (bundle) return bundle;
     throw new EbbtideError(
       'invalid',
-      `version must be one that is offered here (${this.offered().join(', ')}), and ${version} is not.`,
+      `The version must be one that is offered here (${this.offered().join(', ')}), and ${version} is not.`,
     );
   }
 

@@ -3,7 +3,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { isHeld, Volumes, type Volume, type VolumeAttachment } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 
-/** The watched Volumes of every cluster. */
+/** An informer for the Volumes of all clusters, with its indexes. */
 @Injectable()
 export class WatchedVolumes {
   readonly informer: Informer<Volume>;
@@ -16,7 +16,7 @@ export class WatchedVolumes {
     this.ofAccount = this.informer.index(({ spec }) => spec.account);
   }
 
-  /** An attachment counts only while the volume's own cluster holds the node. */
+  /** Returns the attachment only while its node belongs to the volume's own cluster and has not been released. */
   attachmentOf({ spec: { attachment, cluster } }: Volume): VolumeAttachment | undefined {
     const nodeClaim = attachment && this.hosting.claim(attachment.nodeClaim);
     return nodeClaim?.spec.cluster.id === cluster.id && isHeld(nodeClaim) ? attachment : undefined;

@@ -8,7 +8,7 @@ const build = (ca: number, trustsNextCa = false) => ({ version: '1.34', ca, trus
 
 afterEach(() => void jest.restoreAllMocks());
 
-it('rotates by steps that are safe to repeat, and keeps the key of the data', async () => {
+it('rotates the CA in idempotent steps, and keeps the encryption key', async () => {
   expect(await keysFor('id', build(0), keys)).toEqual(keys);
   const both = await keysFor('id', build(0, true), keys);
   expect([caOf(both), await keysFor('id', build(0, true), both)]).toEqual([caOf(keys), both]);
@@ -18,7 +18,7 @@ it('rotates by steps that are safe to repeat, and keeps the key of the data', as
   expect(keysFingerprint(rotated)).toBe(keysFingerprint(keys));
 });
 
-it('renews both authorities years before they end, so that holders of the old ones notice nothing', async () => {
+it('renews both CAs years before they expire, and stays compatible with the old certificates', async () => {
   jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 8 * 365 * 86_400_000);
   const renewed = await keysFor('id', build(0), keys);
   for (const name of ['caCert', 'aggregatorCaCert'] as const)

@@ -10,14 +10,14 @@ import {
 } from '@ebbtide/pki';
 import type { ClusterRef } from '@ebbtide/sdk';
 
-/** Made once for each cluster. Every certificate is issued from them anew at each start. */
+/** A cluster's long-lived keys. Its certificates are issued from them each time its control plane starts. */
 export type ClusterKeys = Record<
   'caCert' | 'caKey' | 'aggregatorCaCert' | 'aggregatorCaKey' | 'serviceAccountKey' | 'secretboxKey',
   string
 > &
-  // The first is absent until the CA has been rotated, and the others outside a rotation.
+  // `caGeneration` is absent until the CA has been rotated. The next CA is present only during a rotation.
   Partial<Record<'caGeneration' | 'nextCaCert' | 'nextCaKey', string>> &
-  // Of a restored cluster: the public keys of those that it descends from, as PEM.
+  // For a restored cluster: the ServiceAccount public keys of the clusters that it was restored from, as PEM.
   Partial<Record<'formerTokenVerifiers', string>>;
 
 export function keysSecret({ namespace, id }: ClusterRef): StoredSecret<ClusterKeys> {
@@ -37,7 +37,7 @@ export function aggregatorCaOf(keys: ClusterKeys): Credential {
   return { cert: keys.aggregatorCaCert, key: keys.aggregatorCaKey };
 }
 
-/** The public keys by which its API server checks tokens, its own first. */
+/** The public keys with which the cluster's API server verifies tokens. The cluster's own key is first. */
 export function tokenVerifiersOf({ serviceAccountKey, formerTokenVerifiers = '' }: ClusterKeys): string[] {
   return [publicKeyOf(serviceAccountKey), ...formerTokenVerifiers.split(/(?=-----BEGIN )/).filter(Boolean)];
 }
@@ -46,7 +46,7 @@ export function trustedCas(keys: ClusterKeys): string {
   return keys.caCert + (keys.nextCaCert ?? '');
 }
 
-/** Stored beside the data, so that other keys are never taken for its own. */
+/** The fingerprint is stored with the cluster's data, so that keys that don't belong to that data are detected. */
 export function keysFingerprint({ secretboxKey }: ClusterKeys): string {
   return `1:${createHash('sha256').update(`ebbtide keys ${secretboxKey}`).digest('hex')}`;
 }
@@ -61,7 +61,7 @@ export function areWhole(keys: ClusterKeys): boolean {
   }
 }
 
-/** The keys that a build needs, with authorities that are far from their end. Safe to repeat. */
+/** Returns the keys for this CA generation, and renews any CA certificate that is near its expiry. It is idempotent. */
 export async function keysFor(
   id: string,
   build: { ca: number; trustsNextCa: boolean },

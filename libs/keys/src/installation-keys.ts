@@ -5,7 +5,7 @@ import type { FactoryProvider } from '@nestjs/common';
 
 type Stored = Record<'tokenKey' | 'tunnelCaCert' | 'tunnelCaKey' | 'egressCaCert' | 'egressCaKey', string>;
 
-/** The keys that all gateway replicas share. No tenant can sign with any of them. */
+/** The keys that all replicas of the gateway and the control-plane service share. No tenant can sign with any of them. */
 export class InstallationKeys {
   static readonly provider: FactoryProvider = {
     provide: InstallationKeys,
@@ -22,9 +22,9 @@ export class InstallationKeys {
   };
 
   readonly tokenKey: Buffer;
-  /** Certifies nodes to the gateway, and the gateway to nodes. */
+  /** The CA for mutual TLS between nodes and the gateway. */
   readonly tunnelCa: Credential;
-  /** Certifies tenant API servers to the gateway, and the gateway to them. */
+  /** The CA for mutual TLS between tenant API servers and the gateway, and for internal calls between services. */
   readonly egressCa: Credential;
 
   constructor(stored: Stored) {
@@ -34,7 +34,7 @@ export class InstallationKeys {
   }
 }
 
-/** A renewed authority has the same name and key, so replicas agree without its being stored. */
+/** A renewed CA certificate has the same subject and key, so replicas trust each other's without storing it. */
 async function renewed(stored: Stored): Promise<Stored> {
   const tunnel = await renewedAuthority({ cert: stored.tunnelCaCert, key: stored.tunnelCaKey });
   const egress = await renewedAuthority({ cert: stored.egressCaCert, key: stored.egressCaKey });

@@ -1,4 +1,5 @@
-// The issuer of a cluster's own tokens comes from its id, so it holds under any name and at any address.
+// The issuer of a cluster's ServiceAccount tokens depends only on its id, and not on its name or the gateway's
+// address.
 
 export function issuerOf(clusterId: string): string {
   return `https://${clusterId}.clusters.ebbtide.invalid`;

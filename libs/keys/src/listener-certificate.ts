@@ -3,7 +3,7 @@ import { issue, type Credential } from '@ebbtide/pki';
 
 const REISSUE_MS = 86_400_000;
 
-/** The certificate of a listener whose clients are certified by the same authority. */
+/** The serving certificate of a listener whose clients have certificates from the same CA. */
 export class ListenerCertificate {
   constructor(
     private readonly authority: Credential,
@@ -19,7 +19,7 @@ export class ListenerCertificate {
     return { ...credential, ca: this.authority.cert };
   }
 
-  /** Open connections stay as they are. */
+  /** Reissues the certificate every day. Open connections are not affected. */
   keepFresh(server: Pick<Server, 'setSecureContext'>): void {
     setInterval(() => void this.issue().then((fresh) => server.setSecureContext(fresh)), REISSUE_MS).unref();
   }

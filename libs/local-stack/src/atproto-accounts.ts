@@ -18,7 +18,7 @@ export async function ensureAccount(
   return account;
 }
 
-/** Safe to repeat, though each call makes another app password. */
+/** Creates the account unless it exists. Each call creates another app password. */
 export async function createAccount(pdsUrl: string, name: string, password: string): Promise<LocalAccount> {
   const call = async <T>(method: string, body: object, token?: string): Promise<T> => {
     const response = await fetch(`${pdsUrl}/xrpc/com.atproto.server.${method}`, {
@@ -32,7 +32,7 @@ export async function createAccount(pdsUrl: string, name: string, password: stri
   };
   type Session = { did: string; accessJwt: string };
   const handle = `ebb-${name}.test`;
-  // A start that was cut short may have made the account and not recorded it.
+  // An interrupted start may have created the account without recording it.
   const { did, accessJwt } = await call<Session>('createAccount', {
     handle,
     password,

@@ -18,7 +18,7 @@ function cachedRoot(): string {
   return join(cacheDir(), 'atproto', createHash('sha256').update(readLock()).digest('hex').slice(0, 16));
 }
 
-/** Where it finds its packages. */
+/** The program's path, in a folder from which Node can resolve its npm packages. */
 export function atprotoProgram(name: (typeof PROGRAMS)[number]): string {
   return isPackaged() ? join(cachedRoot(), `${name}.js`) : builtProgram('local-stack', name);
 }
@@ -40,7 +40,8 @@ async function install(root: string): Promise<void> {
   const { packages } = JSON.parse(lock) as { packages: Record<string, object> };
   writeAtomically(join(root, 'package-lock.json'), lock);
   writeAtomically(join(root, 'package.json'), JSON.stringify({ type: 'module', ...packages[''] }));
-  // Not `ci`: this keeps the locked versions too, and drops the packages that only a checkout needs.
+  // Unlike `npm ci`, `npm install` drops the locked packages that only a checkout needs. It keeps the locked versions
+  // too.
   const flags = ['--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error'];
   await runVisibly('npm', ['install', '--global=false', ...flags], { cwd: root });
   fs.writeFileSync(complete, '');

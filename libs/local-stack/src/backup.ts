@@ -1,4 +1,5 @@
-// A stack's archive has its files in the section `file`, each in as many entries as it needs, and then its volumes.
+// A stack's backup has its files first, in the section `file` and split into entries of limited size, and then its
+// volumes.
 import * as fs from 'node:fs';
 import { join, relative } from 'node:path';
 import { contentOf, pack, type Entry } from '@ebbtide/backup';
@@ -14,12 +15,12 @@ import { volumeEntriesOf } from './volume-backup';
 export const SNAPSHOT = 'etcd.snapshot';
 const PIECE_BYTES = 1 << 20;
 
-/** The archive of a stack that is up, not yet encrypted. */
+/** Streams the unencrypted backup of a running stack. */
 export async function* archiveOf(folder: StackFolder, signal: AbortSignal): AsyncGenerator<Uint8Array> {
   readRecord(folder);
   if (!readSession(folder))
     throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
-  // `down` removes what a kill leaves here.
+  // If this process is killed, `down` removes the temporary folder.
   const scratch = fs.mkdtempSync(folder.run('backup-'));
   const copy = join(scratch, 'copy');
   try {
@@ -34,7 +35,7 @@ export async function* archiveOf(folder: StackFolder, signal: AbortSignal): Asyn
   }
 }
 
-/** etcd goes first, so that every contract, record and DID that it names is in what is copied after it. */
+/** etcd is copied first, so that every contract, record and DID that it refers to is in the data copied later. */
 async function copyState(
   folder: StackFolder,
   scratch: string,

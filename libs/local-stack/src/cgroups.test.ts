@@ -9,7 +9,7 @@ const V2 = { isV2: true, membership: '0::/system.slice/ebbtide.service\n' };
 const planOn = (host: Partial<HostCgroups> & typeof V1) =>
   planCgroups('stack', { mayWrite: () => true, holdsOnlyUs: () => false, ...host });
 
-it('goes under our own cgroups in v1', () => {
+it("uses children of the process's own cgroups with cgroup v1", () => {
   const folders = [`${ROOT}/cpu/stack`, `${ROOT}/memory/job/stack`];
   expect(planOn(V1)).toEqual({ controlPlanes: folders, removed: folders });
 });
@@ -31,9 +31,12 @@ it("stays within a unit's delegated cgroup", () => {
   });
 });
 
-it.each([V1, V2])("makes none where it may not, or would have to move another's process", (version) => {
-  expect(planOn({ ...version, mayWrite: (folder) => folder === UNIT })).toEqual({
-    controlPlanes: [],
-    removed: [],
-  });
-});
+it.each([V1, V2])(
+  "creates no cgroup without permission, or if it would have to move another program's process",
+  (version) => {
+    expect(planOn({ ...version, mayWrite: (folder) => folder === UNIT })).toEqual({
+      controlPlanes: [],
+      removed: [],
+    });
+  },
+);

@@ -7,15 +7,16 @@ import type { StackFolder } from './folder';
 const ROOT = '/sys/fs/cgroup';
 const CONTROLLERS = ['cpu', 'memory'];
 
-/** The cgroups in which a stack's gateway makes one for each control plane. */
+/** The parent cgroups under which the control-plane service creates a cgroup for each control plane. */
 export interface CgroupPlan {
-  /** The folders that it is given. */
+  /** The cgroup folders that are passed to the control-plane service. */
   controlPlanes: string[];
-  /** What `down` removes. */
+  /** The cgroup folders that `down` removes. */
   removed: string[];
   /**
-   * Under v2, a user moves processes only within a tree that is theirs, so the services run in this one too. If its
-   * parent is delegated, that is the cgroup of our systemd unit, and systemd removes the tree when the unit stops.
+   * With cgroup v2, a user can move processes only within a subtree that they own, so the services run in this
+   * subtree too. If it is delegated, its parent is our systemd unit's cgroup, and systemd removes it when the unit
+   * stops.
    */
   tree?: { path: string; isDelegated: boolean };
 }
@@ -25,7 +26,7 @@ export interface HostCgroups {
   /** The text of /proc/self/cgroup. */
   membership: string;
   mayWrite(folder: string): boolean;
-  /** Whether it has no process but the stack's. */
+  /** Whether the cgroup has only this stack's processes. */
   holdsOnlyUs(folder: string): boolean;
 }
 
@@ -51,7 +52,7 @@ export function planCgroups(name: string, host: HostCgroups): CgroupPlan {
   };
 }
 
-/** Makes those that this process may, for the stack's owner. They are for what its supervisor starts later. */
+/** Creates the cgroups that this process is permitted to, and makes the stack's owner their owner. */
 export function createCgroups(folder: StackFolder): void {
   const supervisor = folder.supervisor('user').pid();
   if (supervisor === undefined) return;
@@ -73,7 +74,7 @@ export function createCgroups(folder: StackFolder): void {
   const { path, isDelegated } = plan.tree;
   fs.mkdirSync(join(path, 'services'), { recursive: true });
   giveToOwner(join(path, 'cgroup.procs'));
-  // A cgroup that hands controllers down may have no process of its own.
+  // A cgroup that enables controllers for its children must have no processes of its own.
   for (const pid of isDelegated ? [supervisor, process.pid] : [supervisor])
     fs.writeFileSync(join(path, 'services/cgroup.procs'), String(pid));
   for (const parent of [...(isDelegated ? [dirname(path)] : []), path, ...plan.controlPlanes])

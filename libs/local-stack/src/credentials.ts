@@ -9,10 +9,10 @@ import type { StackRecord } from './record';
 /** How to reach a running stack as its local account. It is written last, so it also says that the stack is up. */
 export interface StackSession {
   url: string;
-  /** Both are empty for a stack that serves the public. */
+  /** `token` and `account` are empty for a single-host installation, which has no local account. */
   token: string;
   account: string;
-  /** Of a stack that has its own. */
+  /** Set if the stack runs its own PLC directory. */
   plcUrl?: string;
   caFile: string;
   hostKubeconfig: string;
@@ -28,7 +28,7 @@ export function readSession(folder: StackFolder): StackSession | undefined {
     : readState<StackSession>(folder.run('session.json'));
 }
 
-/** Issues this run's certificates from the stack's lasting authorities. */
+/** Issues the certificates for this start from the stack's persistent CAs. */
 export async function writeCredentials(
   folder: StackFolder,
   { block, ca, etcdCa, serviceAccountKey, secrets }: StackRecord,
@@ -44,7 +44,7 @@ export async function writeCredentials(
     }),
     host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
     vault: await issue(ca, { commonName: 'vault', hosts, usage: 'server' }),
-    // Its JSON gateway calls it with its own certificate.
+    // etcd's JSON gateway connects to etcd with etcd's own certificate, so that is a client certificate too.
     etcd: await issue(etcdCa, { commonName: 'etcd', hosts, usage: 'both' }),
     'etcd-hosting': await issue(etcdCa, { commonName: 'hosting', usage: 'client' }),
     'etcd-ca': etcdCa,

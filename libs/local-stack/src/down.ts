@@ -25,7 +25,7 @@ export function down(folder: StackFolder): Promise<boolean> {
     await folder.supervisor('user').stop(GRACE_MS);
     if (wasUp) {
       await releaseNodes(folder).catch((error: unknown) =>
-        say(`The guests are ended without a release: ${messageOf(error)}`),
+        say(`The nodes could not be released, so their guests are stopped directly: ${messageOf(error)}`),
       );
     }
     await stopEverything(folder);
@@ -41,7 +41,7 @@ export async function stopEverything(folder: StackFolder): Promise<void> {
   const pidFiles = listFolder(planes).flatMap((id) =>
     listFolder(`${planes}/${id}`).map((file) => `${planes}/${id}/${file}`),
   );
-  // An API server keeps nothing itself, and asked to stop would wait a minute for its watches.
+  // API servers are killed at once. They store nothing, and a graceful stop would wait a minute for their watches.
   const apiServers = [
     ...pidFiles.filter((file) => file.endsWith('.pid')).map((file) => new Daemon(file)),
     folder.daemon('kube-apiserver'),
@@ -69,7 +69,7 @@ function hasRootParts(folder: StackFolder): boolean {
   return hasGuests || linkExists(folder.bridge) || daemons.some((daemon) => daemon.pid() !== undefined);
 }
 
-/** Through the market, so that the next `up` finds contracts that are over and not guests that were lost. */
+/** Releases the nodes through node-market, so that the next `up` finds ended contracts instead of lost guests. */
 async function releaseNodes(folder: StackFolder): Promise<void> {
   await folder.daemon('scaler').stop(GRACE_MS);
   const { block, secrets } = readRecord(folder);
@@ -82,7 +82,7 @@ async function releaseNodes(folder: StackFolder): Promise<void> {
     (await api.list(NodeClaims)).items.filter(({ status }) => status.teardown !== 'Done');
   try {
     const held = (await unfinished()).filter(isHeld);
-    if (held.length > 0) say(`Giving back ${held.length} ${held.length === 1 ? 'node' : 'nodes'}`);
+    if (held.length > 0) say(`Releasing ${held.length} ${held.length === 1 ? 'node' : 'nodes'}`);
     const reason = 'The local stack was taken down.';
     await Promise.all(
       held.map(({ metadata }) =>
@@ -93,7 +93,7 @@ async function releaseNodes(folder: StackFolder): Promise<void> {
     const isOver = async (): Promise<boolean> => {
       const claims = await unfinished();
       released = claims.length === 0;
-      // The pods get their grace periods.
+      // The timeout does not run while a node is stopping its pods and unmounting their volumes.
       if (claims.some((claim) => isHeld(claim) && claim.status.drain?.unmountingSince))
         waitingSince = Date.now();
       return released || Date.now() - waitingSince > RELEASE_LIMIT_MS;

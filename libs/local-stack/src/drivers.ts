@@ -7,14 +7,14 @@ import { builtProgram } from './folder';
 
 export type DriverName = 'sandbox' | 'qemu';
 
-/** An emulated VM takes minutes to boot and to reboot. The user's own settings come before these. */
+/** Longer timeouts, since an emulated VM takes minutes to boot and to reboot. The user's own settings override them. */
 export const VM_GRACES = {
   [CATALOG.bootTimeoutMs.variable]: '15m',
   [CATALOG.joinGraceMs.variable]: '5m',
   [CATALOG.lossGraceMs.variable]: '5m',
 };
 
-/** Before the stack starts, since it can take longer than a bidder may to come up. */
+/** Installs QEMU and builds the guest image before the stack starts, since that can exceed a bidder's start-up timeout. */
 export async function prepareVms(): Promise<void> {
   await ensureQemu();
   const image = debianImagePath();

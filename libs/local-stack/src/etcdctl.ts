@@ -16,9 +16,9 @@ export async function etcdRootFlags({ block, etcdCa }: StackRecord, folder: stri
   return [`--endpoints=https://${new StackNetwork(block).address('etcd')}`, ...tls];
 }
 
-/** The one that comes with the stack's etcd. */
+/** Runs the `etcdctl` that matches the stack's etcd. */
 export async function etcdctl(args: string[], signal?: AbortSignal): Promise<string> {
   const { etcdctl: program = '' } = await ensurePackages(STACK.filter(({ name }) => name === 'etcd-client'));
-  // It refuses a flag that one of its variables sets too.
+  // The environment is cleared, because etcdctl refuses a flag that an `ETCDCTL_*` variable also sets.
   return run('env', ['-i', program, ...args], { signal });
 }

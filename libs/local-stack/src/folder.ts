@@ -8,7 +8,7 @@ import { Daemon } from '@ebbtide/processes';
 /** Every program is bundled into `<root>/dist/<project>/`. */
 export const INSTALL_ROOT = join(import.meta.dirname, '../..');
 
-/** Whether npm installed it. Such a root may be read-only, and is replaced by the next install. */
+/** Whether ebb was installed by npm. Its folder may then be read-only, and is replaced by the next install. */
 export function isPackaged(): boolean {
   return fs.existsSync(join(INSTALL_ROOT, 'dist/atproto')) && !fs.existsSync(join(INSTALL_ROOT, 'apps'));
 }
@@ -25,7 +25,7 @@ export function builtProgram(project: string, name = 'main'): string {
 /** The bidders need root, so they have a supervisor of their own. */
 export type Group = 'user' | 'root';
 
-/** Where one stack keeps everything. */
+/** The folder with all of one stack's data, logs and runtime files. */
 export class StackFolder {
   static readonly SUBFOLDERS = ['data', 'logs', 'run'] as const;
   readonly path: string;
@@ -38,17 +38,17 @@ export class StackFolder {
     return join(this.path, 'stack.json');
   }
 
-  /** Named after the folder, so that one stack never removes another's. */
+  /** The network bridge is named after the folder, so that one stack never removes another's. */
   get bridge(): string {
     return `ebb${createHash('sha256').update(this.path).digest('hex').slice(0, 10)}`;
   }
 
-  /** What outlives `down`. */
+  /** A path for data that survives `down`. */
   data(...parts: string[]): string {
     return join(this.path, 'data', ...parts);
   }
 
-  /** What each `up` makes anew. */
+  /** A path for files that each `up` creates again. */
   run(...parts: string[]): string {
     return join(this.path, 'run', ...parts);
   }

@@ -7,7 +7,7 @@ import { CONTROL_PLANE_PROGRAMS, MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide
 import { cacheDir, say, type MinorPrograms, type StackPrograms } from '@ebbtide/toolchain';
 import { builtProgram, type StackFolder } from './folder';
 
-/** What the gateway is given. */
+/** The paths of the node bundles and the other Kubernetes versions, for the services' settings. */
 export interface NodeFiles {
   nodeBundle: string;
   versionsDir?: string;

@@ -38,5 +38,5 @@ export async function installResources(
       () => false,
     );
   if (!(await pollUntil(served, { timeoutMs: 30_000, signal })))
-    throw new Error('The hosting API server does not serve our resources.');
+    throw new Error("The hosting API server does not serve Ebbtide's custom resources.");
 }

@@ -6,7 +6,7 @@ export interface LocalGuest extends Omit<RunningGuest, 'notes'> {
   bidder?: string;
   requester?: string;
   role?: string;
-  /** The at-uri of the accept under which it runs. */
+  /** The AT URI of the accept record of the guest's contract. */
   accept?: string;
 }
 

@@ -12,7 +12,7 @@ export const LOAD_BALANCER_HOST = '127.0.0.2';
 export const MAX_BIDDERS = 8;
 export const GUESTS_PER_BIDDER = 30;
 
-/** Below the kernel's ephemeral ports, so that no outgoing connection takes one of a stopped stack's. */
+/** Below the kernel's ephemeral ports, so that no outgoing connection takes a port of a stack that is stopped. */
 const FIRST_PORT = 20_000;
 const BLOCK_SIZE = 128;
 const BLOCKS = 96;
@@ -78,7 +78,7 @@ export class StackNetwork {
     return `${LOOPBACK}:${this.port(name)}`;
   }
 
-  /** What keeps the stack from starting, if anything does. */
+  /** Describes a port or subnet conflict that would stop the stack from starting, if there is one. */
   async conflict(bidders: number): Promise<string | undefined> {
     const named = (Object.keys(OFFSETS) as PortName[]).map((name) => [name, this.port(name)] as const);
     const ofBidders = Array.from(
@@ -121,7 +121,7 @@ export function chooseBlock(folder: StackFolder, keep: (block: number) => void):
   });
 }
 
-/** Records that a stack has this block. If another stack has it already, returns the path of that one's record. */
+/** Reserves the port block for a stack. If another stack has it, returns the path of that stack's record instead. */
 export function claimBlock(folder: StackFolder, block: number): Promise<string | undefined> {
   const entry = join(cacheDir(), 'port-blocks', String(block));
   return withLock('port blocks', () => {

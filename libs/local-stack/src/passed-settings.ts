@@ -66,7 +66,7 @@ const PATHS = (
   ] as const
 ).map((name) => CATALOG[name].variable);
 
-/** The user's settings for the services, checked before anything starts. One that could not take effect is refused. */
+/** Validates the settings that the user passes to the services. A setting that the stack would override is refused. */
 export function passedSettings(
   given: NodeJS.ProcessEnv,
   more: readonly SettingName[] = [],
@@ -75,7 +75,7 @@ export function passedSettings(
   const passed: Record<string, string> = {};
   for (const setting of Object.values(CATALOG)) {
     const text = givenText(setting, given);
-    // The services do not run in the user's folder.
+    // Paths are made absolute, because the services have another working directory.
     if (text !== undefined)
       passed[setting.variable] =
         PATHS.includes(setting.variable) && !/^https?:\/\//i.test(text) ? resolve(text) : text;

@@ -54,7 +54,7 @@ export class StackProcesses {
       `--initial-cluster=default=${peer}`,
       ...tls(''),
       ...tls('peer-'),
-      // The control-plane service compacts too, but only while it runs a cluster here.
+      // The control-plane service compacts etcd too, but only while a cluster is awake.
       '--auto-compaction-retention=10m',
       // The most that etcd advises. The default of 2 GiB is too little for 10,000 clusters.
       `--quota-backend-bytes=${8 * 2 ** 30}`,
@@ -103,7 +103,7 @@ export class StackProcesses {
   vault(): StackProcess {
     const [address, peer] = [this.network.address('vault'), this.network.address('vault-peer')];
     const config = {
-      // The shortest election, and room for the largest secret however JSON escapes it.
+      // The fastest Raft election, and an entry size that fits the largest secret even after JSON escaping.
       storage: {
         raft: {
           path: this.folder.data('vault'),
@@ -128,7 +128,7 @@ export class StackProcesses {
     };
     const file = this.folder.run('vault.json');
     writeAtomically(file, JSON.stringify(config, null, 2));
-    // The vault takes the shell's place, and so its pid.
+    // The shell starts the unsealer in the background and then execs the vault, so the pid file names the vault.
     const script = '("$1" "$2" "$3" &); exec "$4" server -config="$5"';
     const unsealer = [process.execPath, builtProgram('local-stack', 'unseal'), this.folder.path];
     return this.process('vault', this.network.port('vault'), '/bin/sh', [
@@ -156,7 +156,7 @@ export class StackProcesses {
     return this.process('pds', port, process.execPath, [atprotoProgram('pds')], env);
   }
 
-  /** The settings that the stack makes. `listen` is each service's own. */
+  /** The settings that the stack gives to all services. `service` adds each one's listen addresses. */
   settings({ nodeBundle, versionsDir }: NodeFiles): Record<string, string> {
     const { network, programs, folder } = this;
     return {
@@ -182,7 +182,7 @@ export class StackProcesses {
     };
   }
 
-  /** For a stack that has its own market. */
+  /** The additional settings for a stack that runs its own PLC, PDS and bidders. */
   localSettings(local: string, bidders: string[]): Record<string, string> {
     const { network } = this;
     const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;

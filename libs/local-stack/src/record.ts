@@ -11,10 +11,10 @@ export interface LocalAccount {
   appPassword: string;
 }
 
-/** What makes a stack the same one at its next `up`. */
+/** The ports, keys and accounts that a stack keeps from one `up` to the next. */
 export interface StackRecord {
   block: number;
-  /** Certifies the gateway, the hosting API server and its clients. */
+  /** The CA of the gateway, the hosting API server and its clients. */
   ca: Credential;
   etcdCa: Credential;
   serviceAccountKey: string;

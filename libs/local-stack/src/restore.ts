@@ -10,11 +10,11 @@ import { claimBlock, StackNetwork } from './network';
 import type { StackRecord } from './record';
 import { ImageWriter } from './volume-backup';
 
-/** No part of a path starts with a dot, so none leads out of the folder. */
+/** No path segment may start with a dot, so a path can't escape the folder. */
 const RESTORED_PATH =
   /^(stack\.json|etcd\.snapshot|data\/(plc\.json|vault-keys\.json|vault\.snapshot)|data\/(pds|bidders)(\/\w[\w.:%-]*)+)$/;
 
-/** Makes a stack that is down, from an archive. If that fails, the folder is as it was. */
+/** Restores a backup as a stopped stack. If that fails, the folder is left unchanged. */
 export function restoreStack(folder: StackFolder, archive: Bytes): Promise<void> {
   return withLock(`stack ${folder.path}`, async () => {
     const taken = ['stack.json', ...StackFolder.SUBFOLDERS].find((name) =>
@@ -28,7 +28,7 @@ export function restoreStack(folder: StackFolder, archive: Bytes): Promise<void>
       fs.rmSync(firstMade, { recursive: true, force: true });
       throw error;
     });
-    // The record is what makes it a stack, so it comes last.
+    // The folder counts as a stack once it has the record, so that is moved last.
     fs.renameSync(join(draft, 'data'), folder.data());
     fs.renameSync(join(draft, 'stack.json'), folder.record);
     fs.rmSync(draft, { recursive: true });
@@ -44,7 +44,7 @@ async function prepare(draft: string, archive: Bytes): Promise<number> {
   for await (const { section, name, value } of unpack('installation', archive)) {
     if (await images.take({ section, name, value })) continue;
     if (section !== 'file') throw unknownSection();
-    if (!RESTORED_PATH.test(name.toString())) throw damaged('it has a file that no stack has');
+    if (!RESTORED_PATH.test(name.toString())) throw damaged('it has a file that does not belong to a stack');
     const path = join(draft, name.toString());
     fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     fs.appendFileSync(path, value, { mode: 0o600 });

@@ -9,7 +9,7 @@ import { createCgroups } from './cgroups';
 import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
 import type { StackFolder } from './folder';
-import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
+import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { passedSettings } from './passed-settings';
 import { launch, startSupervisor } from './supervision';
 import { bringUp, LeftRunningError } from './up';
@@ -31,8 +31,9 @@ const PUBLIC = [
 const TUNNEL_PORT = 8_444;
 
 /**
- * A single-host installation: the local stack without its market, at a public address. It needs no root. It
- * runs until the signal, and gives no node back then, so that a restart costs tenants none.
+ * Runs a single-host installation: the local stack at a public address, without its own PLC, PDS and bidders. It
+ * needs no root. It runs until the signal aborts, and releases no nodes then, so that tenants keep theirs across a
+ * restart.
  */
 export async function serve(
   folder: StackFolder,
@@ -54,7 +55,7 @@ export async function serve(
   const hasEnded = (): boolean => folder.supervisor('user').pid() !== supervisor;
   await pollUntil(() => signal.aborted || hasEnded(), { timeoutMs: Infinity, intervalMs: 200 });
   const wasKilled = await withLock(`stack ${folder.path}`, async () => {
-    // `down` has removed it by now.
+    // If `down` stopped the supervisor, it has also removed the session file by now.
     const isLeft =
       existsSync(folder.run('session.json')) &&
       (signal.aborted || folder.supervisor('user').pid() === undefined);
@@ -82,13 +83,13 @@ export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
   };
   return {
     EBBTIDE_TUNNEL_ADDRESS: `${hostname}:${readSettings(given, ['tunnelListen']).tunnelListen.port}`,
-    // A bidder pushes only to a certificate that it trusts.
+    // Bidders push to the gateway only if its certificate is publicly trusted.
     ...(cert && !ca && { EBBTIDE_MARKET_URL: passed['EBBTIDE_PUBLIC_URL'] }),
     ...given,
   };
 }
 
-async function start(context: Start, passed: Record<string, string>): Promise<StackSession> {
+async function start(context: StartContext, passed: Record<string, string>): Promise<StackSession> {
   const { folder, processes, signal } = context;
   const { publicUrl: url, listen, tlsCa } = readSettings(passed, ['publicUrl', 'listen', 'tlsCa']);
   const nodeFiles = await prepareFolder(context, new URL(url).hostname.replace(/^\[|\]$/g, ''));

@@ -15,7 +15,7 @@ export function startSupervisor(folder: StackFolder, group: Group): void {
     .start({ program: process.execPath, args, env: {}, log: folder.log(`${group}-supervisor`) });
 }
 
-/** Hands a process to a supervisor, and waits until it is up. If it ends first, the error has its last words. */
+/** Passes a process to a supervisor, and waits until it is up. If it exits first, the error has the end of its log. */
 export async function launch(
   folder: StackFolder,
   group: Group,
@@ -32,7 +32,7 @@ export async function launch(
     () => {
       if (folder.supervisor(group).pid() === undefined)
         throw failure('The supervisor ended', folder.log(`${group}-supervisor`));
-      if (daemon.hasEnded()) throw failure(`${name} ended while it started`, spec.log);
+      if (daemon.hasEnded()) throw failure(`${name} exited during start-up`, spec.log);
       return isReady();
     },
     { timeoutMs: START_LIMIT_MS, intervalMs: 40, signal },

@@ -9,7 +9,7 @@ import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
 import { prepareVms, VM_GRACES, type DriverName } from './drivers';
 import { builtProgram, type StackFolder } from './folder';
-import { filesForUsers, prepareFolder, startDependencies, type Start } from './groundwork';
+import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { passedSettings } from './passed-settings';
 import { StackProcesses } from './processes';
 import { ensureRecord, type LocalAccount } from './record';
@@ -24,7 +24,7 @@ export interface UpOptions {
   signal: AbortSignal;
 }
 
-/** A start failed, and so did taking it down. */
+/** The start failed, and so did stopping what had been started. */
 export class LeftRunningError extends Error {}
 
 interface Started {
@@ -41,21 +41,21 @@ export async function up(folder: StackFolder, options: UpOptions): Promise<Start
   return bringUp(folder, options, (context) => start({ ...options, ...context }, passed));
 }
 
-/** One start of a folder at a time, and none if it is up. */
+/** Starts the stack unless it is already up. A lock prevents concurrent starts in the same folder. */
 export async function bringUp(
   folder: StackFolder,
   options: UpOptions,
-  start: (context: Start) => Promise<StackSession>,
+  start: (context: StartContext) => Promise<StackSession>,
 ): Promise<Started> {
   const found = await ensureStackPrograms();
-  // They may have been found through a stack's own links, which go with that stack.
+  // Symbolic links are resolved, since PATH may have another stack's links, which disappear when that stack stops.
   const programs = { ...found, kubectl: fs.realpathSync(found.kubectl), helm: fs.realpathSync(found.helm) };
   const older = await ensureOlderKubernetes();
   const work = async (): Promise<Started> => {
     const running = readSession(folder);
     if (running) return { session: requireSameFlags(folder, running, options), wasUp: true };
     const record = await ensureRecord(folder);
-    // What a crash left behind.
+    // Cleans up whatever a crash left behind.
     await stopEverything(folder);
     const processes = new StackProcesses(folder, record, programs);
     const conflict = await processes.network.conflict(options.bidders);
@@ -83,7 +83,9 @@ function requireSameFlags(
   { bidders, egress, driver = 'sandbox' }: UpOptions,
 ): StackSession {
   if (!running.account)
-    throw new Error(`The stack in ${folder.path} serves the public already. \`ebb local down\` ends that.`);
+    throw new Error(
+      `The stack in ${folder.path} is already running as a single-host installation. \`ebb local down\` stops it.`,
+    );
   const { driver: runningDriver = 'sandbox' } = running;
   if (running.bidders === bidders && running.egress === egress && runningDriver === driver) return running;
   const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}${runningDriver === 'qemu' ? ' --driver qemu' : ''}`;
@@ -92,7 +94,10 @@ function requireSameFlags(
   );
 }
 
-async function start(context: Start & UpOptions, passed: Record<string, string>): Promise<StackSession> {
+async function start(
+  context: StartContext & UpOptions,
+  passed: Record<string, string>,
+): Promise<StackSession> {
   const { folder, record, processes, signal, bidders, egress, driver } = context;
   const nodeFiles = await prepareFolder(context);
   fs.mkdirSync(folder.data('pds'), { recursive: true });
@@ -155,7 +160,7 @@ async function startAtproto({
   processes,
   signal,
   bidders,
-}: Start & UpOptions): Promise<[LocalAccount, ...LocalAccount[]]> {
+}: StartContext & UpOptions): Promise<[LocalAccount, ...LocalAccount[]]> {
   await allOf([
     launch(folder, 'user', processes.plc(), signal),
     launch(folder, 'user', processes.pds(), signal),

@@ -8,14 +8,14 @@ import { StackNetwork } from './network';
 import { readRecord } from './record';
 
 export const VAULT_KEYS = 'vault-keys.json';
-/** In the data folder, it is loaded by the next `up`. */
+/** If this file is in the data folder, the next `up` restores the vault from it. */
 export const VAULT_SNAPSHOT = 'vault.snapshot';
 const LIMIT_MS = 60_000;
 interface Keys extends VaultKeys {
   serviceToken?: string;
 }
 
-/** The stack's own vault, as its operator uses it. Its keys are beside its data, so that it unseals unattended. */
+/** Administers the stack's own vault. Its keys are stored next to its data, so that it can be unsealed unattended. */
 export class StackVault {
   readonly url: string;
   private readonly ca: string;
@@ -56,7 +56,7 @@ export class StackVault {
     return serviceToken;
   }
 
-  /** Returns once it serves with these keys. */
+  /** Resolves once the vault is unsealed and accepts the root token. */
   async unseal({ unsealKey, rootToken }: Keys, signal?: AbortSignal): Promise<void> {
     const client = this.client(rootToken);
     let last: unknown;
@@ -81,7 +81,7 @@ export class StackVault {
     return this.client('').call('GET', 'sys/seal-status');
   }
 
-  /** A snapshot loads only into a vault that serves, which then seals itself under the snapshot's keys. */
+  /** A snapshot can be loaded only into an unsealed vault, which then seals itself with the snapshot's keys. */
   private async restore(snapshot: string, signal: AbortSignal): Promise<void> {
     const passing = await initialise(this.client(''));
     await this.unseal(passing, signal);

@@ -20,7 +20,7 @@ import type { StackFolder } from './folder';
 
 const VOLUME_NAME = /^[0-9a-f]{20}-pvc-[-0-9a-f]{36}$/;
 
-/** Each cluster's volumes as at one instant, through their servers, since nodes may be writing them. */
+/** Takes a point-in-time snapshot of each cluster's volumes through their servers, since nodes may be writing to them. */
 export async function* volumeEntriesOf(folder: StackFolder, signal: AbortSignal): AsyncGenerator<Entry> {
   const api = new KubeClient(loadKubeconfig(folder.run('host.kubeconfig')));
   try {
@@ -58,7 +58,7 @@ export async function* volumeEntriesOf(folder: StackFolder, signal: AbortSignal)
   }
 }
 
-/** Writes the images of an archive's volumes into a gateway's state directory. */
+/** Writes the volume images in a backup to the control-plane service's state directory. */
 export class ImageWriter implements AsyncDisposable {
   private current: { name: string; size: number; file: fs.FileHandle } | undefined;
 

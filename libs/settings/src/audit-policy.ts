@@ -42,7 +42,7 @@ const rule = z
     "can't have nonResourceURLs beside resources or namespaces",
   );
 
-// Strict, since the API server would pass over a misspelt field, and the rule would then match too much.
+// The schema is strict, since an API server would ignore a misspelled field, and the rule would then match too much.
 export const auditPolicySchema = z.strictObject({
   apiVersion: z.literal('audit.k8s.io/v1'),
   kind: z.literal('Policy'),
@@ -51,7 +51,7 @@ export const auditPolicySchema = z.strictObject({
   ...omissions,
 });
 
-/** The policy as JSON. One that an API server refuses would keep every cluster from starting. */
+/** Returns the policy as JSON. It is validated here, because an invalid one would stop every API server from starting. */
 export function readAuditPolicy(path: string): string {
   return JSON.stringify(checked(auditPolicySchema, readDocument(file(path)), 'an audit policy'));
 }

@@ -31,7 +31,7 @@ export function readBootstrap(path: string): KubeObject[] {
   if (items.length > MAX_OBJECTS) throw new Error(`must be a manifest of at most ${MAX_OBJECTS} objects`);
   const seen = new Set<string>();
   return items.map((item, index) => {
-    const result = checked(object, item, `a manifest, and object ${index + 1} is not right`);
+    const result = checked(object, item, `a manifest, but object ${index + 1} is not valid`);
     const { apiVersion, kind, metadata } = result;
     const key = [apiVersion.split('/').at(-2), kind, metadata.namespace, metadata.name].join('/');
     if (seen.has(key)) throw new Error(`must name each object once, and has ${kind} ${metadata.name} twice`);

@@ -4,7 +4,7 @@ import { readAuditPolicy } from './audit-policy';
 import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
 import { esoBundle } from './eso-bundle';
 import { parseJoin } from './join';
-import { DOOR, ACCOUNTS } from './accounts';
+import { ALLOWLIST, ACCOUNTS } from './accounts';
 import { readPods } from './pods';
 import {
   mayBeEmpty,
@@ -31,34 +31,34 @@ const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
 };
 
 const EVERY_SERVICE = {
-  listen: required('LISTEN', is.address, '`host:port` of its HTTP server'),
+  listen: required('LISTEN', is.address, "The `host:port` of the service's HTTP server"),
   natsUrl: required(
     'NATS_URL',
     is.origin('nats', 'tls'),
     '`nats://host:port`, or `tls://host:port` to insist on TLS',
   ),
-  natsToken: secret(optional('NATS_TOKEN', is.text, 'The token that NATS asks for')),
-  natsUser: optional('NATS_USER', is.text, 'Or its user'),
-  natsPassword: secret(optional('NATS_PASSWORD', is.text, "That user's password")),
+  natsToken: secret(optional('NATS_TOKEN', is.text, 'The token with which to authenticate to NATS')),
+  natsUser: optional('NATS_USER', is.text, 'The NATS user, as an alternative to a token'),
+  natsPassword: secret(optional('NATS_PASSWORD', is.text, 'The password of `NATS_USER`')),
   natsCaCert: optional('NATS_CA_CERT', is.pemPath, "The CA of NATS's certificate. With one, TLS is required"),
   natsCert: optional('NATS_CERT', is.pemPath, 'A client certificate for NATS, as a PEM file'),
-  natsKey: secretFile(optional('NATS_KEY', is.pemPath, "That certificate's key")),
+  natsKey: secretFile(optional('NATS_KEY', is.pemPath, 'The private key of `NATS_CERT`, as a PEM file')),
   opsListen: optional(
     'OPS_LISTEN',
     is.address,
-    '`host:port` of [`/healthz`, `/readyz` and `/metrics`](operations.md)',
+    '`host:port` of [`/healthz`, `/readyz` and `/metrics`](guides/monitoring.md#health)',
   ),
   leaseDurationMs: preset(
     'LEASE_DURATION',
     is.leaseDuration,
     '15s',
-    'How long a standby waits for a silent leader: `2s` to `10m`',
+    'How long a standby replica waits for a leader that has stopped renewing its Lease: `2s` to `10m`',
   ),
   drainTimeoutMs: preset(
     'DRAIN_TIMEOUT',
     is.positiveDuration,
     '5s',
-    'How long a stop waits for requests and commands',
+    'How long a shutdown waits for unfinished requests and commands',
   ),
   hostKubeconfig: secretFile(
     required(
@@ -69,7 +69,12 @@ const EVERY_SERVICE = {
   ),
   namespace: preset('NAMESPACE', is.name, 'ebbtide-system', "The operator's namespace"),
   join: mayBeEmpty(
-    preset('JOIN', parseJoin, '*', "Which clusters to run: all, one cluster's key, or none if empty"),
+    preset(
+      'JOIN',
+      parseJoin,
+      '*',
+      "Which clusters to manage: `*` for all, one cluster's key, or none if empty",
+    ),
   ),
   logLevel: preset(
     'LOG_LEVEL',
@@ -80,17 +85,22 @@ const EVERY_SERVICE = {
 };
 
 const ATPROTO = {
-  plcUrl: preset('PLC_URL', is.origin('https', 'http'), 'https://plc.directory', 'Resolves `did:plc`'),
+  plcUrl: preset(
+    'PLC_URL',
+    is.origin('https', 'http'),
+    'https://plc.directory',
+    'The PLC directory that resolves `did:plc` identifiers',
+  ),
   allowedRanges: preset(
     'ALLOWED_RANGES',
     is.listOf(is.cidr),
     '',
-    'Private ranges that a URL from a record or DID document may lead to',
+    'Private address ranges that the service may connect to for a URL in an atproto record or DID document',
   ),
 };
 
 const GATEWAY = {
-  ...DOOR,
+  ...ALLOWLIST,
   controlPlaneUrl: required(
     'CONTROL_PLANE_URL',
     is.origin('https'),
@@ -99,10 +109,14 @@ const GATEWAY = {
   tlsCert: required(
     'TLS_CERT',
     is.pemPath,
-    'Its certificate, as a PEM file. It is read again when it changes',
+    "The gateway's public certificate, as a PEM file. It is reloaded when it changes",
   ),
-  tlsKey: secretFile(required('TLS_KEY', is.pemPath, "That certificate's key")),
-  tlsCa: optional('TLS_CA', is.pem, 'Their CA, for kubeconfigs and guests, unless systems trust it'),
+  tlsKey: secretFile(required('TLS_KEY', is.pemPath, 'The private key of `TLS_CERT`, as a PEM file')),
+  tlsCa: optional(
+    'TLS_CA',
+    is.pem,
+    'The CA of `TLS_CERT`, for kubeconfigs and guests. It is not needed for a publicly trusted certificate',
+  ),
   connectionsPerAddress: preset(
     'CONNECTIONS_PER_ADDRESS',
     is.whole(10, 1_000_000),
@@ -119,9 +133,13 @@ const GATEWAY = {
   tunnelListen: required(
     'TUNNEL_LISTEN',
     is.address,
-    "The tunnel's listener, over TCP, and that of STUN, over UDP",
+    "Where the gateway listens for nodes' tunnels (TCP) and for STUN (UDP)",
   ),
-  tunnelAddress: required('TUNNEL_ADDRESS', is.address, 'The `host:port` at which guests dial it'),
+  tunnelAddress: required(
+    'TUNNEL_ADDRESS',
+    is.address,
+    'The `host:port` at which guests reach `TUNNEL_LISTEN`',
+  ),
   stunAddress: optional(
     'STUN_ADDRESS',
     is.address,
@@ -133,22 +151,26 @@ const GATEWAY = {
   replicaAddress: optional(
     'REPLICA_ADDRESS',
     is.address,
-    "Where other replicas reach this one's proxy. Needed if there are any",
+    "Where other gateway replicas reach this one's egress proxy. It is required with more than one replica",
   ),
   homeManifest: optional(
     'HOME_MANIFEST',
     readBootstrap,
-    "A manifest that is applied to each account's home namespace",
+    "A manifest that is applied to each account's namespace",
   ),
 };
 
 const CLUSTERS = {
   publicUrl: required('PUBLIC_URL', is.origin('https'), 'Where tenants reach the gateway'),
-  egressListen: required('EGRESS_LISTEN', is.address, 'The proxy that tenant API servers dial'),
+  egressListen: required(
+    'EGRESS_LISTEN',
+    is.address,
+    "Where the gateway's egress proxy listens for tenant API servers",
+  ),
   egressAddress: optional(
     'EGRESS_ADDRESS',
     is.address,
-    'The `host:port` at which they dial it',
+    'The `host:port` at which tenant API servers reach `EGRESS_LISTEN`',
     '`EGRESS_LISTEN`',
   ),
   advertiseAddress: preset(
@@ -166,21 +188,21 @@ const CLUSTERS = {
     'SLEEP_AFTER',
     is.sleepAfter,
     '10m',
-    'How long an unused cluster that sets no time stays awake: `1s` or more, or `never`',
+    'How long an unused cluster stays awake, unless it sets its own time: `1s` or more, or `never`',
   ),
   storeEndpoint: required(
     'STORE_ENDPOINT',
     is.origin('https'),
-    'The etcd for new clusters. Changing it moves none',
+    'The etcd endpoint for new clusters. Changing it does not move existing clusters',
   ),
 };
 
 const CLUSTERS_PROCESSES = ofRuntime('process', {
-  nodeBundle: required('NODE_BUNDLE', is.file, 'The archive that guests of Kubernetes 1.34 fetch'),
+  nodeBundle: required('NODE_BUNDLE', is.file, 'The node bundle that guests of Kubernetes 1.34 download'),
   kubeVersionsDir: optional(
     'KUBE_VERSIONS_DIR',
     versionsFolder,
-    'A folder with those four files for each other minor',
+    'A folder with a subfolder for each other minor version, holding its three control plane programs and `node-bundle.tgz`',
   ),
 });
 
@@ -188,7 +210,7 @@ const CLUSTERS_PODS = ofRuntime('kubernetes', {
   nodeBundles: required(
     'NODE_BUNDLES',
     bundlesFolder,
-    'A folder with a `<minor>.tgz` for guests of each minor',
+    'A folder with the node bundle of each minor version, as `<minor>.tgz`',
   ),
 });
 
@@ -216,8 +238,8 @@ const CONTROL_PLANE = {
     is.pem,
     "etcd's CA, from which each cluster's user gets its certificate",
   ),
-  storeCaKey: secretFile(required('STORE_CA_KEY', is.pem, "That CA's key")),
-  storePassword: secret(required('STORE_PASSWORD', is.text, "Of etcd's user `root`")),
+  storeCaKey: secretFile(required('STORE_CA_KEY', is.pem, 'The private key of `STORE_CA_CERT`')),
+  storePassword: secret(required('STORE_PASSWORD', is.text, "The password of etcd's user `root`")),
   storeLimit: preset(
     'STORE_LIMIT',
     is.bytes('8Mi', '1Ti'),
@@ -228,19 +250,19 @@ const CONTROL_PLANE = {
     'STORE_READ_RATE',
     is.bytes('1Mi', '1Ti'),
     '32Mi',
-    "How many bytes a second a cluster's lists [may read from etcd](storage.md#reads): `1Mi` to `1Ti`",
+    "How many bytes a second a cluster's lists [may read from etcd](concepts/etcd.md#reads): `1Mi` to `1Ti`",
   ),
   backupEveryMs: preset(
     'BACKUP_EVERY',
     is.backupInterval,
     '24h',
-    'How often a cluster that sets no schedule is backed up: `1m` or more. `never` or `0` switches that off',
+    'How often a cluster is backed up, unless it sets its own schedule: `1m` or more. `never` or `0` disables that',
   ),
   backupKeep: preset(
     'BACKUP_KEEP',
     is.whole(1, MAX_KEPT_BACKUPS),
     '7',
-    'How many stored backups a cluster that sets no number keeps: 1 to 100',
+    'How many stored backups a cluster keeps, unless it sets its own number: 1 to 100',
   ),
 };
 
@@ -248,7 +270,7 @@ const LB_PORTS = {
   lbPorts: optional(
     'LB_PORTS',
     is.portRange,
-    '`first-last`: the ports for [load balancers](network.md#load-balancers). Give both services the same',
+    '`first-last`: the ports for [load balancers](guides/load-balancers.md). Give both services the same',
   ),
 };
 
@@ -256,12 +278,12 @@ const CLOUD_CONTROLLER = {
   lbHost: optional(
     'LB_HOST',
     is.host,
-    'The name or address at which clients reach `LB_PORTS`. Set it with them',
+    'The name or address at which clients reach `LB_PORTS`. Set it together with `LB_PORTS`',
   ),
   lbSharedAddress: optional(
     'LB_SHARED_ADDRESS',
     is.domainAddress,
-    '`domain:port`: every name below this domain leads, at this port, to `LB_SHARED_LISTEN`',
+    '`domain:port`. Every name under this domain must reach `LB_SHARED_LISTEN` at this port',
   ),
   lbPerAccount: preset(
     'LB_PER_ACCOUNT',
@@ -280,7 +302,7 @@ const CONTROL_PLANE_PROCESSES = ofRuntime('process', {
   controlPlaneMemory: optional(
     'CONTROL_PLANE_MEMORY',
     is.bytes('1Gi', '1Ti'),
-    '[The most memory](operations.md#limits-of-control-planes) for each control plane: `1Gi` to `1Ti`',
+    '[The most memory](guides/monitoring.md#limits-of-control-planes) for each control plane: `1Gi` to `1Ti`',
     "12 times its cluster's storage limit, and at least `3Gi`",
   ),
   controlPlaneCores: optional(
@@ -292,11 +314,15 @@ const CONTROL_PLANE_PROCESSES = ofRuntime('process', {
   controlPlaneCgroups: optional(
     'CONTROL_PLANE_CGROUPS',
     is.listOf(is.cgroupFolder),
-    'A cgroup in which to make one for each control plane: its folder, or under v1 those of `cpu` and `memory`',
+    "The parent of the control planes' cgroups: its folder, or with cgroup v1 its `cpu` and `memory` folders",
   ),
-  kubeApiserver: required('KUBE_APISERVER', is.program, 'The program, of Kubernetes 1.34'),
-  kubeControllerManager: required('KUBE_CONTROLLER_MANAGER', is.program, 'The program, of Kubernetes 1.34'),
-  kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The program, of Kubernetes 1.34'),
+  kubeApiserver: required('KUBE_APISERVER', is.program, 'The path of `kube-apiserver` 1.34'),
+  kubeControllerManager: required(
+    'KUBE_CONTROLLER_MANAGER',
+    is.program,
+    'The path of `kube-controller-manager` 1.34',
+  ),
+  kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The path of `kube-scheduler` 1.34'),
   backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
   diskReserve: optional(
     'DISK_RESERVE',
@@ -315,13 +341,13 @@ const CONTROL_PLANE_PODS = ofRuntime('kubernetes', {
   archiveTls: required(
     'ARCHIVE_TLS',
     is.tlsFolder,
-    'A folder with its `ca.crt`, and our `tls.crt` and `tls.key`',
+    "A folder with the archive's `ca.crt`, and this service's client `tls.crt` and `tls.key`",
   ),
 });
 
 const PROCESSES = ofRuntime('process', {
   bubblewrap: {
-    ...required('BUBBLEWRAP', is.program, 'The program that confines volume servers and ESO'),
+    ...required('BUBBLEWRAP', is.program, 'The path of bubblewrap, which sandboxes volume servers and ESO'),
     fallback: { value: '/usr/bin/bwrap', shown: '`/usr/bin/bwrap`' },
   },
 });
@@ -344,7 +370,7 @@ const STATE = {
   stateDir: required(
     'STATE_DIR',
     is.path,
-    'Where it keeps files. In the `process` runtime it belongs to one host',
+    'Where the service keeps its files. In the `process` runtime the folder belongs to one host',
   ),
 };
 
@@ -353,10 +379,14 @@ const SECRETS = {
   vaultCaCert: optional(
     'VAULT_CA_CERT',
     is.pemPath,
-    "Its certificate's CA, unless systems trust it. The file is read again when it changes",
+    "The CA of the vault's certificate, unless that is publicly trusted. The file is reloaded when it changes",
   ),
   vaultToken: secret(
-    required('VAULT_TOKEN', is.text, 'A periodic token with [this policy](secrets.md#your-own-vault)'),
+    required(
+      'VAULT_TOKEN',
+      is.text,
+      'A periodic token with [this policy](guides/secrets-setup.md#your-own-vault)',
+    ),
   ),
 
   esoBundle: optional(
@@ -374,12 +404,16 @@ const SECRETS = {
     'ESO_DEFAULT',
     is.oneOf(...ESO_MODES),
     'auto',
-    'When a cluster that does not say gets ESO: `on`, `off`, or `auto` for with its first secret',
+    'Whether a cluster runs ESO, unless it chooses itself: `on`, `off`, or `auto` to start it with the first secret',
   ),
 };
 
 const SECRETS_PROCESSES = ofRuntime('process', {
-  externalSecrets: optional('EXTERNAL_SECRETS', is.program, "ESO's program. Set it with `ESO_BUNDLE`"),
+  externalSecrets: optional(
+    'EXTERNAL_SECRETS',
+    is.program,
+    "The path of ESO's program. Set it together with `ESO_BUNDLE`",
+  ),
 });
 
 const SECRETS_PODS = ofRuntime('kubernetes', {
@@ -397,7 +431,7 @@ const SHAPES = {
     'SHAPES',
     (text) => readShapes(is.file(text)),
     DEFAULT_SHAPES,
-    'A file of shapes. Give each service the same',
+    'A file of the node shapes that can be rented. Give each service the same file',
   ),
   scalePodsPerNode: optional(
     'SCALE_PODS_PER_NODE',
@@ -411,7 +445,7 @@ const NODE_CAP = {
     'SCALE_MAX_NODES',
     is.whole(1, MAX_NODES_LIMIT),
     '10',
-    'The node cap of a cluster that sets none: 1 to 1000',
+    'The most nodes that a cluster may have, unless it sets its own limit: 1 to 1000',
   ),
 };
 
@@ -420,12 +454,17 @@ const NODE_LIFETIME = {
     'NODE_LIFETIME',
     is.lifetime,
     '24h',
-    'The node lifetime of a cluster that sets none: `1m` or more. Give both services the same',
+    'How long a node lives, unless its cluster sets its own lifetime: `1m` or more. Give both services the same value',
   ),
 };
 
 const SCALER = {
-  scaleHoldMs: preset('SCALE_HOLD', is.duration, '2m', 'The hold of a cluster that sets none'),
+  scaleHoldMs: preset(
+    'SCALE_HOLD',
+    is.duration,
+    '2m',
+    'How long an unneeded node is kept before it is released, unless its cluster sets its own hold',
+  ),
 };
 
 const NODE_MARKET = {
@@ -451,49 +490,54 @@ const NODE_MARKET = {
     'MARKET_RELAYS',
     is.listOf(is.origin('https', 'http')),
     '',
-    'Relays on which to look for offerings',
+    "The atproto relays on which to look for bidders' offerings",
   ),
   refreshEveryMs: preset(
     'AUTHORIZATION_REFRESH',
     is.positiveDuration,
     '6h',
-    'How often an OAuth authorisation that is not in use is refreshed',
+    'How often an unused OAuth authorization is refreshed',
   ),
   bidWindowMs: preset('MARKET_BID_WINDOW', is.positiveDuration, '30s', 'How long to wait for a first bid'),
   preferenceWindowMs: preset(
     'MARKET_PREFERENCE_WINDOW',
     is.duration,
     '2s',
-    "How long an acceptable bid waits for a better bidder's",
+    'How long to wait for a bid from a preferred bidder after an acceptable bid has arrived',
   ),
   publishInfra: preset(
     'MARKET_PUBLISH_INFRA',
     is.flag,
     'false',
-    "Mirror each Infra into its owner's repository",
+    "Whether to publish each Infra in its owner's atproto repository",
   ),
   releaseTimeoutMs: preset(
     'MARKET_RELEASE_TIMEOUT',
     is.positiveDuration,
     '5m',
-    'When an unconfirmed release is reported',
+    'How long a release may stay unconfirmed before that is reported',
   ),
-  bootTimeoutMs: preset('NODE_BOOT_TIMEOUT', is.positiveDuration, '10m', 'From a claim to its Node'),
+  bootTimeoutMs: preset(
+    'NODE_BOOT_TIMEOUT',
+    is.positiveDuration,
+    '10m',
+    'How long a NodeClaim may wait for its Node to register',
+  ),
   joinGraceMs: preset(
     'NODE_JOIN_GRACE',
     is.positiveDuration,
     '1m',
-    "From a Node's registration to its being Ready",
+    'How long a registered Node may take to become Ready',
   ),
   lossGraceMs: preset(
     'NODE_LOSS_GRACE',
     is.positiveDuration,
     '1m',
-    'How long a Node that was Ready may not be',
+    'How long a Node that was Ready may be NotReady before it counts as lost',
   ),
 };
 
-/** The settings by who reads them, as the reference page groups them. */
+/** The settings, grouped for the reference page by the services that read them. */
 export const SECTIONS: {
   services: string[];
   runtime?: string;

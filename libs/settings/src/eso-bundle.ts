@@ -41,7 +41,9 @@ export function crdsIn(bytes: Buffer): BundledCrd[] {
   const crds = documentsIn(bytes)
     .flatMap((document) => (document?.kind?.endsWith?.('List') ? (document.items ?? []) : [document]))
     .filter((document) => document?.kind === 'CustomResourceDefinition')
-    .map((document, index) => checked(crd, document, `ESO's CRDs, and number ${index + 1} is none`));
+    .map((document, index) =>
+      checked(crd, document, `ESO's CRDs, but CRD number ${index + 1} is not one of them`),
+    );
   const serves = (name: string): boolean =>
     crds.some(
       ({ metadata, spec }) =>

@@ -44,8 +44,8 @@ describe('the bootstrap manifest', () => {
 
   it.each<[string, string | object]>([
     ['must be a YAML file', 'a: ['],
-    ['object 2 is not right: metadata.name', list(map('a'), { ...map('b'), metadata: {} })],
-    ['object 1 is not right: apiVersion', { ...map('a'), apiVersion: undefined }],
+    ['object 2 is not valid: metadata.name', list(map('a'), { ...map('b'), metadata: {} })],
+    ['object 1 is not valid: apiVersion', { ...map('a'), apiVersion: undefined }],
     ['ConfigMap a twice', list(map('a'), map('a'))],
     ['at most 200 objects', list(...Array.from({ length: 201 }, (_, index) => map(`m${index}`)))],
     ['at most 1048576 bytes', '#'.repeat(2 ** 20 + 1)],

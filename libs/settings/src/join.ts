@@ -13,6 +13,6 @@ export function parseJoin(text: string): Join {
   if (HOME_PATTERN.test(namespace) && NAME_PATTERN.test(name) && rest.length === 0)
     return { namespace, name };
   throw new Error(
-    "must be *, one cluster's key as <home namespace>/<name> or <did>/<name>, or empty to only observe",
+    "must be *, one cluster's key as <account's namespace>/<name> or <did>/<name>, or empty to only observe",
   );
 }

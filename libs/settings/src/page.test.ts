@@ -7,9 +7,11 @@ import { withTables } from './page';
 const urlOf = (path: string) => new URL(`../../../${path}`, import.meta.url);
 
 /** Services can't be imported from here, so the names are taken from their source. */
-function namesIn(path: string) {
+function namesIn(path: string): string[] {
   const source = existsSync(urlOf(path)) ? readFileSync(urlOf(path), 'utf8') : '';
   const quoted = [...source.matchAll(/'(\w+)'/g)].map(([, name]) => name!).filter((name) => name in CATALOG);
+  if (path.startsWith('apps') && source.includes('...CLUSTER_SETTINGS'))
+    quoted.push(...namesIn('libs/clusters/src/settings.ts'));
   return source.includes('...ACCOUNT_SETTINGS') ? [...quoted, ...ACCOUNT_SETTINGS] : quoted;
 }
 

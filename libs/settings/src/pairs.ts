@@ -13,30 +13,33 @@ const TOGETHER = [
   ['natsCert', 'natsKey'],
 ] as const;
 
-/** The faults of settings that are each right by themselves. */
-export function faultsOfPairs(
+/** Returns the errors in combinations of settings that are each valid on their own. */
+export function errorsOfPairs(
   values: Partial<Settings<SettingName>>,
   env: Record<string, string | undefined>,
 ): string[] {
   const eso = env[CATALOG.runtime.variable]?.trim() === 'kubernetes' ? 'esoImage' : 'externalSecrets';
   return [
-    ...faultsOfKeys(values),
-    // The gateway reads only the second.
-    ...('lbHost' in values ? faultsOfHalf(['lbHost', 'lbPorts'], env) : []),
-    ...[...TOGETHER, [eso, 'esoBundle'] as const].flatMap((pair) => faultsOfHalf(pair, env)),
+    ...errorsOfKeyPairs(values),
+    // The gateway reads `lbPorts` without `lbHost`, so this pair is checked only for a service that reads both.
+    ...('lbHost' in values ? errorsIfOnlyOneIsSet(['lbHost', 'lbPorts'], env) : []),
+    ...[...TOGETHER, [eso, 'esoBundle'] as const].flatMap((pair) => errorsIfOnlyOneIsSet(pair, env)),
   ];
 }
 
-function faultsOfHalf(pair: readonly SettingName[], env: Record<string, string | undefined>): string[] {
+function errorsIfOnlyOneIsSet(
+  pair: readonly SettingName[],
+  env: Record<string, string | undefined>,
+): string[] {
   const variables = pair.map((name) => CATALOG[name].variable);
   const isGiven = (variable: string): boolean => Boolean(env[variable]?.trim());
   return variables.filter(isGiven).length === 1 ? [`${variables.join(' and ')} must be set together.`] : [];
 }
 
-function faultsOfKeys(values: Partial<Settings<SettingName>>): string[] {
+function errorsOfKeyPairs(values: Partial<Settings<SettingName>>): string[] {
   return KEY_PAIRS.flatMap(([certName, keyName]) => {
     const [cert, key] = [values[certName], values[keyName]].map((value) =>
-      // Those that are read again as they change are given by their paths.
+      // Files that are reloaded when they change are held as paths, and the others as their content.
       value?.startsWith('/') ? readFileSync(value, 'utf8') : value,
     );
     return cert && key && !belongTogether(cert, key)

@@ -8,16 +8,16 @@ const object = z.record(z.string(), z.unknown());
 const image = z.string().regex(/^\S{1,512}$/, 'must be the name of an image');
 
 const schema = z.strictObject({
-  /** By minor and program. */
+  /** Images by Kubernetes minor version and program. */
   images: z.partialRecord(z.enum(KUBERNETES_VERSIONS), z.record(z.enum(CONTROL_PLANE_PROGRAMS), image)),
-  /** By container. */
+  /** Resource requests and limits by container name. */
   resources: z
     .partialRecord(
       z.enum([...CONTROL_PLANE_PROGRAMS, 'etcd-proxy', 'external-secrets', 'volume-server']),
       object,
     )
     .default({}),
-  /** The image of volume servers and etcd proxies, and the class of volumes' claims if it is not the default. */
+  /** The image of volume servers and etcd proxies, and the StorageClass of volumes' PVCs if it is not the default. */
   volumes: z.strictObject({ image, storageClass: z.string().min(1).max(253).optional() }).optional(),
   /** Fields of each pod's spec. */
   spec: z
@@ -34,7 +34,7 @@ const schema = z.strictObject({
     .default({}),
 });
 
-/** What the `kubernetes` runtime's pods are made of. */
+/** The images, resources and scheduling fields of the pods that the `kubernetes` runtime creates. */
 export type PodSettings = z.infer<typeof schema>;
 
 export function readPods(path: string): PodSettings {

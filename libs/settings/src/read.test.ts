@@ -72,7 +72,7 @@ describe('settings', () => {
     expect(readSettings({ EBBTIDE_JOIN: text }, ['join'])).toEqual({ join });
   });
 
-  it('report all faults at once', () => {
+  it('report all errors at once', () => {
     expect(() =>
       readSettings({ EBBTIDE_NOPE: '1', EBBTIDE_SCALE_HOLD: '5' }, ['listen', 'scaleHoldMs']),
     ).toThrow(

@@ -2,7 +2,7 @@ import { isAbsolute } from 'node:path';
 import { messageOf } from '@ebbtide/sdk';
 import { closest, distance } from 'fastest-levenshtein';
 import { CATALOG, type SettingName, type Settings } from './catalog';
-import { faultsOfPairs } from './pairs';
+import { errorsOfPairs } from './pairs';
 import type { Setting } from './setting';
 
 export type Environment = Record<string, string | undefined>;
@@ -18,7 +18,7 @@ export class SettingsError extends Error {
   }
 }
 
-/** Reads the named settings, and reports every fault at once. */
+/** Reads the named settings, and reports all errors at once. */
 export function readSettings<K extends SettingName>(env: Environment, names: readonly K[]): Settings<K> {
   const faults = Object.keys(env)
     .filter((variable) => variable.startsWith('EBBTIDE_') && !VARIABLES.includes(variable))
@@ -35,7 +35,7 @@ export function readSettings<K extends SettingName>(env: Environment, names: rea
     }
   });
   const settings = Object.fromEntries(values) as Settings<K>;
-  faults.push(...faultsOfPairs(settings, env));
+  faults.push(...errorsOfPairs(settings, env));
   if (faults.length > 0) throw new SettingsError(faults);
   return settings;
 }

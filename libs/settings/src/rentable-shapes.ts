@@ -1,7 +1,7 @@
 import type { Shape } from '@ebbtide/sdk';
 import type { Settings } from './catalog';
 
-/** The shapes as they are planned with and claimed. A kubelet takes its limit on pods from its claim's shape. */
+/** Applies `EBBTIDE_SCALE_PODS_PER_NODE` to the shapes. A kubelet takes its pod limit from its NodeClaim's shape. */
 export function rentableShapes({
   shapes,
   scalePodsPerNode,

@@ -3,17 +3,20 @@ import type { Parser } from './values';
 export interface Setting<T> {
   variable: string;
   parse: Parser<T>;
-  /** What it is, in Markdown, for the reference page. */
+  /** The description for the reference page, in Markdown. */
   about: string;
   /** Absent for a setting that is required. `shown` is the default as the reference page gives it. */
   fallback?: { value: T; shown: string };
-  /** An empty value is parsed. For any other setting it counts as unset. */
+  /** If set, an empty value is parsed. Otherwise an empty value counts as unset. */
   mayBeEmpty?: true;
   /** Only this runtime reads it. With the other it has no value, and is refused if it is set. */
   runtime?: 'process' | 'kubernetes';
   /** Its value is never shown. */
   secret?: true;
-  /** It names a file with a secret, whose content may be given by mistake. Only a path is shown. */
+  /**
+   * The value is the path of a secret file. Errors show it only if it is a path, in case the content was given by
+   * mistake.
+   */
   secretFile?: true;
 }
 
@@ -37,7 +40,7 @@ export function preset<T>(name: string, parse: Parser<T>, text: string, about: s
   };
 }
 
-/** A file that takes the place of a value that ships. */
+/** A setting that names a file which replaces a built-in default. */
 export function shipped<T>(name: string, parse: Parser<T>, value: T, about: string): Setting<T> {
   return { ...required(name, parse, about), fallback: { value, shown: 'see below' } };
 }
@@ -46,7 +49,7 @@ export function mayBeEmpty<T>(setting: Setting<T>): Setting<T> {
   return { ...setting, mayBeEmpty: true };
 }
 
-/** Marks each of the settings as one runtime's. */
+/** Marks the settings as valid only in this runtime. */
 export function ofRuntime<S extends Record<string, Setting<unknown>>>(
   runtime: Setting<unknown>['runtime'],
   settings: S,

@@ -162,7 +162,7 @@ export const portRange: Parser<{ first: number; last: number }> = (value) => {
     : must('a range of ports, such as 20000-20999');
 };
 
-/** Kubernetes takes no loopback or link-local endpoint, and the rest of 10/8 is for services, nodes and pods. */
+/** Kubernetes refuses loopback and link-local endpoints, and the rest of 10/8 is used for Services, nodes and pods. */
 export const endpointAddress: Parser<string> = (value) =>
   isIPv4(value) &&
   mayCall(value, ['10.126.0.0/16', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', '198.18.0.0/15'])

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { KUBERNETES_VERSIONS, messageOf } from '@ebbtide/sdk';
 import * as is from './values';
 
-/** The minor whose files have a setting each. */
+/** The Kubernetes minor version whose programs each have their own setting. */
 export const MAIN_VERSION = '1.34';
 export const CONTROL_PLANE_PROGRAMS = [
   'kube-apiserver',
@@ -36,7 +36,7 @@ export const versionsFolder: is.Parser<VersionsFolder> = (text) => {
   return { path, minors };
 };
 
-/** By minor, the paths of the bundles in a folder. */
+/** Returns the paths of the node bundles in a folder, by Kubernetes minor version. */
 export const bundlesFolder: is.Parser<Record<string, string>> = (text) => {
   const entries = entriesOf(is.path(text));
   const minors = KUBERNETES_VERSIONS.filter((minor) => entries.includes(`${minor}.tgz`));

@@ -5,7 +5,10 @@ export type Manifest = (KubeObject & Record<string, unknown>)[];
 type Named = { namespace: string; name: string };
 type Port = { name: string; port: number; protocol: string };
 
-/** Leads a Service that has no selector to one address. Older API servers read the first of the two objects. */
+/**
+ * Points a Service without a selector at one address. Older API servers read the Endpoints instead of the
+ * EndpointSlice.
+ */
 export function fixedEndpoints(metadata: Named, ip: string, ports: Port[]): Manifest {
   return [
     {

@@ -4,15 +4,15 @@ import type { Grant, Kind, KubeObject } from '@ebbtide/sdk';
 import { MANAGER } from './manifest';
 import { binding } from './rbac';
 
-/** It can't be deleted. */
+/** A tenant can't delete this namespace. */
 const NAMESPACE = 'kube-system';
 const ACCOUNT_PREFIX = 'ebbtide-grant-';
 const BINDING_PREFIX = 'ebbtide:grant:';
 const CLUSTER_ROLE_OF = { view: 'view', edit: 'edit', admin: 'cluster-admin' } as const;
-/** kubectl gives discovery 32 seconds. */
+/** Shorter than kubectl's discovery timeout of 32 seconds. */
 const RIGHTS_HOLD_MS = 25_000;
 
-/** With the id, a new grant under an old name revives no token that was made for the old one. */
+/** The name includes the id, so that reusing a revoked grant's name does not make its tokens valid again. */
 function suffixOf({ name, id }: Grant): string {
   return `${name}-${id}`;
 }
@@ -21,7 +21,7 @@ export function serviceAccountOf(grant: Grant): { namespace: string; name: strin
   return { namespace: NAMESPACE, name: ACCOUNT_PREFIX + suffixOf(grant) };
 }
 
-/** The id of the grant whose ServiceAccount this Kubernetes user is, if it is one's. */
+/** Returns the grant's id if this Kubernetes user is a grant's ServiceAccount. */
 export function grantIdOfUser(user: string): string | undefined {
   return user.startsWith(`system:serviceaccount:${NAMESPACE}:${ACCOUNT_PREFIX}`)
     ? user.slice(user.lastIndexOf('-') + 1)
@@ -39,8 +39,9 @@ export async function applyGrant(api: KubeClient, grant: Grant): Promise<void> {
 }
 
 /**
- * `view` and `edit` are empty until the controller manager fills them, which in a new cluster is after Ready.
- * `edit` gets the right to list pods last, from `view`. A tenant may have changed the roles, so this never fails.
+ * The aggregated roles `view` and `edit` are empty until the controller manager fills them, which in a new cluster
+ * happens after Ready. `edit` gets the right to list pods last, from `view`. A tenant may have changed the roles, so
+ * this gives up without an error.
  */
 export async function untilRoleIsFilled(api: KubeClient, grant: Grant): Promise<void> {
   if (grant.role === 'admin') return;
@@ -57,7 +58,7 @@ export async function untilRoleIsFilled(api: KubeClient, grant: Grant): Promise<
   await pollUntil(isAllowed, { timeoutMs: RIGHTS_HOLD_MS, intervalMs: 200 }).catch(() => undefined);
 }
 
-/** Deletes the ServiceAccount and the binding of every grant but these. Resolves to how many accounts that was. */
+/** Deletes the ServiceAccounts and bindings of all grants but these. Resolves to the number of ServiceAccounts deleted. */
 export async function eraseRevoked(api: KubeClient, standing: Grant[]): Promise<number> {
   const sweep = async (kind: Kind<KubeObject>, prefix: string, namespace?: string): Promise<number> => {
     const revoked = (await api.list(kind, { namespace })).items.filter(
@@ -74,7 +75,7 @@ export async function eraseRevoked(api: KubeClient, standing: Grant[]): Promise<
   return accounts;
 }
 
-/** Its holder may have given it a finalizer. */
+/** Also removes finalizers, which the grant's user may have added to keep their access. */
 async function erase(api: KubeClient, kind: Kind<KubeObject>, { metadata = {} }: KubeObject): Promise<void> {
   await api.delete(kind, metadata);
   if (metadata.finalizers?.length)

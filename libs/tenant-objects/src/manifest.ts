@@ -4,7 +4,7 @@ import type { KubeObject } from '@ebbtide/sdk';
 
 export const MANAGER = 'ebbtide';
 
-/** What other objects may need to exist. */
+/** These kinds are applied first, because other objects may depend on them. */
 const FIRST_KINDS = ['Namespace', 'CustomResourceDefinition'];
 
 interface Served {

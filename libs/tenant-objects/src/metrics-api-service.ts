@@ -1,6 +1,6 @@
 import { headlessService } from './fixed-endpoints';
 
-/** Nothing has this address: the egress proxy hands the stream to the gateway's own server. */
+/** No host has this address. The egress proxy recognizes it, and passes the connection to the gateway's metrics API. */
 export const METRICS_API = {
   group: 'metrics.k8s.io',
   version: 'v1beta1',
@@ -19,7 +19,7 @@ export const METRICS_API_SERVICE = {
     group: METRICS_API.group,
     version: METRICS_API.version,
     service,
-    // The connection to the egress proxy, inside which this one runs, has shown who answers.
+    // This connection runs inside the mutual TLS connection to the egress proxy, which has authenticated the gateway.
     insecureSkipTLSVerify: true,
     groupPriorityMinimum: 100,
     versionPriority: 100,

@@ -1,13 +1,13 @@
 import { GROUP } from '@ebbtide/sdk';
 import type { Manifest } from './fixed-endpoints';
 
-/** Nothing has this name: the egress proxy hands the stream to the gateway's own server. */
+/** No host has this name. The egress proxy recognizes it, and passes the connection to the gateway's webhook. */
 export const NODE_LIFE_HOST = 'node-life.ebbtide.invalid';
 
 const IS_JOBS =
   "has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.kind == 'Job')";
 
-/** It fails open, so no pod depends on the gateway. */
+/** The webhook fails open, so pods can be created while the gateway is down. */
 export function nodeLifeWebhook(caCert: string): Manifest[number] {
   return {
     apiVersion: 'admissionregistration.k8s.io/v1',

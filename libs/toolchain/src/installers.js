@@ -6,7 +6,7 @@ import { cacheDir, isRoot, runAsRoot, runVisibly, say, which } from './shell.js'
 
 /** @import { Package } from './packages.js' */
 
-/** Written last, so that an install that was cut short is never used. */
+/** This marker file is written last, so that an interrupted install is never used. */
 const COMPLETE = '.complete';
 
 /** @param {Package} pkg */

@@ -106,8 +106,8 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     programs: ['coredns'],
     version: { args: ['-version'], fits: /CoreDNS-1\.(8\.[4-9]|9|\d\d)/ },
   },
-  // Debian 12 builds it without wget's time-out, and `wget -T` then ends in a segmentation fault. The name has the
-  // release too, so that a cached copy of that one is not taken for it.
+  // Debian 12's build lacks wget's timeout, so `wget -T` crashes there. The name includes the release, so that a
+  // cached copy of Debian 12's build is not used.
   {
     source: 'debian',
     suite: 'trixie',

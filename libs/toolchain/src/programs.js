@@ -34,14 +34,14 @@ export function ensureTestTools() {
   return ensurePackages(TEST_TOOLS);
 }
 
-/** What the qemu driver runs. */
+/** Installs the programs that the qemu driver runs. */
 export async function ensureQemu() {
   if (process.platform !== 'linux' || process.arch !== 'x64')
     throw new Error('The qemu driver needs Linux on x86-64.');
   await ensurePackages(QEMU);
 }
 
-/** What makes the qemu driver's default image. */
+/** Installs the programs that build the qemu driver's default image. */
 export async function ensureImageTools() {
   await ensurePackages([...QEMU, ...IMAGE_TOOLS]);
 }

@@ -2,7 +2,7 @@ import { Module } from '@nestjs/common';
 import { AccountsModule } from '../accounts/accounts.module';
 import { ClustersModule } from '../clusters/clusters.module';
 import { MeteringModule } from '../metering/metering.module';
-import { AccountLifecycle } from './account-lifecycle';
+import { AccountReconciler } from './account.reconciler';
 
-@Module({ imports: [AccountsModule, ClustersModule, MeteringModule], providers: [AccountLifecycle] })
+@Module({ imports: [AccountsModule, ClustersModule, MeteringModule], providers: [AccountReconciler] })
 export class AccountLifecycleModule {}

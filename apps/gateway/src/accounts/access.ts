@@ -3,56 +3,62 @@ import { Clock } from '@ebbtide/controller-kit';
 import { WatchedAccounts } from '@ebbtide/hosting';
 import { isDeleting, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Door } from './door';
+import { AccountAllowlist } from './account-allowlist';
 import type { Person } from './tokens';
 
-/** Another replica may have made what so fresh a token names, and clients do not try again after a refusal. */
-const FRESH_MS = 10_000;
+/**
+ * A new token may refer to something that another replica wrote and our informers have not seen yet. Clients do not
+ * retry a 401, so a request with a token younger than this waits for the informers.
+ */
+const NEW_TOKEN_MS = 10_000;
 const WATCH_LAG_MS = 1_000;
 
-export async function awaitIfFresh(tokenAgeMs: number, isKnown: () => boolean): Promise<void> {
-  if (tokenAgeMs < FRESH_MS) await pollUntil(isKnown, { timeoutMs: WATCH_LAG_MS });
+export async function waitIfTokenIsNew(tokenAgeMs: number, isKnown: () => boolean): Promise<void> {
+  if (tokenAgeMs < NEW_TOKEN_MS) await pollUntil(isKnown, { timeoutMs: WATCH_LAG_MS });
 }
 
-export function isBarred(account: Account | undefined): boolean {
+export function isSuspendedOrDeleting(account: Account | undefined): boolean {
   return account !== undefined && (account.spec.suspended === true || isDeleting(account));
 }
 
-/** Whose access stands. It answers from memory. */
+/** Decides whether a signed-in user still has access. It reads only the informers' caches. */
 @Injectable()
-export class Access {
+export class AccountAccess {
   constructor(
     private readonly accounts: WatchedAccounts,
-    private readonly door: Door,
+    private readonly allowlist: AccountAllowlist,
     private readonly clock: Clock,
   ) {}
 
-  /** For a token that another replica may have issued a moment ago, on a vouch that we have yet to read. */
+  /** Waits for a token that another replica has just issued, and for the vouch that allowed its account to sign in. */
   async catchUp(person: Person, issuedAt: number): Promise<void> {
-    await awaitIfFresh(this.clock.now() - issuedAt, () => this.tokenOf(person) !== undefined);
+    await waitIfTokenIsNew(this.clock.now() - issuedAt, () => this.tokenOf(person) !== undefined);
     const createdAt = Date.parse(this.tokenOf(person)?.createdAt ?? '');
-    if (createdAt > this.door.readAt && !this.door.keeps(person.account)) await this.door.read();
+    if (createdAt > this.allowlist.refreshedAt && !this.allowlist.allows(person.account))
+      await this.allowlist.refresh();
   }
 
-  /** Undefined if it is revoked or has expired. */
+  /** Returns undefined if the token was revoked or has expired. */
   tokenOf({ account, tokenId }: Person): AccountToken | undefined {
     const token = this.accounts.get(account)?.spec.tokens?.find(({ id }) => id === tokenId);
     return token && Date.parse(token.expiresAt) > this.clock.now() ? token : undefined;
   }
 
-  stands(person: Person): boolean {
+  hasAccess(person: Person): boolean {
     return (
-      this.tokenOf(person) !== undefined && this.door.keeps(person.account) && !this.isBarred(person.account)
+      this.tokenOf(person) !== undefined &&
+      this.allowlist.allows(person.account) &&
+      !this.isSuspendedOrDeleting(person.account)
     );
   }
 
-  isBarred(account: string): boolean {
-    return isBarred(this.accounts.get(account));
+  isSuspendedOrDeleting(account: string): boolean {
+    return isSuspendedOrDeleting(this.accounts.get(account));
   }
 
-  /** When someone's access may have ended. */
+  /** Calls the handler whenever some user may have lost access. */
   onChange(handler: () => void): void {
-    this.door.onChange(handler);
+    this.allowlist.onChange(handler);
     this.accounts.informer.onChange(({ metadata }, { previous, deleted }) => {
       if (deleted || (previous && previous.metadata.generation !== metadata.generation)) handler();
     });

@@ -4,28 +4,29 @@ import { EbbtideError, MAX_TOKENS, parseDuration, type Account, type AccountToke
 import { Injectable } from '@nestjs/common';
 import { Tokens } from './tokens';
 
-const USUAL_MS = 90 * 86_400_000;
+const DEFAULT_TTL_MS = 90 * 86_400_000;
 
-export function standingTokens({ spec }: Account, now: number): AccountToken[] {
+export function unexpiredTokens({ spec }: Account, now: number): AccountToken[] {
   return (spec.tokens ?? []).filter(({ expiresAt }) => Date.parse(expiresAt) > now);
 }
 
-export function withToken(standing: AccountToken[], token: AccountToken): AccountToken[] {
-  const alike = standing.filter(({ name }) => !name === !token.name);
-  // An unused link goes before any sign-in.
+export function withToken(unexpired: AccountToken[], token: AccountToken): AccountToken[] {
+  const alike = unexpired.filter(({ name }) => !name === !token.name);
+  // To make room, an unused console link is dropped before any sign-in.
   const oldest = alike.find(({ link }) => link) ?? alike[0];
-  if (!token.name) return [...standing.filter((each) => alike.length < MAX_TOKENS || each !== oldest), token];
+  if (!token.name)
+    return [...unexpired.filter((each) => alike.length < MAX_TOKENS || each !== oldest), token];
   if (alike.some(({ name }) => name === token.name))
-    throw new EbbtideError('conflict', `name must be new: you have a token ${token.name} already.`);
+    throw new EbbtideError('conflict', `You already have a token named ${token.name}. Choose another name.`);
   if (alike.length >= MAX_TOKENS)
     throw new EbbtideError(
       'conflict',
       `An account has at most ${MAX_TOKENS} named tokens. Revoke one first.`,
     );
-  return [...standing, token];
+  return [...unexpired, token];
 }
 
-/** Issues and revokes an account's tokens. Only their ids are stored. */
+/** Issues and revokes an account's tokens. The Account stores each token's id, but never the token itself. */
 @Injectable()
 export class AccountTokens {
   constructor(
@@ -34,13 +35,13 @@ export class AccountTokens {
     private readonly clock: Clock,
   ) {}
 
-  /** With no name, it is a person's sign-in. */
+  /** A token with a name is for automation. One without a name is a user's sign-in. */
   async issue(
     did: string,
     { name, ttl = '', link }: { name?: string; ttl?: string; link?: true } = {},
   ): Promise<AccountToken & { token: string }> {
     const now = this.clock.now();
-    const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? USUAL_MS))];
+    const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? DEFAULT_TTL_MS))];
     const entry = {
       id: randomId(),
       name,
@@ -48,16 +49,19 @@ export class AccountTokens {
       createdAt: createdAt.toISOString(),
       expiresAt: expiresAt.toISOString(),
     };
-    await this.changes.change(did, (account) => ({ tokens: withToken(standingTokens(account, now), entry) }));
+    await this.changes.change(did, (account) => ({
+      tokens: withToken(unexpiredTokens(account, now), entry),
+    }));
     return { ...entry, token: await this.tokens.forPerson({ account: did, tokenId: entry.id }, expiresAt) };
   }
 
   async revoke(did: string, nameOrId: string): Promise<AccountToken> {
     let revoked: AccountToken | undefined;
     await this.changes.change(did, (account) => {
-      const standing = standingTokens(account, this.clock.now());
-      revoked = standing.find(({ id }) => id === nameOrId) ?? standing.find(({ name }) => name === nameOrId);
-      return { tokens: standing.filter((token) => token !== revoked) };
+      const unexpired = unexpiredTokens(account, this.clock.now());
+      revoked =
+        unexpired.find(({ id }) => id === nameOrId) ?? unexpired.find(({ name }) => name === nameOrId);
+      return { tokens: unexpired.filter((token) => token !== revoked) };
     });
     if (!revoked) throw new EbbtideError('not-found', `You have no token ${nameOrId}.`);
     return revoked;

@@ -17,12 +17,12 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, Put, Query, UseGuards } from '@nestjs/common';
 import { Meter } from '../metering/meter';
 import { GatewaySettings } from '../settings';
-import { AccountTokens, standingTokens } from './account-tokens';
+import { AccountTokens, unexpiredTokens } from './account-tokens';
 import { Account, AccountGuard, Admits, Caller } from './account.guard';
 import { AccountReports } from './reports';
 import type { Person } from './tokens';
 
-/** What an account can do with itself. */
+/** The routes with which an account manages itself. */
 @Controller('v1')
 @UseGuards(AccountGuard)
 export class AccountController {
@@ -36,14 +36,14 @@ export class AccountController {
     private readonly meter: Meter,
   ) {}
 
-  /** Who is calling, and how the account stands. */
+  /** Returns the caller's account, with its state, quotas and current use. */
   @Get('account')
   @Admits('barred')
   get(@Account() account: string): Promise<AccountReport> {
     return this.reports.own(account);
   }
 
-  /** Releases the account's nodes, and then removes all that it has. */
+  /** Deletes the account. Its nodes are released first, and then all of its data is removed. */
   @Delete('account')
   @Admits('person')
   @HttpCode(202)
@@ -53,7 +53,7 @@ export class AccountController {
     return { ...report, state: 'deleting' };
   }
 
-  /** Releases the account's nodes, and then gives up the right to rent in its name. */
+  /** Releases the account's nodes, and then withdraws Ebbtide's authorization to rent nodes in its name. */
   @Delete('account/authorization')
   @Admits('person')
   @HttpCode(202)
@@ -62,7 +62,7 @@ export class AccountController {
     return this.reports.own(account);
   }
 
-  /** Whether bidders that deal with the operator also deal with the account. */
+  /** Reports whether the account is associated with the operator, so that the operator's bidders serve it too. */
   @Get('account/association')
   association(@Account() account: string): Promise<AssociationReport> {
     return this.reports.association(account);
@@ -75,12 +75,15 @@ export class AccountController {
   async associate(@Account() account: string): Promise<AssociationReport> {
     const { operator } = this.settings;
     if (!operator)
-      throw new EbbtideError('conflict', 'The operator has set no EBBTIDE_OPERATOR_DID to associate with.');
+      throw new EbbtideError(
+        'conflict',
+        'This installation has no operator account to associate with: EBBTIDE_OPERATOR_DID is not set.',
+      );
     if (operator !== account) await this.changes.change(account, () => ({ associated: true }));
     return this.reports.association(account);
   }
 
-  /** Node hours, awake hours and cost in one month, and in the current one the bytes of durable volumes. */
+  /** Returns one month's node hours, awake hours and cost. The current month also has the size of durable volumes. */
   @Get('account/usage')
   usage(
     @Account() account: string,
@@ -89,17 +92,17 @@ export class AccountController {
     return this.meter.report(account, month);
   }
 
-  /** The account's sign-ins and named tokens. */
+  /** Lists the account's sign-ins and named tokens. */
   @Get('account/tokens')
   listTokens(@Caller() { account, tokenId }: Person): TokenReport[] {
     const stored = this.accounts.get(account);
-    return (stored ? standingTokens(stored, this.hosting.clock.now()) : []).map((token) => ({
+    return (stored ? unexpiredTokens(stored, this.hosting.clock.now()) : []).map((token) => ({
       ...token,
       current: token.id === tokenId,
     }));
   }
 
-  /** Makes a named token, as for CI. */
+  /** Creates a named token, for example for CI. */
   @Post('account/tokens')
   @Admits('person')
   async createToken(
@@ -120,7 +123,7 @@ export class AccountController {
     return { ...revoked, current: revoked.id === tokenId };
   }
 
-  /** Revokes the token that it is called with. */
+  /** Signs out, by revoking the token that the request carries. */
   @Delete('sessions/current')
   @Admits('barred')
   async signOut(@Caller() { account, tokenId }: Person): Promise<TokenReport> {

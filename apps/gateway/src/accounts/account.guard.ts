@@ -3,17 +3,18 @@ import { EbbtideError, isDeleting } from '@ebbtide/sdk';
 import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { FastifyRequest } from 'fastify';
-import { bearerOf, Tokens, type Person } from './tokens';
-import { Rates } from '../rate-limits/rates';
+import { RateLimiter } from '../rate-limits/rate-limiter';
 import { GatewaySettings } from '../settings';
-import { Access } from './access';
-import { Door } from './door';
+import { AccountAccess } from './access';
+import { AccountAllowlist } from './account-allowlist';
+import { bearerOf, Tokens, type Person } from './tokens';
 
 type SignedInRequest = FastifyRequest & { person?: Person };
 
 /**
- * Who may call a route, if not any token of an account in good standing. `person` refuses a named token, and
- * `barred` also lets in an account that is suspended or being deleted. A link's token passes only `link` and `barred`.
+ * Changes who may call a route. The default is any token of an active account. `person` refuses named tokens, and
+ * `operator` also refuses other accounts than the operator's. `barred` also allows an account that is suspended or
+ * being deleted. The token of a console link is accepted only by `link` and `barred` routes.
  */
 export const Admits = Reflector.createDecorator<'person' | 'operator' | 'barred' | 'link'>();
 
@@ -24,9 +25,9 @@ export class AccountGuard implements CanActivate {
     private readonly reflector: Reflector,
     private readonly tokens: Tokens,
     private readonly accounts: WatchedAccounts,
-    private readonly access: Access,
-    private readonly door: Door,
-    private readonly rates: Rates,
+    private readonly access: AccountAccess,
+    private readonly allowlist: AccountAllowlist,
+    private readonly rates: RateLimiter,
   ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -39,27 +40,27 @@ export class AccountGuard implements CanActivate {
     if (!token || !account) {
       throw new EbbtideError(
         'unauthorized',
-        'Authorization must be "Bearer" and a token of this gateway that has not expired or been revoked. `ebb login` signs in.',
+        'Authorization must be "Bearer" followed by a token from this gateway that has not expired or been revoked. Run `ebb login` to sign in.',
       );
     }
     const { did, suspended } = account.spec;
     this.rates.charge(did);
     request.person = person;
     if (admits === 'barred') return true;
-    if (!this.door.keeps(did)) throw this.door.refusal(did);
+    if (!this.allowlist.allows(did)) throw this.allowlist.notAllowedError(did);
     if (suspended) throw new EbbtideError('forbidden', `The operator has suspended account ${did}.`);
     if (isDeleting(account)) throw new EbbtideError('forbidden', `Account ${did} is being deleted.`);
     if ((admits === 'link') !== (token.link === true))
       throw new EbbtideError(
         'forbidden',
-        "A link's token is exchanged for a sign-in, and no other token is.",
+        "A console link's token can only be exchanged for a sign-in, and no other token can be exchanged.",
       );
     if (admits === 'operator' && did !== this.settings.operator)
       throw new EbbtideError('forbidden', 'Only the account that EBBTIDE_OPERATOR_DID names may do this.');
     if (admits && token.name)
       throw new EbbtideError(
         'forbidden',
-        `The token ${token.name} may not do this. \`ebb login\` signs a person in.`,
+        `The named token ${token.name} may not do this. Run \`ebb login\` to sign in as yourself.`,
       );
     return true;
   }
@@ -71,5 +72,5 @@ const personIn = (context: ExecutionContext): Person | undefined =>
 /** The DID of the caller, on a route that `AccountGuard` guards. */
 export const Account = createParamDecorator((_: unknown, context) => personIn(context)?.account);
 
-/** And with it, the id of its token. */
+/** The caller's DID together with the id of its token. */
 export const Caller = createParamDecorator((_: unknown, context) => personIn(context));

@@ -5,14 +5,14 @@ import { Module } from '@nestjs/common';
 import { MeteringModule } from '../metering/metering.module';
 import { RateLimitsModule } from '../rate-limits/rate-limits.module';
 import { GatewaySettings } from '../settings';
-import { Access } from './access';
+import { AccountAccess } from './access';
+import { AccountAllowlist } from './account-allowlist';
+import { AccountNamespaces } from './account-namespaces';
+import { AccountResolver } from './account-resolver';
 import { AccountTokens } from './account-tokens';
 import { AccountController } from './account.controller';
 import { BiddersController } from './bidders.controller';
-import { Door } from './door';
-import { Homes } from './homes';
 import { OperatorController } from './operator.controller';
-import { People } from './people';
 import { PushesController } from './pushes.controller';
 import { AccountReports } from './reports';
 import { SignIns } from './sign-ins';
@@ -43,15 +43,24 @@ import { Tokens } from './tokens';
       useFactory: (reader: MarketReader, settings: GatewaySettings) =>
         new Handles(reader, settings.handleResolver),
     },
-    Access,
+    AccountAccess,
     AccountReports,
     AccountTokens,
-    Door,
-    Homes,
-    People,
+    AccountAllowlist,
+    AccountNamespaces,
+    AccountResolver,
     SignIns,
     Tokens,
   ],
-  exports: [Access, AccountReports, AccountTokens, Door, Homes, People, RateLimitsModule, Tokens],
+  exports: [
+    AccountAccess,
+    AccountReports,
+    AccountTokens,
+    AccountAllowlist,
+    AccountNamespaces,
+    AccountResolver,
+    RateLimitsModule,
+    Tokens,
+  ],
 })
 export class AccountsModule {}

@@ -1,7 +1,7 @@
-import { expect, it } from '@jest/globals';
 import { MAX_TOKENS } from '@ebbtide/sdk';
+import { expect, it } from '@jest/globals';
+import { verdictOn } from './account-allowlist';
 import { withToken } from './account-tokens';
-import { verdictOn } from './door';
 
 it.each([
   [[true], 'in'],
@@ -25,5 +25,5 @@ it('ends the oldest sign-in to make room, and never a named token', () => {
   ]).flat();
   expect(withToken(full, token('new'))).toEqual([...full.filter(({ id }) => id !== 's0'), token('new')]);
   expect(() => withToken(full, token('new', 'more'))).toThrow('at most 50 named tokens');
-  expect(() => withToken(full.slice(0, 2), token('new', 'ci-0'))).toThrow('you have a token ci-0 already');
+  expect(() => withToken(full.slice(0, 2), token('new', 'ci-0'))).toThrow('already have a token named ci-0');
 });

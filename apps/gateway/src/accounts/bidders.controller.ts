@@ -7,7 +7,7 @@ import { Account, AccountGuard } from './account.guard';
 export class BiddersController {
   constructor(private readonly bus: Bus) {}
 
-  /** The bidders, as the account sees them. */
+  /** Lists the bidders that are known for the caller's account. */
   @Get()
   async list(@Account() account: string): Promise<BidderReport[]> {
     return (await this.bus.send('ebb.v1.node-market.bidders', { account })).bidders;

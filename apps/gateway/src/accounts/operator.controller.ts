@@ -3,8 +3,8 @@ import { WatchedAccounts } from '@ebbtide/hosting';
 import { AccountUpdate, EbbtideError, PersonName, type AccountReport } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Param, Patch, UseGuards } from '@nestjs/common';
+import { AccountResolver } from './account-resolver';
 import { Account, AccountGuard, Admits } from './account.guard';
-import { People } from './people';
 import { AccountReports } from './reports';
 
 @Controller('v1/accounts')
@@ -14,11 +14,11 @@ export class OperatorController {
   constructor(
     private readonly accounts: WatchedAccounts,
     private readonly changes: AccountChanges,
-    private readonly people: People,
+    private readonly resolver: AccountResolver,
     private readonly reports: AccountReports,
   ) {}
 
-  /** Every account. */
+  /** Lists all accounts. */
   @Get()
   list(): AccountReport[] {
     return this.accounts.informer
@@ -34,7 +34,7 @@ export class OperatorController {
     @Param(validated(PersonName)) { account }: PersonName,
     @Body(validated(AccountUpdate)) update: AccountUpdate,
   ): Promise<AccountReport> {
-    const did = await this.people.didOf(account);
+    const did = await this.resolver.didOf(account);
     if (did === operator && update.suspended)
       throw new EbbtideError('conflict', "The operator can't suspend itself: nobody could resume it.");
     await this.changes.open(did);

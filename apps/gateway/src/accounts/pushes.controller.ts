@@ -1,7 +1,7 @@
 import { Bus } from '@ebbtide/sdk';
 import { Body, Controller, Headers, Param, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { MarketRate } from '../rate-limits/rates';
+import { MarketRate } from '../rate-limits/rate-limiter';
 
 /** Lets bidders reach node-market at the gateway's public address. */
 @Controller('xrpc')
@@ -9,7 +9,7 @@ import { MarketRate } from '../rate-limits/rates';
 export class PushesController {
   constructor(private readonly bus: Bus) {}
 
-  /** A bidder's push, with its atproto service token. @produces application/json */
+  /** Receives a bid or an event that a bidder pushes with its atproto service token. @produces application/json */
   @Post(':procedure')
   async pass(
     @Param('procedure') procedure: string,

@@ -13,7 +13,7 @@ import {
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 
-/** How an account stands, here and on the market. */
+/** Builds the reports on an account's state, quotas and association with the operator. */
 @Injectable()
 export class AccountReports {
   constructor(
@@ -24,7 +24,7 @@ export class AccountReports {
     private readonly volumes: WatchedVolumes,
   ) {}
 
-  /** From the watched copies alone. */
+  /** Reads only the informers' caches. */
   of(account: Account): AccountReport {
     const { did, handle, suspended } = account.spec;
     const [clusters, claims] = [this.accounts.clustersOf(did), this.accounts.liveClaimsOf(did)];
@@ -47,18 +47,18 @@ export class AccountReports {
     };
   }
 
-  /** With its authorisation as it is stored this very moment. */
+  /** Reads the account's authorization from its Secret, since the Account's status may be out of date. */
   async own(did: string): Promise<AccountReport> {
     const account = this.accounts.get(did);
     if (!account) throw new EbbtideError('unauthorized', `Account ${did} was deleted.`);
-    // A home that is being deleted has taken our right to read in it.
+    // A namespace that is being deleted loses our RoleBinding, so the read may be forbidden.
     const signIn = await accountSecret(did)
       .read(this.hosting.api)
       .catch((error: unknown) => (isDeleting(account) ? undefined : Promise.reject(error)));
     return { ...this.of(account), authorization: stateOf(signIn) };
   }
 
-  /** As a bidder would find it. */
+  /** Reads the association from the public atproto records, as a bidder would. */
   async association(did: string): Promise<AssociationReport> {
     const { operator } = this.settings;
     if (!operator || operator === did) return { operator, state: 'not-needed' };

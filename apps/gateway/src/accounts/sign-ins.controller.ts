@@ -11,10 +11,10 @@ import {
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Post, Req, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { SignInRate } from '../rate-limits/rates';
+import { SignInRate } from '../rate-limits/rate-limiter';
 import { SignIns } from './sign-ins';
 
-/** The ways in. None needs a token. */
+/** The sign-in routes. None of them needs a token. */
 @Controller()
 export class SignInsController {
   constructor(
@@ -36,14 +36,14 @@ export class SignInsController {
     return this.signIns.begin(request);
   }
 
-  /** Completes an OAuth sign-in with the browser's answer. */
+  /** Completes an OAuth sign-in, with the query string that the browser was redirected with. */
   @Post('v1/logins/finish')
   @UseGuards(SignInRate)
   finish(@Body(validated(LoginCompletion)) request: LoginCompletion): Promise<SignInReply> {
     return this.signIns.finish(request);
   }
 
-  /** Where a PDS sends the browser. It passes the answer on to the client, which alone can use it. @produces text/plain */
+  /** The OAuth redirect URI. It forwards the query to the client that began the sign-in. @produces text/plain */
   @Get('v1/logins/callback')
   async callback(@Req() { url }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const { searchParams } = new URL(url, 'https://gateway');
@@ -56,7 +56,7 @@ export class SignInsController {
           .send("Copy this page's address into the terminal in which you ran `ebb login`.\n"));
   }
 
-  /** The installation as an OAuth client, if a PDS can reach it. */
+  /** Returns this installation's OAuth client metadata. An installation that is a loopback client has none. */
   @Get('oauth-client-metadata.json')
   metadata(): object {
     const { client } = this.signIns;

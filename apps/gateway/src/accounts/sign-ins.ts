@@ -37,17 +37,17 @@ import {
 } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { Rates } from '../rate-limits/rates';
+import { RateLimiter } from '../rate-limits/rate-limiter';
 import { GatewaySettings } from '../settings';
+import { AccountAllowlist } from './account-allowlist';
+import { AccountNamespaces } from './account-namespaces';
+import { AccountResolver } from './account-resolver';
 import { AccountTokens } from './account-tokens';
-import { Door } from './door';
-import { Homes } from './homes';
-import { People } from './people';
 
 const TICKET = 'login';
 const TICKET_MS = 600_000;
 
-/** Has an account's own PDS say who is calling, and keeps what lets node-market rent in its name. */
+/** Authenticates a user at their own PDS, and stores the authorization with which node-market rents in their name. */
 @Injectable()
 export class SignIns {
   readonly client: ClientMetadata;
@@ -58,13 +58,13 @@ export class SignIns {
     private readonly hosting: Hosting,
     private readonly reader: MarketReader,
     private readonly keys: AuthorizationKeys,
-    private readonly people: People,
-    private readonly door: Door,
+    private readonly resolver: AccountResolver,
+    private readonly allowlist: AccountAllowlist,
     private readonly accounts: WatchedAccounts,
     private readonly changes: AccountChanges,
     private readonly tokens: AccountTokens,
-    private readonly homes: Homes,
-    private readonly rates: Rates,
+    private readonly namespaces: AccountNamespaces,
+    private readonly rates: RateLimiter,
     private readonly log: Log,
   ) {
     const { publicUrl, tlsCa, plcUrl } = settings;
@@ -75,16 +75,13 @@ export class SignIns {
   }
 
   async withPassword({ account, appPassword: password }: SignInRequest): Promise<SignInReply> {
-    const person = await this.people.findAdmitted(account);
+    const person = await this.resolver.findAllowed(account);
     const refund = this.rates.chargePassword(person.did);
     const kind = await new PasswordSession(this.reader, person.did, password)
       .signIn()
       .catch((error: unknown) => {
         if (error instanceof SignInRefused)
-          throw new EbbtideError(
-            'unauthorized',
-            "appPassword must be one of the account's app passwords: its PDS refused it.",
-          );
+          throw new EbbtideError('unauthorized', 'That app password is wrong.');
         if (!(error instanceof XrpcError && error.final)) refund();
         throw new EbbtideError(
           'unavailable',
@@ -95,20 +92,20 @@ export class SignIns {
     if (kind === 'main-password')
       throw new EbbtideError(
         'invalid',
-        "appPassword must be an app password. That was the account's main one, and it was not kept.",
+        "That is the account's main password, and it was not stored. Sign in with an app password.",
       );
-    return this.enter(person, { method: 'app-password', password });
+    return this.completeSignIn(person, { method: 'app-password', password });
   }
 
   async begin({ account, port, console: toConsole }: LoginRequest): Promise<LoginReply> {
-    const person = await this.people.findAdmitted(account);
+    const person = await this.resolver.findAllowed(account);
     const scope = person.did === this.settings.operator ? OPERATOR_SCOPE : TENANT_SCOPE;
     const wanted = { person, scope, redirectUri: redirectUriOf(this.client, toConsole ? 'console' : port) };
     const { beginLogin } = await loadOAuth();
     const { url, pending } = await beginLogin(this.context, this.client, wanted).catch((error: unknown) => {
       throw new EbbtideError(
         'unavailable',
-        `The account's PDS did not start an OAuth sign-in: ${causesOf(error)}. An app password is the other way.`,
+        `The account's PDS did not start an OAuth sign-in: ${causesOf(error)}. You can sign in with an app password instead.`,
       );
     });
     return {
@@ -126,9 +123,9 @@ export class SignIns {
     if (!pending)
       throw new EbbtideError(
         'unauthorized',
-        'ticket must be that of a sign-in begun in the last ten minutes.',
+        'This sign-in is not valid, or was started more than ten minutes ago. Start it again.',
       );
-    await this.door.require(pending.person.did);
+    await this.allowlist.requireAllowed(pending.person.did);
     const { finishLogin } = await loadOAuth();
     const authorization = await finishLogin(
       this.context,
@@ -138,32 +135,35 @@ export class SignIns {
     ).catch((error: unknown) => {
       throw new EbbtideError('unauthorized', `The sign-in was not completed: ${causesOf(error)}.`);
     });
-    return this.enter(pending.person, authorization);
+    return this.completeSignIn(pending.person, authorization);
   }
 
-  /** A suspended account, or one that is being deleted, signs in too: a release may be waiting for that. */
-  private async enter({ did, handle }: Person, authorization: Authorization): Promise<SignInReply> {
+  /**
+   * An account that is suspended or being deleted can sign in too, since releasing its nodes may need a new
+   * authorization.
+   */
+  private async completeSignIn({ did, handle }: Person, authorization: Authorization): Promise<SignInReply> {
     const { api } = this.hosting;
-    const isEnding = isDeleting(await this.changes.open(did));
-    if (!isEnding) await this.homes.open(did);
+    const isBeingDeleted = isDeleting(await this.changes.open(did));
+    if (!isBeingDeleted) await this.namespaces.ensure(did);
     const fresh = {
       id: randomId(),
       sealed: await this.keys.seal(did, authorization),
       refreshedAt: authorization.method === 'oauth' ? this.hosting.clock.timestamp() : '',
       lapsed: '',
-      withdrawn: isEnding ? 'true' : '',
+      withdrawn: isBeingDeleted ? 'true' : '',
     };
     const secret = accountSecret(did);
     const make = async (): Promise<SignIn> => ({ ...fresh, attestationKey: await generateAttestationKey() });
-    const former = isEnding
-      ? (await this.homes.stands(homeNamespace(did))) && (await secret.read(api))
+    const former = isBeingDeleted
+      ? (await this.namespaces.exists(homeNamespace(did))) && (await secret.read(api))
       : await secret.readOrCreate(api, make);
     if (former && former.id !== fresh.id) {
       await secret.patch(api, fresh);
       this.revoke(did, former).catch((error: unknown) =>
         this.log.warn(
           { account: did, error: messageOf(error) },
-          'A replaced authorisation could not be revoked',
+          'A replaced authorization could not be revoked',
         ),
       );
     }
@@ -180,7 +180,7 @@ export class SignIns {
   }
 }
 
-/** The library wraps what a server said in errors of its own. */
+/** The OAuth library wraps a server's error in its own, so the message includes the chain of causes. */
 function causesOf(error: unknown): string {
   const { cause } = error as Error;
   const own = messageOf(error).slice(0, 300);

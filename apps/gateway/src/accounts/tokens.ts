@@ -6,7 +6,7 @@ import { LRUCache } from 'lru-cache';
 
 const ISSUER = 'ebbtide';
 
-/** An account, and the one of its tokens that it came with. */
+/** An authenticated caller: the account's DID, and the id of the account token that it presented. */
 export interface Person {
   account: string;
   tokenId: string;
@@ -15,7 +15,7 @@ export interface Person {
 export interface GrantToken {
   clusterId: string;
   grantId: string;
-  /** Of a short-lived token: it stands only while this does. */
+  /** If set, the cluster token is valid only as long as this account token is. */
   person?: Person;
 }
 
@@ -27,10 +27,13 @@ export function bearerOf(authorization: string | undefined): string | undefined 
   return /^Bearer +(\S+)$/i.exec(authorization ?? '')?.[1];
 }
 
-/** The tokens that the gateway signs. Their audiences differ, so one kind never passes for the other. */
+/**
+ * Signs and verifies the gateway's JWTs. Account tokens have the audience `api`, and cluster tokens, which are for
+ * the API proxy, have `front`. So neither kind is accepted in place of the other.
+ */
 @Injectable()
 export class Tokens {
-  /** Only the check of the signature is remembered, not whether what it names stands. */
+  /** Caches only the check of the signature. Callers check expiry and revocation on every request. */
   private readonly verified = new LRUCache<string, Claims>({ max: 10_000 });
 
   constructor(

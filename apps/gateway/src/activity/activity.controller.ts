@@ -17,7 +17,7 @@ export class ActivityController {
     // Once the informer's cache has the latest status, the API proxy sends that API server no new request.
     const latest = await this.hosting.readCluster(cluster);
     if (latest) this.hosting.clusters.observe(latest);
-    await this.activity.answered(cluster.id);
+    await this.activity.waitForResponses(cluster.id);
     return { unanswered: this.activity.unanswered.of(cluster.id) };
   }
 }

@@ -9,22 +9,22 @@ import { GatewaySettings } from '../settings';
 
 const LEASE_MS = { shortest: 2_000, longest: 30_000 };
 const TICK_MS = 500;
-/** So near to its sleep, a request waits until its use is on record. It also covers clocks that differ. */
+/** If the cluster is this close to sleeping, a request waits until its use is recorded. It also covers clock skew. */
 const MARGIN_MS = 5_000;
-/** A hosting cluster that takes no write puts nothing to sleep either, so a request does not wait for it long. */
+/** If the hosting cluster accepts no writes, no cluster can be put to sleep either, so a request waits only this long. */
 const RECORD_LIMIT_MS = 1_000;
 const ANSWER_LIMIT_MS = 5_000;
 const OTHERS_ANSWERS_MS = 1_000;
 
 /**
- * The use of clusters through this gateway. It is recorded ahead of time in `status.usedUntil`, where every
- * replica sees it: it holds off a sleep, and ends one.
+ * Tracks which clusters are in use through this replica. While one is, its `status.usedUntil` is kept a little in the
+ * future. That stops the control-plane service from putting it to sleep, and wakes it if it sleeps.
  */
 @Injectable()
 export class Activity {
-  /** By cluster: how many requests, watches and streams are open. */
+  /** The number of open requests, watches and streams, by cluster id. */
   private readonly open = new Counts();
-  /** By cluster: how many requests the API server has yet to begin answering. */
+  /** The number of requests that the API server has not started to answer, by cluster id. */
   readonly unanswered = new Counts();
   private readonly recording = new Map<string, Promise<unknown>>();
   private ticker: NodeJS.Timeout | undefined;
@@ -35,14 +35,14 @@ export class Activity {
     private readonly log: Log,
   ) {}
 
-  /** Counts as use until `end` is called. Once `recorded` resolves, the cluster's status says whether it is awake. */
+  /** Marks the cluster as in use until `end` is called. After `recorded`, its status reliably says whether it is awake. */
   begin(clusterId: string): { recorded: Promise<unknown> | undefined; end: () => void } {
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
     return { end: this.open.add(clusterId), recorded: this.renew(clusterId) };
   }
 
-  /** Gives the requests that were sent a moment to be answered, before their API server is stopped. */
-  async answered(clusterId: string): Promise<void> {
+  /** Waits briefly for the requests in flight to be answered, before their API server is stopped. */
+  async waitForResponses(clusterId: string): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
     // Another replica's requests can't be counted from here.
     if (this.settings.replicaAddress && cluster && usedUntil(cluster) > this.hosting.clock.now())
@@ -57,7 +57,7 @@ export class Activity {
     this.ticker = undefined;
   }
 
-  /** Returns what to wait for, if the cluster might be put to sleep before the write arrives. */
+  /** Extends `usedUntil` if needed. Returns the write only if the cluster might be put to sleep before it completes. */
   private renew(clusterId: string): Promise<unknown> | undefined {
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster || !isInService(cluster) || this.hosting.observeOnly) return undefined;
@@ -85,7 +85,7 @@ export class Activity {
 class Counts {
   private readonly counts = new Map<string, number>();
 
-  /** Returns the way to take it back, once. */
+  /** Increments a count. Returns a function that undoes this, and does nothing if it is called again. */
   add(key: string): () => void {
     this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
     let counted = true;

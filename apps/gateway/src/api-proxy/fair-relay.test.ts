@@ -17,7 +17,7 @@ describe('FairRelay', () => {
     expect(Buffer.concat(copied).equals(Buffer.concat(chunks))).toBe(true);
   });
 
-  it('stops reading while the client takes nothing', async () => {
+  it('stops reading while the client does not read', async () => {
     const stalled = new Writable({ highWaterMark: 2 ** 15, write: () => undefined });
     new FairRelay().copy(Readable.from(chunks), stalled);
     for (let turn = 0; turn < 20; turn++) await nextTurn();

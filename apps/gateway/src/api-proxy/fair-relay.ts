@@ -12,10 +12,10 @@ const BURST_MS = 20;
  * encodes a list as it is read, so the limit also spreads out that server's use of the CPU.
  */
 export class FairRelay {
-  /** When the bytes that were copied so far are paid for, by `performance.now()`. */
-  private paidAt = 0;
+  /** The time, by `performance.now()`, at which the bytes copied so far are within the rate limit. */
+  private withinLimitAt = 0;
 
-  /** It does not end `to`. */
+  /** Copies the data, but leaves it to the caller to end `to`. */
   copy(from: Readable, to: Writable): void {
     let [total, inTurn] = [0, 0];
     const resume = (): void => void from.resume();
@@ -35,7 +35,7 @@ export class FairRelay {
   /** Returns how long to wait before the next bytes. */
   private charge(bytes: number): number {
     const now = performance.now();
-    this.paidAt = Math.max(this.paidAt, now - BURST_MS) + (1_000 * bytes) / BYTES_PER_SECOND;
-    return this.paidAt - now;
+    this.withinLimitAt = Math.max(this.withinLimitAt, now - BURST_MS) + (1_000 * bytes) / BYTES_PER_SECOND;
+    return this.withinLimitAt - now;
   }
 }

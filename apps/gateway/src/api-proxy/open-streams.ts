@@ -3,10 +3,10 @@ import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, standingGrants } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { Access } from '../accounts/access';
-import { Callers, type Caller } from './callers';
+import { AccountAccess } from '../accounts/access';
+import { CallerAuthenticator, type Caller } from './caller-authenticator';
 
-/** For each cluster, through each replica. */
+/** The limit applies to each cluster on each replica. */
 const MAX_OPEN = 2_000;
 
 interface Stream {
@@ -14,7 +14,7 @@ interface Stream {
   cut(): void;
 }
 
-/** The requests, watches and streams that are open. Each is cut as soon as its caller's access ends. */
+/** Tracks open requests, watches and streams, and closes each one as soon as its caller loses access. */
 @Injectable()
 export class OpenStreams {
   private readonly streams = new Map<string, Set<Stream>>();
@@ -22,8 +22,8 @@ export class OpenStreams {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly callers: Callers,
-    private readonly access: Access,
+    private readonly authenticator: CallerAuthenticator,
+    private readonly access: AccountAccess,
     log: Log,
   ) {
     const ifOpen = (id: string): string | false => this.streams.has(id) && id;
@@ -35,14 +35,14 @@ export class OpenStreams {
           watch(hosting.claims, ({ spec }) => ifOpen(spec.cluster.id)),
           watch(access, () => [...this.streams.keys()]),
         ],
-        reconcile: (id) => Promise.resolve(this.check(id)),
+        reconcile: (id) => Promise.resolve(this.reconcile(id)),
       },
       log,
       hosting.clock,
     ).start();
   }
 
-  /** Returns the way to say that it has closed. */
+  /** Registers a stream. Returns a function to call when it has closed. */
   add(caller: Caller, cut: () => void): () => void {
     const { clusterId, grant, person } = caller;
     const expires = grant?.expiresAt ?? person;
@@ -55,16 +55,16 @@ export class OpenStreams {
     return () => {
       if (!group.delete(stream) || group.size > 0) return;
       this.streams.delete(clusterId);
-      // Ends the timer.
+      // One more reconcile cancels the requeue that was set for the token's expiry.
       if (expires) this.controller.enqueue(clusterId);
     };
   }
 
-  private check(clusterId: string): Requeue {
+  private reconcile(clusterId: string): Requeue {
     const cluster = this.hosting.cluster(clusterId);
     const now = this.hosting.clock.now();
     const streams = [...(this.streams.get(clusterId) ?? [])];
-    for (const stream of streams) if (!this.callers.stands(stream.caller, now)) stream.cut();
+    for (const stream of streams) if (!this.authenticator.hasAccess(stream.caller, now)) stream.cut();
     if (!cluster || !this.streams.has(clusterId)) return undefined;
     const signIns = streams.map(({ caller: { person } }) => person && this.access.tokenOf(person));
     const expiries = [...standingGrants(cluster, now), ...signIns].flatMap((each) =>

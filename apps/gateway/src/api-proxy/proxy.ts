@@ -21,17 +21,17 @@ export interface Target {
   onAnswer(status: number): void;
 }
 
-/** No connection was made, and nothing of the client's request was read. */
+/** The connection failed before any of the client's request was read, so the request can be retried. */
 export class NotSentError extends Error {}
 
-/** The address of a pod that is gone refuses nothing, and is just silent. */
+/** The IP address of a deleted pod drops packets instead of refusing connections, so connecting needs a timeout. */
 const CONNECT_LIMIT_MS = 2_000;
 
-/** Headers that belong to one connection, and those by which a proxy vouches for its client. */
+/** Hop-by-hop headers, and the headers with which a proxy asserts its client's identity. */
 const NOT_PASSED_ON =
   /^(connection|keep-alive|upgrade|te|trailer|host|expect|forwarded|x-real-ip|proxy-.*|x-forwarded-.*|x-remote-.*)$/;
 
-/** Streams a request to the API server and its answer back. Resolves when that begins, and rejects if it does not. */
+/** Streams a request to the API server and the response back. Resolves when the response starts. */
 export function proxyRequest(
   request: IncomingMessage,
   response: ServerResponse,
@@ -53,9 +53,11 @@ export function proxyRequest(
         if (start) response.write(start);
         // A watch may stay silent for long, and its client waits for the headers.
         else if (answer.headers['content-length'] === undefined) response.flushHeaders();
-        // `pipeline` makes an error at each end, which costs a tenth of a small request.
+        // `pipeline` is avoided because it creates an Error whenever a stream ends, which is a tenth of a small
+        // request's cost.
         answer.on('error', () => response.destroy());
-        // Ending it may close the connection under a client that is still sending. Its length tells that it is whole.
+        // Ending the response may close the connection while the client is still sending. With a Content-Length the
+        // client knows that the response is complete, so the end can wait for the request's.
         const end = !hasBody || request.complete || answer.headers['content-length'] === undefined;
         target.upstream.relay.copy(answer, response);
         answer.once('end', () => (end ? response.end() : finished(request, () => response.end())));
@@ -68,7 +70,7 @@ export function proxyRequest(
   });
 }
 
-/** Carries a WebSocket or SPDY connection. Nothing more of the client's is sent unless the API server agrees. */
+/** Proxies a WebSocket or SPDY connection. No client data is forwarded unless the API server accepts the upgrade. */
 export function proxyUpgrade(
   request: IncomingMessage,
   socket: Duplex,

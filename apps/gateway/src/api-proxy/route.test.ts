@@ -1,6 +1,6 @@
-import { describe, expect, it } from '@jest/globals';
 import { clusterPath, homeNamespace } from '@ebbtide/sdk';
-import { isForFront, parseRoute } from './route';
+import { describe, expect, it } from '@jest/globals';
+import { isForApiProxy, parseRoute } from './route';
 
 describe('parseRoute', () => {
   const account = 'did:web:a.test%3A8443';
@@ -29,7 +29,7 @@ describe('parseRoute', () => {
   );
 });
 
-describe('isForFront', () => {
+describe('isForApiProxy', () => {
   it.each([
     ['/clusters/a/b', undefined, true],
     ['/version?timeout=1s', undefined, true],
@@ -38,6 +38,6 @@ describe('isForFront', () => {
     ['/healthz', 'Bearer t', true],
     ['/v1/clusters', 'Bearer t', false],
   ])('says of %s with %s: %s', (url, authorization, expected) => {
-    expect(isForFront(url, authorization)).toBe(expected);
+    expect(isForApiProxy(url, authorization)).toBe(expected);
   });
 });

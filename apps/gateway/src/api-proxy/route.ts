@@ -1,20 +1,23 @@
 import { homeNamespace } from '@ebbtide/sdk';
 
 export interface Route {
-  /** The hosting key of the cluster that the path names. Undefined for a bare Kubernetes path. */
+  /** The `namespace/name` of the Cluster that the path names. Undefined for a plain Kubernetes path. */
   clusterKey: string | undefined;
-  /** What the API server is asked. */
+  /** The path to request from the API server. */
   path: string;
 }
 
 const KUBERNETES_ROOTS = /^\/(clusters|api|apis|version|openapi)(\/|\?|$)/;
 
-/** Kubernetes has nothing under `/v1/` or `/xrpc/`. Its other paths, such as `/healthz`, are its own when they come with a token. */
-export function isForFront(url: string, authorization: string | undefined): boolean {
+/**
+ * Whether a request is for a tenant's API server. `/v1/` and `/xrpc/` always belong to the gateway. Other paths, such
+ * as `/healthz`, go to the API server if the request has a token.
+ */
+export function isForApiProxy(url: string, authorization: string | undefined): boolean {
   return KUBERNETES_ROOTS.test(url) || (authorization !== undefined && !/^\/(v1|xrpc)\//.test(url));
 }
 
-/** Undefined if the path can name no cluster. */
+/** Returns undefined if the path is malformed. */
 export function parseRoute(url: string): Route | undefined {
   if (!url.startsWith('/')) return undefined;
   if (!url.startsWith('/clusters/')) return { clusterKey: undefined, path: url };

@@ -1,7 +1,7 @@
 import { createHash, createPrivateKey, createPublicKey } from 'node:crypto';
-import { expect, it } from '@jest/globals';
 import type { Hosting } from '@ebbtide/hosting';
 import { generateKeyPair, publicKeyOf } from '@ebbtide/pki';
+import { expect, it } from '@jest/globals';
 import { SignJWT } from 'jose';
 import { SECRET_TOKEN_ISSUER, SecretTokens } from './secret-tokens';
 
@@ -51,7 +51,7 @@ function installation(initial: Record<string, string[]>) {
   return { tokens, state, put, remove };
 }
 
-it('leads a token to the cluster that signed it, by its path or by none, and to no other', async () => {
+it('finds the cluster that signed a token, with or without a cluster in the path, and no other cluster', async () => {
   const { tokens, state } = installation({ a: [A], b: [B], unstarted: [], damaged: ['no key'] });
   const token = await tokenOf(A);
   expect(await tokens.clusterIdOf(token, pathOf('a'))).toBe('a');
@@ -63,13 +63,13 @@ it('leads a token to the cluster that signed it, by its path or by none, and to 
   expect(state.reads).toBe(4);
 });
 
-it("refuses a token that only names a cluster's key, or is none", async () => {
+it("refuses a malformed token, and one that names a cluster's key but is not signed by it", async () => {
   const { tokens } = installation({ a: [A] });
   for (const token of [await tokenOf(B, A), await tokenOf(B), 'a.b.c'])
     for (const route of [BARE, pathOf('a')]) expect(await tokens.clusterIdOf(token, route)).toBeUndefined();
 });
 
-it('wants a path for a token that a restored cluster accepts', async () => {
+it('requires the path to name the cluster if a restored cluster also accepts the token', async () => {
   const { tokens, put, remove } = installation({ a: [A], copy: [] });
   const token = await tokenOf(A);
   expect(await tokens.clusterIdOf(token, BARE)).toBe('a');
@@ -83,7 +83,7 @@ it('wants a path for a token that a restored cluster accepts', async () => {
   expect(await tokens.clusterIdOf(token, BARE)).toBeUndefined();
 });
 
-it("lets no other account's restored cluster take a bare path from the cluster that signed", async () => {
+it("ignores another account's restored cluster when the path names no cluster", async () => {
   const { tokens, put } = installation({});
   put('before', [B, A], 'did:plc:other');
   put('a', [A]);
@@ -93,7 +93,7 @@ it("lets no other account's restored cluster take a bare path from the cluster t
   expect(await tokens.clusterIdOf(token, pathOf('after'))).toBe('after');
 });
 
-it('takes keys that could not be read neither for absent nor for read', async () => {
+it('reports keys that could not be read as unavailable, and reads them again later', async () => {
   const { tokens, state } = installation({ a: [A], b: [B] });
   const token = await tokenOf(A);
   state.failing = 'b';

@@ -5,11 +5,14 @@ import { EbbtideError, isDeleting, refOf } from '@ebbtide/sdk';
 import { decodeProtectedHeader, jwtVerify } from 'jose';
 import type { Route } from './route';
 
-/** Of the token in a ServiceAccount's Secret. It is the same in every cluster. */
+/** The issuer of the token in a ServiceAccount's Secret. It is the same in every cluster. */
 export const SECRET_TOKEN_ISSUER = 'kubernetes/serviceaccount';
 const READS_AT_ONCE = 16;
 
-/** A public key by which a cluster's API server checks tokens. A restored cluster also has those of its ancestors. */
+/**
+ * A public key with which a cluster verifies tokens. A restored cluster also has the keys of the clusters it came
+ * from.
+ */
 interface Verifier {
   key: KeyObject;
   isOwn: boolean;
@@ -17,13 +20,14 @@ interface Verifier {
 }
 
 /**
- * Finds the cluster of a token that names none, by the key that signed it. The signature is checked here, or anyone
- * could learn from the API server's refusal that a cluster exists. No keys are read until such a token comes.
+ * Finds the cluster of a ServiceAccount Secret's token, which names no cluster, by its signing key. The signature is
+ * verified here, because otherwise anyone could learn from an API server's error that a cluster exists. No keys are
+ * read until the first such token arrives.
  */
 export class SecretTokens {
-  /** By the key's id, and then by the cluster's. */
+  /** Indexed by key id, and then by cluster id. */
   private readonly verifiers = new Map<string, Map<string, Verifier>>();
-  /** By cluster. They never change. */
+  /** The key ids of each cluster, which never change. */
   private readonly keyIds = new Map<string, string[]>();
   private readonly unread = new Set<string>();
   private readonly reads = new Map<string, Promise<void>>();
@@ -36,7 +40,7 @@ export class SecretTokens {
     });
   }
 
-  /** Undefined unless a key of the cluster that the route leads to has signed the token. */
+  /** Returns undefined unless the token was signed by a key of the cluster that the route names. */
   async clusterIdOf(token: string, { clusterKey }: Route): Promise<string | undefined> {
     const keyId = keyIdOfToken(token);
     if (keyId === undefined) return undefined;
@@ -47,7 +51,10 @@ export class SecretTokens {
     return (await isSignedBy(token, this.verifiers.get(keyId)?.get(id))) ? id : undefined;
   }
 
-  /** A bare path does not tell a cluster from its restored copies, which accept the same tokens. */
+  /**
+   * For a path that names no cluster. It is ambiguous if the cluster has restored copies, which accept the same
+   * tokens.
+   */
   private async signerOf(token: string, keyId: string): Promise<string | undefined> {
     const ids = [...this.unread];
     let isComplete = true;
@@ -105,7 +112,7 @@ export class SecretTokens {
   }
 }
 
-/** None if they are damaged, since the cluster then does not start. */
+/** Returns no keys if they are corrupt, since such a cluster can't start anyway. */
 function publicKeysOf(keys: ClusterKeys): KeyObject[] {
   try {
     return tokenVerifiersOf(keys).map((pem) => createPublicKey(pem));
@@ -114,7 +121,7 @@ function publicKeysOf(keys: ClusterKeys): KeyObject[] {
   }
 }
 
-/** As Kubernetes derives the `kid` of its tokens. */
+/** Computes a key's id in the way that Kubernetes computes a token's `kid`. */
 function keyIdOf(key: KeyObject): string {
   return createHash('sha256')
     .update(key.export({ type: 'spki', format: 'der' }))

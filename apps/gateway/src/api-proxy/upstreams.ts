@@ -10,16 +10,16 @@ import { LRUCache } from 'lru-cache';
 import { FairRelay } from './fair-relay';
 
 const TOKEN_SECONDS = 3_600;
-/** Longer than a control plane that is being stopped gets to answer. */
+/** Longer than the time that a stopping control plane is given to answer its last requests. */
 const LAST_ANSWERS_MS = 7_000;
-/** How long a request waits for a control plane that is on its way, which may be far back in the line. */
+/** How long a request waits for a control plane to start. Many others may be queued to start before it. */
 const HOLD_MS = 10 * 60_000;
-/** For one that is failing, and may be back in a moment. kubectl gives discovery 32 seconds. */
+/** The wait for a failing control plane, which may recover soon. kubectl's discovery times out after 32 seconds. */
 const FAILING_HOLD_MS = 20_000;
-/** Long enough for one that was refused before to be judged anew. */
+/** The wait for a cluster whose wake was refused by a quota. It is long enough for the quota to be checked again. */
 const QUOTA_HOLD_MS = 1_500;
 
-/** The front's way into one running API server. Its connections carry no certificate, so only a token speaks. */
+/** The connections to one running API server. They have no client certificate, so only the bearer token authenticates. */
 export class Upstream {
   readonly url: URL;
   readonly agent: Agent;
@@ -40,7 +40,7 @@ export class Upstream {
       timeout: 60_000,
       secureContext: createSecureContext({ ca }),
     });
-    // A pod whose node is gone closes no connection.
+    // If the API server's pod disappears with its node, nothing closes these connections.
     void tenant.closed.then(() => setTimeout(() => this.agent.destroy(), LAST_ANSWERS_MS).unref());
   }
 
@@ -80,7 +80,10 @@ export class Upstreams {
     tenants.onConnect(({ clusterId }) => notify(clusterId));
   }
 
-  /** Undefined unless the cluster's API server answers now. A failed bootstrap must not keep out the one who can mend it. */
+  /**
+   * Returns undefined unless the cluster's API server is serving now. A cluster that is still Initializing counts, so
+   * that its owner can fix whatever makes the bootstrap manifest fail.
+   */
   current(clusterId: string, grant: Grant | undefined): Upstream | undefined {
     const status = this.hosting.cluster(clusterId)?.status;
     const tenant = this.tenants.get(clusterId);
@@ -93,7 +96,7 @@ export class Upstreams {
     return upstream;
   }
 
-  /** Waits for a control plane that is on its way. */
+  /** Waits for a control plane that is starting or waking. */
   whenServing(clusterId: string, grant: Grant, client: Writable): Promise<Upstream | undefined> {
     return new Promise((resolve) => {
       const since = this.hosting.clock.now();

@@ -18,7 +18,7 @@ function balancerOf(addresses: string[], more = {}) {
   return { dialled, serve, spec };
 }
 
-it('takes the back ends in turn, and passes over one that has failed', async () => {
+it('uses the backends in round robin, and skips one that has failed', async () => {
   const { dialled, serve } = balancerOf(['dead', 'a', 'b']);
   for (let count = 0; count < 6; count++) expect(await serve()).toBe(true);
   expect(dialled.filter((each) => each === 'dead')).toHaveLength(1);
@@ -26,7 +26,7 @@ it('takes the back ends in turn, and passes over one that has failed', async () 
   expect(await balancerOf(['dead']).serve()).toBe(false);
 });
 
-it('keeps a sticky client with its back end when another goes', async () => {
+it('keeps a sticky client on its backend when another backend is removed', async () => {
   const { dialled, serve, spec } = balancerOf(['a', 'b', 'c', 'd'], { sticky: true });
   await serve();
   const { backends } = spec.ports[0];
@@ -38,7 +38,7 @@ it('keeps a sticky client with its back end when another goes', async () => {
   expect(new Set(dialled).size).toBe(1);
 });
 
-it('serves only its source ranges, and only so many at once', async () => {
+it('accepts only clients in its source ranges, up to the connection limit', async () => {
   const { serve } = balancerOf(['a'], { sourceRanges: ['192.0.2.0/24'] });
   expect(await serve('198.51.100.1')).toBe(false);
   for (let count = 0; count < MAX_CONNECTIONS; count++) expect(await serve('::ffff:192.0.2.9')).toBe(true);

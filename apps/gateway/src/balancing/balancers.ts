@@ -13,7 +13,7 @@ import { createSharedServer, SOCKET_OPTIONS } from './shared-port';
 /** Serves the LoadBalancers that cloud-controller writes. Every replica serves all of them. */
 @Injectable()
 export class Balancers {
-  private readonly stored: Informer<LoadBalancer>;
+  private readonly informer: Informer<LoadBalancer>;
   private readonly balancers = new Map<string, Balancer>();
   private readonly byPort = new Map<number, Balancer>();
   private readonly servers = new Map<number | 'shared', Server>();
@@ -25,12 +25,12 @@ export class Balancers {
     private readonly tunnels: Tunnels,
     log: Log,
   ) {
-    this.stored = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
+    this.informer = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
     this.ports = new Controller(
       {
         name: 'load-balancer-ports',
-        for: watch(this.stored, (stored, { deleted }) => this.follow(stored, deleted).map(String)),
-        reconcile: (port) => this.tend(Number(port)),
+        for: watch(this.informer, (stored, { deleted }) => this.applyChange(stored, deleted).map(String)),
+        reconcile: (port) => this.reconcilePort(Number(port)),
       },
       log,
       hosting.clock,
@@ -41,7 +41,7 @@ export class Balancers {
     this.ports.start();
     const { lbSharedListen } = this.settings;
     if (!lbSharedListen) return;
-    const named = this.stored.index(({ spec }) => spec.hostname ?? '.');
+    const named = this.informer.index(({ spec }) => spec.hostname ?? '.');
     const server = createSharedServer((hostname) =>
       this.balancers.get(named(hostname)[0]?.metadata.uid ?? ''),
     );
@@ -49,14 +49,14 @@ export class Balancers {
     this.servers.set('shared', server);
   }
 
-  /** Open connections stay. */
+  /** Closes the listeners, but not the open connections. */
   stopListening(): void {
     this.ports.stop();
     for (const server of this.servers.values()) server.close();
   }
 
   /** Applies a change to the in-memory load balancers. Returns the ports whose listeners may have to open or close. */
-  private follow({ metadata: { uid }, spec }: LoadBalancer, deleted: boolean): number[] {
+  private applyChange({ metadata: { uid }, spec }: LoadBalancer, deleted: boolean): number[] {
     const ports: number[] = [];
     const balancer =
       this.balancers.get(uid) ??
@@ -82,7 +82,7 @@ export class Balancers {
     return ports;
   }
 
-  private async tend(port: number): Promise<undefined> {
+  private async reconcilePort(port: number): Promise<undefined> {
     const open = this.servers.get(port);
     if (this.byPort.has(port) === (open !== undefined)) return;
     if (open) return void (this.servers.delete(port), open.close());

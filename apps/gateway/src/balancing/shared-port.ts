@@ -1,10 +1,13 @@
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Balancer } from './balancer';
-import { MAX_GREETING_BYTES, sniff, type Addressee } from './sniff';
+import { MAX_GREETING_BYTES, sniff, type Destination } from './sniff';
 
 const GREETING_MS = 10_000;
 const MAX_UNNAMED = 2_000;
-/** A greeting that comes a byte at a time would be read again with each. */
+/**
+ * The first bytes are parsed again after each chunk, so this limits the work for a client that sends one byte at a
+ * time.
+ */
 const MAX_PIECES = 64;
 
 export const SOCKET_OPTIONS = {
@@ -14,26 +17,26 @@ export const SOCKET_OPTIONS = {
   keepAliveInitialDelay: 60_000,
 } as const;
 
-/** The port on which HTTP and TLS are led by host name. A connection stays with the host that it names first. */
+/** Routes HTTP and TLS connections by host name. A connection keeps going to the first host that it names. */
 export function createSharedServer(named: (hostname: string) => Balancer | undefined): Server {
   const unnamed = new Set<Socket>();
   return createServer(SOCKET_OPTIONS, (socket) => {
     socket.on('error', () => socket.destroy());
-    // The oldest makes room, so that silent clients can't shut others out.
+    // The oldest unrouted connection is closed, so that clients that send nothing can't lock others out.
     if (unnamed.size >= MAX_UNNAMED) unnamed.values().next().value?.destroy();
     unnamed.add(socket);
     void readGreeting(socket).then((addressee) => {
       unnamed.delete(socket);
-      return addressee ? lead(socket, addressee, named) : void socket.destroy();
+      return addressee ? route(socket, addressee, named) : void socket.destroy();
     });
   });
 }
 
-/** Leaves the socket as it found it. */
-function readGreeting(socket: Socket): Promise<Addressee | undefined> {
+/** Reads the first bytes to find the host name, and puts them back into the socket. */
+function readGreeting(socket: Socket): Promise<Destination | undefined> {
   return new Promise((resolve) => {
     const pieces: Buffer[] = [];
-    const finish = (addressee?: Addressee): void => {
+    const finish = (addressee?: Destination): void => {
       clearTimeout(timer);
       socket.pause().off('data', take).off('end', giveUp).off('close', giveUp);
       if (addressee) socket.unshift(Buffer.concat(pieces));
@@ -51,9 +54,9 @@ function readGreeting(socket: Socket): Promise<Addressee | undefined> {
   });
 }
 
-async function lead(
+async function route(
   socket: Socket,
-  { protocol, host }: Addressee,
+  { protocol, host }: Destination,
   named: (hostname: string) => Balancer | undefined,
 ): Promise<void> {
   const balancer = host
@@ -63,7 +66,7 @@ async function lead(
   if (await balancer?.serve(socket, ({ shares }) => shares === protocol)) return;
   if (protocol === 'tls') return void socket.destroy();
   const [status, text] = balancer
-    ? ['503 Service Unavailable', 'No pod of this load balancer takes the request.\n']
+    ? ['503 Service Unavailable', 'No pod of this load balancer accepted the connection.\n']
     : ['404 Not Found', 'No load balancer has this host name.\n'];
   const head = `HTTP/1.1 ${status}\r\ncontent-type: text/plain\r\ncontent-length: ${text.length}\r\nconnection: close`;
   socket.resume().end(`${head}\r\n\r\n${text}`);

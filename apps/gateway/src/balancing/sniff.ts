@@ -1,20 +1,20 @@
-export interface Addressee {
+export interface Destination {
   protocol: 'http' | 'tls';
   /** In lower case, with no port. Empty if the client named none. */
   host: string;
 }
 
-/** Of a TLS ClientHello, or of an HTTP request's head. */
+/** The size limit of a TLS ClientHello, or of an HTTP request's headers. */
 export const MAX_GREETING_BYTES = 32 * 1_024;
 
 const TLS_HANDSHAKE = 22;
 const MAX_RECORDS = 32;
 
-/** Whom a connection's first bytes are for. Undefined if it takes more of them to tell. */
-export function sniff(bytes: Buffer): Addressee | undefined {
+/** Finds the protocol and host name in a connection's first bytes. Returns undefined if more bytes are needed. */
+export function sniff(bytes: Buffer): Destination | undefined {
   if (bytes[0] === TLS_HANDSHAKE) {
     const hello = firstHandshake(bytes);
-    return hello && { protocol: 'tls', host: normal(serverNameIn(hello)) };
+    return hello && { protocol: 'tls', host: normalizeHost(serverNameIn(hello)) };
   }
   const text = bytes.toString('latin1');
   const end = text.search(/\n\r?\n/);
@@ -22,15 +22,15 @@ export function sniff(bytes: Buffer): Addressee | undefined {
   const hosts = [...text.slice(0, end).matchAll(/\nhost:([^\n]*)/gi)];
   return {
     protocol: 'http',
-    host: hosts.length === 1 ? normal(hosts[0]?.[1]?.trim().replace(/:\d*$/, '')) : '',
+    host: hosts.length === 1 ? normalizeHost(hosts[0]?.[1]?.trim().replace(/:\d*$/, '')) : '',
   };
 }
 
-function normal(host = ''): string {
+function normalizeHost(host = ''): string {
   return /^[-\w.]{1,254}$/.test(host) ? host.toLowerCase().replace(/\.$/, '') : '';
 }
 
-/** A message may be spread over several records. */
+/** A ClientHello may span several TLS records. The `read-tls-client-hello` package is not used because it refuses that. */
 function firstHandshake(bytes: Buffer): Buffer | undefined {
   const parts: Buffer[] = [];
   for (let at = 0; at + 5 <= bytes.length && parts.length < MAX_RECORDS;)
@@ -47,7 +47,7 @@ function serverNameIn(hello: Buffer): string | undefined {
     while (hello.readUInt16BE(at) !== 0) at += 4 + hello.readUInt16BE(at + 2);
     return hello.toString('latin1', at + 9, at + 9 + hello.readUInt16BE(at + 7));
   } catch {
-    // It ended before that extension.
+    // The ClientHello has no server_name extension.
     return undefined;
   }
 }

@@ -3,10 +3,13 @@ import type { Duplex } from 'node:stream';
 import { createSecureContext, TLSSocket, type SecureContext, type SecureContextOptions } from 'node:tls';
 import type { ListenerCertificate } from '@ebbtide/keys';
 
-/** Longer than an API server keeps an idle connection, so that none sends into one that we are closing. */
+/** Longer than an API server's idle timeout, so that it never sends a request on a connection that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
 
-/** An HTTP server with no port. It gets its streams from the egress proxy, which knows whose API server calls. */
+/**
+ * An HTTP server without a port. The egress proxy passes it connections from tenant API servers, with their cluster's
+ * id.
+ */
 export class CallbackServer {
   private readonly clusterIds = new WeakMap<Duplex, string>();
   private readonly server: Server;

@@ -17,7 +17,7 @@ export class AuditController {
     private readonly controlPlane: ControlPlaneClient,
   ) {}
 
-  /** The newest events of the audit log. @produces application/x-ndjson */
+  /** Returns the newest events of the cluster's audit log. @produces application/x-ndjson */
   @Get()
   async tail(
     @Account() account: string,

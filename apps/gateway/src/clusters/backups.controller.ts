@@ -17,7 +17,7 @@ import { Account, AccountGuard } from '../accounts/account.guard';
 import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
 import { Named } from './parameters';
 
-/** A client that takes nothing of a backup for this long is disconnected. */
+/** A client that reads none of its backup for this long is disconnected. */
 const STALL_LIMIT_MS = 300_000;
 
 @Controller('v1/clusters/:name')
@@ -33,13 +33,13 @@ export class BackupsController {
       .addContentTypeParser(ARCHIVE_TYPE, (_, __, done) => done(null));
   }
 
-  /** The backups that the installation has stored. */
+  /** Lists the cluster's stored backups. */
   @Get('backups')
   list(@Account() account: string, @Named() { name }: ClusterName): Promise<StoredBackup[]> {
     return this.controlPlane.call(`${clusterRoute(account, name)}/backups`);
   }
 
-  /** A backup, encrypted for the recipient. @produces application/octet-stream */
+  /** Streams a new backup of the cluster, encrypted for the given recipient. @produces application/octet-stream */
   @Post('backup')
   async backUp(
     @Account() account: string,
@@ -57,7 +57,7 @@ export class BackupsController {
     await pipeline(file, response).catch(() => undefined);
   }
 
-  /** Makes a new cluster from a decrypted backup, which is the body. */
+  /** Creates a cluster from the decrypted backup in the request body. */
   @Post('restore')
   restore(
     @Account() account: string,
@@ -70,7 +70,7 @@ export class BackupsController {
     return this.controlPlane.call(`${clusterRoute(account, name)}/restore`, { caller: raw, body: 'stream' });
   }
 
-  /** Replaces the data of one detached volume with what a stored backup has of it. */
+  /** Restores the data of one detached volume from a stored backup. */
   @Post('restore-volume')
   @HttpCode(200)
   restoreVolume(

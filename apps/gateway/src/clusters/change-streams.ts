@@ -2,44 +2,45 @@ import type { ServerResponse } from 'node:http';
 import { Hosting } from '@ebbtide/hosting';
 import { refOf, type Cluster, type ClusterChange } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Access } from '../accounts/access';
+import { AccountAccess } from '../accounts/access';
 import type { Person } from '../accounts/tokens';
-import { Followers } from './followers';
+import { Subscribers } from './subscribers';
 
-/** Pushes each change of a cluster and its claims to those who follow it. */
+/** Streams each change of a cluster and its NodeClaims to the clients that watch it. */
 @Injectable()
 export class ChangeStreams {
-  private readonly followers: Followers<ClusterChange>;
+  private readonly subscribers: Subscribers<ClusterChange>;
 
   constructor(
     private readonly hosting: Hosting,
-    access: Access,
+    access: AccountAccess,
   ) {
-    this.followers = new Followers(access, 'one cluster');
+    this.subscribers = new Subscribers(access, 'one cluster');
     hosting.clusters.onChange((cluster, { deleted }) =>
       deleted
         ? this.end(cluster.spec.id)
-        : this.followers.send(cluster.spec.id, { type: 'cluster', cluster }),
+        : this.subscribers.send(cluster.spec.id, { type: 'cluster', cluster }),
     );
     hosting.claims.onChange(
-      (claim, { deleted }) => deleted || this.followers.send(claim.spec.cluster.id, { type: 'claim', claim }),
+      (claim, { deleted }) =>
+        deleted || this.subscribers.send(claim.spec.cluster.id, { type: 'claim', claim }),
     );
   }
 
   open(cluster: Cluster, person: Person, takeOver: () => ServerResponse): void {
     const { id } = cluster.spec;
-    this.followers.add(id, person, takeOver, [
+    this.subscribers.add(id, person, takeOver, [
       { type: 'cluster', cluster: this.hosting.cluster(id) ?? cluster },
       ...this.hosting.claimsOf(id).map((claim) => ({ type: 'claim' as const, claim })),
     ]);
-    // It may have gone between the read and now, and then no change will come.
+    // The cluster may have been deleted since it was read, in which case no further change would end the stream.
     this.hosting.confirmCluster(refOf(cluster)).then(
       (present) => present ?? this.end(id),
-      () => this.followers.cut(id),
+      () => this.subscribers.disconnect(id),
     );
   }
 
   private end(id: string): void {
-    this.followers.send(id, { type: 'deleted' }, 'last');
+    this.subscribers.send(id, { type: 'deleted' }, 'last');
   }
 }

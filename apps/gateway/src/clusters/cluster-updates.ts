@@ -12,7 +12,7 @@ import { Injectable } from '@nestjs/common';
 
 const WAKE_MS = 5_000;
 
-/** Writes what a tenant wants of a cluster. The life cycle brings it about. */
+/** Writes a tenant's changes to a Cluster's spec. The control-plane service then reconciles them. */
 @Injectable()
 export class ClusterUpdates {
   constructor(
@@ -30,7 +30,7 @@ export class ClusterUpdates {
       return { running, version, sleepAfter, backups, externalSecrets, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
-    // These can make demand, which is seen only in a cluster that is awake.
+    // These settings can require nodes, and the scaler only looks at clusters that are awake.
     const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
     return wakes
       ? shown(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS))
@@ -42,7 +42,7 @@ export class ClusterUpdates {
     return this.update(account, name, { version });
   }
 
-  /** A rotation that is under way is not followed by another. */
+  /** Does nothing if a rotation is already in progress. */
   rotateCa(account: string, name: string): Promise<Cluster> {
     return this.clusters.change(account, name, ({ spec, status }) => {
       const done = status.caGeneration ?? 0;

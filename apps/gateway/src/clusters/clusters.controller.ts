@@ -40,13 +40,13 @@ export class ClustersController {
     return this.clusters.create(account, request);
   }
 
-  /** The caller's own clusters. */
+  /** Lists the caller's own clusters. */
   @Get()
   list(@Account() account: string): Promise<Cluster[]> {
     return this.clusters.list(account);
   }
 
-  /** One cluster. */
+  /** Returns one cluster. */
   @Get(':name')
   get(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Cluster> {
     return this.shares.visible(account, name);
@@ -62,7 +62,7 @@ export class ClustersController {
     return this.updates.update(account, name, update);
   }
 
-  /** Starts an upgrade. */
+  /** Starts an upgrade of the cluster's Kubernetes version. */
   @Post(':name/upgrade')
   @HttpCode(202)
   upgrade(
@@ -80,26 +80,26 @@ export class ClustersController {
     return this.updates.rotateCa(account, name);
   }
 
-  /** Starts the deletion. */
+  /** Starts deleting the cluster. */
   @Delete(':name')
   @HttpCode(202)
   delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.clusters.delete(account, name);
   }
 
-  /** The cluster's claims, oldest first. */
+  /** Lists the cluster's NodeClaims, oldest first. */
   @Get(':name/nodes')
   async nodes(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<NodeClaim[]> {
     return this.clusters.nodes(await this.shares.visible(account, name));
   }
 
-  /** Why each pod waits and each node stays. */
+  /** Explains why each pending pod is waiting, and why each node is kept. */
   @Get(':name/explain')
   async explain(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Explanation> {
     return this.explanations.of(await this.shares.visible(account, name));
   }
 
-  /** The cluster and its claims, and then each change. @produces application/x-ndjson */
+  /** Streams the cluster and its NodeClaims, and then each change to them. @produces application/x-ndjson */
   @Get(':name/events')
   async events(
     @Caller() person: Person,

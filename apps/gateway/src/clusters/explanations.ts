@@ -6,7 +6,7 @@ import { AccountReports } from '../accounts/reports';
 import { GatewaySettings } from '../settings';
 import { explainSleep } from './sleep-explanation';
 
-/** The scaler's account of a cluster, with what keeps it awake, and what keeps its owner from renting at all. */
+/** Extends the scaler's explanation of a cluster with why it is awake, and why its owner can't rent nodes. */
 @Injectable()
 export class Explanations {
   constructor(
@@ -17,9 +17,9 @@ export class Explanations {
   ) {}
 
   async of(cluster: Cluster): Promise<Explanation> {
-    const [{ explanation: planned }, stranger, idleSince] = await Promise.all([
+    const [{ explanation: planned }, associationProblem, idleSince] = await Promise.all([
       this.bus.send('ebb.v1.scaler.explain', { cluster: refOf(cluster) }),
-      this.ifStranger(cluster),
+      this.associationProblem(cluster),
       this.idleSince(cluster),
     ]);
     const sleep = explainSleep(cluster, {
@@ -30,13 +30,13 @@ export class Explanations {
       idleSince,
     });
     const explanation = { ...planned, sleep };
-    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, stranger].flatMap(
+    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, associationProblem].flatMap(
       (each) => each ?? [],
     );
     return obstacles.length > 0 ? { ...explanation, obstacles } : explanation;
   }
 
-  /** Undefined unless the scaler knows that there is no demand. */
+  /** Returns undefined unless the scaler has confirmed that the cluster has no work. */
   private async idleSince(cluster: Cluster): Promise<string | undefined> {
     if (isAsleep(cluster)) return undefined;
     const reply = await this.bus
@@ -45,15 +45,15 @@ export class Explanations {
     return reply?.idleSince;
   }
 
-  /** A bidder does not say why it is silent, so this is told whenever the newest claim has had no bid. */
-  private async ifStranger({ spec }: Cluster): Promise<string | undefined> {
+  /** Bidders do not say why they don't bid. So if the newest NodeClaim has no bid, a missing association is reported. */
+  private async associationProblem({ spec }: Cluster): Promise<string | undefined> {
     const [newest] = this.hosting.claimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
     if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase))
       return undefined;
     const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
-    const lead = `Bidders ignore strangers, and account ${spec.account} is not associated with the operator${operator ? `, ${operator}` : ''}.`;
-    if (state === 'needs-alias') return `${lead} \`ebb account associate\` mends that.`;
+    const lead = `Bidders ignore accounts that they don't know, and account ${spec.account} is not associated with the operator${operator ? `, ${operator}` : ''}.`;
+    if (state === 'needs-alias') return `${lead} Run \`ebb account associate\` to fix that.`;
     if (state !== 'needs-endorsement') return undefined;
-    return `${lead} The operator's endorsement is missing: run \`ebb account associate\`, and if it stays so, the operator has to sign in again.`;
+    return `${lead} The operator's endorsement is missing. Run \`ebb account associate\`. If that does not help, the operator must sign in again.`;
   }
 }

@@ -11,14 +11,17 @@ import {
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
-import { Access } from '../accounts/access';
+import { AccountAccess } from '../accounts/access';
 import { Account, AccountGuard, Caller } from '../accounts/account.guard';
 import { Tokens, type Person } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
 import { Named } from './parameters';
 
-/** Who has access to a cluster. The front and the life cycle follow what is written here. */
+/**
+ * Manages a cluster's grants. The API proxy enforces them, and the control-plane service creates their
+ * ServiceAccounts.
+ */
 @Controller('v1/clusters/:name')
 @UseGuards(AccountGuard)
 export class GrantsController {
@@ -26,11 +29,11 @@ export class GrantsController {
     private readonly settings: GatewaySettings,
     private readonly clusters: OwnedClusters,
     private readonly tokens: Tokens,
-    private readonly access: Access,
+    private readonly access: AccountAccess,
     private readonly clock: Clock,
   ) {}
 
-  /** A self-contained kubeconfig for a grant, which is made if there is none. */
+  /** Returns a self-contained kubeconfig for a grant, and creates the grant if it does not exist. */
   @Post('kubeconfig')
   @HttpCode(200)
   async kubeconfig(
@@ -44,14 +47,15 @@ export class GrantsController {
       return grants && { grants };
     });
     const grant = grantNamed(cluster, request.name ?? OWNER_GRANT);
-    // Nothing would show that a named token had taken the owner's, so that ends with the token.
+    // No list would show that a named token obtained the owner's kubeconfig, so that kubeconfig is revoked with the
+    // token.
     const person = grant.name === OWNER_GRANT && this.access.tokenOf(caller)?.name ? caller : undefined;
     const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id, person });
     const server = this.settings.publicUrl + clusterPath(account, name);
     return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
   }
 
-  /** Who has access. */
+  /** Lists the cluster's grants. */
   @Get('grants')
   async list(@Account() account: string, @Named() { name }: ClusterName): Promise<GrantReport[]> {
     const cluster = await this.clusters.get(account, name);

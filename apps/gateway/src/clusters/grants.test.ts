@@ -1,5 +1,5 @@
-import { describe, expect, it } from '@jest/globals';
 import { MAX_GRANTS, type Cluster, type Grant } from '@ebbtide/sdk';
+import { describe, expect, it } from '@jest/globals';
 import { grantNamed, reportOf, withGrant, withoutGrant } from './grants';
 
 const NOW = Date.parse('2030-01-01T00:00:00Z');
@@ -10,12 +10,12 @@ const having = (...grants: Grant[]) => ({ metadata: { name: 'dev' }, spec: { gra
 const newId = expect.stringMatching(/^[0-9a-f]{20}$/);
 
 describe('asking for a grant', () => {
-  it('makes the owner anew once it was revoked', () => {
+  it('creates the owner grant again after it was revoked', () => {
     expect(withGrant(having(viewer), {}, NOW)).toEqual([viewer, { ...owner, id: newId }]);
   });
 
   it.each([{}, { role: 'admin' }, { name: 'viewer' }] as const)(
-    'changes nothing for %j, which stands',
+    'changes nothing for %j, which already exists',
     (request) => expect(withGrant(having(owner, viewer, expired), request, NOW)).toBeUndefined(),
   );
 
@@ -34,11 +34,11 @@ describe('asking for a grant', () => {
     'wants a name with %j, owner or no owner',
     (request) => {
       for (const cluster of [having(owner), having()])
-        expect(() => withGrant(cluster, request, NOW)).toThrow(/name must be given/);
+        expect(() => withGrant(cluster, request, NOW)).toThrow(/needs a name/);
     },
   );
 
-  it('gives the name of an expired grant a new id, and none of its terms', () => {
+  it("gives a grant that reuses an expired grant's name a new id, role and lifetime", () => {
     expect(withGrant(having(expired, owner), { name: 'old', ttl: '90m' }, NOW)).toEqual([
       owner,
       { name: 'old', id: newId, role: 'admin', expiresAt: '2030-01-01T01:30:00.000Z' },

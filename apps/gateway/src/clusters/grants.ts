@@ -12,48 +12,49 @@ import {
   type GrantRequest,
 } from '@ebbtide/sdk';
 
-/** The cluster's grants with the one that is asked for, or undefined if that stands already. */
+/** Returns the cluster's grants with the requested one added, or undefined if it already exists. */
 export function withGrant(cluster: Cluster, request: GrantRequest, now: number): Grant[] | undefined {
   const { name = OWNER_GRANT, role, ttl } = request;
   if (!request.name && (ttl || (role ?? 'admin') !== 'admin')) {
     throw new EbbtideError(
       'invalid',
-      `name must be given with a role or a ttl. Without it the grant is ${OWNER_GRANT}, an admin with no end.`,
+      `A grant with a role or a ttl needs a name. Without a name you get the grant ${OWNER_GRANT}, which is an admin and never expires.`,
     );
   }
-  const standing = standingGrants(cluster, now);
-  const present = standing.find((grant) => grant.name === name);
+  const current = standingGrants(cluster, now);
+  const present = current.find((grant) => grant.name === name);
   if (present?.account)
     throw new EbbtideError(
       'conflict',
-      `Grant ${name} is that of ${present.account}, who alone gets its tokens.`,
+      `Grant ${name} belongs to ${present.account}, and only that account can get its tokens.`,
     );
   if (present) {
-    // A name alone asks for the grant as it is. A role with no ttl asks for one that has no end.
+    // A request with only a name matches the existing grant. A role without a ttl matches only a grant that never
+    // expires.
     if (!ttl && (!role || (role === present.role && !present.expiresAt))) return undefined;
-    // Others may hold its token, and their rights must not change unseen.
+    // Others may hold the grant's token, so its role or lifetime must not change silently.
     throw new EbbtideError(
       'conflict',
       `Grant ${name} exists, with the role ${present.role} and ${present.expiresAt ? `until ${present.expiresAt}` : 'no end'}. ` +
-        'For another role or lifetime, revoke it first or pick another name. Its name alone gives it as it is.',
+        'For another role or lifetime, revoke it first or pick another name. To use the existing grant, give only its name.',
     );
   }
   const expiresAt = ttl && new Date(now + (parseDuration(ttl) ?? 0)).toISOString();
-  return added(standing, { name, id: randomId(), role: role ?? 'admin', expiresAt });
+  return added(current, { name, id: randomId(), role: role ?? 'admin', expiresAt });
 }
 
-/** Undefined if the person has that role already. Another role is another grant, so nothing of the old one lasts. */
+/** Returns undefined if the account already has that role. A new role gets a new grant, which revokes the old tokens. */
 export function withShare(
   cluster: Cluster,
   { did, handle }: Person,
   role: Grant['role'],
   now: number,
 ): Grant[] | undefined {
-  const standing = standingGrants(cluster, now);
-  if (standing.some((grant) => grant.account === did && grant.role === role)) return undefined;
-  const others = standing.filter(({ account }) => account !== did);
+  const current = standingGrants(cluster, now);
+  if (current.some((grant) => grant.account === did && grant.role === role)) return undefined;
+  const others = current.filter(({ account }) => account !== did);
   const id = randomId();
-  // It is the person's name in the audit log.
+  // The grant's name identifies the user in the audit log, so it is derived from their handle.
   const wanted = (handle ?? did)
     .toLowerCase()
     .slice(0, 56)

@@ -21,10 +21,16 @@ import { Account, AccountGuard } from '../accounts/account.guard';
 import { Named } from './parameters';
 
 const ROUTE = 'v1/clusters/:name/secrets';
-/** The largest secret in base64, with room to tell a larger one its true limit. */
+/**
+ * Fits the largest secret in base64. The margin lets a slightly larger secret get the error that states the real
+ * limit.
+ */
 const SET_BODY_BYTES = 2 ** 20;
 
-/** Passes an owner's calls on to the secrets service. A secret's path is in the body, so that no URL can bend it. */
+/**
+ * Forwards an owner's calls to the secrets service. A secret's path is in the body, where URL normalization can't
+ * alter it.
+ */
 @Controller(ROUTE)
 @UseGuards(AccountGuard)
 export class SecretsController {
@@ -38,7 +44,7 @@ export class SecretsController {
     });
   }
 
-  /** The newest version at each path, also if it is deleted. */
+  /** Lists the newest version of each secret, including deleted secrets. */
   @Get()
   async list(@Account() account: string, @Named() { name }: ClusterName): Promise<SecretVersion[]> {
     return (await this.bus.send('ebb.v1.secrets.list', { cluster: await this.ref(account, name) })).versions;
@@ -55,7 +61,7 @@ export class SecretsController {
     return this.bus.send('ebb.v1.secrets.get', { cluster: await this.ref(account, name), secret });
   }
 
-  /** A secret's versions, oldest first. */
+  /** Lists a secret's versions, oldest first. */
   @Post('history')
   @HttpCode(200)
   async history(
@@ -90,7 +96,7 @@ export class SecretsController {
     return this.bus.send('ebb.v1.secrets.delete', { cluster: await this.writable(account, name), secret });
   }
 
-  /** Makes an older version the newest. */
+  /** Rolls a secret back to an older version. */
   @Post('rollback')
   @HttpCode(200)
   async rollBack(

@@ -14,9 +14,9 @@ import {
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
-import { Access } from '../accounts/access';
+import { AccountAccess } from '../accounts/access';
+import { AccountResolver } from '../accounts/account-resolver';
 import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
-import { People } from '../accounts/people';
 import { Tokens, type Person } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
 import { grantNamed, grantOfPerson, reportOf, withGrant, withoutGrant, withShare } from './grants';
@@ -25,7 +25,7 @@ import { Shares } from './shares';
 
 const CREDENTIAL_MS = 600_000;
 
-/** People's access to clusters. Each has a grant of their own, and reaches it with short-lived tokens. */
+/** Shares clusters with other accounts. Each account gets its own grant, and uses it with short-lived tokens. */
 @Controller('v1')
 @UseGuards(AccountGuard)
 export class SharesController {
@@ -33,19 +33,19 @@ export class SharesController {
     private readonly settings: GatewaySettings,
     private readonly clusters: OwnedClusters,
     private readonly shares: Shares,
-    private readonly people: People,
-    private readonly access: Access,
+    private readonly resolver: AccountResolver,
+    private readonly access: AccountAccess,
     private readonly tokens: Tokens,
     private readonly clock: Clock,
   ) {}
 
-  /** The clusters that others share with the caller. */
+  /** Lists the clusters that other accounts share with the caller. */
   @Get('shared')
   list(@Account() account: string): Cluster[] {
     return this.shares.list(account);
   }
 
-  /** Shares a cluster with a person, or changes their role. */
+  /** Shares a cluster with an account, or changes that account's role. */
   @Post('clusters/:name/shares')
   @Admits('person')
   @HttpCode(200)
@@ -55,10 +55,10 @@ export class SharesController {
     @Body(validated(ShareRequest)) { account, role }: ShareRequest,
   ): Promise<GrantReport> {
     await this.clusters.get(owner, name);
-    const person = await this.people.findAdmitted(account);
+    const person = await this.resolver.findAllowed(account);
     if (person.did === owner)
-      throw new EbbtideError('invalid', "account must be another than the cluster's owner.");
-    if (this.access.isBarred(person.did))
+      throw new EbbtideError('invalid', "A cluster can't be shared with its own owner.");
+    if (this.access.isSuspendedOrDeleting(person.did))
       throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
     const cluster = await this.clusters.change(owner, name, (present) => {
       const grants = withShare(present, person, role, this.clock.now());
@@ -67,21 +67,21 @@ export class SharesController {
     return reportOf(cluster, grantOfPerson(cluster, person.did), this.clock.now());
   }
 
-  /** Ends a person's access. */
+  /** Stops sharing a cluster with an account. */
   @Delete('clusters/:name/shares/:account')
   async unshare(
     @Account() owner: string,
     @Param(validated(ShareName)) { name, account }: ShareName,
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(owner, name);
-    const grant = grantOfPerson(cluster, await this.people.didOf(account));
+    const grant = grantOfPerson(cluster, await this.resolver.didOf(account));
     await this.clusters.change(owner, name, (present) => ({
       grants: withoutGrant(present, grant.name, this.clock.now()),
     }));
     return reportOf(cluster, grant, this.clock.now());
   }
 
-  /** A token for kubectl that lasts ten minutes, and ends with the caller's own. */
+  /** Issues a token for kubectl. It expires after ten minutes, or when the caller's own token is revoked. */
   @Post('clusters/:name/credential')
   @HttpCode(200)
   async credential(

@@ -6,37 +6,42 @@ import { Injectable } from '@nestjs/common';
 /** The clusters that others share with an account. */
 @Injectable()
 export class Shares {
-  readonly with: (account: string) => Cluster[];
+  readonly sharedWith: (account: string) => Cluster[];
 
   constructor(
     hosting: Hosting,
     private readonly accounts: WatchedAccounts,
     private readonly clusters: OwnedClusters,
   ) {
-    this.with = hosting.clusters.index(({ spec }) => spec.grants.flatMap(({ account }) => account ?? []));
+    this.sharedWith = hosting.clusters.index(({ spec }) =>
+      spec.grants.flatMap(({ account }) => account ?? []),
+    );
   }
 
   list(account: string): Cluster[] {
-    return this.with(account).map((cluster) => seenBy(account, cluster));
+    return this.sharedWith(account).map((cluster) => seenBy(account, cluster));
   }
 
-  /** The account's own cluster, or one that is shared with it. Any other looks like one that does not exist. */
+  /** Finds the account's own cluster, or one that is shared with it. Any other cluster is reported as not found. */
   async visible(account: string, address: string): Promise<Cluster> {
     const { name = '', owner = account } = parseClusterAddress(address) ?? {};
     if (owner === account) return this.clusters.get(account, name);
     const isOwner = (did: string): boolean =>
       did === owner || this.accounts.get(did)?.spec.handle === owner.toLowerCase();
-    const [cluster, another] = this.with(account).filter(
+    const [cluster, another] = this.sharedWith(account).filter(
       ({ metadata, spec }) => metadata.name === name && isOwner(spec.account),
     );
     if (!cluster) throw new EbbtideError('not-found', `You have no cluster ${address}.`);
     if (another)
-      throw new EbbtideError('conflict', `Two owners last had the handle ${owner}. Name the DID instead.`);
+      throw new EbbtideError(
+        'conflict',
+        `More than one account has used the handle ${owner}. Name the owner by DID instead.`,
+      );
     return seenBy(account, cluster);
   }
 }
 
-/** Who else has access is the owner's business. */
+/** Hides other accounts' grants, which only the owner may see. */
 export function seenBy(account: string, cluster: Cluster): Cluster {
   const grants = cluster.spec.grants.filter((grant) => grant.account === account);
   return shown({

@@ -9,16 +9,16 @@ function explained(status: object, seen: object = {}) {
 }
 
 it.each([
-  ['Its sleep-after is never.', {}, { sleepAfterMs: Infinity }],
+  ['Its --sleep-after is set to never.', {}, { sleepAfterMs: Infinity }],
   ['It is being upgraded.', { upgrade: { step: 'Starting' } }, {}],
   ['It holds a node.', {}, { claims: [{ status: {} }] }],
   ['It keeps spare capacity.', {}, { demand: ['It keeps spare capacity.'], idleSince: undefined }],
-  ['The scaler has yet to say whether it has work.', {}, { idleSince: undefined }],
+  ['The scaler has not yet reported whether it has work.', {}, { idleSince: undefined }],
 ])('gives no time for the sleep while: %s', (reason, status, seen) => {
   expect(explained(status, seen)).toEqual({ asleep: false, reasons: [reason] });
 });
 
-it('counts to the sleep from the last of its use, its demand and its nodes', () => {
+it('computes the time of the sleep from the latest request, demand or node', () => {
   const claims = [{ status: { teardown: 'Done', endedAt: at(50) } }];
   expect([explained({}).at, explained({ usedUntil: at(20) }, { claims }).at]).toEqual([at(610), at(650)]);
   expect(explained({ usedUntil: at(130) })).toMatchObject({

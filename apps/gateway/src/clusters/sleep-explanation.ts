@@ -3,16 +3,16 @@ import { formatAge, isAsleep, type Cluster, type Explanation, type NodeClaim } f
 
 interface Seen {
   now: number;
-  /** Infinity for never. */
+  /** Infinity if the cluster never sleeps. */
   sleepAfterMs: number;
   claims: readonly NodeClaim[];
-  /** The scaler's reasons. */
+  /** The scaler's reasons why the cluster has work. */
   demand: readonly string[];
-  /** Undefined unless the scaler knows that there is no demand. */
+  /** Undefined unless the scaler has confirmed that the cluster has no work. */
   idleSince: string | undefined;
 }
 
-/** What keeps a cluster awake, by the conditions of `towardsSleep`. */
+/** Explains why a cluster is awake. It mirrors the conditions under which the control-plane service puts one to sleep. */
 export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanation['sleep']> {
   const { now, sleepAfterMs, claims, demand, idleSince } = seen;
   const { usedUntil, upgrade, wakeAt } = cluster.status;
@@ -20,11 +20,11 @@ export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanat
     return { asleep: true, reasons: ['Nothing in it can run now. The next request wakes it.'], at: wakeAt };
   const isUsed = usedUntil !== undefined && Date.parse(usedUntil) > now;
   const reasons = [
-    ...(sleepAfterMs === Infinity ? ['Its sleep-after is never.'] : []),
+    ...(sleepAfterMs === Infinity ? ['Its --sleep-after is set to never.'] : []),
     ...(upgrade?.step === 'Starting' ? ['It is being upgraded.'] : []),
     ...(holdsNodes(seen) ? ['It holds a node.'] : []),
     ...demand,
-    ...(demand.length === 0 && !idleSince ? ['The scaler has yet to say whether it has work.'] : []),
+    ...(demand.length === 0 && !idleSince ? ['The scaler has not yet reported whether it has work.'] : []),
   ];
   const use = isUsed ? ['Its API has just had a request, or has an open watch or stream.'] : [];
   if (reasons.length > 0) return { asleep: false, reasons: [...reasons, ...use] };

@@ -3,18 +3,18 @@ import { shown } from '@ebbtide/clusters';
 import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
 import { EbbtideError, type AccountChange, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Access } from '../accounts/access';
+import { AccountAccess } from '../accounts/access';
 import type { Person } from '../accounts/tokens';
-import { Followers } from '../clusters/followers';
 import { accountsWithAccess, seenBy, Shares } from '../clusters/shares';
+import { Subscribers } from '../clusters/subscribers';
 import { GatewaySettings } from '../settings';
 
 const OPERATOR_HINT_MS = 1_000;
 
-/** Pushes the changes of all an account's clusters, its own and those shared with it. */
+/** Streams the changes of all clusters that an account owns or that are shared with it. */
 @Injectable()
 export class AccountStreams {
-  private readonly followers: Followers<AccountChange>;
+  private readonly subscribers: Subscribers<AccountChange>;
   private hint: NodeJS.Timeout | undefined;
 
   constructor(
@@ -22,17 +22,17 @@ export class AccountStreams {
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
     private readonly shares: Shares,
-    access: Access,
+    access: AccountAccess,
   ) {
-    this.followers = new Followers(access, 'one account');
+    this.subscribers = new Subscribers(access, 'one account');
     hosting.clusters.onChange((cluster, { previous, deleted }) => {
       const seeing = deleted ? [] : accountsWithAccess(cluster);
       for (const did of new Set(
         [...accountsWithAccess(cluster), ...accountsWithAccess(previous)].filter((each) =>
-          this.followers.has(each),
+          this.subscribers.has(each),
         ),
       ))
-        this.followers.send(
+        this.subscribers.send(
           did,
           seeing.includes(did) ? changeFor(did, cluster) : { type: 'gone', id: cluster.spec.id },
         );
@@ -40,7 +40,7 @@ export class AccountStreams {
     });
     hosting.claims.onChange(({ spec: { cluster } }) => {
       for (const did of accountsWithAccess(hosting.cluster(cluster.id)))
-        this.followers.send(did, { type: 'claims', id: cluster.id });
+        this.subscribers.send(did, { type: 'claims', id: cluster.id });
       this.hintToOperator();
     });
     accounts.informer.onChange(() => this.hintToOperator());
@@ -50,8 +50,8 @@ export class AccountStreams {
     const { account } = person;
     if (!this.hosting.clusters.current)
       throw new EbbtideError('unavailable', "The clusters can't be read now. Try again.");
-    const all = [...this.accounts.clustersOf(account), ...this.shares.with(account)];
-    this.followers.add(account, person, takeOver, [
+    const all = [...this.accounts.clustersOf(account), ...this.shares.sharedWith(account)];
+    this.subscribers.add(account, person, takeOver, [
       ...all.map((cluster) => changeFor(account, cluster)),
       { type: 'synced' },
     ]);
@@ -59,10 +59,10 @@ export class AccountStreams {
 
   private hintToOperator(): void {
     const { operator = '' } = this.settings;
-    if (!this.followers.has(operator)) return;
+    if (!this.subscribers.has(operator)) return;
     this.hint ??= setTimeout(() => {
       this.hint = undefined;
-      this.followers.send(operator, { type: 'installation' });
+      this.subscribers.send(operator, { type: 'installation' });
     }, OPERATOR_HINT_MS);
   }
 }

@@ -42,7 +42,7 @@ export class ConsoleController {
     private readonly bus: Bus,
   ) {}
 
-  /** An address that opens the console, signed in. It works once, within twelve hours. */
+  /** Creates a link that opens the console already signed in. It works once, within twelve hours. */
   @Post('sessions/links')
   @Admits('person')
   async link(@Account() account: string): Promise<{ url: string }> {
@@ -50,12 +50,12 @@ export class ConsoleController {
     return { url: `${consoleUrlOf(this.settings)}/#/link/${token}` };
   }
 
-  /** A sign-in in place of the link's token that it is called with. */
+  /** Exchanges the token of a console link for a sign-in. */
   @Post('sessions/renewal')
   @Admits('link')
   async renew(@Caller() { account, tokenId }: Person): Promise<SignInReply> {
-    // Of two that race, one finds it revoked. A page on a loopback port goes on sending its token to whoever has
-    // that port next, so there it lasts no longer than a link.
+    // If two requests race, the second finds the link's token revoked. A console on a loopback port keeps sending its
+    // token to whichever program listens there next, so its sign-in lasts no longer than a link.
     await this.tokens.revoke(account, tokenId);
     const { token, expiresAt } = await this.tokens.issue(account, {
       ttl: this.settings.consolePort ? LINK_TTL : undefined,
@@ -63,13 +63,13 @@ export class ConsoleController {
     return { account, token, expiresAt };
   }
 
-  /** All the account's clusters, shared ones too, and then each change. @produces application/x-ndjson */
+  /** Streams the account's own and shared clusters, and then each change to them. @produces application/x-ndjson */
   @Get('events')
   events(@Caller() person: Person, @Res() reply: FastifyReply): void {
     this.streams.open(person, () => reply.hijack().raw);
   }
 
-  /** A cluster over time, and what runs on its nodes. It wakes nothing. */
+  /** Returns the history of a cluster's demand, nodes and cost, and its nodes' load. It does not wake the cluster. */
   @Get('clusters/:name/tide')
   async tide(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Tide> {
     const cluster = await this.shares.visible(account, name);
@@ -79,7 +79,7 @@ export class ConsoleController {
     return { ...(await this.meter.tideOf(cluster)), nodes: (await load)?.nodes };
   }
 
-  /** What manifests would rent in an empty cluster, and at what price. */
+  /** Estimates which nodes the manifests would need in an empty cluster, and their price. */
   @Post('plans')
   @HttpCode(200)
   plan(
@@ -89,7 +89,7 @@ export class ConsoleController {
     return this.plans.make(account, manifests);
   }
 
-  /** The first 200 clusters, of any account, that can't start or can't rent. */
+  /** Lists the first 200 clusters, of any account, that can't start or can't rent nodes. */
   @Get('failing-clusters')
   @Admits('operator')
   failing(): Cluster[] {

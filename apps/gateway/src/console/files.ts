@@ -3,10 +3,10 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { extname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 
-/** It is built beside this program. */
+/** The build puts the console's files next to the gateway's. */
 const FOLDER = join(import.meta.dirname, '../console');
 const PAGE = 'index.html';
-/** A loopback OAuth client comes back to the second. */
+/** `/callback` is the redirect URI when the installation is a loopback OAuth client. */
 const PAGE_PATHS = ['/', '/callback'];
 const PREFIX = '/console/';
 
@@ -25,7 +25,7 @@ const POLICY = [
   "trusted-types 'none'",
 ];
 
-const WALLS = {
+const SECURITY_HEADERS = {
   'content-security-policy': POLICY.join('; '),
   'cross-origin-opener-policy': 'same-origin',
   'cross-origin-resource-policy': 'same-origin',
@@ -33,7 +33,7 @@ const WALLS = {
   'x-content-type-options': 'nosniff',
 };
 
-/** The console's page and its files. No path of a request reaches the disk. */
+/** Serves the console's files from memory, so a request's path is never used to read the disk. */
 export class ConsoleFiles {
   private files: Map<string, { plain: Buffer; gzip: Buffer }> | undefined;
 
@@ -46,10 +46,10 @@ export class ConsoleFiles {
     const isPacked = /\bgzip\b/.test(headers['accept-encoding'] ?? '');
     const body = isPacked ? file.gzip : file.plain;
     response.writeHead(200, {
-      ...WALLS,
+      ...SECURITY_HEADERS,
       'content-type': TYPES[extname(name)],
       'content-length': body.length,
-      // The others have their content's hash in their names.
+      // All files but the page have a hash of their content in their names.
       'cache-control': name === PAGE ? 'no-store' : 'max-age=31536000, immutable',
       vary: 'accept-encoding',
       ...(isPacked && { 'content-encoding': 'gzip' }),
@@ -65,7 +65,7 @@ function read(): NonNullable<ConsoleFiles['files']> {
   return new Map(contents.map(([name, plain]) => [name, { plain, gzip: gzipSync(plain, { level: 9 }) }]));
 }
 
-/** Whether a page of another site made a browser send it. Following a link is not that. */
+/** Whether a page of another site made the browser send this request. Following a link does not count. */
 export function isCrossSite({ method, headers }: IncomingMessage): boolean {
   const site = headers['sec-fetch-site'];
   if (method === 'GET' && headers['sec-fetch-mode'] === 'navigate') return false;

@@ -1,16 +1,16 @@
-// Plans one set of manifests, in a thread of its own.
+// A worker thread that estimates the nodes for one set of manifests.
 import { parentPort, workerData } from 'node:worker_threads';
 import { estimate } from '@ebbtide/manifests';
 import { MAX_NODES_LIMIT, messageOf, type Estimate, type Shape } from '@ebbtide/sdk';
 
-export interface PlanOrder {
+export interface PlanInput {
   manifests: string;
   shapes: Shape[];
 }
 
 export type PlanResult = Estimate | { error: string };
 
-function plan({ manifests, shapes }: PlanOrder): PlanResult {
+function plan({ manifests, shapes }: PlanInput): PlanResult {
   const notes: string[] = [];
   try {
     const terms = { shapes, maxNodes: MAX_NODES_LIMIT };
@@ -26,4 +26,4 @@ function plan({ manifests, shapes }: PlanOrder): PlanResult {
   }
 }
 
-parentPort?.postMessage(plan(workerData as PlanOrder));
+parentPort?.postMessage(plan(workerData as PlanInput));

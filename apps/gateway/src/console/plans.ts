@@ -6,16 +6,19 @@ import { EbbtideError, type Estimate } from '@ebbtide/sdk';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
-import type { PlanOrder, PlanResult } from './plan-worker';
+import type { PlanInput, PlanResult } from './plan-worker';
 
 const LIMIT_MS = 10_000;
 const HEAP_MIB = 128;
 const MAX_WAITING = 4;
 
-/** Plans strangers' manifests one at a time, where neither their time nor their memory is the front's. */
+/**
+ * Plans untrusted manifests one at a time in a worker thread, so that they can't block the API proxy or use up its
+ * heap.
+ */
 @Injectable()
 export class Plans {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
   private readonly waiting = new Set<string>();
 
   constructor(private readonly settings: GatewaySettings) {}
@@ -25,7 +28,7 @@ export class Plans {
       throw new EbbtideError('too-many', 'Other plans are being made. Try again in a moment.');
     this.waiting.add(account);
     const order = { manifests, shapes: rentableShapes(this.settings) };
-    const result = await this.turns
+    const result = await this.mutex
       .run('', () => inThread(order))
       .finally(() => this.waiting.delete(account));
     if ('error' in result) throw new EbbtideError('invalid', result.error);
@@ -33,7 +36,7 @@ export class Plans {
   }
 }
 
-async function inThread(workerData: PlanOrder): Promise<PlanResult> {
+async function inThread(workerData: PlanInput): Promise<PlanResult> {
   const worker = new Worker(join(import.meta.dirname, 'plan-worker.js'), {
     workerData,
     resourceLimits: { maxOldGenerationSizeMb: HEAP_MIB },

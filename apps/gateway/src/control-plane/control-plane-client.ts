@@ -8,14 +8,17 @@ import { Injectable } from '@nestjs/common';
 import { pipeBody } from '../pipe-body';
 import { GatewaySettings } from '../settings';
 
-/** A call with no `caller` is a short read. */
+/** The timeout of a call that has no `caller`. Such calls are short reads. */
 const READ_TIMEOUT_MS = 60_000;
 const CONNECT_TIMEOUT_MS = 5_000;
 
 interface Call {
-  /** The response to the request that this call serves. The call ends if it closes, and it gets the call's 102s. */
+  /**
+   * The response to the client for which this call is made. Closing it aborts the call. `102 Processing` is forwarded
+   * to it.
+   */
   caller?: ServerResponse;
-  /** JSON, or `stream` for the unread body of the caller's request. With a body the call is a POST. */
+  /** An object to send as JSON, or `stream` to forward the client's request body. A call with a body is a POST. */
   body?: object | 'stream';
 }
 
@@ -23,7 +26,7 @@ export function clusterRoute(account: string, name: string): string {
   return `accounts/${encodeURIComponent(account)}/clusters/${encodeURIComponent(name)}`;
 }
 
-/** Calls the control-plane service, for all that needs etcd or the archive. The gateway can reach neither. */
+/** Calls the control-plane service for everything that needs etcd or the archive, which the gateway can't access. */
 @Injectable()
 export class ControlPlaneClient {
   private readonly agent = new Agent({ keepAlive: true, timeout: READ_TIMEOUT_MS });
@@ -54,7 +57,7 @@ export class ControlPlaneClient {
     if (!caller) outgoing.setTimeout(READ_TIMEOUT_MS, abandon);
     else if (caller.destroyed) abandon();
     else caller.once('close', () => caller.writableFinished || abandon());
-    // The address of a pod that is gone refuses nothing.
+    // The IP address of a deleted pod drops packets instead of refusing connections.
     setTimeout(() => outgoing.socket?.connecting && abandon(), CONNECT_TIMEOUT_MS).unref();
     outgoing.on('information', ({ headers }) => {
       const waitsFor = headers[WAITS_FOR_HEADER.toLowerCase()];

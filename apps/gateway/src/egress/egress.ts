@@ -18,8 +18,9 @@ import { NodeLifeWebhook } from '../placement/node-life-webhook';
 import { GatewaySettings } from '../settings';
 
 /**
- * The proxy through which tenant API servers dial. Each is known by its certificate, and reaches our own
- * four servers, and else only through its own nodes. Other replicas reach this one's tunnels through it.
+ * The HTTP CONNECT proxy for tenant API servers' outgoing connections. The client certificate identifies the cluster.
+ * An API server can reach the gateway's four callback servers, and anything else only through its own cluster's
+ * nodes. Other gateway replicas also use this proxy to reach the tunnels that this replica holds.
  */
 @Injectable()
 export class Egress {

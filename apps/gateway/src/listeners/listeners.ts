@@ -14,22 +14,22 @@ import { EbbtideError, HTTP_STATUS_OF } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
+import { ApiProxy } from '../api-proxy/api-proxy';
+import { rawHead } from '../api-proxy/proxy';
+import { isForApiProxy } from '../api-proxy/route';
 import { Balancers } from '../balancing/balancers';
 import { ConsoleFiles, isCrossSite } from '../console/files';
-import { Front } from '../api-proxy/front';
-import { rawHead } from '../api-proxy/proxy';
-import { isForFront } from '../api-proxy/route';
 import { Egress } from '../egress/egress';
 import { Tunnels } from '../nodes/tunnels';
-import { Connections } from '../rate-limits/connections';
+import { ConnectionLimiter } from '../rate-limits/connection-limiter';
 import { GatewaySettings } from '../settings';
 
-/** Longer than any client keeps an idle connection, so that none sends into one that we are closing. */
+/** Longer than any client's idle timeout, so that none sends a request on a connection that we are closing. */
 const KEEP_ALIVE_MS = 120_000;
-/** They have no end to wait for, and their clients open them again. */
-const ENDLESS = /[?&](watch|follow)=(true|1)\b|^\/v1\/events$/;
+/** A shutdown does not wait for watches and followed logs: they never finish, and their clients reconnect. */
+const LONG_RUNNING = /[?&](watch|follow)=(true|1)\b|^\/v1\/events$/;
 
-/** Node's own limit on sending a request can't spare one route, so it is kept here. A restore ends only if it stalls. */
+/** Replaces Node's `requestTimeout`, which can't exempt a route. The upload of a restore is ended only if it stalls. */
 const REQUEST_LIMIT_MS = 300_000;
 const RESTORE = /^\/v1\/clusters\/[^/]+\/restore$/;
 
@@ -43,27 +43,27 @@ const LIMITS = {
 
 const requests = counter('requests_total', 'Requests that have ended', ['surface', 'status']);
 
-/** The gateway's ports. */
+/** Opens all of the gateway's ports, and routes public requests to the API proxy, the console or the HTTP API. */
 @Injectable()
 export class Listeners {
   private readonly servers: Server[] = [];
-  private readonly connections: Connections;
+  private readonly connections: ConnectionLimiter;
   private readonly console = new ConsoleFiles();
   private unfinished = 0;
   private draining = false;
 
   constructor(
     private readonly settings: GatewaySettings,
-    private readonly front: Front,
+    private readonly apiProxy: ApiProxy,
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
     private readonly balancers: Balancers,
     private readonly log: Log,
   ) {
-    this.connections = new Connections(settings.connectionsPerAddress);
+    this.connections = new ConnectionLimiter(settings.connectionsPerAddress);
   }
 
-  /** Returns the way to drain them. */
+  /** Opens the listeners. Returns a function that drains them. */
   async open(routes: RequestListener): Promise<() => Promise<unknown>> {
     const api: RequestListener = (request, response) => {
       if (this.console.serve(request, response)) return;
@@ -80,7 +80,7 @@ export class Listeners {
       tlsKey,
     } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
-    // Nodes' direct paths are over IPv4.
+    // STUN listens on IPv4, because nodes connect directly to each other only over IPv4.
     if (!this.settings.stunAddress)
       await serveStun(isIPv6(tunnelListen.host) ? { ...tunnelListen, host: '0.0.0.0' } : tunnelListen);
     await this.balancers.open();
@@ -100,7 +100,7 @@ export class Listeners {
     return () => this.drain();
   }
 
-  /** Tunnels stay to the end, since an unfinished request may lead through one. */
+  /** Tunnels stay open until the process exits, since an unfinished request may be using one. */
   private drain(): Promise<unknown> {
     this.draining = true;
     this.balancers.stopListening();
@@ -109,20 +109,20 @@ export class Listeners {
     return pollUntil(() => this.unfinished === 0, { timeoutMs: this.settings.drainTimeoutMs });
   }
 
-  /** The front's traffic passes Nest by: it is streamed, never parsed. */
+  /** Requests for the API proxy bypass Nest, so that they are streamed and never parsed. */
   private publicServer(api: RequestListener): Server {
     const server = createServer(
       { ...this.certificate(), ...LIMITS, keepAliveTimeout: KEEP_ALIVE_MS },
       (request, response) => {
         limitSending(request, response);
-        const forFront = isForFront(request.url ?? '', request.headers.authorization);
-        this.track(request, response, forFront ? 'front' : 'api');
-        if (this.connections.isSurplus(request.socket)) this.turnAway(response);
-        else if (forFront) void this.front.serve(request, response);
+        const forApiProxy = isForApiProxy(request.url ?? '', request.headers.authorization);
+        this.track(request, response, forApiProxy ? 'front' : 'api');
+        if (this.connections.isOverLimit(request.socket)) this.refuseOverLimit(response);
+        else if (forApiProxy) void this.apiProxy.serve(request, response);
         else api(request, response);
       },
     ).on('upgrade', (request, socket, head) => {
-      if (!this.connections.isSurplus(request.socket)) void this.front.upgrade(request, socket, head);
+      if (!this.connections.isOverLimit(request.socket)) void this.apiProxy.upgrade(request, socket, head);
       else socket.on('error', () => socket.destroy()).end(rawHead(429, { connection: 'close' }));
     });
     this.connections.count(server);
@@ -130,7 +130,7 @@ export class Listeners {
     return server;
   }
 
-  private turnAway(response: ServerResponse): void {
+  private refuseOverLimit(response: ServerResponse): void {
     response.setHeader('retry-after', '1').setHeader('connection', 'close');
     refuse(
       response,
@@ -139,7 +139,7 @@ export class Listeners {
   }
 
   private track({ url = '' }: IncomingMessage, response: ServerResponse, surface: 'front' | 'api'): void {
-    const weight = ENDLESS.test(url) ? 0 : 1;
+    const weight = LONG_RUNNING.test(url) ? 0 : 1;
     this.unfinished += weight;
     if (this.draining) response.shouldKeepAlive = false;
     response.once('close', () => {
@@ -164,11 +164,11 @@ export class Listeners {
       const fresh = this.certificate();
       if (!isPair(fresh)) throw new Error('the key is not that of the certificate');
       for (const server of this.servers) server.setSecureContext(fresh);
-      this.log.info({}, 'The public certificate was read again');
+      this.log.info({}, 'The public certificate was reloaded');
     } catch (error) {
       this.log.warn(
         { error: (error as Error).message },
-        'The public certificate changed, and is not used yet',
+        'The public certificate changed but could not be loaded, so the old one is still used',
       );
     }
   }
@@ -177,7 +177,7 @@ export class Listeners {
 function limitSending(request: IncomingMessage, response: ServerResponse): void {
   const { headers, url = '' } = request;
   if (!(headers['content-length'] ?? headers['transfer-encoding'])) return;
-  // An upload that was refused is read to its end, so that its sender gets the answer, but not for ever.
+  // A refused upload is read to its end so that the client receives the error, but then the time limit applies.
   const isExempt = (): boolean => RESTORE.test(url) && !response.writableEnded && !request.socket.destroyed;
   const timer = setTimeout(() => {
     if (isExempt()) timer.refresh();

@@ -5,7 +5,7 @@ import { Injectable } from '@nestjs/common';
 
 const wakeSeconds = histogram('wake_seconds', "From a sleeping cluster's first use until it is Ready", []);
 
-/** Only the leader reports on clusters, so that a sum over replicas is right. */
+/** Only the leader exports these metrics, so that summing them over replicas counts each cluster once. */
 @Injectable()
 export class ClusterMetrics implements OnLeading {
   constructor(private readonly hosting: Hosting) {}

@@ -14,16 +14,18 @@ import {
   type UsageRecordSpec,
   type UsageReport,
 } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { blankFor, monthOf, NOTHING, tally } from './tally';
 import { isAwake, levelOf, steadyPriceOf, withLevel } from './tide';
 import { withVolumeBytes } from './volume-usage';
 
-/** No cluster has this id. */
+/** The queue key for finding the UsageRecords that are still open. No cluster has this id. */
 const UNFINISHED = 'unfinished';
 
-/** Keeps each cluster's UsageRecord. It writes only when a control plane or a node starts or ends, or the demand changes. */
+/**
+ * Maintains each cluster's UsageRecord. It writes only when a control plane or node starts or stops, or CPU demand
+ * changes.
+ */
 @Injectable()
 export class Meter {
   private readonly controller: ClusterController;
@@ -125,7 +127,7 @@ export class Meter {
       this.hosting.clock.now(),
     ];
     const counted = tally(record, { awake: isAwake(cluster), claims }, now);
-    // Nothing shows the tide of a cluster that is gone.
+    // The history of a deleted cluster can't be viewed, so it is dropped.
     return cluster
       ? withLevel(counted, levelOf(cluster, claims), now, steadyPriceOf(claims))
       : { ...counted, tide: undefined };

@@ -23,7 +23,7 @@ it('splits time at the end of a month', () => {
   ]);
 });
 
-it('counts nothing for a claim with no receipt, and an adopted node only from its adoption', () => {
+it('counts nothing for a NodeClaim with no receipt, and an adopted node only from its adoption', () => {
   const declined = { ...claim('a', 0), status: { endedAt: iso(at('01-01T01:00')) } };
   const adopted = claim('b', at('01-01T00:00'), at('01-01T03:00'), at('01-01T02:00'));
   expect(tally(BLANK, { awake: false, claims: [declined, adopted] }, at('01-02T00:00')).months).toMatchObject(
@@ -31,7 +31,7 @@ it('counts nothing for a claim with no receipt, and an adopted node only from it
   );
 });
 
-it('counts each claim once, whenever it looks, and keeps the figures when the claims are pruned', () => {
+it('counts each NodeClaim once however often it runs, and keeps the totals after NodeClaims are pruned', () => {
   const minute = fc.integer({ min: 0, max: 100 }).map((n) => at('03-01T00:00') + n * 60_000);
   fc.assert(
     fc.property(

@@ -19,7 +19,7 @@ export function monthOf(time: number): string {
   return new Date(time).toISOString().slice(0, 7);
 }
 
-/** The first record of a cluster. One that is as it was created, and awake, has been so from then on. */
+/** A cluster's initial record. A cluster that is awake and whose spec never changed has been awake since its creation. */
 export function blankFor(cluster: Cluster): UsageRecordSpec {
   const { name, generation, creationTimestamp } = cluster.metadata;
   const { account, id } = cluster.spec;
@@ -27,7 +27,7 @@ export function blankFor(cluster: Cluster): UsageRecordSpec {
   return { account, cluster: { name, id }, months: [], awakeSince, nodes: [], counted: [] };
 }
 
-/** Brings a record up to what is seen. A repeat changes nothing, so nothing is counted twice. */
+/** Updates a record from the observed state. It is idempotent, so nothing is counted twice. */
 export function tally(record: UsageRecordSpec, { awake, claims }: Seen, now: number): UsageRecordSpec {
   const months = new Map(record.months.map((entry) => [entry.month, { ...entry }]));
   const add = (since: string, until: number, count: (month: UsageMonth, seconds: number) => void): void => {
@@ -70,7 +70,10 @@ export function tally(record: UsageRecordSpec, { awake, claims }: Seen, now: num
   };
 }
 
-/** A node counts from its receipt. One that was adopted has been counted under its former claim until then. */
+/**
+ * A node is counted from its contract's receipt. An adopted node was counted under its former NodeClaim until the
+ * adoption.
+ */
 function rentalOf({ metadata, spec, status }: NodeClaim): UsageRecordSpec['nodes'] {
   const receipt = timeOfStep(status, 'receipt');
   if (receipt === undefined) return [];

@@ -1,5 +1,5 @@
-import { expect, it } from '@jest/globals';
 import { MAX_TIDE_POINTS } from '@ebbtide/sdk';
+import { expect, it } from '@jest/globals';
 import { levelOf, steadyPriceOf, withLevel } from './tide';
 
 const BLANK: any = { months: [], nodes: [], counted: [] };
@@ -24,7 +24,7 @@ it('keeps a long old level and the newest ones, however many come between', () =
   expect(record.tide!.slice(-3).map(({ demand }) => demand)).toEqual([1_998, 1_999, 2_000]);
 });
 
-it('counts a successor in the price, and not in the peak beside the node that it replaces', () => {
+it('counts a replacement node in the price, but does not add it to the replaced node in the peak', () => {
   const status = { phase: 'Running', steps: [{ step: 'receipt', at: '2026-01-01T00:00:00Z' }] };
   const claim = (name: string, replaces?: string[]): any => ({
     metadata: { name },

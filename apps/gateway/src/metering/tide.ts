@@ -10,7 +10,7 @@ import {
 
 type Level = Omit<TidePoint, 'at'>;
 
-/** A control plane that is starting, or is failing to, is neither asleep nor off. */
+/** A cluster also counts as awake while its control plane is starting, or failing to start. */
 export function isAwake(cluster: Cluster | undefined): boolean {
   const { instance, phase, reason } = cluster?.status ?? {};
   return instance !== undefined || phase === 'Initializing' || reason === 'failing';
@@ -30,7 +30,10 @@ export function levelOf(cluster: Cluster | undefined, claims: readonly NodeClaim
   };
 }
 
-/** Without the nodes that are being replaced, or a cluster that is always on would seem to save half. */
+/**
+ * The hourly price without the nodes that are being replaced. Counting a node and its replacement would double the
+ * peak price, and a cluster that is always on would seem to save half of it.
+ */
 export function steadyPriceOf(claims: readonly NodeClaim[]): number {
   const replaced = claims.filter(isHeld).flatMap(({ spec }) => spec.replaces ?? []);
   return levelOf(
@@ -39,7 +42,7 @@ export function steadyPriceOf(claims: readonly NodeClaim[]): number {
   ).pricePerHour;
 }
 
-/** The record with a point for this level, unless it is at that level already. */
+/** Adds a point to the record's history (`tide`), unless the last point has the same values. */
 export function withLevel(
   record: UsageRecordSpec,
   level: Level,
@@ -51,7 +54,7 @@ export function withLevel(
   if (Object.entries(level).every(([field, value]) => last[field as keyof Level] === value)) return record;
   const points = [...tide, { at: new Date(now).toISOString(), ...level }];
   if (points.length > MAX_TIDE_POINTS) {
-    // Weighed by age, or a long history would leave no room for what happens now.
+    // Drops the point that lasted the shortest time relative to its age, so that recent changes keep their detail.
     const weights = tide.map(
       ({ at }, index) =>
         (Date.parse(points[index + 1]?.at ?? '') - Date.parse(at)) / (now - Date.parse(at) + 1),

@@ -1,6 +1,6 @@
 import type { Cluster, UsageReport, Volume } from '@ebbtide/sdk';
 
-/** Adds the bytes that each cluster's durable volumes have now. `clusters` are those of the account that exist. */
+/** Adds the current size of each cluster's durable volumes. `clusters` are the account's existing clusters. */
 export function withVolumeBytes(
   report: UsageReport,
   clusters: Cluster[],

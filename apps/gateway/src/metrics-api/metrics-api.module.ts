@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { MetricsApi } from './metrics-api';
-import { Usage } from './usage';
+import { ResourceUsage } from './usage';
 
 /** Serves `metrics.k8s.io` in each tenant cluster. */
-@Module({ providers: [MetricsApi, Usage], exports: [MetricsApi] })
+@Module({ providers: [MetricsApi, ResourceUsage], exports: [MetricsApi] })
 export class MetricsApiModule {}

@@ -6,7 +6,7 @@ import { messageOf } from '@ebbtide/sdk';
 import { METRICS_API } from '@ebbtide/tenant-objects';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { CallbackServer } from '../callbacks/callback-server';
-import { Usage } from './usage';
+import { ResourceUsage } from './usage';
 
 const groupVersion = `${METRICS_API.group}/${METRICS_API.version}`;
 const ROUTE = new RegExp(
@@ -27,12 +27,12 @@ const RESOURCES = {
 };
 
 /**
- * Each cluster's `metrics.k8s.io`, as an aggregated API that needs no node. Only the cluster's own API server
- * reaches it, which has authorized each request.
+ * Serves each cluster's `metrics.k8s.io` as an aggregated API, so that no node has to run metrics-server. Only the
+ * cluster's own API server can reach it, and that has already authorized each request.
  */
 @Injectable()
 export class MetricsApi implements OnModuleInit {
-  private readonly turns = new KeyedMutex();
+  private readonly mutex = new KeyedMutex();
 
   readonly server = new CallbackServer((clusterId, request, response) => {
     const send = (code: number, body: object): void =>
@@ -56,7 +56,7 @@ export class MetricsApi implements OnModuleInit {
 
   constructor(
     private readonly keys: InstallationKeys,
-    private readonly usage: Usage,
+    private readonly usage: ResourceUsage,
   ) {}
 
   onModuleInit(): Promise<void> {
@@ -76,8 +76,8 @@ export class MetricsApi implements OnModuleInit {
       labelSelector: searchParams.get('labelSelector') ?? undefined,
       fieldSelector: name ? `metadata.name=${name}` : (searchParams.get('fieldSelector') ?? undefined),
     };
-    // One at a time: a list of pods can be large.
-    const items = await this.turns.run(clusterId, () => {
+    // Each cluster's requests run one at a time, because a list of pods can be large.
+    const items = await this.mutex.run(clusterId, () => {
       if (socket.destroyed) throw new Error('The caller has gone.');
       return plural === 'pods'
         ? this.usage.ofPods(clusterId, selection)

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 
-// What a kubelet's `/stats/summary` says, and what `metrics.k8s.io` makes of it. The kubelet is a stranger's.
+// Converts a kubelet's `/stats/summary` to `metrics.k8s.io`. The kubelet runs on a bidder's machine, and is not
+// trusted.
 
 const amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
 const reading = {
@@ -9,7 +10,7 @@ const reading = {
 };
 const container = z.object({ name: z.string().max(63), ...reading });
 
-/** The length is checked first, since each bad item costs far more memory than its bytes. */
+/** The length is checked first, since the validation error for an item takes far more memory than the item. */
 function listOf<T extends z.ZodType>(item: T, max: number): z.ZodType<z.infer<T>[] | null | undefined> {
   return z
     .array(z.unknown())
@@ -47,7 +48,7 @@ export function nodeUsage({ node }: Summary): object | undefined {
   return usage && { timestamp: node.cpu?.time, window: WINDOW, usage };
 }
 
-/** Undefined until each of its containers has a reading, since a part would be taken for the whole. */
+/** Returns undefined until every container has a reading, since a partial sum would be mistaken for the pod's usage. */
 export function podUsage({ pods }: Summary, uid: string | undefined): object | undefined {
   const readings = pods?.find(({ podRef }) => podRef.uid === uid)?.containers ?? [];
   const containers = readings.map((each) => ({ name: each.name, usage: usageOf(each) }));

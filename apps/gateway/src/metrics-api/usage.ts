@@ -3,16 +3,16 @@ import { Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import type { KubeObject, ObjectMeta } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { claimAt } from '../nodes/targets';
+import { nodeClaimAt } from '../nodes/targets';
 import { nodeUsage, podUsage, summarySchema, type Summary } from './summary';
 
 const FRESH_MS = 5_000;
 const KUBELET_MS = 5_000;
 const MAX_SUMMARY_BYTES = 2 ** 21;
 
-/** What nodes and pods use. It asks their kubelets only when it is asked itself. */
+/** Reads the CPU and memory usage of nodes and pods from their kubelets, on demand. */
 @Injectable()
-export class Usage {
+export class ResourceUsage {
   private readonly summaries = new LRUCache<string, Promise<Summary | undefined>>({
     max: 2_000,
     ttl: FRESH_MS,
@@ -30,7 +30,7 @@ export class Usage {
     return this.measure(tenant, items.filter(isNodeReady), ({ metadata }) => metadata?.name, nodeUsage);
   }
 
-  /** A kubelet is believed only about the pods that are bound to its node. */
+  /** A kubelet's figures are used only for the pods that are bound to its node. */
   async ofPods(clusterId: string, { fieldSelector, ...selection }: Selection): Promise<object[]> {
     const tenant = this.tenants.require(clusterId);
     const running = ['status.phase=Running', fieldSelector].filter(Boolean).join(',');
@@ -50,7 +50,7 @@ export class Usage {
     );
   }
 
-  /** One whose kubelet does not answer is left out. */
+  /** Omits the objects whose kubelet does not answer. */
   private async measure<T extends KubeObject>(
     tenant: Tenant,
     objects: T[],
@@ -67,7 +67,7 @@ export class Usage {
 
   private summaryOf({ clusterId, api }: Tenant, node: string): Promise<Summary | undefined> | undefined {
     const key = `${clusterId}/${node}`;
-    if (this.summaries.has(key) || !claimAt(this.hosting.claimsOf(clusterId), node))
+    if (this.summaries.has(key) || !nodeClaimAt(this.hosting.claimsOf(clusterId), node))
       return this.summaries.get(key);
     const summary = api
       .call('GET', `/api/v1/nodes/${node}/proxy/stats/summary?only_cpu_and_memory=true`, {

@@ -5,17 +5,17 @@ import { counter } from '@ebbtide/service';
 import type { FactoryProvider } from '@nestjs/common';
 import { holderOf } from '../nodes/tunnel-holders';
 import { Tunnels } from '../nodes/tunnels';
-import { Rosters } from './rosters';
+import { WireguardPeers } from './wireguard-peers';
 
 const bytes = counter('relay_bytes_total', 'Bytes that nodes have sent to the relay', ['outcome']);
 const [passed, dropped] = [bytes.labels('passed'), bytes.labels('dropped')];
 
 export const RELAY_PROVIDER: FactoryProvider = {
   provide: Relay,
-  inject: [Hosting, Tunnels, Rosters],
-  useFactory: (hosting: Hosting, tunnels: Tunnels, rosters: Rosters) => {
+  inject: [Hosting, Tunnels, WireguardPeers],
+  useFactory: (hosting: Hosting, tunnels: Tunnels, peers: WireguardPeers) => {
     const relay = new Relay({
-      route: (sender, slot) => rosters.route(sender, slot),
+      route: (sender, slot) => peers.route(sender, slot),
       reach: (uid) => tunnels.reachRelay(uid),
       passed: (length, taken) => (taken ? passed : dropped).inc(length),
     });

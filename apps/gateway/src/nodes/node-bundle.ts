@@ -13,7 +13,7 @@ import {
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 
-/** The archives that guests fetch, one for each minor, and the user data that tells them to. */
+/** Serves the node bundle of each Kubernetes minor version, and renders the user data that makes a guest download it. */
 @Injectable()
 export class NodeBundle implements OnModuleInit {
   private readonly hashes = new Map<string, Promise<string>>();
@@ -23,7 +23,7 @@ export class NodeBundle implements OnModuleInit {
     private readonly versions: Versions,
   ) {}
 
-  /** The others are hashed when they are first needed, so that the start does not wait for them. */
+  /** Other versions' bundles are hashed on first use, so that they don't delay the start. */
   async onModuleInit(): Promise<void> {
     await this.hashOf(DEFAULT_VERSION);
   }

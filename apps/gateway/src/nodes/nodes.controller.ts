@@ -19,18 +19,18 @@ import {
   StreamableFile,
   UseGuards,
 } from '@nestjs/common';
-import { MarketRate } from '../rate-limits/rates';
-import { Joining } from './joining';
+import { MarketRate } from '../rate-limits/rate-limiter';
 import { NodeBundle } from './node-bundle';
+import { NodeJoiner } from './node-joiner';
 import { Tunnels } from './tunnels';
 
-/** What a guest needs to become a node. */
+/** The routes and commands that a guest needs to become a node. */
 @Controller('v1/nodes')
 @UseGuards(MarketRate)
 export class NodesController {
   constructor(
     private readonly bundle: NodeBundle,
-    private readonly joining: Joining,
+    private readonly joining: NodeJoiner,
     private readonly tunnels: Tunnels,
   ) {}
 
@@ -44,14 +44,14 @@ export class NodesController {
     return this.bundle.userData(request);
   }
 
-  /** The programs of a node. @produces application/gzip */
+  /** Downloads a node bundle, which has the programs that a node runs. @produces application/gzip */
   @Get('bundles/:sha256')
   async download(@Param('sha256') sha256: string): Promise<StreamableFile> {
     const { content, length } = await this.bundle.open(sha256);
     return new StreamableFile(content, { type: 'application/gzip', length });
   }
 
-  /** Makes a guest a node, for its bidder's workload token. */
+  /** Joins a guest to its cluster as a node. The guest authenticates with a workload token from its bidder. */
   @Post('join')
   @HttpCode(200)
   join(
@@ -61,13 +61,13 @@ export class NodesController {
     return this.joining.join(authorization, request);
   }
 
-  /** Keeps a guest's last log lines, for its bidder's workload token. */
+  /** Stores a guest's last log lines. The guest authenticates with a workload token from its bidder. */
   @Post('log')
   @HttpCode(200)
   log(
     @Headers('authorization') authorization: string | undefined,
     @Body(validated(AgentLogRequest)) request: AgentLogRequest,
   ): Promise<AgentLogReply> {
-    return this.joining.keepLog(authorization, request);
+    return this.joining.storeLog(authorization, request);
   }
 }

@@ -1,7 +1,7 @@
 import { Module } from '@nestjs/common';
 import { RateLimitsModule } from '../rate-limits/rate-limits.module';
-import { Joining } from './joining';
 import { NodeBundle } from './node-bundle';
+import { NodeJoiner } from './node-joiner';
 import { NodesController } from './nodes.controller';
 import { Tunnels } from './tunnels';
 
@@ -9,7 +9,7 @@ import { Tunnels } from './tunnels';
 @Module({
   imports: [RateLimitsModule],
   controllers: [NodesController],
-  providers: [Joining, NodeBundle, Tunnels.provider],
+  providers: [NodeJoiner, NodeBundle, Tunnels.provider],
   exports: [Tunnels],
 })
 export class NodesModule {}

@@ -6,21 +6,21 @@ import type { HostPort } from '@ebbtide/sockets';
 import type { Lane } from '@ebbtide/tunnel';
 import { LRUCache } from 'lru-cache';
 
-/** The common name by which the egress proxy knows another replica. No cluster's id looks like it. */
+/** The common name of a replica's client certificate for the egress proxy. It can't be mistaken for a cluster id. */
 export const REPLICA = 'gateway-replica';
-/** A little more than the holder gives its node. */
+/** Slightly longer than the other replica waits for its node. */
 const DIAL_TIMEOUT_MS = 12_000;
 
-/** A stream to an address through a node, or else to that node's relay stream. */
+/** A request for a stream through a node to the address in `dial`. Without `dial`, it is for the node's packet relay. */
 export interface ReplicaCall {
   claimUid: string;
   dial?: HostPort & { lane: Lane };
 }
 
-/** Has a `ReplicaCall`, as JSON. */
+/** The header that carries a `ReplicaCall` as JSON. */
 export const CALL_HEADER = 'ebbtide-call';
 
-/** The way to the tunnels that other replicas hold, through their egress proxies. */
+/** Connects to the tunnels that other replicas hold, through their egress proxies. */
 export class Replicas {
   private readonly contexts = new LRUCache<'ours', SecureContext>({
     max: 1,

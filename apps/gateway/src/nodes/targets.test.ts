@@ -1,6 +1,6 @@
-import { expect, it } from '@jest/globals';
 import { addressesOfSlot } from '@ebbtide/sdk';
-import { claimAt, isReachedFromAnyNode } from './targets';
+import { expect, it } from '@jest/globals';
+import { isReachedFromAnyNode, nodeClaimAt } from './targets';
 
 const claim = (name: string, slot: number, status = {}): any => ({
   metadata: { name },
@@ -15,9 +15,9 @@ it.each([
   ['10.128.2.9', 'two'],
   ['old', undefined],
   ['10.128.3.9', undefined],
-])('finds %s at the node %s', (host, name) => expect(claimAt(claims, host)?.metadata.name).toBe(name));
+])('finds %s at the node %s', (host, name) => expect(nodeClaimAt(claims, host)?.metadata.name).toBe(name));
 
-it('has a node dial names, public addresses and Services, and nothing else', () => {
+it('allows DNS names, public addresses and Service addresses through any node, and nothing else', () => {
   const allowed = ['hooks.example.com', '8.8.8.8', '10.96.3.4', '2001:4860::1'];
   const refused = [
     '127.0.0.1',

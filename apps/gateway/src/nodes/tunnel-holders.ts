@@ -3,22 +3,23 @@ import type { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
 import type { Lane } from '@ebbtide/tunnel';
-import { ClaimNotes } from './claim-notes';
+import { NodeClaimAnnotator } from './node-claim-annotator';
 
-const NOTES = { main: ANNOTATIONS.tunnel, bulk: ANNOTATIONS.bulkTunnel };
+const HOLDER_ANNOTATIONS = { main: ANNOTATIONS.tunnel, bulk: ANNOTATIONS.bulkTunnel };
 
 export function holderOf({ metadata }: NodeClaim, lane: Lane): string | undefined {
-  return metadata.annotations?.[NOTES[lane]];
+  return metadata.annotations?.[HOLDER_ANNOTATIONS[lane]];
 }
 
 /**
- * Notes on each claim which replica took its tunnel last. A replica whose note is overwritten cuts its own
- * tunnel: either that is dead, or its node dials again and the note is put right.
+ * Records in an annotation on each NodeClaim which replica accepted its tunnel last. If another replica overwrites
+ * that, this one closes its tunnel. Either the tunnel was dead, or the node reconnects and the annotation is
+ * corrected.
  */
 export class TunnelHolders {
-  /** The tunnels that we hold, and whether each one's claim has been seen to name us. */
+  /** The tunnels that this replica holds, and whether each one's annotation has named this replica yet. */
   private readonly held = new Map<string, { noted: boolean }>();
-  private readonly notes: ClaimNotes;
+  private readonly annotator: NodeClaimAnnotator;
   private readonly controller: Controller;
 
   constructor(
@@ -28,7 +29,7 @@ export class TunnelHolders {
     private readonly cut: (claimUid: string) => void,
     log: Log,
   ) {
-    this.notes = new ClaimNotes(hosting, NOTES[lane]);
+    this.annotator = new NodeClaimAnnotator(hosting, HOLDER_ANNOTATIONS[lane]);
     this.controller = new Controller(
       {
         name: 'tunnel-holders',
@@ -56,9 +57,10 @@ export class TunnelHolders {
     const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
     if (!tunnel || !claim) return;
     if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);
-    // An adopted node's new claim names nobody.
+    // The annotation is absent on the new NodeClaim of an adopted node, which does not mean that the tunnel has
+    // moved.
     if (tunnel.noted && holderOf(claim, this.lane)) return void this.cut(uid);
-    const later = await this.notes.write(claim, this.self);
+    const later = await this.annotator.write(claim, this.self);
     if (!later) tunnel.noted = true;
     return later;
   }

@@ -14,16 +14,19 @@ import { LANES, TunnelServer, type AgentService, type Channel, type Lane } from 
 import type { FactoryProvider } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 import { Replicas } from './replicas';
-import { claimAt, isReachedFromAnyNode } from './targets';
+import { isReachedFromAnyNode, nodeClaimAt } from './targets';
 import { holderOf, TunnelHolders } from './tunnel-holders';
 import { Uptime } from './uptime';
 
-/** For a node whose replica has stopped to dial another, and for that to be noted. */
+/** The time for a node to reconnect to another replica after its own has stopped, and for the annotation to change. */
 const MOVE_MS = 3_000;
-/** As a holder: this replica. */
+/** Stands for this replica where a tunnel's holder is expected. */
 const HERE = 'here';
 
-/** The nodes' tunnels. A tunnel belongs to a claim, and ends when the claim's teardown starts. */
+/**
+ * Accepts and dials through the nodes' tunnels. A tunnel belongs to a NodeClaim, and is closed when its teardown
+ * starts.
+ */
 export class Tunnels {
   static readonly provider: FactoryProvider = {
     provide: Tunnels,
@@ -40,9 +43,9 @@ export class Tunnels {
   };
 
   readonly server: Server;
-  /** Who takes each channel's streams. */
+  /** The handler for the streams that nodes open on each channel. */
   readonly channels: Partial<Record<Channel, (claimUid: string, stream: Duplex) => void>> = {};
-  /** And who takes a node's connections that are no tunnel. */
+  /** The handler for a node's connections to this port that are not tunnels, which volumes use. */
   onPlainConnection = (_claimUid: string, socket: Socket): void => void socket.destroy();
   private readonly tunnels: TunnelServer;
   /** Empty for a gateway that has no other replica. */
@@ -90,13 +93,13 @@ export class Tunnels {
   }
 
   listener(): TunnelListenerReply {
-    if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway takes no tunnels yet.');
+    if (!this.uptime) throw new EbbtideError('unavailable', 'The gateway is not listening for tunnels yet.');
     return { upSince: new Date(this.uptime.since()).toISOString(), now: this.hosting.clock.timestamp() };
   }
 
-  /** The one way into a cluster, whichever replica holds the tunnel. The host is one of its nodes or pods. */
+  /** Connects to one of a cluster's nodes or pods, whichever replica holds the node's tunnel. */
   async dial(clusterId: string, { host, port }: HostPort, lane: Lane = 'main'): Promise<Duplex> {
-    const claim = claimAt(this.hosting.claimsOf(clusterId), host);
+    const claim = nodeClaimAt(this.hosting.claimsOf(clusterId), host);
     if (!claim) throw new Error('it is not a node of this cluster');
     return this.dialThrough(
       claim,
@@ -105,7 +108,7 @@ export class Tunnels {
     );
   }
 
-  /** The host may also lie outside the cluster. It is then dialled from a node, never from the hosting network. */
+  /** The host may also be outside the cluster. It is then dialed from a node, and never from the hosting network. */
   async dialForApiServer(clusterId: string, target: HostPort): Promise<Duplex> {
     if (!isReachedFromAnyNode(target.host)) return this.dial(clusterId, target);
     const claims = this.hosting
@@ -120,12 +123,15 @@ export class Tunnels {
     return this.dialThrough(claim, { host: service, port: 1 }, 'main');
   }
 
-  /** For another replica, which has checked whose node it is. It is never passed on a second time. */
+  /**
+   * Dials through a tunnel of this replica, without forwarding. The caller has checked which cluster the node belongs
+   * to.
+   */
   dialHeld(claimUid: string, target: HostPort, lane: Lane): Promise<Duplex> {
     return this.tunnels.dial(claimUid, target, lane);
   }
 
-  /** A stream to the relay of the other replica that holds a node's. */
+  /** Opens a stream to the packet relay of the other replica that holds this node's tunnel. */
   async reachRelay(claimUid: string): Promise<Duplex> {
     const holder = this.holderNow(claimUid, 'bulk');
     if (!holder || holder === HERE) throw new Error('the node has no tunnel');
@@ -140,7 +146,7 @@ export class Tunnels {
         : this.dialHeld(claimUid, target, lane);
     const tried = this.holderNow(claimUid, lane);
     return dialAt(tried).catch(async (error: unknown) => {
-      // A node that has answered is where we took it to be.
+      // "could not connect" comes from the node itself, so its tunnel has not moved and a retry would not help.
       if (!this.self || String(error).includes('could not connect')) throw error;
       if (!(await pollUntil(() => this.holderNow(claimUid, lane) !== tried, { timeoutMs: MOVE_MS })))
         throw error;
@@ -160,7 +166,7 @@ export class Tunnels {
     const address = this.hosting.cluster(clusterId)?.status.instance?.address;
     if (!address) return undefined;
     const { hostname, port } = new URL(address);
-    // A pod that vanishes closes no connection.
+    // TCP keep-alive detects an API server's pod that disappeared without closing its connections.
     const keepAlive = { keepAlive: true, keepAliveInitialDelay: 10_000 };
     return connect({ host: hostname, port: Number(port), noDelay: true, allowHalfOpen: true, ...keepAlive });
   }

@@ -4,7 +4,7 @@ import { Uptime } from './uptime';
 
 afterEach(() => void jest.useRealTimers());
 
-it('counts from the start, and anew after a stall', () => {
+it('counts from the start, and starts again after a long pause', () => {
   jest.useFakeTimers({ now: 1_000 });
   const uptime = new Uptime(new Clock());
   jest.advanceTimersByTime(60_000);

@@ -1,10 +1,10 @@
 import type { Clock } from '@ebbtide/controller-kit';
 
 const TICK_MS = 1_000;
-/** A process that did not run for this long served nobody, although it never ended. */
+/** A process that was paused for this long counts as having been down. */
 const STALL_MS = 5_000;
 
-/** Since when this process has been running without a stall. */
+/** Tracks since when this process has been running without a long pause. */
 export class Uptime {
   private start: number;
   private lastTick: number;

@@ -21,19 +21,19 @@ interface AdmissionRequest {
   object: Pod;
 }
 
-/** More than an API server stores of one object. */
+/** Larger than any object that an API server stores. */
 const MAX_BYTES = 4 * 2 ** 20;
 
-/** Keeps a pod with an `activeDeadlineSeconds`, or whose Job has one, off the nodes that end sooner. */
+/** A mutating webhook that keeps a pod off the nodes that expire before its, or its Job's, `activeDeadlineSeconds`. */
 @Injectable()
 export class NodeLifeWebhook implements OnModuleInit {
-  private readonly turns = new KeyedMutex();
-  /** The uids of the Jobs that have been told that no node lives long enough. */
-  private readonly told = new LRUCache<string, true>({ max: 10_000 });
+  private readonly mutex = new KeyedMutex();
+  /** The uids of the Jobs that already have an OutlivesNodes Event. */
+  private readonly warnedJobs = new LRUCache<string, true>({ max: 10_000 });
 
   readonly server = new CallbackServer((clusterId, request, response) => {
-    // One at a time, so that a cluster has one pod and one Job in our memory.
-    this.turns
+    // Each cluster's reviews run one at a time, so that we hold at most one of its pods and Jobs in memory.
+    this.mutex
       .run(clusterId, async () => this.review(clusterId, await readRequest(request)))
       .then(
         (answer) =>
@@ -82,10 +82,10 @@ export class NodeLifeWebhook implements OnModuleInit {
     const usableMs = usableMsOf(lifetimeMs);
     const outlivesNodes = activeMs > usableMs;
     const message = `Its activeDeadlineSeconds is longer than any node lives: a node's pods are deleted ${Math.floor(usableMs / 1_000)}s after it is rented. Raise the cluster's --node-lifetime if it needs that long.`;
-    if (outlivesNodes && job && !dryRun) this.tell(tenant, job, message);
+    if (outlivesNodes && job && !dryRun) this.recordEventOnce(tenant, job, message);
     const answer = outlivesNodes && !job ? { ...allowed, warnings: [message] } : allowed;
     const claims = this.hosting.claimsOf(clusterId).filter(isLive);
-    // No node would do for such a pod, so it only prefers those that have half of their life left.
+    // No node lives long enough for such a pod, so it only prefers the nodes that have half of their lifetime left.
     const short = endingBefore(claims, this.hosting.clock.now() + (outlivesNodes ? usableMs / 2 : activeMs));
     const names = short.map(({ metadata }) => metadata.name);
     const value = avoiding(pod, names, !outlivesNodes && this.canRent(cluster, claims));
@@ -96,11 +96,12 @@ export class NodeLifeWebhook implements OnModuleInit {
     return { ...answer, patchType: 'JSONPatch', patch };
   }
 
-  /** Whether the limits leave room for one more node as dear as the dearest that it has. */
+  /** Whether the cluster's limits and the account's quotas allow one more node at the price of its most expensive one. */
   private canRent({ spec: { scaling, account } }: Cluster, claims: readonly NodeClaim[]): boolean {
-    const dearest = Math.max(0, ...claims.map(({ spec }) => spec.shape.pricePerHour));
+    const highestPrice = Math.max(0, ...claims.map(({ spec }) => spec.shape.pricePerHour));
     const fits = (held: readonly NodeClaim[], nodes = Infinity, price = Infinity): boolean =>
-      held.length < nodes && held.reduce((sum, { spec }) => sum + spec.shape.pricePerHour, dearest) <= price;
+      held.length < nodes &&
+      held.reduce((sum, { spec }) => sum + spec.shape.pricePerHour, highestPrice) <= price;
     const quotas = this.accounts.quotasOf(account);
     return (
       fits(claims, scaling?.maxNodes ?? this.settings.scaleMaxNodes, scaling?.maxPricePerHour) &&
@@ -108,9 +109,13 @@ export class NodeLifeWebhook implements OnModuleInit {
     );
   }
 
-  private tell(tenant: Tenant, { metadata: { namespace, name, uid = '' } = {} }: Job, message: string): void {
-    if (this.told.has(uid)) return;
-    this.told.set(uid, true);
+  private recordEventOnce(
+    tenant: Tenant,
+    { metadata: { namespace, name, uid = '' } = {} }: Job,
+    message: string,
+  ): void {
+    if (this.warnedJobs.has(uid)) return;
+    this.warnedJobs.set(uid, true);
     const about = { apiVersion: Jobs.apiVersion, kind: Jobs.kind, namespace, name, uid };
     tenant
       .tell('gateway', about, { reason: 'OutlivesNodes', message, type: 'Warning' })

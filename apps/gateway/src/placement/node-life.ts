@@ -12,13 +12,13 @@ export function activeMsOf({ spec }: Pod, job: Job | undefined, now: number): nu
   return least === Infinity ? undefined : least;
 }
 
-/** How long after it is claimed a node's pods are deleted. */
+/** The time from a NodeClaim's creation until its node's pods are deleted. */
 export function usableMsOf(lifetimeMs: number): number {
   const metadata = { creationTimestamp: new Date(0).toISOString() };
   return deadlineOf({ metadata, status: { nodeExpiry: lifetimeMs / 1_000 } } as NodeClaim);
 }
 
-/** The live claims whose pods are deleted before this time. */
+/** Returns the live NodeClaims whose pods will be deleted before this time. */
 export function endingBefore(claims: readonly NodeClaim[], at: number): NodeClaim[] {
   return claims.filter((claim) => isLive(claim) && deadlineOf(claim) < at);
 }
@@ -28,13 +28,14 @@ function deadlineOf(claim: NodeClaim): number {
 }
 
 /**
- * A pod's affinity with these nodes added as ones to avoid, or undefined to leave it as it is. No name is used twice,
- * so a node that is rented later always suits. It is only a preference where the pod might otherwise never run.
+ * Returns the pod's affinity extended to avoid these nodes, or undefined to leave it unchanged. Node names are never
+ * reused, so any node rented later matches. The rule is only a preference if the pod might otherwise never be
+ * scheduled.
  */
 export function avoiding(pod: Pod, nodes: string[], canRent: boolean): Affinity | undefined {
   const { affinity = {}, nodeName, nodeSelector, volumes } = pod.spec ?? {};
   const { nodeAffinity: own } = affinity;
-  // Its author may apply it again, and a pod's affinity can't be changed back.
+  // A user may apply this pod's manifest again, which would fail if we had changed its immutable affinity.
   const isAuthored = own !== undefined && !pod.metadata?.ownerReferences?.length;
   if (nodes.length === 0 || nodeName || isAuthored) return undefined;
 

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { Rates } from './rates';
+import { RateLimiter } from './rate-limiter';
 
-@Module({ providers: [Rates], exports: [Rates] })
+@Module({ providers: [RateLimiter], exports: [RateLimiter] })
 export class RateLimitsModule {}

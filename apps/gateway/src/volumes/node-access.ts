@@ -20,19 +20,19 @@ import { acceptUpgrade, answerJson, NODE_VOLUMES_PATH, refuseUpgrade, type Attac
 import { Injectable } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
 
-/** How long a node's call waits for its volume. */
+/** How long a node's request waits for the volume's server to be ready. */
 const HOLD_MS = 10_000;
 const SILENCE_LIMIT_MS = 60_000;
 const MAX_CONNECTIONS_A_NODE = 4 * DURABLE.perNode;
 
-/** A call of a node. Its handle is looked up only among the volumes of that node's own cluster. */
-interface Asked {
+/** A node's request for a volume. The volume handle is looked up only in that node's own cluster. */
+interface VolumeRequest {
   nodeClaim: string;
   ref: { namespace: string; name: string };
   attachment: string | undefined;
 }
 
-/** Leads nodes to the servers of the volumes that are attached to them. Each volume has a connection of its own. */
+/** Connects nodes to the servers of the volumes that are attached to them. Each volume has its own connection. */
 @Injectable()
 export class NodeVolumeAccess {
   /** By the uid of each node's NodeClaim. */
@@ -56,7 +56,7 @@ export class NodeVolumeAccess {
       server.emit('connection', socket);
       socket.setTimeout(SILENCE_LIMIT_MS, () => socket.destroy());
     };
-    // Its server ends them too, and only that is relied on.
+    // The volume's server closes a released node's connections too, so safety does not depend on this.
     hosting.claims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim))
         this.connections.get(rentalUid(claim))?.forEach((socket) => socket.destroy());
@@ -73,13 +73,13 @@ export class NodeVolumeAccess {
   }
 
   private async describe(request: IncomingMessage): Promise<Attached> {
-    const { attached } = await this.whenServed(this.askedIn(request));
+    const { attached } = await this.whenServed(this.parseRequest(request));
     return attached;
   }
 
   private async connect(request: IncomingMessage, socket: Socket): Promise<void> {
     socket.on('error', () => socket.destroy());
-    const asked = this.askedIn(request);
+    const asked = this.parseRequest(request);
     if (!asked.attachment) throw new EbbtideError('invalid', 'attachment must be given.');
     const { volume, address } = await this.whenServed(asked);
     const upstream = await (
@@ -92,7 +92,7 @@ export class NodeVolumeAccess {
     spliceInBatches(acceptUpgrade(socket), upstream);
   }
 
-  private askedIn({ url = '', socket }: IncomingMessage): Asked {
+  private parseRequest({ url = '', socket }: IncomingMessage): VolumeRequest {
     const { pathname, searchParams } = new URL(url, 'https://gateway');
     const nodeClaim = this.callers.get(socket) ?? '';
     const cluster = this.hosting.claim(nodeClaim)?.spec.cluster;
@@ -103,22 +103,23 @@ export class NodeVolumeAccess {
     return { nodeClaim, ref, attachment: searchParams.get('attachment') ?? undefined };
   }
 
-  private async whenServed(asked: Asked): Promise<Served> {
+  private async whenServed(asked: VolumeRequest): Promise<Served> {
     const watched = (): Served | EbbtideError =>
-      this.verdictOn(asked, this.volumes.informer.get(keyOf(asked.ref)));
+      this.checkAttachment(asked, this.volumes.informer.get(keyOf(asked.ref)));
     const isSettled = (verdict = watched()): boolean =>
       !(verdict instanceof EbbtideError) || verdict.code === 'forbidden' || verdict.code === 'not-found';
     await pollUntil(() => isSettled(), { timeoutMs: HOLD_MS, intervalMs: 10 });
     let verdict = watched();
-    // A node gives up its mount at a final answer, and this replica's copy may be behind the one that it asked before.
+    // A node unmounts after a permanent error, and our cache may be older than that of the replica that it asked
+    // before. So such an error is confirmed with the API server.
     if (verdict instanceof EbbtideError && isSettled(verdict))
-      verdict = this.verdictOn(asked, await this.hosting.api.get(Volumes, asked.ref));
+      verdict = this.checkAttachment(asked, await this.hosting.api.get(Volumes, asked.ref));
     if (verdict instanceof EbbtideError) throw verdict;
     return verdict;
   }
 
-  private verdictOn(
-    { nodeClaim, attachment: mounted }: Asked,
+  private checkAttachment(
+    { nodeClaim, attachment: mounted }: VolumeRequest,
     volume: Volume | undefined,
   ): Served | EbbtideError {
     if (!volume) return noSuchVolume();

@@ -13,7 +13,7 @@ export class VolumesController {
     private readonly controlPlane: ControlPlaneClient,
   ) {}
 
-  /** The cluster's PersistentVolumeClaims, and its durable volumes that have none. It wakes nothing. */
+  /** Lists the cluster's PersistentVolumeClaims, and its durable volumes that have none. It does not wake the cluster. */
   @Get('volumes')
   async list(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<VolumeReport[]> {
     const { spec, metadata } = await this.shares.visible(account, name);

@@ -3,14 +3,15 @@ import { envToCfg, envToSecrets, PDS, readEnv } from '@atproto/pds';
 import { listen } from '@ebbtide/sockets';
 
 /**
- * The real atproto PDS, set up by its `PDS_*` variables. Its own `start` would listen on every interface, and it
- * would name itself by https under any name but localhost.
+ * Runs the reference atproto PDS, configured by its `PDS_*` variables. Its own `start` is not used, because that
+ * listens on every interface and assumes an https URL for any host name but localhost.
  */
 export async function servePds(host: string, url?: string): Promise<void> {
   const env = readEnv();
   const config = envToCfg(env);
   const pds = await PDS.create(config, envToSecrets(env));
-  // Only now, since its OAuth server would refuse the name. It goes into the DID documents of new accounts.
+  // The URL goes into new accounts' DID documents. It is set after `create`, because the OAuth server would refuse
+  // it.
   if (url) config.service.publicUrl = url;
   await pds.ctx.sequencer.start();
   await listen(createServer({ keepAliveTimeout: 90_000 }, pds.app as RequestListener), {

@@ -3,7 +3,10 @@ import { Database, PlcServer } from '@did-plc/server';
 import { readState, writeState } from '@ebbtide/files';
 import { listen, type HostPort } from '@ebbtide/sockets';
 
-/** The real PLC directory. Its own store needs PostgreSQL, so its in-memory one is filled from a file of all accepted operations. */
+/**
+ * Runs the reference PLC directory. Its database needs PostgreSQL, so the in-memory one is used, and is refilled from
+ * a file of all accepted operations.
+ */
 export async function servePlc(address: HostPort, file: string): Promise<void> {
   const db = Database.mock();
   const add = db.validateAndAddOp.bind(db);

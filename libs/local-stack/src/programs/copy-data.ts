@@ -1,10 +1,10 @@
-// Copies a folder that its programs are using. The copy belongs to the owner of the folder that it is made in.
+// Copies a folder while programs are using it. The copy gets the owner of the destination's parent folder.
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { backup, DatabaseSync } from 'node:sqlite';
 import { hasCode, listFolder } from '@ebbtide/files';
 
-/** What belongs to running processes. A database's copy includes its journal. */
+/** Skips the state of running processes, and SQLite's journals, whose content the database backup includes. */
 const LEFT_OUT = /^(guests|lock)$|\.sqlite-(wal|shm|journal)$/;
 const ALL_PAGES = 2 ** 31 - 1;
 
@@ -22,7 +22,7 @@ async function copy(source: string, target: string): Promise<void> {
   fs.lchownSync(target, owner.uid, owner.gid);
   if (stats.isFile()) return;
   for (const name of listFolder(source).filter((each) => !LEFT_OUT.test(each))) {
-    // A contract can end, and its file go, while we copy.
+    // A contract's file may be deleted during the copy.
     await copy(join(source, name), join(target, name)).catch((error: unknown) => {
       if (!hasCode(error, 'ENOENT')) throw error;
     });

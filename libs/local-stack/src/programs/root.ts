@@ -34,7 +34,7 @@ async function down(folder: StackFolder): Promise<void> {
 
 process.env['PATH'] = SYSTEM_FOLDERS.join(':');
 process.umask(0o022);
-// It is short, and must not be left half done.
+// Interrupts are ignored, because this program is short and must not be left half done.
 interruption();
 const [verb, path] = process.argv.slice(2);
 await (verb === 'up' ? up : down)(new StackFolder(path)).catch((error: Error) => {

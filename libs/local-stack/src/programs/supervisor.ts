@@ -1,4 +1,4 @@
-// Keeps running every process for which a spec appears in its group's folder. `down` ends it first, and
+// Starts and restarts a process for each spec file in its group's folder. `down` stops this supervisor first, and
 // then the processes, by their pid files.
 import { watch } from 'node:fs';
 import { join } from 'node:path';
@@ -8,22 +8,23 @@ import { StackFolder, type Group } from '../folder';
 
 const [path, group] = process.argv.slice(2) as [string, Group];
 const folder = new StackFolder(path);
-const keepers = new Map<string, Supervisor>();
+const supervisors = new Map<string, Supervisor>();
 
 function takeNewSpecs(): void {
   for (const name of folder.processNames(group)) {
-    const spec = keepers.has(name)
+    const spec = supervisors.has(name)
       ? undefined
       : readState<DaemonSpec>(join(folder.specs(group), `${name}.json`));
     const report = (): void =>
-      void process.stdout.write(`${new Date().toISOString()} ${name} ended, and is started again\n`);
-    if (spec) keepers.set(name, new Supervisor(folder.daemon(name), spec, report));
+      void process.stdout.write(`${new Date().toISOString()} ${name} exited, and is being restarted\n`);
+    if (spec) supervisors.set(name, new Supervisor(folder.daemon(name), spec, report));
   }
 }
 
-// A log line that a full disk refuses must not end the one who starts everything again.
+// A failed write to the log, as on a full disk, must not crash the supervisor.
 process.stdout.on('error', () => undefined);
-// A handler runs between two steps, so never between a start and the writing of its pid file.
+// With a handler, SIGTERM is processed by the event loop, and so never between starting a process and writing its pid
+// file.
 process.on('SIGTERM', () => process.exit(0));
 watch(folder.specs(group), takeNewSpecs);
 takeNewSpecs();

@@ -1,4 +1,4 @@
-// Runs beside each start of the vault, and unseals it once. While the stack is starting, `up` does that.
+// Runs each time the vault starts, and unseals it. During the stack's own start, `up` unseals it instead.
 import { readSession } from '../credentials';
 import { StackFolder } from '../folder';
 import { StackVault } from '../vault';

@@ -3,19 +3,22 @@ import { Clusters, EbbtideError, homeNamespace, overQuota, type Account } from '
 import { Injectable } from '@nestjs/common';
 import { AccountChanges } from './account-changes';
 
-/** Longer than a call to the hosting API server can take. It frees the place of a replica that died. */
-const HELD_MS = 60_000;
+/** A reservation expires in case its replica died. This is longer than a call to the hosting API server can take. */
+const RESERVATION_MS = 60_000;
 
-/** Keeps an account to its number of clusters, however many replicas create them at once. */
+/**
+ * Enforces an account's quota of clusters across replicas, by reserving each new cluster in the Account's status
+ * first.
+ */
 @Injectable()
-export class ClusterPlaces {
+export class ClusterReservations {
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
     private readonly changes: AccountChanges,
   ) {}
 
-  async holding<T>(did: string, clusterId: string, create: () => Promise<T>): Promise<T> {
+  async withReservation<T>(did: string, clusterId: string, create: () => Promise<T>): Promise<T> {
     const limit = this.accounts.quotasOf(did).clusters;
     if (limit === undefined) return create();
     await this.changes.change(did, (account) => this.reserve(account, clusterId, limit), 'status');
@@ -28,7 +31,10 @@ export class ClusterPlaces {
     }
   }
 
-  /** The clusters are read after the Account, so one whose place was given back is among them. */
+  /**
+   * The clusters are listed after the Account was read, so the list has any cluster whose reservation was already
+   * removed.
+   */
   private async reserve({ spec, status }: Account, clusterId: string, limit: number): Promise<object> {
     const { items } = await this.hosting.api.list(Clusters, { namespace: homeNamespace(spec.did) });
     const now = this.hosting.clock.now();
@@ -40,6 +46,8 @@ export class ClusterPlaces {
         `${overQuota('clusters', limit)}. Delete a cluster, or ask the operator for more.`,
       );
     const stale = places.filter(([id]) => !held.includes(id)).map(([id]) => [id, null] as const);
-    return { creating: { ...Object.fromEntries(stale), [clusterId]: new Date(now + HELD_MS).toISOString() } };
+    return {
+      creating: { ...Object.fromEntries(stale), [clusterId]: new Date(now + RESERVATION_MS).toISOString() },
+    };
   }
 }

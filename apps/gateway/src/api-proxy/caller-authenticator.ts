@@ -5,51 +5,51 @@ import { isHeld, standingGrants, type Grant } from '@ebbtide/sdk';
 import { grantIdOfUser } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { decodeJwt } from 'jose';
-import { Access, awaitIfFresh } from '../accounts/access';
+import { AccountAccess, waitIfTokenIsNew } from '../accounts/access';
 import { Tokens, type Person } from '../accounts/tokens';
 import type { Route } from './route';
 import { SECRET_TOKEN_ISSUER, SecretTokens } from './secret-tokens';
 
-/** Whom a request's token names. */
+/** The caller that a Kubernetes request's bearer token identifies. */
 export interface Caller {
   clusterId: string;
-  /** Whose quota it counts against: the person's, or else the owner's. */
+  /** The account whose rate limit the request counts against: the one it is shared with, or else the cluster's owner. */
   account: string;
-  /** The grant that it stands or falls with. */
+  /** The caller loses access when this grant expires or is revoked. */
   grant?: Grant;
-  /** And the sign-in. */
+  /** The caller also loses access when this account token expires or is revoked. */
   person?: Person;
-  /** The node of the pod that the token was made for. */
+  /** For a pod's ServiceAccount token, the node that the pod is bound to. */
   node?: string;
-  /** A token that the tenant's own API server issued. Only that server can check it, so it wakes nothing. */
+  /** A token that the tenant's own API server issued. Only that server can verify it, so it never wakes the cluster. */
   tenantToken?: string;
 }
 
-/** Checks the front's tokens against the watched resources, with no call to a cluster. */
+/** Authenticates requests to the API proxy from the informers' caches, without calling the tenant's cluster. */
 @Injectable()
-export class Callers {
+export class CallerAuthenticator {
   private readonly secretTokens: SecretTokens;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly tokens: Tokens,
-    private readonly access: Access,
+    private readonly access: AccountAccess,
   ) {
     this.secretTokens = new SecretTokens(hosting);
   }
 
-  /** Undefined unless the token is for the cluster that the route names, and its access stands. */
-  async of(token: string, route: Route): Promise<Caller | undefined> {
+  /** Returns undefined unless the token is for the cluster that the route names, and still gives access. */
+  async authenticate(token: string, route: Route): Promise<Caller | undefined> {
     const { hosting } = this;
     const ours = await this.tokens.grantOf(token);
     if (ours) {
       const { clusterId, grantId, person } = ours;
       const hasGrant = (): boolean =>
         hosting.cluster(clusterId)?.spec.grants.some(({ id }) => id === grantId) ?? false;
-      await awaitIfFresh(hosting.clock.now() - ours.issuedAt, hasGrant);
+      await waitIfTokenIsNew(hosting.clock.now() - ours.issuedAt, hasGrant);
       if (person) await this.access.catchUp(person, ours.issuedAt);
     }
-    const claimed = ours ? {} : claimsOfTenantToken(token);
+    const claimed = ours ? {} : decodeTenantToken(token);
     if (claimed.isOfSecret) claimed.clusterId = await this.secretTokens.clusterIdOf(token, route);
     const cluster = hosting.cluster(ours?.clusterId ?? claimed.clusterId ?? '');
     if (!cluster || (route.clusterKey ?? keyOf(cluster.metadata)) !== keyOf(cluster.metadata))
@@ -65,20 +65,21 @@ export class Callers {
       node: claimed.node,
       tenantToken: ours ? undefined : token,
     };
-    return this.stands(caller, this.hosting.clock.now()) ? caller : undefined;
+    return this.hasAccess(caller, this.hosting.clock.now()) ? caller : undefined;
   }
 
-  stands({ clusterId, account, grant, person, node }: Caller, now: number): boolean {
+  hasAccess({ clusterId, account, grant, person, node }: Caller, now: number): boolean {
     const { hosting, access } = this;
     const cluster = hosting.cluster(clusterId);
     if (!cluster || (grant && !standingGrants(cluster, now).some(({ id }) => id === grant.id))) return false;
     if (
-      access.isBarred(cluster.spec.account) ||
-      access.isBarred(account) ||
-      (person && !access.stands(person))
+      access.isSuspendedOrDeleting(cluster.spec.account) ||
+      access.isSuspendedOrDeleting(account) ||
+      (person && !access.hasAccess(person))
     )
       return false;
-    // A bidder could read its pods' tokens, and the API server takes one for as long as its pod is on record.
+    // The bidder that ran a node could have read its pods' tokens, and the API server accepts those while the Pod
+    // objects exist. So they are refused here once the node is released.
     return (
       node === undefined ||
       hosting.claimsOf(clusterId).some((claim) => claim.metadata.name === node && isHeld(claim))
@@ -86,8 +87,8 @@ export class Callers {
   }
 }
 
-/** What a token says of itself. The API server verifies all of it, with the signature. */
-function claimsOfTenantToken(token: string): {
+/** Decodes the token without verifying it. The tenant's API server verifies the signature. */
+function decodeTenantToken(token: string): {
   clusterId?: string;
   isOfSecret?: boolean;
   node?: string;

@@ -17,9 +17,9 @@ import { GatewaySettings } from '../settings';
 
 const MAX_TOKEN_LENGTH = 8_192;
 
-/** Gives a guest that node-market admits the certificates for its one node name. */
+/** Issues a guest the certificates for its node name, once node-market has verified it. */
 @Injectable()
-export class Joining {
+export class NodeJoiner {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
@@ -28,7 +28,7 @@ export class Joining {
     private readonly log: Log,
   ) {}
 
-  keepLog(authorization: string | undefined, request: AgentLogRequest): Promise<AgentLogReply> {
+  storeLog(authorization: string | undefined, request: AgentLogRequest): Promise<AgentLogReply> {
     return this.bus.send('ebb.v1.node-market.agent-log', {
       ...request,
       workloadToken: workloadTokenOf(authorization),
@@ -62,7 +62,8 @@ export class Joining {
     const identity = { commonName: `system:node:${name}`, organizations: ['system:nodes'] };
     const [clientCertificate, servingCertificate, certificate] = await Promise.all([
       certify(ca, { ...identity, usage: 'client' }, publicKey),
-      // Not for its name: a cluster could be named so that the name is another host's.
+      // The serving certificate omits the node's name, since a tenant could choose a cluster name that makes it
+      // another host's.
       certify(ca, { ...identity, hosts: [address], usage: 'server' }, publicKey),
       certify(tunnelCa, { commonName: claimUid, usage: 'client' }, publicKey),
     ]);

@@ -6,8 +6,8 @@ export function keyOfBackend({ address, port }: Backend): string {
 }
 
 /**
- * The order in which to try the back ends: in turn, or by the client's address, and those that have just failed
- * last. A client keeps its back end when others come and go.
+ * Orders the backends to try: round robin, or by a hash of the client's address, with those that failed recently
+ * last. With the hash, a client keeps its backend when other backends are added or removed.
  */
 export function inOrder(
   backends: readonly Backend[],

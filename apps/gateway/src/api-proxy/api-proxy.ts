@@ -8,20 +8,20 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { bearerOf } from '../accounts/tokens';
-import { clientOf } from '../rate-limits/connections';
-import { Rates } from '../rate-limits/rates';
 import { Activity } from '../activity/activity';
-import { Callers, type Caller } from './callers';
+import { clientOf } from '../rate-limits/connection-limiter';
+import { RateLimiter } from '../rate-limits/rate-limiter';
+import { CallerAuthenticator, type Caller } from './caller-authenticator';
 import { OpenStreams } from './open-streams';
 import { NotSentError, proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
 import { parseRoute } from './route';
 import { Upstreams } from './upstreams';
 
-/** How long a request is sent again to an address that takes no connection, while the status still names it. */
-const RESEND_LIMIT_MS = 20_000;
-const RESEND_PAUSE_MS = 100;
-/** The refusals that an API server gives only once it has accepted the token. A 400 can come before that. */
-const AUTHENTICATED_REFUSALS = [403, 404, 409, 422];
+/** How long to retry a request while the API server's address in the cluster's status accepts no connection. */
+const RETRY_LIMIT_MS = 20_000;
+const RETRY_PAUSE_MS = 100;
+/** An API server returns these errors only after it has authenticated the token. It can return 400 before that. */
+const AUTHENTICATED_ERRORS = [403, 404, 409, 422];
 
 const REASONS: Partial<Record<ErrorCode, string>> = {
   unauthorized: 'Unauthorized',
@@ -29,16 +29,16 @@ const REASONS: Partial<Record<ErrorCode, string>> = {
   'too-many': 'TooManyRequests',
 };
 
-/** Where tenants reach their clusters. It checks a token against the watched resources before it wakes anything. */
+/** Forwards tenants' Kubernetes requests to their API servers. It authenticates a request before it wakes the cluster. */
 @Injectable()
-export class Front {
-  /** The tenants' own tokens that their API servers have lately accepted. */
-  private readonly proven = new LRUCache<string, true>({ max: 10_000 });
+export class ApiProxy {
+  /** Tokens issued by tenants' API servers that those servers have recently accepted. */
+  private readonly verifiedTokens = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly callers: Callers,
-    private readonly rates: Rates,
+    private readonly authenticator: CallerAuthenticator,
+    private readonly rates: RateLimiter,
     private readonly upstreams: Upstreams,
     private readonly activity: Activity,
     private readonly streams: OpenStreams,
@@ -47,7 +47,7 @@ export class Front {
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      await this.pass(request, response, (target) => proxyRequest(request, response, target));
+      await this.forward(request, response, (target) => proxyRequest(request, response, target));
     } catch (error) {
       if (response.headersSent || response.destroyed) return void response.destroy();
       const { code, headers, body } = this.statusOf(error);
@@ -58,7 +58,7 @@ export class Front {
   async upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     socket.on('error', () => socket.destroy());
     try {
-      await this.pass(request, socket, (target) => proxyUpgrade(request, socket, head, target));
+      await this.forward(request, socket, (target) => proxyUpgrade(request, socket, head, target));
     } catch (error) {
       if (socket.destroyed) return;
       const { code, headers, body } = this.statusOf(error);
@@ -66,18 +66,19 @@ export class Front {
     }
   }
 
-  private async pass(
+  private async forward(
     { url = '', headers, socket }: IncomingMessage,
     client: Writable,
     send: (target: Target) => Promise<void>,
   ): Promise<void> {
     const route = parseRoute(url);
     const token = bearerOf(headers.authorization);
-    const caller = route && token ? await this.callers.of(token, route) : undefined;
+    const caller = route && token ? await this.authenticator.authenticate(token, route) : undefined;
     if (!route || !caller) throw unauthorized();
-    // Anyone can write such a token, and must not use up the account's own rate with it.
-    const isUnproven = caller.tenantToken && !this.proven.get(caller.tenantToken);
-    this.rates.charge(caller.account, isUnproven ? ` ${clientOf(socket.remoteAddress)}` : '');
+    // Anyone can forge an unverified token, so it is rate-limited by client address, apart from the account's own
+    // requests.
+    const isUnverified = caller.tenantToken && !this.verifiedTokens.get(caller.tenantToken);
+    this.rates.charge(caller.account, isUnverified ? ` ${clientOf(socket.remoteAddress)}` : '');
     if (client.destroyed) return;
     client.once(
       'close',
@@ -90,19 +91,19 @@ export class Front {
     };
     if (!caller.tenantToken) await countAsUse();
 
-    for (let giveUpAt: number | undefined; ; await sleep(RESEND_PAUSE_MS)) {
+    for (let giveUpAt: number | undefined; ; await sleep(RETRY_PAUSE_MS)) {
       let answered: (() => void) | undefined;
       try {
-        const { upstream, token, forgetToken } = await this.wayIn(caller, client);
+        const { upstream, token, forgetToken } = await this.upstreamFor(caller, client);
         if (client.destroyed) return;
         answered = this.activity.unanswered.add(caller.clusterId);
         const onAnswer = (status: number): void => {
           answered?.();
           if (status === 401) forgetToken?.();
-          const isAuthenticated = status < 400 || AUTHENTICATED_REFUSALS.includes(status);
+          const isAuthenticated = status < 400 || AUTHENTICATED_ERRORS.includes(status);
           if (!caller.tenantToken) return;
-          if (status === 401) this.proven.delete(caller.tenantToken);
-          if (isAuthenticated) this.proven.set(caller.tenantToken, true);
+          if (status === 401) this.verifiedTokens.delete(caller.tenantToken);
+          if (isAuthenticated) this.verifiedTokens.set(caller.tenantToken, true);
           if (isAuthenticated && !client.destroyed) void countAsUse();
         };
         return await send({ upstream, path: route.path, token, onAnswer });
@@ -111,7 +112,7 @@ export class Front {
         if (
           !notSent ||
           client.destroyed ||
-          this.hosting.clock.now() > (giveUpAt ??= this.hosting.clock.now() + RESEND_LIMIT_MS)
+          this.hosting.clock.now() > (giveUpAt ??= this.hosting.clock.now() + RETRY_LIMIT_MS)
         )
           throw error;
       } finally {
@@ -120,7 +121,7 @@ export class Front {
     }
   }
 
-  private async wayIn(
+  private async upstreamFor(
     { clusterId, grant, tenantToken }: Caller,
     client: Writable,
   ): Promise<Pick<Target, 'upstream' | 'token'> & { forgetToken?: () => void }> {
@@ -140,7 +141,7 @@ export class Front {
     };
   }
 
-  /** As a Kubernetes Status, which is what kubectl can show. */
+  /** Formats an error as a Kubernetes Status, which kubectl can display. */
   private statusOf(thrown: unknown): { code: number; headers: Record<string, string>; body: string } {
     if (!(thrown instanceof EbbtideError))
       this.log.warn({ error: messageOf(thrown) }, 'A tenant API server did not answer');
@@ -155,7 +156,7 @@ export class Front {
       headers: {
         'content-type': 'application/json',
         ...(error.code === 'too-many' && { 'retry-after': '1' }),
-        // During discovery kubectl shows no refusal's body, but it does show this.
+        // During discovery kubectl does not print an error's body, but it does print a Warning header.
         ...(['forbidden', 'too-many'].includes(error.code) && {
           warning: `299 - ${JSON.stringify(error.message.replace(/[^ -~]/g, '?'))}`,
         }),
@@ -172,11 +173,11 @@ export class Front {
   }
 }
 
-/** The same for a cluster that is someone else's and one that does not exist. */
+/** The error is the same whether the cluster belongs to someone else or does not exist. */
 function unauthorized(): EbbtideError {
   return new EbbtideError(
     'unauthorized',
-    'The bearer token must be one for this cluster. `ebb kubeconfig NAME` prints one.',
+    'The bearer token is not valid for this cluster. `ebb kubeconfig NAME` prints a kubeconfig with a valid one.',
   );
 }
 

@@ -7,27 +7,31 @@ import { GatewaySettings } from '../settings';
 
 const REFRESH_MS = 60_000;
 
-/** What each voucher says of others. Undefined for one whose records have not been read yet. */
-type Opinions = (Map<string, boolean> | undefined)[];
+/** For each voucher, the DIDs that it vouches for (true) or denounces (false). Undefined until its records are read. */
+type Vouches = (Map<string, boolean> | undefined)[];
 
-/** One denouncement outweighs any vouches. */
-export function verdictOn(did: string, opinions: Opinions): 'in' | 'out' | 'unknown' {
+/** An account that any voucher denounces is refused, even if others vouch for it. */
+export function verdictOn(did: string, opinions: Vouches): 'in' | 'out' | 'unknown' {
   const said = opinions.map((each) => each?.get(did));
   if (said.includes(false)) return 'out';
   if (said.includes(true)) return 'in';
   return opinions.includes(undefined) ? 'unknown' : 'out';
 }
 
-/** Who may enter. Vouches are read in the background, so that no request waits for a PDS. */
+/**
+ * Decides which accounts may use this installation: those that the operator lists, and those that a trusted account
+ * (a voucher) vouches for. Vouches are refreshed in the background, so that a signed-in request does not wait for a
+ * PDS.
+ */
 @Injectable()
-export class Door implements OnModuleInit {
-  /** When the last reading of the vouches began. */
-  readAt = 0;
+export class AccountAllowlist implements OnModuleInit {
+  /** When the last completed refresh of the vouches started. */
+  refreshedAt = 0;
   private readonly listed: Set<string | undefined>;
   private readonly vouchers: string[];
-  private readonly opinions = new Map<string, Map<string, boolean>>();
+  private readonly vouches = new Map<string, Map<string, boolean>>();
   private readonly handlers: (() => void)[] = [];
-  private reading: Promise<unknown> | undefined;
+  private refreshing: Promise<unknown> | undefined;
   private next: Promise<unknown> | undefined;
 
   constructor(
@@ -47,49 +51,53 @@ export class Door implements OnModuleInit {
 
   onModuleInit(): void {
     if (this.vouchers.length === 0) return;
-    void this.read();
-    setInterval(() => void this.read(), REFRESH_MS).unref();
+    void this.refresh();
+    setInterval(() => void this.refresh(), REFRESH_MS).unref();
   }
 
   onChange(handler: () => void): void {
     this.handlers.push(handler);
   }
 
-  /** For an account that has entered before. A voucher's PDS that is down puts nobody out. */
-  keeps(did: string): boolean {
+  /** Checks an account that is already signed in. If a voucher's PDS is down, the account stays allowed. */
+  allows(did: string): boolean {
     return this.verdict(did) !== 'out';
   }
 
-  /** For one that asks to enter. */
-  async require(did: string): Promise<void> {
-    if (this.verdict(did) !== 'in') await this.read();
+  /** Checks an account that is signing in. Throws unless it is known to be allowed. */
+  async requireAllowed(did: string): Promise<void> {
+    if (this.verdict(did) !== 'in') await this.refresh();
     const verdict = this.verdict(did);
-    if (verdict === 'out') throw this.refusal(did);
+    if (verdict === 'out') throw this.notAllowedError(did);
     if (verdict === 'unknown')
-      throw new EbbtideError('unavailable', "The vouches that let accounts in can't be read now. Try again.");
+      throw new EbbtideError(
+        'unavailable',
+        "The list of accounts that may sign in can't be read now. Try again.",
+      );
   }
 
-  refusal(did: string): EbbtideError {
+  notAllowedError(did: string): EbbtideError {
     const or =
       this.vouchers.length > 0 ? `, or that ${this.vouchers.slice(0, 3).join(' or ')} vouches for` : '';
     return new EbbtideError(
       'forbidden',
-      `account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS${or}.`,
+      `The account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS${or}.`,
     );
   }
 
-  /** Resolves after a reading that begins now or later. */
-  read(): Promise<unknown> {
+  /** Resolves after a refresh that starts no earlier than this call. */
+  refresh(): Promise<unknown> {
     if (this.vouchers.length === 0) return Promise.resolve();
-    if (!this.reading) return (this.reading = this.readAll().finally(() => (this.reading = undefined)));
-    return (this.next ??= this.reading.then(() => ((this.next = undefined), this.read())));
+    if (!this.refreshing)
+      return (this.refreshing = this.readAll().finally(() => (this.refreshing = undefined)));
+    return (this.next ??= this.refreshing.then(() => ((this.next = undefined), this.refresh())));
   }
 
   private verdict(did: string): ReturnType<typeof verdictOn> {
     if (this.settings.admission === 'open' || this.listed.has(did)) return 'in';
     return verdictOn(
       did,
-      this.vouchers.map((voucher) => this.opinions.get(voucher)),
+      this.vouchers.map((voucher) => this.vouches.get(voucher)),
     );
   }
 
@@ -97,11 +105,11 @@ export class Door implements OnModuleInit {
     const startedAt = this.clock.now();
     const readOne = (voucher: string): Promise<unknown> =>
       vouchesOf(this.reader, voucher).then(
-        (said) => this.opinions.set(voucher, said),
+        (said) => this.vouches.set(voucher, said),
         (error: unknown) => this.log.warn({ voucher, error: messageOf(error) }, 'Vouches could not be read'),
       );
     await Promise.all(this.vouchers.map(readOne));
-    this.readAt = startedAt;
+    this.refreshedAt = startedAt;
     for (const handler of this.handlers) handler();
   }
 }

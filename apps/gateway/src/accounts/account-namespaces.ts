@@ -7,17 +7,17 @@ import { applyManifest } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 
-/** The manifest's bindings give us the right to apply the rest of it, a moment later. */
+/** The manifest's RoleBindings permit us to apply its other objects, but take a moment to have effect. */
 const BINDING_LAG_MS = 5_000;
 /** The key that stands for every namespace. */
 const ALL = '*';
 const POD_SECURITY = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 
-/** Accounts' namespaces in the hosting cluster, each with the operator's manifest in it. */
+/** Manages each account's namespace in the hosting cluster, and applies `EBBTIDE_HOME_MANIFEST` to it. */
 @Injectable()
-export class Homes {
+export class AccountNamespaces {
   private hasAppliedAll = false;
-  private readonly furnished = new Map<string, Promise<void>>();
+  private readonly applied = new Map<string, Promise<void>>();
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -35,7 +35,7 @@ export class Homes {
           ({ metadata }, { previous }) => this.hasAppliedAll && !previous && metadata.namespace,
         ),
       ],
-      reconcile: async (key) => void (await (key === ALL ? this.applyAll() : this.furnish(key))),
+      reconcile: async (key) => void (await (key === ALL ? this.applyAll() : this.ensureManifest(key))),
     });
   }
 
@@ -43,52 +43,54 @@ export class Homes {
   private async applyAll(): Promise<void> {
     const { api, namespace } = this.hosting;
     const selection = { labelSelector: `${LABELS.purpose}=home` };
-    const homes = this.settings.homeManifest ? (await api.list(Namespaces, selection)).items : [];
+    const namespaces = this.settings.homeManifest ? (await api.list(Namespaces, selection)).items : [];
     const failures: unknown[] = [];
-    for (const home of homes.filter((each) => !isDeleting(each)))
-      await this.furnish(home.metadata?.name ?? '').catch((error: unknown) => failures.push(error));
+    for (const existing of namespaces.filter((each) => !isDeleting(each)))
+      await this.ensureManifest(existing.metadata?.name ?? '').catch((error: unknown) =>
+        failures.push(error),
+      );
     this.hasAppliedAll = true;
     await createControlPlaneLease(api, namespace);
     if (failures.length > 0) throw failures[0];
   }
 
-  async open(account: string): Promise<void> {
+  async ensure(account: string): Promise<void> {
     const name = homeNamespace(account);
     const labels = { [LABELS.purpose]: 'home', ...POD_SECURITY };
     const metadata = { name, labels, annotations: { [ANNOTATIONS.account]: account } };
     await this.hosting.api.apply(Namespaces, { metadata }, 'gateway');
-    // It may have been deleted and made again.
-    this.furnished.delete(name);
-    await this.furnish(name);
+    // The namespace may have been deleted and created again since the manifest was applied.
+    this.applied.delete(name);
+    await this.ensureManifest(name);
   }
 
-  /** Once for each home in the life of this process. */
-  furnish(namespace: string): Promise<void> {
+  /** Applies the manifest, once for each namespace in the life of this process. */
+  ensureManifest(namespace: string): Promise<void> {
     const work =
-      this.furnished.get(namespace) ??
+      this.applied.get(namespace) ??
       this.apply(namespace).catch((error: unknown) => {
-        this.furnished.delete(namespace);
+        this.applied.delete(namespace);
         throw error;
       });
-    this.furnished.set(namespace, work);
+    this.applied.set(namespace, work);
     return work;
   }
 
-  async stands(name: string): Promise<boolean> {
-    const home = await this.hosting.api.get(Namespaces, { name });
-    return home !== undefined && !isDeleting(home);
+  async exists(name: string): Promise<boolean> {
+    const existing = await this.hosting.api.get(Namespaces, { name });
+    return existing !== undefined && !isDeleting(existing);
   }
 
-  /** For a home that we have emptied. Resolves to whether it is gone. */
+  /** Deletes a namespace that we have already emptied. Resolves to true once it is gone. */
   async remove(name: string): Promise<boolean> {
     const { api } = this.hosting;
-    const home = await api.get(Namespaces, { name });
-    if (!home) return true;
-    if (!isDeleting(home)) await api.delete(Namespaces, { name });
-    // There the hosting API server runs alone, with no controller that would finish the deletion.
+    const existing = await api.get(Namespaces, { name });
+    if (!existing) return true;
+    if (!isDeleting(existing)) await api.delete(Namespaces, { name });
+    // In this runtime the hosting cluster has no namespace controller, so we remove the namespace's finalizer.
     else if (this.settings.runtime === 'process')
       await api
-        .call('PUT', pathOf(Namespaces, { name }, 'finalize'), { body: { ...home, spec: {} } })
+        .call('PUT', pathOf(Namespaces, { name }, 'finalize'), { body: { ...existing, spec: {} } })
         .catch(ifAbsent);
     return false;
   }

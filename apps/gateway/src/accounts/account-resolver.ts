@@ -1,14 +1,14 @@
 import { Handles, Invalid, XrpcError, type Person } from '@ebbtide/market';
 import { DID_HINT, DID_PATTERN, EbbtideError, messageOf } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { Door } from './door';
+import { AccountAllowlist } from './account-allowlist';
 
-/** Finds who a request means by a handle or a DID. */
+/** Resolves the atproto handle or DID that a request names. */
 @Injectable()
-export class People {
+export class AccountResolver {
   constructor(
     private readonly handles: Handles,
-    private readonly door: Door,
+    private readonly allowlist: AccountAllowlist,
   ) {}
 
   async find(identifier: string): Promise<Person> {
@@ -16,23 +16,24 @@ export class People {
       const isWrong = error instanceof Invalid || (error instanceof XrpcError && error.final);
       throw new EbbtideError(
         isWrong ? 'invalid' : 'unavailable',
-        `account could not be looked up. ${messageOf(error)}.`,
+        `The account ${identifier} could not be looked up. ${messageOf(error)}.`,
       );
     });
-    if (!DID_PATTERN.test(person.did)) throw new EbbtideError('invalid', `account must lead to ${DID_HINT}.`);
+    if (!DID_PATTERN.test(person.did))
+      throw new EbbtideError('invalid', `The account ${identifier} must resolve to ${DID_HINT}.`);
     return person;
   }
 
-  /** A DID is taken as it is, so that one whose document is gone can still be named. */
+  /** A DID is not looked up, so that an account whose DID document is gone can still be named. */
   async didOf(identifier: string): Promise<string> {
     return DID_PATTERN.test(identifier) ? identifier : (await this.find(identifier)).did;
   }
 
-  /** A DID that may not enter is refused before anything is fetched for it. */
-  async findAdmitted(identifier: string): Promise<Person> {
-    if (DID_PATTERN.test(identifier)) await this.door.require(identifier);
+  /** Also checks the allowlist. A DID that is not allowed is refused before anything is fetched for it. */
+  async findAllowed(identifier: string): Promise<Person> {
+    if (DID_PATTERN.test(identifier)) await this.allowlist.requireAllowed(identifier);
     const person = await this.find(identifier);
-    await this.door.require(person.did);
+    await this.allowlist.requireAllowed(person.did);
     return person;
   }
 }

@@ -1,25 +1,25 @@
 import type { ServerResponse } from 'node:http';
 import { EbbtideError } from '@ebbtide/sdk';
-import type { Access } from '../accounts/access';
+import type { AccountAccess } from '../accounts/access';
 import type { Person } from '../accounts/tokens';
 
 const KEEP_ALIVE_MS = 15_000;
-const MAX_FOLLOWERS = 100;
-/** A reader that falls this far behind, beyond what it was sent at the start, is cut off. */
+const MAX_SUBSCRIBERS = 100;
+/** A client is disconnected when this many bytes are buffered for it, not counting the initial state. */
 const BACKLOG_LIMIT_BYTES = 2 ** 22;
 
-/** Open streams of JSON lines, in groups. Each is cut when its reader's access ends. */
-export class Followers<Change extends object> {
+/** Open NDJSON responses, grouped by what they watch. Each is closed when its client loses access. */
+export class Subscribers<Change extends object> {
   private readonly groups = new Map<string, Map<ServerResponse, { person: Person; limit: number }>>();
 
   constructor(
-    private readonly access: Access,
-    /** What a group follows. */
+    private readonly access: AccountAccess,
+    /** What a group watches, for error messages. */
     private readonly subject: string,
   ) {
     access.onChange(() => {
       for (const group of this.groups.values())
-        for (const [response, { person }] of group) if (!access.stands(person)) response.destroy();
+        for (const [response, { person }] of group) if (!access.hasAccess(person)) response.destroy();
     });
   }
 
@@ -27,17 +27,20 @@ export class Followers<Change extends object> {
     return this.groups.has(key);
   }
 
-  /** A refusal is thrown before the response is taken over. */
+  /** Throws before it calls `takeOver`, so that Nest can still send the error. */
   add(key: string, person: Person, takeOver: () => ServerResponse, first: Change[]): void {
     const group = this.groups.get(key) ?? new Map<ServerResponse, { person: Person; limit: number }>();
-    if (group.size >= MAX_FOLLOWERS)
-      throw new EbbtideError('too-many', `At most ${MAX_FOLLOWERS} may follow ${this.subject} at once.`);
+    if (group.size >= MAX_SUBSCRIBERS)
+      throw new EbbtideError(
+        'too-many',
+        `At most ${MAX_SUBSCRIBERS} clients may watch ${this.subject} at once.`,
+      );
     const response = takeOver();
     if (response.destroyed) return;
     const start = first.map(lineOf).join('');
     this.groups.set(key, group.set(response, { person, limit: BACKLOG_LIMIT_BYTES + start.length }));
     const keepAlive = setInterval(() => {
-      if (!this.access.stands(person)) response.destroy();
+      if (!this.access.hasAccess(person)) response.destroy();
       else if (!response.writableEnded) response.write('\n');
     }, KEEP_ALIVE_MS);
     response.once('close', () => {
@@ -58,7 +61,7 @@ export class Followers<Change extends object> {
     }
   }
 
-  cut(key: string): void {
+  disconnect(key: string): void {
     for (const response of this.groups.get(key)?.keys() ?? []) response.destroy();
   }
 }

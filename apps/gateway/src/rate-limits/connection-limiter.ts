@@ -1,21 +1,21 @@
 import type { Server, Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
-/** Past the limit, this many more are told so. Any others are closed at once, which costs no handshake. */
-const TOLD = 20;
-const TELLING_MS = 5_000;
+/** This many connections over the limit get a 429 response. Any more are closed at once, which saves the TLS handshake. */
+const MAX_OVER_LIMIT = 20;
+const OVER_LIMIT_TIMEOUT_MS = 5_000;
 
-/** One client's share of the addresses: an IPv6 client has a whole /64. */
+/** The key under which an address is rate-limited. All addresses of an IPv6 /64 count as one client. */
 export function clientOf(address = ''): string {
   if (!address.includes(':')) return address;
   const parsed = ipaddr.process(address);
   return parsed instanceof ipaddr.IPv6 ? parsed.parts.slice(0, 4).join(':') : parsed.toString();
 }
 
-/** Bounds each client's connections. */
-export class Connections {
+/** Limits the number of connections from each client address. */
+export class ConnectionLimiter {
   private readonly counts = new Map<string, number>();
-  private readonly surplus = new Set<string>();
+  private readonly overLimit = new Set<string>();
 
   constructor(readonly limit: number) {}
 
@@ -23,13 +23,14 @@ export class Connections {
     server.prependListener('connection', (socket: Socket) => {
       const [client, key] = [clientOf(socket.remoteAddress), keyOf(socket)];
       const count = (this.counts.get(client) ?? 0) + 1;
-      if (count > this.limit + TOLD) return void socket.destroy();
+      if (count > this.limit + MAX_OVER_LIMIT) return void socket.destroy();
       this.counts.set(client, count);
-      const timer = count > this.limit ? setTimeout(() => socket.destroy(), TELLING_MS) : undefined;
-      if (timer) this.surplus.add(key);
+      const timer =
+        count > this.limit ? setTimeout(() => socket.destroy(), OVER_LIMIT_TIMEOUT_MS) : undefined;
+      if (timer) this.overLimit.add(key);
       socket.once('close', () => {
         clearTimeout(timer);
-        this.surplus.delete(key);
+        this.overLimit.delete(key);
         const left = (this.counts.get(client) ?? 1) - 1;
         if (left > 0) this.counts.set(client, left);
         else this.counts.delete(client);
@@ -37,9 +38,9 @@ export class Connections {
     });
   }
 
-  /** Also for the TLS socket above a counted one. */
-  isSurplus(socket: Socket): boolean {
-    return this.surplus.size > 0 && this.surplus.has(keyOf(socket));
+  /** Also works for the TLS socket that wraps a counted TCP socket. */
+  isOverLimit(socket: Socket): boolean {
+    return this.overLimit.size > 0 && this.overLimit.has(keyOf(socket));
   }
 }
 

@@ -13,9 +13,9 @@ import type { StackRecord } from './record';
 import { launch } from './supervision';
 import { StackVault, VAULT_SNAPSHOT } from './vault';
 
-// The steps of a start that a stack for trying things out and one that serves the public share.
+// The start-up steps that a local stack and a single-host installation have in common.
 
-export interface Start {
+export interface StartContext {
   folder: StackFolder;
   record: StackRecord;
   programs: StackPrograms;
@@ -25,7 +25,7 @@ export interface Start {
 }
 
 export async function prepareFolder(
-  { folder, record, programs, older }: Start,
+  { folder, record, programs, older }: StartContext,
   publicHost?: string,
 ): Promise<NodeFiles> {
   for (const name of StackFolder.SUBFOLDERS)
@@ -36,9 +36,12 @@ export async function prepareFolder(
   return nodeFiles;
 }
 
-/** What the services depend on. Returns the settings by which they reach the vault, unless the user gave those. */
+/**
+ * Starts etcd, NATS, the hosting API server and, unless the user has their own, the vault. Returns the vault's
+ * settings.
+ */
 export async function startDependencies(
-  start: Start,
+  start: StartContext,
   passed: Record<string, string>,
 ): Promise<Record<string, string>> {
   const [vault] = await allOf([
@@ -48,11 +51,11 @@ export async function startDependencies(
   return vault;
 }
 
-/** Links the commands into one folder. */
+/** Links kubectl, helm and ebb into one folder, and returns the paths that a user needs. */
 export function filesForUsers({
   folder,
   programs,
-}: Start): Pick<StackSession, 'caFile' | 'hostKubeconfig' | 'binFolder'> {
+}: StartContext): Pick<StackSession, 'caFile' | 'hostKubeconfig' | 'binFolder'> {
   const binFolder = folder.run('bin');
   fs.mkdirSync(binFolder);
   const commands = {
@@ -64,7 +67,7 @@ export function filesForUsers({
   return { caFile: folder.run('pki/ca.crt'), hostKubeconfig: folder.run('host.kubeconfig'), binFolder };
 }
 
-async function startHosting({ folder, record, processes, signal }: Start): Promise<void> {
+async function startHosting({ folder, record, processes, signal }: StartContext): Promise<void> {
   const etcd = await etcdAdmin(record);
   await allOf([
     launch(folder, 'user', processes.etcd(), signal, () => etcd.isHealthy()),
@@ -81,8 +84,8 @@ async function startHosting({ folder, record, processes, signal }: Start): Promi
   }
 }
 
-async function startVault({ folder, processes, signal }: Start): Promise<Record<string, string>> {
-  // What is there is of a restore that was cut off.
+async function startVault({ folder, processes, signal }: StartContext): Promise<Record<string, string>> {
+  // While the snapshot file exists, any vault data is left over from an interrupted restore.
   if (fs.existsSync(folder.data(VAULT_SNAPSHOT)))
     fs.rmSync(folder.data('vault'), { recursive: true, force: true });
   fs.mkdirSync(folder.data('vault'), { recursive: true, mode: 0o700 });

@@ -1,12 +1,12 @@
 import { Duplex } from 'node:stream';
 import { afterAll, expect, it, jest } from '@jest/globals';
-import { MAX_STALLED, Stalls } from './stalls';
+import { MAX_STALLED, StalledClients } from './stalled-clients';
 
 jest.useFakeTimers({ doNotFake: ['nextTick'] });
 afterAll(() => jest.useRealTimers());
 
-it('ends the clients that have not read for the longest, and none that reads', () => {
-  const stalls = new Stalls();
+it('disconnects the clients that have been stalled the longest, and none that is reading', () => {
+  const stalls = new StalledClients();
   const open = (count: number, stalled: boolean) =>
     Array.from({ length: count }, () => {
       const socket = new Duplex({ highWaterMark: 1, read: () => undefined, write: () => undefined });

@@ -2,11 +2,11 @@ import { ifAbsent, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 
-/** A node that dials or announces itself again and again can't make us write more often. */
+/** Limits the writes that a node can cause by reconnecting or announcing itself repeatedly. */
 const WRITE_GAP_MS = 1_000;
 
-/** One annotation of claims, which their nodes cause to change. */
-export class ClaimNotes {
+/** Writes one annotation on NodeClaims, with a rate limit for each NodeClaim. */
+export class NodeClaimAnnotator {
   private readonly writtenAt = new Map<string, number>();
 
   constructor(
@@ -16,7 +16,7 @@ export class ClaimNotes {
     hosting.claims.onChange((claim, { deleted }) => deleted && this.writtenAt.delete(rentalUid(claim)));
   }
 
-  /** If it is too soon, writes nothing, and says when to come again. */
+  /** If the last write was too recent, writes nothing and returns when to retry. */
   async write(claim: NodeClaim, note: string): Promise<Requeue> {
     const { api, claims } = this.hosting;
     const at = (this.writtenAt.get(rentalUid(claim)) ?? 0) + WRITE_GAP_MS;

@@ -2,7 +2,7 @@ import { AccountChanges } from '@ebbtide/clusters';
 import { Clock } from '@ebbtide/controller-kit';
 import { FINALIZER } from '@ebbtide/hosting';
 import { expect, it } from '@jest/globals';
-import { AccountLifecycle } from './account-lifecycle';
+import { AccountReconciler } from './account.reconciler';
 
 const DID = 'did:web:tenant.example';
 const REF = { namespace: 'system', name: 'a' };
@@ -33,10 +33,10 @@ function deleting(spec: object) {
     const informer = { ...quiet, get: (key: string) => stored.get(key.split('/')[1]!), observe: Object };
     const accounts: any = { informer, refOf: () => REF, clustersOf: () => [] };
     const changes = new AccountChanges(hosting, accounts);
-    const homes = { stands: async () => false, remove: async () => true };
+    const namespaces = { exists: async () => false, remove: async () => true };
     const meter = { erase: async () => undefined };
-    const parts = [hosting, accounts, {}, { with: () => [] }, homes, meter, quiet, changes];
-    new AccountLifecycle(...(parts as ConstructorParameters<typeof AccountLifecycle>));
+    const parts = [hosting, accounts, {}, { sharedWith: () => [] }, namespaces, meter, quiet, changes];
+    new AccountReconciler(...(parts as ConstructorParameters<typeof AccountReconciler>));
     const settle = async () => {
       for (let count = 0; count < 3; count++) await reconcile(DID);
     };
@@ -58,7 +58,7 @@ it.each([0, 1, 2, 3])(
   },
 );
 
-it('gives them to a sign-in that comes before the next leader', async () => {
+it('applies the saved restrictions to a sign-in that happens before the next leader starts', async () => {
   const { gateway } = deleting(RESTRICTIONS);
   await expect(gateway(2).settle()).rejects.toThrow('killed');
   expect((await gateway().changes.open(DID)).spec).toMatchObject(RESTRICTIONS);

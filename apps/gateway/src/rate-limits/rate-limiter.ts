@@ -4,37 +4,40 @@ import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/com
 import type { FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { Bucket } from './bucket';
-import { clientOf } from './connections';
+import { clientOf } from './connection-limiter';
 
-/** kubectl and Helm ask in bursts. */
+/** kubectl and Helm send their requests in bursts. */
 const BURST_SECONDS = 5;
 const WITHOUT_ACCOUNT = {
   'sign-ins': { perSecond: 1, burst: 60 },
   'calls from guests and bidders': { perSecond: 200, burst: 1_000 },
 };
 
-/** A PDS counts these against our address, for the account, and renting needs what is left of its 300 a day. */
+/**
+ * A PDS allows 300 sign-ins a day for each account and address. Wrong passwords count, and renting nodes needs the
+ * rest.
+ */
 const WRONG_PASSWORDS = { perHour: 2, burst: 8 };
 
-/** How fast each caller may ask this replica. */
+/** Limits each caller's request rate on this replica. */
 @Injectable()
-export class Rates {
+export class RateLimiter {
   private readonly buckets = new LRUCache<string, Bucket>({ max: 100_000, memoMethod: () => new Bucket() });
 
   constructor(private readonly accounts: WatchedAccounts) {}
 
-  /** A caller that has not proved to be the account gets its rate, but a bucket `apart`. */
-  charge(account: string, apart = ''): void {
+  /** An unverified caller gets the account's rate, but in a separate bucket that `bucketSuffix` names. */
+  charge(account: string, bucketSuffix = ''): void {
     const rate = this.accounts.quotasOf(account).requestsPerSecond;
     if (
       rate === undefined ||
-      this.buckets.memo(account + apart).take(rate, rate * BURST_SECONDS, performance.now())
+      this.buckets.memo(account + bucketSuffix).take(rate, rate * BURST_SECONDS, performance.now())
     )
       return;
     throw new EbbtideError('too-many', `${overQuota('requestsPerSecond', rate)}. Try again in a second.`);
   }
 
-  /** Returns the way to say that the password was not a wrong one. */
+  /** Counts a password attempt. Returns a function that refunds it if the password was not wrong. */
   chargePassword(account: string): () => void {
     const { perHour, burst } = WRONG_PASSWORDS;
     const bucket = this.buckets.memo(`passwords ${account}`);
@@ -59,7 +62,7 @@ export class Rates {
 
 @Injectable()
 export class SignInRate implements CanActivate {
-  constructor(private readonly rates: Rates) {}
+  constructor(private readonly rates: RateLimiter) {}
 
   canActivate(context: ExecutionContext): boolean {
     return this.rates.chargeAddress(context, 'sign-ins');
@@ -68,7 +71,7 @@ export class SignInRate implements CanActivate {
 
 @Injectable()
 export class MarketRate implements CanActivate {
-  constructor(private readonly rates: Rates) {}
+  constructor(private readonly rates: RateLimiter) {}
 
   canActivate(context: ExecutionContext): boolean {
     return this.rates.chargeAddress(context, 'calls from guests and bidders');

@@ -2,13 +2,13 @@ import { Clock } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import type { NodeClaim } from '@ebbtide/sdk';
 import { afterEach, expect, it, jest } from '@jest/globals';
-import { ClaimNotes } from './claim-notes';
+import { NodeClaimAnnotator } from './node-claim-annotator';
 
 const claimOf = (uid: string) => ({ metadata: { name: uid, uid }, spec: {}, status: {} }) as NodeClaim;
 
 afterEach(() => void jest.useRealTimers());
 
-it('writes to each claim at most once a second, and says when to come again', async () => {
+it('writes to each NodeClaim at most once a second, and returns when to retry', async () => {
   jest.useFakeTimers({ now: 50_000 });
   const patches: unknown[] = [];
   const hosting = {
@@ -16,7 +16,7 @@ it('writes to each claim at most once a second, and says when to come again', as
     clock: new Clock(),
     claims: { onChange: () => undefined },
   };
-  const notes = new ClaimNotes(hosting as unknown as Hosting, 'note');
+  const notes = new NodeClaimAnnotator(hosting as unknown as Hosting, 'note');
 
   expect(await notes.write(claimOf('a'), 'first')).toBeUndefined();
   jest.advanceTimersByTime(999);

@@ -1,12 +1,12 @@
 import type { Duplex } from 'node:stream';
 
-/** Each holds a stream's window, so together they hold 256 MiB. */
+/** Each stalled client can make us buffer one HTTP/2 stream window (512 KiB), so this many use 256 MiB. */
 export const MAX_STALLED = 512;
 const SWEEP_MS = 250;
 
-/** Bounds what all of a replica's clients together make it hold by not reading. */
-export class Stalls {
-  /** With the sweep since which each has taken nothing, if it has stalled. */
+/** Limits the memory that a replica spends on buffering for clients that have stopped reading. */
+export class StalledClients {
+  /** For a stalled socket, the value is the number of the sweep that first found it stalled. */
   private readonly sockets = new Map<Duplex, number | undefined>();
   private sweeps = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -19,7 +19,7 @@ export class Stalls {
     if (this.sockets.size > MAX_STALLED) this.timer ??= setInterval(() => this.sweep(), SWEEP_MS).unref();
   }
 
-  /** Those that have stalled the longest go. */
+  /** Closes the sockets that have been stalled the longest, until the rest are within the limit. */
   private sweep(): void {
     this.sweeps++;
     const stalled = [...this.sockets]

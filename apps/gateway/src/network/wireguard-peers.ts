@@ -12,10 +12,10 @@ import {
 import { ANNOTATIONS, isHeld, rentalUid, slotOf, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { ClaimNotes } from '../nodes/claim-notes';
+import { NodeClaimAnnotator } from '../nodes/node-claim-annotator';
 import { Tunnels } from '../nodes/tunnels';
 
-interface Listener {
+interface NodeStream {
   clusterId: string;
   stream: Duplex;
   sent?: Roster;
@@ -24,24 +24,30 @@ interface Listener {
 
 interface Members {
   roster: Roster;
-  /** By slot, whether or not the node has announced itself. */
+  /**
+   * NodeClaim uids by slot (a node's number in its cluster's address range), including nodes that have announced
+   * nothing.
+   */
   uids: Map<number, string>;
   slots: Map<string, number>;
 }
 
-/** What a claim's node has announced, and since when it has had that key. */
+/** The WireGuard details that a NodeClaim's node has announced, and since when it has had that public key. */
 function storedOn({ metadata }: NodeClaim): { announcement: Announcement; since: number } | undefined {
   const text = metadata.annotations?.[ANNOTATIONS.wireguard] ?? '';
   const announcement = parseAnnouncement(text);
   return announcement && { announcement, since: Number((JSON.parse(text) as { since: unknown }).since) };
 }
 
-/** Stores what each node announces on its claim, where every replica sees it, and tells each node of its peers. */
+/**
+ * Stores each node's WireGuard announcement on its NodeClaim, where all replicas see it, and sends each node its
+ * peers.
+ */
 @Injectable()
-export class Rosters {
-  private readonly listeners = new Map<string, Listener>();
+export class WireguardPeers {
+  private readonly nodeStreams = new Map<string, NodeStream>();
   private readonly members = new Map<string, Members>();
-  private readonly notes: ClaimNotes;
+  private readonly annotator: NodeClaimAnnotator;
   private readonly writes: Controller;
 
   constructor(
@@ -49,7 +55,7 @@ export class Rosters {
     tunnels: Tunnels,
     log: Log,
   ) {
-    this.notes = new ClaimNotes(hosting, ANNOTATIONS.wireguard);
+    this.annotator = new NodeClaimAnnotator(hosting, ANNOTATIONS.wireguard);
     tunnels.channels.peers = (uid, stream) => this.attach(uid, stream);
     const { claims, clock } = hosting;
     claims.onChange(({ spec }) => this.members.delete(spec.cluster.id));
@@ -67,7 +73,7 @@ export class Rosters {
         name: 'announcements',
         for: watch(
           claims,
-          (claim, { deleted }) => !deleted && this.listeners.has(rentalUid(claim)) && rentalUid(claim),
+          (claim, { deleted }) => !deleted && this.nodeStreams.has(rentalUid(claim)) && rentalUid(claim),
         ),
         reconcile: (uid) => this.store(uid),
       },
@@ -76,7 +82,10 @@ export class Rosters {
     ).start();
   }
 
-  /** A slot is looked up among the held claims of the sender's own cluster, so no other cluster can be named. */
+  /**
+   * Finds a relayed packet's destination. Only the sender's own cluster is searched, so no packet can reach another
+   * cluster.
+   */
   route(sender: string, slot: number): { to: string; from: number } | undefined {
     const { uids, slots } = this.membersOf(this.hosting.claim(sender)?.spec.cluster.id ?? '');
     const [to, from] = [uids.get(slot), slots.get(sender)];
@@ -108,8 +117,8 @@ export class Rosters {
   }
 
   private attach(uid: string, stream: Duplex): void {
-    const listener: Listener = { clusterId: this.hosting.claim(uid)?.spec.cluster.id ?? '', stream };
-    this.listeners.set(uid, listener);
+    const listener: NodeStream = { clusterId: this.hosting.claim(uid)?.spec.cluster.id ?? '', stream };
+    this.nodeStreams.set(uid, listener);
     let rest = '';
     stream
       .setEncoding('latin1')
@@ -122,29 +131,29 @@ export class Rosters {
         this.writes.enqueue(uid);
       })
       .on('drain', () => this.push(listener))
-      .once('close', () => this.listeners.get(uid) === listener && this.listeners.delete(uid));
+      .once('close', () => this.nodeStreams.get(uid) === listener && this.nodeStreams.delete(uid));
     this.push(listener);
   }
 
   private async store(uid: string): Promise<Requeue> {
-    const [announced, claim] = [this.listeners.get(uid)?.announced, this.hosting.claim(uid)];
+    const [announced, claim] = [this.nodeStreams.get(uid)?.announced, this.hosting.claim(uid)];
     if (!announced || !claim || !isHeld(claim)) return;
     const stored = storedOn(claim);
     if (JSON.stringify(stored?.announcement) === JSON.stringify(announced)) return;
     const since =
       stored?.announcement.publicKey === announced.publicKey ? stored.since : this.hosting.clock.now();
-    return this.notes.write(claim, JSON.stringify({ ...announced, since }));
+    return this.annotator.write(claim, JSON.stringify({ ...announced, since }));
   }
 
   private pushAll(clusterId: string): undefined {
     for (const claim of this.hosting.claimsOf(clusterId)) {
-      const listener = this.listeners.get(rentalUid(claim));
+      const listener = this.nodeStreams.get(rentalUid(claim));
       if (listener) this.push(listener);
     }
   }
 
-  /** A node that does not read is sent nothing more until it does. */
-  private push(listener: Listener): void {
+  /** Sends the changes to a node's peer list. A node that is not reading gets nothing more until its stream drains. */
+  private push(listener: NodeStream): void {
     const { stream, sent, clusterId } = listener;
     if (!stream.writable || stream.writableNeedDrain) return;
     const { roster } = this.membersOf(clusterId);

@@ -4,27 +4,26 @@ import { allOf } from '@ebbtide/concurrency';
 import { ifAbsent, keyOf, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, WatchedAccounts, type ClusterRequest } from '@ebbtide/hosting';
 import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
-import type { OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { isBarred } from '../accounts/access';
-import { Door } from '../accounts/door';
-import { Homes } from '../accounts/homes';
+import { isSuspendedOrDeleting } from '../accounts/access';
+import { AccountAllowlist } from '../accounts/account-allowlist';
+import { AccountNamespaces } from '../accounts/account-namespaces';
 import { accountsWithAccess, Shares } from '../clusters/shares';
 import { Meter } from '../metering/meter';
 
-const LOOK_AGAIN_MS = 1_000;
+const REQUEUE_MS = 1_000;
 
-/** Carries out an account's suspension and its deletion. */
+/** Applies an account's suspension to its clusters, and cleans up after an account that is being deleted. */
 @Injectable()
-export class AccountLifecycle {
+export class AccountReconciler {
   constructor(
     private readonly hosting: Hosting,
     private readonly accounts: WatchedAccounts,
     private readonly clusters: OwnedClusters,
     private readonly shares: Shares,
-    private readonly homes: Homes,
+    private readonly namespaces: AccountNamespaces,
     private readonly meter: Meter,
-    private readonly door: Door,
+    private readonly allowlist: AccountAllowlist,
     private readonly changes: AccountChanges,
   ) {
     const requestsFor = (dids: string[]): ClusterRequest[] =>
@@ -33,17 +32,17 @@ export class AccountLifecycle {
       name: 'accounts',
       for: watch(accounts.informer, ({ spec }) => requestsFor([spec.did])),
       watches: [
-        watch(door, () =>
+        watch(allowlist, () =>
           requestsFor(
             accounts.informer
               .list()
-              .flatMap(({ spec }) => (spec.associated && !door.keeps(spec.did) ? spec.did : [])),
+              .flatMap(({ spec }) => (spec.associated && !allowlist.allows(spec.did) ? spec.did : [])),
           ),
         ),
         watch(hosting.clusters, (cluster) =>
           requestsFor(
             accountsWithAccess(cluster).filter(
-              (did) => cluster.spec.suspended || isBarred(accounts.get(did)),
+              (did) => cluster.spec.suspended || isSuspendedOrDeleting(accounts.get(did)),
             ),
           ),
         ),
@@ -56,18 +55,20 @@ export class AccountLifecycle {
     const { informer } = this.accounts;
     const ref = this.accounts.refOf(did);
     const [account, kept] = [informer.get(keyOf(ref)), informer.get(keyOf(restrictionsRef(ref)))];
-    if (kept && !(account && isDeleting(account))) return this.handOver(kept, account);
+    if (kept && !(account && isDeleting(account))) return this.transferRestrictions(kept, account);
     if (!account) return undefined;
-    if (account.spec.associated && !this.door.keeps(did))
+    if (account.spec.associated && !this.allowlist.allows(did))
       await this.changes.change(did, () => ({ associated: null }));
     await allOf([
-      ...this.accounts.clustersOf(did).map((cluster) => this.follow(cluster, account)),
-      ...(isBarred(account) ? this.shares.with(did) : []).map((cluster) => this.unshare(cluster, did)),
+      ...this.accounts.clustersOf(did).map((cluster) => this.reconcileCluster(cluster, account)),
+      ...(isSuspendedOrDeleting(account) ? this.shares.sharedWith(did) : []).map((cluster) =>
+        this.unshare(cluster, did),
+      ),
     ]);
-    return isDeleting(account) ? this.erase(account) : undefined;
+    return isDeleting(account) ? this.finalize(account) : undefined;
   }
 
-  private async follow(cluster: Cluster, account: Account): Promise<unknown> {
+  private async reconcileCluster(cluster: Cluster, account: Account): Promise<unknown> {
     const { api } = this.hosting;
     if (isDeleting(cluster)) return undefined;
     if (isDeleting(account)) return api.delete(Clusters, cluster.metadata);
@@ -83,31 +84,37 @@ export class AccountLifecycle {
     }));
   }
 
-  /** The authorisation goes only after the clusters, and node-market gives it up only after their nodes. */
-  private async erase(account: Account): Promise<Requeue> {
+  /**
+   * The account's PDS authorization is deleted after its clusters, because node-market needs it to release their
+   * nodes.
+   */
+  private async finalize(account: Account): Promise<Requeue> {
     const { api } = this.hosting;
     const { did } = account.spec;
-    const [home, later] = [homeNamespace(did), { at: this.hosting.clock.now() + LOOK_AGAIN_MS }];
+    const [accountNamespace, later] = [homeNamespace(did), { at: this.hosting.clock.now() + REQUEUE_MS }];
     if (this.accounts.clustersOf(did).length > 0) return undefined;
-    if (await this.homes.stands(home)) {
+    if (await this.namespaces.exists(accountNamespace)) {
       const secret = accountSecret(did);
       await secret.patchIf(api, ({ withdrawn }) => !withdrawn, { withdrawn: 'true' });
       if ((await secret.read(api))?.sealed) return later;
       await secret.delete(api);
-      if ((await secret.read(api)) || (await api.list(Clusters, { namespace: home })).items.length > 0)
+      if (
+        (await secret.read(api)) ||
+        (await api.list(Clusters, { namespace: accountNamespace })).items.length > 0
+      )
         return later;
     }
     await this.meter.erase(did);
-    if (!(await this.homes.remove(home))) return later;
-    // Else node-market has yet to take back the operator's endorsement.
+    if (!(await this.namespaces.remove(accountNamespace))) return later;
+    // node-market has not yet withdrawn the operator's endorsement of this account.
     if (account.status.associated) return undefined;
     await keepRestrictions(api, account);
     await removeFinalizer(api, Accounts, account);
     return undefined;
   }
 
-  /** Ends the time in which an account's restrictions are kept apart, which a crash may have drawn out. */
-  private async handOver(kept: Account, account: Account | undefined): Promise<undefined> {
+  /** Moves the suspension and quotas that were saved from a deleted Account to a new one, also after a crash. */
+  private async transferRestrictions(kept: Account, account: Account | undefined): Promise<undefined> {
     if (account) await this.hosting.api.delete(Accounts, kept.metadata);
     else await this.changes.open(kept.spec.did);
   }
