@@ -360,13 +360,16 @@ const PODS = ofRuntime('kubernetes', {
   ),
 });
 
-const STATE = {
+const RUNTIME = {
   runtime: preset(
     'RUNTIME',
     is.oneOf('process', 'kubernetes'),
     'process',
     'Whether control planes, volume servers and ESO are `process`es of this host, or pods in `kubernetes`',
   ),
+};
+
+const STATE = {
   stateDir: required(
     'STATE_DIR',
     is.path,
@@ -558,7 +561,8 @@ export const SECTIONS: {
   { services: ['gateway', 'control-plane', 'node-market'], settings: ACCOUNTS },
   { services: ['gateway', 'cloud-controller'], settings: LB_PORTS },
   { services: ['cloud-controller'], settings: CLOUD_CONTROLLER },
-  { services: ['gateway', 'control-plane', 'secrets'], settings: STATE },
+  { services: ['gateway', 'control-plane', 'secrets'], settings: RUNTIME },
+  { services: ['control-plane', 'secrets'], settings: STATE },
   { services: ['control-plane', 'secrets'], runtime: 'process', settings: PROCESSES },
   { services: ['gateway', 'control-plane', 'secrets'], runtime: 'kubernetes', settings: PODS },
   { services: ['secrets'], settings: SECRETS },
@@ -585,6 +589,7 @@ export const CATALOG = {
   ...ACCOUNTS,
   ...LB_PORTS,
   ...CLOUD_CONTROLLER,
+  ...RUNTIME,
   ...STATE,
   ...PROCESSES,
   ...PODS,
