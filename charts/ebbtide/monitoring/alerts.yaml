@@ -6,13 +6,13 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No replica of {{ $labels.component }} holds its Lease, so its controllers stand still.
+          summary: No replica of {{ $labels.component }} holds its Lease, so its controllers do not run.
       - alert: EbbtideServiceAbsent
-        expr: (count(count by (component) (ebbtide_leader)) or vector(0)) < 5
+        expr: (count(count by (component) (ebbtide_leader)) or vector(0)) < 6
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: At least one of the five services has no replica that can be scraped.
+          summary: At least one of the six services has no replica that can be scraped.
       - alert: EbbtideDependencyDown
         expr: max by (component, dependency) (ebbtide_dependency_up) == 0
         for: 2m
@@ -30,7 +30,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: A guest can't be given back until its owner signs in again. `ebb account list` shows who.
+          summary: A guest can't be released until its owner signs in again. `ebb account list` shows who.
       - alert: EbbtideClustersFailing
         expr: max(ebbtide_clusters{state="failing"}) > 0
         for: 10m
@@ -53,7 +53,7 @@ groups:
         expr: sum(increase(ebbtide_claims_ended_total{phase=~"Declined|Failed"}[30m])) > 3 + sum(increase(ebbtide_node_ready_seconds_count[30m]))
         labels: { severity: warning }
         annotations:
-          summary: Most claims end without a node.
+          summary: Most NodeClaims end without a node.
       - alert: EbbtideSlowWakes
         expr: histogram_quantile(0.9, sum by (le) (rate(ebbtide_wake_seconds_bucket[30m]))) > 30
         for: 15m
