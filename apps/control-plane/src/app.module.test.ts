@@ -12,7 +12,7 @@ const GLOBALS = [ControlPlaneSettings, ServiceSettings, Clock, Log, Bus, KubeCli
 function compile(globals: unknown[]) {
   const providers = globals.map((provide: any) => ({ provide, useValue: {} }));
   return NestFactory.createApplicationContext(
-    { module: class Root {}, global: true, imports: [AppModule], providers, exports: providers },
+    { module: AppModule, global: true, providers, exports: providers },
     { preview: true, logger: false, abortOnError: false },
   );
 }

@@ -30,7 +30,7 @@ export class EtcdAdmin {
       );
   }
 
-  /** Throws unless API servers can share this etcd. */
+  /** Throws unless etcd's version is one that several API servers can share. See `versionProblem`. */
   async checkVersion(): Promise<void> {
     const { version } = await this.connection.call<{ version: string }>('maintenance/status', {});
     const problem = versionProblem(version);

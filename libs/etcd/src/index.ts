@@ -2,4 +2,4 @@ export * from './admin';
 export type { EtcdAccess, EtcdConnection } from './connection';
 export * from './data';
 export type { EtcdHistory, Growth } from './history';
-export { fieldAt } from './protobuf';
+export { fieldAt, kubeObjectIn } from './protobuf';

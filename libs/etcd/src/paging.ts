@@ -3,7 +3,7 @@ export const FIRST_PAGE_KEYS = 4;
 
 const PAGE_BYTES = 2 ** 20;
 const GROWTH = 8;
-/** Large values can follow small ones, so a page takes no more keys than this unless the range has very many. */
+/** Large values can follow small ones, so a page has at most this many keys, unless the range has very many. */
 const USUAL_MAX_KEYS = 32;
 /** Bounds the number of pages, since etcd counts the remaining keys of the range for each page. */
 const USUAL_MAX_PAGES = 64;

@@ -18,6 +18,10 @@ it('finds a field after a negative integer', () => {
   expect(fieldAt(hex('08 ffffffffffffffffff01  12 01 61'), 2)?.toString()).toBe('a');
 });
 
+it('does not take a length of 2 ** 32 + 1 for 1', () => {
+  expect(fieldAt(hex('0a 8180808010 61'), 1)).toBeUndefined();
+});
+
 it.each([
   ['is cut short', [10, 4, 0, 0, 0]],
   ['has no length', [10]],

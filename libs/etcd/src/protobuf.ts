@@ -29,13 +29,18 @@ export function fieldAt(message: Buffer | undefined, ...path: number[]): Buffer 
   }
 }
 
+/** An API server stores a four-byte magic number and then a protobuf envelope, whose second field is the object. */
+export const kubeObjectIn = (value: Buffer): Buffer | undefined => fieldAt(value.subarray(4), 2);
+
 /** Does not use `fieldsOf`, because an uploaded backup can hold a message with a million fields. */
 function firstField(message: Buffer, wanted: number): Buffer | undefined {
   for (const reader = new BinaryReader(message); reader.pos < reader.len;) {
     const [number, type] = tagOf(reader);
-    if (type === WireType.LengthDelimited && number === wanted) return reader.bytes() as Buffer;
-    const length = reader.uint32();
-    if (type === WireType.LengthDelimited) reader.pos += length;
+    const [start, length] = [reader.pos, reader.uint32()];
+    if (type === WireType.Varint) continue;
+    // `uint32` drops the high bits of a longer integer, so a length of more than four bytes is refused.
+    if (reader.pos - start > 4 || (reader.pos += length) > reader.len) return undefined;
+    if (number === wanted) return message.subarray(reader.pos - length, reader.pos);
   }
   return undefined;
 }

@@ -49,7 +49,7 @@ class BackupKeys {
 }
 
 export class Manifest {
-  /** A request to create the cluster, without its name. */
+  /** The cluster's settings: a `CreateClusterRequest` without the name. */
   @Is('an object', (value) => typeof value === 'object' && value !== null) settings!: object;
   @IsNested(BackupKeys) keys!: BackupKeys;
 }

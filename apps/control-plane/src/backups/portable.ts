@@ -1,4 +1,4 @@
-import { fieldAt, type KeyValue } from '@ebbtide/etcd';
+import { fieldAt, kubeObjectIn, type KeyValue } from '@ebbtide/etcd';
 import { VAULT_CLIENT_SECRET } from '@ebbtide/sdk';
 
 /** Prefixes of the etcd keys that a backup omits, because they describe the cluster's nodes, control plane or CA. */
@@ -18,10 +18,9 @@ const LOCAL = [
   'configmaps/kube-system/extension-apiserver-authentication',
 ];
 
-/** In etcd, an object is a four-byte magic number and then a protobuf envelope, whose second field is the object. */
-const MAGIC_BYTES = 4;
-const NODE_NAME = [2, 2, 10];
-const PHASE = [2, 3, 1];
+/** The protobuf field numbers of a Pod's `spec.nodeName` and `status.phase`. */
+const NODE_NAME = [2, 10];
+const PHASE = [3, 1];
 
 /** Whether a key, given without its cluster's prefix, belongs in a copy of the cluster. */
 export function isPortable({ key, value }: KeyValue): boolean {
@@ -33,6 +32,6 @@ export function isPortable({ key, value }: KeyValue): boolean {
 
 /** A restored pod that is bound to a node would wait for that node for ever. If omitted, its controller replaces it. */
 function runsOnNode(pod: Buffer): boolean {
-  const text = (path: number[]): string => fieldAt(pod.subarray(MAGIC_BYTES), ...path)?.toString() ?? '';
+  const text = (path: number[]): string => fieldAt(kubeObjectIn(pod), ...path)?.toString() ?? '';
   return text(NODE_NAME) !== '' && !['Succeeded', 'Failed'].includes(text(PHASE));
 }

@@ -54,7 +54,7 @@ export class Snapshots {
       throw refusal(cluster, 'has keys that do not match its stored data');
     const secretboxKey = newSecretboxKey();
     const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
-    // Once the newer API server has started, it may have written what the older can't read.
+    // Record the new version once its API server has started, since it may have written data that the old can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
     const { sleepAfter, backups, externalSecrets, scaling } = spec;
     const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };

@@ -40,6 +40,6 @@ export class TransferQueue {
 /** Sends `102 Processing` only if the client asked for it, since some clients mistake it for the final response. */
 function sendWaitNotice({ req, socket }: ServerResponse, other: string | undefined): void {
   if (!other || !socket?.writable || !/\bprocessing\b/i.test(String(req.headers['prefer']))) return;
-  // Node's own writeProcessing sends no headers.
+  // Written directly, since Node's `writeProcessing` can't send headers.
   socket.write(`HTTP/1.1 102 Processing\r\n${WAITS_FOR_HEADER}: ${other}\r\n\r\n`);
 }

@@ -12,7 +12,7 @@ import {
 /** The objects that Ebbtide applies to every tenant cluster. */
 export function addOns(advertiseAddress: string): Manifest {
   return [
-    // The controller manager makes it too, but a pod created before it does would be refused.
+    // The controller manager creates this ServiceAccount too, but until then every new pod would be refused.
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'default' } },
     ...apiServerEndpoints(advertiseAddress),
     ...nodeAccess(),

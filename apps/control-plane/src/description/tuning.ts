@@ -63,7 +63,7 @@ export const TUNING: Record<KubeProgramName, Flags> = {
       .join(','),
   },
   'kube-controller-manager': {
-    // At each start it lists every kind, which the default of 20 calls a second would spread out.
+    // It lists every resource when it starts, which the default limit of 20 requests a second would slow down.
     'kube-api-qps': 100,
     'kube-api-burst': 200,
   },

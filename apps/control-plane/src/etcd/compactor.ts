@@ -5,7 +5,7 @@ import { Injectable } from '@nestjs/common';
 import { SharedEtcd } from './shared-etcd';
 import { HISTORY_MS } from '../storage/restriction';
 
-/** Compacts each etcd that holds a cluster, which the API servers that share it must not do. */
+/** Compacts each shared etcd. API servers' own compaction is off, since it would affect all the other clusters. */
 @Injectable()
 export class Compactor implements OnLeading {
   /** By endpoint, each etcd's revision at the last run. The next run compacts up to it, so watches have time to pass it. */

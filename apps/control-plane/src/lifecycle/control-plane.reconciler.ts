@@ -46,7 +46,7 @@ export class ControlPlaneReconciler {
     private readonly settings: ControlPlaneSettings,
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
-    private readonly controlPlanes: ControlPlanes,
+    private readonly planes: ControlPlanes,
     private readonly bootstrap: Bootstrap,
     private readonly idleness: Idleness,
     private readonly backups: StoredBackups,
@@ -156,7 +156,7 @@ export class ControlPlaneReconciler {
         );
         return { announced: true };
       case 'check-for-unmanaged-server':
-        return { unmanagedServer: await this.controlPlanes.hasUnmanagedApiServer(cluster) };
+        return { unmanagedServer: await this.planes.hasUnmanagedApiServer(cluster) };
       case 'acquire-start-slot':
         return (
           this.awakeQuota(cluster, observed) ?? {
@@ -164,31 +164,27 @@ export class ControlPlaneReconciler {
           }
         );
       case 'start':
-        return this.controlPlanes.start(cluster, step.build).then(
+        return this.planes.start(cluster, step.build).then(
           () => ({ ready: false }),
           (error: unknown) => ({ startError: messageOf(error) }),
         );
       case 'probe':
-        return { ready: await this.controlPlanes.isReady(cluster) };
+        return { ready: await this.planes.isReady(cluster) };
       case 'start-controllers':
-        await this.controlPlanes.startControllers(cluster);
+        await this.planes.startControllers(cluster);
         history.readySince = now;
         return;
       case 'bootstrap':
         this.startQueue.release(id);
         history.bootstrap = await this.bootstrap.attempt(
-          await this.controlPlanes.client(cluster),
+          await this.planes.client(cluster),
           cluster,
           history.bootstrap,
         );
         return;
       case 'check-idle':
         return {
-          idle: await this.idleness.of(
-            cluster,
-            await this.controlPlanes.client(cluster),
-            history.readySince ?? now,
-          ),
+          idle: await this.idleness.of(cluster, await this.planes.client(cluster), history.readySince ?? now),
         };
       case 'back-up':
         return { backup: await this.upgradeBackups.ensure(id, () => this.backups.take(cluster, 'upgrade')) };
@@ -222,13 +218,13 @@ export class ControlPlaneReconciler {
         .send('ebb.v1.gateway.drain-requests', { cluster: refOf(cluster) })
         .catch(() => undefined);
     this.histories.delete(id);
-    await this.controlPlanes.stop(id);
+    await this.planes.stop(id);
   }
 
   private async erase(cluster: Cluster): Promise<undefined> {
     await eraseVolumesOf(this.hosting.api, refOf(cluster));
     await this.backups.erase(cluster.spec.id);
-    await this.controlPlanes.erase(cluster);
+    await this.planes.erase(cluster);
     await removeFinalizer(this.hosting.api, Clusters, cluster);
   }
 

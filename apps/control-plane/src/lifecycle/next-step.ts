@@ -24,11 +24,7 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
     return reportStep(cluster, phaseFields({ phase: 'Draining' })) ?? stop ?? { do: 'erase' };
   }
   if (status.phase === 'Draining')
-    return waitIn({
-      phase: 'Draining',
-      message: 'The cluster is draining, and can only be deleted.',
-      instance,
-    });
+    return waitIn({ phase: 'Draining', message: 'A draining cluster can only be deleted.', instance });
   if (spec.restoring) return waitIn({ phase: 'Initializing', message: 'A backup is being restored.' });
   // Releasing a node ends with deleting its Node, so the API server runs until all nodes are released.
   if (!isSwitchedOn(cluster) && !holdsNodes(observed))

@@ -13,7 +13,7 @@ import { stableAt, START_LIMIT_MS } from './upgrade';
 const STARTING_PROBE_MS = 20;
 const FAILING_PROBE_MS = 500;
 const START_QUEUE_RECHECK_MS = 1_000;
-const UNMANAGED_PROBE_MS = 5_000;
+const SLOW_PROBE_MS = 5_000;
 
 /** The next step for a cluster whose control plane should run. */
 export function servingStep(cluster: Cluster, observed: Observed): Step {
@@ -40,12 +40,8 @@ export function servingStep(cluster: Cluster, observed: Observed): Step {
   // Publish the instance even if the bootstrap failed, so that nodes can join: it may need pods, such as a webhook's.
   const { obstacle: ofAccess, ...access } = accessStatus(cluster, observed);
   const obstacle = instance.obstacle ?? ofAccess;
-  const named = { id: instance.id, address: instance.address };
-  const phase = phaseFields({
-    phase: obstacle ? 'Initializing' : 'Ready',
-    message: obstacle,
-    instance: named,
-  });
+  const ref = { id: instance.id, address: instance.address };
+  const phase = phaseFields({ phase: obstacle ? 'Initializing' : 'Ready', message: obstacle, instance: ref });
   const step =
     reportStep(cluster, { ...phase, ...access, url: observed.url, version: versionOf(cluster) }) ??
     rotationStep(cluster, observed) ??
@@ -73,9 +69,7 @@ function startStep(cluster: Cluster, observed: Observed, build: Build): Step {
     if (found.unmanagedServer === undefined) return { do: 'check-for-unmanaged-server' };
     const message = `An API server that this service did not start serves the cluster at ${status.instance.address}. It is left alone, and no second one is started.`;
     if (found.unmanagedServer)
-      return (
-        reportStep(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + UNMANAGED_PROBE_MS }
-      );
+      return reportStep(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + SLOW_PROBE_MS };
   }
   if (found.startError !== undefined)
     return (

@@ -31,10 +31,7 @@ export function upgradeStep(cluster: Cluster, observed: Observed): Step | undefi
     const obstacle = upgradeObstacle(from, to);
     return obstacle
       ? fail('Refused', obstacle)
-      : reportStep(
-          cluster,
-          inStep('BackingUp', `The cluster is being backed up before its upgrade to ${to}.`),
-        );
+      : reportStep(cluster, inStep('BackingUp', `A backup is being taken before the upgrade to ${to}.`));
   }
   if (upgrade.step === 'Failed') return undefined;
   if (upgrade.step === 'BackingUp') {
@@ -43,10 +40,7 @@ export function upgradeStep(cluster: Cluster, observed: Observed): Step | undefi
     // Meanwhile the cluster starts, serves and sleeps at its old version.
     if (backup === 'running') return undefined;
     if ('error' in backup) return fail('BackupFailed', `No backup could be made: ${backup.error}`);
-    return reportStep(
-      cluster,
-      inStep('Starting', `The control plane is starting at version ${to}.`, backup.name),
-    );
+    return reportStep(cluster, inStep('Starting', `The control plane is starting at ${to}.`, backup.name));
   }
   const failure = newVersionFailure(to, observed);
   if (failure) return fail('StartFailed', failure);

@@ -5,9 +5,5 @@ export function crashOf(program: ProgramName, at: number, how: string, log: stri
   const lines = log.trimEnd().split('\n');
   const said =
     lines.findLast((line) => /^(panic:|fatal error:|Error:|[EF]\d{4} )/.test(line)) ?? lines.at(-1);
-  return {
-    program,
-    at,
-    message: `${program} ${how}.${said ? ` From its log: ${said.slice(0, 512)}` : ''}`,
-  };
+  return { program, at, message: `${program} ${how}.${said ? ` It logged: ${said.slice(0, 512)}` : ''}` };
 }

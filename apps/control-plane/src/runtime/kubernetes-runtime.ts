@@ -95,7 +95,7 @@ export class KubernetesRuntime extends Runtime {
       ...(name === 'etcd-proxy'
         ? { image: ownImage, command: ['node'] }
         : { image: images?.[name], command: [name] }),
-      // Kubernetes would expand `$(NAME)`.
+      // Escape `$`, since Kubernetes would expand `$(NAME)` in an argument.
       args: programs[name].map((arg) => arg.replaceAll('$', '$$$$')),
       env: Object.entries(env[name]).map(([variable, value]) => ({ name: variable, value })),
     });

@@ -30,7 +30,7 @@ export class CronWakeReconciler {
     });
   }
 
-  /** Returns whether the time has changed. */
+  /** Records when a sleeping cluster's next CronJob is due, and returns whether that has changed. */
   private updateDueTime(cluster: Cluster, deleted: boolean): boolean {
     const { spec, status, metadata } = cluster;
     const sleeps = !deleted && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);

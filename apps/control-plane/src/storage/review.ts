@@ -13,7 +13,7 @@ export function pathOfUpdated({
   name,
 }: ResourceAttributes): string | undefined {
   if (verb !== 'update' && verb !== 'patch') return undefined;
-  // In a path, these two are verbs.
+  // The API server reads these two path segments as verbs, not as resources.
   if (resource === 'watch' || resource === 'proxy') return undefined;
   // A request for a Namespace has that name as its `namespace` too, but its path has no namespace segment.
   const within = namespace && (group || resource !== 'namespaces') ? ['namespaces', namespace] : [];

@@ -16,7 +16,7 @@ export abstract class Disks {
   abstract erase(volume: Volume): Promise<void>;
 }
 
-/** Folders in the state directory. */
+/** Keeps each Volume's image in a folder under the state directory. */
 export class FolderDisks extends Disks {
   constructor(private readonly stateDir: string) {
     super();

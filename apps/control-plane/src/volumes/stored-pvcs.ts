@@ -1,4 +1,4 @@
-import { fieldAt, type EtcdData } from '@ebbtide/etcd';
+import { fieldAt, kubeObjectIn, type EtcdData } from '@ebbtide/etcd';
 import {
   ANNOTATIONS,
   DURABLE,
@@ -31,8 +31,6 @@ export interface StoredPvcs {
   complete: boolean;
 }
 
-/** In etcd, an object is a four-byte magic number and then a protobuf envelope, whose second field is the object. */
-const MAGIC_BYTES = 4;
 /** Field numbers, as in Kubernetes' `generated.proto`. */
 const METADATA = {
   name: [1, 1],
@@ -63,7 +61,7 @@ export async function readPvcs(data: Pick<EtcdData, 'read'>, prefix: string): Pr
   async function list<T>(plural: string, limit: number, decode: (object?: Buffer) => T): Promise<T[]> {
     const decoded: T[] = [];
     for await (const { value } of data.read(`${prefix}/${plural}`))
-      if (decoded.push(decode(fieldAt(value.subarray(MAGIC_BYTES), 2))) === limit) break;
+      if (decoded.push(decode(kubeObjectIn(value))) === limit) break;
     return decoded;
   }
   const found = await list('persistentvolumeclaims', MAX_LISTED_CLAIMS + 1, decodePvc);

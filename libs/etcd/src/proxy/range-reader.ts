@@ -14,7 +14,7 @@ const BYTES_PER_COUNTED_KEY = 32;
 /** A response is buffered before it is sent, so only one list at a time may grow past this size. */
 const LARGE_BYTES = 2 * 2 ** 20;
 
-type EtcdCall = (request: Buffer) => Promise<Buffer>;
+type Call = (request: Buffer) => Promise<Buffer>;
 
 /** A class of reads that share a concurrency limit and a rate limit. */
 class ReadPool {
@@ -27,16 +27,12 @@ class ReadPool {
     this.slots = new Semaphore(atOnce);
   }
 
-  async read(
-    request: Buffer,
-    callEtcd: EtcdCall,
-    signal: AbortSignal,
-  ): Promise<{ fields: Field[]; bytes: number }> {
+  async read(request: Buffer, call: Call, signal: AbortSignal): Promise<{ fields: Field[]; bytes: number }> {
     using held = new DisposableStack();
     held.use(await this.slots.acquire());
     await this.budget.untilAvailable();
     signal.throwIfAborted();
-    const answer = await callEtcd(request);
+    const answer = await call(request);
     const fields = fieldsOf(answer);
     this.budget.charge(answer.length + Number(integerIn(fields, RESPONSE.count)) * BYTES_PER_COUNTED_KEY);
     return { fields, bytes: answer.length };
@@ -56,31 +52,29 @@ export class RangeReader {
   }
 
   /**
-   * `send` receives the response in parts. The signal stops a list only between pages. `callEtcd` must ignore it, or
+   * `send` receives the response in parts. The signal stops a list only between pages. `call` must ignore it, or
    * etcd would do work that is not charged to the rate limit.
    */
   async answer(
     request: Buffer,
-    callEtcd: EtcdCall,
+    call: Call,
     send: (parts: Buffer[]) => Promise<void>,
     signal: AbortSignal,
   ): Promise<void> {
-    const requestFields = fieldsOf(request);
-    const isList = bytesIn(requestFields, REQUEST.rangeEnd).length > 0;
-    if (!isList || !canBePaged(requestFields)) {
-      const { fields } = await (isList ? this.lists : this.gets).read(request, callEtcd, signal);
+    const query = fieldsOf(request);
+    const isList = bytesIn(query, REQUEST.rangeEnd).length > 0;
+    if (!isList || !canBePaged(query)) {
+      const { fields } = await (isList ? this.lists : this.gets).read(request, call, signal);
       return await send(without(fields));
     }
 
     using held = new DisposableStack();
     // Drop `keysOnly`: etcd reads the values anyway, and their size is needed to charge the rate limit.
-    const kept = without(requestFields, REQUEST.key, REQUEST.limit, REQUEST.revision, REQUEST.keysOnly);
-    const partOf = integerIn(requestFields, REQUEST.keysOnly)
-      ? withoutValue
-      : ({ encoded }: Field) => encoded;
-    const limit = Number(integerIn(requestFields, REQUEST.limit));
+    const kept = without(query, REQUEST.key, REQUEST.limit, REQUEST.revision, REQUEST.keysOnly);
+    const partOf = integerIn(query, REQUEST.keysOnly) ? withoutValue : ({ encoded }: Field) => encoded;
+    const limit = Number(integerIn(query, REQUEST.limit));
     const parts: Buffer[] = [];
-    let [from, revision] = [bytesIn(requestFields, REQUEST.key), integerIn(requestFields, REQUEST.revision)];
+    let [from, revision] = [bytesIn(query, REQUEST.key), integerIn(query, REQUEST.revision)];
     let [pageKeys, wanted, size] = [FIRST_PAGE_KEYS, limit > 0 ? limit : Infinity, 0];
     let first: Field[] | undefined;
     for (;;) {
@@ -90,7 +84,7 @@ export class RangeReader {
         encodeField(REQUEST.revision, revision > 0n ? revision : 0n),
         ...kept,
       ]);
-      const { fields, bytes } = await this.lists.read(page, callEtcd, signal);
+      const { fields, bytes } = await this.lists.read(page, call, signal);
       first ??= fields;
       const kvs = fields.filter(({ number }) => number === RESPONSE.kvs);
       for (const kv of kvs) parts.push(partOf(kv));
@@ -112,9 +106,9 @@ export class RangeReader {
 }
 
 /** Counts can't be paged. Nor can sorted or filtered lists, which API servers never request. */
-function canBePaged(requestFields: Field[]): boolean {
+function canBePaged(query: Field[]): boolean {
   const plain = Object.values(REQUEST).filter((number) => number !== REQUEST.countOnly);
-  return requestFields.every(({ number }) => plain.includes(number));
+  return query.every(({ number }) => plain.includes(number));
 }
 
 function withoutValue(kv: Field): Buffer {
