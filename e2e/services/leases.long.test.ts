@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { Clock, KubeClient, LeaseHolder, Leases, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { KubeClient, LeaseHolder, Leases, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
 import { homeNamespace } from '@ebbtide/sdk';
 import { Leadership } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
@@ -83,19 +84,22 @@ describe('a Lease', () => {
     leadership.campaign(api, () => undefined);
     endings.push(() => leadership.resign());
     const outcomes: string[] = [];
-    const queue = leadership.queue('test', async () => {
-      api.cutOff = outcomes.length === 0;
-      if (api.cutOff) await eventually(() => expect(leadership.holds).toBe(false));
-      const write = other.patch(Namespaces, { name: 'default' }, {});
-      outcomes.push(
-        await write.then(
-          () => 'written',
-          (error) => error.message,
-        ),
-      );
-      return outcomes.length === 1 ? { at: 0 } : undefined;
+    const controller = leadership.controller({
+      name: 'test',
+      reconcile: async () => {
+        api.cutOff = outcomes.length === 0;
+        if (api.cutOff) await eventually(() => expect(leadership.holds).toBe(false));
+        const write = other.patch(Namespaces, { name: 'default' }, {});
+        outcomes.push(
+          await write.then(
+            () => 'written',
+            (error) => error.message,
+          ),
+        );
+        return outcomes.length === 1 ? { at: 0 } : undefined;
+      },
     });
-    queue.add('key');
+    controller.enqueue('key');
     await eventually(() => expect(outcomes).toEqual([expect.stringContaining('does not hold its Lease')]));
     api.cutOff = false;
     await eventually(() => expect(outcomes.slice(1)).toEqual(['written']));

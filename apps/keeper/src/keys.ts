@@ -1,7 +1,8 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
 import { AUTHORITIES, certificatesOf, KEY_SECRETS, type Authority, type Certificate } from '@ebbtide/chart';
+import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import type { Clock, KubeClient } from '@ebbtide/controller-kit';
+import type { KubeClient } from '@ebbtide/controller-kit';
 import { isUnchanged, StoredSecret } from '@ebbtide/hosting';
 import { certify, createAuthority, generateKeyPair, renewedAuthority, type Credential } from '@ebbtide/pki';
 import type { Log } from '@ebbtide/service';

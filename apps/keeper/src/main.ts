@@ -1,7 +1,8 @@
 // Does the set-up that a Helm template can't: it generates the keys, which would change at each rendering, and
 // initialises the bundled etcd and vault. All of it is safe to repeat, and to run twice at once.
 import { readFileSync } from 'node:fs';
-import { Clock, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
 import { issue } from '@ebbtide/pki';
 import { Health, Log } from '@ebbtide/service';

@@ -1,4 +1,5 @@
-import { Clock, type Logger } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import type { Logger } from '@ebbtide/controller-kit';
 
 const clock = new Clock();
 

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { createServer } from 'node:net';
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { PodNetwork } from '@ebbtide/mesh';
 import { isPodAddressOf } from '@ebbtide/network-policy';
 import { GUEST, NodeSetup, type BootInfo } from '@ebbtide/node-bundle';
@@ -14,7 +14,7 @@ import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel
 import { serveCsi } from './csi/node-service';
 import { join, nodeKey } from './join';
 import { log } from './log';
-import { sendLogUntilReady, sendLog } from './log-sender';
+import { sendLog, sendLogUntilReady } from './log-sender';
 import type { PolicyEnforcer } from './network-policy/enforcer';
 import { startEnforcing } from './network-policy/start';
 import { OwnNode } from './own-node';

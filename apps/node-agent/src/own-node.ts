@@ -1,11 +1,5 @@
-import {
-  Informer,
-  KubeClient,
-  Nodes,
-  UNINITIALIZED_TAINT,
-  type Clock,
-  type KubeAccess,
-} from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
+import { Informer, KubeClient, Nodes, UNINITIALIZED_TAINT, type KubeAccess } from '@ebbtide/controller-kit';
 import type { KubeObject, Shape } from '@ebbtide/sdk';
 
 /** The guest's own Node, with an informer of its metadata. */

@@ -10,5 +10,5 @@ const INTERVAL_MS_PER_NODE = 1;
 
 /** The `minIntervalMs` of a reconcile that reads all of a cluster's NodeClaims whenever one of them changes. */
 export function intervalByNodeCount(hosting: Hosting): (clusterId: string) => number {
-  return (id) => hosting.claimsOf(id).filter(isLive).length * INTERVAL_MS_PER_NODE;
+  return (id) => hosting.nodeClaimsOf(id).filter(isLive).length * INTERVAL_MS_PER_NODE;
 }

@@ -1,5 +1,6 @@
 import 'reflect-metadata';
-import { Clock, KubeClient } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { KubeClient } from '@ebbtide/controller-kit';
 import { Bus } from '@ebbtide/sdk';
 import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import { expect, it } from '@jest/globals';

@@ -40,7 +40,7 @@ export async function failover(rig: Rig): Promise<boolean> {
     );
   }
   printLine(
-    '\nhosted: from the end of a leader until work is done again, over the five services, against the Lease',
+    '\nhosted: from the end of a leader until work is done again, over the services, against the Lease',
   );
   lines.forEach((line) => printLine(line));
   return allMet;

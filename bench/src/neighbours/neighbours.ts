@@ -63,7 +63,7 @@ async function measure(rig: Rig): Promise<boolean> {
     const [reads, requests] = [(await readsOf(hosting)) - readsBefore, sum(Object.values(statuses))];
 
     printLine(
-      `\nneighbours:requests: one account asks the front ${flood.perSecond} times a second. Medians and ranges of ${ROUNDS} rounds, on ${hardware()}`,
+      `\nneighbours:requests: one account asks the API proxy ${flood.perSecond} times a second. Medians and ranges of ${ROUNDS} rounds, on ${hardware()}`,
     );
     printLine(`  The flood's answers, by status: ${JSON.stringify(statuses)}`);
     printLine("  Another account's 99th percentile, against its quiet one:");

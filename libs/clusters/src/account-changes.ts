@@ -1,9 +1,9 @@
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { isConflict } from '@ebbtide/controller-kit';
-import { FINALIZER, Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { FINALIZER, Hosting, AccountCache } from '@ebbtide/hosting';
 import { Accounts, EbbtideError, type Account } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { despiteConflicts } from './conflicts';
+import { retryOnConflict } from './conflicts';
 import { restrictionsRef } from './kept-restrictions';
 
 /** Creates and updates Accounts with optimistic concurrency, so that no write overwrites another. */
@@ -13,7 +13,7 @@ export class AccountChanges {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
   ) {}
 
   /**
@@ -51,6 +51,6 @@ export class AccountChanges {
       const subresource = part === 'status' ? part : undefined;
       return this.accounts.informer.observe(await api.patch(Accounts, account.metadata, body, subresource));
     };
-    return this.mutex.run(did, () => despiteConflicts(`account ${did}`, attempt));
+    return this.mutex.run(did, () => retryOnConflict(`account ${did}`, attempt));
   }
 }

@@ -22,6 +22,6 @@ export async function keepAwake(
   return clusters.observe(await api.patch(Clusters, cluster.metadata, patch, 'status'));
 }
 
-export function holdsNodes({ claims }: { claims: readonly NodeClaim[] }): boolean {
+export function hasUnreleasedNodes({ claims }: { claims: readonly NodeClaim[] }): boolean {
   return claims.some(({ status }) => status.teardown !== 'Done');
 }

@@ -1,4 +1,4 @@
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { Clusters, EbbtideError, homeNamespace, overQuota, type Account } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountChanges } from './account-changes';
@@ -14,7 +14,7 @@ const RESERVATION_MS = 60_000;
 export class ClusterReservations {
   constructor(
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly changes: AccountChanges,
   ) {}
 

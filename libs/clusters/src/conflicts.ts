@@ -6,7 +6,7 @@ import { EbbtideError } from '@ebbtide/sdk';
 const MAX_ATTEMPTS = 30;
 
 /** Retries a read followed by a conditional write, until the write has no conflict. */
-export async function despiteConflicts<T>(what: string, attempt: () => Promise<T>): Promise<T> {
+export async function retryOnConflict<T>(what: string, attempt: () => Promise<T>): Promise<T> {
   for (let failures = 1; failures <= MAX_ATTEMPTS; failures++) {
     try {
       return await attempt();

@@ -11,5 +11,5 @@ export * from './settings';
 export * from './shared-clusters.module';
 export * from './version-change';
 export * from './versions';
-export * from './watched-volumes';
+export * from './volume-cache';
 export * from './kept-restrictions';

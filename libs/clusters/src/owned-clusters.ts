@@ -18,7 +18,7 @@ import {
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { despiteConflicts } from './conflicts';
+import { retryOnConflict } from './conflicts';
 import { Versions } from './versions';
 import { ClusterReservations } from './cluster-reservations';
 import { ClusterSettings } from './settings';
@@ -73,17 +73,19 @@ export class OwnedClusters {
           : error;
       });
     const created = await this.reservations.withReservation(account, spec.id, write);
-    return shown(this.hosting.clusters.observe(created));
+    return withoutManagedFields(this.hosting.clusters.observe(created));
   }
 
   async list(account: string): Promise<Cluster[]> {
-    return (await this.hosting.api.list(Clusters, { namespace: homeNamespace(account) })).items.map(shown);
+    return (await this.hosting.api.list(Clusters, { namespace: homeNamespace(account) })).items.map(
+      withoutManagedFields,
+    );
   }
 
   async get(account: string, name: string): Promise<Cluster> {
     const cluster = await this.hosting.api.get(Clusters, { namespace: homeNamespace(account), name });
     if (!cluster) throw new EbbtideError('not-found', `You have no cluster ${name}.`);
-    return shown(cluster);
+    return withoutManagedFields(cluster);
   }
 
   /**
@@ -102,14 +104,14 @@ export class OwnedClusters {
       const patch = patchFor(cluster);
       // The cache is updated even without a write, so that the API proxy already knows any grant that the caller
       // gets.
-      if (!patch) return shown(this.hosting.clusters.observe(cluster));
+      if (!patch) return withoutManagedFields(this.hosting.clusters.observe(cluster));
       this.requireWritable();
       const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
       const subresource = part === 'status' ? part : undefined;
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
-      return shown(this.hosting.clusters.observe(changed));
+      return withoutManagedFields(this.hosting.clusters.observe(changed));
     };
-    return this.mutex.run(`${account}/${name}`, () => despiteConflicts(`cluster ${name}`, attempt));
+    return this.mutex.run(`${account}/${name}`, () => retryOnConflict(`cluster ${name}`, attempt));
   }
 
   async delete(account: string, name: string): Promise<Cluster> {
@@ -122,7 +124,7 @@ export class OwnedClusters {
   async nodes({ metadata, spec }: Cluster): Promise<NodeClaim[]> {
     const selection = { namespace: metadata.namespace, labelSelector: `${LABELS.clusterId}=${spec.id}` };
     const { items } = await this.hosting.api.list(NodeClaims, selection);
-    return items.map(shown).sort((a, b) => a.spec.sequence - b.spec.sequence);
+    return items.map(withoutManagedFields).sort((a, b) => a.spec.sequence - b.spec.sequence);
   }
 
   requireWritable(): void {
@@ -134,6 +136,6 @@ export class OwnedClusters {
   }
 }
 
-export function shown<T extends KubeObject>(object: T): T {
+export function withoutManagedFields<T extends KubeObject>(object: T): T {
   return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
 }

@@ -1,4 +1,4 @@
-import { Hosting, HostingModule, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, HostingModule, AccountCache } from '@ebbtide/hosting';
 import { InstallationKeys } from '@ebbtide/keys';
 import { ServiceSettings } from '@ebbtide/service';
 import { Global, Module } from '@nestjs/common';
@@ -8,7 +8,7 @@ import { InternalClients } from './internal-clients';
 import { OwnedClusters } from './owned-clusters';
 import { ClusterSettings } from './settings';
 import { Versions } from './versions';
-import { WatchedVolumes } from './watched-volumes';
+import { VolumeCache } from './volume-cache';
 
 /** What most modules of the gateway and of the control-plane service use. */
 @Global()
@@ -17,9 +17,9 @@ import { WatchedVolumes } from './watched-volumes';
   providers: [
     { provide: ClusterSettings, useExisting: ServiceSettings },
     {
-      provide: WatchedAccounts,
+      provide: AccountCache,
       inject: [Hosting, ClusterSettings],
-      useFactory: (hosting: Hosting, settings: ClusterSettings) => new WatchedAccounts(hosting, settings),
+      useFactory: (hosting: Hosting, settings: ClusterSettings) => new AccountCache(hosting, settings),
     },
     InstallationKeys.provider,
     AccountChanges,
@@ -27,7 +27,7 @@ import { WatchedVolumes } from './watched-volumes';
     InternalClients,
     OwnedClusters,
     Versions,
-    WatchedVolumes,
+    VolumeCache,
   ],
   exports: [
     AccountChanges,
@@ -35,8 +35,8 @@ import { WatchedVolumes } from './watched-volumes';
     InternalClients,
     OwnedClusters,
     Versions,
-    WatchedAccounts,
-    WatchedVolumes,
+    AccountCache,
+    VolumeCache,
   ],
 })
 export class SharedClustersModule {}

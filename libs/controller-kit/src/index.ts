@@ -1,14 +1,12 @@
 export * from './client';
-export { Clock } from '@ebbtide/clock';
 export * from './controller';
 export * from './sources';
 export { ifAbsent, isConflict, isRefusedByUserChange, KubeError } from './errors';
 export * from './informer';
 export * from './kinds';
 export * from './kubeconfig';
-export * from './paced';
 export * from './pod-disruption';
-export * from './work-queue';
+export type { Reconcile, Requeue } from './work-queue';
 export * from './logger';
 export * from './lease';
 export { pathOf, type ObjectRef, type Selection } from './paths';

@@ -24,7 +24,7 @@ const PUBLIC_QUOTAS: Quotas = {
 };
 
 /** The cached Accounts, each with its clusters, NodeClaims and quotas. A cluster's owner may have no Account. */
-export class WatchedAccounts {
+export class AccountCache {
   readonly informer: Informer<Account>;
   readonly clustersOf: (did: string) => Cluster[];
   private readonly claimsOf: (did: string) => NodeClaim[];
@@ -38,7 +38,7 @@ export class WatchedAccounts {
     this.informer = hosting.watch(Accounts, { namespace: hosting.namespace });
     this.byDid = this.informer.index(({ spec }) => spec.did);
     this.clustersOf = hosting.clusters.index(({ spec }) => spec.account);
-    this.claimsOf = hosting.claims.index(({ spec }) => spec.account);
+    this.claimsOf = hosting.nodeClaims.index(({ spec }) => spec.account);
     const set = Object.entries({
       clusters: settings.quotaClusters,
       awakeClusters: settings.quotaAwakeClusters,

@@ -6,7 +6,10 @@ export function conditionOf(cluster: Cluster, type: string): Condition | undefin
 }
 
 /** Adds `lastTransitionTime` to a condition, keeping the stored time if the condition's status has not changed. */
-export function timed(cluster: Cluster, condition: Omit<Condition, 'lastTransitionTime'>): Condition {
+export function withTransitionTime(
+  cluster: Cluster,
+  condition: Omit<Condition, 'lastTransitionTime'>,
+): Condition {
   const present = conditionOf(cluster, condition.type);
   const unchanged = present?.status === condition.status;
   return {

@@ -1,12 +1,5 @@
-import {
-  Clock,
-  Informer,
-  KubeClient,
-  keyOf,
-  type ControllerSpec,
-  type Requeue,
-  type Selection,
-} from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { Informer, keyOf, KubeClient, type ControllerSpec, type Selection } from '@ebbtide/controller-kit';
 import {
   Clusters,
   isAsleep,
@@ -22,7 +15,6 @@ import {
 import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { ClusterController, type ClusterRequest, type Owner } from './cluster-controller';
-import { JoinedQueue } from './joined-queue';
 
 /**
  * A client and informers for the hosting cluster. Providers create their informers in their constructors, and all
@@ -33,9 +25,9 @@ export class Hosting implements OnModuleInit {
   /** The operator's namespace. */
   readonly namespace: string;
   readonly clusters: Informer<Cluster>;
-  readonly claims: Informer<NodeClaim>;
+  readonly nodeClaims: Informer<NodeClaim>;
   /** All NodeClaims of the cluster with this id, including those that have ended. */
-  readonly claimsOf: (clusterId: string) => NodeClaim[];
+  readonly nodeClaimsOf: (clusterId: string) => NodeClaim[];
   /** True if `EBBTIDE_JOIN` is empty. The process must then not start, stop, rent, release or write anything. */
   readonly observeOnly: boolean;
   private readonly join: ServiceSettings['join'];
@@ -59,11 +51,11 @@ export class Hosting implements OnModuleInit {
     this.join = settings.join;
     this.observeOnly = settings.join === 'none';
     this.clusters = this.watch(Clusters);
-    this.claims = this.watch(NodeClaims);
+    this.nodeClaims = this.watch(NodeClaims);
     this.clustersById = this.clusters.index(({ spec }) => spec.id);
-    this.claimsOf = this.claims.index(({ spec }) => spec.cluster.id);
-    this.claimsByUid = this.claims.index(({ metadata }) => metadata.uid);
-    this.claimsByRental = this.claims.index(rentalUid);
+    this.nodeClaimsOf = this.nodeClaims.index(({ spec }) => spec.cluster.id);
+    this.claimsByUid = this.nodeClaims.index(({ metadata }) => metadata.uid);
+    this.claimsByRental = this.nodeClaims.index(rentalUid);
   }
 
   async onModuleInit(): Promise<void> {
@@ -77,7 +69,7 @@ export class Hosting implements OnModuleInit {
   }
 
   /** Whether this process manages the cluster. For an unknown cluster, true only if it manages all clusters. */
-  runs(cluster: Owner | undefined): boolean {
+  manages(cluster: Owner | undefined): boolean {
     const { join } = this;
     if (typeof join === 'string') return join === 'all';
     return join.namespace === cluster?.namespace && join.name === (cluster.name ?? join.name);
@@ -91,16 +83,12 @@ export class Hosting implements OnModuleInit {
     return new ClusterController(spec, this.leadership, (owner) => this.admits(owner));
   }
 
-  queue(name: string, reconcile: (key: string) => Promise<Requeue>): JoinedQueue {
-    return new JoinedQueue(this.leadership.queue(name, reconcile), (owner) => this.admits(owner));
-  }
-
   private admits(owner: Owner | undefined): boolean {
     if (this.observeOnly && owner?.name && !this.observed.has(keyOf(owner))) {
       this.observed.add(keyOf(owner));
       this.log.info({ cluster: keyOf(owner) }, 'A cluster is only observed');
     }
-    return this.runs(owner);
+    return this.manages(owner);
   }
 
   /** Calls the handler for each awake cluster that this process manages, and then whenever one starts or wakes. */
@@ -108,7 +96,7 @@ export class Hosting implements OnModuleInit {
     const isUp = (cluster: Cluster | undefined): boolean =>
       !!cluster && isInService(cluster) && !isAsleep(cluster);
     this.clusters.onChange((cluster, { previous, deleted }) => {
-      if (!deleted && isUp(cluster) && !isUp(previous) && this.runs(cluster.metadata)) handler(cluster);
+      if (!deleted && isUp(cluster) && !isUp(previous) && this.manages(cluster.metadata)) handler(cluster);
     });
   }
 
@@ -117,7 +105,7 @@ export class Hosting implements OnModuleInit {
   }
 
   /** Finds a NodeClaim by its own uid, or by the uid of the deleted NodeClaim whose node it adopted. */
-  claim(uid: string): NodeClaim | undefined {
+  nodeClaim(uid: string): NodeClaim | undefined {
     return this.claimsByUid(uid)[0] ?? this.claimsByRental(uid)[0];
   }
 

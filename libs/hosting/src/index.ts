@@ -2,7 +2,6 @@ export * from './cluster-status';
 export * from './finalizers';
 export * from './hosting';
 export * from './hosting.module';
-export * from './joined-queue';
 export * from './snapshots';
 export * from './stored-secrets';
 export * from './tenants';

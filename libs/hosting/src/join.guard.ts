@@ -30,11 +30,11 @@ export class JoinGuard implements CanActivate {
     const owner = (): Owner | undefined =>
       cluster
         ? (this.hosting.cluster(cluster.id)?.metadata ?? cluster)
-        : this.hosting.claim(claimUid ?? '')?.spec.cluster;
-    if (this.hosting.runs(owner())) return true;
+        : this.hosting.nodeClaim(claimUid ?? '')?.spec.cluster;
+    if (this.hosting.manages(owner())) return true;
     return sleep(COMMANDS[subject].timeoutMs * WAIT_FRACTION).then(() => {
       // The informers' caches may have been stale at the first check.
-      if (this.hosting.runs(owner())) return true;
+      if (this.hosting.manages(owner())) return true;
       throw new EbbtideError(
         'unavailable',
         'The only service instance that answered runs another cluster, because of its EBBTIDE_JOIN setting.',

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { endsOf, obstacleOf } from './pod-troubles';
+import { lastTerminationsOf, whyPodIsNotRunning } from './pod-troubles';
 
 const up: any = { spec: { replicas: 1 } };
 const waiting = (reason: string): any => ({
@@ -26,7 +26,7 @@ it.each([
   ],
   ['was scaled to zero by hand', { spec: { replicas: 0 } }, undefined, expect.stringContaining('to zero')],
 ])('explains why a pod is not running when it %s', (_, deployment, pod, expected) => {
-  expect(obstacleOf(deployment, pod)).toEqual(expected);
+  expect(whyPodIsNotRunning(deployment, pod)).toEqual(expected);
 });
 
 it('lists the last termination of each container, oldest first', () => {
@@ -39,6 +39,8 @@ it('lists the last termination of each container, oldest first', () => {
     { name: 'c', state: { running: {} } },
   ];
   expect(
-    endsOf({ status: { containerStatuses } } as any).map(({ container, how }) => `${container} ${how}`),
+    lastTerminationsOf({ status: { containerStatuses } } as any).map(
+      ({ container, how }) => `${container} ${how}`,
+    ),
   ).toEqual(['b ended with status 2', 'a ran out of memory']);
 });

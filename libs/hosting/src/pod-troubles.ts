@@ -4,7 +4,7 @@ import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 /** Not reported as problems: the first two are part of every start, and a crash is reported as a termination. */
 const ORDINARY_WAITS = ['ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
 
-export interface ContainerEnd {
+export interface ContainerTermination {
   container: string;
   at: number;
   /** Completes a sentence that starts with the container's name. */
@@ -18,13 +18,13 @@ function statusesOf(pod: Pod | undefined): ContainerStatus[] {
 }
 
 /** The time since which all of the pod's containers have been running, or Infinity if one is not running. */
-export function wholeSince(pod: Pod | undefined): number {
+export function allRunningSince(pod: Pod | undefined): number {
   const starts = statusesOf(pod).map(({ state }) => Date.parse(state?.running?.startedAt ?? '') || Infinity);
   return starts.length > 0 ? Math.max(...starts) : Infinity;
 }
 
 /** Why the hosting cluster is not running the pod, if known. Tenants see this text, so it names no node or image. */
-export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string | undefined {
+export function whyPodIsNotRunning(deployment: Deployment, pod: Pod | undefined): string | undefined {
   if (deployment.spec?.replicas === 0) return 'The operator has scaled its Deployment to zero.';
   if (!pod)
     return deployment.status?.conditions?.some(
@@ -44,7 +44,7 @@ export function obstacleOf(deployment: Deployment, pod: Pod | undefined): string
 }
 
 /** The last termination of each container that has terminated, oldest first. */
-export function endsOf(pod: Pod | undefined): ContainerEnd[] {
+export function lastTerminationsOf(pod: Pod | undefined): ContainerTermination[] {
   return statusesOf(pod)
     .flatMap(({ name, state, lastState }) => {
       const end = state?.terminated ?? lastState?.terminated;

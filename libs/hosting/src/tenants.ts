@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import {
-  Clock,
   Controller,
   createSavedPods,
   Events,
@@ -19,7 +19,7 @@ import { accessSecret } from './stored-secrets';
 /** The name to verify in a tenant API server's certificate, which is issued before the pod's address is known. */
 export const TENANT_SERVER_NAME = 'kubernetes';
 
-export interface Notice {
+export interface EventContent {
   reason: string;
   message: string;
   type?: 'Warning';
@@ -61,7 +61,11 @@ export class Tenant {
   }
 
   /** Writes an Event, which `kubectl events` shows. */
-  async tell(component: string, about: ObjectReference, { reason, message, type }: Notice): Promise<void> {
+  async recordEvent(
+    component: string,
+    about: ObjectReference,
+    { reason, message, type }: EventContent,
+  ): Promise<void> {
     const now = this.clock.timestamp();
     await this.api.create(Events, {
       metadata: { namespace: about.namespace ?? 'default', generateName: `${component}-` },

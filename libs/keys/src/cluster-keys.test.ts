@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { issue } from '@ebbtide/pki';
-import { areWhole, caOf, generateClusterKeys, keysFingerprint, keysFor, nodeCaOf } from './cluster-keys';
+import { areKeysValid, caOf, generateClusterKeys, keysFingerprint, keysFor, nodeCaOf } from './cluster-keys';
 
 const keys = await generateClusterKeys('id');
 const build = (ca: number, trustsNextCa = false) => ({ version: '1.34', ca, trustsNextCa });
@@ -36,5 +36,5 @@ it.each([
   { secretboxKey: 'AA==' },
   { serviceAccountKey: undefined },
 ])('tells damaged keys from whole ones (%#)', (damage) =>
-  expect([areWhole(keys), areWhole({ ...keys, ...damage } as any)]).toEqual([true, false]),
+  expect([areKeysValid(keys), areKeysValid({ ...keys, ...damage } as any)]).toEqual([true, false]),
 );

@@ -51,7 +51,7 @@ export function keysFingerprint({ secretboxKey }: ClusterKeys): string {
   return `1:${createHash('sha256').update(`ebbtide keys ${secretboxKey}`).digest('hex')}`;
 }
 
-export function areWhole(keys: ClusterKeys): boolean {
+export function areKeysValid(keys: ClusterKeys): boolean {
   try {
     publicKeyOf(keys.serviceAccountKey);
     const cas = [caOf(keys), nodeCaOf(keys), aggregatorCaOf(keys)];

@@ -1,8 +1,9 @@
 import { createPrivateKey, createPublicKey, randomBytes } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
+import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { atStart, Controller, type Clock } from '@ebbtide/controller-kit';
+import { atStart, Controller } from '@ebbtide/controller-kit';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { runScript } from '@ebbtide/processes';
 import { addressesOfSlot, probeAddressOfSlot } from '@ebbtide/sdk';

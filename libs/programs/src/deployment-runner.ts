@@ -1,4 +1,10 @@
-import { endsOf, obstacleOf, Workloads, type Hosting, type WorkloadPurpose } from '@ebbtide/hosting';
+import {
+  lastTerminationsOf,
+  whyPodIsNotRunning,
+  Workloads,
+  type Hosting,
+  type WorkloadPurpose,
+} from '@ebbtide/hosting';
 import { GROUP } from '@ebbtide/sdk';
 import type { PodSettings } from '@ebbtide/settings';
 import type { CauseReader, Program, ProgramRunner, ProgramState } from './runner';
@@ -40,13 +46,13 @@ export class DeploymentRunner implements ProgramRunner {
     const [deployment, pod] = [workloads.deploymentOf(id), workloads.podOf(id)];
     if (!deployment) return undefined;
     const running = pod?.status?.containerStatuses?.[0]?.state?.running !== undefined;
-    const [end] = running ? [] : endsOf(pod);
+    const [end] = running ? [] : lastTerminationsOf(pod);
     const host = pod?.status?.podIP;
     return {
       revision: deployment.spec?.template.metadata?.annotations?.[REVISION],
       running,
       address: host && kind.port ? { host, port: kind.port } : undefined,
-      obstacle: obstacleOf(deployment, pod),
+      obstacle: whyPodIsNotRunning(deployment, pod),
       lastEnd: end && { how: end.how, cause: end.log.split('\n').map(kind.causeIn).findLast(Boolean) },
     };
   }

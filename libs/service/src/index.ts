@@ -2,7 +2,7 @@ export * from './handles';
 export * from './health';
 export * from './leadership';
 export * from './log';
-export { census, counter, gauge, histogram } from './metrics';
+export { countByState, counter, gauge, histogram } from './metrics';
 export { inboxOf } from './nats';
 export * from './payload-pipe';
 export { PERMISSIONS, type Permission } from './permissions';

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
+import type { Clock } from '@ebbtide/clock';
 import { fenced, pollUntil } from '@ebbtide/concurrency';
 import {
   Controller,
   LeaseHolder,
-  WorkQueue,
-  type Clock,
   type ControllerSpec,
   type KubeClient,
   type Reconcile,
@@ -91,10 +90,6 @@ export class Leadership implements OnLeading {
 
   onLeading(): void {
     for (const controller of this.controllers) controller.start();
-  }
-
-  queue(name: string, reconcile: Reconcile): WorkQueue {
-    return new WorkQueue(name, this.log, this.asLeader(name, reconcile));
   }
 
   private asLeader(name: string, reconcile: Reconcile): Reconcile {

@@ -37,7 +37,7 @@ export function gauge<L extends string>(
 }
 
 /** A gauge that counts objects by state. `states` returns the state of each object. */
-export function census(name: string, help: string, label: string, states: () => string[]): void {
+export function countByState(name: string, help: string, label: string, states: () => string[]): void {
   gauge(name, help, [label], (set) => {
     for (const [state, all] of Map.groupBy(states(), String)) set({ [label]: state }, all.length);
   });

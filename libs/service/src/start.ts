@@ -1,5 +1,6 @@
 import 'reflect-metadata';
-import { Clock, KubeClient } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { KubeClient } from '@ebbtide/controller-kit';
 import { listen } from '@ebbtide/sockets';
 import { pollUntil, within } from '@ebbtide/concurrency';
 import { Bus, messageOf, type ServiceName } from '@ebbtide/sdk';

@@ -1,7 +1,7 @@
 import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { ClusterRoleBindings, ifAbsent, ServiceAccounts, type KubeClient } from '@ebbtide/controller-kit';
 import type { Grant, Kind, KubeObject } from '@ebbtide/sdk';
-import { MANAGER } from './manifest';
+import { FIELD_MANAGER } from './manifest';
 import { binding } from './rbac';
 
 /** A tenant can't delete this namespace. */
@@ -33,8 +33,8 @@ export async function applyGrant(api: KubeClient, grant: Grant): Promise<void> {
   const subject = { kind: 'ServiceAccount', ...account };
   const bound = binding(BINDING_PREFIX + suffixOf(grant), CLUSTER_ROLE_OF[grant.role], subject);
   await allOf([
-    api.apply(ServiceAccounts, { metadata: account }, MANAGER),
-    api.apply(ClusterRoleBindings, bound, MANAGER),
+    api.apply(ServiceAccounts, { metadata: account }, FIELD_MANAGER),
+    api.apply(ClusterRoleBindings, bound, FIELD_MANAGER),
   ]);
 }
 
@@ -59,7 +59,7 @@ export async function untilRoleIsFilled(api: KubeClient, grant: Grant): Promise<
 }
 
 /** Deletes the ServiceAccounts and bindings of all grants but these. Resolves to the number of ServiceAccounts deleted. */
-export async function eraseRevoked(api: KubeClient, standing: Grant[]): Promise<number> {
+export async function deleteRevokedGrants(api: KubeClient, standing: Grant[]): Promise<number> {
   const sweep = async (kind: Kind<KubeObject>, prefix: string, namespace?: string): Promise<number> => {
     const revoked = (await api.list(kind, { namespace })).items.filter(
       ({ metadata: { name = '' } = {} }) =>

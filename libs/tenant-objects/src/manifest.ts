@@ -2,7 +2,7 @@ import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
 import type { KubeObject } from '@ebbtide/sdk';
 
-export const MANAGER = 'ebbtide';
+export const FIELD_MANAGER = 'ebbtide';
 
 /** These kinds are applied first, because other objects may depend on them. */
 const FIRST_KINDS = ['Namespace', 'CustomResourceDefinition'];
@@ -27,7 +27,7 @@ export async function applyManifest(api: KubeClient, objects: readonly KubeObjec
     await api.apply(
       { apiVersion, kind, plural: served.name },
       { ...object, metadata: { ...metadata, namespace } },
-      MANAGER,
+      FIELD_MANAGER,
     );
   };
   const { first = [], rest = [] } = Object.groupBy(objects, ({ kind = '' }) =>

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import {
   afterSync,
-  Clock,
   EndpointSlices,
   ifAbsent,
   keyOf,
@@ -29,7 +29,7 @@ import { LRUCache } from 'lru-cache';
 import { serviceOf, slicesOf } from '../endpoints';
 import { CloudSettings, COMPONENT } from '../settings';
 import { allocate, keepPorts, lacksPort } from './allocation';
-import { isOurs, desiredSpecOf, type Refusal } from './desired-spec';
+import { desiredSpecOf, isOurs, type Refusal } from './desired-spec';
 import { CONDITION, statusOf, type ServiceStatus } from './service-status';
 import { withTrustedEndpoints } from './trusted-endpoints';
 
@@ -140,7 +140,7 @@ export class LoadBalancerReconciler {
     const trusted = withTrustedEndpoints(
       slices,
       (pod) => pods.get(keyOf(pod)),
-      this.hosting.claimsOf(clusterId),
+      this.hosting.nodeClaimsOf(clusterId),
     );
     const wanted = desiredSpecOf(service, trusted, ref.name, this.settings);
     if ('reason' in wanted) {
@@ -240,7 +240,7 @@ export class LoadBalancerReconciler {
     if (!desiredStatus || isRecorded) return;
     const { reason, message } = desiredStatus.condition;
     const type = desiredStatus.condition.status === 'False' ? 'Warning' : undefined;
-    await tenant.tell(
+    await tenant.recordEvent(
       COMPONENT,
       { apiVersion: 'v1', kind: 'Service', namespace, name, uid },
       { reason, message, type },

@@ -1,4 +1,5 @@
-import { Nodes, type Clock, type Requeue } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
+import { Nodes, type Requeue } from '@ebbtide/controller-kit';
 import type { Hosting, Tenant } from '@ebbtide/hosting';
 import { encodeUpdate, type RulesUpdate } from '@ebbtide/network-policy';
 import { MAX_NETWORK_RULES_LENGTH, messageOf, rentalUid, type Bus, type NodeClaim } from '@ebbtide/sdk';
@@ -26,7 +27,7 @@ export class RulesDelivery {
   ) {}
 
   async deliver(rental: string): Promise<Requeue> {
-    const nodeClaim = this.hosting.claim(rental);
+    const nodeClaim = this.hosting.nodeClaim(rental);
     const update = this.distribution.send(rental, this.clock.now());
     if (!nodeClaim || !update) return;
     try {
@@ -76,7 +77,7 @@ export class RulesDelivery {
     if (this.warned.has(name)) return;
     const uid = this.tenant.watch(Nodes).get(name)?.metadata?.uid;
     const notice = { type: 'Warning', reason: 'NetworkPolicyNotApplied', message } as const;
-    await this.tenant.tell(COMPONENT, { apiVersion: 'v1', kind: 'Node', name, uid }, notice);
+    await this.tenant.recordEvent(COMPONENT, { apiVersion: 'v1', kind: 'Node', name, uid }, notice);
     this.warned.set(name, true);
   }
 }

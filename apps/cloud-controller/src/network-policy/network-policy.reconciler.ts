@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { Clock } from '@ebbtide/clock';
 import {
   afterSync,
-  Clock,
   Namespaces,
   NetworkPolicies,
   Nodes,
@@ -61,7 +61,7 @@ export class NetworkPolicyReconciler {
       for: tenants.inEach((tenant) => this.connect(tenant)),
       watches: [
         watch(
-          hosting.claims,
+          hosting.nodeClaims,
           (nodeClaim, { previous, deleted }) =>
             (deleted || !previous || isHeld(previous) !== isHeld(nodeClaim)) &&
             requestFor(nodeClaim.spec.cluster),
@@ -114,7 +114,7 @@ export class NetworkPolicyReconciler {
         return { at: this.clock.now() + CATCH_UP_MS };
     }
     const nodes = this.hosting
-      .claimsOf(clusterId)
+      .nodeClaimsOf(clusterId)
       .filter(isHeld)
       .map((nodeClaim) => ({
         name: nodeClaim.metadata.name,

@@ -1,12 +1,13 @@
-import { Clock, ifAbsent, keyOf, Nodes, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, keyOf, Nodes, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import { NodeClaims, type Instance } from '@ebbtide/sdk';
 import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Node } from 'kubernetes-types/core/v1';
+import { Snapshots } from '../snapshots/snapshots';
 import { deleteAt, instanceOf } from './node-deletion';
 import { addressesOf, hasAddresses, identityPatch } from './node-identity';
-import { Snapshots } from '../snapshots/snapshots';
 
 /** Initializes each Node from node-market's instance snapshot, and deletes a Node whose guest is gone. */
 @Injectable()
@@ -55,7 +56,7 @@ export class NodeReconciler {
     const patch = identityPatch(addressed, instance);
     if (!patch) return;
     tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
-    const claim = this.hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
+    const claim = this.hosting.nodeClaims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
     const fields = { cluster: tenant.clusterId, claim: instance.name };
     traced(traceOf(claim), () => this.log.info(fields, 'A Node was given its identity'));
   }

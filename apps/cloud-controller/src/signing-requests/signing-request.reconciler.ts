@@ -1,4 +1,5 @@
-import { Clock, ifAbsent, watch } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, watch } from '@ebbtide/controller-kit';
 import { Hosting, requestFor, Tenants } from '@ebbtide/hosting';
 import type { Kind } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';

@@ -81,7 +81,7 @@ export class BindingReconciler {
     switch (step.do) {
       case 'patch-pvc':
         await patchIfUnchanged(tenant, PersistentVolumeClaims, step.pvc, step.patch);
-        return step.notice && tenant.tell(COMPONENT, referenceTo(step.pvc), step.notice);
+        return step.notice && tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
       case 'patch-pv':
         return patchIfUnchanged(tenant, PersistentVolumes, step.pv, step.patch);
       case 'set-pvc-status':
@@ -90,7 +90,7 @@ export class BindingReconciler {
         return patchIfUnchanged(tenant, PersistentVolumes, step.pv, { status: { phase: step.phase } });
       case 'provision':
         tenant.watch(PersistentVolumes).observe(await api.create(PersistentVolumes, step.pv));
-        return tenant.tell(COMPONENT, referenceTo(step.pvc), step.notice);
+        return tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
       case 'release': {
         const { metadata = {}, spec: { claimRef = {} } = {} } = step.pv;
         const pvc = await api.get(PersistentVolumeClaims, claimRef);

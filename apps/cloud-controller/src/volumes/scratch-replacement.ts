@@ -46,7 +46,11 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
         .catch(ifExistsOrTerminating));
     const message = `The volume's data was lost with the node ${nodeOfVolume(pv)}. Its pods start again on an empty volume.`;
     if (next)
-      await tenant.tell(COMPONENT, referenceTo(next), { type: 'Warning', reason: 'VolumeLost', message });
+      await tenant.recordEvent(COMPONENT, referenceTo(next), {
+        type: 'Warning',
+        reason: 'VolumeLost',
+        message,
+      });
     await api.patch(PersistentVolumes, { name }, { metadata: { annotations: { [SUCCESSOR]: null } } });
   }
   // Kubernetes' protection finalizer keeps a PV for as long as its phase is Bound.

@@ -1,4 +1,4 @@
-import type { Notice } from '@ebbtide/hosting';
+import type { EventContent } from '@ebbtide/hosting';
 import { isQuantity, toUnits, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
@@ -18,14 +18,14 @@ export type Step =
       do: 'patch-pvc';
       pvc: PersistentVolumeClaim;
       patch: PersistentVolumeClaim | { metadata: { annotations: Record<string, null> } };
-      notice?: Notice;
+      notice?: EventContent;
     }
   | { do: 'patch-pv'; pv: PersistentVolume; patch: PersistentVolume }
   | { do: 'set-pvc-status'; pvc: PersistentVolumeClaim; status: PersistentVolumeClaim['status'] }
   | { do: 'set-pv-phase'; pv: PersistentVolume; phase: 'Available' | 'Bound' }
   /** Marks the PV as Released, if a fresh read of its PVC agrees. With `discard`, the PV is then deleted. */
   | { do: 'release'; pv: PersistentVolume; discard: boolean }
-  | { do: 'provision'; pvc: PersistentVolumeClaim; pv: PersistentVolume; notice: Notice }
+  | { do: 'provision'; pvc: PersistentVolumeClaim; pv: PersistentVolume; notice: EventContent }
   /** The node of a scratch volume is gone. */
   | { do: 'replace'; pv: PersistentVolume };
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import {
-  Clock,
   EndpointSlices,
   ifAbsent,
   keyOf,
@@ -17,7 +17,7 @@ import type { MatchCondition } from 'kubernetes-types/admissionregistration/v1';
 import { LRUCache } from 'lru-cache';
 import { slicesOf } from '../endpoints';
 import { watchKinds } from '../sources';
-import { canBlock, conditionsFor, type WebhookPods, type Webhook } from './exemptions';
+import { canBlock, conditionsFor, type Webhook, type WebhookPods } from './exemptions';
 
 type Configuration = KubeObject & { webhooks?: Webhook[] };
 

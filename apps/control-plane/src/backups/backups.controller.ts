@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { encrypt, pack } from '@ebbtide/backup';
+import { Clock } from '@ebbtide/clock';
 import { OwnedClusters } from '@ebbtide/clusters';
-import { Clock } from '@ebbtide/controller-kit';
 import {
   BackupRequest,
   EbbtideError,

@@ -1,5 +1,6 @@
-import { deleteInNamespace, despiteConflicts } from '@ebbtide/clusters';
-import { Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { deleteInNamespace, retryOnConflict } from '@ebbtide/clusters';
+import { watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import { keysSecret } from '@ebbtide/keys';
 import { Clusters, EbbtideError, GROUP, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
@@ -65,7 +66,7 @@ export class RestoreReconciler {
 
   private async reconcile(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
-    if (!cluster?.spec.restoring || this.ours.has(id) || !this.hosting.runs(cluster.metadata)) return;
+    if (!cluster?.spec.restoring || this.ours.has(id) || !this.hosting.manages(cluster.metadata)) return;
     const { annotations, creationTimestamp } = cluster.metadata;
     const at = Date.parse(annotations?.[HEARTBEAT] ?? creationTimestamp) + ABANDONED_MS;
     if (this.clock.now() < at) return { at };
@@ -92,7 +93,7 @@ export class RestoreReconciler {
     cluster: Cluster,
     patchFor: (finalizers: string[]) => { metadata: object; spec?: object },
   ): Promise<void> {
-    await despiteConflicts(`cluster ${cluster.metadata.name}`, async () => {
+    await retryOnConflict(`cluster ${cluster.metadata.name}`, async () => {
       const latest = await this.read(cluster);
       if (!latest || isDeleting(latest))
         throw new EbbtideError(

@@ -1,7 +1,7 @@
 import { withinReserve } from '@ebbtide/archive';
 import { contentOf, pack, spool, unpack, type Bytes, type Entry } from '@ebbtide/backup';
-import { OwnedClusters, WatchedVolumes } from '@ebbtide/clusters';
-import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { OwnedClusters, VolumeCache } from '@ebbtide/clusters';
+import { applyStatus, Hosting, AccountCache } from '@ebbtide/hosting';
 import { generateClusterKeys, keysSecret } from '@ebbtide/keys';
 import {
   Bus,
@@ -41,8 +41,8 @@ export class Restores {
     private readonly clusters: OwnedClusters,
     private readonly etcd: SharedEtcd,
     private readonly reconciler: RestoreReconciler,
-    private readonly accounts: WatchedAccounts,
-    private readonly volumes: WatchedVolumes,
+    private readonly accounts: AccountCache,
+    private readonly volumes: VolumeCache,
     private readonly volumeRestores: VolumeRestores,
     private readonly bus: Bus,
   ) {}
@@ -71,7 +71,7 @@ export class Restores {
     // A backup of a cluster that was over its storage limit can be restored. The new cluster is over the limit too.
     const maxBytes = storeLimit + allowanceOf(storeLimit);
     if (await api.get(Clusters, { namespace: homeNamespace(account), name }))
-      throw new EbbtideError('conflict', `name must be new: you have a cluster ${name} already.`);
+      throw new EbbtideError('conflict', `You already have a cluster named ${name}. Choose another name.`);
     const head = pack('cluster', capped(archive.head(), maxBytes));
     await using file = await spool(stateDir, withinReserve(head, stateDir, diskReserve));
     const { settings, keys, bytes, volumes } = await inspectCluster(contentOf(file), maxBytes);

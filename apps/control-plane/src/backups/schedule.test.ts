@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import type { Cluster } from '@ebbtide/sdk';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
 import { intervalOf, isDue } from './due';
@@ -57,7 +57,7 @@ it("continues after one cluster's failure, reports it, and skips clusters that i
   const hosting = {
     clusters: { list: () => clusters, observe: () => undefined },
     cluster: (id: string) => clusters.find(({ spec }) => spec.id === id),
-    runs: ({ name }: { name: string }) => name !== 'foreign',
+    manages: ({ name }: { name: string }) => name !== 'foreign',
     api: {
       apply: (_: unknown, { metadata, status }: Cluster) =>
         reported.push(`${metadata.name} ${status.conditions![0]!.status}`),
@@ -98,7 +98,7 @@ describe('a backup with volumes that takes long', () => {
     const hosting = {
       clusters: { list: () => clusters, observe: () => undefined },
       cluster: (id: string) => clusters.find(({ spec }) => spec.id === id),
-      runs: () => true,
+      manages: () => true,
       api: { apply: () => undefined },
     };
     const take = async ({ spec: { id } }: Cluster) => {

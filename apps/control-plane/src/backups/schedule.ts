@@ -1,7 +1,7 @@
-import { WatchedVolumes } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/clock';
+import { VolumeCache } from '@ebbtide/clusters';
 import { backoffMs, KeyedMutex, within } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
-import { applyStatus, Hosting, timed } from '@ebbtide/hosting';
+import { applyStatus, Hosting, withTransitionTime } from '@ebbtide/hosting';
 import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -31,7 +31,7 @@ export class BackupSchedule implements OnLeading {
     private readonly hosting: Hosting,
     private readonly backups: StoredBackups,
     private readonly log: Log,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
     private readonly clock: Clock,
   ) {}
 
@@ -54,7 +54,7 @@ export class BackupSchedule implements OnLeading {
     for (const { spec } of clusters) {
       const cluster = this.hosting.cluster(spec.id);
       const everyMs = cluster && intervalOf(cluster, this.settings.backupEveryMs);
-      if (!everyMs || !this.hosting.runs(cluster.metadata)) continue;
+      if (!everyMs || !this.hosting.manages(cluster.metadata)) continue;
       if (this.clock.now() < (this.failures.get(spec.id)?.retryAt ?? 0)) continue;
       const attempt = (): Promise<void> =>
         this.backUpIfDue(cluster, everyMs).catch((error: unknown) => this.fail(cluster, error));
@@ -105,9 +105,10 @@ export class BackupSchedule implements OnLeading {
     outcome: Pick<Condition, 'status' | 'reason' | 'message'>,
   ): Promise<void> {
     const condition = { type: BACKED_UP, observedGeneration: cluster.metadata.generation, ...outcome };
-    await applyStatus(this.hosting, cluster, MANAGER, { conditions: [timed(cluster, condition)] }).catch(
-      (error: unknown) =>
-        this.log.warn({ cluster: cluster.spec.id, error: messageOf(error) }, 'A status could not be written'),
+    await applyStatus(this.hosting, cluster, MANAGER, {
+      conditions: [withTransitionTime(cluster, condition)],
+    }).catch((error: unknown) =>
+      this.log.warn({ cluster: cluster.spec.id, error: messageOf(error) }, 'A status could not be written'),
     );
   }
 }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DiskArchive, withinReserve } from '@ebbtide/archive';
 import { generateKey } from '@ebbtide/backup';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { StoredBackups } from './stored-backups';

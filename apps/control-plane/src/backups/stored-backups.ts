@@ -14,9 +14,9 @@ import {
   type ChunkReference,
   type Entry,
 } from '@ebbtide/backup';
+import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
-import { Hosting, StoredSecret, WatchedAccounts } from '@ebbtide/hosting';
+import { AccountCache, Hosting, StoredSecret } from '@ebbtide/hosting';
 import { toUnits, type Cluster, type StoredBackup } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
@@ -37,7 +37,7 @@ export class StoredBackups {
     private readonly hosting: Hosting,
     private readonly snapshots: Snapshots,
     private readonly archive: Archive,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly clock: Clock,
   ) {}
 

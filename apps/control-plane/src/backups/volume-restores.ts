@@ -1,5 +1,5 @@
 import { damaged, VOLUME_SECTIONS } from '@ebbtide/backup';
-import { WatchedVolumes } from '@ebbtide/clusters';
+import { VolumeCache } from '@ebbtide/clusters';
 import { createVolume, Hosting } from '@ebbtide/hosting';
 import {
   EbbtideError,
@@ -26,7 +26,7 @@ import { ArchiveCursor, volumeIn, type BackedUpVolume } from './volume-entries';
 export class VolumeRestores {
   constructor(
     private readonly hosting: Hosting,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
     private readonly servers: VolumeServers,
     private readonly stored: StoredBackups,
     private readonly etcd: SharedEtcd,

@@ -7,7 +7,7 @@ function compactorOf(stores: string[]) {
   const clusters = stores.map((store) => ({ metadata: { name: store }, spec: { store } }));
   const hosting = {
     clusters: { list: () => clusters },
-    runs: ({ name }: { name: string }) => name !== 'theirs',
+    manages: ({ name }: { name: string }) => name !== 'theirs',
   };
   const history = ({ store }: { store: string }) => ({
     revision: () => (store === 'down' ? Promise.reject(new Error('No answer')) : `${state.revision}`),

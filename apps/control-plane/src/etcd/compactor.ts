@@ -23,7 +23,7 @@ export class Compactor implements OnLeading {
   }
 
   async compactAll(): Promise<void> {
-    const ours = this.hosting.clusters.list().filter((cluster) => this.hosting.runs(refOf(cluster)));
+    const ours = this.hosting.clusters.list().filter((cluster) => this.hosting.manages(refOf(cluster)));
     await Promise.all(
       [...new Set(ours.map(({ spec }) => spec.store))].map((store) =>
         this.compact(store).catch((error: unknown) =>

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { Clock, type KubeClient } from '@ebbtide/controller-kit';
+import type { KubeClient } from '@ebbtide/controller-kit';
 import { InstallationKeys } from '@ebbtide/keys';
 import { messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
-import { applyGrant, applyManifest, eraseRevoked, nodeLifeWebhook } from '@ebbtide/tenant-objects';
+import { applyGrant, applyManifest, deleteRevokedGrants, nodeLifeWebhook } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { addOns } from '../bootstrap/add-ons';
 import { createDefaults } from '../bootstrap/defaults';
@@ -39,7 +40,7 @@ export class Bootstrap {
     last: BootstrapAttempt | undefined,
   ): Promise<BootstrapAttempt> {
     const grants = standingGrants(cluster, this.clock.now());
-    const revoking = eraseRevoked(api, grants).then(
+    const revoking = deleteRevokedGrants(api, grants).then(
       (erased) => ({ erased }),
       (error: unknown) => ({ error: messageOf(error) }),
     );

@@ -1,7 +1,8 @@
-import { egressAddressOf, holdsNodes, sleepAfterMsOf } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/clock';
+import { egressAddressOf, hasUnreleasedNodes, sleepAfterMsOf } from '@ebbtide/clusters';
 import { checkFence } from '@ebbtide/concurrency';
-import { atStart, Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
-import { Hosting, removeFinalizer, WatchedAccounts } from '@ebbtide/hosting';
+import { atStart, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
+import { AccountCache, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import {
   Bus,
   clusterPath,
@@ -50,7 +51,7 @@ export class ControlPlaneReconciler {
     private readonly bootstrap: Bootstrap,
     private readonly idleness: Idleness,
     private readonly backups: StoredBackups,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly bus: Bus,
     private readonly log: Log,
     private readonly clock: Clock,
@@ -60,7 +61,7 @@ export class ControlPlaneReconciler {
       for: watch(hosting.clusters, (cluster, { previous }) => this.requestFor(cluster, previous)),
       watches: [
         watch(
-          hosting.claims,
+          hosting.nodeClaims,
           ({ spec, status }, { deleted, previous }) =>
             (deleted || !previous || status.teardown === 'Done') && spec.cluster.id,
         ),
@@ -73,7 +74,7 @@ export class ControlPlaneReconciler {
   }
 
   private requestFor({ spec, metadata, status }: Cluster, previous?: Cluster): string | undefined {
-    if (this.hosting.runs(metadata)) return spec.id;
+    if (this.hosting.manages(metadata)) return spec.id;
     if (this.hosting.observeOnly && previous?.status.phase !== status.phase)
       this.log.info(
         { cluster: spec.id, name: metadata.name, phase: status.phase },
@@ -91,7 +92,7 @@ export class ControlPlaneReconciler {
         checkFence();
         const cluster = this.hosting.cluster(id);
         if (!cluster) return await this.reclaim(id);
-        if (!this.hosting.runs(cluster.metadata)) return;
+        if (!this.hosting.manages(cluster.metadata)) return;
         this.missingSince.delete(id);
         // If the control plane instance was replaced, the last readiness probe no longer applies.
         if (this.histories.get(id)?.instanceId !== this.runtime.instance(id)?.id && found.ready)
@@ -130,7 +131,7 @@ export class ControlPlaneReconciler {
       addresses: `${urlOf('https', egressAddressOf(this.settings))} ${this.settings.advertiseAddress} etcd-proxy`,
       sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
       bootstrapDigest: this.bootstrap.digest(cluster),
-      claims: this.hosting.claimsOf(id),
+      claims: this.hosting.nodeClaimsOf(id),
       held: this.runtime.holds(id),
       instance,
       crashes: this.runtime.crashes(id),
@@ -202,7 +203,7 @@ export class ControlPlaneReconciler {
     const limit = this.accounts.quotasOf(spec.account).awakeClusters;
     const isUp = (id: string): boolean =>
       this.startQueue.hasSlot(id) || this.runtime.instance(id) !== undefined;
-    if (limit === undefined || isUp(spec.id) || holdsNodes(observed)) return undefined;
+    if (limit === undefined || isUp(spec.id) || hasUnreleasedNodes(observed)) return undefined;
     if (this.accounts.clustersOf(spec.account).filter((other) => isUp(other.spec.id)).length < limit)
       return undefined;
     return {

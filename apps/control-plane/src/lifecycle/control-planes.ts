@@ -3,7 +3,7 @@ import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { KubeClient } from '@ebbtide/controller-kit';
 import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
 import {
-  areWhole,
+  areKeysValid,
   caOf,
   generateClusterKeys,
   InstallationKeys,
@@ -144,7 +144,7 @@ export class ControlPlanes {
         throw new Error('The cluster has stored data, and its keys are missing. Restore their Secret.');
       return generateClusterKeys(spec.id);
     });
-    if (!areWhole(stored)) throw new Error("The cluster's keys are damaged. Restore their Secret.");
+    if (!areKeysValid(stored)) throw new Error("The cluster's keys are damaged. Restore their Secret.");
     if (!(await this.etcd.belongsTo(spec, keysFingerprint(stored))))
       throw new Error("The cluster's keys are not those of its stored data. Restore their Secret.");
     const keys = await keysFor(spec.id, build, stored);

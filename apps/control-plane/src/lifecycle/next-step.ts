@@ -1,4 +1,4 @@
-import { holdsNodes } from '@ebbtide/clusters';
+import { hasUnreleasedNodes } from '@ebbtide/clusters';
 import { isAsleep, isDeleting, isSwitchedOn, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
 import { grantStatusWhileStopped } from './access';
 import { rotationWanted } from './ca-rotation';
@@ -27,7 +27,7 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
     return waitIn({ phase: 'Draining', message: 'A draining cluster can only be deleted.', instance });
   if (spec.restoring) return waitIn({ phase: 'Initializing', message: 'A backup is being restored.' });
   // Releasing a node ends with deleting its Node, so the API server runs until all nodes are released.
-  if (!isSwitchedOn(cluster) && !holdsNodes(observed))
+  if (!isSwitchedOn(cluster) && !hasUnreleasedNodes(observed))
     return stopIn({
       phase: 'Unavailable',
       reason: 'off',
@@ -38,7 +38,7 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
   if (upgrade) return upgrade;
   const wakes =
     wasUsedInSleep(cluster) ||
-    holdsNodes(observed) ||
+    hasUnreleasedNodes(observed) ||
     observed.sleepAfterMs === Infinity ||
     status.upgrade?.step === 'Starting' ||
     rotationWanted(cluster);

@@ -1,4 +1,4 @@
-import { holdsNodes } from '@ebbtide/clusters';
+import { hasUnreleasedNodes } from '@ebbtide/clusters';
 import type { Cluster } from '@ebbtide/sdk';
 import { WAKE_LEAD_MS } from '../sleep/wake-times';
 import type { Observed, Step } from './observed';
@@ -12,7 +12,7 @@ const RECHECK_MS = 2_000;
 export function sleepStep(cluster: Cluster, observed: Observed, readySince: number): Step {
   const { now, sleepAfterMs, claims, history, found } = observed;
   const { usedUntil, upgrade } = cluster.status;
-  if (sleepAfterMs === Infinity || holdsNodes(observed) || upgrade?.step === 'Starting')
+  if (sleepAfterMs === Infinity || hasUnreleasedNodes(observed) || upgrade?.step === 'Starting')
     return { do: 'wait' };
   const lastNode = claims.reduce((last, { status }) => Math.max(last, timeOf(status.endedAt)), 0);
   const quietAt = Math.max(readySince, history.changedAt, timeOf(usedUntil), lastNode) + sleepAfterMs;

@@ -1,4 +1,4 @@
-import { applyStatus, conditionOf, isUnchanged, timed, type Hosting } from '@ebbtide/hosting';
+import { applyStatus, conditionOf, isUnchanged, withTransitionTime, type Hosting } from '@ebbtide/hosting';
 import type { Cluster, ClusterStatus, Condition } from '@ebbtide/sdk';
 import type { Step } from './observed';
 
@@ -66,7 +66,7 @@ export function writeStatus(
   ifUnchanged = false,
 ): Promise<Cluster> {
   const conditions = Object.entries({ bootstrapped, revocation, upgraded }).flatMap(([name, condition]) =>
-    condition ? timed(cluster, { type: CONDITIONS[name as Own], ...condition }) : [],
+    condition ? withTransitionTime(cluster, { type: CONDITIONS[name as Own], ...condition }) : [],
   );
   // The tenant retries a failed upgrade by removing it from the status. A write from a stale cache must not restore it.
   const guarded = ifUnchanged || cluster.status.upgrade?.step === 'Failed';

@@ -1,6 +1,13 @@
+import type { Clock } from '@ebbtide/clock';
 import { pollUntil } from '@ebbtide/concurrency';
-import type { Clock } from '@ebbtide/controller-kit';
-import { endsOf, obstacleOf, wholeSince, WORKLOAD_FILES, Workloads, type Hosting } from '@ebbtide/hosting';
+import {
+  allRunningSince,
+  lastTerminationsOf,
+  whyPodIsNotRunning,
+  WORKLOAD_FILES,
+  Workloads,
+  type Hosting,
+} from '@ebbtide/hosting';
 import { GROUP } from '@ebbtide/sdk';
 import { urlOf } from '@ebbtide/sockets';
 import type { Container } from 'kubernetes-types/core/v1';
@@ -63,8 +70,8 @@ export class KubernetesRuntime extends Runtime {
     return {
       id: `${pod?.metadata?.uid ?? ''}/${host ?? ''}`,
       address: host && urlOf('https', { host, port: PORT }),
-      obstacle: obstacleOf(deployment, pod),
-      allRunningSince: wholeSince(pod),
+      obstacle: whyPodIsNotRunning(deployment, pod),
+      allRunningSince: allRunningSince(pod),
       startedAt: started.at,
       build: started.build,
     };
@@ -137,7 +144,7 @@ export class KubernetesRuntime extends Runtime {
   }
 
   crashes(clusterId: string): Crash[] {
-    return endsOf(this.workloads.podOf(clusterId)).map(({ container, at, how, log }) =>
+    return lastTerminationsOf(this.workloads.podOf(clusterId)).map(({ container, at, how, log }) =>
       crashOf(container as ProgramName, at, how, log),
     );
   }

@@ -3,15 +3,15 @@ import { existsSync, rmSync } from 'node:fs';
 import { availableParallelism, freemem } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { AuditLogs } from '@ebbtide/archive';
+import type { Clock } from '@ebbtide/clock';
 import type { Versions } from '@ebbtide/clusters';
-import type { Clock } from '@ebbtide/controller-kit';
 import { lastLines, listFolder, readState, writeAtomically, writeState } from '@ebbtide/files';
 import { Cgroup, commandLines, Daemon, expendable, Supervisor } from '@ebbtide/processes';
 import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
 import { MAIN_VERSION } from '@ebbtide/settings';
 import { ControlPlaneSettings } from '../settings';
 import { crashOf } from './crash';
-import { dataLimitOf, limitingEnv, defaultCores, defaultMemory, type Limits } from './limits';
+import { dataLimitOf, defaultCores, defaultMemory, limitingEnv, type Limits } from './limits';
 import { PortLeases } from './port-leases';
 import {
   CONTROLLERS,

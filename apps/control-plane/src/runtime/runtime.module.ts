@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { Versions } from '@ebbtide/clusters';
-import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';

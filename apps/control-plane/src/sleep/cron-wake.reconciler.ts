@@ -1,6 +1,7 @@
+import { Clock } from '@ebbtide/clock';
 import { keepAwake } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
-import { Clock, watch, type Requeue } from '@ebbtide/controller-kit';
+import { watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -34,7 +35,8 @@ export class CronWakeReconciler {
   private updateDueTime(cluster: Cluster, deleted: boolean): boolean {
     const { spec, status, metadata } = cluster;
     const sleeps = !deleted && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);
-    const at = sleeps && status.wakeAt && this.hosting.runs(metadata) ? Date.parse(status.wakeAt) : undefined;
+    const at =
+      sleeps && status.wakeAt && this.hosting.manages(metadata) ? Date.parse(status.wakeAt) : undefined;
     if (this.due.get(spec.id) === at) return false;
     if (at === undefined) this.due.delete(spec.id);
     else this.due.set(spec.id, at);

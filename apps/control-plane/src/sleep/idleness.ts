@@ -1,5 +1,6 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import { Clock, CronJobs, type KubeClient } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { CronJobs, type KubeClient } from '@ebbtide/controller-kit';
 import { Bus, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';

@@ -1,8 +1,8 @@
-import type { WatchedAccounts } from '@ebbtide/hosting';
+import type { AccountCache } from '@ebbtide/hosting';
 import { overQuota, toUnits, type Cluster } from '@ebbtide/sdk';
 import { limitOf } from './restriction';
 
-type Accounts = Pick<WatchedAccounts, 'quotasOf' | 'clustersOf'>;
+type Accounts = Pick<AccountCache, 'quotasOf' | 'clustersOf'>;
 
 /** The bytes left of an account's storage quota, not counting the cluster with the id `but`. */
 export function storageRoom(

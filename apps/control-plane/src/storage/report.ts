@@ -1,4 +1,4 @@
-import { timed } from '@ebbtide/hosting';
+import { withTransitionTime } from '@ebbtide/hosting';
 import type { Cluster, ClusterStatus } from '@ebbtide/sdk';
 import { explain, recordedRestriction, STORAGE_LIMITED, type Restriction } from './restriction';
 
@@ -36,6 +36,8 @@ export function storageStatus(
   const message = explain(restriction, storage, note);
   return {
     storage,
-    conditions: [timed(cluster, { type: STORAGE_LIMITED, status: 'True', reason: restriction, message })],
+    conditions: [
+      withTransitionTime(cluster, { type: STORAGE_LIMITED, status: 'True', reason: restriction, message }),
+    ],
   };
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Clock, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
-import { applyStatus, Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Clock } from '@ebbtide/clock';
+import { watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
+import { AccountCache, applyStatus, Hosting } from '@ebbtide/hosting';
 import { isDeleting, messageOf, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -46,7 +47,7 @@ export class StorageLimitReconciler {
     private readonly hosting: Hosting,
     private readonly runtime: Runtime,
     private readonly etcd: SharedEtcd,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
@@ -86,7 +87,7 @@ export class StorageLimitReconciler {
 
   private async enforce(id: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(id);
-    const instance = cluster && this.hosting.runs(refOf(cluster)) ? cluster.status.instance : undefined;
+    const instance = cluster && this.hosting.manages(refOf(cluster)) ? cluster.status.instance : undefined;
     if (this.measured.get(id)?.instanceId !== instance?.id) this.forget(id);
     if (!cluster || !instance) return;
     const measured = this.measured.get(id) ?? this.watch(cluster, instance.id);

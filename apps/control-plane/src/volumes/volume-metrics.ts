@@ -1,7 +1,7 @@
 import { Archive } from '@ebbtide/archive';
-import { WatchedVolumes } from '@ebbtide/clusters';
+import { VolumeCache } from '@ebbtide/clusters';
 import type { Volume } from '@ebbtide/sdk';
-import { census, gauge, type OnLeading } from '@ebbtide/service';
+import { countByState, gauge, type OnLeading } from '@ebbtide/service';
 import { diskSpaceOf, type DiskSpace, type ServerReport } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
@@ -15,7 +15,7 @@ export class VolumeMetrics implements OnLeading {
 
   constructor(
     private readonly settings: ControlPlaneSettings,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
     private readonly archive: Archive,
   ) {}
 
@@ -26,7 +26,7 @@ export class VolumeMetrics implements OnLeading {
 
   onLeading(): void {
     const all = (): Volume[] => this.volumes.informer.list();
-    census('volumes', 'Durable volumes', 'state', () => all().map((volume) => this.stateOf(volume)));
+    countByState('volumes', 'Durable volumes', 'state', () => all().map((volume) => this.stateOf(volume)));
     gauge('volume_bytes', "Durable volumes' sizes, and what they take on disk", ['kind'], (set) => {
       set({ kind: 'provisioned' }, provisionedBytes(all()));
       set(

@@ -1,4 +1,4 @@
-import { OwnedClusters, WatchedVolumes } from '@ebbtide/clusters';
+import { OwnedClusters, VolumeCache } from '@ebbtide/clusters';
 import type { VolumeReport } from '@ebbtide/sdk';
 import { Controller, Get, Param } from '@nestjs/common';
 import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
@@ -10,7 +10,7 @@ export class VolumeReportsController {
   constructor(
     private readonly clusters: OwnedClusters,
     private readonly etcd: SharedEtcd,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
   ) {}
 
   @Get()

@@ -1,13 +1,8 @@
-import { WatchedVolumes } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/clock';
+import { VolumeCache } from '@ebbtide/clusters';
 import { checkFence, KeyedMutex } from '@ebbtide/concurrency';
-import { atStart, Clock, watch, type Requeue } from '@ebbtide/controller-kit';
-import {
-  Hosting,
-  isUnchanged,
-  removeFinalizer,
-  WatchedAccounts,
-  type ClusterRequest,
-} from '@ebbtide/hosting';
+import { atStart, watch, type Requeue } from '@ebbtide/controller-kit';
+import { AccountCache, Hosting, isUnchanged, removeFinalizer, type ClusterRequest } from '@ebbtide/hosting';
 import { failureOf } from '@ebbtide/programs';
 import { isDeleting, messageOf, Volumes, type Cluster, type Volume, type VolumeStatus } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -35,8 +30,8 @@ export class VolumeReconciler {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly volumes: WatchedVolumes,
-    private readonly accounts: WatchedAccounts,
+    private readonly volumes: VolumeCache,
+    private readonly accounts: AccountCache,
     private readonly servers: VolumeServers,
     private readonly disks: Disks,
     private readonly metrics: VolumeMetrics,
@@ -63,7 +58,7 @@ export class VolumeReconciler {
       watches: [
         watch(volumes.informer, ({ spec }, { deleted }) => deleted && refusedOf(spec.account)),
         watch(accounts.informer, ({ spec }) => refusedOf(spec.did)),
-        watch(hosting.claims, ({ spec }) =>
+        watch(hosting.nodeClaims, ({ spec }) =>
           volumes
             .ofCluster(spec.cluster.id)
             .filter((volume) => volume.spec.attachment)

@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { AccountChanges } from '@ebbtide/clusters';
-import { Clock } from '@ebbtide/controller-kit';
 import { FINALIZER } from '@ebbtide/hosting';
 import { expect, it } from '@jest/globals';
 import { AccountReconciler } from './account.reconciler';

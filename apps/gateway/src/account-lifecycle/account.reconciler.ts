@@ -2,7 +2,7 @@ import { accountSecret } from '@ebbtide/authorization';
 import { AccountChanges, keepRestrictions, OwnedClusters, restrictionsRef } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
 import { ifAbsent, keyOf, watch, type Requeue } from '@ebbtide/controller-kit';
-import { Hosting, removeFinalizer, WatchedAccounts, type ClusterRequest } from '@ebbtide/hosting';
+import { Hosting, removeFinalizer, AccountCache, type ClusterRequest } from '@ebbtide/hosting';
 import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { isSuspendedOrDeleting } from '../accounts/access';
@@ -18,7 +18,7 @@ const REQUEUE_MS = 1_000;
 export class AccountReconciler {
   constructor(
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly clusters: OwnedClusters,
     private readonly shares: Shares,
     private readonly namespaces: AccountNamespaces,

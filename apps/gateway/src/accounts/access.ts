@@ -1,6 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { pollUntil } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
-import { WatchedAccounts } from '@ebbtide/hosting';
+import { AccountCache } from '@ebbtide/hosting';
 import { isDeleting, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountAllowlist } from './account-allowlist';
@@ -25,7 +25,7 @@ export function isSuspendedOrDeleting(account: Account | undefined): boolean {
 @Injectable()
 export class AccountAccess {
   constructor(
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly allowlist: AccountAllowlist,
     private readonly clock: Clock,
   ) {}

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { MarketReader, vouchesOf } from '@ebbtide/market';
 import { EbbtideError, messageOf } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';

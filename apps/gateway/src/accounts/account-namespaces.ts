@@ -23,7 +23,7 @@ export class AccountNamespaces {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
   ) {
-    if (!hosting.runs(undefined)) return;
+    if (!hosting.manages(undefined)) return;
     hosting.leadership.controller({
       name: 'homes',
       // The manifest may have changed since the last leader.

@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { AccountChanges, randomId } from '@ebbtide/clusters';
-import { Clock } from '@ebbtide/controller-kit';
 import { EbbtideError, MAX_TOKENS, parseDuration, type Account, type AccountToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Tokens } from './tokens';

@@ -1,6 +1,6 @@
 import { accountSecret } from '@ebbtide/authorization';
 import { AccountChanges } from '@ebbtide/clusters';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import {
   Accounts,
   EbbtideError,
@@ -29,7 +29,7 @@ export class AccountController {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly changes: AccountChanges,
     private readonly tokens: AccountTokens,
     private readonly reports: AccountReports,

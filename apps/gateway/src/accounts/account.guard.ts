@@ -1,4 +1,4 @@
-import { WatchedAccounts } from '@ebbtide/hosting';
+import { AccountCache } from '@ebbtide/hosting';
 import { EbbtideError, isDeleting } from '@ebbtide/sdk';
 import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
@@ -24,7 +24,7 @@ export class AccountGuard implements CanActivate {
     private readonly settings: GatewaySettings,
     private readonly reflector: Reflector,
     private readonly tokens: Tokens,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly access: AccountAccess,
     private readonly allowlist: AccountAllowlist,
     private readonly rates: RateLimiter,

@@ -1,5 +1,5 @@
 import { AccountChanges, isKeptRestrictions } from '@ebbtide/clusters';
-import { WatchedAccounts } from '@ebbtide/hosting';
+import { AccountCache } from '@ebbtide/hosting';
 import { AccountUpdate, EbbtideError, PersonName, type AccountReport } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Param, Patch, UseGuards } from '@nestjs/common';
@@ -12,7 +12,7 @@ import { AccountReports } from './reports';
 @Admits('operator')
 export class OperatorController {
   constructor(
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly changes: AccountChanges,
     private readonly resolver: AccountResolver,
     private readonly reports: AccountReports,

@@ -1,6 +1,6 @@
 import { accountSecret, stateOf } from '@ebbtide/authorization';
-import { WatchedVolumes } from '@ebbtide/clusters';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { VolumeCache } from '@ebbtide/clusters';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { AGENT_OF, MarketReader, principalsOf } from '@ebbtide/market';
 import {
   EbbtideError,
@@ -19,9 +19,9 @@ export class AccountReports {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly reader: MarketReader,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
   ) {}
 
   /** Reads only the informers' caches. */

@@ -15,7 +15,7 @@ import {
   type SignIn,
 } from '@ebbtide/authorization';
 import { AccountChanges, randomId } from '@ebbtide/clusters';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import {
   generateAttestationKey,
   MarketReader,
@@ -60,7 +60,7 @@ export class SignIns {
     private readonly keys: AuthorizationKeys,
     private readonly resolver: AccountResolver,
     private readonly allowlist: AccountAllowlist,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly changes: AccountChanges,
     private readonly tokens: AccountTokens,
     private readonly namespaces: AccountNamespaces,

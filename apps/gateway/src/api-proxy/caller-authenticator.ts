@@ -82,7 +82,7 @@ export class CallerAuthenticator {
     // objects exist. So they are refused here once the node is released.
     return (
       node === undefined ||
-      hosting.claimsOf(clusterId).some((claim) => claim.metadata.name === node && isHeld(claim))
+      hosting.nodeClaimsOf(clusterId).some((claim) => claim.metadata.name === node && isHeld(claim))
     );
   }
 }

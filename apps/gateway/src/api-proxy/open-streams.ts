@@ -32,7 +32,7 @@ export class OpenStreams {
         name: 'streams',
         for: watch(hosting.clusters, ({ spec }) => ifOpen(spec.id)),
         watches: [
-          watch(hosting.claims, ({ spec }) => ifOpen(spec.cluster.id)),
+          watch(hosting.nodeClaims, ({ spec }) => ifOpen(spec.cluster.id)),
           watch(access, () => [...this.streams.keys()]),
         ],
         reconcile: (id) => Promise.resolve(this.reconcile(id)),

@@ -21,7 +21,7 @@ export class ChangeStreams {
         ? this.end(cluster.spec.id)
         : this.subscribers.send(cluster.spec.id, { type: 'cluster', cluster }),
     );
-    hosting.claims.onChange(
+    hosting.nodeClaims.onChange(
       (claim, { deleted }) =>
         deleted || this.subscribers.send(claim.spec.cluster.id, { type: 'claim', claim }),
     );
@@ -31,7 +31,7 @@ export class ChangeStreams {
     const { id } = cluster.spec;
     this.subscribers.add(id, person, takeOver, [
       { type: 'cluster', cluster: this.hosting.cluster(id) ?? cluster },
-      ...this.hosting.claimsOf(id).map((claim) => ({ type: 'claim' as const, claim })),
+      ...this.hosting.nodeClaimsOf(id).map((claim) => ({ type: 'claim' as const, claim })),
     ]);
     // The cluster may have been deleted since it was read, in which case no further change would end the stream.
     this.hosting.confirmCluster(refOf(cluster)).then(

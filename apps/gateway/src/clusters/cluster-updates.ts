@@ -1,4 +1,10 @@
-import { checkVersionChange, keepAwake, OwnedClusters, shown, Versions } from '@ebbtide/clusters';
+import {
+  checkVersionChange,
+  keepAwake,
+  OwnedClusters,
+  withoutManagedFields,
+  Versions,
+} from '@ebbtide/clusters';
 import { Hosting } from '@ebbtide/hosting';
 import {
   minorIn,
@@ -33,7 +39,7 @@ export class ClusterUpdates {
     // These settings can require nodes, and the scaler only looks at clusters that are awake.
     const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
     return wakes
-      ? shown(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS))
+      ? withoutManagedFields(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS))
       : cluster;
   }
 

@@ -25,7 +25,7 @@ export class Explanations {
     const sleep = explainSleep(cluster, {
       now: this.hosting.clock.now(),
       sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
-      claims: this.hosting.claimsOf(cluster.spec.id),
+      claims: this.hosting.nodeClaimsOf(cluster.spec.id),
       demand: planned.sleep?.reasons ?? [],
       idleSince,
     });
@@ -47,7 +47,7 @@ export class Explanations {
 
   /** Bidders do not say why they don't bid. So if the newest NodeClaim has no bid, a missing association is reported. */
   private async associationProblem({ spec }: Cluster): Promise<string | undefined> {
-    const [newest] = this.hosting.claimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
+    const [newest] = this.hosting.nodeClaimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
     if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase))
       return undefined;
     const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};

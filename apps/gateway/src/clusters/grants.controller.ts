@@ -1,5 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { OwnedClusters } from '@ebbtide/clusters';
-import { Clock, renderKubeconfig } from '@ebbtide/controller-kit';
+import { renderKubeconfig } from '@ebbtide/controller-kit';
 import {
   ClusterName,
   clusterPath,

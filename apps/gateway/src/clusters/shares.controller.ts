@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { OwnedClusters } from '@ebbtide/clusters';
-import { Clock } from '@ebbtide/controller-kit';
 import {
   ClusterAddress,
   ClusterName,

@@ -1,5 +1,5 @@
-import { OwnedClusters, shown } from '@ebbtide/clusters';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { OwnedClusters, withoutManagedFields } from '@ebbtide/clusters';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { EbbtideError, parseClusterAddress, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 
@@ -10,7 +10,7 @@ export class Shares {
 
   constructor(
     hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly clusters: OwnedClusters,
   ) {
     this.sharedWith = hosting.clusters.index(({ spec }) =>
@@ -44,7 +44,7 @@ export class Shares {
 /** Hides other accounts' grants, which only the owner may see. */
 export function seenBy(account: string, cluster: Cluster): Cluster {
   const grants = cluster.spec.grants.filter((grant) => grant.account === account);
-  return shown({
+  return withoutManagedFields({
     ...cluster,
     spec: { ...cluster.spec, grants },
     status: { ...cluster.status, grants: undefined },

@@ -1,4 +1,4 @@
-import { holdsNodes } from '@ebbtide/clusters';
+import { hasUnreleasedNodes } from '@ebbtide/clusters';
 import { formatAge, isAsleep, type Cluster, type Explanation, type NodeClaim } from '@ebbtide/sdk';
 
 interface Seen {
@@ -22,7 +22,7 @@ export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanat
   const reasons = [
     ...(sleepAfterMs === Infinity ? ['Its --sleep-after is set to never.'] : []),
     ...(upgrade?.step === 'Starting' ? ['It is being upgraded.'] : []),
-    ...(holdsNodes(seen) ? ['It holds a node.'] : []),
+    ...(hasUnreleasedNodes(seen) ? ['It holds a node.'] : []),
     ...demand,
     ...(demand.length === 0 && !idleSince ? ['The scaler has not yet reported whether it has work.'] : []),
   ];

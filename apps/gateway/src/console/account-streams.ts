@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { shown } from '@ebbtide/clusters';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { withoutManagedFields } from '@ebbtide/clusters';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { EbbtideError, type AccountChange, type Cluster } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountAccess } from '../accounts/access';
@@ -20,7 +20,7 @@ export class AccountStreams {
   constructor(
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly shares: Shares,
     access: AccountAccess,
   ) {
@@ -38,7 +38,7 @@ export class AccountStreams {
         );
       this.hintToOperator();
     });
-    hosting.claims.onChange(({ spec: { cluster } }) => {
+    hosting.nodeClaims.onChange(({ spec: { cluster } }) => {
       for (const did of accountsWithAccess(hosting.cluster(cluster.id)))
         this.subscribers.send(did, { type: 'claims', id: cluster.id });
       this.hintToOperator();
@@ -68,5 +68,8 @@ export class AccountStreams {
 }
 
 function changeFor(did: string, cluster: Cluster): AccountChange {
-  return { type: 'cluster', cluster: did === cluster.spec.account ? shown(cluster) : seenBy(did, cluster) };
+  return {
+    type: 'cluster',
+    cluster: did === cluster.spec.account ? withoutManagedFields(cluster) : seenBy(did, cluster),
+  };
 }

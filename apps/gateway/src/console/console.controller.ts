@@ -1,4 +1,4 @@
-import { shown } from '@ebbtide/clusters';
+import { withoutManagedFields } from '@ebbtide/clusters';
 import { Hosting } from '@ebbtide/hosting';
 import {
   Bus,
@@ -97,6 +97,6 @@ export class ConsoleController {
       .list()
       .filter((cluster) => troubleOf(cluster) !== undefined)
       .slice(0, MAX_FAILING)
-      .map(shown);
+      .map(withoutManagedFields);
   }
 }

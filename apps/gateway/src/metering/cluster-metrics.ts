@@ -1,6 +1,6 @@
 import { Hosting } from '@ebbtide/hosting';
 import { isAsleep, type Cluster } from '@ebbtide/sdk';
-import { census, histogram, type OnLeading } from '@ebbtide/service';
+import { countByState, histogram, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
 const wakeSeconds = histogram('wake_seconds', "From a sleeping cluster's first use until it is Ready", []);
@@ -13,7 +13,7 @@ export class ClusterMetrics implements OnLeading {
   onLeading(): void {
     const { clusters } = this.hosting;
     const stateOf = ({ status }: Cluster): string => (status.reason ?? status.phase).toLowerCase();
-    census('clusters', 'Clusters', 'state', () => clusters.list().map(stateOf));
+    countByState('clusters', 'Clusters', 'state', () => clusters.list().map(stateOf));
     const waking = new Map<string, () => void>();
     clusters.onChange((cluster, { previous, deleted }) => {
       const { id } = cluster.spec;

@@ -1,6 +1,6 @@
-import { WatchedVolumes } from '@ebbtide/clusters';
+import { VolumeCache } from '@ebbtide/clusters';
 import { atStart, watch } from '@ebbtide/controller-kit';
-import { Hosting, isUnchanged, requestFor, WatchedAccounts, type ClusterController } from '@ebbtide/hosting';
+import { Hosting, isUnchanged, requestFor, AccountCache, type ClusterController } from '@ebbtide/hosting';
 import {
   homeNamespace,
   KEPT_MONTHS,
@@ -32,8 +32,8 @@ export class Meter {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
-    private readonly volumes: WatchedVolumes,
+    private readonly accounts: AccountCache,
+    private readonly volumes: VolumeCache,
   ) {
     this.controller = hosting.controller({
       name: 'usage',
@@ -45,7 +45,7 @@ export class Meter {
       watches: [
         atStart(() => ({ key: UNFINISHED, cluster: undefined })),
         // A NodeClaim that already has a receipt when first seen is in an awake cluster, which is reconciled anyway.
-        watch(hosting.claims, (claim, { previous, deleted }) => {
+        watch(hosting.nodeClaims, (claim, { previous, deleted }) => {
           const ends = deleted && !claim.status.endedAt;
           return (
             (ends || (previous && stageOf(previous) !== stageOf(claim))) && requestFor(claim.spec.cluster)
@@ -123,7 +123,7 @@ export class Meter {
   private upToDate(record: UsageRecordSpec): UsageRecordSpec {
     const [cluster, claims, now] = [
       this.hosting.cluster(record.cluster.id),
-      this.hosting.claimsOf(record.cluster.id),
+      this.hosting.nodeClaimsOf(record.cluster.id),
       this.hosting.clock.now(),
     ];
     const counted = tally(record, { awake: isAwake(cluster), claims }, now);

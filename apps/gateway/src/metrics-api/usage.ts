@@ -67,7 +67,7 @@ export class ResourceUsage {
 
   private summaryOf({ clusterId, api }: Tenant, node: string): Promise<Summary | undefined> | undefined {
     const key = `${clusterId}/${node}`;
-    if (this.summaries.has(key) || !nodeClaimAt(this.hosting.claimsOf(clusterId), node))
+    if (this.summaries.has(key) || !nodeClaimAt(this.hosting.nodeClaimsOf(clusterId), node))
       return this.summaries.get(key);
     const summary = api
       .call('GET', `/api/v1/nodes/${node}/proxy/stats/summary?only_cpu_and_memory=true`, {

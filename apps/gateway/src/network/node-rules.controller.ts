@@ -26,7 +26,7 @@ export class NodeRulesController {
 
   @Handles('ebb.v1.gateway.network-rules')
   async deliver({ cluster, claimUid, update }: NetworkRulesRequest): Promise<NetworkRulesReply> {
-    const claim = this.hosting.claim(claimUid);
+    const claim = this.hosting.nodeClaim(claimUid);
     if (claim?.spec.cluster.id !== cluster.id || !isHeld(claim))
       throw new EbbtideError('not-found', 'The cluster holds no such node.');
     return this.exchange(claim, update).then(

@@ -20,7 +20,7 @@ export const RELAY_PROVIDER: FactoryProvider = {
       passed: (length, taken) => (taken ? passed : dropped).inc(length),
     });
     tunnels.channels.relay = (uid, stream) => relay.attach(uid, stream);
-    hosting.claims.onChange((claim, { previous, deleted }) => {
+    hosting.nodeClaims.onChange((claim, { previous, deleted }) => {
       const hasMoved = previous && holderOf(previous, 'bulk') !== holderOf(claim, 'bulk');
       if (deleted || hasMoved || !isHeld(claim)) relay.forget(rentalUid(claim));
     });

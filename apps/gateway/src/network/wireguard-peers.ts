@@ -57,7 +57,7 @@ export class WireguardPeers {
   ) {
     this.annotator = new NodeClaimAnnotator(hosting, ANNOTATIONS.wireguard);
     tunnels.channels.peers = (uid, stream) => this.attach(uid, stream);
-    const { claims, clock } = hosting;
+    const { nodeClaims: claims, clock } = hosting;
     claims.onChange(({ spec }) => this.members.delete(spec.cluster.id));
     new Controller(
       {
@@ -87,7 +87,7 @@ export class WireguardPeers {
    * cluster.
    */
   route(sender: string, slot: number): { to: string; from: number } | undefined {
-    const { uids, slots } = this.membersOf(this.hosting.claim(sender)?.spec.cluster.id ?? '');
+    const { uids, slots } = this.membersOf(this.hosting.nodeClaim(sender)?.spec.cluster.id ?? '');
     const [to, from] = [uids.get(slot), slots.get(sender)];
     return to && from && to !== sender ? { to, from } : undefined;
   }
@@ -96,7 +96,7 @@ export class WireguardPeers {
     const known = this.members.get(clusterId);
     if (known) return known;
     const held = this.hosting
-      .claimsOf(clusterId)
+      .nodeClaimsOf(clusterId)
       .filter(isHeld)
       .map((claim) => ({
         uid: rentalUid(claim),
@@ -117,7 +117,7 @@ export class WireguardPeers {
   }
 
   private attach(uid: string, stream: Duplex): void {
-    const listener: NodeStream = { clusterId: this.hosting.claim(uid)?.spec.cluster.id ?? '', stream };
+    const listener: NodeStream = { clusterId: this.hosting.nodeClaim(uid)?.spec.cluster.id ?? '', stream };
     this.nodeStreams.set(uid, listener);
     let rest = '';
     stream
@@ -136,7 +136,7 @@ export class WireguardPeers {
   }
 
   private async store(uid: string): Promise<Requeue> {
-    const [announced, claim] = [this.nodeStreams.get(uid)?.announced, this.hosting.claim(uid)];
+    const [announced, claim] = [this.nodeStreams.get(uid)?.announced, this.hosting.nodeClaim(uid)];
     if (!announced || !claim || !isHeld(claim)) return;
     const stored = storedOn(claim);
     if (JSON.stringify(stored?.announcement) === JSON.stringify(announced)) return;
@@ -146,7 +146,7 @@ export class WireguardPeers {
   }
 
   private pushAll(clusterId: string): undefined {
-    for (const claim of this.hosting.claimsOf(clusterId)) {
+    for (const claim of this.hosting.nodeClaimsOf(clusterId)) {
       const listener = this.nodeStreams.get(rentalUid(claim));
       if (listener) this.push(listener);
     }

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import type { Hosting } from '@ebbtide/hosting';
 import type { NodeClaim } from '@ebbtide/sdk';
 import { afterEach, expect, it, jest } from '@jest/globals';
@@ -14,7 +14,7 @@ it('writes to each NodeClaim at most once a second, and returns when to retry', 
   const hosting = {
     api: { patch: async (_kind: unknown, _ref: unknown, patch: unknown) => void patches.push(patch) },
     clock: new Clock(),
-    claims: { onChange: () => undefined },
+    nodeClaims: { onChange: () => undefined },
   };
   const notes = new NodeClaimAnnotator(hosting as unknown as Hosting, 'note');
 

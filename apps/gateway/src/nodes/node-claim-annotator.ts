@@ -13,12 +13,12 @@ export class NodeClaimAnnotator {
     private readonly hosting: Hosting,
     private readonly annotation: string,
   ) {
-    hosting.claims.onChange((claim, { deleted }) => deleted && this.writtenAt.delete(rentalUid(claim)));
+    hosting.nodeClaims.onChange((claim, { deleted }) => deleted && this.writtenAt.delete(rentalUid(claim)));
   }
 
   /** If the last write was too recent, writes nothing and returns when to retry. */
   async write(claim: NodeClaim, note: string): Promise<Requeue> {
-    const { api, claims } = this.hosting;
+    const { api, nodeClaims: claims } = this.hosting;
     const at = (this.writtenAt.get(rentalUid(claim)) ?? 0) + WRITE_GAP_MS;
     if (this.hosting.clock.now() < at) return { at };
     this.writtenAt.set(rentalUid(claim), this.hosting.clock.now());

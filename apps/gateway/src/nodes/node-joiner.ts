@@ -36,7 +36,9 @@ export class NodeJoiner {
   }
 
   join(authorization: string | undefined, request: JoinRequest): Promise<JoinReply> {
-    return traced(traceOf(this.hosting.claim(request.claimUid)), () => this.certify(authorization, request));
+    return traced(traceOf(this.hosting.nodeClaim(request.claimUid)), () =>
+      this.certify(authorization, request),
+    );
   }
 
   private async certify(

@@ -34,7 +34,7 @@ export class TunnelHolders {
       {
         name: 'tunnel-holders',
         for: watch(
-          hosting.claims,
+          hosting.nodeClaims,
           (claim, { deleted }) => !deleted && this.held.has(rentalUid(claim)) && rentalUid(claim),
         ),
         reconcile: (uid) => this.reconcile(uid),
@@ -54,7 +54,7 @@ export class TunnelHolders {
   }
 
   private async reconcile(uid: string): Promise<Requeue> {
-    const [tunnel, claim] = [this.held.get(uid), this.hosting.claim(uid)];
+    const [tunnel, claim] = [this.held.get(uid), this.hosting.nodeClaim(uid)];
     if (!tunnel || !claim) return;
     if (holderOf(claim, this.lane) === this.self) return void (tunnel.noted = true);
     // The annotation is absent on the new NodeClaim of an adopted node, which does not mean that the tunnel has

@@ -61,14 +61,14 @@ export class Tunnels {
   ) {
     this.tunnels = new TunnelServer(tls, {
       admits: (uid) => {
-        const claim = hosting.claim(uid);
+        const claim = hosting.nodeClaim(uid);
         return claim !== undefined && isHeld(claim);
       },
       openApiServer: (uid) => this.openApiServer(uid),
       channel: (uid, channel, stream) => this.channels[channel]?.(uid, stream),
       plain: (uid, socket) => this.onPlainConnection(uid, socket),
       opened: (uid, lane) => {
-        const claim = hosting.claim(uid);
+        const claim = hosting.nodeClaim(uid);
         const fields = { cluster: claim?.spec.cluster.id, claim: claim?.metadata.name, lane };
         traced(traceOf(claim), () => log.info(fields, 'A tunnel opened'));
         this.holders.get(lane)?.opened(uid);
@@ -82,7 +82,7 @@ export class Tunnels {
           new TunnelHolders(hosting, lane, self, (uid) => this.tunnels.cut(uid, lane), log),
         );
     this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime(hosting.clock)));
-    hosting.claims.onChange((claim, { deleted }) => {
+    hosting.nodeClaims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim)) for (const lane of LANES) this.tunnels.cut(rentalUid(claim), lane);
     });
     gauge('tunnels', 'Tunnels that this replica holds', [], (set) => set({}, this.tunnels.count));
@@ -99,7 +99,7 @@ export class Tunnels {
 
   /** Connects to one of a cluster's nodes or pods, whichever replica holds the node's tunnel. */
   async dial(clusterId: string, { host, port }: HostPort, lane: Lane = 'main'): Promise<Duplex> {
-    const claim = nodeClaimAt(this.hosting.claimsOf(clusterId), host);
+    const claim = nodeClaimAt(this.hosting.nodeClaimsOf(clusterId), host);
     if (!claim) throw new Error('it is not a node of this cluster');
     return this.dialThrough(
       claim,
@@ -112,7 +112,7 @@ export class Tunnels {
   async dialForApiServer(clusterId: string, target: HostPort): Promise<Duplex> {
     if (!isReachedFromAnyNode(target.host)) return this.dial(clusterId, target);
     const claims = this.hosting
-      .claimsOf(clusterId)
+      .nodeClaimsOf(clusterId)
       .filter((each) => isHeld(each) && this.holderNow(rentalUid(each), 'main'));
     const claim = claims[randomInt(claims.length || 1)];
     if (!claim) throw new Error('addresses outside the cluster are called from a node, and it has none');
@@ -156,13 +156,13 @@ export class Tunnels {
 
   private holderNow(uid: string, lane: Lane): string | undefined {
     if (this.tunnels.holds(uid, lane)) return HERE;
-    const claim = this.hosting.claim(uid);
+    const claim = this.hosting.nodeClaim(uid);
     const holder = claim && holderOf(claim, lane);
     return this.self && holder !== this.self ? holder : undefined;
   }
 
   private openApiServer(claimUid: string): Duplex | undefined {
-    const clusterId = this.hosting.claim(claimUid)?.spec.cluster.id ?? '';
+    const clusterId = this.hosting.nodeClaim(claimUid)?.spec.cluster.id ?? '';
     const address = this.hosting.cluster(clusterId)?.status.instance?.address;
     if (!address) return undefined;
     const { hostname, port } = new URL(address);

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { Uptime } from './uptime';
 

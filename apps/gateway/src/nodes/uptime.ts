@@ -1,4 +1,4 @@
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 
 const TICK_MS = 1_000;
 /** A process that was paused for this long counts as having been down. */

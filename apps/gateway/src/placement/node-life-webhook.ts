@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { Jobs, pathOf } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, WatchedAccounts, type Tenant } from '@ebbtide/hosting';
+import { Hosting, Tenants, AccountCache, type Tenant } from '@ebbtide/hosting';
 import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
 import { isLive, messageOf, parseLifetime, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
@@ -53,7 +53,7 @@ export class NodeLifeWebhook implements OnModuleInit {
     private readonly keys: InstallationKeys,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly log: Log,
   ) {}
 
@@ -84,7 +84,7 @@ export class NodeLifeWebhook implements OnModuleInit {
     const message = `Its activeDeadlineSeconds is longer than any node lives: a node's pods are deleted ${Math.floor(usableMs / 1_000)}s after it is rented. Raise the cluster's --node-lifetime if it needs that long.`;
     if (outlivesNodes && job && !dryRun) this.recordEventOnce(tenant, job, message);
     const answer = outlivesNodes && !job ? { ...allowed, warnings: [message] } : allowed;
-    const claims = this.hosting.claimsOf(clusterId).filter(isLive);
+    const claims = this.hosting.nodeClaimsOf(clusterId).filter(isLive);
     // No node lives long enough for such a pod, so it only prefers the nodes that have half of their lifetime left.
     const short = endingBefore(claims, this.hosting.clock.now() + (outlivesNodes ? usableMs / 2 : activeMs));
     const names = short.map(({ metadata }) => metadata.name);
@@ -118,7 +118,7 @@ export class NodeLifeWebhook implements OnModuleInit {
     this.warnedJobs.set(uid, true);
     const about = { apiVersion: Jobs.apiVersion, kind: Jobs.kind, namespace, name, uid };
     tenant
-      .tell('gateway', about, { reason: 'OutlivesNodes', message, type: 'Warning' })
+      .recordEvent('gateway', about, { reason: 'OutlivesNodes', message, type: 'Warning' })
       .catch((error: unknown) =>
         this.log.warn(
           { cluster: tenant.clusterId, error: messageOf(error) },

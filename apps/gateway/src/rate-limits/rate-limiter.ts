@@ -1,4 +1,4 @@
-import { WatchedAccounts } from '@ebbtide/hosting';
+import { AccountCache } from '@ebbtide/hosting';
 import { EbbtideError, overQuota } from '@ebbtide/sdk';
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
@@ -24,7 +24,7 @@ const WRONG_PASSWORDS = { perHour: 2, burst: 8 };
 export class RateLimiter {
   private readonly buckets = new LRUCache<string, Bucket>({ max: 100_000, memoMethod: () => new Bucket() });
 
-  constructor(private readonly accounts: WatchedAccounts) {}
+  constructor(private readonly accounts: AccountCache) {}
 
   /** An unverified caller gets the account's rate, but in a separate bucket that `bucketSuffix` names. */
   charge(account: string, bucketSuffix = ''): void {

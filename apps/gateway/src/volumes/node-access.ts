@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { InternalClients, WatchedVolumes } from '@ebbtide/clusters';
+import { InternalClients, VolumeCache } from '@ebbtide/clusters';
 import { pollUntil } from '@ebbtide/concurrency';
 import { keyOf } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
@@ -41,7 +41,7 @@ export class NodeVolumeAccess {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly volumes: WatchedVolumes,
+    private readonly volumes: VolumeCache,
     private readonly clients: InternalClients,
     tunnels: Tunnels,
   ) {
@@ -57,7 +57,7 @@ export class NodeVolumeAccess {
       socket.setTimeout(SILENCE_LIMIT_MS, () => socket.destroy());
     };
     // The volume's server closes a released node's connections too, so safety does not depend on this.
-    hosting.claims.onChange((claim, { deleted }) => {
+    hosting.nodeClaims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim))
         this.connections.get(rentalUid(claim))?.forEach((socket) => socket.destroy());
     });
@@ -95,7 +95,7 @@ export class NodeVolumeAccess {
   private parseRequest({ url = '', socket }: IncomingMessage): VolumeRequest {
     const { pathname, searchParams } = new URL(url, 'https://gateway');
     const nodeClaim = this.callers.get(socket) ?? '';
-    const cluster = this.hosting.claim(nodeClaim)?.spec.cluster;
+    const cluster = this.hosting.nodeClaim(nodeClaim)?.spec.cluster;
     const handle = pathname.startsWith(NODE_VOLUMES_PATH) ? pathname.slice(NODE_VOLUMES_PATH.length) : '';
     if (!cluster) throw new EbbtideError('unavailable', 'The gateway does not know this node.');
     if (!VOLUME_HANDLE_PATTERN.test(handle)) throw noSuchVolume();

@@ -1,6 +1,7 @@
 import { rmdirSync } from 'node:fs';
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { Controller, watch, type Clock } from '@ebbtide/controller-kit';
+import { Controller, watch } from '@ebbtide/controller-kit';
 import { hasCode, listFolder } from '@ebbtide/files';
 import type { NodeSetup } from '@ebbtide/node-bundle';
 import { DURABLE } from '@ebbtide/sdk';

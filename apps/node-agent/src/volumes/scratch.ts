@@ -1,5 +1,6 @@
 import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
-import { Controller, watch, type Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
+import { Controller, watch } from '@ebbtide/controller-kit';
 import { SCRATCH } from '@ebbtide/sdk';
 import { failureLog } from '../log';
 import type { OwnNode } from '../own-node';

@@ -6,8 +6,8 @@ import {
   type OAuthContext,
   type SignIn,
 } from '@ebbtide/authorization';
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import type { Clock } from '@ebbtide/controller-kit';
 import type { JsonAnswer } from '@ebbtide/guarded-http';
 import type { Hosting } from '@ebbtide/hosting';
 import { PasswordSession, SignInRefused, type Session } from '@ebbtide/market';

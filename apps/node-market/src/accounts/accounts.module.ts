@@ -1,5 +1,5 @@
 import { AuthorizationKeys } from '@ebbtide/authorization';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { RentalsModule } from '../rentals/rentals.module';
 import { NodeMarketSettings } from '../settings';
@@ -14,15 +14,15 @@ import { SignInReconciler } from './sign-in.reconciler';
   providers: [
     AuthorizationKeys.provider,
     {
-      provide: WatchedAccounts,
+      provide: AccountCache,
       inject: [Hosting, NodeMarketSettings],
-      useFactory: (hosting: Hosting, settings: NodeMarketSettings) => new WatchedAccounts(hosting, settings),
+      useFactory: (hosting: Hosting, settings: NodeMarketSettings) => new AccountCache(hosting, settings),
     },
     SignInSecrets,
     Requesters,
     SignInReconciler,
     EndorsementReconciler,
   ],
-  exports: [WatchedAccounts, SignInSecrets, Requesters],
+  exports: [AccountCache, SignInSecrets, Requesters],
 })
 export class AccountsModule {}

@@ -1,5 +1,5 @@
 import { watch } from '@ebbtide/controller-kit';
-import { Hosting, WatchedAccounts } from '@ebbtide/hosting';
+import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { Associations, Endorsements } from '@ebbtide/market';
 import { Accounts, isDeleting, type Account } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -18,7 +18,7 @@ export class EndorsementReconciler {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly requesters: Requesters,
   ) {
     hosting.controller({

@@ -1,5 +1,5 @@
 import { accountSecret, AuthorizationKeys } from '@ebbtide/authorization';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { Hosting } from '@ebbtide/hosting';
 import { MarketReader, Participant } from '@ebbtide/market';

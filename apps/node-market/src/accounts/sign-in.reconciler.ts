@@ -1,11 +1,12 @@
 import { accountSecret, stateOf, type SignIn } from '@ebbtide/authorization';
-import { Clock, ifAbsent, Secrets, watch, type Requeue, type Source } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, Secrets, watch, type Requeue, type Source } from '@ebbtide/controller-kit';
 import {
+  AccountCache,
   addFinalizer,
   FINALIZER,
   Hosting,
   removeFinalizer,
-  WatchedAccounts,
   type ClusterRequest,
 } from '@ebbtide/hosting';
 import { Accounts, homeNamespace, isDeleting, isHeld, messageOf, type Account } from '@ebbtide/sdk';
@@ -30,7 +31,7 @@ export class SignInReconciler implements OnLeading {
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly rentals: Rentals,
     private readonly signIns: SignInSecrets,
     private readonly requesters: Requesters,
@@ -47,7 +48,7 @@ export class SignInReconciler implements OnLeading {
       watch(rentals.contracts, ({ spec }, { deleted }) => deleted && toRequest(homeNamespace(spec.account))),
       watch(rentals.infras, ({ spec }, { deleted }) => deleted && toRequest(homeNamespace(spec.account))),
       watch(
-        hosting.claims,
+        hosting.nodeClaims,
         (claim, { previous, deleted }) =>
           (deleted || (previous && isHeld(previous) && !isHeld(claim))) &&
           toRequest(homeNamespace(claim.spec.account)),

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid, verifyWorkloadToken, workloadAudience } from '@ebbtide/market';
 import {
@@ -81,7 +81,7 @@ export class AdmissionController {
   }
 
   private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
-    const claim = this.hosting.claim(claimUid);
+    const claim = this.hosting.nodeClaim(claimUid);
     const winner = this.rentals.contractOf(claimUid)?.status.winner;
     // The key with which an adopted node joined was lost with its first NodeClaim, so no guest may join as that node.
     if (!claim || !winner || !isHeld(claim) || claim.spec.adopts) throw notWanted();
@@ -95,7 +95,7 @@ export class AdmissionController {
     });
     // The contract may have gone to another bidder while the token was being verified.
     if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
-    return { claim: this.hosting.claim(claimUid) ?? claim, bidder: winner.bidder };
+    return { claim: this.hosting.nodeClaim(claimUid) ?? claim, bidder: winner.bidder };
   }
 }
 

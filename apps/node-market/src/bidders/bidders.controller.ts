@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   messageOf,
@@ -39,7 +39,7 @@ export class BiddersController {
   @Handles('ebb.v1.node-market.bidders')
   async bidders({ account }: AboutAccount): Promise<BiddersReply> {
     const { bidders } = await this.directory.latest(account, WAIT_MS);
-    const claims = this.clustersOf(account).flatMap(({ spec }) => this.hosting.claimsOf(spec.id));
+    const claims = this.clustersOf(account).flatMap(({ spec }) => this.hosting.nodeClaimsOf(spec.id));
     const exclusions = Map.groupBy(exclusionsOf(claims, this.clock.now()), ({ bidder }) => bidder);
     const limit = pLimit(16);
     const report = async (trust: BidderTrust): Promise<BidderReport> => {

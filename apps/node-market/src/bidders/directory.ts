@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { MarketReader, NSID } from '@ebbtide/market';
 import { listen } from '@ebbtide/sockets';

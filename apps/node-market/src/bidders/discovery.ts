@@ -1,4 +1,4 @@
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 import { offerersOn, principalsOf, relaysOf, vouchesOf, XrpcError, type MarketReader } from '@ebbtide/market';
 import { DID_PATTERN, messageOf } from '@ebbtide/sdk';
 import pLimit from 'p-limit';

@@ -8,7 +8,7 @@ export class TrackRecords {
   private readonly byBidder = new Map<string, Map<string, Outcome>>();
 
   constructor(hosting: Hosting) {
-    hosting.claims.onChange((claim, { previous, deleted }) => {
+    hosting.nodeClaims.onChange((claim, { previous, deleted }) => {
       const { uid } = claim.metadata;
       for (const { bidder } of previous ? outcomesOf(previous) : []) {
         const outcomes = this.byBidder.get(bidder);

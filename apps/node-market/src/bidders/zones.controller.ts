@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid } from '@ebbtide/market';
 import { EbbtideError, zoneOf, type AboutCluster, type ZonesReply } from '@ebbtide/sdk';
@@ -46,7 +46,7 @@ export class ZonesController {
     const candidates = candidatesFor(
       trusted.filter((_, index) => !closed[index]).map(({ did }) => did),
       { shape: undefined, passedOver: [] },
-      exclusionsOf(this.hosting.claimsOf(id), this.clock.now()),
+      exclusionsOf(this.hosting.nodeClaimsOf(id), this.clock.now()),
       this.clock.now(),
     );
     const successRate = (did: string): number => {

@@ -1,4 +1,5 @@
-import { Clock, ifAbsent, watch } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, watch } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, requestFor } from '@ebbtide/hosting';
 import { isAsleep, refOf } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -19,7 +20,7 @@ export class ClusterStatusReconciler {
       name: 'reports',
       for: watch(hosting.clusters, (cluster) => requestFor(refOf(cluster))),
       watches: [
-        watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+        watch(hosting.nodeClaims, ({ spec }) => requestFor(spec.cluster)),
         watch(signIns.secrets, ({ metadata }) =>
           clustersIn(metadata?.namespace ?? '').map((cluster) => requestFor(refOf(cluster))),
         ),
@@ -35,7 +36,7 @@ export class ClusterStatusReconciler {
     if (!cluster) return;
     const { nodeExpiry, conditions: all = [] } = cluster.status;
     const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
-    const claims = this.hosting.claimsOf(clusterId);
+    const claims = this.hosting.nodeClaimsOf(clusterId);
     const obstacle = this.signIns.obstacle(cluster);
     // A sleeping cluster with no condition to clear and no warning to show is updated when it wakes.
     if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain')

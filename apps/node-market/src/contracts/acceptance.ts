@@ -1,4 +1,5 @@
-import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
 import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';

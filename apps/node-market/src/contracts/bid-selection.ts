@@ -1,4 +1,5 @@
-import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { plainRef, workloadAudience, type Ref } from '@ebbtide/market';
 import { Bus, type ComputeContract, type PassedOver } from '@ebbtide/sdk';
@@ -37,7 +38,7 @@ export class BidSelection {
    * recorded.
    */
   async resume(contract: ComputeContract): Promise<boolean> {
-    const winner = this.hosting.claim(contract.spec.claim.uid)?.status.winner;
+    const winner = this.hosting.nodeClaim(contract.spec.claim.uid)?.status.winner;
     if (contract.status.phase !== 'Requesting' || !winner) return false;
     const { vm, rfp } = await (await this.clients.for(contract)).findRequest();
     await this.statuses.record(contract, {
@@ -112,7 +113,7 @@ export class BidSelection {
         zone: spec.claim.spec?.zone,
         passedOver: status.passedOver ?? [],
       },
-      exclusionsOf(this.hosting.claimsOf(spec.cluster.id), this.clock.now()),
+      exclusionsOf(this.hosting.nodeClaimsOf(spec.cluster.id), this.clock.now()),
       this.clock.now(),
     );
     return 'nobody' in candidates && !complete ? reading : candidates;

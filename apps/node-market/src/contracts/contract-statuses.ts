@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { Hosting, isUnchanged } from '@ebbtide/hosting';
 import { ComputeContracts, type ComputeContract, type ComputeContractStatus, type Step } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';

@@ -35,7 +35,7 @@ export class ContractReconciler {
         if (deleted) guests.forget(contract);
         return { key: contract.metadata.name, cluster: contract.spec.cluster };
       }),
-      reconcile: (name) => traced(traceOf(hosting.claim(name)), () => this.reconcile(name)),
+      reconcile: (name) => traced(traceOf(hosting.nodeClaim(name)), () => this.reconcile(name)),
     });
   }
 

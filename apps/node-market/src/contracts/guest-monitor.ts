@@ -1,4 +1,5 @@
-import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { ifInvalid, sameRef, type Ref } from '@ebbtide/market';
 import { timeOfStep, type ComputeContract, type Winner } from '@ebbtide/sdk';
@@ -90,7 +91,7 @@ export class GuestMonitor {
   ): Promise<void> {
     const { accept, receipt, doubts = [] } = contract.status;
     const client = await this.clients.for(contract);
-    const claim = this.hosting.claim(contract.spec.claim.uid);
+    const claim = this.hosting.nodeClaim(contract.spec.claim.uid);
     if (claim) await client.reconcileGrant(rfp, winner, !claim.spec.adopts);
     for (const unconfirmed of isStarting ? doubts : []) {
       const extras = await client.extraReceipts(unconfirmed, receipt);

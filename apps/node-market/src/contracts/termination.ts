@@ -1,5 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { Clock, type Requeue } from '@ebbtide/controller-kit';
+import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import type { Ref } from '@ebbtide/market';
 import { ComputeContracts, type ComputeContract } from '@ebbtide/sdk';

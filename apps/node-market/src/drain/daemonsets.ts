@@ -1,9 +1,9 @@
+import type { Clock } from '@ebbtide/clock';
 import {
   deletePod,
   isNodeReady,
   isRefusal,
   Nodes,
-  type Clock,
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';

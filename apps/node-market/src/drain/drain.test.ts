@@ -1,4 +1,5 @@
-import { Clock, createSavedPods, KubeError } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { createSavedPods, KubeError } from '@ebbtide/controller-kit';
 import { ANNOTATIONS, DURABLE, PROVISIONED_BY, SCRATCH, UNMOUNT_LIMIT_MS } from '@ebbtide/sdk';
 import { describe, expect, it } from '@jest/globals';
 import { drain, undoDrain, type Drain } from './drain';

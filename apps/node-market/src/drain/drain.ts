@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import {
   canRecreate,
   deletePod,
@@ -6,7 +7,6 @@ import {
   PersistentVolumeClaims,
   PersistentVolumes,
   recreatePod,
-  type Clock,
   type Disruption,
   type KubeClient,
 } from '@ebbtide/controller-kit';

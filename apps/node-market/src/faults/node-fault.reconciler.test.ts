@@ -1,4 +1,5 @@
-import { Clock, KubeError } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { KubeError } from '@ebbtide/controller-kit';
 import { WAITS_FOR_RULES } from '@ebbtide/network-policy';
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
 import { NodeFaultReconciler } from './node-fault.reconciler';
@@ -65,9 +66,9 @@ async function setUp(pods: any[], earlier: any[] = []) {
         reconcile = spec.reconcile;
         for (const source of spec.watches) source(() => undefined);
       },
-      claims: { onChange: () => undefined, get: () => claim },
-      claim: () => claim,
-      claimsOf: () => [...earlier, claim],
+      nodeClaims: { onChange: () => undefined, get: () => claim },
+      nodeClaim: () => claim,
+      nodeClaimsOf: () => [...earlier, claim],
     },
     { get: () => tenant, inEach: (sourcesOf: any) => () => sourcesOf(tenant) },
     { verify: async () => ({ node: { state: 'ready' }, connectedSince: world.connectedSince }) },

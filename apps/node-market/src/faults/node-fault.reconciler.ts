@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import {
-  Clock,
   deletePod,
   Events,
   Informer,
@@ -85,7 +85,7 @@ export class NodeFaultReconciler {
   ) {
     hosting.controller({
       name: 'node-faults',
-      for: watch(hosting.claims, requestForClaim),
+      for: watch(hosting.nodeClaims, requestForClaim),
       watches: [
         tenants.inEach((tenant) => [
           watch(this.watchPendingPods(tenant), ({ spec }) => requestForNode(hosting, tenant, spec?.nodeName)),
@@ -107,7 +107,7 @@ export class NodeFaultReconciler {
   }
 
   private async reconcile(uid: string): Promise<Requeue> {
-    const claim = this.hosting.claim(uid);
+    const claim = this.hosting.nodeClaim(uid);
     const tenant = claim && this.tenants.get(claim.spec.cluster.id);
     const node = claim && tenant?.watch(Nodes).get(claim.metadata.name);
     if (!claim || !tenant || !node || !isNodeReady(node) || !isHeld(claim) || claim.status.fault)
@@ -189,7 +189,7 @@ export class NodeFaultReconciler {
       return { at: this.clock.now() + SANDBOX_TIMEOUT_MS };
     }
     const reason = `The node can't start pods. ${symptom}`;
-    const claims = this.hosting.claimsOf(claim.spec.cluster.id);
+    const claims = this.hosting.nodeClaimsOf(claim.spec.cluster.id);
     if (faultsInARowBefore(claim, claims, this.clock.now()) < MAX_REPLACEMENTS_IN_A_ROW) {
       const fault = { reason, since: this.clock.timestamp() };
       return void (await this.statuses.update(claim, ({ status }) => ({ ...status, fault })));

@@ -1,5 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { Clock, watch, type Requeue } from '@ebbtide/controller-kit';
+import { watch, type Requeue } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting, isUnchanged, removeFinalizer, requestFor } from '@ebbtide/hosting';
 import {
   ComputeContracts,
@@ -34,7 +35,7 @@ export class InfraReconciler {
       name: 'infras',
       for: watch(rentals.infras, ({ spec }) => requestFor(spec.cluster)),
       watches: [
-        watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+        watch(hosting.nodeClaims, ({ spec }) => requestFor(spec.cluster)),
         watch(rentals.contracts, ({ spec }) => requestFor(spec.cluster)),
         watch(hosting.clusters, (cluster) => requestFor(refOf(cluster))),
       ],
@@ -48,7 +49,7 @@ export class InfraReconciler {
     const infra = this.rentals.infraOf(clusterId);
     const cluster = infra && (await this.hosting.confirmCluster(infra.spec.cluster));
     const closing = infra !== undefined && isDeleting(infra);
-    const claims = closing ? [] : this.hosting.claimsOf(clusterId).filter(isHeld);
+    const claims = closing ? [] : this.hosting.nodeClaimsOf(clusterId).filter(isHeld);
     const wanted = new Set(claims.map(rentalUid));
     const contracts = this.rentals.contractsOf(clusterId);
     // An entry is removed only after its contract has ended, but its secrets are removed at once.
@@ -103,7 +104,7 @@ export class InfraReconciler {
   }
 
   private isStillHeld({ metadata }: NodeClaim): boolean {
-    const latest = this.hosting.claim(metadata.uid);
+    const latest = this.hosting.nodeClaim(metadata.uid);
     return latest !== undefined && isHeld(latest);
   }
 

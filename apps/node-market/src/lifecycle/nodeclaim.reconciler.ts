@@ -1,5 +1,6 @@
+import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { afterSync, Clock, Nodes, watch, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
+import { afterSync, Nodes, watch, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants, type ClusterRequest } from '@ebbtide/hosting';
 import {
   expiryOf,
@@ -48,12 +49,13 @@ export class NodeClaimReconciler {
     private readonly clock: Clock,
   ) {
     tenants.resumeRecreatingPods();
-    const claimsIn = hosting.claims.index(({ metadata }) => metadata.namespace);
-    const allOf = (clusterId: string): ClusterRequest[] => hosting.claimsOf(clusterId).map(requestForClaim);
+    const claimsIn = hosting.nodeClaims.index(({ metadata }) => metadata.namespace);
+    const allOf = (clusterId: string): ClusterRequest[] =>
+      hosting.nodeClaimsOf(clusterId).map(requestForClaim);
     const stateOf = (cluster: Cluster): string => `${isInService(cluster)} ${isDeleting(cluster)}`;
     hosting.controller({
       name: 'claims',
-      for: watch(hosting.claims, requestForClaim),
+      for: watch(hosting.nodeClaims, requestForClaim),
       watches: [
         watch(
           hosting.clusters,
@@ -78,7 +80,7 @@ export class NodeClaimReconciler {
         ]),
       ],
       reconcile: async (uid) => {
-        const claim = hosting.claim(uid);
+        const claim = hosting.nodeClaim(uid);
         return claim && traced(traceOf(claim), async () => this.act(claim, await this.observe(claim)));
       },
     });

@@ -1,4 +1,4 @@
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 
 /** Larger than any difference that comes from reading the two clocks one after the other. */
 const MIN_JUMP_MS = 1_000;

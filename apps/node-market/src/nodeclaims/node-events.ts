@@ -1,8 +1,8 @@
-import type { Notice } from '@ebbtide/hosting';
+import type { EventContent } from '@ebbtide/hosting';
 import { isLive, timeOfStep, type NodeClaim, type Step } from '@ebbtide/sdk';
 
 /** The Events to record on a Node when its NodeClaim changes. */
-export function eventsOf(previous: NodeClaim, claim: NodeClaim): Notice[] {
+export function eventsOf(previous: NodeClaim, claim: NodeClaim): EventContent[] {
   const { phase, steps = [], drain, kept, fault, releaseOverdue, bidder = 'Its bidder' } = claim.status;
   const { message = `Its NodeClaim is ${phase}.` } = claim.status;
   const events = steps
@@ -30,7 +30,7 @@ export function eventsOf(previous: NodeClaim, claim: NodeClaim): Notice[] {
   return events;
 }
 
-function eventOfStep(step: Step['step'], { spec, status }: NodeClaim): Notice | undefined {
+function eventOfStep(step: Step['step'], { spec, status }: NodeClaim): EventContent | undefined {
   // `status.bidder` is set only once the accept is sent, and `status.winner` is cleared if that bidder refuses it.
   const bidder = status.winner?.bidder ?? status.bidder;
   switch (step) {

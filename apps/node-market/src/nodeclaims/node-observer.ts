@@ -1,4 +1,5 @@
-import { Clock, isNodeReady, Nodes } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { isNodeReady, Nodes } from '@ebbtide/controller-kit';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import { Bus, type NodeClaim } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -31,7 +32,9 @@ export class NodeObserver {
     private readonly clock: Clock,
   ) {
     this.jumps = new ClockJumps(clock);
-    hosting.claims.onChange(({ metadata }, { deleted }) => deleted && this.firstSeen.delete(metadata.uid));
+    hosting.nodeClaims.onChange(
+      ({ metadata }, { deleted }) => deleted && this.firstSeen.delete(metadata.uid),
+    );
     hosting.clusters.onChange(({ spec }, { deleted }) => deleted && this.lastOutage.delete(spec.id));
   }
 

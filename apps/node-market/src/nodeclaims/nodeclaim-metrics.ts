@@ -1,6 +1,15 @@
 import { Hosting } from '@ebbtide/hosting';
 import { timeOfStep } from '@ebbtide/sdk';
-import { census, counter, gauge, histogram, Log, traced, traceOf, type OnLeading } from '@ebbtide/service';
+import {
+  countByState,
+  counter,
+  gauge,
+  histogram,
+  Log,
+  traced,
+  traceOf,
+  type OnLeading,
+} from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 
 const readySeconds = histogram(
@@ -19,14 +28,16 @@ export class NodeClaimMetrics implements OnLeading {
   ) {}
 
   onLeading(): void {
-    const { claims } = this.hosting;
-    census('claims', 'Stored NodeClaims', 'phase', () => claims.list().map(({ status }) => status.phase));
+    const { nodeClaims: claims } = this.hosting;
+    countByState('claims', 'Stored NodeClaims', 'phase', () =>
+      claims.list().map(({ status }) => status.phase),
+    );
     gauge('releases_overdue', 'Releases that their bidders have not confirmed in time', [], (set) =>
       set({}, claims.list().filter(({ status }) => status.releaseOverdue).length),
     );
     claims.onChange((claim, { previous }) => {
       const { metadata, spec, status } = claim;
-      if (!previous || !this.hosting.runs(spec.cluster)) return;
+      if (!previous || !this.hosting.manages(spec.cluster)) return;
       if (status.endedAt && !previous.status.endedAt) ended.inc({ phase: status.phase });
       for (const { step, at } of status.steps ?? []) {
         if (timeOfStep(previous.status, step) !== undefined) continue;

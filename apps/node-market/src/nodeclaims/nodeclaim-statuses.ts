@@ -18,7 +18,7 @@ export class NodeClaimStatuses {
   /** Fails with a conflict if the NodeClaim changed since it was read. Writes nothing if the status is unchanged. */
   async write(claim: NodeClaim, status: NodeClaimStatus): Promise<NodeClaim> {
     if (isUnchanged(claim.status, status)) return claim;
-    const written = this.hosting.claims.observe(
+    const written = this.hosting.nodeClaims.observe(
       await this.hosting.api.replace(NodeClaims, { ...claim, status }, 'status'),
     );
     if (status.phase !== claim.status.phase) {

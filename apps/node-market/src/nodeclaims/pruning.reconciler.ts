@@ -1,4 +1,5 @@
-import { Clock, every, watch } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { every, watch } from '@ebbtide/controller-kit';
 import { Hosting, requestFor } from '@ebbtide/hosting';
 import { isDeleting, NodeClaims, type ClusterRef } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -19,7 +20,7 @@ export class PruningReconciler {
   ) {
     hosting.controller({
       name: 'pruning',
-      for: watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+      for: watch(hosting.nodeClaims, ({ spec }) => requestFor(spec.cluster)),
       watches: [
         every(SWEEP_MS, () =>
           [...this.due.values()].flatMap(({ cluster, at }) => (at <= clock.now() ? requestFor(cluster) : [])),
@@ -32,7 +33,7 @@ export class PruningReconciler {
   }
 
   private async reconcile(clusterId: string): Promise<undefined> {
-    const claims = this.hosting.claimsOf(clusterId);
+    const claims = this.hosting.nodeClaimsOf(clusterId);
     const { remove, next } = prune(claims, this.clock.now());
     if (claims[0] && next) this.due.set(clusterId, { cluster: claims[0].spec.cluster, at: next });
     else this.due.delete(clusterId);

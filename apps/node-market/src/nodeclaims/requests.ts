@@ -9,6 +9,6 @@ export function requestForClaim(claim: NodeClaim): ClusterRequest {
 
 /** Requests a reconcile of the NodeClaim behind the Node with this name, if there is one. */
 export function requestForNode(hosting: Hosting, { cluster }: Tenant, name?: string): ClusterRequest | false {
-  const claim = hosting.claims.get(keyOf({ namespace: cluster.namespace, name }));
+  const claim = hosting.nodeClaims.get(keyOf({ namespace: cluster.namespace, name }));
   return claim?.spec.cluster.id === cluster.id && requestForClaim(claim);
 }

@@ -34,7 +34,7 @@ export class AdoptionReconciler {
     hosting.controller({
       name: 'orphans',
       for: watch(rentals.contracts, ({ metadata }) => ifOrphaned(metadata.name)),
-      watches: [watch(hosting.claims, (claim, { deleted }) => deleted && ifOrphaned(rentalUid(claim)))],
+      watches: [watch(hosting.nodeClaims, (claim, { deleted }) => deleted && ifOrphaned(rentalUid(claim)))],
       reconcile: async (uid) => {
         const clusterId = rentals.contractOf(uid)?.spec.cluster.id;
         return clusterId ? creator.clusterMutex.run(clusterId, () => this.reconcile(uid)) : undefined;

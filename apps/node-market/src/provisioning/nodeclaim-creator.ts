@@ -28,8 +28,8 @@ export class NodeClaimCreator {
         annotations: { [ANNOTATIONS.trace]: currentTrace() ?? newTrace() },
         finalizers: [FINALIZER],
       },
-      spec: { ...spec, sequence: lastSequence(this.hosting.claimsOf(id)) + 1 },
+      spec: { ...spec, sequence: lastSequence(this.hosting.nodeClaimsOf(id)) + 1 },
     });
-    return this.hosting.claims.observe(created);
+    return this.hosting.nodeClaims.observe(created);
   }
 }

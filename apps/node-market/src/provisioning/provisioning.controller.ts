@@ -1,6 +1,7 @@
+import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { Clock, Nodes } from '@ebbtide/controller-kit';
-import { Hosting, Tenants, WatchedAccounts } from '@ebbtide/hosting';
+import { Nodes } from '@ebbtide/controller-kit';
+import { AccountCache, Hosting, Tenants } from '@ebbtide/hosting';
 import {
   ANY_ZONE,
   EbbtideError,
@@ -49,7 +50,7 @@ export class ProvisioningController {
     private readonly tenants: Tenants,
     private readonly rentals: Rentals,
     private readonly signIns: SignInSecrets,
-    private readonly accounts: WatchedAccounts,
+    private readonly accounts: AccountCache,
     private readonly creator: NodeClaimCreator,
     private readonly statuses: NodeClaimStatuses,
     private readonly clock: Clock,
@@ -82,7 +83,7 @@ export class ProvisioningController {
       if (obstacle) throw new EbbtideError('conflict', obstacle.message);
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
-      const claims = this.hosting.claimsOf(ref.id);
+      const claims = this.hosting.nodeClaimsOf(ref.id);
       // The request is stale if the sender has missed a NodeClaim, or could not count a node that is waiting for
       // adoption.
       if (lastSequence(claims) !== after || this.rentals.orphansOf(ref.id).length > 0)
@@ -122,7 +123,7 @@ export class ProvisioningController {
 
   @Handles('ebb.v1.node-market.release')
   async release({ claimUid, reason, evict, atOnce, force }: ReleaseRequest): Promise<ReleaseReply> {
-    const known = this.hosting.claim(claimUid);
+    const known = this.hosting.nodeClaim(claimUid);
     if (!known)
       throw new EbbtideError('not-found', `claimUid must be the uid of a NodeClaim: none has ${claimUid}.`);
     const mode = force ? 'Force' : evict ? 'Evict' : 'IfEmpty';
@@ -177,7 +178,7 @@ export class ProvisioningController {
         'unavailable',
         `The Nodes of cluster ${ref.name} can't be read, so no name can be chosen.`,
       );
-    const claims = this.hosting.claimsOf(ref.id);
+    const claims = this.hosting.nodeClaimsOf(ref.id);
     // A guest can outlive its NodeClaim, and keeps its name and address until its contract ends.
     const rented = this.rentals.contractsOf(ref.id).map(({ spec }) => spec.claim);
     const names = [

@@ -32,7 +32,7 @@ export class Rentals {
   /** The contract with this name, if it is not being deleted and its NodeClaim no longer exists. */
   orphan(claimUid: string): ComputeContract | undefined {
     const contract = this.contractOf(claimUid);
-    return contract && !isDeleting(contract) && !this.hosting.claim(claimUid) ? contract : undefined;
+    return contract && !isDeleting(contract) && !this.hosting.nodeClaim(claimUid) ? contract : undefined;
   }
 
   orphansOf(clusterId: string): ComputeContract[] {

@@ -1,4 +1,5 @@
-import { Clock, ConfigMaps, keyOf, watch, type Informer } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ConfigMaps, keyOf, watch, type Informer } from '@ebbtide/controller-kit';
 import {
   clusterIdOfSnapshot,
   decodeSnapshot,
@@ -36,7 +37,7 @@ export class SnapshotReconciler {
       name: 'snapshots',
       for: watch(hosting.clusters, (cluster) => requestFor(refOf(cluster))),
       watches: [
-        watch(hosting.claims, ({ spec }) => requestFor(spec.cluster)),
+        watch(hosting.nodeClaims, ({ spec }) => requestFor(spec.cluster)),
         watch(rentals.contracts, ({ spec }) => requestFor(spec.cluster)),
         watch(this.stored, (stored) => {
           const key = clusterIdOfSnapshot(stored);
@@ -52,7 +53,7 @@ export class SnapshotReconciler {
   private async reconcile(clusterId: string): Promise<undefined> {
     const { api, namespace } = this.hosting;
     const stored = this.stored.get(keyOf(snapshotRef(namespace, clusterId)));
-    const instances = instancesOf(this.hosting.claimsOf(clusterId), this.rentals.orphansOf(clusterId));
+    const instances = instancesOf(this.hosting.nodeClaimsOf(clusterId), this.rentals.orphansOf(clusterId));
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster && instances.length === 0) {
       this.versions.delete(clusterId);

@@ -26,7 +26,7 @@ export class LoadController {
       ({ spec }) => spec?.nodeName,
     );
     const nodeClaims = this.hosting
-      .claimsOf(id)
+      .nodeClaimsOf(id)
       .filter(isLive)
       .sort((a, b) => a.spec.sequence - b.spec.sequence);
     const nodes = nodeClaims.slice(0, SHOWN.nodes).map(({ metadata, spec }) => {

@@ -1,4 +1,5 @@
-import { afterSync, Clock, ifAbsent, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { afterSync, ifAbsent, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   Hosting,
@@ -37,7 +38,7 @@ export class LoadReconciler {
   }
 
   private schedule({ clusterId, cluster }: Tenant): ClusterRequest | undefined {
-    if (this.due.has(clusterId) || !this.hosting.runs(cluster)) return undefined;
+    if (this.due.has(clusterId) || !this.hosting.manages(cluster)) return undefined;
     this.due.set(clusterId, this.clock.now() + LAG_MS);
     return requestFor(cluster);
   }

@@ -1,7 +1,7 @@
-import { describe, expect, it } from '@jest/globals';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { plan } from '@ebbtide/planner';
 import { ANNOTATIONS } from '@ebbtide/sdk';
+import { describe, expect, it } from '@jest/globals';
 import { offerHash, pendingWorkOf, PendingWorkReconciler } from './pending-work.reconciler';
 
 const small = { name: 'small', cpu: 2, memory: '4Gi', pods: 10, pricePerHour: 20 };

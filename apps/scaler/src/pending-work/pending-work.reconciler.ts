@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { Clock, ifAbsent, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, requestFor } from '@ebbtide/hosting';
 import { Roles } from '@ebbtide/pods';
 import {

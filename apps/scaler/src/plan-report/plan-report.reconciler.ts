@@ -1,11 +1,12 @@
-import { Clock, ifAbsent, Pods, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, Pods, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
   Hosting,
   requestFor,
   Tenants,
-  timed,
+  withTransitionTime,
   type ClusterController,
   type Tenant,
 } from '@ebbtide/hosting';
@@ -69,7 +70,7 @@ export class PlanReportReconciler {
       // An Event that is rejected, as in a terminating namespace, is not retried.
       reported.messages.set(uid, message);
       const type = cause === 'Limited' || cause === 'NoNodeHelps' ? 'Warning' : undefined;
-      await tenant.tell(
+      await tenant.recordEvent(
         'scaler',
         { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
         { reason: cause, message, type },
@@ -91,7 +92,9 @@ export class PlanReportReconciler {
       `${limited.limit} is ${(byNodes ? limits.maxNodes : limits.maxPricePerHour) ?? 'not set'}. Pods left waiting: ${limited.pods.length}, such as ${limited.pods.toSorted().slice(0, 5).join(', ')}.`;
     if (!cluster || message === conditionOf(cluster, LIMITED)?.message) return false;
     const reason = byNodes ? 'MaxNodes' : 'MaxPrice';
-    const conditions = message ? [timed(cluster, { type: LIMITED, status: 'True', reason, message })] : [];
+    const conditions = message
+      ? [withTransitionTime(cluster, { type: LIMITED, status: 'True', reason, message })]
+      : [];
     await applyStatus(this.hosting, cluster, 'scaler', { conditions });
     return true;
   }

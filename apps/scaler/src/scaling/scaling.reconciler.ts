@@ -1,4 +1,5 @@
-import { afterSync, Clock, ifAbsent, keyOf, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { afterSync, ifAbsent, keyOf, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
@@ -84,8 +85,8 @@ export class ScalingReconciler {
         return cluster.spec.id;
       }),
       watches: [
-        watch(hosting.claims, ({ spec }) => spec.cluster.id),
-        afterSync(hosting.claims, () => hosting.clusters.list().map(({ spec }) => spec.id)),
+        watch(hosting.nodeClaims, ({ spec }) => spec.cluster.id),
+        afterSync(hosting.nodeClaims, () => hosting.clusters.list().map(({ spec }) => spec.id)),
         tenants.inEach<string>(
           (tenant) => (enqueue) => this.startSession(tenant, () => enqueue(tenant.clusterId)),
         ),
@@ -113,7 +114,7 @@ export class ScalingReconciler {
 
   private startSession(tenant: Tenant, enqueue: () => void): void {
     // A cluster with no session is never planned.
-    if (!this.hosting.runs(tenant.cluster) && !this.hosting.observeOnly) return;
+    if (!this.hosting.manages(tenant.cluster) && !this.hosting.observeOnly) return;
     const replan = (): void => {
       session.changes++;
       enqueue();
@@ -141,7 +142,7 @@ export class ScalingReconciler {
   }
 
   private isSynced(tenant: Tenant): boolean {
-    return this.hosting.claims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
+    return this.hosting.nodeClaims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
   }
 
   private async reconcile(id: string): Promise<Requeue> {
@@ -154,7 +155,7 @@ export class ScalingReconciler {
     const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
     if (!unreconciled || !session.operators.synced) return { at: this.clock.now() + STALE_RETRY_MS };
     const zones = await session.zones.of(cluster, { pods: tenant.watch(Pods).list(), ...storageOf(tenant) });
-    const nodeClaims = this.hosting.claimsOf(id);
+    const nodeClaims = this.hosting.nodeClaimsOf(id);
     const seen = clusterState(this.settings, cluster, nodeClaims, tenant);
     const marked = helpersOf(seen);
     const stuckObjects = findStuckObjects(seen, session.extensions.of(seen, marked.length > 0), marked);

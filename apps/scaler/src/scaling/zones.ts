@@ -1,4 +1,4 @@
-import type { Clock } from '@ebbtide/controller-kit';
+import type { Clock } from '@ebbtide/clock';
 import { Volumes, type ClusterState } from '@ebbtide/planner';
 import { hasPersistentVolumeClaim, isFinished } from '@ebbtide/pods';
 import { LABELS, refOf, type Bus, type Cluster } from '@ebbtide/sdk';

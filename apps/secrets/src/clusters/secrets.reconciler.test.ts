@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { expect, it } from '@jest/globals';
 import { ESO, ESO_READY } from '../conditions';
 import { Confinement, type ConfinementState } from '../eso/confinement';

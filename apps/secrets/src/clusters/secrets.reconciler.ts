@@ -1,4 +1,5 @@
-import { atStart, Clock, watch, type Requeue } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
+import { atStart, watch, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
@@ -6,7 +7,7 @@ import {
   isUnchanged,
   requestFor,
   Tenants,
-  timed,
+  withTransitionTime,
   type ClusterRequest,
   type Tenant,
 } from '@ebbtide/hosting';
@@ -153,7 +154,9 @@ export class SecretsReconciler {
     const cluster = this.hosting.cluster(spec.id);
     if (!cluster) return;
     const wanted = [vault && { type: VAULT_READY, ...vault }, { type: ESO_READY, ...eso }];
-    const conditions = wanted.flatMap((condition) => (condition ? timed(cluster, condition) : []));
+    const conditions = wanted.flatMap((condition) =>
+      condition ? withTransitionTime(cluster, condition) : [],
+    );
     const present = [VAULT_READY, ESO_READY].flatMap((type) => conditionOf(cluster, type) ?? []);
     if (!isUnchanged(present, conditions))
       await applyStatus(this.hosting, cluster, 'secrets', { conditions });

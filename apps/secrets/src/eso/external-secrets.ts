@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import type { Tenant } from '@ebbtide/hosting';
 import { messageOf } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';

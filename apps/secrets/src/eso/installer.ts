@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import {
   CustomResourceDefinitions,
@@ -7,7 +8,6 @@ import {
   pathOf,
   Secrets,
   ServiceAccounts,
-  type Clock,
   type KubeClient,
   type Logger,
   type Selection,

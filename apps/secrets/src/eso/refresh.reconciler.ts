@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import {
   Controller,
@@ -5,7 +6,6 @@ import {
   Informer,
   keyOf,
   watch,
-  type Clock,
   type KubeClient,
   type Logger,
 } from '@ebbtide/controller-kit';

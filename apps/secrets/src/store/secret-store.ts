@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting } from '@ebbtide/hosting';
 import {
   checkSecretSize,

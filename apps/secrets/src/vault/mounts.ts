@@ -1,5 +1,5 @@
+import { Clock } from '@ebbtide/clock';
 import { allOf, KeyedMutex, pollUntil } from '@ebbtide/concurrency';
-import { Clock } from '@ebbtide/controller-kit';
 import { addFinalizer, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import {
   Clusters,

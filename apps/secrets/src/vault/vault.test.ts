@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';

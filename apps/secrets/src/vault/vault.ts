@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Clock } from '@ebbtide/controller-kit';
+import { Clock } from '@ebbtide/clock';
 import { readIfPresent } from '@ebbtide/files';
 import { messageOf } from '@ebbtide/sdk';
 import { Health as ServiceHealth, Log } from '@ebbtide/service';

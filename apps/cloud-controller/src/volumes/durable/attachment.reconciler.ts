@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto';
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { Clock, ifAbsent, keyOf, Nodes, Pods, watch } from '@ebbtide/controller-kit';
+import { ifAbsent, keyOf, Nodes, Pods, watch } from '@ebbtide/controller-kit';
 import { Hosting, requestFor, Tenants, type ClusterController, type Tenant } from '@ebbtide/hosting';
 import { isHeld, rentalUid, type Volume } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { inBatches } from '../writes';
 import {
-  pvcNamesOf,
   labelChanges,
   misplacedPods,
+  pvcNamesOf,
   usersByHandle,
   wantedNode,
   type ClusterNodes,
@@ -38,7 +39,7 @@ export class AttachmentReconciler {
       watches: [
         ...volumes.sources(),
         watch(
-          hosting.claims,
+          hosting.nodeClaims,
           ({ spec: { cluster } }) => volumes.of(cluster.id).length > 0 && requestFor(cluster),
         ),
       ],
@@ -109,13 +110,13 @@ export class AttachmentReconciler {
     return {
       get: (name) => tenant.watch(Nodes).get(name),
       nodeClaimOf: (name) => {
-        const nodeClaim = hosting.claims.get(keyOf({ namespace: tenant.cluster.namespace, name }));
+        const nodeClaim = hosting.nodeClaims.get(keyOf({ namespace: tenant.cluster.namespace, name }));
         return nodeClaim?.spec.cluster.id === tenant.clusterId && isHeld(nodeClaim)
           ? rentalUid(nodeClaim)
           : undefined;
       },
       hasEnded: (uid) => {
-        const nodeClaim = hosting.claim(uid);
+        const nodeClaim = hosting.nodeClaim(uid);
         return nodeClaim !== undefined && !isHeld(nodeClaim);
       },
     };

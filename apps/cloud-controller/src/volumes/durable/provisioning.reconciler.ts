@@ -43,14 +43,14 @@ export class ProvisioningReconciler {
         return api.delete(Volumes, step.volume.metadata);
       case 'create-pv':
         tenant.watch(PersistentVolumes).observe(await tenant.api.create(PersistentVolumes, step.pv));
-        return tenant.tell(COMPONENT, referenceTo(step.pvc), step.notice);
+        return tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
       case 'patch-pv':
         return patchIfUnchanged(tenant, PersistentVolumes, step.pv, step.patch);
       case 'delete-pv':
         return tenant.api.delete(PersistentVolumes, step.pv.metadata ?? {});
       case 'patch-pvc':
         await patchIfUnchanged(tenant, PersistentVolumeClaims, step.pvc, step.patch);
-        return step.notice && tenant.tell(COMPONENT, referenceTo(step.pvc), step.notice);
+        return step.notice && tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
     }
   }
 }

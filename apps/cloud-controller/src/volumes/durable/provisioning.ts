@@ -1,4 +1,4 @@
-import type { Notice } from '@ebbtide/hosting';
+import type { EventContent } from '@ebbtide/hosting';
 import {
   ANNOTATIONS,
   attachedElsewhereLabel,
@@ -32,14 +32,14 @@ export type ProvisioningStep =
   | { do: 'create-volume'; spec: Pick<VolumeSpec, 'handle' | 'size' | 'claim'> }
   | { do: 'patch-volume'; volume: Volume; spec: Partial<VolumeSpec> }
   | { do: 'erase-volume'; volume: Volume }
-  | { do: 'create-pv'; pv: PersistentVolume; pvc: PersistentVolumeClaim; notice: Notice }
+  | { do: 'create-pv'; pv: PersistentVolume; pvc: PersistentVolumeClaim; notice: EventContent }
   | { do: 'patch-pv'; pv: PersistentVolume; patch: PersistentVolume }
   | { do: 'delete-pv'; pv: PersistentVolume }
   | {
       do: 'patch-pvc';
       pvc: PersistentVolumeClaim;
       patch: { metadata?: object; status?: object };
-      notice?: Notice;
+      notice?: EventContent;
     };
 
 /** The next write for each durable PVC, PersistentVolume and Volume. */

@@ -15,5 +15,5 @@ export async function reschedule(tenant: Tenant, watched: Pod, attachedTo: strin
     message: `The pod shares a volume that is attached to the node ${attachedTo}, so it is recreated to run there.`,
   };
   await recreatePod(api, pod, notice);
-  await tenant.tell(COMPONENT, { apiVersion: 'v1', kind: 'Pod', namespace, name, uid }, notice);
+  await tenant.recordEvent(COMPONENT, { apiVersion: 'v1', kind: 'Pod', namespace, name, uid }, notice);
 }

@@ -5,7 +5,7 @@ import { Injectable } from '@nestjs/common';
 
 /** An informer for the Volumes of all clusters, with its indexes. */
 @Injectable()
-export class WatchedVolumes {
+export class VolumeCache {
   readonly informer: Informer<Volume>;
   readonly ofCluster: (clusterId: string) => Volume[];
   readonly ofAccount: (did: string) => Volume[];
@@ -18,7 +18,7 @@ export class WatchedVolumes {
 
   /** Returns the attachment only while its node belongs to the volume's own cluster and has not been released. */
   attachmentOf({ spec: { attachment, cluster } }: Volume): VolumeAttachment | undefined {
-    const nodeClaim = attachment && this.hosting.claim(attachment.nodeClaim);
+    const nodeClaim = attachment && this.hosting.nodeClaim(attachment.nodeClaim);
     return nodeClaim?.spec.cluster.id === cluster.id && isHeld(nodeClaim) ? attachment : undefined;
   }
 }
