@@ -150,7 +150,9 @@ export function backupScenarios(stack: Stack) {
       }
       await expect(stack.api.restore('saved-bad', cutShort())).rejects.toThrow(/The backup is damaged/);
       expect(await names()).not.toContain('saved-bad');
-      expect(await ebb('restore', 'saved', '-f', file)).toEqual(refusal(/you have a cluster saved already/));
+      expect(await ebb('restore', 'saved', '-f', file)).toEqual(
+        refusal(/already have a cluster named saved/),
+      );
       expect((await stack.api.getCluster('saved')).spec.id).toBe(cluster.id);
 
       const absent = '20200101T000000000Z-upgrade';

@@ -101,9 +101,10 @@ const ATPROTO = {
 
 const GATEWAY = {
   ...ALLOWLIST,
-  controlPlaneUrl: required(
+  controlPlaneUrl: preset(
     'CONTROL_PLANE_URL',
     is.origin('https'),
+    'https://ebbtide-control-plane:8080',
     'Where the control-plane service listens',
   ),
   tlsCert: required(
