@@ -78,7 +78,10 @@ export default defineConfig(
   },
   { files: ['**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   // Set-up runs before npm has linked the workspaces, so it reaches the toolchain by its path.
-  { files: ['tools/**/*.js', 'bin/**', 'examples/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
+  {
+    files: ['tools/**/*.js', 'bin/**', 'examples/**', '**/jest.config.js'],
+    rules: { '@nx/enforce-module-boundaries': 'off' },
+  },
   // The simulation is test code that runs two apps together. Nothing imports it.
   { files: ['sim/**'], rules: { '@nx/enforce-module-boundaries': 'off' } },
 );

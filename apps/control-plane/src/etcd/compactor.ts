@@ -2,8 +2,8 @@ import { Hosting } from '@ebbtide/hosting';
 import { messageOf, refOf } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { HISTORY_MS } from './history';
 import { SharedEtcd } from './shared-etcd';
-import { HISTORY_MS } from '../storage/restriction';
 
 /** Compacts each shared etcd. API servers' own compaction is off, since it would affect all the other clusters. */
 @Injectable()

@@ -1,6 +1,5 @@
 import { applyStatus, conditionOf, isUnchanged, withTransitionTime, type Hosting } from '@ebbtide/hosting';
 import type { Cluster, ClusterStatus, Condition } from '@ebbtide/sdk';
-import type { Step } from './observed';
 
 const CONDITIONS = {
   bootstrapped: 'TenantBootstrapped',
@@ -53,7 +52,10 @@ export function phaseFields({ phase, reason, message, instance, asleepSince, wak
 }
 
 /** The step that writes these changes, unless the status has them already. */
-export function reportStep(cluster: Cluster, changes: Partial<OwnStatus>): Step | undefined {
+export function reportStep(
+  cluster: Cluster,
+  changes: Partial<OwnStatus>,
+): { do: 'report'; status: OwnStatus } | undefined {
   const present = ownStatus(cluster);
   const status = { ...present, ...changes };
   return isUnchanged(present, status) ? undefined : { do: 'report', status };

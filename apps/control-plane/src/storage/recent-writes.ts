@@ -1,4 +1,5 @@
-import { allowanceOf, HISTORY_MS } from './restriction';
+import { HISTORY_MS } from '../etcd/history';
+import { allowanceOf } from './restriction';
 
 /** Caps the level above the Frozen threshold, but low enough that a restriction ends once etcd has compacted the writes. */
 const MAX_ALLOWANCES = 2.5;

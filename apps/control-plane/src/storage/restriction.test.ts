@@ -1,14 +1,9 @@
-import { describe, expect, it } from '@jest/globals';
 import { MEBIBYTE, type Cluster } from '@ebbtide/sdk';
+import { describe, expect, it } from '@jest/globals';
+import { HISTORY_MS } from '../etcd/history';
 import { RecentWrites } from './recent-writes';
 import { statusChangeOf, storageStatus, type StorageUsage } from './report';
-import {
-  HISTORY_MS,
-  letsDeletionsFinish,
-  restrictionFor,
-  startingRestriction,
-  type Restriction,
-} from './restriction';
+import { letsDeletionsFinish, restrictionFor, startingRestriction, type Restriction } from './restriction';
 
 const limit = 100 * MEBIBYTE;
 

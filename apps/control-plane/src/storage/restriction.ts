@@ -1,9 +1,8 @@
 import { conditionOf } from '@ebbtide/hosting';
 import { MEBIBYTE, toUnits, type Cluster } from '@ebbtide/sdk';
+import { HISTORY_MS } from '../etcd/history';
 
 export const STORAGE_LIMITED = 'StorageLimited';
-/** etcd keeps every version of an object for up to this long. */
-export const HISTORY_MS = 600_000;
 const MIN_ALLOWANCE = 64 * MEBIBYTE;
 /** A restriction is lifted only below this share of its threshold, so that it does not flap. */
 const RESUME_AT = 0.9;
