@@ -36,7 +36,7 @@ describe('the chart', () => {
 
   it('confines every container, and gives it resources and a probe', () => {
     const pods = ofKind(minimal, 'Deployment', 'StatefulSet').map(({ spec }) => spec.template.spec);
-    expect(pods).toHaveLength(10);
+    expect(pods).toHaveLength(11);
     for (const pod of pods)
       expect(pod).toMatchObject({
         securityContext: { runAsNonRoot: true },

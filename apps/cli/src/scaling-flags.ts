@@ -101,6 +101,6 @@ function operatorKinds(text: string, before: Flag<string[]> | undefined): Flag<s
   if (text === NONE) return NONE;
   const kinds = [...new Set([...(before ?? []), checked(SCALING_RULES.operatorKind, text)])];
   if (kinds.length > MAX_OPERATOR_KINDS)
-    throw new InvalidArgumentError(`There may be at most ${MAX_OPERATOR_KINDS}.`);
+    throw new InvalidArgumentError(`Give at most ${MAX_OPERATOR_KINDS} different operator kinds.`);
   return kinds;
 }

@@ -55,12 +55,12 @@ export function restoreVolume(
     (signal) => gateway.restoreVolume(name, request, { signal, onWait: waitReporter() }),
     () =>
       Promise.resolve(
-        'If the gateway had not begun to write, the volume is unchanged. Otherwise the restore continues until it is complete. Run this again to be sure.',
+        'If writing had not begun, the volume is unchanged. Otherwise the restore continues until it is complete. Run this again to be sure.',
       ),
   );
 }
 
-/** Finds out whether an interrupted restore finished. If it had not, the gateway removes the cluster. */
+/** Finds out whether an interrupted restore finished. If it had not, the cluster is removed. */
 export async function outcomeOfRestore(
   gateway: Pick<GatewayClient, 'getCluster'>,
   name: string,
@@ -86,8 +86,8 @@ async function withOutcomeIfInterrupted<T>(
   return work(interrupted.signal)
     .finally(() => SIGNALS.forEach((signal) => process.off(signal, abort)))
     .catch(async (cause: unknown) => {
-      // Only a connection failure has a `cause`. An error that the gateway returned has none.
-      const isCutOff = codeOf(cause) === 'unavailable' && (cause as Error).cause !== undefined;
+      // The connection to the gateway broke, or the gateway's own to the control-plane service.
+      const isCutOff = codeOf(cause) === 'unavailable';
       if (!interrupted.signal.aborted && !isCutOff) throw cause;
       const what = interrupted.signal.aborted ? 'Interrupted.' : messageOf(cause);
       throw new Error(`${what} ${await outcome()}`, { cause });

@@ -23,6 +23,8 @@ export async function listenForGateway(app: NestFastifyApplication): Promise<() 
     keepAliveTimeout: KEEP_ALIVE_MS,
   };
   const server = createServer({ ...(await certificate.issue()), ...options }, (request, response) => {
+    // Otherwise the gateway would send its next request to this replica while it stops.
+    response.once('close', () => server.listening || setImmediate(() => server.closeIdleConnections()));
     // Check the name too, since tenant API servers have client certificates from the same CA.
     if ((request.socket as TLSSocket).getPeerCertificate().subject.CN === SERVER_CLIENT)
       routes(request, response);

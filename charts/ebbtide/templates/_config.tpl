@@ -20,7 +20,10 @@
 {{- end }}
 {{- $volumes := pick (include "ebbtide.image" (list . "services") | fromYaml) "image" }}
 {{- with (.Values.volumes).storageClass }}{{ $_ := set $volumes "storageClass" . }}{{ end }}
-{{- $resources := merge (dict "external-secrets" .Values.externalSecrets.resources "volume-server" (default dict (.Values.volumes).resources)) $planes.resources -}}
+{{- /* `helm upgrade --reuse-values` does not add the defaults of a program that is new. */}}
+{{- $volumeServer := default (fromYaml "{ requests: { cpu: 20m, memory: 96Mi }, limits: { memory: 512Mi } }") (.Values.volumes).resources }}
+{{- $etcdProxy := default (fromYaml "{ requests: { cpu: 45m, memory: 32Mi }, limits: { cpu: '1', memory: 2Gi } }") (get $planes.resources "etcd-proxy") }}
+{{- $resources := merge (dict "external-secrets" .Values.externalSecrets.resources "volume-server" $volumeServer "etcd-proxy" $etcdProxy) $planes.resources -}}
 kubeconfig: |
   apiVersion: v1
   kind: Config

@@ -74,7 +74,7 @@ export class OAuthSession implements Session {
     private readonly did: string,
     /** Replaced by a new object at each refresh. */
     public authorization: OAuthAuthorization,
-    /** Awaited before the new tokens are used. If it rejected, the library would revoke them. */
+    /** Awaited before the new tokens are used. If it rejected, @atproto/oauth-client-node would revoke them. */
     private readonly onRefresh?: () => Promise<void>,
   ) {}
 

@@ -2,7 +2,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { isConflict, Leases, type KubeClient } from '@ebbtide/controller-kit';
 
 // The control-plane service first takes its Lease after the leading gateway has created it. By then the service has
-// its RoleBindings in the accounts' namespaces. And during an upgrade from a release in which the gateway ran the
+// its RoleBindings where control planes run. And during an upgrade from a release in which the gateway ran the
 // control planes, that gateway no longer leads, so two services never run them at once.
 
 const NAME = 'ebbtide-control-plane';

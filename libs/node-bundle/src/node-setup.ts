@@ -48,7 +48,7 @@ export class NodeSetup {
     return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`], IMPORTED_IMAGES);
   }
 
-  /** Imports those images again when the kubelet has garbage-collected them. */
+  /** A daemon that imports the bundle's and the provider cache's images again if the kubelet garbage-collects them. */
   imageRestorer(): DaemonSpec {
     const spec = this.daemon('busybox', ['sh', '-c', restoreScript(IMPORTED_IMAGES)]);
     return { ...spec, log: `${GUEST.logs}/images.log` };

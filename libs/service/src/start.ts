@@ -96,7 +96,10 @@ class Service<S extends ServiceSettings> {
     if (health.stage === 'starting') health.stage = 'serving';
     log.info({}, 'Started');
 
-    if (settings.join === 'all') await definition.beforeLeading?.(api, settings.namespace);
+    if (settings.join === 'all' && definition.beforeLeading) {
+      log.info({}, 'Waiting until its Lease exists');
+      await definition.beforeLeading(api, settings.namespace);
+    }
     leadership.campaign(api, () => {
       log.error({}, 'Another replica has taken the Lease, so this one exits and will restart as a standby');
       void this.stop(1);

@@ -112,7 +112,10 @@ const values = fields({
   controlPlanes: fields({
     registry: like(IMAGE),
     versions: z.partialRecord(z.enum(KUBERNETES_VERSIONS), orEmpty('\\w[-\\w.]*')),
-    resources: each([...CONTROL_PLANE_PROGRAMS, 'etcd-proxy'], resources),
+    resources: fields({
+      ...Object.fromEntries(CONTROL_PLANE_PROGRAMS.map((name) => [name, resources])),
+      'etcd-proxy': resources.optional(),
+    }),
     ...placement,
     runtimeClassName: objectName,
     homeObjects: z

@@ -18,7 +18,7 @@ export function checkReadable(paths: string[]): void {
   readAll(paths);
 }
 
-/** Adds an access to the kubeconfig that kubectl puts together from these files. It writes one of them. */
+/** Adds or updates a cluster, a user and a context in the kubeconfig that these files form. It writes at most one file. */
 export async function merge(paths: string[], access: Access, lockWaitMs?: number): Promise<Merged> {
   const { path } = placeOf(readAll(paths), access).file;
   const write = (): Merged => {

@@ -41,8 +41,8 @@ it('passes over suspended jobs and skipped runs, and guesses at nothing', () => 
   expect(next('@daily', from, { suspend: true })).toBeUndefined();
   expect(next('@every 1h', from, {}, Date.parse('2030-01-02T00:10Z'))).toBe('2030-01-02T01:00');
   expect(() => next('@daily', from, { timeZone: 'Mars/Olympus' })).toThrow('time zone');
-  expect(() => next('61 * * * *', from)).toThrow('bad field');
-  expect(() => next('*/1.5 * * * *', from)).toThrow('bad field');
+  expect(() => next('61 * * * *', from)).toThrow('must hold values from 0 to 59');
+  expect(() => next('*/1.5 * * * *', from)).toThrow('must hold values from 0 to 59');
   expect(() => next('constructor', from)).toThrow('five fields');
 });
 

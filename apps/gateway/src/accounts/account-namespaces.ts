@@ -5,18 +5,20 @@ import { Hosting } from '@ebbtide/hosting';
 import { ANNOTATIONS, homeNamespace, isDeleting, LABELS } from '@ebbtide/sdk';
 import { applyManifest } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
+import pLimit from 'p-limit';
 import { GatewaySettings } from '../settings';
 
 /** The manifest's RoleBindings permit us to apply its other objects, but take a moment to have effect. */
 const BINDING_LAG_MS = 5_000;
 /** The key that stands for every namespace. */
 const ALL = '*';
+const AT_ONCE = 16;
 const POD_SECURITY = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 
 /** Manages each account's namespace in the hosting cluster, and applies `EBBTIDE_HOME_MANIFEST` to it. */
 @Injectable()
 export class AccountNamespaces {
-  private hasAppliedAll = false;
+  private hasListedClusters = false;
   private readonly applied = new Map<string, Promise<void>>();
 
   constructor(
@@ -32,25 +34,29 @@ export class AccountNamespaces {
       watches: [
         watch(
           hosting.clusters,
-          ({ metadata }, { previous }) => this.hasAppliedAll && !previous && metadata.namespace,
+          ({ metadata }, { previous }) => this.hasListedClusters && !previous && metadata.namespace,
         ),
       ],
       reconcile: async (key) => void (await (key === ALL ? this.applyAll() : this.ensureManifest(key))),
     });
   }
 
-  /** One namespace at a time, since there may be thousands. */
+  /** The control-plane service may lead once it has its rights wherever a control plane is running. */
   private async applyAll(): Promise<void> {
-    const { api, namespace } = this.hosting;
-    const selection = { labelSelector: `${LABELS.purpose}=home` };
-    const namespaces = this.settings.homeManifest ? (await api.list(Namespaces, selection)).items : [];
+    const { api, namespace, clusters } = this.hosting;
     const failures: unknown[] = [];
-    for (const existing of namespaces.filter((each) => !isDeleting(each)))
-      await this.ensureManifest(existing.metadata?.name ?? '').catch((error: unknown) =>
-        failures.push(error),
+    const applyTo = (names: string[]): Promise<unknown> =>
+      pLimit(AT_ONCE).map(new Set(names), (name) =>
+        this.ensureManifest(name).catch((error: unknown) => failures.push(error)),
       );
-    this.hasAppliedAll = true;
+    this.hasListedClusters = true;
+    const all = clusters.list();
+    await applyTo(all.flatMap(({ metadata, status }) => (status.instance ? metadata.namespace : [])));
     await createControlPlaneLease(api, namespace);
+    if (!this.settings.homeManifest) return;
+    const { items } = await api.list(Namespaces, { labelSelector: `${LABELS.purpose}=home` });
+    const labelled = items.filter((each) => !isDeleting(each)).map(({ metadata }) => metadata?.name ?? '');
+    await applyTo([...all.map(({ metadata }) => metadata.namespace), ...labelled]);
     if (failures.length > 0) throw failures[0];
   }
 
@@ -100,9 +106,17 @@ export class AccountNamespaces {
       ...object,
       metadata: { ...object.metadata, namespace },
     }));
+    // No control plane can start before its NetworkPolicy and quotas are there.
+    const last = objects.filter(
+      ({ kind, metadata }) => kind === 'RoleBinding' && metadata.name === 'ebbtide-control-plane',
+    );
     for (const giveUpAt = this.hosting.clock.now() + BINDING_LAG_MS; ; await sleep(100)) {
       try {
-        return await applyManifest(this.hosting.api, objects);
+        await applyManifest(
+          this.hosting.api,
+          objects.filter((object) => !last.includes(object)),
+        );
+        return await applyManifest(this.hosting.api, last);
       } catch (error) {
         if (!isForbidden(error) || this.hosting.clock.now() > giveUpAt) throw error;
       }

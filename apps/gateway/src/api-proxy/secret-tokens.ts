@@ -66,7 +66,7 @@ export class SecretTokens {
     const holders = [...(this.verifiers.get(keyId) ?? [])];
     const [id, signer] = holders.find(([, { isOwn }]) => isOwn) ?? holders[0] ?? [];
     if (!signer || !(await isSignedBy(token, signer))) return undefined;
-    // Anyone can put a public key into a backup, so the copies in other accounts do not count.
+    // Only restored clusters in the signer's own account make a token ambiguous, since anyone can restore a backup with this key.
     if (signer.isOwn && holders.filter(([, { account }]) => account === signer.account).length === 1)
       return id;
     throw new EbbtideError(

@@ -31,7 +31,7 @@ interface Stored {
 export interface EnforcerOptions {
   /** The folder with `nft`, `conntrack` and `busybox`. */
   bin: string;
-  /** The file survives a reboot, since other nodes' rules still name the pods' addresses. */
+  /** Stores the rules and the pods' address leases. It must survive a reboot, since other nodes' rules name those addresses. */
   stateFile: string;
   guest: Omit<Guest, 'issuers'>;
 }
