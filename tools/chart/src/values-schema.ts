@@ -44,8 +44,6 @@ const manifest = z
     }),
   )
   .max(150);
-const each = <T extends z.ZodType>(keys: readonly string[], schema: T): z.ZodType =>
-  fields(Object.fromEntries(keys.map((key) => [key, schema])));
 
 /** At least 256Mi. */
 const size = like(

@@ -71,7 +71,7 @@ function readField(text: string, min: number, max: number, names: string[]): Fie
     const first = star ? min : number(low);
     const last = star ? max : high !== undefined ? number(high) : stride === undefined ? first : max;
     if (!(min <= first && first <= last && last <= max && Number.isInteger(step) && step >= 1))
-      throw new Error(`A field of a CronJob's schedule must hold values from ${min} to ${max}.`);
+      throw new Error(`A schedule has a field that must hold values from ${min} to ${max}.`);
     isAny ||= star && step === 1;
     for (let value = first; value <= last; value += step) values.push(value);
   }
