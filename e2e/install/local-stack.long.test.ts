@@ -160,7 +160,7 @@ describe('a stack in another folder', () => {
     await down();
     await eventually(() => expect(traces(guests)).toEqual([]), 10_000);
     expect(JSON.parse(await sh(EBB, ['local', 'ps', '--dir', dir, '-o', 'json']))).toEqual([]);
-    expect(await first.ebbJson('local', 'ps')).toHaveLength(13);
+    expect(await first.ebbJson('local', 'ps')).toHaveLength(14);
   });
 
   it('comes up again with its data, and the old kubeconfig works at once', async () => {
