@@ -13,3 +13,4 @@ export * from './version-change';
 export * from './versions';
 export * from './volume-cache';
 export * from './kept-restrictions';
+export * from './transfers';

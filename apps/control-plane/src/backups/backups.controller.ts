@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises';
 import { encrypt, pack } from '@ebbtide/backup';
 import { Clock } from '@ebbtide/clock';
-import { OwnedClusters } from '@ebbtide/clusters';
+import { OwnedClusters, STALL_LIMIT_MS } from '@ebbtide/clusters';
 import {
   BackupRequest,
   EbbtideError,
@@ -16,7 +16,7 @@ import { Body, Controller, Get, HttpCode, Param, Post, Req, Res } from '@nestjs/
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Restores } from './restores';
 import { entriesOf, Snapshots } from './snapshots';
-import { STALL_LIMIT_MS, unlessStalled, untilAborted } from './stalls';
+import { unlessStalled, untilAborted } from './stalls';
 import { StoredBackups } from './stored-backups';
 import { PROGRESS_MS, TransferQueue } from './transfer-queue';
 import { VolumeRestores } from './volume-restores';

@@ -1,5 +1,6 @@
+import { STALL_LIMIT_MS } from '@ebbtide/clusters';
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
-import { STALL_LIMIT_MS, unlessStalled } from './stalls';
+import { unlessStalled } from './stalls';
 
 beforeEach(() => void jest.useFakeTimers());
 afterEach(() => void jest.useRealTimers());

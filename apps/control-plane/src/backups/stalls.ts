@@ -1,9 +1,7 @@
 import type { Bytes } from '@ebbtide/backup';
+import { STALL_LIMIT_MS } from '@ebbtide/clusters';
 import { within } from '@ebbtide/concurrency';
 import { EbbtideError } from '@ebbtide/sdk';
-
-/** A transfer has no deadline. It is cancelled only when no data has moved for this long. */
-export const STALL_LIMIT_MS = 300_000;
 
 /** Throws if the upload sends nothing for `limitMs`. Time that the consumer spends between reads does not count. */
 export async function* unlessStalled(upload: Bytes, limitMs = STALL_LIMIT_MS): AsyncGenerator<Uint8Array> {

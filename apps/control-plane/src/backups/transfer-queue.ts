@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
+import { writeProcessing } from '@ebbtide/clusters';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { EbbtideError, WAITS_FOR_HEADER } from '@ebbtide/sdk';
+import { EbbtideError } from '@ebbtide/sdk';
 
 /** How often a waiting client is sent `102 Processing`, since clients time out on a silent connection. */
 export const PROGRESS_MS = 10_000;
@@ -40,6 +41,5 @@ export class TransferQueue {
 /** Sends `102 Processing` only if the client asked for it, since some clients mistake it for the final response. */
 function sendWaitNotice({ req, socket }: ServerResponse, other: string | undefined): void {
   if (!other || !socket?.writable || !/\bprocessing\b/i.test(String(req.headers['prefer']))) return;
-  // Written directly, since Node's `writeProcessing` can't send headers.
-  socket.write(`HTTP/1.1 102 Processing\r\n${WAITS_FOR_HEADER}: ${other}\r\n\r\n`);
+  writeProcessing(socket, other);
 }

@@ -1,4 +1,5 @@
 import { pipeline } from 'node:stream/promises';
+import { STALL_LIMIT_MS } from '@ebbtide/clusters';
 import {
   ARCHIVE_TYPE,
   BackupRequest,
@@ -16,9 +17,6 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Account, AccountGuard } from '../accounts/account.guard';
 import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
 import { Named } from './parameters';
-
-/** A client that reads none of its backup for this long is disconnected. */
-const STALL_LIMIT_MS = 300_000;
 
 @Controller('v1/clusters/:name')
 @UseGuards(AccountGuard)

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Agent, request } from 'node:https';
 import { json } from 'node:stream/consumers';
-import { CONTROL_PLANE_SERVER_NAME, InternalClients } from '@ebbtide/clusters';
+import { CONTROL_PLANE_SERVER_NAME, InternalClients, writeProcessing } from '@ebbtide/clusters';
 import { EbbtideError, messageOf, WAITS_FOR_HEADER } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -61,10 +61,7 @@ export class ControlPlaneClient {
     setTimeout(() => outgoing.socket?.connecting && abandon(), CONNECT_TIMEOUT_MS).unref();
     outgoing.on('information', ({ headers }) => {
       const waitsFor = headers[WAITS_FOR_HEADER.toLowerCase()];
-      // Node's own writeProcessing sends no headers.
-      caller?.socket?.write(
-        `HTTP/1.1 102 Processing\r\n${waitsFor ? `${WAITS_FOR_HEADER}: ${String(waitsFor)}\r\n` : ''}\r\n`,
-      );
+      if (caller?.socket) writeProcessing(caller.socket, waitsFor?.toString());
     });
     if (caller && body === 'stream') pipeBody(caller.req, outgoing);
     else outgoing.end(body && JSON.stringify(body));
