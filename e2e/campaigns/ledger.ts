@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { Informer, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { listGuests } from '@ebbtide/local-stack';
 import { isHeld, isLive, NodeClaims, rentalUid, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
@@ -29,7 +30,7 @@ export class Ledger {
     neverIdle?: string,
   ) {
     this.api = new KubeClient(loadKubeconfig(stack.env['EBB_HOST_KUBECONFIG']!));
-    this.watched = new Informer(this.api, NodeClaims, { warn: () => undefined });
+    this.watched = new Informer(this.api, NodeClaims, { warn: () => undefined }, new Clock());
     this.watched.onChange((claim, { previous }) => {
       this.claims.set(roleOf(claim), claim);
       const isBusy = ({ spec }: NodeClaim) => spec.cluster.name === neverIdle;

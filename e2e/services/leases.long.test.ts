@@ -28,10 +28,16 @@ function client() {
 function candidate(name: string, identity: string, durationMs = 3_000) {
   const api = client();
   const state = { lost: false };
-  const lease = new LeaseHolder(api, { namespace: 'default', name, identity, durationMs }, log, {
-    held: () => undefined,
-    lost: () => (state.lost = true),
-  });
+  const lease = new LeaseHolder(
+    api,
+    { namespace: 'default', name, identity, durationMs },
+    log,
+    {
+      held: () => undefined,
+      lost: () => (state.lost = true),
+    },
+    new Clock(),
+  );
   endings.push(() => lease.release());
   return { api, lease, state, untilHeld: () => eventually(() => expect(lease.holds).toBe(true)) };
 }

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { Informer, KubeClient, Pods } from '@ebbtide/controller-kit';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { TestCluster } from './cluster';
@@ -20,12 +21,7 @@ export class PodHistory {
 
   static async of(cluster: TestCluster) {
     const api = new KubeClient(cluster.access);
-    const pods = new Informer<Pod>(api, Pods, {
-      info: quiet,
-      warn: quiet,
-      error: quiet,
-      debug: quiet,
-    } as any);
+    const pods = new Informer<Pod>(api, Pods, { warn: quiet }, new Clock());
     await pods.synced;
     return new PodHistory(api, pods);
   }

@@ -16,7 +16,7 @@ export class OwnNode {
     const selection = { fieldSelector: `metadata.name=${name}`, metadataOnly: true };
     this.api = new KubeClient(access);
     // Failures are not logged here, since the kubelet already logs when the API server is unreachable.
-    this.informer = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, selection);
+    this.informer = new Informer<KubeObject>(this.api, Nodes, { warn: () => undefined }, clock, selection);
     this.registered = new Promise((resolve) => this.onChange(() => resolve()));
   }
 

@@ -2,6 +2,7 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Clock } from '@ebbtide/clock';
 import { pollUntil } from '@ebbtide/concurrency';
 import { Informer, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { GuardedHttp } from '@ebbtide/guarded-http';
@@ -39,7 +40,7 @@ export async function burst(signal: AbortSignal): Promise<boolean> {
       token: record.secrets.nats,
     });
     const api = new KubeClient(loadKubeconfig(session.hostKubeconfig));
-    const claims = new Informer(api, NodeClaims, { warn: () => undefined });
+    const claims = new Informer(api, NodeClaims, { warn: () => undefined }, new Clock());
     closing.push(
       () => bus.close(),
       () => claims.stop(),

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { Deployments, Informer, KubeClient, Pods, type KubeAccess } from '@ebbtide/controller-kit';
 import { ANNOTATIONS } from '@ebbtide/sdk';
@@ -47,7 +48,7 @@ async function timeWake(
   const api = new KubeClient(access);
   const ref = { namespace: NAMESPACE, name: 'app' };
   const listed = await timeOf(() => list(api));
-  const pods = new Informer(api, Pods, { warn: () => undefined }, { namespace: NAMESPACE });
+  const pods = new Informer(api, Pods, { warn: () => undefined }, new Clock(), { namespace: NAMESPACE });
   try {
     const seen = new Promise<boolean>((resolve) => pods.onChange(() => resolve(true)));
     const rest = await timeOf(async () => {

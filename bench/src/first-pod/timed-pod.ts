@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Clock } from '@ebbtide/clock';
 import { Informer, isNodeReady, Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import type { KubeObject } from '@ebbtide/sdk';
 
@@ -17,7 +18,10 @@ export async function timePod(
   alongside?: () => Promise<void>,
 ): Promise<PodTimes> {
   const quiet = { warn: (): void => undefined };
-  const [pods, nodes] = [new Informer(api, Pods, quiet), new Informer(api, Nodes, quiet)];
+  const [pods, nodes] = [
+    new Informer(api, Pods, quiet, new Clock()),
+    new Informer(api, Nodes, quiet, new Clock()),
+  ];
   const signal = AbortSignal.timeout(LIMIT_MS);
   const when = <T extends KubeObject>(
     informer: Informer<T>,

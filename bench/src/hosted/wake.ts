@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Clock } from '@ebbtide/clock';
 import { Informer, KubeClient, loadKubeconfig, Pods } from '@ebbtide/controller-kit';
 import { writeAtomically } from '@ebbtide/files';
 import { isAsleep, LABELS } from '@ebbtide/sdk';
@@ -52,7 +53,7 @@ export async function wake(rig: Rig): Promise<boolean> {
 
 /** The wake's pod is the only one that is made meanwhile. */
 async function timeWake(api: KubeClient, untilAnswered: () => Promise<unknown>): Promise<Spans> {
-  const pods = new Informer(api, Pods, { warn: (): void => undefined });
+  const pods = new Informer(api, Pods, { warn: (): void => undefined }, new Clock());
   try {
     await pods.synced;
     const known = new Set(pods.list().map(({ metadata }) => metadata?.uid));

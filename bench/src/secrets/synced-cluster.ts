@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { Informer, KubeClient, renderKubeconfig, Secrets } from '@ebbtide/controller-kit';
 import { writeAtomically } from '@ebbtide/files';
@@ -39,7 +40,9 @@ export class SyncedCluster {
     private readonly api: KubeClient,
     private readonly vaultProgram: string,
   ) {
-    this.secrets = new Informer(api, Secrets, { warn: () => undefined }, { namespace: NAMESPACE });
+    this.secrets = new Informer(api, Secrets, { warn: () => undefined }, new Clock(), {
+      namespace: NAMESPACE,
+    });
     this.vault = new StackVault(rig.stack).client();
     writeAtomically(this.kubeconfig, renderKubeconfig(name, api.access));
   }

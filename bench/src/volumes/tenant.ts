@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import {
   Informer,
   KubeClient,
@@ -25,7 +26,7 @@ export class Tenant {
     readonly rig: Rig,
     readonly api: KubeClient,
   ) {
-    this.pods = new Informer(api, Pods, { warn: (): void => undefined });
+    this.pods = new Informer(api, Pods, { warn: (): void => undefined }, new Clock());
   }
 
   static async with<T>(rig: Rig, work: (tenant: Tenant) => Promise<T>): Promise<T> {

@@ -1,3 +1,4 @@
 export * from './fence';
 export * from './keyed-mutex';
+export * from './rate-limit';
 export * from './waiting';

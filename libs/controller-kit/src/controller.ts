@@ -3,7 +3,7 @@ import { KeyedMutex } from '@ebbtide/concurrency';
 import pLimit from 'p-limit';
 import type { Logger } from './logger';
 import { paced } from './paced';
-import { listOf, type Requests, type Source } from './sources';
+import type { Requests, Source } from './sources';
 import { WorkQueue, type Reconcile } from './work-queue';
 
 /** What a reconciler owns and watches, like controller-runtime's `For(…).Watches(…)`. `R` is a request. */
@@ -14,6 +14,8 @@ export interface ControllerSpec<R = string> {
   for?: Source<R>;
   /** Anything else whose change can make one of them need a reconcile. */
   watches?: Source<R>[];
+  /** The key to reconcile for a request, or false to ignore the request. By default, a request is its own key. */
+  keyOf?: (request: R) => string | false;
   reconcile: Reconcile;
   /** By default, all keys are reconciled at once. A limit lets one key's slow reconcile delay the others. */
   maxConcurrent?: number;
@@ -24,12 +26,12 @@ export interface ControllerSpec<R = string> {
 }
 
 /** Feeds a reconciler's work queue from the sources that it declares. */
-export class Controller {
+export class Controller<R = string> {
   private readonly queue: WorkQueue;
 
   /** `around` wraps each reconcile, outside the spec's limits. */
   constructor(
-    private readonly spec: ControllerSpec,
+    private readonly spec: ControllerSpec<R>,
     log: Logger,
     clock: Clock,
     around: (reconcile: Reconcile) => Reconcile = (reconcile) => reconcile,
@@ -40,12 +42,17 @@ export class Controller {
   /** Subscribes to the sources. Call it once. */
   start(): this {
     for (const source of [this.spec.for, ...(this.spec.watches ?? [])])
-      source?.((keys) => this.enqueue(keys));
+      source?.((requests) => this.enqueue(requests));
     return this;
   }
 
-  enqueue(keys: Requests<string>): void {
-    for (const key of listOf(keys)) this.queue.add(key);
+  enqueue(requests: Requests<R>): void {
+    if (requests === false || requests === undefined) return;
+    const { keyOf = String } = this.spec;
+    for (const request of [requests].flat() as R[]) {
+      const key = keyOf(request);
+      if (key !== false) this.queue.add(key);
+    }
   }
 
   stop(): void {
@@ -53,8 +60,8 @@ export class Controller {
   }
 }
 
-function withLimits(
-  { reconcile, serializeBy, maxConcurrent, minIntervalMs }: ControllerSpec,
+function withLimits<R>(
+  { reconcile, serializeBy, maxConcurrent, minIntervalMs }: ControllerSpec<R>,
   clock: Clock,
 ): Reconcile {
   const mutex = new KeyedMutex();

@@ -1,4 +1,5 @@
 import { describe, expect, it } from '@jest/globals';
+import { Clock } from '@ebbtide/clock';
 import type { KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
 import { KubeError } from './errors';
@@ -30,9 +31,14 @@ async function relisted(
       yield await watches[1 - listings.length]!.promise;
     },
   };
-  const informer = new Informer(client as unknown as KubeClient, ConfigMaps, {
-    warn: () => undefined,
-  } as never);
+  const informer = new Informer(
+    client as unknown as KubeClient,
+    ConfigMaps,
+    {
+      warn: () => undefined,
+    },
+    new Clock(),
+  );
   await informer.synced;
   for (const object of objectsOf(ownWrites)) informer.observe(object);
   const changed: string[] = [];
@@ -80,9 +86,14 @@ it('calls every handler for every change, even if an earlier handler throws', as
       await new Promise(() => undefined);
     },
   };
-  const informer = new Informer(client as unknown as KubeClient, ConfigMaps, {
-    warn: (fields) => void warnings.push(fields),
-  });
+  const informer = new Informer(
+    client as unknown as KubeClient,
+    ConfigMaps,
+    {
+      warn: (fields) => void warnings.push(fields),
+    },
+    new Clock(),
+  );
   const fail = () => {
     throw new Error('a bug');
   };

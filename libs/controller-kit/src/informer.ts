@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Clock } from '@ebbtide/clock';
+import type { Clock } from '@ebbtide/clock';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
@@ -30,8 +30,8 @@ export class Informer<T extends KubeObject> {
     private readonly client: KubeClient,
     readonly kind: Kind<T>,
     private readonly log: Logger,
+    private readonly clock: Clock,
     private readonly selection: Selection = {},
-    private readonly clock = new Clock(),
   ) {
     this.synced = this.firstList.promise;
     void this.listAndWatch();

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/clock';
+import type { Clock } from '@ebbtide/clock';
 import { messageOf } from '@ebbtide/sdk';
 import type { Lease } from 'kubernetes-types/coordination/v1';
 import type { KubeClient } from './client';
@@ -55,10 +55,13 @@ export class LeaseHolder {
     private readonly options: LeaseOptions,
     log: Logger,
     private readonly events: LeaseEvents,
-    private readonly clock = new Clock(),
+    private readonly clock: Clock,
   ) {
     const { namespace, name, identity } = options;
-    this.informer = new Informer(api, Leases, log, { namespace, fieldSelector: `metadata.name=${name}` });
+    this.informer = new Informer(api, Leases, log, clock, {
+      namespace,
+      fieldSelector: `metadata.name=${name}`,
+    });
     this.queue = new WorkQueue('lease', log, () => this.reconcile(), clock);
     // A deleted Lease is still waited out, because its holder may not have seen the deletion yet.
     this.informer.onChange(({ spec = {} }) => {

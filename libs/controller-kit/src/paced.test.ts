@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, expect, it, jest } from '@jest/globals';
+import { Clock } from '@ebbtide/clock';
 import { paced } from './paced';
 import { WorkQueue } from './work-queue';
 
@@ -10,8 +11,9 @@ it('handles all changes made during a pause in one reconcile, and does not pause
   const reconcile = paced(
     (key) => (key === 'large' ? 1_000 : 20),
     async (key) => void reconciled.push(key),
+    new Clock(),
   );
-  const queue = new WorkQueue('test', { warn() {} }, reconcile);
+  const queue = new WorkQueue('test', { warn() {} }, reconcile, new Clock());
   for (let change = 0; change < 3; change++) {
     queue.add('large');
     queue.add('small');

@@ -29,8 +29,3 @@ export function atStart<R>(toRequests: () => Requests<R>): Source<R> {
 export function every<R>(intervalMs: number, toRequests: () => Requests<R>): Source<R> {
   return (enqueue) => void setInterval(() => enqueue(toRequests()), intervalMs).unref();
 }
-
-export function listOf<R>(requests: Requests<R>): readonly R[] {
-  if (requests === false || requests === undefined) return [];
-  return Array.isArray(requests) ? (requests as R[]) : [requests as R];
-}

@@ -1,4 +1,5 @@
 import { afterEach, beforeEach, describe, expect, it, jest } from '@jest/globals';
+import { Clock } from '@ebbtide/clock';
 import { WorkQueue, type Requeue } from './work-queue';
 
 beforeEach(() => void jest.useFakeTimers());
@@ -7,10 +8,15 @@ afterEach(() => void jest.useRealTimers());
 function start(reconcile: (key: string) => Promise<Requeue> = async () => undefined) {
   const keys: string[] = [];
   const warn = jest.fn();
-  const queue = new WorkQueue('test', { warn }, (key) => {
-    keys.push(key);
-    return reconcile(key);
-  });
+  const queue = new WorkQueue(
+    'test',
+    { warn },
+    (key) => {
+      keys.push(key);
+      return reconcile(key);
+    },
+    new Clock(),
+  );
   const add = async (...added: string[]) => {
     added.forEach((key) => queue.add(key));
     await jest.advanceTimersByTimeAsync(1);

@@ -1,4 +1,4 @@
-import { Clock } from '@ebbtide/clock';
+import type { Clock } from '@ebbtide/clock';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf } from '@ebbtide/sdk';
 import { isConflict } from './errors';
@@ -33,7 +33,7 @@ export class WorkQueue {
     private readonly name: string,
     private readonly log: Logger,
     private readonly reconcile: Reconcile,
-    private readonly clock = new Clock(),
+    private readonly clock: Clock,
   ) {}
 
   add(key: string): void {

@@ -1,11 +1,4 @@
-import {
-  listOf,
-  type Controller,
-  type ControllerSpec,
-  type Requests,
-  type Source,
-} from '@ebbtide/controller-kit';
-import type { Leadership } from '@ebbtide/service';
+import type { Controller } from '@ebbtide/controller-kit';
 
 /** A cluster. With no name, it stands for any cluster in that account's namespace. */
 export interface Owner {
@@ -26,21 +19,4 @@ export function requestFor(cluster: Owner & { id: string }, name?: string): Clus
 }
 
 /** A controller that ignores the requests for clusters that this process does not manage (`EBBTIDE_JOIN`). */
-export class ClusterController {
-  private readonly controller: Controller;
-
-  constructor(
-    { for: own, watches = [], ...spec }: ControllerSpec<ClusterRequest>,
-    leadership: Leadership,
-    private readonly manages: (cluster: Owner | undefined) => boolean,
-  ) {
-    const filtered: Source<string> = () => {
-      for (const source of [own, ...watches]) source?.((requests) => this.enqueue(requests));
-    };
-    this.controller = leadership.controller({ ...spec, for: filtered });
-  }
-
-  enqueue(requests: Requests<ClusterRequest>): void {
-    for (const { key, cluster } of listOf(requests)) if (this.manages(cluster)) this.controller.enqueue(key);
-  }
-}
+export type ClusterController = Controller<ClusterRequest>;

@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import { Clusters, type Cluster, type ClusterStatus, type Condition } from '@ebbtide/sdk';
 import type { Hosting } from './hosting';
 
@@ -9,13 +10,11 @@ export function conditionOf(cluster: Cluster, type: string): Condition | undefin
 export function withTransitionTime(
   cluster: Cluster,
   condition: Omit<Condition, 'lastTransitionTime'>,
+  clock: Clock,
 ): Condition {
   const present = conditionOf(cluster, condition.type);
   const unchanged = present?.status === condition.status;
-  return {
-    ...condition,
-    lastTransitionTime: unchanged ? present.lastTransitionTime : new Date().toISOString(),
-  };
+  return { ...condition, lastTransitionTime: unchanged ? present.lastTransitionTime : clock.timestamp() };
 }
 
 /**

@@ -14,7 +14,7 @@ import {
 } from '@ebbtide/sdk';
 import { Health, Leadership, Log, ServiceSettings } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { ClusterController, type ClusterRequest, type Owner } from './cluster-controller';
+import type { ClusterController, ClusterRequest, Owner } from './cluster-controller';
 
 /**
  * A client and informers for the hosting cluster. Providers create their informers in their constructors, and all
@@ -63,7 +63,7 @@ export class Hosting implements OnModuleInit {
   }
 
   watch<T extends KubeObject>(kind: Kind<T>, selection?: Selection): Informer<T> {
-    const informer = new Informer(this.api, kind, this.log, selection, this.clock);
+    const informer = new Informer(this.api, kind, this.log, this.clock, selection);
     this.informers.push(informer);
     return informer;
   }
@@ -80,7 +80,7 @@ export class Hosting implements OnModuleInit {
    * process does not manage, so that those never look deleted.
    */
   controller(spec: ControllerSpec<ClusterRequest>): ClusterController {
-    return new ClusterController(spec, this.leadership, (owner) => this.admits(owner));
+    return this.leadership.controller({ ...spec, keyOf: ({ key, cluster }) => this.admits(cluster) && key });
   }
 
   private admits(owner: Owner | undefined): boolean {

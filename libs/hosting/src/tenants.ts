@@ -49,7 +49,7 @@ export class Tenant {
   /** The informer for a kind. The first call starts it. */
   watch<T extends KubeObject>(kind: Kind<T>): Informer<T> {
     const informer =
-      this.informers.get(kind) ?? new Informer<KubeObject>(this.api, kind, this.log, {}, this.clock);
+      this.informers.get(kind) ?? new Informer<KubeObject>(this.api, kind, this.log, this.clock);
     this.informers.set(kind, informer);
     return informer as unknown as Informer<T>;
   }

@@ -28,7 +28,7 @@ const reconcileSeconds = histogram('pass_seconds', 'How long a reconcile took', 
 
 /** Leader election among a service's replicas. An observe-only replica takes no Lease, and always leads. */
 export class Leadership implements OnLeading {
-  private readonly controllers: Controller[] = [];
+  private readonly controllers: { start(): void }[] = [];
   private lease: LeaseHolder | undefined;
   private next = Promise.withResolvers<undefined>();
   private running = 0;
@@ -80,7 +80,7 @@ export class Leadership implements OnLeading {
   }
 
   /** Declares, in a constructor, a controller that starts when this replica leads and pauses while it does not. */
-  controller(spec: ControllerSpec): Controller {
+  controller<R = string>(spec: ControllerSpec<R>): Controller<R> {
     const controller = new Controller(spec, this.log, this.clock, (reconcile) =>
       this.asLeader(spec.name, reconcile),
     );

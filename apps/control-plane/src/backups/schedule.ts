@@ -106,7 +106,7 @@ export class BackupSchedule implements OnLeading {
   ): Promise<void> {
     const condition = { type: BACKED_UP, observedGeneration: cluster.metadata.generation, ...outcome };
     await applyStatus(this.hosting, cluster, MANAGER, {
-      conditions: [withTransitionTime(cluster, condition)],
+      conditions: [withTransitionTime(cluster, condition, this.clock)],
     }).catch((error: unknown) =>
       this.log.warn({ cluster: cluster.spec.id, error: messageOf(error) }, 'A status could not be written'),
     );

@@ -68,7 +68,9 @@ export function writeStatus(
   ifUnchanged = false,
 ): Promise<Cluster> {
   const conditions = Object.entries({ bootstrapped, revocation, upgraded }).flatMap(([name, condition]) =>
-    condition ? withTransitionTime(cluster, { type: CONDITIONS[name as Own], ...condition }) : [],
+    condition
+      ? withTransitionTime(cluster, { type: CONDITIONS[name as Own], ...condition }, hosting.clock)
+      : [],
   );
   // The tenant retries a failed upgrade by removing it from the status. A write from a stale cache must not restore it.
   const guarded = ifUnchanged || cluster.status.upgrade?.step === 'Failed';

@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import { withTransitionTime } from '@ebbtide/hosting';
 import type { Cluster, ClusterStatus } from '@ebbtide/sdk';
 import { explain, recordedRestriction, STORAGE_LIMITED, type Restriction } from './restriction';
@@ -30,6 +31,7 @@ export function statusChangeOf(
 export function storageStatus(
   cluster: Cluster,
   { bytes, limit, restriction, note }: StorageUsage,
+  clock: Clock,
 ): Partial<ClusterStatus> {
   const storage = { bytes, limit };
   if (!restriction) return { storage };
@@ -37,7 +39,11 @@ export function storageStatus(
   return {
     storage,
     conditions: [
-      withTransitionTime(cluster, { type: STORAGE_LIMITED, status: 'True', reason: restriction, message }),
+      withTransitionTime(
+        cluster,
+        { type: STORAGE_LIMITED, status: 'True', reason: restriction, message },
+        clock,
+      ),
     ],
   };
 }

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { MEBIBYTE, type Cluster } from '@ebbtide/sdk';
 import { describe, expect, it } from '@jest/globals';
 import { HISTORY_MS } from '../etcd/history';
@@ -10,7 +11,7 @@ const limit = 100 * MEBIBYTE;
 /** A cluster whose status is what would be reported for this usage. */
 function reported(usage: StorageUsage, storageLimit?: string): Cluster {
   const cluster = { spec: { storageLimit }, status: {} } as Cluster;
-  return { ...cluster, status: { phase: 'Ready', ...storageStatus(cluster, usage) } };
+  return { ...cluster, status: { phase: 'Ready', ...storageStatus(cluster, usage, new Clock()) } };
 }
 
 describe('the restriction', () => {

@@ -131,7 +131,7 @@ export class StorageLimitReconciler {
     if (!cluster || isDeleting(cluster)) return;
     const usage = this.usageOf(cluster);
     if (statusChangeOf(cluster, usage))
-      await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, usage));
+      await applyStatus(this.hosting, cluster, 'gateway-storage', storageStatus(cluster, usage, this.clock));
   }
 
   private watch(cluster: Cluster, instanceId: string): Measurement {

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import { RateLimit } from '@ebbtide/concurrency';
 
 /** Node would otherwise read 2 MiB of each fast response before it looks at any other connection. */
 const BYTES_PER_TURN = 2 ** 17;
@@ -12,8 +13,7 @@ const BURST_MS = 20;
  * encodes a list as it is read, so the limit also spreads out that server's use of the CPU.
  */
 export class FairRelay {
-  /** The time, by `performance.now()`, at which the bytes copied so far are within the rate limit. */
-  private withinLimitAt = 0;
+  private readonly limit = new RateLimit(BYTES_PER_SECOND, BURST_MS, performance);
 
   /** Copies the data, but leaves it to the caller to end `to`. */
   copy(from: Readable, to: Writable): void {
@@ -21,7 +21,9 @@ export class FairRelay {
     const resume = (): void => void from.resume();
     from.on('data', (chunk: Buffer) => {
       const hasRoom = to.write(chunk);
-      const delayMs = (total += chunk.length) > UNLIMITED_BYTES ? this.charge(chunk.length) : 0;
+      const isLimited = (total += chunk.length) > UNLIMITED_BYTES;
+      if (isLimited) this.limit.charge(chunk.length);
+      const delayMs = isLimited ? this.limit.delayMs : 0;
       inTurn += chunk.length;
       if (hasRoom && inTurn < BYTES_PER_TURN) return;
       inTurn = 0;
@@ -30,12 +32,5 @@ export class FairRelay {
       if (hasRoom) resumeLater();
       else to.once('drain', resumeLater);
     });
-  }
-
-  /** Returns how long to wait before the next bytes. */
-  private charge(bytes: number): number {
-    const now = performance.now();
-    this.withinLimitAt = Math.max(this.withinLimitAt, now - BURST_MS) + (1_000 * bytes) / BYTES_PER_SECOND;
-    return this.withinLimitAt - now;
   }
 }

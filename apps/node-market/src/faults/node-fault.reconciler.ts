@@ -97,7 +97,7 @@ export class NodeFaultReconciler {
   }
 
   private watchPendingPods(tenant: Tenant): Informer<Pod> {
-    const pending = new Informer(tenant.api, Pods, this.log, BOUND_AND_PENDING);
+    const pending = new Informer(tenant.api, Pods, this.log, this.clock, BOUND_AND_PENDING);
     void tenant.closed.then(() => pending.stop());
     this.pendingOn.set(
       tenant,

@@ -93,7 +93,7 @@ export class PlanReportReconciler {
     if (!cluster || message === conditionOf(cluster, LIMITED)?.message) return false;
     const reason = byNodes ? 'MaxNodes' : 'MaxPrice';
     const conditions = message
-      ? [withTransitionTime(cluster, { type: LIMITED, status: 'True', reason, message })]
+      ? [withTransitionTime(cluster, { type: LIMITED, status: 'True', reason, message }, this.clock)]
       : [];
     await applyStatus(this.hosting, cluster, 'scaler', { conditions });
     return true;

@@ -155,7 +155,7 @@ export class SecretsReconciler {
     if (!cluster) return;
     const wanted = [vault && { type: VAULT_READY, ...vault }, { type: ESO_READY, ...eso }];
     const conditions = wanted.flatMap((condition) =>
-      condition ? withTransitionTime(cluster, condition) : [],
+      condition ? withTransitionTime(cluster, condition, this.clock) : [],
     );
     const present = [VAULT_READY, ESO_READY].flatMap((type) => conditionOf(cluster, type) ?? []);
     if (!isUnchanged(present, conditions))

@@ -160,7 +160,7 @@ export class Installer {
 
   private watch(kind: Kind<KubeObject>, selection: Selection): void {
     if (this.watches.has(kind) || this.stopped) return;
-    const watch = new Informer(this.api, kind, this.log, selection);
+    const watch = new Informer(this.api, kind, this.log, this.clock, selection);
     this.watches.set(kind, watch);
     const touched = (): void => {
       this.applied = undefined;

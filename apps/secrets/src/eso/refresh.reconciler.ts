@@ -38,7 +38,7 @@ export class RefreshReconciler {
     log: Logger,
     clock: Clock,
   ) {
-    this.externalSecrets = new Informer(api, ExternalSecretKind, log);
+    this.externalSecrets = new Informer(api, ExternalSecretKind, log, clock);
     const changes = watch(this.externalSecrets, ({ metadata }, { deleted }) => {
       if (deleted) this.sent.delete(metadata?.uid);
       return !deleted && keyOf(metadata);
