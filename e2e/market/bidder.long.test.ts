@@ -35,7 +35,9 @@ const verifier = new market.CallVerifier(reader.identities, {
 });
 const listener = createServer(async (request, response) => {
   const procedure = request.url!.endsWith('Bid') ? market.SubmitBid : market.SubmitEvent;
-  pushed.push((await verifier.verify(procedure, request.headers.authorization, await json(request))).uri);
+  pushed.push(
+    (await verifier.verify(procedure, request.headers.authorization, await json(request))).input.uri,
+  );
   response.end('{"ok":true}');
 });
 await listen(listener, { host: '127.0.0.1', port: 0 });

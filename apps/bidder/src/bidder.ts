@@ -4,11 +4,11 @@ import { authorOf, MarketReader, Participant } from '@ebbtide/market';
 import { missingPackages } from '@ebbtide/sandbox';
 import { isListening, isPortFree } from '@ebbtide/sockets';
 import { ensureQemu } from '@ebbtide/toolchain';
+import { calculateJwkThumbprint } from 'jose';
 import type { Logger } from 'pino';
 import { Bidding } from './bidding';
 import type { Config } from './config';
 import { Contracts } from './contracts';
-import type { Driver, Site } from './driver';
 import { Guests } from './guests';
 import { Issuer } from './issuer';
 import { hasKeys, loadKeys } from './keys';
@@ -17,20 +17,16 @@ import { Offering } from './offering';
 import { Pushes } from './pushes';
 import { QemuDriver } from './qemu-driver';
 import { SandboxDriver } from './sandbox-driver';
-import { serveGuests, serveMarket } from './server';
+import { serveGuests, serveMarket, type Handlers } from './server';
 import { StateLock } from './state-lock';
 import { ContractStore } from './store';
 
 const RECONCILE_INTERVAL_MS = 1_000;
 
-interface Parts {
-  reader: MarketReader;
+interface Parts extends Handlers {
   self: Participant;
   network: GuestNetwork;
   guests: Guests;
-  issuer: Issuer;
-  bidding: Bidding;
-  contracts: Contracts;
   offering: Offering;
 }
 
@@ -45,24 +41,18 @@ export async function start(config: Config, log: Logger): Promise<void> {
   await checkListener(config.listen);
   await network.open();
   await serveGuests(network.issuer, issuer, log);
-  guests.bootWith(await openDriver(config, { guestsDir: guests.folder, issuer: network.issuer }, log));
+  const site = { guestsDir: guests.folder, issuer: network.issuer };
+  guests.bootWith(
+    config.driver === 'qemu'
+      ? await QemuDriver.open({ settings: config.qemu, site, url: config.url, log })
+      : new SandboxDriver(config.sandbox, site),
+  );
   await offering.publish();
   await serveMarket(config, parts, log);
   setInterval(() => void contracts.reconcile(), RECONCILE_INTERVAL_MS);
-  const { url, driver, listen: address, capacity, largestGuest, lifetimeMs } = config;
-  log.info(
-    {
-      did: self.did,
-      url,
-      driver,
-      listen: address,
-      bridge: network.bridge,
-      capacity,
-      largestGuest,
-      lifetimeMs,
-    },
-    'Started',
-  );
+  const { url, driver, listen, capacity, largestGuest, lifetimeMs } = config;
+  const { bridge } = network;
+  log.info({ did: self.did, url, driver, listen, bridge, capacity, largestGuest, lifetimeMs }, 'Started');
 }
 
 /**
@@ -98,15 +88,6 @@ async function ensurePrograms(config: Config): Promise<void> {
   if (missing.length > 0) throw new Error(`Install these packages first: ${missing.join(', ')}.`);
 }
 
-async function openDriver(config: Config, site: Site, log: Logger): Promise<Driver> {
-  switch (config.driver) {
-    case 'sandbox':
-      return new SandboxDriver(config.sandbox, site);
-    case 'qemu':
-      return QemuDriver.open({ settings: config.qemu, site, url: config.url, log });
-  }
-}
-
 /**
  * The port opens last, because an open port signals readiness. This early check avoids publishing an offering if
  * listening is sure to fail.
@@ -127,11 +108,8 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
   if (other) throw new Error(`${config.stateDir} holds contracts of another account, ${other}.`);
   const keys = await loadKeys(config.stateDir);
   const reader = new MarketReader(new GuardedHttp(config.allowedRanges), config.plcUrl);
-  const self = new Participant(
-    reader,
-    { ...config.account, attestationKey: keys.attestation },
-    'bidder_attestation',
-  );
+  const credentials = { ...config.account, attestationKey: keys.attestation };
+  const self = new Participant(reader, credentials, 'bidder_attestation');
   const network = await GuestNetwork.plan(config);
   const clock = new Clock();
   const guests = new Guests(config, network, store, clock);
@@ -141,9 +119,14 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
     self,
     network,
     guests,
-    issuer: await Issuer.create(config, keys.issuer, reader, store),
-    bidding: new Bidding(config, reader, self, guests, pushes, clock),
-    contracts: new Contracts(config, reader, self, store, guests, pushes, log, clock),
-    offering: new Offering(config, reader, self, log, clock),
+    issuer: new Issuer(
+      config,
+      { ...keys.issuer, kid: await calculateJwkThumbprint(keys.issuer) },
+      reader,
+      store,
+    ),
+    bidding: new Bidding(config, self, guests, pushes, clock),
+    contracts: new Contracts(config, self, store, guests, pushes, log, clock),
+    offering: new Offering(config, self, log, clock),
   };
 }

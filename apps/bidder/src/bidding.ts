@@ -13,7 +13,6 @@ import {
   Vms,
   XrpcError,
   type Endpoint,
-  type MarketReader,
   type OutputOf,
   type Participant,
   type Ref,
@@ -30,7 +29,6 @@ const RFP_OPEN_MS = 600_000;
 export class Bidding {
   constructor(
     private readonly config: Config,
-    private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly guests: Guests,
     private readonly pushes: Pushes,
@@ -38,14 +36,14 @@ export class Bidding {
   ) {}
 
   async answer(rfpRef: Ref, dialect: Endpoint['dialect']): Promise<OutputOf<typeof SubmitRfp>> {
-    const rfp = await this.reader.followSigned(rfpRef, Rfps, dialect);
+    const rfp = await this.self.reader.followSigned(rfpRef, Rfps, dialect);
     const { payload, submitBid, createdAt } = rfp.value;
     const age = createdAt === undefined ? 0 : this.clock.now() - Date.parse(createdAt);
     if (Number.isNaN(age)) throw new Invalid("The RFP's createdAt is not a time.");
     if (age > RFP_OPEN_MS) throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
     if (authorOf(payload) !== authorOf(rfp))
       throw new Invalid("The RFP's payload must be in its author's repository.");
-    const order = this.guests.orderOf((await this.reader.follow(payload, Vms)).value);
+    const order = this.guests.orderOf((await this.self.reader.follow(payload, Vms)).value);
     if ('unservable' in order)
       return { ok: true, declined: { kind: 'unservable', reason: order.unservable } };
     const allocation = this.guests.allocate(order);

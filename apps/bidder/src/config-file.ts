@@ -3,7 +3,7 @@ import { decodeText, parseYaml } from '@ebbtide/files';
 
 const MAX_BYTES = 2 ** 20;
 
-/** Reads no more than the limit, whatever the path leads to. Takes UTF-8, or UTF-16 with its mark. */
+/** Reads at most 1 MiB, even from a device or a pipe. The text is UTF-8, or UTF-16 with a byte-order mark. */
 export function readText(file: string): string {
   const buffer = Buffer.alloc(MAX_BYTES + 1);
   let length = 0;

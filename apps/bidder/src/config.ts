@@ -9,7 +9,7 @@ import { measureMachine } from './machine';
 export const SMALLEST_MIB = 64;
 export const DRIVERS = ['sandbox', 'qemu'] as const;
 export const DEFAULTS = {
-  /** A sandbox gives its tenant root on the machine, so it is used only where it is named. */
+  /** A sandbox gives its tenant root on the machine, so it is never the default. */
   driver: 'qemu',
   guests: 8,
   lifetime: '24h',
@@ -192,7 +192,7 @@ export function completeConfig(
   };
 }
 
-/** The bidder speaks no TLS, so an https URL means a proxy in front of it. */
+/** The bidder does not serve TLS, so an https URL implies a reverse proxy on this machine. */
 function listenerFor({ protocol, hostname, port }: URL): Config['listen'] {
   if (protocol === 'https:') return { host: '127.0.0.1', port: DEFAULTS.portBehindProxy };
   const name = hostname.replace(/^\[|\]$/g, '');

@@ -73,33 +73,21 @@ export function writeReceipt(
   return self.create(Receipts, receiptKey(accept), { ...fields, cid }, 'signed');
 }
 
-/** Returns the `market.event`. */
-export async function writeOnNetwork(
+/** Writes the event that gives the guest's address or, once the contract has an end, the event that reports that. */
+export async function writeEvent(
   self: Participant,
   receipt: Ref,
-  address: string,
+  { address, end }: Contract,
 ): Promise<Stored<unknown>> {
-  const keys = eventKeys('onNetwork', receipt.uri);
-  const payload = await self.create(VmNetworks, keys.payload, { kind: 'sandbox', address }, 'signed');
-  return writeEvent(self, keys.event, receipt, payload);
-}
-
-/** Returns the `market.event`. */
-export async function writeTermination(
-  self: Participant,
-  receipt: Ref,
-  { request, ...end }: NonNullable<Contract['end']>,
-): Promise<Stored<unknown>> {
-  const keys = eventKeys('terminated', receipt.uri);
-  const payload = await self.create(
-    VmTerminations,
-    keys.payload,
-    { ...end, request: request && strongRef(request) },
-    'signed',
-  );
-  return writeEvent(self, keys.event, receipt, payload);
-}
-
-function writeEvent(self: Participant, key: string, receipt: Ref, payload: Ref): Promise<Stored<unknown>> {
-  return self.create(Events, key, { receipt: strongRef(receipt), payload: strongRef(payload) }, 'signed');
+  const keys = eventKeys(end ? 'terminated' : 'onNetwork', receipt.uri);
+  const payload = await (end
+    ? self.create(
+        VmTerminations,
+        keys.payload,
+        { ...end, request: end.request && strongRef(end.request) },
+        'signed',
+      )
+    : self.create(VmNetworks, keys.payload, { kind: 'sandbox', address }, 'signed'));
+  const links = { receipt: strongRef(receipt), payload: strongRef(payload) };
+  return self.create(Events, keys.event, links, 'signed');
 }

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Clock } from '@ebbtide/clock';
-import { KeyedMutex } from '@ebbtide/concurrency';
+import { allOf, KeyedMutex } from '@ebbtide/concurrency';
 import {
   Accepts,
   authorOf,
@@ -16,14 +16,13 @@ import {
   VmDeletes,
   XrpcError,
   type Endpoint,
-  type MarketReader,
   type Participant,
   type Ref,
   type Stored,
 } from '@ebbtide/market';
 import type { Logger } from 'pino';
 import type { Config } from './config';
-import { readAccepted, writeOnNetwork, writeReceipt, writeTermination } from './contract-records';
+import { readAccepted, writeEvent, writeReceipt } from './contract-records';
 import type { Guests } from './guests';
 import { hashOfLogin } from './issuer';
 import type { Pushes } from './pushes';
@@ -35,7 +34,6 @@ export class Contracts {
 
   constructor(
     private readonly config: Config,
-    private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly store: ContractStore,
     private readonly guests: Guests,
@@ -51,8 +49,8 @@ export class Contracts {
       const known = this.store.get(id);
       if (known) return this.receiptOf(known);
       // If the contract has already ended, only its receipt is left. Return that, and boot nothing.
-      const past = await this.reader.find(this.self.did, Receipts, receiptKey(acceptRef));
-      return past ?? this.open(id, await this.reader.followSigned(acceptRef, Accepts, dialect), dialect);
+      const past = await this.self.reader.find(this.self.did, Receipts, receiptKey(acceptRef));
+      return past ?? this.open(id, await this.self.reader.followSigned(acceptRef, Accepts, dialect), dialect);
     });
   }
 
@@ -62,17 +60,17 @@ export class Contracts {
 
   /** Handles a requester's event. For a release, it resolves only after the guest has ended. */
   async handleEvent(eventRef: Ref, dialect: Endpoint['dialect']): Promise<void> {
-    const { value: event } = await this.reader.followSigned(eventRef, Events, dialect);
+    const { value: event } = await this.self.reader.followSigned(eventRef, Events, dialect);
     if (parseAtUri(event.payload.uri).nsid !== NSID.vmDelete) return;
     if (authorOf(event.receipt) !== this.self.did)
       throw new Invalid("The event names another bidder's receipt.");
-    const { accept } = (await this.reader.follow(event.receipt, Receipts)).value;
+    const { accept } = (await this.self.reader.follow(event.receipt, Receipts)).value;
     if (authorOf(accept) !== authorOf(eventRef) || authorOf(event.payload) !== authorOf(eventRef)) {
       throw new XrpcError(403, 'Forbidden', "Only the accept's author may release a guest.");
     }
-    const request = await this.reader.follow(event.payload, VmDeletes);
+    const request = await this.self.reader.follow(event.payload, VmDeletes);
     // In the protocol's Deno dialect only the event is signed, and it identifies the request by its content hash (CID).
-    if (dialect === 'go') await this.reader.verified(request);
+    if (dialect === 'go') await this.self.reader.verified(request);
     const id = this.idOf(accept);
     await this.mutex.run(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
   }
@@ -96,11 +94,8 @@ export class Contracts {
 
   /** Ends every contract, for `ebb bidder stop`. All are tried before the first failure is thrown. */
   async closeAll(): Promise<void> {
-    const closings = this.store
-      .all()
-      .map(({ id }) => this.mutex.run(id, () => this.close(id, 'deleted_on_request')));
-    await Promise.allSettled(closings);
-    await Promise.all(closings);
+    const ids = this.store.all().map(({ id }) => id);
+    await allOf(ids.map((id) => this.mutex.run(id, () => this.close(id, 'deleted_on_request'))));
   }
 
   private async advance(contract: Contract): Promise<void> {
@@ -109,14 +104,14 @@ export class Contracts {
     if (Date.parse(expiresAt) <= this.clock.now()) return this.close(id, 'expired');
     if (!this.guests.of(contract).running()) return this.close(id, 'vmm_exited');
     if (contract.announced) return;
-    const event = await writeOnNetwork(this.self, await this.receiptOf(contract), contract.address);
+    const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
     contract.announced = true;
     this.store.save(contract);
     this.push(contract, event);
   }
 
   private async open(id: string, accept: Contract['accept'], dialect: Endpoint['dialect']): Promise<Ref> {
-    const records = await readAccepted(this.reader, this.self.did, accept, this.clock.now());
+    const records = await readAccepted(this.self.reader, this.self.did, accept, this.clock.now());
     const order = this.guests.orderOf(records.vm.value);
     if ('unservable' in order) throw new Invalid(order.unservable);
     // A signature does not cover the record's key, so a copy of an accept would pass as a new one.
@@ -161,7 +156,7 @@ export class Contracts {
       this.log.info({ guest: id, reason, console: died ? guest.console() : undefined }, 'Ending a guest');
     }
     await guest.end();
-    const event = await writeTermination(this.self, await this.receiptOf(contract), contract.end);
+    const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
     this.store.remove(contract);
     this.push(contract, event);
   }

@@ -9,7 +9,7 @@ export interface Launch {
   files: Record<string, string>;
   bridge: string;
   address: string;
-  /** Kept for whoever lists the guests. */
+  /** Labels that are shown when guests are listed. */
   notes: Record<string, string>;
 }
 

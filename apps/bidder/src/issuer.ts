@@ -10,7 +10,7 @@ import {
   type MarketReader,
   type ValueOf,
 } from '@ebbtide/market';
-import { calculateJwkThumbprint, SignJWT, type JWK } from 'jose';
+import { SignJWT, type JWK } from 'jose';
 import * as z from 'zod';
 import type { Config } from './config';
 import type { Contract, ContractStore } from './store';
@@ -29,16 +29,12 @@ export function hashOfLogin(login: string): string {
 
 /** Issues workload tokens, by which a guest proves to its requester which contract it runs under. */
 export class Issuer {
-  private constructor(
+  constructor(
     private readonly config: Config,
     private readonly key: JWK & { kid: string },
     private readonly reader: MarketReader,
     private readonly store: ContractStore,
   ) {}
-
-  static async create(config: Config, key: JWK, reader: MarketReader, store: ContractStore): Promise<Issuer> {
-    return new Issuer(config, { ...key, kid: await calculateJwkThumbprint(key) }, reader, store);
-  }
 
   publicKeys(): { keys: JWK[] } {
     const { kty, crv, x, y, kid } = this.key;

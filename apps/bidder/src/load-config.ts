@@ -61,7 +61,7 @@ function override(settings: Record<string, unknown>, field: string, value: unkno
   else if (isMap(section)) settings[key] = { ...section, [inner]: value };
 }
 
-/** The flag comes first, then the environment, then the file. */
+/** `--password-file` overrides the environment variable, which overrides the configuration file. */
 function findPassword(
   { appPassword, appPasswordFile }: Record<string, unknown>,
   commandLine: CommandLine,

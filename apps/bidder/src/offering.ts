@@ -1,12 +1,5 @@
 import type { Clock } from '@ebbtide/clock';
-import {
-  Heartbeats,
-  NSID,
-  Offerings,
-  type MarketReader,
-  type Participant,
-  type ValueOf,
-} from '@ebbtide/market';
+import { Heartbeats, NSID, Offerings, type Participant, type ValueOf } from '@ebbtide/market';
 import type { Logger } from 'pino';
 import type { Config } from './config';
 
@@ -22,7 +15,6 @@ const REFRESH_MS = 300_000;
 export class Offering {
   constructor(
     private readonly config: Pick<Config, 'url' | 'largestGuest'>,
-    private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly log: Logger,
     private readonly clock: Clock,
@@ -45,7 +37,7 @@ export class Offering {
 
   /** Renews `refreshedAt`, and keeps any edits that the account's owner has made to the record. */
   private async refresh(): Promise<void> {
-    const existing = await this.reader.find(this.self.did, Offerings, 'self');
+    const existing = await this.self.reader.find(this.self.did, Offerings, 'self');
     await this.write(existing?.value ?? this.fields());
   }
 

@@ -19,7 +19,7 @@ import type { QemuSettings } from './config';
 import type { Driver, Launch, Site } from './driver';
 import type { Order } from './order';
 
-/** The least with which the default image is known to boot. */
+/** The least memory with which the default image is known to boot. */
 const SMALLEST_MEMORY_MIB = 256;
 const RECONCILE_INTERVAL_MS = 5_000;
 

@@ -1,5 +1,6 @@
 import {
   CallVerifier,
+  parseAtUri,
   SubmitAccept,
   SubmitEvent,
   SubmitRfp,
@@ -17,7 +18,7 @@ import type { Contracts } from './contracts';
 import { TOKEN_ROUTE, type Issuer } from './issuer';
 import { RequesterAllowlist } from './requester-allowlist';
 
-interface Parts {
+export interface Handlers {
   reader: MarketReader;
   bidding: Bidding;
   contracts: Contracts;
@@ -27,7 +28,7 @@ interface Parts {
 /** Serves the market's procedures to requesters. */
 export async function serveMarket(
   config: Config,
-  { reader, bidding, contracts, issuer }: Parts,
+  { reader, bidding, contracts, issuer }: Handlers,
   log: Logger,
 ): Promise<void> {
   const app = createApp(log);
@@ -44,22 +45,14 @@ export async function serveMarket(
     handle: (input: In, dialect: Endpoint['dialect']) => Promise<Out>,
   ): void => {
     app.post(`/xrpc/${procedure.nsid}`, async ({ headers, body }) => {
-      const { input, dialect } = await verifier.verifyCall(procedure, headers.authorization, body);
+      const { input, dialect } = await verifier.verify(procedure, headers.authorization, body);
       return handle(input, dialect);
     });
   };
   serve(SubmitRfp, ({ rfpUri, rfpCid }, dialect) => bidding.answer({ uri: rfpUri, cid: rfpCid }, dialect));
   serve(SubmitAccept, async ({ acceptUri, acceptCid }, dialect) => {
     const { uri, cid } = await contracts.accept({ uri: acceptUri, cid: acceptCid }, dialect);
-    return {
-      ok: true,
-      id: uri.slice(uri.lastIndexOf('/') + 1),
-      acceptUri,
-      acceptCid,
-      uri,
-      cid,
-      submitEvent: config.url,
-    };
+    return { ok: true, id: parseAtUri(uri).rkey, acceptUri, acceptCid, uri, cid, submitEvent: config.url };
   });
   serve(SubmitEvent, (event, dialect) => contracts.handleEvent(event, dialect).then(() => ({ ok: true })));
   app.get('/.well-known/keys', () => issuer.publicKeys());

@@ -34,7 +34,7 @@ export class StateLock {
     return Number(fs.readFileSync(this.file, 'utf8'));
   }
 
-  /** Node has no flock. The lock belongs to the open file, so it outlasts the program that takes it for us. */
+  /** Node has no flock call, so this runs `flock`. The lock belongs to our open file, and stays after `flock` exits. */
   private tryTake(): boolean {
     const { status, error } = spawnSync('flock', ['--nonblock', '3'], {
       stdio: ['ignore', 'ignore', 'inherit', this.descriptor],

@@ -75,13 +75,8 @@ async function main(): Promise<void> {
   if (!volumeProblem) await serveCsi(node.name, volumes);
   await containerd;
   const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
-  supervise(
-    setup.kubelet(node, [
-      '--cloud-provider=external',
-      `--node-labels=${DURABLE.nodeLabel}=${!volumeProblem}`,
-      ...dns,
-    ]),
-  );
+  const label = `--node-labels=${DURABLE.nodeLabel}=${!volumeProblem}`;
+  supervise(setup.kubelet(node, ['--cloud-provider=external', label, ...dns]));
   log('The kubelet started.');
   reconcileScratchFolders(own, clock);
 

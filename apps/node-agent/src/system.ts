@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, watch } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { pollUntil } from '@ebbtide/concurrency';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { Daemon, Supervisor, type DaemonSpec } from '@ebbtide/processes';
@@ -30,13 +31,8 @@ export async function startContainerd(setup: NodeSetup): Promise<void> {
   mkdirSync(dirname(socket), { recursive: true });
   mkdirSync(GUEST.cni, { recursive: true });
   writeFiles(setup.containerdFiles());
-  const listening = Promise.withResolvers<undefined>();
-  const check = (): void => void (existsSync(socket) && listening.resolve(undefined));
-  const watcher = watch(dirname(socket), check);
   supervise(setup.containerd());
-  check();
-  await listening.promise;
-  watcher.close();
+  await pollUntil(() => existsSync(socket), { timeoutMs: Infinity, intervalMs: 5 });
 }
 
 /** Reads the CPU and memory from the same files as the kubelet. */

@@ -9,21 +9,14 @@ import { run } from '@ebbtide/processes';
 const ACCEPT_FILE = '/root/secrets/publicdomainrelay.com/market/accept.json';
 const OPENBAO = 'openbao-identity-oidc';
 
+type ConfigField = 'issuer_uri' | 'to_issue' | 'subject' | 'token_path' | 'url_path' | 'url_route';
+
 /** The part of the bidder's `accept.json` that says how to get a token. */
 interface Accepted {
   accept: { uri: string };
   bid: { uri: string };
   vm: { value: { role: string } };
-  bid_config: {
-    value: {
-      issuer_uri: string;
-      to_issue: string;
-      subject: string;
-      token_path: string;
-      url_path: string;
-      url_route: string;
-    };
-  };
+  bid_config: { value: Record<ConfigField, string> };
 }
 
 function read(path: string): string {

@@ -32,6 +32,11 @@ export class Invalid extends XrpcError {
   }
 }
 
+export function rateLimited(server: string, until: number): XrpcError {
+  const message = `${server} asked us to wait until ${new Date(until).toISOString()}.`;
+  return new XrpcError(429, 'RateLimitExceeded', message);
+}
+
 /** The body of a successful answer. */
 export function bodyOf({ status, body }: JsonAnswer, what: string): unknown {
   if (status >= 200 && status < 300) return body;

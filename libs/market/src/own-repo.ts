@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import * as z from 'zod';
-import { bodyOf, parseAs, XrpcError } from './errors';
-import { refSchema, type RecordValue, type Ref } from './records';
+import { bodyOf, parseAs, rateLimited } from './errors';
+import { plainRef, refSchema, type RecordValue, type Ref } from './records';
 import type { Session } from './session';
 
 const tokenAnswer = z.object({ token: z.string() });
@@ -22,42 +22,30 @@ export class OwnRepo {
   /** With `onlyIfAbsent`, an existing record is kept and the error is `InvalidSwap`. */
   async put(collection: string, rkey: string, record: RecordValue, onlyIfAbsent: boolean): Promise<Ref> {
     const body = { repo: this.did, collection, rkey, record, ...(onlyIfAbsent && { swapRecord: null }) };
-    const { uri, cid } = parseAs(
-      refSchema,
-      await this.call('com.atproto.repo.putRecord', {}, body),
-      "The PDS's answer",
-    );
-    return { uri, cid };
+    return plainRef(await this.call(refSchema, 'com.atproto.repo.putRecord', {}, body));
   }
 
-  /** A record that is already gone is fine. */
+  /** Succeeds if the record is already gone. */
   async delete(collection: string, rkey: string): Promise<void> {
-    await this.call('com.atproto.repo.deleteRecord', {}, { repo: this.did, collection, rkey });
+    await this.call(z.unknown(), 'com.atproto.repo.deleteRecord', {}, { repo: this.did, collection, rkey });
   }
 
   /** A token for one call of one procedure. */
   async serviceToken(aud: string, lxm: string): Promise<string> {
-    return parseAs(
-      tokenAnswer,
-      await this.call('com.atproto.server.getServiceAuth', { aud, lxm }),
-      "The PDS's answer",
-    ).token;
+    return (await this.call(tokenAnswer, 'com.atproto.server.getServiceAuth', { aud, lxm })).token;
   }
 
-  private call(nsid: string, query: Record<string, string>, body?: object): Promise<unknown> {
-    return this.limit(() => this.request(nsid, query, body));
-  }
-
-  private async request(nsid: string, query: Record<string, string>, body?: object): Promise<unknown> {
-    if (Date.now() < this.notBefore) {
-      throw new XrpcError(
-        429,
-        'RateLimitExceeded',
-        `The PDS of ${this.did} asked us to wait until ${new Date(this.notBefore).toISOString()}.`,
-      );
-    }
-    const answer = await this.session.call(nsid, query, body);
-    this.notBefore = Math.max(this.notBefore, answer.retryAt ?? 0);
-    return bodyOf(answer, `${nsid} as ${this.did}`);
+  private call<T>(
+    schema: z.ZodType<T>,
+    nsid: string,
+    query: Record<string, string>,
+    body?: object,
+  ): Promise<T> {
+    return this.limit(async () => {
+      if (Date.now() < this.notBefore) throw rateLimited(`The PDS of ${this.did}`, this.notBefore);
+      const answer = await this.session.call(nsid, query, body);
+      this.notBefore = Math.max(this.notBefore, answer.retryAt ?? 0);
+      return parseAs(schema, bodyOf(answer, `${nsid} as ${this.did}`), "The PDS's answer");
+    });
   }
 }

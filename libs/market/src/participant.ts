@@ -21,7 +21,7 @@ export class Participant {
   private key: Promise<Secp256k1Keypair> | undefined;
 
   constructor(
-    private readonly reader: MarketReader,
+    readonly reader: MarketReader,
     private readonly credentials: ParticipantCredentials,
     private readonly side: 'market_requester' | 'bidder_attestation',
   ) {

@@ -13,7 +13,7 @@ export interface Procedure<In, Out> {
 }
 
 /**
- * Where a peer takes calls. The market's protocol has two dialects, named after its Go and Deno implementations. They
+ * The address at which a peer accepts calls. The market's protocol has two dialects, named after its Go and Deno implementations. They
  * differ in how a token names the peer, and in how records are keyed and signed.
  */
 export interface Endpoint {

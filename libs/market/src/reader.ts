@@ -2,7 +2,7 @@ import type { GuardedHttp, JsonAnswer } from '@ebbtide/guarded-http';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { signersOf } from './attestation';
-import { bodyOf, Invalid, parseAs, XrpcError } from './errors';
+import { bodyOf, Invalid, parseAs, rateLimited, XrpcError } from './errors';
 import { IdentityResolver } from './identity';
 import type { Endpoint } from './procedures';
 import { keyBindingKey } from './record-keys';
@@ -39,6 +39,7 @@ export class MarketReader {
   readonly identities: IdentityResolver;
   private readonly boundKeys = new LRUCache<string, true>({ max: 10_000, ttl: 300_000 });
 
+  /** By origin: until when a server that answered 429 must not be called. */
   private readonly pauses = new LRUCache<string, number>({ max: 10_000 });
 
   /** By account: the check of its PDS that is under way, and the one that follows it. */
@@ -88,13 +89,10 @@ export class MarketReader {
     return found;
   }
 
-  /** A server that answered 429 is not asked again before the time that it gave. */
+  /** After a server answers 429, requests to it fail without being sent until the time that it gave. */
   async get(url: URL): Promise<JsonAnswer> {
     const notBefore = this.pauses.get(url.origin) ?? 0;
-    if (Date.now() < notBefore) {
-      const message = `${url.origin} asked us to wait until ${new Date(notBefore).toISOString()}.`;
-      throw new XrpcError(429, 'RateLimitExceeded', message);
-    }
+    if (Date.now() < notBefore) throw rateLimited(url.origin, notBefore);
     const answer = await this.http.json(url);
     if (answer.retryAt) this.pauses.set(url.origin, answer.retryAt);
     return answer;

@@ -40,7 +40,7 @@ export const Offerings = collection(NSID.offering, {
   withdrawnAt: text.optional(),
 });
 export const Relays = collection(NSID.relays, { relays: z.array(text) });
-/** Its key is the DID that it is about. */
+/** A record's key is the DID that it vouches for or denounces. */
 export const Vouches = collection(NSID.vouch, { kind: text.optional() });
 export const Endorsements = collection(NSID.endorsement, { agent: text });
 export const Associations = collection(NSID.association, { agent: text, expiresAt: text.optional() });

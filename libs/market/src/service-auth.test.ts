@@ -49,7 +49,7 @@ async function bearer(changes = {}, signer = key): Promise<string> {
   return `Bearer ${signed}.${Buffer.from(await signer.sign(new TextEncoder().encode(signed))).toString('base64url')}`;
 }
 const call = async (authorization: Promise<string> | string | undefined, input: unknown = body) =>
-  verifier.verify(procedure, await authorization, input);
+  (await verifier.verify(procedure, await authorization, input)).input;
 
 describe('CallVerifier', () => {
   it.each([
@@ -58,7 +58,7 @@ describe('CallVerifier', () => {
     ['did:web:us.test:8443', 'deno'],
     ['did:web:us.test%3A8443#pdr_temp_compute_event', 'deno'],
   ])('takes a call addressed to %s, in the dialect %s', async (aud, dialect) => {
-    expect(await verifier.verifyCall(procedure, await bearer({ aud }), body)).toEqual({
+    expect(await verifier.verify(procedure, await bearer({ aud }), body)).toEqual({
       input: body,
       dialect,
     });

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { parseAs, XrpcError } from './errors';
 import type { Identity, IdentityResolver } from './identity';
 import type { Endpoint, Procedure } from './procedures';
-import { parseAtUri } from './records';
+import { authorOf } from './records';
 
 const claimsSchema = z.object({ iss: z.string(), aud: z.string(), lxm: z.string(), exp: z.number() });
 const MAX_LIFETIME_MS = 3_600_000;
@@ -38,36 +38,13 @@ export class CallVerifier {
     private readonly server: Server,
   ) {}
 
-  /** Returns the input of a call made by the author of the record that it names. */
+  /** Authenticates a call, and checks that the caller is the author of the record that the call names. */
   async verify<In>(
-    procedure: Procedure<In, unknown>,
-    authorization: string | undefined,
-    body: unknown,
-  ): Promise<In> {
-    return (await this.verifyCall(procedure, authorization, body)).input;
-  }
-
-  /** As `verify`, for a server that treats the dialects differently. */
-  async verifyCall<In>(
-    procedure: Procedure<In, unknown>,
+    { nsid, ...procedure }: Procedure<In, unknown>,
     authorization: string | undefined,
     body: unknown,
   ): Promise<VerifiedCall<In>> {
-    const { caller, dialect } = await this.callerOf(
-      /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '',
-      procedure.nsid,
-    );
-    const input = parseAs(procedure.input, body, 'The body');
-    if (parseAtUri(procedure.subject(input)).did !== caller) {
-      throw new XrpcError(403, 'Forbidden', "The token's iss must be the author of the record.");
-    }
-    return { input, dialect };
-  }
-
-  private async callerOf(
-    token: string,
-    nsid: string,
-  ): Promise<{ caller: string; dialect: Endpoint['dialect'] }> {
+    const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '';
     const { iss, aud, lxm, exp } = claimsOf(token);
     const left = exp * 1_000 - Date.now();
     if (lxm !== nsid) throw unauthorized(`The token's lxm must be ${nsid}.`);
@@ -84,10 +61,13 @@ export class CallVerifier {
     // Keyed by the signed part of the token, because the same signature can be encoded in several ways.
     if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
     this.spent.set(signed, true);
-    return { caller: iss, dialect };
+    const input = parseAs(procedure.input, body, 'The body');
+    if (authorOf({ uri: procedure.subject(input) }) !== iss)
+      throw new XrpcError(403, 'Forbidden', "The token's iss must be the author of the record.");
+    return { input, dialect };
   }
 
-  /** The key that we remember may have been replaced, as it is when an account moves to another PDS. */
+  /** Retries with a fresh DID document, because an account gets a new key when it moves to another PDS. */
   private async isSignedBy(did: string, text: string, base64url: string): Promise<boolean> {
     const signature = new Uint8Array(Buffer.from(base64url, 'base64url'));
     const fits = ({ signingKey = '' }: Identity): Promise<boolean> =>

@@ -4,7 +4,7 @@ export function parseSize(size: string): number | undefined {
   return amount === undefined ? undefined : Math.ceil(Number(amount) * 1_024 ** ('KMGT'.indexOf(unit) - 1));
 }
 
-/** Rounds up, because the market takes no fractions. */
+/** Rounds up, because the market accepts only whole numbers. */
 export function formatSize(bytes: number): string {
   const mebibytes = Math.ceil(bytes / 2 ** 20);
   return mebibytes % 1_024 === 0 ? `${mebibytes / 1_024}G` : `${mebibytes}M`;

@@ -3,17 +3,11 @@ import { createLocalJWKSet, decodeProtectedHeader, jwtVerify, type JSONWebKeySet
 import * as z from 'zod';
 import { bodyOf, Invalid, parseAs } from './errors';
 
-export interface WorkloadIdentity {
-  issuer: string;
-  audience: string;
-  subject: string;
-}
-
 /** Throws `Invalid` for a token that is wrong, and another error if the issuer's keys can't be read. */
 export async function verifyWorkloadToken(
   http: GuardedHttp,
   token: string,
-  expected: WorkloadIdentity,
+  expected: { issuer: string; audience: string; subject: string },
 ): Promise<void> {
   const refuse = (cause: unknown): never => {
     throw new Invalid(`The workload token is refused: ${(cause as Error).message}`);

@@ -150,14 +150,9 @@ async function addSystem(root: string, sources: BundleSources): Promise<void> {
   for (const name of CNI_PLUGINS) copy(sources[name], join(root, 'cni', name));
   fs.writeFileSync(join(root, 'cni', CNI_PLUGIN.name), CNI_PLUGIN.script, { mode: 0o755 });
   await addPrograms(root, PROGRAMS, sources);
-  const libraries = await librariesOf(sources['xtables-nft-multi']);
-  addWrapped(
-    root,
-    'xtables',
-    sources['xtables-nft-multi'],
-    libraries,
-    Object.fromEntries(IPTABLES.map((name) => [name, name])),
-  );
+  const xtables = sources['xtables-nft-multi'];
+  const libraries = await librariesOf(xtables);
+  addWrapped(root, 'xtables', xtables, libraries, Object.fromEntries(IPTABLES.map((name) => [name, name])));
   const [, libxtables = ''] = [...libraries].find(([name]) => name.startsWith('libxtables.')) ?? [];
   fs.cpSync(join(dirname(libxtables), 'xtables'), join(root, 'lib/xtables'), {
     recursive: true,

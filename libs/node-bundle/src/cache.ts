@@ -14,14 +14,10 @@ export async function cached(
   const folder = join(cacheDir, hash('sha256', JSON.stringify(inputs)).slice(0, 16));
   if (!fs.existsSync(folder)) {
     fs.mkdirSync(cacheDir, { recursive: true });
-    const draft = fs.mkdtempSync(`${folder}-`);
-    try {
-      await fill(draft);
-      // Another process may have built the same folder meanwhile.
-      if (!fs.existsSync(folder)) fs.renameSync(draft, folder);
-    } finally {
-      fs.rmSync(draft, { recursive: true, force: true });
-    }
+    using draft = fs.mkdtempDisposableSync(`${folder}-`);
+    await fill(draft.path);
+    // Another process may have built the same folder meanwhile.
+    if (!fs.existsSync(folder)) fs.renameSync(draft.path, folder);
   }
   fs.utimesSync(folder, new Date(), new Date());
   return folder;

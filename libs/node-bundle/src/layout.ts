@@ -27,7 +27,7 @@ export const PROBES = { kubeProxy: '127.0.0.1:10256', coreDns: '127.0.0.1:61824'
 
 export const PAUSE_IMAGE = 'ebbtide.local/pause:1';
 
-/** What the user data tells the agent. It is public. */
+/** The agent's settings, which come from the guest's user data. They are public. */
 export interface BootInfo {
   gateway: string;
   /** The CA of the gateway's certificate, unless the system trusts it. */

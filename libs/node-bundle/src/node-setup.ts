@@ -4,10 +4,7 @@ import { CNI_PLUGIN } from './cni-plugin';
 import { importScript, restoreScript } from './imported-images';
 import { GUEST, PAUSE_IMAGE, PROBES } from './layout';
 
-export interface NodeIdentity {
-  node: JoinReply['node'];
-  apiServer: JoinReply['apiServer'];
-  kubelet: JoinReply['kubelet'];
+export interface NodeIdentity extends Pick<JoinReply, 'node' | 'apiServer' | 'kubelet'> {
   privateKey: string;
 }
 
@@ -124,26 +121,15 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
   }
 
   kubeletFiles({ node, apiServer, kubelet, privateKey }: NodeIdentity, hardware: Hardware): Files {
+    const server = `https://${apiServer.address}:${apiServer.port}`;
+    const user = { 'client-certificate': state('client.crt'), 'client-key': state('node.key') };
     const kubeconfig = {
       apiVersion: 'v1',
       kind: 'Config',
       'current-context': 'node',
       contexts: [{ name: 'node', context: { cluster: 'node', user: 'node' } }],
-      clusters: [
-        {
-          name: 'node',
-          cluster: {
-            server: `https://${apiServer.address}:${apiServer.port}`,
-            'certificate-authority': state('ca.crt'),
-          },
-        },
-      ],
-      users: [
-        {
-          name: 'node',
-          user: { 'client-certificate': state('client.crt'), 'client-key': state('node.key') },
-        },
-      ],
+      clusters: [{ name: 'node', cluster: { server, 'certificate-authority': state('ca.crt') } }],
+      users: [{ name: 'node', user }],
     };
     const config = {
       apiVersion: 'kubelet.config.k8s.io/v1beta1',

@@ -5,8 +5,8 @@ import { run } from '@ebbtide/processes';
 export const CACHE_LABEL = 'provider-cache';
 
 /**
- * Makes a read-only disk of a cache's `images` folder, and returns a path to it that holds while this process
- * runs. The file is unlinked, so the kernel takes it back once this process and every VM that has it are gone.
+ * Makes a read-only disk of a cache's `images` folder, and returns a path that is valid while this process
+ * runs. The file is unlinked, so the kernel frees it once this process and every VM that has it are gone.
  */
 export async function makeCacheDisk(cacheDir: string, workDir: string): Promise<string> {
   const images = join(cacheDir, 'images');

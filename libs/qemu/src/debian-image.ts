@@ -41,7 +41,7 @@ qemu-img convert -f raw -O qcow2 disk image
 sync image
 `;
 
-/** Where the default image is kept. Another recipe gives another name. */
+/** The path of the default image. Its name includes the recipe's hash, so a changed recipe builds a new image. */
 export function debianImagePath(): string {
   const recipe = createHash('sha256').update(RECIPE).digest('hex').slice(0, 12);
   return join(cacheDir(), 'vm-images', `debian-${SUITE}-${recipe}.qcow2`);

@@ -3,7 +3,7 @@ import { isIPv4 } from 'node:net';
 export interface Destination {
   /** An IPv4 address or range. */
   range: string;
-  /** A port or a span, for TCP and UDP. Without it, all traffic is meant. */
+  /** A TCP and UDP port, or a range of ports. If it is absent, the destination covers all traffic. */
   ports?: string;
 }
 

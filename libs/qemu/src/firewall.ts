@@ -1,6 +1,6 @@
 import { parseDestination, type Destination } from './destination';
 
-/** From the range that is set aside for benchmarks, so that they hide no address of a LAN. */
+/** These addresses are from the range that is reserved for benchmarks, so they can't collide with a LAN's. */
 export const LINK = { router: '198.18.1.1', guest: '198.18.1.2', prefix: 30, mac: '52:54:00:00:01:02' };
 export const NAT = { range: '198.18.0.0/24', resolver: '198.18.0.3' };
 

@@ -2,7 +2,7 @@ import { listFolder } from '@ebbtide/files';
 import { Sandbox, type Guest } from '@ebbtide/sandbox';
 import { Vm } from './vm';
 
-/** A guest as whichever kind it was booted. */
+/** The guest with this id, as a VM or as a sandbox, depending on how it was booted. */
 export function findGuest(guestsDir: string, id: string): Guest {
   const vm = new Vm(guestsDir, id);
   return vm.exists() ? vm : new Sandbox(guestsDir, id);

@@ -11,7 +11,7 @@ interface Route {
   nexthops?: { gateway?: string }[];
 }
 
-/** A VPN takes over the default route in pieces that are wider than any LAN. */
+/** Routes with a shorter prefix are not LANs. A VPN uses such routes to override the default route. */
 const WIDEST_LAN = 16;
 
 /** The host's own addresses, its directly attached and specifically routed networks, and its routers. */

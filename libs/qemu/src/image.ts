@@ -4,7 +4,7 @@ import { run } from '@ebbtide/processes';
 export interface Image {
   path: string;
   format: 'qcow2' | 'raw';
-  /** The size of the disk that it holds. No guest's can be smaller. */
+  /** The image's virtual size. A guest's disk can't be smaller than this. */
   sizeMiB: number;
 }
 
@@ -18,20 +18,15 @@ export async function inspectImage(path: string): Promise<Image> {
   if (format !== 'qcow2' && format !== 'raw')
     throw refusal(`has the format ${format}. Make a qcow2 of it with \`qemu-img convert\``);
   // QEMU reports any file that it does not recognize as raw.
-  if (format === 'raw' && !hasBootSector(path))
+  if (format === 'raw' && !(await hasBootSector(path)))
     throw refusal('is neither a qcow2 nor a raw disk that boots. If it is compressed, unpack it');
   return { path, format, sizeMiB: Math.ceil(size / 2 ** 20) };
 }
 
-function hasBootSector(path: string): boolean {
-  const mark = Buffer.alloc(2);
-  const descriptor = fs.openSync(path, 'r');
-  try {
-    fs.readSync(descriptor, mark, 0, mark.length, 510);
-  } finally {
-    fs.closeSync(descriptor);
-  }
-  return mark.toString('hex') === '55aa';
+async function hasBootSector(path: string): Promise<boolean> {
+  await using file = await fs.promises.open(path);
+  const { buffer } = await file.read(Buffer.alloc(2), { position: 510 });
+  return buffer.toString('hex') === '55aa';
 }
 
 /** Creates a copy-on-write disk backed by the image. */

@@ -6,7 +6,7 @@ import { writeSeedDisk } from './seed';
 import type { Hypervisor, VmSpec } from './spec';
 
 export const QEMU = 'qemu-system-x86_64';
-/** No distribution gives out user ids from here on. */
+/** No Linux distribution assigns user ids this high. */
 const FIRST_UID = 0x7000_0000;
 const PROCESSORS = {
   // No nested virtualization, which would open more of the host's kernel to the guest.
@@ -49,14 +49,9 @@ export function qemuArguments(
   // Once its files are open, QEMU switches to a user of its own in an empty chroot, which is all that an escaping guest
   // would reach.
   const uid = FIRST_UID + parseInt(id.slice(0, 6), 16);
-  const confinement =
-    version >= 10
-      ? ['-run-with', `user=${uid}:${uid},chroot=${escaped(jail)}`]
-      : [
-          '-runas',
-          `${uid}:${uid}`,
-          ...(version >= 9 ? ['-run-with', `chroot=${escaped(jail)}`] : ['-chroot', jail]),
-        ];
+  const [user, chroot] = [`${uid}:${uid}`, `chroot=${escaped(jail)}`];
+  const before10 = ['-runas', user, ...(version >= 9 ? ['-run-with', chroot] : ['-chroot', jail])];
+  const confinement = version >= 10 ? ['-run-with', `user=${user},${chroot}`] : before10;
   return [
     ...['-name', `guest-${id}`, '-nodefaults', '-no-user-config', '-machine', 'q35'],
     ...PROCESSORS[accelerator],

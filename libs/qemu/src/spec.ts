@@ -4,7 +4,7 @@ import type { Firewall } from './firewall';
 
 export type Accelerator = 'kvm' | 'tcg';
 
-/** What is the same for every VM of a host. */
+/** The settings that all VMs on a host share. */
 export interface Hypervisor {
   image: Image;
   accelerator: Accelerator;

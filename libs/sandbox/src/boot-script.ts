@@ -29,7 +29,7 @@ export function enterScript(cgroups: Cgroup[]): string {
 
 /**
  * Builds the guest's root and becomes its init. Every mount is made in the guest's own namespace, and the
- * disk is an unlinked file, so the kernel takes all of it back when the guest ends, however it ends.
+ * disk is an unlinked file, so the kernel frees all of it when the guest ends, however it ends.
  * It prints a line when its network namespace exists, and reads one when the host has plugged it in.
  */
 export function bootScript(hostname: string, spec: GuestSpec, cgroups: Cgroup[], flushers?: Cgroup): string {

@@ -4,7 +4,7 @@ import { run } from '@ebbtide/processes';
 /** Makes the bridge on which guests reach the host's `address`, and only that: the host forwards nothing from it. */
 export async function createBridge(name: string, address: string): Promise<void> {
   await deleteLink(name);
-  // A fixed hardware address, or the bridge would take a guest's, and change it as guests come and go.
+  // Without a fixed MAC address, the bridge would adopt a guest's, and change it as guests come and go.
   const hardware = [
     '02',
     '00',

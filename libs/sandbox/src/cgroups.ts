@@ -1,8 +1,6 @@
 import { randomInt } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, join } from 'node:path';
-import { pollUntil } from '@ebbtide/concurrency';
-import { hasCode } from '@ebbtide/files';
 
 const ROOT = '/sys/fs/cgroup';
 const MAX_PROCESSES = 32_768;
@@ -76,23 +74,4 @@ export function createCgroups(cgroups: Cgroup[], memoryMiB: number, hostCpus: nu
 /** Under v2 a cgroup has only the controllers that its parent hands down, and systemd often leaves out cpuset. */
 function enableControllers(): void {
   fs.writeFileSync(join(ROOT, 'cgroup.subtree_control'), '+cpu +cpuset +memory +pids');
-}
-
-/** Waits for the guest's last processes to leave. */
-export async function removeCgroups(cgroups: Cgroup[]): Promise<void> {
-  const removed = await pollUntil(() => cgroups.every(({ path }) => tryRemove(path)), { timeoutMs: 30_000 });
-  if (!removed) throw new Error(`Processes remain in the cgroup ${cgroups[0]?.path ?? ''}.`);
-}
-
-function tryRemove(path: string): boolean {
-  try {
-    const children = fs.readdirSync(path, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-    if (!children.every(({ name }) => tryRemove(join(path, name)))) return false;
-    fs.rmdirSync(path);
-    return true;
-  } catch (error) {
-    if (hasCode(error, 'EBUSY')) return false;
-    if (hasCode(error, 'ENOENT')) return true;
-    throw error;
-  }
 }

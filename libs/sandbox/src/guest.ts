@@ -1,6 +1,11 @@
-import type { ChildProcess } from 'node:child_process';
-import { lastLines } from '@ebbtide/files';
-import { SYSTEM_PATH } from './spec';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { allOf } from '@ebbtide/concurrency';
+import { lastLines, readState, writeState } from '@ebbtide/files';
+import { Cgroup, Daemon } from '@ebbtide/processes';
+import { GUEST_ENV, type GuestSpec } from './spec';
+import { started, Uplink } from './uplink';
 
 export interface RunningGuest {
   id: string;
@@ -12,22 +17,82 @@ export interface RunningGuest {
   notes: Record<string, string>;
 }
 
-/** A guest of any kind. All of its state is in its folder, so it outlives the process that booted it. */
-export interface Guest {
+/**
+ * A sandbox or a virtual machine. All of its state is in its folder, so it outlives the process that booted it. Booting
+ * and ending it need root.
+ */
+export abstract class Guest {
+  protected readonly folder: string;
+  protected readonly recordFile: string;
+  protected readonly log: string;
+  protected readonly daemon: Daemon;
+  protected readonly uplink: Uplink;
+
+  /** The id has 12 hexadecimal digits, and is unique on the machine. */
+  protected constructor(
+    guestsDir: string,
+    readonly id: string,
+    names: Record<'recordFile' | 'pidFile' | 'link', string>,
+  ) {
+    this.folder = join(guestsDir, id);
+    this.recordFile = join(this.folder, names.recordFile);
+    this.log = join(this.folder, 'console.log');
+    this.daemon = new Daemon(join(this.folder, names.pidFile));
+    this.uplink = new Uplink(this.folder, names.link);
+  }
+
+  /** Whether it was ever booted, and has not been ended. */
+  exists(): boolean {
+    return fs.existsSync(this.recordFile);
+  }
+
   /** Undefined unless its process is running. */
-  running(): RunningGuest | undefined;
+  running(): RunningGuest | undefined {
+    const pid = this.daemon.pid();
+    const record = readState<RunningGuest>(this.recordFile);
+    if (pid === undefined || !record) return undefined;
+    const { address, cpus, memoryMiB, startedAt, notes } = record;
+    return { id: this.id, pid, address, cpus, memoryMiB, startedAt, notes };
+  }
+
   /** The last lines that it printed. */
-  console(): string;
+  console(): string {
+    return stripVTControlCharacters(lastLines(this.log, 10)).replaceAll('\r', '');
+  }
+
   /** Ends it at once, and removes all that it had. Safe to repeat. */
-  end(): Promise<void>;
-}
+  async end(): Promise<void> {
+    await allOf([this.daemon.stop(0), this.uplink.remove()]);
+    // Only a sandbox has cgroups.
+    const { cgroups = [] } = readState<{ cgroups?: { path: string }[] }>(this.recordFile) ?? {};
+    await new Cgroup(cgroups.map(({ path }) => path)).remove();
+    fs.rmSync(this.folder, { recursive: true, force: true });
+  }
 
-export const GUEST_ENV = { PATH: SYSTEM_PATH, HOME: '/root' };
+  /** Call this before creating anything else for the guest, so that `end` can clean up after a failed boot. */
+  protected writeRecord(
+    { cpus, memoryMiB, notes = {} }: Pick<GuestSpec, 'cpus' | 'memoryMiB' | 'notes'>,
+    own: { address: string; cgroups?: { path: string }[] },
+  ): void {
+    writeState(
+      this.recordFile,
+      { ...own, cpus, memoryMiB, startedAt: new Date().toISOString(), notes },
+      0o644,
+    );
+  }
 
-/** Resolves to the pid, at the child's first output. */
-export function started(child: ChildProcess, what: string, log: string): Promise<number> {
-  return new Promise((resolve, reject) => {
-    child.stdout?.once('data', () => resolve(Number(child.pid)));
-    child.once('close', () => reject(new Error(`${what} did not start: ${lastLines(log, 10)}`)));
-  });
+  /**
+   * Starts a program that prints a line when its network namespace exists, and then waits to read one. It gets that
+   * line once `connect` has set up the namespace.
+   */
+  protected async launch(
+    program: string,
+    args: string[],
+    connect: (pid: number) => Promise<unknown>,
+  ): Promise<void> {
+    const child = this.daemon.start({ program, args, env: GUEST_ENV, log: this.log }, true);
+    await connect(await started(child, 'The guest', this.log));
+    child.stdin?.on('error', () => undefined).end('\n');
+    child.stdout?.destroy();
+  }
 }

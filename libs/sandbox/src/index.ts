@@ -4,5 +4,4 @@ export * from './guest';
 export * from './programs';
 export * from './sandbox';
 export * from './spec';
-export * from './uplink';
 export { planCgroups } from './cgroups';

@@ -16,8 +16,9 @@ export interface GuestSpec {
   };
   /** A folder that the guest sees, read-only, at `/var/cache/provider`. */
   cacheDir?: string;
-  /** Kept for whoever lists the guests. Anyone on the host can read it. */
+  /** Labels that are shown when guests are listed. Anyone on the host can read them. */
   notes?: Record<string, string>;
 }
 
 export const SYSTEM_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+export const GUEST_ENV = { PATH: SYSTEM_PATH, HOME: '/root' };

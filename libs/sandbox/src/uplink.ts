@@ -1,10 +1,11 @@
+import type { ChildProcess } from 'node:child_process';
 import { join } from 'node:path';
+import { lastLines } from '@ebbtide/files';
 import { Daemon, run } from '@ebbtide/processes';
 import { deleteLink } from './bridge';
-import { GUEST_ENV, started } from './guest';
-import type { GuestSpec } from './spec';
+import { GUEST_ENV, type GuestSpec } from './spec';
 
-/** What joins a guest's network namespace to the host: `eth0` on a bridge, and `nat0` to the outside. */
+/** Connects a guest's network namespace to the host: `eth0` on a bridge, and `nat0` to the outside. */
 export class Uplink {
   private readonly nat: Daemon;
 
@@ -42,4 +43,12 @@ export class Uplink {
     await this.nat.stop(0);
     await deleteLink(this.link);
   }
+}
+
+/** Resolves to the child's pid when the child first prints something. */
+export function started(child: ChildProcess, what: string, log: string): Promise<number> {
+  return new Promise((resolve, reject) => {
+    child.stdout?.once('data', () => resolve(Number(child.pid)));
+    child.once('close', () => reject(new Error(`${what} did not start: ${lastLines(log, 10)}`)));
+  });
 }

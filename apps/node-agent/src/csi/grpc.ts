@@ -30,7 +30,7 @@ export class GrpcError extends Error {
 export type Methods = Record<string, (request: never) => object | Promise<object>>;
 
 export function createGrpcServer(messages: Root, methods: Methods): Http2Server {
-  const call = async (name: string, stream: ServerHttp2Stream): Promise<Uint8Array> => {
+  const call = async (name: string, stream: ServerHttp2Stream): Promise<Buffer> => {
     const method = Object.hasOwn(methods, name) ? methods[name] : undefined;
     if (!method) throw new GrpcError(GRPC.unimplemented, `There is no method ${name}.`);
     const [input, output] = [messages.lookupType(`${name}Request`), messages.lookupType(`${name}Response`)];
@@ -40,28 +40,27 @@ export function createGrpcServer(messages: Root, methods: Methods): Http2Server 
       longs: Number,
       defaults: true,
     });
-    return output.encode(output.fromObject(await method(request as never))).finish();
+    const message = output.encode(output.fromObject(await method(request as never))).finish();
+    const prefix = Buffer.alloc(PREFIX_BYTES);
+    prefix.writeUInt32BE(message.length, 1);
+    return Buffer.concat([prefix, message]);
   };
   return createServer().on('stream', (stream: ServerHttp2Stream, headers) => {
     stream.on('error', () => stream.destroy());
     call(headers[':path']?.split('/').at(-1) ?? '', stream).then(
-      (message) => {
-        const prefix = Buffer.alloc(PREFIX_BYTES);
-        prefix.writeUInt32BE(message.length, 1);
-        answer(stream, Buffer.concat([prefix, message]), GRPC.ok, '');
-      },
+      (body) => answer(stream, GRPC.ok, '', body),
       (error: unknown) =>
-        answer(
-          stream,
-          Buffer.alloc(0),
-          error instanceof GrpcError ? error.code : GRPC.internal,
-          messageOf(error),
-        ),
+        answer(stream, error instanceof GrpcError ? error.code : GRPC.internal, messageOf(error)),
     );
   });
 }
 
-function answer(stream: ServerHttp2Stream, body: Buffer, status: number, message: string): void {
+function answer(
+  stream: ServerHttp2Stream,
+  status: number,
+  message: string,
+  body: Buffer = Buffer.alloc(0),
+): void {
   // The kubelet has stopped waiting.
   if (stream.destroyed || stream.closed) return;
   stream.respond({ ':status': 200, 'content-type': 'application/grpc' }, { waitForTrailers: true });

@@ -1,6 +1,5 @@
 import { lookup } from 'node:dns/promises';
 import { readFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { messageOf, slotOf, type JoinReply } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
@@ -29,12 +28,8 @@ export async function startEnforcing(
   const refresh = async (): Promise<void> => enforcer.refresh(await issuerAddresses());
   await refresh();
   await serveCni(enforcer, node.podCidr);
-  void (async () => {
-    for (;;) {
-      await sleep(REFRESH_INTERVAL_MS);
-      await refresh().catch((error: unknown) => log(`The firewall was not updated: ${messageOf(error)}`));
-    }
-  })();
+  const report = (error: unknown): void => log(`The firewall was not updated: ${messageOf(error)}`);
+  setInterval(() => void refresh().catch(report), REFRESH_INTERVAL_MS);
   return enforcer;
 }
 

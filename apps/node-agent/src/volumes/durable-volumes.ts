@@ -1,8 +1,8 @@
-import { rmdirSync } from 'node:fs';
+import { existsSync, rmdirSync } from 'node:fs';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { Controller, watch } from '@ebbtide/controller-kit';
-import { hasCode, listFolder } from '@ebbtide/files';
+import { listFolder } from '@ebbtide/files';
 import type { NodeSetup } from '@ebbtide/node-bundle';
 import { DURABLE } from '@ebbtide/sdk';
 import { failureLog, log } from '../log';
@@ -54,11 +54,7 @@ export class DurableVolumes {
 
   async unpublish(handle: string, target: string): Promise<void> {
     await this.withVolume(handle, (volume) => volume.unpublish(target));
-    try {
-      rmdirSync(target);
-    } catch (error) {
-      if (!hasCode(error, 'ENOENT')) throw error;
-    }
+    if (existsSync(target)) rmdirSync(target);
   }
 
   expand(handle: string): Promise<number | undefined> {

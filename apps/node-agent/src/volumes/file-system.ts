@@ -99,6 +99,7 @@ export class FileSystem {
    * ends.
    */
   private async mountOnLoopDevice(file: string, options: string[]): Promise<void> {
+    const mount = ['mount', '-t', 'ext4', '-o', options.join(','), file, this.mountPoint];
     for (let attempt = 1; ; attempt++) {
       // In a sandbox guest, /dev has no file for a new loop device, and other guests compete for the same devices.
       const free = (await this.run('busybox', 'losetup', '-f')).trim();
@@ -108,16 +109,7 @@ export class FileSystem {
       if (!existsSync(free))
         await this.run('busybox', 'mknod', '-m', '600', free, 'b', ...numbers).catch(() => undefined);
       try {
-        return void (await this.run(
-          'busybox',
-          'mount',
-          '-t',
-          'ext4',
-          '-o',
-          options.join(','),
-          file,
-          this.mountPoint,
-        ));
+        return void (await this.run('busybox', ...mount));
       } catch (error) {
         if (attempt === LOOP_ATTEMPTS || !messageOf(error).includes('loop device')) throw error;
       }

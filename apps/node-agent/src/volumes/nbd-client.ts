@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { pollUntil } from '@ebbtide/concurrency';
 import { lastLines } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
-import { Daemon, type DaemonSpec } from '@ebbtide/processes';
+import { Daemon } from '@ebbtide/processes';
 
 /** The longest reconnect delay that QEMU accepts, which is 136 years. */
 const FOR_EVER_SECONDS = 2 ** 32 - 1;
@@ -58,30 +58,14 @@ export class NbdClient {
     const [relayUp, fuseUp] = [`${folder}/relay.up`, `${folder}/fuse.up`];
     const client = `driver=nbd,node-name=volume,server.type=unix,server.path=${upstream},discard=unmap,reconnect-delay=${FOR_EVER_SECONDS},open-timeout=${START_LIMIT_MS / 1_000}`;
     const exported = 'type=nbd,id=volume,node-name=volume,name=,writable=on';
-    const relayArgs = [
-      '--blockdev',
-      client,
-      '--nbd-server',
-      `addr.type=unix,addr.path=${socket}`,
-      '--export',
-      exported,
-    ];
-    await this.launch(this.relay, 'qemu-storage-daemon', [...relayArgs, '--pidfile', relayUp], relayUp);
+    const server = ['--nbd-server', `addr.type=unix,addr.path=${socket}`, '--export', exported];
+    const relayArgs = ['--blockdev', client, ...server, '--pidfile', relayUp];
+    await this.launch(this.relay, 'qemu-storage-daemon', relayArgs, relayUp);
 
     writeFileSync(disk, '');
     const fuse = ['nbdfuse', `--connections=${CONNECTIONS}`, `--pidfile=${fuseUp}`, disk, '--unix', socket];
-    const isolated = [
-      'unshare',
-      '--mount',
-      '--propagation',
-      'private',
-      'sh',
-      '-c',
-      WITHOUT_VOLUMES,
-      'sh',
-      ...fuse,
-    ];
-    await this.launch(this.fuse, 'busybox', isolated, fuseUp);
+    const isolate = ['unshare', '--mount', '--propagation', 'private', 'sh', '-c', WITHOUT_VOLUMES, 'sh'];
+    await this.launch(this.fuse, 'busybox', [...isolate, ...fuse], fuseUp);
   }
 
   /** Pending and later reads and writes then fail. */
@@ -91,20 +75,14 @@ export class NbdClient {
 
   private async launch(daemon: Daemon, name: string, args: string[], upFile: string): Promise<void> {
     const { bundle, env } = this.setup;
-    const spec: DaemonSpec = {
-      program: `${bundle}/bin/${name}`,
-      args,
-      env,
-      log: `${GUEST.logs}/volumes.log`,
-    };
-    spareFromOomKiller(daemon.start(spec).pid);
+    const log = `${GUEST.logs}/volumes.log`;
+    spareFromOomKiller(daemon.start({ program: `${bundle}/bin/${name}`, args, env, log }).pid);
     const settled = await pollUntil(() => daemon.pid() === undefined || existsSync(upFile), {
       timeoutMs: START_LIMIT_MS,
       intervalMs: 4,
     });
     if (!settled) throw new Error("The volume's server did not answer.");
-    if (daemon.pid() === undefined)
-      throw new Error(`The NBD client did not start: ${lastLines(spec.log, 1)}`);
+    if (daemon.pid() === undefined) throw new Error(`The NBD client did not start: ${lastLines(log, 1)}`);
   }
 }
 

@@ -68,16 +68,9 @@ export class VolumeGateway {
 
   private call(path: string, headers = {}): ClientRequest {
     const { host, port } = this.target;
-    const options = {
-      host,
-      port,
-      path: NODE_VOLUMES_PATH + path,
-      headers,
-      timeout: CALL_LIMIT_MS,
-      agent: false,
-    };
     // The gateway tells this connection from a tunnel because it offers no ALPN protocol.
-    return request({ ...options, ...{ secureContext: this.secureContext, ALPNProtocols: [] } }).end();
+    const tls = { host, port, secureContext: this.secureContext, ALPNProtocols: [], agent: false };
+    return request({ ...tls, path: NODE_VOLUMES_PATH + path, headers, timeout: CALL_LIMIT_MS }).end();
   }
 }
 

@@ -72,13 +72,9 @@ export class SignInReconciler implements OnLeading {
     const { rentals, signIns } = this;
     setInterval(() => void this.flush(), FLUSH_MS).unref();
     gauge('releases_awaiting_sign_in', 'Releases that wait for their owners to sign in again', [], (set) => {
-      const ending = rentals.contracts
-        .list()
-        .filter((contract) => isDeleting(contract) && !contract.status.released);
-      set(
-        {},
-        ending.filter(({ spec }) => ['Lapsed', 'None'].includes(stateOf(signIns.of(spec.account)))).length,
-      );
+      const ending = rentals.contracts.list().filter((each) => isDeleting(each) && !each.status.released);
+      const states = ending.map(({ spec }) => stateOf(signIns.of(spec.account)));
+      set({}, states.filter((state) => state === 'Lapsed' || state === 'None').length);
     });
   }
 

@@ -3,12 +3,11 @@ import { AccountsModule } from '../accounts/accounts.module';
 import { BiddersController } from './bidders.controller';
 import { BidderDirectory } from './directory';
 import { TrackRecords } from './track-records';
-import { ZonesController } from './zones.controller';
 
 /** Finds bidders, and decides which of them to trust. */
 @Module({
   imports: [AccountsModule],
-  controllers: [BiddersController, ZonesController],
+  controllers: [BiddersController],
   providers: [BidderDirectory, TrackRecords],
   exports: [BidderDirectory, TrackRecords],
 })

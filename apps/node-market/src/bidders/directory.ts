@@ -60,19 +60,14 @@ export class BidderDirectory implements OnLeading {
   }
 
   private discoveryFor(account: string): BidderDiscovery {
+    const warn = (errors: string[]): void =>
+      this.log.warn(
+        { account, errors: errors.slice(0, 3) },
+        'Some vouches, relays or bidders could not be read',
+      );
     const discovery =
       this.discoveries.get(account) ??
-      new BidderDiscovery(
-        this.requesters.reader,
-        account,
-        this.settings,
-        (errors) =>
-          this.log.warn(
-            { account, errors: errors.slice(0, 3) },
-            'Some vouches, relays or bidders could not be read',
-          ),
-        this.clock,
-      );
+      new BidderDiscovery(this.requesters.reader, account, this.settings, warn, this.clock);
     this.discoveries.set(account, discovery);
     return discovery;
   }

@@ -2,7 +2,7 @@ import type { Clock } from '@ebbtide/clock';
 import { offerersOn, principalsOf, relaysOf, vouchesOf, XrpcError, type MarketReader } from '@ebbtide/market';
 import { DID_PATTERN, messageOf } from '@ebbtide/sdk';
 import pLimit from 'p-limit';
-import { evaluateTrust, type TrustEvidence } from './trust';
+import { evaluateTrust, type Operator, type TrustEvidence } from './trust';
 
 const FRESH_MS = 300_000;
 /** How soon to refresh after a read failed. */
@@ -13,9 +13,7 @@ const READS_AT_ONCE = 8;
 /** Reads that have not started within this time are left to the next refresh. */
 const STEP_LIMIT_MS = 30_000;
 
-type Sources = Record<'bidders' | 'deniedBidders' | 'vouchers' | 'relays', readonly string[]> & {
-  operator?: string;
-};
+type Sources = Operator & Record<'vouchers' | 'relays', readonly string[]>;
 
 /**
  * Reads vouches, agent records and relays to discover one account's bidders. If a read fails, its last result is kept.
@@ -40,12 +38,8 @@ export class BidderDiscovery {
 
   get evidence(): TrustEvidence {
     const { vouches, principals } = this;
-    return {
-      trustRoots: this.trustRoots(),
-      vouches,
-      principals,
-      listed: validDids([...this.offerers.values()].flat()),
-    };
+    const listed = validDids([...this.offerers.values()].flat());
+    return { trustRoots: this.trustRoots(), vouches, principals, listed };
   }
 
   get vouchesRead(): boolean {
@@ -99,24 +93,13 @@ export class BidderDiscovery {
       [...said].flatMap(([did, verdict]) => (verdict ? did : [])),
     );
     const named = validDids([...this.sources.bidders, ...vouched]);
-    await this.readAll(
-      principalsOf,
-      named.filter((did) => !this.sources.bidders.includes(did)),
-      this.principals,
-    );
-    const trusted = evaluateTrust(this.sources, this.evidence).flatMap(({ did, state }) =>
-      state === 'trusted' ? did : [],
-    );
-    await this.readAll(
-      relaysOf,
-      keepOnly(this.relays, [...new Set([...this.trustRoots(), ...trusted])]),
-      this.relays,
-    );
-    const relays = [...new Set([...this.sources.relays, ...[...this.relays.values()].flat()])].slice(
-      0,
-      MAX_RELAYS,
-    );
-    await this.readAll(offerersOn, keepOnly(this.offerers, relays), this.offerers);
+    const unlisted = named.filter((did) => !this.sources.bidders.includes(did));
+    await this.readAll(principalsOf, unlisted, this.principals);
+    const trusted = evaluateTrust(this.sources, this.evidence).filter(({ state }) => state === 'trusted');
+    const recommenders = new Set([...this.trustRoots(), ...trusted.map(({ did }) => did)]);
+    await this.readAll(relaysOf, keepOnly(this.relays, [...recommenders]), this.relays);
+    const relays = new Set([...this.sources.relays, ...[...this.relays.values()].flat()]);
+    await this.readAll(offerersOn, keepOnly(this.offerers, [...relays].slice(0, MAX_RELAYS)), this.offerers);
     const relayOnly = this.evidence.listed.filter((did) => !named.includes(did));
     keepOnly(this.principals, [this.account, ...named, ...relayOnly]);
     await this.readAll(principalsOf, relayOnly, this.principals);

@@ -28,12 +28,8 @@ function causedBy(claim: NodeClaim): Exclusion[] {
     found.push({ bidder, until: endOf(claim) + FAILURE_EXCLUSION_MS, reason: `${name} ended ${phase}` });
   if (undersized) {
     const shape = claim.spec.shape.name;
-    found.push({
-      bidder,
-      shape,
-      until: endOf(claim) + UNDERSIZED_EXCLUSION_MS,
-      reason: `it delivered less than a ${shape} for ${name}`,
-    });
+    const reason = `it delivered less than a ${shape} for ${name}`;
+    found.push({ bidder, shape, until: endOf(claim) + UNDERSIZED_EXCLUSION_MS, reason });
   }
   // Without this, a bidder that never confirms a release would accumulate guests.
   if (releaseOverdue)

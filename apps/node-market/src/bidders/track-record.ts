@@ -15,6 +15,7 @@ export interface Outcome {
 }
 
 export interface TrackRecord {
+  /** How many of its recent nodes became Ready and did not fail. */
   stayed: number;
   failed: number;
   /** The median time from the accept until the Node was Ready. */

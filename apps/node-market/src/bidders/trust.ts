@@ -19,7 +19,7 @@ export interface BidderTrust extends Pick<BidderReport, 'did' | 'foundBy' | 'rea
   state: 'trusted' | 'untrusted' | 'denied';
 }
 
-interface Operator {
+export interface Operator {
   bidders: readonly string[];
   deniedBidders: readonly string[];
   /** The operator's DID. */

@@ -3,10 +3,10 @@ import type { Requeue } from '@ebbtide/controller-kit';
 import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
 import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Rentals } from '../rentals/rentals';
 import { BidderCallLimiter } from './bidder-call-limiter';
 import type { Accept, ContractClient, Receipt } from './contract-client';
 import { ContractClients } from './contract-clients';
-import { ContractStatuses } from './contract-statuses';
 import { LATE_RECEIPT_MS, nextDelivery, SECOND_RECEIPT_MS } from './delivery';
 import { validateReceipt } from './validation';
 
@@ -14,7 +14,10 @@ const RETRY_MS = 1_000;
 /** A receipt is rejected if it grants less than this, and also less than half of the requested lifetime. */
 const SHORTEST_LIFE_MS = 600_000;
 
+type Unconfirmed = ComputeContractStatus['doubts'];
+
 interface Attempt {
+  contract: ComputeContract;
   client: ContractClient;
   rfp: Ref;
   winner: Winner;
@@ -30,7 +33,7 @@ export class Acceptance {
   private readonly limiter = new BidderCallLimiter();
   constructor(
     private readonly clients: ContractClients,
-    private readonly statuses: ContractStatuses,
+    private readonly rentals: Rentals,
     private readonly clock: Clock,
   ) {}
 
@@ -38,70 +41,55 @@ export class Acceptance {
     const client = await this.clients.for(contract);
     const started = this.clock.now();
     const accept = await client.accept(rfp, winner);
-    const attempt = { client, rfp, winner, accept };
+    const attempt = { contract, client, rfp, winner, accept };
     const { delivery } = contract.status;
     const isNew = !delivery && Date.parse(String(accept.value['createdAt'])) >= started;
     const found = isNew
       ? undefined
       : await client.findReceipt(accept, winner.bidder).catch((error: unknown) => ({ error }));
-    if (found && 'uri' in found) return this.recordReceipt(contract, attempt, found);
+    if (found && 'uri' in found) return this.recordReceipt(attempt, found);
 
     const step =
       delivery &&
       nextDelivery(delivery, winner.endpoint.dialect, found ? 'unknown' : 'absent', this.clock.now());
     if (step === 'give-up')
-      return this.rejectWinner(
-        contract,
-        attempt,
-        found ? messageOf(found.error) : 'No receipt came in time.',
-        true,
-      );
+      return this.rejectWinner(attempt, found ? messageOf(found.error) : 'No receipt came in time.', true);
     if (found) throw found.error;
-    if (step === 'wait')
-      return {
-        at:
-          this.clock.now() + Math.max(RETRY_MS, (this.clock.now() - Date.parse(delivery?.lastAt ?? '')) / 4),
-      };
+    if (step === 'wait') {
+      const waitedMs = this.clock.now() - Date.parse(delivery?.lastAt ?? '');
+      return { at: this.clock.now() + Math.max(RETRY_MS, waitedMs / 4) };
+    }
     const { sending, answer } = await this.limiter.run(contract.spec.account, winner.bidder, async () => ({
-      sending: await this.recordDelivery(contract, attempt),
+      sending: await this.recordDelivery(attempt),
       answer: await client.submitAccept(accept, winner),
     }));
     if (answer === 'pending') {
-      const { delivery: sent } = sending.status;
-      return void (await this.statuses.record(sending, {
-        delivery: sent && { ...sent, acknowledged: true },
-      }));
+      const acknowledged = sending.status.delivery && { ...sending.status.delivery, acknowledged: true };
+      return void (await this.rentals.recordStatus(sending, { delivery: acknowledged }));
     }
-    if ('receipt' in answer) return this.recordReceipt(sending, attempt, answer.receipt);
-    return this.rejectWinner(sending, attempt, answer.refused, delivery !== undefined);
+    if ('receipt' in answer) return this.recordReceipt({ ...attempt, contract: sending }, answer.receipt);
+    return this.rejectWinner({ ...attempt, contract: sending }, answer.refused, delivery !== undefined);
   }
 
   /**
    * Records a call to the bidder before it is made. A repeated call may boot a second guest, so it also adds the accept
    * to `status.doubts`, whose entries are checked later for extra receipts.
    */
-  private recordDelivery(contract: ComputeContract, attempt: Attempt): Promise<ComputeContract> {
+  private recordDelivery(attempt: Attempt): Promise<ComputeContract> {
+    const { contract, winner } = attempt;
     const { delivery, doubts } = contract.status;
     const now = this.clock.timestamp();
+    const until = this.clock.now() + SECOND_RECEIPT_MS[winner.endpoint.dialect];
     const change = {
       accept: plainRef(attempt.accept),
       delivery: { firstAt: delivery?.firstAt ?? now, lastAt: now },
-      doubts: delivery
-        ? withUnconfirmed(
-            doubts,
-            attempt,
-            this.clock.now() + SECOND_RECEIPT_MS[attempt.winner.endpoint.dialect],
-          )
-        : doubts,
+      doubts: delivery ? withUnconfirmed(attempt, until) : doubts,
     };
-    return this.statuses.record(contract, change, 'accept');
+    return this.rentals.recordStatus(contract, change, 'accept');
   }
 
-  private async recordReceipt(
-    contract: ComputeContract,
-    attempt: Attempt,
-    receipt: Receipt,
-  ): Promise<undefined> {
+  private async recordReceipt(attempt: Attempt, receipt: Receipt): Promise<undefined> {
+    const { contract } = attempt;
     // An invalid receipt is recorded too, because a guest may be running under it and must be released.
     const records = { accept: plainRef(attempt.accept), receipt: plainRef(receipt) };
     let expiresAt: string | undefined;
@@ -110,29 +98,21 @@ export class Acceptance {
       expiresAt = effectiveExpiry(contract.spec.size.expiresAt, receipt.value.expiresAt, this.clock.now());
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
-      return void (await this.statuses.record(contract, {
-        ...records,
-        phase: 'Failed',
-        message: error.message,
-      }));
+      await this.rentals.recordStatus(contract, { ...records, phase: 'Failed', message: error.message });
+      return;
     }
-    return void (await this.statuses.record(contract, { ...records, phase: 'Active', expiresAt }, 'receipt'));
+    await this.rentals.recordStatus(contract, { ...records, phase: 'Active', expiresAt }, 'receipt');
   }
 
-  private async rejectWinner(
-    contract: ComputeContract,
-    attempt: Attempt,
-    reason: string,
-    isUnconfirmed: boolean,
-  ): Promise<undefined> {
-    const { client, rfp, winner } = attempt;
+  private async rejectWinner(attempt: Attempt, reason: string, isUnconfirmed: boolean): Promise<undefined> {
+    const { contract, client, rfp, winner } = attempt;
     const { doubts, passedOver = [] } = contract.status;
-    const { status } = await this.statuses.record(contract, {
+    const { status } = await this.rentals.recordStatus(contract, {
       phase: 'Bidding',
       winner: undefined,
       accept: undefined,
       delivery: undefined,
-      doubts: isUnconfirmed ? withUnconfirmed(doubts, attempt, this.clock.now() + LATE_RECEIPT_MS) : doubts,
+      doubts: isUnconfirmed ? withUnconfirmed(attempt, this.clock.now() + LATE_RECEIPT_MS) : doubts,
       passedOver: [
         ...passedOver,
         { bidder: winner.bidder, kind: 'refused', reason: reason.slice(0, 300), bid: winner.bid.uri },
@@ -155,11 +135,8 @@ function effectiveExpiry(
   return end;
 }
 
-function withUnconfirmed(
-  doubts: ComputeContractStatus['doubts'] = [],
-  { winner, accept }: Attempt,
-  untilMs: number,
-): ComputeContractStatus['doubts'] {
+function withUnconfirmed({ contract, winner, accept }: Attempt, untilMs: number): Unconfirmed {
+  const { doubts = [] } = contract.status;
   const until = new Date(untilMs).toISOString();
   const others = doubts.filter((unconfirmed) => !sameRef(unconfirmed.accept, accept));
   return [...others, { bidder: winner.bidder, endpoint: winner.endpoint, accept: plainRef(accept), until }];

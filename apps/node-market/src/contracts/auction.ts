@@ -61,16 +61,9 @@ export function holdAuction(
     timers.forEach(clearTimeout);
     closing.abort();
     const late = best ? better() : [...open.keys()];
-    const silent = late.map((entrant): PassedOver => ({
-      bidder: entrant.bidder,
-      kind: 'other',
-      reason: open.get(entrant) ?? '',
-    }));
-    resolve({
-      winner: best?.winner,
-      passedOver: [...passedOver, ...silent],
-      late: late.map(({ bidder }) => bidder),
-    });
+    for (const entrant of late)
+      passedOver.push({ bidder: entrant.bidder, kind: 'other', reason: open.get(entrant) ?? '' });
+    resolve({ winner: best?.winner, passedOver, late: late.map(({ bidder }) => bidder) });
   }
 
   function take(entrant: Entrant, answer: Winner | PassedOver): void {

@@ -25,6 +25,12 @@ import { validateBid } from './validation';
 const POLL_INTERVAL_MS = 1_000;
 const MAX_ASKED = 20;
 
+interface Submission {
+  endpoint: Endpoint;
+  /** Set if the bidder returned its bid in its reply. */
+  bid?: Ref;
+}
+
 /** Collects the bids for each request for proposals (RFP). */
 @Injectable()
 export class Auctions {
@@ -35,6 +41,7 @@ export class Auctions {
   /** Bidders that recently failed to answer in time. They are still asked, but auctions do not wait for them. */
   private readonly late = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
 
+  /** Bidders that were recently sent an RFP, and so may push a bid. */
   private readonly asked = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
 
   constructor(
@@ -69,13 +76,9 @@ export class Auctions {
       }))
       .sort((a, b) => a.expectedWaitMs - b.expectedWaitMs);
     const passedOver: PassedOver[] = [];
+    const solicit = this.solicitor(contract, rfp);
     for (;;) {
-      const result = await holdAuction(
-        entrants.splice(0, MAX_ASKED),
-        this.solicitor(contract, rfp),
-        this.settings,
-        cancelled,
-      );
+      const result = await holdAuction(entrants.splice(0, MAX_ASKED), solicit, this.settings, cancelled);
       passedOver.push(...result.passedOver);
       if (!cancelled.aborted) for (const bidder of result.late) this.late.set(bidder, true);
       if (result.winner) this.late.delete(result.winner.bidder);
@@ -87,8 +90,7 @@ export class Auctions {
     const { reader } = this.requesters;
     return async (bidder, { closed, asking, note }): Promise<Winner | PassedOver> => {
       const key = `${rfp.uri} ${bidder}`;
-      const listed = this.settings.bidders.includes(bidder);
-      let asked: { endpoint: Endpoint; bid?: Ref } | undefined;
+      let asked: Submission | undefined;
       while (!closed.aborted) {
         const again = once(this.arrivals, key, { signal: AbortSignal.timeout(POLL_INTERVAL_MS) }).catch(
           () => undefined,
@@ -97,8 +99,7 @@ export class Auctions {
           asked ??= await this.limiter.run(contract.account, bidder, async () => {
             closed.throwIfAborted();
             asking();
-            const endpoint = await validateOffering(reader, bidder, { listed, size: contract.size });
-            return { endpoint, ...(await this.submit(contract.account, bidder, endpoint, rfp)) };
+            return this.submit(contract, bidder, rfp);
           });
           const { endpoint } = asked;
           const bid =
@@ -116,18 +117,17 @@ export class Auctions {
   }
 
   private async submit(
-    account: string,
+    { account, size }: ComputeContractSpec,
     bidder: string,
-    endpoint: Endpoint,
     rfp: Ref,
-  ): Promise<{ bid?: Ref }> {
+  ): Promise<Submission> {
+    const listed = this.settings.bidders.includes(bidder);
+    const endpoint = await validateOffering(this.requesters.reader, bidder, { listed, size });
     const requester = await this.requesters.of(account);
     this.asked.set(bidder, true);
-    const { declined, bidUri, bidCid } = await requester.call(bidder, endpoint, SubmitRfp, {
-      rfpUri: rfp.uri,
-      rfpCid: rfp.cid,
-    });
+    const body = { rfpUri: rfp.uri, rfpCid: rfp.cid };
+    const { declined, bidUri, bidCid } = await requester.call(bidder, endpoint, SubmitRfp, body);
     if (declined) throw new Invalid(`it declined (${declined.kind}): ${declined.reason}`);
-    return bidUri && bidCid ? { bid: { uri: bidUri, cid: bidCid } } : {};
+    return { endpoint, bid: bidUri && bidCid ? { uri: bidUri, cid: bidCid } : undefined };
   }
 }

@@ -1,15 +1,15 @@
 import { Clock } from '@ebbtide/clock';
 import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { plainRef, workloadAudience, type Ref } from '@ebbtide/market';
+import { workloadAudience, type Ref } from '@ebbtide/market';
 import { Bus, type ComputeContract, type PassedOver } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { candidatesFor, type Candidates } from '../bidders/candidates';
 import { BidderDirectory } from '../bidders/directory';
 import { exclusionsOf } from '../bidders/exclusions';
+import { Rentals } from '../rentals/rentals';
 import { Auctions } from './auctions';
 import { ContractClients } from './contract-clients';
-import { ContractStatuses } from './contract-statuses';
 
 const DISCOVERY_WAIT_MS = 1_000;
 const MAX_PASSED_OVER = 20;
@@ -24,7 +24,7 @@ export class BidSelection {
     private readonly clients: ContractClients,
     private readonly directory: BidderDirectory,
     private readonly auctions: Auctions,
-    private readonly statuses: ContractStatuses,
+    private readonly rentals: Rentals,
     private readonly bus: Bus,
     private readonly clock: Clock,
   ) {}
@@ -40,13 +40,8 @@ export class BidSelection {
   async resume(contract: ComputeContract): Promise<boolean> {
     const winner = this.hosting.nodeClaim(contract.spec.claim.uid)?.status.winner;
     if (contract.status.phase !== 'Requesting' || !winner) return false;
-    const { vm, rfp } = await (await this.clients.for(contract)).findRequest();
-    await this.statuses.record(contract, {
-      phase: 'Accepting',
-      winner,
-      vm: plainRef(vm),
-      rfp: plainRef(rfp),
-    });
+    const request = await (await this.clients.for(contract)).findRequest();
+    await this.rentals.recordStatus(contract, { phase: 'Accepting', winner, ...request });
     return true;
   }
 
@@ -60,12 +55,8 @@ export class BidSelection {
       audience: workloadAudience(account),
       version: claim.spec?.version,
     });
-    const { vm, rfp } = await (await this.clients.for(contract)).request(userData);
-    return void (await this.statuses.record(
-      contract,
-      { phase: 'Bidding', vm: plainRef(vm), rfp: plainRef(rfp) },
-      'rfp',
-    ));
+    const request = await (await this.clients.for(contract)).request(userData);
+    return void (await this.rentals.recordStatus(contract, { phase: 'Bidding', ...request }, 'rfp'));
   }
 
   async choose(contract: ComputeContract, rfp: Ref): Promise<Requeue> {
@@ -86,13 +77,14 @@ export class BidSelection {
         ...result.passedOver.sort((a, b) => priced(b) - priced(a)).slice(0, MAX_PASSED_OVER),
       ];
       if (winner)
-        return void (await this.statuses.record(contract, { phase: 'Accepting', winner, passedOver }, 'bid'));
+        return void (await this.rentals.recordStatus(
+          contract,
+          { phase: 'Accepting', winner, passedOver },
+          'bid',
+        ));
       const reasons = result.passedOver.slice(0, 5).map(({ bidder, reason }) => `${bidder}: ${reason}`);
-      return await this.waitOrFail(
-        contract,
-        { nobody: `No acceptable bid came. ${reasons.join('; ')}` },
-        passedOver,
-      );
+      const nobody = `No acceptable bid came. ${reasons.join('; ')}`;
+      return await this.waitOrFail(contract, { nobody }, passedOver);
     } finally {
       this.runningAuctions.delete(metadata.name);
     }
@@ -106,13 +98,10 @@ export class BidSelection {
     };
     // A trust root whose records are still unread may have denounced any of the bidders.
     if (!vouchesRead) return reading;
+    const { shape, zone } = spec.claim.spec ?? {};
     const candidates = candidatesFor(
       bidders.filter(({ state }) => state === 'trusted').map(({ did }) => did),
-      {
-        shape: spec.claim.spec?.shape.name,
-        zone: spec.claim.spec?.zone,
-        passedOver: status.passedOver ?? [],
-      },
+      { shape: shape?.name, zone, passedOver: status.passedOver ?? [] },
       exclusionsOf(this.hosting.nodeClaimsOf(spec.cluster.id), this.clock.now()),
       this.clock.now(),
     );
@@ -125,16 +114,14 @@ export class BidSelection {
     passedOver = contract.status.passedOver,
   ): Promise<Requeue> {
     if ('waitUntil' in outcome) {
-      await this.statuses.record(contract, { message: outcome.why });
+      await this.rentals.recordStatus(contract, { message: outcome.why });
       return { at: outcome.waitUntil };
     }
     const refusal = passedOver?.findLast(({ kind }) => kind === 'refused');
-    const ending = refusal
-      ? ({
-          phase: 'Failed',
-          message: `The accept was refused, and no other bid came. ${refusal.reason}`,
-        } as const)
-      : ({ phase: 'Declined', message: outcome.nobody } as const);
-    return void (await this.statuses.record(contract, { ...ending, passedOver }));
+    const phase = refusal ? 'Failed' : 'Declined';
+    const message = refusal
+      ? `The accept was refused, and no other bid came. ${refusal.reason}`
+      : outcome.nobody;
+    return void (await this.rentals.recordStatus(contract, { phase, message, passedOver }));
   }
 }

@@ -53,13 +53,10 @@ export async function readGuestReport(
     throw new Invalid(`${event.uri} is about another contract`);
   if (authorOf(payload) !== bidder) throw new Invalid(`The payload of ${event.uri} is in another repository`);
   switch (parseAtUri(payload.uri).nsid) {
-    case NSID.vmTerminated:
-      return {
-        ended: (await reader.followSigned(payload, VmTerminations, endpoint.dialect)).value.reason.slice(
-          0,
-          64,
-        ),
-      };
+    case NSID.vmTerminated: {
+      const { reason } = (await reader.followSigned(payload, VmTerminations, endpoint.dialect)).value;
+      return { ended: reason.slice(0, 64) };
+    }
     case NSID.vmOnNetwork: {
       const { kind, address } = (await reader.follow(payload, VmNetworks)).value;
       return { network: [kind, address].filter(Boolean).join(' ').slice(0, 512) };

@@ -6,6 +6,7 @@ import {
   Events,
   ifInvalid,
   Invalid,
+  plainRef,
   RbacGrants,
   rbacKey,
   receiptKey,
@@ -19,7 +20,6 @@ import {
   Vms,
   workloadAudience,
   XrpcError,
-  type MarketReader,
   type Participant,
   type Ref,
   type Stored,
@@ -45,7 +45,6 @@ export type AcceptAnswer = { receipt: Receipt } | { refused: string } | 'pending
  */
 export class ContractClient {
   constructor(
-    private readonly reader: MarketReader,
     private readonly self: Participant,
     private readonly spec: ComputeContractSpec,
     /** The URL to which bidders may push bids and events, if there is one. */
@@ -66,13 +65,13 @@ export class ContractClient {
       { domain: 'compute', payload: strongRef(vm), submitBid: this.pushUrl },
       'signed',
     );
-    return { vm, rfp };
+    return { vm: plainRef(vm), rfp: plainRef(rfp) };
   }
 
   async findRequest(): Promise<{ vm: Ref; rfp: Ref }> {
-    const rfp = await this.reader.find(this.self.did, Rfps, `rfp-${this.spec.claim.uid}`);
+    const rfp = await this.self.reader.find(this.self.did, Rfps, `rfp-${this.spec.claim.uid}`);
     if (!rfp) throw new Error("The contract's RFP is no longer in its owner's repository.");
-    return { vm: rfp.value.payload, rfp };
+    return { vm: plainRef(rfp.value.payload), rfp: plainRef(rfp) };
   }
 
   /** Writes the accept, and the grant by which the bidder may issue the guest its token. */
@@ -87,7 +86,7 @@ export class ContractClient {
   }
 
   findAccept(rfp: Ref, winner: Winner): Promise<Ref | undefined> {
-    return this.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
+    return this.self.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
   }
 
   /** Repeat this with care, because some bidders boot a new guest for every call. */
@@ -103,7 +102,7 @@ export class ContractClient {
     if ('refused' in reply) return reply;
     const { uri, cid } = reply;
     return uri && cid && authorOf({ uri }) === bidder
-      ? { receipt: await this.reader.follow({ uri, cid }, Receipts) }
+      ? { receipt: await this.self.reader.follow({ uri, cid }, Receipts) }
       : 'pending';
   }
 
@@ -113,7 +112,7 @@ export class ContractClient {
    */
   async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
     return (
-      (await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
+      (await this.self.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
       (await this.receiptsFor(accept, bidder))[0]
     );
   }
@@ -123,7 +122,7 @@ export class ContractClient {
     { accept, bidder }: { accept: Ref; bidder: string },
     held: Ref | undefined,
   ): Promise<Ref[]> {
-    const byKey = await this.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
+    const byKey = await this.self.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
     const listed = (await this.receiptsFor(accept, bidder)).filter(({ uri }) => uri !== byKey?.uri);
     return [...(byKey ? [byKey] : []), ...listed]
       .filter(({ uri }) => uri !== held?.uri)
@@ -133,12 +132,8 @@ export class ContractClient {
   /** Releases a guest. Resolves once the bidder has confirmed, in its answer or by reporting that the guest ended. */
   async release(receipt: Ref, peer: Pick<Winner, 'bidder' | 'endpoint'>): Promise<void> {
     const { bidder, endpoint } = peer;
-    const payload = await this.self.create(
-      VmDeletes,
-      `release-${this.spec.claim.uid}`,
-      { reason: 'released' },
-      'signed',
-    );
+    const key = `release-${this.spec.claim.uid}`;
+    const payload = await this.self.create(VmDeletes, key, { reason: 'released' }, 'signed');
     const { uri, cid, value } = await this.self.create(
       Events,
       `release-${receiptKey(receipt)}`,
@@ -150,7 +145,7 @@ export class ContractClient {
     await this.self
       .call(bidder, endpoint, SubmitEvent, { uri, cid, record: value })
       .catch(async (error: unknown) => {
-        if ((await findGuestReport(this.reader, 'terminated', receipt, peer))?.ended === undefined)
+        if ((await findGuestReport(this.self.reader, 'terminated', receipt, peer))?.ended === undefined)
           throw error;
       });
   }
@@ -158,7 +153,7 @@ export class ContractClient {
   /** Restores the guest's token grant if it was changed or deleted, or deletes it if it is not wanted. */
   async reconcileGrant(rfp: Ref, winner: Winner, wanted: boolean): Promise<void> {
     const [key, grant] = [this.grantKey(rfp, winner), this.grant(winner)];
-    const existing = await this.reader.find(this.self.did, RbacGrants, key).catch(ifInvalid);
+    const existing = await this.self.reader.find(this.self.did, RbacGrants, key).catch(ifInvalid);
     if (!wanted) return existing && this.withdrawGrant(rfp, winner);
     if (!isDeepStrictEqual(existing?.value.roles, grant.roles))
       await this.self.overwrite(RbacGrants, key, grant);
@@ -177,7 +172,9 @@ export class ContractClient {
   }
 
   private async receiptsFor(accept: Ref, bidder: string): Promise<Receipt[]> {
-    return (await this.reader.list(bidder, Receipts)).filter(({ value }) => sameRef(value.accept, accept));
+    return (await this.self.reader.list(bidder, Receipts)).filter(({ value }) =>
+      sameRef(value.accept, accept),
+    );
   }
 
   private grant({ issuer, subject }: Winner): ValueOf<typeof RbacGrants> {

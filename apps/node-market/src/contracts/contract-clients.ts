@@ -13,7 +13,6 @@ export class ContractClients {
   ) {}
 
   async for({ spec }: ComputeContract): Promise<ContractClient> {
-    const { requesters, settings } = this;
-    return new ContractClient(requesters.reader, await requesters.of(spec.account), spec, settings.marketUrl);
+    return new ContractClient(await this.requesters.of(spec.account), spec, this.settings.marketUrl);
   }
 }

@@ -7,7 +7,6 @@ import { Rentals } from '../rentals/rentals';
 import { Acceptance } from './acceptance';
 import { BidSelection } from './bid-selection';
 import type { GuestReport } from './bidder-events';
-import { ContractStatuses } from './contract-statuses';
 import { GuestMonitor } from './guest-monitor';
 import { Termination } from './termination';
 
@@ -26,7 +25,6 @@ export class ContractReconciler {
     private readonly bidSelection: BidSelection,
     private readonly acceptance: Acceptance,
     private readonly guests: GuestMonitor,
-    private readonly statuses: ContractStatuses,
   ) {
     this.controller = hosting.controller({
       name: 'contracts',
@@ -55,7 +53,7 @@ export class ContractReconciler {
       const latest = this.rentals.contractOf(name);
       const inFlight = ['Requesting', 'Bidding', 'Accepting'].includes(latest?.status.phase ?? '');
       if (latest && inFlight && !isConflict(error))
-        await this.statuses.record(latest, { message: messageOf(error).slice(0, 512) });
+        await this.rentals.recordStatus(latest, { message: messageOf(error).slice(0, 512) });
       throw error;
     }
   }

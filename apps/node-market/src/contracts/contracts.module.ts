@@ -6,10 +6,8 @@ import { Acceptance } from './acceptance';
 import { Auctions } from './auctions';
 import { BidSelection } from './bid-selection';
 import { ContractClients } from './contract-clients';
-import { ContractStatuses } from './contract-statuses';
 import { ContractReconciler } from './contract.reconciler';
 import { GuestMonitor } from './guest-monitor';
-import { Pushes } from './pushes';
 import { PushesController } from './pushes.controller';
 import { Termination } from './termination';
 
@@ -20,13 +18,11 @@ import { Termination } from './termination';
   providers: [
     ContractReconciler,
     ContractClients,
-    ContractStatuses,
     BidSelection,
     Auctions,
     Acceptance,
     GuestMonitor,
     Termination,
-    Pushes,
   ],
 })
 export class ContractsModule {}

@@ -1,13 +1,13 @@
 import { Clock } from '@ebbtide/clock';
 import type { Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { ifInvalid, sameRef, type Ref } from '@ebbtide/market';
+import { ifInvalid, sameRef, type EventKind, type Ref } from '@ebbtide/market';
 import { timeOfStep, type ComputeContract, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Requesters } from '../accounts/requesters';
+import { Rentals } from '../rentals/rentals';
 import { findGuestReport, type GuestReport } from './bidder-events';
 import { ContractClients } from './contract-clients';
-import { ContractStatuses } from './contract-statuses';
 
 /** A bidder's push can be lost, so its records are also polled: often while the guest boots, and less often later. */
 const POLL = { firstMs: 2_000, lastMs: 60_000 };
@@ -25,7 +25,7 @@ export class GuestMonitor {
     private readonly hosting: Hosting,
     private readonly requesters: Requesters,
     private readonly clients: ContractClients,
-    private readonly statuses: ContractStatuses,
+    private readonly rentals: Rentals,
     private readonly clock: Clock,
   ) {}
 
@@ -55,15 +55,12 @@ export class GuestMonitor {
 
     const age = this.clock.now() - since;
     const { guest } = contract.status;
-    const find = (
-      kind: Parameters<typeof findGuestReport>[1],
-      wanted: boolean,
-    ): Promise<GuestReport | undefined> | undefined =>
-      wanted ? findGuestReport(this.requesters.reader, kind, receipt, winner).catch(ifInvalid) : undefined;
+    const find = (kind: EventKind): Promise<GuestReport | undefined> =>
+      findGuestReport(this.requesters.reader, kind, receipt, winner).catch(ifInvalid);
     const [end, network, keys] = await Promise.all([
-      find('terminated', true),
-      find('onNetwork', age < STARTUP_MS && guest?.network === undefined),
-      find('hostKeys', age < STARTUP_MS && !guest?.hostKeys),
+      find('terminated'),
+      age < STARTUP_MS && guest?.network === undefined ? find('onNetwork') : undefined,
+      age < STARTUP_MS && !guest?.hostKeys ? find('hostKeys') : undefined,
     ]);
     const latest = await this.record(contract, { ...end, ...network, ...keys });
     if (!end) await this.reconcileRecords(latest, rfp, winner, age < STARTUP_MS);
@@ -76,11 +73,9 @@ export class GuestMonitor {
   private record(contract: ComputeContract, { ended, ...reported }: GuestReport): Promise<ComputeContract> {
     const guest =
       Object.keys(reported).length > 0 ? { ...reported, ...contract.status.guest } : contract.status.guest;
-    const ending = {
-      phase: 'Terminated',
-      message: `The bidder reported the guest gone: ${ended ?? 'it gave no reason'}.`,
-    } as const;
-    return this.statuses.record(contract, { guest, ...(ended !== undefined && ending) });
+    if (ended === undefined) return this.rentals.recordStatus(contract, { guest });
+    const message = `The bidder reported the guest gone: ${ended}.`;
+    return this.rentals.recordStatus(contract, { guest, phase: 'Terminated', message });
   }
 
   private async reconcileRecords(
@@ -98,7 +93,7 @@ export class GuestMonitor {
       if (extras.length > 0 && accept && sameRef(unconfirmed.accept, accept)) {
         // There is no way to tell which of the guests is the one that joined.
         const message = 'The bidder booted more than one guest for one accept, so all of them are released.';
-        return void (await this.statuses.record(contract, { phase: 'Failed', message }));
+        return void (await this.rentals.recordStatus(contract, { phase: 'Failed', message }));
       }
       for (const extra of extras) await client.release(extra, unconfirmed);
     }

@@ -5,10 +5,10 @@ import { Hosting, removeFinalizer } from '@ebbtide/hosting';
 import type { Ref } from '@ebbtide/market';
 import { ComputeContracts, type ComputeContract } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { Rentals } from '../rentals/rentals';
 import { Acceptance } from './acceptance';
 import type { ContractClient } from './contract-client';
 import { ContractClients } from './contract-clients';
-import { ContractStatuses } from './contract-statuses';
 
 const POLL_INTERVAL_MS = 5_000;
 
@@ -22,7 +22,7 @@ export class Termination {
     private readonly hosting: Hosting,
     private readonly clients: ContractClients,
     private readonly acceptance: Acceptance,
-    private readonly statuses: ContractStatuses,
+    private readonly rentals: Rentals,
     private readonly clock: Clock,
   ) {}
 
@@ -38,13 +38,10 @@ export class Termination {
       // These run concurrently, so that one failing bidder does not delay the release of another's guest.
       await allOf([
         this.releaseGuest(contract, client, rfp).then((recorded) => (latest = recorded)),
-        ...doubts.map(async (unconfirmed) =>
-          allOf(
-            (await client.extraReceipts(unconfirmed, receipt)).map((extra) =>
-              client.release(extra, unconfirmed),
-            ),
-          ),
-        ),
+        ...doubts.map(async (unconfirmed) => {
+          const extras = await client.extraReceipts(unconfirmed, receipt);
+          await allOf(extras.map((extra) => client.release(extra, unconfirmed)));
+        }),
       ]);
       if (doubts.some(({ until }) => Date.parse(until) > started))
         return { at: this.clock.now() + POLL_INTERVAL_MS };
@@ -64,6 +61,6 @@ export class Termination {
       ...(winner && receipt && phase !== 'Terminated' ? [client.release(receipt, winner)] : []),
       client.withdrawRefused(rfp, passedOver),
     ]);
-    return doubts ? this.statuses.record(contract, { released: true }) : contract;
+    return doubts ? this.rentals.recordStatus(contract, { released: true }) : contract;
   }
 }

@@ -12,19 +12,21 @@ export async function cordon(api: KubeClient, node: Node): Promise<void> {
 }
 
 /** Uncordons the node only if node-market cordoned it. An annotation records that, so it survives a restart. */
-export async function uncordon(api: KubeClient, name: string): Promise<void> {
+export async function uncordon(api: KubeClient, node: Node): Promise<void> {
+  if (node.metadata?.annotations?.[ANNOTATIONS.cordoned] !== undefined) await setCordon(api, node, false);
+}
+
+/** Reads the latest version of a Node and passes it to `change`, unless the Node is gone. */
+export async function changeNode(api: KubeClient, name: string, change: typeof cordon): Promise<void> {
   const node = await api.get(Nodes, { name });
-  if (node?.metadata?.annotations?.[ANNOTATIONS.cordoned] !== undefined) await setCordon(api, node, false);
+  if (node) await change(api, node);
 }
 
 /** The names of the nodes that are Ready and not cordoned. */
 export async function schedulableNodes(api: KubeClient): Promise<Set<string | undefined>> {
   const { items } = await api.list(Nodes);
-  return new Set(
-    items
-      .filter((node) => isNodeReady(node) && !node.spec?.unschedulable)
-      .map(({ metadata }) => metadata?.name),
-  );
+  const schedulable = items.filter((node) => isNodeReady(node) && !node.spec?.unschedulable);
+  return new Set(schedulable.map(({ metadata }) => metadata?.name));
 }
 
 async function setCordon(api: KubeClient, { metadata = {} }: Node, on: boolean): Promise<void> {

@@ -61,9 +61,8 @@ function ifNotAdmitted(error: unknown): undefined {
 }
 
 /** Removes the taint after a drain is abandoned, so that DaemonSets recreate their pods. */
-export async function allowDaemons(api: KubeClient, name: string): Promise<void> {
-  const node = await api.get(Nodes, { name });
-  if (node && taintOf(node)) await setTaint(api, node, undefined);
+export async function allowDaemons(api: KubeClient, node: Node): Promise<void> {
+  if (taintOf(node)) await setTaint(api, node, undefined);
 }
 
 function taintOf({ spec }: Node): Taint | undefined {

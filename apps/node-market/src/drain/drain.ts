@@ -13,7 +13,7 @@ import {
 import { createdAt, nameOf, scratchPins, stayingPods, whyPinned } from '@ebbtide/pods';
 import { isDeleting, UNMOUNT_LIMIT_MS, type NodeClaimStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { cordon, schedulableNodes, uncordon } from './cordon';
+import { changeNode, cordon, schedulableNodes, uncordon } from './cordon';
 import { allowDaemons, stopDaemons, stopPods } from './daemonsets';
 import { evict, refusalOf, type Obstacle } from './eviction';
 import { movePodsOffNode, reinstate } from './move-pods';
@@ -150,9 +150,9 @@ async function movePods(
 
 /** Undoes an abandoned drain. A node that is due for replacement stays cordoned. */
 export async function undoDrain(api: KubeClient, name: string, isDueForReplacement = false): Promise<void> {
-  await allowMounts(api, name);
-  await allowDaemons(api, name);
-  if (!isDueForReplacement) await uncordon(api, name);
+  await changeNode(api, name, allowMounts);
+  await changeNode(api, name, allowDaemons);
+  if (!isDueForReplacement) await changeNode(api, name, uncordon);
   await reinstate(api, name);
 }
 

@@ -23,19 +23,13 @@ export async function preventMounts(api: KubeClient, node: Node): Promise<void> 
   await changeLabel(api, node, 'true', UNMOUNTING).catch(() => undefined);
 }
 
-export async function allowMounts(api: KubeClient, name: string): Promise<void> {
-  const node = await api.get(Nodes, { name });
-  if (node) await changeLabel(api, node, UNMOUNTING, 'true');
+export function allowMounts(api: KubeClient, node: Node): Promise<void> {
+  return changeLabel(api, node, UNMOUNTING, 'true');
 }
 
-async function changeLabel(
-  api: KubeClient,
-  { metadata = {} }: Node,
-  from: string,
-  to: string,
-): Promise<void> {
-  if (metadata.labels?.[DURABLE.nodeLabel] === from)
-    await api.patch(Nodes, metadata, { metadata: { labels: { [DURABLE.nodeLabel]: to } } });
+async function changeLabel(api: KubeClient, node: Node, from: string, to: string): Promise<void> {
+  if (node.metadata?.labels?.[DURABLE.nodeLabel] === from)
+    await api.patch(Nodes, node.metadata, { metadata: { labels: { [DURABLE.nodeLabel]: to } } });
 }
 
 /** Gracefully deletes the remaining pods that may have a volume mounted. */

@@ -65,13 +65,10 @@ export class InfraReconciler {
       .filter(({ metadata }) => closing || !this.rentals.orphan(metadata.name))
       .map(({ metadata }) => api.delete(ComputeContracts, metadata));
     // The Infra's deletion does not wait for an overdue release, which would keep the cluster from renting any node.
-    const closesAt = contracts
+    const releaseDeadlines = contracts
       .filter(({ status }) => !status.released)
-      .reduce(
-        (at, { metadata }) =>
-          Math.max(at, Date.parse(metadata.deletionTimestamp ?? '') + this.settings.releaseTimeoutMs),
-        0,
-      );
+      .map(({ metadata }) => Date.parse(metadata.deletionTimestamp ?? '') + this.settings.releaseTimeoutMs);
+    const closesAt = Math.max(0, ...releaseDeadlines);
     if (closing) {
       if (closesAt <= this.clock.now()) work.push(removeFinalizer(api, Infras, infra));
     } else if (infra && (entries.length === 0 || !cluster || isDeleting(cluster))) {

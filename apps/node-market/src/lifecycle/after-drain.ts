@@ -8,12 +8,8 @@ const PAUSE_MS = 300_000;
 
 /** Whether a drain has timed out. It is then undone, whatever blocked it. */
 export function isOverdue({ status: { drain } }: NodeClaim, now: number): boolean {
-  return (
-    drain !== undefined &&
-    drain.mode !== 'Deadline' &&
-    drain.mode !== 'Force' &&
-    now - Date.parse(drain.since) >= DRAIN_LIMIT_MS
-  );
+  if (!drain || drain.mode === 'Deadline' || drain.mode === 'Force') return false;
+  return now - Date.parse(drain.since) >= DRAIN_LIMIT_MS;
 }
 
 /** The NodeClaim's status after one attempt to drain its node, and when to try again. */

@@ -34,10 +34,6 @@ export function graceOf(
     return { since: Math.max(node.since, joinedAt), lengthMs: graces.joinGraceMs, phase: 'Failed', message };
   }
   const message = `The node did not register within ${seconds(graces.bootTimeoutMs)}.${status.message ? ` ${status.message}` : ''}`;
-  return {
-    since: Date.parse(metadata.creationTimestamp),
-    lengthMs: graces.bootTimeoutMs,
-    phase: 'Failed',
-    message,
-  };
+  const since = Date.parse(metadata.creationTimestamp);
+  return { since, lengthMs: graces.bootTimeoutMs, phase: 'Failed', message };
 }

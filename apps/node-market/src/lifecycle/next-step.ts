@@ -42,19 +42,15 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   const { phase, message } = contract?.status ?? {};
   if (phase === 'Declined' || phase === 'Failed') return end(phase, message);
   const expiry = expiryOf({ ...claim, status: progress });
-  if (
-    expiry &&
-    now >= expiry.deadline &&
-    claim.status.phase !== 'Draining' &&
-    timeOfStep(progress, 'ready') === undefined
-  )
+  const isPastDeadline = expiry !== undefined && now >= expiry.deadline;
+  if (isPastDeadline && claim.status.phase !== 'Draining' && timeOfStep(progress, 'ready') === undefined)
     return end('Failed', 'Its contract ran out before its Node was Ready.');
   if (expiry && now >= expiry.at) return end('Draining', 'Its contract expired.');
   if (phase === 'Terminated')
     return end(hasJoined({ ...claim, status: progress }) ? 'Lost' : 'Failed', message);
 
   const { drain } = claim.status;
-  if (expiry && now >= expiry.deadline && drain?.mode !== 'Deadline' && drain?.mode !== 'Force') {
+  if (isPastDeadline && drain?.mode !== 'Deadline' && drain?.mode !== 'Force') {
     const why = `Its contract ends at ${new Date(expiry.at).toISOString()}, so its pods are deleted, even those that are protected from eviction.`;
     const deadline = { mode: 'Deadline', since: new Date(now).toISOString() } as const;
     return {

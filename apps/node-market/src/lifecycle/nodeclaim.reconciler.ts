@@ -16,7 +16,7 @@ import {
 import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { SignInSecrets } from '../accounts/sign-in-secrets';
-import { cordon, uncordon } from '../drain/cordon';
+import { changeNode, cordon, uncordon } from '../drain/cordon';
 import { drain, undoDrain, type Drain, type DrainResult } from '../drain/drain';
 import { ifRefused } from '../drain/eviction';
 import { markPodsOn, removeNode } from '../drain/node-removal';
@@ -101,11 +101,11 @@ export class NodeClaimReconciler {
       case 'verify-connection':
         return this.act(claim, { ...observed, ...(await this.nodes.verify(claim)), now: this.clock.now() });
       case 'cordon':
-        await this.cordon(claim).catch(ifRefused);
+      case 'uncordon': {
+        const api = this.tenantApi(claim);
+        await changeNode(api, name, step.do === 'cordon' ? cordon : uncordon).catch(ifRefused);
         return this.act(claim, observed, step.then);
-      case 'uncordon':
-        await uncordon(this.tenantApi(claim), name).catch(ifRefused);
-        return this.act(claim, observed, step.then);
+      }
       case 'drain':
         return this.drain(claim, observed);
       case 'remove-node':
@@ -116,12 +116,6 @@ export class NodeClaimReconciler {
       case 'remove-finalizer':
         return void (await removeFinalizer(this.hosting.api, NodeClaims, claim));
     }
-  }
-
-  private async cordon(claim: NodeClaim): Promise<void> {
-    const api = this.tenantApi(claim);
-    const node = await api.get(Nodes, { name: claim.metadata.name });
-    if (node) await cordon(api, node);
   }
 
   /**

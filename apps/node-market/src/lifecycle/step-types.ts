@@ -26,9 +26,6 @@ export interface Observed extends Graces {
 export type NextStep =
   | { do: 'wait'; until?: number }
   | { do: 'record'; status: NodeClaimStatus; until?: number }
-  | { do: 'verify-connection' }
   | { do: 'cordon' | 'uncordon'; then: NextStep }
-  | { do: 'drain' }
   | { do: 'remove-node'; then: NodeClaimStatus }
-  | { do: 'delete' }
-  | { do: 'remove-finalizer' };
+  | { do: 'verify-connection' | 'drain' | 'delete' | 'remove-finalizer' };

@@ -57,14 +57,8 @@ export class ProvisioningController {
   ) {}
 
   @Handles('ebb.v1.node-market.provision')
-  async provision({
-    cluster: ref,
-    after,
-    shapes: names,
-    zones,
-    reason,
-    replaces,
-  }: ProvisionRequest): Promise<ProvisionReply> {
+  async provision(request: ProvisionRequest): Promise<ProvisionReply> {
+    const { cluster: ref, after, shapes: names, zones, reason, replaces } = request;
     if (zones && zones.length !== names.length)
       throw new EbbtideError(
         'invalid',
@@ -101,21 +95,13 @@ export class ProvisioningController {
       for (const [index, shape] of shapes.entries()) {
         // If a shape has a zone label, its nodes get that zone whichever bidder provides them.
         const zone = zones?.[index] === ANY_ZONE || shape.labels?.[LABELS.zone] ? undefined : zones?.[index];
-        const { claim, refusal: message } = await this.withinQuota(cluster, {
-          shape,
-          zone,
-          reason,
-          replaces,
-        });
+        const { claim, refusal } = await this.withinQuota(cluster, { shape, zone, reason, replaces });
         if (claim) written.push(claim);
         else if (written.length > 0) break;
-        else
-          return {
-            outcome: 'over-quota',
-            claims: [],
-            message,
-            retryAt: new Date(this.clock.now() + QUOTA_RETRY_MS).toISOString(),
-          };
+        else {
+          const retryAt = new Date(this.clock.now() + QUOTA_RETRY_MS).toISOString();
+          return { outcome: 'over-quota', claims: [], message: refusal, retryAt };
+        }
       }
       return { outcome: 'claimed', claims: written };
     });

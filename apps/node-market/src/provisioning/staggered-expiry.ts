@@ -11,7 +11,7 @@ export function staggeredExpiry(claims: readonly NodeClaim[], lifetimeMs: number
     .filter(isLive)
     .flatMap(({ spec }) => (spec.expiresAt ? Date.parse(spec.expiresAt) : []))
     .sort((a, b) => b - a);
-  // Each other node can move the expiry forward by two gaps at most, so a node keeps at least half of its lifetime.
+  // Each other node can make the expiry earlier by two gaps at most, so a node keeps at least half of its lifetime.
   const gap = Math.floor(lifetimeMs / 4 / Math.max(FEWEST_SLOTS, taken.length));
   let at = now + lifetimeMs;
   for (const other of taken) if (Math.abs(at - other) < gap) at = other - gap;

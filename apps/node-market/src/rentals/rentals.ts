@@ -1,7 +1,17 @@
+import { Clock } from '@ebbtide/clock';
 import type { Informer } from '@ebbtide/controller-kit';
-import { Hosting } from '@ebbtide/hosting';
-import { ComputeContracts, Infras, isDeleting, type ComputeContract, type Infra } from '@ebbtide/sdk';
+import { Hosting, isUnchanged } from '@ebbtide/hosting';
+import {
+  ComputeContracts,
+  Infras,
+  isDeleting,
+  type ComputeContract,
+  type ComputeContractStatus,
+  type Infra,
+  type Step,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { withStep } from '../steps';
 
 /**
  * Caches the Infras and ComputeContracts. They are in the operator's namespace, so that they outlive an account's
@@ -13,7 +23,10 @@ export class Rentals {
   readonly contracts: Informer<ComputeContract>;
   readonly contractsOf: (clusterId: string) => ComputeContract[];
 
-  constructor(private readonly hosting: Hosting) {
+  constructor(
+    private readonly hosting: Hosting,
+    private readonly clock: Clock,
+  ) {
     this.infras = hosting.watch(Infras, { namespace: hosting.namespace });
     this.contracts = hosting.watch(ComputeContracts, { namespace: hosting.namespace });
     this.contractsOf = this.contracts.index(({ spec }) => spec.cluster.id);
@@ -50,5 +63,22 @@ export class Rentals {
     // An Infra that is being deleted is no longer updated, so its entries are ignored.
     const entries = infra && !isDeleting(infra) ? infra.spec.entries : [];
     return this.mayHaveGuest(claimUid) || entries.some((entry) => entry.claimUid === claimUid);
+  }
+
+  /**
+   * The only writer of ComputeContract statuses. It fails if the contract changed since it was read, so that nothing
+   * acts on a decision that was not stored.
+   */
+  async recordStatus(
+    contract: ComputeContract,
+    change: Partial<ComputeContractStatus>,
+    step?: Step['step'],
+  ): Promise<ComputeContract> {
+    const steps = step ? withStep(contract.status.steps, step, this.clock.now()) : contract.status.steps;
+    const status = { ...contract.status, message: undefined, ...change, steps };
+    if (isUnchanged(contract.status, status)) return contract;
+    return this.contracts.observe(
+      await this.hosting.api.replace(ComputeContracts, { ...contract, status }, 'status'),
+    );
   }
 }
