@@ -1,5 +1,5 @@
 import { Secp256k1Keypair } from '@atproto/crypto';
-import { expect } from '@jest/globals';
+import { expect, it } from '@jest/globals';
 import * as fc from 'fast-check';
 import { fuzz, mutatedJson, mutatedText } from '#fuzz';
 import { sign, signersOf } from './attestation';
@@ -52,7 +52,11 @@ const RECORDS: [Collection<unknown>, object][] = [
   [Receipts, { rfp: ref, bid: ref, accept: ref, cid: 'bafy' }],
   [RbacGrants, { roles: { node: { definition: { iss: 'a', aud: 'b', sub: 'c' } } } }],
 ];
-for (const [{ schema }, valid] of RECORDS) parseAs(schema, valid, 'A sample');
+
+it.each(RECORDS)('reads sample record %# whole', ({ schema }, valid) => {
+  expect(parseAs(schema, valid, 'A sample')).toEqual(valid);
+});
+
 // The schemas drop this one key, and a signature over it then fails.
 const withoutProto = (value: unknown) =>
   JSON.parse(JSON.stringify(value), (key, each) => (key === '__proto__' ? undefined : each));
@@ -75,6 +79,10 @@ const signed = await sign(
   did,
   await Secp256k1Keypair.import('01'.repeat(32)),
 );
+
+it('finds the signer of a record that was not altered', async () => {
+  expect(await signersOf(signed, did)).toHaveLength(1);
+});
 
 fuzz(
   'a record that was altered has no signer',

@@ -1,8 +1,16 @@
 import { BlockList } from 'node:net';
-import { expect } from '@jest/globals';
+import { expect, it } from '@jest/globals';
 import * as fc from 'fast-check';
 import { fuzz, mutatedText } from '#fuzz';
 import { parseDestination } from './destination';
+
+it.each([
+  ['10.0.0.5', '10.0.0.5', undefined],
+  ['10.0.0.5:443', '10.0.0.5', '443'],
+  ['10.0.0.0/8:8000-8100', '10.0.0.0/8', '8000-8100'],
+])('reads the destination %s', (text, range, ports) => {
+  expect(parseDestination(text)).toEqual({ range, ports });
+});
 
 fuzz(
   'a mutated destination is refused, or is exactly a range and ports',
