@@ -192,7 +192,7 @@ demand('suggests marking an idle helper, and then lets its node go despite its b
   await cluster.untilNoNodes();
   await eventually(async () =>
     expect(await stack.api.explain(cluster.name)).toMatchObject({
-      pods: [{ cause: 'NoNodeHelps', reason: expect.stringContaining('marked as not demand') }],
+      pods: [{ cause: 'NoNodeHelps', reason: expect.stringContaining('annotated ebbtide.dev/not-demand') }],
       nodes: [],
     }),
   );

@@ -161,7 +161,7 @@ createServer(${JSON.stringify(tls)}, async (incoming, outgoing) => {
     await cluster.kubectl('delete', 'namespace', 'preview', '--wait=false');
     await eventually(async () =>
       expect(await explain(cluster)).toMatch(
-        new RegExp(`Namespace preview\\n.*APIService ${API}, which the helper default/adapter-`),
+        new RegExp(`Namespace preview\\n.*APIService ${API}, which the pod default/adapter-`),
       ),
     );
     await cluster.untilStatus({ reason: 'asleep' }, 180_000);

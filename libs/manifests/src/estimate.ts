@@ -29,19 +29,8 @@ export function estimate(
   if (inventory.nonObjects > 0) note(`Documents with no kind were skipped: ${inventory.nonObjects}.`);
   if (inventory.objects === 0) note('The input has no Kubernetes object.');
   const { state, refused } = demandOf(inventory, budget);
-  const { rent, unplaced } = plan(
-    {
-      ...state,
-      nodes: [],
-      shapes,
-      zones: ['market'],
-      commonLabels: COMMON_LABELS,
-      holdMs: 0,
-      maxNodes,
-      maxPricePerHour,
-    },
-    0,
-  );
+  const terms = { shapes, maxNodes, maxPricePerHour, holdMs: 0, commonLabels: COMMON_LABELS };
+  const { rent, unplaced } = plan({ ...state, ...terms, nodes: [], zones: ['market'] }, 0);
   const byName = new Map(shapes.map((shape) => [shape.name, [{ shape }]]));
   return {
     nodes: rent.map(({ shape, pods }) => ({ shape, pods })),

@@ -1,9 +1,8 @@
 import { MIRROR_ANNOTATION } from '@ebbtide/pods';
-import { ANNOTATIONS, isQuantity } from '@ebbtide/sdk';
+import { ANNOTATIONS, DEFAULT_CLASS, isQuantity } from '@ebbtide/sdk';
 import * as z from 'zod';
 
 export const HELM_HOOK = 'helm.sh/hook';
-export const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 
 const MAX_TEXT = 512;
 /** As YAML 1.1 spells them, which is what kubectl reads. */

@@ -46,8 +46,12 @@ const job = some({ parallelism: count, completions: count, suspend: flag, comple
 });
 const pvc = some({ metadata, spec: pvcSpec });
 
-function kind(groups: string[], fields: z.ZodRawShape, global?: true): Kind {
-  return { groups, schema: mapping({ metadata, ...fields }), global };
+function kind(groups: string[], fields: z.ZodRawShape): Kind {
+  return { groups, schema: mapping({ metadata, ...fields }) };
+}
+
+function clusterScoped(groups: string[], fields: z.ZodRawShape): Kind {
+  return { ...kind(groups, fields), global: true };
 }
 
 /** The kinds that make pods. */
@@ -72,7 +76,7 @@ export const POD_SOURCES: Record<keyof PodSources, Kind> = {
 
 /** The kinds that affect whether pods are admitted and where they fit. */
 export const OTHERS: Record<keyof Others, Kind> = {
-  Namespace: kind(CORE, {}, true),
+  Namespace: clusterScoped(CORE, {}),
   LimitRange: kind(CORE, {
     spec: some({
       limits: list(
@@ -95,40 +99,27 @@ export const OTHERS: Record<keyof Others, Kind> = {
       }),
     }).optional(),
   }),
-  RuntimeClass: kind(
-    ['node.k8s.io'],
-    some({
-      overhead: some({ podFixed: quantities }),
-      scheduling: some({ nodeSelector: labels, tolerations }),
-    }).shape,
-    true,
-  ),
-  PriorityClass: kind(
-    ['scheduling.k8s.io'],
-    { value: integer.default(0), globalDefault: flag.optional() },
-    true,
-  ),
+  RuntimeClass: clusterScoped(['node.k8s.io'], {
+    overhead: some({ podFixed: quantities }).optional(),
+    scheduling: some({ nodeSelector: labels, tolerations }).optional(),
+  }),
+  PriorityClass: clusterScoped(['scheduling.k8s.io'], {
+    value: integer.default(0),
+    globalDefault: flag.optional(),
+  }),
   PersistentVolumeClaim: kind(CORE, { spec: pvc.shape.spec, status: some({ phase: text }).optional() }),
-  PersistentVolume: kind(
-    CORE,
-    {
-      spec: some({
-        nodeAffinity: some({ required: nodeSelector }),
-        csi: some({ driver: text, volumeHandle: text }),
-      }).optional(),
-    },
-    true,
-  ),
-  StorageClass: kind(
-    ['storage.k8s.io'],
-    some({
-      provisioner: text,
-      allowedTopologies: list(
-        some({ matchLabelExpressions: list(mapping({ key: text, values: list(text) })) }),
-      ),
-    }).shape,
-    true,
-  ),
+  PersistentVolume: clusterScoped(CORE, {
+    spec: some({
+      nodeAffinity: some({ required: nodeSelector }),
+      csi: some({ driver: text, volumeHandle: text }),
+    }).optional(),
+  }),
+  StorageClass: clusterScoped(['storage.k8s.io'], {
+    provisioner: text.optional(),
+    allowedTopologies: list(
+      some({ matchLabelExpressions: list(mapping({ key: text, values: list(text) })) }),
+    ).optional(),
+  }),
 };
 
 const KINDS = new Map<unknown, Kind>(Object.entries({ ...POD_SOURCES, ...OTHERS }));
@@ -137,9 +128,8 @@ const KINDS = new Map<unknown, Kind>(Object.entries({ ...POD_SOURCES, ...OTHERS 
 export function kindOf({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }): Kind | undefined {
   const known = KINDS.get(kind);
   if (typeof apiVersion !== 'string') return known;
-  return known?.groups.includes(apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/'))))
-    ? known
-    : undefined;
+  const group = apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+  return known?.groups.includes(group) ? known : undefined;
 }
 
 const SPELLINGS = new Map(
@@ -148,12 +138,8 @@ const SPELLINGS = new Map(
 
 /** The kind that an unknown one seems to be a misspelling of. Custom resources, whose group has a dot, are excluded. */
 export function intendedKind(apiVersion: unknown, kind: string): string | undefined {
-  const intended = SPELLINGS.get(
-    kind
-      .normalize('NFKC')
-      .toLowerCase()
-      .replace(/[^a-z]/g, ''),
-  );
+  const folded = kind.normalize('NFKC').toLowerCase();
+  const intended = SPELLINGS.get(folded.replace(/[^a-z]/g, ''));
   const isCustom =
     typeof apiVersion === 'string' && apiVersion.includes('.') && !kindOf({ apiVersion, kind: intended });
   return isCustom ? undefined : intended;

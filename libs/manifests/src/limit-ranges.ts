@@ -1,4 +1,4 @@
-import { aggregate } from '@ebbtide/planner';
+import { aggregate, containersOf } from '@ebbtide/planner';
 import { toMillis, toUnits } from '@ebbtide/sdk';
 import type {
   Container,
@@ -13,7 +13,7 @@ type Amounts = (resource: string) => { request: number | undefined; limit: numbe
 
 /** Why the API server would refuse the resources of a pod that has its defaults. */
 export function resourceRefusal(spec: PodSpec, ranges: readonly LimitRange[]): string | undefined {
-  const containers = [...(spec.initContainers ?? []), ...spec.containers];
+  const containers = containersOf(spec);
   for (const { name, resources: { requests = {}, limits = {} } = {} } of containers) {
     for (const [resource, limit] of Object.entries(limits)) {
       const request = requests[resource];
@@ -21,20 +21,20 @@ export function resourceRefusal(spec: PodSpec, ranges: readonly LimitRange[]): s
         return `Its container ${name} requests ${request} of ${resource}, which is above its limit of ${limit}.`;
     }
   }
-  for (const { metadata, spec: range } of ranges) {
-    for (const item of range?.limits ?? []) {
-      const subjects: [string, Amounts][] =
-        item.type === 'Container'
-          ? containers.map((container) => [`its container ${container.name}`, ofContainer(container)])
-          : item.type === 'Pod'
-            ? [['the pod', ofPod(spec)]]
-            : [];
-      for (const [subject, amounts] of subjects) {
-        const rule = brokenRule(item, amounts);
-        if (rule) return `The LimitRange ${metadata?.name ?? ''} requires of ${subject} ${rule}.`;
+  const subjects = [
+    ...containers.map((each) => ({
+      type: 'Container',
+      name: `its container ${each.name}`,
+      of: ofContainer(each),
+    })),
+    { type: 'Pod', name: 'the pod', of: ofPod(spec) },
+  ];
+  for (const { metadata, spec: range } of ranges)
+    for (const item of range?.limits ?? [])
+      for (const { type, name, of } of subjects) {
+        const rule = type === item.type && brokenRule(item, of);
+        if (rule) return `The LimitRange ${metadata?.name ?? ''} requires of ${name} ${rule}.`;
       }
-    }
-  }
   return undefined;
 }
 
@@ -77,8 +77,7 @@ function ofPod(spec: PodSpec & { resources?: ResourceRequirements }): Amounts {
   return (resource) => {
     const total = (side: 'request' | 'limit'): number | undefined => {
       const of = (container: Container): number | undefined => ofContainer(container)(resource)[side];
-      if ([...(spec.initContainers ?? []), ...spec.containers].every((each) => of(each) === undefined))
-        return undefined;
+      if (containersOf(spec).every((each) => of(each) === undefined)) return undefined;
       // The amounts are already integers, so any resource can be summed as if it were memory.
       return aggregate(spec, (container) => ({ memory: String(of(container) ?? 0) })).memory;
     };

@@ -1,4 +1,4 @@
-import { controllerOf, isFinished, MIRROR_ANNOTATION } from '@ebbtide/pods';
+import { controllerOf, isFinished, isMirrorPod } from '@ebbtide/pods';
 import type { PodSpec } from 'kubernetes-types/core/v1';
 import { keyOf, type PodSource } from './inventory';
 import { kindOf } from './kinds';
@@ -45,8 +45,8 @@ function isSuspendedCronJob(source: PodSource): boolean {
 
 /** Whether it is finished or being deleted, or is a static pod, which stays with its node. */
 function isOver(source: PodSource): boolean {
-  const { deletionTimestamp, annotations } = source.object.metadata;
-  if (deletionTimestamp || annotations?.[MIRROR_ANNOTATION] !== undefined) return true;
+  const { metadata } = source.object;
+  if (metadata.deletionTimestamp || isMirrorPod({ metadata })) return true;
   return !('fault' in source) && source.kind === 'Pod' && isFinished(source.object);
 }
 

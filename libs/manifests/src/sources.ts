@@ -21,7 +21,7 @@ export async function readSources(
   const read = async (name: string, open: typeof input): Promise<void> => {
     budget.spend('files', 1, () => name);
     const chunks: Buffer[] = [];
-    // A pipe or a device does not tell its size.
+    // A pipe or a device does not report its size.
     for await (const chunk of open()) {
       budget.spend('bytes', chunk.length, () => name);
       chunks.push(chunk);
@@ -60,14 +60,10 @@ function* filesUnder(folder: string, entered: Set<string>, budget: Budget): Gene
 
 function namesIn(folder: string, budget: Budget): string[] {
   const names: string[] = [];
-  const entries = opendirSync(folder);
-  try {
-    for (let entry; (entry = entries.readSync());) {
-      budget.spend('entries', 1, () => folder);
-      if (!entry.name.startsWith('.')) names.push(entry.name);
-    }
-  } finally {
-    entries.closeSync();
+  using entries = opendirSync(folder);
+  for (let entry; (entry = entries.readSync());) {
+    budget.spend('entries', 1, () => folder);
+    if (!entry.name.startsWith('.')) names.push(entry.name);
   }
   return names.sort();
 }

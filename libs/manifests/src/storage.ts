@@ -1,8 +1,7 @@
-import { nameOf } from '@ebbtide/pods';
+import { claimNamesOf, defaultClassOf, nameOf } from '@ebbtide/pods';
 import { DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
-import { DEFAULT_CLASS } from './fields';
 import type { Inventory } from './inventory';
 
 /** The StorageClasses in the manifests, and the durable one that every cluster has. */
@@ -34,14 +33,10 @@ export function pvcsOf(
 ): PersistentVolumeClaim[] {
   const mounted = live
     .filter(({ status }) => status?.phase === 'Running')
-    .flatMap(({ metadata, spec }) =>
-      (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: pvc }) =>
-        pvc ? { metadata: { namespace: metadata?.namespace, name: pvc.claimName } } : [],
-      ),
+    .flatMap((pod) =>
+      claimNamesOf(pod).map((name) => ({ metadata: { namespace: pod.metadata?.namespace, name } })),
     );
-  const usual = inventory
-    .all('StorageClass')
-    .find(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true');
+  const usual = defaultClassOf(inventory.all('StorageClass'));
   const all: PersistentVolumeClaim[] = [...mounted, ...made, ...inventory.all('PersistentVolumeClaim')];
   return [...new Map(all.map((pvc) => [nameOf(pvc), pvc])).values()].map(({ metadata, spec, status }) => ({
     metadata,

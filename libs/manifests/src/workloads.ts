@@ -1,12 +1,11 @@
 import { hash } from 'node:crypto';
 import { parallelismOf } from '@ebbtide/planner';
+import type { Labels } from '@ebbtide/pods';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { JobSpec } from 'kubernetes-types/batch/v1';
 import type { PersistentVolumeClaim, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import type { ObjectMeta } from 'kubernetes-types/meta/v1';
 import type { PodSource, ValidPodSource } from './inventory';
-
-type Labels = Record<string, string>;
 
 /** The pods that one object asks for. */
 export interface Batch {
@@ -26,12 +25,7 @@ export function batchOf(source: ValidPodSource): Batch {
   const { name, namespace } = source.object.metadata;
   const uid = hash('sha1', `${source.kind}/${namespace ?? ''}/${name}`);
   const revision = uid.slice(0, 10);
-  const made = (
-    count: number,
-    from: PodTemplateSpec | undefined,
-    labels: Labels,
-    between?: ObjectMeta,
-  ): Batch => {
+  const made = (count: number, from?: PodTemplateSpec, labels?: Labels, between?: ObjectMeta): Batch => {
     const mark = [source.object.metadata, between, from?.metadata]
       .map((each) => each?.annotations?.[ANNOTATIONS.notDemand])
       .find((each) => each !== undefined && each !== 'false');
@@ -62,7 +56,7 @@ export function batchOf(source: ValidPodSource): Batch {
       });
     case 'ReplicaSet':
     case 'ReplicationController':
-      return made(source.object.spec?.replicas ?? 1, source.object.spec?.template, {});
+      return made(source.object.spec?.replicas ?? 1, source.object.spec?.template);
     case 'DaemonSet':
       return made(1, source.object.spec?.template, { 'controller-revision-hash': revision });
     case 'StatefulSet': {

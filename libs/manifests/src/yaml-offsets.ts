@@ -25,7 +25,7 @@ export function repeatedKind(text: string, events: Event[]): number | undefined 
   return second === undefined ? undefined : startOf(events[second]);
 }
 
-/** The keys around a place in text that does not parse, as far as indentation tells. */
+/** The keys around a place in text that does not parse, judged by indentation alone. */
 export function fieldAround(text: string, offset: number): Path {
   const end = text.indexOf('\n', offset);
   const lines = text.slice(Math.max(0, offset - 100_000), end < 0 ? undefined : end).split('\n');

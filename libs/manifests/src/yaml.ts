@@ -6,7 +6,7 @@ import type { Source } from './sources';
 import { fieldAround, repeatedKind, yamlOffset } from './yaml-offsets';
 
 /**
- * Fractions and booleans stay as they were written, since only the field tells what `1.10` or `no` means.
+ * Fractions and booleans stay as they were written, since only the field's type decides what `1.10` or `no` means.
  * Other tags are ignored, as kubectl ignores them.
  */
 const SCHEMA = yaml.FAILSAFE_SCHEMA.withTags(
@@ -38,7 +38,7 @@ export function readYaml(source: Source, start: number, end: number, budget: Bud
         MAX_STRING_PIECES,
         'lines and escapes in the strings of one YAML document',
       );
-    // Charts often repeat a key. The later wins, as it does for Helm.
+    // Helm charts often repeat a key. With `json`, the later value wins, as it does in Helm.
     values = yaml.constructFromEvents(events, {
       source: text,
       schema: SCHEMA,

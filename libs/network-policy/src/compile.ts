@@ -70,10 +70,8 @@ export function* compilePolicies(inputs: PolicyInputs): Work<Map<string, NodeRul
       yield;
     }
     const nodeRules = { hasPolicies, rentals, ...indexed(own) };
-    const entries = [...nodeRules.addressSets, ...nodeRules.filters.map(({ ports }) => ports)].reduce(
-      (sum, { length }) => sum + length,
-      0,
-    );
+    const lists = [...nodeRules.addressSets, ...nodeRules.filters.map(({ ports }) => ports)];
+    const entries = lists.reduce((sum, { length }) => sum + length, 0);
     if (entries > MAX_NODE_ENTRIES)
       throw new TooComplexError(
         `The NetworkPolicies of the pods on ${node.name} compile to more than ${MAX_NODE_ENTRIES} address and port ranges.`,

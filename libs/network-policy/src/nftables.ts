@@ -100,24 +100,13 @@ function podObjects(podCidr: string, rules: NodeRules | undefined, byPod: Leases
       ]),
     ];
   };
+  const links = leased.flatMap(({ link, address }) => (link ? `"${link}" . ${address}` : []));
+  const hairpins = leased.map(({ address }) => `${address} . ${address}`);
+  const peerSets = addressSets.map((ranges) => ranges.map(([first, last]) => span(first, last, addressOf)));
   return [
-    set(
-      'links',
-      'ifname . ipv4_addr',
-      leased.flatMap(({ link, address }) => (link ? `"${link}" . ${address}` : [])),
-    ),
-    set(
-      'hairpins',
-      'ipv4_addr . ipv4_addr',
-      leased.map(({ address }) => `${address} . ${address}`),
-    ),
-    ...addressSets.map((ranges, index) =>
-      set(
-        `peers_${index}`,
-        'ipv4_addr; flags interval',
-        ranges.map(([first, last]) => span(first, last, addressOf)),
-      ),
-    ),
+    set('links', 'ifname . ipv4_addr', links),
+    set('hairpins', 'ipv4_addr . ipv4_addr', hairpins),
+    ...peerSets.map((spans, index) => set(`peers_${index}`, 'ipv4_addr; flags interval', spans)),
     ...chainsOf('ingress'),
     ...chainsOf('egress'),
   ];

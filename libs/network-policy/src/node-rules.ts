@@ -24,7 +24,7 @@ export interface NodeRules {
   /** Their peers are indexes into `addressSets`. */
   filters: Filter[];
   addressSets: (readonly Range[])[];
-  /** By slot, the `rentalUid` of the node that had that slot's addresses when the rules were compiled. */
+  /** For each address range (slot), the uid of the NodeClaim whose node had it when the rules were compiled. */
   rentals: Record<number, string>;
 }
 

@@ -56,7 +56,7 @@ it.each([
 });
 
 it.each<[string, any]>([
-  ['No controller would remake', { pods: [on('n', '1', { ownerReferences: [] })] }],
+  ['No controller would recreate', { pods: [on('n', '1', { ownerReferences: [] })] }],
   ['runs to completion', { pods: [on('n', '1', ownedBy('Job'))] }],
   ['is annotated', { pods: [on('n', '1', { annotations: { 'ebbtide.dev/do-not-disrupt': 'true' } })] }],
   ['budget one allows no eviction', { budgets: [budget('one', 0)] }],

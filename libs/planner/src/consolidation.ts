@@ -1,6 +1,7 @@
 import { controllerOf, getsSuccessor, nameOf, whyBudgeted, whyMoveInterrupts } from '@ebbtide/pods';
 import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
+import { sortedBy } from './collections';
 import type { PodIndex } from './pod-index';
 import type { Memory } from './memory';
 import type { Model } from './model';
@@ -21,7 +22,12 @@ const STABLE_MS = 30_000;
 const SEARCH_INTERVAL_MS = 10_000;
 /** The wait after a consolidation that did not lower the price. The workloads must also have changed. */
 const RETRY_AFTER_FAILURE_MS = 1_800_000;
+/** How many of the emptiest nodes are each tried alone. */
 const SINGLES_TRIED = 16;
+
+const NO_SAVING = 'Moving its pods would not save a tenth of its price.';
+const LAST_FAILED = 'The last consolidation saved nothing, so none is tried until the workloads change.';
+const UNSTABLE = 'Its pods changed too recently for it to be consolidated.';
 
 export interface Consolidation {
   successor?: Successor;
@@ -72,30 +78,22 @@ export function* consolidate(
   // Forget the last attempt if it lowered the price.
   if (price < (memory.attempt?.price ?? 0)) result.memory.attempt = undefined;
   const { attempt, lastSearch } = result.memory;
-  const blockedUntil = !attempt
-    ? 0
-    : attempt.demand === demand
-      ? Infinity
-      : attempt.at + RETRY_AFTER_FAILURE_MS;
-  const obstacles = new Map<ExistingNode, string | undefined>();
-  for (const node of state.nodes) yield void obstacles.set(node, whyStays(node, state, podIndex, now));
-  const candidates = state.nodes.filter((node) => {
+  const retryAfterMs = attempt?.demand === demand ? Infinity : RETRY_AFTER_FAILURE_MS;
+  const blockedUntil = attempt ? attempt.at + retryAfterMs : 0;
+  const candidates: ExistingNode[] = [];
+  for (const node of state.nodes) {
+    yield;
     const stableAt = (stablePods.get(node.name)?.since ?? now) + Math.max(STABLE_MS, state.holdMs);
-    const obstacle = obstacles.get(node);
+    const eligibleAt = Math.max(blockedUntil, stableAt);
+    const obstacle = whyStays(node, state, podIndex, now);
     if (obstacle) result.verdicts.set(node.name, { reason: obstacle });
-    else if (blockedUntil > now)
-      result.verdicts.set(node.name, {
-        reason: 'The last consolidation saved nothing, so none is tried until the workloads change.',
-      });
-    else if (stableAt > now)
-      result.verdicts.set(node.name, {
-        reason: 'Its pods changed too recently for it to be consolidated.',
-        at: stableAt,
-      });
-    else return true;
-    if (!obstacle) result.requeueAt = Math.min(result.requeueAt, Math.max(blockedUntil, stableAt));
-    return false;
-  });
+    else if (eligibleAt <= now) candidates.push(node);
+    else {
+      const verdict = blockedUntil > now ? { reason: LAST_FAILED } : { reason: UNSTABLE, at: stableAt };
+      result.verdicts.set(node.name, verdict);
+      result.requeueAt = Math.min(result.requeueAt, eligibleAt);
+    }
+  }
   if (candidates.length === 0) return result;
 
   const subject = JSON.stringify([
@@ -132,8 +130,6 @@ export function* consolidate(
   };
 }
 
-const NO_SAVING = 'Moving its pods would not save a tenth of its price.';
-
 function whyStays(
   node: ExistingNode,
   { budgets = [] }: ClusterState,
@@ -161,10 +157,7 @@ function* bestMove(
 ): Work<{ move?: Move; verdicts: Map<string, string> }> {
   const usage = ({ name, shape }: ExistingNode): number =>
     sizeOf(totalOf(model.itemsOf(model.podIndex.bound.get(name) ?? [])), capacityOf(shape));
-  const emptiest = candidates
-    .map((node) => ({ node, usage: usage(node) }))
-    .sort((a, b) => a.usage - b.usage)
-    .map(({ node }) => node);
+  const emptiest = sortedBy(candidates, usage);
   const sets = emptiest.slice(0, SINGLES_TRIED).map((node) => [node]);
   for (let count = emptiest.length; count > 1; count = count > 8 ? count >> 1 : count - 1)
     sets.push(emptiest.slice(0, count));
@@ -191,35 +184,23 @@ function* tryMove(model: Model, olds: ExistingNode[]): Work<Move | string | unde
   const freed = priceOf(olds);
   if (left.length === 0) return { olds, saving: freed };
   if (left.some((item) => catalog.whyNone(item))) return undefined;
-  const packing = yield* packWithin(
-    { catalog, occupancy },
-    left,
-    { nodes: 1, price: freed * (1 - LEAST_SAVING) },
-    'all or none',
-  );
+  const cheaper = { nodes: 1, price: freed * (1 - LEAST_SAVING) };
+  const packing = yield* packWithin({ catalog, occupancy }, left, cheaper, 'all or none');
   const offer = packing.bins[0]?.offer;
   if (!offer || packing.left.size > 0) return undefined;
   // The replacement exists before any pod moves, so topology spread constraints count it as a domain.
   const { shape, zone } = offer;
-  const after = yield* model.simulateNodes([
-    ...staying,
-    { name: '(successor)', shape, zone, state: 'launching' },
-  ]);
-  const stranded = yield* new Assigner(after.occupancy).assignAll(
-    hardestFirst(items, catalog.scale),
-    after.targets,
-  );
+  const successor: ExistingNode = { name: '(successor)', shape, zone, state: 'launching' };
+  const after = yield* model.simulateNodes([...staying, successor]);
+  const sorted = hardestFirst(items, catalog.scale);
+  const stranded = yield* new Assigner(after.occupancy).assignAll(sorted, after.targets);
   if (stranded.length > 0) return undefined;
   const headroom = headroomOf(state);
   const limit =
     headroom.nodes < 1 ? 'max-nodes' : offer.price > roundPrice(headroom.price) ? 'max-price' : undefined;
   if (limit)
     return `A ${offer.shape.name} would cost less, but ${limit} leaves no room to start it before this node is released.`;
-  return {
-    olds,
-    successor: { shape: offer.shape.name, zone: offer.zone },
-    saving: roundPrice(freed - offer.price),
-  };
+  return { olds, successor: { shape: shape.name, zone }, saving: roundPrice(freed - offer.price) };
 }
 
 /** A hash of the strings that does not depend on their order. */

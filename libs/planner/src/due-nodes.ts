@@ -9,9 +9,9 @@ export interface DueNode {
   movable: Pod[];
   /** Why one of its pods stays until it finishes or the drain deadline passes. Undefined if none does. */
   pin?: string;
-  /** Whether only helper pods could move, so that a replacement would have nothing to take over yet. */
+  /** Whether only pods annotated `ebbtide.dev/not-demand` could move, so that a replacement would have nothing to take over yet. */
   isAllPinned: boolean;
-  /** Whether it is faulty and no movable pod has started, so that renting a replacement first prevents no downtime. */
+  /** Whether the node is faulty and none of its movable pods has started. They can then be evicted without downtime. */
   movesOnlyUnstarted: boolean;
 }
 
@@ -24,7 +24,8 @@ export function dueNodes(nodes: readonly ExistingNode[], podIndex: PodIndex): Ma
     const movable = (bound.get(name) ?? []).filter(
       (pod) => roles.of(pod) !== 'daemon' && !staying.has(pod) && !pod.metadata?.deletionTimestamp,
     );
-    // The node waits for a pinned pod that is terminating, unless a fault may keep that pod from ever terminating.
+    // A pod that may not be evicted keeps the node even while it terminates, except on a faulty node, where it may
+    // never finish terminating.
     const pin =
       staying.values().next().value ?? (fault ? undefined : demandPods.map(whyPinned).find(Boolean));
     const isAllPinned = pin !== undefined && movable.every((pod) => roles.of(pod) !== 'demand');

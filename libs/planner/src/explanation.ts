@@ -9,7 +9,7 @@ import { OUTDATED, type Release, type Replacements } from './replacement';
 import { priceOf, type ClusterState, type ExistingNode } from './state';
 
 /** Namespaces and names under which programs that only wait for work are usually installed. */
-const LIKELY_HELPER =
+const LIKELY_ADD_ON =
   /(^|[/-])(cert-manager|external-secrets|external-dns|sealed-secrets|metrics-server|kube-state-metrics|ingress-nginx|kyverno|keda|reloader|argocd|operator|controller-manager)([/-]|$)|^(kube|flux|[\w-]+)-system\//;
 
 export interface Decisions {
@@ -30,21 +30,7 @@ export function explain(decisions: Decisions): Explanation {
   const assigned = state.nodes.flatMap((node) =>
     (placement.assigned.get(node.name) ?? [])
       .filter(({ provisioning }) => !provisioning)
-      .map(({ name }) =>
-        node.state === 'ready'
-          ? {
-              pod: name,
-              cause: 'HasRoom' as const,
-              reason: `It has room on ${node.name}.`,
-              next: 'The scheduler will bind it.',
-            }
-          : {
-              pod: name,
-              cause: 'NodeComing' as const,
-              reason: `It has room on ${node.name}, which is not Ready yet.`,
-              next: 'It will be bound once that node is Ready.',
-            },
-      ),
+      .map(({ name }) => ({ pod: name, ...explainRoomOn(node) })),
   );
   const renting = placement.rent.flatMap(({ shape, pods }) =>
     pods.map((pod) => ({
@@ -79,6 +65,13 @@ export function explain(decisions: Decisions): Explanation {
     })),
     limits: { nodes: state.nodes.length, maxNodes, pricePerHour: priceOf(state.nodes), maxPricePerHour },
   };
+}
+
+function explainRoomOn({ name, state }: ExistingNode): Omit<Explanation['pods'][number], 'pod'> {
+  if (state === 'ready')
+    return { cause: 'HasRoom', reason: `It has room on ${name}.`, next: 'The scheduler will bind it.' };
+  const reason = `It has room on ${name}, which is not Ready yet.`;
+  return { cause: 'NodeComing', reason, next: 'It will be bound once that node is Ready.' };
 }
 
 /** Explains that a cordoned node counts against a limit because one of its pods may not be moved, if one does. */
@@ -127,12 +120,13 @@ function explainNode(
     demandPods.length > 0 && `It runs ${listOf(demandPods)}.`,
     forPods.length > 0 && `It has room for ${listOf(forPods)}.`,
     forPods.length < incoming.length && 'It holds spare capacity.',
-    operators && `${operators} waits for its operator or another helper.`,
+    operators &&
+      `${operators} waits for its operator, or for another pod that is annotated ${ANNOTATIONS.notDemand}.`,
     node.outdated && OUTDATED,
     replacements.notes.get(name) ?? replacements.obstacles.get(name) ?? verdict?.reason ?? node.kept?.reason,
   ];
   const suggests =
-    demandPods.length > 0 && !operators && demandPods.every((pod) => LIKELY_HELPER.test(nameOf(pod)));
+    demandPods.length > 0 && !operators && demandPods.every((pod) => LIKELY_ADD_ON.test(nameOf(pod)));
   const replaceAt = replacements.dueAt.get(name) ?? Infinity;
   return {
     reason: reasons.filter(Boolean).join(' '),

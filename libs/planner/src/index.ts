@@ -1,10 +1,8 @@
 export * from './memory';
 export * from './plan';
-export type { Rental } from './placement';
 export * from './pods/admission';
 export { parallelismOf } from './pods/expected';
 export * from './pods/quotas';
 export * from './pods/requests';
-export { readResources, type Resources } from './pods/resources';
 export { Volumes } from './pods/volumes';
 export * from './state';

@@ -16,7 +16,7 @@ export interface Memory {
   stablePods: ReadonlyMap<string, { pods: string; since: number }>;
   /** The last search for a consolidation: a digest of its input, and its result for each node. */
   lastSearch?: { at: number; subject: string; verdicts: ReadonlyMap<string, string> };
-  /** The last consolidation that was begun. */
+  /** The last consolidation that was begun, with the cluster's price and a hash of its workloads at that time. */
   attempt?: { at: number; price: number; demand: string };
 }
 

@@ -28,7 +28,7 @@ export class Model {
   private constructor(
     readonly state: ClusterState,
     readonly podIndex: PodIndex,
-    private readonly parsed: ParsedPods,
+    readonly parsed: ParsedPods,
   ) {
     this.daemons = this.itemsOf(state.daemons ?? []).filter(({ need }) =>
       state.shapes.some((shape) => fits(need, capacityOf(shape))),
@@ -45,14 +45,6 @@ export class Model {
       state.daemons ?? [],
     ].flat();
     return new Model(state, podIndex, yield* parsePods(pods, state));
-  }
-
-  get unreadable(): ReadonlyMap<Pod, string> {
-    return this.parsed.unreadable;
-  }
-
-  get hasDurableVolumes(): boolean {
-    return this.parsed.hasDurableVolumes;
   }
 
   /** Skips pods that can't be parsed, so that they block no other pod. */
@@ -79,12 +71,7 @@ export class Model {
       const host = { name, labels: { ...planned.labels, ...node?.metadata?.labels }, taints };
       const pods = this.podIndex.bound.get(name) ?? [];
       // DaemonSets use resources whether or not their pods have been created yet.
-      const present = new Set(
-        pods.map(
-          (pod) =>
-            controllerOf(pod)?.kind === 'DaemonSet' && `${namespaceOf(pod)}/${controllerOf(pod)?.name ?? ''}`,
-        ),
-      );
+      const present = new Set(pods.map(daemonSetOf));
       const due = daemonsOn(host, this.daemons).filter(({ pod }) => !present.has(nameOf(pod)));
       const residents = [...this.itemsOf(pods.filter((pod) => !this.podIndex.isLeaving(pod))), ...due];
       occupancy.addHost(host);
@@ -107,6 +94,11 @@ export class Model {
     }
     return { occupancy, targets };
   }
+}
+
+function daemonSetOf(pod: Pod): string | undefined {
+  const owner = controllerOf(pod);
+  return owner?.kind === 'DaemonSet' ? `${namespaceOf(pod)}/${owner.name}` : undefined;
 }
 
 /** A volume that several pods share counts once. */

@@ -29,11 +29,8 @@ export function* simulateMove(
   const waiting = model
     .itemsOf(podIndex.waiting)
     .filter(({ durable, obstacle }) => durable.length > 0 && !obstacle);
-  const {
-    free: items,
-    tied,
-    leftOut,
-  } = yield* groupBySharedVolumes(moving, waiting, new Attachments(model, nodes), catalog);
+  const attachments = new Attachments(model, nodes);
+  const { free: items, tied, leftOut } = yield* groupBySharedVolumes(moving, waiting, attachments, catalog);
   if (tied.length + leftOut.length > 0) return undefined;
   const left = yield* new Assigner(occupancy).assignAll(hardestFirst(items, catalog.scale), targets);
   return { occupancy, items, left };

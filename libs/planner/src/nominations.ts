@@ -48,7 +48,10 @@ export function* assignToNominatedNodes(
   return left;
 }
 
-/** A restart loses the nominations. A pod created up to the returned time may have a node that is still launching. */
+/**
+ * A restarted scaler no longer knows which pods a launching node was rented for. Any pod that was created up to the
+ * returned time may be one of them.
+ */
 export function coveredUntil(nodes: readonly ExistingNode[], { nominations }: Memory): number {
   const unknown = nodes.filter(
     ({ name, state, node, replaces }) =>

@@ -103,7 +103,9 @@ describe('outdated nodes', () => {
     it('stay if it would stop the drain halfway, say so, and hold back no other', () => {
       const plan = planOf([a, b], pods, allowing(1));
       expect(plan.release).toMatchObject([{ node: 'b' }]);
-      expect(plan.explain().nodes[0]?.reason).toContain('strict lets 1 of its 2 pods here go at once');
+      expect(plan.explain().nodes[0]?.reason).toContain(
+        'strict allows only 1 of its 2 pods on this node to be evicted at once',
+      );
     });
 
     it('stay until the deadline if they expire, and never drain beside one that went ahead', () => {

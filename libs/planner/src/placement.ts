@@ -1,4 +1,5 @@
 import { createdAt, nameOf } from '@ebbtide/pods';
+import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
 import {
@@ -26,7 +27,7 @@ export interface Rental {
   /** Set only if a pod's constraints depend on the zone. */
   zone?: string;
   pods: string[];
-  /** How many pods of each owner the node is for. Later plans use this as its nominations. */
+  /** How many pods of each owner the node is for. Later plans assign those pods to this node first. */
   byOwner: Map<string, number>;
 }
 
@@ -38,7 +39,7 @@ export interface Placement {
   /** An order in which the scheduler could bind the pods as planned. */
   order: string[];
   unplaced: { pod: string; reason: string }[];
-  /** By pod that fits on no existing node: how its volumes prevent that, if they do. */
+  /** For each pod whose volumes keep it off the existing nodes, by the pod's name: a sentence that says why. */
   notes: Map<string, string>;
   /** The limit that has been reached, and the pods that it leaves pending. */
   limited?: { limit: 'max-nodes' | 'max-price'; pods: string[] };
@@ -69,8 +70,9 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   const predicted = new Set<Pod>([...podIndex.expected.pods, ...podIndex.spare]);
   const waitingByOwner = countByOwner(waiting);
   const rejections = updateRejections(memory, model, waitingByOwner, now);
+  const { unreadable } = model.parsed;
   const unplaced = podIndex.waiting.flatMap((pod) =>
-    model.unreadable.has(pod) ? { pod: nameOf(pod), reason: model.unreadable.get(pod) ?? '' } : [],
+    unreadable.has(pod) ? { pod: nameOf(pod), reason: unreadable.get(pod) ?? '' } : [],
   );
   const leaveOut = (item: Item, reason: string): false => {
     for (const { pod, name } of membersOf(item))
@@ -78,9 +80,10 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     return false;
   };
 
-  // Helper pods get the lowest priority. If they took another pod's room, a node would be rented because of them.
-  const helperPods = new Set(podIndex.waiting.filter((pod) => podIndex.roles.of(pod) === 'helper'));
-  for (const item of model.itemsOf([...helperPods])) item.priority = -(2 ** 32);
+  // Pods annotated `ebbtide.dev/not-demand` get the lowest priority. If they took another pod's room, a node would
+  // be rented because of them.
+  const notDemand = new Set(podIndex.waiting.filter((pod) => podIndex.roles.of(pod) === 'helper'));
+  for (const item of model.itemsOf([...notDemand])) item.priority = -(2 ** 32);
 
   yield;
   const staying = state.nodes.filter(({ state: own }) => own !== 'draining');
@@ -99,44 +102,25 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   const candidates = [...waiting, ...model.itemsOf([...predicted])];
   const provisioning = candidates.filter((item) => item.provisioning && !item.obstacle);
   const attachments = new Attachments(model, staying);
-  const {
-    free: movable,
-    tied,
-    leftOut,
-  } = yield* groupBySharedVolumes(
-    candidates.filter((item) => {
-      const reason = item.obstacle ?? item.provisioning;
-      return !reason || leaveOut(item, reason);
-    }),
-    [...attachments.returning, ...provisioning],
-    attachments,
-    catalog,
-  );
+  const placeable = candidates.filter((item) => {
+    const reason = item.obstacle ?? item.provisioning;
+    return !reason || leaveOut(item, reason);
+  });
+  const later = [...attachments.returning, ...provisioning];
+  const { free, tied, leftOut } = yield* groupBySharedVolumes(placeable, later, attachments, catalog);
   // Pods that a volume ties to one node are assigned first, and retried after the pods that they may have an affinity for.
-  const tiedHelpers = tied.filter(({ item }) => helperPods.has(item.pod));
-  const tiedLeft = assignToVolumeNodes(
-    tied.filter(({ item }) => !helperPods.has(item.pod)),
-    targets,
-    assigner,
+  const { first = [], last = [] } = Object.groupBy(tied, ({ item }) =>
+    notDemand.has(item.pod) ? 'last' : 'first',
   );
-  const unassigned =
-    targets.length === 0
-      ? movable
-      : yield* assigner.assignAll(
-          yield* assignToNominatedNodes(
-            hardestFirst(movable, catalog.scale),
-            targets,
-            assigner,
-            model,
-            memory,
-          ),
-          targets,
-        );
-  for (const { item, reason } of [
-    ...leftOut,
-    ...assignToVolumeNodes([...tiedLeft, ...tiedHelpers], targets, assigner),
-  ])
-    leaveOut(item, reason);
+  const tiedLeft = assignToVolumeNodes(first, targets, assigner);
+  let unassigned = free;
+  if (targets.length > 0) {
+    const sorted = hardestFirst(free, catalog.scale);
+    const notNominated = yield* assignToNominatedNodes(sorted, targets, assigner, model, memory);
+    unassigned = yield* assigner.assignAll(notNominated, targets);
+  }
+  const stranded = assignToVolumeNodes([...tiedLeft, ...last], targets, assigner);
+  for (const { item, reason } of [...leftOut, ...stranded]) leaveOut(item, reason);
   const notes = volumeNotes(unassigned, targets);
   yield;
 
@@ -147,43 +131,41 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
   recordShapeMismatches(rejections, memory, empty, unassigned);
   const covered = coveredUntil(state.nodes, memory);
   const notUrgent = new Set(podIndex.expected.pods.filter((pod) => !podIndex.expected.urgent.has(pod)));
-  const helpers = new Set<Item>();
+  const optional = new Set<Item>();
   const needingNodes = unassigned.filter((item) => {
     const gaveUp = (rejections.get(item.owner)?.failed.size ?? 0) >= MAX_FAILED_NODES;
     const reason = gaveUp
-      ? `${MAX_FAILED_NODES} nodes that were rented for it did not take it, so no more are. ${schedulerMessage(item.pod) ?? ''}`
+      ? `${MAX_FAILED_NODES} nodes that were rented for it did not take it, so no more are rented. ${schedulerMessage(item.pod) ?? ''}`
       : catalog.whyNone(item);
     if (!reason && createdAt(item.pod) <= covered)
       return leaveOut(item, 'Nodes that may have been rented for it are still starting.');
-    if (!reason && helperPods.has(item.pod)) helpers.add(item);
+    if (!reason && notDemand.has(item.pod)) optional.add(item);
     return reason ? leaveOut(item, reason.trim()) : membersOf(item).some(({ pod }) => !notUrgent.has(pod));
   });
-  // Helper pods are packed onto nodes that are rented anyway, since the scheduler will put them there.
-  const packed = needingNodes.length > helpers.size ? needingNodes : [];
-  const { bins, order, left, limit, overLimit } = yield* packWithin(
-    { catalog, occupancy },
-    packed,
-    headroomOf(state),
-  );
+  // Pods annotated `ebbtide.dev/not-demand` are packed only onto nodes that are rented anyway, since the scheduler
+  // will put them there.
+  const packed = needingNodes.length > optional.size ? needingNodes : [];
+  const headroom = headroomOf(state);
+  const { bins, order, left, limit, overLimit } = yield* packWithin({ catalog, occupancy }, packed, headroom);
   const spare = new Set(model.itemsOf(podIndex.spare));
-  const starved = overLimit.some((item) => !helpers.has(item) && !spare.has(item));
+  const starved = overLimit.some((item) => !optional.has(item) && !spare.has(item));
   const rented = bins.filter(({ items }) =>
-    items.some((item) => !helpers.has(item) && !(starved && spare.has(item))),
+    items.some((item) => !optional.has(item) && !(starved && spare.has(item))),
   );
-  if (helpers.size > 0) {
+  if (optional.size > 0) {
     const carried = new Set(rented.flatMap(({ items }) => items));
-    for (const item of helpers)
-      if (!carried.has(item)) leaveOut(item, 'It is marked as not demand, so no node is rented for it.');
+    for (const item of optional)
+      if (!carried.has(item))
+        leaveOut(item, `It is annotated ${ANNOTATIONS.notDemand}, so no node is rented for it.`);
   }
   for (const [item, rule] of left)
-    if (!helpers.has(item))
+    if (!optional.has(item))
       leaveOut(item, `No node that could be rented satisfies ${rule ? `the ${rule.what}` : 'its rules'}.`);
-  const waitingOnLimit = overLimit.filter((item) => !helpers.has(item));
-  const ceiling =
-    limit === 'nodes'
-      ? `max-nodes is ${state.maxNodes}`
-      : `max-price is ${state.maxPricePerHour ?? 'not set'} an hour`;
-  for (const item of waitingOnLimit) leaveOut(item, `It needs another node, and ${ceiling}.`);
+  const waitingOnLimit = overLimit.filter((item) => !optional.has(item));
+  const limitName = limit === 'nodes' ? 'max-nodes' : 'max-price';
+  const ceiling = limit === 'nodes' ? state.maxNodes : `${state.maxPricePerHour ?? 'not set'} an hour`;
+  for (const item of waitingOnLimit) leaveOut(item, `It needs another node, and ${limitName} is ${ceiling}.`);
+  const limitedPods = waitingOnLimit.filter((item) => !starved || !spare.has(item));
 
   const settled = targets.filter(
     ({ existing }) =>
@@ -205,7 +187,7 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
     rent: rented.map(({ offer, items }) => ({
       shape: offer.shape.name,
       zone: offer.zone,
-      pods: items.flatMap(membersOf).map(({ name }) => name),
+      pods: namesOf(items),
       byOwner: countByOwner(items),
     })),
     assigned: new Map(
@@ -213,21 +195,16 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
         items.length > 0 ? [[existing.name, items.flatMap(membersOf)] as const] : [],
       ),
     ),
-    order: [...assigner.order, ...order].flatMap(membersOf).map(({ name }) => name),
+    order: namesOf([...assigner.order, ...order]),
     unplaced,
     notes,
-    limited:
-      waitingOnLimit.length > 0
-        ? {
-            limit: limit === 'nodes' ? 'max-nodes' : 'max-price',
-            pods: waitingOnLimit
-              .filter((item) => !starved || !spare.has(item))
-              .flatMap(membersOf)
-              .map(({ name }) => name),
-          }
-        : undefined,
+    limited: waitingOnLimit.length > 0 ? { limit: limitName, pods: namesOf(limitedPods) } : undefined,
     starved,
     rejections,
     requeueAt: Math.min(lapsesAt, trackUnboundPods(rejections, overdue, waitingByOwner, state.nodes, now)),
   };
+}
+
+function namesOf(items: readonly Item[]): string[] {
+  return items.flatMap(membersOf).map(({ name }) => name);
 }

@@ -20,12 +20,12 @@ export interface Plan extends Pick<Placement, 'rent' | 'order' | 'unplaced' | 'l
   demand: string | undefined;
   /** To pass to the next plan. */
   memory: Memory;
-  /** When time alone would change the plan. */
+  /** When to plan again even if nothing in the cluster changes, because a timer runs out. */
   requeueAt?: number;
   explain(): Explanation;
 }
 
-/** A node's nominations are kept this long even if its NodeClaim is not in the informer's cache. */
+/** How long to remember which pods a node was rented for, while its NodeClaim is not in the informer's cache. */
 const NOMINATION_GRACE_MS = 60_000;
 const DRAIN_RETRY_MS = 5_000;
 
@@ -70,19 +70,16 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
       continue;
     const since = memory.idleSince.get(name) ?? now;
     idleSince.set(name, since);
-    // A helper pod's disruption budget blocks a drain only while another node is Ready. So in an idle cluster, all failed
-    // drains are retried at the same moment.
+    // The disruption budget of a pod annotated `ebbtide.dev/not-demand` blocks a drain only while another node is
+    // Ready. So in an idle cluster, all failed drains are retried at the same moment.
     const retryAt = Math.min(
       kept?.until ?? 0,
       noWork ? since - (since % DRAIN_RETRY_MS) + DRAIN_RETRY_MS : Infinity,
     );
     const until = Math.max(since + state.holdMs, retryAt);
     idleUntil.set(name, until);
-    if (until <= now)
-      release.push({
-        node: name,
-        reason: `It held no work for the cluster's --hold time of ${state.holdMs / 1_000}s.`,
-      });
+    const reason = `It held no work for the cluster's --hold time of ${state.holdMs / 1_000}s.`;
+    if (until <= now) release.push({ node: name, reason });
   }
 
   const arriving = assigned.values().some((items) => items.some(({ pod }) => !spare.has(pod)));
@@ -128,7 +125,7 @@ export function* planning(state: ClusterState, now: number, memory = NO_MEMORY):
   };
 }
 
-/** Records the nominations of the NodeClaims that were created for a plan. `names` is in the order of `rent`. */
+/** Records which pods each of a plan's new NodeClaims was created for. `names` is in the order of `rent`. */
 export function afterRenting({ memory, rent }: Plan, names: readonly string[], now: number): Memory {
   const nominated = rent.flatMap(({ byOwner }, index) =>
     names[index] ? [[names[index], { at: now, byOwner }] as const] : [],

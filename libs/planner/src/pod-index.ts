@@ -1,7 +1,7 @@
 import { nameOf, Roles, whyPinned } from '@ebbtide/pods';
 import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { getOrCreate } from './get-or-create';
+import { getOrCreate } from './collections';
 import { expectedPods, type Expected } from './pods/expected';
 import { Volumes } from './pods/volumes';
 import type { ClusterState, ExistingNode } from './state';
@@ -17,7 +17,7 @@ export class PodIndex {
   readonly volumes: Volumes;
   /** By node name: every unfinished pod that is bound or nominated to it. */
   readonly bound = new Map<string, Pod[]>();
-  /** By node name: the pods in `bound` that keep a node rented, which excludes DaemonSet and helper pods. */
+  /** By node name: the pods in `bound` that keep a node rented, so no DaemonSet pod and none annotated `ebbtide.dev/not-demand`. */
   readonly demandPods = new Map<string, Pod[]>();
   /** The pending pods that the scheduler is trying to place, without DaemonSet pods. */
   readonly waiting: Pod[] = [];
@@ -84,26 +84,21 @@ export class PodIndex {
     if (node) {
       getOrCreate(this.bound, node, () => []).push(pod);
       if (role === 'demand') getOrCreate(this.demandPods, node, () => []).push(pod);
-      if (this.isLeaving(pod))
-        this.requeueAt = Math.min(
-          this.requeueAt,
-          Date.parse(pod.metadata?.deletionTimestamp ?? '') + TERMINATION_WINDOW_MS,
-        );
-      if (!nodeName)
-        this.blocked.push({
-          pod: nameOf(pod),
-          reason: `It is preempting pods of a lower priority on ${node}.`,
-        });
-    } else if (role === 'daemon' || pod.metadata?.deletionTimestamp) {
+      if (this.isLeaving(pod)) {
+        const staleAt = Date.parse(pod.metadata?.deletionTimestamp ?? '') + TERMINATION_WINDOW_MS;
+        this.requeueAt = Math.min(this.requeueAt, staleAt);
+      }
+      if (!nodeName) this.block(pod, `It is preempting pods of a lower priority on ${node}.`);
       return;
-    } else if (schedulingGates?.length) {
-      this.blocked.push({
-        pod: nameOf(pod),
-        reason: `It waits at the scheduling gate ${Array.from(schedulingGates, (gate) => gate?.name).join(', ')}.`,
-      });
-    } else {
-      this.waiting.push(pod);
     }
+    if (role === 'daemon' || pod.metadata?.deletionTimestamp) return;
+    if (!schedulingGates?.length) return void this.waiting.push(pod);
+    const gates = Array.from(schedulingGates, (gate) => gate?.name);
+    this.block(pod, `It waits at the scheduling gate ${gates.join(', ')}.`);
+  }
+
+  private block(pod: Pod, reason: string): void {
+    this.blocked.push({ pod: nameOf(pod), reason });
   }
 }
 

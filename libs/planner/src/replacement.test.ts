@@ -221,7 +221,7 @@ it('tells a pod that waits on the budget which pod keeps a cordoned node, and un
   const reasonAt = (now: number, pods: any[]) =>
     planAt(now, [a], pods, { maxPricePerHour: 1 }).explain().pods[0]!.reason;
   expect(reasonAt(100, [bare('a'), late])).toBe(
-    'It needs another node, and max-price is 1 an hour. Node a counts against that limit, but is due for replacement and takes no new pod. It stays until its pods can go, or until 1970-01-01T00:00:00.155Z. No controller would remake pod default/bare-on-a.',
+    'It needs another node, and max-price is 1 an hour. Node a counts against that limit, but is due for replacement and takes no new pod. It stays until its pods can go, or until 1970-01-01T00:00:00.155Z. No controller would recreate pod default/bare-on-a if it were evicted.',
   );
   expect(reasonAt(100, [pod('a'), late])).toBe('It needs another node, and max-price is 1 an hour.');
 });

@@ -32,7 +32,7 @@ export interface Replacements {
   dueAt: Map<string, number>;
   /** By node name: why its pods keep it from being replaced now. */
   obstacles: Map<string, string>;
-  /** A node that can neither get a successor nor be released first. These pods are evicted if they fit on other nodes. */
+  /** A node whose replacement can't be rented, and which can't be released either. These pods are evicted if they fit on other nodes. */
   partial?: { release: Release; pods: Pod[] };
 }
 
@@ -53,7 +53,7 @@ export function planReplacements(
   const due = dueNodes(nodes, podIndex);
   const pinOf = ({ name }: ExistingNode): string | undefined =>
     due.has(name) ? due.get(name)?.pin : demandPods.get(name)?.values().map(whyPinned).find(Boolean);
-  // Don't pay for a successor while no pod could move to it.
+  // When to rent the node's replacement. That is delayed while none of its pods could move there.
   const successorAt = ({ name, fault, expiry, kept }: ExistingNode): number | undefined => {
     const { isAllPinned, movesOnlyUnstarted } = due.get(name) ?? {};
     const movesNothing = isAllPinned === true || (movesOnlyUnstarted && now < (kept?.until ?? 0));
@@ -137,7 +137,8 @@ export function planReplacements(
     if (pods.length > 0 && mayDrain(old))
       replacements.partial ??= { release: { node: old.name, reason: why(old), evict: true }, pods };
   };
-  // A pinned pod may keep a faulty node until it expires, and only one successor at a time may exceed max-nodes.
+  // A pod that may not be evicted can keep a faulty node until its contract ends. Only one replacement at a time may
+  // exceed max-nodes, so this node's replacement would block those of all other nodes until then.
   const wouldBlockOthers = (old: ExistingNode): boolean =>
     headroom.nodes === 0 &&
     pinOf(old) !== undefined &&
@@ -189,7 +190,7 @@ function whyStalls(
   { nodes, budgets = [] }: ClusterState,
   { bound, demandPods, roles }: PodIndex,
 ): string | undefined {
-  // A helper pod's disruption budget blocks a drain only while another node is Ready.
+  // The budget of a pod annotated `ebbtide.dev/not-demand` blocks a drain only while another node is Ready.
   const isAlone = !nodes.some((other) => other.name !== name && other.state === 'ready');
   const pods = (isAlone ? demandPods : bound).get(name) ?? [];
   return whyNotAtOnce(
@@ -207,17 +208,13 @@ function obstaclesOf(
   { nodes, budgets = [] }: ClusterState,
   { demandPods, roles, volumes, whyPinned }: PodIndex,
 ): Map<string, string> {
-  return new Map(
-    nodes
-      .filter(({ outdated }) => outdated)
-      .flatMap(({ name }) => {
-        const pods = demandPods.get(name) ?? [];
-        const obstacle =
-          pods
-            .values()
-            .map((pod) => whyPinned(pod) ?? whyBudgeted(pod, budgets, getsSuccessor(pod, roles)))
-            .find(Boolean) ?? whySharersStay(pods, budgets, volumes);
-        return obstacle ? [[name, obstacle] as const] : [];
-      }),
-  );
+  const whyBlocked = (pod: Pod): string | undefined =>
+    whyPinned(pod) ?? whyBudgeted(pod, budgets, getsSuccessor(pod, roles));
+  const obstacles = new Map<string, string>();
+  for (const { name } of nodes.filter(({ outdated }) => outdated)) {
+    const pods = demandPods.get(name) ?? [];
+    const obstacle = pods.values().map(whyBlocked).find(Boolean) ?? whySharersStay(pods, budgets, volumes);
+    if (obstacle) obstacles.set(name, obstacle);
+  }
+  return obstacles;
 }

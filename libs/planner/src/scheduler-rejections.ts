@@ -1,3 +1,4 @@
+import { findCondition } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { Rejections, Memory } from './memory';
 import type { Model } from './model';
@@ -9,7 +10,7 @@ import type { ExistingNode } from './state';
 /** How long the scheduler has to bind a pod for which the planner sees room. */
 const BIND_TIMEOUT_MS = 30_000;
 export const MAX_FAILED_NODES = 3;
-/** More pods than the scheduler gets through in a few seconds. */
+/** With more pending pods than this, the scheduler may just not have reached a pod yet. */
 const BACKLOG = 200;
 const NO_REJECTIONS: Rejections = { refusedBy: new Set(), failed: new Set(), waiting: 0 };
 
@@ -94,10 +95,9 @@ export function trackUnboundPods(
 }
 
 /** Why the scheduler has not bound a pod. Undefined if it has not tried to yet. */
-export function schedulerMessage({ spec, status }: Pod): string | undefined {
-  const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
-  const condition = conditions.find((each) => each?.type === 'PodScheduled' && each.status === 'False');
+export function schedulerMessage(pod: Pod): string | undefined {
+  const condition = findCondition(pod, 'PodScheduled', 'False');
   if (condition) return `The scheduler says: ${(condition.message ?? condition.reason ?? '').slice(0, 300)}`;
-  const name = spec?.schedulerName ?? 'default-scheduler';
+  const name = pod.spec?.schedulerName ?? 'default-scheduler';
   return name === 'default-scheduler' ? undefined : `Its scheduler ${name} has not bound it.`;
 }

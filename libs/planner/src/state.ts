@@ -53,7 +53,7 @@ export interface ClusterState extends Limits {
   volumeClaims?: readonly PersistentVolumeClaim[];
   volumes?: readonly PersistentVolume[];
   storageClasses?: readonly StorageClass[];
-  /** The custom resources that wait for their operator. While there is one, helper pods also get and keep nodes. */
+  /** The objects that wait for an operator. While there is one, pods annotated `ebbtide.dev/not-demand` count as demand. */
   unreconciled?: readonly string[];
   /** In the order in which their NodeClaims were created. */
   nodes: readonly ExistingNode[];

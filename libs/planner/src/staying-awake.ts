@@ -1,5 +1,5 @@
-import { nameOf, type Workload } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { findCondition, nameOf } from '@ebbtide/pods';
+import { isDeleting } from '@ebbtide/sdk';
 import type { PodIndex } from './pod-index';
 import type { Memory } from './memory';
 import type { Placement } from './placement';
@@ -9,7 +9,7 @@ import { awaitingQuotaRetry } from './pods/quota-retries';
 import { Storage } from './pods/storage';
 import type { ClusterState } from './state';
 
-/** A controller that has not acted by then is being refused, as by a quota, or waits for something else. */
+/** How long a cluster stays awake for a Kubernetes controller. One that takes longer is blocked, as by a quota. */
 const CONTROLLER_MS = 120_000;
 /** A Job backs off for up to 10 minutes. */
 const JOB_RETRY_MS = 15 * 60_000;
@@ -45,16 +45,8 @@ export function demandOf(subject: DemandInput, memory: Memory, now: number): Dem
     (item) => item.provisioning && !item.obstacle && podIndex.roles.of(item.pod) === 'demand',
   );
   const lasting = whyNeedsNodes(subject) ?? whyProvisioning(state, provisioning);
-  const candidates = [
-    ...(lasting
-      ? []
-      : [
-          ...awaitingController(state).map(awaitedWorkload),
-          ...awaitingQuotaRetry(state).map(awaitedQuotaRetry),
-          ...provisioning.map(awaitedVolume),
-        ]),
-    ...awaitedNamespaces(state),
-  ].map((each) => ({ ...each, since: memory.awaited?.get(each.key) ?? now }));
+  const tasks = [...(lasting ? [] : awaitedPods(state, provisioning)), ...awaitedNamespaces(state)];
+  const candidates = tasks.map((each) => ({ ...each, since: memory.awaited?.get(each.key) ?? now }));
   const pending = candidates.filter(({ since, limitMs }) => now < since + limitMs);
   return {
     reason: lasting ?? pending[0]?.reason,
@@ -68,7 +60,7 @@ function whyNeedsNodes({ state, podIndex, placement }: DemandInput): string | un
   const existing = new Set(state.nodes.map(({ name }) => name));
   // A pod whose node is gone is about to be garbage-collected and replaced, unless it set its own `nodeName`.
   for (const [node, pods] of podIndex.demandPods) {
-    const pod = existing.has(node) ? pods[0] : pods.find(wasScheduled);
+    const pod = existing.has(node) ? pods[0] : pods.find((each) => findCondition(each, 'PodScheduled'));
     if (pod) return `Pod ${nameOf(pod)} has not finished.`;
   }
   if (podIndex.spare.length > 0) return 'It keeps spare capacity.';
@@ -81,12 +73,7 @@ function whyNeedsNodes({ state, podIndex, placement }: DemandInput): string | un
   return waiting ? `Pod ${nameOf(waiting)} waits.` : undefined;
 }
 
-function wasScheduled({ status }: Pod): boolean {
-  const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
-  return conditions.some((each) => each?.type === 'PodScheduled' && each.status === 'True');
-}
-
-/** The provisioner binds or refuses each PersistentVolumeClaim that exists and names no volume, however long it takes. */
+/** A cluster stays awake, with no time limit, until cloud-controller has bound or refused a pod's new durable PVC. */
 function whyProvisioning(state: ClusterState, items: readonly Item[]): string | undefined {
   if (items.length === 0) return undefined;
   const storage = new Storage(state);
@@ -98,40 +85,30 @@ function whyProvisioning(state: ClusterState, items: readonly Item[]): string | 
   return item && `A volume is being provisioned for pod ${item.name}.`;
 }
 
-function awaitedVolume({ pod, name }: Item): Awaited {
-  return {
-    key: `Pod/${name}/${pod.metadata?.uid ?? ''}`,
-    limitMs: CONTROLLER_MS,
-    reason: `Pod ${name} waits for its PersistentVolumeClaim.`,
-  };
+/** The tasks after which the control plane may have a pod to schedule. */
+function* awaitedPods(state: ClusterState, provisioning: readonly Item[]): Generator<Awaited> {
+  for (const workload of awaitingController(state)) {
+    const { kind = 'Workload', metadata } = workload;
+    const failed = workload.kind === 'Job' ? (workload.status?.failed ?? 0) : 0;
+    yield {
+      key: [kind, nameOf(workload), metadata?.uid, metadata?.generation, failed].join('/'),
+      limitMs: failed > 0 ? JOB_RETRY_MS : CONTROLLER_MS,
+      reason: `${kind} ${nameOf(workload)} ${failed > 0 ? 'waits to try again' : 'waits for its controller'}.`,
+    };
+  }
+  for (const name of awaitingQuotaRetry(state).map(nameOf)) {
+    const reason = `ReplicaSet ${name} has room in its quota again, and waits to try again.`;
+    yield { key: `quota/${name}`, limitMs: QUOTA_RETRY_MS, reason };
+  }
+  for (const { pod, name } of provisioning) {
+    const reason = `Pod ${name} waits for its PersistentVolumeClaim.`;
+    yield { key: `Pod/${name}/${pod.metadata?.uid ?? ''}`, limitMs: CONTROLLER_MS, reason };
+  }
 }
 
-function awaitedWorkload(workload: Workload): Awaited {
-  const { kind = 'Workload', metadata } = workload;
-  const failed = workload.kind === 'Job' ? (workload.status?.failed ?? 0) : 0;
-  return {
-    key: [kind, nameOf(workload), metadata?.uid, metadata?.generation, failed].join('/'),
-    limitMs: failed > 0 ? JOB_RETRY_MS : CONTROLLER_MS,
-    reason: `${kind} ${nameOf(workload)} ${failed > 0 ? 'waits to try again' : 'waits for its controller'}.`,
-  };
-}
-
-function awaitedQuotaRetry(workload: Workload): Awaited {
-  return {
-    key: `quota/${nameOf(workload)}`,
-    limitMs: QUOTA_RETRY_MS,
-    reason: `ReplicaSet ${nameOf(workload)} has room in its quota again, and waits to try again.`,
-  };
-}
-
-function awaitedNamespaces({ namespaces = [] }: ClusterState): Awaited[] {
-  return namespaces.flatMap(({ metadata: { name = '', uid = '', deletionTimestamp } = {} }) =>
-    deletionTimestamp
-      ? {
-          key: `Namespace/${name}/${uid}`,
-          limitMs: CONTROLLER_MS,
-          reason: `Namespace ${name} is being deleted.`,
-        }
-      : [],
-  );
+function* awaitedNamespaces({ namespaces = [] }: ClusterState): Generator<Awaited> {
+  for (const { metadata: { name = '', uid = '' } = {} } of namespaces.filter(isDeleting)) {
+    const reason = `Namespace ${name} is being deleted.`;
+    yield { key: `Namespace/${name}/${uid}`, limitMs: CONTROLLER_MS, reason };
+  }
 }

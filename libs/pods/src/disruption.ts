@@ -20,7 +20,7 @@ export function whyPinned(pod: Pod): string | undefined {
   if (mark) return `Pod ${nameOf(pod)} is annotated ${mark}.`;
   const controller = controllerOf(pod);
   if (!controller && !annotations[ANNOTATIONS.superseded])
-    return `No controller would remake pod ${nameOf(pod)}.`;
+    return `No controller would recreate pod ${nameOf(pod)} if it were evicted.`;
   if (controller?.kind === 'Job' || (pod.spec?.restartPolicy ?? 'Always') !== 'Always')
     return `Pod ${nameOf(pod)} runs to completion, as a Job's does, and would lose its work.`;
   return undefined;
@@ -37,12 +37,8 @@ export function whyBudgeted(
     return `Pod ${nameOf(pod)} is covered by two disruption budgets, ${first?.metadata?.name ?? ''} and ${second.metadata?.name ?? ''}, so it can't be evicted.`;
   // A replacement pod becomes Ready before this one is evicted, which adds one to the available pods.
   const { minAvailable } = first?.spec ?? {};
-  if (
-    hasSuccessor &&
-    typeof minAvailable === 'number' &&
-    (first?.status?.currentHealthy ?? 0) >= minAvailable
-  )
-    return undefined;
+  const healthy = first?.status?.currentHealthy ?? 0;
+  if (hasSuccessor && typeof minAvailable === 'number' && healthy >= minAvailable) return undefined;
   if (first && !first.status?.disruptionsAllowed)
     return `The disruption budget ${first.metadata?.name ?? ''} allows no eviction of pod ${nameOf(pod)}.`;
   return undefined;
@@ -57,7 +53,7 @@ export function whyNotAtOnce(
     const covered = pods.filter((pod) => covers(budget, pod)).length;
     const allowed = budget.status?.disruptionsAllowed ?? 0;
     if (covered > allowed)
-      return `The disruption budget ${budget.metadata?.name ?? ''} lets ${allowed} of its ${covered} pods here go at once.`;
+      return `The disruption budget ${budget.metadata?.name ?? ''} allows only ${allowed} of its ${covered} pods on this node to be evicted at once.`;
   }
   return pods
     .values()
@@ -69,7 +65,7 @@ function covers(budget: PodDisruptionBudget, pod: Pod): boolean {
   return namespaceOf(budget) === namespaceOf(pod) && selects(budget.spec?.selector, pod.metadata?.labels);
 }
 
-/** A drain starts no replacement while such a pod runs, since both would write to one volume. */
+/** A drain evicts a pod with a PVC before it starts the replacement, since both would write to one volume. */
 export function hasPersistentVolumeClaim({ spec }: Pod): boolean {
   return spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim) ?? false;
 }
@@ -91,5 +87,5 @@ export function getsSuccessor(pod: Pod, roles: Roles): boolean {
 export function whyMoveInterrupts(pod: Pod, roles: Roles): string | undefined {
   const owner = loneOwnerOf(pod, roles);
   if (!owner || maxSurgeOf(owner) > 0) return undefined;
-  return `Pod ${nameOf(pod)} is the lone replica of a Deployment that allows no second beside it.`;
+  return `Pod ${nameOf(pod)} is the only replica of a Deployment whose strategy allows no surge, so moving it would cause downtime.`;
 }

@@ -1,4 +1,4 @@
-import type { Pod } from 'kubernetes-types/core/v1';
+import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
@@ -12,4 +12,8 @@ export function isFinished({ metadata, status }: Pod): boolean {
 /** A kubelet creates its own mirror pods, so a bidder controls all their fields. */
 export function isMirrorPod({ metadata }: Pod): boolean {
   return metadata?.annotations?.[MIRROR_ANNOTATION] !== undefined;
+}
+
+export function containerStatusesOf({ status }: Pod): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }

@@ -15,6 +15,13 @@ export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;
  */
 export type Role = 'finished' | 'daemon' | 'helper' | 'demand';
 
+interface RolesInput {
+  workloads?: readonly Workload[];
+  namespaces?: readonly KubeObject[];
+  /** While this is not empty, the pods that are annotated `not-demand` count as demand. */
+  unreconciled?: readonly unknown[];
+}
+
 const MAX_OWNERS = 4;
 
 /** Finds each pod's owners, and classifies the pod by whether it needs a node. */
@@ -24,15 +31,7 @@ export class Roles {
   private readonly anyMarked: boolean;
   private readonly operatorsAreNeeded: boolean;
 
-  constructor({
-    workloads = [],
-    namespaces = [],
-    unreconciled = [],
-  }: {
-    workloads?: readonly Workload[];
-    namespaces?: readonly KubeObject[];
-    unreconciled?: readonly unknown[];
-  }) {
+  constructor({ workloads = [], namespaces = [], unreconciled = [] }: RolesInput) {
     this.workloads = new Map(
       workloads.map((workload) => [`${workload.kind ?? ''}/${nameOf(workload)}`, workload]),
     );

@@ -1,14 +1,15 @@
 import type { Pod } from 'kubernetes-types/core/v1';
 import { nameOf, namespaceOf } from './objects';
 import { whyPinned } from './disruption';
+import { containerStatusesOf } from './predicates';
+import { claimNamesOf } from './volumes';
 
 /** Whether none of a pod's containers has ever run. */
-export function isUnstarted({ status }: Pod): boolean {
-  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  return (
-    status?.phase === 'Pending' &&
-    !containers.some(({ state, lastState }) => state?.running ?? state?.terminated ?? lastState?.terminated)
+export function isUnstarted(pod: Pod): boolean {
+  const hasRun = containerStatusesOf(pod).some(
+    ({ state, lastState }) => state?.running ?? state?.terminated ?? lastState?.terminated,
   );
+  return pod.status?.phase === 'Pending' && !hasRun;
 }
 
 /**
@@ -37,7 +38,5 @@ export function stayingPods(
 }
 
 function pvcsOf(pod: Pod): string[] {
-  return (pod.spec?.volumes ?? []).flatMap(({ persistentVolumeClaim: pvc }) =>
-    pvc ? `${namespaceOf(pod)}/${pvc.claimName}` : [],
-  );
+  return claimNamesOf(pod).map((name) => `${namespaceOf(pod)}/${name}`);
 }

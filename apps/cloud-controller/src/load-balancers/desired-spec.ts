@@ -53,13 +53,10 @@ export function desiredSpecOf(
   if (tcp.length === 0) return unsupported('A load balancer carries only TCP.');
   if (tcp.length > LOAD_BALANCER_LIMITS.ports)
     return unsupported(`A load balancer has at most ${LOAD_BALANCER_LIMITS.ports} ports.`);
-  const ranges = (
-    loadBalancerSourceRanges?.length
-      ? loadBalancerSourceRanges
-      : (annotations[SOURCE_RANGES]?.split(',') ?? [])
-  )
-    .map((range) => range.trim())
-    .filter(Boolean);
+  const written = loadBalancerSourceRanges?.length
+    ? loadBalancerSourceRanges
+    : annotations[SOURCE_RANGES]?.split(',');
+  const ranges = (written ?? []).map((range) => range.trim()).filter(Boolean);
   if (ranges.length > LOAD_BALANCER_LIMITS.sourceRanges || !ranges.every(isCidr))
     return unsupported(
       `There can be at most ${LOAD_BALANCER_LIMITS.sourceRanges} source ranges, and each must be a CIDR such as 192.0.2.0/24.`,
@@ -70,10 +67,8 @@ export function desiredSpecOf(
     ...(shares && { shares }),
     backends: backendsOf(slices, port),
   });
-  const [http, tls] = [
-    tcp.find(speaks('http', 80)) ?? tcp.find((port) => !speaksTls(port)),
-    tcp.find(speaksTls),
-  ];
+  const http = tcp.find(speaks('http', 80)) ?? tcp.find((port) => !speaksTls(port));
+  const tls = tcp.find(speaksTls);
   return {
     ...(shared && { hostname: `${label}.${shared.host.toLowerCase()}` }),
     ports: shared
@@ -104,14 +99,9 @@ function backendsOf(slices: EndpointSlice[], { name = '' }: ServicePort): Backen
   const ready = candidates.filter(({ conditions }) => conditions.ready !== false);
   const chosen = ready.length > 0 ? ready : candidates.filter(({ conditions }) => conditions.serving);
   // Sort by the address's last byte first, so that the backends within the limit are spread over the nodes.
-  const byKey = new Map(
-    chosen.map(({ address, port }) => [
-      `${address.split('.').reverse().join('.')}:${port}`,
-      { address, port },
-    ]),
-  );
-  return [...byKey]
+  const sortKey = ({ address, port }: Backend): string => `${address.split('.').reverse().join('.')}:${port}`;
+  return [...new Map(chosen.map((backend) => [sortKey(backend), backend]))]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .slice(0, LOAD_BALANCER_LIMITS.backends)
-    .map(([, backend]) => backend);
+    .map(([, { address, port }]) => ({ address, port }));
 }

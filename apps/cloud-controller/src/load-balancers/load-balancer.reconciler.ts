@@ -28,6 +28,7 @@ import type { Service } from 'kubernetes-types/core/v1';
 import { LRUCache } from 'lru-cache';
 import { serviceOf, slicesOf } from '../endpoints';
 import { CloudSettings, COMPONENT } from '../settings';
+import { patchIfUnchanged } from '../writes';
 import { allocate, keepPorts, lacksPort } from './allocation';
 import { desiredSpecOf, isOurs, type Refusal } from './desired-spec';
 import { CONDITION, statusOf, type ServiceStatus } from './service-status';
@@ -78,11 +79,9 @@ export class LoadBalancerReconciler {
   }
 
   private sourcesIn(tenant: Tenant): Source<ClusterRequest>[] {
-    const [services, slices, pods] = [
-      tenant.watch(Services),
-      tenant.watch(EndpointSlices),
-      tenant.watch(Pods),
-    ];
+    const services = tenant.watch(Services);
+    const slices = tenant.watch(EndpointSlices);
+    const pods = tenant.watch(Pods);
     const oursIn = services.index((service) => (isOurs(service) ? (service.metadata?.namespace ?? []) : []));
     const request = ({ metadata }: Service): ClusterRequest => requestFor(tenant.cluster, keyOf(metadata));
     const all = (): ClusterRequest[] => [
@@ -137,20 +136,13 @@ export class LoadBalancerReconciler {
       );
       return spec;
     };
-    const trusted = withTrustedEndpoints(
-      slices,
-      (pod) => pods.get(keyOf(pod)),
-      this.hosting.nodeClaimsOf(clusterId),
-    );
+    const nodeClaims = this.hosting.nodeClaimsOf(clusterId);
+    const trusted = withTrustedEndpoints(slices, (pod) => pods.get(keyOf(pod)), nodeClaims);
     const wanted = desiredSpecOf(service, trusted, ref.name, this.settings);
     if ('reason' in wanted) {
       // An invalid Service keeps its ports. It loses its backends, since the error may be in its source ranges.
-      const idle =
-        stored &&
-        (await write({
-          ...stored.spec,
-          ports: stored.spec.ports.map((each) => ({ ...each, backends: [] })),
-        }));
+      const ports = stored?.spec.ports.map((each) => ({ ...each, backends: [] })) ?? [];
+      const idle = stored && (await write({ ...stored.spec, ports }));
       return this.updateStatus(tenant, service, statusOf(service, idle, wanted, this.settings));
     }
     const ports = keepPorts(wanted.ports, stored?.spec.ports ?? [], this.settings);
@@ -179,31 +171,26 @@ export class LoadBalancerReconciler {
     isNew: boolean,
     write: (spec: LoadBalancerSpec) => Promise<LoadBalancerSpec>,
   ): Promise<LoadBalancerSpec | Refusal> {
-    const among = (all: LoadBalancer[]): LoadBalancerSpec | Refusal =>
-      allocate(
-        desired,
-        isNew,
-        all.filter(({ metadata }) => metadata.name !== name).map(({ spec }) => spec),
-        this.settings,
-      );
+    const among = (all: LoadBalancer[]): LoadBalancerSpec | Refusal => {
+      const others = all.filter(({ metadata }) => metadata.name !== name).map(({ spec }) => spec);
+      return allocate(desired, isNew, others, this.settings);
+    };
     return this.allocations.run('', async () => {
       const likely = among(this.stored.list());
       if ('reason' in likely) return likely;
-      const result = among(
-        (await this.hosting.api.list(LoadBalancers, { namespace: this.hosting.namespace })).items,
-      );
-      if ('reason' in result) throw new Error('Other load balancers were written meanwhile.');
+      const { items } = await this.hosting.api.list(LoadBalancers, { namespace: this.hosting.namespace });
+      const result = among(items);
+      if ('reason' in result)
+        throw new Error('Another load balancer took the last free port or the last place in the quota.');
       return write(result);
     });
   }
 
   private async remove(stored: LoadBalancer | undefined): Promise<undefined> {
     if (!stored) return;
-    await this.hosting.api.delete(LoadBalancers, stored.metadata);
-    this.log.info(
-      { cluster: stored.spec.cluster.id, name: stored.metadata.name },
-      'A load balancer was released',
-    );
+    const { metadata, spec } = stored;
+    await this.hosting.api.delete(LoadBalancers, metadata);
+    this.log.info({ cluster: spec.cluster.id, name: metadata.name }, 'A load balancer was released');
   }
 
   /** Writes the Service's status. With no `desiredStatus`, it removes the address and condition written earlier. */
@@ -217,7 +204,7 @@ export class LoadBalancerReconciler {
     if (!service || (!desiredStatus && !present)) return;
     const isRecorded = present?.message === desiredStatus?.condition.message;
     if (isRecorded && isDeepStrictEqual(loadBalancer?.ingress, desiredStatus?.ingress)) return;
-    const { namespace, name, uid = '', resourceVersion } = service.metadata ?? {};
+    const { namespace, name, uid = '' } = service.metadata ?? {};
     if (this.justReported.has(uid)) return { at: this.clock.now() + REPORT_GAP_MS };
     this.justReported.set(uid, true);
     const own = desiredStatus
@@ -227,24 +214,12 @@ export class LoadBalancerReconciler {
       loadBalancer: { ingress: desiredStatus?.ingress ?? null },
       conditions: [...conditions.filter((each) => each !== present), ...own],
     };
-    tenant
-      .watch(Services)
-      .observe(
-        await tenant.api.patch(
-          Services,
-          { namespace, name },
-          { metadata: { resourceVersion }, status },
-          'status',
-        ),
-      );
+    await patchIfUnchanged(tenant, Services, service, { status });
     if (!desiredStatus || isRecorded) return;
     const { reason, message } = desiredStatus.condition;
     const type = desiredStatus.condition.status === 'False' ? 'Warning' : undefined;
-    await tenant.recordEvent(
-      COMPONENT,
-      { apiVersion: 'v1', kind: 'Service', namespace, name, uid },
-      { reason, message, type },
-    );
+    const about = { apiVersion: 'v1', kind: 'Service', namespace, name, uid };
+    await tenant.recordEvent(COMPONENT, about, { reason, message, type });
   }
 }
 

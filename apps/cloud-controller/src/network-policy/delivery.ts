@@ -40,7 +40,10 @@ export class RulesDelivery {
   }
 
   warn(node: string, cause: string): Promise<void> {
-    return this.tell(node, `The node keeps its last NetworkPolicy rules, and starts no new pod. ${cause}`);
+    return this.recordWarning(
+      node,
+      `The node keeps its last NetworkPolicy rules, and starts no new pod. ${cause}`,
+    );
   }
 
   private async send(nodeClaim: NodeClaim, update: RulesUpdate): Promise<Requeue> {
@@ -53,7 +56,7 @@ export class RulesDelivery {
     if (answer === undefined) {
       this.distribution.markUnsupported(rental);
       if (update.rules.hasPolicies)
-        await this.tell(
+        await this.recordWarning(
           nodeClaim.metadata.name,
           'The node was rented before Ebbtide enforced NetworkPolicies, so none applies to its pods until it is replaced.',
         );
@@ -64,16 +67,13 @@ export class RulesDelivery {
       error?: unknown;
     };
     if (!addresses) throw new Error(`The node answered: ${String(error).slice(0, 500)}`);
-    if (
-      this.distribution.acknowledge(rental, update, addresses, this.clock.now()) &&
-      update.rules.hasPolicies
-    )
-      this.onNewAddresses();
+    const hasNewAddresses = this.distribution.acknowledge(rental, update, addresses, this.clock.now());
+    if (hasNewAddresses && update.rules.hasPolicies) this.onNewAddresses();
     const lacksAddress = Object.keys(update.rules.pods).some((uid) => !addresses[uid]);
     return { at: this.clock.now() + (lacksAddress ? ADDRESS_RETRY_MS : RESYNC_MS) };
   }
 
-  private async tell(name: string, message: string): Promise<void> {
+  private async recordWarning(name: string, message: string): Promise<void> {
     if (this.warned.has(name)) return;
     const uid = this.tenant.watch(Nodes).get(name)?.metadata?.uid;
     const notice = { type: 'Warning', reason: 'NetworkPolicyNotApplied', message } as const;

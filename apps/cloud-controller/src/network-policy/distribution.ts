@@ -16,7 +16,7 @@ interface NodeState {
   behindSince?: number;
   /** The node's agent is from a release that does not enforce NetworkPolicies. */
   unsupported?: boolean;
-  /** The node last confirmed rules with no policy, which name no pod, and has been sent no others since. */
+  /** The node's rules date from when the cluster had no NetworkPolicy, so they allow no pod address that may be reused. */
   namesNoPod?: boolean;
 }
 
@@ -24,7 +24,7 @@ function digestOf(rules: NodeRules): string {
   return hash('sha256', JSON.stringify(rules));
 }
 
-/** Tracks the desired and the applied rules of one cluster's nodes, each keyed by its `rentalUid`. */
+/** Tracks the desired and the applied rules of one cluster's nodes, by the uid of the NodeClaim that rented each. */
 export class RulesDistribution {
   private readonly nodes = new Map<string, NodeState>();
   private generation = 0;

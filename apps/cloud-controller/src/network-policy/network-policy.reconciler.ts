@@ -24,10 +24,12 @@ import { Bus, isHeld, rentalUid, slotOf } from '@ebbtide/sdk';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
 import type { Pod } from 'kubernetes-types/core/v1';
+import { areSynced, watchKinds } from '../informers';
 import { RulesDelivery } from './delivery';
 import { RulesDistribution } from './distribution';
 import { lagsBehind } from './staleness';
 
+/** The pause after a compilation grows with the cluster, so that no one cluster keeps this service busy. */
 const PAUSE_MS_PER_POD = 0.1;
 const CATCH_UP_MS = 25;
 
@@ -87,14 +89,13 @@ export class NetworkPolicyReconciler {
     const delivery = new RulesDelivery(tenant, distribution, this.hosting, this.bus, this.clock, recompile);
     this.states.set(tenant, { distribution, delivery, admitted: new Set() });
     return [
-      watch(tenant.watch(NetworkPolicies), () => request),
-      watch(tenant.watch(Namespaces), () => request),
+      ...watchKinds(tenant, [NetworkPolicies, Namespaces]),
       watch(tenant.watch(Nodes), (_, { previous, deleted }) => (deleted || !previous) && request),
       watch(tenant.watch(Pods), (pod, { previous, deleted }) => {
         const before = previous ? policyFactsOf(previous) : false;
         return !isDeepStrictEqual(before, !deleted && policyFactsOf(pod)) && request;
       }),
-      ...informersOf(tenant).map((informer) => afterSync(informer, () => request)),
+      ...[tenant.watch(Nodes), tenant.watch(Pods)].map((informer) => afterSync(informer, () => request)),
     ];
   }
 
@@ -105,7 +106,7 @@ export class NetworkPolicyReconciler {
 
   private async compile(clusterId: string): Promise<Requeue> {
     const [tenant, state] = [this.tenants.get(clusterId), this.stateOf(clusterId)];
-    if (!tenant || !state || !informersOf(tenant).every(({ current }) => current)) return;
+    if (!tenant || !state || !areSynced(tenant, [NetworkPolicies, Namespaces, Nodes, Pods])) return;
     const pods = tenant.watch(Pods).list().filter(isOnPodNetwork);
     // The pod and policy informers race, and a new pod must be subject to every policy created before it.
     if (pods.some(({ metadata }) => !state.admitted.has(metadata?.uid))) {
@@ -122,12 +123,8 @@ export class NetworkPolicyReconciler {
         rental: rentalUid(nodeClaim),
         addresses: state.distribution.addressesOf(rentalUid(nodeClaim)),
       }));
-    const namespaces = new Map(
-      tenant
-        .watch(Namespaces)
-        .list()
-        .map(({ metadata }) => [metadata?.name ?? '', metadata?.labels]),
-    );
+    const cached = tenant.watch(Namespaces).list();
+    const namespaces = new Map(cached.map(({ metadata }) => [metadata?.name ?? '', metadata?.labels]));
     const policies = tenant.watch(NetworkPolicies).list();
     const registered = nodes.filter(({ name }) => tenant.watch(Nodes).get(name));
     try {
@@ -144,8 +141,4 @@ export class NetworkPolicyReconciler {
       for (const { name } of registered) await state.delivery.warn(name, error.message);
     }
   }
-}
-
-function informersOf(tenant: Tenant): { current: boolean; onCurrent(handler: () => void): void }[] {
-  return [tenant.watch(NetworkPolicies), tenant.watch(Namespaces), tenant.watch(Nodes), tenant.watch(Pods)];
 }

@@ -1,6 +1,7 @@
 import { UNINITIALIZED_TAINT } from '@ebbtide/controller-kit';
 import type { Instance } from '@ebbtide/sdk';
 import type { Node, NodeAddress } from 'kubernetes-types/core/v1';
+import type { Patch } from '../writes';
 
 export function addressesOf({ name, address }: Instance): NodeAddress[] {
   return [
@@ -20,7 +21,7 @@ export function hasAddresses(node: Node, instance: Instance): boolean {
 export function identityPatch(
   { metadata = {}, spec = {} }: Node,
   { providerId, podCidr, labels }: Instance,
-): object | undefined {
+): Patch | undefined {
   const tainted = spec.taints?.some(({ key }) => key === UNINITIALIZED_TAINT);
   const labelled = Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
   if (!tainted && labelled && spec.providerID && spec.podCIDR) return undefined;

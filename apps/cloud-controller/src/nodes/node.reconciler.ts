@@ -6,6 +6,7 @@ import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Node } from 'kubernetes-types/core/v1';
 import { Snapshots } from '../snapshots/snapshots';
+import { patchObject } from '../writes';
 import { deleteAt, instanceOf } from './node-deletion';
 import { addressesOf, hasAddresses, identityPatch } from './node-identity';
 
@@ -25,10 +26,8 @@ export class NodeReconciler {
       watches: [
         watch(snapshots, (clusterId) => {
           const tenant = tenants.get(clusterId);
-          return tenant
-            ?.watch(Nodes)
-            .list()
-            .map((node) => requestOf(tenant, node));
+          const nodes = tenant?.watch(Nodes).list() ?? [];
+          return tenant && nodes.map((node) => requestOf(tenant, node));
         }),
       ],
       reconcile: (key) => this.reconcile(key).catch(ifAbsent),
@@ -55,10 +54,10 @@ export class NodeReconciler {
       : await tenant.api.patch(Nodes, ref, { status: { addresses: addressesOf(instance) } }, 'status');
     const patch = identityPatch(addressed, instance);
     if (!patch) return;
-    tenant.watch(Nodes).observe(await tenant.api.patch(Nodes, ref, patch));
-    const claim = this.hosting.nodeClaims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
+    await patchObject(tenant, Nodes, node, patch);
+    const nodeClaim = this.hosting.nodeClaims.get(keyOf({ namespace: tenant.cluster.namespace, ...ref }));
     const fields = { cluster: tenant.clusterId, claim: instance.name };
-    traced(traceOf(claim), () => this.log.info(fields, 'A Node was given its identity'));
+    traced(traceOf(nodeClaim), () => this.log.info(fields, 'A Node was given its identity'));
   }
 
   /** The cached snapshot may lag the stored one, which may lag the NodeClaim, so both are read again first. */
@@ -66,13 +65,8 @@ export class NodeReconciler {
     const { name, uid } = node.metadata ?? {};
     const namespace = this.hosting.cluster(clusterId)?.metadata.namespace;
     if (!namespace) return;
-    const claim = await this.hosting.api.get(NodeClaims, { namespace, name });
-    if (
-      claim?.spec.cluster.id === clusterId &&
-      claim.status.teardown !== 'Done' &&
-      claim.status.phase !== 'Lost'
-    )
-      return;
+    const { spec, status } = (await this.hosting.api.get(NodeClaims, { namespace, name })) ?? {};
+    if (spec?.cluster.id === clusterId && status?.teardown !== 'Done' && status?.phase !== 'Lost') return;
     if (deleteAt(node, await this.snapshots.current(clusterId)) === undefined) return;
     await api.delete(Nodes, { name, uid });
     this.log.info({ cluster: clusterId, node: name }, 'Deleted a Node whose guest is gone');

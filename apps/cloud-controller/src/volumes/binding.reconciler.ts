@@ -10,14 +10,14 @@ import {
 import { Hosting, requestFor, Tenants, type Tenant } from '@ebbtide/hosting';
 import { SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { COMPONENT } from '../settings';
 import { Snapshots } from '../snapshots/snapshots';
-import { watchKinds } from '../sources';
+import { areSynced, watchKinds } from '../informers';
+import { patchIfUnchanged, patchObject, writeAll } from '../writes';
+import { applyWrite } from './apply-write';
 import { nextSteps } from './binding';
 import { foldersByNode, isOrphaned } from './scratch';
 import { replaceScratchVolume } from './scratch-replacement';
-import { referenceTo, type Step, type Storage } from './steps';
-import { inBatches, patchIfUnchanged } from './writes';
+import type { Step, Storage } from './steps';
 
 const KINDS: Kind<KubeObject>[] = [PersistentVolumeClaims, PersistentVolumes, StorageClasses, Nodes];
 
@@ -43,7 +43,7 @@ export class BindingReconciler {
   }
 
   private async reconcile(tenant: Tenant | undefined): Promise<undefined> {
-    if (!tenant || !KINDS.every((kind) => tenant.watch(kind).current)) return;
+    if (!tenant || !areSynced(tenant, KINDS)) return;
     const storage: Storage = {
       pvcs: tenant.watch(PersistentVolumeClaims).list(),
       pvs: tenant.watch(PersistentVolumes).list(),
@@ -56,58 +56,35 @@ export class BindingReconciler {
     await Promise.allSettled([folders]);
     await allOf([
       folders,
-      inBatches(nextSteps(storage), (step) => this.applyStep(tenant, step).catch(ifAbsent)),
+      writeAll(nextSteps(storage), (step) => this.applyStep(tenant, step).catch(ifAbsent)),
     ]);
   }
 
   private annotateFolders(tenant: Tenant, folders: Map<string, string>): Promise<unknown> {
-    return allOf(
-      tenant
-        .watch(Nodes)
-        .list()
-        .map(async (node) => {
-          const { name = '', annotations } = node.metadata ?? {};
-          const wanted = folders.get(name) ?? '';
-          if (wanted === (annotations?.[SCRATCH.annotation] ?? '')) return;
-          const metadata = { annotations: { [SCRATCH.annotation]: wanted } };
-          const written = await tenant.api.patch(Nodes, { name }, { metadata }).catch(ifAbsent);
-          if (written) tenant.watch(Nodes).observe(written);
-        }),
-    );
+    return writeAll(tenant.watch(Nodes).list(), async (node) => {
+      const wanted = folders.get(node.metadata?.name ?? '') ?? '';
+      if (wanted === (node.metadata?.annotations?.[SCRATCH.annotation] ?? '')) return;
+      const metadata = { annotations: { [SCRATCH.annotation]: wanted } };
+      await patchObject(tenant, Nodes, node, { metadata }).catch(ifAbsent);
+    });
   }
 
   private async applyStep(tenant: Tenant, step: Step): Promise<unknown> {
-    const { api } = tenant;
     switch (step.do) {
-      case 'patch-pvc':
-        await patchIfUnchanged(tenant, PersistentVolumeClaims, step.pvc, step.patch);
-        return step.notice && tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
-      case 'patch-pv':
-        return patchIfUnchanged(tenant, PersistentVolumes, step.pv, step.patch);
-      case 'set-pvc-status':
-        return patchIfUnchanged(tenant, PersistentVolumeClaims, step.pvc, { status: step.status });
-      case 'set-pv-phase':
-        return patchIfUnchanged(tenant, PersistentVolumes, step.pv, { status: { phase: step.phase } });
-      case 'provision':
-        tenant.watch(PersistentVolumes).observe(await api.create(PersistentVolumes, step.pv));
-        return tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
       case 'release': {
         const { metadata = {}, spec: { claimRef = {} } = {} } = step.pv;
-        const pvc = await api.get(PersistentVolumeClaims, claimRef);
-        if (
-          pvc &&
-          pvc.metadata?.uid === claimRef.uid &&
-          (pvc.spec?.volumeName ?? metadata.name) === metadata.name
-        )
-          return;
+        const pvc = await tenant.api.get(PersistentVolumeClaims, claimRef);
+        const mayUsePv = (pvc?.spec?.volumeName ?? metadata.name) === metadata.name;
+        if (pvc && pvc.metadata?.uid === claimRef.uid && mayUsePv) return;
         await patchIfUnchanged(tenant, PersistentVolumes, step.pv, { status: { phase: 'Released' } });
-        return step.discard && api.delete(PersistentVolumes, metadata);
+        return step.discard && tenant.api.delete(PersistentVolumes, metadata);
       }
-      case 'replace':
-        return (
-          isOrphaned(step.pv, await this.snapshots.current(tenant.clusterId)) &&
-          replaceScratchVolume(tenant, step.pv)
-        );
+      case 'replace': {
+        const snapshot = await this.snapshots.current(tenant.clusterId);
+        return isOrphaned(step.pv, snapshot) && replaceScratchVolume(tenant, step.pv);
+      }
+      default:
+        return applyWrite(tenant, step);
     }
   }
 }

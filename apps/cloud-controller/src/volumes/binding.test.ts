@@ -141,3 +141,22 @@ it('gives the default class to a PVC that names none, and is not stopped by an a
     { patch: { spec: { storageClassName: 'usual' } } },
   ]);
 });
+
+it('completes a binding, and marks the PVC as Lost once its PV is gone', () => {
+  const named = (annotations = {}) => pvc('', annotations, { volumeName: 'v' });
+  const reserved = pv('v', '2Gi', { claimRef: { namespace: 'a', name: 'data', uid: 'data-uid' } });
+  const completed = { 'pv.kubernetes.io/bind-completed': 'yes' };
+  const bound = { ...named(completed), status: { phase: 'Bound' } };
+
+  expect(steps([pvc('')], [reserved])).toMatchObject([{ patch: { spec: { volumeName: 'v' } } }]);
+  expect(steps([named()], [reserved])).toMatchObject([
+    { do: 'patch-pvc', patch: { metadata: { annotations: completed } } },
+    { do: 'patch-pv', patch: { status: { phase: 'Bound' } } },
+  ]);
+  reserved.status.phase = 'Bound';
+  expect(steps([named(completed)], [reserved])).toMatchObject([
+    { do: 'patch-pvc', patch: { status: { phase: 'Bound', capacity: { storage: '2Gi' } } } },
+  ]);
+  expect(steps([bound], [reserved])).toEqual([]);
+  expect(steps([bound])).toMatchObject([{ do: 'patch-pvc', patch: { status: { phase: 'Lost' } } }]);
+});

@@ -1,10 +1,11 @@
 import { keyOf } from '@ebbtide/controller-kit';
-import { createdAt, selects } from '@ebbtide/pods';
-import { DEFAULT_CLASS, DURABLE, isDeleting, isScratch, SCRATCH } from '@ebbtide/sdk';
+import { defaultClassOf, selects } from '@ebbtide/pods';
+import { DURABLE, isDeleting, isScratch, SCRATCH } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { isOrphaned, provision } from './scratch';
 import {
+  annotate,
   BIND_COMPLETED,
   bytesOf,
   classOf,
@@ -23,16 +24,10 @@ export function nextSteps(storage: Storage): Step[] {
   const pvcs = new Map(storage.pvcs.map((pvc) => [keyOf(pvc.metadata), pvc]));
   const byName = new Map(storage.pvs.map((pv) => [pv.metadata?.name, pv]));
   const byPvc = Map.groupBy(storage.pvs, ({ spec }) => (spec?.claimRef ? keyOf(spec.claimRef) : ''));
-  const free = new Set(
-    byPvc
-      .get('')
-      ?.toSorted((a, b) => sizeOf(a) - sizeOf(b))
-      .slice(0, MAX_SEARCHED.pvs),
-  );
+  const smallestFirst = byPvc.get('')?.toSorted((a, b) => sizeOf(a) - sizeOf(b));
+  const free = new Set(smallestFirst?.slice(0, MAX_SEARCHED.pvs));
   const classes = new Map(storage.classes.map((each) => [each.metadata?.name, each]));
-  const [defaultClass] = storage.classes
-    .filter(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true')
-    .sort((a, b) => createdAt(b) - createdAt(a));
+  const defaultClass = defaultClassOf(storage.classes);
   let searches = 0;
   const search = (pvc: PersistentVolumeClaim): PersistentVolume | undefined => {
     const { selector } = pvc.spec ?? {};
@@ -46,16 +41,10 @@ export function nextSteps(storage: Storage): Step[] {
     const { volumeName } = pvc.spec ?? {};
     if (volumeName) return completeBinding(pvc, byName.get(volumeName));
     const reserved = byPvc.get(keyOf(pvc.metadata))?.find((pv) => isFor(pv, pvc) && fits(pv, pvc));
-    if (reserved)
-      return (
-        reserve(reserved, pvc) ?? {
-          do: 'patch-pvc',
-          pvc,
-          patch: { spec: { volumeName: reserved.metadata?.name } },
-        }
-      );
+    const patch = (spec: object): Step => ({ do: 'patch-pvc', pvc, patch: { spec } });
+    if (reserved) return reserve(reserved, pvc) ?? patch({ volumeName: reserved.metadata?.name });
     if (defaultClass && pvc.spec?.storageClassName === undefined && classOf(pvc) === '')
-      return { do: 'patch-pvc', pvc, patch: { spec: { storageClassName: defaultClass.metadata?.name } } };
+      return patch({ storageClassName: defaultClass.metadata?.name });
     return find(pvc, classes.get(classOf(pvc)), search, storage);
   };
   return [
@@ -72,27 +61,25 @@ function stepOfPv(
   const { claimRef, persistentVolumeReclaimPolicy } = pv.spec ?? {};
   const phase = pv.status?.phase;
   if (isOrphaned(pv, snapshot)) return { do: 'replace', pv };
-  if (!claimRef?.uid)
-    return phase === 'Available' ? undefined : { do: 'set-pv-phase', pv, phase: 'Available' };
+  const setPhase = (wanted: string): Step | undefined =>
+    phase === wanted ? undefined : { do: 'patch-pv', pv, patch: { status: { phase: wanted } } };
+  if (!claimRef?.uid) return setPhase('Available');
   const other = pvc?.spec?.volumeName;
   if (pvc?.metadata?.uid === claimRef.uid && (!other || other === pv.metadata?.name))
-    return phase === 'Bound' || !other ? undefined : { do: 'set-pv-phase', pv, phase: 'Bound' };
+    return other ? setPhase('Bound') : undefined;
   const discard = isScratch(pv) && persistentVolumeReclaimPolicy === 'Delete' && !isDeleting(pv);
   return phase === 'Released' && !discard ? undefined : { do: 'release', pv, discard };
 }
 
 /** The next step for a PVC that already names its PV. */
 function completeBinding(pvc: PersistentVolumeClaim, pv: PersistentVolume | undefined): Step | undefined {
-  const phase = pvc.status?.phase;
-  if (!pv || !isFor(pv, pvc))
-    return phase === 'Bound' ? { do: 'set-pvc-status', pvc, status: { phase: 'Lost' } } : undefined;
+  const isBound = pvc.status?.phase === 'Bound';
+  const setStatus = (status: object): Step => ({ do: 'patch-pvc', pvc, patch: { status } });
+  if (!pv || !isFor(pv, pvc)) return isBound ? setStatus({ phase: 'Lost' }) : undefined;
   if (!pv.spec?.claimRef?.uid) return fits(pv, pvc) ? reserve(pv, pvc) : undefined;
-  if (!pvc.metadata?.annotations?.[BIND_COMPLETED])
-    return { do: 'patch-pvc', pvc, patch: { metadata: { annotations: { [BIND_COMPLETED]: 'yes' } } } };
+  if (!pvc.metadata?.annotations?.[BIND_COMPLETED]) return annotate(pvc, BIND_COMPLETED, 'yes');
   const { accessModes, capacity } = pv.spec;
-  return phase === 'Bound'
-    ? undefined
-    : { do: 'set-pvc-status', pvc, status: { phase: 'Bound', accessModes, capacity } };
+  return isBound ? undefined : setStatus({ phase: 'Bound', accessModes, capacity });
 }
 
 /** Finds or provisions a PV for a PVC that has none yet. */
@@ -102,27 +89,16 @@ function find(
   search: (pvc: PersistentVolumeClaim) => PersistentVolume | undefined,
   storage: Storage,
 ): Step | undefined {
-  const annotations = pvc.metadata?.annotations ?? {};
+  const { provisioner, volumeBindingMode } = storageClass ?? {};
   // A durable volume can be attached to any node, so its PVC does not wait for a consumer.
-  if (
-    storageClass?.volumeBindingMode === 'WaitForFirstConsumer' &&
-    storageClass.provisioner !== DURABLE.driver
-  ) {
-    // The scheduler either reserves an existing PV, or selects a node for a new one.
-    if (!annotations[SELECTED_NODE]) return undefined;
-  } else {
-    const match = search(pvc);
-    if (match) return reserve(match, pvc);
-  }
+  const waitsForConsumer = volumeBindingMode === 'WaitForFirstConsumer' && provisioner !== DURABLE.driver;
+  // The scheduler either reserves an existing PV for such a PVC, or selects a node for a new one.
+  if (waitsForConsumer && !pvc.metadata?.annotations?.[SELECTED_NODE]) return undefined;
+  const match = !waitsForConsumer && search(pvc);
+  if (match) return reserve(match, pvc);
   if (!storageClass) return undefined;
-  const { provisioner } = storageClass;
   if (provisioner === SCRATCH.provisioner) return provision(pvc, storageClass, storage);
-  if (annotations[WANTED_PROVISIONER] === provisioner) return undefined;
-  return {
-    do: 'patch-pvc',
-    pvc,
-    patch: { metadata: { annotations: { [WANTED_PROVISIONER]: provisioner } } },
-  };
+  return annotate(pvc, WANTED_PROVISIONER, provisioner);
 }
 
 function reserve(pv: PersistentVolume, pvc: PersistentVolumeClaim): Step | undefined {

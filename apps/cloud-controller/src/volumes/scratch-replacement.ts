@@ -1,6 +1,7 @@
 import { allOf } from '@ebbtide/concurrency';
 import {
   deletePod,
+  ifAbsent,
   isConflict,
   KubeError,
   PersistentVolumeClaims,
@@ -8,9 +9,11 @@ import {
   Pods,
 } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
+import { claimNamesOf } from '@ebbtide/pods';
 import { isDeleting } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import { COMPONENT } from '../settings';
+import { patchIfUnchanged } from '../writes';
 import { nodeOfVolume, SUCCESSOR, successorOf } from './scratch';
 import { referenceTo } from './steps';
 
@@ -20,7 +23,7 @@ import { referenceTo } from './steps';
  */
 export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume): Promise<void> {
   const { api } = tenant;
-  const { name, uid, resourceVersion, annotations } = pv.metadata ?? {};
+  const { name, uid, annotations } = pv.metadata ?? {};
   const { claimRef } = pv.spec ?? {};
   const pvc = claimRef?.name ? await api.get(PersistentVolumeClaims, claimRef) : undefined;
   const saved = annotations?.[SUCCESSOR];
@@ -29,28 +32,19 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
     // A PVC that the tenant is deleting is not recreated.
     const successor = isDeleting(pvc) ? undefined : successorOf(pvc);
     if (successor && !saved) {
-      const metadata = { resourceVersion, annotations: { [SUCCESSOR]: JSON.stringify(successor) } };
-      return void tenant
-        .watch(PersistentVolumes)
-        .observe(await api.patch(PersistentVolumes, { name }, { metadata }));
+      const metadata = { annotations: { [SUCCESSOR]: JSON.stringify(successor) } };
+      return void (await patchIfUnchanged(tenant, PersistentVolumes, pv, { metadata }));
     }
     if (!isDeleting(pvc)) await api.delete(PersistentVolumeClaims, pvc.metadata ?? {});
     return deletePodsOf(tenant, pvc, nodeOfVolume(pv));
   }
 
   if (saved) {
-    const next =
-      pvc ??
-      (await api
-        .create(PersistentVolumeClaims, JSON.parse(saved) as PersistentVolumeClaim)
-        .catch(ifExistsOrTerminating));
+    const copy = JSON.parse(saved) as PersistentVolumeClaim;
+    const next = pvc ?? (await api.create(PersistentVolumeClaims, copy).catch(ifExistsOrTerminating));
     const message = `The volume's data was lost with the node ${nodeOfVolume(pv)}. Its pods start again on an empty volume.`;
-    if (next)
-      await tenant.recordEvent(COMPONENT, referenceTo(next), {
-        type: 'Warning',
-        reason: 'VolumeLost',
-        message,
-      });
+    const notice = { type: 'Warning', reason: 'VolumeLost', message } as const;
+    if (next) await tenant.recordEvent(COMPONENT, referenceTo(next), notice);
     await api.patch(PersistentVolumes, { name }, { metadata: { annotations: { [SUCCESSOR]: null } } });
   }
   // Kubernetes' protection finalizer keeps a PV for as long as its phase is Bound.
@@ -60,31 +54,17 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
 }
 
 /** Force-deletes the pods that keep the old PVC from being deleted. No kubelet is left to stop them. */
-async function deletePodsOf(
-  { api }: Tenant,
-  { metadata }: PersistentVolumeClaim,
-  node: string,
-): Promise<void> {
-  const { items } = await api.list(Pods, {
-    namespace: metadata?.namespace,
-    fieldSelector: `spec.nodeName=${node}`,
-  });
-  const users = items.filter(({ spec }) =>
-    spec?.volumes?.some((each) => each.persistentVolumeClaim?.claimName === metadata?.name),
-  );
-  const disruption = {
-    reason: 'NodeLost',
-    message: `The pod's scratch volume was lost with the node ${node}.`,
-  };
+async function deletePodsOf({ api }: Tenant, pvc: PersistentVolumeClaim, node: string): Promise<void> {
+  const { namespace, name = '' } = pvc.metadata ?? {};
+  const { items } = await api.list(Pods, { namespace, fieldSelector: `spec.nodeName=${node}` });
+  const users = items.filter((pod) => claimNamesOf(pod).includes(name));
+  const message = `The pod's scratch volume was lost with the node ${node}.`;
+  const disruption = { reason: 'NodeLost', message };
   await allOf(users.map((pod) => deletePod(api, pod, disruption, 0)));
 }
 
 /** A StatefulSet may have recreated the PVC already, or its namespace may be terminating. */
 function ifExistsOrTerminating(error: unknown): undefined {
-  if (
-    isConflict(error) ||
-    (error instanceof KubeError && (error.absent || error.message.includes('being terminated')))
-  )
-    return undefined;
-  throw error;
+  const isTerminating = error instanceof KubeError && error.message.includes('being terminated');
+  return isConflict(error) || isTerminating ? undefined : ifAbsent(error);
 }

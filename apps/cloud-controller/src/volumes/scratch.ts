@@ -1,9 +1,18 @@
 import { ANNOTATIONS, GROUP, isScratch, PROVISIONED_BY, SCRATCH, type InstanceSnapshot } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
-import { classOf, referenceTo, SELECTED_NODE, volumeNameFor, type Step, type Storage } from './steps';
+import {
+  annotate,
+  classOf,
+  recordProblem,
+  referenceTo,
+  SELECTED_NODE,
+  volumeNameFor,
+  type Step,
+  type Storage,
+} from './steps';
 
-/** A PV's annotation with its node's provider id. In a restored cluster, a node of the same name lacks the data. */
+/** A PV's annotation with its node's provider id. The name is not enough, since a restored cluster reuses node names. */
 const GUEST = `${GROUP}/guest`;
 const NODE = `${GROUP}/node`;
 /** The annotation of a PV whose node is gone, with the PVC to create in place of the old one. */
@@ -23,11 +32,8 @@ export function isOrphaned(pv: PersistentVolume, snapshot: InstanceSnapshot | un
 }
 
 /** By node, the names of the scratch folders that it must have. Either a PVC or a PV is enough to keep a folder. */
-export function foldersByNode({
-  pvcs,
-  pvs,
-  classes,
-}: Pick<Storage, 'pvcs' | 'pvs' | 'classes'>): Map<string, string> {
+export function foldersByNode(storage: Pick<Storage, 'pvcs' | 'pvs' | 'classes'>): Map<string, string> {
+  const { pvcs, pvs, classes } = storage;
   const ours = new Set(
     classes
       .filter(({ provisioner }) => provisioner === SCRATCH.provisioner)
@@ -62,21 +68,13 @@ export function provision(
     (dataSource ?? dataSourceRef ?? selector) &&
       'A scratch volume starts empty, so its PersistentVolumeClaim cannot have a dataSource or a selector.',
   ].find((each) => typeof each === 'string');
-  if (refusal) {
-    const notice = { type: 'Warning', reason: 'ProvisioningFailed', message: refusal } as const;
-    const patch = { metadata: { annotations: { [ANNOTATIONS.refused]: refusal } } };
-    return pvc.metadata?.annotations?.[ANNOTATIONS.refused] === refusal
-      ? undefined
-      : { do: 'patch-pvc', pvc, patch, notice };
-  }
+  if (refusal) return recordProblem(pvc, ANNOTATIONS.refused, 'ProvisioningFailed', refusal);
   if (!snapshot || !node) return undefined;
   const instance = snapshot.instances.find(({ name }) => name === node);
   // The selected node is gone. Removing the annotation makes the scheduler choose again.
-  if (!instance)
-    return hasNode(node)
-      ? undefined
-      : { do: 'patch-pvc', pvc, patch: { metadata: { annotations: { [SELECTED_NODE]: null } } } };
+  if (!instance) return hasNode(node) ? undefined : annotate(pvc, SELECTED_NODE, undefined);
   const name = volumeNameFor(pvc);
+  const matchExpressions = [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }];
   const pv = {
     metadata: {
       name,
@@ -89,29 +87,20 @@ export function provision(
       accessModes,
       capacity: resources?.requests,
       local: { path: `${SCRATCH.folder}/${name}` },
-      nodeAffinity: {
-        required: {
-          nodeSelectorTerms: [
-            { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [node] }] },
-          ],
-        },
-      },
+      nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
     },
   };
   const message = `This volume is a folder on ${node}, which is rented. Its data is lost when that node goes away: when its contract expires, when it fails, and when it is released because it is idle.`;
-  return { do: 'provision', pvc, pv, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
+  return { do: 'create-pv', pvc, pv, notice: { type: 'Warning', reason: 'DataEndsWithNode', message } };
 }
 
 /** A copy of the PVC as the tenant wrote it. Undefined for an ephemeral volume's PVC, which is deleted with its pod. */
-export function successorOf({
-  metadata = {},
-  spec,
-}: PersistentVolumeClaim): PersistentVolumeClaim | undefined {
-  const { namespace, name, labels, annotations = {}, ownerReferences } = metadata;
+export function successorOf(pvc: PersistentVolumeClaim): PersistentVolumeClaim | undefined {
+  const { namespace, name, labels, annotations = {}, ownerReferences } = pvc.metadata ?? {};
   if (ownerReferences?.some(({ kind, controller }) => kind === 'Pod' && controller)) return undefined;
   const written = Object.entries(annotations).filter(([key]) => !/^(pv|volume)\.kubernetes\.io\//.test(key));
   return {
     metadata: { namespace, name, labels, annotations: Object.fromEntries(written), ownerReferences },
-    spec: { ...spec, volumeName: undefined },
+    spec: { ...pvc.spec, volumeName: undefined },
   };
 }

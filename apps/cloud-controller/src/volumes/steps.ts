@@ -1,7 +1,8 @@
 import type { EventContent } from '@ebbtide/hosting';
 import { isQuantity, toUnits, type InstanceSnapshot } from '@ebbtide/sdk';
-import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
+import type { ObjectReference, PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
+import type { Patch } from '../writes';
 
 export interface Storage {
   pvcs: PersistentVolumeClaim[];
@@ -12,20 +13,17 @@ export interface Storage {
   hasNode(name: string): boolean;
 }
 
-/** One write. A patch fails if the object has changed since it was read. */
+/** One write to a tenant's cluster. A patch fails if the object has changed since it was read. */
+export type Write =
+  | { do: 'patch-pvc'; pvc: PersistentVolumeClaim; patch: Patch; notice?: EventContent }
+  | { do: 'patch-pv'; pv: PersistentVolume; patch: Patch }
+  | { do: 'create-pv'; pv: PersistentVolume; pvc: PersistentVolumeClaim; notice: EventContent }
+  | { do: 'delete-pv'; pv: PersistentVolume };
+
 export type Step =
-  | {
-      do: 'patch-pvc';
-      pvc: PersistentVolumeClaim;
-      patch: PersistentVolumeClaim | { metadata: { annotations: Record<string, null> } };
-      notice?: EventContent;
-    }
-  | { do: 'patch-pv'; pv: PersistentVolume; patch: PersistentVolume }
-  | { do: 'set-pvc-status'; pvc: PersistentVolumeClaim; status: PersistentVolumeClaim['status'] }
-  | { do: 'set-pv-phase'; pv: PersistentVolume; phase: 'Available' | 'Bound' }
+  | Write
   /** Marks the PV as Released, if a fresh read of its PVC agrees. With `discard`, the PV is then deleted. */
   | { do: 'release'; pv: PersistentVolume; discard: boolean }
-  | { do: 'provision'; pvc: PersistentVolumeClaim; pv: PersistentVolume; notice: EventContent }
   /** The node of a scratch volume is gone. */
   | { do: 'replace'; pv: PersistentVolume };
 
@@ -37,9 +35,7 @@ export function classOf({ metadata, spec }: PersistentVolumeClaim | PersistentVo
   return metadata?.annotations?.['volume.beta.kubernetes.io/storage-class'] ?? spec?.storageClassName ?? '';
 }
 
-export function referenceTo({
-  metadata,
-}: PersistentVolumeClaim): NonNullable<NonNullable<PersistentVolume['spec']>['claimRef']> {
+export function referenceTo({ metadata }: PersistentVolumeClaim): ObjectReference {
   const { namespace, name, uid } = metadata ?? {};
   return { apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace, name, uid };
 }
@@ -51,4 +47,25 @@ export function volumeNameFor({ metadata }: PersistentVolumeClaim): string {
 /** The API server accepts quantities that are too large for us to parse. */
 export function bytesOf({ storage = '0' }: Record<string, string> = {}): number {
   return isQuantity(storage) ? toUnits(storage) : Number.MAX_VALUE;
+}
+
+/** Sets an annotation of the PVC, or removes it if `value` is undefined. Undefined if there is nothing to change. */
+export function annotate(
+  pvc: PersistentVolumeClaim,
+  key: string,
+  value: string | undefined,
+  notice?: EventContent,
+): Write | undefined {
+  if (pvc.metadata?.annotations?.[key] === value) return undefined;
+  return { do: 'patch-pvc', pvc, patch: { metadata: { annotations: { [key]: value ?? null } } }, notice };
+}
+
+/** Stores a message in an annotation of the PVC, and records a Warning Event whenever the message changes. */
+export function recordProblem(
+  pvc: PersistentVolumeClaim,
+  key: string,
+  reason: string,
+  message?: string,
+): Write | undefined {
+  return annotate(pvc, key, message, message ? { type: 'Warning', reason, message } : undefined);
 }

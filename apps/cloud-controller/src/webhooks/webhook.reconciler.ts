@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Clock } from '@ebbtide/clock';
-import { allOf } from '@ebbtide/concurrency';
 import {
   EndpointSlices,
   ifAbsent,
@@ -16,7 +15,8 @@ import { Injectable } from '@nestjs/common';
 import type { MatchCondition } from 'kubernetes-types/admissionregistration/v1';
 import { LRUCache } from 'lru-cache';
 import { slicesOf } from '../endpoints';
-import { watchKinds } from '../sources';
+import { areSynced, watchKinds } from '../informers';
+import { patchIfUnchanged, writeAll } from '../writes';
 import { canBlock, conditionsFor, type Webhook, type WebhookPods } from './exemptions';
 
 type Configuration = KubeObject & { webhooks?: Webhook[] };
@@ -24,10 +24,9 @@ type Configuration = KubeObject & { webhooks?: Webhook[] };
 const KINDS: Kind<Configuration>[] = [ValidatingWebhookConfigurations, MutatingWebhookConfigurations];
 /** The API server limits the cost of a CEL expression. */
 const MAX_BACKENDS = 32;
-/** A controller that removes our condition this often in ten minutes would keep removing it. */
+/** If our condition has to be added this often in ten minutes, another controller is assumed to be removing it. */
 const MAX_RESTORATIONS = 3;
 const RESTORATION_INTERVAL_MS = 5_000;
-const WRITES_AT_ONCE = 20;
 
 /** Adds a match condition to a tenant's webhooks, so that they block neither new nodes nor their own pods. */
 @Injectable()
@@ -56,24 +55,16 @@ export class WebhookReconciler {
   }
 
   private async reconcile(tenant: Tenant | undefined): Promise<Requeue> {
-    if (!tenant || ![Services, EndpointSlices].every((kind) => tenant.watch<KubeObject>(kind).current))
-      return;
+    if (!tenant || !areSynced(tenant, [Services, EndpointSlices])) return;
     const configurations = KINDS.flatMap((kind) =>
-      tenant
-        .watch(kind)
-        .list()
-        .map((object) => ({ kind, object })),
+      Array.from(tenant.watch(kind).list(), (object) => ({ kind, object })),
     );
-    const backends = backendsOf(
-      tenant,
-      configurations.flatMap(({ object }) => object.webhooks ?? []),
+    const webhooks = configurations.flatMap(({ object }) => object.webhooks ?? []);
+    const backends = backendsOf(tenant, webhooks);
+    const requeues = await writeAll(configurations, ({ kind, object }) =>
+      this.exempt(tenant, kind, object, backends),
     );
-    const work: Promise<Requeue>[] = [];
-    for (const { kind, object } of configurations) {
-      work.push(this.exempt(tenant, kind, object, backends));
-      if (work.length % WRITES_AT_ONCE === 0) await Promise.allSettled(work.slice(-WRITES_AT_ONCE));
-    }
-    return (await allOf(work)).find(Boolean);
+    return requeues.find(Boolean);
   }
 
   private async exempt(
@@ -101,9 +92,7 @@ export class WebhookReconciler {
       this.restorations.set(key, { count: count + 1, at: this.clock.now() });
     }
     // Server-side apply would make us a co-owner of each webhook, and the tenant's own apply could then not remove one.
-    const patch = { metadata: { resourceVersion: metadata.resourceVersion }, webhooks };
-    const written = await tenant.api.patch(kind, metadata, patch).catch(ifAbsent);
-    if (written) tenant.watch(kind).observe(written);
+    await patchIfUnchanged(tenant, kind, object, { webhooks }).catch(ifAbsent);
   }
 }
 

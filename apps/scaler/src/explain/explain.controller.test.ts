@@ -25,7 +25,7 @@ it('keeps the explanation of 1,000 nodes and 30,000 of each problem within a NAT
       plan: { explain: () => ({ pods, nodes, limits: {} }) },
       state: { pods: many(30_000, (name) => ({ metadata: { name }, status: { phase: 'Failed', message } })) },
       stuckObjects: many(30_000, (object) => ({ object, reason: message })),
-      helpers: { served: [] },
+      temporary: { served: [] },
     },
   );
 

@@ -46,15 +46,9 @@ export class ExplainController {
         'conflict',
         `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
       );
+    const { pendingWork, conditions } = cluster.status;
     if (isAsleep(cluster)) {
-      const {
-        pods = [],
-        morePods,
-        notRunning,
-        moreNotRunning,
-        blocked,
-        moreBlocked,
-      } = cluster.status.pendingWork ?? {};
+      const { pods = [], morePods, notRunning, moreNotRunning, blocked, moreBlocked } = pendingWork ?? {};
       const findings = { pods, morePods, notRunning, moreNotRunning, blocked, moreBlocked };
       const limits = { nodes: 0, pricePerHour: 0, ...limitsOf(this.settings, cluster) };
       return { explanation: { ...findings, nodes: [], limits } };
@@ -66,7 +60,7 @@ export class ExplainController {
         `Cluster ${name} can't be reached now, so no node is rented or released.`,
       );
     const { pods, ...rest } = last.plan.explain();
-    const backoff = cluster.status.conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
+    const backoff = conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
     const delayed =
       last.retryAt && backoff
         ? {

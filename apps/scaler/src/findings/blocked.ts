@@ -1,8 +1,8 @@
 import type { ClusterState } from '@ebbtide/planner';
 import { controllerOf, isFinished, nameOf, type Workload } from '@ebbtide/pods';
-import { formatAge, isDeleting, type Explanation } from '@ebbtide/sdk';
-import { HELPER_ATTEMPT_MS, type HelperDemand } from '../helper-pods/attempts';
-import { lacksPods, messageIf, type StuckObject } from '../helper-pods/stuck-objects';
+import { ANNOTATIONS, formatAge, isDeleting, type Explanation } from '@ebbtide/sdk';
+import { ATTEMPT_MS, type TemporaryDemand } from '../not-demand/attempts';
+import { lacksPods, messageIf, type StuckObject } from '../not-demand/stuck-objects';
 import type { Warnings } from './warnings';
 
 type Blocked = NonNullable<Explanation['blocked']>;
@@ -11,18 +11,18 @@ type Blocked = NonNullable<Explanation['blocked']>;
 export function blockedOf(
   state: Pick<ClusterState, 'pods' | 'workloads'>,
   stuckObjects: readonly StuckObject[],
-  { served }: Pick<HelperDemand, 'served'>,
+  { served }: Pick<TemporaryDemand, 'served'>,
   warnings: Warnings,
 ): Blocked {
-  const duration = formatAge(HELPER_ATTEMPT_MS);
+  const duration = formatAge(ATTEMPT_MS);
   const isServed = new Set(served);
   const waiting = stuckObjects.map((stuck) => ({
     object: stuck.object,
     reason: stuck.reason,
     next: isServed.has(stuck)
-      ? `The pods marked as not demand get a node for up to ${duration}, so that they can handle it.`
-      : stuck.needsHelper
-        ? `The pods marked as not demand had a node for ${duration}, and get no other for it until one of them is changed or restarted. ${stuck.remedy}`
+      ? `The pods annotated ${ANNOTATIONS.notDemand} get a node for up to ${duration}, so that they can handle it.`
+      : stuck.needsNode
+        ? `The pods annotated ${ANNOTATIONS.notDemand} had a node for ${duration}, and get no other for it until one of them is changed or restarted. ${stuck.remedy}`
         : stuck.remedy,
   }));
   const named = new Set(waiting.map(({ object }) => object));

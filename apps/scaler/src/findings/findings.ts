@@ -1,8 +1,8 @@
 import type { ClusterState, Plan } from '@ebbtide/planner';
 import { nameOf } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
-import type { HelperDemand } from '../helper-pods/attempts';
-import type { StuckObject } from '../helper-pods/stuck-objects';
+import type { TemporaryDemand } from '../not-demand/attempts';
+import type { StuckObject } from '../not-demand/stuck-objects';
 import { blockedOf, shortOfPods } from './blocked';
 import { isBeingSetUp, notRunning } from './not-running';
 import type { Warnings } from './warnings';
@@ -12,7 +12,8 @@ export interface PlanResult {
   state: ClusterState;
   plan: Plan;
   stuckObjects: StuckObject[];
-  helpers: HelperDemand;
+  /** For which stuck objects the pods annotated `ebbtide.dev/not-demand` count as demand now. */
+  temporary: TemporaryDemand;
 }
 
 /** The pods, namespaces and workloads of a cluster that make no progress, and why. */
@@ -35,7 +36,7 @@ export function needsWarnings(state: ClusterState): boolean {
 
 /** `waiting` are the pods that the plan explains. */
 export function findingsOf(
-  { state, stuckObjects, helpers }: Omit<PlanResult, 'plan'>,
+  { state, stuckObjects, temporary }: Omit<PlanResult, 'plan'>,
   waiting: Explanation['pods'],
   warnings: Warnings,
   bounds: Bounds,
@@ -44,7 +45,7 @@ export function findingsOf(
   const others = state.pods.filter((pod) => !named.has(nameOf(pod)));
   const pods = bounded(waiting, bounds);
   const stopped = bounded(notRunning(others, warnings), bounds);
-  const blocked = bounded(blockedOf(state, stuckObjects, helpers, warnings), bounds);
+  const blocked = bounded(blockedOf(state, stuckObjects, temporary, warnings), bounds);
   return {
     pods: pods.shown ?? [],
     morePods: pods.more,

@@ -1,4 +1,4 @@
-import { nameOf } from '@ebbtide/pods';
+import { containerStatusesOf, nameOf } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
 import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 import type { Warnings } from './warnings';
@@ -34,7 +34,7 @@ export function isBeingSetUp(pod: Pod): boolean {
   return (
     !!pod.spec?.nodeName &&
     (pod.status?.phase ?? 'Pending') === 'Pending' &&
-    statusesOf(pod).every(
+    containerStatusesOf(pod).every(
       ({ state }) => !state?.running && STARTING.includes(state?.waiting?.reason ?? 'ContainerCreating'),
     )
   );
@@ -44,7 +44,7 @@ function problemOf(pod: Pod, warnings: Warnings): Problem | undefined {
   const { metadata, spec, status = {} } = pod;
   if (status.phase === 'Succeeded') return undefined;
   if (status.phase === 'Failed') {
-    const failed = statusesOf(pod).find(({ state }) => state?.terminated?.exitCode);
+    const failed = containerStatusesOf(pod).find(({ state }) => state?.terminated?.exitCode);
     const cause = status.message ?? (failed && `Container ${failed.name} ${endOf(failed)}.`);
     return { state: 'Failed', reason: sentences('It has failed.', cause) };
   }
@@ -62,17 +62,13 @@ function problemOf(pod: Pod, warnings: Warnings): Problem | undefined {
   if (status.phase === 'Running' && stopped.length === 0) return undefined;
   if (metadata?.deletionTimestamp) {
     const finalizers = metadata.finalizers?.join(', ');
-    return {
-      state: 'Terminating',
-      reason: sentences('It is being deleted.', finalizers && `It has the finalizer ${finalizers}.`),
-    };
+    const reason = sentences('It is being deleted.', finalizers && `It has the finalizer ${finalizers}.`);
+    return { state: 'Terminating', reason };
   }
   if (!spec?.nodeName) {
     const message = status.conditions?.find(({ type }) => type === 'PodScheduled')?.message;
-    return {
-      state: 'Pending',
-      reason: sentences('It has no node.', message && `The scheduler says: ${message}`),
-    };
+    const reason = sentences('It has no node.', message && `The scheduler says: ${message}`);
+    return { state: 'Pending', reason };
   }
   const failing = stopped.map(containerProblem).find(Boolean);
   if (failing) return failing;
@@ -114,10 +110,6 @@ function endOf({ state, lastState }: ContainerStatus): string {
   if (end.reason === 'OOMKilled') return 'ran out of memory';
   if (end.reason === 'StartError' && end.message) return `could not be started: ${end.message}`;
   return `ended with status ${end.exitCode}`;
-}
-
-function statusesOf({ status }: Pod): ContainerStatus[] {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
 function sentences(...parts: (string | false | undefined)[]): string {

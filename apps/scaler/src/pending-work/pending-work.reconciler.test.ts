@@ -14,8 +14,8 @@ describe('the record of pending work', () => {
       spec: { containers: [{ name: 'c', resources: { requests: { cpu } } }] },
     }));
     const state = { pods, nodes: [], shapes: [small], commonLabels: {}, holdMs: 0, maxNodes: 10 };
-    const helpers = { served: [], attempts: new Map(), requeueAt: Infinity };
-    return pendingWorkOf({ state, plan: plan(state, 0), stuckObjects: [], helpers }, 'digest');
+    const temporary = { served: [], attempts: new Map(), requeueAt: Infinity };
+    return pendingWorkOf({ state, plan: plan(state, 0), stuckObjects: [], temporary }, 'digest');
   }
 
   it('has the first of the pods that no node helps', () => {

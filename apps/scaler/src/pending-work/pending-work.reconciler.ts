@@ -19,7 +19,7 @@ import { findingsOf, type PlanResult } from '../findings/findings';
 import { NO_WARNINGS_READ } from '../findings/warnings';
 import { limitsOf, ScalerSettings } from '../settings';
 
-/** Every service watches every Cluster, so its status stays small. */
+/** These limits keep `status.pendingWork` small, because every service watches every Cluster. */
 const BOUNDS = { entries: 20, bytes: 4_000 };
 const ZONES_RECHECK_MS = 60_000;
 const WAKE_MS = 5_000;

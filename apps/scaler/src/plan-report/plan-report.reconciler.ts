@@ -42,10 +42,8 @@ export class PlanReportReconciler {
   }
 
   report(tenant: Tenant, plan: Plan, overQuota: string | undefined): void {
-    this.reported.set(
-      tenant,
-      Object.assign(this.reported.get(tenant) ?? { messages: new Map(), notBefore: 0 }, { plan, overQuota }),
-    );
+    const reported = this.reported.get(tenant) ?? { messages: new Map(), notBefore: 0 };
+    this.reported.set(tenant, Object.assign(reported, { plan, overQuota }));
     this.controller.enqueue(requestFor(tenant.cluster));
   }
 
@@ -70,11 +68,8 @@ export class PlanReportReconciler {
       // An Event that is rejected, as in a terminating namespace, is not retried.
       reported.messages.set(uid, message);
       const type = cause === 'Limited' || cause === 'NoNodeHelps' ? 'Warning' : undefined;
-      await tenant.recordEvent(
-        'scaler',
-        { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
-        { reason: cause, message, type },
-      );
+      const about = { apiVersion: 'v1', kind: 'Pod', namespace, name, uid };
+      await tenant.recordEvent('scaler', about, { reason: cause, message, type });
     }
     return changed.length > EVENTS_AT_ONCE ? { at: reported.notBefore } : undefined;
   }

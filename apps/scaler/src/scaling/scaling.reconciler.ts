@@ -15,13 +15,14 @@ import { Leadership, Log, newTrace, traced } from '@ebbtide/service';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
 import type { PlanResult } from '../findings/findings';
-import { helperDemand, helpersOf, withoutResolved, type Attempts } from '../helper-pods/attempts';
-import { ExtensionWatches } from '../helper-pods/extension-watches';
-import { OperatorKinds } from '../helper-pods/operator-kinds';
-import { findStuckObjects } from '../helper-pods/stuck-objects';
+import { temporaryDemand, notDemandPodsOf, withoutResolved, type Attempts } from '../not-demand/attempts';
+import { extensionsOf } from '../not-demand/extensions';
+import { OperatorKinds } from '../not-demand/operator-kinds';
+import { findStuckObjects } from '../not-demand/stuck-objects';
 import { offerHash, pendingWorkOf } from '../pending-work/pending-work.reconciler';
 import { PlanReportReconciler } from '../plan-report/plan-report.reconciler';
 import { ScalerSettings } from '../settings';
+import { watchWith, type Watch } from '../watch-with';
 import { clusterState, storageOf, WATCHED_KINDS } from './cluster-state';
 import { Zones, ZONES_FRESH_MS } from './zones';
 
@@ -43,7 +44,8 @@ const RECORD_PAUSE_MS = 1_000;
 interface Session {
   memory: Memory;
   operators: OperatorKinds;
-  extensions: ExtensionWatches;
+  /** Returns an informer whose changes trigger a new plan. */
+  watch: Watch;
   attempts: Attempts;
   last?: PlanResult & { retryAt?: number };
   /** The message of the account quota that refused the last request for nodes. */
@@ -65,7 +67,7 @@ interface Session {
 @Injectable()
 export class ScalingReconciler {
   private readonly sessions = new WeakMap<Tenant, Session>();
-  /** By cluster id: the rentals that did not help. They survive a sleep, or each wake would repeat them. */
+  /** By cluster id: the pods and objects for which nodes were rented in vain. Without this, each wake would rent again. */
   private readonly failures = new Map<string, Pick<Memory, 'rejections'> & Pick<Session, 'attempts'>>();
 
   constructor(
@@ -124,16 +126,13 @@ export class ScalingReconciler {
     const session: Session = {
       memory: { ...NO_MEMORY, rejections },
       attempts,
-      extensions: new ExtensionWatches(tenant, replan),
+      watch: watchWith(tenant, replan),
       changes: 0,
       operators: new OperatorKinds(tenant, replan),
       zones: new Zones(this.bus, this.clock),
     };
     this.sessions.set(tenant, session);
-    for (const kind of WATCHED_KINDS) {
-      tenant.watch(kind).onChange(replan);
-      tenant.watch(kind).onCurrent(replan);
-    }
+    for (const kind of WATCHED_KINDS) session.watch(kind);
   }
 
   private syncedSession(clusterId: string): Session | undefined {
@@ -157,16 +156,13 @@ export class ScalingReconciler {
     const zones = await session.zones.of(cluster, { pods: tenant.watch(Pods).list(), ...storageOf(tenant) });
     const nodeClaims = this.hosting.nodeClaimsOf(id);
     const seen = clusterState(this.settings, cluster, nodeClaims, tenant);
-    const marked = helpersOf(seen);
-    const stuckObjects = findStuckObjects(seen, session.extensions.of(seen, marked.length > 0), marked);
-    const helpers = helperDemand(
-      stuckObjects,
-      marked,
-      withoutResolved(session.attempts, stuckObjects, seen.pods),
-      this.clock.now(),
-    );
-    const needingHelpers = [...unreconciled, ...helpers.served.map(({ object }) => object)];
-    const state = { ...seen, unreconciled: needingHelpers, zones };
+    const notDemand = notDemandPodsOf(seen);
+    const extensions = extensionsOf(session.watch, seen, notDemand.length > 0);
+    const stuckObjects = findStuckObjects(seen, extensions, notDemand);
+    const attempts = withoutResolved(session.attempts, stuckObjects, seen.pods);
+    const temporary = temporaryDemand(stuckObjects, notDemand, attempts, this.clock.now());
+    const served = temporary.served.map(({ object }) => object);
+    const state = { ...seen, unreconciled: [...unreconciled, ...served], zones };
     session.ownerMissingSince = awaitsOwner(state)
       ? (session.ownerMissingSince ?? this.clock.now())
       : undefined;
@@ -175,7 +171,7 @@ export class ScalingReconciler {
 
     const plan = await inSlices(planning(state, this.clock.now(), session.memory));
     const attempt = session.memory.attempt;
-    const last = { state, plan, stuckObjects, helpers };
+    const last = { state, plan, stuckObjects, temporary };
     Object.assign(session, { memory: plan.memory, last, planned, pauseMs: pauseAfter(state, plan) });
     this.rememberFailures(id, session, last);
     if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
@@ -192,7 +188,7 @@ export class ScalingReconciler {
       const at = Math.min(
         retryAt ?? Infinity,
         plan.requeueAt ?? Infinity,
-        helpers.requeueAt,
+        temporary.requeueAt,
         recordAt ?? Infinity,
         zones && plan.unplaced.length > 0 ? this.clock.now() + ZONES_FRESH_MS : Infinity,
       );
@@ -203,7 +199,8 @@ export class ScalingReconciler {
     }
   }
 
-  private rememberFailures(id: string, session: Session, { plan, helpers: { attempts } }: PlanResult): void {
+  private rememberFailures(id: string, session: Session, { plan, temporary }: PlanResult): void {
+    const { attempts } = temporary;
     session.attempts = attempts;
     const rejections = new Map([...plan.memory.rejections].filter(([, { failed }]) => failed.size > 0));
     if (rejections.size + attempts.size > 0) this.failures.set(id, { rejections, attempts });
@@ -227,11 +224,8 @@ export class ScalingReconciler {
     return undefined;
   }
 
-  private observe(
-    cluster: Cluster,
-    { rent, successor, release, requeueAt }: Plan,
-    session: Session,
-  ): Requeue {
+  private observe(cluster: Cluster, plan: Plan, session: Session): Requeue {
+    const { rent, successor, release, requeueAt } = plan;
     const would = {
       rent: (successor ? [successor] : rent).map(({ shape }) => shape),
       release: release.map(({ node }) => node),
@@ -239,7 +233,7 @@ export class ScalingReconciler {
     if (!isUnchanged(session.logged, would))
       this.log.info(
         { cluster: keyOf(cluster.metadata), ...would },
-        'A plan was made, and is not carried out',
+        'A plan was made, and is not carried out because EBBTIDE_JOIN is empty',
       );
     session.logged = would;
     return requeueAt ? { at: requeueAt } : undefined;
@@ -292,7 +286,10 @@ function pauseAfter({ pods, nodes }: ClusterState, { order }: Plan): number {
   return Math.max(Math.max(pods.length, order.length) * PAUSE_MS_PER_POD, nodes.length * PAUSE_MS_PER_NODE);
 }
 
-/** Whether a pending pod's controller is missing from the cache. It says how many pods follow, and whether they are demand. */
+/**
+ * Whether a pending pod's controller is missing from the cache. The plan needs it, to know how many more pods it will
+ * create and whether it is annotated `ebbtide.dev/not-demand`.
+ */
 function awaitsOwner({ pods, workloads = [] }: ClusterState): boolean {
   const known = new Set(workloads.map(({ metadata }) => metadata?.uid));
   return pods.some((pod) => {

@@ -35,7 +35,7 @@ export class Zones {
   }
 }
 
-/** A durable volume is in no zone, so it does not tie a node's successor to that node's bidder. */
+/** Whether any pod's constraints or volumes may restrict its zone. A durable volume can be attached in any zone. */
 export function dependsOnZones(subject: Subject): boolean {
   let volumes: Volumes | undefined;
   return subject.pods.some(

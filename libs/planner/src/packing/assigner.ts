@@ -51,7 +51,8 @@ export class Assigner {
         const { profile } = item;
         const mayWait = profile.spread.length + profile.requires.length > 0;
         const before = last.get(profile);
-        // Skip the nodes that refused a like pod that was no larger. Pods with a spread constraint go round-robin.
+        // Skip the nodes that refused an earlier pod that had the same constraints and was no larger. Pods with a
+        // topology spread constraint go round-robin.
         const isTwin =
           before &&
           fits(before.item.need, item.need) &&

@@ -1,5 +1,5 @@
 import { allocatable, DURABLE, LABELS, shapeLabels, type Shape } from '@ebbtide/sdk';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { Item, Profile, ParsedPods } from '../pods/items';
 import { HOSTNAME, type Host, type NodeFilter } from '../pods/node-filter';
 import {
@@ -51,16 +51,8 @@ export function hostOf(
   zone: string | undefined,
   commonLabels: Record<string, string>,
 ): Host {
-  return {
-    name,
-    labels: {
-      ...commonLabels,
-      ...(zone && { [LABELS.zone]: zone }),
-      ...shapeLabels(shape),
-      [HOSTNAME]: name,
-    },
-    taints: shape.taints ?? [],
-  };
+  const labels = { ...commonLabels, ...(zone && { [LABELS.zone]: zone }), ...shapeLabels(shape) };
+  return { name, labels: { ...labels, [HOSTNAME]: name }, taints: shape.taints ?? [] };
 }
 
 /** The DaemonSet pods that would run on a node. Of two that need the same host port, only the first runs. */
@@ -74,14 +66,8 @@ export function daemonsOn(host: Host, daemons: readonly Item[]): Item[] {
 
 export function capacityOf(shape: Shape): Resources {
   const { cpu, memory, pods, storage } = allocatable(shape);
-  return {
-    cpu,
-    memory,
-    pods,
-    storage,
-    volumes: DURABLE.perNode,
-    other: readResources(shape.resources).other,
-  };
+  const { other } = readResources(shape.resources);
+  return { cpu, memory, pods, storage, volumes: DURABLE.perNode, other };
 }
 
 export function cheapestFor(load: Resources, offers: readonly Offer[]): Offer | undefined {
@@ -103,6 +89,8 @@ export class Catalog {
   readonly offers: Offer[] = [];
   /** The most that any offer has of each resource. */
   readonly scale: Resources;
+  /** The price of the dearest offer, or 1 if all are free. */
+  readonly highestPrice: number;
   private readonly choices = new Map<string, Choice>();
   private readonly intersections = new Map<string, Choice>();
   private readonly byFilter = new Map<NodeFilter, Choice[]>();
@@ -123,22 +111,15 @@ export class Catalog {
         const host = hostOf(UNNAMED, shape, zone, commonLabels);
         const own = daemonsOn(host, daemons);
         const topology = JSON.stringify(keys.map((key) => host.labels[key]));
-        const family = getOrCreate(families, `${topology} ${own.map(({ name }) => name).join()}`, () => ({
-          topology,
-          daemons: own,
-        }));
-        this.offers.push({
-          id: this.offers.length,
-          shape,
-          zone,
-          price: shape.pricePerHour,
-          host,
-          room: minus(capacityOf(shape), totalOf(own)),
-          family,
-        });
+        const key = `${topology} ${own.map(({ name }) => name).join()}`;
+        const family = getOrCreate(families, key, () => ({ topology, daemons: own }));
+        const room = minus(capacityOf(shape), totalOf(own));
+        const id = this.offers.length;
+        this.offers.push({ id, shape, zone, price: shape.pricePerHour, host, room, family });
       }
     }
     this.scale = this.offers.map(({ room }) => room).reduce(larger, NOTHING);
+    this.highestPrice = this.offers.reduce((most, { price }) => Math.max(most, price), 0) || 1;
   }
 
   /** The offers that a pod may run on, as one Choice for each family. */
@@ -153,10 +134,8 @@ export class Catalog {
     if (a === b) return a;
     return getOrCreate(this.intersections, `${a.id} ${b.id}`, () => {
       const inB = new Set(b.all);
-      return this.choice(
-        a.family,
-        a.all.filter((offer) => inB.has(offer)),
-      );
+      const shared = a.all.filter((offer) => inB.has(offer));
+      return this.choice(a.family, shared);
     });
   }
 

@@ -1,5 +1,5 @@
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { Item, Profile } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import { fits, plus, type Resources } from '../pods/resources';
@@ -18,7 +18,7 @@ export interface PackerContext {
   choicesOf(profile: Profile): Choice[];
   cost: Cost;
   rates: Resources;
-  /** This many of the pods that others have an affinity for get a node each, so that those others have more nodes. */
+  /** Pods with a pod affinity must share a node with their target pods. This many target pods each get their own node. */
   hosts?: number;
   /** Constraints to skip here, because the simulation checks them later. */
   ignores?: (counter: PodCounter) => boolean;
@@ -77,9 +77,8 @@ export class ConstrainedPacker {
   }
 
   private placeOne(item: Item): 'placed' | PodCounter | undefined {
-    const { occupancy, ignores } = this.context;
+    const { occupancy, ignores, cost, hosts = 0 } = this.context;
     const { profile, need } = item;
-    const { hosts = 0 } = this.context;
     const hosted =
       hosts > 0 && profile.requires.length === 0
         ? profile.counts.filter((counter) => (this.hosting.get(counter) ?? hosts) < hosts)
@@ -93,12 +92,8 @@ export class ConstrainedPacker {
       const own = occupancy.refusal(profile, this.empty.get(choice.family) as Host, ignores);
       refusal ??= own;
       if (own && !own.perHost) continue;
-      if (
-        profile.scope === 'host' &&
-        hosted.length === 0 &&
-        this.joinAny(item, choice, own ? Infinity : this.context.cost(offer))
-      )
-        return 'placed';
+      const mayJoin = profile.scope === 'host' && hosted.length === 0;
+      if (mayJoin && this.joinAny(item, choice, own ? Infinity : cost(offer))) return 'placed';
       if (!own && (!fresh || offer.price < fresh.offer.price)) fresh = { choice, offer };
     }
     if (!fresh) return refusal;
@@ -118,7 +113,10 @@ export class ConstrainedPacker {
     return 'placed';
   }
 
-  /** Adds the pod to a planned node. That may grow if it adds at most `alone` to the price, or is better value. */
+  /**
+   * Adds the pod to a planned node. The node may switch to a larger shape if that raises its price by at most `alone`,
+   * the cost of a separate node, or gives more resources for the money.
+   */
   private joinAny(item: Item, own: Choice, alone: number): boolean {
     const { catalog, occupancy, cost, rates, ignores } = this.context;
     const { profile } = item;

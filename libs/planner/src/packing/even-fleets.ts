@@ -35,15 +35,10 @@ export function evenFleets(
   cost: Cost,
 ): { offer: Offer }[][] {
   const [total, largest] = [totalOf(items), items.reduce((most, { need }) => larger(most, need), NOTHING)];
-  const fewest = items.reduce(
-    (most, { profile }) =>
-      profile.spread.reduce(
-        (own, { counter, minDomains }) =>
-          counter.perHost ? Math.max(own, Math.min(minDomains, items.length)) : own,
-        most,
-      ),
-    1,
-  );
+  let fewest = 1;
+  for (const { profile } of items)
+    for (const { counter, minDomains } of profile.spread)
+      if (counter.perHost) fewest = Math.max(fewest, Math.min(minDomains, items.length));
   const equal = offers
     .filter(({ room }) => fits(largest, room))
     .map((offer) => ({
@@ -52,15 +47,11 @@ export function evenFleets(
     }))
     .sort((a, b) => a.count * cost(a.offer) - b.count * cost(b.offer))
     .slice(0, SHAPES_TRIED)
-    .flatMap(({ offer, count }) =>
-      [
-        ...new Set([
-          count + 1,
-          ...SLACK.map((slack) => Math.round(count * slack)),
-          Math.max(count, loose.length),
-        ]),
-      ].map((length) => ({ offer, length })),
-    )
+    .flatMap(({ offer, count }) => {
+      const withSlack = SLACK.map((slack) => Math.round(count * slack));
+      const lengths = new Set([count + 1, ...withSlack, Math.max(count, loose.length)]);
+      return Array.from(lengths, (length) => ({ offer, length }));
+    })
     .sort((a, b) => a.length * cost(a.offer) - b.length * cost(b.offer));
   const roomiest = loose.reduce((most, { load }) => larger(most, load), NOTHING);
   const levelled = loose.map((bin) => ({ offer: cheapestFor(roomiest, bin.choice.best) ?? bin.offer }));

@@ -1,5 +1,6 @@
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
+import type { PodCounter } from '../pods/counters';
 import type { Item, Profile } from '../pods/items';
 import { NOTHING, plus, type Resources } from '../pods/resources';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
@@ -36,11 +37,8 @@ export function* repackExactly(bins: readonly Bin[], search: Search): Work<Bin[]
   const taken = new Set<Bin>();
   for (const bin of bins.slice(0, 64)) {
     // Skip nodes whose pods have a pod affinity over the hostname. Other constrained pods keep their topology domain.
-    if (
-      bin.items.length > 1_000 ||
-      bin.items.some(({ profile }) => profile.requires.some(({ perHost }) => perHost))
-    )
-      continue;
+    const hasAffinity = ({ profile }: Item): boolean => profile.requires.some(({ perHost }) => perHost);
+    if (bin.items.length > 1_000 || bin.items.some(hasAffinity)) continue;
     const topologyOf = ({ profile }: Item): string =>
       profile.scope === 'none' ? '' : bin.offer.family.topology;
     const added = Map.groupBy(
@@ -93,12 +91,8 @@ function* solve(classes: PodClass[], search: Search): Work<Bin[] | undefined> {
   const bins: Bin[] = [];
   for (let state = states - 1, pattern = last[state]; pattern; pattern = last[(state -= pattern.state)]) {
     const { counts, choice, offer, load } = pattern;
-    bins.push({
-      items: counts.flatMap((count, podClass) => classes[podClass]?.items.splice(0, count) ?? []),
-      choice,
-      offer,
-      load,
-    });
+    const items = counts.flatMap((count, podClass) => classes[podClass]?.items.splice(0, count) ?? []);
+    bins.push({ items, choice, offer, load });
   }
   return bins;
 }
@@ -107,12 +101,11 @@ function* solve(classes: PodClass[], search: Search): Work<Bin[] | undefined> {
 function patternsOf(classes: PodClass[], { catalog }: Search): Pattern[] {
   const patterns: Pattern[] = [];
   const extend = (
+    base: Pick<Pattern, 'counts' | 'state' | 'load'>,
     from: number,
-    counts: number[],
-    state: number,
-    load: Resources,
-    choices: Choice[] | undefined,
+    choices?: Choice[],
   ): void => {
+    const { counts, state, load } = base;
     for (const [index, { items, choices: own, stride }] of classes.entries()) {
       if (index < from || counts[index] === items.length) continue;
       const more = counts.with(index, (counts[index] as number) + 1);
@@ -125,23 +118,13 @@ function patternsOf(classes: PodClass[], { catalog }: Search): Pattern[] {
       });
       const [cheapest] = fitting.sort((a, b) => a.offer.price - b.offer.price);
       if (!cheapest || !mayShare(classes, more)) continue;
-      patterns.push({ counts: more, state: state + stride, load: heavier, ...cheapest });
-      extend(
-        index,
-        more,
-        state + stride,
-        heavier,
-        fitting.map(({ choice }) => choice),
-      );
+      const pattern = { counts: more, state: state + stride, load: heavier, ...cheapest };
+      const remaining = fitting.map(({ choice }) => choice);
+      patterns.push(pattern);
+      extend(pattern, index, remaining);
     }
   };
-  extend(
-    0,
-    classes.map(() => 0),
-    0,
-    NOTHING,
-    undefined,
-  );
+  extend({ counts: classes.map(() => 0), state: 0, load: NOTHING }, 0);
   return patterns;
 }
 
@@ -150,14 +133,10 @@ function mayShare(classes: PodClass[], counts: number[]): boolean {
   const profiles = classes.map(({ items }) => (items[0] as Item).profile);
   return profiles.every((own, index) => {
     if (own.scope !== 'host' || counts[index] === 0) return true;
-    const counted = (counter: Profile['avoid'][number]): number =>
-      counter.perHost
-        ? profiles.reduce(
-            (total, profile, podClass) =>
-              total + (profile.counts.includes(counter) ? (counts[podClass] as number) : 0),
-            0,
-          )
-        : 0;
+    const counted = (counter: PodCounter): number => {
+      const isCounted = (at: number): boolean => counter.perHost && !!profiles[at]?.counts.includes(counter);
+      return counts.reduce((total, count, podClass) => (isCounted(podClass) ? total + count : total), 0);
+    };
     return (
       own.avoid.every((counter) => counted(counter) <= Number(own.counts.includes(counter))) &&
       own.spread.every(({ counter, maxSkew }) => counted(counter) <= maxSkew)

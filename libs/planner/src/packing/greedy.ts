@@ -1,4 +1,5 @@
 import type { Work } from '@ebbtide/time-slices';
+import { sortedBy } from '../collections';
 import { fits, minus, NOTHING, plus, type Resources } from '../pods/resources';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, type Offer } from './catalog';
@@ -19,7 +20,7 @@ const LOOK_AHEAD = { trials: 12, pods: 250 };
 /** The resource prices are computed again once the pool has shrunk to this share of its size. */
 const RATES_LAST = 0.8;
 
-/** Empties a pool node by node, each time into the offer that holds the most value for its cost. */
+/** Packs a pool's pods one node at a time. Each node gets the offer that holds the most requests for its cost. */
 export class Greedy {
   rates = NOTHING;
   /** The offers, with the best value for their cost first. */
@@ -56,13 +57,9 @@ export class Greedy {
     this.ratedAt = total.pods;
     const rates = (this.rates = ratesFor(total, this.offers, this.cost));
     const gap = valueOf(total, rates) / total.pods / 2;
-    this.promising = this.offers
-      .map((offer) => ({
-        offer,
-        promise: (valueOf(usable(offer.room, total), rates) - gap) / this.cost(offer),
-      }))
-      .sort((a, b) => b.promise - a.promise)
-      .map(({ offer }) => offer);
+    const promise = (offer: Offer): number =>
+      (valueOf(usable(offer.room, total), rates) - gap) / this.cost(offer);
+    this.promising = sortedBy(this.offers, (offer) => -promise(offer));
   }
 
   private *lookAhead(): Work<Packed[]> {

@@ -1,13 +1,13 @@
 import type { Work } from '@ebbtide/time-slices';
 import type { Item } from '../pods/items';
 import { DIMENSIONS, totalOf } from '../pods/resources';
-import { roundPrice } from '../state';
+import { priceOf, roundPrice } from '../state';
 import { hardestFirst, sizeOf } from './assigner';
 import { areFewAndUnconstrained, cheapestOn } from './capped';
 import { pack } from './packer';
 import { simulateScheduling, withPreferences, type Packing, type PackingInput } from './simulation';
 
-/** What may still be rented. */
+/** How many more nodes, and how much more price an hour, the cluster's limits allow. */
 export interface Headroom {
   nodes: number;
   price: number;
@@ -31,19 +31,16 @@ export function* packWithin(
   headroom: Headroom,
   mode?: 'all or none',
 ): Work<LimitedPacking> {
-  const { offers, scale } = input.catalog;
-  const highestPrice = offers.reduce((most, { price }) => Math.max(most, price), 0) || 1;
+  const { offers, scale, highestPrice } = input.catalog;
   const nothing: Packing = { bins: [], order: [], left: new Map() };
   if (items.length === 0) return { ...nothing, overLimit: [] };
   if (headroom.nodes <= 0) return { ...nothing, limit: 'nodes', overLimit: [...items] };
   if (offers.every(({ price }) => roundPrice(price) > roundPrice(headroom.price)))
     return { ...nothing, limit: 'price', overLimit: [...items] };
-  const exceededLimit = ({ bins }: Packing): keyof Headroom | undefined =>
-    roundPrice(bins.reduce((total, { offer }) => total + offer.price, 0)) > roundPrice(headroom.price)
-      ? 'price'
-      : bins.length > headroom.nodes
-        ? 'nodes'
-        : undefined;
+  const exceededLimit = ({ bins }: Packing): keyof Headroom | undefined => {
+    if (priceOf(bins.map(({ offer }) => offer)) > roundPrice(headroom.price)) return 'price';
+    return bins.length > headroom.nodes ? 'nodes' : undefined;
+  };
 
   function* attempt(some: readonly Item[], charges: number[]): Work<Packing> {
     const sorted = hardestFirst(some, scale);
@@ -98,10 +95,8 @@ export function* packWithin(
   const cheaper = served.length > 0 ? yield* attempt(served, CHARGES) : nothing;
   if (!exceededLimit(cheaper)) best = cheaper;
   const considered = new Set(served);
-  const rest = hardestFirst(
-    items.filter((item) => !considered.has(item)),
-    scale,
-  );
+  const unserved = items.filter((item) => !considered.has(item));
+  const rest = hardestFirst(unserved, scale);
   const filled = yield* simulateScheduling(input, { ...best, order: [...best.order, ...rest] });
   // A pod that its own constraints leave unplaced is not reported as waiting on the limit.
   const ruledOut = (item: Item): boolean => best.left.has(item) && (whole?.left.has(item) ?? true);

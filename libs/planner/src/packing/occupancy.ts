@@ -80,10 +80,9 @@ export class Occupancy {
     count.hostsSeen = this.hosts.length;
     if (count.domains.size < minDomains || count.byDomain.size < count.domains.size) return 0;
     if (count.atLeast <= 0) {
-      count.least = count.byDomain.values().reduce((a, b) => Math.min(a, b), Infinity);
-      count.atLeast = count.byDomain
-        .values()
-        .reduce((total, each) => total + Number(each === count.least), 0);
+      const sizes = [...count.byDomain.values()];
+      count.least = sizes.reduce((a, b) => Math.min(a, b), Infinity);
+      count.atLeast = sizes.filter((size) => size === count.least).length;
     }
     return count.least;
   }

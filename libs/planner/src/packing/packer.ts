@@ -1,29 +1,27 @@
-import type { PackingInput } from './simulation';
+import { isBreak, type Work } from '@ebbtide/time-slices';
+import { getOrCreate, sortedBy } from '../collections';
 import type { Item, Profile } from '../pods/items';
 import { totalOf } from '../pods/resources';
-
-import { getOrCreate } from '../get-or-create';
-import { isBreak, type Work } from '@ebbtide/time-slices';
 import { costOfAll, isLess, type Bin, type Cost } from './bin';
-import { UnconstrainedPacker } from './unconstrained';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
-import { evenFleets, dominantHostSpreads } from './even-fleets';
-import { repackExactly } from './exact';
-import { ratesFor, valueOf } from './rates';
-import { simulateScheduling, withPreferences, type Packing } from './simulation';
 import { ConstrainedPacker, type PackerContext } from './constrained';
+import { dominantHostSpreads, evenFleets } from './even-fleets';
+import { repackExactly } from './exact';
+import { mostWastefulFirst, ratesFor, valueOf } from './rates';
+import { simulateScheduling, withPreferences, type Packing, type PackingInput } from './simulation';
+import { UnconstrainedPacker } from './unconstrained';
 
 /** Step budgets of the exact search. `few` solves any 12 pods, or many more of a few sizes. Larger plans gain less. */
 const EXACT_BUDGET = { few: 600_000, many: 20_000, fewPods: 300 };
 
+/** With at most this many pods, the greedy packer also looks ahead and tries first fit. */
 const THOROUGH_UP_TO = 1_000;
 
 /** Finds cheap nodes for pods. `items` must be sorted by `hardestFirst`, and each must fit some offer alone. */
 export function* pack(input: PackingInput, items: readonly Item[], chargePerNode: number): Work<Packing> {
   const { catalog } = input;
   // Of two equal prices, the one with fewer nodes wins.
-  const charge =
-    chargePerNode + 1e-7 * (catalog.offers.reduce((most, { price }) => Math.max(most, price), 0) || 1);
+  const charge = chargePerNode + 1e-7 * catalog.highestPrice;
   const cost: Cost = ({ price }) => price + charge;
   const { ordered, needed } = yield* orderTopologies(catalog, items, cost);
   let best: Packing | undefined;
@@ -49,11 +47,8 @@ function* orderTopologies(
   if (spreads.length === 0 || byTopology.size === 1)
     return { ordered: [...byTopology.keys()], needed: byTopology.size };
   const total = totalOf(items);
-  const floors = [...byTopology].map(([topology, offers]) => ({
-    topology,
-    floor: valueOf(total, ratesFor(total, offers, cost)),
-  }));
-  const cheapest = floors.sort((a, b) => a.floor - b.floor).map(({ topology }) => topology);
+  const leastCost = (offers: Offer[]): number => valueOf(total, ratesFor(total, offers, cost));
+  const cheapest = sortedBy([...byTopology], ([, offers]) => leastCost(offers)).map(([topology]) => topology);
   const essential = new Set<string>();
   for (const [step, { profile, need }] of items.entries()) {
     if (isBreak(step)) yield;
@@ -130,41 +125,30 @@ class Packer {
       placed.flatMap(({ item, topology }) => (topology === undefined ? [] : [[item, topology] as const])),
     );
     const groups = new Map<string, { choices: Choice[]; items: Item[] }>();
-    const groupOf = new Map<Profile, Map<string | undefined, Item[]>>();
+    const groupFor = (profile: Profile, topology: string | undefined): Item[] => {
+      const choices = choicesOf(profile).filter(
+        ({ family }) => (topology ?? family.topology) === family.topology,
+      );
+      return getOrCreate(groups, choices.map(({ id }) => id).join(), () => ({ choices, items: [] })).items;
+    };
+    const known = new Map<Profile, Map<string | undefined, Item[]>>();
     for (const [step, item] of items.entries()) {
       if (isBreak(step)) yield;
       const topology = topologyOf.get(item);
       if (topology === undefined && item.profile.scope !== 'none') continue;
-      getOrCreate(
-        getOrCreate(groupOf, item.profile, () => new Map<string | undefined, Item[]>()),
-        topology,
-        () => {
-          const choices = choicesOf(item.profile).filter(
-            ({ family }) => (topology ?? family.topology) === family.topology,
-          );
-          return getOrCreate(groups, choices.map(({ id }) => id).join(), () => ({ choices, items: [] }))
-            .items;
-        },
-      ).push(item);
+      const byTopology = getOrCreate(known, item.profile, () => new Map<string | undefined, Item[]>());
+      getOrCreate(byTopology, topology, () => groupFor(item.profile, topology)).push(item);
     }
     // Pods with the fewest suitable offers are packed first, and the others use the room that they leave.
     const breadth = ({ choices }: { choices: Choice[] }): number =>
       choices.reduce((total, { all }) => total + all.length, 0);
-    for (const group of [...groups.values()].sort((a, b) => breadth(a) - breadth(b)))
-      yield* new UnconstrainedPacker(catalog, group.choices, cost, group.items).packInto(
-        bins,
-        items.length <= THOROUGH_UP_TO,
-      );
+    const thorough = items.length <= THOROUGH_UP_TO;
+    for (const group of sortedBy([...groups.values()], breadth))
+      yield* new UnconstrainedPacker(catalog, group.choices, cost, group.items).packInto(bins, thorough);
 
-    const waste = (bin: Bin): number => cost(bin.offer) - valueOf(bin.load, rates);
     const budget = items.length <= EXACT_BUDGET.fewPods ? EXACT_BUDGET.few : EXACT_BUDGET.many;
-    const mostWasteful = bins
-      .map((bin) => ({ bin, waste: waste(bin) }))
-      .sort((a, b) => b.waste - a.waste)
-      .map(({ bin }) => bin);
-    const improved = ignores
-      ? bins
-      : yield* repackExactly(mostWasteful, { catalog, cost, choicesOf, budget });
+    const search = { catalog, cost, choicesOf, budget };
+    const improved = ignores ? bins : yield* repackExactly(mostWastefulFirst(bins, cost, rates), search);
     return { bins: improved, order: [...placed.map(({ item }) => item), ...free], left };
   }
 }

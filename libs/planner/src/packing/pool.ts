@@ -1,5 +1,5 @@
 import { DURABLE } from '@ebbtide/sdk';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { Item } from '../pods/items';
 import { fits, minus, NOTHING, plus, totalOf, type Resources } from '../pods/resources';
 
@@ -64,7 +64,7 @@ export class Pool {
     const perCpu = weigh(total.cpu, whole.cpu, pressure);
     const perByte = weigh(total.memory, whole.memory, pressure);
     const perPod = weigh(total.pods, whole.pods, pressure);
-    // Volumes steer the choice only where they would run out first.
+    // The limit on a node's durable volumes affects the choice only if it would be reached before any other.
     const perVolume = total.volumes / whole.volumes > Math.max(1, pressure) ? 1 / whole.volumes : 0;
     let open = startWithFirst ? this.cells.slice(0, 1) : this.cells;
     for (let left = room; ;) {

@@ -1,4 +1,6 @@
+import { sortedBy } from '../collections';
 import { DIMENSIONS, NOTHING, type Resources } from '../pods/resources';
+import type { Bin, Cost } from './bin';
 import type { Offer } from './catalog';
 
 const EPSILON = 1e-12;
@@ -8,11 +10,7 @@ const MAX_PIVOTS = 64;
  * The shadow price of each resource: the highest valuation of the demand at which no offer is worth more than it costs.
  * This is the dual of covering the demand with fractions of nodes, solved by the simplex method.
  */
-export function ratesFor(
-  demand: Resources,
-  offers: readonly Offer[],
-  costOf: (offer: Offer) => number,
-): Resources {
+export function ratesFor(demand: Resources, offers: readonly Offer[], costOf: Cost): Resources {
   const dimensions = DIMENSIONS.filter((dimension) => demand[dimension] > 0);
   const width = dimensions.length + 1;
   // One row for each offer, and a last one for the objective. The last column is the right-hand side.
@@ -62,4 +60,9 @@ export function valueOf({ cpu, memory, pods, storage, volumes }: Resources, rate
     storage * rates.storage +
     volumes * rates.volumes
   );
+}
+
+/** A node's waste is how much more it costs than its pods' requests are worth. */
+export function mostWastefulFirst(bins: readonly Bin[], cost: Cost, rates: Resources): Bin[] {
+  return sortedBy(bins, ({ load, offer }) => valueOf(load, rates) - cost(offer));
 }

@@ -3,8 +3,8 @@ import type { PodCounter } from '../pods/counters';
 import type { Item } from '../pods/items';
 import { fits, totalOf } from '../pods/resources';
 import { Assigner, type Target } from './assigner';
-import { Catalog, type Offer } from './catalog';
-import { Occupancy } from './occupancy';
+import type { Catalog, Offer } from './catalog';
+import type { Occupancy } from './occupancy';
 
 export interface PackingInput {
   catalog: Catalog;
@@ -31,12 +31,8 @@ export function* simulateScheduling(
   const assigner = new Assigner(occupancy.copy());
   const targetOf = new Map<Item, Target>();
   const targets = draft.bins.map(({ offer, items }, index) => {
-    const target = {
-      offer,
-      host: { ...offer.host, name: `(new ${index})` },
-      room: offer.room,
-      items: [] as Item[],
-    };
+    const host = { ...offer.host, name: `(new ${index})` };
+    const target = { offer, host, room: offer.room, items: [] as Item[] };
     assigner.occupancy.addHost(target.host);
     for (const { profile } of offer.family.daemons) assigner.occupancy.add(profile, target.host);
     for (const item of items) targetOf.set(item, target);
@@ -75,7 +71,7 @@ export function withPreferences({ catalog }: PackingInput, packing: Packing): Pa
     const [load, filters] = [totalOf(items), Map.groupBy(items, ({ profile }) => profile.filter)];
     const liking = ({ host }: Offer): number =>
       [...filters].reduce((total, [filter, own]) => total + filter.preference(host) * own.length, 0);
-    // Other labels could make the node count for a spread that it did not count for.
+    // Another offer's labels must not change which topology spread constraints count the node as a domain.
     const alike = (other: Offer): boolean =>
       other.family === offer.family &&
       (!spreads ||

@@ -5,7 +5,7 @@ import { costOfAll, isLess, type Bin, type Cost } from './bin';
 import { cheapestFor, undominated, type Catalog, type Choice, type Offer } from './catalog';
 import { Greedy, withLastMerged, type Packed } from './greedy';
 import { Pool } from './pool';
-import { valueOf } from './rates';
+import { mostWastefulFirst, valueOf } from './rates';
 import { sizeOf } from './assigner';
 
 const FIRST_FIT_UP_TO = 150;
@@ -42,11 +42,8 @@ export class UnconstrainedPacker {
     }
     if (pool.isEmpty) return;
     greedy.rate();
-    const wasteful = open
-      .map((bin) => ({ bin, waste: cost(bin.offer) - valueOf(bin.load, greedy.rates) }))
-      .sort((a, b) => b.waste - a.waste);
     let fruitless = 0;
-    for (const { bin } of wasteful) {
+    for (const bin of mostWastefulFirst(open, cost, greedy.rates)) {
       if (pool.isEmpty || fruitless === MAX_FRUITLESS_ENLARGEMENTS) break;
       greedy.rate();
       const target = greedy.promising.find(
@@ -94,22 +91,15 @@ export class UnconstrainedPacker {
         const size = ({ need }: Item): number => sizeOf(need, opened.room);
         for (const item of items.toSorted((a, b) => size(b) - size(a))) {
           let bin = packed.find(({ load, offer }) => fits(plus(load, item.need), offer.room));
-          if (!bin)
-            packed.push(
-              (bin = {
-                items: [],
-                load: NOTHING,
-                offer: fits(item.need, opened.room) ? opened : this.holding(item.need),
-              }),
-            );
+          if (!bin) {
+            const offer = fits(item.need, opened.room) ? opened : this.holding(item.need);
+            packed.push((bin = { items: [], load: NOTHING, offer }));
+          }
           bin.items.push(item);
           bin.load = plus(bin.load, item.need);
         }
-        return withLastMerged(
-          packed.map((bin) => ({ ...bin, offer: this.holding(bin.load) })),
-          offers,
-          this.cost,
-        );
+        const shrunk = packed.map((bin) => ({ ...bin, offer: this.holding(bin.load) }));
+        return withLastMerged(shrunk, offers, this.cost);
       });
   }
 

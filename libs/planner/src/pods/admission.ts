@@ -26,17 +26,14 @@ export function withDefaults(
     ...range.default,
     ...range.defaultRequest,
   }));
-  const defaulted = (container: Container): Container => {
-    const own = container.resources;
-    return {
-      ...container,
-      resources: {
-        ...own,
-        limits: { ...limits, ...own?.limits },
-        requests: { ...requests, ...own?.limits, ...own?.requests },
-      },
-    };
-  };
+  const defaulted = ({ resources: own, ...container }: Container): Container => ({
+    ...container,
+    resources: {
+      ...own,
+      limits: { ...limits, ...own?.limits },
+      requests: { ...requests, ...own?.limits, ...own?.requests },
+    },
+  });
   const runtime = spec.runtimeClassName
     ? runtimeClasses.find((each) => each.metadata?.name === spec.runtimeClassName)
     : undefined;

@@ -1,7 +1,7 @@
 import { keysOf, selects, type Labels } from '@ebbtide/pods';
 import type { Namespace, PodAffinityTerm } from 'kubernetes-types/core/v1';
 import type { LabelSelector } from 'kubernetes-types/meta/v1';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import { HOSTNAME, type Host } from './node-filter';
 
 /** Identifies a count of pods in each domain of a topology. Host ports, affinity and spread are all limits on one. */
@@ -54,16 +54,11 @@ export class PodCounters {
   matching(
     selectors: PodSelector[],
     variant: string,
-    rule: Pick<PodCounter, 'topologyKey' | 'what' | 'eligible'>,
+    { topologyKey, what, eligible }: Pick<PodCounter, 'topologyKey' | 'what' | 'eligible'>,
     repels?: PodCounter,
   ): PodCounter {
     const known = this.all.length;
-    const counter = this.named(
-      `${variant} ${JSON.stringify(selectors)}`,
-      rule.topologyKey,
-      rule.what,
-      rule.eligible,
-    );
+    const counter = this.named(`${variant} ${JSON.stringify(selectors)}`, topologyKey, what, eligible);
     if (counter.id < known) return counter;
     for (const { labels } of selectors) for (const key of keysOf(labels)) this.labelKeys.add(key);
     const required = Object.entries(selectors[0]?.labels?.matchLabels ?? {})[0]?.join('=') ?? '';

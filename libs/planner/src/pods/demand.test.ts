@@ -35,7 +35,7 @@ describe('a helper', () => {
   ])('that is marked on %s neither rents nor keeps a node', (_, metadata, state) => {
     expect(planFor({ ...state, pods: [pod('p', '1', {}, metadata)] })).toMatchObject({
       rent: [],
-      unplaced: [{ reason: expect.stringContaining('not demand') }],
+      unplaced: [{ reason: expect.stringContaining('annotated ebbtide.dev/not-demand') }],
     });
     const bound = { pods: [pod('p', '1', { nodeName: 'n' }, metadata)], nodes: [node()], holdMs: 0 };
     expect(planFor({ ...state, ...bound }).release).toHaveLength(1);

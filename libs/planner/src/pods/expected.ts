@@ -1,4 +1,11 @@
-import { controllerOf, createdAt, isFinished, namespaceOf, type Workload } from '@ebbtide/pods';
+import {
+  controllerOf,
+  createdAt,
+  findCondition,
+  isFinished,
+  namespaceOf,
+  type Workload,
+} from '@ebbtide/pods';
 import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Job } from 'kubernetes-types/batch/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
@@ -15,7 +22,7 @@ const JOB_CONTROLLER = 'kubernetes.io/job-controller';
 
 export interface Expected {
   pods: Pod[];
-  /** Those whose controller already has a pending pod. Nodes are rented for these. The others only reserve free room. */
+  /** The pods whose controller already has a pending pod. Nodes are rented for these. The others only reserve room. */
   urgent: Set<Pod>;
   requeueAt?: number;
 }
@@ -59,24 +66,15 @@ export function* expectedPods(state: ClusterState, now: number): Work<Expected> 
       nodeName: undefined,
       volumes: newest.spec.volumes?.filter(({ name }) => !ownVolumes(workload).includes(name)),
     };
-    const allowed = quotas.takeCopies(
-      { ...newest, metadata: { ...newest.metadata, namespace: namespaceOf(workload) } },
-      missing,
-    );
-    // Its pods' names say which PersistentVolumeClaims they get.
+    const metadata = { ...newest.metadata, namespace: namespaceOf(workload), uid: undefined };
+    const allowed = quotas.takeCopies({ metadata, spec: newest.spec }, missing);
+    // A StatefulSet's pods need their real names, since those decide which PersistentVolumeClaims they get.
     const set = workload.kind === 'StatefulSet' && ownVolumes(workload).length > 0 ? workload : undefined;
     const names = set && missingNames(set, live);
     for (let index = live.length; index < live.length + allowed; index++) {
       if (isBreak(index)) yield;
-      const copy = {
-        metadata: {
-          ...newest.metadata,
-          namespace: namespaceOf(workload),
-          name: names?.next().value ?? `${workload.metadata?.name ?? ''}-${index}`,
-          uid: undefined,
-        },
-        spec,
-      };
+      const name = names?.next().value ?? `${workload.metadata?.name ?? ''}-${index}`;
+      const copy = { metadata: { ...metadata, name }, spec };
       const pod = set ? withDurableVolumes(copy, set, (storage ??= new Storage(state))) : copy;
       expected.pods.push(pod);
       if (urgent) expected.urgent.add(pod);
@@ -121,10 +119,7 @@ function wantedBy(workload: Workload): number {
   if (workload.metadata?.deletionTimestamp) return 0;
   if (workload.kind === 'Job') return parallelismOf(workload);
   if (workload.kind !== 'ReplicaSet' && workload.kind !== 'StatefulSet') return 0;
-  const refused = workload.status?.conditions?.some(
-    ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
-  );
-  return refused ? 0 : (workload.spec?.replicas ?? 1);
+  return findCondition(workload, 'ReplicaFailure') ? 0 : (workload.spec?.replicas ?? 1);
 }
 
 function ownVolumes(workload: Workload): (string | undefined)[] {

@@ -2,7 +2,7 @@ import { controllerOf, nameOf } from '@ebbtide/pods';
 import { messageOf } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Pod } from 'kubernetes-types/core/v1';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { ClusterState } from '../state';
 import type { DurablePvc } from './durable';
 import type { NodeFilter } from './node-filter';
@@ -37,13 +37,13 @@ export interface Item {
   /** Which of its volumes is yet to be provisioned. No node is rented for it until then. */
   provisioning: string | undefined;
   durable: readonly DurablePvc[];
-  /** Set where it stands for several pods that share a durable volume. */
+  /** Set if this item stands for several pods, which share a durable volume and so must be on one node. */
   members?: readonly Item[];
 }
 
 export interface ParsedPods {
   items: Map<Pod, Item>;
-  /** Why, for each pod that could not be understood. */
+  /** The error message for each pod whose spec could not be parsed. */
   unreadable: Map<Pod, string>;
   counters: readonly PodCounter[];
   rules: RulesCache;

@@ -1,4 +1,4 @@
-import { nameOf, namespaceOf, type Workload } from '@ebbtide/pods';
+import { findCondition, nameOf, namespaceOf, type Workload } from '@ebbtide/pods';
 import { isQuantity, toMillis } from '@ebbtide/sdk';
 import type { ResourceQuota } from 'kubernetes-types/core/v1';
 import type { ClusterState } from '../state';
@@ -10,9 +10,7 @@ export function awaitingQuotaRetry({ workloads = [], quotas = [] }: ClusterState
   const byName = new Map(quotas.map((quota) => [nameOf(quota), quota]));
   return workloads.filter((workload) => {
     if (workload.kind !== 'ReplicaSet' || workload.metadata?.deletionTimestamp) return false;
-    const failure = workload.status?.conditions?.find(
-      ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
-    );
+    const failure = findCondition(workload, 'ReplicaFailure');
     const [, name, requested] = REFUSAL.exec(failure?.message ?? '') ?? [];
     return !!name && !!requested && hasRoom(byName.get(`${namespaceOf(workload)}/${name}`), requested);
   });

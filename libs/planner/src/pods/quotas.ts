@@ -1,13 +1,8 @@
 import { isFinished, namespaceOf } from '@ebbtide/pods';
 import { isQuantity, toMillis, toUnits } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import type {
-  Container,
-  Pod,
-  ResourceQuota,
-  ScopedResourceSelectorRequirement,
-} from 'kubernetes-types/core/v1';
-import { aggregate, requestsOf, type SpecWithResources } from './requests';
+import type { Pod, ResourceQuota, ScopedResourceSelectorRequirement } from 'kubernetes-types/core/v1';
+import { aggregate, containersOf, requestsOf, type SpecWithResources } from './requests';
 import { plus, readResources, type Resources } from './resources';
 
 interface QuotaBalance {
@@ -25,15 +20,7 @@ export class Quotas {
       const hard = Object.entries(quota.spec?.hard ?? {}).filter(
         ([name, quantity]) => COUNTS_PODS.test(name) && isQuantity(quantity),
       );
-      return {
-        quota,
-        left: new Map(
-          hard.map(([name, quantity]) => [
-            name,
-            /(^|\.)cpu$/.test(name) ? toMillis(quantity) : toUnits(quantity),
-          ]),
-        ),
-      };
+      return { quota, left: new Map(hard.map(([name, quantity]) => [name, amountOf(name, quantity)])) };
     });
     this.balances = Map.groupBy(balances, ({ quota }) => namespaceOf(quota));
   }
@@ -56,10 +43,8 @@ export class Quotas {
     for (const { left } of balances) {
       for (const [name, amount] of left) {
         const usage = usageOf(pod, name);
-        count = Math.min(
-          count,
-          lacks(pod, name) ? 0 : usage > 0 ? Math.floor(Math.max(0, amount) / usage) : most,
-        );
+        if (lacks(pod, name)) count = 0;
+        else if (usage > 0) count = Math.min(count, Math.floor(Math.max(0, amount) / usage));
       }
     }
     charge(balances, pod, count);
@@ -82,19 +67,22 @@ export class Quotas {
   }
 
   private covering(pod: Pod): QuotaBalance[] {
-    return (this.balances.get(namespaceOf(pod)) ?? []).filter(({ quota: { spec } }) =>
-      [
-        ...(spec?.scopes ?? []).map(
-          (scopeName) => ({ scopeName, operator: 'Exists' }) as ScopedResourceSelectorRequirement,
-        ),
-        ...(spec?.scopeSelector?.matchExpressions ?? []),
-      ].every((scope) => isInScope(pod, scope)),
-    );
+    return (this.balances.get(namespaceOf(pod)) ?? []).filter(({ quota: { spec } }) => {
+      const scopes = spec?.scopes?.map((scopeName) => ({ scopeName, operator: 'Exists' })) ?? [];
+      return [...scopes, ...(spec?.scopeSelector?.matchExpressions ?? [])].every((scope) =>
+        isInScope(pod, scope),
+      );
+    });
   }
 }
 
 const COUNTS_PODS =
   /^(pods|count\/pods|cpu|memory|ephemeral-storage|hugepages-.+|(requests|limits)\.(?!storage$).+)$/;
+
+/** Millicores for CPU, and whole units for any other resource. */
+function amountOf(resource: string, quantity: string): number {
+  return /(^|\.)cpu$/.test(resource) ? toMillis(quantity) : toUnits(quantity);
+}
 
 function charge(balances: QuotaBalance[], pod: Pod, count: number): void {
   for (const { left } of balances)
@@ -114,24 +102,16 @@ function usageOf({ spec = { containers: [] } }: Pod, name: string): number {
 }
 
 function limitsOf(spec: SpecWithResources): Resources {
-  const [total, own] = [
-    aggregate(spec, ({ resources }) => resources?.limits),
-    readResources(spec.resources?.limits),
-  ];
-  return plus(
-    { ...total, cpu: own.cpu || total.cpu, memory: own.memory || total.memory },
-    readResources(spec.overhead),
-  );
-}
-
-function containersOf({ spec }: Pod): Container[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  const total = aggregate(spec, ({ resources }) => resources?.limits);
+  const own = readResources(spec.resources?.limits);
+  const limits = { ...total, cpu: own.cpu || total.cpu, memory: own.memory || total.memory };
+  return plus(limits, readResources(spec.overhead));
 }
 
 function lacks(pod: Pod, name: string): boolean {
   const [, side, resource] = /^(?:(requests|limits)\.)?(cpu|memory)$/.exec(name) ?? [];
   if (!resource || (pod.spec as SpecWithResources | undefined)?.resources) return false;
-  return containersOf(pod).some(
+  return containersOf(pod.spec).some(
     ({ resources }) =>
       (resources?.limits?.[resource] ?? (side === 'limits' ? undefined : resources?.requests?.[resource])) ===
       undefined,

@@ -11,10 +11,9 @@ export function requestsOf(spec: SpecWithResources): Resources {
   );
   if (spec.resources) {
     const { requests, limits } = spec.resources;
-    const all = [...(spec.initContainers ?? []), ...spec.containers];
     for (const name of ['cpu', 'memory'] as const) {
       // The pod-level limit serves as the request only if no container sets that resource.
-      const asked = all.some(
+      const asked = containersOf(spec).some(
         ({ resources }) => (resources?.requests?.[name] ?? resources?.limits?.[name]) !== undefined,
       );
       const own = requests?.[name] ?? (asked ? undefined : limits?.[name]);
@@ -41,4 +40,8 @@ export function aggregate(
   let running = sidecars;
   for (const container of spec.containers) running = plus(running, readResources(listOf(container)));
   return larger(initPeak, running);
+}
+
+export function containersOf(spec: PodSpec | undefined): Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }

@@ -35,14 +35,13 @@ export function readResources(list: Record<string, Quantity> | undefined): Resou
 }
 
 export function plus(a: Resources, b: Resources): Resources {
-  const other = b.other ? combine(a, b, (x, y) => x + y) : a.other;
   return {
     cpu: a.cpu + b.cpu,
     memory: a.memory + b.memory,
     pods: a.pods + b.pods,
     storage: a.storage + b.storage,
     volumes: a.volumes + b.volumes,
-    other,
+    other: b.other ? combine(a, b, (x, y) => x + y) : a.other,
   };
 }
 

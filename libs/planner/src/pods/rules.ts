@@ -1,6 +1,6 @@
 import { keysOf, namespaceOf } from '@ebbtide/pods';
-import type { ContainerPort, Pod, PodSpec, TopologySpreadConstraint } from 'kubernetes-types/core/v1';
-import { getOrCreate } from '../get-or-create';
+import type { ContainerPort, Pod, PodSpec } from 'kubernetes-types/core/v1';
+import { getOrCreate } from '../collections';
 import { constraintsOf, type Constraints } from './constraints';
 import { HOSTNAME, NodeFilter, type Host, type VolumeAffinity } from './node-filter';
 import { selectorOf, type PodCounters, type PodCounter } from './counters';
@@ -42,15 +42,9 @@ export class RulesCache {
   of(pod: Pod, spec: PodSpec, volumes: readonly VolumeAffinity[]): Rules {
     const { nodeSelector, affinity, tolerations, topologySpreadConstraints } = spec;
     const ports = hostPortsOf(spec);
-    let signature = JSON.stringify([
-      pod.metadata?.namespace,
-      nodeSelector,
-      affinity,
-      tolerations,
-      topologySpreadConstraints,
-      ports,
-      volumes,
-    ]);
+    const constraints = [nodeSelector, affinity, tolerations, topologySpreadConstraints];
+    let signature = JSON.stringify([pod.metadata?.namespace, constraints, ports, volumes]);
+    // With matchLabelKeys or mismatchLabelKeys, the rules also depend on the pod's own labels.
     if (signature.includes('atchLabelKeys')) signature += JSON.stringify(pod.metadata?.labels);
     return getOrCreate(this.rules, signature, () => this.read(pod, constraintsOf(spec), ports, volumes));
   }
@@ -66,23 +60,12 @@ export class RulesCache {
     const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
     const filterKey = JSON.stringify([spec.nodeSelector, nodeAffinity, spec.tolerations, volumes]);
     const filter = getOrCreate(this.filters, filterKey, () => new NodeFilter(spec, volumes));
-    const rules: Rules = {
-      id: this.rules.size,
-      namespace,
-      filter,
-      countedIn: [],
-      avoid: [],
-      requires: [],
-      spread: [],
-    };
+    const id = this.rules.size;
+    const rules: Rules = { id, namespace, filter, countedIn: [], avoid: [], requires: [], spread: [] };
 
-    for (const { hostPort, protocol, hostIP } of ports) {
+    for (const { hostPort = 0, protocol, hostIP } of ports) {
       const on = (address: string): PodCounter =>
-        counters.named(
-          `port ${protocol || 'TCP'} ${hostPort ?? 0} ${address}`,
-          HOSTNAME,
-          `host port ${hostPort ?? 0}`,
-        );
+        counters.named(`port ${protocol || 'TCP'} ${hostPort} ${address}`, HOSTNAME, `host port ${hostPort}`);
       const address = hostIP || ANY_ADDRESS;
       rules.countedIn.push(on('some'), on(address));
       rules.avoid.push(...(address === ANY_ADDRESS ? [on('some')] : [on(ANY_ADDRESS), on(address)]));
@@ -97,7 +80,7 @@ export class RulesCache {
       rules.avoid.push(counters.matching(selectors, 'anti', { topologyKey, what }, owners));
     }
 
-    // Only a pod that matches all the terms counts for any.
+    // As in kube-scheduler, another pod satisfies a pod affinity term only if it matches all the terms' selectors.
     const wanted = podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
     const selectors = wanted.map((term) => selectorOf(term, namespace, own));
     for (const { topologyKey } of wanted)
@@ -112,11 +95,11 @@ export class RulesCache {
     for (const constraint of required) {
       const { topologyKey, maxSkew, minDomains = 1, nodeAffinityPolicy, nodeTaintsPolicy } = constraint;
       const variant = JSON.stringify(['spread', keys, nodeAffinityPolicy, nodeTaintsPolicy, filterKey]);
-      const rule = {
-        topologyKey,
-        what: `topology spread over ${topologyKey}`,
-        eligible: eligibility(constraint, keys, filter),
-      };
+      const eligible = (host: Host): boolean =>
+        keys.every((key) => host.labels[key] !== undefined) &&
+        (nodeAffinityPolicy === 'Ignore' || !filter.unselected(host)) &&
+        (nodeTaintsPolicy !== 'Honor' || !filter.untolerated(host));
+      const rule = { topologyKey, what: `topology spread over ${topologyKey}`, eligible };
       const selector = selectorOf(constraint, namespace, own);
       // Unlike in an affinity, an empty selector counts no pod.
       if (keysOf(selector.labels).length === 0) selector.labels = undefined;
@@ -128,17 +111,6 @@ export class RulesCache {
     }
     return rules;
   }
-}
-
-function eligibility(
-  { nodeAffinityPolicy, nodeTaintsPolicy }: TopologySpreadConstraint,
-  keys: string[],
-  filter: NodeFilter,
-): (host: Host) => boolean {
-  return (host) =>
-    keys.every((key) => host.labels[key] !== undefined) &&
-    (nodeAffinityPolicy === 'Ignore' || !filter.unselected(host)) &&
-    (nodeTaintsPolicy !== 'Honor' || !filter.untolerated(host));
 }
 
 function hostPortsOf({ containers, initContainers, hostNetwork }: PodSpec): ContainerPort[] {

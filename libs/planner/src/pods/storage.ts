@@ -1,5 +1,5 @@
-import { controllerOf, createdAt, nameOf, namespaceOf } from '@ebbtide/pods';
-import { DEFAULT_CLASS, DURABLE, durableHandleOf } from '@ebbtide/sdk';
+import { controllerOf, defaultClassOf, nameOf, namespaceOf } from '@ebbtide/pods';
+import { DURABLE, durableHandleOf } from '@ebbtide/sdk';
 import type { StatefulSet } from 'kubernetes-types/apps/v1';
 import type {
   NodeSelectorTerm,
@@ -36,10 +36,7 @@ export class Storage {
     this.pvcs = new Map(state.volumeClaims?.map((pvc) => [nameOf(pvc), pvc]));
     this.volumes = new Map(state.volumes?.map((volume) => [volume.metadata?.name, volume]));
     this.classes = new Map(state.storageClasses?.map((each) => [each.metadata?.name, each]));
-    // Of several defaults, the API server takes the newest.
-    this.defaultClass = state.storageClasses
-      ?.filter(({ metadata }) => metadata?.annotations?.[DEFAULT_CLASS] === 'true')
-      .sort((a, b) => createdAt(b) - createdAt(a) || 0)[0];
+    this.defaultClass = defaultClassOf(state.storageClasses);
   }
 
   mountsOf(pod: Pod): Mount[] {

@@ -1,7 +1,7 @@
 import { nameOf, scratchPins } from '@ebbtide/pods';
 import { ANNOTATIONS, DURABLE } from '@ebbtide/sdk';
 import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { ClusterState } from '../state';
 import type { DurablePvc } from './durable';
 import type { VolumeAffinity } from './node-filter';
@@ -82,7 +82,7 @@ export class Volumes {
 
   private whyTaken({ name, pvc, durable }: Mount, pod: Pod): string | undefined {
     if (!pvc?.spec?.accessModes?.includes('ReadWriteOncePod')) return undefined;
-    // The pod that replaces this one needs a node before this one has gone.
+    // A pod that is leaving does not count as the PVC's user, so that a node can be rented for its replacement.
     if (durable && (pod.metadata?.deletionTimestamp || this.draining.has(pod.spec?.nodeName)))
       return undefined;
     const user = getOrCreate(this.users, pvc, () => pod);

@@ -7,7 +7,7 @@ import type { Item } from '../pods/items';
 import { membersOf } from './group';
 import type { TiedItem } from './sharing';
 
-/** How long after its creation a pod keeps its room while its volume is being provisioned. */
+/** For how long after a pod's creation room is reserved for it on a node, while its volume is being provisioned. */
 const PROVISIONING_MS = 120_000;
 
 export function keepsRoomUntil({ pod }: Item): number {

@@ -15,7 +15,7 @@ export class Attachments {
   private readonly detaching = new Set<string>();
 
   constructor(model: Model, staying: readonly ExistingNode[]) {
-    if (!model.hasDurableVolumes) return;
+    if (!model.parsed.hasDurableVolumes) return;
     const stays = new Set(staying.map(({ name }) => name));
     for (const [node, pods] of model.podIndex.bound) {
       for (const item of model.itemsOf(pods)) {

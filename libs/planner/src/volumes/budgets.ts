@@ -1,7 +1,7 @@
 import { whyNotAtOnce } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { Volumes } from '../pods/volumes';
 
 /**

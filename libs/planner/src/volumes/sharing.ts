@@ -1,5 +1,5 @@
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import { getOrCreate } from '../get-or-create';
+import { getOrCreate } from '../collections';
 import type { Catalog } from '../packing/catalog';
 import type { Item } from '../pods/items';
 import type { Attachments } from './attachments';

@@ -6,7 +6,8 @@ import { Hosting, requestFor, Tenants, type ClusterController, type Tenant } fro
 import { isHeld, rentalUid, type Volume } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
-import { inBatches } from '../writes';
+import { areSynced } from '../../informers';
+import { patchObject, writeAll } from '../../writes';
 import {
   labelChanges,
   misplacedPods,
@@ -50,19 +51,14 @@ export class AttachmentReconciler {
   private async reconcile(tenant: Tenant | undefined): Promise<undefined> {
     if (!tenant || !this.watchIfNeeded(tenant)) return;
     const storage = this.volumes.storageOf(tenant);
-    if (!storage || !tenant.watch(Pods).current || !tenant.watch(Nodes).current) return;
+    if (!storage || !areSynced(tenant, [Pods, Nodes])) return;
     const users = usersByHandle(tenant.watch(Pods).list(), storage);
     await allOf([
-      inBatches(storage.volumes, (volume) =>
-        this.attach(tenant, volume, users.get(volume.spec.handle) ?? []),
-      ),
-      inBatches(tenant.watch(Nodes).list(), async (node) => {
+      writeAll(storage.volumes, (volume) => this.attach(tenant, volume, users.get(volume.spec.handle) ?? [])),
+      writeAll(tenant.watch(Nodes).list(), async (node) => {
         const labels = labelChanges(node, storage.volumes);
-        if (Object.keys(labels).length === 0) return;
-        const written = await tenant.api
-          .patch(Nodes, node.metadata ?? {}, { metadata: { labels } })
-          .catch(ifAbsent);
-        if (written) tenant.watch(Nodes).observe(written);
+        if (Object.keys(labels).length > 0)
+          await patchObject(tenant, Nodes, node, { metadata: { labels } }).catch(ifAbsent);
       }),
     ]);
   }

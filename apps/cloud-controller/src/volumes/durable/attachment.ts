@@ -1,4 +1,4 @@
-import { createdAt, isFinished, isMirrorPod } from '@ebbtide/pods';
+import { claimNamesOf, createdAt, isFinished, isMirrorPod } from '@ebbtide/pods';
 import {
   attachedElsewhereLabel,
   durableHandleOf,
@@ -45,7 +45,7 @@ export function usersByHandle(
       const pvc = storage.pvc(pod.metadata?.namespace, name);
       // An ephemeral volume's PVC may belong to an earlier pod of the same name, or to no pod.
       const isOwn =
-        pod.spec?.volumes?.some(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName === name) ||
+        claimNamesOf(pod).includes(name) ||
         pvc?.metadata?.ownerReferences?.some(({ uid }) => uid === pod.metadata?.uid);
       const pv = pvc && isOwn && storage.boundTo(pvc);
       return pv ? { pod, node, pv } : [];
@@ -69,7 +69,8 @@ export function wantedNode(
     const isUsed =
       users.some(({ node }) => node === attachment.node) ||
       volumesInUseOn(nodes.get(attachment.node)).includes(handle);
-    // With no NodeClaim, the node may be about to be adopted. With another NodeClaim, a new guest has its name.
+    // If the node has no NodeClaim, a new one may be about to adopt it, so the volume stays. If it has a different
+    // NodeClaim, it is a new guest with the same name, and the volume is not mounted there.
     if (isUsed && (holder ?? attachment.nodeClaim) === attachment.nodeClaim) return attachment;
   }
   for (const { pod, node } of users) {

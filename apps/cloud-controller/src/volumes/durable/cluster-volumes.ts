@@ -10,7 +10,7 @@ import {
 import { Hosting, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import { Volumes, type Kind, type KubeObject, type Volume } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { watchKinds } from '../../sources';
+import { areSynced, watchKinds } from '../../informers';
 import { DurableStorage } from './storage';
 
 const STORAGE_KINDS: Kind<KubeObject>[] = [PersistentVolumeClaims, PersistentVolumes, StorageClasses];
@@ -31,8 +31,7 @@ export class ClusterVolumes {
 
   /** Undefined until all the informers that it reads have synced. */
   storageOf(tenant: Tenant): DurableStorage | undefined {
-    if (!this.informer.current || !STORAGE_KINDS.every((kind) => tenant.watch(kind).current))
-      return undefined;
+    if (!this.informer.current || !areSynced(tenant, STORAGE_KINDS)) return undefined;
     return new DurableStorage(
       tenant.watch(PersistentVolumeClaims).list(),
       tenant.watch(PersistentVolumes).list(),

@@ -1,10 +1,9 @@
-import { ifAbsent, PersistentVolumeClaims, PersistentVolumes } from '@ebbtide/controller-kit';
+import { ifAbsent } from '@ebbtide/controller-kit';
 import { createVolume, Hosting, Tenants, type Tenant } from '@ebbtide/hosting';
 import { isDeleting, Volumes } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { COMPONENT } from '../../settings';
-import { referenceTo } from '../steps';
-import { inBatches, patchIfUnchanged } from '../writes';
+import { writeAll } from '../../writes';
+import { applyWrite } from '../apply-write';
 import { ClusterVolumes } from './cluster-volumes';
 import { provisioningSteps, type ProvisioningStep } from './provisioning';
 
@@ -26,7 +25,7 @@ export class ProvisioningReconciler {
   private async reconcile(tenant: Tenant | undefined): Promise<undefined> {
     const storage = tenant && this.volumes.storageOf(tenant);
     if (storage)
-      await inBatches(provisioningSteps(storage), (step) => this.applyStep(tenant, step).catch(ifAbsent));
+      await writeAll(provisioningSteps(storage), (step) => this.applyStep(tenant, step).catch(ifAbsent));
   }
 
   private async applyStep(tenant: Tenant, step: ProvisioningStep): Promise<unknown> {
@@ -41,16 +40,8 @@ export class ProvisioningReconciler {
         return this.volumes.patch(step.volume, step.spec);
       case 'erase-volume':
         return api.delete(Volumes, step.volume.metadata);
-      case 'create-pv':
-        tenant.watch(PersistentVolumes).observe(await tenant.api.create(PersistentVolumes, step.pv));
-        return tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
-      case 'patch-pv':
-        return patchIfUnchanged(tenant, PersistentVolumes, step.pv, step.patch);
-      case 'delete-pv':
-        return tenant.api.delete(PersistentVolumes, step.pv.metadata ?? {});
-      case 'patch-pvc':
-        await patchIfUnchanged(tenant, PersistentVolumeClaims, step.pvc, step.patch);
-        return step.notice && tenant.recordEvent(COMPONENT, referenceTo(step.pvc), step.notice);
+      default:
+        return applyWrite(tenant, step);
     }
   }
 }

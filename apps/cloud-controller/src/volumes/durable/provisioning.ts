@@ -1,4 +1,3 @@
-import type { EventContent } from '@ebbtide/hosting';
 import {
   ANNOTATIONS,
   attachedElsewhereLabel,
@@ -12,7 +11,15 @@ import {
 } from '@ebbtide/sdk';
 import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
-import { bytesOf, classOf, referenceTo, volumeNameFor, WANTED_PROVISIONER } from '../steps';
+import {
+  bytesOf,
+  classOf,
+  recordProblem,
+  referenceTo,
+  volumeNameFor,
+  WANTED_PROVISIONER,
+  type Write,
+} from '../steps';
 import { quantityOf, requestedSizeOf, whyUnsupported } from './requests';
 import type { DurableStorage } from './storage';
 
@@ -32,15 +39,7 @@ export type ProvisioningStep =
   | { do: 'create-volume'; spec: Pick<VolumeSpec, 'handle' | 'size' | 'claim'> }
   | { do: 'patch-volume'; volume: Volume; spec: Partial<VolumeSpec> }
   | { do: 'erase-volume'; volume: Volume }
-  | { do: 'create-pv'; pv: PersistentVolume; pvc: PersistentVolumeClaim; notice: EventContent }
-  | { do: 'patch-pv'; pv: PersistentVolume; patch: PersistentVolume }
-  | { do: 'delete-pv'; pv: PersistentVolume }
-  | {
-      do: 'patch-pvc';
-      pvc: PersistentVolumeClaim;
-      patch: { metadata?: object; status?: object };
-      notice?: EventContent;
-    };
+  | Write;
 
 /** The next write for each durable PVC, PersistentVolume and Volume. */
 export function provisioningSteps(storage: DurableStorage): ProvisioningStep[] {
@@ -117,14 +116,10 @@ function stepOfBoundPvc(
   const isRenamed = spec.claim?.namespace !== named.namespace || spec.claim.name !== named.name;
   if (isOnlyPvc && (spec.size !== size || isRenamed))
     return { do: 'patch-volume', volume, spec: { size, claim: named } };
+  const refusal = 'refusal' in requested ? requested.refusal : status.refusal;
   return (
     resizeStep(pvc, pv, capacity) ??
-    recordProblem(
-      pvc,
-      ANNOTATIONS.refused,
-      'VolumeResizeFailed',
-      'refusal' in requested ? requested.refusal : status.refusal,
-    ) ??
+    recordProblem(pvc, ANNOTATIONS.refused, 'VolumeResizeFailed', refusal) ??
     recordProblem(pvc, PROBLEM, problem ? `Volume${problem.reason}` : '', problem?.message)
   );
 }
@@ -146,12 +141,8 @@ function resizeStep(
     allocatedResourceStatuses: { storage: 'NodeResizePending' },
     conditions: [...others, RESIZE_PENDING],
   };
-  return {
-    do: 'patch-pvc',
-    pvc,
-    patch: { status: pending },
-    notice: { reason: 'FileSystemResizeRequired', message: RESIZE_PENDING.message },
-  };
+  const notice = { reason: 'FileSystemResizeRequired', message: RESIZE_PENDING.message };
+  return { do: 'patch-pvc', pvc, patch: { status: pending }, notice };
 }
 
 /** Reclaims a PV. A volume's data is erased only here, and only under the reclaim policy Delete. */
@@ -180,23 +171,6 @@ function stepOfPv(pv: PersistentVolume, storage: DurableStorage): ProvisioningSt
   if (deletesData && volume && !isDeleting(volume) && !isShared)
     return volume.spec.attachment ? undefined : { do: 'erase-volume', volume };
   return withFinalizers(finalizers.filter((each) => each !== RECLAIM_FINALIZER));
-}
-
-/** Stores a message in an annotation of the PVC, and records an Event whenever the message changes. */
-function recordProblem(
-  pvc: PersistentVolumeClaim,
-  key: string,
-  reason: string,
-  message: string | undefined,
-): ProvisioningStep | undefined {
-  if (pvc.metadata?.annotations?.[key] === message) return undefined;
-  const patch = { metadata: { annotations: { [key]: message ?? null } } };
-  return {
-    do: 'patch-pvc',
-    pvc,
-    patch,
-    notice: message ? { type: 'Warning', reason, message } : undefined,
-  };
 }
 
 function nameOf({ metadata }: PersistentVolumeClaim): NonNullable<VolumeSpec['claim']> {

@@ -4,9 +4,9 @@ import type { Pod } from 'kubernetes-types/core/v1';
 import { COMPONENT } from '../../settings';
 
 /** Recreates a pod that never started, so that it is scheduled to the node to which its volume is attached. */
-export async function reschedule(tenant: Tenant, watched: Pod, attachedTo: string): Promise<void> {
+export async function reschedule(tenant: Tenant, cached: Pod, attachedTo: string): Promise<void> {
   const { api } = tenant;
-  const { namespace, name, uid } = watched.metadata ?? {};
+  const { namespace, name, uid } = cached.metadata ?? {};
   const pod = await api.get(Pods, { namespace, name });
   // If the pod can't be recreated, the kubelet's Event says why it is waiting.
   if (!pod || pod.metadata?.uid !== uid || pod.status?.phase !== 'Pending' || !canRecreate(pod)) return;

@@ -38,10 +38,8 @@ export class DurableStorage {
 
   /** The durable PersistentVolume that a PVC is bound to. */
   boundTo({ metadata, spec }: PersistentVolumeClaim): PersistentVolume | undefined {
-    const named = this.pvsByName.get(spec?.volumeName ?? '');
-    return durableHandleOf(named) !== undefined && named?.spec?.claimRef?.uid === metadata?.uid
-      ? named
-      : undefined;
+    const pv = this.pvsByName.get(spec?.volumeName ?? '');
+    return durableHandleOf(pv) !== undefined && pv?.spec?.claimRef?.uid === metadata?.uid ? pv : undefined;
   }
 
   durableClassOf(pvc: PersistentVolumeClaim): StorageClass | undefined {

@@ -3,14 +3,17 @@ import { controllerOf, Roles } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 import type { StuckObject } from './stuck-objects';
 
-/** How long helper pods get a node for a stuck object: enough to pull an image, start, and outlast a controller's back-off. */
-export const HELPER_ATTEMPT_MS = 5 * 60_000;
+// A pod annotated `ebbtide.dev/not-demand` normally gets no node. But an object can be stuck on such a pod, such as a
+// webhook's. The annotated pods then count as demand for a limited time, which is called an attempt.
 
-/** One period in which helper pods get a node, so that they can unblock one stuck object. */
+/** How long an attempt lasts: enough to pull an image, start, and outlast a controller's back-off. */
+export const ATTEMPT_MS = 5 * 60_000;
+
+/** One period in which the annotated pods get a node, so that they can unblock one stuck object. */
 interface Attempt {
-  /** The revisions of the helper pods that this attempt was for. */
+  /** The revisions of the annotated pods that this attempt was for. */
   revisions: ReadonlySet<string>;
-  /** Since when a helper pod has had a node. The time that it takes to rent one does not count. */
+  /** Since when one of those pods has had a node. The time that it takes to rent one does not count. */
   since?: number;
   /** When the object was last seen stuck. */
   seenAt: number;
@@ -19,17 +22,17 @@ interface Attempt {
 /** By the stuck object's uid. */
 export type Attempts = ReadonlyMap<string, Attempt>;
 
-export interface HelperDemand {
+export interface TemporaryDemand {
   attempts: Attempts;
-  /** The stuck objects for which helper pods get a node now. */
+  /** The stuck objects for which the annotated pods get a node now. */
   served: StuckObject[];
   requeueAt: number;
 }
 
 const MAX_REMEMBERED = 1_000;
 
-/** The helper pods: unfinished pods that are marked as not demand, and so normally get no node. */
-export function helpersOf({ pods, workloads, namespaces }: ClusterState): Pod[] {
+/** The unfinished pods that are annotated `ebbtide.dev/not-demand`, directly or by their workload or namespace. */
+export function notDemandPodsOf({ pods, workloads, namespaces }: ClusterState): Pod[] {
   const roles = new Roles({ workloads, namespaces });
   return pods.filter((pod) => roles.of(pod) === 'helper');
 }
@@ -46,20 +49,20 @@ export function withoutResolved(
   return new Map([...attempts].filter(([uid]) => !served.has(uid)));
 }
 
-/** Helper pods get a node for a limited time for each stuck object, and again when one of them is added or changed. */
-export function helperDemand(
+/** Each stuck object gets one attempt, and another whenever a pod annotated `ebbtide.dev/not-demand` is added or changed. */
+export function temporaryDemand(
   stuckObjects: readonly StuckObject[],
-  helpers: readonly Pod[],
+  notDemand: readonly Pod[],
   previous: Attempts,
   now: number,
-): HelperDemand {
-  const present = stuckObjects.filter(({ needsHelper }) => needsHelper);
-  const demand: HelperDemand = { attempts: previous, served: [], requeueAt: Infinity };
+): TemporaryDemand {
+  const present = stuckObjects.filter(({ needsNode }) => needsNode);
+  const demand: TemporaryDemand = { attempts: previous, served: [], requeueAt: Infinity };
   if (present.length === 0) return demand;
-  // Keep the attempts for objects that are not listed now: they seem unblocked whenever a helper pod is being replaced.
+  // Keep the attempts for objects that are not listed now: they seem unblocked while the pod that they wait for is being replaced.
   const attempts = new Map(previous);
-  const revisions = new Set(helpers.flatMap(revisionOf));
-  const hasNode = helpers.some(({ spec, metadata }) => spec?.nodeName && !metadata?.deletionTimestamp);
+  const revisions = new Set(notDemand.flatMap(revisionOf));
+  const hasNode = notDemand.some(({ spec, metadata }) => spec?.nodeName && !metadata?.deletionTimestamp);
   for (const stuck of present) {
     const known = previous.get(stuck.uid);
     const attempt =
@@ -68,7 +71,7 @@ export function helperDemand(
         : { revisions, since: undefined };
     const since = attempt.since ?? (hasNode ? now : undefined);
     attempts.set(stuck.uid, { revisions: attempt.revisions, since, seenAt: now });
-    const endsAt = (since ?? Infinity) + HELPER_ATTEMPT_MS;
+    const endsAt = (since ?? Infinity) + ATTEMPT_MS;
     if (now >= endsAt) continue;
     demand.served.push(stuck);
     demand.requeueAt = Math.min(demand.requeueAt, endsAt);
@@ -77,7 +80,7 @@ export function helperDemand(
   return { ...demand, attempts: new Map(newest.slice(0, present.length + MAX_REMEMBERED)) };
 }
 
-/** Identifies a pod's template, so that it is the same for its replacement. A CronJob's runs don't count as new helpers. */
+/** Identifies a pod's template, so that it is the same for its replacement. A CronJob's runs don't count as new pods. */
 function revisionOf(pod: Pod): string[] {
   const owner = controllerOf(pod);
   const { uid, labels } = pod.metadata ?? {};

@@ -1,6 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import { blockedOf } from '../findings/blocked';
-import { HELPER_ATTEMPT_MS, helperDemand, withoutResolved } from './attempts';
+import { ATTEMPT_MS, temporaryDemand, withoutResolved } from './attempts';
 import { findStuckObjects, type Extensions } from './stuck-objects';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
 
@@ -45,7 +45,7 @@ describe('a namespace that is being deleted', () => {
     );
 
   it.each([
-    ['APIService v1.example.com, which the helper addon/h serves', deleting({}, [api()])],
+    ['APIService v1.example.com, which the pod addon/h serves', deleting({}, [api()])],
     [
       'APIService v1.example.com',
       deleting(holds('NamespaceDeletionDiscoveryFailure'), [api(holds('Available'))]),
@@ -57,7 +57,7 @@ describe('a namespace that is being deleted', () => {
     ['the finalizer example.com/clean-up.', deleting(finalizers('example.com/clean-up'))],
   ])('needs the helpers for: %s', (reason, stuckObjects) => {
     expect(stuckObjects).toMatchObject([
-      { object: 'Namespace preview', needsHelper: true, reason: expect.stringContaining(reason) },
+      { object: 'Namespace preview', needsNode: true, reason: expect.stringContaining(reason) },
     ]);
   });
 
@@ -66,7 +66,7 @@ describe('a namespace that is being deleted', () => {
     ['etcd is slow', deleting(holds('NamespaceDeletionContentFailure', 'etcd is slow'))],
     ['example.com/clean-up', deleting(finalizers('example.com/clean-up'), [], [])],
   ])('is named, and needs no helper, for: %s', (reason, stuckObjects) => {
-    expect(stuckObjects).toMatchObject([{ needsHelper: false, reason: expect.stringContaining(reason) }]);
+    expect(stuckObjects).toMatchObject([{ needsNode: false, reason: expect.stringContaining(reason) }]);
   });
 
   it('waits on nothing while the APIs answer, and its finalizers are built in', () => {
@@ -91,7 +91,7 @@ describe('a workload with no pod', () => {
     workload('StatefulSet', { observedGeneration: 1, replicas: 0 }),
     workload('ReplicaSet', holds('ReplicaFailure', 'failed calling webhook "policy.example.com"')),
   ])('needs the helper behind a webhook for pods: $kind', (own) => {
-    expect(stuckObjects(own)).toMatchObject([{ object: `${own.kind} default/web`, needsHelper: true }]);
+    expect(stuckObjects(own)).toMatchObject([{ object: `${own.kind} default/web`, needsNode: true }]);
   });
 
   it('needs none if the webhook is not in its way', () => {
@@ -124,19 +124,21 @@ describe('a workload with no pod', () => {
 describe('the helpers', () => {
   const stuckObjects = deleting({}, [api()]);
   const HOUR = 3_600_000;
-  const first = helperDemand(stuckObjects, [helper()], new Map(), 0);
-  const bound = helperDemand(stuckObjects, [helper({ nodeName: 'n' })], first.attempts, HOUR);
-  const end = HOUR + HELPER_ATTEMPT_MS;
+  const first = temporaryDemand(stuckObjects, [helper()], new Map(), 0);
+  const bound = temporaryDemand(stuckObjects, [helper({ nodeName: 'n' })], first.attempts, HOUR);
+  const end = HOUR + ATTEMPT_MS;
 
   it('are demand for however long their node takes, and then for a limited time', () => {
     expect(first).toMatchObject({ served: stuckObjects, requeueAt: Infinity });
     expect(bound).toMatchObject({ served: stuckObjects, requeueAt: end });
-    expect(helperDemand(stuckObjects, [helper({ nodeName: 'n' })], bound.attempts, end).served).toEqual([]);
+    expect(temporaryDemand(stuckObjects, [helper({ nodeName: 'n' })], bound.attempts, end).served).toEqual(
+      [],
+    );
   });
 
   it('get no further node when their pods are replaced, and are named', () => {
-    const between = helperDemand([], [], bound.attempts, end);
-    const demand = helperDemand(stuckObjects, [helper()], between.attempts, end + HOUR);
+    const between = temporaryDemand([], [], bound.attempts, end);
+    const demand = temporaryDemand(stuckObjects, [helper()], between.attempts, end + HOUR);
     expect(demand).toMatchObject({ served: [], requeueAt: Infinity });
     expect(blockedOf({ pods: [] }, stuckObjects, demand, NO_WARNINGS_READ)).toEqual([
       {
@@ -150,7 +152,7 @@ describe('the helpers', () => {
   it('get another chance for a workload that they have served before', () => {
     const pods = [helper({ owner: stuckObjects[0]!.uid })];
     const servedAgain = (attempts: typeof bound.attempts) =>
-      helperDemand(stuckObjects, [helper()], attempts, end).served;
+      temporaryDemand(stuckObjects, [helper()], attempts, end).served;
     expect(servedAgain(withoutResolved(bound.attempts, [], pods))).toHaveLength(1);
     expect(servedAgain(withoutResolved(bound.attempts, stuckObjects, pods))).toEqual([]);
     expect(servedAgain(withoutResolved(bound.attempts, [], []))).toEqual([]);
@@ -158,10 +160,10 @@ describe('the helpers', () => {
 
   it('get another chance after a rollout, and for another namespace', () => {
     expect(
-      helperDemand(stuckObjects, [helper({ owner: 'second' })], bound.attempts, end).served,
+      temporaryDemand(stuckObjects, [helper({ owner: 'second' })], bound.attempts, end).served,
     ).toHaveLength(1);
     expect(
-      helperDemand([{ ...stuckObjects[0]!, uid: 'other' }], [helper()], bound.attempts, end).served,
+      temporaryDemand([{ ...stuckObjects[0]!, uid: 'other' }], [helper()], bound.attempts, end).served,
     ).toHaveLength(1);
   });
 });

@@ -13,3 +13,7 @@ export function watchKinds(
     afterSync(tenant.watch(kind), toRequests),
   ]);
 }
+
+export function areSynced(tenant: Tenant, kinds: Kind<KubeObject>[]): boolean {
+  return kinds.every((kind) => tenant.watch(kind).current);
+}

@@ -1,14 +1,15 @@
-import { CustomResourceDefinitions } from '@ebbtide/controller-kit';
+import { CustomResourceDefinitions, keyOf } from '@ebbtide/controller-kit';
 import type { Tenant } from '@ebbtide/hosting';
+import { findCondition, type Conditioned } from '@ebbtide/pods';
 import { isDeleting, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { watchWith, type Watch } from '../watch-with';
 
-interface Definition extends KubeObject {
+interface Definition extends KubeObject, Conditioned {
   spec?: {
     group: string;
     names: { kind: string; plural: string };
     versions: { name: string; served: boolean; storage: boolean }[];
   };
-  status?: { conditions?: { type: string; status: string }[] };
 }
 
 interface Reconciled extends KubeObject {
@@ -18,62 +19,44 @@ interface Reconciled extends KubeObject {
 /** Watches the custom resources in a cluster's `spec.scaling.operatorKinds`, while they are listed and their CRD exists. */
 export class OperatorKinds {
   private readonly watched = new Map<string, Kind<Reconciled>>();
-  private listens = false;
+  private readonly watch: Watch;
 
   constructor(
     private readonly tenant: Tenant,
-    private readonly onChange: () => void,
-  ) {}
+    onChange: () => void,
+  ) {
+    this.watch = watchWith(tenant, onChange);
+  }
 
   /** The custom resources that wait for their operator. Undefined until the CRDs have been listed. */
   unreconciled(names: readonly string[]): string[] | undefined {
     if (names.length === 0 && this.watched.size === 0) return [];
-    const definitions = this.tenant.watch<Definition>(CustomResourceDefinitions);
-    if (!this.listens) this.listen(CustomResourceDefinitions);
-    this.listens = true;
+    const definitions = this.watch<Definition>(CustomResourceDefinitions);
     if (!definitions.current) return undefined;
     const wanted = new Map(
       names.flatMap((name) => kindOf(definitions.get(name))).map((kind) => [JSON.stringify(kind), kind]),
     );
     for (const [key, kind] of this.watched)
       if (!wanted.has(key) && this.watched.delete(key)) this.tenant.unwatch(kind);
-    for (const [key, kind] of wanted) {
-      if (this.watched.has(key)) continue;
-      this.watched.set(key, kind);
-      this.listen(kind);
-    }
+    for (const [key, kind] of wanted) if (!this.watched.has(key)) this.watched.set(key, kind);
     return [...this.watched.values()].flatMap((kind) => {
-      const informer = this.tenant.watch(kind);
+      const informer = this.watch(kind);
       // The list may fail because the operator's own conversion webhook is down, so the operator gets a node.
       if (!informer.current) return informer.failed ? [`A ${kind.kind} that can't be read`] : [];
-      return informer
-        .list()
-        .filter(isUnreconciled)
-        .map(
-          ({ metadata }) => `${kind.kind} ${[metadata?.namespace, metadata?.name].filter(Boolean).join('/')}`,
-        );
+      const waiting = informer.list().filter(isUnreconciled);
+      return waiting.map(({ metadata }) => `${kind.kind} ${keyOf(metadata)}`);
     });
   }
 
   /** Whether every informer has either synced or failed. */
   get synced(): boolean {
-    return [...this.watched.values()].every(
-      (kind) => this.tenant.watch(kind).current || this.tenant.watch(kind).failed,
-    );
-  }
-
-  private listen(kind: Kind<KubeObject>): void {
-    this.tenant.watch(kind).onChange(this.onChange);
-    this.tenant.watch(kind).onCurrent(this.onChange);
+    return this.watched.values().every((kind) => this.watch(kind).current || this.watch(kind).failed);
   }
 }
 
 function kindOf(definition: Definition | undefined): Kind<Reconciled>[] {
   // Until a CRD is Established its list fails, which would look as if its operator needed a node.
-  if (
-    !definition?.status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True')
-  )
-    return [];
+  if (!definition || !findCondition(definition, 'Established')) return [];
   const { group, names, versions = [] } = definition.spec ?? {};
   const version =
     versions.find(({ served, storage }) => served && storage) ?? versions.find(({ served }) => served);

@@ -1,13 +1,9 @@
 import { keyOf, type ObjectRef } from '@ebbtide/controller-kit';
 import { parallelismOf, type ClusterState } from '@ebbtide/planner';
-import { nameOf, selects, type Workload } from '@ebbtide/pods';
-import { GROUP, isDeleting, type Kind, type KubeObject } from '@ebbtide/sdk';
+import { findCondition, nameOf, selects, type Conditioned, type Workload } from '@ebbtide/pods';
+import { ANNOTATIONS, GROUP, isDeleting, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { ValidatingWebhook } from 'kubernetes-types/admissionregistration/v1';
 import type { Namespace, Pod } from 'kubernetes-types/core/v1';
-
-interface Conditioned {
-  status?: { conditions?: { type: string; status: string; reason?: string; message?: string }[] };
-}
 
 export interface APIService extends KubeObject, Conditioned {
   spec?: { service?: ObjectRef };
@@ -42,8 +38,8 @@ export interface StuckObject {
   /** Its kind and name. */
   object: string;
   reason: string;
-  /** Whether the pod that it waits for may be a helper pod. */
-  needsHelper: boolean;
+  /** Whether it may be waiting for a pod that has no node because it is annotated `ebbtide.dev/not-demand`. */
+  needsNode: boolean;
   /** What the tenant can do if no pod responds. */
   remedy: string;
 }
@@ -53,28 +49,27 @@ const BUILT_IN_FINALIZER = new RegExp(
   `^(foregroundDeletion$|orphan$|([\\w.-]+\\.)?(kubernetes\\.io|${GROUP})/)`,
 );
 
-/** `helpers` are the unfinished pods that are marked as not demand. */
+/** `notDemand` are the unfinished pods that are annotated `ebbtide.dev/not-demand`. */
 export function findStuckObjects(
   { namespaces = [], workloads = [] }: Subject,
   extensions: Extensions,
-  helpers: readonly Pod[],
+  notDemand: readonly Pod[],
 ): StuckObject[] {
-  const helperBehind = (service: ObjectRef | undefined): Pod | undefined => {
-    const matchLabels = (service && helpers.length > 0 && extensions.selectorOf(service)) || {};
-    return Object.keys(matchLabels).length === 0
-      ? undefined
-      : helpers.find(
-          ({ metadata }) =>
-            metadata?.namespace === service?.namespace && selects({ matchLabels }, metadata?.labels),
-        );
+  const podBehind = (service: ObjectRef | undefined): Pod | undefined => {
+    const matchLabels = (service && notDemand.length > 0 && extensions.selectorOf(service)) || {};
+    if (Object.keys(matchLabels).length === 0) return undefined;
+    return notDemand.find(
+      ({ metadata }) =>
+        metadata?.namespace === service?.namespace && selects({ matchLabels }, metadata?.labels),
+    );
   };
   const apis = extensions.apiServices.flatMap((api) => {
     const { spec: { service } = {}, metadata: { name = '' } = {} } = api;
     const isUp = messageIf(api, 'Available') !== undefined;
-    return service ? { name, service, isUp, helper: helperBehind(service) } : [];
+    return service ? { name, service, isUp, pod: podBehind(service) } : [];
   });
   const webhooks = extensions.webhooks.filter(
-    (each) => canRefusePods(each) && helperBehind(each.clientConfig.service),
+    (each) => canRefusePods(each) && podBehind(each.clientConfig.service),
   );
   const labels = new Map(
     webhooks.length > 0 ? namespaces.map(({ metadata }) => [metadata?.name, metadata?.labels]) : [],
@@ -82,7 +77,7 @@ export function findStuckObjects(
   return [
     ...namespaces
       .filter(isDeleting)
-      .flatMap((namespace) => stuckNamespace(namespace, apis, helpers.length > 0) ?? []),
+      .flatMap((namespace) => stuckNamespace(namespace, apis, notDemand.length > 0) ?? []),
     ...(webhooks.length > 0 ? workloads.filter(lacksPods) : []).flatMap((workload) => {
       const own = labels.get(workload.metadata?.namespace);
       const webhook = webhooks.find(({ namespaceSelector = {} }) => selects(namespaceSelector, own));
@@ -95,14 +90,15 @@ interface AggregatedApi {
   name: string;
   service: ObjectRef;
   isUp: boolean;
-  helper: Pod | undefined;
+  /** The pod behind its Service, if that pod is annotated `ebbtide.dev/not-demand`. */
+  pod: Pod | undefined;
 }
 
 /** The namespace controller must list every kind that the API server offers, and delete all that it finds. */
 function stuckNamespace(
   namespace: Namespace,
   apis: AggregatedApi[],
-  hasHelpers: boolean,
+  hasNotDemand: boolean,
 ): StuckObject | undefined {
   const { name = '', uid = name } = namespace.metadata ?? {};
   const about = { uid, object: `Namespace ${name}` };
@@ -110,14 +106,14 @@ function stuckNamespace(
   const down = apis.filter(({ isUp }) => !isUp);
   // An API that has recovered is still needed until the namespace controller retries, which may take a minute.
   const api =
-    down.find(({ helper }) => helper) ??
+    down.find(({ pod }) => pod) ??
     down[0] ??
-    (discovery === undefined ? undefined : apis.find(({ helper }) => helper));
+    (discovery === undefined ? undefined : apis.find(({ pod }) => pod));
   if (api)
     return {
       ...about,
-      reason: `Its deletion waits for the APIService ${api.name}, which ${api.helper ? `the helper ${nameOf(api.helper)}` : `the Service ${keyOf(api.service)}`} serves.${api.isUp ? '' : ' It does not answer.'}`,
-      needsHelper: api.helper !== undefined,
+      reason: `Its deletion waits for the APIService ${api.name}, which ${api.pod ? `the pod ${nameOf(api.pod)}` : `the Service ${keyOf(api.service)}`} serves.${api.isUp ? '' : ' It does not answer.'}`,
+      needsNode: api.pod !== undefined,
       remedy: `Fix what serves it, or run \`kubectl delete apiservice ${api.name}\`.`,
     };
   const failure = discovery ?? messageIf(namespace, 'NamespaceDeletionContentFailure');
@@ -125,7 +121,7 @@ function stuckNamespace(
     return {
       ...about,
       reason: `Its deletion fails. ${failure}`,
-      needsHelper: hasHelpers && failure.includes('webhook'),
+      needsNode: hasNotDemand && failure.includes('webhook'),
       remedy: 'Fix or remove the webhook or API that fails.',
     };
   const finalizers = [
@@ -137,7 +133,7 @@ function stuckNamespace(
   return {
     ...about,
     reason: `Its deletion waits for the finalizer ${finalizers.join(', ')}.`,
-    needsHelper: hasHelpers,
+    needsNode: hasNotDemand,
     remedy: 'Run the operator that the finalizer belongs to, or remove the finalizer.',
   };
 }
@@ -147,8 +143,8 @@ function stuckWorkload(workload: Workload, webhook: string): StuckObject {
   return {
     uid: workload.metadata?.uid ?? object,
     object,
-    reason: `It has no pod, and the webhook ${webhook}, which a helper serves, has to admit pods.`,
-    needsHelper: true,
+    reason: `It has no pod, and its pods must be admitted by the webhook ${webhook}, whose own pod is annotated ${ANNOTATIONS.notDemand}.`,
+    needsNode: true,
     remedy: 'Fix or remove the webhook.',
   };
 }
@@ -181,7 +177,7 @@ function canRefusePods({ failurePolicy, rules = [] }: Webhook): boolean {
 }
 
 /** The message of a condition, if its status is True. */
-export function messageIf({ status }: Conditioned, type: string): string | undefined {
-  const condition = status?.conditions?.find((each) => each.type === type && each.status === 'True');
+export function messageIf(object: Conditioned, type: string): string | undefined {
+  const condition = findCondition(object, type);
   return condition && (condition.message ?? '');
 }
