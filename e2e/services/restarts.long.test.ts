@@ -74,7 +74,7 @@ describe('services that do not run a cluster', () => {
         // It answers its health check before it takes commands.
         await eventually(() => expect(others[3]!.log()).toContain('Leading'));
         await expect(bus.send('ebb.v1.node-market.zones', { cluster: ref })).rejects.toThrow(
-          'runs another cluster',
+          'manages another cluster',
         );
         expect(await seen()).toEqual(before);
       });

@@ -6,7 +6,7 @@ export * from './scopes';
 export * from './stored';
 export type { OAuthContext, PendingLogin } from './oauth';
 
-/** The OAuth library is large, and an installation may never need it. */
+/** Imports the OAuth library on first use, because it is large and an installation may never need it. */
 export function loadOAuth(): Promise<typeof oauth> {
   return import('./oauth');
 }

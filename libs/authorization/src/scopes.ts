@@ -21,5 +21,5 @@ export const TENANT_SCOPE = [
   `rpc?${[NSID.submitRfp, NSID.submitAccept, NSID.submitEvent].map((nsid) => `lxm=${nsid}`).join('&')}&aud=*`,
 ].join(' ');
 
-/** The operator also endorses tenants. */
+/** The operator also writes the records that tell its bidders to serve its tenants. */
 export const OPERATOR_SCOPE = `${TENANT_SCOPE} ${repo([NSID.endorsement, NSID.association])}`;

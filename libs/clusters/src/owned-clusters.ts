@@ -23,7 +23,9 @@ import { Versions } from './versions';
 import { ClusterReservations } from './cluster-reservations';
 import { ClusterSettings } from './settings';
 import { randomId } from './random-id';
-import { requireOffered } from './version-change';
+import { notOffered } from './version-change';
+
+type GrantChange = (cluster: Cluster, now: number) => ClusterSpec['grants'] | undefined;
 
 /** Reads and changes an account's own clusters. It only uses that account's namespace, so it can't reach another's. */
 @Injectable()
@@ -46,7 +48,7 @@ export class OwnedClusters {
     this.requireWritable();
     const { name, version: asked, sleepAfter, backups, externalSecrets, ...scaling } = request;
     const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
-    requireOffered(version, this.versions.offered());
+    if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
     const spec: ClusterSpec = {
       id: randomId(),
       account,
@@ -77,9 +79,8 @@ export class OwnedClusters {
   }
 
   async list(account: string): Promise<Cluster[]> {
-    return (await this.hosting.api.list(Clusters, { namespace: homeNamespace(account) })).items.map(
-      withoutManagedFields,
-    );
+    const { items } = await this.hosting.api.list(Clusters, { namespace: homeNamespace(account) });
+    return items.map(withoutManagedFields);
   }
 
   async get(account: string, name: string): Promise<Cluster> {
@@ -112,6 +113,14 @@ export class OwnedClusters {
       return withoutManagedFields(this.hosting.clusters.observe(changed));
     };
     return this.mutex.run(`${account}/${name}`, () => retryOnConflict(`cluster ${name}`, attempt));
+  }
+
+  /** Replaces the cluster's grants with those that `grantsFor` returns, if it returns any. */
+  changeGrants(account: string, name: string, grantsFor: GrantChange): Promise<Cluster> {
+    return this.change(account, name, (cluster) => {
+      const grants = grantsFor(cluster, this.hosting.clock.now());
+      return grants && { grants };
+    });
   }
 
   async delete(account: string, name: string): Promise<Cluster> {

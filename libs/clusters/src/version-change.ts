@@ -1,8 +1,7 @@
 import { EbbtideError, upgradeObstacle, versionOf, type Cluster } from '@ebbtide/sdk';
 
-export function requireOffered(version: string, offered: readonly string[]): void {
-  if (offered.includes(version)) return;
-  throw new EbbtideError(
+export function notOffered(version: string, offered: readonly string[]): EbbtideError {
+  return new EbbtideError(
     'invalid',
     `The version must be one that this installation offers (${offered.join(', ')}), not ${version}.`,
   );
@@ -22,9 +21,9 @@ export function checkVersionChange(cluster: Cluster, to: string, offered: readon
   if (to === from) return;
   const obstacle = upgradeObstacle(from, to);
   if (obstacle) throw new EbbtideError('invalid', obstacle);
-  requireOffered(to, offered);
+  if (!offered.includes(to)) throw notOffered(to, offered);
   if (!spec.running)
     refuse(`is off. Switch it on with \`ebb cluster up ${metadata.name}\`, then upgrade it.`);
-  // Until then only the spec says which version wrote its data.
+  // Before the first start, only the spec records which version wrote the cluster's data, so the spec must not change.
   if (!status.version) refuse('has not started yet. Upgrade it once it is Ready.');
 }

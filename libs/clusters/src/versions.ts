@@ -1,8 +1,9 @@
 import { join } from 'node:path';
-import { EbbtideError, KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import { KUBERNETES_VERSIONS } from '@ebbtide/sdk';
 import { MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
 import { ClusterSettings } from './settings';
+import { notOffered } from './version-change';
 
 /**
  * The Kubernetes minor versions that this installation offers. Paths stay as the operator gave them, so a symbolic
@@ -21,10 +22,7 @@ export class Versions {
   bundleOf(version: string): string {
     const bundle = this.find(version);
     if (bundle) return bundle;
-    throw new EbbtideError(
-      'invalid',
-      `The version must be one that is offered here (${this.offered().join(', ')}), and ${version} is not.`,
-    );
+    throw notOffered(version, this.offered());
   }
 
   private find(version: string): string | undefined {

@@ -2,7 +2,10 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 
 const checks = new AsyncLocalStorage<() => void>();
 
-/** Runs work, and all that it starts, behind a check that throws once it may no longer write, as after a lost Lease. */
+/**
+ * Makes `checkFence` call `check` throughout this work, including its asynchronous parts. The check should throw once
+ * the work may no longer write, for example because the process has lost its Lease.
+ */
 export function fenced<T>(check: () => void, work: () => T): T {
   return checks.run(check, work);
 }

@@ -1,3 +1,4 @@
+export * from './capped';
 export * from './fence';
 export * from './keyed-mutex';
 export * from './rate-limit';

@@ -34,6 +34,22 @@ export async function allOf<T extends readonly unknown[] | []>(
   return Promise.all(work);
 }
 
+/** Repeats work until it succeeds. `delayMsAfter` returns the pause after a failure, or false to rethrow its error. */
+export async function retrying<T>(
+  work: () => Promise<T>,
+  delayMsAfter: (error: unknown, failures: number) => number | false,
+): Promise<T> {
+  for (let failures = 1; ; failures++) {
+    try {
+      return await work();
+    } catch (error) {
+      const delayMs = delayMsAfter(error, failures);
+      if (delayMs === false) throw error;
+      await sleep(delayMs);
+    }
+  }
+}
+
 /** Exponential back-off up to a cap, with jitter so that many clients don't retry together. */
 export function backoffMs(failures: number, firstMs: number, capMs: number): number {
   return Math.min(capMs, firstMs * 2 ** Math.max(0, failures - 1)) * (0.75 + Math.random() / 4);

@@ -4,7 +4,7 @@ import { Agent, request } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
-import { checkFence } from '@ebbtide/concurrency';
+import { capped, checkFence } from '@ebbtide/concurrency';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { ifAbsent, isRefusedByUserChange, KubeError, ThrottledError, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';
@@ -166,10 +166,10 @@ export class KubeClient {
 
   /** Until the request times out, it is retried after each error which shows that the server did not carry it out. */
   async call<T>(method: string, path: string, call: Call = {}): Promise<T> {
-    const { signal = AbortSignal.timeout(TIMEOUT_MS) } = call;
+    const { signal = AbortSignal.timeout(TIMEOUT_MS), maxBytes = Infinity } = call;
     for (;;) {
       try {
-        return (await json(capped(call.maxBytes, await this.open(method, path, { ...call, signal })))) as T;
+        return await readJson<T>(await this.open(method, path, { ...call, signal }), maxBytes);
       } catch (error) {
         if (error instanceof KubeError && error.status === 500 && isRefusedByUserChange(error.message))
           continue;
@@ -209,8 +209,7 @@ export class KubeClient {
         .end(payload);
     });
     if ((response.statusCode ?? 500) < 300) return response;
-    const status = (await json(capped(MAX_STATUS_BYTES, response)).catch(() => undefined)) as
-      Status | undefined;
+    const status = await readJson<Status>(response, MAX_STATUS_BYTES).catch(() => undefined);
     // A 429 with a Status body is final, as when a PodDisruptionBudget blocks an eviction. One without is throttling.
     const waitSeconds = response.statusCode === 429 && !status ? Number(response.headers['retry-after']) : 0;
     if (waitSeconds > 0) throw new ThrottledError(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000));
@@ -229,13 +228,8 @@ export class KubeClient {
   }
 }
 
-async function* capped(maxBytes = Infinity, response: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of response) {
-    if ((bytes += chunk.length) > maxBytes)
-      throw new Error(`The API server's response is larger than ${maxBytes} bytes.`);
-    yield chunk;
-  }
+function readJson<T>(response: IncomingMessage, maxBytes: number): Promise<T> {
+  return json(capped(response, maxBytes, "The API server's response")) as Promise<T>;
 }
 
 function typed({ apiVersion, kind }: Kind<KubeObject>, object: KubeObject): KubeObject {

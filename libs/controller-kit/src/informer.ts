@@ -16,8 +16,8 @@ export function keyOf({ namespace, name = '' }: ObjectRef = {}): string {
 
 /** Caches the objects of one kind, by listing and watching. Until `synced` resolves, an empty cache means "unknown". */
 export class Informer<T extends KubeObject> {
-  readonly synced: Promise<void>;
   private readonly firstList = Promise.withResolvers<undefined>();
+  readonly synced: Promise<void> = this.firstList.promise;
   private readonly objects = new Map<string, T>();
   private readonly handlers = new Set<ChangeHandler<T>>();
   private readonly stopping = new AbortController();
@@ -33,7 +33,6 @@ export class Informer<T extends KubeObject> {
     private readonly clock: Clock,
     private readonly selection: Selection = {},
   ) {
-    this.synced = this.firstList.promise;
     void this.listAndWatch();
   }
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parseYaml } from '@ebbtide/files';
 // KubeConfig itself is not used. Importing it adds 13 MiB to a service of about 100, and it ignores `tokenFile`, which
-// the chart's kubeconfig uses. This module has the library's readers and writers of entries, and adds nothing.
+// the chart's kubeconfig uses. This module has the library's readers and writers of entries, and adds no memory.
 import * as entries from '@kubernetes/client-node/dist/config_types.js';
 import { dump } from 'js-yaml';
 
@@ -13,7 +13,7 @@ export interface KubeAccess {
   cert?: string;
   key?: string;
   token?: string;
-  /** Read again as the token in it is replaced. */
+  /** This file is read again periodically, because the token in it is rotated. */
   tokenFile?: string;
   /** The name that the server's certificate must carry, if not the host of `server`. */
   serverName?: string;

@@ -63,7 +63,8 @@ export class LeaseHolder {
       fieldSelector: `metadata.name=${name}`,
     });
     this.queue = new WorkQueue('lease', log, () => this.reconcile(), clock);
-    // A deleted Lease is still waited out, because its holder may not have seen the deletion yet.
+    // If the Lease is deleted, we still wait until it would have expired, because its holder may not have
+    // seen the deletion yet.
     this.informer.onChange(({ spec = {} }) => {
       const isHeldByOther = spec.holderIdentity && spec.holderIdentity !== identity;
       this.heldByOtherUntil = isHeldByOther

@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/concurrency';
+import { backoffMs, retrying } from '@ebbtide/concurrency';
 import { GROUP } from '@ebbtide/sdk';
 import type { Pod, Secret } from 'kubernetes-types/core/v1';
 import type { KubeClient } from './client';
@@ -31,6 +30,7 @@ export async function markDisrupted(api: KubeClient, pod: Pod, disruption: Disru
   const wanted = { type: 'DisruptionTarget', status: 'True' };
   const isMarked = status?.conditions?.some((each) => each.type === wanted.type && each.status === 'True');
   if (isMarked || status?.phase === 'Succeeded' || status?.phase === 'Failed') return;
+  // Kubernetes' disruption controller compares this time with the wall clock.
   const condition = { ...wanted, ...disruption, lastTransitionTime: new Date().toISOString() };
   try {
     await api.call('PATCH', pathOf(Pods, metadata, 'status'), {
@@ -68,19 +68,12 @@ export function canRecreate(pod: Pod): boolean {
 /** Reschedules a pod that never started. A pod's node can't be changed, so the pod is deleted and created again. */
 export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disruption): Promise<void> {
   const { metadata = {}, spec } = pod;
-  const {
-    namespace,
-    name,
-    labels,
-    annotations,
-    ownerReferences,
-    finalizers = [],
-    resourceVersion,
-  } = metadata;
+  const { namespace, name, labels, annotations, ownerReferences } = metadata;
   const copy = {
     metadata: { namespace, name, labels, annotations, ownerReferences },
     spec: spec && { ...spec, nodeName: undefined, ephemeralContainers: undefined },
   };
+  const { finalizers = [], resourceVersion } = metadata;
   if (finalizers.includes(JOB_TRACKING)) {
     const others = finalizers.filter((each) => each !== JOB_TRACKING);
     await api.patch(Pods, metadata, { metadata: { resourceVersion, finalizers: others } });
@@ -98,16 +91,12 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
   };
   await api.apply(Secrets, saved, 'ebbtide');
   // A delete request that returned an error may still have been applied.
-  await deletePod(api, pod, disruption, 0).finally(async () => {
-    for (let failures = 1; ; failures++) {
-      try {
-        return await createSavedPod(api, saved);
-      } catch (error) {
-        if (failures === CREATE_ATTEMPTS) throw error;
-        await sleep(backoffMs(failures, 100, 10_000));
-      }
-    }
-  });
+  await deletePod(api, pod, disruption, 0).finally(() =>
+    retrying(
+      () => createSavedPod(api, saved),
+      (_, failures) => failures < CREATE_ATTEMPTS && backoffMs(failures, 100, 10_000),
+    ),
+  );
 }
 
 /** Finishes each `recreatePod` that was interrupted. */

@@ -2,7 +2,8 @@ import { lookup } from 'node:dns';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
-import { checkFence } from '@ebbtide/concurrency';
+import { buffer } from 'node:stream/consumers';
+import { capped, checkFence } from '@ebbtide/concurrency';
 import { mayCall } from './address-policy';
 
 export interface JsonRequest {
@@ -105,7 +106,7 @@ export class GuardedHttp {
     if (outgoing.method !== 'GET') checkFence();
     try {
       const response = await this.send(url, outgoing, signal);
-      const body = await this.read(response);
+      const body = await buffer(capped(response, this.limits.maxBytes, 'the answer'));
       // A response without a length ends when its connection closes, so one that timed out would otherwise look
       // complete.
       signal.throwIfAborted();
@@ -137,17 +138,6 @@ export class GuardedHttp {
         .on('close', () => reject(new Error('the connection closed without an answer')))
         .end(body);
     });
-  }
-
-  private async read(response: http.IncomingMessage): Promise<Buffer<ArrayBuffer>> {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > this.limits.maxBytes) throw new Error(`the answer is over ${this.limits.maxBytes} bytes`);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
   }
 
   private readonly guardedLookup: LookupFunction = (hostname, options, callback) => {

@@ -1,6 +1,6 @@
 import type { Controller } from '@ebbtide/controller-kit';
 
-/** A cluster. With no name, it stands for any cluster in that account's namespace. */
+/** Identifies the cluster that an object belongs to. With no name, it matches any cluster in the namespace. */
 export interface Owner {
   namespace: string;
   name?: string;

@@ -1,5 +1,12 @@
 import { Clock } from '@ebbtide/clock';
-import { Informer, keyOf, KubeClient, type ControllerSpec, type Selection } from '@ebbtide/controller-kit';
+import {
+  Controller,
+  Informer,
+  keyOf,
+  KubeClient,
+  type ControllerSpec,
+  type Selection,
+} from '@ebbtide/controller-kit';
 import {
   Clusters,
   isAsleep,
@@ -81,6 +88,11 @@ export class Hosting implements OnModuleInit {
    */
   controller(spec: ControllerSpec<ClusterRequest>): ClusterController {
     return this.leadership.controller({ ...spec, keyOf: ({ key, cluster }) => this.admits(cluster) && key });
+  }
+
+  /** Starts a controller that runs whether or not this replica leads, because it acts on the replica's own state. */
+  onEveryReplica(spec: ControllerSpec): Controller {
+    return new Controller(spec, this.log, this.clock).start();
   }
 
   private admits(owner: Owner | undefined): boolean {

@@ -24,7 +24,7 @@ export class JoinGuard implements CanActivate {
     if (this.settings.join === 'all' || context.getType() !== 'rpc') return true;
     const rpc = context.switchToRpc();
     const subject = rpc.getContext<{ getSubject(): Command }>().getSubject();
-    // The request has yet to be validated.
+    // Guards run before validation, so the request may have any shape.
     const { cluster, claimUid } = rpc.getData<{ cluster?: ClusterRef; claimUid?: string } | null>() ?? {};
     if (!cluster && !claimUid) return true;
     const owner = (): Owner | undefined =>
@@ -37,7 +37,7 @@ export class JoinGuard implements CanActivate {
       if (this.hosting.manages(owner())) return true;
       throw new EbbtideError(
         'unavailable',
-        'The only service instance that answered runs another cluster, because of its EBBTIDE_JOIN setting.',
+        'The only service instance that answered manages another cluster, because of its EBBTIDE_JOIN setting.',
       );
     });
   }

@@ -1,15 +1,13 @@
 import { isConflict, Secrets, type KubeClient } from '@ebbtide/controller-kit';
-import { ANNOTATIONS, LABELS, type ClusterRef, type KubeObject } from '@ebbtide/sdk';
+import { ANNOTATIONS, LABELS, type ClusterRef, type KubeObject, type ObjectMeta } from '@ebbtide/sdk';
 import type { Secret } from 'kubernetes-types/core/v1';
 
 const FORMAT = '1';
 
-/** The metadata of a Secret or ConfigMap in which we store something. */
-export function storedMetadata(
-  namespace: string,
-  name: string,
-  purpose: string,
-): NonNullable<KubeObject['metadata']> {
+type Fields = Record<string, string>;
+
+/** The metadata of a Secret or ConfigMap in which Ebbtide stores its own data. */
+export function storedMetadata(namespace: string, name: string, purpose: string): ObjectMeta {
   return {
     namespace,
     name,
@@ -28,41 +26,33 @@ export function checkFormat({ metadata }: KubeObject): void {
 
 /** A Secret of the hosting cluster whose keys are the fields of T. */
 export class StoredSecret<T extends { [K in keyof T]: string }> {
-  constructor(
-    private readonly namespace: string,
-    private readonly name: string,
-    private readonly purpose: string,
-  ) {}
+  private readonly metadata: ObjectMeta;
+
+  constructor(namespace: string, name: string, purpose: string) {
+    this.metadata = storedMetadata(namespace, name, purpose);
+  }
 
   async read(api: KubeClient): Promise<T | undefined> {
-    const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
+    const secret = await api.get(Secrets, this.metadata);
     return secret && fieldsOf<T>(secret);
   }
 
-  async write(api: KubeClient, value: T, more?: KubeObject['metadata']): Promise<void> {
-    const object = this.object(value);
-    await api.apply(Secrets, { ...object, metadata: { ...object.metadata, ...more } }, 'ebbtide');
+  async write(api: KubeClient, value: T, more?: ObjectMeta): Promise<void> {
+    await api.apply(Secrets, { metadata: { ...this.metadata, ...more }, data: toData(value) }, 'ebbtide');
   }
 
   /** Changes only these fields, and fails if the Secret does not exist. */
-  async patch(api: KubeClient, fields: Record<string, string>): Promise<void> {
-    await api.patch(
-      Secrets,
-      { namespace: this.namespace, name: this.name },
-      { data: recode(fields, 'utf8', 'base64') },
-    );
+  async patch(api: KubeClient, fields: Fields): Promise<void> {
+    await api.patch(Secrets, this.metadata, { data: toData(fields) });
   }
 
   /** Atomically changes these fields if the Secret exists and `holds` is true of it. Returns whether it did. */
   async patchIf(api: KubeClient, holds: (value: T) => boolean, fields: Partial<T>): Promise<boolean> {
-    const secret = await api.get(Secrets, { namespace: this.namespace, name: this.name });
+    const secret = await api.get(Secrets, this.metadata);
     if (!secret?.metadata || !holds(fieldsOf<T>(secret))) return false;
-    const data = recode(fields as Record<string, string>, 'utf8', 'base64');
+    const metadata = { resourceVersion: secret.metadata.resourceVersion };
     try {
-      await api.patch(Secrets, secret.metadata, {
-        metadata: { resourceVersion: secret.metadata.resourceVersion },
-        data,
-      });
+      await api.patch(Secrets, this.metadata, { metadata, data: toData(fields as Fields) });
       return true;
     } catch (error) {
       if (!isConflict(error)) throw error;
@@ -76,7 +66,7 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
     if (stored) return stored;
     const value = await make();
     try {
-      await api.create(Secrets, this.object(value));
+      await api.create(Secrets, { metadata: this.metadata, data: toData(value) });
       return value;
     } catch (error) {
       if (!isConflict(error)) throw error;
@@ -85,22 +75,15 @@ export class StoredSecret<T extends { [K in keyof T]: string }> {
   }
 
   delete(api: KubeClient): Promise<void> {
-    return api.delete(Secrets, { namespace: this.namespace, name: this.name });
-  }
-
-  private object(value: T): Secret {
-    return {
-      metadata: storedMetadata(this.namespace, this.name, this.purpose),
-      data: recode(value, 'utf8', 'base64'),
-    };
+    return api.delete(Secrets, this.metadata);
   }
 }
 
-function recode(
-  fields: Record<string, string>,
-  from: BufferEncoding,
-  to: BufferEncoding,
-): Record<string, string> {
+function toData(fields: Fields): Fields {
+  return recode(fields, 'utf8', 'base64');
+}
+
+function recode(fields: Fields, from: BufferEncoding, to: BufferEncoding): Fields {
   return Object.fromEntries(
     Object.entries(fields).map(([key, text]) => [key, Buffer.from(text, from).toString(to)]),
   );

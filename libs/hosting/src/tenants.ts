@@ -1,13 +1,5 @@
 import { Clock } from '@ebbtide/clock';
-import {
-  Controller,
-  createSavedPods,
-  Events,
-  Informer,
-  KubeClient,
-  watch,
-  type Source,
-} from '@ebbtide/controller-kit';
+import { createSavedPods, Events, Informer, KubeClient, watch, type Source } from '@ebbtide/controller-kit';
 import { refOf, type ClusterRef, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -27,9 +19,9 @@ export interface EventContent {
 
 /** A client and informers for one running tenant control plane. They are closed when that control plane stops. */
 export class Tenant {
-  /** Resolves when this control plane has stopped or been replaced. */
-  readonly closed: Promise<void>;
   private readonly closing = Promise.withResolvers<undefined>();
+  /** Resolves when this control plane has stopped or been replaced. */
+  readonly closed: Promise<void> = this.closing.promise;
   private readonly informers = new Map<Kind<KubeObject>, Informer<KubeObject>>();
 
   constructor(
@@ -38,9 +30,7 @@ export class Tenant {
     readonly api: KubeClient,
     private readonly log: Log,
     private readonly clock: Clock,
-  ) {
-    this.closed = this.closing.promise;
-  }
+  ) {}
 
   get clusterId(): string {
     return this.cluster.id;
@@ -99,15 +89,11 @@ export class Tenants {
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
-    new Controller(
-      {
-        name: 'tenants',
-        for: watch(hosting.clusters, ({ spec }) => spec.id),
-        reconcile: (id) => this.connect(id),
-      },
-      log,
-      clock,
-    ).start();
+    hosting.onEveryReplica({
+      name: 'tenants',
+      for: watch(hosting.clusters, ({ spec }) => spec.id),
+      reconcile: (id) => this.connect(id),
+    });
     this.savedPods = hosting.controller({
       name: 'saved-pods',
       reconcile: async (id) => {
@@ -153,13 +139,8 @@ export class Tenants {
     if (!cluster || !instance) return;
     const access = await accessSecret(refOf(cluster)).read(this.hosting.api);
     if (!access) throw new Error('The cluster has no access Secret.');
-    const tenant = new Tenant(
-      refOf(cluster),
-      instance.id,
-      new KubeClient({ server: instance.address, serverName: TENANT_SERVER_NAME, ...access }),
-      this.log,
-      this.clock,
-    );
+    const api = new KubeClient({ server: instance.address, serverName: TENANT_SERVER_NAME, ...access });
+    const tenant = new Tenant(refOf(cluster), instance.id, api, this.log, this.clock);
     this.connected.set(id, tenant);
     for (const handler of this.handlers) handler(tenant);
   }

@@ -59,7 +59,7 @@ export class EndpointDiscovery {
   }
 }
 
-/** Connecting a UDP socket sends nothing. */
+/** Finds the local address that the kernel uses to reach a host. Connecting a UDP socket sends no packet. */
 async function sourceTowards(host: string): Promise<string | undefined> {
   const socket = createSocket('udp4');
   socket.connect(1, host);

@@ -180,7 +180,7 @@ export class PodNetwork {
   }
 }
 
-/** WireGuard drops a peer's packets from any other source. */
+/** A peer's node address and pod range. WireGuard drops its packets that have any other source address. */
 function rangesOf(slot: number): string[] {
   const { address, podCidr } = addressesOfSlot(slot);
   return [`${address}/32`, podCidr];

@@ -8,7 +8,7 @@ const LOOPBACK = '127.0.0.1';
 /** The kernel grants no more than `net.core.rmem_max`. */
 const BUFFER_BYTES = 4 * 2 ** 20;
 
-/** The least time between frames, since each wakes three processes. A packet after a quiet spell is sent at once. */
+/** Packets are batched for this long, since each frame wakes three processes. After a pause, none is delayed. */
 const FRAME_GAP_MS = 1;
 
 /** The node's end of the relay: a loopback port for each peer, which WireGuard uses as that peer's endpoint. */

@@ -70,7 +70,7 @@ export async function bindUdp({ host, port }: HostPort): Promise<Socket> {
   return socket.on('error', () => undefined);
 }
 
-/** It keeps no state, so any replica answers any node. */
+/** Starts a STUN server. It keeps no state, so any gateway replica can answer any node. */
 export async function serveStun(address: HostPort): Promise<Socket> {
   const socket = await bindUdp(address);
   return socket.on('message', (request, { address: host, port }) => {

@@ -11,7 +11,7 @@ export interface Credential {
 }
 
 export interface Subject {
-  /** Left out where a server would take it for a user name. */
+  /** Omit it if a server must not read it as a user name. */
   commonName?: string;
   /** Kubernetes reads these as groups. */
   organizations?: string[];
@@ -107,7 +107,7 @@ export async function issue(authority: Credential, subject: Subject): Promise<Cr
 }
 
 function validFor(ms: number): { notBefore: Date; notAfter: Date } {
-  // A guest's clock may be behind ours.
+  // TLS checks these dates against the wall clock, so no other clock is used. A guest's clock may be behind ours.
   return { notBefore: new Date(Date.now() - HOUR_MS), notAfter: new Date(Date.now() + ms) };
 }
 

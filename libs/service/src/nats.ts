@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { checkFence } from '@ebbtide/concurrency';
+import { checkFence, retrying } from '@ebbtide/concurrency';
 import { Bus, connectionOptions, messageOf, SERVICES, type BusOptions } from '@ebbtide/sdk';
 import { ServerNats } from '@nestjs/microservices';
 import { envelopeReader } from './envelope';
@@ -36,19 +35,16 @@ export async function connectBus(name: string, settings: ServiceSettings, health
     checkFence();
     return traceHeaders();
   };
-  for (; ; await sleep(RETRY_MS)) {
-    try {
-      const bus = await Bus.connect({
-        ...accessOf(name, settings),
-        awaitServiceMs: AWAIT_SERVICE_MS,
-        beforeSend,
-      });
-      health.depend('nats', () => bus.problem);
-      return bus;
-    } catch (error) {
+  const options = { ...accessOf(name, settings), awaitServiceMs: AWAIT_SERVICE_MS, beforeSend };
+  const bus = await retrying(
+    () => Bus.connect(options),
+    (error) => {
       health.depend('nats', () => messageOf(error));
-    }
-  }
+      return RETRY_MS;
+    },
+  );
+  health.depend('nats', () => bus.problem);
+  return bus;
 }
 
 /** The service's subscription to its NATS queue group, which can be closed and opened again. */

@@ -1,9 +1,8 @@
-import type { KubeClient } from '@ebbtide/controller-kit';
 import { GROUP, type ServiceName } from '@ebbtide/sdk';
 
 /** What a service may do in the hosting cluster. The chart's RBAC is generated from this table. */
 export interface Permission {
-  /** `own` is the operator's namespace, and `home` each account's. */
+  /** `own` is the operator's namespace, and `home` is each account's namespace. */
   scope: 'cluster' | 'own' | 'home';
   group: string;
   resources: string[];
@@ -37,7 +36,7 @@ function everyService(name: ServiceName): Permission[] {
   ];
 }
 
-const REPORTS = may('cluster', GROUP, ['clusters/status'], ['patch']);
+const WRITES_CLUSTER_STATUS = may('cluster', GROUP, ['clusters/status'], ['patch']);
 const MANAGES_VOLUMES = may('cluster', GROUP, ['volumes'], [...READ, 'create', 'patch', 'delete']);
 const RUNS_PODS = forPods(
   may('cluster', 'apps', ['deployments'], ['list', 'watch']),
@@ -46,7 +45,8 @@ const RUNS_PODS = forPods(
   may('home', '', ['pods'], ['patch']),
 );
 const WRITES_SECRETS = may('home', '', ['secrets'], [...APPLY, 'delete']);
-const keeps = (...names: string[]): Permission[] => [
+/** Secrets in the operator's namespace that the service creates if they are missing, and reads. */
+const ownSecrets = (...names: string[]): Permission[] => [
   may('own', '', ['secrets'], ['create']),
   may('own', '', ['secrets'], ['get'], names),
 ];
@@ -54,7 +54,7 @@ const keeps = (...names: string[]): Permission[] => [
 export const PERMISSIONS: Record<ServiceName, Permission[]> = {
   gateway: [
     ...everyService('gateway'),
-    REPORTS,
+    WRITES_CLUSTER_STATUS,
     may('cluster', GROUP, ['clusters'], ['create', 'patch', 'delete']),
     may('cluster', GROUP, ['nodeclaims'], ['patch']),
     may('cluster', GROUP, ['volumes'], READ),
@@ -63,7 +63,7 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('own', GROUP, ['accounts/status'], ['patch']),
     may('own', GROUP, ['usagerecords'], ['get', 'list', 'create', 'update', 'delete']),
     may('own', GROUP, ['loadbalancers'], ['list', 'watch']),
-    ...keeps('gateway-keys', 'authorization-keys'),
+    ...ownSecrets('gateway-keys', 'authorization-keys'),
     WRITES_SECRETS,
     ...forPods(
       may('cluster', 'rbac.authorization.k8s.io', ['rolebindings'], APPLY),
@@ -73,28 +73,28 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
   ],
   'control-plane': [
     ...everyService('control-plane'),
-    REPORTS,
+    WRITES_CLUSTER_STATUS,
     may('cluster', GROUP, ['clusters'], ['create', 'patch', 'delete']),
     MANAGES_VOLUMES,
     may('cluster', GROUP, ['volumes/status'], ['patch', 'update']),
     may('cluster', '', ['namespaces'], ['get']),
     may('own', GROUP, ['accounts'], READ),
     may('own', GROUP, ['accounts/status'], ['patch']),
-    ...keeps('gateway-keys', 'backup-key'),
+    ...ownSecrets('gateway-keys', 'backup-key'),
     WRITES_SECRETS,
     ...RUNS_PODS,
     ...forPods(may('home', '', ['persistentvolumeclaims'], ['get', ...APPLY, 'delete'])),
   ],
-  scaler: [...everyService('scaler'), REPORTS],
+  scaler: [...everyService('scaler'), WRITES_CLUSTER_STATUS],
   'node-market': [
     ...everyService('node-market'),
-    REPORTS,
+    WRITES_CLUSTER_STATUS,
     may('cluster', GROUP, ['nodeclaims'], ['create', 'patch', 'delete']),
     may('cluster', GROUP, ['nodeclaims/status'], ['update']),
     may('cluster', '', ['secrets'], [...READ, 'patch'], ['atproto']),
     may('own', GROUP, ['accounts'], READ),
     may('own', GROUP, ['accounts/status'], ['patch']),
-    ...keeps('authorization-keys'),
+    ...ownSecrets('authorization-keys'),
     may('own', GROUP, ['infras', 'computecontracts'], [...READ, ...APPLY, 'update', 'delete']),
     may('own', GROUP, ['computecontracts/status'], ['update']),
     may('own', '', ['configmaps'], [...READ, 'create', 'update', 'delete']),
@@ -107,38 +107,10 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
   ],
   secrets: [
     ...everyService('secrets'),
-    REPORTS,
+    WRITES_CLUSTER_STATUS,
     may('cluster', GROUP, ['clusters'], ['patch']),
-    ...keeps('vault-client-ca'),
+    ...ownSecrets('vault-client-ca'),
     ...forPods(WRITES_SECRETS),
     ...RUNS_PODS,
   ],
 };
-
-/** Rejects, naming each, if the API server would refuse any. Homes come and go, so theirs are not asked about. */
-export async function requirePermissions(
-  api: KubeClient,
-  permissions: Permission[],
-  own: string,
-): Promise<void> {
-  const missing: string[] = [];
-  for (const { scope, group, resources, verbs, names = [undefined] } of permissions) {
-    if (scope === 'home') continue;
-    const namespace = scope === 'own' ? own : undefined;
-    const asked = resources.flatMap((path) =>
-      verbs.flatMap((verb) => names.map((name) => ({ path, verb, name }))),
-    );
-    for (const { path, verb, name } of asked) {
-      const [resource, subresource] = path.split('/');
-      const { status } = await api.call<{ status: { allowed: boolean } }>(
-        'POST',
-        '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-        { body: { spec: { resourceAttributes: { namespace, group, resource, subresource, verb, name } } } },
-      );
-      if (!status.allowed)
-        missing.push([verb, path, name, namespace && `in ${namespace}`].filter(Boolean).join(' '));
-    }
-  }
-  if (missing.length > 0)
-    throw new Error(`The hosting cluster does not allow this service to: ${missing.join('; ')}.`);
-}

@@ -12,7 +12,6 @@ import type { FastifyReply } from 'fastify';
 import { CommandInterceptor } from './command-interceptor';
 import { BODY_LIMIT_BYTES, ErrorFilter } from './error-filter';
 import { Health } from './health';
-import { HealthController } from './health.controller';
 import { Leadership, type OnLeading } from './leadership';
 import { Log } from './log';
 import { commandServer, connectBus } from './nats';
@@ -27,13 +26,13 @@ export interface ServiceDefinition<S extends ServiceSettings> {
   commands: 'every-replica' | 'leader';
   /** Opens the service's own listeners instead of plain HTTP on `EBBTIDE_LISTEN`. Returns a function that drains them. */
   listen?: (app: NestFastifyApplication) => Promise<() => Promise<unknown>>;
-  /** Awaited before a replica that manages all clusters asks for its Lease. */
+  /** Awaited before a replica that manages all clusters joins the leader election. */
   beforeLeading?: (api: KubeClient, namespace: string) => Promise<void>;
 }
 
 const LEASE_CHECK_MS = 1_000;
 
-@Module({ controllers: [HealthController] })
+@Module({})
 class ServiceModule {}
 
 /** Starts a service. If that fails, it prints the reason and exits. */
@@ -73,14 +72,12 @@ class Service<S extends ServiceSettings> {
     health.depend('lease', () => leadership.problem);
     const app = await this.createApp(api, await connectBus(definition.name, settings, health));
     const server = commandServer(definition.name, settings);
-    const commands = app.connectMicroservice(
-      { strategy: server },
-      {
-        inheritAppConfig: true,
-      },
-    );
+    const commands = app.connectMicroservice({ strategy: server }, { inheritAppConfig: true });
+    const http = app.getHttpAdapter().getInstance();
+    // This can always pass: a service listens only after its informers have synced and it has subscribed to commands.
+    http.get('/healthz', () => ({ ok: true }));
     await app.init();
-    await app.getHttpAdapter().getInstance().ready();
+    await http.ready();
 
     const takesCommands = settings.join !== 'none';
     if (!takesCommands)
@@ -97,7 +94,7 @@ class Service<S extends ServiceSettings> {
     log.info({}, 'Started');
 
     if (settings.join === 'all' && definition.beforeLeading) {
-      log.info({}, 'Waiting until its Lease exists');
+      log.info({}, 'Waiting for the gateway to create the Lease for leader election');
       await definition.beforeLeading(api, settings.namespace);
     }
     leadership.campaign(api, () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { connect, createServer, isIPv6, type ListenOptions, type Server } from 'node:net';
 import { hasCode } from '@ebbtide/files';
 
@@ -11,21 +12,11 @@ export function urlOf(scheme: string, { host, port }: HostPort): string {
 }
 
 /** Listens, or fails with a sentence that names the address. */
-export function listen(server: Server, options: ListenOptions): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const fail = (cause: Error): void => {
-      const why = hasCode(cause, 'EADDRINUSE') ? 'another program uses it' : cause.message;
-      reject(
-        new Error(
-          `Can't listen on ${options.path ?? `${options.host ?? ''}:${options.port ?? 0}`}: ${why}.`,
-          { cause },
-        ),
-      );
-    };
-    server.once('error', fail).listen(options, () => {
-      server.off('error', fail);
-      resolve();
-    });
+export async function listen(server: Server, options: ListenOptions): Promise<void> {
+  await once(server.listen(options), 'listening').catch((cause: Error) => {
+    const address = options.path ?? `${options.host ?? ''}:${options.port ?? 0}`;
+    const why = hasCode(cause, 'EADDRINUSE') ? 'another program uses it' : cause.message;
+    throw new Error(`Can't listen on ${address}: ${why}.`, { cause });
   });
 }
 
@@ -40,12 +31,7 @@ export async function isPortFree(port: number, host = '127.0.0.1'): Promise<bool
   return true;
 }
 
-export function isListening(target: HostPort | { path: string }): Promise<boolean> {
-  return new Promise((resolve) => {
-    const socket = connect(target, () => {
-      socket.destroy();
-      resolve(true);
-    });
-    socket.on('error', () => resolve(false));
-  });
+export async function isListening(target: HostPort | { path: string }): Promise<boolean> {
+  const socket = connect(target, () => socket.destroy());
+  return once(socket, 'connect').then(Boolean, () => false);
 }

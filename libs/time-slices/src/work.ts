@@ -1,7 +1,7 @@
 /** A computation that yields often, so that its caller can run other tasks in between. */
 export type Work<T> = Generator<undefined, T, undefined>;
 
-/** Whether a loop should pause at this step. */
+/** True at every 256th step of a loop, where the loop should yield. */
 export function isBreak(step: number): boolean {
   return (step & 255) === 255;
 }

@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/concurrency';
+import { urlOf, type HostPort } from '@ebbtide/sockets';
 import {
   DIAL_TIMEOUT_MS,
   destroySoon,
@@ -19,9 +20,7 @@ import {
 } from './protocol';
 import { splice } from './splice';
 
-export interface TunnelTarget {
-  host: string;
-  port: number;
+export interface TunnelTarget extends HostPort {
   ca: string;
   cert: string;
   key: string;
@@ -43,9 +42,9 @@ const STEADY_MS = 2_000;
 
 /** The node's end of its tunnel. It dials again, with jittered back-off, whenever the tunnel is cut. */
 export class TunnelClient {
-  /** Resolves when the gateway first accepts the tunnel. */
-  readonly opened: Promise<void>;
   private readonly firstOpen = Promise.withResolvers<undefined>();
+  /** Resolves when the gateway first accepts the tunnel. */
+  readonly opened: Promise<void> = this.firstOpen.promise;
   private session: http2.ClientHttp2Session;
   private failures = 0;
   private closed = false;
@@ -55,7 +54,6 @@ export class TunnelClient {
     private readonly report: (message: string) => void,
     private readonly use: TunnelUse = {},
   ) {
-    this.opened = this.firstOpen.promise;
     this.session = this.dial();
   }
 
@@ -71,8 +69,7 @@ export class TunnelClient {
 
   private dial(): http2.ClientHttp2Session {
     const { host, port, ...tls } = this.target;
-    const authority = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
-    const session = http2.connect(authority, { ...SESSION_OPTIONS, ...tls });
+    const session = http2.connect(urlOf('https', { host, port }), { ...SESSION_OPTIONS, ...tls });
     const deadline = setTimeout(
       () => session.destroy(new Error('the gateway did not answer')),
       CONNECT_TIMEOUT_MS,

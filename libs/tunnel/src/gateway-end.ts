@@ -130,10 +130,7 @@ export class TunnelServer {
     const tunnels = this.tunnels[lane];
     const replaced = tunnels.get(identity);
     if (replaced) destroySoon(replaced.session);
-    const tunnel = new Tunnel(session, control, {
-      openApiServer: () => this.handlers.openApiServer(identity),
-      channel: (channel, stream) => this.handlers.channel?.(identity, channel, stream),
-    });
+    const tunnel = new Tunnel(identity, session, control, this.handlers);
     tunnels.set(identity, tunnel);
     session.once('close', () => {
       if (tunnels.get(identity) === tunnel && tunnels.delete(identity))
@@ -148,12 +145,10 @@ class Tunnel {
   private readonly channels = new Set<Channel>();
 
   constructor(
+    private readonly identity: string,
     readonly session: ServerHttp2Session,
     private readonly control: ServerHttp2Stream,
-    private readonly handlers: {
-      openApiServer(): Duplex | undefined;
-      channel(channel: Channel, stream: Duplex): void;
-    },
+    private readonly handlers: TunnelHandlers,
   ) {
     keepSessionAlive(session);
     control.once('close', () => destroySoon(session)).respond({ ':status': 200 });
@@ -163,7 +158,8 @@ class Tunnel {
 
   async dial({ host, port }: HostPort): Promise<Duplex> {
     if (!this.control.writable) throw new Error('the tunnel closed');
-    if (this.control.writableLength > MAX_CONTROL_BYTES) throw new Error('the node does not keep up');
+    if (this.control.writableLength > MAX_CONTROL_BYTES)
+      throw new Error('the node is not reading its connection requests');
     const request: DialRequest = { id: randomUUID(), host, port };
     const answer = Promise.withResolvers<Duplex>();
     const timer = setTimeout(() => answer.reject(new Error('the node did not answer')), DIAL_TIMEOUT_MS);
@@ -187,11 +183,11 @@ class Tunnel {
     if (channel && !this.channels.has(channel)) {
       this.channels.add(channel);
       respond(200);
-      return this.handlers.channel(channel, stream);
+      return this.handlers.channel?.(this.identity, channel, stream);
     }
     switch (headers[':path']) {
       case PATHS.apiServer: {
-        const upstream = this.handlers.openApiServer();
+        const upstream = this.handlers.openApiServer(this.identity);
         respond(upstream ? 200 : 503);
         return upstream ? splice(stream, upstream) : stream.close();
       }

@@ -26,26 +26,21 @@ export class AccountReconciler {
     private readonly allowlist: AccountAllowlist,
     private readonly changes: AccountChanges,
   ) {
-    const requestsFor = (dids: string[]): ClusterRequest[] =>
-      dids.map((key) => ({ key, cluster: undefined }));
+    const noLongerAllowed = (): string[] =>
+      accounts.informer
+        .list()
+        .flatMap(({ spec }) => (spec.associated && !allowlist.allows(spec.did) ? spec.did : []));
+    const affectedBy = (cluster: Cluster): string[] =>
+      accountsWithAccess(cluster).filter(
+        (did) => cluster.spec.suspended || isSuspendedOrDeleting(accounts.get(did)),
+      );
+    const requestFor = (did: string): ClusterRequest => ({ key: did, cluster: undefined });
     hosting.controller({
       name: 'accounts',
-      for: watch(accounts.informer, ({ spec }) => requestsFor([spec.did])),
+      for: watch(accounts.informer, ({ spec }) => requestFor(spec.did)),
       watches: [
-        watch(allowlist, () =>
-          requestsFor(
-            accounts.informer
-              .list()
-              .flatMap(({ spec }) => (spec.associated && !allowlist.allows(spec.did) ? spec.did : [])),
-          ),
-        ),
-        watch(hosting.clusters, (cluster) =>
-          requestsFor(
-            accountsWithAccess(cluster).filter(
-              (did) => cluster.spec.suspended || isSuspendedOrDeleting(accounts.get(did)),
-            ),
-          ),
-        ),
+        watch(allowlist, () => noLongerAllowed().map(requestFor)),
+        watch(hosting.clusters, (cluster) => affectedBy(cluster).map(requestFor)),
       ],
       reconcile: (did) => this.reconcile(did),
     });
@@ -98,11 +93,8 @@ export class AccountReconciler {
       await secret.patchIf(api, ({ withdrawn }) => !withdrawn, { withdrawn: 'true' });
       if ((await secret.read(api))?.sealed) return later;
       await secret.delete(api);
-      if (
-        (await secret.read(api)) ||
-        (await api.list(Clusters, { namespace: accountNamespace })).items.length > 0
-      )
-        return later;
+      if (await secret.read(api)) return later;
+      if ((await api.list(Clusters, { namespace: accountNamespace })).items.length > 0) return later;
     }
     await this.meter.erase(did);
     if (!(await this.namespaces.remove(accountNamespace))) return later;

@@ -30,7 +30,7 @@ export class AccountAccess {
     private readonly clock: Clock,
   ) {}
 
-  /** Waits for a token that another replica has just issued, and for the vouch that allowed its account to sign in. */
+  /** If another replica has just issued the token, waits until this replica's informer and allowlist know of it too. */
   async catchUp(person: Person, issuedAt: number): Promise<void> {
     await waitIfTokenIsNew(this.clock.now() - issuedAt, () => this.tokenOf(person) !== undefined);
     const createdAt = Date.parse(this.tokenOf(person)?.createdAt ?? '');

@@ -95,10 +95,8 @@ export class AccountAllowlist implements OnModuleInit {
 
   private verdict(did: string): ReturnType<typeof verdictOn> {
     if (this.settings.admission === 'open' || this.listed.has(did)) return 'in';
-    return verdictOn(
-      did,
-      this.vouchers.map((voucher) => this.vouches.get(voucher)),
-    );
+    const vouches = this.vouchers.map((voucher) => this.vouches.get(voucher));
+    return verdictOn(did, vouches);
   }
 
   private async readAll(): Promise<void> {

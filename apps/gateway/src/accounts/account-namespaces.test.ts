@@ -20,7 +20,7 @@ function namespacesRefusing(refused?: string) {
       applied.push(metadata.name);
     },
   };
-  const hosting = { api, manages: () => false, clock: { now: () => 0 } };
+  const hosting = { api, clock: { now: () => 0 } };
   return { applied, namespaces: new AccountNamespaces({ homeManifest } as never, hosting as never) };
 }
 

@@ -65,7 +65,7 @@ export class Tokens {
     const exp = expiresAt && Math.ceil(expiresAt.getTime() / 1_000);
     return new SignJWT({ ...claims, aud, exp, iss: ISSUER })
       .setProtectedHeader({ alg: 'HS256' })
-      .setIssuedAt()
+      .setIssuedAt(Math.floor(this.clock.now() / 1_000))
       .sign(this.keys.tokenKey);
   }
 

@@ -18,6 +18,6 @@ export class ActivityController {
     const latest = await this.hosting.readCluster(cluster);
     if (latest) this.hosting.clusters.observe(latest);
     await this.activity.waitForResponses(cluster.id);
-    return { unanswered: this.activity.unanswered.of(cluster.id) };
+    return { unanswered: this.activity.unanswered.count(cluster.id) };
   }
 }

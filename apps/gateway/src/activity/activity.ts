@@ -5,8 +5,10 @@ import { Hosting } from '@ebbtide/hosting';
 import { isInService, messageOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { Groups } from '../groups';
 import { GatewaySettings } from '../settings';
 
+/** The range of how far into the future each write moves `status.usedUntil`. */
 const LEASE_MS = { shortest: 2_000, longest: 30_000 };
 const TICK_MS = 500;
 /** If the cluster is this close to sleeping, a request waits until its use is recorded. It also covers clock skew. */
@@ -22,10 +24,10 @@ const OTHERS_ANSWERS_MS = 1_000;
  */
 @Injectable()
 export class Activity {
-  /** The number of open requests, watches and streams, by cluster id. */
-  private readonly open = new Counts();
-  /** The number of requests that the API server has not started to answer, by cluster id. */
-  readonly unanswered = new Counts();
+  /** The open requests, watches and streams, by cluster id. */
+  private readonly open = new Groups<symbol>();
+  /** The requests that the API server has not started to answer, by cluster id. */
+  readonly unanswered = new Groups<symbol>();
   private readonly recording = new Map<string, Promise<unknown>>();
   private ticker: NodeJS.Timeout | undefined;
 
@@ -38,16 +40,16 @@ export class Activity {
   /** Marks the cluster as in use until `end` is called. After `recorded`, its status reliably says whether it is awake. */
   begin(clusterId: string): { recorded: Promise<unknown> | undefined; end: () => void } {
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
-    return { end: this.open.add(clusterId), recorded: this.renew(clusterId) };
+    return { end: this.open.add(clusterId, Symbol()), recorded: this.renew(clusterId) };
   }
 
   /** Waits briefly for the requests in flight to be answered, before their API server is stopped. */
   async waitForResponses(clusterId: string): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
-    // Another replica's requests can't be counted from here.
+    // Other replicas' requests can't be counted from here, so they get a fixed time to finish.
     if (this.settings.replicaAddress && cluster && usedUntil(cluster) > this.hosting.clock.now())
       await sleep(OTHERS_ANSWERS_MS);
-    await pollUntil(() => this.unanswered.of(clusterId) === 0, { timeoutMs: ANSWER_LIMIT_MS });
+    await pollUntil(() => this.unanswered.count(clusterId) === 0, { timeoutMs: ANSWER_LIMIT_MS });
   }
 
   private tick(): void {
@@ -79,30 +81,5 @@ export class Activity {
     const recorded = within(RECORD_LIMIT_MS, written);
     this.recording.set(id, recorded);
     return recorded;
-  }
-}
-
-class Counts {
-  private readonly counts = new Map<string, number>();
-
-  /** Increments a count. Returns a function that undoes this, and does nothing if it is called again. */
-  add(key: string): () => void {
-    this.counts.set(key, (this.counts.get(key) ?? 0) + 1);
-    let counted = true;
-    return () => {
-      if (!counted) return;
-      counted = false;
-      const left = (this.counts.get(key) ?? 1) - 1;
-      if (left > 0) this.counts.set(key, left);
-      else this.counts.delete(key);
-    };
-  }
-
-  of(key: string): number {
-    return this.counts.get(key) ?? 0;
-  }
-
-  keys(): string[] {
-    return [...this.counts.keys()];
   }
 }

@@ -3,12 +3,13 @@ import type { Duplex, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster, type ErrorCode } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { bearerOf } from '../accounts/tokens';
 import { Activity } from '../activity/activity';
+import { failureStatus } from '../failure-status';
 import { clientOf } from '../rate-limits/connection-limiter';
 import { RateLimiter } from '../rate-limits/rate-limiter';
 import { CallerAuthenticator, type Caller } from './caller-authenticator';
@@ -22,12 +23,6 @@ const RETRY_LIMIT_MS = 20_000;
 const RETRY_PAUSE_MS = 100;
 /** An API server returns these errors only after it has authenticated the token. It can return 400 before that. */
 const AUTHENTICATED_ERRORS = [403, 404, 409, 422];
-
-const REASONS: Partial<Record<ErrorCode, string>> = {
-  unauthorized: 'Unauthorized',
-  forbidden: 'Forbidden',
-  'too-many': 'TooManyRequests',
-};
 
 /** Forwards tenants' Kubernetes requests to their API servers. It authenticates a request before it wakes the cluster. */
 @Injectable()
@@ -80,10 +75,7 @@ export class ApiProxy {
     const isUnverified = caller.tenantToken && !this.verifiedTokens.get(caller.tenantToken);
     this.rates.charge(caller.account, isUnverified ? ` ${clientOf(socket.remoteAddress)}` : '');
     if (client.destroyed) return;
-    client.once(
-      'close',
-      this.streams.add(caller, () => client.destroy()),
-    );
+    client.once('close', this.streams.add(caller, client));
     const countAsUse = (): Promise<unknown> | undefined => {
       const { recorded, end } = this.activity.begin(caller.clusterId);
       client.once('close', end);
@@ -96,7 +88,7 @@ export class ApiProxy {
       try {
         const { upstream, token, forgetToken } = await this.upstreamFor(caller, client);
         if (client.destroyed) return;
-        answered = this.activity.unanswered.add(caller.clusterId);
+        answered = this.activity.unanswered.add(caller.clusterId, Symbol());
         const onAnswer = (status: number): void => {
           answered?.();
           if (status === 401) forgetToken?.();
@@ -109,12 +101,9 @@ export class ApiProxy {
         return await send({ upstream, path: route.path, token, onAnswer });
       } catch (error) {
         const notSent = error instanceof NotSentError || (error instanceof KubeError && error.status === 503);
-        if (
-          !notSent ||
-          client.destroyed ||
-          this.hosting.clock.now() > (giveUpAt ??= this.hosting.clock.now() + RETRY_LIMIT_MS)
-        )
-          throw error;
+        const now = this.hosting.clock.now();
+        giveUpAt ??= now + RETRY_LIMIT_MS;
+        if (!notSent || client.destroyed || now > giveUpAt) throw error;
       } finally {
         answered?.();
       }
@@ -141,7 +130,6 @@ export class ApiProxy {
     };
   }
 
-  /** Formats an error as a Kubernetes Status, which kubectl can display. */
   private statusOf(thrown: unknown): { code: number; headers: Record<string, string>; body: string } {
     if (!(thrown instanceof EbbtideError))
       this.log.warn({ error: messageOf(thrown) }, 'A tenant API server did not answer');
@@ -150,7 +138,6 @@ export class ApiProxy {
         ? thrown
         : new EbbtideError('unavailable', "The cluster's API server did not answer. Try again.");
     const code = HTTP_STATUS_OF[error.code];
-    const reason = REASONS[error.code] ?? 'ServiceUnavailable';
     return {
       code,
       headers: {
@@ -161,14 +148,7 @@ export class ApiProxy {
           warning: `299 - ${JSON.stringify(error.message.replace(/[^ -~]/g, '?'))}`,
         }),
       },
-      body: JSON.stringify({
-        kind: 'Status',
-        apiVersion: 'v1',
-        status: 'Failure',
-        message: error.message,
-        reason,
-        code,
-      }),
+      body: JSON.stringify(failureStatus(code, error.message)),
     };
   }
 }

@@ -1,9 +1,10 @@
-import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
+import type { Writable } from 'node:stream';
+import { watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { EbbtideError, standingGrants } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { AccountAccess } from '../accounts/access';
+import { Groups } from '../groups';
 import { CallerAuthenticator, type Caller } from './caller-authenticator';
 
 /** The limit applies to each cluster on each replica. */
@@ -11,61 +12,54 @@ const MAX_OPEN = 2_000;
 
 interface Stream {
   caller: Caller;
-  cut(): void;
+  client: Writable;
 }
 
 /** Tracks open requests, watches and streams, and closes each one as soon as its caller loses access. */
 @Injectable()
 export class OpenStreams {
-  private readonly streams = new Map<string, Set<Stream>>();
+  private readonly streams = new Groups<Stream>();
   private readonly controller: Controller;
 
   constructor(
     private readonly hosting: Hosting,
     private readonly authenticator: CallerAuthenticator,
     private readonly access: AccountAccess,
-    log: Log,
   ) {
-    const ifOpen = (id: string): string | false => this.streams.has(id) && id;
-    this.controller = new Controller(
-      {
-        name: 'streams',
-        for: watch(hosting.clusters, ({ spec }) => ifOpen(spec.id)),
-        watches: [
-          watch(hosting.nodeClaims, ({ spec }) => ifOpen(spec.cluster.id)),
-          watch(access, () => [...this.streams.keys()]),
-        ],
-        reconcile: (id) => Promise.resolve(this.reconcile(id)),
-      },
-      log,
-      hosting.clock,
-    ).start();
+    const ifOpen = (id: string): string | false => this.streams.count(id) > 0 && id;
+    this.controller = hosting.onEveryReplica({
+      name: 'streams',
+      for: watch(hosting.clusters, ({ spec }) => ifOpen(spec.id)),
+      watches: [
+        watch(hosting.nodeClaims, ({ spec }) => ifOpen(spec.cluster.id)),
+        watch(access, () => this.streams.keys()),
+      ],
+      reconcile: (id) => Promise.resolve(this.reconcile(id)),
+    });
   }
 
   /** Registers a stream. Returns a function to call when it has closed. */
-  add(caller: Caller, cut: () => void): () => void {
+  add(caller: Caller, client: Writable): () => void {
     const { clusterId, grant, person } = caller;
     const expires = grant?.expiresAt ?? person;
-    const stream = { caller, cut };
-    const group = this.streams.get(clusterId) ?? new Set();
-    if (group.size >= MAX_OPEN)
+    if (this.streams.count(clusterId) >= MAX_OPEN)
       throw new EbbtideError('too-many', `A cluster may have at most ${MAX_OPEN} requests and watches open.`);
-    this.streams.set(clusterId, group.add(stream));
+    const remove = this.streams.add(clusterId, { caller, client });
     if (expires) this.controller.enqueue(clusterId);
     return () => {
-      if (!group.delete(stream) || group.size > 0) return;
-      this.streams.delete(clusterId);
+      remove();
       // One more reconcile cancels the requeue that was set for the token's expiry.
-      if (expires) this.controller.enqueue(clusterId);
+      if (expires && this.streams.count(clusterId) === 0) this.controller.enqueue(clusterId);
     };
   }
 
   private reconcile(clusterId: string): Requeue {
     const cluster = this.hosting.cluster(clusterId);
     const now = this.hosting.clock.now();
-    const streams = [...(this.streams.get(clusterId) ?? [])];
-    for (const stream of streams) if (!this.authenticator.hasAccess(stream.caller, now)) stream.cut();
-    if (!cluster || !this.streams.has(clusterId)) return undefined;
+    const streams = this.streams.of(clusterId);
+    for (const { caller, client } of streams)
+      if (!this.authenticator.hasAccess(caller, now)) client.destroy();
+    if (!cluster || this.streams.count(clusterId) === 0) return undefined;
     const signIns = streams.map(({ caller: { person } }) => person && this.access.tokenOf(person));
     const expiries = [...standingGrants(cluster, now), ...signIns].flatMap((each) =>
       each?.expiresAt ? Date.parse(each.expiresAt) : [],

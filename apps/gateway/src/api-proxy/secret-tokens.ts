@@ -1,19 +1,24 @@
-import { createHash, createPublicKey, type KeyObject } from 'node:crypto';
+import { createPublicKey, hash, type KeyObject } from 'node:crypto';
+import { allOf } from '@ebbtide/concurrency';
 import type { Hosting } from '@ebbtide/hosting';
 import { keysSecret, tokenVerifiersOf, type ClusterKeys } from '@ebbtide/keys';
 import { EbbtideError, isDeleting, refOf } from '@ebbtide/sdk';
 import { decodeProtectedHeader, jwtVerify } from 'jose';
+import pLimit from 'p-limit';
+import { Groups } from '../groups';
 import type { Route } from './route';
 
 /** The issuer of the token in a ServiceAccount's Secret. It is the same in every cluster. */
 export const SECRET_TOKEN_ISSUER = 'kubernetes/serviceaccount';
 const READS_AT_ONCE = 16;
+const KEYS_UNREADABLE = "The keys that check this token can't be read now. Try again.";
 
 /**
  * A public key with which a cluster verifies tokens. A restored cluster also has the keys of the clusters it came
  * from.
  */
 interface Verifier {
+  clusterId: string;
   key: KeyObject;
   isOwn: boolean;
   account: string;
@@ -25,10 +30,10 @@ interface Verifier {
  * read until the first such token arrives.
  */
 export class SecretTokens {
-  /** Indexed by key id, and then by cluster id. */
-  private readonly verifiers = new Map<string, Map<string, Verifier>>();
-  /** The key ids of each cluster, which never change. */
-  private readonly keyIds = new Map<string, string[]>();
+  /** By key id. */
+  private readonly verifiers = new Groups<Verifier>();
+  /** For each cluster whose keys have been read, the functions that remove them. A cluster's keys never change. */
+  private readonly removers = new Map<string, (() => void)[]>();
   private readonly unread = new Set<string>();
   private readonly reads = new Map<string, Promise<void>>();
 
@@ -36,7 +41,7 @@ export class SecretTokens {
     hosting.clusters.onChange((cluster, { deleted }) => {
       const { id } = cluster.spec;
       if (deleted || isDeleting(cluster)) this.forget(id);
-      else if (!this.keyIds.has(id)) this.unread.add(id);
+      else if (!this.removers.has(id)) this.unread.add(id);
     });
   }
 
@@ -48,7 +53,8 @@ export class SecretTokens {
     const id = this.hosting.clusters.get(clusterKey)?.spec.id;
     if (id === undefined) return undefined;
     await this.read(id);
-    return (await isSignedBy(token, this.verifiers.get(keyId)?.get(id))) ? id : undefined;
+    const verifier = this.verifiers.of(keyId).find(({ clusterId }) => clusterId === id);
+    return verifier && (await isSignedBy(token, verifier)) ? id : undefined;
   }
 
   /**
@@ -56,19 +62,15 @@ export class SecretTokens {
    * tokens.
    */
   private async signerOf(token: string, keyId: string): Promise<string | undefined> {
-    const ids = [...this.unread];
-    let isComplete = true;
-    for (let at = 0; at < ids.length; at += READS_AT_ONCE) {
-      const reads = await Promise.allSettled(ids.slice(at, at + READS_AT_ONCE).map((id) => this.read(id)));
-      isComplete &&= reads.every(({ status }) => status === 'fulfilled');
-    }
-    if (!isComplete) throw keysUnreadable();
-    const holders = [...(this.verifiers.get(keyId) ?? [])];
-    const [id, signer] = holders.find(([, { isOwn }]) => isOwn) ?? holders[0] ?? [];
+    const limit = pLimit(READS_AT_ONCE);
+    await allOf([...this.unread].map((id) => limit(() => this.read(id))));
+    const holders = this.verifiers.of(keyId);
+    const signer = holders.find(({ isOwn }) => isOwn) ?? holders[0];
     if (!signer || !(await isSignedBy(token, signer))) return undefined;
-    // Only restored clusters in the signer's own account make a token ambiguous, since anyone can restore a backup with this key.
-    if (signer.isOwn && holders.filter(([, { account }]) => account === signer.account).length === 1)
-      return id;
+    // Only restored clusters in the signer's own account make a token ambiguous, since anyone can
+    // restore a backup with this key.
+    if (signer.isOwn && holders.filter(({ account }) => account === signer.account).length === 1)
+      return signer.clusterId;
     throw new EbbtideError(
       'forbidden',
       "A cluster that was restored from a backup accepts this token, so the path must name the cluster. Start it with the path of the kubeconfig's server, /clusters/ACCOUNT/NAME.",
@@ -87,27 +89,23 @@ export class SecretTokens {
     if (!cluster) return;
     const keys = await keysSecret(refOf(cluster))
       .read(this.hosting.api)
-      .catch((cause: unknown) => Promise.reject(keysUnreadable(cause)));
+      .catch((cause: unknown) => {
+        throw new EbbtideError('unavailable', KEYS_UNREADABLE, { cause });
+      });
     const publicKeys = keys ? publicKeysOf(keys) : [];
     // A cluster that has no keys yet is read again after its next change.
     if (publicKeys.length === 0) return void (this.hosting.cluster(id) === cluster && this.unread.delete(id));
     if (!this.unread.delete(id)) return;
-    this.keyIds.set(id, publicKeys.map(keyIdOf));
-    for (const [index, key] of publicKeys.entries()) {
-      const clusters = this.verifiers.get(keyIdOf(key)) ?? new Map<string, Verifier>();
-      this.verifiers.set(
-        keyIdOf(key),
-        clusters.set(id, { key, isOwn: index === 0, account: cluster.spec.account }),
-      );
-    }
+    const { account } = cluster.spec;
+    const removers = publicKeys.map((key, index) =>
+      this.verifiers.add(keyIdOf(key), { clusterId: id, key, isOwn: index === 0, account }),
+    );
+    this.removers.set(id, removers);
   }
 
   private forget(id: string): void {
-    for (const keyId of this.keyIds.get(id) ?? []) {
-      const clusters = this.verifiers.get(keyId);
-      if (clusters?.delete(id) && clusters.size === 0) this.verifiers.delete(keyId);
-    }
-    this.keyIds.delete(id);
+    for (const remove of this.removers.get(id) ?? []) remove();
+    this.removers.delete(id);
     this.unread.delete(id);
   }
 }
@@ -123,9 +121,7 @@ function publicKeysOf(keys: ClusterKeys): KeyObject[] {
 
 /** Computes a key's id in the way that Kubernetes computes a token's `kid`. */
 function keyIdOf(key: KeyObject): string {
-  return createHash('sha256')
-    .update(key.export({ type: 'spki', format: 'der' }))
-    .digest('base64url');
+  return hash('sha256', key.export({ type: 'spki', format: 'der' }), 'base64url');
 }
 
 function keyIdOfToken(token: string): string | undefined {
@@ -136,14 +132,6 @@ function keyIdOfToken(token: string): string | undefined {
   }
 }
 
-async function isSignedBy(token: string, verifier: Verifier | undefined): Promise<boolean> {
-  return (
-    verifier !== undefined && (await jwtVerify(token, verifier.key).catch(() => undefined)) !== undefined
-  );
-}
-
-function keysUnreadable(cause?: unknown): EbbtideError {
-  return new EbbtideError('unavailable', "The keys that check this token can't be read now. Try again.", {
-    cause,
-  });
+function isSignedBy(token: string, { key }: Verifier): Promise<boolean> {
+  return jwtVerify(token, key).then(Boolean, () => false);
 }

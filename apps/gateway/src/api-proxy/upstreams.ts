@@ -7,6 +7,7 @@ import { isInService, type Grant } from '@ebbtide/sdk';
 import { applyGrant, serviceAccountOf, untilRoleIsFilled } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import { Groups } from '../groups';
 import { FairRelay } from './fair-relay';
 
 const TOKEN_SECONDS = 3_600;
@@ -69,13 +70,13 @@ export class Upstream {
 @Injectable()
 export class Upstreams {
   private readonly upstreams = new WeakMap<Tenant, Upstream>();
-  private readonly waiting = new Map<string, Set<() => void>>();
+  private readonly waiting = new Groups<() => void>();
 
   constructor(
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
   ) {
-    const notify = (id: string): void => this.waiting.get(id)?.forEach((check) => check());
+    const notify = (id: string): void => this.waiting.of(id).forEach((check) => check());
     hosting.clusters.onChange(({ spec }) => notify(spec.id));
     tenants.onConnect(({ clusterId }) => notify(clusterId));
   }
@@ -100,12 +101,11 @@ export class Upstreams {
   whenServing(clusterId: string, grant: Grant, client: Writable): Promise<Upstream | undefined> {
     return new Promise((resolve) => {
       const since = this.hosting.clock.now();
-      const group = this.waiting.get(clusterId) ?? new Set();
       let timer: NodeJS.Timeout | undefined;
       const finish = (): void => {
         clearTimeout(timer);
         client.off('close', finish);
-        if (group.delete(check) && group.size === 0) this.waiting.delete(clusterId);
+        stopWaiting();
         resolve(this.current(clusterId, grant));
       };
       const check = (): void => {
@@ -119,7 +119,7 @@ export class Upstreams {
         timer = setTimeout(finish, Math.max(0, since + holdMs - this.hosting.clock.now()));
       };
       client.once('close', finish);
-      this.waiting.set(clusterId, group.add(check));
+      const stopWaiting = this.waiting.add(clusterId, check);
       check();
     });
   }

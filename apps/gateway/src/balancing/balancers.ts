@@ -1,8 +1,7 @@
 import { createServer, type Server } from 'node:net';
-import { Controller, watch, type Informer } from '@ebbtide/controller-kit';
+import { watch, type Controller, type Informer } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { LoadBalancers, type LoadBalancer } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
@@ -17,28 +16,22 @@ export class Balancers {
   private readonly balancers = new Map<string, Balancer>();
   private readonly byPort = new Map<number, Balancer>();
   private readonly servers = new Map<number | 'shared', Server>();
-  private readonly ports: Controller;
+  private ports: Controller | undefined;
 
   constructor(
     private readonly settings: GatewaySettings,
-    hosting: Hosting,
+    private readonly hosting: Hosting,
     private readonly tunnels: Tunnels,
-    log: Log,
   ) {
     this.informer = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
-    this.ports = new Controller(
-      {
-        name: 'load-balancer-ports',
-        for: watch(this.informer, (stored, { deleted }) => this.applyChange(stored, deleted).map(String)),
-        reconcile: (port) => this.reconcilePort(Number(port)),
-      },
-      log,
-      hosting.clock,
-    );
   }
 
   async open(): Promise<void> {
-    this.ports.start();
+    this.ports = this.hosting.onEveryReplica({
+      name: 'load-balancer-ports',
+      for: watch(this.informer, (stored, { deleted }) => this.applyChange(stored, deleted).map(String)),
+      reconcile: (port) => this.reconcilePort(Number(port)),
+    });
     const { lbSharedListen } = this.settings;
     if (!lbSharedListen) return;
     const named = this.informer.index(({ spec }) => spec.hostname ?? '.');
@@ -51,7 +44,7 @@ export class Balancers {
 
   /** Closes the listeners, but not the open connections. */
   stopListening(): void {
-    this.ports.stop();
+    this.ports?.stop();
     for (const server of this.servers.values()) server.close();
   }
 

@@ -2,7 +2,9 @@ import { createServer, type Server, type Socket } from 'node:net';
 import type { Balancer } from './balancer';
 import { MAX_GREETING_BYTES, sniff, type Destination } from './sniff';
 
+/** How long a client has to send its TLS ClientHello or its HTTP headers. */
 const GREETING_MS = 10_000;
+/** The limit on connections that have not yet sent a host name. */
 const MAX_UNNAMED = 2_000;
 /**
  * The first bytes are parsed again after each chunk, so this limits the work for a client that sends one byte at a
@@ -25,9 +27,9 @@ export function createSharedServer(named: (hostname: string) => Balancer | undef
     // The oldest unrouted connection is closed, so that clients that send nothing can't lock others out.
     if (unnamed.size >= MAX_UNNAMED) unnamed.values().next().value?.destroy();
     unnamed.add(socket);
-    void readGreeting(socket).then((addressee) => {
+    void readGreeting(socket).then((destination) => {
       unnamed.delete(socket);
-      return addressee ? route(socket, addressee, named) : void socket.destroy();
+      return destination ? route(socket, destination, named) : void socket.destroy();
     });
   });
 }
@@ -36,18 +38,19 @@ export function createSharedServer(named: (hostname: string) => Balancer | undef
 function readGreeting(socket: Socket): Promise<Destination | undefined> {
   return new Promise((resolve) => {
     const pieces: Buffer[] = [];
-    const finish = (addressee?: Destination): void => {
+    const finish = (destination?: Destination): void => {
       clearTimeout(timer);
       socket.pause().off('data', take).off('end', giveUp).off('close', giveUp);
-      if (addressee) socket.unshift(Buffer.concat(pieces));
-      resolve(addressee);
+      if (destination) socket.unshift(Buffer.concat(pieces));
+      resolve(destination);
     };
     const giveUp = (): void => finish();
     const take = (piece: Buffer): void => {
       pieces.push(piece);
       const bytes = Buffer.concat(pieces);
-      const addressee = sniff(bytes.subarray(0, MAX_GREETING_BYTES));
-      if (addressee || bytes.length >= MAX_GREETING_BYTES || pieces.length >= MAX_PIECES) finish(addressee);
+      const destination = sniff(bytes.subarray(0, MAX_GREETING_BYTES));
+      if (destination || bytes.length >= MAX_GREETING_BYTES || pieces.length >= MAX_PIECES)
+        finish(destination);
     };
     const timer = setTimeout(giveUp, GREETING_MS);
     socket.on('data', take).once('end', giveUp).once('close', giveUp);

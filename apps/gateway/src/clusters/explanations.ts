@@ -29,11 +29,9 @@ export class Explanations {
       demand: planned.sleep?.reasons ?? [],
       idleSince,
     });
-    const explanation = { ...planned, sleep };
-    const obstacles = [conditionOf(cluster, 'NodeProvisionBlocked')?.message, associationProblem].flatMap(
-      (each) => each ?? [],
-    );
-    return obstacles.length > 0 ? { ...explanation, obstacles } : explanation;
+    const blocked = conditionOf(cluster, 'NodeProvisionBlocked')?.message;
+    const obstacles = [blocked, associationProblem].filter((each) => each !== undefined);
+    return { ...planned, sleep, ...(obstacles.length > 0 && { obstacles }) };
   }
 
   /** Returns undefined unless the scaler has confirmed that the cluster has no work. */

@@ -43,13 +43,12 @@ export class GrantsController {
     @Body(validated(GrantRequest, {})) request: GrantRequest,
   ): Promise<KubeconfigReply> {
     const { account } = caller;
-    const cluster = await this.clusters.change(account, name, (present) => {
-      const grants = withGrant(present, request, this.clock.now());
-      return grants && { grants };
-    });
+    const cluster = await this.clusters.changeGrants(account, name, (old, now) =>
+      withGrant(old, request, now),
+    );
     const grant = grantNamed(cluster, request.name ?? OWNER_GRANT);
-    // No list would show that a named token obtained the owner's kubeconfig, so that kubeconfig is revoked with the
-    // token.
+    // Nothing records that a named token fetched the owner's kubeconfig. So that kubeconfig is bound to the token, and
+    // stops working when the token is revoked.
     const person = grant.name === OWNER_GRANT && this.access.tokenOf(caller)?.name ? caller : undefined;
     const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id, person });
     const server = this.settings.publicUrl + clusterPath(account, name);
@@ -71,9 +70,7 @@ export class GrantsController {
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(account, name);
     const revoked = reportOf(cluster, grantNamed(cluster, grant), this.clock.now());
-    await this.clusters.change(account, name, (present) => ({
-      grants: withoutGrant(present, grant, this.clock.now()),
-    }));
+    await this.clusters.changeGrants(account, name, (old, now) => withoutGrant(old, grant, now));
     return revoked;
   }
 }

@@ -10,6 +10,7 @@ import {
   ShareRequest,
   type Cluster,
   type CredentialReply,
+  type Grant,
   type GrantReport,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
@@ -60,10 +61,9 @@ export class SharesController {
       throw new EbbtideError('invalid', "A cluster can't be shared with its own owner.");
     if (this.access.isSuspendedOrDeleting(person.did))
       throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
-    const cluster = await this.clusters.change(owner, name, (present) => {
-      const grants = withShare(present, person, role, this.clock.now());
-      return grants && { grants };
-    });
+    const cluster = await this.clusters.changeGrants(owner, name, (old, now) =>
+      withShare(old, person, role, now),
+    );
     return reportOf(cluster, grantOfPerson(cluster, person.did), this.clock.now());
   }
 
@@ -75,9 +75,7 @@ export class SharesController {
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(owner, name);
     const grant = grantOfPerson(cluster, await this.resolver.didOf(account));
-    await this.clusters.change(owner, name, (present) => ({
-      grants: withoutGrant(present, grant.name, this.clock.now()),
-    }));
+    await this.clusters.changeGrants(owner, name, (old, now) => withoutGrant(old, grant.name, now));
     return reportOf(cluster, grant, this.clock.now());
   }
 
@@ -91,13 +89,10 @@ export class SharesController {
     const cluster = await this.shares.visible(person.account, address);
     const { account: owner, id: clusterId } = cluster.spec;
     const { name } = cluster.metadata;
-    const withOwner = (present: Cluster): object | undefined => {
-      const grants = withGrant(present, {}, this.clock.now());
-      return grants && { grants };
-    };
+    const withOwner = (old: Cluster, now: number): Grant[] | undefined => withGrant(old, {}, now);
     const grant =
       owner === person.account
-        ? grantNamed(await this.clusters.change(owner, name, withOwner), OWNER_GRANT)
+        ? grantNamed(await this.clusters.changeGrants(owner, name, withOwner), OWNER_GRANT)
         : grantOfPerson(cluster, person.account);
     const expiresAt = new Date(this.clock.now() + CREDENTIAL_MS);
     return {

@@ -2,6 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { EbbtideError } from '@ebbtide/sdk';
 import type { AccountAccess } from '../accounts/access';
 import type { Person } from '../accounts/tokens';
+import { Groups } from '../groups';
 
 const KEEP_ALIVE_MS = 15_000;
 const MAX_SUBSCRIBERS = 100;
@@ -10,7 +11,7 @@ const BACKLOG_LIMIT_BYTES = 2 ** 22;
 
 /** Open NDJSON responses, grouped by what they watch. Each is closed when its client loses access. */
 export class Subscribers<Change extends object> {
-  private readonly groups = new Map<string, Map<ServerResponse, { person: Person; limit: number }>>();
+  private readonly groups = new Groups<{ response: ServerResponse; person: Person; limit: number }>();
 
   constructor(
     private readonly access: AccountAccess,
@@ -18,19 +19,18 @@ export class Subscribers<Change extends object> {
     private readonly subject: string,
   ) {
     access.onChange(() => {
-      for (const group of this.groups.values())
-        for (const [response, { person }] of group) if (!access.hasAccess(person)) response.destroy();
+      for (const { response, person } of this.groups.keys().flatMap((key) => this.groups.of(key)))
+        if (!access.hasAccess(person)) response.destroy();
     });
   }
 
   has(key: string): boolean {
-    return this.groups.has(key);
+    return this.groups.count(key) > 0;
   }
 
   /** Throws before it calls `takeOver`, so that Nest can still send the error. */
   add(key: string, person: Person, takeOver: () => ServerResponse, first: Change[]): void {
-    const group = this.groups.get(key) ?? new Map<ServerResponse, { person: Person; limit: number }>();
-    if (group.size >= MAX_SUBSCRIBERS)
+    if (this.groups.count(key) >= MAX_SUBSCRIBERS)
       throw new EbbtideError(
         'too-many',
         `At most ${MAX_SUBSCRIBERS} clients may watch ${this.subject} at once.`,
@@ -38,22 +38,19 @@ export class Subscribers<Change extends object> {
     const response = takeOver();
     if (response.destroyed) return;
     const start = first.map(lineOf).join('');
-    this.groups.set(key, group.set(response, { person, limit: BACKLOG_LIMIT_BYTES + start.length }));
+    const remove = this.groups.add(key, { response, person, limit: BACKLOG_LIMIT_BYTES + start.length });
     const keepAlive = setInterval(() => {
       if (!this.access.hasAccess(person)) response.destroy();
       else if (!response.writableEnded) response.write('\n');
     }, KEEP_ALIVE_MS);
-    response.once('close', () => {
-      clearInterval(keepAlive);
-      if (group.delete(response) && group.size === 0) this.groups.delete(key);
-    });
+    response.once('close', remove).once('close', () => clearInterval(keepAlive));
     response
       .writeHead(200, { 'content-type': 'application/x-ndjson', 'cache-control': 'no-store' })
       .write(start);
   }
 
   send(key: string, change: Change, last?: 'last'): void {
-    for (const [response, { limit }] of this.groups.get(key) ?? []) {
+    for (const { response, limit } of this.groups.of(key)) {
       if (response.writableEnded) continue;
       response.write(lineOf(change));
       if (last) response.end();
@@ -62,7 +59,7 @@ export class Subscribers<Change extends object> {
   }
 
   disconnect(key: string): void {
-    for (const response of this.groups.get(key)?.keys() ?? []) response.destroy();
+    for (const { response } of this.groups.of(key)) response.destroy();
   }
 }
 

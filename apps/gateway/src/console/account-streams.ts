@@ -27,15 +27,10 @@ export class AccountStreams {
     this.subscribers = new Subscribers(access, 'one account');
     hosting.clusters.onChange((cluster, { previous, deleted }) => {
       const seeing = deleted ? [] : accountsWithAccess(cluster);
-      for (const did of new Set(
-        [...accountsWithAccess(cluster), ...accountsWithAccess(previous)].filter((each) =>
-          this.subscribers.has(each),
-        ),
-      ))
-        this.subscribers.send(
-          did,
-          seeing.includes(did) ? changeFor(did, cluster) : { type: 'gone', id: cluster.spec.id },
-        );
+      const gone = { type: 'gone' as const, id: cluster.spec.id };
+      for (const did of new Set([cluster, previous].flatMap(accountsWithAccess)))
+        if (this.subscribers.has(did))
+          this.subscribers.send(did, seeing.includes(did) ? changeFor(did, cluster) : gone);
       this.hintToOperator();
     });
     hosting.nodeClaims.onChange(({ spec: { cluster } }) => {
@@ -57,6 +52,7 @@ export class AccountStreams {
     ]);
   }
 
+  /** Tells the operator's console, at most once a second, that its view of the installation is out of date. */
   private hintToOperator(): void {
     const { operator = '' } = this.settings;
     if (!this.subscribers.has(operator)) return;

@@ -9,13 +9,13 @@ import { messageOf } from '@ebbtide/sdk';
 import { AUDIT_ADDRESS, METRICS_API, NODE_LIFE_HOST, STORAGE_WEBHOOK_ADDRESS } from '@ebbtide/tenant-objects';
 import { splice } from '@ebbtide/tunnel';
 import { Injectable } from '@nestjs/common';
-import { CallbackServer } from '../callbacks/callback-server';
 import { ControlPlaneClient } from '../control-plane/control-plane-client';
-import { MetricsApi } from '../metrics-api/metrics-api';
+import { MetricsApi, statusCodeOf } from '../metrics-api/metrics-api';
 import { CALL_HEADER, REPLICA, type ReplicaCall } from '../nodes/replicas';
 import { Tunnels } from '../nodes/tunnels';
 import { NodeLifeWebhook } from '../placement/node-life-webhook';
 import { GatewaySettings } from '../settings';
+import { CallbackServer } from './callback-server';
 
 /**
  * The HTTP CONNECT proxy for tenant API servers' outgoing connections. The client certificate identifies the cluster.
@@ -24,8 +24,8 @@ import { GatewaySettings } from '../settings';
  */
 @Injectable()
 export class Egress {
-  private readonly storageWebhook = this.forwardingTo('storage-review');
-  private readonly auditSink = this.forwardingTo('audit');
+  /** By the address that an API server asks for. */
+  private readonly callbacks = new Map<string, CallbackServer>();
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -38,6 +38,7 @@ export class Egress {
   ) {}
 
   async createServer(): Promise<Server> {
+    await this.addCallbacks();
     const certificate = new ListenerCertificate(this.keys.egressCa, egressAddressOf(this.settings).host);
     const options = {
       ...(await certificate.issue()),
@@ -54,14 +55,21 @@ export class Egress {
     );
   }
 
-  /** Passes an API server's calls on to the control-plane service. */
-  private forwardingTo(route: string): CallbackServer {
-    return new CallbackServer((clusterId, _, caller) => {
-      this.controlPlane.call(`clusters/${clusterId}/${route}`, { caller, body: 'stream' }).then(
-        (answer) => caller.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer)),
-        () => caller.writeHead(500).end(),
+  private async addCallbacks(): Promise<void> {
+    const toControlPlane = (route: string): CallbackServer =>
+      new CallbackServer((id, _, caller) =>
+        this.controlPlane.call(`clusters/${id}/${route}`, { caller, body: 'stream' }),
       );
-    });
+    this.callbacks.set(STORAGE_WEBHOOK_ADDRESS, toControlPlane('storage-review'));
+    this.callbacks.set(AUDIT_ADDRESS, toControlPlane('audit'));
+    const withTls = {
+      [METRICS_API.host]: new CallbackServer(this.metricsApi.answer, statusCodeOf),
+      [NODE_LIFE_HOST]: new CallbackServer(this.nodeLife.answer),
+    };
+    for (const [host, server] of Object.entries(withTls)) {
+      await server.useTls(new ListenerCertificate(this.keys.egressCa, host));
+      this.callbacks.set(`${host}:443`, server);
+    }
   }
 
   private async connect(
@@ -75,12 +83,7 @@ export class Egress {
       socket.write('HTTP/1.1 200 OK\r\n\r\n');
       if (head.length > 0) socket.unshift(head);
     };
-    const own = new Map<string, CallbackServer>([
-      [STORAGE_WEBHOOK_ADDRESS, this.storageWebhook],
-      [AUDIT_ADDRESS, this.auditSink],
-      [`${METRICS_API.host}:443`, this.metricsApi.server],
-      [`${NODE_LIFE_HOST}:443`, this.nodeLife.server],
-    ]).get(url);
+    const own = this.callbacks.get(url);
     if (own) return (accept(), own.accept(caller, socket));
     try {
       const call = caller === REPLICA ? (JSON.parse(String(headers[CALL_HEADER])) as ReplicaCall) : undefined;

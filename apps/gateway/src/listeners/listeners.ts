@@ -10,7 +10,7 @@ import { isIPv6 } from 'node:net';
 import { pollUntil } from '@ebbtide/concurrency';
 import { serveStun } from '@ebbtide/mesh';
 import { isPair, type Credential } from '@ebbtide/pki';
-import { EbbtideError, HTTP_STATUS_OF } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, messageOf } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
@@ -70,15 +70,7 @@ export class Listeners {
       if (!isCrossSite(request)) return routes(request, response);
       refuse(response, new EbbtideError('forbidden', 'A page of another site may not call this gateway.'));
     };
-    const {
-      listen: main,
-      guestListen,
-      tunnelListen,
-      egressListen,
-      consolePort,
-      tlsCert,
-      tlsKey,
-    } = this.settings;
+    const { guestListen, tunnelListen, egressListen, consolePort, tlsCert, tlsKey } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
     // STUN listens on IPv4, because nodes connect directly to each other only over IPv4.
     if (!this.settings.stunAddress)
@@ -86,15 +78,11 @@ export class Listeners {
     await this.balancers.open();
     await listen(await this.egress.createServer(), egressListen);
     if (guestListen) await listen(this.publicServer(api), guestListen);
-    if (consolePort)
-      await listen(
-        createPlainServer(
-          LIMITS,
-          (request, response) => (limitSending(request, response), api(request, response)),
-        ),
-        { host: '127.0.0.1', port: consolePort },
-      );
-    await listen(this.publicServer(api), main);
+    if (consolePort) {
+      const server = createPlainServer(LIMITS, limitSending).on('request', api);
+      await listen(server, { host: '127.0.0.1', port: consolePort });
+    }
+    await listen(this.publicServer(api), this.settings.listen);
     for (const path of [tlsCert, tlsKey])
       watchFile(path, { persistent: false }, () => this.renewCertificate());
     return () => this.drain();
@@ -162,12 +150,12 @@ export class Listeners {
   private renewCertificate(): void {
     try {
       const fresh = this.certificate();
-      if (!isPair(fresh)) throw new Error('the key is not that of the certificate');
+      if (!isPair(fresh)) throw new Error('the key does not match the certificate');
       for (const server of this.servers) server.setSecureContext(fresh);
       this.log.info({}, 'The public certificate was reloaded');
     } catch (error) {
       this.log.warn(
-        { error: (error as Error).message },
+        { error: messageOf(error) },
         'The public certificate changed but could not be loaded, so the old one is still used',
       );
     }

@@ -15,7 +15,7 @@ import {
   type UsageReport,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { blankFor, monthOf, NOTHING, tally } from './tally';
+import { blankFor, monthOf, NOTHING, tally, totalOf } from './tally';
 import { isAwake, levelOf, steadyPriceOf, withLevel } from './tide';
 import { withVolumeBytes } from './volume-usage';
 
@@ -47,9 +47,8 @@ export class Meter {
         // A NodeClaim that already has a receipt when first seen is in an awake cluster, which is reconciled anyway.
         watch(hosting.nodeClaims, (claim, { previous, deleted }) => {
           const ends = deleted && !claim.status.endedAt;
-          return (
-            (ends || (previous && stageOf(previous) !== stageOf(claim))) && requestFor(claim.spec.cluster)
-          );
+          const hasAdvanced = previous && stageOf(previous) !== stageOf(claim);
+          return (ends || hasAdvanced) && requestFor(claim.spec.cluster);
         }),
       ],
       reconcile: (id) => (id === UNFINISHED ? this.enqueueUnfinished() : this.record(id)),
@@ -57,46 +56,35 @@ export class Meter {
   }
 
   async report(account: string, month = monthOf(this.hosting.clock.now())): Promise<UsageReport> {
-    const clusters = (await this.recordsOf(account)).flatMap(({ spec }) => {
-      const used = tally(spec, NOTHING, this.hosting.clock.now()).months.find((each) => each.month === month);
-      if (!used) return [];
-      const figures = {
-        nodeHours: used.nodeSeconds / 3_600,
-        awakeHours: used.awakeSeconds / 3_600,
-        cost: used.cost,
-      };
-      return { ...spec.cluster, deleted: !this.hosting.cluster(spec.cluster.id), ...figures };
-    });
-    const sum = (field: 'nodeHours' | 'awakeHours' | 'cost'): number =>
-      clusters.reduce((total, each) => total + each[field], 0);
-    const report = {
-      month,
-      clusters: clusters.sort((a, b) => a.name.localeCompare(b.name)),
-      total: { nodeHours: sum('nodeHours'), awakeHours: sum('awakeHours'), cost: sum('cost') },
-    };
-    if (month !== monthOf(this.hosting.clock.now())) return report;
+    const now = this.hosting.clock.now();
+    const used = (await this.recordsOf(account)).flatMap(({ spec }) =>
+      tally(spec, NOTHING, now).months.flatMap((each) =>
+        each.month === month ? { ...each, cluster: spec.cluster } : [],
+      ),
+    );
+    const clusters = used
+      .map(({ cluster, ...each }) => ({
+        ...cluster,
+        deleted: !this.hosting.cluster(cluster.id),
+        ...totalOf([each]),
+      }))
+      .sort((a, b) => a.name.localeCompare(b.name));
+    const report = { month, clusters, total: totalOf(used) };
+    if (month !== monthOf(now)) return report;
     return withVolumeBytes(report, this.accounts.clustersOf(account), this.volumes.ofCluster);
   }
 
   async tideOf(cluster: Cluster): Promise<Omit<Tide, 'nodes'>> {
-    const { api, namespace } = this.hosting;
+    const { api, namespace, clock } = this.hosting;
     const stored = await api.get(UsageRecords, { namespace, name: cluster.spec.id });
     const record = this.upToDate(stored?.spec ?? blankFor(cluster));
-    const { months } = tally(record, NOTHING, this.hosting.clock.now());
-    const sum = (field: 'nodeSeconds' | 'awakeSeconds' | 'cost'): number =>
-      months.reduce((total, each) => total + each[field], 0);
+    const { months } = tally(record, NOTHING, clock.now());
+    const oldestKept = `${months[0]?.month ?? ''}-01T00:00:00Z`;
     return {
       points: record.tide ?? [],
-      now: this.hosting.clock.timestamp(),
-      since:
-        months.length < KEPT_MONTHS
-          ? cluster.metadata.creationTimestamp
-          : `${months[0]?.month ?? ''}-01T00:00:00Z`,
-      used: {
-        nodeHours: sum('nodeSeconds') / 3_600,
-        awakeHours: sum('awakeSeconds') / 3_600,
-        cost: sum('cost'),
-      },
+      now: clock.timestamp(),
+      since: months.length < KEPT_MONTHS ? cluster.metadata.creationTimestamp : oldestKept,
+      used: totalOf(months),
       peakPricePerHour: record.peakPricePerHour ?? 0,
     };
   }
@@ -115,17 +103,14 @@ export class Meter {
 
   private async recordsOf(account: string): Promise<UsageRecord[]> {
     const { api, namespace } = this.hosting;
-    return (
-      await api.list(UsageRecords, { namespace, labelSelector: `${LABELS.home}=${homeNamespace(account)}` })
-    ).items;
+    const labelSelector = `${LABELS.home}=${homeNamespace(account)}`;
+    return (await api.list(UsageRecords, { namespace, labelSelector })).items;
   }
 
   private upToDate(record: UsageRecordSpec): UsageRecordSpec {
-    const [cluster, claims, now] = [
-      this.hosting.cluster(record.cluster.id),
-      this.hosting.nodeClaimsOf(record.cluster.id),
-      this.hosting.clock.now(),
-    ];
+    const cluster = this.hosting.cluster(record.cluster.id);
+    const claims = this.hosting.nodeClaimsOf(record.cluster.id);
+    const now = this.hosting.clock.now();
     const counted = tally(record, { awake: isAwake(cluster), claims }, now);
     // The history of a deleted cluster can't be viewed, so it is dropped.
     return cluster

@@ -19,6 +19,16 @@ export function monthOf(time: number): string {
   return new Date(time).toISOString().slice(0, 7);
 }
 
+export function totalOf(months: UsageMonth[]): Record<'nodeHours' | 'awakeHours' | 'cost', number> {
+  const sum = (field: Exclude<keyof UsageMonth, 'month'>): number =>
+    months.reduce((total, each) => total + each[field], 0);
+  return {
+    nodeHours: sum('nodeSeconds') / 3_600,
+    awakeHours: sum('awakeSeconds') / 3_600,
+    cost: sum('cost'),
+  };
+}
+
 /** A cluster's initial record. A cluster that is awake and whose spec never changed has been awake since its creation. */
 export function blankFor(cluster: Cluster): UsageRecordSpec {
   const { name, generation, creationTimestamp } = cluster.metadata;
@@ -71,8 +81,8 @@ export function tally(record: UsageRecordSpec, { awake, claims }: Seen, now: num
 }
 
 /**
- * A node is counted from its contract's receipt. An adopted node was counted under its former NodeClaim until the
- * adoption.
+ * A node's usage starts when its bidder confirms the rental with a receipt. If the NodeClaim adopted the node of a
+ * deleted NodeClaim, the time before the adoption was already counted under that one.
  */
 function rentalOf({ metadata, spec, status }: NodeClaim): UsageRecordSpec['nodes'] {
   const receipt = timeOfStep(status, 'receipt');

@@ -1,11 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { KubeError } from '@ebbtide/controller-kit';
-import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
-import { messageOf } from '@ebbtide/sdk';
 import { METRICS_API } from '@ebbtide/tenant-objects';
-import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { CallbackServer } from '../callbacks/callback-server';
+import { Injectable } from '@nestjs/common';
 import { ResourceUsage } from './usage';
 
 const groupVersion = `${METRICS_API.group}/${METRICS_API.version}`;
@@ -31,39 +28,15 @@ const RESOURCES = {
  * cluster's own API server can reach it, and that has already authorized each request.
  */
 @Injectable()
-export class MetricsApi implements OnModuleInit {
+export class MetricsApi {
   private readonly mutex = new KeyedMutex();
 
-  readonly server = new CallbackServer((clusterId, request, response) => {
-    const send = (code: number, body: object): void =>
-      void response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-    this.answer(clusterId, request).then(
-      (body) => send(200, body),
-      (error: unknown) => {
-        const code = error instanceof KubeError ? error.status : 503;
-        const reason = { 400: 'BadRequest', 404: 'NotFound', 405: 'MethodNotAllowed' }[code];
-        send(code, {
-          kind: 'Status',
-          apiVersion: 'v1',
-          status: 'Failure',
-          code,
-          reason,
-          message: messageOf(error),
-        });
-      },
-    );
-  });
+  constructor(private readonly usage: ResourceUsage) {}
 
-  constructor(
-    private readonly keys: InstallationKeys,
-    private readonly usage: ResourceUsage,
-  ) {}
-
-  onModuleInit(): Promise<void> {
-    return this.server.useTls(new ListenerCertificate(this.keys.egressCa, METRICS_API.host));
-  }
-
-  private async answer(clusterId: string, { url = '', method, socket }: IncomingMessage): Promise<object> {
+  readonly answer = async (
+    clusterId: string,
+    { url = '', method, socket }: IncomingMessage,
+  ): Promise<object> => {
     const { pathname, searchParams } = new URL(url, 'https://metrics');
     if (method !== 'GET' || ['true', '1'].includes(searchParams.get('watch') ?? ''))
       throw new KubeError(pathname, { code: 405, message: 'metrics can only be read and listed' });
@@ -86,5 +59,10 @@ export class MetricsApi implements OnModuleInit {
     if (!name) return { kind: `${KINDS[plural]}List`, apiVersion: groupVersion, metadata: {}, items };
     if (!items[0]) throw new KubeError(`${plural}/${name}`, { code: 404, message: 'it has no metrics yet' });
     return { kind: KINDS[plural], apiVersion: groupVersion, ...items[0] };
-  }
+  };
+}
+
+/** The HTTP status for an error of `MetricsApi.answer`. */
+export function statusCodeOf(error: unknown): number {
+  return error instanceof KubeError ? error.status : 503;
 }

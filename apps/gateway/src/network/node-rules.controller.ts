@@ -1,4 +1,6 @@
 import { addAbortSignal } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { capped } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import {
   EbbtideError,
@@ -14,7 +16,7 @@ import { Controller } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
 
 const ANSWER_TIMEOUT_MS = 15_000;
-const MAX_ANSWER_LENGTH = 2 ** 15;
+const MAX_ANSWER_BYTES = 2 ** 15;
 
 /** Passes cloud-controller's NetworkPolicy rules to a node's agent. */
 @Controller()
@@ -40,14 +42,9 @@ export class NodeRulesController {
 
   private async exchange(claim: NodeClaim, update: string): Promise<string> {
     const stream = await this.tunnels.dialAgent(claim, AGENT_SERVICES.networkRules);
-    let answer = '';
     try {
       addAbortSignal(AbortSignal.timeout(ANSWER_TIMEOUT_MS), stream).write(`${update}\n`);
-      for await (const text of stream.setEncoding('utf8')) {
-        answer += String(text);
-        if (answer.length > MAX_ANSWER_LENGTH) throw new Error('its answer is too long');
-      }
-      return answer;
+      return await text(capped(stream, MAX_ANSWER_BYTES, 'its answer'));
     } finally {
       stream.destroy();
     }

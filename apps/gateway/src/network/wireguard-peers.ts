@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
+import { watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   changeBetween,
@@ -10,7 +10,6 @@ import {
   type Roster,
 } from '@ebbtide/mesh';
 import { ANNOTATIONS, isHeld, rentalUid, slotOf, type NodeClaim } from '@ebbtide/sdk';
-import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { NodeClaimAnnotator } from '../nodes/node-claim-annotator';
 import { Tunnels } from '../nodes/tunnels';
@@ -53,33 +52,21 @@ export class WireguardPeers {
   constructor(
     private readonly hosting: Hosting,
     tunnels: Tunnels,
-    log: Log,
   ) {
     this.annotator = new NodeClaimAnnotator(hosting, ANNOTATIONS.wireguard);
     tunnels.channels.peers = (uid, stream) => this.attach(uid, stream);
-    const { nodeClaims: claims, clock } = hosting;
-    claims.onChange(({ spec }) => this.members.delete(spec.cluster.id));
-    new Controller(
-      {
-        name: 'rosters',
-        for: watch(claims, ({ spec }) => spec.cluster.id),
-        reconcile: (clusterId) => Promise.resolve(this.pushAll(clusterId)),
-      },
-      log,
-      clock,
-    ).start();
-    this.writes = new Controller(
-      {
-        name: 'announcements',
-        for: watch(
-          claims,
-          (claim, { deleted }) => !deleted && this.nodeStreams.has(rentalUid(claim)) && rentalUid(claim),
-        ),
-        reconcile: (uid) => this.store(uid),
-      },
-      log,
-      clock,
-    ).start();
+    const { nodeClaims } = hosting;
+    nodeClaims.onChange(({ spec }) => this.members.delete(spec.cluster.id));
+    hosting.onEveryReplica({
+      name: 'rosters',
+      for: watch(nodeClaims, ({ spec }) => spec.cluster.id),
+      reconcile: (clusterId) => Promise.resolve(this.pushAll(clusterId)),
+    });
+    this.writes = hosting.onEveryReplica({
+      name: 'announcements',
+      for: this.annotator.changesOf(this.nodeStreams),
+      reconcile: (uid) => this.store(uid),
+    });
   }
 
   /**

@@ -1,5 +1,4 @@
 import * as fs from 'node:fs';
-import type { Readable } from 'node:stream';
 import { Versions } from '@ebbtide/clusters';
 import { sha256OfFile } from '@ebbtide/files';
 import { renderUserData } from '@ebbtide/node-bundle';
@@ -10,13 +9,17 @@ import {
   type UserDataReply,
   type UserDataRequest,
 } from '@ebbtide/sdk';
-import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable, StreamableFile, type OnModuleInit } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { GatewaySettings } from '../settings';
 
 /** Serves the node bundle of each Kubernetes minor version, and renders the user data that makes a guest download it. */
 @Injectable()
 export class NodeBundle implements OnModuleInit {
-  private readonly hashes = new Map<string, Promise<string>>();
+  private readonly hashes = new LRUCache<string, string>({
+    max: 100,
+    fetchMethod: (version) => sha256OfFile(this.versions.bundleOf(version)),
+  });
 
   constructor(
     private readonly settings: GatewaySettings,
@@ -25,38 +28,25 @@ export class NodeBundle implements OnModuleInit {
 
   /** Other versions' bundles are hashed on first use, so that they don't delay the start. */
   async onModuleInit(): Promise<void> {
-    await this.hashOf(DEFAULT_VERSION);
+    await this.hashes.forceFetch(DEFAULT_VERSION);
   }
 
   async userData({ claimUid, audience, version = UNNAMED_VERSION }: UserDataRequest): Promise<UserDataReply> {
     const { guestUrl, publicUrl, tlsCa } = this.settings;
     const boot = { gateway: guestUrl ?? publicUrl, ca: tlsCa, claimUid, audience };
-    return { userData: renderUserData(boot, await this.hashOf(version)) };
+    return { userData: renderUserData(boot, await this.hashes.forceFetch(version)) };
   }
 
-  async open(sha256: string): Promise<{ content: Readable; length: number }> {
+  async open(sha256: string): Promise<StreamableFile> {
     for (const version of this.versions.offered().toReversed()) {
-      if (sha256 !== (await this.hashOf(version))) continue;
-      const nodeBundle = this.versions.bundleOf(version);
-      return {
-        length: fs.statSync(nodeBundle).size,
-        content: fs.createReadStream(nodeBundle, { highWaterMark: 2 ** 20 }),
-      };
+      if (sha256 !== (await this.hashes.forceFetch(version))) continue;
+      const path = this.versions.bundleOf(version);
+      const headers = { type: 'application/gzip', length: fs.statSync(path).size };
+      return new StreamableFile(fs.createReadStream(path, { highWaterMark: 2 ** 20 }), headers);
     }
     throw new EbbtideError(
       'not-found',
-      `sha256 must be a node bundle's hash, such as ${await this.hashOf(DEFAULT_VERSION)}.`,
+      `sha256 must be a node bundle's hash, such as ${await this.hashes.forceFetch(DEFAULT_VERSION)}.`,
     );
-  }
-
-  private hashOf(version: string): Promise<string> {
-    const hash =
-      this.hashes.get(version) ??
-      sha256OfFile(this.versions.bundleOf(version)).catch((error: unknown) => {
-        this.hashes.delete(version);
-        throw error;
-      });
-    this.hashes.set(version, hash);
-    return hash;
   }
 }

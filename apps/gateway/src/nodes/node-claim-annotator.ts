@@ -1,4 +1,4 @@
-import { ifAbsent, type Requeue } from '@ebbtide/controller-kit';
+import { ifAbsent, watch, type Requeue, type Source } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
 import { NodeClaims, rentalUid, type NodeClaim } from '@ebbtide/sdk';
 
@@ -14,6 +14,14 @@ export class NodeClaimAnnotator {
     private readonly annotation: string,
   ) {
     hosting.nodeClaims.onChange((claim, { deleted }) => deleted && this.writtenAt.delete(rentalUid(claim)));
+  }
+
+  /** Reports changes of the NodeClaims of these connected nodes, since a change may have replaced the annotation. */
+  changesOf(connected: ReadonlyMap<string, unknown>): Source<string> {
+    return watch(
+      this.hosting.nodeClaims,
+      (claim, { deleted }) => !deleted && connected.has(rentalUid(claim)) && rentalUid(claim),
+    );
   }
 
   /** If the last write was too recent, writes nothing and returns when to retry. */

@@ -46,9 +46,8 @@ export class NodesController {
 
   /** Downloads a node bundle, which has the programs that a node runs. @produces application/gzip */
   @Get('bundles/:sha256')
-  async download(@Param('sha256') sha256: string): Promise<StreamableFile> {
-    const { content, length } = await this.bundle.open(sha256);
-    return new StreamableFile(content, { type: 'application/gzip', length });
+  download(@Param('sha256') sha256: string): Promise<StreamableFile> {
+    return this.bundle.open(sha256);
   }
 
   /** Joins a guest to its cluster as a node. The guest authenticates with a workload token from its bidder. */

@@ -1,7 +1,6 @@
-import { Controller, watch, type Requeue } from '@ebbtide/controller-kit';
+import type { Controller, Requeue } from '@ebbtide/controller-kit';
 import type { Hosting } from '@ebbtide/hosting';
-import { ANNOTATIONS, rentalUid, type NodeClaim } from '@ebbtide/sdk';
-import type { Log } from '@ebbtide/service';
+import { ANNOTATIONS, type NodeClaim } from '@ebbtide/sdk';
 import type { Lane } from '@ebbtide/tunnel';
 import { NodeClaimAnnotator } from './node-claim-annotator';
 
@@ -27,21 +26,13 @@ export class TunnelHolders {
     private readonly lane: Lane,
     private readonly self: string,
     private readonly cut: (claimUid: string) => void,
-    log: Log,
   ) {
     this.annotator = new NodeClaimAnnotator(hosting, HOLDER_ANNOTATIONS[lane]);
-    this.controller = new Controller(
-      {
-        name: 'tunnel-holders',
-        for: watch(
-          hosting.nodeClaims,
-          (claim, { deleted }) => !deleted && this.held.has(rentalUid(claim)) && rentalUid(claim),
-        ),
-        reconcile: (uid) => this.reconcile(uid),
-      },
-      log,
-      hosting.clock,
-    ).start();
+    this.controller = hosting.onEveryReplica({
+      name: 'tunnel-holders',
+      for: this.annotator.changesOf(this.held),
+      reconcile: (uid) => this.reconcile(uid),
+    });
   }
 
   opened(claimUid: string): void {

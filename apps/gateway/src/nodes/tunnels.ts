@@ -20,7 +20,7 @@ import { Uptime } from './uptime';
 
 /** The time for a node to reconnect to another replica after its own has stopped, and for the annotation to change. */
 const MOVE_MS = 3_000;
-/** Stands for this replica where a tunnel's holder is expected. */
+/** Used in place of another replica's URL when this replica has the node's tunnel. */
 const HERE = 'here';
 
 /**
@@ -75,12 +75,9 @@ export class Tunnels {
       },
       closed: (uid, lane) => this.holders.get(lane)?.closed(uid),
     });
-    for (const lane of LANES)
-      if (self)
-        this.holders.set(
-          lane,
-          new TunnelHolders(hosting, lane, self, (uid) => this.tunnels.cut(uid, lane), log),
-        );
+    if (self)
+      for (const lane of LANES)
+        this.holders.set(lane, new TunnelHolders(hosting, lane, self, (uid) => this.tunnels.cut(uid, lane)));
     this.server = this.tunnels.server.once('listening', () => (this.uptime = new Uptime(hosting.clock)));
     hosting.nodeClaims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim)) for (const lane of LANES) this.tunnels.cut(rentalUid(claim), lane);
@@ -101,11 +98,8 @@ export class Tunnels {
   async dial(clusterId: string, { host, port }: HostPort, lane: Lane = 'main'): Promise<Duplex> {
     const claim = nodeClaimAt(this.hosting.nodeClaimsOf(clusterId), host);
     if (!claim) throw new Error('it is not a node of this cluster');
-    return this.dialThrough(
-      claim,
-      { host: host === claim.metadata.name ? claim.spec.address : host, port },
-      lane,
-    );
+    const address = host === claim.metadata.name ? claim.spec.address : host;
+    return this.dialThrough(claim, { host: address, port }, lane);
   }
 
   /** The host may also be outside the cluster. It is then dialed from a node, and never from the hosting network. */

@@ -1,16 +1,14 @@
 import type { IncomingMessage } from 'node:http';
-import { KeyedMutex } from '@ebbtide/concurrency';
+import { json } from 'node:stream/consumers';
+import { capped, KeyedMutex } from '@ebbtide/concurrency';
 import { Jobs, pathOf } from '@ebbtide/controller-kit';
 import { Hosting, Tenants, AccountCache, type Tenant } from '@ebbtide/hosting';
-import { InstallationKeys, ListenerCertificate } from '@ebbtide/keys';
 import { isLive, messageOf, parseLifetime, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
-import { NODE_LIFE_HOST } from '@ebbtide/tenant-objects';
-import { Injectable, type OnModuleInit } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { Job } from 'kubernetes-types/batch/v1';
 import type { Pod } from 'kubernetes-types/core/v1';
 import { LRUCache } from 'lru-cache';
-import { CallbackServer } from '../callbacks/callback-server';
 import { GatewaySettings } from '../settings';
 import { activeMsOf, avoiding, endingBefore, usableMsOf } from './node-life';
 
@@ -26,40 +24,28 @@ const MAX_BYTES = 4 * 2 ** 20;
 
 /** A mutating webhook that keeps a pod off the nodes that expire before its, or its Job's, `activeDeadlineSeconds`. */
 @Injectable()
-export class NodeLifeWebhook implements OnModuleInit {
+export class NodeLifeWebhook {
   private readonly mutex = new KeyedMutex();
   /** The uids of the Jobs that already have an OutlivesNodes Event. */
   private readonly warnedJobs = new LRUCache<string, true>({ max: 10_000 });
 
-  readonly server = new CallbackServer((clusterId, request, response) => {
-    // Each cluster's reviews run one at a time, so that we hold at most one of its pods and Jobs in memory.
-    this.mutex
-      .run(clusterId, async () => this.review(clusterId, await readRequest(request)))
-      .then(
-        (answer) =>
-          response.writeHead(200, { 'content-type': 'application/json' }).end(
-            JSON.stringify({
-              apiVersion: 'admission.k8s.io/v1',
-              kind: 'AdmissionReview',
-              response: answer,
-            }),
-          ),
-        (error: unknown) => response.writeHead(500).end(messageOf(error)),
-      );
-  });
-
   constructor(
     private readonly settings: GatewaySettings,
-    private readonly keys: InstallationKeys,
     private readonly hosting: Hosting,
     private readonly tenants: Tenants,
     private readonly accounts: AccountCache,
     private readonly log: Log,
   ) {}
 
-  onModuleInit(): Promise<void> {
-    return this.server.useTls(new ListenerCertificate(this.keys.egressCa, NODE_LIFE_HOST));
-  }
+  /** Each cluster's reviews run one at a time, so that we hold at most one of its pods and Jobs in memory. */
+  readonly answer = (clusterId: string, call: IncomingMessage): Promise<object> =>
+    this.mutex.run(clusterId, async () => {
+      const { request } = (await json(capped(call, MAX_BYTES, 'The review'))) as {
+        request: AdmissionRequest;
+      };
+      const response = await this.review(clusterId, request);
+      return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+    });
 
   private async review(clusterId: string, request: AdmissionRequest): Promise<object> {
     const { uid, namespace, dryRun, object: pod } = request;
@@ -90,10 +76,8 @@ export class NodeLifeWebhook implements OnModuleInit {
     const names = short.map(({ metadata }) => metadata.name);
     const value = avoiding(pod, names, !outlivesNodes && this.canRent(cluster, claims));
     if (!value) return answer;
-    const patch = Buffer.from(JSON.stringify([{ op: 'add', path: '/spec/affinity', value }])).toString(
-      'base64',
-    );
-    return { ...answer, patchType: 'JSONPatch', patch };
+    const patch = JSON.stringify([{ op: 'add', path: '/spec/affinity', value }]);
+    return { ...answer, patchType: 'JSONPatch', patch: Buffer.from(patch).toString('base64') };
   }
 
   /** Whether the cluster's limits and the account's quotas allow one more node at the price of its most expensive one. */
@@ -126,14 +110,4 @@ export class NodeLifeWebhook implements OnModuleInit {
         ),
       );
   }
-}
-
-async function readRequest(request: IncomingMessage): Promise<AdmissionRequest> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > MAX_BYTES) throw new Error(`A review may have at most ${MAX_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
-  return (JSON.parse(Buffer.concat(chunks).toString()) as { request: AdmissionRequest }).request;
 }

@@ -1,5 +1,6 @@
 import type { Server, Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { Groups } from '../groups';
 
 /** This many connections over the limit get a 429 response. Any more are closed at once, which saves the TLS handshake. */
 const MAX_OVER_LIMIT = 20;
@@ -14,7 +15,7 @@ export function clientOf(address = ''): string {
 
 /** Limits the number of connections from each client address. */
 export class ConnectionLimiter {
-  private readonly counts = new Map<string, number>();
+  private readonly sockets = new Groups<Socket>();
   private readonly overLimit = new Set<string>();
 
   constructor(readonly limit: number) {}
@@ -22,18 +23,15 @@ export class ConnectionLimiter {
   count(server: Server): void {
     server.prependListener('connection', (socket: Socket) => {
       const [client, key] = [clientOf(socket.remoteAddress), keyOf(socket)];
-      const count = (this.counts.get(client) ?? 0) + 1;
+      const count = this.sockets.count(client) + 1;
       if (count > this.limit + MAX_OVER_LIMIT) return void socket.destroy();
-      this.counts.set(client, count);
-      const timer =
-        count > this.limit ? setTimeout(() => socket.destroy(), OVER_LIMIT_TIMEOUT_MS) : undefined;
-      if (timer) this.overLimit.add(key);
+      socket.once('close', this.sockets.add(client, socket));
+      if (count <= this.limit) return;
+      const timer = setTimeout(() => socket.destroy(), OVER_LIMIT_TIMEOUT_MS);
+      this.overLimit.add(key);
       socket.once('close', () => {
         clearTimeout(timer);
         this.overLimit.delete(key);
-        const left = (this.counts.get(client) ?? 1) - 1;
-        if (left > 0) this.counts.set(client, left);
-        else this.counts.delete(client);
       });
     });
   }

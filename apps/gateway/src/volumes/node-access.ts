@@ -18,6 +18,7 @@ import type { HostPort } from '@ebbtide/sockets';
 import { spliceInBatches } from '@ebbtide/tunnel';
 import { acceptUpgrade, answerJson, NODE_VOLUMES_PATH, refuseUpgrade, type Attached } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
+import { Groups } from '../groups';
 import { Tunnels } from '../nodes/tunnels';
 
 /** How long a node's request waits for the volume's server to be ready. */
@@ -36,7 +37,7 @@ interface VolumeRequest {
 @Injectable()
 export class NodeVolumeAccess {
   /** By the uid of each node's NodeClaim. */
-  private readonly connections = new Map<string, Set<Socket>>();
+  private readonly connections = new Groups<Socket>();
   private readonly callers = new WeakMap<Socket, string>();
 
   constructor(
@@ -52,24 +53,17 @@ export class NodeVolumeAccess {
       this.connect(request, socket).catch((error: unknown) => refuseUpgrade(socket, error));
     });
     tunnels.onPlainConnection = (nodeClaim, socket) => {
-      if (!this.admit(nodeClaim, socket)) return void socket.destroy();
+      if (this.connections.count(nodeClaim) >= MAX_CONNECTIONS_A_NODE) return void socket.destroy();
+      socket.once('close', this.connections.add(nodeClaim, socket));
+      this.callers.set(socket, nodeClaim);
       server.emit('connection', socket);
       socket.setTimeout(SILENCE_LIMIT_MS, () => socket.destroy());
     };
     // The volume's server closes a released node's connections too, so safety does not depend on this.
     hosting.nodeClaims.onChange((claim, { deleted }) => {
       if (deleted || !isHeld(claim))
-        this.connections.get(rentalUid(claim))?.forEach((socket) => socket.destroy());
+        for (const socket of this.connections.of(rentalUid(claim))) socket.destroy();
     });
-  }
-
-  private admit(nodeClaim: string, socket: Socket): boolean {
-    const open = this.connections.get(nodeClaim) ?? new Set<Socket>();
-    if (open.size >= MAX_CONNECTIONS_A_NODE) return false;
-    this.connections.set(nodeClaim, open.add(socket));
-    this.callers.set(socket, nodeClaim);
-    socket.once('close', () => open.delete(socket) && open.size === 0 && this.connections.delete(nodeClaim));
-    return true;
   }
 
   private async describe(request: IncomingMessage): Promise<Attached> {
@@ -82,13 +76,10 @@ export class NodeVolumeAccess {
     const asked = this.parseRequest(request);
     if (!asked.attachment) throw new EbbtideError('invalid', 'attachment must be given.');
     const { volume, address } = await this.whenServed(asked);
-    const upstream = await (
-      await this.clients.ofVolume(volume, address)
-    )
-      .connect(asked.attachment)
-      .catch(() => {
-        throw new EbbtideError('unavailable', "The volume's server does not answer.");
-      });
+    const server = await this.clients.ofVolume(volume, address);
+    const upstream = await server.connect(asked.attachment).catch(() => {
+      throw new EbbtideError('unavailable', "The volume's server does not answer.");
+    });
     spliceInBatches(acceptUpgrade(socket), upstream);
   }
 
@@ -104,12 +95,12 @@ export class NodeVolumeAccess {
   }
 
   private async whenServed(asked: VolumeRequest): Promise<Served> {
-    const watched = (): Served | EbbtideError =>
+    const cached = (): Served | EbbtideError =>
       this.checkAttachment(asked, this.volumes.informer.get(keyOf(asked.ref)));
-    const isSettled = (verdict = watched()): boolean =>
+    const isSettled = (verdict = cached()): boolean =>
       !(verdict instanceof EbbtideError) || verdict.code === 'forbidden' || verdict.code === 'not-found';
     await pollUntil(() => isSettled(), { timeoutMs: HOLD_MS, intervalMs: 10 });
-    let verdict = watched();
+    let verdict = cached();
     // A node unmounts after a permanent error, and our cache may be older than that of the replica that it asked
     // before. So such an error is confirmed with the API server.
     if (verdict instanceof EbbtideError && isSettled(verdict))

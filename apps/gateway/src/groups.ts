@@ -1,0 +1,25 @@
+/** Sets of members by key. An empty set is dropped, so an idle cluster or client takes no memory. */
+export class Groups<T> {
+  private readonly groups = new Map<string, Set<T>>();
+
+  /** Returns a function that removes the member, and does nothing if it is called again. */
+  add(key: string, member: T): () => void {
+    const group = this.groups.get(key) ?? new Set<T>();
+    this.groups.set(key, group.add(member));
+    return () => {
+      if (group.delete(member) && group.size === 0) this.groups.delete(key);
+    };
+  }
+
+  of(key: string): T[] {
+    return [...(this.groups.get(key) ?? [])];
+  }
+
+  count(key: string): number {
+    return this.groups.get(key)?.size ?? 0;
+  }
+
+  keys(): string[] {
+    return [...this.groups.keys()];
+  }
+}
