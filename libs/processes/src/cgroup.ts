@@ -63,7 +63,7 @@ export class Cgroup {
     return Number(/^oom_kill (\d+)/m.exec(events.join('\n'))?.[1] ?? 0);
   }
 
-  /** Kills what is left in it and in its children. Safe to repeat. */
+  /** Kills the processes in this cgroup and its children, and removes them all. It is idempotent. */
   async remove(): Promise<void> {
     if (!(await pollUntil(() => this.folders.every(tryRemove), { timeoutMs: REMOVAL_LIMIT_MS })))
       throw new Error(`Processes remain in the cgroup ${this.folders.join(' or ')}.`);

@@ -48,13 +48,13 @@ export class Daemon {
     writeAtomically(this.pidFile, `${pid} ${identityOf(pid) ?? ''}\n`, 0o644);
   }
 
-  /** Undefined if it is not running. */
+  /** Undefined if the process is not running. */
   pid(): number | undefined {
     const [pid, identity] = readIfPresent(this.pidFile)?.trim().split(' ') ?? [];
     return pid && identity && identityOf(Number(pid)) === identity ? Number(pid) : undefined;
   }
 
-  /** Whether it was started, and is no longer running. */
+  /** Whether the process was started, and is no longer running. */
   hasEnded(): boolean {
     return fs.existsSync(this.pidFile) && this.pid() === undefined;
   }

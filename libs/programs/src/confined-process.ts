@@ -1,18 +1,16 @@
 import { createServer, type AddressInfo, type Server } from 'node:net';
 import { join } from 'node:path';
-import { backoffMs } from '@ebbtide/concurrency';
 import { writeAtomically } from '@ebbtide/files';
-import type { Daemon } from '@ebbtide/processes';
+import { keepRunning, type Daemon } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
 import { listen, type HostPort } from '@ebbtide/sockets';
 import type { CauseReader, Program, ProgramState } from './runner';
-import { Sandbox, type SandboxSpec } from './sandbox';
+import { runSandbox, type SandboxEvents, type SandboxSpec } from './sandbox';
 
-/** A process that stayed up this long is restarted at once the next time it ends. */
-const STEADY_MS = 10_000;
+const BACKOFF = { firstMs: 250, capMs: 60_000 };
 const LOOPBACK = '127.0.0.1';
 
-type Executable = Pick<SandboxSpec, 'program' | 'mounts' | 'args' | 'env'>;
+export type Executable = Pick<SandboxSpec, 'program' | 'mounts' | 'args' | 'env'>;
 
 export interface ProcessKind extends Pick<SandboxSpec, 'name' | 'bubblewrap' | 'dataLimitBytes'> {
   /** Finds the executable on this host. Its arguments come before those of each `Program`. */
@@ -26,11 +24,8 @@ export interface ProcessKind extends Pick<SandboxSpec, 'name' | 'bubblewrap' | '
 export class ConfinedProcess {
   readonly state: ProgramState;
   private readonly files: Program['files'] = {};
-  private sandbox: Sandbox | undefined;
-  private starting: Promise<void> | undefined;
-  private restart: NodeJS.Timeout | undefined;
-  private failures = 0;
-  private stopped = false;
+  private readonly stopping = new AbortController();
+  private loop: Promise<void> | undefined;
 
   constructor(
     private readonly kind: ProcessKind,
@@ -48,71 +43,63 @@ export class ConfinedProcess {
     }
   }
 
+  /** Resolves once the program has started, or has failed to start for the first time. */
   start(): Promise<void> {
-    return (this.starting = this.launch().catch(async (error: unknown) => {
-      await this.kill();
-      this.ended(0, 'could not be started', messageOf(error));
-    }));
+    return new Promise((resolve) => {
+      const update = (change: Partial<ProgramState>): void => {
+        Object.assign(this.state, change);
+        this.onChange();
+        resolve();
+      };
+      this.loop = keepRunning(
+        () => this.run(update).catch((error) => ({ how: 'could not be started', cause: messageOf(error) })),
+        (lastEnd) => update({ running: false, address: undefined, lastEnd }),
+        BACKOFF,
+        this.stopping.signal,
+      );
+    });
   }
 
+  /** Resolves once the program has exited. */
   async stop(): Promise<void> {
-    this.stopped = true;
-    clearTimeout(this.restart);
-    await this.starting;
-    await this.kill();
+    this.stopping.abort();
+    await this.loop;
   }
 
-  private async kill(): Promise<void> {
-    this.sandbox?.stop();
-    await this.sandbox?.exited;
-  }
-
-  private async launch(): Promise<void> {
-    const { kind, place, state } = this;
+  private async run(update: (change: Partial<ProgramState>) => void): Promise<ProgramState['lastEnd']> {
+    const { kind, place } = this;
     const { args, env, calls = [], volume } = this.program;
     const executable = await kind.locate();
     const listener = volume && (await loopbackListener());
-    const [startedAt, called] = [Date.now(), new Set<string>()];
+    const address = listener && { host: LOOPBACK, port: (listener.address() as AddressInfo).port };
+    const called = new Set<string>();
     let cause: string | undefined;
-    try {
-      const spec = {
-        ...executable,
-        name: kind.name,
-        bubblewrap: kind.bubblewrap,
-        dataLimitBytes: kind.dataLimitBytes,
-        launcher: join(import.meta.dirname, 'launcher.js'),
-        args: [...executable.args, ...args],
-        env: { ...executable.env, ...env, ...(listener && { LISTEN_FDS: '1' }) },
-        folder: place.folder,
-        data: volume && kind.diskOf?.(volume.name),
-        listener,
-        allowedAddresses: calls.map(addressOf),
-      };
-      this.sandbox = new Sandbox(spec, {
-        dialled: (target) => {
-          const url = calls[target] ?? '';
-          if (called.has(url)) return;
-          called.add(url);
-          this.onChange();
-        },
-        line: (text) => (cause = kind.causeIn(text) ?? cause),
-        ended: (how) => this.ended(Date.now() - startedAt, how, cause),
-      });
-      if (this.sandbox.pid) place.daemon.record(this.sandbox.pid);
-      const address = listener && { host: LOOPBACK, port: (listener.address() as AddressInfo).port };
-      Object.assign(state, { running: true, called, address });
-    } finally {
-      listener?.close();
-    }
-    this.onChange();
-  }
-
-  private ended(uptimeMs: number, how: string, cause: string | undefined): void {
-    if (this.stopped) return;
-    Object.assign(this.state, { running: false, address: undefined, lastEnd: { how, cause } });
-    this.failures = uptimeMs > STEADY_MS ? 1 : this.failures + 1;
-    this.restart = setTimeout(() => void this.start(), backoffMs(this.failures, 250, 60_000));
-    this.onChange();
+    const spec = {
+      ...kind,
+      ...executable,
+      launcher: join(import.meta.dirname, 'launcher.js'),
+      args: [...executable.args, ...args],
+      env: { ...executable.env, ...env, ...(listener && { LISTEN_FDS: '1' }) },
+      folder: place.folder,
+      data: volume && kind.diskOf?.(volume.name),
+      listener,
+      allowedAddresses: calls.map(addressOf),
+    };
+    const events: SandboxEvents = {
+      started: (pid) => {
+        place.daemon.record(pid);
+        update({ running: true, called, address });
+      },
+      dialled: (target) => {
+        const url = calls[target] ?? '';
+        if (!called.has(url)) update({ called: called.add(url) });
+      },
+      line: (text) => (cause = kind.causeIn(text) ?? cause),
+    };
+    const exit = runSandbox(spec, events, this.stopping.signal);
+    // The program has its own copy of the listener by now.
+    listener?.close();
+    return { how: await exit, cause };
   }
 }
 

@@ -60,7 +60,7 @@ it('starts a program again when it ends, and tells why it ended', async () => {
   expect(await pollUntil(() => !!state.lastEnd && state.running, { timeoutMs: 20_000 })).toBe(true);
   expect([await ask(), failureOf('It', state)]).toEqual([
     '1',
-    'It ended with status 3, and is started again. It last said: cause: a test',
+    'It ended with status 3, and is being restarted. It logged: cause: a test',
   ]);
 });
 

@@ -5,8 +5,6 @@ import { Daemon } from '@ebbtide/processes';
 import { ConfinedProcess, type ProcessKind } from './confined-process';
 import type { Program, ProgramRunner, ProgramState } from './runner';
 
-export type { ProcessKind };
-
 /** Runs programs as sandboxed children of this process. None outlives it. */
 export class ProcessRunner implements ProgramRunner {
   private readonly children = new Map<string, ConfinedProcess>();
@@ -36,7 +34,7 @@ export class ProcessRunner implements ProgramRunner {
     await child.start();
   }
 
-  /** Resolves once it has exited. */
+  /** Resolves once the program has exited. */
   async stop(id: string): Promise<void> {
     const { folder, daemon } = this.placeOf(id);
     await this.children.get(id)?.stop();

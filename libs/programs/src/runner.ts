@@ -19,11 +19,11 @@ export interface Program {
 export interface ProgramState {
   revision: string | undefined;
   running: boolean;
-  /** Where it listens. */
+  /** The address at which the program listens. */
   address?: HostPort;
   /** The URLs that this run has called, if the runtime can tell. */
   called?: ReadonlySet<string>;
-  /** What keeps it from starting. */
+  /** Why the program can't start, if the runtime knows. */
   obstacle?: string;
   /** The program's last exit. `how` completes a sentence that starts with the program's name. */
   lastEnd?: { how: string; cause: string | undefined };
@@ -36,15 +36,15 @@ export type CauseReader = (line: string) => string | undefined;
  * Keeps one kind of program running, confined and unprivileged. There is one for each cluster, under the cluster's id,
  * or one for each Volume, under the Volume's name. Calls for the same id must not overlap.
  */
-export interface ProgramRunner {
+export interface ProgramRunner<P = Program> {
   /** The programs that have not been stopped, including those that an earlier run of the service started. */
   ids(): string[];
 
-  /** Undefined unless it has been started. */
+  /** Undefined unless the program has been started. */
   stateOf(id: string): ProgramState | undefined;
 
   /** Safe to repeat. A Volume's program starts only once the one before it is known to have exited. */
-  run(id: string, program: Program): Promise<void>;
+  run(id: string, program: P): Promise<void>;
 
   /** Safe to repeat. */
   stop(id: string): Promise<void>;
@@ -55,6 +55,6 @@ export interface ProgramRunner {
 /** Explains why a program is not working. Call it only for one that is known not to be. */
 export function failureOf(name: string, state: ProgramState | undefined): string | undefined {
   const { obstacle, lastEnd } = state ?? {};
-  const said = lastEnd?.cause ? ` It last said: ${lastEnd.cause}` : '';
-  return obstacle ?? (lastEnd && `${name} ${lastEnd.how}, and is started again.${said}`);
+  const logged = lastEnd?.cause ? ` It logged: ${lastEnd.cause}` : '';
+  return obstacle ?? (lastEnd && `${name} ${lastEnd.how}, and is being restarted.${logged}`);
 }

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { listen } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 import { afterAll, expect, it } from '@jest/globals';
-import { librariesOf, Sandbox } from './sandbox';
+import { librariesOf, runSandbox } from './sandbox';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-sandbox-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -48,9 +48,12 @@ it('reaches its allowed addresses by IP and by name, and no other listener, file
       { host: 'localhost', port: second },
     ],
   };
-  await new Promise(
-    (ended) => new Sandbox(spec, { dialled: () => undefined, line: (text) => said.push(text), ended }),
-  );
+  const events = {
+    started: () => undefined,
+    dialled: () => undefined,
+    line: (text: string) => said.push(text),
+  };
+  expect(await runSandbox(spec, events, new AbortController().signal)).toBe('ended with status 0');
   expect(said).toEqual([
     'by address',
     'by name',

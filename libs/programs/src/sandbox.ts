@@ -1,11 +1,12 @@
-import { spawn, type ChildProcess } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { addAbortListener } from 'node:events';
 import { connect, isIP, type Server, type Socket } from 'node:net';
 import { join, normalize } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Stream } from 'node:stream';
 import { writeAtomically } from '@ebbtide/files';
 import { WORKLOAD_DATA, WORKLOAD_FILES } from '@ebbtide/hosting';
-import { expendable, run } from '@ebbtide/processes';
+import { exitOf, expendable, run } from '@ebbtide/processes';
 import type { HostPort } from '@ebbtide/sockets';
 import { splice } from '@ebbtide/tunnel';
 import type { Launch } from './launcher';
@@ -40,69 +41,62 @@ export interface SandboxSpec {
 }
 
 export interface SandboxEvents {
+  /** If this throws, the sandbox is killed. */
+  started(pid: number): void;
+  /** The program has connected to the allowed address with this index. */
   dialled(target: number): void;
   /** Called for each line of the program's standard error. */
   line(text: string): void;
-  ended(how: string): void;
 }
 
-/** A program in its own namespaces, with none of the host's files, variables or network. It exits when we do. */
-export class Sandbox {
-  /** Resolves when the sandbox's last process has closed standard error, which each does only by exiting. */
-  readonly exited: Promise<void>;
-  private readonly child: ChildProcess;
-  private readonly servers: Server[] = [];
-  private stopped = false;
-
-  constructor(spec: SandboxSpec, events: SandboxEvents) {
-    const names = spec.allowedAddresses
-      .filter(({ host }) => !isIP(host))
-      .map(({ host }) => `${NAMED_HOST} ${host}\n`);
-    writeAtomically(join(spec.folder, 'hosts'), names.join(''));
-    // Spare a volume server from the OOM killer: killing it would stall a tenant's writes, and free little memory.
-    const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec), spec);
-    // Node hands a child the descriptor of a server's handle, though its types name only streams.
-    const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
-    this.child = spawn(program, args, {
-      env: { PATH: SYSTEM_PATH },
-      stdio: ['ignore', 'ignore', 'pipe', spec.allowedAddresses.length > 0 ? 'ipc' : (listener ?? 'ignore')],
-    });
-    this.exited = new Promise((resolve) => this.child.once('close', () => resolve()));
-    if (this.child.stderr) createInterface(this.child.stderr).on('line', (text) => events.line(text));
-    this.child.on('error', (error) => events.line(error.message));
-    this.child.on('message', (index: number, handle) => {
-      const [server, target] = [handle as Server, spec.allowedAddresses[index]];
-      if (!target || this.stopped) return void server.close();
-      this.servers.push(server);
-      const open = new Set<Socket>();
-      server.on('connection', (socket: Socket) => {
-        // ESO leaves a connection idle after each sync, so refusing new ones at the limit would stop its syncing.
-        if (open.add(socket).size > MAX_CONNECTIONS) closeOldest(open);
-        socket.once('close', () => open.delete(socket));
-        splice(socket.setNoDelay(), connect({ ...target, noDelay: true }));
-        events.dialled(index);
-      });
-      this.child.send('taken');
-    });
-    this.child.on('close', (code, signal) => {
-      for (const server of this.servers) server.close();
-      if (!this.stopped)
-        events.ended(signal ? `was killed by ${signal}` : `ended with status ${code ?? 'unknown'}`);
-    });
-  }
-
-  get pid(): number | undefined {
-    return this.child.pid;
-  }
-
-  stop(): void {
-    this.stopped = true;
-    this.child.kill('SIGKILL');
-  }
+/**
+ * Runs a program in its own namespaces, with none of the host's files, variables or network, and resolves to how it
+ * exited. It is killed when the signal is aborted, or when this process exits. The promise settles only when the
+ * sandbox's last process has closed standard error, which each does only by exiting.
+ */
+export async function runSandbox(
+  spec: SandboxSpec,
+  events: SandboxEvents,
+  signal: AbortSignal,
+): Promise<string> {
+  const names = spec.allowedAddresses.filter(({ host }) => !isIP(host));
+  writeAtomically(join(spec.folder, 'hosts'), names.map(({ host }) => `${NAMED_HOST} ${host}\n`).join(''));
+  // Spare a volume server from the OOM killer: killing it would stall a tenant's writes, and free little memory.
+  const [program, ...args] = spec.data ? commandOf(spec) : expendable(commandOf(spec), spec);
+  // Node hands a child the descriptor of a server's handle, though its types name only streams.
+  const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
+  const child = spawn(program, args, {
+    env: { PATH: SYSTEM_PATH },
+    stdio: ['ignore', 'ignore', 'pipe', spec.allowedAddresses.length > 0 ? 'ipc' : (listener ?? 'ignore')],
+  });
+  const exit = exitOf(child);
+  await using cleanup = new AsyncDisposableStack();
+  const kill = (): boolean => child.kill('SIGKILL');
+  cleanup.defer(async () => void (kill() && (await exit)));
+  cleanup.use(addAbortListener(signal, kill));
+  if (child.stderr) createInterface(child.stderr).on('line', (text) => events.line(text));
+  child.on('error', (error) => events.line(error.message));
+  child.on('message', (index: number, handle) => {
+    const [server, target] = [handle as Server, spec.allowedAddresses[index]];
+    if (!target || signal.aborted || cleanup.disposed) return void server.close();
+    cleanup.defer(() => void server.close());
+    forward(server, target);
+    server.on('connection', () => events.dialled(index));
+    child.send('taken');
+  });
+  if (child.pid) events.started(child.pid);
+  return await exit;
 }
 
-function closeOldest(open: Set<Socket>): void {
-  for (const oldest of open.values().take(1)) open.delete(oldest.destroy());
+function forward(server: Server, target: HostPort): void {
+  const open = new Set<Socket>();
+  server.on('connection', (socket) => {
+    // ESO leaves a connection idle after each sync, so refusing new ones at the limit would stop its syncing.
+    const [oldest] = open.add(socket);
+    if (oldest && open.size > MAX_CONNECTIONS) open.delete(oldest.destroy());
+    socket.once('close', () => open.delete(socket));
+    splice(socket.setNoDelay(), connect({ ...target, noDelay: true }));
+  });
 }
 
 function commandOf(spec: SandboxSpec): Launch['command'] {

@@ -1,18 +1,11 @@
 import type { Clock } from '@ebbtide/clock';
 import { pollUntil } from '@ebbtide/concurrency';
-import {
-  allRunningSince,
-  lastTerminationsOf,
-  whyPodIsNotRunning,
-  WORKLOAD_FILES,
-  Workloads,
-  type Hosting,
-} from '@ebbtide/hosting';
+import { WORKLOAD_FILES, type Hosting } from '@ebbtide/hosting';
+import { containerOf, DeploymentRunner, type Container, type Deployable, type Pod } from '@ebbtide/programs';
 import { GROUP } from '@ebbtide/sdk';
 import { urlOf } from '@ebbtide/sockets';
-import type { Container } from 'kubernetes-types/core/v1';
 import { ControlPlaneSettings } from '../settings';
-import { crashOf } from './crash';
+import { causeIn, crashOf } from './crash';
 import {
   CONTROLLERS,
   Runtime,
@@ -26,11 +19,18 @@ import {
 
 const PORT = 6_443;
 const PROBE_PATH = '/readyz';
-/** The containers of a pod share `/tmp`. */
-const ETCD_PROXY = { script: '/app/etcd-proxy/main.js', socket: '/tmp/etcd.sock' };
 const STARTED = `${GROUP}/started`;
 /** The longest wait for the previous pod to exit. A pod on a lost node never does, and must not block the start. */
 const POD_EXIT_TIMEOUT_MS = 10_000;
+
+const PLACEMENT: Placement = {
+  folder: WORKLOAD_FILES,
+  bind: '0.0.0.0',
+  port: PORT,
+  anonymousPath: PROBE_PATH,
+  // The containers of a pod share `/tmp`.
+  etcdProxy: { script: '/app/etcd-proxy/main.js', socket: '/tmp/etcd.sock' },
+};
 
 interface Started {
   format: 1;
@@ -40,7 +40,7 @@ interface Started {
 
 /** Control planes as Deployments of the hosting cluster. */
 export class KubernetesRuntime extends Runtime {
-  private readonly workloads: Workloads;
+  private readonly runner: DeploymentRunner<Deployable & Description>;
 
   constructor(
     private readonly settings: ControlPlaneSettings,
@@ -48,30 +48,37 @@ export class KubernetesRuntime extends Runtime {
     private readonly clock: Clock,
   ) {
     super();
-    this.workloads = new Workloads(hosting, 'control-plane', settings.pods);
+    const kind = {
+      name: 'control-plane',
+      port: PORT,
+      revisionAnnotation: `${GROUP}/build`,
+      causeIn,
+    } as const;
+    this.runner = new DeploymentRunner<Deployable & Description>(
+      { ...kind, pods: settings.pods, podOf: this.podOf.bind(this) },
+      hosting,
+    );
   }
 
   clusterIds(): string[] {
-    return this.workloads.ids();
+    return this.runner.ids();
   }
 
   holds(clusterId: string): boolean {
-    return this.workloads.deploymentOf(clusterId) !== undefined;
+    return this.runner.stateOf(clusterId) !== undefined;
   }
 
   instance(clusterId: string): Instance | undefined {
-    const deployment = this.workloads.deploymentOf(clusterId);
-    const started = JSON.parse(deployment?.metadata?.annotations?.[STARTED] ?? 'null') as Started | null;
+    const state = this.runner.stateOf(clusterId);
+    const started = JSON.parse(state?.annotations?.[STARTED] ?? 'null') as Started | null;
     // If the annotation is missing or has an unknown format, the control plane is restarted.
-    if (!deployment || started?.format !== 1) return undefined;
-    const pod = this.workloads.podOf(clusterId);
-    const host = pod?.status?.podIP;
-    // Use the pod's IP, which works as soon as the API server listens. A Service's endpoints would lag behind.
+    if (!state || started?.format !== 1) return undefined;
+    const { podUid = '', address, obstacle, allRunningSince } = state;
     return {
-      id: `${pod?.metadata?.uid ?? ''}/${host ?? ''}`,
-      address: host && urlOf('https', { host, port: PORT }),
-      obstacle: whyPodIsNotRunning(deployment, pod),
-      allRunningSince: allRunningSince(pod),
+      id: `${podUid}/${address?.host ?? ''}`,
+      address: address && urlOf('https', address),
+      obstacle,
+      allRunningSince,
       startedAt: started.at,
       build: started.build,
     };
@@ -85,46 +92,15 @@ export class KubernetesRuntime extends Runtime {
   async start(clusterId: string, describe: (placement: Placement) => Promise<Description>): Promise<void> {
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster) throw new Error('The cluster is gone.');
-    const ownImage = this.settings.pods.volumes?.image;
-    if (!ownImage) throw new Error('EBBTIDE_PODS has no volumes.image, from which the etcd proxy is run.');
+    if (!this.settings.pods.volumes?.image)
+      throw new Error('EBBTIDE_PODS has no volumes.image, from which the etcd proxy is run.');
     await this.remove(clusterId);
-    const placement = {
-      folder: WORKLOAD_FILES,
-      bind: '0.0.0.0',
-      port: PORT,
-      anonymousPath: PROBE_PATH,
-      etcdProxy: ETCD_PROXY,
-    };
-    const { build, files, programs, env } = await describe(placement);
-    const images = this.settings.pods.images[build.version as keyof typeof this.settings.pods.images];
-    const container = (name: ProgramName): Container => ({
-      name,
-      ...(name === 'etcd-proxy'
-        ? { image: ownImage, command: ['node'] }
-        : { image: images?.[name], command: [name] }),
-      // Escape `$`, since Kubernetes would expand `$(NAME)` in an argument.
-      args: programs[name].map((arg) => arg.replaceAll('$', '$$$$')),
-      env: Object.entries(env[name]).map(([variable, value]) => ({ name: variable, value })),
-    });
-    const apiServer: Container = {
-      ...container('kube-apiserver'),
-      ports: [{ name: 'api', containerPort: PORT }],
-      // The probe delays the controllers' containers. It allows an hour, since a restart won't help while etcd is down.
-      startupProbe: {
-        httpGet: { scheme: 'HTTPS', port: PORT, path: PROBE_PATH },
-        periodSeconds: 1,
-        timeoutSeconds: 5,
-        failureThreshold: 3_600,
-      },
-    };
-    await pollUntil(() => this.workloads.hasExited(clusterId), { timeoutMs: POD_EXIT_TIMEOUT_MS });
-    const started: Started = { format: 1, at: this.clock.now(), build };
-    await this.workloads.start(cluster, {
-      files,
-      sidecars: [container('etcd-proxy'), apiServer],
-      containers: CONTROLLERS.map(container),
-      annotations: { [STARTED]: JSON.stringify(started) },
-      podAnnotations: { [`${GROUP}/build`]: JSON.stringify(build) },
+    const description = await describe(PLACEMENT);
+    await pollUntil(() => this.runner.workloads.hasExited(clusterId), { timeoutMs: POD_EXIT_TIMEOUT_MS });
+    await this.runner.run(clusterId, {
+      ...description,
+      cluster,
+      revision: JSON.stringify(description.build),
     });
   }
 
@@ -136,20 +112,46 @@ export class KubernetesRuntime extends Runtime {
   }
 
   updateFile(clusterId: string, name: string, content: string): Promise<void> {
-    return this.workloads.updateFile(clusterId, name, content);
+    return this.runner.workloads.updateFile(clusterId, name, content);
   }
 
   remove(clusterId: string): Promise<void> {
-    return this.workloads.stop(clusterId);
+    return this.runner.stop(clusterId);
   }
 
   crashes(clusterId: string): Crash[] {
-    return lastTerminationsOf(this.workloads.podOf(clusterId)).map(({ container, at, how, log }) =>
-      crashOf(container as ProgramName, at, how, log),
-    );
+    const exits = this.runner.stateOf(clusterId)?.exits ?? [];
+    return exits.map(({ container, at, how, log }) => crashOf(container as ProgramName, at, how, log));
   }
 
   onChange(handler: (clusterId: string) => void): void {
-    this.workloads.onChange(handler);
+    this.runner.onChange(handler);
+  }
+
+  private podOf({ build, programs, env }: Description): Pod {
+    const { images, volumes } = this.settings.pods;
+    const container = (name: ProgramName): Container => {
+      const image =
+        name === 'etcd-proxy' ? volumes?.image : images[build.version as keyof typeof images]?.[name];
+      const command = [name === 'etcd-proxy' ? 'node' : name];
+      return containerOf({ name, image, command }, { args: programs[name], env: env[name] });
+    };
+    const apiServer: Container = {
+      ...container('kube-apiserver'),
+      ports: [{ name: 'api', containerPort: PORT }],
+      // The probe delays the controllers' containers. It allows an hour, since a restart won't help while etcd is down.
+      startupProbe: {
+        httpGet: { scheme: 'HTTPS', port: PORT, path: PROBE_PATH },
+        periodSeconds: 1,
+        timeoutSeconds: 5,
+        failureThreshold: 3_600,
+      },
+    };
+    const started: Started = { format: 1, at: this.clock.now(), build };
+    return {
+      sidecars: [container('etcd-proxy'), apiServer],
+      containers: CONTROLLERS.map(container),
+      annotations: { [STARTED]: JSON.stringify(started) },
+    };
   }
 }

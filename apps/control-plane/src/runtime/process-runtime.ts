@@ -7,7 +7,7 @@ import type { Clock } from '@ebbtide/clock';
 import type { Versions } from '@ebbtide/clusters';
 import { lastLines, listFolder, readState, writeAtomically, writeState } from '@ebbtide/files';
 import { Cgroup, commandLines, Daemon, expendable, Supervisor } from '@ebbtide/processes';
-import { formatBytes, UNNAMED_VERSION } from '@ebbtide/sdk';
+import { formatBytes } from '@ebbtide/sdk';
 import { MAIN_VERSION } from '@ebbtide/settings';
 import { ControlPlaneSettings } from '../settings';
 import { crashOf } from './crash';
@@ -17,11 +17,9 @@ import {
   CONTROLLERS,
   PROGRAM_NAMES,
   Runtime,
-  type Build,
   type Crash,
   type Description,
   type Instance,
-  type KubeProgramName,
   type Placement,
   type ProgramName,
 } from './runtime';
@@ -30,23 +28,26 @@ import { bindStateDirToHost, thisHost } from './state-dir';
 const HOST = '127.0.0.1';
 /** The free memory needed for a start: for this control plane, and for others that are still starting. */
 const FREE_MEMORY_BYTES = 768 * 2 ** 20;
-/** The build that is assumed for an `instance.json` that records none. */
-const FIRST_BUILD: Build = { version: UNNAMED_VERSION, ca: 0, trustsNextCa: false };
 /** The socket's path is relative to the programs' working directory, since an absolute one may be too long to bind. */
 const ETCD_PROXY = { script: join(import.meta.dirname, '../etcd-proxy/main.js'), socket: 'etcd.sock' };
 /** For this long after a start, the CPU limit is doubled, since a request is waiting for the control plane. */
 const START_MS = 10_000;
+const PATH_SETTINGS = {
+  'kube-apiserver': 'kubeApiserver',
+  'kube-controller-manager': 'kubeControllerManager',
+  'kube-scheduler': 'kubeScheduler',
+} as const;
 
+/** The content of `instance.json`. The first release stored no etcd proxy and no limits. */
 interface Started {
-  instance: Omit<Instance, 'build'> & { build?: Build };
+  instance: Instance;
   port: number;
   programs: Partial<Description['programs']>;
-  env?: Partial<Description['env']>;
+  env: Partial<Description['env']>;
   limits?: Limits;
 }
 
 interface Plane extends Started {
-  instance: Instance;
   supervisors: Map<ProgramName, Supervisor>;
   crashes: Crash[];
   outOfMemoryKills: number;
@@ -112,21 +113,12 @@ export class ProcessRuntime extends Runtime {
     try {
       const folder = join(this.root, clusterId);
       const port = await this.ports.lease(clusterId);
-      const placement = {
-        folder,
-        auditLog: this.audit.fileOf(clusterId),
-        bind: HOST,
-        port,
-        etcdProxy: ETCD_PROXY,
-      };
+      const auditLog = this.audit.fileOf(clusterId);
+      const placement = { folder, auditLog, bind: HOST, port, etcdProxy: ETCD_PROXY };
       const { build, storageLimit, files, programs, env } = await describe(placement);
       for (const [name, content] of Object.entries(files)) writeAtomically(join(folder, name), content);
-      const instance = {
-        id: randomUUID(),
-        address: `https://${HOST}:${port}`,
-        startedAt: this.clock.now(),
-        build,
-      };
+      const address = `https://${HOST}:${port}`;
+      const instance = { id: randomUUID(), address, startedAt: this.clock.now(), build };
       const started = { instance, port, programs, env, limits: this.limit(clusterId, storageLimit) };
       writeState(join(folder, 'instance.json'), started);
       this.run(clusterId, started);
@@ -189,7 +181,6 @@ export class ProcessRuntime extends Runtime {
     const cgroup = this.cgroups.child(clusterId);
     this.planes.set(clusterId, {
       ...started,
-      instance: { build: FIRST_BUILD, ...started.instance },
       supervisors: new Map(),
       crashes: [],
       outOfMemoryKills: cgroup.outOfMemoryKills(),
@@ -207,13 +198,12 @@ export class ProcessRuntime extends Runtime {
     const { limits } = plane;
     const [cwd, cgroup] = [this.folderOf(clusterId), this.cgroups.child(clusterId)];
     const log = join(cwd, `${name}.log`);
-    const path =
-      name === 'etcd-proxy' ? process.execPath : this.programOf(plane.instance.build.version, name);
+    const path = this.programOf(plane.instance.build.version, name);
     const [program, ...args] = expendable([path, ...flags], {
       cgroup: cgroup.folders.filter(existsSync),
       dataLimitBytes: limits && dataLimitOf(name, limits),
     });
-    const env = { ...plane.env?.[name], ...(limits && limitingEnv(name, limits)) };
+    const env = { ...plane.env[name], ...(limits && limitingEnv(name, limits)) };
     const onExit = (how: string): void => {
       const wasOomKilled = limits && cgroup.outOfMemoryKills() > plane.outOfMemoryKills;
       if (wasOomKilled) plane.outOfMemoryKills++;
@@ -224,37 +214,29 @@ export class ProcessRuntime extends Runtime {
       plane.crashes = [...plane.crashes.filter((each) => each.program !== name), crash];
       this.exited(clusterId);
     };
-    plane.supervisors.set(
-      name,
-      new Supervisor(this.daemon(clusterId, name), { program, args, env, log, cwd }, onExit),
-    );
+    const daemon = this.daemon(clusterId, name);
+    plane.supervisors.set(name, new Supervisor(daemon, { program, args, env, log, cwd }, onExit));
   }
 
   /** Writes the missing pid files of programs that were started just before this service was killed. */
   private writeMissingPidFiles(): void {
     if (this.held.size === 0) return;
+    const flagValue = `=${this.root}/`;
     for (const [pid, [path = '', ...args]] of commandLines()) {
       const program = args.includes(ETCD_PROXY.script)
         ? 'etcd-proxy'
         : PROGRAM_NAMES.find((name) => name === basename(path));
-      const id =
-        args
-          .map((arg) => arg.split(`=${this.root}/`)[1])
-          .find(Boolean)
-          ?.split('/')[0] ?? '';
+      const [, file = ''] = args.find((arg) => arg.includes(flagValue))?.split(flagValue) ?? [];
+      const [id = ''] = file.split('/');
       if (program && this.held.has(id) && this.daemon(id, program).pid() === undefined)
         this.daemon(id, program).record(pid);
     }
   }
 
-  private programOf(version: string, name: KubeProgramName): string {
-    const { kubeApiserver, kubeControllerManager, kubeScheduler } = this.settings;
-    if (version !== MAIN_VERSION) return join(dirname(this.versions.bundleOf(version)), name);
-    return {
-      'kube-apiserver': kubeApiserver,
-      'kube-controller-manager': kubeControllerManager,
-      'kube-scheduler': kubeScheduler,
-    }[name];
+  private programOf(version: string, name: ProgramName): string {
+    if (name === 'etcd-proxy') return process.execPath;
+    if (version === MAIN_VERSION) return this.settings[PATH_SETTINGS[name]];
+    return join(dirname(this.versions.bundleOf(version)), name);
   }
 
   private daemon(clusterId: string, name: ProgramName): Daemon {

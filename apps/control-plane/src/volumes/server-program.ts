@@ -2,10 +2,12 @@ import { dirname, join } from 'node:path';
 import { WORKLOAD_DATA, WORKLOAD_FILES, type Hosting } from '@ebbtide/hosting';
 import type { Credential } from '@ebbtide/pki';
 import {
+  containerOf,
   DeploymentRunner,
   librariesOf,
   ProcessRunner,
-  type ProcessKind,
+  type Executable,
+  type Pod,
   type Program,
   type ProgramRunner,
 } from '@ebbtide/programs';
@@ -29,23 +31,14 @@ export function serverRunner(
   hosting: Hosting,
 ): ProgramRunner {
   if (runtime === 'kubernetes') {
-    const args = [...NODE_FLAGS, `/app/${name}/main.js`];
-    return new DeploymentRunner(
-      { name, pods, image: pods.volumes?.image, args, port: SERVER_PORT, causeIn },
-      hosting,
-    );
+    const container = { name, image: pods.volumes?.image, args: [...NODE_FLAGS, `/app/${name}/main.js`] };
+    const podOf = (server: Program): Pod => ({ containers: [containerOf(container, server)] });
+    return new DeploymentRunner({ name, pods, podOf, port: SERVER_PORT, causeIn }, hosting);
   }
-  let found: Awaited<ReturnType<ProcessKind['locate']>> | undefined;
-  return new ProcessRunner(
-    {
-      name,
-      bubblewrap,
-      locate: async () => (found ??= await locateServer()),
-      diskOf: (volume) => volumeFolder(stateDir, volume),
-      causeIn,
-    },
-    join(stateDir, 'volume-servers'),
-  );
+  let found: Executable | undefined;
+  const locate = async (): Promise<Executable> => (found ??= await locateServer());
+  const diskOf = (volume: string): string => volumeFolder(stateDir, volume);
+  return new ProcessRunner({ name, bubblewrap, locate, diskOf, causeIn }, join(stateDir, 'volume-servers'));
 }
 
 export function serverProgram(
@@ -70,7 +63,7 @@ export function serverProgram(
   };
 }
 
-async function locateServer(): ReturnType<ProcessKind['locate']> {
+async function locateServer(): Promise<Executable> {
   const tools = Object.entries(TOOLS).map(([tool, from]) => {
     const path = which(tool, SYSTEM_FOLDERS);
     if (!path)

@@ -3,9 +3,11 @@ import { rootCertificates } from 'node:tls';
 import type { KubeAccess } from '@ebbtide/controller-kit';
 import { WORKLOAD_FILES, type Hosting, type Tenant } from '@ebbtide/hosting';
 import {
+  containerOf,
   DeploymentRunner,
   librariesOf,
   ProcessRunner,
+  type Pod,
   type Program,
   type ProgramRunner,
 } from '@ebbtide/programs';
@@ -22,8 +24,8 @@ const MEMORY_BYTES = 2 ** 30;
  */
 export function esoRunner(settings: SecretsSettings, hosting: Hosting): ProgramRunner {
   const { runtime, pods, esoImage, bubblewrap, externalSecrets: program = '', join: joined } = settings;
-  if (runtime === 'kubernetes')
-    return new DeploymentRunner({ name, pods, image: esoImage, causeIn }, hosting);
+  const podOf = (eso: Program): Pod => ({ containers: [containerOf({ name, image: esoImage }, eso)] });
+  if (runtime === 'kubernetes') return new DeploymentRunner({ name, pods, podOf, causeIn }, hosting);
   const env = { SSL_CERT_FILE: `${WORKLOAD_FILES}/roots.crt`, GOMEMLIMIT: String(MEMORY_BYTES / 2) };
   let libraries: Promise<Record<string, string>> | undefined;
   return new ProcessRunner(
