@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { backupName, DiskArchive, RemoteArchive } from '@ebbtide/archive';
+import { Clock } from '@ebbtide/clock';
 import { writeAtomically } from '@ebbtide/files';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { listen } from '@ebbtide/sockets';
@@ -23,7 +24,9 @@ async function tlsOf(commonName: string) {
 }
 
 const data = join(folder, 'data');
-const server = createArchiveServer(new DiskArchive(data), await tlsOf('archive'), { warn: () => undefined });
+const server = createArchiveServer(new DiskArchive(new Clock(), data), await tlsOf('archive'), {
+  warn: () => undefined,
+});
 await listen(server, { host: '127.0.0.1', port: 0 });
 const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
 const archive = new RemoteArchive(url, await tlsOf('control-plane'));

@@ -3,7 +3,7 @@ import { createServer, type Server } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { TLSSocket } from 'node:tls';
-import type { Archive, ChunkList } from '@ebbtide/archive';
+import type { Archive, ChunkList, NewBackup } from '@ebbtide/archive';
 import type { Bytes } from '@ebbtide/backup';
 import type { Logger } from '@ebbtide/controller-kit';
 import { readTlsFolder } from '@ebbtide/files';
@@ -11,6 +11,7 @@ import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sd
 
 /** The only client name that is accepted. Other services have certificates from the same CA. */
 const CLIENT = 'control-plane';
+const FAILED = 'The archive failed. Its log has the cause.';
 
 /** Serves an archive to `RemoteArchive`. */
 export function createArchiveServer(archive: Archive, tlsFolder: string, log: Logger): Server {
@@ -26,10 +27,7 @@ export function createArchiveServer(archive: Archive, tlsFolder: string, log: Lo
       if (!(thrown instanceof EbbtideError)) log.warn({ error: messageOf(thrown) }, 'A request failed');
       request.resume();
       if (response.headersSent) return void response.destroy();
-      const error =
-        thrown instanceof EbbtideError
-          ? thrown
-          : new EbbtideError('internal', 'The archive failed. Its log has the cause.');
+      const error = thrown instanceof EbbtideError ? thrown : new EbbtideError('internal', FAILED);
       response.writeHead(HTTP_STATUS_OF[error.code]).end(JSON.stringify(error));
     });
   });
@@ -49,20 +47,12 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
   switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method ?? ''} ${what ?? ''}`) {
     case 'GET backups':
       return answer(archive.backups(id));
-    case 'POST backups':
-      return answer(
-        archive.addBackup(id, body(), {
-          reason: query.get('reason') === 'upgrade' ? 'upgrade' : 'scheduled',
-          takenAt: new Date(number('at')),
-          keep: {
-            count: number('count'),
-            bytes: number('bytes'),
-            volumeBytes: number('volumeBytes') || undefined,
-            windowMs: number('windowMs') || undefined,
-          },
-          hasChunks: query.get('hasChunks') === 'true',
-        }),
-      );
+    case 'POST backups': {
+      const backup = JSON.parse(query.get('backup') ?? '') as NewBackup;
+      // The reason and the time become the file's name, so neither is used as it was sent.
+      const reason = backup.reason === 'upgrade' ? 'upgrade' : 'scheduled';
+      return answer(archive.addBackup(id, body(), { ...backup, reason, takenAt: new Date(backup.takenAt) }));
+    }
     case 'GET backup': {
       // Read the first piece before the response starts, so that a missing backup gets a 404.
       const chunks = archive.readBackup(id, query.get('name') ?? '')[Symbol.asyncIterator]();

@@ -3,7 +3,7 @@ import { pack } from '@ebbtide/backup';
 import { fieldAt } from '@ebbtide/etcd';
 import { generateKeyPair } from '@ebbtide/pki';
 import { isSecretPath } from '@ebbtide/sdk';
-import { expect } from '@jest/globals';
+import { expect, it } from '@jest/globals';
 import * as fc from 'fast-check';
 import { dataOf, inspectCluster, secretsOf } from './backups/contents';
 import { nextTime } from './sleep/cron';
@@ -116,6 +116,27 @@ const parts = CONTENTS.map(([section, name, value]) => {
   return { entry, mutated };
 });
 
+const packedOf = (entries: Record<'section' | 'name' | 'value', string>[]) =>
+  pack(
+    'cluster',
+    entries.map(({ section, name, value }) => ({
+      section,
+      name: Buffer.from(name),
+      value: Buffer.from(value),
+    })),
+  );
+
+it('restores the archive that the mutations start from', async () => {
+  const packed = () => packedOf(parts.map(({ entry }) => entry));
+  expect(await inspectCluster(packed(), 2 ** 20)).toMatchObject(CONTENTS[0][2]);
+  const data = dataOf(packed(), '/p', { from: secretboxKey, to: secretboxKey });
+  expect(await Array.fromAsync(data, ({ key }) => String(key))).toEqual([
+    '/p/configmaps/default/a',
+    '/p/pods/default/b',
+  ]);
+  expect(await Array.fromAsync(secretsOf(packed()), ({ path }) => path)).toEqual(['app/db']);
+});
+
 fuzz(
   "a cluster's mutated archive is refused without quoting a key, or can all be restored",
   fc.oneof(
@@ -124,15 +145,7 @@ fuzz(
     ),
   ),
   async (entries) => {
-    const packed = () =>
-      pack(
-        'cluster',
-        entries.map(({ section, name, value }) => ({
-          section,
-          name: Buffer.from(name),
-          value: Buffer.from(value),
-        })),
-      );
+    const packed = () => packedOf(entries);
     const manifest = await inspectCluster(packed(), 2 ** 20).catch((error) => {
       expect(error).toMatchObject({ name: 'EbbtideError', code: 'invalid' });
       expect(error.message).not.toContain(secretboxKey.slice(0, 8));

@@ -1,5 +1,6 @@
 // `helm test`: every replica is ready, each service has one leader, and the gateway serves its public name.
 import { lookup } from 'node:dns/promises';
+import type { IncomingMessage } from 'node:http';
 import { get } from 'node:https';
 import { checkServerIdentity } from 'node:tls';
 import { pollUntil, within } from '@ebbtide/concurrency';
@@ -7,7 +8,7 @@ import { readIfPresent } from '@ebbtide/files';
 import { messageOf, SERVICES } from '@ebbtide/sdk';
 import { isListening } from '@ebbtide/sockets';
 
-const [namespace = '', opsPort = '', publicHost = '', publicPort, caFile = ''] = process.argv.slice(2);
+const [namespace = '', opsPort = '', publicHost = '', publicPort = '', caFile = ''] = process.argv.slice(2);
 const LIMIT_MS = 60_000;
 const CALL_MS = 5_000;
 
@@ -29,42 +30,30 @@ async function replicaFaults(): Promise<string[]> {
   return faults;
 }
 
-function gatewayFaults(): Promise<string[]> {
-  const options = {
-    host: `ebbtide.${namespace}.svc`,
-    port: publicPort,
-    path: '/healthz',
-
+async function gatewayFaults(): Promise<string[]> {
+  const call = get(`https://ebbtide.${namespace}.svc:${publicPort}/healthz`, {
     ca: readIfPresent(caFile),
     signal: AbortSignal.timeout(CALL_MS),
-  };
-  return new Promise((resolve) => {
-    get(
-      {
-        ...options,
-        checkServerIdentity: (_, certificate) => checkServerIdentity(publicHost ?? '', certificate),
-      },
-      (response) =>
-        resolve(
-          response.resume().statusCode === 200
-            ? []
-            : [`The gateway answers with ${response.statusCode ?? 0}.`],
-        ),
-    ).on('error', (error) => resolve([`The gateway does not serve ${publicHost}: ${messageOf(error)}`]));
+    checkServerIdentity: (_, certificate) => checkServerIdentity(publicHost, certificate),
   });
+  const { statusCode = 0 } = await new Promise<IncomingMessage>((resolve, reject) => {
+    call.on('response', (response) => resolve(response.resume())).on('error', reject);
+  });
+  return statusCode === 200 ? [] : [`The gateway answers with ${statusCode}.`];
 }
 
 let faults: string[] = [];
-const passed = await pollUntil(
-  async () => {
-    faults = [
-      ...(await replicaFaults().catch((error: unknown) => [messageOf(error)])),
-      ...(await gatewayFaults()),
-    ];
-    return faults.length === 0;
-  },
-  { timeoutMs: LIMIT_MS, intervalMs: 1_000 },
-);
+async function isHealthy(): Promise<boolean> {
+  faults = [
+    ...(await replicaFaults().catch((error: unknown) => [messageOf(error)])),
+    ...(await gatewayFaults().catch((error) => [
+      `The gateway does not serve ${publicHost}: ${messageOf(error)}`,
+    ])),
+  ];
+  return faults.length === 0;
+}
+
+const passed = await pollUntil(isHealthy, { timeoutMs: LIMIT_MS, intervalMs: 1_000 });
 process.stdout.write(
   passed ? 'Every replica is ready, and each service has one leader.\n' : `${faults.join('\n')}\n`,
 );

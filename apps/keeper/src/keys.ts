@@ -21,8 +21,6 @@ export interface InstallationKeys {
 
 /** Creates the installation's certificate authorities once, and renews the certificates that they issue. */
 export class Keys {
-  readonly made: Promise<InstallationKeys>;
-  private readonly first = Promise.withResolvers<InstallationKeys>();
   private readonly certificates: Certificate[];
 
   constructor(
@@ -32,26 +30,22 @@ export class Keys {
     private readonly log: Pick<Log, 'info'>,
     private readonly clock: Clock,
   ) {
-    this.made = this.first.promise;
     this.certificates = certificatesOf(namespace, publicHost);
   }
 
-  async reconcile(): Promise<void> {
+  async reconcile(): Promise<InstallationKeys> {
     const stored = await this.authorities();
     const authority = (name: Authority): Credential => authorityIn(stored, name);
-    const etcdPassword = stored['etcd-password'] ?? '';
-    const etcdFields = {
-      'ca.crt': authority('etcd').cert,
-      'ca.key': authority('etcd').key,
-      password: etcdPassword,
-    };
+    const [etcd, etcdPassword = ''] = [authority('etcd'), stored['etcd-password']];
     await allOf([
-      this.ensureSecret(KEY_SECRETS.store, etcdFields),
-      ...this.certificates.map((certificate) =>
-        this.ensureCertificate(certificate, authority(certificate.authority)),
-      ),
+      this.ensureSecret(KEY_SECRETS.store, {
+        'ca.crt': etcd.cert,
+        'ca.key': etcd.key,
+        password: etcdPassword,
+      }),
+      ...this.certificates.map((wanted) => this.ensureCertificate(wanted, authority(wanted.authority))),
     ]);
-    this.first.resolve({ authority, etcdPassword });
+    return { authority, etcdPassword };
   }
 
   private async authorities(): Promise<Fields> {
@@ -79,12 +73,8 @@ export class Keys {
     const secret = this.secret(wanted.secret);
     const present = await secret.read(this.api);
     const hosts = wanted.hosts.join(',');
-    if (
-      present?.['hosts'] === hosts &&
-      present['ca.crt'] === ca.cert &&
-      expiryOf(present['tls.crt']) - this.clock.now() > renewAtMs
-    )
-      return;
+    const isAsWanted = present?.['hosts'] === hosts && present['ca.crt'] === ca.cert;
+    if (isAsWanted && expiryOf(present['tls.crt']) - this.clock.now() > renewAtMs) return;
     const { publicKey, privateKey } = generateKeyPair();
     const cert = await certify(ca, wanted, publicKey, lifeMs);
     await secret.write(this.api, { 'ca.crt': ca.cert, 'tls.crt': cert, 'tls.key': privateKey, hosts });

@@ -7,7 +7,7 @@ import { EtcdAdmin } from '@ebbtide/etcd';
 import { issue } from '@ebbtide/pki';
 import { Health, Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
-import { Keys } from './keys';
+import { Keys, type InstallationKeys } from './keys';
 import { BundledVault } from './vault';
 
 /** Written by the chart. A URL is there only if that part is bundled. */
@@ -30,22 +30,19 @@ const log = new Log('keeper', 'info');
 const health = new Health('keeper', log);
 const api = new KubeClient(loadKubeconfig(config.kubeconfig));
 const keys = new Keys(api, namespace, config.publicHost, log, new Clock());
+const firstKeys = Promise.withResolvers<InstallationKeys>();
 
-health.probe('keys', KEYS_MS, () => keys.reconcile());
+health.probe('keys', KEYS_MS, () => keys.reconcile().then(firstKeys.resolve));
 if (etcdUrl)
   health.probe('etcd', KEYS_MS, async () => {
-    const { authority, etcdPassword: password } = await keys.made;
+    const { authority, etcdPassword: password } = await firstKeys.promise;
     const credential = await issue(authority('etcd'), { organizations: ['ebbtide-keeper'], usage: 'client' });
-    await new EtcdAdmin({
-      endpoint: etcdUrl,
-      ca: authority('etcd').cert,
-      ...credential,
-      password,
-    }).enableAuthentication();
+    const etcd = new EtcdAdmin({ endpoint: etcdUrl, ca: authority('etcd').cert, ...credential, password });
+    await etcd.enableAuthentication();
   });
 const vault = vaultUrl && new BundledVault(api, namespace, vaultUrl, log);
-if (vault)
-  health.probe('vault', VAULT_MS, async () => vault.reconcile((await keys.made).authority('internal').cert));
+const vaultCa = firstKeys.promise.then(({ authority }) => authority('internal').cert);
+if (vault) health.probe('vault', VAULT_MS, async () => vault.reconcile(await vaultCa));
 
 await listen(health.createServer(), { host: '0.0.0.0', port: config.opsPort });
 health.stage = 'serving';

@@ -4,7 +4,9 @@ import { StoredSecret } from '@ebbtide/hosting';
 import type { Log } from '@ebbtide/service';
 import { admitService, initialise, VaultClient, type VaultKeys } from '@ebbtide/vault';
 
-/** Initialises and unseals the bundled vault. Its unseal key is in a Secret, so a restart needs no person. */
+type SealStatus = Record<'initialized' | 'sealed', boolean>;
+
+/** Initialises and unseals the bundled vault. Its unseal key is in a Secret, so nobody has to unseal it after a restart. */
 export class BundledVault {
   /** The reconcile that is in progress. */
   inProgress: Promise<void> | undefined;
@@ -32,10 +34,7 @@ export class BundledVault {
   private async initialiseAndUnseal(ca: string): Promise<void> {
     const { api, url } = this;
     const anonymous = (this.anonymous ??= new VaultClient({ url, ca }));
-    const { initialized, sealed } = await anonymous.call<{ initialized: boolean; sealed: boolean }>(
-      'GET',
-      'sys/seal-status',
-    );
+    const { initialized, sealed } = await anonymous.call<SealStatus>('GET', 'sys/seal-status');
     if (!sealed && this.hasServiceToken) return;
     this.hasServiceToken = false;
     if (!initialized) {

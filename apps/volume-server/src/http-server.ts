@@ -17,7 +17,7 @@ import {
 } from '@ebbtide/volumes';
 import type { ServedVolume } from './served-volume';
 
-/** A client that has not thawed its snapshot by then loses it, and the volume's writes resume. */
+/** A snapshot blocks the volume's writes for at most this long. If its client is slower, the snapshot is closed. */
 const HOLD_LIMIT_MS = 30_000;
 const UPLOAD_SILENCE_MS = 300_000;
 
@@ -38,7 +38,7 @@ export function createVolumeServer(
 /** Checks the caller's name, since tenants' API servers have certificates from the same authority. */
 function urlOf({ url = '', socket }: IncomingMessage): URL {
   if ((socket as TLSSocket).getPeerCertificate().subject.CN !== SERVER_CLIENT)
-    throw new EbbtideError('forbidden', "Only the gateway may call a volume's server.");
+    throw new EbbtideError('forbidden', "Only Ebbtide's own services may call a volume's server.");
   return new URL(url, 'https://volume');
 }
 

@@ -9,11 +9,8 @@ import { Image } from './image';
 import { ServedVolume } from './served-volume';
 
 const text = { type: 'string' } as const;
-const {
-  files = '',
-  data = '',
-  reserve,
-} = parseArgs({ options: { files: text, data: text, reserve: text } }).values;
+const options = { files: text, data: text, reserve: text };
+const { files = '', data = '', reserve } = parseArgs({ options }).values;
 
 // TLS delivers 16 KiB at a time. A larger buffer lets that be forwarded in larger writes.
 setDefaultHighWaterMark(false, 512 * 1_024);

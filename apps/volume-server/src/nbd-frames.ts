@@ -77,7 +77,7 @@ export async function* passRequests(
     }
     if (zeroes || command === COMMAND.write) {
       const [offset, length] = [Number(header.readBigUInt64BE(16)), lengthOfRequest(header)];
-      // qemu-nbd refuses it too, but with the error of a full disk.
+      // qemu-nbd would refuse this write too, but with ENOSPC, which would be mistaken for a full disk.
       if (offset + length > size) throw new Error("A write lies past the volume's end.");
       await admit({ offset, length, allocates: !zeroes });
     }

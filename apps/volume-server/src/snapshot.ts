@@ -140,17 +140,15 @@ async function readBlock(file: fs.FileHandle | undefined, index: number): Promis
   return read.buffer;
 }
 
+type Extent = { start: number; length: number; zero?: boolean };
+
 /** Node has no API for a file's holes, so this reads qemu-img's list, which has one extent on each line. */
-async function* dataExtentsOf(path: string): AsyncGenerator<{ start: number; length: number }> {
+async function* dataExtentsOf(path: string): AsyncGenerator<Extent> {
   const args = ['map', '--force-share', '-f', 'raw', '--output=json', path];
   const child = spawn('qemu-img', args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const exit = once(child, 'close').catch(() => [undefined]);
   for await (const line of createInterface(child.stdout)) {
-    const extent = JSON.parse(/\{.*\}/.exec(line)?.[0] ?? '{}') as {
-      start: number;
-      length: number;
-      zero?: boolean;
-    };
+    const extent = JSON.parse(/\{.*\}/.exec(line)?.[0] ?? '{}') as Extent;
     if (extent.zero === false) yield extent;
   }
   if ((await exit)[0] !== 0) throw new Error('qemu-img could not map the image.');

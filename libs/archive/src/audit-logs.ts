@@ -2,9 +2,14 @@ import { createReadStream } from 'node:fs';
 import { appendFile, mkdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { hasCode, listFolder } from '@ebbtide/files';
-import { AUDIT_FILE_MEGABYTES, AUDIT_OLDER_FILES } from './audit-limits';
+import { listFolder } from '@ebbtide/files';
+import { ifMissing } from './files';
 
+/** The largest batch of audit events that the archive accepts. The API server's batch size is derived from it. */
+export const AUDIT_BATCH_BYTES = 8 * 2 ** 20;
+export const AUDIT_FILE_MEGABYTES = 10;
+/** How many rotated files are kept in addition to the current one. */
+export const AUDIT_OLDER_FILES = 2;
 /** The most bytes that `tail` reads. */
 const READ_LIMIT_BYTES = 4 * 2 ** 20;
 
@@ -26,17 +31,13 @@ export class AuditLogs {
     let room = READ_LIMIT_BYTES;
     // The API server names a rotated file `audit-<time>.log`, which sorts before the current `audit.log`.
     for (const name of listFolder(folder).sort().reverse()) {
-      try {
-        const { size } = await stat(join(folder, name));
-        if (size === 0) continue;
-        found =
-          (await text(
-            createReadStream(join(folder, name), { start: Math.max(0, size - room), end: size - 1 }),
-          )) + found;
-        room -= size;
-      } catch (error) {
-        if (!hasCode(error, 'ENOENT')) throw error;
-      }
+      const file = join(folder, name);
+      const { size = 0 } = (await stat(file).catch(ifMissing)) ?? {};
+      const range = { start: Math.max(0, size - room), end: size - 1 };
+      const part = size > 0 && (await text(createReadStream(file, range)).catch(ifMissing));
+      if (!part) continue;
+      found = part + found;
+      room -= size;
       if (room <= 0) break;
     }
     // The first line may have been cut by the limit, and the last may still be being written.
@@ -52,10 +53,8 @@ export class AuditLogs {
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await appendFile(file, lines);
     if ((await stat(file)).size < AUDIT_FILE_MEGABYTES * 2 ** 20) return;
-    await rename(
-      file,
-      join(folder, `audit-${new Date(now).toISOString().replaceAll(':', '-').slice(0, -1)}.log`),
-    );
+    const time = new Date(now).toISOString().replaceAll(':', '-').slice(0, -1);
+    await rename(file, join(folder, `audit-${time}.log`));
     for (const name of listFolder(folder).sort().slice(0, -AUDIT_OLDER_FILES)) await rm(join(folder, name));
   }
 

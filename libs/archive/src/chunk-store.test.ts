@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { Clock } from '@ebbtide/clock';
 import { afterEach, beforeEach, expect, it } from '@jest/globals';
 import { DiskArchive } from './disk-archive';
 import type { Retention } from './retention';
@@ -32,7 +33,7 @@ async function add(day: number, needed: string, keep: Partial<Retention> = {}, u
 
 beforeEach(() => {
   folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-chunks-'));
-  archive = new DiskArchive(folder, folder, 0);
+  archive = new DiskArchive(new Clock(), folder, folder, 0);
 });
 afterEach(() => fs.rmSync(folder, { recursive: true }));
 
@@ -51,7 +52,7 @@ it('keeps the oldest two backups and the newest whatever their chunks take', asy
 
 it('keeps a backup until an hour after it or a chunk was last read', async () => {
   let minutes = 0;
-  archive = new DiskArchive(folder, folder, 0, () => minutes * 60_000);
+  archive = new DiskArchive({ now: () => minutes * 60_000 }, folder, folder, 0);
   await buffer(archive.readBackup(ID, await add(1, 'a')));
   minutes = 59;
   await add(2, 'b', { count: 1 });
@@ -66,7 +67,7 @@ it('keeps a backup until an hour after it or a chunk was last read', async () =>
 
 it('leaves twice the reserve free', async () => {
   const { bavail, bsize } = fs.statfsSync(folder);
-  archive = new DiskArchive(folder, folder, 0.75 * bavail * bsize);
+  archive = new DiskArchive(new Clock(), folder, folder, 0.75 * bavail * bsize);
   await expect(add(1, 'a')).rejects.toThrow('no room');
 });
 
@@ -91,7 +92,7 @@ it.each(['{"format":1,"chu', '{"format":2,"chunks":[]}'])(
 it('refuses every write at the reserve, and loses nothing', async () => {
   await add(1, 'a');
   const before = files();
-  const full = new DiskArchive(folder, folder, Number.MAX_SAFE_INTEGER);
+  const full = new DiskArchive(new Clock(), folder, folder, Number.MAX_SAFE_INTEGER);
   const backup = { reason: 'scheduled', takenAt: on(2), keep: { count: 1, bytes: 1 } } as const;
   await expect(full.addChunk(ID, 'a'.repeat(64), tenBytes())).rejects.toThrow('no room');
   await expect(full.addBackup(ID, tenBytes(), backup)).rejects.toThrow('no room');

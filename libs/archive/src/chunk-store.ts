@@ -71,14 +71,13 @@ export class ChunkStore {
   }
 
   private async files(): Promise<{ name: string; parentPath: string }[]> {
-    const found = await fs
-      .readdir(join(this.folder, CHUNKS_FOLDER), { recursive: true, withFileTypes: true })
-      .catch(ifMissing);
+    const options = { recursive: true, withFileTypes: true } as const;
+    const found = await fs.readdir(join(this.folder, CHUNKS_FOLDER), options).catch(ifMissing);
     return found?.filter((entry) => entry.isFile()) ?? [];
   }
 
   private pathOf(id: string): string {
-    if (!CHUNK_ID_PATTERN.test(id)) throw new EbbtideError('invalid', "id must be a chunk's.");
+    if (!CHUNK_ID_PATTERN.test(id)) throw new EbbtideError('invalid', 'That is not the id of a chunk.');
     return join(this.folder, chunkPath(id));
   }
 

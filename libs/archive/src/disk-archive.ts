@@ -1,18 +1,20 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { contentOf, type Bytes } from '@ebbtide/backup';
+import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { BACKUP_NAME_PATTERN, EbbtideError, type StoredBackup } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
-import { AUDIT_BATCH_BYTES } from './audit-limits';
-import { AuditLogs } from './audit-logs';
+import { AUDIT_BATCH_BYTES, AuditLogs } from './audit-logs';
 import type { ChunkList } from './chunk-store';
 import { backupSpaceOf, withinReserve } from './files';
 import { ClusterBackups } from './cluster-backups';
 
 /** How long a backup is protected after a read. A restore reads it twice, and may erase the volume's image in between. */
 const PIN_MS = 3_600_000;
+
+type EventList = { apiVersion: string; items: object[] };
 
 export class DiskArchive extends Archive {
   private readonly audit: AuditLogs;
@@ -21,10 +23,10 @@ export class DiskArchive extends Archive {
   private readonly pins = new Map<string, { name: string; until: number }>();
 
   constructor(
+    private readonly clock: Pick<Clock, 'now'>,
     folder: string,
     private readonly backupFolder = join(folder, 'backups'),
     private readonly reserve?: number,
-    private readonly now = Date.now,
   ) {
     super();
     this.audit = new AuditLogs(folder);
@@ -60,7 +62,7 @@ export class DiskArchive extends Archive {
 
   addChunkList(clusterId: string, backup: string, list: ChunkList): Promise<void> {
     if (!BACKUP_NAME_PATTERN.test(backup))
-      throw new EbbtideError('invalid', "name must be a stored backup's.");
+      throw new EbbtideError('invalid', 'That is not the name of a stored backup.');
     return this.change(clusterId, (stored) => stored.chunks.addList(backup, list));
   }
 
@@ -92,14 +94,9 @@ export class DiskArchive extends Archive {
         );
       chunks.push(chunk);
     }
-    const { apiVersion, items } = JSON.parse(Buffer.concat(chunks).toString()) as {
-      apiVersion: string;
-      items: object[];
-    };
-    const lines = items.map((item) => `${JSON.stringify({ kind: 'Event', apiVersion, ...item })}\n`);
-    await this.mutex.run(`audit ${clusterId}`, () =>
-      this.audit.append(clusterId, lines.join(''), this.now()),
-    );
+    const { apiVersion, items } = JSON.parse(Buffer.concat(chunks).toString()) as EventList;
+    const lines = items.map((item) => `${JSON.stringify({ kind: 'Event', apiVersion, ...item })}\n`).join('');
+    await this.mutex.run(`audit ${clusterId}`, () => this.audit.append(clusterId, lines, this.clock.now()));
   }
 
   async erase(clusterId: string): Promise<void> {
@@ -114,7 +111,7 @@ export class DiskArchive extends Archive {
   }
 
   private pin(clusterId: string, name: string): void {
-    this.pins.set(clusterId, { name, until: this.now() + PIN_MS });
+    this.pins.set(clusterId, { name, until: this.clock.now() + PIN_MS });
   }
 
   private guarded(content: Bytes): Bytes {
@@ -124,7 +121,7 @@ export class DiskArchive extends Archive {
   private backupsOf(clusterId: string): ClusterBackups {
     return new ClusterBackups(join(this.backupFolder, clusterId), (name) => {
       const pinned = this.pins.get(clusterId);
-      return pinned?.name === name && this.now() < pinned.until;
+      return pinned?.name === name && this.clock.now() < pinned.until;
     });
   }
 }

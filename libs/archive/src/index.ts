@@ -1,5 +1,4 @@
 export * from './archive';
-export * from './audit-limits';
 export * from './audit-logs';
 export * from './chunk-store';
 export * from './disk-archive';

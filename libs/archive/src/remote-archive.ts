@@ -9,6 +9,7 @@ import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
 import type { ChunkList } from './chunk-store';
 
+const UNREACHABLE = "The archive of backups and audit logs can't be reached";
 const SILENCE_LIMIT_MS = 30_000;
 /** The timeout of calls that iterate over all of a cluster's chunks. */
 const SWEEP_LIMIT_MS = 600_000;
@@ -31,13 +32,8 @@ export class RemoteArchive extends Archive {
     return this.call('GET', `${clusterId}/backups`);
   }
 
-  addBackup(
-    clusterId: string,
-    sealed: Bytes,
-    { reason, takenAt, keep, hasChunks }: NewBackup,
-  ): Promise<string> {
-    const retention = `count=${keep.count}&bytes=${keep.bytes}&volumeBytes=${keep.volumeBytes ?? Infinity}&windowMs=${keep.windowMs ?? Infinity}`;
-    const query = `reason=${reason}&at=${takenAt.getTime()}&hasChunks=${hasChunks ?? false}&${retention}`;
+  addBackup(clusterId: string, sealed: Bytes, backup: NewBackup): Promise<string> {
+    const query = `backup=${encodeURIComponent(JSON.stringify(backup))}`;
     return this.call('POST', `${clusterId}/backups?${query}`, sealed, SWEEP_LIMIT_MS);
   }
 
@@ -94,12 +90,7 @@ export class RemoteArchive extends Archive {
       const call = request(`${this.url}/v1/${path}`, { method, agent: this.agent, timeout }, resolve)
         .on('timeout', () => call.destroy(new Error('it does not answer')))
         .on('error', (cause) =>
-          reject(
-            new EbbtideError(
-              'unavailable',
-              `The archive of backups and audit logs can't be reached: ${messageOf(cause)}.`,
-            ),
-          ),
+          reject(new EbbtideError('unavailable', `${UNREACHABLE}: ${messageOf(cause)}.`)),
         );
       // Reject with the body's own error, which comes first and is more informative than the request's.
       if (body) pipeline(Readable.from(body).once('error', reject), call, () => undefined);

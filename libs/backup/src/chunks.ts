@@ -53,15 +53,11 @@ export class ChunkKey {
     try {
       if (chunk[0] !== CHUNK_FORMAT) throw new Error('Its format is unknown.');
       const start = 1 + BYTES.nonce;
-      const decipher = createDecipheriv('aes-256-gcm', this.bytes.subarray(0, 32), chunk.subarray(1, start), {
-        authTagLength: BYTES.tag,
-      })
-        .setAAD(Buffer.from(id))
-        .setAuthTag(chunk.subarray(-BYTES.tag));
-      const compressed = Buffer.concat([
-        decipher.update(chunk.subarray(start, -BYTES.tag)),
-        decipher.final(),
-      ]);
+      const [key, nonce] = [this.bytes.subarray(0, 32), chunk.subarray(1, start)];
+      const decipher = createDecipheriv('aes-256-gcm', key, nonce, { authTagLength: BYTES.tag });
+      decipher.setAAD(Buffer.from(id)).setAuthTag(chunk.subarray(-BYTES.tag));
+      const body = chunk.subarray(start, -BYTES.tag);
+      const compressed = Buffer.concat([decipher.update(body), decipher.final()]);
       return await promisify(zstdDecompress)(compressed, { maxOutputLength: MAX_ENTRY_BYTES });
     } catch {
       throw damaged(`the chunk ${id} of its volumes was altered, or is of a newer format`);

@@ -1,5 +1,5 @@
 import { EbbtideError } from '@ebbtide/sdk';
-import { Decrypter, Encrypter, generateX25519Identity, identityToRecipient } from 'age-encryption';
+import { Decrypter, Encrypter } from 'age-encryption';
 
 export type Bytes = AsyncIterable<Uint8Array>;
 
@@ -7,15 +7,8 @@ export type Bytes = AsyncIterable<Uint8Array>;
 const MAX_HEADER_BYTES = 1 << 20;
 const MAGIC = 'age-encryption.org/v1\n';
 
-/** Generates a private key in age's format. */
-export function generateKey(): Promise<string> {
-  return generateX25519Identity();
-}
-
-/** The key's public half, which age calls a recipient. It can encrypt but not decrypt. */
-export function recipientOf(key: string): Promise<string> {
-  return identityToRecipient(key);
-}
+// A key is a private key in age's format. Its public half, which age calls a recipient, can encrypt but not decrypt.
+export { generateX25519Identity as generateKey, identityToRecipient as recipientOf } from 'age-encryption';
 
 export async function* encrypt(plain: Bytes, recipient: string): AsyncGenerator<Uint8Array> {
   let sealed: ReadableStream<Uint8Array>;

@@ -1,5 +1,5 @@
 import type { Server } from 'node:tls';
-import { issue, type Credential } from '@ebbtide/pki';
+import { issue, type Credential, type Subject } from '@ebbtide/pki';
 
 const REISSUE_MS = 86_400_000;
 
@@ -11,12 +11,8 @@ export class ListenerCertificate {
   ) {}
 
   async issue(): Promise<Credential & { ca: string }> {
-    const credential = await issue(this.authority, {
-      commonName: 'gateway',
-      hosts: [this.host],
-      usage: 'server',
-    });
-    return { ...credential, ca: this.authority.cert };
+    const subject: Subject = { commonName: 'gateway', hosts: [this.host], usage: 'server' };
+    return { ...(await issue(this.authority, subject)), ca: this.authority.cert };
   }
 
   /** Reissues the certificate every day. Open connections are not affected. */

@@ -1,4 +1,4 @@
-import type { VaultClient } from './client';
+import type { VaultClient, VaultError } from './client';
 import { AUTH_MOUNT, SERVICE_POLICY } from './layout';
 
 // Administration of a bundled vault, with its root token. The secrets service does none of this.
@@ -6,18 +6,16 @@ import { AUTH_MOUNT, SERVICE_POLICY } from './layout';
 const POLICY = 'ebbtide';
 const INITIALISE_MS = 60_000;
 
+type InitResponse = { keys: [string]; root_token: string };
+
 export interface VaultKeys {
   unsealKey: string;
   rootToken: string;
 }
 
 export async function initialise(anonymous: VaultClient): Promise<VaultKeys> {
-  const made = await anonymous.call<{ keys: [string]; root_token: string }>(
-    'PUT',
-    'sys/init',
-    { secret_shares: 1, secret_threshold: 1 },
-    INITIALISE_MS,
-  );
+  const body = { secret_shares: 1, secret_threshold: 1 };
+  const made = await anonymous.call<InitResponse>('PUT', 'sys/init', body, INITIALISE_MS);
   return { unsealKey: made.keys[0], rootToken: made.root_token };
 }
 
@@ -26,14 +24,11 @@ export async function admitService(root: VaultClient, serviceToken: string | und
   await root.call('PUT', `sys/policies/acl/${POLICY}`, { policy: SERVICE_POLICY });
   const { data: methods } = await root.call<{ data: object }>('GET', 'sys/auth');
   if (!(`${AUTH_MOUNT}/` in methods)) await root.call('POST', `sys/auth/${AUTH_MOUNT}`, { type: 'cert' });
-  const isRefused = ({ status }: { status?: number }): boolean => status === 400 || status === 403;
+  const ifRefused = (error: VaultError): undefined => {
+    if (![400, 403].includes(error.status)) throw error;
+  };
   const renewed =
-    serviceToken &&
-    (await root
-      .call('POST', 'auth/token/renew', { token: serviceToken })
-      .then(Boolean, (error: Error & { status?: number }) =>
-        isRefused(error) ? false : Promise.reject(error),
-      ));
+    serviceToken && (await root.call('POST', 'auth/token/renew', { token: serviceToken }).catch(ifRefused));
   if (renewed) return serviceToken;
   const body = { policies: [POLICY], no_default_policy: true, period: '720h', display_name: 'secrets' };
   return (await root.call<{ auth: { client_token: string } }>('POST', 'auth/token/create-orphan', body)).auth

@@ -4,8 +4,8 @@ import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { EbbtideError, HTTP_STATUS_OF, messageOf } from '@ebbtide/sdk';
 
-// Between a node and the gateway, and between the gateway and a volume's server, a call is HTTP/1.1 on a
-// connection of its own. It is answered with JSON, or upgraded to a stream of bytes.
+// Between a node and the gateway, and between the gateway and a volume's server, each call is an HTTP/1.1 request on a
+// new connection. The response is JSON, or the connection is upgraded to a stream of bytes.
 
 export const UPGRADE_HEADERS = { connection: 'upgrade', upgrade: 'ebbtide-volume' };
 const KEEP_ALIVE_MS = 10_000;
@@ -74,9 +74,6 @@ function asRefusal(thrown: unknown): EbbtideError {
 }
 
 async function refusalIn(response: IncomingMessage): Promise<EbbtideError> {
-  const fallback = {
-    code: 'unavailable',
-    message: `The answer had status ${response.statusCode ?? 0}.`,
-  } as const;
-  return EbbtideError.from(await json(response).catch(() => undefined), fallback);
+  const message = `The answer had status ${response.statusCode ?? 0}.`;
+  return EbbtideError.from(await json(response).catch(() => undefined), { code: 'unavailable', message });
 }

@@ -1,9 +1,9 @@
 // A node calls the gateway on the tunnel's port, with its tunnel certificate, and offers no ALPN protocol.
 //
-// - `GET /v1/volumes/HANDLE` waits a while for the volume to be attached to this node, and gives its `Attached`.
-// - With `?attachment=ID` and an upgrade, it leads to the volume's NBD server.
+// - `GET /v1/volumes/HANDLE` waits a limited time for the volume to be attached to this node, and returns `Attached`.
+// - With `?attachment=ID` and an upgrade, the connection is forwarded to the volume's NBD server.
 //
-// The error `forbidden` is final: that attachment was replaced. After any other, the node asks again.
+// The error `forbidden` is final: that attachment was replaced. After any other error, the node retries.
 
 export const NODE_VOLUMES_PATH = '/v1/volumes/';
 

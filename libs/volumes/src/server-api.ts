@@ -19,10 +19,11 @@ export const SERVER_PATHS = {
 /** The header of a snapshot's response with the image's size in bytes. */
 export const SIZE_HEADER = 'ebbtide-size';
 
+/** The desired state that the VolumeReconciler sends to a volume server. */
 export interface ServerOrder {
   /** The Volume's generation. An order with a lower one than the last is stale, and is ignored. */
   generation: number;
-  /** The image is enlarged to this. */
+  /** The image is enlarged to this many bytes. */
   size: number;
   /** Whether to make an empty file system if there is no image. */
   create: boolean;

@@ -17,7 +17,7 @@ import { describeVolume, DiskMissingError, Transfer } from './transfers';
 const ROUNDS = 5;
 
 /** Reads a cluster's Volumes from the API server, without those that were refused or are being deleted. */
-export async function readVolumes(api: KubeClient, { namespace, id }: ClusterRef): Promise<Volume[]> {
+async function readVolumes(api: KubeClient, { namespace, id }: ClusterRef): Promise<Volume[]> {
   const { items } = await api.list(Volumes, { namespace, labelSelector: `${LABELS.clusterId}=${id}` });
   return items.filter((volume) => volume.status.capacity !== undefined && !isDeleting(volume));
 }

@@ -51,7 +51,7 @@ export class Transfer implements AsyncDisposable {
   /** Resolves once its server answers. A backup of a volume whose disk is missing gets a `DiskMissingError`. */
   async server(signal?: AbortSignal): Promise<{ client: VolumeServerClient; report: ServerReport }> {
     const { metadata } = this.volume;
-    const giveUpAt = Date.now() + START_LIMIT_MS;
+    const giveUpAt = performance.now() + START_LIMIT_MS;
     await this.renewing;
     for (; ; await sleep(POLL_MS)) {
       signal?.throwIfAborted();
@@ -68,7 +68,7 @@ export class Transfer implements AsyncDisposable {
       const client = server && new VolumeServerClient(metadata.name, server, this.context);
       const report = latest.spec.transfers?.[this.id] && (await client?.report().catch(() => undefined));
       if (client && report) return { client, report };
-      if (Date.now() > giveUpAt)
+      if (performance.now() > giveUpAt)
         throw new EbbtideError(
           'unavailable',
           `The server of ${describeVolume(latest)} did not start. ${problem?.message ?? ''}`.trim(),

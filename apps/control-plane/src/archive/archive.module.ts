@@ -1,4 +1,5 @@
 import { Archive, DiskArchive, RemoteArchive } from '@ebbtide/archive';
+import { Clock } from '@ebbtide/clock';
 import { Module } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
 import { AuditController } from './audit.controller';
@@ -9,18 +10,11 @@ import { AuditController } from './audit.controller';
   providers: [
     {
       provide: Archive,
-      inject: [ControlPlaneSettings],
-      useFactory: ({
-        runtime,
-        stateDir,
-        backupDir,
-        diskReserve,
-        archiveUrl,
-        archiveTls,
-      }: ControlPlaneSettings) =>
-        runtime === 'process'
-          ? new DiskArchive(stateDir, backupDir, diskReserve)
-          : new RemoteArchive(archiveUrl, archiveTls),
+      inject: [ControlPlaneSettings, Clock],
+      useFactory: (settings: ControlPlaneSettings, clock: Clock) =>
+        settings.runtime === 'process'
+          ? new DiskArchive(clock, settings.stateDir, settings.backupDir, settings.diskReserve)
+          : new RemoteArchive(settings.archiveUrl, settings.archiveTls),
     },
   ],
   exports: [Archive],

@@ -13,7 +13,9 @@ export class AuditController {
 
   @Get()
   tail(@Param('id') id: string, @Query('lines') lines: string): Promise<string[]> {
-    return this.archive.auditLog(checkedClusterId(id), Number(lines));
+    // Validate the id, because it becomes part of a path on the archive's disk.
+    if (!ID_PATTERN.test(id)) throw new EbbtideError('invalid', 'The path has no valid cluster id.');
+    return this.archive.auditLog(id, Number(lines));
   }
 
   /** Stores audit events from an API server that has no persistent disk. It retries a batch that fails. */
@@ -24,10 +26,4 @@ export class AuditController {
     if (this.hosting.cluster(id)) await this.archive.appendAudit(id, raw);
     return {};
   }
-}
-
-/** Validates the id, because it becomes part of a path on the archive's disk. */
-function checkedClusterId(id: string): string {
-  if (ID_PATTERN.test(id)) return id;
-  throw new EbbtideError('invalid', 'The path does not hold the id of a cluster.');
 }

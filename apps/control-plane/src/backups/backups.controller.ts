@@ -21,6 +21,11 @@ import { StoredBackups } from './stored-backups';
 import { PROGRESS_MS, TransferQueue } from './transfer-queue';
 import { VolumeRestores } from './volume-restores';
 
+interface Route {
+  account: string;
+  name: string;
+}
+
 /** Serves backups and restores. The gateway has already authenticated the caller as the account in the path. */
 @Controller('v1/accounts/:account/clusters/:name')
 export class BackupsController {
@@ -37,14 +42,13 @@ export class BackupsController {
   ) {}
 
   @Get('backups')
-  async list(@Param('account') account: string, @Param('name') name: string): Promise<StoredBackup[]> {
+  async list(@Param() { account, name }: Route): Promise<StoredBackup[]> {
     return this.stored.list((await this.clusters.get(account, name)).spec.id);
   }
 
   @Post('backup')
   backUp(
-    @Param('account') account: string,
-    @Param('name') name: string,
+    @Param() { account, name }: Route,
     @Body(validated(BackupRequest)) { recipient, stored }: BackupRequest,
     @Res() reply: FastifyReply,
   ): Promise<void> {
@@ -53,18 +57,15 @@ export class BackupsController {
       const { id } = cluster.spec;
       // Read everything but the volumes' blocks before the response starts, so that a failure can still be reported.
       await using snapshot = stored ? undefined : await this.snapshots.of(cluster, signal);
-      if (stored)
-        for await (const entry of untilAborted(
-          this.stored.entries(id, stored, () => false),
-          signal,
-        ))
-          void entry;
+      const head = stored ? this.stored.entries(id, stored, () => false) : undefined;
+      if (head) for await (const entry of untilAborted(head, signal)) void entry;
       const entries = snapshot ? entriesOf(snapshot) : this.stored.entries(id, stored ?? '');
       const file = encrypt(pack('cluster', entries), recipient);
       try {
         const first = await file.next();
         signal.throwIfAborted();
         const response = reply.hijack().raw.writeHead(200, { 'content-type': 'application/octet-stream' });
+        // The gateway's own timer does not help if the gateway freezes, which would block the account's transfers.
         response.setTimeout(STALL_LIMIT_MS, () => response.destroy()).write(first.value);
         await pipeline(file, response, { signal }).catch((error: unknown) =>
           this.log.warn({ cluster: id, error: messageOf(error) }, 'A backup download was interrupted'),
@@ -77,8 +78,7 @@ export class BackupsController {
 
   @Post('restore')
   async restore(
-    @Param('account') account: string,
-    @Param('name') name: string,
+    @Param() { account, name }: Route,
     @Req() { raw }: FastifyRequest,
     @Res({ passthrough: true }) reply: FastifyReply,
   ): Promise<Cluster> {
@@ -98,8 +98,7 @@ export class BackupsController {
   @Post('restore-volume')
   @HttpCode(200)
   restoreVolume(
-    @Param('account') account: string,
-    @Param('name') name: string,
+    @Param() { account, name }: Route,
     @Body(validated(RestoreVolumeRequest)) request: RestoreVolumeRequest,
     @Res({ passthrough: true }) { raw }: FastifyReply,
   ): Promise<RestoredVolume> {

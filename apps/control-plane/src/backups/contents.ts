@@ -27,6 +27,7 @@ import { reencrypted } from './reencryption';
 import { SECRET_SECTION, secretIn } from './vault-secrets';
 import { volumeIn, type BackedUpVolume } from './volume-entries';
 
+const NEEDS_CHUNKS = `This stored backup has its volumes' data in the folder ${CHUNKS_FOLDER}, which must lie beside the file.`;
 const MAX_MANIFEST_BYTES = 65_536;
 /** etcd's limit for one request, minus room for the cluster's key prefix. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20 - 64;
@@ -78,36 +79,31 @@ export async function inspectCluster(
   let bytes = 0;
   let secrets = 0;
   const volumes: BackedUpVolume[] = [];
-  for await (const { section, name, value } of unpack('cluster', packed)) {
-    if (section === SECRET_SECTION) {
-      secretIn({ section, name, value });
+  for await (const entry of unpack('cluster', packed)) {
+    const { section, name, value } = entry;
+    if (section === 'cluster') {
+      if (manifest) throw damaged('it describes two clusters');
+      manifest = parseManifest(value);
+    } else if (section === 'data') {
+      if (name.compare(previous) <= 0) throw damaged('its keys are not in order');
+      if (name.length + value.length > MAX_OBJECT_BYTES)
+        throw damaged('an object is larger than etcd allows');
+      previous = name;
+      bytes += Math.max(MIN_OBJECT_BYTES, name.length + value.length);
+      if (bytes > maxBytes) throw tooLarge(maxBytes);
+    } else if (section === SECRET_SECTION) {
+      secretIn(entry);
       if (++secrets > SECRET_LIMITS.paths) throw damaged(`it has more than ${SECRET_LIMITS.paths} secrets`);
-      continue;
-    }
-    if (section === VOLUME_SECTIONS.volume) {
-      const volume = volumeIn({ section, name, value });
+    } else if (section === VOLUME_SECTIONS.volume) {
+      const volume = volumeIn(entry);
       if (volumes.some(({ handle }) => handle === volume.handle))
         throw damaged('it describes a volume twice');
       if (volumes.push(volume) > DURABLE.perCluster)
         throw damaged(`it has more than ${DURABLE.perCluster} volumes`);
-      continue;
-    }
-    if (section === VOLUME_SECTIONS.chunkKey)
-      throw new EbbtideError(
-        'invalid',
-        `This stored backup has its volumes' data in the folder ${CHUNKS_FOLDER}, which must lie beside the file.`,
-      );
-    if (section === 'cluster') {
-      if (manifest) throw damaged('it describes two clusters');
-      manifest = parseManifest(value);
-      continue;
-    }
-    if (section !== 'data') throw unknownSection();
-    if (name.compare(previous) <= 0) throw damaged('its keys are not in order');
-    if (name.length + value.length > MAX_OBJECT_BYTES) throw damaged('an object is larger than etcd allows');
-    previous = name;
-    bytes += Math.max(MIN_OBJECT_BYTES, name.length + value.length);
-    if (bytes > maxBytes) throw tooLarge(maxBytes);
+    } else
+      throw section === VOLUME_SECTIONS.chunkKey
+        ? new EbbtideError('invalid', NEEDS_CHUNKS)
+        : unknownSection();
   }
   if (!manifest) throw damaged('it describes no cluster');
   return { ...manifest, bytes, volumes };

@@ -15,14 +15,12 @@ export function newSecretboxKey(): string {
 export function reencrypted(value: Buffer, from: string, to: string): Buffer {
   if (!value.subarray(0, PREFIX.length).equals(PREFIX)) return value;
   const box = PREFIX.length + NONCE_BYTES;
+  const [oldNonce, nonce] = [value.subarray(PREFIX.length, box), randomBytes(NONCE_BYTES)];
   let plain: Uint8Array;
   try {
-    plain = xsalsa20poly1305(Buffer.from(from, 'base64'), value.subarray(PREFIX.length, box)).decrypt(
-      value.subarray(box),
-    );
+    plain = xsalsa20poly1305(Buffer.from(from, 'base64'), oldNonce).decrypt(value.subarray(box));
   } catch {
     return value;
   }
-  const nonce = randomBytes(NONCE_BYTES);
   return Buffer.concat([PREFIX, nonce, xsalsa20poly1305(Buffer.from(to, 'base64'), nonce).encrypt(plain)]);
 }

@@ -18,6 +18,7 @@ const ABANDONED_MS = 20_000;
 /** Ensures that a restore either completes, or has its Cluster and all its data deleted, even if a replica crashes. */
 @Injectable()
 export class RestoreReconciler {
+  /** The ids of the clusters that this replica is restoring. */
   private readonly ours = new Set<string>();
   private readonly controller: Controller;
 
@@ -81,9 +82,7 @@ export class RestoreReconciler {
     if (before) await api.delete(Clusters, before.metadata);
     await this.etcd.erase(cluster.spec);
     await eraseVolumesOf(api, refOf(cluster));
-    await deleteInNamespace(this.hosting.api, cluster.metadata.namespace, () =>
-      keysSecret(refOf(cluster)).delete(api),
-    );
+    await deleteInNamespace(api, cluster.metadata.namespace, () => keysSecret(refOf(cluster)).delete(api));
     const after = await this.read(cluster);
     if (after) await removeFinalizer(api, Clusters, after, FINALIZER);
   }

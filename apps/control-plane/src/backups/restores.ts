@@ -52,20 +52,7 @@ export class Restores {
    * servers. If one is invalid, the upload ends early or the client disconnects, the cluster is deleted unstarted.
    */
   async restore(account: string, name: string, upload: Bytes, signal: AbortSignal): Promise<Cluster> {
-    const archive = new ArchiveCursor(unpack('cluster', upload));
-    try {
-      return await this.load(account, name, archive, signal);
-    } finally {
-      await archive.close();
-    }
-  }
-
-  private async load(
-    account: string,
-    name: string,
-    archive: ArchiveCursor,
-    signal: AbortSignal,
-  ): Promise<Cluster> {
+    await using archive = new ArchiveCursor(unpack('cluster', upload));
     const { api } = this.hosting;
     const { stateDir, storeLimit, diskReserve } = this.settings;
     // A backup of a cluster that was over its storage limit can be restored. The new cluster is over the limit too.
@@ -96,9 +83,8 @@ export class Restores {
       const own = { ...(await generateClusterKeys(id)), formerTokenVerifiers: keys.tokenVerifiers.join('') };
       await keysSecret(refOf(cluster)).write(api, own);
       const secretbox = { from: keys.secretboxKey, to: own.secretboxKey };
-      await (
-        await this.etcd.data(cluster.spec)
-      ).write(untilAborted(dataOf(contentOf(file), prefixOf(id), secretbox), signal));
+      const data = await this.etcd.data(cluster.spec);
+      await data.write(untilAborted(dataOf(contentOf(file), prefixOf(id), secretbox), signal));
       for await (const secret of untilAborted(secretsOf(contentOf(file)), signal))
         await this.bus.send('ebb.v1.secrets.set', { cluster: refOf(cluster), secret });
       await this.volumeRestores.createAll(cluster, volumes, archive, signal);

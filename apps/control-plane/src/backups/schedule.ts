@@ -44,10 +44,8 @@ export class BackupSchedule implements OnLeading {
 
   async backUpDueClusters(): Promise<void> {
     const byEtcd = Map.groupBy(this.hosting.clusters.list(), ({ spec }) => spec.store);
-    const free = [...byEtcd].filter(([store]) => !this.etcdMutex.isBusy(store));
-    await Promise.all(
-      free.map(([store, clusters]) => this.etcdMutex.run(store, () => this.backUpInOrder(clusters))),
-    );
+    const idle = [...byEtcd].filter(([etcd]) => !this.etcdMutex.isBusy(etcd));
+    await Promise.all(idle.map(([etcd, all]) => this.etcdMutex.run(etcd, () => this.backUpInOrder(all))));
   }
 
   private async backUpInOrder(clusters: Cluster[]): Promise<void> {
@@ -89,10 +87,8 @@ export class BackupSchedule implements OnLeading {
   private async fail(cluster: Cluster, error: unknown): Promise<void> {
     const { id } = cluster.spec;
     const count = (this.failures.get(id)?.count ?? 0) + 1;
-    this.failures.set(id, {
-      count,
-      retryAt: this.clock.now() + backoffMs(count, RETRY_MS.first, RETRY_MS.cap),
-    });
+    const retryAt = this.clock.now() + backoffMs(count, RETRY_MS.first, RETRY_MS.cap);
+    this.failures.set(id, { count, retryAt });
     this.log.warn({ cluster: id, error: messageOf(error) }, 'A scheduled backup failed and will be retried');
     const cause =
       error instanceof EbbtideError ? error.message : "The control-plane service's log has the cause.";
@@ -105,10 +101,12 @@ export class BackupSchedule implements OnLeading {
     outcome: Pick<Condition, 'status' | 'reason' | 'message'>,
   ): Promise<void> {
     const condition = { type: BACKED_UP, observedGeneration: cluster.metadata.generation, ...outcome };
-    await applyStatus(this.hosting, cluster, MANAGER, {
-      conditions: [withTransitionTime(cluster, condition, this.clock)],
-    }).catch((error: unknown) =>
-      this.log.warn({ cluster: cluster.spec.id, error: messageOf(error) }, 'A status could not be written'),
+    const conditions = [withTransitionTime(cluster, condition, this.clock)];
+    await applyStatus(this.hosting, cluster, MANAGER, { conditions }).catch((error: unknown) =>
+      this.log.warn(
+        { cluster: cluster.spec.id, error: messageOf(error) },
+        "A Cluster's status update failed",
+      ),
     );
   }
 }

@@ -3,7 +3,7 @@ import { blockEntry, contentOf, spool, unpack, type Entry } from '@ebbtide/backu
 import type { KeyValue } from '@ebbtide/etcd';
 import { Hosting } from '@ebbtide/hosting';
 import { keysFingerprint, keysSecret, tokenVerifiersOf } from '@ebbtide/keys';
-import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster } from '@ebbtide/sdk';
+import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster, type Volume } from '@ebbtide/sdk';
 import { ClusterSnapshots, describeVolume, type VolumeSnapshot } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
@@ -62,25 +62,20 @@ export class Snapshots {
 
     await using held = new AsyncDisposableStack();
     // Fail if a volume's data is missing, so that an incomplete backup never displaces a complete one.
-    const images = new ClusterSnapshots(
-      this.hosting.api,
-      await this.servers.clients.context(),
-      refOf(cluster),
-      (volume) => {
-        throw refusal(cluster, `lacks the data of ${describeVolume(volume)}. Restore or delete that volume`);
-      },
-    );
+    const onMissing = (volume: Volume): never => {
+      throw refusal(cluster, `lacks the data of ${describeVolume(volume)}. Restore or delete that volume`);
+    };
+    const context = await this.servers.clients.context();
+    const images = held.use(new ClusterSnapshots(this.hosting.api, context, refOf(cluster), onMissing));
+    const history = await this.etcd.history(spec);
     let revision: string | undefined;
-    const volumes = await held
-      .use(images)
-      .take(async () => (revision = await (await this.etcd.history(spec)).revision()), signal);
+    const volumes = await images.take(async () => (revision = await history.revision()), signal);
     volumes.sort((a, b) => createdAt(a) - createdAt(b));
     const data = this.read(cluster, revision, { from: keys.secretboxKey, to: secretboxKey });
     const packed = packCluster(manifest, data, readSecrets(this.bus, cluster), volumes.map(volumeEntry));
     const { stateDir, diskReserve } = this.settings;
-    const file = held.use(
-      await spool(stateDir, withinReserve(untilAborted(packed, signal), stateDir, diskReserve)),
-    );
+    const guarded = withinReserve(untilAborted(packed, signal), stateDir, diskReserve);
+    const file = held.use(await spool(stateDir, guarded));
     const kept = held.move();
     return {
       head: () => unpack('cluster', contentOf(file)),

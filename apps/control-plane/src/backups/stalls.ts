@@ -3,14 +3,17 @@ import { STALL_LIMIT_MS } from '@ebbtide/clusters';
 import { within } from '@ebbtide/concurrency';
 import { EbbtideError } from '@ebbtide/sdk';
 
-/** Throws if the upload sends nothing for `limitMs`. Time that the consumer spends between reads does not count. */
-export async function* unlessStalled(upload: Bytes, limitMs = STALL_LIMIT_MS): AsyncGenerator<Uint8Array> {
+/** Throws if the upload sends nothing for too long. Time that the consumer spends between reads does not count. */
+export async function* unlessStalled(upload: Bytes): AsyncGenerator<Uint8Array> {
   const pieces = upload[Symbol.asyncIterator]();
   try {
     for (;;) {
-      const next = await within(limitMs, pieces.next());
+      const next = await within(STALL_LIMIT_MS, pieces.next());
       if (!next)
-        throw new EbbtideError('invalid', `The upload stalled: no data arrived for ${limitMs / 1_000}s.`);
+        throw new EbbtideError(
+          'invalid',
+          `The upload stalled: no data arrived for ${STALL_LIMIT_MS / 1_000}s.`,
+        );
       if (next.done) return;
       yield next.value;
     }

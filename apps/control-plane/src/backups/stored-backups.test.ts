@@ -15,7 +15,7 @@ afterEach(() => fs.rmSync(folder, { recursive: true }));
 
 function setUp() {
   folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-stored-'));
-  const archive = new DiskArchive(folder, folder, 0);
+  const archive = new DiskArchive(new Clock(), folder, folder, 0);
   const added = jest.spyOn(archive, 'addChunk');
   const cluster: any = { metadata: {}, spec: { id: ID }, status: {} };
   const secret = {

@@ -47,7 +47,7 @@ export class StoredBackups {
     return this.mutex.run(id, async () => {
       // The cluster may have been deleted, and its backups erased, while this call waited for the mutex.
       const latest = this.hosting.cluster(id);
-      if (!latest) throw new Error(`Cluster ${cluster.metadata.name} is gone.`);
+      if (!latest) throw new Error(`Cluster ${cluster.metadata.name} was deleted.`);
       const takenAt = new Date(this.clock.now());
       const key = await this.key();
       const keep = this.retentionOf(latest);
@@ -58,23 +58,15 @@ export class StoredBackups {
         throw error;
       });
       try {
-        const references = await this.storeVolumes(
-          id,
-          snapshot,
-          ChunkKey.derive(key, id),
-          backupName(reason, takenAt),
-        );
+        const name = backupName(reason, takenAt);
+        const references = await this.storeVolumes(id, snapshot, ChunkKey.derive(key, id), name);
         const entries = async function* (): AsyncGenerator<Entry> {
           yield* snapshot.head();
           yield* references;
         };
         const sealed = encrypt(pack('cluster', entries()), await recipientOf(key));
-        return await this.archive.addBackup(id, sealed, {
-          reason,
-          takenAt,
-          keep,
-          hasChunks: references.length > 0,
-        });
+        const hasChunks = references.length > 0;
+        return await this.archive.addBackup(id, sealed, { reason, takenAt, keep, hasChunks });
       } catch (error) {
         // Delete the failed backup's chunks, which may be what has filled the disk.
         if (snapshot.volumes.length > 0) await this.archive.sweep(id).catch(() => undefined);

@@ -23,28 +23,22 @@ export async function* readSecrets(bus: Bus, cluster: Cluster): AsyncGenerator<E
     const secret = await bus
       .send('ebb.v1.secrets.get', { cluster: ref, secret: { path } })
       .catch(ifDeletedSince);
-    if (secret)
-      yield {
-        section: SECRET_SECTION,
-        name: Buffer.from(path),
-        value: Buffer.from(JSON.stringify(secret.entries)),
-      };
+    if (!secret) continue;
+    const value = Buffer.from(JSON.stringify(secret.entries));
+    yield { section: SECRET_SECTION, name: Buffer.from(path), value };
   }
 }
 
 export function secretIn({ name, value }: Entry): SecretWrite {
   try {
-    const secret = parsePayload(SecretWrite, {
-      path: name.toString(),
-      entries: JSON.parse(value.toString()) as unknown,
-    });
+    const entries: unknown = JSON.parse(value.toString());
+    const secret = parsePayload(SecretWrite, { path: name.toString(), entries });
     checkSecretSize(secret.entries);
     return secret;
   } catch (error) {
     // The JSON parser's message is not shown, because it would quote the secret.
-    throw damaged(
-      `a vault secret is not valid: ${error instanceof EbbtideError ? error.message.slice(0, -1) : 'the entries are not JSON'}`,
-    );
+    const why = error instanceof EbbtideError ? error.message.slice(0, -1) : 'the entries are not JSON';
+    throw damaged(`a vault secret is not valid: ${why}`);
   }
 }
 

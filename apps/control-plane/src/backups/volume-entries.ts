@@ -43,7 +43,7 @@ export function volumeIn({ name, value }: Entry): BackedUpVolume {
 }
 
 /** Reads a backup as a stream, in one pass: first the entries before the blocks, and then each volume's blocks. */
-export class ArchiveCursor {
+export class ArchiveCursor implements AsyncDisposable {
   private readonly entries: AsyncIterator<Entry>;
   private next: IteratorResult<Entry> | undefined;
 
@@ -79,7 +79,7 @@ export class ArchiveCursor {
         : unknownSection();
   }
 
-  async close(): Promise<void> {
+  async [Symbol.asyncDispose](): Promise<void> {
     await this.entries.return?.();
   }
 

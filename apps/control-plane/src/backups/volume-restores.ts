@@ -1,4 +1,4 @@
-import { damaged, VOLUME_SECTIONS } from '@ebbtide/backup';
+import { damaged, VOLUME_SECTIONS, type Entry } from '@ebbtide/backup';
 import { VolumeCache } from '@ebbtide/clusters';
 import { createVolume, Hosting } from '@ebbtide/hosting';
 import {
@@ -14,7 +14,6 @@ import {
 import { BLOCK_BYTES, type Block } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
-import { volumeReports } from '../volumes/reports';
 import { readPvcs } from '../volumes/stored-pvcs';
 import { VolumeServers } from '../volumes/volume-servers';
 import { untilAborted } from './stalls';
@@ -65,16 +64,13 @@ export class VolumeRestores {
         'conflict',
         `PersistentVolumeClaim ${namespace}/${claim} has ${formatBytes(capacity)}, and had ${formatBytes(source.size)} in that backup. Raise its size first.`,
       );
-    const entries = (): ArchiveCursor =>
-      new ArchiveCursor(this.stored.entries(cluster.spec.id, stored, (handle) => handle === source.handle));
-    async function* blocks(archive = entries()): AsyncGenerator<Block> {
-      try {
-        for await (const entry of archive.head()) void entry;
-        for await (const block of archive.blocksOf(source)) yield (onProgress(), block);
-        await archive.end();
-      } finally {
-        await archive.close();
-      }
+    const entries = (): AsyncIterable<Entry> =>
+      this.stored.entries(cluster.spec.id, stored, (handle) => handle === source.handle);
+    async function* blocks(): AsyncGenerator<Block> {
+      await using archive = new ArchiveCursor(entries());
+      for await (const entry of archive.head()) void entry;
+      for await (const block of archive.blocksOf(source)) yield (onProgress(), block);
+      await archive.end();
     }
     let count = 0;
     for await (const block of untilAborted(blocks(), signal)) count += block.data.length / BLOCK_BYTES;
@@ -102,20 +98,16 @@ export class VolumeRestores {
     const latest = await this.hosting.api.get(Volumes, metadata);
     if (!latest) throw noVolume(request);
     this.requireDetached(latest, request);
+    const { resourceVersion } = latest.metadata;
     const spec = { attachment: null, lastAttachment: null };
-    await this.hosting.api.patch(Volumes, metadata, {
-      metadata: { resourceVersion: latest.metadata.resourceVersion },
-      spec,
-    });
+    await this.hosting.api.patch(Volumes, metadata, { metadata: { resourceVersion }, spec });
   }
 
   private async targetOf({ spec }: Cluster, request: RestoreVolumeRequest): Promise<Volume> {
     const volumes = this.volumes.ofCluster(spec.id);
-    const claims = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
-    const handle = volumeReports(claims, volumes, () => undefined).find(
-      ({ namespace, claim, state }) =>
-        namespace === request.namespace && claim === request.claim && state === 'Bound',
-    )?.handle;
+    const { pvcs } = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
+    const pvc = pvcs.find(({ namespace, name }) => namespace === request.namespace && name === request.claim);
+    const handle = pvc?.deleting ? undefined : pvc?.handle;
     const volume = volumes.find((each) => each.spec.handle === handle && !isDeleting(each));
     if (!volume) throw noVolume(request);
     this.requireDetached(volume, request);

@@ -53,15 +53,8 @@ function dnsService(): Manifest {
 function metricsApi(): Manifest {
   const labels = Object.fromEntries(['view', 'edit'].map((role) => [`${RBAC}/aggregate-to-${role}`, 'true']));
   const rules = [{ apiGroups: [METRICS_API.group], resources: ['pods', 'nodes'], verbs: ['get', 'list'] }];
-  return [
-    ...METRICS_SERVICE,
-    {
-      apiVersion: `${RBAC}/v1`,
-      kind: 'ClusterRole',
-      metadata: { name: 'ebbtide:view-metrics', labels },
-      rules,
-    },
-  ];
+  const metadata = { name: 'ebbtide:view-metrics', labels };
+  return [...METRICS_SERVICE, { apiVersion: `${RBAC}/v1`, kind: 'ClusterRole', metadata, rules }];
 }
 
 /** Our nodes run no static pods. With a mirror pod's labels, a bidder could draw any Service's traffic to its node. */

@@ -43,14 +43,8 @@ async function createStorageClasses(api: KubeClient): Promise<void> {
   // durable class, so that a failure in between is retried.
   if (defaults.includes(SCRATCH.storageClass))
     await api.patch(StorageClasses, { name: SCRATCH.storageClass }, marked(SCRATCH.storageClass, false));
-  const durable = {
-    ...marked(
-      name,
-      defaults.every((each) => each === SCRATCH.storageClass),
-    ),
-    provisioner: DURABLE.driver,
-    allowVolumeExpansion: true,
-  };
+  const isDefault = defaults.every((each) => each === SCRATCH.storageClass);
+  const durable = { ...marked(name, isDefault), provisioner: DURABLE.driver, allowVolumeExpansion: true };
   await create(api, StorageClasses, durable);
 }
 

@@ -12,24 +12,25 @@ import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
 import { AUDIT_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
 import type { TenantEtcdAccess } from '../etcd/shared-etcd';
 import type { Build, Description, KubeProgramName, Placement } from '../runtime/runtime';
+import type { ControlPlaneSettings } from '../settings';
 import { AUTHORIZATION_FILE, authorizationFiles, POLICY_FILE } from '../storage/authorization';
 import type { Restriction } from '../storage/restriction';
 import { auditFlags } from './audit';
 import { goRuntime, TUNING, type Flags } from './tuning';
 
-export interface ControlPlaneInputs {
+type Settings = Pick<
+  ControlPlaneSettings,
+  'advertiseAddress' | 'auditPolicy' | 'gcPercent' | 'storeReadRate'
+>;
+
+export interface ControlPlaneInputs extends Settings {
   id: string;
   build: Build;
   keys: ClusterKeys;
-  /** The audit policy as JSON. Without one, there is no audit log. */
-  auditPolicy: string | undefined;
   etcd: TenantEtcdAccess;
   egress: { url: string; ca: Credential };
-  advertiseAddress: string;
   restriction: Restriction | undefined;
   storageLimit: number;
-  storeReadRate: number;
-  gcPercent: number;
 }
 
 const SERVICE_NAMES = [
@@ -164,6 +165,7 @@ async function filesOf(
   };
   const connection = { proxyProtocol: 'HTTPConnect', transport: { tcp: { url: egress.url, tlsConfig } } };
   return {
+    // Without an audit policy, there is no audit log.
     ...(inputs.auditPolicy && { 'audit-policy.json': inputs.auditPolicy }),
     ...(inputs.auditPolicy && !auditLog && { 'audit.kubeconfig': webhookKubeconfig(AUDIT_ADDRESS) }),
     ...(anonymousPath && {

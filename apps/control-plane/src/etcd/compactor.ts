@@ -13,7 +13,7 @@ export class Compactor implements OnLeading {
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly store: SharedEtcd,
+    private readonly etcd: SharedEtcd,
     private readonly log: Log,
   ) {}
 
@@ -34,7 +34,7 @@ export class Compactor implements OnLeading {
   }
 
   private async compact(store: string): Promise<void> {
-    const history = await this.store.history({ store });
+    const history = await this.etcd.history({ store });
     const lastRevision = this.lastRevisions.get(store);
     // Record the new revision first, so that one that etcd rejects (as after a snapshot restore) is not retried.
     this.lastRevisions.set(store, await history.revision());

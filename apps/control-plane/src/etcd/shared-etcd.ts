@@ -20,7 +20,11 @@ const PROBE_MS = 5_000;
 @Injectable()
 export class SharedEtcd {
   private readonly authority: Credential;
-  private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({ max: 1_000, ttl: RENEWAL_AGE_MS });
+  private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({
+    max: 1_000,
+    ttl: RENEWAL_AGE_MS,
+    memoMethod: (endpoint) => this.connect(endpoint),
+  });
 
   constructor(
     private readonly settings: ControlPlaneSettings,
@@ -28,21 +32,21 @@ export class SharedEtcd {
   ) {
     this.authority = { cert: settings.storeCaCert, key: settings.storeCaKey };
     health.probe('etcd', PROBE_MS, async () => {
-      const admin = await this.admin(settings.storeEndpoint);
+      const admin = await this.admins.memo(settings.storeEndpoint);
       await admin.checkVersion();
       await admin.history.revision();
     });
   }
 
   async open({ id, store }: ClusterSpec): Promise<TenantEtcdAccess> {
-    const admin = await this.admin(store);
+    const admin = await this.admins.memo(store);
     await allOf([admin.checkVersion(), admin.confine(userOf(id), prefixOf(id))]);
     const credential = await issue(this.authority, { commonName: userOf(id), usage: 'client' });
     return { endpoint: store, prefix: prefixOf(id), ca: this.authority.cert, ...credential };
   }
 
   async hasData({ id, store }: ClusterSpec): Promise<boolean> {
-    return (await (await this.admin(store)).countKeys(prefixOf(id))) > 0;
+    return (await (await this.admins.memo(store)).countKeys(prefixOf(id))) > 0;
   }
 
   /** Whether the cluster's data was written with the cluster keys of this fingerprint. The first call records it. */
@@ -55,32 +59,22 @@ export class SharedEtcd {
   }
 
   async erase({ id, store }: ClusterSpec): Promise<void> {
-    await (await this.admin(store)).erase(userOf(id), prefixOf(id));
+    await (await this.admins.memo(store)).erase(userOf(id), prefixOf(id));
   }
 
   /** Root access to the etcd that holds a cluster. The cluster's own keys start with `prefixOf(id)` and a slash. */
   async data({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdData> {
-    return (await this.admin(store)).data;
+    return (await this.admins.memo(store)).data;
   }
 
   async history({ store }: Pick<ClusterSpec, 'store'>): Promise<EtcdHistory> {
-    return (await this.admin(store)).history;
+    return (await this.admins.memo(store)).history;
   }
 
-  private admin(endpoint: string): Promise<EtcdAdmin> {
-    const known = this.admins.get(endpoint);
-    if (known) return known;
-    const admin = issue(this.authority, { organizations: ['ebbtide-gateway'], usage: 'client' }).then(
-      (credential) =>
-        new EtcdAdmin({
-          endpoint,
-          ca: this.authority.cert,
-          ...credential,
-          password: this.settings.storePassword,
-        }),
-    );
-    this.admins.set(endpoint, admin);
-    return admin;
+  private async connect(endpoint: string): Promise<EtcdAdmin> {
+    const { authority, settings } = this;
+    const credential = await issue(authority, { organizations: ['ebbtide-gateway'], usage: 'client' });
+    return new EtcdAdmin({ endpoint, ca: authority.cert, ...credential, password: settings.storePassword });
   }
 }
 

@@ -19,9 +19,11 @@ export function bootstrapDueAt(cluster: Cluster, observed: Observed, readySince:
     const retryMs = Math.min(RETRY_MS.cap, RETRY_MS.first * 2 ** attempt.failures);
     return Math.min(attempt.at + (attempt.failures > 0 ? retryMs : REFRESH_MS), ...expiries);
   }
-  const settled =
+  const isUpToDate =
     isBootstrapped(cluster, observed) && sameIds(cluster.status.grants ?? [], grantIds(cluster, now));
-  return settled && !observed.history.bootstrap ? Math.min(readySince + FIRST_REFRESH_MS, ...expiries) : now;
+  return isUpToDate && !observed.history.bootstrap
+    ? Math.min(readySince + FIRST_REFRESH_MS, ...expiries)
+    : now;
 }
 
 /** The status that follows from the last bootstrap. `obstacle` says why the cluster can't be Ready, if it can't. */
@@ -32,12 +34,12 @@ export function accessStatus(
   const attempt = currentAttempt(cluster, observed);
   if (!attempt) return {};
   const { error, revocation, generation, grants } = attempt;
-  const awaited = revokedIds(cluster, observed.now).length > 0;
-  const settleError = 'error' in revocation ? revocation.error : undefined;
+  const hasRevoked = revokedIds(cluster, observed.now).length > 0;
+  const revocationError = 'error' in revocation ? revocation.error : undefined;
   // A failed refresh is retried. It does not make the cluster unready, since what was applied before still holds.
   const failure = isBootstrapped(cluster, observed)
     ? undefined
-    : (error ?? (awaited ? undefined : settleError));
+    : (error ?? (hasRevoked ? undefined : revocationError));
   const bootstrapped: OwnCondition = failure
     ? { status: 'False', reason: 'Failed', message: `The bootstrap failed: ${failure}` }
     : { status: 'True', reason: 'Applied', message: appliedMessage(observed) };
@@ -46,8 +48,8 @@ export function accessStatus(
     grants,
     obstacle: failure && bootstrapped.message,
   };
-  if (!awaited) return status;
-  if ('erased' in revocation) return { ...status, revocation: settled(cluster, revocation.erased) };
+  if (!hasRevoked) return status;
+  if ('erased' in revocation) return { ...status, revocation: revokedCondition(cluster, revocation.erased) };
   const message = `A revoked grant's ServiceAccount could not be deleted: ${revocation.error}`;
   return {
     ...status,
@@ -66,7 +68,7 @@ export function grantStatusWhileStopped(cluster: Cluster, now: number): Partial<
   return { grants, revocation: { status: 'False', reason: 'AwaitingWake', message } };
 }
 
-function settled(cluster: Cluster, erased: number): OwnCondition {
+function revokedCondition(cluster: Cluster, erased: number): OwnCondition {
   if (erased === 0)
     return {
       status: 'True',

@@ -1,7 +1,7 @@
 import { Clock } from '@ebbtide/clock';
 import { egressAddressOf, hasUnreleasedNodes, sleepAfterMsOf } from '@ebbtide/clusters';
 import { checkFence } from '@ebbtide/concurrency';
-import { atStart, watch, type Controller, type Requeue } from '@ebbtide/controller-kit';
+import { atStart, watch, type Controller, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
 import { AccountCache, Hosting, removeFinalizer } from '@ebbtide/hosting';
 import {
   Bus,
@@ -147,13 +147,14 @@ export class ControlPlaneReconciler {
   ): Promise<Findings | undefined> {
     const { instance, history, now } = observed;
     const { id } = cluster.spec;
+    const api = (): Promise<KubeClient> => this.planes.client(cluster);
     switch (step.do) {
       case 'report':
         return this.report(cluster, step.status, step.ifUnchanged);
       case 'announce':
         // The start continues even if the status can't be written.
         await this.report(cluster, step.status).catch((error: unknown) =>
-          this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
+          this.log.warn({ cluster: id, error: messageOf(error) }, "A Cluster's status update failed"),
         );
         return { announced: true };
       case 'check-for-unmanaged-server':
@@ -177,16 +178,10 @@ export class ControlPlaneReconciler {
         return;
       case 'bootstrap':
         this.startQueue.release(id);
-        history.bootstrap = await this.bootstrap.attempt(
-          await this.planes.client(cluster),
-          cluster,
-          history.bootstrap,
-        );
+        history.bootstrap = await this.bootstrap.attempt(await api(), cluster, history.bootstrap);
         return;
       case 'check-idle':
-        return {
-          idle: await this.idleness.of(cluster, await this.planes.client(cluster), history.readySince ?? now),
-        };
+        return { idle: await this.idleness.of(cluster, await api(), history.readySince ?? now) };
       case 'back-up':
         return { backup: await this.upgradeBackups.ensure(id, () => this.backups.take(cluster, 'upgrade')) };
       case 'stop':
@@ -230,8 +225,8 @@ export class ControlPlaneReconciler {
   }
 
   /**
-   * Stops a control plane whose Cluster is gone, as after a forced removal of its finalizer. Only the Cluster said
-   * which etcd has its data, so the data stays.
+   * Stops a control plane whose Cluster is gone, as after a forced removal of its finalizer. Its data is not erased,
+   * because only the Cluster recorded which etcd holds it.
    */
   private async reclaim(id: string): Promise<Requeue> {
     if (this.hosting.observeOnly || !this.runtime.holds(id)) return;

@@ -57,28 +57,11 @@ export class ControlPlanes {
       this.etcd.open(cluster.spec),
       accessSecret(refOf(cluster)).write(this.hosting.api, access),
     ]);
-    const { advertiseAddress, auditPolicy, gcPercent, storeReadRate } = this.settings;
     const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
     const { restriction, limit: storageLimit } = this.storageLimits.usageOf(cluster);
     this.disconnect(id);
-    await this.runtime.start(id, (placement) =>
-      describeControlPlane(
-        {
-          id,
-          build,
-          keys,
-          etcd,
-          egress,
-          advertiseAddress,
-          auditPolicy,
-          restriction,
-          storageLimit,
-          storeReadRate,
-          gcPercent,
-        },
-        placement,
-      ),
-    );
+    const inputs = { ...this.settings, id, build, keys, etcd, egress, restriction, storageLimit };
+    await this.runtime.start(id, (placement) => describeControlPlane(inputs, placement));
   }
 
   /** A client for the running control plane, even if the Cluster's status does not have its address yet. */
@@ -89,7 +72,7 @@ export class ControlPlanes {
     if (known && known.instanceId === instance?.id) return known.client;
     this.disconnect(id);
     const client = await this.connect(cluster, instance?.address);
-    if (!client) throw new Error('The cluster has no access Secret, or its control plane no address.');
+    if (!client) throw new Error('The API server has no address yet, or its access Secret is missing.');
     this.clients.set(id, { instanceId: instance?.id, client });
     return client;
   }

@@ -6,7 +6,7 @@ import { accessStatus, bootstrapDueAt } from './access';
 import { caBuild, rotationStep } from './ca-rotation';
 import type { Observed, Step } from './observed';
 import { sleepStep } from './sleeping';
-import { phaseFields, ownStatus, reportStep, type OwnStatus } from './status';
+import { phaseFields, reportStep, type OwnStatus } from './status';
 import { stableAt, START_LIMIT_MS } from './upgrade';
 
 /** An API server does not signal that it is ready, so a starting one is polled at this interval. */
@@ -71,13 +71,10 @@ function startStep(cluster: Cluster, observed: Observed, build: Build): Step {
     if (found.unmanagedServer)
       return reportStep(cluster, failing(message, cluster)) ?? { do: 'wait', until: now + SLOW_PROBE_MS };
   }
-  if (found.startError !== undefined)
-    return (
-      reportStep(cluster, { ...failing(found.startError, cluster), instance: undefined }) ?? {
-        do: 'fail',
-        error: found.startError,
-      }
-    );
+  if (found.startError !== undefined) {
+    const failed = { ...failing(found.startError, cluster), instance: undefined };
+    return reportStep(cluster, failed) ?? { do: 'fail', error: found.startError };
+  }
   if (found.overQuota !== undefined) return overQuota(cluster, observed, found.overQuota);
   if (found.startSlot === undefined) return { do: 'acquire-start-slot' };
   const inStartQueue: Step = { do: 'wait', until: now + START_QUEUE_RECHECK_MS, inStartQueue: true };
@@ -116,26 +113,17 @@ function awaitApiServer(cluster: Cluster, { crashes, history, now }: Observed, i
   const statusHasOldInstance = (cluster.status.instance?.id ?? instance.id) !== instance.id;
   if (starting && !obstacle && !statusHasOldInstance)
     return { do: 'wait', until: now + STARTING_PROBE_MS, inStartQueue: true };
+  const recheck: Step = { do: 'wait', until: now + FAILING_PROBE_MS };
   // The hosting cluster may be adding a node. Stay Initializing, so that requests wait, but free the start slot.
   if (starting)
-    return (
-      reportStep(cluster, phaseFields({ phase: 'Initializing', message: obstacle })) ?? {
-        do: 'wait',
-        until: now + FAILING_PROBE_MS,
-      }
-    );
+    return reportStep(cluster, phaseFields({ phase: 'Initializing', message: obstacle })) ?? recheck;
   const message = crash
     ? `The API server is restarting. ${crash.message}`
     : (obstacle ?? 'The API server is not ready.');
   const status = { ...failing(message, cluster), ...(statusHasOldInstance && { instance: undefined }) };
-  return reportStep(cluster, status) ?? { do: 'wait', until: now + FAILING_PROBE_MS };
+  return reportStep(cluster, status) ?? recheck;
 }
 
 function failing(message: string, cluster: Cluster): Partial<OwnStatus> {
-  return phaseFields({
-    phase: 'Unavailable',
-    reason: 'failing',
-    message,
-    instance: ownStatus(cluster).instance,
-  });
+  return phaseFields({ phase: 'Unavailable', reason: 'failing', message, instance: cluster.status.instance });
 }

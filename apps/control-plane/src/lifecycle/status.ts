@@ -28,14 +28,9 @@ export function ownStatus(cluster: Cluster): OwnStatus {
   const { version, upgrade, caGeneration, caRotation, nodeGeneration } = cluster.status;
   const own = (name: Own): OwnCondition | undefined => {
     const found = conditionOf(cluster, CONDITIONS[name]);
-    return (
-      found && {
-        status: found.status,
-        reason: found.reason,
-        message: found.message,
-        observedGeneration: found.observedGeneration,
-      }
-    );
+    if (!found) return undefined;
+    const { status, observedGeneration } = found;
+    return { status, reason: found.reason, message: found.message, observedGeneration };
   };
   return {
     ...{ phase, reason, message, instance, asleepSince, wakeAt, url, lastFailure, grants },

@@ -4,15 +4,15 @@ import { limitOf } from './restriction';
 
 type Accounts = Pick<AccountCache, 'quotasOf' | 'clustersOf'>;
 
-/** The bytes left of an account's storage quota, not counting the cluster with the id `but`. */
+/** The bytes left of an account's storage quota, not counting the cluster with the id `exceptId`. */
 export function storageRoom(
   accounts: Accounts,
   account: string,
-  but?: string,
+  exceptId?: string,
 ): { room: number; note?: string } {
   const { storage } = accounts.quotasOf(account);
   if (storage === undefined) return { room: Infinity };
-  const others = accounts.clustersOf(account).filter(({ spec }) => spec.id !== but);
+  const others = accounts.clustersOf(account).filter(({ spec }) => spec.id !== exceptId);
   const room = others.reduce((left, { status }) => left - (status.storage?.bytes ?? 0), toUnits(storage));
   return {
     room: Math.max(0, room),
@@ -31,8 +31,5 @@ export function withinQuota(
 ): { cluster: Cluster; note?: string } {
   const { room, note } = storageRoom(accounts, cluster.spec.account, cluster.spec.id);
   if (room >= limitOf(cluster, defaultLimit)) return { cluster };
-  return {
-    cluster: { ...cluster, spec: { ...cluster.spec, storageLimit: String(room) } },
-    note,
-  };
+  return { cluster: { ...cluster, spec: { ...cluster.spec, storageLimit: String(room) } }, note };
 }

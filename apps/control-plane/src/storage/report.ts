@@ -36,14 +36,6 @@ export function storageStatus(
   const storage = { bytes, limit };
   if (!restriction) return { storage };
   const message = explain(restriction, storage, note);
-  return {
-    storage,
-    conditions: [
-      withTransitionTime(
-        cluster,
-        { type: STORAGE_LIMITED, status: 'True', reason: restriction, message },
-        clock,
-      ),
-    ],
-  };
+  const condition = { type: STORAGE_LIMITED, status: 'True', reason: restriction, message } as const;
+  return { storage, conditions: [withTransitionTime(cluster, condition, clock)] };
 }

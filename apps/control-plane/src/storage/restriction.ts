@@ -81,22 +81,21 @@ export function startingRestriction(cluster: Cluster, defaultLimit: number): Res
 }
 
 /** The message for a refused write: the current use, the limit, and what to do. */
-export function explain(restriction: Restriction, use: Omit<Use, 'written'>, note?: string): string {
-  return note ? `${reasonFor(restriction, use)} ${note}` : reasonFor(restriction, use);
-}
-
-function reasonFor(restriction: Restriction, { bytes, limit }: Omit<Use, 'written'>): string {
+export function explain(
+  restriction: Restriction,
+  { bytes, limit }: Omit<Use, 'written'>,
+  note?: string,
+): string {
   const use = `stores ${mebibytes(bytes)}, and its storage limit is ${mebibytes(limit)}`;
   const pace = `That lets it write ${mebibytes(allowanceOf(limit))} in ${HISTORY_MS / 60_000} minutes`;
-  switch (restriction) {
-    case 'OverLimit':
-    case 'FarOverLimit':
-      return `The cluster ${use}. Delete objects, or ask the operator for more, and it can write again.`;
-    case 'WritingTooFast':
-      return `The cluster ${use}. ${pace}, and it wrote more. Stop what rewrites objects, and it can write again in a few minutes.`;
-    case 'Frozen':
-      return `The cluster ${use}. ${pace}, and it wrote twice that. It can only be read for a few minutes.`;
-  }
+  const overLimit = 'Delete objects, or ask the operator for more, and it can write again.';
+  const advice: Record<Restriction, string> = {
+    OverLimit: overLimit,
+    FarOverLimit: overLimit,
+    WritingTooFast: `${pace}, and it wrote more. Stop what rewrites objects, and it can write again in a few minutes.`,
+    Frozen: `${pace}, and it wrote twice that. It can only be read for a few minutes.`,
+  };
+  return `The cluster ${use}. ${advice[restriction]}${note ? ` ${note}` : ''}`;
 }
 
 function mebibytes(bytes: number): string {

@@ -4,14 +4,8 @@ export type ResourceAttributes = Partial<
 >;
 
 /** The path of the one object that an update or a patch is for. Undefined for anything else. */
-export function pathOfUpdated({
-  verb,
-  group,
-  version,
-  resource,
-  namespace,
-  name,
-}: ResourceAttributes): string | undefined {
+export function pathOfUpdated(attributes: ResourceAttributes): string | undefined {
+  const { verb, group, version, resource, namespace, name } = attributes;
   if (verb !== 'update' && verb !== 'patch') return undefined;
   // The API server reads these two path segments as verbs, not as resources.
   if (resource === 'watch' || resource === 'proxy') return undefined;

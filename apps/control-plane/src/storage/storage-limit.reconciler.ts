@@ -103,11 +103,8 @@ export class StorageLimitReconciler {
     }
     if (!restriction && !meter.exact) return;
     if (!measured.enforced) {
-      await this.runtime.updateFile(
-        id,
-        AUTHORIZATION_FILE,
-        authorizationConfig(this.runtime.folderOf(id), restriction),
-      );
+      const config = authorizationConfig(this.runtime.folderOf(id), restriction);
+      await this.runtime.updateFile(id, AUTHORIZATION_FILE, config);
       measured.enforced = true;
     }
     this.reporting.enqueue(id);
@@ -172,7 +169,7 @@ export class StorageLimitReconciler {
     measured.meter.stop();
     // Record the size now. Otherwise writes during runs that are too short for a scan would never be counted.
     this.write(id).catch((error: unknown) =>
-      this.log.warn({ cluster: id, error: messageOf(error) }, 'A status could not be written'),
+      this.log.warn({ cluster: id, error: messageOf(error) }, "A Cluster's status update failed"),
     );
     this.pastWrites.set(id, measured.writes);
     this.measured.delete(id);

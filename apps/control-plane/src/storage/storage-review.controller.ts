@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { Hosting, Tenants } from '@ebbtide/hosting';
@@ -36,23 +35,17 @@ export class StorageReviewController {
   @Post()
   @HttpCode(200)
   async answer(@Param('id') id: string, @Req() { raw }: FastifyRequest): Promise<object> {
-    return {
-      apiVersion: 'authorization.k8s.io/v1',
-      kind: 'SubjectAccessReview',
-      status: await this.review(id, raw),
-    };
+    const { spec } = (await json(raw)) as { spec: { resourceAttributes: ResourceAttributes } };
+    const status = await this.review(id, spec.resourceAttributes);
+    return { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', status };
   }
 
-  private async review(clusterId: string, request: IncomingMessage): Promise<Verdict> {
-    const { spec } = (await json(request)) as { spec: { resourceAttributes: ResourceAttributes } };
+  private async review(clusterId: string, attributes: ResourceAttributes): Promise<Verdict> {
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster) return { allowed: false, denied: true, reason: 'The cluster is gone.' };
     const { restriction, note, ...use } = this.storageLimits.usageOf(cluster);
     if (!restriction) return NO_OPINION;
-    if (
-      letsDeletionsFinish(restriction, use) &&
-      (await this.isBeingDeleted(clusterId, spec.resourceAttributes))
-    )
+    if (letsDeletionsFinish(restriction, use) && (await this.isBeingDeleted(clusterId, attributes)))
       return NO_OPINION;
     return { allowed: false, denied: true, reason: explain(restriction, use, note) };
   }
@@ -61,15 +54,12 @@ export class StorageReviewController {
   private async isBeingDeleted(clusterId: string, attributes: ResourceAttributes): Promise<boolean> {
     const path = pathOfUpdated(attributes);
     if (!path) return false;
-    const call = {
-      signal: AbortSignal.timeout(LOOKUP_MS),
-      maxBytes: LOOKUP_BYTES,
-      as: 'PartialObjectMetadata' as const,
-    };
+    const signal = AbortSignal.timeout(LOOKUP_MS);
+    const call = { signal, maxBytes: LOOKUP_BYTES, as: 'PartialObjectMetadata' } as const;
     // One lookup at a time for each cluster, since each response can be large.
     const object = await this.lookups
       .run(clusterId, () => {
-        call.signal.throwIfAborted();
+        signal.throwIfAborted();
         return this.tenants.require(clusterId).api.call<KubeObject>('GET', path, call);
       })
       .catch(() => undefined);

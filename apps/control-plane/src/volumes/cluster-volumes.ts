@@ -11,11 +11,7 @@ export async function eraseVolumesOf(api: KubeClient, { namespace, id }: Cluster
   const volumes = await list();
   if (volumes.length === 0) return;
   await allOf(volumes.map(({ metadata }) => api.delete(Volumes, metadata)));
-  if (
-    !(await pollUntil(async () => (await list()).length === 0, {
-      timeoutMs: ERASE_LIMIT_MS,
-      intervalMs: 100,
-    }))
-  )
+  const areGone = async (): Promise<boolean> => (await list()).length === 0;
+  if (!(await pollUntil(areGone, { timeoutMs: ERASE_LIMIT_MS, intervalMs: 100 })))
     throw new Error("The cluster's volumes have not been erased yet.");
 }

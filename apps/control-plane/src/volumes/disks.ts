@@ -68,10 +68,10 @@ export class PvcDisks extends Disks {
   }
 
   async enlarge({ metadata, spec }: Volume): Promise<string | undefined> {
-    const claim = await this.api.get(PersistentVolumeClaims, metadata);
+    const pvc = await this.api.get(PersistentVolumeClaims, metadata);
     const storage = diskSizeFor(spec.size);
-    const sizes = [claim?.status?.capacity, claim?.spec?.resources?.requests];
-    if (!claim || sizes.some((size) => toUnits(size?.['storage'] ?? 0) >= toUnits(storage))) return undefined;
+    const sizes = [pvc?.status?.capacity, pvc?.spec?.resources?.requests];
+    if (!pvc || sizes.some((size) => toUnits(size?.['storage'] ?? 0) >= toUnits(storage))) return undefined;
     try {
       return void (await this.api.patch(PersistentVolumeClaims, metadata, {
         spec: { resources: { requests: { storage } } },

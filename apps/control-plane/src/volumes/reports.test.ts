@@ -14,10 +14,8 @@ const claim = (name: string, more: Partial<StoredPvc> = {}): StoredPvc => ({
 });
 const volume = (handle: string, name: string, status: VolumeStatus = { capacity: 10 }, metadata = {}) =>
   ({ metadata, spec: { handle, size: 20, claim: { namespace: 'default', name } }, status }) as Volume;
-const reports = (claims: StoredPvc[], volumes: Volume[], complete = true) =>
-  volumeReports({ claims, complete }, volumes, ({ spec }) =>
-    spec.handle === 'pvc-db' ? 'node1' : undefined,
-  );
+const reports = (pvcs: StoredPvc[], volumes: Volume[], complete = true) =>
+  volumeReports({ pvcs, complete }, volumes, ({ spec }) => (spec.handle === 'pvc-db' ? 'node1' : undefined));
 const rows = (...given: Parameters<typeof reports>) =>
   reports(...given).map((each) => `${each.claim} ${each.state} ${each.handle ?? '-'}`);
 

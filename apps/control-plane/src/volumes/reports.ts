@@ -3,65 +3,51 @@ import type { StoredPvc, StoredPvcs } from './stored-pvcs';
 
 /** One report for each PersistentVolumeClaim, and then one for each durable volume that no PVC uses. */
 export function volumeReports(
-  { claims, complete }: StoredPvcs,
+  { pvcs, complete }: StoredPvcs,
   volumes: Volume[],
   nodeOf: (volume: Volume) => string | undefined,
 ): VolumeReport[] {
-  const unclaimed = new Map(volumes.map((volume) => [volume.spec.handle, volume]));
+  const unused = new Map(volumes.map((volume) => [volume.spec.handle, volume]));
   const take = (handle = ''): Volume | undefined => {
-    const volume = unclaimed.get(handle);
-    unclaimed.delete(handle);
+    const volume = unused.get(handle);
+    unused.delete(handle);
     return volume;
   };
-  const bound = claims.map(({ handle }) => take(handle));
+  const bound = pvcs.map(({ handle }) => take(handle));
   // A volume's handle contains the uid of the PVC that it was created for. Matching by the PVC's name would be wrong,
   // because a new PVC can reuse the name of a retained volume's former PVC.
-  const ofClaims = claims.map((claim, index) => {
-    const volume = claim.phase === 'Bound' ? bound[index] : take(`pvc-${claim.uid}`);
-    return volume ? withVolume(ofClaim(claim), volume, nodeOf(volume)) : ofClaim(claim);
+  const ofPvcs = pvcs.map((pvc, index) => {
+    const volume = pvc.phase === 'Bound' ? bound[index] : take(`pvc-${pvc.uid}`);
+    return volume ? withVolume(ofPvc(pvc), volume, nodeOf(volume)) : ofPvc(pvc);
   });
-  const others = [...unclaimed.values()].map((volume) =>
-    withVolume(ofUnclaimed(volume, complete), volume, nodeOf(volume)),
-  );
-  return [...ofClaims.sort(byName), ...others.sort(byName)];
+  const others = [...unused.values()].map((each) => withVolume(ofUnused(each, complete), each, nodeOf(each)));
+  return [...ofPvcs.sort(byName), ...others.sort(byName)];
 }
 
-function ofClaim(claim: StoredPvc): VolumeReport {
-  const { namespace, name, storageClass, requestedBytes, bytes, refusal } = claim;
-  const state = claim.deleting ? 'Terminating' : claim.phase;
-  return {
+function ofPvc(pvc: StoredPvc): VolumeReport {
+  const {
     namespace,
-    claim: name,
+    name: claim,
     storageClass,
-    state,
-    dataEndsWithNode: claim.scratch,
+    scratch: dataEndsWithNode,
     requestedBytes,
     bytes,
     refusal,
-  };
+  } = pvc;
+  const state = pvc.deleting ? 'Terminating' : pvc.phase;
+  return { namespace, claim, storageClass, state, dataEndsWithNode, requestedBytes, bytes, refusal };
 }
 
-function ofUnclaimed(volume: Volume, areAllClaimsKnown: boolean): VolumeReport {
-  const { claim, size } = volume.spec;
-  return {
-    namespace: claim?.namespace,
-    claim: claim?.name,
-    state: isDeleting(volume) ? 'Terminating' : areAllClaimsKnown ? 'Retained' : 'Unknown',
-    dataEndsWithNode: false,
-    requestedBytes: size,
-  };
+function ofUnused(volume: Volume, areAllPvcsKnown: boolean): VolumeReport {
+  const { claim: pvc, size: requestedBytes } = volume.spec;
+  const state = isDeleting(volume) ? 'Terminating' : areAllPvcsKnown ? 'Retained' : 'Unknown';
+  return { namespace: pvc?.namespace, claim: pvc?.name, state, dataEndsWithNode: false, requestedBytes };
 }
 
 function withVolume(report: VolumeReport, { spec, status }: Volume, node: string | undefined): VolumeReport {
-  return {
-    ...report,
-    handle: spec.handle,
-    bytes: status.capacity,
-    usedBytes: status.usedBytes,
-    node,
-    refusal: report.refusal ?? status.refusal,
-    problem: status.problem?.message,
-  };
+  const { capacity: bytes, usedBytes, problem } = status;
+  const refusal = report.refusal ?? status.refusal;
+  return { ...report, handle: spec.handle, bytes, usedBytes, node, refusal, problem: problem?.message };
 }
 
 function byName(a: VolumeReport, b: VolumeReport): number {

@@ -19,7 +19,7 @@ const STORED = Object.entries(CAPTURED).map(([key, value]): Entry => [key, Buffe
 
 type Entry = [key: string, value: Buffer];
 
-function claimsIn(entries: Entry[]) {
+function pvcsIn(entries: Entry[]) {
   async function* read(prefix: string) {
     const within = entries.filter(([key]) => `/tenant/${key}`.startsWith(`${prefix}/`));
     yield* Readable.from(within.map(([key, value]) => ({ key: Buffer.from(key), value, leased: false })));
@@ -46,12 +46,12 @@ function edited(entries: Entry[], start: string, path: number[], text: string): 
 }
 
 const CLAIM = 'persistentvolumeclaims/default/data-db-0';
-const second = async (entries: Entry[]) => (await claimsIn(entries)).claims[1];
+const second = async (entries: Entry[]) => (await pvcsIn(entries)).pvcs[1];
 
 it('reads what a real API server stored', async () => {
-  expect(await claimsIn(STORED)).toEqual({
+  expect(await pvcsIn(STORED)).toEqual({
     complete: true,
-    claims: [
+    pvcs: [
       {
         namespace: 'default',
         name: 'bare',
@@ -105,6 +105,6 @@ it.each([
   [MAX_LISTED_CLAIMS, true],
   [MAX_LISTED_CLAIMS + 1, false],
 ])('says whether its list of %i is complete', async (count, expected) => {
-  const { claims, complete } = await claimsIn(Array(count).fill(STORED[0]));
-  expect([claims.length, complete]).toEqual([MAX_LISTED_CLAIMS, expected]);
+  const { pvcs, complete } = await pvcsIn(Array(count).fill(STORED[0]));
+  expect([pvcs.length, complete]).toEqual([MAX_LISTED_CLAIMS, expected]);
 });

@@ -26,7 +26,7 @@ export interface StoredPvc {
 }
 
 export interface StoredPvcs {
-  claims: StoredPvc[];
+  pvcs: StoredPvc[];
   /** False if the cluster has more PVCs than `MAX_LISTED_CLAIMS`. */
   complete: boolean;
 }
@@ -39,7 +39,7 @@ const METADATA = {
   deletionTimestamp: [1, 9],
   annotations: [1, 12],
 };
-const CLAIM = {
+const PVC = {
   requests: [2, 2, 2],
   volumeName: [2, 3],
   storageClassName: [2, 5],
@@ -65,32 +65,32 @@ export async function readPvcs(data: Pick<EtcdData, 'read'>, prefix: string): Pr
     return decoded;
   }
   const found = await list('persistentvolumeclaims', MAX_LISTED_CLAIMS + 1, decodePvc);
-  if (found.length === 0) return { claims: [], complete: true };
+  if (found.length === 0) return { pvcs: [], complete: true };
   const volumes = new Map(await list('persistentvolumes', MAX_CONSULTED, decodeVolume));
   const provisioners = new Map(await list('storageclasses', MAX_CONSULTED, decodeClass));
-  const claims = found.slice(0, MAX_LISTED_CLAIMS).map(({ volumeName, ...claim }) => {
+  const pvcs = found.slice(0, MAX_LISTED_CLAIMS).map(({ volumeName, ...pvc }) => {
     // Any PersistentVolumeClaim can name a PersistentVolume, but only one is bound to it.
-    const volume = claim.phase === 'Bound' ? volumes.get(volumeName) : undefined;
+    const volume = pvc.phase === 'Bound' ? volumes.get(volumeName) : undefined;
     const scratch =
-      claim.storageClass === SCRATCH.storageClass ||
-      [provisioners.get(claim.storageClass), volume?.provisioner].includes(SCRATCH.provisioner);
-    return { ...claim, scratch, handle: volume?.handle };
+      pvc.storageClass === SCRATCH.storageClass ||
+      [provisioners.get(pvc.storageClass), volume?.provisioner].includes(SCRATCH.provisioner);
+    return { ...pvc, scratch, handle: volume?.handle };
   });
-  return { claims, complete: found.length <= MAX_LISTED_CLAIMS };
+  return { pvcs, complete: found.length <= MAX_LISTED_CLAIMS };
 }
 
 function decodePvc(object?: Buffer): Omit<StoredPvc, 'scratch' | 'handle'> & { volumeName?: string } {
-  const phase = textAt(object, CLAIM.phase);
+  const phase = textAt(object, PVC.phase);
   return {
     namespace: textAt(object, METADATA.namespace) ?? '',
     name: textAt(object, METADATA.name) ?? '',
     uid: textAt(object, METADATA.uid) ?? '',
     phase: phase === 'Bound' || phase === 'Lost' ? phase : 'Pending',
     deleting: fieldAt(object, ...METADATA.deletionTimestamp) !== undefined,
-    storageClass: annotationOf(object, BETA_CLASS) ?? textAt(object, CLAIM.storageClassName),
-    volumeName: textAt(object, CLAIM.volumeName),
-    requestedBytes: storageAt(object, CLAIM.requests),
-    bytes: storageAt(object, CLAIM.capacity),
+    storageClass: annotationOf(object, BETA_CLASS) ?? textAt(object, PVC.storageClassName),
+    volumeName: textAt(object, PVC.volumeName),
+    requestedBytes: storageAt(object, PVC.requests),
+    bytes: storageAt(object, PVC.capacity),
     refusal: annotationOf(object, ANNOTATIONS.refused),
   };
 }

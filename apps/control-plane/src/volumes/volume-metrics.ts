@@ -29,19 +29,14 @@ export class VolumeMetrics implements OnLeading {
     countByState('volumes', 'Durable volumes', 'state', () => all().map((volume) => this.stateOf(volume)));
     gauge('volume_bytes', "Durable volumes' sizes, and what they take on disk", ['kind'], (set) => {
       set({ kind: 'provisioned' }, provisionedBytes(all()));
-      set(
-        { kind: 'used' },
-        all().reduce((sum, { status }) => sum + (status.usedBytes ?? 0), 0),
-      );
+      const usedBytes = all().reduce((sum, { status }) => sum + (status.usedBytes ?? 0), 0);
+      set({ kind: 'used' }, usedBytes);
     });
     gauge('volumes_stalled', "Volumes that can't be written", [], (set) =>
       set({}, all().filter(({ status }) => status.problem).length),
     );
     gauge('disk_room_ratio', 'The share of a disk that is free above its reserve', ['disk'], async (set) => {
-      const backups = await this.archive.space().then(
-        (space) => [space],
-        () => [],
-      );
+      const backups = await Promise.all([this.archive.space()]).catch(() => []);
       for (const [disk, spaces] of Object.entries({ volumes: this.volumeDisks(), backups }))
         if (spaces.length > 0)
           set({ disk }, Math.max(0, Math.min(...spaces.map(({ room, total }) => room / total))));

@@ -16,11 +16,8 @@ export class VolumeReportsController {
   @Get()
   async list(@Param('account') account: string, @Param('name') name: string): Promise<VolumeReport[]> {
     const { spec } = await this.clusters.get(account, name);
-    const claims = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
-    return volumeReports(
-      claims,
-      this.volumes.ofCluster(spec.id),
-      (volume) => this.volumes.attachmentOf(volume)?.node,
-    );
+    const pvcs = await readPvcs(await this.etcd.data(spec), prefixOf(spec.id));
+    const volumes = this.volumes.ofCluster(spec.id);
+    return volumeReports(pvcs, volumes, (volume) => this.volumes.attachmentOf(volume)?.node);
   }
 }

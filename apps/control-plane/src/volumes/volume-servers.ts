@@ -1,7 +1,7 @@
 import { InternalClients } from '@ebbtide/clusters';
 import { Hosting } from '@ebbtide/hosting';
 import { InstallationKeys } from '@ebbtide/keys';
-import { issue, type Credential } from '@ebbtide/pki';
+import { issue, type Credential, type Subject } from '@ebbtide/pki';
 import type { ProgramRunner } from '@ebbtide/programs';
 import type { Cluster, Volume } from '@ebbtide/sdk';
 import { serverNameOf, Transfer } from '@ebbtide/volumes';
@@ -27,18 +27,15 @@ export class VolumeServers {
   async run(cluster: Cluster, volume: Volume): Promise<void> {
     const { name } = volume.metadata;
     const { egressCa } = this.keys;
-    const credential =
-      this.certificates.get(name) ??
-      (await issue(egressCa, {
-        hosts: [serverNameOf(name)],
-        organizations: ['ebbtide-volumes'],
-        usage: 'server',
-      }));
+    const subject: Subject = {
+      hosts: [serverNameOf(name)],
+      organizations: ['ebbtide-volumes'],
+      usage: 'server',
+    };
+    const credential = this.certificates.get(name) ?? (await issue(egressCa, subject));
     this.certificates.set(name, credential);
-    await this.runner.run(
-      name,
-      serverProgram(this.settings, cluster, volume, { ...credential, ca: egressCa.cert }),
-    );
+    const tls = { ...credential, ca: egressCa.cert };
+    await this.runner.run(name, serverProgram(this.settings, cluster, volume, tls));
   }
 
   stop(name: string): Promise<void> {

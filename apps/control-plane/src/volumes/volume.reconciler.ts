@@ -21,7 +21,7 @@ const SERVER_TIMEOUT_MS = 20_000;
 const STARTING_POLL_MS = 200;
 const REFUSAL_RETRY_MS = 300_000;
 
-/** Grants each Volume its size, runs its server while a node or a transfer needs it, and erases it when it is deleted. */
+/** Grants each Volume its size, runs its server while a node, a backup or a restore needs it, and erases it when it is deleted. */
 @Injectable()
 export class VolumeReconciler {
   private readonly byName: (name: string) => Volume[];
@@ -39,31 +39,25 @@ export class VolumeReconciler {
     private readonly clock: Clock,
   ) {
     this.byName = volumes.informer.index(({ metadata }) => metadata.name);
-    const requestFor = ({ metadata, spec }: Volume): ClusterRequest => ({
-      key: metadata.name,
-      cluster: spec.cluster,
+    const requestFor = (volume: Volume): ClusterRequest => ({
+      key: volume.metadata.name,
+      cluster: volume.spec.cluster,
     });
     const requestByName = (key: string): ClusterRequest => ({
       key,
       cluster: this.byName(key)[0]?.spec.cluster,
     });
     const refusedOf = (account: string): ClusterRequest[] =>
-      volumes
-        .ofAccount(account)
-        .filter(({ status }) => status.refusal)
-        .map(requestFor);
+      volumes.ofAccount(account).flatMap((volume) => (volume.status.refusal ? requestFor(volume) : []));
+    const attachedIn = (clusterId: string): ClusterRequest[] =>
+      volumes.ofCluster(clusterId).flatMap((volume) => (volume.spec.attachment ? requestFor(volume) : []));
     hosting.controller({
       name: 'volumes',
       for: watch(volumes.informer, requestFor),
       watches: [
         watch(volumes.informer, ({ spec }, { deleted }) => deleted && refusedOf(spec.account)),
         watch(accounts.informer, ({ spec }) => refusedOf(spec.did)),
-        watch(hosting.nodeClaims, ({ spec }) =>
-          volumes
-            .ofCluster(spec.cluster.id)
-            .filter((volume) => volume.spec.attachment)
-            .map(requestFor),
-        ),
+        watch(hosting.nodeClaims, ({ spec }) => attachedIn(spec.cluster.id)),
         watch(servers.runner, requestByName),
         atStart(() => servers.runner.ids().map(requestByName)),
       ],
@@ -99,11 +93,8 @@ export class VolumeReconciler {
       const refusal =
         whyRefused(volume, quota, this.volumes.ofAccount(spec.account)) ??
         (status.capacity === undefined ? undefined : await this.disks.enlarge(volume));
-      return this.writeStatus(volume, {
-        ...status,
-        refusal,
-        capacity: refusal ? status.capacity : spec.size,
-      });
+      const capacity = refusal ? status.capacity : spec.size;
+      return this.writeStatus(volume, { ...status, refusal, capacity });
     });
   }
 
@@ -120,7 +111,7 @@ export class VolumeReconciler {
       await this.servers.run(cluster, volume);
       const address = runner.stateOf(metadata.name)?.address;
       if (address) {
-        const report = await this.order(volume, address);
+        const report = await this.configureServer(volume, address);
         this.silentSince.delete(metadata.name);
         this.metrics.observe(metadata.name, report);
         return this.writeStatus(volume, statusWhileServed(volume, address, report)).then(() => later);
@@ -143,7 +134,7 @@ export class VolumeReconciler {
   private async stopServing(volume: Volume): Promise<void> {
     const { name } = volume.metadata;
     const address = this.servers.runner.stateOf(name)?.address;
-    const last = address && (await this.order(volume, address).catch(() => undefined));
+    const last = address && (await this.configureServer(volume, address).catch(() => undefined));
     const { metadata, spec } = await this.writeStatus(volume, statusWhileStopped(volume, last));
     await this.stopServer(name);
     if (Object.keys(spec.transfers ?? {}).length === 0) return;
@@ -151,7 +142,7 @@ export class VolumeReconciler {
     await this.hosting.api.patch(Volumes, metadata, expired);
   }
 
-  private async order(volume: Volume, address: HostPort): Promise<ServerReport> {
+  private async configureServer(volume: Volume, address: HostPort): Promise<ServerReport> {
     const { metadata, status } = volume;
     const attachment = this.volumes.attachmentOf(volume)?.id;
     const order: ServerOrder = {

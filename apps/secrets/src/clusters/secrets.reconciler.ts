@@ -121,16 +121,13 @@ export class SecretsReconciler {
     if (this.confinement.state === 'unknown')
       return { condition: this.tenantOf(cluster) ? ESO.confinementUnknown : ESO.notRunning };
     // Write the condition before installing anything, so that switching ESO off later knows to uninstall it.
-    const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
-    if (reason === ESO.switchedOff.reason && this.tenantOf(cluster))
-      await this.report(cluster, vault, ESO.starting);
+    if (isEsoAbsent(cluster) && this.tenantOf(cluster)) await this.report(cluster, vault, ESO.starting);
     const tenant = this.tenantOf(cluster);
     return tenant ? this.eso.run(tenant, takeOver) : { condition: ESO.notRunning };
   }
 
   private async removeEso(cluster: Cluster): Promise<Outcome> {
-    const reason = conditionOf(cluster, ESO_READY)?.reason ?? ESO.switchedOff.reason;
-    if (reason === ESO.switchedOff.reason) return { condition: ESO.switchedOff };
+    if (isEsoAbsent(cluster)) return { condition: ESO.switchedOff };
     const tenant = this.tenantOf(cluster);
     if (tenant) await this.eso.remove(tenant);
     return { condition: tenant ? ESO.switchedOff : ESO.switchingOff };
@@ -161,4 +158,9 @@ export class SecretsReconciler {
     if (!isUnchanged(present, conditions))
       await applyStatus(this.hosting, cluster, 'secrets', { conditions });
   }
+}
+
+/** Whether ESO was never installed in the cluster, or has been uninstalled. */
+function isEsoAbsent(cluster: Cluster): boolean {
+  return [undefined, ESO.switchedOff.reason].includes(conditionOf(cluster, ESO_READY)?.reason);
 }

@@ -33,10 +33,7 @@ export async function probeEnforcement(name: string, ports = GATEWAY_PORTS): Pro
 function connects(host: string, port: number): Promise<boolean> {
   const socket = connect({ host, port });
   return once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_LIMIT_MS) })
-    .then(
-      () => true,
-      () => false,
-    )
+    .then(Boolean, () => false)
     .finally(() => socket.destroy());
 }
 

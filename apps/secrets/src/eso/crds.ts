@@ -24,12 +24,8 @@ export async function applyCrds(api: KubeClient, bundle: Crd[], present: KubeObj
       ...metadata,
       annotations: { [APPLIED]: `${digest}/${at ?? 0}` },
     });
-    const applied = await api.apply(
-      CustomResourceDefinitions,
-      { metadata: marked(generation + 1), spec },
-      MANAGER,
-    );
-    const reached = applied.metadata?.generation;
+    const crd = { metadata: marked(generation + 1), spec };
+    const reached = (await api.apply(CustomResourceDefinitions, crd, MANAGER)).metadata?.generation;
     if (reached !== generation + 1)
       await api.patch(CustomResourceDefinitions, metadata, { metadata: marked(reached) });
   }

@@ -1,30 +1,18 @@
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { atStart, watch } from '@ebbtide/controller-kit';
 import { Hosting, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
-import { failureOf, type ProgramRunner, type ProgramState } from '@ebbtide/programs';
+import { failureOf, type ProgramRunner } from '@ebbtide/programs';
 import { isDeleting } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { SecretsSettings } from '../settings';
 import { esoProgram, esoRunner } from './program';
 
-/** A handle on one cluster's ESO program, which can reach only its API server and the vault. */
-export interface Operator {
-  /** Whether ESO is working, as far as can be seen from outside it. */
-  readonly isWorking: boolean;
-  /** Why ESO is not working, if that is known. */
-  readonly failure: string | undefined;
-  /** Starts ESO unless it is running. A running ESO picks up a new token by itself. */
-  run(token: string): Promise<void>;
-  /** Releases this handle. The program itself stops with its control plane, or by `stopProgram`. */
-  stop(): void;
-}
-
 /** Runs ESO beside each control plane that has one, and stops it when that control plane is gone. */
 @Injectable()
 export class EsoProgramReconciler {
   private readonly runner: ProgramRunner;
-  private readonly handlers = new Map<string, () => void>();
   private readonly mutex = new KeyedMutex();
+  private changed: (clusterId: string) => void = () => undefined;
 
   constructor(
     private readonly settings: SecretsSettings,
@@ -35,7 +23,7 @@ export class EsoProgramReconciler {
     hosting.controller({
       name: 'eso-programs',
       for: watch(this.runner, (id) => {
-        this.handlers.get(id)?.();
+        this.changed(id);
         return requestOf(id);
       }),
       watches: [
@@ -49,31 +37,26 @@ export class EsoProgramReconciler {
     });
   }
 
-  operatorFor(tenant: Tenant, onChange: () => void): Operator {
-    const { settings, runner } = this;
-    const id = tenant.clusterId;
+  onChange(handler: (clusterId: string) => void): void {
+    this.changed = handler;
+  }
+
+  /** Whether ESO is working, as far as can be seen from outside it, and why it is failing, if that is known. */
+  statusOf({ clusterId, instanceId }: Tenant): { isWorking: boolean; failure: string | undefined } {
+    const state = this.runner.stateOf(clusterId);
     // ESO calls the vault once it has read the ClusterSecretStore.
-    const works = (state: ProgramState | undefined): boolean =>
-      state?.revision === tenant.instanceId &&
-      state.running &&
-      state.called?.has(settings.vaultUrl) !== false;
-    this.handlers.set(id, onChange);
-    return {
-      get isWorking() {
-        return works(runner.stateOf(id));
-      },
-      get failure() {
-        const state = runner.stateOf(id);
-        return works(state) ? state?.obstacle : failureOf('ESO', state);
-      },
-      run: (token) =>
-        this.mutex.run(id, async () => {
-          const cluster = this.hosting.cluster(id);
-          if (this.handlers.get(id) === onChange && cluster?.status.instance?.id === tenant.instanceId)
-            await runner.run(id, esoProgram(settings, cluster, tenant, token));
-        }),
-      stop: () => this.handlers.get(id) === onChange && this.handlers.delete(id),
-    };
+    const isWorking =
+      state?.revision === instanceId && state.running && state.called?.has(this.settings.vaultUrl) !== false;
+    return { isWorking, failure: isWorking ? state.obstacle : failureOf('ESO', state) };
+  }
+
+  /** Starts ESO unless it is running, or is no longer wanted once earlier calls have ended. It reloads a new token. */
+  run(tenant: Tenant, token: string, isWanted: () => boolean): Promise<void> {
+    return this.mutex.run(tenant.clusterId, async () => {
+      const cluster = this.hosting.cluster(tenant.clusterId);
+      if (isWanted() && cluster?.status.instance?.id === tenant.instanceId)
+        await this.runner.run(tenant.clusterId, esoProgram(this.settings, cluster, tenant, token));
+    });
   }
 
   /** Stops a cluster's ESO, even one that an earlier run of this service started. */
@@ -84,12 +67,8 @@ export class EsoProgramReconciler {
   private async stopIfLeftOver(id: string): Promise<undefined> {
     const cluster = this.hosting.cluster(id);
     const revision = this.runner.stateOf(id)?.revision;
-    const isWanted =
-      this.settings.esoBundle &&
-      cluster &&
-      !isDeleting(cluster) &&
-      revision !== undefined &&
-      cluster.status.instance?.id === revision;
-    if (!isWanted) await this.runner.stop(id);
+    const isCurrent =
+      revision !== undefined && cluster?.status.instance?.id === revision && !isDeleting(cluster);
+    if (!isCurrent || !this.settings.esoBundle) await this.runner.stop(id);
   }
 }

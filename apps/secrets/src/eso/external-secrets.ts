@@ -10,7 +10,7 @@ import { SecretStore } from '../store/secret-store';
 import { ClientAuthority } from '../vault/client-authority';
 import { Vault } from '../vault/vault';
 import { Bundle } from './bundle';
-import { EsoProgramReconciler, type Operator } from './eso-program.reconciler';
+import { EsoProgramReconciler } from './eso-program.reconciler';
 import { Installer, uninstall } from './installer';
 import { readiness, type EsoObject } from './kinds';
 import type { Inputs } from './objects';
@@ -22,7 +22,6 @@ const RETRY_MS = 3_000;
 interface Running {
   tenant: Tenant;
   installer: Installer;
-  operator: Operator;
   refresher?: RefreshReconciler;
 }
 
@@ -45,11 +44,12 @@ export class ExternalSecrets {
     private readonly vault: Vault,
     private readonly authority: ClientAuthority,
     private readonly log: Log,
-    private readonly operators: EsoProgramReconciler,
+    private readonly programs: EsoProgramReconciler,
     private readonly clock: Clock,
     store: SecretStore,
   ) {
     this.bundle = new Bundle(settings);
+    programs.onChange((id) => this.running.has(id) && this.changed(id));
     store.onWrite((id, path) => this.running.get(id)?.refresher?.written(path));
   }
 
@@ -60,33 +60,30 @@ export class ExternalSecrets {
   /** With `takeOver`, CRDs that someone else installed are replaced by ours. */
   async run(tenant: Tenant, takeOver: boolean): Promise<Outcome> {
     const running = this.runningIn(tenant);
-    const { installer, operator } = running;
+    const { installer } = running;
+    const isManaged = (): boolean => this.running.get(tenant.clusterId) === running;
     let problem: ConditionState | undefined;
     try {
       const crds = await this.bundle.crds();
       if (!takeOver && !installer.token && (await installer.hasForeignCrds(crds)))
         return { condition: ESO.foreign };
-      await installer.install(crds, {
-        ...this.inputsOf(tenant),
-        namesRole: crds.some((crd) => crd.namesRole),
-      });
+      const namesRole = crds.some((crd) => crd.namesRole);
+      await installer.install(crds, { ...this.inputsOf(tenant), namesRole });
     } catch (error) {
       problem = notReady('InstallFailed', `ESO could not be installed or repaired: ${messageOf(error)}`);
     }
     if (installer.token)
-      await operator.run(installer.token).catch((error: unknown) => {
+      await this.programs.run(tenant, installer.token, isManaged).catch((error: unknown) => {
         this.log.warn({ cluster: tenant.clusterId, error: messageOf(error) }, 'ESO could not be started');
-        problem ??= notReady('OperatorFailing', "ESO could not be started. The service's log has the cause.");
+        problem ??= notReady(
+          'OperatorFailing',
+          "ESO could not be started. The secrets service's log has the cause.",
+        );
       });
-    if (this.running.get(tenant.clusterId) !== running) return { condition: ESO.notRunning };
+    if (!isManaged()) return { condition: ESO.notRunning };
     if (installer.token) {
-      const mount = (): Mount => new Mount(this.vault.client, tenant.clusterId);
-      running.refresher ??= new RefreshReconciler(
-        tenant.api,
-        new StoredVersions(mount),
-        this.log,
-        this.clock,
-      );
+      const versions = new StoredVersions(() => new Mount(this.vault.client, tenant.clusterId));
+      running.refresher ??= new RefreshReconciler(tenant.api, versions, this.log, this.clock);
       running.refresher.serving(servingSince(this.vault.health.upSince, installer.store));
     }
     return problem
@@ -99,13 +96,14 @@ export class ExternalSecrets {
     const running = this.running.get(clusterId);
     if (!running || running.tenant.instanceId === unlessInstance) return;
     this.running.delete(clusterId);
-    for (const part of [running.operator, running.installer, running.refresher]) part?.stop();
+    running.installer.stop();
+    running.refresher?.stop();
   }
 
   /** Like `stop`, but also stops the program. ESO's objects stay in the tenant. */
   halt(clusterId: string): Promise<void> {
     this.stop(clusterId);
-    return this.operators.stopProgram(clusterId);
+    return this.programs.stopProgram(clusterId);
   }
 
   async remove(tenant: Tenant): Promise<void> {
@@ -117,36 +115,31 @@ export class ExternalSecrets {
     const { clusterId, api } = tenant;
     this.stop(clusterId, tenant.instanceId);
     const changed = (): void => this.changed(clusterId);
+    const certify = (key: string): Promise<string> => this.authority.certify(clusterId, key);
     const running = this.running.get(clusterId) ?? {
       tenant,
-      installer: new Installer(
-        api,
-        (key) => this.authority.certify(clusterId, key),
-        this.log,
-        this.clock,
-        changed,
-      ),
-      operator: this.operators.operatorFor(tenant, changed),
+      installer: new Installer(api, certify, this.log, this.clock, changed),
     };
     this.running.set(clusterId, running);
     return running;
   }
 
-  private inputsOf({ clusterId }: Tenant): Omit<Inputs, 'client'> {
+  private inputsOf({ clusterId }: Tenant): Inputs {
     const { esoNamespace: namespace, vaultUrl: url } = this.settings;
     return { clusterId, namespace, vault: { url, ca: this.vault.ca, upSince: this.vault.health.upSince } };
   }
 
-  private conditionOf({ installer, operator }: Running): ConditionState {
+  private conditionOf({ installer, tenant }: Running): ConditionState {
+    const { isWorking, failure } = this.programs.statusOf(tenant);
     const store = readiness(installer.store);
-    if (operator.failure) return notReady('OperatorFailing', operator.failure);
+    if (failure) return notReady('OperatorFailing', failure);
     if (this.vault.health.problem !== undefined) return vaultCondition(this.vault.health);
     if (store.status === 'False')
       return notReady(
         'StoreNotReady',
         'ESO does not accept the store. `kubectl describe clustersecretstore ebbtide` says why.',
       );
-    return operator.isWorking && store.status === 'True' ? ESO.ready : ESO.starting;
+    return isWorking && store.status === 'True' ? ESO.ready : ESO.starting;
   }
 }
 

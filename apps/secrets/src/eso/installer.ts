@@ -58,18 +58,16 @@ export class Installer {
   }
 
   /** Calls the tenant only if the inputs or an installed object have changed, or new credentials are due. */
-  async install(bundle: Crd[], inputs: Omit<Inputs, 'client'>): Promise<void> {
+  async install(bundle: Crd[], inputs: Inputs): Promise<void> {
     const wanted = JSON.stringify(inputs);
     const reissue = this.clock.now() >= this.reissueAt;
     if (this.applied === wanted && !reissue) return;
     // Set first, so that a change that comes meanwhile is not lost.
     this.applied = wanted;
-    try {
-      await this.apply(bundle, inputs, reissue);
-    } catch (error) {
+    await this.apply(bundle, inputs, reissue).catch((error: unknown) => {
       this.applied = undefined;
       throw error;
-    }
+    });
   }
 
   stop(): void {
@@ -77,7 +75,7 @@ export class Installer {
     for (const watch of this.watches.values()) watch.stop();
   }
 
-  private async apply(bundle: Crd[], inputs: Omit<Inputs, 'client'>, reissue: boolean): Promise<void> {
+  private async apply(bundle: Crd[], inputs: Inputs, reissue: boolean): Promise<void> {
     const { api } = this;
     const { namespace } = inputs;
     await allOf([
@@ -92,15 +90,12 @@ export class Installer {
       this.reissueAt = this.clock.now() + REISSUE_MS;
       this.accountUid = undefined;
     }
-    for (const installed of objectsOf({ ...inputs, client: this.client })) {
+    for (const installed of objectsOf(inputs, this.client)) {
       const applied = await this.applyOne(installed);
       this.watch(installed.kind, OURS);
       if (installed.kind === ClusterSecretStores) await this.removeForeignFields(applied, installed.object);
-      if (
-        installed.kind !== ServiceAccounts ||
-        (this.accountUid && applied.metadata?.uid === this.accountUid)
-      )
-        continue;
+      const hasToken = this.accountUid && applied.metadata?.uid === this.accountUid;
+      if (installed.kind !== ServiceAccounts || hasToken) continue;
       this.token = await this.requestToken(namespace);
       this.accountUid = applied.metadata?.uid;
     }
@@ -118,11 +113,8 @@ export class Installer {
     if (!hasAdditions) return;
     const spec = { ...wanted.spec, conditions: present.spec?.conditions };
     // This also clears `managedFields`, which the next apply rebuilds.
-    await this.api.replace<Store>(ClusterSecretStores, {
-      ...present,
-      metadata: { ...present.metadata, managedFields: [{}] },
-      spec,
-    });
+    const metadata = { ...present.metadata, managedFields: [{}] };
+    await this.api.replace<Store>(ClusterSecretStores, { ...present, metadata, spec });
   }
 
   /** An object that was changed in a way that an apply can't undo is deleted and created again. */
@@ -178,8 +170,8 @@ export class Installer {
 }
 
 /** The CRDs stay, since deleting them would delete every ExternalSecret and the Secrets that it owns. */
-export async function uninstall(api: KubeClient, inputs: Omit<Inputs, 'client'>): Promise<void> {
-  for (const { kind, object } of objectsOf({ ...inputs, client: { cert: '', key: '' } }).reverse()) {
+export async function uninstall(api: KubeClient, inputs: Inputs): Promise<void> {
+  for (const { kind, object } of objectsOf(inputs, { cert: '', key: '' }).reverse()) {
     await api.delete(kind, object.metadata ?? {}).catch((error: unknown) => {
       // A 404 means that the ClusterSecretStore CRD is not installed.
       if (!(error instanceof KubeError && error.status === 404)) throw error;

@@ -1,10 +1,11 @@
-import type { Kind, KubeObject } from '@ebbtide/sdk';
+import type { Condition, Kind, KubeObject } from '@ebbtide/sdk';
 
 export const STORE_NAME = 'ebbtide';
-const API_VERSION = 'external-secrets.io/v1';
+
+type EsoCondition = Partial<Pick<Condition, 'type' | 'message' | 'lastTransitionTime'> & { status: string }>;
 
 export interface EsoObject extends KubeObject {
-  status?: { conditions?: { type: string; status: string; message?: string; lastTransitionTime?: string }[] };
+  status?: { conditions?: EsoCondition[] };
 }
 
 export interface StoreRef {
@@ -24,26 +25,14 @@ export interface ExternalSecret extends EsoObject {
   };
 }
 
-export const ExternalSecretKind: Kind<ExternalSecret> = {
-  apiVersion: API_VERSION,
-  kind: 'ExternalSecret',
-  plural: 'externalsecrets',
-};
-export const ClusterExternalSecrets: Kind<EsoObject> = {
-  apiVersion: API_VERSION,
-  kind: 'ClusterExternalSecret',
-  plural: 'clusterexternalsecrets',
-};
-export const ClusterSecretStores: Kind<EsoObject> = {
-  apiVersion: API_VERSION,
-  kind: 'ClusterSecretStore',
-  plural: 'clustersecretstores',
-};
+function kindOf<T extends EsoObject>(kind: string): Kind<T> {
+  return { apiVersion: 'external-secrets.io/v1', kind, plural: `${kind.toLowerCase()}s` };
+}
 
-export function readiness(object: EsoObject | undefined): {
-  status?: string;
-  message?: string;
-  lastTransitionTime?: string;
-} {
+export const ExternalSecretKind = kindOf<ExternalSecret>('ExternalSecret');
+export const ClusterExternalSecrets = kindOf<EsoObject>('ClusterExternalSecret');
+export const ClusterSecretStores = kindOf<EsoObject>('ClusterSecretStore');
+
+export function readiness(object: EsoObject | undefined): EsoCondition {
   return object?.status?.conditions?.find(({ type }) => type === 'Ready') ?? {};
 }

@@ -22,8 +22,7 @@ export interface Inputs {
   clusterId: string;
   namespace: string;
   vault: { url: string; ca: string | undefined; upSince: number | undefined };
-  client: Credential;
-  /** Whether the store can name its vault role. An older ESO can't, and the vault then tries each role in turn. */
+  /** Whether the ClusterSecretStore can name its vault role. An older ESO can't, and the vault then tries each role in turn. */
   namesRole?: boolean;
 }
 
@@ -32,8 +31,11 @@ export interface Installed {
   object: KubeObject;
 }
 
-/** ESO's objects in a tenant, apart from its CRDs and namespace. The store comes last, since it refers to the others. */
-export function objectsOf({ clusterId, namespace, vault, client, namesRole }: Inputs): Installed[] {
+/** ESO's objects in a tenant, apart from its CRDs and namespace. The ClusterSecretStore is last, since it refers to the others. */
+export function objectsOf(
+  { clusterId, namespace, vault, namesRole }: Inputs,
+  client: Credential,
+): Installed[] {
   const { mount, role } = layoutOf(clusterId);
   const inSecret = (key: string): object => ({ name: VAULT_CLIENT_SECRET, namespace, key });
   const provider = {
@@ -52,28 +54,17 @@ export function objectsOf({ clusterId, namespace, vault, client, namesRole }: In
   };
   // Changing this annotation makes ESO check the store at once, not after a back-off of up to 15 minutes.
   const annotations = { [`${GROUP}/vault-up-since`]: vault.upSince && new Date(vault.upSince).toISOString() };
+  const roleRef = { apiGroup: RBAC, kind: 'ClusterRole', name: ROLE };
+  const subjects = [{ kind: 'ServiceAccount', namespace, name: ACCOUNT }];
+  const data = { 'tls.crt': btoa(client.cert), 'tls.key': btoa(client.key) };
+  const spec = { provider: { vault: provider } };
   return [
     installed(ServiceAccounts, { namespace, name: ACCOUNT }, { automountServiceAccountToken: false }),
     ...roles(),
-    installed(
-      ClusterRoleBindings,
-      { name: ROLE },
-      {
-        roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: ROLE },
-        subjects: [{ kind: 'ServiceAccount', namespace, name: ACCOUNT }],
-      },
-    ),
+    installed(ClusterRoleBindings, { name: ROLE }, { roleRef, subjects }),
     installed(ConfigMaps, { namespace, name: CA }, { data: { 'ca.crt': vault.ca ?? '' } }),
-    installed(
-      Secrets,
-      { namespace, name: VAULT_CLIENT_SECRET },
-      { type: 'kubernetes.io/tls', data: { 'tls.crt': btoa(client.cert), 'tls.key': btoa(client.key) } },
-    ),
-    installed(
-      ClusterSecretStores,
-      { name: STORE_NAME, annotations },
-      { spec: { provider: { vault: provider } } },
-    ),
+    installed(Secrets, { namespace, name: VAULT_CLIENT_SECRET }, { type: 'kubernetes.io/tls', data }),
+    installed(ClusterSecretStores, { name: STORE_NAME, annotations }, { spec }),
   ];
 }
 
@@ -86,19 +77,16 @@ function roles(): Installed[] {
   const eso = (resources: string[], verbs: string[]): object => ({ apiGroups: ESO_GROUPS, resources, verbs });
   const own = ['externalsecrets', 'secretstores', 'pushsecrets', 'passwords', 'uuids', 'sshkeys'];
   const write = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+  const ofEso = [
+    eso(['*'], [...READ, ...write]),
+    core(['secrets'], [...READ, 'create', 'update', 'patch', 'delete']),
+    core(['serviceaccounts', 'configmaps'], READ),
+    core(['namespaces'], [...READ, 'update', 'patch']),
+    core(['serviceaccounts/token'], ['create']),
+    { apiGroups: ['', 'events.k8s.io'], resources: ['events'], verbs: ['create', 'patch'] },
+  ];
   return [
-    role(
-      ROLE,
-      [],
-      [
-        eso(['*'], [...READ, ...write]),
-        core(['secrets'], [...READ, 'create', 'update', 'patch', 'delete']),
-        core(['serviceaccounts', 'configmaps'], READ),
-        core(['namespaces'], [...READ, 'update', 'patch']),
-        core(['serviceaccounts/token'], ['create']),
-        { apiGroups: ['', 'events.k8s.io'], resources: ['events'], verbs: ['create', 'patch'] },
-      ],
-    ),
+    role(ROLE, [], ofEso),
     role(`${ROLE}:view`, ['view'], [eso([...own, 'clustersecretstores', 'clusterexternalsecrets'], READ)]),
     role(`${ROLE}:edit`, ['edit'], [eso(own, write)]),
   ];

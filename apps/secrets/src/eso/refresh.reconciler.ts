@@ -43,11 +43,8 @@ export class RefreshReconciler {
       if (deleted) this.sent.delete(metadata?.uid);
       return !deleted && keyOf(metadata);
     });
-    this.controller = new Controller(
-      { name: 'refreshes', for: changes, reconcile: (key) => this.refresh(key) },
-      log,
-      clock,
-    ).start();
+    const spec = { name: 'refreshes', for: changes, reconcile: (key: string) => this.refresh(key) };
+    this.controller = new Controller(spec, log, clock).start();
   }
 
   written(path: string): void {
@@ -81,10 +78,8 @@ export class RefreshReconciler {
     const annotation = owner ? FORCE_SYNC : VERSIONS;
     // A failed ExternalSecret is retried once after each outage, without waiting for ESO's back-off.
     const value = readiness(externalSecret).status === 'False' ? `${digest}.${this.servingSince}` : digest;
-    if (
-      [metadata.annotations?.[annotation], this.sent.get(metadata.uid)].some((has) => has?.startsWith(value))
-    )
-      return;
+    const known = [metadata.annotations?.[annotation], this.sent.get(metadata.uid)];
+    if (known.some((each) => each?.startsWith(value))) return;
     const patch = { metadata: { annotations: { [annotation]: value } } };
     const [kind, ref] = owner
       ? [ClusterExternalSecrets, { name: owner.name }]

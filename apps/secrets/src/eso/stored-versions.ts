@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { READS_AT_ONCE, type Mount } from '../store/mount';
+import { readEach, type Mount } from '../store/mount';
 import { isReferenced, type References } from './references';
 
 /** Caches the newest version of each secret in one cluster's mount. A path is read again only after a write to it. */
@@ -23,20 +23,18 @@ export class StoredVersions {
   /** Reads only paths that exist, which bounds the reads that a tenant can cause. */
   async digestOf(references: References): Promise<string> {
     try {
-      const stored = await (this.paths ??= this.mount()
-        .paths()
-        .then((paths) => new Set(paths)));
-      const used = [...stored].filter((path) => isReferenced(path, references)).sort();
-      const hash = createHash('sha256');
-      while (used.length > 0)
-        hash.update(
-          (await Promise.all(used.splice(0, READS_AT_ONCE).map((path) => this.newestAt(path)))).join(''),
-        );
-      return hash.digest('hex').slice(0, 16);
+      this.paths ??= this.listPaths();
+      const used = [...(await this.paths)].filter((path) => isReferenced(path, references)).sort();
+      const versions = await readEach(used, (path) => this.newestAt(path));
+      return createHash('sha256').update(versions.join('')).digest('hex').slice(0, 16);
     } catch (error) {
       this.forget();
       throw error;
     }
+  }
+
+  private async listPaths(): Promise<Set<string>> {
+    return new Set(await this.mount().paths());
   }
 
   private newestAt(path: string): Promise<string> {

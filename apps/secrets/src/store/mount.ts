@@ -2,7 +2,14 @@ import type { SecretContent, SecretEntry, SecretVersion } from '@ebbtide/sdk';
 import { layoutOf, type VaultClient } from '@ebbtide/vault';
 import { fromStored, toStored, type Stored } from './values';
 
-export const READS_AT_ONCE = 10;
+const READS_AT_ONCE = 10;
+
+/** Reads each path, a few at a time. `read` may add to `paths`, which is emptied. */
+export async function readEach<T>(paths: string[], read: (path: string) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (paths.length > 0) results.push(...(await Promise.all(paths.splice(0, READS_AT_ONCE).map(read))));
+  return results;
+}
 
 interface VersionMetadata {
   created_time: string;
@@ -27,11 +34,10 @@ export class Mount {
   async paths(): Promise<string[]> {
     const paths: string[] = [];
     const folders = [''];
-    const visit = async (folder: string): Promise<void> => {
+    await readEach(folders, async (folder) => {
       for (const name of await this.client.list(`${this.root}/metadata/${folder}`))
         (name.endsWith('/') ? folders : paths).push(folder + name);
-    };
-    while (folders.length > 0) await Promise.all(folders.splice(0, READS_AT_ONCE).map(visit));
+    });
     return paths.sort();
   }
 
@@ -56,10 +62,8 @@ export class Mount {
   /** Fails unless `after` is the newest version, or 0 for a new path. */
   async write(path: string, entries: readonly SecretEntry[], after: number): Promise<SecretVersion> {
     const body = { data: toStored(entries), options: { cas: after } };
-    return versionOf(
-      path,
-      (await this.client.call<{ data: Written }>('POST', `${this.root}/data/${path}`, body)).data,
-    );
+    const { data } = await this.client.call<{ data: Written }>('POST', `${this.root}/data/${path}`, body);
+    return versionOf(path, data);
   }
 
   async delete(path: string): Promise<void> {
@@ -75,14 +79,7 @@ export class Mount {
   }
 }
 
-function versionOf(
-  path: string,
-  { version, created_time, deletion_time, destroyed }: Written,
-): SecretVersion {
-  return {
-    path,
-    version,
-    createdAt: new Date(created_time).toISOString(),
-    deleted: destroyed || deletion_time !== '',
-  };
+function versionOf(path: string, written: Written): SecretVersion {
+  const deleted = written.destroyed || written.deletion_time !== '';
+  return { path, version: written.version, createdAt: new Date(written.created_time).toISOString(), deleted };
 }

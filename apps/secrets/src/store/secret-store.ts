@@ -23,7 +23,7 @@ import { VaultError } from '@ebbtide/vault';
 import { Injectable } from '@nestjs/common';
 import { Mounts } from '../vault/mounts';
 import { Vault } from '../vault/vault';
-import { Mount, READS_AT_ONCE } from './mount';
+import { Mount, readEach } from './mount';
 
 /** A write that has been queued this long is refused, because its sender is about to time out. */
 const MAX_QUEUED_MS = 10_000;
@@ -49,23 +49,15 @@ export class SecretStore {
 
   /** The newest version at each path. */
   async list(ref: ClusterRef): Promise<SecretVersion[]> {
-    const newest = await this.withMount(ref, false, async (mount) => {
-      const paths = await mount.paths();
-      const histories: SecretVersion[][] = [];
-      while (paths.length > 0)
-        histories.push(
-          ...(await Promise.all(paths.splice(0, READS_AT_ONCE).map((path) => mount.history(path)))),
-        );
-      return histories.flatMap((history) => history.slice(-1));
-    });
-    return newest ?? [];
+    const histories = await this.withMount(ref, false, async (mount) =>
+      readEach(await mount.paths(), (path) => mount.history(path)),
+    );
+    return histories?.flatMap((history) => history.slice(-1)) ?? [];
   }
 
   async get(ref: ClusterRef, { path, version }: SecretRead): Promise<SecretContent> {
-    return (
-      (await this.withMount(ref, false, (mount) => mount.read(path, version))) ??
-      throwNotFound(ref, path, version)
-    );
+    const content = await this.withMount(ref, false, (mount) => mount.read(path, version));
+    return content ?? throwNotFound(ref, path, version);
   }
 
   async history(ref: ClusterRef, path: string): Promise<SecretVersion[]> {
@@ -161,18 +153,16 @@ export class SecretStore {
         throw new EbbtideError('conflict', 'Someone else wrote the secret at the same moment. Try again.');
       if (error.said.includes('too large'))
         throw new EbbtideError('too-large', "The secret is larger than the vault's storage allows.");
-      this.log.warn(
-        { cluster: ref.id, status: error.status, said: error.said },
-        'A call to the vault failed',
-      );
+      const { status, said } = error;
+      this.log.warn({ cluster: ref.id, status, said }, 'A call to the vault failed');
       throw error;
     }
   }
 
   /** If the cached Cluster has no vault, the API server is asked, since the cache may be behind. */
   private async clusterOf(ref: ClusterRef): Promise<Cluster> {
-    const watched = this.hosting.cluster(ref.id);
-    const cluster = watched && hasVault(watched) ? watched : await this.hosting.api.get(Clusters, ref);
+    const cached = this.hosting.cluster(ref.id);
+    const cluster = cached && hasVault(cached) ? cached : await this.hosting.api.get(Clusters, ref);
     const { namespace, name } = cluster?.metadata ?? {};
     if (cluster?.spec.id !== ref.id || namespace !== ref.namespace || name !== ref.name)
       throw new EbbtideError('not-found', `There is no cluster ${ref.name} with this id.`);

@@ -25,9 +25,7 @@ export function fromStored(stored: Stored): SecretEntry[] {
     .map((key) => {
       const value = stored[key];
       const text = typeof value === 'string' ? value : JSON.stringify(value);
-      return {
-        key,
-        base64: text.startsWith(BINARY) ? text.slice(BINARY.length) : Buffer.from(text).toString('base64'),
-      };
+      const isBinary = text.startsWith(BINARY);
+      return { key, base64: isBinary ? text.slice(BINARY.length) : Buffer.from(text).toString('base64') };
     });
 }

@@ -1,5 +1,12 @@
 import { Hosting, StoredSecret } from '@ebbtide/hosting';
-import { certify, createAuthority, publicKeyOf, renewedAuthority, type Credential } from '@ebbtide/pki';
+import {
+  certify,
+  createAuthority,
+  publicKeyOf,
+  renewedAuthority,
+  type Credential,
+  type Subject,
+} from '@ebbtide/pki';
 import { layoutOf } from '@ebbtide/vault';
 import { Injectable } from '@nestjs/common';
 
@@ -22,11 +29,8 @@ export class ClientAuthority {
 
   /** All certificates share one common name, since the vault permanently stores an entity for each name. */
   async certify(clusterId: string, key: string): Promise<string> {
-    const subject = {
-      commonName: 'external-secrets',
-      hosts: [layoutOf(clusterId).client],
-      usage: 'client' as const,
-    };
+    const hosts = [layoutOf(clusterId).client];
+    const subject: Subject = { commonName: 'external-secrets', hosts, usage: 'client' };
     return certify(await this.read(), subject, publicKeyOf(key), CERTIFICATE_MS);
   }
 }

@@ -77,19 +77,14 @@ export class Mounts {
       if (error instanceof VaultError && expected.test(error.said)) return false;
       throw error;
     };
-    await client
-      .call('POST', `sys/mounts/${mount}`, {
-        type: 'kv',
-        options: { version: '2' },
-        description: 'Ebbtide, format 1',
-      })
-      .catch(unless(/already in use|existing mount/));
+    const kv = { type: 'kv', options: { version: '2' }, description: 'Ebbtide, format 1' };
+    await client.call('POST', `sys/mounts/${mount}`, kv).catch(unless(/already in use|existing mount/));
     const configure = (): Promise<boolean> =>
       client
         .call('POST', `${mount}/config`, { max_versions: SECRET_LIMITS.versions })
         .then(() => true, unless(/upgrading/i));
     if (!(await pollUntil(configure, { timeoutMs: MOUNT_READY_MS })))
-      throw new EbbtideError('unavailable', "The vault is still making the cluster's mount. Try again.");
+      throw new EbbtideError('unavailable', "The vault is still creating the cluster's mount. Try again.");
   }
 
   private async grantAccess(id: string): Promise<void> {

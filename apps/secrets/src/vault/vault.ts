@@ -25,10 +25,6 @@ interface Token {
   creation_ttl: number;
 }
 
-interface Renewal {
-  auth?: { lease_duration: number };
-}
-
 /** The connection to the vault. It renews the token, reloads the CA file, and tracks whether the vault is available. */
 @Injectable()
 export class Vault implements OnModuleInit {
@@ -107,7 +103,10 @@ export class Vault implements OnModuleInit {
       process.exit(1);
     }
     if (!data.renewable || data.ttl >= (this.renewedFor ?? data.creation_ttl) * 0.9) return;
-    const { auth } = await this.client.call<Renewal>('POST', 'auth/token/renew-self');
+    const { auth } = await this.client.call<{ auth?: { lease_duration: number } }>(
+      'POST',
+      'auth/token/renew-self',
+    );
     this.renewedFor = auth?.lease_duration;
   }
 
