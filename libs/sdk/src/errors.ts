@@ -12,7 +12,7 @@ export const HTTP_STATUS_OF = {
 
 export type ErrorCode = keyof typeof HTTP_STATUS_OF;
 
-/** How an error travels, over HTTP (under the key `error`) and over NATS (under `err`). */
+/** The JSON form of an error, over HTTP (under the key `error`) and over NATS (under `err`). */
 export interface ErrorBody {
   code: ErrorCode;
   message: string;

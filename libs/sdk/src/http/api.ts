@@ -67,7 +67,7 @@ export interface TransferOptions {
 
 const SILENCE_LIMIT_MS = 45_000;
 /** The response to a backup or a restore starts only after the backup has been made or loaded. */
-const TRANSFER_SILENCE_LIMIT_MS = 600_000;
+const TRANSFER = { silenceLimitMs: 600_000 };
 
 /** The gateway's HTTP API, independent of the transport. Every failure is an `EbbtideError`. */
 export abstract class GatewayApi {
@@ -213,16 +213,9 @@ export abstract class GatewayApi {
 
   /** The newest events of the cluster's audit log, oldest first. */
   async auditLog(name: string, tail?: number): Promise<object[]> {
-    const response = await this.open(
-      'GET',
-      `${pathOf(name)}/audit${tail === undefined ? '' : `?tail=${tail}`}`,
-    );
+    const path = `${pathOf(name)}/audit${tail === undefined ? '' : `?tail=${tail}`}`;
     const events: object[] = [];
-    try {
-      for await (const event of jsonLines<object>(response)) events.push(event);
-    } catch (cause) {
-      throw this.unreachable(cause);
-    }
+    for await (const event of this.read(jsonLines<object>(await this.open('GET', path)))) events.push(event);
     return events;
   }
 
@@ -246,19 +239,9 @@ export abstract class GatewayApi {
     signal?: AbortSignal,
     onWait?: TransferOptions['onWait'],
   ): AsyncGenerator<Uint8Array> {
-    const response = await this.open(
-      'POST',
-      `${pathOf(name)}/backup`,
-      body,
-      signal,
-      TRANSFER_SILENCE_LIMIT_MS,
-      onWait,
+    yield* this.read(
+      await this.open('POST', `${pathOf(name)}/backup`, body, { ...TRANSFER, signal, onWait }),
     );
-    try {
-      yield* response;
-    } catch (cause) {
-      throw this.unreachable(cause);
-    }
   }
 
   /** Makes a new cluster from a backup that has been decrypted. */
@@ -267,13 +250,12 @@ export abstract class GatewayApi {
     archive: AsyncIterable<Uint8Array>,
     { signal, onWait }: TransferOptions = {},
   ): Promise<Cluster> {
-    const [path, body] = [`${pathOf(name)}/restore`, archive];
+    const path = `${pathOf(name)}/restore`;
     // The gateway can reject the restore before the upload ends, and the upload must then be aborted.
     const over = new AbortController();
     const either = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
-    return this.call<Cluster>('POST', path, body, either, TRANSFER_SILENCE_LIMIT_MS, onWait).finally(() =>
-      over.abort(),
-    );
+    const options = { ...TRANSFER, signal: either, onWait };
+    return this.call<Cluster>('POST', path, archive, options).finally(() => over.abort());
   }
 
   /** Replaces one volume's data with what a stored backup has of it. It is refused while the volume is attached. */
@@ -282,14 +264,7 @@ export abstract class GatewayApi {
     body: RestoreVolumeRequest,
     { signal, onWait }: TransferOptions = {},
   ): Promise<RestoredVolume> {
-    return this.call(
-      'POST',
-      `${pathOf(name)}/restore-volume`,
-      body,
-      signal,
-      TRANSFER_SILENCE_LIMIT_MS,
-      onWait,
-    );
+    return this.call('POST', `${pathOf(name)}/restore-volume`, body, { ...TRANSFER, signal, onWait });
   }
 
   /** The newest version at each path, including deleted secrets. */
@@ -324,16 +299,10 @@ export abstract class GatewayApi {
 
   /** Yields the cluster and its NodeClaims as they are now, and then each change, until the cluster is deleted. */
   async *watchCluster(name: string, signal?: AbortSignal): AsyncGenerator<ClusterChange> {
-    const response = await this.open('GET', `${pathOf(name)}/events`, undefined, signal);
-    try {
-      for await (const change of jsonLines<ClusterChange>(response)) {
-        yield change;
-        if (change.type === 'deleted') return;
-      }
-    } catch (cause) {
-      throw this.unreachable(cause);
+    for await (const change of this.events<ClusterChange>(`${pathOf(name)}/events`, signal)) {
+      yield change;
+      if (change.type === 'deleted') return;
     }
-    throw this.unreachable('it closed the event stream');
   }
 
   /** Watches a cluster until `pick` returns a value. */
@@ -386,13 +355,22 @@ export abstract class GatewayApi {
 
   /** All the account's clusters, shared ones too, and then each change. It ends only by an error. */
   async *watchAccount(signal?: AbortSignal): AsyncGenerator<AccountChange> {
-    const response = await this.open('GET', '/v1/events', undefined, signal);
+    yield* this.events<AccountChange>('/v1/events', signal);
+  }
+
+  /** Follows an event stream, and throws if the gateway closes it. */
+  private async *events<T>(path: string, signal?: AbortSignal): AsyncGenerator<T> {
+    yield* this.read(jsonLines<T>(await this.open('GET', path, undefined, { signal })));
+    throw this.unreachable('it closed the event stream');
+  }
+
+  /** Passes a response's body on, and turns a failure to read it into an `unavailable` error. */
+  private async *read<T>(body: AsyncIterable<T>): AsyncGenerator<T> {
     try {
-      yield* jsonLines<AccountChange>(response);
+      yield* body;
     } catch (cause) {
       throw this.unreachable(cause);
     }
-    throw this.unreachable('it closed the event stream');
   }
 
   private async call<T>(...request: Parameters<GatewayApi['open']>): Promise<T> {
@@ -405,21 +383,15 @@ export abstract class GatewayApi {
     method: string,
     path: string,
     content?: object,
-    signal?: AbortSignal,
-    silenceLimitMs = SILENCE_LIMIT_MS,
-    onWait?: Exchange['onWait'],
+    options?: TransferOptions & { silenceLimitMs?: number },
   ): Promise<AsyncIterable<Uint8Array>> {
     const sent =
       content &&
       (Symbol.asyncIterator in content ? (content as AsyncIterable<Uint8Array>) : JSON.stringify(content));
-    const { status, body } = await this.send({
-      method,
-      path,
-      body: sent,
-      signal,
-      silenceLimitMs,
-      onWait,
-    }).catch((cause: unknown) => Promise.reject(this.unreachable(cause)));
+    const exchange = { method, path, body: sent, silenceLimitMs: SILENCE_LIMIT_MS, ...options };
+    const { status, body } = await this.send(exchange).catch((cause: unknown) =>
+      Promise.reject(this.unreachable(cause)),
+    );
     if (status < 300) return body;
     const answer = await jsonOf<{ error?: unknown } | null>(body).catch(() => undefined);
     throw EbbtideError.from(answer?.error, {

@@ -2,7 +2,7 @@ import { parseDuration, parseSleepAfter, SLEEP_AFTER_HINT } from '../duration';
 import { ESO_MODES, ROLES } from '../constants';
 import type { Rule } from './scaling';
 
-/** The grant that a cluster is created with, and that is meant when none is named. */
+/** The grant that a cluster is created with, and that is used when a request names none. */
 export const OWNER_GRANT = 'owner';
 
 function text(expected: string, holds: (value: string) => boolean): Rule {

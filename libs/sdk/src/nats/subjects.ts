@@ -39,107 +39,51 @@ import {
   ZonesReply,
 } from './payloads';
 
-interface CommandDefinition {
-  request: PayloadClass;
-  reply: PayloadClass;
-  /** Beside `invalid`, `unavailable` and `internal`, which any command can answer. */
+interface CommandDefinition<Request = PayloadClass, Reply = PayloadClass> {
+  request: Request;
+  reply: Reply;
+  /** The errors that it can return besides `invalid`, `unavailable` and `internal`, which any command can. */
   errors: readonly ErrorCode[];
   timeoutMs: number;
 }
 
-const ON_SECRETS = { errors: ['not-found', 'conflict', 'too-large'], timeoutMs: 30_000 } as const;
+function command<Request, Reply>(
+  request: Request,
+  reply: Reply,
+  timeoutMs: number,
+  ...errors: ErrorCode[]
+): CommandDefinition<Request, Reply> {
+  return { request, reply, errors, timeoutMs };
+}
+
+const SECRET_ERRORS: ErrorCode[] = ['not-found', 'conflict', 'too-large'];
 
 /** Every command. Each is safe to repeat. */
 export const COMMANDS = {
-  'ebb.v1.node-market.provision': {
-    request: ProvisionRequest,
-    reply: ProvisionReply,
-    errors: ['not-found', 'conflict'],
-    timeoutMs: 30_000,
-  },
-  'ebb.v1.node-market.release': {
-    request: ReleaseRequest,
-    reply: ReleaseReply,
-    errors: ['not-found'],
-    timeoutMs: 10_000,
-  },
-  'ebb.v1.node-market.admit': {
-    request: AdmitRequest,
-    reply: AdmitReply,
-    errors: ['unauthorized', 'forbidden'],
-    timeoutMs: 20_000,
-  },
-  'ebb.v1.node-market.agent-log': {
-    request: AgentLogCommand,
-    reply: AgentLogReply,
-    errors: ['unauthorized'],
-    timeoutMs: 20_000,
-  },
-  'ebb.v1.node-market.bidders': {
-    request: AboutAccount,
-    reply: BiddersReply,
-    errors: [],
-    timeoutMs: 30_000,
-  },
-  'ebb.v1.node-market.push': { request: PushRequest, reply: PushReply, errors: [], timeoutMs: 30_000 },
-  'ebb.v1.node-market.zones': {
-    request: AboutCluster,
-    reply: ZonesReply,
-    errors: ['not-found'],
-    timeoutMs: 5_000,
-  },
-  'ebb.v1.scaler.explain': {
-    request: AboutCluster,
-    reply: ExplainReply,
-    errors: ['not-found', 'conflict'],
-    timeoutMs: 20_000,
-  },
-  'ebb.v1.scaler.load': { request: AboutCluster, reply: LoadReply, errors: [], timeoutMs: 5_000 },
-  'ebb.v1.scaler.demand': {
-    request: AboutCluster,
-    reply: DemandReply,
-    errors: [],
-    timeoutMs: 5_000,
-  },
-  'ebb.v1.gateway.user-data': {
-    request: UserDataRequest,
-    reply: UserDataReply,
-    errors: [],
-    timeoutMs: 5_000,
-  },
-  'ebb.v1.gateway.tunnel-listener': {
-    request: AboutCluster,
-    reply: TunnelListenerReply,
-    errors: [],
-    timeoutMs: 5_000,
-  },
-  'ebb.v1.gateway.drain-requests': {
-    request: AboutCluster,
-    reply: DrainRequestsReply,
-    errors: [],
-    timeoutMs: 8_000,
-  },
-  'ebb.v1.gateway.network-rules': {
-    request: NetworkRulesRequest,
-    reply: NetworkRulesReply,
-    errors: ['not-found'],
-    timeoutMs: 30_000,
-  },
-  'ebb.v1.cloud-controller.snapshot': {
-    request: AboutCluster,
-    reply: SnapshotReply,
-    errors: ['not-found'],
-    timeoutMs: 5_000,
-  },
-  'ebb.v1.secrets.list': { request: AboutCluster, reply: SecretVersions, ...ON_SECRETS },
-  'ebb.v1.secrets.get': { request: GetSecretCommand, reply: SecretContent, ...ON_SECRETS },
-  'ebb.v1.secrets.history': { request: SecretHistoryCommand, reply: SecretVersions, ...ON_SECRETS },
-  'ebb.v1.secrets.set': { request: SetSecretCommand, reply: SecretVersion, ...ON_SECRETS },
-  'ebb.v1.secrets.delete': { request: DeleteSecretCommand, reply: SecretVersion, ...ON_SECRETS },
-  'ebb.v1.secrets.rollback': { request: RollBackSecretCommand, reply: SecretVersion, ...ON_SECRETS },
+  'ebb.v1.node-market.provision': command(ProvisionRequest, ProvisionReply, 30_000, 'not-found', 'conflict'),
+  'ebb.v1.node-market.release': command(ReleaseRequest, ReleaseReply, 10_000, 'not-found'),
+  'ebb.v1.node-market.admit': command(AdmitRequest, AdmitReply, 20_000, 'unauthorized', 'forbidden'),
+  'ebb.v1.node-market.agent-log': command(AgentLogCommand, AgentLogReply, 20_000, 'unauthorized'),
+  'ebb.v1.node-market.bidders': command(AboutAccount, BiddersReply, 30_000),
+  'ebb.v1.node-market.push': command(PushRequest, PushReply, 30_000),
+  'ebb.v1.node-market.zones': command(AboutCluster, ZonesReply, 5_000, 'not-found'),
+  'ebb.v1.scaler.explain': command(AboutCluster, ExplainReply, 20_000, 'not-found', 'conflict'),
+  'ebb.v1.scaler.load': command(AboutCluster, LoadReply, 5_000),
+  'ebb.v1.scaler.demand': command(AboutCluster, DemandReply, 5_000),
+  'ebb.v1.gateway.user-data': command(UserDataRequest, UserDataReply, 5_000),
+  'ebb.v1.gateway.tunnel-listener': command(AboutCluster, TunnelListenerReply, 5_000),
+  'ebb.v1.gateway.drain-requests': command(AboutCluster, DrainRequestsReply, 8_000),
+  'ebb.v1.gateway.network-rules': command(NetworkRulesRequest, NetworkRulesReply, 30_000, 'not-found'),
+  'ebb.v1.cloud-controller.snapshot': command(AboutCluster, SnapshotReply, 5_000, 'not-found'),
+  'ebb.v1.secrets.list': command(AboutCluster, SecretVersions, 30_000, ...SECRET_ERRORS),
+  'ebb.v1.secrets.get': command(GetSecretCommand, SecretContent, 30_000, ...SECRET_ERRORS),
+  'ebb.v1.secrets.history': command(SecretHistoryCommand, SecretVersions, 30_000, ...SECRET_ERRORS),
+  'ebb.v1.secrets.set': command(SetSecretCommand, SecretVersion, 30_000, ...SECRET_ERRORS),
+  'ebb.v1.secrets.delete': command(DeleteSecretCommand, SecretVersion, 30_000, ...SECRET_ERRORS),
+  'ebb.v1.secrets.rollback': command(RollBackSecretCommand, SecretVersion, 30_000, ...SECRET_ERRORS),
 } as const satisfies Record<`ebb.v1.${string}.${string}`, CommandDefinition>;
 
-/** Every event. An event is a hint that a phase changed: the resources hold the truth. */
+/** Every event. An event only announces that a phase changed. Read the resource for its current state. */
 export const EVENTS = {
   'ebb.v1.event.cluster': ClusterEvent,
   'ebb.v1.event.claim': ClaimEvent,

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { did, id, immutable, keyedBy, name, quantity, time } from './fields';
+import { did, flag, id, immutable, keyedBy, name, quantity, time } from './fields';
 import type { Resource } from './kind';
 
 /** The limit on sign-ins, and on named tokens. One more sign-in revokes the oldest; one more named token is rejected. */
@@ -21,7 +21,7 @@ const quotas = z.object({
 const token = z.object({
   id,
   name: name.optional().describe('The name of a named token. A sign-in has none.'),
-  link: z.boolean().optional().describe('If true, it can only be exchanged for a sign-in to the console.'),
+  link: flag('If true, it can only be exchanged for a sign-in to the console.'),
   createdAt: time,
   expiresAt: time,
 });
@@ -29,14 +29,8 @@ const token = z.object({
 export const accountSpec = z.object({
   did: did.meta(immutable),
   handle: z.string().max(253).optional().describe('The handle at the last sign-in, for display only.'),
-  suspended: z
-    .boolean()
-    .optional()
-    .describe("If true, the account's nodes are released, and it loses access to every cluster."),
-  associated: z
-    .boolean()
-    .optional()
-    .describe('Whether the account asked the operator to endorse it to bidders.'),
+  suspended: flag("If true, the account's nodes are released, and it loses access to every cluster."),
+  associated: flag('Whether the account asked the operator to endorse it to bidders.'),
   quotas: quotas.optional().describe("Overrides of the installation's default quotas."),
   tokens: z
     .array(token)
@@ -48,7 +42,7 @@ export const accountSpec = z.object({
 
 export const accountStatus = z.object({
   authorization: z.enum(AUTHORIZATION_STATES).optional().describe('Whether nodes can be rented in its name.'),
-  associated: z.boolean().optional().describe("Whether the operator's repository may hold its endorsement."),
+  associated: flag("Whether the operator's repository may hold its endorsement."),
   creating: z
     .record(z.string(), time)
     .optional()

@@ -9,7 +9,19 @@ import {
   ROLES,
 } from '../constants';
 import { MAX_NODES_LIMIT } from '../names';
-import { clusterRef, did, duration, id, immutable, keyedBy, minor, name, quantity, time } from './fields';
+import {
+  clusterRef,
+  did,
+  duration,
+  flag,
+  id,
+  immutable,
+  keyedBy,
+  minor,
+  name,
+  quantity,
+  time,
+} from './fields';
 import type { Resource } from './kind';
 
 const grant = z.object({
@@ -27,10 +39,7 @@ export const clusterSpec = z.object({
   running: z
     .boolean()
     .describe('If false, all nodes are released and the control plane stops. Data is kept.'),
-  suspended: z
-    .boolean()
-    .optional()
-    .describe('True while the owner is suspended. The cluster is then off, regardless of `running`.'),
+  suspended: flag('True while the owner is suspended. The cluster is then off, regardless of `running`.'),
   version: minor.optional().describe('The desired Kubernetes minor version. Raising it starts an upgrade.'),
   sleepAfter: z
     .string()
@@ -39,7 +48,7 @@ export const clusterSpec = z.object({
     .optional()
     .describe('How long the cluster has no nodes, pending pods or requests before it sleeps, or `never`.'),
   caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
-  restoring: z.boolean().optional().describe('While true, a backup is being loaded, and nothing starts.'),
+  restoring: flag('While true, a backup is being loaded, and nothing starts.'),
   backups: z
     .object({ every: duration.optional(), keep: z.int().min(1).max(MAX_KEPT_BACKUPS).optional() })
     .optional()

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, endpoint, name, passedOver, recordRef, step, time, winner } from './fields';
+import { clusterRef, did, endpoint, flag, name, passedOver, recordRef, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { nodeClaimSpec } from './node-claim';
 
@@ -44,10 +44,7 @@ export const computeContractStatus = z.object({
       'Accepts that were sent but never confirmed. The bidder may be running a guest for each of them.',
     ),
   receipt: recordRef.optional(),
-  released: z
-    .boolean()
-    .optional()
-    .describe('The guest has been released. The resource remains only to track the accepts in `doubts`.'),
+  released: flag('The guest has been released. The resource remains only to track the accepts in `doubts`.'),
   expiresAt: time.optional().describe("The requested end, or an earlier one from the bidder's receipt."),
   guest: z
     .object({ network: z.string().optional(), hostKeys: z.array(z.string()).optional() })

@@ -42,6 +42,11 @@ export const passedOver = z.object({
   bid: z.string().optional().describe('The at-uri of the bid record.'),
 });
 
+/** An optional boolean field. */
+export function flag(description: string): z.ZodOptional<z.ZodBoolean> {
+  return z.boolean().optional().describe(description);
+}
+
 /** Marks a list whose items are owned and merged one by one. */
 export function keyedBy(key: string): Record<string, unknown> {
   return { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': [key] };

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, name } from './fields';
+import { clusterRef, did, flag, name } from './fields';
 import type { Resource } from './kind';
 
 export const LOAD_BALANCER_LIMITS = { ports: 8, backends: 64, sourceRanges: 64 } as const;
@@ -24,7 +24,7 @@ export const loadBalancerSpec = z.object({
     .max(LOAD_BALANCER_LIMITS.sourceRanges)
     .optional()
     .describe('Only clients in these CIDR ranges are served.'),
-  sticky: z.boolean().optional().describe('If true, a client address always reaches the same backend.'),
+  sticky: flag('If true, a client address always reaches the same backend.'),
 });
 
 export type LoadBalancerSpec = z.infer<typeof loadBalancerSpec>;

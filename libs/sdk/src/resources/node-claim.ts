@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, minor, name, passedOver, step, time, winner } from './fields';
+import { clusterRef, did, flag, minor, name, passedOver, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { shapeSchema } from './shape';
 
@@ -43,7 +43,7 @@ export const nodeClaimStatus = z.object({
     .object({ cpu: z.int(), memory: z.int() })
     .optional()
     .describe('The CPU in millicores and the memory in bytes that the guest reported.'),
-  undersized: z.boolean().optional().describe('The guest was smaller than its shape.'),
+  undersized: flag('The guest was smaller than its shape.'),
   agentLog: z
     .object({ at: time, lines: z.array(z.string()) })
     .optional()
@@ -67,15 +67,14 @@ export const nodeClaimStatus = z.object({
     .enum(['Started', 'Done'])
     .optional()
     .describe('Once it has started, the node is never put back in service.'),
-  unhealthy: z.boolean().optional().describe('It was released because its Node stopped being Ready.'),
+  unhealthy: flag('It was released because its Node stopped being Ready.'),
   fault: z
     .object({ reason: z.string(), since: time })
     .optional()
     .describe("Why the Node can't start pods although it is Ready. Such a node is replaced."),
-  releaseOverdue: z
-    .boolean()
-    .optional()
-    .describe('The bidder has not confirmed the release in time. The request is still being retried.'),
+  releaseOverdue: flag(
+    'The bidder has not confirmed the release in time. The request is still being retried.',
+  ),
   endedAt: time.optional(),
 });
 

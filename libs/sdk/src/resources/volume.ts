@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { VOLUME_HANDLE_PATTERN } from '../volumes';
-import { clusterRef, did, id, immutable, name, time } from './fields';
+import { clusterRef, did, flag, id, immutable, name, time } from './fields';
 import type { Resource } from './kind';
 
 const attachment = z.object({
@@ -39,12 +39,9 @@ export const volumeSpec = z.object({
 export const volumeStatus = z.object({
   capacity: z.int().optional().describe('The approved size in bytes, which counts against the quota.'),
   refusal: z.string().optional().describe('Why `spec.size` was not approved.'),
-  created: z
-    .boolean()
-    .optional()
-    .describe(
-      'Whether the disk image has been created. Once true, a missing image is reported as a problem, and is never recreated.',
-    ),
+  created: flag(
+    'Whether the disk image has been created. Once true, a missing image is reported as a problem, and is never recreated.',
+  ),
   usedBytes: z.int().optional().describe('The disk space that the image used when it was last measured.'),
   server: z
     .object({
