@@ -1,18 +1,13 @@
-import { optional, preset } from './setting';
+import { list, optional, preset } from './setting';
 import * as is from './values';
 
 const count = is.whole(0, 1_000_000);
 const quantity: is.Parser<string> = (text) => (is.bytes('1Mi', '1Pi')(text), text);
-const usual = (forStrangers: string): string => `none if \`listed\`, else \`${forStrangers}\``;
+const usual = (otherwise: string): string => `none if \`listed\`, else \`${otherwise}\``;
 
 /** Which accounts may sign in. */
 export const ALLOWLIST = {
-  accounts: preset(
-    'ACCOUNTS',
-    is.listOf(is.did),
-    '',
-    'The DIDs that may always sign in, regardless of `ADMISSION`',
-  ),
+  accounts: list('ACCOUNTS', is.did, 'The DIDs that may always sign in, regardless of `ADMISSION`'),
   accountVouchers: optional(
     'ACCOUNT_VOUCHER_DIDS',
     is.listOf(is.did),

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { CATALOG, type SettingName, type Settings } from './catalog';
+import type { Environment } from './setting';
 
 const KEY_PAIRS = [
   ['tlsCert', 'tlsKey'],
@@ -14,10 +15,7 @@ const TOGETHER = [
 ] as const;
 
 /** Returns the errors in combinations of settings that are each valid on their own. */
-export function errorsOfPairs(
-  values: Partial<Settings<SettingName>>,
-  env: Record<string, string | undefined>,
-): string[] {
+export function errorsOfPairs(values: Partial<Settings<SettingName>>, env: Environment): string[] {
   const eso = env[CATALOG.runtime.variable]?.trim() === 'kubernetes' ? 'esoImage' : 'externalSecrets';
   return [
     ...errorsOfKeyPairs(values),
@@ -27,10 +25,7 @@ export function errorsOfPairs(
   ];
 }
 
-function errorsIfOnlyOneIsSet(
-  pair: readonly SettingName[],
-  env: Record<string, string | undefined>,
-): string[] {
+function errorsIfOnlyOneIsSet(pair: readonly SettingName[], env: Environment): string[] {
   const variables = pair.map((name) => CATALOG[name].variable);
   const isGiven = (variable: string): boolean => Boolean(env[variable]?.trim());
   return variables.filter(isGiven).length === 1 ? [`${variables.join(' and ')} must be set together.`] : [];

@@ -3,9 +3,9 @@ import { messageOf } from '@ebbtide/sdk';
 import { closest, distance } from 'fastest-levenshtein';
 import { CATALOG, type SettingName, type Settings } from './catalog';
 import { errorsOfPairs } from './pairs';
-import type { Setting } from './setting';
+import type { Environment, Setting } from './setting';
 
-export type Environment = Record<string, string | undefined>;
+export type { Environment };
 
 const MAX_LENGTH = 65_536;
 const VARIABLES = Object.values(CATALOG).map(({ variable }) => variable);

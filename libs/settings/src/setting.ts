@@ -1,4 +1,9 @@
-import type { Parser } from './values';
+import type { ServiceName } from '@ebbtide/sdk';
+import { listOf, type Parser } from './values';
+
+export type Environment = Record<string, string | undefined>;
+type Runtime = 'process' | 'kubernetes';
+type Services = readonly ServiceName[];
 
 export interface Setting<T> {
   variable: string;
@@ -10,7 +15,9 @@ export interface Setting<T> {
   /** If set, an empty value is parsed. Otherwise an empty value counts as unset. */
   mayBeEmpty?: true;
   /** Only this runtime reads it. With the other it has no value, and is refused if it is set. */
-  runtime?: 'process' | 'kubernetes';
+  runtime?: Runtime;
+  /** The services that read it. The settings of one group share this array. */
+  services?: Services;
   /** Its value is never shown. */
   secret?: true;
   /**
@@ -40,6 +47,11 @@ export function preset<T>(name: string, parse: Parser<T>, text: string, about: s
   };
 }
 
+/** A comma-separated list, which is empty by default. */
+export function list<T>(name: string, item: Parser<T>, about: string): Setting<T[]> {
+  return preset(name, listOf(item), '', about);
+}
+
 /** A setting that names a file which replaces a built-in default. */
 export function shipped<T>(name: string, parse: Parser<T>, value: T, about: string): Setting<T> {
   return { ...required(name, parse, about), fallback: { value, shown: 'see below' } };
@@ -49,14 +61,17 @@ export function mayBeEmpty<T>(setting: Setting<T>): Setting<T> {
   return { ...setting, mayBeEmpty: true };
 }
 
-/** Marks the settings as valid only in this runtime. */
-export function ofRuntime<S extends Record<string, Setting<unknown>>>(
-  runtime: Setting<unknown>['runtime'],
-  settings: S,
-): S {
-  return Object.fromEntries(
-    Object.entries(settings).map(([name, each]) => [name, { ...each, runtime }]),
-  ) as S;
+type Group = Record<string, Setting<unknown>>;
+
+/** Records which services read a group of settings. */
+export function readBy<S extends Group>(services: Services, settings: S, runtime?: Runtime): S {
+  const entries = Object.entries(settings).map(([name, each]) => [name, { ...each, services, runtime }]);
+  return Object.fromEntries(entries) as S;
+}
+
+/** Like `readBy`, for settings that are valid only in one runtime. */
+export function readIn<S extends Group>(runtime: Runtime, services: Services, settings: S): S {
+  return readBy(services, settings, runtime);
 }
 
 export function secret<T>(setting: Setting<T>): Setting<T> {
