@@ -1,13 +1,13 @@
 import type { KeyOptions } from './backup-files';
 import type { RestoredVolume, StoredBackup } from '@ebbtide/sdk';
-import { Option, type Command } from 'commander';
+import { Option } from 'commander';
 import { COLUMNS } from './cluster-columns';
+import type { EbbCommand } from './ebb-command';
 import { connect } from './gateway';
-import { ready } from './goals';
-import { age, withProgress, outputOption, print, progress, type Columns, type OutputOptions } from './output';
-import { confirm, isInteractive, yesOption, type YesOptions } from './prompts';
+import { age, withProgress, print, progress, type Columns, type OutputOptions } from './output';
+import { confirm, isInteractive, type YesOptions } from './prompts';
 import { restoreCluster, restoreVolume, waitReporter } from './transfers';
-import { addWaitFlags, untilGoal, waitIfAsked, type WaitOptions } from './waiting';
+import { waitForGoal, type WaitOptions } from './waiting';
 
 /** Loaded only when asked for, so that the other commands start quickly. */
 const files = (): Promise<typeof import('./backup-files')> => import('./backup-files');
@@ -27,6 +27,7 @@ const RESTORED_COLUMNS: Columns<RestoredVolume> = {
   BYTES: ({ bytes }) => bytes,
 };
 
+type RestoreOptions = KeyOptions & WaitOptions & OutputOptions & { file: string };
 type RestoreVolumeOptions = OutputOptions & YesOptions & { stored: string; namespace: string };
 
 export function keyFileOption(): Option {
@@ -35,7 +36,7 @@ export function keyFileOption(): Option {
   );
 }
 
-export function addBackupCommands(cluster: Command): void {
+export function addBackupCommands(cluster: EbbCommand): void {
   cluster
     .command('backup <name>')
     .description('write a cluster and its durable volumes to one encrypted file, without waking it')
@@ -60,23 +61,21 @@ export function addBackupCommands(cluster: Command): void {
     });
 
   cluster
-    .command('backups <name>')
-    .description(
+    .subcommand(
+      'backups <name>',
       'list the backups that the installation keeps of a cluster and its volumes, daily by default',
     )
-    .addOption(outputOption())
-    .action(async (name: string, options: OutputOptions) => {
+    .gatewayAction(async (gateway, name: string, options: OutputOptions) => {
       const whenEmpty = `None is stored yet. By default one is stored daily, and \`ebb cluster set ${name} --backup-every 6h\` changes that.`;
-      print(await (await connect()).listBackups(name), options, BACKUP_COLUMNS, whenEmpty);
+      print(await gateway.listBackups(name), options, BACKUP_COLUMNS, whenEmpty);
     });
 
-  addWaitFlags(cluster.command('restore <name>'), 'it is Ready')
-    .description('create a new cluster, with its volumes, from a backup')
+  cluster
+    .subcommand('restore <name>', 'create a new cluster, with its volumes, from a backup')
+    .waitOptions('it is Ready')
     .requiredOption('-f, --file <file>', 'the backup')
     .addOption(keyFileOption())
-    .addOption(outputOption())
-    .action(async (name: string, options: KeyOptions & WaitOptions & OutputOptions & { file: string }) => {
-      const gateway = await connect();
+    .gatewayAction(async (gateway, name: string, options: RestoreOptions) => {
       const { readBackup } = await files();
       const restored = await withProgress(
         `Restoring cluster ${name}`,
@@ -85,10 +84,7 @@ export function addBackupCommands(cluster: Command): void {
         ),
       );
       if (options.wait) progress(`Cluster ${name} was made.`);
-      const reached = await waitIfAsked(options, `cluster ${name} to be Ready`, (signal) =>
-        untilGoal(gateway, restored, ready, signal),
-      );
-      print(reached ?? restored, options, COLUMNS);
+      print(await waitForGoal(gateway, restored, 'Ready', options), options, COLUMNS);
     });
 
   cluster
@@ -96,11 +92,9 @@ export function addBackupCommands(cluster: Command): void {
     .description("replace a PersistentVolumeClaim's data with that of a stored backup; stop its pods first")
     .requiredOption('--stored <backup>', 'a backup that `ebb cluster backups` lists')
     .option('-n, --namespace <namespace>', 'the namespace of the PersistentVolumeClaim', 'default')
-    .addOption(yesOption())
-    .addOption(outputOption())
-    .action(async (name: string, claim: string, options: RestoreVolumeOptions) => {
+    .yesOption()
+    .gatewayAction(async (gateway, name: string, claim: string, options: RestoreVolumeOptions) => {
       const { stored, namespace } = options;
-      const gateway = await connect();
       // Fail before the confirmation prompt if the cluster does not exist.
       if (isInteractive()) await gateway.getCluster(name);
       const subject = `PersistentVolumeClaim ${namespace}/${claim}`;

@@ -1,16 +1,26 @@
 import {
   CLUSTER_RULES,
   MAX_KEPT_BACKUPS,
+  MAX_NODES_LIMIT,
+  MAX_OPERATOR_KINDS,
+  SCALING_RULES,
   type ClusterSpec,
   type ClusterUpdate,
   type CreateClusterRequest,
 } from '@ebbtide/sdk';
-import { Option, type Command } from 'commander';
-import { checked, NONE, orNone, type Flag } from './flags';
+import { InvalidArgumentError, Option } from 'commander';
+import type { EbbCommand } from './ebb-command';
+import { checked, duration, matching, NONE, orNone, type Flag } from './flags';
 import { wholeNumber } from './output';
-import { addScalingFlags, changeOf, initialScalingOf, type ScalingFlags } from './scaling-flags';
 
-export interface ClusterFlags extends ScalingFlags {
+export interface ClusterFlags {
+  hold?: string;
+  maxNodes?: Flag<number>;
+  nodeLifetime?: string;
+  maxPrice?: Flag<number>;
+  spareCpu?: string;
+  spareMemory?: string;
+  operatorKind?: Flag<string[]>;
   version?: string;
   sleepAfter?: string;
   backupEvery?: string;
@@ -19,19 +29,52 @@ export interface ClusterFlags extends ScalingFlags {
 }
 
 export function versionOption(description: string): Option {
-  return new Option('--version <minor>', description).argParser((text) =>
-    checked(CLUSTER_RULES.version, text),
-  );
+  return new Option('--version <minor>', description).argParser(matching(CLUSTER_RULES.version));
 }
 
 /** The flags that `create` and `set` share. */
-export function addClusterFlags(command: Command): Command {
-  return addScalingFlags(command)
+export function addClusterFlags(command: EbbCommand): EbbCommand {
+  return command
+    .option(
+      '--hold <duration>',
+      "how long an idle node is kept after its last pod ends (default: the operator's, 2m)",
+      orNone(duration),
+    )
+    .option(
+      '--max-nodes <count>',
+      "the most nodes to rent (default: the operator's, 10)",
+      orNone(wholeNumber(1, MAX_NODES_LIMIT)),
+    )
+    .option(
+      '--node-lifetime <duration>',
+      "how long a node is rented before it is replaced (default: the operator's, 24h)",
+      orNone(matching(SCALING_RULES.nodeLifetime)),
+    )
+    .option(
+      '--max-price <price>',
+      "the most to pay an hour for all nodes, in the unit of the shapes' prices",
+      orNone(price),
+    )
+    .option(
+      '--spare-cpu <quantity>',
+      'CPU to keep free, such as 500m or 2',
+      orNone(matching(SCALING_RULES.spareCpu)),
+    )
+    .option(
+      '--spare-memory <quantity>',
+      'memory to keep free, such as 4Gi',
+      orNone(matching(SCALING_RULES.spareMemory)),
+    )
+    .option(
+      '--operator-kind <plural.group>',
+      'a kind of custom resource; while one is unreconciled, not-demand pods such as its operator get a node (repeatable)',
+      operatorKinds,
+    )
     .addOption(versionOption('the Kubernetes minor version, such as 1.33'))
     .option(
       '--sleep-after <duration>',
       "how long the control plane stays awake with no nodes, pods to run or requests, or `never` (default: the operator's, 10m)",
-      orNone((text) => checked(CLUSTER_RULES.sleepAfter, text)),
+      orNone(matching(CLUSTER_RULES.sleepAfter)),
     )
     .option(
       '--backup-every <duration>',
@@ -46,36 +89,33 @@ export function addClusterFlags(command: Command): Command {
     .option(
       '--external-secrets <mode>',
       "whether the External Secrets Operator runs: on, off, or auto to start it with the first secret (default: the operator's, auto)",
-      orNone((text) => checked(CLUSTER_RULES.externalSecrets, text)),
+      orNone(matching(CLUSTER_RULES.externalSecrets)),
     );
 }
 
 /** The update for an existing cluster, where `none` unsets a field. */
 export function updateOf(flags: ClusterFlags): ClusterUpdate {
-  return { ...changeOf(flags), ...settingsOf(flags, null) };
+  const value = <T>(flag: Flag<T>): T | null => (flag === NONE ? null : flag);
+  const ifAnyGiven = <T extends object>(group: T): T | undefined =>
+    Object.values(group).some((each) => each !== undefined) ? group : undefined;
+  return {
+    hold: value(flags.hold),
+    maxNodes: value(flags.maxNodes),
+    nodeLifetime: value(flags.nodeLifetime),
+    maxPricePerHour: value(flags.maxPrice),
+    spare: ifAnyGiven({ cpu: value(flags.spareCpu), memory: value(flags.spareMemory) }),
+    operatorKinds: value(flags.operatorKind),
+    version: flags.version,
+    sleepAfter: value(flags.sleepAfter),
+    externalSecrets: value(flags.externalSecrets),
+    backups: ifAnyGiven({ every: value(flags.backupEvery), keep: value(flags.backupKeep) }),
+  };
 }
 
 /** The request for a new cluster, where `none` is the same as omitting the flag. */
 export function requestOf(name: string, flags: ClusterFlags): CreateClusterRequest {
-  return { name, ...initialScalingOf(flags), ...settingsOf(flags, undefined) };
-}
-
-interface Settings<Unset> {
-  version?: string;
-  sleepAfter?: string | Unset;
-  backups?: { every?: string | Unset; keep?: number | Unset };
-  externalSecrets?: ClusterSpec['externalSecrets'] | Unset;
-}
-
-function settingsOf<Unset>(flags: ClusterFlags, unset: Unset): Settings<Unset> {
-  const value = <T>(flag: Flag<T>): T | Unset => (flag === NONE ? unset : flag);
-  const backups = { every: value(flags.backupEvery), keep: value(flags.backupKeep) };
-  return {
-    version: flags.version,
-    sleepAfter: value(flags.sleepAfter),
-    externalSecrets: value(flags.externalSecrets),
-    backups: backups.every === undefined && backups.keep === undefined ? undefined : backups,
-  };
+  const given = Object.entries(flags).filter(([, value]) => value !== NONE);
+  return { name, ...updateOf(Object.fromEntries(given)) } as CreateClusterRequest;
 }
 
 function backupEvery(text: string): string {
@@ -84,4 +124,18 @@ function backupEvery(text: string): string {
     expected: 'a duration from 1m to 8760h, such as 24h, or never',
   };
   return checked(rule, text === 'never' ? '0' : text);
+}
+
+function price(text: string): number {
+  return checked(SCALING_RULES.price, /^(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : NaN);
+}
+
+function operatorKinds(text: string, before: Flag<string[]> | undefined): Flag<string[]> {
+  if (before === NONE || (text === NONE && before))
+    throw new InvalidArgumentError(`${NONE} must be given alone.`);
+  if (text === NONE) return NONE;
+  const kinds = [...new Set([...(before ?? []), checked(SCALING_RULES.operatorKind, text)])];
+  if (kinds.length > MAX_OPERATOR_KINDS)
+    throw new InvalidArgumentError(`Give at most ${MAX_OPERATOR_KINDS} different operator kinds.`);
+  return kinds;
 }

@@ -1,17 +1,15 @@
-import type { Command } from 'commander';
 import { hasBrowser, openBrowser } from './accounts/browser';
-import { connect } from './gateway';
-import { outputOption, plain, printData, progress, type OutputOptions } from './output';
+import type { EbbCommand } from './ebb-command';
+import { printData, progress, type OutputOptions } from './output';
 import { isInteractive } from './prompts';
+import { plain } from './text';
 
-export function addConsoleCommand(program: Command): void {
+export function addConsoleCommand(program: EbbCommand): void {
   program
-    .command('console')
-    .description('open the web console in a browser, signed in, and print its address')
+    .subcommand('console', 'open the web console in a browser, signed in, and print its address')
     .option('--no-browser', 'only print the address')
-    .addOption(outputOption())
-    .action(async (options: OutputOptions & { browser: boolean }) => {
-      const { url } = await (await connect()).createLink();
+    .gatewayAction(async (gateway, options: OutputOptions & { browser: boolean }) => {
+      const { url } = await gateway.createLink();
       if (printData({ url }, options)) return;
       process.stdout.write(`${plain(url)}\n`);
       progress('This address works once. Whoever opens it is signed in as you.');

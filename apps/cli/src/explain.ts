@@ -1,7 +1,7 @@
 import { formatAge, type Explanation } from '@ebbtide/sdk';
-import type { Command } from 'commander';
-import { connect } from './gateway';
-import { withProgress, outputOption, plain, printData, type OutputOptions } from './output';
+import type { EbbCommand } from './ebb-command';
+import { withProgress, printData, type OutputOptions } from './output';
+import { plain, someOf } from './text';
 
 /** How many objects with the same reason are named. `-o json` lists them all. */
 const NAMED = 5;
@@ -13,15 +13,14 @@ interface Entry {
   at?: string;
 }
 
-export function addExplainCommand(program: Command): void {
+export function addExplainCommand(program: EbbCommand): void {
   program
-    .command('explain <name>')
-    .description(
+    .subcommand(
+      'explain <name>',
       'say why each pod does not run, each node stays and the cluster is awake, and what happens next',
     )
-    .addOption(outputOption())
-    .action(async (name: string, { output }: OutputOptions) => {
-      const explanation = await withProgress('Asking the scaler', (await connect()).explain(name));
+    .gatewayAction(async (gateway, name: string, { output }: OutputOptions) => {
+      const explanation = await withProgress('Asking the scaler', gateway.explain(name));
       if (!printData(explanation, { output })) process.stdout.write(explanationText(explanation, Date.now()));
     });
 }
@@ -37,11 +36,9 @@ function explanationText(explanation: Explanation, now: number): string {
   const section = (title: string, entries: Entry[], more: number | undefined, named = NAMED): string[] => {
     const alike = Map.groupBy(entries, ({ reason, next, at }) => JSON.stringify([reason, next, at]));
     const lines = [...alike.values()].flatMap((group) => {
-      const names = group.slice(0, named).map(({ name }) => name);
-      const rest = group.length > named ? ` and ${group.length - named} more` : '';
-      return group
-        .slice(0, 1)
-        .flatMap((first) => [`  ${names.join(', ')}${rest}`, `    ${first.reason}`, ...nextLine(first)]);
+      const { reason, ...next } = group[0] as Entry;
+      const names = group.map(({ name }) => name);
+      return [`  ${someOf(names, named)}`, `    ${reason}`, ...nextLine(next)];
     });
     return lines.length > 0 ? [title, ...lines, ...(more ? [`  ${more} more are not shown.`] : []), ''] : [];
   };

@@ -18,3 +18,8 @@ export function checked<T>(rule: Rule, value: T): T {
   if (!rule.holds(value)) throw new InvalidArgumentError(`It must be ${rule.expected}.`);
   return value;
 }
+
+/** A parser for a flag whose text is passed on unchanged if it satisfies the rule. */
+export function matching(rule: Rule): (text: string) => string {
+  return (text) => checked(rule, text);
+}

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import { GatewayClient, messageOf, NAME_PATTERN, type Cluster } from '@ebbtide/sdk';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { GatewayClient, messageOf, NAME_PATTERN } from '@ebbtide/sdk';
 import { named, readInstallations } from './accounts/installations';
 
 const TOKEN_RULE = 'EBB_TOKEN must be a token, as `ebb token create` or `ebb local env` prints it.';
@@ -46,13 +47,9 @@ export async function connect(): Promise<GatewayClient> {
 
 /** The cluster names for suggestions and completion. Empty if the gateway is slow or returns an error. */
 export async function clusterNames(): Promise<string[]> {
-  const none = new Promise<Cluster[]>((resolve) => setTimeout(resolve, HINT_LIMIT_MS, []).unref());
   const listed = connect().then((gateway) => gateway.listClusters());
-  return Promise.race([listed, none])
-    .then((clusters) =>
-      clusters.map(({ metadata }) => metadata.name).filter((name) => NAME_PATTERN.test(name)),
-    )
-    .catch(() => []);
+  const clusters = await Promise.race([listed, sleep(HINT_LIMIT_MS, [], { ref: false })]).catch(() => []);
+  return clusters.map(({ metadata }) => metadata.name).filter((name) => NAME_PATTERN.test(name));
 }
 
 export function clientOf({ url, token, ca }: Target, source = 'EBB_URL'): GatewayClient {

@@ -10,7 +10,7 @@ export const ready: Goal = (now, written) => {
   requireOn(now);
   if (now.status.reason === 'quota' && now.metadata.resourceVersion !== written.metadata.resourceVersion)
     throw stopped(now, `can't start. ${now.status.message ?? ''}`);
-  // It may have been Ready, and have gone to sleep again, before we looked.
+  // The cluster may have become Ready and gone back to sleep between two events of the watch.
   if (isAsleep(now)) return now.status.asleepSince !== written.status.asleepSince;
   const bootstrapped = now.status.conditions?.find(({ type }) => type === 'TenantBootstrapped');
   const isCurrent = (bootstrapped?.observedGeneration ?? 0) >= (written.metadata.generation ?? 0);
@@ -42,6 +42,10 @@ export const rotated: Goal = (now, written) => {
   requireOn(now);
   return false;
 };
+
+/** The goals, by the words that complete "Waiting for cluster NAME to be …". */
+export const GOALS = { Ready: ready, off, upgraded, 'on its new CA': rotated };
+export type GoalName = keyof typeof GOALS;
 
 function requireOn(cluster: Cluster): void {
   requireInService(cluster);

@@ -1,9 +1,9 @@
-import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
-import type { Command } from 'commander';
+import { formatAge, isLive, type BidderReport, type NodeClaim } from '@ebbtide/sdk';
+import type { EbbCommand } from './ebb-command';
 import { addExplainCommand } from './explain';
-import { connect } from './gateway';
-import { age, withProgress, outputOption, plain, print, type Columns, type OutputOptions } from './output';
-import { nodeClaimChanges, printChanges, watchOption, type WatchOptions } from './watching';
+import { age, withProgress, print, type Columns, type OutputOptions } from './output';
+import { plain } from './text';
+import { nodeClaimChanges, printChanges, type WatchOptions } from './watching';
 
 const COLUMNS: Columns<NodeClaim> = {
   NAME: ({ metadata }) => metadata.name,
@@ -11,9 +11,9 @@ const COLUMNS: Columns<NodeClaim> = {
   PHASE: ({ status }) => status.phase,
   BIDDER: ({ status }) => status.bidder,
   AGE: ({ metadata }) => age(metadata.creationTimestamp),
-  EXPIRES: (claim) =>
-    isLive(claim) && claim.status.nodeExpiry
-      ? formatAge(claim.status.nodeExpiry * 1_000 - Date.now())
+  EXPIRES: (nodeClaim) =>
+    isLive(nodeClaim) && nodeClaim.status.nodeExpiry
+      ? formatAge(nodeClaim.status.nodeExpiry * 1_000 - Date.now())
       : undefined,
   WHY: ({ spec, status }) =>
     [
@@ -26,42 +26,36 @@ const COLUMNS: Columns<NodeClaim> = {
   '+RECORDS': ({ status }) => status.records?.join(' '),
 };
 
-export function addNodeCommands(program: Command): void {
+const BIDDER_COLUMNS: Columns<BidderReport> = {
+  BIDDER: ({ did }) => did,
+  STATE: ({ state }) => state,
+  'FOUND BY': ({ foundBy }) => foundBy.join(','),
+  STAYED: ({ record }) => record.stayed,
+  FAILED: ({ record }) => record.failed,
+  JOINS: ({ record }) => (record.joinSeconds === undefined ? undefined : `${record.joinSeconds}s`),
+  WHY: ({ reason }) => reason,
+};
+
+export function addNodeCommands(program: EbbCommand): void {
   program
-    .command('nodes <name>')
-    .description("list a cluster's NodeClaims: its current nodes and its past ones")
-    .addOption(watchOption())
-    .addOption(outputOption())
-    .action(async (name: string, options: WatchOptions) => {
-      const gateway = await connect();
+    .subcommand('nodes <name>', "list a cluster's NodeClaims: its current nodes and its past ones")
+    .watchOption()
+    .gatewayAction(async (gateway, name: string, options: WatchOptions) => {
       const none = `Cluster ${name} has rented no node yet.`;
       if (options.watch) return printChanges(() => nodeClaimChanges(gateway, name), options, COLUMNS, none);
-      const claims = await gateway.listNodes(name);
-      print(claims, options, COLUMNS, none);
-      if (options.output === 'wide') claims.forEach(printDetails);
+      const nodeClaims = await gateway.listNodes(name);
+      print(nodeClaims, options, COLUMNS, none);
+      if (options.output === 'wide') nodeClaims.forEach(printDetails);
     });
 
   addExplainCommand(program);
 
   program
-    .command('bidders')
-    .description('list the known bidders, and show which of them are asked to supply your nodes')
-    .addOption(outputOption())
-    .action(async (options: OutputOptions) => {
-      print(
-        await withProgress('Looking for bidders', (await connect()).listBidders()),
-        options,
-        {
-          BIDDER: ({ did }) => did,
-          STATE: ({ state }) => state,
-          'FOUND BY': ({ foundBy }) => foundBy.join(','),
-          STAYED: ({ record }) => record.stayed,
-          FAILED: ({ record }) => record.failed,
-          JOINS: ({ record }) => (record.joinSeconds === undefined ? undefined : `${record.joinSeconds}s`),
-          WHY: ({ reason }) => reason,
-        },
-        'No bidder is known. Ask the operator to list one, or vouch for one yourself.',
-      );
+    .subcommand('bidders', 'list the known bidders, and show which of them are asked to supply your nodes')
+    .gatewayAction(async (gateway, options: OutputOptions) => {
+      const bidders = await withProgress('Looking for bidders', gateway.listBidders());
+      const none = 'No bidder is known. Ask the operator to list one, or vouch for one yourself.';
+      print(bidders, options, BIDDER_COLUMNS, none);
     });
 }
 

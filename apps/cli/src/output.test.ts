@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
-import { plain, wholeNumber } from './output';
+import { wholeNumber } from './output';
+import { plain } from './text';
 
 describe('plain', () => {
   it.each(['\x1b', '\r', '\n', '\x07', '\x7f', '\x9b', '\u202e', '\u2066'])(

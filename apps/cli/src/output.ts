@@ -1,11 +1,9 @@
 import { formatAge } from '@ebbtide/sdk';
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import { paint } from './color';
 import { plain, toJson, toYaml } from './text';
 
-export { plain };
-
-const FORMATS = ['table', 'json', 'yaml', 'wide'] as const;
+export const FORMATS = ['table', 'json', 'yaml', 'wide'] as const;
 const SLOW_MS = 1_000;
 const REMINDER_MS = 15_000;
 
@@ -15,10 +13,6 @@ export interface OutputOptions {
 
 /** A title that starts with `+` is shown only by `-o wide`. */
 export type Columns<T> = Record<string, (row: T) => string | number | undefined>;
-
-export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'the output format').choices(FORMATS).default('table');
-}
 
 export function wholeNumber(min: number, max: number): (text: string) => number {
   return (text) => {

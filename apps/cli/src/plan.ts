@@ -1,8 +1,9 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { outputOption, wholeNumber } from './output';
+import { InvalidArgumentError } from 'commander';
+import type { EbbCommand } from './ebb-command';
+import { wholeNumber } from './output';
 import type { PlanOptions } from './planning';
 
-export function addPlanCommand(program: Command): void {
+export function addPlanCommand(program: EbbCommand): void {
   program
     .command('plan')
     .description('show which nodes would be rented for some manifests, and at what price, without a server')
@@ -13,8 +14,7 @@ export function addPlanCommand(program: Command): void {
     )
     .option('--max-nodes <count>', 'rent at most this many nodes', wholeNumber(0, 100_000))
     .option('--max-price <price>', 'spend at most this much an hour', price)
-    .addOption(outputOption())
-    .action(async (options: PlanOptions) => (await import('./planning')).printPlan(options));
+    .printingAction(async (options: PlanOptions) => (await import('./planning')).printPlan(options));
 }
 
 function price(text: string): number {

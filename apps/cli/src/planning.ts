@@ -2,6 +2,7 @@ import { estimate, readSources, type Estimate } from '@ebbtide/manifests';
 import { messageOf, type Shape } from '@ebbtide/sdk';
 import { readSettings, readShapes } from '@ebbtide/settings';
 import { print, printData, progress, type OutputOptions } from './output';
+import { someOf } from './text';
 
 export interface PlanOptions extends OutputOptions {
   filename: string[];
@@ -35,23 +36,21 @@ function printTables(
   shapes: Shape[],
   options: OutputOptions,
 ): void {
+  const shown = options.output === 'wide' ? Infinity : NAMES_SHOWN;
+  const podOf = ({ pod }: { pod: string }): string => pod;
   const prices = new Map(shapes.map((shape) => [shape.name, shape.pricePerHour]));
   if (nodes.length > 0) {
     print(nodes, options, {
       SHAPE: ({ shape }) => shape,
       PRICE: ({ shape }) => prices.get(shape),
       PODS: ({ pods }) => pods.length,
-      NAMES: ({ pods }) => someOf(pods, options),
+      NAMES: ({ pods }) => someOf(pods, shown),
     });
     process.stdout.write('\n');
   }
   if (unplaced.length > 0) {
     print([...Map.groupBy(unplaced, ({ reason }) => reason)], options, {
-      UNPLACED: ([, alike]) =>
-        someOf(
-          alike.map(({ pod }) => pod),
-          options,
-        ),
+      UNPLACED: ([, alike]) => someOf(alike.map(podOf), shown),
       WHY: ([reason]) => reason,
     });
     process.stdout.write('\n');
@@ -60,12 +59,6 @@ function printTables(
   process.stdout.write(
     `${counted(nodes.length, 'node')} for ${counted(placed, 'pod')}, at ${pricePerHour} an hour.${unplaced.length > 0 ? ` ${counted(unplaced.length, 'pod')} unplaced.` : ''}\n`,
   );
-}
-
-function someOf(names: string[], { output }: OutputOptions): string {
-  if (output === 'wide') return names.join(', ');
-  const more = names.length - NAMES_SHOWN;
-  return `${names.slice(0, NAMES_SHOWN).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
 }
 
 function counted(count: number, noun: string): string {

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command } from 'commander';
 import { addAccountCommands } from './accounts/account';
 import { addLoginCommands } from './accounts/login';
 import { addTokenCommands } from './accounts/tokens';
@@ -10,19 +9,20 @@ import { hasColor, paint } from './color';
 import { addCompletionCommands } from './completion/command';
 import { addConsoleCommand } from './console';
 import { addDoctorCommand } from './doctor/command';
+import { EbbCommand } from './ebb-command';
 import { printError } from './failure';
 import { helpAfter } from './help';
 import { addKubeconfigCommand } from './kubeconfig/command';
 import { addCredentialCommand } from './kubeconfig/plugin';
 import { addLocalCommands } from './local/commands';
 import { addNodeCommands } from './nodes';
-import { outputOption, printData, type OutputOptions } from './output';
+import { printData, type OutputOptions } from './output';
 import { addPlanCommand } from './plan';
 import { addSecretCommands } from './secrets/command';
 import { addVolumesCommand } from './volumes';
 
-export function createProgram(): Command {
-  const program = new Command('ebb')
+export function createProgram(): EbbCommand {
+  const program = new EbbCommand('ebb')
     .description('Kubernetes clusters that cost nothing while idle.')
     .option('--installation <name>', 'the sign-in to use (default: EBB_INSTALLATION, or the current one)')
     .on('option:installation', (name: string) => (process.env['EBB_INSTALLATION'] = name))
@@ -54,14 +54,10 @@ export function createProgram(): Command {
   addBidderCommand(program);
   addDoctorCommand(program);
   addCompletionCommands(program);
-  program
-    .command('version')
-    .description("print ebb's version")
-    .addOption(outputOption())
-    .action((options: OutputOptions) => {
-      const manifest = readFileSync(join(import.meta.dirname, '../../package.json'), 'utf8');
-      const { version } = JSON.parse(manifest) as { version: string };
-      if (!printData({ version }, options)) process.stdout.write(`ebb ${version}\n`);
-    });
+  program.subcommand('version', "print ebb's version").printingAction((options: OutputOptions) => {
+    const manifest = readFileSync(join(import.meta.dirname, '../../package.json'), 'utf8');
+    const { version } = JSON.parse(manifest) as { version: string };
+    if (!printData({ version }, options)) process.stdout.write(`ebb ${version}\n`);
+  });
   return program.helpCommand('help [command]', 'display help for a command');
 }

@@ -1,6 +1,5 @@
 import type { Interface } from 'node:readline';
 import { Writable } from 'node:stream';
-import { Option } from 'commander';
 import { plain } from './text';
 
 let input: { lines: Interface; next: AsyncIterator<string, undefined> } | undefined;
@@ -47,10 +46,6 @@ export async function agrees(question: string): Promise<boolean> {
 
 export interface YesOptions {
   yes?: boolean;
-}
-
-export function yesOption(): Option {
-  return new Option('-y, --yes', 'do not ask for confirmation');
 }
 
 /** Asks for confirmation, and throws if it is declined. Without a terminal it asks nothing. */

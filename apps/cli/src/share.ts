@@ -1,35 +1,36 @@
 import { ROLES, type Grant } from '@ebbtide/sdk';
-import { Option, type Command } from 'commander';
+import { Option } from 'commander';
 import { person } from './accounts/login';
-import { connect } from './gateway';
-import { outputOption, printData, progress, type OutputOptions } from './output';
-import { confirm, yesOption, type YesOptions } from './prompts';
+import type { EbbCommand } from './ebb-command';
+import { printData, progress, type OutputOptions } from './output';
+import { confirm, type YesOptions } from './prompts';
 
-export function addShareCommands(cluster: Command): void {
+export function addShareCommands(cluster: EbbCommand): void {
   cluster
-    .command('share <name>')
-    .description('let another account use a cluster with kubectl, or change its role')
+    .subcommand('share <name>', 'let another account use a cluster with kubectl, or change its role')
     .argument('<handle>', 'a handle or a DID', person)
     .addOption(new Option('--role <role>', 'its rights in the cluster').choices(ROLES).default('view'))
-    .addOption(outputOption())
-    .action(async (name: string, account: string, { role, output }: OutputOptions & Pick<Grant, 'role'>) => {
-      const gateway = await connect();
-      const grant = await gateway.share(name, { account, role });
-      if (printData(grant, { output })) return;
-      const { account: did, handle = did } = await gateway.getAccount();
-      progress(
-        `${account} has the role ${role} in ${name}, and can get a kubeconfig with: ebb kubeconfig ${name}@${handle}`,
-      );
-    });
+    .gatewayAction(
+      async (
+        gateway,
+        name: string,
+        account: string,
+        { role, output }: OutputOptions & Pick<Grant, 'role'>,
+      ) => {
+        const grant = await gateway.share(name, { account, role });
+        if (printData(grant, { output })) return;
+        const { account: did, handle = did } = await gateway.getAccount();
+        progress(
+          `${account} has the role ${role} in ${name}, and can get a kubeconfig with: ebb kubeconfig ${name}@${handle}`,
+        );
+      },
+    );
 
   cluster
-    .command('unshare <name>')
-    .description("end another account's access to a cluster")
+    .subcommand('unshare <name>', "end another account's access to a cluster")
     .argument('<handle>', 'a handle or a DID', person)
-    .addOption(yesOption())
-    .addOption(outputOption())
-    .action(async (name: string, account: string, options: OutputOptions & YesOptions) => {
-      const gateway = await connect();
+    .yesOption()
+    .gatewayAction(async (gateway, name: string, account: string, options: OutputOptions & YesOptions) => {
       await confirm(`End the access of ${account} to ${name}?`, options);
       const grant = await gateway.unshare(name, account);
       if (!printData(grant, options)) progress(`${account} has no more access to ${name}.`);

@@ -9,6 +9,11 @@ export function plainLines(text: string): string {
   return text.split('\n').map(plain).join('\n');
 }
 
+/** Lists the first few names, and counts the rest. */
+export function someOf(names: string[], most: number): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? ` and ${names.length - most} more` : '');
+}
+
 /** Like `JSON.stringify`, but also escapes the characters that a terminal interprets, or that YAML reads as line breaks. */
 export function toJson(value: unknown, indent?: number): string {
   return JSON.stringify(value, null, indent).replace(

@@ -15,6 +15,9 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 const OUTCOME_LIMIT_MS = 30_000;
 const OUTCOME_POLL_MS = 250;
 
+const VOLUME_OUTCOME =
+  'If writing had not begun, the volume is unchanged. Otherwise the restore continues until it is complete. Run this again to be sure.';
+
 type Send = (archive: AsyncIterable<Uint8Array>) => Promise<Cluster>;
 
 /** Returns a callback that reports, once each, the other backups and restores that this one waits for. */
@@ -53,10 +56,7 @@ export function restoreVolume(
 ): Promise<RestoredVolume> {
   return withOutcomeIfInterrupted(
     (signal) => gateway.restoreVolume(name, request, { signal, onWait: waitReporter() }),
-    () =>
-      Promise.resolve(
-        'If writing had not begun, the volume is unchanged. Otherwise the restore continues until it is complete. Run this again to be sure.',
-      ),
+    () => VOLUME_OUTCOME,
   );
 }
 
@@ -78,7 +78,7 @@ export async function outcomeOfRestore(
 /** Adds the outcome to the error of work that a Ctrl-C or a lost connection has cut off. */
 async function withOutcomeIfInterrupted<T>(
   work: (signal: AbortSignal) => Promise<T>,
-  outcome: () => Promise<string>,
+  outcome: () => string | Promise<string>,
 ): Promise<T> {
   const interrupted = new AbortController();
   const abort = (): void => interrupted.abort();

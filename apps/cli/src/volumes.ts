@@ -8,10 +8,9 @@ import {
   type GatewayClient,
   type VolumeReport,
 } from '@ebbtide/sdk';
-import type { Command } from 'commander';
+import type { EbbCommand } from './ebb-command';
 import { codeOf } from './failure';
-import { connect } from './gateway';
-import { isData, outputOption, print, progress, type Columns, type OutputOptions } from './output';
+import { isData, print, progress, type Columns, type OutputOptions } from './output';
 
 const HOW_TO_MOVE = "Ebbtide's CHANGELOG.md has the steps to move such data to a durable volume.";
 
@@ -35,13 +34,12 @@ const COLUMNS: Columns<VolumeReport> = {
       .join(' '),
 };
 
-export function addVolumesCommand(program: Command): void {
+export function addVolumesCommand(program: EbbCommand): void {
   program
     .command('volumes <name>')
     .description("list a cluster's PersistentVolumeClaims and retained volumes, without waking it")
-    .addOption(outputOption())
-    .action(async (name: string, options: OutputOptions) => {
-      const volumes = await (await connect()).listVolumes(name);
+    .gatewayAction(async (gateway, name: string, options: OutputOptions) => {
+      const volumes = await gateway.listVolumes(name);
       print(volumes, options, COLUMNS, `Cluster ${name} has no PersistentVolumeClaim and no volume.`);
       if (!isData(options) && volumes.some(({ dataEndsWithNode }) => dataEndsWithNode))
         progress(`Data that is not durable is lost when its node is released or replaced. ${HOW_TO_MOVE}`);

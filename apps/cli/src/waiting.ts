@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseDuration, type Cluster, type ClusterChange, type GatewayClient } from '@ebbtide/sdk';
-import type { Command } from 'commander';
 import { codeOf } from './failure';
-import { duration } from './flags';
-import type { Goal } from './goals';
+import { GOALS, type Goal, type GoalName } from './goals';
 import { withProgress, progress } from './output';
 
 const FIRST_REMINDER_MS = 15_000;
@@ -11,12 +9,6 @@ const FIRST_REMINDER_MS = 15_000;
 export interface WaitOptions {
   wait?: boolean;
   timeout: string;
-}
-
-export function addWaitFlags(command: Command, until: string): Command {
-  return command
-    .option('--wait', `return once ${until}`)
-    .option('--timeout <duration>', 'how long --wait waits', duration, '5m');
 }
 
 export async function waitIfAsked<T>(
@@ -45,6 +37,20 @@ export async function pollFor(
   await waitIfAsked(options, what, async (signal) => {
     while (!(await isDone())) await sleep(500, undefined, { signal });
   });
+}
+
+/** Returns the cluster as it was written or, with `--wait`, as it is once it has met the goal. */
+export async function waitForGoal(
+  gateway: GatewayClient,
+  written: Cluster,
+  goal: GoalName,
+  options: WaitOptions,
+): Promise<Cluster> {
+  const what = `cluster ${written.metadata.name} to be ${goal}`;
+  const reached = await waitIfAsked(options, what, (signal) =>
+    untilGoal(gateway, written, GOALS[goal], signal),
+  );
+  return reached ?? written;
 }
 
 /** Watches a cluster from the given write onwards, and prints its status messages, until it meets the goal. */

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AccountChange, Cluster, ClusterChange, GatewayClient, NodeClaim } from '@ebbtide/sdk';
-import { Option } from 'commander';
 import { codeOf } from './failure';
 import { isData, printData, progress, Table, type Columns, type OutputOptions } from './output';
 
@@ -11,10 +10,6 @@ export interface WatchOptions extends OutputOptions {
 const RETRY_MS = 2_000;
 /** Columns that change with time alone, and so don't count as a change. */
 const TIMES = ['AGE', 'EXPIRES'];
-
-export function watchOption(): Option {
-  return new Option('-w, --watch', 'keep running, and print each change');
-}
 
 /** Prints the changed items of each batch. A stream that breaks after its first response is reopened. */
 export async function printChanges<T extends Cluster | NodeClaim>(

@@ -5,7 +5,7 @@ import { join, relative } from 'node:path';
 import { contentOf, pack, type Entry } from '@ebbtide/backup';
 import { run } from '@ebbtide/processes';
 import { runAsRoot, withLock } from '@ebbtide/toolchain';
-import { readSession } from './credentials';
+import { requireSession } from './credentials';
 import { etcdctl, etcdRootFlags } from './etcdctl';
 import { builtProgram, type StackFolder } from './folder';
 import { readRecord } from './record';
@@ -17,9 +17,7 @@ const PIECE_BYTES = 1 << 20;
 
 /** Streams the unencrypted backup of a running stack. */
 export async function* archiveOf(folder: StackFolder, signal: AbortSignal): AsyncGenerator<Uint8Array> {
-  readRecord(folder);
-  if (!readSession(folder))
-    throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
+  requireSession(folder);
   // If this process is killed, `down` removes the temporary folder.
   const scratch = fs.mkdtempSync(folder.run('backup-'));
   const copy = join(scratch, 'copy');

@@ -4,7 +4,7 @@ import { issue, publicKeyOf, type Credential } from '@ebbtide/pki';
 import type { DriverName } from './drivers';
 import type { StackFolder } from './folder';
 import { LOOPBACK, StackNetwork } from './network';
-import type { StackRecord } from './record';
+import { readRecord, type StackRecord } from './record';
 
 /** How to reach a running stack as its local account. It is written last, so it also says that the stack is up. */
 export interface StackSession {
@@ -26,6 +26,14 @@ export function readSession(folder: StackFolder): StackSession | undefined {
   return folder.supervisor('user').pid() === undefined
     ? undefined
     : readState<StackSession>(folder.run('session.json'));
+}
+
+/** Throws unless the folder has a stack that is up. */
+export function requireSession(folder: StackFolder): StackSession {
+  readRecord(folder);
+  const session = readSession(folder);
+  if (!session) throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
+  return session;
 }
 
 /** Issues the certificates for this start from the stack's persistent CAs. */

@@ -9,7 +9,7 @@ import { Bus, isHeld, messageOf, NodeClaims, SERVICES, UNMOUNT_LIMIT_MS, type No
 import { runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { hasCgroupsOfRoot, removeCgroups } from './cgroups';
 import { readSession } from './credentials';
-import { builtProgram, type StackFolder } from './folder';
+import { helperCommand, type StackFolder } from './folder';
 import { StackNetwork } from './network';
 
 import { readRecord } from './record';
@@ -49,12 +49,10 @@ export async function stopEverything(folder: StackFolder): Promise<void> {
   await Promise.all(apiServers.map((daemon) => daemon.stop(0)));
   await Promise.all(folder.processNames('user').map((name) => folder.daemon(name).stop(GRACE_MS)));
   if (hasRootParts(folder) || hasCgroupsOfRoot(folder)) {
-    await runAsRoot('end the bidders and their guests, and remove the bridge and the cgroups', [
-      process.execPath,
-      builtProgram('local-stack', 'root'),
-      'down',
-      folder.path,
-    ]);
+    await runAsRoot(
+      'end the bidders and their guests, and remove the bridge and the cgroups',
+      helperCommand('root', 'down', folder.path),
+    );
   }
   await removeCgroups(folder);
   fs.rmSync(folder.run(), { recursive: true, force: true });
@@ -91,10 +89,10 @@ async function releaseNodes(folder: StackFolder): Promise<void> {
     );
     let [released, waitingSince] = [false, Date.now()];
     const isOver = async (): Promise<boolean> => {
-      const claims = await unfinished();
-      released = claims.length === 0;
+      const nodeClaims = await unfinished();
+      released = nodeClaims.length === 0;
       // The timeout does not run while a node is stopping its pods and unmounting their volumes.
-      if (claims.some((claim) => isHeld(claim) && claim.status.drain?.unmountingSince))
+      if (nodeClaims.some((each) => isHeld(each) && each.status.drain?.unmountingSince))
         waitingSince = Date.now();
       return released || Date.now() - waitingSince > RELEASE_LIMIT_MS;
     };

@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { debianImagePath } from '@ebbtide/qemu';
 import { CATALOG } from '@ebbtide/settings';
 import { ensureQemu, runAsRoot } from '@ebbtide/toolchain';
-import { builtProgram } from './folder';
+import { helperCommand } from './folder';
 
 export type DriverName = 'sandbox' | 'qemu';
 
@@ -20,9 +20,5 @@ export async function prepareVms(): Promise<void> {
   const image = debianImagePath();
   if (fs.existsSync(image)) return;
   fs.mkdirSync(dirname(image), { recursive: true });
-  await runAsRoot("make the guests' image", [
-    process.execPath,
-    builtProgram('local-stack', 'vm-image'),
-    image,
-  ]);
+  await runAsRoot("make the guests' image", helperCommand('vm-image', image));
 }

@@ -22,6 +22,11 @@ export function builtProgram(project: string, name = 'main'): string {
   return join(INSTALL_ROOT, 'dist', project, `${name}.js`);
 }
 
+/** The command line of one of the programs in this library's `programs` folder. */
+export function helperCommand(name: string, ...args: string[]): string[] {
+  return [process.execPath, builtProgram('local-stack', name), ...args];
+}
+
 /** The bidders need root, so they have a supervisor of their own. */
 export type Group = 'user' | 'root';
 
@@ -61,8 +66,9 @@ export class StackFolder {
     return this.run(`${group}-specs`);
   }
 
-  /** The names of the processes that a group's supervisor was given. */
-  processNames(group: Group): string[] {
+  /** The names of the processes that a group's supervisor was given, or those of both groups. */
+  processNames(group?: Group): string[] {
+    if (!group) return [...this.processNames('user'), ...this.processNames('root')];
     return listFolder(this.specs(group)).map((file) => basename(file, '.json'));
   }
 

@@ -12,7 +12,7 @@ export interface LocalGuest extends Omit<RunningGuest, 'notes'> {
 
 /** The stack's processes that are running now. */
 export function listProcesses(folder: StackFolder): { name: string; pid: number }[] {
-  return [...folder.processNames('user'), ...folder.processNames('root')].flatMap((name) => {
+  return folder.processNames().flatMap((name) => {
     const pid = folder.daemon(name).pid();
     return pid === undefined ? [] : [{ name, pid }];
   });

@@ -80,22 +80,13 @@ export class StackNetwork {
 
   /** Describes a port or subnet conflict that would stop the stack from starting, if there is one. */
   async conflict(bidders: number): Promise<string | undefined> {
-    const named = (Object.keys(OFFSETS) as PortName[]).map((name) => [name, this.port(name)] as const);
-    const ofBidders = Array.from(
-      { length: bidders },
-      (_, index) => [`bidder-${index + 1}`, this.bidderPort(index)] as const,
-    );
-    for (const [name, port] of [...named, ...ofBidders]) {
+    const ports = new Map(Object.keys(OFFSETS).map((name) => [name, this.port(name as PortName)]));
+    for (let index = 0; index < bidders; index++) ports.set(`bidder-${index + 1}`, this.bidderPort(index));
+    for (const [name, port] of ports)
       if (!(await isPortFree(port))) return `Port ${port}, which this stack's ${name} needs, is in use.`;
-    }
     const subnet = this.bridgeAddress.replace(/1$/, '0/24');
-    const used = await run(which('ip', SYSTEM_FOLDERS) ?? 'ip', [
-      '-oneline',
-      'address',
-      'show',
-      'to',
-      subnet,
-    ]);
+    const ip = which('ip', SYSTEM_FOLDERS) ?? 'ip';
+    const used = await run(ip, ['-oneline', 'address', 'show', 'to', subnet]);
     return used === ''
       ? undefined
       : `The guests' subnet ${subnet} is in use on the interface ${used.split(/\s+/)[1] ?? ''}.`;
@@ -122,7 +113,7 @@ export function chooseBlock(folder: StackFolder, keep: (block: number) => void):
 }
 
 /** Reserves the port block for a stack. If another stack has it, returns the path of that stack's record instead. */
-export function claimBlock(folder: StackFolder, block: number): Promise<string | undefined> {
+export function reserveBlock(folder: StackFolder, block: number): Promise<string | undefined> {
   const entry = join(cacheDir(), 'port-blocks', String(block));
   return withLock('port blocks', () => {
     const owner = readIfPresent(entry);

@@ -7,9 +7,9 @@ import { atprotoProgram } from './atproto-packages';
 import { pdsEnvironment } from './atproto/pds-environment';
 import { cgroupsForControlPlanes } from './cgroups';
 import type { DriverName } from './drivers';
-import { builtProgram, type StackFolder } from './folder';
+import { builtProgram, helperCommand, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
-import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork } from './network';
+import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork, type PortName } from './network';
 import type { LocalAccount, StackRecord } from './record';
 
 /** A process of the stack. It is up when it listens on its port. */
@@ -35,10 +35,8 @@ export class StackProcesses {
   }
 
   etcd(): StackProcess {
-    const [client, peer] = [
-      `https://${this.network.address('etcd')}`,
-      `https://${this.network.address('etcd-peer')}`,
-    ];
+    const client = `https://${this.network.address('etcd')}`;
+    const peer = `https://${this.network.address('etcd-peer')}`;
     const tls = (side: string): string[] => [
       `--${side}cert-file=${this.pki('etcd.crt')}`,
       `--${side}key-file=${this.pki('etcd.key')}`,
@@ -64,12 +62,12 @@ export class StackProcesses {
       '--bcrypt-cost=4',
       '--logger=zap',
     ];
-    return this.process('etcd', this.network.port('etcd'), this.programs.etcd, args);
+    return this.process('etcd', this.programs.etcd, args);
   }
 
   hostingApiServer(): StackProcess {
     const port = this.network.port('kube-apiserver');
-    return this.process('kube-apiserver', port, this.programs['kube-apiserver'], [
+    return this.process('kube-apiserver', this.programs['kube-apiserver'], [
       `--bind-address=${LOOPBACK}`,
       `--secure-port=${port}`,
       `--advertise-address=${this.network.bridgeAddress}`,
@@ -93,10 +91,7 @@ export class StackProcesses {
   }
 
   nats(): StackProcess {
-    return this.process('nats', this.network.port('nats'), this.programs['nats-server'], [
-      '--config',
-      this.folder.run('nats.conf'),
-    ]);
+    return this.process('nats', this.programs['nats-server'], ['--config', this.folder.run('nats.conf')]);
   }
 
   /** Also writes its configuration file. */
@@ -130,30 +125,19 @@ export class StackProcesses {
     writeAtomically(file, JSON.stringify(config, null, 2));
     // The shell starts the unsealer in the background and then execs the vault, so the pid file names the vault.
     const script = '("$1" "$2" "$3" &); exec "$4" server -config="$5"';
-    const unsealer = [process.execPath, builtProgram('local-stack', 'unseal'), this.folder.path];
-    return this.process('vault', this.network.port('vault'), '/bin/sh', [
-      '-c',
-      script,
-      'vault',
-      ...unsealer,
-      this.programs.vault,
-      file,
-    ]);
+    const unsealer = helperCommand('unseal', this.folder.path);
+    return this.process('vault', '/bin/sh', ['-c', script, 'vault', ...unsealer, this.programs.vault, file]);
   }
 
   plc(): StackProcess {
-    const port = this.network.port('plc');
-    return this.process('plc', port, process.execPath, [
-      atprotoProgram('plc'),
-      String(port),
-      this.folder.data('plc.json'),
-    ]);
+    const args = [atprotoProgram('plc'), String(this.network.port('plc')), this.folder.data('plc.json')];
+    return this.process('plc', process.execPath, args);
   }
 
   pds(): StackProcess {
     const port = this.network.port('pds');
     const env = pdsEnvironment(port, this.folder.data('pds'), this.plcUrl, this.record.secrets);
-    return this.process('pds', port, process.execPath, [atprotoProgram('pds')], env);
+    return this.process('pds', process.execPath, [atprotoProgram('pds')], env);
   }
 
   /** The settings that the stack gives to all services. `service` adds each one's listen addresses. */
@@ -183,14 +167,14 @@ export class StackProcesses {
   }
 
   /** The additional settings for a stack that runs its own PLC, PDS and bidders. */
-  localSettings(local: string, bidders: string[]): Record<string, string> {
+  localSettings(local: LocalAccount, bidders: LocalAccount[]): Record<string, string> {
     const { network } = this;
     const onBridge = (name: 'gateway' | 'tunnel'): string => `${network.bridgeAddress}:${network.port(name)}`;
     return {
       EBBTIDE_PLC_URL: this.plcUrl,
       EBBTIDE_ALLOWED_RANGES: LOOPBACK_RANGE,
       EBBTIDE_CONSOLE_PORT: String(network.port('console')),
-      EBBTIDE_OPERATOR_DID: local,
+      EBBTIDE_OPERATOR_DID: local.did,
       EBBTIDE_HANDLE_RESOLVER: `http://${network.address('pds')}`,
       EBBTIDE_PUBLIC_URL: `https://${network.address('gateway')}`,
       ...this.ownCertificate(),
@@ -204,7 +188,7 @@ export class StackProcesses {
       EBBTIDE_LB_SHARED_LISTEN: network.address('shared-load-balancers'),
       EBBTIDE_LB_SHARED_ADDRESS: `localhost:${network.port('shared-load-balancers')}`,
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
-      EBBTIDE_MARKET_BIDDER_DIDS: bidders.join(','),
+      EBBTIDE_MARKET_BIDDER_DIDS: bidders.map(({ did }) => did).join(','),
       EBBTIDE_MARKET_PUBLISH_INFRA: 'true',
     };
   }
@@ -231,7 +215,7 @@ export class StackProcesses {
     }
     // On a host with much memory, V8 lets the space for new objects alone grow to over 100 MiB.
     const args = ['--max-semi-space-size=8', builtProgram(name)];
-    return this.process(name, this.network.port(name), process.execPath, args, env);
+    return this.process(name, process.execPath, args, env);
   }
 
   /** Also writes the bidder's configuration file. */
@@ -267,7 +251,7 @@ export class StackProcesses {
     };
     const file = this.folder.run(`${name}.json`);
     writeAtomically(file, JSON.stringify(config, null, 2));
-    return this.process(name, port, process.execPath, [builtProgram('bidder'), file]);
+    return { name, port, spec: this.spec(name, process.execPath, [builtProgram('bidder'), file]) };
   }
 
   get plcUrl(): string {
@@ -279,16 +263,15 @@ export class StackProcesses {
   }
 
   private process(
-    name: string,
-    port: number,
+    name: PortName,
     program: string,
     args: string[],
-    env: Record<string, string> = {},
+    env?: Record<string, string>,
   ): StackProcess {
-    return {
-      name,
-      port,
-      spec: { program, args, env: { PATH: SYSTEM_FOLDERS.join(':'), ...env }, log: this.folder.log(name) },
-    };
+    return { name, port: this.network.port(name), spec: this.spec(name, program, args, env) };
+  }
+
+  private spec(name: string, program: string, args: string[], env?: Record<string, string>): DaemonSpec {
+    return { program, args, env: { PATH: SYSTEM_FOLDERS.join(':'), ...env }, log: this.folder.log(name) };
   }
 }

@@ -6,6 +6,8 @@ import { createAuthority, generateKeyPair, type Credential } from '@ebbtide/pki'
 import { StackFolder } from './folder';
 import { chooseBlock } from './network';
 
+const SECRETS = ['etcd', 'nats', 'pdsJwt', 'pdsAdmin', 'pdsDpop', 'plcRotation', 'accounts'] as const;
+
 export interface LocalAccount {
   did: string;
   appPassword: string;
@@ -18,7 +20,7 @@ export interface StackRecord {
   ca: Credential;
   etcdCa: Credential;
   serviceAccountKey: string;
-  secrets: Record<'etcd' | 'nats' | 'pdsJwt' | 'pdsAdmin' | 'pdsDpop' | 'plcRotation' | 'accounts', string>;
+  secrets: Record<(typeof SECRETS)[number], string>;
   /** By name: `local`, `bidder-1`, … */
   accounts: Record<string, LocalAccount>;
 }
@@ -41,15 +43,7 @@ export async function ensureRecord(folder: StackFolder): Promise<StackRecord> {
     ca: await createAuthority('ebbtide-local'),
     etcdCa: await createAuthority('ebbtide-local-etcd'),
     serviceAccountKey: generateKeyPair().privateKey,
-    secrets: {
-      etcd: secret(),
-      nats: secret(),
-      pdsJwt: secret(),
-      pdsAdmin: secret(),
-      pdsDpop: secret(),
-      plcRotation: secret(),
-      accounts: secret(),
-    },
+    secrets: Object.fromEntries(SECRETS.map((name) => [name, secret()])) as StackRecord['secrets'],
     accounts: {},
   };
   await chooseBlock(folder, (block) => writeState(folder.record, { block, ...rest }));

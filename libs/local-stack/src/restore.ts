@@ -6,7 +6,7 @@ import { say, withLock } from '@ebbtide/toolchain';
 import { SNAPSHOT } from './backup';
 import { etcdctl } from './etcdctl';
 import { StackFolder } from './folder';
-import { claimBlock, StackNetwork } from './network';
+import { reserveBlock, StackNetwork } from './network';
 import type { StackRecord } from './record';
 import { ImageWriter } from './volume-backup';
 
@@ -32,13 +32,13 @@ export function restoreStack(folder: StackFolder, archive: Bytes): Promise<void>
     fs.renameSync(join(draft, 'data'), folder.data());
     fs.renameSync(join(draft, 'stack.json'), folder.record);
     fs.rmSync(draft, { recursive: true });
-    const other = await claimBlock(folder, block);
+    const other = await reserveBlock(folder, block);
     if (other)
       say(`The stack in ${dirname(other)} has the same ports. Only one of the two can be up at a time`);
   });
 }
 
-/** Returns the stack's block of ports, which stays because kubeconfigs and DIDs name it. */
+/** Returns the stack's block of ports, which must not change, because kubeconfigs and DID documents contain its ports. */
 async function prepare(draft: string, archive: Bytes): Promise<number> {
   await using images = new ImageWriter(join(draft, 'data/gateway'));
   for await (const { section, name, value } of unpack('installation', archive)) {

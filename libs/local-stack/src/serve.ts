@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { allOf, pollUntil } from '@ebbtide/concurrency';
+import { allOf } from '@ebbtide/concurrency';
 import { writeState } from '@ebbtide/files';
 import { SERVICES } from '@ebbtide/sdk';
 import { readSettings, SettingsError } from '@ebbtide/settings';
@@ -11,7 +11,7 @@ import { stopEverything } from './down';
 import type { StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { passedSettings } from './passed-settings';
-import { launch, startSupervisor } from './supervision';
+import { launch, startSupervisor, untilSupervisorEnds } from './supervision';
 import { bringUp, LeftRunningError } from './up';
 
 const PUBLIC = [
@@ -43,17 +43,14 @@ export async function serve(
   const passed = publicSettings(process.env);
   if (readSession(folder)) throw new Error(`The stack in ${folder.path} is already up.`);
   try {
-    onUp(
-      (await bringUp(folder, { bidders: 0, egress: false, signal }, (context) => start(context, passed)))
-        .session,
-    );
+    const options = { bidders: 0, egress: false, signal };
+    const { session } = await bringUp(folder, options, (context) => start(context, passed));
+    onUp(session);
   } catch (error) {
     if (signal.aborted && !(error instanceof LeftRunningError)) return;
     throw error;
   }
-  const supervisor = folder.supervisor('user').pid();
-  const hasEnded = (): boolean => folder.supervisor('user').pid() !== supervisor;
-  await pollUntil(() => signal.aborted || hasEnded(), { timeoutMs: Infinity, intervalMs: 200 });
+  await untilSupervisorEnds(folder, signal);
   const wasKilled = await withLock(`stack ${folder.path}`, async () => {
     // If `down` stopped the supervisor, it has also removed the session file by now.
     const isLeft =
@@ -104,16 +101,10 @@ async function start(context: StartContext, passed: Record<string, string>): Pro
     ...passed,
   };
   say('Starting the services');
+  const isReady = (name: string): (() => Promise<boolean>) | undefined =>
+    name === 'gateway' ? () => isListening(listen) : undefined;
   await allOf(
-    SERVICES.map((name) =>
-      launch(
-        folder,
-        'user',
-        processes.service(name, settings),
-        signal,
-        name === 'gateway' ? () => isListening(listen) : undefined,
-      ),
-    ),
+    SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal, isReady(name))),
   );
   const files = filesForUsers(context);
   const caFile = hasOwnCertificate ? files.caFile : (tlsCa && passed['EBBTIDE_TLS_CA']) || '';

@@ -15,6 +15,13 @@ export function startSupervisor(folder: StackFolder, group: Group): void {
     .start({ program: process.execPath, args, env: {}, log: folder.log(`${group}-supervisor`) });
 }
 
+/** Waits until the user's supervisor has ended or been replaced, or until the signal aborts. */
+export async function untilSupervisorEnds(folder: StackFolder, signal: AbortSignal): Promise<void> {
+  const pid = folder.supervisor('user').pid();
+  const isOver = (): boolean => signal.aborted || folder.supervisor('user').pid() !== pid;
+  await pollUntil(isOver, { timeoutMs: Infinity, intervalMs: 200 });
+}
+
 /** Passes a process to a supervisor, and waits until it is up. If it exits first, the error has the end of its log. */
 export async function launch(
   folder: StackFolder,

@@ -8,7 +8,7 @@ import { ensureAtproto } from './atproto-packages';
 import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
 import { prepareVms, VM_GRACES, type DriverName } from './drivers';
-import { builtProgram, type StackFolder } from './folder';
+import { helperCommand, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { passedSettings } from './passed-settings';
 import { StackProcesses } from './processes';
@@ -61,10 +61,8 @@ export async function bringUp(
     const conflict = await processes.network.conflict(options.bidders);
     if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
     try {
-      return {
-        session: await start({ folder, record, programs, older, processes, signal: options.signal }),
-        wasUp: false,
-      };
+      const session = await start({ folder, record, programs, older, processes, signal: options.signal });
+      return { session, wasUp: false };
     } catch (error) {
       await stopEverything(folder).catch((cause: unknown) => {
         throw new LeftRunningError(
@@ -103,7 +101,7 @@ async function start(
   fs.mkdirSync(folder.data('pds'), { recursive: true });
   signal.throwIfAborted();
   startSupervisor(folder, 'user');
-  const helper = [process.execPath, builtProgram('local-stack', 'root'), 'up', folder.path];
+  const helper = helperCommand('root', 'up', folder.path);
   await runAsRoot(
     "make the guests' bridge and the control planes' cgroup, and run the bidders, which boot the guests. The rest runs as you",
     helper,
@@ -120,10 +118,7 @@ async function start(
     ...passed,
     ...vault,
     ...processes.settings(nodeFiles),
-    ...processes.localSettings(
-      local.did,
-      providers.map(({ did }) => did),
-    ),
+    ...processes.localSettings(local, providers),
   };
   await allOf([
     ...SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal)),
@@ -154,17 +149,9 @@ async function start(
 }
 
 /** Returns the local account, and then each bidder's. */
-async function startAtproto({
-  folder,
-  record,
-  processes,
-  signal,
-  bidders,
-}: StartContext & UpOptions): Promise<[LocalAccount, ...LocalAccount[]]> {
-  await allOf([
-    launch(folder, 'user', processes.plc(), signal),
-    launch(folder, 'user', processes.pds(), signal),
-  ]);
+async function startAtproto(context: StartContext & UpOptions): Promise<[LocalAccount, ...LocalAccount[]]> {
+  const { folder, record, processes, signal, bidders } = context;
+  await allOf([processes.plc(), processes.pds()].map((each) => launch(folder, 'user', each, signal)));
   const accounts: [LocalAccount, ...LocalAccount[]] = [await ensureAccount(folder, record, 'local')];
   for (let number = 1; number <= bidders; number++)
     accounts.push(await ensureAccount(folder, record, `bidder-${number}`));

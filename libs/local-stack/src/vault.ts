@@ -37,8 +37,9 @@ export class StackVault {
   /** Initialises, restores and unseals it as needed. Returns the secrets service's token. */
   async open(signal: AbortSignal): Promise<string> {
     const snapshot = this.folder.data(VAULT_SNAPSHOT);
+    signal.throwIfAborted();
     if (fs.existsSync(snapshot)) await this.restore(snapshot, signal);
-    else if (!(await this.status(signal)).initialized) {
+    else if (!(await this.client('').call<{ initialized: boolean }>('GET', 'sys/seal-status')).initialized) {
       if (this.keys)
         throw new Error(
           `The vault's data in ${this.folder.data('vault')} is gone. Restore it, or delete ${VAULT_KEYS} beside it to start with an empty vault.`,
@@ -76,22 +77,17 @@ export class StackVault {
     await pipeline(snapshot, fs.createWriteStream(path, { mode: 0o600 }));
   }
 
-  private async status(signal: AbortSignal): Promise<{ initialized: boolean }> {
-    signal.throwIfAborted();
-    return this.client('').call('GET', 'sys/seal-status');
-  }
-
   /** A snapshot can be loaded only into an unsealed vault, which then seals itself with the snapshot's keys. */
   private async restore(snapshot: string, signal: AbortSignal): Promise<void> {
-    const passing = await initialise(this.client(''));
-    await this.unseal(passing, signal);
-    await this.client(passing.rootToken).call(
+    const temporaryKeys = await initialise(this.client(''));
+    await this.unseal(temporaryKeys, signal);
+    await this.client(temporaryKeys.rootToken).call(
       'POST',
       'sys/storage/raft/snapshot-force',
       fs.createReadStream(snapshot),
       LIMIT_MS,
     );
-    await this.unseal(this.keys ?? passing, signal);
+    await this.unseal(this.keys ?? temporaryKeys, signal);
     fs.rmSync(snapshot);
   }
 

@@ -1,16 +1,11 @@
-import {
-  EbbtideError,
-  formatBytes,
-  type AccountReport,
-  type QuotaName,
-  type UsageReport,
-} from '@ebbtide/sdk';
-import type { Command } from 'commander';
+import { formatBytes, type AccountReport, type QuotaName, type UsageReport } from '@ebbtide/sdk';
+import type { EbbCommand } from '../ebb-command';
+import { codeOf } from '../failure';
 import { duration, NONE } from '../flags';
 import { connect } from '../gateway';
-import { outputOption, print, printData, progress, type Columns, type OutputOptions } from '../output';
-import { confirm, yesOption, type YesOptions } from '../prompts';
-import { addWaitFlags, pollFor, type WaitOptions } from '../waiting';
+import { print, printData, progress, type Columns, type OutputOptions } from '../output';
+import { confirm, type YesOptions } from '../prompts';
+import { pollFor, type WaitOptions } from '../waiting';
 import { associate } from './association';
 import { person } from './login';
 
@@ -47,21 +42,22 @@ const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {
   ],
 };
 
-export function addAccountCommands(program: Command): void {
-  const account = program.command('account').description("manage your account, or as the operator anyone's");
+export function addAccountCommands(program: EbbCommand): void {
+  const account = program.subcommand('account', "manage your account, or as the operator anyone's");
 
   account
-    .command('associate')
-    .description("become the operator's agent on the market, so that its bidders serve you")
+    .subcommand('associate', "become the operator's agent on the market, so that its bidders serve you")
     .option('--timeout <duration>', "how long to wait for the operator's endorsement", duration, '2m')
     .action(async ({ timeout }: WaitOptions) => {
       const gateway = await connect();
       await associate(gateway, (await gateway.getAccount()).account, timeout);
     });
 
-  addWaitFlags(account.command('withdraw'), 'the authorisation is gone')
+  account
+    .command('withdraw')
     .description('release all your nodes, and then withdraw the authorisation to rent in your name')
-    .addOption(yesOption())
+    .waitOptions('the authorisation is gone')
+    .yesOption()
     .action(async (options: Confirmable) => {
       const gateway = await connect();
       await confirm('Release every node of all your clusters?', options);
@@ -76,9 +72,11 @@ export function addAccountCommands(program: Command): void {
       );
     });
 
-  addWaitFlags(account.command('delete'), 'it is gone')
+  account
+    .command('delete')
     .description('release your nodes, and erase your clusters, volumes, secrets, backups, tokens and usage')
-    .addOption(yesOption())
+    .waitOptions('it is gone')
+    .yesOption()
     .action(async (options: Confirmable) => {
       const gateway = await connect();
       const { account: did, handle = did, used, state } = await gateway.getAccount();
@@ -98,23 +96,14 @@ export function addAccountCommands(program: Command): void {
   addOperatorCommands(account);
 
   program
-    .command('usage')
-    .description('show node hours, awake hours, cost, and the bytes of durable volumes')
+    .subcommand('usage', 'show node hours, awake hours, cost, and the bytes of durable volumes')
     .option('--month <month>', 'such as 2026-01 (default: this one, in UTC)')
-    .addOption(outputOption())
-    .action(async ({ month, output }: OutputOptions & { month?: string }) => {
-      const report = await (await connect()).getUsage(month);
+    .gatewayAction(async (gateway, { month, output }: OutputOptions & { month?: string }) => {
+      const report = await gateway.getUsage(month);
       if (printData(report, { output })) return;
-      const total =
-        report.clusters.length > 0
-          ? [{ name: `Total, ${report.month}`, id: '', deleted: false, ...report.total }]
-          : [];
-      print(
-        [...report.clusters, ...total],
-        { output },
-        USAGE_COLUMNS,
-        `Nothing was used in ${report.month}.`,
-      );
+      const total = { name: `Total, ${report.month}`, id: '', deleted: false, ...report.total };
+      const rows = report.clusters.length > 0 ? [...report.clusters, total] : [];
+      print(rows, { output }, USAGE_COLUMNS, `Nothing was used in ${report.month}.`);
     });
 }
 
@@ -137,40 +126,36 @@ function throwIfLapsed({ authorization }: AccountReport): false {
 }
 
 function isRefusal(error: unknown): true {
-  if (error instanceof EbbtideError && error.code === 'unauthorized') return true;
+  if (codeOf(error) === 'unauthorized') return true;
   throw error;
 }
 
-function addOperatorCommands(account: Command): void {
+function addOperatorCommands(account: EbbCommand): void {
   account
-    .command('list')
-    .description('as the operator: list every account')
-    .addOption(outputOption())
-    .action(async (options: OutputOptions) =>
-      print(await (await connect()).listAccounts(), options, COLUMNS),
+    .subcommand('list', 'as the operator: list every account')
+    .gatewayAction(async (gateway, options: OutputOptions) =>
+      print(await gateway.listAccounts(), options, COLUMNS),
     );
 
-  const about = (name: string, description: string): Command =>
+  const about = (name: string, description: string): EbbCommand =>
     account
-      .command(name)
-      .description(`as the operator: ${description}`)
-      .argument('<handle>', 'a handle or a DID', person)
-      .addOption(outputOption());
+      .subcommand(name, `as the operator: ${description}`)
+      .argument('<handle>', 'a handle or a DID', person);
 
   about('suspend', "release an account's nodes, and end its access in every cluster")
-    .addOption(yesOption())
-    .action(async (who: string, options: OutputOptions & Confirmable) => {
+    .yesOption()
+    .printingAction(async (who: string, options: OutputOptions & Confirmable) => {
       await confirm(`Release every node of ${who}, and end its shares?`, options);
       print(await (await connect()).updateAccount(who, { suspended: true }), options, COLUMNS);
     });
 
-  about('resume', 'end a suspension').action(async (who: string, options: OutputOptions) =>
-    print(await (await connect()).updateAccount(who, { suspended: false }), options, COLUMNS),
+  about('resume', 'end a suspension').gatewayAction(async (gateway, who: string, options: OutputOptions) =>
+    print(await gateway.updateAccount(who, { suspended: false }), options, COLUMNS),
   );
 
   const quota = about('quota', "set an account's quotas; the value `none` goes back to the installation's");
   for (const [flag, description] of Object.values(QUOTA_FLAGS)) quota.option(flag, description);
-  quota.action(
+  quota.printingAction(
     async (who: string, { output, ...given }: OutputOptions & Partial<Record<QuotaName, string>>) => {
       const values = Object.entries(given).map(([name, text]) => {
         const isNumber = !['storage', 'volumes'].includes(name) && /^\d+(\.\d+)?$/.test(text);

@@ -5,7 +5,10 @@ import { pollFor } from '../waiting';
 
 const LIMIT_MS = 20_000;
 
-/** The account names the operator in its DID document, and the operator endorses it. */
+/**
+ * Links the account to the operator, so that bidders who trust the operator also serve the account. The account adds
+ * the operator to its DID document, and the operator then publishes an endorsement of the account.
+ */
 export async function associate(gateway: GatewayClient, account: string, timeout: string): Promise<void> {
   const { state, alias = '', operator } = await gateway.associate();
   if (state === 'not-needed') return progress('The operator needs no association.');
@@ -65,13 +68,9 @@ async function call<T>(url: URL, post?: { body?: object; token?: string }): Prom
     ...(post?.token && { authorization: `Bearer ${post.token}` }),
     ...(post?.body && { 'content-type': 'application/json' }),
   };
-  const request = {
-    method: post ? 'POST' : 'GET',
-    headers,
-    body: JSON.stringify(post?.body),
-    redirect: 'error',
-  } as const;
-  const response = await fetch(url, { ...request, signal: AbortSignal.timeout(LIMIT_MS) }).catch(
+  const [method, body] = post ? ['POST', JSON.stringify(post.body)] : ['GET'];
+  const signal = AbortSignal.timeout(LIMIT_MS);
+  const response = await fetch(url, { method, headers, body, redirect: 'error', signal }).catch(
     (cause: unknown) => {
       throw new Error(`Can't reach ${url.origin}.`, { cause });
     },

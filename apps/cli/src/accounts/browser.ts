@@ -1,6 +1,5 @@
 import { spawn } from 'node:child_process';
 import type { Server } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LOGIN_PORTS, type GatewayClient, type SignInReply } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { progress } from '../output';
@@ -17,7 +16,7 @@ export async function signInByBrowser(
   const answer = Promise.withResolvers<SignInReply>();
   const server = process.getBuiltinModule('node:http').createServer();
   const port = isHere ? await listenOnAny(server) : undefined;
-  const over = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
   try {
     const { url, ticket } = await gateway.beginLogin({ account, port });
     const finish = (query: string): Promise<SignInReply> => gateway.finishLogin({ ticket, query });
@@ -50,13 +49,10 @@ export async function signInByBrowser(
       else if (!port)
         answer.reject(new Error('Standard input must have the address at which the browser ended.'));
     }, answer.reject);
-    sleep(LIMIT_MS, undefined, { signal: over.signal }).then(
-      () => answer.reject(new Error('The sign-in was not completed in ten minutes.')),
-      () => undefined,
-    );
+    timer = setTimeout(answer.reject, LIMIT_MS, new Error('The sign-in was not completed in ten minutes.'));
     return await answer.promise;
   } finally {
-    over.abort();
+    clearTimeout(timer);
     server.close().closeAllConnections();
   }
 }
@@ -79,20 +75,16 @@ async function pasted(): Promise<string | undefined> {
   for (let line; (line = await ask('Address: ')) !== undefined;) {
     const query = answerIn(line);
     if (query) return query;
-    if (line) progress('That is not the address: it has `state=` and `code=` in it.');
+    if (line) progress('That is not the address: the right one has `state=` and `code=` in it.');
   }
   return undefined;
 }
 
 async function listenOnAny(server: Server): Promise<number | undefined> {
-  for (const port of LOGIN_PORTS)
-    if (
-      await listen(server, { host: '127.0.0.1', port }).then(
-        () => true,
-        () => false,
-      )
-    )
-      return port;
+  for (const port of LOGIN_PORTS) {
+    const listening = listen(server, { host: '127.0.0.1', port }).then(() => true);
+    if (await listening.catch(() => false)) return port;
+  }
   return undefined;
 }
 

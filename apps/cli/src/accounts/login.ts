@@ -1,18 +1,19 @@
-import {
-  EbbtideError,
-  formatBytes,
-  isPerson,
-  messageOf,
-  type AccountReport,
-  type GatewayClient,
-} from '@ebbtide/sdk';
-import { InvalidArgumentError, type Command } from 'commander';
+import { formatBytes, isPerson, messageOf, type AccountReport, type GatewayClient } from '@ebbtide/sdk';
+import { InvalidArgumentError } from 'commander';
+import type { EbbCommand } from '../ebb-command';
+import { codeOf } from '../failure';
 import { clientOf, findTarget, readCa, signedIn, type Target } from '../gateway';
-import { outputOption, print, printData, progress, type OutputOptions } from '../output';
+import { print, printData, progress, type Columns, type OutputOptions } from '../output';
 import { agrees, askFor, isInteractive } from '../prompts';
 import { associate } from './association';
 import { hasBrowser, signInByBrowser } from './browser';
-import { INSTALLATION_PATTERN, named, readInstallations, writeInstallations } from './installations';
+import {
+  INSTALLATION_PATTERN,
+  named,
+  readInstallations,
+  writeInstallations,
+  type Installation,
+} from './installations';
 
 interface LoginOptions extends OutputOptions {
   url?: string;
@@ -21,6 +22,14 @@ interface LoginOptions extends OutputOptions {
   browser: boolean;
 }
 
+const COLUMNS: Columns<Omit<Installation, 'token'> & { name: string; current: boolean }> = {
+  CURRENT: ({ current }) => (current ? '*' : ''),
+  NAME: ({ name }) => name,
+  URL: ({ url }) => url,
+  ACCOUNT: ({ handle, account }) => handle ?? account,
+  '+DID': ({ account }) => account,
+};
+
 export function person(text: string): string {
   const bare = text.replace(/^@/, '');
   if (!isPerson(bare))
@@ -28,25 +37,21 @@ export function person(text: string): string {
   return bare;
 }
 
-export function addLoginCommands(program: Command): void {
+export function addLoginCommands(program: EbbCommand): void {
   program
-    .command('login')
-    .description('sign in to an installation with your atproto account')
+    .subcommand('login', 'sign in to an installation with your atproto account')
     .argument('<handle>', 'your handle, or your DID', person)
     .option('--url <url>', 'the installation (default: EBB_URL, or the one in use)')
     .option('--ca-file <file>', "its certificate's CA, unless your system trusts it")
     .option('--no-browser', 'do not open a browser; print an address to open on any machine')
     .option('--app-password', 'use an app password, from the terminal or standard input, in place of OAuth')
-    .addOption(outputOption())
-    .action(login);
+    .printingAction(login);
 
-  program.command('logout').description('end this sign-in; clusters keep running').action(logout);
+  program.subcommand('logout', 'end this sign-in; clusters keep running').action(logout);
 
   program
-    .command('whoami')
-    .description('show who you are signed in as, and your quotas')
-    .addOption(outputOption())
-    .action(async ({ output }: OutputOptions) => {
+    .subcommand('whoami', 'show who you are signed in as, and your quotas')
+    .printingAction(async ({ output }: OutputOptions) => {
       const { gateway, url, installation } = await signedIn();
       const report = await gateway.getAccount();
       if (printData({ ...report, url, installation }, { output })) return;
@@ -54,37 +59,22 @@ export function addLoginCommands(program: Command): void {
       print(Object.entries(rows), { output }, { WHAT: ([what]) => what, IS: ([, value]) => value });
     });
 
-  const installation = program
-    .command('installation')
-    .description('list your sign-ins, or switch between them');
+  const installation = program.subcommand('installation', 'list your sign-ins, or switch between them');
   installation
-    .command('list')
-    .description('list the installations that you are signed in to')
-    .addOption(outputOption())
-    .action((options: OutputOptions) => {
+    .subcommand('list', 'list the installations that you are signed in to')
+    .printingAction((options: OutputOptions) => {
       const { all, current } = readInstallations();
-      print(
-        all.map(({ name, url, account, handle }) => ({
-          name,
-          url,
-          account,
-          handle,
-          current: name === current,
-        })),
-        options,
-        {
-          CURRENT: (row) => (row.current ? '*' : ''),
-          NAME: (row) => row.name,
-          URL: (row) => row.url,
-          ACCOUNT: (row) => row.handle ?? row.account,
-          '+DID': (row) => row.account,
-        },
-        'You are signed in to none. `ebb login HANDLE --url URL` adds one.',
-      );
+      const rows = all.map(({ name, url, account, handle }) => ({
+        name,
+        url,
+        account,
+        handle,
+        current: name === current,
+      }));
+      print(rows, options, COLUMNS, 'You are signed in to none. `ebb login HANDLE --url URL` adds one.');
     });
   installation
-    .command('use <name>')
-    .description('choose the installation that commands use')
+    .subcommand('use <name>', 'choose the installation that commands use')
     .action((name: string) => {
       const installations = readInstallations();
       writeInstallations({ ...installations, current: named(installations, name).name });
@@ -151,9 +141,9 @@ async function logout(): Promise<void> {
       'This token is from EBB_TOKEN or a local stack, not from `ebb login`. `ebb token revoke` ends one.',
     );
   await gateway.signOut().catch((error: unknown) => {
-    if (!(error instanceof EbbtideError && error.code === 'unauthorized'))
+    if (codeOf(error) !== 'unauthorized')
       progress(
-        `The gateway was not told, so end the sign-in later with \`ebb token revoke\`. ${messageOf(error)}`,
+        `The gateway could not end the sign-in, so end it later with \`ebb token revoke\`. ${messageOf(error)}`,
       );
   });
   const { all, current } = readInstallations();

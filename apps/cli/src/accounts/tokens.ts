@@ -1,19 +1,12 @@
 import { CLUSTER_RULES, type TokenReport } from '@ebbtide/sdk';
-import { InvalidArgumentError, type Command } from 'commander';
-import { checked } from '../flags';
-import { clientOf, connect, findTarget } from '../gateway';
-import {
-  age,
-  outputOption,
-  plain,
-  print,
-  printData,
-  progress,
-  type Columns,
-  type OutputOptions,
-} from '../output';
-import { askFor, confirm, yesOption, type YesOptions } from '../prompts';
+import { InvalidArgumentError } from 'commander';
+import type { EbbCommand } from '../ebb-command';
+import { matching } from '../flags';
+import { clientOf, findTarget } from '../gateway';
+import { age, print, printData, progress, type Columns, type OutputOptions } from '../output';
+import { askFor, confirm, type YesOptions } from '../prompts';
 import { didYouMean } from '../suggest';
+import { plain } from '../text';
 import { person } from './login';
 
 const COLUMNS: Columns<TokenReport> = {
@@ -24,34 +17,28 @@ const COLUMNS: Columns<TokenReport> = {
   '+CREATED': ({ createdAt }) => createdAt,
 };
 
-export function addTokenCommands(program: Command): void {
-  const token = program.command('token').description('create, list and revoke tokens for EBB_TOKEN');
+export function addTokenCommands(program: EbbCommand): void {
+  const token = program.subcommand('token', 'create, list and revoke tokens for EBB_TOKEN');
 
   token
     .command('create <name>')
     .description("print a new token, as for CI; it can use your clusters, but can't change your account")
-    .option('--ttl <duration>', 'how long it lasts (default: 2160h)', (text) =>
-      checked(CLUSTER_RULES.ttl, text),
-    )
-    .addOption(outputOption())
-    .action(async (name: string, { ttl, output }: OutputOptions & { ttl?: string }) => {
-      const made = await (await connect()).createToken({ name, ttl });
+    .option('--ttl <duration>', 'how long it lasts (default: 2160h)', matching(CLUSTER_RULES.ttl))
+    .gatewayAction(async (gateway, name: string, { ttl, output }: OutputOptions & { ttl?: string }) => {
+      const made = await gateway.createToken({ name, ttl });
       if (!printData(made, { output })) process.stdout.write(`${plain(made.token)}\n`);
     });
 
   token
-    .command('list')
-    .description('list your tokens and sign-ins')
-    .addOption(outputOption())
-    .action(async (options: OutputOptions) => print(await (await connect()).listTokens(), options, COLUMNS));
+    .subcommand('list', 'list your tokens and sign-ins')
+    .gatewayAction(async (gateway, options: OutputOptions) =>
+      print(await gateway.listTokens(), options, COLUMNS),
+    );
 
   token
-    .command('revoke <name>')
-    .description('revoke a token by its name, or a sign-in by its id')
-    .addOption(yesOption())
-    .addOption(outputOption())
-    .action(async (name: string, options: OutputOptions & YesOptions) => {
-      const gateway = await connect();
+    .subcommand('revoke <name>', 'revoke a token by its name, or a sign-in by its id')
+    .yesOption()
+    .gatewayAction(async (gateway, name: string, options: OutputOptions & YesOptions) => {
       await confirm(`Revoke token ${name}?`, options);
       const revoked = await gateway.revokeToken(name);
       if (!printData(revoked, options)) progress(`Token ${name} is revoked.`);
@@ -72,8 +59,7 @@ export function addTokenCommands(program: Command): void {
         throw new InvalidArgumentError(`It is neither a command nor a handle.${hint}`);
       return person(text);
     })
-    .addOption(outputOption())
-    .action(async (account: string, options: OutputOptions) => {
+    .printingAction(async (account: string, options: OutputOptions) => {
       const target = await findTarget();
       if (!target) throw new Error("EBB_URL must be the installation's https:// URL.");
       const appPassword = await askFor('app password', 'secret');

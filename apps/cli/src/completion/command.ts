@@ -1,12 +1,12 @@
-import { Argument, type Command } from 'commander';
+import { Argument } from 'commander';
+import type { EbbCommand } from '../ebb-command';
 import { clusterNames } from '../gateway';
 import { candidates } from './candidates';
 import { SCRIPTS } from './scripts';
 
-export function addCompletionCommands(program: Command): void {
+export function addCompletionCommands(program: EbbCommand): void {
   program
-    .command('completion')
-    .description('print the script that completes commands, flags and cluster names in a shell')
+    .subcommand('completion', 'print the script that completes commands, flags and cluster names in a shell')
     .addArgument(new Argument('<shell>', 'your shell').choices(Object.keys(SCRIPTS)))
     .action((shell: keyof typeof SCRIPTS) => void process.stdout.write(SCRIPTS[shell]));
 

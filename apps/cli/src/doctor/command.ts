@@ -1,12 +1,14 @@
-import { Argument, type Command } from 'commander';
+import { Argument } from 'commander';
 import { paint } from '../color';
+import type { EbbCommand } from '../ebb-command';
 import { findTarget } from '../gateway';
-import { withProgress, outputOption, plain, printData, progress, type OutputOptions } from '../output';
+import { withProgress, printData, progress, type OutputOptions } from '../output';
+import { plain } from '../text';
 import type { Finding } from './finding';
 
 const MARKS = { ok: ['green', '✓'], note: ['yellow', '!'], fault: ['red', '✗'] } as const;
 
-export function addDoctorCommand(program: Command): void {
+export function addDoctorCommand(program: EbbCommand): void {
   program
     .command('doctor')
     .description('check this machine or the installation, and say how to fix each fault; it changes nothing')
@@ -16,8 +18,7 @@ export function addDoctorCommand(program: Command): void {
         'what to check (default: the installation that you use or, if there is none, this machine)',
       ).choices(['machine', 'installation']),
     )
-    .addOption(outputOption())
-    .action(async (subject: string | undefined, options: OutputOptions) => {
+    .printingAction(async (subject: string | undefined, options: OutputOptions) => {
       subject ??= (await findTarget().catch(() => true)) ? 'installation' : 'machine';
       const findings =
         subject === 'machine'

@@ -9,6 +9,13 @@ const SIGN_IN =
   'Run `ebb login HANDLE --url URL`, or for a local stack `ebb local up` and `eval "$(ebb local env)"`.';
 const SERVICE_DOWN = 'A service may be down. Tell the operator, or on a local stack read `ebb local logs`.';
 
+const RENTING: Record<AccountReport['authorization'], string> = {
+  Valid: 'Ebbtide is authorised to rent nodes in your name',
+  Lapsed: "Ebbtide's authorisation to rent nodes in your name has expired or was revoked",
+  Withdrawing: "Ebbtide's authorisation to rent nodes in your name is being withdrawn",
+  None: 'Ebbtide is not authorised to rent nodes in your name',
+};
+
 /** Checks the sign-in, the gateway, the bidders and the clusters, without waking any cluster. */
 export async function checkInstallation(): Promise<Finding[]> {
   const hasKubectl = (which('kubectl') ?? which('kubectl.exe')) !== undefined;
@@ -22,15 +29,7 @@ export async function checkInstallation(): Promise<Finding[]> {
   if (typeof target === 'string') return [finding('Sign-in', target, SIGN_IN), kubectl];
   const { gateway, url } = target;
   const rest = await gateway.getAccount().then(
-    async (account) => [
-      finding('Gateway', url),
-      ...checkAccount(account),
-      ...(await Promise.all([
-        attempt('Association', () => checkAssociation(gateway)),
-        attempt('Bidders', () => checkBidders(gateway)),
-        attempt('Clusters', () => checkClusters(gateway)),
-      ]).then((lists) => lists.flat())),
-    ],
+    async (account) => [finding('Gateway', url), ...checkAccount(account), ...(await checkServices(gateway))],
     (error: unknown) => [refusal(error)],
   );
   return [...checkStack(url), ...rest, kubectl];
@@ -50,12 +49,16 @@ function refusal(error: unknown): Finding {
   );
 }
 
-function attempt(check: string, work: () => Promise<Finding[]>): Promise<Finding[]> {
-  return work().catch((error: unknown) => [
-    codeOf(error) === 'forbidden'
-      ? finding(check, messageOf(error), 'To check this too, use the sign-in of an active account.', 'note')
-      : finding(check, messageOf(error), SERVICE_DOWN),
-  ]);
+async function checkServices(gateway: GatewayClient): Promise<Finding[]> {
+  const checks = { Association: checkAssociation, Bidders: checkBidders, Clusters: checkClusters };
+  const findings = Object.entries(checks).map(([check, run]) =>
+    run(gateway).catch((error: unknown) =>
+      codeOf(error) === 'forbidden'
+        ? finding(check, messageOf(error), 'To check this too, use the sign-in of an active account.', 'note')
+        : finding(check, messageOf(error), SERVICE_DOWN),
+    ),
+  );
+  return (await Promise.all(findings)).flat();
 }
 
 function checkAccount({ account, handle, state, authorization, quotas, used }: AccountReport): Finding[] {
@@ -69,11 +72,11 @@ function checkAccount({ account, handle, state, authorization, quotas, used }: A
       state !== 'active' &&
         (state === 'suspended'
           ? 'Ask the operator for `ebb account resume`.'
-          : 'Sign in again once it is gone.'),
+          : 'Sign in again once the account has been deleted.'),
     ),
     finding(
       'Renting',
-      `The authorisation to rent in your name is: ${authorization}`,
+      RENTING[authorization],
       authorization !== 'Valid' && 'Sign in again, with `ebb login`.',
     ),
     finding(
@@ -88,27 +91,15 @@ function checkAccount({ account, handle, state, authorization, quotas, used }: A
 async function checkAssociation(gateway: GatewayClient): Promise<Finding[]> {
   const { state } = await gateway.getAssociation();
   if (state === 'not-needed' || state === 'associated') return [];
-  return [
-    finding(
-      'Association',
-      'Bidders may ignore your account, because they do not know it',
-      'Run `ebb account associate`.',
-      'note',
-    ),
-  ];
+  const found = 'Bidders may ignore your account, because they do not know it';
+  return [finding('Association', found, 'Run `ebb account associate`.', 'note')];
 }
 
 async function checkBidders(gateway: GatewayClient): Promise<Finding[]> {
   const bidders = await gateway.listBidders();
   const asked = bidders.filter(({ state }) => state === 'trusted' || state === 'excluded').length;
-  return [
-    finding(
-      'Bidders',
-      `${asked} of ${bidders.length} can be asked for nodes`,
-      asked === 0 &&
-        '`ebb bidders` gives the reason for each. Vouch for one, or ask the operator to list one.',
-    ),
-  ];
+  const advice = '`ebb bidders` gives the reason for each. Vouch for one, or ask the operator to list one.';
+  return [finding('Bidders', `${asked} of ${bidders.length} can be asked for nodes`, asked === 0 && advice)];
 }
 
 async function checkClusters(gateway: GatewayClient): Promise<Finding[]> {
@@ -128,7 +119,7 @@ async function checkClusters(gateway: GatewayClient): Promise<Finding[]> {
       'Cluster',
       `${name} is Unavailable (${status.reason ?? 'no reason given'}). ${status.message ?? ''}`,
       status.reason === 'quota'
-        ? 'Switch another off, with `ebb cluster down`.'
+        ? 'Switch another cluster off, with `ebb cluster down`.'
         : `\`ebb cluster get ${name} --watch\` follows it. If it stays so, tell the operator.`,
     );
   });

@@ -80,7 +80,5 @@ function checkPrograms(): Finding {
   const { names, advice } = missingForStack();
   if (names.length === 0) return finding('Programs', 'All the programs that the stack runs are installed');
   const found = `Missing: ${names.join(', ')}`;
-  return advice
-    ? finding('Programs', found, advice)
-    : finding('Programs', found, '`ebb local up` installs them.', 'note');
+  return finding('Programs', found, advice || '`ebb local up` installs them.', advice ? 'fault' : 'note');
 }

@@ -7,17 +7,9 @@ export function checkStack(url?: string): Finding[] {
   const session = readSession(folder);
   if (!session || (url && url !== session.url)) return [];
   const running = listProcesses(folder).map(({ name }) => name);
-  const dead = [...folder.processNames('user'), ...folder.processNames('root')].filter(
-    (name) => !running.includes(name),
-  );
-  return [
-    finding(
-      'Local stack',
-      dead.length > 0
-        ? `Not running: ${dead.join(', ')}`
-        : `${running.length} processes run, in ${folder.path}`,
-      dead.length > 0 &&
-        `\`ebb local logs ${dead.join(' ')}\` says why. \`ebb local down\` and \`ebb local up\` start anew, with the same data.`,
-    ),
-  ];
+  const dead = folder.processNames().filter((name) => !running.includes(name));
+  if (dead.length === 0)
+    return [finding('Local stack', `${running.length} processes run, in ${folder.path}`)];
+  const advice = `\`ebb local logs ${dead.join(' ')}\` says why. \`ebb local down\` and \`ebb local up\` start anew, with the same data.`;
+  return [finding('Local stack', `Not running: ${dead.join(', ')}`, advice)];
 }

@@ -1,9 +1,10 @@
 import { CLUSTER_RULES, ROLES, type GrantReport } from '@ebbtide/sdk';
-import { Option, type Command } from 'commander';
-import { checked } from '../flags';
+import { Option } from 'commander';
+import type { EbbCommand } from '../ebb-command';
+import { matching } from '../flags';
 import { connect } from '../gateway';
-import { outputOption, print, printData, progress, type Columns } from '../output';
-import { confirm, yesOption } from '../prompts';
+import { print, printData, progress, type Columns } from '../output';
+import { confirm } from '../prompts';
 import { didYouMean } from '../suggest';
 import type { Options } from './issue';
 
@@ -18,7 +19,7 @@ const COLUMNS: Columns<GrantReport> = {
   PERSON: ({ account }) => account,
 };
 
-export function addKubeconfigCommand(program: Command): void {
+export function addKubeconfigCommand(program: EbbCommand): void {
   // Not subcommands, because `list` and `revoke` are also names that a cluster can have.
   program
     .command('kubeconfig <words...>')
@@ -29,13 +30,14 @@ export function addKubeconfigCommand(program: Command): void {
       'print a self-contained kubeconfig for this grant, and create the grant if needed',
     )
     .addOption(new Option('--role <role>', "a new grant's rights (default: admin)").choices(ROLES))
-    .option('--ttl <duration>', 'how long a new grant lasts (default: until it is revoked)', (text) =>
-      checked(CLUSTER_RULES.ttl, text),
+    .option(
+      '--ttl <duration>',
+      'how long a new grant lasts (default: until it is revoked)',
+      matching(CLUSTER_RULES.ttl),
     )
     .option('--merge', "add it to kubectl's own kubeconfig, and don't print it")
-    .addOption(yesOption())
-    .addOption(outputOption())
-    .action(async (words: string[], options: Options) => {
+    .yesOption()
+    .printingAction(async (words: string[], options: Options) => {
       const [first = '', cluster = '', grant = ''] = words;
       if (words.length === 1) {
         const { mergeGrant, printGrant } = await import('./issue');

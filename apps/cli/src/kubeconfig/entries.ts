@@ -10,7 +10,7 @@ const MARK_FORMAT = 1;
 
 /** The server and credentials with which one grant reaches one cluster. */
 export interface Access {
-  /** What its cluster, user and context are called, unless that is taken. */
+  /** The name for the kubeconfig's cluster, user and context entries, unless other entries already have it. */
   name: string;
   grant: string;
   server: string;
@@ -79,7 +79,7 @@ export function withAccess(config: YamlText, name: string, access: Access): Yaml
       config = config.append(`${section}s`, { name, [section]: { ...bodies[section], extensions } });
       continue;
     }
-    // kubectl refuses a CA beside either of these.
+    // kubectl refuses `certificate-authority-data` together with either of these fields.
     const trustsOtherwise = present.body['certificate-authority'] || present.body['insecure-skip-tls-verify'];
     for (const [key, value = ''] of Object.entries(bodies[section])) {
       const isUsers = key === 'exec' && present.body[key] !== undefined;

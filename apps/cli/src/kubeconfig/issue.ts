@@ -5,7 +5,7 @@ import type { YesOptions } from '../prompts';
 import { plainLines } from '../text';
 import { configPaths } from './config-file';
 import { accessIn } from './entries';
-import { checkReadable, merge } from './merge';
+import { merge, readAll } from './merge';
 import { personalKubeconfig } from './personal';
 import { YamlText } from './yaml-text';
 
@@ -37,7 +37,8 @@ export async function printGrant(cluster: string, options: Options): Promise<voi
 
 export async function mergeGrant(cluster: string, options: Options): Promise<void> {
   const paths = configPaths(process.env);
-  checkReadable(paths);
+  // Read them first, so that no grant is created for a merge that would fail.
+  readAll(paths);
   const grant = options.name ?? OWNER_GRANT;
   const issued = new YamlText(await issue(cluster, options));
   const access = accessIn(issued, grant === OWNER_GRANT ? cluster : `${grant}@${cluster}`, grant);

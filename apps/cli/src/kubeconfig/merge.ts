@@ -13,11 +13,6 @@ export interface Merged {
   exposed: boolean;
 }
 
-/** Throws if kubectl's files can't be read. Call it first, so that no grant is created for a merge that would fail. */
-export function checkReadable(paths: string[]): void {
-  readAll(paths);
-}
-
 /** Adds or updates a cluster, a user and a context in the kubeconfig that these files form. It writes at most one file. */
 export async function merge(paths: string[], access: Access, lockWaitMs?: number): Promise<Merged> {
   const { path } = placeOf(readAll(paths), access).file;
@@ -40,17 +35,16 @@ export async function merge(paths: string[], access: Access, lockWaitMs?: number
 
 /** As kubectl chooses: the file that has the entry, or else the first that exists, or else the last. */
 function placeOf(files: ConfigFile[], access: Access): { file: ConfigFile; name: string } {
-  const name = nameFor(
-    files.map(({ config }) => config),
-    access,
-  );
+  const configs = files.map(({ config }) => config);
+  const name = nameFor(configs, access);
   const file =
     files.find(({ config }) => hasEntry(config, name)) ?? files.find(({ stats }) => stats) ?? files.at(-1);
   if (!file) throw new Error('KUBECONFIG must name a file.');
   return { file, name };
 }
 
-function readAll(paths: string[]): ConfigFile[] {
+/** Throws if one of kubectl's files can't be read. */
+export function readAll(paths: string[]): ConfigFile[] {
   return paths.map((path) => {
     try {
       return readConfigFile(path);

@@ -1,6 +1,5 @@
-import { accessSync, constants } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { parseClusterAddress } from '@ebbtide/sdk';
+import { which } from '@ebbtide/toolchain';
 import { dump } from 'js-yaml';
 import type { signedIn } from '../gateway';
 import { API_VERSION } from './plugin';
@@ -11,7 +10,7 @@ export async function personalKubeconfig(
   address: string,
 ): Promise<string> {
   const { server, ca, owner } = await gateway.credential(address);
-  const [command = '', ...before] = isOnPath('ebb') ? ['ebb'] : [process.execPath, process.argv[1] ?? ''];
+  const [command = '', ...before] = which('ebb') ? ['ebb'] : [process.execPath, process.argv[1] ?? ''];
   const config = process.env['EBB_CONFIG'];
   const exec = {
     apiVersion: API_VERSION,
@@ -36,15 +35,4 @@ export async function personalKubeconfig(
     'current-context': address,
   };
   return dump(kubeconfig, { lineWidth: -1 });
-}
-
-function isOnPath(program: string): boolean {
-  return (process.env['PATH'] ?? '').split(delimiter).some((folder) => {
-    try {
-      accessSync(join(folder, program), constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
 }

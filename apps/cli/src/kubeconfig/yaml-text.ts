@@ -23,7 +23,7 @@ export class YamlText {
     this.root = parseSpans(text);
   }
 
-  /** Gives a key of the map at `path` a value, in place of a scalar or an empty list. */
+  /** Sets a key of the map at `path`. If the key exists, its value must be a scalar or an empty list. */
   set(path: Path, key: string, value: unknown): YamlText {
     const map = path.reduce(childOf, this.root);
     const present = childOf(map, key);
@@ -35,7 +35,7 @@ export class YamlText {
     return this.verified(text, (copy) => ((valueAt(copy, path) as Fields)[key] = value));
   }
 
-  /** Adds an item to the list under a key of the top, which may be empty, null or absent. */
+  /** Adds an item to the list under a top-level key, which may be empty, null or absent. */
   append(key: string, item: object): YamlText {
     const list = childOf(this.root, key);
     if (list?.kind !== 'list' || /^\[\s*\]$/.test(this.text.slice(list.start, list.end))) {
@@ -46,7 +46,7 @@ export class YamlText {
     return this.verified(text, (copy) => (copy[key] as unknown[]).push(item));
   }
 
-  /** For a text with no content yet, which may have comments. */
+  /** Writes the first fields into a text that is empty, or has only comments. */
   private begin(fields: Fields): string {
     const { start, end } = this.root;
     return this.addLines(splice(this.text, [start, end], ''), start, fields, 0);
@@ -91,22 +91,19 @@ export class YamlText {
     } as const;
     const lines = dump(plainCopy({ value })['value'], options).trimEnd().split('\n');
     const opening = at === 0 || text[at - 1] === '\n' ? '' : this.eol;
-    return splice(
-      text,
-      [at, at],
-      opening + lines.map((line) => ' '.repeat(column) + line + this.eol).join(''),
-    );
+    const indented = lines.map((line) => ' '.repeat(column) + line + this.eol);
+    return splice(text, [at, at], opening + indented.join(''));
   }
 
   private verified(text: string | undefined, change: (copy: Fields) => void): YamlText {
     try {
-      // Through JSON, so that a change to what an alias shares shows as two.
+      // The JSON copy expands aliases, so an edit that also changes an alias's value fails the comparison.
       const expected = plainCopy(this.value);
       change(expected);
       const next = new YamlText(text ?? this.text);
       if (isDeepStrictEqual(plainCopy(next.value), plainCopy(expected))) return next;
     } catch {
-      // The same as a wrong result.
+      // A text that no longer parses is refused in the same way as one that has the wrong value.
     }
     throw new Error("its anchors or its layout don't allow a change that leaves the rest as it is");
   }

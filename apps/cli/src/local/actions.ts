@@ -1,5 +1,4 @@
 import { relative } from 'node:path';
-import { pollUntil } from '@ebbtide/concurrency';
 import {
   down,
   INSTALL_ROOT,
@@ -7,18 +6,27 @@ import {
   LeftRunningError,
   listGuests,
   listProcesses,
-  readRecord,
-  readSession,
+  requireSession,
   serve,
   StackFolder,
+  untilSupervisorEnds,
   up,
   type DriverName,
-  type StackSession,
+  type LocalGuest,
 } from '@ebbtide/local-stack';
 import { interruption, shellQuote } from '@ebbtide/processes';
 import { clientOf, readCa } from '../gateway';
-import { age, withProgress, isData, print, printData, progress, type OutputOptions } from '../output';
-import { runDemoSteps, type DoneStep } from './demo';
+import {
+  age,
+  withProgress,
+  isData,
+  print,
+  printData,
+  progress,
+  type Columns,
+  type OutputOptions,
+} from '../output';
+import { runDemoSteps, type DoneStep, type RunningStack } from './demo';
 
 export interface DirOptions {
   dir?: string;
@@ -35,16 +43,27 @@ export interface UpFlags extends DirOptions, OutputOptions {
 /** The exit status that a shell reports for a command that Ctrl-C ended. */
 const INTERRUPTED = 130;
 
+const GUEST_COLUMNS: Columns<LocalGuest> = {
+  ID: ({ id }) => id,
+  PID: ({ pid }) => pid,
+  ADDRESS: ({ address }) => address,
+  CPUS: ({ cpus }) => cpus,
+  MEMORY: ({ memoryMiB }) => `${memoryMiB}Mi`,
+  BIDDER: ({ bidder }) => bidder,
+  AGE: ({ startedAt }) => age(startedAt),
+  '+REQUESTER': ({ requester }) => requester,
+  '+ACCEPT': ({ accept }) => accept,
+};
+
 export function runUp(flags: UpFlags): Promise<void> {
-  return withStack(flags, () => Promise.resolve(undefined));
+  return withStack(flags);
 }
 
 export function runDemo(flags: UpFlags): Promise<void> {
   if (flags.bidders === 0)
     throw new Error('--bidders must be at least 1 here, or nobody could rent the pod a node.');
-  return withStack(flags, (...stack) =>
-    runDemoSteps(...stack, isData(flags) ? process.stderr : process.stdout),
-  );
+  const out = isData(flags) ? process.stderr : process.stdout;
+  return withStack(flags, (stack, signal) => runDemoSteps(stack, signal, out));
 }
 
 export function runServe({ dir }: DirOptions): Promise<void> {
@@ -54,7 +73,7 @@ export function runServe({ dir }: DirOptions): Promise<void> {
 /** Starts the stack, runs `use`, and then waits, detaches or stops it as the flags say. A stack that was already up stays up. */
 async function withStack(
   flags: UpFlags,
-  use: (folder: StackFolder, session: StackSession, signal: AbortSignal) => Promise<DoneStep[] | undefined>,
+  use?: (stack: RunningStack, signal: AbortSignal) => Promise<DoneStep[]>,
 ): Promise<void> {
   const folder = new StackFolder(flags.dir);
   const signal = interruption();
@@ -68,8 +87,9 @@ async function withStack(
         ? `The stack in ${folder.path} is already up.`
         : `The stack is up, after ${((performance.now() - started) / 1_000).toFixed(1)}s.`,
     );
-    const steps = await use(folder, session, signal);
-    const link = flags.once ? undefined : await consoleLink(session);
+    const gateway = clientOf({ ...session, ca: readCa(session.caFile) });
+    const steps = await use?.({ folder, session, gateway }, signal);
+    const link = flags.once ? undefined : (await gateway.createLink().catch(() => undefined))?.url;
     printData({ dir: folder.path, url: session.url, console: link, steps }, flags);
     if (flags.once) return;
     progress('');
@@ -77,12 +97,8 @@ async function withStack(
     for (const line of nextSteps(flags, folder)) progress(line);
     if (flags.detach || wasUp) return void (ours = false);
     progress('Ctrl-C takes the stack down, and keeps its data.');
-    const supervisor = folder.supervisor('user').pid();
-    await pollUntil(() => signal.aborted || folder.supervisor('user').pid() !== supervisor, {
-      timeoutMs: Infinity,
-      intervalMs: 200,
-    });
-    // Otherwise someone else took it down, and may be bringing it up again.
+    await untilSupervisorEnds(folder, signal);
+    // Without a Ctrl-C, another process took the stack down. It may be starting it again, so leave the stack alone.
     ours = signal.aborted;
   } catch (error) {
     if (!signal.aborted || error instanceof LeftRunningError) throw error;
@@ -91,11 +107,6 @@ async function withStack(
   } finally {
     if (ours) await runDown(flags);
   }
-}
-
-async function consoleLink(session: StackSession): Promise<string | undefined> {
-  const link = clientOf({ ...session, ca: readCa(session.caFile) }).createLink();
-  return (await link.catch(() => undefined))?.url;
 }
 
 function nextSteps({ dir }: DirOptions, folder: StackFolder): string[] {
@@ -124,9 +135,7 @@ export async function runDown({ dir }: DirOptions): Promise<void> {
 
 export function printEnv({ dir, output }: DirOptions & OutputOptions): void {
   const folder = new StackFolder(dir);
-  readRecord(folder);
-  const session = readSession(folder);
-  if (!session) throw new Error(`The stack in ${folder.path} is not up. \`ebb local up\` starts it.`);
+  const session = requireSession(folder);
   const values = {
     EBB_URL: session.url,
     EBB_TOKEN: session.token,
@@ -152,20 +161,5 @@ export function printProcesses(flags: DirOptions & OutputOptions): void {
 }
 
 export function printGuests(flags: DirOptions & OutputOptions): void {
-  print(
-    listGuests(new StackFolder(flags.dir)),
-    flags,
-    {
-      ID: ({ id }) => id,
-      PID: ({ pid }) => pid,
-      ADDRESS: ({ address }) => address,
-      CPUS: ({ cpus }) => cpus,
-      MEMORY: ({ memoryMiB }) => `${memoryMiB}Mi`,
-      BIDDER: ({ bidder }) => bidder,
-      AGE: ({ startedAt }) => age(startedAt),
-      '+REQUESTER': ({ requester }) => requester,
-      '+ACCEPT': ({ accept }) => accept,
-    },
-    'No guest is running.',
-  );
+  print(listGuests(new StackFolder(flags.dir)), flags, GUEST_COLUMNS, 'No guest is running.');
 }

@@ -1,19 +1,23 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { keyFileOption } from '../backup';
 import type { KeyOptions } from '../backup-files';
-import { outputOption, wholeNumber, type OutputOptions } from '../output';
+import type { EbbCommand } from '../ebb-command';
+import { wholeNumber } from '../output';
 import type { DirOptions, UpFlags } from './actions';
 import type { LogFlags } from './logs';
 
-/** Loaded only when asked for, so that the client commands start quickly. */
-const actions = (): Promise<typeof import('./actions')> => import('./actions');
+type Actions = typeof import('./actions');
 
-export function addLocalCommands(program: Command): void {
-  const local = program.command('local').description('run a whole installation on this machine');
-  const command = (name: string, description: string): Command =>
+/** Loads an action only when it runs, so that the client commands start quickly. */
+function lazily(name: keyof Actions): (flags: UpFlags) => Promise<void> {
+  return async (flags) => (await import('./actions'))[name](flags);
+}
+
+export function addLocalCommands(program: EbbCommand): void {
+  const local = program.subcommand('local', 'run a whole installation on this machine');
+  const command = (name: string, description: string): EbbCommand =>
     local
-      .command(name)
-      .description(description)
+      .subcommand(name, description)
       .addOption(
         new Option(
           '--dir <folder>',
@@ -22,7 +26,7 @@ export function addLocalCommands(program: Command): void {
           .env('EBB_LOCAL_DIR')
           .argParser(folder),
       );
-  const starting = (name: string, description: string): Command =>
+  const starting = (name: string, description: string): EbbCommand =>
     command(name, description)
       .option('--detach', 'return once the stack is up, and leave it running')
       .option('--no-egress', 'give guests no internet access, so that only local images run')
@@ -31,22 +35,17 @@ export function addLocalCommands(program: Command): void {
           .choices(['sandbox', 'qemu'])
           .default('sandbox'),
       )
-      .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1)
-      .addOption(outputOption());
+      .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
 
-  starting('up', 'start the stack, and take it down on Ctrl-C').action(async (flags: UpFlags) =>
-    (await actions()).runUp(flags),
-  );
+  starting('up', 'start the stack, and take it down on Ctrl-C').printingAction(lazily('runUp'));
   starting('demo', 'start the stack, and run one pod on a rented node as a demonstration')
     .addOption(new Option('--once', 'take the stack down afterwards').conflicts('detach'))
-    .action(async (flags: UpFlags) => (await actions()).runDemo(flags));
+    .printingAction(lazily('runDemo'));
   command(
     'serve',
     'serve outside accounts at EBBTIDE_PUBLIC_URL, until stopped by a signal; rented nodes keep running',
-  ).action(async (flags: DirOptions) => (await actions()).runServe(flags));
-  command('down', 'stop the stack, and keep its data').action(async (flags: DirOptions) =>
-    (await actions()).runDown(flags),
-  );
+  ).action(lazily('runServe'));
+  command('down', 'stop the stack, and keep its data').action(lazily('runDown'));
   command('backup', 'write the whole running stack to one encrypted file')
     .requiredOption('-o, --output <file>', 'the file to write')
     .addOption(keyFileOption())
@@ -59,21 +58,18 @@ export function addLocalCommands(program: Command): void {
     .action(async (flags: DirOptions & KeyOptions & { file: string }) =>
       (await import('./backup')).runRestore(flags),
     );
-  command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH')
-    .addOption(outputOption())
-    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printEnv(flags));
-  command('ps', "list the stack's processes")
-    .addOption(outputOption())
-    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printProcesses(flags));
+  command('env', 'print the exports that sign ebb in, and put kubectl and helm on PATH').printingAction(
+    lazily('printEnv'),
+  );
+  command('ps', "list the stack's processes").printingAction(lazily('printProcesses'));
   command('logs', "print the logs of the stack's processes, also after it is down")
     .argument('[names...]', 'as `ebb local ps` lists them (default: all)')
     .option('--tail <count>', 'how many lines of each', wholeNumber(0, 100_000), 20)
     .option('-f, --follow', 'keep running, and print each new line')
-    .addOption(outputOption())
-    .action(async (names: string[], flags: LogFlags) => (await import('./logs')).printLogs(names, flags));
-  command('guests', 'list the guests that the bidders run')
-    .addOption(outputOption())
-    .action(async (flags: DirOptions & OutputOptions) => (await actions()).printGuests(flags));
+    .printingAction(async (names: string[], flags: LogFlags) =>
+      (await import('./logs')).printLogs(names, flags),
+    );
+  command('guests', 'list the guests that the bidders run').printingAction(lazily('printGuests'));
 }
 
 function folder(text: string): string {

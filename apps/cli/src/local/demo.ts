@@ -5,21 +5,21 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { writeAtomically } from '@ebbtide/files';
 import { listGuests, type StackFolder, type StackSession } from '@ebbtide/local-stack';
 import { run } from '@ebbtide/processes';
-import {
-  isLive,
-  timeOfStep,
-  type ClusterChange,
-  type GatewayClient,
-  type NodeClaim,
-  type Step,
-} from '@ebbtide/sdk';
-import { clientOf, readCa } from '../gateway';
+import { isLive, timeOfStep, type GatewayClient, type NodeClaim, type Step } from '@ebbtide/sdk';
 import { ready } from '../goals';
-import { plain } from '../output';
+import {} from '../output';
+import { plain } from '../text';
 import { untilDeleted, untilGoal } from '../waiting';
 
+const IMAGE = 'ebbtide.local/busybox:1';
 /** The time limit by driver. QEMU is slow where it has to emulate the CPU. */
 const LIMITS_MS = { sandbox: 240_000, qemu: 1_200_000 };
+
+export interface RunningStack {
+  folder: StackFolder;
+  session: StackSession;
+  gateway: GatewayClient;
+}
 
 export interface DoneStep {
   step: string;
@@ -29,12 +29,10 @@ export interface DoneStep {
 
 /** Creates a cluster, runs one pod with kubectl, and checks that a node is rented and released. Throws if a step fails. */
 export async function runDemoSteps(
-  folder: StackFolder,
-  session: StackSession,
+  { folder, session, gateway }: RunningStack,
   interrupted: AbortSignal,
   out: NodeJS.WritableStream,
 ): Promise<DoneStep[]> {
-  const gateway = clientOf({ ...session, ca: readCa(session.caFile) });
   const name = `demo-${randomBytes(3).toString('hex')}`;
   const kubeconfig = folder.run(`${name}.kubeconfig`);
   const limitMs = LIMITS_MS[session.driver ?? 'sandbox'];
@@ -61,20 +59,13 @@ export async function runDemoSteps(
 
     const greeting = `hello from ${name}`;
     const script = `trap 'exit 0' TERM; echo ${greeting}; sleep 3600 & wait`;
-    await kubectl(
-      'run',
-      'hello',
-      '--image=ebbtide.local/busybox:1',
-      '--restart=Never',
-      '--',
-      'sh',
-      '-c',
-      script,
-    );
+    await kubectl('run', 'hello', `--image=${IMAGE}`, '--restart=Never', '--', 'sh', '-c', script);
     done('pod created', 'default/hello');
 
+    const until = (holds: (nodeClaim: NodeClaim) => boolean): Promise<NodeClaim> =>
+      gateway.until(name, (change) => change.type === 'claim' && meeting(holds, change.claim), signal);
     const reached = (step: Step['step']): Promise<NodeClaim> =>
-      untilNodeClaim(gateway, name, signal, ({ status }) => timeOfStep(status, step) !== undefined);
+      until(({ status }) => timeOfStep(status, step) !== undefined);
     const { metadata, spec } = await reached('rfp');
     done('RFP', `for a ${spec.shape.name} guest: ${spec.shape.cpu} CPUs, ${spec.shape.memory}`);
     done('bid', `from ${(await reached('accept')).status.bidder ?? 'a bidder'}`);
@@ -95,7 +86,7 @@ export async function runDemoSteps(
 
     await kubectl('delete', 'pod/hello');
     done('pod deleted', '');
-    await untilNodeClaim(gateway, name, signal, ({ status }) => status.phase === 'Released');
+    await until(({ status }) => status.phase === 'Released');
     if (hasGuest()) throw new Error('The NodeClaim is Released, and its guest still runs.');
     done('guest gone', 'the NodeClaim is Released');
     await requireNoNode();
@@ -108,20 +99,12 @@ export async function runDemoSteps(
   return steps;
 }
 
-async function untilNodeClaim(
-  gateway: GatewayClient,
-  cluster: string,
-  signal: AbortSignal,
-  holds: (claim: NodeClaim) => boolean,
-): Promise<NodeClaim> {
-  const pick = (change: ClusterChange): NodeClaim | undefined => {
-    if (change.type !== 'claim') return undefined;
-    const { metadata, status } = change.claim;
-    if (holds(change.claim)) return change.claim;
-    if (isLive(change.claim)) return undefined;
-    throw new Error(`NodeClaim ${metadata.name} ended ${status.phase}. ${status.message ?? ''}`);
-  };
-  return gateway.until(cluster, pick, signal);
+/** Returns the NodeClaim if it meets the condition. Throws if it has ended without doing so. */
+function meeting(holds: (nodeClaim: NodeClaim) => boolean, nodeClaim: NodeClaim): NodeClaim | undefined {
+  const { metadata, status } = nodeClaim;
+  if (holds(nodeClaim)) return nodeClaim;
+  if (isLive(nodeClaim)) return undefined;
+  throw new Error(`NodeClaim ${metadata.name} ended ${status.phase}. ${status.message ?? ''}`);
 }
 
 /** Prints each step with the time that it took. */

@@ -1,21 +1,15 @@
 import { isUtf8 } from 'node:buffer';
 import type { SecretContent, SecretVersion } from '@ebbtide/sdk';
-import type { Command } from 'commander';
+import type { EbbCommand } from '../ebb-command';
 import { connect } from '../gateway';
-import {
-  age,
-  outputOption,
-  plain,
-  print,
-  printData,
-  progress,
-  wholeNumber,
-  type Columns,
-  type OutputOptions,
-} from '../output';
-import { confirm, yesOption, type YesOptions } from '../prompts';
-import { plainLines, toJson } from '../text';
+import { age, print, printData, progress, wholeNumber, type Columns, type OutputOptions } from '../output';
+import { confirm, type YesOptions } from '../prompts';
+import { plain, plainLines, toJson } from '../text';
 import type { Sources } from './sources';
+
+type SetOptions = OutputOptions & Omit<Sources, 'pairs'> & { replace?: true };
+type GetOptions = OutputOptions & { version?: number };
+type DeleteOptions = OutputOptions & YesOptions & { purge?: true };
 
 const COLUMNS: Columns<SecretVersion> = {
   PATH: ({ path }) => path,
@@ -28,56 +22,35 @@ const COLUMNS: Columns<SecretVersion> = {
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 const versionNumber = wholeNumber(1, Number.MAX_SAFE_INTEGER);
 
-export function addSecretCommands(program: Command): void {
-  const secret = program
-    .command('secret')
-    .description("keep secrets in a cluster's vault, without waking it");
-  const command = (usage: string, description: string): Command =>
-    secret.command(usage).description(description).addOption(outputOption());
+export function addSecretCommands(program: EbbCommand): void {
+  const secret = program.subcommand('secret', "keep secrets in a cluster's vault, without waking it");
 
-  command(
-    'set <cluster> <path> [KEY=VALUE...]',
-    'store keys at a path, and keep its other keys; KEY=- reads standard input',
-  )
+  secret
+    .command('set <cluster> <path> [KEY=VALUE...]')
+    .description('store keys at a path, and keep its other keys; KEY=- reads standard input')
     .option('--from-file <[KEY=]file>', "a file's bytes, under KEY or its name", repeated)
     .option('--from-env-file <file>', 'each KEY=VALUE line of a file, or of standard input for -', repeated)
     .option('--replace', 'drop the keys that are not given')
-    .action(
-      async (
-        name: string,
-        path: string,
-        pairs: string[],
-        options: OutputOptions & Omit<Sources, 'pairs'> & { replace?: true },
-      ) => {
-        const entries = await (await import('./sources')).entriesOf({ ...options, pairs });
-        print(
-          await (await connect()).setSecret(name, { path, entries, replace: options.replace }),
-          options,
-          COLUMNS,
-        );
-        for (const { key, base64 } of entries)
-          if (!isUtf8(Buffer.from(base64, 'base64')))
-            progress(`${key} is not text, so its remoteRef needs "decodingStrategy: Base64".`);
-      },
-    );
+    .printingAction(async (name: string, path: string, pairs: string[], options: SetOptions) => {
+      const entries = await (await import('./sources')).entriesOf({ ...options, pairs });
+      const gateway = await connect();
+      print(await gateway.setSecret(name, { path, entries, replace: options.replace }), options, COLUMNS);
+      for (const { key, base64 } of entries)
+        if (!isUtf8(Buffer.from(base64, 'base64')))
+          progress(`${key} is not text, so its remoteRef needs "decodingStrategy: Base64".`);
+    });
 
-  command('get <cluster> <path> [key]', "show a secret, or print one key's bytes just as they are")
+  secret
+    .subcommand('get <cluster> <path> [key]', "show a secret, or print one key's bytes just as they are")
     .option('--version <number>', 'an earlier version', versionNumber)
-    .action(
-      async (
-        name: string,
-        path: string,
-        key: string | undefined,
-        options: OutputOptions & { version?: number },
-      ) => {
-        const content = await (await connect()).getSecret(name, { path, version: options.version });
-        const entries = content.entries.filter((entry) => key === undefined || entry.key === key);
-        if (entries.length === 0 && key !== undefined)
+    .gatewayAction(
+      async (gateway, name: string, path: string, key: string | undefined, options: GetOptions) => {
+        const content = await gateway.getSecret(name, { path, version: options.version });
+        const values = content.entries
+          .filter((entry) => key === undefined || entry.key === key)
+          .map((entry) => ({ key: entry.key, bytes: Buffer.from(entry.base64, 'base64') }));
+        if (values.length === 0 && key !== undefined)
           throw new Error(`The secret ${path} has no key ${key}.`);
-        const values = entries.map((entry) => ({
-          key: entry.key,
-          bytes: Buffer.from(entry.base64, 'base64'),
-        }));
         if (printData(asJson(content, values), options)) return;
         if (key === undefined)
           print(values, options, { KEY: (each) => each.key, VALUE: ({ bytes }) => shown(bytes) });
@@ -87,48 +60,41 @@ export function addSecretCommands(program: Command): void {
       },
     );
 
-  command('list <cluster>', "list a cluster's secrets, without their values")
+  secret
+    .subcommand('list <cluster>', "list a cluster's secrets, without their values")
     .option('--deleted', 'include deleted secrets that a rollback can restore')
-    .action(async (name: string, options: OutputOptions & { deleted?: true }) => {
-      const listed = (await (await connect()).listSecrets(name)).filter(
-        ({ deleted }) => options.deleted ?? !deleted,
-      );
+    .gatewayAction(async (gateway, name: string, options: OutputOptions & { deleted?: true }) => {
+      const listed = (await gateway.listSecrets(name)).filter(({ deleted }) => options.deleted ?? !deleted);
       print(listed, options, COLUMNS, `Cluster ${name} has no secrets. \`ebb secret set\` stores one.`);
     });
 
-  command('delete <cluster> <path> [keys...]', 'delete a secret or some of its keys; a rollback undoes it')
+  secret
+    .command('delete <cluster> <path> [keys...]')
+    .description('delete a secret or some of its keys; a rollback undoes it')
     .option('--purge', 'erase every version for good')
-    .addOption(yesOption())
-    .action(
-      async (
-        name: string,
-        path: string,
-        keys: string[],
-        options: OutputOptions & YesOptions & { purge?: true },
-      ) => {
-        const gateway = await connect();
-        const what = `${keys.length > 0 ? `${keys.join(', ')} from ` : ''}the secret ${path} of ${name}`;
-        await confirm(
-          options.purge ? `Erase every version of ${what}, for good?` : `Delete ${what}?`,
-          options,
-        );
-        const deletion = { path, keys: keys.length > 0 ? keys : undefined, purge: options.purge };
-        print(await gateway.deleteSecret(name, deletion), options, COLUMNS);
-      },
+    .yesOption()
+    .gatewayAction(async (gateway, name: string, path: string, keys: string[], options: DeleteOptions) => {
+      const what = `${keys.length > 0 ? `${keys.join(', ')} from ` : ''}the secret ${path} of ${name}`;
+      await confirm(options.purge ? `Erase every version of ${what}, for good?` : `Delete ${what}?`, options);
+      const deletion = { path, keys: keys.length > 0 ? keys : undefined, purge: options.purge };
+      print(await gateway.deleteSecret(name, deletion), options, COLUMNS);
+    });
+
+  secret
+    .subcommand('history <cluster> <path>', "list a secret's versions")
+    .gatewayAction(async (gateway, name: string, path: string, options: OutputOptions) =>
+      print(await gateway.secretHistory(name, path), options, COLUMNS),
     );
 
-  command('history <cluster> <path>', "list a secret's versions").action(
-    async (name: string, path: string, options: OutputOptions) =>
-      print(await (await connect()).secretHistory(name, path), options, COLUMNS),
-  );
-
-  command('rollback <cluster> <path>', 'make an earlier version the newest again')
+  secret
+    .subcommand('rollback <cluster> <path>', 'make an earlier version the newest again')
     .argument('[version]', 'the version to restore (default: the one before the last change)', versionNumber)
-    .action(async (name: string, path: string, version: number | undefined, options: OutputOptions) => {
-      const gateway = await connect();
-      version ??= beforeLastChange(await gateway.secretHistory(name, path));
-      print(await gateway.rollBackSecret(name, { path, version }), options, COLUMNS);
-    });
+    .gatewayAction(
+      async (gateway, name: string, path: string, version: number | undefined, options: OutputOptions) => {
+        version ??= beforeLastChange(await gateway.secretHistory(name, path));
+        print(await gateway.rollBackSecret(name, { path, version }), options, COLUMNS);
+      },
+    );
 }
 
 function beforeLastChange(history: SecretVersion[]): number {
@@ -137,7 +103,7 @@ function beforeLastChange(history: SecretVersion[]): number {
   return wanted.version;
 }
 
-/** As a ConfigMap has them: text under `data`, and all else in base64 under `binaryData`. */
+/** Lays the values out as a ConfigMap does: text under `data`, and anything else in base64 under `binaryData`. */
 function asJson(
   { path, version, createdAt }: SecretContent,
   values: { key: string; bytes: Buffer }[],

@@ -1,5 +1,5 @@
 // The chart's trial market: a PLC and a PDS with a tenant's account and a bidder's. It writes the bidder's
-// configuration for the container beside it, and the Secret that tells the services of both accounts.
+// configuration for the container beside it, and the Secret from which the services read both accounts.
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
@@ -20,9 +20,7 @@ const file = join(data, 'trial.json');
 const random = (): string => randomBytes(32).toString('hex');
 const record = readState<PdsSecrets & { password: string; tenant?: LocalAccount; bidder?: LocalAccount }>(
   file,
-) ?? {
-  ...{ pdsJwt: random(), pdsDpop: random(), pdsAdmin: random(), plcRotation: random(), password: random() },
-};
+) ?? { pdsJwt: random(), pdsDpop: random(), pdsAdmin: random(), plcRotation: random(), password: random() };
 writeState(file, record);
 process.on('SIGTERM', () => process.exit(0));
 
