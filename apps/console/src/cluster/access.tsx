@@ -3,7 +3,7 @@ import { ROLES, type Cluster, type Grant } from '@ebbtide/sdk/browser';
 import { clock } from '../format';
 import { Confirm } from '../parts/dialog';
 import { Choice, Field, Form } from '../parts/form';
-import { Card, Table } from '../parts/layout';
+import { Card, Named, Table } from '../parts/layout';
 import { call } from '../session/session';
 
 export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): ReactNode {
@@ -54,12 +54,7 @@ export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): R
           keyOf={({ id }) => id}
           empty="Nobody. Download a kubeconfig to make a grant."
           columns={{
-            Grant: (grant) => (
-              <>
-                <strong>{grant.name}</strong>
-                <small className="line">{grant.account}</small>
-              </>
-            ),
+            Grant: (grant) => <Named name={grant.name} detail={grant.account} />,
             Role: ({ role }) => role,
             Ends: ({ expiresAt }) => (expiresAt ? clock(Date.parse(expiresAt), true) : 'When revoked'),
             Action: (grant) => (

@@ -23,20 +23,20 @@ const TONES: Record<ClaimPhase, Tone> = {
 };
 const SHOWN = 5;
 
-export function NodeClaims({ claims }: { claims: NodeClaim[] }): ReactNode {
+export function NodeClaims({ nodeClaims }: { nodeClaims: NodeClaim[] }): ReactNode {
   const [limit, setLimit] = useState(SHOWN);
-  if (claims.length === 0) return <Empty>This cluster has not requested a node yet.</Empty>;
+  if (nodeClaims.length === 0) return <Empty>This cluster has not requested a node yet.</Empty>;
   return (
     <>
       <ul className="claims">
-        {claims
+        {nodeClaims
           .toReversed()
           .slice(0, limit)
-          .map((claim) => (
-            <NodeClaimItem key={claim.metadata.uid} {...claim} />
+          .map((nodeClaim) => (
+            <NodeClaimItem key={nodeClaim.metadata.uid} {...nodeClaim} />
           ))}
       </ul>
-      {claims.length > limit && (
+      {nodeClaims.length > limit && (
         <button type="button" className="plain" onClick={() => setLimit(limit + 4 * SHOWN)}>
           Show older NodeClaims
         </button>

@@ -4,13 +4,15 @@ import { bytes, counted, number } from '../format';
 import { Badge, Card } from '../parts/layout';
 import { Empty, Message } from '../parts/notice';
 
+const cores = (millis: number): string => number(millis / 1_000);
+
 interface Props {
   loads: NodeLoad[] | undefined;
-  claims: NodeClaim[];
+  nodeClaims: NodeClaim[];
   explanation: Explanation | undefined;
 }
 
-export function Nodes({ loads, claims, explanation }: Props): ReactNode {
+export function Nodes({ loads, nodeClaims, explanation }: Props): ReactNode {
   return (
     <Card title="Nodes">
       {!loads?.length && (
@@ -25,7 +27,7 @@ export function Nodes({ loads, claims, explanation }: Props): ReactNode {
           <Node
             key={load.node}
             load={load}
-            claim={claims.find(({ metadata }) => metadata.name === load.node)}
+            nodeClaim={nodeClaims.find(({ metadata }) => metadata.name === load.node)}
             why={explanation?.nodes.find(({ node }) => node === load.node)}
           />
         ))}
@@ -34,35 +36,28 @@ export function Nodes({ loads, claims, explanation }: Props): ReactNode {
   );
 }
 
-function Node({
-  load,
-  claim,
-  why,
-}: {
+interface NodeProps {
   load: NodeLoad;
-  claim?: NodeClaim;
+  nodeClaim?: NodeClaim;
   why?: Explanation['nodes'][number];
-}): ReactNode {
+}
+
+function Node({ load, nodeClaim, why }: NodeProps): ReactNode {
   const { node, allocatable, requested, pods, morePods } = load;
-  const isReady = claim && timeOfStep(claim.status, 'ready') !== undefined;
-  const state = claim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Starting';
+  const isReady = nodeClaim && timeOfStep(nodeClaim.status, 'ready') !== undefined;
+  const state = nodeClaim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Starting';
   return (
     <article>
       <div className="bar">
         <h3>{node}</h3>
         <Badge tone={state === 'Ready' ? 'good' : 'busy'}>{state}</Badge>
       </div>
-      {claim && (
+      {nodeClaim && (
         <small>
-          {claim.spec.shape.name}, at {number(claim.spec.shape.pricePerHour)} an hour
+          {nodeClaim.spec.shape.name}, at {number(nodeClaim.spec.shape.pricePerHour)} an hour
         </small>
       )}
-      <UsageMeter
-        name="CPU"
-        used={requested.cpu}
-        of={allocatable.cpu}
-        show={(millis) => number(millis / 1_000)}
-      />
+      <UsageMeter name="CPU" used={requested.cpu} of={allocatable.cpu} show={cores} />
       <UsageMeter name="Memory" used={requested.memory} of={allocatable.memory} show={bytes} />
       <ul className="pods" aria-label={`Pods on ${node}`}>
         {pods.map(({ pod, phase, cpu, memory }) => (
@@ -86,17 +81,14 @@ function Node({
   );
 }
 
-function UsageMeter({
-  name,
-  used,
-  of,
-  show,
-}: {
+interface MeterProps {
   name: string;
   used: number;
   of: number;
   show: (value: number) => string;
-}): ReactNode {
+}
+
+function UsageMeter({ name, used, of, show }: MeterProps): ReactNode {
   return (
     <label className="fullness">
       <span>{name}</span>

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { isAsleep, isInService, type Cluster, type Explanation } from '@ebbtide/sdk/browser';
 import { counted, number, span } from '../format';
 import { live } from '../live';
-import { Card, Figures } from '../parts/layout';
+import { Card, Figures, withRemark } from '../parts/layout';
 import { Loaded, Notice, Message } from '../parts/notice';
 import { useNow, useQuery } from '../query';
 import { useStore } from '../store';
@@ -25,7 +25,7 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
     version,
     ({ nodes }) => nodes !== undefined,
   );
-  const claims = useQuery((client) => client.listNodes(address), hint);
+  const nodeClaims = useQuery((client) => client.listNodes(address), hint);
   const explained = useQuery(async (client) => (isPlanned ? client.explain(address) : null), version);
   const explanation = (isPlanned && explained.value) || undefined;
   return (
@@ -38,13 +38,13 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
               explanation={explanation}
               error={isPlanned && (cluster.status.load?.pods ?? 0) > 0 ? explained.error : undefined}
             />
-            <Nodes loads={value.nodes} claims={claims.value ?? []} explanation={explanation} />
+            <Nodes loads={value.nodes} nodeClaims={nodeClaims.value ?? []} explanation={explanation} />
             <Savings tide={value} />
           </>
         )}
       </Loaded>
       <Card title="NodeClaims">
-        <Loaded query={claims}>{(value) => <NodeClaims claims={value} />}</Loaded>
+        <Loaded query={nodeClaims}>{(value) => <NodeClaims nodeClaims={value} />}</Loaded>
       </Card>
     </>
   );
@@ -88,26 +88,16 @@ function Waiting({ explanation, error }: { explanation?: Explanation; error?: st
 
 function Savings({ tide }: { tide: ReadTide }): ReactNode {
   const { ms, asleepMs, cost, alwaysOn } = savingsOf(tide, useNow(5_000) + tide.skewMs);
-  const share = (part: number, whole: number): ReactNode =>
-    whole > 0 && <small> {Math.round((part / whole) * 100)}%</small>;
+  const share = (part: number, whole: number): string | false =>
+    whole > 0 && `${Math.round((part / whole) * 100)}%`;
   return (
     <Card title="Savings">
       <Figures
         of={{
           Cost: number(cost),
           'If always on': number(alwaysOn),
-          Saved: (
-            <>
-              {number(alwaysOn - cost)}
-              {share(alwaysOn - cost, alwaysOn)}
-            </>
-          ),
-          'Asleep or off': (
-            <>
-              {span(asleepMs)}
-              {share(asleepMs, ms)}
-            </>
-          ),
+          Saved: withRemark(number(alwaysOn - cost), share(alwaysOn - cost, alwaysOn)),
+          'Asleep or off': withRemark(span(asleepMs), share(asleepMs, ms)),
         }}
       />
       <p className="muted">

@@ -25,15 +25,13 @@ const TABS = { '': 'Overview', access: 'Access', limits: 'Limits', secrets: 'Sec
 /** A new cluster may take a moment to appear in the stream, so wait this long before saying that it is missing. */
 const LAG_MS = 1_000;
 
-export function ClusterPage({
-  me,
-  address,
-  tab,
-}: {
+interface Props {
   me: AccountReport;
   address: string;
   tab: string;
-}): ReactNode {
+}
+
+export function ClusterPage({ me, address, tab }: Props): ReactNode {
   const [name = ''] = address.split('@');
   useTitle(name);
   const cluster = useStore(live, (now) =>

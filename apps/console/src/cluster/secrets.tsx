@@ -3,13 +3,14 @@ import type { SecretEntry } from '@ebbtide/sdk/browser';
 import { clock } from '../format';
 import { Confirm, Dialog } from '../parts/dialog';
 import { Field, Form, TextField } from '../parts/form';
-import { Card, Table } from '../parts/layout';
-import { Loaded } from '../parts/notice';
+import { Card, Named, QueryTable } from '../parts/layout';
 import { useQuery } from '../query';
 import { call } from '../session/session';
 
 export function Secrets({ name }: { name: string }): ReactNode {
-  const secrets = useQuery((client) => client.listSecrets(name));
+  const secrets = useQuery(async (client) =>
+    (await client.listSecrets(name)).filter(({ deleted }) => !deleted),
+  );
   const [opened, setOpened] = useState<string>();
 
   async function store({ path = '', key = '', value = '' }: Record<string, string>): Promise<string> {
@@ -35,41 +36,30 @@ export function Secrets({ name }: { name: string }): ReactNode {
         </Form>
       </Card>
       <Card title="In the vault">
-        <Loaded query={secrets}>
-          {(all) => (
-            <Table
-              rows={all.filter(({ deleted }) => !deleted)}
-              keyOf={({ path }) => path}
-              empty="It has no secret yet."
-              columns={{
-                Path: ({ path, version, createdAt }) => (
-                  <>
-                    <strong>{path}</strong>
-                    <small className="line">
-                      Version {version}, {clock(Date.parse(createdAt), true)}
-                    </small>
-                  </>
-                ),
-                Actions: ({ path }) => (
-                  <div className="actions">
-                    <button type="button" aria-label={`Show ${path}`} onClick={() => setOpened(path)}>
-                      Show
-                    </button>
-                    <Confirm
-                      verb="Delete"
-                      subject={path}
-                      onConfirm={() =>
-                        call((client) => client.deleteSecret(name, { path })).then(secrets.again)
-                      }
-                    >
-                      <code>ebb secret rollback</code> can bring it back.
-                    </Confirm>
-                  </div>
-                ),
-              }}
-            />
-          )}
-        </Loaded>
+        <QueryTable
+          query={secrets}
+          keyOf={({ path }) => path}
+          empty="It has no secret yet."
+          columns={{
+            Path: ({ path, version, createdAt }) => (
+              <Named name={path} detail={`Version ${version}, ${clock(Date.parse(createdAt), true)}`} />
+            ),
+            Actions: ({ path }) => (
+              <div className="actions">
+                <button type="button" aria-label={`Show ${path}`} onClick={() => setOpened(path)}>
+                  Show
+                </button>
+                <Confirm
+                  verb="Delete"
+                  subject={path}
+                  onConfirm={() => call((client) => client.deleteSecret(name, { path })).then(secrets.again)}
+                >
+                  <code>ebb secret rollback</code> can bring it back.
+                </Confirm>
+              </div>
+            ),
+          }}
+        />
         {opened && (
           <Dialog title={opened} onClose={() => setOpened(undefined)}>
             <Content name={name} path={opened} />
@@ -81,17 +71,14 @@ export function Secrets({ name }: { name: string }): ReactNode {
 }
 
 function Content({ name, path }: { name: string; path: string }): ReactNode {
+  const entries = useQuery(async (client) => (await client.getSecret(name, { path })).entries);
   return (
-    <Loaded query={useQuery((client) => client.getSecret(name, { path }))}>
-      {({ entries }) => (
-        <Table
-          rows={entries}
-          keyOf={({ key }) => key}
-          empty="It has no key."
-          columns={{ Key: ({ key }) => key, Value: (entry) => <pre>{textOf(entry)}</pre> }}
-        />
-      )}
-    </Loaded>
+    <QueryTable
+      query={entries}
+      keyOf={({ key }) => key}
+      empty="It has no key."
+      columns={{ Key: ({ key }) => key, Value: (entry) => <pre>{textOf(entry)}</pre> }}
+    />
   );
 }
 

@@ -1,9 +1,11 @@
 import { useState, type ReactNode } from 'react';
 
 import { clock, counted, number } from '../format';
-import { Card, Figures } from '../parts/layout';
+import { Card, Figures, withRemark } from '../parts/layout';
 import { useNow } from '../query';
 import { intervalsOf, type ReadTide, type Interval } from './series';
+
+type Measure = Exclude<keyof Interval, 'from' | 'to'>;
 
 const RANGES = { '15 min': 900_000, '6 h': 21_600_000, '7 d': 604_800_000 };
 const SHORTEST_MS = 20_000;
@@ -24,19 +26,18 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
   const intervals = intervalsOf(tide.points, from, now);
   const at = from + (pointer ?? 1) * lengthMs;
   const level = intervals.find(({ to }) => to >= at) ?? intervals.at(-1);
-  const most = (pick: (interval: Interval) => number): number => Math.max(0, ...intervals.map(pick));
-  const [cores, price] = [
-    most(({ demand, supply }) => Math.max(demand, supply)),
-    most(({ pricePerHour }) => pricePerHour),
-  ];
+  const most = (measure: Measure): number => Math.max(0, ...intervals.map((each) => Number(each[measure])));
+  const cores = Math.max(most('demand'), most('supply'));
+  const price = most('pricePerHour');
+  const [demand, nodes] = [counted(most('demand'), 'core'), counted(most('nodes'), 'node')];
 
   const x = (time: number): string => (((time - from) / lengthMs) * SIZE).toFixed(1);
-  const steps = (pick: (interval: Interval) => number, top: number): string =>
-    `M0 ${SIZE}${intervals.map((each) => `V${(SIZE * (1 - pick(each) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
-  const series = (name: string, pick: (interval: Interval) => number, top: number): ReactNode => (
+  const steps = (measure: Measure, top: number): string =>
+    `M0 ${SIZE}${intervals.map((each) => `V${(SIZE * (1 - Number(each[measure]) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
+  const series = (name: string, measure: Measure, top: number): ReactNode => (
     <g className={name}>
-      <path className="area" d={`${steps(pick, top)}V${SIZE}Z`} />
-      <path className="edge" d={steps(pick, top)} />
+      <path className="area" d={`${steps(measure, top)}V${SIZE}Z`} />
+      <path className="edge" d={steps(measure, top)} />
     </g>
   );
   const drawing = (name: string, label: string, content: ReactNode): ReactNode => (
@@ -70,18 +71,8 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
         <div className="legend">
           <Figures
             of={{
-              Demand: (
-                <>
-                  {number(level.demand)}
-                  <small> {level.demand === 1 ? 'core' : 'cores'}</small>
-                </>
-              ),
-              Nodes: (
-                <>
-                  {level.nodes}
-                  <small> with {counted(level.supply, 'core')}</small>
-                </>
-              ),
+              Demand: withRemark(number(level.demand), level.demand === 1 ? 'core' : 'cores'),
+              Nodes: withRemark(level.nodes, `with ${counted(level.supply, 'core')}`),
               'Price an hour': number(level.pricePerHour),
               'Control plane': level.awake ? 'Awake' : 'Asleep or off',
             }}
@@ -99,30 +90,20 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
         <small>{cores > 0 ? `Up to ${counted(cores, 'core')}` : 'No demand, and no node'}</small>
         {drawing(
           'cores',
-          `Demand reached ${counted(
-            most(({ demand }) => demand),
-            'core',
-          )}, and there were up to ${counted(
-            most(({ nodes }) => nodes),
-            'node',
-          )}.`,
+          `Demand reached ${demand}, and there were up to ${nodes}.`,
           <>
-            {series('supply', ({ supply }) => supply, cores)}
-            {series('demand', ({ demand }) => demand, cores)}
+            {series('supply', 'supply', cores)}
+            {series('demand', 'demand', cores)}
           </>,
         )}
         <small>{price > 0 ? `Up to ${number(price)} an hour` : 'No cost'}</small>
         {drawing(
           'cost',
           `The price reached ${number(price)} an hour.`,
-          series('price', ({ pricePerHour }) => pricePerHour, price),
+          series('price', 'pricePerHour', price),
         )}
         <small>Awake</small>
-        {drawing(
-          'awake',
-          'When the control plane was awake.',
-          series('waking', ({ awake }) => Number(awake), 1),
-        )}
+        {drawing('awake', 'When the control plane was awake.', series('waking', 'awake', 1))}
         <div className="axis">
           <small>{clock(from, withDay)}</small>
           <small>{clock(pointer === undefined ? from + lengthMs / 2 : at, withDay)}</small>

@@ -4,7 +4,7 @@ import { addressOf, State } from '../cluster/state';
 import { bytes, counted, number } from '../format';
 import { live } from '../live';
 import { Field, Form } from '../parts/form';
-import { Card, Figures } from '../parts/layout';
+import { Card, Figures, withRemark } from '../parts/layout';
 import { Empty, Loading, Notice, Message } from '../parts/notice';
 import { useNow, useQuery } from '../query';
 import { linkTo, useTitle } from '../route';
@@ -80,22 +80,18 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
   const { metadata, spec, status } = cluster;
   const trouble = troubleOf(cluster);
   const pods = status.instance ? (status.load?.pods ?? 0) : 0;
+  const facts = [
+    spec.account !== me && 'Shared with you',
+    pods > 0 && counted(pods, 'pod'),
+    `Kubernetes ${versionOf(cluster)}`,
+  ];
   return (
     <li>
       <a href={linkTo('clusters', addressOf(cluster, me))}>
         <strong>{metadata.name}</strong>
         <State of={cluster} />
         <span className={trouble ? 'about trouble' : 'about'}>
-          <Message>
-            {trouble ??
-              [
-                spec.account !== me && 'Shared with you',
-                pods > 0 && counted(pods, 'pod'),
-                `Kubernetes ${versionOf(cluster)}`,
-              ]
-                .filter(Boolean)
-                .join(' · ')}
-          </Message>
+          <Message>{trouble ?? facts.filter(Boolean).join(' · ')}</Message>
         </span>
       </a>
     </li>
@@ -112,12 +108,8 @@ function AccountStatus({ clusters }: { clusters: Cluster[] }): ReactNode {
   const usage = useQuery((client) => client.getUsage(), Math.floor(useNow(60_000) / 60_000)).value;
   const association = useQuery((client) => client.getAssociation()).value?.state;
   const { used, quotas, authorization } = value ?? {};
-  const of = (amount: string | undefined, limit?: number | string): ReactNode => (
-    <>
-      {amount ?? '…'}
-      {limit !== undefined && <small> of {limit}</small>}
-    </>
-  );
+  const of = (amount: string | undefined, limit?: number | string): ReactNode =>
+    withRemark(amount ?? '…', limit !== undefined && `of ${limit}`);
   return (
     <>
       {error && <Notice tone="bad">{error}</Notice>}

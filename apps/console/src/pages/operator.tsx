@@ -4,8 +4,8 @@ import { State } from '../cluster/state';
 import { bytes, outOf } from '../format';
 import { live } from '../live';
 import { Confirm } from '../parts/dialog';
-import { Badge, Card, Table, type Tone } from '../parts/layout';
-import { Loaded, Message } from '../parts/notice';
+import { Badge, Card, Named, QueryTable, type Tone } from '../parts/layout';
+import { Message } from '../parts/notice';
 import { useQuery } from '../query';
 import { useTitle } from '../route';
 import { call } from '../session/session';
@@ -33,72 +33,54 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
     <>
       <h1>Operator</h1>
       <Card title="Failing clusters">
-        <Loaded query={failing}>
-          {(rows) => (
-            <Table
-              rows={rows}
-              keyOf={({ spec }) => spec.id}
-              empty="Every cluster can start, and can rent."
-              columns={{
-                Cluster: ({ metadata }) => <strong>{metadata.name}</strong>,
-                Owner: ({ spec }) => nameOf(spec.account),
-                State: (cluster) => <State of={cluster} />,
-                Why: (cluster) => <Message>{troubleOf(cluster) ?? ''}</Message>,
-              }}
-            />
-          )}
-        </Loaded>
+        <QueryTable
+          query={failing}
+          keyOf={({ spec }) => spec.id}
+          empty="Every cluster can start, and can rent."
+          columns={{
+            Cluster: ({ metadata }) => <strong>{metadata.name}</strong>,
+            Owner: ({ spec }) => nameOf(spec.account),
+            State: (cluster) => <State of={cluster} />,
+            Why: (cluster) => <Message>{troubleOf(cluster) ?? ''}</Message>,
+          }}
+        />
       </Card>
       <Card title="Accounts">
-        <Loaded query={accounts}>
-          {(rows) => (
-            <Table
-              rows={rows}
-              keyOf={({ account }) => account}
-              empty="Nobody has signed in."
-              columns={{
-                Account: ({ account, handle }) => (
-                  <>
-                    <strong>{handle}</strong>
-                    <small className="line">{account}</small>
-                  </>
-                ),
-                State: (account) => <AccountStatus {...account} />,
-                Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
-                Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
-                Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
-                'Price an hour': ({ used, quotas }) => outOf(used.pricePerHour, quotas.pricePerHour),
-                Volumes: ({ used, quotas }) =>
-                  bytes(used.volumes ?? 0) + (quotas.volumes ? ` of ${quotas.volumes}` : ''),
-                Action: (account) => account.account !== me.account && <Suspension {...account} />,
-              }}
-            />
-          )}
-        </Loaded>
+        <QueryTable
+          query={accounts}
+          keyOf={({ account }) => account}
+          empty="Nobody has signed in."
+          columns={{
+            Account: ({ account, handle }) => <Named name={handle} detail={account} />,
+            State: (account) => <AccountStatus {...account} />,
+            Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
+            Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
+            Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
+            'Price an hour': ({ used, quotas }) => outOf(used.pricePerHour, quotas.pricePerHour),
+            Volumes: ({ used, quotas }) =>
+              bytes(used.volumes ?? 0) + (quotas.volumes ? ` of ${quotas.volumes}` : ''),
+            Action: (account) => account.account !== me.account && <Suspension {...account} />,
+          }}
+        />
       </Card>
       <Card title="Bidders">
-        <Loaded query={bidders}>
-          {(rows) => (
-            <Table
-              rows={rows}
-              keyOf={({ did }) => did}
-              empty="No bidder is known. List some in the settings, or vouch for one."
-              columns={{
-                Bidder: ({ did, reason }) => (
-                  <>
-                    {did}
-                    <small className="line">{reason}</small>
-                  </>
-                ),
-                State: ({ state }) => <Badge tone={BIDDER_TONES[state]}>{state}</Badge>,
-                'Nodes that stayed': ({ record }) => record.stayed,
-                Failed: ({ record }) => record.failed,
-                'Joins in': ({ record }) =>
-                  record.joinSeconds === undefined ? '–' : `${record.joinSeconds} s`,
-              }}
-            />
-          )}
-        </Loaded>
+        <QueryTable
+          query={bidders}
+          keyOf={({ did }) => did}
+          empty="No bidder is known. List some in the settings, or vouch for one."
+          columns={{
+            Bidder: ({ did, reason }) => (
+              <>
+                {did}
+                <small className="line">{reason}</small>
+              </>
+            ),
+            State: ({ state }) => <Badge tone={BIDDER_TONES[state]}>{state}</Badge>,
+            'Nodes that stayed': ({ record }) => record.stayed,
+            Failed: ({ record }) => record.failed,
+            'Joins in': ({ record }) => (record.joinSeconds === undefined ? '–' : `${record.joinSeconds} s`),
+          }}
+        />
       </Card>
     </>
   );
@@ -106,11 +88,8 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
 
 function AccountStatus({ state, authorization }: AccountReport): ReactNode {
   if (state !== 'active') return <Badge tone="bad">{state}</Badge>;
-  return authorization === 'Valid' ? (
-    <Badge tone="good">active</Badge>
-  ) : (
-    <Badge tone="busy">must sign in</Badge>
-  );
+  if (authorization !== 'Valid') return <Badge tone="busy">must sign in</Badge>;
+  return <Badge tone="good">active</Badge>;
 }
 
 function Suspension({ account, handle = account, state }: AccountReport): ReactNode {

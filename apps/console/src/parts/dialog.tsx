@@ -1,16 +1,14 @@
 import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
 import { Field, Form } from './form';
 
-/** A modal dialog. Without `onClose`, the user can't dismiss it. */
-export function Dialog({
-  title,
-  onClose,
-  children,
-}: {
+interface DialogProps {
   title: string;
   onClose?: () => void;
   children: ReactNode;
-}): ReactNode {
+}
+
+/** A modal dialog. Without `onClose`, the user can't dismiss it. */
+export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
   const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
   useEffect(() => {
     const [element, opener] = [dialog.current, document.activeElement];

@@ -1,10 +1,4 @@
-import {
-  useId,
-  useState,
-  type InputHTMLAttributes,
-  type ReactNode,
-  type TextareaHTMLAttributes,
-} from 'react';
+import { useId, useState, type ComponentProps, type ReactNode } from 'react';
 import { messageOf } from '@ebbtide/sdk/browser';
 import { Notice } from './notice';
 
@@ -94,11 +88,7 @@ function Labelling({
   );
 }
 
-export function Field({
-  label,
-  hint,
-  ...input
-}: Labelled & InputHTMLAttributes<HTMLInputElement>): ReactNode {
+export function Field({ label, hint, ...input }: Labelled & ComponentProps<'input'>): ReactNode {
   return (
     <Labelling label={label} hint={hint}>
       {(ids) => <input {...VERBATIM} {...ids} {...input} />}
@@ -106,11 +96,7 @@ export function Field({
   );
 }
 
-export function TextField({
-  label,
-  hint,
-  ...area
-}: Labelled & TextareaHTMLAttributes<HTMLTextAreaElement>): ReactNode {
+export function TextField({ label, hint, ...area }: Labelled & ComponentProps<'textarea'>): ReactNode {
   return (
     <Labelling label={label} hint={hint}>
       {(ids) => <textarea {...VERBATIM} {...ids} {...area} />}

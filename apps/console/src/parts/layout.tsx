@@ -1,15 +1,14 @@
 import { useId, type ReactNode } from 'react';
-import { Empty } from './notice';
+import type { Query } from '../query';
+import { Empty, Loaded } from './notice';
 
-export function Card({
-  title,
-  aside,
-  children,
-}: {
+interface CardProps {
   title: string;
   aside?: ReactNode;
   children: ReactNode;
-}): ReactNode {
+}
+
+export function Card({ title, aside, children }: CardProps): ReactNode {
   const id = useId();
   return (
     <section className="card" aria-labelledby={id}>
@@ -41,12 +40,34 @@ export function Figures({ of }: { of: Record<string, ReactNode> }): ReactNode {
   );
 }
 
+/** A value, followed by a remark in small print if there is one. */
+export function withRemark(value: ReactNode, remark: string | false): ReactNode {
+  return (
+    <>
+      {value}
+      {remark && <small> {remark}</small>}
+    </>
+  );
+}
+
+/** A table cell with a name, and a detail in small print on the line below. */
+export function Named({ name, detail }: { name?: string; detail?: string }): ReactNode {
+  return (
+    <>
+      <strong>{name}</strong>
+      <small className="line">{detail}</small>
+    </>
+  );
+}
+
 interface TableProps<T> {
   rows: T[];
   keyOf: (row: T) => string;
   columns: Record<string, (row: T) => ReactNode>;
   empty: string;
 }
+
+type QueryTableProps<T> = Omit<TableProps<T>, 'rows'> & { query: Query<T[]> };
 
 /** At a phone's width, each row is a block whose cells name their columns. */
 export function Table<T>({ rows, keyOf, columns, empty }: TableProps<T>): ReactNode {
@@ -75,4 +96,9 @@ export function Table<T>({ rows, keyOf, columns, empty }: TableProps<T>): ReactN
       </tbody>
     </table>
   );
+}
+
+/** A table of the rows that a query fetches. */
+export function QueryTable<T>({ query, ...table }: QueryTableProps<T>): ReactNode {
+  return <Loaded query={query}>{(rows) => <Table rows={rows} {...table} />}</Loaded>;
 }

@@ -11,7 +11,7 @@ interface Session {
   notice: string | undefined;
 }
 
-// Not a cookie: no request carries it unless this page adds it.
+// The token is not a cookie, so another site can't make the browser send a request with it.
 export const session = new Store<Session>({
   token: localStorage.getItem(KEY) ?? undefined,
   me: undefined,
@@ -50,7 +50,7 @@ export async function signOut(): Promise<void> {
   try {
     await gateway().signOut();
   } catch (error) {
-    const question = `The gateway was not told, so the sign-in stays valid until you revoke it. ${messageOf(error)} Forget it here?`;
+    const question = `The gateway could not end the sign-in, so it stays valid until you revoke it. ${messageOf(error)} Forget it here?`;
     if (!isRefusal(error) && !confirm(question)) return;
   }
   localStorage.clear();

@@ -17,19 +17,14 @@ export function SignIn(): ReactNode {
     address = '',
   }: Record<string, string>): Promise<void> {
     const who = account.replace(/^@/, '');
-    if (pending)
-      return setToken(
-        (
-          await gateway().finishLogin({
-            ticket: pending.ticket,
-            query: URL.parse(address)?.search || address,
-          })
-        ).token,
-      );
+    if (pending) {
+      const query = URL.parse(address)?.search || address;
+      return setToken((await gateway().finishLogin({ ticket: pending.ticket, query })).token);
+    }
     if (byPassword) return setToken((await gateway().signIn({ account: who, appPassword })).token);
     // If this form is a dialog over a page, sign in through another tab, so that the page's input is not lost.
     let login = await gateway().beginLogin({ account: who, console: !me });
-    // The ticket is kept only for this origin.
+    // The ticket is kept in this origin's sessionStorage, so a redirect to another origin could not use it.
     if (login.returnsTo && login.returnsTo !== location.origin)
       login = await gateway().beginLogin({ account: who });
     if (!/^https?:/.test(login.url)) throw new Error('Your PDS gave no address to sign in at.');
