@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { RateLimit } from '@ebbtide/concurrency';
 
 export interface Clock {
   now(): number;
@@ -11,20 +12,15 @@ export const REAL_CLOCK: Clock = { now: () => performance.now(), sleep };
 const BURST_MS = 250;
 
 /** A rate limit in bytes per second. A read is charged afterwards, when its size is known, and delays the next read. */
-export class ReadBudget {
-  private availableAt = -Infinity;
-
+export class ReadBudget extends RateLimit {
   constructor(
-    private readonly bytesPerSecond: number,
-    private readonly clock: Clock,
-  ) {}
-
-  charge(bytes: number): void {
-    this.availableAt =
-      Math.max(this.availableAt, this.clock.now() - BURST_MS) + (1_000 * bytes) / this.bytesPerSecond;
+    bytesPerSecond: number,
+    private readonly timers: Clock,
+  ) {
+    super(bytesPerSecond, BURST_MS, timers);
   }
 
   async untilAvailable(): Promise<void> {
-    while (this.availableAt > this.clock.now()) await this.clock.sleep(this.availableAt - this.clock.now());
+    while (this.delayMs > 0) await this.timers.sleep(this.delayMs);
   }
 }
