@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { Secp256k1Keypair } from '@atproto/crypto';
+import { Clock } from '@ebbtide/clock';
 import { ensureAccount } from '@ebbtide/local-stack';
 import * as market from '@ebbtide/market';
 import { linkExists, Sandbox } from '@ebbtide/sandbox';
@@ -20,7 +21,7 @@ const reader = readerOf(stack);
 const account = await ensureAccount(stack.folder, stack.record, 'renter');
 const renter = await participant(stack, 'renter');
 const repoOf = ({ did, appPassword }: { did: string; appPassword: string }) =>
-  new market.OwnRepo(did, new market.PasswordSession(reader, did, appPassword));
+  new market.OwnRepo(did, new market.PasswordSession(reader, did, appPassword), new Clock());
 const repo = repoOf(account);
 const provider = await Provider.create(stack, renter.did);
 const endpoint = { url: `http://127.0.0.1:${provider.port}`, dialect: 'go' } as const;
@@ -28,11 +29,15 @@ const TINY = { cpus: 1, mem: '128M', disk: '64M', user_data: '#cloud-config\n' }
 const soon = <T>(check: () => T | Promise<T>) => eventually(check, 15_000);
 
 const pushed: string[] = [];
-const verifier = new market.CallVerifier(reader.identities, {
-  url: 'http://renter.test',
-  answersFor: (did) => did === renter.did,
-  dealsWith: (did) => did === provider.did,
-});
+const verifier = new market.CallVerifier(
+  reader.identities,
+  {
+    url: 'http://renter.test',
+    answersFor: (did) => did === renter.did,
+    dealsWith: (did) => did === provider.did,
+  },
+  new Clock(),
+);
 const listener = createServer(async (request, response) => {
   const procedure = request.url!.endsWith('Bid') ? market.SubmitBid : market.SubmitEvent;
   pushed.push(

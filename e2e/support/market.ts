@@ -1,12 +1,17 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as market from '@ebbtide/market';
 import { listen } from '@ebbtide/sockets';
 import type { Stack } from './stack';
 
 export function readerOf(stack: Stack) {
-  return new market.MarketReader(new GuardedHttp(['127.0.0.0/8']), `http://${stack.network.address('plc')}`);
+  return new market.MarketReader(
+    new GuardedHttp(['127.0.0.0/8']),
+    `http://${stack.network.address('plc')}`,
+    new Clock(),
+  );
 }
 
 /** One of the stack's accounts, with a signing key of its own. */

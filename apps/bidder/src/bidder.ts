@@ -107,11 +107,11 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
     .find((did) => did !== config.account.did);
   if (other) throw new Error(`${config.stateDir} holds contracts of another account, ${other}.`);
   const keys = await loadKeys(config.stateDir);
-  const reader = new MarketReader(new GuardedHttp(config.allowedRanges), config.plcUrl);
+  const clock = new Clock();
+  const reader = new MarketReader(new GuardedHttp(config.allowedRanges), config.plcUrl, clock);
   const credentials = { ...config.account, attestationKey: keys.attestation };
   const self = new Participant(reader, credentials, 'bidder_attestation');
   const network = await GuestNetwork.plan(config);
-  const clock = new Clock();
   const guests = new Guests(config, network, store, clock);
   const pushes = new Pushes(self, log);
   return {

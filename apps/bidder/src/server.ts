@@ -8,6 +8,7 @@ import {
   type Endpoint,
   type MarketReader,
   type Procedure,
+  type Server,
 } from '@ebbtide/market';
 import { listen, type HostPort } from '@ebbtide/sockets';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
@@ -33,13 +34,14 @@ export async function serveMarket(
 ): Promise<void> {
   const app = createApp(log);
   const allowlist = new RequesterAllowlist(config, reader);
-  const verifier = new CallVerifier(reader.identities, {
+  const server: Server = {
     url: config.url,
     answersFor: (did) => did === config.account.did,
     // An account that may no longer rent must still be able to release its guests.
     dealsWith: (did, nsid) =>
       (nsid === SubmitEvent.nsid && contracts.hasContractWith(did)) || allowlist.allows(did),
-  });
+  };
+  const verifier = new CallVerifier(reader.identities, server, reader.clock);
   const serve = <In, Out>(
     procedure: Procedure<In, Out>,
     handle: (input: In, dialect: Endpoint['dialect']) => Promise<Out>,

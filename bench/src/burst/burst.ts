@@ -96,6 +96,7 @@ async function takeOverBidder(stack: StackFolder): Promise<PaperBidder> {
   const reader = new MarketReader(
     new GuardedHttp(['127.0.0.0/8']),
     `http://${new StackNetwork(block).address('plc')}`,
+    new Clock(),
   );
   const credentials = { ...account, attestationKey: await generateAttestationKey() };
   const bidder = new PaperBidder(reader, new Participant(reader, credentials, 'bidder_attestation'));

@@ -83,7 +83,7 @@ export async function principalsOf(
       const holds =
         endorsement?.value.agent === did &&
         agent === did &&
-        (!expiresAt || Date.parse(expiresAt) > Date.now());
+        (!expiresAt || Date.parse(expiresAt) > reader.clock.now());
       return holds ? [principal, ...(await principalsOf(reader, principal, levels - 1))] : [];
     }),
   );
@@ -114,7 +114,7 @@ export async function isAlive(
 ): Promise<boolean> {
   const beat = await reader.find(did, Heartbeats, 'self');
   const last = beat?.value.createdAt ?? offering.refreshedAt ?? offering.createdAt ?? '';
-  return Date.now() - Date.parse(last) <= HEARTBEAT_MS * (beat ? 1 : 2);
+  return reader.clock.now() - Date.parse(last) <= HEARTBEAT_MS * (beat ? 1 : 2);
 }
 
 /** For `catch`: treats a malformed record as absent. A failed read is still thrown. */

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { Clock } from '@ebbtide/clock';
 import { afterEach, expect, it, jest } from '@jest/globals';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { OwnRepo } from './own-repo';
@@ -24,8 +25,8 @@ it.each([
   });
   await once(pds.listen(0, '127.0.0.1').unref(), 'listening');
   const base: string = `http://127.0.0.1:${(pds.address() as any).port}`;
-  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base);
-  const repo = new OwnRepo(DID, new PasswordSession(reader, DID, 'password'));
+  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base, new Clock());
+  const repo = new OwnRepo(DID, new PasswordSession(reader, DID, 'password'), new Clock());
   const now = Date.now();
   const clock = jest.spyOn(Date, 'now').mockReturnValue(now);
 
@@ -50,7 +51,7 @@ it('reads nothing from a PDS that answered a read with 429, and takes that for n
   });
   await once(pds.listen(0, '127.0.0.1').unref(), 'listening');
   const base: string = `http://127.0.0.1:${(pds.address() as any).port}`;
-  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base);
+  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), base, new Clock());
   await expect(reader.find(DID, Bids, 'key')).rejects.toMatchObject({ status: 429 });
   await expect(reader.list(DID, Bids)).rejects.toThrow(/asked us to wait until/);
   expect(reads).toBe(1);

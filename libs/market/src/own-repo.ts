@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { bodyOf, parseAs, rateLimited } from './errors';
@@ -17,6 +18,7 @@ export class OwnRepo {
   constructor(
     readonly did: string,
     private readonly session: Session,
+    private readonly clock: Clock,
   ) {}
 
   /** With `onlyIfAbsent`, an existing record is kept and the error is `InvalidSwap`. */
@@ -42,7 +44,7 @@ export class OwnRepo {
     body?: object,
   ): Promise<T> {
     return this.limit(async () => {
-      if (Date.now() < this.notBefore) throw rateLimited(`The PDS of ${this.did}`, this.notBefore);
+      if (this.clock.now() < this.notBefore) throw rateLimited(`The PDS of ${this.did}`, this.notBefore);
       const answer = await this.session.call(nsid, query, body);
       this.notBefore = Math.max(this.notBefore, answer.retryAt ?? 0);
       return parseAs(schema, bodyOf(answer, `${nsid} as ${this.did}`), "The PDS's answer");

@@ -30,7 +30,7 @@ export class Participant {
       'session' in credentials
         ? credentials.session
         : new PasswordSession(reader, this.did, credentials.appPassword);
-    this.repo = new OwnRepo(this.did, session);
+    this.repo = new OwnRepo(this.did, session, reader.clock);
   }
 
   /**
@@ -48,7 +48,7 @@ export class Participant {
     fields: NoInfer<T>,
     signed?: 'signed',
   ): Promise<Stored<T>> {
-    const plain = stamped(collection, fields);
+    const plain = this.stamped(collection, fields);
     const value = signed ? await sign(plain, this.did, await this.boundKey()) : plain;
     try {
       return { ...(await this.repo.put(collection.nsid, rkey, value, true)), value: value as T };
@@ -61,7 +61,7 @@ export class Participant {
   }
 
   async overwrite<T>(collection: Collection<T>, rkey: string, fields: NoInfer<T>): Promise<string> {
-    return (await this.repo.put(collection.nsid, rkey, stamped(collection, fields), false)).uri;
+    return (await this.repo.put(collection.nsid, rkey, this.stamped(collection, fields), false)).uri;
   }
 
   delete(collection: Collection<unknown>, rkey: string): Promise<void> {
@@ -105,14 +105,13 @@ export class Participant {
     await this.create(KeyBindings, keyBindingKey(this.did, key.did()), binding);
     return key;
   }
-}
 
-/**
- * Adds `$type` and `createdAt`. The JSON round trip drops undefined fields, so that the signed value equals the stored
- * one.
- */
-function stamped<T>({ nsid }: Collection<T>, fields: T): RecordValue {
-  return JSON.parse(
-    JSON.stringify({ $type: nsid, createdAt: new Date().toISOString(), ...fields }),
-  ) as RecordValue;
+  /**
+   * Adds `$type` and `createdAt`. The JSON round trip drops undefined fields, so that the signed value equals the
+   * stored one.
+   */
+  private stamped<T>({ nsid }: Collection<T>, fields: T): RecordValue {
+    const record = { $type: nsid, createdAt: this.reader.clock.timestamp(), ...fields };
+    return JSON.parse(JSON.stringify(record)) as RecordValue;
+  }
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { Clock } from '@ebbtide/clock';
 import { afterAll, beforeEach, expect, it } from '@jest/globals';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as z from 'zod';
@@ -27,7 +28,7 @@ const server = createServer(({ url = '' }, response) => {
 });
 await once(server.listen(0, '127.0.0.1'), 'listening');
 const base: string = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-const newReader = () => new MarketReader(new GuardedHttp(['127.0.0.1/32']), base);
+const newReader = () => new MarketReader(new GuardedHttp(['127.0.0.1/32']), base, new Clock());
 beforeEach(() => void ([home, listings] = ['old', 0]));
 afterAll(() => void server.close());
 

@@ -1,3 +1,4 @@
+import type { Clock } from '@ebbtide/clock';
 import type { GuardedHttp, JsonAnswer } from '@ebbtide/guarded-http';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
@@ -48,6 +49,7 @@ export class MarketReader {
   constructor(
     readonly http: GuardedHttp,
     plcUrl: string,
+    readonly clock: Clock,
   ) {
     this.identities = new IdentityResolver(http, plcUrl);
   }
@@ -92,7 +94,7 @@ export class MarketReader {
   /** After a server answers 429, requests to it fail without being sent until the time that it gave. */
   async get(url: URL): Promise<JsonAnswer> {
     const notBefore = this.pauses.get(url.origin) ?? 0;
-    if (Date.now() < notBefore) throw rateLimited(url.origin, notBefore);
+    if (this.clock.now() < notBefore) throw rateLimited(url.origin, notBefore);
     const answer = await this.http.json(url);
     if (answer.retryAt) this.pauses.set(url.origin, answer.retryAt);
     return answer;

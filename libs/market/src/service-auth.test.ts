@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Secp256k1Keypair } from '@atproto/crypto';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as z from 'zod';
 import { IdentityResolver } from './identity';
@@ -31,6 +32,7 @@ beforeEach(() => {
       `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
     ),
     { url: 'https://us.test:8443', answersFor: (did) => did === US, dealsWith: (did) => did === CALLER },
+    new Clock(),
   );
 });
 const procedure: any = {

@@ -1,4 +1,5 @@
 import { verifySignature } from '@atproto/crypto';
+import type { Clock } from '@ebbtide/clock';
 import { decodeJwt } from 'jose';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
@@ -36,6 +37,7 @@ export class CallVerifier {
   constructor(
     private readonly identities: IdentityResolver,
     private readonly server: Server,
+    private readonly clock: Clock,
   ) {}
 
   /** Authenticates a call, and checks that the caller is the author of the record that the call names. */
@@ -46,7 +48,7 @@ export class CallVerifier {
   ): Promise<VerifiedCall<In>> {
     const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '';
     const { iss, aud, lxm, exp } = claimsOf(token);
-    const left = exp * 1_000 - Date.now();
+    const left = exp * 1_000 - this.clock.now();
     if (lxm !== nsid) throw unauthorized(`The token's lxm must be ${nsid}.`);
     const dialect = this.dialectOf(aud);
     if (!dialect) throw unauthorized("The token's aud must name this server.");

@@ -1,4 +1,5 @@
 import { AuthorizationKeys } from '@ebbtide/authorization';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { Handles, MarketReader } from '@ebbtide/market';
 import { Module } from '@nestjs/common';
@@ -33,9 +34,9 @@ import { Tokens } from './tokens';
     AuthorizationKeys.provider,
     {
       provide: MarketReader,
-      inject: [GatewaySettings],
-      useFactory: ({ allowedRanges, plcUrl }: GatewaySettings) =>
-        new MarketReader(new GuardedHttp(allowedRanges), plcUrl),
+      inject: [GatewaySettings, Clock],
+      useFactory: ({ allowedRanges, plcUrl }: GatewaySettings, clock: Clock) =>
+        new MarketReader(new GuardedHttp(allowedRanges), plcUrl, clock),
     },
     {
       provide: Handles,

@@ -29,7 +29,7 @@ export class Requesters implements OnLeading {
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
-    this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl);
+    this.reader = new MarketReader(new GuardedHttp(settings.allowedRanges), settings.plcUrl, clock);
     signIns.secrets.onChange(({ metadata, data }, { previous, deleted }) => {
       const isAnother = deleted || !data?.['sealed'] || (previous && previous.data?.['id'] !== data['id']);
       const namespace = metadata?.namespace ?? '';

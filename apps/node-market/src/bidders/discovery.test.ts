@@ -39,7 +39,7 @@ const url: string = `http://127.0.0.1:${(server.address() as any).port}`;
 const sources = { bidders: [], deniedBidders: [], vouchers: [operator], relays: [url] };
 const newDiscovery = () =>
   new BidderDiscovery(
-    new MarketReader(new GuardedHttp(['127.0.0.0/8']), url),
+    new MarketReader(new GuardedHttp(['127.0.0.0/8']), url, new Clock()),
     me,
     sources,
     () => undefined,

@@ -10,6 +10,7 @@ import {
   SubmitBid,
   SubmitEvent,
   XrpcError,
+  type Server,
 } from '@ebbtide/market';
 import { Bus, type ComputeContract, type PushReply, type PushRequest } from '@ebbtide/sdk';
 import { Handles } from '@ebbtide/service';
@@ -45,12 +46,13 @@ export class PushesController {
     const wonBy = rentals.contracts.index(({ status }) => status.winner?.bidder ?? '');
     this.byRfp = rentals.contracts.index(({ status }) => status.rfp?.uri ?? '');
     this.byReceipt = rentals.contracts.index(({ status }) => status.receipt?.uri ?? '');
-    this.verifier = new CallVerifier(requesters.reader.identities, {
+    const server: Server = {
       url: marketUrl ?? `http://localhost:${listen.port}`,
       answersFor: (did) => clustersOf(did).length > 0,
       dealsWith: (did) =>
         did !== '' && (bidders.includes(did) || auctions.hasAsked(did) || wonBy(did).length > 0),
-    });
+    };
+    this.verifier = new CallVerifier(requesters.reader.identities, server, requesters.reader.clock);
   }
 
   /** Only the leader runs auctions, so a standby replica forwards each push to it over NATS. */
