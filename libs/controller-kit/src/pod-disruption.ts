@@ -6,10 +6,12 @@ import { ifAbsent, isConflict, KubeError } from './errors';
 import { Pods, Secrets } from './kinds';
 import { pathOf } from './paths';
 
-/** The reason and message of a pod's condition `DisruptionTarget`. */
+/** The content of a pod's condition `DisruptionTarget`. */
 export interface Disruption {
   reason: string;
   message: string;
+  /** The current time. Kubernetes resets the condition of a pod that is still not deleted two minutes after it. */
+  lastTransitionTime: string;
 }
 
 /** A Job counts a deleted pod as failed only if the pod has this finalizer. */
@@ -30,8 +32,7 @@ export async function markDisrupted(api: KubeClient, pod: Pod, disruption: Disru
   const wanted = { type: 'DisruptionTarget', status: 'True' };
   const isMarked = status?.conditions?.some((each) => each.type === wanted.type && each.status === 'True');
   if (isMarked || status?.phase === 'Succeeded' || status?.phase === 'Failed') return;
-  // Kubernetes' disruption controller compares this time with the wall clock.
-  const condition = { ...wanted, ...disruption, lastTransitionTime: new Date().toISOString() };
+  const condition = { ...wanted, ...disruption };
   try {
     await api.call('PATCH', pathOf(Pods, metadata, 'status'), {
       body: { metadata: { uid: metadata.uid }, status: { conditions: [condition] } },

@@ -82,7 +82,7 @@ export function* place(model: Model, memory: Memory, now: number): Work<Placemen
 
   // Pods annotated `ebbtide.dev/not-demand` get the lowest priority. If they took another pod's room, a node would
   // be rented because of them.
-  const notDemand = new Set(podIndex.waiting.filter((pod) => podIndex.roles.of(pod) === 'helper'));
+  const notDemand = new Set(podIndex.waiting.filter((pod) => podIndex.roles.of(pod) === 'not-demand'));
   for (const item of model.itemsOf([...notDemand])) item.priority = -(2 ** 32);
 
   yield;

@@ -10,10 +10,9 @@ export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;
 
 /**
  * What a pod means for scaling. Only `demand` makes a node be rented or kept. A `daemon` runs only because its node
- * exists. A `helper` is a pod that is annotated `ebbtide.dev/not-demand`: it uses a node's resources, but keeps no
- * node.
+ * exists. A `not-demand` pod is annotated `ebbtide.dev/not-demand`: it uses a node's resources, but keeps no node.
  */
-export type Role = 'finished' | 'daemon' | 'helper' | 'demand';
+export type Role = 'finished' | 'daemon' | 'not-demand' | 'demand';
 
 interface RolesInput {
   workloads?: readonly Workload[];
@@ -43,7 +42,7 @@ export class Roles {
   of(pod: Pod): Role {
     if (isFinished(pod)) return 'finished';
     if (controllerOf(pod)?.kind === 'DaemonSet' || isMirrorPod(pod)) return 'daemon';
-    return !this.operatorsAreNeeded && this.isMarked(pod) ? 'helper' : 'demand';
+    return !this.operatorsAreNeeded && this.isMarked(pod) ? 'not-demand' : 'demand';
   }
 
   isMarked(pod: Pod): boolean {

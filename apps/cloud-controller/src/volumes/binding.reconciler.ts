@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import {
   ifAbsent,
@@ -28,6 +29,7 @@ export class BindingReconciler {
     hosting: Hosting,
     tenants: Tenants,
     private readonly snapshots: Snapshots,
+    private readonly clock: Clock,
   ) {
     hosting.controller({
       name: 'volumes',
@@ -81,7 +83,7 @@ export class BindingReconciler {
       }
       case 'replace': {
         const snapshot = await this.snapshots.current(tenant.clusterId);
-        return isOrphaned(step.pv, snapshot) && replaceScratchVolume(tenant, step.pv);
+        return isOrphaned(step.pv, snapshot) && replaceScratchVolume(tenant, step.pv, this.clock.timestamp());
       }
       default:
         return applyWrite(tenant, step);

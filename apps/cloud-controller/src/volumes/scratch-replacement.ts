@@ -21,7 +21,7 @@ import { referenceTo } from './steps';
  * Takes the next step in replacing a scratch volume whose node is gone. A bound PVC can't change its PV, so it is
  * recreated. A copy of it is saved in an annotation of the old PV, which is deleted last, so a restart loses no PVC.
  */
-export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume): Promise<void> {
+export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume, now: string): Promise<void> {
   const { api } = tenant;
   const { name, uid, annotations } = pv.metadata ?? {};
   const { claimRef } = pv.spec ?? {};
@@ -36,7 +36,7 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
       return void (await patchIfUnchanged(tenant, PersistentVolumes, pv, { metadata }));
     }
     if (!isDeleting(pvc)) await api.delete(PersistentVolumeClaims, pvc.metadata ?? {});
-    return deletePodsOf(tenant, pvc, nodeOfVolume(pv));
+    return deletePodsOf(tenant, pvc, nodeOfVolume(pv), now);
   }
 
   if (saved) {
@@ -54,12 +54,17 @@ export async function replaceScratchVolume(tenant: Tenant, pv: PersistentVolume)
 }
 
 /** Force-deletes the pods that keep the old PVC from being deleted. No kubelet is left to stop them. */
-async function deletePodsOf({ api }: Tenant, pvc: PersistentVolumeClaim, node: string): Promise<void> {
+async function deletePodsOf(
+  { api }: Tenant,
+  pvc: PersistentVolumeClaim,
+  node: string,
+  now: string,
+): Promise<void> {
   const { namespace, name = '' } = pvc.metadata ?? {};
   const { items } = await api.list(Pods, { namespace, fieldSelector: `spec.nodeName=${node}` });
   const users = items.filter((pod) => claimNamesOf(pod).includes(name));
   const message = `The pod's scratch volume was lost with the node ${node}.`;
-  const disruption = { reason: 'NodeLost', message };
+  const disruption = { reason: 'NodeLost', message, lastTransitionTime: now };
   await allOf(users.map((pod) => deletePod(api, pod, disruption, 0)));
 }
 

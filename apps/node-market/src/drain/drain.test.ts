@@ -9,7 +9,11 @@ const HASH = 'pod-template-hash';
 const READY = { conditions: [{ type: 'Ready', status: 'True' }] };
 const MARK = { [ANNOTATIONS.notDemand]: 'true' };
 const CLAIMED = { name: 'data', persistentVolumeClaim: { claimName: 'data' } };
-const disruption = { reason: 'NodeReleased', message: 'A test.' };
+const disruption = {
+  reason: 'NodeReleased',
+  message: 'A test.',
+  lastTransitionTime: new Date().toISOString(),
+};
 const ownedBy = (kind: string, name: string) => [{ kind, name, uid: `${kind}/${name}`, controller: true }];
 const object = (kind: string, name: string, metadata = {}, rest = {}): any => ({
   kind,
@@ -201,9 +205,9 @@ describe("a Deployment's lone replica", () => {
   it('goes back to its ReplicaSet when its node is kept, or is deleted if that has gone', async () => {
     const { api, objects, set, done, supersede } = setUp();
     supersede();
-    await undoDrain(api, 'a');
+    await undoDrain(api, 'a', new Clock());
     objects.delete(set);
-    await undoDrain(api, 'a');
+    await undoDrain(api, 'a', new Clock());
     expect(done).toEqual(['label abc, annotation null', 'delete']);
   });
 });
@@ -277,7 +281,7 @@ describe('a node that has a volume mounted', () => {
       });
       await pass('Force');
       await pass('Force');
-      await undoDrain(api, 'a');
+      await undoDrain(api, 'a', new Clock());
       expect(done).toEqual(expected);
     },
   );
@@ -431,7 +435,7 @@ describe("a DaemonSet's pod", () => {
     node.spec = { taints: [{ key: 'theirs' }] };
     objects.delete(pod);
     await pass('IfEmpty');
-    await undoDrain(api, 'a');
+    await undoDrain(api, 'a', new Clock());
     expect(node.spec.taints).toEqual([{ key: 'theirs' }]);
   });
 });

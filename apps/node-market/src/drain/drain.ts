@@ -90,7 +90,7 @@ async function movePods(
   const roles = await readRoles(api, pods);
   const now = clock.now();
   const work = pods.filter((pod) => roles.of(pod) === 'demand' && !(hasFault && isPastGrace(pod, now)));
-  const helpers = pods.filter((pod) => roles.of(pod) === 'helper' && isWorthWaitingFor(pod, since, now));
+  const helpers = pods.filter((pod) => roles.of(pod) === 'not-demand' && isWorthWaitingFor(pod, since, now));
   const [first] = [...work, ...helpers];
   if (!first) return { is: 'empty' };
   if (mode === 'IfEmpty' && work.length > 0)
@@ -129,7 +129,7 @@ async function movePods(
   const moveWork = async (): Promise<(Obstacle | undefined)[]> => {
     const refusals = await (atOnce
       ? Promise.all(movable.map((pod) => evict(api, pod)))
-      : movePodsOffNode(api, movable, roles, elsewhere));
+      : movePodsOffNode(api, movable, roles, elsewhere, clock.timestamp()));
     return refusals.map((refusal) => refusal ?? ending(movable[0] ?? first));
   };
   const moveHelper = async (pod: Pod): Promise<Obstacle | undefined> => {
@@ -149,11 +149,16 @@ async function movePods(
 }
 
 /** Undoes an abandoned drain. A node that is due for replacement stays cordoned. */
-export async function undoDrain(api: KubeClient, name: string, isDueForReplacement = false): Promise<void> {
+export async function undoDrain(
+  api: KubeClient,
+  name: string,
+  clock: Clock,
+  isDueForReplacement = false,
+): Promise<void> {
   await changeNode(api, name, allowMounts);
   await changeNode(api, name, allowDaemons);
   if (!isDueForReplacement) await changeNode(api, name, uncordon);
-  await reinstate(api, name);
+  await reinstate(api, name, clock.timestamp());
 }
 
 async function readScratchPins(api: KubeClient, pods: Pod[]): Promise<ReturnType<typeof scratchPins>> {

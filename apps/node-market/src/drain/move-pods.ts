@@ -29,6 +29,7 @@ export async function movePodsOffNode(
   pods: readonly Pod[],
   roles: Roles,
   elsewhere: ReadonlySet<string | undefined>,
+  now: string,
 ): Promise<(Obstacle | undefined)[]> {
   const owned = await Promise.all(
     pods.map(async (pod) => ({ pod, deployment: await deploymentOf(api, pod, roles) })),
@@ -39,25 +40,25 @@ export async function movePodsOffNode(
       const [deployment, leaving] = [group[0]?.deployment, group.map(({ pod }) => pod)];
       if (!deployment) return Promise.all(leaving.map((pod) => evict(api, pod)));
       const moves = nextMoves({ deployment, all: await podsOf(api, deployment), leaving, elsewhere });
-      return Promise.all([...moves].map(([pod, move]) => applyMove(api, pod, move)));
+      return Promise.all([...moves].map(([pod, move]) => applyMove(api, pod, move, now)));
     }),
   );
   return obstacles.flat();
 }
 
-async function applyMove(api: KubeClient, pod: Pod, move: Move): Promise<Obstacle | undefined> {
+async function applyMove(api: KubeClient, pod: Pod, move: Move, now: string): Promise<Obstacle | undefined> {
   switch (move.do) {
     case 'wait':
       return { is: 'waiting', reason: move.reason };
     case 'evict': {
       const refusal = await evict(api, pod);
       if (refusal?.is !== 'waiting' || !move.ifBudgetRefuses) return refusal;
-      return applyMove(api, pod, { do: move.ifBudgetRefuses });
+      return applyMove(api, pod, { do: move.ifBudgetRefuses }, now);
     }
     case 'supersede':
       return supersede(api, pod);
     case 'reinstate':
-      await reinstatePod(api, pod);
+      await reinstatePod(api, pod, now);
       return { is: 'waiting', reason: `Pod ${nameOf(pod)} waits for its Deployment's rollout.` };
   }
 }
@@ -78,11 +79,11 @@ async function supersede(api: KubeClient, pod: Pod): Promise<Obstacle | undefine
  * After an abandoned drain, returns the node's superseded pods to their ReplicaSets. Their annotations hold all that is
  * needed.
  */
-export async function reinstate(api: KubeClient, node: string): Promise<void> {
-  for (const pod of await podsOn(api, node)) await reinstatePod(api, pod);
+export async function reinstate(api: KubeClient, node: string, now: string): Promise<void> {
+  for (const pod of await podsOn(api, node)) await reinstatePod(api, pod, now);
 }
 
-async function reinstatePod(api: KubeClient, pod: Pod): Promise<void> {
+async function reinstatePod(api: KubeClient, pod: Pod, now: string): Promise<void> {
   const hash = storedHash(pod);
   if (hash === undefined || isDeleting(pod)) return;
   // If the cluster's admission policy rejects the label, the pod stays superseded. That must not leave the node
@@ -90,7 +91,8 @@ async function reinstatePod(api: KubeClient, pod: Pod): Promise<void> {
   if (await replicaSetOf(api, pod, hash))
     return mark(api, pod, { label: hash, annotation: null }).catch(ifRefused);
   // The pod would have been garbage-collected with its ReplicaSet, and nothing else will delete it now.
-  await deletePod(api, pod, { reason: 'Superseded', message: 'Its ReplicaSet was deleted during a drain.' });
+  const message = 'Its ReplicaSet was deleted during a drain.';
+  await deletePod(api, pod, { reason: 'Superseded', message, lastTransitionTime: now });
 }
 
 /** The Deployment that owns a pod. Undefined if there is none, or if the pod's ReplicaSet would not replace it. */

@@ -149,7 +149,8 @@ export class NodeFaultReconciler {
   private async startProbe(claim: NodeClaim, api: KubeClient, seen: Observations): Promise<Requeue> {
     const probe = probeFor(claim.metadata.name);
     const leftOver = await api.get(Pods, probe.metadata ?? {});
-    if (leftOver) await deletePod(api, leftOver, PROBE_OVER, 0);
+    if (leftOver)
+      await deletePod(api, leftOver, { ...PROBE_OVER, lastTransitionTime: this.clock.timestamp() }, 0);
     // If the cluster's admission policy rejects the probe pod, `checkProbe` finds none, and the node is not blamed.
     await api.create(Pods, probe).catch(ifRefused);
     seen.probingSince = this.clock.now();
@@ -166,7 +167,7 @@ export class NodeFaultReconciler {
     const probe = pods.find(isProbe);
     const isWaiting = probe !== undefined && lacksSandbox(probe);
     if (isWaiting && this.clock.now() < since + SANDBOX_TIMEOUT_MS) return { at: since + SANDBOX_TIMEOUT_MS };
-    if (probe) await deletePod(api, probe, PROBE_OVER, 0);
+    if (probe) await deletePod(api, probe, { ...PROBE_OVER, lastTransitionTime: this.clock.timestamp() }, 0);
     seen.probingSince = undefined;
     for (const [pod, at] of seen.waitingSince)
       if (at <= since) seen.waitingSince.set(pod, isWaiting ? this.clock.now() : Infinity);

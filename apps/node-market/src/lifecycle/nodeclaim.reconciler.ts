@@ -109,7 +109,8 @@ export class NodeClaimReconciler {
       case 'drain':
         return this.drain(claim, observed);
       case 'remove-node':
-        if (hasJoined(claim)) await removeNode(this.tenantApi(claim), name, disruptionOf(claim));
+        if (hasJoined(claim))
+          await removeNode(this.tenantApi(claim), name, disruptionOf(claim, this.clock.timestamp()));
         return void (await this.statuses.write(claim, step.then));
       case 'delete':
         return void (await this.hosting.api.delete(NodeClaims, claim.metadata));
@@ -131,8 +132,9 @@ export class NodeClaimReconciler {
     const tenant = this.tenants.get(claim.spec.cluster.id);
     const endsPods = status.teardown && !claim.status.teardown && node.state === 'ready';
     if (tenant && endsPods && cluster !== 'deleting')
-      await markPodsOn(tenant.api, name, disruptionOf({ ...claim, status })).catch((error: unknown) =>
-        this.log.warn({ claim: name, error: messageOf(error) }, 'Pods could not be marked as disrupted'),
+      await markPodsOn(tenant.api, name, disruptionOf({ ...claim, status }, this.clock.timestamp())).catch(
+        (error: unknown) =>
+          this.log.warn({ claim: name, error: messageOf(error) }, 'Pods could not be marked as disrupted'),
       );
     await this.statuses.write(claim, status);
   }
@@ -141,7 +143,7 @@ export class NodeClaimReconciler {
     const { name } = claim.metadata;
     const request: Drain = {
       ...(claim.status.drain ?? { mode: 'IfEmpty', since: this.clock.timestamp() }),
-      disruption: disruptionOf(claim),
+      disruption: disruptionOf(claim, this.clock.timestamp()),
       isDueForReplacement: isDueForReplacement(claim, this.clock.now()),
       hasFault: claim.status.fault !== undefined,
       endsAt: expiryOf(claim)?.at,
@@ -158,7 +160,8 @@ export class NodeClaimReconciler {
         ).catch(failed)
       : { is: 'empty' };
     const { status, until } = afterDrain(claim, result, this.clock.now());
-    if (status.phase === 'Running') await undoDrain(this.tenantApi(claim), name, request.isDueForReplacement);
+    if (status.phase === 'Running')
+      await undoDrain(this.tenantApi(claim), name, this.clock, request.isDueForReplacement);
     await this.record(claim, status, observed);
     return until ? { at: until } : undefined;
   }

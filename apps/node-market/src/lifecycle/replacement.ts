@@ -6,12 +6,16 @@ export function isDueForReplacement(claim: Pick<NodeClaim, 'metadata' | 'status'
   return claim.status.fault !== undefined || now >= (expiryOf(claim)?.replaceAt ?? Infinity);
 }
 
-/** The reason and message of the DisruptionTarget condition for the pods that end with this node. */
-export function disruptionOf({ metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>): Disruption {
+/** The DisruptionTarget condition for the pods that end with this node. */
+export function disruptionOf(
+  { metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>,
+  now: string,
+): Disruption {
   const isLost = status.phase === 'Lost' || status.unhealthy === true;
   return {
     reason: isLost ? 'NodeLost' : status.drain?.mode === 'Deadline' ? 'NodeExpired' : 'NodeReleased',
     message:
       `Node ${metadata.name} ${isLost ? 'was lost' : 'is being released'}. ${status.message ?? ''}`.trim(),
+    lastTransitionTime: now,
   };
 }

@@ -34,7 +34,7 @@ const MAX_REMEMBERED = 1_000;
 /** The unfinished pods that are annotated `ebbtide.dev/not-demand`, directly or by their workload or namespace. */
 export function notDemandPodsOf({ pods, workloads, namespaces }: ClusterState): Pod[] {
   const roles = new Roles({ workloads, namespaces });
-  return pods.filter((pod) => roles.of(pod) === 'helper');
+  return pods.filter((pod) => roles.of(pod) === 'not-demand');
 }
 
 /** Forgets the attempts for workloads that now have a pod, so that they get a new attempt if they are stuck again. */

@@ -86,7 +86,9 @@ export class AttachmentReconciler {
     }
     if (wanted === attachment)
       return allOf(
-        misplacedPods(volume, users, nodes).map((pod) => reschedule(tenant, pod, attachment?.node ?? '')),
+        misplacedPods(volume, users, nodes).map((pod) =>
+          reschedule(tenant, pod, attachment?.node ?? '', this.clock.timestamp()),
+        ),
       );
 
     const last = attachment ?? lastAttachment;
