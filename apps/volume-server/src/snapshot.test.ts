@@ -1,4 +1,5 @@
 import * as fs from 'node:fs';
+import { Clock } from '@ebbtide/clock';
 import { describe, expect, it, jest } from '@jest/globals';
 import { BLOCK_BYTES, ClusterSnapshots, DISK_MISSING, IMAGE_FILE } from '@ebbtide/volumes';
 import { blocksOf, COMMAND, context, fillsOf, isHeld, request, SIZE, TestServer, until } from './testing';
@@ -125,7 +126,7 @@ describe("a cluster's snapshots", () => {
       get: async (_: unknown, { name }: any) => named(name),
       patch: async (_: unknown, { name }: any, { spec }: any) => Object.assign(named(name).spec, spec),
     };
-    return new ClusterSnapshots(api, context, { id: 'c', namespace: 'n' } as never, onMissing);
+    return new ClusterSnapshots(api, context, new Clock(), { id: 'c', namespace: 'n' } as never, onMissing);
   }
   const read = async (snapshots: ClusterSnapshots) =>
     Promise.all((await snapshots.take()).map(({ image }) => image && fillsOf(image.blocks())));

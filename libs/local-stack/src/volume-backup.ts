@@ -3,6 +3,7 @@
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 import { blockEntry, blockIn, damaged, VOLUME_SECTIONS, type Entry } from '@ebbtide/backup';
+import { Clock } from '@ebbtide/clock';
 import { KubeClient, loadKubeconfig, Secrets } from '@ebbtide/controller-kit';
 import { DURABLE, Volumes, type Volume } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
@@ -38,7 +39,7 @@ export async function* volumeEntriesOf(folder: StackFolder, signal: AbortSignal)
       );
     for (const [first] of byCluster.values()) {
       if (!first) continue;
-      await using snapshots = new ClusterSnapshots(api, context, first.spec.cluster, onMissing);
+      await using snapshots = new ClusterSnapshots(api, context, new Clock(), first.spec.cluster, onMissing);
       for (const { volume, image } of await snapshots.take()) {
         if (!image) continue;
         const { name } = volume.metadata;

@@ -1,4 +1,5 @@
 import type { SecureContext } from 'node:tls';
+import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
 import {
@@ -39,6 +40,7 @@ export class ClusterSnapshots implements AsyncDisposable {
   constructor(
     private readonly api: KubeClient,
     private readonly context: SecureContext,
+    private readonly clock: Clock,
     private readonly cluster: ClusterRef,
     /** Called for a volume whose image is missing. Unless it throws, that volume's snapshot has no `image`. */
     private readonly onMissing: (volume: Volume) => void,
@@ -70,7 +72,8 @@ export class ClusterSnapshots implements AsyncDisposable {
     signal: AbortSignal | undefined,
   ): Promise<{ volume: Volume; client: VolumeServerClient } | undefined> {
     const { name } = volume.metadata;
-    const transfer = this.transfers.get(name) ?? new Transfer(this.api, this.context, volume, 'backup');
+    const transfer =
+      this.transfers.get(name) ?? new Transfer(this.api, this.context, this.clock, volume, 'backup');
     this.transfers.set(name, transfer);
     const server = await transfer.server(signal).catch((error: unknown) => {
       if (!(error instanceof DiskMissingError)) throw error;

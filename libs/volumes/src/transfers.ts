@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SecureContext } from 'node:tls';
+import type { Clock } from '@ebbtide/clock';
 import type { KubeClient } from '@ebbtide/controller-kit';
 import { EbbtideError, isDeleting, Volumes, type Volume, type VolumeProblem } from '@ebbtide/sdk';
 import type { ServerReport } from './server-api';
@@ -37,6 +38,7 @@ export class Transfer implements AsyncDisposable {
   constructor(
     private readonly api: KubeClient,
     private readonly context: SecureContext,
+    private readonly clock: Clock,
     readonly volume: Volume,
     private readonly purpose: 'backup' | 'restore',
   ) {
@@ -83,7 +85,7 @@ export class Transfer implements AsyncDisposable {
   }
 
   private renew(): Promise<unknown> {
-    return this.write(new Date(Date.now() + LEASE_MS).toISOString());
+    return this.write(new Date(this.clock.now() + LEASE_MS).toISOString());
   }
 
   /** Failures are ignored: the next renewal covers for a failed one, and a lease that is not removed expires. */

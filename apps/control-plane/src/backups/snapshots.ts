@@ -45,9 +45,10 @@ export class Snapshots {
 
   async of(cluster: Cluster, signal?: AbortSignal): Promise<ClusterSnapshot> {
     const { spec, status } = cluster;
+    const { api, clock } = this.hosting;
     if (isDeleting(cluster)) throw refusal(cluster, 'is being deleted');
     if (spec.restoring) throw refusal(cluster, 'is being restored');
-    const keys = await keysSecret(refOf(cluster)).read(this.hosting.api);
+    const keys = await keysSecret(refOf(cluster)).read(api);
     if (!keys) throw refusal(cluster, 'has no keys: it has never started, or they are lost');
     // With the wrong encryption key, the Secrets in the backup could never be decrypted.
     if (!(await this.etcd.belongsTo(spec, keysFingerprint(keys))))
@@ -66,7 +67,7 @@ export class Snapshots {
       throw refusal(cluster, `lacks the data of ${describeVolume(volume)}. Restore or delete that volume`);
     };
     const context = await this.servers.clients.context();
-    const images = held.use(new ClusterSnapshots(this.hosting.api, context, refOf(cluster), onMissing));
+    const images = held.use(new ClusterSnapshots(api, context, clock, refOf(cluster), onMissing));
     const history = await this.etcd.history(spec);
     let revision: string | undefined;
     const volumes = await images.take(async () => (revision = await history.revision()), signal);

@@ -45,6 +45,12 @@ export class VolumeServers {
 
   /** Leases the volume's server for a restore. With this kind of lease, a missing disk is created again. */
   async transfer(volume: Volume): Promise<Transfer> {
-    return new Transfer(this.hosting.api, await this.clients.context(), volume, 'restore');
+    return new Transfer(
+      this.hosting.api,
+      await this.clients.context(),
+      this.hosting.clock,
+      volume,
+      'restore',
+    );
   }
 }
