@@ -64,7 +64,7 @@ export function grantStatusWhileStopped(cluster: Cluster, now: number): Partial<
   const grants = union(cluster.status.grants, grantIds(cluster, now));
   if (revokedIds(cluster, now).length === 0) return { grants };
   const message =
-    'The revoked grant no longer gives access. Its ServiceAccount will be deleted when the cluster next starts.';
+    "A kubeconfig's access was revoked, and its token is refused. Its ServiceAccount will be deleted when the cluster next starts.";
   return { grants, revocation: { status: 'False', reason: 'AwaitingWake', message } };
 }
 
@@ -73,11 +73,16 @@ function revokedCondition(cluster: Cluster, erased: number): OwnCondition {
     return {
       status: 'True',
       reason: 'ServiceAccountAbsent',
-      message: 'The revoked grant had no ServiceAccount.',
+      message:
+        "A kubeconfig's access was revoked. Its ServiceAccount did not exist, so there was nothing to delete.",
     };
   const atWake = !cluster.status.instance || ownStatus(cluster).revocation?.reason === 'AwaitingWake';
   const reason = atWake ? 'ServiceAccountErasedAtWake' : 'ServiceAccountErased';
-  return { status: 'True', reason, message: "The revoked grant's ServiceAccount is deleted." };
+  return {
+    status: 'True',
+    reason,
+    message: "A kubeconfig's access was revoked, and its ServiceAccount has been deleted.",
+  };
 }
 
 function isBootstrapped(cluster: Cluster, observed: Observed): boolean {
