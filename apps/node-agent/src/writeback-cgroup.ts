@@ -8,7 +8,10 @@ import type { DaemonSpec } from '@ebbtide/processes';
 const GUEST_CGROUP = '/sys/fs/cgroup/memory/cgroup.procs';
 let hasJoined = false;
 
-/** Moves the agent to that cgroup. The processes that it starts afterwards inherit it. */
+/**
+ * Moves the agent to the provider's cgroup that has no memory limit, if there is one. The processes that the agent
+ * starts afterwards inherit that cgroup.
+ */
 export function joinWritebackCgroup(): void {
   if (hasJoined || !existsSync(GUEST.flushers)) return;
   writeFileSync(GUEST.flushers, String(process.pid));

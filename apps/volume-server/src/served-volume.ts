@@ -85,7 +85,8 @@ export class ServedVolume {
   }
 
   /**
-   * No node is served meanwhile. Snapshots are closed, since an open one would keep the old image's disk space in use.
+   * Replaces the volume's contents during a restore. The volume must be detached until the restore has finished.
+   * Snapshots are closed first, since an open one would keep the old image's disk space in use.
    */
   async replaceImage(size: number, blocks: AsyncIterable<Block>, count: number): Promise<ServerReport> {
     await this.exclusively(async () => {

@@ -97,7 +97,7 @@ async function releaseNodes(folder: StackFolder): Promise<void> {
       return released || Date.now() - waitingSince > RELEASE_LIMIT_MS;
     };
     await pollUntil(isOver, { timeoutMs: UNMOUNT_LIMIT_MS + RELEASE_LIMIT_MS, intervalMs: 100 });
-    if (!released) throw new Error(`it was not confirmed in ${RELEASE_LIMIT_MS / 1_000}s.`);
+    if (!released) throw new Error(`their release was not confirmed within ${RELEASE_LIMIT_MS / 1_000}s.`);
   } finally {
     api.close();
     await bus.close();

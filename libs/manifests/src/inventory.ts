@@ -78,10 +78,11 @@ export class Inventory {
     const known = kindOf({ apiVersion, kind });
     if (known) return this.add(kind, known, found);
     const intended = this.warnings.length < MAX_WARNINGS && intendedKind(apiVersion, kind);
-    if (intended)
-      this.warnings.push(
-        `${where([intended === kind ? 'apiVersion' : 'kind'])}: this object was skipped, since that is not right for a ${intended}.`,
-      );
+    if (!intended) return;
+    const field = intended === kind ? 'apiVersion' : 'kind';
+    this.warnings.push(
+      `${where([field])}: this object was skipped, since its ${field} is not right for a ${intended}.`,
+    );
   }
 
   private add(kind: string, { schema, global }: Kind, found: Located): void {

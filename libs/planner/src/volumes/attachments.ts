@@ -5,7 +5,7 @@ import type { Item } from '../pods/items';
 import type { Host } from '../pods/node-filter';
 import type { ExistingNode } from '../state';
 
-/** Which durable volumes remain attached to which nodes, if all but the given nodes are released. */
+/** Predicts which node each durable volume is attached to once every node that is not in `staying` has been released. */
 export class Attachments {
   /** The pods with durable volumes that are leaving their nodes, and whose replacements have not been made yet. */
   readonly returning: Item[] = [];
