@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/concurrency';
 import { urlOf, type HostPort } from '@ebbtide/sockets';
+import { reportIdleClose } from './idle-close';
 import {
   DIAL_TIMEOUT_MS,
   destroySoon,
@@ -130,7 +131,11 @@ export class TunnelClient {
     };
     socket.once('error', refuse).once('connect', () => {
       clearTimeout(timer);
-      this.carry(session, headers, socket.off('error', refuse));
+      socket.off('error', refuse);
+      const stream = this.open(session, headers, { waitForTrailers: true });
+      if (!stream) return void socket.destroy();
+      reportIdleClose(socket, stream);
+      splice(socket, stream);
     });
   }
 
@@ -140,8 +145,8 @@ export class TunnelClient {
     else socket.destroy();
   }
 
-  private open(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders): Duplex | undefined {
+  private open(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders, options?: http2.ClientSessionRequestOptions): http2.ClientHttp2Stream | undefined {
     if (session.destroyed || session.closed) return undefined;
-    return session.request({ ':method': 'POST', ...headers }).on('error', () => undefined);
+    return session.request({ ':method': 'POST', ...headers }, options).on('error', () => undefined);
   }
 }

@@ -10,6 +10,8 @@ import { Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import type { HostPort } from '@ebbtide/sockets';
+import { skipEmptyWrites } from './empty-writes';
+import { noteIdleClose } from './idle-close';
 import {
   CHANNELS,
   DIAL_TIMEOUT_MS,
@@ -198,6 +200,8 @@ class Tunnel {
         this.dials.delete(id);
         if (dial && failure === undefined) {
           respond(200);
+          noteIdleClose(stream);
+          skipEmptyWrites(stream);
           return dial.resolve(stream);
         }
         dial?.reject(

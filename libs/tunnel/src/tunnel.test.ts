@@ -7,7 +7,7 @@ import * as tls from 'node:tls';
 import { pollUntil } from '@ebbtide/concurrency';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { afterEach, describe, expect, it } from '@jest/globals';
-import { TunnelClient, TunnelServer } from './index';
+import { TunnelClient, TunnelServer, wasClosedIdle } from './index';
 
 const host = '127.0.0.1';
 const authority = await createAuthority('tunnels');
@@ -264,5 +264,28 @@ describe('a connection that offers no ALPN protocol', () => {
       refused,
       refused,
     ]);
+  });
+});
+
+describe('a stream that carries HTTP', () => {
+  it('sends a batch of writes unchanged although it ends with an empty one', async () => {
+    const { dial } = await connected();
+    const stream = await dial(await serve(echo));
+    const line = 'POST / HTTP/1.1 and enough text to be overwritten in freed memory\r\n';
+    stream.cork();
+    for (const chunk of [line, Buffer.from('body'), '']) stream.write(chunk);
+    stream.uncork();
+    expect(await ask(stream, '.')).toBe(`${line}body.`);
+  });
+
+  it.each([
+    ['after its answer', (socket: Socket) => socket.end('answer'), true],
+    ['without answering', (socket: Socket) => socket.end(), false],
+  ])('says whether a pod that closed %s was idle', async (_, react, isIdle) => {
+    const { dial } = await connected();
+    const stream = await dial(await serve((socket) => socket.once('data', () => react(socket))));
+    stream.write('request');
+    await readAll(stream);
+    expect(wasClosedIdle(stream)).toBe(isIdle);
   });
 });
