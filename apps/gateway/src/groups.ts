@@ -1,13 +1,18 @@
 /** Sets of members by key. An empty set is dropped, so an idle cluster or client takes no memory. */
 export class Groups<T> {
   private readonly groups = new Map<string, Set<T>>();
+  /** The number of members in all groups. */
+  total = 0;
 
   /** Returns a function that removes the member, and does nothing if it is called again. */
   add(key: string, member: T): () => void {
     const group = this.groups.get(key) ?? new Set<T>();
+    if (!group.has(member)) this.total++;
     this.groups.set(key, group.add(member));
     return () => {
-      if (group.delete(member) && group.size === 0) this.groups.delete(key);
+      if (!group.delete(member)) return;
+      this.total--;
+      if (group.size === 0) this.groups.delete(key);
     };
   }
 

@@ -1,9 +1,10 @@
 import { HostingModule } from '@ebbtide/hosting';
 import { Module } from '@nestjs/common';
 import { ExplainModule } from './explain/explain.module';
+import { HibernationModule } from './hibernation/hibernation.module';
 import { LoadModule } from './load/load.module';
 import { PendingWorkModule } from './pending-work/pending-work.module';
 import { ScalingModule } from './scaling/scaling.module';
 
-@Module({ imports: [HostingModule, ScalingModule, ExplainModule, LoadModule, PendingWorkModule] })
+@Module({ imports: [HostingModule, ScalingModule, HibernationModule, ExplainModule, LoadModule, PendingWorkModule] })
 export class AppModule {}

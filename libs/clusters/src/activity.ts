@@ -1,25 +1,14 @@
-import type { Hosting } from '@ebbtide/hosting';
-import { Clusters, parseSleepAfter, type Cluster, type NodeClaim } from '@ebbtide/sdk';
+import { idleAfterMsOf, isHibernating, parseSleepAfter, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import type { ClusterSettings } from './settings';
 
-/** How long the cluster must be unused before it sleeps. Infinity means never. */
-export function sleepAfterMsOf({ spec }: Cluster, settings: ClusterSettings): number {
-  return parseSleepAfter(spec.sleepAfter ?? '') ?? settings.sleepAfterMs;
-}
+/** A hibernating cluster's control plane runs this long after its last node, to record that its pods are gone. */
+const SLEEP_AFTER_HIBERNATING_MS = 1_000;
 
-export function usedUntil({ status }: Cluster): number {
-  return status.usedUntil ? Date.parse(status.usedUntil) : 0;
-}
-
-/** Moves `status.usedUntil` forward, which wakes the cluster if it sleeps. */
-export async function keepAwake(
-  { api, clusters }: Hosting,
-  cluster: Cluster,
-  untilMs: number,
-): Promise<Cluster> {
-  const status = { usedUntil: new Date(Math.max(untilMs, usedUntil(cluster))).toISOString() };
-  const patch = { metadata: { uid: cluster.metadata.uid }, status };
-  return clusters.observe(await api.patch(Clusters, cluster.metadata, patch, 'status'));
+/** How long the control plane must be unused before it sleeps. Infinity means never. */
+export function sleepAfterMsOf(cluster: Cluster, settings: ClusterSettings): number {
+  const own = parseSleepAfter(cluster.spec.sleepAfter ?? '') ?? settings.sleepAfterMs;
+  if (own === Infinity) return own;
+  return Math.min(own, isHibernating(cluster) ? SLEEP_AFTER_HIBERNATING_MS : idleAfterMsOf(cluster));
 }
 
 export function hasUnreleasedNodes({ claims }: { claims: readonly NodeClaim[] }): boolean {

@@ -21,7 +21,7 @@ import type {
 } from 'kubernetes-types/core/v1';
 import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
 import type { Lease } from 'kubernetes-types/coordination/v1';
-import type { NetworkPolicy } from 'kubernetes-types/networking/v1';
+import type { Ingress, IngressClass, NetworkPolicy } from 'kubernetes-types/networking/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import type { ClusterRole, ClusterRoleBinding } from 'kubernetes-types/rbac/v1';
@@ -45,6 +45,8 @@ export const ServiceAccounts = kind<ServiceAccount>('v1', 'ServiceAccount');
 export const Endpoints = kind<KubeObject>('v1', 'Endpoints', 'endpoints');
 export const EndpointSlices = kind<EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice');
 export const Services = kind<Service>('v1', 'Service');
+export const Ingresses = kind<Ingress>('networking.k8s.io/v1', 'Ingress', 'ingresses');
+export const IngressClasses = kind<IngressClass>('networking.k8s.io/v1', 'IngressClass', 'ingressclasses');
 export const NetworkPolicies = kind<NetworkPolicy>(
   'networking.k8s.io/v1',
   'NetworkPolicy',

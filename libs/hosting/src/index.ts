@@ -11,3 +11,5 @@ export * from './workloads';
 export * from './accounts';
 export * from './create-volume';
 export * from './cluster-controller';
+export * from './certificate-secrets';
+export * from './wake';

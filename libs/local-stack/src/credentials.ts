@@ -3,7 +3,7 @@ import { readState, writeAtomically } from '@ebbtide/files';
 import { issue, publicKeyOf, type Credential } from '@ebbtide/pki';
 import type { DriverName } from './drivers';
 import type { StackFolder } from './folder';
-import { LOOPBACK, StackNetwork } from './network';
+import { INGRESS_DOMAIN, LOOPBACK, StackNetwork } from './network';
 import { readRecord, type StackRecord } from './record';
 
 /** How to reach a running stack as its local account. It is written last, so it also says that the stack is up. */
@@ -50,6 +50,7 @@ export async function writeCredentials(
       hosts: publicHost ? [publicHost] : [...hosts, network.bridgeAddress],
       usage: 'server',
     }),
+    ingress: await issue(ca, { commonName: 'ingress', hosts: [`*.${INGRESS_DOMAIN}`], usage: 'server' }),
     host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
     vault: await issue(ca, { commonName: 'vault', hosts, usage: 'server' }),
     // etcd's JSON gateway connects to etcd with etcd's own certificate, so that is a client certificate too.

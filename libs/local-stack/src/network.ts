@@ -9,6 +9,8 @@ import type { StackFolder } from './folder';
 export const LOOPBACK = '127.0.0.1';
 /** Load balancers have the same port numbers as control planes, on this address. */
 export const LOAD_BALANCER_HOST = '127.0.0.2';
+/** Browsers and curl resolve every name below `localhost` to loopback, but accept no wildcard certificate for it alone. */
+export const INGRESS_DOMAIN = 'apps.localhost';
 export const MAX_BIDDERS = 8;
 export const GUESTS_PER_BIDDER = 30;
 
@@ -41,6 +43,8 @@ const OFFSETS = {
   console: 21,
   'control-plane': 22,
   'control-plane-ops': 23,
+  ingress: BLOCK_SIZE - 2,
+  'ingress-tls': BLOCK_SIZE - 1,
 };
 const FIRST_BIDDER = 24;
 const FIRST_CONTROL_PLANE = FIRST_BIDDER + MAX_BIDDERS;
@@ -58,6 +62,10 @@ export class StackNetwork {
   }
 
   get controlPlanePorts(): string {
+    return `${this.base + FIRST_CONTROL_PLANE}-${this.port('ingress') - 1}`;
+  }
+
+  get loadBalancerPorts(): string {
     return `${this.base + FIRST_CONTROL_PLANE}-${this.base + BLOCK_SIZE - 1}`;
   }
 

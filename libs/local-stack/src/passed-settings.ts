@@ -22,6 +22,8 @@ const PASSED: SettingName[] = [
   'advertiseAddress',
   'stunAddress',
   'lbPerAccount',
+    ...(['requestHoldMs', 'ingressMaxBody', 'dnsServers', 'domainCheckMs'] as const),
+    ...(['acmeDirectory', 'acmeCa', 'acmeEmail'] as const),
   'vouchers',
   'relays',
   'bidWindowMs',
@@ -66,6 +68,9 @@ const PATHS: SettingName[] = [
   'tlsCert',
   'tlsKey',
   'tlsCa',
+    'ingressCert',
+    'ingressKey',
+    'acmeCa',
 ];
 
 /** Validates the settings that the user passes to the services. A setting that the stack would override is refused. */

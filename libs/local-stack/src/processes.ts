@@ -9,7 +9,7 @@ import { cgroupsForControlPlanes } from './cgroups';
 import type { DriverName } from './drivers';
 import { builtProgram, helperCommand, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
-import { GUESTS_PER_BIDDER, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork, type PortName } from './network';
+import { GUESTS_PER_BIDDER, INGRESS_DOMAIN, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork, type PortName } from './network';
 import type { LocalAccount, StackRecord } from './record';
 
 /** A process of the stack. It is up when it listens on its port. */
@@ -184,7 +184,13 @@ export class StackProcesses {
       EBBTIDE_TUNNEL_ADDRESS: onBridge('tunnel'),
       EBBTIDE_LB_HOST: LOAD_BALANCER_HOST,
       EBBTIDE_LB_BIND: LOAD_BALANCER_HOST,
-      EBBTIDE_LB_PORTS: network.controlPlanePorts,
+      EBBTIDE_INGRESS_DOMAIN: INGRESS_DOMAIN,
+      EBBTIDE_INGRESS_PORT: String(network.port('ingress-tls')),
+      EBBTIDE_INGRESS_LISTEN: network.address('ingress'),
+      EBBTIDE_INGRESS_TLS_LISTEN: network.address('ingress-tls'),
+      EBBTIDE_INGRESS_CERT: this.pki('ingress.crt'),
+      EBBTIDE_INGRESS_KEY: this.pki('ingress.key'),
+      EBBTIDE_LB_PORTS: network.loadBalancerPorts,
       EBBTIDE_LB_SHARED_LISTEN: network.address('shared-load-balancers'),
       EBBTIDE_LB_SHARED_ADDRESS: `localhost:${network.port('shared-load-balancers')}`,
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,

@@ -26,6 +26,7 @@ const PUBLIC = [
     'controlPlanePorts',
   ] as const),
   ...(['lbHost', 'lbBind', 'lbPorts', 'lbSharedListen', 'lbSharedAddress'] as const),
+  ...(['ingressDomain', 'ingressPort', 'ingressListen', 'ingressTlsListen', 'ingressCert', 'ingressKey'] as const),
   ...(['operator', 'handleResolver', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
 ];
 const TUNNEL_PORT = 8_444;

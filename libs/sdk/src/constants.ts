@@ -19,3 +19,10 @@ export const LOGIN_PORTS = [43_871, 43_872, 43_873, 43_874] as const;
 
 /** In a `102 Processing` response, it names the account's other backup or restore that this one is waiting for. */
 export const WAITS_FOR_HEADER = 'ebbtide-waits-for';
+
+export const MAX_WAKES_PER_DAY = 100_000;
+/** How many wakes a Cluster's status lists. */
+export const MAX_WAKES_KEPT = 20;
+
+/** The IngressClass of every cluster, which the gateway serves. */
+export const INGRESS_CLASS = { name: 'ebbtide', controller: 'ebbtide.dev/ingress' } as const;

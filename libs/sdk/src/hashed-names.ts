@@ -25,3 +25,8 @@ export function zoneOf(bidder: string): string {
 export function loadBalancerName(clusterId: string, namespace: string, service: string): string {
   return `${service.slice(0, 40)}-${digest(`${clusterId}/${namespace}/${service}`, 20)}`;
 }
+
+/** The name of the Domain with which a cluster asks for a host. */
+export function domainName(clusterId: string, host: string): string {
+  return `${clusterId}-${digest(host, 32)}`;
+}

@@ -43,6 +43,18 @@ export const ANNOTATIONS = {
   wireguard: `${GROUP}/wireguard`,
   /** On a tenant's Service of type LoadBalancer that is to be reached by a host name, on the shared port. */
   sharedPort: `${GROUP}/shared-port`,
+  /** On a tenant's Ingress: its generated address. Ebbtide writes it. */
+  url: `${GROUP}/url`,
+  /** On a tenant's Ingress: the CIDR ranges of the only clients that it serves. */
+  sourceRanges: `${GROUP}/source-ranges`,
+  /** On a tenant's Ingress: `true` redirects HTTP to HTTPS. */
+  httpsRedirect: `${GROUP}/https-redirect`,
+  /** On a tenant's Ingress: the paths whose requests are not use, and so wake nothing. */
+  noWakePaths: `${GROUP}/no-wake-paths`,
+  /** On a tenant's Ingress: the status of a request to such a path while the cluster hibernates. */
+  noWakeStatus: `${GROUP}/no-wake-status`,
+  /** On a tenant's Ingress: other controllers' annotations that the tenant declares harmless. */
+  ignoreAnnotations: `${GROUP}/ignore-annotations`,
   /** On a tenant's Node that Ebbtide cordoned, and so may uncordon. */
   cordoned: `${GROUP}/cordoned`,
   /** On a tenant's pod that Ebbtide should not evict. */

@@ -62,7 +62,7 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('own', GROUP, ['accounts'], [...READ, 'create', 'patch', 'delete']),
     may('own', GROUP, ['accounts/status'], ['patch']),
     may('own', GROUP, ['usagerecords'], ['get', 'list', 'create', 'update', 'delete']),
-    may('own', GROUP, ['loadbalancers'], ['list', 'watch']),
+    may('own', GROUP, ['loadbalancers', 'routes', 'domains'], ['list', 'watch']),
     ...ownSecrets('gateway-keys', 'authorization-keys'),
     WRITES_SECRETS,
     ...forPods(
@@ -103,7 +103,15 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     ...everyService('cloud-controller'),
     MANAGES_VOLUMES,
     may('own', '', ['configmaps'], READ),
-    may('own', GROUP, ['loadbalancers'], ['list', 'watch', 'create', 'update', 'delete']),
+    may(
+      'own',
+      GROUP,
+      ['loadbalancers', 'routes', 'domains'],
+      ['list', 'watch', 'create', 'update', 'delete'],
+    ),
+    may('own', GROUP, ['domains', 'domains/status'], ['patch']),
+    ...ownSecrets('ingress-keys'),
+    WRITES_SECRETS,
   ],
   secrets: [
     ...everyService('secrets'),

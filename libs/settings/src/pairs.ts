@@ -1,10 +1,12 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { errorsOfIngress } from './ingress';
 import { CATALOG, type SettingName, type Settings } from './catalog';
 import type { Environment } from './setting';
 
 const KEY_PAIRS = [
   ['tlsCert', 'tlsKey'],
+  ['ingressCert', 'ingressKey'],
   ['storeCaCert', 'storeCaKey'],
   ['natsCert', 'natsKey'],
 ] as const;
@@ -19,6 +21,7 @@ export function errorsOfPairs(values: Partial<Settings<SettingName>>, env: Envir
   const eso = env[CATALOG.runtime.variable]?.trim() === 'kubernetes' ? 'esoImage' : 'externalSecrets';
   return [
     ...errorsOfKeyPairs(values),
+    ...errorsOfIngress(values, env),
     // The gateway reads `lbPorts` without `lbHost`, so this pair is checked only for a service that reads both.
     ...('lbHost' in values ? errorsIfOnlyOneIsSet(['lbHost', 'lbPorts'], env) : []),
     ...[...TOGETHER, [eso, 'esoBundle'] as const].flatMap((pair) => errorsIfOnlyOneIsSet(pair, env)),

@@ -150,6 +150,18 @@ export const host: Parser<string> = (value) =>
     ? value
     : must('an IP address, or a host name in lower case of at most 180 characters');
 
+export const domain: Parser<string> = (value) =>
+  DOMAIN.test(value) ? value : must('a domain in lower case of at most 180 characters, such as example.app');
+
+export const ipAddressAndPort: Parser<string> = (value) =>
+  isIP(address(value).host) ? value : must('an IP address and a port, such as 192.0.2.53:53');
+
+export const httpsUrl: Parser<string> = (value) =>
+  URL.parse(value)?.protocol === 'https:' ? value : must('a URL that starts with https://');
+
+export const email: Parser<string> = (value) =>
+  /^[^\s@,]+@[^\s@,]+$/.test(value) ? value : must('an email address');
+
 export const domainAddress: Parser<Address> = (value) =>
   DOMAIN.test(value.replace(/:\d+$/, '')) && value.includes(':')
     ? address(value)

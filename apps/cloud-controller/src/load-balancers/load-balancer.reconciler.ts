@@ -26,13 +26,13 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Service } from 'kubernetes-types/core/v1';
 import { LRUCache } from 'lru-cache';
+import { withTrustedEndpoints } from '../backends/trusted-endpoints';
 import { serviceOf, slicesOf } from '../endpoints';
 import { CloudSettings, COMPONENT } from '../settings';
 import { patchIfUnchanged } from '../writes';
 import { allocate, keepPorts, lacksPort } from './allocation';
 import { desiredSpecOf, isOurs, type Refusal } from './desired-spec';
 import { CONDITION, statusOf, type ServiceStatus } from './service-status';
-import { withTrustedEndpoints } from './trusted-endpoints';
 
 /** Rate limits on our writes, against pod churn and against another controller that overwrites a Service's status. */
 const WRITE_GAP_MS = 100;
@@ -43,7 +43,7 @@ const REPORT_GAP_MS = 1_000;
 export class LoadBalancerReconciler {
   private readonly stored: Informer<LoadBalancer>;
   private readonly allocations = new KeyedMutex();
-  private readonly storedOf: (clusterId: string) => LoadBalancer[];
+  readonly storedOf: (clusterId: string) => LoadBalancer[];
   private readonly justReported = new LRUCache<string, true>({ max: 10_000, ttl: REPORT_GAP_MS });
   private readonly justWritten = new LRUCache<string, true>({ max: 10_000, ttl: WRITE_GAP_MS });
   /** The Services that wait for another load balancer to free a port or a place in the account's quota. */

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
 import { LoadBalancerReconciler } from './load-balancer.reconciler';
 
-@Module({ providers: [LoadBalancerReconciler] })
+@Module({ providers: [LoadBalancerReconciler], exports: [LoadBalancerReconciler] })
 export class LoadBalancersModule {}

@@ -57,8 +57,8 @@ export class Snapshots {
     const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
     // Record the new version once its API server has started, since it may have written data that the old can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
-    const { sleepAfter, backups, externalSecrets, scaling } = spec;
-    const settings = { version, sleepAfter, backups, externalSecrets, ...scaling };
+    const { sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, scaling } = spec;
+    const settings = { version, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, ...scaling };
     const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
 
     await using held = new AsyncDisposableStack();

@@ -2,12 +2,13 @@ import { allOf } from '@ebbtide/concurrency';
 import { isConflict, StorageClasses, type KubeClient } from '@ebbtide/controller-kit';
 import { DEFAULT_CLASS, DURABLE, SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { METRICS_API_SERVICE } from '@ebbtide/tenant-objects';
+import { createIngressClass } from './ingress-class';
 
 const ApiServices = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', plural: 'apiservices' };
 
 /** Creates the default objects where they are absent. A tenant may replace them with its own. */
 export async function createDefaults(api: KubeClient): Promise<void> {
-  await allOf([createStorageClasses(api), createMetricsApi(api)]);
+  await allOf([createStorageClasses(api), createMetricsApi(api), createIngressClass(api)]);
 }
 
 async function createMetricsApi(api: KubeClient): Promise<void> {

@@ -1,8 +1,7 @@
 import { Clock } from '@ebbtide/clock';
-import { keepAwake } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
 import { watch, type Requeue } from '@ebbtide/controller-kit';
-import { Hosting } from '@ebbtide/hosting';
+import { Hosting, keepAwake } from '@ebbtide/hosting';
 import { isAsleep, isInService, messageOf, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -62,6 +61,7 @@ export class CronWakeReconciler {
       this.hosting,
       cluster,
       Math.max(this.clock.now(), this.due.get(id) ?? 0) + AFTERWARDS_MS,
+      { cause: 'CronJob' },
     ).catch((error: unknown) =>
       this.log.warn({ cluster: id, error: messageOf(error) }, 'A cluster could not be woken for its CronJob'),
     );

@@ -77,7 +77,10 @@ export class ApiProxy {
     if (client.destroyed) return;
     client.once('close', this.streams.add(caller, client));
     const countAsUse = (): Promise<unknown> | undefined => {
-      const { recorded, end } = this.activity.begin(caller.clusterId);
+      const { recorded, end } = this.activity.begin(caller.clusterId, () => ({
+        cause: 'KubernetesAPI',
+        detail: `A request with ${caller.grant ? `the grant ${caller.grant.name}` : "a ServiceAccount's token"}.`,
+      }));
       client.once('close', end);
       return recorded;
     };

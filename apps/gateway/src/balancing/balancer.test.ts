@@ -6,13 +6,19 @@ function balancerOf(addresses: string[], more = {}) {
   const dialled: string[] = [];
   const spec: any = {
     ports: [{ port: 80, backends: addresses.map((address) => ({ address, port: 1 })) }],
+    cluster: { id: 'id' },
+    service: { namespace: 'default', name: 'web' },
     ...more,
   };
-  const balancer = new Balancer(spec, async ({ address }): Promise<Duplex> => {
-    dialled.push(address);
-    if (address === 'dead') throw new Error('no tunnel');
-    return duplexPair()[0];
-  });
+  const balancer = new Balancer(
+    spec,
+    async ({ address }): Promise<Duplex> => {
+      dialled.push(address);
+      if (address === 'dead') throw new Error('no tunnel');
+      return duplexPair()[0];
+    },
+    { serve: async (_, attempt) => ((await attempt()) ? 'served' : 'no-backend') },
+  );
   const serve = (remoteAddress = '192.0.2.1') =>
     balancer.serve(Object.assign(duplexPair()[0], { remoteAddress }) as any, () => true);
   return { dialled, serve, spec };

@@ -4,6 +4,7 @@ import { Hosting } from '@ebbtide/hosting';
 import { LoadBalancers, type LoadBalancer } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
+import { Traffic } from '../activity/traffic';
 import { Tunnels } from '../nodes/tunnels';
 import { GatewaySettings } from '../settings';
 import { Balancer } from './balancer';
@@ -22,6 +23,7 @@ export class Balancers {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly tunnels: Tunnels,
+    private readonly traffic: Traffic,
   ) {
     this.informer = hosting.watch(LoadBalancers, { namespace: hosting.namespace });
   }
@@ -55,6 +57,7 @@ export class Balancers {
       this.balancers.get(uid) ??
       new Balancer(spec, ({ address, port }) =>
         this.tunnels.dial(spec.cluster.id, { host: address, port }, 'bulk'),
+        this.traffic,
       );
     for (const { gatewayPort = 0 } of balancer.spec.ports)
       if (this.byPort.get(gatewayPort) === balancer && this.byPort.delete(gatewayPort))
@@ -65,6 +68,7 @@ export class Balancers {
       return ports;
     }
     balancer.spec = spec;
+    this.traffic.notify(spec.cluster.id);
     this.balancers.set(uid, balancer);
     const { first = 1, last = 0 } = this.settings.lbPorts ?? {};
     for (const { gatewayPort = 0 } of spec.ports) {

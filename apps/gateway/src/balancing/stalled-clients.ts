@@ -33,3 +33,6 @@ export class StalledClients {
     this.timer = undefined;
   }
 }
+
+/** Load balancers and Ingresses share the limit. */
+export const stalledClients = new StalledClients();

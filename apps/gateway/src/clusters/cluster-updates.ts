@@ -1,12 +1,15 @@
 import {
   checkVersionChange,
-  keepAwake,
   OwnedClusters,
   withoutManagedFields,
   Versions,
 } from '@ebbtide/clusters';
-import { Hosting } from '@ebbtide/hosting';
+import { Hosting, keepAwake } from '@ebbtide/hosting';
 import {
+  Bus,
+  idleAfterMsOf,
+  isHibernating,
+  refOf,
   minorIn,
   nextVersion,
   versionOf,
@@ -25,27 +28,37 @@ export class ClusterUpdates {
     private readonly clusters: OwnedClusters,
     private readonly versions: Versions,
     private readonly hosting: Hosting,
+    private readonly bus: Bus,
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
-    const { running, version: asked, sleepAfter, backups, externalSecrets, ...scaling } = update;
+    const { running, version: asked, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, ...scaling } = update;
     const version = asked && minorIn(asked);
     let cluster = await this.clusters.change(account, name, (present) => {
       const spec = { ...present.spec, running: running ?? present.spec.running };
       if (version) checkVersionChange({ ...present, spec }, version, this.versions.offered());
-      return { running, version, sleepAfter, backups, externalSecrets, scaling };
+      return { running, version, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
     // These settings can require nodes, and the scaler only looks at clusters that are awake.
-    const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds));
+    const endsHibernation = idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
+    const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds ?? endsHibernation));
+    const detail = running ? 'It was switched on.' : 'Its settings were changed.';
     return wakes
-      ? withoutManagedFields(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS))
+      ? withoutManagedFields(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS, { cause: 'Owner', detail }))
       : cluster;
   }
 
   async upgrade(account: string, name: string, { version }: UpgradeRequest): Promise<Cluster> {
     version ??= nextVersion(versionOf(await this.clusters.get(account, name)));
     return this.update(account, name, { version });
+  }
+
+  async hibernate(account: string, name: string): Promise<Cluster> {
+    this.clusters.requireWritable();
+    await this.bus.send('ebb.v1.scaler.hibernate', { cluster: refOf(await this.clusters.get(account, name)) });
+    // The cache is updated, so that the caller's next request through this replica wakes the cluster.
+    return this.hosting.clusters.observe(await this.clusters.get(account, name));
   }
 
   /** Does nothing if a rotation is already in progress. */

@@ -1,5 +1,8 @@
 import { OwnedClusters } from '@ebbtide/clusters';
 import {
+  Bus,
+  refOf,
+  type UrlReport,
   ClusterAddress,
   ClusterName,
   ClusterUpdate,
@@ -29,6 +32,7 @@ export class ClustersController {
     private readonly streams: ChangeStreams,
     private readonly shares: Shares,
     private readonly explanations: Explanations,
+    private readonly bus: Bus,
   ) {}
 
   /** Creates a cluster. */
@@ -78,6 +82,20 @@ export class ClustersController {
   @HttpCode(202)
   rotateCa(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.updates.rotateCa(account, name);
+  }
+
+  /** Starts a hibernation: the cluster's pods are stopped, its nodes released, and its control plane put to sleep. */
+  @Post(':name/sleep')
+  @HttpCode(202)
+  sleep(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
+    return this.updates.hibernate(account, name);
+  }
+
+  /** Lists the addresses of the cluster's Ingresses and load balancers. It does not wake the cluster. */
+  @Get(':name/urls')
+  async urls(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<UrlReport[]> {
+    const cluster = refOf(await this.shares.visible(account, name));
+    return (await this.bus.send('ebb.v1.cloud-controller.urls', { cluster })).urls;
   }
 
   /** Starts deleting the cluster. */

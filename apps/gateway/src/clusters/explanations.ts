@@ -1,9 +1,11 @@
 import { sleepAfterMsOf } from '@ebbtide/clusters';
+import { within } from '@ebbtide/concurrency';
 import { conditionOf, Hosting } from '@ebbtide/hosting';
 import { Bus, isAsleep, refOf, type Cluster, type Explanation } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountReports } from '../accounts/reports';
 import { GatewaySettings } from '../settings';
+import { explainHibernation } from './hibernation-explanation';
 import { explainSleep } from './sleep-explanation';
 
 /** Extends the scaler's explanation of a cluster with why it is awake, and why its owner can't rent nodes. */
@@ -17,10 +19,12 @@ export class Explanations {
   ) {}
 
   async of(cluster: Cluster): Promise<Explanation> {
-    const [{ explanation: planned }, associationProblem, idleSince] = await Promise.all([
+    const [{ explanation: planned }, associationProblem, idleSince, addresses] = await Promise.all([
       this.bus.send('ebb.v1.scaler.explain', { cluster: refOf(cluster) }),
       this.associationProblem(cluster),
       this.idleSince(cluster),
+      // Only a suggestion depends on this, so the explanation does not wait long for it.
+      within(1_000, this.bus.send('ebb.v1.cloud-controller.urls', { cluster: refOf(cluster) }).catch(() => undefined)),
     ]);
     const sleep = explainSleep(cluster, {
       now: this.hosting.clock.now(),
@@ -29,9 +33,10 @@ export class Explanations {
       demand: planned.sleep?.reasons ?? [],
       idleSince,
     });
+    const hibernation = explainHibernation(cluster, planned, Boolean(addresses?.urls.length), this.hosting.clock.now());
     const blocked = conditionOf(cluster, 'NodeProvisionBlocked')?.message;
     const obstacles = [blocked, associationProblem].filter((each) => each !== undefined);
-    return { ...planned, sleep, ...(obstacles.length > 0 && { obstacles }) };
+    return { ...planned, sleep, hibernation, ...(obstacles.length > 0 && { obstacles }) };
   }
 
   /** Returns undefined unless the scaler has confirmed that the cluster has no work. */

@@ -1,4 +1,3 @@
-import { readFileSync, watchFile } from 'node:fs';
 import {
   createServer as createPlainServer,
   type IncomingMessage,
@@ -9,8 +8,8 @@ import { createServer, type Server } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { pollUntil } from '@ebbtide/concurrency';
 import { serveStun } from '@ebbtide/mesh';
-import { isPair, type Credential } from '@ebbtide/pki';
-import { EbbtideError, HTTP_STATUS_OF, messageOf } from '@ebbtide/sdk';
+import type { Credential } from '@ebbtide/pki';
+import { EbbtideError, HTTP_STATUS_OF } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
@@ -18,8 +17,10 @@ import { ApiProxy } from '../api-proxy/api-proxy';
 import { rawHead } from '../api-proxy/proxy';
 import { isForApiProxy } from '../api-proxy/route';
 import { Balancers } from '../balancing/balancers';
+import { readPair, reloadOnChange } from '../certificate-files';
 import { ConsoleFiles, isCrossSite } from '../console/files';
 import { Egress } from '../egress/egress';
+import { IngressListeners } from '../ingress/ingress-listeners';
 import { Tunnels } from '../nodes/tunnels';
 import { ConnectionLimiter } from '../rate-limits/connection-limiter';
 import { GatewaySettings } from '../settings';
@@ -58,6 +59,7 @@ export class Listeners {
     private readonly tunnels: Tunnels,
     private readonly egress: Egress,
     private readonly balancers: Balancers,
+    private readonly ingress: IngressListeners,
     private readonly log: Log,
   ) {
     this.connections = new ConnectionLimiter(settings.connectionsPerAddress);
@@ -70,12 +72,13 @@ export class Listeners {
       if (!isCrossSite(request)) return routes(request, response);
       refuse(response, new EbbtideError('forbidden', 'A page of another site may not call this gateway.'));
     };
-    const { guestListen, tunnelListen, egressListen, consolePort, tlsCert, tlsKey } = this.settings;
+    const { guestListen, tunnelListen, egressListen, consolePort } = this.settings;
     await listen(this.tunnels.server, tunnelListen);
     // STUN listens on IPv4, because nodes connect directly to each other only over IPv4.
     if (!this.settings.stunAddress)
       await serveStun(isIPv6(tunnelListen.host) ? { ...tunnelListen, host: '0.0.0.0' } : tunnelListen);
     await this.balancers.open();
+    await this.ingress.open();
     await listen(await this.egress.createServer(), egressListen);
     if (guestListen) await listen(this.publicServer(api), guestListen);
     if (consolePort) {
@@ -83,8 +86,7 @@ export class Listeners {
       await listen(server, { host: '127.0.0.1', port: consolePort });
     }
     await listen(this.publicServer(api), this.settings.listen);
-    for (const path of [tlsCert, tlsKey])
-      watchFile(path, { persistent: false }, () => this.renewCertificate());
+    reloadOnChange(this.certificateFiles, () => this.servers, this.log);
     return () => this.drain();
   }
 
@@ -92,15 +94,18 @@ export class Listeners {
   private drain(): Promise<unknown> {
     this.draining = true;
     this.balancers.stopListening();
+    this.ingress.stop();
     this.tunnels.stopListening();
     for (const server of this.servers) server.close();
-    return pollUntil(() => this.unfinished === 0, { timeoutMs: this.settings.drainTimeoutMs });
+    return pollUntil(() => this.unfinished + this.ingress.unfinished === 0, {
+      timeoutMs: this.settings.drainTimeoutMs,
+    });
   }
 
   /** Requests for the API proxy bypass Nest, so that they are streamed and never parsed. */
   private publicServer(api: RequestListener): Server {
     const server = createServer(
-      { ...this.certificate(), ...LIMITS, keepAliveTimeout: KEEP_ALIVE_MS },
+      { ...readPair(this.certificateFiles), ...LIMITS, keepAliveTimeout: KEEP_ALIVE_MS },
       (request, response) => {
         limitSending(request, response);
         const forApiProxy = isForApiProxy(request.url ?? '', request.headers.authorization);
@@ -139,26 +144,8 @@ export class Listeners {
     });
   }
 
-  private certificate(): Credential {
-    return {
-      cert: readFileSync(this.settings.tlsCert, 'utf8'),
-      key: readFileSync(this.settings.tlsKey, 'utf8'),
-    };
-  }
-
-  /** The two files may be replaced one after the other, so the old pair serves until they match again. */
-  private renewCertificate(): void {
-    try {
-      const fresh = this.certificate();
-      if (!isPair(fresh)) throw new Error('the key does not match the certificate');
-      for (const server of this.servers) server.setSecureContext(fresh);
-      this.log.info({}, 'The public certificate was reloaded');
-    } catch (error) {
-      this.log.warn(
-        { error: messageOf(error) },
-        'The public certificate changed but could not be loaded, so the old one is still used',
-      );
-    }
+  private get certificateFiles(): Credential {
+    return { cert: this.settings.tlsCert, key: this.settings.tlsKey };
   }
 }
 

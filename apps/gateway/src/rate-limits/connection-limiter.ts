@@ -20,8 +20,9 @@ export class ConnectionLimiter {
 
   constructor(readonly limit: number) {}
 
-  count(server: Server): void {
+  count(server: Server, isCounted?: (socket: Socket) => boolean): void {
     server.prependListener('connection', (socket: Socket) => {
+      if (isCounted?.(socket) === false) return;
       const [client, key] = [clientOf(socket.remoteAddress), keyOf(socket)];
       const count = this.sockets.count(client) + 1;
       if (count > this.limit + MAX_OVER_LIMIT) return void socket.destroy();

@@ -16,6 +16,7 @@ import type { Pod } from 'kubernetes-types/core/v1';
 import { changeNode, cordon, schedulableNodes, uncordon } from './cordon';
 import { allowDaemons, stopDaemons, stopPods } from './daemonsets';
 import { evict, refusalOf, type Obstacle } from './eviction';
+import { stopForHibernation, whyNotStopped, type HibernationDrain } from './hibernate';
 import { movePodsOffNode, reinstate } from './move-pods';
 import { podsOn } from './node-removal';
 import { readRoles } from './pod-roles';
@@ -24,7 +25,7 @@ import { allowMounts, mountsVolumes, preventMounts, stopVolumeUsers } from './un
 /** `creationTimestamp` has whole seconds, so a pod created just after the drain began may look older than the drain. */
 const TIMESTAMP_PRECISION_MS = 1_000;
 
-export interface Drain extends NonNullable<NodeClaimStatus['drain']> {
+export interface Drain extends NonNullable<NodeClaimStatus['drain']>, Partial<Pick<HibernationDrain, 'hibernatingNodes'>> {
   /** The reason and message of the DisruptionTarget condition on the pods that the drain deletes. */
   disruption: Disruption;
   /** The node will be released in any case, so movable pods are moved even while other pods block the drain. */
@@ -35,7 +36,7 @@ export interface Drain extends NonNullable<NodeClaimStatus['drain']> {
   endsAt?: number;
 }
 
-/** `busy` means that the drain's mode is `IfEmpty`, and that the node has a workload pod. */
+/** `busy` means that the node has a pod that the mode `IfEmpty` or `Hibernate` may not stop. */
 export type DrainResult =
   | { is: 'empty' }
   | { is: 'stopping-daemons' }
@@ -54,7 +55,7 @@ export async function drain(
   clock: Clock,
 ): Promise<DrainResult> {
   const found = await api.get(Nodes, { name });
-  if (!found || (request.mode === 'Force' && !isNodeReady(found))) return { is: 'empty' };
+  if (!found || (['Force', 'Hibernate'].includes(request.mode) && !isNodeReady(found))) return { is: 'empty' };
   await cordon(api, found);
   const pods = await podsOn(api, name);
   const result = await movePods(api, name, pods, request, clock);
@@ -96,9 +97,14 @@ async function movePods(
   if (mode === 'IfEmpty' && work.length > 0)
     return { is: 'busy', reason: `The node was assigned pod ${nameOf(first)}.` };
 
-  if (mode === 'Force') {
-    const stoppable = [...work, ...helpers].filter((pod) => !whyRescheduledHere(pod, since));
-    return (await stopPods(api, stoppable, disruption, clock)) ? ending(first) : { is: 'empty' };
+  const stoppable = [...work, ...helpers].filter((pod) => !whyRescheduledHere(pod, since));
+  if (mode === 'Force') return (await stopPods(api, stoppable, disruption, clock)) ? ending(first) : { is: 'empty' };
+  if (mode === 'Hibernate') {
+    const obstacle = whyNotStopped(work, await readScratchPins(api, work));
+    if (obstacle) return { is: 'busy', reason: obstacle };
+    const { hibernatingNodes = () => new Set([name]) } = request;
+    const reason = await stopForHibernation(api, stoppable, { since, disruption, hibernatingNodes }, clock);
+    return reason ? { is: 'waiting', reason } : { is: 'empty' };
   }
   if (mode === 'Deadline') {
     const running = [...work, ...helpers].filter((pod) => !isDeleting(pod));

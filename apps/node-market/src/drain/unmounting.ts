@@ -1,7 +1,7 @@
 import { deletePod, isNodeReady, Nodes, type Disruption, type KubeClient } from '@ebbtide/controller-kit';
 import { isFinished } from '@ebbtide/pods';
 import { DURABLE, isDeleting, volumesInUseOn } from '@ebbtide/sdk';
-import type { Node } from 'kubernetes-types/core/v1';
+import type { Node, Pod } from 'kubernetes-types/core/v1';
 import { podsOn } from './node-removal';
 
 // Data that a pod has written without `fsync` is only in the node's memory until the volume is unmounted. A node that
@@ -35,11 +35,12 @@ async function changeLabel(api: KubeClient, node: Node, from: string, to: string
 /** Gracefully deletes the remaining pods that may have a volume mounted. */
 export async function stopVolumeUsers(api: KubeClient, node: string, disruption: Disruption): Promise<void> {
   const users = (await podsOn(api, node)).filter(
-    (pod) =>
-      !isDeleting(pod) &&
-      !isFinished(pod) &&
-      pod.spec?.volumes?.some(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral),
+    (pod) => !isDeleting(pod) && !isFinished(pod) && usesVolume(pod),
   );
   // The cluster's admission policy may reject a deletion. The unmount time-out then ends the wait.
   await Promise.allSettled(users.map((pod) => deletePod(api, pod, disruption)));
+}
+
+export function usesVolume({ spec }: Pod): boolean {
+  return spec?.volumes?.some(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral) ?? false;
 }

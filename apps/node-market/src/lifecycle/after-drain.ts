@@ -27,6 +27,9 @@ export function afterDrain(
       ? { status: { ...status, drain: { ...drain, unmountingSince } }, until: now + POLL_INTERVAL_MS }
       : { status: { ...status, teardown: 'Started' } };
   }
+  // Most of a hibernating node's pods are gone by now, so a drain that has timed out is not undone.
+  if (status.drain?.mode === 'Hibernate' && result.is === 'waiting' && isOverdue(claim, now))
+    return { status: { ...status, teardown: 'Started' } };
   if (result.is === 'stopping-daemons') return { status, until: now + POLL_INTERVAL_MS };
   if (result.is === 'waiting' && !isOverdue(claim, now))
     return { status, until: Math.min(now + POLL_INTERVAL_MS, expiryOf(claim)?.at ?? Infinity) };

@@ -5,6 +5,8 @@ import { Hosting, removeFinalizer, Tenants, type ClusterRequest } from '@ebbtide
 import {
   expiryOf,
   isDeleting,
+  isHeld,
+  isHibernating,
   isInService,
   messageOf,
   NodeClaims,
@@ -147,6 +149,7 @@ export class NodeClaimReconciler {
       isDueForReplacement: isDueForReplacement(claim, this.clock.now()),
       hasFault: claim.status.fault !== undefined,
       endsAt: expiryOf(claim)?.at,
+      hibernatingNodes: () => this.hibernatingNodes(claim.spec.cluster.id),
     };
     const attempt = (): Promise<DrainResult> => drain(this.tenantApi(claim), name, request, this.clock);
     const failed = (error: unknown): DrainResult => {
@@ -164,6 +167,14 @@ export class NodeClaimReconciler {
       await undoDrain(this.tenantApi(claim), name, this.clock, request.isDueForReplacement);
     await this.record(claim, status, observed);
     return until ? { at: until } : undefined;
+  }
+
+  /** Until the cluster is woken, all of its nodes hibernate, also those whose drain has not started yet. */
+  private hibernatingNodes(clusterId: string): Set<string> {
+    const cluster = this.hosting.cluster(clusterId);
+    const claims = this.hosting.nodeClaimsOf(clusterId).filter(isHeld);
+    const stopping = cluster && isHibernating(cluster) ? claims : claims.filter(({ status }) => status.drain?.mode === 'Hibernate');
+    return new Set(stopping.map(({ metadata }) => metadata.name));
   }
 
   private async observe(claim: NodeClaim): Promise<Observed> {

@@ -6,6 +6,7 @@ import {
   ANY_ZONE,
   EbbtideError,
   isHeld,
+  isHibernating,
   isInService,
   isLive,
   LABELS,
@@ -78,9 +79,9 @@ export class ProvisioningController {
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
       const claims = this.hosting.nodeClaimsOf(ref.id);
-      // The request is stale if the sender has missed a NodeClaim, or could not count a node that is waiting for
+      // The request is stale if the sender has missed a NodeClaim or the start of a hibernation, or could not count a node that is waiting for
       // adoption.
-      if (lastSequence(claims) !== after || this.rentals.orphansOf(ref.id).length > 0)
+      if (lastSequence(claims) !== after || isHibernating(cluster) || this.rentals.orphansOf(ref.id).length > 0)
         return { outcome: 'stale', claims: [] };
       const notBefore = provisionBackoff(claims)?.notBefore ?? 0;
       if (notBefore > this.clock.now())
@@ -108,16 +109,16 @@ export class ProvisioningController {
   }
 
   @Handles('ebb.v1.node-market.release')
-  async release({ claimUid, reason, evict, atOnce, force }: ReleaseRequest): Promise<ReleaseReply> {
+  async release({ claimUid, reason, evict, atOnce, force, hibernate }: ReleaseRequest): Promise<ReleaseReply> {
     const known = this.hosting.nodeClaim(claimUid);
     if (!known)
       throw new EbbtideError('not-found', `claimUid must be the uid of a NodeClaim: none has ${claimUid}.`);
-    const mode = force ? 'Force' : evict ? 'Evict' : 'IfEmpty';
+    const mode = force ? 'Force' : hibernate ? 'Hibernate' : evict ? 'Evict' : 'IfEmpty';
     const claim = await this.statuses.update(known, (latest) => {
-      // A drain in progress is not restarted, unless this request forces it.
-      const starts =
-        isHeld(latest) &&
-        (latest.status.phase !== 'Draining' || (force && latest.status.drain?.mode !== mode));
+      // A drain in progress is restarted only in a mode that stops its pods sooner.
+      const present = latest.status.drain?.mode;
+      const overrides = force ? present !== mode : hibernate && (present === 'IfEmpty' || present === 'Evict');
+      const starts = isHeld(latest) && (latest.status.phase !== 'Draining' || overrides);
       if (!starts) return latest.status;
       return {
         ...latest.status,
@@ -159,7 +160,8 @@ export class ProvisioningController {
   private async writeClaim(cluster: Cluster, wanted: Wanted): Promise<string> {
     const ref = refOf(cluster);
     const nodes = this.tenants.get(ref.id)?.watch(Nodes);
-    if (!nodes?.current)
+    // A hibernation lists nodes only if the cluster had no Nodes but ours, and none can be created while it sleeps.
+    if (!nodes?.current && !cluster.status.hibernation?.nodes.length)
       throw new EbbtideError(
         'unavailable',
         `The Nodes of cluster ${ref.name} can't be read, so no name can be chosen.`,
@@ -168,7 +170,7 @@ export class ProvisioningController {
     // A guest can outlive its NodeClaim, and keeps its name and address until its contract ends.
     const rented = this.rentals.contractsOf(ref.id).map(({ spec }) => spec.claim);
     const names = [
-      ...nodes.list().map(({ metadata }) => metadata?.name ?? ''),
+      ...(nodes?.list() ?? []).map(({ metadata }) => metadata?.name ?? ''),
       ...rented.map(({ name }) => name),
     ];
     const lifetimeMs =

@@ -1,9 +1,15 @@
 import { Hosting, Tenants } from '@ebbtide/hosting';
+import { priceOf } from '@ebbtide/planner';
 import {
   EbbtideError,
   isAsleep,
+  idleAfterMsOf,
+  isHibernating,
   isInService,
+  isLive,
   type AboutCluster,
+  type Cluster,
+  type Explanation,
   type DemandReply,
   type ExplainReply,
 } from '@ebbtide/sdk';
@@ -11,6 +17,7 @@ import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import { findingsOf, needsWarnings } from '../findings/findings';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
+import { HibernationReconciler } from '../hibernation/hibernation.reconciler';
 import { withQuotaReason } from '../plan-report/plan-report.reconciler';
 import { ScalingReconciler } from '../scaling/scaling.reconciler';
 import { limitsOf, ScalerSettings } from '../settings';
@@ -26,11 +33,14 @@ export class ExplainController {
     private readonly hosting: Hosting,
     private readonly scaler: ScalingReconciler,
     private readonly tenants: Tenants,
+    private readonly hibernation: HibernationReconciler,
   ) {}
 
   @Handles('ebb.v1.scaler.demand')
   demand({ cluster: { id, name } }: AboutCluster): DemandReply {
     const cluster = this.hosting.cluster(id);
+    if (cluster && isHibernating(cluster) && this.hibernation.useIn(id)?.obstacles.length === 0)
+      return { idleSince: cluster.status.hibernation?.since };
     const demand = cluster && this.scaler.demand(cluster);
     if (!demand)
       throw new EbbtideError('unavailable', `It is not known yet whether cluster ${name} is idle.`);
@@ -46,6 +56,7 @@ export class ExplainController {
         'conflict',
         `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
       );
+    if (cluster.status.hibernation) return { explanation: this.ofHibernation(cluster) };
     const { pendingWork, conditions } = cluster.status;
     if (isAsleep(cluster)) {
       const { pods = [], morePods, notRunning, moreNotRunning, blocked, moreBlocked } = pendingWork ?? {};
@@ -76,6 +87,28 @@ export class ExplainController {
     const share = CHARACTERS_FOR_NODES / rest.nodes.length;
     const nodes = rest.nodes.map((node) => ({ ...node, reason: node.reason.slice(0, share) }));
     const sleep = { asleep: false, reasons: last.plan.demand ? [last.plan.demand] : [] };
-    return { explanation: { ...rest, ...findings, nodes, sleep } };
+    return { explanation: { ...rest, ...findings, nodes, sleep, hibernation: this.useOf(cluster) } };
+  }
+
+  /** No plan is made from the start of a hibernation until the end of the wake. */
+  private ofHibernation(cluster: Cluster): Explanation {
+    const live = this.hosting.nodeClaimsOf(cluster.spec.id).filter(isLive);
+    return {
+      pods: [],
+      nodes: live.map(({ metadata, spec, status }) => ({
+        node: metadata.name,
+        shape: spec.shape.name,
+        reason: status.phase === 'Pending' ? spec.reason : (status.message ?? 'The cluster is hibernating.'),
+      })),
+      hibernation: { state: isHibernating(cluster) ? 'hibernating' : 'waking', use: [] },
+      limits: { nodes: live.length, pricePerHour: priceOf(live.map(({ spec }) => spec)), ...limitsOf(this.settings, cluster) },
+    };
+  }
+
+  private useOf(cluster: Cluster): Explanation['hibernation'] {
+    const { obstacles: use = [], hasPods } = this.hibernation.useIn(cluster.spec.id) ?? {};
+    if (idleAfterMsOf(cluster) === Infinity) return { state: 'off', use };
+    const at = hasPods && use.length === 0 ? new Date(this.hibernation.idleAt(cluster)).toISOString() : undefined;
+    return { state: 'awake', use, at };
   }
 }

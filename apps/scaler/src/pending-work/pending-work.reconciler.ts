@@ -7,6 +7,7 @@ import {
   Bus,
   Clusters,
   isAsleep,
+  isHibernating,
   isInService,
   refOf,
   wasUsedInSleep,
@@ -76,6 +77,6 @@ export class PendingWorkReconciler {
 }
 
 function sleepsWithPendingPods(cluster: Cluster): boolean {
-  const wantsNode = cluster.status.pendingWork?.offer !== undefined;
+  const wantsNode = cluster.status.pendingWork?.offer !== undefined && !isHibernating(cluster);
   return wantsNode && isAsleep(cluster) && isInService(cluster) && !wasUsedInSleep(cluster);
 }

@@ -51,7 +51,7 @@ export function clusterState(
   const live = nodeClaims.filter(isLive).sort((a, b) => a.spec.sequence - b.spec.sequence);
   const policies = { limitRanges: all(kit.LimitRanges), runtimeClasses: all(kit.RuntimeClasses) };
   return {
-    pods: all(kit.Pods),
+    ...workloadsOf(tenant),
     daemons: all(kit.DaemonSets)
       .filter((set) => !isDeleting(set))
       .map(({ metadata: { name, namespace } = {}, spec }) =>
@@ -60,17 +60,8 @@ export function clusterState(
           policies,
         ),
       ),
-    workloads: [
-      ...all(kit.Deployments),
-      ...all(kit.ReplicaSets),
-      ...all(kit.StatefulSets),
-      ...all(kit.Jobs),
-      ...all(kit.CronJobs),
-    ],
-    namespaces: all(kit.Namespaces),
     quotas: all(kit.ResourceQuotas),
     budgets: all(kit.PodDisruptionBudgets),
-    ...storageOf(tenant),
     nodes: live.map((nodeClaim) =>
       existingNode(nodeClaim, cluster, tenant.watch(kit.Nodes).get(nodeClaim.metadata.name)),
     ),
@@ -82,6 +73,22 @@ export function clusterState(
       cpu: toMillis(scaling.spare.cpu ?? 0),
       memory: toUnits(scaling.spare.memory ?? 0),
     },
+  };
+}
+
+export function workloadsOf(tenant: Tenant): Pick<ClusterState, 'pods' | 'workloads' | 'namespaces'> & ReturnType<typeof storageOf> {
+  const all = <T extends KubeObject>(kind: Kind<T>): T[] => tenant.watch(kind).list();
+  return {
+    pods: all(kit.Pods),
+    workloads: [
+      ...all(kit.Deployments),
+      ...all(kit.ReplicaSets),
+      ...all(kit.StatefulSets),
+      ...all(kit.Jobs),
+      ...all(kit.CronJobs),
+    ],
+    namespaces: all(kit.Namespaces),
+    ...storageOf(tenant),
   };
 }
 

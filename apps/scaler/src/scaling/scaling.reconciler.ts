@@ -10,7 +10,7 @@ import {
   type Plan,
 } from '@ebbtide/planner';
 import { controllerOf } from '@ebbtide/pods';
-import { ANY_ZONE, Bus, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
+import { ANY_ZONE, Bus, isHibernating, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
 import { Leadership, Log, newTrace, traced } from '@ebbtide/service';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
@@ -150,6 +150,8 @@ export class ScalingReconciler {
     const session = tenant && this.sessions.get(tenant);
     // An informer that is out of sync triggers a reconcile as soon as it syncs.
     if (!cluster || !session || !isInService(cluster) || !this.isSynced(tenant)) return;
+    // The pods of a hibernating cluster are not demand, and the HibernationReconciler releases its nodes.
+    if (isHibernating(cluster)) return void (session.planned = undefined);
     const planned = { changes: session.changes, generation: cluster.metadata.generation, isRecorded: false };
     const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
     if (!unreconciled || !session.operators.synced) return { at: this.clock.now() + STALE_RETRY_MS };

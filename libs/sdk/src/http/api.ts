@@ -47,6 +47,7 @@ import type {
   KubeconfigReply,
 } from './replies';
 import type { AccountChange, Estimate, PlanRequest, Tide } from './tide';
+import type { UrlReport } from './urls';
 import type { VolumeReport } from './volumes';
 
 export interface Exchange {
@@ -188,6 +189,16 @@ export abstract class GatewayApi {
   /** Starts a rotation. It is over when `status.caGeneration` is `spec.caGeneration`. */
   async rotateCa(name: string): Promise<Cluster> {
     return this.call('POST', `${pathOf(name)}/rotate-ca`);
+  }
+
+  /** Starts a hibernation. It is over when `status.reason` is `asleep`. */
+  async sleepCluster(name: string): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/sleep`);
+  }
+
+  /** The addresses of the cluster's Ingresses and load balancers. It does not wake the cluster. */
+  async listUrls(address: string): Promise<UrlReport[]> {
+    return this.call('GET', `${sharedPathOf(address)}/urls`);
   }
 
   async explain(address: string): Promise<Explanation> {

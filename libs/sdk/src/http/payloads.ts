@@ -1,4 +1,4 @@
-import { AUDIT_TAIL, MAX_KEPT_BACKUPS } from '../constants';
+import { AUDIT_TAIL, MAX_KEPT_BACKUPS, MAX_WAKES_PER_DAY } from '../constants';
 import { MAX_NODES_LIMIT } from '../names';
 import {
   Is,
@@ -37,6 +37,8 @@ export class BackupSchedule {
 export class CreateClusterRequest extends ClusterName {
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
   @Optional() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string;
+  @Optional() @Keeps(CLUSTER_RULES.sleepAfter) idleAfter?: string;
+  @Optional() @IsWhole(0, MAX_WAKES_PER_DAY) maxWakesPerDay?: number;
   @Optional() @IsNested(BackupSchedule) backups?: BackupSchedule;
   @Optional() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'];
   @Optional() @IsDuration() hold?: string;
@@ -73,6 +75,8 @@ export class ClusterUpdate extends ScalingChange {
   @Optional() @IsFlag() running?: boolean;
   @Optional() @Keeps(CLUSTER_RULES.version) version?: string;
   @Unsettable() @Keeps(CLUSTER_RULES.sleepAfter) sleepAfter?: string | null;
+  @Unsettable() @Keeps(CLUSTER_RULES.sleepAfter) idleAfter?: string | null;
+  @Unsettable() @IsWhole(0, MAX_WAKES_PER_DAY) maxWakesPerDay?: number | null;
   @Unsettable() @IsNested(BackupScheduleChange) backups?: BackupScheduleChange | null;
   @Unsettable() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'] | null;
 }

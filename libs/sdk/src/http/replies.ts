@@ -36,6 +36,11 @@ export interface Explanation {
   moreBlocked?: number;
   /** Why the control plane stays awake. `at` is the earliest time that it can sleep, or its next wake for a CronJob. */
   sleep?: { asleep: boolean; reasons: string[]; at?: string };
+  /**
+   * `use` lists what keeps the cluster from hibernating now, and `at` is when it hibernates if nothing uses it.
+   * `suggestion` is present if hibernation is off and would save money.
+   */
+  hibernation?: { state: 'off' | 'awake' | 'hibernating' | 'waking'; use: string[]; at?: string; suggestion?: string };
   nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
   /** Problems that prevent the cluster's owner from renting any node. */
   obstacles?: string[];

@@ -1,6 +1,7 @@
 import { AgentLogRequest, Hardware } from '../http/payloads';
 import type { NodeLoad } from '../http/tide';
 import type { BidderReport, Explanation } from '../http/replies';
+import type { UrlReport } from '../http/urls';
 import { DID_HINT, DID_PATTERN, ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
 import { MAX_NETWORK_RULES_LENGTH } from '../network';
 import { Is, IsFlag, IsLike, IsName, IsNested, IsText, IsUid, IsWhole, Optional } from '../payload';
@@ -70,6 +71,8 @@ export class ReleaseRequest {
   @Optional() @IsFlag() atOnce?: boolean;
   /** Release the node even if it is running workloads. */
   @Optional() @IsFlag() force?: boolean;
+  /** Stop its pods and start no replacements. The node is kept if one of them would lose work or data. */
+  @Optional() @IsFlag() hibernate?: boolean;
 }
 
 export class ReleaseReply {
@@ -122,6 +125,14 @@ export class LoadReply {
 export class DemandReply {
   /** Since when no pod of the cluster has needed a node. Absent while one does. */
   idleSince?: string;
+}
+
+export class HibernateReply {
+  since!: string;
+}
+
+export class UrlsReply {
+  urls!: UrlReport[];
 }
 
 export class AboutAccount {

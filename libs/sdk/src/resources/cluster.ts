@@ -5,6 +5,8 @@ import {
   MAX_GRANTS,
   MAX_KEPT_BACKUPS,
   MAX_OPERATOR_KINDS,
+  MAX_WAKES_KEPT,
+  MAX_WAKES_PER_DAY,
   OPERATOR_KIND_PATTERN,
   ROLES,
 } from '../constants';
@@ -32,6 +34,8 @@ const grant = z.object({
   account: did.optional().describe('The account with which this grant shares the cluster.'),
 });
 
+const durationOrNever = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(`^never$|${DURATION_PATTERN}`));
+
 export const clusterSpec = z.object({
   id: id.meta(immutable).describe('A random id, used in the etcd prefix and the token issuer.'),
   account: did.meta(immutable).describe("The DID of the owner. Nodes are rented in this account's name."),
@@ -41,12 +45,11 @@ export const clusterSpec = z.object({
     .describe('If false, all nodes are released and the control plane stops. Data is kept.'),
   suspended: flag('True while the owner is suspended. The cluster is then off, regardless of `running`.'),
   version: minor.optional().describe('The desired Kubernetes minor version. Raising it starts an upgrade.'),
-  sleepAfter: z
-    .string()
-    .max(DURATION_MAX_LENGTH)
-    .regex(new RegExp(`^never$|${DURATION_PATTERN}`))
+  sleepAfter: durationOrNever
     .optional()
     .describe('How long the cluster has no nodes, pending pods or requests before it sleeps, or `never`.'),
+  idleAfter: durationOrNever.optional().describe('How long the cluster is unused before it hibernates. The default is `never`.'),
+  maxWakesPerDay: z.int().min(0).max(MAX_WAKES_PER_DAY).optional().describe('How often traffic may wake the cluster from hibernation in one UTC day.'),
   caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
   restoring: flag('While true, a backup is being loaded, and nothing starts.'),
   backups: z
@@ -123,6 +126,19 @@ const pendingWork = z.object({
     .describe('The available zones, if a pending pod depends on them. A new zone wakes the cluster.'),
 });
 
+const hibernation = z.object({
+  since: time,
+  wokenAt: time.optional(),
+  nodes: z.array(z.object({ shape: name, zone: z.string().optional() })).describe('The nodes that a wake rents again, without waiting for the control plane.'),
+  after: z.int().describe('The sequence number of the newest NodeClaim, so that those nodes are rented only once.'),
+});
+
+const wake = z.object({
+  at: time,
+  cause: z.enum(['Ingress', 'LoadBalancer', 'KubernetesAPI', 'CronJob', 'Pod', 'Owner']),
+  detail: z.string().optional(),
+});
+
 export const clusterStatus = z.object({
   phase: z.enum(['Initializing', 'Ready', 'Unavailable', 'Draining']).meta({ default: 'Initializing' }),
   reason: z
@@ -156,6 +172,9 @@ export const clusterStatus = z.object({
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
   usedUntil: time.optional().describe('Until when a gateway may be serving requests to the cluster.'),
   asleepSince: time.optional(),
+  hibernation: hibernation.optional().describe('Present from the start of a hibernation until a wake has the API server running again.'),
+  wakes: z.array(wake).max(MAX_WAKES_KEPT).optional().describe('The last wakes from hibernation, newest first.'),
+  trafficWakes: z.object({ day: z.string(), count: z.int() }).optional().describe('How often traffic woke the cluster on that UTC day.'),
   secretsWrittenAt: time
     .optional()
     .describe('When a secret was last written while the control plane was not running.'),
@@ -188,6 +207,8 @@ export type ClusterRef = z.infer<typeof clusterRef>;
 export type Grant = z.infer<typeof grant>;
 export type Condition = z.infer<typeof condition>;
 export type PendingWork = z.infer<typeof pendingWork>;
+export type Hibernation = z.infer<typeof hibernation>;
+export type Wake = z.infer<typeof wake>;
 export type ClusterSpec = z.infer<typeof clusterSpec>;
 export type ClusterStatus = z.infer<typeof clusterStatus>;
 

@@ -10,15 +10,18 @@ import {
   Accounts,
   Clusters,
   ComputeContracts,
+  Domains,
   Infras,
   LoadBalancers,
   NodeClaims,
+  Routes,
   UsageRecords,
   VERSION,
   Volumes,
 } from './kinds';
 import { loadBalancerSpec } from './load-balancer';
 import { nodeClaimSpec, nodeClaimStatus } from './node-claim';
+import { domainSpec, domainStatus, routeSpec } from './route';
 import { usageRecordSpec } from './usage-record';
 import { volumeSpec, volumeStatus } from './volume';
 
@@ -54,6 +57,17 @@ export function customResourceDefinitions(): CustomResourceDefinition[] {
       Account: '.spec.account',
       Port: '.spec.ports[0].gatewayPort',
       Hostname: '.spec.hostname',
+    }),
+    define(Routes, routeSpec, undefined, {
+      Cluster: '.spec.cluster.name',
+      Ingress: '.spec.ingress.name',
+      Hostname: '.spec.hostname',
+    }),
+    define(Domains, domainSpec, domainStatus, {
+      Cluster: '.spec.cluster.name',
+      Host: '.spec.host',
+      Account: '.spec.account',
+      Phase: '.status.phase',
     }),
     define(Accounts, accountSpec, accountStatus, {
       DID: '.spec.did',

@@ -6,6 +6,7 @@ import type { Infra } from './infra';
 import type { Kind } from './kind';
 import type { LoadBalancer } from './load-balancer';
 import type { NodeClaim } from './node-claim';
+import type { Domain, Route } from './route';
 import type { UsageRecord } from './usage-record';
 import type { Volume } from './volume';
 
@@ -25,6 +26,8 @@ export const LoadBalancers: Kind<LoadBalancer> = {
   kind: 'LoadBalancer',
   plural: 'loadbalancers',
 };
+export const Routes: Kind<Route> = { apiVersion, kind: 'Route', plural: 'routes' };
+export const Domains: Kind<Domain> = { apiVersion, kind: 'Domain', plural: 'domains' };
 export const Accounts: Kind<Account> = { apiVersion, kind: 'Account', plural: 'accounts' };
 export const UsageRecords: Kind<UsageRecord> = { apiVersion, kind: 'UsageRecord', plural: 'usagerecords' };
 export const Volumes: Kind<Volume> = { apiVersion, kind: 'Volume', plural: 'volumes' };

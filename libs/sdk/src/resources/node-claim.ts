@@ -50,7 +50,7 @@ export const nodeClaimStatus = z.object({
     .describe("The guest's last log lines, until its Node is Ready."),
   drain: z
     .object({
-      mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force']),
+      mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force', 'Hibernate']),
       since: time,
       atOnce: z.boolean().optional(),
       unmountingSince: time
@@ -58,7 +58,7 @@ export const nodeClaimStatus = z.object({
         .describe('Since when only volume unmounts, or the pods of a forced drain, have delayed release.'),
     })
     .optional()
-    .describe('How the node is drained. `Deadline` deletes its pods, and `Force` does not wait for them.'),
+    .describe('How the node is drained. `Deadline` deletes its pods, `Force` does not wait for them, and `Hibernate` stops those with volumes last.'),
   kept: z
     .object({ reason: z.string(), until: time })
     .optional()

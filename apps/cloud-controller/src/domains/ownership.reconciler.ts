@@ -1,0 +1,76 @@
+import { NODATA, NOTFOUND, BADNAME, Resolver } from 'node:dns/promises';
+import { Clock } from '@ebbtide/clock';
+import { ifAbsent, watch } from '@ebbtide/controller-kit';
+import { Hosting } from '@ebbtide/hosting';
+import { Injectable } from '@nestjs/common';
+import { CloudSettings } from '../settings';
+import { DueTimes } from './due-times';
+import { IngressKeys } from './ingress-keys';
+import { recordNameOf, verdictsOf } from './ownership';
+import { StoredDomains } from './stored-domains';
+
+/** A host that is not routed yet is checked after a tenth of its age, so that a new record is seen soon. */
+const SOONEST_MS = 2_000;
+const ABSENT: unknown[] = [NODATA, NOTFOUND, BADNAME];
+
+/** Checks the DNS of each host that a cluster asks for, and gives the host to at most one cluster. */
+@Injectable()
+export class OwnershipReconciler {
+  private readonly due: DueTimes;
+
+  constructor(
+    private readonly settings: CloudSettings,
+    hosting: Hosting,
+    private readonly domains: StoredDomains,
+    private readonly keys: IngressKeys,
+    private readonly clock: Clock,
+  ) {
+    this.due = new DueTimes(clock);
+    hosting.controller({
+      name: 'domain-ownership',
+      for: watch(
+        domains.informer,
+        ({ spec }, { previous, deleted }) =>
+          (deleted || !previous) && { key: spec.host, cluster: spec.cluster },
+      ),
+      watches: [this.due.source()],
+      // Each look-up has a socket. Name servers that never answer can fill these places for only a few seconds.
+      maxConcurrent: 256,
+      reconcile: (host) => this.reconcile(host),
+    });
+  }
+
+  private async reconcile(host: string): Promise<undefined> {
+    if (this.domains.forHost(host).length === 0) return;
+    const records = await this.lookUp(recordNameOf(host));
+    const domains = this.domains.forHost(host);
+    const tokens = new Map<string, string>();
+    for (const { spec } of domains) tokens.set(spec.account, await this.keys.domainToken(spec.account));
+    const verdicts = [...verdictsOf(domains, (account) => tokens.get(account) ?? '', records)];
+    // The new holder is written last, so that two clusters never have the host at once.
+    verdicts.sort(([, a], [, b]) => Number(a.phase === 'Routed') - Number(b.phase === 'Routed'));
+    for (const [domain, { phase, message }] of verdicts)
+      if (phase !== domain.status.phase || message !== domain.status.message)
+        await this.domains.patchStatus(domain, { phase, message: message ?? null }).catch(ifAbsent);
+
+    const now = this.clock.now();
+    const waitsMs = verdicts
+      .filter(([, { phase }]) => phase === 'Unverified')
+      .map(([{ metadata }]) => Math.max(SOONEST_MS, (now - Date.parse(metadata.creationTimestamp)) / 10));
+    this.due.set(
+      { key: host, cluster: domains[0]?.spec.cluster },
+      now + Math.min(this.settings.domainCheckMs, ...waitsMs),
+    );
+  }
+
+  /** Undefined if the DNS gave no answer. Each look-up has its own resolver, so that no answer comes from its cache. */
+  private async lookUp(name: string): Promise<string[] | undefined> {
+    const resolver = new Resolver({ timeout: 2_000, tries: 2 });
+    if (this.settings.dnsServers.length > 0) resolver.setServers(this.settings.dnsServers);
+    try {
+      return (await resolver.resolveTxt(name)).map((chunks) => chunks.join('').trim());
+    } catch (error) {
+      return ABSENT.includes((error as NodeJS.ErrnoException).code) ? [] : undefined;
+    }
+  }
+}

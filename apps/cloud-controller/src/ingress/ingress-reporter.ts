@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ifAbsent, Ingresses, isRefusal } from '@ebbtide/controller-kit';
+import type { EventContent, Tenant } from '@ebbtide/hosting';
+import { ANNOTATIONS } from '@ebbtide/sdk';
+import type { Ingress } from 'kubernetes-types/networking/v1';
+import { COMPONENT } from '../settings';
+
+/** The least time between two writes of one Ingress's address, in case another controller keeps overwriting it. */
+export const REPORT_GAP_MS = 1_000;
+
+export interface Report {
+  /** Undefined for an Ingress that is not served. */
+  address: { hostname: string; url: string } | undefined;
+  events: EventContent[];
+}
+
+/** Tells the tenant of one running control plane about its Ingresses. Each Event is recorded once while it holds. */
+export class IngressReporter {
+  private readonly reported = new Map<string | undefined, { messages: Set<string>; writtenAt: number }>();
+
+  constructor(private readonly tenant: Tenant) {
+    tenant
+      .watch(Ingresses)
+      .onChange(({ metadata }, { deleted }) => deleted && this.reported.delete(metadata?.uid));
+  }
+
+  /** Resolves to false if the address could not be written yet. */
+  async report(ingress: Ingress, { address, events }: Report, now: number): Promise<boolean> {
+    const { namespace, name, uid } = ingress.metadata ?? {};
+    const known = this.reported.get(uid) ?? { messages: new Set(), writtenAt: 0 };
+    this.reported.set(uid, known);
+    const about = { apiVersion: Ingresses.apiVersion, kind: Ingresses.kind, namespace, name, uid };
+    for (const event of events) {
+      // A namespace that is being deleted accepts no Events.
+      if (!known.messages.has(event.message))
+        await this.tenant.recordEvent(COMPONENT, about, event).catch(ifRefused);
+      known.messages.add(event.message);
+    }
+    known.messages = new Set(events.map(({ message }) => message));
+
+    const patches = patchesFor(ingress, address);
+    if (patches.length === 0) return true;
+    if (now < known.writtenAt + REPORT_GAP_MS) return false;
+    known.writtenAt = now;
+    for (const [patch, subresource] of patches) {
+      const written = await this.tenant.api
+        .patch(Ingresses, { namespace, name }, patch, subresource)
+        .catch(ifAbsent);
+      if (written) this.tenant.watch(Ingresses).observe(written);
+    }
+    return true;
+  }
+}
+
+/** The status is written first, because the tenant's admission webhooks can refuse the annotation. */
+function patchesFor({ metadata, status }: Ingress, address: Report['address']): [object, 'status'?][] {
+  const annotated = metadata?.annotations?.[ANNOTATIONS.url];
+  const present = status?.loadBalancer?.ingress;
+  const wanted = address && [{ hostname: address.hostname }];
+  // Of an Ingress that is no longer ours, only an address that we wrote is removed.
+  const isOursToWrite = address ?? (annotated && present?.[0]?.hostname === URL.parse(annotated)?.hostname);
+  const patches: [object, 'status'?][] = [];
+  if (isOursToWrite && !isDeepStrictEqual(present, wanted))
+    patches.push([{ status: { loadBalancer: { ingress: wanted ?? null } } }, 'status']);
+  if (annotated !== address?.url)
+    patches.push([{ metadata: { annotations: { [ANNOTATIONS.url]: address?.url ?? null } } }]);
+  return patches;
+}
+
+function ifRefused(error: unknown): void {
+  if (!isRefusal(error)) throw error;
+}

@@ -1,0 +1,117 @@
+import {
+  request as httpRequest,
+  type Agent,
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+} from 'node:http';
+import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { splice, wasClosedIdle } from '@ebbtide/tunnel';
+import { rawHead } from '../api-proxy/proxy';
+import { abort, type Exchange } from './exchange';
+import { endToEnd, responseHeaders } from './headers';
+import type { PodConnection } from './pod-connections';
+import type { RequestBody } from './request-body';
+
+const MAX_RESPONSE_HEADER_BYTES = 64 * 1_024;
+
+/** A request as it is sent to a pod. */
+export interface Outgoing {
+  authority: string;
+  headers: OutgoingHttpHeaders;
+  body: RequestBody;
+  /** The body, if it has been read. */
+  content: Buffer | undefined;
+}
+
+/**
+ * Sends a request to a pod, and streams the response back. Resolves to true when the response starts, and to false if it
+ * is certain that the pod did not receive the request. Otherwise it rejects.
+ */
+export function forwardHttp1(
+  exchange: Exchange,
+  connection: PodConnection,
+  sent: Outgoing,
+): Promise<boolean> {
+  const { request, response, upgrade } = exchange;
+  const { stream } = connection;
+  return new Promise<boolean>((resolve, reject) => {
+    const headers = { host: sent.authority, ...sent.headers, ...sent.body.framing };
+    const outgoing = httpRequest({
+      agent: agentFor(stream),
+      method: request.method,
+      path: request.url,
+      headers: upgrade ? { ...headers, connection: 'Upgrade', upgrade: 'websocket' } : headers,
+      maxHeaderSize: MAX_RESPONSE_HEADER_BYTES,
+    });
+    let answer: IncomingMessage | undefined;
+    let [hasSpoken, isUpgraded] = [false, false];
+    stream.prependOnceListener('data', () => (hasSpoken = true));
+    const abandon = (): unknown => ((answer?.complete ?? false) ? undefined : outgoing.destroy());
+    response.once('close', abandon);
+    outgoing.on('error', (error) => {
+      response.off('close', abandon);
+      if (!hasSpoken && !sent.body.isStreamed && wasClosedIdle(stream)) resolve(false);
+      else reject(error);
+    });
+    outgoing.once('close', () => {
+      if (isUpgraded) return;
+      if (answer?.complete && outgoing.shouldKeepAlive && outgoing.writableFinished) connection.release();
+      else stream.destroy();
+      reject(new Error('The connection closed.'));
+    });
+    outgoing.once('response', (given) => {
+      answer = given;
+      try {
+        relay(given, exchange, outgoing);
+        resolve(true);
+      } catch (error) {
+        outgoing.destroy(error as Error);
+      }
+    });
+    if (upgrade)
+      outgoing.once('upgrade', (given, _socket, head: Buffer) => {
+        isUpgraded = true;
+        response.off('close', abandon);
+        upgrade.socket.write(rawHead(101, given.headers), 'latin1');
+        upgrade.socket.write(head);
+        stream.write(upgrade.head);
+        splice(upgrade.socket, stream);
+        resolve(true);
+      });
+    if (sent.body.isStreamed) sent.body.pipeTo(outgoing);
+    else outgoing.end(sent.content);
+  }).catch((error: unknown) => {
+    stream.destroy();
+    throw error;
+  });
+}
+
+function relay(answer: IncomingMessage, exchange: Exchange, outgoing: ClientRequest): void {
+  const { response } = exchange;
+  answer.on('error', () => abort(exchange));
+  const headers = responseHeaders(answer.headers);
+  // Node refuses this header in a response that it does not send in chunks.
+  delete headers['trailer'];
+  response.writeHead(answer.statusCode ?? 502, headers);
+  // A stream of events may stay silent for long, and its client waits for the headers.
+  if (answer.headers['content-length'] === undefined) response.flushHeaders();
+  answer.on('data', (chunk: Buffer) => {
+    if (response.write(chunk)) return;
+    answer.pause();
+    response.once('drain', () => answer.resume());
+  });
+  answer.once('end', () => {
+    if (answer.rawTrailers.length > 0) response.addTrailers(endToEnd(answer.trailers));
+    response.end();
+    // The pod has answered without reading the whole body.
+    if (!outgoing.writableEnded) outgoing.destroy();
+  });
+}
+
+/** The connection is made before the request, so that a pod that refuses it costs no part of the body. */
+function agentFor(stream: Duplex): Agent {
+  const addRequest = (outgoing: ClientRequest): void => outgoing.onSocket(stream as Socket);
+  return { addRequest, keepAlive: true, protocol: 'http:', defaultPort: 80 } as unknown as Agent;
+}

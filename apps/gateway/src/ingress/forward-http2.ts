@@ -1,0 +1,75 @@
+import {
+  constants,
+  type ClientHttp2Session,
+  type IncomingHttpHeaders,
+  type IncomingHttpStatusHeader,
+} from 'node:http2';
+import { abort, type Exchange } from './exchange';
+import type { Outgoing } from './forward-http1';
+import { endToEnd, responseHeaders } from './headers';
+
+/** Like `forwardHttp1`, for a pod that speaks cleartext HTTP/2, as a gRPC server does. */
+export function forwardHttp2(
+  exchange: Exchange,
+  session: ClientHttp2Session,
+  sent: Outgoing,
+): Promise<boolean> {
+  const { request, response } = exchange;
+  const { body, content } = sent;
+  return new Promise((resolve, reject) => {
+    const headers = {
+      ':method': request.method,
+      ':path': request.url,
+      ':scheme': 'http',
+      ':authority': sent.authority,
+      ...sent.headers,
+      'content-length': body.framing['content-length'],
+      te: 'trailers',
+    };
+    const stream = session.request(headers, { endStream: !body.isStreamed && !content });
+    const cancel = (): void => stream.close(constants.NGHTTP2_CANCEL);
+    response.once('close', cancel);
+    let isComplete = false;
+    stream.on('error', () => undefined);
+    stream.once('close', () => {
+      response.off('close', cancel);
+      if (response.headersSent) return isComplete ? undefined : abort(exchange);
+      // HTTP/2 guarantees that a refused stream was not processed.
+      if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM && !body.isStreamed) resolve(false);
+      else reject(new Error('The pod closed the stream.'));
+    });
+    stream.once('trailers', (trailers: IncomingHttpHeaders) => response.addTrailers(endToEnd(trailers)));
+    stream.once('response', (given, flags) => {
+      try {
+        start(exchange, given, (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0);
+      } catch {
+        return cancel();
+      }
+      stream.pipe(response, { end: false });
+      stream.once('end', () => {
+        // A stream also ends when it is reset or its connection is lost.
+        isComplete = !stream.rstCode && !session.destroyed;
+        if (isComplete) response.end();
+        else abort(exchange);
+      });
+      resolve(true);
+    });
+    if (body.isStreamed) body.pipeTo(stream);
+    else if (content) stream.end(content);
+  });
+}
+
+function start(
+  { response }: Exchange,
+  given: IncomingHttpHeaders & IncomingHttpStatusHeader,
+  isAll: boolean,
+): void {
+  const headers = responseHeaders(given);
+  delete headers['trailer'];
+  // gRPC reports an early error in headers that end the stream. Node sends the end separately, so they become trailers.
+  const status = isAll ? Object.entries(headers).filter(([name]) => /^grpc-(status|message)/.test(name)) : [];
+  for (const [name] of status) delete headers[name];
+  response.writeHead(given[':status'] ?? 502, headers);
+  response.flushHeaders();
+  if (status.length > 0) response.addTrailers(Object.fromEntries(status));
+}
