@@ -1,12 +1,13 @@
-import { isAsleep, versionOf, type Cluster } from '@ebbtide/sdk';
+import { isAsleep, isInService, versionOf, type Cluster } from '@ebbtide/sdk';
 import { age, type Columns } from './output';
 
 const NAME = ({ metadata }: Cluster): string => metadata.name;
 
 const BRIEF: Columns<Cluster> = {
   NAME,
-  PHASE: ({ status }) => (status.reason ? `${status.phase} (${status.reason})` : status.phase),
+  PHASE: phase,
   VERSION: version,
+  'IDLE AFTER': ({ spec }) => spec.idleAfter,
   AGE: ({ metadata }) => age(metadata.creationTimestamp),
   URL: ({ status }) => status.url,
 };
@@ -16,6 +17,7 @@ const WIDE: Columns<Cluster> = {
   '+HOLD': ({ spec }) => spec.scaling?.hold,
   '+MAX NODES': ({ spec }) => spec.scaling?.maxNodes,
   '+SLEEP AFTER': ({ spec }) => spec.sleepAfter,
+  '+MAX WAKES': ({ spec }) => spec.maxWakesPerDay,
 };
 
 export const COLUMNS: Columns<Cluster> = { ...BRIEF, ...WIDE, '+MESSAGE': ({ status }) => status.message };
@@ -46,10 +48,21 @@ export const SETTING_COLUMNS: Columns<Cluster> = {
   'OPERATOR KINDS': ({ spec }) => spec.scaling?.operatorKinds?.join(','),
   VERSION: version,
   'SLEEP AFTER': ({ spec }) => spec.sleepAfter,
+  'IDLE AFTER': ({ spec }) => spec.idleAfter,
+  'MAX WAKES': ({ spec }) => spec.maxWakesPerDay,
   'BACKUP EVERY': ({ spec }) => (spec.backups?.every === '0' ? 'never' : spec.backups?.every),
   'BACKUP KEEP': ({ spec }) => spec.backups?.keep,
   ESO: ({ spec }) => spec.externalSecrets,
 };
+
+function phase(cluster: Cluster): string {
+  const { status } = cluster;
+  const applies = isInService(cluster) && (!status.reason || isAsleep(cluster));
+  const hibernation =
+    applies && status.hibernation && (status.hibernation.wokenAt ? 'waking' : 'hibernating');
+  const reason = hibernation || status.reason;
+  return reason ? `${status.phase} (${reason})` : status.phase;
+}
 
 function version(cluster: Cluster): string {
   const [present, wanted] = [versionOf(cluster), cluster.spec.version];

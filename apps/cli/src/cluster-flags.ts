@@ -3,6 +3,7 @@ import {
   MAX_KEPT_BACKUPS,
   MAX_NODES_LIMIT,
   MAX_OPERATOR_KINDS,
+  MAX_WAKES_PER_DAY,
   SCALING_RULES,
   type ClusterSpec,
   type ClusterUpdate,
@@ -23,6 +24,8 @@ export interface ClusterFlags {
   operatorKind?: Flag<string[]>;
   version?: string;
   sleepAfter?: string;
+  idleAfter?: string;
+  maxWakesPerDay?: Flag<number>;
   backupEvery?: string;
   backupKeep?: Flag<number>;
   externalSecrets?: Flag<ClusterSpec['externalSecrets']>;
@@ -77,6 +80,16 @@ export function addClusterFlags(command: EbbCommand): EbbCommand {
       orNone(matching(CLUSTER_RULES.sleepAfter)),
     )
     .option(
+      '--idle-after <duration>',
+      'how long the cluster is unused before it hibernates, which stops its pods and releases its nodes until the next request (default: never)',
+      orNone(matching(CLUSTER_RULES.sleepAfter)),
+    )
+    .option(
+      '--max-wakes-per-day <count>',
+      'how often Ingress and load balancer traffic may end a hibernation in one UTC day (default: no limit)',
+      orNone(wholeNumber(0, MAX_WAKES_PER_DAY)),
+    )
+    .option(
       '--backup-every <duration>',
       "how often the installation stores a backup, or `never` (default: the operator's, 24h)",
       orNone(backupEvery),
@@ -107,6 +120,8 @@ export function updateOf(flags: ClusterFlags): ClusterUpdate {
     operatorKinds: value(flags.operatorKind),
     version: flags.version,
     sleepAfter: value(flags.sleepAfter),
+    idleAfter: value(flags.idleAfter),
+    maxWakesPerDay: value(flags.maxWakesPerDay),
     externalSecrets: value(flags.externalSecrets),
     backups: ifAnyGiven({ every: value(flags.backupEvery), keep: value(flags.backupKeep) }),
   };

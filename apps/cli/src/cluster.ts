@@ -5,7 +5,8 @@ import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags 
 import type { EbbCommand } from './ebb-command';
 import { connect } from './gateway';
 import type { GoalName } from './goals';
-import { print, printData, progress, wholeNumber, type OutputOptions } from './output';
+import { addSleepCommand, printWakes } from './hibernation';
+import { isData, print, printData, progress, wholeNumber, type OutputOptions } from './output';
 import { confirm, isInteractive, type YesOptions } from './prompts';
 import { addShareCommands } from './share';
 import { toJson } from './text';
@@ -39,6 +40,8 @@ export function addClusterCommands(program: EbbCommand): void {
     return gateway.updateCluster(name, { running: false });
   });
 
+  addSleepCommand(cluster);
+
   const upgrade = cluster.subcommand(
     'upgrade <name>',
     'back a cluster up, upgrade it to the next Kubernetes minor version, and replace its nodes',
@@ -68,11 +71,13 @@ export function addClusterCommands(program: EbbCommand): void {
     });
 
   cluster
-    .subcommand('get <name>', 'show one cluster, without waking it')
+    .subcommand('get <name>', 'show one cluster and its last wakes from hibernation, without waking it')
     .watchOption()
     .gatewayAction(async (gateway, name: string, options: WatchOptions) => {
-      if (options.watch) await printChanges(() => clusterChanges(gateway, name), options, DETAIL_COLUMNS);
-      else print(await gateway.getCluster(name), options, DETAIL_COLUMNS);
+      if (options.watch) return printChanges(() => clusterChanges(gateway, name), options, DETAIL_COLUMNS);
+      const found = await gateway.getCluster(name);
+      print(found, options, DETAIL_COLUMNS);
+      if (!isData(options)) printWakes(found, options);
     });
 
   cluster

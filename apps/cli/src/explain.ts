@@ -13,6 +13,13 @@ interface Entry {
   at?: string;
 }
 
+const HIBERNATION_TITLES = {
+  off: 'Hibernation is off:',
+  awake: 'Hibernation is on:',
+  hibernating: 'The cluster is hibernating. Its pods get no node until it is used again.',
+  waking: 'The cluster is waking. Its pods start as soon as their nodes are Ready.',
+};
+
 export function addExplainCommand(program: EbbCommand): void {
   program
     .subcommand(
@@ -25,8 +32,17 @@ export function addExplainCommand(program: EbbCommand): void {
     });
 }
 
-function explanationText(explanation: Explanation, now: number): string {
-  const { pods, notRunning = [], blocked = [], nodes, limits, obstacles = [], sleep } = explanation;
+export function explanationText(explanation: Explanation, now: number): string {
+  const {
+    pods,
+    notRunning = [],
+    blocked = [],
+    nodes,
+    limits,
+    obstacles = [],
+    sleep,
+    hibernation,
+  } = explanation;
   const after = (at: string | undefined): string => {
     const wait = at ? Date.parse(at) - now : 0;
     return wait >= 1_000 ? `, in ${formatAge(wait)}` : '';
@@ -71,6 +87,17 @@ function explanationText(explanation: Explanation, now: number): string {
       : []),
     '',
   ];
+  // The pods of a hibernating cluster are not listed, although they are pending.
+  const isSuspended = hibernation?.state === 'hibernating' || hibernation?.state === 'waking';
+  const hibernationLines = hibernation && [
+    HIBERNATION_TITLES[hibernation.state],
+    ...hibernation.use.map((use) => `  In use: ${use}`),
+    ...(!isSuspended && hibernation.use.length === 0 ? ['  Nothing counts as use now.'] : []),
+    ...(hibernation.at ? [`  Next${after(hibernation.at)}: It hibernates, unless it is used.`] : []),
+    ...(hibernation.suggestion ? [`  Hint: ${hibernation.suggestion}`] : []),
+    '',
+  ];
+  const podLines = findings.length > 0 ? findings : ['No pod waits.', ''];
   const nodeLines = nodes.flatMap((each) => [
     `  ${each.node} (${each.shape})`,
     `    ${each.reason}`,
@@ -81,10 +108,11 @@ function explanationText(explanation: Explanation, now: number): string {
     limits.maxPricePerHour === undefined ? ', with no max-price' : ` of at most ${limits.maxPricePerHour}`;
   const lines = [
     ...obstacles.flatMap((obstacle) => [obstacle, '']),
-    ...(findings.length > 0 ? findings : ['No pod waits.', '']),
+    ...(isSuspended ? (hibernationLines ?? []) : podLines),
     ...(nodes.length > 0 ? ['Nodes:', ...nodeLines] : ['No node is rented.']),
     '',
-    ...(sleepLines ?? []),
+    ...(hibernation?.state === 'waking' ? [] : (sleepLines ?? [])),
+    ...(isSuspended ? [] : (hibernationLines ?? [])),
     'Limits:',
     `  Nodes: ${limits.nodes} of at most ${limits.maxNodes}`,
     `  Price an hour: ${limits.pricePerHour}${ceiling}`,

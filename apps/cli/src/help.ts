@@ -18,10 +18,12 @@ const EXAMPLES: Record<string, string[]> = {
   'cluster create': [
     'ebb cluster create dev --wait',
     'ebb cluster create ci --hold 0 --max-nodes 2 --sleep-after 1m',
+    'ebb cluster create shop --idle-after 15m --max-wakes-per-day 50',
   ],
   'cluster set': ['ebb cluster set dev --max-nodes 5', 'ebb cluster set dev --max-price none'],
   'cluster up': ['ebb cluster up dev --wait'],
   'cluster down': ['ebb cluster down dev --wait'],
+  'cluster sleep': ['ebb cluster sleep dev --wait'],
   'cluster upgrade': ['ebb cluster upgrade dev --wait'],
   'cluster rotate-ca': ['ebb cluster rotate-ca dev --wait'],
   'cluster backup': ['ebb cluster backup dev -o dev.backup'],
@@ -49,6 +51,7 @@ const EXAMPLES: Record<string, string[]> = {
   nodes: ['ebb nodes dev --watch', 'ebb nodes dev -o wide'],
   explain: ['ebb explain dev'],
   bidders: ['ebb bidders'],
+  urls: ['ebb urls dev', 'ebb urls dev -o json'],
   volumes: ['ebb volumes dev', 'ebb volumes dev@alice.example.com -o json'],
   'secret set': [
     'ebb secret set dev app/db user=app password=-',

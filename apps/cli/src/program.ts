@@ -19,6 +19,7 @@ import { addNodeCommands } from './nodes';
 import { printData, type OutputOptions } from './output';
 import { addPlanCommand } from './plan';
 import { addSecretCommands } from './secrets/command';
+import { addUrlsCommand } from './urls';
 import { addVolumesCommand } from './volumes';
 
 export function createProgram(): EbbCommand {
@@ -38,6 +39,7 @@ export function createProgram(): EbbCommand {
   addClusterCommands(program);
   addKubeconfigCommand(program);
   addNodeCommands(program);
+  addUrlsCommand(program);
   addVolumesCommand(program);
   addSecretCommands(program);
   addPlanCommand(program);
