@@ -24,6 +24,15 @@ export class Groups<T> {
     return this.groups.get(key)?.size ?? 0;
   }
 
+  /** A group may have a few members even when the total is reached, so that the other groups can't lock it out. */
+  isFull(
+    key: string,
+    { perKey, inAll, guaranteed }: Record<'perKey' | 'inAll' | 'guaranteed', number>,
+  ): boolean {
+    const own = this.count(key);
+    return own >= perKey || (this.total >= inAll && own >= guaranteed);
+  }
+
   keys(): string[] {
     return [...this.groups.keys()];
   }

@@ -9,11 +9,8 @@ import { GatewaySettings } from '../settings';
 import { Activity, type Describe } from './activity';
 import { cannotStart, isWaking, tracksTraffic, whyRefused, type Refusal } from './holding';
 
-/**
- * How many requests and connections one replica holds. Each can make it buffer 64 KiB. A cluster may hold a few even
- * when the replica is full, so that a flood at other clusters does not keep it from waking.
- */
-export const MAX_HELD = { perCluster: 2_000, inAll: 4_000, guaranteed: 16 } as const;
+/** How many requests and connections one replica holds, by cluster. Each can make it buffer 64 KiB. */
+export const MAX_HELD = { perKey: 2_000, inAll: 4_000, guaranteed: 16 } as const;
 /** A pod that refused a connection sends no event when it starts to listen. */
 const RETRY_MS = 250;
 /** Held requests are passed on this many at a time, so that they don't overflow a new pod's listen queue. */
@@ -96,7 +93,7 @@ export class Traffic {
         const mayHold = visit.hold === 'always' || isWaking(latest, this.settings.requestHoldMs, now);
         if (!mayHold || this.isStopping) return 'no-backend';
         if (clock.now() - since >= holdMs) return 'timed-out';
-        if (!endHold && this.isFull(clusterId)) return 'full';
+        if (!endHold && this.held.isFull(clusterId, MAX_HELD)) return 'full';
         endHold ??= this.held.add(clusterId, Symbol());
         await this.untilChanged(clusterId);
       }
@@ -105,11 +102,6 @@ export class Traffic {
       endHold?.();
       if (endHold && this.held.count(clusterId) === 0) this.waiting.delete(clusterId);
     }
-  }
-
-  private isFull(clusterId: string): boolean {
-    const own = this.held.count(clusterId);
-    return own >= MAX_HELD.perCluster || (this.held.total >= MAX_HELD.inAll && own >= MAX_HELD.guaranteed);
   }
 
   private waitingIn(clusterId: string): Waiting {

@@ -87,13 +87,17 @@ export class Egress {
     if (own) return (accept(), own.accept(caller, socket));
     try {
       const call = caller === REPLICA ? (JSON.parse(String(headers[CALL_HEADER])) as ReplicaCall) : undefined;
+      if (call?.closedIdle) {
+        if (!this.tunnels.closedIdle.has(call.closedIdle)) throw new Error('the stream was in use');
+        return (accept(), void socket.end());
+      }
       if (call && !call.dial) {
         if (!this.relay.holds(call.claimUid)) throw new Error('the node has no tunnel');
         return (accept(), this.relay.receive(call.claimUid, socket));
       }
       const [, host = '', port = ''] = /^\[?(.*?)\]?:(\d{1,5})$/.exec(url) ?? [];
       const stream = await (call?.dial
-        ? this.tunnels.dialHeld(call.claimUid, call.dial, call.dial.lane)
+        ? this.tunnels.dialHeld(call.claimUid, call.dial, call.dial.lane, call.dial.id)
         : this.tunnels.dialForApiServer(caller, { host, port: Number(port) }));
       accept();
       splice(socket, stream);

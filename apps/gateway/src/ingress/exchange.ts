@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Http2ServerRequest } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { endToEnd } from './headers';
 
 export type Request = IncomingMessage | Http2ServerRequest;
 
@@ -41,4 +42,13 @@ export function isGrpc(request: Request): boolean {
 export function abort({ response, upgrade }: Exchange): void {
   upgrade?.socket.destroy();
   response.destroy(new Error('The response was cut off.'));
+}
+
+/** A pod's trailers can be valid in its version of HTTP, and invalid in the client's. */
+export function addTrailers(exchange: Exchange, trailers: NodeJS.Dict<string | string[]>): void {
+  try {
+    exchange.response.addTrailers(endToEnd(trailers));
+  } catch {
+    abort(exchange);
+  }
 }

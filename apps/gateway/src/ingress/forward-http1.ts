@@ -7,10 +7,10 @@ import {
 } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { splice, wasClosedIdle } from '@ebbtide/tunnel';
+import { splice } from '@ebbtide/tunnel';
 import { rawHead } from '../api-proxy/proxy';
-import { abort, type Exchange } from './exchange';
-import { endToEnd, responseHeaders } from './headers';
+import { abort, addTrailers, type Exchange } from './exchange';
+import { responseHeaders } from './headers';
 import type { PodConnection } from './pod-connections';
 import type { RequestBody } from './request-body';
 
@@ -48,18 +48,18 @@ export function forwardHttp1(
     let answer: IncomingMessage | undefined;
     let [hasSpoken, isUpgraded] = [false, false];
     stream.prependOnceListener('data', () => (hasSpoken = true));
-    const abandon = (): unknown => ((answer?.complete ?? false) ? undefined : outgoing.destroy());
+    const abandon = (): unknown => answer?.complete === true || outgoing.destroy();
     response.once('close', abandon);
     outgoing.on('error', (error) => {
       response.off('close', abandon);
-      if (!hasSpoken && !sent.body.isStreamed && wasClosedIdle(stream)) resolve(false);
-      else reject(error);
+      if (hasSpoken || sent.body.isStreamed || !stream.readableEnded) return reject(error);
+      resolve(connection.wasClosedIdle().then((wasIdle) => (wasIdle ? false : Promise.reject(error))));
     });
     outgoing.once('close', () => {
       if (isUpgraded) return;
       if (answer?.complete && outgoing.shouldKeepAlive && outgoing.writableFinished) connection.release();
       else stream.destroy();
-      reject(new Error('The connection closed.'));
+      if (!answer) reject(new Error('The connection closed.'));
     });
     outgoing.once('response', (given) => {
       answer = given;
@@ -91,10 +91,7 @@ export function forwardHttp1(
 function relay(answer: IncomingMessage, exchange: Exchange, outgoing: ClientRequest): void {
   const { response } = exchange;
   answer.on('error', () => abort(exchange));
-  const headers = responseHeaders(answer.headers);
-  // Node refuses this header in a response that it does not send in chunks.
-  delete headers['trailer'];
-  response.writeHead(answer.statusCode ?? 502, headers);
+  response.writeHead(answer.statusCode ?? 502, responseHeaders(answer.headers));
   // A stream of events may stay silent for long, and its client waits for the headers.
   if (answer.headers['content-length'] === undefined) response.flushHeaders();
   answer.on('data', (chunk: Buffer) => {
@@ -103,7 +100,7 @@ function relay(answer: IncomingMessage, exchange: Exchange, outgoing: ClientRequ
     response.once('drain', () => answer.resume());
   });
   answer.once('end', () => {
-    if (answer.rawTrailers.length > 0) response.addTrailers(endToEnd(answer.trailers));
+    if (answer.rawTrailers.length > 0) addTrailers(exchange, answer.trailers);
     response.end();
     // The pod has answered without reading the whole body.
     if (!outgoing.writableEnded) outgoing.destroy();

@@ -4,9 +4,9 @@ import {
   type IncomingHttpHeaders,
   type IncomingHttpStatusHeader,
 } from 'node:http2';
-import { abort, type Exchange } from './exchange';
+import { abort, addTrailers, type Exchange } from './exchange';
 import type { Outgoing } from './forward-http1';
-import { endToEnd, responseHeaders } from './headers';
+import { responseHeaders } from './headers';
 
 /** Like `forwardHttp1`, for a pod that speaks cleartext HTTP/2, as a gRPC server does. */
 export function forwardHttp2(
@@ -38,7 +38,7 @@ export function forwardHttp2(
       if (stream.rstCode === constants.NGHTTP2_REFUSED_STREAM && !body.isStreamed) resolve(false);
       else reject(new Error('The pod closed the stream.'));
     });
-    stream.once('trailers', (trailers: IncomingHttpHeaders) => response.addTrailers(endToEnd(trailers)));
+    stream.once('trailers', (trailers: IncomingHttpHeaders) => addTrailers(exchange, trailers));
     stream.once('response', (given, flags) => {
       try {
         start(exchange, given, (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0);
@@ -60,16 +60,18 @@ export function forwardHttp2(
 }
 
 function start(
-  { response }: Exchange,
+  exchange: Exchange,
   given: IncomingHttpHeaders & IncomingHttpStatusHeader,
   isAll: boolean,
 ): void {
-  const headers = responseHeaders(given);
-  delete headers['trailer'];
   // gRPC reports an early error in headers that end the stream. Node sends the end separately, so they become trailers.
-  const status = isAll ? Object.entries(headers).filter(([name]) => /^grpc-(status|message)/.test(name)) : [];
-  for (const [name] of status) delete headers[name];
-  response.writeHead(given[':status'] ?? 502, headers);
-  response.flushHeaders();
-  if (status.length > 0) response.addTrailers(Object.fromEntries(status));
+  const { head = [], tail } = Object.groupBy(Object.entries(given), ([name]) =>
+    isAll && /^grpc-(status|message)/.test(name) ? 'tail' : 'head',
+  );
+  exchange.response.writeHead(
+    given[':status'] ?? 502,
+    responseHeaders(Object.fromEntries(head) as IncomingHttpHeaders),
+  );
+  exchange.response.flushHeaders();
+  if (tail) addTrailers(exchange, Object.fromEntries(tail) as IncomingHttpHeaders);
 }

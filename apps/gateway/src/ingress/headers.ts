@@ -4,7 +4,7 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 const HOP_BY_HOP =
   /^(:.*|connection|keep-alive|proxy-connection|te|transfer-encoding|upgrade|http2-settings|expect)$/;
 /** A client could claim any address with these. Many servers read an underscore in a name as a hyphen. */
-const SET_BY_US = /^(host|content-length|forwarded|proxy|x[-_]real[-_]ip|x[-_]forwarded([-_].*)?)$/;
+const SET_BY_US = /^(host|content-length|trailer|forwarded|proxy|x[-_]real[-_]ip|x[-_]forwarded([-_].*)?)$/;
 
 export interface Origin {
   client: string;
@@ -26,7 +26,8 @@ export function requestHeaders(
 }
 
 export function responseHeaders(given: IncomingHttpHeaders): OutgoingHttpHeaders {
-  const headers = endToEnd(given);
+  // Node refuses a Trailer header in a response that it does not send in chunks.
+  const headers = endToEnd(given, /^trailer$/);
   headers['server'] ??= 'ebbtide';
   return headers;
 }

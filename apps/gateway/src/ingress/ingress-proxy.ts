@@ -1,3 +1,4 @@
+import type { ClientHttp2Session } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
 import { Clock } from '@ebbtide/clock';
 import { isWithin } from '@ebbtide/guarded-http';
@@ -13,17 +14,17 @@ import { Groups } from '../groups';
 import { Tunnels } from '../nodes/tunnels';
 import { GatewaySettings } from '../settings';
 import { ANSWERS, answerTo, BROWSER_HOLD_MS, isBrowser, send, type Answer } from './answers';
-import { isGrpc, type Exchange } from './exchange';
+import { abort, isGrpc, type Exchange } from './exchange';
 import { forwardHttp1, type Outgoing } from './forward-http1';
 import { forwardHttp2 } from './forward-http2';
 import { requestHeaders, type Origin } from './headers';
-import { PodConnections } from './pod-connections';
+import { PodConnections, type PodConnection } from './pod-connections';
 import { RequestBody } from './request-body';
 import { canonicalPath, hasPrefix, targetOf, type Target } from './request-target';
 import { Router } from './router';
 
-/** The limit applies to each cluster on each replica. It includes held requests and open WebSockets. */
-export const MAX_OPEN_REQUESTS = 2_500;
+/** How many requests one replica has open, including those that it holds and WebSockets. */
+export const MAX_OPEN = { perKey: 2_500, inAll: 20_000, guaranteed: 64 };
 const ACME_PATH = '/.well-known/acme-challenge/';
 
 const requests = counter('ingress_requests_total', 'Requests to Ingresses, by who answered them', [
@@ -54,15 +55,18 @@ export class IngressProxy {
     private readonly clock: Clock,
     tunnels: Tunnels,
   ) {
-    this.connections = new PodConnections((clusterId, { address, port }) =>
-      tunnels.dial(clusterId, { host: address, port }, 'bulk'),
-    );
+    this.connections = new PodConnections(tunnels);
   }
 
   async serve(exchange: Exchange): Promise<void> {
     const answer = await this.pass(exchange).catch(() => ANSWERS.badGateway);
     requests.inc({ outcome: answer ? String(answer.status) : 'pod' });
-    if (answer) send(exchange, answer);
+    try {
+      if (answer) send(exchange, answer);
+    } catch {
+      // Node keeps the headers of a pod's response that it has refused to send.
+      abort(exchange);
+    }
   }
 
   /** Resolves to the gateway's own answer, unless a pod is answering. */
@@ -82,7 +86,7 @@ export class IngressProxy {
 
     const { route } = first;
     const clusterId = route.cluster.id;
-    if (this.open.count(clusterId) >= MAX_OPEN_REQUESTS) return ANSWERS.tooManyRequests;
+    if (this.open.isFull(clusterId, MAX_OPEN)) return ANSWERS.tooManyRequests;
     const closing = upgrade?.socket ?? response;
     closing.once('close', this.open.add(clusterId, exchange));
     const isUse = !route.noWakePaths?.some((path) => hasPrefix(target.path, canonicalPath(path)));
@@ -171,13 +175,15 @@ export class IngressProxy {
       isRetry,
     };
     if (!exchange.upgrade && (service.http2 ?? isGrpc(exchange.request))) {
-      const connect = (backend: Backend) => this.connections.http2(clusterId, backend);
+      const connect = (backend: Backend): Promise<ClientHttp2Session> =>
+        this.connections.http2(clusterId, backend);
       const session = await chooser.connect({ ...choice, connect, discard: () => undefined });
       return session !== undefined && forwardHttp2(exchange, session, sent);
     }
     // The second try has a new connection, since the pod has closed one that was kept.
     for (const fresh of sent.body.isStreamed ? [true] : [false, true]) {
-      const connect = (backend: Backend) => this.connections.http1(clusterId, backend, fresh);
+      const connect = (backend: Backend): Promise<PodConnection> =>
+        this.connections.http1(clusterId, backend, fresh);
       const connection = await chooser.connect({ ...choice, connect, discard: (late) => late.release() });
       if (!connection) return false;
       if (await forwardHttp1(exchange, connection, sent)) return true;

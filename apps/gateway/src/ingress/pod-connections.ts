@@ -3,6 +3,7 @@ import { connect, type ClientHttp2Session } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type { Backend } from '@ebbtide/sdk';
 import { keyOfBackend } from '../balancing/backend-order';
+import type { Tunnels } from '../nodes/tunnels';
 
 /** Shorter than the keep-alive time-out of common servers, of which gunicorn's two seconds is the shortest. */
 const IDLE_MS = 1_500;
@@ -20,6 +21,8 @@ export interface PodConnection {
   stream: Duplex;
   /** Keeps the connection for another request. */
   release(): void;
+  /** Whether the pod, which has closed the connection, certainly received nothing after its last response. */
+  wasClosedIdle(): Promise<boolean>;
 }
 
 interface Idle {
@@ -33,14 +36,18 @@ export class PodConnections {
   private readonly sessions = new Map<string, Promise<ClientHttp2Session>>();
   private sweeper: NodeJS.Timeout | undefined;
 
-  constructor(private readonly dial: (clusterId: string, backend: Backend) => Promise<Duplex>) {}
+  constructor(private readonly tunnels: Pick<Tunnels, 'dial' | 'wasClosedIdle'>) {}
 
   /** With `fresh`, it is a new connection, which the pod can't be about to close for being idle. */
   async http1(clusterId: string, backend: Backend, fresh: boolean): Promise<PodConnection> {
     const key = `${clusterId} ${keyOfBackend(backend)}`;
     const stream =
       (fresh ? undefined : this.take(key)) ?? (await this.dial(clusterId, backend)).on('error', ignore);
-    return { stream, release: () => this.keep(key, stream) };
+    return {
+      stream,
+      release: () => this.keep(key, stream),
+      wasClosedIdle: () => this.tunnels.wasClosedIdle(stream),
+    };
   }
 
   /** All HTTP/2 requests to a pod share one connection. */
@@ -57,6 +64,10 @@ export class PodConnections {
     this.sessions.set(key, opening);
     opening.then((session) => session.once('close', forget), forget);
     return opening;
+  }
+
+  private dial(clusterId: string, { address, port }: Backend): Promise<Duplex> {
+    return this.tunnels.dial(clusterId, { host: address, port }, 'bulk');
   }
 
   private async openSession(clusterId: string, backend: Backend): Promise<ClientHttp2Session> {

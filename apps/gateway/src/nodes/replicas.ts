@@ -14,7 +14,9 @@ const DIAL_TIMEOUT_MS = 12_000;
 /** A request for a stream through a node to the address in `dial`. Without `dial`, it is for the node's packet relay. */
 export interface ReplicaCall {
   claimUid: string;
-  dial?: HostPort & { lane: Lane };
+  dial?: HostPort & { lane: Lane; id?: string };
+  /** Asks for no stream. The call succeeds if the pod closed the stream with this `dial.id` while it was idle. */
+  closedIdle?: string;
 }
 
 /** The header that carries a `ReplicaCall` as JSON. */

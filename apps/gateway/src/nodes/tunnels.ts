@@ -1,4 +1,4 @@
-import { randomInt } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Server } from 'node:tls';
@@ -10,8 +10,16 @@ import type { Credential } from '@ebbtide/pki';
 import { EbbtideError, isHeld, rentalUid, type NodeClaim, type TunnelListenerReply } from '@ebbtide/sdk';
 import { gauge, Log, traced, traceOf } from '@ebbtide/service';
 import { urlOf, type HostPort } from '@ebbtide/sockets';
-import { LANES, TunnelServer, type AgentService, type Channel, type Lane } from '@ebbtide/tunnel';
+import {
+  LANES,
+  TunnelServer,
+  wasClosedIdle,
+  type AgentService,
+  type Channel,
+  type Lane,
+} from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
 import { GatewaySettings } from '../settings';
 import { Replicas } from './replicas';
 import { isReachedFromAnyNode, nodeClaimAt } from './targets';
@@ -50,6 +58,10 @@ export class Tunnels {
   private readonly tunnels: TunnelServer;
   /** Empty for a gateway that has no other replica. */
   private readonly holders = new Map<Lane, TunnelHolders>();
+  /** For each stream through another replica: the call that asks it how the stream ended. */
+  private readonly forwarded = new WeakMap<Duplex, () => Promise<Duplex>>();
+  /** The ids of other replicas' streams that a pod has just closed while they were idle. */
+  readonly closedIdle = new LRUCache<string, true>({ max: 10_000, ttl: 10_000 });
   private uptime: Uptime | undefined;
 
   constructor(
@@ -121,8 +133,18 @@ export class Tunnels {
    * Dials through a tunnel of this replica, without forwarding. The caller has checked which cluster the node belongs
    * to.
    */
-  dialHeld(claimUid: string, target: HostPort, lane: Lane): Promise<Duplex> {
-    return this.tunnels.dial(claimUid, target, lane);
+  async dialHeld(claimUid: string, target: HostPort, lane: Lane, id?: string): Promise<Duplex> {
+    const stream = await this.tunnels.dial(claimUid, target, lane);
+    return id ? stream.once('end', () => wasClosedIdle(stream) && this.closedIdle.set(id, true)) : stream;
+  }
+
+  /** Whether it is certain that the pod received nothing between the last bytes that it sent and its close. */
+  async wasClosedIdle(stream: Duplex): Promise<boolean> {
+    const answer = await this.forwarded
+      .get(stream)?.()
+      .catch(() => undefined);
+    answer?.destroy();
+    return answer !== undefined || wasClosedIdle(stream);
   }
 
   /** Opens a stream to the packet relay of the other replica that holds this node's tunnel. */
@@ -136,7 +158,7 @@ export class Tunnels {
     const claimUid = rentalUid(claim);
     const dialAt = (holder: string | undefined): Promise<Duplex> =>
       holder && holder !== HERE
-        ? this.replicas.call(holder, { claimUid, dial: { ...target, lane } })
+        ? this.dialForwarded(holder, claimUid, { ...target, lane })
         : this.dialHeld(claimUid, target, lane);
     const tried = this.holderNow(claimUid, lane);
     return dialAt(tried).catch(async (error: unknown) => {
@@ -146,6 +168,18 @@ export class Tunnels {
         throw error;
       return dialAt(this.holderNow(claimUid, lane));
     });
+  }
+
+  private async dialForwarded(
+    holder: string,
+    claimUid: string,
+    dial: HostPort & { lane: Lane },
+  ): Promise<Duplex> {
+    const id = randomUUID();
+    const stream = await this.replicas.call(holder, { claimUid, dial: { ...dial, id } });
+    // It names no node, so that it can never be taken for a call to a node's packet relay.
+    this.forwarded.set(stream, () => this.replicas.call(holder, { claimUid: 'none', closedIdle: id }));
+    return stream;
   }
 
   private holderNow(uid: string, lane: Lane): string | undefined {
