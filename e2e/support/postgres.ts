@@ -38,7 +38,8 @@ export const POSTGRES = {
               'sh',
               '-c',
               `[ -e $PGDATA/PG_VERSION ] || initdb --locale=C -E UTF8 --data-checksums --auth=trust
-              chmod 700 $PGDATA; rm -f $PGDATA/postmaster.pid; exec postgres -c listen_addresses=127.0.0.1 -c shared_buffers=16MB`,
+              echo 'host all all all trust' >$PGDATA/pg_hba.conf
+              chmod 700 $PGDATA; rm -f $PGDATA/postmaster.pid; exec postgres -c listen_addresses=0.0.0.0 -c shared_buffers=16MB`,
             ],
             // The signal that its official image asks for.
             lifecycle: { preStop: { exec: { command: ['pg_ctl', 'stop', '-m', 'fast'] } } },
