@@ -32,7 +32,7 @@ afterAll(() => (agent.close(), servers.forEach((server) => server.close())));
 /** A pod behind a real tunnel, and a gateway that answers 599 where it would try again, and 502 where it gives up. */
 async function rig(
   handle: RequestListener,
-  { maxBytes = 2 ** 20, beforeSending = (_: Socket[]): unknown => undefined } = {},
+  { maxBytes = 2 ** 20, beforeSending = (() => undefined) as (sockets: Socket[]) => unknown } = {},
 ) {
   const sockets: Socket[] = [];
   const port = await listen(createServer(handle).on('connection', (socket) => sockets.push(socket)));

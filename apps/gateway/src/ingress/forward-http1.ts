@@ -67,7 +67,7 @@ export function forwardHttp1(
         relay(given, exchange, outgoing);
         resolve(true);
       } catch (error) {
-        outgoing.destroy(error as Error);
+        reject(error as Error);
       }
     });
     if (upgrade)
