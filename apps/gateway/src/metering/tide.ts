@@ -1,5 +1,6 @@
 import {
   isHeld,
+  isHibernating,
   MAX_TIDE_POINTS,
   timeOfStep,
   type Cluster,
@@ -23,7 +24,8 @@ export function levelOf(cluster: Cluster | undefined, claims: readonly NodeClaim
     .map(({ spec }) => spec.shape);
   return {
     awake,
-    demand: awake ? (cluster?.status.load?.cpu ?? 0) / 1_000 : 0,
+    // The pending pods of a hibernating cluster are not demand.
+    demand: awake && cluster && !isHibernating(cluster) ? (cluster.status.load?.cpu ?? 0) / 1_000 : 0,
     supply: shapes.reduce((sum, { cpu }) => sum + cpu, 0),
     nodes: shapes.length,
     pricePerHour: Number(shapes.reduce((sum, { pricePerHour }) => sum + pricePerHour, 0).toFixed(9)),
