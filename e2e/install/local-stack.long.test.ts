@@ -117,6 +117,11 @@ describe('a stack in another folder', () => {
       'pod deleted',
       'guest gone',
       'no node',
+      'application deployed',
+      'line saved over HTTPS',
+      'cluster hibernating',
+      'no node and no process',
+      'next request answered',
     ]);
     expect(traces()).toEqual([]);
   });

@@ -38,7 +38,10 @@ export function addLocalCommands(program: EbbCommand): void {
       .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
 
   starting('up', 'start the stack, and take it down on Ctrl-C').printingAction(lazily('runUp'));
-  starting('demo', 'start the stack, and run one pod on a rented node as a demonstration')
+  starting(
+    'demo',
+    'start the stack, and demonstrate a pod on a rented node and an application that hibernates',
+  )
     .addOption(new Option('--once', 'take the stack down afterwards').conflicts('detach'))
     .printingAction(lazily('runDemo'));
   command(

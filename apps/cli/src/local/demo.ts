@@ -6,10 +6,11 @@ import { writeAtomically } from '@ebbtide/files';
 import { listGuests, type StackFolder, type StackSession } from '@ebbtide/local-stack';
 import { run } from '@ebbtide/processes';
 import { isLive, timeOfStep, type GatewayClient, type NodeClaim, type Step } from '@ebbtide/sdk';
+import { readCa } from '../gateway';
 import { ready } from '../goals';
-import {} from '../output';
 import { plain } from '../text';
 import { untilDeleted, untilGoal } from '../waiting';
+import { showHibernation } from './demo-application';
 
 const IMAGE = 'ebbtide.local/busybox:1';
 /** The time limit by driver. QEMU is slow where it has to emulate the CPU. */
@@ -27,7 +28,10 @@ export interface DoneStep {
   detail: string;
 }
 
-/** Creates a cluster, runs one pod with kubectl, and checks that a node is rented and released. Throws if a step fails. */
+/**
+ * Creates a cluster, runs one pod with kubectl, and checks that a node is rented and released. It then does the same
+ * for a web application that hibernates. Throws if a step fails.
+ */
 export async function runDemoSteps(
   { folder, session, gateway }: RunningStack,
   interrupted: AbortSignal,
@@ -50,7 +54,8 @@ export async function runDemoSteps(
   const steps: DoneStep[] = [];
   const done = stopwatch(steps, out);
 
-  const cluster = await gateway.createCluster({ name, hold: '0' });
+  // A request counts as use for a quarter of `sleepAfter`, so the default would delay the hibernation.
+  const cluster = await gateway.createCluster({ name, hold: '0', sleepAfter: '8s' });
   try {
     await untilGoal(gateway, cluster, ready, signal);
     writeAtomically(kubeconfig, await gateway.kubeconfig(name));
@@ -91,6 +96,8 @@ export async function runDemoSteps(
     done('guest gone', 'the NodeClaim is Released');
     await requireNoNode();
     done('no node', '');
+
+    await showHibernation({ folder, gateway, cluster, ca: readCa(session.caFile), signal, kubectl, done });
   } finally {
     rmSync(kubeconfig, { force: true });
     await gateway.deleteCluster(name);

@@ -13,14 +13,14 @@ interface Props {
 }
 
 export function Nodes({ loads, nodeClaims, explanation }: Props): ReactNode {
+  const next =
+    explanation?.hibernation?.state === 'hibernating'
+      ? 'The cluster is hibernating, so its pods get none until it is woken.'
+      : 'One will be when a pod needs it.';
   return (
     <Card title="Nodes">
       {!loads?.length && (
-        <Empty>
-          {loads
-            ? 'No node is rented. One will be when a pod needs it.'
-            : "The cluster's nodes can't be read just now."}
-        </Empty>
+        <Empty>{loads ? `No node is rented. ${next}` : "The cluster's nodes can't be read just now."}</Empty>
       )}
       <div className="nodes">
         {loads?.map((load) => (

@@ -2,6 +2,9 @@ import { useEffect, useState, type ReactNode } from 'react';
 import {
   isAsleep,
   isDeleting,
+  isHibernating,
+  isInService,
+  isOverWakeCap,
   troubleOf,
   versionOf,
   type AccountReport,
@@ -60,11 +63,7 @@ export function ClusterPage({ me, address, tab }: Props): ReactNode {
   const isOwn = cluster.spec.account === me.account;
   const { status } = cluster;
   const trouble = troubleOf(cluster);
-  const wake =
-    isAsleep(cluster) &&
-    (status.wakeAt
-      ? `It wakes at the next request, or for its CronJob at ${clock(Date.parse(status.wakeAt), true)}.`
-      : 'It wakes at the next request.');
+  const wake = wakeText(cluster);
   return (
     <div key={cluster.spec.id}>
       <div className="bar">
@@ -104,6 +103,17 @@ export function ClusterPage({ me, address, tab }: Props): ReactNode {
   );
 }
 
+function wakeText(cluster: Cluster): string | undefined {
+  const hibernates = isHibernating(cluster) && isInService(cluster);
+  if (!hibernates && !isAsleep(cluster)) return undefined;
+  const { wakeAt } = cluster.status;
+  const isCapped = hibernates && isOverWakeCap(cluster, Date.now());
+  const cron = wakeAt ? `, or for its CronJob at ${clock(Date.parse(wakeAt), true)}` : '';
+  return isCapped
+    ? `Traffic has reached today's limit of wakes. It wakes at the next request to its API${cron}.`
+    : `It wakes at the next request${cron}.`;
+}
+
 function Actions({ cluster }: { cluster: Cluster }): ReactNode {
   const { name } = cluster.metadata;
   const { running } = cluster.spec;
@@ -117,7 +127,7 @@ function Actions({ cluster }: { cluster: Cluster }): ReactNode {
   return (
     <>
       <div className="actions">
-        {(!running || isAsleep(cluster)) && (
+        {(!running || isAsleep(cluster) || isHibernating(cluster)) && (
           <button
             type="button"
             className="primary"

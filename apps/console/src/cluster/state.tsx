@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import { isDeleting, type Cluster } from '@ebbtide/sdk/browser';
+import { isDeleting, isHibernating, type Cluster } from '@ebbtide/sdk/browser';
 import { Badge, type Tone } from '../parts/layout';
 
 function stateOf(cluster: Cluster): [name: string, tone: Tone] {
@@ -7,6 +7,7 @@ function stateOf(cluster: Cluster): [name: string, tone: Tone] {
   if (isDeleting(cluster) || phase === 'Draining') return ['Deleting', 'busy'];
   if (reason === 'off') return ['Off', 'calm'];
   if (!cluster.spec.running) return ['Switching off', 'busy'];
+  if (isHibernating(cluster) && (!reason || reason === 'asleep')) return ['Hibernating', 'calm'];
   if (reason === 'asleep') return ['Asleep', 'calm'];
   if (reason) return [reason === 'quota' ? 'Over quota' : 'Failing', 'bad'];
   return phase === 'Ready' ? ['Awake', 'good'] : ['Starting', 'busy'];
