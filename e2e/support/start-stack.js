@@ -1,7 +1,19 @@
 import { spawn } from 'node:child_process';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+
+/** Starts a DNS server that answers every query with NXDOMAIN, so that no test's host name leaves this machine. */
+async function startEmptyDns() {
+  const socket = createSocket('udp4').on('message', (query, { port, address }) => {
+    const [id, flags, rest] = [query.subarray(0, 2), Buffer.from([0x81, 0x83]), query.subarray(4)];
+    socket.send([id, flags, rest], port, address);
+  });
+  await once(socket.bind(0, '127.0.0.1').unref(), 'listening');
+  return `127.0.0.1:${socket.address().port}`;
+}
 
 /** Starts the one stack that the scenarios share. It runs in the foreground, so it goes down with the test run. */
 export default async function startStack() {
@@ -15,6 +27,7 @@ export default async function startStack() {
     ...process.env,
     EBBTIDE_AUDIT_POLICY: join(import.meta.dirname, '../../examples/audit-policy.yaml'),
     EBBTIDE_ADMISSION: 'vouched',
+    EBBTIDE_DNS_SERVERS: await startEmptyDns(),
     // Many control planes start, and less collecting is most of what can be saved.
     EBBTIDE_APISERVER_GOGC: '400',
     EBBTIDE_AUTHORIZATION_REFRESH: '8s',

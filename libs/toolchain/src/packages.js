@@ -179,8 +179,17 @@ const POSTGRESQL = [
   { source: 'system', name: 'tzdata', programs: [], file: '/usr/share/zoneinfo/UTC' },
 ];
 
+/** @type {Package} */
+export const PEBBLE = {
+  source: 'debian',
+  name: 'pebble',
+  programs: ['pebble', 'pebble-challtestsrv'],
+  cachedOnly: true,
+};
+
 /** @type {Package[]} */
 export const TEST_TOOLS = [
+  PEBBLE,
   { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
   { source: 'system', name: 'chromium', programs: ['chromium'] },
   { source: 'system', name: 'fio', programs: ['fio'] },

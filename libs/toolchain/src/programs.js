@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { adviceFor, cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
-import { IMAGE_TOOLS, NODE, OLDER_KUBERNETES, QEMU, STACK, TEST_TOOLS } from './packages.js';
+import { IMAGE_TOOLS, NODE, OLDER_KUBERNETES, PEBBLE, QEMU, STACK, TEST_TOOLS } from './packages.js';
 import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
 
 /** @import { MINOR_PROGRAMS, Package } from './packages.js' */
@@ -32,6 +32,11 @@ export function missingForStack() {
 /** @returns {Promise<Record<string, string>>} the path of each program that only tests run */
 export function ensureTestTools() {
   return ensurePackages(TEST_TOOLS);
+}
+
+/** @returns {Promise<Record<string, string>>} the paths of the test ACME server and of its DNS server */
+export function ensurePebble() {
+  return ensurePackages([PEBBLE]);
 }
 
 /** Installs the programs that the qemu driver runs. */

@@ -1,5 +1,5 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { Agent } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '@ebbtide/clock';
 import { messageOf, type DomainStatus } from '@ebbtide/sdk';
 import type * as acme from 'acme-client';
@@ -11,19 +11,24 @@ const MAX_ANSWER_BYTES = 2 ** 20;
 const MAX_RETRY_AFTER_MS = 30 * 86_400_000;
 /** The longest common name that a certificate request may have. */
 const MAX_COMMON_NAME = 64;
-/** An order is polled for about three minutes. */
-const POLLING = { backoffAttempts: 20, backoffMin: 1_000, backoffMax: 10_000 };
+const POLLING = { firstMs: 250, longestMs: 10_000, limitMs: 180_000 };
 
 type Challenge = NonNullable<DomainStatus['challenge']>;
+
+interface Answer {
+  status: number;
+  headers: Record<string, string | undefined>;
+  data?: { detail?: unknown };
+}
 
 /** Orders certificates from the installation's ACME server, and proves each host by HTTP-01. */
 export class Acme {
   /** Until when the server has asked for no calls at all. */
   private pausedUntil = 0;
-  /** The failure that has ended the present order, after which the library must make no further call for it. */
-  private readonly order = new AsyncLocalStorage<{ failure?: AcmeError }>();
+  /** By its URL, until when the server has asked that an order is not polled. */
+  private readonly pollAfter = new Map<string, number>();
   private library: Promise<typeof acme> | undefined;
-  private client: acme.Client | undefined;
+  private client: Promise<acme.Client> | undefined;
 
   constructor(
     private readonly settings: Pick<CloudSettings, 'acmeDirectory' | 'acmeCa' | 'acmeEmail'>,
@@ -31,43 +36,93 @@ export class Acme {
     private readonly clock: Clock,
   ) {}
 
-  /** Rejects with an `AcmeError`. `publish` resolves once the gateway answers the challenge. */
+  /**
+   * Rejects with an `AcmeError` if the server is the cause. `publish` resolves once the gateway answers the challenge.
+   * The library's `auto` is not used, because it keeps polling a server that has failed or asked for a pause.
+   */
   async obtain(
     host: string,
     publish: (challenge: Challenge) => Promise<void>,
   ): Promise<{ cert: string; key: string }> {
-    const { Client, crypto } = await (this.library ??= this.load());
-    const { acmeDirectory: directoryUrl = '', acmeEmail: email } = this.settings;
-    const client = (this.client ??= new Client({
-      directoryUrl,
-      accountKey: await this.accountKey(),
-      ...POLLING,
-    }));
-    const subject = { altNames: [host], ...(host.length <= MAX_COMMON_NAME && { commonName: host }) };
-    const [key, csr] = await crypto.createCsr(subject, await crypto.createPrivateEcdsaKey());
-    const state: { failure?: AcmeError } = {};
+    const { crypto } = await (this.library ??= this.load());
+    const accountKey = await this.accountKey();
+    const client = await this.call(() => (this.client ??= this.register(accountKey)));
+    const order = await this.call(() => client.createOrder({ identifiers: [{ type: 'dns', value: host }] }));
     try {
-      const cert = await this.order.run(state, () =>
-        client.auto({
-          csr,
-          email,
-          termsOfServiceAgreed: true,
-          challengePriority: ['http-01'],
-          // The library's own check would call whatever address the tenant has put in the host's DNS.
-          skipChallengeVerification: true,
-          challengeCreateFn: (_, { token }, answer) => publish({ token, answer }),
-          challengeRemoveFn: () => Promise.resolve(),
-        }),
-      );
+      if (order.status === 'pending') await this.prove(client, order, publish);
+      const subject = { altNames: [host], ...(host.length <= MAX_COMMON_NAME && { commonName: host }) };
+      const [key, csr] = await crypto.createCsr(subject, await crypto.createPrivateEcdsaKey());
+      const cert = await this.call(async () => {
+        const finalized = await client.finalizeOrder(order, csr);
+        return client.getCertificate(await this.poll(client, finalized, 'valid'));
+      });
       return { cert, key: key.toString() };
-    } catch (error) {
-      // The server may have forgotten the account, so the next order looks it up again.
-      this.client = undefined;
-      throw state.failure ?? new AcmeError(messageOf(error), 'refused');
+    } finally {
+      this.pollAfter.delete(order.url);
     }
   }
 
-  /** The library is loaded for the first order, because most installations' processes never make one. */
+  private async register(accountKey: string): Promise<acme.Client> {
+    const { Client } = await (this.library ??= this.load());
+    const { acmeDirectory: directoryUrl = '', acmeEmail: email } = this.settings;
+    const client = new Client({ directoryUrl, accountKey });
+    await client.createAccount({
+      termsOfServiceAgreed: true,
+      ...(email && { contact: [`mailto:${email}`] }),
+    });
+    return client;
+  }
+
+  /** The challenge is not fetched first, because that would call whatever address the tenant has put in its DNS. */
+  private async prove(
+    client: acme.Client,
+    order: acme.Order,
+    publish: (challenge: Challenge) => Promise<void>,
+  ): Promise<void> {
+    const challenge = await this.call(() => challengeOf(client, order));
+    const answer = await this.call(() => client.getChallengeKeyAuthorization(challenge));
+    await publish({ token: challenge.token, answer });
+    await this.call(async () => {
+      // The server may return an order from before a restart, whose challenge it is already validating.
+      if (challenge.status === 'pending') await client.completeChallenge(challenge);
+      await this.poll(client, order, 'ready');
+    });
+  }
+
+  private async poll(client: acme.Client, given: acme.Order, goal: 'ready' | 'valid'): Promise<acme.Order> {
+    const limit = this.clock.now() + POLLING.limitMs;
+    let order = given;
+    for (let waitMs = POLLING.firstMs; order.status !== goal; waitMs *= 2) {
+      if (order.status === 'invalid') {
+        const { detail } = (order.error ?? (await challengeOf(client, order)).error ?? {}) as {
+          detail?: string;
+        };
+        throw new Error(detail ?? 'The ACME server refused the order');
+      }
+      const now = this.clock.now();
+      const at = Math.max(now + Math.min(waitMs, POLLING.longestMs), this.pollAfter.get(order.url) ?? 0);
+      if (at > limit)
+        throw new AcmeError('The ACME server did not finish the order in 3m', 'unavailable', at);
+      await sleep(at - now);
+      order = await client.getOrder(order);
+    }
+    return order;
+  }
+
+  private async call<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      // The server may have forgotten the account, so the next order looks it up again.
+      this.client = undefined;
+      throw error instanceof AcmeError ? error : new AcmeError(messageOf(error), 'refused');
+    }
+  }
+
+  /**
+   * The library is loaded for the first order, because most installations' processes never make one. The root
+   * package.json gives it our version of @peculiar/x509, because two versions share one registry and break each other.
+   */
   private async load(): Promise<typeof acme> {
     const library = (await import('acme-client')).default;
     const { defaults, interceptors } = library.axios;
@@ -78,44 +133,36 @@ export class Acme {
       timeout: CALL_LIMIT_MS,
       maxContentLength: MAX_ANSWER_BYTES,
       maxRedirects: 0,
+      proxy: false,
       httpsAgent: new Agent({ ca: this.settings.acmeCa }),
     });
     interceptors.request.use((config) => {
-      const { failure } = this.order.getStore() ?? {};
-      if (failure) throw failure;
-      if (this.clock.now() < this.pausedUntil)
-        this.fail(new AcmeError('The ACME server has asked for a pause', 'unavailable', this.pausedUntil));
-      return config;
+      if (this.clock.now() >= this.pausedUntil) return config;
+      throw new AcmeError('The ACME server has asked for a pause', 'unavailable', this.pausedUntil);
     });
     interceptors.response.use(
-      (response) => {
-        const { status, headers, data } = response as {
-          status: number;
-          headers: Record<string, string>;
-          data?: { detail?: string };
-        };
-        if (status !== 429 && status < 500) return response;
-        const retryAt = this.retryAtOf(headers['retry-after']);
-        // A 429 can be about one domain, and must not hold back other tenants. A 503 is about the server.
-        if (status === 503) this.pausedUntil = retryAt;
-        const message = `The ACME server answered ${status}${data?.detail ? `: ${data.detail}` : ''}`;
-        return this.fail(
-          new AcmeError(message, status === 429 && !retryAt ? 'refused' : 'unavailable', retryAt),
-        );
+      (response) => (this.check(response as Answer, response.config.url), response),
+      (error: unknown) => {
+        if (error instanceof AcmeError) throw error;
+        throw new AcmeError(`The ACME server gave no usable answer: ${messageOf(error)}`, 'unavailable');
       },
-      (error: unknown) =>
-        this.fail(
-          error instanceof AcmeError
-            ? error
-            : new AcmeError(`The ACME server can't be reached: ${messageOf(error)}`, 'unavailable'),
-        ),
     );
     return library;
   }
 
-  private fail(failure: AcmeError): never {
-    Object.assign(this.order.getStore() ?? {}, { failure });
-    throw failure;
+  /** Notes an answer's Retry-After, and throws if the server failed or limits us. */
+  private check({ status, headers, data }: Answer, url = ''): void {
+    const retryAt = this.retryAtOf(headers['retry-after']);
+    if (status !== 429 && status < 500) {
+      // The answer to a finalization names its order in Location.
+      if (retryAt && data && typeof data === 'object' && 'finalize' in data)
+        this.pollAfter.set(headers['location'] ?? url, retryAt);
+      return;
+    }
+    // A 429 can be about one domain, and must not hold back other tenants. A 503 is about the server.
+    if (status === 503) this.pausedUntil = Math.max(this.pausedUntil, retryAt);
+    const message = `The ACME server answered ${status}${typeof data?.detail === 'string' ? `: ${data.detail}` : ''}`;
+    throw new AcmeError(message, status === 429 && !retryAt ? 'refused' : 'unavailable', retryAt);
   }
 
   private retryAtOf(header = ''): number {
@@ -125,4 +172,14 @@ export class Acme {
       /^\d+$/.test(header) ? now + Number(header) * 1_000 : Date.parse(header) || 0,
     );
   }
+}
+
+async function challengeOf(
+  client: acme.Client,
+  order: acme.Order,
+): Promise<acme.Authorization['challenges'][number]> {
+  const [authorization] = await client.getAuthorizations(order);
+  const challenge = authorization?.challenges.find(({ type }) => type === 'http-01');
+  if (!challenge) throw new Error('The ACME server offers no HTTP-01 challenge');
+  return challenge;
 }

@@ -45,12 +45,13 @@ export class CertificateReconciler {
       for: watch(domains.informer, requestOf),
       watches: [this.due.source()],
       serializeBy: (key) => domains.informer.get(key)?.spec.account ?? key,
-      reconcile: (key) => this.reconcile(domains.informer.get(key)).catch(ifAbsent),
+      reconcile: (key) => this.reconcile(key).catch(ifAbsent),
     });
   }
 
-  private async reconcile(domain: Domain | undefined): Promise<undefined> {
-    if (!domain) return;
+  private async reconcile(key: string): Promise<undefined> {
+    const domain = this.domains.informer.get(key);
+    if (!domain) return this.due.delete(key);
     const now = this.clock.now();
     const { account, host, certificate: own } = domain.spec;
     // A failure no longer matters once the tenant has provided a certificate that will last.

@@ -18,7 +18,7 @@ export function eventOfDomain(
   });
   if (phase === 'Taken') return warning('HostTaken', message);
   if (phase === 'Unverified')
-    return warning('HostNotVerified', `${message} Also point the host at ${target}, with a CNAME record.`);
+    return warning('HostNotVerified', `${message}. Also point the host at ${target}, with a CNAME record.`);
   if (acmeFailure)
     return warning(
       'CertificateFailed',

@@ -14,6 +14,10 @@ export class DueTimes {
     this.due.set(request.key, { request, at });
   }
 
+  delete(key: string): undefined {
+    this.due.delete(key);
+  }
+
   source(): Source<ClusterRequest> {
     return every(SWEEP_MS, () => {
       const now = this.clock.now();

@@ -1,9 +1,9 @@
-import { NODATA, NOTFOUND, BADNAME, Resolver } from 'node:dns/promises';
 import { Clock } from '@ebbtide/clock';
 import { ifAbsent, watch } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import { Injectable } from '@nestjs/common';
 import { CloudSettings } from '../settings';
+import { lookUpTxt } from './dns';
 import { DueTimes } from './due-times';
 import { IngressKeys } from './ingress-keys';
 import { recordNameOf, verdictsOf } from './ownership';
@@ -11,7 +11,6 @@ import { StoredDomains } from './stored-domains';
 
 /** A host that is not routed yet is checked after a tenth of its age, so that a new record is seen soon. */
 const SOONEST_MS = 2_000;
-const ABSENT: unknown[] = [NODATA, NOTFOUND, BADNAME];
 
 /** Checks the DNS of each host that a cluster asks for, and gives the host to at most one cluster. */
 @Injectable()
@@ -30,8 +29,8 @@ export class OwnershipReconciler {
       name: 'domain-ownership',
       for: watch(
         domains.informer,
-        ({ spec }, { previous, deleted }) =>
-          (deleted || !previous) && { key: spec.host, cluster: spec.cluster },
+        ({ metadata, spec }, { previous, deleted }) =>
+          (deleted || previous?.metadata.uid !== metadata.uid) && { key: spec.host, cluster: spec.cluster },
       ),
       watches: [this.due.source()],
       // Each look-up has a socket. Name servers that never answer can fill these places for only a few seconds.
@@ -42,7 +41,7 @@ export class OwnershipReconciler {
 
   private async reconcile(host: string): Promise<undefined> {
     if (this.domains.forHost(host).length === 0) return;
-    const records = await this.lookUp(recordNameOf(host));
+    const records = await lookUpTxt(recordNameOf(host), this.settings.dnsServers);
     const domains = this.domains.forHost(host);
     const tokens = new Map<string, string>();
     for (const { spec } of domains) tokens.set(spec.account, await this.keys.domainToken(spec.account));
@@ -61,16 +60,5 @@ export class OwnershipReconciler {
       { key: host, cluster: domains[0]?.spec.cluster },
       now + Math.min(this.settings.domainCheckMs, ...waitsMs),
     );
-  }
-
-  /** Undefined if the DNS gave no answer. Each look-up has its own resolver, so that no answer comes from its cache. */
-  private async lookUp(name: string): Promise<string[] | undefined> {
-    const resolver = new Resolver({ timeout: 2_000, tries: 2 });
-    if (this.settings.dnsServers.length > 0) resolver.setServers(this.settings.dnsServers);
-    try {
-      return (await resolver.resolveTxt(name)).map((chunks) => chunks.join('').trim());
-    } catch (error) {
-      return ABSENT.includes((error as NodeJS.ErrnoException).code) ? [] : undefined;
-    }
   }
 }

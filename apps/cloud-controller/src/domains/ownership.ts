@@ -30,7 +30,7 @@ export function verdictsOf(
     if (!holder || !isVerified(domain))
       return {
         phase: 'Unverified',
-        message: `The host ${host} is not routed until its DNS has this record: ${recordNameOf(host)}. TXT "${tokenOf(account)}"`,
+        message: `${records ? '' : 'The DNS gave no answer at the last check. '}The host ${host} is not routed until its DNS has this record: ${recordNameOf(host)}. TXT "${tokenOf(account)}"`,
       };
     const other =
       holder.spec.account === account

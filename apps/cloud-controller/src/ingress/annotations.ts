@@ -66,10 +66,8 @@ export function policyOf(given: Record<string, string> = {}): Policy {
   const ignored = listIn(given[ANNOTATIONS.ignoreAnnotations]);
   const annotations = Object.fromEntries(Object.entries(given).filter(([key]) => !ignored.includes(key)));
   const reasonsToClose: string[] = [];
-  const require = (holds: boolean, key: string | undefined, expected: string): boolean => {
-    if (!holds) reasonsToClose.push(`The annotation ${key ?? ''} must be ${expected}.`);
-    return holds;
-  };
+  const refuse = (key: string, expected: string): void =>
+    void reasonsToClose.push(`The annotation ${key} must be ${expected}.`);
 
   const unknown = Object.keys(annotations).filter((key) => !HONOURED.has(key) && !isHarmless(key));
   if (unknown.length > 0)
@@ -77,31 +75,37 @@ export function policyOf(given: Record<string, string> = {}): Policy {
       `Ebbtide does not implement ${unknown.slice(0, 3).join(', ')}${unknown.length > 3 ? ` and ${unknown.length - 3} more` : ''}, which may be meant to restrict access. Remove each such annotation, or list it in the annotation ${ANNOTATIONS.ignoreAnnotations}.`,
     );
 
-  const [rangesKey, otherRangesKey] = SOURCE_RANGES.filter((key) => key in annotations);
-  const ranges = listIn(annotations[rangesKey ?? '']).map(asCidr);
-  const areRangesValid =
-    ranges.length > 0 && ranges.length <= INGRESS_LIMITS.sourceRanges && ranges.every(isCidr);
-  const hasRanges =
-    rangesKey !== undefined &&
-    require(areRangesValid, rangesKey, `1 to ${INGRESS_LIMITS.sourceRanges} CIDRs such as 192.0.2.0/24, separated by commas`) &&
-    require(!otherRangesKey ||
-      String(listIn(annotations[otherRangesKey]).map(asCidr)) ===
-        String(ranges), otherRangesKey, `the same as ${rangesKey}`);
+  const [rangesKey, ...otherRangesKeys] = SOURCE_RANGES.filter((key) => key in annotations);
+  const rangesIn = (key = ''): string[] => listIn(annotations[key]).map(asCidr);
+  const ranges = rangesIn(rangesKey);
+  const hasRanges = ranges.length > 0 && ranges.length <= INGRESS_LIMITS.sourceRanges && ranges.every(isCidr);
+  if (rangesKey) {
+    if (!hasRanges)
+      refuse(
+        rangesKey,
+        `1 to ${INGRESS_LIMITS.sourceRanges} CIDRs such as 192.0.2.0/24, separated by commas`,
+      );
+    for (const key of otherRangesKeys)
+      if (String(rangesIn(key).sort()) !== String(ranges.toSorted())) refuse(key, `the same as ${rangesKey}`);
+  }
 
   for (const key of REDIRECTS)
-    require(/^(true|false)$/i.test(annotations[key] ?? 'false'), key, '"true" or "false"');
+    if (!/^(true|false)$/i.test(annotations[key] ?? 'false')) refuse(key, '"true" or "false"');
   const protocol = annotations[BACKEND_PROTOCOL]?.toUpperCase() ?? 'HTTP';
-  require(['HTTP', 'GRPC'].includes(
-    protocol,
-  ), BACKEND_PROTOCOL, 'HTTP or GRPC, because pods are not called with TLS');
+  if (!['HTTP', 'GRPC'].includes(protocol))
+    refuse(BACKEND_PROTOCOL, 'HTTP or GRPC, because pods are not called with TLS');
 
   const paths = listIn(annotations[ANNOTATIONS.noWakePaths]);
   const arePathsValid =
     paths.length <= INGRESS_LIMITS.noWakePaths &&
     paths.every((path) => path.startsWith('/') && path.length <= INGRESS_LIMITS.pathLength);
-  require(arePathsValid, ANNOTATIONS.noWakePaths, `at most ${INGRESS_LIMITS.noWakePaths} paths that start with /, separated by commas`);
+  if (!arePathsValid)
+    refuse(
+      ANNOTATIONS.noWakePaths,
+      `at most ${INGRESS_LIMITS.noWakePaths} paths that start with /, separated by commas`,
+    );
   const status = annotations[ANNOTATIONS.noWakeStatus] ?? '503';
-  require(['200', '503'].includes(status), ANNOTATIONS.noWakeStatus, '"200" or "503"');
+  if (!['200', '503'].includes(status)) refuse(ANNOTATIONS.noWakeStatus, '"200" or "503"');
 
   return {
     ...(hasRanges && { sourceRanges: ranges }),
@@ -113,11 +117,11 @@ export function policyOf(given: Record<string, string> = {}): Policy {
   };
 }
 
-/** By Kubernetes' convention, a key without a prefix is private to the user, and no controller reads it. */
+/** By Kubernetes' convention, a key without a prefix is private to the user. Traefik 1 reads such keys all the same. */
 function isHarmless(key: string): boolean {
   const [prefix, name] = key.split('/');
+  if (name === undefined) return !key.startsWith('traefik.');
   return (
-    name === undefined ||
     HARMLESS_DOMAINS.some((domain) => `.${prefix ?? ''}`.endsWith(`.${domain}`)) ||
     HARMLESS.some((pattern) => pattern.test(key))
   );

@@ -51,7 +51,8 @@ export function desiredRouteOf({ metadata = {}, spec = {} }: Ingress, lookup: Se
     http?.paths.length
       ? http.paths.map(({ path, pathType, backend }) => ({
           host,
-          path: path || '/',
+          // The controllers of several clouds write a prefix as /api/*.
+          path: (pathType === 'ImplementationSpecific' ? path?.replace(/\/\*$/, '/') : path) || '/',
           exact: pathType === 'Exact' || undefined,
           service: indexOf(backend),
         }))
@@ -119,22 +120,4 @@ function serviceOf(
     http2: http2 || HTTP2_PROTOCOLS.includes(port.appProtocol ?? '') || undefined,
     sticky: service.spec?.sessionAffinity === 'ClientIP' || undefined,
   };
-}
-
-/** Reports each host and path that an older Ingress also has. The gateway prefers the older one. Give them oldest first. */
-export function addConflicts(routes: readonly DesiredRoute[]): void {
-  const owners = new Map<string, DesiredRoute>();
-  for (const route of routes)
-    for (const { host, path, exact } of route.spec.rules) {
-      if (!host || !path) continue;
-      const key = `${host} ${exact ? `=${path}` : path.replace(/\/+$/, '')}`;
-      const owner = owners.get(key) ?? route;
-      owners.set(key, owner);
-      const { namespace, name } = owner.spec.ingress;
-      if (owner !== route)
-        route.problems.push({
-          reason: 'Conflict',
-          message: `The older Ingress ${namespace}/${name} also has the path ${path.slice(0, 100)} on ${host}, and gets its requests.`,
-        });
-    }
 }

@@ -6,7 +6,9 @@ import type { Ingress } from 'kubernetes-types/networking/v1';
 import { COMPONENT } from '../settings';
 
 /** The least time between two writes of one Ingress's address, in case another controller keeps overwriting it. */
-export const REPORT_GAP_MS = 1_000;
+const REPORT_GAP_MS = 1_000;
+/** An API server deletes an Event after an hour, so a warning that still holds is recorded again before that. */
+const WARNING_REPEAT_MS = 50 * 60_000;
 
 export interface Report {
   /** Undefined for an Ingress that is not served. */
@@ -14,9 +16,13 @@ export interface Report {
   events: EventContent[];
 }
 
-/** Tells the tenant of one running control plane about its Ingresses. Each Event is recorded once while it holds. */
+/** Tells the tenant of one running control plane about its Ingresses. */
 export class IngressReporter {
-  private readonly reported = new Map<string | undefined, { messages: Set<string>; writtenAt: number }>();
+  /** For each Ingress's uid: when each recorded message is due again, and when the address was written. */
+  private readonly reported = new Map<
+    string | undefined,
+    { messages: Map<string, number>; writtenAt: number }
+  >();
 
   constructor(private readonly tenant: Tenant) {
     tenant
@@ -24,23 +30,25 @@ export class IngressReporter {
       .onChange(({ metadata }, { deleted }) => deleted && this.reported.delete(metadata?.uid));
   }
 
-  /** Resolves to false if the address could not be written yet. */
-  async report(ingress: Ingress, { address, events }: Report, now: number): Promise<boolean> {
+  /** Resolves to the time at which the Ingress must be reported again, or to Infinity. */
+  async report(ingress: Ingress, { address, events }: Report, now: number): Promise<number> {
     const { namespace, name, uid } = ingress.metadata ?? {};
-    const known = this.reported.get(uid) ?? { messages: new Set(), writtenAt: 0 };
+    const known = this.reported.get(uid) ?? { messages: new Map<string, number>(), writtenAt: 0 };
     this.reported.set(uid, known);
     const about = { apiVersion: Ingresses.apiVersion, kind: Ingresses.kind, namespace, name, uid };
     for (const event of events) {
+      if ((known.messages.get(event.message) ?? 0) > now) continue;
       // A namespace that is being deleted accepts no Events.
-      if (!known.messages.has(event.message))
-        await this.tenant.recordEvent(COMPONENT, about, event).catch(ifRefused);
-      known.messages.add(event.message);
+      await this.tenant.recordEvent(COMPONENT, about, event).catch(ifRefused);
+      known.messages.set(event.message, event.type === 'Warning' ? now + WARNING_REPEAT_MS : Infinity);
     }
-    known.messages = new Set(events.map(({ message }) => message));
+    for (const message of known.messages.keys())
+      if (!events.some((event) => event.message === message)) known.messages.delete(message);
+    const repeatAt = Math.min(...known.messages.values());
 
     const patches = patchesFor(ingress, address);
-    if (patches.length === 0) return true;
-    if (now < known.writtenAt + REPORT_GAP_MS) return false;
+    if (patches.length === 0) return repeatAt;
+    if (now < known.writtenAt + REPORT_GAP_MS) return known.writtenAt + REPORT_GAP_MS;
     known.writtenAt = now;
     for (const [patch, subresource] of patches) {
       const written = await this.tenant.api
@@ -48,7 +56,7 @@ export class IngressReporter {
         .catch(ifAbsent);
       if (written) this.tenant.watch(Ingresses).observe(written);
     }
-    return true;
+    return repeatAt;
   }
 }
 

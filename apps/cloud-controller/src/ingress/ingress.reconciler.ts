@@ -29,9 +29,10 @@ import { StoredDomains } from '../domains/stored-domains';
 import { CloudSettings, httpsUrlOf } from '../settings';
 import { writeAll } from '../writes';
 import { classOf, isOurs, NO_CLASS } from './classes';
+import { addConflicts } from './conflicts';
 import { addHosts, hostsOf } from './desired-domains';
-import { addConflicts, desiredRouteOf, type Problem } from './desired-route';
-import { REPORT_GAP_MS, type Report } from './ingress-reporter';
+import { desiredRouteOf, type Problem } from './desired-route';
+import type { Report } from './ingress-reporter';
 import { StoredRoutes } from './stored-routes';
 import { TenantIngresses } from './tenant-ingresses';
 
@@ -186,12 +187,12 @@ export class IngressReconciler {
     const tenant = this.tenants.get(id);
     const [watched, reports] = tenant ? [this.watched.get(tenant), this.reports.get(tenant)] : [];
     if (!watched || !reports) return;
-    let isDone = true;
-    await writeAll(watched.tenant.watch(Ingresses).list(), async (ingress) => {
+    const dueTimes = await writeAll(watched.tenant.watch(Ingresses).list(), async (ingress) => {
       const report = reports.get(ingress.metadata?.uid);
-      if (report && !(await watched.reporter.report(ingress, report, this.clock.now()))) isDone = false;
+      return report ? watched.reporter.report(ingress, report, this.clock.now()) : Infinity;
     });
-    return isDone ? undefined : { at: this.clock.now() + REPORT_GAP_MS };
+    const at = dueTimes.reduce((a, b) => Math.min(a, b), Infinity);
+    return at === Infinity ? undefined : { at };
   }
 }
 

@@ -3,7 +3,7 @@ import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
 import { InstallationKeys } from '@ebbtide/keys';
-import { messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
+import { INGRESS_CLASS, messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { applyGrant, applyManifest, deleteRevokedGrants, nodeLifeWebhook } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
@@ -26,7 +26,8 @@ export class Bootstrap {
     private readonly clock: Clock,
   ) {
     this.addOns = [...addOns(settings.advertiseAddress), nodeLifeWebhook(keys.egressCa.cert)];
-    this.contentDigest = digestOf(JSON.stringify([this.addOns, settings.bootstrap]));
+    // A cluster must have the IngressClass before it is Ready, because an Ingress gets its class only when it is created.
+    this.contentDigest = digestOf(JSON.stringify([this.addOns, INGRESS_CLASS, settings.bootstrap]));
   }
 
   digest({ metadata }: Cluster): string {

@@ -1,0 +1,2 @@
+export * from './acme-server';
+export * from './dns-server';
