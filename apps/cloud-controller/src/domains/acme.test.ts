@@ -53,8 +53,10 @@ function forward(change = (body: string) => body, more = {}): Fault {
     };
     request.pipe(
       https.request(options, async (answer) => {
-        const { 'content-length': _, ...kept } = answer.headers;
-        response.writeHead(answer.statusCode!, { ...kept, ...more }).end(change(await text(answer)));
+        delete answer.headers['content-length'];
+        response
+          .writeHead(answer.statusCode!, { ...answer.headers, ...more })
+          .end(change(await text(answer)));
       }),
     );
   };

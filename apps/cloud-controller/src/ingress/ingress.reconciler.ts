@@ -21,6 +21,7 @@ import { createdAt, nameOf } from '@ebbtide/pods';
 import { INGRESS_LIMITS, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import type { Secret } from 'kubernetes-types/core/v1';
 import type { Ingress } from 'kubernetes-types/networking/v1';
 import type { Certificate } from '../domains/certificate';
 import { eventOfDomain } from '../domains/domain-events';
@@ -89,7 +90,8 @@ export class IngressReconciler {
 
   private watch(tenant: Tenant, changed: () => void): void {
     const selection = { fieldSelector: 'type=kubernetes.io/tls' };
-    const watchSecrets = () => new Informer(tenant.api, Secrets, this.log, this.clock, selection);
+    const watchSecrets = (): Informer<Secret> =>
+      new Informer(tenant.api, Secrets, this.log, this.clock, selection);
     this.watched.set(tenant, new TenantIngresses(tenant, changed, watchSecrets));
   }
 
