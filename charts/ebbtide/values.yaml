@@ -67,6 +67,36 @@ tls:
   # Set this if the certificate's CA is not publicly trusted. The Secret must then have a ca.crt.
   privateCa: false
 
+# For tenants' Ingresses. See docs/guides/ingress-setup.md.
+ingress:
+  # Each Ingress gets a host name below this domain. Use another registered domain than that of publicHost. Without
+  # a domain, no Ingress is served.
+  domain: ''
+  tls:
+    # A kubernetes.io/tls Secret with a wildcard certificate for the domain. Without one, the installation's own CA
+    # issues it, which browsers do not trust.
+    existingSecret: ''
+  # The Service `ebbtide-ingress`. A load balancer in front of it must pass TCP through, without terminating TLS.
+  service:
+    # Empty means the same as expose.type. With NodePort, the ports below are also used as the node ports.
+    type: ''
+    httpPort: 80
+    httpsPort: 443
+    # Local keeps clients' addresses, which X-Forwarded-For and the limit on connections for each address need.
+    externalTrafficPolicy: Local
+    annotations: {}
+  acme:
+    # The directory URL of the ACME server that certifies tenants' own domains. Setting it accepts that server's terms.
+    directory: ''
+    # The contact address of the installation's ACME account.
+    email: ''
+    # A Secret with the ca.crt of the ACME server's own certificate, if that is not publicly trusted.
+    caSecret: ''
+  # The resolvers that are asked for tenants' domain tokens, each as address:port. Empty means the hosting cluster's DNS.
+  dnsServers: []
+  # How long a request to an Ingress, or a connection to a load balancer, waits for a ready pod.
+  requestHold: 5m
+
 services:
   gateway:
     replicas: 2

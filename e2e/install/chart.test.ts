@@ -1,8 +1,8 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it } from '@jest/globals';
-import { chartFiles } from '@ebbtide/chart';
+import { certificatesOf, chartFiles } from '@ebbtide/chart';
 import { SERVICES } from '@ebbtide/sdk';
 import { CATALOG, checkSettings } from '@ebbtide/settings';
 import { ensureStackPrograms, ensureTestTools } from '@ebbtide/toolchain';
@@ -17,6 +17,9 @@ const text = (file: string, ...flags: string[]) =>
 const objectsIn = (yaml: string): any[] => loadAll(yaml).flatMap((document) => document ?? []);
 const minimal = objectsIn(await text('minimal'));
 const external = objectsIn(await text('external'));
+const DOMAIN = 'ingress.domain=example.net';
+const NODE_PORTS = 'expose.type=NodePort,expose.port=30443,expose.tunnelPort=30444';
+const withDomain = objectsIn(await text('minimal', '--set', DOMAIN));
 const ofKind = (objects: any[], ...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind));
 
 describe('the chart', () => {
@@ -72,6 +75,10 @@ describe('the chart', () => {
     expect(settings).toMatchObject({
       EBBTIDE_SCALE_MAX_NODES: '20',
       EBBTIDE_MARKET_URL: 'https://ebbtide.example.com',
+      EBBTIDE_INGRESS_DOMAIN: 'example.net',
+      EBBTIDE_ACME_DIRECTORY: 'https://acme.example.com/directory',
+      EBBTIDE_DNS_SERVERS: '192.0.2.53:53,[2001:db8::53]:53',
+      EBBTIDE_REQUEST_HOLD: '2m',
     });
     checkSettings(settings);
   });
@@ -152,16 +159,115 @@ describe('the chart', () => {
     ['vault.external.url=https://a.example,vault.external.existingSecret=a', 'vault.external.ranges'],
     ['expose.tunnelPort=443', 'expose.tunnelPort'],
     ['expose.type=NodePort', 'expose.port'],
+    ['ingress.domain=*.example.net', 'domain'],
+    ['ingress.domain=example.com', 'another registered domain'],
+    ['ingress.domain=apps.ebbtide.example.com', 'another registered domain'],
+    ['ingress.tls.existingSecret=wildcard', 'ingress.tls.existingSecret needs ingress.domain'],
+    ['ingress.acme.directory=https://a.example', 'ingress.acme.directory needs ingress.domain'],
+    ['ingress.requestHold=0s', 'requestHold'],
+    [`${DOMAIN},ingress.acme.directory=http://a.example`, 'directory'],
+    [`${DOMAIN},ingress.acme.email=a@example.com`, 'ingress.acme.email needs ingress.acme.directory'],
+    [`${DOMAIN},ingress.dnsServers[0]=dns.example:53`, 'dnsServers'],
+    [`${DOMAIN},ingress.service.httpPort=443`, 'ingress.service.httpPort'],
+    [`${DOMAIN},${NODE_PORTS}`, 'ingress.service.httpPort must be a node port'],
+    [
+      `${DOMAIN},${NODE_PORTS},ingress.service.httpPort=30080,ingress.service.httpsPort=30443`,
+      "httpsPort can't be 30443",
+    ],
+    [`${DOMAIN},loadBalancers.domain=example.net`, 'loadBalancers.domain'],
+    [`${DOMAIN},loadBalancers.firstPort=8447`, 'loadBalancers.firstPort'],
   ])('refuses %s by name', async (value, name) => {
     const error = await text('minimal', '--set', value).then(() => '', String);
     expect(error.split('ended with 1:')[1]).toContain(name);
   });
 });
 
+describe("the chart's Ingress values", () => {
+  const named = (objects: any[], kind: string, name: string) =>
+    ofKind(objects, kind).find(({ metadata }) => metadata.name === `ebbtide-${name}`);
+  const podOf = (objects: any[], name: string) => named(objects, 'Deployment', name).spec.template.spec;
+  const secretsOf = (objects: any[], name: string) =>
+    podOf(objects, name).volumes.flatMap(({ secret }: any) => secret?.secretName ?? []);
+  const keeperOf = (objects: any[]) => JSON.parse(named(objects, 'ConfigMap', 'config').data['keeper.json']);
+
+  it('publish nothing without a domain', () => {
+    expect(named(minimal, 'Service', 'ingress')).toBeUndefined();
+    expect(JSON.stringify(minimal)).not.toContain('EBBTIDE_INGRESS_');
+  });
+
+  it("need only a domain for a Service that keeps clients' addresses, and a certificate from the keeper", () => {
+    const { spec } = named(withDomain, 'Service', 'ingress');
+    expect(spec).toMatchObject({
+      type: 'LoadBalancer',
+      externalTrafficPolicy: 'Local',
+      ports: [{ port: 80 }, { port: 443 }],
+    });
+    expect(podOf(withDomain, 'gateway').containers[0].env).toEqual(
+      expect.arrayContaining([
+        { name: 'EBBTIDE_INGRESS_LISTEN', value: `0.0.0.0:${spec.ports[0].targetPort}` },
+        { name: 'EBBTIDE_INGRESS_TLS_LISTEN', value: `0.0.0.0:${spec.ports[1].targetPort}` },
+      ]),
+    );
+    const { secret } = certificatesOf('system', keeperOf(withDomain)).find(({ hosts }) =>
+      hosts.includes('*.example.net'),
+    )!;
+    expect(secretsOf(withDomain, 'gateway')).toContain(secret);
+    expect(named(withDomain, 'Role', 'keeper').rules[1].resourceNames).toContain(secret);
+  });
+
+  it("mount the operator's own Secrets, each in one service", () => {
+    const holders = (secret: string) => SERVICES.filter((name) => secretsOf(external, name).includes(secret));
+    expect([holders('wildcard-example-net'), holders('acme-ca')]).toEqual([
+      ['gateway'],
+      ['cloud-controller'],
+    ]);
+    expect(keeperOf(external)).not.toHaveProperty('ingressDomain');
+  });
+
+  it('have the same defaults after `helm upgrade --reuse-values` from a release without them', async () => {
+    // That flag puts the earlier release's values in place of values.yaml.
+    const chart = mkdtempSync(join(tmpdir(), 'ebbtide-chart-'));
+    try {
+      cpSync(CHART, chart, { recursive: true });
+      const { ingress: _, ...earlier } = load(readFileSync(join(CHART, 'values.yaml'), 'utf8')) as any;
+      writeFileSync(join(chart, 'values.yaml'), JSON.stringify(earlier));
+      const render = async (...flags: string[]) =>
+        objectsIn(
+          await sh(helm, [
+            'template',
+            'any',
+            chart,
+            '-n',
+            'system',
+            '-f',
+            join(CHART, 'ci/minimal-values.yaml'),
+            ...flags,
+          ]),
+        );
+      expect(await render()).toEqual(minimal);
+      expect(await render('--set', DOMAIN)).toEqual(withDomain);
+    } finally {
+      rmSync(chart, { recursive: true });
+    }
+  });
+
+  it("let cloud-controller store certificates through a role that accounts' namespaces bind by name", () => {
+    const home = objectsIn(atob(named(minimal, 'Secret', 'home').data['home.yaml']));
+    const { roleRef } = named(home, 'RoleBinding', 'cloud-controller');
+    const { rules } = ofKind(minimal, roleRef.kind).find(({ metadata }) => metadata.name === roleRef.name);
+    expect(rules).toContainEqual({
+      apiGroups: [''],
+      resources: ['secrets'],
+      verbs: ['create', 'patch', 'delete'],
+    });
+    expect(ofKind(home, 'ResourceQuota')).toEqual([]);
+  });
+});
+
 describe("the chart's network policies", () => {
   const home = objectsIn(atob(ofKind(minimal, 'Secret')[0].data['home.yaml']));
   const policies = [
-    ...ofKind(minimal, 'NetworkPolicy'),
+    ...ofKind(withDomain, 'NetworkPolicy'),
     ...['a', 'b'].flatMap((namespace) =>
       ofKind(home, 'NetworkPolicy').map((policy) => ({ ...policy, metadata: { namespace } })),
     ),
@@ -194,6 +300,9 @@ describe("the chart's network policies", () => {
     ...[
       'outside gateway 8443',
       'outside gateway 8444',
+      'outside gateway 8447',
+      'outside gateway 8448',
+      'cloud-controller outside 53',
       'gateway gateway 8445',
       'gateway control-plane 8080',
       'control-plane etcd 2379',
@@ -224,6 +333,7 @@ describe("the chart's network policies", () => {
     ],
     ...[
       'control-plane@a outside 443',
+      'control-plane@a gateway 8448',
       'control-plane@a nats 4222',
       'control-plane@a vault 8200',
       'control-plane@a etcd 2380',

@@ -1,5 +1,12 @@
 import { randomBytes, X509Certificate } from 'node:crypto';
-import { AUTHORITIES, certificatesOf, KEY_SECRETS, type Authority, type Certificate } from '@ebbtide/chart';
+import {
+  AUTHORITIES,
+  certificatesOf,
+  KEY_SECRETS,
+  type Authority,
+  type Certificate,
+  type PublicNames,
+} from '@ebbtide/chart';
 import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
@@ -26,11 +33,11 @@ export class Keys {
   constructor(
     private readonly api: KubeClient,
     private readonly namespace: string,
-    publicHost: string,
+    names: PublicNames,
     private readonly log: Pick<Log, 'info'>,
     private readonly clock: Clock,
   ) {
-    this.certificates = certificatesOf(namespace, publicHost);
+    this.certificates = certificatesOf(namespace, names);
   }
 
   async reconcile(): Promise<InstallationKeys> {

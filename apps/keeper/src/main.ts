@@ -1,6 +1,7 @@
 // Does the set-up that a Helm template can't: it generates the keys, which would change at each rendering, and
 // initialises the bundled etcd and vault. All of it is safe to repeat, and to run twice at once.
 import { readFileSync } from 'node:fs';
+import type { PublicNames } from '@ebbtide/chart';
 import { Clock } from '@ebbtide/clock';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { EtcdAdmin } from '@ebbtide/etcd';
@@ -11,11 +12,10 @@ import { Keys, type InstallationKeys } from './keys';
 import { BundledVault } from './vault';
 
 /** Written by the chart. A URL is there only if that part is bundled. */
-interface Config {
+interface Config extends PublicNames {
   kubeconfig: string;
   opsPort: number;
   namespace: string;
-  publicHost: string;
   etcdUrl?: string;
   vaultUrl?: string;
 }
@@ -29,7 +29,7 @@ const { namespace, etcdUrl, vaultUrl } = config;
 const log = new Log('keeper', 'info');
 const health = new Health('keeper', log);
 const api = new KubeClient(loadKubeconfig(config.kubeconfig));
-const keys = new Keys(api, namespace, config.publicHost, log, new Clock());
+const keys = new Keys(api, namespace, config, log, new Clock());
 const firstKeys = Promise.withResolvers<InstallationKeys>();
 
 health.probe('keys', KEYS_MS, () => keys.reconcile().then(firstKeys.resolve));

@@ -8,6 +8,12 @@ market:
   bidders: [did:web:bidder.example.com]
 tls:
   existingSecret: ebbtide-example-com
+ingress:
+  domain: example.net
+  tls: { existingSecret: wildcard-example-net }
+  acme: { directory: 'https://acme.example.com/directory', email: ops@example.com, caSecret: acme-ca }
+  dnsServers: ['192.0.2.53:53', '[2001:db8::53]:53']
+  requestHold: 2m
 settings:
   SCALE_HOLD: 5m
   SCALE_MAX_NODES: 20

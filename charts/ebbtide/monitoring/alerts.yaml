@@ -60,3 +60,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: One wake in ten takes longer than kubectl waits for discovery.
+      - alert: EbbtideAcmeOrdersFailing
+        # One host that the server refuses is ordered at most eight times in six hours, and is its tenant's concern.
+        expr: sum(increase(ebbtide_acme_orders_total{outcome!="issued"}[6h])) > 10 + (sum(increase(ebbtide_acme_orders_total{outcome="issued"}[6h])) or vector(0))
+        labels: { severity: warning }
+        annotations:
+          summary: Most orders of certificates for tenants' domains fail. Each Domain's status.acmeFailure says why.

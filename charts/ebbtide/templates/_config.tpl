@@ -53,6 +53,10 @@ kubeconfig: /etc/ebbtide/kubeconfig
 opsPort: 9090
 namespace: {{ .Release.Namespace | quote }}
 publicHost: {{ .Values.publicHost | quote }}
+{{- $ingress := include "ebbtide.ingressValues" . | fromJson }}
+{{- if and $ingress.domain (not $ingress.tls.existingSecret) }}
+ingressDomain: {{ quote $ingress.domain }}
+{{- end }}
 {{- if not .Values.etcd.external.url }}
 etcdUrl: {{ include "ebbtide.etcdUrl" . }}
 {{- end }}
@@ -123,6 +127,8 @@ LB_SHARED_LISTEN: {{ if eq $name "gateway" }}0.0.0.0:8446{{ end }}
 LB_SHARED_ADDRESS: {{ if eq $name "cloud-controller" }}{{ .domain }}:{{ int .sharedPort }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{ include "ebbtide.ingressSettings" . }}
 
 {{- if has $name (list "gateway" "control-plane") }}
 PUBLIC_URL: {{ include "ebbtide.publicUrl" $root }}
@@ -204,6 +210,7 @@ ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl
 {{- $taken = append $taken (int .sharedPort) }}
 - { name: shared, protocol: TCP, port: {{ int .sharedPort }}, targetPort: 8446 }
 {{- end }}
+{{- if ($.Values.ingress).domain }}{{ $taken = concat $taken (list 8447 8448) }}{{ end }}
 {{- range untilStep (int .firstPort) (add .firstPort .ports | int) 1 }}
 {{- if or (lt . 1024) (gt . 65535) (has . (concat $taken (list 8443 8444 8445 8446 9090))) }}
 {{- fail (printf "loadBalancers.firstPort and loadBalancers.ports must give ports from 1024 to 65535 that the gateway has no other use for, and %d is not one." .) }}
@@ -217,6 +224,7 @@ ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl
 {{- define "ebbtide.keys" -}}
 {{- $values := (index . 0).Values -}}
 {{- $name := index . 1 -}}
+{{- $ingress := include "ebbtide.ingressValues" (index . 0) | fromJson -}}
 own: { secretName: ebbtide-{{ $name }}-tls }
 {{- if $values.nats.external.privateCa }}
 nats: { secretName: {{ quote $values.nats.external.existingSecret }}, items: [{ key: ca.crt, path: ca.crt }] }
@@ -224,6 +232,11 @@ nats: { secretName: {{ quote $values.nats.external.existingSecret }}, items: [{ 
 {{- if eq $name "gateway" }}
 public: { secretName: {{ default "ebbtide-public-tls" $values.tls.existingSecret | quote }} }
 home: { secretName: ebbtide-home }
+{{- if $ingress.domain }}
+ingress: { secretName: {{ default "ebbtide-ingress-tls" $ingress.tls.existingSecret | quote }} }
+{{- end }}
+{{- else if and (eq $name "cloud-controller") $ingress.acme.caSecret }}
+acme: { secretName: {{ quote $ingress.acme.caSecret }}, items: [{ key: ca.crt, path: ca.crt }] }
 {{- else if eq $name "control-plane" }}
 store: { secretName: {{ default "ebbtide-store" $values.etcd.external.existingSecret | quote }} }
 {{- end }}

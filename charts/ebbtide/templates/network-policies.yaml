@@ -2,13 +2,13 @@
 { namespaceSelector: { matchLabels: { ebbtide.dev/purpose: home } }, podSelector: { matchLabels: { ebbtide.dev/purpose: {{ . }} } } }
 {{- end }}
 
-{{/* Which pods may call each component's ports. Egress is not restricted, since the services call third parties' servers. */}}
+{{/* Which pods may call each component's ports. Egress is not restricted, since the services call third parties' servers, such as those of DNS and ACME. */}}
 {{- define "ebbtide.ingress" -}}
 {{- $ops := "{ ports: [{ port: 9090 }], from: [{ namespaceSelector: {} }] }" -}}
 gateway:
   - {{ $ops }}
   - ports:
-      {{- range include "ebbtide.publicPorts" . | fromYamlArray }}
+      {{- range concat (include "ebbtide.publicPorts" . | fromYamlArray) (include "ebbtide.ingressPorts" . | fromYamlArray) }}
       - { port: {{ int .targetPort }}, protocol: {{ .protocol }} }
       {{- end }}
   - ports: [{ port: 8445 }]

@@ -47,6 +47,9 @@ spec:
             - { name: https, containerPort: 8443 }
             - { name: tunnel, containerPort: 8444 }
             - { name: egress, containerPort: 8445 }
+            {{- range include "ebbtide.ingressPorts" $ | fromYamlArray }}
+            - { name: ingress-{{ .name }}, containerPort: {{ int .targetPort }} }
+            {{- end }}
             {{- else }}
             - { name: http, containerPort: 8080 }
             {{- end }}

@@ -11,6 +11,8 @@ const PANELS: [title: string, unit: string, query: string][] = [
   ['Overdue releases', 'short', 'max(ebbtide_releases_overdue)'],
   ['Requests', 'reqps', rate('ebbtide_requests_total', 'surface, status')],
   ['Tunnels', 'short', 'sum by (pod) (ebbtide_tunnels)'],
+  ['Requests held for a pod', 'short', 'sum by (pod) (ebbtide_held_requests)'],
+  ['ACME orders', 'ops', rate('ebbtide_acme_orders_total', 'outcome')],
   ['Commands that failed', 'ops', rate('ebbtide_commands_total{code!="ok"}', 'subject, code')],
   ['Reconciles that failed', 'ops', rate('ebbtide_passes_total{outcome="failed"}', 'component, queue')],
   ['Dependencies', 'bool_on_off', 'min by (component, dependency) (ebbtide_dependency_up)'],

@@ -15,7 +15,10 @@ export function chartFiles(): Record<string, string> {
     'generated/rbac.json': perService((name) => rulesOf(PERMISSIONS[name])),
     'generated/nats-users.json': { users: SERVICES.map(natsUser) },
     'generated/keeper.json': {
-      secrets: [...Object.values(KEY_SECRETS), ...certificatesOf('', '').map(({ secret }) => secret)],
+      secrets: [
+        ...Object.values(KEY_SECRETS),
+        ...certificatesOf('', { publicHost: '', ingressDomain: '' }).map(({ secret }) => secret),
+      ],
     },
   };
   return Object.fromEntries(

@@ -21,7 +21,13 @@ export interface Certificate {
   usage: 'client' | 'server' | 'both';
 }
 
-export function certificatesOf(namespace: string, publicHost: string): Certificate[] {
+/** The names at which an installation is reached. `ingressDomain` is given only if it needs a certificate from us. */
+export interface PublicNames {
+  publicHost: string;
+  ingressDomain?: string;
+}
+
+export function certificatesOf(namespace: string, { publicHost, ingressDomain }: PublicNames): Certificate[] {
   const at = (service: string): string => `${service}.${namespace}.svc`;
   const certificate = (
     name: string,
@@ -42,6 +48,9 @@ export function certificatesOf(namespace: string, publicHost: string): Certifica
       certificate(name, 'internal', 'server', at(`ebbtide-${name}`)),
     ),
     certificate('public', 'public', 'server', publicHost),
+    ...(ingressDomain === undefined
+      ? []
+      : [certificate('ingress', 'public', 'server', `*.${ingressDomain}`)]),
     certificate('nats-route', 'nats-route', 'both', at('*.ebbtide-nats-peers')),
     // Also a client certificate, since etcd's JSON gateway uses it to call etcd.
     certificate(

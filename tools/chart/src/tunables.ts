@@ -5,7 +5,7 @@ import * as z from 'zod';
 export const OCTET = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
 
 const duration = z.string().regex(new RegExp(DURATION_PATTERN));
-const positive = duration.regex(/[1-9]/);
+export const positive = duration.regex(/[1-9]/);
 /** Matches any number of minutes, hours or days, or at least 60 seconds. */
 const minuteOrMore = duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(d|h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
 const byteQuota = z.string().regex(/^([1-9]\d{0,5}[MG]i|[1-9]\d{0,2}Ti|1Pi)$/);
@@ -44,6 +44,8 @@ const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   connectionsPerAddress: whole(10, 1_000_000),
   refreshEveryMs: positive,
   lbPerAccount: whole(0, 10_000),
+  ingressMaxBody: z.string().regex(/^([1-9]\d{0,5}[KM]i|[1-9]\d{0,2}Gi|1Ti)$/),
+  domainCheckMs: positive,
   stunAddress: z.string().regex(/^[-a-z0-9.]+:[1-9]\d{0,4}$/),
   bidWindowMs: positive,
   preferenceWindowMs: z.union([z.literal(0), duration]),

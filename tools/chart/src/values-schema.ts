@@ -1,7 +1,7 @@
 import { DID_PATTERN, KUBERNETES_VERSIONS, SERVICES, shapeSchema } from '@ebbtide/sdk';
 import { auditPolicySchema, CONTROL_PLANE_PROGRAMS } from '@ebbtide/settings';
 import * as z from 'zod';
-import { OCTET, tunablesSchema } from './tunables';
+import { OCTET, positive, tunablesSchema } from './tunables';
 
 const { strictObject: fields } = z;
 const like = (pattern: string): z.ZodString =>
@@ -17,6 +17,7 @@ const ranges = z.array(
   like(`${IPV4}/(3[0-2]|[12]?\\d)|[0-9a-fA-F]*:[0-9a-fA-F:]+/(12[0-8]|1[01]\\d|[1-9]?\\d)`),
 );
 const HOST = '[a-z0-9]([-a-z0-9.]*[a-z0-9])?';
+const LABEL = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
 const origin = (schemes: string): string => `(${schemes})://${HOST}(:${PORT})?`;
 const IMAGE = '[a-zA-Z0-9][-a-zA-Z0-9_./:@]*[a-zA-Z0-9]';
 const objectName = orEmpty(HOST);
@@ -60,6 +61,27 @@ const shape = shapeSchema
   })
   .strict();
 
+const serviceType = z.enum(['LoadBalancer', 'NodePort', 'ClusterIP']);
+const externalTrafficPolicy = z.enum(['Local', 'Cluster']);
+const ingress = fields({
+  domain: orEmpty(`(${LABEL}\\.)+[a-z]([-a-z0-9]{0,61}[a-z0-9])?`).max(180),
+  tls: fields({ existingSecret: objectName }).partial(),
+  service: fields({
+    type: z.enum(['', ...serviceType.options]),
+    httpPort: port,
+    httpsPort: port,
+    externalTrafficPolicy,
+    annotations: texts,
+  }).partial(),
+  acme: fields({
+    directory: orEmpty(`${origin('https')}(/\\S*)?`),
+    email: orEmpty('[^\\s@,]+@[^\\s@,]+'),
+    caSecret: objectName,
+  }).partial(),
+  dnsServers: z.array(like(`(${IPV4}|\\[[0-9a-fA-F]*:[0-9a-fA-F:]+\\]):${PORT}`)).max(10),
+  requestHold: positive,
+}).partial();
+
 const values = fields({
   // Helm passes `global` to every subchart.
   global: anything.optional(),
@@ -87,11 +109,11 @@ const values = fields({
   bootstrap: manifest,
   auditPolicy: auditPolicySchema.partial(),
   expose: fields({
-    type: z.enum(['LoadBalancer', 'NodePort', 'ClusterIP']),
+    type: serviceType,
     port,
     tunnelPort: port,
     stun: z.boolean(),
-    externalTrafficPolicy: z.enum(['Local', 'Cluster']),
+    externalTrafficPolicy,
     annotations: texts,
   }),
   loadBalancers: fields({
@@ -101,7 +123,8 @@ const values = fields({
     sharedPort: port,
   }),
   tls: fields({ existingSecret: objectName, privateCa: z.boolean() }),
-  // `helm upgrade --reuse-values` adds no values for a service that is new.
+  // `helm upgrade --reuse-values` adds no values that are new, such as these and those of a new service.
+  ingress: ingress.optional(),
   services: fields({
     ...Object.fromEntries(SERVICES.map((name) => [name, service])),
     'control-plane': service.partial().optional(),

@@ -15,6 +15,7 @@ import { buildStandIns } from './stand-ins';
 
 export const NAMESPACE = 'ebbtide-system';
 const PORTS = { port: 30_443, tunnelPort: 30_444 };
+export const INGRESS_PORTS = { httpPort: 30_448, httpsPort: 30_449 };
 
 /** Of the chart. */
 export type Values = Record<string, unknown> & Partial<Record<'nats' | 'etcd' | 'vault' | 'trial', object>>;
@@ -93,6 +94,7 @@ export async function install(
       // The tests call one node, whichever runs a gateway.
       expose: { type: 'NodePort', ...PORTS, externalTrafficPolicy: 'Cluster' },
       loadBalancers: { firstPort: 30_446, ports: 2 },
+      ingress: { domain: 'apps.localhost', service: { ...INGRESS_PORTS, externalTrafficPolicy: 'Cluster' } },
       controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: {
         ...image('external-secrets'),
