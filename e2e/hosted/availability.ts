@@ -69,7 +69,9 @@ export function availabilityScenarios(hosted: Hosted) {
 
   it('has every metric that its alerts and dashboard name, and none with a label that names a tenant', async () => {
     const scrape = async (name: string) => (await hosted.ops(await hosted.leader(name), '/metrics')).body;
-    const metrics = (await Promise.all(['gateway', 'control-plane', 'node-market'].map(scrape))).join('');
+    const metrics = (
+      await Promise.all(['gateway', 'control-plane', 'node-market', 'cloud-controller'].map(scrape))
+    ).join('');
     const queries = ['monitoring/alerts.yaml', 'generated/dashboard.json'].map((file) =>
       readFileSync(join(CHART, file), 'utf8'),
     );

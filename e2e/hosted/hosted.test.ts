@@ -6,6 +6,7 @@ import { sleepScenarios } from '../clusters/sleep';
 import { applicationScenarios } from '../network/applications';
 import { Hosted } from '../support/hosted';
 import { availabilityScenarios } from './availability';
+import { ingressScenarios } from './ingress';
 import { installationScenarios } from './installation';
 import { runtimeScenarios } from './runtime';
 import { volumeScenarios } from './volumes';
@@ -26,4 +27,5 @@ describe('clusters in pods', () => {
   volumeScenarios(hosted);
 });
 // These disturb the installation, so they come after, one at a time.
+describe('an Ingress', () => ingressScenarios(hosted));
 describe('an installation in use', () => availabilityScenarios(hosted));

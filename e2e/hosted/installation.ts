@@ -113,6 +113,13 @@ export function installationScenarios(hosted: Hosted) {
     expect(await mayDelete('cloud-controller', home)).toBe(false);
   });
 
+  it.concurrent("cloud-controller may store certificates only in accounts' namespaces", async () => {
+    const store = (namespace: string) =>
+      hosted.hosting(as('cloud-controller'), 'auth', 'can-i', 'patch', 'secrets', '-n', namespace);
+    expect(await store(homeNamespace(hosted.account))).toBe('yes\n');
+    await expect(store(NAMESPACE)).rejects.toThrow('ended with 1');
+  });
+
   it.concurrent('the gateway serves the node bundle of its image', async () => {
     const listed = await hosted.system(
       'exec',

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
-import { NAMESPACE } from '@ebbtide/testbed';
 import type { Hosted } from '../support/hosted';
 import { lane, topic } from '../support/lanes';
 import {
@@ -11,35 +10,15 @@ import {
   untilMovedFrom,
 } from '../support/postgres';
 import { postgresImage } from '../support/postgres-image';
-import { eventually, sh } from '../support/shell';
+import { eventually } from '../support/shell';
 
 export function volumeScenarios(hosted: Hosted) {
   topic('durable volumes', () => {
     const it = lane(hosted, 'postgres', '--hold', '0');
-    const inBidder = (script: string, input?: Buffer) =>
-      sh(
-        'kubectl',
-        [
-          '--kubeconfig',
-          hosted.installed.kubeconfig,
-          '-n',
-          NAMESPACE,
-          'exec',
-          '-i',
-          'ebbtide-trial-0',
-          '-c',
-          'bidder',
-          '--',
-          'sh',
-          '-c',
-          script,
-        ],
-        { env: hosted.env, input },
-      );
     /** A guest reaches no registry. Only this cluster's guests get the image, since importing it takes seconds. */
     const loadImage = (uid: string) =>
       eventually(() =>
-        inBidder(
+        hosted.inBidder(
           `${onGuest(uid)} set -- /proc/$pid/root/var/cache/provider/sha256/*/bin/ctr; $1 --address /proc/$pid/root/run/containerd/containerd.sock --namespace k8s.io images import /guests/.postgres.tar`,
         ),
       );
@@ -49,7 +28,7 @@ export function volumeScenarios(hosted: Hosted) {
     let acknowledged: number[];
 
     it('keep every commit that PostgreSQL acknowledged when its guest is killed', async (cluster) => {
-      await inBidder('cat > /guests/.postgres.tar', readFileSync((await postgresImage()).archive));
+      await hosted.inBidder('cat > /guests/.postgres.tar', readFileSync((await postgresImage()).archive));
       const supply = async (count: number) => {
         const claims = await eventually(async () => {
           const all = await cluster.claims();
@@ -70,7 +49,7 @@ export function volumeScenarios(hosted: Hosted) {
           { spec: { automountServiceAccountToken: false, securityContext: { runAsNonRoot: true } } },
         ]);
         const node = await nodeOfDatabase(cluster);
-        await inBidder(`${onGuest(first.metadata.uid)} kill -9 $launcher`);
+        await hosted.inBidder(`${onGuest(first.metadata.uid)} kill -9 $launcher`);
         await supply(2);
         await untilMovedFrom(cluster, node);
         await client.untilMore();
@@ -127,7 +106,7 @@ export function volumeScenarios(hosted: Hosted) {
       await eventually(async () =>
         expect([await disks(), await hosted.placesOf(cluster.id)]).toEqual(['', []]),
       );
-      await inBidder('rm /guests/.postgres.tar');
+      await hosted.inBidder('rm /guests/.postgres.tar');
     });
   });
 }

@@ -1,10 +1,12 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect } from '@jest/globals';
 import { homeNamespace, LABELS } from '@ebbtide/sdk';
-import { NAMESPACE, type Installed } from '@ebbtide/testbed';
+import { INGRESS_PORTS, NAMESPACE, type Installed } from '@ebbtide/testbed';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
+import type { IngressPorts } from './ingress';
 import { Installation, postOf } from './installation';
 import { eventually, ROOT, sh } from './shell';
 
@@ -36,6 +38,12 @@ export class Hosted extends Installation {
     const { kubectl, helm } = await ensureStackPrograms();
     const path = [join(ROOT, 'bin'), dirname(kubectl), dirname(helm), process.env['PATH']].join(':');
     return new Hosted(JSON.parse(process.env['E2E_INSTALLED']!), path);
+  }
+
+  get ingressPorts(): IngressPorts {
+    const { address: host, caFile } = this.installed;
+    const { httpPort: http, httpsPort: https } = INGRESS_PORTS;
+    return { host, http, https, ca: readFileSync(caFile, 'utf8') };
   }
 
   /** kubectl, in the chart's namespace. */
@@ -75,6 +83,32 @@ export class Hosted extends Installation {
   /** Runs a module in one of our pods, with that pod's keys and network. Returns what it prints. */
   inPod(pod: string, code: string) {
     return this.system('exec', pod, '--', 'node', '--input-type=module', '--eval', code);
+  }
+
+  /** Runs a shell script in the container of the trial's bidder. */
+  inBidder(script: string, input?: Buffer) {
+    const cluster = [`--kubeconfig=${this.installed.kubeconfig}`, '-n', NAMESPACE];
+    const exec = ['exec', '-i', 'ebbtide-trial-0', '-c', 'bidder', '--', 'sh', '-c', script];
+    return sh('kubectl', [...cluster, ...exec], { env: this.env, input });
+  }
+
+  /**
+   * Ends a service's process with no shutdown. A container's first process takes no SIGKILL from inside, and deleting
+   * the pod would send SIGTERM first, so Node's debugger tells the process to exit.
+   */
+  async crashService(pod: string) {
+    const restarts = async () =>
+      (await this.hostingJson('pod', '-n', NAMESPACE, pod)).status.containerStatuses[0].restartCount;
+    const before = await restarts();
+    const code = `process.kill(1, 'SIGUSR1');
+      let listed;
+      while (!(listed = await fetch('http://127.0.0.1:9229/json/list').catch(() => undefined)));
+      const socket = new WebSocket((await listed.json())[0].webSocketDebuggerUrl);
+      const params = { expression: 'process.reallyExit(137)' };
+      socket.onopen = () => (socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params })), socket.close());`;
+    // The command ends with its container.
+    const said = await this.inPod(pod, code).catch(String);
+    await eventually(async () => expect([await restarts(), said]).toEqual([before + 1, said]));
   }
 
   /** What a pod's own port for operations answers. */
