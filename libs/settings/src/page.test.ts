@@ -27,7 +27,7 @@ it.each([...new Set(SECTIONS.flatMap(({ services }) => services))])(
       Object.keys(settings),
     );
     const read = [...namesIn('libs/service/src/settings.ts'), ...namesIn(`apps/${service}/src/settings.ts`)];
-    expect(read.sort()).toEqual(listed.sort());
+    expect([...new Set(read)].sort()).toEqual(listed.sort());
   },
 );
 
