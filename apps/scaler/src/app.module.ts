@@ -6,5 +6,7 @@ import { LoadModule } from './load/load.module';
 import { PendingWorkModule } from './pending-work/pending-work.module';
 import { ScalingModule } from './scaling/scaling.module';
 
-@Module({ imports: [HostingModule, ScalingModule, HibernationModule, ExplainModule, LoadModule, PendingWorkModule] })
+@Module({
+  imports: [HostingModule, ScalingModule, HibernationModule, ExplainModule, LoadModule, PendingWorkModule],
+})
 export class AppModule {}

@@ -2,6 +2,7 @@ import { isConflict } from '@ebbtide/controller-kit';
 import {
   Clusters,
   isHibernating,
+  isInService,
   isOverWakeCap,
   isTraffic,
   MAX_WAKES_KEPT,
@@ -21,7 +22,8 @@ export function usedUntil({ status }: Cluster): number {
 
 /**
  * Moves `status.usedUntil` forward, which wakes the control plane if it sleeps. If the cluster hibernates, this also
- * ends the hibernation and records the cause, unless the cause is traffic and the day's cap has been reached.
+ * ends the hibernation and records the cause, unless the cluster is off, or the cause is traffic and the day's cap has
+ * been reached.
  */
 export async function keepAwake(
   hosting: Hosting,
@@ -31,7 +33,7 @@ export async function keepAwake(
 ): Promise<Cluster> {
   const now = hosting.clock.now();
   const wakes = isHibernating(cluster);
-  if (wakes && isTraffic(cause) && isOverWakeCap(cluster, now)) return cluster;
+  if (wakes && (!isInService(cluster) || (isTraffic(cause) && isOverWakeCap(cluster, now)))) return cluster;
   const { namespace, name, uid, resourceVersion } = cluster.metadata;
   const patch = {
     // Of several gateway replicas that wake a cluster at once, only one may record and count the wake.
@@ -41,11 +43,13 @@ export async function keepAwake(
       ...(wakes && wokenStatus(cluster, cause, now)),
     },
   };
-  const latest = await hosting.api.patch(Clusters, cluster.metadata, patch, 'status').catch(async (error: unknown) => {
-    const read = isConflict(error) && (await hosting.readCluster({ namespace, name, id: cluster.spec.id }));
-    if (!read) throw error;
-    return read;
-  });
+  const latest = await hosting.api
+    .patch(Clusters, cluster.metadata, patch, 'status')
+    .catch(async (error: unknown) => {
+      const read = isConflict(error) && (await hosting.readCluster({ namespace, name, id: cluster.spec.id }));
+      if (!read) throw error;
+      return read;
+    });
   hosting.clusters.observe(latest);
   // The cluster may have begun to hibernate since it was read.
   return isHibernating(latest) ? keepAwake(hosting, latest, untilMs, cause) : latest;

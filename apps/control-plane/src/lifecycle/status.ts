@@ -19,7 +19,15 @@ export type Phase = Pick<
 /** The status fields that the ControlPlaneReconciler owns. The gateway and other reconcilers own the rest. */
 export type OwnStatus = Omit<
   ClusterStatus,
-  'conditions' | 'nodeExpiry' | 'usedUntil' | 'load' | 'storage' | 'secretsWrittenAt' | 'hibernation' | 'wakes' | 'trafficWakes'
+  | 'conditions'
+  | 'nodeExpiry'
+  | 'usedUntil'
+  | 'load'
+  | 'storage'
+  | 'secretsWrittenAt'
+  | 'hibernation'
+  | 'wakes'
+  | 'trafficWakes'
 > &
   Partial<Record<Own, OwnCondition>>;
 

@@ -24,7 +24,10 @@ export class Explanations {
       this.associationProblem(cluster),
       this.idleSince(cluster),
       // Only a suggestion depends on this, so the explanation does not wait long for it.
-      within(1_000, this.bus.send('ebb.v1.cloud-controller.urls', { cluster: refOf(cluster) }).catch(() => undefined)),
+      within(
+        1_000,
+        this.bus.send('ebb.v1.cloud-controller.urls', { cluster: refOf(cluster) }).catch(() => undefined),
+      ),
     ]);
     const sleep = explainSleep(cluster, {
       now: this.hosting.clock.now(),
@@ -33,7 +36,12 @@ export class Explanations {
       demand: planned.sleep?.reasons ?? [],
       idleSince,
     });
-    const hibernation = explainHibernation(cluster, planned, Boolean(addresses?.urls.length), this.hosting.clock.now());
+    const hibernation = explainHibernation(
+      cluster,
+      planned,
+      Boolean(addresses?.urls.length),
+      this.hosting.clock.now(),
+    );
     const blocked = conditionOf(cluster, 'NodeProvisionBlocked')?.message;
     const obstacles = [blocked, associationProblem].filter((each) => each !== undefined);
     return { ...planned, sleep, hibernation, ...(obstacles.length > 0 && { obstacles }) };

@@ -16,9 +16,11 @@ export function explainHibernation(
     return { ...hibernation, suggestion };
   }
   if (!hibernation || hibernation.state === 'hibernating') return hibernation;
-  const tracked = idleAfterMsOf(cluster) < Infinity ? 'a request to its API, or traffic' : 'a request to its API';
+  const tracked =
+    idleAfterMsOf(cluster) < Infinity ? 'a request to its API, or traffic' : 'a request to its API';
   const use = [...(usedUntil(cluster) > now ? [`It has just had ${tracked}.`] : []), ...hibernation.use];
-  const saves = hibernation.state === 'off' && isReachable && limits.nodes > 0 && hibernation.use.length === 0;
+  const saves =
+    hibernation.state === 'off' && isReachable && limits.nodes > 0 && hibernation.use.length === 0;
   const suggestion = saves
     ? `Its nodes cost ${limits.pricePerHour} an hour even while it has no traffic. If it does no work in the background, \`ebb cluster set ${name} --idle-after 15m\` releases them when it is unused, and the next request rents them again.`
     : undefined;

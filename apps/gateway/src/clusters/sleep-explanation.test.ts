@@ -30,3 +30,9 @@ it('computes the time of the sleep from the latest request, demand or node', () 
 it('gives the next CronJob of a cluster that sleeps', () => {
   expect(explained({ reason: 'asleep', wakeAt: at(900) })).toMatchObject({ asleep: true, at: at(900) });
 });
+
+it('says that a cluster that sleeps with its pods stopped is hibernating', () => {
+  expect(explained({ reason: 'asleep', hibernation: {} }).reasons).toEqual([
+    expect.stringContaining('hibernating'),
+  ]);
+});

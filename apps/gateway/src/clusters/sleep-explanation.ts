@@ -1,7 +1,8 @@
 import { hasUnreleasedNodes } from '@ebbtide/clusters';
 import { formatAge, isAsleep, type Cluster, type Explanation, type NodeClaim } from '@ebbtide/sdk';
 
-const HIBERNATING = 'It is hibernating. A request to its API, an Ingress or a load balancer starts its pods again.';
+const HIBERNATING =
+  'It is hibernating. A request to its API, an Ingress or a load balancer starts its pods again.';
 
 interface Seen {
   now: number;
@@ -19,7 +20,13 @@ export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanat
   const { now, sleepAfterMs, claims, demand, idleSince } = seen;
   const { usedUntil, upgrade, wakeAt } = cluster.status;
   if (isAsleep(cluster))
-    return { asleep: true, reasons: [cluster.status.hibernation ? HIBERNATING : 'Nothing in it can run now. The next request wakes it.'], at: wakeAt };
+    return {
+      asleep: true,
+      reasons: [
+        cluster.status.hibernation ? HIBERNATING : 'Nothing in it can run now. The next request wakes it.',
+      ],
+      at: wakeAt,
+    };
   const isUsed = usedUntil !== undefined && Date.parse(usedUntil) > now;
   const reasons = [
     ...(sleepAfterMs === Infinity ? ['Its --sleep-after is set to never.'] : []),

@@ -25,7 +25,8 @@ import { allowMounts, mountsVolumes, preventMounts, stopVolumeUsers } from './un
 /** `creationTimestamp` has whole seconds, so a pod created just after the drain began may look older than the drain. */
 const TIMESTAMP_PRECISION_MS = 1_000;
 
-export interface Drain extends NonNullable<NodeClaimStatus['drain']>, Partial<Pick<HibernationDrain, 'hibernatingNodes'>> {
+export interface Drain
+  extends NonNullable<NodeClaimStatus['drain']>, Partial<Pick<HibernationDrain, 'hibernatingNodes'>> {
   /** The reason and message of the DisruptionTarget condition on the pods that the drain deletes. */
   disruption: Disruption;
   /** The node will be released in any case, so movable pods are moved even while other pods block the drain. */
@@ -55,7 +56,8 @@ export async function drain(
   clock: Clock,
 ): Promise<DrainResult> {
   const found = await api.get(Nodes, { name });
-  if (!found || (['Force', 'Hibernate'].includes(request.mode) && !isNodeReady(found))) return { is: 'empty' };
+  if (!found || (['Force', 'Hibernate'].includes(request.mode) && !isNodeReady(found)))
+    return { is: 'empty' };
   await cordon(api, found);
   const pods = await podsOn(api, name);
   const result = await movePods(api, name, pods, request, clock);
@@ -92,18 +94,26 @@ async function movePods(
   const now = clock.now();
   const work = pods.filter((pod) => roles.of(pod) === 'demand' && !(hasFault && isPastGrace(pod, now)));
   const helpers = pods.filter((pod) => roles.of(pod) === 'not-demand' && isWorthWaitingFor(pod, since, now));
+  const obstacle = mode === 'Hibernate' && whyNotStopped(pods, work, await readScratchPins(api, pods));
+  if (obstacle) return { is: 'busy', reason: obstacle };
   const [first] = [...work, ...helpers];
   if (!first) return { is: 'empty' };
   if (mode === 'IfEmpty' && work.length > 0)
     return { is: 'busy', reason: `The node was assigned pod ${nameOf(first)}.` };
 
   const stoppable = [...work, ...helpers].filter((pod) => !whyRescheduledHere(pod, since));
-  if (mode === 'Force') return (await stopPods(api, stoppable, disruption, clock)) ? ending(first) : { is: 'empty' };
+  if (mode === 'Force')
+    return (await stopPods(api, stoppable, disruption, clock)) ? ending(first) : { is: 'empty' };
   if (mode === 'Hibernate') {
-    const obstacle = whyNotStopped(work, await readScratchPins(api, work));
-    if (obstacle) return { is: 'busy', reason: obstacle };
     const { hibernatingNodes = () => new Set([name]) } = request;
-    const reason = await stopForHibernation(api, stoppable, { since, disruption, hibernatingNodes }, clock);
+    const willStop = (pod: Pod): boolean =>
+      isWorthWaitingFor(pod, since, now) && !whyRescheduledHere(pod, since);
+    const reason = await stopForHibernation(
+      api,
+      stoppable,
+      { since, disruption, hibernatingNodes, willStop },
+      clock,
+    );
     return reason ? { is: 'waiting', reason } : { is: 'empty' };
   }
   if (mode === 'Deadline') {

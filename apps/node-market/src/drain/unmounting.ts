@@ -42,5 +42,7 @@ export async function stopVolumeUsers(api: KubeClient, node: string, disruption:
 }
 
 export function usesVolume({ spec }: Pod): boolean {
-  return spec?.volumes?.some(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral) ?? false;
+  return (
+    spec?.volumes?.some(({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral) ?? false
+  );
 }

@@ -48,3 +48,8 @@ it.each(['waiting', 'stopping-daemons'] as const)('ends a forced drain at the li
     'Started',
   ]);
 });
+
+it("tears a hibernating cluster's node down after ten minutes, instead of keeping it", () => {
+  expect(after('Hibernate', 'waiting', 599_999).status.teardown).toBeUndefined();
+  expect(after('Hibernate', 'waiting', 600_000).status.teardown).toBe('Started');
+});

@@ -173,7 +173,10 @@ export class NodeClaimReconciler {
   private hibernatingNodes(clusterId: string): Set<string> {
     const cluster = this.hosting.cluster(clusterId);
     const claims = this.hosting.nodeClaimsOf(clusterId).filter(isHeld);
-    const stopping = cluster && isHibernating(cluster) ? claims : claims.filter(({ status }) => status.drain?.mode === 'Hibernate');
+    const stopping =
+      cluster && isHibernating(cluster)
+        ? claims
+        : claims.filter(({ status }) => status.drain?.mode === 'Hibernate');
     return new Set(stopping.map(({ metadata }) => metadata.name));
   }
 

@@ -79,9 +79,13 @@ export class ProvisioningController {
       if (!isInService(cluster))
         throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
       const claims = this.hosting.nodeClaimsOf(ref.id);
-      // The request is stale if the sender has missed a NodeClaim or the start of a hibernation, or could not count a node that is waiting for
-      // adoption.
-      if (lastSequence(claims) !== after || isHibernating(cluster) || this.rentals.orphansOf(ref.id).length > 0)
+      // The request is stale if the sender has missed a NodeClaim or the start of a hibernation, or could not count a
+      // node that is waiting for adoption.
+      if (
+        lastSequence(claims) !== after ||
+        isHibernating(cluster) ||
+        this.rentals.orphansOf(ref.id).length > 0
+      )
         return { outcome: 'stale', claims: [] };
       const notBefore = provisionBackoff(claims)?.notBefore ?? 0;
       if (notBefore > this.clock.now())
@@ -109,15 +113,30 @@ export class ProvisioningController {
   }
 
   @Handles('ebb.v1.node-market.release')
-  async release({ claimUid, reason, evict, atOnce, force, hibernate }: ReleaseRequest): Promise<ReleaseReply> {
+  async release({
+    claimUid,
+    reason,
+    evict,
+    atOnce,
+    force,
+    hibernate,
+  }: ReleaseRequest): Promise<ReleaseReply> {
     const known = this.hosting.nodeClaim(claimUid);
     if (!known)
       throw new EbbtideError('not-found', `claimUid must be the uid of a NodeClaim: none has ${claimUid}.`);
+    // A command can arrive after its sender has given up, and the gateway passes requests on again once a wake is over.
+    if (hibernate && !(await this.hosting.readCluster(known.spec.cluster))?.status.hibernation)
+      throw new EbbtideError(
+        'invalid',
+        `hibernate must be false: cluster ${known.spec.cluster.name} is awake.`,
+      );
     const mode = force ? 'Force' : hibernate ? 'Hibernate' : evict ? 'Evict' : 'IfEmpty';
     const claim = await this.statuses.update(known, (latest) => {
       // A drain in progress is restarted only in a mode that stops its pods sooner.
       const present = latest.status.drain?.mode;
-      const overrides = force ? present !== mode : hibernate && (present === 'IfEmpty' || present === 'Evict');
+      const overrides = force
+        ? present !== mode
+        : hibernate && (present === 'IfEmpty' || present === 'Evict');
       const starts = isHeld(latest) && (latest.status.phase !== 'Draining' || overrides);
       if (!starts) return latest.status;
       return {

@@ -5,9 +5,10 @@ import { ExplainController } from './explain.controller';
 function explain(status: object, last?: object) {
   const parts = [
     { scaleMaxNodes: 10 },
-    { cluster: () => ({ metadata: {}, spec: { running: true }, status }) },
+    { cluster: () => ({ metadata: {}, spec: { running: true }, status }), nodeClaimsOf: () => [] },
     { lastPlan: () => last },
     { get: () => undefined },
+    { useIn: () => ({ obstacles: [] }) },
   ];
   const controller = new ExplainController(...(parts as ConstructorParameters<typeof ExplainController>));
   return controller.explain({ cluster: { id: 'a', name: 'a' } } as AboutCluster);
@@ -44,4 +45,12 @@ it('names what a sleeping cluster left undone', async () => {
   expect(await explain({ phase: 'Unavailable', reason: 'asleep', pendingWork })).toEqual({
     explanation: { pods, nodes: [], limits: { nodes: 0, pricePerHour: 0, maxNodes: 10 } },
   });
+});
+
+it.each([
+  ['hibernating', {}],
+  ['waking', { wokenAt: '2030-01-01T00:00:00Z' }],
+])('needs no plan to explain a cluster that is %s', async (state, hibernation) => {
+  const { explanation } = await explain({ phase: 'Initializing', hibernation });
+  expect(explanation).toMatchObject({ pods: [], hibernation: { state }, limits: { nodes: 0 } });
 });

@@ -101,14 +101,18 @@ export class ExplainController {
         reason: status.phase === 'Pending' ? spec.reason : (status.message ?? 'The cluster is hibernating.'),
       })),
       hibernation: { state: isHibernating(cluster) ? 'hibernating' : 'waking', use: [] },
-      limits: { nodes: live.length, pricePerHour: priceOf(live.map(({ spec }) => spec)), ...limitsOf(this.settings, cluster) },
+      limits: {
+        nodes: live.length,
+        pricePerHour: priceOf(live.map(({ spec }) => spec)),
+        ...limitsOf(this.settings, cluster),
+      },
     };
   }
 
   private useOf(cluster: Cluster): Explanation['hibernation'] {
-    const { obstacles: use = [], hasPods } = this.hibernation.useIn(cluster.spec.id) ?? {};
+    const use = this.hibernation.useIn(cluster.spec.id)?.obstacles ?? [];
     if (idleAfterMsOf(cluster) === Infinity) return { state: 'off', use };
-    const at = hasPods && use.length === 0 ? new Date(this.hibernation.idleAt(cluster)).toISOString() : undefined;
-    return { state: 'awake', use, at };
+    const at = this.hibernation.idleAt(cluster);
+    return { state: 'awake', use, at: at < Infinity ? new Date(at).toISOString() : undefined };
   }
 }

@@ -40,13 +40,17 @@ export class HibernationController {
   private async attempt(ref: ClusterRef): Promise<string | undefined> {
     const cluster = await this.hosting.readCluster(ref);
     if (!cluster) throw new EbbtideError('not-found', `Cluster ${ref.name} does not exist.`);
-    if (!isInService(cluster)) throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
+    if (!isInService(cluster))
+      throw new EbbtideError('conflict', `Cluster ${ref.name} is off or being deleted.`);
     if (isHibernating(cluster)) return cluster.status.hibernation?.since;
     if (isAsleep(cluster) && !wasUsedInSleep(cluster)) return cluster.status.asleepSince;
     const use = this.hibernation.useIn(ref.id);
     if (!use) return undefined;
     if (use.obstacles.length > 0)
-      throw new EbbtideError('conflict', `Cluster ${ref.name} can't hibernate now. ${use.obstacles.join(' ')}`);
+      throw new EbbtideError(
+        'conflict',
+        `Cluster ${ref.name} can't hibernate now. ${use.obstacles.join(' ')}`,
+      );
     return this.hibernation.hibernate(cluster, use).catch((error: unknown) => {
       if (!isConflict(error)) throw error;
       return undefined;

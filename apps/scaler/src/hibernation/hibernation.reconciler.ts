@@ -65,9 +65,9 @@ export class HibernationReconciler {
     return isSynced ? useOf(workloadsOf(tenant)) : undefined;
   }
 
-  /** When the cluster hibernates if nothing uses it. */
+  /** When the cluster hibernates if it gets no more requests. Infinity if it won't. */
   idleAt(cluster: Cluster): number {
-    return idleAt(cluster, this.observe(cluster).quietSince);
+    return idleAt(cluster, this.observe(cluster));
   }
 
   /** Fails with a conflict if the Cluster has changed, so that a request that was just recorded is not overlooked. */
@@ -77,8 +77,13 @@ export class HibernationReconciler {
     const nodes = this.tenants.require(id).watch(Nodes).list();
     const names = nodes.map(({ metadata }) => metadata?.name);
     const hibernation = hibernationOf(this.hosting.nodeClaimsOf(id), use, names, since);
-    // `ebb cluster sleep` also overrides the requests just before it, which would keep the control plane awake.
-    await this.patchStatus(cluster, { hibernation: { ...hibernation, wokenAt: null }, usedUntil: since });
+    await this.patchStatus(cluster, {
+      hibernation: { ...hibernation, wokenAt: null },
+      // `ebb cluster sleep` also overrides the requests just before it, which would keep the control plane awake.
+      usedUntil: since,
+      // The gateway refuses requests while this says that no node can be rented, and the limits may change before a wake.
+      pendingWork: null,
+    });
     this.log.info({ cluster: id }, 'A cluster began to hibernate');
     return since;
   }
@@ -95,7 +100,10 @@ export class HibernationReconciler {
       case 'release':
         return this.release(cluster, step.nodeClaims);
       case 'wake':
-        return void (await keepAwake(this.hosting, cluster, observed.now, { cause: 'Pod', detail: step.detail }));
+        return void (await keepAwake(this.hosting, cluster, observed.now, {
+          cause: 'Pod',
+          detail: step.detail,
+        }));
       case 'rent':
         return void (await traced(newTrace(), () =>
           this.bus.send('ebb.v1.node-market.provision', {

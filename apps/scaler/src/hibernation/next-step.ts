@@ -40,16 +40,18 @@ export function nextStep(cluster: Cluster, observed: Observed): Step {
   return hibernation.wokenAt ? whileWaking(cluster, hibernation, observed) : whileHibernating(observed);
 }
 
-/** When a cluster hibernates if nothing uses it. Infinity if it has no --idle-after. */
-export function idleAt(cluster: Cluster, quietSince: number): number {
+/** When an awake cluster hibernates if it gets no more requests. Infinity if it won't. */
+export function idleAt(cluster: Cluster, { use, nodeClaims, quietSince }: Observed): number {
+  if (!use || use.obstacles.length > 0) return Infinity;
+  // A cluster with neither pods nor nodes sleeps in the ordinary way.
+  if (!use.hasPods && !nodeClaims.some(isHeld)) return Infinity;
   return Math.max(usedUntil(cluster), quietSince) + idleAfterMsOf(cluster);
 }
 
-function whileAwake(cluster: Cluster, { use, quietSince, now }: Observed): Step {
-  const at = idleAt(cluster, quietSince);
-  // A cluster without pods releases its nodes and sleeps in the ordinary way.
-  if (at === Infinity || !use?.hasPods || use.obstacles.length > 0) return { do: 'wait' };
-  return now < at ? { do: 'wait', until: at } : { do: 'hibernate' };
+function whileAwake(cluster: Cluster, observed: Observed): Step {
+  const at = idleAt(cluster, observed);
+  if (at === Infinity) return { do: 'wait' };
+  return observed.now < at ? { do: 'wait', until: at } : { do: 'hibernate' };
 }
 
 function whileHibernating({ use, nodeClaims }: Observed): Step {
@@ -61,19 +63,26 @@ function whileHibernating({ use, nodeClaims }: Observed): Step {
 }
 
 function whileWaking({ status }: Cluster, { nodes, after }: Hibernation, observed: Observed): Step {
-  const { use, nodeClaims, shapes, limits } = observed;
+  const { use, nodeClaims } = observed;
   // The gateway holds requests until the wake has finished, so that none reaches a pod that is being stopped.
   if (use) return nodeClaims.some(isStoppingPods) ? { do: 'wait' } : { do: 'finish-wake' };
   // A control plane that may start has passed the account's quota of awake clusters.
   const isStarting = status.phase === 'Initializing' && !status.message;
   if (!isStarting || nodeClaims.some(isLive) || lastSequence(nodeClaims) !== after) return { do: 'wait' };
+  const allowed = withinLimits(nodes, observed);
+  return allowed.length > 0 ? { do: 'rent', nodes: allowed, after } : { do: 'wait' };
+}
+
+/** The shapes and the cluster's limits may have changed while it hibernated. */
+function withinLimits(nodes: Hibernation['nodes'], { shapes, limits }: Observed): Hibernation['nodes'] {
+  const { maxNodes, maxPricePerHour = Infinity } = limits;
   const chosen: { shape: Shape; node: Hibernation['nodes'][number] }[] = [];
   for (const node of nodes) {
     const shape = shapes.find(({ name }) => name === node.shape);
-    if (shape && chosen.length < limits.maxNodes && priceOf([...chosen, { shape }]) <= (limits.maxPricePerHour ?? Infinity))
+    if (shape && chosen.length < maxNodes && priceOf([...chosen, { shape }]) <= maxPricePerHour)
       chosen.push({ shape, node });
   }
-  return chosen.length > 0 ? { do: 'rent', nodes: chosen.map(({ node }) => node), after } : { do: 'wait' };
+  return chosen.map(({ node }) => node);
 }
 
 function isStoppingPods(claim: NodeClaim): boolean {

@@ -76,7 +76,9 @@ export function clusterState(
   };
 }
 
-export function workloadsOf(tenant: Tenant): Pick<ClusterState, 'pods' | 'workloads' | 'namespaces'> & ReturnType<typeof storageOf> {
+export function workloadsOf(
+  tenant: Tenant,
+): Pick<ClusterState, 'pods' | 'workloads' | 'namespaces'> & ReturnType<typeof storageOf> {
   const all = <T extends KubeObject>(kind: Kind<T>): T[] => tenant.watch(kind).list();
   return {
     pods: all(kit.Pods),

@@ -10,7 +10,16 @@ import {
   type Plan,
 } from '@ebbtide/planner';
 import { controllerOf } from '@ebbtide/pods';
-import { ANY_ZONE, Bus, isHibernating, isInService, lastSequence, refOf, type Cluster, type NodeClaim } from '@ebbtide/sdk';
+import {
+  ANY_ZONE,
+  Bus,
+  isHibernating,
+  isInService,
+  lastSequence,
+  refOf,
+  type Cluster,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 import { Leadership, Log, newTrace, traced } from '@ebbtide/service';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
