@@ -1,5 +1,5 @@
 import { accountSecret } from '@ebbtide/authorization';
-import { accessSecret, storedMetadata } from '@ebbtide/hosting';
+import { accessSecret, StoredSecret } from '@ebbtide/hosting';
 import { homeNamespace, refOf, type Cluster } from '@ebbtide/sdk';
 import type { ServiceSettings } from '@ebbtide/service';
 import { CATALOG } from '../libs/settings/src/catalog';
@@ -50,11 +50,7 @@ export function openMarket(bidders: string[]): void {
   world.market = new Market();
   for (const name of bidders)
     world.market.bidders.push(new Bidder(name, world.random.pick(['go', 'deno']), name === 'fair'));
-  const keys = {
-    namespace: DEFAULTS['namespace'],
-    name: 'authorization-keys',
-    purpose: 'authorization-keys',
-  };
+  const keys = new StoredSecret(DEFAULTS['namespace'] as string, 'authorization-keys', 'authorization-keys');
   storeSecret(keys, { sealKey: '', clientKey: '' });
 }
 
@@ -91,7 +87,7 @@ export function start(settings: object = {}): void {
   } as unknown as ServiceSettings);
 }
 
-function storeSecret({ namespace, name, purpose }: any, fields: Record<string, string>): void {
+function storeSecret(secret: StoredSecret<any>, fields: Record<string, string>): void {
   const data = Object.fromEntries(Object.entries(fields).map(([key, text]) => [key, btoa(text)]));
-  world.hosting.store.create('secrets', { metadata: storedMetadata(namespace, name, purpose), data });
+  world.hosting.store.create('secrets', { metadata: { ...secret['metadata'] }, data });
 }
