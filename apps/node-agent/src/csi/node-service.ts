@@ -1,6 +1,8 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { statfs } from 'node:fs/promises';
+import type { Server } from 'node:net';
 import { dirname } from 'node:path';
+import { backoffMs } from '@ebbtide/concurrency';
 import { DURABLE, VOLUME_HANDLE_PATTERN } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { log } from '../log';
@@ -17,13 +19,18 @@ const SOCKET = `/var/lib/kubelet/plugins_registry/${DURABLE.driver}.sock`;
 const CAPABILITIES = ['GET_VOLUME_STATS', 'EXPAND_VOLUME', 'SINGLE_NODE_MULTI_WRITER'];
 
 /** Serves the kubelet as the CSI driver of durable volumes. */
-export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promise<void> {
+export async function serveCsi(nodeName: string, volumes: DurableVolumes, socket = SOCKET): Promise<Server> {
+  let refusals = 0;
   const server = createGrpcServer(csiMessages(), {
     GetInfo: () => ({ type: 'CSIPlugin', name: DURABLE.driver, supportedVersions: ['1.0.0'] }),
-    NotifyRegistrationStatus: ({ error }: { error: string }) => (
-      error && log(`The kubelet refused the CSI driver: ${error}`),
-      {}
-    ),
+    NotifyRegistrationStatus: ({ error }: { error: string }) => {
+      if (!error) return {};
+      log(`The kubelet refused the CSI driver, which will be offered again: ${error}`);
+      // It refuses if the Node does not exist yet, as when the control plane is still waking. It tries again only
+      // for a new socket.
+      setTimeout(() => (server.close(), void listenAnew(server, socket)), backoffMs(++refusals, 100, 10_000));
+      return {};
+    },
     NodeGetInfo: () => ({ nodeId: nodeName, maxVolumesPerNode: DURABLE.perNode }),
     NodeGetCapabilities: () => ({ capabilities: CAPABILITIES.map((type) => ({ rpc: { type } })) }),
     NodePublishVolume: async ({ volumeId, targetPath, readonly, volumeCapability }: VolumeRequest) => {
@@ -56,9 +63,14 @@ export async function serveCsi(nodeName: string, volumes: DurableVolumes): Promi
       };
     },
   });
-  mkdirSync(dirname(SOCKET), { recursive: true });
-  rmSync(SOCKET, { force: true });
-  await listen(server, { path: SOCKET });
+  await listenAnew(server, socket);
+  return server;
+}
+
+function listenAnew(server: Server, path: string): Promise<void> {
+  mkdirSync(dirname(path), { recursive: true });
+  rmSync(path, { force: true });
+  return listen(server, { path });
 }
 
 function validHandle(handle: string): string {
