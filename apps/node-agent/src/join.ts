@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '@ebbtide/concurrency';
+import { backoffMs, within } from '@ebbtide/concurrency';
 import { readIfPresent, readState, writeDurably, writeState } from '@ebbtide/files';
 import { GUEST, type BootInfo } from '@ebbtide/node-bundle';
 import { generateKeyPair, publicKeyOf, type KeyPair } from '@ebbtide/pki';
@@ -7,6 +7,9 @@ import { GatewayClient, messageOf, type JoinReply } from '@ebbtide/sdk';
 import { log } from './log';
 import { readHardware } from './system';
 import { workloadToken } from './workload-token';
+
+/** If a gateway replica hangs, another may answer the next attempt. Each waits this much longer, for slow guests. */
+const JOIN_LIMIT_MS = 20_000;
 
 /** The key is generated on the guest and stored before use, since a guest can rejoin only with its first key. */
 export function nodeKey(): KeyPair {
@@ -29,11 +32,13 @@ export async function join(
   for (let failures = 1; ; failures++) {
     try {
       const token = await workloadToken(audience);
-      const joined = await new GatewayClient({ url: gateway, ca, token }).join({
+      const call = new GatewayClient({ url: gateway, ca, token }).join({
         claimUid,
         publicKey,
         hardware: readHardware(),
       });
+      const joined = await within(JOIN_LIMIT_MS * failures, call);
+      if (!joined) throw new Error('the gateway did not answer in time');
       writeState(file, joined);
       return joined;
     } catch (error) {
