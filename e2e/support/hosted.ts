@@ -97,18 +97,24 @@ export class Hosted extends Installation {
    * the pod would send SIGTERM first, so Node's debugger tells the process to exit.
    */
   async crashService(pod: string) {
-    const restarts = async () =>
-      (await this.hostingJson('pod', '-n', NAMESPACE, pod)).status.containerStatuses[0].restartCount;
-    const before = await restarts();
+    const stateOf = async () => {
+      const [{ restartCount, lastState }] = (await this.hostingJson('pod', '-n', NAMESPACE, pod)).status
+        .containerStatuses;
+      return { restartCount, exitCode: lastState.terminated?.exitCode };
+    };
+    const before = (await stateOf()).restartCount;
     const code = `process.kill(1, 'SIGUSR1');
       let listed;
       while (!(listed = await fetch('http://127.0.0.1:9229/json/list').catch(() => undefined)));
       const socket = new WebSocket((await listed.json())[0].webSocketDebuggerUrl);
-      const params = { expression: 'process.reallyExit(137)' };
-      socket.onopen = () => (socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params })), socket.close());`;
+      // Node would not exit while a debugger is attached.
+      const params = { expression: "setTimeout(() => (process.getBuiltinModule('inspector').close(), process.reallyExit(99)))" };
+      socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params }));`;
     // The command ends with its container.
     const said = await this.inPod(pod, code).catch(String);
-    await eventually(async () => expect([await restarts(), said]).toEqual([before + 1, said]));
+    await eventually(async () =>
+      expect([await stateOf(), said]).toEqual([{ restartCount: before + 1, exitCode: 99 }, said]),
+    );
   }
 
   /** What a pod's own port for operations answers. */
