@@ -94,7 +94,12 @@ export async function install(
       // The tests call one node, whichever runs a gateway.
       expose: { type: 'NodePort', ...PORTS, externalTrafficPolicy: 'Cluster' },
       loadBalancers: { firstPort: 30_446, ports: 2 },
-      ingress: { domain: 'apps.localhost', service: { ...INGRESS_PORTS, externalTrafficPolicy: 'Cluster' } },
+      ingress: {
+        domain: 'apps.localhost',
+        // Nothing listens on cloud-controller's own loopback, so no test's host name is sent to a resolver.
+        dnsServers: ['127.0.0.1:53'],
+        service: { ...INGRESS_PORTS, externalTrafficPolicy: 'Cluster' },
+      },
       controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
       externalSecrets: {
         ...image('external-secrets'),
