@@ -149,3 +149,15 @@ describe('two Ingresses', () => {
     ]);
   });
 });
+
+it.each([
+  [{}, [undefined, undefined, undefined]],
+  [{ 'ebbtide.dev/source-ranges': '192.0.2.0/24' }, [undefined, true, undefined]],
+  [{ 'nginx.ingress.kubernetes.io/use-regex': 'true' }, [undefined, true, true]],
+])("matches another controller's paths loosely only where %j restricts them", (annotations, loose) => {
+  const paths = [at('/a'), at('/b', to('web'), 'ImplementationSpecific'), at('/c/(.*)')];
+  const metadata = { namespace: 'shop', annotations };
+  expect(
+    desiredRouteOf({ metadata, spec: on('a.test', ...paths) }, lookup).spec.rules.map((rule) => rule.loose),
+  ).toEqual(loose);
+});

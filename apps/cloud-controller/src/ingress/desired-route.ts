@@ -47,6 +47,11 @@ export function desiredRouteOf({ metadata = {}, spec = {} }: Ingress, lookup: Se
     return services.push({ name: key, ...(typeof found !== 'string' && found) }) - 1;
   };
 
+  // What a restricted rule does not match can fall to another Ingress's open rule, so it must match all that it was meant to.
+  const isClosed = reasonsToClose.length > 0;
+  const isLoose = (path: string | undefined, pathType: string): boolean =>
+    (pathType === 'ImplementationSpecific' && (isClosed || policy.sourceRanges !== undefined)) ||
+    (isClosed && /[$(*+?[\\{|]/.test(path ?? ''));
   const rules = (spec.rules ?? []).flatMap(({ host, http }): RouteRule[] =>
     http?.paths.length
       ? http.paths.map(({ path, pathType, backend }) => ({
@@ -54,6 +59,7 @@ export function desiredRouteOf({ metadata = {}, spec = {} }: Ingress, lookup: Se
           // The controllers of several clouds write a prefix as /api/*.
           path: (pathType === 'ImplementationSpecific' ? path?.replace(/\/\*$/, '/') : path) || '/',
           exact: pathType === 'Exact' || undefined,
+          loose: isLoose(path, pathType) || undefined,
           service: indexOf(backend),
         }))
       : [{ host }],

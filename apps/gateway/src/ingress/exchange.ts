@@ -19,6 +19,8 @@ export type Response = Pick<
 export interface Exchange {
   request: Request;
   response: Response;
+  /** Set once the response has ended or the client has gone. */
+  isClosed?: boolean;
   /** Set for a WebSocket handshake: the client's connection, and what it has sent after the request. */
   upgrade?: { socket: Duplex; head: Buffer };
 }
@@ -31,6 +33,10 @@ export function hasBody(request: Request): boolean {
   const length = request.headers['content-length'];
   if (length !== undefined) return Number(length) > 0;
   return isHttp2(request) ? !request.stream.endAfterHeaders : 'transfer-encoding' in request.headers;
+}
+
+export function wasReset(request: Request): boolean {
+  return isHttp2(request) && (request.aborted || request.stream.destroyed);
 }
 
 /** gRPC-Web is ordinary HTTP, and does not count. */

@@ -36,6 +36,8 @@ export function forwardHttp1(
 ): Promise<boolean> {
   const { request, response, upgrade } = exchange;
   const { stream } = connection;
+  // The client may have gone while the connection was made. Nothing would then read the response or end the body.
+  if (exchange.isClosed) return (connection.release(), Promise.resolve(false));
   return new Promise<boolean>((resolve, reject) => {
     const headers = { host: sent.authority, ...sent.headers, ...sent.body.framing };
     const outgoing = httpRequest({

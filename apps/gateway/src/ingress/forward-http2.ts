@@ -16,6 +16,7 @@ export function forwardHttp2(
 ): Promise<boolean> {
   const { request, response } = exchange;
   const { body, content } = sent;
+  if (exchange.isClosed) return Promise.resolve(false);
   return new Promise((resolve, reject) => {
     const headers = {
       ':method': request.method,
@@ -26,8 +27,13 @@ export function forwardHttp2(
       'content-length': body.framing['content-length'],
       te: 'trailers',
     };
-    const stream = session.request(headers, { endStream: !body.isStreamed && !content });
-    const cancel = (): void => stream.close(constants.NGHTTP2_CANCEL);
+    // `stream.close` would end the body first, and the pod would take a cancelled upload for a complete one.
+    const cancelled = new AbortController();
+    const cancel = (): void => cancelled.abort();
+    const stream = session.request(headers, {
+      endStream: !body.isStreamed && !content,
+      signal: cancelled.signal,
+    });
     response.once('close', cancel);
     let isComplete = false;
     stream.on('error', () => undefined);

@@ -21,6 +21,8 @@ const HEADERS_MS = 20_000;
 const KEEP_ALIVE_MS = 120_000;
 /** For each of the two ports. */
 const MAX_CONNECTIONS = 20_000;
+/** Without this, the quiet WebSocket of a client that has vanished would keep its cluster from hibernating. */
+const TCP_KEEP_ALIVE = { keepAlive: true, keepAliveInitialDelay: 60_000 };
 const MAX_STREAMS = 128;
 const MAX_PIPELINED = 32;
 
@@ -55,6 +57,7 @@ export class IngressListeners {
         void this.certificates.forHost(name).then((context) => done(null, context), done),
       handshakeTimeout: HEADERS_MS,
       noDelay: true,
+      ...TCP_KEEP_ALIVE,
     });
     tls.on('secureConnection', (socket) =>
       (socket.alpnProtocol === 'h2' ? http2 : http1).emit('connection', socket),
@@ -88,8 +91,7 @@ export class IngressListeners {
       requestTimeout: 0,
       connectionsCheckingInterval: 2_000,
       keepAliveTimeout: KEEP_ALIVE_MS,
-      keepAlive: true,
-      keepAliveInitialDelay: 60_000,
+      ...TCP_KEEP_ALIVE,
       // After an upgrade to h2c, a client could ask the pod for paths that no rule allows.
       shouldUpgradeCallback: ({ headers }: IncomingMessage) => headers.upgrade?.toLowerCase() === 'websocket',
     };
@@ -127,6 +129,8 @@ export class IngressListeners {
     const settings = { maxConcurrentStreams: MAX_STREAMS, maxHeaderListSize: HEADER_BYTES };
     const server = createHttp2Server({ settings, maxSessionMemory: 32 }, (request, response) => {
       stalledClients.add(request.stream);
+      // Node reports that the response to a HEAD request has closed only once it has been ended.
+      if (request.method === 'HEAD') request.stream.once('close', () => response.end());
       this.serve({ request, response: response as unknown as Exchange['response'] });
     });
     return server.on('session', (session) => {

@@ -88,7 +88,8 @@ export class IngressProxy {
     const clusterId = route.cluster.id;
     if (this.open.isFull(clusterId, MAX_OPEN)) return ANSWERS.tooManyRequests;
     const closing = upgrade?.socket ?? response;
-    closing.once('close', this.open.add(clusterId, exchange));
+    const forget = this.open.add(clusterId, exchange);
+    closing.once('close', () => ((exchange.isClosed = true), forget()));
     const isUse = !route.noWakePaths?.some((path) => hasPrefix(target.path, canonicalPath(path)));
     const showsPage = isUse && isBrowser(request);
     const visit: Visit = {
@@ -119,8 +120,7 @@ export class IngressProxy {
         ended();
         throw error;
       });
-      if (isAnswering && !upgrade && !response.writableEnded && !socket.destroyed)
-        response.once('close', ended);
+      if (isAnswering && !upgrade && !exchange.isClosed) response.once('close', ended);
       else ended();
       return isAnswering;
     });

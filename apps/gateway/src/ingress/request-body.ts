@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import type { Writable } from 'node:stream';
 import { ANSWERS, send, type Answer } from './answers';
-import { hasBody, isGrpc, type Exchange } from './exchange';
+import { hasBody, isGrpc, wasReset, type Exchange } from './exchange';
 
 /** A body up to this size is read before a pod is chosen, so that the request can go to another if it was not received. */
 const MAX_KEPT_BYTES = 64 * 1_024;
@@ -36,12 +36,22 @@ export class RequestBody {
     if (this.isStreamed || !Number(this.framing['content-length'])) return undefined;
     if (this.kept) return this.kept;
     const timer = setTimeout(() => this.refuse(ANSWERS.tooSlow), BODY_STALL_MS);
-    return (this.kept = buffer(this.exchange.request).finally(() => clearTimeout(timer)));
+    const whole = (content: Buffer): Buffer => {
+      if (content.length !== Number(this.framing['content-length'])) throw new Error('The client gave up.');
+      return content;
+    };
+    return (this.kept = buffer(this.exchange.request)
+      .then(whole)
+      .finally(() => clearTimeout(timer)));
   }
 
   pipeTo(pod: Writable): void {
     const { request } = this.exchange;
-    request.pipe(pod);
+    request.pipe(pod, { end: false });
+    // Node also ends an HTTP/2 request that its client has reset, and the pod must not take that body for complete.
+    request.once('end', () =>
+      wasReset(request) ? pod.destroy(new Error('The client gave up.')) : pod.end(),
+    );
     // Many clients read no response until they have sent everything, so what the pod does not want is discarded.
     pod.once('close', () => request.unpipe(pod).resume());
     if (isGrpc(request)) return;

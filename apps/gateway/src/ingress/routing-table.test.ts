@@ -156,3 +156,20 @@ describe('a generated host', () => {
     });
   });
 });
+
+it.each([
+  ['/admin(/|$)(.*)', ['/admin', '/ADMIN/users'], '/adm'],
+  ['/wp-login', ['/wp-login.php'], '/wp-content'],
+  ['/users?/.*', ['/user/1', '/users/1'], '/us'],
+])(
+  "keeps what the restricted path %s was meant to match from a sibling's open rule",
+  (path, meant, other) => {
+    const rules = [{ host: 'a.test', path, loose: true, service: 0 }];
+    const routes = [route('open', ['a.test/ web']), route('shut', ['a.test/ web'], { closed: true, rules })];
+    for (const host of ['a.test', 'open.apps.test'])
+      expectRoutes(routes, {
+        ...Object.fromEntries(meant.map((each) => [host + each, 'shut web'])),
+        [host + other]: 'open web',
+      });
+  },
+);

@@ -8,7 +8,7 @@ export interface Match {
 }
 
 /** With no path, it matches every request. */
-type Entry = Match & { path?: string; exact?: boolean };
+type Entry = Match & { path?: string; exact?: boolean; start?: string };
 
 /** The rules of one cluster's Ingresses, merged as Kubernetes specifies. It is built again after each change. */
 export class RoutingTable {
@@ -57,11 +57,18 @@ export class RoutingTable {
   private find(key: string, path: string, build: () => Entry[]): Match | undefined {
     const entries = this.entries.get(key) ?? build();
     this.entries.set(key, entries);
-    return entries.find(
-      (entry) =>
-        entry.path === undefined || (entry.exact ? path === entry.path : hasPrefix(path, entry.path)),
-    );
+    return entries.find((entry) => matches(entry, path));
   }
+}
+
+function matches({ path, exact, start }: Entry, requested: string): boolean {
+  if (start !== undefined && requested.toLowerCase().startsWith(start)) return true;
+  return path === undefined || (exact ? requested === path : hasPrefix(requested, path));
+}
+
+/** The text with which every path starts that ingress-nginx would match, as a prefix or as a regular expression. */
+function startOf(path: string): string {
+  return canonicalPath(path.replace(/(.[*?{]|\.\+|[$(+[\\|]).*/s, '')).toLowerCase();
 }
 
 export function wildcardOf(host: string): string {
@@ -73,8 +80,10 @@ function pathsOf(routes: readonly RouteSpec[], host: string | undefined): Entry[
   const lengthOf = ({ path = '' }: Entry): number => path.replace(/\/$/, '').length;
   return routes
     .flatMap((route) =>
-      route.rules.flatMap(({ host: own, path, exact, service }) =>
-        path && own === host ? { route, service, path: canonicalPath(path), exact } : [],
+      route.rules.flatMap(({ host: own, path, exact, loose, service }) =>
+        path && own === host
+          ? { route, service, path: canonicalPath(path), exact, start: loose ? startOf(path) : undefined }
+          : [],
       ),
     )
     .sort((a, b) => lengthOf(b) - lengthOf(a) || Number(b.exact ?? false) - Number(a.exact ?? false));

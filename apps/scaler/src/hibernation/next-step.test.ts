@@ -44,6 +44,18 @@ describe('an awake cluster', () => {
   });
 
   it.each([
+    ['is booting', 11, [], 670_000],
+    ['has just become Ready', 11, [{ step: 'ready', at: at(90) }], 150_000],
+    ['was rented long after it', 700, [], 101_000],
+  ])('counts its idle time from a node of its last wake that %s', (_, rentedAt, steps, until) => {
+    const nodeClaims = [{ ...claim({ steps }), metadata: { creationTimestamp: at(rentedAt) } }];
+    expect(step(idle, { usedUntil: at(41), wakes: [{ at: at(10) }] }, { nodeClaims })).toEqual({
+      do: 'wait',
+      until,
+    });
+  });
+
+  it.each([
     ['it has an obstacle', { use: busy }],
     ['its pods are unknown', { use: undefined }],
     ['it has neither pods nor nodes', { use: { ...unused, hasPods: false }, nodeClaims: [released] }],

@@ -5,6 +5,7 @@ import {
   isInService,
   isLive,
   lastSequence,
+  timeOfStep,
   type Cluster,
   type Hibernation,
   type NodeClaim,
@@ -12,6 +13,9 @@ import {
 } from '@ebbtide/sdk';
 import { priceOf, type Limits } from '@ebbtide/planner';
 import type { Use } from './use';
+
+/** For how long after a wake a node that is still booting counts as use. */
+const BOOT_LIMIT_MS = 600_000;
 
 export interface Observed {
   now: number;
@@ -45,7 +49,20 @@ export function idleAt(cluster: Cluster, { use, nodeClaims, quietSince }: Observ
   if (!use || use.obstacles.length > 0) return Infinity;
   // A cluster with neither pods nor nodes sleeps in the ordinary way.
   if (!use.hasPods && !nodeClaims.some(isHeld)) return Infinity;
-  return Math.max(usedUntil(cluster), quietSince) + idleAfterMsOf(cluster);
+  return Math.max(usedUntil(cluster), quietSince, bootedAt(cluster, nodeClaims)) + idleAfterMsOf(cluster);
+}
+
+/**
+ * The idle time after a wake starts when its nodes are Ready. Otherwise a client that gives up sooner than a guest boots
+ * would have a node rented and released at each try, and never be answered.
+ */
+function bootedAt({ status }: Cluster, nodeClaims: readonly NodeClaim[]): number {
+  const limit = Date.parse(status.wakes?.[0]?.at ?? '') + BOOT_LIMIT_MS;
+  // A node that was rented later, for example as a replacement, does not restart the idle time.
+  const ofWake = nodeClaims.filter(
+    (claim) => isHeld(claim) && Date.parse(claim.metadata.creationTimestamp) < limit,
+  );
+  return Math.max(0, ...ofWake.map((claim) => Math.min(limit, timeOfStep(claim.status, 'ready') ?? limit)));
 }
 
 function whileAwake(cluster: Cluster, observed: Observed): Step {

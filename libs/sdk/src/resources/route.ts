@@ -28,6 +28,12 @@ const rule = z.object({
   host: z.string().optional(),
   path: path.optional().describe('Absent for a rule that has only a host.'),
   exact: z.boolean().optional().describe('If true, the path must match exactly, and not as a prefix.'),
+  loose: z
+    .boolean()
+    .optional()
+    .describe(
+      'If true, the path may have been written for another controller. It then matches every path that starts with its text, up to any regular expression in it.',
+    ),
   service: serviceIndex.optional().describe('An index into `services`.'),
 });
 
