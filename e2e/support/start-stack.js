@@ -24,6 +24,8 @@ export default async function startStack() {
     // Without the real ESO, the installer is tested with a program that fails.
     EBBTIDE_EXTERNAL_SECRETS: '/bin/false',
     EBBTIDE_ESO_BUNDLE: join(import.meta.dirname, '../fixtures/eso-crds.yaml'),
+    // Some scenarios wait until a held request is refused.
+    EBBTIDE_REQUEST_HOLD: '2m',
     ...process.env,
     EBBTIDE_AUDIT_POLICY: join(import.meta.dirname, '../../examples/audit-policy.yaml'),
     EBBTIDE_ADMISSION: 'vouched',
