@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { IMAGE } from '../support/cluster';
+import { ingressPortsOf, visit } from '../support/ingress';
 import { ROOT, sh } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
 
@@ -39,6 +40,14 @@ describe('a state directory of format 1, as it was first written', () => {
       '{range .items[*]}{.metadata.name}={.metadata.annotations.storageclass\\.kubernetes\\.io/is-default-class} {end}';
     expect(await kubectl('get', 'storageclasses', '-o', `jsonpath=${marks}`)).toBe(
       'data-ends-with-node=false durable=true ',
+    );
+  });
+
+  it('serves Ingresses on two ports of its block, and has the IngressClass', async () => {
+    for (const scheme of ['http', 'https'])
+      expect((await visit(ingressPortsOf(stack), `${scheme}://unknown.apps.localhost`)).status).toBe(404);
+    expect(await kubectl('get', 'ingressclasses', '-o', 'name')).toBe(
+      'ingressclass.networking.k8s.io/ebbtide\n',
     );
   });
 

@@ -36,11 +36,17 @@ export function requireSession(folder: StackFolder): StackSession {
   return session;
 }
 
+/** The names at which a single-host installation is reached. A local stack gives neither. */
+export interface PublicNames {
+  publicHost?: string;
+  ingressDomain?: string;
+}
+
 /** Issues the certificates for this start from the stack's persistent CAs. */
 export async function writeCredentials(
   folder: StackFolder,
   { block, ca, etcdCa, serviceAccountKey, secrets }: StackRecord,
-  publicHost?: string,
+  { publicHost, ingressDomain = INGRESS_DOMAIN }: PublicNames = {},
 ): Promise<void> {
   const network = new StackNetwork(block);
   const hosts = [LOOPBACK, 'localhost'];
@@ -50,7 +56,7 @@ export async function writeCredentials(
       hosts: publicHost ? [publicHost] : [...hosts, network.bridgeAddress],
       usage: 'server',
     }),
-    ingress: await issue(ca, { commonName: 'ingress', hosts: [`*.${INGRESS_DOMAIN}`], usage: 'server' }),
+    ingress: await issue(ca, { commonName: 'ingress', hosts: [`*.${ingressDomain}`], usage: 'server' }),
     host: await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
     vault: await issue(ca, { commonName: 'vault', hosts, usage: 'server' }),
     // etcd's JSON gateway connects to etcd with etcd's own certificate, so that is a client certificate too.

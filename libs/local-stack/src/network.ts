@@ -61,11 +61,13 @@ export class StackNetwork {
     this.bridgeAddress = `10.213.${block}.1`;
   }
 
+  /** For the control planes of a stack that serves Ingresses on the last two ports of its block. */
   get controlPlanePorts(): string {
     return `${this.base + FIRST_CONTROL_PLANE}-${this.port('ingress') - 1}`;
   }
 
-  get loadBalancerPorts(): string {
+  /** For load balancers, which have an address of their own, and for the control planes of a single host. */
+  get unnamedPorts(): string {
     return `${this.base + FIRST_CONTROL_PLANE}-${this.base + BLOCK_SIZE - 1}`;
   }
 

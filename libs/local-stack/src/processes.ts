@@ -9,7 +9,15 @@ import { cgroupsForControlPlanes } from './cgroups';
 import type { DriverName } from './drivers';
 import { builtProgram, helperCommand, type StackFolder } from './folder';
 import type { NodeFiles } from './guest-cache';
-import { GUESTS_PER_BIDDER, INGRESS_DOMAIN, LOAD_BALANCER_HOST, LOOPBACK, StackNetwork, type PortName } from './network';
+import {
+  GUESTS_PER_BIDDER,
+  INGRESS_DOMAIN,
+  LOAD_BALANCER_HOST,
+  LOOPBACK,
+  StackNetwork,
+  type PortName,
+} from './network';
+import { withoutCapabilities } from './public-ports';
 import type { LocalAccount, StackRecord } from './record';
 
 /** A process of the stack. It is up when it listens on its port. */
@@ -153,7 +161,7 @@ export class StackProcesses {
       EBBTIDE_NODE_BUNDLE: nodeBundle,
       ...(versionsDir && { EBBTIDE_KUBE_VERSIONS_DIR: versionsDir }),
       EBBTIDE_STATE_DIR: folder.data('gateway'),
-      EBBTIDE_CONTROL_PLANE_PORTS: network.controlPlanePorts,
+      EBBTIDE_CONTROL_PLANE_PORTS: network.unnamedPorts,
       EBBTIDE_CONTROL_PLANE_CGROUPS: cgroupsForControlPlanes(folder).join(','),
       EBBTIDE_KUBE_APISERVER: programs['kube-apiserver'],
       EBBTIDE_KUBE_CONTROLLER_MANAGER: programs['kube-controller-manager'],
@@ -188,9 +196,9 @@ export class StackProcesses {
       EBBTIDE_INGRESS_PORT: String(network.port('ingress-tls')),
       EBBTIDE_INGRESS_LISTEN: network.address('ingress'),
       EBBTIDE_INGRESS_TLS_LISTEN: network.address('ingress-tls'),
-      EBBTIDE_INGRESS_CERT: this.pki('ingress.crt'),
-      EBBTIDE_INGRESS_KEY: this.pki('ingress.key'),
-      EBBTIDE_LB_PORTS: network.loadBalancerPorts,
+      ...this.ownIngressCertificate(),
+      EBBTIDE_CONTROL_PLANE_PORTS: network.controlPlanePorts,
+      EBBTIDE_LB_PORTS: network.unnamedPorts,
       EBBTIDE_LB_SHARED_LISTEN: network.address('shared-load-balancers'),
       EBBTIDE_LB_SHARED_ADDRESS: `localhost:${network.port('shared-load-balancers')}`,
       EBBTIDE_MARKET_URL: `http://${network.address('node-market')}`,
@@ -205,6 +213,10 @@ export class StackProcesses {
       EBBTIDE_TLS_KEY: this.pki('gateway.key'),
       EBBTIDE_TLS_CA: this.pki('ca.crt'),
     };
+  }
+
+  ownIngressCertificate(): Record<string, string> {
+    return { EBBTIDE_INGRESS_CERT: this.pki('ingress.crt'), EBBTIDE_INGRESS_KEY: this.pki('ingress.key') };
   }
 
   service(name: ServiceName, settings: Record<string, string>): StackProcess {
@@ -274,7 +286,9 @@ export class StackProcesses {
     args: string[],
     env?: Record<string, string>,
   ): StackProcess {
-    return { name, port: this.network.port(name), spec: this.spec(name, program, args, env) };
+    const command: [string, string[]] =
+      name === 'gateway' ? [program, args] : withoutCapabilities(program, args);
+    return { name, port: this.network.port(name), spec: this.spec(name, ...command, env) };
   }
 
   private spec(name: string, program: string, args: string[], env?: Record<string, string>): DaemonSpec {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { allOf } from '@ebbtide/concurrency';
 import { writeState } from '@ebbtide/files';
 import { SERVICES } from '@ebbtide/sdk';
-import { readSettings, SettingsError } from '@ebbtide/settings';
+import { readSettings } from '@ebbtide/settings';
 import { isListening } from '@ebbtide/sockets';
 import { say, withLock } from '@ebbtide/toolchain';
 import { createCgroups } from './cgroups';
@@ -10,26 +10,10 @@ import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
 import type { StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
-import { passedSettings } from './passed-settings';
+import { requirePublicPorts } from './public-ports';
+import { publicSettings } from './public-settings';
 import { launch, startSupervisor, untilSupervisorEnds } from './supervision';
 import { bringUp, LeftRunningError } from './up';
-
-const PUBLIC = [
-  ...([
-    'publicUrl',
-    'listen',
-    'tunnelListen',
-    'tunnelAddress',
-    'tlsCert',
-    'tlsKey',
-    'tlsCa',
-    'controlPlanePorts',
-  ] as const),
-  ...(['lbHost', 'lbBind', 'lbPorts', 'lbSharedListen', 'lbSharedAddress'] as const),
-  ...(['ingressDomain', 'ingressPort', 'ingressListen', 'ingressTlsListen', 'ingressCert', 'ingressKey'] as const),
-  ...(['operator', 'handleResolver', 'bidders', 'plcUrl', 'allowedRanges', 'publishInfra'] as const),
-];
-const TUNNEL_PORT = 8_444;
 
 /**
  * Runs a single-host installation: the local stack at a public address, without its own PLC, PDS and bidders. It
@@ -63,34 +47,13 @@ export async function serve(
   if (wasKilled) throw new Error(`The supervisor ended. See ${folder.log('user-supervisor')}.`);
 }
 
-export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
-  const lbHost =
-    env['EBBTIDE_LB_PORTS']?.trim() &&
-    URL.parse(env['EBBTIDE_PUBLIC_URL'] ?? '')?.hostname.replace(/^\[|\]$/g, '');
-  const passed = passedSettings({ ...(lbHost && { EBBTIDE_LB_HOST: lbHost }), ...env }, PUBLIC);
-  if (!passed['EBBTIDE_LB_SHARED_LISTEN'] !== !passed['EBBTIDE_LB_SHARED_ADDRESS'])
-    throw new SettingsError(['EBBTIDE_LB_SHARED_LISTEN and EBBTIDE_LB_SHARED_ADDRESS must be set together.']);
-  const { hostname, port } = new URL(readSettings(passed, ['publicUrl']).publicUrl);
-  const { EBBTIDE_TLS_CERT: cert, EBBTIDE_TLS_KEY: key, EBBTIDE_TLS_CA: ca } = passed;
-  if ((cert ?? key ?? ca) && !(cert && key))
-    throw new SettingsError(['A certificate of your own needs both EBBTIDE_TLS_CERT and EBBTIDE_TLS_KEY.']);
-  const given = {
-    EBBTIDE_LISTEN: `0.0.0.0:${port || 443}`,
-    EBBTIDE_TUNNEL_LISTEN: `0.0.0.0:${TUNNEL_PORT}`,
-    ...passed,
-  };
-  return {
-    EBBTIDE_TUNNEL_ADDRESS: `${hostname}:${readSettings(given, ['tunnelListen']).tunnelListen.port}`,
-    // Bidders push to the gateway only if its certificate is publicly trusted.
-    ...(cert && !ca && { EBBTIDE_MARKET_URL: passed['EBBTIDE_PUBLIC_URL'] }),
-    ...given,
-  };
-}
-
 async function start(context: StartContext, passed: Record<string, string>): Promise<StackSession> {
   const { folder, processes, signal } = context;
   const { publicUrl: url, listen, tlsCa } = readSettings(passed, ['publicUrl', 'listen', 'tlsCa']);
-  const nodeFiles = await prepareFolder(context, new URL(url).hostname.replace(/^\[|\]$/g, ''));
+  await requirePublicPorts(passed);
+  const ingressDomain = passed['EBBTIDE_INGRESS_DOMAIN'];
+  const publicHost = new URL(url).hostname.replace(/^\[|\]$/g, '');
+  const nodeFiles = await prepareFolder(context, { publicHost, ingressDomain });
   startSupervisor(folder, 'user');
   createCgroups(folder);
   say('Starting etcd, the hosting API server, NATS and the vault');
@@ -99,6 +62,7 @@ async function start(context: StartContext, passed: Record<string, string>): Pro
     ...(await startDependencies(context, passed)),
     ...processes.settings(nodeFiles),
     ...(hasOwnCertificate && processes.ownCertificate()),
+    ...(ingressDomain && processes.ownIngressCertificate()),
     ...passed,
   };
   say('Starting the services');

@@ -4,7 +4,7 @@ import { allOf } from '@ebbtide/concurrency';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { CATALOG } from '@ebbtide/settings';
 import type { MinorPrograms, StackPrograms } from '@ebbtide/toolchain';
-import { writeCredentials, type StackSession } from './credentials';
+import { writeCredentials, type PublicNames, type StackSession } from './credentials';
 import { INSTALL_ROOT, isPackaged, StackFolder } from './folder';
 import { prepareGuestCache, type NodeFiles } from './guest-cache';
 import { etcdAdmin, installResources } from './hosting-setup';
@@ -26,13 +26,13 @@ export interface StartContext {
 
 export async function prepareFolder(
   { folder, record, programs, older }: StartContext,
-  publicHost?: string,
+  names?: PublicNames,
 ): Promise<NodeFiles> {
   for (const name of StackFolder.SUBFOLDERS)
     fs.mkdirSync(join(folder.path, name), { recursive: true, mode: 0o700 });
   for (const path of [folder.specs('user'), folder.specs('root')]) fs.mkdirSync(path, { recursive: true });
   const nodeFiles = await prepareGuestCache(folder, programs, older);
-  await writeCredentials(folder, record, publicHost);
+  await writeCredentials(folder, record, names);
   return nodeFiles;
 }
 
