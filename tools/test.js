@@ -116,12 +116,17 @@ if (scope !== '--long') {
   ]);
 }
 // The long tests mostly wait for time-outs, so two shards run at once, each on a stack of its own.
-if (scope)
+if (scope) {
   await Promise.all(
     ['1/2', '2/2'].map((shard) =>
       tests(`Long tests, shard ${shard}`, [...e2e, ...matching('**/*.long.test.ts'), `--shard=${shard}`]),
     ),
   );
+  await tests('Long tests of the chart, in a hosting cluster', [
+    '--config=e2e/hosted/jest.long.config.js',
+    '--runInBand',
+  ]);
+}
 
 process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -10,7 +10,7 @@ const PATIENCE = 3;
 export default {
   ...e2e,
   roots: ['<rootDir>/e2e/hosted'],
-  testPathIgnorePatterns: [],
+  testPathIgnorePatterns: ['\\.long\\.test\\.ts$'],
   globals: { PATIENCE },
   testTimeout: PATIENCE * e2e.testTimeout,
   globalSetup: '<rootDir>/e2e/support/start-testbed.js',
