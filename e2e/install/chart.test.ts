@@ -229,8 +229,8 @@ describe("the chart's Ingress values", () => {
     const chart = mkdtempSync(join(tmpdir(), 'ebbtide-chart-'));
     try {
       cpSync(CHART, chart, { recursive: true });
-      const { ingress: _, ...earlier } = load(readFileSync(join(CHART, 'values.yaml'), 'utf8')) as any;
-      writeFileSync(join(chart, 'values.yaml'), JSON.stringify(earlier));
+      const earlier = load(readFileSync(join(CHART, 'values.yaml'), 'utf8')) as any;
+      writeFileSync(join(chart, 'values.yaml'), JSON.stringify({ ...earlier, ingress: undefined }));
       const render = async (...flags: string[]) =>
         objectsIn(
           await sh(helm, [
