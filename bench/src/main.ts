@@ -6,6 +6,7 @@ import { cliConsole } from './cli/console';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { hosted } from './hosted/hosted';
+import { INGRESS } from './ingress/ingress';
 import { largeLists } from './neighbours/large-lists';
 import { neighbours } from './neighbours/neighbours';
 import { network } from './network/network';
@@ -25,6 +26,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'network:paths': network,
   'network:policies': policies,
   ...VOLUMES,
+  ...INGRESS,
   'neighbours:requests': neighbours,
   'neighbours:lists': largeLists,
   'cli:commands': cliCommands,

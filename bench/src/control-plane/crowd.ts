@@ -11,7 +11,7 @@ import { Rig } from './rig';
 import { SLEEP_AFTER, wakeOurs, type WakeTimes } from './timed-wake';
 
 const TARGET = 1.1;
-const FEW = 10;
+export const FEW = 10;
 const MANY = 10_000;
 const ROUNDS = 7;
 const CREATES = 2;
@@ -26,9 +26,8 @@ export async function crowd(rig: Rig): Promise<boolean> {
   await caughtUp(rig, many);
   const after = await takeCensus(rig, many);
 
-  const trial = many === MANY ? '' : ` A TRIAL: the targets are set for ${MANY}.`;
   const { keys, bytes } = copies.stored;
-  printLine(`\ncontrol-plane:crowd: ${many} sleeping clusters against ${FEW}, on ${hardware()}.${trial}`);
+  printLine(`\ncontrol-plane:crowd: ${many} sleeping clusters against ${FEW}, on ${hardware()}.${trialNote(many)}`);
   printLine(`  Each has ${keys} keys in etcd, of ${size(bytes)} with their values.`);
   const free = compareCensuses(after, before);
   const fast = await Rig.with(rig.signal, async (twin) => {
@@ -38,7 +37,11 @@ export async function crowd(rig: Rig): Promise<boolean> {
   return free && fast;
 }
 
-function crowdSize(): number {
+export function trialNote(many: number): string {
+  return many === MANY ? '' : ` A TRIAL: the targets are set for ${MANY}.`;
+}
+
+export function crowdSize(): number {
   const given = process.env[SIZE_VARIABLE] ?? String(MANY);
   if (/^\d+$/.test(given) && Number(given) >= 100 && Number(given) <= MANY) return Number(given);
   throw new Error(
@@ -58,7 +61,7 @@ async function settle(rig: Rig): Promise<Copies> {
 }
 
 /** Waits until the services have taken in the copies, and checks that all of them still sleep. */
-async function caughtUp(rig: Rig, count: number): Promise<void> {
+export async function caughtUp(rig: Rig, count: number): Promise<void> {
   const pids = SERVICES.map((name) => rig.pid(name));
   const isQuiet = async (): Promise<boolean> => {
     const before = cpuMsOf(pids);

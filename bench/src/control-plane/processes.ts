@@ -1,4 +1,5 @@
 import * as fs from 'node:fs';
+import { cpus } from 'node:os';
 import { sum } from '../figures';
 
 /** The kernel reports CPU time in hundredths of a second. */
@@ -46,6 +47,11 @@ export async function peakDuring(pid: number, work: () => Promise<unknown>): Pro
 
 export function cpuMsOf(pids: number[]): number {
   return sum(pids.flatMap((pid) => statOf(pid).slice(11, 13)).map(Number)) * TICK_MS;
+}
+
+/** Of all cores together, since the machine started. */
+export function machineCpuMs(): number {
+  return sum(cpus().map(({ times: { user, nice, sys, irq } }) => user + nice + sys + irq));
 }
 
 /** Connections and open files alike. */

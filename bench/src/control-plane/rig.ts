@@ -62,6 +62,10 @@ export class Rig {
     settings: Partial<CreateClusterRequest> = {},
   ): Promise<Cluster> {
     await this.gateway.createCluster({ ...settings, name, sleepAfter });
+    return this.ready(name);
+  }
+
+  ready(name: string): Promise<Cluster> {
     return this.when(name, ({ status }) => status.phase === 'Ready');
   }
 

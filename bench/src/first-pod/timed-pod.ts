@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clock } from '@ebbtide/clock';
 import { Informer, isNodeReady, Nodes, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import type { KubeObject } from '@ebbtide/sdk';
+import type { Pod } from 'kubernetes-types/core/v1';
 
 const LIMIT_MS = 180_000;
 
@@ -50,11 +51,7 @@ export async function timePod(
       when(nodes, () => true),
       when(nodes, isNodeReady),
       when(pods, ({ spec }) => spec?.nodeName !== undefined),
-      when(
-        pods,
-        ({ status }) =>
-          status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false,
-      ),
+      when(pods, isPodReady),
       api.create(Pods, { metadata: { namespace: 'default', name }, spec: { containers: [container] } }),
       alongside?.(),
     ]);
@@ -64,4 +61,8 @@ export async function timePod(
     pods.stop();
     nodes.stop();
   }
+}
+
+export function isPodReady({ status }: Pod): boolean {
+  return status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
 }

@@ -2,7 +2,7 @@
 //   serve                     takes a stream on port 9000, a brief one on 9002, connections on 9001 and HTTP on 8080
 //   send HOST PORT            prints the bytes a second that arrived
 //   connect HOST PORT         prints the new connections a second
-//   ask HOST PORT             prints the answers a second
+//   ask HOST PORT [NAME]      prints the answers a second to requests with NAME as their Host header
 import { once } from 'node:events';
 import * as http from 'node:http';
 import { connect, createServer } from 'node:net';
@@ -14,7 +14,7 @@ const BRIEF = { warmUpMs: 250, measuredMs: 750 };
 const CONNECTIONS = 32;
 const LIFE_MS = 900_000;
 
-const [role, host = '', port = ''] = process.argv.slice(2);
+const [role, host = '', port = '', name = host] = process.argv.slice(2);
 
 /** A second's worth of what `count` gains after the warm-up. */
 async function rateOf(count: () => number, { warmUpMs, measuredMs } = LONG): Promise<number> {
@@ -51,7 +51,7 @@ function ask(): Promise<number> {
   let answers = 0;
   const keepAsking = async (): Promise<void> => {
     for (;;) {
-      const [response] = (await once(http.get({ host, port, agent }), 'response')) as [http.IncomingMessage];
+      const [response] = (await once(http.get({ host, port, agent, headers: { host: name } }), 'response')) as [http.IncomingMessage];
       if ((await text(response)) !== 'ok') throw new Error('The back end gave a wrong answer.');
       answers++;
     }
