@@ -135,6 +135,10 @@ export class TunnelClient {
       const stream = this.open(session, headers, { waitForTrailers: true });
       if (!stream) return void socket.destroy();
       reportIdleClose(socket, stream);
+      // If the gateway closes a stream whose window is full, Node never finishes the last write and emits no `close`.
+      stream.once('aborted', () =>
+        socket.writableFinished ? socket.destroy() : socket.once('finish', () => socket.destroy()),
+      );
       splice(socket, stream);
     });
   }
@@ -145,7 +149,11 @@ export class TunnelClient {
     else socket.destroy();
   }
 
-  private open(session: http2.ClientHttp2Session, headers: http2.OutgoingHttpHeaders, options?: http2.ClientSessionRequestOptions): http2.ClientHttp2Stream | undefined {
+  private open(
+    session: http2.ClientHttp2Session,
+    headers: http2.OutgoingHttpHeaders,
+    options?: http2.ClientSessionRequestOptions,
+  ): http2.ClientHttp2Stream | undefined {
     if (session.destroyed || session.closed) return undefined;
     return session.request({ ':method': 'POST', ...headers }, options).on('error', () => undefined);
   }

@@ -223,6 +223,18 @@ describe('a tunnel', () => {
     await expect(dial(port)).rejects.toThrow('is not a port');
   });
 
+  it("closes a pod's connection when the gateway drops a stream that it had stopped reading", async () => {
+    let pod: Socket | undefined;
+    const port = await serve((socket) =>
+      (pod = socket.on('error', () => undefined).resume()).write(Buffer.alloc(2 ** 25)),
+    );
+    const stream = (await (await connected()).dial(port)) as Duplex & { state: { localWindowSize: number } };
+    const isFull = () => stream.state.localWindowSize === 0;
+    expect(await pollUntil(isFull, { timeoutMs: 2_000 })).toBe(true);
+    stream.destroy();
+    expect(await pollUntil(() => pod!.destroyed, { timeoutMs: 2_000 })).toBe(true);
+  });
+
   it('ends a connection for which there is no API server', async () => {
     const { client } = await connected();
     let inner: Socket | undefined;
