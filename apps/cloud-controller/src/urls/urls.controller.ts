@@ -47,8 +47,13 @@ export class UrlsController {
       const spec = routes.find((route) => route.spec.rules.some((rule) => rule.host === host))?.spec;
       if (!spec) return [];
       const event = eventOfDomain(domain, spec.hostname, this.settings);
-      const problems =
-        event?.reason === 'HostRouted' ? undefined : [event?.message ?? 'Its DNS is being checked.'];
+      const found = [
+        ...(event?.reason === 'HostRouted' ? [] : [event?.message ?? 'Its DNS is being checked.']),
+        ...(spec.closed
+          ? ["Its requests are refused, for the reason given with the Ingress's generated address."]
+          : []),
+      ];
+      const problems = found.length > 0 ? found : undefined;
       return { ...aboutIngress(spec), url: httpsUrlOf(host, this.settings), problems };
     });
   }
