@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clock } from '@ebbtide/clock';
 import { ifAbsent, keyOf, watch } from '@ebbtide/controller-kit';
 import { certificateSecret, Hosting, type ClusterRequest } from '@ebbtide/hosting';
-import type { Domain } from '@ebbtide/sdk';
+import { messageOf, type Domain } from '@ebbtide/sdk';
 import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -93,7 +93,10 @@ export class CertificateReconciler {
       if (typeof certificate === 'string')
         throw new AcmeError(`The ACME server's answer is not usable. ${certificate}`, 'refused');
       if (!this.domains.informer.get(keyOf(domain.metadata))) return;
-      await secret.write(api, pair);
+      // This counts as a failed order, or a ResourceQuota that refuses the Secret would have it ordered again at once.
+      await secret.write(api, pair).catch((error: unknown) => {
+        throw new AcmeError(`The certificate could not be stored: ${messageOf(error)}`, 'refused');
+      });
     }
     await this.domains.patchStatus(domain, {
       certificate: certificate.summary,
