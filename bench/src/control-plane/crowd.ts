@@ -27,7 +27,9 @@ export async function crowd(rig: Rig): Promise<boolean> {
   const after = await takeCensus(rig, many);
 
   const { keys, bytes } = copies.stored;
-  printLine(`\ncontrol-plane:crowd: ${many} sleeping clusters against ${FEW}, on ${hardware()}.${trialNote(many)}`);
+  printLine(
+    `\ncontrol-plane:crowd: ${many} sleeping clusters against ${FEW}, on ${hardware()}.${trialNote(many)}`,
+  );
   printLine(`  Each has ${keys} keys in etcd, of ${size(bytes)} with their values.`);
   const free = compareCensuses(after, before);
   const fast = await Rig.with(rig.signal, async (twin) => {

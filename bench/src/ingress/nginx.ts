@@ -22,7 +22,9 @@ export async function withNginx<T>(
   // The gateway leases control planes' ports from the start of this range.
   const port = Number(new StackNetwork(readRecord(rig.stack).block).controlPlanePorts.split('-')[1]);
   const folder = rig.stack.run('nginx');
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((each) => `${each}_temp_path ${each};`);
+  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
+    (each) => `${each}_temp_path ${each};`,
+  );
   mkdirSync(folder);
   writeFileSync(
     join(folder, 'nginx.conf'),

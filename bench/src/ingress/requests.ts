@@ -29,7 +29,8 @@ export async function requests(rig: Rig): Promise<boolean> {
       };
       const shown = Object.entries(measured).map(([side, rate]) => `${side} ${perSecond(rate)}`);
       say(`${round === 0 ? 'Warm-up, not counted' : 'Requests'}: ${shown.join(', ')}`);
-      if (round > 0) for (const side of ['ingress', 'balancer', 'nginx'] as const) rates[side].push(measured[side]);
+      if (round > 0)
+        for (const side of ['ingress', 'balancer', 'nginx'] as const) rates[side].push(measured[side]);
     }
   });
   printLine('  Requests a second to one pod, against the TCP load balancer:');

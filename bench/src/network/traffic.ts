@@ -51,7 +51,10 @@ function ask(): Promise<number> {
   let answers = 0;
   const keepAsking = async (): Promise<void> => {
     for (;;) {
-      const [response] = (await once(http.get({ host, port, agent, headers: { host: name } }), 'response')) as [http.IncomingMessage];
+      const [response] = (await once(
+        http.get({ host, port, agent, headers: { host: name } }),
+        'response',
+      )) as [http.IncomingMessage];
       if ((await text(response)) !== 'ok') throw new Error('The back end gave a wrong answer.');
       answers++;
     }

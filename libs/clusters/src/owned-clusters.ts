@@ -46,7 +46,16 @@ export class OwnedClusters {
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
     this.requireWritable();
-    const { name, version: asked, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, ...scaling } = request;
+    const {
+      name,
+      version: asked,
+      sleepAfter,
+      idleAfter,
+      maxWakesPerDay,
+      backups,
+      externalSecrets,
+      ...scaling
+    } = request;
     const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
     if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
     const spec: ClusterSpec = {

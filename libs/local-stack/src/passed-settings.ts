@@ -22,8 +22,8 @@ const PASSED: SettingName[] = [
   'advertiseAddress',
   'stunAddress',
   'lbPerAccount',
-    ...(['requestHoldMs', 'ingressMaxBody', 'dnsServers', 'domainCheckMs'] as const),
-    ...(['acmeDirectory', 'acmeCa', 'acmeEmail'] as const),
+  ...(['requestHoldMs', 'ingressMaxBody', 'dnsServers', 'domainCheckMs'] as const),
+  ...(['acmeDirectory', 'acmeCa', 'acmeEmail'] as const),
   'vouchers',
   'relays',
   'bidWindowMs',
@@ -68,9 +68,9 @@ const PATHS: SettingName[] = [
   'tlsCert',
   'tlsKey',
   'tlsCa',
-    'ingressCert',
-    'ingressKey',
-    'acmeCa',
+  'ingressCert',
+  'ingressKey',
+  'acmeCa',
 ];
 
 /** Validates the settings that the user passes to the services. A setting that the stack would override is refused. */

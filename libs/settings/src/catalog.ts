@@ -146,13 +146,33 @@ export const CATALOG = {
       is.address,
       'The port that load balancers share by host name',
     ),
-  ingressListen: optional('INGRESS_LISTEN', is.address, 'Where Ingresses are served over HTTP. Clients must reach it at port 80 for ACME to work'),
-  ingressTlsListen: optional('INGRESS_TLS_LISTEN', is.address, 'Where Ingresses are served over HTTPS'),
-  ingressCert: optional('INGRESS_CERT', is.pemPath, 'The wildcard certificate for `INGRESS_DOMAIN`, as a PEM file. It is reloaded when it changes'),
-  ingressKey: secretFile(optional('INGRESS_KEY', is.pemPath, 'The private key of `INGRESS_CERT`, as a PEM file')),
-  ingressMaxBody: preset('INGRESS_MAX_BODY', is.bytes('1Ki', '1Ti'), '1Gi', 'The size limit of the body of a request to an Ingress, other than a gRPC call'),
-  requestHoldMs: preset('REQUEST_HOLD', is.positiveDuration, '5m', 'How long a request to an Ingress, or a connection to a load balancer, waits for a ready pod'),
-  replicaAddress: optional(
+    ingressListen: optional(
+      'INGRESS_LISTEN',
+      is.address,
+      'Where Ingresses are served over HTTP. Clients must reach it at port 80 for ACME to work',
+    ),
+    ingressTlsListen: optional('INGRESS_TLS_LISTEN', is.address, 'Where Ingresses are served over HTTPS'),
+    ingressCert: optional(
+      'INGRESS_CERT',
+      is.pemPath,
+      'The wildcard certificate for `INGRESS_DOMAIN`, as a PEM file. It is reloaded when it changes',
+    ),
+    ingressKey: secretFile(
+      optional('INGRESS_KEY', is.pemPath, 'The private key of `INGRESS_CERT`, as a PEM file'),
+    ),
+    ingressMaxBody: preset(
+      'INGRESS_MAX_BODY',
+      is.bytes('1Ki', '1Ti'),
+      '1Gi',
+      'The size limit of the body of a request to an Ingress, other than a gRPC call',
+    ),
+    requestHoldMs: preset(
+      'REQUEST_HOLD',
+      is.positiveDuration,
+      '5m',
+      'How long a request to an Ingress, or a connection to a load balancer, waits for a ready pod',
+    ),
+    replicaAddress: optional(
       'REPLICA_ADDRESS',
       is.address,
       "Where other gateway replicas reach this one's egress proxy. It is required with more than one replica",
@@ -339,8 +359,17 @@ export const CATALOG = {
   ...readBy(['gateway', 'control-plane', 'node-market'], ACCOUNTS),
 
   ...readBy(['gateway', 'cloud-controller'], {
-    ingressDomain: optional('INGRESS_DOMAIN', is.domain, "The domain below which each [Ingress](guides/ingress-setup.md) gets its host name. Without it, no Ingress is served. Use another registered domain than the console's"),
-    ingressPort: preset('INGRESS_PORT', is.whole(1, 65_535), '443', 'The port at which clients reach `INGRESS_TLS_LISTEN`'),
+    ingressDomain: optional(
+      'INGRESS_DOMAIN',
+      is.domain,
+      "The domain below which each [Ingress](guides/ingress-setup.md) gets its host name. Without it, no Ingress is served. Use another registered domain than the console's",
+    ),
+    ingressPort: preset(
+      'INGRESS_PORT',
+      is.whole(1, 65_535),
+      '443',
+      'The port at which clients reach `INGRESS_TLS_LISTEN`',
+    ),
     lbPorts: optional(
       'LB_PORTS',
       is.portRange,
@@ -359,12 +388,30 @@ export const CATALOG = {
       is.domainAddress,
       '`domain:port`. Every name under this domain must reach `LB_SHARED_LISTEN` at this port',
     ),
-  dnsServers: preset('DNS_SERVERS', is.listOf(is.ipAddressAndPort), '', "The resolvers that are asked for tenants' domain tokens, each as `address:port`. By default they are the host's"),
-  domainCheckMs: preset('DOMAIN_CHECK_INTERVAL', is.positiveDuration, '5m', "How often the token in the DNS of a tenant's domain is checked again"),
-  acmeDirectory: optional('ACME_DIRECTORY', is.httpsUrl, "The directory URL of the ACME server that certifies tenants' domains. Setting it accepts that server's terms of service"),
-  acmeCa: optional('ACME_CA', is.pem, "The CA of the ACME server's own certificate, if that is not publicly trusted"),
-  acmeEmail: optional('ACME_EMAIL', is.email, "The contact address of the installation's ACME account"),
-  lbPerAccount: preset(
+    dnsServers: preset(
+      'DNS_SERVERS',
+      is.listOf(is.ipAddressAndPort),
+      '',
+      "The resolvers that are asked for tenants' domain tokens, each as `address:port`. By default they are the host's",
+    ),
+    domainCheckMs: preset(
+      'DOMAIN_CHECK_INTERVAL',
+      is.positiveDuration,
+      '5m',
+      "How often the token in the DNS of a tenant's domain is checked again",
+    ),
+    acmeDirectory: optional(
+      'ACME_DIRECTORY',
+      is.httpsUrl,
+      "The directory URL of the ACME server that certifies tenants' domains. Setting it accepts that server's terms of service",
+    ),
+    acmeCa: optional(
+      'ACME_CA',
+      is.pem,
+      "The CA of the ACME server's own certificate, if that is not publicly trusted",
+    ),
+    acmeEmail: optional('ACME_EMAIL', is.email, "The contact address of the installation's ACME account"),
+    lbPerAccount: preset(
       'LB_PER_ACCOUNT',
       is.whole(0, 10_000),
       '5',

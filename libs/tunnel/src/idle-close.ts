@@ -11,13 +11,18 @@ const closedIdle = new WeakSet<Duplex>();
 /** The node's side. The stream must have been opened with `waitForTrailers`. */
 export function reportIdleClose(pod: Socket, stream: ClientHttp2Stream): void {
   let [answered, isIdle] = [0, false];
-  pod.on('data', () => (answered = pod.bytesWritten)).once('end', () => (isIdle = pod.bytesWritten === answered));
+  pod
+    .on('data', () => (answered = pod.bytesWritten))
+    .once('end', () => (isIdle = pod.bytesWritten === answered));
   stream.once('wantTrailers', () => stream.sendTrailers(isIdle ? { [HEADERS.closedIdle]: '1' } : {}));
 }
 
 /** The gateway's side. */
 export function noteIdleClose(stream: Http2Stream): void {
-  stream.once('trailers', (trailers: IncomingHttpHeaders) => trailers[HEADERS.closedIdle] && closedIdle.add(stream));
+  stream.once(
+    'trailers',
+    (trailers: IncomingHttpHeaders) => trailers[HEADERS.closedIdle] && closedIdle.add(stream),
+  );
 }
 
 /** Whether it is certain that the pod received nothing between the last bytes that it sent and its close. */

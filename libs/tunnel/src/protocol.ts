@@ -27,9 +27,13 @@ export const PATHS = {
   answer: '/v1/answer',
 } as const;
 
-export const HEADERS = { dial: 'ebbtide-dial', failure: 'ebbtide-failure', lane: 'ebbtide-lane',
+export const HEADERS = {
+  dial: 'ebbtide-dial',
+  failure: 'ebbtide-failure',
+  lane: 'ebbtide-lane',
   /** A trailer: the pod closed the connection, and had been sent nothing since it last wrote. */
-  closedIdle: 'ebbtide-closed-idle' } as const;
+  closedIdle: 'ebbtide-closed-idle',
+} as const;
 
 /** Names that are dialled in place of a host. They are not valid hosts, so a tenant's API server can't dial them. */
 export const AGENT_SERVICES = { networkRules: '@network-rules/v1' } as const;

@@ -85,4 +85,3 @@ function speaks(protocol: string, number: number): (port: ServicePort) => boolea
 function speaksTls(port: ServicePort): boolean {
   return speaks('https', 443)(port) || speaks('tls', 443)(port);
 }
-

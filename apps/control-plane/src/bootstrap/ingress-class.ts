@@ -13,7 +13,10 @@ export async function createIngressClass(api: KubeClient): Promise<void> {
   if (items.some(({ metadata }) => metadata?.name === name)) return;
   const isDefault = !items.some(({ metadata }) => metadata?.annotations?.[IS_DEFAULT] === 'true');
   await api
-    .create(IngressClasses, { metadata: { name, annotations: { [IS_DEFAULT]: String(isDefault) } }, spec: { controller } })
+    .create(IngressClasses, {
+      metadata: { name, annotations: { [IS_DEFAULT]: String(isDefault) } },
+      spec: { controller },
+    })
     .catch((error: unknown) => {
       if (!isConflict(error)) throw error;
     });

@@ -68,18 +68,26 @@ export class Activity {
     const cluster = this.hosting.cluster(clusterId);
     const stopsPods = cluster !== undefined && isHibernating(cluster);
     // Another replica's requests can't be counted from here.
-    if (this.settings.replicaAddress && cluster && (stopsPods || usedUntil(cluster) > this.hosting.clock.now()))
+    if (
+      this.settings.replicaAddress &&
+      cluster &&
+      (stopsPods || usedUntil(cluster) > this.hosting.clock.now())
+    )
       await sleep(OTHERS_ANSWERS_MS);
-    await pollUntil(() => this.unanswered.count(clusterId) + (stopsPods ? this.withPods.count(clusterId) : 0) === 0, {
-      timeoutMs: ANSWER_LIMIT_MS,
-    });
+    await pollUntil(
+      () => this.unanswered.count(clusterId) + (stopsPods ? this.withPods.count(clusterId) : 0) === 0,
+      {
+        timeoutMs: ANSWER_LIMIT_MS,
+      },
+    );
   }
 
   private tick(): void {
     for (const [id, { at, describe }] of this.newest) {
       const cluster = this.hosting.cluster(id);
       // `ebb cluster sleep` overrides a watch or a connection that was already open.
-      const isOverridden = cluster && isHibernating(cluster) && at < Date.parse(cluster.status.hibernation?.since ?? '');
+      const isOverridden =
+        cluster && isHibernating(cluster) && at < Date.parse(cluster.status.hibernation?.since ?? '');
       if (this.open.count(id) === 0) this.newest.delete(id);
       else if (!isOverridden) void this.renew(id, describe);
     }

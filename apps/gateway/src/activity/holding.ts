@@ -1,16 +1,31 @@
-import { idleAfterMsOf, isAsleep, isHibernating, isInService, isOverWakeCap, wasUsedInSleep, type Cluster } from '@ebbtide/sdk';
+import {
+  idleAfterMsOf,
+  isAsleep,
+  isHibernating,
+  isInService,
+  isOverWakeCap,
+  wasUsedInSleep,
+  type Cluster,
+} from '@ebbtide/sdk';
 
 /** Why a request or a connection was not passed to a pod. */
-export type Refusal = 'off' | 'hibernating' | 'wake-cap' | 'cannot-start' | 'no-backend' | 'timed-out' | 'full' | 'gone';
+export type Refusal =
+  'off' | 'hibernating' | 'wake-cap' | 'cannot-start' | 'no-backend' | 'timed-out' | 'full' | 'gone';
 
 /** A wake that a quota refused is tried again after a second, so a request waits for that. */
 const QUOTA_HOLD_MS = 1_500;
 
 /** Why traffic can't be served now and need not be held, if that is so. `isUse` says whether it may wake the cluster. */
-export function whyRefused(cluster: Cluster | undefined, isUse: boolean, heldMs: number, now: number): Refusal | undefined {
+export function whyRefused(
+  cluster: Cluster | undefined,
+  isUse: boolean,
+  heldMs: number,
+  now: number,
+): Refusal | undefined {
   if (!cluster || !isInService(cluster)) return 'off';
   const { hibernation, reason } = cluster.status;
-  if (isHibernating(cluster)) return !isUse ? 'hibernating' : isOverWakeCap(cluster, now) ? 'wake-cap' : undefined;
+  if (isHibernating(cluster))
+    return !isUse ? 'hibernating' : isOverWakeCap(cluster, now) ? 'wake-cap' : undefined;
   if (reason === 'quota' && heldMs > QUOTA_HOLD_MS) return 'cannot-start';
   // A cluster that sleeps without hibernating has no pod that could run.
   return !hibernation && isAsleep(cluster) && !wasUsedInSleep(cluster) ? 'no-backend' : undefined;

@@ -32,7 +32,8 @@ export class BackendChooser {
     const by = choice.stickTo ? { client: choice.stickTo } : { turn: this.turn++ };
     const tried = new Set<string>();
     const mayTry = (key: string): boolean =>
-      !tried.has(key) && !(choice.isRetry && performance.now() - (this.failedAt.get(key) ?? -Infinity) < RETRY_PAUSE_MS);
+      !tried.has(key) &&
+      !(choice.isRetry && performance.now() - (this.failedAt.get(key) ?? -Infinity) < RETRY_PAUSE_MS);
     while (tried.size < MAX_TRIES) {
       const untried = choice.backends().filter((each) => mayTry(keyOfBackend(each)));
       const [backend, next] = inOrder(untried, by, (each) => this.failedAt.has(keyOfBackend(each)));

@@ -55,8 +55,9 @@ export class Balancers {
     const ports: number[] = [];
     const balancer =
       this.balancers.get(uid) ??
-      new Balancer(spec, ({ address, port }) =>
-        this.tunnels.dial(spec.cluster.id, { host: address, port }, 'bulk'),
+      new Balancer(
+        spec,
+        ({ address, port }) => this.tunnels.dial(spec.cluster.id, { host: address, port }, 'bulk'),
         this.traffic,
       );
     for (const { gatewayPort = 0 } of balancer.spec.ports)

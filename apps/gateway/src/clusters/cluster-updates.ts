@@ -1,9 +1,4 @@
-import {
-  checkVersionChange,
-  OwnedClusters,
-  withoutManagedFields,
-  Versions,
-} from '@ebbtide/clusters';
+import { checkVersionChange, OwnedClusters, withoutManagedFields, Versions } from '@ebbtide/clusters';
 import { Hosting, keepAwake } from '@ebbtide/hosting';
 import {
   Bus,
@@ -32,7 +27,16 @@ export class ClusterUpdates {
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
-    const { running, version: asked, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, ...scaling } = update;
+    const {
+      running,
+      version: asked,
+      sleepAfter,
+      idleAfter,
+      maxWakesPerDay,
+      backups,
+      externalSecrets,
+      ...scaling
+    } = update;
     const version = asked && minorIn(asked);
     let cluster = await this.clusters.change(account, name, (present) => {
       const spec = { ...present.spec, running: running ?? present.spec.running };
@@ -41,11 +45,18 @@ export class ClusterUpdates {
     });
     if (version) cluster = await this.retryUpgrade(cluster);
     // These settings can require nodes, and the scaler only looks at clusters that are awake.
-    const endsHibernation = idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
-    const wakes = running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds ?? endsHibernation));
+    const endsHibernation =
+      idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
+    const wakes =
+      running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds ?? endsHibernation));
     const detail = running ? 'It was switched on.' : 'Its settings were changed.';
     return wakes
-      ? withoutManagedFields(await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS, { cause: 'Owner', detail }))
+      ? withoutManagedFields(
+          await keepAwake(this.hosting, cluster, this.hosting.clock.now() + WAKE_MS, {
+            cause: 'Owner',
+            detail,
+          }),
+        )
       : cluster;
   }
 
@@ -56,7 +67,9 @@ export class ClusterUpdates {
 
   async hibernate(account: string, name: string): Promise<Cluster> {
     this.clusters.requireWritable();
-    await this.bus.send('ebb.v1.scaler.hibernate', { cluster: refOf(await this.clusters.get(account, name)) });
+    await this.bus.send('ebb.v1.scaler.hibernate', {
+      cluster: refOf(await this.clusters.get(account, name)),
+    });
     // The cache is updated, so that the caller's next request through this replica wakes the cluster.
     return this.hosting.clusters.observe(await this.clusters.get(account, name));
   }

@@ -40,7 +40,12 @@ export interface Explanation {
    * `use` lists what keeps the cluster from hibernating now, and `at` is when it hibernates if nothing uses it.
    * `suggestion` is present if hibernation is off and would save money.
    */
-  hibernation?: { state: 'off' | 'awake' | 'hibernating' | 'waking'; use: string[]; at?: string; suggestion?: string };
+  hibernation?: {
+    state: 'off' | 'awake' | 'hibernating' | 'waking';
+    use: string[];
+    at?: string;
+    suggestion?: string;
+  };
   nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
   /** Problems that prevent the cluster's owner from renting any node. */
   obstacles?: string[];

@@ -34,7 +34,10 @@ const grant = z.object({
   account: did.optional().describe('The account with which this grant shares the cluster.'),
 });
 
-const durationOrNever = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(`^never$|${DURATION_PATTERN}`));
+const durationOrNever = z
+  .string()
+  .max(DURATION_MAX_LENGTH)
+  .regex(new RegExp(`^never$|${DURATION_PATTERN}`));
 
 export const clusterSpec = z.object({
   id: id.meta(immutable).describe('A random id, used in the etcd prefix and the token issuer.'),
@@ -48,8 +51,15 @@ export const clusterSpec = z.object({
   sleepAfter: durationOrNever
     .optional()
     .describe('How long the cluster has no nodes, pending pods or requests before it sleeps, or `never`.'),
-  idleAfter: durationOrNever.optional().describe('How long the cluster is unused before it hibernates. The default is `never`.'),
-  maxWakesPerDay: z.int().min(0).max(MAX_WAKES_PER_DAY).optional().describe('How often traffic may wake the cluster from hibernation in one UTC day.'),
+  idleAfter: durationOrNever
+    .optional()
+    .describe('How long the cluster is unused before it hibernates. The default is `never`.'),
+  maxWakesPerDay: z
+    .int()
+    .min(0)
+    .max(MAX_WAKES_PER_DAY)
+    .optional()
+    .describe('How often traffic may wake the cluster from hibernation in one UTC day.'),
   caGeneration: z.int().min(0).optional().describe("Raising it rotates the cluster's CA."),
   restoring: flag('While true, a backup is being loaded, and nothing starts.'),
   backups: z
@@ -129,8 +139,12 @@ const pendingWork = z.object({
 const hibernation = z.object({
   since: time,
   wokenAt: time.optional(),
-  nodes: z.array(z.object({ shape: name, zone: z.string().optional() })).describe('The nodes that a wake rents again, without waiting for the control plane.'),
-  after: z.int().describe('The sequence number of the newest NodeClaim, so that those nodes are rented only once.'),
+  nodes: z
+    .array(z.object({ shape: name, zone: z.string().optional() }))
+    .describe('The nodes that a wake rents again, without waiting for the control plane.'),
+  after: z
+    .int()
+    .describe('The sequence number of the newest NodeClaim, so that those nodes are rented only once.'),
 });
 
 const wake = z.object({
@@ -172,9 +186,18 @@ export const clusterStatus = z.object({
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
   usedUntil: time.optional().describe('Until when a gateway may be serving requests to the cluster.'),
   asleepSince: time.optional(),
-  hibernation: hibernation.optional().describe('Present from the start of a hibernation until a wake has the API server running again.'),
-  wakes: z.array(wake).max(MAX_WAKES_KEPT).optional().describe('The last wakes from hibernation, newest first.'),
-  trafficWakes: z.object({ day: z.string(), count: z.int() }).optional().describe('How often traffic woke the cluster on that UTC day.'),
+  hibernation: hibernation
+    .optional()
+    .describe('Present from the start of a hibernation until a wake has the API server running again.'),
+  wakes: z
+    .array(wake)
+    .max(MAX_WAKES_KEPT)
+    .optional()
+    .describe('The last wakes from hibernation, newest first.'),
+  trafficWakes: z
+    .object({ day: z.string(), count: z.int() })
+    .optional()
+    .describe('How often traffic woke the cluster on that UTC day.'),
   secretsWrittenAt: time
     .optional()
     .describe('When a secret was last written while the control plane was not running.'),

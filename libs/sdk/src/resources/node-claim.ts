@@ -58,7 +58,9 @@ export const nodeClaimStatus = z.object({
         .describe('Since when only volume unmounts, or the pods of a forced drain, have delayed release.'),
     })
     .optional()
-    .describe('How the node is drained. `Deadline` deletes its pods, `Force` does not wait for them, and `Hibernate` stops those with volumes last.'),
+    .describe(
+      'How the node is drained. `Deadline` deletes its pods, `Force` does not wait for them, and `Hibernate` stops those with volumes last.',
+    ),
   kept: z
     .object({ reason: z.string(), until: time })
     .optional()
