@@ -14,6 +14,8 @@ export interface Report {
   /** Undefined for an Ingress that is not served. */
   address: { hostname: string; url: string } | undefined;
   events: EventContent[];
+  /** Its hosts are being checked for the first time. The address waits for that, since clients take it to mean ready. */
+  isPending?: boolean;
 }
 
 /** Tells the tenant of one running control plane about its Ingresses. */

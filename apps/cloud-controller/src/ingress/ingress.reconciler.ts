@@ -180,7 +180,10 @@ export class IngressReconciler {
             (host) => eventOfDomain(domains.get(host), hostname, this.settings) ?? [],
           ),
         ];
-        return [ingress.metadata?.uid, { address: { hostname, url }, events }];
+        const isPending = hostsOf(ingress).some(
+          (host) => !areSecretsKnown || domains.get(host)?.status.phase === 'Pending',
+        );
+        return [ingress.metadata?.uid, { address: { hostname, url }, events, isPending }];
       }),
     );
   }
@@ -191,7 +194,9 @@ export class IngressReconciler {
     if (!watched || !reports) return;
     const dueTimes = await writeAll(watched.tenant.watch(Ingresses).list(), async (ingress) => {
       const report = reports.get(ingress.metadata?.uid);
-      return report ? watched.reporter.report(ingress, report, this.clock.now()) : Infinity;
+      return report && !report.isPending
+        ? watched.reporter.report(ingress, report, this.clock.now())
+        : Infinity;
     });
     const at = dueTimes.reduce((a, b) => Math.min(a, b), Infinity);
     return at === Infinity ? undefined : { at };
