@@ -1,5 +1,4 @@
 import { readFileSync, watchFile } from 'node:fs';
-import type { Server } from 'node:tls';
 import { isPair, type Credential } from '@ebbtide/pki';
 import { messageOf } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
@@ -10,12 +9,12 @@ export function readPair(files: Credential): Credential {
 }
 
 /** The two files may be replaced one after the other, so the old pair serves until they match again. */
-export function reloadOnChange(files: Credential, servers: () => Server[], log: Log): void {
+export function reloadOnChange(files: Credential, use: (pair: Credential) => unknown, log: Log): void {
   const reload = (): void => {
     try {
       const fresh = readPair(files);
       if (!isPair(fresh)) throw new Error('the key does not match the certificate');
-      for (const server of servers()) server.setSecureContext(fresh);
+      use(fresh);
       log.info({ file: files.cert }, 'The public certificate was reloaded');
     } catch (error) {
       log.warn(

@@ -1,7 +1,7 @@
 import { createServer, ServerResponse, type IncomingMessage, type Server } from 'node:http';
 import { createServer as createHttp2Server, type Http2Server, type ServerHttp2Session } from 'node:http2';
-import type { Server as NetServer, Socket } from 'node:net';
-import { createServer as createTlsServer } from 'node:tls';
+import type { AddressInfo, Server as NetServer, Socket } from 'node:net';
+import { createSecureContext, createServer as createTlsServer } from 'node:tls';
 import { Log } from '@ebbtide/service';
 import { listen } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
@@ -46,15 +46,19 @@ export class IngressListeners {
     this.connections = new ConnectionLimiter(settings.connectionsPerAddress);
   }
 
-  async open(): Promise<void> {
+  /** Resolves to the HTTPS port, unless the installation serves no Ingresses. */
+  async open(): Promise<{ https: number } | undefined> {
     const { ingressListen, ingressTlsListen, ingressCert: cert, ingressKey: key } = this.settings;
     if (!ingressListen || !ingressTlsListen || !cert || !key) return;
     const [http1, http2] = [this.http1Server(), this.http2Server()];
+    let wildcard = createSecureContext(readPair({ cert, key }));
+    reloadOnChange({ cert, key }, (pair) => (wildcard = createSecureContext(pair)), this.log);
+    // The server has no certificate of its own, so a client must name its host. Node would keep such a certificate
+    // beside the host's if their keys were of different types, and OpenSSL could then choose the wrong one.
     const tls = createTlsServer({
-      ...readPair({ cert, key }),
       ALPNProtocols: ['h2', 'http/1.1'],
       SNICallback: (name, done) =>
-        void this.certificates.forHost(name).then((context) => done(null, context), done),
+        void this.certificates.forHost(name).then((context) => done(null, context ?? wildcard), done),
       handshakeTimeout: HEADERS_MS,
       noDelay: true,
       ...TCP_KEEP_ALIVE,
@@ -63,7 +67,6 @@ export class IngressListeners {
       (socket.alpnProtocol === 'h2' ? http2 : http1).emit('connection', socket),
     );
     tls.on('tlsClientError', (_, socket) => socket.destroy());
-    reloadOnChange({ cert, key }, () => [tls], this.log);
     // The HTTP/1.1 server also gets the decrypted connections, which have been counted already.
     this.connections.count(tls);
     this.connections.count(http1, (socket) => !('encrypted' in socket));
@@ -75,6 +78,7 @@ export class IngressListeners {
       await listen(server, address);
       this.servers.push(server);
     }
+    return { https: (tls.address() as AddressInfo).port };
   }
 
   /** Accepts nothing new, and refuses what is held. */

@@ -86,7 +86,11 @@ export class Listeners {
       await listen(server, { host: '127.0.0.1', port: consolePort });
     }
     await listen(this.publicServer(api), this.settings.listen);
-    reloadOnChange(this.certificateFiles, () => this.servers, this.log);
+    reloadOnChange(
+      this.certificateFiles,
+      (pair) => this.servers.forEach((server) => server.setSecureContext(pair)),
+      this.log,
+    );
     return () => this.drain();
   }
 
