@@ -7,6 +7,7 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Groups } from '../groups';
 import { GatewaySettings } from '../settings';
+import { tracksTraffic } from './holding';
 
 const LEASE_MS = { shortest: 2_000, longest: 30_000 };
 const TICK_MS = 500;
@@ -26,8 +27,8 @@ export type Describe = () => WakeCause;
  */
 @Injectable()
 export class Activity {
-  /** The open requests, watches and streams, by cluster id. */
-  private readonly open = new Groups<symbol>();
+  /** By cluster id: the open requests, watches and streams of its API, and the open traffic to its pods. */
+  private readonly open = { api: new Groups<symbol>(), traffic: new Groups<symbol>() };
   /** The newest of them. */
   private readonly newest = new Map<string, { at: number; describe: Describe }>();
   /** The requests that the API server has not started to answer, by cluster id. */
@@ -44,10 +45,16 @@ export class Activity {
   ) {}
 
   /** Marks the cluster as in use until `end` is called. After `recorded`, its status reliably says whether it is awake. */
-  begin(clusterId: string, describe: Describe): { recorded: Promise<unknown> | undefined; end: () => void } {
+  begin(
+    clusterId: string,
+    describe: Describe,
+    kind: 'api' | 'traffic' = 'api',
+  ): { recorded: Promise<unknown> | undefined; end: () => void } {
     this.ticker ??= setInterval(() => this.tick(), TICK_MS);
     this.newest.set(clusterId, { at: this.hosting.clock.now(), describe });
-    return { end: this.open.add(clusterId, Symbol()), recorded: this.renew(clusterId, describe) };
+    const end = this.open[kind].add(clusterId, Symbol());
+    const counts = kind === 'api' || tracksTraffic(this.hosting.cluster(clusterId));
+    return { end, recorded: counts ? this.renew(clusterId, describe) : undefined };
   }
 
   /** Extends `usedUntil` if needed. Returns the write only if the cluster might be put to sleep before it completes. */
@@ -88,8 +95,9 @@ export class Activity {
       // `ebb cluster sleep` overrides a watch or a connection that was already open.
       const isOverridden =
         cluster && isHibernating(cluster) && at < Date.parse(cluster.status.hibernation?.since ?? '');
-      if (this.open.count(id) === 0) this.newest.delete(id);
-      else if (!isOverridden) void this.renew(id, describe);
+      const usesApi = this.open.api.count(id) > 0;
+      if (!usesApi && this.open.traffic.count(id) === 0) this.newest.delete(id);
+      else if (!isOverridden && (usesApi || tracksTraffic(cluster))) void this.renew(id, describe);
     }
     if (this.newest.size > 0) return;
     clearInterval(this.ticker);

@@ -32,8 +32,8 @@ export function whyRefused(
 }
 
 /** Whether traffic has to be recorded. For other clusters that would be a write every few seconds, for nothing. */
-export function tracksTraffic(cluster: Cluster): boolean {
-  return cluster.status.hibernation !== undefined || idleAfterMsOf(cluster) < Infinity;
+export function tracksTraffic(cluster: Cluster | undefined): boolean {
+  return !!cluster && (cluster.status.hibernation !== undefined || idleAfterMsOf(cluster) < Infinity);
 }
 
 /** Whether the cluster is waking, or was woken so recently that its pods may still be starting. */

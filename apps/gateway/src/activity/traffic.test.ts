@@ -52,7 +52,7 @@ function rig(status: object = HIBERNATING, spec: object = {}) {
     };
     traffic.notify('a');
   };
-  return { traffic, serve, pod, writes, clock, untilWoken, finishWake };
+  return { traffic, cluster, serve, pod, writes, clock, untilWoken, finishWake };
 }
 
 describe('traffic to a hibernating cluster', () => {
@@ -132,4 +132,18 @@ describe('traffic to a cluster without a ready pod', () => {
       expect([await outcome, pod.received, writes.length]).toEqual(['served', 1, count]);
     }
   });
+});
+
+it('counts a connection as use that was opened before --idle-after was set', async () => {
+  const { traffic, cluster, writes } = rig({ phase: 'Ready' });
+  const client = new EventEmitter();
+  await traffic.serve(
+    { clusterId: 'a', describe: () => ({ cause: 'LoadBalancer' }), hold: 'waking', client },
+    async () => true,
+  );
+  expect(writes).toEqual([]);
+  cluster('a').spec.idleAfter = '10m';
+  await pollUntil(() => writes.length > 0, { timeoutMs: 4_000 });
+  client.emit('close');
+  expect(writes).toEqual([{ usedUntil: new Date(NOW + 30_000).toISOString() }]);
 });

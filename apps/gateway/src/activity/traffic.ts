@@ -7,7 +7,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { Groups } from '../groups';
 import { GatewaySettings } from '../settings';
 import { Activity, type Describe } from './activity';
-import { cannotStart, isWaking, tracksTraffic, whyRefused, type Refusal } from './holding';
+import { cannotStart, isWaking, whyRefused, type Refusal } from './holding';
 
 /** How many requests and connections one replica holds, by cluster. Each can make it buffer 64 KiB. */
 export const MAX_HELD = { perKey: 2_000, inAll: 4_000, guaranteed: 16 } as const;
@@ -80,10 +80,10 @@ export class Traffic {
         const [cluster, now] = [this.hosting.cluster(clusterId), clock.now()];
         const refusal = whyRefused(cluster, describe !== undefined, now - since, now);
         if (refusal || !cluster) return refusal ?? 'off';
-        if (describe && !endUse && tracksTraffic(cluster)) {
-          const use = this.activity.begin(clusterId, describe);
+        if (describe && !endUse) {
+          const use = this.activity.begin(clusterId, describe, 'traffic');
           endUse = use.end;
-          await use.recorded;
+          if (use.recorded) await use.recorded;
         } else if (describe && isHibernating(cluster)) await this.activity.renew(clusterId, describe);
 
         if (await (endHold ? this.inTurn(clusterId, guarded) : guarded())) return 'served';
