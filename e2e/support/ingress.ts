@@ -31,7 +31,7 @@ export interface Visit {
 }
 
 /** Starts a request. Its path is sent as it is written. */
-export function open(ports: IngressPorts, url: string, { headers, body: _, ...options }: Visit = {}) {
+export function open(ports: IngressPorts, url: string, { headers, ...options }: Omit<Visit, 'body'> = {}) {
   const [, scheme, authority, path] = /^(\w+):\/\/([^/]+)(.*)$/.exec(url)!;
   const common = {
     host: ports.host,

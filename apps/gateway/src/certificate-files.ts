@@ -1,4 +1,4 @@
-import { readFileSync, watchFile } from 'node:fs';
+import { readFileSync, unwatchFile, watchFile } from 'node:fs';
 import { isPair, type Credential } from '@ebbtide/pki';
 import { messageOf } from '@ebbtide/sdk';
 import type { Log } from '@ebbtide/service';
@@ -8,8 +8,11 @@ export function readPair(files: Credential): Credential {
   return { cert: readFileSync(files.cert, 'utf8'), key: readFileSync(files.key, 'utf8') };
 }
 
-/** The two files may be replaced one after the other, so the old pair serves until they match again. */
-export function reloadOnChange(files: Credential, use: (pair: Credential) => unknown, log: Log): void {
+/**
+ * The two files may be replaced one after the other, so the old pair serves until they match again. Returns a function
+ * that stops watching them.
+ */
+export function reloadOnChange(files: Credential, use: (pair: Credential) => unknown, log: Log): () => void {
   const reload = (): void => {
     try {
       const fresh = readPair(files);
@@ -23,5 +26,7 @@ export function reloadOnChange(files: Credential, use: (pair: Credential) => unk
       );
     }
   };
-  for (const path of [files.cert, files.key]) watchFile(path, { persistent: false }, reload);
+  const paths = [files.cert, files.key];
+  for (const path of paths) watchFile(path, { persistent: false }, reload);
+  return () => paths.forEach((path) => unwatchFile(path, reload));
 }

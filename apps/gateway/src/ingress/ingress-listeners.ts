@@ -34,6 +34,7 @@ export class IngressListeners {
   private readonly servers: NetServer[] = [];
   private readonly sessions = new Set<ServerHttp2Session>();
   private readonly pipelined = new WeakMap<Socket, number>();
+  private stopReloading: (() => void) | undefined;
   private readonly connections: ConnectionLimiter;
 
   constructor(
@@ -52,7 +53,11 @@ export class IngressListeners {
     if (!ingressListen || !ingressTlsListen || !cert || !key) return;
     const [http1, http2] = [this.http1Server(), this.http2Server()];
     let wildcard = createSecureContext(readPair({ cert, key }));
-    reloadOnChange({ cert, key }, (pair) => (wildcard = createSecureContext(pair)), this.log);
+    this.stopReloading = reloadOnChange(
+      { cert, key },
+      (pair) => (wildcard = createSecureContext(pair)),
+      this.log,
+    );
     // The server has no certificate of its own, so a client must name its host. Node would keep such a certificate
     // beside the host's if their keys were of different types, and OpenSSL could then choose the wrong one.
     const tls = createTlsServer({
@@ -84,6 +89,7 @@ export class IngressListeners {
   /** Accepts nothing new, and refuses what is held. */
   stop(): void {
     this.traffic.stopHolding();
+    this.stopReloading?.();
     for (const server of this.servers.splice(0)) server.close();
     for (const session of this.sessions) session.close();
   }
