@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { backoffMs } from '@ebbtide/concurrency';
 import { urlOf, type HostPort } from '@ebbtide/sockets';
-import { reportIdleClose } from './idle-close';
+import { reportClosing } from './closing';
 import {
   DIAL_TIMEOUT_MS,
   destroySoon,
@@ -134,7 +134,9 @@ export class TunnelClient {
       socket.off('error', refuse);
       const stream = this.open(session, headers, { waitForTrailers: true });
       if (!stream) return void socket.destroy();
-      reportIdleClose(socket, stream);
+      reportClosing(socket, stream, (how) =>
+        this.open(session, { ...headers, ':path': PATHS.closing, [HEADERS.failure]: how })?.end(),
+      );
       // If the gateway closes a stream whose window is full, Node never finishes the last write and emits no `close`.
       stream.once('aborted', () =>
         socket.writableFinished ? socket.destroy() : socket.once('finish', () => socket.destroy()),

@@ -11,7 +11,7 @@ import type { Duplex } from 'node:stream';
 import type { TLSSocket } from 'node:tls';
 import type { HostPort } from '@ebbtide/sockets';
 import { skipEmptyWrites } from './empty-writes';
-import { noteIdleClose } from './idle-close';
+import { watchClosing, type Closing } from './closing';
 import {
   CHANNELS,
   DIAL_TIMEOUT_MS,
@@ -45,6 +45,7 @@ export interface TunnelHandlers {
 const CONTROL_STREAM_TIMEOUT_MS = 10_000;
 /** The most bytes of dial requests that may wait for a node to read them. */
 const MAX_CONTROL_BYTES = 2 ** 20;
+const MAX_CLOSINGS = 1_000;
 
 /** The gateway's end of all tunnels. A node is known by the common name of its certificate. */
 export class TunnelServer {
@@ -145,6 +146,8 @@ export class TunnelServer {
 class Tunnel {
   private readonly dials = new Map<string, PromiseWithResolvers<Duplex>>();
   private readonly channels = new Set<Channel>();
+  /** The node's last reports of how pods closed connections, by dial id. */
+  private readonly closings = new Map<string, Closing>();
 
   constructor(
     private readonly identity: string,
@@ -181,6 +184,8 @@ class Tunnel {
     if (stream.destroyed || stream.closed) return;
     const respond = (status: number): void =>
       stream.respond({ ':status': status }, { endStream: status !== 200 });
+    // A reset would make the stream's last frame invalid when it arrives, and Node ends a session after a thousand of those.
+    const acknowledge = (): void => (stream.resume(), respond(204));
     const channel = CHANNELS.find((each) => pathOfChannel(each) === headers[':path']);
     if (channel && !this.channels.has(channel)) {
       this.channels.add(channel);
@@ -200,14 +205,20 @@ class Tunnel {
         this.dials.delete(id);
         if (dial && failure === undefined) {
           respond(200);
-          noteIdleClose(stream);
+          watchClosing(stream, () => this.closings.get(id));
           skipEmptyWrites(stream);
           return dial.resolve(stream);
         }
         dial?.reject(
           new Error(`the node could not connect: ${String(failure).replace(/\W/g, '').slice(0, 32)}`),
         );
-        return stream.close();
+        return failure === undefined ? stream.close() : acknowledge();
+      }
+      case PATHS.closing: {
+        const id = String(headers[HEADERS.dial]).slice(0, 64);
+        this.closings.set(id, headers[HEADERS.failure] === 'idle' ? 'idle' : 'reset');
+        if (this.closings.size > MAX_CLOSINGS) this.closings.delete(this.closings.keys().next().value ?? '');
+        return acknowledge();
       }
       default:
         respond(404);

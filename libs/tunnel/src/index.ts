@@ -2,4 +2,4 @@ export * from './agent-end';
 export * from './gateway-end';
 export * from './splice';
 export { AGENT_SERVICES, LANES, type AgentService, type Channel, type Lane } from './protocol';
-export { wasClosedIdle } from './idle-close';
+export { closingOf, type Closing } from './closing';

@@ -25,6 +25,8 @@ export const PATHS = {
   apiServer: '/v1/api-server',
   /** Answers the `DialRequest` whose id is in the header. */
   answer: '/v1/answer',
+  /** Says how a pod closed the connection of the `DialRequest` whose id is in the header. */
+  closing: '/v1/closing',
 } as const;
 
 export const HEADERS = {

@@ -7,7 +7,7 @@ import * as tls from 'node:tls';
 import { pollUntil } from '@ebbtide/concurrency';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { afterEach, describe, expect, it } from '@jest/globals';
-import { TunnelClient, TunnelServer, wasClosedIdle } from './index';
+import { closingOf, TunnelClient, TunnelServer } from './index';
 
 const host = '127.0.0.1';
 const authority = await createAuthority('tunnels');
@@ -189,6 +189,17 @@ describe('a tunnel', () => {
     expect(await ask(kept, 'still')).toBe('still');
   }, 60_000);
 
+  it('outlasts thousands of connections that the far side refuses', async () => {
+    const { dial } = await connected();
+    const kept = await dial(await serve(echo));
+    const gone = createServer();
+    const port = await listen(gone);
+    await once(gone.close(), 'close');
+    const refused = () => expect(dial(port)).rejects.toThrow('ECONNREFUSED');
+    for (let round = 0; round < 12; round++) await Promise.all(Array.from({ length: 100 }, refused));
+    expect(await ask(kept, 'still')).toBe('still');
+  }, 60_000);
+
   it('takes new streams after the gateway has stopped listening', async () => {
     const { gateway, dial } = await connected();
     const port = await serve(echo);
@@ -291,13 +302,14 @@ describe('a stream that carries HTTP', () => {
   });
 
   it.each([
-    ['after its answer', (socket: Socket) => socket.end('answer'), true],
-    ['without answering', (socket: Socket) => socket.end(), false],
-  ])('says whether a pod that closed %s was idle', async (_, react, isIdle) => {
+    ['closed after its answer', (socket: Socket) => socket.end('answer'), 'idle'],
+    ['read the request and closed', (socket: Socket) => socket.destroy(), undefined],
+    ['reset the connection', (socket: Socket) => socket.resetAndDestroy(), 'reset'],
+  ])('says how a pod ended it that %s', async (_, react, closing) => {
     const { dial } = await connected();
     const stream = await dial(await serve((socket) => socket.once('data', () => react(socket))));
     stream.write('request');
     await readAll(stream);
-    expect(wasClosedIdle(stream)).toBe(isIdle);
+    expect(await closingOf(stream)).toBe(closing);
   });
 });

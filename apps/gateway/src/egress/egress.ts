@@ -87,9 +87,9 @@ export class Egress {
     if (own) return (accept(), own.accept(caller, socket));
     try {
       const call = caller === REPLICA ? (JSON.parse(String(headers[CALL_HEADER])) as ReplicaCall) : undefined;
-      if (call?.closedIdle) {
-        if (!this.tunnels.closedIdle.has(call.closedIdle)) throw new Error('the stream was in use');
-        return (accept(), void socket.end());
+      if (call?.closingOf) {
+        const closing = await this.tunnels.closingOfForwarded(call.closingOf);
+        return (accept(), void socket.resume().end(closing ?? 'unknown'));
       }
       if (call && !call.dial) {
         if (!this.relay.holds(call.claimUid)) throw new Error('the node has no tunnel');

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { createAuthority, issue } from '@ebbtide/pki';
-import { TunnelClient, TunnelServer, wasClosedIdle } from '@ebbtide/tunnel';
+import { closingOf, TunnelClient, TunnelServer } from '@ebbtide/tunnel';
 import { afterAll, expect, it } from '@jest/globals';
 import { forwardHttp1 } from './forward-http1';
 import { PodConnections } from './pod-connections';
@@ -32,19 +32,23 @@ afterAll(() => (agent.close(), servers.forEach((server) => server.close())));
 /** A pod behind a real tunnel, and a gateway that answers 599 where it would try again, and 502 where it gives up. */
 async function rig(
   handle: RequestListener,
-  { maxBytes = 2 ** 20, beforeSending = (() => undefined) as (sockets: Socket[]) => unknown } = {},
+  {
+    maxBytes = 2 ** 20,
+    isListed = true,
+    beforeSending = (() => undefined) as (sockets: Socket[]) => unknown,
+  } = {},
 ) {
   const sockets: Socket[] = [];
   const port = await listen(createServer(handle).on('connection', (socket) => sockets.push(socket)));
   const connections = new PodConnections({
     dial: (_, target) => tunnels.dial('node', target),
-    wasClosedIdle: async (stream) => wasClosedIdle(stream),
+    closingOf,
   });
   const gateway = createServer(async (request, response) => {
     const exchange = { request, response };
     const body = new RequestBody(exchange, maxBytes);
     const sent = { authority: 'app', headers: {}, body, content: await body.read() };
-    const connection = await connections.http1('id', { address: host, port }, false);
+    const connection = await connections.http1('id', { address: host, port }, false, () => isListed);
     // The request is held back on its way, as by a long round trip.
     connection.stream.cork();
     void Promise.resolve(beforeSending(sockets)).then(
@@ -86,6 +90,14 @@ it.each([
   const { ask } = await rig((request, response) => (++received === 1 ? response.end() : end(request.socket)));
   await (await ask()).text();
   expect((await ask()).status).toBe(502);
+});
+
+it.each([
+  ['resets the connection', (socket: Socket) => socket.resetAndDestroy(), 599],
+  ['reads the request and closes', (socket: Socket) => socket.destroy(), 502],
+])('tries again only for a reset, if a pod that is shutting down %s', async (_, end, status) => {
+  const { ask } = await rig((request) => end(request.socket), { isListed: false });
+  expect((await ask()).status).toBe(status);
 });
 
 it('refuses a streamed body over the limit, and does not let the pod take it for complete', async () => {

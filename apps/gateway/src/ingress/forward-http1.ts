@@ -27,7 +27,7 @@ export interface Outgoing {
 
 /**
  * Sends a request to a pod, and streams the response back. Resolves to true when the response starts, and to false if it
- * is certain that the pod did not receive the request. Otherwise it rejects.
+ * is known that the pod did not read the request. Otherwise it rejects.
  */
 export function forwardHttp1(
   exchange: Exchange,
@@ -54,8 +54,8 @@ export function forwardHttp1(
     response.once('close', abandon);
     outgoing.on('error', (error) => {
       response.off('close', abandon);
-      if (hasSpoken || sent.body.isStreamed || !stream.readableEnded) return reject(error);
-      resolve(connection.wasClosedIdle().then((wasIdle) => (wasIdle ? false : Promise.reject(error))));
+      if (hasSpoken || sent.body.isStreamed || exchange.isClosed) return reject(error);
+      resolve(connection.wasUnread().then((wasUnread) => (wasUnread ? false : Promise.reject(error))));
     });
     outgoing.once('close', () => {
       if (isUpgraded) return;

@@ -71,7 +71,7 @@ it.each(ENDINGS)('tells an HTTP/1.1 pod the same if its client %s', async (how, 
   const stream = connectTcp(await listen(pod), host);
   cleanups.push(() => stream.destroy());
   const arrived = once(pod, 'request');
-  const connection = { stream, release: () => undefined, wasClosedIdle: async () => false };
+  const connection = { stream, release: () => undefined, wasUnread: async () => false };
   const client = await upload((exchange, sent) => forwardHttp1(exchange, connection, sent));
   const [request] = await arrived;
   await once(

@@ -183,7 +183,7 @@ export class IngressProxy {
     // The second try has a new connection, since the pod has closed one that was kept.
     for (const fresh of sent.body.isStreamed ? [true] : [false, true]) {
       const connect = (backend: Backend): Promise<PodConnection> =>
-        this.connections.http1(clusterId, backend, fresh);
+        this.connections.http1(clusterId, backend, fresh, () => this.router.lists(route, backend));
       const connection = await chooser.connect({ ...choice, connect, discard: (late) => late.release() });
       if (!connection) return false;
       if (await forwardHttp1(exchange, connection, sent)) return true;

@@ -1,12 +1,15 @@
 import { once } from 'node:events';
 import { connect, type ClientHttp2Session } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { pollUntil } from '@ebbtide/concurrency';
 import type { Backend } from '@ebbtide/sdk';
 import { keyOfBackend } from '../balancing/backend-order';
 import type { Tunnels } from '../nodes/tunnels';
 
 /** Shorter than the keep-alive time-out of common servers, of which gunicorn's two seconds is the shortest. */
 const IDLE_MS = 1_500;
+/** The time in which a pod that has begun to shut down leaves its Service's backends. */
+const UNLISTING_MS = 3_000;
 const MAX_IDLE = 256;
 const SESSION_IDLE_MS = 30_000;
 const SETTINGS_LIMIT_MS = 10_000;
@@ -21,8 +24,8 @@ export interface PodConnection {
   stream: Duplex;
   /** Keeps the connection for another request. */
   release(): void;
-  /** Whether the pod, which has closed the connection, certainly received nothing after its last response. */
-  wasClosedIdle(): Promise<boolean>;
+  /** Whether the pod, which has closed the connection without an answer, did not read the request. */
+  wasUnread(): Promise<boolean>;
 }
 
 interface Idle {
@@ -36,17 +39,25 @@ export class PodConnections {
   private readonly sessions = new Map<string, Promise<ClientHttp2Session>>();
   private sweeper: NodeJS.Timeout | undefined;
 
-  constructor(private readonly tunnels: Pick<Tunnels, 'dial' | 'wasClosedIdle'>) {}
+  constructor(private readonly tunnels: Pick<Tunnels, 'dial' | 'closingOf'>) {}
 
-  /** With `fresh`, it is a new connection, which the pod can't be about to close for being idle. */
-  async http1(clusterId: string, backend: Backend, fresh: boolean): Promise<PodConnection> {
+  /**
+   * With `fresh`, it is a new connection, which the pod can't be about to close for being idle. `isListed`
+   * says whether the backend is still one of its Service's.
+   */
+  async http1(
+    clusterId: string,
+    backend: Backend,
+    fresh: boolean,
+    isListed: () => boolean,
+  ): Promise<PodConnection> {
     const key = `${clusterId} ${keyOfBackend(backend)}`;
     const stream =
       (fresh ? undefined : this.take(key)) ?? (await this.dial(clusterId, backend)).on('error', ignore);
     return {
       stream,
       release: () => this.keep(key, stream),
-      wasClosedIdle: () => this.tunnels.wasClosedIdle(stream),
+      wasUnread: () => this.wasUnread(stream, isListed),
     };
   }
 
@@ -64,6 +75,17 @@ export class PodConnections {
     this.sessions.set(key, opening);
     opening.then((session) => session.once('close', forget), forget);
     return opening;
+  }
+
+  /**
+   * A pod that shuts down resets each connection whose request it has not read yet. A running pod's reset may be
+   * deliberate, and so proves nothing.
+   */
+  private async wasUnread(stream: Duplex, isListed: () => boolean): Promise<boolean> {
+    const closing = await this.tunnels.closingOf(stream);
+    return (
+      closing === 'idle' || (closing === 'reset' && pollUntil(() => !isListed(), { timeoutMs: UNLISTING_MS }))
+    );
   }
 
   private dial(clusterId: string, { address, port }: Backend): Promise<Duplex> {

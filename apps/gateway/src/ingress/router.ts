@@ -1,5 +1,5 @@
 import { Hosting } from '@ebbtide/hosting';
-import { Domains, Routes, type Domain, type Route } from '@ebbtide/sdk';
+import { Domains, Routes, type Domain, type Backend, type Route, type RouteSpec } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Traffic } from '../activity/traffic';
@@ -40,6 +40,12 @@ export class Router {
   domainsOf(host: string): Domain[] {
     const domains = [...this.routed(host), ...this.routed(wildcardOf(host))];
     return domains.filter(({ spec }) => spec.cluster.id === domains[0]?.spec.cluster.id);
+  }
+
+  /** Whether the Route, as it is now, still has this backend. */
+  lists({ hostname }: RouteSpec, { address }: Backend): boolean {
+    const services = this.byHostname(hostname)[0]?.spec.services ?? [];
+    return services.some(({ backends }) => backends?.some((each) => each.address === address));
   }
 
   private tableOf(clusterId: string): RoutingTable {

@@ -15,8 +15,8 @@ const DIAL_TIMEOUT_MS = 12_000;
 export interface ReplicaCall {
   claimUid: string;
   dial?: HostPort & { lane: Lane; id?: string };
-  /** Asks for no stream. The call succeeds if the pod closed the stream with this `dial.id` while it was idle. */
-  closedIdle?: string;
+  /** Asks for no stream, but how the pod closed the one with this `dial.id`. The answer is the connection's content. */
+  closingOf?: string;
 }
 
 /** The header that carries a `ReplicaCall` as JSON. */

@@ -1,6 +1,7 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import type { Server } from 'node:tls';
 import { egressAddressOf } from '@ebbtide/clusters';
 import { pollUntil } from '@ebbtide/concurrency';
@@ -13,7 +14,8 @@ import { urlOf, type HostPort } from '@ebbtide/sockets';
 import {
   LANES,
   TunnelServer,
-  wasClosedIdle,
+  closingOf,
+  type Closing,
   type AgentService,
   type Channel,
   type Lane,
@@ -60,8 +62,8 @@ export class Tunnels {
   private readonly holders = new Map<Lane, TunnelHolders>();
   /** For each stream through another replica: the call that asks it how the stream ended. */
   private readonly forwarded = new WeakMap<Duplex, () => Promise<Duplex>>();
-  /** The ids of other replicas' streams that a pod has just closed while they were idle. */
-  readonly closedIdle = new LRUCache<string, true>({ max: 10_000, ttl: 10_000 });
+  /** The streams of other replicas that have just ended, by their ids. */
+  private readonly ended = new LRUCache<string, Duplex>({ max: 1_000, ttl: 10_000 });
   private uptime: Uptime | undefined;
 
   constructor(
@@ -135,16 +137,24 @@ export class Tunnels {
    */
   async dialHeld(claimUid: string, target: HostPort, lane: Lane, id?: string): Promise<Duplex> {
     const stream = await this.tunnels.dial(claimUid, target, lane);
-    return id ? stream.once('end', () => wasClosedIdle(stream) && this.closedIdle.set(id, true)) : stream;
+    const remember = (): unknown => id && this.ended.set(id, stream);
+    return id ? stream.once('end', remember).once('close', remember) : stream;
   }
 
-  /** Whether it is certain that the pod received nothing between the last bytes that it sent and its close. */
-  async wasClosedIdle(stream: Duplex): Promise<boolean> {
-    const answer = await this.forwarded
-      .get(stream)?.()
+  /** How the pod closed a stream that has ended. Undefined if it may have read all that it was sent. */
+  async closingOf(stream: Duplex): Promise<Closing | undefined> {
+    const ask = this.forwarded.get(stream);
+    if (!ask) return closingOf(stream);
+    const answer = await ask()
+      .then(text)
       .catch(() => undefined);
-    answer?.destroy();
-    return answer !== undefined || wasClosedIdle(stream);
+    return answer === 'idle' || answer === 'reset' ? answer : undefined;
+  }
+
+  /** The same, for the stream that another replica has dialled with this id. */
+  async closingOfForwarded(id: string): Promise<Closing | undefined> {
+    const stream = this.ended.get(id);
+    return stream && closingOf(stream);
   }
 
   /** Opens a stream to the packet relay of the other replica that holds this node's tunnel. */
@@ -178,7 +188,7 @@ export class Tunnels {
     const id = randomUUID();
     const stream = await this.replicas.call(holder, { claimUid, dial: { ...dial, id } });
     // It names no node, so that it can never be taken for a call to a node's packet relay.
-    this.forwarded.set(stream, () => this.replicas.call(holder, { claimUid: 'none', closedIdle: id }));
+    this.forwarded.set(stream, () => this.replicas.call(holder, { claimUid: 'none', closingOf: id }));
     return stream;
   }
 
