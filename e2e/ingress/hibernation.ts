@@ -7,13 +7,13 @@ import { nodeDeployment, service } from '../support/node-pods';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 import { ask, untilAddress } from '../network/two-tiers';
+import { wakesOf } from './hibernation-support';
 
 export function hibernationScenarios(stack: Stack) {
   const it = lane(stack, 'idle');
   const ports = ingressPortsOf(stack);
   let url: string;
   let addresses: Record<'open' | 'fenced', { host: string; port: number }>;
-  const wakesOf = async (cluster: TestCluster) => (await cluster.status()).wakes ?? [];
   const untilHibernated = async (cluster: TestCluster) => {
     await cluster.untilAsleep();
     expect((await cluster.status()).hibernation).toBeDefined();

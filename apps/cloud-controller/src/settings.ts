@@ -15,7 +15,3 @@ export class CloudSettings extends settingsOf(
 ) {}
 
 export const COMPONENT = 'cloud-controller';
-
-export function httpsUrlOf(host: string, { ingressPort }: Pick<CloudSettings, 'ingressPort'>): string {
-  return `https://${host}${ingressPort === 443 ? '' : `:${ingressPort}`}`;
-}

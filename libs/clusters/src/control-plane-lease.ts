@@ -1,5 +1,5 @@
 import { pollUntil } from '@ebbtide/concurrency';
-import { isConflict, Leases, type KubeClient } from '@ebbtide/controller-kit';
+import { ifConflict, Leases, type KubeClient } from '@ebbtide/controller-kit';
 
 // The control-plane service first takes its Lease after the leading gateway has created it. By then the service has
 // its RoleBindings where control planes run. And during an upgrade from a release in which the gateway ran the
@@ -8,9 +8,7 @@ import { isConflict, Leases, type KubeClient } from '@ebbtide/controller-kit';
 const NAME = 'ebbtide-control-plane';
 
 export async function createControlPlaneLease(api: KubeClient, namespace: string): Promise<void> {
-  await api.create(Leases, { metadata: { namespace, name: NAME }, spec: {} }).catch((error: unknown) => {
-    if (!isConflict(error)) throw error;
-  });
+  await api.create(Leases, { metadata: { namespace, name: NAME }, spec: {} }).catch(ifConflict);
 }
 
 export async function untilControlPlaneLeaseExists(api: KubeClient, namespace: string): Promise<void> {

@@ -45,3 +45,8 @@ export function ifAbsent(error: unknown): undefined {
   if (error instanceof KubeError && error.absent) return undefined;
   throw error;
 }
+
+/** For `catch`: turns a conflict, such as a name that is taken, into undefined, and rethrows any other error. */
+export function ifConflict(error: unknown): undefined {
+  if (!isConflict(error)) throw error;
+}

@@ -1,7 +1,7 @@
 export * from './client';
 export * from './controller';
 export * from './sources';
-export { ifAbsent, isConflict, isRefusedByUserChange, KubeError } from './errors';
+export { ifAbsent, ifConflict, isConflict, isRefusedByUserChange, KubeError } from './errors';
 export * from './informer';
 export * from './kinds';
 export * from './kubeconfig';

@@ -2,7 +2,7 @@ import { backoffMs, retrying } from '@ebbtide/concurrency';
 import { GROUP } from '@ebbtide/sdk';
 import type { Pod, Secret } from 'kubernetes-types/core/v1';
 import type { KubeClient } from './client';
-import { ifAbsent, isConflict, KubeError } from './errors';
+import { ifAbsent, ifConflict, KubeError } from './errors';
 import { Pods, Secrets } from './kinds';
 import { pathOf } from './paths';
 
@@ -49,6 +49,11 @@ export function isRefusal(error: unknown): boolean {
   return error.absent || [400, 403, 422].includes(error.status) || error.message.includes('webhook "');
 }
 
+/** For `catch`: turns what `isRefusal` accepts into undefined, and rethrows any other error. */
+export function ifNotAdmitted(error: unknown): undefined {
+  if (!isRefusal(error)) throw error;
+}
+
 /** Deletes a pod, ignoring any PodDisruptionBudget. */
 export async function deletePod(
   api: KubeClient,
@@ -81,7 +86,7 @@ export async function recreatePod(api: KubeClient, pod: Pod, disruption: Disrupt
   }
   if (!isBare(pod)) return deletePod(api, pod, disruption, 0);
   // No controller would recreate this pod, so before it is deleted, a copy is checked with a dry run and saved.
-  await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: copy }).catch(ifNameTaken);
+  await api.call('POST', `${pathOf(Pods, { namespace })}?dryRun=All`, { body: copy }).catch(ifConflict);
   const saved = {
     metadata: {
       namespace: SAVED_POD_NAMESPACE,
@@ -112,12 +117,8 @@ export async function createSavedPods(api: KubeClient): Promise<void> {
 async function createSavedPod(api: KubeClient, { metadata = {}, data }: Secret): Promise<void> {
   const pod = JSON.parse(Buffer.from(data?.['pod'] ?? '', 'base64').toString()) as Pod;
   // Its namespace may have been deleted since.
-  await api.create(Pods, pod).catch(ifAbsent).catch(ifNameTaken);
+  await api.create(Pods, pod).catch(ifAbsent).catch(ifConflict);
   await api.delete(Secrets, metadata);
-}
-
-function ifNameTaken(error: unknown): void {
-  if (!isConflict(error)) throw error;
 }
 
 function isBare({ metadata }: Pod): boolean {

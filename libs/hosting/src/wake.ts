@@ -6,6 +6,7 @@ import {
   isOverWakeCap,
   isTraffic,
   MAX_WAKES_KEPT,
+  refOf,
   trafficWakesOn,
   utcDay,
   type Cluster,
@@ -34,7 +35,7 @@ export async function keepAwake(
   const now = hosting.clock.now();
   const wakes = isHibernating(cluster);
   if (wakes && (!isInService(cluster) || (isTraffic(cause) && isOverWakeCap(cluster, now)))) return cluster;
-  const { namespace, name, uid, resourceVersion } = cluster.metadata;
+  const { uid, resourceVersion } = cluster.metadata;
   const patch = {
     // Of several gateway replicas that wake a cluster at once, only one may record and count the wake.
     metadata: { uid, ...(wakes && { resourceVersion }) },
@@ -46,7 +47,7 @@ export async function keepAwake(
   const latest = await hosting.api
     .patch(Clusters, cluster.metadata, patch, 'status')
     .catch(async (error: unknown) => {
-      const read = isConflict(error) && (await hosting.readCluster({ namespace, name, id: cluster.spec.id }));
+      const read = isConflict(error) && (await hosting.readCluster(refOf(cluster)));
       if (!read) throw error;
       return read;
     });

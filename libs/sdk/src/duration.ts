@@ -5,12 +5,13 @@ const PART = '(\\d+(?:\\.\\d*)?|\\.\\d+)(ns|us|µs|μs|ms|s|m|h|d)';
 const MAX_MS = 8_760 * 3_600_000;
 
 export const DURATION_PATTERN = `^(0|(${PART})+)$`;
+const DURATION = new RegExp(DURATION_PATTERN);
 export const DURATION_MAX_LENGTH = 32;
 export const DURATION_HINT = 'a duration from 0 to 8760h, such as 90s, 1h30m, 30d or 500ms';
 
 /** Parses a Go duration into milliseconds, also accepting `d` for days. Undefined if invalid or out of range. */
 export function parseDuration(text: string): number | undefined {
-  if (text.length > DURATION_MAX_LENGTH || !new RegExp(DURATION_PATTERN).test(text)) return undefined;
+  if (text.length > DURATION_MAX_LENGTH || !DURATION.test(text)) return undefined;
   // The library knows the micro sign, but not the Greek letter that Go also accepts.
   const ms = Number(parse(text.replaceAll('μ', 'u')));
   // Rounded to the nanosecond. Otherwise floating-point error would make 1.1h a fractional number of milliseconds.

@@ -1,6 +1,6 @@
 import type { EventContent } from '@ebbtide/hosting';
-import type { Domain } from '@ebbtide/sdk';
-import { httpsUrlOf, type CloudSettings } from '../settings';
+import { httpsUrlOf, type Domain } from '@ebbtide/sdk';
+import type { CloudSettings } from '../settings';
 
 /** The state of a host, for its tenant. `target` is a generated host name, to which the host's DNS can point. */
 export function eventOfDomain(

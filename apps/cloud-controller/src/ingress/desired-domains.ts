@@ -1,4 +1,4 @@
-import { INGRESS_LIMITS } from '@ebbtide/sdk';
+import { INGRESS_LIMITS, wildcardOf } from '@ebbtide/sdk';
 import type { Secret } from 'kubernetes-types/core/v1';
 import type { Ingress } from 'kubernetes-types/networking/v1';
 import { readCertificate, type Certificate } from '../domains/certificate';
@@ -46,7 +46,7 @@ function certificateOf(
   const entries = spec?.tls?.filter(({ secretName }) => secretName) ?? [];
   const { secretName: name } =
     entries.find(({ hosts }) => hosts?.includes(host)) ??
-    entries.find(({ hosts }) => !hosts?.length || hosts.includes(host.replace(/^[^.]+/, '*'))) ??
+    entries.find(({ hosts }) => !hosts?.length || hosts.includes(wildcardOf(host))) ??
     {};
   if (!name) return undefined;
   const { data } = inputs.tlsSecret(metadata?.namespace ?? '', name) ?? {};

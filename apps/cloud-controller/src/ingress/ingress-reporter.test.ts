@@ -11,7 +11,7 @@ const statusWith = (hostname: string) => ({ loadBalancer: { ingress: [{ hostname
 function recording() {
   const writes: unknown[] = [];
   const tenant = {
-    watch: () => ({ onChange: () => undefined }),
+    watch: () => ({ onChange: () => undefined, observe: () => undefined }),
     recordEvent: async (_: string, __: object, { message }: { message: string }) => writes.push(message),
     api: { patch: async (_: object, __: object, patch: object) => void writes.push(patch) },
   };

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ifAbsent, Ingresses, isRefusal } from '@ebbtide/controller-kit';
+import { ifAbsent, ifNotAdmitted, Ingresses } from '@ebbtide/controller-kit';
 import type { EventContent, Tenant } from '@ebbtide/hosting';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Ingress } from 'kubernetes-types/networking/v1';
 import { COMPONENT } from '../settings';
+import { patchObject, type Patch } from '../writes';
 
 /** The least time between two writes of one Ingress's address, in case another controller keeps overwriting it. */
 const REPORT_GAP_MS = 1_000;
@@ -41,7 +42,7 @@ export class IngressReporter {
     for (const event of events) {
       if ((known.messages.get(event.message) ?? 0) > now) continue;
       // A namespace that is being deleted accepts no Events.
-      await this.tenant.recordEvent(COMPONENT, about, event).catch(ifRefused);
+      await this.tenant.recordEvent(COMPONENT, about, event).catch(ifNotAdmitted);
       known.messages.set(event.message, event.type === 'Warning' ? now + WARNING_REPEAT_MS : Infinity);
     }
     for (const message of known.messages.keys())
@@ -52,31 +53,22 @@ export class IngressReporter {
     if (patches.length === 0) return repeatAt;
     if (now < known.writtenAt + REPORT_GAP_MS) return known.writtenAt + REPORT_GAP_MS;
     known.writtenAt = now;
-    for (const [patch, subresource] of patches) {
-      const written = await this.tenant.api
-        .patch(Ingresses, { namespace, name }, patch, subresource)
-        .catch(ifAbsent);
-      if (written) this.tenant.watch(Ingresses).observe(written);
-    }
+    for (const patch of patches) await patchObject(this.tenant, Ingresses, ingress, patch).catch(ifAbsent);
     return repeatAt;
   }
 }
 
 /** The status is written first, because the tenant's admission webhooks can refuse the annotation. */
-function patchesFor({ metadata, status }: Ingress, address: Report['address']): [object, 'status'?][] {
+function patchesFor({ metadata, status }: Ingress, address: Report['address']): Patch[] {
   const annotated = metadata?.annotations?.[ANNOTATIONS.url];
   const present = status?.loadBalancer?.ingress;
   const wanted = address && [{ hostname: address.hostname }];
   // Of an Ingress that is no longer ours, only an address that we wrote is removed.
   const isOursToWrite = address ?? (annotated && present?.[0]?.hostname === URL.parse(annotated)?.hostname);
-  const patches: [object, 'status'?][] = [];
+  const patches: Patch[] = [];
   if (isOursToWrite && !isDeepStrictEqual(present, wanted))
-    patches.push([{ status: { loadBalancer: { ingress: wanted ?? null } } }, 'status']);
+    patches.push({ status: { loadBalancer: { ingress: wanted ?? null } } });
   if (annotated !== address?.url)
-    patches.push([{ metadata: { annotations: { [ANNOTATIONS.url]: address?.url ?? null } } }]);
+    patches.push({ metadata: { annotations: { [ANNOTATIONS.url]: address?.url ?? null } } });
   return patches;
-}
-
-function ifRefused(error: unknown): void {
-  if (!isRefusal(error)) throw error;
 }

@@ -18,7 +18,7 @@ import {
   type Tenant,
 } from '@ebbtide/hosting';
 import { createdAt, nameOf } from '@ebbtide/pods';
-import { INGRESS_LIMITS, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
+import { httpsUrlOf, INGRESS_LIMITS, isDeleting, refOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Secret } from 'kubernetes-types/core/v1';
@@ -27,7 +27,7 @@ import type { Certificate } from '../domains/certificate';
 import { eventOfDomain } from '../domains/domain-events';
 import { IngressKeys } from '../domains/ingress-keys';
 import { StoredDomains } from '../domains/stored-domains';
-import { CloudSettings, httpsUrlOf } from '../settings';
+import { CloudSettings } from '../settings';
 import { writeAll } from '../writes';
 import { classOf, isOurs, NO_CLASS } from './classes';
 import { addConflicts } from './conflicts';

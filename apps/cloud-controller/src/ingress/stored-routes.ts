@@ -1,6 +1,6 @@
 import type { Informer } from '@ebbtide/controller-kit';
 import { Hosting, isUnchanged } from '@ebbtide/hosting';
-import { LABELS, Routes, type Route, type RouteSpec } from '@ebbtide/sdk';
+import { LABELS, restrictsAccess, Routes, type Route, type RouteSpec } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { writeAll } from '../writes';
 
@@ -32,15 +32,14 @@ export class StoredRoutes {
         await (stored ? api.replace(Routes, { ...stored, spec }) : api.create(Routes, { metadata, spec })),
       );
     };
-    const restricts = (spec: RouteSpec): boolean => Boolean(spec.closed ?? spec.sourceRanges);
     for (const first of [true, false])
       await writeAll(
-        specs.filter((spec) => restricts(spec) === first),
+        specs.filter((spec) => restrictsAccess(spec) === first),
         write,
       );
     for (const last of [false, true])
       await writeAll(
-        [...surplus.values()].filter(({ spec }) => restricts(spec) === last),
+        [...surplus.values()].filter(({ spec }) => restrictsAccess(spec) === last),
         ({ metadata }) => api.delete(Routes, metadata),
       );
   }

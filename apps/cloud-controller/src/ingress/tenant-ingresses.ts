@@ -5,6 +5,7 @@ import type { Secret } from 'kubernetes-types/core/v1';
 import { backendsOf } from '../backends/backends';
 import { withTrustedEndpoints } from '../backends/trusted-endpoints';
 import { serviceOf, slicesOf } from '../endpoints';
+import { areSynced } from '../informers';
 import { serviceNamesOf, type ServiceLookup } from './desired-route';
 import { IngressReporter } from './ingress-reporter';
 
@@ -45,7 +46,7 @@ export class TenantIngresses {
   }
 
   get isSynced(): boolean {
-    return KINDS.every((kind) => this.tenant.watch(kind).current);
+    return areSynced(this.tenant, KINDS);
   }
 
   /** Secrets are watched only once an Ingress names one. */

@@ -1,5 +1,6 @@
 import {
   byIngressAge,
+  httpsUrlOf,
   type AboutCluster,
   type LoadBalancer,
   type Route,
@@ -12,7 +13,7 @@ import { eventOfDomain } from '../domains/domain-events';
 import { StoredDomains } from '../domains/stored-domains';
 import { StoredRoutes } from '../ingress/stored-routes';
 import { LoadBalancerReconciler } from '../load-balancers/load-balancer.reconciler';
-import { CloudSettings, httpsUrlOf } from '../settings';
+import { CloudSettings } from '../settings';
 
 /** Lists a cluster's addresses from the hosting cluster's resources, so that the cluster need not wake. */
 @Controller()

@@ -1,5 +1,5 @@
 import { allOf } from '@ebbtide/concurrency';
-import { isConflict, StorageClasses, type KubeClient } from '@ebbtide/controller-kit';
+import { ifConflict, StorageClasses, type KubeClient } from '@ebbtide/controller-kit';
 import { DEFAULT_CLASS, DURABLE, SCRATCH, type Kind, type KubeObject } from '@ebbtide/sdk';
 import { METRICS_API_SERVICE } from '@ebbtide/tenant-objects';
 import { createIngressClass } from './ingress-class';
@@ -50,7 +50,5 @@ async function createStorageClasses(api: KubeClient): Promise<void> {
 }
 
 async function create(api: KubeClient, kind: Kind<KubeObject>, object: KubeObject): Promise<void> {
-  await api.create(kind, object).catch((error: unknown) => {
-    if (!isConflict(error)) throw error;
-  });
+  await api.create(kind, object).catch(ifConflict);
 }

@@ -1,4 +1,4 @@
-import { IngressClasses, isConflict, type KubeClient } from '@ebbtide/controller-kit';
+import { IngressClasses, ifConflict, type KubeClient } from '@ebbtide/controller-kit';
 import { INGRESS_CLASS } from '@ebbtide/sdk';
 
 const IS_DEFAULT = 'ingressclass.kubernetes.io/is-default-class';
@@ -17,7 +17,5 @@ export async function createIngressClass(api: KubeClient): Promise<void> {
       metadata: { name, annotations: { [IS_DEFAULT]: String(isDefault) } },
       spec: { controller },
     })
-    .catch((error: unknown) => {
-      if (!isConflict(error)) throw error;
-    });
+    .catch(ifConflict);
 }

@@ -3,7 +3,7 @@ import type { TLSSocket } from 'node:tls';
 import { Clock } from '@ebbtide/clock';
 import { isWithin } from '@ebbtide/guarded-http';
 import type { WakeCause } from '@ebbtide/hosting';
-import type { Backend, RouteService, RouteSpec } from '@ebbtide/sdk';
+import { httpsUrlOf, type Backend, type RouteService, type RouteSpec } from '@ebbtide/sdk';
 import { counter } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -15,7 +15,7 @@ import { Tunnels } from '../nodes/tunnels';
 import { GatewaySettings } from '../settings';
 import { ANSWERS, answerTo, BROWSER_HOLD_MS, isBrowser, send, type Answer } from './answers';
 import { abort, isGrpc, type Exchange } from './exchange';
-import { forwardHttp1, type Outgoing } from './forward-http1';
+import { forwardHttp1 } from './forward-http1';
 import { forwardHttp2 } from './forward-http2';
 import { requestHeaders, type Origin } from './headers';
 import { PodConnections, type PodConnection } from './pod-connections';
@@ -24,7 +24,7 @@ import { canonicalPath, hasPrefix, targetOf, type Target } from './request-targe
 import { Router } from './router';
 
 /** How many requests one replica has open, including those that it holds and WebSockets. */
-export const MAX_OPEN = { perKey: 2_500, inAll: 20_000, guaranteed: 64 };
+const MAX_OPEN = { perKey: 2_500, inAll: 20_000, guaranteed: 64 };
 const ACME_PATH = '/.well-known/acme-challenge/';
 
 const requests = counter('ingress_requests_total', 'Requests to Ingresses, by who answered them', [
@@ -110,13 +110,7 @@ export class IngressProxy {
         return ((refusal = 'status' in now ? now : ANSWERS.notFound), true);
       if (now.service.backends.length === 0) return false;
       const ended = this.activity.withPods.add(clusterId, Symbol());
-      const sent = {
-        authority: target.authority,
-        headers: requestHeaders(headers, origin),
-        body,
-        content: undefined,
-      };
-      const isAnswering = await this.attempt(exchange, now, sent, client, isRetry).catch((error: unknown) => {
+      const isAnswering = await this.attempt(exchange, now, origin, body, isRetry).catch((error: unknown) => {
         ended();
         throw error;
       });
@@ -140,19 +134,18 @@ export class IngressProxy {
 
   private admit({ request }: Exchange, target: Target, { client, isTls }: Origin): Admitted | Answer {
     const { headers, url = '' } = request;
-    const { ingressMaxBody, ingressPort } = this.settings;
     const match = this.router.match(target);
     if (!match) return ANSWERS.notFound;
     const { route } = match;
     if (route.closed) return ANSWERS.closed;
     if (route.sourceRanges && !(client && isWithin(client, route.sourceRanges))) return ANSWERS.forbidden;
     if (route.redirectsToHttps && !isTls) {
-      const location = `https://${target.host}${ingressPort === 443 ? '' : `:${ingressPort}`}${url}`;
+      const location = httpsUrlOf(target.host, this.settings) + url;
       return { status: 308, text: 'This application is served over HTTPS.', headers: { location } };
     }
     if ((headers['transfer-encoding'] ?? 'chunked').toLowerCase() !== 'chunked')
       return ANSWERS.unknownEncoding;
-    if (Number(headers['content-length']) > ingressMaxBody) return ANSWERS.tooLarge;
+    if (Number(headers['content-length']) > this.settings.ingressMaxBody) return ANSWERS.tooLarge;
     const service = route.services[match.service ?? -1];
     return service?.backends ? { route, service: service as Admitted['service'] } : ANSWERS.noService;
   }
@@ -161,13 +154,15 @@ export class IngressProxy {
   private async attempt(
     exchange: Exchange,
     { route, service }: Admitted,
-    given: Outgoing,
-    client: string,
+    origin: Origin,
+    body: RequestBody,
     isRetry: boolean,
   ): Promise<boolean> {
     const clusterId = route.cluster.id;
-    const reading = given.body.read();
-    const sent = reading ? { ...given, content: await reading } : given;
+    const { authority, client } = origin;
+    const headers = requestHeaders(exchange.request.headers, origin);
+    const reading = body.read();
+    const sent = { authority, headers, body, content: reading && (await reading) };
     const chooser = this.choosers.memo(`${clusterId} ${route.ingress.namespace} ${service.name}`);
     const choice = {
       backends: () => service.backends,
@@ -181,7 +176,7 @@ export class IngressProxy {
       return session !== undefined && forwardHttp2(exchange, session, sent);
     }
     // The second try has a new connection, since the pod has closed one that was kept.
-    for (const fresh of sent.body.isStreamed ? [true] : [false, true]) {
+    for (const fresh of body.isStreamed ? [true] : [false, true]) {
       const connect = (backend: Backend): Promise<PodConnection> =>
         this.connections.http1(clusterId, backend, fresh, () => this.router.lists(route, backend));
       const connection = await chooser.connect({ ...choice, connect, discard: (late) => late.release() });

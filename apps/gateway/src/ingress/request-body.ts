@@ -5,7 +5,7 @@ import { hasBody, isGrpc, wasReset, type Exchange } from './exchange';
 
 /** A body up to this size is read before a pod is chosen, so that the request can go to another if it was not received. */
 const MAX_KEPT_BYTES = 64 * 1_024;
-export const BODY_STALL_MS = 60_000;
+const BODY_STALL_MS = 60_000;
 
 /** The body of one request, with its limits of size and time. A gRPC call may stream for ever, and has neither. */
 export class RequestBody {

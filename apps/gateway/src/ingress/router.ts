@@ -1,10 +1,18 @@
 import { Hosting } from '@ebbtide/hosting';
-import { Domains, Routes, type Domain, type Backend, type Route, type RouteSpec } from '@ebbtide/sdk';
+import {
+  Domains,
+  Routes,
+  wildcardOf,
+  type Backend,
+  type Domain,
+  type Route,
+  type RouteSpec,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Traffic } from '../activity/traffic';
 import type { Target } from './request-target';
-import { RoutingTable, wildcardOf, type Match } from './routing-table';
+import { RoutingTable, type Match } from './routing-table';
 
 /** The Routes and Domains that cloud-controller writes. Every replica serves all of them, also for sleeping clusters. */
 @Injectable()
@@ -13,7 +21,10 @@ export class Router {
   private readonly byHostname: (hostname: string) => Route[];
   private readonly routed: (host: string) => Domain[];
   /** Only the clusters that get requests have a table. */
-  private readonly tables = new LRUCache<string, RoutingTable>({ max: 2_000 });
+  private readonly tables = new LRUCache<string, RoutingTable>({
+    max: 2_000,
+    memoMethod: (clusterId) => new RoutingTable(this.routesOf(clusterId).map(({ spec }) => spec)),
+  });
 
   constructor(hosting: Hosting, traffic: Traffic) {
     const selection = { namespace: hosting.namespace };
@@ -31,9 +42,9 @@ export class Router {
 
   match({ host, path }: Target): Match | undefined {
     const [generated] = this.byHostname(host);
-    if (generated) return this.tableOf(generated.spec.cluster.id).forGeneratedHost(host, path);
+    if (generated) return this.tables.memo(generated.spec.cluster.id).forGeneratedHost(host, path);
     const [domain] = this.domainsOf(host);
-    return domain && this.tableOf(domain.spec.cluster.id).forOwnHost(host, path);
+    return domain && this.tables.memo(domain.spec.cluster.id).forOwnHost(host, path);
   }
 
   /** The Domain that decides where a host is routed, and then that cluster's wildcard Domain if it also covers the host. */
@@ -46,15 +57,5 @@ export class Router {
   lists({ hostname }: RouteSpec, { address }: Backend): boolean {
     const services = this.byHostname(hostname)[0]?.spec.services ?? [];
     return services.some(({ backends }) => backends?.some((each) => each.address === address));
-  }
-
-  private tableOf(clusterId: string): RoutingTable {
-    let table = this.tables.get(clusterId);
-    if (!table)
-      this.tables.set(
-        clusterId,
-        (table = new RoutingTable(this.routesOf(clusterId).map(({ spec }) => spec))),
-      );
-    return table;
   }
 }

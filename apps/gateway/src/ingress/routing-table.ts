@@ -1,4 +1,4 @@
-import { byIngressAge, type RouteSpec } from '@ebbtide/sdk';
+import { byIngressAge, restrictsAccess, wildcardOf, type RouteSpec } from '@ebbtide/sdk';
 import { canonicalPath, hasPrefix } from './request-target';
 
 /** Where a request goes. The service is an index into the Route's. */
@@ -71,10 +71,6 @@ function startOf(path: string): string {
   return canonicalPath(path.replace(/(.[*?{]|\.\+|[$(+[\\|]).*/s, '')).toLowerCase();
 }
 
-export function wildcardOf(host: string): string {
-  return host.replace(/^[^.]+/, '*');
-}
-
 /** The longest path first, and `Exact` before `Prefix`. Equal rules stay in the order of their Routes. */
 function pathsOf(routes: readonly RouteSpec[], host: string | undefined): Entry[] {
   const lengthOf = ({ path = '' }: Entry): number => path.replace(/\/$/, '').length;
@@ -98,7 +94,5 @@ function defaultsOf(routes: readonly RouteSpec[]): Entry[] {
 function restrictsServiceOf(own: RouteSpec, other: RouteSpec): boolean {
   const namesOf = ({ services }: RouteSpec): (string | undefined)[] =>
     services.map(({ name }) => name.split(':')[0]);
-  return (
-    Boolean(other.closed ?? other.sourceRanges) && namesOf(other).some((name) => namesOf(own).includes(name))
-  );
+  return restrictsAccess(other) && namesOf(other).some((name) => namesOf(own).includes(name));
 }

@@ -2,7 +2,7 @@ import type { Clock } from '@ebbtide/clock';
 import {
   deletePod,
   isNodeReady,
-  isRefusal,
+  ifNotAdmitted,
   Nodes,
   type Disruption,
   type KubeClient,
@@ -10,6 +10,9 @@ import {
 import { controllerOf, createdAt, isFinished } from '@ebbtide/pods';
 import { GROUP, isDeleting } from '@ebbtide/sdk';
 import type { Node, Pod, Taint } from 'kubernetes-types/core/v1';
+
+// Rejected writes are ignored here. The backend of an admission webhook may already have been drained, and that must
+// not keep the node rented.
 
 /** DaemonSet pods tolerate a cordon, so this taint is needed to keep them from being recreated. */
 export const RELEASING_TAINT = `${GROUP}/releasing`;
@@ -50,14 +53,6 @@ export async function stopPods(
     ),
   );
   return stopping.includes(true);
-}
-
-/**
- * Ignores a rejected write. The backend of an admission webhook may already have been drained, and that must not keep
- * the node rented.
- */
-function ifNotAdmitted(error: unknown): undefined {
-  if (!isRefusal(error)) throw error;
 }
 
 /** Removes the taint after a drain is abandoned, so that DaemonSets recreate their pods. */

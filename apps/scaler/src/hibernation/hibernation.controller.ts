@@ -1,5 +1,5 @@
 import { pollUntil } from '@ebbtide/concurrency';
-import { isConflict } from '@ebbtide/controller-kit';
+import { ifConflict } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
 import {
   EbbtideError,
@@ -51,9 +51,6 @@ export class HibernationController {
         'conflict',
         `Cluster ${ref.name} can't hibernate now. ${use.obstacles.join(' ')}`,
       );
-    return this.hibernation.hibernate(cluster, use).catch((error: unknown) => {
-      if (!isConflict(error)) throw error;
-      return undefined;
-    });
+    return this.hibernation.hibernate(cluster, use).catch(ifConflict);
   }
 }

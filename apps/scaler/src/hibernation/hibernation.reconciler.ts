@@ -15,13 +15,10 @@ import {
 import { Log, newTrace, traced } from '@ebbtide/service';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
-import { WATCHED_KINDS, workloadsOf } from '../scaling/cluster-state';
+import { areWatchesSynced, PAUSE_MS_PER_POD, WATCHED_KINDS, workloadsOf } from '../scaling/cluster-state';
 import { limitsOf, ScalerSettings } from '../settings';
 import { hibernationOf, idleAt, nextStep, type Observed } from './next-step';
 import { useOf, type Use } from './use';
-
-/** The pause after a reconcile, which reads every pod. */
-const PAUSE_MS_PER_POD = 0.05;
 
 /** Hibernates clusters that nobody uses, and rents their nodes again when they are woken. */
 @Injectable()
@@ -61,7 +58,7 @@ export class HibernationReconciler {
   /** Undefined unless the cluster's informers are in sync. */
   useIn(clusterId: string): Use | undefined {
     const tenant = this.tenants.get(clusterId);
-    const isSynced = tenant && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
+    const isSynced = tenant && areWatchesSynced(tenant);
     return isSynced ? useOf(workloadsOf(tenant)) : undefined;
   }
 

@@ -1,4 +1,4 @@
-import { controllerOf, nameOf, Roles, scratchPins, whyPinned } from '@ebbtide/pods';
+import { controllerOf, findCondition, nameOf, Roles, scratchPins, whyPinned } from '@ebbtide/pods';
 import type { ClusterState } from '@ebbtide/planner';
 import { isDeleting } from '@ebbtide/sdk';
 import type { Job } from 'kubernetes-types/batch/v1';
@@ -40,8 +40,6 @@ export function useOf(cluster: Workloads): Use {
 
 /** A suspended Job runs again only after a request to the API, which wakes the cluster. */
 function isRunning(job: Job): boolean {
-  const hasEnded = job.status?.conditions?.some(
-    ({ type, status }) => (type === 'Complete' || type === 'Failed') && status === 'True',
-  );
+  const hasEnded = findCondition(job, 'Complete') ?? findCondition(job, 'Failed');
   return !hasEnded && !job.spec?.suspend && !isDeleting(job);
 }

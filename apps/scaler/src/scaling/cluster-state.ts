@@ -39,6 +39,13 @@ export const WATCHED_KINDS: Kind<KubeObject>[] = [
   kit.StorageClasses,
 ];
 
+/** The pause after a reconcile that reads all of a cluster's pods. It is about twice the time that planning takes. */
+export const PAUSE_MS_PER_POD = 0.05;
+
+export function areWatchesSynced(tenant: Tenant): boolean {
+  return WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
+}
+
 /** Builds the planner's input for a cluster from the informers' caches. */
 export function clusterState(
   settings: ScalerSettings,

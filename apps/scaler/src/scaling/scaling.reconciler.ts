@@ -32,7 +32,7 @@ import { offerHash, pendingWorkOf } from '../pending-work/pending-work.reconcile
 import { PlanReportReconciler } from '../plan-report/plan-report.reconciler';
 import { ScalerSettings } from '../settings';
 import { watchWith, type Watch } from '../watch-with';
-import { clusterState, storageOf, WATCHED_KINDS } from './cluster-state';
+import { areWatchesSynced, PAUSE_MS_PER_POD, clusterState, storageOf, WATCHED_KINDS } from './cluster-state';
 import { Zones, ZONES_FRESH_MS } from './zones';
 
 /** The retry delay after a plan from stale caches. A watch event usually triggers the next plan sooner. */
@@ -43,7 +43,6 @@ const OWNER_LAG_MS = 500;
 const KNOWN_OWNERS = ['ReplicaSet', 'StatefulSet', 'Job'];
 
 /** The pause after a plan is about twice the time that planning takes, so that no one cluster keeps the scaler busy. */
-const PAUSE_MS_PER_POD = 0.05;
 const PAUSE_MS_PER_NODE = 1;
 
 /** The least time between two status writes, so that a busy tenant can't flood the hosting cluster. */
@@ -150,7 +149,7 @@ export class ScalingReconciler {
   }
 
   private isSynced(tenant: Tenant): boolean {
-    return this.hosting.nodeClaims.current && WATCHED_KINDS.every((kind) => tenant.watch(kind).current);
+    return this.hosting.nodeClaims.current && areWatchesSynced(tenant);
   }
 
   private async reconcile(id: string): Promise<Requeue> {

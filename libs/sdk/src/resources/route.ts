@@ -106,3 +106,17 @@ export function byIngressAge({ ingress: a }: RouteSpec, { ingress: b }: RouteSpe
   const key = ({ createdAt, namespace, name }: typeof a): string => `${createdAt} ${namespace}/${name}`;
   return key(a) < key(b) ? -1 : 1;
 }
+
+/** Whether a Route refuses some or all clients. */
+export function restrictsAccess({ closed, sourceRanges }: RouteSpec): boolean {
+  return Boolean(closed ?? sourceRanges);
+}
+
+/** The wildcard host that covers a host. */
+export function wildcardOf(host: string): string {
+  return host.replace(/^[^.]+/, '*');
+}
+
+export function httpsUrlOf(host: string, { ingressPort }: { ingressPort: number }): string {
+  return `https://${host}${ingressPort === 443 ? '' : `:${ingressPort}`}`;
+}
