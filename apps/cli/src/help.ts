@@ -50,7 +50,7 @@ const EXAMPLES: Record<string, string[]> = {
   ],
   nodes: ['ebb nodes dev --watch', 'ebb nodes dev -o wide'],
   explain: ['ebb explain dev'],
-  bidders: ['ebb bidders'],
+  bidders: ['ebb bidders', 'ebb bidders trust alice.example.com', 'ebb bidders untrust alice.example.com'],
   urls: ['ebb urls dev', 'ebb urls dev -o json'],
   volumes: ['ebb volumes dev', 'ebb volumes dev@alice.example.com -o json'],
   'secret set': [
@@ -102,7 +102,7 @@ const EXAMPLES: Record<string, string[]> = {
     'ebb local logs gateway scaler --follow',
     'ebb local logs bidder-1 --tail 200',
   ],
-  bidder: ['ebb bidder --help'],
+  bidder: ['ebb bidder --help', 'ebb bidder setup'],
   doctor: ['ebb doctor', 'ebb doctor machine'],
   completion: [
     'source <(ebb completion bash)',

@@ -8,7 +8,7 @@ import {
   type NodeSavedState,
 } from '@atproto/oauth-client-node';
 import { jsonAnswer, type JsonAnswer } from '@ebbtide/guarded-http';
-import { SignInRefused, type MarketReader, type Person, type Session } from '@ebbtide/market';
+import { NSID, SignInRefused, type MarketReader, type Person, type Session } from '@ebbtide/market';
 import { messageOf } from '@ebbtide/sdk';
 import { CLIENT_KEY_ID, type ClientMetadata } from './client-metadata';
 import type { AuthorizationKeys } from './keys';
@@ -91,7 +91,9 @@ export class OAuthSession implements Session {
         ...(body && post),
       });
       const answer = jsonAnswer(response.status, Object.fromEntries(response.headers), await response.text());
-      if ((answer.body as { error?: unknown } | undefined)?.error === 'ScopeMissingError')
+      // A session that may not write vouches can still rent, so that refusal does not end it.
+      const isVouch = body && 'collection' in body && body.collection === NSID.vouch;
+      if ((answer.body as { error?: unknown } | undefined)?.error === 'ScopeMissingError' && !isVouch)
         this.refusal = 'it does not allow all that renting needs';
       return answer;
     });

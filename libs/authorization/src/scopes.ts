@@ -5,7 +5,7 @@ export const INFRA_COLLECTION = 'dev.ebbtide.infra';
 const repo = (collections: string[]): string =>
   `repo?${collections.map((nsid) => `collection=${nsid}`).join('&')}`;
 
-/** Allows writing the records that renting needs, and making the three market calls to any bidder. */
+/** Allows writing vouches and the records that renting needs, and making the three market calls to any bidder. */
 export const TENANT_SCOPE = [
   'atproto',
   repo([
@@ -17,6 +17,7 @@ export const TENANT_SCOPE = [
     NSID.vmDelete,
     NSID.event,
     INFRA_COLLECTION,
+    NSID.vouch,
   ]),
   `rpc?${[NSID.submitRfp, NSID.submitAccept, NSID.submitEvent].map((nsid) => `lxm=${nsid}`).join('&')}&aud=*`,
 ].join(' ');

@@ -13,6 +13,7 @@ export * from './http/fetch-client';
 export * from './http/scaling';
 export * from './http/volumes';
 export type * from './http/accounts';
+export type * from './http/vouches';
 export type * from './http/payloads';
 export type * from './http/replies';
 export type * from './http/tide';

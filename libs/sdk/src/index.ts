@@ -36,6 +36,8 @@ export * from './http/urls';
 export * from './resources/account';
 export * from './resources/usage-record';
 export * from './http/accounts';
+export * from './http/vouches';
+export * from './nats/vouches';
 export * from './constants';
 export * from './hashed-names';
 export * from './resources/node-labels';

@@ -127,7 +127,7 @@ async function offerAssociation(gateway: GatewayClient, account: string): Promis
   const { state = 'not-needed', operator } = (await gateway.getAssociation().catch(() => undefined)) ?? {};
   if (state === 'associated' || state === 'not-needed') return;
   progress(
-    `Bidders ignore accounts that they don't know. To be served as this installation's tenant, associate your account with its operator${operator ? `, ${operator}` : ''}.`,
+    `Bidders ignore accounts that they don't know. To be served as this installation's tenant, associate your account with its operator${operator ? `, ${operator}` : ''}. A bidder of your own needs no association.`,
   );
   if (isInteractive() && (await agrees('Do that now? It is public.')))
     await associate(gateway, account, '2m');

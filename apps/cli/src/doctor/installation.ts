@@ -92,13 +92,21 @@ async function checkAssociation(gateway: GatewayClient): Promise<Finding[]> {
   const { state } = await gateway.getAssociation();
   if (state === 'not-needed' || state === 'associated') return [];
   const found = 'Bidders may ignore your account, because they do not know it';
-  return [finding('Association', found, 'Run `ebb account associate`.', 'note')];
+  return [
+    finding(
+      'Association',
+      found,
+      'Run `ebb account associate`. A bidder of your own needs no association.',
+      'note',
+    ),
+  ];
 }
 
 async function checkBidders(gateway: GatewayClient): Promise<Finding[]> {
   const bidders = await gateway.listBidders();
   const asked = bidders.filter(({ state }) => state === 'trusted' || state === 'excluded').length;
-  const advice = '`ebb bidders` gives the reason for each. Vouch for one, or ask the operator to list one.';
+  const advice =
+    '`ebb bidders` gives the reason for each. Run `ebb bidders trust HANDLE`, or ask the operator to list one.';
   return [finding('Bidders', `${asked} of ${bidders.length} can be asked for nodes`, asked === 0 && advice)];
 }
 

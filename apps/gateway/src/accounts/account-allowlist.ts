@@ -59,6 +59,11 @@ export class AccountAllowlist implements OnModuleInit {
     this.handlers.push(handler);
   }
 
+  /** Whether the account's vouches decide who may use this installation. */
+  isVoucher(did: string): boolean {
+    return this.vouchers.includes(did);
+  }
+
   /** Checks an account that is already signed in. If a voucher's PDS is down, the account stays allowed. */
   allows(did: string): boolean {
     return this.verdict(did) !== 'out';

@@ -49,6 +49,7 @@ import type {
 import type { AccountChange, Estimate, PlanRequest, Tide } from './tide';
 import type { UrlReport } from './urls';
 import type { VolumeReport } from './volumes';
+import type { VouchReport } from './vouches';
 
 export interface Exchange {
   method: string;
@@ -306,6 +307,16 @@ export abstract class GatewayApi {
 
   listBidders(): Promise<BidderReport[]> {
     return this.call('GET', '/v1/bidders');
+  }
+
+  /** Writes the account's public vouch for a bidder. `force` also replaces a denouncement. */
+  async trustBidder(bidder: string, { force = false } = {}): Promise<VouchReport> {
+    return this.call('PUT', `/v1/bidders/${personSegment(bidder)}/vouch?force=${force}`);
+  }
+
+  /** Removes the account's vouch for a bidder. `force` also removes a record that is not a plain vouch. */
+  async untrustBidder(bidder: string, { force = false } = {}): Promise<VouchReport> {
+    return this.call('DELETE', `/v1/bidders/${personSegment(bidder)}/vouch?force=${force}`);
   }
 
   /** Yields the cluster and its NodeClaims as they are now, and then each change, until the cluster is deleted. */

@@ -18,6 +18,7 @@ export const SENDERS: Record<Command | EventSubject, readonly ServiceName[]> = {
   'ebb.v1.node-market.admit': ['gateway'],
   'ebb.v1.node-market.agent-log': ['gateway'],
   'ebb.v1.node-market.bidders': ['gateway'],
+  'ebb.v1.node-market.vouch': ['gateway'],
   'ebb.v1.node-market.push': ['gateway', 'node-market'],
   'ebb.v1.scaler.explain': ['gateway'],
   'ebb.v1.scaler.load': ['gateway'],

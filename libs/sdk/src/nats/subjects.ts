@@ -40,6 +40,7 @@ import {
   UserDataRequest,
   ZonesReply,
 } from './payloads';
+import { VouchCommand, VouchReply } from './vouches';
 
 interface CommandDefinition<Request = PayloadClass, Reply = PayloadClass> {
   request: Request;
@@ -67,6 +68,7 @@ export const COMMANDS = {
   'ebb.v1.node-market.admit': command(AdmitRequest, AdmitReply, 20_000, 'unauthorized', 'forbidden'),
   'ebb.v1.node-market.agent-log': command(AgentLogCommand, AgentLogReply, 20_000, 'unauthorized'),
   'ebb.v1.node-market.bidders': command(AboutAccount, BiddersReply, 30_000),
+  'ebb.v1.node-market.vouch': command(VouchCommand, VouchReply, 30_000, 'forbidden', 'conflict'),
   'ebb.v1.node-market.push': command(PushRequest, PushReply, 30_000),
   'ebb.v1.node-market.zones': command(AboutCluster, ZonesReply, 5_000, 'not-found'),
   'ebb.v1.scaler.explain': command(AboutCluster, ExplainReply, 20_000, 'not-found', 'conflict'),
