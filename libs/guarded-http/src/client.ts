@@ -1,10 +1,8 @@
-import { lookup } from 'node:dns';
 import * as http from 'node:http';
 import * as https from 'node:https';
-import { isIP, type LookupFunction } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { capped, checkFence } from '@ebbtide/concurrency';
-import { mayCall } from './address-policy';
+import { checkLiteralAddress, guardedLookup } from './connection-guard';
 
 export interface JsonRequest {
   token?: string;
@@ -50,11 +48,11 @@ export class GuardedHttp {
   private readonly agents: Record<string, http.Agent | undefined>;
 
   constructor(
-    private readonly allowedRanges: readonly string[],
+    readonly allowedRanges: readonly string[],
     private readonly limits: Limits = { timeoutMs: 10_000, maxBytes: 2 * 2 ** 20 },
   ) {
     // Below the five seconds after which many servers close an idle connection.
-    const options = { keepAlive: true, timeout: 4_000, lookup: this.guardedLookup };
+    const options = { keepAlive: true, timeout: 4_000, lookup: guardedLookup(allowedRanges) };
     this.agents = { 'http:': new http.Agent(options), 'https:': new https.Agent(options) };
   }
 
@@ -127,8 +125,7 @@ export class GuardedHttp {
   ): Promise<http.IncomingMessage> {
     const agent = this.agents[url.protocol];
     if (!agent) throw new Error('only http and https are allowed');
-    const literal = url.hostname.replace(/^\[|\]$/g, '');
-    if (isIP(literal) && !mayCall(literal, this.allowedRanges)) throw refusal(literal);
+    checkLiteralAddress(url, this.allowedRanges);
     return new Promise((resolve, reject) => {
       (url.protocol === 'https:' ? https : http)
         .request(url, { method, headers, agent, signal }, resolve)
@@ -139,16 +136,6 @@ export class GuardedHttp {
         .end(body);
     });
   }
-
-  private readonly guardedLookup: LookupFunction = (hostname, options, callback) => {
-    lookup(hostname, { ...options, all: true }, (error, found) => {
-      if (error) return callback(error, '');
-      const allowed = found.filter(({ address }) => mayCall(address, this.allowedRanges));
-      if (!allowed[0]) return callback(refusal(found[0]?.address ?? hostname), '');
-      if (options.all) callback(null, allowed);
-      else callback(null, allowed[0].address, allowed[0].family);
-    });
-  };
 }
 
 export function jsonAnswer(status: number, headers: http.IncomingHttpHeaders, text: string): JsonAnswer {
@@ -171,8 +158,4 @@ function retryTimeOf(headers: http.IncomingHttpHeaders): number {
     ? now + Number(after) * 1_000
     : Date.parse(after) || Number(headers['ratelimit-reset']) * 1_000;
   return Math.min(said || now + 60_000, now + 86_400_000);
-}
-
-function refusal(address: string): Error {
-  return new Error(`${address} is not a public address, and is in no allowed range`);
 }

@@ -1,2 +1,3 @@
 export * from './address-policy';
 export * from './client';
+export * from './connection-guard';
