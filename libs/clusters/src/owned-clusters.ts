@@ -11,6 +11,7 @@ import {
   minorIn,
   NodeClaims,
   OWNER_GRANT,
+  splitOwnerSettings,
   type Cluster,
   type ClusterSpec,
   type CreateClusterRequest,
@@ -46,16 +47,7 @@ export class OwnedClusters {
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
     this.requireWritable();
-    const {
-      name,
-      version: asked,
-      sleepAfter,
-      idleAfter,
-      maxWakesPerDay,
-      backups,
-      externalSecrets,
-      ...scaling
-    } = request;
+    const [chosen, { name, version: asked, ...scaling }] = splitOwnerSettings(request);
     const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
     if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
     const spec: ClusterSpec = {
@@ -63,11 +55,7 @@ export class OwnedClusters {
       account,
       store: this.settings.storeEndpoint,
       running: true,
-      sleepAfter,
-      idleAfter,
-      maxWakesPerDay,
-      backups,
-      externalSecrets,
+      ...chosen,
       scaling,
       grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
       ...more,

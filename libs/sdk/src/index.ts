@@ -36,6 +36,7 @@ export * from './http/urls';
 export * from './resources/account';
 export * from './resources/usage-record';
 export * from './http/accounts';
+export * from './http/owner-settings';
 export * from './http/vouches';
 export * from './nats/vouches';
 export * from './constants';

@@ -3,7 +3,16 @@ import { blockEntry, contentOf, spool, unpack, type Entry } from '@ebbtide/backu
 import type { KeyValue } from '@ebbtide/etcd';
 import { Hosting } from '@ebbtide/hosting';
 import { keysFingerprint, keysSecret, tokenVerifiersOf } from '@ebbtide/keys';
-import { Bus, EbbtideError, isDeleting, refOf, versionOf, type Cluster, type Volume } from '@ebbtide/sdk';
+import {
+  Bus,
+  EbbtideError,
+  isDeleting,
+  refOf,
+  versionOf,
+  splitOwnerSettings,
+  type Cluster,
+  type Volume,
+} from '@ebbtide/sdk';
 import { ClusterSnapshots, describeVolume, type VolumeSnapshot } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
 import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
@@ -57,8 +66,8 @@ export class Snapshots {
     const tokenVerifiers = tokenVerifiersOf(keys).slice(0, MAX_TOKEN_VERIFIERS);
     // Record the new version once its API server has started, since it may have written data that the old can't read.
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
-    const { sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, scaling } = spec;
-    const settings = { version, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, ...scaling };
+    const [chosen, { scaling }] = splitOwnerSettings(spec);
+    const settings = { version, ...chosen, ...scaling };
     const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
 
     await using held = new AsyncDisposableStack();

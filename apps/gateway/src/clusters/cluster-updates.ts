@@ -8,6 +8,7 @@ import {
   minorIn,
   nextVersion,
   versionOf,
+  splitOwnerSettings,
   type Cluster,
   type ClusterUpdate,
   type UpgradeRequest,
@@ -27,26 +28,17 @@ export class ClusterUpdates {
   ) {}
 
   async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
-    const {
-      running,
-      version: asked,
-      sleepAfter,
-      idleAfter,
-      maxWakesPerDay,
-      backups,
-      externalSecrets,
-      ...scaling
-    } = update;
+    const [chosen, { running, version: asked, ...scaling }] = splitOwnerSettings(update);
     const version = asked && minorIn(asked);
     let cluster = await this.clusters.change(account, name, (present) => {
       const spec = { ...present.spec, running: running ?? present.spec.running };
       if (version) checkVersionChange({ ...present, spec }, version, this.versions.offered());
-      return { running, version, sleepAfter, idleAfter, maxWakesPerDay, backups, externalSecrets, scaling };
+      return { running, version, ...chosen, scaling };
     });
     if (version) cluster = await this.retryUpgrade(cluster);
     // These settings can require nodes, and the scaler only looks at clusters that are awake.
     const endsHibernation =
-      idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
+      chosen.idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
     const wakes =
       running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds ?? endsHibernation));
     const detail = running ? 'It was switched on.' : 'Its settings were changed.';
