@@ -1,7 +1,8 @@
-import { formatAge, isLive, type BidderReport, type NodeClaim } from '@ebbtide/sdk';
+import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
+import { addBiddersCommand } from './bidders';
 import type { EbbCommand } from './ebb-command';
 import { addExplainCommand } from './explain';
-import { age, withProgress, print, type Columns, type OutputOptions } from './output';
+import { age, print, type Columns } from './output';
 import { plain } from './text';
 import { nodeClaimChanges, printChanges, type WatchOptions } from './watching';
 
@@ -26,16 +27,6 @@ const COLUMNS: Columns<NodeClaim> = {
   '+RECORDS': ({ status }) => status.records?.join(' '),
 };
 
-const BIDDER_COLUMNS: Columns<BidderReport> = {
-  BIDDER: ({ did }) => did,
-  STATE: ({ state }) => state,
-  'FOUND BY': ({ foundBy }) => foundBy.join(','),
-  STAYED: ({ record }) => record.stayed,
-  FAILED: ({ record }) => record.failed,
-  JOINS: ({ record }) => (record.joinSeconds === undefined ? undefined : `${record.joinSeconds}s`),
-  WHY: ({ reason }) => reason,
-};
-
 export function addNodeCommands(program: EbbCommand): void {
   program
     .subcommand('nodes <name>', "list a cluster's NodeClaims: its current nodes and its past ones")
@@ -49,14 +40,7 @@ export function addNodeCommands(program: EbbCommand): void {
     });
 
   addExplainCommand(program);
-
-  program
-    .subcommand('bidders', 'list the known bidders, and show which of them are asked to supply your nodes')
-    .gatewayAction(async (gateway, options: OutputOptions) => {
-      const bidders = await withProgress('Looking for bidders', gateway.listBidders());
-      const none = 'No bidder is known. Ask the operator to list one, or vouch for one yourself.';
-      print(bidders, options, BIDDER_COLUMNS, none);
-    });
+  addBiddersCommand(program);
 }
 
 function printDetails({ metadata, status: { passedOver = [], agentLog } }: NodeClaim): void {

@@ -3,11 +3,12 @@ import { AccountsModule } from '../accounts/accounts.module';
 import { BiddersController } from './bidders.controller';
 import { BidderDirectory } from './directory';
 import { TrackRecords } from './track-records';
+import { VouchesController } from './vouches.controller';
 
 /** Finds bidders, and decides which of them to trust. */
 @Module({
   imports: [AccountsModule],
-  controllers: [BiddersController],
+  controllers: [BiddersController, VouchesController],
   providers: [BidderDirectory, TrackRecords],
   exports: [BidderDirectory, TrackRecords],
 })

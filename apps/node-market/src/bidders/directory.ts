@@ -19,6 +19,7 @@ export interface KnownBidders {
 
 /** How long a request for proposals (RFP) waits for fresh vouches before it uses the cached ones. */
 const VOUCH_WAIT_MS = 1_000;
+const NOTE_WAIT_MS = 10_000;
 
 /** Knows each account's bidders. They come from the operator's list, from vouch records, and from atproto relays. */
 @Injectable()
@@ -53,6 +54,11 @@ export class BidderDirectory implements OnLeading {
     const discovery = this.discoveryFor(account);
     await within(waitMs, discovery.refresh().all);
     return this.resultOf(discovery);
+  }
+
+  /** Applies a vouch that the account has just written or removed, so that the next RFP follows it. */
+  async noteVouch(account: string, bidder: string, vouched: boolean): Promise<void> {
+    await within(NOTE_WAIT_MS, this.discoveryFor(account).noteVouch(bidder, vouched));
   }
 
   private resultOf({ evidence, vouchesRead, complete }: BidderDiscovery): KnownBidders {

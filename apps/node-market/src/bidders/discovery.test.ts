@@ -15,11 +15,18 @@ const [me, operator, firm, agent] = ['a', 'b', 'c', 'd'].map((letter) => `did:pl
 ];
 let records: Record<string, object>;
 let failing: string | undefined;
+/** Delays the next answer whose URL has this text. */
+let held: { text: string; onHeld: (send: () => void) => void } | undefined;
 
 /** PLC directory, PDS and relay in one, so that any of them can be made to fail. */
 const server = createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url!, url);
-  const answer = (body: object, status = 200) => response.writeHead(status).end(JSON.stringify(body));
+  const answer = (body: object, status = 200) => {
+    const send = () => void response.writeHead(status).end(JSON.stringify(body));
+    if (!held || !request.url!.includes(held.text)) return send();
+    held.onHeld(send);
+    held = undefined;
+  };
   const prefix = `${searchParams.get('repo')}/${searchParams.get('collection')}/`;
   if (failing && request.url!.includes(failing)) return answer({}, 500);
   if (pathname.endsWith('listReposByCollection')) return answer({ repos: [{ did: agent }] });
@@ -93,4 +100,24 @@ it('does not treat unread vouches as no vouches', async () => {
   failing = undefined;
   await agentIn(discovery);
   expect(discovery.complete).toBe(true);
+});
+
+it.each([
+  [true, `${encodeURIComponent(me)}&collection=${NSID.vouch}`],
+  [false, `${encodeURIComponent(me)}&collection=${NSID.vouch}`],
+  [true, 'listReposByCollection'],
+])('keeps a vouch that was set to %s while an earlier read of %s was under way', async (vouched, text) => {
+  const own = `did:plc:${'e'.repeat(24)}`;
+  if (!vouched) records[`${me}/${NSID.vouch}/${own}`] = {};
+  const discovery = newDiscovery();
+  await discovery.refresh().all;
+  const reached = new Promise<() => void>((onHeld) => (held = { text, onHeld }));
+  const refreshed = discovery.refresh().all;
+  const send = await reached;
+  const noted = discovery.noteVouch(own, vouched);
+  if (text === 'listReposByCollection') await noted;
+  send();
+  await Promise.all([refreshed, noted]);
+  const found = evaluateTrust(sources, discovery.evidence).find(({ did }) => did === own);
+  expect(found?.state).toBe(vouched ? 'trusted' : undefined);
 });

@@ -71,6 +71,19 @@ export class BidderDiscovery {
     return { vouches: this.readingVouches, all: this.readingVouches.then(() => this.readingRelays) };
   }
 
+  /** Applies a vouch that the account has just written or removed, without waiting for the next refresh. */
+  async noteVouch(bidder: string, vouched: boolean): Promise<void> {
+    const apply = (): void => {
+      if (vouched) this.vouches.get(this.account)?.set(bidder, true);
+      else this.vouches.get(this.account)?.delete(bidder);
+    };
+    apply();
+    // A read that is under way may have started before the write, and would bring back the earlier state.
+    await this.readingVouches;
+    apply();
+    if (vouched) await this.readAll(principalsOf, [bidder], this.principals);
+  }
+
   private noteFailures(): void {
     if (this.failures.length === 0) return;
     this.staleAt = Math.min(this.staleAt, this.clock.now() + (this.vouchesRead ? RETRY_MS : 0));
@@ -88,18 +101,24 @@ export class BidderDiscovery {
     await this.readAll(vouchesOrNoneOf, keepOnly(this.vouches, this.trustRoots()), this.vouches);
   }
 
-  private async readRelays(): Promise<void> {
+  /** The bidders that the operator lists, or that a trust root vouches for. */
+  private named(): string[] {
     const vouched = [...this.vouches.values()].flatMap((said) =>
       [...said].flatMap(([did, verdict]) => (verdict ? did : [])),
     );
-    const named = validDids([...this.sources.bidders, ...vouched]);
-    const unlisted = named.filter((did) => !this.sources.bidders.includes(did));
+    return validDids([...this.sources.bidders, ...vouched]);
+  }
+
+  private async readRelays(): Promise<void> {
+    const unlisted = this.named().filter((did) => !this.sources.bidders.includes(did));
     await this.readAll(principalsOf, unlisted, this.principals);
     const trusted = evaluateTrust(this.sources, this.evidence).filter(({ state }) => state === 'trusted');
     const recommenders = new Set([...this.trustRoots(), ...trusted.map(({ did }) => did)]);
     await this.readAll(relaysOf, keepOnly(this.relays, [...recommenders]), this.relays);
     const relays = new Set([...this.sources.relays, ...[...this.relays.values()].flat()]);
     await this.readAll(offerersOn, keepOnly(this.offerers, [...relays].slice(0, MAX_RELAYS)), this.offerers);
+    // A vouch may have been added while the relays were read.
+    const named = this.named();
     const relayOnly = this.evidence.listed.filter((did) => !named.includes(did));
     keepOnly(this.principals, [this.account, ...named, ...relayOnly]);
     await this.readAll(principalsOf, relayOnly, this.principals);
