@@ -1,23 +1,21 @@
 import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { authorOf, MarketReader, Participant } from '@ebbtide/market';
-import { missingPackages } from '@ebbtide/sandbox';
 import { isListening, isPortFree } from '@ebbtide/sockets';
-import { ensureQemu } from '@ebbtide/toolchain';
 import { calculateJwkThumbprint } from 'jose';
 import type { Logger } from 'pino';
 import { Bidding } from './bidding';
-import type { Config } from './config';
+import { chooseDriver } from './choose-driver';
+import { isLocal, type Config } from './config';
 import { Contracts } from './contracts';
+import type { Driver } from './driver';
 import { Guests } from './guests';
 import { Issuer } from './issuer';
 import { hasKeys, loadKeys } from './keys';
-import { GuestNetwork } from './network';
+import { ensurePrograms } from './local-driver';
 import { Offering } from './offering';
 import { Pushes } from './pushes';
-import { QemuDriver } from './qemu-driver';
-import { SandboxDriver } from './sandbox-driver';
-import { serveGuests, serveMarket, type Handlers } from './server';
+import { serveMarket, type Handlers } from './server';
 import { StateLock } from './state-lock';
 import { ContractStore } from './store';
 
@@ -25,34 +23,25 @@ const RECONCILE_INTERVAL_MS = 1_000;
 
 interface Parts extends Handlers {
   self: Participant;
-  network: GuestNetwork;
-  guests: Guests;
+  driver: Driver;
   offering: Offering;
 }
 
 export async function start(config: Config, log: Logger): Promise<void> {
-  await ensurePrograms(config);
+  if (isLocal(config)) await ensurePrograms(config);
   new StateLock(config.stateDir).take();
   const parts = await assemble(config, log);
-  const { self, network, guests, issuer, contracts, offering } = parts;
+  const { self, contracts, offering } = parts;
   // This comes first, so that a guest that expired while the bidder was down ends even if the rest of the start fails.
   await contracts.reconcile();
   await self.prepare();
   await checkListener(config.listen);
-  await network.open();
-  await serveGuests(network.issuer, issuer, log);
-  const site = { guestsDir: guests.folder, issuer: network.issuer };
-  guests.bootWith(
-    config.driver === 'qemu'
-      ? await QemuDriver.open({ settings: config.qemu, site, url: config.url, log })
-      : new SandboxDriver(config.sandbox, site),
-  );
+  await parts.driver.open();
   await offering.publish();
   await serveMarket(config, parts, log);
   setInterval(() => void contracts.reconcile(), RECONCILE_INTERVAL_MS);
   const { url, driver, listen, capacity, largestGuest, lifetimeMs } = config;
-  const { bridge } = network;
-  log.info({ did: self.did, url, driver, listen, bridge, capacity, largestGuest, lifetimeMs }, 'Started');
+  log.info({ did: self.did, url, driver, listen, capacity, largestGuest, lifetimeMs }, 'Started');
 }
 
 /**
@@ -65,11 +54,10 @@ export async function stop(config: Config, log: Logger): Promise<void> {
       `No bidder has run in ${config.stateDir}. Give the file and flags that it was started with.`,
     );
   await new StateLock(config.stateDir).takeOver();
-  const { network, guests, contracts, offering } = await assemble(config, log);
+  const { driver, contracts, offering } = await assemble(config, log);
   const [closed] = await Promise.allSettled([contracts.closeAll()]);
   // The guests and the bridge are removed even if the PDS can't be reached.
-  await guests.endAll();
-  await network.close();
+  await driver.close();
   try {
     if (closed.status === 'rejected') throw closed.reason;
     await offering.withdraw();
@@ -80,12 +68,6 @@ export async function stop(config: Config, log: Logger): Promise<void> {
     );
   }
   log.info('Stopped: no guest is left, and the offering is withdrawn');
-}
-
-async function ensurePrograms(config: Config): Promise<void> {
-  if (config.driver === 'qemu') return ensureQemu();
-  const missing = missingPackages(config.sandbox.egress);
-  if (missing.length > 0) throw new Error(`Install these packages first: ${missing.join(', ')}.`);
 }
 
 /**
@@ -111,20 +93,20 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
   const reader = new MarketReader(new GuardedHttp(config.allowedRanges), config.plcUrl, clock);
   const credentials = { ...config.account, attestationKey: keys.attestation };
   const self = new Participant(reader, credentials, 'bidder_attestation');
-  const network = await GuestNetwork.plan(config);
-  const guests = new Guests(config, network, store, clock);
+  const issuer = new Issuer(
+    config,
+    { ...keys.issuer, kid: await calculateJwkThumbprint(keys.issuer) },
+    reader,
+    store,
+  );
+  const driver = await chooseDriver(config, { store, issuer, log, clock });
+  const guests = new Guests(config, driver, issuer, store, clock);
   const pushes = new Pushes(self, log);
   return {
     reader,
     self,
-    network,
-    guests,
-    issuer: new Issuer(
-      config,
-      { ...keys.issuer, kid: await calculateJwkThumbprint(keys.issuer) },
-      reader,
-      store,
-    ),
+    driver,
+    issuer,
     bidding: new Bidding(config, self, guests, pushes, clock),
     contracts: new Contracts(config, self, store, guests, pushes, log, clock),
     offering: new Offering(config, self, log, clock),

@@ -54,7 +54,7 @@ export class Bidding {
       this.self.create(Configs, `${key}-config`, {
         issuer_uri: this.config.url,
         subject: SUBJECT_TEMPLATE,
-        to_issue: 'exchange-custom-droplet-oidc-poc',
+        to_issue: this.guests.tokenMethod,
         accept_path: GUEST_PATHS.accept,
         token_path: GUEST_PATHS.login,
         url_path: GUEST_PATHS.issuerUrl,

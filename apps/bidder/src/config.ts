@@ -7,7 +7,7 @@ import * as z from 'zod';
 import { measureMachine } from './machine';
 
 export const SMALLEST_MIB = 64;
-export const DRIVERS = ['sandbox', 'qemu'] as const;
+export const DRIVERS = ['sandbox', 'qemu', 'digitalocean'] as const;
 export const DEFAULTS = {
   /** A sandbox gives its tenant root on the machine, so it is never the default. */
   driver: 'qemu',
@@ -17,7 +17,8 @@ export const DEFAULTS = {
   stateDir: '/var/lib/ebb-bidder',
   portBehindProxy: 8_470,
 } as const;
-const LONGEST_LIFETIME_MS = 8_760 * 3_600_000;
+/** In a cloud, the sizes and the ceiling on price limit a guest, and this machine does not. */
+const LARGEST_IN_CLOUD = { cpus: 64, mem: '512G', disk: '8T' };
 
 // No message quotes a value: a password may have been put in the wrong place.
 const text = (hint: string, holds: (value: string) => boolean): z.ZodString =>
@@ -50,16 +51,17 @@ const origin = text('an http or https URL with no path, query or password', (val
   const url = URL.parse(value);
   return /^https?:\/\//i.test(value) && url?.href === `${url?.origin ?? ''}/` && url.port !== '0';
 }).transform((value) => new URL(value).origin);
-const lifetime = text('a duration from 1s to 8760h, such as 90m, 1h30m or 7d', (value) => {
-  // The library alone would also accept a bare number, and ignore words that it does not know.
-  const ms = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(value) ? Number(parseDuration(value)) : 0;
-  return ms >= 1_000 && ms <= LONGEST_LIFETIME_MS;
-});
+const duration = (longest: string, examples: string): z.ZodString =>
+  text(`a duration from 1s to ${longest}, such as ${examples}`, (value) => {
+    // The library alone would also accept a bare number, and ignore words that it does not know.
+    const ms = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(value) ? Number(parseDuration(value)) : 0;
+    return ms >= 1_000 && ms <= Number(parseDuration(longest));
+  });
 const cpus = whole(1, 4_096);
 const list = (hint: string, holds: (value: string) => boolean): z.ZodDefault<z.ZodArray<z.ZodString>> =>
   z.array(text(hint, holds), 'must be a list of at most 1000 entries').max(1_000).default([]);
 
-/** The settings that the sections of both drivers have. */
+/** The settings that the sections of both local drivers have. */
 const guestFields = {
   bridge: text('a name of up to 15 letters, digits and hyphens', (value) =>
     /^[a-z0-9][a-z0-9-]{0,14}$/i.test(value),
@@ -79,6 +81,42 @@ const guestFields = {
 const hasHostAddress = ({ bridge, hostAddress }: { bridge?: string; hostAddress?: string }): boolean =>
   !bridge || hostAddress !== undefined;
 const NEEDS_HOST_ADDRESS = { path: ['hostAddress'], error: 'is needed with a named bridge' };
+
+const PRICE_HINT = 'must be a number of US dollars above 0 and at most 10000, such as 0.25';
+/** YAML reads an id as a number. */
+const idOr = (schema: z.ZodString): z.ZodType<string> =>
+  z.preprocess((value) => (Number.isSafeInteger(value) ? String(value) : value), schema);
+const digitalocean = section({
+  tokenFile: path.optional(),
+  region: text("a region's slug, such as fra1", (value) => /^[a-z]{3}\d{1,2}$/.test(value)),
+  maxDroplets: whole(1, 253),
+  maxPricePerHour: z.preprocess(
+    (value) => (typeof value === 'string' && /^\d*\.?\d+$/.test(value) ? Number(value) : value),
+    z.number(PRICE_HINT).refine((value) => value > 0 && value <= 10_000, PRICE_HINT),
+  ),
+  image: text("an image's slug, such as ubuntu-24-04-x64", (value) =>
+    /^[a-z][a-z0-9.-]{0,63}$/.test(value),
+  ).default('ubuntu-24-04-x64'),
+  sshKeys: z
+    .array(
+      idOr(
+        text("an SSH key's id or fingerprint", (value) =>
+          /^(\d{1,15}|([0-9a-f]{2}:){15}[0-9a-f]{2})$/.test(value),
+        ),
+      ),
+      'must be a list of at most 20 keys',
+    )
+    .max(20)
+    .default([]),
+  vpcUuid: text("a VPC's UUID", (value) => z.guid().safeParse(value).success).optional(),
+  bootTimeout: duration('10m', '90s or 5m').default('5m'),
+  apiUrl: origin
+    .refine(
+      (value) => /^(https:|http:\/\/127(\.\d+){3}(:\d+)?$)/.test(value),
+      'must be https, or on 127.0.0.1, since the API token is sent to it',
+    )
+    .default('https://api.digitalocean.com'),
+});
 
 /** The settings as a provider gives them, in a file or by flags. */
 export const settingsSchema = section({
@@ -109,14 +147,14 @@ export const settingsSchema = section({
     .array(text('an address range such as 192.168.1.0/24', isCidr), 'must be a list of address ranges')
     .default([]),
   stateDir: path.default(DEFAULTS.stateDir),
-  lifetime: lifetime.default(DEFAULTS.lifetime),
+  lifetime: duration('8760h', '90m, 1h30m or 7d').default(DEFAULTS.lifetime),
   capacity: section({
     guests: whole(1, 253).optional(),
     cpus: cpus.optional(),
     mem: size.optional(),
   }).optional(),
   largestGuest: section({ cpus: cpus.optional(), mem: size.optional(), disk: size.optional() }).optional(),
-  driver: z.enum(DRIVERS, 'must be sandbox or qemu').default(DEFAULTS.driver),
+  driver: z.enum(DRIVERS, 'must be sandbox, qemu or digitalocean').default(DEFAULTS.driver),
   sandbox: section(guestFields).refine(hasHostAddress, NEEDS_HOST_ADDRESS).prefault({}),
   qemu: section({
     ...guestFields,
@@ -134,6 +172,7 @@ export const settingsSchema = section({
   })
     .refine(hasHostAddress, NEEDS_HOST_ADDRESS)
     .prefault({}),
+  digitalocean: digitalocean.nullish(),
 });
 
 type Settings = z.infer<typeof settingsSchema>;
@@ -141,9 +180,16 @@ type Settings = z.infer<typeof settingsSchema>;
 export type GuestSettings = Settings['sandbox'] & { guestHosts: { first: number; last: number } };
 export type QemuSettings = Settings['qemu'] & GuestSettings;
 
+export type DigitalOceanSettings = Omit<z.infer<typeof digitalocean>, 'tokenFile' | 'bootTimeout'> & {
+  bootTimeoutMs: number;
+  readToken: () => string;
+};
+
 /** The settings with every default filled in. */
-export type Config = CommonConfig &
+export type Config = LocalConfig | CloudConfig;
+export type LocalConfig = CommonConfig &
   ({ driver: 'sandbox'; sandbox: GuestSettings } | { driver: 'qemu'; qemu: QemuSettings });
+export type CloudConfig = CommonConfig & { driver: 'digitalocean'; digitalocean: DigitalOceanSettings };
 
 interface CommonConfig extends Pick<
   Settings,
@@ -156,40 +202,59 @@ interface CommonConfig extends Pick<
   largestGuest: { cpus: number; mem: string; disk: string };
 }
 
-export function guestSettingsOf(config: Config): GuestSettings {
+/** Whether the guests run on this machine. */
+export function isLocal(config: Config): config is LocalConfig {
+  return config.driver !== 'digitalocean';
+}
+
+export function guestSettingsOf(config: LocalConfig): GuestSettings {
   return config.driver === 'qemu' ? config.qemu : config.sandbox;
 }
 
 export function completeConfig(
-  { lifetime, driver, sandbox, qemu, ...settings }: Settings,
+  { lifetime, driver, sandbox, qemu, digitalocean, ...settings }: Settings,
   appPassword: string,
+  readToken?: () => string,
 ): Config {
   const { account, url, listen, stateDir, capacity, largestGuest } = settings;
-  const machine = measureMachine(stateDir);
-  const largest = {
-    cpus: machine.cpus,
-    // The host keeps a quarter of its memory. Guest disks are sparse, so they use only the space that is written to.
-    mem: formatSize(machine.memoryBytes * 0.75),
-    disk: formatSize(machine.diskBytes),
-    ...largestGuest,
-  };
+  const largest = { ...(digitalocean ? LARGEST_IN_CLOUD : largestOnMachine(stateDir)), ...largestGuest };
   // A guest that is larger than the total capacity would never fit, so it is not offered.
   largest.cpus = Math.min(largest.cpus, capacity?.cpus ?? Infinity);
   if (capacity?.mem && Number(parseSize(capacity.mem)) < Number(parseSize(largest.mem)))
     largest.mem = capacity.mem;
-  const hosts = { sandbox, qemu }[driver].guestHosts;
-  const guestHosts = hosts ?? { first: 2, last: 254 };
-  return {
+  const common = {
     ...settings,
     account: { did: account.did, appPassword },
     listen: { ...listenerFor(new URL(url)), ...listen },
     lifetimeMs: Number(parseDuration(lifetime)),
-    capacity: { guests: hosts ? hosts.last - hosts.first + 1 : DEFAULTS.guests, ...capacity },
     largestGuest: largest,
+  };
+  if (driver === 'digitalocean') {
+    if (!digitalocean || !readToken)
+      throw new Error('The digitalocean driver needs its settings and a token.');
+    const { bootTimeout, ...cloud } = digitalocean;
+    return {
+      ...common,
+      capacity: { guests: cloud.maxDroplets, ...capacity },
+      driver,
+      digitalocean: { ...cloud, bootTimeoutMs: Number(parseDuration(bootTimeout)), readToken },
+    };
+  }
+  const hosts = { sandbox, qemu }[driver].guestHosts;
+  const guestHosts = hosts ?? { first: 2, last: 254 };
+  return {
+    ...common,
+    capacity: { guests: hosts ? hosts.last - hosts.first + 1 : DEFAULTS.guests, ...capacity },
     ...(driver === 'qemu'
       ? { driver, qemu: { ...qemu, guestHosts } }
       : { driver, sandbox: { ...sandbox, guestHosts } }),
   };
+}
+
+function largestOnMachine(stateDir: string): Config['largestGuest'] {
+  const { cpus, memoryBytes, diskBytes } = measureMachine(stateDir);
+  // The host keeps a quarter of its memory. Guest disks are sparse, so they use only the space that is written to.
+  return { cpus, mem: formatSize(memoryBytes * 0.75), disk: formatSize(diskBytes) };
 }
 
 /** The bidder does not serve TLS, so an https URL implies a reverse proxy on this machine. */

@@ -72,7 +72,7 @@ export class Contracts {
     // In the protocol's Deno dialect only the event is signed, and it identifies the request by its content hash (CID).
     if (dialect === 'go') await this.self.reader.verified(request);
     const id = this.idOf(accept);
-    await this.mutex.run(id, () => this.close(id, 'deleted_on_request', plainRef(request)));
+    await this.mutex.run(id, () => this.close(id, 'deleted_on_request', { request: plainRef(request) }));
   }
 
   /** Ends expired guests, reports guests that died or started, and finishes any step that a failure interrupted. */
@@ -102,8 +102,10 @@ export class Contracts {
     const { id, expiresAt, end } = contract;
     if (end) return this.close(id, end.reason);
     if (Date.parse(expiresAt) <= this.clock.now()) return this.close(id, 'expired');
-    if (!this.guests.of(contract).running()) return this.close(id, 'vmm_exited');
-    if (contract.announced) return;
+    const status = this.guests.status(contract);
+    if (status.phase === 'ended') return this.close(id, status.reason, status);
+    if (status.phase === 'starting' || contract.announced) return;
+    contract.address = status.address ?? contract.address;
     const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
     contract.announced = true;
     this.store.save(contract);
@@ -139,23 +141,25 @@ export class Contracts {
       () => this.log.info({ guest: id, accept: accept.uri }, 'Booted a guest'),
       (error: Error) => {
         this.log.error({ guest: id, error: error.message }, 'A guest failed to boot');
-        return this.guests.of(contract).end();
+        return this.guests.end(contract);
       },
     );
     return this.receiptOf(contract);
   }
 
-  private async close(id: string, reason: string, request?: Ref): Promise<void> {
+  private async close(
+    id: string,
+    reason: string,
+    { request, message, detail }: { request?: Ref; message?: string; detail?: string } = {},
+  ): Promise<void> {
     const contract = this.store.get(id);
     if (!contract) return;
-    const guest = this.guests.of(contract);
     if (!contract.end) {
-      contract.end = { reason, observedAt: this.clock.timestamp(), request };
+      contract.end = { reason, message, observedAt: this.clock.timestamp(), request };
       this.store.save(contract);
-      const died = reason === 'vmm_exited';
-      this.log.info({ guest: id, reason, console: died ? guest.console() : undefined }, 'Ending a guest');
+      this.log.info({ guest: id, reason, message, detail }, 'Ending a guest');
     }
-    await guest.end();
+    await this.guests.end(contract);
     const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
     this.store.remove(contract);
     this.push(contract, event);

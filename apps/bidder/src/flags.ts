@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { DEFAULTS } from './config';
 
 export interface Flag {
-  /** The setting that it overrides, as a path in the file. `*` stands for the driver's section. */
+  /** The setting that it overrides, as a path in the file. `*` stands for a local driver's section. */
   field: string;
   /** The placeholder for its value in the help. A flag with none sets its setting to false. */
   value?: string;
@@ -29,7 +29,7 @@ export const FLAGS = new Map(
     url: flag('url', 'URL', 'where requesters reach the bidder'),
     serve: flag('serves', 'DID,...', 'the accounts that may rent'),
     'serve-agents-of': flag('servesAgentsOf', 'DID,...', 'operators whose tenants (their agents) may rent'),
-    driver: flag('driver', 'NAME', 'qemu for VMs (default), or sandbox, which gives root on this kernel'),
+    driver: flag('driver', 'NAME', 'qemu for VMs (default), digitalocean, or sandbox (root on this kernel)'),
     'max-guests': flag(
       'capacity.guests',
       'COUNT',
@@ -91,5 +91,19 @@ export const FLAGS = new Map(
     ),
     blocked: flag('qemu.blocked', 'RANGE,...', 'qemu: public addresses that guests may not call'),
     nameservers: flag('qemu.nameservers', 'IP,...', "qemu: the guests' resolvers (default: this machine's)"),
+    'token-file': flag('digitalocean.tokenFile', 'FILE', 'digitalocean: holds the API token'),
+    region: flag('digitalocean.region', 'SLUG', 'digitalocean: where droplets run, such as fra1'),
+    'max-droplets': flag('digitalocean.maxDroplets', 'COUNT', 'digitalocean: the most droplets at once'),
+    'max-price-per-hour': flag(
+      'digitalocean.maxPricePerHour',
+      'USD',
+      'digitalocean: the most that all droplets together may cost',
+    ),
+    'ssh-keys': flag('digitalocean.sshKeys', 'ID,...', "digitalocean: keys for the droplets' root user"),
+    'vpc-uuid': flag(
+      'digitalocean.vpcUuid',
+      'UUID',
+      "digitalocean: the droplets' VPC (default: the region's)",
+    ),
   }),
 );

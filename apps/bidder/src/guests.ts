@@ -1,74 +1,63 @@
-import { join } from 'node:path';
 import type { Clock } from '@ebbtide/clock';
 import { authorOf, type RecordValue, type ValueOf, type Vms } from '@ebbtide/market';
-import { findGuest, findGuests } from '@ebbtide/qemu';
-import type { Guest } from '@ebbtide/sandbox';
-import { allocateAddress, type Allocation } from './capacity';
+import type { Allocation } from './capacity';
 import type { Config } from './config';
-import type { Driver } from './driver';
-import type { GuestNetwork } from './network';
+import type { Driver, GuestStatus } from './driver';
+import type { Issuer } from './issuer';
 import { readOrder, type Order } from './order';
 import type { Contract, ContractStore } from './store';
 
 const SECRETS = '/root/secrets/publicdomainrelay.com/market';
 
-/** The files that the bidder adds to every guest. */
+/** The files that the bidder adds to a guest. */
 export const GUEST_PATHS = {
   accept: `${SECRETS}/accept.json`,
   login: `${SECRETS}/token`,
   issuerUrl: `${SECRETS}/url`,
 };
 
-/** Runs the contracts' guests. It also checks and ends guests that an earlier run booted with another driver. */
+/** Turns contracts into calls of the driver, and gives each guest its way to a workload token. */
 export class Guests {
-  readonly folder: string;
-  private driver: Driver | undefined;
-
   constructor(
     private readonly config: Config,
-    private readonly network: GuestNetwork,
+    private readonly driver: Driver,
+    private readonly issuer: Pick<Issuer, 'preissue'>,
     private readonly store: ContractStore,
     private readonly clock: Clock,
-  ) {
-    this.folder = join(config.stateDir, 'guests');
-  }
+  ) {}
 
-  /**
-   * The driver is set late, because opening it can take minutes or fail, and that must not keep existing guests from
-   * ending.
-   */
-  bootWith(driver: Driver): void {
-    this.driver = driver;
+  /** The `to_issue` of a bid's configuration, which tells a guest how to get a token. */
+  get tokenMethod(): string {
+    return this.driver.issuerUrl === undefined ? 'preissued-token' : 'exchange-custom-droplet-oidc-poc';
   }
 
   /** The guest that a `compute.vm` asks for, or the reason why this bidder will never run it. */
   orderOf(vm: ValueOf<typeof Vms>): Order | { unservable: string } {
     const order = readOrder(vm, this.config, this.clock.now());
-    const unservable = 'unservable' in order ? undefined : this.openDriver().whyUnsupported(order);
+    const unservable = 'unservable' in order ? undefined : this.driver.whyUnsupported(order);
     return unservable === undefined ? order : { unservable };
   }
 
   allocate(order: Order): Allocation {
-    const held = this.store.all().map(({ address, size }) => ({ address, ...size }));
-    return allocateAddress(order, held, this.config.capacity, this.network.guestAddresses);
+    return this.driver.allocate(order, this.store.all());
   }
 
   boot(
     contract: Contract,
     order: Order,
-    credentials: { records: RecordValue; login: string },
+    { records, login }: { records: RecordValue & { vm: { value: RecordValue } }; login: string },
   ): Promise<void> {
-    const { bridge, issuer } = this.network;
-    return this.openDriver().boot({
+    const { issuerUrl } = this.driver;
+    return this.driver.boot({
       id: contract.id,
       order,
-      files: {
-        [GUEST_PATHS.accept]: JSON.stringify(credentials.records),
-        [GUEST_PATHS.login]: credentials.login,
-        [GUEST_PATHS.issuerUrl]: `http://${issuer.host}:${issuer.port}`,
-      },
-      bridge,
       address: contract.address,
+      files: async () => ({
+        [GUEST_PATHS.accept]: JSON.stringify(records),
+        ...(issuerUrl === undefined
+          ? await this.preissuedFiles(contract, records.vm.value)
+          : { [GUEST_PATHS.login]: login, [GUEST_PATHS.issuerUrl]: issuerUrl }),
+      }),
       notes: {
         bidder: this.config.account.did,
         requester: authorOf(contract.accept),
@@ -78,17 +67,19 @@ export class Guests {
     });
   }
 
-  /** Ends every guest, including any that has no contract. */
-  async endAll(): Promise<void> {
-    await Promise.all(findGuests(this.folder).map((guest) => guest.end()));
+  status({ id }: Contract): GuestStatus {
+    return this.driver.status(id);
   }
 
-  of({ id }: Contract): Guest {
-    return findGuest(this.folder, id);
+  end({ id }: Contract): Promise<void> {
+    return this.driver.end(id);
   }
 
-  private openDriver(): Driver {
-    if (!this.driver) throw new Error('The bidder is still starting.');
-    return this.driver;
+  /**
+   * Any process on a cloud's machine can read its user data for as long as the machine exists. So it never gets the
+   * login, which is good for many tokens, and it gets a token only if its requester says that a token works once.
+   */
+  private async preissuedFiles(contract: Contract, vm: RecordValue): Promise<Record<string, string>> {
+    return vm['singleUseToken'] === true ? { [GUEST_PATHS.login]: await this.issuer.preissue(contract) } : {};
   }
 }

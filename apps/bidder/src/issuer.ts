@@ -5,6 +5,7 @@ import {
   RbacGrants,
   rbacKey,
   SUBJECT_TEMPLATE,
+  workloadAudience,
   workloadSubject,
   XrpcError,
   type MarketReader,
@@ -16,6 +17,9 @@ import type { Config } from './config';
 import type { Contract, ContractStore } from './store';
 
 export const TOKEN_ROUTE = '/v1/oidc/issue';
+
+/** Longer than a cloud's machine may take to boot and join. */
+const PREISSUED_TTL_SECONDS = 900;
 
 const tokenRequest = z.object({
   aud: z.string().max(512),
@@ -46,13 +50,25 @@ export class Issuer {
     const loginHash = hashOfLogin(authorization?.replace(/^Bearer /i, '').trim() ?? '');
     const contract = this.store.all().find((each) => each.loginHash === loginHash && !each.end);
     if (!contract) throw new XrpcError(401, 'Unauthorized', "The bearer token must be a running guest's.");
+    return { token: await this.sign(contract, parseAs(tokenRequest, body, 'The body')) };
+  }
+
+  /** The one token of a guest that can't call the bidder. The same limits apply as to a token that is asked for. */
+  preissue(contract: Contract): Promise<string> {
+    return this.sign(contract, {
+      aud: workloadAudience(authorOf(contract.accept)),
+      ttl: PREISSUED_TTL_SECONDS,
+    });
+  }
+
+  private async sign(contract: Contract, request: z.infer<typeof tokenRequest>): Promise<string> {
     const requester = authorOf(contract.accept);
     const own = workloadSubject(SUBJECT_TEMPLATE, {
       bidder: this.config.account.did,
       requester,
       role: contract.role,
     });
-    const { aud, sub = own, ttl } = parseAs(tokenRequest, body, 'The body');
+    const { aud, sub = own, ttl } = request;
     if (sub !== own) throw new XrpcError(403, 'Forbidden', `sub must be ${own}.`);
 
     const iss = this.config.url;
@@ -60,12 +76,11 @@ export class Issuer {
     if (!granted.some((each) => each?.aud === aud && each.sub === sub && each.iss === iss)) {
       throw new XrpcError(403, 'Forbidden', 'The requester has not granted this audience to this guest.');
     }
-    const token = await new SignJWT({ iss, aud, sub, wid_sub: sub })
+    return new SignJWT({ iss, aud, sub, wid_sub: sub })
       .setProtectedHeader({ alg: 'ES256', kid: this.key.kid })
       .setIssuedAt()
       .setExpirationTime(`${ttl}s`)
       .sign(this.key);
-    return { token };
   }
 
   private async grantsFor({ accept, dialect }: Contract): Promise<ValueOf<typeof RbacGrants>[]> {

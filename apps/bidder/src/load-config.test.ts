@@ -164,7 +164,7 @@ describe('loadConfig', () => {
     ['--url must be', withFile('', '--url', 'https://bidder.test/path')],
     ['--lifetime must be', withFile('', '--lifetime', '0s')],
     ['--lifetime must be', withFile('', '--lifetime', '8761h')],
-    ['--driver must be sandbox or qemu', withFile('', '--driver', 'xen')],
+    ['--driver must be sandbox, qemu or digitalocean', withFile('', '--driver', 'xen')],
     ['--image is for the qemu driver', withFile('driver: sandbox', '--image', 'cloud.qcow2')],
     ['sandbox is for the sandbox driver', withFile('sandbox: {egress: false}')],
     ['--host-address must be', withFile('driver: qemu', '--host-address', '10.0.0')],

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
+import { TOKEN_VARIABLE, tokenReader } from './cloud/api-token';
 import { PASSWORD_VARIABLE, type CommandLine } from './command-line';
 import { completeConfig, DEFAULTS, DRIVERS, settingsSchema, type Config } from './config';
 import { isMap, readConfigFile, readText } from './config-file';
@@ -24,14 +25,18 @@ export function loadConfig(commandLine: CommandLine, env: NodeJS.ProcessEnv): Co
   if (driver) errors.push(...otherDriverErrors(driver, given, commandLine));
   for (const [name, flag] of FLAGS) {
     const texts = flags.get(name);
-    if (texts) override(given, flag.field.replace('*', driver ?? DEFAULTS.driver), flag.read(texts));
+    if (texts && (!driver || isFor(driver, name)))
+      override(given, flag.field.replace('*', driver ?? DEFAULTS.driver), flag.read(texts));
   }
+  if (driver === 'digitalocean') given[driver] ??= {};
   const settings = settingsSchema.safeParse(given, { reportInput: true });
   errors.push(...(settings.error?.issues ?? []).flatMap((issue) => describe(issue, commandLine)));
+  const token = driver === 'digitalocean' ? findToken(given[driver], commandLine, env) : {};
+  if (token.problem) errors.push(token.problem);
   const password = findPassword(isMap(given['account']) ? given['account'] : {}, commandLine, env);
   if (typeof password !== 'string') throw settingsError([...errors, password.problem]);
   if (!settings.success || errors.length > 0) throw settingsError(errors);
-  return completeConfig(settings.data, password);
+  return completeConfig(settings.data, password, token.read);
 }
 
 /**
@@ -43,7 +48,10 @@ function otherDriverErrors(
   given: Record<string, unknown>,
   { file, flags }: CommandLine,
 ): string[] {
-  return DRIVERS.filter((other) => other !== driver).flatMap((other) => {
+  const local = [...flags.keys()]
+    .filter((name) => FLAGS.get(name)?.field.startsWith('*.') && !isFor(driver, name))
+    .map((name) => `--${name} is for guests on this machine, and the driver is ${driver}`);
+  const others = DRIVERS.filter((other) => other !== driver).flatMap((other) => {
     const names = [...flags.keys()].filter((name) => FLAGS.get(name)?.field.startsWith(`${other}.`));
     const places = [
       ...(given[other] ? [`${file ?? 'the file'}: ${other}`] : []),
@@ -51,6 +59,35 @@ function otherDriverErrors(
     ];
     return places.map((place) => `${place} is for the ${other} driver, and the driver is ${driver}`);
   });
+  return [...local, ...others];
+}
+
+function isFor(driver: string, flag: string): boolean {
+  const [section = ''] = FLAGS.get(flag)?.field.split('.') ?? [];
+  if (section === '*') return driver !== 'digitalocean';
+  return section === driver || !DRIVERS.some((other) => other === section);
+}
+
+/** As with the password, the flag overrides the environment variable, which overrides the configuration file. */
+function findToken(
+  section: unknown,
+  commandLine: CommandLine,
+  env: NodeJS.ProcessEnv,
+): { read?: () => string; problem?: string } {
+  const file = isMap(section) ? section['tokenFile'] : undefined;
+  const variable = commandLine.flags.has('token-file') ? undefined : env[TOKEN_VARIABLE]?.trim();
+  if (!variable && file === undefined)
+    return {
+      problem: `The API token is missing. Give --token-file, ${TOKEN_VARIABLE} or, in the file, digitalocean.tokenFile`,
+    };
+  const place = placeOf(['digitalocean', 'tokenFile'], commandLine);
+  const read = tokenReader(variable ? { variable } : { file: String(file), place });
+  try {
+    read();
+    return { read };
+  } catch (error) {
+    return { problem: (error as Error).message };
+  }
 }
 
 function override(settings: Record<string, unknown>, field: string, value: unknown): void {

@@ -2,6 +2,7 @@ import { SYSTEM_PATH } from '@ebbtide/sandbox';
 import { pino } from 'pino';
 import { start, stop } from './bidder';
 import { HELP, parseCommandLine } from './command-line';
+import { isLocal } from './config';
 import { loadConfig } from './load-config';
 
 const commandLine = parseCommandLine(process.argv.slice(2));
@@ -13,7 +14,7 @@ async function main(): Promise<void> {
     const shown = { ...config, account: { did: config.account.did } };
     return void process.stdout.write(`${JSON.stringify(shown, null, 2)}\n`);
   }
-  if (process.getuid?.() !== 0)
+  if (isLocal(config) && process.getuid?.() !== 0)
     throw new Error('It needs root, to make namespaces, interfaces and mounts for its guests.');
   process.env['PATH'] = SYSTEM_PATH;
   const log = pino({ base: { service: 'bidder' } });

@@ -3,7 +3,7 @@ import { realpathSync } from 'node:fs';
 import { run } from '@ebbtide/processes';
 import { createBridge, deleteLink, linkExists } from '@ebbtide/sandbox';
 import type { HostPort } from '@ebbtide/sockets';
-import { guestSettingsOf, type Config } from './config';
+import { guestSettingsOf, type LocalConfig } from './config';
 
 const SUBNETS = 256;
 
@@ -15,7 +15,7 @@ export class GuestNetwork {
   readonly guestAddresses: string[];
 
   private constructor(
-    private readonly config: Config,
+    private readonly config: LocalConfig,
     hostAddress: string,
   ) {
     const { listen, stateDir } = config;
@@ -31,7 +31,7 @@ export class GuestNetwork {
   }
 
   /** Chooses the bridge and its addresses, without changing anything on the machine. */
-  static async plan(config: Config): Promise<GuestNetwork> {
+  static async plan(config: LocalConfig): Promise<GuestNetwork> {
     const own = ownBridge(config.stateDir);
     return new GuestNetwork(
       config,

@@ -16,7 +16,7 @@ import {
 } from '@ebbtide/qemu';
 import type { Logger } from 'pino';
 import type { QemuSettings } from './config';
-import type { Driver, Launch, Site } from './driver';
+import type { Launcher, LocalLaunch, Site } from './local-driver';
 import type { Order } from './order';
 
 /** The least memory with which the default image is known to boot. */
@@ -27,12 +27,12 @@ interface Parts {
   settings: QemuSettings;
   site: Site;
   /** The bidder's URL. It may have a public address that a router forwards to this machine. */
-  url: string;
+  url?: string;
   log: Logger;
 }
 
 /** Runs guests as virtual machines, each behind its own firewall. */
-export class QemuDriver implements Driver {
+export class QemuDriver implements Launcher {
   /** By guest id: the firewall settings that were last applied, as JSON. */
   private firewalls = new Map<string, string>();
 
@@ -63,7 +63,7 @@ export class QemuDriver implements Driver {
     return whyTooSmall(order, this.hypervisor.image.sizeMiB);
   }
 
-  async boot({ id, order, ...launch }: Launch): Promise<void> {
+  async boot({ id, order, ...launch }: LocalLaunch): Promise<void> {
     const spec = { ...order, ...launch, cacheDisk: this.cacheDisk, firewall: await this.firewall() };
     await new Vm(this.parts.site.guestsDir, id).boot(spec, this.hypervisor);
     // The boot may have overwritten newer firewall rules with older ones, so have them applied again.
@@ -76,7 +76,7 @@ export class QemuDriver implements Driver {
     const { host, port } = site.issuer;
     const closed = [
       ...blocked,
-      ...[new URL(url).hostname].filter((name) => isIPv4(name)),
+      ...[URL.parse(url ?? '')?.hostname ?? ''].filter((name) => isIPv4(name)),
       ...(await hostRanges()),
     ];
     return { egress, host, open: [`${host}:${port}`, ...reachable], closed, nameservers };

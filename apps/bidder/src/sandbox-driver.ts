@@ -1,10 +1,10 @@
 import { parseCloudConfig, Sandbox } from '@ebbtide/sandbox';
 import type { GuestSettings } from './config';
-import type { Driver, Launch, Site } from './driver';
+import type { Launcher, LocalLaunch, Site } from './local-driver';
 import type { Order } from './order';
 
 /** Guests in Linux namespaces, on the host's kernel. */
-export class SandboxDriver implements Driver {
+export class SandboxDriver implements Launcher {
   constructor(
     private readonly settings: GuestSettings,
     private readonly site: Site,
@@ -19,7 +19,7 @@ export class SandboxDriver implements Driver {
     }
   }
 
-  boot({ id, order, files, bridge, address, notes }: Launch): Promise<void> {
+  boot({ id, order, files, bridge, address, notes }: LocalLaunch): Promise<void> {
     const { egress, cacheDir } = this.settings;
     const theirs = parseCloudConfig(order.userData);
     const ours = Object.entries(files).map(([path, content]) => ({ path, content, permissions: '600' }));

@@ -19,7 +19,7 @@ export interface Contract {
   receipt?: Ref;
   /** Whether the `vm.onNetwork` event, which gives the requester the guest's address, has been published. */
   announced?: boolean;
-  end?: { reason: string; observedAt: string; request?: Ref };
+  end?: { reason: string; message?: string; observedAt: string; request?: Ref };
 }
 
 /** The contracts, one file each, so that they outlive a restart of the bidder as the guests do. */

@@ -1,0 +1,101 @@
+import { join } from 'node:path';
+import { findGuest, findGuests } from '@ebbtide/qemu';
+import { missingPackages } from '@ebbtide/sandbox';
+import type { HostPort } from '@ebbtide/sockets';
+import { ensureQemu } from '@ebbtide/toolchain';
+import type { Logger } from 'pino';
+import { allocateAddress, type Allocation } from './capacity';
+import type { LocalConfig } from './config';
+import type { Driver, GuestStatus, Launch } from './driver';
+import type { GuestNetwork } from './network';
+import type { Order } from './order';
+import { QemuDriver } from './qemu-driver';
+import { SandboxDriver } from './sandbox-driver';
+import type { Contract } from './store';
+
+export type LocalLaunch = Omit<Launch, 'files'> & { files: Record<string, string>; bridge: string };
+
+/**
+ * One way to boot guests on this machine. A running guest needs no launcher, because it is found, checked and ended
+ * through its state folder.
+ */
+export interface Launcher extends Pick<Driver, 'whyUnsupported'> {
+  /** Resolves once the guest has started and is attached to the bridge. After a failure, ending the guest cleans up. */
+  boot(launch: LocalLaunch): Promise<void>;
+}
+
+/** Where on the host a launcher runs its guests. */
+export interface Site {
+  guestsDir: string;
+  /** Where guests ask for their tokens, on the bridge. */
+  issuer: HostPort;
+}
+
+/** Runs guests on this machine. It also checks and ends guests that an earlier run booted with another launcher. */
+export class LocalDriver implements Driver {
+  readonly issuerUrl: string;
+  private readonly folder: string;
+  private launcher: Launcher | undefined;
+
+  constructor(
+    private readonly config: LocalConfig,
+    private readonly network: GuestNetwork,
+    private readonly serveTokens: (address: HostPort) => Promise<void>,
+    private readonly log: Logger,
+  ) {
+    this.issuerUrl = `http://${network.issuer.host}:${network.issuer.port}`;
+    this.folder = join(config.stateDir, 'guests');
+  }
+
+  async open(): Promise<void> {
+    const { config, network, log } = this;
+    await network.open();
+    await this.serveTokens(network.issuer);
+    log.info({ bridge: network.bridge }, 'Guests reach the bidder over a bridge');
+    const site = { guestsDir: this.folder, issuer: network.issuer };
+    this.launcher =
+      config.driver === 'qemu'
+        ? await QemuDriver.open({ settings: config.qemu, site, url: config.url, log })
+        : new SandboxDriver(config.sandbox, site);
+  }
+
+  whyUnsupported(order: Order): string | undefined {
+    return this.openLauncher().whyUnsupported(order);
+  }
+
+  allocate(order: Order, contracts: Contract[]): Allocation {
+    const held = contracts.map(({ address, size }) => ({ address, ...size }));
+    return allocateAddress(order, held, this.config.capacity, this.network.guestAddresses);
+  }
+
+  async boot(launch: Launch): Promise<void> {
+    await this.openLauncher().boot({ ...launch, files: await launch.files(), bridge: this.network.bridge });
+  }
+
+  status(id: string): GuestStatus {
+    const guest = findGuest(this.folder, id);
+    return guest.running()
+      ? { phase: 'running' }
+      : { phase: 'ended', reason: 'vmm_exited', detail: guest.console() };
+  }
+
+  end(id: string): Promise<void> {
+    return findGuest(this.folder, id).end();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(findGuests(this.folder).map((guest) => guest.end()));
+    await this.network.close();
+  }
+
+  private openLauncher(): Launcher {
+    if (!this.launcher) throw new Error('The bidder is still starting.');
+    return this.launcher;
+  }
+}
+
+export async function ensurePrograms(config: LocalConfig): Promise<void> {
+  if (config.driver === 'qemu') return ensureQemu();
+  const missing = missingPackages(config.sandbox.egress);
+  if (missing.length > 0) throw new Error(`Install these packages first: ${missing.join(', ')}.`);
+}
