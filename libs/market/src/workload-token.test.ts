@@ -2,10 +2,14 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { Invalid } from './errors';
-import { verifyWorkloadToken } from './workload-token';
+import { NSID } from './nsid';
+import { MarketReader } from './reader';
+import { keyBindingKey } from './record-keys';
+import { issuerKeyId, verifyWorkloadToken } from './workload-token';
 
 const { publicKey, privateKey } = await generateKeyPair('ES256');
 const keySet = { keys: [await exportJWK(publicKey)] };
@@ -20,8 +24,9 @@ const now = Math.floor(Date.now() / 1_000);
 const claims = { iss: issuer, aud: 'us', sub: 'node', exp: now + 600 };
 const token = (changes = {}, key = privateKey) =>
   new SignJWT({ ...claims, ...changes }).setProtectedHeader({ alg: 'ES256' }).sign(key);
+const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), issuer, new Clock());
 const verify = async (jwt: string | Promise<string>) =>
-  verifyWorkloadToken(new GuardedHttp(['127.0.0.1/32']), await jwt, {
+  verifyWorkloadToken(reader, await jwt, {
     issuer,
     audience: 'us',
     subject: 'node',
@@ -37,6 +42,15 @@ describe('verifyWorkloadToken', () => {
       await expect(verify(token(changes))).resolves.toBeUndefined();
     },
   );
+
+  it('takes an issuer that has a path', async () => {
+    const path = '/v1/auth/sshsig/wid';
+    pages = { [`${path}/.well-known/keys`]: keySet };
+    const expected = { issuer: issuer + path, audience: 'us', subject: 'node' };
+    await expect(
+      verifyWorkloadToken(reader, await token({ iss: issuer + path }), expected),
+    ).resolves.toBeUndefined();
+  });
 
   it('finds the keys by discovery', async () => {
     pages = { '/.well-known/openid-configuration': { jwks_uri: `${issuer}/jwks` }, '/jwks': keySet };
@@ -65,6 +79,57 @@ describe('verifyWorkloadToken', () => {
     pages = served;
     const error = await verify(token()).catch((error) => error);
     expect(error.message).toContain(`The keys of ${issuer}`);
+    expect(error).not.toBeInstanceOf(Invalid);
+  });
+});
+
+describe('verifyWorkloadToken, with a DID as the issuer', () => {
+  const did = 'did:plc:aaaaaaaaaaaaaaaaaaaaaaaa';
+  const kid = issuerKeyId(keySet.keys[0]!);
+  const query = new URLSearchParams({
+    repo: did,
+    collection: NSID.keyBinding,
+    rkey: keyBindingKey(did, kid),
+  });
+  const bind = (changes = {}) =>
+    (pages[`/xrpc/com.atproto.repo.getRecord?${query}`] = {
+      cid: 'cid',
+      value: { keyId: kid, challenge: did, service: 'workload_issuer', ...changes },
+    });
+  const check = async (header: object = { kid }, key = privateKey) => {
+    const jwt = new SignJWT({ ...claims, iss: did }).setProtectedHeader({ alg: 'ES256', ...header });
+    return verifyWorkloadToken(reader, await jwt.sign(key), { issuer: did, audience: 'us', subject: 'node' });
+  };
+  beforeEach(
+    () =>
+      void (pages = { [`/${did}`]: { id: did, service: [{ id: '#atproto_pds', serviceEndpoint: issuer }] } }),
+  );
+
+  it("takes a key that the issuer's repository binds", async () => {
+    bind();
+    await expect(check()).resolves.toBeUndefined();
+    await expect(check({ kid }, (await generateKeyPair('ES256')).privateKey)).rejects.toBeInstanceOf(Invalid);
+  });
+
+  it.each([{ service: 'bidder_attestation' }, { challenge: 'did:plc:other' }, { keyId: 'did:key:other' }])(
+    'refuses a key that is bound with %j',
+    async (changes) => {
+      bind(changes);
+      await expect(check()).rejects.toBeInstanceOf(Invalid);
+    },
+  );
+
+  it.each([{}, { kid: 7 }, { kid: `did:key:zDn${'0'.repeat(46)}` }])(
+    'refuses the header %j',
+    async (header) => {
+      bind();
+      await expect(check(header)).rejects.toBeInstanceOf(Invalid);
+    },
+  );
+
+  it("does not blame the token when the issuer's PDS fails", async () => {
+    const error = await check().catch((error) => error);
+    expect(error.message).toContain('HTTP 404');
     expect(error).not.toBeInstanceOf(Invalid);
   });
 });

@@ -1,19 +1,46 @@
+import { formatDidKey, parseDidKey } from '@atproto/crypto';
 import type { GuardedHttp } from '@ebbtide/guarded-http';
-import { createLocalJWKSet, decodeProtectedHeader, jwtVerify, type JSONWebKeySet } from 'jose';
+import { createLocalJWKSet, decodeProtectedHeader, jwtVerify, type JSONWebKeySet, type JWK } from 'jose';
 import * as z from 'zod';
 import { bodyOf, Invalid, parseAs } from './errors';
+import type { Participant } from './participant';
+import type { MarketReader } from './reader';
+import { keyBindingKey } from './record-keys';
+import { KeyBindings } from './records';
 
-/** Throws `Invalid` for a token that is wrong, and another error if the issuer's keys can't be read. */
+/** Marks a bound key as one that signs workload tokens, and not records. */
+const ISSUER_SERVICE = 'workload_issuer';
+
+/** The did:key of a P-256 key. A token whose issuer is a DID has it as its `kid`. */
+export function issuerKeyId({ x = '', y = '' }: JWK): string {
+  const point = [Buffer.of(4), Buffer.from(x, 'base64url'), Buffer.from(y, 'base64url')];
+  return formatDidKey('ES256', Buffer.concat(point));
+}
+
+/** Publishes the key in the bidder's repository, so that its tokens can be verified without calling the bidder. */
+export async function bindIssuerKey(bidder: Participant, key: JWK): Promise<void> {
+  const keyId = issuerKeyId(key);
+  const binding = { keyId, challenge: bidder.did, service: ISSUER_SERVICE };
+  await bidder.create(KeyBindings, keyBindingKey(bidder.did, keyId), binding);
+}
+
+/**
+ * The issuer is a URL that serves its keys, or a DID whose repository binds them. Throws `Invalid` for a token that is
+ * wrong, and another error if the issuer's keys can't be read.
+ */
 export async function verifyWorkloadToken(
-  http: GuardedHttp,
+  reader: MarketReader,
   token: string,
   expected: { issuer: string; audience: string; subject: string },
 ): Promise<void> {
   const refuse = (cause: unknown): never => {
     throw new Invalid(`The workload token is refused: ${(cause as Error).message}`);
   };
-  await Promise.resolve(token).then(decodeProtectedHeader).catch(refuse);
-  const keys = await issuerKeys(http, expected.issuer.replace(/\/+$/, '')).catch((cause: unknown) => {
+  const { kid } = await Promise.resolve(token).then(decodeProtectedHeader).catch(refuse);
+  const reading = expected.issuer.startsWith('did:')
+    ? boundKeys(reader, expected.issuer, kid)
+    : servedKeys(reader.http, expected.issuer.replace(/\/+$/, ''));
+  const keys = await reading.catch((cause: unknown) => {
     // A malformed answer from the issuer says nothing about the token.
     throw cause instanceof Invalid ? new Error(cause.message, { cause }) : cause;
   });
@@ -28,7 +55,34 @@ export async function verifyWorkloadToken(
     refuse(new Error("its subject is not this contract's"));
 }
 
-async function issuerKeys(http: GuardedHttp, issuer: string): Promise<JSONWebKeySet> {
+/** The key that a token names, if the issuer binds it now. Deleting the binding therefore revokes the key at once. */
+async function boundKeys(reader: MarketReader, issuer: string, kid: unknown): Promise<JSONWebKeySet> {
+  const key = typeof kid === 'string' ? publicKeyOf(kid) : undefined;
+  if (!key?.kid) return { keys: [] };
+  const binding = (await reader.find(issuer, KeyBindings, keyBindingKey(issuer, key.kid)))?.value;
+  const isBound =
+    binding?.keyId === kid && binding?.challenge === issuer && binding['service'] === ISSUER_SERVICE;
+  return { keys: isBound ? [key] : [] };
+}
+
+/** Undefined unless the text is the did:key of a P-256 key, which has 57 characters. */
+function publicKeyOf(kid: string): JWK | undefined {
+  if (!/^did:key:zDn\w{46}$/.test(kid)) return undefined;
+  try {
+    const point = Buffer.from(parseDidKey(kid).keyBytes);
+    return {
+      kid,
+      kty: 'EC',
+      crv: 'P-256',
+      x: point.toString('base64url', 1, 33),
+      y: point.toString('base64url', 33),
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+async function servedKeys(http: GuardedHttp, issuer: string): Promise<JSONWebKeySet> {
   const what = `The keys of ${issuer}`;
   let answer = await http.json(`${issuer}/.well-known/keys`);
   if (answer.status === 404) {

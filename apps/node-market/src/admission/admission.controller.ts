@@ -90,7 +90,7 @@ export class AdmissionController {
       subject: winner.subject,
       audience: workloadAudience(claim.spec.account),
     };
-    await verifyWorkloadToken(this.requesters.reader.http, token, expected).catch((error: unknown) => {
+    await verifyWorkloadToken(this.requesters.reader, token, expected).catch((error: unknown) => {
       throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
     });
     // The contract may have gone to another bidder while the token was being verified.

@@ -56,6 +56,7 @@ export async function validateBid(
     bidder,
     requester: contract.account,
     role: contract.role,
+    actx: config['actx'],
   });
   return { bidder, bid: plainRef(bidRef), endpoint, issuer: config.issuer_uri, subject };
 }
