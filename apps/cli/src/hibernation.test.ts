@@ -16,11 +16,11 @@ const cluster = (status: object, spec = {}, metadata = {}) =>
   }) as Cluster;
 
 describe('waiting for a hibernation', () => {
-  const check = (now: Cluster, teardown = 'Done', reasons: string[] = []) =>
+  const check = (now: Cluster, teardown = 'Done', never = false) =>
     hasHibernated(
       {
         listNodes: async () => [{ status: { teardown } } as NodeClaim],
-        explain: async () => ({ sleep: { asleep: false, reasons } }) as Explanation,
+        explain: async () => ({ sleep: { asleep: false, never } }) as Explanation,
       },
       now,
       cluster({ hibernation }),
@@ -36,7 +36,7 @@ describe('waiting for a hibernation', () => {
   it('ends with the last node if the control plane never sleeps', async () => {
     const never = cluster({ hibernation }, { sleepAfter: 'never' });
     expect([await check(never, 'Pending'), await check(never)]).toEqual([false, true]);
-    expect(await check(cluster({ hibernation }), 'Done', ['Its --sleep-after is set to never.'])).toBe(true);
+    expect(await check(cluster({ hibernation }), 'Done', true)).toBe(true);
   });
 
   it.each([

@@ -61,7 +61,7 @@ export async function hasHibernated(gateway: Reader, now: Cluster, written: Clus
   if (now.spec.sleepAfter) return now.spec.sleepAfter === 'never';
   // Only the explanation shows the operator's default.
   const { sleep } = await gateway.explain(name);
-  return sleep?.reasons.some((reason) => /--sleep-after\b.*\bnever\b/.test(reason)) ?? false;
+  return sleep?.never ?? false;
 }
 
 /** Prints the history of wakes below a cluster's row. */

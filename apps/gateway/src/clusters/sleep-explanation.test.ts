@@ -9,13 +9,20 @@ function explained(status: object, seen: object = {}) {
 }
 
 it.each([
-  ['Its --sleep-after is set to never.', {}, { sleepAfterMs: Infinity }],
   ['It is being upgraded.', { upgrade: { step: 'Starting' } }, {}],
   ['It holds a node.', {}, { claims: [{ status: {} }] }],
   ['It keeps spare capacity.', {}, { demand: ['It keeps spare capacity.'], idleSince: undefined }],
   ['The scaler has not yet reported whether it has work.', {}, { idleSince: undefined }],
 ])('gives no time for the sleep while: %s', (reason, status, seen) => {
   expect(explained(status, seen)).toEqual({ asleep: false, reasons: [reason] });
+});
+
+it('says in a field of its own that a cluster never sleeps', () => {
+  expect(explained({}, { sleepAfterMs: Infinity })).toEqual({
+    asleep: false,
+    reasons: ['Its --sleep-after is set to never.'],
+    never: true,
+  });
 });
 
 it('computes the time of the sleep from the latest request, demand or node', () => {

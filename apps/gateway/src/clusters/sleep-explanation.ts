@@ -28,15 +28,16 @@ export function explainSleep(cluster: Cluster, seen: Seen): NonNullable<Explanat
       at: wakeAt,
     };
   const isUsed = usedUntil !== undefined && Date.parse(usedUntil) > now;
+  const never = sleepAfterMs === Infinity;
   const reasons = [
-    ...(sleepAfterMs === Infinity ? ['Its --sleep-after is set to never.'] : []),
+    ...(never ? ['Its --sleep-after is set to never.'] : []),
     ...(upgrade?.step === 'Starting' ? ['It is being upgraded.'] : []),
     ...(hasUnreleasedNodes(seen) ? ['It holds a node.'] : []),
     ...demand,
     ...(demand.length === 0 && !idleSince ? ['The scaler has not yet reported whether it has work.'] : []),
   ];
   const use = isUsed ? ['Its API has just had a request, or has an open watch or stream.'] : [];
-  if (reasons.length > 0) return { asleep: false, reasons: [...reasons, ...use] };
+  if (reasons.length > 0) return { asleep: false, reasons: [...reasons, ...use], ...(never && { never }) };
   const times = [usedUntil, idleSince, ...claims.map(({ status }) => status.endedAt)];
   const quietSince = times.reduce((last, time) => Math.max(last, time ? Date.parse(time) : 0), 0);
   const wait = `It sleeps after ${formatAge(sleepAfterMs)} with no node, demand, request or change of its settings, unless a CronJob is about to run.`;

@@ -35,7 +35,13 @@ export interface Explanation {
   /** How many objects are left out of `blocked`. */
   moreBlocked?: number;
   /** Why the control plane stays awake. `at` is the earliest time that it can sleep, or its next wake for a CronJob. */
-  sleep?: { asleep: boolean; reasons: string[]; at?: string };
+  sleep?: {
+    asleep: boolean;
+    reasons: string[];
+    at?: string;
+    /** True if it is awake, and its `sleepAfter`, or else the operator's default, is `never`. */
+    never?: boolean;
+  };
   /**
    * `use` lists what keeps the cluster from hibernating now, and `at` is when it hibernates if nothing uses it.
    * `suggestion` is present if hibernation is off and would save money.
