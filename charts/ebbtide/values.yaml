@@ -24,6 +24,8 @@ market:
   deniedBidders: []
   vouchers: []
   relays: []
+  # Jetstream or firehose URLs that announce bidders' records, such as wss://jetstream.example.com/subscribe.
+  streams: []
   plcUrl: https://plc.directory
   # Private address ranges that may be called through a URL from a market record or a DID document.
   allowedRanges: []

@@ -55,7 +55,7 @@ it.each<[string, object, number | undefined, RegExp | undefined]>([
   ['is fresh', { endpoints }, 290, undefined],
   ['has an old heartbeat', { endpoints }, 310, /heartbeat has stopped/],
   ['is withdrawn', { appliesTo: [], withdrawnAt: ago(0) }, 0, /has withdrawn/],
-  ['has no HTTP endpoint', { endpoints: [{ kind: 'iroh', address: 'ticket' }] }, 0, /no HTTP endpoint/],
+  ['has no HTTP endpoint', { endpoints: [{ kind: 'iroh', address: 'ticket' }] }, 0, undefined],
   [
     'was refreshed, with no heartbeat',
     { endpointUrl: 'http://127.0.0.1', createdAt: ago(9_000), refreshedAt: ago(310) },

@@ -1,4 +1,4 @@
-import { formatAge, isLive, type NodeClaim } from '@ebbtide/sdk';
+import { formatAge, isLive, waitingFor, type NodeClaim } from '@ebbtide/sdk';
 import { addBiddersCommand } from './bidders';
 import type { EbbCommand } from './ebb-command';
 import { addExplainCommand } from './explain';
@@ -18,7 +18,7 @@ const COLUMNS: Columns<NodeClaim> = {
       : undefined,
   WHY: ({ spec, status }) =>
     [
-      status.message ?? spec.reason,
+      status.message ?? waitingFor({ spec, status }) ?? spec.reason,
       status.kept && `Its drain was cancelled: ${status.kept.reason}`,
       status.releaseOverdue && 'The bidder has not confirmed the release.',
     ]

@@ -13,6 +13,7 @@ export class NodeMarketSettings extends settingsOf(
   'bidders',
   'vouchers',
   'relays',
+  'streams',
   'bidWindowMs',
   'preferenceWindowMs',
   'publishInfra',

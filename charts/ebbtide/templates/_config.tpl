@@ -173,6 +173,7 @@ MARKET_URL: {{ if not (include "ebbtide.hasPrivateCa" $root) }}{{ include "ebbti
 MARKET_DENY_BIDDER_DIDS: {{ join "," $values.market.deniedBidders | quote }}
 MARKET_VOUCHER_DIDS: {{ join "," $values.market.vouchers | quote }}
 MARKET_RELAYS: {{ join "," $values.market.relays | quote }}
+MARKET_STREAMS: {{ join "," $values.market.streams | quote }}
 {{- end }}
 
 {{- if eq $name "secrets" }}

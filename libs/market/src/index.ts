@@ -11,6 +11,7 @@ export * from './record-keys';
 export * from './records';
 export * from './service-auth';
 export * from './sizes';
+export * from './stream-coverage';
 export * from './workload-token';
 export * from './workload-subject';
 export * from './handles';

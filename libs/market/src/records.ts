@@ -33,6 +33,8 @@ export const Offerings = collection(NSID.offering, {
   appliesTo: z.array(text),
   endpoints: z.array(z.looseObject({ kind: text, address: text })).optional(),
   endpointUrl: text.optional(),
+  /** Not in the lexicon: the URLs of the streams that the bidder follows, or `pds` for each served account's own. */
+  follows: z.array(text).optional().catch(undefined),
   maxCpus: z.int().optional(),
   maxMem: text.optional(),
   createdAt: text.optional(),
@@ -52,6 +54,8 @@ export const Vms = collection(NSID.vm, {
   mem: text.optional(),
   disk: text.optional(),
   user_data: z.string().optional(),
+  /** Not in the lexicon: the requester admits only one guest with a workload token, so a copy of it is worthless. */
+  singleUseToken: z.boolean().optional().catch(undefined),
   expiresAt: text.optional(),
 });
 export const Rfps = collection(NSID.rfp, {
@@ -87,7 +91,11 @@ export const Receipts = collection(NSID.receipt, {
 });
 export const Events = collection(NSID.event, { receipt: refSchema, payload: refSchema });
 export const VmDeletes = collection(NSID.vmDelete, { reason: text });
-export const VmTerminations = collection(NSID.vmTerminated, { reason: text });
+export const VmTerminations = collection(NSID.vmTerminated, {
+  reason: text,
+  /** Not in the lexicon: the cause, for people. */
+  message: text.optional().catch(undefined),
+});
 export const VmNetworks = collection(NSID.vmOnNetwork, { kind: text.optional(), address: text.optional() });
 export const VmHostKeys = collection(NSID.vmHostKeys, {
   keys: z.array(z.looseObject({ fingerprint: text })),

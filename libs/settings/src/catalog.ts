@@ -558,6 +558,11 @@ export const CATALOG = {
       is.origin('https', 'http'),
       "The atproto relays on which to look for bidders' offerings",
     ),
+    streams: list(
+      'MARKET_STREAMS',
+      is.streamUrl,
+      "The Jetstreams (URLs that end in `/subscribe`), relays or PDSes to follow, so that bidders' records are found without waiting for a poll",
+    ),
     refreshEveryMs: preset(
       'AUTHORIZATION_REFRESH',
       is.positiveDuration,

@@ -135,6 +135,16 @@ export function origin(...schemes: string[]): Parser<string> {
   };
 }
 
+export const streamUrl: Parser<string> = (value) => {
+  const url = URL.parse(value);
+  return url &&
+    /^(ws|http)s?:$/.test(url.protocol) &&
+    url.href === url.origin + url.pathname &&
+    url.href.length <= 1_000
+    ? url.href
+    : must('a wss, ws, https or http URL of at most 1,000 characters, with no user or query');
+};
+
 export const address: Parser<Address> = (value) => {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([a-z0-9.-]+)):(\d{1,5})$/i.exec(value) ?? [];
   const host = bracketed && isIP(bracketed) ? bracketed : plain;

@@ -101,6 +101,7 @@ const values = fields({
     deniedBidders: dids,
     vouchers: dids,
     relays: z.array(like(origin('https?'))),
+    streams: z.array(like(`${origin('wss?|https?')}(/[-a-zA-Z0-9_.]*)*`)).optional(),
     plcUrl: like(origin('https?')),
     allowedRanges: ranges,
   }),

@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import { timeOfStep, type ClaimPhase, type NodeClaim, type Step } from '@ebbtide/sdk/browser';
+import { timeOfStep, waitingFor, type ClaimPhase, type NodeClaim, type Step } from '@ebbtide/sdk/browser';
 import { clock, span } from '../format';
 import { Badge, type Tone } from '../parts/layout';
 import { Empty, Message } from '../parts/notice';
@@ -77,7 +77,7 @@ function NodeClaimItem({ metadata, spec, status }: NodeClaim): ReactNode {
         })}
       </ol>
       <small>
-        <Message>{status.message ?? spec.reason}</Message>
+        <Message>{status.message ?? waitingFor({ spec, status }) ?? spec.reason}</Message>
       </small>
       {details.length > 0 && (
         <details>

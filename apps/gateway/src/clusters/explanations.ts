@@ -6,6 +6,7 @@ import { Injectable } from '@nestjs/common';
 import { AccountReports } from '../accounts/reports';
 import { GatewaySettings } from '../settings';
 import { explainHibernation } from './hibernation-explanation';
+import { unheardBy, withWaits } from './rental-explanation';
 import { explainSleep } from './sleep-explanation';
 
 /** Extends the scaler's explanation of a cluster with why it is awake, and why its owner can't rent nodes. */
@@ -29,10 +30,11 @@ export class Explanations {
         this.bus.send('ebb.v1.cloud-controller.urls', { cluster: refOf(cluster) }).catch(() => undefined),
       ),
     ]);
+    const claims = this.hosting.nodeClaimsOf(cluster.spec.id);
     const sleep = explainSleep(cluster, {
       now: this.hosting.clock.now(),
       sleepAfterMs: sleepAfterMsOf(cluster, this.settings),
-      claims: this.hosting.nodeClaimsOf(cluster.spec.id),
+      claims,
       demand: planned.sleep?.reasons ?? [],
       idleSince,
     });
@@ -43,8 +45,10 @@ export class Explanations {
       this.hosting.clock.now(),
     );
     const blocked = conditionOf(cluster, 'NodeProvisionBlocked')?.message;
-    const obstacles = [blocked, associationProblem].filter((each) => each !== undefined);
-    return { ...planned, sleep, hibernation, ...(obstacles.length > 0 && { obstacles }) };
+    const unheard = planned.pods.length > 0 ? unheardBy(claims) : [];
+    const obstacles = [blocked, associationProblem, ...unheard].filter((each) => each !== undefined);
+    const nodes = withWaits(planned.nodes, claims);
+    return { ...planned, nodes, sleep, hibernation, ...(obstacles.length > 0 && { obstacles }) };
   }
 
   /** Returns undefined unless the scaler has confirmed that the cluster has no work. */
@@ -62,7 +66,7 @@ export class Explanations {
     if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase))
       return undefined;
     const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
-    const lead = `Bidders ignore accounts that they don't know, and account ${spec.account} is not associated with the operator${operator ? `, ${operator}` : ''}.`;
+    const lead = `Bidders ignore accounts that they don't know, and account ${spec.account} is not associated with the operator${operator ? `, ${operator}` : ''}. Only a bidder that lists the account needs no association.`;
     if (state === 'needs-alias') return `${lead} Run \`ebb account associate\` to fix that.`;
     if (state !== 'needs-endorsement') return undefined;
     return `${lead} The operator's endorsement is missing. Run \`ebb account associate\`. If that does not help, the operator must sign in again.`;

@@ -2,6 +2,7 @@ import { Clock } from '@ebbtide/clock';
 import { Hosting } from '@ebbtide/hosting';
 import { Invalid, verifyWorkloadToken, workloadAudience } from '@ebbtide/market';
 import {
+  COMMON_LABELS,
   EbbtideError,
   isHeld,
   messageOf,
@@ -12,6 +13,8 @@ import {
   type AgentLogReply,
   type NodeClaim,
   type NodeClaimStatus,
+  type UnsupportedArchitectureCommand,
+  type UnsupportedArchitectureReply,
 } from '@ebbtide/sdk';
 import { Handles } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
@@ -23,6 +26,8 @@ import { whyUndersized } from './undersized';
 
 /** Limits how often a guest can cause a write of its NodeClaim's status. */
 const LOG_INTERVAL_MS = 2_000;
+/** Anybody can send a wrong token, so a refusal is stored less often. */
+const REFUSAL_INTERVAL_MS = 30_000;
 
 /**
  * Handles requests from guests. A guest proves who it is with a workload token from the bidder that won its contract.
@@ -51,7 +56,7 @@ export class AdmissionController {
       if (latest.status.key === key) return latest.status;
       if (latest.status.key)
         throw new EbbtideError('forbidden', 'publicKey must be the key with which this node first joined.');
-      const status = { ...latest.status, bidder, hardware };
+      const status = { ...latest.status, bidder, hardware, joinRefusal: undefined };
       const message = hardware && whyUndersized(latest.spec.shape, hardware);
       if (!message) return { ...status, key, steps: withStep(status.steps, 'joined', this.clock.now()) };
       return {
@@ -80,6 +85,46 @@ export class AdmissionController {
     return { wanted: wanted(stored) };
   }
 
+  /** Fails the NodeClaim of a guest that can't run the node bundle, which also excludes its bidder. */
+  async rejectArchitecture({
+    claimUid,
+    workloadToken,
+    architecture,
+  }: UnsupportedArchitectureCommand): Promise<UnsupportedArchitectureReply> {
+    const { claim, bidder } = await this.authenticate(claimUid, workloadToken);
+    const supported = COMMON_LABELS['kubernetes.io/arch'];
+    if (architecture === supported)
+      throw new EbbtideError('forbidden', `architecture must not be ${supported}, which is supported.`);
+    const message = `The bidder's guest is ${architecture}, and this installation has node bundles only for ${supported}. The bidder will not be asked again.`;
+    await this.statuses.update(claim, (latest): NodeClaimStatus => {
+      if (!isHeld(latest)) throw notWanted();
+      if (latest.status.key) throw new EbbtideError('forbidden', 'A guest has already joined as this node.');
+      return {
+        ...latest.status,
+        phase: 'Failed',
+        message,
+        bidder,
+        unsupportedArchitecture: architecture,
+        teardown: 'Started',
+        endedAt: this.clock.timestamp(),
+      };
+    });
+    return { message };
+  }
+
+  /** Stores why a token was not accepted, for `ebb nodes`. */
+  private async noteRefusal(claim: NodeClaim, error: unknown): Promise<void> {
+    const { key, joinRefusal } = claim.status;
+    if (key || this.clock.now() - Date.parse(joinRefusal?.at ?? '') < REFUSAL_INTERVAL_MS) return;
+    // The caller is unauthenticated, and a refusal may quote the header of its token.
+    const reason =
+      error instanceof Invalid
+        ? error.message.replace(/"(?!\w{3}" claim [a-z ]{1,30}$).*/s, '…')
+        : `The workload token could not be checked: ${messageOf(error)}`;
+    const refusal = { at: this.clock.timestamp(), reason: reason.slice(0, 300) };
+    await this.statuses.write(claim, { ...claim.status, joinRefusal: refusal });
+  }
+
   private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
     const claim = this.hosting.nodeClaim(claimUid);
     const winner = this.rentals.contractOf(claimUid)?.status.winner;
@@ -90,7 +135,8 @@ export class AdmissionController {
       subject: winner.subject,
       audience: workloadAudience(claim.spec.account),
     };
-    await verifyWorkloadToken(this.requesters.reader, token, expected).catch((error: unknown) => {
+    await verifyWorkloadToken(this.requesters.reader, token, expected).catch(async (error: unknown) => {
+      await this.noteRefusal(this.hosting.nodeClaim(claimUid) ?? claim, error).catch(() => undefined);
       throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
     });
     // The contract may have gone to another bidder while the token was being verified.

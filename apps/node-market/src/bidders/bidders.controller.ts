@@ -18,6 +18,7 @@ import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Requesters } from '../accounts/requesters';
 import { candidatesFor } from './candidates';
+import { ClusterExclusions } from './cluster-exclusions';
 import { BidderDirectory } from './directory';
 import { describeExclusion, exclusionsOf } from './exclusions';
 import { validateOffering } from './offerings';
@@ -36,6 +37,7 @@ export class BiddersController {
   constructor(
     private readonly hosting: Hosting,
     private readonly directory: BidderDirectory,
+    private readonly exclusions: ClusterExclusions,
     private readonly trackRecords: TrackRecords,
     private readonly requesters: Requesters,
     private readonly clock: Clock,
@@ -79,7 +81,7 @@ export class BiddersController {
     const candidates = candidatesFor(
       usable.map(({ did }) => did),
       { shape: undefined, passedOver: [] },
-      exclusionsOf(this.hosting.nodeClaimsOf(id), this.clock.now()),
+      this.exclusions.of(cluster.spec.account, id),
       this.clock.now(),
     );
     const successRate = (did: string): number => {

@@ -1,6 +1,7 @@
 import { Module } from '@nestjs/common';
 import { AccountsModule } from '../accounts/accounts.module';
 import { BiddersController } from './bidders.controller';
+import { ClusterExclusions } from './cluster-exclusions';
 import { BidderDirectory } from './directory';
 import { TrackRecords } from './track-records';
 import { VouchesController } from './vouches.controller';
@@ -9,7 +10,7 @@ import { VouchesController } from './vouches.controller';
 @Module({
   imports: [AccountsModule],
   controllers: [BiddersController, VouchesController],
-  providers: [BidderDirectory, TrackRecords],
-  exports: [BidderDirectory, TrackRecords],
+  providers: [BidderDirectory, ClusterExclusions, TrackRecords],
+  exports: [BidderDirectory, ClusterExclusions, TrackRecords],
 })
 export class BiddersModule {}

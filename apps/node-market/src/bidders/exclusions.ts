@@ -21,7 +21,7 @@ export function exclusionsOf(claims: readonly NodeClaim[], now: number): Exclusi
 
 function causedBy(claim: NodeClaim): Exclusion[] {
   const { name } = claim.metadata;
-  const { bidder, phase, undersized, releaseOverdue } = claim.status;
+  const { bidder, phase, undersized, unsupportedArchitecture, releaseOverdue } = claim.status;
   if (!bidder) return [];
   const found: Exclusion[] = [];
   if (phase === 'Failed' || phase === 'Lost')
@@ -30,6 +30,10 @@ function causedBy(claim: NodeClaim): Exclusion[] {
     const shape = claim.spec.shape.name;
     const reason = `it delivered less than a ${shape} for ${name}`;
     found.push({ bidder, shape, until: endOf(claim) + UNDERSIZED_EXCLUSION_MS, reason });
+  }
+  if (unsupportedArchitecture) {
+    const reason = `its guest for ${name} was ${unsupportedArchitecture}, for which there is no node bundle`;
+    found.push({ bidder, until: Infinity, reason });
   }
   // Without this, a bidder that never confirms a release would accumulate guests.
   if (releaseOverdue)

@@ -1,16 +1,19 @@
 import { Clock } from '@ebbtide/clock';
 import type { Requeue } from '@ebbtide/controller-kit';
-import { Invalid, plainRef, sameRef, type Ref } from '@ebbtide/market';
+import { Invalid, plainRef, sameRef, type Endpoint, type Ref } from '@ebbtide/market';
 import { messageOf, type ComputeContract, type ComputeContractStatus, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { Rentals } from '../rentals/rentals';
 import { BidderCallLimiter } from './bidder-call-limiter';
 import type { Accept, ContractClient, Receipt } from './contract-client';
 import { ContractClients } from './contract-clients';
-import { LATE_RECEIPT_MS, nextDelivery, SECOND_RECEIPT_MS } from './delivery';
+import { LATE_RECEIPT_MS, nextDelivery, SECOND_RECEIPT_MS, UNANSWERED_LIMIT_MS } from './delivery';
+import { PollSchedule } from './poll-schedule';
 import { validateReceipt } from './validation';
 
 const RETRY_MS = 1_000;
+/** A shorter wait for a receipt is not worth a status message. */
+const QUIET_WAIT_MS = 2_000;
 /** A receipt is rejected if it grants less than this, and also less than half of the requested lifetime. */
 const SHORTEST_LIFE_MS = 600_000;
 
@@ -24,6 +27,9 @@ interface Attempt {
   accept: Accept;
 }
 
+/** An attempt of whose accept only the reference is needed. */
+type Sent = Omit<Attempt, 'accept'> & { accept: Ref };
+
 /**
  * Sends the accept to the winning bidder and waits for its receipt. If the bidder refuses or never answers, bidding
  * resumes.
@@ -34,10 +40,56 @@ export class Acceptance {
   constructor(
     private readonly clients: ContractClients,
     private readonly rentals: Rentals,
+    private readonly polls: PollSchedule,
     private readonly clock: Clock,
   ) {}
 
-  async advance(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Requeue> {
+  advance(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Requeue> {
+    return winner.endpoint
+      ? this.throughCalls(contract, rfp, winner, winner.endpoint)
+      : this.throughRecords(contract, rfp, winner);
+  }
+
+  /** Writing the accept is what boots the guest. A bidder that has no room for it writes nothing. */
+  private async throughRecords(contract: ComputeContract, rfp: Ref, winner: Winner): Promise<Requeue> {
+    const client = await this.clients.for(contract);
+    const { accept, delivery } = contract.status;
+    if (!accept || !delivery) {
+      const now = this.clock.timestamp();
+      const writing = await this.rentals.recordStatus(
+        contract,
+        { delivery: { firstAt: delivery?.firstAt ?? now, lastAt: now } },
+        'accept',
+      );
+      const written = plainRef(await client.accept(rfp, winner));
+      const sent = { firstAt: delivery?.firstAt ?? now, lastAt: this.clock.timestamp() };
+      return void (await this.rentals.recordStatus(writing, { accept: written, delivery: sent }));
+    }
+    const attempt = { contract, client, rfp, winner, accept };
+    const waitedMs = this.clock.now() - Date.parse(delivery.lastAt);
+    const found = await client.findReceipt(accept, winner).catch((error: unknown) => ({ error }));
+    if (found && 'uri' in found) {
+      const stored = (await client.findAccept(rfp, winner)) ?? (await client.accept(rfp, winner));
+      return this.recordReceipt({ ...attempt, accept: stored }, found);
+    }
+    if (waitedMs >= UNANSWERED_LIMIT_MS)
+      return this.rejectWinner(
+        attempt,
+        found ? messageOf(found.error) : 'The bidder wrote no receipt in time. It may have no room.',
+        true,
+      );
+    if (found) throw found.error;
+    if (waitedMs >= QUIET_WAIT_MS)
+      await this.rentals.recordStatus(contract, { message: `Waiting for the receipt of ${winner.bidder}.` });
+    return { at: this.clock.now() + Math.min(this.polls.delayMs(waitedMs), UNANSWERED_LIMIT_MS - waitedMs) };
+  }
+
+  private async throughCalls(
+    contract: ComputeContract,
+    rfp: Ref,
+    winner: Winner,
+    endpoint: Endpoint,
+  ): Promise<Requeue> {
     const client = await this.clients.for(contract);
     const started = this.clock.now();
     const accept = await client.accept(rfp, winner);
@@ -46,12 +98,11 @@ export class Acceptance {
     const isNew = !delivery && Date.parse(String(accept.value['createdAt'])) >= started;
     const found = isNew
       ? undefined
-      : await client.findReceipt(accept, winner.bidder).catch((error: unknown) => ({ error }));
+      : await client.findReceipt(accept, winner).catch((error: unknown) => ({ error }));
     if (found && 'uri' in found) return this.recordReceipt(attempt, found);
 
     const step =
-      delivery &&
-      nextDelivery(delivery, winner.endpoint.dialect, found ? 'unknown' : 'absent', this.clock.now());
+      delivery && nextDelivery(delivery, endpoint.dialect, found ? 'unknown' : 'absent', this.clock.now());
     if (step === 'give-up')
       return this.rejectWinner(attempt, found ? messageOf(found.error) : 'No receipt came in time.', true);
     if (found) throw found.error;
@@ -60,8 +111,8 @@ export class Acceptance {
       return { at: this.clock.now() + Math.max(RETRY_MS, waitedMs / 4) };
     }
     const { sending, answer } = await this.limiter.run(contract.spec.account, winner.bidder, async () => ({
-      sending: await this.recordDelivery(attempt),
-      answer: await client.submitAccept(accept, winner),
+      sending: await this.recordDelivery(attempt, endpoint),
+      answer: await client.submitAccept(accept, winner.bidder, endpoint),
     }));
     if (answer === 'pending') {
       const acknowledged = sending.status.delivery && { ...sending.status.delivery, acknowledged: true };
@@ -75,11 +126,11 @@ export class Acceptance {
    * Records a call to the bidder before it is made. A repeated call may boot a second guest, so it also adds the accept
    * to `status.doubts`, whose entries are checked later for extra receipts.
    */
-  private recordDelivery(attempt: Attempt): Promise<ComputeContract> {
-    const { contract, winner } = attempt;
+  private recordDelivery(attempt: Attempt, { dialect }: Endpoint): Promise<ComputeContract> {
+    const { contract } = attempt;
     const { delivery, doubts } = contract.status;
     const now = this.clock.timestamp();
-    const until = this.clock.now() + SECOND_RECEIPT_MS[winner.endpoint.dialect];
+    const until = this.clock.now() + SECOND_RECEIPT_MS[dialect];
     const change = {
       accept: plainRef(attempt.accept),
       delivery: { firstAt: delivery?.firstAt ?? now, lastAt: now },
@@ -104,7 +155,7 @@ export class Acceptance {
     await this.rentals.recordStatus(contract, { ...records, phase: 'Active', expiresAt }, 'receipt');
   }
 
-  private async rejectWinner(attempt: Attempt, reason: string, isUnconfirmed: boolean): Promise<undefined> {
+  private async rejectWinner(attempt: Sent, reason: string, isUnconfirmed: boolean): Promise<undefined> {
     const { contract, client, rfp, winner } = attempt;
     const { doubts, passedOver = [] } = contract.status;
     const { status } = await this.rentals.recordStatus(contract, {
@@ -135,7 +186,7 @@ function effectiveExpiry(
   return end;
 }
 
-function withUnconfirmed({ contract, winner, accept }: Attempt, untilMs: number): Unconfirmed {
+function withUnconfirmed({ contract, winner, accept }: Sent, untilMs: number): Unconfirmed {
   const { doubts = [] } = contract.status;
   const until = new Date(untilMs).toISOString();
   const others = doubts.filter((unconfirmed) => !sameRef(unconfirmed.accept, accept));

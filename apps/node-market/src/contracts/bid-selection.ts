@@ -5,8 +5,8 @@ import { workloadAudience, type Ref } from '@ebbtide/market';
 import { Bus, type ComputeContract, type PassedOver } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { candidatesFor, type Candidates } from '../bidders/candidates';
+import { ClusterExclusions } from '../bidders/cluster-exclusions';
 import { BidderDirectory } from '../bidders/directory';
-import { exclusionsOf } from '../bidders/exclusions';
 import { Rentals } from '../rentals/rentals';
 import { Auctions } from './auctions';
 import { ContractClients } from './contract-clients';
@@ -23,6 +23,7 @@ export class BidSelection {
     private readonly hosting: Hosting,
     private readonly clients: ContractClients,
     private readonly directory: BidderDirectory,
+    private readonly exclusions: ClusterExclusions,
     private readonly auctions: Auctions,
     private readonly rentals: Rentals,
     private readonly bus: Bus,
@@ -69,7 +70,11 @@ export class BidSelection {
       // Repeated here in case the process crashed after it recorded a refusal, and before it withdrew the accept.
       await (await this.clients.for(contract)).withdrawRefused(rfp, status.passedOver?.slice(-1) ?? []);
       const { winner, ...result } = await this.auctions.hold(spec, rfp, candidates.ask, cancel.signal);
+      // The winner may have been excluded or denounced while its bid was awaited.
+      const allowed = winner && (await this.candidates(contract));
       if (cancel.signal.aborted) return;
+      if (allowed && !('ask' in allowed && allowed.ask.includes(winner.bidder)))
+        return { at: this.clock.now() };
       const refusals = status.passedOver?.filter(({ kind }) => kind === 'refused') ?? [];
       const priced = (each: PassedOver): number => Number(each.kind === 'priced');
       const passedOver = [
@@ -102,7 +107,7 @@ export class BidSelection {
     const candidates = candidatesFor(
       bidders.filter(({ state }) => state === 'trusted').map(({ did }) => did),
       { shape: shape?.name, zone, passedOver: status.passedOver ?? [] },
-      exclusionsOf(this.hosting.nodeClaimsOf(spec.cluster.id), this.clock.now()),
+      this.exclusions.of(spec.account, spec.cluster.id),
       this.clock.now(),
     );
     return 'nobody' in candidates && !complete ? reading : candidates;

@@ -25,7 +25,7 @@ export interface GuestReport {
   hostKeys?: string[];
 }
 
-type Peer = Pick<Winner, 'bidder' | 'endpoint'>;
+export type Peer = Pick<Winner, 'bidder' | 'endpoint'>;
 
 /** Reads the bidder's event of this kind, whose record key is computed from the receipt. */
 export async function findGuestReport(
@@ -48,21 +48,22 @@ export async function readGuestReport(
   receipt: Ref,
   { bidder, endpoint }: Peer,
 ): Promise<GuestReport> {
-  const { payload, receipt: named } = (await reader.verified(event, endpoint.dialect)).value;
+  const { payload, receipt: named } = (await reader.verified(event, endpoint?.dialect)).value;
   if (!sameRef(named, receipt) || authorOf(event) !== bidder)
     throw new Invalid(`${event.uri} is about another contract`);
   if (authorOf(payload) !== bidder) throw new Invalid(`The payload of ${event.uri} is in another repository`);
   switch (parseAtUri(payload.uri).nsid) {
     case NSID.vmTerminated: {
-      const { reason } = (await reader.followSigned(payload, VmTerminations, endpoint.dialect)).value;
-      return { ended: reason.slice(0, 64) };
+      const { reason, message } = (await reader.followSigned(payload, VmTerminations, endpoint?.dialect))
+        .value;
+      return { ended: reason.slice(0, 64) + (message ? ` (${message.slice(0, 200)})` : '') };
     }
     case NSID.vmOnNetwork: {
       const { kind, address } = (await reader.follow(payload, VmNetworks)).value;
       return { network: [kind, address].filter(Boolean).join(' ').slice(0, 512) };
     }
     case NSID.vmHostKeys: {
-      const { keys } = (await reader.followSigned(payload, VmHostKeys, endpoint.dialect)).value;
+      const { keys } = (await reader.followSigned(payload, VmHostKeys, endpoint?.dialect)).value;
       return { hostKeys: keys.slice(0, 8).map(({ fingerprint }) => fingerprint.slice(0, 128)) };
     }
     default:

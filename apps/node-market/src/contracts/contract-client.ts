@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { allOf } from '@ebbtide/concurrency';
 import {
   Accepts,
   authorOf,
@@ -20,13 +21,15 @@ import {
   Vms,
   workloadAudience,
   XrpcError,
+  type Endpoint,
   type Participant,
   type Ref,
   type Stored,
   type ValueOf,
 } from '@ebbtide/market';
 import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
-import { findGuestReport } from './bidder-events';
+import { findGuestReport, type Peer } from './bidder-events';
+import { releaseThroughRecords } from './record-release';
 
 const TRANSFER_ALLOWANCE = '500G';
 /**
@@ -58,6 +61,7 @@ export class ContractClient {
       ...size,
       network: TRANSFER_ALLOWANCE,
       user_data: userData,
+      singleUseToken: true,
     });
     const rfp = await this.self.create(
       Rfps,
@@ -74,7 +78,7 @@ export class ContractClient {
     return { vm: plainRef(rfp.value.payload), rfp: plainRef(rfp) };
   }
 
-  /** Writes the accept, and the grant by which the bidder may issue the guest its token. */
+  /** Writes the grant by which the bidder may issue the guest its token, and then the accept, which may boot it. */
   async accept(rfp: Ref, winner: Winner): Promise<Accept> {
     await this.self.create(RbacGrants, this.grantKey(rfp, winner), this.grant(winner));
     return this.self.create(
@@ -85,12 +89,12 @@ export class ContractClient {
     );
   }
 
-  findAccept(rfp: Ref, winner: Winner): Promise<Ref | undefined> {
+  findAccept(rfp: Ref, winner: Winner): Promise<Accept | undefined> {
     return this.self.reader.find(this.self.did, Accepts, acceptKey(rfp, winner));
   }
 
   /** Repeat this with care, because some bidders boot a new guest for every call. */
-  async submitAccept(accept: Ref, { bidder, endpoint }: Winner): Promise<AcceptAnswer> {
+  async submitAccept(accept: Ref, bidder: string, endpoint: Endpoint): Promise<AcceptAnswer> {
     const reply = await this.self
       .call(bidder, endpoint, SubmitAccept, { acceptUri: accept.uri, acceptCid: accept.cid })
       .catch((error: unknown) => {
@@ -110,28 +114,29 @@ export class ContractClient {
    * Looks under the computed record key, and then among the bidder's newest receipts, because bidders that use the
    * protocol's Deno dialect key them by time.
    */
-  async findReceipt(accept: Ref, bidder: string): Promise<Receipt | undefined> {
+  async findReceipt(accept: Ref, peer: Peer): Promise<Receipt | undefined> {
     return (
-      (await this.self.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
-      (await this.receiptsFor(accept, bidder))[0]
+      (await this.self.reader.find(peer.bidder, Receipts, receiptKey(accept)).catch(ifInvalid)) ??
+      (await this.listReceipts(accept, peer))[0]
     );
   }
 
   /** The receipts for an accept other than the one in use. Each may stand for an unwanted guest. */
-  async extraReceipts(
-    { accept, bidder }: { accept: Ref; bidder: string },
-    held: Ref | undefined,
-  ): Promise<Ref[]> {
-    const byKey = await this.self.reader.find(bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
-    const listed = (await this.receiptsFor(accept, bidder)).filter(({ uri }) => uri !== byKey?.uri);
+  async extraReceipts({ accept, ...peer }: Peer & { accept: Ref }, held: Ref | undefined): Promise<Ref[]> {
+    const byKey = await this.self.reader.find(peer.bidder, Receipts, receiptKey(accept)).catch(ifInvalid);
+    const listed = (await this.listReceipts(accept, peer)).filter(({ uri }) => uri !== byKey?.uri);
     return [...(byKey ? [byKey] : []), ...listed]
       .filter(({ uri }) => uri !== held?.uri)
       .slice(0, MAX_EXTRA_RECEIPTS);
   }
 
-  /** Releases a guest. Resolves once the bidder has confirmed, in its answer or by reporting that the guest ended. */
-  async release(receipt: Ref, peer: Pick<Winner, 'bidder' | 'endpoint'>): Promise<void> {
+  /**
+   * Releases a guest. Resolves to whether the bidder has confirmed, in its answer or by reporting that the guest ended.
+   * Repeat it until then.
+   */
+  async release(receipt: Ref, peer: Peer): Promise<boolean> {
     const { bidder, endpoint } = peer;
+    if (!endpoint) return releaseThroughRecords(this.self, receipt, bidder);
     const key = `release-${this.spec.claim.uid}`;
     const payload = await this.self.create(VmDeletes, key, { reason: 'released' }, 'signed');
     const { uri, cid, value } = await this.self.create(
@@ -148,6 +153,13 @@ export class ContractClient {
         if ((await findGuestReport(this.self.reader, 'terminated', receipt, peer))?.ended === undefined)
           throw error;
       });
+    return true;
+  }
+
+  /** Releases the guests that were started for an unconfirmed accept, and resolves to whether all have ended. */
+  async releaseExtras(unconfirmed: Peer & { accept: Ref }, held: Ref | undefined): Promise<boolean> {
+    const extras = await this.extraReceipts(unconfirmed, held);
+    return (await allOf(extras.map((extra) => this.release(extra, unconfirmed)))).every(Boolean);
   }
 
   /** Restores the guest's token grant if it was changed or deleted, or deletes it if it is not wanted. */
@@ -171,7 +183,9 @@ export class ContractClient {
     }
   }
 
-  private async receiptsFor(accept: Ref, bidder: string): Promise<Receipt[]> {
+  /** A bidder with no endpoint always uses the computed key, so its receipts are not listed. */
+  private async listReceipts(accept: Ref, { bidder, endpoint }: Peer): Promise<Receipt[]> {
+    if (!endpoint) return [];
     return (await this.self.reader.list(bidder, Receipts)).filter(({ value }) =>
       sameRef(value.accept, accept),
     );

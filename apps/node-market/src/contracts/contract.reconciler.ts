@@ -5,9 +5,11 @@ import { traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Rentals } from '../rentals/rentals';
 import { Acceptance } from './acceptance';
+import { awaitedRecords } from './awaited-records';
 import { BidSelection } from './bid-selection';
 import type { GuestReport } from './bidder-events';
 import { GuestMonitor } from './guest-monitor';
+import { RecordHints } from './record-hints';
 import { Termination } from './termination';
 
 /**
@@ -25,12 +27,18 @@ export class ContractReconciler {
     private readonly bidSelection: BidSelection,
     private readonly acceptance: Acceptance,
     private readonly guests: GuestMonitor,
+    hints: RecordHints,
   ) {
+    const awaiting = rentals.contracts.index(awaitedRecords);
+    hints.listen((uri) => {
+      const [contract] = awaiting(uri);
+      return contract && (() => this.onHint(contract));
+    });
     this.controller = hosting.controller({
       name: 'contracts',
       for: watch(rentals.contracts, (contract, { deleted }) => {
         if (deleted || isDeleting(contract)) bidSelection.cancel(contract);
-        if (deleted) guests.forget(contract);
+        if (deleted) for (const part of [guests, termination]) part.forget(contract);
         return { key: contract.metadata.name, cluster: contract.spec.cluster };
       }),
       reconcile: (name) => traced(traceOf(hosting.nodeClaim(name)), () => this.reconcile(name)),
@@ -38,7 +46,12 @@ export class ContractReconciler {
   }
 
   onGuestReport(contract: ComputeContract, report: GuestReport): void {
-    this.guests.onPush(contract, report);
+    this.guests.onReport(contract, report);
+    this.controller.enqueue({ key: contract.metadata.name, cluster: contract.spec.cluster });
+  }
+
+  private onHint(contract: ComputeContract): void {
+    this.guests.onHint(contract);
     this.controller.enqueue({ key: contract.metadata.name, cluster: contract.spec.cluster });
   }
 

@@ -8,7 +8,9 @@ import { BidSelection } from './bid-selection';
 import { ContractClients } from './contract-clients';
 import { ContractReconciler } from './contract.reconciler';
 import { GuestMonitor } from './guest-monitor';
+import { PollSchedule } from './poll-schedule';
 import { PushesController } from './pushes.controller';
+import { RecordHints } from './record-hints';
 import { Termination } from './termination';
 
 /** Rents and releases the guest of each ComputeContract on the market. */
@@ -23,6 +25,8 @@ import { Termination } from './termination';
     Acceptance,
     GuestMonitor,
     Termination,
+    PollSchedule,
+    RecordHints,
   ],
 })
 export class ContractsModule {}

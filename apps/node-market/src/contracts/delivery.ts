@@ -1,11 +1,12 @@
-import type { ComputeContractStatus, Winner } from '@ebbtide/sdk';
+import type { Endpoint } from '@ebbtide/market';
+import type { ComputeContractStatus } from '@ebbtide/sdk';
 
 /**
  * How long after an unanswered call the bidder may still be booting a guest. A Deno-dialect bidder boots one for every
  * call.
  */
 const SETTLE_MS = { go: 3_000, deno: 30_000 };
-const UNANSWERED_LIMIT_MS = 60_000;
+export const UNANSWERED_LIMIT_MS = 60_000;
 const RECEIPT_LIMIT_MS = 300_000;
 /** How long to keep checking for a receipt from a bidder that was given up on. */
 export const LATE_RECEIPT_MS = 600_000;
@@ -18,7 +19,7 @@ export const SECOND_RECEIPT_MS = { go: 2 * SETTLE_MS.go, deno: LATE_RECEIPT_MS }
 /** Decides what to do about an accept that was sent, when its receipt is absent or could not be read. */
 export function nextDelivery(
   { firstAt, lastAt, acknowledged }: NonNullable<ComputeContractStatus['delivery']>,
-  dialect: Winner['endpoint']['dialect'],
+  dialect: Endpoint['dialect'],
   receipt: 'absent' | 'unknown',
   now: number,
 ): 'send' | 'wait' | 'give-up' {

@@ -28,11 +28,11 @@ import type { ComputeContractSpec, PassedOver, Winner } from '@ebbtide/sdk';
 export async function validateBid(
   reader: MarketReader,
   bidRef: Ref,
-  expected: { bidder: string; rfp: Ref; endpoint: Endpoint; contract: ComputeContractSpec },
+  expected: { bidder: string; rfp: Ref; endpoint: Endpoint | undefined; contract: ComputeContractSpec },
 ): Promise<Winner | PassedOver> {
   const { bidder, rfp, endpoint, contract } = expected;
   if (authorOf(bidRef) !== bidder) throw new Invalid("it named another account's bid");
-  const { value: bid } = await reader.followSigned(bidRef, Bids, endpoint.dialect);
+  const { value: bid } = await reader.followSigned(bidRef, Bids, endpoint?.dialect);
   const configRef = bid.config ?? bid.bidConfig;
   if (!sameRef(bid.rfp, rfp)) throw new Invalid('its bid is for another RFP');
   if ([configRef, bid.payload].some((ref) => ref && authorOf(ref) !== bidder))

@@ -8,7 +8,7 @@ const joined = { ...booting, key: 'k', steps: [{ step: 'joined', at: at(100) }] 
 const wasReady = { ...joined, steps: [...joined.steps, { step: 'ready', at: at(200) }] };
 
 function next(status: object, node: NodeView, now: number, connectedSince?: number, clockSkewMs?: number) {
-  const claim: any = { metadata: { creationTimestamp: at(0) }, status };
+  const claim: any = { spec: {}, metadata: { creationTimestamp: at(0) }, status };
   const graces = { bootTimeoutMs: 9_000, joinGraceMs: 2_000, lossGraceMs: 1_000, releaseTimeoutMs: 1 };
   return nextStep(claim, {
     cluster: 'in-service',

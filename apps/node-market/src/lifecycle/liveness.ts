@@ -1,4 +1,4 @@
-import { timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import { timeOfStep, waitingFor, type NodeClaim } from '@ebbtide/sdk';
 import type { NodeView } from '../nodeclaims/node-observer';
 
 export interface Graces {
@@ -17,7 +17,7 @@ export interface Grace {
 
 /** The grace period that is running for a NodeClaim whose Node has not registered or is not Ready, if there is one. */
 export function graceOf(
-  { metadata, status }: Pick<NodeClaim, 'metadata' | 'status'>,
+  { metadata, spec, status }: Pick<NodeClaim, 'metadata' | 'spec' | 'status'>,
   node: NodeView,
   graces: Graces,
 ): Grace | undefined {
@@ -33,7 +33,8 @@ export function graceOf(
     const message = `Its Node registered, and was not Ready within ${seconds(graces.joinGraceMs)}.`;
     return { since: Math.max(node.since, joinedAt), lengthMs: graces.joinGraceMs, phase: 'Failed', message };
   }
-  const message = `The node did not register within ${seconds(graces.bootTimeoutMs)}.${status.message ? ` ${status.message}` : ''}`;
+  const cause = status.message ?? waitingFor({ spec, status })?.replace('Waiting', 'It was waiting');
+  const message = `The node did not register within ${seconds(graces.bootTimeoutMs)}.${cause ? ` ${cause}` : ''}`;
   const since = Date.parse(metadata.creationTimestamp);
   return { since, lengthMs: graces.bootTimeoutMs, phase: 'Failed', message };
 }

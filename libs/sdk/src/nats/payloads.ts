@@ -95,6 +95,18 @@ export class AgentLogReply {
   wanted!: boolean;
 }
 
+export class UnsupportedArchitectureCommand {
+  @IsUid() claimUid!: string;
+  @IsText(8_192) workloadToken!: string;
+  /** As in the label `kubernetes.io/arch`. */
+  @IsLike(/^[a-z0-9_]{1,32}$/, 'a CPU architecture, such as arm64') architecture!: string;
+}
+
+export class UnsupportedArchitectureReply {
+  /** Why the NodeClaim failed. */
+  message!: string;
+}
+
 /** A bidder's XRPC call, which the replica that received it forwards to node-market's leader. */
 export class PushRequest {
   @IsText(256) procedure!: string;

@@ -36,7 +36,9 @@ export const computeContractStatus = z.object({
   delivery: z
     .object({ firstAt: time, lastAt: time, acknowledged: z.boolean().optional() })
     .optional()
-    .describe('When the accept was sent to the bidder. It is stored before each call that may boot a guest.'),
+    .describe(
+      'When the accept was sent to the bidder. It is stored before each call or write that may boot a guest.',
+    ),
   doubts: z
     .array(z.object({ bidder: z.string(), endpoint, accept: recordRef, until: time }))
     .optional()

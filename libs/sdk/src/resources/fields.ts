@@ -23,7 +23,10 @@ export const step = z.object({
   at: time,
 });
 
-export const endpoint = z.object({ url: z.string(), dialect: z.enum(['go', 'deno']) });
+export const endpoint = z
+  .object({ url: z.string(), dialect: z.enum(['go', 'deno']) })
+  .optional()
+  .describe('Where the bidder takes calls. It is absent if the bidder is reached through records alone.');
 
 export const winner = z.object({
   bidder: z.string(),
@@ -40,6 +43,7 @@ export const passedOver = z.object({
     .describe('`refused` means that the bid was accepted, but the bidder sent no receipt.'),
   reason: z.string(),
   bid: z.string().optional().describe('The at-uri of the bid record.'),
+  unheard: flag("The account's PDS seems to be on no stream that the bidder follows."),
 });
 
 /** An optional boolean field. */

@@ -44,6 +44,14 @@ export const nodeClaimStatus = z.object({
     .optional()
     .describe('The CPU in millicores and the memory in bytes that the guest reported.'),
   undersized: flag('The guest was smaller than its shape.'),
+  unsupportedArchitecture: z
+    .string()
+    .optional()
+    .describe("The guest's CPU architecture, if the installation has no node bundle for it."),
+  joinRefusal: z
+    .object({ at: time, reason: z.string() })
+    .optional()
+    .describe('Why the last workload token was not accepted, until a guest has joined.'),
   agentLog: z
     .object({ at: time, lines: z.array(z.string()) })
     .optional()

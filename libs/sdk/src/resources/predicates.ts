@@ -76,6 +76,19 @@ export function timeOfStep(status: { steps?: Step[] }, name: Step['step']): numb
   return found && Date.parse(found.at);
 }
 
+/** What a NodeClaim that is Running waits for, until its Node is first Ready. */
+export function waitingFor({ spec, status }: Pick<NodeClaim, 'spec' | 'status'>): string | undefined {
+  if (status.phase !== 'Running' || timeOfStep(status, 'ready') !== undefined || spec.adopts)
+    return undefined;
+  const lastLine = status.agentLog?.lines.at(-1);
+  const log = lastLine ? ` Its last log line is: ${lastLine.slice(0, 200)}` : '';
+  if (timeOfStep(status, 'joined') !== undefined)
+    return `The guest has joined. Waiting for its Node to be Ready.${log}`;
+  if (log) return `Waiting for the guest to join.${log}`;
+  if (status.joinRefusal) return `Waiting for the guest to join. ${status.joinRefusal.reason}`;
+  return "Waiting for the bidder's guest to boot, get a workload token and call the gateway.";
+}
+
 /** The allocatable resources of a node of this shape: CPU in millicores, and memory and ephemeral storage in bytes. */
 export function allocatable(shape: Shape): { cpu: number; memory: number; pods: number; storage: number } {
   return {
