@@ -61,24 +61,24 @@ export class CloudDriver implements Driver {
     return whyOverCeiling([size.pricePerHour], limits);
   }
 
-  /** Everything that may be billed counts: machines that are being created or deleted, and those with no contract. */
   allocate(order: Order, held: Contract[]): Allocation {
-    const { ledger, limits, capacity } = this.parts;
     if (this.fault !== undefined) return { full: summaryOf(this.fault) };
-    const size = cheapestSize(order, this.sizes);
-    if (!size) return { full: 'its cloud has no size for the guest now' };
-    const prices = [size, ...ledger.all(), ...this.strays].map(({ pricePerHour }) => pricePerHour);
-    const sizes = held.map((contract) => contract.size);
-    const full = whyOverCeiling(prices, limits) ?? whyFull(order, sizes, capacity);
+    const size = this.sizeWithinCeilings(order);
+    if ('full' in size) return size;
+    const full = whyFull(
+      order,
+      held.map((contract) => contract.size),
+      this.parts.capacity,
+    );
     // The cloud chooses the address.
     return full === undefined ? { address: '' } : { full };
   }
 
-  /** The machine counts against the ceilings as soon as this is called. It does not wait for the cloud. */
+  /** The ceilings are checked in the same step in which the machine starts to count. It does not wait for the cloud. */
   async boot(launch: Launch): Promise<void> {
     const { ledger, clock } = this.parts;
-    const size = cheapestSize(launch.order, this.sizes);
-    if (!size) throw new Error('The cloud has no size that holds the guest.');
+    const size = this.sizeWithinCeilings(launch.order);
+    if ('full' in size) throw new Error(`The bidder can't create the machine: ${size.full}.`);
     const { name, pricePerHour } = size;
     const entry = ledger.save({ contract: launch.id, size: name, pricePerHour, since: clock.now() });
     void this.track(entry, launch).create();
@@ -131,6 +131,16 @@ export class CloudDriver implements Driver {
     } finally {
       this.isReconciling = false;
     }
+  }
+
+  /** Everything that may be billed counts: machines that are being created or deleted, and those with no contract. */
+  private sizeWithinCeilings(order: Order): Size | { full: string } {
+    const { ledger, limits } = this.parts;
+    const size = cheapestSize(order, this.sizes);
+    if (!size) return { full: 'its cloud has no size for the guest now' };
+    const prices = [size, ...ledger.all(), ...this.strays].map(({ pricePerHour }) => pricePerHour);
+    const full = whyOverCeiling(prices, limits);
+    return full === undefined ? size : { full };
   }
 
   private isListingDue(): boolean {
