@@ -86,6 +86,7 @@ export class AdmissionController {
   }
 
   /** Fails the NodeClaim of a guest that can't run the node bundle, which also excludes its bidder. */
+  @Handles('ebb.v1.node-market.unsupported-architecture')
   async rejectArchitecture({
     claimUid,
     workloadToken,

@@ -17,6 +17,7 @@ export const SENDERS: Record<Command | EventSubject, readonly ServiceName[]> = {
   'ebb.v1.node-market.zones': ['scaler'],
   'ebb.v1.node-market.admit': ['gateway'],
   'ebb.v1.node-market.agent-log': ['gateway'],
+  'ebb.v1.node-market.unsupported-architecture': ['gateway'],
   'ebb.v1.node-market.bidders': ['gateway'],
   'ebb.v1.node-market.vouch': ['gateway'],
   'ebb.v1.node-market.push': ['gateway', 'node-market'],
