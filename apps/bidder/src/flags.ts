@@ -100,6 +100,11 @@ export const FLAGS = new Map(
       'digitalocean: the most that all droplets together may cost',
     ),
     'ssh-keys': flag('digitalocean.sshKeys', 'ID,...', "digitalocean: keys for the droplets' root user"),
+    'api-url': flag(
+      'digitalocean.apiUrl',
+      'URL',
+      'digitalocean: the API (default: https://api.digitalocean.com)',
+    ),
     'vpc-uuid': flag(
       'digitalocean.vpcUuid',
       'UUID',
