@@ -1,7 +1,8 @@
-import type { ClientHttp2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http2';
+import type { ClientHttp2Stream, Http2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http2';
 
 const PREFIX_BYTES = 5;
 const UNAVAILABLE = '14';
+const CUT_OFF = 'etcd cut the call off';
 
 /** A call that ended with a status other than OK. */
 export class GrpcError extends Error {
@@ -11,6 +12,13 @@ export class GrpcError extends Error {
   ) {
     super(message);
   }
+}
+
+/** The API server's stream of a call. It stands in for an AbortSignal, which is slow to create. */
+export type Caller = Pick<Http2Stream, 'closed' | 'destroyed'>;
+
+export function assertPresent({ closed, destroyed }: Caller): void {
+  if (closed || destroyed) throw new Error('The caller has disconnected.');
 }
 
 /** The gRPC frame header for a message of this length. */
@@ -43,14 +51,50 @@ export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
+/**
+ * Reads the one message of a unary call's request or response, and resolves to undefined if there is none. An API
+ * server makes a thousand such calls while it starts, and a stream's iterator costs more than the rest of each.
+ */
+export function onlyMessageOf(stream: Http2Stream): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  return new Promise((resolve) => {
+    const finish = (): void => {
+      const bytes = chunks.length > 1 ? Buffer.concat(chunks) : chunks[0];
+      const isWhole =
+        bytes && bytes.length >= PREFIX_BYTES && bytes.length === PREFIX_BYTES + bytes.readUInt32BE(1);
+      resolve(isWhole ? bytes.subarray(PREFIX_BYTES) : undefined);
+    };
+    stream
+      .on('data', (chunk: Buffer) => chunks.push(chunk))
+      .on('end', finish)
+      .on('close', () => resolve(undefined));
+  });
+}
+
+/** The response of a unary call. Throws unless the call ends with the status OK. */
+export async function answerOf(call: ClientHttp2Stream): Promise<Buffer> {
+  const assertOk = watchStatus(call);
+  const answer = await onlyMessageOf(call);
+  assertOk();
+  if (!answer) throw new GrpcError(UNAVAILABLE, CUT_OFF);
+  return answer;
+}
+
 /** Yields a call's response messages. Throws unless the call ends with the status OK. */
 export async function* answersOf(call: ClientHttp2Stream): AsyncGenerator<Buffer> {
+  const assertOk = watchStatus(call);
+  yield* messagesOf(call);
+  assertOk();
+}
+
+function watchStatus(call: ClientHttp2Stream): () => void {
   const end: IncomingHttpHeaders = {};
   for (const event of ['response', 'trailers'])
-    call.once(event, (headers: IncomingHttpHeaders) => Object.assign(end, headers));
-  yield* messagesOf(call);
-  const { 'grpc-status': status = UNAVAILABLE, 'grpc-message': message = 'etcd cut the call off' } = end;
-  if (status !== '0') throw new GrpcError(String(status), decodeURIComponent(String(message)));
+    call.on(event, (headers: IncomingHttpHeaders) => Object.assign(end, headers));
+  return () => {
+    const { 'grpc-status': status = UNAVAILABLE, 'grpc-message': message = CUT_OFF } = end;
+    if (status !== '0') throw new GrpcError(String(status), decodeURIComponent(String(message)));
+  };
 }
 
 /** An API server recognizes etcd's errors by their status and exact text, and retries a read that was `Unavailable`. */

@@ -1,12 +1,12 @@
-import { once } from 'node:events';
 import {
+  constants,
   createServer,
   type Http2Server,
   type IncomingHttpHeaders,
   type OutgoingHttpHeaders,
   type ServerHttp2Stream,
 } from 'node:http2';
-import { messagesOf, prefixOf, trailersOf } from './grpc';
+import { assertPresent, messagesOf, onlyMessageOf, prefixOf, trailersOf } from './grpc';
 import { RangeReader } from './range-reader';
 import { ReadBudget, type Clock } from './read-budget';
 import type { Upstream } from './upstream';
@@ -15,8 +15,7 @@ import { relayWatches } from './watch-relay';
 const RANGE = '/etcdserverpb.KV/Range';
 const WATCH = '/etcdserverpb.Watch/Watch';
 const GRPC = { ':status': 200, 'content-type': 'application/grpc' };
-/** The timeout of one page. A page is read to its end even if the caller has disconnected. */
-const PAGE_LIMIT_MS = 60_000;
+const SMALL_BYTES = 128 * 1_024;
 /** Disables HTTP/2 flood protection: the only client is trusted, and resets a stream whenever a watch ends. */
 const NO_FLOOD_LIMITS = { maxSessionMemory: 1_024, streamResetBurst: 1e9, streamResetRate: 1e9 };
 
@@ -40,49 +39,55 @@ export class EtcdProxy {
   }
 
   private async serve(stream: ServerHttp2Stream, headers: IncomingHttpHeaders): Promise<void> {
-    const closed = new AbortController();
     // An error also emits `close`.
-    stream.on('error', () => undefined).once('close', () => closed.abort('closed'));
-    const failure = await this.answer(stream, headers, closed.signal).catch(
-      (error: unknown) => error as Error,
-    );
+    stream.on('error', () => undefined);
+    const failure = await this.answer(stream, headers).catch((error: unknown) => error as Error);
     if (stream.destroyed || stream.closed) return;
     const trailers = trailersOf(failure ?? undefined);
     if (!stream.headersSent) return stream.respond({ ...GRPC, ...trailers }, { endStream: true });
-    stream.once('wantTrailers', () => stream.sendTrailers(trailers)).end();
+    stream.on('wantTrailers', () => stream.sendTrailers(trailers)).end();
   }
 
-  private async answer(
-    stream: ServerHttp2Stream,
-    given: IncomingHttpHeaders,
-    signal: AbortSignal,
-  ): Promise<void> {
+  private async answer(stream: ServerHttp2Stream, given: IncomingHttpHeaders): Promise<void> {
     const { upstream } = this;
     const headers = forwarded(given);
-    const requests = messagesOf(stream.iterator({ destroyOnReturn: false }));
-    const send = async (parts: Buffer[]): Promise<void> => {
-      if (!stream.headersSent) stream.respond(GRPC, { waitForTrailers: true });
-      for (const part of [prefixOf(parts.reduce((sum, { length }) => sum + length, 0)), ...parts])
-        if (!stream.write(part)) await once(stream, 'drain', { signal });
-    };
     if (given[':path'] === WATCH) {
-      const call = await upstream.open(headers, signal);
-      for await (const answer of relayWatches(requests, call, this.watches)) await send([answer]);
+      const call = await upstream.open(headers, stream);
+      const cancel = (): void => call.close(constants.NGHTTP2_CANCEL);
+      if (stream.once('close', cancel).destroyed) cancel();
+      const requests = messagesOf(stream.iterator({ destroyOnReturn: false }));
+      for await (const answer of relayWatches(requests, call, this.watches)) await send(stream, [answer]);
       return;
     }
     // All other calls that an API server makes are unary.
-    for await (const request of requests) {
-      if (given[':path'] !== RANGE) await send([await upstream.call(headers, request, signal)]);
-      else {
-        const callEtcd = (page: Buffer): Promise<Buffer> =>
-          upstream.call(headers, page, AbortSignal.timeout(PAGE_LIMIT_MS));
-        await this.ranges.answer(request, callEtcd, send, signal);
-      }
-    }
+    const request = await onlyMessageOf(stream);
+    if (!request) throw new Error('The call has no request, or several.');
+    const callEtcd = (message: Buffer): Promise<Buffer> => upstream.call(headers, message, stream);
+    await (given[':path'] === RANGE
+      ? this.ranges.answer(request, callEtcd, (parts) => send(stream, parts), stream)
+      : send(stream, [await callEtcd(request)]));
   }
 }
 
-/** `grpc-timeout` is dropped too: a caller that times out resets its stream, so etcd needs no deadline. */
+/** Sends one message. A small one is a single write, and a large one is not copied. */
+async function send(stream: ServerHttp2Stream, parts: Buffer[]): Promise<void> {
+  if (!stream.headersSent) stream.respond(GRPC, { waitForTrailers: true });
+  const bytes = parts.reduce((sum, { length }) => sum + length, 0);
+  const frame = [prefixOf(bytes), ...parts];
+  for (const part of bytes > SMALL_BYTES ? frame : [Buffer.concat(frame)]) {
+    assertPresent(stream);
+    if (!stream.write(part)) await untilDrainedOrClosed(stream);
+  }
+}
+
+function untilDrainedOrClosed(stream: ServerHttp2Stream): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = (): void => (stream.off('drain', finish).off('close', finish), resolve());
+    stream.on('drain', finish).on('close', finish);
+  });
+}
+
+/** `grpc-timeout` is dropped too: a caller that times out resets its stream, and each call has a limit of its own. */
 function forwarded(headers: IncomingHttpHeaders): OutgoingHttpHeaders {
   const dropped = [':authority', ':scheme', 'grpc-timeout', 'grpc-accept-encoding'];
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !dropped.includes(name)));

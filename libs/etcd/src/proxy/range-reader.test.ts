@@ -33,10 +33,10 @@ function readerOf(sizes: number[]) {
     pages.push({ at: now, bytes: answer.length, revision: integerIn(requestFields, 4) });
     return answer;
   };
-  const read = async (request: Buffer, signal = new AbortController().signal) => {
+  const read = async (request: Buffer, caller = { closed: false, destroyed: false }) => {
     let values = 0;
     const send = async (parts: Buffer[]) => void (values = parts.filter(([tag]) => tag === 0x12).length);
-    await reader.answer(request, callEtcd, send, signal);
+    await reader.answer(request, callEtcd, send, caller);
     return values;
   };
   return { read, pages };
@@ -83,7 +83,12 @@ it('does not make one key wait for what lists have spent, and slows repeated rea
 
 it('stops a list whose caller has gone, and lets the next one in', async () => {
   const { read, pages } = readerOf(Array(20).fill(MIB));
-  const gone = { throwIfAborted: () => expect(pages.length).toBeLessThan(3) } as AbortSignal;
+  const gone = {
+    destroyed: false,
+    get closed() {
+      return pages.length >= 3;
+    },
+  };
   await expect(read(LIST, gone)).rejects.toThrow();
   expect(pages).toHaveLength(3);
   expect(await read(LIST)).toBe(20);

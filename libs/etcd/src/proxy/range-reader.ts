@@ -1,5 +1,6 @@
 import { FIRST_PAGE_KEYS, keyAfter, nextPageKeys } from '../paging';
 import { bytesIn, encodeField, fieldsOf, integerIn, without, type Field } from '../protobuf';
+import { assertPresent, type Caller } from './grpc';
 import { ReadBudget, type Clock } from './read-budget';
 import { Semaphore } from './semaphore';
 
@@ -27,11 +28,11 @@ class ReadPool {
     this.slots = new Semaphore(atOnce);
   }
 
-  async read(request: Buffer, call: Call, signal: AbortSignal): Promise<{ fields: Field[]; bytes: number }> {
+  async read(request: Buffer, call: Call, caller: Caller): Promise<{ fields: Field[]; bytes: number }> {
     using held = new DisposableStack();
     held.use(await this.slots.acquire());
     await this.budget.untilAvailable();
-    signal.throwIfAborted();
+    assertPresent(caller);
     const answer = await call(request);
     const fields = fieldsOf(answer);
     this.budget.charge(answer.length + Number(integerIn(fields, RESPONSE.count)) * BYTES_PER_COUNTED_KEY);
@@ -52,19 +53,19 @@ export class RangeReader {
   }
 
   /**
-   * `send` receives the response in parts. The signal stops a list only between pages. `call` must ignore it, or
+   * `send` receives the response in parts. A caller that leaves stops a list only between pages, or
    * etcd would do work that is not charged to the rate limit.
    */
   async answer(
     request: Buffer,
     call: Call,
     send: (parts: Buffer[]) => Promise<void>,
-    signal: AbortSignal,
+    caller: Caller,
   ): Promise<void> {
     const query = fieldsOf(request);
     const isList = bytesIn(query, REQUEST.rangeEnd).length > 0;
     if (!isList || !canBePaged(query)) {
-      const { fields } = await (isList ? this.lists : this.gets).read(request, call, signal);
+      const { fields } = await (isList ? this.lists : this.gets).read(request, call, caller);
       return await send(without(fields));
     }
 
@@ -84,7 +85,7 @@ export class RangeReader {
         encodeField(REQUEST.revision, revision > 0n ? revision : 0n),
         ...kept,
       ]);
-      const { fields, bytes } = await this.lists.read(page, call, signal);
+      const { fields, bytes } = await this.lists.read(page, call, caller);
       first ??= fields;
       const kvs = fields.filter(({ number }) => number === RESPONSE.kvs);
       for (const kv of kvs) parts.push(partOf(kv));

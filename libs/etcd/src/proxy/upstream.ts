@@ -1,12 +1,13 @@
 import { once } from 'node:events';
 import {
   connect,
+  constants,
   type ClientHttp2Session,
   type ClientHttp2Stream,
   type OutgoingHttpHeaders,
 } from 'node:http2';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { answersOf, framed, GrpcError } from './grpc';
+import { answerOf, assertPresent, framed, GrpcError, type Caller } from './grpc';
 
 export interface UpstreamAccess {
   endpoint: string;
@@ -19,6 +20,7 @@ export interface UpstreamAccess {
 /** etcd's error for a call during which any of its users changed. The call had no effect, and can be retried. */
 export const USERS_CHANGED = 'etcdserver: revision of auth store is old';
 
+const CALL_LIMIT_MS = 60_000;
 const REDIAL_MS = 250;
 /** A connection that gets no answer for this long is replaced. */
 const SILENCE_MS = 20_000;
@@ -34,29 +36,30 @@ export class Upstream {
     private readonly onFailure: (error: Error) => void,
   ) {}
 
-  /** Opens a stream. Like an API server's own client, it waits for a connection until the signal aborts. */
-  async open(headers: OutgoingHttpHeaders, signal: AbortSignal): Promise<ClientHttp2Stream> {
+  /** Opens a stream. Like an API server's own client, it waits for a connection while the caller is there. */
+  async open(headers: OutgoingHttpHeaders, caller: Caller): Promise<ClientHttp2Stream> {
     for (;;) {
-      signal.throwIfAborted();
+      assertPresent(caller);
       const { session } = this;
       // `closed` is true once etcd has sent GOAWAY.
       if (session && !session.destroyed && !session.closed)
         // The stream's reader sees any error. This handler keeps one that has no reader from crashing the process.
-        return session.request(headers, { signal }).on('error', () => undefined);
+        return session.request(headers).on('error', () => undefined);
       await (this.connecting ??= this.connect().finally(() => (this.connecting = undefined)));
     }
   }
 
-  /** Makes a unary call. */
-  async call(headers: OutgoingHttpHeaders, request: Buffer, signal: AbortSignal): Promise<Buffer> {
+  /** Makes a unary call. Once it is sent, it is read to its end even if the caller has disconnected. */
+  async call(headers: OutgoingHttpHeaders, request: Buffer, caller: Caller): Promise<Buffer> {
     for (;;) {
-      const call = await this.open(headers, signal);
+      const call = await this.open(headers, caller);
+      const timer = setTimeout(() => call.close(constants.NGHTTP2_CANCEL), CALL_LIMIT_MS);
       try {
-        const answers: Buffer[] = [];
-        for await (const answer of answersOf(call.end(framed(request)))) answers.push(answer);
-        return Buffer.concat(answers);
+        return await answerOf(call.end(framed(request)));
       } catch (error) {
         if (!(error instanceof GrpcError && error.message === USERS_CHANGED)) throw error;
+      } finally {
+        clearTimeout(timer);
       }
     }
   }
