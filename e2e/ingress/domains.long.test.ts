@@ -203,6 +203,13 @@ it('does not give the host to a restored copy', async () => {
   await untilHostIs(FIRST);
   expect(await untilUrl(copy, 'shop')).not.toBe(await untilUrl(shop, 'shop'));
 
+  const { metadata, spec } = await shop.get('ingress', 'shop');
+  await shop.kubectl('delete', 'ingress/shop');
+  await untilHostIs(NOBODY);
+  await expectHostStays(NOBODY);
+  await shop.apply(ingress('shop', [], { annotations: metadata.annotations, spec }));
+  await untilHostIs(FIRST);
+
   await dns.clearTxt(RECORD);
   await untilHostIs(NOBODY);
   await dns.addTxt(RECORD, token);

@@ -1,6 +1,7 @@
 import { Clock } from '@ebbtide/clock';
 import { ifAbsent, watch } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
+import type { ClusterRef } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { CloudSettings } from '../settings';
 import { lookUpTxt } from './dns';
@@ -19,20 +20,31 @@ export class OwnershipReconciler {
 
   constructor(
     private readonly settings: CloudSettings,
-    hosting: Hosting,
+    private readonly hosting: Hosting,
     private readonly domains: StoredDomains,
     private readonly keys: IngressKeys,
     private readonly clock: Clock,
   ) {
     this.due = new DueTimes(clock);
+    const copiesOf = domains.informer.index(({ status }) => status.original?.id ?? []);
     hosting.controller({
       name: 'domain-ownership',
       for: watch(
         domains.informer,
         ({ metadata, spec }, { previous, deleted }) =>
-          (deleted || previous?.metadata.uid !== metadata.uid) && { key: spec.host, cluster: spec.cluster },
+          (deleted ||
+            previous?.metadata.uid !== metadata.uid ||
+            previous.spec.restored !== spec.restored) && { key: spec.host, cluster: spec.cluster },
       ),
-      watches: [this.due.source()],
+      watches: [
+        this.due.source(),
+        watch(
+          hosting.clusters,
+          (cluster, { deleted }) =>
+            deleted &&
+            copiesOf(cluster.spec.id).map(({ spec }) => ({ key: spec.host, cluster: spec.cluster })),
+        ),
+      ],
       // Each look-up has a socket. Name servers that never answer can fill these places for only a few seconds.
       maxConcurrent: 256,
       reconcile: (host) => this.reconcile(host),
@@ -45,12 +57,19 @@ export class OwnershipReconciler {
     const domains = this.domains.forHost(host);
     const tokens = new Map<string, string>();
     for (const { spec } of domains) tokens.set(spec.account, await this.keys.domainToken(spec.account));
-    const verdicts = [...verdictsOf(domains, (account) => tokens.get(account) ?? '', records)];
+    const exists = ({ id }: ClusterRef): boolean => this.hosting.cluster(id) !== undefined;
+    const verdicts = [...verdictsOf(domains, (account) => tokens.get(account) ?? '', records, exists)];
     // The new holder is written last, so that two clusters never have the host at once.
     verdicts.sort(([, a], [, b]) => Number(a.phase === 'Routed') - Number(b.phase === 'Routed'));
-    for (const [domain, { phase, message }] of verdicts)
-      if (phase !== domain.status.phase || message !== domain.status.message)
-        await this.domains.patchStatus(domain, { phase, message: message ?? null }).catch(ifAbsent);
+    for (const [domain, { phase, message, original }] of verdicts)
+      if (
+        phase !== domain.status.phase ||
+        message !== domain.status.message ||
+        original?.id !== domain.status.original?.id
+      )
+        await this.domains
+          .patchStatus(domain, { phase, message: message ?? null, original: original ?? null })
+          .catch(ifAbsent);
 
     const now = this.clock.now();
     const waitsMs = verdicts

@@ -13,7 +13,14 @@ function domain(name: string, phase: DomainStatus['phase']) {
 
 function verdicts(phases: Record<string, DomainStatus['phase']>, records: string[] | undefined) {
   const domains = Object.entries(phases).map(([name, phase]) => domain(name, phase));
-  return [...verdictsOf(domains, (account) => `token-${account}`, records).values()];
+  return [
+    ...verdictsOf(
+      domains,
+      (account) => `token-${account}`,
+      records,
+      () => true,
+    ).values(),
+  ];
 }
 
 it.each<[string, Record<string, DomainStatus['phase']>, string[] | undefined, string[]]>([
@@ -70,4 +77,25 @@ it('says so when the DNS gave no answer', () => {
 
 it('looks for the token of a wildcard host at the name above it', () => {
   expect(recordNameOf('*.shop.test')).toBe('_ebbtide.shop.test');
+});
+
+it('keeps the host from a restored copy while the original exists, even if that no longer asks', () => {
+  const [original, copy] = [domain('a1', 'Routed'), domain('a2', 'Pending')];
+  const decide = (domains: Domain[], exists: boolean, records = ['token-a']) =>
+    verdictsOf(
+      domains,
+      () => 'token-a',
+      records,
+      () => exists,
+    ).get(copy)!;
+  copy.spec.restored = true;
+  copy.status = decide([original, copy], true);
+  expect(copy.status).toMatchObject({ phase: 'Taken', original: { name: 'a1' } });
+  expect(decide([copy], true)).toEqual(copy.status);
+
+  copy.status = decide([copy], true, []);
+  expect([copy.status.phase, decide([copy], true).phase]).toEqual(['Unverified', 'Taken']);
+  expect(decide([copy], false)).toEqual({ phase: 'Routed' });
+  copy.spec.restored = undefined;
+  expect(decide([copy], true)).toEqual({ phase: 'Routed' });
 });

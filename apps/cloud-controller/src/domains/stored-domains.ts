@@ -7,6 +7,7 @@ import {
   refOf,
   type Cluster,
   type Domain,
+  type DomainSpec,
   type DomainStatus,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -26,11 +27,18 @@ export class StoredDomains {
     this.forHost = this.informer.index(({ spec }) => spec.host);
   }
 
-  /** Makes a cluster's Domains equal to these hosts, each with the tenant's own certificate if it has one. */
-  async replaceAll(cluster: Cluster, hosts: ReadonlyMap<string, Certificate | undefined>): Promise<void> {
+  /**
+   * Makes a cluster's Domains equal to these hosts, each with the tenant's own certificate if it has one. `chosen` has
+   * those that an Ingress names which was created in this cluster, and did not come from a backup.
+   */
+  async replaceAll(
+    cluster: Cluster,
+    hosts: ReadonlyMap<string, Certificate | undefined>,
+    chosen: ReadonlySet<string>,
+  ): Promise<void> {
     const stored = new Map(this.of(cluster.spec.id).map((domain) => [domain.spec.host, domain]));
     await writeAll([...hosts], ([host, certificate]) =>
-      this.write(cluster, host, certificate, stored.get(host)),
+      this.write(cluster, { host, restored: !chosen.has(host) || undefined }, certificate, stored.get(host)),
     );
     await writeAll(
       [...stored.values()].filter(({ spec }) => !hosts.has(spec.host)),
@@ -53,16 +61,18 @@ export class StoredDomains {
 
   private async write(
     cluster: Cluster,
-    host: string,
+    { host, restored }: Pick<DomainSpec, 'host' | 'restored'>,
     certificate: Certificate | undefined,
     stored?: Domain,
   ): Promise<void> {
     const { api, namespace } = this.hosting;
     const { id, account } = cluster.spec;
     const metadata = { namespace, name: domainName(id, host), labels: { [LABELS.clusterId]: id } };
-    const spec = { cluster: refOf(cluster), account, host };
+    const spec = { cluster: refOf(cluster), account, host, restored };
     // The Domain is created before its Secret, so that no Secret is left without one.
     const domain = stored ?? this.informer.observe(await api.create(Domains, { metadata, spec }));
+    if (domain.spec.restored !== restored)
+      this.informer.observe(await api.patch(Domains, metadata, { spec: { restored: restored ?? null } }));
     if (domain.spec.certificate?.digest === certificate?.summary.digest) return;
     const secret = certificateSecret(domain, 'tenant');
     await (certificate

@@ -167,7 +167,10 @@ export class IngressReconciler {
         problems: problems.length > 0 ? problems.map(({ message }) => message) : undefined,
       })),
     );
-    if (areSecretsKnown) await this.domains.replaceAll(cluster, hosts);
+    const chosen = new Set(
+      ingresses.filter((each) => createdAt(each) >= createdAt(cluster)).flatMap(hostsOf),
+    );
+    if (areSecretsKnown) await this.domains.replaceAll(cluster, hosts, chosen);
 
     const domains = new Map(this.domains.of(id).map((domain) => [domain.spec.host, domain]));
     return new Map(

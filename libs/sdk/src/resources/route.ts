@@ -70,6 +70,7 @@ export const domainSpec = z.object({
   cluster: clusterRef,
   account: did,
   host: z.string().describe("A host of one of the cluster's Ingresses. It may start with `*.`."),
+  restored: z.boolean().optional().describe('If true, only Ingresses that came from a backup name the host.'),
   certificate: certificate.optional().describe("The certificate from the Ingress's TLS Secret."),
 });
 
@@ -79,6 +80,9 @@ export const domainStatus = z.object({
     .meta({ default: 'Pending' })
     .describe("`Unverified`: its DNS lacks the account's token. `Taken`: another cluster has the host."),
   message: z.string().optional().describe('Why the host is not routed.'),
+  original: clusterRef
+    .optional()
+    .describe("The account's cluster that had the host when a restored Ingress asked for it."),
   certificate: certificate.optional().describe('The certificate that was obtained by ACME.'),
   challenge: z
     .object({ token: z.string(), answer: z.string() })
