@@ -63,7 +63,7 @@ export class Traffic {
   }
 
   /** Calls `attempt` until it resolves to true. It must resolve to false only if nothing has reached a pod. */
-  async serve(visit: Visit, attempt: () => Promise<boolean>): Promise<Refusal | 'served'> {
+  async serve(visit: Visit, attempt: (wasHeld: boolean) => Promise<boolean>): Promise<Refusal | 'served'> {
     const { clusterId, describe } = visit;
     const { clock } = this.hosting;
     const since = clock.now();
@@ -74,7 +74,7 @@ export class Traffic {
     visit.client.once('close', () => ((isGone = true), endUse?.()));
     // Checked at the last moment, since the cluster may begin to hibernate while this waits for its turn.
     const guarded = async (): Promise<boolean> =>
-      !isGone && !this.hosting.cluster(clusterId)?.status.hibernation && attempt();
+      !isGone && !this.hosting.cluster(clusterId)?.status.hibernation && attempt(endHold !== undefined);
     try {
       while (!isGone) {
         const [cluster, now] = [this.hosting.cluster(clusterId), clock.now()];

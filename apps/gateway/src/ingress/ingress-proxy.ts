@@ -102,10 +102,10 @@ export class IngressProxy {
     const body = new RequestBody(exchange, this.settings.ingressMaxBody);
     let attempts = 0;
     let refusal: Answer | undefined;
-    const outcome = await this.traffic.serve(visit, async () => {
+    const outcome = await this.traffic.serve(visit, async (wasHeld) => {
       const isRetry = attempts++ > 0;
       // A held request obeys the Ingress as it is now. It never follows its host to another cluster.
-      const now = this.admit(exchange, target, origin);
+      const now = wasHeld ? this.admit(exchange, target, origin) : first;
       if ('status' in now || now.route.cluster.id !== clusterId)
         return ((refusal = 'status' in now ? now : ANSWERS.notFound), true);
       if (now.service.backends.length === 0) return false;
