@@ -3,7 +3,8 @@
 import { spawn } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import {
   ensureOlderKubernetes,
   ensureSqlite,
@@ -13,6 +14,8 @@ import {
 import { fail, ROOT } from './checkout.js';
 
 const totals = { passed: 0, failed: 0, skipped: 0 };
+/** @type {string[]} */
+const failures = [];
 const env = { ...process.env, NX_DAEMON: 'false', NX_NO_CLOUD: 'true' };
 let interrupted = false;
 /** @type {Set<import('node:child_process').ChildProcess>} */
@@ -65,10 +68,25 @@ function count(folder, ok) {
     .map((file) => JSON.parse(fs.readFileSync(join(folder, file), 'utf8')));
   const sum = (/** @type {string} */ field) => reports.reduce((total, report) => total + report[field], 0);
   fs.rmSync(folder, { recursive: true, force: true });
+  failures.push(...reports.flatMap(({ testResults }) => testResults.flatMap(failuresOf)));
   totals.passed += sum('numPassedTests');
   totals.skipped += sum('numPendingTests');
   // A check, or a suite that could not even run, has no failed test, and must still count.
   totals.failed += Math.max(ok ? 0 : 1, sum('numFailedTests'));
+}
+
+/**
+ * The failures of one test file, each with the start of its message.
+ * @param {{name: string, status: string, message: string, assertionResults: {fullName: string, failureMessages: string[]}[]}} file
+ */
+function failuresOf({ name, status, message, assertionResults }) {
+  const startOf = (/** @type {string} */ text) =>
+    stripVTControlCharacters(text).replace(/\s+/g, ' ').slice(0, 500);
+  const failed = assertionResults.flatMap(({ fullName, failureMessages: [first] }) =>
+    first === undefined ? [] : `${fullName}\n  ${startOf(first)}`,
+  );
+  if (failed.length === 0 && status === 'failed') failed.push(startOf(message));
+  return failed.map((text) => `FAILED ${relative(ROOT, name)}: ${text}\n`);
 }
 
 await ensureStackPrograms()
@@ -128,5 +146,7 @@ if (scope) {
   ]);
 }
 
-process.stdout.write(`\n${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
+// Repeated here, since the lanes' output is mixed, and often only the end of it is kept.
+process.stdout.write(`\n${failures.join('')}`);
+process.stdout.write(`${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped\n`);
 process.exitCode = totals.failed > 0 ? 1 : 0;

@@ -5,7 +5,7 @@ import { pod } from '../support/cluster';
 import { inTurn, topic } from '../support/lanes';
 import { associate, consentInBrowser, converse, queryPds } from '../support/oauth';
 import { Person } from '../support/people';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 export function oauthScenarios(stack: Stack) {
@@ -30,7 +30,7 @@ export function oauthScenarios(stack: Stack) {
     const runPod = async (person: Person, name: string) => {
       const kubectl = await person.kubectlFor('mine');
       await kubectl.apply(pod(name));
-      await kubectl('wait', '--for=condition=Ready', '--timeout=150s', `pod/${name}`);
+      await kubectl('wait', '--for=condition=Ready', `--timeout=${patient(150)}s`, `pod/${name}`);
       return kubectl;
     };
 

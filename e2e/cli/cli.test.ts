@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { load } from 'js-yaml';
 import { TestCluster } from '../support/cluster';
-import { eventually, ROOT, sh, start } from '../support/shell';
+import { eventually, patient, ROOT, sh, start } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -37,14 +37,14 @@ describe('the examples', () => {
     const { output } = watch('nodes', 'habits', '--watch');
     await cluster.kubectl('apply', '-f', example('web.yaml'), '-f', example('nightly.yaml'));
     await cluster.kubectl('create', 'job', 'now', '--from=cronjob/nightly');
-    await cluster.kubectl('rollout', 'status', 'deployment/web', '--timeout=120s');
+    await cluster.kubectl('rollout', 'status', 'deployment/web', `--timeout=${patient(120)}s`);
     await eventually(async () => {
       const [{ ip, ports }] = (await cluster.get('service/web')).status.loadBalancer.ingress;
       expect(await (await fetch(`http://${ip}:${ports[0].port}`)).text()).toContain(
         'Hello from a rented node',
       );
     });
-    await cluster.kubectl('wait', 'job/now', '--for=condition=Complete', '--timeout=120s');
+    await cluster.kubectl('wait', 'job/now', '--for=condition=Complete', `--timeout=${patient(120)}s`);
     expect(await cluster.kubectl('logs', 'job/now')).toMatch(/^The report of \d{4}-\d\d-\d\d is done/);
     await eventually(() => expect(output.stdout).toMatch(/^habits-node1 +\S+ +Running/m));
     expect(output.stdout.match(/^NAME/gm)).toHaveLength(1);

@@ -7,7 +7,7 @@ import { decrypt, encrypt, pack, readKeyFile, recipientOf, unpack, type Entry } 
 import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, TestCluster } from '../support/cluster';
 import { lane, topic } from '../support/lanes';
-import { eventually, ROOT } from '../support/shell';
+import { eventually, patient, ROOT } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 const BINARY = randomBytes(900_000).toString('base64');
@@ -68,7 +68,7 @@ export function backupScenarios(stack: Stack) {
       ];
       const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
       expect(await cluster.startKubectl(['create', '-f', '-'], { input }).done).toMatchObject({ code: 0 });
-      await cluster.kubectl('rollout', 'status', 'deployment/app', '--timeout=120s');
+      await cluster.kubectl('rollout', 'status', 'deployment/app', `--timeout=${patient(120)}s`);
       const guests = await cluster.guests();
 
       expect(await ebb('backup', 'saved', '-o', file)).toEqual({

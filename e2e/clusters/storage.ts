@@ -3,7 +3,7 @@ import { etcdAdmin } from '@ebbtide/local-stack';
 import { deployment, pod, type TestCluster } from '../support/cluster';
 import { etcdRange } from '../support/etcd';
 import { lane, topic } from '../support/lanes';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 const LIMIT = 3 * 2 ** 20;
@@ -119,7 +119,9 @@ export function storageScenarios(stack: Stack) {
     it('still reads, scales down, deletes and keeps its node, and writes again with room', async (cluster) => {
       const since = Date.parse((await limited(cluster))!.lastTransitionTime) + 1_000;
       await Promise.all([
-        cluster.kubectl('logs', 'spare').then(() => cluster.kubectl('delete', 'pod/spare', '--timeout=60s')),
+        cluster
+          .kubectl('logs', 'spare')
+          .then(() => cluster.kubectl('delete', 'pod/spare', `--timeout=${patient(60)}s`)),
         cluster.kubectl('create', 'token', 'default'),
         cluster.kubectl('auth', 'can-i', 'get', 'pods'),
         cluster.kubectl('scale', 'deployment/app', '--replicas=0'),
@@ -127,7 +129,7 @@ export function storageScenarios(stack: Stack) {
       ]);
       await cluster.kubectl('patch', 'configmap/held', '-p', '{"metadata":{"finalizers":null}}');
       await eventually(async () => expect((await cluster.get('pods')).items).toEqual([]));
-      await cluster.kubectl('delete', 'deployment/app', '--cascade=foreground', '--timeout=60s');
+      await cluster.kubectl('delete', 'deployment/app', '--cascade=foreground', `--timeout=${patient(60)}s`);
       await eventually(async () => {
         const { spec } = await cluster.get('lease/storage-node1', '-n', 'kube-node-lease');
         expect(Date.parse(spec.renewTime)).toBeGreaterThan(since);

@@ -6,7 +6,7 @@ import type { Page } from 'playwright-core';
 import { launchBrowser } from '../support/browser';
 import { deployment, pod, TestCluster } from '../support/cluster';
 import { Person, takeVouchesBack } from '../support/people';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -22,7 +22,7 @@ let cluster: TestCluster;
 
 async function newPage() {
   const made = await browser.newPage({ viewport: { width: 1_200, height: 800 }, reducedMotion: 'reduce' });
-  made.setDefaultTimeout(60_000);
+  made.setDefaultTimeout(patient(60_000));
   const isOurs = () => made.url().startsWith(ORIGIN);
   made.on('pageerror', (error) => isOurs() && faults.push(error.message));
   made.on(
@@ -238,7 +238,7 @@ describe('a tenant', () => {
   it('looks at a sleeping cluster without waking it, and then wakes it', async () => {
     await stack.api.updateCluster('shop', { sleepAfter: '1s' });
     await go('Clusters');
-    await page.getByRole('link', { name: /^shop\s*Asleep/ }).waitFor({ timeout: 120_000 });
+    await page.getByRole('link', { name: /^shop\s*Asleep/ }).waitFor({ timeout: patient(120_000) });
     await inspect('clusters');
     const { asleepSince, usedUntil } = await cluster.status();
     await page.getByRole('link', { name: /^shop/ }).click();

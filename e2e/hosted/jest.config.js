@@ -2,7 +2,7 @@ import e2e from '../jest.config.js';
 
 /**
  * Here a hosting cluster and eight lanes of scenarios share the cores. On two slow ones, a first pod that takes
- * seconds by itself takes about two minutes. The `process` runtime runs the shared scenarios with plain limits.
+ * seconds by itself takes about two minutes.
  */
 const PATIENCE = 3;
 
@@ -12,6 +12,6 @@ export default {
   roots: ['<rootDir>/e2e/hosted'],
   testPathIgnorePatterns: ['\\.long\\.test\\.ts$'],
   globals: { PATIENCE },
-  testTimeout: PATIENCE * e2e.testTimeout,
+  testTimeout: PATIENCE * 300_000,
   globalSetup: '<rootDir>/e2e/support/start-testbed.js',
 };

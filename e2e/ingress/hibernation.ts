@@ -9,6 +9,9 @@ import type { Stack } from '../support/stack';
 import { ask, untilAddress } from '../network/two-tiers';
 import { wakesOf } from './hibernation-support';
 
+/** Longer than the stack holds a connection. */
+const WAKE_LIMIT_MS = 150_000;
+
 export function hibernationScenarios(stack: Stack) {
   const it = lane(stack, 'idle');
   const ports = ingressPortsOf(stack);
@@ -107,7 +110,7 @@ export function hibernationScenarios(stack: Stack) {
 
     it('is ended by a connection to a load balancer', async (cluster) => {
       await hibernate(cluster);
-      expect(JSON.parse(await ask(addresses.open))).toMatchObject({ url: '/' });
+      expect(JSON.parse(await ask(addresses.open, {}, WAKE_LIMIT_MS))).toMatchObject({ url: '/' });
       expect((await wakesOf(cluster))[0]).toMatchObject({ cause: 'LoadBalancer' });
     });
 

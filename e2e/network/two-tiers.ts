@@ -4,7 +4,7 @@ import { expect } from '@jest/globals';
 import { deployment, type TestCluster } from '../support/cluster';
 import type { Installation } from '../support/installation';
 import { service } from '../support/node-pods';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 
 /** Each connection gets what the script prints, as an HTTP answer. */
 function serving(script: string) {
@@ -58,9 +58,9 @@ export function untilAddress(cluster: TestCluster<Installation>, name: string) {
 }
 
 /** Makes the request on a new connection. */
-export function ask(address: { host: string; port: number }, headers = {}) {
+export function ask(address: { host: string; port: number }, headers = {}, limitMs = patient(15_000)) {
   return new Promise<string>((resolve, reject) =>
-    get({ ...address, headers, agent: false, signal: AbortSignal.timeout(15_000) }, (response) =>
+    get({ ...address, headers, agent: false, signal: AbortSignal.timeout(limitMs) }, (response) =>
       resolve(text(response)),
     ).on('error', reject),
   );

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import * as market from '@ebbtide/market';
 import { pod, TestCluster } from '../support/cluster';
 import { readerOf } from '../support/market';
-import { eventually, ROOT, sh } from '../support/shell';
+import { eventually, patient, ROOT, sh } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -166,9 +166,13 @@ describe('stock kubectl and helm', () => {
 
   it('installs a chart, whose Service answers another pod', async () => {
     const chart = join(ROOT, 'e2e/fixtures/chart');
-    await sh('helm', ['install', 'greeter', chart, '--set', 'greeting=ahoy', '--wait', '--timeout=120s'], {
-      env: cluster.env,
-    });
+    await sh(
+      'helm',
+      ['install', 'greeter', chart, '--set', 'greeting=ahoy', '--wait', `--timeout=${patient(120)}s`],
+      {
+        env: cluster.env,
+      },
+    );
     const { spec } = await cluster.get('service', 'greeter');
     await eventually(async () =>
       expect(

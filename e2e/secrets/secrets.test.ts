@@ -24,7 +24,7 @@ import {
   untilSynced,
   withEso,
 } from '../support/secrets';
-import { eventually } from '../support/shell';
+import { eventually, patient } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -239,7 +239,7 @@ describe('with a secret in use', () => {
           'wait',
           '--for=condition=Ready=false',
           'clustersecretstore/ebbtide',
-          '--timeout=60s',
+          `--timeout=${patient(60)}s`,
         );
         await untilSynced(cluster, 'db', password('third'));
       }

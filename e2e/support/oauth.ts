@@ -5,7 +5,7 @@ import { afterAll, expect } from '@jest/globals';
 import type { Browser } from 'playwright-core';
 import { launchBrowser } from './browser';
 import type { Person } from './people';
-import { eventually } from './shell';
+import { eventually, patient } from './shell';
 
 /** A PDS's own tables: the mail that it would send, and the sessions that its account page would end. */
 export function queryPds(folder: string, sql: string, did: string): any[] {
@@ -19,7 +19,7 @@ export function queryPds(folder: string, sql: string, did: string): any[] {
 
 /** Runs `ebb` with its input open. */
 export function converse(person: Pick<Person, 'env'>, args: string[], env = {}) {
-  const child = spawn('ebb', args, { env: { ...person.env, ...env }, timeout: 120_000 });
+  const child = spawn('ebb', args, { env: { ...person.env, ...env }, timeout: patient(120_000) });
   let said = '';
   child.stderr.on('data', (text) => (said += text));
   return {
@@ -35,7 +35,7 @@ export function consentInBrowser(nameOfLoopback?: string) {
   afterAll(() => browser?.close());
   return async (url: string, { password }: Pick<Person, 'password'>, answer = 'Authorize') => {
     const page = await (browser ??= await launchBrowser(nameOfLoopback)).newPage({ ignoreHTTPSErrors: true });
-    page.setDefaultTimeout(90_000);
+    page.setDefaultTimeout(patient(90_000));
     await page.goto(url);
     await page.locator('input[type=password]').fill(password);
     await page.getByRole('button', { name: 'Sign in', exact: true }).click();
