@@ -30,13 +30,14 @@ export function routerOf(podCidr: string): string {
 
 /**
  * Assigns each new pod an address, while any is free. An address is free again only when its pod's interface is gone
- * and no node's rules can still name it, so the next pod inherits no permission.
+ * and no node's rules can still name it, so the next pod inherits no permission. No address in `tracked` is assigned.
  */
 export function renewedLeases(
   leases: Leases,
   { epoch, generation, settled, rules }: RulesUpdate,
   podCidr: string,
   linkExists: (link: string) => boolean,
+  tracked: ReadonlySet<string> = new Set(),
 ): Leases {
   const byPod: Leases['byPod'] = {};
   for (const [uid, { goneAt, ...lease }] of Object.entries(leases.byPod)) {
@@ -50,7 +51,7 @@ export function renewedLeases(
   const free = Array.from(
     { length: HOSTS },
     (_, step) => FIRST_HOST + ((leases.cursor - FIRST_HOST + 1 + step) % HOSTS),
-  ).filter((host) => !taken.has(addressOf(host)));
+  ).filter((host) => !taken.has(addressOf(host)) && !tracked.has(addressOf(host)));
   let { cursor, hasWrapped } = leases;
   for (const uid of Object.keys(rules.pods)) {
     const host = uid in byPod ? undefined : free.shift();
@@ -70,4 +71,16 @@ export function forgetConnectionsScript(address: string): string {
       (end) => `conntrack --delete ${end} ${address} 2>&1 >/dev/null | grep 'flow entries have been deleted'`,
     )
     .join(' &&\n');
+}
+
+/**
+ * The addresses whose next pod would inherit a connection, given the text of `/proc/net/nf_conntrack`. An unanswered
+ * packet to an address does not count: its sender could as well send it to the next pod, and a scan would otherwise
+ * use up every address.
+ */
+export function trackedAddresses(table: string): Set<string> {
+  const entries = table.matchAll(/ src=(\S+) .*?(\[UNREPLIED\] )?src=(\S+)/g);
+  return new Set(
+    entries.flatMap(([, client = '', unanswered, server = '']) => (unanswered ? [client] : [client, server])),
+  );
 }

@@ -7,7 +7,6 @@ import { KeyedMutex } from '@ebbtide/concurrency';
 import { readIfPresent, writeDurably } from '@ebbtide/files';
 import {
   decodeUpdate,
-  forgetConnectionsScript,
   nftablesScript,
   NO_LEASES,
   renewedLeases,
@@ -20,6 +19,7 @@ import {
 } from '@ebbtide/network-policy';
 import { run, runScript, shellQuote } from '@ebbtide/processes';
 import { addressesOfSlot, messageOf } from '@ebbtide/sdk';
+import type { ConnectionTable } from './connection-table';
 
 interface Stored {
   format: 1;
@@ -29,8 +29,9 @@ interface Stored {
 }
 
 export interface EnforcerOptions {
-  /** The folder with `nft`, `conntrack` and `busybox`. */
+  /** The folder with `nft` and `busybox`. */
   bin: string;
+  connections: ConnectionTable;
   /** Stores the rules and the pods' address leases. It must survive a reboot, since other nodes' rules name those addresses. */
   stateFile: string;
   guest: Omit<Guest, 'issuers'>;
@@ -96,6 +97,9 @@ export class PolicyEnforcer {
   /** Returns the pod's address, once the node has the pod's rules. */
   async addressOf(podUid: string): Promise<string> {
     const signal = AbortSignal.timeout(RULES_TIMEOUT_MS);
+    // No update announces that old connections have expired.
+    if (this.stored.update?.rules.pods[podUid] && !this.stored.leases.byPod[podUid])
+      await this.change((stored) => (stored.update ? this.withLeases(stored, stored.update) : stored));
     for (;;) {
       const hasRules = this.stored.update?.rules.pods[podUid] !== undefined;
       const { address, link } = (hasRules && this.stored.leases.byPod[podUid]) || {};
@@ -103,14 +107,13 @@ export class PolicyEnforcer {
         // The route to an earlier sandbox of the same pod would capture its packets.
         if (link && linkExists(link))
           await runScript(this.options.bin, `busybox ip link delete ${shellQuote(link)}`);
-        if (this.stored.leases.hasWrapped)
-          await runScript(this.options.bin, forgetConnectionsScript(address));
+        if (this.stored.leases.hasWrapped) await this.options.connections.forget(address);
         return address;
       }
       await once(this.events, 'change', { signal }).catch(() => {
         throw new Error(
           hasRules
-            ? `${WAITS_FOR_RULES}: other nodes' rules still name each free address of this node.`
+            ? `${WAITS_FOR_RULES}: other nodes' rules, or old connections, still name each free address of this node.`
             : `${WAITS_FOR_RULES}: Ebbtide has not sent them to this node.`,
         );
       });
@@ -132,19 +135,32 @@ export class PolicyEnforcer {
 
   private async accept(line: string): Promise<RulesAnswer> {
     const update = await decodeUpdate(line);
-    const { podCidr } = addressesOfSlot(this.options.guest.slot);
     await this.change((stored) =>
       stored.update?.epoch === update.epoch && stored.update.generation > update.generation
         ? stored
-        : { ...stored, update, leases: renewedLeases(stored.leases, update, podCidr, linkExists) },
+        : this.withLeases(stored, update),
     );
     const leases = Object.entries(this.stored.leases.byPod);
     return { addresses: Object.fromEntries(leases.map(([uid, { address }]) => [uid, address])) };
   }
 
-  private change(next: (stored: Stored) => Stored): Promise<void> {
+  private async withLeases(stored: Stored, update: RulesUpdate): Promise<Stored> {
+    const { podCidr } = addressesOfSlot(this.options.guest.slot);
+    const renewed = (tracked?: Set<string>): Leases =>
+      renewedLeases(stored.leases, update, podCidr, linkExists, tracked);
+    const leases = renewed();
+    const reuses =
+      leases.hasWrapped && Object.keys(leases.byPod).some((uid) => !(uid in stored.leases.byPod));
+    return {
+      ...stored,
+      update,
+      leases: reuses ? renewed(await this.options.connections.undeletable()) : leases,
+    };
+  }
+
+  private change(next: (stored: Stored) => Stored | Promise<Stored>): Promise<void> {
     return this.mutex.run('', async () => {
-      const stored = next(this.stored);
+      const stored = await next(this.stored);
       const script = nftablesScript(
         { ...this.options.guest, issuers: stored.issuers ?? [] },
         stored.update?.rules,

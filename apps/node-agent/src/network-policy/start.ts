@@ -7,6 +7,7 @@ import { log } from '../log';
 import { guestResolvers } from '../services';
 import { issuerUrls } from '../workload-token';
 import { serveCni } from './cni';
+import { ConnectionTable } from './connection-table';
 import { PolicyEnforcer } from './enforcer';
 
 const REFRESH_INTERVAL_MS = 60_000;
@@ -24,7 +25,8 @@ export async function startEnforcing(
   const slot = slotOf(node.address) ?? 0;
   const guest = { slot, apiAddress: apiServer.address, nameServers: guestNameServers() };
   const stateFile = `${GUEST.state}/network-policy.json`;
-  const enforcer = new PolicyEnforcer({ bin: `${bundle}/bin`, stateFile, guest });
+  const bin = `${bundle}/bin`;
+  const enforcer = new PolicyEnforcer({ bin, connections: new ConnectionTable(bin), stateFile, guest });
   const refresh = async (): Promise<void> => enforcer.refresh(await issuerAddresses());
   await refresh();
   await serveCni(enforcer, node.podCidr);
