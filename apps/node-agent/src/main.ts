@@ -24,6 +24,7 @@ import { DurableVolumes } from './volumes/durable-volumes';
 import { whyCannotMount } from './volumes/kernel';
 import { reconcileScratchFolders } from './volumes/scratch';
 import { VolumeGateway } from './volumes/volume-gateway';
+import { sctpFilterFolder } from './without-sctp';
 
 const clock = new Clock();
 const boot = JSON.parse(readFileSync(GUEST.boot, 'utf8')) as BootInfo;
@@ -40,9 +41,10 @@ async function main(): Promise<void> {
   // The container runtime needs nothing from the gateway, so it starts while the guest joins.
   const containerd = startContainerd(setup);
   const images = containerd.then(() => runScript(setup.env.PATH, setup.importImagesScript()));
-  const [joined, volumeProblem] = await Promise.all([
+  const [joined, volumeProblem, sctpFilter] = await Promise.all([
     join(boot, publicKey),
     whyCannotMount(`${setup.bundle}/bin/busybox`),
+    sctpFilterFolder(`${setup.bundle}/bin`),
   ]);
   const { node, apiServer, kubelet } = joined;
   log(`Joined as ${node.name}.`);
@@ -84,7 +86,7 @@ async function main(): Promise<void> {
   await Promise.all([
     images,
     network.ready.then(() => log('The pod network is up.')),
-    startServices(setup, node, own).then(() => log('Services and DNS are up.')),
+    startServices(setup, node, own, sctpFilter).then(() => log('Services and DNS are up.')),
   ]);
   writeFiles(setup.agentNetworkFiles());
 }

@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { pollUntil } from '@ebbtide/concurrency';
 import { PROBES, type NodeSetup } from '@ebbtide/node-bundle';
 import type { JoinReply } from '@ebbtide/sdk';
+import { log } from './log';
 import type { OwnNode } from './own-node';
 import { supervise, writeFiles } from './system';
 
@@ -20,13 +21,21 @@ export function guestResolvers(): string | undefined {
 }
 
 /** Starts the programs beside the kubelet. Resolves when kube-proxy and CoreDNS serve the cluster's Services. */
-export async function startServices(setup: NodeSetup, node: JoinReply['node'], own: OwnNode): Promise<void> {
+export async function startServices(
+  setup: NodeSetup,
+  node: JoinReply['node'],
+  own: OwnNode,
+  sctpFilter: string | undefined,
+): Promise<void> {
   writeFiles(setup.dnsFiles(guestResolvers()));
   supervise(setup.coreDns());
   supervise(setup.imageRestorer());
+  if (sctpFilter)
+    log("This guest's kernel has no iptables match for SCTP, so its pods reach no SCTP Service.");
   // If kube-proxy does not find its Node at once, it retries only a second later.
   await own.registered;
-  supervise(setup.kubeProxy(node));
+  const env = sctpFilter ? { PATH: `${sctpFilter}:${setup.env.PATH}` } : setup.env;
+  supervise({ ...setup.kubeProxy(node), env });
   await Promise.all([
     // kube-proxy reports healthy before it has written any rule, but `lastUpdated` is then in the year 1.
     untilAnswer(`http://${PROBES.kubeProxy}/healthz`, /"lastUpdated": ?"2/),
