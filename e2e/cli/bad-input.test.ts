@@ -216,6 +216,20 @@ describe('the HTTP API', () => {
       401,
       /must name a live NodeClaim/,
     ],
+    [
+      'POST',
+      '/v1/nodes/unsupported-architecture',
+      JSON.stringify({ claimUid: UID, architecture: 'arm 64' }),
+      400,
+      /architecture must be a CPU architecture/,
+    ],
+    [
+      'POST',
+      '/v1/nodes/unsupported-architecture',
+      JSON.stringify({ claimUid: UID, architecture: 'arm64' }),
+      401,
+      /must name a live NodeClaim/,
+    ],
     ['GET', '/v1/absent', '', 404, /no such route/],
     ['GET', '/v1/nodes/bundles/abc', '', 404, /sha256 must be/],
     [

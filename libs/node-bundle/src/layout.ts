@@ -10,6 +10,7 @@ export const GUEST = {
   /** A node is Ready once this has a file, so after a reboot it must be empty. */
   cni: '/run/ebbtide/cni',
   logs: '/var/log/ebbtide',
+  agentLog: '/var/log/ebbtide/agent.log',
   containerdSocket: '/run/containerd/containerd.sock',
   /**
    * A provider may offer this read-only: `sha256/<hash>/` holds the unpacked archive with that hash, and
@@ -20,6 +21,18 @@ export const GUEST = {
    * Exists if a v1 cgroup limits the guest's memory: the `cgroup.procs` of an unlimited one, for write-back processes.
    */
   flushers: '/run/provider/flushers',
+} as const;
+
+/** What every bidder puts in its guests, by the market's convention. */
+export const BIDDER = {
+  acceptFile: '/root/secrets/publicdomainrelay.com/market/accept.json',
+  /** If a bid's `to_issue` has this value, `loginScript` gets the guest's workload tokens. */
+  openBao: 'openbao-identity-oidc',
+  loginScript: '/usr/local/bin/guest-login.sh',
+  /** If `to_issue` has this value, the guest can't call its bidder, and `token_path` holds its one workload token. */
+  preissued: 'preissued-token',
+  /** How long to wait for one token. Left alone, the login script retries for up to 12 minutes. */
+  tokenSeconds: 15,
 } as const;
 
 /** Readiness endpoints, on ports that a tenant's host-network pods are unlikely to need. */

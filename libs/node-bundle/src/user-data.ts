@@ -1,10 +1,11 @@
-import { shellQuote } from '@ebbtide/processes';
+import { COMMON_LABELS } from '@ebbtide/sdk';
 import { dump } from 'js-yaml';
 import { GUEST, type BootInfo } from './layout';
+import { architectureScript, curlToGateway, reportScript } from './reports';
 
 const SCRIPT = '/etc/ebbtide/boot.sh';
-const LOG = `${GUEST.logs}/agent.log`;
 const UNIT = 'ebbtide-agent.service';
+const LOG = GUEST.agentLog;
 
 /** The agent's children must outlive it, and set their own limits. It starts after the provider's mounts. */
 const UNIT_FILE = `[Unit]
@@ -31,15 +32,21 @@ const START = `if [ -d /run/systemd/system ]; then systemctl enable --now --no-b
 else setsid sh ${SCRIPT} </dev/null >>${LOG} 2>&1 &
 fi`;
 
-function bundlePath(sha256: string): string {
-  return `/v1/nodes/bundles/${sha256}`;
-}
+/**
+ * Ubuntu restarts services after an unattended upgrade. That ends only the script, so the next script waits here until
+ * the agent, which inherits the lock, has ended too.
+ */
+const ONE_AGENT = `mkdir -p ${GUEST.fetchedBundles}; exec 9<${GUEST.fetchedBundles}; flock 9`;
 
 /** The `#cloud-config` that makes a guest a node. It becomes a public record, so it holds no secret. */
 export function renderUserData(boot: BootInfo, bundleSha256: string): string {
-  const script = `while :; do
-${obtainBundleScript(boot, bundleSha256)}
+  const script = `${ONE_AGENT}
+${reportScript(boot)}
+${architectureScript(COMMON_LABELS['kubernetes.io/arch'])}
+while :; do
+${obtainBundleScript(boot, bundleSha256, 'report_log')}
 $bundle/bin/node $bundle/agent.mjs
+$bundle/bin/node --version >/dev/null 2>&1 || report_log
 sleep 3
 done
 `;
@@ -63,8 +70,9 @@ done
  * only while it matches a stored checksum. MD5 is enough against accidents, and the fastest hash that every guest has.
  */
 export function obtainBundleScript(
-  { gateway, ca }: Pick<BootInfo, 'gateway' | 'ca'>,
+  boot: Pick<BootInfo, 'gateway' | 'ca'>,
   sha256: string,
+  afterFailure = ':',
 ): string {
   return `hash=${sha256}
 seal() { tar -cf - -C $bundle . | md5sum; }
@@ -72,7 +80,7 @@ intact() { [ -d $bundle ] && [ -s $bundle.seal ] && [ "$(seal)" = "$(cat $bundle
 fetch() {
   [ ! -d $bundle ] || echo "The node bundle is damaged, and is fetched again."
   rm -rf $bundle.seal $bundle $bundle.part && mkdir -p $bundle.part &&
-    curl -fsS --connect-timeout 10 --speed-time 30 ${ca ? `--cacert ${GUEST.gatewayCa} ` : ''}-o $bundle.tgz ${shellQuote(gateway + bundlePath(sha256))} &&
+    ${curlToGateway(boot, `bundles/${sha256}`)} --speed-time 30 -o $bundle.tgz &&
     echo "$hash  $bundle.tgz" | sha256sum -c - &&
     tar -xzf $bundle.tgz -C $bundle.part &&
     rm $bundle.tgz && mv $bundle.part $bundle && seal >$bundle.seal
@@ -80,6 +88,6 @@ fetch() {
 bundle=${GUEST.providerCache}/sha256/$hash
 if [ ! -d $bundle ]; then
   bundle=${GUEST.fetchedBundles}/$hash
-  until intact || fetch; do sleep 3; done
+  until intact || fetch; do ${afterFailure}; sleep 3; done
 fi`;
 }

@@ -9,6 +9,8 @@ import {
   type AgentLogRequest,
   type JoinReply,
   type JoinRequest,
+  type UnsupportedArchitectureReply,
+  type UnsupportedArchitectureRequest,
 } from '@ebbtide/sdk';
 import { Log, traced, traceOf } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -30,6 +32,16 @@ export class NodeJoiner {
 
   storeLog(authorization: string | undefined, request: AgentLogRequest): Promise<AgentLogReply> {
     return this.bus.send('ebb.v1.node-market.agent-log', {
+      ...request,
+      workloadToken: workloadTokenOf(authorization),
+    });
+  }
+
+  reportArchitecture(
+    authorization: string | undefined,
+    request: UnsupportedArchitectureRequest,
+  ): Promise<UnsupportedArchitectureReply> {
+    return this.bus.send('ebb.v1.node-market.unsupported-architecture', {
       ...request,
       workloadToken: workloadTokenOf(authorization),
     });

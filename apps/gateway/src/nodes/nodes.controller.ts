@@ -1,9 +1,11 @@
 import {
   AgentLogRequest,
   JoinRequest,
+  UnsupportedArchitectureRequest,
   type AgentLogReply,
   type JoinReply,
   type TunnelListenerReply,
+  type UnsupportedArchitectureReply,
   type UserDataReply,
   type UserDataRequest,
 } from '@ebbtide/sdk';
@@ -68,5 +70,15 @@ export class NodesController {
     @Body(validated(AgentLogRequest)) request: AgentLogRequest,
   ): Promise<AgentLogReply> {
     return this.joining.storeLog(authorization, request);
+  }
+
+  /** Fails the NodeClaim of a guest whose CPU can't run the node bundle. The guest authenticates with a workload token from its bidder. */
+  @Post('unsupported-architecture')
+  @HttpCode(200)
+  unsupportedArchitecture(
+    @Headers('authorization') authorization: string | undefined,
+    @Body(validated(UnsupportedArchitectureRequest)) request: UnsupportedArchitectureRequest,
+  ): Promise<UnsupportedArchitectureReply> {
+    return this.joining.reportArchitecture(authorization, request);
   }
 }

@@ -4,6 +4,7 @@ import {
   Is,
   IsDuration,
   IsFlag,
+  IsLike,
   IsLines,
   IsName,
   IsNested,
@@ -116,6 +117,12 @@ export class Hardware {
 export class AgentLogRequest {
   @IsUid() claimUid!: string;
   @IsLines(AGENT_LOG.lines, AGENT_LOG.lineLength) lines!: string[];
+}
+
+export class UnsupportedArchitectureRequest {
+  @IsUid() claimUid!: string;
+  /** As in the label `kubernetes.io/arch`. */
+  @IsLike(/^[a-z0-9_]{1,32}$/, 'a CPU architecture, such as arm64') architecture!: string;
 }
 
 export class JoinRequest {
