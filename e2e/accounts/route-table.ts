@@ -79,6 +79,7 @@ const OPEN: Record<string, [status: number, body?: object]> = {
   'GET /v1/nodes/bundles/{sha256}': [404],
   'POST /v1/nodes/join': [401, { claimUid: UID, publicKey: generateKeyPair().publicKey }],
   'POST /v1/nodes/log': [401, { claimUid: UID, lines: [] }],
+  'POST /v1/nodes/unsupported-architecture': [401, { claimUid: UID, architecture: 'arm64' }],
   'POST /v1/sessions': [403, { account: `did:plc:${'a'.repeat(24)}`, appPassword: 'x' }],
   'POST /xrpc/{procedure}': [401, {}],
 };

@@ -1,4 +1,4 @@
-import { AgentLogRequest, Hardware } from '../http/payloads';
+import { AgentLogRequest, Hardware, UnsupportedArchitectureRequest } from '../http/payloads';
 import type { NodeLoad } from '../http/tide';
 import type { BidderReport, Explanation } from '../http/replies';
 import type { UrlReport } from '../http/urls';
@@ -95,11 +95,8 @@ export class AgentLogReply {
   wanted!: boolean;
 }
 
-export class UnsupportedArchitectureCommand {
-  @IsUid() claimUid!: string;
+export class UnsupportedArchitectureCommand extends UnsupportedArchitectureRequest {
   @IsText(8_192) workloadToken!: string;
-  /** As in the label `kubernetes.io/arch`. */
-  @IsLike(/^[a-z0-9_]{1,32}$/, 'a CPU architecture, such as arm64') architecture!: string;
 }
 
 export class UnsupportedArchitectureReply {
