@@ -16,6 +16,7 @@ const EDGES = {
   jose: 'jose',
   '@atproto/crypto': 'signatures',
   '@ebbtide/guarded-http': 'guarded-http',
+  '@ebbtide/repo-stream': 'repo-stream',
 };
 
 /** @type {import('esbuild').Plugin} */

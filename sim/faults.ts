@@ -12,6 +12,10 @@ const CHANCES = {
   'stale cache': 0.08,
   'broken watch': 0.04,
   crash: 0.004,
+  'bidder crash': 0.3,
+  'skipped hint': 0.4,
+  'repeated hint': 0.5,
+  'forged hints': 0.6,
   ...(Object.fromEntries(LIES.map((lie) => [lie, 0.4])) as Record<(typeof LIES)[number], number>),
   // Few guests are released while faults are being injected.
   'ignored release': 1,
@@ -24,7 +28,7 @@ const INCIDENTS = {
     const servers = [hosting, ...tenants.map(({ api }) => api)];
     const hosts = market.bidders.flatMap(({ host }) => [host, `pds.${host}`]);
     const name = random.pick(
-      random.pick([servers.map((each) => each.name), ['nats', 'pds.owner.test'], hosts]),
+      random.pick([servers.map((each) => each.name), ['nats', 'pds.owner.test', 'stream'], hosts]),
     );
     faults.cutOffUntil.set(name, world.loop.now + forMs);
     for (const watch of servers.find((each) => each.name === name)?.watches.splice(0) ?? []) watch.destroy();
@@ -34,6 +38,10 @@ const INCIDENTS = {
     const server = world.random.pick([world.hosting, world.random.pick(world.tenants).api]);
     server.staleUntil = world.loop.now + forMs;
     return server.name;
+  },
+  'stalled stream'(_: Faults, forMs: number) {
+    world.market.stream.stalledUntil = world.loop.now + forMs;
+    return 'stream';
   },
   'gateway outage'(_: Faults, forMs: number) {
     world.gateway.goDown(forMs * 2);

@@ -3,15 +3,16 @@ import { accessSecret, StoredSecret } from '@ebbtide/hosting';
 import { homeNamespace, refOf, type Cluster } from '@ebbtide/sdk';
 import type { ServiceSettings } from '@ebbtide/service';
 import { CATALOG } from '../libs/settings/src/catalog';
+import { UNTRUSTED } from './checks/bids';
+import { BOOT_TIMEOUT_MS } from './checks/invariants';
 import { ApiServer } from './models/api-server';
-import { Bidder } from './models/bidder';
+import { Bidder, type Dialect } from './models/bidder';
 import { Gateway } from './models/gateway';
 import { Market } from './models/market';
+import { RecordBidder } from './models/record-bidder';
 import { Tenant } from './models/tenant';
 import { startServices } from './services';
 import { note, world } from './world';
-
-export const BOOT_TIMEOUT_MS = 120_000;
 
 const DEFAULTS = Object.fromEntries(
   Object.entries(CATALOG).map(([name, { fallback }]) => [name, fallback?.value]),
@@ -22,6 +23,7 @@ export function install(): void {
   const { random } = world;
   // One is honest, or no pod would have to run in the end.
   openMarket(random.chance(0.5) ? ['sly', 'fair'] : ['sly', 'shady', 'fair']);
+  if (random.chance(0.3)) world.market.bidders.push(new RecordBidder(UNTRUSTED, true));
   const owner = signIn('owner');
   world.tenants = (random.chance(0.1) ? ['alpha', 'beta'] : ['alpha']).map((name) => {
     const scaling = {
@@ -40,16 +42,21 @@ export function install(): void {
     bootTimeoutMs: BOOT_TIMEOUT_MS,
     releaseTimeoutMs: 60_000,
     quotaNodes: world.quota,
+    streams: random.pick([[], ['wss://stream.test']]),
   });
 }
 
 /** With the hosting cluster and the gateway. Only the bidder named `fair` never lies. */
-export function openMarket(bidders: string[]): void {
+export function openMarket(bidders: string[], dialects: Dialect[] = ['go', 'deno', 'records']): void {
   world.hosting = new ApiServer('hosting');
   world.gateway = new Gateway();
   world.market = new Market();
-  for (const name of bidders)
-    world.market.bidders.push(new Bidder(name, world.random.pick(['go', 'deno']), name === 'fair'));
+  for (const name of bidders) {
+    const [dialect, honest] = [world.random.pick(dialects), name === 'fair'];
+    world.market.bidders.push(
+      dialect === 'records' ? new RecordBidder(name, honest) : new Bidder(name, dialect, honest),
+    );
+  }
   const keys = new StoredSecret(DEFAULTS['namespace'] as string, 'authorization-keys', 'authorization-keys');
   storeSecret(keys, { sealKey: '', clientKey: '' });
 }
@@ -82,7 +89,7 @@ export function start(settings: object = {}): void {
     listen: { host: 'service', port: 80 },
     natsUrl: 'nats://nats',
     plcUrl: 'https://plc.test',
-    bidders: world.market.bidders.map(({ did }) => did),
+    bidders: world.market.bidders.filter(({ name }) => name !== UNTRUSTED).map(({ did }) => did),
     ...settings,
   } as unknown as ServiceSettings);
 }

@@ -23,6 +23,8 @@ export interface World {
   services: Service[];
   /** The account's quota of nodes. */
   quota: number | undefined;
+  /** By RFP: the bidders whose bids on it must not be accepted. */
+  barred: Map<string, string[]>;
   /** What happened, a line each. */
   history: string[];
   failure?: { check: string; message: string };
@@ -38,6 +40,7 @@ export function newWorld(first: Pick<World, 'loop' | 'random'>): World {
     tenants: [],
     guests: [],
     services: [],
+    barred: new Map(),
     history: [],
   } as unknown as World);
 }

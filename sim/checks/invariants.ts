@@ -1,10 +1,10 @@
 import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
-import { BOOT_TIMEOUT_MS } from '../installation';
 import type { Guest } from '../models/guest';
 import type { Change } from '../models/store';
 import { isStaying, isTrue, type Tenant } from '../models/tenant';
 import { fail, world } from '../world';
 
+export const BOOT_TIMEOUT_MS = 120_000;
 /** Long enough for one pause of the sending process and two delayed messages. */
 const LONGEST_WRITE_MS = 170_000;
 

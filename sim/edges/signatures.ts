@@ -29,3 +29,7 @@ export async function verifySignature(
 function signatureOf(key: string, bytes: Uint8Array): Buffer {
   return Buffer.concat([Buffer.from(key), bytes]);
 }
+
+export function parseDidKey(): never {
+  throw new Error('The simulated bidders publish their keys over HTTP.');
+}

@@ -22,6 +22,8 @@ export interface Boot {
   receipt: string;
   token: string;
   hardware: Hardware;
+  /** Set if it can't run the node bundle. */
+  architecture: string | undefined;
 }
 
 /** A VM with its agent: it joins through the real admission, and then reports as a Node. */
@@ -67,13 +69,18 @@ export class Guest {
 
   private async join(): Promise<void> {
     const { loop, random, gateway } = world;
-    const { claimUid, token: workloadToken, hardware } = this.boot;
+    const { claimUid, token: workloadToken, hardware, architecture } = this.boot;
     const request = { claimUid, workloadToken, hardware, key: random.hex(64) };
     const bus = await Bus.connect({ url: 'nats://nats' });
     for (let tries = 1; !this.admitted; tries++) {
       await loop.sleep(random.between(1_000, Math.min(8_000 * tries, 30_000)));
       if (!this.running) return;
       if (!gateway.upSince) continue;
+      if (architecture) {
+        const report = { claimUid, workloadToken, architecture };
+        if (await bus.send('ebb.v1.node-market.unsupported-architecture', report).catch(() => false)) return;
+        continue;
+      }
       const answer = await bus
         .send('ebb.v1.node-market.admit', request)
         .catch((error: EbbtideError) => error);

@@ -1,7 +1,9 @@
 import type { JsonAnswer } from '@ebbtide/guarded-http';
 import { NSID, parseAtUri, type Ref, type Stored } from '@ebbtide/market';
+import { checkAccept, noteRequest } from '../checks/bids';
 import { world } from '../world';
 import type { Bidder } from './bidder';
+import { Stream } from './stream';
 
 export const ok = (body: object): JsonAnswer => ({ status: 200, body });
 export const refusal = (status: number, error: string): JsonAnswer => ({ status, body: { error } });
@@ -9,12 +11,18 @@ export const refusal = (status: number, error: string): JsonAnswer => ({ status,
 /** The directory of DIDs, every account's repository, and the way to each bidder. */
 export class Market {
   readonly bidders: Bidder[] = [];
+  readonly stream = new Stream();
+  /** By host: how many calls it has had. */
+  readonly calls = new Map<string, number>();
   private readonly records = new Map<string, Stored<any>>();
   private written = 0;
 
   put(did: string, nsid: string, rkey: string, value: object): Ref {
     const ref = { uri: `at://${did}/${nsid}/${rkey}`, cid: `cid${++this.written}` };
     this.records.set(ref.uri, { ...ref, value });
+    if (nsid === NSID.rfp) noteRequest(ref);
+    if (nsid === NSID.accept) checkAccept(value as { rfp: Ref; bid: Ref });
+    this.stream.announce(ref);
     return ref;
   }
 
@@ -29,6 +37,7 @@ export class Market {
   }
 
   async serve(url: URL, body: any): Promise<JsonAnswer> {
+    this.calls.set(url.host, (this.calls.get(url.host) ?? 0) + 1);
     if (!body && world.faults.strikes('failed read', url.host))
       return refusal(world.random.pick([500, 502, 503]), 'InternalServerError');
     if (url.host === 'plc.test') return ok(this.documentOf(url.pathname.slice(1)));

@@ -37,7 +37,7 @@ export interface Measurement {
 /** With no faults: start, rent for all the work, replace pods, restart, and give everything back. */
 export async function measure(scenario: Scenario, share: number): Promise<Measurement> {
   newWorld({ loop: new Loop(), random: new Random(1) }).faults = new Faults();
-  openMarket(['fair']);
+  openMarket(['fair'], ['go', 'deno']);
   scenario.populate(share);
   const { tenants, loop } = world;
   const phases: Phase[] = [];

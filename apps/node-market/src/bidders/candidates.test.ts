@@ -33,6 +33,11 @@ describe('whom to ask', () => {
     expect(candidates(claims, 86_400_000)).toEqual({ ask: ['a', 'b'] });
   });
 
+  it('never asks a bidder again whose guest had another architecture', () => {
+    const claims = [ended('Failed', 'a', 0, { unsupportedArchitecture: 'arm64' })];
+    expect(candidates(claims, 1e12, { shape: 'large' })).toEqual({ ask: ['b'] });
+  });
+
   it("asks only the bidder of a NodeClaim's zone", () => {
     expect(candidates([], 0, { zone: zoneOf('b') })).toEqual({ ask: ['b'] });
     expect(candidates([], 0, { zone: 'mars' })).toEqual({ nobody: 'No trusted bidder is in zone mars.' });

@@ -35,15 +35,19 @@ export class PollSchedule {
    * repository. An idle poll is put off until the budget of each PDS has room for it.
    */
   async book(delayMs: number, calls: [account: string, count: number][]): Promise<number> {
-    const wanted = this.clock.now() + delayMs;
-    if (delayMs < IDLE_INTERVAL_MS) return wanted;
-    const times = calls.map(async ([account, count]) => {
-      const identity = await this.requesters.reader.identities.resolve(account).catch(() => undefined);
-      const pds = identity?.pds ?? account;
-      const at = Math.max(wanted, this.bookedUntil.get(pds) ?? 0);
-      this.bookedUntil.set(pds, at + (count * 60_000) / IDLE_CALLS_PER_MINUTE);
-      return at;
-    });
-    return Math.max(wanted, ...(await Promise.all(times)));
+    if (delayMs < IDLE_INTERVAL_MS) return this.clock.now() + delayMs;
+    const costs = await Promise.all(
+      calls.map(async ([account, count]) => {
+        const identity = await this.requesters.reader.identities.resolve(account).catch(() => undefined);
+        return { pds: identity?.pds ?? account, ms: (count * 60_000) / IDLE_CALLS_PER_MINUTE };
+      }),
+    );
+    const at = Math.max(
+      this.clock.now() + delayMs,
+      ...costs.map(({ pds }) => this.bookedUntil.get(pds) ?? 0),
+    );
+    for (const { pds, ms } of costs)
+      this.bookedUntil.set(pds, Math.max(at, this.bookedUntil.get(pds) ?? 0) + ms);
+    return at;
   }
 }

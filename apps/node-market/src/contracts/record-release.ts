@@ -30,15 +30,16 @@ export async function releaseThroughRecords(
     reader.find(self.did, Events, key).catch(ifInvalid),
   ]);
   if (report?.ended !== undefined) return true;
+  let payload: Stored<RecordValue> | undefined;
   if (event) {
     const waitedMs = reader.clock.now() - createdAt(event);
     if (waitedMs < FIRST_REPEAT_MS) return false;
-    const first = await reader.find(self.did, VmDeletes, key);
-    if (first && waitedMs < createdAt(event) - createdAt(first)) return false;
+    payload = await reader.find(self.did, VmDeletes, key);
+    if (payload && waitedMs < createdAt(event) - createdAt(payload)) return false;
     // A bidder may ignore the updates of a record, so it is deleted and created again.
     await self.delete(Events, key);
   }
-  const payload = await self.create(VmDeletes, key, { reason: 'released' }, 'signed');
+  payload ??= await self.create(VmDeletes, key, { reason: 'released' }, 'signed');
   await self.create(Events, key, { receipt: strongRef(receipt), payload: strongRef(payload) }, 'signed');
   return false;
 }

@@ -109,7 +109,7 @@ export class Termination {
       this.polls.delayMs(now - Date.parse(metadata.deletionTimestamp ?? '')),
       bidders.flatMap((bidder) => [
         [bidder, 3],
-        [spec.account, 2],
+        [spec.account, 4],
       ]),
     );
   }

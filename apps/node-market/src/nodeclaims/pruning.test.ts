@@ -22,6 +22,12 @@ describe('pruning', () => {
     expect(prune(claims, WEEK + 2)).toEqual({ remove: [claims[1]], next: WEEK + 3 });
   });
 
+  it("keeps a NodeClaim that excludes its bidder for its guest's architecture", () => {
+    const claims = [claim(1), claim(2), claim(3)];
+    claims[0].status.unsupportedArchitecture = 'arm64';
+    expect(sequences(prune(claims, 2 * WEEK).remove)).toEqual([2]);
+  });
+
   it('frees no number, even where a later NodeClaim took a lower one', () => {
     const claims = [claim(1, { number: 2 }), claim(2, { number: 3 }), claim(3, { number: 1 })];
     const { remove } = prune(claims, 2 * WEEK);
