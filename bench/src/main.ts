@@ -5,6 +5,7 @@ import { cliCommands } from './cli/commands';
 import { cliConsole } from './cli/console';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
+import { throughRecords } from './first-pod/through-records';
 import { hosted } from './hosted/hosted';
 import { INGRESS } from './ingress/ingress';
 import { largeLists } from './neighbours/large-lists';
@@ -18,6 +19,7 @@ import { VOLUMES } from './volumes/volumes';
 /** Each prints its figures beside their baselines and targets, and resolves to whether it met them. */
 const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'first-pod': firstPod,
+  records: throughRecords,
   burst,
   planner,
   ...CONTROL_PLANE,

@@ -1,25 +1,21 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { sha256OfFile, writeAtomically } from '@ebbtide/files';
-import { down, StackFolder, up } from '@ebbtide/local-stack';
-import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import { sha256OfFile } from '@ebbtide/files';
+import { down, StackFolder } from '@ebbtide/local-stack';
 import { say } from '@ebbtide/toolchain';
 import { compare, hardware, printLine, seconds } from '../figures';
-import { printSpans, spansFrom, type Spans } from '../spans';
+import { printSpans } from '../spans';
 import { baselineRound } from './baseline';
+import { podSpans, rentedSpans, startRentedCluster, total, type RentedRound } from './rented-cluster';
 import { StockForGuests } from './stock-for-guests';
-import { timePod, type PodTimes } from './timed-pod';
+import type { PodTimes } from './timed-pod';
 
 const TARGET = 1.5;
 const WARM_ROUNDS = 15;
 const COLD_ROUNDS = 3;
-const CLUSTER = 'bench';
 
-interface Pair {
-  rented: PodTimes;
-  claim: NodeClaim;
+interface Pair extends RentedRound {
   byHand: PodTimes;
 }
 
@@ -28,16 +24,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
   const stack = new StackFolder(fs.mkdtempSync(join(tmpdir(), 'ebbtide-bench-')));
   const stock = new StockForGuests(stack);
   try {
-    const { session } = await up(stack, { bidders: 1, egress: false, signal });
-    const gateway = new GatewayClient({ ...session, ca: fs.readFileSync(session.caFile, 'utf8') });
-    await gateway.createCluster({ name: CLUSTER, hold: '0' });
-    await gateway.until(
-      CLUSTER,
-      (change) => change.type === 'cluster' && change.cluster.status.phase === 'Ready',
-      signal,
-    );
-    writeAtomically(stack.run('bench.kubeconfig'), await gateway.kubeconfig(CLUSTER));
-    const tenant = new KubeClient(loadKubeconfig(stack.run('bench.kubeconfig')));
+    const rentedRound = await startRentedCluster(stack, signal);
     const plane = await stock.start(signal);
     const sha256 = await sha256OfFile(stack.run('bundle.tgz'));
 
@@ -48,8 +35,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
       while (pairs.length < rounds) {
         signal.throwIfAborted();
         const name = `round-${++count}`;
-        const rented = await timePod(tenant, name);
-        const claim = await released(gateway, count, signal);
+        const { rented, claim } = await rentedRound(name);
         const byHand = await baselineRound(stack, plane, name, claim.spec.shape, sha256);
         say(`${title}: ${seconds(total(rented))}, baseline ${seconds(total(byHand))}`);
         pairs.push({ rented, claim, byHand });
@@ -67,22 +53,6 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
   }
 }
 
-function released(gateway: GatewayClient, sequence: number, signal: AbortSignal): Promise<NodeClaim> {
-  return gateway.until(
-    CLUSTER,
-    (change) =>
-      change.type === 'claim' &&
-      change.claim.spec.sequence === sequence &&
-      change.claim.status.phase === 'Released' &&
-      change.claim,
-    AbortSignal.any([signal, AbortSignal.timeout(60_000)]),
-  );
-}
-
-function total({ created, ready }: PodTimes): number {
-  return ready - created;
-}
-
 function report(warm: Pair[], cold: Pair[]): boolean {
   const totals = (pairs: Pair[], side: 'rented' | 'byHand'): number[] =>
     pairs.map((pair) => total(pair[side]));
@@ -92,27 +62,8 @@ function report(warm: Pair[], cold: Pair[]): boolean {
   const met = compare('warm cache', totals(warm, 'rented'), totals(warm, 'byHand'), TARGET);
   compare('cold cache', totals(cold, 'rented'), totals(cold, 'byHand'));
 
-  const rented = warm.map(({ rented: times, claim: { status } }) => {
-    const at = (step: Parameters<typeof timeOfStep>[1]): number => timeOfStep(status, step) ?? NaN;
-    return spans(times, {
-      'plan, claim, RFP': at('rfp'),
-      'bid made and checked': at('bid'),
-      'accept written': at('accept'),
-      'guest booted and joined': at('joined'),
-    });
-  });
-  const byHand = warm.map((pair) => spans(pair.byHand, {}));
-  printSpans('Where the time goes (warm)', rented, byHand);
+  const byHand = warm.map((pair) => podSpans(pair.byHand, {}));
+  printSpans('Where the time goes (warm)', warm.map(rentedSpans), byHand);
   printLine("  The baseline's first figure includes its guest's boot.");
   return met;
-}
-
-function spans(times: PodTimes, market: Record<string, number>): Spans {
-  return spansFrom(times.created, {
-    ...market,
-    'Node registered': times.registered,
-    'node Ready': times.nodeReady,
-    'pod bound': times.bound,
-    'pod Ready': times.ready,
-  });
 }
