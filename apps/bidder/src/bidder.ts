@@ -1,14 +1,15 @@
 import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
-import { authorOf, MarketReader, Participant } from '@ebbtide/market';
+import { authorOf, bindIssuerKey, issuerKeyId, MarketReader, Participant } from '@ebbtide/market';
 import { isListening, isPortFree } from '@ebbtide/sockets';
-import { calculateJwkThumbprint } from 'jose';
+import { calculateJwkThumbprint, type JWK } from 'jose';
 import type { Logger } from 'pino';
 import { Bidding } from './bidding';
 import { chooseDriver } from './choose-driver';
 import { isLocal, type Config } from './config';
 import { Contracts } from './contracts';
 import type { Driver } from './driver';
+import { followRequesters } from './following/follow-requesters';
 import { Guests } from './guests';
 import { Issuer } from './issuer';
 import { hasKeys, loadKeys } from './keys';
@@ -23,6 +24,8 @@ const RECONCILE_INTERVAL_MS = 1_000;
 
 interface Parts extends Handlers {
   self: Participant;
+  issuerKey: JWK;
+  store: ContractStore;
   driver: Driver;
   offering: Offering;
 }
@@ -35,13 +38,21 @@ export async function start(config: Config, log: Logger): Promise<void> {
   // This comes first, so that a guest that expired while the bidder was down ends even if the rest of the start fails.
   await contracts.reconcile();
   await self.prepare();
-  await checkListener(config.listen);
+  const { url, driver, listen, capacity, largestGuest, lifetimeMs } = config;
+  await (url ? checkListener(listen) : bindIssuerKey(self, parts.issuerKey));
   await parts.driver.open();
   await offering.publish();
-  await serveMarket(config, parts, log);
+  if (url) await serveMarket({ ...config, url }, parts, log);
+  else {
+    const follower = followRequesters(config, parts, log);
+    follower.tick();
+    setInterval(() => follower.tick(), RECONCILE_INTERVAL_MS);
+  }
   setInterval(() => void contracts.reconcile(), RECONCILE_INTERVAL_MS);
-  const { url, driver, listen, capacity, largestGuest, lifetimeMs } = config;
-  log.info({ did: self.did, url, driver, listen, capacity, largestGuest, lifetimeMs }, 'Started');
+  log.info(
+    { did: self.did, ...(url && { url, listen }), driver, capacity, largestGuest, lifetimeMs },
+    'Started',
+  );
 }
 
 /**
@@ -93,18 +104,16 @@ async function assemble(config: Config, log: Logger): Promise<Parts> {
   const reader = new MarketReader(new GuardedHttp(config.allowedRanges), config.plcUrl, clock);
   const credentials = { ...config.account, attestationKey: keys.attestation };
   const self = new Participant(reader, credentials, 'bidder_attestation');
-  const issuer = new Issuer(
-    config,
-    { ...keys.issuer, kid: await calculateJwkThumbprint(keys.issuer) },
-    reader,
-    store,
-  );
+  const kid = config.url ? await calculateJwkThumbprint(keys.issuer) : issuerKeyId(keys.issuer);
+  const issuer = new Issuer(config, { ...keys.issuer, kid }, reader, store);
   const driver = await chooseDriver(config, { store, issuer, log, clock });
   const guests = new Guests(config, driver, issuer, store, clock);
-  const pushes = new Pushes(self, log);
+  const pushes = config.url ? new Pushes(self, log) : undefined;
   return {
     reader,
     self,
+    issuerKey: keys.issuer,
+    store,
     driver,
     issuer,
     bidding: new Bidding(config, self, guests, pushes, clock),

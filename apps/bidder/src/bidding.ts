@@ -4,6 +4,7 @@ import {
   bidKey,
   Bids,
   Configs,
+  defaultActx,
   FreeTerms,
   Invalid,
   Rfps,
@@ -15,15 +16,16 @@ import {
   type Endpoint,
   type OutputOf,
   type Participant,
+  type RecordValue,
   type Ref,
   type SubmitRfp,
 } from '@ebbtide/market';
 import type { Config } from './config';
 import { GUEST_PATHS, type Guests } from './guests';
-import { TOKEN_ROUTE } from './issuer';
+import { issuerOf, TOKEN_ROUTE } from './issuer';
 import type { Pushes } from './pushes';
 
-const RFP_OPEN_MS = 600_000;
+export const RFP_OPEN_MS = 600_000;
 
 /** Answers requests for proposals (RFPs) with bids. A bid does not reserve capacity. */
 export class Bidding {
@@ -31,7 +33,7 @@ export class Bidding {
     private readonly config: Config,
     private readonly self: Participant,
     private readonly guests: Guests,
-    private readonly pushes: Pushes,
+    private readonly pushes: Pushes | undefined,
     private readonly clock: Clock,
   ) {}
 
@@ -43,6 +45,11 @@ export class Bidding {
     if (age > RFP_OPEN_MS) throw new XrpcError(409, 'RFPClosed', 'The RFP is over ten minutes old.');
     if (authorOf(payload) !== authorOf(rfp))
       throw new Invalid("The RFP's payload must be in its author's repository.");
+    if (hasPolicies(rfp.value))
+      return {
+        ok: true,
+        declined: { kind: 'unservable', reason: "the RFP has policies, which this bidder can't evaluate" },
+      };
     const order = this.guests.orderOf((await this.self.reader.follow(payload, Vms)).value);
     if ('unservable' in order)
       return { ok: true, declined: { kind: 'unservable', reason: order.unservable } };
@@ -52,7 +59,8 @@ export class Bidding {
     const key = bidKey(this.self.did, rfp);
     const [config, terms] = await Promise.all([
       this.self.create(Configs, `${key}-config`, {
-        issuer_uri: this.config.url,
+        issuer_uri: issuerOf(this.config),
+        actx: defaultActx(this.self.did),
         subject: SUBJECT_TEMPLATE,
         to_issue: this.guests.tokenMethod,
         accept_path: GUEST_PATHS.accept,
@@ -69,7 +77,12 @@ export class Bidding {
       bidConfig: strongRef(config),
     };
     const bid = await this.self.create(Bids, key, { ...fields, submitAccept: this.config.url }, 'signed');
-    this.pushes.send(SubmitBid, bid, { did: authorOf(rfp), url: submitBid, dialect });
+    this.pushes?.send(SubmitBid, bid, { did: authorOf(rfp), url: submitBid, dialect });
     return { ok: true, bidUri: bid.uri, bidCid: bid.cid };
   }
+}
+
+/** A policy limits who may fulfil an RFP. The protocol's Go dialect lists them, and its Deno dialect has one. */
+function hasPolicies({ policies, policy }: RecordValue): boolean {
+  return [policies, policy].flat().some((each) => each !== undefined && each !== null);
 }

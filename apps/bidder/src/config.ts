@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import { isCidr } from '@ebbtide/guarded-http';
 import { formatSize, parseSize } from '@ebbtide/market';
 import { parseDestination } from '@ebbtide/qemu';
+import { isStreamUrl, STREAM_URL_HINT } from '@ebbtide/repo-stream';
 import parseDuration from 'parse-duration';
 import * as z from 'zod';
 import { measureMachine } from './machine';
@@ -134,7 +135,10 @@ export const settingsSchema = section({
    */
   servesAgentsOf: z.array(did, 'must be a list of at most 100 DIDs').max(100).optional(),
   serves: z.array(did, 'must be a list of 1 to 10000 DIDs').min(1).max(10_000),
-  url: origin,
+  /** Without it, the bidder takes no calls, and follows the repositories of the accounts that it serves. */
+  url: origin.optional(),
+  /** Without `url`: one stream to follow, in place of the stream of each account's PDS. */
+  stream: text(STREAM_URL_HINT, isStreamUrl).optional(),
   listen: section({
     host: text(
       'an IP address or a host name',
@@ -173,7 +177,15 @@ export const settingsSchema = section({
     .refine(hasHostAddress, NEEDS_HOST_ADDRESS)
     .prefault({}),
   digitalocean: digitalocean.nullish(),
-});
+})
+  .refine(({ url, stream }) => !url || !stream, {
+    path: ['stream'],
+    error: 'is only for a bidder that has no url',
+  })
+  .refine(({ url, listen }) => url !== undefined || !listen?.host, {
+    path: ['listen', 'host'],
+    error: 'is only for a bidder that has a url',
+  });
 
 type Settings = z.infer<typeof settingsSchema>;
 
@@ -193,9 +205,10 @@ export type CloudConfig = CommonConfig & { driver: 'digitalocean'; digitalocean:
 
 interface CommonConfig extends Pick<
   Settings,
-  'serves' | 'servesAgentsOf' | 'url' | 'plcUrl' | 'allowedRanges' | 'stateDir'
+  'serves' | 'servesAgentsOf' | 'url' | 'stream' | 'plcUrl' | 'allowedRanges' | 'stateDir'
 > {
   account: { did: string; appPassword: string };
+  /** Without `url`, only the port is used, for the guests' tokens on their bridge. */
   listen: { host: string; port: number };
   lifetimeMs: number;
   capacity: { guests: number; cpus?: number; mem?: string };
@@ -225,7 +238,7 @@ export function completeConfig(
   const common = {
     ...settings,
     account: { did: account.did, appPassword },
-    listen: { ...listenerFor(new URL(url)), ...listen },
+    listen: { ...listenerFor(url), ...listen },
     lifetimeMs: Number(parseDuration(lifetime)),
     largestGuest: largest,
   };
@@ -258,8 +271,9 @@ function largestOnMachine(stateDir: string): Config['largestGuest'] {
 }
 
 /** The bidder does not serve TLS, so an https URL implies a reverse proxy on this machine. */
-function listenerFor({ protocol, hostname, port }: URL): Config['listen'] {
-  if (protocol === 'https:') return { host: '127.0.0.1', port: DEFAULTS.portBehindProxy };
+function listenerFor(url: string | undefined): Config['listen'] {
+  if (!url || url.startsWith('https:')) return { host: '127.0.0.1', port: DEFAULTS.portBehindProxy };
+  const { hostname, port } = new URL(url);
   const name = hostname.replace(/^\[|\]$/g, '');
   const isLoopback = /^(localhost|127(\.\d+){3}|::1)$/.test(name);
   const everywhere = isIP(name) === 6 ? '::' : '0.0.0.0';

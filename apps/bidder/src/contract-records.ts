@@ -56,7 +56,7 @@ export async function readAccepted(
 export function writeReceipt(
   self: Participant,
   { accept, vm, expiresAt }: Contract,
-  url: string,
+  url: string | undefined,
   createdAt: string,
 ): Promise<Ref> {
   const fields = {
@@ -66,7 +66,7 @@ export function writeReceipt(
     bid: strongRef(accept.value.bid),
     accept: strongRef(accept),
     payload: strongRef(vm),
-    submitEvent: url,
+    ...(url && { submitEvent: url }),
     expiresAt,
   };
   const cid = receiptBinding(fields, accept.value, authorOf(accept));

@@ -37,7 +37,7 @@ export class Contracts {
     private readonly self: Participant,
     private readonly store: ContractStore,
     private readonly guests: Guests,
-    private readonly pushes: Pushes,
+    private readonly pushes: Pushes | undefined,
     private readonly log: Logger,
     private readonly clock: Clock,
   ) {}
@@ -136,6 +136,8 @@ export class Contracts {
       loginHash: hashOfLogin(login),
     };
     this.store.save(contract);
+    // A requester that gets no answer to a call learns of a guest only from its receipt, so none runs without one.
+    if (!this.config.url) await this.receiptOf(contract);
     // If the guest fails to boot, `reconcile` finds it not running and reports its end as usual.
     await this.guests.boot(contract, order, { records, login }).then(
       () => this.log.info({ guest: id, accept: accept.uri }, 'Booted a guest'),
@@ -166,7 +168,7 @@ export class Contracts {
   }
 
   private push({ accept, dialect }: Contract, event: Stored<unknown>): void {
-    this.pushes.send(SubmitEvent, event, { did: authorOf(accept), url: accept.value.submitEvent, dialect });
+    this.pushes?.send(SubmitEvent, event, { did: authorOf(accept), url: accept.value.submitEvent, dialect });
   }
 
   private async receiptOf(contract: Contract): Promise<Ref> {

@@ -26,7 +26,8 @@ export const FLAGS = new Map(
   Object.entries({
     account: flag('account.did', 'DID', "the bidder's atproto account"),
     'password-file': flag('account.appPasswordFile', 'FILE', 'holds an app password of that account'),
-    url: flag('url', 'URL', 'where requesters reach the bidder'),
+    url: flag('url', 'URL', 'where requesters call the bidder (default: it takes no calls)'),
+    stream: flag('stream', 'URL', "without --url: a Jetstream or relay (default: each account's PDS)"),
     serve: flag('serves', 'DID,...', 'the accounts that may rent'),
     'serve-agents-of': flag('servesAgentsOf', 'DID,...', 'operators whose tenants (their agents) may rent'),
     driver: flag('driver', 'NAME', 'qemu for VMs (default), digitalocean, or sandbox (root on this kernel)'),

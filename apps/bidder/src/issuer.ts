@@ -27,6 +27,11 @@ const tokenRequest = z.object({
   ttl: z.int().min(1).max(3_600).default(300),
 });
 
+/** The `iss` of the bidder's tokens. A URL serves the key that signs them, and a DID's repository binds it. */
+export function issuerOf({ url, account }: Pick<Config, 'url' | 'account'>): string {
+  return url ?? account.did;
+}
+
 export function hashOfLogin(login: string): string {
   return createHash('sha256').update(login).digest('hex');
 }
@@ -71,7 +76,7 @@ export class Issuer {
     const { aud, sub = own, ttl } = request;
     if (sub !== own) throw new XrpcError(403, 'Forbidden', `sub must be ${own}.`);
 
-    const iss = this.config.url;
+    const iss = issuerOf(this.config);
     const granted = (await this.grantsFor(contract)).map(({ roles }) => roles[contract.role]?.definition);
     if (!granted.some((each) => each?.aud === aud && each.sub === sub && each.iss === iss)) {
       throw new XrpcError(403, 'Forbidden', 'The requester has not granted this audience to this guest.');

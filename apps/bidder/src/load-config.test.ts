@@ -22,6 +22,7 @@ function file(content: string | Buffer) {
 }
 const load = (args: string[], env = {}) => loadConfig(parseCommandLine(args), env);
 const LEAST = `account:\n  did: ${US}\n  appPassword: ${SECRET}\nserves: [${A}]\nurl: http://bidder.test:8000/\n`;
+const NO_URL = LEAST.replace(/url: .*\n/, '');
 const withFile = (more: string, ...flags: string[]) => ['--config', file(LEAST + more), ...flags];
 
 function faultsOf(args: string[]) {
@@ -36,7 +37,7 @@ function faultsOf(args: string[]) {
 }
 
 describe('loadConfig', () => {
-  it('needs only the account, its password, the URL and who is served', () => {
+  it('takes the same settings from flags as from a file, and fills in the rest', () => {
     const flags = ['--account', US, '--url=http://bidder.test:8000', '--serve', A];
     const config = load(flags, { EBB_BIDDER_PASSWORD: SECRET });
     expect(config).toEqual(load(withFile('')));
@@ -57,6 +58,11 @@ describe('loadConfig', () => {
     ['https://bidder.test', '127.0.0.1', 8_470],
   ])('listens for %s on %s:%d', (url, host, port) => {
     expect(load(withFile('', '--url', url)).listen).toEqual({ host, port });
+  });
+
+  it('takes no calls without a URL, and may then follow one stream', () => {
+    const config = load([file(NO_URL), '--stream', 'wss://jetstream.test/subscribe']);
+    expect([config.url, config.stream]).toEqual([undefined, 'wss://jetstream.test/subscribe']);
   });
 
   it('lays flags over the file, field by field', () => {
@@ -142,7 +148,6 @@ describe('loadConfig', () => {
         '--url needs a value',
         `${path}: account.did is missing`,
         `${path}: serves[0] must be a did:plc`,
-        `${path}: url is missing`,
         '--lifetime must be a duration',
         `${path}: capacity.mem must be a whole size`,
         `${path}: capacity.gests is not a setting`,
@@ -162,6 +167,9 @@ describe('loadConfig', () => {
     ['on one line', withFile('', '--password-file', file(`${SECRET}\nmore`))],
     ['--url must be', withFile('', '--url', `https://me:${SECRET}@bidder.test`)],
     ['--url must be', withFile('', '--url', 'https://bidder.test/path')],
+    ['--stream must be', [file(NO_URL), '--stream', `wss://me:${SECRET}@jetstream.test/subscribe`]],
+    ['--listen-host is only for a bidder that has a url', [file(NO_URL), '--listen-host', '::']],
+    ['--stream is only for a bidder that has no url', withFile('', '--stream', 'wss://relay.test')],
     ['--lifetime must be', withFile('', '--lifetime', '0s')],
     ['--lifetime must be', withFile('', '--lifetime', '8761h')],
     ['--driver must be sandbox, qemu or digitalocean', withFile('', '--driver', 'xen')],

@@ -14,7 +14,7 @@ const REFRESH_MS = 300_000;
  */
 export class Offering {
   constructor(
-    private readonly config: Pick<Config, 'url' | 'largestGuest'>,
+    private readonly config: Pick<Config, 'url' | 'stream' | 'largestGuest'>,
     private readonly self: Participant,
     private readonly log: Logger,
     private readonly clock: Clock,
@@ -46,11 +46,12 @@ export class Offering {
   }
 
   private fields(): ValueOf<typeof Offerings> {
-    const { url, largestGuest } = this.config;
+    const { url, stream, largestGuest } = this.config;
     return {
       appliesTo: [NSID.vm],
-      endpoints: [{ kind: 'https', address: url }],
-      endpointUrl: url,
+      ...(url
+        ? { endpoints: [{ kind: 'https', address: url }], endpointUrl: url }
+        : { endpoints: [], follows: [stream?.replace(/^http/i, 'ws') ?? 'pds'] }),
       maxCpus: largestGuest.cpus,
       maxMem: largestGuest.mem,
     };

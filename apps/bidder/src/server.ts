@@ -28,7 +28,7 @@ export interface Handlers {
 
 /** Serves the market's procedures to requesters. */
 export async function serveMarket(
-  config: Config,
+  config: Config & { url: string },
   { reader, bidding, contracts, issuer }: Handlers,
   log: Logger,
 ): Promise<void> {

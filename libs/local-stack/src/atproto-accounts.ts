@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { writeState } from '@ebbtide/files';
+import { NSID } from '@ebbtide/market';
 import type { StackFolder } from './folder';
 import { StackNetwork } from './network';
 import type { LocalAccount, StackRecord } from './record';
@@ -46,4 +47,15 @@ export async function createAccount(pdsUrl: string, name: string, password: stri
     accessJwt,
   );
   return { did, appPassword: made.password };
+}
+
+/** Whether a bidder has published its offering on the stack's PDS since that time. */
+export async function hasOfferedSince(record: StackRecord, did: string, time: number): Promise<boolean> {
+  const query = new URLSearchParams({ repo: did, collection: NSID.offering, rkey: 'self' }).toString();
+  const pds = new StackNetwork(record.block).address('pds');
+  const response = await fetch(`http://${pds}/xrpc/com.atproto.repo.getRecord?${query}`, {
+    signal: AbortSignal.timeout(60_000),
+  });
+  const { value } = (await response.json()) as { value?: { refreshedAt?: string } };
+  return Date.parse(value?.refreshedAt ?? '') >= time;
 }

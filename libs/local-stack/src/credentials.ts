@@ -20,6 +20,7 @@ export interface StackSession {
   bidders: number;
   egress: boolean;
   driver?: DriverName;
+  recordsOnly?: boolean;
 }
 
 export function readSession(folder: StackFolder): StackSession | undefined {

@@ -27,6 +27,14 @@ export interface StackProcess {
   spec: DaemonSpec;
 }
 
+export interface BidderOptions {
+  egress: boolean;
+  /** How the bidders boot guests. The default is `sandbox`. */
+  driver?: DriverName;
+  /** The bidders take no calls, and they and node-market follow the PDS's stream. */
+  recordsOnly?: boolean;
+}
+
 export const HOSTING_PREFIX = '/hosting';
 const LOOPBACK_RANGE = '127.0.0.0/8';
 
@@ -241,8 +249,7 @@ export class StackProcesses {
     index: number,
     account: LocalAccount,
     serves: string,
-    egress: boolean,
-    driver: DriverName = 'sandbox',
+    { egress, driver = 'sandbox', recordsOnly }: BidderOptions,
   ): StackProcess {
     const name = `bidder-${index + 1}`;
     const port = this.network.bidderPort(index);
@@ -251,8 +258,9 @@ export class StackProcesses {
       account,
       serves: [serves],
       servesAgentsOf: [serves],
-      url: `http://${LOOPBACK}:${port}`,
-      listen: { host: LOOPBACK, port },
+      ...(recordsOnly
+        ? { listen: { port } }
+        : { url: `http://${LOOPBACK}:${port}`, listen: { host: LOOPBACK, port } }),
       plcUrl: this.plcUrl,
       allowedRanges: [LOOPBACK_RANGE],
       stateDir: this.folder.data('bidders', name),
@@ -270,6 +278,10 @@ export class StackProcesses {
     const file = this.folder.run(`${name}.json`);
     writeAtomically(file, JSON.stringify(config, null, 2));
     return { name, port, spec: this.spec(name, process.execPath, [builtProgram('bidder'), file]) };
+  }
+
+  get pdsStream(): string {
+    return `ws://${this.network.address('pds')}/xrpc/com.atproto.sync.subscribeRepos`;
   }
 
   get plcUrl(): string {

@@ -3,23 +3,20 @@ import { allOf } from '@ebbtide/concurrency';
 import { writeState } from '@ebbtide/files';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
 import { ensureOlderKubernetes, ensureStackPrograms, runAsRoot, say, withLock } from '@ebbtide/toolchain';
-import { ensureAccount } from './atproto-accounts';
+import { ensureAccount, hasOfferedSince } from './atproto-accounts';
 import { ensureAtproto } from './atproto-packages';
 import { readSession, type StackSession } from './credentials';
 import { stopEverything } from './down';
-import { prepareVms, VM_GRACES, type DriverName } from './drivers';
+import { prepareVms, VM_GRACES } from './drivers';
 import { helperCommand, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { passedSettings } from './passed-settings';
-import { StackProcesses } from './processes';
+import { StackProcesses, type BidderOptions } from './processes';
 import { ensureRecord, type LocalAccount } from './record';
 import { launch, startSupervisor } from './supervision';
 
-export interface UpOptions {
+export interface UpOptions extends BidderOptions {
   bidders: number;
-  egress: boolean;
-  /** How the bidders boot guests. The default is `sandbox`. */
-  driver?: DriverName;
   /** Stops the start, and takes down what it had brought up. */
   signal: AbortSignal;
 }
@@ -78,15 +75,21 @@ export async function bringUp(
 function requireSameFlags(
   folder: StackFolder,
   running: StackSession,
-  { bidders, egress, driver = 'sandbox' }: UpOptions,
+  { bidders, egress, driver = 'sandbox', recordsOnly = false }: UpOptions,
 ): StackSession {
   if (!running.account)
     throw new Error(
       `The stack in ${folder.path} is already running as a single-host installation. \`ebb local down\` stops it.`,
     );
-  const { driver: runningDriver = 'sandbox' } = running;
-  if (running.bidders === bidders && running.egress === egress && runningDriver === driver) return running;
-  const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}${runningDriver === 'qemu' ? ' --driver qemu' : ''}`;
+  const { driver: runningDriver = 'sandbox', recordsOnly: isRecordsOnly = false } = running;
+  if (
+    running.bidders === bidders &&
+    running.egress === egress &&
+    runningDriver === driver &&
+    isRecordsOnly === recordsOnly
+  )
+    return running;
+  const flags = `--bidders ${running.bidders}${running.egress ? '' : ' --no-egress'}${runningDriver === 'qemu' ? ' --driver qemu' : ''}${isRecordsOnly ? ' --records-only' : ''}`;
   throw new Error(
     `The stack in ${folder.path} is already up, with ${flags}. To change that, run \`ebb local down\` first.`,
   );
@@ -96,7 +99,7 @@ async function start(
   context: StartContext & UpOptions,
   passed: Record<string, string>,
 ): Promise<StackSession> {
-  const { folder, record, processes, signal, bidders, egress, driver } = context;
+  const { folder, record, processes, signal, bidders, egress, driver, recordsOnly } = context;
   const nodeFiles = await prepareFolder(context);
   fs.mkdirSync(folder.data('pds'), { recursive: true });
   signal.throwIfAborted();
@@ -115,15 +118,24 @@ async function start(
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
     ...(driver === 'qemu' && VM_GRACES),
+    ...(recordsOnly && { EBBTIDE_MARKET_STREAMS: processes.pdsStream }),
     ...passed,
     ...vault,
     ...processes.settings(nodeFiles),
     ...processes.localSettings(local, providers),
   };
+  const startedAt = Date.now();
   await allOf([
     ...SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal)),
     ...providers.map((account, index) =>
-      launch(folder, 'root', processes.bidder(index, account, local.did, egress, driver), signal),
+      launch(
+        folder,
+        'root',
+        processes.bidder(index, account, local.did, context),
+        signal,
+        // Such a bidder opens no port that could signal its readiness.
+        recordsOnly ? () => hasOfferedSince(record, account.did, startedAt) : undefined,
+      ),
     ),
   ]);
 
@@ -142,6 +154,7 @@ async function start(
     bidders,
     egress,
     driver,
+    recordsOnly,
   };
   signal.throwIfAborted();
   writeState(folder.run('session.json'), session);

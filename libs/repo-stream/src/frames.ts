@@ -1,6 +1,5 @@
-import { decodeOptions } from '@ipld/dag-cbor';
-import { decodeFirst, Tokenizer, type Token } from 'cborg';
 import * as z from 'zod';
+import { decodeLimited } from './cbor';
 
 /** A claim that a record was created or updated. It is not verified, so read the record from its author's PDS. */
 export interface Hint {
@@ -19,8 +18,6 @@ export type Frame =
 
 /** The firehose's lexicon allows 200 operations in a commit. */
 const MAX_OPERATIONS = 200;
-/** A commit has a few thousand at most. Without a limit, one frame could decode to millions of objects. */
-const MAX_CBOR_TOKENS = 20_000;
 
 const cursor = z.int().min(0);
 const change = z.object({
@@ -76,17 +73,4 @@ function readFirehose(data: Buffer): Frame {
 function event(cursor: number, changes: unknown[]): Frame {
   const valid = changes.flatMap((each) => change.safeParse(each).data ?? []);
   return { kind: 'event', cursor, hints: valid.map((each) => ({ ...each, cursor })) };
-}
-
-function decodeLimited(data: Uint8Array): [unknown, Uint8Array] {
-  return decodeFirst(data, { ...decodeOptions, tokenizer: new LimitedTokenizer(data, decodeOptions) });
-}
-
-class LimitedTokenizer extends Tokenizer {
-  private count = 0;
-
-  override next(): Token {
-    if (++this.count > MAX_CBOR_TOKENS) throw new Error('The frame has too many parts.');
-    return super.next();
-  }
 }

@@ -38,6 +38,7 @@ export interface UpFlags extends DirOptions, OutputOptions {
   egress: boolean;
   driver: DriverName;
   bidders: number;
+  recordsOnly?: boolean;
 }
 
 /** The exit status that a shell reports for a command that Ctrl-C ended. */

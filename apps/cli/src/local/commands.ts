@@ -35,6 +35,7 @@ export function addLocalCommands(program: EbbCommand): void {
           .choices(['sandbox', 'qemu'])
           .default('sandbox'),
       )
+      .option('--records-only', "run bidders that take no calls, and follow the PDS's stream")
       .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
 
   starting('up', 'start the stack, and take it down on Ctrl-C').printingAction(lazily('runUp'));
