@@ -1,6 +1,5 @@
-import { createServer, type RequestListener } from 'node:http';
+import { once } from 'node:events';
 import { envToCfg, envToSecrets, PDS, readEnv } from '@atproto/pds';
-import { listen } from '@ebbtide/sockets';
 
 /**
  * Runs the reference atproto PDS, configured by its `PDS_*` variables. Its own `start` is not used, because that
@@ -14,8 +13,8 @@ export async function servePds(host: string, url?: string): Promise<void> {
   // it.
   if (url) config.service.publicUrl = url;
   await pds.ctx.sequencer.start();
-  await listen(createServer({ keepAliveTimeout: 90_000 }, pds.app as RequestListener), {
-    host,
-    port: config.service.port,
-  });
+  // Only the app's own `listen` attaches the WebSocket server of the PDS's stream.
+  const server = pds.app.listen(config.service.port, host);
+  server.keepAliveTimeout = 90_000;
+  await once(server, 'listening');
 }
