@@ -46,6 +46,15 @@ export async function ensureQemu() {
   await ensurePackages(QEMU);
 }
 
+/**
+ * The packages that the qemu driver would install, and what the user must do first.
+ * @param {boolean} buildsImage
+ */
+export function missingForQemu(buildsImage) {
+  const missing = [...QEMU, ...(buildsImage ? IMAGE_TOOLS : [])].filter((pkg) => !locate(pkg));
+  return { names: missing.map(({ name }) => name), advice: adviceFor(missing) };
+}
+
 /** Installs the programs that build the qemu driver's default image. */
 export async function ensureImageTools() {
   await ensurePackages([...QEMU, ...IMAGE_TOOLS]);
