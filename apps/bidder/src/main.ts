@@ -4,11 +4,15 @@ import { start, stop } from './bidder';
 import { HELP, parseCommandLine } from './command-line';
 import { isLocal } from './config';
 import { loadConfig } from './load-config';
+import { runSetup } from './setup/setup';
+
+const FAILURES: Record<string, string> = { setup: 'was not set up', stop: "can't finish stopping" };
 
 const commandLine = parseCommandLine(process.argv.slice(2));
 
 async function main(): Promise<void> {
   if (commandLine.verb === 'help') return void process.stdout.write(HELP);
+  if (commandLine.verb === 'setup') return runSetup(commandLine);
   const config = loadConfig(commandLine, process.env);
   if (commandLine.verb === 'check') {
     const shown = { ...config, account: { did: config.account.did } };
@@ -32,7 +36,7 @@ async function main(): Promise<void> {
 }
 
 await main().catch((error: Error) => {
-  const outcome = commandLine.verb === 'stop' ? "can't finish stopping" : "can't start";
+  const outcome = FAILURES[commandLine.verb] ?? "can't start";
   process.stderr.write(`The bidder ${outcome}. ${error.message}\n`);
   process.exit(1);
 });
