@@ -1,4 +1,5 @@
 import { authorOf, eventKeys, NSID } from '@ebbtide/market';
+import { timeOfStep } from '@ebbtide/sdk';
 import { DEFAULT_SHAPES } from '../libs/settings/src/shapes';
 import { replaceGlobals } from './engine/globals';
 import { Loop } from './engine/loop';
@@ -15,7 +16,7 @@ const CONTRACTS = 200;
 const MINUTE_MS = 60_000;
 
 /** For each situation, the calls to the busier PDS in each minute. */
-type IdleReport = { guests: number } & Record<'idle' | 'restarted' | 'flooded' | 'unreleased', number[]>;
+type IdleReport = { guests: number; lost?: string; rentedInMs: number } & Record<'idle' | 'restarted' | 'flooded' | 'unreleased', number[]>;
 
 async function runFor(ms: number): Promise<void> {
   let isOver = false;
@@ -48,6 +49,16 @@ const idle = await count(10);
 world.services.find(({ name }) => name === 'node-market')!.crash(1_000);
 const restarted = await count(10);
 
+// One guest dies, and the stream says so long before its next poll is due.
+const dead = world.guests[0]!;
+dead.end();
+void world.market.bidders[0]!.reportEnd(dead.boot.receipt);
+await runFor(1_000);
+const lost = dead.claim?.status.phase;
+await runFor(15 * MINUTE_MS);
+const { status } = world.guests.at(-1)!.claim!;
+const rentedInMs = timeOfStep(status, 'receipt')! - timeOfStep(status, 'rfp')!;
+
 const flood = (): void => {
   for (const { boot } of world.guests)
     world.market.stream.announce({
@@ -64,4 +75,4 @@ world.market.stream.stalledUntil = world.loop.now + 1_000 * MINUTE_MS;
 removeWork(tenant);
 await runFor(10 * MINUTE_MS);
 const unreleased = await count(25);
-process.stdout.write(JSON.stringify({ guests, idle, restarted, flooded, unreleased } satisfies IdleReport));
+process.stdout.write(JSON.stringify({ guests, lost, rentedInMs, idle, restarted, flooded, unreleased } satisfies IdleReport));

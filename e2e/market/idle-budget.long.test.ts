@@ -22,3 +22,8 @@ test.each(['idle', 'restarted', 'flooded', 'unreleased'])(
     expect(Math.max(...report[situation])).toBeGreaterThan(0);
   },
 );
+
+test('a stream brings an end, a bid and a receipt before any poll would', () => {
+  expect(report.lost).toBe('Lost');
+  expect(report.rentedInMs).toBeLessThan(1_000);
+});

@@ -93,6 +93,7 @@ describe('settings', () => {
     ['LISTEN', 'host:65536', 'a host and a port'],
     ['PUBLIC_URL', 'http://a.test', 'https://'],
     ['PUBLIC_URL', 'https://a.test/path', 'no path'],
+    ['MARKET_STREAMS', 'jetstream.test/subscribe', 'a wss, ws, https or http URL'],
     ['STATE_DIR', 'state', 'an absolute path'],
     ['CONTROL_PLANE_PORTS', '9-1', 'a range of ports'],
     ['ACCOUNTS', 'did:web:a.test,bob', 'each entry must be a did:plc'],
@@ -135,6 +136,7 @@ describe('settings', () => {
   it.each([
     ['NATS_URL', 'nats://user:hunter2@host:4222'],
     ['NATS_URL', 'user:hunter2@host:4222'],
+    ['MARKET_STREAMS', 'wss://user:hunter2@a.test/subscribe'],
     ['NATS_URL', 'nats://user:hunter2@x@host'],
     ['STORE_ENDPOINT', 'https://host/?token=hunter2'],
     ['NATS_TOKEN', 'hunter2'.repeat(10_000)],
