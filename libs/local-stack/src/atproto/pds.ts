@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import type { Server } from 'node:http';
 import { envToCfg, envToSecrets, PDS, readEnv } from '@atproto/pds';
 
 /**
@@ -14,7 +15,7 @@ export async function servePds(host: string, url?: string): Promise<void> {
   if (url) config.service.publicUrl = url;
   await pds.ctx.sequencer.start();
   // Only the app's own `listen` attaches the WebSocket server of the PDS's stream.
-  const server = pds.app.listen(config.service.port, host);
+  const server = (pds.app as Pick<Server, 'listen'>).listen(config.service.port, host);
   server.keepAliveTimeout = 90_000;
   await once(server, 'listening');
 }
