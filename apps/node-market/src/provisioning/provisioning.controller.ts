@@ -171,7 +171,8 @@ export class ProvisioningController {
     if ((quotas.nodes ?? quotas.pricePerHour) === undefined)
       return { claim: await this.writeClaim(cluster, wanted) };
     return this.accountMutex.run(account, async () => {
-      const refusal = whyOverQuota(quotas, this.accounts.liveClaimsOf(account), wanted);
+      const live = [...this.accounts.liveClaimsOf(account), ...this.creator.unconfirmedBeside(cluster.spec)];
+      const refusal = whyOverQuota(quotas, live, wanted);
       return refusal ? { refusal } : { claim: await this.writeClaim(cluster, wanted) };
     });
   }

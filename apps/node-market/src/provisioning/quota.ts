@@ -10,7 +10,7 @@ const ROUNDING = 1e-9;
  */
 export function whyOverQuota(
   { nodes, pricePerHour }: Quotas,
-  live: readonly NodeClaim[],
+  live: readonly { metadata: { name: string }; spec: NodeClaim['spec'] }[],
   { shape, replaces = [] }: { shape: Shape; replaces?: string[] },
 ): string | undefined {
   const counted = live.filter(({ metadata }) => !replaces.includes(metadata.name));
