@@ -6,6 +6,7 @@ import { json } from 'node:stream/consumers';
 import { Secp256k1Keypair } from '@atproto/crypto';
 import { ensureAccount } from '@ebbtide/local-stack';
 import * as market from '@ebbtide/market';
+import { RepoStream } from '@ebbtide/repo-stream';
 import { listen } from '@ebbtide/sockets';
 import { decodeJwt, exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { participant, readerOf } from './market';
@@ -30,6 +31,10 @@ export class Peer {
   /** By receipt. */
   readonly guests = new Map<string, market.Ref>();
   readonly calls: string[] = [];
+  /** The bids that it wrote without being called. */
+  readonly bids: market.Ref[] = [];
+  /** The collections whose records it does not act on. */
+  readonly ignores = new Set<string>();
   booted = 0;
   terms: { $type: string; [field: string]: unknown } = { $type: NSID.freeTerms, reason: 'free', cost: 0 };
   /** More fields for its receipts. */
@@ -62,6 +67,34 @@ export class Peer {
 
   async stop() {
     for (const stop of this.stops) await stop();
+  }
+
+  /**
+   * Replaces its HTTP endpoint with an iroh ticket, and acts on what the PDS's stream announces. It confirms no release
+   * by itself.
+   */
+  async stopTakingCalls(offered: object = {}) {
+    const endpoints = [{ kind: 'iroh', address: 'ticket' }];
+    await this.self.overwrite(market.Offerings, 'self', { appliesTo: [NSID.vm], endpoints, ...offered });
+    const act = async (did: string, nsid: string, rkey: string) => {
+      const record = await this.reader.find(did, { nsid, schema: market.FreeTerms.schema }, rkey);
+      if (!record || did === this.did || this.ignores.has(nsid)) return;
+      const { bid, receipt } = record.value as any;
+      if (nsid === NSID.rfp) this.bids.push(await this.bid(record));
+      if (nsid === NSID.accept && market.authorOf(bid) === this.did) await this.boot(market.plainRef(record));
+      if (nsid === NSID.event) this.guests.delete(receipt.uri);
+    };
+    const connected = Promise.withResolvers<undefined>();
+    const stream = new RepoStream({
+      url: (await this.reader.identities.resolve(this.did)).pds,
+      allowedRanges: ['127.0.0.0/8'],
+      collections: [NSID.rfp, NSID.accept, NSID.event],
+      onHint: ({ did, collection, rkey }) => void act(did, collection, rkey).catch(() => undefined),
+      onGap: () => connected.resolve(undefined),
+      onFailure: connected.reject,
+    });
+    this.stops.push(() => stream.close());
+    await connected.promise;
   }
 
   /** What its guest for this claim would get. */
