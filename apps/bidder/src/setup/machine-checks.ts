@@ -82,6 +82,14 @@ const CHECKS: ((config: Config, machine: MachineFacts) => Finding | false)[] = [
   ({ driver }) =>
     driver === 'sandbox' &&
     note('A sandbox guest can take over this machine. Serve only accounts to which you would give root.'),
+  (config) =>
+    !isLocal(config) &&
+    config.digitalocean.vpcUuid === undefined &&
+    note("Without --vpc-uuid, tenants' pods can reach your other servers in the region's default VPC."),
+  (config) =>
+    !isLocal(config) &&
+    config.digitalocean.sshKeys.length === 0 &&
+    note('Without --ssh-keys, DigitalOcean emails you a root password for each droplet.'),
   ({ listen: { host, port } }, { listener }) => {
     if (listener === 'foreign')
       return fault(`The bidder can't listen on ${host}: it is not an address of this machine.`);

@@ -206,7 +206,7 @@ describe('with the digitalocean driver', () => {
       cloud.token,
       0o600,
     ]);
-    expect(output).toContain('secret: A DigitalOcean API token');
+    expect(output).toMatch(/secret: A DigitalOcean API token.*Without --vpc-uuid.*Without --ssh-keys/s);
     expect(output + read('bidder.yaml') + read('bidder.service')).not.toContain(cloud.token);
   });
 
