@@ -140,7 +140,7 @@ it.concurrent.each([
   [
     "can't run the bundle",
     String.raw`printf 'version "GLIBC_2.38" \\ \377not found\n'; exit 1`,
-    /^boot: version GLIBC_2.38  not found$/,
+    /^boot: version GLIBC_2.38 {2}not found$/,
   ],
 ])('sends its log if it %s', async (_, node, line) => {
   const { to, until } = await boot({ config: { to_issue: BIDDER.openBao }, node });
