@@ -86,16 +86,18 @@ describe('verifyWorkloadToken', () => {
 describe('verifyWorkloadToken, with a DID as the issuer', () => {
   const did = 'did:plc:aaaaaaaaaaaaaaaaaaaaaaaa';
   const kid = issuerKeyId(keySet.keys[0]!);
-  const query = new URLSearchParams({
-    repo: did,
-    collection: NSID.keyBinding,
-    rkey: keyBindingKey(did, kid),
-  });
+  const query = new URLSearchParams({ repo: did, collection: NSID.keyBinding, limit: '100' });
+  const uri = `at://${did}/${NSID.keyBinding}/${keyBindingKey(did, kid)}`;
   const bind = (changes = {}) =>
-    (pages[`/xrpc/com.atproto.repo.getRecord?${query}`] = {
-      cid: 'cid',
-      value: { keyId: kid, challenge: did, service: 'workload_issuer', ...changes },
+    (pages[`/xrpc/com.atproto.repo.listRecords?${query}`] = {
+      records: [
+        { uri, cid: 'cid', value: { keyId: kid, challenge: did, service: 'workload_issuer', ...changes } },
+      ],
     });
+  let time = 0;
+  const clock = Object.assign(new Clock(), { now: () => time });
+  const reader = new MarketReader(new GuardedHttp(['127.0.0.1/32']), issuer, clock);
+  beforeEach(() => void (time += 5_000));
   const check = async (header: object = { kid }, key = privateKey) => {
     const jwt = new SignJWT({ ...claims, iss: did }).setProtectedHeader({ alg: 'ES256', ...header });
     return verifyWorkloadToken(reader, await jwt.sign(key), { issuer: did, audience: 'us', subject: 'node' });
@@ -119,13 +121,23 @@ describe('verifyWorkloadToken, with a DID as the issuer', () => {
     },
   );
 
-  it.each([{}, { kid: 7 }, { kid: `did:key:zDn${'0'.repeat(46)}` }])(
-    'refuses the header %j',
-    async (header) => {
-      bind();
-      await expect(check(header)).rejects.toBeInstanceOf(Invalid);
-    },
-  );
+  it('asks the PDS once for any number of made-up keys, and notices a revocation within five seconds', async () => {
+    bind();
+    let calls = 0;
+    const count = ({ url }: { url?: string }) => void (url!.startsWith('/xrpc/') && calls++);
+    server.on('request', count);
+    for (let made = 0; made < 20; made++) {
+      const other = await generateKeyPair('ES256');
+      const header = { kid: issuerKeyId(await exportJWK(other.publicKey)) };
+      await expect(check(header, other.privateKey)).rejects.toBeInstanceOf(Invalid);
+    }
+    await expect(check()).resolves.toBeUndefined();
+    server.off('request', count);
+    expect(calls).toBe(1);
+    bind({ service: 'revoked' });
+    time += 5_000;
+    await expect(check()).rejects.toBeInstanceOf(Invalid);
+  });
 
   it("does not blame the token when the issuer's PDS fails", async () => {
     const error = await check().catch((error) => error);

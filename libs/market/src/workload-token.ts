@@ -1,6 +1,7 @@
 import { formatDidKey, parseDidKey } from '@atproto/crypto';
 import type { GuardedHttp } from '@ebbtide/guarded-http';
 import { createLocalJWKSet, decodeProtectedHeader, jwtVerify, type JSONWebKeySet, type JWK } from 'jose';
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { bodyOf, Invalid, parseAs } from './errors';
 import type { Participant } from './participant';
@@ -10,6 +11,16 @@ import { KeyBindings } from './records';
 
 /** Marks a bound key as one that signs workload tokens, and not records. */
 const ISSUER_SERVICE = 'workload_issuer';
+const MAX_KEYS = 32;
+const BOUND_KEYS_MS = 5_000;
+
+interface KeyListing {
+  at: number;
+  keys: Promise<JSONWebKeySet>;
+}
+
+/** By issuer. Each reader has its own, because readers may resolve DIDs differently. */
+const keyListings = new WeakMap<MarketReader, LRUCache<string, KeyListing>>();
 
 /** The did:key of a P-256 key. A token whose issuer is a DID has it as its `kid`. */
 export function issuerKeyId({ x = '', y = '' }: JWK): string {
@@ -36,9 +47,9 @@ export async function verifyWorkloadToken(
   const refuse = (cause: unknown): never => {
     throw new Invalid(`The workload token is refused: ${(cause as Error).message}`);
   };
-  const { kid } = await Promise.resolve(token).then(decodeProtectedHeader).catch(refuse);
+  await Promise.resolve(token).then(decodeProtectedHeader).catch(refuse);
   const reading = expected.issuer.startsWith('did:')
-    ? boundKeys(reader, expected.issuer, kid)
+    ? boundKeys(reader, expected.issuer)
     : servedKeys(reader.http, expected.issuer.replace(/\/+$/, ''));
   const keys = await reading.catch((cause: unknown) => {
     // A malformed answer from the issuer says nothing about the token.
@@ -55,14 +66,23 @@ export async function verifyWorkloadToken(
     refuse(new Error("its subject is not this contract's"));
 }
 
-/** The key that a token names, if the issuer binds it now. Deleting the binding therefore revokes the key at once. */
-async function boundKeys(reader: MarketReader, issuer: string, kid: unknown): Promise<JSONWebKeySet> {
-  const key = typeof kid === 'string' ? publicKeyOf(kid) : undefined;
-  if (!key?.kid) return { keys: [] };
-  const binding = (await reader.find(issuer, KeyBindings, keyBindingKey(issuer, key.kid)))?.value;
-  const isBound =
-    binding?.keyId === kid && binding?.challenge === issuer && binding['service'] === ISSUER_SERVICE;
-  return { keys: isBound ? [key] : [] };
+/**
+ * The keys that the issuer binds. Anyone can present a token, so they are listed whatever key it names, and the answer
+ * or the failure is kept briefly. Otherwise made-up tokens could use up the rate limit of the issuer's PDS.
+ */
+function boundKeys(reader: MarketReader, issuer: string): Promise<JSONWebKeySet> {
+  const listings = keyListings.get(reader) ?? new LRUCache<string, KeyListing>({ max: 1_000 });
+  keyListings.set(reader, listings);
+  const [last, now] = [listings.get(issuer), reader.clock.now()];
+  if (last && Math.abs(now - last.at) < BOUND_KEYS_MS) return last.keys;
+  const keys = reader.list(issuer, KeyBindings).then((bindings) => ({
+    keys: bindings
+      .filter(({ value }) => value.challenge === issuer && value['service'] === ISSUER_SERVICE)
+      .slice(0, MAX_KEYS)
+      .flatMap(({ value }) => publicKeyOf(value.keyId) ?? []),
+  }));
+  listings.set(issuer, { at: now, keys });
+  return keys;
 }
 
 /** Undefined unless the text is the did:key of a P-256 key, which has 57 characters. */
@@ -90,7 +110,7 @@ async function servedKeys(http: GuardedHttp, issuer: string): Promise<JSONWebKey
     answer = await http.json(parseAs(z.object({ jwks_uri: z.url() }), discovery, what).jwks_uri);
   }
   return parseAs(
-    z.object({ keys: z.array(z.looseObject({ kty: z.string() })).max(32) }),
+    z.object({ keys: z.array(z.looseObject({ kty: z.string() })).max(MAX_KEYS) }),
     bodyOf(answer, what),
     what,
   );
