@@ -77,7 +77,7 @@ export function writeReceipt(
 export async function writeEvent(
   self: Participant,
   receipt: Ref,
-  { address, end }: Contract,
+  { address, end }: Partial<Pick<Contract, 'address' | 'end'>>,
 ): Promise<Stored<unknown>> {
   const keys = eventKeys(end ? 'terminated' : 'onNetwork', receipt.uri);
   const payload = await (end

@@ -1,9 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Clock } from '@ebbtide/clock';
-import { allOf, KeyedMutex } from '@ebbtide/concurrency';
+import { allOf, backoffMs, KeyedMutex, retrying } from '@ebbtide/concurrency';
 import {
   Accepts,
   authorOf,
+  eventKeys,
   Events,
   Invalid,
   NSID,
@@ -27,6 +28,8 @@ import type { Guests } from './guests';
 import { hashOfLogin } from './issuer';
 import type { Pushes } from './pushes';
 import type { Contract, ContractStore } from './store';
+
+const RECEIPT_ATTEMPTS = 5;
 
 /** Manages each contract from its accept until its guest has ended. Every method is safe to repeat. */
 export class Contracts {
@@ -72,7 +75,11 @@ export class Contracts {
     // In the protocol's Deno dialect only the event is signed, and it identifies the request by its content hash (CID).
     if (dialect === 'go') await this.self.reader.verified(request);
     const id = this.idOf(accept);
-    await this.mutex.run(id, () => this.close(id, 'deleted_on_request', { request: plainRef(request) }));
+    await this.mutex.run(id, () =>
+      this.config.url || this.store.get(id)
+        ? this.close(id, 'deleted_on_request', { request: plainRef(request) })
+        : this.confirmEnded(id, event.receipt, plainRef(request)),
+    );
   }
 
   /** Ends expired guests, reports guests that died or started, and finishes any step that a failure interrupted. */
@@ -137,7 +144,7 @@ export class Contracts {
     };
     this.store.save(contract);
     // A requester that gets no answer to a call learns of a guest only from its receipt, so none runs without one.
-    if (!this.config.url) await this.receiptOf(contract);
+    if (!this.config.url) await this.requireReceipt(contract);
     // If the guest fails to boot, `reconcile` finds it not running and reports its end as usual.
     await this.guests.boot(contract, order, { records, login }).then(
       () => this.log.info({ guest: id, accept: accept.uri }, 'Booted a guest'),
@@ -165,6 +172,30 @@ export class Contracts {
     const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
     this.store.remove(contract);
     this.push(contract, event);
+  }
+
+  private async requireReceipt(contract: Contract): Promise<void> {
+    await retrying(
+      () => this.receiptOf(contract),
+      (_, failures) => failures < RECEIPT_ATTEMPTS && backoffMs(failures, 250, 2_000),
+    ).catch(async (error: Error) => {
+      const message = "The guest was not started, because the bidder's PDS did not take the receipt.";
+      await this.close(contract.id, 'vmm_exited', { message, detail: error.message });
+      throw error;
+    });
+  }
+
+  /**
+   * Without calls, only `vm.terminated` confirms a release. It is missing for a contract that the bidder no longer
+   * knows if its state folder was lost.
+   */
+  private async confirmEnded(id: string, receipt: Ref, request: Ref): Promise<void> {
+    if (await this.self.reader.find(this.self.did, Events, eventKeys('terminated', receipt.uri).event))
+      return;
+    await this.guests.end({ id });
+    const end = { reason: 'deleted_on_request', observedAt: this.clock.timestamp(), request };
+    await writeEvent(this.self, receipt, { end });
+    this.log.warn({ guest: id }, 'Confirmed the release of a contract that the state folder does not have');
   }
 
   private push({ accept, dialect }: Contract, event: Stored<unknown>): void {

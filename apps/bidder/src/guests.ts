@@ -71,7 +71,7 @@ export class Guests {
     return this.driver.status(id);
   }
 
-  end({ id }: Contract): Promise<void> {
+  end({ id }: Pick<Contract, 'id'>): Promise<void> {
     return this.driver.end(id);
   }
 

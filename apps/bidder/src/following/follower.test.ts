@@ -161,7 +161,7 @@ function startBidder(settings: object = {}, lastStep = Infinity) {
     stateDir,
   };
   const config = completeConfig(settingsSchema.parse({ ...given, ...settings }), 'password');
-  const state = { steps: 0, ticks: 0, isDead: false, logged: [] as string[] };
+  const state = { steps: 0, ticks: 0, isDead: false, isDriverFull: false, logged: [] as string[] };
   const step = async <T>(effect: () => T, counts = true): Promise<T> => {
     if (state.isDead) return never;
     const result = await effect();
@@ -176,7 +176,9 @@ function startBidder(settings: object = {}, lastStep = Infinity) {
     close: async () => undefined,
     whyUnsupported: () => undefined,
     allocate: (_, held) =>
-      held.length < config.capacity.guests ? { address: '10.0.0.2' } : { full: 'it is full' },
+      held.length < config.capacity.guests && !state.isDriverFull
+        ? { address: '10.0.0.2' }
+        : { full: 'it is full' },
     boot: ({ id }) => step(() => void (boots++, guests.add(id))),
     status: (id) => (guests.has(id) ? { phase: 'running' } : { phase: 'ended', reason: 'vmm_exited' }),
     end: (id) => step(() => void guests.delete(id)),
@@ -365,6 +367,57 @@ describe('a bidder that takes no calls', () => {
     expect(bidCount()).toBe(2);
     await tenant.release(receipt);
     await hinted(() => bidCount() === 3);
+  });
+
+  async function rent() {
+    const tenant = requester();
+    const rfp = await tenant.ask();
+    await hinted(() => bidOn(rfp));
+    const accept = await tenant.accept(rfp);
+    return hinted(() => (guests.size > 0 ? receiptOf(accept) : undefined));
+  }
+
+  it('keeps no place for an RFP whose requester has stopped waiting', async () => {
+    await startSettled({ capacity: { guests: 1 } });
+    const old = await requester().ask({ createdAt: new Date(Date.now() - 41_000).toISOString() });
+    await hinted(() => bidOn(old));
+    await untilCaughtUp();
+  });
+
+  it('bids once a driver has room again, though no contract has ended', async () => {
+    const bidder = await startSettled();
+    await rent();
+    bidder.state.isDriverFull = true;
+    const rfp = await requester().ask();
+    await hinted(() => bidder.has('it is full'));
+    bidder.state.isDriverFull = false;
+    await until(() => ((aheadMs += 100), bidOn(rfp)));
+  });
+
+  it('boots the guest although the first write of its receipt fails', async () => {
+    const [tenant, bidder] = [requester(), await startSettled()];
+    const rfp = await tenant.ask();
+    await hinted(() => bidOn(rfp));
+    await tenant.accept(rfp);
+    pds.refuses = { putRecord: 503 };
+    const writes = callsOf('putRecord');
+    await hinted(() => callsOf('putRecord') > writes);
+    pds.refuses = {};
+    await until(() => bidder.store.all()[0]?.announced);
+    expect([boots, guests.size]).toEqual([1, 1]);
+  });
+
+  it('confirms a release after its state folder was lost', async () => {
+    const first = await startSettled();
+    const receipt = await rent();
+    await until(() => first.store.all()[0]?.announced);
+    first.kill();
+    for (const name of ['contracts', 'following.json']) rmSync(join(stateDir, name), { recursive: true });
+    await requester().release(receipt);
+    aheadMs += 3_600_000;
+    startBidder();
+    await until(() => endOf(receipt));
+    expect([boots, guests.size]).toEqual([1, 0]);
   });
 
   it("follows an operator's new agent", async () => {

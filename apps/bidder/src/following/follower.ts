@@ -15,8 +15,8 @@ import type { Task } from './task-queue';
 export const POLL_MS = { withStream: 60_000, withoutStream: 10_000 };
 const COLLECTIONS = [NSID.rfp, NSID.accept, NSID.event, NSID.association];
 const MAX_ACCOUNTS = 20_000;
-/** A repository that has no saved revision is read from this long ago: an RFP's ten minutes, and as much for clocks. */
-const LOOK_BACK_MS = 1_200_000;
+/** A repository without a saved revision is read from this long ago, to find releases after a loss of the state folder. */
+const LOOK_BACK_MS = 86_400_000;
 const CONCURRENT_FIRST_READS = 16;
 
 type Settings = Pick<Config, 'serves' | 'servesAgentsOf' | 'stream' | 'stateDir' | 'allowedRanges'>;

@@ -3,7 +3,7 @@ import { sameRef, type Ref } from '@ebbtide/market';
 import { LRUCache } from 'lru-cache';
 import type { ContractStore } from '../store';
 
-/** A requester collects bids for 30 seconds. */
+/** From the RFP's creation. A requester collects bids for 30 seconds, so an older RFP must not keep out a new one. */
 const HELD_MS = 40_000;
 
 /**
@@ -23,7 +23,7 @@ export class OpenBids {
   ) {}
 
   /** Holds a guest's place for a bid on the RFP. Returns false if none is free. */
-  hold(rfp: Ref): boolean {
+  hold(rfp: Ref, createdAt: number): boolean {
     const contracts = this.store.all();
     this.held.delete(rfp.uri);
     for (const [uri, each] of this.held) {
@@ -31,8 +31,7 @@ export class OpenBids {
       if (isRunning || each.until <= this.clock.now()) this.held.delete(uri);
     }
     if (contracts.length + this.held.size >= this.maxGuests) return false;
-    if (this.decided.get(rfp.uri) !== rfp.cid)
-      this.held.set(rfp.uri, { rfp, until: this.clock.now() + HELD_MS });
+    if (this.decided.get(rfp.uri) !== rfp.cid) this.held.set(rfp.uri, { rfp, until: createdAt + HELD_MS });
     return true;
   }
 

@@ -1,4 +1,5 @@
 import type { Clock } from '@ebbtide/clock';
+import { backoffMs } from '@ebbtide/concurrency';
 import {
   Accepts,
   authorOf,
@@ -6,7 +7,6 @@ import {
   Invalid,
   NSID,
   plainRef,
-  receiptKey,
   XrpcError,
   type Ref,
   type Stored,
@@ -23,6 +23,7 @@ import type { Task } from './task-queue';
 
 /** No requester waits longer for a receipt, so nobody would use or release a guest that was started later. */
 const ACCEPT_OPEN_MS = 300_000;
+const FULL_RETRY_MS = { first: 4_000, longest: 120_000 };
 const dated = z.object({ createdAt: z.string().max(64) });
 
 interface Parts {
@@ -39,7 +40,7 @@ interface Parts {
 /** A task without its common parts. */
 interface Work {
   isWanted(): boolean;
-  /** `full` means that it can succeed only after a contract has ended. */
+  /** `later` is for a wait that costs no call to check. `full` is retried less often. */
   run(): Promise<'done' | 'later' | 'full'>;
 }
 
@@ -56,16 +57,21 @@ export class RecordTasks {
     const id = `${record.uri}#${record.cid}`;
     const work = this.answered.has(id) ? undefined : this.workFor(record);
     if (!work?.isWanted()) return undefined;
-    let heldWhenFull: string[] | undefined;
+    let full = { times: 0, held: [] as string[], until: 0 };
     const attempt = async (): Promise<'done' | 'later'> => {
-      const { store } = this.parts;
+      const { store, clock } = this.parts;
       if (!work.isWanted()) return 'done';
-      if (heldWhenFull?.every((contract) => store.get(contract))) return 'later';
+      // Room comes when a contract ends. It can also come unnoticed, for example when a cloud recovers.
+      if (clock.now() < full.until && full.held.every((contract) => store.get(contract))) return 'later';
       const held = store.all().map((contract) => contract.id);
       const outcome = await work.run().catch((error: unknown) => this.outcomeOf(id, error));
-      heldWhenFull = outcome === 'full' && held.length > 0 ? held : undefined;
-      // With no contract to wait for, only something outside the bidder can make room, such as a cloud's quota.
-      if (outcome === 'full' && !heldWhenFull) throw new Error('There is no room for the guest.');
+      const times = full.times + 1;
+      if (outcome === 'full')
+        full = {
+          times,
+          held,
+          until: clock.now() + backoffMs(times, FULL_RETRY_MS.first, FULL_RETRY_MS.longest),
+        };
       if (outcome === 'done') this.answered.set(id, true);
       return outcome === 'done' ? 'done' : 'later';
     };
@@ -75,21 +81,24 @@ export class RecordTasks {
   private workFor(record: Stored<unknown>): Work | undefined {
     const ref = plainRef(record);
     const collection = record.uri.split('/')[3];
-    if (collection === NSID.rfp) return this.bid(ref, this.openFor(record, RFP_OPEN_MS));
+    if (collection === NSID.rfp) return this.bid(ref, this.createdAtOf(record));
     if (collection === NSID.accept) return this.accept(record);
     const event = collection === NSID.event ? Events.schema.safeParse(record.value).data : undefined;
-    return event?.payload.uri.includes(`/${NSID.vmDelete}/`)
-      ? this.release(ref, event.receipt.uri)
-      : undefined;
+    const isRelease = event?.payload.uri.includes(`/${NSID.vmDelete}/`);
+    if (!isRelease || !event?.receipt.uri.startsWith(`at://${this.parts.did}/`)) return undefined;
+    return {
+      isWanted: () => true,
+      run: () => this.parts.contracts.handleEvent(ref, 'go').then(() => 'done'),
+    };
   }
 
-  private bid(rfp: Ref, isWanted: () => boolean): Work {
-    const { bidding, openBids, log } = this.parts;
+  private bid(rfp: Ref, createdAt: number): Work {
+    const { bidding, openBids, log, clock } = this.parts;
     let isAllowed = false;
     const run: Work['run'] = async () => {
       if (!isAllowed) await this.requireServed(rfp);
       isAllowed = true;
-      if (!openBids.hold(rfp)) return 'later';
+      if (!openBids.hold(rfp, createdAt)) return 'later';
       const { declined } = await bidding.answer(rfp, 'go').catch((error: unknown) => {
         openBids.free(rfp);
         throw error;
@@ -98,11 +107,11 @@ export class RecordTasks {
       if (declined) openBids.free(rfp);
       return declined?.kind === 'capacity' ? 'full' : 'done';
     };
-    return { isWanted, run };
+    return { isWanted: () => clock.now() < createdAt + RFP_OPEN_MS, run };
   }
 
   private accept(record: Stored<unknown>): Work | undefined {
-    const { did, contracts, openBids } = this.parts;
+    const { did, contracts, openBids, clock } = this.parts;
     const ref = plainRef(record);
     const value = Accepts.schema.safeParse(record.value).data;
     if (!value?.rfp.uri.startsWith(`at://${record.uri.split('/')[2] ?? ''}/`)) return undefined;
@@ -113,27 +122,16 @@ export class RecordTasks {
       await contracts.accept(ref, 'go').finally(() => openBids.markDecided(rfp));
       return 'done';
     };
-    return { isWanted: this.openFor(record, ACCEPT_OPEN_MS), run };
+    const createdAt = this.createdAtOf(record);
+    return { isWanted: () => clock.now() < createdAt + ACCEPT_OPEN_MS, run };
   }
 
-  private release(event: Ref, receiptUri: string): Work {
-    const { did, contracts, store } = this.parts;
-    // The key is computed, because a crash may have kept a receipt that was written from being saved.
-    const contract = store
-      .all()
-      .find(({ accept }) => receiptUri === `at://${did}/${NSID.receipt}/${receiptKey(accept)}`);
-    return {
-      isWanted: () => contract !== undefined && store.get(contract.id) !== undefined,
-      run: () => contracts.handleEvent(event, 'go').then(() => 'done'),
-    };
-  }
-
-  /** A record without a valid `createdAt` is never open, because a listing can't tell it from one of last year. */
-  private openFor({ value }: Stored<unknown>, durationMs: number): () => boolean {
-    const { clock } = this.parts;
-    const closesAt =
-      Math.min(Date.parse(dated.safeParse(value).data?.createdAt ?? ''), clock.now()) + durationMs;
-    return () => clock.now() < closesAt;
+  /**
+   * At the latest now. It is NaN without a valid `createdAt`, so such a record is never open: a listing can't tell it
+   * from one of last year.
+   */
+  private createdAtOf({ value }: Stored<unknown>): number {
+    return Math.min(Date.parse(dated.safeParse(value).data?.createdAt ?? ''), this.parts.clock.now());
   }
 
   private async requireServed(record: Ref): Promise<void> {
