@@ -17,6 +17,10 @@ export async function waitIfTokenIsNew(tokenAgeMs: number, isKnown: () => boolea
   if (tokenAgeMs < NEW_TOKEN_MS) await pollUntil(isKnown, { timeoutMs: WATCH_LAG_MS });
 }
 
+export function storedTokens(account: Account | undefined): AccountToken[] {
+  return [...(account?.spec.tokens ?? []), ...(account?.spec.narrowTokens ?? [])];
+}
+
 export function isSuspendedOrDeleting(account: Account | undefined): boolean {
   return account !== undefined && (account.spec.suspended === true || isDeleting(account));
 }
@@ -40,7 +44,7 @@ export class AccountAccess {
 
   /** Returns undefined if the token was revoked or has expired. */
   tokenOf({ account, tokenId }: Person): AccountToken | undefined {
-    const token = this.accounts.get(account)?.spec.tokens?.find(({ id }) => id === tokenId);
+    const token = storedTokens(this.accounts.get(account)).find(({ id }) => id === tokenId);
     return token && Date.parse(token.expiresAt) > this.clock.now() ? token : undefined;
   }
 

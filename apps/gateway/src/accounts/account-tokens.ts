@@ -1,13 +1,50 @@
 import { Clock } from '@ebbtide/clock';
 import { AccountChanges, randomId } from '@ebbtide/clusters';
-import { EbbtideError, MAX_TOKENS, parseDuration, type Account, type AccountToken } from '@ebbtide/sdk';
+import {
+  EbbtideError,
+  MAX_TOKENS,
+  parseDuration,
+  type Account,
+  type AccountSpec,
+  type AccountToken,
+  type TokenRequest,
+  type TokenScope,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { storedTokens } from './access';
+import { TokenGrants } from './token-grants';
+import { isNarrow } from './token-scope';
 import { Tokens } from './tokens';
 
 const DEFAULT_TTL_MS = 90 * 86_400_000;
 
-export function unexpiredTokens({ spec }: Account, now: number): AccountToken[] {
-  return (spec.tokens ?? []).filter(({ expiresAt }) => Date.parse(expiresAt) > now);
+export function unexpiredTokens(account: Account, now: number): AccountToken[] {
+  return storedTokens(account).filter(({ expiresAt }) => Date.parse(expiresAt) > now);
+}
+
+/** A version without scopes gives full rights to whatever is in `tokens`, so a narrow token must never be there. */
+export function asStored(tokens: AccountToken[]): Pick<AccountSpec, 'tokens' | 'narrowTokens'> {
+  return { tokens: tokens.filter((token) => !isNarrow(token)), narrowTokens: tokens.filter(isNarrow) };
+}
+
+export function scopeOf({ name, clusters, role, ownClusters }: TokenRequest): TokenScope | undefined {
+  if (ownClusters && (clusters ?? role))
+    throw new EbbtideError(
+      'invalid',
+      'A token is limited either to named clusters with a role, or to its own clusters, of which it is admin.',
+    );
+  if (ownClusters)
+    return {
+      role: 'admin',
+      ownClusters: { prefix: ownClusters.prefix ?? `${name}-`, maxTtl: ownClusters.maxTtl },
+    };
+  if (clusters && role) return { role, clusters: [...new Set(clusters)] };
+  if (clusters ?? role)
+    throw new EbbtideError(
+      'invalid',
+      'A token that is limited to named clusters needs both the clusters and a role.',
+    );
+  return undefined;
 }
 
 export function withToken(unexpired: AccountToken[], token: AccountToken): AccountToken[] {
@@ -32,26 +69,31 @@ export class AccountTokens {
   constructor(
     private readonly changes: AccountChanges,
     private readonly tokens: Tokens,
+    private readonly grants: TokenGrants,
     private readonly clock: Clock,
   ) {}
 
   /** A token with a name is for automation. One without a name is a user's sign-in. */
   async issue(
     did: string,
-    { name, ttl = '', link }: { name?: string; ttl?: string; link?: true } = {},
+    { name, ttl = '', link, scope }: { name?: string; ttl?: string; link?: true; scope?: TokenScope } = {},
   ): Promise<AccountToken & { token: string }> {
     const now = this.clock.now();
     const [createdAt, expiresAt] = [new Date(now), new Date(now + (parseDuration(ttl) ?? DEFAULT_TTL_MS))];
-    const entry = {
+    const entry: AccountToken = {
       id: randomId(),
       name,
       link,
       createdAt: createdAt.toISOString(),
       expiresAt: expiresAt.toISOString(),
+      ...(scope && { scope }),
     };
-    await this.changes.change(did, (account) => ({
-      tokens: withToken(unexpiredTokens(account, now), entry),
-    }));
+    await this.changes.change(did, (account) => asStored(withToken(unexpiredTokens(account, now), entry)));
+    if (isNarrow(entry))
+      await this.grants.add(did, entry).catch(async (error: unknown) => {
+        await this.revoke(did, entry.id);
+        throw error;
+      });
     return { ...entry, token: await this.tokens.forPerson({ account: did, tokenId: entry.id }, expiresAt) };
   }
 
@@ -61,9 +103,11 @@ export class AccountTokens {
       const unexpired = unexpiredTokens(account, this.clock.now());
       revoked =
         unexpired.find(({ id }) => id === nameOrId) ?? unexpired.find(({ name }) => name === nameOrId);
-      return { tokens: unexpired.filter((token) => token !== revoked) };
+      return asStored(unexpired.filter((token) => token !== revoked));
     });
     if (!revoked) throw new EbbtideError('not-found', `You have no token ${nameOrId}.`);
+    // The token and its kubeconfigs have already stopped working. This deletes its ServiceAccounts too.
+    if (isNarrow(revoked)) await this.grants.remove(did, revoked);
     return revoked;
   }
 }

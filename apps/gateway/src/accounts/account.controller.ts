@@ -17,8 +17,8 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, Put, Query, UseGuards } from '@nestjs/common';
 import { Meter } from '../metering/meter';
 import { GatewaySettings } from '../settings';
-import { AccountTokens, unexpiredTokens } from './account-tokens';
-import { Account, AccountGuard, Admits, Caller } from './account.guard';
+import { AccountTokens, scopeOf, unexpiredTokens } from './account-tokens';
+import { Account, AccountGuard, Admits, Caller, Needs } from './account.guard';
 import { AccountReports } from './reports';
 import type { Person } from './tokens';
 
@@ -102,14 +102,15 @@ export class AccountController {
     }));
   }
 
-  /** Creates a named token, for example for CI. */
+  /** Creates a named token, for example for CI. It can be limited to some clusters. */
   @Post('account/tokens')
   @Admits('person')
   async createToken(
     @Account() account: string,
-    @Body(validated(TokenRequest)) { name, ttl }: TokenRequest,
+    @Body(validated(TokenRequest)) request: TokenRequest,
   ): Promise<TokenReply> {
-    return { ...(await this.tokens.issue(account, { name, ttl })), current: false };
+    const { name, ttl } = request;
+    return { ...(await this.tokens.issue(account, { name, ttl, scope: scopeOf(request) })), current: false };
   }
 
   /** Revokes a named token or a sign-in. */
@@ -126,6 +127,7 @@ export class AccountController {
   /** Signs out, by revoking the token that the request carries. */
   @Delete('sessions/current')
   @Admits('barred')
+  @Needs('nothing')
   async signOut(@Caller() { account, tokenId }: Person): Promise<TokenReport> {
     return { ...(await this.tokens.revoke(account, tokenId)), current: true };
   }

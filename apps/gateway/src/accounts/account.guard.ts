@@ -1,5 +1,13 @@
+import { OwnedClusters } from '@ebbtide/clusters';
 import { AccountCache } from '@ebbtide/hosting';
-import { EbbtideError, isDeleting } from '@ebbtide/sdk';
+import {
+  ClusterAddress,
+  EbbtideError,
+  isDeleting,
+  parseClusterAddress,
+  parsePayload,
+  type NarrowToken,
+} from '@ebbtide/sdk';
 import { createParamDecorator, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { FastifyRequest } from 'fastify';
@@ -7,9 +15,13 @@ import { RateLimiter } from '../rate-limits/rate-limiter';
 import { GatewaySettings } from '../settings';
 import { AccountAccess } from './access';
 import { AccountAllowlist } from './account-allowlist';
+import { isNarrow, refusal, requireAccess, type Need } from './token-scope';
 import { bearerOf, Tokens, type Person } from './tokens';
 
-type SignedInRequest = FastifyRequest & { person?: Person };
+type SignedInRequest = FastifyRequest<{ Params: { name?: string } }> & {
+  person?: Person;
+  narrow?: NarrowToken;
+};
 
 /**
  * Changes who may call a route. The default is any token of an active account. `person` refuses named tokens, and
@@ -17,6 +29,9 @@ type SignedInRequest = FastifyRequest & { person?: Person };
  * being deleted. The token of a console link is accepted only by `link` and `barred` routes.
  */
 export const Admits = Reflector.createDecorator<'person' | 'operator' | 'barred' | 'link'>();
+
+/** Opens a route to narrow tokens. A route without it refuses them. */
+export const Needs = Reflector.createDecorator<Need>();
 
 @Injectable()
 export class AccountGuard implements CanActivate {
@@ -28,6 +43,7 @@ export class AccountGuard implements CanActivate {
     private readonly access: AccountAccess,
     private readonly allowlist: AccountAllowlist,
     private readonly rates: RateLimiter,
+    private readonly clusters: OwnedClusters,
   ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -46,6 +62,12 @@ export class AccountGuard implements CanActivate {
     const { did, suspended } = account.spec;
     this.rates.charge(did);
     request.person = person;
+    const need = this.reflector.getAllAndOverride<Need | undefined>(Needs, [
+      context.getHandler(),
+      context.getClass(),
+    ]);
+    if (isNarrow(token)) request.narrow = token;
+    if (request.narrow && !need) throw refusal(request.narrow, 'may not do this');
     if (admits === 'barred') return true;
     if (!this.allowlist.allows(did)) throw this.allowlist.notAllowedError(did);
     if (suspended) throw new EbbtideError('forbidden', `The operator has suspended account ${did}.`);
@@ -62,7 +84,22 @@ export class AccountGuard implements CanActivate {
         'forbidden',
         `The named token ${token.name} may not do this. Run \`ebb login\` to sign in as yourself.`,
       );
+    if (request.narrow && need && need !== 'nothing')
+      await this.requireCluster(did, request.narrow, request.params.name, need);
     return true;
+  }
+
+  /** Guards run before pipes, so the name is validated here. Clusters that others share are never in a token's scope. */
+  private async requireCluster(
+    did: string,
+    token: NarrowToken,
+    parameter: string | undefined,
+    need: Exclude<Need, 'nothing'>,
+  ): Promise<void> {
+    const address = parsePayload(ClusterAddress, { name: parameter }).name;
+    const { name = '', owner = did } = parseClusterAddress(address) ?? {};
+    if (owner !== did) throw new EbbtideError('not-found', `You have no cluster ${address}.`);
+    requireAccess(token, await this.clusters.get(did, name), need);
   }
 }
 
@@ -74,3 +111,8 @@ export const Account = createParamDecorator((_: unknown, context) => personIn(co
 
 /** The caller's DID together with the id of its token. */
 export const Caller = createParamDecorator((_: unknown, context) => personIn(context));
+
+/** The caller's token if it is a narrow one, and otherwise undefined. */
+export const Narrow = createParamDecorator(
+  (_: unknown, context) => context.switchToHttp().getRequest<SignedInRequest>().narrow,
+);

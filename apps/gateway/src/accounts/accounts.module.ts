@@ -18,6 +18,7 @@ import { PushesController } from './pushes.controller';
 import { AccountReports } from './reports';
 import { SignIns } from './sign-ins';
 import { SignInsController } from './sign-ins.controller';
+import { TokenGrants } from './token-grants';
 import { Tokens } from './tokens';
 
 /** Sign-ins, tokens and accounts' namespaces. A module whose controllers use `AccountGuard` imports this one. */
@@ -51,6 +52,7 @@ import { Tokens } from './tokens';
     AccountNamespaces,
     AccountResolver,
     SignIns,
+    TokenGrants,
     Tokens,
   ],
   exports: [

@@ -3,7 +3,7 @@ import { AUDIT_TAIL, AuditQuery, ClusterName, EbbtideError } from '@ebbtide/sdk'
 import { validated } from '@ebbtide/service';
 import { Controller, Get, Query, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { Account, AccountGuard } from '../accounts/account.guard';
+import { Account, AccountGuard, Needs } from '../accounts/account.guard';
 import { ControlPlaneClient } from '../control-plane/control-plane-client';
 import { GatewaySettings } from '../settings';
 import { Named } from './parameters';
@@ -19,6 +19,7 @@ export class AuditController {
 
   /** Returns the newest events of the cluster's audit log. @produces application/x-ndjson */
   @Get()
+  @Needs('admin')
   async tail(
     @Account() account: string,
     @Named() { name }: ClusterName,

@@ -14,7 +14,7 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, HttpCode, Post, Req, Res, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Account, AccountGuard } from '../accounts/account.guard';
+import { Account, AccountGuard, Needs } from '../accounts/account.guard';
 import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
 import { Named } from './parameters';
 
@@ -33,10 +33,12 @@ export class BackupsController {
 
   /** Lists the cluster's stored backups. */
   @Get('backups')
+  @Needs('admin')
   list(@Account() account: string, @Named() { name }: ClusterName): Promise<StoredBackup[]> {
     return this.controlPlane.call(`${clusterRoute(account, name)}/backups`);
   }
 
+  // A backup holds the cluster's keys, which would outlive a narrow token, so this route is closed to them.
   /** Streams a new backup of the cluster, encrypted for the given recipient. @produces application/octet-stream */
   @Post('backup')
   async backUp(
@@ -70,6 +72,7 @@ export class BackupsController {
 
   /** Restores the data of one detached volume from a stored backup. */
   @Post('restore-volume')
+  @Needs('admin')
   @HttpCode(200)
   restoreVolume(
     @Account() account: string,

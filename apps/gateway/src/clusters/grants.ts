@@ -10,7 +10,9 @@ import {
   type Grant,
   type GrantReport,
   type GrantRequest,
+  type NarrowToken,
 } from '@ebbtide/sdk';
+import { grantOfToken } from '../accounts/token-scope';
 
 /** Returns the cluster's grants with the requested one added, or undefined if it already exists. */
 export function withGrant(cluster: Cluster, request: GrantRequest, now: number): Grant[] | undefined {
@@ -69,7 +71,7 @@ export function withShare(
   });
 }
 
-function added(grants: Grant[], grant: Grant): Grant[] {
+export function added(grants: Grant[], grant: Grant): Grant[] {
   if (grants.length < MAX_GRANTS) return [...grants, grant];
   throw new EbbtideError('conflict', `A cluster has at most ${MAX_GRANTS} grants. Revoke one first.`);
 }
@@ -77,6 +79,12 @@ function added(grants: Grant[], grant: Grant): Grant[] {
 export function grantOfPerson({ metadata, spec }: Cluster, did: string): Grant {
   const grant = spec.grants.find(({ account }) => account === did);
   if (!grant) throw new EbbtideError('not-found', `Cluster ${metadata.name} is not shared with ${did}.`);
+  return grant;
+}
+
+export function requireGrantOfToken(cluster: Cluster, token: NarrowToken): Grant {
+  const grant = grantOfToken(token, cluster);
+  if (!grant) throw new EbbtideError('not-found', `You have no cluster ${cluster.metadata.name}.`);
   return grant;
 }
 

@@ -17,7 +17,7 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, HttpCode, Post, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
-import { Account, AccountGuard } from '../accounts/account.guard';
+import { Account, AccountGuard, Needs } from '../accounts/account.guard';
 import { Named } from './parameters';
 
 const ROUTE = 'v1/clusters/:name/secrets';
@@ -33,6 +33,7 @@ const SET_BODY_BYTES = 2 ** 20;
  */
 @Controller(ROUTE)
 @UseGuards(AccountGuard)
+@Needs('admin')
 export class SecretsController {
   constructor(
     private readonly clusters: OwnedClusters,

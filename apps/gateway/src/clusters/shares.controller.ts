@@ -12,15 +12,24 @@ import {
   type CredentialReply,
   type Grant,
   type GrantReport,
+  type NarrowToken,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Param, Post, UseGuards } from '@nestjs/common';
 import { AccountAccess } from '../accounts/access';
 import { AccountResolver } from '../accounts/account-resolver';
-import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
+import { Account, AccountGuard, Admits, Caller, Narrow, Needs } from '../accounts/account.guard';
 import { Tokens, type Person } from '../accounts/tokens';
 import { GatewaySettings } from '../settings';
-import { grantNamed, grantOfPerson, reportOf, withGrant, withoutGrant, withShare } from './grants';
+import {
+  grantNamed,
+  grantOfPerson,
+  reportOf,
+  requireGrantOfToken,
+  withGrant,
+  withoutGrant,
+  withShare,
+} from './grants';
 import { Addressed, Named } from './parameters';
 import { Shares } from './shares';
 
@@ -81,17 +90,20 @@ export class SharesController {
 
   /** Issues a token for kubectl. It expires after ten minutes, or when the caller's own token is revoked. */
   @Post('clusters/:name/credential')
+  @Needs('view')
   @HttpCode(200)
   async credential(
     @Caller() person: Person,
+    @Narrow() narrow: NarrowToken | undefined,
     @Addressed() { name: address }: ClusterAddress,
   ): Promise<CredentialReply> {
     const cluster = await this.shares.visible(person.account, address);
     const { account: owner, id: clusterId } = cluster.spec;
     const { name } = cluster.metadata;
     const withOwner = (old: Cluster, now: number): Grant[] | undefined => withGrant(old, {}, now);
-    const grant =
-      owner === person.account
+    const grant = narrow
+      ? requireGrantOfToken(cluster, narrow)
+      : owner === person.account
         ? grantNamed(await this.clusters.changeGrants(owner, name, withOwner), OWNER_GRANT)
         : grantOfPerson(cluster, person.account);
     const expiresAt = new Date(this.clock.now() + CREDENTIAL_MS);

@@ -9,9 +9,17 @@ const MAX_SUBSCRIBERS = 100;
 /** A client is disconnected when this many bytes are buffered for it, not counting the initial state. */
 const BACKLOG_LIMIT_BYTES = 2 ** 22;
 
+/** Rewrites a change for one client, or returns undefined to withhold it. */
+type Filter<Change> = (change: Change) => Change | undefined;
+
 /** Open NDJSON responses, grouped by what they watch. Each is closed when its client loses access. */
 export class Subscribers<Change extends object> {
-  private readonly groups = new Groups<{ response: ServerResponse; person: Person; limit: number }>();
+  private readonly groups = new Groups<{
+    response: ServerResponse;
+    person: Person;
+    limit: number;
+    filter: Filter<Change>;
+  }>();
 
   constructor(
     private readonly access: AccountAccess,
@@ -29,7 +37,13 @@ export class Subscribers<Change extends object> {
   }
 
   /** Throws before it calls `takeOver`, so that Nest can still send the error. */
-  add(key: string, person: Person, takeOver: () => ServerResponse, first: Change[]): void {
+  add(
+    key: string,
+    person: Person,
+    takeOver: () => ServerResponse,
+    first: Change[],
+    filter: Filter<Change> = (change) => change,
+  ): void {
     if (this.groups.count(key) >= MAX_SUBSCRIBERS)
       throw new EbbtideError(
         'too-many',
@@ -37,8 +51,13 @@ export class Subscribers<Change extends object> {
       );
     const response = takeOver();
     if (response.destroyed) return;
-    const start = first.map(lineOf).join('');
-    const remove = this.groups.add(key, { response, person, limit: BACKLOG_LIMIT_BYTES + start.length });
+    const start = first.map((change) => lineOf(filter(change))).join('');
+    const remove = this.groups.add(key, {
+      response,
+      person,
+      limit: BACKLOG_LIMIT_BYTES + start.length,
+      filter,
+    });
     const keepAlive = setInterval(() => {
       if (!this.access.hasAccess(person)) response.destroy();
       else if (!response.writableEnded) response.write('\n');
@@ -50,19 +69,19 @@ export class Subscribers<Change extends object> {
   }
 
   send(key: string, change: Change, last?: 'last'): void {
-    for (const { response, limit } of this.groups.of(key)) {
+    for (const { response, limit, filter } of this.groups.of(key)) {
       if (response.writableEnded) continue;
-      response.write(lineOf(change));
+      response.write(lineOf(filter(change)));
       if (last) response.end();
       else if (response.writableLength > limit) response.destroy();
     }
   }
 
-  disconnect(key: string): void {
-    for (const { response } of this.groups.of(key)) response.destroy();
+  disconnect(key: string, which: (person: Person) => boolean = () => true): void {
+    for (const { response, person } of this.groups.of(key)) if (which(person)) response.destroy();
   }
 }
 
-function lineOf(change: object): string {
-  return `${JSON.stringify(change)}\n`;
+function lineOf(change: object | undefined): string {
+  return change ? `${JSON.stringify(change)}\n` : '';
 }

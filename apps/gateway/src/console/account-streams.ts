@@ -1,9 +1,10 @@
 import type { ServerResponse } from 'node:http';
 import { withoutManagedFields } from '@ebbtide/clusters';
 import { Hosting, AccountCache } from '@ebbtide/hosting';
-import { EbbtideError, type AccountChange, type Cluster } from '@ebbtide/sdk';
+import { EbbtideError, type AccountChange, type Cluster, type NarrowToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { AccountAccess } from '../accounts/access';
+import { reaches, seenByToken } from '../accounts/token-scope';
 import type { Person } from '../accounts/tokens';
 import { accountsWithAccess, seenBy, Shares } from '../clusters/shares';
 import { Subscribers } from '../clusters/subscribers';
@@ -41,15 +42,13 @@ export class AccountStreams {
     accounts.informer.onChange(() => this.hintToOperator());
   }
 
-  open(person: Person, takeOver: () => ServerResponse): void {
+  open(person: Person, token: NarrowToken | undefined, takeOver: () => ServerResponse): void {
     const { account } = person;
     if (!this.hosting.clusters.current)
       throw new EbbtideError('unavailable', "The clusters can't be read now. Try again.");
     const all = [...this.accounts.clustersOf(account), ...this.shares.sharedWith(account)];
-    this.subscribers.add(account, person, takeOver, [
-      ...all.map((cluster) => changeFor(account, cluster)),
-      { type: 'synced' },
-    ]);
+    const first: AccountChange[] = [...all.map((cluster) => changeFor(account, cluster)), { type: 'synced' }];
+    this.subscribers.add(account, person, takeOver, first, token && filterFor(token));
   }
 
   /** Tells the operator's console, at most once a second, that its view of the installation is out of date. */
@@ -67,5 +66,28 @@ function changeFor(did: string, cluster: Cluster): AccountChange {
   return {
     type: 'cluster',
     cluster: did === cluster.spec.account ? withoutManagedFields(cluster) : seenBy(did, cluster),
+  };
+}
+
+/** Passes on only what concerns the clusters that a narrow token reaches, or has reached during this stream. */
+export function filterFor(token: NarrowToken): (change: AccountChange) => AccountChange | undefined {
+  const shown = new Set<string>();
+  const gone = (id: string): AccountChange | undefined =>
+    shown.delete(id) ? { type: 'gone', id } : undefined;
+  return (change) => {
+    switch (change.type) {
+      case 'cluster':
+        if (!reaches(token, change.cluster)) return gone(change.cluster.spec.id);
+        shown.add(change.cluster.spec.id);
+        return { ...change, cluster: seenByToken(token, change.cluster) };
+      case 'gone':
+        return gone(change.id);
+      case 'claims':
+        return shown.has(change.id) ? change : undefined;
+      case 'synced':
+        return change;
+      case 'installation':
+        return undefined;
+    }
   };
 }

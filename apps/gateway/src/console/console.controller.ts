@@ -8,6 +8,7 @@ import {
   troubleOf,
   type Cluster,
   type Estimate,
+  type NarrowToken,
   type SignInReply,
   type Tide,
 } from '@ebbtide/sdk';
@@ -15,7 +16,7 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, HttpCode, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { AccountTokens } from '../accounts/account-tokens';
-import { Account, AccountGuard, Admits, Caller } from '../accounts/account.guard';
+import { Account, AccountGuard, Admits, Caller, Narrow, Needs } from '../accounts/account.guard';
 import type { Person } from '../accounts/tokens';
 import { Addressed } from '../clusters/parameters';
 import { Shares } from '../clusters/shares';
@@ -65,12 +66,18 @@ export class ConsoleController {
 
   /** Streams the account's own and shared clusters, and then each change to them. @produces application/x-ndjson */
   @Get('events')
-  events(@Caller() person: Person, @Res() reply: FastifyReply): void {
-    this.streams.open(person, () => reply.hijack().raw);
+  @Needs('nothing')
+  events(
+    @Caller() person: Person,
+    @Narrow() token: NarrowToken | undefined,
+    @Res() reply: FastifyReply,
+  ): void {
+    this.streams.open(person, token, () => reply.hijack().raw);
   }
 
   /** Returns the history of a cluster's demand, nodes and cost, and its nodes' load. It does not wake the cluster. */
   @Get('clusters/:name/tide')
+  @Needs('view')
   async tide(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Tide> {
     const cluster = await this.shares.visible(account, name);
     const load = cluster.status.instance
@@ -81,6 +88,7 @@ export class ConsoleController {
 
   /** Estimates which nodes the manifests would need in an empty cluster, and their price. */
   @Post('plans')
+  @Needs('nothing')
   @HttpCode(200)
   plan(
     @Account() account: string,

@@ -21,7 +21,12 @@ import {
   Unsettable,
 } from '../payload';
 import { isQuantity, toUnits } from '../quantity';
-import type { AuthorizationState, Quotas } from '../resources/account';
+import {
+  MAX_TOKEN_CLUSTERS,
+  type AuthorizationState,
+  type Quotas,
+  type TokenScope,
+} from '../resources/account';
 import type { Grant } from '../resources/cluster';
 import { CLUSTER_RULES } from './cluster-rules';
 import { SCALING_RULES } from './scaling';
@@ -65,10 +70,34 @@ export class LoginCompletion {
   @IsText(4_096) query!: string;
 }
 
+export class OwnClustersScope {
+  /** The longest time from a cluster's creation to its deletion. */
+  @Keeps(CLUSTER_RULES.ttl) maxTtl!: string;
+  /** What the clusters' names must start with. Defaults to the token's name and a hyphen. */
+  @Optional()
+  @IsLike(/^[a-z0-9][-a-z0-9]{0,61}$/, "the start of a cluster's name, of 1 to 62 characters, such as ci-")
+  prefix?: string;
+}
+
+/** With `clusters` or `ownClusters`, the token is narrow. With neither, it is admin of every cluster of the account. */
 export class TokenRequest {
   @IsName() name!: string;
   /** Defaults to 2160h, which is 90 days. */
   @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
+  /** Limits the token to these clusters, which must exist. It needs `role`. */
+  @Optional()
+  @Is(
+    `a list of 1 to ${MAX_TOKEN_CLUSTERS} names of your own clusters`,
+    (value) =>
+      Array.isArray(value) &&
+      value.length > 0 &&
+      value.length <= MAX_TOKEN_CLUSTERS &&
+      value.every((name) => typeof name === 'string' && NAME_PATTERN.test(name)),
+  )
+  clusters?: string[];
+  @Optional() @Keeps(CLUSTER_RULES.role) role?: Grant['role'];
+  /** Limits the token to the clusters that it creates itself. */
+  @Optional() @IsNested(OwnClustersScope) ownClusters?: OwnClustersScope;
 }
 
 export class TokenName {
@@ -161,6 +190,8 @@ export interface TokenReport {
   name?: string;
   createdAt: string;
   expiresAt: string;
+  /** What a narrow token is limited to. */
+  scope?: TokenScope;
   /** Whether this is the token that made the request. */
   current: boolean;
 }

@@ -1,9 +1,12 @@
 import * as z from 'zod';
-import { did, flag, id, immutable, keyedBy, name, quantity, time } from './fields';
+import { ROLES } from '../constants';
+import { did, duration, flag, id, immutable, keyedBy, name, quantity, time } from './fields';
 import type { Resource } from './kind';
 
 /** The limit on sign-ins, and on named tokens. One more sign-in revokes the oldest; one more named token is rejected. */
 export const MAX_TOKENS = 50;
+/** The limit on the clusters that one narrow token names. */
+export const MAX_TOKEN_CLUSTERS = 20;
 export const AUTHORIZATION_STATES = ['Valid', 'Lapsed', 'Withdrawing', 'None'] as const;
 
 const count = z.int().min(0).max(1_000_000);
@@ -26,6 +29,21 @@ const token = z.object({
   expiresAt: time,
 });
 
+const scope = z.object({
+  role: z.enum(ROLES),
+  clusters: z
+    .array(name)
+    .max(MAX_TOKEN_CLUSTERS)
+    .optional()
+    .describe("The clusters that it was created for. Access comes from a grant with the token's id in each."),
+  ownClusters: z
+    .object({ prefix: z.string().max(64), maxTtl: duration })
+    .optional()
+    .describe('It may create clusters whose names start with `prefix`, and that last at most `maxTtl`.'),
+});
+
+const narrowToken = z.object({ id, name, createdAt: time, expiresAt: time, scope });
+
 export const accountSpec = z.object({
   did: did.meta(immutable),
   handle: z.string().max(253).optional().describe('The handle at the last sign-in, for display only.'),
@@ -38,6 +56,14 @@ export const accountSpec = z.object({
     .meta(keyedBy('id'))
     .optional()
     .describe("The account's valid tokens. Removing one revokes it."),
+  narrowTokens: z
+    .array(narrowToken)
+    .max(MAX_TOKENS)
+    .meta(keyedBy('id'))
+    .optional()
+    .describe(
+      'The valid tokens that have a scope. They are listed apart, so that a version without scopes refuses them.',
+    ),
 });
 
 export const accountStatus = z.object({
@@ -52,6 +78,8 @@ export const accountStatus = z.object({
 export type Quotas = z.infer<typeof quotas>;
 export type QuotaName = keyof Quotas;
 export type AccountToken = z.infer<typeof token>;
+export type NarrowToken = AccountToken & z.infer<typeof narrowToken>;
+export type TokenScope = z.infer<typeof scope>;
 export type AuthorizationState = (typeof AUTHORIZATION_STATES)[number];
 export type AccountSpec = z.infer<typeof accountSpec>;
 export type AccountStatus = z.infer<typeof accountStatus>;
