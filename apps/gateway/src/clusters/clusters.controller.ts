@@ -10,12 +10,14 @@ import {
   UpgradeRequest,
   type Cluster,
   type Explanation,
+  type NarrowToken,
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Delete, Get, HttpCode, Patch, Post, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { Account, AccountGuard, Caller } from '../accounts/account.guard';
+import { Account, AccountGuard, Caller, Narrow, Needs } from '../accounts/account.guard';
+import { seenByToken, visibleTo } from '../accounts/token-scope';
 import type { Person } from '../accounts/tokens';
 import { ChangeStreams } from './change-streams';
 import { ClusterUpdates } from './cluster-updates';
@@ -46,14 +48,20 @@ export class ClustersController {
 
   /** Lists the caller's own clusters. */
   @Get()
-  list(@Account() account: string): Promise<Cluster[]> {
-    return this.clusters.list(account);
+  @Needs('nothing')
+  async list(@Account() account: string, @Narrow() token: NarrowToken | undefined): Promise<Cluster[]> {
+    return visibleTo(token, await this.clusters.list(account));
   }
 
   /** Returns one cluster. */
   @Get(':name')
-  get(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Cluster> {
-    return this.shares.visible(account, name);
+  @Needs('view')
+  async get(
+    @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
+    @Addressed() { name }: ClusterAddress,
+  ): Promise<Cluster> {
+    return seenByToken(token, await this.shares.visible(account, name));
   }
 
   /** Changes a cluster's settings, or switches it on or off. */
@@ -68,6 +76,7 @@ export class ClustersController {
 
   /** Starts an upgrade of the cluster's Kubernetes version. */
   @Post(':name/upgrade')
+  @Needs('admin')
   @HttpCode(202)
   upgrade(
     @Account() account: string,
@@ -79,6 +88,7 @@ export class ClustersController {
 
   /** Starts a rotation of the cluster's CA. */
   @Post(':name/rotate-ca')
+  @Needs('admin')
   @HttpCode(202)
   rotateCa(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.updates.rotateCa(account, name);
@@ -86,6 +96,7 @@ export class ClustersController {
 
   /** Starts a hibernation: the cluster's pods are stopped, its nodes released, and its control plane put to sleep. */
   @Post(':name/sleep')
+  @Needs('admin')
   @HttpCode(202)
   sleep(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.updates.hibernate(account, name);
@@ -93,6 +104,7 @@ export class ClustersController {
 
   /** Lists the addresses of the cluster's Ingresses and load balancers. It does not wake the cluster. */
   @Get(':name/urls')
+  @Needs('view')
   async urls(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<UrlReport[]> {
     const cluster = refOf(await this.shares.visible(account, name));
     return (await this.bus.send('ebb.v1.cloud-controller.urls', { cluster })).urls;
@@ -100,6 +112,7 @@ export class ClustersController {
 
   /** Starts deleting the cluster. */
   @Delete(':name')
+  @Needs('creator')
   @HttpCode(202)
   delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
     return this.clusters.delete(account, name);
@@ -107,18 +120,21 @@ export class ClustersController {
 
   /** Lists the cluster's NodeClaims, oldest first. */
   @Get(':name/nodes')
+  @Needs('view')
   async nodes(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<NodeClaim[]> {
     return this.clusters.nodes(await this.shares.visible(account, name));
   }
 
   /** Explains why each pending pod is waiting, and why each node is kept. */
   @Get(':name/explain')
+  @Needs('view')
   async explain(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Explanation> {
     return this.explanations.of(await this.shares.visible(account, name));
   }
 
   /** Streams the cluster and its NodeClaims, and then each change to them. @produces application/x-ndjson */
   @Get(':name/events')
+  @Needs('view')
   async events(
     @Caller() person: Person,
     @Named() { name }: ClusterName,
