@@ -72,6 +72,10 @@ export const clusterSpec = z.object({
     .describe(
       'Whether the External Secrets Operator runs beside the control plane. With `auto`, it starts when the first secret is stored.',
     ),
+  keepLogs: flag("Unless false, each container's last output is kept after its node is released."),
+  ttl: duration.optional().describe('The time to live that was last requested. `expiresAt` follows from it.'),
+  expiresAt: time.optional().describe('When the cluster is deleted.'),
+  protected: flag('While true, the cluster and its account cannot be deleted. It excludes a TTL.'),
   storageLimit: quantity.optional().describe("The operator's override of the limit on its etcd usage."),
   scaling: z
     .object({
