@@ -29,6 +29,7 @@ export interface ClusterFlags {
   backupEvery?: string;
   backupKeep?: Flag<number>;
   externalSecrets?: Flag<ClusterSpec['externalSecrets']>;
+  keepLogs?: Flag<boolean>;
 }
 
 export function versionOption(description: string): Option {
@@ -103,6 +104,11 @@ export function addClusterFlags(command: EbbCommand): EbbCommand {
       '--external-secrets <mode>',
       "whether the External Secrets Operator runs: on, off, or auto to start it with the first secret (default: the operator's, auto)",
       orNone(matching(CLUSTER_RULES.externalSecrets)),
+    )
+    .option(
+      '--keep-logs <true|false>',
+      "whether each container's last output is kept for `ebb logs` (default: true)",
+      orNone(trueOrFalse),
     );
 }
 
@@ -123,6 +129,7 @@ export function updateOf(flags: ClusterFlags): ClusterUpdate {
     idleAfter: value(flags.idleAfter),
     maxWakesPerDay: value(flags.maxWakesPerDay),
     externalSecrets: value(flags.externalSecrets),
+    keepLogs: value(flags.keepLogs),
     backups: ifAnyGiven({ every: value(flags.backupEvery), keep: value(flags.backupKeep) }),
   };
 }
@@ -139,6 +146,11 @@ function backupEvery(text: string): string {
     expected: 'a duration from 1m to 8760h, such as 24h, or never',
   };
   return checked(rule, text === 'never' ? '0' : text);
+}
+
+function trueOrFalse(text: string): boolean {
+  if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('It must be true or false.');
+  return text === 'true';
 }
 
 function price(text: string): number {

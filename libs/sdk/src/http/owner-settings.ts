@@ -13,6 +13,7 @@ const OWNER_SETTINGS: Record<OwnerSetting, true> = {
   maxWakesPerDay: true,
   backups: true,
   externalSecrets: true,
+  keepLogs: true,
 };
 
 /** Separates those settings from the other fields of a spec or a request. */

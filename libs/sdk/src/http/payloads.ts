@@ -42,6 +42,7 @@ export class CreateClusterRequest extends ClusterName {
   @Optional() @IsWhole(0, MAX_WAKES_PER_DAY) maxWakesPerDay?: number;
   @Optional() @IsNested(BackupSchedule) backups?: BackupSchedule;
   @Optional() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'];
+  @Optional() @IsFlag() keepLogs?: boolean;
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
   @Optional() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string;
@@ -80,6 +81,7 @@ export class ClusterUpdate extends ScalingChange {
   @Unsettable() @IsWhole(0, MAX_WAKES_PER_DAY) maxWakesPerDay?: number | null;
   @Unsettable() @IsNested(BackupScheduleChange) backups?: BackupScheduleChange | null;
   @Unsettable() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'] | null;
+  @Unsettable() @IsFlag() keepLogs?: boolean | null;
 }
 
 export class UpgradeRequest {
