@@ -1,5 +1,5 @@
-import { CLUSTER_RULES, type TokenReport } from '@ebbtide/sdk';
-import { InvalidArgumentError } from 'commander';
+import { CLUSTER_RULES, ROLES, type TokenReport, type TokenRequest, type TokenScope } from '@ebbtide/sdk';
+import { InvalidArgumentError, Option } from 'commander';
 import type { EbbCommand } from '../ebb-command';
 import { matching } from '../flags';
 import { clientOf, findTarget } from '../gateway';
@@ -15,7 +15,35 @@ const COLUMNS: Columns<TokenReport> = {
   AGE: ({ createdAt }) => age(createdAt),
   EXPIRES: ({ expiresAt }) => expiresAt,
   '+CREATED': ({ createdAt }) => createdAt,
+  SCOPE: ({ scope }) => describeScope(scope),
 };
+
+interface CreateOptions extends Pick<TokenRequest, 'ttl' | 'role'> {
+  cluster?: string[];
+  ownClusters?: boolean;
+  maxTtl?: string;
+  prefix?: string;
+}
+
+export function describeScope(scope: TokenScope | undefined): string {
+  if (!scope) return 'all clusters';
+  const { role, clusters = [], ownClusters } = scope;
+  return ownClusters
+    ? `own clusters ${ownClusters.prefix}*, for at most ${ownClusters.maxTtl}`
+    : `${role} in ${clusters.join(', ')}`;
+}
+
+/** A flag that could not take effect is refused, since ignoring it would give a wider token than was asked for. */
+export function tokenRequestOf(name: string, options: CreateOptions): TokenRequest {
+  const { ttl, cluster: clusters, role, ownClusters, maxTtl, prefix } = options;
+  if (!ownClusters && (maxTtl ?? prefix) !== undefined)
+    throw new Error('--max-ttl and --prefix need --own-clusters.');
+  if (ownClusters && (clusters ?? role))
+    throw new Error('Give either --own-clusters, or --cluster with --role.');
+  if (ownClusters && !maxTtl) throw new Error('--own-clusters needs --max-ttl, such as --max-ttl 2h.');
+  if (!clusters !== !role) throw new Error('--cluster and --role need each other.');
+  return { name, ttl, clusters, role, ownClusters: maxTtl ? { maxTtl, prefix } : undefined };
+}
 
 export function addTokenCommands(program: EbbCommand): void {
   const token = program.subcommand('token', 'create, list and revoke tokens for EBB_TOKEN');
@@ -24,9 +52,18 @@ export function addTokenCommands(program: EbbCommand): void {
     .command('create <name>')
     .description("print a new token, as for CI; it can use your clusters, but can't change your account")
     .option('--ttl <duration>', 'how long it lasts (default: 2160h)', matching(CLUSTER_RULES.ttl))
-    .gatewayAction(async (gateway, name: string, { ttl, output }: OutputOptions & { ttl?: string }) => {
-      const made = await gateway.createToken({ name, ttl });
-      if (!printData(made, { output })) process.stdout.write(`${plain(made.token)}\n`);
+    .option(
+      '--cluster <name>',
+      'limit it to this cluster; may be repeated, and needs --role',
+      (name: string, before: string[] | undefined) => [...(before ?? []), name],
+    )
+    .addOption(new Option('--role <role>', 'its role in those clusters').choices(ROLES))
+    .option('--own-clusters', 'limit it to the clusters that it creates itself; needs --max-ttl')
+    .option('--max-ttl <duration>', 'the longest that those clusters may last', matching(CLUSTER_RULES.ttl))
+    .option('--prefix <text>', "what their names must start with (default: the token's name and a hyphen)")
+    .gatewayAction(async (gateway, name: string, options: OutputOptions & CreateOptions) => {
+      const made = await gateway.createToken(tokenRequestOf(name, options));
+      if (!printData(made, options)) process.stdout.write(`${plain(made.token)}\n`);
     });
 
   token
