@@ -196,7 +196,9 @@ it('does not give the host to a restored copy', async () => {
   await stack.ebb('cluster', 'backup', 'shop', '-o', backup, ...backupFlags);
   await stack.ebb('cluster', 'restore', 'copy', '-f', backup, '--wait', ...backupFlags);
   copy = await TestCluster.open(stack, 'copy');
-  expect(await untilEvent(copy, 'shop', 'HostTaken')).toContain('Your cluster shop had it first');
+  expect(await untilEvent(copy, 'shop', 'HostTaken')).toContain(
+    'the cluster that was backed up had the host first',
+  );
   await copy.apply(shopIngress(REFUSING));
   await eventually(async () => expect((await visit(ports, await untilUrl(copy, 'shop'))).status).toBe(OTHER));
   await shop.kubectl('scale', 'deployment/web', '--replicas=1');

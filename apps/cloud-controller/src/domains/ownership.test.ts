@@ -65,7 +65,7 @@ it('names the holder only to its own account, and gives each account its own tok
     'token-a',
     'token-b',
   ]);
-  expect(copy!.message).toContain('Your cluster a1 had it first');
+  expect(copy!.message).toContain('the cluster that was backed up had the host first');
   expect(other!.message).toContain("Another account's cluster");
   expect(other!.message).not.toContain('a1');
   expect(third!.message).toMatch(/^The host shop\.test .*: _ebbtide\.shop\.test\. TXT "token-c"$/);

@@ -44,7 +44,7 @@ export function verdictsOf(
     });
     if (original && isVerified(domain))
       return taken(
-        `Your cluster ${original.name} had it first, and this Ingress came from a backup. To move the host here, delete that cluster. Or remove the host from its Ingresses, and delete this Ingress and create it again.`,
+        'This Ingress came from a backup, and the cluster that was backed up had the host first. To move the host here, delete that cluster. Or remove the host from its Ingresses, and delete this Ingress and create it again.',
       );
     if (!holder || !isVerified(domain))
       return {
@@ -52,10 +52,8 @@ export function verdictsOf(
         message: `${records ? '' : 'The DNS gave no answer at the last check. '}The host ${host} is not routed until its DNS has this record: ${recordNameOf(host)}. TXT "${tokenOf(account)}"`,
         original,
       };
-    const other =
-      holder.spec.account === account
-        ? `Your cluster ${holder.spec.cluster.name}`
-        : "Another account's cluster";
+    // Whoever has access to this cluster reads the message, and may not know of the account's other clusters.
+    const other = holder.spec.account === account ? 'Another of your clusters' : "Another account's cluster";
     return taken(`${other} had it first, and keeps it while one of its Ingresses names it.`);
   };
   return new Map(domains.map((domain) => [domain, verdictOf(domain)]));

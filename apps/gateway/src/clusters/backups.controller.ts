@@ -7,6 +7,7 @@ import {
   EbbtideError,
   RestoreVolumeRequest,
   type Cluster,
+  type NarrowToken,
   type RestoredVolume,
   type StoredBackup,
 } from '@ebbtide/sdk';
@@ -14,7 +15,7 @@ import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, HttpCode, Post, Req, Res, UseGuards } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { Account, AccountGuard, Needs } from '../accounts/account.guard';
+import { Account, AccountGuard, Narrow, Needs } from '../accounts/account.guard';
 import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
 import { Named } from './parameters';
 
@@ -76,10 +77,15 @@ export class BackupsController {
   @HttpCode(200)
   restoreVolume(
     @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
     @Named() { name }: ClusterName,
     @Body(validated(RestoreVolumeRequest)) body: RestoreVolumeRequest,
     @Res({ passthrough: true }) { raw }: FastifyReply,
   ): Promise<RestoredVolume> {
-    return this.controlPlane.call(`${clusterRoute(account, name)}/restore-volume`, { caller: raw, body });
+    return this.controlPlane.call(`${clusterRoute(account, name)}/restore-volume`, {
+      caller: raw,
+      body,
+      isNarrow: token !== undefined,
+    });
   }
 }

@@ -20,6 +20,8 @@ interface Call {
   caller?: ServerResponse;
   /** An object to send as JSON, or `stream` to forward the client's request body. A call with a body is a POST. */
   body?: object | 'stream';
+  /** The client may not learn of the account's other clusters, so it is not told whose transfer it waits for. */
+  isNarrow?: boolean;
 }
 
 export function clusterRoute(account: string, name: string): string {
@@ -42,7 +44,7 @@ export class ControlPlaneClient {
   }
 
   /** Resolves to a successful response, and rejects with the service's own error for any other. */
-  async open(path: string, { caller, body }: Call = {}): Promise<IncomingMessage> {
+  async open(path: string, { caller, body, isNarrow }: Call = {}): Promise<IncomingMessage> {
     const outgoing = request(`${this.settings.controlPlaneUrl}/v1/${path}`, {
       method: body ? 'POST' : 'GET',
       headers: {
@@ -61,7 +63,8 @@ export class ControlPlaneClient {
     setTimeout(() => outgoing.socket?.connecting && abandon(), CONNECT_TIMEOUT_MS).unref();
     outgoing.on('information', ({ headers }) => {
       const waitsFor = headers[WAITS_FOR_HEADER.toLowerCase()];
-      if (caller?.socket) writeProcessing(caller.socket, waitsFor?.toString());
+      const told = waitsFor && isNarrow ? 'another backup or restore' : waitsFor?.toString();
+      if (caller?.socket) writeProcessing(caller.socket, told);
     });
     if (caller && body === 'stream') pipeBody(caller.req, outgoing);
     else outgoing.end(body && JSON.stringify(body));
