@@ -15,6 +15,14 @@ const ADMITS = {
   link: 'It needs the token of a console link.',
   barred: 'An account that is suspended or being deleted can call it too.',
 };
+/** @type {Record<string, string>} */
+const NEEDS = {
+  nothing: 'A narrow token can call it, within its scope.',
+  view: 'A narrow token needs any role in the cluster.',
+  edit: 'A narrow token needs the role edit or admin in the cluster.',
+  admin: 'A narrow token needs the role admin in the cluster.',
+  creator: 'A narrow token must have created the cluster.',
+};
 
 const files = fs
   .globSync('apps/gateway/src/**/*.controller.ts', { cwd: ROOT })
@@ -85,10 +93,13 @@ function operationOf(controller, handler, verb, path) {
   const status =
     valueOf(argumentsOf(handler, 'HttpCode')?.[0]) || (verb === 'Post' && !produces ? '201' : '200');
   const isGuarded = argumentsOf(controller, 'UseGuards')?.some((guard) => guard.getText() === 'AccountGuard');
+  const declared = (/** @type {string} */ decorator) =>
+    valueOf((argumentsOf(handler, decorator) ?? argumentsOf(controller, decorator))?.[0]);
+  const callers = [ADMITS[declared('Admits')], NEEDS[declared('Needs')]].filter(Boolean).join(' ');
   return {
     operationId: `${controller.name?.text.replace(/Controller$/, '')}.${handler.name.getText()}`,
     summary,
-    description: ADMITS[valueOf((argumentsOf(handler, 'Admits') ?? argumentsOf(controller, 'Admits'))?.[0])],
+    description: callers || undefined,
     security: isGuarded ? [{ account: [] }] : [],
     parameters: parameters.length > 0 ? parameters : undefined,
     requestBody: body && { content: { 'application/json': { schema: schemas.of(body) } } },
