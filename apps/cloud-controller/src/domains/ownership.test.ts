@@ -60,12 +60,13 @@ it.each<[string, Record<string, DomainStatus['phase']>, string[] | undefined, st
   expect(verdicts(phases, records).map(({ phase }) => phase)).toEqual(expected);
 });
 
-it('names the holder only to its own account, and gives each account its own token', () => {
+it('says whose cluster holds a host without naming it, and gives each account its own token', () => {
   const [, copy, other, third] = verdicts({ a1: 'Routed', a2: 'Pending', b3: 'Pending', c4: 'Pending' }, [
     'token-a',
     'token-b',
   ]);
-  expect(copy!.message).toContain('the cluster that was backed up had the host first');
+  expect(copy!.message).toContain('Another of your clusters had it first');
+  expect(copy!.message).not.toContain('a1');
   expect(other!.message).toContain("Another account's cluster");
   expect(other!.message).not.toContain('a1');
   expect(third!.message).toMatch(/^The host shop\.test .*: _ebbtide\.shop\.test\. TXT "token-c"$/);
