@@ -22,7 +22,7 @@ it('names the bidders that could not see the last request, until another request
 
 it.each<[object, RegExp]>([
   [{}, /^Stays. Waiting for the bidder's guest to boot/],
-  [{ joinRefusal: { reason: 'A wrong token.' } }, /to join. A wrong token.$/],
+  [{ joinRefusal: { reason: 'A wrong token.' } }, /to join. A caller, .* A wrong token.$/],
   [
     { joinRefusal: { reason: 'Old.' }, agentLog: { lines: ['one', 'two'] } },
     /to join. Its last log line is: two$/,

@@ -85,7 +85,8 @@ export function waitingFor({ spec, status }: Pick<NodeClaim, 'spec' | 'status'>)
   if (timeOfStep(status, 'joined') !== undefined)
     return `The guest has joined. Waiting for its Node to be Ready.${log}`;
   if (log) return `Waiting for the guest to join.${log}`;
-  if (status.joinRefusal) return `Waiting for the guest to join. ${status.joinRefusal.reason}`;
+  if (status.joinRefusal)
+    return `Waiting for the guest to join. A caller, which may not be the guest, was not admitted. ${status.joinRefusal.reason}`;
   return "Waiting for the bidder's guest to boot, get a workload token and call the gateway.";
 }
 
