@@ -83,7 +83,11 @@ const EXAMPLES: Record<string, string[]> = {
     'ebb account quota bob.example.com --volumes 200Gi',
   ],
   usage: ['ebb usage', 'ebb usage --month 2026-01 -o json'],
-  'token create': ['ebb token create ci --ttl 720h'],
+  'token create': [
+    'ebb token create ci --ttl 720h',
+    'ebb token create deploy --cluster web --role edit',
+    'ebb token create ci --own-clusters --max-ttl 2h',
+  ],
   'token list': ['ebb token list'],
   'token revoke': ['ebb token revoke ci'],
   'token sign-in': ['ebb token sign-in alice.example.com < app-password.txt'],
