@@ -8,6 +8,7 @@ import { firstPod } from './first-pod/first-pod';
 import { throughRecords } from './first-pod/through-records';
 import { hosted } from './hosted/hosted';
 import { INGRESS } from './ingress/ingress';
+import { logs } from './logs/logs';
 import { largeLists } from './neighbours/large-lists';
 import { neighbours } from './neighbours/neighbours';
 import { network } from './network/network';
@@ -24,6 +25,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   planner,
   ...CONTROL_PLANE,
   secrets,
+  logs,
   hosted,
   'network:paths': network,
   'network:policies': policies,

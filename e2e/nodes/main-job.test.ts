@@ -223,6 +223,14 @@ describe('when the work is gone', () => {
     expect(await grant()).toBeUndefined();
   });
 
+  it("still has the deleted pod's output and exit code", async () => {
+    expect(await stack.tryEbb(['logs', 'main', 'web'])).toEqual({
+      code: 0,
+      stdout: 'first line\nsecond line\n',
+      stderr: expect.stringContaining('exit code 0 (Completed)'),
+    });
+  });
+
   it('still lists its records, and has told its steps as Events in the tenant', async () => {
     const { vm, rfp, winner, accept, receipt } = contract.status;
     expect(await stack.ebb('nodes', 'main', '-o', 'wide')).toContain(

@@ -63,6 +63,19 @@ it('keeps no part of a backup whose source fails, and reports that failure', asy
   expect((await archive.backups(ID)).map(({ takenAt }) => new Date(takenAt).getUTCDate())).toEqual([1, 3]);
 });
 
+it('carries kept logs unchanged, and erases them', async () => {
+  const [id, bytes] = ['c'.repeat(32), Buffer.from([0, 27, 255, 10])];
+  const write: any = {
+    log: { id },
+    output: { base64: bytes.toString('base64'), cursor: '1', skipped: false },
+  };
+  expect(await archive.writeLogs(ID, [write])).toMatchObject([{ id, cursor: '1', bytes: 4 }]);
+  await archive.expireLogs();
+  expect([await archive.logs(ID), await archive.readLog(ID, id)]).toMatchObject([[{ id }], bytes]);
+  await archive.eraseLogs(ID);
+  await expect(archive.readLog(ID, id)).rejects.toMatchObject({ code: 'not-found' });
+});
+
 it('carries chunks and their lists, and sweeps those that no backup needs', async () => {
   const [needed, stray] = ['a'.repeat(64), 'b'.repeat(64)];
   const sealed = Buffer.alloc(300_000, 'chunk');
@@ -142,5 +155,5 @@ it('serves no other service, and no path that is not a cluster', async () => {
 
 it('erases all of a cluster', async () => {
   await archive.erase(ID);
-  expect(fs.readdirSync(data, { recursive: true }).sort()).toEqual(['audit', 'backups']);
+  expect(fs.readdirSync(data, { recursive: true }).sort()).toEqual(['audit', 'backups', 'kept-logs']);
 });

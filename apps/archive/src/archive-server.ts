@@ -7,7 +7,7 @@ import type { Archive, ChunkList, NewBackup } from '@ebbtide/archive';
 import type { Bytes } from '@ebbtide/backup';
 import type { Logger } from '@ebbtide/controller-kit';
 import { readTlsFolder } from '@ebbtide/files';
-import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf } from '@ebbtide/sdk';
+import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf, type LogWrite } from '@ebbtide/sdk';
 
 /** The only client name that is accepted. Other services have certificates from the same CA. */
 const CLIENT = 'control-plane';
@@ -44,6 +44,7 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
   // Keep the connection open if the request fails, so that the error can be sent to the client.
   const body = (): Bytes => request.iterator({ destroyOnReturn: false });
   if (pathname === '/v1/space') return answer(archive.space());
+  if (pathname === '/v1/expired-logs' && request.method === 'DELETE') return answer(archive.expireLogs());
   switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method ?? ''} ${what ?? ''}`) {
     case 'GET backups':
       return answer(archive.backups(id));
@@ -76,6 +77,14 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
       return answer(archive.auditLog(id, number('lines')));
     case 'POST audit':
       return answer(archive.appendAudit(id, request));
+    case 'GET logs':
+      return answer(archive.logs(id));
+    case 'GET log':
+      return void response.end(await archive.readLog(id, query.get('id') ?? ''));
+    case 'POST logs':
+      return answer(archive.writeLogs(id, (await json(request)) as LogWrite[]));
+    case 'DELETE logs':
+      return answer(archive.eraseLogs(id));
     case 'DELETE all':
       return answer(archive.erase(id));
     default:

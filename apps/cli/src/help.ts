@@ -49,6 +49,7 @@ const EXAMPLES: Record<string, string[]> = {
     'ebb kubeconfig revoke dev ci',
   ],
   nodes: ['ebb nodes dev --watch', 'ebb nodes dev -o wide'],
+  logs: ['ebb logs dev', 'ebb logs dev job/backup -n shop', 'ebb logs dev cronjob/nightly --latest'],
   explain: ['ebb explain dev'],
   bidders: ['ebb bidders', 'ebb bidders trust alice.example.com', 'ebb bidders untrust alice.example.com'],
   urls: ['ebb urls dev', 'ebb urls dev -o json'],

@@ -15,6 +15,7 @@ import { helpAfter } from './help';
 import { addKubeconfigCommand } from './kubeconfig/command';
 import { addCredentialCommand } from './kubeconfig/plugin';
 import { addLocalCommands } from './local/commands';
+import { addLogsCommand } from './logs';
 import { addNodeCommands } from './nodes';
 import { printData, type OutputOptions } from './output';
 import { addPlanCommand } from './plan';
@@ -39,6 +40,7 @@ export function createProgram(): EbbCommand {
   addClusterCommands(program);
   addKubeconfigCommand(program);
   addNodeCommands(program);
+  addLogsCommand(program);
   addUrlsCommand(program);
   addVolumesCommand(program);
   addSecretCommands(program);

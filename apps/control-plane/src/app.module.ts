@@ -3,8 +3,9 @@ import { Module } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance } from 'fastify';
 import { LifecycleModule } from './lifecycle/lifecycle.module';
+import { LogsModule } from './logs/logs.module';
 
-@Module({ imports: [SharedClustersModule, LifecycleModule] })
+@Module({ imports: [SharedClustersModule, LifecycleModule, LogsModule] })
 export class AppModule {
   constructor({ httpAdapter }: HttpAdapterHost) {
     // The controllers read these request bodies as streams, so Fastify must not parse them.

@@ -11,6 +11,7 @@ import { runScript } from '@ebbtide/processes';
 import { DURABLE, messageOf, NETWORK, slotOf, type JoinReply } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel';
+import { ContainerLogs } from './container-logs/container-logs';
 import { serveCsi } from './csi/node-service';
 import { join, nodeKey } from './join';
 import { log } from './log';
@@ -117,9 +118,10 @@ function connect(
   // address.
   const toPodsFrom = (source: string) => (host: string) =>
     isPodAddressOf({ slot }, host) ? source : undefined;
+  const logs = new ContainerLogs(clock);
   const tunnel = new TunnelClient(target, log, {
     channels: { peers: (stream) => network.attachPeers(stream) },
-    services: new Map([[AGENT_SERVICES.networkRules, (stream) => enforcer.serve(stream)]]),
+    services: new Map([[AGENT_SERVICES.networkRules, (stream) => enforcer.serve(stream)], [AGENT_SERVICES.containerLogs, (stream) => logs.serve(stream)]]),
     sourceFor: toPodsFrom(joined.apiServer.address),
   });
   new TunnelClient(target, (message) => log(`For bulk traffic: ${message}`), {

@@ -1,5 +1,5 @@
 import type { Bytes } from '@ebbtide/backup';
-import type { StoredBackup } from '@ebbtide/sdk';
+import type { LogWrite, StoredBackup, StoredLog } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import type { ChunkList } from './chunk-store';
 import type { Retention } from './retention';
@@ -12,7 +12,7 @@ export interface NewBackup {
   hasChunks?: boolean;
 }
 
-/** Stores the files that must persist while a cluster sleeps: its backups, which arrive encrypted, and its audit log. */
+/** Stores the files that must persist while a cluster sleeps: its backups, which arrive encrypted, and its logs. */
 export abstract class Archive {
   /** Oldest first. */
   abstract backups(clusterId: string): Promise<StoredBackup[]>;
@@ -50,6 +50,19 @@ export abstract class Archive {
 
   /** Appends the events of an API server's audit `EventList`. */
   abstract appendAudit(clusterId: string, events: Bytes): Promise<void>;
+
+  /** The runs of containers whose output is kept. */
+  abstract logs(clusterId: string): Promise<StoredLog[]>;
+
+  abstract readLog(clusterId: string, id: string): Promise<Buffer>;
+
+  /** Resolves to each log as it is now stored. It is safe to repeat. */
+  abstract writeLogs(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]>;
+
+  abstract eraseLogs(clusterId: string): Promise<void>;
+
+  /** Erases the logs of all clusters that are past their age. */
+  abstract expireLogs(): Promise<void>;
 
   abstract erase(clusterId: string): Promise<void>;
 }

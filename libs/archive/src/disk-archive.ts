@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { contentOf, type Bytes } from '@ebbtide/backup';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { BACKUP_NAME_PATTERN, EbbtideError, type StoredBackup } from '@ebbtide/sdk';
+import { BACKUP_NAME_PATTERN, EbbtideError, type LogWrite, type StoredBackup, type StoredLog } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
 import { AUDIT_BATCH_BYTES, AuditLogs } from './audit-logs';
 import type { ChunkList } from './chunk-store';
 import { backupSpaceOf, withinReserve } from './files';
 import { ClusterBackups } from './cluster-backups';
+import { KeptLogs } from './kept-logs';
 
 /** How long a backup is protected after a read. A restore reads it twice, and may erase the volume's image in between. */
 const PIN_MS = 3_600_000;
@@ -18,6 +19,7 @@ type EventList = { apiVersion: string; items: object[] };
 
 export class DiskArchive extends Archive {
   private readonly audit: AuditLogs;
+  private readonly kept: KeptLogs;
   private readonly mutex = new KeyedMutex();
   /** By cluster, the backup that was read last. One is enough, since an account's transfers run one at a time. */
   private readonly pins = new Map<string, { name: string; until: number }>();
@@ -30,6 +32,7 @@ export class DiskArchive extends Archive {
   ) {
     super();
     this.audit = new AuditLogs(folder);
+    this.kept = new KeptLogs(folder, clock, reserve);
   }
 
   backups(clusterId: string): Promise<StoredBackup[]> {
@@ -99,10 +102,31 @@ export class DiskArchive extends Archive {
     await this.mutex.run(`audit ${clusterId}`, () => this.audit.append(clusterId, lines, this.clock.now()));
   }
 
+  logs(clusterId: string): Promise<StoredLog[]> {
+    return this.kept.list(clusterId);
+  }
+
+  readLog(clusterId: string, id: string): Promise<Buffer> {
+    return this.kept.read(clusterId, id);
+  }
+
+  writeLogs(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]> {
+    return this.kept.write(clusterId, writes);
+  }
+
+  async eraseLogs(clusterId: string): Promise<void> {
+    await this.kept.erase(clusterId);
+  }
+
+  async expireLogs(): Promise<void> {
+    await this.kept.expire();
+  }
+
   async erase(clusterId: string): Promise<void> {
     this.pins.delete(clusterId);
     await this.change(clusterId, (stored) => stored.erase());
     await this.mutex.run(`audit ${clusterId}`, () => this.audit.erase(clusterId));
+    await this.kept.erase(clusterId);
   }
 
   /** Serializes changes to one cluster's backups. */

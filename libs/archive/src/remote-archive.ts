@@ -4,7 +4,7 @@ import { pipeline, Readable } from 'node:stream';
 import { buffer, json } from 'node:stream/consumers';
 import type { Bytes } from '@ebbtide/backup';
 import { readTlsFolder } from '@ebbtide/files';
-import { EbbtideError, messageOf, type StoredBackup } from '@ebbtide/sdk';
+import { EbbtideError, messageOf, type LogWrite, type StoredBackup, type StoredLog } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
 import type { ChunkList } from './chunk-store';
@@ -75,6 +75,26 @@ export class RemoteArchive extends Archive {
 
   async appendAudit(clusterId: string, events: Bytes): Promise<void> {
     await this.call('POST', `${clusterId}/audit`, events);
+  }
+
+  logs(clusterId: string): Promise<StoredLog[]> {
+    return this.call('GET', `${clusterId}/logs`);
+  }
+
+  async readLog(clusterId: string, id: string): Promise<Buffer> {
+    return buffer(await this.open('GET', `${clusterId}/log?id=${encodeURIComponent(id)}`));
+  }
+
+  writeLogs(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]> {
+    return this.call('POST', `${clusterId}/logs`, Readable.from([JSON.stringify(writes)]));
+  }
+
+  async eraseLogs(clusterId: string): Promise<void> {
+    await this.call('DELETE', `${clusterId}/logs`);
+  }
+
+  async expireLogs(): Promise<void> {
+    await this.call('DELETE', 'expired-logs', undefined, SWEEP_LIMIT_MS);
   }
 
   async erase(clusterId: string): Promise<void> {

@@ -47,3 +47,6 @@ export * from './http/tide';
 export * from './http/volumes';
 export * from './volumes';
 export * from './resources/volume';
+export * from './http/logs';
+export * from './nats/logs';
+export * from './stored-logs';

@@ -3,3 +3,4 @@ export * from './gateway-end';
 export * from './splice';
 export { AGENT_SERVICES, LANES, type AgentService, type Channel, type Lane } from './protocol';
 export { closingOf, type Closing } from './closing';
+export type * from './container-logs';

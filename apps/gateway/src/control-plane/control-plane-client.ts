@@ -18,8 +18,8 @@ interface Call {
    * to it.
    */
   caller?: ServerResponse;
-  /** An object to send as JSON, or `stream` to forward the client's request body. A call with a body is a POST. */
-  body?: object | 'stream';
+  /** Bytes, an object to send as JSON, or `stream` to forward the client's request body. A call with a body is a POST. */
+  body?: Buffer | object | 'stream';
   /** The client may not learn of the account's other clusters, so it is not told whose transfer it waits for. */
   isNarrow?: boolean;
 }
@@ -48,7 +48,7 @@ export class ControlPlaneClient {
     const outgoing = request(`${this.settings.controlPlaneUrl}/v1/${path}`, {
       method: body ? 'POST' : 'GET',
       headers: {
-        ...(body && { 'content-type': body === 'stream' ? 'application/octet-stream' : 'application/json' }),
+        ...(body && { 'content-type': body === 'stream' || body instanceof Buffer ? 'application/octet-stream' : 'application/json' }),
         prefer: caller?.req.headers['prefer'] ?? '',
       },
       agent: this.agent,
@@ -67,7 +67,7 @@ export class ControlPlaneClient {
       if (caller?.socket) writeProcessing(caller.socket, told);
     });
     if (caller && body === 'stream') pipeBody(caller.req, outgoing);
-    else outgoing.end(body && JSON.stringify(body));
+    else outgoing.end(body instanceof Buffer ? body : body && JSON.stringify(body));
 
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       outgoing.once('response', resolve).on('error', reject);

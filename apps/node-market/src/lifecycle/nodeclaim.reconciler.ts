@@ -3,11 +3,13 @@ import { KeyedMutex } from '@ebbtide/concurrency';
 import { afterSync, Nodes, watch, type KubeClient, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, Tenants, type ClusterRequest } from '@ebbtide/hosting';
 import {
+  Bus,
   expiryOf,
   isDeleting,
   isHeld,
   isHibernating,
   isInService,
+  keepsLogs,
   messageOf,
   NodeClaims,
   rentalUid,
@@ -28,6 +30,7 @@ import { requestForClaim, requestForNode } from '../nodeclaims/requests';
 import { Rentals } from '../rentals/rentals';
 import { NodeMarketSettings } from '../settings';
 import { afterDrain, isOverdue } from './after-drain';
+import { collectLastLogs } from './last-logs';
 import { nextStep } from './next-step';
 import { hasJoined } from './progress';
 import { disruptionOf, isDueForReplacement } from './replacement';
@@ -47,6 +50,7 @@ export class NodeClaimReconciler {
     private readonly signIns: SignInSecrets,
     private readonly nodes: NodeObserver,
     private readonly statuses: NodeClaimStatuses,
+    private readonly bus: Bus,
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
@@ -123,7 +127,8 @@ export class NodeClaimReconciler {
 
   /**
    * Writes the status. Before a teardown starts, the node's pods get the DisruptionTarget condition. If that fails, the
-   * teardown goes ahead, and they get it when the Node is removed.
+   * teardown goes ahead, and they get it when the Node is removed. Their last output is collected meanwhile, since the
+   * teardown closes the node's tunnel.
    */
   private async record(
     claim: NodeClaim,
@@ -133,11 +138,17 @@ export class NodeClaimReconciler {
     const { name } = claim.metadata;
     const tenant = this.tenants.get(claim.spec.cluster.id);
     const endsPods = status.teardown && !claim.status.teardown && node.state === 'ready';
+    const warn = (message: string) => (error: unknown) =>
+      this.log.warn({ claim: name, error: messageOf(error) }, message);
+    const owner = this.hosting.cluster(claim.spec.cluster.id);
+    const hasLogs = owner && keepsLogs(owner) && status.phase === 'Draining';
     if (tenant && endsPods && cluster !== 'deleting')
-      await markPodsOn(tenant.api, name, disruptionOf({ ...claim, status }, this.clock.timestamp())).catch(
-        (error: unknown) =>
-          this.log.warn({ claim: name, error: messageOf(error) }, 'Pods could not be marked as disrupted'),
-      );
+      await Promise.all([
+        markPodsOn(tenant.api, name, disruptionOf({ ...claim, status }, this.clock.timestamp())).catch(
+          warn('Pods could not be marked as disrupted'),
+        ),
+        hasLogs && collectLastLogs(this.bus, claim).catch(warn("A node's last logs could not be collected")),
+      ]);
     await this.statuses.write(claim, status);
   }
 

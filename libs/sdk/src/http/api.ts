@@ -29,6 +29,7 @@ import type {
 } from './accounts';
 import type { BackupRequest, RestoredVolume, RestoreVolumeRequest, StoredBackup } from './backups';
 import { jsonLines, textOf } from './lines';
+import type { KeptLog, KeptLogsQuery } from './logs';
 import type {
   AgentLogRequest,
   ClusterUpdate,
@@ -229,6 +230,20 @@ export abstract class GatewayApi {
     const events: object[] = [];
     for await (const event of this.read(jsonLines<object>(await this.open('GET', path)))) events.push(event);
     return events;
+  }
+
+  /** The runs of containers whose output is kept, oldest pod first. It does not wake the cluster. */
+  async listLogs(address: string, query: KeptLogsQuery = {}): Promise<KeptLog[]> {
+    const given = Object.entries<string | undefined>({ ...query }).filter(([, value]) => value !== undefined);
+    return this.call(
+      'GET',
+      `${sharedPathOf(address)}/logs?${new URLSearchParams(given as [string, string][]).toString()}`,
+    );
+  }
+
+  /** The kept output of one run, as the container printed it. */
+  async *readLog(address: string, id: string): AsyncGenerator<Uint8Array> {
+    yield* this.read(await this.open('GET', `${sharedPathOf(address)}/logs/${segment('id of the log', id)}`));
   }
 
   async listNodes(address: string): Promise<NodeClaim[]> {

@@ -29,6 +29,7 @@ export const SENDERS: Record<Command | EventSubject, readonly ServiceName[]> = {
   'ebb.v1.gateway.tunnel-listener': ['node-market'],
   'ebb.v1.gateway.drain-requests': ['control-plane', 'scaler'],
   'ebb.v1.gateway.network-rules': ['cloud-controller'],
+  'ebb.v1.gateway.collect-logs': ['node-market'],
   'ebb.v1.cloud-controller.snapshot': [],
   'ebb.v1.cloud-controller.urls': ['gateway'],
   'ebb.v1.secrets.list': ['gateway', 'control-plane'],

@@ -10,6 +10,7 @@ import {
   SecretVersions,
   SetSecretCommand,
 } from '../secrets';
+import { CollectLogsReply, CollectLogsRequest } from './logs';
 import {
   AboutAccount,
   AboutCluster,
@@ -88,6 +89,7 @@ export const COMMANDS = {
   'ebb.v1.gateway.tunnel-listener': command(AboutCluster, TunnelListenerReply, 5_000),
   'ebb.v1.gateway.drain-requests': command(AboutCluster, DrainRequestsReply, 8_000),
   'ebb.v1.gateway.network-rules': command(NetworkRulesRequest, NetworkRulesReply, 30_000, 'not-found'),
+  'ebb.v1.gateway.collect-logs': command(CollectLogsRequest, CollectLogsReply, 5_000, 'not-found'),
   'ebb.v1.cloud-controller.snapshot': command(AboutCluster, SnapshotReply, 5_000, 'not-found'),
   'ebb.v1.cloud-controller.urls': command(AboutCluster, UrlsReply, 5_000),
   'ebb.v1.secrets.list': command(AboutCluster, SecretVersions, 30_000, ...SECRET_ERRORS),
