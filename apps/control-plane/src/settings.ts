@@ -17,6 +17,7 @@ export class ControlPlaneSettings extends settingsOf(
   'controlPlanePorts',
   'diskReserve',
   'gcPercent',
+  'imageQuota',
   'kubeApiserver',
   'kubeControllerManager',
   'kubeScheduler',

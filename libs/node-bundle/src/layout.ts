@@ -9,6 +9,10 @@ export const GUEST = {
   run: '/run/ebbtide',
   /** A node is Ready once this has a file, so after a reboot it must be empty. */
   cni: '/run/ebbtide/cni',
+  /** containerd's settings for each registry, which the agent writes. */
+  registryHosts: '/run/ebbtide/registries',
+  /** The images that are imported again if they are removed. Each line has a name and an archive. */
+  importedImages: '/run/ebbtide/imported-images',
   logs: '/var/log/ebbtide',
   agentLog: '/var/log/ebbtide/agent.log',
   containerdSocket: '/run/containerd/containerd.sock',

@@ -33,6 +33,7 @@ export * from './resources/load-balancer';
 export * from './resources/route';
 export * from './resources/hibernation';
 export * from './http/urls';
+export * from './http/images';
 export * from './resources/account';
 export * from './resources/usage-record';
 export * from './http/accounts';

@@ -276,6 +276,12 @@ export const CATALOG = {
       '32Mi',
       "How many bytes a second a cluster's lists [may read from etcd](concepts/etcd.md#reads): `1Mi` to `1Ti`",
     ),
+    imageQuota: preset(
+      'IMAGE_QUOTA',
+      is.bytes('1Mi', '1Ti'),
+      '4Gi',
+      "The most that a cluster's [own images](guides/images.md) may take: `1Mi` to `1Ti`",
+    ),
     backupEveryMs: preset(
       'BACKUP_EVERY',
       is.backupInterval,

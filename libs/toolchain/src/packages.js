@@ -187,10 +187,15 @@ export const PEBBLE = {
   cachedOnly: true,
 };
 
+export const REGISTRY_TOOLS = /** @type {const} @satisfies {Package[]} */ ([
+  { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
+  { source: 'system', name: 'skopeo', programs: ['skopeo'] },
+]);
+
 /** @type {Package[]} */
 export const TEST_TOOLS = [
   PEBBLE,
-  { source: 'debian', name: 'docker-registry', programs: ['docker-registry'] },
+  ...REGISTRY_TOOLS,
   { source: 'system', name: 'chromium', programs: ['chromium'] },
   { source: 'system', name: 'fio', programs: ['fio'] },
   { source: 'conda', name: 'actionlint', programs: ['actionlint'] },

@@ -2,7 +2,16 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { adviceFor, cachedFolders, findConda, install } from './installers.js';
 import { withLock } from './lock.js';
-import { IMAGE_TOOLS, NODE, OLDER_KUBERNETES, PEBBLE, QEMU, STACK, TEST_TOOLS } from './packages.js';
+import {
+  IMAGE_TOOLS,
+  NODE,
+  OLDER_KUBERNETES,
+  PEBBLE,
+  QEMU,
+  REGISTRY_TOOLS,
+  STACK,
+  TEST_TOOLS,
+} from './packages.js';
 import { cacheDir, say, SYSTEM_FOLDERS, which } from './shell.js';
 
 /** @import { MINOR_PROGRAMS, Package } from './packages.js' */
@@ -37,6 +46,11 @@ export function ensureTestTools() {
 /** @returns {Promise<Record<string, string>>} the paths of the test ACME server and of its DNS server */
 export function ensurePebble() {
   return ensurePackages([PEBBLE]);
+}
+
+/** @returns {Promise<Record<'docker-registry' | 'skopeo', string>>} the path of each */
+export function ensureRegistryTools() {
+  return ensurePackages(REGISTRY_TOOLS);
 }
 
 /** Installs the programs that the qemu driver runs. */

@@ -28,6 +28,14 @@ import type {
   UsageReport,
 } from './accounts';
 import type { BackupRequest, RestoredVolume, RestoreVolumeRequest, StoredBackup } from './backups';
+import {
+  BLOB_TYPE,
+  type ClusterImages,
+  type ImageChange,
+  type ImageLoad,
+  type ImageSource,
+  type LoadedImages,
+} from './images';
 import { jsonLines, textOf } from './lines';
 import type { KeptLog, KeptLogsQuery } from './logs';
 import type {
@@ -57,6 +65,8 @@ export interface Exchange {
   path: string;
   /** JSON, or the bytes of a backup. */
   body?: string | AsyncIterable<Uint8Array>;
+  /** The type of a body of bytes that is not a backup. */
+  contentType?: string;
   signal?: AbortSignal;
   silenceLimitMs: number;
   onWait?: TransferOptions['onWait'];
@@ -255,6 +265,39 @@ export abstract class GatewayApi {
     return this.call('GET', `${sharedPathOf(address)}/volumes`);
   }
 
+  /** The images that have been loaded into the cluster. Like loading and deleting, it does not wake the cluster. */
+  async listImages(address: string): Promise<ClusterImages> {
+    return this.call('GET', `${sharedPathOf(address)}/images`);
+  }
+
+  /** Sends the blobs that the cluster lacks, and then gives the source's names to its images. */
+  async loadImages(name: string, source: ImageSource, signal?: AbortSignal): Promise<LoadedImages> {
+    const { images, blobs } = source;
+    const loads = `${pathOf(name)}/image-loads`;
+    const { id, missing } = await this.call<ImageLoad>('POST', loads, { images, blobs }, { signal });
+    const sent = blobs.filter(({ digest }) => missing.includes(digest));
+    for (const { digest } of sent) {
+      // The gateway can reject a blob before its upload ends, and the upload must then be aborted.
+      const refused = new AbortController();
+      const either = signal ? AbortSignal.any([signal, refused.signal]) : refused.signal;
+      const options = { ...TRANSFER, signal: either, contentType: BLOB_TYPE };
+      await this.call('PUT', `${loads}/${id}/blobs/${digest}`, source.read(digest), options).catch(
+        (error: unknown) => {
+          refused.abort();
+          throw error;
+        },
+      );
+    }
+    return {
+      ...(await this.call<ImageChange>('POST', `${loads}/${id}/finish`, undefined, { signal })),
+      sent,
+    };
+  }
+
+  async deleteImage(name: string, image: string): Promise<ImageChange> {
+    return this.call('POST', `${pathOf(name)}/images/delete`, { image });
+  }
+
   async listBackups(name: string): Promise<StoredBackup[]> {
     return this.call('GET', `${pathOf(name)}/backups`);
   }
@@ -420,7 +463,7 @@ export abstract class GatewayApi {
     method: string,
     path: string,
     content?: object,
-    options?: TransferOptions & { silenceLimitMs?: number },
+    options?: TransferOptions & { silenceLimitMs?: number; contentType?: string },
   ): Promise<AsyncIterable<Uint8Array>> {
     const sent =
       content &&

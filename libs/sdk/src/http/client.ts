@@ -19,6 +19,7 @@ export class GatewayClient extends GatewayApi {
     method,
     path,
     body,
+    contentType = ARCHIVE_TYPE,
     signal,
     silenceLimitMs: timeout,
     onWait,
@@ -28,7 +29,7 @@ export class GatewayClient extends GatewayApi {
     const { url, token, ca } = this.options;
     const headers = {
       ...(token && { authorization: `Bearer ${token}` }),
-      ...(body && { 'content-type': typeof body === 'string' ? 'application/json' : ARCHIVE_TYPE }),
+      ...(body && { 'content-type': typeof body === 'string' ? 'application/json' : contentType }),
       ...(onWait && { prefer: 'processing' }),
     };
     return new Promise((resolve, reject) => {
