@@ -1,4 +1,4 @@
-import { isAsleep, isInService, versionOf, type Cluster } from '@ebbtide/sdk';
+import { isAsleep, isInService, ownLabelsOf, versionOf, type Cluster } from '@ebbtide/sdk';
 import { age, type Columns } from './output';
 
 const NAME = ({ metadata }: Cluster): string => metadata.name;
@@ -20,12 +20,18 @@ const WIDE: Columns<Cluster> = {
   '+MAX WAKES': ({ spec }) => spec.maxWakesPerDay,
 };
 
-export const COLUMNS: Columns<Cluster> = { ...BRIEF, ...WIDE, '+MESSAGE': ({ status }) => status.message };
+const LISTED: Columns<Cluster> = { ...BRIEF, ...WIDE, '+MESSAGE': ({ status }) => status.message };
+
+/** These end each table, because scripts read the columns before them by position. */
+const LAST: Columns<Cluster> = { 'EXPIRES AT': expiry, '+LABELS': labels };
+
+export const COLUMNS: Columns<Cluster> = { ...LISTED, ...LAST };
 
 export const SHARED_COLUMNS: Columns<Cluster> = {
-  ...COLUMNS,
+  ...LISTED,
   NAME: ({ metadata, spec }) => `${metadata.name}@${spec.account}`,
   ROLE: ({ spec }) => spec.grants[0]?.role,
+  ...LAST,
 };
 
 export const DETAIL_COLUMNS: Columns<Cluster> = {
@@ -35,6 +41,7 @@ export const DETAIL_COLUMNS: Columns<Cluster> = {
   'NEXT WAKE': (cluster) => (isAsleep(cluster) ? cluster.status.wakeAt : undefined),
   SECRETS: ({ status }) => status.conditions?.find(({ type }) => type === 'ExternalSecretsReady')?.reason,
   MESSAGE: ({ status }) => status.message,
+  ...LAST,
 };
 
 export const SETTING_COLUMNS: Columns<Cluster> = {
@@ -53,7 +60,19 @@ export const SETTING_COLUMNS: Columns<Cluster> = {
   'BACKUP EVERY': ({ spec }) => (spec.backups?.every === '0' ? 'never' : spec.backups?.every),
   'BACKUP KEEP': ({ spec }) => spec.backups?.keep,
   ESO: ({ spec }) => spec.externalSecrets,
+  'KEEP LOGS': ({ spec }) => spec.keepLogs?.toString(),
+  'EXPIRES AT': expiry,
+  LABELS: labels,
 };
+
+function expiry({ spec }: Cluster): string | undefined {
+  return spec.protected ? 'protected' : spec.expiresAt?.replace(/\.\d+/, '');
+}
+
+function labels(cluster: Cluster): string | undefined {
+  const pairs = Object.entries(ownLabelsOf(cluster)).map(([key, value]) => `${key}=${value}`);
+  return pairs.join(',') || undefined;
+}
 
 function phase(cluster: Cluster): string {
   const { status } = cluster;

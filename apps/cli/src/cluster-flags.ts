@@ -12,6 +12,7 @@ import {
 import { InvalidArgumentError, Option } from 'commander';
 import type { EbbCommand } from './ebb-command';
 import { checked, duration, matching, NONE, orNone, type Flag } from './flags';
+import { labelChanges, type LabelChanges } from './labels';
 import { wholeNumber } from './output';
 
 export interface ClusterFlags {
@@ -30,6 +31,9 @@ export interface ClusterFlags {
   backupKeep?: Flag<number>;
   externalSecrets?: Flag<ClusterSpec['externalSecrets']>;
   keepLogs?: Flag<boolean>;
+  label?: LabelChanges;
+  ttl?: string;
+  protect?: boolean;
 }
 
 export function versionOption(description: string): Option {
@@ -109,7 +113,15 @@ export function addClusterFlags(command: EbbCommand): EbbCommand {
       '--keep-logs <true|false>',
       "whether each container's last output is kept for `ebb logs` (default: true)",
       orNone(trueOrFalse),
-    );
+    )
+    .option('--label <key=value>', 'set a label, or remove one with `KEY-` (repeatable)', labelChanges)
+    .option(
+      '--ttl <duration>',
+      'delete the cluster, with all its data, this long from now (default: never)',
+      orNone(matching(CLUSTER_RULES.ttl)),
+    )
+    .option('--protect', 'refuse to delete the cluster until --no-protect; it excludes a TTL')
+    .option('--no-protect', 'lift that protection');
 }
 
 /** The update for an existing cluster, where `none` unsets a field. */
@@ -130,12 +142,17 @@ export function updateOf(flags: ClusterFlags): ClusterUpdate {
     maxWakesPerDay: value(flags.maxWakesPerDay),
     externalSecrets: value(flags.externalSecrets),
     keepLogs: value(flags.keepLogs),
+    labels: flags.label,
+    ttl: value(flags.ttl),
+    protected: flags.protect,
     backups: ifAnyGiven({ every: value(flags.backupEvery), keep: value(flags.backupKeep) }),
   };
 }
 
 /** The request for a new cluster, where `none` is the same as omitting the flag. */
 export function requestOf(name: string, flags: ClusterFlags): CreateClusterRequest {
+  if (Object.values(flags.label ?? {}).includes(null))
+    throw new Error('A new cluster has no label to remove. Give each --label as KEY=VALUE.');
   const given = Object.entries(flags).filter(([, value]) => value !== NONE);
   return { name, ...updateOf(Object.fromEntries(given)) } as CreateClusterRequest;
 }

@@ -1,18 +1,21 @@
-import { AUDIT_TAIL, type Cluster, type GatewayClient } from '@ebbtide/sdk';
+import { AUDIT_TAIL, matchesSelector, type Cluster, type GatewayClient } from '@ebbtide/sdk';
 import { addBackupCommands } from './backup';
 import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS, SHARED_COLUMNS } from './cluster-columns';
+import { addDeleteCommand } from './cluster-delete';
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import type { EbbCommand } from './ebb-command';
 import { connect } from './gateway';
 import type { GoalName } from './goals';
 import { addSleepCommand, printWakes } from './hibernation';
-import { isData, print, printData, progress, wholeNumber, type OutputOptions } from './output';
-import { confirm, isInteractive, type YesOptions } from './prompts';
+import { NO_MATCH, selectorOption, type SelectorOptions } from './labels';
+import { isData, print, printData, wholeNumber, type OutputOptions } from './output';
 import { addShareCommands } from './share';
 import { toJson } from './text';
-import { warnOfErasedVolumes, warnOfScratchVolumes } from './volumes';
-import { untilDeleted, waitForGoal, waitIfAsked, type WaitOptions } from './waiting';
+import { warnOfScratchVolumes } from './volumes';
+import { waitForGoal, type WaitOptions } from './waiting';
 import { clusterChanges, listChanges, printChanges, type WatchOptions } from './watching';
+
+type ListOptions = WatchOptions & SelectorOptions & { shared?: boolean };
 
 export function addClusterCommands(program: EbbCommand): void {
   const cluster = program.subcommand('cluster', 'create, change, list and delete clusters');
@@ -61,13 +64,18 @@ export function addClusterCommands(program: EbbCommand): void {
   cluster
     .subcommand('list', 'list your clusters, without waking them')
     .option('--shared', 'list the clusters that others share with you instead')
+    .addOption(selectorOption('list only the clusters whose labels match'))
     .watchOption()
-    .gatewayAction(async (gateway, { shared = false, ...options }: WatchOptions & { shared?: boolean }) => {
+    .gatewayAction(async (gateway, { shared = false, selector, ...options }: ListOptions) => {
       const [columns, none] = shared
         ? [SHARED_COLUMNS, 'Nobody shares a cluster with you.']
         : [COLUMNS, 'You have no clusters. `ebb cluster create NAME` makes one.'];
-      if (options.watch) await printChanges(listChanges(gateway, shared), options, columns, none);
-      else print(await (shared ? gateway.listShared() : gateway.listClusters()), options, columns, none);
+      const whenEmpty = selector ? NO_MATCH : none;
+      const matches = (each: Cluster): boolean => matchesSelector(each, selector ?? []);
+      if (options.watch)
+        return printChanges(listChanges(gateway, shared, matches), options, columns, whenEmpty);
+      const clusters = await (shared ? gateway.listShared() : gateway.listClusters());
+      print(clusters.filter(matches), options, columns, whenEmpty);
     });
 
   cluster
@@ -90,24 +98,7 @@ export function addClusterCommands(program: EbbCommand): void {
         process.stdout.write(events.map((event) => `${toJson(event)}\n`).join(''));
     });
 
-  cluster
-    .subcommand('delete <name>', "release a cluster's nodes, and erase its data, volumes, secrets and keys")
-    .waitOptions('it is gone')
-    .yesOption()
-    .gatewayAction(async (gateway, name: string, options: WaitOptions & OutputOptions & YesOptions) => {
-      // Fail before the confirmation prompt if the cluster does not exist.
-      if (isInteractive()) await gateway.getCluster(name);
-      const count = await warnOfErasedVolumes(gateway, name);
-      const volumes = count === 1 ? 'that volume' : `those ${count} volumes`;
-      const contents = count === 0 ? 'its data and secrets' : `its data, its secrets and ${volumes}`;
-      await confirm(`Delete cluster ${name}, with ${contents}, for good?`, options);
-      const deleted = await gateway.deleteCluster(name);
-      await waitIfAsked(options, `cluster ${name} to be deleted`, (signal) =>
-        untilDeleted(gateway, deleted, signal),
-      );
-      if (!printData(deleted, options))
-        progress(`Cluster ${name} is ${options.wait ? 'deleted' : 'being deleted'}.`);
-    });
+  addDeleteCommand(cluster);
 }
 
 /** Defines a command that changes a cluster, optionally waits until it reaches a state, and prints it. */

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { addAccountCommands } from './accounts/account';
 import { addLoginCommands } from './accounts/login';
 import { addTokenCommands } from './accounts/tokens';
+import { addApplyCommand } from './apply';
 import { addBidderCommand } from './bidder';
 import { addClusterCommands } from './cluster';
 import { hasColor, paint } from './color';
@@ -38,6 +39,7 @@ export function createProgram(): EbbCommand {
 
   program.commandsGroup('Clusters:');
   addClusterCommands(program);
+  addApplyCommand(program);
   addKubeconfigCommand(program);
   addNodeCommands(program);
   addLogsCommand(program);

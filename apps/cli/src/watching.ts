@@ -48,7 +48,11 @@ export async function printChanges<T extends Cluster | NodeClaim>(
 }
 
 /** The account's own clusters, or those shared with it. */
-export function listChanges(gateway: GatewayClient, shared: boolean): () => AsyncIterable<Cluster[]> {
+export function listChanges(
+  gateway: GatewayClient,
+  shared: boolean,
+  matches: (cluster: Cluster) => boolean = () => true,
+): () => AsyncIterable<Cluster[]> {
   let names = new Map<string, string>();
   return async function* () {
     const { account } = await gateway.getAccount();
@@ -67,6 +71,7 @@ export function listChanges(gateway: GatewayClient, shared: boolean): () => Asyn
         first = undefined;
       }
       if (change.type !== 'cluster' || (change.cluster.spec.account !== account) !== shared) continue;
+      if (!matches(change.cluster)) continue;
       names.set(change.cluster.spec.id, change.cluster.metadata.name);
       if (first) first.push(change.cluster);
       else yield [change.cluster];

@@ -7,10 +7,12 @@ import {
   EbbtideError,
   homeNamespace,
   isDeleting,
+  isProtected,
   LABELS,
   minorIn,
   NodeClaims,
   OWNER_GRANT,
+  protectionError,
   splitOwnerSettings,
   type Cluster,
   type ClusterSpec,
@@ -40,16 +42,16 @@ export class OwnedClusters {
     private readonly reservations: ClusterReservations,
   ) {}
 
-  /** `more` overrides what the request and the defaults give. */
+  /** `more` overrides what the request and the defaults give, and adds grants. Only `more` gives a TTL or protection. */
   async create(
     account: string,
     request: CreateClusterRequest,
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
     this.requireWritable();
-    const [chosen, { name, version: asked, ...scaling }] = splitOwnerSettings(request);
-    const version = minorIn(more.version ?? asked ?? DEFAULT_VERSION);
-    if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
+    const [chosen, { name, version: asked, labels, ttl: _ttl, protected: _protected, ...scaling }] =
+      splitOwnerSettings(request);
+    const version = this.offeredVersion(more.version ?? asked);
     const spec: ClusterSpec = {
       id: randomId(),
       account,
@@ -57,24 +59,29 @@ export class OwnedClusters {
       running: true,
       ...chosen,
       scaling,
-      grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }],
       ...more,
+      grants: [{ name: OWNER_GRANT, id: randomId(), role: 'admin' }, ...(more.grants ?? [])],
       version,
     };
     const metadata = {
       namespace: homeNamespace(account),
       name,
-      labels: { [LABELS.clusterId]: spec.id },
+      labels: { ...labels, [LABELS.clusterId]: spec.id },
       finalizers: [FINALIZER],
     };
     const write = (): Promise<Cluster> =>
       this.hosting.api.create(Clusters, { metadata, spec }).catch((error: unknown) => {
-        throw isConflict(error)
-          ? new EbbtideError('conflict', `You already have a cluster named ${name}. Choose another name.`)
-          : error;
+        throw isConflict(error) ? nameTaken(name) : error;
       });
     const created = await this.reservations.withReservation(account, spec.id, write);
     return withoutManagedFields(this.hosting.clusters.observe(created));
+  }
+
+  /** The version that a new cluster gets. It throws if the installation does not offer it. */
+  offeredVersion(asked: string = DEFAULT_VERSION): string {
+    const version = minorIn(asked);
+    if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
+    return version;
   }
 
   async list(account: string): Promise<Cluster[]> {
@@ -98,6 +105,20 @@ export class OwnedClusters {
     patchFor: (cluster: Cluster) => object | undefined,
     part: 'spec' | 'status' = 'spec',
   ): Promise<Cluster> {
+    const wholeFor = (cluster: Cluster): object | undefined => {
+      const patch = patchFor(cluster);
+      return patch && { [part]: patch };
+    };
+    return this.patch(account, name, wholeFor, part === 'status' ? part : undefined);
+  }
+
+  /** Like `change`, but the patch is of the whole Cluster. */
+  patch(
+    account: string,
+    name: string,
+    patchFor: (cluster: Cluster) => { metadata?: object } | undefined,
+    subresource?: 'status',
+  ): Promise<Cluster> {
     const attempt = async (): Promise<Cluster> => {
       const cluster = await this.get(account, name);
       if (isDeleting(cluster)) throw new EbbtideError('conflict', `Cluster ${name} is being deleted.`);
@@ -106,8 +127,10 @@ export class OwnedClusters {
       // gets.
       if (!patch) return withoutManagedFields(this.hosting.clusters.observe(cluster));
       this.requireWritable();
-      const body = { metadata: { resourceVersion: cluster.metadata.resourceVersion }, [part]: patch };
-      const subresource = part === 'status' ? part : undefined;
+      const body = {
+        ...patch,
+        metadata: { ...patch.metadata, resourceVersion: cluster.metadata.resourceVersion },
+      };
       const changed = await this.hosting.api.patch(Clusters, cluster.metadata, body, subresource);
       return withoutManagedFields(this.hosting.clusters.observe(changed));
     };
@@ -122,11 +145,18 @@ export class OwnedClusters {
     });
   }
 
-  async delete(account: string, name: string): Promise<Cluster> {
-    const cluster = await this.get(account, name);
-    this.requireWritable();
-    await this.hosting.api.delete(Clusters, cluster.metadata);
-    return cluster;
+  /** Refuses a protected cluster, also one that is protected at the same moment. With `id`, it deletes no other. */
+  delete(account: string, name: string, id?: string): Promise<Cluster> {
+    return retryOnConflict(`cluster ${name}`, async () => {
+      const cluster = await this.get(account, name);
+      id ??= cluster.spec.id;
+      if (cluster.spec.id !== id)
+        throw new EbbtideError('not-found', `Cluster ${name} is already gone, and a new one has its name.`);
+      if (isProtected(cluster)) throw protectionError(cluster);
+      this.requireWritable();
+      if (!isDeleting(cluster)) await this.hosting.api.deleteUnchanged(Clusters, cluster.metadata);
+      return cluster;
+    });
   }
 
   async nodes({ metadata, spec }: Cluster): Promise<NodeClaim[]> {
@@ -142,6 +172,10 @@ export class OwnedClusters {
       "This service only observes, because its EBBTIDE_JOIN is empty. It can't change clusters.",
     );
   }
+}
+
+export function nameTaken(name: string): EbbtideError {
+  return new EbbtideError('conflict', `You already have a cluster named ${name}. Choose another name.`);
 }
 
 export function withoutManagedFields<T extends KubeObject>(object: T): T {

@@ -151,6 +151,15 @@ export class KubeClient {
     await this.call('DELETE', pathOf(kind, ref), { body }).catch(ifAbsent);
   }
 
+  /** Like `delete`, but any change to the object since it was read causes a conflict. */
+  async deleteUnchanged(
+    kind: Kind<KubeObject>,
+    read: ObjectRef & { uid: string; resourceVersion: string },
+  ): Promise<void> {
+    const body = { preconditions: { uid: read.uid, resourceVersion: read.resourceVersion } };
+    await this.call('DELETE', pathOf(kind, read), { body }).catch(ifAbsent);
+  }
+
   async text(path: string, timeoutMs = TIMEOUT_MS): Promise<string> {
     return text(await this.open('GET', path, { signal: AbortSignal.timeout(timeoutMs) }));
   }

@@ -2,27 +2,37 @@ import { jsonEnd, jsonOffset } from './json';
 import { MAX_SEPARATORS, pastLimit, type Budget } from './limits';
 import { placeOf, type Located } from './place';
 import type { Source } from './sources';
-import { readYaml } from './yaml';
+import { readYaml, type RepeatedKeys } from './yaml';
 
 /** At the start of a line, `---` ends a document whatever is open in it. Directives belong to the next one. */
 const BOUNDARY = /(?:^|\n)(?:%[^\n]*\n){0,8}---(?=\s|$)/g;
 const JSON_START = /(?:\n?---)?\s*(?=[{[])/y;
 
 /** Parses one document at a time, so that a long stream needs no more memory than what is kept of it. */
-export function* documentsOf({ name, text }: Source, budget: Budget): Generator<Located> {
+export function* documentsOf(
+  { name, text }: Source,
+  budget: Budget,
+  repeatedKeys: RepeatedKeys = 'last',
+): Generator<Located> {
   // Concatenated files still have their byte-order marks, now at the start of a line.
   const dropMark = (): string => (budget.spend('documents', 1, () => name), '\n');
   const source = { name, text: text.replaceAll('\n\uFEFF', dropMark) };
   let start = 0;
   for (const { index } of source.text.matchAll(BOUNDARY)) {
-    yield* between(source, start, index, budget);
+    yield* between(source, start, index, budget, repeatedKeys);
     start = index;
   }
-  yield* between(source, start, source.text.length, budget);
+  yield* between(source, start, source.text.length, budget, repeatedKeys);
 }
 
 /** Parses any number of JSON values, and then YAML. Broken JSON is left to the YAML parser, which reports the line. */
-function* between(source: Source, start: number, end: number, budget: Budget): Generator<Located> {
+function* between(
+  source: Source,
+  start: number,
+  end: number,
+  budget: Budget,
+  repeatedKeys: RepeatedKeys,
+): Generator<Located> {
   let rest = source.text.slice(start, end);
   const check = (text: string, format: 'JSON' | 'YAML', offset: number): void => {
     budget.spend('documents', 1, () => placeOf(source, offset));
@@ -44,7 +54,7 @@ function* between(source: Source, start: number, end: number, budget: Budget): G
   }
   if (rest.trim() === '') return;
   check(rest, 'YAML', end - rest.length);
-  yield* readYaml(source, end - rest.length, end, budget);
+  yield* readYaml(source, end - rest.length, end, budget, repeatedKeys);
 }
 
 function tryJson(text: string): unknown {

@@ -23,7 +23,16 @@ const PIECE_ENDS: Partial<Record<number, RegExp>> = {
   [yaml.SCALAR_STYLE.DOUBLE_QUOTED]: /\r\n?|\n|\\./,
 };
 
-export function readYaml(source: Source, start: number, end: number, budget: Budget): Located[] {
+/** What a key that a YAML mapping repeats means. */
+export type RepeatedKeys = 'last' | 'error';
+
+export function readYaml(
+  source: Source,
+  start: number,
+  end: number,
+  budget: Budget,
+  repeatedKeys: RepeatedKeys,
+): Located[] {
   const text = source.text.slice(start, end);
   const parse = (): yaml.Event[] => yaml.parseEvents(text, { maxDepth: MAX_DEPTH });
   let events: yaml.Event[];
@@ -42,7 +51,7 @@ export function readYaml(source: Source, start: number, end: number, budget: Bud
     values = yaml.constructFromEvents(events, {
       source: text,
       schema: SCHEMA,
-      json: true,
+      json: repeatedKeys === 'last',
       maxTotalMergeKeys: budget.left('aliased'),
     });
   } catch (cause) {

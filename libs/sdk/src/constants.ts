@@ -26,3 +26,6 @@ export const MAX_WAKES_KEPT = 20;
 
 /** The IngressClass of every cluster, which the gateway serves. */
 export const INGRESS_CLASS = { name: 'ebbtide', controller: 'ebbtide.dev/ingress' } as const;
+
+/** How many clusters one request may apply. */
+export const MAX_APPLIED_CLUSTERS = 50;

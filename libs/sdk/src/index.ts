@@ -51,3 +51,7 @@ export * from './resources/volume';
 export * from './http/logs';
 export * from './nats/logs';
 export * from './stored-logs';
+export * from './labels';
+export * from './http/apply';
+export * from './http/declared-fields';
+export * from './protection';

@@ -19,6 +19,7 @@ import { linkTo, useTitle } from '../route';
 import { call } from '../session/session';
 import { useStore } from '../store';
 import { Access } from './access';
+import { Lifetime } from './lifetime';
 import { Limits } from './limits';
 import { Overview } from './overview';
 import { Secrets } from './secrets';
@@ -79,6 +80,7 @@ export function ClusterPage({ me, address, tab }: Props): ReactNode {
         Kubernetes {versionOf(cluster)}. {wake || (!trouble && status.message)}
       </p>
       {trouble && <Notice tone="bad">{trouble}</Notice>}
+      <Lifetime cluster={cluster} isOwn={isOwn} />
       {isOwn ? (
         <nav className="tabs" aria-label="This cluster">
           {Object.entries(TABS).map(([to, title]) => (
@@ -143,9 +145,11 @@ function Actions({ cluster }: { cluster: Cluster }): ReactNode {
             volumes stay.
           </Confirm>
         )}
-        <Confirm verb="Delete" subject={name} onConfirm={remove} requiresName>
-          Its nodes are released, and its data, volumes, secrets and stored backups are erased for good.
-        </Confirm>
+        {!cluster.spec.protected && (
+          <Confirm verb="Delete" subject={name} onConfirm={remove} requiresName>
+            Its nodes are released, and its data, volumes, secrets and stored backups are erased for good.
+          </Confirm>
+        )}
       </div>
       {work.outcome}
     </>

@@ -1,5 +1,6 @@
 import { memo, useDeferredValue, useState, type CSSProperties, type ReactNode } from 'react';
 import { troubleOf, versionOf, type AccountReport, type Cluster } from '@ebbtide/sdk/browser';
+import { lifetimeText } from '../cluster/lifetime';
 import { addressOf, State } from '../cluster/state';
 import { bytes, counted, number } from '../format';
 import { live } from '../live';
@@ -91,7 +92,9 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
         <strong>{metadata.name}</strong>
         <State of={cluster} />
         <span className={trouble ? 'about trouble' : 'about'}>
-          <Message>{trouble ?? facts.filter(Boolean).join(' · ')}</Message>
+          <Message>
+            {[lifetimeText(cluster), ...(trouble ? [trouble] : facts)].filter(Boolean).join(' · ')}
+          </Message>
         </span>
       </a>
     </li>

@@ -66,7 +66,9 @@ export class AccountReconciler {
   private async reconcileCluster(cluster: Cluster, account: Account): Promise<unknown> {
     const { api } = this.hosting;
     if (isDeleting(cluster)) return undefined;
-    if (isDeleting(account)) return api.delete(Clusters, cluster.metadata);
+    // The deletion of an account waits for a protected cluster, until the operator lifts the protection.
+    if (isDeleting(account) && !cluster.spec.protected)
+      return api.deleteUnchanged(Clusters, cluster.metadata);
     const suspended = account.spec.suspended || null;
     if ((cluster.spec.suspended ?? null) === suspended) return undefined;
     return api.patch(Clusters, cluster.metadata, { spec: { suspended } }).catch(ifAbsent);

@@ -1,9 +1,11 @@
 import { accountSecret } from '@ebbtide/authorization';
-import { AccountChanges } from '@ebbtide/clusters';
+import { AccountChanges, OwnedClusters } from '@ebbtide/clusters';
 import { Hosting, AccountCache } from '@ebbtide/hosting';
 import {
   Accounts,
   EbbtideError,
+  isProtected,
+  protectionError,
   TokenName,
   TokenRequest,
   UsageQuery,
@@ -34,6 +36,7 @@ export class AccountController {
     private readonly tokens: AccountTokens,
     private readonly reports: AccountReports,
     private readonly meter: Meter,
+    private readonly clusters: OwnedClusters,
   ) {}
 
   /** Returns the caller's account, with its state, quotas and current use. */
@@ -43,12 +46,14 @@ export class AccountController {
     return this.reports.own(account);
   }
 
-  /** Deletes the account. Its nodes are released first, and then all of its data is removed. */
+  /** Deletes the account. Its nodes are released first, and then all of its data is removed. A protected cluster prevents it. */
   @Delete('account')
   @Admits('person')
   @HttpCode(202)
   async delete(@Account() account: string): Promise<AccountReport> {
     const report = await this.reports.own(account);
+    const kept = (await this.clusters.list(account)).find(isProtected);
+    if (kept) throw protectionError(kept);
     await this.hosting.api.delete(Accounts, this.accounts.refOf(account));
     return { ...report, state: 'deleting' };
   }

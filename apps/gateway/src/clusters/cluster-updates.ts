@@ -1,19 +1,19 @@
-import { checkVersionChange, OwnedClusters, withoutManagedFields, Versions } from '@ebbtide/clusters';
+import { OwnedClusters, withoutManagedFields, Versions } from '@ebbtide/clusters';
 import { Hosting, keepAwake } from '@ebbtide/hosting';
 import {
   Bus,
   idleAfterMsOf,
   isHibernating,
   refOf,
-  minorIn,
   nextVersion,
   versionOf,
-  splitOwnerSettings,
   type Cluster,
   type ClusterUpdate,
+  type NarrowToken,
   type UpgradeRequest,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { patchOf, type PatchTerms } from './cluster-patch';
 
 const WAKE_MS = 5_000;
 
@@ -27,20 +27,38 @@ export class ClusterUpdates {
     private readonly bus: Bus,
   ) {}
 
-  async update(account: string, name: string, update: ClusterUpdate): Promise<Cluster> {
-    const [chosen, { running, version: asked, ...scaling }] = splitOwnerSettings(update);
-    const version = asked && minorIn(asked);
-    let cluster = await this.clusters.change(account, name, (present) => {
-      const spec = { ...present.spec, running: running ?? present.spec.running };
-      if (version) checkVersionChange({ ...present, spec }, version, this.versions.offered());
-      return { running, version, ...chosen, scaling };
+  update(account: string, name: string, update: ClusterUpdate, token?: NarrowToken): Promise<Cluster> {
+    return this.updateWith(account, name, token, () => update);
+  }
+
+  /** Makes the update that `updateFor` returns for the cluster as it is at the moment of the write, if any. */
+  async updateWith(
+    account: string,
+    name: string,
+    token: NarrowToken | undefined,
+    updateFor: (present: Cluster) => ClusterUpdate | undefined,
+  ): Promise<Cluster> {
+    let update: ClusterUpdate | undefined;
+    const cluster = await this.clusters.patch(account, name, (present) => {
+      update = updateFor(present);
+      return update && patchOf(present, update, this.termsFor(token));
     });
-    if (version) cluster = await this.retryUpgrade(cluster);
+    if (!update) return cluster;
+    return this.wakeIfNeeded(update.version ? await this.retryUpgrade(cluster) : cluster, update);
+  }
+
+  termsFor(token: NarrowToken | undefined): PatchTerms {
+    return { token, now: this.hosting.clock.now(), offeredVersions: this.versions.offered() };
+  }
+
+  private async wakeIfNeeded(
+    cluster: Cluster,
+    { running, idleAfter, spare, operatorKinds }: ClusterUpdate,
+  ): Promise<Cluster> {
     // These settings can require nodes, and the scaler only looks at clusters that are awake.
     const endsHibernation =
-      chosen.idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
-    const wakes =
-      running ?? (cluster.spec.running && (scaling.spare ?? scaling.operatorKinds ?? endsHibernation));
+      idleAfter !== undefined && idleAfterMsOf(cluster) === Infinity && isHibernating(cluster);
+    const wakes = running ?? (cluster.spec.running && (spare ?? operatorKinds ?? endsHibernation));
     const detail = running ? 'It was switched on.' : 'Its settings were changed.';
     return wakes
       ? withoutManagedFields(

@@ -7,6 +7,7 @@ import {
   ClusterName,
   ClusterUpdate,
   CreateClusterRequest,
+  DeletionQuery,
   UpgradeRequest,
   type Cluster,
   type Explanation,
@@ -14,12 +15,13 @@ import {
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
-import { Body, Controller, Delete, Get, HttpCode, Patch, Post, Res, UseGuards } from '@nestjs/common';
+import { Body, Controller, Delete, Get, HttpCode, Patch, Post, Query, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { Account, AccountGuard, Caller, Narrow, Needs } from '../accounts/account.guard';
 import { seenByToken, visibleTo } from '../accounts/token-scope';
 import type { Person } from '../accounts/tokens';
 import { ChangeStreams } from './change-streams';
+import { ClusterCreation } from './cluster-creation';
 import { ClusterUpdates } from './cluster-updates';
 import { Explanations } from './explanations';
 import { Addressed, Named } from './parameters';
@@ -30,6 +32,7 @@ import { Shares } from './shares';
 export class ClustersController {
   constructor(
     private readonly clusters: OwnedClusters,
+    private readonly creation: ClusterCreation,
     private readonly updates: ClusterUpdates,
     private readonly streams: ChangeStreams,
     private readonly shares: Shares,
@@ -39,11 +42,13 @@ export class ClustersController {
 
   /** Creates a cluster. */
   @Post()
-  create(
+  @Needs('nothing')
+  async create(
     @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
     @Body(validated(CreateClusterRequest)) request: CreateClusterRequest,
   ): Promise<Cluster> {
-    return this.clusters.create(account, request);
+    return seenByToken(token, await this.creation.create(account, request, token));
   }
 
   /** Lists the caller's own clusters. */
@@ -66,12 +71,14 @@ export class ClustersController {
 
   /** Changes a cluster's settings, or switches it on or off. */
   @Patch(':name')
-  update(
+  @Needs('admin')
+  async update(
     @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
     @Named() { name }: ClusterName,
     @Body(validated(ClusterUpdate)) update: ClusterUpdate,
   ): Promise<Cluster> {
-    return this.updates.update(account, name, update);
+    return seenByToken(token, await this.updates.update(account, name, update, token));
   }
 
   /** Starts an upgrade of the cluster's Kubernetes version. */
@@ -110,12 +117,17 @@ export class ClustersController {
     return (await this.bus.send('ebb.v1.cloud-controller.urls', { cluster })).urls;
   }
 
-  /** Starts deleting the cluster. */
+  /** Starts deleting the cluster, unless it is protected. */
   @Delete(':name')
   @Needs('creator')
   @HttpCode(202)
-  delete(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
-    return this.clusters.delete(account, name);
+  async delete(
+    @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
+    @Named() { name }: ClusterName,
+    @Query(validated(DeletionQuery)) { id }: DeletionQuery,
+  ): Promise<Cluster> {
+    return seenByToken(token, await this.clusters.delete(account, name, id));
   }
 
   /** Lists the cluster's NodeClaims, oldest first. */

@@ -1,11 +1,15 @@
 import { Module } from '@nestjs/common';
 import { AccountsModule } from '../accounts/accounts.module';
 import { ControlPlaneModule } from '../control-plane/control-plane.module';
+import { ApplyController } from './apply.controller';
 import { AuditController } from './audit.controller';
 import { BackupsController } from './backups.controller';
 import { ChangeStreams } from './change-streams';
+import { ClusterApplier } from './cluster-applier';
+import { ClusterCreation } from './cluster-creation';
 import { ClusterUpdates } from './cluster-updates';
 import { ClustersController } from './clusters.controller';
+import { ExpiryReconciler } from './expiry.reconciler';
 import { Explanations } from './explanations';
 import { GrantsController } from './grants.controller';
 import { SecretsController } from './secrets.controller';
@@ -16,6 +20,7 @@ import { SharesController } from './shares.controller';
 @Module({
   imports: [AccountsModule, ControlPlaneModule],
   controllers: [
+    ApplyController,
     AuditController,
     BackupsController,
     ClustersController,
@@ -23,7 +28,15 @@ import { SharesController } from './shares.controller';
     SecretsController,
     SharesController,
   ],
-  providers: [ChangeStreams, ClusterUpdates, Explanations, Shares],
+  providers: [
+    ChangeStreams,
+    ClusterApplier,
+    ClusterCreation,
+    ClusterUpdates,
+    ExpiryReconciler,
+    Explanations,
+    Shares,
+  ],
   exports: [Shares],
 })
 export class ClustersModule {}

@@ -1,4 +1,5 @@
 import { EbbtideError, messageOf } from '../errors';
+import { matchesSelector, parseSelector } from '../labels';
 import { ADDRESS_HINT, isPerson, NAME_HINT, NAME_PATTERN, parseClusterAddress } from '../names';
 import type { AgentLogReply } from '../nats/payloads';
 import type { Cluster } from '../resources/cluster';
@@ -27,6 +28,7 @@ import type {
   TokenRequest,
   UsageReport,
 } from './accounts';
+import type { ApplyRequest, ApplyResult, DeletionQuery } from './apply';
 import type { BackupRequest, RestoredVolume, RestoreVolumeRequest, StoredBackup } from './backups';
 import {
   BLOB_TYPE,
@@ -177,8 +179,16 @@ export abstract class GatewayApi {
     return this.call('POST', '/v1/clusters', body);
   }
 
-  listClusters(): Promise<Cluster[]> {
-    return this.call('GET', '/v1/clusters');
+  /** Creates or changes clusters so that they match the declarations. All are checked before any is written. */
+  applyClusters(body: ApplyRequest): Promise<ApplyResult[]> {
+    return this.call('POST', '/v1/apply', body);
+  }
+
+  /** `selector` is a label selector. The client applies it, because an older gateway would ignore it and list all. */
+  async listClusters({ selector }: { selector?: string } = {}): Promise<Cluster[]> {
+    const requirements = selector === undefined ? [] : parseSelector(selector);
+    const clusters = await this.call<Cluster[]>('GET', '/v1/clusters');
+    return clusters.filter((cluster) => matchesSelector(cluster, requirements));
   }
 
   async getCluster(address: string): Promise<Cluster> {
@@ -218,8 +228,8 @@ export abstract class GatewayApi {
   }
 
   /** Starts the deletion. `watchCluster` tells when it is over. */
-  async deleteCluster(name: string): Promise<Cluster> {
-    return this.call('DELETE', pathOf(name));
+  async deleteCluster(name: string, { id }: DeletionQuery = {}): Promise<Cluster> {
+    return this.call('DELETE', `${pathOf(name)}${id === undefined ? '' : `?id=${encodeURIComponent(id)}`}`);
   }
 
   async kubeconfig(name: string, grant?: GrantRequest): Promise<string> {

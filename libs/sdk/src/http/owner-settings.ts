@@ -1,7 +1,9 @@
 import type { ClusterUpdate, CreateClusterRequest, ScalingChange } from './payloads';
 
 type RequestField = keyof ClusterUpdate | keyof CreateClusterRequest;
-type OwnerSetting = Exclude<RequestField, keyof ScalingChange | 'name' | 'running' | 'version'>;
+/** A backup omits these, so that no TTL or selector deletes a restored cluster, and a failed restore can be undone. */
+type NotBackedUp = 'ttl' | 'protected' | 'labels';
+type OwnerSetting = Exclude<RequestField, keyof ScalingChange | 'name' | 'running' | 'version' | NotBackedUp>;
 
 /**
  * The fields that go unchanged from a request into a cluster's spec, and from there into a backup. The compiler

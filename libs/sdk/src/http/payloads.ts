@@ -1,4 +1,5 @@
 import { AUDIT_TAIL, MAX_KEPT_BACKUPS, MAX_WAKES_PER_DAY } from '../constants';
+import { LABEL_RULES } from '../labels';
 import { MAX_NODES_LIMIT } from '../names';
 import {
   Is,
@@ -43,6 +44,11 @@ export class CreateClusterRequest extends ClusterName {
   @Optional() @IsNested(BackupSchedule) backups?: BackupSchedule;
   @Optional() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'];
   @Optional() @IsFlag() keepLogs?: boolean;
+  @Optional() @Keeps(LABEL_RULES.labels) labels?: Record<string, string>;
+  /** The cluster is deleted this long from now. */
+  @Optional() @Keeps(CLUSTER_RULES.ttl) ttl?: string;
+  /** While true, the cluster can't be deleted. It excludes a TTL. */
+  @Optional() @IsFlag() protected?: boolean;
   @Optional() @IsDuration() hold?: string;
   @Optional() @IsWhole(1, MAX_NODES_LIMIT) maxNodes?: number;
   @Optional() @Keeps(SCALING_RULES.nodeLifetime) nodeLifetime?: string;
@@ -82,6 +88,11 @@ export class ClusterUpdate extends ScalingChange {
   @Unsettable() @IsNested(BackupScheduleChange) backups?: BackupScheduleChange | null;
   @Unsettable() @Keeps(CLUSTER_RULES.externalSecrets) externalSecrets?: ClusterSpec['externalSecrets'] | null;
   @Unsettable() @IsFlag() keepLogs?: boolean | null;
+  /** These are merged into the cluster's labels. A null value removes its label. */
+  @Optional() @Keeps(LABEL_RULES.change) labels?: Record<string, string | null>;
+  /** The cluster is deleted this long from now, in place of any earlier TTL. */
+  @Unsettable() @Keeps(CLUSTER_RULES.ttl) ttl?: string | null;
+  @Optional() @IsFlag() protected?: boolean;
 }
 
 export class UpgradeRequest {
