@@ -7,6 +7,7 @@ import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { throughRecords } from './first-pod/through-records';
 import { hosted } from './hosted/hosted';
+import { imageLoads } from './images/loads';
 import { INGRESS } from './ingress/ingress';
 import { logs } from './logs/logs';
 import { largeLists } from './neighbours/large-lists';
@@ -31,6 +32,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'network:policies': policies,
   ...VOLUMES,
   ...INGRESS,
+  'images:load': imageLoads,
   'neighbours:requests': neighbours,
   'neighbours:lists': largeLists,
   'cli:commands': cliCommands,

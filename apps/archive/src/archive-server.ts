@@ -8,6 +8,7 @@ import type { Bytes } from '@ebbtide/backup';
 import type { Logger } from '@ebbtide/controller-kit';
 import { readTlsFolder } from '@ebbtide/files';
 import { EbbtideError, HTTP_STATUS_OF, ID_PATTERN, messageOf, type LogWrite } from '@ebbtide/sdk';
+import { serveImages } from './image-routes';
 
 /** The only client name that is accepted. Other services have certificates from the same CA. */
 const CLIENT = 'control-plane';
@@ -45,6 +46,8 @@ async function serve(archive: Archive, request: IncomingMessage, response: Serve
   const body = (): Bytes => request.iterator({ destroyOnReturn: false });
   if (pathname === '/v1/space') return answer(archive.space());
   if (pathname === '/v1/expired-logs' && request.method === 'DELETE') return answer(archive.expireLogs());
+  if (version === 'v1' && ID_PATTERN.test(id) && what?.startsWith('image'))
+    return serveImages(archive.images, id, request, response);
   switch (version === 'v1' && ID_PATTERN.test(id) && `${request.method ?? ''} ${what ?? ''}`) {
     case 'GET backups':
       return answer(archive.backups(id));

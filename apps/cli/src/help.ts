@@ -69,6 +69,13 @@ const EXAMPLES: Record<string, string[]> = {
   bidders: ['ebb bidders', 'ebb bidders trust alice.example.com', 'ebb bidders untrust alice.example.com'],
   urls: ['ebb urls dev', 'ebb urls dev -o json'],
   volumes: ['ebb volumes dev', 'ebb volumes dev@alice.example.com -o json'],
+  'image load': [
+    'ebb image load dev app.tar',
+    'docker save app:1 | ebb image load dev -',
+    'ebb image load dev oci.tar --name ghcr.io/me/app:1',
+  ],
+  'image list': ['ebb image list dev'],
+  'image delete': ['ebb image delete dev app:1'],
   'secret set': [
     'ebb secret set dev app/db user=app password=-',
     'ebb secret set dev app/env --from-env-file .env',

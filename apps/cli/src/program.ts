@@ -13,6 +13,7 @@ import { addDoctorCommand } from './doctor/command';
 import { EbbCommand } from './ebb-command';
 import { printError } from './failure';
 import { helpAfter } from './help';
+import { addImageCommands } from './images';
 import { addKubeconfigCommand } from './kubeconfig/command';
 import { addCredentialCommand } from './kubeconfig/plugin';
 import { addLocalCommands } from './local/commands';
@@ -45,6 +46,7 @@ export function createProgram(): EbbCommand {
   addLogsCommand(program);
   addUrlsCommand(program);
   addVolumesCommand(program);
+  addImageCommands(program);
   addSecretCommands(program);
   addPlanCommand(program);
   addConsoleCommand(program);

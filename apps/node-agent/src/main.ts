@@ -13,6 +13,9 @@ import { listen } from '@ebbtide/sockets';
 import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel';
 import { ContainerLogs } from './container-logs/container-logs';
 import { serveCsi } from './csi/node-service';
+import { ClusterImages } from './images/cluster-images';
+import { imageGateway } from './images/image-gateway';
+import { RuntimeImages } from './images/runtime-images';
 import { join, nodeKey } from './join';
 import { log } from './log';
 import { sendLog, sendLogUntilReady } from './log-sender';
@@ -59,7 +62,9 @@ async function main(): Promise<void> {
   const { certificate: cert, ...gateway } = joined.tunnel;
   const target = { ...gateway, cert, key: privateKey };
   const enforcer = await startEnforcing(setup, joined);
-  const { tunnel, network } = connect(setup, joined, target, enforcer);
+  const ownImages = new ClusterImages(imageGateway(target), new RuntimeImages(setup, images), clock, log);
+  await ownImages.listen();
+  const { tunnel, network } = connect(setup, joined, target, enforcer, ownImages);
   const relay = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => tunnel.toApiServer(socket));
   await listen(relay, { host: apiServer.address, port: apiServer.port });
 
@@ -85,7 +90,8 @@ async function main(): Promise<void> {
 
   // The CNI configuration is written last: it makes the node Ready, and the first pod needs all of these.
   await Promise.all([
-    images,
+    // A loaded image may replace one of the provider's cache, but an unreachable archive must not keep the node away.
+    images.then(() => within(2_000, ownImages.ready)),
     network.ready.then(() => log('The pod network is up.')),
     startServices(setup, node, own, sctpFilter).then(() => log('Services and DNS are up.')),
   ]);
@@ -97,6 +103,7 @@ function connect(
   joined: JoinReply,
   target: TunnelTarget,
   enforcer: PolicyEnforcer,
+  images: ClusterImages,
 ): { tunnel: TunnelClient; network: PodNetwork } {
   const slot = slotOf(joined.node.address) ?? 0;
   const network = new PodNetwork({
@@ -121,7 +128,12 @@ function connect(
   const logs = new ContainerLogs(clock);
   const tunnel = new TunnelClient(target, log, {
     channels: { peers: (stream) => network.attachPeers(stream) },
-    services: new Map([[AGENT_SERVICES.networkRules, (stream) => enforcer.serve(stream)], [AGENT_SERVICES.containerLogs, (stream) => logs.serve(stream)]]),
+    services: new Map([
+      [AGENT_SERVICES.networkRules, (stream) => enforcer.serve(stream)],
+      [AGENT_SERVICES.images, (stream) => images.serve(stream)],
+      [AGENT_SERVICES.containerLogs, (stream) => logs.serve(stream)],
+    ]),
+    onOpen: () => void images.refresh(),
     sourceFor: toPodsFrom(joined.apiServer.address),
   });
   new TunnelClient(target, (message) => log(`For bulk traffic: ${message}`), {

@@ -2,6 +2,7 @@ import type { Bytes } from '@ebbtide/backup';
 import type { LogWrite, StoredBackup, StoredLog } from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import type { ChunkList } from './chunk-store';
+import type { ImageStore } from './images/image-store';
 import type { Retention } from './retention';
 
 export interface NewBackup {
@@ -14,6 +15,8 @@ export interface NewBackup {
 
 /** Stores the files that must persist while a cluster sleeps: its backups, which arrive encrypted, and its logs. */
 export abstract class Archive {
+  abstract readonly images: ImageStore;
+
   /** Oldest first. */
   abstract backups(clusterId: string): Promise<StoredBackup[]>;
 

@@ -3,12 +3,19 @@ import { join } from 'node:path';
 import { contentOf, type Bytes } from '@ebbtide/backup';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { BACKUP_NAME_PATTERN, EbbtideError, type LogWrite, type StoredBackup, type StoredLog } from '@ebbtide/sdk';
+import {
+  BACKUP_NAME_PATTERN,
+  EbbtideError,
+  type LogWrite,
+  type StoredBackup,
+  type StoredLog,
+} from '@ebbtide/sdk';
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
 import { AUDIT_BATCH_BYTES, AuditLogs } from './audit-logs';
 import type { ChunkList } from './chunk-store';
 import { backupSpaceOf, withinReserve } from './files';
+import { DiskImageStore } from './images/disk-image-store';
 import { ClusterBackups } from './cluster-backups';
 import { KeptLogs } from './kept-logs';
 
@@ -18,6 +25,7 @@ const PIN_MS = 3_600_000;
 type EventList = { apiVersion: string; items: object[] };
 
 export class DiskArchive extends Archive {
+  readonly images: DiskImageStore;
   private readonly audit: AuditLogs;
   private readonly kept: KeptLogs;
   private readonly mutex = new KeyedMutex();
@@ -31,6 +39,7 @@ export class DiskArchive extends Archive {
     private readonly reserve?: number,
   ) {
     super();
+    this.images = new DiskImageStore(clock, join(folder, 'images'), reserve);
     this.audit = new AuditLogs(folder);
     this.kept = new KeptLogs(folder, clock, reserve);
   }
@@ -124,6 +133,7 @@ export class DiskArchive extends Archive {
 
   async erase(clusterId: string): Promise<void> {
     this.pins.delete(clusterId);
+    await this.images.erase(clusterId);
     await this.change(clusterId, (stored) => stored.erase());
     await this.mutex.run(`audit ${clusterId}`, () => this.audit.erase(clusterId));
     await this.kept.erase(clusterId);

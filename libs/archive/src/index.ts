@@ -3,6 +3,7 @@ export * from './audit-logs';
 export * from './chunk-store';
 export * from './disk-archive';
 export * from './files';
+export * from './images/image-store';
 export * from './remote-archive';
 export * from './retention';
 export * from './cluster-backups';

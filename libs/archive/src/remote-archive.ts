@@ -8,6 +8,7 @@ import { EbbtideError, messageOf, type LogWrite, type StoredBackup, type StoredL
 import type { DiskSpace } from '@ebbtide/volumes';
 import { Archive, type NewBackup } from './archive';
 import type { ChunkList } from './chunk-store';
+import { RemoteImageStore } from './images/remote-image-store';
 
 const UNREACHABLE = "The archive of backups and audit logs can't be reached";
 const SILENCE_LIMIT_MS = 30_000;
@@ -18,6 +19,7 @@ const SCRAPE_LIMIT_MS = 2_000;
 
 /** A client of the archive app, for installations whose replicas share no disk. */
 export class RemoteArchive extends Archive {
+  readonly images = new RemoteImageStore((...call) => this.open(...call));
   private readonly agent: Agent;
 
   constructor(

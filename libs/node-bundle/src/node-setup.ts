@@ -11,7 +11,6 @@ export interface NodeIdentity extends Pick<JoinReply, 'node' | 'apiServer' | 'ku
 type Files = Record<string, string>;
 
 const EVICTION_THRESHOLD = 100 * MEBIBYTE;
-const IMPORTED_IMAGES = `${GUEST.run}/imported-images`;
 const state = (name: string): string => `${GUEST.state}/${name}`;
 
 /** The files and commands that turn a guest into a node, given the folder of the unpacked bundle. */
@@ -36,18 +35,20 @@ export class NodeSetup {
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "${this.bundle}/cni"
   conf_dir = "${GUEST.cni}"
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = "${GUEST.registryHosts}"
 `;
     return { [state('containerd.toml')]: config };
   }
 
   /** Loads every image of the bundle and of the provider's cache. */
   importImagesScript(): string {
-    return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`], IMPORTED_IMAGES);
+    return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`], GUEST.importedImages);
   }
 
   /** A daemon that imports the bundle's and the provider cache's images again if the kubelet garbage-collects them. */
   imageRestorer(): DaemonSpec {
-    const spec = this.daemon('busybox', ['sh', '-c', restoreScript(IMPORTED_IMAGES)]);
+    const spec = this.daemon('busybox', ['sh', '-c', restoreScript(GUEST.importedImages)]);
     return { ...spec, log: `${GUEST.logs}/images.log` };
   }
 

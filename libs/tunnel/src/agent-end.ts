@@ -33,6 +33,8 @@ export interface TunnelUse {
   channels?: Partial<Record<Channel, (stream: Duplex) => void>>;
   /** Each handler gets the streams that the gateway opens to that service of the agent. */
   services?: ReadonlyMap<AgentService, (stream: Duplex) => void>;
+  /** Called whenever the tunnel comes up. */
+  onOpen?: () => void;
   /** The source address for connections to a host. By default the kernel chooses it. */
   sourceFor?: (host: string) => string | undefined;
 }
@@ -102,6 +104,7 @@ export class TunnelClient {
       }
       this.report('The tunnel is up.');
       this.firstOpen.resolve(undefined);
+      this.use.onOpen?.();
       createInterface({ input: control })
         .on('line', (line) => {
           const request = parseDialRequest(line);

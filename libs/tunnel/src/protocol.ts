@@ -38,7 +38,11 @@ export const HEADERS = {
 } as const;
 
 /** Names that are dialled in place of a host. They are not valid hosts, so a tenant's API server can't dial them. */
-export const AGENT_SERVICES = { networkRules: '@network-rules/v1', containerLogs: '@container-logs/v1' } as const;
+export const AGENT_SERVICES = {
+  networkRules: '@network-rules/v1',
+  containerLogs: '@container-logs/v1',
+  images: '@images/v1',
+} as const;
 export type AgentService = (typeof AGENT_SERVICES)[keyof typeof AGENT_SERVICES];
 
 export interface DialRequest {

@@ -12,11 +12,16 @@ const KEEP_ALIVE_MS = 10_000;
 
 /** The caller must end the request. An `EbbtideError` is the server's own error response. */
 export async function jsonAnswer<T>(call: ClientRequest): Promise<T> {
+  return (await json(await streamAnswer(call))) as T;
+}
+
+/** Like `jsonAnswer`, for a response of any bytes. */
+export async function streamAnswer(call: ClientRequest): Promise<IncomingMessage> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     failWhenSilent(call).once('response', resolve).on('error', reject);
   });
   if (response.statusCode !== 200) throw await refusalIn(response);
-  return (await json(response)) as T;
+  return response;
 }
 
 /** Like `jsonAnswer`, for a request with `UPGRADE_HEADERS`. The stream has no time-out. */

@@ -2,7 +2,8 @@ import type { Command, Option } from 'commander';
 import { pathOf } from '../help';
 
 /** The commands whose first argument is an existing cluster. */
-const ON_A_CLUSTER = /^(cluster (?!create|restore$|list)|secret |nodes|logs|volumes|explain|credential)/;
+const ON_A_CLUSTER =
+  /^(cluster (?!create|restore$|list)|secret |image |nodes|logs|volumes|explain|credential)/;
 
 /** The completions for the last word. */
 export async function candidates(

@@ -30,9 +30,9 @@ const KEEP_ALIVE_MS = 120_000;
 /** A shutdown does not wait for watches and followed logs: they never finish, and their clients reconnect. */
 const LONG_RUNNING = /[?&](watch|follow)=(true|1)\b|^\/v1\/events$/;
 
-/** Replaces Node's `requestTimeout`, which can't exempt a route. The upload of a restore is ended only if it stalls. */
+/** Replaces Node's `requestTimeout`, which can't exempt a route. The upload of a restore or a layer is ended only if it stalls. */
 const REQUEST_LIMIT_MS = 300_000;
-const RESTORE = /^\/v1\/clusters\/[^/]+\/restore$/;
+const UPLOAD = /^\/v1\/clusters\/[^/]+\/(restore|image-loads\/[^/]+\/blobs\/[^/]+)$/;
 
 const LIMITS = {
   requestTimeout: 0,
@@ -157,7 +157,7 @@ function limitSending(request: IncomingMessage, response: ServerResponse): void 
   const { headers, url = '' } = request;
   if (!(headers['content-length'] ?? headers['transfer-encoding'])) return;
   // A refused upload is read to its end so that the client receives the error, but then the time limit applies.
-  const isExempt = (): boolean => RESTORE.test(url) && !response.writableEnded && !request.socket.destroyed;
+  const isExempt = (): boolean => UPLOAD.test(url) && !response.writableEnded && !request.socket.destroyed;
   const timer = setTimeout(() => {
     if (isExempt()) timer.refresh();
     else if (!request.complete) request.socket.destroy();

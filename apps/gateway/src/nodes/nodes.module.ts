@@ -2,6 +2,7 @@ import { Module } from '@nestjs/common';
 import { RateLimitsModule } from '../rate-limits/rate-limits.module';
 import { NodeBundle } from './node-bundle';
 import { NodeJoiner } from './node-joiner';
+import { NodeRequests } from './node-requests';
 import { NodesController } from './nodes.controller';
 import { Tunnels } from './tunnels';
 
@@ -9,7 +10,7 @@ import { Tunnels } from './tunnels';
 @Module({
   imports: [RateLimitsModule],
   controllers: [NodesController],
-  providers: [NodeJoiner, NodeBundle, Tunnels.provider],
-  exports: [Tunnels],
+  providers: [NodeJoiner, NodeBundle, NodeRequests, Tunnels.provider],
+  exports: [NodeRequests, Tunnels],
 })
 export class NodesModule {}

@@ -55,7 +55,7 @@ export class Tunnels {
   readonly server: Server;
   /** The handler for the streams that nodes open on each channel. */
   readonly channels: Partial<Record<Channel, (claimUid: string, stream: Duplex) => void>> = {};
-  /** The handler for a node's connections to this port that are not tunnels, which volumes use. */
+  /** The handler for a node's connections to this port that are not tunnels, which volumes and images use. */
   onPlainConnection = (_claimUid: string, socket: Socket): void => void socket.destroy();
   private readonly tunnels: TunnelServer;
   /** Empty for a gateway that has no other replica. */

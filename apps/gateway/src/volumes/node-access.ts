@@ -1,30 +1,18 @@
-import { createServer, type IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { InternalClients, VolumeCache } from '@ebbtide/clusters';
 import { pollUntil } from '@ebbtide/concurrency';
 import { keyOf } from '@ebbtide/controller-kit';
 import { Hosting } from '@ebbtide/hosting';
-import {
-  DURABLE,
-  EbbtideError,
-  isHeld,
-  rentalUid,
-  VOLUME_HANDLE_PATTERN,
-  volumeResourceName,
-  Volumes,
-  type Volume,
-} from '@ebbtide/sdk';
+import { EbbtideError, VOLUME_HANDLE_PATTERN, volumeResourceName, Volumes, type Volume } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
 import { spliceInBatches } from '@ebbtide/tunnel';
 import { acceptUpgrade, answerJson, NODE_VOLUMES_PATH, refuseUpgrade, type Attached } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
-import { Groups } from '../groups';
-import { Tunnels } from '../nodes/tunnels';
+import { NodeRequests } from '../nodes/node-requests';
 
 /** How long a node's request waits for the volume's server to be ready. */
 const HOLD_MS = 10_000;
-const SILENCE_LIMIT_MS = 60_000;
-const MAX_CONNECTIONS_A_NODE = 4 * DURABLE.perNode;
 
 /** A node's request for a volume. The volume handle is looked up only in that node's own cluster. */
 interface VolumeRequest {
@@ -36,44 +24,26 @@ interface VolumeRequest {
 /** Connects nodes to the servers of the volumes that are attached to them. Each volume has its own connection. */
 @Injectable()
 export class NodeVolumeAccess {
-  /** By the uid of each node's NodeClaim. */
-  private readonly connections = new Groups<Socket>();
-  private readonly callers = new WeakMap<Socket, string>();
-
   constructor(
     private readonly hosting: Hosting,
     private readonly volumes: VolumeCache,
     private readonly clients: InternalClients,
-    tunnels: Tunnels,
+    requests: NodeRequests,
   ) {
-    const server = createServer((request, response) => {
-      response.shouldKeepAlive = false;
-      answerJson(response, this.describe(request));
-    }).on('upgrade', (request: IncomingMessage, socket: Socket) => {
-      this.connect(request, socket).catch((error: unknown) => refuseUpgrade(socket, error));
-    });
-    tunnels.onPlainConnection = (nodeClaim, socket) => {
-      if (this.connections.count(nodeClaim) >= MAX_CONNECTIONS_A_NODE) return void socket.destroy();
-      socket.once('close', this.connections.add(nodeClaim, socket));
-      this.callers.set(socket, nodeClaim);
-      server.emit('connection', socket);
-      socket.setTimeout(SILENCE_LIMIT_MS, () => socket.destroy());
-    };
-    // The volume's server closes a released node's connections too, so safety does not depend on this.
-    hosting.nodeClaims.onChange((claim, { deleted }) => {
-      if (deleted || !isHeld(claim))
-        for (const socket of this.connections.of(rentalUid(claim))) socket.destroy();
+    requests.routes.set(NODE_VOLUMES_PATH, {
+      request: (nodeClaim, request, response) => answerJson(response, this.describe(nodeClaim, request)),
+      upgrade: (nodeClaim, request, socket) =>
+        void this.connect(nodeClaim, request, socket).catch((error: unknown) => refuseUpgrade(socket, error)),
     });
   }
 
-  private async describe(request: IncomingMessage): Promise<Attached> {
-    const { attached } = await this.whenServed(this.parseRequest(request));
+  private async describe(nodeClaim: string, request: IncomingMessage): Promise<Attached> {
+    const { attached } = await this.whenServed(this.parseRequest(nodeClaim, request));
     return attached;
   }
 
-  private async connect(request: IncomingMessage, socket: Socket): Promise<void> {
-    socket.on('error', () => socket.destroy());
-    const asked = this.parseRequest(request);
+  private async connect(nodeClaim: string, request: IncomingMessage, socket: Socket): Promise<void> {
+    const asked = this.parseRequest(nodeClaim, request);
     if (!asked.attachment) throw new EbbtideError('invalid', 'attachment must be given.');
     const { volume, address } = await this.whenServed(asked);
     const server = await this.clients.ofVolume(volume, address);
@@ -83,9 +53,8 @@ export class NodeVolumeAccess {
     spliceInBatches(acceptUpgrade(socket), upstream);
   }
 
-  private parseRequest({ url = '', socket }: IncomingMessage): VolumeRequest {
+  private parseRequest(nodeClaim: string, { url = '' }: IncomingMessage): VolumeRequest {
     const { pathname, searchParams } = new URL(url, 'https://gateway');
-    const nodeClaim = this.callers.get(socket) ?? '';
     const cluster = this.hosting.nodeClaim(nodeClaim)?.spec.cluster;
     const handle = pathname.startsWith(NODE_VOLUMES_PATH) ? pathname.slice(NODE_VOLUMES_PATH.length) : '';
     if (!cluster) throw new EbbtideError('unavailable', 'The gateway does not know this node.');

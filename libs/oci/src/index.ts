@@ -1,0 +1,2 @@
+export * from './documents';
+export * from './image-archive';
