@@ -64,7 +64,7 @@ async function load(
     throw new Error(`Name a file, or pipe an archive in: docker save app:1 | ebb image load ${name}`);
   // Loaded only when asked for, so that the other commands start quickly.
   const [{ openImageArchive }, { architecture }] = await Promise.all([
-    import('@ebbtide/oci'),
+    import('./image-archives'),
     gateway.listImages(name),
   ]);
   await using source = await withProgress(
@@ -82,7 +82,7 @@ function report({ images, unconfirmedNodes }: ImageChange, options: OutputOption
   print(images, options, COLUMNS);
   if (unconfirmedNodes.length > 0)
     progress(
-      `Warning: these nodes have not confirmed the change, and may use what they had before until they reconnect: ${unconfirmedNodes.join(', ')}.`,
+      `Warning: these nodes have not confirmed the change, and may still use what they had before: ${unconfirmedNodes.join(', ')}.`,
     );
 }
 

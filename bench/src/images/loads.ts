@@ -97,8 +97,12 @@ async function loadChanged(rig: Rig, payload: Payload, file: string, architectur
 /** Runs `ebb image load`, and returns the most resident memory that it was seen to have. */
 async function ebbLoad({ session, signal }: Rig, file: string): Promise<number> {
   const env = { ...process.env, EBB_URL: session.url, EBB_TOKEN: session.token, EBB_CA_FILE: session.caFile };
-  const args = [join(INSTALL_ROOT, 'dist/cli/main.js'), 'image', 'load', CLUSTER, file];
-  const ebb = spawn(process.execPath, args, { env, signal, stdio: ['ignore', 'ignore', 'pipe'] });
+  const args = ['image', 'load', CLUSTER, file];
+  const ebb = spawn(join(INSTALL_ROOT, 'bin/ebb'), args, {
+    env,
+    signal,
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
   let peak = 0;
   const sampling = setInterval(() => {
     const [, kibibytes] = /^VmHWM:\s+(\d+)/m.exec(readIfPresent(`/proc/${ebb.pid ?? 0}/status`) ?? '') ?? [];

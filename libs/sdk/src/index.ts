@@ -34,6 +34,7 @@ export * from './resources/route';
 export * from './resources/hibernation';
 export * from './http/urls';
 export * from './http/images';
+export * from './http/image-payloads';
 export * from './resources/account';
 export * from './resources/usage-record';
 export * from './http/accounts';

@@ -5,7 +5,14 @@ import { pipeline } from 'node:stream/promises';
 import { OwnedClusters } from '@ebbtide/clusters';
 import { capped, within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
-import { DIGEST_PATTERN, EbbtideError, isHeld, NODE_IMAGES_PATH, type NodeClaim } from '@ebbtide/sdk';
+import {
+  DIGEST_PATTERN,
+  EbbtideError,
+  isHeld,
+  NODE_IMAGES_PATH,
+  timeOfStep,
+  type NodeClaim,
+} from '@ebbtide/sdk';
 import { AGENT_SERVICES } from '@ebbtide/tunnel';
 import { answerJson } from '@ebbtide/volumes';
 import { Injectable } from '@nestjs/common';
@@ -34,7 +41,7 @@ export class NodeImages {
   }
 
   /**
-   * Has the cluster's nodes read its images again, and returns the names of the running ones that did not confirm. A
+   * Has the cluster's nodes read its images again, and returns the names of those that have been Ready and did not confirm. A
    * node without a tunnel reads them when its tunnel opens.
    */
   async announce(account: string, name: string): Promise<string[]> {
@@ -44,7 +51,7 @@ export class NodeImages {
       claims.map((claim) => within(CONFIRM_LIMIT_MS, this.tell(claim)).catch(() => false)),
     );
     return claims
-      .filter(({ status }, index) => !confirmed[index] && status.phase === 'Running')
+      .filter(({ status }, index) => !confirmed[index] && timeOfStep(status, 'ready') !== undefined)
       .map(({ metadata }) => metadata.name);
   }
 

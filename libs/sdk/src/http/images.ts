@@ -1,5 +1,4 @@
 import { EbbtideError } from '../errors';
-import { Is, IsLike, IsName } from '../payload';
 
 export const IMAGE_LIMITS = {
   /** The most names that a cluster's images may have. */
@@ -15,7 +14,8 @@ export const IMAGE_LIMITS = {
 export const DIGEST_PATTERN = /^sha256:[0-9a-f]{64}$/;
 export const BLOB_TYPE = 'application/octet-stream';
 
-const NAME_HINT = 'a lowercase repository with an optional registry and tag, such as ghcr.io/me/app:1';
+export const IMAGE_NAME_HINT =
+  'a lowercase repository with an optional registry and tag, such as ghcr.io/me/app:1';
 const HOST = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*(:\d{1,5})?$/i;
 const PATH_AND_TAG = /^([a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*)(?::(\w[\w.-]{0,127}))?$/;
 const MAX_NAME_LENGTH = 255;
@@ -39,7 +39,7 @@ export function fullImageName(name: string): string {
   const shown = JSON.stringify(name.slice(0, MAX_NAME_LENGTH));
   throw new EbbtideError(
     'invalid',
-    `${shown} is not an image's name. A name is ${NAME_HINT}, and has at most ${MAX_NAME_LENGTH} characters.`,
+    `${shown} is not an image's name. A name is ${IMAGE_NAME_HINT}, and has at most ${MAX_NAME_LENGTH} characters.`,
   );
 }
 
@@ -100,52 +100,6 @@ export interface ImageSource {
 export interface LoadedImages extends ImageChange {
   /** The blobs that had to be sent. */
   sent: ImageBlob[];
-}
-
-function isName(value: unknown): boolean {
-  return typeof value === 'string' && parseImageName(value) !== undefined;
-}
-
-function IsListWithDigests(
-  max: number,
-  key: string,
-  holds: (value: unknown) => boolean,
-  expected: string,
-): PropertyDecorator {
-  const isItem = (item: Record<string, unknown> | null): boolean =>
-    typeof item?.['digest'] === 'string' && DIGEST_PATTERN.test(item['digest']) && holds(item[key]);
-  return Is(
-    `a list of 1 to ${max} objects, each with a SHA-256 digest and ${expected}`,
-    (value) => Array.isArray(value) && value.length > 0 && value.length <= max && value.every(isItem),
-  );
-}
-
-export class ImageLoadRequest {
-  /** Each image's name, and the digest of its manifest. */
-  @IsListWithDigests(IMAGE_LIMITS.names, 'name', isName, `a name, which is ${NAME_HINT}`)
-  images!: NamedImage[];
-  /** The manifests, configurations and layers of those images. */
-  @IsListWithDigests(
-    IMAGE_LIMITS.blobs,
-    'size',
-    (size) => Number.isSafeInteger(size) && Number(size) >= 0,
-    'a size in bytes',
-  )
-  blobs!: ImageBlob[];
-}
-
-export class ImageLoadPath {
-  @IsName() name!: string;
-  @IsLike(/^[0-9a-f]{32}$/, 'the id of a load') load!: string;
-}
-
-export class ImageBlobPath extends ImageLoadPath {
-  @IsLike(DIGEST_PATTERN, 'a SHA-256 digest') digest!: string;
-}
-
-export class ImageDeletion {
-  /** The image's name. */
-  @Is(NAME_HINT, isName) image!: string;
 }
 
 /** Where a node asks the gateway for its cluster's `NodeImage`s, and, below that, for a blob by its digest. */
