@@ -56,6 +56,7 @@ export async function lastNightsJob(stack: Installation) {
 /** What pods print as they are stopped is kept, however their node is released. */
 export async function lastWords(stack: Installation) {
   const cluster = await TestCluster.create(stack, 'last-words');
+  const logged = stack.followLog('node-market');
   const script = "trap 'echo bye; exit 7' TERM; echo hello";
   await cluster.apply(deployment('app', 1, { script }));
   const stopped = { exitCode: 7, complete: true };
@@ -69,5 +70,6 @@ export async function lastWords(stack: Installation) {
   await untilKept(cluster, 'deploy/app', stopped, stopped);
   expect((await logsOf(cluster, 'deploy/app')).stdout).toBe('hello\nbye\n'.repeat(2));
   expect((await logsOf(cluster, 'deploy/app', '--latest')).stdout).toBe('hello\nbye\n');
+  expect(await logged()).not.toMatch(/last-words.*could not be collected/);
   await cluster.delete();
 }

@@ -48,7 +48,7 @@ export async function logs(signal: AbortSignal): Promise<boolean> {
       unkept.push(baseline);
     }
     printLine(
-      `\nlogs: a Job's end to its node's release, with --hold 0. Medians and ranges, on ${hardware()}`,
+      `\nimages:logs: a Job's end to its node's release, with --hold 0. Medians and ranges, on ${hardware()}`,
     );
     return compare('logs kept', kept, unkept, TARGET);
   } finally {

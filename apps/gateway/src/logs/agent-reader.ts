@@ -19,6 +19,7 @@ const answerSchema = z.array(
 export class AgentReader {
   /** True once the agent has turned out to have no such service. */
   isUnsupported = false;
+  private isClosed = false;
   private connection: { stream: Duplex; chunks: AsyncIterator<Buffer> } | undefined;
 
   constructor(
@@ -27,9 +28,19 @@ export class AgentReader {
     private readonly onBytes: (count: number) => void,
   ) {}
 
-  /** Calls must not overlap. A stream that broke since the last call is replaced at once. */
-  async read(request: OutputRequest): Promise<ContainerOutput[]> {
-    if (this.connection?.stream.readable === false) this.close();
+  /** Calls must not overlap. The stream may have broken since the last call, so a failure on it is retried on a new one. */
+  read(request: OutputRequest): Promise<ContainerOutput[]> {
+    return this.connection
+      ? this.exchange(request).catch(() => this.exchange(request))
+      : this.exchange(request);
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.connection?.stream.destroy();
+  }
+
+  private async exchange(request: OutputRequest): Promise<ContainerOutput[]> {
     const { stream, chunks } = (this.connection ??= await this.connect());
     const timer = setTimeout(() => stream.destroy(new Error('the node did not answer')), ANSWER_TIMEOUT_MS);
     try {
@@ -37,21 +48,18 @@ export class AgentReader {
       const maxLength = (request.maxBytes * 4) / 3 + (request.containers.length + 1) * OVERHEAD_BYTES;
       return parseAnswer(await this.readLine(chunks, maxLength), request);
     } catch (error) {
-      this.close();
+      stream.destroy();
+      this.connection = undefined;
       throw error;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  close(): void {
-    this.connection?.stream.destroy();
-    this.connection = undefined;
-  }
-
   private async connect(): Promise<NonNullable<AgentReader['connection']>> {
     try {
       const stream = await this.dial();
+      if (this.isClosed) stream.destroy();
       return { stream: stream.on('error', () => undefined), chunks: stream[Symbol.asyncIterator]() };
     } catch (error) {
       this.isUnsupported = messageOf(error).includes('could not connect');
@@ -61,7 +69,7 @@ export class AgentReader {
 
   private async readLine(chunks: AsyncIterator<Buffer>, maxLength: number): Promise<string> {
     const parts: Buffer[] = [];
-    for (let length = 0; parts.at(-1)?.at(-1) !== NEWLINE; ) {
+    for (let length = 0; parts.at(-1)?.at(-1) !== NEWLINE;) {
       const next = await chunks.next();
       if (next.done) throw new Error('the node closed the stream');
       this.onBytes(next.value.length);
@@ -80,7 +88,9 @@ function parseAnswer(line: string, { maxBytesEach }: OutputRequest): ContainerOu
     // The parser's message would quote the output, which may hold a secret.
     throw new Error("the node's answer is malformed");
   }
-  if (outputs.some((output) => 'base64' in output && Buffer.byteLength(output.base64, 'base64') > maxBytesEach))
+  if (
+    outputs.some((output) => 'base64' in output && Buffer.byteLength(output.base64, 'base64') > maxBytesEach)
+  )
     throw new Error("the node's answer is too long");
   return outputs;
 }

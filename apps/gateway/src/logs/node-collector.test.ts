@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { duplexPair } from 'node:stream';
+import { duplexPair, type Duplex } from 'node:stream';
 import type { LogWrite, StoredLog } from '@ebbtide/sdk';
 import type { OutputRequest } from '@ebbtide/tunnel';
 import { beforeEach, expect, it } from '@jest/globals';
@@ -126,6 +126,18 @@ it('stores output later if the archive fails, without asking the node for it aga
   isDown = false;
   await collector.collect();
   expect(texts()).toEqual(['once']);
+});
+
+it('flushes on a new stream if the tunnel has moved since the last collection', async () => {
+  const streams: Duplex[] = [];
+  start({ dial: async () => (streams.unshift(await ports.dial()), streams[0]!) });
+  collector.observe(podOf(RUNNING));
+  await collector.collect();
+  streams[0]?.push(null);
+  streams[0]?.cork();
+  answer = () => [output('bye')];
+  await collector.flush();
+  expect([texts(), streams.length]).toEqual([['bye'], 2]);
 });
 
 it('follows a pod for a while after it was deleted by force', async () => {
