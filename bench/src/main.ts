@@ -26,7 +26,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   planner,
   ...CONTROL_PLANE,
   secrets,
-  logs,
+  'images:logs': logs,
   hosted,
   'network:paths': network,
   'network:policies': policies,
