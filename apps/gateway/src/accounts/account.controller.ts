@@ -11,6 +11,7 @@ import {
   UsageQuery,
   type AccountReport,
   type AssociationReport,
+  type NarrowToken,
   type TokenReply,
   type TokenReport,
   type UsageReport,
@@ -20,7 +21,7 @@ import { Body, Controller, Delete, Get, HttpCode, Param, Post, Put, Query, UseGu
 import { Meter } from '../metering/meter';
 import { GatewaySettings } from '../settings';
 import { AccountTokens, scopeOf, unexpiredTokens } from './account-tokens';
-import { Account, AccountGuard, Admits, Caller, Needs } from './account.guard';
+import { Account, AccountGuard, Admits, Caller, Narrow, Needs } from './account.guard';
 import { AccountReports } from './reports';
 import type { Person } from './tokens';
 
@@ -42,8 +43,9 @@ export class AccountController {
   /** Returns the caller's account, with its state, quotas and current use. */
   @Get('account')
   @Admits('barred')
-  get(@Account() account: string): Promise<AccountReport> {
-    return this.reports.own(account);
+  @Needs('nothing')
+  get(@Account() account: string, @Narrow() token: NarrowToken | undefined): Promise<AccountReport> {
+    return this.reports.own(account, token);
   }
 
   /** Deletes the account. Its nodes are released first, and then all of its data is removed. A protected cluster prevents it. */

@@ -9,9 +9,12 @@ import {
   type Account,
   type AccountReport,
   type AssociationReport,
+  type ClusterRef,
+  type NarrowToken,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
+import { visibleTo } from './token-scope';
 
 /** Builds the reports on an account's state, quotas and association with the operator. */
 @Injectable()
@@ -24,10 +27,14 @@ export class AccountReports {
     private readonly volumes: VolumeCache,
   ) {}
 
-  /** Reads only the informers' caches. */
-  of(account: Account): AccountReport {
+  /** Reads only the informers' caches. For a narrow token, only the clusters that it reaches are counted. */
+  of(account: Account, token?: NarrowToken): AccountReport {
     const { did, handle, suspended } = account.spec;
-    const [clusters, claims] = [this.accounts.clustersOf(did), this.accounts.liveClaimsOf(did)];
+    const clusters = visibleTo(token, this.accounts.clustersOf(did));
+    const counts = ({ spec }: { spec: { cluster: ClusterRef } }): boolean =>
+      !token || clusters.some((cluster) => cluster.spec.id === spec.cluster.id);
+    const claims = this.accounts.liveClaimsOf(did).filter(counts);
+    const volumes = this.volumes.ofAccount(did).filter(counts);
     const sum = (numbers: number[]): number => Number(numbers.reduce((a, b) => a + b, 0).toFixed(9));
     return {
       account: did,
@@ -42,20 +49,20 @@ export class AccountReports {
         nodes: claims.length,
         pricePerHour: sum(claims.map(({ spec }) => spec.shape.pricePerHour)),
         storage: sum(clusters.map(({ status }) => status.storage?.bytes ?? 0)),
-        volumes: sum(this.volumes.ofAccount(did).map(({ status }) => status.capacity ?? 0)),
+        volumes: sum(volumes.map(({ status }) => status.capacity ?? 0)),
       },
     };
   }
 
   /** Reads the account's authorization from its Secret, since the Account's status may be out of date. */
-  async own(did: string): Promise<AccountReport> {
+  async own(did: string, token?: NarrowToken): Promise<AccountReport> {
     const account = this.accounts.get(did);
     if (!account) throw new EbbtideError('unauthorized', `Account ${did} was deleted.`);
     // A namespace that is being deleted loses our RoleBinding, so the read may be forbidden.
     const signIn = await accountSecret(did)
       .read(this.hosting.api)
       .catch((error: unknown) => (isDeleting(account) ? undefined : Promise.reject(error)));
-    return { ...this.of(account), authorization: stateOf(signIn) };
+    return { ...this.of(account, token), authorization: stateOf(signIn) };
   }
 
   /** Reads the association from the public atproto records, as a bidder would. */
