@@ -7,7 +7,8 @@ async function main(name: string): Promise<void> {
   if (!url || !token) throw new Error('Set EBB_URL and EBB_TOKEN, as `ebb local env` does.');
   const gateway = new GatewayClient({ url, token, ca: caFile ? readFileSync(caFile, 'utf8') : undefined });
 
-  await gateway.createCluster({ name, maxNodes: 1 });
+  // The TTL deletes the cluster if this program is stopped before it does.
+  await gateway.createCluster({ name, maxNodes: 1, ttl: '15m' });
   let phase;
   for await (const change of gateway.watchCluster(name)) {
     if (change.type === 'deleted') console.log(`${name} is deleted`);
