@@ -45,12 +45,11 @@ export class OwnedClusters {
   /** `more` overrides what the request and the defaults give, and adds grants. Only `more` gives a TTL or protection. */
   async create(
     account: string,
-    request: CreateClusterRequest,
+    request: Omit<CreateClusterRequest, 'ttl' | 'protected'>,
     more: Partial<ClusterSpec> = {},
   ): Promise<Cluster> {
     this.requireWritable();
-    const [chosen, { name, version: asked, labels, ttl: _ttl, protected: _protected, ...scaling }] =
-      splitOwnerSettings(request);
+    const [chosen, { name, version: asked, labels, ...scaling }] = splitOwnerSettings(request);
     const version = this.offeredVersion(more.version ?? asked);
     const spec: ClusterSpec = {
       id: randomId(),

@@ -68,7 +68,7 @@ function readManifest(item: Located): ClusterManifest {
   if (!isMapping(whole)) refuse(item, [], 'this is not a Cluster manifest');
   const { apiVersion, kind, ...content } = whole;
   if (kind !== Clusters.kind)
-    refuse(item, ['kind'], "must be Cluster. Apply a cluster's own objects with kubectl");
+    refuse(item, ['kind'], 'must be Cluster. For the objects inside a cluster, use kubectl');
   if (apiVersion !== Clusters.apiVersion) refuse(item, ['apiVersion'], `must be ${Clusters.apiVersion}`);
 
   const fields: [string, unknown][] = [];

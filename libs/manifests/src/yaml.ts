@@ -122,7 +122,7 @@ function expandedSize(
 }
 
 function hint(text: string): string {
-  if (/\{\{-? *[.$a-z]/.test(text)) return ' If it is a chart, plan what `helm template` prints.';
+  if (/\{\{-? *[.$a-z]/.test(text)) return ' If it is a chart, give what `helm template` prints.';
   if (/^```/m.test(text)) return ' Remove the Markdown fence around it.';
   if (text.includes('\u00A0')) return ' It has no-break spaces: make them plain ones.';
   return text.includes('\0') ? ' If it is UTF-16, save it with a byte-order mark.' : '';

@@ -26,7 +26,8 @@ export class ClusterCreation {
     request: ClusterDeclaration,
     token: NarrowToken | undefined,
   ): Promise<Cluster> {
-    const { running = true, ...settings } = request;
-    return this.clusters.create(account, settings, { ...this.admit(request, token), running });
+    const { running = true, ttl, protected: protect, ...settings } = request;
+    const admitted = this.admit({ ...settings, ttl, protected: protect }, token);
+    return this.clusters.create(account, settings, { ...admitted, running });
   }
 }
