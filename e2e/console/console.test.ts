@@ -274,6 +274,19 @@ describe('the operator', () => {
     }
   });
 
+  it('shows when a TTL ends, and offers no deletion of a protected cluster', async () => {
+    await stack.api.applyClusters({ clusters: [{ name: 'brief', running: false, ttl: '1h' }] });
+    await page.goto(`${ORIGIN}/#/`);
+    await see('Will be deleted on');
+    await page.goto(`${ORIGIN}/#/clusters/brief`);
+    await see('It will be deleted with all its data');
+    await stack.api.updateCluster('brief', { ttl: null, protected: true });
+    await see('It is protected against deletion.');
+    expect(await page.getByRole('button', { name: 'Delete brief' }).count()).toBe(0);
+    await stack.api.updateCluster('brief', { protected: false });
+    await stack.ebb('cluster', 'delete', 'brief', '--wait');
+  });
+
   it('switches a cluster off, and deletes it only by its name', async () => {
     await page.goto(`${ORIGIN}/#/clusters/shop`);
     await press('Switch off shop');
