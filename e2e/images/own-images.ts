@@ -44,7 +44,7 @@ export async function pullErrorOf(cluster: Cluster, name: string, container: obj
   return message;
 }
 
-/** An image is loaded before the cluster has a node, replaced while it has one, and deleted. */
+/** Loads an image, replaces it after a node has run it, and deletes it. No pod is left. */
 export async function loadReplaceAndDelete(cluster: Cluster) {
   const { stack, name } = cluster;
   await stack.ebb('image', 'load', name, await imagePrinting(stack, 'app:latest', 'first'));

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import * as market from '@ebbtide/market';
+import { loadReplaceAndDelete } from '../images/own-images';
 import { pod, TestCluster } from '../support/cluster';
 import { readerOf } from '../support/market';
 import { eventually, patient, ROOT, sh } from '../support/shell';
@@ -199,6 +200,8 @@ describe('stock kubectl and helm', () => {
     expect(review.status.userInfo.username).toBe('system:serviceaccount:default:default');
   });
 });
+
+it('runs a loaded image, takes a new one under its tag, and deletes it', () => loadReplaceAndDelete(cluster));
 
 describe('when the work is gone', () => {
   it('gives the node back, and leaves no pod, guest, Node, contract or grant', async () => {
