@@ -27,6 +27,7 @@ const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   wakeConcurrency: whole(1, 1_000),
   gcPercent: whole(5, 1_000),
   storeLimit: z.string().regex(/^(([89]|[1-9]\d{1,5})Mi|[1-9]\d{0,2}Gi|1Ti)$/),
+  imageQuota: z.string().regex(/^([1-9]\d{0,5}Mi|[1-9]\d{0,2}Gi|1Ti)$/),
   backupEveryMs: z.union([z.literal(0), z.enum(['0', 'never']), minuteOrMore]),
   backupKeep: whole(1, MAX_KEPT_BACKUPS),
   esoNamespace: z.string().regex(NAME_PATTERN),
