@@ -215,8 +215,8 @@ vault:
     # The vault's address ranges, which the NetworkPolicies let tenants' External Secrets Operators reach.
     ranges: []
 
-# Keeps audit logs and stored backups, which hold the data of tenants' volumes too. Size its storage for that
-# at the first install, or expand its PersistentVolumeClaim later.
+# Keeps audit logs, tenants' own images, and stored backups, which hold the data of tenants' volumes too.
+# Size its storage for that at the first install, or expand its PersistentVolumeClaim later.
 archive:
   resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 512Mi } }
   storage: { size: 20Gi, storageClass: '' }
