@@ -90,8 +90,8 @@ async function main(): Promise<void> {
 
   // The CNI configuration is written last: it makes the node Ready, and the first pod needs all of these.
   await Promise.all([
-    // A loaded image may replace one of the provider's cache, but an unreachable archive must not keep the node away.
-    images.then(() => within(2_000, ownImages.ready)),
+    images,
+    ownImages.ready,
     network.ready.then(() => log('The pod network is up.')),
     startServices(setup, node, own, sctpFilter).then(() => log('Services and DNS are up.')),
   ]);

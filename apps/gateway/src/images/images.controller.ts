@@ -47,13 +47,14 @@ export class ImagesController {
   /** Begins to load images, and answers with the blobs that must be sent. */
   @Post('image-loads')
   @Needs('edit')
-  beginLoad(
+  async beginLoad(
     @Account() account: string,
     @Named() { name }: ClusterName,
     @Body(validated(ImageLoadRequest)) body: ImageLoadRequest,
   ): Promise<ImageLoad> {
     if (body.images.some((image) => image.name === PAUSE_IMAGE))
       throw new EbbtideError('invalid', `${PAUSE_IMAGE} can't be replaced, since every pod needs it.`);
+    await this.nodes.expectImages(account, name);
     return this.controlPlane.call(`${clusterRoute(account, name)}/image-loads`, { body });
   }
 

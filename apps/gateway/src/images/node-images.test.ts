@@ -18,12 +18,14 @@ const claim = { metadata: { uid: 'node' }, spec: { cluster: { id: 'own' } }, sta
 let onChange: (changed: object, event: object) => void;
 
 const hosting = {
+  cluster: () => undefined,
   nodeClaim: () => claim,
   nodeClaims: { onChange: (handler: typeof onChange) => (onChange = handler) },
 } as unknown as Hosting;
 const tunnels = {} as Tunnels;
 /** Answers with the path that it was asked for. */
 const controlPlane = {
+  call: (path: string) => Promise.resolve([path]),
   open: (path: string) => {
     if (path.endsWith(ABSENT!)) return Promise.reject(new EbbtideError('not-found', 'No such blob.'));
     if (!path.endsWith(ENDLESS!)) return Promise.resolve(Readable.from([path]));
@@ -42,7 +44,7 @@ beforeEach(() => void (claim.status = { phase: 'Running' }));
 afterAll(() => void server.close());
 
 it("reads only below the cluster of the node's NodeClaim", async () => {
-  expect(await text(await ask())).toBe('clusters/own/images');
+  expect(await text(await ask())).toBe('["clusters/own/images"]');
   expect(await text(await ask(STORED))).toBe(`clusters/own/images/${STORED}`);
   await expect(ask(ABSENT)).rejects.toMatchObject({ code: 'not-found' });
   await expect(ask(`..%2f..%2fother%2fimages%2f${STORED}`)).rejects.toMatchObject({ code: 'invalid' });

@@ -6,12 +6,14 @@ import { OwnedClusters } from '@ebbtide/clusters';
 import { capped, within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
 import {
+  Clusters,
   DIGEST_PATTERN,
   EbbtideError,
   isHeld,
   NODE_IMAGES_PATH,
   timeOfStep,
   type NodeClaim,
+  type NodeImage,
 } from '@ebbtide/sdk';
 import { AGENT_SERVICES } from '@ebbtide/tunnel';
 import { answerJson } from '@ebbtide/volumes';
@@ -19,6 +21,7 @@ import { Injectable } from '@nestjs/common';
 import { ControlPlaneClient } from '../control-plane/control-plane-client';
 import { NodeRequests } from '../nodes/node-requests';
 import { Tunnels } from '../nodes/tunnels';
+import { listFor } from './image-list';
 
 const CONFIRM_LIMIT_MS = 15_000;
 
@@ -38,6 +41,16 @@ export class NodeImages {
         served.catch(() => (response.headersSent ? response.destroy() : answerJson(response, served)));
       },
     });
+  }
+
+  /** Records that the cluster may have images, before it gets any. From then on, its nodes wait for the archive. */
+  async expectImages(account: string, name: string): Promise<void> {
+    const { metadata, status } = await this.clusters.get(account, name);
+    if (status.firstImageLoadAt) return;
+    this.clusters.requireWritable();
+    const { api, clock, clusters } = this.hosting;
+    const patch = { metadata: { uid: metadata.uid }, status: { firstImageLoadAt: clock.timestamp() } };
+    clusters.observe(await api.patch(Clusters, metadata, patch, 'status'));
   }
 
   /**
@@ -71,7 +84,13 @@ export class NodeImages {
     if (!claim || !isHeld(claim)) throw new EbbtideError('forbidden', 'The gateway does not know this node.');
     if (digest && !DIGEST_PATTERN.test(digest))
       throw new EbbtideError('invalid', 'That is not a SHA-256 digest.');
-    const path = `clusters/${claim.spec.cluster.id}/images${digest && `/${digest}`}`;
-    await pipeline(await this.controlPlane.open(path, { caller: response }), response);
+    const { id } = claim.spec.cluster;
+    const path = `clusters/${id}/images`;
+    if (!digest)
+      return answerJson(
+        response,
+        listFor(this.hosting.cluster(id), this.controlPlane.call<NodeImage[]>(path)),
+      );
+    await pipeline(await this.controlPlane.open(`${path}/${digest}`, { caller: response }), response);
   }
 }

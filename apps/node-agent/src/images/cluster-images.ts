@@ -3,14 +3,12 @@ import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import type { Clock } from '@ebbtide/clock';
-import { backoffMs, KeyedMutex, within } from '@ebbtide/concurrency';
+import { backoffMs, KeyedMutex } from '@ebbtide/concurrency';
 import { messageOf, type NodeImage } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { createMirror } from './mirror';
 import { EVERY_REGISTRY, type RuntimeImages } from './runtime-images';
 
-/** How long pulls wait for the first list. After that they go to the real registries, which need no installation. */
-const FIRST_LIST_LIMIT_MS = 20_000;
 /** A pull that began before its tag was loaded again still gives the tag to the old image when it ends. */
 const LATE_PULLS = { checkEveryMs: 2_000, forMs: 600_000 };
 
@@ -29,7 +27,6 @@ export class ClusterImages {
   private readonly firstRefresh = Promise.withResolvers<undefined>();
   /** Resolves when the runtime is first up to date. */
   readonly ready: Promise<void> = this.firstRefresh.promise;
-  private readonly firstList = within(FIRST_LIST_LIMIT_MS, this.ready);
   private url = '';
   private failures = 0;
   private timer?: NodeJS.Timeout;
@@ -43,7 +40,8 @@ export class ClusterImages {
 
   async listen(): Promise<void> {
     const mirror = createMirror(this.secret, {
-      images: () => this.firstList.then(() => this.images),
+      // Pulls wait for the first list. After any other answer, containerd would go to the real registry.
+      images: () => this.ready.then(() => this.images),
       openBlob: this.open,
       pulling: (image) =>
         this.pulls.set(`${image.name}@${image.manifest.digest}`, {

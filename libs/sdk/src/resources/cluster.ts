@@ -190,6 +190,7 @@ export const clusterStatus = z.object({
     .describe('The ids of the grants that may have a ServiceAccount in the tenant.'),
   usedUntil: time.optional().describe('Until when a gateway may be serving requests to the cluster.'),
   asleepSince: time.optional(),
+  firstImageLoadAt: time.optional().describe('When a load of an image into the cluster was first begun.'),
   hibernation: hibernation
     .optional()
     .describe('Present from the start of a hibernation until a wake has the API server running again.'),
