@@ -7,29 +7,12 @@ import type { Logger } from 'pino';
 import { allocateAddress, type Allocation } from './capacity';
 import type { LocalConfig } from './config';
 import type { Driver, GuestStatus, Launch } from './driver';
+import type { Launcher } from './launcher';
 import type { GuestNetwork } from './network';
 import type { Order } from './order';
 import { QemuDriver } from './qemu-driver';
 import { SandboxDriver } from './sandbox-driver';
 import type { Contract } from './store';
-
-export type LocalLaunch = Omit<Launch, 'files'> & { files: Record<string, string>; bridge: string };
-
-/**
- * One way to boot guests on this machine. A running guest needs no launcher, because it is found, checked and ended
- * through its state folder.
- */
-export interface Launcher extends Pick<Driver, 'whyUnsupported'> {
-  /** Resolves once the guest has started and is attached to the bridge. After a failure, ending the guest cleans up. */
-  boot(launch: LocalLaunch): Promise<void>;
-}
-
-/** Where on the host a launcher runs its guests. */
-export interface Site {
-  guestsDir: string;
-  /** Where guests ask for their tokens, on the bridge. */
-  issuer: HostPort;
-}
 
 /** Runs guests on this machine. It also checks and ends guests that an earlier run booted with another launcher. */
 export class LocalDriver implements Driver {

@@ -16,7 +16,7 @@ import {
 } from '@ebbtide/qemu';
 import type { Logger } from 'pino';
 import type { QemuSettings } from './config';
-import type { Launcher, LocalLaunch, Site } from './local-driver';
+import type { Launcher, LocalLaunch, Site } from './launcher';
 import type { Order } from './order';
 
 /** The least memory with which the default image is known to boot. */

@@ -1,6 +1,6 @@
 import { parseCloudConfig, Sandbox } from '@ebbtide/sandbox';
 import type { GuestSettings } from './config';
-import type { Launcher, LocalLaunch, Site } from './local-driver';
+import type { Launcher, LocalLaunch, Site } from './launcher';
 import type { Order } from './order';
 
 /** Guests in Linux namespaces, on the host's kernel. */

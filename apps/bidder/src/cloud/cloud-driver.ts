@@ -1,31 +1,19 @@
-import type { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import type { Logger } from 'pino';
 import { whyFull, type Allocation } from '../capacity';
-import type { Config } from '../config';
 import type { Driver, GuestStatus, Launch } from '../driver';
 import type { Order } from '../order';
 import type { Contract } from '../store';
-import { cheapestSize, whyOverCeiling, type Ceilings } from './ceilings';
-import { CloudError, summaryOf, type Cloud, type Machine, type Size } from './cloud';
+import { cheapestSize, whyOverCeiling } from './ceilings';
+import { CloudError, summaryOf, type Machine, type Size } from './cloud';
 import { CloudGuest } from './cloud-guest';
-import type { Entry, Ledger } from './ledger';
+import type { Entry } from './ledger';
+import type { CloudParts } from './parts';
 import { whyUserDataUnfit } from './user-data';
 
 const RECONCILE_INTERVAL_MS = 1_000;
 /** How often the machines are listed: while one is starting or the cloud is failing, and otherwise. */
 const LIST_INTERVAL_MS = { busy: 5_000, quiet: 30_000 };
 const SIZES_INTERVAL_MS = 3_600_000;
-
-export interface CloudParts {
-  cloud: Cloud;
-  limits: Ceilings & { bootTimeoutMs: number };
-  capacity: Config['capacity'];
-  hasContract(id: string): boolean;
-  ledger: Ledger;
-  log: Pick<Logger, 'info' | 'warn'>;
-  clock: Clock;
-}
 
 /** Runs each guest as a machine in a cloud, within ceilings, and deletes this bidder's machines that have no contract. */
 export class CloudDriver implements Driver {

@@ -1,7 +1,7 @@
 import { backoffMs, KeyedMutex } from '@ebbtide/concurrency';
 import type { GuestStatus, Launch } from '../driver';
 import { CloudError, summaryOf, type Machine } from './cloud';
-import type { CloudParts } from './cloud-driver';
+import type { CloudParts } from './parts';
 import type { Entry } from './ledger';
 import { mergeUserData } from './user-data';
 

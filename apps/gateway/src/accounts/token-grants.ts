@@ -2,7 +2,7 @@ import { OwnedClusters } from '@ebbtide/clusters';
 import { allOf } from '@ebbtide/concurrency';
 import { isDeleting, standingGrants, type NarrowToken } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
-import { added } from '../clusters/grants';
+import { added } from './grant-limit';
 import { grantFor, reaches } from './token-scope';
 
 /** Adds and removes the grants through which a narrow token reaches clusters. */

@@ -2,7 +2,6 @@ import { randomId } from '@ebbtide/clusters';
 import type { Person } from '@ebbtide/market';
 import {
   EbbtideError,
-  MAX_GRANTS,
   OWNER_GRANT,
   parseDuration,
   standingGrants,
@@ -12,6 +11,7 @@ import {
   type GrantRequest,
   type NarrowToken,
 } from '@ebbtide/sdk';
+import { added } from '../accounts/grant-limit';
 import { grantOfToken } from '../accounts/token-scope';
 
 /** Returns the cluster's grants with the requested one added, or undefined if it already exists. */
@@ -69,11 +69,6 @@ export function withShare(
     role,
     account: did,
   });
-}
-
-export function added(grants: Grant[], grant: Grant): Grant[] {
-  if (grants.length < MAX_GRANTS) return [...grants, grant];
-  throw new EbbtideError('conflict', `A cluster has at most ${MAX_GRANTS} grants. Revoke one first.`);
 }
 
 export function grantOfPerson({ metadata, spec }: Cluster, did: string): Grant {
