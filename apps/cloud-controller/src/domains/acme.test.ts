@@ -1,4 +1,4 @@
-import { generateKeyPairSync, X509Certificate } from 'node:crypto';
+import { generateKeyPairSync, randomUUID, X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import * as http from 'node:http';
 import * as https from 'node:https';
@@ -72,6 +72,9 @@ const startPebble = () => pebble.start({ dns, httpPort: portOf(gateway), lifeSec
 const obtain = (host: string) =>
   acme.obtain(host, async ({ token, answer }) => void answers.set(token, answer));
 
+/** Even when it is told not to, pebble now and then reuses a host's authorization, and then asks for no challenge. */
+const newHost = () => `${randomUUID()}.example.test`;
+
 function newAcme(settings = {}) {
   const clock = Object.assign(new Clock(), { now: () => now });
   const acmeDirectory = `https://127.0.0.1:${portOf(front)}/dir`;
@@ -122,7 +125,7 @@ describe('with pebble', () => {
 
   it('does not blame the server if the challenge could not be published', async () => {
     const error = new Error('The hosting cluster is down.');
-    await expect(acme.obtain('a.example.test', () => Promise.reject(error))).rejects.toBe(error);
+    await expect(acme.obtain(newHost(), () => Promise.reject(error))).rejects.toBe(error);
     expect(calls).not.toContain('chalZ');
   });
 
@@ -178,7 +181,7 @@ describe('with a server that misbehaves', () => {
     ['a refused order', 'order-plz', answering(403), 'refused', 0, 'Not now'],
   ])('makes no further call after %s', async (_, path, fault, kind, retryAt, message) => {
     faults[path] = fault;
-    await expect(obtain('a.example.test')).rejects.toMatchObject({
+    await expect(obtain(newHost())).rejects.toMatchObject({
       kind,
       retryAt,
       message: expect.stringContaining(message),
@@ -188,14 +191,14 @@ describe('with a server that misbehaves', () => {
 
   it('orders for other hosts after a 429', async () => {
     faults['order-plz'] = answering(429, retryAfter('120'));
-    await expect(obtain('a.example.test')).rejects.toThrow(AcmeError);
+    await expect(obtain(newHost())).rejects.toThrow(AcmeError);
     faults = {};
     expect((await obtain('b.example.test')).cert).toContain('BEGIN CERTIFICATE');
   });
 
   it('makes no call for any host until the time that a 503 gave', async () => {
     faults['dir'] = answering(503, retryAfter('120'));
-    await expect(obtain('a.example.test')).rejects.toThrow('503');
+    await expect(obtain(newHost())).rejects.toThrow('503');
     [faults, now] = [{}, NOW + 119_000];
     await expect(obtain('b.example.test')).rejects.toMatchObject({ retryAt: NOW + 120_000 });
     expect(calls).toEqual(['dir']);
@@ -205,7 +208,7 @@ describe('with a server that misbehaves', () => {
 
   it('does not poll an order before its Retry-After', async () => {
     faults['finalize-order'] = forward((body) => body.replace('"valid"', '"processing"'), retryAfter('600'));
-    await expect(obtain('a.example.test')).rejects.toMatchObject({
+    await expect(obtain(newHost())).rejects.toMatchObject({
       kind: 'unavailable',
       retryAt: NOW + 600_000,
     });
@@ -214,11 +217,11 @@ describe('with a server that misbehaves', () => {
 
   it('gives up on an order that stays pending', async () => {
     faults['my-order'] = forward((body) => ((now += 100_000), body.replace('"ready"', '"pending"')));
-    await expect(obtain('a.example.test')).rejects.toThrow('did not finish the order in 3m');
+    await expect(obtain(newHost())).rejects.toThrow('did not finish the order in 3m');
   });
 
   it('answers no challenge but HTTP-01', async () => {
     faults['authZ'] = forward((body) => body.replace('http-01', 'http-99'));
-    await expect(obtain('a.example.test')).rejects.toThrow('offers no HTTP-01 challenge');
+    await expect(obtain(newHost())).rejects.toThrow('offers no HTTP-01 challenge');
   });
 });
