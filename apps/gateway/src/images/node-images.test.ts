@@ -1,5 +1,6 @@
+import { once } from 'node:events';
 import { get } from 'node:http';
-import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { PassThrough, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import type { OwnedClusters } from '@ebbtide/clusters';
@@ -15,6 +16,7 @@ import { NodeImages } from './node-images';
 
 const [STORED, ENDLESS, ABSENT] = ['a', 'b', 'c'].map((hex) => `sha256:${hex.repeat(64)}`);
 const claim = { metadata: { uid: 'node' }, spec: { cluster: { id: 'own' } }, status: {} };
+let lists = 0;
 let onChange: (changed: object, event: object) => void;
 
 const hosting = {
@@ -25,7 +27,7 @@ const hosting = {
 const tunnels = {} as Tunnels;
 /** Answers with the path that it was asked for. */
 const controlPlane = {
-  call: (path: string) => Promise.resolve([path]),
+  call: (path: string) => (lists++, Promise.resolve([path])),
   open: (path: string) => {
     if (path.endsWith(ABSENT!)) return Promise.reject(new EbbtideError('not-found', 'No such blob.'));
     if (!path.endsWith(ENDLESS!)) return Promise.resolve(Readable.from([path]));
@@ -56,4 +58,12 @@ it('ends the download of a node that is released, and refuses its next', async (
   onChange(claim, {});
   await expect(text(download)).rejects.toThrow();
   await expect(ask(STORED)).rejects.toMatchObject({ code: 'forbidden' });
+});
+
+it('serves only the first of the requests that a node pipelines', async () => {
+  lists = 0;
+  const socket = connect((server.address() as AddressInfo).port, '127.0.0.1').on('error', () => undefined);
+  socket.write(`GET ${NODE_IMAGES_PATH} HTTP/1.1\r\nhost: gateway\r\n\r\n`.repeat(50));
+  await once(socket.resume(), 'close').catch(() => undefined);
+  expect(lists).toBe(1);
 });

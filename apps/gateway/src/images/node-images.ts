@@ -89,7 +89,7 @@ export class NodeImages {
     if (!digest)
       return answerJson(
         response,
-        listFor(this.hosting.cluster(id), this.controlPlane.call<NodeImage[]>(path)),
+        listFor(this.hosting.cluster(id), this.controlPlane.call<NodeImage[]>(path, { caller: response })),
       );
     await pipeline(await this.controlPlane.open(`${path}/${digest}`, { caller: response }), response);
   }

@@ -6,14 +6,13 @@ import * as z from 'zod';
 const ANSWER_TIMEOUT_MS = 30_000;
 /** An answer's size for each container, apart from its output. */
 const OVERHEAD_BYTES = 512;
+const SPARE_OBJECTS = 1_000;
 const NEWLINE = 0x0a;
 
-const answerSchema = z.array(
-  z.union([
-    z.object({ key: z.string(), cursor: z.string().max(64), base64: z.string(), skipped: z.boolean() }),
-    z.object({ key: z.string(), tooLarge: z.literal(true) }),
-  ]),
-);
+const outputSchema = z.union([
+  z.object({ key: z.string(), cursor: z.string().max(64), base64: z.string(), skipped: z.boolean() }),
+  z.object({ key: z.string(), tooLarge: z.literal(true) }),
+]);
 
 /** Asks one node's agent for its containers' output, over a stream that stays open. The agent is untrusted. */
 export class AgentReader {
@@ -80,10 +79,13 @@ export class AgentReader {
   }
 }
 
-function parseAnswer(line: string, { maxBytesEach }: OutputRequest): ContainerOutput[] {
+function parseAnswer(line: string, { maxBytesEach, containers }: OutputRequest): ContainerOutput[] {
   let outputs: ContainerOutput[];
   try {
-    outputs = answerSchema.parse(JSON.parse(line));
+    // Base64 has no brace or bracket, and each of those would become an object, which takes many times its size.
+    const most = containers.length + SPARE_OBJECTS;
+    if (line.split(/[[{]/, most + 1).length > most) throw new Error('too many objects');
+    outputs = (JSON.parse(line) as unknown[]).map((output) => outputSchema.parse(output));
   } catch {
     // The parser's message would quote the output, which may hold a secret.
     throw new Error("the node's answer is malformed");

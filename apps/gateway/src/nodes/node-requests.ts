@@ -29,7 +29,11 @@ export class NodeRequests {
   private readonly callers = new WeakMap<Socket, string>();
 
   constructor(hosting: Hosting, tunnels: Tunnels) {
+    const used = new WeakSet<Socket>();
     const server = createServer((request, response) => {
+      // Pipelined requests would get past the limit on a node's connections.
+      if (used.has(request.socket)) return void request.socket.destroy();
+      used.add(request.socket);
       response.shouldKeepAlive = false;
       const route = this.routeOf(request);
       if (route) route.request(this.callers.get(request.socket) ?? '', request, response);
