@@ -156,3 +156,21 @@ it('reads the first version of its layout, and refuses an unknown one', async ()
   fs.writeFileSync(join(folder, 'a/oci-layout'), '{"imageLayoutVersion":"2.0.0"}');
   await expect(store.list('a')).rejects.toThrow('not an OCI layout of version 1.0.0');
 });
+
+it('keeps no blob for a load that understated its size', async () => {
+  const layers = ['a', 'b', 'c', 'd'].map((letter) => Buffer.alloc(20_000, letter));
+  const blobs = layers.map((layer) => ({ digest: digestOf(layer), size: 1 }));
+  await store.beginLoad('a', { images: [{ name: 'pin:1', digest: blobs[0]!.digest }], blobs }, RULES);
+  for (const layer of layers) await load('app:1', [layer]);
+  await expect(store.readBlob('a', blobs[0]!.digest)).rejects.toThrow();
+});
+
+it('counts the blobs of a deleted image against the loads that still list them', async () => {
+  const layers = ['a', 'b'].map((letter) => Buffer.alloc(20_000, letter));
+  for (const layer of layers) {
+    await load('app:1', [layer]);
+    await begin('app:1', [layer]);
+    await store.delete('a', 'app:1');
+  }
+  await expect(store.readBlob('a', digestOf(layers[0]!))).rejects.toThrow();
+});

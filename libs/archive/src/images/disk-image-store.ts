@@ -8,6 +8,7 @@ import {
   formatBytes,
   fullImageName,
   IMAGE_LIMITS,
+  type ImageBlob,
   type ImageLoad,
   type ImageLoadRequest,
   type NamedImage,
@@ -53,9 +54,7 @@ export class DiskImageStore implements ImageStore {
         else if (storedSize !== size) throw invalid(`Blob ${digest} has ${storedSize} bytes, not ${size}.`);
       }
       if (this.loads.of(clusterId).length === 0) await layout.removeUploads();
-      const before = stored.flatMap(blobsOf);
-      const newBytes = sizeOfBlobs([...before, ...named.blobs]) - sizeOfBlobs(before);
-      const { id } = this.loads.open(clusterId, named, rules, newBytes);
+      const { id } = this.loads.open(clusterId, named, rules);
       await this.sweep(clusterId, layout, stored);
       await layout.prepare();
       return { id, missing: [...missing] };
@@ -153,9 +152,14 @@ export class DiskImageStore implements ImageStore {
       );
   }
 
-  private sweep(clusterId: string, layout: OciLayout, images: StoredImage[]): Promise<void> {
-    const loading = this.loads.of(clusterId).flatMap(({ blobs }) => blobs);
-    return layout.removeBlobsExcept([...images.flatMap(blobsOf), ...loading]);
+  /** A load keeps a blob only at the size that it declared, because the quota was checked with that. */
+  private async sweep(clusterId: string, layout: OciLayout, images: StoredImage[]): Promise<void> {
+    const kept: ImageBlob[] = images.flatMap(blobsOf);
+    this.loads.cancelSurplus(clusterId, kept);
+    for (const { blobs } of this.loads.of(clusterId))
+      for (const [digest, size] of new Map(blobs.map((blob) => [blob.digest, blob.size])))
+        if (((await layout.sizeOf(digest)) ?? size) === size) kept.push({ digest, size });
+    await layout.removeBlobsExcept(kept);
   }
 
   private withLayout<T>(clusterId: string, work: (layout: OciLayout) => Promise<T>): Promise<T> {

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Clock } from '@ebbtide/clock';
-import { EbbtideError, type ImageLoadRequest } from '@ebbtide/sdk';
-import type { ImageRules } from './image-store';
+import { EbbtideError, type ImageBlob, type ImageLoadRequest } from '@ebbtide/sdk';
+import { sizeOfBlobs, type ImageRules } from './image-store';
 
 const MAX_LOADS = 16;
 const IDLE_LIMIT_MS = 3_600_000;
@@ -9,8 +9,6 @@ const IDLE_LIMIT_MS = 3_600_000;
 export interface OpenLoad extends ImageLoadRequest {
   id: string;
   rules: ImageRules;
-  /** The size of its blobs that no stored image has. */
-  newBytes: number;
   /** The digests of the blobs that are being received. */
   receiving: Set<string>;
   usedAt: number;
@@ -27,29 +25,27 @@ export class OpenLoads {
     return (this.byCluster.get(clusterId) ?? []).filter(({ usedAt }) => usedAt > since);
   }
 
-  /**
-   * Together, a cluster's open loads may hold as much as its quota. Those that have been idle longest are cancelled to
-   * make room, so that an abandoned load never blocks the next.
-   */
-  open(clusterId: string, request: ImageLoadRequest, rules: ImageRules, newBytes: number): OpenLoad {
+  open(clusterId: string, { images, blobs }: ImageLoadRequest, rules: ImageRules): OpenLoad {
     const id = randomBytes(16).toString('hex');
-    const { images, blobs } = request;
-    const load = {
-      images,
-      blobs,
-      id,
-      rules,
-      newBytes,
-      receiving: new Set<string>(),
-      usedAt: this.clock.now(),
-    };
-    let room = rules.quotaBytes - newBytes;
-    const kept = this.of(clusterId)
-      .toReversed()
-      .sort((a, b) => b.usedAt - a.usedAt)
-      .filter((other, index) => index < MAX_LOADS - 1 && (room -= other.newBytes) >= 0);
-    this.byCluster.set(clusterId, [...kept.reverse(), load]);
+    const load = { images, blobs, id, rules, receiving: new Set<string>(), usedAt: this.clock.now() };
+    this.byCluster.set(clusterId, [...this.of(clusterId), load]);
     return load;
+  }
+
+  /**
+   * Together, a cluster's open loads may hold as much as its quota, besides the stored blobs. Those that have been idle
+   * longest are cancelled to make room, so that an abandoned load never blocks the next.
+   */
+  cancelSurplus(clusterId: string, stored: ImageBlob[]): void {
+    const digests = new Set(stored.map(({ digest }) => digest));
+    const latestFirst = this.of(clusterId)
+      .reverse()
+      .sort((a, b) => b.usedAt - a.usedAt);
+    let held = 0;
+    for (const [index, { id, blobs, rules }] of latestFirst.entries()) {
+      held += sizeOfBlobs(blobs.filter(({ digest }) => !digests.has(digest)));
+      if (index >= MAX_LOADS || held > rules.quotaBytes) this.close(clusterId, id);
+    }
   }
 
   /** Throws if the load is no longer open. */
