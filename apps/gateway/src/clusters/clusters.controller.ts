@@ -85,28 +85,37 @@ export class ClustersController {
   @Post(':name/upgrade')
   @Needs('admin')
   @HttpCode(202)
-  upgrade(
+  async upgrade(
     @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
     @Named() { name }: ClusterName,
     @Body(validated(UpgradeRequest, {})) request: UpgradeRequest,
   ): Promise<Cluster> {
-    return this.updates.upgrade(account, name, request);
+    return seenByToken(token, await this.updates.upgrade(account, name, request));
   }
 
   /** Starts a rotation of the cluster's CA. */
   @Post(':name/rotate-ca')
   @Needs('admin')
   @HttpCode(202)
-  rotateCa(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
-    return this.updates.rotateCa(account, name);
+  async rotateCa(
+    @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
+    @Named() { name }: ClusterName,
+  ): Promise<Cluster> {
+    return seenByToken(token, await this.updates.rotateCa(account, name));
   }
 
   /** Starts a hibernation: the cluster's pods are stopped, its nodes released, and its control plane put to sleep. */
   @Post(':name/sleep')
   @Needs('admin')
   @HttpCode(202)
-  sleep(@Account() account: string, @Named() { name }: ClusterName): Promise<Cluster> {
-    return this.updates.hibernate(account, name);
+  async sleep(
+    @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
+    @Named() { name }: ClusterName,
+  ): Promise<Cluster> {
+    return seenByToken(token, await this.updates.hibernate(account, name));
   }
 
   /** Lists the addresses of the cluster's Ingresses and load balancers. It does not wake the cluster. */
