@@ -89,7 +89,9 @@ status=$(cat "$work/status")
 if step ebb logs "$cluster" -o json >"$work/logs.json" && grep -q '"truncated": false' "$work/logs.json"; then
   step ebb logs "$cluster" job/job || true
 else
-  step kubectl logs job/job || true
+  step kubectl logs job/job >"$work/log" || true
+  # A terminal would obey the escape sequences in it.
+  if [ -t 1 ]; then cat -v "$work/log"; else cat "$work/log"; fi
   echo "The command ended with exit code $status." >&2
 fi
 exit "$status"
