@@ -16,7 +16,10 @@ const CONTRACTS = 200;
 const MINUTE_MS = 60_000;
 
 /** For each situation, the calls to the busier PDS in each minute. */
-type IdleReport = { guests: number; lost?: string; rentedInMs: number } & Record<'idle' | 'restarted' | 'flooded' | 'unreleased', number[]>;
+type IdleReport = { guests: number; lost?: string; rentedInMs: number } & Record<
+  'idle' | 'restarted' | 'flooded' | 'unreleased',
+  number[]
+>;
 
 async function runFor(ms: number): Promise<void> {
   let isOver = false;
@@ -75,4 +78,6 @@ world.market.stream.stalledUntil = world.loop.now + 1_000 * MINUTE_MS;
 removeWork(tenant);
 await runFor(10 * MINUTE_MS);
 const unreleased = await count(25);
-process.stdout.write(JSON.stringify({ guests, lost, rentedInMs, idle, restarted, flooded, unreleased } satisfies IdleReport));
+process.stdout.write(
+  JSON.stringify({ guests, lost, rentedInMs, idle, restarted, flooded, unreleased } satisfies IdleReport),
+);

@@ -10,7 +10,8 @@ import { backupSpaceOf, ifMissing } from './files';
 import { isExpired, surplusOf } from './log-retention';
 
 const FORMAT = 1;
-const CACHED_CLUSTERS = 32;
+/** Every cluster with a node writes in turn, so the cache must hold the descriptions of all their logs. */
+const CACHED_LOGS = 50_000;
 const RING_BYTES = KEPT_LOGS.containerBytes;
 
 /**
@@ -20,7 +21,10 @@ const RING_BYTES = KEPT_LOGS.containerBytes;
 export class KeptLogs {
   private readonly root: string;
   private readonly mutex = new KeyedMutex();
-  private readonly cache = new LRUCache<string, Map<string, StoredLog>>({ max: CACHED_CLUSTERS });
+  private readonly cache = new LRUCache<string, Map<string, StoredLog>>({
+    maxSize: CACHED_LOGS,
+    sizeCalculation: ({ size }) => size + 1,
+  });
 
   constructor(
     stateDir: string,
@@ -84,9 +88,17 @@ export class KeptLogs {
     });
   }
 
-  private async writeOne(clusterId: string, { log, after, output }: LogWrite, before?: StoredLog): Promise<StoredLog> {
+  private async writeOne(
+    clusterId: string,
+    { log, after, output }: LogWrite,
+    before?: StoredLog,
+  ): Promise<StoredLog> {
     // A log that was evicted while its container runs starts again, without its beginning.
-    let { written, truncated, cursor } = before ?? { written: 0, truncated: after !== undefined, cursor: after };
+    let { written, truncated, cursor } = before ?? {
+      written: 0,
+      truncated: after !== undefined,
+      cursor: after,
+    };
     const isNext = cursor === after;
     if (output && isNext) {
       const bytes = Buffer.from(output.base64, 'base64');
@@ -111,13 +123,16 @@ export class KeptLogs {
   private async prune(clusterId: string, index: Map<string, StoredLog>): Promise<void> {
     for (const { id } of surplusOf([...index.values()], this.clock.now())) {
       index.delete(id);
-      for (const extension of ['json', 'out']) await rm(this.pathOf(clusterId, id, extension), { force: true });
+      for (const extension of ['json', 'out'])
+        await rm(this.pathOf(clusterId, id, extension), { force: true });
     }
   }
 
   private withIndex<T>(clusterId: string, work: (index: Map<string, StoredLog>) => Promise<T>): Promise<T> {
     return this.mutex.run(clusterId, async () => {
       const index = this.cache.get(clusterId) ?? (await this.load(clusterId));
+      // The cache measures only a value that it does not have yet.
+      this.cache.delete(clusterId);
       this.cache.set(clusterId, index);
       return work(index);
     });
@@ -152,14 +167,16 @@ function parseLog(text: string): StoredLog | undefined {
   }
   const { format, ...log } = parsed;
   if (format !== FORMAT)
-    throw new Error(`A kept log has format ${JSON.stringify(format)}, and this version reads only format ${FORMAT}.`);
+    throw new Error(
+      `A kept log has format ${JSON.stringify(format)}, and this version reads only format ${FORMAT}.`,
+    );
   return log;
 }
 
 /** Writing at position 0 empties the ring first. */
 async function writeToRing(path: string, position: number, bytes: Buffer): Promise<void> {
   await using file = await open(path, position === 0 ? 'w' : constants.O_WRONLY | constants.O_CREAT, 0o600);
-  for (let done = 0; done < bytes.length; ) {
+  for (let done = 0; done < bytes.length;) {
     const at = (position + done) % RING_BYTES;
     done += (await file.write(bytes, done, Math.min(bytes.length - done, RING_BYTES - at), at)).bytesWritten;
   }

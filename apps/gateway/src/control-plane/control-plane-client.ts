@@ -48,7 +48,10 @@ export class ControlPlaneClient {
     const outgoing = request(`${this.settings.controlPlaneUrl}/v1/${path}`, {
       method: body ? 'POST' : 'GET',
       headers: {
-        ...(body && { 'content-type': body === 'stream' || body instanceof Buffer ? 'application/octet-stream' : 'application/json' }),
+        ...(body && {
+          'content-type':
+            body === 'stream' || body instanceof Buffer ? 'application/octet-stream' : 'application/json',
+        }),
         prefer: caller?.req.headers['prefer'] ?? '',
       },
       agent: this.agent,

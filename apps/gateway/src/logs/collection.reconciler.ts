@@ -50,7 +50,8 @@ export class LogCollectionReconciler {
       watches: [
         watch(
           hosting.clusters,
-          (cluster, { previous }) => previous && keepsLogs(previous) !== keepsLogs(cluster) && allOf(cluster.spec.id),
+          (cluster, { previous }) =>
+            previous && keepsLogs(previous) !== keepsLogs(cluster) && allOf(cluster.spec.id),
         ),
         (enqueue) => tenants.onConnect(({ clusterId }) => enqueue(allOf(clusterId))),
       ],

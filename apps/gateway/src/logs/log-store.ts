@@ -17,6 +17,8 @@ export class LogStore {
   }
 
   write(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]> {
-    return this.controlPlane.call(`clusters/${clusterId}/logs`, { body: Buffer.from(JSON.stringify(writes)) });
+    return this.controlPlane.call(`clusters/${clusterId}/logs`, {
+      body: Buffer.from(JSON.stringify(writes)),
+    });
   }
 }

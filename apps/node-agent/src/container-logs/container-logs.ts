@@ -45,7 +45,10 @@ export class ContainerLogs {
   read({ containers, tailBytes, maxBytesEach, maxBytes }: OutputRequest): Promise<ContainerOutput[]> {
     this.askedAt = this.clock.now();
     // A scan that fails here fails for the next request too, which reports it.
-    this.scans ??= setInterval(() => void this.scanUntilIdle().catch(() => undefined), SCAN_INTERVAL_MS).unref();
+    this.scans ??= setInterval(
+      () => void this.scanUntilIdle().catch(() => undefined),
+      SCAN_INTERVAL_MS,
+    ).unref();
     return this.mutex.run('files', async () => {
       this.files.scan();
       const outputs: ContainerOutput[] = [];

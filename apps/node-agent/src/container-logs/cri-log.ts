@@ -18,7 +18,13 @@ export interface Block {
 export async function* readBackwards(descriptor: number, start: number, end: number): AsyncGenerator<Block> {
   while (end > start) {
     const from = Math.max(start, end - BLOCK_BYTES);
-    const { buffer, bytesRead } = await promisify(read)(descriptor, Buffer.alloc(end - from), 0, end - from, from);
+    const { buffer, bytesRead } = await promisify(read)(
+      descriptor,
+      Buffer.alloc(end - from),
+      0,
+      end - from,
+      from,
+    );
     const lines = buffer.subarray(0, buffer.subarray(0, bytesRead).lastIndexOf(NEWLINE) + 1);
     // Unless the block begins the range, its first line begins in the block before it.
     const first = from === start ? 0 : lines.indexOf(NEWLINE) + 1;
@@ -30,7 +36,7 @@ export async function* readBackwards(descriptor: number, start: number, end: num
 function outputOf(lines: Buffer): Buffer {
   const output = Buffer.alloc(lines.length);
   let length = 0;
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     const newline = lines.indexOf(NEWLINE, at);
     const tag = lines.indexOf(SPACE, lines.indexOf(SPACE, at) + 1) + 1;
     const content = lines.indexOf(SPACE, tag) + 1;

@@ -61,7 +61,10 @@ export class LogFiles {
       try {
         if (isOpen(statSync(path))) continue;
         const descriptor = openSync(path, 'r');
-        this.files.set(key, [...this.of(key), { id: idOf(fstatSync(descriptor)), descriptor, collectedBytes: 0 }]);
+        this.files.set(key, [
+          ...this.of(key),
+          { id: idOf(fstatSync(descriptor)), descriptor, collectedBytes: 0 },
+        ]);
       } catch (error) {
         // The kubelet is rotating or deleting the files. The next scan opens them in the right order.
         if (hasCode(error, 'ENOENT')) return;

@@ -68,7 +68,8 @@ export const WORKLOAD_HINT =
 
 /** Reads `KIND/NAME` or a pod's name. Returns undefined for anything else. */
 export function parseWorkload(text: string): Workload | undefined {
-  const [, word = 'pod', name] = /^(?:([a-zA-Z]+)(?:\.(?:apps|batch))?\/)?([a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
+  const [, word = 'pod', name] =
+    /^(?:([a-zA-Z]+)(?:\.(?:apps|batch))?\/)?([a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
   const [kind] =
     Object.entries(KINDS).find(([full, short]) =>
       [full, `${full}s`, ...short].some((each) => each.toLowerCase() === word.toLowerCase()),
