@@ -7,5 +7,6 @@ export default {
   // Not a library, since the lowest layers may import none.
   moduleNameMapper: { '^#fuzz$': '<rootDir>/tools/fuzz.js' },
   extensionsToTreatAsEsm: ['.ts'],
-  testTimeout: 30_000,
+  // They share two cores with end-to-end tests, and some start a program that generates RSA keys.
+  testTimeout: 120_000,
 };
