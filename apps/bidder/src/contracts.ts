@@ -170,7 +170,7 @@ export class Contracts {
     }
     await this.guests.end(contract);
     const event = await writeEvent(this.self, await this.receiptOf(contract), contract);
-    this.store.remove(contract);
+    this.store.remove(contract.id);
     this.push(contract, event);
   }
 

@@ -1,7 +1,6 @@
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { listFolder, readState, writeState } from '@ebbtide/files';
 import type { Accepts, Endpoint, Ref, Stored, ValueOf } from '@ebbtide/market';
+import { StateFolder } from './state-folder';
 
 /** A contract, from its accept until its end has been published. */
 export interface Contract {
@@ -23,33 +22,8 @@ export interface Contract {
 }
 
 /** The contracts, one file each, so that they outlive a restart of the bidder as the guests do. */
-export class ContractStore {
-  private readonly folder: string;
-  private readonly contracts = new Map<string, Contract>();
-
+export class ContractStore extends StateFolder<Contract> {
   constructor(stateDir: string) {
-    this.folder = join(stateDir, 'contracts');
-    for (const file of listFolder(this.folder)) {
-      const contract = readState<Contract>(join(this.folder, file));
-      if (contract) this.contracts.set(contract.id, contract);
-    }
-  }
-
-  get(id: string): Contract | undefined {
-    return this.contracts.get(id);
-  }
-
-  all(): Contract[] {
-    return [...this.contracts.values()];
-  }
-
-  save(contract: Contract): void {
-    writeState(join(this.folder, `${contract.id}.json`), contract);
-    this.contracts.set(contract.id, contract);
-  }
-
-  remove({ id }: Contract): void {
-    rmSync(join(this.folder, `${id}.json`), { force: true });
-    this.contracts.delete(id);
+    super(join(stateDir, 'contracts'), ({ id }) => id);
   }
 }
