@@ -53,7 +53,7 @@ export async function* messagesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator
 
 /**
  * Reads the one message of a unary call's request or response, and resolves to undefined if there is none. An API
- * server makes a thousand such calls while it starts, and a stream's iterator costs more than the rest of each.
+ * server makes hundreds of such calls while it starts, and events cost less than a stream's iterator.
  */
 export function onlyMessageOf(stream: Http2Stream): Promise<Buffer | undefined> {
   const chunks: Buffer[] = [];
