@@ -25,6 +25,7 @@ import {
   type DialRequest,
   type Lane,
 } from './protocol';
+import { refusedByNode } from './refusal';
 import { splice } from './splice';
 
 export interface TunnelHandlers {
@@ -209,9 +210,7 @@ class Tunnel {
           skipEmptyWrites(stream);
           return dial.resolve(stream);
         }
-        dial?.reject(
-          new Error(`the node could not connect: ${String(failure).replace(/\W/g, '').slice(0, 32)}`),
-        );
+        dial?.reject(refusedByNode(String(failure)));
         return failure === undefined ? stream.close() : acknowledge();
       }
       case PATHS.closing: {

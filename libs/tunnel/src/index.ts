@@ -4,3 +4,4 @@ export * from './splice';
 export { AGENT_SERVICES, LANES, type AgentService, type Channel, type Lane } from './protocol';
 export { closingOf, type Closing } from './closing';
 export type * from './container-logs';
+export { isRefusedByNode } from './refusal';

@@ -1,6 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { messageOf } from '@ebbtide/sdk';
-import type { ContainerOutput, OutputRequest } from '@ebbtide/tunnel';
+import { isRefusedByNode, type ContainerOutput, type OutputRequest } from '@ebbtide/tunnel';
 import * as z from 'zod';
 
 const ANSWER_TIMEOUT_MS = 30_000;
@@ -61,7 +60,7 @@ export class AgentReader {
       if (this.isClosed) stream.destroy();
       return { stream: stream.on('error', () => undefined), chunks: stream[Symbol.asyncIterator]() };
     } catch (error) {
-      this.isUnsupported = messageOf(error).includes('could not connect');
+      this.isUnsupported = isRefusedByNode(error);
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isFinished } from '@ebbtide/pods';
+import { controllerOf, isFinished } from '@ebbtide/pods';
 import { KEPT_LOGS, type LogDescription, type Workload } from '@ebbtide/sdk';
 import type { ContainerState, ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 
@@ -75,7 +75,7 @@ function outcomeOf({ waiting, running, terminated }: ContainerState = {}): Outco
 
 /** A pod's controller, and the Deployment of a ReplicaSet, whose name is that of the Deployment and a hash. */
 function ownersOf({ metadata }: Pod): Workload[] {
-  const owner = metadata?.ownerReferences?.find(({ controller }) => controller);
+  const owner = controllerOf({ metadata });
   if (!owner) return [];
   const [kind, name] = [owner.kind.slice(0, 63), owner.name.slice(0, 253)];
   const suffix = `-${metadata?.labels?.['pod-template-hash'] ?? ''}`;

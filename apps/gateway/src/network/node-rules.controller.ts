@@ -11,7 +11,7 @@ import {
   type NodeClaim,
 } from '@ebbtide/sdk';
 import { Handles } from '@ebbtide/service';
-import { AGENT_SERVICES } from '@ebbtide/tunnel';
+import { AGENT_SERVICES, isRefusedByNode } from '@ebbtide/tunnel';
 import { Controller } from '@nestjs/common';
 import { Tunnels } from '../nodes/tunnels';
 
@@ -34,7 +34,7 @@ export class NodeRulesController {
     return this.exchange(claim, update).then(
       (answer) => ({ answer }),
       (error: unknown) => {
-        if (messageOf(error).includes('could not connect')) return {};
+        if (isRefusedByNode(error)) return {};
         throw new EbbtideError('unavailable', `The node was not reached: ${messageOf(error)}.`);
       },
     );

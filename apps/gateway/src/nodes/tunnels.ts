@@ -19,6 +19,7 @@ import {
   type AgentService,
   type Channel,
   type Lane,
+  isRefusedByNode,
 } from '@ebbtide/tunnel';
 import type { FactoryProvider } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -172,8 +173,8 @@ export class Tunnels {
         : this.dialHeld(claimUid, target, lane);
     const tried = this.holderNow(claimUid, lane);
     return dialAt(tried).catch(async (error: unknown) => {
-      // "could not connect" comes from the node itself, so its tunnel has not moved and a retry would not help.
-      if (!this.self || String(error).includes('could not connect')) throw error;
+      // If the node itself answered, its tunnel has not moved and a retry would not help.
+      if (!this.self || isRefusedByNode(error)) throw error;
       if (!(await pollUntil(() => this.holderNow(claimUid, lane) !== tried, { timeoutMs: MOVE_MS })))
         throw error;
       return dialAt(this.holderNow(claimUid, lane));
