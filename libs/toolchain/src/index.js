@@ -1,3 +1,4 @@
+export * from './catalogue.js';
 export * from './lock.js';
 export * from './programs.js';
 export * from './shell.js';

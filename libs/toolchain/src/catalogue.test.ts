@@ -1,0 +1,42 @@
+import { describe, expect, test } from '@jest/globals';
+import { CATALOGUE, imageOf, minorOf, minorsOf, releaseOf, type ProgramName } from './catalogue.js';
+
+describe('the catalogue', () => {
+  const releases = (platform: string) =>
+    Object.entries(CATALOGUE.programs).flatMap(([name, { version }]) => {
+      const ofMinors = Object.values(CATALOGUE.minors).map((minor) =>
+        name === 'kubernetes' ? minor.version : minor.containerd,
+      );
+      return (version ? [version] : ofMinors).map((version) =>
+        releaseOf(name as ProgramName, { version, platform }),
+      );
+    });
+
+  test.each(['linux-amd64', 'linux-arm64'])(
+    'has an HTTPS download and a checksum of each release for %s',
+    (platform) => {
+      for (const release of releases(platform))
+        expect(release).toMatchObject({
+          url: expect.stringMatching(/^https:\/\/[^{}]+$/),
+          checksum: expect.stringMatching(/^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$/),
+        });
+    },
+  );
+
+  test('has no gap between its minors, so that every cluster can be upgraded to the newest', () => {
+    const numbers = minorsOf().map((minor) => Number(minor.split('.')[1]));
+    expect(numbers).toEqual(numbers.map((_, index) => (numbers[0] ?? 0) + index));
+    for (const minor of minorsOf()) {
+      expect(minorOf(minor).version.startsWith(`${minor}.`)).toBe(true);
+      expect(minorOf(minor).endOfLife).toMatch(/^\d{4}-\d\d-\d\d$/);
+    }
+  });
+
+  test("tags an image with its program's version", () => {
+    expect(imageOf('etcd').split(':')[1]).toBe(`v${releaseOf('etcd').version}`);
+  });
+
+  test.each(['1.99', 'constructor', ''])('names the unknown minor %j, and those that it has', (minor) => {
+    expect(() => minorOf(minor)).toThrow(`no Kubernetes "${minor}". It has ${minorsOf().join(', ')}.`);
+  });
+});
