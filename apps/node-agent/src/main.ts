@@ -6,7 +6,7 @@ import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { PodNetwork } from '@ebbtide/mesh';
 import { isPodAddressOf } from '@ebbtide/network-policy';
-import { GUEST, NodeSetup, type BootInfo } from '@ebbtide/node-bundle';
+import { GUEST, NodeSetup, readGuestTraits, type BootInfo } from '@ebbtide/node-bundle';
 import { runScript } from '@ebbtide/processes';
 import { DURABLE, messageOf, NETWORK, slotOf, type JoinReply } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
@@ -21,6 +21,7 @@ import { log } from './log';
 import { sendLog, sendLogUntilReady } from './log-sender';
 import type { PolicyEnforcer } from './network-policy/enforcer';
 import { startEnforcing } from './network-policy/start';
+import { spareFromOomKiller } from './oom-score';
 import { OwnNode } from './own-node';
 import { guestResolvers, startServices } from './services';
 import { readHardware, startContainerd, supervise, writeFiles } from './system';
@@ -39,7 +40,12 @@ for (const { globalAgent } of [http, https]) Object.assign(globalAgent, { keepAl
 async function main(): Promise<void> {
   log('The agent started.');
   void sendLogUntilReady(boot);
-  const setup = new NodeSetup(import.meta.dirname);
+  const traits = readGuestTraits();
+  // Guaranteed pods get -997, and must not outlast the tunnel or the container runtime.
+  if (traits.lowersOomScores) spareFromOomKiller(process.pid);
+  if (traits.appArmor === 'no parser')
+    log("This guest has no /sbin/apparmor_parser, so AppArmor can't confine its pods.");
+  const setup = new NodeSetup(import.meta.dirname, traits);
   const { publicKey, privateKey } = nodeKey();
 
   // The container runtime needs nothing from the gateway, so it starts while the guest joins.

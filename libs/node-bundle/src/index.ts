@@ -1,4 +1,5 @@
 export * from './build';
+export * from './guest-traits';
 export * from './images';
 export * from './layout';
 export * from './node-setup';

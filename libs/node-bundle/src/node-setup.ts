@@ -1,6 +1,7 @@
 import type { DaemonSpec } from '@ebbtide/processes';
 import { allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
 import { CNI_PLUGIN } from './cni-plugin';
+import { SANDBOX_TRAITS, type GuestTraits } from './guest-traits';
 import { importScript, restoreScript } from './imported-images';
 import { GUEST, PAUSE_IMAGE, PROBES } from './layout';
 
@@ -17,7 +18,10 @@ const state = (name: string): string => `${GUEST.state}/${name}`;
 export class NodeSetup {
   readonly env: { PATH: string };
 
-  constructor(readonly bundle: string) {
+  constructor(
+    readonly bundle: string,
+    private readonly traits: GuestTraits = SANDBOX_TRAITS,
+  ) {
     this.env = { PATH: `${bundle}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin` };
   }
 
@@ -25,13 +29,16 @@ export class NodeSetup {
     return this.daemon('containerd', ['--config', state('containerd.toml')]);
   }
 
+  /** Version 2 of the format is the only one that both containerd 1.x and 2.x read. */
   containerdFiles(): Files {
     const config = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "${PAUSE_IMAGE}"
-  restrict_oom_score_adj = true
-  disable_hugetlb_controller = true
-  disable_apparmor = true
+  restrict_oom_score_adj = ${!this.traits.lowersOomScores}
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+  SystemdCgroup = ${this.traits.systemd}
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "${this.bundle}/cni"
   conf_dir = "${GUEST.cni}"
@@ -115,8 +122,8 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       `--hostname-override=${name}`,
       `--healthz-bind-address=${PROBES.kubeProxy}`,
       `--nodeport-addresses=primary`,
-      // The conntrack table's size is a kernel setting, which a sandbox guest shares with its host.
-      '--conntrack-max-per-core=0',
+      // The conntrack table's size is a setting of the whole kernel, and kube-proxy exits if it can't change it.
+      ...(this.traits.ownsKernel ? [] : ['--conntrack-max-per-core=0']),
       ...moreFlags,
     ]);
   }
@@ -141,7 +148,8 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       tlsPrivateKeyFile: state('node.key'),
       authentication: { x509: { clientCAFile: state('ca.crt') } },
       containerRuntimeEndpoint: `unix://${GUEST.containerdSocket}`,
-      cgroupDriver: 'cgroupfs',
+      cgroupDriver: this.traits.systemd ? 'systemd' : 'cgroupfs',
+      // The provider decides whether a guest has swap, and by default the kubelet gives none of it to pods.
       failSwapOn: false,
       clusterDomain: 'cluster.local',
       maxPods: node.shape.pods,

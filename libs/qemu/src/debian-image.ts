@@ -7,6 +7,8 @@ const SUITE = 'trixie';
 const PACKAGES = [
   ...['linux-image-cloud-amd64', 'grub-pc-bin', 'systemd-sysv', 'systemd-resolved', 'udev', 'dbus'],
   ...['cloud-init', 'cloud-guest-utils', 'e2fsprogs', 'fdisk', 'iproute2', 'curl', 'ca-certificates'],
+  // Without its parser, containerd runs every container unconfined.
+  'apparmor',
 ];
 
 const GRUB_CONFIG = `linux /vmlinuz root=LABEL=root rw console=ttyS0 panic=10

@@ -3,6 +3,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { lastLines } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { Daemon } from '@ebbtide/processes';
+import { spareFromOomKiller } from '../oom-score';
 
 /** The longest reconnect delay that QEMU accepts, which is 136 years. */
 const FOR_EVER_SECONDS = 2 ** 32 - 1;
@@ -83,14 +84,5 @@ export class NbdClient {
     });
     if (!settled) throw new Error("The volume's server did not answer.");
     if (daemon.pid() === undefined) throw new Error(`The NBD client did not start: ${lastLines(log, 1)}`);
-  }
-}
-
-function spareFromOomKiller(pid: number | undefined): void {
-  if (pid === undefined) return;
-  try {
-    writeFileSync(`/proc/${pid}/oom_score_adj`, '-999');
-  } catch {
-    // In a sandbox guest, the agent may lack the capability for this.
   }
 }
