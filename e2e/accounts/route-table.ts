@@ -26,6 +26,8 @@ const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = 
   'GET /v1/bidders': [200, 200],
   'PUT /v1/bidders/{account}/vouch': [403, 403],
   'DELETE /v1/bidders/{account}/vouch': [403, 403],
+  'GET /v1/versions': [200, 200],
+  'GET /v1/versions/etcd': [403, 403],
   'GET /v1/clusters': [200, 200],
   'POST /v1/clusters': [400, 400, {}],
   'GET /v1/clusters/{name}': [404, 200],

@@ -119,6 +119,9 @@ describe('ebb', () => {
     const findings = JSON.parse((await stack.tryEbb(['doctor', '-o', 'json'])).stdout);
     for (const check of ['Local stack', 'Gateway', 'Sign-in', 'Renting', 'Bidders'])
       expect(findings).toContainEqual(expect.objectContaining({ check, state: 'ok' }));
+    expect(findings).toContainEqual(
+      expect.objectContaining({ check: 'etcd', found: expect.stringMatching(/runs etcd 3\.5\.\d+$/) }),
+    );
     expect(await stack.tryEbb(['doctor'], { EBB_TOKEN: 'stale' })).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/✗ Sign-in.*\n +Run `ebb login/),

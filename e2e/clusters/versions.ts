@@ -42,6 +42,17 @@ export function versionScenarios(stack: Stack) {
       expect(await cluster.claims()).toHaveLength(1);
     });
 
+    it('says that the version has ended, in `ebb cluster get`, in `ebb doctor` and in a metric', async (cluster) => {
+      const ended =
+        /runs Kubernetes 1\.32, which has had no security fixes since 2026-02-28.*takes it to 1\.33/s;
+      expect((await stack.tryEbb(['cluster', 'get', cluster.name])).stderr).toMatch(ended);
+      expect((await stack.tryEbb(['doctor'])).stdout).toMatch(ended);
+      const metrics = await fetch(`http://${stack.network.address('gateway-ops')}/metrics`);
+      expect(await metrics.text()).toMatch(
+        /^ebbtide_clusters_by_version\{version="1\.32",ended="true".*\} [1-9]/m,
+      );
+    });
+
     it('backs up, upgrades, and then replaces the node', async (cluster) => {
       await stack.ebb('cluster', 'upgrade', cluster.name, '--wait');
       expect(await stack.api.listBackups(cluster.name)).toContainEqual(

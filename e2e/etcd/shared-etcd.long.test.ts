@@ -4,7 +4,8 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { etcdAdmin } from '@ebbtide/local-stack';
-import { jsonLines, KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import { jsonLines } from '@ebbtide/sdk';
+import { minorOf, minorsOf } from '@ebbtide/toolchain';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -65,7 +66,9 @@ async function during(work: () => Promise<unknown>, ...steps: (() => Promise<unk
   );
 }
 
-describe.each(KUBERNETES_VERSIONS)('a cluster of Kubernetes %s on the shared etcd', (version) => {
+const FROM_CONDA = minorsOf().filter((minor) => minorOf(minor).conda);
+
+describe.each(FROM_CONDA)('a cluster of Kubernetes %s on the shared etcd', (version) => {
   const name = `sharing-${version.replace('.', '-')}`;
   let api: Awaited<ReturnType<typeof directCaller>>;
   const writeElsewhere = () => etcd.data.put('/elsewhere/key', 'value');

@@ -4,6 +4,7 @@ import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS, SHARED_COLUMNS } from './clus
 import { addDeleteCommand } from './cluster-delete';
 import { addClusterFlags, requestOf, updateOf, versionOption, type ClusterFlags } from './cluster-flags';
 import type { EbbCommand } from './ebb-command';
+import { warnOfEndOfLife } from './end-of-life';
 import { connect } from './gateway';
 import type { GoalName } from './goals';
 import { addSleepCommand, printWakes } from './hibernation';
@@ -86,6 +87,7 @@ export function addClusterCommands(program: EbbCommand): void {
       const found = await gateway.getCluster(name);
       print(found, options, DETAIL_COLUMNS);
       if (!isData(options)) printWakes(found, options);
+      await warnOfEndOfLife(gateway, found);
     });
 
   cluster

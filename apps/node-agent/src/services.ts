@@ -23,11 +23,11 @@ export function guestResolvers(): string | undefined {
 /** Starts the programs beside the kubelet. Resolves when kube-proxy and CoreDNS serve the cluster's Services. */
 export async function startServices(
   setup: NodeSetup,
-  node: JoinReply['node'],
+  { node, network }: JoinReply,
   own: OwnNode,
   sctpFilter: string | undefined,
 ): Promise<void> {
-  writeFiles(setup.dnsFiles(guestResolvers()));
+  writeFiles(setup.dnsFiles(guestResolvers(), network));
   supervise(setup.coreDns());
   supervise(setup.imageRestorer());
   if (sctpFilter)

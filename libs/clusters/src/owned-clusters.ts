@@ -3,7 +3,6 @@ import { isConflict } from '@ebbtide/controller-kit';
 import { FINALIZER, Hosting } from '@ebbtide/hosting';
 import {
   Clusters,
-  DEFAULT_VERSION,
   EbbtideError,
   homeNamespace,
   isDeleting,
@@ -51,11 +50,13 @@ export class OwnedClusters {
     this.requireWritable();
     const [chosen, { name, version: asked, labels, ...scaling }] = splitOwnerSettings(request);
     const version = this.offeredVersion(more.version ?? asked);
+    const { podRange, serviceRange, nodeRange } = this.settings;
     const spec: ClusterSpec = {
       id: randomId(),
       account,
       store: this.settings.storeEndpoint,
       running: true,
+      network: { pods: podRange, services: serviceRange, nodes: nodeRange },
       ...chosen,
       scaling,
       ...more,
@@ -77,7 +78,7 @@ export class OwnedClusters {
   }
 
   /** The version that a new cluster gets. It throws if the installation does not offer it. */
-  offeredVersion(asked: string = DEFAULT_VERSION): string {
+  offeredVersion(asked: string = this.versions.newest()): string {
     const version = minorIn(asked);
     if (!this.versions.offered().includes(version)) throw notOffered(version, this.versions.offered());
     return version;

@@ -11,9 +11,12 @@ export const CLUSTER_SETTINGS = [
   'kubeVersionsDir',
   'nodeBundle',
   'nodeBundles',
+  'nodeRange',
+  'podRange',
   'pods',
   'publicUrl',
   'runtime',
+  'serviceRange',
   'sleepAfterMs',
   'storeEndpoint',
 ] as const;

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
-import { KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import type { VersionReport } from '@ebbtide/sdk';
 import { MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide/settings';
+import { minorOf, minorsOf } from '@ebbtide/toolchain';
 import { Injectable } from '@nestjs/common';
 import { ClusterSettings } from './settings';
 import { notOffered } from './version-change';
@@ -15,7 +16,27 @@ export class Versions {
 
   /** Oldest first. */
   offered(): string[] {
-    return KUBERNETES_VERSIONS.filter((version) => this.find(version));
+    return minorsOf().filter((version) => this.find(version));
+  }
+
+  /** The version of a new cluster, unless it asks for another. */
+  newest(): string {
+    const newest = this.offered().at(-1);
+    if (!newest) throw new Error('The settings offer no Kubernetes version.');
+    return newest;
+  }
+
+  /** Every version of the catalogue, oldest first. */
+  reports(now: number): VersionReport[] {
+    return minorsOf().map((version) => {
+      const { endOfLife } = minorOf(version);
+      return {
+        version,
+        offered: Boolean(this.find(version)),
+        endOfLife,
+        ended: now >= Date.parse(endOfLife),
+      };
+    });
   }
 
   /** Throws for a version that is not offered. */
@@ -28,7 +49,7 @@ export class Versions {
   private find(version: string): string | undefined {
     const { runtime, pods, nodeBundles, nodeBundle, kubeVersionsDir } = this.settings;
     if (runtime === 'kubernetes') return version in pods.images ? nodeBundles[version] : undefined;
-    if (version === MAIN_VERSION) return nodeBundle;
+    if (version === MAIN_VERSION && nodeBundle) return nodeBundle;
     return kubeVersionsDir?.minors.includes(version)
       ? join(kubeVersionsDir.path, version, NODE_BUNDLE_FILE)
       : undefined;

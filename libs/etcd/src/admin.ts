@@ -30,10 +30,13 @@ export class EtcdAdmin {
       );
   }
 
+  async version(): Promise<string> {
+    return (await this.connection.call<{ version: string }>('maintenance/status', {})).version;
+  }
+
   /** Throws unless etcd's version is one that several API servers can share. See `versionProblem`. */
   async checkVersion(): Promise<void> {
-    const { version } = await this.connection.call<{ version: string }>('maintenance/status', {});
-    const problem = versionProblem(version);
+    const problem = versionProblem(await this.version());
     if (problem) throw new Error(`etcd at ${this.access.endpoint} ${problem}`);
   }
 

@@ -6,7 +6,7 @@ import { allOf } from '@ebbtide/concurrency';
 import { atStart, Controller } from '@ebbtide/controller-kit';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
 import { runScript } from '@ebbtide/processes';
-import { addressesOfSlot, probeAddressOfSlot } from '@ebbtide/sdk';
+import { addressesOfSlot, probeAddressOfSlot, type ClusterNetwork } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
 import { EndpointDiscovery } from './endpoint-discovery';
 import { DIRECT, RELAYED } from './layout';
@@ -25,6 +25,7 @@ import { WireGuard, type Tools, type WireGuardPeer } from './wireguard';
 
 export interface PodNetworkOptions {
   slot: number;
+  network: ClusterNetwork;
   apiAddress: string;
   stun: HostPort;
   tools: Tools;
@@ -121,12 +122,12 @@ export class PodNetwork {
   }
 
   private async bringUp(): Promise<Prober> {
-    const { slot, apiAddress, stun, tools } = this.options;
+    const { slot, network, apiAddress, stun, tools } = this.options;
     if (!this.direct.isUp) this.routed.clear();
     await allOf([
-      this.direct.isUp || this.direct.bringUp(directScript(slot)),
-      this.relay.isUp || this.relay.bringUp(relayedScript(slot)),
-      this.discovery ?? runScript(tools.bin, firewallScript(slot, apiAddress)),
+      this.direct.isUp || this.direct.bringUp(directScript(slot, network)),
+      this.relay.isUp || this.relay.bringUp(relayedScript(slot, network)),
+      this.discovery ?? runScript(tools.bin, firewallScript(slot, apiAddress, network)),
     ]);
     if (!this.discovery) {
       this.discovery = await EndpointDiscovery.start(stun, () => {
@@ -135,27 +136,31 @@ export class PodNetwork {
       });
       this.discovery.requestNow();
     }
-    return (this.prober ??= await Prober.start(slot, () => this.wake()));
+    return (this.prober ??= await Prober.start(slot, network, () => this.wake()));
   }
 
   private async setRelayedPeers(peers: Roster): Promise<void> {
     const wanted = new Map<string, WireGuardPeer>();
     for (const { slot, publicKey } of peers.values())
-      wanted.set(publicKey, { allowed: rangesOf(slot), endpoint: await this.ports.open(slot) });
+      wanted.set(publicKey, {
+        allowed: rangesOf(slot, this.options.network),
+        endpoint: await this.ports.open(slot),
+      });
     await this.relay.setPeers(wanted);
     this.ports.keepOnly(peers);
   }
 
   private setDirectPeers(peers: Roster): Promise<void> {
+    const { network } = this.options;
     const settingsOf = (peer: Peer): WireGuardPeer => ({
-      allowed: [...rangesOf(peer.slot), `${probeAddressOfSlot(peer.slot)}/32`],
+      allowed: [...rangesOf(peer.slot, network), `${probeAddressOfSlot(peer.slot, network)}/32`],
       endpoint: directEndpoint(this.self, peer, DIRECT.port),
     });
     return this.direct.setPeers(new Map(peers.values().map((peer) => [peer.publicKey, settingsOf(peer)])));
   }
 
   private async setRoutes(peers: Roster, prober: Prober): Promise<void> {
-    const { slot: own, tools, report } = this.options;
+    const { slot: own, network, tools, report } = this.options;
     for (const [slot, key] of this.routed) if (peers.get(slot)?.publicKey !== key) prober.forget(slot);
     const lost = [...this.routed].filter(([slot]) => !prober.direct.has(slot));
     const gained = [...peers.values()].filter(
@@ -163,26 +168,26 @@ export class PodNetwork {
     );
     if (lost.length + gained.length === 0) return;
     const scripts = [
-      ...lost.map(([slot]) => pathScript(own, slot, false)),
-      ...gained.map(({ slot }) => pathScript(own, slot, true)),
+      ...lost.map(([slot]) => pathScript(own, slot, false, network)),
+      ...gained.map(({ slot }) => pathScript(own, slot, true, network)),
     ];
     await runScript(tools.bin, scripts.join('\n'));
     for (const [slot, key] of lost) {
       this.routed.delete(slot);
       this.direct.invalidate(key);
-      if (peers.has(slot)) report(`The path to ${addressesOfSlot(slot).address} is relayed.`);
+      if (peers.has(slot)) report(`The path to ${addressesOfSlot(slot, network).address} is relayed.`);
     }
     for (const { slot, publicKey } of gained) {
       this.routed.set(slot, publicKey);
-      report(`The path to ${addressesOfSlot(slot).address} is direct.`);
+      report(`The path to ${addressesOfSlot(slot, network).address} is direct.`);
     }
     if (lost.length > 0) this.discovery?.requestNow();
   }
 }
 
 /** A peer's node address and pod range. WireGuard drops its packets that have any other source address. */
-function rangesOf(slot: number): string[] {
-  const { address, podCidr } = addressesOfSlot(slot);
+function rangesOf(slot: number, network: ClusterNetwork): string[] {
+  const { address, podCidr } = addressesOfSlot(slot, network);
   return [`${address}/32`, podCidr];
 }
 

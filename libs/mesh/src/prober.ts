@@ -1,5 +1,5 @@
 import type { Socket } from 'node:dgram';
-import { NETWORK, probeAddressOfSlot } from '@ebbtide/sdk';
+import { NETWORK, probeAddressOfSlot, type ClusterNetwork } from '@ebbtide/sdk';
 import { PROBE_PORT } from './layout';
 import { bindUdp } from './stun';
 
@@ -39,18 +39,20 @@ export class Prober {
 
   private constructor(
     private readonly socket: Socket,
+    private readonly network: ClusterNetwork,
     private readonly onChange: () => void,
   ) {
     socket.on('message', (probe, { address }) => this.onMessage(probe, address));
     this.nextRound();
   }
 
-  static async start(ownSlot: number, onChange: () => void): Promise<Prober> {
-    return new Prober(await bindUdp({ host: probeAddressOfSlot(ownSlot), port: PROBE_PORT }), onChange);
+  static async start(ownSlot: number, network: ClusterNetwork, onChange: () => void): Promise<Prober> {
+    const socket = await bindUdp({ host: probeAddressOfSlot(ownSlot, network), port: PROBE_PORT });
+    return new Prober(socket, network, onChange);
   }
 
   follow(slots: number[]): void {
-    this.slots = new Map(slots.map((slot) => [probeAddressOfSlot(slot), slot]));
+    this.slots = new Map(slots.map((slot) => [probeAddressOfSlot(slot, this.network), slot]));
     for (const slot of this.heard.keys()) if (!slots.includes(slot)) this.forget(slot);
   }
 

@@ -1,4 +1,4 @@
-import { addressesOfSlot, NETWORK, probeAddressOfSlot } from '@ebbtide/sdk';
+import { addressesOf, addressesOfSlot, NETWORK, probeAddressOfSlot, type ClusterNetwork } from '@ebbtide/sdk';
 import { DIRECT, RELAYED, STUN_PORT } from './layout';
 
 // The shell scripts that set up a node's side of the pod network. Each is safe to repeat.
@@ -14,11 +14,11 @@ function linkScript(name: string, addresses: string[], routes: [range: string, s
 }
 
 /** Routes every peer through the relay, unless it has a more specific direct route. */
-export function relayedScript(slot: number): string {
-  const { address } = addressesOfSlot(slot);
+export function relayedScript(slot: number, network: ClusterNetwork): string {
+  const { address } = addressesOfSlot(slot, network);
   // With the node's address as their source, its own calls to Services need no masquerading, which a change of path
   // would break.
-  const ranges = [NETWORK.nodeRange, NETWORK.podRange, NETWORK.serviceRange];
+  const ranges = [addressesOf(network).nodeRange, network.pods, network.services];
   return linkScript(
     RELAYED.name,
     [address],
@@ -26,18 +26,19 @@ export function relayedScript(slot: number): string {
   );
 }
 
-export function directScript(slot: number): string {
-  const probeAddress = probeAddressOfSlot(slot);
-  return `${linkScript(DIRECT.name, [addressesOfSlot(slot).address, probeAddress], [[NETWORK.probeRange, probeAddress]])}
+export function directScript(slot: number, network: ClusterNetwork): string {
+  const { probeRange } = addressesOf(network);
+  const probeAddress = probeAddressOfSlot(slot, network);
+  return `${linkScript(DIRECT.name, [addressesOfSlot(slot, network).address, probeAddress], [[probeRange, probeAddress]])}
 busybox ip route list dev ${DIRECT.name} | while read -r range _; do
-  [ "$range" = ${NETWORK.probeRange} ] || busybox ip route del "$range" dev ${DIRECT.name}
+  [ "$range" = ${probeRange} ] || busybox ip route del "$range" dev ${DIRECT.name}
 done`;
 }
 
-export function pathScript(ownSlot: number, slot: number, direct: boolean): string {
-  const { address, podCidr } = addressesOfSlot(slot);
+export function pathScript(ownSlot: number, slot: number, direct: boolean, network: ClusterNetwork): string {
+  const { address, podCidr } = addressesOfSlot(slot, network);
   const replace = (range: string): string =>
-    `busybox ip route replace ${range} dev ${DIRECT.name} src ${addressesOfSlot(ownSlot).address}`;
+    `busybox ip route replace ${range} dev ${DIRECT.name} src ${addressesOfSlot(ownSlot, network).address}`;
   const remove = (range: string): string => `busybox ip route del ${range} dev ${DIRECT.name} || true`;
   return [`${address}/32`, podCidr].map(direct ? replace : remove).join('\n');
 }
@@ -46,8 +47,8 @@ export function pathScript(ownSlot: number, slot: number, direct: boolean): stri
  * Keeps the provider's network from reaching the cluster's addresses, and peers from using the node as a router.
  * Packets for Services are dropped in the mangle table, since kube-proxy's filter rules precede ours and accept them.
  */
-export function firewallScript(slot: number, apiAddress: string): string {
-  const { address, podCidr } = addressesOfSlot(slot);
+export function firewallScript(slot: number, apiAddress: string, network: ClusterNetwork): string {
+  const { address, podCidr } = addressesOfSlot(slot, network);
   const jump = (table: string, from: string, to: string): string =>
     `iptables -t ${table} -C ${from} -j ${to} 2>/dev/null || iptables -t ${table} -I ${from} -j ${to}`;
   return `iptables-restore --noflush <<RULES
@@ -59,7 +60,7 @@ export function firewallScript(slot: number, apiAddress: string): string {
 -A EBBTIDE-INPUT -i veth+ -j RETURN
 -A EBBTIDE-INPUT -p udp --dport ${RELAYED.port} -j DROP
 -A EBBTIDE-INPUT -d ${apiAddress} -j DROP
--A EBBTIDE-INPUT -i ebb-+ -d 10.127.0.0/16 -j RETURN
+-A EBBTIDE-INPUT -i ebb-+ -d ${network.nodes} -j RETURN
 -A EBBTIDE-INPUT -i ebb-+ -j DROP
 -A EBBTIDE-INPUT -d ${podCidr} -j DROP
 -A EBBTIDE-FORWARD -m conntrack --ctstate ESTABLISHED,RELATED -j RETURN
@@ -67,7 +68,7 @@ export function firewallScript(slot: number, apiAddress: string): string {
 -A EBBTIDE-FORWARD -i ebb-+ -d ${podCidr} -j RETURN
 -A EBBTIDE-FORWARD -i ebb-+ -m conntrack --ctstate DNAT -j RETURN
 -A EBBTIDE-FORWARD -i ebb-+ -j DROP
--A EBBTIDE-FORWARD -d ${NETWORK.podRange} -j DROP
+-A EBBTIDE-FORWARD -d ${network.pods} -j DROP
 COMMIT
 *mangle
 :EBBTIDE-PREROUTING - [0:0]
@@ -75,8 +76,8 @@ COMMIT
 -A EBBTIDE-PREROUTING -i veth+ -j RETURN
 -A EBBTIDE-PREROUTING -i ebb-+ -j RETURN
 -A EBBTIDE-PREROUTING -m conntrack --ctstate ESTABLISHED,RELATED -j RETURN
--A EBBTIDE-PREROUTING -d 10.127.0.0/16 -j DROP
--A EBBTIDE-PREROUTING -d ${NETWORK.serviceRange} -j DROP
+-A EBBTIDE-PREROUTING -d ${network.nodes} -j DROP
+-A EBBTIDE-PREROUTING -d ${network.services} -j DROP
 -A EBBTIDE-PREROUTING -d ${NETWORK.loadBalancerAddress} -j DROP
 COMMIT
 *nat

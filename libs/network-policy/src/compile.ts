@@ -11,7 +11,7 @@ import {
 } from './filters';
 import type { Direction, Filter, NodeRules } from './node-rules';
 import { PermissionResolver, type NamespaceLabels } from './permissions';
-import { CLUSTER_DNS, selectableOf, type RentedNode, type Selectable } from './pods';
+import { clusterDnsOf, selectableOf, type RentedNode, type Selectable } from './pods';
 
 export interface PolicyInputs {
   /** As the API server stores them, with their defaults. */
@@ -37,7 +37,7 @@ export function* compilePolicies(inputs: PolicyInputs): Work<Map<string, NodeRul
   });
   yield;
   const builder = new FilterBuilder();
-  const resolver = new PermissionResolver([...pods, CLUSTER_DNS], namespaces, builder);
+  const resolver = new PermissionResolver([...pods, clusterDnsOf(nodes[0]?.network)], namespaces, builder);
   const policiesByNamespace = Map.groupBy(policies, ({ metadata }) => metadata?.namespace);
   const filters = new Map<string, Filter<AddressSet>>();
 

@@ -1,4 +1,4 @@
-import { addressesOfSlot, NETWORK } from '@ebbtide/sdk';
+import { addressesOfSlot, NETWORK, type ClusterNetwork } from '@ebbtide/sdk';
 import { routerOf, type Leases } from './leases';
 import { PROTOCOLS, type Direction, type Filter, type NodeRules } from './node-rules';
 import { addressOf } from './ranges';
@@ -9,6 +9,7 @@ import { addressOf } from './ranges';
 
 export interface Guest {
   slot: number;
+  network?: ClusterNetwork;
   /** The API server's address on the guest. */
   apiAddress: string;
   /** Where the bidder issues the guest's workload tokens. */
@@ -25,7 +26,7 @@ const ENDS = { ingress: { pod: SERVER, peer: CLIENT }, egress: { pod: CLIENT, pe
 
 /** The script that replaces a node's rules in one transaction. While the rules are undefined, every pod is blocked. */
 export function nftablesScript(guest: Guest, rules: NodeRules | undefined, { byPod }: Leases): string {
-  const { address, podCidr } = addressesOfSlot(guest.slot);
+  const { address, podCidr } = addressesOfSlot(guest.slot, guest.network);
   const isOpen = rules?.hasPolicies === false;
   const policed = (...lines: string[]): string[] => (isOpen ? [] : lines);
   const tracked = ['ct state related accept', 'ct state invalid,untracked drop'];

@@ -1,4 +1,4 @@
-import { NETWORK, slotOf } from '@ebbtide/sdk';
+import { addressesOf, addressesOfSlot, slotOf, type ClusterNetwork } from '@ebbtide/sdk';
 import { isMirrorPod } from '@ebbtide/pods';
 import type { ContainerPort, Pod } from 'kubernetes-types/core/v1';
 
@@ -6,6 +6,7 @@ import type { ContainerPort, Pod } from 'kubernetes-types/core/v1';
 export interface RentedNode {
   name: string;
   slot: number;
+  network?: ClusterNetwork;
   rental: string;
   /** The addresses that the node's agent has assigned, by pod uid. */
   addresses?: ReadonlyMap<string, string>;
@@ -20,15 +21,17 @@ export interface Selectable {
 }
 
 /** The node's DNS server, as a pod with kube-dns's usual labels, so that policies written for other clusters work. */
-export const CLUSTER_DNS: Selectable = {
-  namespace: 'kube-system',
-  labels: { 'k8s-app': 'kube-dns' },
-  address: NETWORK.dnsAddress,
-  namedPorts: [
-    { name: 'dns', containerPort: 53, protocol: 'UDP' },
-    { name: 'dns-tcp', containerPort: 53, protocol: 'TCP' },
-  ],
-};
+export function clusterDnsOf(network: ClusterNetwork | undefined): Selectable {
+  return {
+    namespace: 'kube-system',
+    labels: { 'k8s-app': 'kube-dns' },
+    address: addressesOf(network).dnsAddress,
+    namedPorts: [
+      { name: 'dns', containerPort: 53, protocol: 'UDP' },
+      { name: 'dns-tcp', containerPort: 53, protocol: 'TCP' },
+    ],
+  };
+}
 
 /** Whether the pod has, or will have, an address of its own that policies apply to. */
 export function isOnPodNetwork(pod: Pod): boolean {
@@ -37,8 +40,11 @@ export function isOnPodNetwork(pod: Pod): boolean {
 }
 
 /** Whether an address is in a node's pod range. A node reports its pods' addresses, and is trusted only for those. */
-export function isPodAddressOf({ slot }: Pick<RentedNode, 'slot'>, address: string): boolean {
-  return slotOf(address) === slot && !address.startsWith('10.127.');
+export function isPodAddressOf(
+  { slot, network }: Pick<RentedNode, 'slot' | 'network'>,
+  address: string,
+): boolean {
+  return slotOf(address, network) === slot && address !== addressesOfSlot(slot, network).address;
 }
 
 export function selectableOf({ metadata, spec, status }: Pod, node: RentedNode): Selectable {

@@ -36,4 +36,11 @@ describe("the kubelet's configuration", () => {
       address: '10.127.0.1',
     });
   });
+
+  it('lets the kubelet start on cgroup v1, and names the DNS server without a deprecated flag', () => {
+    expect(kubeletConfig({ cpu: 2_000, memory: 2 ** 32 })).toMatchObject({
+      failCgroupV1: false,
+      clusterDNS: ['10.127.255.53'],
+    });
+  });
 });

@@ -1,10 +1,11 @@
 import type { Cluster } from './resources/cluster';
 
-/** The Kubernetes minor versions that a cluster can run, oldest first. */
+/** @deprecated Each installation has its own versions, which `listVersions` returns. */
 export const KUBERNETES_VERSIONS = ['1.32', '1.33', '1.34'] as const;
-export type KubernetesVersion = (typeof KUBERNETES_VERSIONS)[number];
+/** The members of `KUBERNETES_VERSIONS`. An installation can offer others, so the API takes any string. */
+export type KubernetesVersion = '1.32' | '1.33' | '1.34';
 
-/** The version of a new cluster, unless one is requested. */
+/** @deprecated A new cluster gets the newest version that its installation offers. */
 export const DEFAULT_VERSION: KubernetesVersion = '1.34';
 /** The version of a stored Cluster or NodeClaim that has no `version` field. This value must never change. */
 export const UNNAMED_VERSION: KubernetesVersion = '1.34';

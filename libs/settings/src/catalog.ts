@@ -1,5 +1,12 @@
 import { loadKubeconfig } from '@ebbtide/controller-kit';
-import { ESO_MODES, MAX_KEPT_BACKUPS, MAX_NODES_LIMIT, messageOf, SERVICES } from '@ebbtide/sdk';
+import {
+  ESO_MODES,
+  MAX_KEPT_BACKUPS,
+  MAX_NODES_LIMIT,
+  messageOf,
+  SERVICES,
+  UNNAMED_NETWORK,
+} from '@ebbtide/sdk';
 import { readAuditPolicy } from './audit-policy';
 import { DEFAULT_BOOTSTRAP, readBootstrap } from './bootstrap';
 import { esoBundle } from './eso-bundle';
@@ -21,6 +28,7 @@ import {
 } from './setting';
 import { DEFAULT_SHAPES, readShapes } from './shapes';
 import * as is from './values';
+import { rangeFor } from './ranges';
 import { bundlesFolder, versionsFolder } from './versions-folder';
 
 const kubeconfig: is.Parser<ReturnType<typeof loadKubeconfig>> = (text) => {
@@ -203,6 +211,24 @@ export const CATALOG = {
       '10.126.0.1',
       "The API server's address on each guest's loopback interface",
     ),
+    podRange: preset(
+      'POD_RANGE',
+      rangeFor('pods'),
+      UNNAMED_NETWORK.pods,
+      "The pods' range in new clusters: a private `/12`",
+    ),
+    serviceRange: preset(
+      'SERVICE_RANGE',
+      rangeFor('services'),
+      UNNAMED_NETWORK.services,
+      "The Services' range in new clusters: a private `/12` to `/24`",
+    ),
+    nodeRange: preset(
+      'NODE_RANGE',
+      rangeFor('nodes'),
+      UNNAMED_NETWORK.nodes,
+      "The nodes' range in new clusters: a private `/16`",
+    ),
     auditPolicy: optional(
       'AUDIT_POLICY',
       readAuditPolicy,
@@ -222,11 +248,15 @@ export const CATALOG = {
   }),
 
   ...readIn('process', ['gateway', 'control-plane'], {
-    nodeBundle: required('NODE_BUNDLE', is.file, 'The node bundle that guests of Kubernetes 1.34 download'),
+    nodeBundle: optional(
+      'NODE_BUNDLE',
+      is.file,
+      'The node bundle of Kubernetes 1.34, if that version is not in `KUBE_VERSIONS_DIR`',
+    ),
     kubeVersionsDir: optional(
       'KUBE_VERSIONS_DIR',
       versionsFolder,
-      'A folder with a subfolder for each other minor version, holding its three control plane programs and `node-bundle.tgz`',
+      'A folder with a subfolder for each minor version that is offered, holding its three control plane programs and `node-bundle.tgz`',
     ),
   }),
 
@@ -319,13 +349,21 @@ export const CATALOG = {
       is.listOf(is.cgroupFolder),
       "The parent of the control planes' cgroups: its folder, or with cgroup v1 its `cpu` and `memory` folders",
     ),
-    kubeApiserver: required('KUBE_APISERVER', is.program, 'The path of `kube-apiserver` 1.34'),
-    kubeControllerManager: required(
+    kubeApiserver: optional(
+      'KUBE_APISERVER',
+      is.program,
+      'The path of `kube-apiserver` 1.34. It is required with `NODE_BUNDLE`',
+    ),
+    kubeControllerManager: optional(
       'KUBE_CONTROLLER_MANAGER',
       is.program,
-      'The path of `kube-controller-manager` 1.34',
+      'The path of `kube-controller-manager` 1.34. It is required with `NODE_BUNDLE`',
     ),
-    kubeScheduler: required('KUBE_SCHEDULER', is.program, 'The path of `kube-scheduler` 1.34'),
+    kubeScheduler: optional(
+      'KUBE_SCHEDULER',
+      is.program,
+      'The path of `kube-scheduler` 1.34. It is required with `NODE_BUNDLE`',
+    ),
     backupDir: optional('BACKUP_DIR', is.path, 'Where backups are stored', 'in `STATE_DIR`'),
     diskReserve: optional(
       'DISK_RESERVE',

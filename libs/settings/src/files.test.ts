@@ -5,7 +5,9 @@ import { dirname, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, it } from '@jest/globals';
-import { readSettings } from './read';
+import { CATALOG } from './catalog';
+import { readSettings, type Environment } from './read';
+import { CONTROL_PLANE_PROGRAMS, NODE_BUNDLE_FILE } from './versions-folder';
 
 const folder = fs.mkdtempSync(join(tmpdir(), 'ebbtide-settings-'));
 afterAll(() => fs.rmSync(folder, { recursive: true }));
@@ -81,14 +83,50 @@ it('takes a folder of versions only if each is whole, and one that could be offe
   const path = join(folder, 'versions');
   const read = () => readSettings({ EBBTIDE_KUBE_VERSIONS_DIR: path }, ['kubeVersionsDir']).kubeVersionsDir;
   file('', 'versions/README');
-  expect(read).toThrow('must have a folder for 1.32 or 1.33.');
+  expect(read).toThrow(/must have a folder for at least one of 1\.32, .*1\.37/);
   for (const name of ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'])
     file('', `versions/1.33/${name}`);
   expect(read).toThrow('1.33/node-bundle.tgz must be');
   file('', 'versions/1.33/node-bundle.tgz');
   expect(read()).toEqual({ path, minors: ['1.33'] });
-  file('', 'versions/1.34/kube-apiserver');
-  expect(read).toThrow('and none for 1.34');
+  file('', 'versions/1.31/kube-apiserver');
+  expect(read).toThrow('and none for 1.31');
+});
+
+it('takes each version from one place, and needs no particular one', () => {
+  const read = (env: Environment) => () =>
+    readSettings(env, ['kubeVersionsDir', 'nodeBundle', 'kubeApiserver']).kubeVersionsDir?.minors;
+  const folderWith = (minor: string) => {
+    for (const name of [...CONTROL_PLANE_PROGRAMS, NODE_BUNDLE_FILE])
+      file('', `only-${minor}/${minor}/${name}`);
+    return { EBBTIDE_KUBE_VERSIONS_DIR: join(folder, `only-${minor}`) };
+  };
+  const named = { EBBTIDE_NODE_BUNDLE: file('', 'bundle.tgz'), EBBTIDE_KUBE_APISERVER: process.execPath };
+  expect(read(folderWith('1.37'))()).toEqual(['1.37']);
+  expect(read(folderWith('1.34'))()).toEqual(['1.34']);
+  expect(read({ ...folderWith('1.35'), ...named })()).toEqual(['1.35']);
+  expect(read({})).toThrow('EBBTIDE_KUBE_VERSIONS_DIR or EBBTIDE_NODE_BUNDLE is required.');
+  expect(read({ ...folderWith('1.34'), ...named })).toThrow('EBBTIDE_NODE_BUNDLE must be unset');
+  expect(read({ ...named, EBBTIDE_KUBE_APISERVER: '' })).toThrow('must be set together');
+});
+
+it('names a version that is unknown or lacks a node bundle, under the kubernetes runtime', () => {
+  const programs = Object.fromEntries(CONTROL_PLANE_PROGRAMS.map((name) => [name, name]));
+  const read = (minor: string) => () =>
+    readSettings(
+      {
+        EBBTIDE_RUNTIME: 'kubernetes',
+        EBBTIDE_NODE_BUNDLES: join(folder, 'bundles'),
+        [CATALOG.pods.variable]: file(JSON.stringify({ images: { [minor]: programs } }), 'pods.yaml'),
+      },
+      ['nodeBundles', 'pods'],
+    );
+  file('', 'bundles/1.36.tgz');
+  expect(Object.keys(read('1.36')().nodeBundles)).toEqual(['1.36']);
+  expect(read('1.35')).toThrow('a Kubernetes version that has a node bundle: 1.36.');
+  expect(read('1.99')).toThrow('1.99');
+  file('', 'bundles/1.98.tgz');
+  expect(read('1.36')).toThrow('and none for 1.98');
 });
 
 it("refuses a key that is not its certificate's", () => {

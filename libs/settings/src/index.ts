@@ -7,6 +7,7 @@ export * from './rentable-shapes';
 export type { Join } from './join';
 export type { Setting } from './setting';
 export * from './versions-folder';
+export { faultOfRange, overlapsIn } from './ranges';
 export { crdsIn, MAX_BUNDLE_BYTES, type BundledCrd } from './eso-bundle';
 export type { PodSettings } from './pods';
 export { auditPolicySchema } from './audit-policy';

@@ -1,4 +1,4 @@
-import { KUBERNETES_VERSIONS } from '@ebbtide/sdk';
+import { minorsOf } from '@ebbtide/toolchain';
 import * as z from 'zod';
 import { file } from './values';
 import { CONTROL_PLANE_PROGRAMS } from './versions-folder';
@@ -9,7 +9,7 @@ const image = z.string().regex(/^\S{1,512}$/, 'must be the name of an image');
 
 const schema = z.strictObject({
   /** Images by Kubernetes minor version and program. */
-  images: z.partialRecord(z.enum(KUBERNETES_VERSIONS), z.record(z.enum(CONTROL_PLANE_PROGRAMS), image)),
+  images: z.partialRecord(z.enum(minorsOf()), z.record(z.enum(CONTROL_PLANE_PROGRAMS), image)),
   /** Resource requests and limits by container name. */
   resources: z
     .partialRecord(

@@ -1,9 +1,10 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { KUBERNETES_VERSIONS, messageOf } from '@ebbtide/sdk';
+import { messageOf } from '@ebbtide/sdk';
+import { minorsOf } from '@ebbtide/toolchain';
 import * as is from './values';
 
-/** The Kubernetes minor version whose programs each have their own setting. */
+/** The Kubernetes minor version whose programs can each be given in a setting of their own. */
 export const MAIN_VERSION = '1.34';
 export const CONTROL_PLANE_PROGRAMS = [
   'kube-apiserver',
@@ -12,8 +13,6 @@ export const CONTROL_PLANE_PROGRAMS = [
 ] as const;
 export const NODE_BUNDLE_FILE = 'node-bundle.tgz';
 
-const OTHERS: string[] = KUBERNETES_VERSIONS.filter((version) => version !== MAIN_VERSION);
-
 export interface VersionsFolder {
   path: string;
   minors: string[];
@@ -21,10 +20,7 @@ export interface VersionsFolder {
 
 export const versionsFolder: is.Parser<VersionsFolder> = (text) => {
   const path = is.path(text);
-  const minors = entriesOf(path).filter((name) => /^v?\d/.test(name));
-  const stray = minors.find((minor) => !OTHERS.includes(minor));
-  if (stray || minors.length === 0)
-    throw new Error(`must have a folder for ${OTHERS.join(' or ')}${stray ? `, and none for ${stray}` : ''}`);
+  const minors = knownMinors(entriesOf(path), 'a folder');
   for (const minor of minors)
     for (const name of [...CONTROL_PLANE_PROGRAMS, NODE_BUNDLE_FILE]) {
       try {
@@ -38,11 +34,21 @@ export const versionsFolder: is.Parser<VersionsFolder> = (text) => {
 
 /** Returns the paths of the node bundles in a folder, by Kubernetes minor version. */
 export const bundlesFolder: is.Parser<Record<string, string>> = (text) => {
-  const entries = entriesOf(is.path(text));
-  const minors = KUBERNETES_VERSIONS.filter((minor) => entries.includes(`${minor}.tgz`));
-  if (!minors.includes(MAIN_VERSION)) throw new Error(`must be a folder that has ${MAIN_VERSION}.tgz`);
+  const names = entriesOf(is.path(text)).flatMap((name) => /^(.*)\.tgz$/.exec(name)?.[1] ?? []);
+  const minors = knownMinors(names, 'a bundle');
   return Object.fromEntries(minors.map((minor) => [minor, join(text, `${minor}.tgz`)]));
 };
+
+/** The names that start as a version does. Throws if there is none, or if the catalogue lacks one. */
+function knownMinors(names: string[], what: string): string[] {
+  const minors = names.filter((name) => /^v?\d/.test(name));
+  const stray = minors.find((minor) => !minorsOf().includes(minor));
+  if (stray || minors.length === 0)
+    throw new Error(
+      `must have ${what} for at least one of ${minorsOf().join(', ')}${stray ? `, and none for ${stray}` : ''}`,
+    );
+  return minors;
+}
 
 function entriesOf(path: string): string[] {
   try {

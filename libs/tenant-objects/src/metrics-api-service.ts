@@ -1,10 +1,11 @@
+import { NETWORK } from '@ebbtide/sdk';
 import { headlessService } from './fixed-endpoints';
 
-/** No host has this address. The egress proxy recognizes it, and passes the connection to the gateway's metrics API. */
+/** The egress proxy passes a connection to this host to the gateway's metrics API. */
 export const METRICS_API = {
   group: 'metrics.k8s.io',
   version: 'v1beta1',
-  host: '10.127.255.54',
+  host: NETWORK.metricsAddress,
 } as const;
 
 const service = { namespace: 'kube-system', name: 'ebbtide-metrics' };

@@ -75,7 +75,7 @@ export async function nodeSpec({ node, nodes, folder, network, ca, bundle }: Nod
     `until [ -S ${GUEST.containerdSocket} ]; do sleep 0.05; done`,
     // Each is unpacked when a pod first needs it.
     setup.importImagesScript().replace('images import', 'images import --no-unpack'),
-    background(setup.kubelet(identity.node, ['--address=0.0.0.0', `--cluster-dns=${NETWORK.dnsAddress}`])),
+    background(setup.kubelet(identity.node, ['--address=0.0.0.0'])),
     background(setup.kubeProxy(identity.node, [`--cluster-cidr=${NETWORK.podRange}`])),
     ...Object.entries(setup.podNetworkFiles(podCidr)).map(
       ([path, content]) => `echo ${shellQuote(content)} >${path}`,

@@ -4,6 +4,7 @@ import { codeOf } from '../failure';
 import { signedIn } from '../gateway';
 import { finding, type Finding } from './finding';
 import { checkStack } from './stack';
+import { checkEtcd, checkKubernetes } from './versions';
 
 const SIGN_IN =
   'Run `ebb login HANDLE --url URL`, or for a local stack `ebb local up` and `eval "$(ebb local env)"`.';
@@ -28,11 +29,16 @@ export async function checkInstallation(): Promise<Finding[]> {
   const target = await signedIn().catch((error: unknown) => messageOf(error));
   if (typeof target === 'string') return [finding('Sign-in', target, SIGN_IN), kubectl];
   const { gateway, url } = target;
+  const stack = checkStack(url);
   const rest = await gateway.getAccount().then(
-    async (account) => [finding('Gateway', url), ...checkAccount(account), ...(await checkServices(gateway))],
+    async (account) => [
+      finding('Gateway', url),
+      ...checkAccount(account),
+      ...(await checkServices(gateway, account, stack.length > 0)),
+    ],
     (error: unknown) => [refusal(error)],
   );
-  return [...checkStack(url), ...rest, kubectl];
+  return [...stack, ...rest, kubectl];
 }
 
 function refusal(error: unknown): Finding {
@@ -49,8 +55,18 @@ function refusal(error: unknown): Finding {
   );
 }
 
-async function checkServices(gateway: GatewayClient): Promise<Finding[]> {
-  const checks = { Association: checkAssociation, Bidders: checkBidders, Clusters: checkClusters };
+async function checkServices(
+  gateway: GatewayClient,
+  { operator }: AccountReport,
+  isLocal: boolean,
+): Promise<Finding[]> {
+  const checks = {
+    Association: checkAssociation,
+    Bidders: checkBidders,
+    Clusters: checkClusters,
+    Kubernetes: checkKubernetes,
+    ...(operator && { etcd: () => checkEtcd(gateway, isLocal) }),
+  };
   const findings = Object.entries(checks).map(([check, run]) =>
     run(gateway).catch((error: unknown) =>
       codeOf(error) === 'forbidden'

@@ -1,14 +1,16 @@
-import { LOAD_BALANCER_LIMITS, slotOf, type Backend } from '@ebbtide/sdk';
+import { LOAD_BALANCER_LIMITS, type Backend } from '@ebbtide/sdk';
 import type { ServicePort } from 'kubernetes-types/core/v1';
 import type { EndpointSlice } from 'kubernetes-types/discovery/v1';
 
-/** The ready endpoints or, if there are none, the terminating ones that still serve. */
+/**
+ * The ready endpoints or, if there are none, the terminating ones that still serve. The slices come from
+ * `withTrustedEndpoints`.
+ */
 export function backendsOf(slices: EndpointSlice[], { name = '' }: ServicePort): Backend[] {
   const candidates = slices.flatMap(({ ports, endpoints }) => {
     const port = ports?.find((each) => (each.name ?? '') === name)?.port;
-    // The tenant may write any address into a slice.
     return (port ? (endpoints ?? []) : []).flatMap(({ addresses: [address = ''], conditions = {} }) =>
-      port && port >= 1 && port <= 65_535 && slotOf(address) ? [{ address, port, conditions }] : [],
+      port && port >= 1 && port <= 65_535 ? [{ address, port, conditions }] : [],
     );
   });
   const ready = candidates.filter(({ conditions }) => conditions.ready !== false);

@@ -28,4 +28,9 @@ it.each([
   ['a pod of a node that is not held', '10.128.1.5', pod({}, { nodeName: 'node2' }), false],
 ])('the endpoint of %s', (_, address, found, kept) => expect(isKept(address, found)).toBe(kept));
 
-it('keeps an endpoint that the tenant wrote', () => expect(isKept('10.128.2.5', undefined, null)).toBe(true));
+it('keeps an endpoint that the tenant wrote, unless its address is outside the cluster', () => {
+  expect(['10.128.2.5', '192.168.0.1'].map((address) => isKept(address, undefined, null))).toEqual([
+    true,
+    false,
+  ]);
+});

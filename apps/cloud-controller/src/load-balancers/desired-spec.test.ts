@@ -24,9 +24,9 @@ describe('a Service', () => {
       },
     ]).ports[0].backends;
 
-  it('has its ready pods as backends, or else those that still serve, and never an address outside the cluster', () => {
+  it('has its ready pods as backends, or else those that still serve', () => {
     const ending = { ready: false, serving: true };
-    expect(backends(['10.128.1.2', {}], ['10.128.1.3', ending], ['192.168.0.1', {}])).toEqual([
+    expect(backends(['10.128.1.2', {}], ['10.128.1.3', ending])).toEqual([
       { address: '10.128.1.2', port: 8 },
     ]);
     expect(backends(['10.128.1.2', { ready: false }], ['10.128.1.3', ending])).toEqual([

@@ -20,7 +20,7 @@ import {
   type Tenant,
 } from '@ebbtide/hosting';
 import { compilePolicies, isOnPodNetwork, TooComplexError } from '@ebbtide/network-policy';
-import { Bus, isHeld, rentalUid, slotOf } from '@ebbtide/sdk';
+import { Bus, isHeld, placeOf, rentalUid } from '@ebbtide/sdk';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
 import type { Pod } from 'kubernetes-types/core/v1';
@@ -119,7 +119,7 @@ export class NetworkPolicyReconciler {
       .filter(isHeld)
       .map((nodeClaim) => ({
         name: nodeClaim.metadata.name,
-        slot: slotOf(nodeClaim.spec.address) ?? 0,
+        ...placeOf(nodeClaim.spec),
         rental: rentalUid(nodeClaim),
         addresses: state.distribution.addressesOf(rentalUid(nodeClaim)),
       }));

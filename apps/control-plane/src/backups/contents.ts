@@ -18,10 +18,13 @@ import {
   Is,
   IsLike,
   IsNested,
+  Optional,
   parsePayload,
   SECRET_LIMITS,
+  type ClusterNetwork,
   type SecretWrite,
 } from '@ebbtide/sdk';
+import { faultOfRange } from '@ebbtide/settings';
 import { isPortable } from './portable';
 import { reencrypted } from './reencryption';
 import { SECRET_SECTION, secretIn } from './vault-secrets';
@@ -49,9 +52,21 @@ class BackupKeys {
   tokenVerifiers!: string[];
 }
 
+function IsRange(use: keyof ClusterNetwork): PropertyDecorator {
+  return Is(`a range for ${use}`, (value) => typeof value === 'string' && !faultOfRange(use, value));
+}
+
+class BackupNetwork implements ClusterNetwork {
+  @IsRange('pods') pods!: string;
+  @IsRange('services') services!: string;
+  @IsRange('nodes') nodes!: string;
+}
+
 export class Manifest {
   /** The cluster's settings: a `CreateClusterRequest` without the name. */
   @Is('an object', (value) => typeof value === 'object' && value !== null) settings!: object;
+  /** The cluster's ranges, if its Cluster named them. */
+  @Optional() @IsNested(BackupNetwork) network?: ClusterNetwork;
   @IsNested(BackupKeys) keys!: BackupKeys;
 }
 

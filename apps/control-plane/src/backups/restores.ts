@@ -13,8 +13,12 @@ import {
   parsePayload,
   refOf,
   SECRET_LIMITS,
+  UNNAMED_NETWORK,
+  UNNAMED_VERSION,
   type Cluster,
+  type ClusterNetwork,
 } from '@ebbtide/sdk';
+import { overlapsIn } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
 import { prefixOf, SharedEtcd } from '../etcd/shared-etcd';
 import { ControlPlaneSettings } from '../settings';
@@ -61,7 +65,10 @@ export class Restores {
       throw new EbbtideError('conflict', `You already have a cluster named ${name}. Choose another name.`);
     const head = pack('cluster', capped(archive.head(), maxBytes));
     await using file = await spool(stateDir, withinReserve(head, stateDir, diskReserve));
-    const { settings, keys, bytes, volumes } = await inspectCluster(contentOf(file), maxBytes);
+    const { settings, keys, bytes, volumes, ...manifest } = await inspectCluster(contentOf(file), maxBytes);
+    // The backup's Services have addresses, and its NetworkPolicies may name ranges.
+    const network = { ...(manifest.network ?? UNNAMED_NETWORK) };
+    requireNoOverlap(network, this.settings.advertiseAddress);
     const { room, note } = storageRoom(this.accounts, account);
     if (bytes > room)
       throw new EbbtideError(
@@ -75,7 +82,10 @@ export class Restores {
     if (overQuota) throw new EbbtideError('forbidden', `The backup's volumes do not fit. ${overQuota}`);
 
     signal.throwIfAborted();
-    const cluster = await this.clusters.create(account, requestOf(name, settings), { restoring: true });
+    const cluster = await this.clusters.create(account, requestOf(name, settings), {
+      restoring: true,
+      network,
+    });
     const { id } = cluster.spec;
     await this.reconciler.complete(cluster, async () => {
       // Record the size now, so that the cluster counts against the account's quota even if it never starts.
@@ -94,9 +104,14 @@ export class Restores {
   }
 }
 
+function requireNoOverlap(network: ClusterNetwork, advertiseAddress: string): void {
+  const [overlap] = overlapsIn(network, advertiseAddress, (use) => `its range for ${use}`);
+  if (overlap) throw new EbbtideError('invalid', `The backup can't be restored here: ${overlap}`);
+}
+
 function requestOf(name: string, settings: object): CreateClusterRequest {
   try {
-    return parsePayload(CreateClusterRequest, { ...settings, name });
+    return parsePayload(CreateClusterRequest, { version: UNNAMED_VERSION, ...settings, name });
   } catch (error) {
     throw new EbbtideError('invalid', `The backup's settings can't be used here: ${messageOf(error)}`);
   }

@@ -68,7 +68,7 @@ export class Snapshots {
     const version = status.upgrade?.step === 'Starting' ? status.upgrade.to : versionOf(cluster);
     const [chosen, { scaling }] = splitOwnerSettings(spec);
     const settings = { version, ...chosen, ...scaling };
-    const manifest = { settings, keys: { secretboxKey, tokenVerifiers } };
+    const manifest = { settings, network: spec.network, keys: { secretboxKey, tokenVerifiers } };
 
     await using held = new AsyncDisposableStack();
     // Fail if a volume's data is missing, so that an incomplete backup never displaces a complete one.

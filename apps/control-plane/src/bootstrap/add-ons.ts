@@ -1,4 +1,4 @@
-import { DURABLE, NETWORK } from '@ebbtide/sdk';
+import { addressesOf, DURABLE, NETWORK, type ClusterNetwork } from '@ebbtide/sdk';
 import {
   binding,
   fixedEndpoints,
@@ -10,13 +10,13 @@ import {
 } from '@ebbtide/tenant-objects';
 
 /** The objects that Ebbtide applies to every tenant cluster. */
-export function addOns(advertiseAddress: string): Manifest {
+export function addOns(advertiseAddress: string, network?: ClusterNetwork): Manifest {
   return [
     // The controller manager creates this ServiceAccount too, but until then every new pod would be refused.
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name: 'default' } },
     ...apiServerEndpoints(advertiseAddress),
     ...nodeAccess(),
-    ...dnsService(),
+    ...dnsService(addressesOf(network).dnsAddress),
     ...metricsApi(),
     ...noMirrorPods(),
     csiDriver(),
@@ -43,8 +43,8 @@ function apiServerEndpoints(ip: string): Manifest {
 }
 
 /** Pods use the CoreDNS on their own node. This Service exists for programs that look up `kube-dns` by name. */
-function dnsService(): Manifest {
-  return headlessService({ namespace: 'kube-system', name: 'kube-dns' }, NETWORK.dnsAddress, [
+function dnsService(address: string): Manifest {
+  return headlessService({ namespace: 'kube-system', name: 'kube-dns' }, address, [
     { name: 'dns', port: 53, protocol: 'UDP' },
     { name: 'dns-tcp', port: 53, protocol: 'TCP' },
   ]);

@@ -8,7 +8,7 @@ import {
   type ClusterKeys,
 } from '@ebbtide/keys';
 import { issue, type Credential, type Subject } from '@ebbtide/pki';
-import { CONTROLLER_MANAGER, NETWORK, SCHEDULER } from '@ebbtide/sdk';
+import { addressesOf, CONTROLLER_MANAGER, SCHEDULER, type ClusterNetwork } from '@ebbtide/sdk';
 import { AUDIT_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
 import type { TenantEtcdAccess } from '../etcd/shared-etcd';
 import type { Build, Description, KubeProgramName, Placement } from '../runtime/runtime';
@@ -26,6 +26,7 @@ type Settings = Pick<
 export interface ControlPlaneInputs extends Settings {
   id: string;
   build: Build;
+  network: ClusterNetwork | undefined;
   keys: ClusterKeys;
   etcd: TenantEtcdAccess;
   egress: { url: string; ca: Credential };
@@ -85,7 +86,7 @@ export async function describeControlPlane(
         'tls-private-key-file': file('serving.key'),
         'advertise-address': advertiseAddress,
         'endpoint-reconciler-type': 'none',
-        'service-cluster-ip-range': NETWORK.serviceRange,
+        'service-cluster-ip-range': addressesOf(inputs.network).serviceRange,
 
         'etcd-servers': `unix://${placement.etcdProxy.socket}`,
         'etcd-prefix': etcd.prefix,
@@ -156,7 +157,7 @@ async function filesOf(
       ca: trustedCas(keys),
       ...(await issue(ca, subject)),
     });
-  const hosts = [LOOPBACK, advertiseAddress, NETWORK.apiService, ...SERVICE_NAMES];
+  const hosts = [LOOPBACK, advertiseAddress, addressesOf(inputs.network).apiService, ...SERVICE_NAMES];
   const aggregatorCa = aggregatorCaOf(keys);
   const tlsConfig = {
     caBundle: `${folder}/egress-ca.crt`,

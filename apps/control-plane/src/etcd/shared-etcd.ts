@@ -45,6 +45,10 @@ export class SharedEtcd {
     return { endpoint: store, prefix: prefixOf(id), ca: this.authority.cert, ...credential };
   }
 
+  async version(endpoint: string): Promise<string> {
+    return (await this.admins.memo(endpoint)).version();
+  }
+
   async hasData({ id, store }: ClusterSpec): Promise<boolean> {
     return (await (await this.admins.memo(store)).countKeys(prefixOf(id))) > 0;
   }

@@ -3,7 +3,14 @@ import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import type { KubeClient } from '@ebbtide/controller-kit';
 import { InstallationKeys } from '@ebbtide/keys';
-import { INGRESS_CLASS, messageOf, standingGrants, type Cluster, type KubeObject } from '@ebbtide/sdk';
+import {
+  INGRESS_CLASS,
+  messageOf,
+  standingGrants,
+  type Cluster,
+  type ClusterNetwork,
+  type KubeObject,
+} from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { applyGrant, applyManifest, deleteRevokedGrants, nodeLifeWebhook } from '@ebbtide/tenant-objects';
 import { Injectable } from '@nestjs/common';
@@ -16,18 +23,19 @@ import type { BootstrapAttempt } from './observed';
 /** Applies the grants, add-ons and operator's manifest that a tenant cluster needs before it is Ready. It is idempotent. */
 @Injectable()
 export class Bootstrap {
-  private readonly addOns: KubeObject[];
   private readonly contentDigest: string;
 
   constructor(
     private readonly settings: ControlPlaneSettings,
     private readonly log: Log,
-    keys: InstallationKeys,
+    private readonly keys: InstallationKeys,
     private readonly clock: Clock,
   ) {
-    this.addOns = [...addOns(settings.advertiseAddress), nodeLifeWebhook(keys.egressCa.cert)];
     // A cluster must have the IngressClass before it is Ready, because an Ingress gets its class only when it is created.
-    this.contentDigest = digestOf(JSON.stringify([this.addOns, INGRESS_CLASS, settings.bootstrap]));
+    // A cluster's ranges never change, so the digest can leave them out.
+    this.contentDigest = digestOf(
+      JSON.stringify([this.addOnsOf(undefined), INGRESS_CLASS, settings.bootstrap]),
+    );
   }
 
   digest({ metadata }: Cluster): string {
@@ -47,7 +55,7 @@ export class Bootstrap {
     );
     const error = await allOf([
       ...grants.map((grant) => applyGrant(api, grant)),
-      applyManifest(api, this.addOns).then(() => createDefaults(api)),
+      applyManifest(api, this.addOnsOf(cluster.spec.network)).then(() => createDefaults(api)),
       removeRetiredAddOns(api),
       applyManifest(api, this.settings.bootstrap),
     ]).then(() => undefined, messageOf);
@@ -63,6 +71,10 @@ export class Bootstrap {
       error: error?.slice(0, 1_024),
       revocation: 'error' in revocation ? { error: revocation.error.slice(0, 1_024) } : revocation,
     };
+  }
+
+  private addOnsOf(network: ClusterNetwork | undefined): KubeObject[] {
+    return [...addOns(this.settings.advertiseAddress, network), nodeLifeWebhook(this.keys.egressCa.cert)];
   }
 }
 

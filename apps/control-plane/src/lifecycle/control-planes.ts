@@ -60,7 +60,8 @@ export class ControlPlanes {
     const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
     const { restriction, limit: storageLimit } = this.storageLimits.usageOf(cluster);
     this.disconnect(id);
-    const inputs = { ...this.settings, id, build, keys, etcd, egress, restriction, storageLimit };
+    const { network } = cluster.spec;
+    const inputs = { ...this.settings, id, build, network, keys, etcd, egress, restriction, storageLimit };
     await this.runtime.start(id, (placement) => describeControlPlane(inputs, placement));
   }
 

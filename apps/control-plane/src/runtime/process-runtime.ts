@@ -235,8 +235,8 @@ export class ProcessRuntime extends Runtime {
 
   private programOf(version: string, name: ProgramName): string {
     if (name === 'etcd-proxy') return process.execPath;
-    if (version === MAIN_VERSION) return this.settings[PATH_SETTINGS[name]];
-    return join(dirname(this.versions.bundleOf(version)), name);
+    const ownSetting = version === MAIN_VERSION ? this.settings[PATH_SETTINGS[name]] : undefined;
+    return ownSetting ?? join(dirname(this.versions.bundleOf(version)), name);
   }
 
   private daemon(clusterId: string, name: ProgramName): Daemon {

@@ -16,8 +16,14 @@ const builtIn = (group: string, ...resources: string[]): string =>
   all(among('group', group), among('version', 'v1', '*', ''), among('resource', ...resources));
 
 const WRITES = among('verb', 'create', 'update', 'patch');
-/** Every exempt identity has a `system:` name, and impersonating `system:masters` would bypass all authorizers. */
-const IMPERSONATES_SYSTEM = all(among('verb', 'impersonate'), `${ATTRIBUTES}.name.startsWith("system:")`);
+/**
+ * Every exempt identity has a `system:` name, and impersonating `system:masters` would bypass all authorizers. From
+ * 1.36, the verbs with a colon allow impersonation too, and those for nodes are checked without the prefix `system:`.
+ */
+const IMPERSONATES_SYSTEM = any(
+  all(among('verb', 'impersonate', 'impersonate:user-info'), `${ATTRIBUTES}.name.startsWith("system:")`),
+  among('verb', 'impersonate:arbitrary-node', 'impersonate:associated-node'),
+);
 const BY_NODE = '"system:nodes" in request.groups && request.user.startsWith("system:node:")';
 
 /** The controllers may remove finalizers, update statuses and bind pods, but not create objects. */

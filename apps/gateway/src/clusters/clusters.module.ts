@@ -15,6 +15,7 @@ import { GrantsController } from './grants.controller';
 import { SecretsController } from './secrets.controller';
 import { Shares } from './shares';
 import { SharesController } from './shares.controller';
+import { VersionsController } from './versions.controller';
 
 /** The HTTP API of clusters. */
 @Module({
@@ -27,6 +28,7 @@ import { SharesController } from './shares.controller';
     GrantsController,
     SecretsController,
     SharesController,
+    VersionsController,
   ],
   providers: [
     ChangeStreams,

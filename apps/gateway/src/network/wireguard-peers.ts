@@ -9,7 +9,7 @@ import {
   type Announcement,
   type Roster,
 } from '@ebbtide/mesh';
-import { ANNOTATIONS, isHeld, rentalUid, slotOf, type NodeClaim } from '@ebbtide/sdk';
+import { ANNOTATIONS, isHeld, rentalUid, placeOf, type NodeClaim } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { NodeClaimAnnotator } from '../nodes/node-claim-annotator';
 import { Tunnels } from '../nodes/tunnels';
@@ -87,7 +87,7 @@ export class WireguardPeers {
       .filter(isHeld)
       .map((claim) => ({
         uid: rentalUid(claim),
-        slot: slotOf(claim.spec.address) ?? 0,
+        slot: placeOf(claim.spec).slot,
         stored: storedOn(claim),
       }));
     const members = {

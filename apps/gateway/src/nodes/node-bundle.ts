@@ -2,13 +2,7 @@ import * as fs from 'node:fs';
 import { Versions } from '@ebbtide/clusters';
 import { sha256OfFile } from '@ebbtide/files';
 import { renderUserData } from '@ebbtide/node-bundle';
-import {
-  DEFAULT_VERSION,
-  EbbtideError,
-  UNNAMED_VERSION,
-  type UserDataReply,
-  type UserDataRequest,
-} from '@ebbtide/sdk';
+import { EbbtideError, UNNAMED_VERSION, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
 import { Injectable, StreamableFile, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { GatewaySettings } from '../settings';
@@ -28,7 +22,7 @@ export class NodeBundle implements OnModuleInit {
 
   /** Other versions' bundles are hashed on first use, so that they don't delay the start. */
   async onModuleInit(): Promise<void> {
-    await this.hashes.forceFetch(DEFAULT_VERSION);
+    await this.hashes.forceFetch(this.versions.newest());
   }
 
   async userData({ claimUid, audience, version = UNNAMED_VERSION }: UserDataRequest): Promise<UserDataReply> {
@@ -46,7 +40,7 @@ export class NodeBundle implements OnModuleInit {
     }
     throw new EbbtideError(
       'not-found',
-      `sha256 must be a node bundle's hash, such as ${await this.hashes.forceFetch(DEFAULT_VERSION)}.`,
+      `sha256 must be a node bundle's hash, such as ${await this.hashes.forceFetch(this.versions.newest())}.`,
     );
   }
 }

@@ -67,7 +67,7 @@ export class NodeJoiner {
       hardware,
     });
 
-    const { cluster, address, podCidr, shape } = claim.spec;
+    const { cluster, address, podCidr, network, shape } = claim.spec;
     const keys = await keysSecret(cluster).read(this.hosting.api);
     if (!keys) throw new EbbtideError('unavailable', 'The cluster has no keys.');
     const { name } = claim.metadata;
@@ -84,6 +84,7 @@ export class NodeJoiner {
     this.log.info({ cluster: cluster.id, claim: name }, 'A guest joined');
     return {
       node: { name, address, podCidr, shape },
+      network,
       apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: trustedCas(keys) },
       kubelet: { clientCertificate, servingCertificate },
       tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },

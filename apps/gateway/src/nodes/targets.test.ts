@@ -31,5 +31,13 @@ it('allows DNS names, public addresses and Service addresses through any node, a
     'a.b/c',
     '',
   ];
-  expect([...allowed, ...refused].filter(isReachedFromAnyNode)).toEqual(allowed);
+  expect([...allowed, ...refused].filter((host) => isReachedFromAnyNode(host, undefined))).toEqual(allowed);
+});
+
+it("uses a cluster's own ranges, and not the default ones", () => {
+  const network = { pods: '10.80.0.0/12', services: '172.20.0.0/16', nodes: '10.79.0.0/16' };
+  const own = [{ ...claim('one', 1), spec: { ...addressesOfSlot(1, network), network } }];
+  const hosts = ['10.80.1.9', '10.79.0.1', '10.128.1.9', '172.20.0.9', '10.96.0.9'];
+  expect(hosts.filter((host) => nodeClaimAt(own, host))).toEqual(['10.80.1.9', '10.79.0.1']);
+  expect(hosts.filter((host) => isReachedFromAnyNode(host, network))).toEqual(['172.20.0.9']);
 });

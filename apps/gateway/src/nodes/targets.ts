@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { mayCall } from '@ebbtide/guarded-http';
-import { isHeld, NETWORK, slotOf, type NodeClaim } from '@ebbtide/sdk';
+import { addressesOf, isHeld, placeOf, slotOf, type ClusterNetwork, type NodeClaim } from '@ebbtide/sdk';
 
 const DNS_NAME = /^(?=.{1,253}$)([a-z0-9_][-a-z0-9_]*\.)+[a-z][-a-z0-9]*\.?$/i;
 
@@ -9,9 +9,9 @@ const DNS_NAME = /^(?=.{1,253}$)([a-z0-9_][-a-z0-9_]*\.)+[a-z][-a-z0-9]*\.?$/i;
  * that we assigned to the NodeClaim, and never the Node's status, which the tenant can write.
  */
 export function nodeClaimAt(claims: readonly NodeClaim[], host: string): NodeClaim | undefined {
-  const slot = slotOf(host);
+  const slot = slotOf(host, claims[0]?.spec.network);
   return claims.find(
-    (claim) => isHeld(claim) && (slot ? slotOf(claim.spec.address) === slot : claim.metadata.name === host),
+    (claim) => isHeld(claim) && (slot ? placeOf(claim.spec).slot === slot : claim.metadata.name === host),
   );
 }
 
@@ -19,6 +19,6 @@ export function nodeClaimAt(claims: readonly NodeClaim[], host: string): NodeCla
  * Whether the API server may reach this host through any node, as a pod could: a webhook's URL, or a Service's
  * address.
  */
-export function isReachedFromAnyNode(host: string): boolean {
-  return isIP(host) ? mayCall(host, [NETWORK.serviceRange]) : DNS_NAME.test(host);
+export function isReachedFromAnyNode(host: string, network: ClusterNetwork | undefined): boolean {
+  return isIP(host) ? mayCall(host, [addressesOf(network).serviceRange]) : DNS_NAME.test(host);
 }

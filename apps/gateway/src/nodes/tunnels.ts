@@ -119,10 +119,9 @@ export class Tunnels {
 
   /** The host may also be outside the cluster. It is then dialed from a node, and never from the hosting network. */
   async dialForApiServer(clusterId: string, target: HostPort): Promise<Duplex> {
-    if (!isReachedFromAnyNode(target.host)) return this.dial(clusterId, target);
-    const claims = this.hosting
-      .nodeClaimsOf(clusterId)
-      .filter((each) => isHeld(each) && this.holderNow(rentalUid(each), 'main'));
+    const all = this.hosting.nodeClaimsOf(clusterId);
+    if (!isReachedFromAnyNode(target.host, all[0]?.spec.network)) return this.dial(clusterId, target);
+    const claims = all.filter((each) => isHeld(each) && this.holderNow(rentalUid(each), 'main'));
     const claim = claims[randomInt(claims.length || 1)];
     if (!claim) throw new Error('addresses outside the cluster are called from a node, and it has none');
     return this.dialThrough(claim, target, 'main');

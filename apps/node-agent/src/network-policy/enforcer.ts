@@ -145,7 +145,7 @@ export class PolicyEnforcer {
   }
 
   private async withLeases(stored: Stored, update: RulesUpdate): Promise<Stored> {
-    const { podCidr } = addressesOfSlot(this.options.guest.slot);
+    const { podCidr } = addressesOfSlot(this.options.guest.slot, this.options.guest.network);
     const renewed = (tracked?: Set<string>): Leases =>
       renewedLeases(stored.leases, update, podCidr, linkExists, tracked);
     const leases = renewed();

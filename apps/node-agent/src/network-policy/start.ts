@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { readFileSync } from 'node:fs';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
-import { messageOf, slotOf, type JoinReply } from '@ebbtide/sdk';
+import { messageOf, placeOf, type JoinReply } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
 import { log } from '../log';
 import { guestResolvers } from '../services';
@@ -20,10 +20,10 @@ function guestNameServers(): string[] {
 /** Resolves once the rules are in the kernel and pods can be given addresses. */
 export async function startEnforcing(
   { bundle }: NodeSetup,
-  { node, apiServer }: JoinReply,
+  { node, network, apiServer }: JoinReply,
 ): Promise<PolicyEnforcer> {
-  const slot = slotOf(node.address) ?? 0;
-  const guest = { slot, apiAddress: apiServer.address, nameServers: guestNameServers() };
+  const place = placeOf({ ...node, network });
+  const guest = { ...place, apiAddress: apiServer.address, nameServers: guestNameServers() };
   const stateFile = `${GUEST.state}/network-policy.json`;
   const bin = `${bundle}/bin`;
   const enforcer = new PolicyEnforcer({ bin, connections: new ConnectionTable(bin), stateFile, guest });

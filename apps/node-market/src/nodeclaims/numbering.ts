@@ -1,4 +1,4 @@
-import { addressesOfSlot, lastSequence, nodeName, type NodeClaim } from '@ebbtide/sdk';
+import { addressesOfSlot, lastSequence, nodeName, type ClusterNetwork, type NodeClaim } from '@ebbtide/sdk';
 
 export function numberOf({ metadata }: NodeClaim): number {
   return Number(/\d+$/.exec(metadata.name)?.[0]);
@@ -21,10 +21,14 @@ export function freeName(cluster: string, claims: readonly NodeClaim[], nodes: r
 export function freeAddresses(
   claims: readonly NodeClaim[],
   rented: readonly string[] = [],
+  network?: ClusterNetwork,
 ): { address: string; podCidr: string } {
   const taken = new Set([
     ...rented,
     ...claims.filter(({ status }) => status.teardown !== 'Done').map(({ spec }) => spec.address),
   ]);
-  for (let slot = 1; ; slot++) if (!taken.has(addressesOfSlot(slot).address)) return addressesOfSlot(slot);
+  for (let slot = 1; ; slot++) {
+    const addresses = addressesOfSlot(slot, network);
+    if (!taken.has(addresses.address)) return addresses;
+  }
 }

@@ -204,7 +204,9 @@ export class ProvisioningController {
       ...freeAddresses(
         claims,
         rented.flatMap(({ spec }) => spec?.address ?? []),
+        cluster.spec.network,
       ),
+      network: cluster.spec.network,
       expiresAt: staggeredExpiry(claims, lifetimeMs, this.clock.now()),
     });
     return claim.metadata.name;

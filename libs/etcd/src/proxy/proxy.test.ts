@@ -83,6 +83,11 @@ it('passes any other refusal on, with its status and text', async () => {
   await expect(firstAnswer(TXN, new GrpcError('8', message))).rejects.toMatchObject({ status: '8', message });
 });
 
+it('answers RangeStream as Unimplemented without calling etcd, so that the API server falls back on Range', async () => {
+  await expect(firstAnswer('/etcdserverpb.KV/RangeStream', CREATED)).rejects.toMatchObject({ status: '12' });
+  expect(received).toEqual([]);
+});
+
 it.each([TXN, WATCH])(
   'fails %s as Unavailable if the connection is lost, repeats nothing, and connects again',
   async (path) => {

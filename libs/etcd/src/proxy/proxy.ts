@@ -6,13 +6,15 @@ import {
   type OutgoingHttpHeaders,
   type ServerHttp2Stream,
 } from 'node:http2';
-import { assertPresent, messagesOf, onlyMessageOf, prefixOf, trailersOf } from './grpc';
+import { assertPresent, GrpcError, messagesOf, onlyMessageOf, prefixOf, trailersOf } from './grpc';
 import { RangeReader } from './range-reader';
 import { ReadBudget, type Clock } from './read-budget';
 import type { Upstream } from './upstream';
 import { relayWatches } from './watch-relay';
 
 const RANGE = '/etcdserverpb.KV/Range';
+const RANGE_STREAM = '/etcdserverpb.KV/RangeStream';
+const UNIMPLEMENTED = '12';
 const WATCH = '/etcdserverpb.Watch/Watch';
 const GRPC = { ':status': 200, 'content-type': 'application/grpc' };
 const SMALL_BYTES = 128 * 1_024;
@@ -59,8 +61,10 @@ export class EtcdProxy {
       for await (const answer of relayWatches(requests, call, this.watches)) await send(stream, [answer]);
       return;
     }
-    // All other calls that an API server makes are unary.
     const request = await onlyMessageOf(stream);
+    // An API server of 1.37 or later tries this call, which would escape the read limit. Refused, it uses Range.
+    if (given[':path'] === RANGE_STREAM) throw new GrpcError(UNIMPLEMENTED, 'RangeStream is not supported.');
+    // All other calls that an API server makes are unary.
     if (!request) throw new Error('The call has no request, or several.');
     const callEtcd = (message: Buffer): Promise<Buffer> => upstream.call(headers, message, stream);
     await (given[':path'] === RANGE

@@ -51,6 +51,8 @@ import type {
 } from './payloads';
 import type {
   BidderReport,
+  EtcdReport,
+  VersionReport,
   ClusterChange,
   Explanation,
   GrantReport,
@@ -371,6 +373,16 @@ export abstract class GatewayApi {
 
   async rollBackSecret(name: string, secret: SecretRollback): Promise<SecretVersion> {
     return this.call('POST', `${pathOf(name)}/secrets/rollback`, secret);
+  }
+
+  /** The Kubernetes minor versions that the installation knows, oldest first. */
+  listVersions(): Promise<VersionReport[]> {
+    return this.call('GET', '/v1/versions');
+  }
+
+  /** Only the operator may call this. */
+  listEtcdVersions(): Promise<EtcdReport[]> {
+    return this.call('GET', '/v1/versions/etcd');
   }
 
   listBidders(): Promise<BidderReport[]> {

@@ -1,3 +1,4 @@
+import type { ClusterNetwork } from '../network';
 import type { Cluster, Grant } from '../resources/cluster';
 import type { NodeClaim } from '../resources/node-claim';
 import type { Shape } from '../resources/shape';
@@ -69,9 +70,30 @@ export interface BidderReport {
   record: { stayed: number; failed: number; joinSeconds?: number };
 }
 
+/** A Kubernetes minor version that an installation knows. */
+export interface VersionReport {
+  version: string;
+  /** Whether the installation has its programs. A new cluster gets the newest such version, unless it asks for another. */
+  offered: boolean;
+  /** The day on which the Kubernetes project ends its support, as YYYY-MM-DD. */
+  endOfLife: string;
+  ended: boolean;
+}
+
+/** An etcd that holds clusters. */
+export interface EtcdReport {
+  endpoint: string;
+  /** Absent if the etcd did not answer. */
+  version?: string;
+  /** What the operator should mend, and how. */
+  problem?: string;
+}
+
 /** All that a guest needs to be one node. The certificates are PEM, and are all for the key that it sent. */
 export interface JoinReply {
   node: { name: string; address: string; podCidr: string; shape: Shape };
+  /** The cluster's ranges, if its Cluster names them. */
+  network?: ClusterNetwork;
   /** The guest listens at this address on its loopback interface, and forwards connections through the tunnel. */
   apiServer: { address: string; port: number; ca: string };
   kubelet: { clientCertificate: string; servingCertificate: string };

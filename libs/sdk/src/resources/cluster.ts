@@ -21,6 +21,7 @@ import {
   keyedBy,
   minor,
   name,
+  network,
   quantity,
   time,
 } from './fields';
@@ -48,6 +49,12 @@ export const clusterSpec = z.object({
     .describe('If false, all nodes are released and the control plane stops. Data is kept.'),
   suspended: flag('True while the owner is suspended. The cluster is then off, regardless of `running`.'),
   version: minor.optional().describe('The desired Kubernetes minor version. Raising it starts an upgrade.'),
+  network: network
+    .meta(immutable)
+    .optional()
+    .describe(
+      "The cluster's IPv4 ranges. Without it, they are 10.128.0.0/12, 10.96.0.0/16 and 10.127.0.0/16.",
+    ),
   sleepAfter: durationOrNever
     .optional()
     .describe('How long the cluster has no nodes, pending pods or requests before it sleeps, or `never`.'),

@@ -15,6 +15,12 @@ export const quantity = z
 
 export const duration = z.string().max(DURATION_MAX_LENGTH).regex(new RegExp(DURATION_PATTERN));
 
+const range = z
+  .string()
+  .regex(/^\d{1,3}(\.\d{1,3}){3}\/\d\d$/)
+  .max(18);
+export const network = z.object({ pods: range, services: range, nodes: range });
+
 export const clusterRef = z.object({ namespace: name, name, id });
 export const recordRef = z.object({ uri: z.string(), cid: z.string() });
 

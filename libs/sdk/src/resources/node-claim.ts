@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { clusterRef, did, flag, minor, name, passedOver, step, time, winner } from './fields';
+import { clusterRef, did, flag, minor, name, network, passedOver, step, time, winner } from './fields';
 import type { Resource } from './kind';
 import { shapeSchema } from './shape';
 
@@ -10,6 +10,7 @@ export const nodeClaimSpec = z.object({
   shape: shapeSchema,
   address: z.string().describe("The node's address inside the cluster."),
   podCidr: z.string(),
+  network: network.optional().describe("A copy of the Cluster's ranges."),
   reason: z.string().describe('Why the node was requested.'),
   expiresAt: time.optional().describe("The requested end of the node's contract."),
   version: minor.optional().describe("The Kubernetes minor version of the node's kubelet."),
