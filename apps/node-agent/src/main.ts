@@ -8,7 +8,7 @@ import { PodNetwork } from '@ebbtide/mesh';
 import { isPodAddressOf } from '@ebbtide/network-policy';
 import { GUEST, NodeSetup, readGuestTraits, type BootInfo } from '@ebbtide/node-bundle';
 import { runScript } from '@ebbtide/processes';
-import { DURABLE, messageOf, NETWORK, slotOf, type JoinReply } from '@ebbtide/sdk';
+import { addressesOf, DURABLE, messageOf, NETWORK, placeOf, type JoinReply } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
 import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel';
 import { ContainerLogs } from './container-logs/container-logs';
@@ -57,13 +57,14 @@ async function main(): Promise<void> {
     sctpFilterFolder(`${setup.bundle}/bin`),
   ]);
   const { node, apiServer, kubelet } = joined;
+  const { dnsAddress } = addressesOf(joined.network);
   log(`Joined as ${node.name}.`);
   if (volumeProblem)
     log(`This guest gets no pod with a durable volume, since its kernel can't mount one: ${volumeProblem}.`);
 
   await runScript(
     setup.env.PATH,
-    setup.addressScript([apiServer.address, node.address, NETWORK.dnsAddress, NETWORK.loadBalancerAddress]),
+    setup.addressScript([apiServer.address, node.address, dnsAddress, NETWORK.loadBalancerAddress]),
   );
   const { certificate: cert, ...gateway } = joined.tunnel;
   const target = { ...gateway, cert, key: privateKey };
@@ -74,7 +75,7 @@ async function main(): Promise<void> {
   const relay = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => tunnel.toApiServer(socket));
   await listen(relay, { host: apiServer.address, port: apiServer.port });
 
-  writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware()));
+  writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware(), guestResolvers() ?? ''));
   await tunnel.opened;
   const server = `https://${apiServer.address}:${apiServer.port}`;
   const own = new OwnNode(
@@ -88,9 +89,8 @@ async function main(): Promise<void> {
   // Start the CSI driver before the kubelet, which then finds it at once.
   if (!volumeProblem) await serveCsi(node.name, volumes);
   await containerd;
-  const dns = [`--cluster-dns=${NETWORK.dnsAddress}`, `--resolv-conf=${guestResolvers() ?? ''}`];
   const label = `--node-labels=${DURABLE.nodeLabel}=${!volumeProblem}`;
-  supervise(setup.kubelet(node, ['--cloud-provider=external', label, ...dns]));
+  supervise(setup.kubelet(node, ['--cloud-provider=external', label]));
   log('The kubelet started.');
   reconcileScratchFolders(own, clock);
 
@@ -99,7 +99,7 @@ async function main(): Promise<void> {
     images,
     ownImages.ready,
     network.ready.then(() => log('The pod network is up.')),
-    startServices(setup, node, own, sctpFilter).then(() => log('Services and DNS are up.')),
+    startServices(setup, joined, own, sctpFilter).then(() => log('Services and DNS are up.')),
   ]);
   writeFiles(setup.agentNetworkFiles());
 }
@@ -111,9 +111,9 @@ function connect(
   enforcer: PolicyEnforcer,
   images: ClusterImages,
 ): { tunnel: TunnelClient; network: PodNetwork } {
-  const slot = slotOf(joined.node.address) ?? 0;
+  const place = placeOf({ ...joined.node, network: joined.network });
   const network = new PodNetwork({
-    slot,
+    ...place,
     apiAddress: joined.apiServer.address,
     stun: joined.stun,
     tools: {
@@ -129,8 +129,7 @@ function connect(
   enforcer.onChange(() => network.wake());
   // NetworkPolicies tell traffic from the API server, from load balancers and from the node apart by its source
   // address.
-  const toPodsFrom = (source: string) => (host: string) =>
-    isPodAddressOf({ slot }, host) ? source : undefined;
+  const toPodsFrom = (source: string) => (host: string) => (isPodAddressOf(place, host) ? source : undefined);
   const logs = new ContainerLogs(clock);
   const tunnel = new TunnelClient(target, log, {
     channels: { peers: (stream) => network.attachPeers(stream) },

@@ -1,11 +1,11 @@
 import type { DaemonSpec } from '@ebbtide/processes';
-import { allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
+import { addressesOf, allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
 import { CNI_PLUGIN } from './cni-plugin';
 import { SANDBOX_TRAITS, type GuestTraits } from './guest-traits';
 import { importScript, restoreScript } from './imported-images';
 import { GUEST, PAUSE_IMAGE, PROBES } from './layout';
 
-export interface NodeIdentity extends Pick<JoinReply, 'node' | 'apiServer' | 'kubelet'> {
+export interface NodeIdentity extends Pick<JoinReply, 'node' | 'network' | 'apiServer' | 'kubelet'> {
   privateKey: string;
 }
 
@@ -96,9 +96,9 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
   }
 
   /** `resolvers` is the resolv.conf with the upstream servers, for names outside the cluster. */
-  dnsFiles(resolvers: string | undefined): Files {
+  dnsFiles(resolvers: string | undefined, network?: JoinReply['network']): Files {
     const config = `.:53 {
-  bind ${NETWORK.dnsAddress}
+  bind ${addressesOf(network).dnsAddress}
   errors
   ready ${PROBES.coreDns}
   kubernetes cluster.local in-addr.arpa ip6.arpa {
@@ -122,13 +122,20 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       `--hostname-override=${name}`,
       `--healthz-bind-address=${PROBES.kubeProxy}`,
       `--nodeport-addresses=primary`,
+      // The default is due to become nftables, and the node's firewall is written around kube-proxy's iptables rules.
+      '--proxy-mode=iptables',
       // The conntrack table's size is a setting of the whole kernel, and kube-proxy exits if it can't change it.
       ...(this.traits.ownsKernel ? [] : ['--conntrack-max-per-core=0']),
       ...moreFlags,
     ]);
   }
 
-  kubeletFiles({ node, apiServer, kubelet, privateKey }: NodeIdentity, hardware: Hardware): Files {
+  /** `resolvConf` is the file with the guest's own name servers, or empty if it has none. */
+  kubeletFiles(
+    { node, network, apiServer, kubelet, privateKey }: NodeIdentity,
+    hardware: Hardware,
+    resolvConf?: string,
+  ): Files {
     const server = `https://${apiServer.address}:${apiServer.port}`;
     const user = { 'client-certificate': state('client.crt'), 'client-key': state('node.key') };
     const kubeconfig = {
@@ -151,6 +158,10 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       cgroupDriver: this.traits.systemd ? 'systemd' : 'cgroupfs',
       // The provider decides whether a guest has swap, and by default the kubelet gives none of it to pods.
       failSwapOn: false,
+      // From 1.35, the kubelet refuses cgroup v1 by default, and the provider decides which version a guest has.
+      failCgroupV1: false,
+      clusterDNS: [addressesOf(network).dnsAddress],
+      resolvConf,
       clusterDomain: 'cluster.local',
       maxPods: node.shape.pods,
       registerWithTaints: node.shape.taints,

@@ -9,6 +9,8 @@ export const positive = duration.regex(/[1-9]/);
 /** Matches any number of minutes, hours or days, or at least 60 seconds. */
 const minuteOrMore = duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(d|h|m($|\d))|^([6-9]\d|[1-9]\d{2,})s$/);
 const byteQuota = z.string().regex(/^([1-9]\d{0,5}[MG]i|[1-9]\d{0,2}Ti|1Pi)$/);
+const range = (prefixes: string): z.ZodType =>
+  z.string().regex(new RegExp(`^(${OCTET}\\.){3}0/(${prefixes})$`));
 const whole = (min: number, max: number): z.ZodType => z.int().min(min).max(max);
 
 /** The settings that can be given in the Helm value `settings`. The chart computes the others itself. */
@@ -23,6 +25,9 @@ const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
         `^(10\\.126|100\\.(6[4-9]|[7-9]\\d|1[01]\\d|12[0-7])|172\\.(1[6-9]|2\\d|3[01])|192\\.168|198\\.1[89])(\\.${OCTET}){2}$`,
       ),
     ),
+  podRange: range('12'),
+  serviceRange: range('1[2-9]|2[0-4]'),
+  nodeRange: range('16'),
   sleepAfterMs: z.union([z.literal('never'), duration.regex(/(^|[a-z])[1-9]\d*(\.\d+)?(d|h|s|m($|\d))/)]),
   wakeConcurrency: whole(1, 1_000),
   gcPercent: whole(5, 1_000),
