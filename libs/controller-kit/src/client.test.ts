@@ -106,8 +106,29 @@ describe('a list', () => {
   });
 
   it('throws if a later page fails, and does not return a part', async () => {
-    answers = [firstPage, [410, '{}']];
+    answers = [firstPage, [500, '{}']];
+    await expect(api.list(ConfigMaps)).rejects.toMatchObject({ status: 500 });
+  });
+
+  const expired: Answer = [410, '{"reason":"Expired","metadata":{"continue":"inconsistent"}}'];
+
+  it('starts again when its continue token has expired, and keeps nothing of the old snapshot', async () => {
+    answers = [firstPage, expired, [200, '{"items":[{"n":3}],"metadata":{"resourceVersion":"9"}}']];
+    expect(await api.list(ConfigMaps)).toEqual({ items: [{ n: 3 }], resourceVersion: '9' });
+    expect(urls[2]).toBe(urls[0]);
+  });
+
+  it('throws if the token expires a second time', async () => {
+    answers = [firstPage, expired, firstPage, expired];
     await expect(api.list(ConfigMaps)).rejects.toMatchObject({ status: 410 });
+  });
+
+  it("waits while the server's watch cache is being filled", async () => {
+    answers = [
+      [429, '{"message":"storage is (re)initializing"}', { 'retry-after': '1' }],
+      [200, '{"items":[{"n":1}],"metadata":{"resourceVersion":"7"}}'],
+    ];
+    expect((await api.list(ConfigMaps, { labelSelector: 'a' })).items).toEqual([{ n: 1 }]);
   });
 });
 

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { capped, checkFence } from '@ebbtide/concurrency';
 import { jsonLines, messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
-import { ifAbsent, isRefusedByUserChange, KubeError, ThrottledError, type Status } from './errors';
+import { ifAbsent, isExpired, isRefusedByUserChange, KubeError, ThrottledError, type Status } from './errors';
 import type { KubeAccess } from './kubeconfig';
 import { pathOf, queryOf, type ObjectRef, type Selection } from './paths';
 
@@ -60,11 +60,29 @@ export class KubeClient {
     return this.call<T>('GET', pathOf(kind, ref)).catch(ifAbsent);
   }
 
-  /** Lists in pages. `trim` returns the part of each object to keep, so that only one page is in memory in full. */
-  async list<T extends KubeObject>(
+  /**
+   * Lists in pages. `trim` returns the part of each object to keep, so that only one page is in memory in full.
+   *
+   * If etcd is compacted between two pages, the list starts again, once. The server offers a token to go on with, but
+   * the pages would then not be one snapshot.
+   */
+  list<T extends KubeObject>(
     kind: Kind<T>,
     selection: Selection = {},
     trim = (object: T): T => object,
+  ): Promise<{ items: T[]; resourceVersion: string }> {
+    const read = (): Promise<{ items: T[]; resourceVersion: string }> =>
+      this.readPages(kind, selection, trim);
+    return read().catch((error: unknown) => {
+      if (!isExpired(error)) throw error;
+      return read();
+    });
+  }
+
+  private async readPages<T extends KubeObject>(
+    kind: Kind<T>,
+    selection: Selection,
+    trim: (object: T) => T,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     // In an empty metadata-only list, `items` is null.
     type Page = { items: T[] | null; metadata: { resourceVersion: string; continue?: string } };
@@ -219,9 +237,12 @@ export class KubeClient {
     });
     if ((response.statusCode ?? 500) < 300) return response;
     const status = await readJson<Status>(response, MAX_STATUS_BYTES).catch(() => undefined);
-    // A 429 with a Status body is final, as when a PodDisruptionBudget blocks an eviction. One without is throttling.
-    const waitSeconds = response.statusCode === 429 && !status ? Number(response.headers['retry-after']) : 0;
-    if (waitSeconds > 0) throw new ThrottledError(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000));
+    // Flow control sends a 429 with no Status body. One with a body is final for a write, as when a PodDisruptionBudget
+    // blocks an eviction. For a read, it means that the server's watch cache is still being filled.
+    const isThrottled = response.statusCode === 429 && (!status || method === 'GET');
+    const waitSeconds = isThrottled ? Number(response.headers['retry-after']) : 0;
+    if (waitSeconds > 0)
+      throw new ThrottledError(what, Math.min(TIMEOUT_MS, waitSeconds * 1_000), status?.message);
     const error = new KubeError(what, { ...status, code: response.statusCode });
     // ResourceQuotas and admission plug-ins also return 403, so only the message shows that RBAC denied the request.
     if (error.status === 403 && / cannot \w+ resource /.test(error.message)) this.onRefusal?.(error);

@@ -18,18 +18,24 @@ export class KubeError extends Error {
   }
 }
 
-/** API Priority and Fairness rejected the request without processing it. */
+/** API Priority and Fairness, or a watch cache that is not ready, rejected the request without processing it. */
 export class ThrottledError extends KubeError {
   constructor(
     what: string,
     readonly retryAfterMs: number,
+    message = 'the API server has too many requests',
   ) {
-    super(what, { code: 429, message: 'the API server has too many requests' });
+    super(what, { code: 429, message });
   }
 }
 
 export function isConflict(error: unknown): boolean {
   return error instanceof KubeError && error.status === 409;
+}
+
+/** Whether a watch's resource version, or a list's continue token, is older than the history that the server keeps. */
+export function isExpired(error: unknown): boolean {
+  return error instanceof KubeError && error.status === 410;
 }
 
 /**

@@ -106,3 +106,20 @@ it('calls every handler for every change, even if an earlier handler throws', as
   expect(calls).toEqual(['+listed', 'current', '+added', '-listed']);
   expect(warnings).toEqual(Array(4).fill({ kind: 'ConfigMap', error: 'a bug' }));
 });
+
+it('resumes a watch that the server has ended from its last bookmark, and does not cache the bookmark', async () => {
+  const resumedAt = Promise.withResolvers<string>();
+  const client = {
+    list: () => Promise.resolve({ items: [], resourceVersion: '1' }),
+    watch: async function* (_kind: unknown, _selection: unknown, version: string) {
+      if (version === '1') return yield { type: 'BOOKMARK', object: { metadata: { resourceVersion: '8' } } };
+      resumedAt.resolve(version);
+      await new Promise(() => undefined);
+    },
+  };
+  const log = { warn: () => undefined };
+  const informer = new Informer(client as unknown as KubeClient, ConfigMaps, log, new Clock());
+  expect(await resumedAt.promise).toBe('8');
+  informer.stop();
+  expect(informer.list()).toEqual([]);
+});

@@ -3,7 +3,7 @@ import type { Clock } from '@ebbtide/clock';
 import { backoffMs } from '@ebbtide/concurrency';
 import { messageOf, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { KubeClient } from './client';
-import { KubeError } from './errors';
+import { isExpired } from './errors';
 import type { Logger } from './logger';
 import type { ObjectRef, Selection } from './paths';
 
@@ -126,7 +126,7 @@ export class Informer<T extends KubeObject> {
       } catch (error) {
         this.watchingSince = undefined;
         if (signal.aborted) return;
-        const expired = error instanceof KubeError && error.status === 410;
+        const expired = isExpired(error);
         this.lastError = expired ? undefined : messageOf(error);
         if (!expired)
           this.log.warn({ kind: this.kind.kind, error: messageOf(error) }, 'A watch failed and will resume');

@@ -190,7 +190,7 @@ describe("a Deployment's lone replica", () => {
 
   it('gets no replacement if it could never be evicted', async () => {
     const { faults, done, pass } = setUp();
-    faults.eviction = 500;
+    faults.eviction = 403;
     expect([await pass('Evict'), done]).toEqual(['kept', []]);
   });
 

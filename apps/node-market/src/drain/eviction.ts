@@ -1,4 +1,4 @@
-import { ifAbsent, KubeError, pathOf, Pods, type KubeClient } from '@ebbtide/controller-kit';
+import { ifAbsent, isRefusal, KubeError, pathOf, Pods, type KubeClient } from '@ebbtide/controller-kit';
 import { nameOf } from '@ebbtide/pods';
 import type { Pod } from 'kubernetes-types/core/v1';
 
@@ -26,11 +26,18 @@ export async function evict(api: KubeClient, pod: Pod, dryRun?: 'dry run'): Prom
   }
 }
 
-/** Turns a refusal by the API server into an obstacle. Rethrows any other error, such as a network failure. */
+/** The API server answers 500 for a pod that two budgets cover, as it does when etcd fails. */
+const SEVERAL_BUDGETS = /more than one PodDisruptionBudget/;
+/** It answers 403 while the disruption controller has not caught up with a budget's earlier evictions. */
+const BUDGET_LAGS = /too many evictions not confirmed|disruptions allowed is negative/;
+
+/** Turns a refusal by the API server into an obstacle. Rethrows any other error, such as a failure of the network or etcd. */
 export function refusalOf(error: unknown, what: string): Obstacle {
-  if (!(error instanceof KubeError) || error.status > 500) throw error;
+  if (!(error instanceof KubeError)) throw error;
+  const mayClear = error.status === 429 || error.status === 409 || BUDGET_LAGS.test(error.message);
+  if (!mayClear && !isRefusal(error) && !SEVERAL_BUDGETS.test(error.message)) throw error;
   const reason = `${what}: ${error.message.replace(/^.*?: /, '').slice(0, 300)}`;
-  return { is: error.status === 429 || error.status === 409 ? 'waiting' : 'kept', reason };
+  return { is: mayClear ? 'waiting' : 'kept', reason };
 }
 
 /** For `catch`: ignores a write that the cluster's admission policy rejects, and rethrows any other error. */
