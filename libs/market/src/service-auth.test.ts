@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
-import { Secp256k1Keypair } from '@atproto/crypto';
+import { P256Keypair, Secp256k1Keypair, type Keypair } from '@atproto/crypto';
 import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
 import * as z from 'zod';
@@ -11,26 +11,29 @@ import { IdentityResolver } from './identity';
 import { CallVerifier } from './service-auth';
 
 const [CALLER, US, STRANGER] = ['a', 'b', 'c'].map((letter) => `did:plc:${letter.repeat(24)}`);
-let key = await Secp256k1Keypair.create();
+let key: Keypair = await Secp256k1Keypair.create();
+let keyId = '#atproto';
 const lookedUp: string[] = [];
 const directory = createServer(({ url }, response) => {
   const id = url!.slice(1);
   lookedUp.push(id);
-  const verificationMethod = [{ id: '#atproto', type: 'Multikey', publicKeyMultibase: key.did().slice(8) }];
+  const verificationMethod = [{ id: keyId, type: 'Multikey', publicKeyMultibase: key.did().slice(8) }];
   const service = [{ id: '#atproto_pds', serviceEndpoint: 'https://pds.test' }];
   response.end(JSON.stringify({ id, verificationMethod, service }));
 });
 await once(directory.listen(0, '127.0.0.1'), 'listening');
 afterAll(() => void directory.close());
 
+let identities: IdentityResolver;
 let verifier: CallVerifier;
 beforeEach(() => {
   lookedUp.length = 0;
+  identities = new IdentityResolver(
+    new GuardedHttp(['127.0.0.1/32']),
+    `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
+  );
   verifier = new CallVerifier(
-    new IdentityResolver(
-      new GuardedHttp(['127.0.0.1/32']),
-      `http://127.0.0.1:${(directory.address() as AddressInfo).port}`,
-    ),
+    identities,
     { url: 'https://us.test:8443', answersFor: (did) => did === US, dealsWith: (did) => did === CALLER },
     new Clock(),
   );
@@ -43,9 +46,9 @@ const procedure: any = {
 const body = { uri: `at://${CALLER}/test.record/1` };
 const now = Math.floor(Date.now() / 1_000);
 
-async function bearer(changes = {}, signer = key): Promise<string> {
+async function bearer(changes = {}, signer = key, header = {}): Promise<string> {
   const claims = { iss: CALLER, aud: US, lxm: 'test.call', exp: now + 600, jti: randomUUID(), ...changes };
-  const signed = [{ alg: 'ES256K' }, claims]
+  const signed = [{ alg: signer.jwtAlg, ...header }, claims]
     .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
     .join('.');
   return `Bearer ${signed}.${Buffer.from(await signer.sign(new TextEncoder().encode(signed))).toString('base64url')}`;
@@ -74,6 +77,12 @@ describe('CallVerifier', () => {
     ['another audience', () => bearer({ aud: 'did:web:us.test' })],
     ['an expired token', () => bearer({ exp: now - 1 })],
     ['a token that lasts a day', () => bearer({ exp: now + 86_400 })],
+    ['an access token', () => bearer({}, key, { typ: 'at+jwt' })],
+    ['a refresh token', () => bearer({}, key, { typ: 'refresh+jwt' })],
+    ['a DPoP proof', () => bearer({}, key, { typ: 'dpop+jwt' })],
+    ['the kid of a key for labels', () => bearer({}, key, { kid: '#atproto_label' })],
+    ['the alg none', () => bearer({}, key, { alg: 'none' })],
+    ["an alg that is not the key's", () => bearer({}, key, { alg: 'ES256' })],
     ['another key', async () => bearer({}, await Secp256k1Keypair.create())],
   ])('answers 401 to %s', async (_, make) => {
     await expect(call(make())).rejects.toMatchObject({ status: 401 });
@@ -92,6 +101,19 @@ describe('CallVerifier', () => {
     key = await Secp256k1Keypair.create();
     expect(await Promise.all([call(bearer()), call(bearer())])).toEqual([body, body]);
     await expect(call(bearer({}, old))).rejects.toMatchObject({ status: 401 });
+  });
+
+  it('follows a caller to a key of the other curve', async () => {
+    await call(bearer());
+    key = await P256Keypair.create();
+    expect(await call(bearer({}, key, { typ: 'JWT', kid: '#atproto' }))).toEqual(body);
+  });
+
+  it('follows a caller whose cached document had no key', async () => {
+    keyId = '#other';
+    await expect(identities.resolve(CALLER!)).resolves.toMatchObject({ signingKey: undefined });
+    keyId = '#atproto';
+    expect(await call(bearer())).toEqual(body);
   });
 
   it('looks again only once for many forged tokens', async () => {

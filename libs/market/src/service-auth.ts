@@ -1,6 +1,6 @@
 import { verifySignature } from '@atproto/crypto';
 import type { Clock } from '@ebbtide/clock';
-import { decodeJwt } from 'jose';
+import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { parseAs, XrpcError } from './errors';
@@ -9,6 +9,15 @@ import type { Endpoint, Procedure } from './procedures';
 import { authorOf } from './records';
 
 const claimsSchema = z.object({ iss: z.string(), aud: z.string(), lxm: z.string(), exp: z.number() });
+/** The specification announces a more specific `typ` than `JWT`, so only the types of other kinds of token are refused. */
+const headerSchema = z.object({
+  alg: z.enum(['ES256K', 'ES256']),
+  typ: z
+    .string()
+    .regex(/^(?!(at|refresh|dpop)\+jwt$)/i)
+    .optional(),
+  kid: z.string().endsWith('#atproto').optional(),
+});
 const MAX_LIFETIME_MS = 3_600_000;
 
 export interface Server {
@@ -48,6 +57,7 @@ export class CallVerifier {
   ): Promise<VerifiedCall<In>> {
     const token = /^Bearer (\S+)$/i.exec(authorization ?? '')?.[1] ?? '';
     const { iss, aud, lxm, exp } = claimsOf(token);
+    const { alg } = headerOf(token);
     const left = exp * 1_000 - this.clock.now();
     if (lxm !== nsid) throw unauthorized(`The token's lxm must be ${nsid}.`);
     const dialect = this.dialectOf(aud);
@@ -58,7 +68,7 @@ export class CallVerifier {
       throw new XrpcError(403, 'Forbidden', 'This server does not deal with that account.');
     const cut = token.lastIndexOf('.');
     const signed = token.slice(0, cut);
-    if (!(await this.isSignedBy(iss, signed, token.slice(cut + 1))))
+    if (!(await this.isSignedBy(iss, alg, signed, token.slice(cut + 1))))
       throw unauthorized("The token is not signed by its issuer's key.");
     // Keyed by the signed part of the token, because the same signature can be encoded in several ways.
     if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
@@ -70,12 +80,17 @@ export class CallVerifier {
   }
 
   /** Retries with a fresh DID document, because an account gets a new key when it moves to another PDS. */
-  private async isSignedBy(did: string, text: string, base64url: string): Promise<boolean> {
+  private async isSignedBy(did: string, jwtAlg: string, text: string, base64url: string): Promise<boolean> {
     const signature = new Uint8Array(Buffer.from(base64url, 'base64url'));
-    const fits = ({ signingKey = '' }: Identity): Promise<boolean> =>
-      verifySignature(signingKey, new TextEncoder().encode(text), signature, {
-        allowMalleableSig: true,
-      }).catch(() => false);
+    const fits = async ({ signingKey = '' }: Identity): Promise<boolean> => {
+      const options = { jwtAlg, allowMalleableSig: true };
+      // It throws at once, and does not reject, if there is no key or the key is of another algorithm.
+      try {
+        return await verifySignature(signingKey, new TextEncoder().encode(text), signature, options);
+      } catch {
+        return false;
+      }
+    };
     if (await fits(await this.identities.resolve(did))) return true;
     const latest = this.refreshed.get(did) ?? this.identities.resolve(did, 'fresh');
     if (!this.refreshed.has(did)) this.refreshed.set(did, latest);
@@ -99,6 +114,16 @@ function claimsOf(token: string): z.infer<typeof claimsSchema> {
   } catch {
     throw unauthorized(
       'Authorization must be "Bearer" and an atproto service token with iss, aud, lxm and exp.',
+    );
+  }
+}
+
+function headerOf(token: string): z.infer<typeof headerSchema> {
+  try {
+    return headerSchema.parse(decodeProtectedHeader(token));
+  } catch {
+    throw unauthorized(
+      "The token's header must be a service token's: alg ES256K or ES256, typ JWT, and no kid other than #atproto.",
     );
   }
 }
