@@ -6,6 +6,7 @@ export { countByState, counter, gauge, histogram } from './metrics';
 export { inboxOf } from './nats';
 export * from './payload-pipe';
 export { PERMISSIONS, type Permission } from './permissions';
+export { jsonBytesOf, truncateToFitReply } from './reply-limit';
 export * from './settings';
 export * from './start';
 export { currentTrace, newTrace, traced, traceOf } from './trace';

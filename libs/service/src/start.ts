@@ -140,7 +140,7 @@ class Service<S extends ServiceSettings> {
     return app
       .useGlobalFilters(errors)
       .useGlobalInterceptors(
-        new CommandInterceptor(definition.commands === 'leader' ? leadership : undefined),
+        new CommandInterceptor(definition.commands === 'leader' ? leadership : undefined, bus),
       );
   }
 

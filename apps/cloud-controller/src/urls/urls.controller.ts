@@ -7,7 +7,7 @@ import {
   type UrlReport,
   type UrlsReply,
 } from '@ebbtide/sdk';
-import { Handles } from '@ebbtide/service';
+import { Handles, truncateToFitReply } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import { eventOfDomain } from '../domains/domain-events';
 import { StoredDomains } from '../domains/stored-domains';
@@ -25,20 +25,21 @@ export class UrlsController {
     private readonly loadBalancers: LoadBalancerReconciler,
   ) {}
 
+  /** If the reply would be too large for a NATS message, each address keeps only its first problem. */
   @Handles('ebb.v1.cloud-controller.urls')
   urls({ cluster: { id } }: AboutCluster): UrlsReply {
     const routes = this.routes.of(id).sort((a, b) => byIngressAge(a.spec, b.spec));
-    return {
-      urls: [
-        ...routes.map(({ spec }) => ({
-          ...aboutIngress(spec),
-          url: httpsUrlOf(spec.hostname, this.settings),
-          problems: spec.problems,
-        })),
-        ...this.ofDomains(id, routes),
-        ...this.loadBalancers.storedOf(id).flatMap((each) => this.ofLoadBalancer(each)),
-      ],
-    };
+    const urls: UrlReport[] = [
+      ...routes.map(({ spec }) => ({
+        ...aboutIngress(spec),
+        url: httpsUrlOf(spec.hostname, this.settings),
+        problems: spec.problems,
+      })),
+      ...this.ofDomains(id, routes),
+      ...this.loadBalancers.storedOf(id).flatMap((each) => this.ofLoadBalancer(each)),
+    ];
+    if (truncateToFitReply(urls).length === urls.length) return { urls };
+    return { urls: urls.map((url) => ({ ...url, problems: url.problems?.slice(0, 1) })) };
   }
 
   /** Each host is listed once, with the oldest Ingress that has it. */

@@ -13,7 +13,7 @@ import {
   type Cluster,
   type ZonesReply,
 } from '@ebbtide/sdk';
-import { Handles } from '@ebbtide/service';
+import { Handles, truncateToFitReply } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Requesters } from '../accounts/requesters';
@@ -22,7 +22,6 @@ import { ClusterExclusions } from './cluster-exclusions';
 import { BidderDirectory } from './directory';
 import { describeExclusion, exclusionsOf } from './exclusions';
 import { validateOffering } from './offerings';
-import { truncateToFitReply } from './reply-limit';
 import { TrackRecords } from './track-records';
 import type { BidderTrust } from './trust';
 

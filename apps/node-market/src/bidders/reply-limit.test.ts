@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { truncateToFitReply } from './reply-limit';
+import { truncateToFitReply } from '@ebbtide/service';
 import { evaluateTrust } from './trust';
 
 const longDid = (name: string | number) => `did:web:${String(name).padStart(253, 'a')}`;

@@ -2,10 +2,10 @@ import { expect, it } from '@jest/globals';
 import type { AboutCluster } from '@ebbtide/sdk';
 import { ExplainController } from './explain.controller';
 
-function explain(status: object, last?: object) {
+function explain(status: object, last?: object, claims: object[] = []) {
   const parts = [
     { scaleMaxNodes: 10 },
-    { cluster: () => ({ metadata: {}, spec: { running: true }, status }), nodeClaimsOf: () => [] },
+    { cluster: () => ({ metadata: {}, spec: { running: true }, status }), nodeClaimsOf: () => claims },
     { lastPlan: () => last },
     { get: () => undefined },
     { useIn: () => ({ obstacles: [] }) },
@@ -19,7 +19,13 @@ it('keeps the explanation of 1,000 nodes and 30,000 of each problem within a NAT
   const many = <T>(length: number, make: (name: string) => T) =>
     Array.from({ length }, (_, index) => make(String(index).padStart(63, 'n')));
   const pods = many(30_000, (pod) => ({ pod, reason: message }));
-  const nodes = many(1_000, (node) => ({ node, reason: 'r'.repeat(2_000) }));
+  const nodes = many(1_000, (node) => ({
+    node,
+    shape: node,
+    reason: message,
+    next: 'n'.repeat(80),
+    hint: 'h'.repeat(160),
+  }));
   const { explanation } = await explain(
     { phase: 'Ready' },
     {
@@ -37,6 +43,15 @@ it('keeps the explanation of 1,000 nodes and 30,000 of each problem within a NAT
     explanation.notRunning!.length + explanation.moreNotRunning!,
     explanation.blocked!.length + explanation.moreBlocked!,
   ]).toEqual([30_000, 30_000, 30_000]);
+});
+
+it('keeps the explanation of 1,000 nodes of a waking cluster within a NATS message', async () => {
+  const spec = { shape: { name: 's', pricePerHour: 1 }, reason: '€'.repeat(1_024) };
+  const claims = Array(1_000).fill({ metadata: { name: 'n' }, spec, status: { phase: 'Pending' } });
+  const { explanation } = await explain({ phase: 'Initializing', hibernation: {} }, undefined, claims);
+  expect(Buffer.byteLength(JSON.stringify(explanation))).toBeLessThan(2 ** 20);
+  expect(explanation.nodes).toHaveLength(1_000);
+  expect(explanation.nodes[0]!.reason).toMatch(/^€{100}/);
 });
 
 it('names what a sleeping cluster left undone', async () => {

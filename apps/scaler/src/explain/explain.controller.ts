@@ -13,7 +13,7 @@ import {
   type DemandReply,
   type ExplainReply,
 } from '@ebbtide/sdk';
-import { Handles } from '@ebbtide/service';
+import { Handles, jsonBytesOf } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import { findingsOf, needsWarnings } from '../findings/findings';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
@@ -24,7 +24,7 @@ import { limitsOf, ScalerSettings } from '../settings';
 
 /** These keep the reply within the size limit of a NATS message. */
 const BOUNDS = { entries: 500, bytes: 150_000 };
-const CHARACTERS_FOR_NODES = 200_000;
+const BYTES_FOR_NODES = 500_000;
 
 @Controller()
 export class ExplainController {
@@ -84,8 +84,7 @@ export class ExplainController {
     );
     const api = needsWarnings(last.state) ? this.tenants.get(id)?.api : undefined;
     const findings = findingsOf(last, waiting, api ? await Warnings.read(api) : NO_WARNINGS_READ, BOUNDS);
-    const share = CHARACTERS_FOR_NODES / rest.nodes.length;
-    const nodes = rest.nodes.map((node) => ({ ...node, reason: node.reason.slice(0, share) }));
+    const nodes = shortened(rest.nodes);
     const sleep = { asleep: false, reasons: last.plan.demand ? [last.plan.demand] : [] };
     return { explanation: { ...rest, ...findings, nodes, sleep, hibernation: this.useOf(cluster) } };
   }
@@ -95,11 +94,14 @@ export class ExplainController {
     const live = this.hosting.nodeClaimsOf(cluster.spec.id).filter(isLive);
     return {
       pods: [],
-      nodes: live.map(({ metadata, spec, status }) => ({
-        node: metadata.name,
-        shape: spec.shape.name,
-        reason: status.phase === 'Pending' ? spec.reason : (status.message ?? 'The cluster is hibernating.'),
-      })),
+      nodes: shortened(
+        live.map(({ metadata, spec, status }) => ({
+          node: metadata.name,
+          shape: spec.shape.name,
+          reason:
+            status.phase === 'Pending' ? spec.reason : (status.message ?? 'The cluster is hibernating.'),
+        })),
+      ),
       hibernation: { state: isHibernating(cluster) ? 'hibernating' : 'waking', use: [] },
       limits: {
         nodes: live.length,
@@ -115,4 +117,16 @@ export class ExplainController {
     const at = this.hibernation.idleAt(cluster);
     return { state: 'awake', use, at: at < Infinity ? new Date(at).toISOString() : undefined };
   }
+}
+
+/** Keeps every node, in an equal share of the bytes. A node that exceeds its share loses its hint, and then the end of its reason. */
+function shortened(nodes: Explanation['nodes']): Explanation['nodes'] {
+  const share = Math.floor(BYTES_FOR_NODES / nodes.length);
+  return nodes.map((node) => {
+    if (jsonBytesOf(node) <= share) return node;
+    const short = { ...node, hint: undefined, reason: node.reason.slice(0, share).toWellFormed() };
+    while (short.reason && jsonBytesOf(short) > share)
+      short.reason = short.reason.slice(0, Math.floor(short.reason.length * 0.75)).toWellFormed();
+    return short;
+  });
 }

@@ -2,7 +2,7 @@ import { Pods } from '@ebbtide/controller-kit';
 import { Hosting, Tenants } from '@ebbtide/hosting';
 import { isFinished, nameOf } from '@ebbtide/pods';
 import { allocatable, EbbtideError, isLive, type AboutCluster, type LoadReply } from '@ebbtide/sdk';
-import { Handles } from '@ebbtide/service';
+import { Handles, truncateToFitReply } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import { requestedBy } from './load';
 
@@ -44,6 +44,6 @@ export class LoadController {
         morePods: own.length > SHOWN.pods ? own.length - SHOWN.pods : undefined,
       };
     });
-    return { nodes };
+    return { nodes: truncateToFitReply(nodes) };
   }
 }

@@ -28,6 +28,7 @@ export interface BusOptions {
 }
 
 const NO_RESPONDERS = '503';
+const TOO_LARGE = 'MAX_PAYLOAD_EXCEEDED';
 const RETRY_INTERVAL_MS = 50;
 /** Long enough to reach another of NATS's servers, or one that is restarted. */
 const RECONNECT_LIMIT_MS = 5_000;
@@ -83,6 +84,11 @@ export class Bus {
     }
   }
 
+  /** The server's `max_payload`: the size limit of a message, with its headers. */
+  get maxPayloadBytes(): number {
+    return this.connection.info?.max_payload ?? Infinity;
+  }
+
   async send<C extends Command>(subject: C, data: RequestOf<C>): Promise<ReplyOf<C>> {
     const message = await this.request(subject, JSON.stringify({ id: randomUUID(), pattern: subject, data }));
     const { response, err } = message.json<{ response?: ReplyOf<C>; err?: unknown }>();
@@ -128,6 +134,11 @@ export class Bus {
           this.connection.request(subject, envelope, { timeout: timeoutMs, headers: sent }),
         );
       } catch (cause) {
+        if (messageOf(cause) === TOO_LARGE)
+          throw new EbbtideError(
+            'too-large',
+            `The command for the ${serviceOf(subject)} service does not fit in a NATS message, which may have at most ${this.maxPayloadBytes} bytes (max_payload).`,
+          );
         const hasNoResponders = messageOf(cause) === NO_RESPONDERS;
         if (hasNoResponders && performance.now() < retryUntil) continue;
         if (hasNoResponders) throw noAnswer(subject, 'it is not running, or is in observe-only mode', cause);
