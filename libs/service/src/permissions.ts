@@ -41,7 +41,9 @@ const MANAGES_VOLUMES = may('cluster', GROUP, ['volumes'], [...READ, 'create', '
 const RUNS_PODS = forPods(
   may('cluster', 'apps', ['deployments'], ['list', 'watch']),
   may('cluster', '', ['pods'], ['list', 'watch']),
-  may('home', 'apps', ['deployments'], APPLY),
+  // With the admission plugin OwnerReferencesPermissionEnforcement, only who may delete an object may change its owner.
+  // An apply does that when the Cluster or Volume has a new uid, as after the hosting cluster was restored.
+  may('home', 'apps', ['deployments'], [...APPLY, 'delete']),
   may('home', '', ['pods'], ['patch']),
 );
 const WRITES_SECRETS = may('home', '', ['secrets'], [...APPLY, 'delete']);
@@ -95,7 +97,8 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('own', GROUP, ['accounts'], READ),
     may('own', GROUP, ['accounts/status'], ['patch']),
     ...ownSecrets('authorization-keys'),
-    may('own', GROUP, ['infras', 'computecontracts'], [...READ, ...APPLY, 'update', 'delete']),
+    may('own', GROUP, ['infras', 'computecontracts'], [...READ, ...APPLY, 'delete']),
+    may('own', GROUP, ['infras'], ['update']),
     may('own', GROUP, ['computecontracts/status'], ['update']),
     may('own', '', ['configmaps'], [...READ, 'create', 'update', 'delete']),
   ],
@@ -103,12 +106,8 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     ...everyService('cloud-controller'),
     MANAGES_VOLUMES,
     may('own', '', ['configmaps'], READ),
-    may(
-      'own',
-      GROUP,
-      ['loadbalancers', 'routes', 'domains'],
-      ['list', 'watch', 'create', 'update', 'delete'],
-    ),
+    may('own', GROUP, ['loadbalancers', 'routes', 'domains'], ['list', 'watch', 'create', 'delete']),
+    may('own', GROUP, ['loadbalancers', 'routes'], ['update']),
     may('own', GROUP, ['domains', 'domains/status'], ['patch']),
     ...ownSecrets('ingress-keys'),
     WRITES_SECRETS,

@@ -123,6 +123,7 @@ async function startControlPlane(
     `--bind-address=${network.bridgeAddress}`,
     '--endpoint-reconciler-type=lease',
     '--allow-privileged',
+    '--enable-admission-plugins=OwnerReferencesPermissionEnforcement',
     '--authorization-mode=Node',
     '--kubelet-preferred-address-types=InternalIP',
     `--kubelet-client-certificate=${pki('host.crt')}`,
