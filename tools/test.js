@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import {
-  ensureOlderKubernetes,
+  ensureKubernetes,
   ensureSqlite,
   ensureStackPrograms,
   ensureTestTools,
@@ -90,7 +90,7 @@ function failuresOf({ name, status, message, assertionResults }) {
 }
 
 await ensureStackPrograms()
-  .then(ensureOlderKubernetes)
+  .then(() => ensureKubernetes())
   .then(ensureTestTools)
   .then(() => ensureSqlite(ROOT))
   .catch(fail);

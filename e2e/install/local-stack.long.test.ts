@@ -98,7 +98,7 @@ describe('a stack in another folder', () => {
     expect([code, stderr]).toEqual([
       1,
       expect.stringMatching(
-        /Install micromamba.*kubernetes-server=1\.34\.3 \(kube-apiserver.*Debian packages: .*nats-server/,
+        /There is no apt-get.*Debian packages: bubblewrap \(bwrap\).*wireguard-tools \(wg\)/,
       ),
     ]);
     expect(traces()).toEqual([]);

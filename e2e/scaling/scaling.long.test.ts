@@ -1,5 +1,6 @@
 import { renameSync } from 'node:fs';
 import { sha256OfFile } from '@ebbtide/files';
+import { defaultMinor } from '@ebbtide/toolchain';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from '../support/cluster';
 import { eventually } from '../support/shell';
@@ -37,7 +38,7 @@ describe('with no hold', () => {
   });
 
   it('fetches the node bundle from the gateway where the bidder has no cache', async () => {
-    const hash = await sha256OfFile(stack.folder.run('bundle.tgz'));
+    const hash = await sha256OfFile(stack.folder.run('versions', defaultMinor(), 'node-bundle.tgz'));
     const [cached, hidden] = [stack.folder.run('guest-cache/sha256', hash), stack.folder.run('hidden')];
     renameSync(cached, hidden);
     try {

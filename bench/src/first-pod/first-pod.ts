@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sha256OfFile } from '@ebbtide/files';
 import { down, StackFolder } from '@ebbtide/local-stack';
-import { say } from '@ebbtide/toolchain';
+import { defaultMinor, say } from '@ebbtide/toolchain';
 import { compare, hardware, printLine, seconds } from '../figures';
 import { printSpans } from '../spans';
 import { baselineRound } from './baseline';
@@ -26,7 +26,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
   try {
     const rentedRound = await startRentedCluster(stack, signal);
     const plane = await stock.start(signal);
-    const sha256 = await sha256OfFile(stack.run('bundle.tgz'));
+    const sha256 = await sha256OfFile(stack.run('versions', defaultMinor(), 'node-bundle.tgz'));
 
     let count = 0;
     // The two sides take turns, so that a change in the machine's load falls on both.

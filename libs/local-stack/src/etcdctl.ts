@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { writeAtomically } from '@ebbtide/files';
 import { issue } from '@ebbtide/pki';
 import { run } from '@ebbtide/processes';
-import { ensurePackages, STACK } from '@ebbtide/toolchain';
+import { ensurePrograms } from '@ebbtide/toolchain';
 import { StackNetwork } from './network';
 import type { StackRecord } from './record';
 
@@ -18,7 +18,7 @@ export async function etcdRootFlags({ block, etcdCa }: StackRecord, folder: stri
 
 /** Runs the `etcdctl` that matches the stack's etcd. */
 export async function etcdctl(args: string[], signal?: AbortSignal): Promise<string> {
-  const { etcdctl: program = '' } = await ensurePackages(STACK.filter(({ name }) => name === 'etcd-client'));
+  const { etcdctl: program } = await ensurePrograms(['etcdctl']);
   // The environment is cleared, because etcdctl refuses a flag that an `ETCDCTL_*` variable also sets.
   return run('env', ['-i', program, ...args], { signal });
 }

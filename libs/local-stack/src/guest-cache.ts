@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { allOf } from '@ebbtide/concurrency';
 import { ensureBundles, writeBusyboxImage } from '@ebbtide/node-bundle';
 import { run } from '@ebbtide/processes';
-import { CONTROL_PLANE_PROGRAMS, MAIN_VERSION, NODE_BUNDLE_FILE } from '@ebbtide/settings';
-import { cacheDir, say, type MinorPrograms, type StackPrograms } from '@ebbtide/toolchain';
+import { CONTROL_PLANE_PROGRAMS, NODE_BUNDLE_FILE } from '@ebbtide/settings';
+import { cacheDir, say } from '@ebbtide/toolchain';
 import { builtProgram, type StackFolder } from './folder';
+import type { StackKubernetes } from './kubernetes';
 
-/** The paths of the node bundles and the other Kubernetes versions, for the services' settings. */
+/** For the services' settings. */
 export interface NodeFiles {
-  nodeBundle: string;
-  versionsDir?: string;
+  /** It has a folder for each Kubernetes minor version, with its control plane's programs and its node bundle. */
+  versionsDir: string;
 }
 
 /**
@@ -19,19 +20,16 @@ export interface NodeFiles {
  */
 export async function prepareGuestCache(
   folder: StackFolder,
-  programs: StackPrograms,
-  older: Record<string, MinorPrograms>,
+  { newest, programs, older }: StackKubernetes,
 ): Promise<NodeFiles> {
   const sources = { ...programs, node: process.execPath, agent: builtProgram('node-agent') };
-  const bundles = await ensureBundles(
-    join(cacheDir(), 'bundles'),
-    sources,
-    { ...older, [MAIN_VERSION]: programs },
-    () => say('Building the node bundles'),
+  const minors = { ...older, [newest]: programs };
+  const bundles = await ensureBundles(join(cacheDir(), 'bundles'), sources, minors, () =>
+    say('Building the node bundles'),
   );
-  const [nodeBundle, versionsDir] = [folder.run('bundle.tgz'), folder.run('versions')];
+  const versionsDir = folder.run('versions');
   fs.mkdirSync(folder.run('guest-cache/sha256'), { recursive: true });
-  for (const [minor, paths] of Object.entries(older)) {
+  for (const [minor, paths] of Object.entries(minors)) {
     fs.mkdirSync(join(versionsDir, minor), { recursive: true });
     for (const name of CONTROL_PLANE_PROGRAMS) fs.symlinkSync(paths[name], join(versionsDir, minor, name));
   }
@@ -39,14 +37,11 @@ export async function prepareGuestCache(
   await allOf([
     writeBusyboxImage(folder.run('guest-cache/images/busybox.tar'), programs.busybox, image),
     ...bundles.flatMap(({ version, archive, unpacked, sha256 }) => [
-      linkOrCopy(
-        archive,
-        version === MAIN_VERSION ? nodeBundle : join(versionsDir, version, NODE_BUNDLE_FILE),
-      ),
+      linkOrCopy(archive, join(versionsDir, version, NODE_BUNDLE_FILE)),
       linkOrCopy(unpacked, folder.run('guest-cache/sha256', sha256)),
     ]),
   ]);
-  return { nodeBundle, versionsDir: bundles.length > 1 ? versionsDir : undefined };
+  return { versionsDir };
 }
 
 async function linkOrCopy(from: string, to: string): Promise<void> {

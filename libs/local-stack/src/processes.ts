@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { writeAtomically } from '@ebbtide/files';
 import type { DaemonSpec } from '@ebbtide/processes';
 import { debianImagePath } from '@ebbtide/qemu';
@@ -157,23 +158,21 @@ export class StackProcesses {
   }
 
   /** The settings that the stack gives to all services. `service` adds each one's listen addresses. */
-  settings({ nodeBundle, versionsDir }: NodeFiles): Record<string, string> {
+  settings({ versionsDir }: NodeFiles): Record<string, string> {
     const { network, programs, folder } = this;
+    const catalogue = process.env['EBB_CATALOGUE'];
     return {
+      ...(catalogue && { EBB_CATALOGUE: resolve(catalogue) }),
       EBBTIDE_NATS_URL: `nats://${network.address('nats')}`,
       EBBTIDE_NATS_TOKEN: this.record.secrets.nats,
       EBBTIDE_HOST_KUBECONFIG: folder.run('host.kubeconfig'),
       EBBTIDE_NAMESPACE: 'ebbtide-system',
       EBBTIDE_CONTROL_PLANE_URL: `https://${network.address('control-plane')}`,
       EBBTIDE_EGRESS_LISTEN: network.address('egress'),
-      EBBTIDE_NODE_BUNDLE: nodeBundle,
-      ...(versionsDir && { EBBTIDE_KUBE_VERSIONS_DIR: versionsDir }),
+      EBBTIDE_KUBE_VERSIONS_DIR: versionsDir,
       EBBTIDE_STATE_DIR: folder.data('gateway'),
       EBBTIDE_CONTROL_PLANE_PORTS: network.unnamedPorts,
       EBBTIDE_CONTROL_PLANE_CGROUPS: cgroupsForControlPlanes(folder).join(','),
-      EBBTIDE_KUBE_APISERVER: programs['kube-apiserver'],
-      EBBTIDE_KUBE_CONTROLLER_MANAGER: programs['kube-controller-manager'],
-      EBBTIDE_KUBE_SCHEDULER: programs['kube-scheduler'],
       EBBTIDE_BUBBLEWRAP: programs.bwrap,
       EBBTIDE_STORE_ENDPOINT: `https://${network.address('etcd')}`,
       EBBTIDE_STORE_CA_CERT: this.pki('etcd-ca.crt'),

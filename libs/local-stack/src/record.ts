@@ -23,6 +23,8 @@ export interface StackRecord {
   secrets: Record<(typeof SECRETS)[number], string>;
   /** By name: `local`, `bidder-1`, … */
   accounts: Record<string, LocalAccount>;
+  /** The minor versions that it has offered. A record without them is from when 1.34 was the newest. */
+  kubernetes?: string[];
 }
 
 export function readRecord(folder: StackFolder): StackRecord {
@@ -31,8 +33,12 @@ export function readRecord(folder: StackFolder): StackRecord {
   return record;
 }
 
-export async function ensureRecord(folder: StackFolder): Promise<StackRecord> {
-  if (fs.existsSync(folder.record)) return readRecord(folder);
+export async function ensureRecord(folder: StackFolder, kubernetes: string[]): Promise<StackRecord> {
+  if (fs.existsSync(folder.record)) {
+    const record = readRecord(folder);
+    if (record.kubernetes?.join() !== kubernetes.join()) writeState(folder.record, { ...record, kubernetes });
+    return { ...record, kubernetes };
+  }
   const taken = StackFolder.SUBFOLDERS.find((name) => fs.existsSync(join(folder.path, name)));
   if (taken)
     throw new Error(
@@ -45,6 +51,7 @@ export async function ensureRecord(folder: StackFolder): Promise<StackRecord> {
     serviceAccountKey: generateKeyPair().privateKey,
     secrets: Object.fromEntries(SECRETS.map((name) => [name, secret()])) as StackRecord['secrets'],
     accounts: {},
+    kubernetes,
   };
   await chooseBlock(folder, (block) => writeState(folder.record, { block, ...rest }));
   return readRecord(folder);

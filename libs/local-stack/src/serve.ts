@@ -13,7 +13,7 @@ import { filesForUsers, prepareFolder, startDependencies, type StartContext } fr
 import { requirePublicPorts } from './public-ports';
 import { publicSettings } from './public-settings';
 import { launch, startSupervisor, untilSupervisorEnds } from './supervision';
-import { bringUp, LeftRunningError } from './up';
+import { bringUp, LeftRunningError, type UpOptions } from './up';
 
 /**
  * Runs a single-host installation: the local stack at a public address, without its own PLC, PDS and bidders. It
@@ -22,13 +22,13 @@ import { bringUp, LeftRunningError } from './up';
  */
 export async function serve(
   folder: StackFolder,
-  signal: AbortSignal,
+  { signal, kubernetes }: Pick<UpOptions, 'signal' | 'kubernetes'>,
   onUp: (session: StackSession) => void,
 ): Promise<void> {
   const passed = publicSettings(process.env);
   if (readSession(folder)) throw new Error(`The stack in ${folder.path} is already up.`);
   try {
-    const options = { bidders: 0, egress: false, signal };
+    const options = { bidders: 0, egress: false, signal, kubernetes };
     const { session } = await bringUp(folder, options, (context) => start(context, passed));
     onUp(session);
   } catch (error) {

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { allOf } from '@ebbtide/concurrency';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { CATALOG } from '@ebbtide/settings';
-import type { MinorPrograms, StackPrograms } from '@ebbtide/toolchain';
 import { writeCredentials, type PublicNames, type StackSession } from './credentials';
 import { INSTALL_ROOT, isPackaged, StackFolder } from './folder';
 import { prepareGuestCache, type NodeFiles } from './guest-cache';
 import { etcdAdmin, installResources } from './hosting-setup';
+import type { StackKubernetes } from './kubernetes';
 import { HOSTING_PREFIX, type StackProcesses } from './processes';
 import type { StackRecord } from './record';
 import { launch } from './supervision';
@@ -15,23 +15,21 @@ import { StackVault, VAULT_SNAPSHOT } from './vault';
 
 // The start-up steps that a local stack and a single-host installation have in common.
 
-export interface StartContext {
+export interface StartContext extends StackKubernetes {
   folder: StackFolder;
   record: StackRecord;
-  programs: StackPrograms;
-  older: Record<string, MinorPrograms>;
   processes: StackProcesses;
   signal: AbortSignal;
 }
 
 export async function prepareFolder(
-  { folder, record, programs, older }: StartContext,
+  { folder, record, ...kubernetes }: StartContext,
   names?: PublicNames,
 ): Promise<NodeFiles> {
   for (const name of StackFolder.SUBFOLDERS)
     fs.mkdirSync(join(folder.path, name), { recursive: true, mode: 0o700 });
   for (const path of [folder.specs('user'), folder.specs('root')]) fs.mkdirSync(path, { recursive: true });
-  const nodeFiles = await prepareGuestCache(folder, programs, older);
+  const nodeFiles = await prepareGuestCache(folder, kubernetes);
   await writeCredentials(folder, record, names);
   return nodeFiles;
 }

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
 import { allOf } from '@ebbtide/concurrency';
-import { writeState } from '@ebbtide/files';
+import { readState, writeState } from '@ebbtide/files';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
-import { ensureOlderKubernetes, ensureStackPrograms, runAsRoot, say, withLock } from '@ebbtide/toolchain';
+import { knownMinor, runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { ensureAccount, hasOfferedSince } from './atproto-accounts';
 import { ensureAtproto } from './atproto-packages';
 import { readSession, type StackSession } from './credentials';
@@ -10,13 +10,16 @@ import { stopEverything } from './down';
 import { prepareVms, VM_GRACES } from './drivers';
 import { helperCommand, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
+import { ensureStackKubernetes, minorsFor } from './kubernetes';
 import { passedSettings } from './passed-settings';
 import { StackProcesses, type BidderOptions } from './processes';
-import { ensureRecord, type LocalAccount } from './record';
+import { ensureRecord, readRecord, type LocalAccount, type StackRecord } from './record';
 import { launch, startSupervisor } from './supervision';
 
 export interface UpOptions extends BidderOptions {
   bidders: number;
+  /** A minor version to offer, besides those that the stack has had. */
+  kubernetes?: string;
   /** Stops the start, and takes down what it had brought up. */
   signal: AbortSignal;
 }
@@ -32,7 +35,7 @@ interface Started {
 /** Starts the stack, which then runs by itself. If it fails, nothing is left running. */
 export async function up(folder: StackFolder, options: UpOptions): Promise<Started> {
   const passed = passedSettings(process.env);
-  await ensureStackPrograms();
+  await ensureStackKubernetes(minorsFor(readState<StackRecord>(folder.record), options.kubernetes));
   await ensureAtproto();
   if (options.driver === 'qemu') await prepareVms();
   return bringUp(folder, options, (context) => start({ ...options, ...context }, passed));
@@ -44,21 +47,19 @@ export async function bringUp(
   options: UpOptions,
   start: (context: StartContext) => Promise<StackSession>,
 ): Promise<Started> {
-  const found = await ensureStackPrograms();
-  // Symbolic links are resolved, since PATH may have another stack's links, which disappear when that stack stops.
-  const programs = { ...found, kubectl: fs.realpathSync(found.kubectl), helm: fs.realpathSync(found.helm) };
-  const older = await ensureOlderKubernetes();
   const work = async (): Promise<Started> => {
     const running = readSession(folder);
     if (running) return { session: requireSameFlags(folder, running, options), wasUp: true };
-    const record = await ensureRecord(folder);
+    const minors = minorsFor(readState<StackRecord>(folder.record), options.kubernetes);
+    const kubernetes = await ensureStackKubernetes(minors);
+    const record = await ensureRecord(folder, minors);
     // Cleans up whatever a crash left behind.
     await stopEverything(folder);
-    const processes = new StackProcesses(folder, record, programs);
+    const processes = new StackProcesses(folder, record, kubernetes.programs);
     const conflict = await processes.network.conflict(options.bidders);
     if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
     try {
-      const session = await start({ folder, record, programs, older, processes, signal: options.signal });
+      const session = await start({ folder, record, ...kubernetes, processes, signal: options.signal });
       return { session, wasUp: false };
     } catch (error) {
       await stopEverything(folder).catch((cause: unknown) => {
@@ -75,11 +76,15 @@ export async function bringUp(
 function requireSameFlags(
   folder: StackFolder,
   running: StackSession,
-  { bidders, egress, driver = 'sandbox', recordsOnly = false }: UpOptions,
+  { bidders, egress, driver = 'sandbox', recordsOnly = false, kubernetes }: UpOptions,
 ): StackSession {
   if (!running.account)
     throw new Error(
       `The stack in ${folder.path} is already running as a single-host installation. \`ebb local down\` stops it.`,
+    );
+  if (kubernetes !== undefined && !minorsFor(readRecord(folder)).includes(knownMinor(kubernetes)))
+    throw new Error(
+      `The stack in ${folder.path} is already up, without Kubernetes ${kubernetes}. To add it, run \`ebb local down\` first.`,
     );
   const { driver: runningDriver = 'sandbox', recordsOnly: isRecordsOnly = false } = running;
   if (

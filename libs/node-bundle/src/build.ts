@@ -10,19 +10,7 @@ import { CNI_PLUGIN } from './cni-plugin';
 import { FIXED_MODES, REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
 import { PAUSE_IMAGE } from './layout';
 
-const PROGRAMS = [
-  'node',
-  'containerd',
-  'containerd-shim-runc-v2',
-  'ctr',
-  'runc',
-  'busybox',
-  'wg',
-  'wireguard-go',
-  'coredns',
-  'nft',
-  'conntrack',
-] as const;
+const PROGRAMS = ['node', 'runc', 'busybox', 'wg', 'wireguard-go', 'coredns', 'nft', 'conntrack'] as const;
 /** The programs that mount durable volumes. They share most of their libraries. */
 const VOLUME_PROGRAMS = [
   'qemu-storage-daemon',
@@ -33,6 +21,8 @@ const VOLUME_PROGRAMS = [
   'dumpe2fs',
 ] as const;
 const KUBERNETES = ['kubelet', 'kube-proxy'] as const;
+/** Each Kubernetes version gets a containerd that supports it. */
+const CONTAINERD = ['containerd', 'containerd-shim-runc-v2', 'ctr'] as const;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 /** The C library is not bundled, because it must match the guest's own loader. */
@@ -42,13 +32,18 @@ const LAYOUT_VERSION = 4;
 /** The two empty blocks with which a tar archive ends. */
 const TAR_END = Buffer.alloc(1_024);
 
-/** The path of each part on this machine. */
-export type BundleSources = Record<
-  (typeof PROGRAMS | typeof VOLUME_PROGRAMS | typeof CNI_PLUGINS)[number] | 'xtables-nft-multi' | 'agent',
-  string
->;
+/** The programs that every bundle has, whatever its Kubernetes version. */
+export const SHARED_PROGRAMS = [
+  ...PROGRAMS,
+  ...VOLUME_PROGRAMS,
+  ...CNI_PLUGINS,
+  'xtables-nft-multi',
+] as const;
 
-export type KubernetesSources = Record<(typeof KUBERNETES)[number], string>;
+/** The path of each part on this machine. */
+export type BundleSources = Record<(typeof SHARED_PROGRAMS)[number] | 'agent', string>;
+
+export type KubernetesSources = Record<(typeof KUBERNETES | typeof CONTAINERD)[number], string>;
 
 export interface Bundle {
   version: string;
@@ -59,7 +54,7 @@ export interface Bundle {
 }
 
 /**
- * Builds a bundle for each Kubernetes version, unless it is cached. A bundle is four concatenated layers, which gzip
+ * Builds a bundle for each Kubernetes version, unless it is cached. A bundle is five concatenated layers, which gzip
  * and tar read as one archive, so the layers that bundles share are compressed and unpacked only once.
  */
 export async function ensureBundles(
@@ -77,6 +72,14 @@ export async function ensureBundles(
     });
   const layer = (inputs: unknown, fill: (root: string) => Promise<void>): Promise<string> =>
     ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => compress(folder)));
+  const containerds = new Map<string, Promise<string>>();
+  const containerdLayer = (programs: KubernetesSources): Promise<string> => {
+    const made =
+      containerds.get(programs.containerd) ??
+      layer(stampsOf(CONTAINERD, programs), (root) => addPrograms(root, CONTAINERD, programs));
+    containerds.set(programs.containerd, made);
+    return made;
+  };
   const shared = allOf([
     layer([stampsOf([...PROGRAMS, ...CNI_PLUGINS, 'xtables-nft-multi'], sources), CNI_PLUGIN], (root) =>
       addSystem(root, sources),
@@ -89,7 +92,7 @@ export async function ensureBundles(
   const bundles = await allOf(
     Object.entries(versions).map(async ([version, programs]) => {
       const own = layer(stampsOf(KUBERNETES, programs), (root) => addPrograms(root, KUBERNETES, programs));
-      const layers = (await allOf([shared, own])).flat();
+      const layers = (await allOf([shared, containerdLayer(programs), own])).flat();
       const folder = await ensure(layers, (draft) => assemble(draft, layers));
       return {
         version,

@@ -1,4 +1,4 @@
-import shipped from './catalogue.json' with { type: 'json' };
+import { currentCatalogue } from './catalogue-file.js';
 
 /**
  * @typedef {object} Minor
@@ -21,15 +21,9 @@ import shipped from './catalogue.json' with { type: 'json' };
  */
 
 /** @typedef {{from: string, below?: string}} VersionRange */
-/** @typedef {keyof typeof shipped.programs} ProgramName */
+/** @typedef {keyof typeof import('./catalogue.json').programs} ProgramName */
 /** @typedef {{format: number, minors: Record<string, Minor>, programs: Record<ProgramName, Program>}} Catalogue */
 /** @typedef {{name: ProgramName, version: string, url: string, folder?: string, checksum?: string}} Release */
-
-/**
- * The outside programs that this release of Ebbtide uses.
- * @type {Catalogue}
- */
-export const CATALOGUE = shipped;
 
 /**
  * Orders versions by their numbers. A part that is left out counts as 0.
@@ -42,7 +36,7 @@ export function compareVersions(one, other) {
 }
 
 /** The Kubernetes minor versions, oldest first. */
-export function minorsOf(catalogue = CATALOGUE) {
+export function minorsOf(catalogue = currentCatalogue()) {
   return Object.keys(catalogue.minors).sort(compareVersions);
 }
 
@@ -50,7 +44,7 @@ export function minorsOf(catalogue = CATALOGUE) {
  * @param {string} minor such as `1.37`
  * @returns {Minor}
  */
-export function minorOf(minor, catalogue = CATALOGUE) {
+export function minorOf(minor, catalogue = currentCatalogue()) {
   const found = Object.hasOwn(catalogue.minors, minor) ? catalogue.minors[minor] : undefined;
   if (!found)
     throw new Error(
@@ -65,7 +59,10 @@ export function minorOf(minor, catalogue = CATALOGUE) {
  * @param {{version?: string, platform?: string, catalogue?: Catalogue}} [options]
  * @returns {Release}
  */
-export function releaseOf(name, { catalogue = CATALOGUE, platform = thisPlatform(), ...options } = {}) {
+export function releaseOf(
+  name,
+  { catalogue = currentCatalogue(), platform = thisPlatform(), ...options } = {},
+) {
   const { url, folder, checksums, ...program } = catalogue.programs[name];
   const version = options.version ?? program.version;
   if (!version) throw new Error(`The version of ${name} depends on the Kubernetes minor version.`);
@@ -82,7 +79,7 @@ export function releaseOf(name, { catalogue = CATALOGUE, platform = thisPlatform
  * The reference of a program's container image, with its tag.
  * @param {ProgramName} name
  */
-export function imageOf(name, catalogue = CATALOGUE) {
+export function imageOf(name, catalogue = currentCatalogue()) {
   const { image, version } = catalogue.programs[name];
   if (!image || !version) throw new Error(`The catalogue has no image of ${name}.`);
   return expand(image, version, thisPlatform());

@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { CATALOGUE, imageOf, minorOf, minorsOf, releaseOf, type ProgramName } from './catalogue.js';
+import { CATALOGUE } from './catalogue-file.js';
+import { imageOf, minorOf, minorsOf, releaseOf, type ProgramName } from './catalogue.js';
 
 describe('the catalogue', () => {
   const releases = (platform: string) =>

@@ -1,6 +1,11 @@
 export * from './catalogue.js';
 export * from './lock.js';
+export * from './minors.js';
 export * from './programs.js';
 export * from './shell.js';
 export * from './sqlite.js';
-export { STACK } from './packages.js';
+export { CATALOGUE, currentCatalogue } from './catalogue-file.js';
+export { checksumOf, mirrorPath } from './download.js';
+export { outputOf, versionIn } from './probe.js';
+export { ensurePackages } from './provide.js';
+export { usesOnlyReleases } from './sources.js';

@@ -3,35 +3,9 @@ import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DEBIAN_KEYRING } from './packages.js';
 import { cacheDir, isRoot, runAsRoot, runVisibly, say, which } from './shell.js';
+import { findConda } from './sources.js';
 
 /** @import { Package } from './packages.js' */
-
-/** This marker file is written last, so that an interrupted install is never used. */
-const COMPLETE = '.complete';
-
-/** @param {Package} pkg */
-function prefixOf({ source, name }) {
-  return join(cacheDir(), source, name.replace(/[^\w.]+/g, '-'));
-}
-
-/**
- * The folders in which a package's programs are, if it is in the cache.
- * @param {Package} pkg
- */
-export function cachedFolders(pkg) {
-  if (!fs.existsSync(join(prefixOf(pkg), COMPLETE))) return [];
-  const postgresql = join(prefixOf(pkg), 'usr/lib/postgresql');
-  return [
-    ...['bin', 'lib/cni', 'usr/bin', 'usr/sbin'].map((folder) => join(prefixOf(pkg), folder)),
-    ...(fs.existsSync(postgresql) ? fs.readdirSync(postgresql) : []).map((major) =>
-      join(postgresql, major, 'bin'),
-    ),
-  ];
-}
-
-export function findConda() {
-  return ['micromamba', 'mamba', 'conda'].map((name) => which(name)).find(Boolean);
-}
 
 /** @param {Package[]} packages */
 function bySource(packages) {
@@ -44,11 +18,8 @@ function bySource(packages) {
  * @param {Package[]} packages
  */
 export function adviceFor(packages) {
-  const [conda, apt, from] = [findConda(), which('apt-get'), bySource(packages)];
+  const [apt, from] = [which('apt-get'), bySource(packages)];
   return [
-    !conda &&
-      from('conda').length > 0 &&
-      `Install micromamba, mamba or conda, or put these conda-forge packages' programs on PATH: ${listed(from('conda'))}.`,
     !apt &&
       from('debian', 'system').length > 0 &&
       `There is no apt-get, so install your system's equivalents of these Debian packages: ${listed(from('debian', 'system'))}.`,
@@ -64,25 +35,15 @@ export function adviceFor(packages) {
     .join(' ');
 }
 
-/** @param {Package[]} packages */
-export async function install(packages) {
-  const [conda, apt, from] = [findConda(), which('apt-get'), bySource(packages)];
-  const advice = adviceFor(packages);
-  if (advice) throw new Error(`Programs are missing. ${advice}`);
-
-  if (apt && from('system').length > 0)
-    await installOnSystem(
-      apt,
-      from('system').map(({ name }) => name),
-    );
-  for (const pkg of from('conda', 'debian')) {
-    const prefix = prefixOf(pkg);
-    say(`Installing ${pkg.name} into ${prefix}`);
-    fs.rmSync(prefix, { recursive: true, force: true });
-    if (pkg.source === 'conda') await createEnvironment(String(conda), pkg.name, prefix);
-    else await unpackDeb(String(apt), pkg, prefix);
-    fs.writeFileSync(join(prefix, COMPLETE), '');
-  }
+/**
+ * Installs a package of conda-forge or Debian into a folder.
+ * @param {Package} pkg
+ * @param {string} prefix
+ */
+export function installPackaged(pkg, prefix) {
+  return pkg.source === 'conda'
+    ? createEnvironment(findConda() ?? 'conda', pkg.name, prefix)
+    : unpackDeb(which('apt-get') ?? 'apt-get', pkg, prefix);
 }
 
 /** @param {Package[]} packages */
@@ -109,15 +70,14 @@ function createEnvironment(conda, spec, prefix) {
   ]);
 }
 
-/**
- * @param {string} apt
- * @param {string[]} names
- */
-function installOnSystem(apt, names) {
+/** @param {string[]} names */
+export async function installOnSystem(names) {
+  if (names.length === 0) return;
+  const apt = which('apt-get') ?? 'apt-get';
   say(`Installing ${names.join(', ')} from Debian`);
   const script =
     '"$0" update -qq && DEBIAN_FRONTEND=noninteractive "$0" install -qq -y --no-install-recommends "$@" >/dev/null';
-  return runAsRoot(`install ${names.join(', ')} with apt-get`, ['/bin/sh', '-c', script, apt, ...names]);
+  await runAsRoot(`install ${names.join(', ')} with apt-get`, ['/bin/sh', '-c', script, apt, ...names]);
 }
 
 /** @type {Map<string, Promise<void>>} by the folder that has them */
@@ -134,7 +94,7 @@ async function unpackDeb(apt, { name, metapackage, suite }, prefix) {
   for (const folder of [join(state, 'lists/partial'), join(state, 'archives/partial'), prefix])
     fs.mkdirSync(folder, { recursive: true });
   const settings = [`Dir::State::Lists=${state}/lists`, `Dir::Cache=${state}`, 'APT::Sandbox::User=root'];
-  if (suite) settings.push(...(await sourcesOf(apt, suite, state)));
+  if (suite) settings.push(...(await sourcesOf(suite, state)));
   const options = ['-qq', ...settings.flatMap((setting) => ['-o', setting])];
   if (!listsUpdated.has(state)) listsUpdated.set(state, runVisibly(apt, [...options, 'update']));
   await listsUpdated.get(state);
@@ -148,13 +108,12 @@ async function unpackDeb(apt, { name, metapackage, suite }, prefix) {
 
 /**
  * The settings with which apt sees one release of Debian, and none of the system's sources.
- * @param {string} apt
  * @param {string} suite
  * @param {string} state
  */
-async function sourcesOf(apt, suite, state) {
+async function sourcesOf(suite, state) {
   // Ubuntu comes without Debian's keys.
-  if (!fs.existsSync(DEBIAN_KEYRING)) await installOnSystem(apt, ['debian-archive-keyring']);
+  if (!fs.existsSync(DEBIAN_KEYRING)) await installOnSystem(['debian-archive-keyring']);
   const list = join(state, 'sources.list');
   fs.writeFileSync(list, `deb [signed-by=${DEBIAN_KEYRING}] http://deb.debian.org/debian ${suite} main\n`);
   return [

@@ -1,10 +1,20 @@
+import { currentCatalogue } from './catalogue-file.js';
+import { minorOf, releaseOf } from './catalogue.js';
+import { hasConda } from './sources.js';
+
+/** @import { ProgramName, Release, VersionRange } from './catalogue.js' */
+/** @typedef {Release & {members?: readonly string[]}} PackedRelease with `members`, only those programs are unpacked */
+
 /**
  * @typedef {object} Package
- * @property {'conda' | 'debian' | 'system'} source `debian` is unpacked into the cache, which needs no root
- *   and starts no service. `system` is installed, because guests or root must find it in the usual place.
+ * @property {'conda' | 'debian' | 'system' | 'maker'} source `debian` is unpacked into the cache, which needs no root
+ *   and starts no service. `system` is installed, because guests or root must find it in the usual place. `maker` has
+ *   only its `release`.
  * @property {string} name as its installer knows it
  * @property {readonly string[]} programs
- * @property {{args: string[], fits: RegExp}} [version] decides whether a copy on PATH will do
+ * @property {PackedRelease} [release] its maker's own download, which can take the package's place
+ * @property {{args: readonly string[], accepts?: VersionRange, exactly?: string, prints?: RegExp}} [version] decides
+ *   whether a copy will do, from what it prints when it is given `args`
  * @property {'none' | 'system'} [libraries] the only shared libraries that a copy on PATH may need
  * @property {string} [file] shows that a `system` package with no program is installed
  * @property {true} [cachedOnly] no copy on PATH is looked at
@@ -12,100 +22,140 @@
  * @property {true} [metapackage] a `debian` package that only depends on the current `<name>-<version>`
  */
 
-const KUBERNETES = { args: ['--version'], fits: /v1\.34\./ };
-/** An API server needs the progress reports of 3.5.13. Debian 12 and conda-forge have only older ones. */
-const ETCD_VERSION = /^etcd(ctl)? version: 3\.5\.(1[3-9]|[2-9]\d)/im;
-
 export const DEBIAN_KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
+export const CURL = /** @type {const} */ ({ source: 'system', name: 'curl', programs: ['curl'] });
 /** @type {Package} */
-export const NODE = {
-  source: 'conda',
-  name: 'nodejs>=24.9,<25',
-  programs: ['node'],
-  version: { args: ['--version'], fits: /^v(24\.(9|\d\d)\.|2[5-9]\.)/ },
+export const UNZIP = { source: 'debian', name: 'unzip', programs: ['unzip'] };
+/** @type {Package} */
+export const CA_CERTIFICATES = {
+  source: 'system',
+  name: 'ca-certificates',
+  programs: [],
+  file: '/etc/ssl/certs/ca-certificates.crt',
 };
 
-export const STACK = /** @type {const} @satisfies {Package[]} */ ([
-  {
-    source: 'conda',
-    name: 'kubernetes-server=1.34.3',
-    programs: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'],
-    version: KUBERNETES,
-  },
-  {
-    source: 'conda',
-    name: 'kubernetes-node=1.34.3',
-    programs: ['kubelet', 'kube-proxy'],
-    version: KUBERNETES,
-  },
-  {
-    source: 'conda',
-    name: 'kubernetes-client=1.34.3',
-    programs: ['kubectl'],
-    version: { args: ['version', '--client'], fits: /Client Version: v1\.3[3-5]\./ },
-  },
-  {
-    source: 'conda',
-    name: 'kubernetes-helm=4.2',
-    programs: ['helm'],
-    version: { args: ['version', '--short'], fits: /^v4\./m },
-  },
-  {
-    source: 'debian',
-    suite: 'trixie',
-    name: 'etcd-server',
-    programs: ['etcd'],
-    version: { args: ['--version'], fits: ETCD_VERSION },
-  },
-  {
-    source: 'debian',
-    suite: 'trixie',
-    name: 'etcd-client',
-    programs: ['etcdctl'],
-    version: { args: ['version'], fits: ETCD_VERSION },
-  },
-  {
-    source: 'conda',
-    name: 'vault=2.0.1',
-    programs: ['vault'],
-    version: { args: ['version'], fits: /^Vault v(1\.(1[5-9]|2\d)|2)\./ },
-  },
+const KUBERNETES = /** @type {const} */ ([
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+  'kubelet',
+  'kube-proxy',
+]);
+
+/**
+ * The part of a package that the catalogue decides.
+ * @param {ProgramName} name
+ * @param {string[]} args make it print its version
+ * @returns {Omit<Package, 'programs'>}
+ */
+function catalogued(name, args) {
+  const { conda, accepts } = currentCatalogue().programs[name];
+  return {
+    source: conda ? 'conda' : 'maker',
+    name: conda ?? name,
+    release: releaseOf(name),
+    version: { args, accepts },
+  };
+}
+
+/**
+ * @param {string} minor
+ * @param {string} condaName
+ * @returns {Omit<Package, 'programs'>}
+ */
+function kubernetes(minor, condaName) {
+  const { version, conda } = minorOf(minor);
+  return {
+    source: conda ? 'conda' : 'maker',
+    name: `${condaName}=${conda ?? version}`,
+    // The rest of the archive is a gigabyte of container images and other programs.
+    release: { ...releaseOf('kubernetes', { version }), members: [...KUBERNETES, 'kubectl'] },
+  };
+}
+
+/**
+ * The versions whose minor version is at most `skew` away from this one's.
+ * @param {string} version
+ * @returns {VersionRange}
+ */
+function near(version, skew = 0) {
+  const [major, minor] = version.split('.');
+  return { from: `${major}.${Number(minor) - skew}`, below: `${major}.${Number(minor) + skew + 1}` };
+}
+
+/** @returns {Package} */
+export function nodePackage() {
+  return { ...catalogued('node', ['--version']), programs: ['node'] };
+}
+
+/**
+ * The programs that depend on the Kubernetes minor version.
+ * @param {string} minor
+ */
+export function minorPackages(minor) {
+  const { conda, containerd } = minorOf(minor);
+  // A distribution's containerd is too old for the minor versions that came after conda-forge's.
+  const isPackaged = conda !== undefined && hasConda();
+  return /** @type {const} @satisfies {Package[]} */ ([
+    {
+      // conda-forge's server package brings the node's with it.
+      ...kubernetes(minor, 'kubernetes-server'),
+      programs: KUBERNETES,
+      version: { args: ['--version'], accepts: near(minor) },
+    },
+    {
+      source: isPackaged ? 'debian' : 'maker',
+      name: 'containerd',
+      programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
+      release: releaseOf('containerd', { version: containerd }),
+      version: {
+        args: ['-v'],
+        accepts: isPackaged ? currentCatalogue().programs.containerd.accepts : near(containerd),
+      },
+    },
+  ]);
+}
+
+/** @param {string} minor the stack's newest */
+export function stackPackages(minor) {
+  // An API server needs the progress reports of etcd 3.5.13. Debian 12 and conda-forge have only older ones.
+  const etcd = /** @type {const} */ ({ source: 'debian', suite: 'trixie' });
+  return /** @type {const} @satisfies {Package[]} */ ([
+    ...minorPackages(minor),
+    {
+      ...kubernetes(minor, 'kubernetes-client'),
+      programs: ['kubectl'],
+      version: { args: ['version', '--client'], accepts: near(minor, 1) },
+    },
+    { ...catalogued('helm', ['version', '--short']), programs: ['helm'] },
+    { ...catalogued('etcd', ['--version']), ...etcd, name: 'etcd-server', programs: ['etcd'] },
+    { ...catalogued('etcd', ['version']), ...etcd, name: 'etcd-client', programs: ['etcdctl'] },
+    { ...catalogued('vault', ['version']), programs: ['vault'] },
+    {
+      ...catalogued('nats', ['--version']),
+      source: 'debian',
+      name: 'nats-server',
+      programs: ['nats-server'],
+    },
+    { ...catalogued('coredns', ['-version']), programs: ['coredns'] },
+    // runc runs itself again with an empty environment, so a guest can't be told where a private libseccomp is.
+    { ...catalogued('runc', ['--version']), source: 'debian', programs: ['runc'], libraries: 'system' },
+    {
+      ...catalogued('cni-plugins', []),
+      programs: ['ptp', 'host-local', 'loopback', 'portmap'],
+      // Packagers' builds do not know their own version.
+      version: { args: [], prints: /CNI protocol versions supported:.* 1\.0\.0/ },
+    },
+    ...FROM_DEBIAN,
+  ]);
+}
+
+/** The stack's programs whose makers publish only source code. */
+export const FROM_DEBIAN = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'debian', name: 'bubblewrap', programs: ['bwrap'] },
-  // runc runs itself again with an empty environment, so a guest can't be told where a private libseccomp is.
-  {
-    source: 'debian',
-    name: 'runc',
-    programs: ['runc'],
-    version: { args: ['--version'], fits: /version 1\.[1-9]/ },
-    libraries: 'system',
-  },
-  {
-    source: 'conda',
-    name: 'cni-plugins',
-    programs: ['ptp', 'host-local', 'loopback', 'portmap'],
-    version: { args: [], fits: /CNI protocol versions supported:.* 1\.0\.0/ },
-  },
-  {
-    source: 'debian',
-    name: 'nats-server',
-    programs: ['nats-server'],
-    version: { args: ['--version'], fits: /v2\.(9|\d\d)\./ },
-  },
-  {
-    source: 'debian',
-    name: 'containerd',
-    programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
-    version: { args: ['-v'], fits: /\sv?1\.[67]\./ },
-  },
   { source: 'debian', name: 'wireguard-go', programs: ['wireguard-go'] },
   { source: 'debian', name: 'wireguard-tools', programs: ['wg'] },
-  {
-    source: 'conda',
-    name: 'coredns=1.8.4',
-    programs: ['coredns'],
-    version: { args: ['-version'], fits: /CoreDNS-1\.(8\.[4-9]|9|\d\d)/ },
-  },
   // Debian 12's build lacks wget's timeout, so `wget -T` crashes there. The name includes the release, so that a
   // cached copy of Debian 12's build is not used.
   {
@@ -113,7 +163,7 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
     suite: 'trixie',
     name: 'busybox-static/trixie',
     programs: ['busybox'],
-    version: { args: ['wget', '--help'], fits: /-T SEC/ },
+    version: { args: ['wget', '--help'], prints: /-T SEC/ },
     libraries: 'none',
   },
   { source: 'system', name: 'iproute2', programs: ['ip'] },
@@ -131,25 +181,8 @@ export const STACK = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'system', name: 'qemu-system-common', programs: ['qemu-storage-daemon'] },
   { source: 'system', name: 'libnbd-bin', programs: ['nbdfuse'] },
   { source: 'system', name: 'slirp4netns', programs: ['slirp4netns'] },
-  { source: 'system', name: 'curl', programs: ['curl'] },
+  CURL,
 ]);
-
-export const MINOR_PROGRAMS = /** @type {const} */ ([
-  'kube-apiserver',
-  'kube-controller-manager',
-  'kube-scheduler',
-  'kubelet',
-  'kube-proxy',
-]);
-
-/**
- * By minor. The server's package brings the node's with it.
- * @type {Record<string, Package>}
- */
-export const OLDER_KUBERNETES = {
-  1.32: { source: 'conda', name: 'kubernetes-server=1.32.3', programs: MINOR_PROGRAMS, cachedOnly: true },
-  1.33: { source: 'conda', name: 'kubernetes-server=1.33.4', programs: MINOR_PROGRAMS, cachedOnly: true },
-};
 
 const LIBRARIES = `/lib/${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
 
@@ -192,15 +225,17 @@ export const REGISTRY_TOOLS = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'system', name: 'skopeo', programs: ['skopeo'] },
 ]);
 
-/** @type {Package[]} */
-export const TEST_TOOLS = [
-  PEBBLE,
-  ...REGISTRY_TOOLS,
-  { source: 'system', name: 'chromium', programs: ['chromium'] },
-  { source: 'system', name: 'fio', programs: ['fio'] },
-  { source: 'conda', name: 'actionlint', programs: ['actionlint'] },
-  ...POSTGRESQL,
-];
+/** @returns {Package[]} */
+export function testTools() {
+  return [
+    PEBBLE,
+    ...REGISTRY_TOOLS,
+    { source: 'system', name: 'chromium', programs: ['chromium'] },
+    { source: 'system', name: 'fio', programs: ['fio'] },
+    { ...catalogued('actionlint', ['--version']), programs: ['actionlint'] },
+    ...POSTGRESQL,
+  ];
+}
 
 /** @type {Package[]} */
 export const COMPILER = [

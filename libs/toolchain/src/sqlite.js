@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
 import { withLock } from './lock.js';
 import { COMPILER } from './packages.js';
-import { ensurePackages } from './programs.js';
+import { ensurePackages } from './provide.js';
 import { cacheDir, runVisibly, say } from './shell.js';
 
 /**

@@ -1,17 +1,27 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { allOf } from '@ebbtide/concurrency';
-import { cached, dropUnused, ensureBundles, writeBusyboxImage, type Bundle } from '@ebbtide/node-bundle';
+import {
+  cached,
+  dropUnused,
+  ensureBundles,
+  SHARED_PROGRAMS,
+  writeBusyboxImage,
+  type Bundle,
+} from '@ebbtide/node-bundle';
 import { run } from '@ebbtide/processes';
 import { SERVICES } from '@ebbtide/sdk';
-import { MAIN_VERSION } from '@ebbtide/settings';
 import {
   cacheDir,
-  ensureOlderKubernetes,
+  defaultMinor,
+  ensureKubernetes,
+  ensurePrograms,
   ensureSqlite,
-  ensureStackPrograms,
+  minorsAround,
+  minorsOf,
   say,
   SYSTEM_FOLDERS,
+  usesOnlyReleases,
   which,
 } from '@ebbtide/toolchain';
 import type { Image } from './archive';
@@ -123,11 +133,14 @@ export async function buildImages({
 
 /** The node bundles that the gateway's image contains. */
 export async function nodeBundles(root: string, olderMinors: boolean): Promise<Bundle[]> {
-  const stack = await ensureStackPrograms();
+  const shared = await ensurePrograms(SHARED_PROGRAMS.filter((name) => name !== 'node'));
+  const newest = defaultMinor();
+  // A release has every version, so that the clusters of an installation that is upgraded to it keep running.
+  const oldest = usesOnlyReleases() ? minorsOf().slice(0, 1) : [];
   return ensureBundles(
     join(cacheDir(), 'bundles'),
-    { ...stack, node: process.execPath, agent: join(root, 'dist/node-agent/main.js') },
-    { ...(olderMinors && (await ensureOlderKubernetes())), [MAIN_VERSION]: stack },
+    { ...shared, node: process.execPath, agent: join(root, 'dist/node-agent/main.js') },
+    await ensureKubernetes(olderMinors ? minorsAround([...oldest, newest]) : [newest]),
     () => say('Building the node bundles'),
   );
 }
@@ -140,12 +153,12 @@ async function bundles(root: string, olderMinors: boolean): Promise<Contents> {
 }
 
 async function volumeServerSystem(): Promise<Contents> {
-  const stack = await ensureStackPrograms();
+  const stack = await ensurePrograms(VOLUME_SERVER_PROGRAMS);
   return programs(Object.fromEntries(VOLUME_SERVER_PROGRAMS.map((name) => [`usr/bin/${name}`, stack[name]])));
 }
 
 async function bidderSystem(cache: string): Promise<Contents> {
-  const { busybox } = await ensureStackPrograms();
+  const { busybox } = await ensurePrograms(['busybox']);
   const image = { name: 'ebbtide.local/busybox:1', command: ['/bin/sh'] };
   const guestCache = await cached(cache, [image, busybox, fs.statSync(busybox).mtimeMs], (draft) =>
     writeBusyboxImage(join(draft, 'busybox.tar'), busybox, image),

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { messageOf } from '@ebbtide/sdk';
-import { say } from '@ebbtide/toolchain';
+import { say, usesOnlyReleases } from '@ebbtide/toolchain';
 import { documentsOf, writeArchive } from './archive';
 import { buildImages, IMAGE_NAMES, type ImageName } from './ebbtide';
 import { push } from './push';
@@ -16,6 +16,8 @@ const HELP = `Usage: npm run images -- [flags] [${IMAGE_NAMES.join(' | ')}]...
   --push                  push them too, as REGISTRY_USER with REGISTRY_PASSWORD if those are set
   --plain-http            push without TLS
   --newest-minor-only     leave the node bundles of older Kubernetes versions out
+
+The images get the makers' releases that the catalogue names. With EBB_PROGRAMS=auto, they get this machine's programs.
 `;
 
 async function main(): Promise<void> {
@@ -44,6 +46,9 @@ async function main(): Promise<void> {
       '--registry must be a host and perhaps a path, in lower case and with no scheme, such as registry.example.com/ebbtide.',
     );
   if (values.push && !values.registry) throw new Error('--push needs --registry.');
+
+  if (!usesOnlyReleases())
+    say("The images get this machine's programs and not the makers' releases, so use them only for tests");
 
   const names = positionals.length > 0 ? [...new Set(positionals as ImageName[])] : IMAGE_NAMES;
   const { REGISTRY_USER: user, REGISTRY_PASSWORD: password, INIT_CWD: cwd = '.' } = process.env;

@@ -7,9 +7,9 @@ import { writeAtomically } from '@ebbtide/files';
 import { buildImages, ensureLayer, IMAGE_NAMES, nodeBundles, type Image, type Layer } from '@ebbtide/images';
 import { run } from '@ebbtide/processes';
 import { GatewayClient } from '@ebbtide/sdk';
-import { crdsIn, MAIN_VERSION } from '@ebbtide/settings';
+import { crdsIn } from '@ebbtide/settings';
 import { isListening } from '@ebbtide/sockets';
-import { cacheDir, ensureStackPrograms } from '@ebbtide/toolchain';
+import { cacheDir, defaultMinor, ensureStackPrograms } from '@ebbtide/toolchain';
 import type { HostingCluster } from './hosting-cluster';
 import { buildStandIns } from './stand-ins';
 
@@ -100,7 +100,7 @@ export async function install(
         dnsServers: ['127.0.0.1:53'],
         service: { ...INGRESS_PORTS, externalTrafficPolicy: 'Cluster' },
       },
-      controlPlanes: { registry, versions: { [MAIN_VERSION]: tag } },
+      controlPlanes: { registry, versions: { [defaultMinor()]: tag } },
       externalSecrets: {
         ...image('external-secrets'),
         bundleConfigMap: 'eso-crds',

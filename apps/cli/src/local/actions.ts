@@ -39,6 +39,7 @@ export interface UpFlags extends DirOptions, OutputOptions {
   driver: DriverName;
   bidders: number;
   recordsOnly?: boolean;
+  kubernetes?: string;
 }
 
 /** The exit status that a shell reports for a command that Ctrl-C ended. */
@@ -67,8 +68,10 @@ export function runDemo(flags: UpFlags): Promise<void> {
   return withStack(flags, (stack, signal) => runDemoSteps(stack, signal, out));
 }
 
-export function runServe({ dir }: DirOptions): Promise<void> {
-  return serve(new StackFolder(dir), interruption(), ({ url }) => progress(`Serving at ${url}.`));
+export function runServe({ dir, kubernetes }: Pick<UpFlags, 'dir' | 'kubernetes'>): Promise<void> {
+  return serve(new StackFolder(dir), { signal: interruption(), kubernetes }, ({ url }) =>
+    progress(`Serving at ${url}.`),
+  );
 }
 
 /** Starts the stack, runs `use`, and then waits, detaches or stops it as the flags say. A stack that was already up stays up. */

@@ -35,6 +35,7 @@ export function addLocalCommands(program: EbbCommand): void {
           .choices(['sandbox', 'qemu'])
           .default('sandbox'),
       )
+      .addOption(kubernetesOption())
       .option('--records-only', "run bidders that take no calls, and follow the PDS's stream")
       .option('--bidders <count>', 'how many bidders to run', wholeNumber(0, 8), 1);
 
@@ -48,7 +49,9 @@ export function addLocalCommands(program: EbbCommand): void {
   command(
     'serve',
     'serve outside accounts at EBBTIDE_PUBLIC_URL, until stopped by a signal; rented nodes keep running',
-  ).action(lazily('runServe'));
+  )
+    .addOption(kubernetesOption())
+    .action(lazily('runServe'));
   command('down', 'stop the stack, and keep its data').action(lazily('runDown'));
   command('backup', 'write the whole running stack to one encrypted file')
     .requiredOption('-o, --output <file>', 'the file to write')
@@ -74,6 +77,13 @@ export function addLocalCommands(program: EbbCommand): void {
       (await import('./logs')).printLogs(names, flags),
     );
   command('guests', 'list the guests that the bidders run').printingAction(lazily('printGuests'));
+}
+
+function kubernetesOption(): Option {
+  return new Option(
+    '--kubernetes <minor>',
+    'offer this Kubernetes minor version, and download it if need be',
+  ).env('EBB_KUBERNETES');
 }
 
 function folder(text: string): string {
