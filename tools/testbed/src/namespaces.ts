@@ -18,7 +18,7 @@ import {
   type StackRecord,
 } from '@ebbtide/local-stack';
 import { issue } from '@ebbtide/pki';
-import { ensureStackPrograms, runAsRoot, type StackPrograms } from '@ebbtide/toolchain';
+import { defaultMinor, ensureStackPrograms, runAsRoot, type StackPrograms } from '@ebbtide/toolchain';
 import { LOCAL_REGISTRY, type MakeCluster } from './hosting-cluster';
 import { nodeSpec, planNodes, VOLUMES, type PlannedNode } from './node-spec';
 
@@ -30,7 +30,7 @@ const NODES_LIMIT_MS = 180_000;
  */
 export const clusterInNamespaces: MakeCluster = async (path, images, signal) => {
   const folder = new StackFolder(join(path, 'hosting'));
-  const [programs, record] = [await ensureStackPrograms(), await ensureRecord(folder)];
+  const [programs, record] = [await ensureStackPrograms(), await ensureRecord(folder, [defaultMinor()])];
   const processes = new StackProcesses(folder, record, programs);
   const kubeconfig = folder.run('host.kubeconfig');
   const remove = (): Promise<void> => stopEverything(folder);
@@ -49,7 +49,7 @@ export const clusterInNamespaces: MakeCluster = async (path, images, signal) => 
     const nodes = planNodes(processes.network.bridgeAddress);
     const fillCache = async (): Promise<void> => {
       const all = await images;
-      await prepareGuestCache(folder, programs, {});
+      await prepareGuestCache(folder, { newest: defaultMinor(), programs, older: {} });
       for (const image of all)
         await writeArchive(folder.run('guest-cache/images', `${image.name}.tar`), LOCAL_REGISTRY, image);
     };
