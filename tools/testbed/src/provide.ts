@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig, Nodes } from '@ebbtide/controller-kit';
 import { writeAtomically } from '@ebbtide/files';
@@ -5,6 +6,7 @@ import { push, writeArchive } from '@ebbtide/images';
 import { run } from '@ebbtide/processes';
 import { which } from '@ebbtide/toolchain';
 import { LOCAL_REGISTRY, type MakeCluster } from './hosting-cluster';
+import { kindWorkers } from './kind-nodes';
 import { clusterInNamespaces } from './namespaces';
 
 /** The default of kind 0.30, whose Kubernetes is the one that the rest is tested with. */
@@ -45,7 +47,8 @@ function givenCluster(kubeconfig: string, env: NodeJS.ProcessEnv): MakeCluster {
 const kindCluster: MakeCluster = async (folder, images, signal) => {
   const [config, kubeconfig] = [join(folder, 'kind.json'), join(folder, 'hosting.kubeconfig')];
   const name = `ebbtide-${process.pid}`;
-  const nodes = ['control-plane', 'worker', 'worker'].map((role) => ({ role, image: KIND_NODE }));
+  const workers = kindWorkers(name, availableParallelism());
+  const nodes = ['control-plane', ...workers.map(() => 'worker')].map((role) => ({ role, image: KIND_NODE }));
   writeAtomically(config, JSON.stringify({ kind: 'Cluster', apiVersion: 'kind.x-k8s.io/v1alpha4', nodes }));
   const ours = [`--name=${name}`, `--kubeconfig=${kubeconfig}`];
   const remove = async (): Promise<void> => void (await run('kind', ['delete', 'cluster', ...ours]));
@@ -54,11 +57,9 @@ const kindCluster: MakeCluster = async (folder, images, signal) => {
     for (const image of await images) {
       const archive = join(folder, 'image.tar');
       await writeArchive(archive, LOCAL_REGISTRY, image);
-      await run(
-        'kind',
-        ['load', 'image-archive', archive, `--name=${name}`, `--nodes=${name}-worker,${name}-worker2`],
-        { signal },
-      );
+      await run('kind', ['load', 'image-archive', archive, `--name=${name}`, `--nodes=${workers.join()}`], {
+        signal,
+      });
     }
     const api = new KubeClient(loadKubeconfig(kubeconfig));
     const worker = await api.get(Nodes, { name: `${name}-worker` }).finally(() => api.close());
