@@ -1,15 +1,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { issue } from '@ebbtide/pki';
-import { isListening } from '@ebbtide/sockets';
-import { afterAll, expect, it } from '@jest/globals';
-import { postOf } from '../support/installation';
+import { expect, it } from '@jest/globals';
 import { consentInBrowser, converse, queryPds } from '../support/oauth';
-import { eventually, ROOT, sh, start } from '../support/shell';
+import { PUBLIC_NAME as NAME, sidePrograms } from '../support/public-name';
+import { eventually, sh } from '../support/shell';
 import { Stack } from '../support/stack';
 
-// A PDS refuses the names that are reserved for examples and tests. This one is kept out of the DNS.
-const NAME = 'ebbtide.alt';
 const stack = await Stack.open();
 const consent = consentInBrowser(NAME);
 const folder = join(stack.dir, 'confidential-client');
@@ -20,13 +17,7 @@ const [pds, main, tunnel, egress] = [4, 5, 6, 7].map((index) => stack.network.bi
   number,
   number,
 ];
-const started: ReturnType<typeof start>[] = [];
-afterAll(() => Promise.all(started.map(({ stop }) => stop())));
-
-async function serve(program: string, port: number, env: object) {
-  started.push(start(process.execPath, [join(ROOT, 'dist', program)], { env: { ...env } }));
-  await eventually(async () => expect(await isListening({ host: '127.0.0.1', port })).toBe(true));
-}
+const { serve, startPds } = sidePrograms(stack, folder);
 
 it('with a public name and certificate, is a confidential OAuth client, as which node-market refreshes', async () => {
   mkdirSync(folder);
@@ -36,16 +27,8 @@ it('with a public name and certificate, is a confidential OAuth client, as which
     usage: 'server',
   });
   for (const [name, text] of Object.entries({ cert, key })) writeFileSync(join(folder, name), text);
-  await serve('local-stack/pds.js', pds, {
-    ...stack.environmentOf('pds'),
-    ...{
-      PDS_PORT: String(pds),
-      PDS_DATA_DIRECTORY: folder,
-      PDS_BLOBSTORE_DISK_LOCATION: join(folder, 'blobs'),
-    },
-    NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'e2e/fixtures/all-names-are-loopback.cjs'))}`,
-    NODE_EXTRA_CA_CERTS: stack.env['EBB_CA_FILE'],
-  });
+  const account = await startPds(pds, stack.env['EBB_CA_FILE']);
+  const { did } = account;
   await serve('gateway/main.js', main, {
     ...stack.secondGateway('none', { main, tunnel, egress }),
     ...{ EBBTIDE_PUBLIC_URL: `https://${NAME}:${main}`, EBBTIDE_ADMISSION: 'open' },
@@ -55,13 +38,6 @@ it('with a public name and certificate, is a confidential OAuth client, as which
       EBBTIDE_TLS_CA: undefined,
     },
   });
-  const account = { handle: 'oakley.test', password: 'a long password', email: 'oakley@ebbtide.test' };
-  const created = await fetch(
-    `http://127.0.0.1:${pds}/xrpc/com.atproto.server.createAccount`,
-    postOf(account),
-  );
-  const { did } = (await created.json()) as { did: string };
-  expect(did).toMatch(/^did:/);
 
   const env = {
     ...stack.env,

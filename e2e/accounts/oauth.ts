@@ -1,4 +1,5 @@
 import { expect } from '@jest/globals';
+import { conditionOf } from '@ebbtide/hosting';
 import { NSID } from '@ebbtide/market';
 import { homeNamespace } from '@ebbtide/sdk';
 import { pod } from '../support/cluster';
@@ -65,6 +66,39 @@ export function oauthScenarios(stack: Stack) {
       expect((await person.api.listNodes('mine')).at(-1)!.status.records![0]).toContain(
         `at://${person.did}/`,
       );
+    });
+
+    it('is warned days before the authorisation ends, as is the operator', async (person) => {
+      const kubectl = await person.kubectlFor('mine');
+      const [{ createdAt }] = sessionsOf(person);
+      const { authorizationExpiresAt: end, authorizationWarning } = await person.api.getAccount();
+      expect(Math.round((Date.parse(end!) - Date.parse(createdAt)) / 3_600_000)).toBe(14 * 24);
+      expect(authorizationWarning).toBeUndefined();
+      const endAt = (expiresAt: string) =>
+        stack.hosting(
+          'patch',
+          'secret/atproto',
+          '-n',
+          homeNamespace(person.did),
+          '-p',
+          JSON.stringify({ stringData: { expiresAt } }),
+        );
+      const warning = async () => conditionOf(await person.api.getCluster('mine'), 'AuthorizationExpiring');
+
+      // Nothing changes at the time from which the warning is due.
+      await endAt(new Date(Date.now() + 5 * 86_400_000 + 3_000).toISOString());
+      await eventually(async () => expect((await warning())?.message).toContain('`ebb login`'));
+      const { message } = (await warning())!;
+      expect(await person.api.getAccount()).toMatchObject({ authorizationWarning: message });
+      for (const args of [['whoami'], ['cluster', 'list']])
+        expect(await converse(person, args).done).toEqual({ code: 0, said: `Warning: ${message}\n` });
+      await expect(kubectl('get', 'pods', '--warnings-as-errors')).rejects.toThrow(message);
+      expect(
+        await (await fetch(`http://${stack.network.address('node-market-ops')}/metrics`)).text(),
+      ).toMatch(/^ebbtide_authorizations_expiring\S* 1$/m);
+      expect(await stack.ebb('doctor').catch(String)).toContain(person.handle);
+      await endAt(end!);
+      await eventually(async () => expect(await warning()).toBeUndefined());
     });
 
     it('rents no node past its quota, and says which', async (person) => {

@@ -83,6 +83,23 @@ describe('the chart', () => {
     checkSettings(settings);
   });
 
+  it.each([
+    ['', 'ebbtide.example.com', 'https://ebbtide.example.com'],
+    ['second.example.com', 'second.example.com', undefined],
+  ])('with tls.acme.host=%j, has the gateway certify %s', async (host, certified, marketUrl) => {
+    const values = `publicHost=ebbtide.example.com,tls.acme.directory=https://acme.example.com/dir,tls.acme.host=${host}`;
+    const env = ofKind(objectsIn(await text('minimal', '--set', values)), 'Deployment').flatMap(
+      ({ spec }) => spec.template.spec.containers[0].env ?? [],
+    );
+    const valueOf = (setting: string) => env.find(({ name }) => name === `EBBTIDE_${setting}`)?.value;
+    // The gateway needs TLS_CA to know that clients may have pinned it.
+    expect(['ACME_HOST', 'TLS_CA', 'MARKET_URL'].map(valueOf)).toEqual([
+      certified,
+      '/keys/public/ca.crt',
+      marketUrl,
+    ]);
+  });
+
   it("ranks its own pods above tenants' control planes, which have no priority", () => {
     const [{ metadata, value }] = ofKind(minimal, 'PriorityClass');
     const classes = ofKind(minimal, 'Deployment', 'StatefulSet').map(

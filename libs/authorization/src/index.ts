@@ -10,3 +10,4 @@ export type { OAuthContext, PendingLogin } from './oauth';
 export function loadOAuth(): Promise<typeof oauth> {
   return import('./oauth');
 }
+export { expiresAtOf, expiryOf, expiryWarning, warnsFrom } from './expiry';

@@ -22,6 +22,8 @@ export interface SignIn {
   sealed: string;
   /** When its OAuth tokens were issued. Empty for an app password. */
   refreshedAt: string;
+  /** When the PDS is expected to end the OAuth session. Empty for an app password, or if that is not known. */
+  expiresAt?: string;
   /** Why the PDS no longer accepts the credentials. */
   lapsed: string;
   /** `true` once the owner has withdrawn the authorisation. It is still used until every node is released. */

@@ -10,6 +10,8 @@ const PUBLIC = [
     'tlsCert',
     'tlsKey',
     'tlsCa',
+    'acmeHost',
+    'acmeReplacesCa',
     'controlPlanePorts',
   ] as const),
   ...(['lbHost', 'lbBind', 'lbPorts', 'lbSharedListen', 'lbSharedAddress'] as const),
@@ -48,14 +50,19 @@ export function publicSettings(env: NodeJS.ProcessEnv): Record<string, string> {
   return {
     EBBTIDE_TUNNEL_ADDRESS: `${hostname}:${readSettings(given, ['tunnelListen']).tunnelListen.port}`,
     // Bidders push to the gateway only if its certificate is publicly trusted.
-    ...(cert && !ca && { EBBTIDE_MARKET_URL: passed['EBBTIDE_PUBLIC_URL'] }),
+    ...(((cert && !ca) || passed['EBBTIDE_ACME_HOST'] === hostname) && {
+      EBBTIDE_MARKET_URL: passed['EBBTIDE_PUBLIC_URL'],
+    }),
     ...given,
   };
 }
 
 function ingressDefaults(passed: Record<string, string>): Record<string, string> {
   if (!passed['EBBTIDE_INGRESS_DOMAIN']) {
-    const idle = ['EBBTIDE_INGRESS_PORT', 'EBBTIDE_ACME_DIRECTORY'].filter((variable) => passed[variable]);
+    const idle = [
+      'EBBTIDE_INGRESS_PORT',
+      ...(passed['EBBTIDE_ACME_HOST'] ? [] : ['EBBTIDE_ACME_DIRECTORY']),
+    ].filter((variable) => passed[variable]);
     if (idle.length === 0) return {};
     throw new SettingsError(
       idle.map((variable) => `${variable} has no effect without EBBTIDE_INGRESS_DOMAIN.`),

@@ -52,6 +52,7 @@ it.each<[string, Record<string, string>]>([
 it.each<[string, Record<string, string>]>([
   ['INGRESS_LISTEN has no effect without EBBTIDE_INGRESS_DOMAIN', { INGRESS_DOMAIN: '' }],
   ['ACME_EMAIL has no effect without EBBTIDE_ACME_DIRECTORY', { ACME_EMAIL: 'ops@example.com' }],
+  ['ACME_HOST has no effect without EBBTIDE_ACME_DIRECTORY', { ACME_HOST: 'ebbtide.example.com' }],
   ['ACME_CA has no effect without EBBTIDE_ACME_DIRECTORY', { ACME_CA: VALID.INGRESS_CERT }],
   ['must be a URL that starts with https://', { ACME_DIRECTORY: 'http://acme.example.com' }],
   ['must be a domain in lower case', { INGRESS_DOMAIN: '*.example.net' }],

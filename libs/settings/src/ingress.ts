@@ -20,6 +20,7 @@ const ALL_ADDRESSES = ['0.0.0.0', '::'];
 /** Each setting, and the one without which it would have no effect. */
 const DEPENDENCIES: [SettingName, SettingName][] = [
   ...GATEWAY_NEEDS.map((name): [SettingName, SettingName] => [name, 'ingressDomain']),
+  ['acmeHost', 'acmeDirectory'],
   ['acmeCa', 'acmeDirectory'],
   ['acmeEmail', 'acmeDirectory'],
 ];
@@ -32,15 +33,20 @@ export function errorsOfIngress(values: Values, env: Environment): string[] {
   const errors = DEPENDENCIES.filter(([name, needed]) => values[name] && !isGiven(needed)).map(
     ([name, needed]) => `${variable(name)} has no effect without ${variable(needed)}.`,
   );
-  const { ingressDomain, ingressCert, publicUrl } = values;
+  const { ingressDomain, ingressCert, publicUrl, acmeHost } = values;
   if (!ingressDomain) return errors;
   for (const name of GATEWAY_NEEDS)
     if (name in values && !isGiven(name))
       errors.push(`${variable(name)} must be set together with ${variable('ingressDomain')}.`);
-  if (publicUrl && sharesCookies(ingressDomain, new URL(publicUrl).hostname))
-    errors.push(
-      `${variable('ingressDomain')} must be in another registered domain than ${variable('publicUrl')}, since tenants' pages could otherwise set cookies for the console.`,
-    );
+  const hosts = [
+    ['publicUrl', publicUrl && new URL(publicUrl).hostname],
+    ['acmeHost', acmeHost],
+  ] as const;
+  for (const [name, host] of hosts)
+    if (host && sharesCookies(ingressDomain, host))
+      errors.push(
+        `${variable('ingressDomain')} must be in another registered domain than ${variable(name)}, since tenants' pages could otherwise set cookies for the console.`,
+      );
   if (ingressCert && !isWildcardFor(ingressDomain, ingressCert))
     errors.push(`${variable('ingressCert')} must be a certificate for *.${ingressDomain}.`);
   return [...errors, ...errorsOfPorts(values)];

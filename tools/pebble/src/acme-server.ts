@@ -11,7 +11,9 @@ import { freePort, LOOPBACK, startProgram } from './program';
 interface Options {
   dns: DnsServer;
   /** The port on which HTTP-01 challenges are fetched. */
-  httpPort: number;
+  httpPort?: number;
+  /** The port on which TLS-ALPN-01 challenges are checked. */
+  tlsPort?: number;
   /** How long its certificates are valid. */
   lifeSeconds: number;
 }
@@ -41,7 +43,7 @@ export class AcmeServer {
   }
 
   /** Each start forgets all accounts, and has a new root. */
-  async start({ dns, httpPort, lifeSeconds }: Options): Promise<void> {
+  async start({ dns, httpPort, tlsPort, lifeSeconds }: Options): Promise<void> {
     await this.kill?.();
     const pebble = {
       listenAddress: `${LOOPBACK}:${this.port}`,
@@ -49,6 +51,7 @@ export class AcmeServer {
       certificate: this.write('cert.pem', this.credential.cert),
       privateKey: this.write('key.pem', this.credential.key),
       httpPort,
+      tlsPort,
       certificateValidityPeriod: lifeSeconds,
     };
     this.kill = await startProgram(

@@ -1,2 +1,3 @@
 export * from './acme-server';
 export * from './dns-server';
+export { freePort } from './program';

@@ -27,6 +27,7 @@ const COLUMNS: Columns<AccountReport> = {
     `${Math.ceil(used.storage / 2 ** 20)}Mi${quotas.storage ? `/${quotas.storage}` : ''}`,
   '+VOLUMES': ({ used, quotas }) => of(formatBytes(used.volumes ?? 0), quotas.volumes),
   '+REQUESTS': ({ quotas }) => quotas.requestsPerSecond,
+  '+AUTHORISED UNTIL': ({ authorizationExpiresAt }) => authorizationExpiresAt,
 };
 
 const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {

@@ -6,6 +6,7 @@ import { clientOf, findTarget, readCa, signedIn, type Target } from '../gateway'
 import { print, printData, progress, type Columns, type OutputOptions } from '../output';
 import { agrees, askFor, isInteractive } from '../prompts';
 import { associate } from './association';
+import { warnOfExpiry } from './expiry';
 import { hasBrowser, signInByBrowser } from './browser';
 import {
   INSTALLATION_PATTERN,
@@ -54,6 +55,7 @@ export function addLoginCommands(program: EbbCommand): void {
     .printingAction(async ({ output }: OutputOptions) => {
       const { gateway, url, installation } = await signedIn();
       const report = await gateway.getAccount();
+      warnOfExpiry(report.authorizationWarning);
       if (printData({ ...report, url, installation }, { output })) return;
       const rows = { Account: report.account, Handle: report.handle, Installation: url, ...describe(report) };
       print(Object.entries(rows), { output }, { WHAT: ([what]) => what, IS: ([, value]) => value });
@@ -107,7 +109,11 @@ async function login(account: string, options: LoginOptions): Promise<void> {
   progress(`Signed in to ${url} as ${who.handle ?? who.account}.`);
   warnOfEnvironment();
   printData({ installation: name, url, ...who, expiresAt }, options);
-  await offerAssociation(clientOf({ ...target, token }), who.account);
+  const gateway = clientOf({ ...target, token });
+  const until = (await gateway.getAccount().catch(() => undefined))?.authorizationExpiresAt;
+  if (until)
+    progress(`Nodes can be rented in your name until ${until.slice(0, 10)}. Sign in again before that day.`);
+  await offerAssociation(gateway, who.account);
 }
 
 async function targetOf({ url, caFile }: LoginOptions): Promise<Target> {

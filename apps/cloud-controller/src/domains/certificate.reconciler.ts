@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Acme, AcmeError, nextFailure, readCertificate } from '@ebbtide/acme';
 import { Clock } from '@ebbtide/clock';
 import { ifAbsent, keyOf, watch } from '@ebbtide/controller-kit';
 import { certificateSecret, Hosting, type ClusterRequest } from '@ebbtide/hosting';
@@ -7,11 +8,9 @@ import { counter, Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { CloudSettings } from '../settings';
-import { Acme } from './acme';
-import { readCertificate } from './certificate';
 import { DueTimes } from './due-times';
 import { IngressKeys } from './ingress-keys';
-import { AcmeError, failureOf, orderAt } from './renewal';
+import { orderAt } from './renewal';
 import { StoredDomains } from './stored-domains';
 
 /** The time for every gateway replica's watch to deliver a challenge. */
@@ -68,7 +67,7 @@ export class CertificateReconciler {
     } catch (error) {
       if (!(error instanceof AcmeError)) throw error;
       orders.inc({ outcome: error.kind });
-      const acmeFailure = failureOf(domain, error, this.clock.now());
+      const acmeFailure = nextFailure(domain.status.acmeFailure, error, this.clock.now());
       this.log.warn(
         { cluster: domain.spec.cluster.id, host, error: acmeFailure.message },
         'A certificate was not issued',

@@ -1,6 +1,7 @@
+import { AcmeError, nextFailure } from '@ebbtide/acme';
 import type { Domain } from '@ebbtide/sdk';
 import { expect, it } from '@jest/globals';
-import { AcmeError, failureOf, orderAt } from './renewal';
+import { orderAt } from './renewal';
 
 const DAY_MS = 86_400_000;
 const day = (number: number) => new Date(number * DAY_MS).toISOString();
@@ -33,11 +34,7 @@ it.each([
 ] as const)(
   'an order that is %s after %i failures, with Retry-After %i, is retried in %i s',
   (kind, count, retryAfter, seconds) => {
-    const failure = failureOf(
-      domain({}, { acmeFailure: { count } }),
-      new AcmeError('No', kind, retryAfter * 1_000),
-      0,
-    );
+    const failure = nextFailure({ count } as never, new AcmeError('No', kind, retryAfter * 1_000), 0);
     expect(failure).toEqual({
       count: count + 1,
       message: 'No.',
@@ -50,10 +47,7 @@ it('makes at most five refused orders for a host in its first hour', () => {
   const times = [0];
   for (let count = 0; count < 5; count++)
     times.push(
-      Date.parse(
-        failureOf(domain({}, { acmeFailure: { count } }), new AcmeError('', 'refused'), times.at(-1)!)
-          .retryAt,
-      ),
+      Date.parse(nextFailure({ count } as never, new AcmeError('', 'refused'), times.at(-1)!).retryAt),
     );
   expect(times.filter((at) => at <= 3_600_000)).toHaveLength(5);
 });

@@ -1,3 +1,4 @@
+import type { Certificate } from '@ebbtide/acme';
 import { KubeError, type Informer } from '@ebbtide/controller-kit';
 import { CERTIFICATE_SOURCES, certificateSecret, Hosting } from '@ebbtide/hosting';
 import {
@@ -12,7 +13,6 @@ import {
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { writeAll } from '../writes';
-import type { Certificate } from './certificate';
 
 /** The Domains of all clusters, and the Secrets that hold their certificates. */
 @Injectable()

@@ -1,8 +1,8 @@
+import type { Certificate } from '@ebbtide/acme';
 import { createAuthority, issue } from '@ebbtide/pki';
 import { INGRESS_LIMITS } from '@ebbtide/sdk';
 import { expect, it } from '@jest/globals';
 import type { IngressTLS } from 'kubernetes-types/networking/v1';
-import type { Certificate } from '../domains/certificate';
 import { addHosts } from './desired-domains';
 
 const authority = await createAuthority('test');

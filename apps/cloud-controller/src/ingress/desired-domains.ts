@@ -1,7 +1,7 @@
+import { readCertificate, type Certificate } from '@ebbtide/acme';
 import { INGRESS_LIMITS, wildcardOf } from '@ebbtide/sdk';
 import type { Secret } from 'kubernetes-types/core/v1';
 import type { Ingress } from 'kubernetes-types/networking/v1';
-import { readCertificate, type Certificate } from '../domains/certificate';
 import type { Problem } from './desired-route';
 
 export interface DomainInputs {

@@ -1,3 +1,4 @@
+import type { Certificate } from '@ebbtide/acme';
 import { Clock } from '@ebbtide/clock';
 import {
   Informer,
@@ -23,7 +24,6 @@ import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import type { Secret } from 'kubernetes-types/core/v1';
 import type { Ingress } from 'kubernetes-types/networking/v1';
-import type { Certificate } from '../domains/certificate';
 import { eventOfDomain } from '../domains/domain-events';
 import { IngressKeys } from '../domains/ingress-keys';
 import { StoredDomains } from '../domains/stored-domains';

@@ -4,6 +4,7 @@ import { GuardedHttp } from '@ebbtide/guarded-http';
 import { Handles, MarketReader } from '@ebbtide/market';
 import { Module } from '@nestjs/common';
 import { MeteringModule } from '../metering/metering.module';
+import { PublicCertificateModule } from '../public-certificate/public-certificate.module';
 import { RateLimitsModule } from '../rate-limits/rate-limits.module';
 import { GatewaySettings } from '../settings';
 import { AccountAccess } from './access';
@@ -23,7 +24,7 @@ import { Tokens } from './tokens';
 
 /** Sign-ins, tokens and accounts' namespaces. A module whose controllers use `AccountGuard` imports this one. */
 @Module({
-  imports: [MeteringModule, RateLimitsModule],
+  imports: [MeteringModule, PublicCertificateModule, RateLimitsModule],
   controllers: [
     AccountController,
     BiddersController,
@@ -62,6 +63,7 @@ import { Tokens } from './tokens';
     AccountAllowlist,
     AccountNamespaces,
     AccountResolver,
+    PublicCertificateModule,
     RateLimitsModule,
     Tokens,
   ],

@@ -1,4 +1,4 @@
-import { accountSecret, stateOf } from '@ebbtide/authorization';
+import { accountSecret, expiresAtOf, expiryWarning, stateOf } from '@ebbtide/authorization';
 import { VolumeCache } from '@ebbtide/clusters';
 import { Hosting, AccountCache } from '@ebbtide/hosting';
 import { AGENT_OF, MarketReader, principalsOf } from '@ebbtide/market';
@@ -13,6 +13,7 @@ import {
   type NarrowToken,
 } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { PublicCertificate } from '../public-certificate/public-certificate';
 import { GatewaySettings } from '../settings';
 import { visibleTo } from './token-scope';
 
@@ -25,6 +26,7 @@ export class AccountReports {
     private readonly accounts: AccountCache,
     private readonly reader: MarketReader,
     private readonly volumes: VolumeCache,
+    private readonly certificate: PublicCertificate,
   ) {}
 
   /** Reads only the informers' caches. For a narrow token, only the clusters that it reaches are counted. */
@@ -42,6 +44,7 @@ export class AccountReports {
       state: isDeleting(account) ? 'deleting' : suspended ? 'suspended' : 'active',
       operator: did === this.settings.operator,
       authorization: account.status.authorization ?? 'None',
+      ...this.expiry(account.status.authorizationExpiresAt),
       quotas: this.accounts.quotasOf(did),
       used: {
         clusters: clusters.length,
@@ -62,7 +65,18 @@ export class AccountReports {
     const signIn = await accountSecret(did)
       .read(this.hosting.api)
       .catch((error: unknown) => (isDeleting(account) ? undefined : Promise.reject(error)));
-    return { ...this.of(account, token), authorization: stateOf(signIn) };
+    const gatewayCertificate =
+      did === this.settings.operator && !token ? this.certificate.report() : undefined;
+    return {
+      ...this.of(account, token),
+      gatewayCertificate,
+      authorization: stateOf(signIn),
+      ...this.expiry(expiresAtOf(signIn)),
+    };
+  }
+
+  private expiry(at: string | undefined): Partial<AccountReport> {
+    return { authorizationExpiresAt: at, authorizationWarning: expiryWarning(at, this.hosting.clock.now()) };
   }
 
   /** Reads the association from the public atproto records, as a bidder would. */

@@ -59,8 +59,8 @@ export class SignInsController {
   /** Returns this installation's OAuth client metadata. An installation that is a loopback client has none. */
   @Get('oauth-client-metadata.json')
   metadata(): object {
-    const { client } = this.signIns;
-    if (client.token_endpoint_auth_method === 'none')
+    const { confidential: client } = this.signIns;
+    if (!client)
       throw new EbbtideError('not-found', 'This installation is a loopback client, which has no metadata.');
     return { ...client, jwks: this.keys.publicKeys };
   }

@@ -3,6 +3,7 @@ import {
   AuthorizationKeys,
   canBeConfidential,
   confidentialClient,
+  expiryOf,
   loadOAuth,
   loopbackClient,
   OPERATOR_SCOPE,
@@ -37,8 +38,9 @@ import {
 } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
+import { PublicCertificate } from '../public-certificate/public-certificate';
 import { RateLimiter } from '../rate-limits/rate-limiter';
-import { GatewaySettings } from '../settings';
+import { acmeUrlOf, GatewaySettings } from '../settings';
 import { AccountAllowlist } from './account-allowlist';
 import { AccountNamespaces } from './account-namespaces';
 import { AccountResolver } from './account-resolver';
@@ -50,7 +52,10 @@ const TICKET_MS = 600_000;
 /** Authenticates a user at their own PDS, and stores the authorization with which node-market rents in their name. */
 @Injectable()
 export class SignIns {
-  readonly client: ClientMetadata;
+  /** Undefined unless the installation has a public name, with a trusted certificate or one from ACME. */
+  readonly confidential: ClientMetadata | undefined;
+  private readonly needsAcme: boolean;
+  private readonly loopback: ClientMetadata;
   private readonly context: OAuthContext;
 
   constructor(
@@ -65,12 +70,15 @@ export class SignIns {
     private readonly tokens: AccountTokens,
     private readonly namespaces: AccountNamespaces,
     private readonly rates: RateLimiter,
+    private readonly certificate: PublicCertificate,
     private readonly log: Log,
   ) {
     const { publicUrl, tlsCa, plcUrl } = settings;
-    this.client = canBeConfidential(publicUrl, tlsCa !== undefined)
-      ? confidentialClient(publicUrl)
-      : loopbackClient(settings.consolePort);
+    // A session is tied to its client's URL, so a public URL that qualifies is kept when ACME is added.
+    const url = canBeConfidential(publicUrl, tlsCa !== undefined) ? publicUrl : acmeUrlOf(settings);
+    this.confidential = url && canBeConfidential(url, false) ? confidentialClient(url) : undefined;
+    this.needsAcme = url === acmeUrlOf(settings);
+    this.loopback = loopbackClient(settings.consolePort);
     this.context = { reader, keys, allowHttp: plcUrl.startsWith('http:') };
   }
 
@@ -100,9 +108,12 @@ export class SignIns {
   async begin({ account, port, console: toConsole }: LoginRequest): Promise<LoginReply> {
     const person = await this.resolver.findAllowed(account);
     const scope = person.did === this.settings.operator ? OPERATOR_SCOPE : TENANT_SCOPE;
-    const wanted = { person, scope, redirectUri: redirectUriOf(this.client, toConsole ? 'console' : port) };
+    // While ACME has given no valid certificate, a PDS could not read the confidential client's metadata.
+    const isReadable = !this.needsAcme || this.certificate.trustedUrl !== undefined;
+    const client = (isReadable && this.confidential) || this.loopback;
+    const wanted = { person, scope, redirectUri: redirectUriOf(client, toConsole ? 'console' : port) };
     const { beginLogin } = await loadOAuth();
-    const { url, pending } = await beginLogin(this.context, this.client, wanted).catch((error: unknown) => {
+    const { url, pending } = await beginLogin(this.context, client, wanted).catch((error: unknown) => {
       throw new EbbtideError(
         'unavailable',
         `The account's PDS did not start an OAuth sign-in: ${causesOf(error)}. You can sign in with an app password instead.`,
@@ -111,7 +122,7 @@ export class SignIns {
     return {
       url,
       returnsTo:
-        wanted.redirectUri === redirectUriOf(this.client, undefined)
+        wanted.redirectUri === redirectUriOf(client, undefined)
           ? undefined
           : new URL(wanted.redirectUri).origin,
       ticket: await this.keys.seal(TICKET, pending, new Date(this.hosting.clock.now() + TICKET_MS)),
@@ -129,7 +140,8 @@ export class SignIns {
     const { finishLogin } = await loadOAuth();
     const authorization = await finishLogin(
       this.context,
-      this.client,
+      // The certificate may have arrived since the sign-in began.
+      (pending.redirectUri.startsWith('https:') && this.confidential) || this.loopback,
       pending,
       new URLSearchParams(query),
     ).catch((error: unknown) => {
@@ -150,6 +162,7 @@ export class SignIns {
       id: randomId(),
       sealed: await this.keys.seal(did, authorization),
       refreshedAt: authorization.method === 'oauth' ? this.hosting.clock.timestamp() : '',
+      expiresAt: expiryOf(authorization, this.hosting.clock.now()),
       lapsed: '',
       withdrawn: isBeingDeleted ? 'true' : '',
     };

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex, Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeError } from '@ebbtide/controller-kit';
-import { Hosting } from '@ebbtide/hosting';
+import { conditionOf, Hosting } from '@ebbtide/hosting';
 import { EbbtideError, HTTP_STATUS_OF, messageOf, type Cluster } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
@@ -14,7 +14,7 @@ import { clientOf } from '../rate-limits/connection-limiter';
 import { RateLimiter } from '../rate-limits/rate-limiter';
 import { CallerAuthenticator, type Caller } from './caller-authenticator';
 import { OpenStreams } from './open-streams';
-import { NotSentError, proxyRequest, proxyUpgrade, rawHead, type Target } from './proxy';
+import { NotSentError, proxyRequest, proxyUpgrade, rawHead, warningHeader, type Target } from './proxy';
 import { parseRoute } from './route';
 import { Upstreams } from './upstreams';
 
@@ -101,7 +101,9 @@ export class ApiProxy {
           if (isAuthenticated) this.verifiedTokens.set(caller.tenantToken, true);
           if (isAuthenticated && !client.destroyed) void countAsUse();
         };
-        return await send({ upstream, path: route.path, token, onAnswer });
+        const cluster = this.hosting.cluster(caller.clusterId);
+        const warning = cluster && conditionOf(cluster, 'AuthorizationExpiring')?.message;
+        return await send({ upstream, path: route.path, token, warning, onAnswer });
       } catch (error) {
         const notSent = error instanceof NotSentError || (error instanceof KubeError && error.status === 503);
         const now = this.hosting.clock.now();
@@ -148,7 +150,7 @@ export class ApiProxy {
         ...(error.code === 'too-many' && { 'retry-after': '1' }),
         // During discovery kubectl does not print an error's body, but it does print a Warning header.
         ...(['forbidden', 'too-many'].includes(error.code) && {
-          warning: `299 - ${JSON.stringify(error.message.replace(/[^ -~]/g, '?'))}`,
+          warning: warningHeader(error.message),
         }),
       },
       body: JSON.stringify(failureStatus(code, error.message)),

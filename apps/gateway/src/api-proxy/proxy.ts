@@ -17,6 +17,8 @@ export interface Target {
   upstream: Upstream;
   path: string;
   token: string;
+  /** Added to the response as a Warning header, which kubectl and helm print. */
+  warning?: string;
   /** Called when the API server begins its answer. */
   onAnswer(status: number): void;
 }
@@ -49,7 +51,11 @@ export function proxyRequest(
       const relay = (start?: Buffer | null): void => {
         // Kubernetes' clients send a request again by themselves when a server error has this header.
         const again = start && isRefusedByUserChange(start.toString()) && { 'retry-after': '0' };
-        response.writeHead(answer.statusCode ?? 502, { ...passedOn(answer.headers), ...again });
+        // A Warning header is a list, to which the API server's own warnings belong too.
+        const warned = target.warning && {
+          warning: [answer.headers.warning, warningHeader(target.warning)].filter(Boolean).join(', '),
+        };
+        response.writeHead(answer.statusCode ?? 502, { ...passedOn(answer.headers), ...again, ...warned });
         if (start) response.write(start);
         // A watch may stay silent for long, and its client waits for the headers.
         else if (answer.headers['content-length'] === undefined) response.flushHeaders();
@@ -97,6 +103,10 @@ export function proxyUpgrade(
       pipeline(answer, socket, () => resolve(void socket.destroy()));
     });
   });
+}
+
+export function warningHeader(text: string): string {
+  return `299 - ${JSON.stringify(text.replace(/[^ -~]/g, '?'))}`;
 }
 
 export function rawHead(status: number, headers: IncomingHttpHeaders): string {

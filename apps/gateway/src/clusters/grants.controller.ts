@@ -17,7 +17,7 @@ import { AccountAccess } from '../accounts/access';
 import { Account, AccountGuard, Caller, Narrow, Needs } from '../accounts/account.guard';
 import { refusal } from '../accounts/token-scope';
 import { Tokens, type Person } from '../accounts/tokens';
-import { GatewaySettings } from '../settings';
+import { GatewaySettings, pinnedCaOf } from '../settings';
 import { grantNamed, reportOf, requireGrantOfToken, withGrant, withoutGrant } from './grants';
 import { Named } from './parameters';
 
@@ -64,7 +64,7 @@ export class GrantsController {
     const person = isBound ? caller : undefined;
     const token = await this.tokens.forGrant({ clusterId: cluster.spec.id, grantId: grant.id, person });
     const server = this.settings.publicUrl + clusterPath(account, name);
-    return { kubeconfig: renderKubeconfig(name, { server, ca: this.settings.tlsCa, token }) };
+    return { kubeconfig: renderKubeconfig(name, { server, ca: pinnedCaOf(this.settings), token }) };
   }
 
   /** Lists the cluster's grants. */

@@ -20,7 +20,7 @@ import { AccountAccess } from '../accounts/access';
 import { AccountResolver } from '../accounts/account-resolver';
 import { Account, AccountGuard, Admits, Caller, Narrow, Needs } from '../accounts/account.guard';
 import { Tokens, type Person } from '../accounts/tokens';
-import { GatewaySettings } from '../settings';
+import { GatewaySettings, pinnedCaOf } from '../settings';
 import {
   grantNamed,
   grantOfPerson,
@@ -109,7 +109,7 @@ export class SharesController {
     const expiresAt = new Date(this.clock.now() + CREDENTIAL_MS);
     return {
       server: this.settings.publicUrl + clusterPath(owner, name),
-      ca: this.settings.tlsCa,
+      ca: pinnedCaOf(this.settings),
       owner,
       token: await this.tokens.forGrant({ clusterId, grantId: grant.id, person }, expiresAt),
       expiresAt: expiresAt.toISOString(),

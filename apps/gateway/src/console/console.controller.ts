@@ -21,6 +21,7 @@ import type { Person } from '../accounts/tokens';
 import { Addressed } from '../clusters/parameters';
 import { Shares } from '../clusters/shares';
 import { Meter } from '../metering/meter';
+import { PublicCertificate } from '../public-certificate/public-certificate';
 import { consoleUrlOf, GatewaySettings } from '../settings';
 import { AccountStreams } from './account-streams';
 import { Plans } from './plans';
@@ -41,6 +42,7 @@ export class ConsoleController {
     private readonly meter: Meter,
     private readonly plans: Plans,
     private readonly bus: Bus,
+    private readonly certificate: PublicCertificate,
   ) {}
 
   /** Creates a link that opens the console already signed in. It works once, within twelve hours. */
@@ -48,7 +50,7 @@ export class ConsoleController {
   @Admits('person')
   async link(@Account() account: string): Promise<{ url: string }> {
     const { token } = await this.tokens.issue(account, { ttl: LINK_TTL, link: true });
-    return { url: `${consoleUrlOf(this.settings)}/#/link/${token}` };
+    return { url: `${consoleUrlOf(this.settings, this.certificate.trustedUrl)}/#/link/${token}` };
   }
 
   /** Exchanges the token of a console link for a sign-in. */

@@ -22,6 +22,7 @@ import { ConsoleFiles, isCrossSite } from '../console/files';
 import { Egress } from '../egress/egress';
 import { IngressListeners } from '../ingress/ingress-listeners';
 import { Tunnels } from '../nodes/tunnels';
+import { PublicCertificate } from '../public-certificate/public-certificate';
 import { ConnectionLimiter } from '../rate-limits/connection-limiter';
 import { GatewaySettings } from '../settings';
 
@@ -60,6 +61,7 @@ export class Listeners {
     private readonly egress: Egress,
     private readonly balancers: Balancers,
     private readonly ingress: IngressListeners,
+    private readonly certificate: PublicCertificate,
     private readonly log: Log,
   ) {
     this.connections = new ConnectionLimiter(settings.connectionsPerAddress);
@@ -88,7 +90,10 @@ export class Listeners {
     await listen(this.publicServer(api), this.settings.listen);
     reloadOnChange(
       this.certificateFiles,
-      (pair) => this.servers.forEach((server) => server.setSecureContext(pair)),
+      (pair) =>
+        this.servers.forEach((server) =>
+          server.setSecureContext({ ...pair, ...this.certificate.tlsOptions }),
+        ),
       this.log,
     );
     return () => this.drain();
@@ -109,7 +114,12 @@ export class Listeners {
   /** Requests for the API proxy bypass Nest, so that they are streamed and never parsed. */
   private publicServer(api: RequestListener): Server {
     const server = createServer(
-      { ...readPair(this.certificateFiles), ...LIMITS, keepAliveTimeout: KEEP_ALIVE_MS },
+      {
+        ...readPair(this.certificateFiles),
+        ...this.certificate.tlsOptions,
+        ...LIMITS,
+        keepAliveTimeout: KEEP_ALIVE_MS,
+      },
       (request, response) => {
         limitSending(request, response);
         const forApiProxy = isForApiProxy(request.url ?? '', request.headers.authorization);

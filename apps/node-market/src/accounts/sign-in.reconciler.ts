@@ -1,4 +1,4 @@
-import { accountSecret, stateOf, type SignIn } from '@ebbtide/authorization';
+import { accountSecret, expiresAtOf, stateOf, warnsFrom, type SignIn } from '@ebbtide/authorization';
 import { Clock } from '@ebbtide/clock';
 import { ifAbsent, Secrets, watch, type Requeue, type Source } from '@ebbtide/controller-kit';
 import {
@@ -76,6 +76,15 @@ export class SignInReconciler implements OnLeading {
       const states = ending.map(({ spec }) => stateOf(signIns.of(spec.account)));
       set({}, states.filter((state) => state === 'Lapsed' || state === 'None').length);
     });
+    gauge(
+      'authorizations_expiring',
+      'Accounts with clusters whose authorisations are about to end',
+      [],
+      (set) => {
+        const owners = [...new Set(this.hosting.clusters.list().map(({ spec }) => spec.account))];
+        set({}, owners.filter((did) => warnsFrom(expiresAtOf(signIns.of(did))) <= this.clock.now()).length);
+      },
+    );
   }
 
   private async flush(): Promise<void> {
@@ -93,12 +102,20 @@ export class SignInReconciler implements OnLeading {
     if (secret && !isDeleting(secret)) await addFinalizer(api, Secrets, secret, FINALIZER).catch(ifAbsent);
     else if (secret && !this.hasRentalsIn(namespace)) await removeFinalizer(api, Secrets, secret);
     const account = this.accountIn(namespace);
-    const authorization = account && stateOf(this.signIns.of(account.spec.did));
-    if (!account || account.status.authorization === authorization) return;
+    if (!account) return;
+    const signIn = this.signIns.of(account.spec.did);
+    const [authorization, expiresAt] = [stateOf(signIn), expiresAtOf(signIn)];
+    if (account.status.authorization === authorization && account.status.authorizationExpiresAt === expiresAt)
+      return;
     if (authorization === 'Lapsed')
       this.log.warn({ account: account.spec.did }, 'An account must sign in again');
     const reported = await api
-      .patch(Accounts, account.metadata, { status: { authorization } }, 'status')
+      .patch(
+        Accounts,
+        account.metadata,
+        { status: { authorization, authorizationExpiresAt: expiresAt ?? null } },
+        'status',
+      )
       .catch(ifAbsent);
     if (reported) this.accounts.informer.observe(reported);
   }

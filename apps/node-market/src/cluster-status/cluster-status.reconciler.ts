@@ -1,5 +1,6 @@
+import { expiresAtOf, expiryWarning, warnsFrom } from '@ebbtide/authorization';
 import { Clock } from '@ebbtide/clock';
-import { ifAbsent, watch } from '@ebbtide/controller-kit';
+import { ifAbsent, watch, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, requestFor } from '@ebbtide/hosting';
 import { isAsleep, refOf } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
@@ -31,18 +32,23 @@ export class ClusterStatusReconciler {
     });
   }
 
-  private async reconcile(clusterId: string): Promise<undefined> {
+  private async reconcile(clusterId: string): Promise<Requeue> {
     const cluster = this.hosting.cluster(clusterId);
     if (!cluster) return;
     const { nodeExpiry, conditions: all = [] } = cluster.status;
     const conditions = Object.values(OWN_CONDITIONS).flatMap((own) => all.filter(({ type }) => type === own));
     const claims = this.hosting.nodeClaimsOf(clusterId);
     const obstacle = this.signIns.obstacle(cluster);
+    const now = this.clock.now();
+    const expiresAt = obstacle ? undefined : expiresAtOf(this.signIns.of(cluster.spec.account));
+    const warning = expiryWarning(expiresAt, now);
+    const next = expiresAt && !warning ? { at: warnsFrom(expiresAt) } : undefined;
+    const mustSignIn = warning !== undefined || obstacle?.reason === 'SignInAgain';
     // A sleeping cluster with no condition to clear and no warning to show is updated when it wakes.
-    if (isAsleep(cluster) && claims.length + conditions.length === 0 && obstacle?.reason !== 'SignInAgain')
-      return;
-    const status = clusterReport(claims, obstacle, conditions, this.clock.now());
+    if (isAsleep(cluster) && claims.length + conditions.length === 0 && !mustSignIn) return next;
+    const status = clusterReport(claims, obstacle, conditions, now, warning);
     if (!isUnchanged({ nodeExpiry, conditions }, status))
       await applyStatus(this.hosting, cluster, 'node-market', status);
+    return next;
   }
 }

@@ -1,7 +1,11 @@
 import { isLive, type Condition, type NodeClaim } from '@ebbtide/sdk';
 import { provisionBackoff } from '../nodeclaims/backoff';
 
-export const OWN_CONDITIONS = { backoff: 'NodeProvisionBackoff', blocked: 'NodeProvisionBlocked' };
+export const OWN_CONDITIONS = {
+  backoff: 'NodeProvisionBackoff',
+  blocked: 'NodeProvisionBlocked',
+  expiring: 'AuthorizationExpiring',
+};
 
 export interface ClusterReport {
   nodeExpiry?: number;
@@ -14,6 +18,7 @@ export function clusterReport(
   obstacle: Pick<Condition, 'reason' | 'message'> | undefined,
   present: readonly Condition[],
   now: number,
+  expiryWarning?: string,
 ): ClusterReport {
   const condition = (type: string, says: Pick<Condition, 'reason' | 'message'> | undefined): Condition[] => {
     const lastTransitionTime =
@@ -30,6 +35,10 @@ export function clusterReport(
     conditions: [
       ...condition(OWN_CONDITIONS.backoff, failing),
       ...condition(OWN_CONDITIONS.blocked, obstacle),
+      ...condition(
+        OWN_CONDITIONS.expiring,
+        expiryWarning ? { reason: 'SignInAgain', message: expiryWarning } : undefined,
+      ),
     ],
   };
 }

@@ -165,12 +165,24 @@ export interface LoginReply {
   returnsTo?: string;
 }
 
+export interface GatewayCertificateReport {
+  /** `Private` if a public host has a private CA, and `Failing` if ACME has not issued or renewed a trusted certificate. */
+  state: 'Valid' | 'Private' | 'Failing';
+  message: string;
+}
+
 export interface AccountReport {
   account: string;
   handle?: string;
   state: 'active' | 'suspended' | 'deleting';
   operator: boolean;
   authorization: AuthorizationState;
+  /** When the account's PDS is expected to end a valid OAuth authorisation. Signing in again renews it. */
+  authorizationExpiresAt?: string;
+  /** A message for the account's owner, from five days before `authorizationExpiresAt`. */
+  authorizationWarning?: string;
+  /** Only in the operator's own report, and only if the gateway uses ACME or could do so. */
+  gatewayCertificate?: GatewayCertificateReport;
   /** A quota that is absent is unlimited. */
   quotas: Quotas;
   /** How much of each quota is taken. Storage and volumes are in bytes. */

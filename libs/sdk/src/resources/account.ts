@@ -68,6 +68,9 @@ export const accountSpec = z.object({
 
 export const accountStatus = z.object({
   authorization: z.enum(AUTHORIZATION_STATES).optional().describe('Whether nodes can be rented in its name.'),
+  authorizationExpiresAt: time
+    .optional()
+    .describe('When its PDS is expected to end a valid OAuth authorisation.'),
   associated: flag("Whether the operator's repository may hold its endorsement."),
   creating: z
     .record(z.string(), time)

@@ -9,7 +9,7 @@ import { AcmeServer, DnsServer } from '@ebbtide/pebble';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from '@jest/globals';
 import { Acme } from './acme';
 import { readCertificate } from './certificate';
-import { AcmeError } from './renewal';
+import { AcmeError } from './retries';
 
 type Fault = (request: http.IncomingMessage, response: http.ServerResponse) => unknown;
 

@@ -3,8 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '@ebbtide/clock';
 import { messageOf, type DomainStatus } from '@ebbtide/sdk';
 import type * as acme from 'acme-client';
-import type { CloudSettings } from '../settings';
-import { AcmeError } from './renewal';
+import { AcmeError } from './retries';
 
 const CALL_LIMIT_MS = 30_000;
 const MAX_ANSWER_BYTES = 2 ** 20;
@@ -14,6 +13,14 @@ const MAX_COMMON_NAME = 64;
 const POLLING = { firstMs: 250, longestMs: 10_000, limitMs: 180_000 };
 
 type Challenge = NonNullable<DomainStatus['challenge']>;
+type ChallengeType = 'http-01' | 'tls-alpn-01';
+type Pair = Record<'cert' | 'key', string>;
+
+export interface AcmeSettings {
+  acmeDirectory?: string;
+  acmeCa?: string;
+  acmeEmail?: string;
+}
 
 interface Answer {
   status: number;
@@ -21,7 +28,7 @@ interface Answer {
   data?: { detail?: unknown };
 }
 
-/** Orders certificates from the installation's ACME server, and proves each host by HTTP-01. */
+/** Orders certificates from the installation's ACME server. */
 export class Acme {
   /** Until when the server has asked for no calls at all. */
   private pausedUntil = 0;
@@ -31,10 +38,25 @@ export class Acme {
   private client: Promise<acme.Client> | undefined;
 
   constructor(
-    private readonly settings: Pick<CloudSettings, 'acmeDirectory' | 'acmeCa' | 'acmeEmail'>,
+    private readonly settings: AcmeSettings,
     private readonly accountKey: () => Promise<string>,
     private readonly clock: Clock,
   ) {}
+
+  /** Proves the host on port 443. `publish` resolves once the gateway answers the challenge with this certificate. */
+  obtainByTlsAlpn(host: string, publish: (challenge: Pair) => Promise<void>): Promise<Pair> {
+    const publishCertificate = async ({ answer }: Challenge): Promise<void> => {
+      const { crypto } = await (this.library ??= this.load());
+      const authorization = { identifier: { type: 'dns', value: host } } as acme.Authorization;
+      const [key, cert] = await crypto.createAlpnCertificate(
+        authorization,
+        answer,
+        await crypto.createPrivateEcdsaKey(),
+      );
+      await publish({ cert: cert.toString(), key: key.toString() });
+    };
+    return this.obtain(host, publishCertificate, 'tls-alpn-01');
+  }
 
   /**
    * Rejects with an `AcmeError` if the server is the cause. `publish` resolves once the gateway answers the challenge.
@@ -43,18 +65,19 @@ export class Acme {
   async obtain(
     host: string,
     publish: (challenge: Challenge) => Promise<void>,
-  ): Promise<{ cert: string; key: string }> {
+    type: ChallengeType = 'http-01',
+  ): Promise<Pair> {
     const { crypto } = await (this.library ??= this.load());
     const accountKey = await this.accountKey();
     const client = await this.call(() => (this.client ??= this.register(accountKey)));
     const order = await this.call(() => client.createOrder({ identifiers: [{ type: 'dns', value: host }] }));
     try {
-      if (order.status === 'pending') await this.prove(client, order, publish);
+      if (order.status === 'pending') await this.prove(client, order, type, publish);
       const subject = { altNames: [host], ...(host.length <= MAX_COMMON_NAME && { commonName: host }) };
       const [key, csr] = await crypto.createCsr(subject, await crypto.createPrivateEcdsaKey());
       const cert = await this.call(async () => {
         const finalized = await client.finalizeOrder(order, csr);
-        return client.getCertificate(await this.poll(client, finalized, 'valid'));
+        return client.getCertificate(await this.poll(client, finalized, type, 'valid'));
       });
       return { cert, key: key.toString() };
     } finally {
@@ -77,24 +100,30 @@ export class Acme {
   private async prove(
     client: acme.Client,
     order: acme.Order,
+    type: ChallengeType,
     publish: (challenge: Challenge) => Promise<void>,
   ): Promise<void> {
-    const challenge = await this.call(() => challengeOf(client, order));
+    const challenge = await this.call(() => challengeOf(client, order, type));
     const answer = await this.call(() => client.getChallengeKeyAuthorization(challenge));
     await publish({ token: challenge.token, answer });
     await this.call(async () => {
       // The server may return an order from before a restart, whose challenge it is already validating.
       if (challenge.status === 'pending') await client.completeChallenge(challenge);
-      await this.poll(client, order, 'ready');
+      await this.poll(client, order, type, 'ready');
     });
   }
 
-  private async poll(client: acme.Client, given: acme.Order, goal: 'ready' | 'valid'): Promise<acme.Order> {
+  private async poll(
+    client: acme.Client,
+    given: acme.Order,
+    type: ChallengeType,
+    goal: 'ready' | 'valid',
+  ): Promise<acme.Order> {
     const limit = this.clock.now() + POLLING.limitMs;
     let order = given;
     for (let waitMs = POLLING.firstMs; order.status !== goal; waitMs *= 2) {
       if (order.status === 'invalid') {
-        const { detail } = (order.error ?? (await challengeOf(client, order)).error ?? {}) as {
+        const { detail } = (order.error ?? (await challengeOf(client, order, type)).error ?? {}) as {
           detail?: string;
         };
         throw new Error(detail ?? 'The ACME server refused the order');
@@ -177,9 +206,10 @@ export class Acme {
 async function challengeOf(
   client: acme.Client,
   order: acme.Order,
+  type: ChallengeType,
 ): Promise<acme.Authorization['challenges'][number]> {
   const [authorization] = await client.getAuthorizations(order);
-  const challenge = authorization?.challenges.find(({ type }) => type === 'http-01');
-  if (!challenge) throw new Error('The ACME server offers no HTTP-01 challenge');
+  const challenge = authorization?.challenges.find((each) => each.type === type);
+  if (!challenge) throw new Error(`The ACME server offers no ${type.toUpperCase()} challenge`);
   return challenge;
 }
