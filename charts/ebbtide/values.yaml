@@ -68,6 +68,16 @@ tls:
   existingSecret: ''
   # Set this if the certificate's CA is not publicly trusted. The Secret must then have a ca.crt.
   privateCa: false
+  # The gateway gets a publicly trusted certificate by ACME. See docs/guides/certificates.md.
+  acme:
+    # The directory URL of the ACME server. Setting it accepts that server's terms.
+    directory: ''
+    # The contact address of the gateway's ACME account.
+    email: ''
+    # The name to certify. Empty means publicHost. If clients already pin the private CA, give a second name.
+    host: ''
+    # Certify publicHost although clients pin the private CA. They stop working.
+    replacesCa: false
 
 # For tenants' Ingresses. See docs/guides/ingress-setup.md.
 ingress:

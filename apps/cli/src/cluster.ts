@@ -1,4 +1,5 @@
 import { AUDIT_TAIL, matchesSelector, type Cluster, type GatewayClient } from '@ebbtide/sdk';
+import { warnOfExpiryIn } from './accounts/expiry';
 import { addBackupCommands } from './backup';
 import { COLUMNS, DETAIL_COLUMNS, SETTING_COLUMNS, SHARED_COLUMNS } from './cluster-columns';
 import { addDeleteCommand } from './cluster-delete';
@@ -76,6 +77,7 @@ export function addClusterCommands(program: EbbCommand): void {
       if (options.watch)
         return printChanges(listChanges(gateway, shared, matches), options, columns, whenEmpty);
       const clusters = await (shared ? gateway.listShared() : gateway.listClusters());
+      if (!shared) warnOfExpiryIn(clusters);
       print(clusters.filter(matches), options, columns, whenEmpty);
     });
 
@@ -85,6 +87,7 @@ export function addClusterCommands(program: EbbCommand): void {
     .gatewayAction(async (gateway, name: string, options: WatchOptions) => {
       if (options.watch) return printChanges(() => clusterChanges(gateway, name), options, DETAIL_COLUMNS);
       const found = await gateway.getCluster(name);
+      warnOfExpiryIn([found]);
       print(found, options, DETAIL_COLUMNS);
       if (!isData(options)) printWakes(found, options);
       await warnOfEndOfLife(gateway, found);

@@ -31,6 +31,18 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A guest can't be released until its owner signs in again. `ebb account list` shows who.
+      - alert: EbbtideAuthorizationsExpiring
+        expr: max(ebbtide_authorizations_expiring) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} accounts lose their nodes within days unless they sign in again. `ebb doctor` names them.'
+      - alert: EbbtideGatewayCertificateFailing
+        expr: max(ebbtide_gateway_certificate_failing) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: The gateway's certificate can't be obtained or renewed by ACME. `ebb doctor` says why, and when it expires.
       - alert: EbbtideClustersFailing
         expr: max(ebbtide_clusters{state="failing"}) > 0
         for: 10m

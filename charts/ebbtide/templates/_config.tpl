@@ -154,7 +154,8 @@ ACCOUNTS: {{ join "," $values.accounts | quote }}
 ACCOUNT_VOUCHER_DIDS: {{ join "," $values.accountVouchers | quote }}
 TLS_CERT: /keys/public/tls.crt
 TLS_KEY: /keys/public/tls.key
-TLS_CA: {{ if include "ebbtide.hasPrivateCa" $root }}/keys/public/ca.crt{{ end }}
+TLS_CA: {{ if or (not $values.tls.existingSecret) $values.tls.privateCa }}/keys/public/ca.crt{{ end }}
+{{- include "ebbtide.acmeSettings" $root }}
 TUNNEL_LISTEN: 0.0.0.0:8444
 TUNNEL_ADDRESS: "{{ $values.publicHost }}:{{ $values.expose.tunnelPort }}"
 REPLICA_ADDRESS: $(POD_IP):8445

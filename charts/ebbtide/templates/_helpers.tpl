@@ -127,7 +127,7 @@ https://{{ .Values.publicHost }}{{ if ne (int .Values.expose.port) 443 }}:{{ .Va
 
 {{/* Empty if systems trust the public certificate. */}}
 {{- define "ebbtide.hasPrivateCa" -}}
-{{ if or (not .Values.tls.existingSecret) .Values.tls.privateCa }}true{{ end }}
+{{ if and (or (not .Values.tls.existingSecret) .Values.tls.privateCa) (ne (include "ebbtide.acmeHost" .) .Values.publicHost) }}true{{ end }}
 {{- end }}
 
 {{- define "ebbtide.privateRanges" -}}

@@ -72,7 +72,8 @@ async function start(context: StartContext, passed: Record<string, string>): Pro
     SERVICES.map((name) => launch(folder, 'user', processes.service(name, settings), signal, isReady(name))),
   );
   const files = filesForUsers(context);
-  const caFile = hasOwnCertificate ? files.caFile : (tlsCa && passed['EBBTIDE_TLS_CA']) || '';
+  const privateCa = hasOwnCertificate ? files.caFile : (tlsCa && passed['EBBTIDE_TLS_CA']) || '';
+  const caFile = passed['EBBTIDE_ACME_HOST'] === publicHost ? '' : privateCa;
   const session = { url, token: '', account: '', ...files, caFile, bidders: 0, egress: false };
   writeState(folder.run('session.json'), session);
   return session;

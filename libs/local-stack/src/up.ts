@@ -15,6 +15,7 @@ import { passedSettings } from './passed-settings';
 import { StackProcesses, type BidderOptions } from './processes';
 import { ensureRecord, readRecord, type LocalAccount, type StackRecord } from './record';
 import { launch, startSupervisor } from './supervision';
+import { vaultProgram } from './vault-program';
 
 export interface UpOptions extends BidderOptions {
   bidders: number;
@@ -55,7 +56,8 @@ export async function bringUp(
     const record = await ensureRecord(folder, minors);
     // Cleans up whatever a crash left behind.
     await stopEverything(folder);
-    const processes = new StackProcesses(folder, record, kubernetes.programs);
+    const vault = vaultProgram(process.env) ?? kubernetes.programs.vault;
+    const processes = new StackProcesses(folder, record, { ...kubernetes.programs, vault });
     const conflict = await processes.network.conflict(options.bidders);
     if (conflict) throw new Error(`${conflict} Stop what uses it, or start another stack with --dir.`);
     try {

@@ -66,6 +66,7 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
     may('own', GROUP, ['usagerecords'], ['get', 'list', 'create', 'update', 'delete']),
     may('own', GROUP, ['loadbalancers', 'routes', 'domains'], ['list', 'watch']),
     ...ownSecrets('gateway-keys', 'authorization-keys'),
+    may('own', '', ['secrets'], [...READ, 'patch'], ['gateway-certificate']),
     WRITES_SECRETS,
     ...forPods(
       may('cluster', 'rbac.authorization.k8s.io', ['rolebindings'], APPLY),

@@ -119,6 +119,17 @@ export const CATALOG = {
       is.pem,
       'The CA of `TLS_CERT`, for kubeconfigs and guests. It is not needed for a publicly trusted certificate',
     ),
+    acmeHost: optional(
+      'ACME_HOST',
+      is.domain,
+      'A name of the gateway for which it gets a certificate from `ACME_DIRECTORY`. Every other name is served with `TLS_CERT`',
+    ),
+    acmeReplacesCa: preset(
+      'ACME_REPLACES_CA',
+      is.flag,
+      'false',
+      'Lets `ACME_HOST` be the host of `PUBLIC_URL` although existing clients trust only `TLS_CA` there, which locks them out',
+    ),
     connectionsPerAddress: preset(
       'CONNECTIONS_PER_ADDRESS',
       is.whole(10, 1_000_000),
@@ -403,6 +414,17 @@ export const CATALOG = {
   ...readBy(['gateway', 'control-plane', 'node-market'], ACCOUNTS),
 
   ...readBy(['gateway', 'cloud-controller'], {
+    acmeDirectory: optional(
+      'ACME_DIRECTORY',
+      is.httpsUrl,
+      "The directory URL of the ACME server that certifies tenants' domains and `ACME_HOST`. Setting it accepts that server's terms of service",
+    ),
+    acmeCa: optional(
+      'ACME_CA',
+      is.pem,
+      "The CA of the ACME server's own certificate, if that is not publicly trusted",
+    ),
+    acmeEmail: optional('ACME_EMAIL', is.email, "The contact address of the installation's ACME account"),
     ingressDomain: optional(
       'INGRESS_DOMAIN',
       is.domain,
@@ -444,17 +466,6 @@ export const CATALOG = {
       '5m',
       "How often the token in the DNS of a tenant's domain is checked again",
     ),
-    acmeDirectory: optional(
-      'ACME_DIRECTORY',
-      is.httpsUrl,
-      "The directory URL of the ACME server that certifies tenants' domains. Setting it accepts that server's terms of service",
-    ),
-    acmeCa: optional(
-      'ACME_CA',
-      is.pem,
-      "The CA of the ACME server's own certificate, if that is not publicly trusted",
-    ),
-    acmeEmail: optional('ACME_EMAIL', is.email, "The contact address of the installation's ACME account"),
     lbPerAccount: preset(
       'LB_PER_ACCOUNT',
       is.whole(0, 10_000),

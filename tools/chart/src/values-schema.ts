@@ -123,7 +123,18 @@ const values = fields({
     domain: orEmpty(`(${HOST}\\.)?[a-z]([-a-z0-9]*[a-z0-9])?`),
     sharedPort: port,
   }),
-  tls: fields({ existingSecret: objectName, privateCa: z.boolean() }),
+  tls: fields({
+    existingSecret: objectName,
+    privateCa: z.boolean(),
+    acme: fields({
+      directory: orEmpty(`${origin('https')}(/\\S*)?`),
+      email: orEmpty('[^\\s@,]+@[^\\s@,]+'),
+      host: orEmpty('[a-z0-9][-a-z0-9]*(\\.[a-z0-9][-a-z0-9]*)+'),
+      replacesCa: z.boolean(),
+    })
+      .partial()
+      .optional(),
+  }),
   // `helm upgrade --reuse-values` adds no values that are new, such as these and those of a new service.
   ingress: ingress.optional(),
   services: fields({

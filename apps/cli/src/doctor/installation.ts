@@ -2,6 +2,8 @@ import { messageOf, type AccountReport, type GatewayClient } from '@ebbtide/sdk'
 import { which } from '@ebbtide/toolchain';
 import { codeOf } from '../failure';
 import { signedIn } from '../gateway';
+import { checkAuthorizations } from './authorizations';
+import { checkCertificate } from './certificate';
 import { finding, type Finding } from './finding';
 import { checkStack } from './stack';
 import { checkEtcd, checkKubernetes } from './versions';
@@ -33,6 +35,7 @@ export async function checkInstallation(): Promise<Finding[]> {
   const rest = await gateway.getAccount().then(
     async (account) => [
       finding('Gateway', url),
+      ...checkCertificate(account),
       ...checkAccount(account),
       ...(await checkServices(gateway, account, stack.length > 0)),
     ],
@@ -65,7 +68,7 @@ async function checkServices(
     Bidders: checkBidders,
     Clusters: checkClusters,
     Kubernetes: checkKubernetes,
-    ...(operator && { etcd: () => checkEtcd(gateway, isLocal) }),
+    ...(operator && { etcd: () => checkEtcd(gateway, isLocal), Tenants: checkAuthorizations }),
   };
   const findings = Object.entries(checks).map(([check, run]) =>
     run(gateway).catch((error: unknown) =>
@@ -77,7 +80,15 @@ async function checkServices(
   return (await Promise.all(findings)).flat();
 }
 
-function checkAccount({ account, handle, state, authorization, quotas, used }: AccountReport): Finding[] {
+function checkAccount({
+  account,
+  handle,
+  state,
+  authorization,
+  authorizationWarning,
+  quotas,
+  used,
+}: AccountReport): Finding[] {
   const full = (['clusters', 'awakeClusters', 'nodes', 'pricePerHour'] as const).filter(
     (name) => used[name] >= (quotas[name] ?? Infinity),
   );
@@ -92,8 +103,8 @@ function checkAccount({ account, handle, state, authorization, quotas, used }: A
     ),
     finding(
       'Renting',
-      RENTING[authorization],
-      authorization !== 'Valid' && 'Sign in again, with `ebb login`.',
+      authorizationWarning ?? RENTING[authorization],
+      (authorization !== 'Valid' || authorizationWarning !== undefined) && 'Sign in again, with `ebb login`.',
     ),
     finding(
       'Quotas',

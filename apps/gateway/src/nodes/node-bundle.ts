@@ -5,7 +5,7 @@ import { renderUserData } from '@ebbtide/node-bundle';
 import { EbbtideError, UNNAMED_VERSION, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
 import { Injectable, StreamableFile, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { GatewaySettings } from '../settings';
+import { GatewaySettings, pinnedCaOf } from '../settings';
 
 /** Serves the node bundle of each Kubernetes minor version, and renders the user data that makes a guest download it. */
 @Injectable()
@@ -26,8 +26,13 @@ export class NodeBundle implements OnModuleInit {
   }
 
   async userData({ claimUid, audience, version = UNNAMED_VERSION }: UserDataRequest): Promise<UserDataReply> {
-    const { guestUrl, publicUrl, tlsCa } = this.settings;
-    const boot = { gateway: guestUrl ?? publicUrl, ca: tlsCa, claimUid, audience };
+    const { guestUrl, publicUrl } = this.settings;
+    const boot = {
+      gateway: guestUrl ?? publicUrl,
+      ca: pinnedCaOf(this.settings, guestUrl),
+      claimUid,
+      audience,
+    };
     return { userData: renderUserData(boot, await this.hashes.forceFetch(version)) };
   }
 
