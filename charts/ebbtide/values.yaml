@@ -47,10 +47,22 @@ expose:
   type: LoadBalancer
   port: 443
   tunnelPort: 8444
-  # Also serve STUN on tunnelPort over UDP, so that nodes can learn their public address. Without it and without
-  # settings.STUN_ADDRESS, all traffic between nodes is relayed.
+  # Serve STUN, so that nodes can learn their public address. Without it and without settings.STUN_ADDRESS, all
+  # traffic between nodes is relayed.
   stun: true
-  # Local keeps clients' addresses, which STUN and the source ranges of load balancers need.
+  # The Service `ebbtide-stun`, with one UDP port. It needs no DNS name, since the gateway tells nodes its address.
+  stunService:
+    # Empty means the same as expose.type.
+    type: ''
+    # The host name or IPv4 address at which guests reach it. Empty means its load balancer's address, or publicHost
+    # if it has another type.
+    host: ''
+    # 0 means 3478. With NodePort, the port is also used as the node port, and 0 lets Kubernetes choose that.
+    port: 0
+    # Those of expose.annotations are not copied. The default is for AWS, whose classic load balancers have no UDP.
+    annotations: { service.beta.kubernetes.io/aws-load-balancer-type: nlb }
+  # Local keeps clients' addresses, which STUN and the source ranges of load balancers need. It applies to
+  # `ebbtide-stun` too.
   externalTrafficPolicy: Local
   annotations: {}
 
@@ -109,27 +121,28 @@ ingress:
   # How long a request to an Ingress, or a connection to a load balancer, waits for a ready pod.
   requestHold: 5m
 
+# Each part on the path of a request asks for more CPU than one control plane does, so that a full node does not starve it.
 services:
   gateway:
     replicas: 2
-    resources: { requests: { cpu: 100m, memory: 192Mi }, limits: { memory: 2Gi } }
+    resources: { requests: { cpu: 500m, memory: 192Mi }, limits: { memory: 2Gi } }
   control-plane:
     replicas: 2
-    resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 2Gi } }
+    resources: { requests: { cpu: 300m, memory: 128Mi }, limits: { memory: 2Gi } }
   scaler:
     replicas: 2
-    resources: { requests: { cpu: 50m, memory: 128Mi }, limits: { memory: 2Gi } }
+    resources: { requests: { cpu: 200m, memory: 128Mi }, limits: { memory: 2Gi } }
   node-market:
     replicas: 2
-    resources: { requests: { cpu: 50m, memory: 128Mi }, limits: { memory: 1Gi } }
+    resources: { requests: { cpu: 200m, memory: 128Mi }, limits: { memory: 1Gi } }
   cloud-controller:
     replicas: 2
-    resources: { requests: { cpu: 20m, memory: 128Mi }, limits: { memory: 1Gi } }
+    resources: { requests: { cpu: 200m, memory: 128Mi }, limits: { memory: 1Gi } }
   secrets:
     replicas: 2
-    resources: { requests: { cpu: 20m, memory: 128Mi }, limits: { memory: 1Gi } }
+    resources: { requests: { cpu: 200m, memory: 128Mi }, limits: { memory: 1Gi } }
 
-# For every pod of the chart itself.
+# For every pod of the chart itself. Those that run Ebbtide's own images also select x86-64 nodes.
 placement:
   nodeSelector: {}
   tolerations: []
@@ -138,15 +151,13 @@ placement:
   priorityClassName: ''
   podAnnotations: {}
 
-# The pods of tenants' control planes, External Secrets Operators and volume servers.
+# The pods of tenants' control planes, External Secrets Operators and volume servers. They run only on x86-64 nodes.
 controlPlanes:
   # The registry with the images of kube-apiserver, kube-controller-manager and kube-scheduler.
   registry: registry.k8s.io
-  # The image tag of each minor version. A version is offered only if it has a tag, and a node bundle in the gateway's image.
-  versions:
-    '1.32': v1.32.3
-    '1.33': v1.33.4
-    '1.34': v1.34.3
+  # Image tags by minor version, in place of those in generated/catalogue.json. An empty tag withdraws a version. A
+  # version is offered only if it has a tag, and a node bundle in the gateway's image.
+  versions: {}
   resources:
     kube-apiserver: { requests: { cpu: 70m, memory: 320Mi }, limits: { cpu: '2', memory: 4Gi } }
     kube-controller-manager: { requests: { cpu: 15m, memory: 64Mi }, limits: { cpu: '1', memory: 2Gi } }
@@ -165,10 +176,12 @@ controlPlanes:
 
 externalSecrets:
   enabled: true
-  image: ghcr.io/external-secrets/external-secrets:v2.9.0
-  # The URL of its CRDs. They are fetched when the first cluster needs them.
-  bundleUrl: https://raw.githubusercontent.com/external-secrets/external-secrets/v2.9.0/deploy/crds/bundle.yaml#sha256=08b08d88e9522436698d6c90510b530d491081fbf92015faa7a571bb8b50bc5b
-  # Or a ConfigMap that has them as crds.yaml.
+  # Empty means the image in generated/catalogue.json.
+  image: ''
+  # The URL of its CRDs, ending in #sha256=HASH. They are fetched when the first cluster needs them. Empty means the
+  # URL in generated/catalogue.json.
+  bundleUrl: ''
+  # Or a ConfigMap that has them under the key crds.yaml. They fit in it only if they are compressed with gzip.
   bundleConfigMap: ''
   # Start it even where NetworkPolicies are not enforced. A tenant's secret store can then call into this cluster's network.
   allowUnconfined: false
@@ -182,9 +195,10 @@ volumes:
   resources: { requests: { cpu: 20m, memory: 96Mi }, limits: { memory: 512Mi } }
 
 nats:
-  image: docker.io/library/nats:2.10.29
+  # Empty means the image in generated/catalogue.json.
+  image: ''
   replicas: 3
-  resources: { requests: { cpu: 20m, memory: 32Mi }, limits: { memory: 512Mi } }
+  resources: { requests: { cpu: 150m, memory: 32Mi }, limits: { memory: 512Mi } }
   external:
     # If this is set, the chart does not install NATS.
     url: ''
@@ -196,10 +210,11 @@ nats:
     privateCa: false
 
 etcd:
-  image: gcr.io/etcd-development/etcd:v3.5.21
+  # Empty means the image in generated/catalogue.json. Another must be of etcd 3.5.33 or a later 3.5.
+  image: ''
   # 1, 3 or 5. It can't be changed later.
   replicas: 3
-  resources: { requests: { cpu: 100m, memory: 256Mi }, limits: { memory: 8Gi } }
+  resources: { requests: { cpu: 200m, memory: 256Mi }, limits: { memory: 8Gi } }
   storage: { size: 20Gi, storageClass: '' }
   external:
     # If this is set, the chart does not install etcd.
@@ -211,9 +226,10 @@ etcd:
     ranges: []
 
 vault:
-  # Later images can't be run without the capability IPC_LOCK.
-  image: docker.io/hashicorp/vault:1.21.4
-  resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 2Gi } }
+  # Empty means the image in generated/catalogue.json. Vault is under the Business Source License 1.1, which is not
+  # an open-source licence.
+  image: ''
+  resources: { requests: { cpu: 200m, memory: 256Mi }, limits: { memory: 2Gi } }
   storage: { size: 5Gi, storageClass: '' }
   external:
     # If this is set, the chart does not install a vault.
@@ -228,7 +244,7 @@ vault:
 # Keeps audit logs, tenants' own images, and stored backups, which hold the data of tenants' volumes too.
 # Size its storage for that at the first install, or expand its PersistentVolumeClaim later.
 archive:
-  resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 512Mi } }
+  resources: { requests: { cpu: 150m, memory: 64Mi }, limits: { memory: 512Mi } }
   storage: { size: 20Gi, storageClass: '' }
 
 # The Deployment that generates the installation's keys and certificates, and unseals the bundled vault.
@@ -238,7 +254,7 @@ keeper:
 networkPolicy:
   enabled: true
 
-# serviceMonitor and alerts need the Prometheus Operator's CRDs.
+# serviceMonitor and alerts need the Prometheus Operator's CRDs. The alerts need the metrics that serviceMonitor collects.
 monitoring:
   serviceMonitor: false
   alerts: false
@@ -252,5 +268,5 @@ trial:
   # Whether guests may reach addresses outside private ranges, such as image registries.
   guestEgress: true
   # The resources of the PLC directory and the PDS.
-  resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 1Gi } }
+  resources: { requests: { cpu: 500m, memory: 256Mi }, limits: { memory: 1Gi } }
   storage: { size: 1Gi, storageClass: '' }

@@ -67,6 +67,14 @@ export function availabilityScenarios(hosted: Hosted) {
       expect(await hosted.inPod(gateway.metadata.name, dial)).toContain('HTTP request to an HTTPS server');
   });
 
+  it('tells the node where STUN is, which is not at the address of the tunnel', async () => {
+    const { spec } = await hosted.hostingJson('service', '-n', NAMESPACE, 'ebbtide');
+    expect(spec.ports.filter(({ protocol }: any) => protocol !== 'TCP')).toEqual([]);
+    await eventually(async () =>
+      expect((await cluster.lastClaim()).metadata.annotations![ANNOTATIONS.wireguard]).toContain('"outer"'),
+    );
+  });
+
   it('has every metric that its alerts and dashboard name, and none with a label that names a tenant', async () => {
     const scrape = async (name: string) => (await hosted.ops(await hosted.leader(name), '/metrics')).body;
     const metrics = (
@@ -77,6 +85,9 @@ export function availabilityScenarios(hosted: Hosted) {
     );
     for (const name of new Set(queries.join().match(/ebbtide_\w+/g)))
       expect(metrics).toContain(`# TYPE ${name.replace(/_(bucket|count)$/, '')} `);
+    const etcd = `console.log(await (await fetch('http://ebbtide-etcd-peers.${NAMESPACE}.svc:2381/metrics')).text())`;
+    const ofEtcd = await hosted.inPod(await hosted.leader('scaler'), etcd);
+    for (const name of queries.join().match(/\betcd_\w+/g)!) expect(ofEtcd).toContain(`# TYPE ${name} `);
     expect(metrics).toMatch(/^ebbtide_claims\{phase="Running",.*\} 1$/m);
     for (const tenants of [cluster.id, cluster.name, hosted.account]) expect(metrics).not.toContain(tenants);
   });

@@ -19,7 +19,9 @@ export function installationScenarios(hosted: Hosted) {
   const as = (service: string) => `--as=system:serviceaccount:${NAMESPACE}:ebbtide-${service}`;
 
   it.concurrent('the chart passes its own test', async () => {
-    expect(await hosted.helm('test', 'ebbtide', '--logs')).toContain('each service has one leader');
+    expect(await hosted.helm('test', 'ebbtide', '--logs')).toMatch(
+      /one leader[^]*tunnel port answer[^]*STUN answers/,
+    );
   });
 
   it.concurrent.each([

@@ -35,9 +35,15 @@ export class Hosted extends Installation {
   }
 
   static async open() {
-    const { kubectl, helm } = await ensureStackPrograms();
-    const path = [join(ROOT, 'bin'), dirname(kubectl), dirname(helm), process.env['PATH']].join(':');
-    return new Hosted(JSON.parse(process.env['E2E_INSTALLED']!), path);
+    const { kubectl } = await ensureStackPrograms();
+    const installed: Installed = JSON.parse(process.env['E2E_INSTALLED']!);
+    const path = [
+      join(installed.source, 'bin'),
+      dirname(kubectl),
+      dirname(installed.helm),
+      process.env['PATH'],
+    ];
+    return new Hosted(installed, path.join(':'));
   }
 
   get ingressPorts(): IngressPorts {

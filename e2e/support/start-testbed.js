@@ -9,17 +9,16 @@ const ROOT = join(import.meta.dirname, '../..');
 const example = (name) => load(readFileSync(join(ROOT, 'examples', name), 'utf8'));
 
 /** Makes the one Helm installation that the scenarios share, unless `E2E_INSTALLED` describes one. */
-export default async function startTestbed() {
+export default async function startTestbed(_, { globals }) {
   globalThis.stopStack = () => undefined;
   if (process.env.E2E_INSTALLED) return;
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-hosted-'));
   const values = {
-    // The scenarios fill the cores, and no limit of ours stretches kubectl's 10 s for a handshake, or a Lease.
-    ...example('busy-values.yaml'),
     admission: 'vouched',
     auditPolicy: example('audit-policy.yaml'),
   };
-  const child = spawn(process.execPath, [join(ROOT, 'dist/testbed/main.js'), dir, JSON.stringify(values)], {
+  const args = [dir, JSON.stringify(values), ...(globals.RELEASED ? ['released'] : [])];
+  const child = spawn(process.execPath, [join(ROOT, 'dist/testbed/main.js'), ...args], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const exited = new Promise((resolve) => child.on('close', resolve));

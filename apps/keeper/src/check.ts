@@ -1,16 +1,33 @@
-// `helm test`: every replica is ready, each service has one leader, and the gateway serves its public name.
+// `helm test`: every replica is ready, each service has one leader, and the public address leads to the gateway.
 import { lookup } from 'node:dns/promises';
-import type { IncomingMessage } from 'node:http';
-import { get } from 'node:https';
-import { checkServerIdentity } from 'node:tls';
 import { pollUntil, within } from '@ebbtide/concurrency';
+import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { readIfPresent } from '@ebbtide/files';
+import { publicAddressOf, readService } from '@ebbtide/hosting';
 import { messageOf, SERVICES } from '@ebbtide/sdk';
 import { isListening } from '@ebbtide/sockets';
+import { CALL_MS, checkGateway, checkStun, checkTunnel } from './public-checks';
 
-const [namespace = '', opsPort = '', publicHost = '', publicPort = '', caFile = ''] = process.argv.slice(2);
+/** Written by the chart. */
+interface Config {
+  namespace: string;
+  kubeconfig: string;
+  caFile: string;
+  opsPort: number;
+  publicHost: string;
+  port: number;
+  tunnelPort: number;
+  servesStun: boolean;
+  /** Without it, STUN is at the tunnel's address. */
+  stunService?: string;
+}
+
 const LIMIT_MS = 60_000;
-const CALL_MS = 5_000;
+const config = JSON.parse(process.argv[2] ?? '') as Config;
+const { namespace, opsPort, publicHost, port, stunService } = config;
+const api = new KubeClient(loadKubeconfig(config.kubeconfig));
+const ca = readIfPresent(config.caFile);
+const tunnel = { host: publicHost, port: config.tunnelPort };
 
 async function replicaFaults(): Promise<string[]> {
   const faults: string[] = [];
@@ -30,33 +47,41 @@ async function replicaFaults(): Promise<string[]> {
   return faults;
 }
 
-async function gatewayFaults(): Promise<string[]> {
-  const call = get(`https://ebbtide.${namespace}.svc:${publicPort}/healthz`, {
-    ca: readIfPresent(caFile),
-    signal: AbortSignal.timeout(CALL_MS),
-    checkServerIdentity: (_, certificate) => checkServerIdentity(publicHost, certificate),
-  });
-  const { statusCode = 0 } = await new Promise<IncomingMessage>((resolve, reject) => {
-    call.on('response', (response) => resolve(response.resume())).on('error', reject);
-  });
-  return statusCode === 200 ? [] : [`The gateway answers with ${statusCode}.`];
+async function checkLoadBalancer(): Promise<void> {
+  const service = await readService(api, { namespace, name: 'ebbtide' });
+  if (service.spec?.type === 'LoadBalancer') publicAddressOf(service);
+}
+
+async function checkOwnStun(): Promise<void> {
+  if (!config.servesStun) return;
+  await checkStun(
+    stunService ? publicAddressOf(await readService(api, { namespace, name: stunService })) : tunnel,
+  );
 }
 
 let faults: string[] = [];
 async function isHealthy(): Promise<boolean> {
-  faults = [
-    ...(await replicaFaults().catch((error: unknown) => [messageOf(error)])),
-    ...(await gatewayFaults().catch((error) => [
-      `The gateway does not serve ${publicHost}: ${messageOf(error)}`,
-    ])),
+  const checks = [
+    replicaFaults(),
+    checkGateway({ host: `ebbtide.${namespace}.svc`, port }, publicHost, ca),
+    checkLoadBalancer(),
+    checkGateway({ host: publicHost, port }, publicHost, ca),
+    checkTunnel(tunnel),
+    checkOwnStun(),
   ];
+  faults = (await Promise.allSettled(checks)).flatMap((result) =>
+    result.status === 'rejected' ? messageOf(result.reason) : (result.value ?? []),
+  );
   return faults.length === 0;
 }
 
 const passed = await pollUntil(isHealthy, { timeoutMs: LIMIT_MS, intervalMs: 1_000 });
-process.stdout.write(
-  passed ? 'Every replica is ready, and each service has one leader.\n' : `${faults.join('\n')}\n`,
-);
+const successes = [
+  'Every replica is ready, and each service has one leader.',
+  `The gateway and the tunnel port answer at ${publicHost}.`,
+  ...(config.servesStun ? ['STUN answers at its public address.'] : []),
+];
+process.stdout.write(`${(passed ? successes : faults).join('\n')}\n`);
 // The NetworkPolicy lets only Ebbtide's own clients reach the archive, so a connection shows that none is enforced.
 if (await within(CALL_MS, isListening({ host: `ebbtide-archive.${namespace}.svc`, port: 8_443 })))
   process.stdout.write(

@@ -55,6 +55,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A disk that holds {{ $labels.disk }} has less than 10% free above its reserve. Grow it or free some space before writes stop.
+      - alert: EbbtideEtcdFillingUp
+        expr: max(etcd_mvcc_db_total_size_in_bytes{job="ebbtide-etcd-peers"} / etcd_server_quota_backend_bytes{job="ebbtide-etcd-peers"}) > 0.75
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The etcd that all clusters share has used {{ $value | humanizePercentage }} of its quota. At the quota, every cluster's writes stop.
+      - alert: EbbtideEtcdAlmostFull
+        expr: max(etcd_mvcc_db_total_size_in_bytes{job="ebbtide-etcd-peers"} / etcd_server_quota_backend_bytes{job="ebbtide-etcd-peers"}) > 0.9
+        labels: { severity: critical }
+        annotations:
+          summary: The etcd that all clusters share has used {{ $value | humanizePercentage }} of its quota. Delete data and defragment it now.
       - alert: EbbtideVolumesStalled
         expr: max(ebbtide_volumes_stalled) > 0
         for: 2m

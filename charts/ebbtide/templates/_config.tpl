@@ -2,17 +2,15 @@
 {{- define "ebbtide.files" -}}
 {{- $planes := .Values.controlPlanes -}}
 {{- $images := dict -}}
-{{- range $minor, $tag := $planes.versions }}
-{{- if $tag }}
+{{- range $minor, $tag := include "ebbtide.versions" . | fromJson }}
 {{- $programs := dict }}
 {{- range $program := list "kube-apiserver" "kube-controller-manager" "kube-scheduler" }}
 {{- $_ := set $programs $program (printf "%s/%s:%s" $planes.registry $program $tag) }}
 {{- end }}
 {{- $_ := set $images $minor $programs }}
 {{- end }}
-{{- end }}
-{{- $spec := dict "imagePullSecrets" list }}
-{{- range $field, $value := pick $planes "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
+{{- $spec := dict "imagePullSecrets" list "nodeSelector" (include "ebbtide.onAmd64" $planes.nodeSelector | fromJson) }}
+{{- range $field, $value := pick $planes "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
 {{- if $value }}{{ $_ := set $spec $field $value }}{{ end }}
 {{- end }}
 {{- range $planes.pullSecrets }}
@@ -158,6 +156,7 @@ TLS_CA: {{ if or (not $values.tls.existingSecret) $values.tls.privateCa }}/keys/
 {{- include "ebbtide.acmeSettings" $root }}
 TUNNEL_LISTEN: 0.0.0.0:8444
 TUNNEL_ADDRESS: "{{ $values.publicHost }}:{{ $values.expose.tunnelPort }}"
+STUN_SERVICE: {{ if include "ebbtide.hasStunService" $root }}ebbtide-stun{{ end }}
 REPLICA_ADDRESS: $(POD_IP):8445
 HOME_MANIFEST: /keys/home/home.yaml
 {{- end }}
@@ -185,9 +184,9 @@ VAULT_CA_CERT: {{ if not .url }}/keys/own/ca.crt{{ else if .privateCa }}/keys/va
 {{- end }}
 {{- with $values.externalSecrets }}
 {{- if .enabled }}
-ESO_IMAGE: {{ quote .image }}
+ESO_IMAGE: {{ include "ebbtide.bundledImage" (list $root "externalSecrets") | quote }}
 ESO_ALLOW_UNCONFINED: {{ if .allowUnconfined }}"true"{{ end }}
-ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl }}{{ end }}
+ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ .bundleUrl | default (include "ebbtide.catalogue" $root | fromJson).esoBundleUrl | quote }}{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -202,7 +201,7 @@ ESO_BUNDLE: {{ if .bundleConfigMap }}/eso/crds.yaml{{ else }}{{ quote .bundleUrl
 {{- $expose := .Values.expose -}}
 - { name: https, protocol: TCP, port: {{ int $expose.port }}, targetPort: 8443 }
 - { name: tunnel, protocol: TCP, port: {{ int $expose.tunnelPort }}, targetPort: 8444 }
-{{- if and $expose.stun (not .Values.settings.STUN_ADDRESS) }}
+{{- if include "ebbtide.keepsStunPort" . }}
 - { name: stun, protocol: UDP, port: {{ int $expose.tunnelPort }}, targetPort: 8444 }
 {{- end }}
 {{- with .Values.loadBalancers }}

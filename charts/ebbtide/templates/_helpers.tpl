@@ -33,6 +33,38 @@ image: {{ printf "%s/%s:%s" $root.Values.image.registry (index . 1) (default $ro
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 {{- end }}
 
+{{/* The image of NATS, etcd, the vault or ESO. Takes the root context and the name of its values. */}}
+{{- define "ebbtide.bundledImage" -}}
+{{- $root := index . 0 -}}
+{{ (index $root.Values (index . 1)).image | default (index (include "ebbtide.catalogue" $root | fromJson).images (index . 1)) }}
+{{- end }}
+
+{{- define "ebbtide.catalogue" -}}
+{{ .Files.Get "generated/catalogue.json" }}
+{{- end }}
+
+{{/* The image tag of each Kubernetes minor version that is not withdrawn. */}}
+{{- define "ebbtide.versions" -}}
+{{- $tags := (include "ebbtide.catalogue" . | fromJson).versions -}}
+{{- $known := keys $tags | sortAlpha -}}
+{{- range $minor, $tag := .Values.controlPlanes.versions }}
+{{- if not (has $minor $known) }}
+{{- fail (printf "controlPlanes.versions names Kubernetes %s, which this release does not know. It knows %s." $minor (join ", " $known)) }}
+{{- end }}
+{{- if $tag }}{{ $_ := set $tags $minor $tag }}{{ else }}{{ $_ := unset $tags $minor }}{{ end }}
+{{- end }}
+{{- if not $tags }}{{ fail "controlPlanes.versions must leave at least one version with a tag." }}{{ end }}
+{{- toJson $tags }}
+{{- end }}
+
+{{/* Takes a nodeSelector, and adds the only architecture for which Ebbtide's images are built. */}}
+{{- define "ebbtide.onAmd64" -}}
+{{- if ne (get . "kubernetes.io/arch" | default "amd64") "amd64" }}
+{{- fail "placement.nodeSelector and controlPlanes.nodeSelector can't select a kubernetes.io/arch other than amd64, since Ebbtide's images run on no other." }}
+{{- end }}
+{{- merge (dict "kubernetes.io/arch" "amd64") . | toJson }}
+{{- end }}
+
 {{/* Takes the root context, a component, and the text of the configuration whose change replaces its pods. */}}
 {{- define "ebbtide.podMetadata" -}}
 labels:
@@ -68,7 +100,12 @@ imagePullSecrets:
   {{- end }}
 {{- end }}
 priorityClassName: {{ $root.Values.placement.priorityClassName | default "ebbtide" | quote }}
-{{- range $field, $value := omit $root.Values.placement "podAnnotations" "priorityClassName" }}
+{{- $placement := omit $root.Values.placement "podAnnotations" "priorityClassName" }}
+{{- /* The other makers' images are multi-architecture, and their volumes may be bound to a node of any. */}}
+{{- if not (has (index . 1) (list "nats" "etcd" "vault")) }}
+{{- $_ := set $placement "nodeSelector" (include "ebbtide.onAmd64" $placement.nodeSelector | fromJson) }}
+{{- end }}
+{{- range $field, $value := $placement }}
 {{- if $value }}
 {{ $field }}: {{ toJson $value }}
 {{- end }}
@@ -136,6 +173,6 @@ https://{{ .Values.publicHost }}{{ if ne (int .Values.expose.port) 443 }}:{{ .Va
 
 {{/* The value `services`. `helm upgrade --reuse-values` does not add the defaults of a service that is new. */}}
 {{- define "ebbtide.services" -}}
-{{- $default := "{ replicas: 2, resources: { requests: { cpu: 100m, memory: 128Mi }, limits: { memory: 2Gi } } }" | fromYaml -}}
+{{- $default := "{ replicas: 2, resources: { requests: { cpu: 300m, memory: 128Mi }, limits: { memory: 2Gi } } }" | fromYaml -}}
 {{ mergeOverwrite (dict "control-plane" $default) .Values.services | toJson }}
 {{- end }}

@@ -21,9 +21,6 @@
 {{- if and (eq $values.expose.type "NodePort") (or (lt (int $values.expose.port) 1024) (lt (int $values.expose.tunnelPort) 1024)) }}
 {{- fail "expose.port and expose.tunnelPort must be node ports, usually from 30000 to 32767, when expose.type is NodePort." }}
 {{- end }}
-{{- if not (index $values.controlPlanes.versions "1.34") }}
-{{- fail "controlPlanes.versions must have a tag for 1.34, the version of new clusters." }}
-{{- end }}
 {{- if and $values.trial.enabled (or $values.accounts $values.market.bidders $values.market.vouchers $values.market.relays) }}
 {{- fail "trial.enabled takes the place of the public market, so accounts, market.bidders, market.vouchers and market.relays must be empty." }}
 {{- end }}

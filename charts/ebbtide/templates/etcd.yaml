@@ -23,7 +23,7 @@ spec:
   publishNotReadyAddresses: true
   selector:
     {{- include "ebbtide.selector" $context | nindent 4 }}
-  ports: [{ name: peer, port: 2380 }]
+  ports: [{ name: peer, port: 2380 }, { name: metrics, port: 2381 }]
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -44,7 +44,7 @@ spec:
       {{- include "ebbtide.podDefaults" $context | nindent 6 }}
       containers:
         - name: etcd
-          image: {{ quote .Values.etcd.image }}
+          image: {{ include "ebbtide.bundledImage" $context | quote }}
           command: [etcd]
           args:
             - --name=$(POD_NAME)

@@ -10,6 +10,18 @@ spec:
     matchLabels:
       {{- include "ebbtide.selector" (list . "ops") | nindent 6 }}
   endpoints: [{ port: ops }]
+{{- if not .Values.etcd.external.url }}
+---
+{{- /* Only the Service `ebbtide-etcd-peers` has this port. Its name becomes the label `job`, which the alerts select. */}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {{ merge (dict "name" "ebbtide-etcd") $metadata | toJson }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "ebbtide.selector" (list . "etcd") | nindent 6 }}
+  endpoints: [{ port: metrics }]
+{{- end }}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -81,7 +81,7 @@ spec:
       {{- include "ebbtide.podDefaults" $context | nindent 6 }}
       containers:
         - name: nats
-          image: {{ quote .Values.nats.image }}
+          image: {{ include "ebbtide.bundledImage" $context | quote }}
           args: [--config, /etc/nats/nats.conf]
           env: [{ name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }]
           ports:

@@ -9,7 +9,12 @@ gateway:
   - {{ $ops }}
   - ports:
       {{- range concat (include "ebbtide.publicPorts" . | fromYamlArray) (include "ebbtide.ingressPorts" . | fromYamlArray) }}
-      - { port: {{ int .targetPort }}, protocol: {{ .protocol }} }
+      {{- if eq .protocol "TCP" }}
+      - { port: {{ int .targetPort }}, protocol: TCP }
+      {{- end }}
+      {{- end }}
+      {{- if include "ebbtide.servesStun" . }}
+      - { port: 8444, protocol: UDP }
       {{- end }}
   - ports: [{ port: 8445 }]
     from: [{{ include "ebbtide.peer" (list . "gateway") }}, {{ include "ebbtide.homePeer" "control-plane" }}]

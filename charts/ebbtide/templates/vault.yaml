@@ -47,7 +47,7 @@ spec:
       {{- include "ebbtide.podDefaults" $context | nindent 6 }}
       containers:
         - name: vault
-          image: {{ quote .Values.vault.image }}
+          image: {{ include "ebbtide.bundledImage" $context | quote }}
           command: [vault, server, -config=/etc/vault/vault.json]
           env: [{ name: HOME, value: /tmp }]
           ports: [{ name: https, containerPort: 8200 }]

@@ -2,6 +2,7 @@ export * from './cluster-status';
 export * from './finalizers';
 export * from './hosting';
 export * from './hosting.module';
+export * from './public-address';
 export * from './snapshots';
 export * from './stored-secrets';
 export * from './tenants';

@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import { decodeText } from '@ebbtide/files';
 import { MEBIBYTE, messageOf } from '@ebbtide/sdk';
 import { loadAll } from 'js-yaml';
@@ -38,7 +39,7 @@ export function esoBundle(text: string): EsoBundle {
 
 /** A release's manifest also has Deployments and webhooks, which need nodes. Only its CRDs are taken. */
 export function crdsIn(bytes: Buffer): BundledCrd[] {
-  const crds = documentsIn(bytes)
+  const crds = documentsIn(uncompressed(bytes))
     .flatMap((document) => (document?.kind?.endsWith?.('List') ? (document.items ?? []) : [document]))
     .filter((document) => document?.kind === 'CustomResourceDefinition')
     .map((document, index) =>
@@ -56,6 +57,16 @@ export function crdsIn(bytes: Buffer): BundledCrd[] {
     metadata,
     spec: { ...spec, conversion: { strategy: 'None' } },
   }));
+}
+
+/** ESO's CRDs fit in a ConfigMap only if they are compressed. */
+function uncompressed(bytes: Buffer): Buffer {
+  if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes;
+  try {
+    return gunzipSync(bytes, { maxOutputLength: MAX_BUNDLE_BYTES });
+  } catch (cause) {
+    throw new Error(`must be a whole gzip file that holds at most ${MAX_BUNDLE_BYTES} bytes`, { cause });
+  }
 }
 
 type Document = { kind?: string; items?: Document[] } | null;

@@ -21,6 +21,11 @@ const PANELS: [title: string, unit: string, query: string][] = [
   ['Stalled volumes', 'short', 'max(ebbtide_volumes_stalled)'],
   ['Volume bytes', 'bytes', 'max by (kind) (ebbtide_volume_bytes)'],
   ['Free disk space above the reserve', 'percentunit', 'min by (disk) (ebbtide_disk_room_ratio)'],
+  [
+    "Use of etcd's quota",
+    'percentunit',
+    'max(etcd_mvcc_db_total_size_in_bytes{job="ebbtide-etcd-peers"} / etcd_server_quota_backend_bytes{job="ebbtide-etcd-peers"})',
+  ],
 ];
 
 /** The Grafana dashboard. */

@@ -1,5 +1,6 @@
 import { COMMANDS, customResourceDefinitions, SENDERS, SERVICES, type ServiceName } from '@ebbtide/sdk';
 import { inboxOf, PERMISSIONS, type Permission } from '@ebbtide/service';
+import { chartCatalogue } from './catalogue';
 import { dashboard } from './dashboard';
 import { certificatesOf, KEY_SECRETS } from './keys';
 import { valuesSchema } from './values-schema';
@@ -10,6 +11,7 @@ export function chartFiles(): Record<string, string> {
     Object.fromEntries(SERVICES.map((name) => [name, make(name)]));
   const files = {
     'values.schema.json': valuesSchema(),
+    'generated/catalogue.json': chartCatalogue(),
     'generated/crds.json': { items: customResourceDefinitions() },
     'generated/dashboard.json': dashboard(),
     'generated/rbac.json': perService((name) => rulesOf(PERMISSIONS[name])),

@@ -1,4 +1,4 @@
-import { DID_PATTERN, KUBERNETES_VERSIONS, SERVICES, shapeSchema } from '@ebbtide/sdk';
+import { DID_PATTERN, SERVICES, shapeSchema } from '@ebbtide/sdk';
 import { auditPolicySchema, CONTROL_PLANE_PROGRAMS } from '@ebbtide/settings';
 import * as z from 'zod';
 import { OCTET, positive, tunablesSchema } from './tunables';
@@ -17,6 +17,7 @@ const ranges = z.array(
   like(`${IPV4}/(3[0-2]|[12]?\\d)|[0-9a-fA-F]*:[0-9a-fA-F:]+/(12[0-8]|1[01]\\d|[1-9]?\\d)`),
 );
 const HOST = '[a-z0-9]([-a-z0-9.]*[a-z0-9])?';
+const PUBLIC_HOST = `${IPV4}|(${HOST}\\.)?[a-z]([-a-z0-9]*[a-z0-9])?`;
 const LABEL = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
 const origin = (schemes: string): string => `(${schemes})://${HOST}(:${PORT})?`;
 const IMAGE = '[a-zA-Z0-9][-a-zA-Z0-9_./:@]*[a-zA-Z0-9]';
@@ -85,7 +86,7 @@ const ingress = fields({
 const values = fields({
   // Helm passes `global` to every subchart.
   global: anything.optional(),
-  publicHost: like(`${IPV4}|(${HOST}\\.)?[a-z]([-a-z0-9]*[a-z0-9])?`),
+  publicHost: like(PUBLIC_HOST),
   image: fields({
     registry: like('[a-z0-9][-a-z0-9_.:/]*[a-z0-9]'),
     tag: orEmpty('\\w[-\\w.]*'),
@@ -114,6 +115,14 @@ const values = fields({
     port,
     tunnelPort: port,
     stun: z.boolean(),
+    stunService: fields({
+      type: z.enum(['', ...serviceType.options]),
+      host: orEmpty(PUBLIC_HOST),
+      port: z.int().min(0).max(65_535),
+      annotations: texts,
+    })
+      .partial()
+      .optional(),
     externalTrafficPolicy,
     annotations: texts,
   }),
@@ -144,7 +153,8 @@ const values = fields({
   placement: fields({ ...placement, podAnnotations: texts }),
   controlPlanes: fields({
     registry: like(IMAGE),
-    versions: z.partialRecord(z.enum(KUBERNETES_VERSIONS), orEmpty('\\w[-\\w.]*')),
+    // The chart checks the keys against the catalogue, with an error that lists the known versions.
+    versions: z.record(z.string(), orEmpty('\\w[-\\w.]*')),
     resources: fields({
       ...Object.fromEntries(CONTROL_PLANE_PROGRAMS.map((name) => [name, resources])),
       'etcd-proxy': resources.optional(),
@@ -164,15 +174,15 @@ const values = fields({
   }),
   externalSecrets: fields({
     enabled: z.boolean(),
-    image: like(IMAGE),
-    bundleUrl: like('https?://[^#\\s]+#sha256=[0-9a-f]{64}'),
+    image: orEmpty(IMAGE),
+    bundleUrl: orEmpty('https?://[^#\\s]+#sha256=[0-9a-f]{64}'),
     bundleConfigMap: objectName,
     allowUnconfined: z.boolean().optional(),
     resources,
   }),
   volumes: fields({ storageClass: objectName, resources }).partial().optional(),
   nats: fields({
-    image: like(IMAGE),
+    image: orEmpty(IMAGE),
     replicas: z.int().min(1).max(9),
     resources,
     external: fields({
@@ -183,14 +193,14 @@ const values = fields({
     }),
   }),
   etcd: fields({
-    image: like(IMAGE),
+    image: orEmpty(IMAGE),
     replicas: z.literal([1, 3, 5]),
     resources,
     storage,
     external: fields({ url: orEmpty(origin('https')), existingSecret: objectName, ranges }),
   }),
   vault: fields({
-    image: like(IMAGE),
+    image: orEmpty(IMAGE),
     resources,
     storage,
     external: fields({

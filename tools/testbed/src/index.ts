@@ -1,3 +1,4 @@
 export * from './installation';
+export * from './release';
 export * from './testbed';
 export * from './router';

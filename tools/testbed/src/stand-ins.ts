@@ -13,14 +13,17 @@ export async function buildStandIns(externalSecrets: string): Promise<Omit<Image
     ['nats', 'nats-server', local['nats-server'], true],
     ['external-secrets', 'bin/external-secrets', externalSecrets, true],
   ];
-  return allOf(
-    parts.map(async ([name, path, from, isEntrypoint]) => ({
-      name,
+  return allOf(parts.map((part) => standIn(...part)));
+}
 
-      layers: [
-        await ensureLayer(join(cacheDir(), 'layers'), await programs({ [path]: from }), { compress: false }),
-      ],
-      config: { Entrypoint: isEntrypoint && [`/${path}`] },
-    })),
-  );
+export async function standIn(
+  name: string,
+  path: string,
+  from: string,
+  isEntrypoint?: true,
+): Promise<Omit<Image, 'tag'>> {
+  const layer = await ensureLayer(join(cacheDir(), 'layers'), await programs({ [path]: from }), {
+    compress: false,
+  });
+  return { name, layers: [layer], config: { Entrypoint: isEntrypoint && [`/${path}`] } };
 }

@@ -6,20 +6,33 @@ import { customResourceDefinitions, LABELS } from '@ebbtide/sdk';
 import { ensureStackPrograms, say } from '@ebbtide/toolchain';
 import { install, NAMESPACE, testImages, type Installed, type Values } from './installation';
 import { chooseCluster } from './provide';
+import { buildRelease } from './release';
+
+interface Options {
+  folder: string;
+  values: Values;
+  /** Whether to install the latest release. The nodes then have this checkout's images too, for an upgrade. */
+  released?: boolean;
+  signal: AbortSignal;
+}
 
 /** Does the work on a hosting cluster that has the chart installed, and then removes what it made. */
 export async function withTestbed<T>(
-  { folder, values, signal }: { folder: string; values: Values; signal: AbortSignal },
+  { folder, values, released, signal }: Options,
   work: (installed: Installed) => Promise<T>,
 ): Promise<T> {
   // Without the real ESO, its Deployment is tested with a program that fails.
+  const smallBundle = join(root, 'e2e/fixtures/eso-crds.yaml');
+  // The release can't read a compressed bundle, so the real one would not fit in its ConfigMap.
+  const given = released ? {} : process.env;
   const eso = {
-    program: process.env['EBBTIDE_EXTERNAL_SECRETS'] ?? '/bin/false',
-    bundle: process.env['EBBTIDE_ESO_BUNDLE'] ?? join(root, 'e2e/fixtures/eso-crds.yaml'),
+    program: given['EBBTIDE_EXTERNAL_SECRETS'] ?? '/bin/false',
+    bundle: given['EBBTIDE_ESO_BUNDLE'] ?? smallBundle,
   };
+  const release = released ? await buildRelease(root) : undefined;
   const makeCluster = await chooseCluster();
   say('Building the images, and making the hosting cluster');
-  const images = testImages(root, eso);
+  const images = testImages(root, eso).then((built) => [...built, ...(release?.images ?? [])]);
   images.catch(() => undefined);
   const cluster = await makeCluster(folder, images, signal);
   const api = new KubeClient(loadKubeconfig(cluster.kubeconfig));
@@ -29,7 +42,7 @@ export async function withTestbed<T>(
     const labels = { 'pod-security.kubernetes.io/enforce': 'privileged' };
     await api.create(Namespaces, { metadata: { name: NAMESPACE, labels } });
     const tag = (await images)[0]?.tag ?? '';
-    return await install(cluster, api, { root, folder, tag, eso, more: values, signal })
+    return await install(cluster, api, { root, folder, tag, eso, more: values, release, signal })
       .then(work)
       .finally(() => cluster.kind === 'given' && uninstall(cluster.kubeconfig));
   } finally {

@@ -4,7 +4,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { readSettings } from '@ebbtide/settings';
+import { gzipSync } from 'node:zlib';
+import { crdsIn, MAX_BUNDLE_BYTES, readSettings } from '@ebbtide/settings';
 import { listen } from '@ebbtide/sockets';
 import { afterAll, expect, it } from '@jest/globals';
 import { Bundle } from './bundle';
@@ -62,6 +63,13 @@ it.each([
   ['/old', FILES['/old']!, /must have the CRD externalsecrets.* v1/],
 ])('refuses %s with its cause', async (path, content, cause) => {
   await expect(load(path, content)).rejects.toThrow(cause);
+});
+
+it('reads a compressed bundle, unless it is cut short or expands beyond the limit', () => {
+  const compressed = gzipSync(FILES['/release']!);
+  expect(crdsIn(compressed)).toEqual(crdsIn(Buffer.from(FILES['/release']!)));
+  for (const bad of [compressed.subarray(0, -9), gzipSync(Buffer.alloc(MAX_BUNDLE_BYTES + 1, ' '))])
+    expect(() => crdsIn(bad)).toThrow('must be a whole gzip file');
 });
 
 it('refuses a URL with no hash, and a bundle with no program', () => {

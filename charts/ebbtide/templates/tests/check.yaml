@@ -1,4 +1,8 @@
 {{- $context := list . "test" -}}
+{{- $check := dict "namespace" .Release.Namespace "opsPort" 9090 "kubeconfig" "/etc/ebbtide/kubeconfig" "caFile" "/keys/ca.crt" -}}
+{{- $_ := merge $check (pick .Values "publicHost") (pick .Values.expose "port" "tunnelPort") -}}
+{{- $_ := set $check "servesStun" (not (empty (include "ebbtide.servesStun" .))) -}}
+{{- if include "ebbtide.hasStunService" . }}{{ $_ := set $check "stunService" "ebbtide-stun" }}{{ end -}}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -8,17 +12,22 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
   restartPolicy: Never
-  automountServiceAccountToken: false
+  serviceAccountName: ebbtide-test
   {{- include "ebbtide.podDefaults" $context | nindent 2 }}
   containers:
     - name: check
       {{- include "ebbtide.image" (list . "services") | nindent 6 }}
-      args: [/app/keeper/check.js, {{ quote .Release.Namespace }}, "9090", {{ quote .Values.publicHost }}, {{ quote .Values.expose.port }}, /keys/ca.crt]
+      args: [/app/keeper/check.js, {{ toJson $check | quote }}]
       resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 256Mi } }
       {{- include "ebbtide.confined" . | nindent 6 }}
-      {{- if include "ebbtide.hasPrivateCa" . }}
-      volumeMounts: [{ name: ca, mountPath: /keys, readOnly: true }]
+      volumeMounts:
+        - { name: config, mountPath: /etc/ebbtide, readOnly: true }
+        {{- if include "ebbtide.hasPrivateCa" . }}
+        - { name: ca, mountPath: /keys, readOnly: true }
+        {{- end }}
   volumes:
+    - { name: config, configMap: { name: ebbtide-config } }
+    {{- if include "ebbtide.hasPrivateCa" . }}
     - name: ca
       secret: { secretName: {{ default "ebbtide-public-tls" .Values.tls.existingSecret | quote }}, items: [{ key: ca.crt, path: ca.crt }] }
-      {{- end }}
+    {{- end }}
