@@ -8,6 +8,7 @@ import { cliPage } from './docs/cli.js';
 import { httpPage } from './docs/http.js';
 import { brokenLinks } from './docs/links.js';
 import { natsPage } from './docs/nats.js';
+import { programsPage } from './docs/programs.js';
 import { resourcesPage } from './docs/resources.js';
 import { loadSources, read } from './docs/sources.js';
 
@@ -16,6 +17,7 @@ const pages = {
   'docs/reference/cli.md': cliPage(sources),
   'docs/reference/chart.md': chartPage(sources.valuesSchema()),
   'docs/reference/resources.md': resourcesPage(sources.customResourceDefinitions()),
+  'docs/reference/programs.md': programsPage(),
   'docs/reference/http.md': httpPage(JSON.parse(read('docs/openapi.json'))),
   'docs/reference/nats.md': natsPage(sources),
   'docs/settings.md': sources.withTables(read('docs/settings.md')),

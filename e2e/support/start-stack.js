@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { defaultMinor, minorsOf } from '@ebbtide/toolchain';
 
 /** Starts a DNS server that answers every query with NXDOMAIN, so that no test's host name leaves this machine. */
 async function startEmptyDns() {
@@ -19,6 +20,8 @@ async function startEmptyDns() {
 export default async function startStack() {
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-e2e-'));
   const args = ['local', 'up', '--dir', dir, '--no-egress', '--bidders', '2'];
+  // Some scenarios upgrade a cluster from the oldest version.
+  args.push('--kubernetes', `${minorsOf()[0]},${defaultMinor()}`);
   // The grace leaves a kubelet, which reports every ten seconds, time to come back after an outage.
   const env = {
     // Without the real ESO, the installer is tested with a program that fails.

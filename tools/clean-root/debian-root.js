@@ -23,12 +23,12 @@ cd /ebbtide
 env -i "$@" & wait $!`;
 
 /**
- * Makes a Debian 13 that has only apt, and Debian's Node and npm.
+ * Makes a Debian 13 that has only apt, mount, and Debian's Node and npm.
  * @param {string} root
  */
 export async function makeRoot(root) {
   await ensureImageTools();
-  const flags = ['--quiet', '--mode=root', '--variant=apt', '--include=nodejs,npm'];
+  const flags = ['--quiet', '--mode=root', '--variant=apt', '--include=mount,nodejs,npm'];
   await runVisibly('unshare', [...NAMESPACES, 'mmdebstrap', ...flags, 'trixie', root]);
   fs.copyFileSync('/etc/hosts', join(root, 'etc/hosts'));
 }
@@ -64,5 +64,16 @@ export function runInRoot(root, variables, command) {
     ...variables,
   };
   const assignments = Object.entries(env).map((pair) => pair.join('='));
-  return runVisibly('unshare', [...NAMESPACES, 'sh', '-c', ENTER, 'sh', root, ...assignments, ...command]);
+  return runVisibly('unshare', [
+    ...NAMESPACES,
+    'sh',
+    '-c',
+    ENTER,
+    'sh',
+    root,
+    ...assignments,
+    ...command,
+  ]).catch(() => {
+    throw new Error(`\`${command.join(' ')}\` failed in ${root}, for the reason above.`);
+  });
 }

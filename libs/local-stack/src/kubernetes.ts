@@ -20,8 +20,8 @@ export interface StackKubernetes {
 
 /** The minor versions that a stack offers, oldest first. It keeps all that it has had, since a cluster may use any. */
 export function minorsFor(record: Pick<StackRecord, 'kubernetes'> | undefined, asked?: string): string[] {
-  if (!record) return minorsAround([asked ?? defaultMinor()]);
-  return minorsAround([...(record.kubernetes ?? [UNNAMED_VERSION]), ...(asked === undefined ? [] : [asked])]);
+  if (!record) return minorsAround([asked || defaultMinor()]);
+  return minorsAround([...(record.kubernetes ?? [UNNAMED_VERSION]), ...(asked ? [asked] : [])]);
 }
 
 export async function ensureStackKubernetes(minors: string[]): Promise<StackKubernetes> {

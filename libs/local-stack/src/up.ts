@@ -2,7 +2,7 @@ import * as fs from 'node:fs';
 import { allOf } from '@ebbtide/concurrency';
 import { readState, writeState } from '@ebbtide/files';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
-import { knownMinor, runAsRoot, say, withLock } from '@ebbtide/toolchain';
+import { parseMinors, runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { ensureAccount, hasOfferedSince } from './atproto-accounts';
 import { ensureAtproto } from './atproto-packages';
 import { readSession, type StackSession } from './credentials';
@@ -19,7 +19,7 @@ import { vaultProgram } from './vault-program';
 
 export interface UpOptions extends BidderOptions {
   bidders: number;
-  /** A minor version to offer, besides those that the stack has had. */
+  /** Minor versions to offer, separated by commas, besides those that the stack has had. */
   kubernetes?: string;
   /** Stops the start, and takes down what it had brought up. */
   signal: AbortSignal;
@@ -84,9 +84,11 @@ function requireSameFlags(
     throw new Error(
       `The stack in ${folder.path} is already running as a single-host installation. \`ebb local down\` stops it.`,
     );
-  if (kubernetes !== undefined && !minorsFor(readRecord(folder)).includes(knownMinor(kubernetes)))
+  const offered = minorsFor(readRecord(folder));
+  const lacking = (kubernetes ? parseMinors(kubernetes) : []).find((minor) => !offered.includes(minor));
+  if (lacking)
     throw new Error(
-      `The stack in ${folder.path} is already up, without Kubernetes ${kubernetes}. To add it, run \`ebb local down\` first.`,
+      `The stack in ${folder.path} is already up, without Kubernetes ${lacking}. To add it, run \`ebb local down\` first.`,
     );
   const { driver: runningDriver = 'sandbox', recordsOnly: isRecordsOnly = false } = running;
   if (

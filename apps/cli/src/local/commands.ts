@@ -81,8 +81,8 @@ export function addLocalCommands(program: EbbCommand): void {
 
 function kubernetesOption(): Option {
   return new Option(
-    '--kubernetes <minor>',
-    'offer this Kubernetes minor version, and download it if need be',
+    '--kubernetes <minors>',
+    'offer these Kubernetes minor versions, such as 1.37 or 1.35,1.37, and download them if need be',
   ).env('EBB_KUBERNETES');
 }
 
