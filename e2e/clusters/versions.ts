@@ -1,4 +1,5 @@
 import { readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { compareVersions, defaultMinor } from '@ebbtide/toolchain';
 import { expect } from '@jest/globals';
 import { deployment, type TestCluster } from '../support/cluster';
 import { keysOf } from '../support/control-plane';
@@ -7,6 +8,8 @@ import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
 
 export function versionScenarios(stack: Stack) {
+  // A run for an older minor version has none to upgrade to.
+  if (compareVersions(defaultMinor(), '1.34') < 0) return;
   const versions = async (cluster: TestCluster) => [
     JSON.parse(await cluster.kubectl('get', '--raw', '/version')).minor,
     ...(await cluster.get('nodes')).items.map(
