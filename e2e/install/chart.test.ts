@@ -5,7 +5,13 @@ import { describe, expect, it } from '@jest/globals';
 import { certificatesOf, chartFiles } from '@ebbtide/chart';
 import { SERVICES } from '@ebbtide/sdk';
 import { CATALOG, checkSettings } from '@ebbtide/settings';
-import { ensureStackPrograms, ensureTestTools } from '@ebbtide/toolchain';
+import {
+  CATALOGUE,
+  compareVersions,
+  ensureStackPrograms,
+  ensureTestTools,
+  imageOf,
+} from '@ebbtide/toolchain';
 import { load, loadAll } from 'js-yaml';
 import { allows, type Endpoint } from '../support/network-policy';
 import { ROOT, sh } from '../support/shell';
@@ -21,6 +27,12 @@ const DOMAIN = 'ingress.domain=example.net';
 const NODE_PORTS = 'expose.type=NodePort,expose.port=30443,expose.tunnelPort=30444';
 const withDomain = objectsIn(await text('minimal', '--set', DOMAIN));
 const ofKind = (objects: any[], ...kinds: string[]) => objects.filter(({ kind }) => kinds.includes(kind));
+const named = (objects: any[], kind: string, name: string) =>
+  ofKind(objects, kind).find(({ metadata }) => metadata.name === `ebbtide-${name}`);
+const podOf = (objects: any[], name: string) => named(objects, 'Deployment', name).spec.template.spec;
+const envOf = (objects: any[], name: string) =>
+  Object.fromEntries(podOf(objects, name).containers[0].env.map(({ name, value }: any) => [name, value]));
+const podsIn = (objects: any[]) => JSON.parse(named(objects, 'ConfigMap', 'config').data['pods.json']);
 
 describe('the chart', () => {
   it('has the files that the code gives. `npm run chart-files` writes them', () => {
@@ -129,8 +141,6 @@ describe('the chart', () => {
   });
 
   it('tells control-plane how to run volume servers', async () => {
-    const podsIn = (objects: any[]) =>
-      JSON.parse(ofKind(objects, 'ConfigMap').find(({ data }) => data['pods.json']).data['pods.json']);
     const { image } = ofKind(minimal, 'StatefulSet').find(
       ({ metadata }) => metadata.name === 'ebbtide-archive',
     ).spec.template.spec.containers[0];
@@ -174,6 +184,18 @@ describe('the chart', () => {
     ],
     ['auditPolicy.rules[0].level=Metdata', 'level'],
     ['vault.external.url=https://a.example,vault.external.existingSecret=a', 'vault.external.ranges'],
+    ['controlPlanes.versions.1\\.99=v1.99.0', 'Kubernetes 1.99, which this release does not know'],
+    [
+      Object.keys(CATALOGUE.minors)
+        .map((minor) => `controlPlanes.versions.${minor.replace('.', '\\.')}=`)
+        .join(),
+      'at least one version',
+    ],
+    ['placement.nodeSelector.kubernetes\\.io/arch=arm64', 'other than amd64'],
+    ['controlPlanes.nodeSelector.kubernetes\\.io/arch=arm64', 'other than amd64'],
+    ['expose.stunService.host=udp://a.example', 'host'],
+    [`${NODE_PORTS},expose.stunService.port=478`, 'expose.stunService.port must be 0 or a node port'],
+    [`${NODE_PORTS},expose.stunService.port=30444`, "expose.stunService.port can't be 30444"],
     ['expose.tunnelPort=443', 'expose.tunnelPort'],
     ['expose.type=NodePort', 'expose.port'],
     ['ingress.domain=*.example.net', 'domain'],
@@ -199,10 +221,77 @@ describe('the chart', () => {
   });
 });
 
+describe("the chart's images and placement", () => {
+  const workloads = ofKind(minimal, 'Deployment', 'StatefulSet', 'Pod').map(
+    ({ spec }) => spec.template?.spec ?? spec,
+  );
+  const isOurs = ({ containers }: any) => containers[0].image.startsWith('registry.example.com/');
+
+  it("take other makers' versions from the catalogue, with an etcd that confines each user to its prefix", () => {
+    const images = workloads.filter((pod) => !isOurs(pod)).map(({ containers }) => containers[0].image);
+    expect(images.sort()).toEqual([imageOf('etcd'), imageOf('nats'), imageOf('vault')].sort());
+    expect(envOf(minimal, 'secrets')['EBBTIDE_ESO_IMAGE']).toBe(imageOf('external-secrets'));
+    expect(compareVersions(imageOf('etcd').split(':v')[1]!, '3.5.33')).toBeGreaterThanOrEqual(0);
+    expect(Object.keys(podsIn(minimal).images)).toEqual(Object.keys(CATALOGUE.minors));
+  });
+
+  it('let the operator change the tag of one minor version, and withdraw another', async () => {
+    const [first = '', second = '', ...others] = Object.keys(CATALOGUE.minors);
+    const versions = `controlPlanes.versions=${JSON.stringify({ [first]: '', [second]: 'mine' })}`;
+    const { images } = podsIn(objectsIn(await text('minimal', '--set-json', versions)));
+    expect(Object.keys(images)).toEqual([second, ...others]);
+    expect(images[second]['kube-apiserver']).toBe('registry.k8s.io/kube-apiserver:mine');
+  });
+
+  it('keep our images, and only those, on x86-64 nodes', () => {
+    const amd64 = { 'kubernetes.io/arch': 'amd64' };
+    for (const pod of workloads) expect(pod.nodeSelector).toEqual(isOurs(pod) ? amd64 : undefined);
+    expect(podsIn(minimal).spec.nodeSelector).toEqual(amd64);
+  });
+
+  it('give every part but the keeper a larger share of a full node than a control plane has', () => {
+    const { resources } = podsIn(minimal);
+    const controlPlane = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd-proxy']
+      .map((name) => parseInt(resources[name].requests.cpu))
+      .reduce((sum, cpu) => sum + cpu);
+    const smaller = workloads
+      .map(({ containers }) => containers[0])
+      .filter(({ resources }) => parseInt(resources.requests.cpu) <= controlPlane);
+    expect(smaller.map(({ name }) => name).sort()).toEqual(['check', 'keeper']);
+  });
+});
+
+describe("the chart's STUN Service", () => {
+  it('leaves every Service with one protocol, and with no port number twice', () => {
+    for (const { spec } of ofKind(withDomain, 'Service')) {
+      expect(new Set(spec.ports.map(({ protocol = 'TCP' }) => protocol)).size).toBe(1);
+      expect(new Set(spec.ports.map(({ port }: any) => port)).size).toBe(spec.ports.length);
+    }
+  });
+
+  it('is named to the gateway, which may read it and is reached through it', () => {
+    const { metadata, spec } = named(minimal, 'Service', 'stun');
+    expect(envOf(minimal, 'gateway')['EBBTIDE_STUN_SERVICE']).toBe(metadata.name);
+    expect(named(minimal, 'Role', 'gateway').rules).toContainEqual(
+      expect.objectContaining({ resources: ['services'], resourceNames: [metadata.name] }),
+    );
+    expect(named(minimal, 'NetworkPolicy', 'gateway').spec.ingress[1].ports).toContainEqual({
+      port: spec.ports[0].targetPort,
+      protocol: 'UDP',
+    });
+  });
+
+  it.each(['expose.stun=false', 'settings.STUN_ADDRESS=stun.example:3478'])(
+    'is left out with %s',
+    async (value) => {
+      const rendered = await text('minimal', '--set', value);
+      expect(named(objectsIn(rendered), 'Service', 'stun')).toBeUndefined();
+      expect(rendered).not.toContain('EBBTIDE_STUN_SERVICE');
+    },
+  );
+});
+
 describe("the chart's Ingress values", () => {
-  const named = (objects: any[], kind: string, name: string) =>
-    ofKind(objects, kind).find(({ metadata }) => metadata.name === `ebbtide-${name}`);
-  const podOf = (objects: any[], name: string) => named(objects, 'Deployment', name).spec.template.spec;
   const secretsOf = (objects: any[], name: string) =>
     podOf(objects, name).volumes.flatMap(({ secret }: any) => secret?.secretName ?? []);
   const keeperOf = (objects: any[]) => JSON.parse(named(objects, 'ConfigMap', 'config').data['keeper.json']);

@@ -36,6 +36,7 @@ export class GatewaySettings extends settingsOf(
   'scalePodsPerNode',
   'shapes',
   'stunAddress',
+  'stunService',
   'tlsCa',
   'tlsCert',
   'tlsKey',

@@ -72,6 +72,7 @@ export const PERMISSIONS: Record<ServiceName, Permission[]> = {
       may('cluster', 'rbac.authorization.k8s.io', ['rolebindings'], APPLY),
       may('home', 'networking.k8s.io', ['networkpolicies'], APPLY),
       may('home', '', ['resourcequotas', 'limitranges'], APPLY),
+      may('own', '', ['services'], ['get'], ['ebbtide-stun']),
     ),
   ],
   'control-plane': [

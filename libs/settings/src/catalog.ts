@@ -159,6 +159,11 @@ export const CATALOG = {
       "Another STUN server, if the gateway's would not see guests' own addresses",
       '`TUNNEL_ADDRESS`',
     ),
+    stunService: optional(
+      'STUN_SERVICE',
+      is.name,
+      "The hosting cluster's Service at whose public address guests reach the gateway's STUN server",
+    ),
     lbBind: preset('LB_BIND', is.host, '0.0.0.0', 'The address on which `LB_PORTS` are opened'),
     lbSharedListen: optional(
       'LB_SHARED_LISTEN',
@@ -524,7 +529,7 @@ export const CATALOG = {
     esoBundle: optional(
       'ESO_BUNDLE',
       esoBundle,
-      "The External Secrets Operator's CRDs: a file, or a URL that ends in `#sha256=HASH`",
+      "The External Secrets Operator's CRDs, plain or gzipped: a file, or a URL that ends in `#sha256=HASH`",
     ),
     esoNamespace: preset(
       'ESO_NAMESPACE',

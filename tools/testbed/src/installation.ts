@@ -1,16 +1,17 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { ConfigMaps, Secrets, type KubeClient } from '@ebbtide/controller-kit';
 import { writeAtomically } from '@ebbtide/files';
 import { buildImages, ensureLayer, IMAGE_NAMES, nodeBundles, type Image, type Layer } from '@ebbtide/images';
 import { run } from '@ebbtide/processes';
 import { GatewayClient } from '@ebbtide/sdk';
-import { crdsIn } from '@ebbtide/settings';
 import { isListening } from '@ebbtide/sockets';
 import { cacheDir, defaultMinor, ensureStackPrograms } from '@ebbtide/toolchain';
 import type { HostingCluster } from './hosting-cluster';
+import { RELEASE_TAG, type Release } from './release';
 import { buildStandIns } from './stand-ins';
 
 export const NAMESPACE = 'ebbtide-system';
@@ -28,7 +29,11 @@ export interface Eso {
 
 /** How to reach an installation, as its operator and as its trial account. */
 export interface Installed extends Omit<HostingCluster, 'remove'> {
-  /** Of every image. */
+  /** The Helm that installed it. */
+  helm: string;
+  /** The checkout whose chart was installed. */
+  source: string;
+  /** Of every image of this checkout, and of the stand-ins. */
   tag: string;
   url: string;
   caFile: string;
@@ -73,6 +78,8 @@ interface Install {
   tag: string;
   eso: Eso;
   more: Values;
+  /** If it is given, its chart and images are installed instead. */
+  release?: Release;
   signal: AbortSignal;
 }
 
@@ -80,7 +87,7 @@ interface Install {
 export async function install(
   cluster: HostingCluster,
   api: KubeClient,
-  { root, folder, tag, eso, more, signal }: Install,
+  { root, folder, tag, eso, more, release, signal }: Install,
 ): Promise<Installed> {
   const { kind, kubeconfig, address, registry } = cluster;
 
@@ -111,21 +118,24 @@ export async function install(
       etcd: { ...image('etcd'), ...more.etcd },
       vault: { ...image('vault'), ...more.vault },
       trial: { enabled: true, guestEgress: false, ...more.trial },
+      ...(release && {
+        image: { registry, tag: RELEASE_TAG },
+        vault: { image: `${registry}/vault:${RELEASE_TAG}` },
+        externalSecrets: { ...image('external-secrets'), bundleConfigMap: 'eso-crds' },
+        ingress: undefined,
+      }),
     }),
   );
+  const crds = readFileSync(eso.bundle);
   await api.create(ConfigMaps, {
     metadata: { namespace: NAMESPACE, name: 'eso-crds' },
-    data: { 'crds.yaml': smallBundle(eso.bundle) },
+    binaryData: { 'crds.yaml': (release ? crds : gzipSync(crds)).toString('base64') },
   });
-  const release = [
-    'ebbtide',
-    join(root, 'charts/ebbtide'),
-    `--namespace=${NAMESPACE}`,
-    `--kubeconfig=${kubeconfig}`,
-  ];
+  const [helm, source] = [await helmProgram(), release?.root ?? root];
+  const flags = [`--namespace=${NAMESPACE}`, `--kubeconfig=${kubeconfig}`, `--values=${values}`];
   await run(
-    (await ensureStackPrograms()).helm,
-    ['install', ...release, `--values=${values}`, '--wait', '--timeout=10m'],
+    helm,
+    ['install', 'ebbtide', join(source, 'charts/ebbtide'), ...flags, '--wait', '--timeout=10m'],
     { signal },
   );
 
@@ -148,13 +158,10 @@ export async function install(
     signal,
   });
   const { token } = await new GatewayClient({ url, ca }).signIn(signIn);
-  return { kind, kubeconfig, address, registry, tag, url, caFile, ...signIn, token, values };
+  return { kind, kubeconfig, address, registry, helm, source, tag, url, caFile, ...signIn, token, values };
 }
 
-/** Without their descriptions, the CRDs fit in a ConfigMap. */
-function smallBundle(file: string): string {
-  const items = crdsIn(readFileSync(file)).map((crd) => ({ kind: 'CustomResourceDefinition', ...crd }));
-  return JSON.stringify({ kind: 'List', items }, (key, value: unknown) =>
-    key === 'description' && typeof value === 'string' ? undefined : value,
-  );
+/** The Helm that `E2E_HELM` names, such as a Helm 3, or else the one that set-up installs. */
+export async function helmProgram(): Promise<string> {
+  return process.env['E2E_HELM'] ?? (await ensureStackPrograms()).helm;
 }

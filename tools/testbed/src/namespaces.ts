@@ -51,7 +51,11 @@ export const clusterInNamespaces: MakeCluster = async (path, images, signal) => 
       const all = await images;
       await prepareGuestCache(folder, { newest: defaultMinor(), programs, older: {} });
       for (const image of all)
-        await writeArchive(folder.run('guest-cache/images', `${image.name}.tar`), LOCAL_REGISTRY, image);
+        await writeArchive(
+          folder.run('guest-cache/images', `${image.name}-${image.tag}.tar`),
+          LOCAL_REGISTRY,
+          image,
+        );
     };
     await allOf([startControlPlane(folder, record, programs, processes, api, signal), fillCache()]);
 

@@ -1,9 +1,10 @@
-import { Hosting } from '@ebbtide/hosting';
+import { Hosting, publicAddressOf, readService } from '@ebbtide/hosting';
 import { InstallationKeys, keysSecret, nodeCaOf, trustedCas } from '@ebbtide/keys';
 import { certify, fingerprint, parsePublicKey } from '@ebbtide/pki';
 import {
   Bus,
   EbbtideError,
+  messageOf,
   NETWORK,
   type AgentLogReply,
   type AgentLogRequest,
@@ -88,8 +89,23 @@ export class NodeJoiner {
       apiServer: { address: this.settings.advertiseAddress, port: NETWORK.apiPort, ca: trustedCas(keys) },
       kubelet: { clientCertificate, servingCertificate },
       tunnel: { ...this.settings.tunnelAddress, ca: tunnelCa.cert, certificate },
-      stun: this.settings.stunAddress ?? this.settings.tunnelAddress,
+      stun: await this.stunAddress(),
     };
+  }
+
+  /** A node works without STUN, so a Service that has no address yet does not keep it from joining. */
+  private async stunAddress(): Promise<JoinReply['stun']> {
+    const { stunAddress, stunService: name, namespace, tunnelAddress } = this.settings;
+    if (stunAddress || !name) return stunAddress ?? tunnelAddress;
+    try {
+      return publicAddressOf(await readService(this.hosting.api, { namespace, name }));
+    } catch (error) {
+      this.log.warn(
+        { reason: messageOf(error) },
+        "A node gets no STUN server, so its pods' traffic will be relayed",
+      );
+      return tunnelAddress;
+    }
   }
 }
 
