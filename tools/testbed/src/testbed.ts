@@ -32,7 +32,10 @@ export async function withTestbed<T>(
   const release = released ? await buildRelease(root) : undefined;
   const makeCluster = await chooseCluster();
   say('Building the images, and making the hosting cluster');
-  const images = testImages(root, eso).then((built) => [...built, ...(release?.images ?? [])]);
+  // An upgrade does not replace the trial's pod, so its new image is not needed.
+  const images = testImages(root, eso).then((built) =>
+    release ? [...built.filter(({ name }) => name !== 'trial'), ...release.images] : built,
+  );
   images.catch(() => undefined);
   const cluster = await makeCluster(folder, images, signal);
   const api = new KubeClient(loadKubeconfig(cluster.kubeconfig));
