@@ -3,7 +3,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { isNodeReady, KubeClient, loadKubeconfig, Nodes, PersistentVolumes } from '@ebbtide/controller-kit';
-import { listFolder, writeAtomically } from '@ebbtide/files';
+import { lastLines, listFolder, writeAtomically } from '@ebbtide/files';
 import { writeArchive } from '@ebbtide/images';
 import {
   builtProgram,
@@ -78,8 +78,12 @@ export const clusterInNamespaces: MakeCluster = async (path, images, signal) => 
     await offerVolumes(api, nodes);
     const areReady = async (): Promise<boolean> =>
       (await api.list(Nodes)).items.filter(isNodeReady).length === nodes.length;
-    if (!(await pollUntil(areReady, { timeoutMs: NODES_LIMIT_MS, intervalMs: 250, signal })))
-      throw new Error(`The hosting nodes did not become Ready. Their consoles are in ${guestsDir}.`);
+    if (!(await pollUntil(areReady, { timeoutMs: NODES_LIMIT_MS, intervalMs: 250, signal }))) {
+      const consoles = guests.map(({ id }) => lastLines(join(guestsDir, id, 'console.log'), 20));
+      throw new Error(
+        `The hosting nodes did not become Ready. Their consoles end with:\n${consoles.join('\n')}`,
+      );
+    }
     api.close();
     return {
       kind: 'namespaces',

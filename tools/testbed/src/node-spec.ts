@@ -74,7 +74,7 @@ export async function nodeSpec({ node, nodes, folder, network, ca, bundle }: Nod
     background(setup.coreDns()),
     `until [ -S ${GUEST.containerdSocket} ]; do sleep 0.05; done`,
     // Each is unpacked when a pod first needs it.
-    setup.importImagesScript().replace('images import', 'images import --no-unpack'),
+    setup.importImagesScript().replaceAll('images import', 'images import --no-unpack'),
     background(setup.kubelet(identity.node, ['--address=0.0.0.0'])),
     background(setup.kubeProxy(identity.node, [`--cluster-cidr=${NETWORK.podRange}`])),
     ...Object.entries(setup.podNetworkFiles(podCidr)).map(
