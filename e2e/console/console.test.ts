@@ -1,88 +1,22 @@
-import { mkdirSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, it } from '@jest/globals';
-import type { Page } from 'playwright-core';
-import { launchBrowser } from '../support/browser';
+import { afterAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from '../support/cluster';
+import { MARKUP, openConsole } from '../support/console';
 import { Person, takeVouchesBack } from '../support/people';
 import { eventually, patient } from '../support/shell';
 import { Stack } from '../support/stack';
 
 const stack = await Stack.open();
-const browser = await launchBrowser();
-const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core'), 'utf8');
-const ORIGIN = `http://${stack.network.address('console')}`;
-const MARKUP = '<img src=x onerror=alert(1)>';
-/** A folder for a picture of each page. */
-const SHOTS = process.env['CONSOLE_SCREENSHOTS'];
-const faults: string[] = [];
-let page: Page;
+const { origin, page, newPage, inspect, see, press, go, fill, state } = await openConsole(stack);
 let cluster: TestCluster;
 
-async function newPage() {
-  const made = await browser.newPage({ viewport: { width: 1_200, height: 800 }, reducedMotion: 'reduce' });
-  made.setDefaultTimeout(patient(60_000));
-  const isOurs = () => made.url().startsWith(ORIGIN);
-  made.on('pageerror', (error) => isOurs() && faults.push(error.message));
-  made.on(
-    'console',
-    (line) => isOurs() && /Content Security|Trusted/.test(line.text()) && faults.push(line.text()),
-  );
-  return made;
-}
-
-/** The page passes axe, and fits its window: wide and light, and then narrow and dark. */
-async function inspect(name: string, on = page) {
-  await on.evaluate(`window.axe || void (function () { ${AXE} })()`);
-  for (const [colorScheme, width] of [
-    ['dark', 375],
-    ['light', 1_200],
-  ] as const) {
-    await on.emulateMedia({ colorScheme });
-    await on.setViewportSize({ width, height: 800 });
-    const found = await on.evaluate(
-      `axe.run({ preload: false }).then(({ violations }) => violations.map(({ id, nodes }) => id + ': ' + nodes[0].html))`,
-    );
-    expect([found, await on.evaluate('document.documentElement.scrollWidth <= innerWidth')]).toEqual([
-      [],
-      true,
-    ]);
-    if (SHOTS)
-      await on.screenshot({
-        path: join(SHOTS, `${name}-${colorScheme}.png`),
-        fullPage: true,
-        caret: 'initial',
-      });
-  }
-}
-
-const see = (text: string | RegExp, on = page) => on.getByText(text).first().waitFor();
-const press = (name: string, on: Pick<Page, 'getByRole'> = page) =>
-  on.getByRole('button', { name, exact: true }).click();
-const go = (name: string) => page.getByRole('link', { name, exact: true }).click();
-const fill = (label: string, text: string, on: Pick<Page, 'getByLabel'> = page) =>
-  on.getByLabel(label, { exact: true }).fill(text);
-const state = (name: string) =>
-  page
-    .getByRole('status')
-    .filter({ hasText: new RegExp(`^${name}$`) })
-    .waitFor();
-
-beforeAll(async () => {
-  if (SHOTS) mkdirSync(SHOTS, { recursive: true });
-  page = await newPage();
-});
-afterEach(() => expect(faults.splice(0)).toEqual([]));
 afterAll(async () => {
-  await browser.close();
   await takeVouchesBack(stack);
   await stack.tryEbb(['cluster', 'delete', 'shop', '--wait']);
 });
 
 describe('the gateway', () => {
   it('serves the page under a strict policy, and refuses what another site sends', async () => {
-    const policy = (await fetch(ORIGIN)).headers.get('content-security-policy');
+    const policy = (await fetch(origin)).headers.get('content-security-policy');
     expect(policy).toMatch(/^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/);
     expect((await stack.http('GET', '/', { token: '' })).body).toContain('<title>Ebbtide');
     const statuses = [
@@ -101,7 +35,7 @@ describe('a tenant', () => {
     expect((await stack.http('GET', '/v1/clusters', { token: url.split('/').at(-1) })).status).toBe(403);
     await page.goto(url);
     await see('Cost this month');
-    expect(page.url()).toBe(`${ORIGIN}/#/`);
+    expect(page.url()).toBe(`${origin}/#/`);
     const late = await newPage();
     await late.goto(url);
     await see('That link was used already', late);
@@ -113,7 +47,7 @@ describe('a tenant', () => {
     await page.getByRole('button', { name: 'Sign out' }).focus();
     await page.keyboard.press('Tab');
     await page.keyboard.type('Shop\n');
-    await see(/name must be 1 to 63 lowercase/);
+    await see(/“New cluster” must be 1 to 63 lowercase/);
     expect(await page.getByLabel('New cluster').inputValue()).toBe('Shop');
     await page.keyboard.press('ControlOrMeta+a');
     await page.keyboard.type('shop\n');
@@ -126,7 +60,7 @@ describe('a tenant', () => {
     await fill('Most nodes', 'many');
     await fill('Hold', '1s');
     await press('Save');
-    await see(/maxNodes must be a whole number/);
+    await see(/“Most nodes” must be a whole number/);
     await fill('Most nodes', '2');
     await press('Save');
     await see('Saved.');
@@ -176,7 +110,7 @@ describe('a tenant', () => {
     const guest = await Person.create(stack, 'guest');
     await guest.vouch();
     const theirs = await newPage();
-    await theirs.goto(ORIGIN);
+    await theirs.goto(origin);
     await fill('Handle', guest.handle, theirs);
     await press('Sign in', theirs);
     await theirs.locator('input[type=password]').fill(guest.password);
@@ -276,9 +210,9 @@ describe('the operator', () => {
 
   it('shows when a TTL ends, and offers no deletion of a protected cluster', async () => {
     await stack.api.applyClusters({ clusters: [{ name: 'brief', running: false, ttl: '1h' }] });
-    await page.goto(`${ORIGIN}/#/`);
+    await page.goto(`${origin}/#/`);
     await see('Will be deleted on');
-    await page.goto(`${ORIGIN}/#/clusters/brief`);
+    await page.goto(`${origin}/#/clusters/brief`);
     await see('It will be deleted with all its data');
     await stack.api.updateCluster('brief', { ttl: null, protected: true });
     await see('It is protected against deletion.');
@@ -288,7 +222,7 @@ describe('the operator', () => {
   });
 
   it('switches a cluster off, and deletes it only by its name', async () => {
-    await page.goto(`${ORIGIN}/#/clusters/shop`);
+    await page.goto(`${origin}/#/clusters/shop`);
     await press('Switch off shop');
     await press('Switch off', page.getByRole('dialog'));
     await state('Off');

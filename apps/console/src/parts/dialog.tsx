@@ -1,4 +1,5 @@
 import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
+import { FieldError } from './faults';
 import { Field, Form } from './form';
 
 interface DialogProps {
@@ -50,7 +51,7 @@ interface ConfirmProps {
 export function Confirm({ verb, subject, children, requiresName, onConfirm }: ConfirmProps): ReactNode {
   const [isOpen, setOpen] = useState(false);
   async function submit({ typed }: Record<string, string>): Promise<void> {
-    if (requiresName && typed !== subject) throw new Error(`That is not ${subject}.`);
+    if (requiresName && typed !== subject) throw new FieldError('typed', `That is not ${subject}.`);
     await onConfirm();
     setOpen(false);
   }
