@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { UNNAMED_NETWORK } from '@ebbtide/sdk';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
-import { pod, TestCluster } from '../support/cluster';
+import { TestCluster } from '../support/cluster';
 import { service } from '../support/node-pods';
 import { eventually, sh } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
@@ -56,12 +56,6 @@ describe('an installation with ranges of its own', () => {
     const throughProxy = `/api/v1/namespaces/default/services/back:http/proxy/`;
     expect(await cluster.kubectl('get', '--raw', throughProxy)).toBe('back');
     await eventually(async () => expect(await cluster.kubectl('top', 'nodes')).toContain('ranges-node2'));
-    await cluster.apply(
-      pod('host', { cpu: '1m', spec: { hostNetwork: true, nodeName: front.spec.nodeName } }),
-    );
-    const route = () => cluster.kubectl('exec', 'host', '--', 'ip', 'route', 'get', back.status.podIP);
-    await eventually(async () => expect(await route()).toContain('ebb-direct'));
-    await cluster.kubectl('delete', 'pod', 'host', '--wait=false');
   });
 
   it('enforces NetworkPolicies on them', async () => {

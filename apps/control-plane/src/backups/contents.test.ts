@@ -9,6 +9,7 @@ const keys = {
   tokenVerifiers: [generateKeyPair().publicKey],
 };
 const manifest = { settings: { version: '1.33' }, keys };
+const network = { pods: '10.80.0.0/12', services: '172.20.8.0/22', nodes: '10.79.0.0/16' };
 const entry = (section: string, name: string, value: string | Buffer = '') => ({
   section,
   name: Buffer.from(name),
@@ -29,8 +30,8 @@ function pod(nodeName: string, phase: string) {
   ]);
 }
 
-it('returns the manifest', async () => {
-  expect(await inspectCluster(packCluster(manifest, []), 100)).toMatchObject(manifest);
+it.each([manifest, { ...manifest, network }])('returns the manifest, with any ranges', async (given) => {
+  expect(await inspectCluster(packCluster(given, []), 100)).toMatchObject(given);
 });
 
 it("loads keys under the new prefix only, and none that names the original's nodes or keys", async () => {
@@ -64,6 +65,11 @@ it.each<[string, Entry[]]>([
     'tokenVerifiers must be',
     [described({ ...manifest, keys: { ...keys, tokenVerifiers: [generateKeyPair().privateKey] } })],
   ],
+  [
+    'network.services must be',
+    [described({ ...manifest, network: { ...network, services: '169.254.0.0/16' } })],
+  ],
+  ['network.nodes must be', [described({ ...manifest, network: { ...network, nodes: '10.79.0.0/16; id' } })]],
   ['not in order', [described(manifest), entry('data', 'a'), entry('data', 'a')]],
   ['larger than etcd allows', [described(manifest), entry('data', 'a', Buffer.alloc(1_600_000))]],
   ['only a newer Ebbtide', [described(manifest), entry('later', 'a')]],
