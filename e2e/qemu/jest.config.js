@@ -4,6 +4,7 @@ import unit from '../../jest.config.js';
 export default {
   ...unit,
   roots: ['<rootDir>/e2e/qemu'],
+  globals: { PATIENCE: 3 },
   testTimeout: 1_200_000,
   verbose: true,
 };

@@ -1,16 +1,16 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { pollUntil } from '@ebbtide/concurrency';
 import { readIfPresent } from '@ebbtide/files';
+import { GUEST } from '@ebbtide/node-bundle';
 import { linkExists } from '@ebbtide/sandbox';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { pod, TestCluster } from '../support/cluster';
-import { asRoot, eventually, kill, sh, start } from '../support/shell';
+import { asRoot, eventually, kill, sh, type start } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
 import { pvc, inPod, mounting } from '../support/volumes';
+import { SLOW_MS, startPatientStack } from './patient-stack';
 
-const SLOW_MS = 900_000;
 const dir = mkdtempSync(join(tmpdir(), 'ebbtide-qemu-'));
 let up: ReturnType<typeof start>;
 let stack: Stack;
@@ -30,17 +30,7 @@ const untilLogged = (isBoot: (bootId: string) => boolean) =>
   }, SLOW_MS);
 
 beforeAll(async () => {
-  const env = {
-    EBBTIDE_NODE_BOOT_TIMEOUT: '15m',
-    EBBTIDE_NODE_JOIN_GRACE: '10m',
-    EBBTIDE_NODE_LOSS_GRACE: '15m',
-  };
-  // In the foreground, so that it goes down with a test run that is interrupted.
-  const flags = ['--driver', 'qemu', '--no-egress', '--dir', dir];
-  up = start(EBB, ['local', 'up', ...flags], { env, timeoutMs: 4 * SLOW_MS });
-  const isUp = () => up.output.stderr.includes('Ctrl-C takes the stack down');
-  await pollUntil(() => isUp() || up.child.exitCode !== null, { timeoutMs: SLOW_MS, intervalMs: 200 });
-  if (!isUp()) throw new Error(`The stack did not start:\n${up.output.stderr}`);
+  up = await startPatientStack(dir, '--driver', 'qemu');
   stack = await Stack.open(dir);
   cluster = await TestCluster.create(stack, 'vm', '--hold', '0');
 });
@@ -79,6 +69,50 @@ describe('a QEMU guest', () => {
       expect(Number(kibibytes) / 2 ** 20).toBeGreaterThan(gibibytes * 0.9);
       expect(Number(kibibytes) / 2 ** 20).toBeLessThanOrEqual(gibibytes);
     }
+  });
+
+  it('confines a pod that asks for the default AppArmor profile, and one that asks for nothing', async () => {
+    // Root with CAP_SYS_ADMIN may mount, unless the profile denies it.
+    const script =
+      'echo "$(cat /proc/self/attr/current): $(mount -t tmpfs none /tmp 2>/dev/null && echo mounts || echo denied)"';
+    const profiles = { asks: 'RuntimeDefault', silent: undefined, exempt: 'Unconfined' };
+    await cluster.apply(
+      ...Object.entries(profiles).map(([name, type]) => {
+        const securityContext = { capabilities: { add: ['SYS_ADMIN'] }, appArmorProfile: type && { type } };
+        return pod(name, { script, container: { securityContext } });
+      }),
+    );
+    const names = Object.keys(profiles);
+    await cluster.untilReady(...names);
+    await eventually(async () =>
+      expect(await Promise.all(names.map((name) => cluster.kubectl('logs', name)))).toEqual([
+        'cri-containerd.apparmor.d (enforce): denied\n',
+        'cri-containerd.apparmor.d (enforce): denied\n',
+        'unconfined: mounts\n',
+      ]),
+    );
+    await cluster.kubectl('delete', 'pods', ...names);
+  });
+
+  it("has systemd manage a pod's cgroup, and ranks a Guaranteed pod just below the node's programs for the OOM killer", async () => {
+    const resources = { limits: { cpu: '500m', memory: '64Mi' } };
+    await cluster.apply(pod('guaranteed', { container: { resources } }));
+    await cluster.untilReady('guaranteed');
+    const id = (await cluster.get('pod', 'guaranteed')).status.containerStatuses[0].containerID.split(
+      '//',
+    )[1];
+    expect(
+      await onGuest(`systemctl show --property=MemoryMax,Slice cri-containerd-${id}.scope | sort`),
+    ).toMatch(/^MemoryMax=67108864\nSlice=kubepods-pod\w+\.slice\n$/);
+    expect(await inPod(cluster, 'guaranteed', 'cat /proc/1/oom_score_adj')).toMatch(/^-997\s*$/);
+    expect(await onGuest(`cat /proc/$(cut -d' ' -f1 ${GUEST.run}/containerd.pid)/oom_score_adj`)).toBe(
+      '-999\n',
+    );
+    await cluster.kubectl('delete', 'pod/guaranteed');
+  });
+
+  it("has kube-proxy's size for its conntrack table", async () => {
+    expect(await onGuest('cat /proc/sys/net/netfilter/nf_conntrack_max')).toBe('131072\n');
   });
 
   it('fetched its bundle from the gateway, since it is offered only images', async () => {
