@@ -106,6 +106,12 @@ export function storageScenarios(stack: Stack) {
           ['--as=system:serviceaccount:default:default'],
         ].map((flags) => expect(write(cluster, ...flags)).rejects.toThrow(REFUSAL)),
       );
+      // From 1.36, the API server asks its authorizers about these verbs too.
+      const can = async (verb: string, resource: string) =>
+        (await cluster.startKubectl(['auth', 'can-i', `impersonate:${verb}`, resource]).done).stdout;
+      expect(await can('user-info', 'users/system:kube-controller-manager')).toMatch(/^no/);
+      expect(await can('arbitrary-node', 'nodes/storage-node1')).toMatch(/^no/);
+      expect(await can('user-info', 'users/anyone')).toMatch(/^yes/);
 
       await cluster.kubectl('scale', 'deployment/app', '--replicas=3');
       await eventually(async () =>
