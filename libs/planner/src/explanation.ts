@@ -91,7 +91,8 @@ function explainNode(
   const { state, podIndex, placement, replacements, consolidation, release, idleUntil } = decisions;
   const { name } = node;
   const when = (next: string, at = Infinity): { next?: string; at?: string } =>
-    at < Infinity ? { next, at: new Date(at).toISOString() } : {};
+    at < Infinity ? { next, at: timeOf(at) } : {};
+  const cordon = node.node?.spec?.unschedulable && 'It is cordoned, so it gets no new pod.';
   if (node.state === 'draining')
     return { reason: 'It is being drained.', next: 'The node will be released once its pods have gone.' };
   const order = release.find((each) => each.node === name);
@@ -99,11 +100,14 @@ function explainNode(
   const until = idleUntil.get(name);
   if (until !== undefined)
     return {
-      reason:
+      reason: sentences([
+        cordon,
         node.kept && node.kept.until >= until
           ? `It is idle, but its last drain failed. ${node.kept.reason}`
           : "It is idle, and is kept for the cluster's --hold time.",
+      ]),
       ...when('The node will be released.', until),
+      releaseAt: timeOf(until),
     };
 
   const demandPods = podIndex.demandPods.get(name) ?? [];
@@ -117,6 +121,7 @@ function explainNode(
     state.unreconciled?.[0];
   const reasons = [
     node.state === 'launching' && 'It is not Ready yet.',
+    cordon,
     demandPods.length > 0 && `It runs ${listOf(demandPods)}.`,
     forPods.length > 0 && `It has room for ${listOf(forPods)}.`,
     forPods.length < incoming.length && 'It holds spare capacity.',
@@ -129,7 +134,8 @@ function explainNode(
     demandPods.length > 0 && !operators && demandPods.every((pod) => LIKELY_ADD_ON.test(nameOf(pod)));
   const replaceAt = replacements.dueAt.get(name) ?? Infinity;
   return {
-    reason: reasons.filter(Boolean).join(' '),
+    reason: sentences(reasons),
+    replaceAt: node.outdated ? undefined : timeOf(replaceAt),
     ...(node.outdated
       ? {
           next: replacements.obstacles.has(name)
@@ -143,6 +149,14 @@ function explainNode(
       ? `Its only pods look like idle operators or add-ons. Annotate their workload or namespace with ${ANNOTATIONS.notDemand}=true so that the node can be released.`
       : undefined,
   };
+}
+
+function timeOf(at: number): string | undefined {
+  return at < Infinity ? new Date(at).toISOString() : undefined;
+}
+
+function sentences(parts: readonly (string | false | undefined)[]): string {
+  return parts.filter(Boolean).join(' ');
 }
 
 function listOf(pods: readonly Pod[]): string {

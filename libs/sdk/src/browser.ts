@@ -21,4 +21,5 @@ export type * from './http/urls';
 export type * from './resources/cluster';
 export type * from './resources/node-claim';
 export type * from './resources/usage-record';
+export type * from './resources/workloads';
 export type * from './secrets';

@@ -6,6 +6,7 @@ export * from './names';
 export * from './resources/kind';
 export * from './resources/shape';
 export * from './resources/cluster';
+export type * from './resources/workloads';
 export * from './resources/node-claim';
 export * from './resources/infra';
 export * from './resources/compute-contract';

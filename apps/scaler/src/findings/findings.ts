@@ -30,7 +30,7 @@ export interface Bounds {
 
 const MAX_TEXT = 600;
 
-export function needsWarnings(state: ClusterState): boolean {
+export function needsWarnings(state: Pick<ClusterState, 'pods' | 'workloads'>): boolean {
   return state.pods.some(isBeingSetUp) || shortOfPods(state).length > 0;
 }
 
@@ -56,13 +56,14 @@ export function findingsOf(
   };
 }
 
-function bounded<T extends { reason: string }>(
+/** The first entries that fit within the bounds, and how many are left out. */
+export function bounded<T extends { reason?: string }>(
   all: readonly T[],
   { entries, bytes }: Bounds,
 ): { shown: T[] | undefined; more: number | undefined } {
   const shown: T[] = [];
   for (const each of all.slice(0, entries)) {
-    const entry = { ...each, reason: each.reason.slice(0, MAX_TEXT).toWellFormed() };
+    const entry = { ...each, reason: each.reason?.slice(0, MAX_TEXT).toWellFormed() };
     bytes -= Buffer.byteLength(JSON.stringify(entry));
     if (bytes < 0) break;
     shown.push(entry);

@@ -16,8 +16,10 @@ const SET_UP_FAILURES = [
   'FailedCreatePodContainer',
   'NetworkNotReady',
 ];
+/** A pod leaves these states by itself. */
+export const TRANSIENT = ['Starting', 'Initializing', 'Terminating'];
 /** Pods in these states are listed last, since they need no action. */
-const HARMLESS = ['Starting', 'Initializing', 'Terminating', 'Failed'];
+const HARMLESS = [...TRANSIENT, 'Failed'];
 
 /** Each pod that has not succeeded and does not run all of its containers, with the cause. */
 export function notRunning(pods: readonly Pod[], warnings: Warnings): NotRunning {
@@ -40,7 +42,7 @@ export function isBeingSetUp(pod: Pod): boolean {
   );
 }
 
-function problemOf(pod: Pod, warnings: Warnings): Problem | undefined {
+export function problemOf(pod: Pod, warnings: Warnings): Problem | undefined {
   const { metadata, spec, status = {} } = pod;
   if (status.phase === 'Succeeded') return undefined;
   if (status.phase === 'Failed') {

@@ -8,6 +8,10 @@ const MAX_PAGE_BYTES = 8 * 2 ** 20;
 /** The longest that reading Events may delay an explanation. */
 const READ_LIMIT_MS = 3_000;
 
+type Api = Pick<KubeClient, 'call'>;
+
+const reads = new WeakMap<Api, Promise<Warnings>>();
+
 /** A cluster's Warning Events, the only record of a failed mount or sandbox. They are read on request, and never watched. */
 export class Warnings {
   private readonly byUid: Map<string | undefined, Event[]>;
@@ -20,7 +24,14 @@ export class Warnings {
     this.byUid = Map.groupBy(events, ({ involvedObject }) => involvedObject?.uid);
   }
 
-  static async read(api: Pick<KubeClient, 'call'>): Promise<Warnings> {
+  /** Callers that ask at the same time share one read. */
+  static read(api: Api): Promise<Warnings> {
+    const reading = reads.get(api) ?? Warnings.list(api).finally(() => reads.delete(api));
+    reads.set(api, reading);
+    return reading;
+  }
+
+  private static async list(api: Api): Promise<Warnings> {
     type Page = { items: Event[]; metadata: { continue?: string } };
     const signal = AbortSignal.timeout(READ_LIMIT_MS);
     const query = new URLSearchParams({ fieldSelector: 'type=Warning', limit: String(PAGE_SIZE) });

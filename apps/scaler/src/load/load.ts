@@ -3,7 +3,7 @@ import { controllerOf, isFinished } from '@ebbtide/pods';
 import type { Amounts, ClusterStatus } from '@ebbtide/sdk';
 import type { Pod } from 'kubernetes-types/core/v1';
 
-export function loadOf(all: Pod[]): ClusterStatus['load'] {
+export function loadOf(all: readonly Pod[]): ClusterStatus['load'] {
   const pods = all.filter((pod) => !isFinished(pod) && controllerOf(pod)?.kind !== 'DaemonSet');
   const running = pods.filter(({ status }) => status?.phase === 'Running').length;
   return pods.length > 0 ? { pods: pods.length, running, ...requestedBy(pods) } : undefined;

@@ -77,6 +77,7 @@ export class ScalingReconciler {
   private readonly sessions = new WeakMap<Tenant, Session>();
   /** By cluster id: the pods and objects for which nodes were rented in vain. Without this, each wake would rent again. */
   private readonly failures = new Map<string, Pick<Memory, 'rejections'> & Pick<Session, 'attempts'>>();
+  private readonly planHandlers: ((tenant: Tenant) => void)[] = [];
 
   constructor(
     private readonly settings: ScalerSettings,
@@ -104,6 +105,11 @@ export class ScalingReconciler {
       minIntervalMs: (id) => this.syncedSession(id)?.pauseMs ?? 0,
       reconcile: (id) => this.reconcile(id),
     });
+  }
+
+  /** Calls the handler whenever `lastPlan` has a new plan. */
+  onPlan(handler: (tenant: Tenant) => void): void {
+    this.planHandlers.push(handler);
   }
 
   /** Undefined unless the cluster's informers are in sync. */
@@ -184,6 +190,7 @@ export class ScalingReconciler {
     const last = { state, plan, stuckObjects, temporary };
     Object.assign(session, { memory: plan.memory, last, planned, pauseMs: pauseAfter(state, plan) });
     this.rememberFailures(id, session, last);
+    for (const handler of this.planHandlers) handler(tenant);
     if (this.hosting.observeOnly) return this.observe(cluster, plan, session);
     this.reporter.report(tenant, plan, session.overQuota);
     try {

@@ -53,7 +53,18 @@ export interface Explanation {
     at?: string;
     suggestion?: string;
   };
-  nodes: { node: string; shape: string; reason: string; next?: string; at?: string; hint?: string }[];
+  nodes: {
+    node: string;
+    shape: string;
+    reason: string;
+    next?: string;
+    at?: string;
+    hint?: string;
+    /** When its replacement begins, unless it is released first. */
+    replaceAt?: string;
+    /** When it is released, if it stays idle. */
+    releaseAt?: string;
+  }[];
   /** Problems that prevent the cluster's owner from renting any node. */
   obstacles?: string[];
   limits: { nodes: number; maxNodes: number; pricePerHour: number; maxPricePerHour?: number };

@@ -1,6 +1,7 @@
 import { IsText } from '../payload';
 import type { Cluster } from '../resources/cluster';
 import type { TidePoint } from '../resources/usage-record';
+import type { RunState, WorkloadList } from '../resources/workloads';
 import type { UsageFigures } from './accounts';
 
 /** CPU in millicores, and memory in bytes. */
@@ -11,9 +12,11 @@ export interface Amounts {
 
 export interface NodeLoad {
   node: string;
+  state?: 'Starting' | 'Ready' | 'NotReady' | 'Cordoned' | 'Draining';
   allocatable: Amounts;
   requested: Amounts;
-  pods: ({ pod: string; phase: string } & Amounts)[];
+  /** Those that need attention come first. Only the first few have a `reason`. */
+  pods: ({ pod: string; phase: string } & Amounts & Partial<RunState>)[];
   /** How many pods are left out, to keep the response short. */
   morePods?: number;
 }
@@ -31,6 +34,8 @@ export interface Tide {
   peakPricePerHour: number;
   /** The first 100 nodes. Absent while the scaler is not watching the cluster. */
   nodes?: NodeLoad[];
+  /** The first 200 workloads. Absent while the scaler is not watching the cluster, whose status then has the last seen. */
+  workloads?: WorkloadList;
 }
 
 export class PlanRequest {

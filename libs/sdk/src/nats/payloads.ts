@@ -1,5 +1,6 @@
 import { AgentLogRequest, Hardware, UnsupportedArchitectureRequest } from '../http/payloads';
 import type { NodeLoad } from '../http/tide';
+import type { WorkloadList } from '../resources/workloads';
 import type { BidderReport, Explanation } from '../http/replies';
 import type { UrlReport } from '../http/urls';
 import { DID_HINT, DID_PATTERN, ID_PATTERN, MAX_NODES_LIMIT, NAME_PATTERN } from '../names';
@@ -129,6 +130,7 @@ export class ExplainReply {
 
 export class LoadReply {
   nodes!: NodeLoad[];
+  workloads?: WorkloadList;
 }
 
 export class DemandReply {

@@ -26,6 +26,7 @@ import {
   time,
 } from './fields';
 import type { Resource } from './kind';
+import { workloadList } from './workloads';
 
 const grant = z.object({
   name,
@@ -223,6 +224,11 @@ export const clusterStatus = z.object({
     .optional()
     .describe(
       'The unfinished pods, excluding those of DaemonSets, and their requests in millicores and bytes. It lags by a second.',
+    ),
+  workloads: workloadList
+    .optional()
+    .describe(
+      'The first workloads, as last seen while the control plane ran. No pod runs while it is stopped.',
     ),
   pendingWork: pendingWork
     .optional()
