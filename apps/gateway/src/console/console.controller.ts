@@ -77,7 +77,7 @@ export class ConsoleController {
     this.streams.open(person, token, () => reply.hijack().raw);
   }
 
-  /** Returns the history of a cluster's demand, nodes and cost, and its nodes' load. It does not wake the cluster. */
+  /** Returns the history of a cluster's demand, nodes and cost, and what runs in it now. It does not wake the cluster. */
   @Get('clusters/:name/tide')
   @Needs('view')
   async tide(@Account() account: string, @Addressed() { name }: ClusterAddress): Promise<Tide> {
@@ -85,7 +85,7 @@ export class ConsoleController {
     const load = cluster.status.instance
       ? this.bus.send('ebb.v1.scaler.load', { cluster: refOf(cluster) }).catch(() => undefined)
       : { nodes: [] };
-    return { ...(await this.meter.tideOf(cluster)), nodes: (await load)?.nodes };
+    return { ...(await this.meter.tideOf(cluster)), ...(await load) };
   }
 
   /** Estimates which nodes the manifests would need in an empty cluster, and their price. */
