@@ -19,6 +19,8 @@ import { Vault } from './vault';
 const REPAIR_MS = 30 * 60_000;
 /** A new mount refuses calls for a moment. */
 const MOUNT_READY_MS = 5_000;
+/** What it then says. A standby server words the start of the sentence differently. */
+const UPGRADING = /from non-versioned to versioned/;
 /** Removing a mount deletes each of its entries. */
 const UNMOUNT_MS = 60_000;
 
@@ -82,7 +84,7 @@ export class Mounts {
     const configure = (): Promise<boolean> =>
       client
         .call('POST', `${mount}/config`, { max_versions: SECRET_LIMITS.versions })
-        .then(() => true, unless(/upgrading/i));
+        .then(() => true, unless(UPGRADING));
     if (!(await pollUntil(configure, { timeoutMs: MOUNT_READY_MS })))
       throw new EbbtideError('unavailable', "The vault is still creating the cluster's mount. Try again.");
   }
