@@ -60,8 +60,12 @@ export class AccountCache {
   }
 
   /** The default quotas do not apply to the operator, who has only the quotas set in the operator's own Account. */
+  defaultQuotasOf(did: string): Quotas {
+    return did === this.settings.operator ? {} : this.defaults;
+  }
+
   quotasOf(did: string): Quotas {
-    return { ...(did !== this.settings.operator && this.defaults), ...this.get(did)?.spec.quotas };
+    return { ...this.defaultQuotasOf(did), ...this.get(did)?.spec.quotas };
   }
 
   liveClaimsOf(did: string): NodeClaim[] {

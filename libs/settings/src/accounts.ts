@@ -7,7 +7,11 @@ const usual = (otherwise: string): string => `none if \`listed\`, else \`${other
 
 /** Which accounts may sign in. */
 export const ALLOWLIST = {
-  accounts: list('ACCOUNTS', is.did, 'The DIDs that may always sign in, regardless of `ADMISSION`'),
+  accounts: list(
+    'ACCOUNTS',
+    is.did,
+    'The DIDs that may sign in regardless of `ADMISSION`, unless the operator has removed them',
+  ),
   accountVouchers: optional(
     'ACCOUNT_VOUCHER_DIDS',
     is.listOf(is.did),

@@ -74,6 +74,7 @@ export function customResourceDefinitions(): CustomResourceDefinition[] {
       Handle: '.spec.handle',
       Authorization: '.status.authorization',
       Suspended: '.spec.suspended',
+      Admitted: '.spec.admitted',
     }),
     define(UsageRecords, usageRecordSpec, undefined, {
       Cluster: '.spec.cluster.name',
