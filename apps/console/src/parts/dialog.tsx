@@ -49,7 +49,10 @@ interface ConfirmProps {
 
 /** A button that asks for confirmation. */
 export function Confirm({ verb, subject, children, requiresName, onConfirm }: ConfirmProps): ReactNode {
-  const [isOpen, setOpen] = useState(false);
+  const [openedFor, setOpenedFor] = useState<string>();
+  // If somebody else has acted first, the button may now do the opposite of what the user chose.
+  if (openedFor !== undefined && openedFor !== verb) setOpenedFor(undefined);
+  const [isOpen, setOpen] = [openedFor === verb, (opens: boolean) => setOpenedFor(opens ? verb : undefined)];
   async function submit({ typed }: Record<string, string>): Promise<void> {
     if (requiresName && typed !== subject) throw new FieldError('typed', `That is not ${subject}.`);
     await onConfirm();

@@ -145,6 +145,8 @@ export class QuotasChange {
 
 /** An operator's changes to an account. Omitted fields are unchanged. */
 export class AccountUpdate {
+  /** True admits the account and false removes it, whatever the settings say. Null lets the settings decide again. */
+  @Unsettable() @IsFlag() admitted?: boolean | null;
   @Optional() @IsFlag() suspended?: boolean;
   @Optional() @IsNested(QuotasChange) quotas?: QuotasChange;
 }
@@ -171,11 +173,23 @@ export interface GatewayCertificateReport {
   message: string;
 }
 
+/**
+ * Why an account is admitted, or is not. `admitted` and `removed` are the operator's decisions about this account. With
+ * `none`, nothing admits it. With `unknown`, the vouches have not been read yet.
+ */
+export type Admission =
+  'operator' | 'admitted' | 'listed' | 'open' | 'vouched' | 'unknown' | 'removed' | 'none';
+
 export interface AccountReport {
   account: string;
   handle?: string;
   state: 'active' | 'suspended' | 'deleting';
   operator: boolean;
+  /** If false, the account can't sign in, and its tokens are refused. */
+  admitted?: boolean;
+  admission?: Admission;
+  /** Only in the operator's list, for an active, admitted account that has signed in. It can be ten minutes old. */
+  association?: AssociationReport['state'] | 'unknown';
   authorization: AuthorizationState;
   /** When the account's PDS is expected to end a valid OAuth authorisation. Signing in again renews it. */
   authorizationExpiresAt?: string;
@@ -185,6 +199,10 @@ export interface AccountReport {
   gatewayCertificate?: GatewayCertificateReport;
   /** A quota that is absent is unlimited. */
   quotas: Quotas;
+  /** Only for the operator: the quotas that are set for this account alone. */
+  quotaOverrides?: Quotas;
+  /** Only for the operator: the quotas that apply where there is no override. */
+  defaultQuotas?: Quotas;
   /** How much of each quota is taken. Storage and volumes are in bytes. */
   used: {
     clusters: number;
@@ -200,6 +218,8 @@ export interface TokenReport {
   id: string;
   /** The name of a named token. A sign-in has none. */
   name?: string;
+  /** True for a console link that has not been opened yet. */
+  link?: boolean;
   createdAt: string;
   expiresAt: string;
   /** What a narrow token is limited to. */

@@ -47,6 +47,7 @@ const narrowToken = z.object({ id, name, createdAt: time, expiresAt: time, scope
 export const accountSpec = z.object({
   did: did.meta(immutable),
   handle: z.string().max(253).optional().describe('The handle at the last sign-in, for display only.'),
+  admitted: flag("Whether the account may sign in. If absent, the installation's admission settings decide."),
   suspended: flag("If true, the account's nodes are released, and it loses access to every cluster."),
   associated: flag('Whether the account asked the operator to endorse it to bidders.'),
   quotas: quotas.optional().describe("Overrides of the installation's default quotas."),
