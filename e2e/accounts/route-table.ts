@@ -26,6 +26,7 @@ const GUARDED: Record<string, [other: number, viewer: number, body?: object]> = 
   'GET /v1/bidders': [200, 200],
   'PUT /v1/bidders/{account}/vouch': [403, 403],
   'DELETE /v1/bidders/{account}/vouch': [403, 403],
+  'GET /v1/defaults': [200, 200],
   'GET /v1/versions': [200, 200],
   'GET /v1/versions/etcd': [403, 403],
   'GET /v1/clusters': [200, 200],

@@ -50,10 +50,12 @@ export async function openConsole(
 ) {
   const browser = await launchBrowser(nameOfLoopback);
   const faults: string[] = [];
+  /** The questions that `declining` has collected so far. */
+  let declined: string[] | undefined;
   afterEach(() => expect(faults.splice(0)).toEqual([]));
   afterAll(() => browser.close());
 
-  /** A page with its own storage. It agrees to every `confirm()`. */
+  /** A page with its own storage. It agrees to every `confirm()`, except within `declining`. */
   async function newPage() {
     const made = await browser.newPage({
       viewport: { width: WIDTHS.wide, height: 800 },
@@ -69,7 +71,8 @@ export async function openConsole(
     );
     made.on('dialog', (dialog) => {
       if (dialog.type() === 'alert') faults.push(`alert(${dialog.message()})`);
-      void dialog.accept();
+      declined?.push(dialog.message());
+      void (declined ? dialog.dismiss() : dialog.accept());
     });
     return made;
   }
@@ -105,6 +108,12 @@ export async function openConsole(
         .getByRole('status')
         .filter({ hasText: new RegExp(`^${name}$`) })
         .waitFor(),
+    /** Declines every `confirm()` during the work, and resolves to their questions. */
+    declining: async (work: (questions: string[]) => Promise<void>) => {
+      const questions = (declined = []);
+      await work(questions).finally(() => (declined = undefined));
+      return questions;
+    },
     clipboard: (on = page) => on.evaluate<string>('navigator.clipboard.readText()'),
   };
 }

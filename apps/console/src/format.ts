@@ -27,9 +27,14 @@ export function span(ms: number): string {
   return `${Number((Math.max(0, ms) / length).toFixed(ms / length < 10 ? 1 : 0))} ${unit}`;
 }
 
+/** With the day, it also has the year unless that is the present one. */
 export function clock(time: number, withDay = false): string {
-  const day = withDay ? ({ month: 'short', day: 'numeric' } as const) : ({ second: '2-digit' } as const);
-  return new Date(time).toLocaleString([], { hour: '2-digit', minute: '2-digit', hourCycle: 'h23', ...day });
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : 'numeric';
+  const day: Intl.DateTimeFormatOptions = withDay
+    ? { year, month: 'short', day: 'numeric' }
+    : { second: '2-digit' };
+  return date.toLocaleString([], { hour: '2-digit', minute: '2-digit', hourCycle: 'h23', ...day });
 }
 
 export function outOf(used: number, limit: number | undefined): string {

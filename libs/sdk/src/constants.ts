@@ -29,3 +29,11 @@ export const INGRESS_CLASS = { name: 'ebbtide', controller: 'ebbtide.dev/ingress
 
 /** How many clusters one request may apply. */
 export const MAX_APPLIED_CLUSTERS = 50;
+
+export const SECRET_LIMITS = {
+  /** The total size of the keys and values at one path. */
+  bytes: 256 * 1_024,
+  keys: 200,
+  paths: 500,
+  versions: 10,
+} as const;

@@ -1,5 +1,9 @@
 import { describe, expect, it } from '@jest/globals';
-import { formatAge, parseDuration } from './duration';
+import { formatAge, formatDuration, parseDuration } from './duration';
+
+it.each(['0', '500ms', '2m', '1h30m', '24h', '1m5s1.5ms', '8760h'])('writes %s as it was read', (text) => {
+  expect(formatDuration(parseDuration(text)!)).toBe(text);
+});
 
 describe('parseDuration', () => {
   it.each(

@@ -34,6 +34,19 @@ export function parseSleepAfter(text: string): number | undefined {
   return ms !== undefined && ms >= 1_000 ? ms : undefined;
 }
 
+/** Writes milliseconds as a duration such as `1h30m`, and Infinity as `never`. */
+export function formatDuration(ms: number): string {
+  if (ms === Infinity) return 'never';
+  const parts = {
+    h: Math.floor(ms / 3_600_000),
+    m: Math.floor(ms / 60_000) % 60,
+    s: Math.floor(ms / 1_000) % 60,
+    ms: Number((ms % 1_000).toFixed(6)),
+  };
+  const written = Object.entries(parts).map(([unit, count]) => (count > 0 ? `${count}${unit}` : ''));
+  return written.join('') || '0';
+}
+
 /** The largest whole unit, as `kubectl get` shows an age. */
 export function formatAge(ms: number): string {
   const seconds = Math.max(0, Math.round(ms / 1_000));

@@ -1,18 +1,11 @@
 import { Type } from 'class-transformer';
 import { ValidateNested } from 'class-validator';
+import { SECRET_LIMITS } from './constants';
 import { EbbtideError } from './errors';
 import { GROUP } from './names';
 import { AboutCluster } from './nats/payloads';
 import { Is, IsFlag, IsNested, IsWhole, Optional } from './payload';
 import type { KubeObject } from './resources/kind';
-
-export const SECRET_LIMITS = {
-  /** The total size of the keys and values at one path. */
-  bytes: 256 * 1_024,
-  keys: 200,
-  paths: 500,
-  versions: 10,
-} as const;
 
 /** Added to a Cluster before its first secret is stored, and removed once its data in the vault has been deleted. */
 export const VAULT_FINALIZER = `${GROUP}/vault`;

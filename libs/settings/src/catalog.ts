@@ -578,6 +578,12 @@ export const CATALOG = {
   }),
 
   ...readBy(['gateway', 'scaler'], {
+    scaleHoldMs: preset(
+      'SCALE_HOLD',
+      is.duration,
+      '2m',
+      'How long an unneeded node is kept before it is released, unless its cluster sets its own hold',
+    ),
     scaleMaxNodes: preset(
       'SCALE_MAX_NODES',
       is.whole(1, MAX_NODES_LIMIT),
@@ -592,15 +598,6 @@ export const CATALOG = {
       is.lifetime,
       '24h',
       'How long a node lives, unless its cluster sets its own lifetime: `1m` or more. Give both services the same value',
-    ),
-  }),
-
-  ...readBy(['scaler'], {
-    scaleHoldMs: preset(
-      'SCALE_HOLD',
-      is.duration,
-      '2m',
-      'How long an unneeded node is kept before it is released, unless its cluster sets its own hold',
     ),
   }),
 

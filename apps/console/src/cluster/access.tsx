@@ -1,18 +1,28 @@
 import type { ReactNode } from 'react';
-import { ROLES, type Cluster, type Grant } from '@ebbtide/sdk/browser';
-import { clock } from '../format';
+import { EbbtideError, ROLES, standingGrants, type Cluster, type Grant } from '@ebbtide/sdk/browser';
+import { clock, span } from '../format';
+import { Command } from '../parts/copy';
 import { Confirm } from '../parts/dialog';
+import { blame, FieldError } from '../parts/faults';
 import { Choice, Field, Form } from '../parts/form';
-import { Card, Named, Table } from '../parts/layout';
+import { Badge, Card, Named, Table } from '../parts/layout';
+import { useNow } from '../query';
 import { call } from '../session/session';
 
-export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): ReactNode {
-  const { name } = metadata;
+export function Access({ cluster }: { cluster: Cluster }): ReactNode {
+  const { name } = cluster.metadata;
 
-  async function download({ grant, role, ttl }: Record<string, string>): Promise<string> {
+  async function download({ grant = '', role, ttl }: Record<string, string>): Promise<string> {
     const kubeconfig = await call((client) =>
       client.kubeconfig(name, { name: grant, role: role as Grant['role'], ttl: ttl || undefined }),
-    );
+    ).catch((error: unknown) => {
+      const isTaken = cluster.spec.grants.some((each) => each.name === grant);
+      if (!isTaken || !(error instanceof EbbtideError) || error.code !== 'conflict') throw error;
+      throw new FieldError(
+        'grant',
+        `The grant ${grant} exists, and can't be changed. Choose another name, or revoke it first.`,
+      );
+    });
     const link = Object.assign(document.createElement('a'), {
       href: URL.createObjectURL(new Blob([kubeconfig])),
       download: `${name}.kubeconfig`,
@@ -25,7 +35,7 @@ export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): R
   async function share({ account = '', role = '' }: Record<string, string>): Promise<string> {
     await call((client) =>
       client.share(name, { account: account.replace(/^@/, ''), role: role as Grant['role'] }),
-    );
+    ).catch(blame('account', 'forbidden'));
     return `${account} has the role ${role}, and sees the cluster after signing in.`;
   }
 
@@ -33,13 +43,14 @@ export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): R
     <>
       <Card title="Download a kubeconfig">
         <p className="muted">
-          It works for whoever holds it, until it ends or you revoke it. On your own machine,{' '}
-          <code>ebb kubeconfig {name} --merge</code> keeps no secret in the file.
+          It works for whoever holds it, until it ends or you revoke it. On your own machine, this command
+          keeps no secret in the file:
         </p>
+        <Command>{`ebb kubeconfig ${name} --merge`}</Command>
         <Form action="Download" onSubmit={download}>
-          <Field name="grant" label="Grant" defaultValue="download" maxLength={63} required />
+          <Field name="grant" sentAs="name" label="Grant" defaultValue="download" maxLength={63} required />
           <Choice name="role" label="Its role" among={ROLES.toReversed()} />
-          <Field name="ttl" label="Lasts" placeholder="until revoked" title="Such as 8h or 30d" />
+          <Field name="ttl" label="Lasts" placeholder="until revoked, or 8h, 30d…" />
         </Form>
       </Card>
       <Card title="Share with a person">
@@ -49,26 +60,46 @@ export function Access({ cluster: { metadata, spec } }: { cluster: Cluster }): R
         </Form>
       </Card>
       <Card title="Who has access">
-        <Table
-          rows={spec.grants}
-          keyOf={({ id }) => id}
-          empty="Nobody. Download a kubeconfig to make a grant."
-          columns={{
-            Grant: (grant) => <Named name={grant.name} detail={grant.account} />,
-            Role: ({ role }) => role,
-            Ends: ({ expiresAt }) => (expiresAt ? clock(Date.parse(expiresAt), true) : 'When revoked'),
-            Action: (grant) => (
-              <Confirm
-                verb="Revoke"
-                subject={grant.name}
-                onConfirm={() => call((client) => client.revokeGrant(name, grant.name))}
-              >
-                Its kubeconfigs stop working at once, open watches and shells included.
-              </Confirm>
-            ),
-          }}
-        />
+        <Grants cluster={cluster} />
       </Card>
+    </>
+  );
+}
+
+function Grants({ cluster }: { cluster: Cluster }): ReactNode {
+  const now = useNow(1_000);
+  const standing = standingGrants(cluster, now);
+  const revoke = ({ name }: Grant): Promise<unknown> =>
+    call((client) => client.revokeGrant(cluster.metadata.name, name));
+  return (
+    <Table
+      rows={cluster.spec.grants}
+      keyOf={({ id }) => id}
+      empty="Nobody. Download a kubeconfig to make a grant."
+      columns={{
+        Grant: (grant) => <Named name={grant.name} detail={grant.account} />,
+        Role: ({ role }) => role,
+        Ends: ({ expiresAt }) => (expiresAt ? <End at={Date.parse(expiresAt)} now={now} /> : 'When revoked'),
+        Action: (grant) =>
+          standing.includes(grant) ? (
+            <Confirm verb="Revoke" subject={grant.name} onConfirm={() => revoke(grant)}>
+              Its kubeconfigs stop working at once, open watches and shells included.
+            </Confirm>
+          ) : (
+            <Confirm verb="Remove" subject={grant.name} onConfirm={() => revoke(grant)}>
+              Its kubeconfigs have already stopped working. This removes every expired grant from the list.
+            </Confirm>
+          ),
+      }}
+    />
+  );
+}
+
+function End({ at, now }: { at: number; now: number }): ReactNode {
+  return (
+    <>
+      {at > now ? `In ${span(at - now)}` : <Badge tone="bad">Expired</Badge>}
+      <small className="line">{clock(at, true)}</small>
     </>
   );
 }

@@ -1,92 +1,144 @@
 import { useState, type ReactNode } from 'react';
-import type { SecretEntry } from '@ebbtide/sdk/browser';
-import { clock } from '../format';
-import { Confirm, Dialog } from '../parts/dialog';
-import { Field, Form, TextField } from '../parts/form';
-import { Card, Named, QueryTable } from '../parts/layout';
+import { EbbtideError, SECRET_LIMITS, type SecretVersion } from '@ebbtide/sdk/browser';
+import { bytes, clock } from '../format';
+import { Confirm, Dialog, useQuestion } from '../parts/dialog';
+import { FieldError } from '../parts/faults';
+import { Field, Form, TextField, useWork } from '../parts/form';
+import { Card, Named, QueryTable, Table } from '../parts/layout';
 import { useQuery } from '../query';
 import { call } from '../session/session';
+import { SecretDetail } from './secret-detail';
+import { base64Of } from './secret-values';
+
+interface Props {
+  /** The cluster's name. */
+  name: string;
+  onChange: () => void;
+}
 
 export function Secrets({ name }: { name: string }): ReactNode {
-  const secrets = useQuery(async (client) =>
-    (await client.listSecrets(name)).filter(({ deleted }) => !deleted),
-  );
+  const secrets = useQuery((client) => client.listSecrets(name));
   const [opened, setOpened] = useState<string>();
+  const deleted = secrets.value?.filter((secret) => secret.deleted) ?? [];
+  const remove = (path: string): Promise<unknown> =>
+    call((client) => client.deleteSecret(name, { path })).then(secrets.again);
+  return (
+    <>
+      <div className="halves">
+        <SetValue name={name} onChange={secrets.again} />
+        <Card title="In the vault">
+          <QueryTable
+            query={{ ...secrets, value: secrets.value?.filter((secret) => !secret.deleted) }}
+            keyOf={({ path }) => path}
+            empty={deleted.length > 0 ? 'Every secret is deleted.' : 'It has no secret yet.'}
+            columns={{
+              Path: nameOf,
+              Actions: ({ path }) => (
+                <div className="actions">
+                  <button type="button" aria-label={`Show ${path}`} onClick={() => setOpened(path)}>
+                    Show
+                  </button>
+                  <Confirm verb="Delete" subject={path} onConfirm={() => remove(path)}>
+                    You can restore it from the list of deleted secrets.
+                  </Confirm>
+                </div>
+              ),
+            }}
+          />
+        </Card>
+      </div>
+      {deleted.length > 0 && <Deleted name={name} secrets={deleted} onChange={secrets.again} />}
+      {opened && (
+        <Dialog title={opened} onClose={() => setOpened(undefined)} informs>
+          <SecretDetail name={name} path={opened} onChange={secrets.again} />
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+function nameOf({ path, version, createdAt }: SecretVersion): ReactNode {
+  return <Named name={path} detail={`Version ${version}, stored ${clock(Date.parse(createdAt), true)}`} />;
+}
+
+function SetValue({ name, onChange }: Props): ReactNode {
+  const [question, ask] = useQuestion();
+
+  async function hasValue(path: string, key: string): Promise<boolean> {
+    try {
+      const { entries } = await call((client) => client.getSecret(name, { path }));
+      return entries.some((entry) => entry.key === key && entry.base64 !== '');
+    } catch (error) {
+      if (error instanceof EbbtideError && error.code === 'not-found') return false;
+      throw error;
+    }
+  }
 
   async function store({ path = '', key = '', value = '' }: Record<string, string>): Promise<string> {
-    const base64 = btoa(
-      Array.from(new TextEncoder().encode(value), (byte) => String.fromCharCode(byte)).join(''),
-    );
-    const { version } = await call((client) => client.setSecret(name, { path, entries: [{ key, base64 }] }));
-    secrets.again();
+    if (new Blob([value]).size > SECRET_LIMITS.bytes)
+      throw new FieldError('value', `“Value” must have at most ${bytes(SECRET_LIMITS.bytes)}.`);
+    if (value === '' && (await hasValue(path, key))) {
+      const text = `The key ${key} of ${path} has a value, and this would replace it with an empty one.`;
+      if (!(await ask({ title: 'Store an empty value?', text, verb: 'Store it empty' })))
+        throw new FieldError('value', '“Value” is empty, so nothing was stored.');
+    }
+    const entries = [{ key, base64: base64Of(value) }];
+    const { version } = await call((client) => client.setSecret(name, { path, entries }));
+    onChange();
     return `${path} is at version ${version}.`;
   }
 
   return (
-    <div className="halves">
-      <Card title="Set a value">
-        <p className="muted">
-          It goes into the cluster's vault, beside the path's other keys, and an ExternalSecret brings it in.
-          This wakes nothing.
-        </p>
-        <Form action="Store" onSubmit={store} stacked clears>
-          <Field name="path" label="Path" placeholder="shop/database" required />
-          <Field name="key" label="Key" placeholder="password" required />
-          <TextField name="value" label="Value" rows={3} />
-        </Form>
-      </Card>
-      <Card title="In the vault">
-        <QueryTable
-          query={secrets}
-          keyOf={({ path }) => path}
-          empty="It has no secret yet."
-          columns={{
-            Path: ({ path, version, createdAt }) => (
-              <Named name={path} detail={`Version ${version}, ${clock(Date.parse(createdAt), true)}`} />
-            ),
-            Actions: ({ path }) => (
-              <div className="actions">
-                <button type="button" aria-label={`Show ${path}`} onClick={() => setOpened(path)}>
-                  Show
-                </button>
-                <Confirm
-                  verb="Delete"
-                  subject={path}
-                  onConfirm={() => call((client) => client.deleteSecret(name, { path })).then(secrets.again)}
-                >
-                  <code>ebb secret rollback</code> can bring it back.
-                </Confirm>
-              </div>
-            ),
-          }}
-        />
-        {opened && (
-          <Dialog title={opened} onClose={() => setOpened(undefined)}>
-            <Content name={name} path={opened} />
-          </Dialog>
-        )}
-      </Card>
-    </div>
+    <Card title="Set a value">
+      <p className="muted">
+        It goes into the cluster's vault, beside the path's other keys, and an ExternalSecret brings it in.
+        This wakes nothing.
+      </p>
+      <Form action="Store" onSubmit={store} stacked clears>
+        <Field name="path" label="Path" placeholder="shop/database" required />
+        <Field name="key" label="Key" placeholder="password" required />
+        <TextField name="value" label="Value" rows={3} />
+      </Form>
+      {question}
+    </Card>
   );
 }
 
-function Content({ name, path }: { name: string; path: string }): ReactNode {
-  const entries = useQuery(async (client) => (await client.getSecret(name, { path })).entries);
+function Deleted({ name, secrets, onChange }: Props & { secrets: SecretVersion[] }): ReactNode {
+  const work = useWork();
+  const restore = ({ path, version }: SecretVersion): Promise<unknown> =>
+    call((client) => client.rollBackSecret(name, { path, version })).then(onChange);
+  const erase = ({ path }: SecretVersion): Promise<unknown> =>
+    call((client) => client.deleteSecret(name, { path, purge: true })).then(onChange);
   return (
-    <QueryTable
-      query={entries}
-      keyOf={({ key }) => key}
-      empty="It has no key."
-      columns={{ Key: ({ key }) => key, Value: (entry) => <pre>{textOf(entry)}</pre> }}
-    />
+    <Card title="Deleted secrets">
+      <p className="muted">
+        A deleted secret counts towards the cluster's {SECRET_LIMITS.paths} until you erase it.
+      </p>
+      {work.outcome}
+      <Table
+        rows={secrets}
+        keyOf={({ path }) => path}
+        empty=""
+        columns={{
+          Path: nameOf,
+          Actions: (secret) => (
+            <div className="actions">
+              <button
+                type="button"
+                aria-label={`Restore ${secret.path}`}
+                aria-disabled={work.busy}
+                onClick={() => void work.run(() => restore(secret))}
+              >
+                Restore
+              </button>
+              <Confirm verb="Erase" subject={secret.path} onConfirm={() => erase(secret)} requiresName>
+                Every version of it is erased from the vault for good.
+              </Confirm>
+            </div>
+          ),
+        }}
+      />
+    </Card>
   );
-}
-
-function textOf({ base64 }: SecretEntry): string {
-  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return `${bytes.length} bytes that are not text`;
-  }
 }

@@ -5,11 +5,13 @@ import { Field, Form } from './form';
 interface DialogProps {
   title: string;
   onClose?: () => void;
+  /** For a dialog that shows something, and asks nothing. It is wider, and its button says "Close". */
+  informs?: boolean;
   children: ReactNode;
 }
 
 /** A modal dialog. Without `onClose`, the user can't dismiss it. */
-export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
+export function Dialog({ title, onClose, informs, children }: DialogProps): ReactNode {
   const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
   useEffect(() => {
     const [element, opener] = [dialog.current, document.activeElement];
@@ -22,15 +24,21 @@ export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
   return (
     <dialog
       ref={dialog}
+      className={informs ? 'wide' : undefined}
       aria-labelledby={id}
       closedby={onClose ? 'any' : 'none'}
-      onCancel={(event) => (event.preventDefault(), onClose?.())}
+      onCancel={(event) => {
+        // React lets this event bubble, from a dialog or a file input inside this dialog.
+        if (event.target !== event.currentTarget) return;
+        event.preventDefault();
+        onClose?.();
+      }}
     >
       <h2 id={id}>{title}</h2>
       {children}
       {onClose && (
         <button type="button" className="plain" onClick={onClose}>
-          Cancel
+          {informs ? 'Close' : 'Cancel'}
         </button>
       )}
     </dialog>
@@ -73,4 +81,25 @@ export function Confirm({ verb, subject, children, requiresName, onConfirm }: Co
       )}
     </>
   );
+}
+
+interface Question {
+  title: string;
+  text: string;
+  verb: string;
+}
+
+/** Asks for confirmation in the middle of an action. Render the dialog outside any form. */
+export function useQuestion(): [dialog: ReactNode, ask: (question: Question) => Promise<boolean>] {
+  const [open, setOpen] = useState<Question & { resolve: (agrees: boolean) => void }>();
+  const answer = (agrees: boolean): void => (open?.resolve(agrees), setOpen(undefined));
+  const dialog = open && (
+    <Dialog title={open.title} onClose={() => answer(false)}>
+      <p>{open.text}</p>
+      <button type="button" className="danger" onClick={() => answer(true)}>
+        {open.verb}
+      </button>
+    </Dialog>
+  );
+  return [dialog, (question) => new Promise((resolve) => setOpen({ ...question, resolve }))];
 }

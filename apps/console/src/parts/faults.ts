@@ -1,4 +1,4 @@
-import { EbbtideError, messageOf } from '@ebbtide/sdk/browser';
+import { EbbtideError, messageOf, type ErrorCode } from '@ebbtide/sdk/browser';
 
 /** A sentence about what went wrong, and the name of the field that caused it, if one did. */
 export interface Fault {
@@ -23,11 +23,12 @@ export class FieldError extends Error {
   }
 }
 
-/** For a promise's `catch`: marks this field if the gateway refuses the request's content. */
-export function blame(field: string): (error: unknown) => never {
+const REFUSALS: ErrorCode[] = ['invalid', 'not-found', 'conflict', 'too-large'];
+
+/** For a promise's `catch`: marks this field if the gateway refuses the request's content, or with one of `more` codes. */
+export function blame(field: string, ...more: ErrorCode[]): (error: unknown) => never {
   return (error) => {
-    const isRefusal =
-      error instanceof EbbtideError && ['invalid', 'not-found', 'conflict', 'too-large'].includes(error.code);
+    const isRefusal = error instanceof EbbtideError && [...REFUSALS, ...more].includes(error.code);
     throw isRefusal ? new FieldError(field, error.message) : error;
   };
 }
@@ -38,7 +39,7 @@ export function faultsOf(error: unknown, fields: FieldWords[]): Fault[] {
   return messageOf(error)
     .split(/; (?=[\w.]+ must )/)
     .map((clause) => {
-      const [, path = '', rule = ''] = /^([\w.]+) (must .*?)\.?$/s.exec(clause) ?? [];
+      const [, path = '', rule = ''] = /^(?:The )?([\w.]+) (must .*?)\.?$/s.exec(clause) ?? [];
       const field = fields.find(({ sentAs }) => `.${path}`.endsWith(`.${sentAs}`));
       return field
         ? { field: field.name, text: `“${field.label}” ${rule}.` }

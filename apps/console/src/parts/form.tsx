@@ -98,7 +98,7 @@ function wordsOf(form: HTMLFormElement): FieldWords[] {
 interface Labelled {
   name: string;
   label: string;
-  hint?: string;
+  hint?: ReactNode;
   /** The field's name in the request, if that is not `name`. The API's errors use it. */
   sentAs?: string;
 }

@@ -9,6 +9,7 @@ import { ClusterApplier } from './cluster-applier';
 import { ClusterCreation } from './cluster-creation';
 import { ClusterUpdates } from './cluster-updates';
 import { ClustersController } from './clusters.controller';
+import { DefaultsController } from './defaults.controller';
 import { ExpiryReconciler } from './expiry.reconciler';
 import { Explanations } from './explanations';
 import { GrantsController } from './grants.controller';
@@ -25,6 +26,7 @@ import { VersionsController } from './versions.controller';
     AuditController,
     BackupsController,
     ClustersController,
+    DefaultsController,
     GrantsController,
     SecretsController,
     SharesController,

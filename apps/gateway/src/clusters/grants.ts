@@ -28,7 +28,7 @@ export function withGrant(cluster: Cluster, request: GrantRequest, now: number):
   if (present?.account)
     throw new EbbtideError(
       'conflict',
-      `Grant ${name} belongs to ${present.account}, and only that account can get its tokens.`,
+      `Grant ${name} shares the cluster with another account, and only that account can get its tokens.`,
     );
   if (present) {
     // A request with only a name matches the existing grant. A role without a ttl matches only a grant that never
@@ -71,9 +71,10 @@ export function withShare(
   });
 }
 
-export function grantOfPerson({ metadata, spec }: Cluster, did: string): Grant {
+/** `named` is how the request named the account, which the error repeats. */
+export function grantOfPerson({ metadata, spec }: Cluster, did: string, named = did): Grant {
   const grant = spec.grants.find(({ account }) => account === did);
-  if (!grant) throw new EbbtideError('not-found', `Cluster ${metadata.name} is not shared with ${did}.`);
+  if (!grant) throw new EbbtideError('not-found', `Cluster ${metadata.name} is not shared with ${named}.`);
   return grant;
 }
 

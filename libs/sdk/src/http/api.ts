@@ -54,6 +54,7 @@ import type {
   EtcdReport,
   VersionReport,
   ClusterChange,
+  ClusterDefaults,
   Explanation,
   GrantReport,
   JoinReply,
@@ -373,6 +374,11 @@ export abstract class GatewayApi {
 
   async rollBackSecret(name: string, secret: SecretRollback): Promise<SecretVersion> {
     return this.call('POST', `${pathOf(name)}/secrets/rollback`, secret);
+  }
+
+  /** The operator's limits for a cluster that does not set its own. */
+  getDefaults(): Promise<ClusterDefaults> {
+    return this.call('GET', '/v1/defaults');
   }
 
   /** The Kubernetes minor versions that the installation knows, oldest first. */
