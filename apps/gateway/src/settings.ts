@@ -32,6 +32,7 @@ export class GatewaySettings extends settingsOf(
   'plcUrl',
   'replicaAddress',
   'requestHoldMs',
+  'scaleHoldMs',
   'scaleMaxNodes',
   'scalePodsPerNode',
   'shapes',

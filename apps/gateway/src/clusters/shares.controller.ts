@@ -69,7 +69,7 @@ export class SharesController {
     if (person.did === owner)
       throw new EbbtideError('invalid', "A cluster can't be shared with its own owner.");
     if (this.access.isSuspendedOrDeleting(person.did))
-      throw new EbbtideError('forbidden', `Account ${person.did} is suspended, or being deleted.`);
+      throw new EbbtideError('forbidden', `Account ${account} is suspended, or being deleted.`);
     const cluster = await this.clusters.changeGrants(owner, name, (old, now) =>
       withShare(old, person, role, now),
     );
@@ -83,7 +83,7 @@ export class SharesController {
     @Param(validated(ShareName)) { name, account }: ShareName,
   ): Promise<GrantReport> {
     const cluster = await this.clusters.get(owner, name);
-    const grant = grantOfPerson(cluster, await this.resolver.didOf(account));
+    const grant = grantOfPerson(cluster, await this.resolver.didOf(account), account);
     await this.clusters.changeGrants(owner, name, (old, now) => withoutGrant(old, grant.name, now));
     return reportOf(cluster, grant, this.clock.now());
   }

@@ -70,6 +70,15 @@ export interface Explanation {
   limits: { nodes: number; maxNodes: number; pricePerHour: number; maxPricePerHour?: number };
 }
 
+/** The operator's limits for a cluster that does not set its own. */
+export interface ClusterDefaults {
+  maxNodes: number;
+  hold: string;
+  nodeLifetime: string;
+  /** A duration, or `never`. */
+  sleepAfter: string;
+}
+
 /** A bidder as one account sees it. */
 export interface BidderReport {
   did: string;
