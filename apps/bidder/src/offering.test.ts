@@ -13,7 +13,7 @@ it('keeps the heartbeat going, and every five minutes changes only refreshedAt o
     find: async (_: string, { nsid }: any) => ({ value: records[nsid] }),
     overwrite: async ({ nsid }: any, _: string, value: object) => ((records[nsid] = value), nsid),
   };
-  const config = { url: 'https://bidder.test', largestGuest: { cpus: 1, mem: '1G', disk: '1G' } };
+  const config = { url: 'https://bidder.test', serves: [], largestGuest: { cpus: 1, mem: '1G', disk: '1G' } };
   await new Offering(config, { ...repo, reader: repo }, pino({ enabled: false }), new Clock()).publish();
   const edited = (records[NSID.offering] = { ...records[NSID.offering], endpointUrl: 'https://moved.test' });
 

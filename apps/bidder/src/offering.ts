@@ -1,5 +1,5 @@
 import type { Clock } from '@ebbtide/clock';
-import { Heartbeats, NSID, Offerings, type Participant, type ValueOf } from '@ebbtide/market';
+import { Heartbeats, NSID, Offerings, servedField, type Participant, type ValueOf } from '@ebbtide/market';
 import type { Logger } from 'pino';
 import type { Config } from './config';
 
@@ -14,7 +14,7 @@ const REFRESH_MS = 300_000;
  */
 export class Offering {
   constructor(
-    private readonly config: Pick<Config, 'url' | 'stream' | 'largestGuest'>,
+    private readonly config: Pick<Config, 'url' | 'stream' | 'largestGuest' | 'serves' | 'servesAgentsOf'>,
     private readonly self: Participant,
     private readonly log: Logger,
     private readonly clock: Clock,
@@ -46,12 +46,14 @@ export class Offering {
   }
 
   private fields(): ValueOf<typeof Offerings> {
-    const { url, stream, largestGuest } = this.config;
+    const { url, stream, largestGuest, serves, servesAgentsOf } = this.config;
+    const served = servedField(this.self.did, serves, servesAgentsOf);
     return {
       appliesTo: [NSID.vm],
       ...(url
         ? { endpoints: [{ kind: 'https', address: url }], endpointUrl: url }
         : { endpoints: [], follows: [stream?.replace(/^http/i, 'ws') ?? 'pds'] }),
+      ...(served && { serves: served }),
       maxCpus: largestGuest.cpus,
       maxMem: largestGuest.mem,
     };

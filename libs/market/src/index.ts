@@ -9,6 +9,7 @@ export * from './procedures';
 export * from './reader';
 export * from './record-keys';
 export * from './records';
+export * from './served-accounts';
 export * from './service-auth';
 export * from './sizes';
 export * from './stream-coverage';

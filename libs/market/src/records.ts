@@ -35,6 +35,11 @@ export const Offerings = collection(NSID.offering, {
   endpointUrl: text.optional(),
   /** Not in the lexicon: the URLs of the streams that the bidder follows, or `pds` for each served account's own. */
   follows: z.array(text).optional().catch(undefined),
+  /** Not in the lexicon: digests of the accounts that the bidder serves, and of those whose agents it serves. */
+  serves: z
+    .looseObject({ accounts: z.array(text), agentsOf: z.array(text) })
+    .optional()
+    .catch(undefined),
   maxCpus: z.int().optional(),
   maxMem: text.optional(),
   createdAt: text.optional(),

@@ -1,7 +1,7 @@
 import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { Hosting } from '@ebbtide/hosting';
-import { Invalid } from '@ebbtide/market';
+import { Invalid, principalsOf } from '@ebbtide/market';
 import {
   EbbtideError,
   messageOf,
@@ -17,16 +17,20 @@ import { Handles, truncateToFitReply } from '@ebbtide/service';
 import { Controller } from '@nestjs/common';
 import pLimit from 'p-limit';
 import { Requesters } from '../accounts/requesters';
+import { NodeMarketSettings } from '../settings';
 import { candidatesFor } from './candidates';
 import { ClusterExclusions } from './cluster-exclusions';
 import { BidderDirectory } from './directory';
 import { describeExclusion, exclusionsOf } from './exclusions';
-import { validateOffering } from './offerings';
+import { validateOffering, type Reachable } from './offerings';
 import { TrackRecords } from './track-records';
 import type { BidderTrust } from './trust';
+import { withWillingness } from './willingness';
 
 const WAIT_MS = 5_000;
 const ZONES_WAIT_MS = 1_000;
+
+type OfferingCheck = Partial<Reachable> & { error?: unknown };
 
 /** Answers other services' questions about bidders. */
 @Controller()
@@ -34,6 +38,7 @@ export class BiddersController {
   private readonly clustersOf: (account: string) => Cluster[];
 
   constructor(
+    private readonly settings: NodeMarketSettings,
     private readonly hosting: Hosting,
     private readonly directory: BidderDirectory,
     private readonly exclusions: ClusterExclusions,
@@ -47,7 +52,14 @@ export class BiddersController {
   /** Serves `ebb bidders`: lists the bidders that an account knows, whether each is trusted or excluded, and why. */
   @Handles('ebb.v1.node-market.bidders')
   async bidders({ account }: AboutAccount): Promise<BiddersReply> {
-    const { bidders } = await this.directory.latest(account, WAIT_MS);
+    const [{ bidders }, principals] = await Promise.all([
+      this.directory.latest(account, WAIT_MS),
+      within(
+        WAIT_MS,
+        this.principalsOf(account).catch(() => undefined),
+      ),
+    ]);
+    const requester = { account, principals, operator: this.settings.operator };
     const claims = this.clustersOf(account).flatMap(({ spec }) => this.hosting.nodeClaimsOf(spec.id));
     const exclusions = Map.groupBy(exclusionsOf(claims, this.clock.now()), ({ bidder }) => bidder);
     const usable = bidders.filter(({ did, state }) => state === 'trusted' && !exclusions.has(did));
@@ -59,7 +71,7 @@ export class BiddersController {
       const excluded = exclusions.get(trust.did)?.slice(-3).map(describeExclusion).join('; and ');
       if (excluded) return { ...plain, state: 'excluded', reason: `It is ${excluded}.` };
       const check = checks[usable.indexOf(trust)];
-      if (check && !check.error) return plain;
+      if (check?.offering) return withWillingness(plain, check.offering, requester);
       const fault = check ? messageOf(check.error).slice(0, 300) : 'its offering could not be read in time';
       return { ...plain, state: 'unreachable', reason: `${trust.reason} But ${fault}.` };
     });
@@ -91,15 +103,18 @@ export class BiddersController {
     return { zones: asked.sort((a, b) => successRate(b) - successRate(a)).map(zoneOf) };
   }
 
+  /** The DID document is read anew, because the account may have associated itself a moment ago. */
+  private async principalsOf(account: string): Promise<string[]> {
+    const { reader } = this.requesters;
+    await reader.identities.resolve(account, 'fresh');
+    return principalsOf(reader, account);
+  }
+
   /** Validates each bidder's offering. A result is undefined if the offering could not be read in time. */
-  private checkOfferings(
-    bidders: BidderTrust[],
-    waitMs: number,
-  ): Promise<({ error?: unknown } | undefined)[]> {
+  private checkOfferings(bidders: BidderTrust[], waitMs: number): Promise<(OfferingCheck | undefined)[]> {
     const limit = pLimit(16);
-    const check = ({ did, foundBy }: BidderTrust): Promise<{ error?: unknown }> =>
-      validateOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).then(
-        () => ({}),
+    const check = ({ did, foundBy }: BidderTrust): Promise<OfferingCheck> =>
+      validateOffering(this.requesters.reader, did, { listed: foundBy.includes('configured') }).catch(
         (error: unknown) => ({ error }),
       );
     const checks = bidders.map((bidder) => within(waitMs, limit(check, bidder)));

@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { authorOf, bidKey, Bids, Invalid, SubmitRfp, whyUnheard, XrpcError, type Ref } from '@ebbtide/market';
-import { messageOf, type ComputeContractSpec, type PassedOver, type Winner } from '@ebbtide/sdk';
+import { type ComputeContractSpec, type PassedOver, type Winner } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Requesters } from '../accounts/requesters';
@@ -12,6 +12,7 @@ import { TrackRecords } from '../bidders/track-records';
 import { NodeMarketSettings } from '../settings';
 import { holdAuction, type AuctionResult, type Solicit } from './auction';
 import { BidderCallLimiter } from './bidder-call-limiter';
+import { noBidReason } from './no-bid-reason';
 import { PollSchedule } from './poll-schedule';
 import { RecordHints } from './record-hints';
 import { validateBid } from './validation';
@@ -126,7 +127,7 @@ export class Auctions {
           }
           if (!endpoint) note(NO_BID_RECORD);
         } catch (error) {
-          const reason = reasonOf(error);
+          const reason = noBidReason(error);
           if (error instanceof XrpcError && error.final) return { bidder, kind: 'other', reason };
           note(reason);
         }
@@ -183,12 +184,4 @@ export class Auctions {
 
 function bidUri(bidder: string, rfp: Ref): string {
   return `at://${bidder}/${Bids.nsid}/${bidKey(bidder, rfp)}`;
-}
-
-function reasonOf(error: unknown): string {
-  const message = messageOf(error).slice(0, 300);
-  // The `pre-iroh` branch of the Deno implementation answers this to a good signature by a key that a record binds.
-  return error instanceof XrpcError && message.includes('missing a valid badge.blue signature')
-    ? "it takes only keys that are in a DID document, and this account's signing key is bound by a record"
-    : message;
 }

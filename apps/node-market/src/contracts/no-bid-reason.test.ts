@@ -1,0 +1,24 @@
+import { bodyOf } from '@ebbtide/market';
+import { expect, it } from '@jest/globals';
+import { noBidReason } from './no-bid-reason';
+
+function reasonFor(status: number, body: object): string {
+  try {
+    return String(bodyOf({ status, body } as any, 'submitRfp at did:plc:abc'));
+  } catch (error) {
+    return noBidReason(error);
+  }
+}
+
+it.each<[number, object, string]>([
+  [
+    403,
+    { error: 'Forbidden', message: 'This server does not deal with that account.' },
+    'it does not serve this account',
+  ],
+  [403, { ok: false, error: 'scope filter declined' }, 'it does not serve this account'],
+  [403, { error: 'Forbidden', message: 'Pay first.' }, 'it answered the request with: Pay first.'],
+  [502, {}, 'it answered the request with: HTTP 502'],
+])('explains the answer %i %j', (status, body, reason) => {
+  expect(reasonFor(status, body)).toBe(reason);
+});
