@@ -86,6 +86,11 @@ export interface BidderReport {
   /** Every cluster asks a `trusted` bidder for bids. Some clusters temporarily skip an `excluded` one. */
   state: 'trusted' | 'excluded' | 'unreachable' | 'untrusted' | 'denied';
   reason: string;
+  /**
+   * Whether the bidder says that it serves the account. `if-associated` needs the association with the operator. It is
+   * absent if the bidder does not say, or can't be asked for bids.
+   */
+  serves?: 'yes' | 'if-associated' | 'no';
   /** The outcomes of the bidder's most recent nodes, across all clusters. */
   record: { stayed: number; failed: number; joinSeconds?: number };
 }
