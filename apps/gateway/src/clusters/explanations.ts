@@ -65,9 +65,11 @@ export class Explanations {
     const [newest] = this.hosting.nodeClaimsOf(spec.id).toSorted((a, b) => b.spec.sequence - a.spec.sequence);
     if (!newest || newest.status.winner || !['Pending', 'Declined'].includes(newest.status.phase))
       return undefined;
-    const { state, operator } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
-    const lead = `Bidders ignore accounts that they don't know, and account ${spec.account} is not associated with the operator${operator ? `, ${operator}` : ''}. Only a bidder that lists the account needs no association.`;
-    if (state === 'needs-alias') return `${lead} Run \`ebb account associate\` to fix that.`;
+    const { state } = (await this.reports.association(spec.account).catch(() => undefined)) ?? {};
+    const lead =
+      "Bidders ignore accounts that they don't know, and the cluster's owner is not associated with the operator. Only a bidder that lists the account needs no association.";
+    if (state === 'needs-alias')
+      return `${lead} The owner can do that in the console, or with \`ebb account associate\`.`;
     if (state !== 'needs-endorsement') return undefined;
     return `${lead} The operator's endorsement is missing. Run \`ebb account associate\`. If that does not help, the operator must sign in again.`;
   }

@@ -39,7 +39,10 @@ export class AccountStreams {
         this.subscribers.send(did, { type: 'claims', id: cluster.id });
       this.hintToOperator();
     });
-    accounts.informer.onChange(() => this.hintToOperator());
+    accounts.informer.onChange(({ spec }) => {
+      this.subscribers.send(spec.did, { type: 'account' });
+      this.hintToOperator();
+    });
   }
 
   open(person: Person, token: NarrowToken | undefined, takeOver: () => ServerResponse): void {
@@ -86,6 +89,7 @@ export function filterFor(token: NarrowToken): (change: AccountChange) => Accoun
         return shown.has(change.id) ? change : undefined;
       case 'synced':
         return change;
+      case 'account':
       case 'installation':
         return undefined;
     }

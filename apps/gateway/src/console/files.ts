@@ -2,12 +2,13 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { extname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { ASSOCIATION_PATH, policyFor } from './policy';
 
 /** The build puts the console's files next to the gateway's. */
 const FOLDER = join(import.meta.dirname, '../console');
 const PAGE = 'index.html';
 /** `/callback` is the redirect URI when the installation is a loopback OAuth client. */
-const PAGE_PATHS = ['/', '/callback'];
+const PAGE_PATHS = ['/', '/callback', ASSOCIATION_PATH];
 const PREFIX = '/console/';
 
 const TYPES: Record<string, string> = {
@@ -17,16 +18,7 @@ const TYPES: Record<string, string> = {
   '.svg': 'image/svg+xml',
 };
 
-const POLICY = [
-  "default-src 'none'",
-  ...['script', 'style', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
-  ...['base-uri', 'form-action', 'frame-ancestors'].map((directive) => `${directive} 'none'`),
-  "require-trusted-types-for 'script'",
-  "trusted-types 'none'",
-];
-
 const SECURITY_HEADERS = {
-  'content-security-policy': POLICY.join('; '),
   'cross-origin-opener-policy': 'same-origin',
   'cross-origin-resource-policy': 'same-origin',
   'referrer-policy': 'no-referrer',
@@ -47,6 +39,7 @@ export class ConsoleFiles {
     const body = isPacked ? file.gzip : file.plain;
     response.writeHead(200, {
       ...SECURITY_HEADERS,
+      'content-security-policy': policyFor(url),
       'content-type': TYPES[extname(name)],
       'content-length': body.length,
       // All files but the page have a hash of their content in their names.

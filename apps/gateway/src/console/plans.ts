@@ -5,12 +5,16 @@ import { KeyedMutex } from '@ebbtide/concurrency';
 import { EbbtideError, type Estimate } from '@ebbtide/sdk';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
+import type { FastifyInstance } from 'fastify';
 import { GatewaySettings } from '../settings';
 import type { PlanInput, PlanResult } from './plan-worker';
 
 const LIMIT_MS = 10_000;
 const HEAP_MIB = 128;
 const MAX_WAITING = 4;
+/** Fits the longest manifests even if JSON escapes every character, which takes six bytes. */
+const BODY_BYTES = 2 ** 19;
 
 /**
  * Plans untrusted manifests one at a time in a worker thread, so that they can't block the API proxy or use up its
@@ -21,7 +25,14 @@ export class Plans {
   private readonly mutex = new KeyedMutex();
   private readonly waiting = new Set<string>();
 
-  constructor(private readonly settings: GatewaySettings) {}
+  constructor(
+    private readonly settings: GatewaySettings,
+    { httpAdapter }: HttpAdapterHost,
+  ) {
+    httpAdapter.getInstance<FastifyInstance>().addHook('onRoute', (route) => {
+      if (route.url === '/v1/plans') route.bodyLimit = BODY_BYTES;
+    });
+  }
 
   async make(account: string, manifests: string): Promise<Estimate> {
     if (this.waiting.has(account) || this.waiting.size >= MAX_WAITING)
