@@ -10,6 +10,7 @@ export * from './resources/hibernation';
 export * from './http/api';
 export * from './http/cluster-rules';
 export * from './http/fetch-client';
+export * from './http/pds-session';
 export * from './http/scaling';
 export * from './http/volumes';
 export type * from './http/accounts';

@@ -25,6 +25,7 @@ export * from './http/cluster-rules';
 export * from './http/backups';
 export * from './http/client';
 export * from './http/lines';
+export * from './http/pds-session';
 export * from './network';
 export * from './versions';
 export * from './secrets';

@@ -85,10 +85,11 @@ export class AccountReports {
     if (!operator || operator === did) return { operator, state: 'not-needed' };
     const alias = AGENT_OF + operator;
     try {
-      const { aliases } = await this.reader.identities.resolve(did, 'fresh');
+      const { aliases, pds } = await this.reader.identities.resolve(did, 'fresh');
       if ((await principalsOf(this.reader, did)).includes(operator))
         return { operator, alias, state: 'associated' };
-      return { operator, alias, state: aliases.includes(alias) ? 'needs-endorsement' : 'needs-alias' };
+      if (aliases.includes(alias)) return { operator, alias, state: 'needs-endorsement' };
+      return { operator, alias, state: 'needs-alias', identity: { pds, aliases } };
     } catch (error) {
       throw new EbbtideError('unavailable', `The account's association can't be read. ${messageOf(error)}.`);
     }

@@ -240,6 +240,8 @@ export interface AssociationReport {
   state: 'associated' | 'needs-alias' | 'needs-endorsement' | 'not-needed';
   /** What the account's DID document must have in `alsoKnownAs`. */
   alias?: string;
+  /** With `needs-alias`: the account's PDS, and what its DID document has in `alsoKnownAs` now. */
+  identity?: { pds: string; aliases: string[] };
 }
 
 /** A short-lived credential for one cluster, issued to the caller. */
