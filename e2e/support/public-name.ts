@@ -19,7 +19,7 @@ export function sidePrograms(stack: Stack, folder: string) {
   }
 
   /** Starts a PDS that finds every name on this machine and trusts this CA. Returns its one account. */
-  async function startPds(port: number, caFile: string | undefined) {
+  async function startPds(port: number, caFile: string | undefined, env: object = {}) {
     await serve('local-stack/pds.js', port, {
       ...stack.environmentOf('pds'),
       PDS_PORT: String(port),
@@ -27,6 +27,7 @@ export function sidePrograms(stack: Stack, folder: string) {
       PDS_BLOBSTORE_DISK_LOCATION: join(folder, 'blobs'),
       NODE_OPTIONS: `--require ${JSON.stringify(join(ROOT, 'e2e/fixtures/all-names-are-loopback.cjs'))}`,
       NODE_EXTRA_CA_CERTS: caFile,
+      ...env,
     });
     const account = { handle: 'oakley.test', password: 'a long password', email: 'oakley@ebbtide.test' };
     const url = `http://127.0.0.1:${port}/xrpc/com.atproto.server.createAccount`;

@@ -3,43 +3,38 @@ import type { AccountReport } from '@ebbtide/sdk/browser';
 import { ClusterPage } from './cluster/page';
 import { follow, live } from './live';
 import mark from './mark.svg';
+import { BarredPage } from './pages/barred';
 import { ClustersPage } from './pages/clusters';
 import { OperatorPage } from './pages/operator';
 import { PlanPage } from './pages/plan';
-import { Dialog } from './parts/dialog';
 import { Loading, Notice } from './parts/notice';
+import { useMinute, useQuery } from './query';
+import { AuthorizationWarning, Unserved, useOutlook } from './renting/renting';
 import { linkTo, useRoute, useTitle } from './route';
-import { session, signOut } from './session/session';
+import { LinkFailure, SignInPrompt } from './session/notices';
+import { refreshAccount, session, signOut } from './session/session';
 import { SignIn } from './session/sign-in';
 import { useStore } from './store';
 
 export function App(): ReactNode {
   const [token, me] = [useStore(session, (now) => now.token), useStore(session, (now) => now.me)];
-  const lost = useStore(live, (now) => now.lost);
+  const [lost, isArriving] = [useStore(live, (now) => now.lost), useStore(session, (now) => now.isArriving)];
   // A browser allows six connections to one origin, so a hidden tab closes its stream.
   const isHidden = useSyncExternalStore(onVisibilityChange, () => document.hidden);
   useEffect(() => {
     const over = new AbortController();
     live.update({ lost: undefined });
-    if (token && !isHidden) void follow(over.signal);
+    if (token && !isHidden && !isArriving) void follow(over.signal);
     return () => over.abort();
-  }, [token, isHidden]);
+  }, [token, isHidden, isArriving]);
 
-  if (!me)
-    return token ? (
-      <main className="sign-in">{lost ? <Notice tone="bad">{lost}</Notice> : <Loading />}</main>
-    ) : (
-      <SignInPage />
-    );
+  if (me) return <Frame me={me} isSignedIn={token !== undefined} lost={lost} />;
+  if (!token && !isArriving) return <SignInPage />;
   return (
-    <>
-      <Pages key={me.account} me={me} lost={lost} />
-      {!token && (
-        <Dialog title="Sign in again">
-          <SignIn />
-        </Dialog>
-      )}
-    </>
+    <main className="sign-in">
+      <LinkFailure />
+      {lost ? <Notice tone="bad">{`${lost} This page keeps trying.`}</Notice> : <Loading />}
+    </main>
   );
 }
 
@@ -57,6 +52,7 @@ function SignInPage(): ReactNode {
       <p className="muted">
         Kubernetes clusters that cost nothing while idle. Sign in with your atproto account.
       </p>
+      <LinkFailure />
       <div className="card">
         <SignIn />
       </div>
@@ -64,8 +60,17 @@ function SignInPage(): ReactNode {
   );
 }
 
-function Pages({ me, lost }: { me: AccountReport; lost: string | undefined }): ReactNode {
-  const [page = '', address = '', tab = ''] = useRoute();
+interface FrameProps {
+  me: AccountReport;
+  isSignedIn: boolean;
+  lost: string | undefined;
+}
+
+function Frame({ me, isSignedIn, lost }: FrameProps): ReactNode {
+  const [page = '', address = ''] = useRoute();
+  const isBarred = useStore(live, (now) => now.isUnadmitted) || me.state !== 'active';
+  const notice = useStore(session, (now) => now.notice);
+  useQuery(refreshAccount, `${useMinute()} ${useStore(live, (now) => now.hints['account'] ?? 0)}`);
   const [main, shown] = [useRef<HTMLElement>(null), useRef(`${page}/${address}`)];
   useEffect(() => {
     // Move the keyboard focus to the new content, as a page load would.
@@ -98,23 +103,40 @@ function Pages({ me, lost }: { me: AccountReport; lost: string | undefined }): R
         </button>
       </header>
       <main ref={main} tabIndex={-1}>
+        <LinkFailure />
         {lost && (
-          <Notice tone="warn">
-            {me.state === 'active'
-              ? `The connection is lost, so this page may be out of date. It keeps trying. ${lost}`
-              : lost}
-          </Notice>
+          <Notice tone="warn">{`The connection is lost, so this page may be out of date. It keeps trying. ${lost}`}</Notice>
         )}
-        {page === 'clusters' && address ? (
-          <ClusterPage key={address} me={me} address={address} tab={tab} />
-        ) : page === 'plan' ? (
-          <PlanPage />
-        ) : page === 'operator' && me.operator ? (
-          <OperatorPage me={me} />
+        {isSignedIn ? (
+          <>
+            {notice && <Notice tone="bad">{notice}</Notice>}
+            {me.state !== 'deleting' && <AuthorizationWarning me={me} />}
+          </>
         ) : (
-          <ClustersPage me={me} />
+          <SignInPrompt opens>You are not signed in, so this page is no longer updated.</SignInPrompt>
         )}
+        {isBarred ? <BarredPage me={me} /> : <Page me={me} />}
       </main>
+    </>
+  );
+}
+
+function Page({ me }: { me: AccountReport }): ReactNode {
+  const [page = '', address = '', tab = ''] = useRoute();
+  const outlook = useOutlook();
+  if (page === 'plan') return <PlanPage />;
+  if (page === 'operator' && me.operator) return <OperatorPage me={me} />;
+  const isCluster = page === 'clusters' && address !== '';
+  // The nodes of a shared cluster are rented in its owner's name.
+  const isShared = isCluster && address.includes('@');
+  return (
+    <>
+      {!isShared && <Unserved me={me} outlook={outlook} />}
+      {isCluster ? (
+        <ClusterPage key={address} me={me} address={address} tab={tab} />
+      ) : (
+        <ClustersPage me={me} outlook={outlook} />
+      )}
     </>
   );
 }

@@ -12,7 +12,7 @@ export interface Query<T> {
   /** The last value that was fetched. It is kept after a failure. */
   value?: T;
   error?: string;
-  again(): void;
+  again: () => void;
 }
 
 /** Fetches data now, and again when `version` changes or the stream reconnects. It retries until the value `isWhole`. */
@@ -61,4 +61,9 @@ export function useNow(everyMs: number): number {
     return () => clearInterval(timer);
   }, [everyMs]);
   return Date.now();
+}
+
+/** A number that rises each minute, as a query's version. */
+export function useMinute(): number {
+  return Math.floor(useNow(60_000) / 60_000);
 }

@@ -1,9 +1,14 @@
-import type { GatewayClient } from '@ebbtide/sdk';
+import { PdsRefusal, PdsSession, type GatewayClient } from '@ebbtide/sdk';
 import { progress } from '../output';
 import { askFor } from '../prompts';
 import { pollFor } from '../waiting';
 
 const LIMIT_MS = 20_000;
+
+interface PlcData {
+  alsoKnownAs: string[];
+  services: Record<string, { endpoint: string }>;
+}
 
 /**
  * Links the account to the operator, so that bidders who trust the operator also serve the account. The account adds
@@ -29,53 +34,36 @@ async function addAlias(did: string, alias: string): Promise<void> {
   if (!did.startsWith('did:plc:'))
     throw new Error(`Add ${alias} to alsoKnownAs in your did.json, and run this again.`);
   const directory = process.env['EBB_PLC_URL'] || 'https://plc.directory';
-  const { alsoKnownAs, services } = await call<{
-    alsoKnownAs: string[];
-    services: Record<string, { endpoint: string }>;
-  }>(new URL(`/${did}/data`, directory));
+  const { alsoKnownAs, services } = await readPlcData(new URL(`/${did}/data`, directory));
   const pds = new URL(services['atproto_pds']?.endpoint ?? '');
   if (pds.protocol !== 'https:' && directory.startsWith('https:'))
     throw new Error(`Your PDS, ${pds.origin}, has no TLS.`);
-  const xrpc = <T>(method: string, body?: object, token?: string): Promise<T> =>
-    call<T>(new URL(`/xrpc/com.atproto.${method}`, pds), { body, token });
 
   progress(
     `This adds ${alias} to your DID document. Your PDS, ${pds.origin}, needs your main password, and will email you a code.`,
   );
   const signIn = { identifier: did, password: await askFor("account's password", 'secret') };
-  type Session = { accessJwt: string; refreshJwt: string };
-  const session = await xrpc<Session>('server.createSession', signIn).catch(async (error: Error) => {
-    if (error.cause !== 'AuthFactorTokenRequired') throw error;
-    return xrpc<Session>('server.createSession', {
-      ...signIn,
-      authFactorToken: await askFor('sign-in code that was mailed'),
-    });
+  const session = await PdsSession.open(pds.origin, signIn).catch(async (error: unknown) => {
+    if (!(error instanceof PdsRefusal && error.error === 'AuthFactorTokenRequired')) throw error;
+    const authFactorToken = await askFor('sign-in code that was mailed');
+    return PdsSession.open(pds.origin, { ...signIn, authFactorToken });
   });
   try {
-    await xrpc('identity.requestPlcOperationSignature', undefined, session.accessJwt);
+    await session.requestCode();
     progress('The code is on its way.');
-    const change = { token: await askFor('code'), alsoKnownAs: [...new Set([...alsoKnownAs, alias])] };
-    const signed = await xrpc<object>('identity.signPlcOperation', change, session.accessJwt);
-    await xrpc('identity.submitPlcOperation', signed, session.accessJwt);
+    await session.setAliases(await askFor('code'), [...alsoKnownAs, alias]);
   } finally {
-    await xrpc('server.deleteSession', undefined, session.refreshJwt).catch(() => undefined);
+    await session.close();
   }
 }
 
-/** Sends a GET, or a POST if `post` is given. An error's `cause` is the server's error code. */
-async function call<T>(url: URL, post?: { body?: object; token?: string }): Promise<T> {
-  const headers = {
-    ...(post?.token && { authorization: `Bearer ${post.token}` }),
-    ...(post?.body && { 'content-type': 'application/json' }),
-  };
-  const [method, body] = post ? ['POST', JSON.stringify(post.body)] : ['GET'];
-  const signal = AbortSignal.timeout(LIMIT_MS);
-  const response = await fetch(url, { method, headers, body, redirect: 'error', signal }).catch(
+async function readPlcData(url: URL): Promise<PlcData> {
+  const response = await fetch(url, { redirect: 'error', signal: AbortSignal.timeout(LIMIT_MS) }).catch(
     (cause: unknown) => {
       throw new Error(`Can't reach ${url.origin}.`, { cause });
     },
   );
-  const answer = (await response.json().catch(() => ({}))) as { error?: string; message?: string };
-  if (response.ok) return answer as T;
-  throw new Error(`${url.origin} refused: ${answer.message ?? response.status}`, { cause: answer.error });
+  const answer = (await response.json().catch(() => ({}))) as PlcData & { message?: string };
+  if (!response.ok) throw new Error(`${url.origin} refused: ${answer.message ?? response.status}`);
+  return answer;
 }

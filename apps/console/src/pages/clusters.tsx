@@ -2,22 +2,29 @@ import { memo, useDeferredValue, useState, type CSSProperties, type ReactNode } 
 import { troubleOf, versionOf, type AccountReport, type Cluster } from '@ebbtide/sdk/browser';
 import { lifetimeText } from '../cluster/lifetime';
 import { addressOf, State } from '../cluster/state';
-import { bytes, counted, number } from '../format';
+import { counted, number } from '../format';
 import { live } from '../live';
 import { Field, Form } from '../parts/form';
-import { Card, Figures, withRemark } from '../parts/layout';
+import { Card } from '../parts/layout';
 import { Empty, Loading, Notice, Message } from '../parts/notice';
-import { useNow, useQuery } from '../query';
+import { useMinute, useQuery } from '../query';
+import { Served, type OutlookQuery } from '../renting/renting';
 import { linkTo, useTitle } from '../route';
-import { call } from '../session/session';
+import { call, refreshAccount } from '../session/session';
 import { useStore } from '../store';
+import { AccountFigures } from './account-figures';
 
 const FILTER_FROM = 8;
 const BLOCK_ROWS = 20;
 /** The style sheet estimates a block's height from this. */
 const BLOCKS = { '--block-rows': BLOCK_ROWS } as CSSProperties;
 
-export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
+interface Props {
+  me: AccountReport;
+  outlook: OutlookQuery;
+}
+
+export function ClustersPage({ me, outlook }: Props): ReactNode {
   useTitle('Clusters');
   const clusters = useStore(live, (now) => now.clusters);
   const [filter, setFilter] = useState('');
@@ -37,7 +44,11 @@ export function ClustersPage({ me }: { me: AccountReport }): ReactNode {
           <Field name="name" label="New cluster" placeholder="its name" maxLength={63} required />
         </Form>
       </div>
-      <AccountStatus clusters={clusters?.filter(({ spec }) => spec.account === me.account) ?? []} />
+      <AccountStatus
+        me={me}
+        outlook={outlook}
+        clusters={clusters?.filter(({ spec }) => spec.account === me.account) ?? []}
+      />
       {!clusters ? (
         <Loading />
       ) : clusters.length === 0 ? (
@@ -101,41 +112,24 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
   );
 });
 
-/** What the account uses of its quotas, and what it has used this month. */
-function AccountStatus({ clusters }: { clusters: Cluster[] }): ReactNode {
-  const awake = clusters.filter(({ status }) => status.instance);
+/** What the account uses of its quotas, what it has used this month, and whether a bidder serves it. */
+function AccountStatus({ me, clusters, outlook }: Props & { clusters: Cluster[] }): ReactNode {
   const hints = useStore(live, (now) => now.hints);
-  const version = `${clusters.length} ${awake.map(({ spec }) => hints[spec.id]).join()} ${awake.length}`;
-  const { value, error } = useQuery((client) => client.getAccount(), version);
+  const minute = useMinute();
+  const changes = clusters.map(({ spec, status }) => [
+    status.instance,
+    status.storage?.bytes,
+    hints[spec.id],
+  ]);
+  const { error } = useQuery(refreshAccount, `${minute} ${changes.join()}`);
   // Usage is summed over every cluster, so it is fetched only once a minute.
-  const usage = useQuery((client) => client.getUsage(), Math.floor(useNow(60_000) / 60_000)).value;
-  const association = useQuery((client) => client.getAssociation()).value?.state;
-  const { used, quotas, authorization } = value ?? {};
-  const of = (amount: string | undefined, limit?: number | string): ReactNode =>
-    withRemark(amount ?? '…', limit !== undefined && `of ${limit}`);
+  const usage = useQuery((client) => client.getUsage(), minute).value;
   return (
     <>
       {error && <Notice tone="bad">{error}</Notice>}
-      {authorization && authorization !== 'Valid' && (
-        <Notice tone="warn">No node can be rented in your name. Sign out, and sign in again.</Notice>
-      )}
-      {association?.startsWith('needs') && (
-        <Notice tone="warn">
-          Bidders ignore accounts that they don't know. Run `ebb account associate`, so that those who serve
-          the operator serve you.
-        </Notice>
-      )}
       <div className="card">
-        <Figures
-          of={{
-            Awake: of(used && number(used.awakeClusters), quotas?.awakeClusters),
-            Nodes: of(used && number(used.nodes), quotas?.nodes),
-            'Price an hour': of(used && number(used.pricePerHour), quotas?.pricePerHour),
-            Storage: of(used && bytes(used.storage), quotas?.storage),
-            Volumes: of(used && bytes(used.volumes ?? 0), quotas?.volumes),
-            'Cost this month': of(usage && number(usage.total.cost)),
-          }}
-        />
+        <AccountFigures me={me} more={{ 'Cost this month': usage ? number(usage.total.cost) : '…' }} />
+        {me.authorization === 'Valid' && <Served outlook={outlook} />}
       </div>
     </>
   );

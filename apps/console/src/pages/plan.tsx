@@ -1,6 +1,7 @@
 import { useState, type ReactNode } from 'react';
 import type { Estimate } from '@ebbtide/sdk/browser';
 import { counted, number } from '../format';
+import { blame } from '../parts/faults';
 import { Form, TextField } from '../parts/form';
 import { Card, Figures, Table } from '../parts/layout';
 import { Empty, Notice } from '../parts/notice';
@@ -24,16 +25,20 @@ spec:
 `;
 const HOURS_A_MONTH = 730;
 const NAMES_SHOWN = 4;
+const NOTICES_SHOWN = 50;
 
-/** Kept outside the component, so that the text survives a visit to another page. */
+/** Kept outside the component, so that the text survives a visit to another page. Another account gets a new page load. */
 let draft = EXAMPLE;
 
 export function PlanPage(): ReactNode {
   useTitle('Plan');
-  const [plan, setPlan] = useState<Estimate>();
-  async function submit({ manifests = '' }: Record<string, string>): Promise<void> {
-    setPlan(undefined);
-    setPlan(await call((client) => client.plan({ manifests })));
+  const [text, setText] = useState(draft);
+  const [made, setMade] = useState<{ manifests: string; plan: Estimate }>();
+  const isStale = made !== undefined && made.manifests !== text;
+  async function submit(): Promise<void> {
+    setMade(undefined);
+    const plan = await call((client) => client.plan({ manifests: text })).catch(blame('manifests'));
+    setMade({ manifests: text, plan });
   }
   return (
     <>
@@ -44,22 +49,27 @@ export function PlanPage(): ReactNode {
       </p>
       <div className="halves">
         <div className="card">
-          <Form action="Show the plan" onSubmit={submit} stacked>
+          <Form action="Show the plan" onSubmit={submit} keepsDraft stacked>
             <TextField
               name="manifests"
               label="Manifests"
               hint="YAML or JSON, of at most 60,000 characters."
               rows={16}
               wrap="off"
-              defaultValue={draft}
-              onChange={({ target }) => (draft = target.value)}
+              value={text}
+              onChange={({ target }) => setText((draft = target.value))}
               required
             />
           </Form>
         </div>
         <Card title="What it would rent">
           <div aria-live="polite">
-            {plan ? <Result {...plan} /> : <Empty>Paste your manifests, or try these.</Empty>}
+            {isStale && (
+              <Notice tone="warn">
+                This plan is out of date, because the manifests have changed. Show the plan again.
+              </Notice>
+            )}
+            {made ? <Result {...made.plan} /> : <Empty>Paste your manifests, or try these.</Empty>}
           </div>
         </Card>
       </div>
@@ -68,30 +78,29 @@ export function PlanPage(): ReactNode {
 }
 
 function Result({ nodes, unplaced, pricePerHour, notes }: Estimate): ReactNode {
+  const refusals = [...Map.groupBy(unplaced, ({ reason }) => reason)].map(
+    ([reason, alike]) => `No place for ${someOf(alike.map(({ pod }) => pod))}. ${reason}`,
+  );
   return (
     <>
       <Figures
         of={{
           Nodes: nodes.length,
+          ...(unplaced.length > 0 && { 'Pods left out': number(unplaced.length) }),
           'Price an hour': number(pricePerHour),
           'A month, if always on': number(pricePerHour * HOURS_A_MONTH),
         }}
       />
-      {notes.slice(0, 10).map((note, index) => (
-        <Notice key={index} tone="warn">
-          {note}
-        </Notice>
-      ))}
-      {[...Map.groupBy(unplaced, ({ reason }) => reason)].slice(0, 10).map(([reason, alike]) => (
-        <Notice
-          key={reason}
-          tone="bad"
-        >{`No place for ${someOf(alike.map(({ pod }) => pod))}. ${reason}`}</Notice>
-      ))}
+      <Notices tone="warn" texts={notes} noun="warning" />
+      <Notices tone="bad" texts={refusals} noun="reason" />
       <Table
         rows={[...Map.groupBy(nodes, ({ shape }) => shape)]}
         keyOf={([shape]) => shape}
-        empty="No node is needed."
+        empty={
+          unplaced.length > 0
+            ? 'No node would be rented, because none of these pods has a place.'
+            : 'No node is needed.'
+        }
         columns={{
           Shape: ([shape, alike]) => `${alike.length} × ${shape}`,
           'Price each': ([, alike]) => number(alike[0]?.pricePerHour ?? 0),
@@ -100,6 +109,16 @@ function Result({ nodes, unplaced, pricePerHour, notes }: Estimate): ReactNode {
       />
     </>
   );
+}
+
+function Notices({ tone, texts, noun }: { tone: 'warn' | 'bad'; texts: string[]; noun: string }): ReactNode {
+  const more = texts.length - NOTICES_SHOWN;
+  const rest = more > 0 ? [`${counted(more, `more ${noun}`)} not shown. \`ebb plan\` prints all.`] : [];
+  return [...texts.slice(0, NOTICES_SHOWN), ...rest].map((text, index) => (
+    <Notice key={index} tone={tone}>
+      {text}
+    </Notice>
+  ));
 }
 
 function someOf(names: string[]): string {

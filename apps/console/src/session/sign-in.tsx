@@ -1,15 +1,24 @@
 import { useState, type ReactNode } from 'react';
-import type { LoginReply } from '@ebbtide/sdk/browser';
+import type { LoginReply, SignInReply } from '@ebbtide/sdk/browser';
+import { FieldError } from '../parts/faults';
 import { Field, Form } from '../parts/form';
 import { Notice } from '../parts/notice';
 import { useStore } from '../store';
 import { rememberLogin } from './arrival';
-import { gateway, session, setToken } from './session';
+import { gateway, session, signInWith } from './session';
 
-export function SignIn(): ReactNode {
+/** The form of every app password that the reference PDS makes. */
+const APP_PASSWORD = /^[a-z0-9]{4}(-[a-z0-9]{4}){3}$/i;
+
+export function SignIn({ onDone }: { onDone?: () => void }): ReactNode {
   const [notice, me] = [useStore(session, (now) => now.notice), useStore(session, (now) => now.me)];
   const [byPassword, setByPassword] = useState(false);
   const [pending, setPending] = useState<LoginReply>();
+
+  async function finish({ token }: SignInReply): Promise<void> {
+    await signInWith(token);
+    onDone?.();
+  }
 
   async function submit({
     account = '',
@@ -19,11 +28,17 @@ export function SignIn(): ReactNode {
     const who = account.replace(/^@/, '');
     if (pending) {
       const query = URL.parse(address)?.search || address;
-      return setToken((await gateway().finishLogin({ ticket: pending.ticket, query })).token);
+      return finish(await gateway().finishLogin({ ticket: pending.ticket, query }));
     }
-    if (byPassword) return setToken((await gateway().signIn({ account: who, appPassword })).token);
-    // If this form is a dialog over a page, sign in through another tab, so that the page's input is not lost.
-    let login = await gateway().beginLogin({ account: who, console: !me });
+    // The gateway would refuse a main password, but only after it had seen it.
+    if (byPassword && !APP_PASSWORD.test(appPassword))
+      throw new FieldError(
+        'appPassword',
+        'That was not sent, since it may be your main password. An app password looks like abcd-efgh-ijkl-mnop. For one of another form, use `ebb login --app-password` and `ebb console`.',
+      );
+    if (byPassword) return finish(await gateway().signIn({ account: who, appPassword }));
+    // If the sign-in ended under a page, sign in through another tab, so that the page's input is not lost.
+    let login = await gateway().beginLogin({ account: who, console: !me || Boolean(session.value.token) });
     // The ticket is kept in this origin's sessionStorage, so a redirect to another origin could not use it.
     if (login.returnsTo && login.returnsTo !== location.origin)
       login = await gateway().beginLogin({ account: who });
@@ -41,6 +56,7 @@ export function SignIn(): ReactNode {
           name="account"
           label="Handle"
           placeholder="alice.example.com"
+          onChange={() => setPending(undefined)}
           defaultValue={me?.handle ?? me?.account}
           autoComplete="username"
           required
