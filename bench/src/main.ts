@@ -2,6 +2,7 @@ import { interruption } from '@ebbtide/processes';
 import { messageOf } from '@ebbtide/sdk';
 import { burst } from './burst/burst';
 import { cliCommands } from './cli/commands';
+import { clusterPage } from './cli/cluster-page';
 import { cliConsole } from './cli/console';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
@@ -37,6 +38,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'neighbours:lists': largeLists,
   'cli:commands': cliCommands,
   'cli:console': cliConsole,
+  'cli:cluster-page': clusterPage,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

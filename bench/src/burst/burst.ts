@@ -5,9 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clock } from '@ebbtide/clock';
 import { pollUntil } from '@ebbtide/concurrency';
 import { Informer, KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
-import { GuardedHttp } from '@ebbtide/guarded-http';
 import { down, readRecord, StackFolder, StackNetwork, up } from '@ebbtide/local-stack';
-import { generateAttestationKey, MarketReader, Participant } from '@ebbtide/market';
 import {
   Bus,
   GatewayClient,
@@ -21,7 +19,7 @@ import {
 import { say } from '@ebbtide/toolchain';
 import { compare, hardware, printLine, seconds } from '../figures';
 import { writesBetween, writesOf } from './hosting-writes';
-import { PaperBidder } from './paper-bidder';
+import { takeOverBidder } from './paper-bidder';
 
 const TARGET = 12;
 const CLUSTERS = 20;
@@ -86,22 +84,6 @@ export async function burst(signal: AbortSignal): Promise<boolean> {
     await down(stack);
     fs.rmSync(stack.path, { recursive: true, force: true });
   }
-}
-
-/** Points the offering of the stack's bidder at one that boots nothing. */
-async function takeOverBidder(stack: StackFolder): Promise<PaperBidder> {
-  const { block, accounts } = readRecord(stack);
-  const account = accounts['bidder-1'];
-  if (!account) throw new Error('The stack has no bidder.');
-  const reader = new MarketReader(
-    new GuardedHttp(['127.0.0.0/8']),
-    `http://${new StackNetwork(block).address('plc')}`,
-    new Clock(),
-  );
-  const credentials = { ...account, attestationKey: await generateAttestationKey() };
-  const bidder = new PaperBidder(reader, new Participant(reader, credentials, 'bidder_attestation'));
-  await bidder.start();
-  return bidder;
 }
 
 async function createClusters(gateway: GatewayClient, signal: AbortSignal): Promise<ClusterRef[]> {

@@ -1,6 +1,9 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { Clock } from '@ebbtide/clock';
+import { GuardedHttp } from '@ebbtide/guarded-http';
+import { readRecord, StackNetwork, type StackFolder } from '@ebbtide/local-stack';
 import * as market from '@ebbtide/market';
 import { messageOf } from '@ebbtide/sdk';
 import { listen } from '@ebbtide/sockets';
@@ -81,4 +84,20 @@ export class PaperBidder {
       ),
     );
   }
+}
+
+/** Points the offering of the stack's bidder at one that boots nothing. */
+export async function takeOverBidder(stack: StackFolder): Promise<PaperBidder> {
+  const { block, accounts } = readRecord(stack);
+  const account = accounts['bidder-1'];
+  if (!account) throw new Error('The stack has no bidder.');
+  const reader = new market.MarketReader(
+    new GuardedHttp(['127.0.0.0/8']),
+    `http://${new StackNetwork(block).address('plc')}`,
+    new Clock(),
+  );
+  const credentials = { ...account, attestationKey: await market.generateAttestationKey() };
+  const bidder = new PaperBidder(reader, new market.Participant(reader, credentials, 'bidder_attestation'));
+  await bidder.start();
+  return bidder;
 }

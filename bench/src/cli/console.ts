@@ -1,36 +1,18 @@
 import { Clusters, homeNamespace } from '@ebbtide/sdk';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { readRecord, StackNetwork } from '@ebbtide/local-stack';
-import { ensureTestTools } from '@ebbtide/toolchain';
-import { chromium, type Page } from 'playwright-core';
+import type { Page } from 'playwright-core';
 import { Rig } from '../control-plane/rig';
 import { compare, hardware, milliseconds, printLine, size, sum, verdictOf } from '../figures';
 import { until } from '../until';
+import { FRAME_TARGET, framesOf, launchBrowser } from './frames';
 
 const FIRST_LOAD_BYTES = 200_000;
 const COUNTS = { few: 30, many: 1_000 };
-/** A list that drops one frame in twenty doubles its figure. */
-const FRAME_TARGET = 1.5;
-const ROUNDS = 5;
-
-/** Scrolls for 180 frames, and gives the 95th percentile of their lengths. */
-const SCROLL = `(async () => {
-  const lengths = [];
-  for (let last = await new Promise(requestAnimationFrame); lengths.length < 180; ) {
-    scrollTo(0, (scrollY + 40) % (document.documentElement.scrollHeight - innerHeight));
-    const now = await new Promise(requestAnimationFrame);
-    lengths.push(now - last);
-    last = now;
-  }
-  return lengths.sort((a, b) => a - b)[171];
-})()`;
 
 export function cliConsole(signal: AbortSignal): Promise<boolean> {
   return Rig.with(signal, async (rig) => {
-    const browser = await chromium.launch({
-      executablePath: (await ensureTestTools())['chromium'],
-      args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
-    });
+    const browser = await launchBrowser();
     const hosting = new KubeClient(loadKubeconfig(rig.session.hostKubeconfig));
     try {
       const page = await browser.newPage();
@@ -78,17 +60,5 @@ async function framesWith(
   const isDrawn = async (): Promise<boolean> =>
     (await page.locator('.clusters .badge.calm').count()) === wanted;
   await until('the list', isDrawn, rig.signal, 1_000);
-  let changes = 0;
-  const changing = setInterval(
-    () =>
-      void rig.gateway.updateCluster('cluster-0', { maxNodes: (changes++ % 2) + 1 }).catch(() => undefined),
-    200,
-  );
-  try {
-    const frames: number[] = [];
-    while (frames.length < ROUNDS) frames.push(await page.evaluate<number>(SCROLL));
-    return frames;
-  } finally {
-    clearInterval(changing);
-  }
+  return framesOf(page, (count) => rig.gateway.updateCluster('cluster-0', { maxNodes: (count % 2) + 1 }));
 }

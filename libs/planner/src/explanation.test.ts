@@ -18,6 +18,7 @@ it.each<[string, object]>([
   ['It is idle, and is kept', {}],
   ['held no work for the cluster', { holdMs: 0 }],
   ['being drained', { nodes: [node({ state: 'draining' })] }],
+  ['It is cordoned', { nodes: [node({ node: { spec: { unschedulable: true } } })] }],
   ['has room for default/p0', { pods: pods(1, '1') }],
   ['runs default/p0, default/p1, default/p2 and 2 more', { pods: pods(5, '0', { nodeName: 'n' }) }],
 ])('says of a node "%s"', (reason, state) => {
@@ -25,7 +26,8 @@ it.each<[string, object]>([
 });
 
 it('says when an idle node goes', () => {
-  expect(planFor({ nodes: [node()] }).explain().nodes[0].at).toBe(new Date(NOW + 60_000).toISOString());
+  const at = new Date(NOW + 60_000).toISOString();
+  expect(planFor({ nodes: [node()] }).explain().nodes[0]).toMatchObject({ at, releaseAt: at });
 });
 
 it('suggests the not-demand annotation only when helpers alone keep a node', () => {

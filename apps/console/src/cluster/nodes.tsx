@@ -1,26 +1,44 @@
 import type { ReactNode } from 'react';
-import { timeOfStep, type Explanation, type NodeClaim, type NodeLoad } from '@ebbtide/sdk/browser';
+import { formatAge, isLive, type Explanation, type NodeClaim, type NodeLoad } from '@ebbtide/sdk/browser';
 import { bytes, counted, number } from '../format';
-import { Badge, Card } from '../parts/layout';
+import { Badge, Card, type Tone } from '../parts/layout';
 import { Empty, Message } from '../parts/notice';
+import { useNow } from '../query';
+import { shortName, TONES } from './run-state';
+import type { ReadTide } from './series';
+
+type Why = Explanation['nodes'][number];
+
+const NODE_TONES: Record<NonNullable<NodeLoad['state']>, Tone> = {
+  Starting: 'busy',
+  Ready: 'good',
+  NotReady: 'bad',
+  Cordoned: 'calm',
+  Draining: 'busy',
+};
 
 const cores = (millis: number): string => number(millis / 1_000);
 
 interface Props {
-  loads: NodeLoad[] | undefined;
+  tide: ReadTide;
   nodeClaims: NodeClaim[];
   explanation: Explanation | undefined;
 }
 
-export function Nodes({ loads, nodeClaims, explanation }: Props): ReactNode {
+export function Nodes({ tide: { nodes: loads, skewMs }, nodeClaims, explanation }: Props): ReactNode {
   const next =
     explanation?.hibernation?.state === 'hibernating'
       ? 'The cluster is hibernating, so its pods get none until it is woken.'
       : 'One will be when a pod needs it.';
+  // A waking cluster rents its nodes before its control plane can list them.
+  const leftOut = nodeClaims.filter(isLive).length - (loads?.length ?? 0);
+  const isKnown = loads && leftOut <= 0;
   return (
     <Card title="Nodes">
       {!loads?.length && (
-        <Empty>{loads ? `No node is rented. ${next}` : "The cluster's nodes can't be read just now."}</Empty>
+        <Empty>
+          {isKnown ? `No node is rented. ${next}` : "The cluster's nodes can't be read just now."}
+        </Empty>
       )}
       <div className="nodes">
         {loads?.map((load) => (
@@ -29,9 +47,15 @@ export function Nodes({ loads, nodeClaims, explanation }: Props): ReactNode {
             load={load}
             nodeClaim={nodeClaims.find(({ metadata }) => metadata.name === load.node)}
             why={explanation?.nodes.find(({ node }) => node === load.node)}
+            skewMs={skewMs}
           />
         ))}
       </div>
+      {!!loads?.length && leftOut > 0 && (
+        <small>
+          <Message>{`The list leaves out ${counted(leftOut, 'node')}, which \`ebb nodes\` shows.`}</Message>
+        </small>
+      )}
     </Card>
   );
 }
@@ -39,18 +63,17 @@ export function Nodes({ loads, nodeClaims, explanation }: Props): ReactNode {
 interface NodeProps {
   load: NodeLoad;
   nodeClaim?: NodeClaim;
-  why?: Explanation['nodes'][number];
+  why?: Why;
+  skewMs: number;
 }
 
-function Node({ load, nodeClaim, why }: NodeProps): ReactNode {
-  const { node, allocatable, requested, pods, morePods } = load;
-  const isReady = nodeClaim && timeOfStep(nodeClaim.status, 'ready') !== undefined;
-  const state = nodeClaim?.status.phase === 'Draining' ? 'Draining' : isReady ? 'Ready' : 'Starting';
+function Node({ load, nodeClaim, why, skewMs }: NodeProps): ReactNode {
+  const { node, state, allocatable, requested, pods, morePods } = load;
   return (
     <article>
       <div className="bar">
         <h3>{node}</h3>
-        <Badge tone={state === 'Ready' ? 'good' : 'busy'}>{state}</Badge>
+        {state && <Badge tone={NODE_TONES[state]}>{state}</Badge>}
       </div>
       {nodeClaim && (
         <small>
@@ -60,24 +83,57 @@ function Node({ load, nodeClaim, why }: NodeProps): ReactNode {
       <UsageMeter name="CPU" used={requested.cpu} of={allocatable.cpu} show={cores} />
       <UsageMeter name="Memory" used={requested.memory} of={allocatable.memory} show={bytes} />
       <ul className="pods" aria-label={`Pods on ${node}`}>
-        {pods.map(({ pod, phase, cpu, memory }) => (
-          <li
-            key={pod}
-            className={phase === 'Running' ? undefined : 'starting'}
-            title={`${counted(cpu / 1_000, 'core')}, ${bytes(memory)}`}
-          >
-            {pod.replace(/^default\//, '')}
-            {phase !== 'Running' && ` (${phase})`}
-          </li>
+        {pods.map((each) => (
+          <Pod key={each.pod} {...each} />
         ))}
         {morePods && <li>and {morePods} more</li>}
       </ul>
-      {why && (
-        <small>
-          <Message>{`${why.reason} ${why.next ?? ''}`}</Message>
-        </small>
-      )}
+      {why && <Outlook why={why} skewMs={skewMs} />}
     </article>
+  );
+}
+
+function Pod({
+  pod,
+  phase,
+  health,
+  state = phase,
+  reason,
+  cpu,
+  memory,
+}: NodeLoad['pods'][number]): ReactNode {
+  const isWell = health === 'running';
+  return (
+    <li
+      className={isWell ? undefined : health && TONES[health] === 'bad' ? 'failing' : 'starting'}
+      title={`${counted(cpu / 1_000, 'core')}, ${bytes(memory)}`}
+    >
+      {shortName(pod)}
+      {!isWell && ` (${state})`}
+      {reason && <small className="line">{reason}</small>}
+    </li>
+  );
+}
+
+/** Why the node stays, and what happens to it when. */
+function Outlook({ why, skewMs }: { why: Why; skewMs: number }): ReactNode {
+  const { reason, next, at, hint, releaseAt, replaceAt } = why;
+  const now = useNow(1_000) + skewMs;
+  const when = (time: string): string =>
+    Date.parse(time) - now >= 1_000 ? `in ${formatAge(Date.parse(time) - now)}` : 'shortly';
+  const end = releaseAt ?? replaceAt;
+  const step = next && (!at ? next : at !== end && `Next, ${when(at)}: ${next}`);
+  return (
+    <>
+      {end && (
+        <strong className="due">
+          {releaseAt ? 'Released' : 'Replaced'} {when(end)}
+        </strong>
+      )}
+      <small>
+        <Message>{[reason, step, hint].filter(Boolean).join(' ')}</Message>
+      </small>
+    </>
   );
 }
 

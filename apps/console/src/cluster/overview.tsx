@@ -1,22 +1,30 @@
 import type { ReactNode } from 'react';
-import { isAsleep, isInService, type Cluster, type Explanation } from '@ebbtide/sdk/browser';
-import { counted, number, span } from '../format';
+import { isAsleep, isInService, type Cluster } from '@ebbtide/sdk/browser';
 import { live } from '../live';
-import { Card, Figures, withRemark } from '../parts/layout';
-import { Loaded, Notice, Message } from '../parts/notice';
-import { useNow, useQuery } from '../query';
+import { Card } from '../parts/layout';
+import { Loaded } from '../parts/notice';
+import { useQuery } from '../query';
 import { useStore } from '../store';
+import { Addresses } from './addresses';
+import { Cost } from './cost';
+import { FirstCommands } from './first-commands';
 import { NodeClaims } from './node-claims';
 import { Nodes } from './nodes';
-import { savingsOf, type ReadTide } from './series';
+import { useRefreshes } from './refreshes';
 import { TideChart } from './tide-chart';
+import { Waiting } from './waiting';
+import { Workloads } from './workloads';
+import './overview.css';
 
-const REASONS_SHOWN = 8;
+/** Not every change shows in the Cluster, for example a new Event, a cordon, or a domain's DNS record. */
+const REFRESH_MS = { awake: 4_000, stopped: 30_000 };
 
 export function Overview({ cluster, address }: { cluster: Cluster; address: string }): ReactNode {
+  const { status } = cluster;
   const hint = useStore(live, (now) => now.hints[cluster.spec.id]);
-  const version = `${cluster.metadata.resourceVersion} ${hint ?? 0}`;
-  const isPlanned = isInService(cluster) && (cluster.status.phase === 'Ready' || isAsleep(cluster));
+  const refreshes = useRefreshes(status.instance ? REFRESH_MS.awake : REFRESH_MS.stopped);
+  const version = `${cluster.metadata.resourceVersion} ${hint ?? 0} ${refreshes}`;
+  const isPlanned = isInService(cluster) && (status.phase === 'Ready' || isAsleep(cluster));
   const tide = useQuery(
     async (client) => {
       const read = await client.getTide(address);
@@ -25,86 +33,43 @@ export function Overview({ cluster, address }: { cluster: Cluster; address: stri
     version,
     ({ nodes }) => nodes !== undefined,
   );
+  const urls = useQuery((client) => client.listUrls(address), version);
   const nodeClaims = useQuery((client) => client.listNodes(address), hint);
   const explained = useQuery(async (client) => (isPlanned ? client.explain(address) : null), version);
   const explanation = (isPlanned && explained.value) || undefined;
   return (
     <>
       <Loaded query={tide}>
-        {(value) => (
-          <>
-            <TideChart tide={value} />
-            <Waiting
-              explanation={explanation}
-              error={isPlanned && (cluster.status.load?.pods ?? 0) > 0 ? explained.error : undefined}
-            />
-            <Nodes loads={value.nodes} nodeClaims={nodeClaims.value ?? []} explanation={explanation} />
-            <Savings tide={value} />
-          </>
-        )}
+        {(value) => {
+          const current = status.instance && !tide.error ? value.workloads : undefined;
+          const workloads = current ?? status.workloads;
+          const isEmpty = workloads?.items.length === 0 && !urls.value?.length;
+          // Only the owner addresses a cluster without `@OWNER`.
+          const showsCommands = isEmpty && isInService(cluster) && address === cluster.metadata.name;
+          return (
+            <>
+              {showsCommands ? (
+                <FirstCommands name={address} />
+              ) : (
+                <>
+                  <Addresses cluster={cluster} urls={urls} />
+                  <Workloads cluster={cluster} list={workloads} isCurrent={current !== undefined} />
+                </>
+              )}
+              <Cost tide={value} />
+              <Waiting
+                explanation={explanation}
+                error={isPlanned && (status.load?.pods ?? 0) > 0 ? explained.error : undefined}
+              />
+              <TideChart tide={value} />
+              <Nodes tide={value} nodeClaims={nodeClaims.value ?? []} explanation={explanation} />
+            </>
+          );
+        }}
       </Loaded>
       <Card title="NodeClaims">
         <Loaded query={nodeClaims}>{(value) => <NodeClaims nodeClaims={value} />}</Loaded>
       </Card>
     </>
-  );
-}
-
-function Waiting({ explanation, error }: { explanation?: Explanation; error?: string }): ReactNode {
-  const { pods = [], notRunning = [], blocked = [], obstacles = [] } = explanation ?? {};
-  const entries = [
-    ...pods.map(({ pod, reason, next }) => ({ name: pod, why: `${reason} ${next}` })),
-    ...blocked.map(({ object, reason, next = '' }) => ({ name: object, why: `${reason} ${next}` })),
-    ...notRunning.map(({ pod, state, reason }) => ({ name: pod, why: `${state}: ${reason}` })),
-  ];
-  if (entries.length + obstacles.length === 0 && !error) return null;
-  const alike = [...Map.groupBy(entries, ({ why }) => why)];
-  return (
-    <Card title="Why pods wait">
-      {[...obstacles, ...(error ? [error] : [])].map((text) => (
-        <Notice key={text} tone="warn">
-          {text}
-        </Notice>
-      ))}
-      <ul className="reasons">
-        {alike.slice(0, REASONS_SHOWN).map(([why, [first, ...rest]]) => (
-          <li key={why}>
-            <strong>{first?.name}</strong>
-            {rest.length > 0 && ` and ${counted(rest.length, 'other')}`}
-            <span className="line muted">
-              <Message>{why}</Message>
-            </span>
-          </li>
-        ))}
-        {alike.length > REASONS_SHOWN && (
-          <li className="muted">
-            <Message>`ebb explain` has the other reasons.</Message>
-          </li>
-        )}
-      </ul>
-    </Card>
-  );
-}
-
-function Savings({ tide }: { tide: ReadTide }): ReactNode {
-  const { ms, asleepMs, cost, alwaysOn } = savingsOf(tide, useNow(5_000) + tide.skewMs);
-  const share = (part: number, whole: number): string | false =>
-    whole > 0 && `${Math.round((part / whole) * 100)}%`;
-  return (
-    <Card title="Savings">
-      <Figures
-        of={{
-          Cost: number(cost),
-          'If always on': number(alwaysOn),
-          Saved: withRemark(number(alwaysOn - cost), share(alwaysOn - cost, alwaysOn)),
-          'Asleep or off': withRemark(span(asleepMs), share(asleepMs, ms)),
-        }}
-      />
-      <p className="muted">
-        This assumes that a cluster that is always on would have kept this one's most expensive set of nodes,
-        at {number(tide.peakPricePerHour)} an hour, for all of its {span(ms)}. Prices are the operator's, and
-        a control plane's time has none.
-      </p>
-    </Card>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { savingsOf, intervalsOf } from './series';
+import { savingsOf, intervalsOf, scaleOf } from './series';
 
 const HOUR = 3_600_000;
 const point = (hour: number, pricePerHour: number): any => ({
@@ -23,6 +23,15 @@ it('covers a window with no gap, from nothing and up to its end', () => {
     [8, 9, 1],
   ]);
   expect(seen(4, 5)).toEqual([[4, 5, 0]]);
+});
+
+it.each([
+  [1, 2, 2],
+  [3, 2, 3],
+  [64, 2, 4],
+  [64, 0, 64],
+])('draws a demand of %d cores and a supply of %d on a scale of %d', (demand, supply, top) => {
+  expect(scaleOf(demand, supply)).toBe(top);
 });
 
 it('sets the cost against the peak for all the time, and carries the last level on', () => {

@@ -30,6 +30,11 @@ export function intervalsOf(points: TidePoint[], from: number, to: number): Inte
     .filter((interval) => interval.to > interval.from);
 }
 
+/** The top of the scale of cores. Demand that no node can serve is cut off, so that the nodes keep half of the height. */
+export function scaleOf(demand: number, supply: number): number {
+  return supply > 0 ? Math.min(Math.max(demand, supply), 2 * supply) : demand;
+}
+
 /** Computes the savings up to `now`, assuming that the last point's values have not changed since they were read. */
 export function savingsOf(
   { points, since, used, peakPricePerHour, now: readAt }: Tide,

@@ -8,6 +8,7 @@ function stateOf(cluster: Cluster): [name: string, tone: Tone] {
   if (reason === 'off') return ['Off', 'calm'];
   if (!cluster.spec.running) return ['Switching off', 'busy'];
   if (isHibernating(cluster) && (!reason || reason === 'asleep')) return ['Hibernating', 'calm'];
+  if (cluster.status.hibernation && (!reason || reason === 'asleep')) return ['Waking', 'busy'];
   if (reason === 'asleep') return ['Asleep', 'calm'];
   if (reason) return [reason === 'quota' ? 'Over quota' : 'Failing', 'bad'];
   return phase === 'Ready' ? ['Awake', 'good'] : ['Starting', 'busy'];

@@ -3,7 +3,7 @@ import { useState, type ReactNode } from 'react';
 import { clock, counted, number } from '../format';
 import { Card, Figures, withRemark } from '../parts/layout';
 import { useNow } from '../query';
-import { intervalsOf, type ReadTide, type Interval } from './series';
+import { intervalsOf, scaleOf, type ReadTide, type Interval } from './series';
 
 type Measure = Exclude<keyof Interval, 'from' | 'to'>;
 
@@ -27,13 +27,13 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
   const at = from + (pointer ?? 1) * lengthMs;
   const level = intervals.find(({ to }) => to >= at) ?? intervals.at(-1);
   const most = (measure: Measure): number => Math.max(0, ...intervals.map((each) => Number(each[measure])));
-  const cores = Math.max(most('demand'), most('supply'));
+  const cores = scaleOf(most('demand'), most('supply'));
   const price = most('pricePerHour');
   const [demand, nodes] = [counted(most('demand'), 'core'), counted(most('nodes'), 'node')];
 
   const x = (time: number): string => (((time - from) / lengthMs) * SIZE).toFixed(1);
   const steps = (measure: Measure, top: number): string =>
-    `M0 ${SIZE}${intervals.map((each) => `V${(SIZE * (1 - Number(each[measure]) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
+    `M0 ${SIZE}${intervals.map((each) => `V${(SIZE * Math.max(0, 1 - Number(each[measure]) / (top || 1))).toFixed(1)}H${x(each.to)}`).join('')}`;
   const series = (name: string, measure: Measure, top: number): ReactNode => (
     <g className={name}>
       <path className="area" d={`${steps(measure, top)}V${SIZE}Z`} />
@@ -87,7 +87,10 @@ export function TideChart({ tide }: { tide: ReadTide }): ReactNode {
         }}
         onPointerLeave={() => setPointer(undefined)}
       >
-        <small>{cores > 0 ? `Up to ${counted(cores, 'core')}` : 'No demand, and no node'}</small>
+        <small>
+          {cores > 0 ? `Up to ${counted(cores, 'core')}` : 'No demand, and no node'}
+          {most('demand') > cores && `. Demand went off the scale, to ${demand}.`}
+        </small>
         {drawing(
           'cores',
           `Demand reached ${demand}, and there were up to ${nodes}.`,

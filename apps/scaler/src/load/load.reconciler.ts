@@ -10,31 +10,45 @@ import {
   type Tenant,
 } from '@ebbtide/hosting';
 import { Injectable } from '@nestjs/common';
+import { PAUSE_MS_PER_POD, WATCHED_KINDS } from '../scaling/cluster-state';
+import { ScalingReconciler } from '../scaling/scaling.reconciler';
 import { loadOf } from './load';
+import { countCordoned } from './node-loads';
+import { Snapshots } from './snapshots';
+import { workloadListOf } from './workloads';
 
 /** Changes within this time are written together. The delay also keeps the write from slowing a cluster's first pod. */
 const LAG_MS = 1_000;
+/** These keep `status.workloads` small, because every service watches every Cluster. */
+const BOUNDS = { entries: 20, bytes: 5_000 };
 
-/** Updates `status.load` of each cluster that is awake. It is for display only. */
+/** Records the load, workloads and cordons of each awake cluster in its status. They are for display only. */
 @Injectable()
 export class LoadReconciler {
   private readonly due = new Map<string, number>();
 
   constructor(
     private readonly hosting: Hosting,
-    private readonly tenants: Tenants,
+    private readonly snapshots: Snapshots,
     private readonly clock: Clock,
+    tenants: Tenants,
+    scaler: ScalingReconciler,
   ) {
-    hosting.controller({
+    const controller = hosting.controller({
       name: 'loads',
       watches: [
-        tenants.inEach((tenant) => [
-          watch(tenant.watch(Pods), () => this.schedule(tenant)),
-          afterSync(tenant.watch(Pods), () => this.schedule(tenant)),
-        ]),
+        // A hibernating cluster is not planned, but its pods and workloads still change.
+        tenants.inEach((tenant) =>
+          WATCHED_KINDS.flatMap((kind) => [
+            watch(tenant.watch(kind), () => this.schedule(tenant)),
+            afterSync(tenant.watch(kind), () => this.schedule(tenant)),
+          ]),
+        ),
       ],
+      minIntervalMs: (id) => (tenants.get(id)?.watch(Pods).list().length ?? 0) * PAUSE_MS_PER_POD,
       reconcile: (id) => this.reconcile(id),
     });
+    scaler.onPlan((tenant) => controller.enqueue(this.schedule(tenant)));
   }
 
   private schedule({ clusterId, cluster }: Tenant): ClusterRequest | undefined {
@@ -47,11 +61,16 @@ export class LoadReconciler {
     const at = this.due.get(id) ?? 0;
     if (this.clock.now() < at) return { at };
     this.due.delete(id);
-    const [cluster, pods] = [this.hosting.cluster(id), this.tenants.get(id)?.watch(Pods)];
-    if (!cluster || !pods?.current) return undefined;
-    const load = loadOf(pods.list());
-    if (!isUnchanged({ load: cluster.status.load }, { load }))
-      await applyStatus(this.hosting, cluster, 'scaler-load', { load }).catch(ifAbsent);
+    const [cluster, snapshot] = [this.hosting.cluster(id), this.snapshots.of(id)];
+    if (!cluster || !snapshot) return undefined;
+    const { load, workloads, cordonedNodes } = cluster.status;
+    const status = {
+      load: loadOf(snapshot.pods),
+      workloads: workloadListOf(snapshot, BOUNDS),
+      cordonedNodes: countCordoned(this.hosting.nodeClaimsOf(id), snapshot) || undefined,
+    };
+    if (!isUnchanged({ load, workloads, cordonedNodes }, status))
+      await applyStatus(this.hosting, cluster, 'scaler-load', status).catch(ifAbsent);
     return undefined;
   }
 }

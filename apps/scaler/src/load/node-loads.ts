@@ -40,6 +40,14 @@ export function nodeLoadsOf(nodeClaims: readonly NodeClaim[], snapshot: Snapshot
   });
 }
 
+export function countCordoned(nodeClaims: readonly NodeClaim[], { nodes }: Snapshot): number {
+  const running = new Set(
+    nodeClaims.flatMap(({ metadata, status }) => (status.phase === 'Running' ? metadata.name : [])),
+  );
+  return nodes.filter(({ metadata, spec }) => spec?.unschedulable && running.has(metadata?.name ?? ''))
+    .length;
+}
+
 function stateOfNode({ status }: NodeClaim, node: Node | undefined): NodeLoad['state'] {
   if (status.phase === 'Draining') return 'Draining';
   if (!isNodeReady(node)) return timeOfStep(status, 'ready') === undefined ? 'Starting' : 'NotReady';

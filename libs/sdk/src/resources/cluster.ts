@@ -225,6 +225,7 @@ export const clusterStatus = z.object({
     .describe(
       'The unfinished pods, excluding those of DaemonSets, and their requests in millicores and bytes. It lags by a second.',
     ),
+  cordonedNodes: z.int().optional().describe('How many nodes are cordoned, apart from those being drained.'),
   workloads: workloadList
     .optional()
     .describe(
