@@ -176,7 +176,7 @@ describe('a tenant', () => {
     await inspect('clusters');
     const { asleepSince, usedUntil } = await cluster.status();
     await page.getByRole('link', { name: /^shop/ }).click();
-    await see('Savings');
+    await see('If always on');
     await inspect('asleep');
     await go('Secrets');
     await see('shop/database');

@@ -1,6 +1,7 @@
 import { memo, useDeferredValue, useState, type CSSProperties, type ReactNode } from 'react';
 import { troubleOf, versionOf, type AccountReport, type Cluster } from '@ebbtide/sdk/browser';
 import { lifetimeText } from '../cluster/lifetime';
+import { failuresOf } from '../cluster/run-state';
 import { addressOf, State } from '../cluster/state';
 import { counted, number } from '../format';
 import { live } from '../live';
@@ -90,7 +91,7 @@ export function ClustersPage({ me, outlook }: Props): ReactNode {
 
 const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string }): ReactNode {
   const { metadata, spec, status } = cluster;
-  const trouble = troubleOf(cluster);
+  const trouble = troubleOf(cluster) ?? failuresOf(cluster);
   const pods = status.instance ? (status.load?.pods ?? 0) : 0;
   const facts = [
     spec.account !== me && 'Shared with you',
