@@ -1,6 +1,6 @@
-import { parseWorkload, type KeptLog } from '@ebbtide/sdk';
+import { outcomeOfRun, parseWorkload, type KeptLog } from '@ebbtide/sdk';
 import { expect, it } from '@jest/globals';
-import { forTerminal, outcomeOf } from './logs';
+import { forTerminal } from './logs';
 
 it.each([
   ['a\tb\né\n', 'a\tb\né\n'],
@@ -25,7 +25,7 @@ it.each<[Partial<KeptLog>, string]>([
   [{ state: 'Unknown' }, 'gone before an exit code was reported'],
   [{ state: 'Running' }, 'still running'],
 ])('describes %j', (log, expected) => {
-  expect(outcomeOf(log as KeptLog)).toContain(expected);
+  expect(outcomeOfRun(log as KeptLog)).toContain(expected);
 });
 
 it.each([

@@ -3,7 +3,9 @@ import {
   formatAge,
   formatBytes,
   KEPT_LOGS,
+  outcomeOfRun,
   parseWorkload,
+  withVisibleControls,
   WORKLOAD_HINT,
   type GatewayClient,
   type KeptLog,
@@ -13,8 +15,6 @@ import { codeOf } from './failure';
 import { age, isData, print, printData, progress, type Columns, type OutputOptions } from './output';
 import { someOf } from './text';
 
-/** The control characters that a terminal acts on, except the newline and the tab. */
-const CONTROLS = /[^\P{Cc}\n\t]|\p{Bidi_Control}/gu;
 const RETENTION = `Logs are kept for ${formatAge(KEPT_LOGS.ageMs)}.`;
 
 interface Options extends OutputOptions {
@@ -96,33 +96,18 @@ async function printRun(log: KeptLog, output: Buffer | undefined): Promise<void>
     progress(`Only the last ${formatBytes(output.length) ?? ''} of its output are kept.`);
   const shown = output && process.stdout.isTTY ? forTerminal(output) : output;
   if (shown) await new Promise((resolve) => process.stdout.write(shown, resolve));
-  progress(outcomeOf(log));
+  progress(`<== ${outcomeOfRun(log)}`);
 }
 
 /** Shows control characters as escapes, and ends the last line. */
 export function forTerminal(output: Buffer): string {
-  const text = output.toString().replace(CONTROLS, (character) => {
-    const code = character.charCodeAt(0).toString(16);
-    return code.length > 2 ? `\\u${code.padStart(4, '0')}` : `\\x${code.padStart(2, '0')}`;
-  });
+  const text = withVisibleControls(output.toString());
   return text === '' || text.endsWith('\n') ? text : `${text}\n`;
 }
 
 function headingOf({ namespace, pod, container, restart, node, startedAt }: KeptLog): string {
   const run = restart > 0 ? `, restart ${restart}` : '';
   return `==> Pod ${namespace}/${pod}, container ${container}${run}, on ${node}${startedAt ? `, started ${startedAt}` : ''}`;
-}
-
-export function outcomeOf({ state, exitCode, reason, message, finishedAt, complete }: KeptLog): string {
-  const cause = `${reason ? ` (${reason})` : ''}${state === 'Terminated' && finishedAt ? ` at ${finishedAt}` : ''}`;
-  const details = message ? `: ${message.trim()}` : '.';
-  const missing = complete ? '' : ' Its last output may be missing.';
-  if (state === 'Terminated')
-    return `<== It ended with exit code ${exitCode ?? 0}${cause}${details}${missing}`;
-  if (reason) return `<== It ${state === 'Waiting' ? 'has not started' : 'did not start'}${cause}${details}`;
-  if (state === 'Unknown')
-    return `<== Its pod or its node was gone before an exit code was reported.${missing}`;
-  return '<== It is still running.';
 }
 
 async function whyNone(

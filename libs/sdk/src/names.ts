@@ -30,6 +30,8 @@ export const LABELS = {
 } as const;
 
 export const ANNOTATIONS = {
+  /** On a Cluster: a stored backup is due until one has been taken after this time. */
+  backupRequestedAt: `${GROUP}/backup-requested-at`,
   /** The version of the format of a Secret or ConfigMap that we store. */
   format: `${GROUP}/format`,
   account: `${GROUP}/account`,

@@ -1,3 +1,4 @@
+import type { VersionReport } from './http/replies';
 import type { Cluster } from './resources/cluster';
 
 /** @deprecated Each installation has its own versions, which `listVersions` returns. */
@@ -29,4 +30,21 @@ export function upgradeObstacle(from: string, to: string): string | undefined {
 
 function minorOf(version: string): number {
   return Number(version.split('.')[1]);
+}
+
+/** What to tell the owner of a cluster whose Kubernetes minor version has ended. */
+export function endOfLifeOf(
+  cluster: Cluster,
+  versions: readonly VersionReport[],
+): { found: string; mend: string } | undefined {
+  const { name } = cluster.metadata;
+  const own = versions.find(({ version }) => version === versionOf(cluster));
+  if (!own?.ended) return undefined;
+  const next = nextVersion(own.version);
+  return {
+    found: `Cluster ${name} runs Kubernetes ${own.version}, which has had no security fixes since ${own.endOfLife}.`,
+    mend: versions.some(({ version, offered }) => version === next && offered)
+      ? `\`ebb cluster upgrade ${name}\` takes it to ${next}.`
+      : `Ask the operator to offer ${next}.`,
+  };
 }

@@ -1,5 +1,4 @@
-import type { GatewayClient } from '@ebbtide/sdk';
-import { endOfLifeOf } from '../end-of-life';
+import { endOfLifeOf, type GatewayClient } from '@ebbtide/sdk';
 import { finding, type Finding } from './finding';
 
 /** A cluster whose version has ended keeps running, so it gets a note and is not a fault. */

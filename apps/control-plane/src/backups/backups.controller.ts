@@ -7,6 +7,7 @@ import {
   EbbtideError,
   messageOf,
   RestoreVolumeRequest,
+  type BackupScheduleReport,
   type Cluster,
   type RestoredVolume,
   type StoredBackup,
@@ -44,6 +45,11 @@ export class BackupsController {
   @Get('backups')
   async list(@Param() { account, name }: Route): Promise<StoredBackup[]> {
     return this.stored.list((await this.clusters.get(account, name)).spec.id);
+  }
+
+  @Get('backups/schedule')
+  async schedule(@Param() { account, name }: Route): Promise<BackupScheduleReport> {
+    return this.stored.scheduleOf(await this.clusters.get(account, name));
   }
 
   @Post('backup')

@@ -1,7 +1,7 @@
 import { Clock } from '@ebbtide/clock';
-import type { Cluster } from '@ebbtide/sdk';
+import { ANNOTATIONS, type Cluster } from '@ebbtide/sdk';
 import { afterEach, describe, expect, it, jest } from '@jest/globals';
-import { intervalOf, isDue } from './due';
+import { intervalOf, isDue, isRequested } from './due';
 import { BackupSchedule } from './schedule';
 
 const HOUR = 3_600_000;
@@ -27,6 +27,19 @@ describe('a backup is due', () => {
   it('one interval after the last, or after the creation', () => {
     expect([0.9, 1].map((now) => isDue(cluster(), HOUR, undefined, now * HOUR))).toEqual([false, true]);
     expect([5.9, 6].map((now) => isDue(cluster(), HOUR, 5 * HOUR, now * HOUR))).toEqual([false, true]);
+  });
+
+  it.each([
+    ['with no backup yet', undefined, 3, true],
+    ['after an older backup', 2, 3, true],
+    ['only once', 3, 9, false],
+    ['not before the time of the request', 2, 2.5, false],
+    ['not within a minute of the last backup', 2.99, 3, false],
+    ['a minute after the last backup', 2.99, 3.01, true],
+  ])('on request, %s', (_, last, now, expected) => {
+    const requested = cluster({}, {}, { annotations: { [ANNOTATIONS.backupRequestedAt]: at(3) } });
+    expect(isRequested(requested, last && last * HOUR, now * HOUR)).toBe(expected);
+    expect(isRequested(cluster(), last && last * HOUR, now * HOUR)).toBe(false);
   });
 
   it('once after a cluster falls asleep, and then no more', () => {

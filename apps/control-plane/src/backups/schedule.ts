@@ -2,11 +2,11 @@ import { Clock } from '@ebbtide/clock';
 import { VolumeCache } from '@ebbtide/clusters';
 import { backoffMs, KeyedMutex, within } from '@ebbtide/concurrency';
 import { applyStatus, Hosting, withTransitionTime } from '@ebbtide/hosting';
-import { EbbtideError, messageOf, type Cluster, type Condition } from '@ebbtide/sdk';
+import { EbbtideError, messageOf, openBackupRequest, type Cluster, type Condition } from '@ebbtide/sdk';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
-import { BACKED_UP, intervalOf, isDue, STORED_WHILE_OFF } from './due';
+import { BACKED_UP, intervalOf, isDue, isRequested, mayBeBackedUp, STORED_WHILE_OFF } from './due';
 import { StoredBackups } from './stored-backups';
 
 const MANAGER = 'ebbtide-backups';
@@ -16,7 +16,7 @@ const MAX_CONCURRENT_WITH_VOLUMES = 4;
 const DUE_CHECK_MS = 1_000;
 const RETRY_MS = { first: 30_000, cap: 1_800_000 };
 
-/** Takes scheduled backups, one at a time for each etcd. Backups with volumes run in the background, in parallel. */
+/** Takes scheduled and requested backups, one at a time for each etcd. Backups with volumes run in the background, in parallel. */
 @Injectable()
 export class BackupSchedule implements OnLeading {
   /** By cluster id, the time of the newest stored backup. This cache saves listing the archive at every check. */
@@ -51,8 +51,9 @@ export class BackupSchedule implements OnLeading {
   private async backUpInOrder(clusters: Cluster[]): Promise<void> {
     for (const { spec } of clusters) {
       const cluster = this.hosting.cluster(spec.id);
-      const everyMs = cluster && intervalOf(cluster, this.settings.backupEveryMs);
-      if (!everyMs || !this.hosting.manages(cluster.metadata)) continue;
+      if (!cluster || !mayBeBackedUp(cluster) || !this.hosting.manages(cluster.metadata)) continue;
+      const everyMs = intervalOf(cluster, this.settings.backupEveryMs);
+      if (!everyMs && openBackupRequest(cluster, this.newest.get(spec.id)) === undefined) continue;
       if (this.clock.now() < (this.failures.get(spec.id)?.retryAt ?? 0)) continue;
       const attempt = (): Promise<void> =>
         this.backUpIfDue(cluster, everyMs).catch((error: unknown) => this.fail(cluster, error));
@@ -68,14 +69,15 @@ export class BackupSchedule implements OnLeading {
     }
   }
 
-  private async backUpIfDue(cluster: Cluster, everyMs: number): Promise<void> {
+  private async backUpIfDue(cluster: Cluster, everyMs: number | undefined): Promise<void> {
     const { id } = cluster.spec;
     if (!this.newest.has(id)) {
       const last = (await this.backups.list(id)).at(-1);
       this.newest.set(id, last && Date.parse(last.takenAt));
     }
-    const now = this.clock.now();
-    if (!isDue(cluster, everyMs, this.newest.get(id), now)) return;
+    const [now, lastAt] = [this.clock.now(), this.newest.get(id)];
+    const isScheduled = everyMs !== undefined && isDue(cluster, everyMs, lastAt, now);
+    if (!isScheduled && !isRequested(cluster, lastAt, now)) return;
     const name = await this.backups.take(cluster, 'scheduled');
     this.newest.set(id, now);
     this.failures.delete(id);

@@ -17,7 +17,13 @@ import {
 import { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { AccountCache, Hosting, StoredSecret } from '@ebbtide/hosting';
-import { toUnits, type Cluster, type StoredBackup } from '@ebbtide/sdk';
+import {
+  formatDuration,
+  toUnits,
+  type BackupScheduleReport,
+  type Cluster,
+  type StoredBackup,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { ControlPlaneSettings } from '../settings';
 import { limitOf } from '../storage/restriction';
@@ -86,6 +92,11 @@ export class StoredBackups {
     return this.archive.backups(clusterId);
   }
 
+  scheduleOf({ spec: { backups } }: Cluster): BackupScheduleReport {
+    const { backupEveryMs, backupKeep } = this.settings;
+    return { every: backups?.every ?? formatDuration(backupEveryMs), keep: backups?.keep ?? backupKeep };
+  }
+
   /** A stored backup's entries, with the blocks of all its volumes, or of those that `only` picks. */
   async *entries(clusterId: string, name: string, only?: (handle: string) => boolean): AsyncGenerator<Entry> {
     const stored = unpack('cluster', decrypt(this.archive.readBackup(clusterId, name), await this.key()));
@@ -125,7 +136,7 @@ export class StoredBackups {
   private retentionOf(cluster: Cluster): Retention & { windowMs: number } {
     const { backupKeep, backupEveryMs, storeLimit } = this.settings;
     const quota = this.accounts.quotasOf(cluster.spec.account).volumes;
-    const count = cluster.spec.backups?.keep ?? backupKeep;
+    const count = this.scheduleOf(cluster).keep;
     return {
       count,
       bytes: backupKeep * limitOf(cluster, storeLimit),

@@ -6,6 +6,7 @@ import {
   ClusterName,
   EbbtideError,
   RestoreVolumeRequest,
+  type BackupScheduleReport,
   type Cluster,
   type NarrowToken,
   type RestoredVolume,
@@ -16,7 +17,9 @@ import { Body, Controller, Get, HttpCode, Post, Req, Res, UseGuards } from '@nes
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { Account, AccountGuard, Narrow, Needs } from '../accounts/account.guard';
+import { seenByToken } from '../accounts/token-scope';
 import { clusterRoute, ControlPlaneClient } from '../control-plane/control-plane-client';
+import { ClusterUpdates } from './cluster-updates';
 import { Named } from './parameters';
 
 @Controller('v1/clusters/:name')
@@ -24,6 +27,7 @@ import { Named } from './parameters';
 export class BackupsController {
   constructor(
     private readonly controlPlane: ControlPlaneClient,
+    private readonly updates: ClusterUpdates,
     { httpAdapter }: HttpAdapterHost,
   ) {
     // Leaves the body unread, for `restore` to stream.
@@ -37,6 +41,25 @@ export class BackupsController {
   @Needs('admin')
   list(@Account() account: string, @Named() { name }: ClusterName): Promise<StoredBackup[]> {
     return this.controlPlane.call(`${clusterRoute(account, name)}/backups`);
+  }
+
+  /** Brings the cluster's next stored backup forward, even if it has no schedule. It does not wake the cluster. */
+  @Post('backups')
+  @Needs('admin')
+  @HttpCode(202)
+  async request(
+    @Account() account: string,
+    @Narrow() token: NarrowToken | undefined,
+    @Named() { name }: ClusterName,
+  ): Promise<Cluster> {
+    return seenByToken(token, await this.updates.requestBackup(account, name));
+  }
+
+  /** Returns the schedule of stored backups that is in force for the cluster. */
+  @Get('backups/schedule')
+  @Needs('admin')
+  schedule(@Account() account: string, @Named() { name }: ClusterName): Promise<BackupScheduleReport> {
+    return this.controlPlane.call(`${clusterRoute(account, name)}/backups/schedule`);
   }
 
   // A backup holds the cluster's keys, which would outlive a narrow token, so this route is closed to them.

@@ -1,6 +1,7 @@
 import { OwnedClusters, withoutManagedFields, Versions } from '@ebbtide/clusters';
 import { Hosting, keepAwake } from '@ebbtide/hosting';
 import {
+  ANNOTATIONS,
   Bus,
   idleAfterMsOf,
   isHibernating,
@@ -82,6 +83,11 @@ export class ClusterUpdates {
     });
     // The cache is updated, so that the caller's next request through this replica wakes the cluster.
     return this.hosting.clusters.observe(await this.clusters.get(account, name));
+  }
+
+  requestBackup(account: string, name: string): Promise<Cluster> {
+    const annotations = { [ANNOTATIONS.backupRequestedAt]: this.hosting.clock.timestamp() };
+    return this.clusters.patch(account, name, () => ({ metadata: { annotations } }));
   }
 
   /** Does nothing if a rotation is already in progress. */

@@ -48,3 +48,10 @@ export interface StoredBackup {
   /** The size of the compressed volume data that this backup added to the archive. */
   volumeBytes?: number;
 }
+
+/** A cluster's own schedule of stored backups, completed with the operator's defaults. */
+export interface BackupScheduleReport {
+  /** A duration, or `0` if backups are stored only on request and before an upgrade. */
+  every: string;
+  keep: number;
+}

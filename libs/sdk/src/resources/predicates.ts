@@ -1,4 +1,5 @@
 import { DEFAULT_DISK } from '../constants';
+import { ANNOTATIONS } from '../names';
 import { toMillis, toUnits } from '../quantity';
 import type { Cluster, ClusterRef, Condition, Grant } from './cluster';
 import type { KubeObject } from './kind';
@@ -39,6 +40,12 @@ export function troubleOf({ status }: Cluster): string | undefined {
 /** Whether a sleeping cluster has had a request since it went to sleep, and so is about to wake. */
 export function wasUsedInSleep({ status: { usedUntil, asleepSince } }: Cluster): boolean {
   return usedUntil !== undefined && Date.parse(usedUntil) > Date.parse(asleepSince ?? '0');
+}
+
+/** When a stored backup was requested, unless one has been taken since. `lastAt` is the time of the newest. */
+export function openBackupRequest({ metadata }: Cluster, lastAt: number | undefined): number | undefined {
+  const requestedAt = Date.parse(metadata.annotations?.[ANNOTATIONS.backupRequestedAt] ?? '');
+  return requestedAt > (lastAt ?? -Infinity) ? requestedAt : undefined;
 }
 
 /** The grants that have not expired. */

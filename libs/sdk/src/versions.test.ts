@@ -1,5 +1,5 @@
 import { expect, it } from '@jest/globals';
-import { endOfLifeOf } from './end-of-life';
+import { endOfLifeOf } from './versions';
 
 const VERSIONS = [
   { version: '1.40', offered: true, endOfLife: '2020-01-01', ended: true },
