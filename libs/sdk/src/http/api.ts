@@ -29,7 +29,13 @@ import type {
   UsageReport,
 } from './accounts';
 import type { ApplyRequest, ApplyResult, DeletionQuery } from './apply';
-import type { BackupRequest, RestoredVolume, RestoreVolumeRequest, StoredBackup } from './backups';
+import type {
+  BackupRequest,
+  BackupScheduleReport,
+  RestoredVolume,
+  RestoreVolumeRequest,
+  StoredBackup,
+} from './backups';
 import {
   BLOB_TYPE,
   type ClusterImages,
@@ -313,6 +319,15 @@ export abstract class GatewayApi {
 
   async listBackups(name: string): Promise<StoredBackup[]> {
     return this.call('GET', `${pathOf(name)}/backups`);
+  }
+
+  /** Brings the next stored backup forward. It has been taken once `listBackups` has one that is newer than the request. */
+  async requestBackup(name: string): Promise<Cluster> {
+    return this.call('POST', `${pathOf(name)}/backups`);
+  }
+
+  async getBackupSchedule(name: string): Promise<BackupScheduleReport> {
+    return this.call('GET', `${pathOf(name)}/backups/schedule`);
   }
 
   /** The bytes of a backup file, which is encrypted for the request's recipient. */
