@@ -99,6 +99,9 @@ const EXAMPLES: Record<string, string[]> = {
   'account withdraw': ['ebb account withdraw --wait'],
   'account delete': ['ebb account delete --wait'],
   'account list': ['ebb account list'],
+  'account admit': ['ebb account admit bob.example.com'],
+  'account remove': ['ebb account remove bob.example.com'],
+  'account reset-admission': ['ebb account reset-admission bob.example.com'],
   'account suspend': ['ebb account suspend bob.example.com'],
   'account resume': ['ebb account resume bob.example.com'],
   'account quota': [

@@ -17,8 +17,8 @@ export class AccountChanges {
   ) {}
 
   /**
-   * Creates the Account if it does not exist. It inherits the suspension and quotas of a deleted Account with that
-   * DID.
+   * Creates the Account if it does not exist. It inherits the admission, suspension and quotas of a deleted Account
+   * with that DID.
    */
   async open(did: string): Promise<Account> {
     const { api } = this.hosting;

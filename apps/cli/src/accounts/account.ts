@@ -6,6 +6,7 @@ import { connect } from '../gateway';
 import { print, printData, progress, type Columns, type OutputOptions } from '../output';
 import { confirm, type YesOptions } from '../prompts';
 import { pollFor, type WaitOptions } from '../waiting';
+import { addAdmissionCommands } from './admission';
 import { associate } from './association';
 import { person } from './login';
 
@@ -28,6 +29,8 @@ const COLUMNS: Columns<AccountReport> = {
   '+VOLUMES': ({ used, quotas }) => of(formatBytes(used.volumes ?? 0), quotas.volumes),
   '+REQUESTS': ({ quotas }) => quotas.requestsPerSecond,
   '+AUTHORISED UNTIL': ({ authorizationExpiresAt }) => authorizationExpiresAt,
+  ADMISSION: ({ admission }) => (admission === 'none' ? 'not admitted' : admission),
+  ASSOCIATION: ({ association }) => association,
 };
 
 const QUOTA_FLAGS: Record<QuotaName, [flag: string, about: string]> = {
@@ -142,6 +145,8 @@ function addOperatorCommands(account: EbbCommand): void {
     account
       .subcommand(name, `as the operator: ${description}`)
       .argument('<handle>', 'a handle or a DID', person);
+
+  addAdmissionCommands(about, COLUMNS);
 
   about('suspend', "release an account's nodes, and end its access in every cluster")
     .yesOption()

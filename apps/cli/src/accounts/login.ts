@@ -170,11 +170,18 @@ const RENTING: Record<AccountReport['authorization'], string> = {
   None: 'not authorised: sign in again',
 };
 
-function describe({ state, operator, authorization, quotas, used }: AccountReport): Record<string, string> {
+function describe({
+  state,
+  operator,
+  admitted,
+  authorization,
+  quotas,
+  used,
+}: AccountReport): Record<string, string> {
   const of = (value: number | string, limit: number | string | undefined): string =>
     limit === undefined ? String(value) : `${value} of ${limit}`;
   return {
-    State: operator ? `${state}, the operator` : state,
+    State: operator ? `${state}, the operator` : admitted === false ? 'not admitted' : state,
     Renting: RENTING[authorization],
     Clusters: of(used.clusters, quotas.clusters),
     Awake: of(used.awakeClusters, quotas.awakeClusters),

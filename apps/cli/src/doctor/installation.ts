@@ -84,6 +84,7 @@ function checkAccount({
   account,
   handle,
   state,
+  admitted,
   authorization,
   authorizationWarning,
   quotas,
@@ -101,6 +102,9 @@ function checkAccount({
           ? 'Ask the operator for `ebb account resume`.'
           : 'Sign in again once the account has been deleted.'),
     ),
+    ...(admitted === false
+      ? [finding('Admission', 'Not admitted', 'Ask the operator for `ebb account admit`.')]
+      : []),
     finding(
       'Renting',
       authorizationWarning ?? RENTING[authorization],

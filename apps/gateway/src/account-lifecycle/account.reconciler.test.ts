@@ -6,7 +6,7 @@ import { AccountReconciler } from './account.reconciler';
 
 const DID = 'did:web:tenant.example';
 const REF = { namespace: 'system', name: 'a' };
-const RESTRICTIONS = { suspended: true, quotas: { nodes: 1 } };
+const RESTRICTIONS = { admitted: false, suspended: true, quotas: { nodes: 1 } };
 
 /** The stored Accounts, with one that is being deleted, and the way to start a gateway that dies at some write. */
 function deleting(spec: object) {
@@ -46,7 +46,7 @@ function deleting(spec: object) {
 }
 
 it.each([0, 1, 2, 3])(
-  "keeps a deleted account's suspension and quotas, although the gateway dies after %d writes",
+  "keeps a deleted account's removal, suspension and quotas, although the gateway dies after %d writes",
   async (writes) => {
     const { stored, gateway } = deleting({ ...RESTRICTIONS, handle: 'tenant.example' });
     await expect(gateway(writes).settle()).rejects.toThrow('killed');
@@ -55,6 +55,16 @@ it.each([0, 1, 2, 3])(
     expect([...stored.values()]).toEqual([
       { metadata: { ...REF, finalizers: [FINALIZER] }, spec: { did: DID, ...RESTRICTIONS } },
     ]);
+  },
+);
+
+it.each([true, false])(
+  'keeps admitted: %s for a deleted account that has no other restriction',
+  async (admitted) => {
+    const { stored, gateway } = deleting({ admitted });
+    await gateway().settle();
+    expect([...stored.values()]).toMatchObject([{ metadata: REF, spec: { did: DID, admitted } }]);
+    expect(stored.get('a').metadata.deletionTimestamp).toBeUndefined();
   },
 );
 

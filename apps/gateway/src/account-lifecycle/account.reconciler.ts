@@ -3,7 +3,15 @@ import { AccountChanges, keepRestrictions, OwnedClusters, restrictionsRef } from
 import { allOf } from '@ebbtide/concurrency';
 import { ifAbsent, keyOf, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, removeFinalizer, AccountCache, type ClusterRequest } from '@ebbtide/hosting';
-import { Accounts, Clusters, homeNamespace, isDeleting, type Account, type Cluster } from '@ebbtide/sdk';
+import {
+  Accounts,
+  Clusters,
+  homeNamespace,
+  isDeleting,
+  type Account,
+  type AccountSpec,
+  type Cluster,
+} from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import { isSuspendedOrDeleting } from '../accounts/access';
 import { AccountAllowlist } from '../accounts/account-allowlist';
@@ -27,9 +35,7 @@ export class AccountReconciler {
     private readonly changes: AccountChanges,
   ) {
     const noLongerAllowed = (): string[] =>
-      accounts.informer
-        .list()
-        .flatMap(({ spec }) => (spec.associated && !allowlist.allows(spec.did) ? spec.did : []));
+      accounts.informer.list().flatMap(({ spec }) => (this.losesAssociation(spec) ? spec.did : []));
     const affectedBy = (cluster: Cluster): string[] =>
       accountsWithAccess(cluster).filter(
         (did) => cluster.spec.suspended || isSuspendedOrDeleting(accounts.get(did)),
@@ -52,8 +58,7 @@ export class AccountReconciler {
     const [account, kept] = [informer.get(keyOf(ref)), informer.get(keyOf(restrictionsRef(ref)))];
     if (kept && !(account && isDeleting(account))) return this.transferRestrictions(kept, account);
     if (!account) return undefined;
-    if (account.spec.associated && !this.allowlist.allows(did))
-      await this.changes.change(did, () => ({ associated: null }));
+    if (this.losesAssociation(account.spec)) await this.changes.change(did, () => ({ associated: null }));
     await allOf([
       ...this.accounts.clustersOf(did).map((cluster) => this.reconcileCluster(cluster, account)),
       ...(isSuspendedOrDeleting(account) ? this.shares.sharedWith(did) : []).map((cluster) =>
@@ -61,6 +66,14 @@ export class AccountReconciler {
       ),
     ]);
     return isDeleting(account) ? this.finalize(account) : undefined;
+  }
+
+  /**
+   * node-market can't tell whom the settings and vouches admit, so such an account's request to be endorsed is dropped.
+   * It does see a removal, so a removed account keeps its request, and is endorsed again when it is admitted.
+   */
+  private losesAssociation({ did, associated }: AccountSpec): boolean {
+    return associated === true && this.allowlist.admissionOf(did) === 'none';
   }
 
   private async reconcileCluster(cluster: Cluster, account: Account): Promise<unknown> {
@@ -107,7 +120,7 @@ export class AccountReconciler {
     return undefined;
   }
 
-  /** Moves the suspension and quotas that were saved from a deleted Account to a new one, also after a crash. */
+  /** Moves the admission, suspension and quotas that were saved from a deleted Account to a new one, also after a crash. */
   private async transferRestrictions(kept: Account, account: Account | undefined): Promise<undefined> {
     if (account) await this.hosting.api.delete(Accounts, kept.metadata);
     else await this.changes.open(kept.spec.did);

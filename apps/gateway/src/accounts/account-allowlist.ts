@@ -1,11 +1,13 @@
 import { Clock } from '@ebbtide/clock';
+import { AccountCache } from '@ebbtide/hosting';
 import { MarketReader, vouchesOf } from '@ebbtide/market';
-import { EbbtideError, messageOf } from '@ebbtide/sdk';
+import { EbbtideError, messageOf, type Admission } from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { GatewaySettings } from '../settings';
 
 const REFRESH_MS = 60_000;
+const BY_VOUCHES = { in: 'vouched', out: 'none', unknown: 'unknown' } as const;
 
 /** For each voucher, the DIDs that it vouches for (true) or denounces (false). Undefined until its records are read. */
 type Vouches = (Map<string, boolean> | undefined)[];
@@ -19,15 +21,15 @@ export function verdictOn(did: string, opinions: Vouches): 'in' | 'out' | 'unkno
 }
 
 /**
- * Decides which accounts may use this installation: those that the operator lists, and those that a trusted account
- * (a voucher) vouches for. Vouches are refreshed in the background, so that a signed-in request does not wait for a
- * PDS.
+ * Decides which accounts may use this installation: those that the operator admits or lists, and those that a trusted
+ * account (a voucher) vouches for. Vouches are refreshed in the background, so that a signed-in request does not wait
+ * for a PDS.
  */
 @Injectable()
 export class AccountAllowlist implements OnModuleInit {
   /** When the last completed refresh of the vouches started. */
   refreshedAt = 0;
-  private readonly listed: Set<string | undefined>;
+  private readonly listed: Set<string>;
   private readonly vouchers: string[];
   private readonly vouches = new Map<string, Map<string, boolean>>();
   private readonly handlers: (() => void)[] = [];
@@ -36,12 +38,13 @@ export class AccountAllowlist implements OnModuleInit {
 
   constructor(
     private readonly settings: GatewaySettings,
+    private readonly cache: AccountCache,
     private readonly reader: MarketReader,
     private readonly log: Log,
     private readonly clock: Clock,
   ) {
     const { accounts, operator, accountVouchers = operator ? [operator] : [], admission } = settings;
-    this.listed = new Set([...accounts, operator]);
+    this.listed = new Set(accounts);
     this.vouchers = admission === 'vouched' ? accountVouchers : [];
     if (admission === 'vouched' && this.vouchers.length === 0)
       throw new Error(
@@ -55,6 +58,7 @@ export class AccountAllowlist implements OnModuleInit {
     setInterval(() => void this.refresh(), REFRESH_MS).unref();
   }
 
+  /** Calls the handler after each refresh of the vouches. An Account's own change comes from its informer. */
   onChange(handler: () => void): void {
     this.handlers.push(handler);
   }
@@ -64,17 +68,27 @@ export class AccountAllowlist implements OnModuleInit {
     return this.vouchers.includes(did);
   }
 
+  /** The first rule that applies decides. */
+  admissionOf(did: string): Admission {
+    if (did === this.settings.operator) return 'operator';
+    const decision = this.cache.get(did)?.spec.admitted;
+    if (decision !== undefined) return decision ? 'admitted' : 'removed';
+    if (this.listed.has(did)) return 'listed';
+    if (this.settings.admission === 'open') return 'open';
+    const vouches = this.vouchers.map((voucher) => this.vouches.get(voucher));
+    return BY_VOUCHES[verdictOn(did, vouches)];
+  }
+
   /** Checks an account that is already signed in. If a voucher's PDS is down, the account stays allowed. */
   allows(did: string): boolean {
-    return this.verdict(did) !== 'out';
+    return !['removed', 'none'].includes(this.admissionOf(did));
   }
 
   /** Checks an account that is signing in. Throws unless it is known to be allowed. */
   async requireAllowed(did: string): Promise<void> {
-    if (this.verdict(did) !== 'in') await this.refresh();
-    const verdict = this.verdict(did);
-    if (verdict === 'out') throw this.notAllowedError(did);
-    if (verdict === 'unknown')
+    if (['none', 'unknown'].includes(this.admissionOf(did))) await this.refresh();
+    if (!this.allows(did)) throw this.notAllowedError(did);
+    if (this.admissionOf(did) === 'unknown')
       throw new EbbtideError(
         'unavailable',
         "The list of accounts that may sign in can't be read now. Try again.",
@@ -82,11 +96,13 @@ export class AccountAllowlist implements OnModuleInit {
   }
 
   notAllowedError(did: string): EbbtideError {
+    if (this.admissionOf(did) === 'removed')
+      return new EbbtideError('forbidden', `The operator has removed account ${did} from this installation.`);
     const or =
       this.vouchers.length > 0 ? `, or that ${this.vouchers.slice(0, 3).join(' or ')} vouches for` : '';
     return new EbbtideError(
       'forbidden',
-      `The account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS${or}.`,
+      `The account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS or admits with \`ebb account admit\`${or}.`,
     );
   }
 
@@ -96,12 +112,6 @@ export class AccountAllowlist implements OnModuleInit {
     if (!this.refreshing)
       return (this.refreshing = this.readAll().finally(() => (this.refreshing = undefined)));
     return (this.next ??= this.refreshing.then(() => ((this.next = undefined), this.refresh())));
-  }
-
-  private verdict(did: string): ReturnType<typeof verdictOn> {
-    if (this.settings.admission === 'open' || this.listed.has(did)) return 'in';
-    const vouches = this.vouchers.map((voucher) => this.vouches.get(voucher));
-    return verdictOn(did, vouches);
   }
 
   private async readAll(): Promise<void> {

@@ -13,6 +13,7 @@ import { AccountNamespaces } from './account-namespaces';
 import { AccountResolver } from './account-resolver';
 import { AccountTokens } from './account-tokens';
 import { AccountController } from './account.controller';
+import { AssociationCache } from './association-cache';
 import { BiddersController } from './bidders.controller';
 import { OperatorController } from './operator.controller';
 import { PushesController } from './pushes.controller';
@@ -52,6 +53,7 @@ import { Tokens } from './tokens';
     AccountAllowlist,
     AccountNamespaces,
     AccountResolver,
+    AssociationCache,
     SignIns,
     TokenGrants,
     Tokens,

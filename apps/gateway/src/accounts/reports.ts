@@ -15,6 +15,7 @@ import {
 import { Injectable } from '@nestjs/common';
 import { PublicCertificate } from '../public-certificate/public-certificate';
 import { GatewaySettings } from '../settings';
+import { AccountAllowlist } from './account-allowlist';
 import { visibleTo } from './token-scope';
 
 /** Builds the reports on an account's state, quotas and association with the operator. */
@@ -24,6 +25,7 @@ export class AccountReports {
     private readonly settings: GatewaySettings,
     private readonly hosting: Hosting,
     private readonly accounts: AccountCache,
+    private readonly allowlist: AccountAllowlist,
     private readonly reader: MarketReader,
     private readonly volumes: VolumeCache,
     private readonly certificate: PublicCertificate,
@@ -43,6 +45,8 @@ export class AccountReports {
       handle,
       state: isDeleting(account) ? 'deleting' : suspended ? 'suspended' : 'active',
       operator: did === this.settings.operator,
+      admitted: this.allowlist.allows(did),
+      admission: this.allowlist.admissionOf(did),
       authorization: account.status.authorization ?? 'None',
       ...this.expiry(account.status.authorizationExpiresAt),
       quotas: this.accounts.quotasOf(did),

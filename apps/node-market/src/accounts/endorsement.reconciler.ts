@@ -8,7 +8,7 @@ import { Requesters } from './requesters';
 
 /**
  * Maintains the endorsement and association records, in the operator's atproto repository, that make an account the
- * operator's agent on the market. An account gets them if it asked for them and is not suspended.
+ * operator's agent on the market. An account gets them if it asked for them and is neither suspended nor removed.
  */
 @Injectable()
 export class EndorsementReconciler {
@@ -35,7 +35,8 @@ export class EndorsementReconciler {
     const account = this.accounts.get(did);
     const { operator } = this.settings;
     if (!account) return;
-    const isWanted = operator && account.spec.associated && !account.spec.suspended && !isDeleting(account);
+    const { associated, suspended, admitted } = account.spec;
+    const isWanted = operator && associated && !suspended && admitted !== false && !isDeleting(account);
     if (isWanted ? this.written.has(did) : !account.status.associated) return;
     this.written.delete(did);
     const principal = operator ? await this.requesters.of(operator) : undefined;
