@@ -1,14 +1,13 @@
 import type { ReactNode } from 'react';
-import { troubleOf, type AccountReport, type BidderReport } from '@ebbtide/sdk/browser';
+import { troubleOf, type BidderReport } from '@ebbtide/sdk/browser';
 import { State } from '../cluster/state';
-import { bytes, outOf } from '../format';
 import { live } from '../live';
-import { Confirm } from '../parts/dialog';
-import { Badge, Card, Named, QueryTable, type Tone } from '../parts/layout';
+import { Accounts } from '../operator/accounts';
+import { Admission } from '../operator/admission';
+import { Badge, Card, QueryTable, type Tone } from '../parts/layout';
 import { Message } from '../parts/notice';
-import { useQuery } from '../query';
+import { useNow, useQuery } from '../query';
 import { useTitle } from '../route';
-import { call } from '../session/session';
 import { useStore } from '../store';
 
 const BIDDER_TONES: Record<BidderReport['state'], Tone> = {
@@ -19,11 +18,15 @@ const BIDDER_TONES: Record<BidderReport['state'], Tone> = {
   denied: 'calm',
 };
 
-export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
+/** Nothing announces a change of a vouch or of a DID document. */
+const REFETCH_MS = 15_000;
+
+export function OperatorPage(): ReactNode {
   useTitle('Operator');
-  const version = useStore(live, (now) => now.hints['installation']);
+  const version = useStore(live, (now) => now.hints['installation'] ?? 0);
   const failing = useQuery((client) => client.listFailingClusters(), version);
-  const accounts = useQuery((client) => client.listAccounts(), version);
+  const period = Math.floor(useNow(REFETCH_MS) / REFETCH_MS);
+  const accounts = useQuery((client) => client.listAccounts(), `${version} ${period}`);
   // Listing bidders queries every bidder's PDS, so refetch only when the number of nodes changes.
   const nodes = accounts.value?.reduce((sum, { used }) => sum + used.nodes, 0) ?? 0;
   const bidders = useQuery((client) => client.listBidders(), nodes);
@@ -45,24 +48,8 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
           }}
         />
       </Card>
-      <Card title="Accounts">
-        <QueryTable
-          query={accounts}
-          keyOf={({ account }) => account}
-          empty="Nobody has signed in."
-          columns={{
-            Account: ({ account, handle }) => <Named name={handle} detail={account} />,
-            State: (account) => <AccountStatus {...account} />,
-            Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
-            Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
-            Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
-            'Price an hour': ({ used, quotas }) => outOf(used.pricePerHour, quotas.pricePerHour),
-            Volumes: ({ used, quotas }) =>
-              bytes(used.volumes ?? 0) + (quotas.volumes ? ` of ${quotas.volumes}` : ''),
-            Action: (account) => account.account !== me.account && <Suspension {...account} />,
-          }}
-        />
-      </Card>
+      <Accounts query={accounts} />
+      <Admission onChange={accounts.again} />
       <Card title="Bidders">
         <QueryTable
           query={bidders}
@@ -83,26 +70,5 @@ export function OperatorPage({ me }: { me: AccountReport }): ReactNode {
         />
       </Card>
     </>
-  );
-}
-
-function AccountStatus({ state, authorization }: AccountReport): ReactNode {
-  if (state !== 'active') return <Badge tone="bad">{state}</Badge>;
-  if (authorization !== 'Valid') return <Badge tone="busy">must sign in</Badge>;
-  return <Badge tone="good">active</Badge>;
-}
-
-function Suspension({ account, handle = account, state }: AccountReport): ReactNode {
-  const suspended = state !== 'suspended';
-  return (
-    <Confirm
-      verb={suspended ? 'Suspend' : 'Resume'}
-      subject={handle}
-      onConfirm={() => call((client) => client.updateAccount(account, { suspended }))}
-    >
-      {suspended
-        ? 'Its nodes are released, and its access ends in every cluster. Its data stays.'
-        : 'Its clusters come back, but not what others had shared with it.'}
-    </Confirm>
   );
 }
