@@ -15,6 +15,7 @@ import { LinkFailure, SignInPrompt } from './session/notices';
 import { refreshAccount, session, signOut } from './session/session';
 import { SignIn } from './session/sign-in';
 import { useStore } from './store';
+import { TokensPage } from './tokens/page';
 
 export function App(): ReactNode {
   const [token, me] = [useStore(session, (now) => now.token), useStore(session, (now) => now.me)];
@@ -81,6 +82,7 @@ function Frame({ me, isSignedIn, lost }: FrameProps): ReactNode {
   const links = Object.entries({
     '': 'Clusters',
     plan: 'Plan',
+    tokens: 'Tokens',
     ...(me.operator && { operator: 'Operator' }),
   });
   return (
@@ -125,7 +127,8 @@ function Page({ me }: { me: AccountReport }): ReactNode {
   const [page = '', address = '', tab = ''] = useRoute();
   const outlook = useOutlook();
   if (page === 'plan') return <PlanPage />;
-  if (page === 'operator' && me.operator) return <OperatorPage me={me} />;
+  if (page === 'tokens') return <TokensPage me={me} />;
+  if (page === 'operator' && me.operator) return <OperatorPage />;
   const isCluster = page === 'clusters' && address !== '';
   // The nodes of a shared cluster are rented in its owner's name.
   const isShared = isCluster && address.includes('@');
