@@ -21,5 +21,7 @@ vault:
   resources: { requests: { cpu: 50m } }
 archive:
   resources: { requests: { cpu: 10m } }
+keeper:
+  resources: { requests: { cpu: 10m } }
 trial:
   resources: { requests: { cpu: 50m } }

@@ -121,7 +121,7 @@ ingress:
   # How long a request to an Ingress, or a connection to a load balancer, waits for a ready pod.
   requestHold: 5m
 
-# Each part on the path of a request asks for more CPU than one control plane does, so that a full node does not starve it.
+# Each of the chart's pods asks for more CPU than one control plane does, so that a full node does not starve it.
 services:
   gateway:
     replicas: 2
@@ -249,7 +249,7 @@ archive:
 
 # The Deployment that generates the installation's keys and certificates, and unseals the bundled vault.
 keeper:
-  resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 256Mi } }
+  resources: { requests: { cpu: 150m, memory: 64Mi }, limits: { memory: 256Mi } }
 
 networkPolicy:
   enabled: true

@@ -249,7 +249,7 @@ describe("the chart's images and placement", () => {
     expect(podsIn(minimal).spec.nodeSelector).toEqual(amd64);
   });
 
-  it('give every part but the keeper a larger share of a full node than a control plane has', () => {
+  it('give every part a larger share of a full node than a control plane has', () => {
     const { resources } = podsIn(minimal);
     const controlPlane = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd-proxy']
       .map((name) => parseInt(resources[name].requests.cpu))
@@ -257,7 +257,7 @@ describe("the chart's images and placement", () => {
     const smaller = workloads
       .map(({ containers }) => containers[0])
       .filter(({ resources }) => parseInt(resources.requests.cpu) <= controlPlane);
-    expect(smaller.map(({ name }) => name).sort()).toEqual(['check', 'keeper']);
+    expect(smaller.map(({ name }) => name)).toEqual([]);
   });
 });
 

@@ -18,7 +18,7 @@ spec:
     - name: check
       {{- include "ebbtide.image" (list . "services") | nindent 6 }}
       args: [/app/keeper/check.js, {{ toJson $check | quote }}]
-      resources: { requests: { cpu: 10m, memory: 64Mi }, limits: { memory: 256Mi } }
+      resources: { requests: { cpu: 150m, memory: 64Mi }, limits: { memory: 256Mi } }
       {{- include "ebbtide.confined" . | nindent 6 }}
       volumeMounts:
         - { name: config, mountPath: /etc/ebbtide, readOnly: true }
