@@ -181,7 +181,7 @@ describe('the operator', () => {
     await inspect('operator-quotas');
     await fill('Nodes', '3', dialog);
     await press('Save', dialog);
-    await see('0 of 3Gi', rowOf(person));
+    await see('Volumes 0 of 3 GiB', rowOf(person));
     const quotas = {
       clusters: 0,
       awakeClusters: 2,
@@ -198,7 +198,7 @@ describe('the operator', () => {
     await fill('Clusters', '', dialog);
     await stack.api.updateAccount(person.did, { quotas: { nodes: 4 } });
     await press('Save', dialog);
-    await see('0 of 10', rowOf(person));
+    await see('Clusters 0 of 10', rowOf(person));
     expect((await person.api.getAccount()).quotas).toEqual({ ...quotas, clusters: 10, nodes: 4 });
   });
 

@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from 'react';
-import type { AccountReport, AccountUpdate } from '@ebbtide/sdk/browser';
+import { toUnits, type AccountReport, type AccountUpdate } from '@ebbtide/sdk/browser';
 import { bytes, number, outOf } from '../format';
 import { Confirm } from '../parts/dialog';
 import { Choice, Field } from '../parts/form';
@@ -61,12 +61,7 @@ export function Accounts({ query }: { query: Query<AccountReport[]> }): ReactNod
               columns={{
                 Account: ({ account, handle }) => <Named name={handle} detail={account} />,
                 State: (account) => <Standings of={account} />,
-                Clusters: ({ used, quotas }) => outOf(used.clusters, quotas.clusters),
-                Awake: ({ used, quotas }) => outOf(used.awakeClusters, quotas.awakeClusters),
-                Nodes: ({ used, quotas }) => outOf(used.nodes, quotas.nodes),
-                'Price an hour': ({ used, quotas }) => outOf(used.pricePerHour, quotas.pricePerHour),
-                Volumes: ({ used, quotas }) =>
-                  bytes(used.volumes ?? 0) + (quotas.volumes ? ` of ${quotas.volumes}` : ''),
+                Uses: (account) => <Use {...account} />,
                 Actions: (account) => <Actions on={account} onChange={query.again} />,
               }}
             />
@@ -89,6 +84,28 @@ function Standings({ of: account }: { of: AccountReport }): ReactNode {
       <small className="line">{why}</small>
     </div>
   ));
+}
+
+function Use({ used, quotas }: AccountReport): ReactNode {
+  const size = (amount: number, limit: string | undefined): string =>
+    bytes(amount) + (limit ? ` of ${bytes(toUnits(limit))}` : '');
+  const figures = {
+    Clusters: outOf(used.clusters, quotas.clusters),
+    Awake: outOf(used.awakeClusters, quotas.awakeClusters),
+    Nodes: outOf(used.nodes, quotas.nodes),
+    'Price an hour': outOf(used.pricePerHour, quotas.pricePerHour),
+    Storage: size(used.storage, quotas.storage),
+    Volumes: size(used.volumes ?? 0, quotas.volumes),
+  };
+  return (
+    <ul className="use">
+      {Object.entries(figures).map(([name, figure]) => (
+        <li key={name}>
+          <span className="muted">{name}</span> {figure}
+        </li>
+      ))}
+    </ul>
+  );
 }
 
 function Actions({ on: account, onChange }: { on: AccountReport; onChange: () => void }): ReactNode {

@@ -48,8 +48,8 @@ export function OperatorPage(): ReactNode {
           }}
         />
       </Card>
-      <Accounts query={accounts} />
       <Admission onChange={accounts.again} />
+      <Accounts query={accounts} />
       <Card title="Bidders">
         <QueryTable
           query={bidders}

@@ -18,6 +18,9 @@ const TIMES = {
   Ends: ({ expiresAt }: TokenReport) => clock(Date.parse(expiresAt), true),
 };
 
+/** The form that had the keyboard focus is gone once the token is shown. */
+const takeFocus = (element: HTMLElement | null): void => element?.focus();
+
 export function TokensPage({ me }: { me: AccountReport }): ReactNode {
   useTitle('Tokens');
   const clusters = useStore(live, (now) => now.clusters)?.filter(({ spec }) => spec.account === me.account);
@@ -47,13 +50,15 @@ export function TokensPage({ me }: { me: AccountReport }): ReactNode {
         as a bearer token.
       </p>
       {made ? (
-        <Card title={`Your new token ${made.name ?? made.id}`}>
+        <Card title={`New token: ${made.name ?? made.id}`}>
           <Notice tone="warn">
             Copy it now, because it is not shown again. Keep it as you would a password.
           </Notice>
-          <Command subject="the token">{made.token}</Command>
+          <div ref={takeFocus} tabIndex={-1}>
+            <Command subject="the token">{made.token}</Command>
+          </div>
           <div className="actions">
-            <button type="button" autoFocus onClick={() => setMade(undefined)}>
+            <button type="button" onClick={() => setMade(undefined)}>
               Done
             </button>
           </div>
