@@ -7,7 +7,7 @@ import { Stack } from '../support/stack';
 
 const NAME = 'forms';
 const stack = await Stack.open();
-const { page, signIn, visit, inspect, see, gone, press, go, fill, clipboard, declining } =
+const { page, newPage, signIn, visit, inspect, see, gone, press, go, fill, clipboard, declining } =
   await openConsole(stack);
 const dialog = page.getByRole('dialog').last();
 
@@ -25,11 +25,13 @@ async function confirm(verb: string, subject: string) {
   await question.waitFor({ state: 'detached' });
 }
 
+const marked = (on = page) => on.locator('.field:has([aria-invalid]) label').allInnerTexts();
+
 /** Waits for an error, and checks that exactly the fields with these labels are marked. */
 async function refused(text: string | RegExp, ...labels: string[]) {
   const alert = page.getByRole('alert').filter({ hasText: text });
   expect(await alert.innerText()).not.toMatch(/did:|ebb\.v1|entries\.|[a-z][A-Z]/);
-  expect(await page.locator('.field:has([aria-invalid]) label').allInnerTexts()).toEqual(labels);
+  expect(await marked()).toEqual(labels);
 }
 
 async function stored(path: string) {
@@ -56,6 +58,29 @@ beforeAll(async () => {
 afterAll(async () => {
   await takeVouchesBack(stack);
   await stack.tryEbb(['cluster', 'delete', NAME, '--wait']);
+});
+
+it('marks the field that a sign-in or a new cluster is refused for', async () => {
+  await visit('');
+  await fill('New cluster', NAME);
+  await press('Create');
+  await refused(`You already have a cluster named ${NAME}`, 'New cluster');
+
+  const stranger = await newPage();
+  await visit('', stranger);
+  await press('Use an app password instead', stranger);
+  await fill('App password', 'aaaa-bbbb-cccc-dddd', stranger);
+  const { handle } = await Person.create(stack, 'stranger');
+  for (const [account, text, label] of [
+    [handle, `The account ${handle} must be one that the operator`, 'Handle'],
+    [stack.account, 'That app password is wrong.', 'App password'],
+  ] as const) {
+    await fill('Handle', account, stranger);
+    await press('Sign in', stranger);
+    await see(text, stranger);
+    expect(await marked(stranger)).toEqual([label]);
+  }
+  await stranger.close();
 });
 
 describe('Secrets', () => {

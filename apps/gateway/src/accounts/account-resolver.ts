@@ -33,7 +33,7 @@ export class AccountResolver {
   async findAllowed(identifier: string): Promise<Person> {
     if (DID_PATTERN.test(identifier)) await this.allowlist.requireAllowed(identifier);
     const person = await this.find(identifier);
-    await this.allowlist.requireAllowed(person.did);
+    await this.allowlist.requireAllowed(person.did, identifier);
     return person;
   }
 }

@@ -59,7 +59,7 @@ export class AccountGuard implements CanActivate {
         'Authorization must be "Bearer" followed by a token from this gateway that has not expired or been revoked. Run `ebb login` to sign in.',
       );
     }
-    const { did, suspended } = account.spec;
+    const { did, handle = did, suspended } = account.spec;
     this.rates.charge(did);
     request.person = person;
     const need = this.reflector.getAllAndOverride<Need | undefined>(Needs, [
@@ -69,9 +69,9 @@ export class AccountGuard implements CanActivate {
     if (isNarrow(token)) request.narrow = token;
     if (request.narrow && !need) throw refusal(request.narrow, 'may not do this');
     if (admits === 'barred') return true;
-    if (!this.allowlist.allows(did)) throw this.allowlist.notAllowedError(did);
-    if (suspended) throw new EbbtideError('forbidden', `The operator has suspended account ${did}.`);
-    if (isDeleting(account)) throw new EbbtideError('forbidden', `Account ${did} is being deleted.`);
+    if (!this.allowlist.allows(did)) throw this.allowlist.notAllowedError(did, handle);
+    if (suspended) throw new EbbtideError('forbidden', `The operator has suspended account ${handle}.`);
+    if (isDeleting(account)) throw new EbbtideError('forbidden', `Account ${handle} is being deleted.`);
     if ((admits === 'link') !== (token.link === true))
       throw new EbbtideError(
         'forbidden',

@@ -136,7 +136,7 @@ export class SignIns {
         'unauthorized',
         'This sign-in is not valid, or was started more than ten minutes ago. Start it again.',
       );
-    await this.allowlist.requireAllowed(pending.person.did);
+    await this.allowlist.requireAllowed(pending.person.did, pending.person.handle);
     const { finishLogin } = await loadOAuth();
     const authorization = await finishLogin(
       this.context,
