@@ -5,6 +5,7 @@ import { failuresOf } from '../cluster/run-state';
 import { addressOf, State } from '../cluster/state';
 import { counted, number } from '../format';
 import { live } from '../live';
+import { blame } from '../parts/faults';
 import { Field, Form } from '../parts/form';
 import { Card } from '../parts/layout';
 import { Empty, Loading, Notice, Message } from '../parts/notice';
@@ -33,7 +34,7 @@ export function ClustersPage({ me, outlook }: Props): ReactNode {
   const shown = clusters?.filter(({ metadata }) => metadata.name.includes(wanted)) ?? [];
 
   async function create({ name = '' }: Record<string, string>): Promise<void> {
-    await call((client) => client.createCluster({ name }));
+    await call((client) => client.createCluster({ name })).catch(blame('name'));
     location.hash = linkTo('clusters', name);
   }
 

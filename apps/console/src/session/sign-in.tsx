@@ -1,6 +1,6 @@
 import { useState, type ReactNode } from 'react';
 import type { LoginReply, SignInReply } from '@ebbtide/sdk/browser';
-import { FieldError } from '../parts/faults';
+import { blame, FieldError } from '../parts/faults';
 import { Field, Form } from '../parts/form';
 import { Notice } from '../parts/notice';
 import { useStore } from '../store';
@@ -9,6 +9,8 @@ import { gateway, session, signInWith } from './session';
 
 /** The form of every app password that the reference PDS makes. */
 const APP_PASSWORD = /^[a-z0-9]{4}(-[a-z0-9]{4}){3}$/i;
+
+const blameAccount = blame('account', 'forbidden');
 
 export function SignIn({ onDone }: { onDone?: () => void }): ReactNode {
   const [notice, me] = [useStore(session, (now) => now.notice), useStore(session, (now) => now.me)];
@@ -28,7 +30,11 @@ export function SignIn({ onDone }: { onDone?: () => void }): ReactNode {
     const who = account.replace(/^@/, '');
     if (pending) {
       const query = URL.parse(address)?.search || address;
-      return finish(await gateway().finishLogin({ ticket: pending.ticket, query }));
+      return finish(
+        await gateway()
+          .finishLogin({ ticket: pending.ticket, query })
+          .catch(blame('address', 'unauthorized')),
+      );
     }
     // The gateway would refuse a main password, but only after it had seen it.
     if (byPassword && !APP_PASSWORD.test(appPassword))
@@ -36,9 +42,17 @@ export function SignIn({ onDone }: { onDone?: () => void }): ReactNode {
         'appPassword',
         'That was not sent, since it may be your main password. An app password looks like abcd-efgh-ijkl-mnop. For one of another form, use `ebb login --app-password` and `ebb console`.',
       );
-    if (byPassword) return finish(await gateway().signIn({ account: who, appPassword }));
+    if (byPassword)
+      return finish(
+        await gateway()
+          .signIn({ account: who, appPassword })
+          .catch(blameAccount)
+          .catch(blame('appPassword', 'unauthorized')),
+      );
     // If the sign-in ended under a page, sign in through another tab, so that the page's input is not lost.
-    let login = await gateway().beginLogin({ account: who, console: !me || Boolean(session.value.token) });
+    let login = await gateway()
+      .beginLogin({ account: who, console: !me || Boolean(session.value.token) })
+      .catch(blameAccount);
     // The ticket is kept in this origin's sessionStorage, so a redirect to another origin could not use it.
     if (login.returnsTo && login.returnsTo !== location.origin)
       login = await gateway().beginLogin({ account: who });
@@ -78,7 +92,7 @@ export function SignIn({ onDone }: { onDone?: () => void }): ReactNode {
               </a>
               , in a new tab. Then paste the address at which that tab ends, even if its page does not load.
             </p>
-            <Field name="address" label="Address" required />
+            <Field name="address" sentAs="query" label="Address" required />
           </>
         )}
       </Form>

@@ -84,10 +84,10 @@ export class AccountAllowlist implements OnModuleInit {
     return !['removed', 'none'].includes(this.admissionOf(did));
   }
 
-  /** Checks an account that is signing in. Throws unless it is known to be allowed. */
-  async requireAllowed(did: string): Promise<void> {
+  /** Checks an account that is signing in. Throws unless it is known to be allowed. The error calls it `named`. */
+  async requireAllowed(did: string, named = did): Promise<void> {
     if (['none', 'unknown'].includes(this.admissionOf(did))) await this.refresh();
-    if (!this.allows(did)) throw this.notAllowedError(did);
+    if (!this.allows(did)) throw this.notAllowedError(did, named);
     if (this.admissionOf(did) === 'unknown')
       throw new EbbtideError(
         'unavailable',
@@ -95,14 +95,17 @@ export class AccountAllowlist implements OnModuleInit {
       );
   }
 
-  notAllowedError(did: string): EbbtideError {
+  notAllowedError(did: string, named = did): EbbtideError {
     if (this.admissionOf(did) === 'removed')
-      return new EbbtideError('forbidden', `The operator has removed account ${did} from this installation.`);
-    const or =
-      this.vouchers.length > 0 ? `, or that ${this.vouchers.slice(0, 3).join(' or ')} vouches for` : '';
+      return new EbbtideError(
+        'forbidden',
+        `The operator has removed account ${named} from this installation.`,
+      );
+    const vouchers = this.vouchers.map((each) => (each === this.settings.operator ? 'the operator' : each));
+    const or = vouchers.length > 0 ? `, or that ${vouchers.slice(0, 3).join(' or ')} vouches for` : '';
     return new EbbtideError(
       'forbidden',
-      `The account ${did} must be one that the operator lists in EBBTIDE_ACCOUNTS or admits with \`ebb account admit\`${or}.`,
+      `The account ${named} must be one that the operator lists in EBBTIDE_ACCOUNTS or admits with \`ebb account admit\`${or}.`,
     );
   }
 
