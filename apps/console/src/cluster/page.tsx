@@ -18,14 +18,11 @@ import { Empty, Loading, Notice } from '../parts/notice';
 import { linkTo, useTitle } from '../route';
 import { call } from '../session/session';
 import { useStore } from '../store';
-import { Access } from './access';
-import { Lifetime } from './lifetime';
-import { Limits } from './limits';
-import { Overview } from './overview';
-import { Secrets } from './secrets';
+import { EndOfLife } from './end-of-life';
+import { ExpiryWarning } from './lifetime';
 import { addressOf, State } from './state';
+import { Tabs } from './tabs';
 
-const TABS = { '': 'Overview', access: 'Access', limits: 'Limits', secrets: 'Secrets' };
 /** A new cluster may take a moment to appear in the stream, so wait this long before saying that it is missing. */
 const LAG_MS = 1_000;
 
@@ -77,30 +74,16 @@ export function ClusterPage({ me, address, tab }: Props): ReactNode {
         {isOwn && !isDeleting(cluster) && <Actions cluster={cluster} />}
       </div>
       <p className="muted">
-        Kubernetes {versionOf(cluster)}. {wake || (!trouble && status.message)}
+        Kubernetes {versionOf(cluster)}. {cluster.spec.protected && 'It is protected against deletion. '}
+        {wake || (!trouble && status.message)}
       </p>
       {trouble && <Notice tone="bad">{trouble}</Notice>}
-      <Lifetime cluster={cluster} isOwn={isOwn} />
-      {isOwn ? (
-        <nav className="tabs" aria-label="This cluster">
-          {Object.entries(TABS).map(([to, title]) => (
-            <a key={to} href={linkTo('clusters', address, to)} aria-current={to === tab ? 'page' : undefined}>
-              {title}
-            </a>
-          ))}
-        </nav>
-      ) : (
+      <ExpiryWarning cluster={cluster} />
+      <EndOfLife cluster={cluster} isOwn={isOwn} />
+      {!isOwn && (
         <Notice tone="good">{`It is shared with you, with the role ${cluster.spec.grants[0]?.role ?? 'view'}. For kubectl, run \`ebb kubeconfig ${address} --merge\`.`}</Notice>
       )}
-      {isOwn && tab === 'access' ? (
-        <Access cluster={cluster} />
-      ) : isOwn && tab === 'limits' ? (
-        <Limits cluster={cluster} />
-      ) : isOwn && tab === 'secrets' ? (
-        <Secrets name={name} />
-      ) : (
-        <Overview cluster={cluster} address={address} />
-      )}
+      <Tabs cluster={cluster} address={address} isOwn={isOwn} tab={tab} />
     </div>
   );
 }
