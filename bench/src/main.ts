@@ -4,6 +4,7 @@ import { burst } from './burst/burst';
 import { cliCommands } from './cli/commands';
 import { clusterPage } from './cli/cluster-page';
 import { cliConsole } from './cli/console';
+import { logView } from './cli/log-view';
 import { CONTROL_PLANE } from './control-plane/control-plane';
 import { firstPod } from './first-pod/first-pod';
 import { throughRecords } from './first-pod/through-records';
@@ -39,6 +40,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'cli:commands': cliCommands,
   'cli:console': cliConsole,
   'cli:cluster-page': clusterPage,
+  'cli:log-view': logView,
 };
 
 /** A part, `whole:part`, also runs when its whole is asked for. */

@@ -6,11 +6,13 @@ export const FRAME_TARGET = 1.5;
 const ROUNDS = 5;
 const CHANGE_MS = 200;
 
-/** Scrolls for 180 frames, and gives the 95th percentile of their lengths. */
-const SCROLL = `(async () => {
+const SCROLL_PAGE = 'scrollTo(0, (scrollY + 40) % (document.documentElement.scrollHeight - innerHeight))';
+
+/** A script that takes this step in each of 180 frames, and gives the 95th percentile of their lengths. */
+const scrolling = (step: string): string => `(async () => {
   const lengths = [];
   for (let last = await new Promise(requestAnimationFrame); lengths.length < 180; ) {
-    scrollTo(0, (scrollY + 40) % (document.documentElement.scrollHeight - innerHeight));
+    ${step};
     const now = await new Promise(requestAnimationFrame);
     lengths.push(now - last);
     last = now;
@@ -26,12 +28,16 @@ export async function launchBrowser(): Promise<Browser> {
 }
 
 /** The frame time of each round of scrolling, while `change` is called five times a second. */
-export async function framesOf(page: Page, change: (count: number) => Promise<unknown>): Promise<number[]> {
+export async function framesOf(
+  page: Page,
+  change: (count: number) => Promise<unknown>,
+  step = SCROLL_PAGE,
+): Promise<number[]> {
   let changes = 0;
   const changing = setInterval(() => void change(changes++).catch(() => undefined), CHANGE_MS);
   try {
     const frames: number[] = [];
-    while (frames.length < ROUNDS) frames.push(await page.evaluate<number>(SCROLL));
+    while (frames.length < ROUNDS) frames.push(await page.evaluate<number>(scrolling(step)));
     return frames;
   } finally {
     clearInterval(changing);

@@ -7,6 +7,7 @@ import { blame, FieldError } from '../parts/faults';
 import { Choice, Field, Form } from '../parts/form';
 import { Badge, Card, Named, Table } from '../parts/layout';
 import { useNow } from '../query';
+import { saveFile } from '../save-file';
 import { call } from '../session/session';
 
 export function Access({ cluster }: { cluster: Cluster }): ReactNode {
@@ -23,13 +24,9 @@ export function Access({ cluster }: { cluster: Cluster }): ReactNode {
         `The grant ${grant} exists, and can't be changed. Choose another name, or revoke it first.`,
       );
     });
-    const link = Object.assign(document.createElement('a'), {
-      href: URL.createObjectURL(new Blob([kubeconfig])),
-      download: `${name}.kubeconfig`,
-    });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
-    return `Use it with \`export KUBECONFIG=${link.download}\`, and keep it as you would a password.`;
+    const file = `${name}.kubeconfig`;
+    saveFile(file, kubeconfig);
+    return `Use it with \`export KUBECONFIG=${file}\`, and keep it as you would a password.`;
   }
 
   async function share({ account = '', role = '' }: Record<string, string>): Promise<string> {
