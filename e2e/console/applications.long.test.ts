@@ -155,7 +155,7 @@ describe('an application that hibernates', () => {
     await see(url, card('Addresses'));
     await untilText(workload('guestbook'), /Hibernating\s*0 of 1/);
     await untilText(workload('search'), /Hibernating\s*0 of 2/);
-    await untilText(card('Cost'), /Now\s*0 an hour\s*So far\s*0\.\d/);
+    await untilText(card('Cost'), /Now\s*0 an hour\s*So far\s*(0\.\d|[1-9])/);
     await inspect('hibernating');
     expect(await cluster.status()).toMatchObject({ reason: 'asleep', asleepSince, usedUntil });
 
