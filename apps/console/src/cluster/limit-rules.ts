@@ -28,10 +28,7 @@ export const LIMITS = {
     'Sleep after',
     'How long the cluster stays awake unused, or never. It does not sleep while it has a node.',
   ],
-  cpu: [
-    'Spare CPU',
-    'Kept free even with no pod, such as 500m. A node is rented for it, and the cluster stays awake.',
-  ],
+  cpu: ['Spare CPU', 'Kept free even with no pod, such as 500m. It keeps a node rented.'],
   memory: ['Spare memory', 'Kept free in the same way, such as 1Gi.'],
 } as const;
 
@@ -89,7 +86,7 @@ export function excessOf(
       `costs ${number(pricePerHour)} an hour, and the limit is ${maxPrice}`,
   ].filter(Boolean);
   if (excess.length === 0) return undefined;
-  return `The cluster ${excess.join('. It ')}. This releases no node and stops no pod. While it is over the limit, no node is rented: pods that don't fit stay Pending, and a node that expires may not be replaced. To pay less now, scale your workloads down.`;
+  return `The cluster ${excess.join('. It ')}. This releases no node and stops no pod. While it is over the limit, no node is rented: pods that don't fit stay Pending, and a node that expires might not be replaced. To pay less now, scale your workloads down.`;
 }
 
 /** An empty text unsets its limit. A text that is no number is sent as it is, so that the gateway says what is wrong. */

@@ -35,6 +35,7 @@ export function Limits({ cluster }: { cluster: Cluster }): ReactNode {
   );
   return (
     <Card title="Limits" aside={aside}>
+      <p className="muted">An empty field takes the operator's default, if there is one.</p>
       <Loaded query={defaults}>
         {(value) => <LimitsForm streamed={cluster} defaults={value} rented={rented} />}
       </Loaded>

@@ -113,7 +113,8 @@ function Deleted({ name, secrets, onChange }: Props & { secrets: SecretVersion[]
   return (
     <Card title="Deleted secrets">
       <p className="muted">
-        A deleted secret counts towards the cluster's {SECRET_LIMITS.paths} until you erase it.
+        A deleted secret counts towards the cluster's limit of {SECRET_LIMITS.paths} secrets until you erase
+        it.
       </p>
       {work.outcome}
       <Table

@@ -24,7 +24,12 @@ export function Copy({ subject, text }: CopyProps): ReactNode {
     }
   }
   return (
-    <button type="button" className="copy" aria-label={`Copy ${subject}`} onClick={() => void copy()}>
+    <button
+      type="button"
+      className="copy"
+      aria-label={`${outcome ?? 'Copy'} ${subject}`}
+      onClick={() => void copy()}
+    >
       <span aria-live="polite">{outcome ?? 'Copy'}</span>
     </button>
   );

@@ -11,7 +11,7 @@ it.each([
   ['name must be short.', [{ field: 'grant', text: '“Grant” must be short.' }]],
   ['The name must be short.', [{ field: 'grant', text: '“Grant” must be short.' }]],
   [
-    'entries.0.key must be a; or b; spare.cpu must be 0.5.',
+    'spare.cpu must be 0.5; entries.0.key must be a; or b.',
     [
       { field: 'key', text: '“Key” must be a; or b.' },
       { field: 'cpu', text: '“Spare CPU” must be 0.5.' },

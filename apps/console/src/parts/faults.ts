@@ -36,6 +36,7 @@ export function blame(field: string, ...more: ErrorCode[]): (error: unknown) => 
 /** The API words invalid fields as "path must …; path must ….". This puts each field's label in place of its path. */
 export function faultsOf(error: unknown, fields: FieldWords[]): Fault[] {
   const blamed = error instanceof FieldError ? error.field : undefined;
+  const placeOf = ({ field }: Fault): number => fields.findIndex(({ name }) => name === field);
   return messageOf(error)
     .split(/; (?=[\w.]+ must )/)
     .map((clause) => {
@@ -44,5 +45,6 @@ export function faultsOf(error: unknown, fields: FieldWords[]): Fault[] {
       return field
         ? { field: field.name, text: `“${field.label}” ${rule}.` }
         : { field: blamed, text: clause };
-    });
+    })
+    .sort((a, b) => placeOf(a) - placeOf(b));
 }
