@@ -144,10 +144,6 @@ if (scope) {
     '--config=e2e/hosted/jest.long.config.js',
     '--runInBand',
   ]);
-  await tests('The upgrade from the latest release, in a hosting cluster', [
-    '--config=e2e/hosted/jest.upgrade.config.js',
-    '--runInBand',
-  ]);
 }
 
 // Repeated here, since the lanes' output is mixed, and often only the end of it is kept.

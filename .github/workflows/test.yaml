@@ -11,7 +11,7 @@ on:
         type: string
         default: ''
       long:
-        description: Whether the long tests run too.
+        description: Whether the long tests and the upgrade test run too.
         type: boolean
         default: true
 
@@ -24,8 +24,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A push or a pull request has no inputs, and runs both.
-        tests: ${{ fromJSON(toJSON(inputs.long) == 'false' && '["ordinary"]' || '["ordinary", "long"]') }}
+        # A push or a pull request has no inputs, and runs all.
+        tests: ${{ fromJSON(toJSON(inputs.long) == 'false' && '["ordinary"]' || '["ordinary", "long", "upgrade"]') }}
     runs-on: ${{ vars.TEST_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 180
     defaults:
@@ -33,13 +33,18 @@ jobs:
         shell: bash
     env:
       # The programs that a release carries, and not those of the runner's image.
-      EBB_PROGRAMS: releases
-      EBB_KUBERNETES: ${{ inputs.kubernetes }}
+      # The release that is upgraded from takes its programs from conda-forge, and offers at most 1.34.
+      EBB_PROGRAMS: ${{ matrix.tests == 'upgrade' && 'auto' || 'releases' }}
+      EBB_KUBERNETES: ${{ matrix.tests == 'upgrade' && '1.34' || inputs.kubernetes }}
       E2E_HOSTING: kind
     steps:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
+          # Tests take the latest release from the history.
+          fetch-depth: 0
+      - if: matrix.tests == 'upgrade'
+        uses: mamba-org/setup-micromamba@v2
       - uses: actions/setup-node@v6
         with:
           node-version: 24
@@ -73,3 +78,5 @@ jobs:
         run: npm test
       - if: matrix.tests == 'long'
         run: npm test -- --long
+      - if: matrix.tests == 'upgrade'
+        run: npm run test:upgrade

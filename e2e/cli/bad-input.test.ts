@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { connect } from 'nats';
 import * as market from '@ebbtide/market';
 import { Bus, COMMANDS, refOf } from '@ebbtide/sdk';
+import { defaultMinor } from '@ebbtide/toolchain';
 import { TestCluster } from '../support/cluster';
 import { participant } from '../support/market';
 import { ROOT, start } from '../support/shell';
@@ -13,6 +14,8 @@ const stack = await Stack.open();
 const nats = { url: `nats://${stack.network.address('nats')}`, token: stack.record.secrets.nats };
 const bus = await Bus.connect(nats);
 const UID = '00000000-0000-0000-0000-000000000000';
+/** The minor version that is this many after the stack's newest. */
+const minor = (steps: number) => `1.${Number(defaultMinor().slice(2)) + steps}`;
 let cluster: TestCluster;
 let ref: any;
 let before: string;
@@ -54,8 +57,11 @@ describe('the CLI', () => {
     [['cluster', 'create', 'ok', '--sleep-after', '0'], /--sleep-after.*from 1s to 8760h.*or never/],
     [['cluster', 'create', 'ok', '--backup-every', '59s'], /--backup-every.*from 1m/],
     [['cluster', 'set', 'taken', '--version', 'none'], /--version.*such as 1\.33/],
-    [['cluster', 'set', 'taken', '--version', 'v1.33'], /can't be downgraded/],
-    [['cluster', 'upgrade', 'taken'], /version must be one that this installation offers.*not 1\.35/],
+    [['cluster', 'set', 'taken', '--version', `v${minor(-1)}`], /can't be downgraded/],
+    [
+      ['cluster', 'upgrade', 'taken'],
+      new RegExp(`version must be one that this installation offers.*not ${minor(1)}`),
+    ],
     [['kubeconfig', 'taken', '--name', 'a', '--ttl', '0'], /--ttl.*from 1s to 8760h/],
     [['kubeconfig', 'taken', '--role', 'view'], /with a role or a ttl needs a name/],
     [['kubeconfig', 'revoke', 'taken'], /must be one of.*revoke NAME GRANT/],
@@ -171,7 +177,7 @@ describe('the HTTP API', () => {
       400,
       /every must be.*keep must be/,
     ],
-    ['PATCH', '/v1/clusters/taken', '{"hold":"1s","version":"1.36"}', 400, /one minor at a time/],
+    ['PATCH', '/v1/clusters/taken', `{"hold":"1s","version":"${minor(2)}"}`, 400, /one minor at a time/],
     ['POST', '/v1/clusters', '{"name":"ok","version":"1.31"}', 400, /version must be one that/],
     ['POST', '/v1/clusters/taken/upgrade', '{"version":1.35}', 400, /version must be a Kubernetes minor/],
     ['GET', '/v1/clusters/taken/audit?tail=10001', '', 400, /tail must be a whole number from 1 to 10000/],

@@ -184,6 +184,9 @@ describe('the chart', () => {
     ],
     ['auditPolicy.rules[0].level=Metdata', 'level'],
     ['vault.external.url=https://a.example,vault.external.existingSecret=a', 'vault.external.ranges'],
+    ['settings.POD_RANGE=10.96.0.0/12', 'must not overlap settings.SERVICE_RANGE'],
+    ['settings.NODE_RANGE=10.100.1.0/16', 'first address of the range'],
+    ['settings.SERVICE_RANGE=10.127.0.0/16,settings.NODE_RANGE=10.100.0.0/16', 'the metrics API'],
     ['controlPlanes.versions.1\\.99=v1.99.0', 'Kubernetes 1.99, which this release does not know'],
     [
       Object.keys(CATALOGUE.minors)

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { defaultMinor } from '@ebbtide/toolchain';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { TestCluster } from '../support/cluster';
 import {
@@ -24,7 +25,18 @@ let client: CommitRecorder;
 const imageIn = ({ folder }: Stack) => folder.run('guest-cache/images/postgres.tar');
 
 async function up(dir: string) {
-  await sh(EBB, ['local', 'up', '--detach', '--no-egress', '--bidders', '2', '--dir', dir]);
+  await sh(EBB, [
+    'local',
+    'up',
+    '--detach',
+    '--no-egress',
+    '--bidders',
+    '2',
+    '--dir',
+    dir,
+    '--kubernetes',
+    `1.33,${defaultMinor()}`,
+  ]);
   const started = await Stack.open(dir);
   fs.copyFileSync((await postgresImage()).archive, imageIn(started));
   return started;

@@ -11,6 +11,11 @@
 {{- if mod $first $size }}
 {{- fail (printf "%s must be written with the first address of the range." $named) }}
 {{- end }}
+{{- /* The address of every cluster's metrics API, 10.127.255.54, is never given to a node. */ -}}
+{{- $metrics := add (mul 10 16777216) (mul 127 65536) (mul 255 256) 54 }}
+{{- if and (has $name (list "POD_RANGE" "SERVICE_RANGE")) (le $first $metrics) (lt $metrics (add $first $size)) }}
+{{- fail (printf "%s must not contain 10.127.255.54, the address of the metrics API." $named) }}
+{{- end }}
 {{- range $seen }}
 {{- if and (lt $first .end) (lt .first (add $first $size)) }}
 {{- fail (printf "%s must not overlap %s." .named $named) }}

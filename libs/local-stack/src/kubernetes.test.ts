@@ -9,7 +9,7 @@ test.each<[string, Parameters<typeof minorsFor>, string[]]>([
     ['1.35', '1.36', '1.37'],
   ],
   ['an empty EBB_KUBERNETES asks for none', [{ kubernetes: ['1.36'] }, ''], ['1.36']],
-  ['a stack whose record names none stays at 1.34', [{}], ['1.34']],
+  ['a stack whose record names none keeps 1.32 to 1.34', [{}], ['1.32', '1.33', '1.34']],
   ['a stack gains each step to a newer one', [{}, '1.37'], ['1.34', '1.35', '1.36', '1.37']],
   ['a stack keeps its newest', [{ kubernetes: ['1.36'] }, '1.35'], ['1.35', '1.36']],
 ])('of the minors, %s', (_, args, newest) => {

@@ -1,5 +1,4 @@
 import { realpathSync } from 'node:fs';
-import { UNNAMED_VERSION } from '@ebbtide/sdk';
 import {
   defaultMinor,
   ensureKubernetes,
@@ -9,6 +8,9 @@ import {
   type StackPrograms,
 } from '@ebbtide/toolchain';
 import type { StackRecord } from './record';
+
+/** What a stack whose record names no minor version may have offered. */
+const UNRECORDED_MINORS = ['1.32', '1.33', '1.34'];
 
 export interface StackKubernetes {
   /** The minor version of new clusters and of the hosting API server. */
@@ -21,7 +23,7 @@ export interface StackKubernetes {
 /** The minor versions that a stack offers, oldest first. It keeps all that it has had, since a cluster may use any. */
 export function minorsFor(record: Pick<StackRecord, 'kubernetes'> | undefined, asked?: string): string[] {
   if (!record) return minorsAround([asked || defaultMinor()]);
-  return minorsAround([...(record.kubernetes ?? [UNNAMED_VERSION]), ...(asked ? [asked] : [])]);
+  return minorsAround([...(record.kubernetes ?? UNRECORDED_MINORS), ...(asked ? [asked] : [])]);
 }
 
 export async function ensureStackKubernetes(minors: string[]): Promise<StackKubernetes> {
