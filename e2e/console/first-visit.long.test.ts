@@ -78,7 +78,7 @@ describe('a new tenant', () => {
     const env = { ...stack.env, KUBECONFIG: join(folder, 'kubeconfig') };
     writeFileSync(env.KUBECONFIG, await api.kubeconfig('first'));
     await sh('kubectl', ['apply', '-f', '-'], { env, input: JSON.stringify(pod('hello')) });
-    await see('it does not serve this account');
+    await see('No bidder that was asked serves this account.');
     expect(await page.locator('main').textContent()).not.toMatch(/submitRfp|Forbidden|does not deal/);
     await inspect('declined');
   });

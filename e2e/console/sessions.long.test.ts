@@ -118,7 +118,7 @@ describe('an ended sign-in', () => {
 describe('the page of clusters', () => {
   it('follows a quota, a suspension and its end', async () => {
     const page = await signedInPage(person.api);
-    await person.api.createCluster({ name: 'held', running: false });
+    await person.api.applyClusters({ clusters: [{ name: 'held', running: false }] });
     await page.getByRole('link', { name: /^held/ }).waitFor();
     await stack.api.updateAccount(person.did, { quotas: { nodes: 7 } });
     await see('0 of 7', figure('Nodes', page));
@@ -174,11 +174,7 @@ describe('a plan', () => {
     await go('Plan', page);
   });
   async function plan(items: object[], padTo = 0) {
-    await fill(
-      'Manifests',
-      JSON.stringify({ apiVersion: 'v1', kind: 'List', items }).padEnd(padTo, '\n'),
-      page,
-    );
+    await fill('Manifests', JSON.stringify({ apiVersion: 'v1', kind: 'List', items }).padEnd(padTo), page);
     await press('Show the plan', page);
   }
   const picky = (count: number) =>
@@ -203,9 +199,10 @@ describe('a plan', () => {
   });
 
   it('takes as many characters as it says, however JSON escapes them', async () => {
-    await plan([pod('long')], 60_000);
+    const long = { ...pod('long'), metadata: { name: 'long', annotations: { quotes: '"'.repeat(29_000) } } };
+    await plan([long], 60_000);
     await page.getByRole('cell', { name: 'default/long' }).waitFor();
-    await plan([pod('long')], 60_001);
+    await plan([long], 60_001);
     await see('“Manifests” must be text of 1 to 60000 characters', page);
   });
 

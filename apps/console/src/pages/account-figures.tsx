@@ -16,7 +16,6 @@ export function AccountFigures({
   return (
     <Figures
       of={{
-        Clusters: of(number(used.clusters), quotas.clusters),
         Awake: of(number(used.awakeClusters), quotas.awakeClusters),
         Nodes: of(number(used.nodes), quotas.nodes),
         'Price an hour': of(number(used.pricePerHour), quotas.pricePerHour),

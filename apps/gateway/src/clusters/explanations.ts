@@ -69,7 +69,7 @@ export class Explanations {
     const lead =
       "Bidders ignore accounts that they don't know, and the cluster's owner is not associated with the operator. Only a bidder that lists the account needs no association.";
     if (state === 'needs-alias')
-      return `${lead} The owner can do that in the console, or with \`ebb account associate\`.`;
+      return `${lead} The owner can associate in the console, or with \`ebb account associate\`.`;
     if (state !== 'needs-endorsement') return undefined;
     return `${lead} The operator's endorsement is missing. Run \`ebb account associate\`. If that does not help, the operator must sign in again.`;
   }

@@ -9,7 +9,7 @@ export interface Requester {
 }
 
 const REMARKS = {
-  'if-associated': ' It serves this account only once that is associated with the operator.',
+  'if-associated': ' It will serve this account after its association with the operator.',
   no: ' It does not serve this account.',
 };
 

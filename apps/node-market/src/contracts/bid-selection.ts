@@ -10,6 +10,7 @@ import { BidderDirectory } from '../bidders/directory';
 import { Rentals } from '../rentals/rentals';
 import { Auctions } from './auctions';
 import { ContractClients } from './contract-clients';
+import { noBidMessage } from './no-bid-reason';
 
 const DISCOVERY_WAIT_MS = 1_000;
 const MAX_PASSED_OVER = 20;
@@ -87,8 +88,7 @@ export class BidSelection {
           { phase: 'Accepting', winner, passedOver },
           'bid',
         ));
-      const reasons = result.passedOver.slice(0, 5).map(({ bidder, reason }) => `${bidder}: ${reason}`);
-      const nobody = `No acceptable bid came. ${reasons.join('; ')}`;
+      const nobody = noBidMessage(result.passedOver);
       return await this.waitOrFail(contract, { nobody }, passedOver);
     } finally {
       this.runningAuctions.delete(metadata.name);

@@ -1,6 +1,6 @@
 import { bodyOf } from '@ebbtide/market';
 import { expect, it } from '@jest/globals';
-import { noBidReason } from './no-bid-reason';
+import { noBidMessage, noBidReason } from './no-bid-reason';
 
 function reasonFor(status: number, body: object): string {
   try {
@@ -21,4 +21,12 @@ it.each<[number, object, string]>([
   [502, {}, 'it answered the request with: HTTP 502'],
 ])('explains the answer %i %j', (status, body, reason) => {
   expect(reasonFor(status, body)).toBe(reason);
+});
+
+it('names each bidder, unless none of them serves the account', () => {
+  const passed = (...reasons: string[]) =>
+    noBidMessage(reasons.map((reason, index) => ({ bidder: `did:${index}`, kind: 'other', reason })));
+  const refusal = 'it does not serve this account';
+  expect(passed(refusal, refusal)).toBe('No bidder that was asked serves this account.');
+  expect(passed(refusal, 'it is full')).toBe(`No acceptable bid came. did:0: ${refusal}; did:1: it is full`);
 });

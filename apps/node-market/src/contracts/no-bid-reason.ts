@@ -1,5 +1,8 @@
 import { XrpcError } from '@ebbtide/market';
-import { messageOf } from '@ebbtide/sdk';
+import { messageOf, type PassedOver } from '@ebbtide/sdk';
+
+const NOT_SERVED = 'it does not serve this account';
+const MAX_NAMED = 5;
 
 /** What known bidders answer, and what that means for the account. */
 const KNOWN_ANSWERS: [answer: RegExp, reason: string][] = [
@@ -8,7 +11,7 @@ const KNOWN_ANSWERS: [answer: RegExp, reason: string][] = [
     /missing a valid badge\.blue signature/,
     "it takes only keys that are in a DID document, and this account's signing key is bound by a record",
   ],
-  [/does not deal with that account|scope filter declined|policy rejected/, 'it does not serve this account'],
+  [/does not deal with that account|scope filter declined|policy rejected/, NOT_SERVED],
 ];
 
 /** Says why asking a bidder gave no bid, without the protocol's method and error names where it can. */
@@ -17,4 +20,12 @@ export function noBidReason(error: unknown): string {
   if (!(error instanceof XrpcError)) return message;
   const known = KNOWN_ANSWERS.find(([answer]) => answer.test(message))?.[1];
   return known ?? message.replace(/^submitRfp at \S+: (Forbidden: )?/, 'it answered the request with: ');
+}
+
+/** The message of a NodeClaim for which every bidder was passed over. */
+export function noBidMessage(passedOver: readonly PassedOver[]): string {
+  if (passedOver.length > 0 && passedOver.every(({ reason }) => reason === NOT_SERVED))
+    return 'No bidder that was asked serves this account.';
+  const reasons = passedOver.slice(0, MAX_NAMED).map(({ bidder, reason }) => `${bidder}: ${reason}`);
+  return `No acceptable bid came. ${reasons.join('; ')}`;
 }
