@@ -1,6 +1,6 @@
 import { KubeClient, Nodes, Pods } from '@ebbtide/controller-kit';
 import { readRecord, StackNetwork } from '@ebbtide/local-stack';
-import { Bus, lastSequence, refOf, type Cluster } from '@ebbtide/sdk';
+import { Bus, isLive, lastSequence, refOf, type Cluster } from '@ebbtide/sdk';
 import type { Page } from 'playwright-core';
 import { takeOverBidder } from '../burst/paper-bidder';
 import { directAccess } from '../control-plane/direct-access';
@@ -28,6 +28,8 @@ export function clusterPage(signal: AbortSignal): Promise<boolean> {
       });
       closing.push(() => bus.close());
       const cluster = await rig.create(NAME, 'never', { hold: '1h', maxNodes: NODES.many });
+      // The nodes must be released while their bidder still answers.
+      closing.push(() => switchOff(rig));
       const api = new KubeClient(await directAccess(rig, cluster));
       closing.push(() => api.close());
       const browser = await launchBrowser();
@@ -70,6 +72,13 @@ async function rent(rig: Rig, bus: Bus, cluster: Cluster, wanted: number): Promi
     );
   await until('the receipts', async () => (await running()).length === wanted, rig.signal, 1_000);
   return (await running()).filter((name) => !before.some(({ metadata }) => metadata.name === name));
+}
+
+async function switchOff(rig: Rig): Promise<void> {
+  if (rig.signal.aborted) return;
+  await rig.gateway.updateCluster(NAME, { running: false });
+  const isReleased = async (): Promise<boolean> => !(await rig.gateway.listNodes(NAME)).some(isLive);
+  await until('the release of the nodes', isReleased, rig.signal, 1_000);
 }
 
 /** Kubernetes deletes the pods of a Node that does not exist, or whose taints they don't tolerate. */

@@ -1,4 +1,4 @@
-import type { ReactNode } from 'react';
+import { memo, type ReactNode } from 'react';
 import { formatAge, isLive, type Explanation, type NodeClaim, type NodeLoad } from '@ebbtide/sdk/browser';
 import { bytes, counted, number } from '../format';
 import { Badge, Card, type Tone } from '../parts/layout';
@@ -93,7 +93,8 @@ function Node({ load, nodeClaim, why, skewMs }: NodeProps): ReactNode {
   );
 }
 
-function Pod({
+/** Each read of a large cluster has thousands of pods, of which few have changed. */
+const Pod = memo(function Pod({
   pod,
   phase,
   health,
@@ -113,7 +114,7 @@ function Pod({
       {reason && <small className="line">{reason}</small>}
     </li>
   );
-}
+});
 
 /** Why the node stays, and what happens to it when. */
 function Outlook({ why, skewMs }: { why: Why; skewMs: number }): ReactNode {
