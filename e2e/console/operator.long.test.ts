@@ -143,6 +143,7 @@ describe('the operator', () => {
     expect(await run('remove', '--yes')).toMatchObject({ admitted: false, admission: 'removed' });
     expect(await run('reset-admission')).toMatchObject({ admitted: true, admission: 'vouched' });
     await takeVouchesBack(stack);
+    expect(await run('reset-admission')).toMatchObject({ admitted: false, admission: 'none' });
     await stands(person, 'No setting or vouch admits it.');
   });
 

@@ -10,6 +10,7 @@ import {
 } from '@ebbtide/sdk';
 import { validated } from '@ebbtide/service';
 import { Body, Controller, Get, Param, Patch, UseGuards } from '@nestjs/common';
+import { AccountAllowlist } from './account-allowlist';
 import { AccountResolver } from './account-resolver';
 import { Account, AccountGuard, Admits } from './account.guard';
 import { AssociationCache } from './association-cache';
@@ -21,6 +22,7 @@ import { AccountReports } from './reports';
 export class OperatorController {
   constructor(
     private readonly accounts: AccountCache,
+    private readonly allowlist: AccountAllowlist,
     private readonly changes: AccountChanges,
     private readonly resolver: AccountResolver,
     private readonly reports: AccountReports,
@@ -52,6 +54,8 @@ export class OperatorController {
       throw new EbbtideError('conflict', "The operator can't suspend itself: nobody could resume it.");
     if (did === operator && update.admitted === false)
       throw new EbbtideError('conflict', "The operator can't remove itself: it is always admitted.");
+    // The vouches decide again, and must not refuse an account that was vouched for since they were last read.
+    if (update.admitted === null) await this.allowlist.refresh();
     await this.changes.open(did);
     return this.reportOf(await this.changes.change(did, () => ({ ...update, handle })));
   }
