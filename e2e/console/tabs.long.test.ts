@@ -148,15 +148,15 @@ it('lists and deletes loaded images, and shows the command that loads one', asyn
 });
 
 it('shows how full each volume is, and why one is not provisioned', async () => {
-  await cluster.apply(pvc('shared', '64Mi', { accessModes: ['ReadWriteMany'] }));
+  await cluster.apply(pvc('raw', '64Mi', { volumeMode: 'Block' }));
   await inPod(cluster, 'deployment/db', 'dd if=/dev/urandom of=/data/large bs=1M count=20; sync');
   await open('volumes');
   await eventually(() => see(/^2\d(\.\d)? MiB of 64 MiB$/, row('default/data')));
   await see(`${NAME}-node1`, row('default/data'));
-  await see('Pending', row('default/shared'));
-  await see(/ReadWrite/, row('default/shared'));
+  await see('Pending', row('default/raw'));
+  await see(/block/i, row('default/raw'));
   await inspect('volumes');
-  await cluster.kubectl('delete', 'pvc/shared');
+  await cluster.kubectl('delete', 'pvc/raw');
 });
 
 it('sets the schedule of backups, takes one, and restores a volume from it once that is detached', async () => {

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { endOfLifeOf, type Cluster } from '@ebbtide/sdk/browser';
-import { Notice } from '../parts/notice';
+import { Message } from '../parts/notice';
 import { useQuery } from '../query';
 import { useRefreshes } from './refreshes';
 
@@ -8,5 +8,11 @@ import { useRefreshes } from './refreshes';
 export function EndOfLife({ cluster, isOwn }: { cluster: Cluster; isOwn: boolean }): ReactNode {
   const versions = useQuery((client) => client.listVersions(), useRefreshes(3_600_000));
   const ended = endOfLifeOf(cluster, versions.value ?? []);
-  return ended && <Notice tone="warn">{isOwn ? `${ended.found} ${ended.mend}` : ended.found}</Notice>;
+  if (!ended) return null;
+  // Not an alert, which a screen reader would announce at each visit.
+  return (
+    <p className="notice warn">
+      <Message>{isOwn ? `${ended.found} ${ended.mend}` : ended.found}</Message>
+    </p>
+  );
 }
