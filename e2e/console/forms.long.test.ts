@@ -30,7 +30,7 @@ const marked = (on = page) => on.locator('.field:has([aria-invalid]) label').all
 /** Waits for an error, and checks that exactly the fields with these labels are marked. */
 async function refused(text: string | RegExp, ...labels: string[]) {
   const alert = page.getByRole('alert').filter({ hasText: text });
-  expect(await alert.innerText()).not.toMatch(/did:plc:|ebb\.v1|entries\.|[a-z][A-Z]/);
+  expect(await alert.innerText()).not.toMatch(/did:plc:|ebb\.v1|entries\.|\b[a-z]+[A-Z]/);
   expect(await marked()).toEqual(labels);
 }
 

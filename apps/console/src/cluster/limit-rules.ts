@@ -33,7 +33,6 @@ export const LIMITS = {
 } as const;
 
 export type Limit = keyof typeof LIMITS;
-export type Texts = Partial<Record<Limit, string>>;
 
 /** What the cluster rents now. */
 export interface Rented {
@@ -90,7 +89,7 @@ export function excessOf(
 }
 
 /** An empty text unsets its limit. A text that is no number is sent as it is, so that the gateway says what is wrong. */
-export function updateOf(typed: Texts): ClusterUpdate {
+export function updateOf(typed: Record<string, string>): ClusterUpdate {
   const entries = Object.entries(typed).map(([limit, text]) => {
     const isNumber = limit.startsWith('max') && Number.isFinite(Number(text));
     return [limit, text.trim() === '' ? null : isNumber ? Number(text) : text.trim()];

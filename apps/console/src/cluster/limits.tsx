@@ -1,4 +1,4 @@
-import { useState, type ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import { isLive, type Cluster, type ClusterDefaults } from '@ebbtide/sdk/browser';
 import { counted, number } from '../format';
 import { live } from '../live';
@@ -6,8 +6,9 @@ import { Field, Form } from '../parts/form';
 import { Card } from '../parts/layout';
 import { Loaded, Notice } from '../parts/notice';
 import { useQuery } from '../query';
-import { call, session } from '../session/session';
+import { session } from '../session/session';
 import { useStore } from '../store';
+import { useEdits } from './edits';
 import {
   defaultOf,
   excessOf,
@@ -17,7 +18,6 @@ import {
   updateOf,
   type Limit,
   type Rented,
-  type Texts,
 } from './limit-rules';
 
 export function Limits({ cluster }: { cluster: Cluster }): ReactNode {
@@ -51,23 +51,10 @@ interface FormProps {
 
 function LimitsForm({ streamed, defaults, rented }: FormProps): ReactNode {
   const quotas = useStore(session, (now) => now.me?.quotas);
-  /** The edited fields. Only these are sent, so that concurrent changes to the others are kept. */
-  const [typed, setTyped] = useState<Texts>({});
-  /** The answer to the last save, which can arrive before the stream reports it. */
-  const [saved, setSaved] = useState(streamed);
-  const cluster = (saved.metadata.generation ?? 0) > (streamed.metadata.generation ?? 0) ? saved : streamed;
+  const { cluster, typed, edit, save } = useEdits(streamed, updateOf);
   const textOf = (limit: Limit): string => typed[limit] ?? settingOf(cluster, limit);
   const valueOf = (limit: Limit): string => textOf(limit).trim() || defaultOf(defaults, limit);
   const excess = rented && excessOf(rented, valueOf('maxNodes'), valueOf('maxPricePerHour'));
-
-  async function save(): Promise<string> {
-    setSaved(await call((client) => client.updateCluster(cluster.metadata.name, updateOf(typed))));
-    // What was typed while the request was under way is kept.
-    setTyped((now) =>
-      Object.fromEntries(Object.entries(now).filter(([limit, text]) => text !== typed[limit as Limit])),
-    );
-    return 'Saved.';
-  }
 
   return (
     <Form action="Save" onSubmit={save} stacked>
@@ -85,7 +72,7 @@ function LimitsForm({ streamed, defaults, rented }: FormProps): ReactNode {
             }
             placeholder={defaultOf(defaults, limit)}
             value={textOf(limit)}
-            onChange={({ target }) => setTyped({ ...typed, [limit]: target.value })}
+            onChange={({ target }) => edit(limit, target.value)}
           />
         ))}
       </div>
