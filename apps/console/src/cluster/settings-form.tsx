@@ -1,7 +1,7 @@
-import { useState, type ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import type { Cluster, ClusterUpdate } from '@ebbtide/sdk/browser';
 import { Field, Form } from '../parts/form';
-import { call } from '../session/session';
+import { useEdits } from './edits';
 
 export interface Setting {
   label: string;
@@ -26,22 +26,13 @@ export function SettingsForm({
   settings,
   updateOf = (fields) => fields,
 }: Props): ReactNode {
-  const [typed, setTyped] = useState<Record<string, string>>({});
-  /** The answer to the last save, which can arrive before the stream reports it. */
-  const [saved, setSaved] = useState(streamed);
-  const cluster = (saved.metadata.generation ?? 0) > (streamed.metadata.generation ?? 0) ? saved : streamed;
-
-  async function save(values: Record<string, string>): Promise<string> {
-    const fields = Object.keys(typed).map((name): [string, unknown] => {
-      const text = values[name] ?? '';
+  const { cluster, typed, edit, save } = useEdits(streamed, (texts) => {
+    const fields = Object.entries(texts).map(([name, untrimmed]): [string, unknown] => {
+      const text = untrimmed.trim();
       return [name, settings[name]?.isNumber && /^\d+$/.test(text) ? Number(text) : text || null];
     });
-    const update = updateOf(Object.fromEntries(fields));
-    setSaved(await call((client) => client.updateCluster(cluster.metadata.name, update)));
-    setTyped((now) => Object.fromEntries(Object.entries(now).filter(([name, text]) => text !== typed[name])));
-    return 'Saved.';
-  }
-
+    return updateOf(Object.fromEntries(fields));
+  });
   return (
     <Form action="Save" onSubmit={save} stacked>
       <div className="fields">
@@ -50,7 +41,7 @@ export function SettingsForm({
             key={name}
             {...{ name, label, hint, placeholder }}
             value={typed[name] ?? of(cluster) ?? ''}
-            onChange={({ target }) => setTyped({ ...typed, [name]: target.value })}
+            onChange={({ target }) => edit(name, target.value)}
           />
         ))}
       </div>
