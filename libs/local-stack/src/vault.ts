@@ -57,13 +57,15 @@ export class StackVault {
     return serviceToken;
   }
 
-  /** Resolves once the vault is unsealed and accepts the root token. */
+  /** Resolves once the vault is unsealed and active, and accepts the root token. */
   async unseal({ unsealKey, rootToken }: Keys, signal?: AbortSignal): Promise<void> {
     const client = this.client(rootToken);
     let last: unknown;
     const serves = (): Promise<boolean> =>
       client
         .call('PUT', 'sys/unseal', { key: unsealKey })
+        // OpenBao answers reads while it is still a standby, and refuses writes. This fails until it is active.
+        .then(() => client.call('GET', 'sys/health'))
         .then(() => client.call('GET', 'auth/token/lookup-self'))
         .then(Boolean, (error: unknown) => !(last = error));
     if (await pollUntil(serves, { timeoutMs: LIMIT_MS, intervalMs: 100, signal })) return client.close();
