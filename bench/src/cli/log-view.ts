@@ -13,7 +13,8 @@ const BASELINE = { name: 'small', script: linesOf(300), bytes: 300 * 101 };
 /** Each prints more than is kept: about 10,000 lines of it, 150,000, or one. */
 const LARGEST = {
   ordinary: linesOf(11_000),
-  short: 'seq 100000 255000',
+  // A container that exits straight after so many lines can lose the last of them.
+  short: 'seq 100000 270000; sleep 5',
   unbroken: `${linesOf(11_000)} | tr -d '\\n'; echo`,
 };
 
