@@ -169,6 +169,7 @@ describe('with a secret in use', () => {
     expect(fs.readdirSync(`/proc/${pid}/root/files`).sort()).toEqual([
       'hosts',
       'kubeconfig',
+      'pid',
       'roots.crt',
       'token',
     ]);
