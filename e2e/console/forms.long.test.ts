@@ -131,6 +131,27 @@ describe('Secrets', () => {
     await expect(stack.api.secretHistory(NAME, 'mail')).rejects.toMatchObject({ code: 'not-found' });
   });
 
+  it('does not erase a secret that was stored again after the list was read', async () => {
+    await put('again', { token: 'old' });
+    await stack.api.deleteSecret(NAME, { path: 'again' });
+    await open('secrets');
+    await press('Erase again');
+    await fill('Type its name', 'again');
+    // The page reads the list again only while it is visible.
+    await page.evaluate(`Object.defineProperty(document, 'hidden', { value: true })`);
+    await put('again', { token: 'new' });
+    await press('Erase', dialog);
+    await see('again has changed since this list was read');
+    expect(await stored('again')).toEqual({ token: 'new' });
+  });
+
+  it('names no NATS subject when the secrets service does not answer', async () => {
+    await stack.whileStopped(['secrets'], async () => {
+      await open('secrets');
+      await refused(/secrets/);
+    });
+  });
+
   it('asks before an empty value replaces another, and only then', async () => {
     await put('api', { token: 'abc' });
     await open('secrets');

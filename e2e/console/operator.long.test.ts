@@ -103,6 +103,10 @@ describe('the operator', () => {
     const kubectl = await person.kubectlFor('kept');
     await kubectl('create', 'configmap', 'precious');
     await person.api.share('kept', { account: stack.account, role: 'view' });
+    const kubeconfig = await person.api.kubeconfig('kept', { name: 'saved' });
+    const saved = { token: /token"?: "?([\w.-]+)/.exec(kubeconfig)![1] };
+    const withSaved = async () => (await stack.http('GET', `/clusters/${person.did}/kept/api`, saved)).status;
+    expect(await withSaved()).toBe(200);
     const watch = kubectl.start('get', 'configmaps', '--watch');
     await eventually(() => expect(watch.output.stdout).toContain('precious'));
     await eventually(async () => expect((await stored(person)).status.associated).toBe(true));
@@ -114,6 +118,7 @@ describe('the operator', () => {
     await expect(person.api.listClusters()).rejects.toThrow('The operator has removed');
     await expect(person.login()).rejects.toThrow('The operator has removed');
     await expect(kubectl('get', 'configmaps')).rejects.toThrow();
+    expect(await withSaved()).toBe(401);
     expect(await person.ebb('whoami')).toContain('not admitted');
     await eventually(async () => expect((await stored(person)).status.associated).toBeUndefined());
     const { token } = await stack.api.credential(`kept@${person.did}`);
@@ -122,6 +127,7 @@ describe('the operator', () => {
 
     await confirm('Admit', person);
     expect(await eventually(() => kubectl('get', 'configmaps'))).toContain('precious');
+    expect(await withSaved()).toBe(200);
     await eventually(async () => expect((await stored(person)).status.associated).toBe(true));
   });
 

@@ -71,7 +71,7 @@ function Frame({ me, isSignedIn, lost }: FrameProps): ReactNode {
   const [page = '', address = ''] = useRoute();
   const isBarred = useStore(live, (now) => now.isUnadmitted) || me.state !== 'active';
   const notice = useStore(session, (now) => now.notice);
-  useQuery(refreshAccount, `${useMinute()} ${useStore(live, (now) => now.hints['account'] ?? 0)}`);
+  useQuery(refreshAccount, `${useMinute()} ${useStore(live, (now) => now.hints['installation'] ?? 0)}`);
   const [main, shown] = [useRef<HTMLElement>(null), useRef(`${page}/${address}`)];
   useEffect(() => {
     // Move the keyboard focus to the new content, as a page load would.

@@ -40,3 +40,10 @@ export function clock(time: number, withDay = false): string {
 export function outOf(used: number, limit: number | undefined): string {
   return limit === undefined ? number(used) : `${number(used)} of ${number(limit)}`;
 }
+
+/** Rewrites the timestamps in a service's message as the browser's local time. */
+export function withLocalTimes(message: string): string {
+  return message.replace(/(?<=^| )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z/g, (time) =>
+    Number.isNaN(Date.parse(time)) ? time : clock(Date.parse(time), true),
+  );
+}

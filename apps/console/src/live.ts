@@ -9,7 +9,7 @@ const DRAW_MS = 100;
 interface Live {
   /** Sorted by name. Undefined until the stream has synced once. */
   clusters: Cluster[] | undefined;
-  /** Counters that rise when data should be fetched again: a cluster's NodeClaims (by its id), `account` or `installation`. */
+  /** Counters that rise when data should be fetched again: a cluster's NodeClaims (by its id), or `installation`. */
   hints: Record<string, number>;
   /** Rises with each new connection, since anything may have changed while disconnected. */
   epoch: number;

@@ -26,7 +26,7 @@ export function addAdmissionCommands(
     .yesOption()
     .printingAction(async (who: string, options: OutputOptions & YesOptions) => {
       await confirm(
-        `Refuse the sign-ins and tokens of ${who}, and withdraw your endorsement of it?`,
+        `Refuse the sign-ins, tokens and kubeconfigs of ${who}, and withdraw your endorsement of it?`,
         options,
       );
       await decide(who, false, options);

@@ -12,7 +12,7 @@ import { Card, Named, Table } from '../parts/layout';
 import { Loaded, Notice } from '../parts/notice';
 import { useQuery } from '../query';
 import { call } from '../session/session';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 import { Restore } from './restore';
 import { SettingsForm, type Setting } from './settings-form';
 

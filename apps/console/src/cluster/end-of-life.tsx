@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { endOfLifeOf, type Cluster } from '@ebbtide/sdk/browser';
 import { Message } from '../parts/notice';
 import { useQuery } from '../query';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 
 /** A warning if the cluster's Kubernetes minor version has ended. Only its owner is told how to upgrade it. */
 export function EndOfLife({ cluster, isOwn }: { cluster: Cluster; isOwn: boolean }): ReactNode {

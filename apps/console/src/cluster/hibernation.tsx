@@ -17,7 +17,7 @@ import { Card, Table } from '../parts/layout';
 import { Message } from '../parts/notice';
 import { useNow, useQuery } from '../query';
 import { call } from '../session/session';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 import { SettingsForm, type Setting } from './settings-form';
 
 const SETTINGS: Record<string, Setting> = {

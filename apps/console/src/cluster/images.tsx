@@ -8,7 +8,7 @@ import { Loaded, Notice } from '../parts/notice';
 import { useQuery } from '../query';
 import { call } from '../session/session';
 import { Fullness } from './fullness';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 
 export function Images({ address, isOwn }: { address: string; isOwn: boolean }): ReactNode {
   const loaded = useQuery((client) => client.listImages(address), useRefreshes(10_000));

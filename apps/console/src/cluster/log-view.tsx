@@ -1,13 +1,13 @@
 import { memo, useState, type CSSProperties, type ReactNode } from 'react';
 import { outcomeOfRun, withVisibleControls, type FetchClient, type KeptLog } from '@ebbtide/sdk/browser';
-import { bytes, clock } from '../format';
+import { bytes, clock, withLocalTimes } from '../format';
 import { Badge, Card } from '../parts/layout';
 import { Empty, Loaded } from '../parts/notice';
 import { useQuery } from '../query';
 import { linkTo } from '../route';
 import { saveFile } from '../save-file';
 import { blocksOf, type Block } from './log-blocks';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 
 /** How close to its end, in pixels, the view still follows the output. */
 const END_MARGIN = 8;
@@ -108,7 +108,7 @@ function Run({ address, run }: { address: string; run: KeptLog }): ReactNode {
         )}
       </Loaded>
       <p>
-        {withVisibleControls(outcomeOfRun(run))}
+        {withLocalTimes(withVisibleControls(outcomeOfRun(run)))}
         {heldAt !== undefined && heldAt !== run.updatedAt && ' Scroll to the end for its newest output.'}
       </p>
     </>

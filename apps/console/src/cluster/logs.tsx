@@ -8,7 +8,7 @@ import { useQuery } from '../query';
 import { linkTo, useRoute } from '../route';
 import { call } from '../session/session';
 import { LogView, RunState } from './log-view';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 
 const RUNS_SHOWN = 50;
 

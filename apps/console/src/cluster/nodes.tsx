@@ -29,7 +29,9 @@ export function Nodes({ tide: { nodes: loads, skewMs }, nodeClaims, explanation 
   const next =
     explanation?.hibernation?.state === 'hibernating'
       ? 'The cluster is hibernating, so its pods get none until it is woken.'
-      : 'One will be when a pod needs it.';
+      : explanation?.pods.length
+        ? ''
+        : 'One will be when a pod needs it.';
   // A waking cluster rents its nodes before its control plane can list them.
   const leftOut = nodeClaims.filter(isLive).length - (loads?.length ?? 0);
   const isKnown = loads && leftOut <= 0;

@@ -10,7 +10,7 @@ import { Cost } from './cost';
 import { FirstCommands } from './first-commands';
 import { NodeClaims } from './node-claims';
 import { Nodes } from './nodes';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 import { TideChart } from './tide-chart';
 import { Waiting } from './waiting';
 import { Workloads } from './workloads';

@@ -1,14 +1,17 @@
 import { useState, type ReactNode } from 'react';
-import { EbbtideError, SECRET_LIMITS, type SecretVersion } from '@ebbtide/sdk/browser';
+import { EbbtideError, SECRET_LIMITS, type FetchClient, type SecretVersion } from '@ebbtide/sdk/browser';
 import { bytes, clock } from '../format';
 import { Confirm, Dialog, useQuestion } from '../parts/dialog';
 import { FieldError } from '../parts/faults';
 import { Field, Form, TextField, useWork } from '../parts/form';
 import { Card, Named, QueryTable, Table } from '../parts/layout';
 import { useQuery } from '../query';
+import { useRefreshes } from '../refreshes';
 import { call } from '../session/session';
 import { SecretDetail } from './secret-detail';
 import { base64Of } from './secret-values';
+
+const REFRESH_MS = 10_000;
 
 interface Props {
   /** The cluster's name. */
@@ -17,7 +20,7 @@ interface Props {
 }
 
 export function Secrets({ name }: { name: string }): ReactNode {
-  const secrets = useQuery((client) => client.listSecrets(name));
+  const secrets = useQuery((client) => client.listSecrets(name), useRefreshes(REFRESH_MS));
   const [opened, setOpened] = useState<string>();
   const deleted = secrets.value?.filter((secret) => secret.deleted) ?? [];
   const remove = (path: string): Promise<unknown> =>
@@ -106,10 +109,24 @@ function SetValue({ name, onChange }: Props): ReactNode {
 
 function Deleted({ name, secrets, onChange }: Props & { secrets: SecretVersion[] }): ReactNode {
   const work = useWork();
-  const restore = ({ path, version }: SecretVersion): Promise<unknown> =>
-    call((client) => client.rollBackSecret(name, { path, version })).then(onChange);
-  const erase = ({ path }: SecretVersion): Promise<unknown> =>
-    call((client) => client.deleteSecret(name, { path, purge: true })).then(onChange);
+  /** The list may be out of date, and neither action must touch a secret that has been stored again. */
+  async function ifStillDeleted(
+    path: string,
+    version: number,
+    act: (client: FetchClient) => Promise<unknown>,
+  ): Promise<void> {
+    await call(async (client) => {
+      const now = (await client.listSecrets(name)).find((secret) => secret.path === path);
+      if (!now?.deleted || now.version !== version)
+        throw new Error(`${path} has changed since this list was read, so nothing was done.`);
+      await act(client);
+    });
+    onChange();
+  }
+  const restore = ({ path, version }: SecretVersion): Promise<void> =>
+    ifStillDeleted(path, version, (client) => client.rollBackSecret(name, { path, version }));
+  const erase = ({ path, version }: SecretVersion): Promise<void> =>
+    ifStillDeleted(path, version, (client) => client.deleteSecret(name, { path, purge: true }));
   return (
     <Card title="Deleted secrets">
       <p className="muted">

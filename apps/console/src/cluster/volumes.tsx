@@ -5,7 +5,7 @@ import { Badge, Card, Named, QueryTable, type Tone } from '../parts/layout';
 import { Message } from '../parts/notice';
 import { useQuery } from '../query';
 import { Fullness } from './fullness';
-import { useRefreshes } from './refreshes';
+import { useRefreshes } from '../refreshes';
 
 const TONES: Record<VolumeReport['state'], Tone> = {
   Bound: 'good',

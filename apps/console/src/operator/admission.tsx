@@ -6,7 +6,7 @@ import { Card } from '../parts/layout';
 import { call } from '../session/session';
 
 export const REMOVAL =
-  "It can't sign in or use its tokens, and it loses your endorsement, so your bidders may refuse it new nodes. Nothing is deleted: its clusters keep running, for their other users too, until you suspend it.";
+  "It can't sign in or use its tokens and kubeconfigs, and it loses your endorsement, so your bidders may refuse it new nodes. Nothing is deleted: its clusters keep running, also for those they are shared with, until you suspend it.";
 
 const DECISIONS = ['Admit', 'Remove'] as const;
 

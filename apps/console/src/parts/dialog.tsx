@@ -26,7 +26,8 @@ export function Dialog({ title, onClose, informs, children }: DialogProps): Reac
       ref={dialog}
       className={informs ? 'wide' : undefined}
       aria-labelledby={id}
-      closedby={onClose ? 'any' : 'none'}
+      // A click beside a dialog that has fields would drop what was typed.
+      closedby={onClose ? (informs ? 'any' : 'closerequest') : 'none'}
       onCancel={(event) => {
         // React lets this event bubble, from a dialog or a file input inside this dialog.
         if (event.target !== event.currentTarget) return;

@@ -1,9 +1,12 @@
 import type { ReactNode } from 'react';
+import { withLocalTimes } from '../format';
 import type { Query } from '../query';
 
 /** Renders a message, with the parts between backticks as code. */
 export function Message({ children }: { children: string }): ReactNode {
-  return children.split('`').map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part));
+  return children
+    .split('`')
+    .map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : withLocalTimes(part)));
 }
 
 export function Notice({ tone, children }: { tone: 'good' | 'warn' | 'bad'; children: string }): ReactNode {

@@ -1,10 +1,11 @@
-import type { ReactNode } from 'react';
+import { useState, type ReactNode } from 'react';
 import type { AccountReport, BidderReport } from '@ebbtide/sdk/browser';
 import { clock } from '../format';
 import { Form } from '../parts/form';
 import { Card, Table } from '../parts/layout';
 import { Message, Notice } from '../parts/notice';
-import { useMinute, useQuery, type Query } from '../query';
+import { useQuery, type Query } from '../query';
+import { useRefreshes } from '../refreshes';
 import { SignInPrompt } from '../session/notices';
 import { call } from '../session/session';
 import { beginAliasChange } from './alias-change';
@@ -12,19 +13,22 @@ import { outlookOf, type Outlook } from './outlook';
 
 const BIDDERS_SHOWN = 20;
 /** Each look reads the offering of every bidder. */
-const MINUTES_BETWEEN_LOOKS = 5;
+const BETWEEN_LOOKS_MS = { served: 300_000, unserved: 15_000 };
 
 export type OutlookQuery = Query<Outlook & { bidders: BidderReport[] }>;
 
-/** Finds out whether any bidder serves the account. It looks again often while only the endorsement is missing. */
+/** Finds out whether any bidder serves the account. It looks again often while none does, since `ebb` may mend that. */
 export function useOutlook(): OutlookQuery {
+  const [isUnserved, setUnserved] = useState(false);
   return useQuery(
     async (client) => {
       const association = await client.getAssociation();
       const bidders = await client.listBidders();
-      return { ...outlookOf(bidders, association), bidders };
+      const outlook = outlookOf(bidders, association);
+      setUnserved(outlook.state === 'unserved');
+      return { ...outlook, bidders };
     },
-    Math.floor(useMinute() / MINUTES_BETWEEN_LOOKS),
+    useRefreshes(BETWEEN_LOOKS_MS[isUnserved ? 'unserved' : 'served']),
     ({ missing }) => missing !== 'needs-endorsement',
   );
 }

@@ -26,7 +26,7 @@ export function TokensPage({ me }: { me: AccountReport }): ReactNode {
   const clusters = useStore(live, (now) => now.clusters)?.filter(({ spec }) => spec.account === me.account);
   const tokens = useQuery(
     (client) => client.listTokens(),
-    useStore(live, (now) => now.hints['account']),
+    useStore(live, (now) => now.hints['installation']),
   );
   const now = useNow(1_000);
   const those = (isNamed: boolean): Query<TokenReport[]> => ({

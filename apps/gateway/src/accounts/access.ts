@@ -60,6 +60,11 @@ export class AccountAccess {
     return isSuspendedOrDeleting(this.accounts.get(account));
   }
 
+  /** Whether the operator has removed the account. Losing a vouch or a place in the list is not that. */
+  isRemoved(account: string): boolean {
+    return this.allowlist.admissionOf(account) === 'removed';
+  }
+
   /** Calls the handler whenever some user may have lost access. */
   onChange(handler: () => void): void {
     this.allowlist.onChange(handler);

@@ -75,6 +75,8 @@ export class CallerAuthenticator {
     if (
       access.isSuspendedOrDeleting(cluster.spec.account) ||
       access.isSuspendedOrDeleting(account) ||
+      // This also covers the named grants and ServiceAccount tokens that a removed owner may have kept.
+      access.isRemoved(account) ||
       (person && !access.hasAccess(person))
     )
       return false;

@@ -40,7 +40,7 @@ export class AccountStreams {
       this.hintToOperator();
     });
     accounts.informer.onChange(({ spec }) => {
-      this.subscribers.send(spec.did, { type: 'account' });
+      this.subscribers.send(spec.did, { type: 'installation' });
       this.hintToOperator();
     });
   }
@@ -89,7 +89,6 @@ export function filterFor(token: NarrowToken): (change: AccountChange) => Accoun
         return shown.has(change.id) ? change : undefined;
       case 'synced':
         return change;
-      case 'account':
       case 'installation':
         return undefined;
     }

@@ -18,7 +18,7 @@ import { Controller } from '@nestjs/common';
 import { findingsOf, needsWarnings } from '../findings/findings';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
 import { HibernationReconciler } from '../hibernation/hibernation.reconciler';
-import { withQuotaReason } from '../plan-report/plan-report.reconciler';
+import { waitingPods } from '../plan-report/waiting-pods';
 import { ScalingReconciler } from '../scaling/scaling.reconciler';
 import { limitsOf, ScalerSettings } from '../settings';
 
@@ -57,7 +57,7 @@ export class ExplainController {
         `Cluster ${name} is off or being deleted, so nothing is planned for it.`,
       );
     if (cluster.status.hibernation) return { explanation: this.ofHibernation(cluster) };
-    const { pendingWork, conditions } = cluster.status;
+    const { pendingWork } = cluster.status;
     if (isAsleep(cluster)) {
       const { pods = [], morePods, notRunning, moreNotRunning, blocked, moreBlocked } = pendingWork ?? {};
       const findings = { pods, morePods, notRunning, moreNotRunning, blocked, moreBlocked };
@@ -71,17 +71,7 @@ export class ExplainController {
         `Cluster ${name} can't be reached now, so no node is rented or released.`,
       );
     const { pods, ...rest } = last.plan.explain();
-    const backoff = conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
-    const delayed =
-      last.retryAt && backoff
-        ? {
-            next: `Renting is backing off. ${backoff.message.slice(0, 400)}`,
-            at: new Date(last.retryAt).toISOString(),
-          }
-        : {};
-    const waiting = withQuotaReason(pods, last.overQuota).map((pod) =>
-      pod.cause === 'Renting' ? { ...pod, ...delayed } : pod,
-    );
+    const waiting = waitingPods(pods, last, cluster);
     const api = needsWarnings(last.state) ? this.tenants.get(id)?.api : undefined;
     const findings = findingsOf(last, waiting, api ? await Warnings.read(api) : NO_WARNINGS_READ, BOUNDS);
     const nodes = shortened(rest.nodes);

@@ -9,7 +9,7 @@ const MAX_STATE = 40;
 
 /** Sorts what needs attention to the front. */
 export function byUrgency(a: RunState, b: RunState): number {
-  return URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health);
+  return URGENCY.indexOf(a.health) - URGENCY.indexOf(b.health) || Number(!a.reason) - Number(!b.reason);
 }
 
 export function isReady(pod: Pod): boolean {
@@ -38,10 +38,20 @@ export function stateOfPod(
     const health = pod.status?.phase === 'Failed' ? 'failed' : isTransient ? 'starting' : 'failing';
     return { health, state, reason: problem.reason };
   }
-  if (isReady(pod)) return { health: 'running', state: 'Running' };
+  if (isReady(pod)) return stateAfterCrash(pod) ?? { health: 'running', state: 'Running' };
   const unready = pod.status?.containerStatuses?.find(({ ready }) => !ready);
   const reason = unready
     ? `Container ${unready.name} runs, but has not passed its probes.`
     : 'Its containers were last reported as running, but its node or a readiness gate is not ready.';
   return { health: 'starting', state: 'NotReady', reason };
+}
+
+/** A container without probes is ready between its crashes. */
+function stateAfterCrash(pod: Pod): RunState | undefined {
+  const crashed = pod.status?.containerStatuses?.find(({ lastState }) => lastState?.terminated?.exitCode);
+  if (!crashed?.lastState?.terminated) return undefined;
+  const { exitCode, finishedAt } = crashed.lastState.terminated;
+  const times = crashed.restartCount === 1 ? 'once' : `${crashed.restartCount} times`;
+  const reason = `Container ${crashed.name.slice(0, 63)} has restarted ${times}. It last exited with code ${exitCode}${finishedAt ? ` at ${finishedAt}` : ''}.`;
+  return { health: 'running', state: 'Restarted', reason };
 }

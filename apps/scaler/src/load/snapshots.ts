@@ -7,7 +7,7 @@ import type { DaemonSet } from 'kubernetes-types/apps/v1';
 import type { Node, Pod } from 'kubernetes-types/core/v1';
 import { needsWarnings } from '../findings/findings';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
-import { withQuotaReason } from '../plan-report/plan-report.reconciler';
+import { waitingPods } from '../plan-report/waiting-pods';
 import { areWatchesSynced, workloadsOf } from '../scaling/cluster-state';
 import { ScalingReconciler } from '../scaling/scaling.reconciler';
 
@@ -36,10 +36,9 @@ export class Snapshots {
     if (!tenant || !areWatchesSynced(tenant)) return undefined;
     const { pods, workloads = [] } = workloadsOf(tenant);
     // During a hibernation, the last plan is one from before it.
-    const last = this.hosting.cluster(clusterId)?.status.hibernation
-      ? undefined
-      : this.scaler.lastPlan(clusterId);
-    const waiting = last ? withQuotaReason(last.plan.explain().pods, last.overQuota) : [];
+    const cluster = this.hosting.cluster(clusterId);
+    const last = cluster?.status.hibernation ? undefined : this.scaler.lastPlan(clusterId);
+    const waiting = last ? waitingPods(last.plan.explain().pods, last, cluster) : [];
     return {
       pods,
       workloads,

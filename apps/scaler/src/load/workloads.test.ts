@@ -40,6 +40,25 @@ function list(objects: any[], cause?: string, entries = 10) {
 
 it.each<[string, any[]]>([
   ['Deployment 2/2 running Running', [...deployment(2), replica(READY), replica(READY)]],
+  [
+    'Deployment 2/2 running Restarted',
+    [
+      ...deployment(2),
+      replica(READY),
+      replica({
+        ...READY,
+        containerStatuses: [
+          {
+            name: 'app',
+            ready: true,
+            state: { running: {} },
+            restartCount: 3,
+            lastState: { terminated: { exitCode: 1 } },
+          },
+        ],
+      }),
+    ],
+  ],
   ['Deployment 1/2 starting Pending', [...deployment(2), replica(READY)]],
   ['Deployment 1/1 running Running', [...deployment(1), replica(READY), replica({ phase: 'Failed' })]],
   ['Deployment 0/1 starting NotReady', [...deployment(1), replica(container({ running: {} }))]],

@@ -51,14 +51,12 @@ export interface Estimate {
   notes: string[];
 }
 
-/** One line of an account's event stream. `account`, `claims` and `installation` only tell the client to fetch again. */
+/** One line of an account's event stream. `claims` and `installation` only tell the client to fetch again. */
 export type AccountChange =
   | { type: 'cluster'; cluster: Cluster }
   | { type: 'gone'; id: string }
   /** Every cluster has been sent once. */
   | { type: 'synced' }
   | { type: 'claims'; id: string }
-  /** The account's own report may have changed. */
-  | { type: 'account' }
-  /** Sent only to the operator, when any account, cluster or NodeClaim changes. */
+  /** Sent when the caller's own account changes, and to the operator when any account, cluster or NodeClaim does. */
   | { type: 'installation' };
