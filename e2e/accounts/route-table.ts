@@ -94,6 +94,7 @@ const SCOPES = ['view', 'edit', 'admin', 'creator'] as const;
 const NARROW: Record<(typeof SCOPES)[number], string[]> = {
   view: [
     'GET /v1/account',
+    'GET /v1/defaults',
     'GET /v1/versions',
     'POST /v1/apply',
     'GET /v1/clusters',

@@ -55,6 +55,12 @@ export class PublicCertificate {
     log: Log,
   ) {
     const { acmeHost: host, acmeDirectory: directory } = settings;
+    gauge(
+      'gateway_certificate_failing',
+      "1 if the gateway's certificate from ACME is missing or can't be renewed",
+      [],
+      (set) => set({}, Number(this.report()?.state === 'Failing')),
+    );
     if (!host || !directory) return;
     const order = (this.order = { host, directory });
     this.secrets = hosting.watch(Secrets, {
@@ -70,12 +76,6 @@ export class PublicCertificate {
         log.warn({ error: messageOf(error) }, `The Secret ${CERTIFICATE_SECRET} could not be loaded`);
       }
     });
-    gauge(
-      'gateway_certificate_failing',
-      "1 if the gateway's certificate from ACME is missing or can't be renewed",
-      [],
-      (set) => set({}, Number(this.report()?.state === 'Failing')),
-    );
   }
 
   /** The gateway's URL at `ACME_HOST`, while a PDS or a browser would accept its certificate. */
