@@ -56,8 +56,7 @@ export async function drain(
   clock: Clock,
 ): Promise<DrainResult> {
   const found = await api.get(Nodes, { name });
-  if (!found || (['Force', 'Hibernate'].includes(request.mode) && !isNodeReady(found)))
-    return { is: 'empty' };
+  if (!found || (request.mode === 'Force' && !isNodeReady(found))) return { is: 'empty' };
   await cordon(api, found);
   const pods = await podsOn(api, name);
   const result = await movePods(api, name, pods, request, clock);

@@ -57,8 +57,14 @@ function setUp(...others: any[]) {
     hibernatingNodes: () => new Set(['a', 'b']),
   } as const;
   const attempt = (ms = 0) => drain(api, 'a', request, Object.assign(new Clock(), { now: () => SINCE + ms }));
-  return { pods, deleted, attempt };
+  return { node, pods, deleted, attempt };
 }
+
+it('does not take a node for empty because it is not Ready', async () => {
+  const { node, deleted, attempt } = setUp();
+  node.status.conditions = [];
+  expect([(await attempt()).is, deleted]).toEqual(['waiting', ['db']]);
+});
 
 it('deletes the pods without evicting or replacing them, and those with volumes last', async () => {
   const web = pod('web', 'a');

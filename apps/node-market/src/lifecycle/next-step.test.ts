@@ -92,6 +92,16 @@ describe('nextStep', () => {
     });
   });
 
+  it('gives a hibernating node that is not Ready its loss grace period, and rules out an outage of our own', () => {
+    const drain = { mode: 'Hibernate' };
+    const hibernating = { ...joined, phase: 'Draining', drain, steps: [{ step: 'ready', at: at(1) }] };
+    const node = { state: 'not-ready', since: 400 } as const;
+    expect(next(hibernating, { node, connectedSince: 450 })).toEqual({ do: 'wait', until: 550 });
+    expect(next(hibernating, { node })).toEqual({ do: 'verify-connection' });
+    expect(next(hibernating, { node, connectedSince: 0 })).toMatchObject({ status: { teardown: 'Started' } });
+    expect(next(hibernating, { node: { state: 'ready' } })).toEqual({ do: 'drain' });
+  });
+
   describe('towards the expiry', () => {
     const observed = (now: number, phase = 'Active') => ({
       contract: contract({ phase, receipt: {}, expiresAt: at(60_000) }),

@@ -62,7 +62,9 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
   const until = grace ? Math.max(grace.since, connectedSince ?? 0) + grace.lengthMs + clockSkewMs : Infinity;
   // The pods of a dead guest would never finish terminating, so the drain is not continued.
   const diedDraining = grace?.phase === 'Draining' && now >= until && drain?.mode === 'Evict';
-  if (claim.status.phase === 'Draining' && !diedDraining) return { do: 'drain' };
+  // A Node that is not Ready can't stop its pods or flush its volumes, and may only be cut off by an outage of ours.
+  const awaitsNode = grace?.phase === 'Draining' && node.state === 'not-ready' && drain?.mode === 'Hibernate';
+  if (claim.status.phase === 'Draining' && !diedDraining && !awaitsNode) return { do: 'drain' };
   if (!grace) {
     const nextAt = expiry && now < expiry.replaceAt ? expiry.replaceAt : expiry?.deadline;
     const record = { do: 'record', status: progress, until: nextAt } as const;
@@ -72,8 +74,9 @@ function whileHeld(claim: NodeClaim, observed: Observed): NextStep {
     // A node can stop being due for replacement, for example when a clock that was ahead is corrected.
     return node.cordon === 'ours' ? { do: 'uncordon', then: record } : record;
   }
+  const nextAt = Math.min(until, expiry?.deadline ?? until);
   if (now < until)
-    return { do: 'record', status: progress, until: Math.min(until, expiry?.deadline ?? until) };
+    return awaitsNode ? { do: 'wait', until: nextAt } : { do: 'record', status: progress, until: nextAt };
   // The Node may look unhealthy only because Ebbtide itself had an outage, so check that before releasing the guest.
   if (connectedSince === undefined) return { do: 'verify-connection' };
   return end(grace.phase, grace.message, grace.phase === 'Draining' ? { unhealthy: true } : {});
