@@ -17,6 +17,8 @@ const EDGES = {
   '@atproto/crypto': 'signatures',
   '@ebbtide/guarded-http': 'guarded-http',
   '@ebbtide/repo-stream': 'repo-stream',
+  '@ebbtide/pki': 'pki',
+  './nbd-session': 'nbd-session',
 };
 
 /** @type {import('esbuild').Plugin} */
@@ -45,11 +47,13 @@ const simulated = {
  * @param {string} source
  */
 function breakable(path, source) {
-  for (const [name, { file, sound, broken }] of Object.entries(BROKEN_RULES)) {
+  for (const [name, { file, sound, broken, times = 1 }] of Object.entries(BROKEN_RULES)) {
     if (file !== path) continue;
     const parts = source.split(sound);
-    if (parts.length !== 2)
-      throw new Error(`${file} must hold \`${sound}\` once. Bring sim/broken-rules.js up to date.`);
+    if (parts.length !== times + 1)
+      throw new Error(
+        `${file} must hold \`${sound}\` ${times} time(s). Bring sim/broken-rules.js up to date.`,
+      );
     source = parts.join(`(globalThis.brokenRule === '${name}' ? ${broken} : ${sound})`);
   }
   return source;

@@ -11,6 +11,7 @@ const CHANCES = {
   'failed read': 0.15,
   'stale cache': 0.08,
   'broken watch': 0.04,
+  'half-open connection': 0.8,
   crash: 0.004,
   'bidder crash': 0.3,
   'skipped hint': 0.4,
@@ -22,7 +23,9 @@ const CHANCES = {
 };
 
 /** Faults that are injected at random times. Each returns what it affected, if anything. */
-const INCIDENTS = {
+export type Incidents = Record<string, (faults: Faults, forMs: number) => string | undefined>;
+
+const INCIDENTS: Incidents = {
   outage(faults: Faults, forMs: number) {
     const { random, hosting, tenants, market } = world;
     const servers = [hosting, ...tenants.map(({ api }) => api)];
@@ -48,15 +51,15 @@ const INCIDENTS = {
     return 'gateway';
   },
   pause(_: Faults, forMs: number) {
-    const { process, name } = world.random.pick(world.services);
+    const { process, label } = world.random.pick(world.services);
     process.pausedUntil = world.loop.now + forMs;
-    return name;
+    return label;
   },
   'clock jump'(faults: Faults, forMs: number) {
-    const { host, name } = world.random.pick(world.services);
+    const { host, label } = world.random.pick(world.services);
     host.skewMs += forMs * world.random.pick([-6, -1, 1, 6]);
     faults.furthestAheadMs = Math.max(faults.furthestAheadMs, host.skewMs);
-    return `${name}, now ${host.skewMs} ms off`;
+    return `${label}, now ${host.skewMs} ms off`;
   },
   'dead guest'() {
     const guest = world.random.pick(world.guests.filter(({ running }) => running));
@@ -78,17 +81,27 @@ export class Faults {
   readonly counts: Record<string, number> = {};
   readonly cutOffUntil = new Map<string, number>();
   furthestAheadMs = 0;
+  /** By this time, every incident so far is over. */
+  lastEndsAt = 0;
   private readonly chances = new Map<string, number>();
 
-  start(forMs: number): void {
-    const { random, loop } = world;
+  /** `more` are the incidents of one scenario. */
+  start(forMs: number, more: Incidents = {}): void {
+    const { random } = world;
     for (const [kind, highest] of Object.entries(CHANCES))
       if (random.chance(0.45)) this.chances.set(kind, highest * random.next());
+    this.plan(INCIDENTS, forMs);
+    if (Object.keys(more).length > 0) this.plan(more, forMs);
+  }
+
+  private plan(incidents: Incidents, forMs: number): void {
+    const { random, loop } = world;
     for (let left = random.between(0, 5); left > 0; left--) {
-      const [kind, strike] = random.pick(Object.entries(INCIDENTS));
+      const [kind, strike] = random.pick(Object.entries(incidents));
       loop.after(random.between(0, forMs - 1), () => {
         const lengthMs = random.between(1_000, 100_000);
         const what = strike(this, lengthMs);
+        this.lastEndsAt = Math.max(this.lastEndsAt, loop.now + 2 * lengthMs);
         if (what) this.count(kind, `${what} (${lengthMs} ms)`);
       });
     }
@@ -115,7 +128,7 @@ export class Faults {
   /** Called after each step that a service took. */
   mayCrash(process: Process): void {
     const service = world.services.find((each) => each.process === process);
-    if (service && this.strikes('crash', service.name)) service.crash(world.random.between(100, 20_000));
+    if (service && this.strikes('crash', service.label)) service.crash(world.random.between(100, 20_000));
   }
 
   private count(kind: string, what: string): void {

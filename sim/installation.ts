@@ -81,9 +81,13 @@ export function createCluster(account: string, name: string, scaling: object, as
   return cluster;
 }
 
-/** Starts both services, with these settings in place of the defaults. */
+/** Starts the scaler and node-market, with these settings in place of the defaults. */
 export function start(settings: object = {}): void {
-  world.services = startServices({
+  world.services = startServices(settingsWith(settings));
+}
+
+export function settingsWith(settings: object): ServiceSettings {
+  return {
     ...DEFAULTS,
     join: 'all',
     listen: { host: 'service', port: 80 },
@@ -91,7 +95,7 @@ export function start(settings: object = {}): void {
     plcUrl: 'https://plc.test',
     bidders: world.market.bidders.filter(({ name }) => name !== UNTRUSTED).map(({ did }) => did),
     ...settings,
-  } as unknown as ServiceSettings);
+  } as unknown as ServiceSettings;
 }
 
 function storeSecret(secret: StoredSecret<any>, fields: Record<string, string>): void {

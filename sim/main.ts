@@ -1,8 +1,11 @@
 import { createHash } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import { BROKEN_RULES } from './broken-rules.js';
+import { CLUSTER_INCIDENTS } from './clusters/incidents';
+import { CLUSTERS } from './clusters/scenario';
 import { replaceGlobals } from './engine/globals';
 import { FAULTS } from './faults';
+import { NODES } from './nodes-scenario';
 import { run } from './run';
 import { fail } from './world';
 
@@ -11,6 +14,7 @@ export interface Report {
   faults: string[];
   runs: {
     seed: number;
+    scenario: keyof typeof SCENARIOS;
     rule?: string;
     /** A digest of the run's whole history. */
     digest: string;
@@ -19,19 +23,22 @@ export interface Report {
   }[];
 }
 
-const BREAKABLE = Object.keys(BROKEN_RULES);
+const SCENARIOS = { nodes: NODES, clusters: CLUSTERS };
+const NAMES = [...Object.keys(SCENARIOS), ...Object.keys(BROKEN_RULES)];
 const PROGRESS_SEEDS = 1_000;
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: { history: { type: 'boolean' }, json: { type: 'boolean' } },
 });
-const ranges = (positionals.length > 0 ? positionals : ['1-10000']).map((range) => {
-  const [, rule, first, last = first] = /^(?:(.+)@)?(\d{1,9})(?:-(\d{1,9}))?$/.exec(range) ?? [];
+const ranges = (positionals.length > 0 ? positionals : ['1-10000', 'clusters@1-2000']).map((range) => {
+  const [, name, first, last = first] = /^(?:(.+)@)?(\d{1,9})(?:-(\d{1,9}))?$/.exec(range) ?? [];
   if (!(Number(first) <= Number(last)))
     refuse(`${range} is neither a seed, such as 7, nor a range, such as 1-300.`);
-  if (rule && !BREAKABLE.includes(rule)) refuse(`${rule} is not one of ${BREAKABLE.join(', ')}.`);
-  return { rule, first: Number(first), last: Number(last) };
+  if (name && !NAMES.includes(name)) refuse(`${name} is not one of ${NAMES.join(', ')}.`);
+  const rule = name && name in BROKEN_RULES ? name : undefined;
+  const scenario = ((rule ? BROKEN_RULES[rule]?.scenario : name) ?? 'nodes') as keyof typeof SCENARIOS;
+  return { name, scenario, rule, first: Number(first), last: Number(last) };
 });
 
 replaceGlobals();
@@ -39,23 +46,23 @@ replaceGlobals();
 if (!flags.history) Error.stackTraceLimit = 0;
 process.on('unhandledRejection', (error: Error) => fail('no uncaught error', error.stack ?? String(error)));
 
-const report: Report = { runs: [], faults: FAULTS };
+const report: Report = { runs: [], faults: [...FAULTS, ...Object.keys(CLUSTER_INCIDENTS)] };
 const print = (line: string): unknown => flags.json || process.stdout.write(`${line}\n`);
 let allSteps = 0;
-for (const { rule, first, last } of ranges) {
+for (const { name, scenario, rule, first, last } of ranges) {
   Object.assign(globalThis, { brokenRule: rule });
   for (let seed = first; seed <= last; seed++) {
-    const { history, failure, faults, steps } = await run(seed);
+    const { history, failure, faults, steps } = await run(SCENARIOS[scenario], seed);
     const digest = createHash('sha256')
       .update([steps, ...history].join('\n'))
       .digest('hex');
-    report.runs.push({ seed, rule, digest, faults: faults.counts, failure });
+    report.runs.push({ seed, scenario, rule, digest, faults: faults.counts, failure });
     allSteps += steps;
     if (flags.history) print(history.join('\n'));
     if (seed % PROGRESS_SEEDS === 0 && seed < last) print(`Seeds ${first} to ${seed} have run`);
     if (!failure) continue;
     print(`Seed ${seed} fails "${failure.check}": ${failure.message}`);
-    print(`  Replay it: npm run simulate -- ${rule ? `${rule}@` : ''}${seed} --history`);
+    print(`  Replay it: npm run simulate -- ${name ? `${name}@` : ''}${seed} --history`);
     // A broken rule may trip another check first.
     if (rule && failure.check === BROKEN_RULES[rule]?.check) break;
   }

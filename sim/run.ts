@@ -1,24 +1,33 @@
 import { promisify } from 'node:util';
-import { leftover, strayGuest, waitingPod } from './checks/end-conditions';
 import { checkRemoval, checkState, checkTeardown } from './checks/invariants';
 import { Loop } from './engine/loop';
 import { Random } from './engine/random';
 import { Faults } from './faults';
-import { install } from './installation';
 import type { Change } from './models/store';
-import { removeWork, use } from './workloads';
 import { fail, newWorld, note, world, type World } from './world';
 
 /** Longer than a boot time-out, a drain's limit and the longest back-off together. */
 const RECOVERY_MS = 30 * 60_000;
 const realImmediate = promisify(setImmediate);
 const MAX_STEPS = 500_000;
+const NOTED = ['clusters', 'volumes', 'nodeclaims', 'computecontracts', 'nodes', 'pods'];
 
-/** One whole run: work under faults, recovery, and then the end of all work. */
-export async function run(seed: number): Promise<World & { steps: number }> {
-  const { loop, random } = newWorld({ loop: new Loop(), random: new Random(seed) });
+export interface Runner {
+  runFor(ms: number): Promise<void>;
+  /** Each condition says what is still wrong. One that is not met in time fails the check of its name. */
+  runUntil(conditions: Record<string, () => string | undefined>): Promise<void>;
+}
+
+export interface Scenario {
+  install(): void;
+  play(runner: Runner): Promise<void>;
+}
+
+/** One whole run. */
+export async function run(scenario: Scenario, seed: number): Promise<World & { steps: number }> {
+  const { loop } = newWorld({ loop: new Loop(), random: new Random(seed) });
   const faults = (world.faults = new Faults());
-  install();
+  scenario.install();
   world.hosting.store.listeners.add(noteChange).add(checkTeardown);
   for (const tenant of world.tenants)
     tenant.store.listeners.add(noteChange).add((change) => checkRemoval(tenant, change));
@@ -47,35 +56,29 @@ export async function run(seed: number): Promise<World & { steps: number }> {
     }
   };
 
-  const faultyMs = random.between(30_000, 150_000);
-  faults.start(faultyMs);
-  for (const tenant of world.tenants) use(tenant, faultyMs);
-  await runFor(faultyMs);
-  if (!world.failure) faults.stop();
-  await runUntil({ 'pods run': waitingPod, 'no guest left': strayGuest });
-  if (!world.failure) {
-    note('All work is removed');
-    world.tenants.forEach(removeWork);
-  }
-  await runUntil({ 'no guest left': leftover });
+  await scenario.play({ runFor, runUntil });
   // Node reports a rejection that nobody handled only once it is out of ticks.
   await realImmediate();
   return { ...world, steps };
 }
 
 function noteChange({ plural, before, after, by }: Change): void {
-  if (!['nodeclaims', 'computecontracts', 'nodes', 'pods'].includes(plural)) return;
+  if (!NOTED.includes(plural)) return;
   const { metadata, spec, status } = (after ?? before)!;
-  const { phase, teardown, drain, message, conditions } = status;
+  const { phase, teardown, drain, message, conditions, reason, hibernation, usedUntil } = status;
   const state = after
     ? [
         phase,
+        reason,
+        hibernation && (hibernation.wokenAt ? 'waking' : 'hibernating'),
+        usedUntil && `used until ${usedUntil}`,
+        spec.attachment && `attached to ${spec.attachment.node}`,
         metadata.deletionTimestamp && 'deleting',
         drain?.mode,
         teardown,
         spec.nodeName,
         spec.unschedulable && 'cordoned',
-        conditions && `${conditions[0].type}=${conditions[0].status}`,
+        conditions?.[0] && `${conditions[0].type}=${conditions[0].status}`,
         message,
       ]
     : ['gone'];

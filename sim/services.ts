@@ -15,17 +15,25 @@ export function startServices(settings: ServiceSettings): Service[] {
   return definitions.map((definition) => new Service(definition, settings));
 }
 
-/** One real service, started as `startService` would, and again whenever it ends. */
+export interface Assembly extends Pick<Definition, 'name' | 'module' | 'settings' | 'commands'> {
+  /** By injection token: the models that take the place of a process's real parts. */
+  standIns?(): [unknown, unknown][];
+}
+
+/** One replica of a real service, started as `startService` would, and again whenever it ends. */
 export class Service {
   readonly name: string;
   readonly host = { skewMs: 0 };
   process!: Process;
   private serving:
-    { leadership: Leadership; handlers: Map<string, (request: object) => unknown> } | undefined;
+    | { leadership: Leadership; parts: object[]; handlers: Map<string, (request: object) => unknown> }
+    | undefined;
 
   constructor(
-    private readonly definition: Definition,
+    private readonly definition: Assembly,
     private readonly settings: ServiceSettings,
+    /** Tells the replicas of one service apart in the history. */
+    readonly label: string = definition.name,
   ) {
     this.name = definition.name;
     this.start(0);
@@ -37,16 +45,29 @@ export class Service {
     this.start(downMs);
   }
 
+  /** Undefined until the replica serves. */
+  part<T>(kind: abstract new (...parts: never[]) => T): T | undefined {
+    return this.serving?.parts.find((each) => each instanceof kind) as T | undefined;
+  }
+
+  handles(subject: string): boolean {
+    const { serving, definition } = this;
+    if (!serving?.handlers.has(subject)) return false;
+    return definition.commands === 'every-replica' || serving.leadership.holds;
+  }
+
   /** Resolves to undefined if nobody listens, and never if the process dies first. */
   async take(subject: string, data: unknown): Promise<object | undefined> {
     const { process, serving } = this;
     const handler = serving?.handlers.get(subject);
-    if (!handler || !serving?.leadership.holds) return undefined;
+    if (!handler || !serving || !this.handles(subject)) return undefined;
     return process.run(async () => {
       await world.loop.sleep(0);
       try {
         const request = parsePayload<object>(COMMANDS[subject as Command].request, data);
-        return { response: await serving.leadership.act(() => handler(request)) };
+        const handle = (): unknown => handler(request);
+        const isFenced = this.definition.commands === 'leader';
+        return { response: await (isFenced ? serving.leadership.act(handle) : handle()) };
       } catch (error) {
         return {
           err: error instanceof EbbtideError ? error : { code: 'internal', message: messageOf(error) },
@@ -56,18 +77,18 @@ export class Service {
   }
 
   private start(inMs: number): void {
-    const process = (this.process = new Process(this.name, this.host));
+    const process = (this.process = new Process(this.label, this.host));
     const failed = (error: unknown): void => {
-      note(`${this.name} can't start: ${messageOf(error)}`);
+      note(`${this.label} can't start: ${messageOf(error)}`);
       this.crash(1_000);
     };
     world.loop.after(inMs, () => void process.run(() => this.boot().catch(failed)), process);
   }
 
   private async boot(): Promise<void> {
-    const { name, definition, settings } = this;
+    const { name, label, definition, settings } = this;
     const write = ({ error }: { error?: string }, message: string): void =>
-      note(`${name}: ${message}${error ? `: ${error}` : ''}`);
+      note(`${label}: ${message}${error ? `: ${error}` : ''}`);
     const log = { info() {}, warn: write, error: write } as unknown as Log;
     const health = { depend() {} } as unknown as Health;
     const api = new KubeClient({ server: `https://${world.hosting.name}` });
@@ -84,14 +105,17 @@ export class Service {
         [KubeClient, api],
         [Leadership, leadership],
         [Bus, await connectBus(name, settings, health)],
+        ...(definition.standIns?.() ?? []),
       ]),
     );
     for (const part of parts) await part.onModuleInit?.();
+    const serving = { leadership, parts, handlers: new Map(parts.flatMap(handlersOf)) };
+    if (definition.commands === 'every-replica') this.serving = serving;
     leadership.campaign(api, () => this.crash(1_000));
     await leadership.whenHeld();
     leadership.act(() => parts.forEach((part) => part.onLeading?.()));
-    this.serving = { leadership, handlers: new Map(parts.flatMap(handlersOf)) };
-    note(`${name} leads`);
+    this.serving = serving;
+    note(`${label} leads`);
   }
 }
 

@@ -5,6 +5,7 @@ import { bundle } from './bundle.js';
 import type { Report } from './main';
 
 const SEEDS = 200;
+const CLUSTER_SEEDS = 40;
 /** How far past a broken rule's own seed to look, since a change to the product moves every history. */
 const SEARCH = 500;
 
@@ -25,15 +26,15 @@ const caught = (name: string): Report['runs'][number] | undefined =>
 beforeAll(async () => {
   program = await bundle();
   const broken = Object.entries(BROKEN_RULES).map(([name, { seed }]) => `${name}@${seed}-${seed + SEARCH}`);
-  report = JSON.parse(simulate(`1-${SEEDS}`, ...broken, '--json').stdout);
+  report = JSON.parse(simulate(`1-${SEEDS}`, `clusters@1-${CLUSTER_SEEDS}`, ...broken, '--json').stdout);
 }, 900_000);
 
 test('every promise holds under every seed', () => {
-  const failures = soundRuns().flatMap(({ seed, failure }) =>
-    failure ? `${failure.message} Replay it: npm run simulate -- ${seed} --history` : [],
+  const failures = soundRuns().flatMap(({ scenario, seed, failure }) =>
+    failure ? `${failure.message} Replay it: npm run simulate -- ${scenario}@${seed} --history` : [],
   );
   expect(failures).toEqual([]);
-  expect(soundRuns()).toHaveLength(SEEDS);
+  expect(soundRuns()).toHaveLength(SEEDS + CLUSTER_SEEDS);
 });
 
 test('every kind of fault strikes', () => {
@@ -48,10 +49,12 @@ test.each(Object.entries(BROKEN_RULES))('the broken rule %s is caught', (name, {
 });
 
 test('a seed replays identically in another process, and no two seeds are alike', () => {
-  const originals = [SEEDS, 99, 7].map((seed) => soundRuns()[seed - 1]!);
-  const { runs } = JSON.parse(simulate(...originals.map(({ seed }) => String(seed)), '--json').stdout);
+  const originals = [SEEDS + CLUSTER_SEEDS, SEEDS + 7, SEEDS, 7].map((place) => soundRuns()[place - 1]!);
+  const { runs } = JSON.parse(
+    simulate(...originals.map(({ scenario, seed }) => `${scenario}@${seed}`), '--json').stdout,
+  );
   expect(runs).toEqual(originals);
-  expect(new Set(soundRuns().map(({ digest }) => digest)).size).toBe(SEEDS);
+  expect(new Set(soundRuns().map(({ digest }) => digest)).size).toBe(SEEDS + CLUSTER_SEEDS);
 }, 120_000);
 
 test('a failure prints the command that replays it', () => {

@@ -27,13 +27,19 @@ function podSpec(millis: number): object {
 }
 
 /** A Deployment with its ReplicaSet. Each pod asks for so many thousandths of a core. */
-export function createDeployment({ store }: Tenant, app: string, millis: number, replicas: number): void {
+export function createDeployment(
+  { store }: Tenant,
+  app: string,
+  millis: number,
+  replicas: number,
+  volumes?: object[],
+): void {
   const labels = { app, 'pod-template-hash': app };
   const metadata = { namespace, name: app, labels };
   const spec = {
     replicas,
     selector: { matchLabels: labels },
-    template: { metadata: { labels }, spec: podSpec(millis) },
+    template: { metadata: { labels }, spec: { ...podSpec(millis), volumes } },
   };
   const ownerReferences = ownerReference(store.create('deployments', { kind: 'Deployment', metadata, spec }));
   store.create('replicasets', { kind: 'ReplicaSet', metadata: { ...metadata, ownerReferences }, spec });
@@ -50,7 +56,7 @@ function deploy(tenant: Tenant, app: string): void {
   scale(tenant, app, random.between(1, 3));
 }
 
-function scale({ store, api }: Tenant, app: string, replicas: number): void {
+export function scale({ store, api }: Tenant, app: string, replicas: number): void {
   const ref = { metadata: { namespace, name: app } };
   const minAvailable = Math.max(0, replicas - world.random.pick([0, 1, 1, 1, 1, 1]));
   note(`${api.name} scales ${app} to ${replicas}`);
@@ -58,12 +64,12 @@ function scale({ store, api }: Tenant, app: string, replicas: number): void {
   store.patch('poddisruptionbudgets', ref, { spec: { minAvailable } });
 }
 
-/** The largest fits no shape. */
-function runJob({ store }: Tenant): void {
+/** By default, the largest fits no shape. */
+export function runJob({ store }: Tenant, millis = [500, 3_000, 6_000, 64_000]): void {
   const { random } = world;
   store.create('pods', {
     metadata: { namespace, name: `job-${random.hex(5)}`, labels: {} },
-    spec: { ...podSpec(random.pick([500, 3_000, 6_000, 64_000])), restartPolicy: 'Never' },
+    spec: { ...podSpec(random.pick(millis)), restartPolicy: 'Never' },
     status: { phase: 'Pending' },
   });
 }
@@ -74,7 +80,7 @@ function upgrade({ api, cluster }: Tenant): void {
   world.hosting.store.patch('clusters', cluster, { status: { nodeGeneration: world.loop.now } });
 }
 
-function switchOff(tenant: Tenant, forMs: number): void {
+export function switchOff(tenant: Tenant, forMs: number): void {
   const set = (running: boolean): unknown =>
     world.hosting.store.patch('clusters', tenant.cluster, { spec: { running } });
   note(`${tenant.api.name} is switched off for ${forMs} ms`);

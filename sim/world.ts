@@ -1,3 +1,4 @@
+import type { Host } from './clusters/host';
 import type { Loop } from './engine/loop';
 import type { Random } from './engine/random';
 import type { Faults } from './faults';
@@ -21,6 +22,8 @@ export interface World {
   market: Market;
   guests: Guest[];
   services: Service[];
+  /** Only in the scenario `clusters`. */
+  host: Host;
   /** The account's quota of nodes. */
   quota: number | undefined;
   /** By RFP: the bidders whose bids on it must not be accepted. */

@@ -104,10 +104,10 @@ export function checkRemoval(tenant: Tenant, { plural, before, after, by }: Chan
   const name = plural === 'nodes' ? before.metadata.name : before.spec.nodeName;
   const guest = world.guests.find(({ node }) => node?.name === name);
   if (!guest?.sound) return;
-  if (plural === 'nodes' && !guest.claim?.status.teardown)
+  if (plural === 'nodes' && guest.claim && !guest.claim.status.teardown)
     fail('unknown is not absent', `Node ${name} was deleted while its NodeClaim still held it.`);
   const budget = plural === 'pods' && tenant.breaksBudget([before], 'ended');
-  if (budget && !isExcused(guest))
+  if (budget && !isExcused(guest) && !isHibernated(guest))
     fail(
       'disruption budgets',
       `Pod ${before.metadata.name} was ended against the budget ${budget.metadata.name}.`,
@@ -123,8 +123,15 @@ export function checkRelease(guest: Guest): void {
     fail('disruption budgets', `${name} was released in breach of the budget ${budget.metadata.name}.`);
 }
 
+/** A hibernation ignores budgets, but it still ends a node's pods before it releases the node. */
+function isHibernated({ claim, node }: Guest): boolean {
+  const cluster = world.hosting.store.get('clusters', node!.tenant.cluster.metadata);
+  return claim?.status.drain?.mode === 'Hibernate' && cluster?.status.hibernation !== undefined;
+}
+
 /** Whether a healthy guest may be released while it still has pods. */
 function isExcused({ claim, node, boot }: Guest): boolean {
+  if (node!.tenant.isDeleted) return true;
   if (!claim) return false;
   const { loop, faults, guests } = world;
   const deadline = expiryOf(claim)?.deadline ?? Infinity;

@@ -6,6 +6,8 @@ import { world } from '../world';
 
 // What the Kubernetes client takes from `node:https` and `node:tls`.
 
+export { unused as checkServerIdentity } from './unused';
+
 export function createSecureContext(): void {}
 
 export class Agent {

@@ -19,7 +19,7 @@ export async function assemble(module: object, given: Map<unknown, unknown>): Pr
     return made.get(token);
   };
   for (const token of providers.keys()) await make(token);
-  return [...made.values()].filter(Boolean);
+  return [...new Set(made.values())].filter(Boolean);
 }
 
 function providersOf(module: object): Provider[] {

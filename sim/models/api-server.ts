@@ -5,6 +5,7 @@ import { Watch } from './watch';
 
 export interface Response extends AsyncIterable<Buffer> {
   statusCode: number;
+  headers?: Record<string, string>;
 }
 
 interface Request {
@@ -20,14 +21,18 @@ const FIRST_STATUS: Record<string, object> = {
   pods: { phase: 'Pending' },
   nodeclaims: { phase: 'Pending' },
   computecontracts: { phase: 'Requesting' },
+  persistentvolumes: { phase: 'Pending' },
+  volumes: {},
 };
 
-/** As much of Kubernetes' HTTP API as the two services use. */
+/** As much of Kubernetes' HTTP API as the services use. */
 export class ApiServer {
   readonly store = new Store();
   /** Until this time, its watches stay open but deliver nothing. */
   staleUntil = 0;
   watches: Watch[] = [];
+  /** False while its control plane is stopped or starting. */
+  isUp = true;
   /** By object and manager: the part of the status that it applied. */
   private readonly applied = new Map<string, Map<string, Stored>>();
 
@@ -39,6 +44,8 @@ export class ApiServer {
   }
 
   serve({ method, url, contentType, body: text, caller }: Request): Response {
+    if (!this.isUp) return reply(503, { message: 'it is not running' });
+    if (/^\/(readyz|livez)/.test(url.pathname)) return reply(200, {});
     const [, namespace, plural = '', name, part] = PATH.exec(url.pathname) ?? [];
     if (method === 'GET' && world.faults.strikes('failed read', `${this.name}${url.pathname}`))
       // A 404 that names no object is what a server gives for a kind that it does not serve yet.
@@ -73,11 +80,17 @@ export class ApiServer {
     if (part === 'status') {
       const manager = url.searchParams.get('fieldManager');
       const isStrategic = contentType === 'application/strategic-merge-patch+json';
-      const patched = isStrategic ? withConditions(present.status, body.status.conditions) : body.status;
+      const replaced = method === 'PUT' ? body.status : merged(present.status, body.status);
+      const patched = isStrategic ? withConditions(present.status, body.status.conditions) : replaced;
       const status = manager ? this.applyStatus(present, manager, body.status) : patched;
       return reply(200, store.put(plural, { ...present, status }, by));
     }
     return reply(200, store.put(plural, method === 'PUT' ? body : merged(present, body), by));
+  }
+
+  stop(): void {
+    this.isUp = false;
+    for (const watch of this.watches.splice(0)) watch.destroy();
   }
 
   forgetEnded(): void {
@@ -141,6 +154,7 @@ function reply(statusCode: number, body: object): Response {
   const bytes = Buffer.from(JSON.stringify(body));
   return {
     statusCode,
+    headers: {},
     async *[Symbol.asyncIterator]() {
       yield bytes;
     },

@@ -10,6 +10,7 @@ export class Gateway {
   take(subject: string): object | undefined {
     const { upSince } = this;
     if (!upSince) return undefined;
+    if (subject.endsWith('collect-logs')) return { response: { collected: true } };
     const now = new Date().toISOString();
     return { response: subject.endsWith('user-data') ? { userData: '#cloud-config' } : { upSince, now } };
   }

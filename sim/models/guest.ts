@@ -1,7 +1,9 @@
+import { UNINITIALIZED_TAINT } from '@ebbtide/controller-kit';
 import {
   allocatable,
   Bus,
   COMMON_LABELS,
+  DURABLE,
   EbbtideError,
   isHeld,
   providerId,
@@ -12,8 +14,13 @@ import {
 } from '@ebbtide/sdk';
 import { note, world } from '../world';
 import { NODE_MONITOR_MS } from './gateway';
-import { stamp, type Stored } from './store';
+import { merged, stamp, type Stored } from './store';
 import { isTrue, type Tenant } from './tenant';
+
+const FOR_CLOUD_CONTROLLER = {
+  metadata: { labels: { [DURABLE.nodeLabel]: 'true' } },
+  spec: { taints: [{ key: UNINITIALIZED_TAINT, value: 'true', effect: 'NoSchedule' }] },
+};
 
 export interface Boot {
   claimUid: string;
@@ -63,7 +70,7 @@ export class Guest {
     const store = this.node?.tenant.store;
     const node = store?.get('nodes', { name: this.node?.name });
     const ready = this.sound && world.gateway.upSince !== undefined;
-    if (!store || !node || ready === isTrue(node, 'Ready')) return;
+    if (!store || !node || !this.node?.tenant.api.isUp || ready === isTrue(node, 'Ready')) return;
     store.patch('nodes', node, { status: { conditions: [condition(ready)] } });
   }
 
@@ -87,14 +94,16 @@ export class Guest {
       if (!(answer instanceof EbbtideError)) this.admitted = true;
       else if (answer.code === 'forbidden') return;
     }
+    const clusterId = this.claim?.spec.cluster.id;
+    const tenant = world.tenants.find(({ cluster }) => cluster.spec.id === clusterId);
     do await loop.sleep(random.between(500, 4_000));
-    while (!gateway.upSince);
+    while (!gateway.upSince || (this.running && tenant?.api.isUp === false));
     const { claim } = this;
     // The gateway accepts a tunnel only for a NodeClaim whose teardown has not started.
-    if (!this.running || !claim || !isHeld(claim)) return;
-    const tenant = world.tenants.find(({ cluster }) => cluster.spec.id === claim.spec.cluster.id)!;
+    if (!this.running || !tenant || !claim || !isHeld(claim)) return;
     this.node = { tenant, name: claim.metadata.name, since: loop.now };
-    tenant.store.create('nodes', nodeOf(claim, claim.spec.shape));
+    const node = nodeOf(claim, claim.spec.shape);
+    tenant.store.create('nodes', tenant.volumes ? merged(node, FOR_CLOUD_CONTROLLER) : node);
     loop.after(random.between(500, 3_000), () => this.report());
   }
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { world } from '../world';
 
 /** A stored object. It is never changed in place. */
@@ -59,7 +60,12 @@ export class Store {
     const { deletionTimestamp, finalizers, deletionGracePeriodSeconds } = object.metadata;
     const goes = deletionTimestamp && !finalizers?.length && !deletionGracePeriodSeconds;
     const version = this.history.length + 1;
-    const after = { ...object, metadata: { ...object.metadata, resourceVersion: String(version) } };
+    const hasNewSpec = before && object.spec !== before.spec && !isDeepStrictEqual(object.spec, before.spec);
+    const generation = (before ?? object).metadata.generation + (hasNewSpec ? 1 : 0);
+    const after = {
+      ...object,
+      metadata: { ...object.metadata, generation, resourceVersion: String(version) },
+    };
     const objects = this.kinds.get(plural) ?? new Map<string, Stored>();
     this.kinds.set(plural, objects);
     const key = `${object.metadata.namespace ?? ''}/${object.metadata.name}`;
@@ -69,6 +75,11 @@ export class Store {
     this.history.push(change);
     for (const listener of this.listeners) listener(change);
     return after;
+  }
+
+  /** Drops every object, and tells no watch. */
+  erase(): void {
+    this.kinds.clear();
   }
 
   /** A pod on a node stays until its kubelet ends it, unless it is given no grace. */

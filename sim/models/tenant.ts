@@ -1,3 +1,4 @@
+import { UNINITIALIZED_TAINT } from '@ebbtide/controller-kit';
 import type { Cluster } from '@ebbtide/sdk';
 import { world } from '../world';
 import { ApiServer } from './api-server';
@@ -16,12 +17,25 @@ export function ownerReference({ kind, metadata: { name, uid } }: Stored): objec
   return [{ apiVersion: 'apps/v1', kind, name, uid, controller: true }];
 }
 
+/** What the scheduler and the kubelets do about PersistentVolumeClaims. */
+export interface PodVolumes {
+  reconcile(): void;
+  allow(pod: Stored, node: Stored): boolean;
+  areMounted(pod: Stored): boolean;
+}
+
 /** A tenant's control plane: ReplicaSets, the scheduler, the kubelets' work on pods, and disruption budgets. */
 export class Tenant {
   readonly api: ApiServer;
   readonly store: Store;
   /** Whether its owner has ever switched it off. */
   wasOff = false;
+  /** Whether its owner has deleted it. */
+  isDeleted = false;
+  /** Whether its controller manager and scheduler have been started. */
+  hasControllers = true;
+  /** Set if cloud-controller runs, and so initialises its Nodes and serves its volumes. */
+  volumes: PodVolumes | undefined;
   private due = false;
 
   constructor(readonly cluster: Cluster) {
@@ -56,11 +70,13 @@ export class Tenant {
     }));
   }
 
-  private reconcileSoon(): void {
+  reconcileSoon(): void {
     if (this.due) return;
     this.due = true;
     world.loop.after(world.random.between(50, 2_000), () => {
       this.due = false;
+      if (!this.api.isUp || !this.hasControllers) return;
+      this.volumes?.reconcile();
       const byApp = Map.groupBy(
         this.store.list('pods').filter(isStaying),
         ({ metadata }) => metadata.labels?.app,
@@ -103,11 +119,11 @@ export class Tenant {
   private schedule(pods: Stored[]): void {
     if (pods.length === 0) return;
     const least = pods.reduce((cpu, pod) => Math.min(cpu, cpuOf(pod)), Infinity);
-    let open = this.rooms().filter(({ node }) => isTrue(node, 'Ready') && !node.spec.unschedulable);
+    let open = this.rooms().filter(({ node }) => isSchedulable(node));
     for (const pod of pods) {
       const need = cpuOf(pod);
       open = open.filter(({ cpu }) => cpu >= least);
-      const fitting = open.filter(({ cpu }) => cpu >= need);
+      const fitting = open.filter(({ cpu, node }) => cpu >= need && (this.volumes?.allow(pod, node) ?? true));
       const room = fitting.length > 0 ? world.random.pick(fitting) : undefined;
       if (room) room.cpu -= need;
       else if (pod.status.conditions) continue;
@@ -122,6 +138,7 @@ export class Tenant {
     const up = node !== undefined && isTrue(node, 'Ready');
     if (!node || (up && pod.metadata.deletionTimestamp)) return store.delete('pods', pod, undefined, 0);
     if (!isStaying(pod) || up === isTrue(pod, 'Ready')) return;
+    if (up && this.volumes?.areMounted(pod) === false) return;
     const others = pod.status.conditions?.filter(({ type }: Stored) => type !== 'Ready') ?? [];
     const conditions = [...others, { type: 'Ready', status: up ? 'True' : 'False' }];
     store.patch('pods', pod, { status: { phase: 'Running', conditions } });
@@ -130,6 +147,11 @@ export class Tenant {
         store.patch('pods', pod, { status: { phase: 'Succeeded' } }),
       );
   }
+}
+
+function isSchedulable(node: Stored): boolean {
+  const isInitialized = !node.spec.taints?.some(({ key }: Stored) => key === UNINITIALIZED_TAINT);
+  return isTrue(node, 'Ready') && !node.spec.unschedulable && isInitialized;
 }
 
 function covers({ spec }: Stored, pod: Stored): boolean {
