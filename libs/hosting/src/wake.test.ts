@@ -1,5 +1,5 @@
 import { KubeError } from '@ebbtide/controller-kit';
-import { MAX_WAKES_KEPT } from '@ebbtide/sdk';
+import { MAX_WAKES_KEPT, wasUsedInSleep } from '@ebbtide/sdk';
 import { expect, it } from '@jest/globals';
 import { keepAwake, type WakeCause } from './wake';
 
@@ -40,6 +40,10 @@ function setUp(status: object = {}, spec: object = {}) {
 it('only moves the use of an awake cluster forward', async () => {
   expect((await setUp().wake()).status).toEqual({ usedUntil: at(5) });
   expect((await setUp({ usedUntil: at(9) }).wake()).status).toEqual({ usedUntil: at(9) });
+});
+
+it('wakes a control plane that was put to sleep by a clock that is ahead', async () => {
+  expect(wasUsedInSleep(await setUp({ reason: 'asleep', asleepSince: at(600) }).wake())).toBe(true);
 });
 
 it('records and counts one wake, however many replicas ask at once', async () => {

@@ -36,11 +36,13 @@ export async function keepAwake(
   const wakes = isHibernating(cluster);
   if (wakes && (!isInService(cluster) || (isTraffic(cause) && isOverWakeCap(cluster, now)))) return cluster;
   const { uid, resourceVersion } = cluster.metadata;
+  // Only a use after the sleep began wakes a control plane, and the clock that recorded the sleep may be ahead of ours.
+  const afterSleep = Date.parse(cluster.status.asleepSince ?? '') + 1 || 0;
   const patch = {
     // Of several gateway replicas that wake a cluster at once, only one may record and count the wake.
     metadata: { uid, ...(wakes && { resourceVersion }) },
     status: {
-      usedUntil: new Date(Math.max(untilMs, usedUntil(cluster))).toISOString(),
+      usedUntil: new Date(Math.max(untilMs, usedUntil(cluster), afterSleep)).toISOString(),
       ...(wakes && wokenStatus(cluster, cause, now)),
     },
   };

@@ -2,7 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sleepAfterMsOf } from '@ebbtide/clusters';
 import { pollUntil, within } from '@ebbtide/concurrency';
 import { Hosting, keepAwake, usedUntil, type WakeCause } from '@ebbtide/hosting';
-import { idleAfterMsOf, isHibernating, isInService, messageOf, type Cluster } from '@ebbtide/sdk';
+import {
+  idleAfterMsOf,
+  isAsleep,
+  isHibernating,
+  isInService,
+  messageOf,
+  wasUsedInSleep,
+  type Cluster,
+} from '@ebbtide/sdk';
 import { Log } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { Groups } from '../groups';
@@ -64,7 +72,7 @@ export class Activity {
     const now = this.hosting.clock.now();
     const unusedMs = Math.min(sleepAfterMsOf(cluster, this.settings), idleAfterMsOf(cluster));
     const leaseMs = Math.min(LEASE_MS.longest, Math.max(LEASE_MS.shortest, unusedMs / 4));
-    const wakes = isHibernating(cluster);
+    const wakes = isHibernating(cluster) || (isAsleep(cluster) && !wasUsedInSleep(cluster));
     if (!wakes && usedUntil(cluster) - now > leaseMs / 2) return undefined;
     const recorded = this.recording.get(clusterId) ?? this.record(cluster, now + leaseMs, describe());
     return wakes || now > usedUntil(cluster) + Math.max(0, unusedMs - MARGIN_MS) ? recorded : undefined;

@@ -30,11 +30,8 @@ function rig(status: object = HIBERNATING, spec: object = {}) {
   const observe = (written: any) => clusters.set(written.spec.id, written);
   const hosting: any = { clock, cluster, api: { patch }, clusters: { onChange: () => undefined, observe } };
   const settings: any = { requestHoldMs: HOLD_MS, sleepAfterMs: 600_000 };
-  const traffic = new Traffic(
-    settings,
-    hosting,
-    new Activity(settings, hosting, { warn: () => undefined } as any),
-  );
+  const activity = new Activity(settings, hosting, { warn: () => undefined } as any);
+  const traffic = new Traffic(settings, hosting, activity);
   const pod = { isReady: false, received: 0 };
   const serve = async (more: object = {}, client = new EventEmitter()) => {
     const visit = { clusterId: 'a', describe: () => ({ cause: 'Ingress' }), hold: 'always', client, ...more };
@@ -52,8 +49,15 @@ function rig(status: object = HIBERNATING, spec: object = {}) {
     };
     traffic.notify('a');
   };
-  return { traffic, cluster, serve, pod, writes, clock, untilWoken, finishWake };
+  return { activity, traffic, cluster, serve, pod, writes, clock, untilWoken, finishWake };
 }
+
+it('records the use of a sleeping cluster, although a clock that is ahead has recorded a later one', async () => {
+  const at = (ms: number) => new Date(NOW + ms).toISOString();
+  const { activity, writes } = rig({ reason: 'asleep', usedUntil: at(60_000), asleepSince: at(600_000) });
+  await activity.renew('a', () => ({ cause: 'KubernetesAPI' }));
+  expect(writes).toEqual([{ usedUntil: at(600_001) }]);
+});
 
 describe('traffic to a hibernating cluster', () => {
   it('wakes it once, and reaches no pod until the wake has finished', async () => {
