@@ -122,6 +122,7 @@ describe('fields that an owner does not set', () => {
     [printed({}, { expiresAt: 'dusk' }), 'Set spec.ttl to move it'],
     [printed({}, { grants: [] }), 'spec.grants: only Ebbtide'],
     [named('a', 'spec:\n  store: http://etcd'), 'line 6, spec.store: only Ebbtide'],
+    [printed({}, { network: { pods: '10.80.0.0/12' } }), 'spec.network: only Ebbtide'],
     [named('a', '  namespace: default'), 'line 5, metadata.namespace: only Ebbtide'],
     [named('a', '  labels: {ebbtide.dev/cluster-id: j}'), 'this key is reserved'],
   ])('may not be changed: %#', (text, message) => {

@@ -12,7 +12,7 @@ export interface ManagedField {
 const RECORDS =
   /^(status|metadata\.(namespace|uid|resourceVersion|generation|creationTimestamp|deletionTimestamp|deletionGracePeriodSeconds|finalizers|annotations|ownerReferences))$/;
 const BY_OPERATOR = /^spec\.(storageLimit|suspended)$/;
-const IDENTITY = /^spec\.(id|account|store)$/;
+const IDENTITY = /^spec\.(id|account|store|network)$/;
 /** Fields that an owner changes only indirectly, with the way to do so. */
 const INDIRECT = new Map([
   ['spec.expiresAt', 'Set spec.ttl to move it'],
