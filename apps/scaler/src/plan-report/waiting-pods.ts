@@ -1,3 +1,4 @@
+import { conditionOf } from '@ebbtide/hosting';
 import type { Cluster, Explanation } from '@ebbtide/sdk';
 import { withQuotaReason } from './plan-report.reconciler';
 
@@ -12,7 +13,7 @@ export function waitingPods(
   { overQuota, retryAt }: Obstacles,
   cluster: Cluster | undefined,
 ): Explanation['pods'] {
-  const backoff = cluster?.status.conditions?.find(({ type }) => type === 'NodeProvisionBackoff');
+  const backoff = cluster && conditionOf(cluster, 'NodeProvisionBackoff');
   const delayed =
     retryAt && backoff
       ? {
