@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { afterAll, beforeEach, describe, expect, it } from '@jest/globals';
+import { afterAll, beforeEach, describe, expect, it, jest } from '@jest/globals';
 import { P256Keypair, Secp256k1Keypair, type Keypair } from '@atproto/crypto';
 import { Clock } from '@ebbtide/clock';
 import { GuardedHttp } from '@ebbtide/guarded-http';
@@ -93,6 +93,14 @@ describe('CallVerifier', () => {
     const results = await Promise.allSettled([call(token), call(token)]);
     expect(results.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
     await expect(call(`${token}==`)).rejects.toThrow('used before');
+  });
+
+  it('still refuses a used token if the clock passed its expiry, and was set back', async () => {
+    const token = await bearer();
+    await call(token);
+    const ahead = jest.spyOn(Clock.prototype, 'now').mockReturnValue((now + 900) * 1_000);
+    await call(bearer({ exp: now + 960 })).finally(() => ahead.mockRestore());
+    await expect(call(token)).rejects.toThrow('used before');
   });
 
   it('follows a caller to its new key, also in two calls at the same time', async () => {

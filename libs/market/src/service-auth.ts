@@ -1,5 +1,5 @@
 import { verifySignature } from '@atproto/crypto';
-import type { Clock } from '@ebbtide/clock';
+import { ExpiringMap, type Clock } from '@ebbtide/clock';
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
@@ -19,6 +19,8 @@ const headerSchema = z.object({
   kid: z.string().endsWith('#atproto').optional(),
 });
 const MAX_LIFETIME_MS = 3_600_000;
+/** A token is remembered this long past its expiry, in case its check was slow or the clock is set back. */
+const REPLAY_MARGIN_MS = 600_000;
 
 export interface Server {
   url: string;
@@ -39,7 +41,7 @@ export interface VerifiedCall<In> {
 
 /** Checks the calls that come in from peers. */
 export class CallVerifier {
-  private readonly spent = new LRUCache<string, true>({ max: 100_000, ttl: MAX_LIFETIME_MS });
+  private readonly spent: ExpiringMap<true>;
   /** Limits fresh DID look-ups, so that forged tokens can't flood the directory. */
   private readonly refreshed = new LRUCache<string, Promise<Identity>>({ max: 10_000, ttl: 30_000 });
 
@@ -47,7 +49,9 @@ export class CallVerifier {
     private readonly identities: IdentityResolver,
     private readonly server: Server,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.spent = new ExpiringMap(clock, 100_000);
+  }
 
   /** Authenticates a call, and checks that the caller is the author of the record that the call names. */
   async verify<In>(
@@ -71,8 +75,8 @@ export class CallVerifier {
     if (!(await this.isSignedBy(iss, alg, signed, token.slice(cut + 1))))
       throw unauthorized("The token is not signed by its issuer's key.");
     // Keyed by the signed part of the token, because the same signature can be encoded in several ways.
-    if (this.spent.has(signed)) throw unauthorized('The token was used before. Each call needs its own.');
-    this.spent.set(signed, true);
+    if (this.spent.get(signed)) throw unauthorized('The token was used before. Each call needs its own.');
+    this.spent.set(signed, true, left + REPLAY_MARGIN_MS);
     const input = parseAs(procedure.input, body, 'The body');
     if (authorOf({ uri: procedure.subject(input) }) !== iss)
       throw new XrpcError(403, 'Forbidden', "The token's iss must be the author of the record.");

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { Clock } from '@ebbtide/clock';
+import { Clock, ExpiringMap } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { authorOf, bidKey, Bids, Invalid, SubmitRfp, whyUnheard, XrpcError, type Ref } from '@ebbtide/market';
 import { type ComputeContractSpec, type PassedOver, type Winner } from '@ebbtide/sdk';
@@ -19,6 +19,8 @@ import { validateBid } from './validation';
 
 /** How often to repeat a failed call, and to poll for the bid of a called bidder that has not returned or pushed it. */
 const POLL_INTERVAL_MS = 1_000;
+/** A pushed bid is kept this much longer than the bid window, since its RFP may be auctioned again. */
+const PUSH_MARGIN_MS = 300_000;
 const MAX_ASKED = 20;
 const MAX_DIAGNOSED = 5;
 const DIAGNOSIS_LIMIT_MS = 3_000;
@@ -37,7 +39,7 @@ export class Auctions {
   /** Emits the computed at-uri of a bid that was pushed or announced. */
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
   /** Pushed bids, by their computed at-uris. These are needed when a bid is stored under another key. */
-  private readonly pushed = new LRUCache<string, Ref>({ max: 10_000 });
+  private readonly pushed: ExpiringMap<Ref>;
   /** Bidders that recently failed to answer in time. They are still asked, but auctions do not wait for them. */
   private readonly late = new LRUCache<string, true>({ max: 10_000, ttl: 600_000 });
 
@@ -52,6 +54,7 @@ export class Auctions {
     private readonly clock: Clock,
     hints: RecordHints,
   ) {
+    this.pushed = new ExpiringMap(clock, 10_000);
     hints.listen((uri) => (this.arrivals.listenerCount(uri) > 0 ? () => this.arrivals.emit(uri) : undefined));
   }
 
@@ -62,7 +65,7 @@ export class Auctions {
   /** A pushed bid is only a pointer. The bid itself is read from its author's PDS. */
   onPush(rfp: Ref, bid: Ref): void {
     const uri = bidUri(authorOf(bid), rfp);
-    this.pushed.set(uri, bid);
+    this.pushed.set(uri, bid, this.settings.bidWindowMs + PUSH_MARGIN_MS);
     this.arrivals.emit(uri);
   }
 

@@ -1,12 +1,13 @@
+import { Clock, ExpiringMap } from '@ebbtide/clock';
 import { NSID } from '@ebbtide/market';
 import { RepoStream } from '@ebbtide/repo-stream';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
-import { LRUCache } from 'lru-cache';
 import { NodeMarketSettings } from '../settings';
 
-/** A stream is not trusted, so it can cause only this many reads of each record. Polls find the record after that. */
+/** A stream is not trusted, so it can cause only this many reads of a record in 10 minutes. Polls find it after that. */
 const MAX_HINTS = 3;
+const COUNT_KEPT_MS = 600_000;
 /** The operator names the streams, so they may be on the installation's own network. */
 const EVERY_ADDRESS = ['0.0.0.0/0', '::/0'];
 
@@ -18,12 +19,15 @@ export type HintListener = (uri: string) => (() => void) | undefined;
 export class RecordHints implements OnLeading, OnModuleDestroy {
   private streams: RepoStream[] = [];
   private readonly listeners: HintListener[] = [];
-  private readonly counts = new LRUCache<string, number>({ max: 10_000 });
+  private readonly counts: ExpiringMap<number>;
 
   constructor(
     private readonly settings: NodeMarketSettings,
     private readonly log: Log,
-  ) {}
+    clock: Clock,
+  ) {
+    this.counts = new ExpiringMap(clock, 10_000);
+  }
 
   get isFollowing(): boolean {
     return this.streams.some(({ isConnected }) => isConnected);
@@ -58,7 +62,7 @@ export class RecordHints implements OnLeading, OnModuleDestroy {
     const actions = this.listeners.flatMap((listener) => listener(uri) ?? []);
     const count = this.counts.get(uri) ?? 0;
     if (actions.length === 0 || count >= MAX_HINTS) return;
-    this.counts.set(uri, count + 1);
+    this.counts.set(uri, count + 1, COUNT_KEPT_MS);
     for (const act of actions) act();
   }
 }
