@@ -205,6 +205,8 @@ export function availabilityScenarios(hosted: Hosted) {
       await hosted.helm('uninstall', 'ebbtide', '--wait');
       expect(await hosted.system('get', 'deployments,statefulsets', '-o', 'name')).toBe('');
       await hosted.helm('install', 'ebbtide', CHART, '--values', hosted.installed.values, '--wait');
+      for (const service of ['scaler', 'node-market', 'secrets'])
+        expect((await hosted.pods(service)).map(({ metadata }) => metadata.name)).toContain(await hosted.leader(service));
       await hosted.ebb('cluster', 'up', cluster.name, '--wait');
       await cluster.get('configmap', 'write-0');
       expect((await hosted.api.getSecret(cluster.name, { path: 'kept' })).entries).toHaveLength(1);

@@ -148,6 +148,20 @@ describe('replicas of a service', () => {
     expect(await second.stop()).toMatchObject({ code: 0 });
   });
 
+  it('are not ready while the Lease names a leader that is dead', async () => {
+    const dead = replica(0, { EBBTIDE_LEASE_DURATION: '3600s' });
+    await dead.untilSaid('Leading');
+    dead.child.kill('SIGKILL');
+    const standby = replica(1);
+    await standby.untilSaid('Started');
+    await eventually(async () =>
+      expect(await (await standby.readiness()).json()).toEqual({ ready: false, stage: 'starting', problems: {} }),
+    );
+    // The same identity takes the Lease back at once.
+    await replica(0).untilSaid('Leading');
+    await eventually(async () => expect((await standby.readiness()).status).toBe(200));
+  });
+
   it('take over commands with no new connection to NATS', async () => {
     const first = replica(0);
     await first.untilSaid('Leading');

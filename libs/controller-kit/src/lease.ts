@@ -40,6 +40,8 @@ const ACTING_FRACTION = 2 / 3;
 export class LeaseHolder {
   /** The error message of the last write, if it failed. */
   failure: string | undefined;
+  /** Whether this process has seen another one write the Lease. A holder's name alone may be that of a dead process. */
+  hasSeenLiveHolder = false;
   private readonly informer: Informer<Lease>;
   private readonly queue: WorkQueue;
   /** This and `heldByOtherUntil` are `performance.now()` values. */
@@ -65,8 +67,10 @@ export class LeaseHolder {
     this.queue = new WorkQueue('lease', log, () => this.reconcile(), clock);
     // If the Lease is deleted, we still wait until it would have expired, because its holder may not have
     // seen the deletion yet.
-    this.informer.onChange(({ spec = {} }) => {
+    this.informer.onChange(({ spec = {} }, { previous }) => {
       const isHeldByOther = spec.holderIdentity && spec.holderIdentity !== identity;
+      if (isHeldByOther && previous && previous.spec?.renewTime !== spec.renewTime)
+        this.hasSeenLiveHolder = true;
       this.heldByOtherUntil = isHeldByOther
         ? performance.now() + (spec.leaseDurationSeconds ?? 0) * 1_000
         : 0;

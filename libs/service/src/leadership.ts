@@ -47,6 +47,11 @@ export class Leadership implements OnLeading {
     return this.lease?.holds ?? this.settings.join === 'none';
   }
 
+  /** Whether this replica leads, or has seen another one lead. */
+  get hasSeenLeader(): boolean {
+    return this.holds || this.lease?.hasSeenLiveHolder === true;
+  }
+
   get problem(): string | undefined {
     return this.lease?.failure && `The leader election Lease can't be written: ${this.lease.failure}`;
   }

@@ -90,7 +90,7 @@ class Service<S extends ServiceSettings> {
       definition.commands === 'leader'
         ? () => Promise.all([server.close().then(() => leadership.resign()), drainListeners()])
         : () => Promise.all([server.close(), leadership.resign(), drainListeners()]);
-    if (health.stage === 'starting') health.stage = 'serving';
+    void this.markServing();
     log.info({}, 'Started');
 
     if (settings.join === 'all' && definition.beforeLeading) {
@@ -113,6 +113,16 @@ class Service<S extends ServiceSettings> {
       server.connectAhead();
       await leadership.whenHeld();
     }
+  }
+
+  /**
+   * If only the leader answers commands, the service is of no use before it has one. That takes a whole Lease duration
+   * when the last leader could not release the Lease, as after `helm uninstall`, which removes its permissions first.
+   */
+  private async markServing(): Promise<void> {
+    if (this.definition.commands === 'leader')
+      await pollUntil(() => this.leadership.hasSeenLeader, { timeoutMs: Infinity });
+    if (this.health.stage === 'starting') this.health.stage = 'serving';
   }
 
   private async createApp(api: KubeClient, bus: Bus): Promise<NestFastifyApplication> {
