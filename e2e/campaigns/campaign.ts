@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runInThisContext } from 'node:vm';
@@ -18,23 +18,25 @@ export function countFrom(name: string, fallback: number, least = 1) {
   throw new Error(`${name} must be a whole number from ${least} to 1000000.`);
 }
 
-/** Does the work on a stack in the folder, and takes that down whatever happens. After a failure, its logs are kept. */
+/**
+ * Does the work on a stack in the folder, and takes that down whatever happens. After a failure, its logs are kept,
+ * with whatever the work has put in the folder `kept`.
+ */
 export async function withStack(
   dir: string,
-  { bidders, env = {} }: { bidders: number; env?: Record<string, string> },
-  work: (stack: Stack, signal: AbortSignal) => Promise<void>,
+  { flags, env }: { flags: string[]; env: Record<string, string> },
+  work: (stack: Stack, signal: AbortSignal, kept: string) => Promise<void>,
 ) {
   const interrupted = new AbortController();
   // Jest gives a test a copy of `process`, which hears no signal.
   const own: NodeJS.Process = runInThisContext('process');
   for (const signal of ['SIGINT', 'SIGTERM']) own.on(signal, () => interrupted.abort());
-  await sh(EBB, ['local', 'up', '--dir', dir, '--no-egress', '--bidders', String(bidders), '--detach'], {
-    env,
-  });
+  await sh(EBB, ['local', 'up', '--dir', dir, '--no-egress', '--detach', ...flags], { env });
+  const kept = mkdtempSync(join(tmpdir(), 'ebbtide-logs-'));
   try {
-    await work(await Stack.open(dir), interrupted.signal);
+    await work(await Stack.open(dir), interrupted.signal, kept);
+    rmSync(kept, { recursive: true });
   } catch (error) {
-    const kept = mkdtempSync(join(tmpdir(), 'ebbtide-logs-'));
     cpSync(join(dir, 'logs'), kept, { recursive: true });
     say(`The stack's logs are in ${kept}.`);
     throw error;

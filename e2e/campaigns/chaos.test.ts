@@ -1,47 +1,61 @@
 import { randomInt } from 'node:crypto';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { it } from '@jest/globals';
+import { expect, it } from '@jest/globals';
+import { eventually } from '../support/shell';
 import { countFrom, say, withStack } from './campaign';
 import { chance } from './chance';
 import { Checker } from './checker';
-import { Disk } from './disk';
+import { withDisks } from './disks';
+import { Evidence } from './evidence';
 import { Faults, type Fault } from './faults';
 import { Ledger } from './ledger';
-import { populate, STEADY } from './population';
+import { LEAST_NODES, populate } from './population';
+import { Victims } from './victims';
 import { Work } from './work';
 
 const FAULTS = countFrom('CHAOS_FAULTS', 500);
 const WAVE = 10;
 const WAVES_BETWEEN_CHECKS = 10;
+const WAVES_BETWEEN_POWER_CUTS = 5;
+const OUTAGE_WAVE = 24;
 /** The tenant takes a silent node for not Ready after 50 seconds, and then the loss grace passes. */
 const OUTAGE_MS = 100_000;
 const env = { EBBTIDE_ADMISSION: 'vouched', EBBTIDE_NODE_LOSS_GRACE: '40s', EBBTIDE_APISERVER_GOGC: '400' };
 
 const struck: string[] = [];
 
-it(`loses nothing under ${FAULTS} faults, and recovers by itself`, async () => {
-  const disk = await Disk.mount();
-  await withStack(join(disk.path, 'stack'), { bidders: 3, env }, async (stack, signal) => {
-    const [faults, work, ledger] = [new Faults(stack, disk), new Work(), new Ledger(stack, STEADY)];
-    try {
-      const population = await populate(stack, work);
-      const checker = new Checker(stack, population, work, ledger, faults.killedGuests, signal);
-      await strikeInWaves(faults, ledger, checker);
-      say(`Claims: ${tally([...ledger.claims.values()].map(({ status }) => status.phase))}`);
-      say(`Nodes given up, all with killed guests: ${ledger.givenUp().length}`);
-      await checker.untilNothingIsLeft();
-      for (const { name, configMaps, secrets } of population.tenants)
-        say(`Acknowledged by ${name}: ${configMaps.length} ConfigMaps, ${secrets.length} secrets`);
-      say(`Rounds: ${[...work.routines].map(([name, { rounds }]) => `${name} ${rounds}`).join(', ')}`);
-    } finally {
-      await work.stop();
-      ledger.close();
-    }
-  }).finally(() => disk.unmount());
-});
+it(`loses nothing under ${FAULTS} faults, and recovers by itself`, () =>
+  withDisks((dir, disks) =>
+    withStack(dir, { flags: ['--bidders', '3', '--records-only'], env }, async (stack, signal, kept) => {
+      const victims = new Victims(stack.folder);
+      const [faults, work] = [new Faults(stack, victims, disks), new Work()];
+      const ledger = new Ledger(stack, LEAST_NODES);
+      const evidence = new Evidence(stack, ledger, kept);
+      try {
+        const population = await populate(stack, work, ledger);
+        await eventually(() => expect(victims.missing()).toEqual([]));
+        const checker = new Checker(stack, population, work, ledger, faults.killedGuests, signal);
+        say('The clusters are at work.');
+        await strikeInWaves(faults, ledger, checker, work);
+        expect(faults.lossyPowerCuts).toBeGreaterThan(0);
+        say(`Power cuts that lost a file which was not synced: ${faults.lossyPowerCuts}`);
+        say(`Claims: ${tally([...ledger.claims.values()].map(({ status }) => status.phase))}`);
+        say(`Nodes given up, all with killed guests: ${ledger.givenUp().length}`);
+        for (const subject of population.subjects) say(subject.summary());
+        await checker.untilNothingIsLeft();
+        say(`Nothing is left. The campaign has passed with ${struck.length} faults.`);
+      } catch (error) {
+        await evidence.keepResources();
+        throw error;
+      } finally {
+        await evidence.close();
+        await work.stop();
+        ledger.close();
+      }
+    }),
+  ));
 
-async function strikeInWaves(faults: Faults, ledger: Ledger, checker: Checker) {
+async function strikeInWaves(faults: Faults, ledger: Ledger, checker: Checker, work: Work) {
   const waves = Math.ceil(FAULTS / WAVE);
   const recoveries: number[] = [];
   for (let number = 1; number <= waves; number++) {
@@ -51,7 +65,9 @@ async function strikeInWaves(faults: Faults, ledger: Ledger, checker: Checker) {
       (ambush ??= sleep(randomInt(0, 700))
         .then(() => faults.ambush())
         .then((fault) => fault && note(fault)));
-    await wave(faults, number === Math.ceil(waves / 2));
+    // Every second one follows a full check, so it finds every workload running.
+    if (number % WAVES_BETWEEN_POWER_CUTS === 1) note(await faults.cutPower());
+    await wave(faults, number === OUTAGE_WAVE);
     const since = Date.now();
     await checker.untilServing();
     recoveries.push(Date.now() - since);
@@ -60,7 +76,9 @@ async function strikeInWaves(faults: Faults, ledger: Ledger, checker: Checker) {
     await ambush;
     if (number % WAVES_BETWEEN_CHECKS > 0 && number < waves) continue;
     await checker.untilRecovered();
-    say('All is well again.');
+    say(
+      `All is well again. Rounds: ${[...work.routines].map(([name, { rounds }]) => `${name} ${rounds}`).join(', ')}`,
+    );
   }
   recoveries.sort((a, b) => a - b);
   say(`${struck.length} faults: ${tally(struck)}`);

@@ -1,9 +1,12 @@
 import { readdirSync } from 'node:fs';
 import { expect } from '@jest/globals';
+import { allOf } from '@ebbtide/concurrency';
+import { listFolder } from '@ebbtide/files';
 import { listGuests } from '@ebbtide/local-stack';
-import { Clusters, ComputeContracts, Infras, NodeClaims } from '@ebbtide/sdk';
+import { Clusters, ComputeContracts, Infras, NodeClaims, Routes, Volumes } from '@ebbtide/sdk';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
+import { say } from './campaign';
 import { roleOf, type Ledger } from './ledger';
 import type { Population } from './population';
 import type { Work } from './work';
@@ -11,6 +14,7 @@ import type { Work } from './work';
 const SERVING_LIMIT_MS = 180_000;
 /** Longer than the longest back-off, with a wait for a receipt. */
 const RECOVERY_LIMIT_MS = 720_000;
+const REMINDER_MS = 30_000;
 
 /** What must hold in a fault campaign. */
 export class Checker {
@@ -37,28 +41,26 @@ export class Checker {
     await this.until(async () =>
       expect(await this.ledger.mismatches()).toEqual({ guestsWithNoClaim: [], claimsWithNoGuest: [] }),
     );
-    for (const tenant of this.population.tenants)
-      expect(await eventually(() => tenant.lostWrites())).toEqual([]);
+    await allOf(this.population.subjects.map((subject) => subject.verify()));
     this.expectNoHarm();
   }
 
-  /** Ends the work, shows that a loss would have been seen, and deletes everything. */
+  /** Ends the work, shows that each check can fail, and deletes everything. */
   async untilNothingIsLeft() {
     const { stack, ledger, population } = this;
     await this.work.stop();
     this.expectNoHarm();
-    for (const tenant of population.tenants) {
-      const spoilt = await tenant.spoil();
-      expect(await tenant.lostWrites()).toEqual(spoilt);
-    }
+    await allOf(population.subjects.map((subject) => subject.proveChecks()));
+    say('Each check has noticed the damage that was done to test it.');
     for (const api of population.accounts)
       for (const { metadata } of await api.listClusters()) await api.deleteCluster(metadata.name);
     await this.until(async () => {
-      for (const kind of [Clusters, NodeClaims, ComputeContracts, Infras])
+      for (const kind of [Clusters, NodeClaims, ComputeContracts, Infras, Routes, Volumes])
         expect((await ledger.api.list<any>(kind)).items).toEqual([]);
       expect(listGuests(stack.folder)).toEqual([]);
       expect(readdirSync(`/sys/class/net/${stack.folder.bridge}/brif`)).toEqual([]);
-      expect(readdirSync(stack.folder.data('gateway/control-planes'))).toEqual([]);
+      for (const name of ['control-planes', 'volume-servers', 'volumes'])
+        expect(listFolder(stack.folder.data('gateway', name))).toEqual([]);
     });
   }
 
@@ -67,11 +69,24 @@ export class Checker {
       doubled: [...this.ledger.doubled],
       healthyGivenUp: this.ledger.givenUp().filter((claim) => !this.killedGuests.has(roleOf(claim))),
       lostClusters: this.population.lostClusters,
-    }).toEqual({ doubled: [], healthyGivenUp: [], lostClusters: 0 });
+      harm: this.population.subjects.flatMap(({ harm = [] }) => [...harm]),
+    }).toEqual({ doubled: [], healthyGivenUp: [], lostClusters: 0, harm: [] });
   }
 
   private async until(check: () => unknown, limitMs = RECOVERY_LIMIT_MS) {
-    await eventually(() => this.signal.aborted || check(), limitMs);
+    let obstacle: unknown;
+    const reminder = setInterval(() => say(`Still waiting. ${String(obstacle)}`), REMINDER_MS);
+    try {
+      await eventually(async () => {
+        try {
+          if (!this.signal.aborted) await check();
+        } catch (error) {
+          throw (obstacle = error);
+        }
+      }, limitMs);
+    } finally {
+      clearInterval(reminder);
+    }
     this.signal.throwIfAborted();
   }
 }

@@ -1,12 +1,10 @@
-import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listFolder, readIfPresent } from '@ebbtide/files';
-import { listGuests, listProcesses, type LocalGuest, type PortName } from '@ebbtide/local-stack';
-import { processesOf } from '../support/control-plane';
+import { listGuests, type LocalGuest, type PortName } from '@ebbtide/local-stack';
 import { asRoot } from '../support/shell';
 import type { Stack } from '../support/stack';
 import { chance, pick } from './chance';
-import type { Disk } from './disk';
+import type { Disks } from './disks';
+import { familyOf, remember, type Victim, type Victims } from './victims';
 
 /** A fault that has struck. */
 export interface Fault {
@@ -16,45 +14,45 @@ export interface Fault {
   end?: () => Promise<unknown>;
 }
 
-interface Victim {
-  target: string;
-  pids: number[];
-}
-
-const GUEST_PROGRAMS: Record<string, RegExp> = {
-  agent: /\/agent\.mjs\0$/,
-  kubelet: /\/kubelet\0--/,
-  containerd: /\/containerd\0--/,
-  'kube-proxy': /\/kube-proxy\0--/,
-};
 const RENTING = /^(node-market|bidder-\d|pds|kube-apiserver|etcd|nats|gateway)$/;
-const CUT_PORTS: PortName[] = ['gateway', 'tunnel', 'etcd', 'kube-apiserver', 'nats', 'pds', 'vault'];
+/** They stand for other people's machines, and keep their power. */
+const MARKET = /^(bidder-\d|pds|plc)$/;
+const CUT_PORTS: PortName[] = [
+  ...(['gateway', 'tunnel', 'egress', 'ingress-tls', 'control-plane'] as const),
+  ...(['etcd', 'kube-apiserver', 'nats', 'pds', 'vault'] as const),
+];
 
-/** What can be done to one stack. It touches only that stack's processes, links, connections and disk. */
+/** What can be done to one stack. It touches only that stack's processes, links, connections and disks. */
 export class Faults {
   /** The roles of the guests that were killed. Every other guest counts as healthy. */
   readonly killedGuests = new Set<string>();
+  /** How many power cuts have lost a file that was not synced. */
+  lossyPowerCuts = 0;
   /** The targets of the faults that last. */
   private readonly held = new Set<string>();
   private spared: string | undefined;
 
   constructor(
     private readonly stack: Stack,
-    private readonly disk: Disk,
+    private readonly victims: Victims,
+    private readonly disks: Disks,
   ) {}
 
   /** Strikes once, with a kind that has a target just now. */
   async strike(): Promise<Fault> {
+    const { victims } = this;
     const kinds: [weight: number, strike: () => Promise<Fault | undefined>][] = [
-      [28, () => this.kill('kill', this.services())],
-      [24, () => this.pause('pause', this.services())],
-      [8, () => this.kill('kill', this.controlPlanes())],
-      [6, () => this.pause('pause', this.controlPlanes())],
+      [25, () => this.kill('kill', this.services())],
+      [21, () => this.pause('pause', this.services())],
+      [8, () => this.kill('kill', victims.controlPlanes())],
+      [6, () => this.pause('pause', victims.controlPlanes())],
+      [4, () => this.kill('kill', victims.volumePrograms())],
+      [3, () => this.pause('pause', victims.volumePrograms())],
       [2, () => this.killGuest()],
-      [5, () => this.pause('pause', this.guests())],
-      [5, () => this.kill('kill', this.guestPrograms())],
-      [7, () => this.unplug()],
-      [11, () => this.reset()],
+      [4, () => this.pause('pause', victims.guests())],
+      [7, () => this.kill('kill', victims.guestPrograms())],
+      [6, () => this.unplug()],
+      [10, () => this.reset()],
       [4, () => this.fillDisk()],
     ];
     const lots = kinds.flatMap(([weight, strike]) => Array.from({ length: weight }, () => strike));
@@ -81,33 +79,33 @@ export class Faults {
     return { ...fault, end: () => fault.end().finally(() => (this.spared = undefined)) };
   }
 
+  /**
+   * Ends every process of the installation at one moment, and drops what its disk had not flushed. The guests and the
+   * market run on. The power is back when this resolves.
+   */
+  async cutPower(): Promise<Fault> {
+    const supervisor = [this.stack.folder.supervisor('user').pid()!];
+    const { victims } = this;
+    const running = () => {
+      const services = victims.services().filter(({ target }) => !MARKET.test(target));
+      return familyOf([...services, ...victims.controlPlanes()].flatMap(({ pids }) => pids));
+    };
+    await signal('STOP', supervisor);
+    try {
+      // A service may have started another process since the list was made.
+      for (let pids = running(); pids.length > 0; pids = running()) {
+        await signal('STOP', pids);
+        await signal('KILL', pids);
+      }
+      if (await this.disks.installation.cutPower()) this.lossyPowerCuts++;
+    } finally {
+      await signal('CONT', supervisor);
+    }
+    return { kind: 'cut', target: 'power' };
+  }
+
   private services(): Victim[] {
-    return listProcesses(this.stack.folder)
-      .filter(({ name }) => name !== this.spared)
-      .map(({ name, pid }) => ({ target: name, pids: [pid] }));
-  }
-
-  private controlPlanes(): Victim[] {
-    return listFolder(this.stack.folder.data('gateway/control-planes')).flatMap((id) =>
-      processesOf({ id }).map(({ program, pid }) => ({ target: `tenant's ${program} ${id}`, pids: [pid] })),
-    );
-  }
-
-  private guests(): Victim[] {
-    return listGuests(this.stack.folder).map(({ role, pid }) => ({
-      target: `guest ${role}`,
-      pids: familyOf(pid),
-    }));
-  }
-
-  private guestPrograms(): Victim[] {
-    return this.guests().flatMap(({ target, pids }) =>
-      pids.flatMap((pid) => {
-        const command = readIfPresent(`/proc/${pid}/cmdline`) ?? '';
-        const name = Object.keys(GUEST_PROGRAMS).find((each) => GUEST_PROGRAMS[each]!.test(command));
-        return name ? [{ target: target.replace('guest', `guest's ${name}`), pids: [pid] }] : [];
-      }),
-    );
+    return this.victims.services().filter(({ target }) => target !== this.spared);
   }
 
   private async kill(kind: string, victims: Victim[]) {
@@ -121,7 +119,8 @@ export class Faults {
     const { target, pids } = pick(victims);
     // A guest may have lost a process since it was listed.
     const begin = async () => (await signal('STOP', pids)) || pids.length > 1;
-    return this.lasting(kind, target, begin, () => signal('CONT', pids));
+    const survivors = remember(pids);
+    return this.lasting(kind, target, begin, () => signal('CONT', survivors()));
   }
 
   private async killGuest() {
@@ -155,11 +154,13 @@ export class Faults {
   }
 
   private fillDisk() {
+    const name = pick(['installation', 'market'] as const);
+    const disk = this.disks[name];
     return this.lasting(
       'fill',
-      'disk',
-      () => this.disk.fill().then(() => true),
-      async () => this.disk.free(),
+      `${name}'s disk`,
+      () => disk.fill(),
+      () => disk.free(),
     );
   }
 
@@ -189,17 +190,4 @@ function succeeds(work: Promise<unknown>) {
 
 function signal(name: string, pids: number[]) {
   return succeeds(asRoot('sh', '-c', `kill -${name} ${pids.join(' ')}`));
-}
-
-/** A process and all that descend from it. */
-function familyOf(root: number) {
-  const parents = readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .map((pid) => [
-      Number(pid),
-      Number(/.*\) \S (\d+)/s.exec(readIfPresent(`/proc/${pid}/stat`) ?? '')?.[1]),
-    ]);
-  const family = [root];
-  for (const member of family) for (const [pid, parent] of parents) if (parent === member) family.push(pid!);
-  return family;
 }

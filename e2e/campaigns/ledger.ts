@@ -5,6 +5,7 @@ import { isHeld, isLive, NodeClaims, rentalUid, timeOfStep, type NodeClaim } fro
 import type { Stack } from '../support/stack';
 
 const LOOK_MS = 250;
+const SURPLUS = /^(It held no work|Its pods fit on the other nodes|The cluster is hibernating)/;
 
 export const roleOf = (claim: NodeClaim) => `node-${rentalUid(claim)}`;
 
@@ -19,40 +20,41 @@ export class Ledger {
   readonly doubled = new Set<string>();
   /** Called when a rental or a release begins. */
   onDeal: (() => void) | undefined;
-  /** The roles that were let go as the last node of the cluster that always has a pod. */
+  /** The roles whose release left their cluster with fewer nodes than its pods need. */
   private readonly needed = new Set<string>();
   private readonly watched;
   private readonly timer;
 
-  /** `neverIdle` names a cluster that always has a pod, whatever a claim's message says. */
+  /** `leastNodes` has the number of nodes that a cluster's pods always need, whatever a claim's message says. */
   constructor(
     private readonly stack: Stack,
-    neverIdle?: string,
+    leastNodes: Record<string, number> = {},
   ) {
     this.api = new KubeClient(loadKubeconfig(stack.env['EBB_HOST_KUBECONFIG']!));
     this.watched = new Informer(this.api, NodeClaims, { warn: () => undefined }, new Clock());
     this.watched.onChange((claim, { previous }) => {
       this.claims.set(roleOf(claim), claim);
-      const isBusy = ({ spec }: NodeClaim) => spec.cluster.name === neverIdle;
-      if (
-        previous &&
-        isHeld(previous) &&
-        isBusy(claim) &&
-        ![...this.claims.values()].filter(isBusy).some(isHeld)
-      )
+      const { name } = claim.spec.cluster;
+      const held = [...this.claims.values()].filter(
+        (each) => each.spec.cluster.name === name && isHeld(each),
+      );
+      if (previous && isHeld(previous) && !isHeld(claim) && held.length < (leastNodes[name] ?? 0))
         this.needed.add(roleOf(claim));
       if (!previous || (!previous.status.teardown && claim.status.teardown)) this.onDeal?.();
     });
     this.timer = setInterval(() => this.running(), LOOK_MS);
   }
 
-  /** The claims whose node was Ready, and was given up for any reason but that it had no work. */
+  /** The claims whose node has been Ready. */
+  served() {
+    return [...this.claims.values()].filter(({ status }) => timeOfStep(status, 'ready') !== undefined);
+  }
+
+  /** Those of them that were given up for any reason but that their cluster did not need them. */
   givenUp() {
-    const hadNoWork = (claim: NodeClaim) =>
-      claim.status.message?.startsWith('It held no work') && !this.needed.has(roleOf(claim));
-    return [...this.claims.values()].filter(
-      (claim) => timeOfStep(claim.status, 'ready') !== undefined && !isHeld(claim) && !hadNoWork(claim),
-    );
+    const wasSurplus = (claim: NodeClaim) =>
+      SURPLUS.test(claim.status.message ?? '') && !this.needed.has(roleOf(claim));
+    return this.served().filter((claim) => !isHeld(claim) && !wasSurplus(claim));
   }
 
   /** What does not add up now. Both are empty when nothing is under way. */

@@ -1,38 +1,51 @@
 import { expect } from '@jest/globals';
-import { EbbtideError, type GatewayClient } from '@ebbtide/sdk';
+import { EbbtideError, LABELS, zoneOf, type GatewayClient } from '@ebbtide/sdk';
+import { TestCluster } from '../support/cluster';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
+import { Bidders } from './bidders';
+import { Database } from './database';
+import { GuardedServer } from './guarded-server';
+import { HibernatingSite } from './hibernating-site';
+import type { Ledger } from './ledger';
+import type { Subject } from './subject';
 import { newAccount, Tenant } from './tenant';
 import type { Work } from './work';
 
-export const STEADY = 'steady';
+/** The cluster that always has work, and the nodes that it needs. */
+export const LEAST_NODES = { steady: 2 };
 
 export type Population = Awaited<ReturnType<typeof populate>>;
 
-/** Three accounts, whose clusters are steady, tidal, sleepy and short-lived, all at work. */
-export async function populate(stack: Stack, work: Work) {
+/** Three accounts, whose clusters are steady, hibernating, tidal, sleepy and short-lived, all at work. */
+export async function populate(stack: Stack, work: Work, ledger: Ledger) {
+  const bidders = await Bidders.mix(stack, ledger);
   const [second, third] = [await newAccount(stack, 'second'), await newAccount(stack, 'third')];
-  const steady = await Tenant.create(stack, stack.api, { name: STEADY, hold: '0' });
+  const steady = await Tenant.create(stack, stack.api, { name: 'steady', hold: '0' });
   const tidal = await Tenant.create(stack, second, { name: 'tidal', hold: '0' });
   const sleepy = await Tenant.create(stack, third, { name: 'sleepy', sleepAfter: '2s' });
-  const population = {
-    accounts: [stack.api, second, third],
-    tenants: [steady, tidal, sleepy],
-    lostClusters: 0,
-  };
+  const tenants = [steady, tidal, sleepy];
 
-  await steady.scale(1);
-  await eventually(() => steady.expectPods(1));
-  for (const tenant of [steady, tidal]) work.keep(`writes to ${tenant.name}`, 300, () => tenant.write());
-  for (const tenant of population.tenants)
-    work.keep(`writes of ${tenant.name}'s secrets`, 1_500, () => tenant.writeSecret());
-  work.keep('steady pods', 3_000, () => steady.expectPods(1));
-  const tide = [
-    () => tidal.scale(2),
-    () => tidal.expectPods(2),
-    () => tidal.scale(0),
-    () => tidal.expectNoNodes(),
+  await steady.scale(LEAST_NODES.steady);
+  await eventually(() => steady.expectPods(LEAST_NODES.steady));
+  const cluster = await TestCluster.open(stack, steady.name);
+  const subjects: Subject[] = [
+    ...tenants,
+    bidders,
+    await GuardedServer.deploy(cluster, steady.kube, work),
+    await Database.deploy(cluster, work),
+    await HibernatingSite.deploy(stack, work),
   ];
+  const population = { accounts: [stack.api, second, third], tenants, subjects, lostClusters: 0 };
+
+  for (const tenant of [steady, tidal]) work.keep(`writes to ${tenant.name}`, 300, () => tenant.write());
+  for (const tenant of tenants)
+    work.keep(`writes of ${tenant.name}'s secrets`, 1_500, () => tenant.writeSecret());
+  work.keep('steady pods', 3_000, () => steady.expectPods(LEAST_NODES.steady));
+  // A bidder that takes calls answers sooner, so the other wins only where its zone is asked for.
+  const pinned = { name: 'pinned', nodeSelector: { [LABELS.zone]: zoneOf(bidders.recordsOnly) } };
+  const scale = (replicas: number) => tidal.scale(replicas).then(() => tidal.scale(replicas, pinned));
+  const tide = [() => scale(1), () => tidal.expectPods(2), () => scale(0), () => tidal.expectNoNodes()];
   work.keep('tides', 500, ...tide);
   work.keep(
     'sleeps',

@@ -8,10 +8,12 @@ import { associate } from '../support/oauth';
 import { Person } from '../support/people';
 import { eventually } from '../support/shell';
 import type { Stack } from '../support/stack';
+import type { Subject } from './subject';
 
 /** Each holds up to 200 keys. */
 const SECRET_PATHS = 50;
 const namespace = 'default';
+const SCALED = 'scaled';
 
 /** Another account, which the bidders serve. */
 export async function newAccount(stack: Stack, name: string) {
@@ -21,11 +23,10 @@ export async function newAccount(stack: Stack, name: string) {
 }
 
 /** One cluster as its owner uses it, with a memory of every write that was acknowledged. */
-export class Tenant {
-  readonly configMaps: string[] = [];
-
+export class Tenant implements Subject {
+  private readonly configMaps: string[] = [];
   /** Each is a path and a key. */
-  readonly secrets: string[] = [];
+  private readonly secrets: string[] = [];
   private sequence = 0;
 
   private constructor(
@@ -56,8 +57,24 @@ export class Tenant {
     this.secrets.push(`${path} ${key}`);
   }
 
+  async verify() {
+    expect(await eventually(() => this.lostWrites())).toEqual([]);
+  }
+
+  async proveChecks() {
+    const [name, secret] = [this.configMaps[0]!, this.secrets[0]!];
+    const [path, key] = secret.split(' ') as [string, string];
+    await this.kube.delete(ConfigMaps, { namespace, name });
+    await this.api.deleteSecret(this.name, { path, keys: [key] });
+    expect(await this.lostWrites()).toEqual([name, secret]);
+  }
+
+  summary() {
+    return `Acknowledged by ${this.name}: ${this.configMaps.length} ConfigMaps, ${this.secrets.length} secrets`;
+  }
+
   /** The acknowledged writes that are not there. It throws if that can't be told. */
-  async lostWrites() {
+  private async lostWrites() {
     const [configMaps, secrets] = [[...this.configMaps], [...this.secrets]];
     const { items } = await this.kube.list(ConfigMaps, { namespace });
     const stored = new Set(items.map(({ data }) => data?.['name']));
@@ -67,25 +84,17 @@ export class Tenant {
     return [...configMaps, ...secrets].filter((each) => !stored.has(each));
   }
 
-  /** Takes away one write of each kind, and returns what `lostWrites` must then name. */
-  async spoil() {
-    const [name, secret] = [this.configMaps[0]!, this.secrets[0]!];
-    const [path, key] = secret.split(' ') as [string, string];
-    await this.kube.delete(ConfigMaps, { namespace, name });
-    await this.api.deleteSecret(this.name, { path, keys: [key] });
-    return [name, secret];
-  }
-
-  /** Each pod needs a node of its own. */
-  async scale(replicas: number) {
+  /** Each pod needs a node of its own, whichever Deployment it belongs to. */
+  async scale(replicas: number, { name = 'app', nodeSelector = {} } = {}) {
     const container = { ports: [{ containerPort: 80, hostPort: 8080 }] };
-    const { metadata, ...app } = deployment('app', replicas, { container });
+    const { metadata, ...app } = deployment(name, replicas, { container, spec: { nodeSelector } });
+    Object.assign(app.spec.template.metadata, { labels: { app: name, [SCALED]: 'true' } });
     await this.kube.apply(Deployments, { ...app, metadata: { ...metadata, namespace } }, 'campaign');
   }
 
-  /** Throws unless so many pods run, and each answers through its node's tunnel. */
+  /** Throws unless so many of those pods run, and each answers through its node's tunnel. */
   async expectPods(count: number) {
-    const { items } = await this.kube.list(Pods, { namespace });
+    const { items } = await this.kube.list(Pods, { namespace, labelSelector: SCALED });
     expect(items.map(({ status }) => status?.containerStatuses?.[0]?.ready)).toEqual(Array(count).fill(true));
     for (const { metadata } of items)
       await this.kube.text(`/api/v1/namespaces/${namespace}/pods/${metadata!.name}/log`);

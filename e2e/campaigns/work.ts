@@ -7,7 +7,7 @@ type Step = () => Promise<unknown>;
 export class Work {
   /** By routine: how often it has been through all its steps, and why it last had to repeat one. */
   readonly routines = new Map<string, { rounds: number; obstacle?: string }>();
-  private readonly running: Promise<void>[] = [];
+  private readonly endings: (() => Promise<unknown>)[] = [];
   private readonly stopped = new AbortController();
 
   keep(name: string, pauseMs: number, ...steps: Step[]) {
@@ -24,7 +24,12 @@ export class Work {
       }
     };
     this.routines.set(name, state);
-    this.running.push(run());
+    const running = run();
+    this.onStop(() => running);
+  }
+
+  onStop(ending: () => Promise<unknown>) {
+    this.endings.push(ending);
   }
 
   /** Returns a check that these routines have each finished so many rounds, counting the one that is under way. */
@@ -43,6 +48,6 @@ export class Work {
 
   async stop() {
     this.stopped.abort();
-    await Promise.all(this.running);
+    await Promise.all(this.endings.map((ending) => ending()));
   }
 }

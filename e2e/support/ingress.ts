@@ -28,6 +28,7 @@ export interface Visit {
   body?: string | Buffer;
   agent?: http.Agent;
   ca?: string;
+  signal?: AbortSignal;
 }
 
 /** Starts a request. Its path is sent as it is written. */

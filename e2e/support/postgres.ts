@@ -78,7 +78,7 @@ async function connected<T>(cluster: Cluster, work: (login: string[]) => Promise
   }
 }
 
-/** A client outside the cluster that commits without a pause, and records each commit that was acknowledged. */
+/** A client outside the cluster that keeps committing, and records each commit that was acknowledged. */
 export class CommitRecorder {
   readonly acknowledged: number[] = [];
   private stopped = false;
@@ -87,6 +87,7 @@ export class CommitRecorder {
   constructor(
     private readonly cluster: Cluster,
     private sent = 0,
+    private readonly pauseMs = 20,
   ) {
     this.running = this.run();
   }
@@ -124,7 +125,7 @@ export class CommitRecorder {
     for await (const line of createInterface(psql.stdout)) {
       this.acknowledged.push(Number(line));
       silence.refresh();
-      await sleep(20);
+      await sleep(this.pauseMs);
       if (this.stopped) psql.stdin.end();
       else next();
     }
@@ -132,15 +133,18 @@ export class CommitRecorder {
   }
 }
 
+/** Runs each statement in a transaction of its own, and resolves to what they print. */
+export function runSql(cluster: Cluster, ...statements: string[]) {
+  const args = ['-qAtX', '-v', 'ON_ERROR_STOP=1', ...statements.flatMap((statement) => ['-c', statement])];
+  return connected(cluster, (login) => sh(join(bin, 'psql'), [...login, ...args]));
+}
+
 /** Every acknowledged commit is there, and `pg_amcheck` finds nothing wrong. */
 export async function expectAllCommits(cluster: Cluster, acknowledged: readonly number[]) {
   const expected = [...acknowledged];
   expect(expected.length).toBeGreaterThan(0);
-  const query = (login: string[]) =>
-    sh(join(bin, 'psql'), [...login, '-qAtX', '-c', 'select id from commits']);
-  const present = new Set(
-    (await eventually(() => connected(cluster, query), 180_000)).split('\n').map(Number),
-  );
+  const ids = await eventually(() => runSql(cluster, 'select id from commits'), 180_000);
+  const present = new Set(ids.split('\n').map(Number));
   expect(expected.filter((id) => !present.has(id))).toEqual([]);
   const checked = await connected(
     cluster,

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 
 export function hasCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === code;
@@ -13,7 +13,24 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
 
 /** Like `writeAtomically`, and also safe against power loss. Use it for data that can't be regenerated. */
 export function writeDurably(path: string, content: string, mode = 0o600): void {
+  let folder = resolve(dirname(path));
+  const firstCreated = fs.mkdirSync(folder, { recursive: true });
   replace(path, content, { mode, flush: true });
+  // A new name is on disk only once the folder that holds it has been synced.
+  const last = firstCreated === undefined ? folder : dirname(firstCreated);
+  syncFolder(folder);
+  while (folder.length > last.length) syncFolder((folder = dirname(folder)));
+}
+
+function syncFolder(path: string): void {
+  // Windows can't sync a folder.
+  if (process.platform === 'win32') return;
+  const descriptor = fs.openSync(path, 'r');
+  try {
+    fs.fsyncSync(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
 }
 
 function replace(path: string, content: string | Uint8Array, options: fs.WriteFileOptions): void {

@@ -66,7 +66,6 @@ export class OciLayout {
     writeDurably(join(this.folder, 'oci-layout'), LAYOUT);
     const index = { schemaVersion: 2, mediaType: OCI_TYPES.index, manifests };
     writeDurably(join(this.folder, 'index.json'), JSON.stringify(index));
-    await syncFolder(this.folder);
   }
 
   /** Undefined if the blob is not stored. */
