@@ -87,7 +87,7 @@ async function throughput({ client, server }: TwoPods, signal: AbortSignal): Pro
   );
   return [
     compare('direct', rates.direct, rates.plain, { atLeast: 0.9 }, megabits),
-    compare('relayed', rates.relayed, rates.plain, { atLeast: 0.5 }, megabits),
+    compare('relayed', rates.relayed, rates.plain, { atLeast: 0.6 }, megabits),
   ].every(Boolean);
 }
 

@@ -5,7 +5,8 @@ import type { Tenant } from './tenant';
 
 const TARGET = 1.25;
 const ROUNDS = 7;
-const ROUNDS_ON_READY_NODE = 3;
+/** The kubelet looks for started containers once a second, which spreads each side's times over a second. */
+const ROUNDS_ON_READY_NODE = 15;
 
 /** From creating a new PVC with its pod to that pod Ready, against a pod with no volume. */
 export async function start(tenant: Tenant): Promise<boolean> {
