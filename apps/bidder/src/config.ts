@@ -266,7 +266,7 @@ export function completeConfig(
 
 function largestOnMachine(stateDir: string): Config['largestGuest'] {
   const { cpus, memoryBytes, diskBytes } = measureMachine(stateDir);
-  // The host keeps a quarter of its memory. Guest disks are sparse, so they use only the space that is written to.
+  // The host keeps a quarter of its memory. Whether a disk fits is decided at each bid, from the space that is free.
   return { cpus, mem: formatSize(memoryBytes * 0.75), disk: formatSize(diskBytes) };
 }
 

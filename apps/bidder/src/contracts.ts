@@ -128,8 +128,7 @@ export class Contracts {
       throw new Invalid('The bid has been accepted already.');
     // Nothing is awaited from here until the contract is saved, so two accepts can't take the same capacity.
     const allocation = this.guests.allocate(order);
-    if ('full' in allocation)
-      throw new XrpcError(409, 'CapacityExceeded', `The bidder can't take it: ${allocation.full}.`);
+    if ('full' in allocation) throw capacityExceeded(allocation.full);
     const login = randomBytes(32).toString('hex');
     const contract = {
       id,
@@ -143,6 +142,12 @@ export class Contracts {
       loginHash: hashOfLogin(login),
     };
     this.store.save(contract);
+    const full = await this.guests.reserve(contract, order);
+    if (full !== undefined) {
+      await this.guests.end(contract);
+      this.store.remove(id);
+      throw capacityExceeded(full);
+    }
     // A requester that gets no answer to a call learns of a guest only from its receipt, so none runs without one.
     if (!this.config.url) await this.requireReceipt(contract);
     // If the guest fails to boot, `reconcile` finds it not running and reports its end as usual.
@@ -215,4 +220,8 @@ export class Contracts {
   private idOf({ uri, cid }: Ref): string {
     return createHash('sha256').update(`${this.self.did} ${uri} ${cid}`).digest('hex').slice(0, 12);
   }
+}
+
+function capacityExceeded(reason: string): XrpcError {
+  return new XrpcError(409, 'CapacityExceeded', `The bidder can't take it: ${reason}.`);
 }

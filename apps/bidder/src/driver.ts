@@ -39,6 +39,11 @@ export interface Driver {
   whyUnsupported(order: Order): string | undefined;
   /** Whether there is room for the guest now. It reserves nothing. */
   allocate(order: Order, held: Contract[]): Allocation;
+  /**
+   * Takes what others could take before the guest needs it. Resolves to the reason if there is no room after all. Either
+   * way, `end` cleans up.
+   */
+  reserve?(id: string, order: Order): Promise<string | undefined>;
   /** Called at most once for an id. After a failure, `end` cleans up. */
   boot(launch: Launch): Promise<void>;
   status(id: string): GuestStatus;

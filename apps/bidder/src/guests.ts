@@ -42,6 +42,11 @@ export class Guests {
     return this.driver.allocate(order, this.store.all());
   }
 
+  /** Resolves to the reason if there is no room after all. */
+  async reserve({ id }: Pick<Contract, 'id'>, order: Order): Promise<string | undefined> {
+    return this.driver.reserve?.(id, order);
+  }
+
   boot(
     contract: Contract,
     order: Order,

@@ -8,6 +8,7 @@ export type LocalLaunch = Omit<Launch, 'files'> & { files: Record<string, string
  * through its state folder.
  */
 export interface Launcher extends Pick<Driver, 'whyUnsupported'> {
+  reserveDisk(id: string, diskMiB: number): Promise<void>;
   /** Resolves once the guest has started and is attached to the bridge. After a failure, ending the guest cleans up. */
   boot(launch: LocalLaunch): Promise<void>;
 }

@@ -6,6 +6,7 @@ import { ensureQemu } from '@ebbtide/toolchain';
 import type { Logger } from 'pino';
 import { allocateAddress, type Allocation } from './capacity';
 import type { LocalConfig } from './config';
+import { DiskReservations } from './disk-reservations';
 import type { Driver, GuestStatus, Launch } from './driver';
 import type { Launcher } from './launcher';
 import type { GuestNetwork } from './network';
@@ -18,6 +19,7 @@ import type { Contract } from './store';
 export class LocalDriver implements Driver {
   readonly issuerUrl: string;
   private readonly folder: string;
+  private readonly disks: DiskReservations;
   private launcher: Launcher | undefined;
 
   constructor(
@@ -28,6 +30,7 @@ export class LocalDriver implements Driver {
   ) {
     this.issuerUrl = `http://${network.issuer.host}:${network.issuer.port}`;
     this.folder = join(config.stateDir, 'guests');
+    this.disks = new DiskReservations(this.folder);
   }
 
   async open(): Promise<void> {
@@ -48,7 +51,18 @@ export class LocalDriver implements Driver {
 
   allocate(order: Order, contracts: Contract[]): Allocation {
     const held = contracts.map(({ address, size }) => ({ address, ...size }));
-    return allocateAddress(order, held, this.config.capacity, this.network.guestAddresses);
+    const allocation = allocateAddress(order, held, this.config.capacity, this.network.guestAddresses);
+    const full = 'full' in allocation ? allocation.full : this.disks.whyFull(order.diskMiB);
+    return full === undefined ? allocation : { full };
+  }
+
+  reserve(id: string, { diskMiB }: Order): Promise<string | undefined> {
+    return this.disks
+      .reserve(diskMiB, () => this.openLauncher().reserveDisk(id, diskMiB))
+      .catch((error: Error) => {
+        this.log.error({ guest: id, error: error.message }, "A guest's disk could not be reserved");
+        return "it could not reserve the guest's disk";
+      });
   }
 
   async boot(launch: Launch): Promise<void> {

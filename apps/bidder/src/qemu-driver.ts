@@ -63,6 +63,10 @@ export class QemuDriver implements Launcher {
     return whyTooSmall(order, this.hypervisor.image.sizeMiB);
   }
 
+  reserveDisk(id: string, diskMiB: number): Promise<void> {
+    return new Vm(this.parts.site.guestsDir, id).reserveDisk(diskMiB);
+  }
+
   async boot({ id, order, ...launch }: LocalLaunch): Promise<void> {
     const spec = { ...order, ...launch, cacheDisk: this.cacheDisk, firewall: await this.firewall() };
     await new Vm(this.parts.site.guestsDir, id).boot(spec, this.hypervisor);

@@ -19,6 +19,10 @@ export class SandboxDriver implements Launcher {
     }
   }
 
+  reserveDisk(id: string, diskMiB: number): Promise<void> {
+    return new Sandbox(this.site.guestsDir, id).reserveDisk(diskMiB);
+  }
+
   boot({ id, order, files, bridge, address, notes }: LocalLaunch): Promise<void> {
     const { egress, cacheDir } = this.settings;
     const theirs = parseCloudConfig(order.userData);

@@ -36,6 +36,7 @@ export class GatewaySettings extends settingsOf(
   'scaleMaxNodes',
   'scalePodsPerNode',
   'shapes',
+  'nodeDisk',
   'stunAddress',
   'stunService',
   'tlsCa',

@@ -6,6 +6,7 @@ export class NodeMarketSettings extends settingsOf(
 
   'refreshEveryMs',
   'shapes',
+  'nodeDisk',
   'scalePodsPerNode',
   'plcUrl',
   'allowedRanges',

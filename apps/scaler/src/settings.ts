@@ -4,6 +4,7 @@ import { settingsOf } from '@ebbtide/service';
 
 export class ScalerSettings extends settingsOf(
   'shapes',
+  'nodeDisk',
   'scaleHoldMs',
   'scaleMaxNodes',
   'scalePodsPerNode',

@@ -96,6 +96,8 @@ PODS: /etc/ebbtide/pods.json
 
 {{- if has $name (list "gateway" "scaler" "node-market") }}
 SHAPES: {{ if $values.shapes }}/etc/ebbtide/shapes.json{{ end }}
+{{- /* The trial's bidder reserves each guest's disk on its hosting node. */}}
+NODE_DISK: {{ if $values.trial.enabled }}2Gi{{ end }}
 {{- end }}
 
 {{- if has $name (list "gateway" "control-plane" "node-market") }}

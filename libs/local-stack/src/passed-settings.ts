@@ -16,6 +16,7 @@ const PASSED: SettingName[] = [
   'leaseDurationMs',
   'drainTimeoutMs',
   'shapes',
+  'nodeDisk',
   'scaleHoldMs',
   'scaleMaxNodes',
   'scalePodsPerNode',

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs';
 import { allOf } from '@ebbtide/concurrency';
 import { readState, writeState } from '@ebbtide/files';
+import { measureDisk } from '@ebbtide/sandbox';
 import { GatewayClient, messageOf, SERVICES } from '@ebbtide/sdk';
 import { parseMinors, runAsRoot, say, withLock } from '@ebbtide/toolchain';
 import { ensureAccount, hasOfferedSince } from './atproto-accounts';
@@ -11,6 +12,7 @@ import { prepareVms, VM_GRACES } from './drivers';
 import { helperCommand, type StackFolder } from './folder';
 import { filesForUsers, prepareFolder, startDependencies, type StartContext } from './start-steps';
 import { ensureStackKubernetes, minorsFor } from './kubernetes';
+import { nodeDiskFor } from './node-disk';
 import { passedSettings } from './passed-settings';
 import { StackProcesses, type BidderOptions } from './processes';
 import { ensureRecord, readRecord, type LocalAccount, type StackRecord } from './record';
@@ -127,6 +129,7 @@ async function start(
   say(`Starting the services and ${bidders} ${bidders === 1 ? 'bidder' : 'bidders'}`);
   const settings = {
     ...(driver === 'qemu' && VM_GRACES),
+    EBBTIDE_NODE_DISK: nodeDiskFor(measureDisk(folder.data('bidders')).roomMiB, driver),
     ...(recordsOnly && { EBBTIDE_MARKET_STREAMS: processes.pdsStream }),
     ...passed,
     ...vault,

@@ -29,7 +29,16 @@ async function hasBootSector(path: string): Promise<boolean> {
   return buffer.toString('hex') === '55aa';
 }
 
-/** Creates a copy-on-write disk backed by the image. */
-export async function createDisk(file: string, { path, format }: Image, sizeMiB: number): Promise<void> {
+/** Creates a copy-on-write disk backed by the image. It takes over the blocks of the file `reserved`. */
+export async function createDisk(
+  file: string,
+  { path, format }: Image,
+  sizeMiB: number,
+  reserved?: string,
+): Promise<void> {
   await run('qemu-img', ['create', '-q', '-f', 'qcow2', '-F', format, '-b', path, file, `${sizeMiB}M`]);
+  if (reserved === undefined) return;
+  // qemu-img would truncate the reserved file. A qcow2 grows into the zeros that follow it.
+  fs.writeFileSync(reserved, fs.readFileSync(file), { flag: 'r+' });
+  fs.renameSync(reserved, file);
 }

@@ -19,6 +19,8 @@ export interface Machine extends Pick<VmSpec, 'cpus' | 'memoryMiB' | 'diskMiB' |
   /** 12 hexadecimal digits. */
   id: string;
   seed: Record<string, string>;
+  /** An allocated file that becomes the disk. */
+  reservedDisk?: string;
 }
 
 export async function qemuVersion(): Promise<number> {
@@ -30,7 +32,7 @@ export async function assemble(folder: string, machine: Machine, hypervisor: Hyp
   const [disk, jail] = [join(folder, 'disk.qcow2'), join(folder, 'empty')];
   fs.mkdirSync(folder, { mode: 0o700 });
   fs.mkdirSync(jail);
-  await createDisk(disk, hypervisor.image, machine.diskMiB);
+  await createDisk(disk, hypervisor.image, machine.diskMiB, machine.reservedDisk);
   const seed = await writeSeedDisk(folder, machine.seed);
   return qemuArguments(machine, hypervisor, { disk, seed, jail });
 }
@@ -58,7 +60,8 @@ export function qemuArguments(
     ...['-smp', `${cpus},sockets=1,cores=${cpus},threads=1`, '-m', `${memoryMiB}M`],
     // The boot loaders of some cloud images hang without a screen.
     ...['-display', 'none', '-vga', 'std', '-serial', 'stdio', '-device', 'virtio-rng-pci'],
-    ...drive('root', disk, 'format=qcow2,discard=unmap', ',bootindex=0'),
+    // A discard would give reserved space back to the host.
+    ...drive('root', disk, 'format=qcow2,discard=ignore', ',bootindex=0'),
     ...drive('seed', seed, 'format=raw,readonly=on'),
     ...(cacheDisk ? drive('cache', cacheDisk, 'format=raw,readonly=on') : []),
     ...['-sandbox', 'on,obsolete=deny,spawn=deny,resourcecontrol=deny'],

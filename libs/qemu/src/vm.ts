@@ -28,12 +28,18 @@ export class Vm extends Guest {
     super(guestsDir, id, { recordFile: 'vm.json', pidFile: 'qemu.pid', link: `vm${id}` });
   }
 
+  /** qcow2's tables take about 0.02% of the disk that they describe. */
+  override reserveDisk(diskMiB: number): Promise<void> {
+    return super.reserveDisk(diskMiB + Math.ceil(diskMiB / 1_000) + 1);
+  }
+
   /** Resolves once the VM has been started. After a failure, `end` cleans up. */
   async boot(spec: VmSpec, hypervisor: Hypervisor): Promise<void> {
     const { address, firewall } = spec;
     this.writeRecord(spec, { address });
     fs.writeFileSync(this.log, '', { mode: 0o600 });
-    const machine = { ...spec, id: this.id, seed: seedFiles(this.id, spec) };
+    const reservedDisk = fs.existsSync(this.reservedDisk) ? this.reservedDisk : undefined;
+    const machine = { ...spec, id: this.id, reservedDisk, seed: seedFiles(this.id, spec) };
     const qemuArgs = await assemble(join(this.folder, 'private'), machine, hypervisor);
     const args = ['--net', '--ipc', 'sh', '-c', LAUNCH, 'launch', QEMU, ...qemuArgs, ...NETWORK_CARD];
     await this.launch('unshare', args, async (pid) => {

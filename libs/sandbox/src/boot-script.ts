@@ -1,5 +1,6 @@
 import { shellQuote } from '@ebbtide/processes';
 import type { Cgroup } from './cgroups';
+import { diskScript } from './disk-script';
 import { CLOUD_INIT, HARDWARE } from './seed';
 import type { GuestSpec } from './spec';
 
@@ -37,11 +38,7 @@ export function bootScript(hostname: string, spec: GuestSpec, cgroups: Cgroup[],
 umask 022
 echo started
 
-truncate -s ${spec.diskMiB}M disk
-mkfs.ext4 -q -m 0 -O ^has_journal,^resize_inode,sparse_super2 -E lazy_itable_init=1,nodiscard,num_backup_sb=0 disk >&2
-mkdir root
-mount -o loop,noinit_itable,nobarrier,discard disk root
-rm disk
+${diskScript(spec.diskMiB)}
 cp -r seed/. root
 rm -r seed
 cd root

@@ -4,6 +4,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { allOf } from '@ebbtide/concurrency';
 import { lastLines, readState, writeState } from '@ebbtide/files';
 import { Cgroup, Daemon } from '@ebbtide/processes';
+import { allocateFile } from './disk-space';
 import { GUEST_ENV, type GuestSpec } from './spec';
 import { started, Uplink } from './uplink';
 
@@ -25,6 +26,8 @@ export abstract class Guest {
   protected readonly folder: string;
   protected readonly recordFile: string;
   protected readonly log: string;
+  /** Exists from `reserveDisk` until the boot makes it the guest's disk. */
+  protected readonly reservedDisk: string;
   protected readonly daemon: Daemon;
   protected readonly uplink: Uplink;
 
@@ -37,8 +40,18 @@ export abstract class Guest {
     this.folder = join(guestsDir, id);
     this.recordFile = join(this.folder, names.recordFile);
     this.log = join(this.folder, 'console.log');
+    this.reservedDisk = join(this.folder, 'reserved-disk');
     this.daemon = new Daemon(join(this.folder, names.pidFile));
     this.uplink = new Uplink(this.folder, names.link);
+  }
+
+  /**
+   * Takes the host's space for the whole disk, before the boot. Without this the disk is sparse, and a full host loses
+   * writes that the guest's programs believe to be done. After a failure, `end` cleans up.
+   */
+  async reserveDisk(diskMiB: number): Promise<void> {
+    fs.mkdirSync(this.folder, { recursive: true });
+    await allocateFile(this.reservedDisk, diskMiB);
   }
 
   /** Whether it was ever booted, and has not been ended. */

@@ -1,5 +1,6 @@
 export * from './bridge';
 export * from './cloud-config';
+export * from './disk-space';
 export * from './guest';
 export * from './programs';
 export * from './sandbox';

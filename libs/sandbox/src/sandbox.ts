@@ -36,6 +36,7 @@ export class Sandbox extends Guest {
     const hostname = spec.cloudConfig.hostname ?? `guest-${this.id}`;
     const work = join(this.folder, 'private');
     fs.mkdirSync(work, { mode: 0o700 });
+    if (fs.existsSync(this.reservedDisk)) fs.renameSync(this.reservedDisk, join(work, 'disk'));
     writeSeed(join(work, 'seed'), hostname, spec, hostCpus);
     fs.writeFileSync(join(work, 'boot.sh'), bootScript(hostname, spec, cgroups, flushers));
     fs.writeFileSync(join(work, 'enter.sh'), enterScript(cgroups));

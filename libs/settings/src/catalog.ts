@@ -570,6 +570,12 @@ export const CATALOG = {
       DEFAULT_SHAPES,
       'A file of the node shapes that can be rented. Give each service the same file',
     ),
+    nodeDisk: optional(
+      'NODE_DISK',
+      (text) => (is.bytes('256Mi', '64Ti')(text), text),
+      'The disk of each shape that has no `disk`: `256Mi` to `64Ti`. Give each service the same',
+      '`20Gi`',
+    ),
     scalePodsPerNode: optional(
       'SCALE_PODS_PER_NODE',
       is.whole(1, 1_000_000),

@@ -100,6 +100,7 @@ describe('settings', () => {
     ['MARKET_ADVERTISE_ADDRESS', '127.0.0.1', 'an IPv4 address that is public'],
     ['MARKET_ADVERTISE_ADDRESS', '10.96.0.1', 'an IPv4 address that is public'],
     ['SCALE_HOLD', '-1s', 'a duration from 0'],
+    ['NODE_DISK', '255Mi', 'from 256Mi to 64Ti'],
     ['SCALE_PODS_PER_NODE', '0', 'a whole number from 1'],
     ['NODE_JOIN_GRACE', '0', 'but not 0'],
     ['NODE_LOSS_GRACE', '0', 'but not 0'],

@@ -1,10 +1,18 @@
 import type { Shape } from '@ebbtide/sdk';
 import type { Settings } from './catalog';
 
-/** Applies `EBBTIDE_SCALE_PODS_PER_NODE` to the shapes. A kubelet takes its pod limit from its NodeClaim's shape. */
+/**
+ * Applies `EBBTIDE_NODE_DISK` and `EBBTIDE_SCALE_PODS_PER_NODE` to the shapes. A kubelet takes its pod limit from its
+ * NodeClaim's shape.
+ */
 export function rentableShapes({
   shapes,
+  nodeDisk,
   scalePodsPerNode,
-}: Settings<'shapes' | 'scalePodsPerNode'>): Shape[] {
-  return shapes.map((shape) => ({ ...shape, pods: Math.min(shape.pods, scalePodsPerNode ?? Infinity) }));
+}: Settings<'shapes' | 'nodeDisk' | 'scalePodsPerNode'>): Shape[] {
+  return shapes.map((shape) => ({
+    ...(nodeDisk !== undefined && { disk: nodeDisk }),
+    ...shape,
+    pods: Math.min(shape.pods, scalePodsPerNode ?? Infinity),
+  }));
 }

@@ -39,6 +39,7 @@ const TUNABLES: Partial<Record<SettingName, z.ZodType>> = {
   esoDefault: z.enum(ESO_MODES),
   scaleHoldMs: z.union([z.literal(0), duration]),
   scaleMaxNodes: whole(1, MAX_NODES_LIMIT),
+  nodeDisk: z.string().regex(/^((25[6-9]|2[6-9]\d|[3-9]\d\d|[1-9]\d{3,5})Mi|[1-9]\d{0,3}Gi)$/),
   scalePodsPerNode: whole(1, 1_000_000),
   quotaClusters: whole(0, 1_000_000),
   quotaAwakeClusters: whole(0, 1_000_000),

@@ -35,8 +35,10 @@ export type ImageName = (typeof IMAGE_NAMES)[number];
 /** The bidder and its guests need the full versions of these programs. Busybox provides the rest. */
 const BIDDER_PROGRAMS = [
   'sh',
+  'chattr',
   'cp',
   'curl',
+  'fallocate',
   'flock',
   'ip',
   'mkfs.ext4',
