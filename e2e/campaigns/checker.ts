@@ -75,7 +75,8 @@ export class Checker {
 
   private async until(check: () => unknown, limitMs = RECOVERY_LIMIT_MS) {
     let obstacle: unknown;
-    const reminder = setInterval(() => say(`Still waiting. ${String(obstacle)}`), REMINDER_MS);
+    const remind = () => say(`Still waiting. ${String(obstacle).replace(/(.{200}).+/g, '$1')}`);
+    const reminder = setInterval(remind, REMINDER_MS);
     try {
       await eventually(async () => {
         try {

@@ -1,4 +1,6 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, openSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
@@ -7,6 +9,7 @@ import { eventually } from '../support/shell';
 import { countFrom, say, withStack } from './campaign';
 import { measureLiveData, takeCensus, type Census } from './census';
 import { Ledger } from './ledger';
+import { liveDataOf } from './live-heap';
 import { Tenant } from './tenant';
 
 const ROUNDS = countFrom('SOAK_ROUNDS', 200, 200);
@@ -22,6 +25,35 @@ function slackOf(name: string, before: number) {
   if (name.startsWith('live heap')) return 2;
   return name.startsWith('memory') ? Math.max(4, before * 0.1) : 4;
 }
+
+/** Given a number of KiB, it makes small objects of about 1.6 times that size. Its argument says whether it keeps them. */
+const LEAKING = `const kept = [];
+process.stdin.on('data', (kib) => {
+  const made = Array.from({ length: Number(kib) * 16 }, (_, index) => ({ id: crypto.randomUUID().toUpperCase(), index }));
+  if (process.argv[1] === 'true') kept.push(made);
+  console.log('done');
+});`;
+
+it.each([true, false])('tells from its live data whether a program leaks: %s', async (leaks) => {
+  const dir = mkdtempSync(join(tmpdir(), 'ebbtide-leak-'));
+  const log = join(dir, 'log');
+  const child = spawn(process.execPath, ['-e', LEAKING, String(leaks)], {
+    stdio: ['pipe', 'pipe', openSync(log, 'a')],
+  });
+  const slack = slackOf('live data', 0);
+  const kibAfterWork = async () => {
+    child.stdin!.write(`${slack}\n`);
+    await once(child.stdout!, 'data');
+    return (await liveDataOf(child.pid!, log)) / 1_024;
+  };
+  try {
+    const [before, after] = [await kibAfterWork(), await kibAfterWork()];
+    expect(after > before + slack).toBe(leaks);
+  } finally {
+    child.kill();
+    rmSync(dir, { recursive: true });
+  }
+});
 
 it(`levels off in ${ROUNDS} rounds of wake, rent, run, release and sleep`, async () => {
   const dir = mkdtempSync(join(tmpdir(), 'ebbtide-soak-'));

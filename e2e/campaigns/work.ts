@@ -19,7 +19,7 @@ export class Work {
           await steps[done % steps.length]!();
           state.rounds = Math.floor(++done / steps.length);
         } catch (error) {
-          state.obstacle = `step ${(done % steps.length) + 1}: ${String(error).slice(0, 1_500)}`;
+          state.obstacle = `step ${(done % steps.length) + 1}: ${String(error).replace(/\s+/g, ' ').slice(0, 1_500)}`;
         }
       }
     };
