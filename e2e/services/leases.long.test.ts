@@ -149,13 +149,17 @@ describe('replicas of a service', () => {
   });
 
   it('are not ready while the Lease names a leader that is dead', async () => {
-    const dead = replica(0, { EBBTIDE_LEASE_DURATION: '3600s' });
+    const dead = replica(0, { EBBTIDE_LEASE_DURATION: '10m' });
     await dead.untilSaid('Leading');
     dead.child.kill('SIGKILL');
     const standby = replica(1);
     await standby.untilSaid('Started');
     await eventually(async () =>
-      expect(await (await standby.readiness()).json()).toEqual({ ready: false, stage: 'starting', problems: {} }),
+      expect(await (await standby.readiness()).json()).toEqual({
+        ready: false,
+        stage: 'starting',
+        problems: {},
+      }),
     );
     // The same identity takes the Lease back at once.
     await replica(0).untilSaid('Leading');
