@@ -1,9 +1,12 @@
 import { createServer, type Server } from 'node:http';
 import type { Log } from './log';
-import { gauge, registry } from './metrics';
+import { gauge, histogram, registry } from './metrics';
 
 const CHECK_MS = 1_000;
+const LONG_DELAY_MS = 5_000;
 const NOT_CHECKED = 'It has not been checked yet.';
+
+const timerDelays = histogram('event_loop_delay_seconds', 'How late a timer ran', []);
 
 /** Tracks the dependencies of a process, and serves its health, readiness and metrics endpoints. */
 export class Health {
@@ -21,7 +24,13 @@ export class Health {
       this.checks.forEach((check, dependency) => set({ dependency }, Number(check() === undefined))),
     );
     gauge('resident_memory_bytes', 'Resident memory', [], (set) => set({}, process.memoryUsage.rss()));
-    setInterval(() => this.logChanges(), CHECK_MS).unref();
+    let checkedAt = performance.now();
+    setInterval(() => {
+      const now = performance.now();
+      this.recordDelay(Math.max(0, now - checkedAt - CHECK_MS));
+      checkedAt = now;
+      this.logChanges();
+    }, CHECK_MS).unref();
   }
 
   /** Registers a dependency. `check` must not block: it returns the problem that is already known, if there is one. */
@@ -70,6 +79,13 @@ export class Health {
   private problems(): Record<string, string> {
     const found = [...this.checks].map(([name, check]) => [name, check()] as const);
     return Object.fromEntries(found.flatMap(([name, problem]) => (problem ? [[name, problem]] : [])));
+  }
+
+  /** To a client, a process that gets too little CPU looks like a stalled connection. This tells the two apart. */
+  private recordDelay(delayMs: number): void {
+    timerDelays.observe(delayMs / 1_000);
+    if (delayMs > LONG_DELAY_MS)
+      this.log.warn({ delayMs: Math.round(delayMs) }, 'This process was too busy, or got too little CPU');
   }
 
   private logChanges(): void {

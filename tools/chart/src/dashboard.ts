@@ -17,6 +17,11 @@ const PANELS: [title: string, unit: string, query: string][] = [
   ['Reconciles that failed', 'ops', rate('ebbtide_passes_total{outcome="failed"}', 'component, queue')],
   ['Dependencies', 'bool_on_off', 'min by (component, dependency) (ebbtide_dependency_up)'],
   ['Memory', 'bytes', 'max by (component) (ebbtide_resident_memory_bytes)'],
+  [
+    'Event loop delay, 90th percentile',
+    's',
+    quantile(0.9, 'ebbtide_event_loop_delay_seconds', ', component'),
+  ],
   ['Volumes', 'short', 'max by (state) (ebbtide_volumes)'],
   ['Stalled volumes', 'short', 'max(ebbtide_volumes_stalled)'],
   ['Volume bytes', 'bytes', 'max by (kind) (ebbtide_volume_bytes)'],
