@@ -7,13 +7,14 @@ import {
 } from '@ebbtide/controller-kit';
 import { MEBIBYTE } from '@ebbtide/sdk';
 import { compare, hardware, milliseconds, printLine, size } from '../figures';
+import { startBareRelay } from './bare-relay';
 import { directAccess } from './direct-access';
 import { peakDuring } from './processes';
 import { Reader } from './reader';
 import type { Rig } from './rig';
 import { inTurns } from './turns';
 
-const GET_TARGET = 1.3;
+const GET_TARGET = 1.25;
 /** A front that held the large list would pass this by far. */
 const PEAK_TARGET = 1.2;
 const CLUSTER = 'bench';
@@ -26,7 +27,10 @@ export async function front(rig: Rig): Promise<boolean> {
   const cluster = await rig.create(CLUSTER, 'never');
   const admin = new KubeClient(await directAccess(rig, cluster));
   const { server, ca } = admin.access;
-  const direct = new Reader({ server, ca, token: await adminToken(admin) });
+  const withToken = { server, ca, token: await adminToken(admin) };
+  const direct = new Reader(withToken);
+  const relay = await startBareRelay(withToken);
+  const relayed = new Reader(relay.access);
   const through = new Reader(await rig.access(CLUSTER));
   try {
     const path = pathOf(ServiceAccounts, { namespace: 'default', name: 'default' });
@@ -34,9 +38,12 @@ export async function front(rig: Rig): Promise<boolean> {
     const times = await inTurns([() => through.read(path), () => direct.read(path)], turns);
     printLine(`\ncontrol-plane:front: against a direct call. Medians and ranges, on ${hardware()}`);
     const fast = compare('small GET', ...times, GET_TARGET, milliseconds);
+    const least = await inTurns([() => relayed.read(path), () => direct.read(path)], turns);
+    compare('bare relay', ...least, undefined, milliseconds);
     return (await streams(admin, through, rig.pid('gateway'))) && fast;
   } finally {
-    for (const client of [admin, direct, through]) client.close();
+    await relay.stop();
+    for (const client of [admin, direct, through, relayed]) client.close();
   }
 }
 
