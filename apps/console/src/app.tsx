@@ -8,7 +8,8 @@ import { ClustersPage } from './pages/clusters';
 import { OperatorPage } from './pages/operator';
 import { PlanPage } from './pages/plan';
 import { Loading, Notice } from './parts/notice';
-import { useMinute, useQuery } from './query';
+import { useQuery } from './query';
+import { useRefreshes } from './refreshes';
 import { AuthorizationWarning, Unserved, useOutlook } from './renting/renting';
 import { linkTo, useRoute, useTitle } from './route';
 import { LinkFailure, SignInPrompt } from './session/notices';
@@ -71,7 +72,10 @@ function Frame({ me, isSignedIn, lost }: FrameProps): ReactNode {
   const [page = '', address = ''] = useRoute();
   const isBarred = useStore(live, (now) => now.isUnadmitted) || me.state !== 'active';
   const notice = useStore(session, (now) => now.notice);
-  useQuery(refreshAccount, `${useMinute()} ${useStore(live, (now) => now.hints['installation'] ?? 0)}`);
+  useQuery(
+    refreshAccount,
+    `${useRefreshes(60_000)} ${useStore(live, (now) => now.hints['installation'] ?? 0)}`,
+  );
   const [main, shown] = [useRef<HTMLElement>(null), useRef(`${page}/${address}`)];
   useEffect(() => {
     // Move the keyboard focus to the new content, as a page load would.

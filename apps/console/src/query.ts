@@ -62,8 +62,3 @@ export function useNow(everyMs: number): number {
   }, [everyMs]);
   return Date.now();
 }
-
-/** A number that rises each minute, as a query's version. */
-export function useMinute(): number {
-  return Math.floor(useNow(60_000) / 60_000);
-}

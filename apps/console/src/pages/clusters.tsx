@@ -9,7 +9,8 @@ import { blame } from '../parts/faults';
 import { Field, Form } from '../parts/form';
 import { Card } from '../parts/layout';
 import { Empty, Loading, Notice, Message } from '../parts/notice';
-import { useMinute, useQuery } from '../query';
+import { useQuery } from '../query';
+import { useRefreshes } from '../refreshes';
 import { Served, type OutlookQuery } from '../renting/renting';
 import { linkTo, useTitle } from '../route';
 import { call, refreshAccount } from '../session/session';
@@ -117,7 +118,7 @@ const Row = memo(function Row({ cluster, me }: { cluster: Cluster; me: string })
 /** What the account uses of its quotas, what it has used this month, and whether a bidder serves it. */
 function AccountStatus({ me, clusters, outlook }: Props & { clusters: Cluster[] }): ReactNode {
   const hints = useStore(live, (now) => now.hints);
-  const minute = useMinute();
+  const minute = useRefreshes(60_000);
   const changes = clusters.map(({ spec, status }) => [
     status.instance,
     status.storage?.bytes,
