@@ -34,7 +34,8 @@ async function addAlias(did: string, alias: string): Promise<void> {
   if (!did.startsWith('did:plc:'))
     throw new Error(`Add ${alias} to alsoKnownAs in your did.json, and run this again.`);
   const directory = process.env['EBB_PLC_URL'] || 'https://plc.directory';
-  const { alsoKnownAs, services } = await readPlcData(new URL(`/${did}/data`, directory));
+  const data = new URL(`/${did}/data`, directory);
+  const { services } = await readPlcData(data);
   const pds = new URL(services['atproto_pds']?.endpoint ?? '');
   if (pds.protocol !== 'https:' && directory.startsWith('https:'))
     throw new Error(`Your PDS, ${pds.origin}, has no TLS.`);
@@ -51,7 +52,9 @@ async function addAlias(did: string, alias: string): Promise<void> {
   try {
     await session.requestCode();
     progress('The code is on its way.');
-    await session.setAliases(await askFor('code'), [...alsoKnownAs, alias]);
+    const code = await askFor('code');
+    // The list is replaced as a whole, and may have changed while the code was awaited.
+    await session.setAliases(code, [...(await readPlcData(data)).alsoKnownAs, alias]);
   } finally {
     await session.close();
   }
