@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { listGuests, type LocalGuest, type PortName } from '@ebbtide/local-stack';
-import { asRoot } from '../support/shell';
+import { asRoot, signal as send } from '../support/shell';
 import type { Stack } from '../support/stack';
 import { chance, pick } from './chance';
 import type { Disks } from './disks';
@@ -189,5 +189,5 @@ function succeeds(work: Promise<unknown>) {
 }
 
 function signal(name: string, pids: number[]) {
-  return succeeds(asRoot('sh', '-c', `kill -${name} ${pids.join(' ')}`));
+  return succeeds(send(name, pids));
 }

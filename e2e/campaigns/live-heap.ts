@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
-import { asRoot, eventually } from '../support/shell';
+import { eventually, signal } from '../support/shell';
 
 const CLOSE = "void setTimeout(() => process.getBuiltinModule('node:inspector').close())";
 /** The kinds of node in a heap snapshot that are V8's own: compiled code, and what it has learnt of types. */
@@ -41,7 +41,7 @@ export function liveDataOf(pid: number, log: string): Promise<number> {
 async function inspect(pid: number, log: string, work: (call: Call) => Promise<number>) {
   const addresses = () => readFileSync(log, 'utf8').match(/(?<=Debugger listening on )ws:\S+/g) ?? [];
   const before = addresses().length;
-  await asRoot('sh', '-c', `kill -USR1 ${pid}`);
+  await signal('USR1', [pid]);
   await eventually(() => expect(addresses().length).toBeGreaterThan(before), 10_000);
   const socket = new WebSocket(addresses().at(-1)!);
   const next = (event: string) => once(socket, event, { signal: AbortSignal.timeout(120_000) });

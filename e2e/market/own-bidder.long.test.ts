@@ -8,7 +8,7 @@ import { pod } from '../support/cluster';
 import { readerOf } from '../support/market';
 import { consentInBrowser, converse, queryPds } from '../support/oauth';
 import { Person, takeVouchesBack } from '../support/people';
-import { asRoot, eventually, patient, sh } from '../support/shell';
+import { asRoot, eventually, patient, sh, signalBidder } from '../support/shell';
 import { EBB, Stack } from '../support/stack';
 
 const stack = await Stack.open();
@@ -72,7 +72,7 @@ class Machine {
 
   /** As systemd does it under `KillMode=process`. */
   async restart() {
-    await asRoot('sh', '-c', 'kill -TERM "$(cat "$0")"', join(this.stateDir, 'lock'));
+    await signalBidder('TERM', this.stateDir);
     await this.exited;
     await this.start();
   }

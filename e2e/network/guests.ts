@@ -8,7 +8,9 @@ import { podOf } from './two-tiers';
 export async function inGuest({ pid }: { pid: number }, script: string) {
   const init = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim();
   const path = 'set -- /var/cache/provider/sha256/*/bin; PATH=$1:/usr/sbin:/usr/bin';
-  return asRoot('nsenter', '--target', init, '--all', '/bin/sh', '-ec', `${path}\n${script}`);
+  // A stale pid could lead to the host.
+  const inSandbox = "[ -d /.sandbox ] || { echo 'This is no guest.' >&2; exit 1; }";
+  return asRoot('nsenter', '--target', init, '--all', '/bin/sh', '-ec', `${inSandbox}\n${path}\n${script}`);
 }
 
 /** A tier's pod, and what it runs on. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { ensureAccount } from '@ebbtide/local-stack';
 import { Sandbox } from '@ebbtide/sandbox';
 import { expect } from '@jest/globals';
-import { asRoot, eventually, start } from './shell';
+import { asRoot, eventually, signalBidder, start } from './shell';
 import { EBB, type Stack } from './stack';
 
 /** Where the NAT offers its host's loopback interface. */
@@ -102,7 +102,7 @@ export class HomeProvider {
   }
 
   async kill() {
-    await asRoot('sh', '-c', 'kill -KILL "$(cat "$0")"', join(this.stateDir, 'lock'));
+    await signalBidder('KILL', this.stateDir);
     await this.bidder?.done;
   }
 

@@ -4,7 +4,7 @@ import { ensureAccount, MAX_BIDDERS } from '@ebbtide/local-stack';
 import { Sandbox } from '@ebbtide/sandbox';
 import { isListening } from '@ebbtide/sockets';
 import { expect } from '@jest/globals';
-import { asRoot, eventually } from './shell';
+import { asRoot, eventually, signalBidder } from './shell';
 import { EBB, type Stack } from './stack';
 
 /** `ebb bidder`, run as a provider runs it, with an account of its own on the stack's PDS. */
@@ -62,7 +62,7 @@ sandbox: {egress: false}
   }
 
   async signal(name: 'INT' | 'KILL') {
-    await asRoot('sh', '-c', `kill -${name} "$(cat "$0")"`, join(this.stateDir, 'lock'));
+    await signalBidder(name, this.stateDir);
     return name === 'KILL' ? this.exited.catch(() => '') : this.exited;
   }
 

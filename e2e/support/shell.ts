@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { PinnedProcess, withSafeKill } from '@ebbtide/processes';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -39,7 +40,7 @@ export function start(
   const done = new Promise<{ code: number | null; stdout: string; stderr: string }>((resolve, reject) => {
     child.on('error', reject).on('close', (code) => resolve({ code, ...output }));
   });
-  const stop = () => (child.kill(), done);
+  const stop = () => (withSafeKill(child).kill(), done);
   return { child, output, done, stop };
 }
 
@@ -54,9 +55,35 @@ export function asRoot(...command: string[]) {
   return process.getuid?.() === 0 ? sh(command[0]!, command.slice(1)) : sh('sudo', ['--', ...command]);
 }
 
-/** For processes of the test's own stack, some of which are root's. */
+/** For processes of the test's own stack, some of which are root's. The pids must have been found just now. */
+export async function signal(name: string, pids: number[]) {
+  if (pids.length === 0 || !pids.every((pid) => Number.isInteger(pid) && pid > 1))
+    throw new Error(`SIG${name} is not sent to [${pids.join(', ')}].`);
+  return asRoot('sh', '-c', `kill -${name} ${pids.join(' ')}`);
+}
+
 export function kill(...pids: number[]) {
-  return asRoot('sh', '-c', `kill -KILL ${pids.join(' ')}`);
+  return signal('KILL', pids);
+}
+
+/** Does the work while the processes stand still, and then signals those that still exist. */
+export async function whilePaused<T>(pids: number[], work: () => Promise<T>, then: 'CONT' | 'KILL' = 'CONT') {
+  const pinned = pids.map((pid) => new PinnedProcess(pid));
+  await signal('STOP', pids);
+  try {
+    return await work();
+  } finally {
+    const left = pids.filter((_, index) => pinned[index]!.isRunning());
+    if (left.length > 0) await signal(then, left);
+  }
+}
+
+/** The lock file outlives a bidder, so the process that it names must still have it open. */
+export function signalBidder(name: string, stateDir: string) {
+  const script = `pid=$(cat "$0")
+    for open in "/proc/$pid/fd/"*; do [ ! "$open" -ef "$0" ] || { kill -${name} "$pid"; exit; }; done
+    echo "No bidder holds $0." >&2; exit 1`;
+  return asRoot('sh', '-c', script, join(stateDir, 'lock'));
 }
 
 /** Waits until the check stops throwing, and returns its value. */

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeClient, loadKubeconfig, Nodes } from '@ebbtide/controller-kit';
 import { readRecord, StackFolder, StackNetwork } from '@ebbtide/local-stack';
+import { PinnedProcess, signalIfRunning } from '@ebbtide/processes';
 import { Bus } from '@ebbtide/sdk';
 import { processesOf } from './control-plane';
 import { Installation, postOf } from './installation';
@@ -88,12 +89,12 @@ export class Stack extends Installation {
 
   /** Does the work while processes of the stack stand still. */
   async whileStopped(names: string[], work: () => Promise<unknown>) {
-    const pids = names.map((name) => this.folder.daemon(name).pid()!);
-    for (const pid of pids) process.kill(pid, 'SIGSTOP');
+    const processes = names.map((name) => new PinnedProcess(this.folder.daemon(name).pid()!));
+    for (const each of processes) signalIfRunning(each.pid(), 'SIGSTOP');
     try {
       await work();
     } finally {
-      for (const pid of pids) process.kill(pid, 'SIGCONT');
+      for (const each of processes) each.signal('SIGCONT');
     }
   }
 

@@ -10,7 +10,7 @@ import { splice } from '@ebbtide/tunnel';
 import { jsonAnswer, UPGRADE_HEADERS, upgradedStream, type Attached } from '@ebbtide/volumes';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { deployment, pod, TestCluster } from '../support/cluster';
-import { asRoot, eventually, kill, start } from '../support/shell';
+import { asRoot, eventually, kill, start, signal, whilePaused } from '../support/shell';
 import { markSilent, Stack } from '../support/stack';
 import {
   pvc,
@@ -64,7 +64,6 @@ async function guestOf(node: string) {
   return { ...guest, pidsOf, read: (path: string) => asRoot('cat', `/proc/${init}/root${path}`) };
 }
 
-const signal = (name: string, pids: number[]) => asRoot('sh', '-c', `kill -${name} ${pids.join(' ')}`);
 const metrics = async () =>
   (await fetch(`http://${stack.network.address('control-plane-ops')}/metrics`)).text();
 
@@ -77,10 +76,7 @@ beforeAll(async () => {
 afterAll(() => cluster.delete());
 
 describe('a pod stalls, gets no error and goes on', () => {
-  const stopped = async (pids: number[]) => {
-    await signal('STOP', pids);
-    await sleep(OUTAGE_MS).finally(() => signal('CONT', pids));
-  };
+  const stopped = (pids: number[]) => whilePaused(pids, () => sleep(OUTAGE_MS));
   const serverProcess = () => {
     const [pid] = [...commandLines()].find(
       ([pid, [program]]) =>
@@ -93,17 +89,17 @@ describe('a pod stalls, gets no error and goes on', () => {
     'the gateway stands still': () => stopped([stack.folder.daemon('gateway').pid()!]),
     'the gateway is killed, and with it the server': async () => {
       const supervisor = stack.folder.supervisor('user').pid()!;
-      await signal('STOP', [supervisor]);
-      await kill(stack.folder.daemon('gateway').pid()!);
-      await stopped([supervisor]);
+      await whilePaused([supervisor], async () => {
+        await kill(stack.folder.daemon('gateway').pid()!);
+        await sleep(OUTAGE_MS);
+      });
       await eventually(() => cluster.kubectl('get', 'nodes'));
     },
     "the volume's server stands still": () => stopped([serverProcess()]),
     "the volume's server is killed": () => kill(serverProcess()),
     "the node's end of the tunnel stands still, and is then killed": async (node) => {
       const agent = await (await guestOf(node)).pidsOf('agent.mjs');
-      await signal('STOP', agent);
-      await sleep(OUTAGE_MS).finally(() => kill(...agent));
+      await whilePaused(agent, () => sleep(OUTAGE_MS), 'KILL');
     },
   };
 

@@ -18,20 +18,39 @@ export class StateLock {
   }
 
   take(): void {
-    if (!this.tryTake()) throw new Error(`Another bidder, process ${this.holder()}, uses ${this.stateDir}.`);
+    if (this.tryTake()) return;
+    const pid = this.holder();
+    const which = pid === undefined ? 'whose process is not visible from here' : `process ${pid}`;
+    throw new Error(`Another bidder, ${which}, uses ${this.stateDir}.`);
   }
 
   /** Sends SIGTERM to the bidder that holds the lock, and then takes the lock. */
   async takeOver(): Promise<void> {
     if (this.tryTake()) return;
     const pid = this.holder();
-    if (pid > 0) signalIfRunning(pid, 'SIGTERM');
+    if (pid !== undefined) signalIfRunning(pid, 'SIGTERM');
     await pollUntil(() => this.tryTake(), { timeoutMs: GRACE_MS, intervalMs: 100 });
     this.take();
   }
 
-  private holder(): number {
-    return Number(fs.readFileSync(this.file, 'utf8'));
+  /**
+   * The number in the file may be of an earlier holder, or of another pid namespace, so it counts only if that process
+   * has the file open.
+   */
+  private holder(): number | undefined {
+    const pid = Number(fs.readFileSync(this.file, 'utf8'));
+    if (pid === process.pid) return undefined;
+    const lock = fs.fstatSync(this.descriptor);
+    const isLock = (path: string): boolean => {
+      try {
+        const { dev, ino } = fs.statSync(path);
+        return dev === lock.dev && ino === lock.ino;
+      } catch {
+        // The descriptor was closed meanwhile, or is not ours to see.
+        return false;
+      }
+    };
+    return fs.globSync(`/proc/${pid}/fd/*`).some(isLock) ? pid : undefined;
   }
 
   /** Node has no flock call, so this runs `flock`. The lock belongs to our open file, and stays after `flock` exits. */

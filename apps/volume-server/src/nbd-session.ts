@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { withSafeKill } from '@ebbtide/processes';
 import { DiskError, passReplies, passRequests, type Write } from './nbd-frames';
 
 /**
@@ -45,9 +46,9 @@ export class NbdSession {
   private async serve(image: string, client: Socket): Promise<void> {
     const { signal } = this.stopping;
     const path = join(tmpdir(), `${randomUUID()}.sock`);
-    const child = spawn('qemu-nbd', [...QEMU_NBD, `--socket=${path}`, image], {
-      stdio: ['ignore', 'ignore', 'pipe'],
-    });
+    const child = withSafeKill(
+      spawn('qemu-nbd', [...QEMU_NBD, `--socket=${path}`, image], { stdio: ['ignore', 'ignore', 'pipe'] }),
+    );
     let stderr = '';
     let server: Socket | undefined;
     child.on('error', ({ message }) => (stderr = message));

@@ -4,6 +4,7 @@ import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { StoredSecret } from '@ebbtide/hosting';
 import { readRecord, StackNetwork } from '@ebbtide/local-stack';
 import { issue } from '@ebbtide/pki';
+import { PinnedProcess } from '@ebbtide/processes';
 import { addressesOfSlot, NodeClaims } from '@ebbtide/sdk';
 import { say } from '@ebbtide/toolchain';
 import { TunnelClient } from '@ebbtide/tunnel';
@@ -30,8 +31,8 @@ export async function tunnels(rig: Rig): Promise<void> {
   const settled = (): Promise<number> =>
     sleep(SETTLE_MS, undefined, { signal: rig.signal }).then(() => residentOf(rig.pid('gateway')));
   const clients: TunnelClient[] = [];
-  const market = rig.pid('node-market');
-  process.kill(market, 'SIGSTOP');
+  const market = new PinnedProcess(rig.pid('node-market'));
+  market.signal('SIGSTOP');
   try {
     say(`Writing ${CLUSTERS * NODES} claims`);
     const uids = await writeClaims(api, rig.session.account);
@@ -73,7 +74,7 @@ export async function tunnels(rig: Rig): Promise<void> {
       .call('DELETE', `/apis/${NodeClaims.apiVersion}/namespaces/${NAMESPACE}/${NodeClaims.plural}`, {
         signal: AbortSignal.timeout(120_000),
       })
-      .finally(() => process.kill(market, 'SIGKILL'));
+      .finally(() => market.signal('SIGKILL'));
     api.close();
   }
 }

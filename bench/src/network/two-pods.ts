@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { isNodeReady, KubeClient, Nodes, Pods, Services } from '@ebbtide/controller-kit';
 import { builtProgram, listGuests, type LocalGuest } from '@ebbtide/local-stack';
-import { shellQuote } from '@ebbtide/processes';
+import { PinnedProcess, shellQuote } from '@ebbtide/processes';
 import { rentalUid } from '@ebbtide/sdk';
 import { inNetworkOf, Router } from '@ebbtide/testbed';
 import { processesNaming } from '../control-plane/processes';
@@ -70,8 +70,8 @@ export async function withTwoPods<T>(rig: Rig, work: (pods: TwoPods) => Promise<
 /** Does the work while the serving end runs in the network of this process. */
 export async function serving<T>(pid: number, work: () => Promise<T>): Promise<T> {
   const script = `${traffic('serve')} </dev/null >/dev/null 2>&1 & until ss -Hltn | grep -q :8080; do sleep 0.05; done; echo $!`;
-  const server = Number(await inNetworkOf(pid, script));
-  return work().finally(() => inNetworkOf(pid, `kill ${server}`));
+  const server = new PinnedProcess(Number(await inNetworkOf(pid, script)));
+  return work().finally(() => inNetworkOf(pid, `kill ${server.pid()}`));
 }
 
 async function place(rig: Rig, api: KubeClient, name: string, routers: Router[]): Promise<End> {

@@ -1,4 +1,4 @@
-import { spawn, spawnSync, type ChildProcess } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import * as fs from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -16,10 +16,12 @@ const HASH = 'a'.repeat(64);
 const AUDIENCE = 'api://ATProto?actx=did:plc:alice';
 const [FOREIGN, FOREIGN_NAME] = process.arch === 'x64' ? ['aarch64', 'arm64'] : ['x86_64', 'amd64'];
 const REPORT = '/v1/nodes/unsupported-architecture';
+/** The script's process group ends itself when descriptor 3 is closed, so also if the test is killed. */
+const END_WITH_INPUT = '(read -r _ <&3; kill -KILL 0) & exec 3<&-';
 
 const work = fs.mkdtempSync(join(tmpdir(), 'boot-reports-'));
 const stops: (() => void)[] = [];
-afterAll(() => (stops.forEach((stop) => stop()), fs.rmSync(work, { recursive: true })));
+afterAll(() => (stops.forEach((stop) => stop()), fs.rmSync(work, { recursive: true, maxRetries: 5 })));
 
 interface Guest {
   config: object;
@@ -78,12 +80,12 @@ async function boot({ config, machine, indent, refusals = 0, node }: Guest) {
   );
   const start = (): ChildProcess => {
     const env = { PATH: `${root}/bin:${process.env['PATH']}`, ROOT: root };
-    const child = spawn('sh', ['-c', `exec >>${root + GUEST.agentLog} 2>&1\n${script}`], {
+    const child = spawn('sh', ['-c', `${END_WITH_INPUT}\nexec >>${root + GUEST.agentLog} 2>&1\n${script}`], {
       env,
-      stdio: 'ignore',
+      stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
       detached: true,
     });
-    stops.push(() => spawnSync('sh', ['-c', `kill -KILL -${child.pid}`]));
+    stops.push(() => child.stdio[3]!.destroy());
     return child;
   };
   stops.push(() => server.close());

@@ -17,11 +17,15 @@ import { renderUserData } from './user-data';
 const work = fs.mkdtempSync(join(tmpdir(), 'boot-script-'));
 afterAll(() => fs.rmSync(work, { recursive: true }));
 
-/** A bundle whose agent prints its name, and then switches the guest off. */
+/** A bundle whose agent prints its name, and then ends the script. If that has timed out, its parent is process 1. */
 async function bundleOf(name: string) {
   const root = join(work, name);
   fs.mkdirSync(join(root, 'bin'), { recursive: true });
-  fs.writeFileSync(join(root, 'bin/node'), '#!/bin/sh\ncat "$1"; kill $PPID\n', { mode: 0o755 });
+  fs.writeFileSync(
+    join(root, 'bin/node'),
+    '#!/bin/sh\ncat "$1"; [ $PPID != "$SCRIPT_PID" ] || kill $PPID\n',
+    { mode: 0o755 },
+  );
   fs.writeFileSync(join(root, 'agent.mjs'), `ran ${name}\n`);
   fs.writeFileSync(join(root, 'kubelet'), randomBytes(200_000));
   await run('tar', ['--sort=name', '-czf', `${root}.tgz`, '-C', root, '.']);
@@ -55,7 +59,7 @@ function guestWith(...answers: Answer[]) {
         .find(({ path }) => path.endsWith('.sh'))!
         .content.replaceAll(GUEST.fetchedBundles, root + GUEST.fetchedBundles)
         .replaceAll(GUEST.providerCache, root + GUEST.providerCache);
-      const child = spawn('sh', ['-c', script], {
+      const child = spawn('sh', ['-c', `export SCRIPT_PID=$$\n${script}`], {
         env: { PATH: process.env['PATH'] },
         stdio: ['ignore', 'pipe', 'ignore'],
         timeout: 25_000,

@@ -37,3 +37,7 @@ it('says which limits it has no controller for', () => {
   expect([cgroup.limitMemory(4_096), cgroup.limitCpu(1)]).toEqual([true, false]);
   expect(new Cgroup([]).limitMemory(4_096)).toBe(false);
 });
+
+it.each(['', '.', '..', '../other'])('has no child named %j, whose removal would kill others', (name) => {
+  expect(() => new Cgroup([root]).child(name)).toThrow("can't be named");
+});

@@ -1,8 +1,8 @@
 import * as fs from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pollUntil } from '@ebbtide/concurrency';
 import { hasCode, readIfPresent } from '@ebbtide/files';
-import { signalIfRunning } from './daemon';
+import { signalIfRunning } from './signals';
 
 /** A short period, so that a cgroup over its quota runs in many short bursts and not in a few long ones. */
 const CPU_PERIOD_US = 20_000;
@@ -15,6 +15,7 @@ export class Cgroup {
   constructor(readonly folders: readonly string[]) {}
 
   child(name: string): Cgroup {
+    if (/^\.{0,2}$|\//.test(name)) throw new Error(`A cgroup can't be named "${name}".`);
     return new Cgroup(this.folders.map((folder) => join(folder, name)));
   }
 
@@ -65,6 +66,8 @@ export class Cgroup {
 
   /** Kills the processes in this cgroup and its children, and removes them all. It is idempotent. */
   async remove(): Promise<void> {
+    const root = this.folders.find(isMountPoint);
+    if (root) throw new Error(`${root} is not removed, because it is the root of a hierarchy.`);
     if (!(await pollUntil(() => this.folders.every(tryRemove), { timeoutMs: REMOVAL_LIMIT_MS })))
       throw new Error(`Processes remain in the cgroup ${this.folders.join(' or ')}.`);
   }
@@ -87,6 +90,12 @@ export function processesInCgroup(folder: string): number[] {
   const pids = readIfPresent(join(folder, 'cgroup.procs'))?.split('\n') ?? [];
   // A process in another pid namespace is listed as 0.
   return pids.map(Number).filter((pid) => pid > 0);
+}
+
+/** Removing a hierarchy's root would kill every process of the machine. */
+function isMountPoint(folder: string): boolean {
+  const [own, parent] = [folder, dirname(folder)].map((path) => fs.statSync(path, { throwIfNoEntry: false }));
+  return own !== undefined && parent !== undefined && own.dev !== parent.dev;
 }
 
 function tryRemove(folder: string): boolean {

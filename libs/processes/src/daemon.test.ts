@@ -58,6 +58,17 @@ describe('Daemon', () => {
     await stale.stop(0);
     expect(daemon.pid()).toBe(pid);
   });
+
+  it('takes no process for its own from a pid file that is cut short or damaged', () => {
+    const { pid } = daemon.start(spec());
+    const whole = readFileSync(daemon.pidFile, 'utf8').trim();
+    const cut = Array.from(whole, (_, length) => whole.slice(0, length));
+    const others = ['0', '-1', `-${pid}`, 'NaN', 'self'].map((other) => whole.replace(/^\d+/, other));
+    const damaged = new Daemon(join(folder, 'damaged'));
+    const pidFrom = (text: string) => (writeFileSync(damaged.pidFile, text), damaged.pid());
+    expect([...cut, ...others].filter((text) => pidFrom(text) !== undefined)).toEqual([]);
+    expect(pidFrom(whole)).toBe(pid);
+  });
 });
 
 describe('Supervisor', () => {

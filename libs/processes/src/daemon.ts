@@ -2,7 +2,8 @@ import { spawn, type ChildProcess, type StdioOptions } from 'node:child_process'
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
 import { pollUntil } from '@ebbtide/concurrency';
-import { hasCode, readIfPresent, writeAtomically } from '@ebbtide/files';
+import { readIfPresent, writeAtomically } from '@ebbtide/files';
+import { identityOf, signalIfRunning, withSafeKill } from './signals';
 
 export interface DaemonSpec {
   program: string;
@@ -30,7 +31,7 @@ export class Daemon {
       fs.renameSync(log, `${log}.1`);
     const output = fs.openSync(log, 'a');
     const stdio: StdioOptions = piped ? ['pipe', 'pipe', output] : ['ignore', output, output];
-    const child = spawn(program, args, { env, cwd, detached: true, stdio });
+    const child = withSafeKill(spawn(program, args, { env, cwd, detached: true, stdio }));
     fs.closeSync(output);
     child.on('error', (error) => appendIfPossible(log, `Can't start ${program}: ${error.message}\n`));
     child.unref();
@@ -83,28 +84,10 @@ function appendIfPossible(log: string, line: string): void {
   }
 }
 
-export function signalIfRunning(pid: number, signal: NodeJS.Signals): void {
-  try {
-    process.kill(pid, signal);
-  } catch (error) {
-    if (!hasCode(error, 'ESRCH')) throw error;
-  }
-}
-
 /** The arguments of each process of this user, by pid. */
 export function commandLines(): Map<number, string[]> {
   const isOurs = (pid: string): boolean =>
     /^\d+$/.test(pid) && fs.statSync(`/proc/${pid}`, { throwIfNoEntry: false })?.uid === process.getuid?.();
   const pids = fs.readdirSync('/proc').filter(isOurs);
   return new Map(pids.map((pid) => [Number(pid), readIfPresent(`/proc/${pid}/cmdline`)?.split('\0') ?? []]));
-}
-
-function identityOf(pid: number): string | undefined {
-  const stat = readIfPresent(`/proc/${pid}/stat`);
-  // The program's name comes before these fields, and may hold spaces and brackets.
-  const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [state, threads, startTime] = [fields?.[0], fields?.[17], fields?.[19]];
-  // A main thread shows as a zombie while other threads are still exiting, and they hold the ports and locks.
-  if (startTime === undefined || (state === 'Z' && Number(threads) <= 1)) return undefined;
-  return `${fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}/${startTime}`;
 }

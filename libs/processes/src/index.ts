@@ -4,4 +4,5 @@ export * from './expendable';
 export * from './interruption';
 export * from './restart-loop';
 export * from './run';
+export * from './signals';
 export * from './supervisor';

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { withSafeKill } from './signals';
 
 /** Runs a program to completion and returns its standard output. An error includes its standard error. */
 export function run(
@@ -12,6 +13,7 @@ export function run(
       const why = error.code === 'ENOENT' ? 'the program is not installed' : stderr.trim() || error.message;
       reject(new Error(`${program} failed: ${why}`, { cause: error }));
     });
+    withSafeKill(child);
     // A program that exits without reading its input reports its own failure.
     child.stdin?.on('error', () => undefined).end(input);
   });

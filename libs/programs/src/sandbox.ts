@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import type { Stream } from 'node:stream';
 import { writeAtomically } from '@ebbtide/files';
 import { WORKLOAD_DATA, WORKLOAD_FILES } from '@ebbtide/hosting';
-import { exitOf, expendable, run } from '@ebbtide/processes';
+import { exitOf, expendable, run, withSafeKill } from '@ebbtide/processes';
 import type { HostPort } from '@ebbtide/sockets';
 import { splice } from '@ebbtide/tunnel';
 import type { Launch } from './launcher';
@@ -69,7 +69,7 @@ export async function runSandbox(
     env: { PATH: SYSTEM_PATH },
     stdio: ['ignore', 'ignore', 'pipe', spec.allowedAddresses.length > 0 ? 'ipc' : (listener ?? 'ignore')],
   });
-  const exit = exitOf(child);
+  const exit = exitOf(withSafeKill(child));
   await using cleanup = new AsyncDisposableStack();
   const kill = (): boolean => child.kill('SIGKILL');
   cleanup.defer(async () => void (kill() && (await exit)));

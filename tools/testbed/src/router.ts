@@ -1,5 +1,5 @@
 import { readRecord, StackNetwork, type StackFolder } from '@ebbtide/local-stack';
-import { run, shellQuote } from '@ebbtide/processes';
+import { PinnedProcess, run, shellQuote } from '@ebbtide/processes';
 import { ensureTestTools, isRoot, SYSTEM_FOLDERS } from '@ebbtide/toolchain';
 
 /** After this it ends by itself, should a killed run have left it. */
@@ -19,15 +19,17 @@ export function asRoot(script: string): Promise<string> {
   return isRoot() ? run('/bin/sh', command.slice(1)) : run('sudo', ['--', ...command]);
 }
 
-/** Runs a script in the network namespace of this process. */
+/** Runs a script in the network namespace of this process. It refuses our own, into which a stale pid would lead. */
 export function inNetworkOf(pid: number, script: string): Promise<string> {
-  return asRoot(`exec nsenter --target ${pid} --net sh -ec ${shellQuote(script)}`);
+  return asRoot(`exec 8</proc/${pid}/ns/net
+if [ /proc/self/fd/8 -ef /proc/self/ns/net ]; then echo "Process ${pid} is in the host's network." >&2; exit 1; fi
+exec nsenter --net=/proc/self/fd/8 sh -ec ${shellQuote(`exec 8<&-\n${script}`)}`);
 }
 
 /** A home router, in a network namespace of its own, put between a local stack's guest and its bridge. */
 export class Router {
   private constructor(
-    private readonly pid: number,
+    private readonly holder: PinnedProcess,
     /** As which the others see the guest. */
     readonly address: string,
   ) {}
@@ -48,7 +50,7 @@ export class Router {
 while [ "$(readlink /proc/$!/ns/net)" = "$(readlink /proc/$$/ns/net)" ]; do sleep 0.01; done
 echo $!`),
     );
-    const router = new Router(pid, address);
+    const router = new Router(new PinnedProcess(pid), address);
     await router.set({});
     await asRoot(`ip link add rtr${guest.id} type veth peer name outer netns ${pid}
 ip link set rtr${guest.id} master ${stack.bridge} up
@@ -82,7 +84,7 @@ table ip router {
   }
 
   run(script: string): Promise<string> {
-    return inNetworkOf(this.pid, script);
+    return inNetworkOf(this.holder.pid(), script);
   }
 
   /** As after a power cut. */
@@ -93,6 +95,6 @@ table ip router {
 
   /** Its guest is then cut off. */
   async remove(): Promise<void> {
-    await asRoot(`kill ${this.pid}`);
+    if (this.holder.isRunning()) await asRoot(`kill ${this.holder.pid()}`);
   }
 }
