@@ -12,6 +12,7 @@ import {
   ensureTestTools,
 } from '../libs/toolchain/src/index.js';
 import { fail, ROOT } from './checkout.js';
+import { startHostCheck } from './host/check.js';
 
 const totals = { passed: 0, failed: 0, skipped: 0 };
 /** @type {string[]} */
@@ -94,6 +95,7 @@ await ensureStackPrograms()
   .then(ensureTestTools)
   .then(() => ensureSqlite(ROOT))
   .catch(fail);
+const checkHost = await startHostCheck().catch(fail);
 for (const signal of /** @type {const} */ (['SIGINT', 'SIGTERM'])) {
   process.on(signal, () => {
     interrupted = true;
@@ -145,6 +147,10 @@ if (scope) {
     '--runInBand',
   ]);
 }
+
+const host = await checkHost();
+totals[host.passed ? 'passed' : 'failed']++;
+process.stdout.write(`\n== The host\n${host.report}`);
 
 // Repeated here, since the lanes' output is mixed, and often only the end of it is kept.
 process.stdout.write(`\n${failures.join('')}`);
