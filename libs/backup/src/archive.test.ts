@@ -42,6 +42,10 @@ describe('a backup file', () => {
     ]);
   });
 
+  it('of a cluster has format 1, which is all that the first released `ebb` saves', async () => {
+    expect(String(gunzipSync(await buffer(pack('cluster', []))))).toMatch(/^ebbtide-backup 1 cluster\n/);
+  });
+
   it('of format 1 always opens', async () => {
     const fixture = (name: string) => readFileSync(new URL(`../fixtures/${name}`, import.meta.url));
     expect(await open(fixture('format-1.age'), String(fixture('format-1.key')).trim())).toEqual([

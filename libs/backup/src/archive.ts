@@ -6,8 +6,13 @@ import { EbbtideError } from '@ebbtide/sdk';
 import { ByteReader } from './byte-reader';
 import type { Bytes } from './encryption';
 
-/** Format 2 added the sections of volumes, and is otherwise format 1. */
-export const FORMAT = 2;
+/** Formats 1 and 2 have the same entries, and a reader of either refuses a section that it does not know. */
+const NEWEST_FORMAT = 2;
+/**
+ * A tenant's `ebb` checks the format of a cluster's backup, and leaves the sections to the installation. So new kinds
+ * of data get a new section and no new format, and an `ebb` that is older than the installation still makes backups.
+ */
+const WRITTEN_FORMAT = { cluster: 1, installation: 2 };
 /** The limit on an entry's section, name and value together. */
 export const MAX_ENTRY_BYTES = 2 << 20;
 const CHUNK_BYTES = 1 << 17;
@@ -25,7 +30,7 @@ export interface Entry {
 
 export function pack(kind: BackupKind, entries: AsyncIterable<Entry> | Iterable<Entry>): Bytes {
   async function* frames(): AsyncGenerator<Buffer> {
-    yield Buffer.from(`ebbtide-backup ${FORMAT} ${kind}\n`);
+    yield Buffer.from(`ebbtide-backup ${WRITTEN_FORMAT[kind]} ${kind}\n`);
     for await (const { section, name, value } of entries) {
       const parts = [Buffer.from(section), name, value];
       const lengths = Buffer.alloc(LENGTHS_BYTES);
@@ -89,10 +94,10 @@ export function unknownSection(): EbbtideError {
 
 function checkFirstLine(line: string, wanted: BackupKind): void {
   const [, format, kind = ''] = /^ebbtide-backup (\d+) (.*)\n$/.exec(line) ?? [];
-  if (format !== undefined && !(Number(format) >= 1 && Number(format) <= FORMAT)) {
+  if (format !== undefined && !(Number(format) >= 1 && Number(format) <= NEWEST_FORMAT)) {
     throw new EbbtideError(
       'invalid',
-      `The backup has format ${format}, and this version reads only formats 1 to ${FORMAT}. Use a newer Ebbtide.`,
+      `The backup has format ${format}, and this version reads only formats 1 to ${NEWEST_FORMAT}. Use a newer Ebbtide.`,
     );
   }
   if (kind === wanted) return;
