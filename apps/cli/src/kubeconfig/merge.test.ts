@@ -122,6 +122,13 @@ describe('merging into a file', () => {
     expect(kubectl([path], 'view', '--minify', '--raw')).toContain('token: first');
   });
 
+  it('recognises its entries by a mark of format 1, as it was first written', async () => {
+    const before = read(join(import.meta.dirname, '../../fixtures/kubeconfig-1.yaml'));
+    fs.writeFileSync(path, before);
+    expect(await merge([path], { ...ACCESS, token: 'second' })).toMatchObject({ context: 'dev' });
+    expect(read()).toBe(before.replace('first', 'second'));
+  });
+
   it('keeps UTF-16', async () => {
     fs.writeFileSync(path, `\uFEFF${USUAL}`, 'utf16le');
     await merge([path], ACCESS);
