@@ -6,7 +6,12 @@ const PATIENCE = 2;
 export default {
   ...unit,
   roots: ['<rootDir>/e2e'],
-  testPathIgnorePatterns: ['/e2e/hosted/', '<rootDir>/e2e/qemu/', '<rootDir>/e2e/campaigns/'],
+  testPathIgnorePatterns: [
+    '/e2e/hosted/',
+    '<rootDir>/e2e/qemu/',
+    '<rootDir>/e2e/campaigns/',
+    '<rootDir>/e2e/upgrade/',
+  ],
   globalSetup: '<rootDir>/e2e/support/start-stack.js',
   globalTeardown: '<rootDir>/e2e/support/stop-stack.js',
   globals: { PATIENCE },

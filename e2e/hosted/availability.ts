@@ -7,7 +7,7 @@ import { pod, TestCluster } from '../support/cluster';
 import { CHART, type Hosted } from '../support/hosted';
 import { store } from '../support/secrets';
 import { eventually, patient } from '../support/shell';
-import { Writer } from './writer';
+import { Writer } from '../support/writer';
 
 const LONG_MS = patient(600_000);
 
@@ -102,7 +102,7 @@ export function availabilityScenarios(hosted: Hosted) {
         await cluster.status(),
       ];
       await store(cluster, 'kept', { a: 'b' });
-      const writer = new Writer(cluster.access);
+      const writer = Writer.ofConfigMaps(cluster.access);
       try {
         for (const name of SERVICES) {
           const [leader, before] = [await hosted.leader(name), writer.acknowledged.length];
@@ -206,7 +206,9 @@ export function availabilityScenarios(hosted: Hosted) {
       expect(await hosted.system('get', 'deployments,statefulsets', '-o', 'name')).toBe('');
       await hosted.helm('install', 'ebbtide', CHART, '--values', hosted.installed.values, '--wait');
       for (const service of ['scaler', 'node-market', 'secrets'])
-        expect((await hosted.pods(service)).map(({ metadata }) => metadata.name)).toContain(await hosted.leader(service));
+        expect((await hosted.pods(service)).map(({ metadata }) => metadata.name)).toContain(
+          await hosted.leader(service),
+        );
       await hosted.ebb('cluster', 'up', cluster.name, '--wait');
       await cluster.get('configmap', 'write-0');
       expect((await hosted.api.getSecret(cluster.name, { path: 'kept' })).entries).toHaveLength(1);

@@ -4,5 +4,5 @@ import hosted from './jest.config.js';
 export default {
   ...hosted,
   testMatch: ['**/*.long.test.ts'],
-  testPathIgnorePatterns: ['/upgrade\\.long\\.test\\.ts$'],
+  testPathIgnorePatterns: [],
 };

@@ -14,18 +14,20 @@ export const EBB = join(ROOT, 'bin/ebb');
 export class Stack extends Installation {
   readonly runtime = 'process';
   readonly folder;
-  readonly record;
+  readonly record: ReturnType<typeof readRecord>;
   readonly network;
   readonly account;
   readonly appPassword;
 
-  private constructor(dir: string, env: Record<string, string>) {
+  /** `home` is the stack that has the account, if this one has none. */
+  protected constructor(dir: string, env: Record<string, string>, home?: Stack) {
     super(dir, env);
     this.folder = new StackFolder(dir);
     this.record = readRecord(this.folder);
     this.network = new StackNetwork(this.record.block);
-    this.account = this.record.accounts['local']!.did;
-    this.appPassword = this.record.accounts['local']!.appPassword;
+    const { did, appPassword } = (home ?? this).record.accounts['local']!;
+    this.account = did;
+    this.appPassword = appPassword;
   }
 
   static async open(dir = process.env['E2E_STACK_DIR']!) {

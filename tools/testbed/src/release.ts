@@ -16,18 +16,32 @@ export interface Release {
   images: Image[];
 }
 
-/** Takes the release from git's history, and builds its images with its own tools. Both are cached. */
-export async function buildRelease(repository: string): Promise<Release> {
+/** Takes the release from git's history and builds it, unless it is cached. Returns its folder. */
+export async function releasedCheckout(repository: string): Promise<string> {
   const root = join(cacheDir(), 'releases', RELEASE.commit);
-  const [oci, stamp] = [join(root, 'dist/oci'), join(root, 'dist/oci/unpacked')];
-  await withLock(`release ${root}`, async () => {
-    if (fs.existsSync(stamp)) return;
-    say(`Building the images of the release, ${RELEASE.commit}`);
+  await once(root, 'built', async () => {
+    say(`Building the release, ${RELEASE.commit}`);
     await extractRelease(repository, root);
-    const flags = ['--newest-minor-only', `--tag=${RELEASE_TAG}`, `--out=${oci}`];
-    await run(process.execPath, [join(root, 'tools/with-setup.js'), 'dist/images/main.js', ...flags]);
+    await runTool(root, 'tools/pack.js', join(root, 'dist/sdk'));
+    const [tarball = ''] = fs.globSync(join(root, 'dist/sdk/ebbtide-sdk-*.tgz'));
+    await unpack(tarball, join(root, 'dist/sdk'));
+  });
+  return root;
+}
+
+/** The entry point of the SDK's package, as the release packs it. */
+export function releasedSdk(checkout: string): string {
+  return join(checkout, 'dist/sdk/package/index.js');
+}
+
+/** Builds the release's images with its own tools, unless they are cached. */
+export async function buildRelease(repository: string): Promise<Release> {
+  const root = await releasedCheckout(repository);
+  const oci = join(root, 'dist/oci');
+  await once(root, 'imaged', async () => {
+    say("Building the release's images");
+    await runTool(root, 'dist/images/main.js', '--newest-minor-only', `--tag=${RELEASE_TAG}`, `--out=${oci}`);
     for (const name of IMAGE_NAMES) await unpack(join(oci, `${name}.tar`), join(oci, name));
-    fs.writeFileSync(stamp, '');
   });
   const { vault = '' } = await ensurePackages([
     { source: 'conda', name: `vault=${RELEASE.vault}`, programs: ['vault'], cachedOnly: true },
@@ -51,6 +65,20 @@ export async function extractRelease(repository: string, root: string, ...paths:
     },
   );
   await unpack(archive, root);
+}
+
+/** Does a step of the release's build, unless an earlier run has completed it. */
+function once(root: string, step: string, work: () => Promise<void>): Promise<void> {
+  const stamp = join(root, 'dist', step);
+  return withLock(`release ${root}`, async () => {
+    if (fs.existsSync(stamp)) return;
+    await work();
+    fs.writeFileSync(stamp, '');
+  });
+}
+
+function runTool(root: string, script: string, ...args: string[]): Promise<string> {
+  return run(process.execPath, [join(root, 'tools/with-setup.js'), script, ...args]);
 }
 
 /** It removes the archive. */
