@@ -148,7 +148,9 @@ it('completes a binding, and marks the PVC as Lost once its PV is gone', () => {
   const completed = { 'pv.kubernetes.io/bind-completed': 'yes' };
   const bound = { ...named(completed), status: { phase: 'Bound' } };
 
-  expect(steps([pvc('')], [reserved])).toMatchObject([{ patch: { spec: { volumeName: 'v' } } }]);
+  expect(steps([pvc('')], [reserved])).toMatchObject([
+    { patch: { metadata: { annotations: completed }, spec: { volumeName: 'v' } } },
+  ]);
   expect(steps([named()], [reserved])).toMatchObject([
     { do: 'patch-pvc', patch: { metadata: { annotations: completed } } },
     { do: 'patch-pv', patch: { status: { phase: 'Bound' } } },

@@ -41,10 +41,9 @@ export function nextSteps(storage: Storage): Step[] {
     const { volumeName } = pvc.spec ?? {};
     if (volumeName) return completeBinding(pvc, byName.get(volumeName));
     const reserved = byPvc.get(keyOf(pvc.metadata))?.find((pv) => isFor(pv, pvc) && fits(pv, pvc));
-    const patch = (spec: object): Step => ({ do: 'patch-pvc', pvc, patch: { spec } });
-    if (reserved) return reserve(reserved, pvc) ?? patch({ volumeName: reserved.metadata?.name });
+    if (reserved) return reserve(reserved, pvc) ?? bind(pvc, reserved);
     if (defaultClass && pvc.spec?.storageClassName === undefined && classOf(pvc) === '')
-      return patch({ storageClassName: defaultClass.metadata?.name });
+      return { do: 'patch-pvc', pvc, patch: { spec: { storageClassName: defaultClass.metadata?.name } } };
     return find(pvc, classes.get(classOf(pvc)), search, storage);
   };
   return [
@@ -105,6 +104,15 @@ function reserve(pv: PersistentVolume, pvc: PersistentVolumeClaim): Step | undef
   return pv.spec?.claimRef?.uid
     ? undefined
     : { do: 'patch-pv', pv, patch: { spec: { claimRef: referenceTo(pvc) } } };
+}
+
+/** The scheduler waits for both the name and the annotation, so they are written together. */
+function bind(pvc: PersistentVolumeClaim, { metadata }: PersistentVolume): Step {
+  const patch = {
+    metadata: { annotations: { [BIND_COMPLETED]: 'yes' } },
+    spec: { volumeName: metadata?.name },
+  };
+  return { do: 'patch-pvc', pvc, patch };
 }
 
 /** Whether the PV is free, or reserved for this PVC. */
