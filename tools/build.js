@@ -78,6 +78,24 @@ const withoutNestPipes = {
 };
 
 /**
+ * An `import` of node:http reads all its exports, and reading `WebSocket` loads all of Node's `fetch`, which takes tens
+ * of milliseconds. With `require`, an export is read only when it is used.
+ * @type {import('esbuild').Plugin}
+ */
+const lazyHttpExports = {
+  name: 'lazy-http-exports',
+  setup(plugins) {
+    const namespace = 'lazy-http-exports';
+    plugins.onResolve({ filter: /^(node:)?http$/ }, ({ kind }) =>
+      kind === 'import-statement' ? { path: 'http', namespace, sideEffects: false } : undefined,
+    );
+    plugins.onLoad({ filter: /^/, namespace }, () => ({
+      contents: "module.exports = require('node:http');",
+    }));
+  },
+};
+
+/**
  * esbuild escapes strings and names, and leaves regular expressions as they are.
  * @param {string} code
  */
@@ -177,7 +195,7 @@ async function bundle(project) {
     legalComments: 'external',
     external: EXTERNAL,
     mainFields: ['module', 'main'],
-    plugins: [decorators, withoutNestPipes],
+    plugins: [decorators, withoutNestPipes, lazyHttpExports],
     banner: {
       js: "import { createRequire as _createRequire } from 'node:module'; const require = _createRequire(import.meta.url);",
     },
