@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { withSafeKill } from '@ebbtide/processes';
+import { countSpentBuffer } from '@ebbtide/sockets';
 import { DiskError, passReplies, passRequests, type Write } from './nbd-frames';
 
 /**
@@ -64,8 +65,8 @@ export class NbdSession {
       server = await connectWhenListening(path, signal);
       const admit = (write: Write): Promise<void> => this.hooks.beforeWrite(write, signal);
       await Promise.race([
-        pipeline(passRequests(client, size, admit), server, { signal }),
-        pipeline(passReplies(server, this.hooks.beforeReply), client, { signal }),
+        pipeline(passRequests(counted(client), size, admit), server, { signal }),
+        pipeline(passReplies(counted(server), this.hooks.beforeReply), client, { signal }),
         once(signal, 'abort'),
       ]);
     } catch (error) {
@@ -76,6 +77,13 @@ export class NbdSession {
     child.kill('SIGKILL');
     await exited;
     rmSync(path, { force: true });
+  }
+}
+
+async function* counted(socket: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  for await (const chunk of socket) {
+    countSpentBuffer(chunk);
+    yield chunk;
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import { countSpentBuffer } from '@ebbtide/sockets';
 
 // A relay stream is a sequence of frames. A frame has a slot (a node's number in its cluster) and the body's length,
 // two bytes each, and then WireGuard packets, each prefixed with two bytes of length. The slot is the destination in a
@@ -37,6 +38,7 @@ export function readFrames(stream: Readable, onFrame: (slot: number, frame: Buff
   let held: Buffer = Buffer.alloc(0);
   let heldBytes = 0;
   stream.on('data', (chunk: Buffer) => {
+    countSpentBuffer(chunk);
     if (heldBytes + chunk.length < held.length) return void (heldBytes += chunk.copy(held, heldBytes));
     let rest = heldBytes === 0 ? chunk : Buffer.concat([held.subarray(0, heldBytes), chunk]);
     let length: number;

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:dgram';
 import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
+import { countSpentBuffer } from '@ebbtide/sockets';
 import { framesOf, offer, packetsOf, readFrames } from './frames';
 import { bindUdp } from './stun';
 
@@ -54,6 +55,7 @@ export class RelayPorts {
       if (performance.now() - this.flushedAt < FRAME_GAP_MS) setTimeout(() => this.flush(), FRAME_GAP_MS);
       else setImmediate(() => this.flush());
     }
+    countSpentBuffer(packet);
     const packets = this.waiting.get(slot);
     if (packets) packets.push(packet);
     else this.waiting.set(slot, [packet]);

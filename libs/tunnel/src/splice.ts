@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { countSpentBuffer } from '@ebbtide/sockets';
 
 const BATCH_BYTES = 512 * 1_024;
 
@@ -21,6 +22,7 @@ function pipeInBatches(from: Duplex, to: Duplex): void {
   from.on('end', () => to.end());
   to.on('drain', () => from.resume());
   from.on('data', (chunk: Buffer) => {
+    countSpentBuffer(chunk);
     if (to.writableCorked === 0) {
       to.cork();
       setImmediate(() => to.uncork());
