@@ -73,6 +73,28 @@ export default defineConfig(
     },
   },
   {
+    files: ['{apps/scaler,libs/planner,libs/pods}/src/**/*.ts'],
+    ignores: ['**/*.test.ts', 'libs/pods/src/trimmed-pod.ts'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          name: 'kubernetes-types/core/v1',
+          importNames: [
+            'Pod',
+            'PodSpec',
+            'PodStatus',
+            'PodCondition',
+            'Container',
+            'ContainerStatus',
+            'Volume',
+          ],
+          message: 'The scaler caches only a part of each pod. Use its type from @ebbtide/pods.',
+        },
+      ],
+    },
+  },
+  {
     files: ['**/*.test.ts', 'e2e/**', 'sim/**'],
     rules: { '@typescript-eslint/no-explicit-any': 'off', '@typescript-eslint/no-non-null-assertion': 'off' },
   },

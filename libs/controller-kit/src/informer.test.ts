@@ -123,3 +123,33 @@ it('resumes a watch that the server has ended from its last bookmark, and does n
   informer.stop();
   expect(informer.list()).toEqual([]);
 });
+
+it('trims what it lists, what it watches and what it is shown', async () => {
+  const [listed, watched, written] = objectsOf({ listed: 1, watched: 2, written: 3 }).map((object) => ({
+    ...object,
+    data: { large: 'value' },
+  }));
+  const delivered = Promise.withResolvers<undefined>();
+  const client = {
+    list: async (_: unknown, __: unknown, trim: (object: unknown) => unknown) => ({
+      items: [trim(listed)],
+      resourceVersion: '1',
+    }),
+    watch: async function* () {
+      yield { type: 'ADDED', object: watched };
+      delivered.resolve(undefined);
+      await new Promise(() => undefined);
+    },
+  };
+  const kind = { ...ConfigMaps, trim: ({ metadata }: KubeObject) => ({ metadata }) };
+  const informer = new Informer(
+    client as unknown as KubeClient,
+    kind,
+    { warn: () => undefined },
+    new Clock(),
+  );
+  await delivered.promise;
+  expect(informer.observe(written!)).toHaveProperty('data');
+  informer.stop();
+  expect(informer.list().map((object) => 'data' in object)).toEqual([false, false, false]);
+});

@@ -10,6 +10,12 @@ import type { ObjectRef, Selection } from './paths';
 /** `previous` is undefined for a new object. For a deleted one, `object` is its last known state. */
 export type ChangeHandler<T> = (object: T, change: { previous: T | undefined; deleted: boolean }) => void;
 
+/** A kind of which an informer caches only a part of each object. */
+export interface CachedKind<T extends KubeObject> extends Kind<T> {
+  /** Must keep the object's namespace, name, uid and resource version. */
+  trim?(object: T): T;
+}
+
 export function keyOf({ namespace, name = '' }: ObjectRef = {}): string {
   return namespace ? `${namespace}/${name}` : name;
 }
@@ -28,7 +34,7 @@ export class Informer<T extends KubeObject> {
 
   constructor(
     private readonly client: KubeClient,
-    readonly kind: Kind<T>,
+    readonly kind: CachedKind<T>,
     private readonly log: Logger,
     private readonly clock: Clock,
     private readonly selection: Selection = {},
@@ -66,6 +72,10 @@ export class Informer<T extends KubeObject> {
     return this.objects.get(key);
   }
 
+  get size(): number {
+    return this.objects.size;
+  }
+
   list(): T[] {
     return [...this.objects.values()];
   }
@@ -95,7 +105,8 @@ export class Informer<T extends KubeObject> {
 
   /** Caches the result of our own write before the watch delivers it, so that the next reconcile sees that write. */
   observe(object: T): T {
-    if (this.version !== undefined && resourceVersionOf(object) > BigInt(this.version)) this.store(object);
+    if (this.version !== undefined && resourceVersionOf(object) > BigInt(this.version))
+      this.store(this.trim(object));
     return object;
   }
 
@@ -119,7 +130,7 @@ export class Informer<T extends KubeObject> {
           failures = 0;
           this.version = object.metadata?.resourceVersion;
           if (type === 'DELETED') this.remove(keyOf(object.metadata), resourceVersionOf(object));
-          else if (type !== 'BOOKMARK') this.store(object);
+          else if (type !== 'BOOKMARK') this.store(this.trim(object));
         }
         // A server that is shutting down ends every watch at once.
         await sleep(20);
@@ -136,7 +147,9 @@ export class Informer<T extends KubeObject> {
   }
 
   private async relist(): Promise<void> {
-    const { items, resourceVersion } = await this.client.list(this.kind, this.selection);
+    const { items, resourceVersion } = await this.client.list(this.kind, this.selection, (object) =>
+      this.trim(object),
+    );
     const listed = new Set(items.map((item) => keyOf(item.metadata)));
     // A list overrides every earlier watch event, even if its resource version is lower because etcd was restored.
     const [watched, listedAt] = [BigInt(this.version ?? 0), BigInt(resourceVersion)];
@@ -150,6 +163,11 @@ export class Informer<T extends KubeObject> {
     this.firstList.resolve(undefined);
   }
 
+  private trim(object: T): T {
+    delete (object.metadata as { managedFields?: unknown }).managedFields;
+    return this.kind.trim?.(object) ?? object;
+  }
+
   /** A cached object that is newer than `asOf` came from `observe`, and is kept. */
   private store(object: T, asOf = resourceVersionOf(object)): void {
     const key = keyOf(object.metadata);
@@ -158,7 +176,6 @@ export class Informer<T extends KubeObject> {
       return;
     if (known && known.metadata?.uid !== object.metadata?.uid) this.remove(key, asOf);
     const previous = this.objects.get(key);
-    delete (object.metadata as { managedFields?: unknown }).managedFields;
     this.objects.set(key, object);
     this.notify(this.handlers, object, { previous, deleted: false });
   }

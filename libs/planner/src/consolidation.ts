@@ -1,6 +1,5 @@
-import { controllerOf, getsSuccessor, nameOf, whyBudgeted, whyMoveInterrupts } from '@ebbtide/pods';
+import { controllerOf, getsSuccessor, nameOf, whyBudgeted, whyMoveInterrupts, type Pod } from '@ebbtide/pods';
 import type { Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import { sortedBy } from './collections';
 import type { PodIndex } from './pod-index';
 import type { Memory } from './memory';

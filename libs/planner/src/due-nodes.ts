@@ -1,5 +1,4 @@
-import { isUnstarted, stayingPods } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { isUnstarted, stayingPods, type Pod } from '@ebbtide/pods';
 import type { PodIndex } from './pod-index';
 import type { ExistingNode } from './state';
 

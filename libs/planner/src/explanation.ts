@@ -1,6 +1,5 @@
-import { nameOf } from '@ebbtide/pods';
+import { nameOf, type Pod } from '@ebbtide/pods';
 import { ANNOTATIONS, type Explanation } from '@ebbtide/sdk';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodIndex } from './pod-index';
 import type { Consolidation } from './consolidation';
 import { dueNodes } from './due-nodes';

@@ -1,7 +1,6 @@
-import { controllerOf, nameOf, namespaceOf } from '@ebbtide/pods';
+import { controllerOf, nameOf, namespaceOf, type Pod } from '@ebbtide/pods';
 import { isQuantity } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodIndex } from './pod-index';
 import { capacityOf, Catalog, daemonsOn, hostOf } from './packing/catalog';
 import { Occupancy } from './packing/occupancy';

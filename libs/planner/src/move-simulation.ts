@@ -1,5 +1,5 @@
+import type { Pod } from '@ebbtide/pods';
 import type { Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { Model } from './model';
 import type { Occupancy } from './packing/occupancy';
 import { hardestFirst, Assigner } from './packing/assigner';

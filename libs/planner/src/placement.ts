@@ -1,7 +1,6 @@
-import { createdAt, nameOf } from '@ebbtide/pods';
+import { createdAt, nameOf, type Pod } from '@ebbtide/pods';
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import {
   countByOwner,
   MAX_FAILED_NODES,

@@ -1,6 +1,5 @@
-import { nameOf, Roles, whyPinned } from '@ebbtide/pods';
+import { nameOf, Roles, whyPinned, type Pod } from '@ebbtide/pods';
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import { getOrCreate } from './collections';
 import { expectedPods, type Expected } from './pods/expected';
 import { Volumes } from './pods/volumes';

@@ -1,5 +1,4 @@
-import { getsSuccessor, whyBudgeted, whyNotAtOnce } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { getsSuccessor, whyBudgeted, whyNotAtOnce, type Pod } from '@ebbtide/pods';
 import type { PodIndex } from './pod-index';
 import { dueNodes } from './due-nodes';
 import { headroomOf, type Placement } from './placement';

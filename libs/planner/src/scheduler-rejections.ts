@@ -1,5 +1,4 @@
-import { findCondition } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { findCondition, type Pod } from '@ebbtide/pods';
 import type { Rejections, Memory } from './memory';
 import type { Model } from './model';
 import type { Target } from './packing/assigner';

@@ -1,11 +1,10 @@
-import type { Workload } from '@ebbtide/pods';
+import type { Pod, Workload } from '@ebbtide/pods';
 import type { Expiry, Shape } from '@ebbtide/sdk';
 import type {
   Namespace,
   Node,
   PersistentVolume,
   PersistentVolumeClaim,
-  Pod,
   ResourceQuota,
 } from 'kubernetes-types/core/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';

@@ -1,5 +1,5 @@
+import type { Pod } from '@ebbtide/pods';
 import type { Shape } from '@ebbtide/sdk';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { Memory } from './memory';
 import { plan, type Plan } from './plan';
 import type { ClusterState, ExistingNode } from './state';

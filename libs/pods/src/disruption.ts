@@ -1,11 +1,11 @@
 import { ANNOTATIONS } from '@ebbtide/sdk';
 import type { Deployment } from 'kubernetes-types/apps/v1';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import { controllerOf, nameOf, namespaceOf } from './objects';
 import type { Roles } from './roles';
 import { selects } from './selectors';
 import { maxSurgeOf } from './strategy';
+import type { Pod } from './trimmed-pod';
 
 const DO_NOT_DISRUPT: Record<string, string> = {
   [ANNOTATIONS.doNotDisrupt]: 'true',

@@ -5,4 +5,5 @@ export * from './roles';
 export * from './selectors';
 export * from './staying';
 export * from './strategy';
+export * from './trimmed-pod';
 export * from './volumes';

@@ -1,4 +1,4 @@
-import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
+import type { ContainerStatus, Pod } from './trimmed-pod';
 
 export const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 

@@ -1,9 +1,9 @@
 import { ANNOTATIONS, type KubeObject } from '@ebbtide/sdk';
 import type { Deployment, ReplicaSet, StatefulSet } from 'kubernetes-types/apps/v1';
 import type { CronJob, Job } from 'kubernetes-types/batch/v1';
-import type { Pod } from 'kubernetes-types/core/v1';
 import { controllerOf, nameOf, namespaceOf } from './objects';
 import { isFinished, isMirrorPod } from './predicates';
+import type { Pod } from './trimmed-pod';
 
 /** The objects must have `kind` set. */
 export type Workload = Deployment | ReplicaSet | StatefulSet | Job | CronJob;

@@ -1,7 +1,7 @@
-import type { Pod } from 'kubernetes-types/core/v1';
 import { nameOf, namespaceOf } from './objects';
 import { whyPinned } from './disruption';
 import { containerStatusesOf } from './predicates';
+import type { Pod } from './trimmed-pod';
 import { claimNamesOf } from './volumes';
 
 /** Whether none of a pod's containers has ever run. */

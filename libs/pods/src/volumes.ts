@@ -1,7 +1,8 @@
 import { DEFAULT_CLASS, isScratch } from '@ebbtide/sdk';
-import type { PersistentVolume, PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
+import type { PersistentVolume, PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import { createdAt, nameOf, namespaceOf } from './objects';
+import type { Pod } from './trimmed-pod';
 
 /** The PersistentVolumeClaims that a pod names. Those of its generic ephemeral volumes are not among them. */
 export function claimNamesOf({ spec }: Pod): string[] {

@@ -1,6 +1,5 @@
-import { containerStatusesOf, nameOf } from '@ebbtide/pods';
+import { containerStatusesOf, nameOf, type ContainerStatus, type Pod } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
-import type { ContainerStatus, Pod } from 'kubernetes-types/core/v1';
 import type { Warnings } from './warnings';
 
 type NotRunning = NonNullable<Explanation['notRunning']>;

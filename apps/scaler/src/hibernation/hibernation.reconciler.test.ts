@@ -1,6 +1,6 @@
 import { Clock } from '@ebbtide/clock';
-import { Pods } from '@ebbtide/controller-kit';
 import { expect, it } from '@jest/globals';
+import { CachedPods } from '../cached-pods';
 import { HibernationReconciler } from './hibernation.reconciler';
 
 const HIBERNATING = { hibernation: { since: new Date(0).toISOString(), nodes: [], after: 1 } };
@@ -32,7 +32,7 @@ function setUp(status: object = {}) {
     },
   };
   const tenant = {
-    watch: (kind: unknown) => ({ current: true, list: () => (kind === Pods ? world.pods : []) }),
+    watch: (kind: unknown) => ({ current: true, list: () => (kind === CachedPods ? world.pods : []) }),
   };
   const tenants: any = { inEach: () => undefined, get: () => tenant, require: () => tenant };
   const bus: any = { send: async (subject: string) => world.done.push(subject) };

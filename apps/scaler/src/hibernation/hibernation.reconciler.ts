@@ -1,6 +1,6 @@
 import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
-import { afterSync, ifAbsent, Jobs, Nodes, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
+import { afterSync, ifAbsent, Jobs, Nodes, watch, type Requeue } from '@ebbtide/controller-kit';
 import { Hosting, keepAwake, requestFor, Tenants, type ClusterRequest, type Tenant } from '@ebbtide/hosting';
 import {
   ANY_ZONE,
@@ -15,6 +15,7 @@ import {
 import { Log, newTrace, traced } from '@ebbtide/service';
 import { rentableShapes } from '@ebbtide/settings';
 import { Injectable } from '@nestjs/common';
+import { CachedPods } from '../cached-pods';
 import { areWatchesSynced, PAUSE_MS_PER_POD, WATCHED_KINDS, workloadsOf } from '../scaling/cluster-state';
 import { limitsOf, ScalerSettings } from '../settings';
 import { hibernationOf, idleAt, nextStep, type Observed } from './next-step';
@@ -45,12 +46,12 @@ export class HibernationReconciler {
       watches: [
         watch(hosting.nodeClaims, ({ spec }) => request(spec.cluster.id)),
         tenants.inEach((tenant) => [
-          watch(tenant.watch(Pods), () => request(tenant.clusterId)),
+          watch(tenant.watch(CachedPods), () => request(tenant.clusterId)),
           watch(tenant.watch(Jobs), () => request(tenant.clusterId)),
           ...WATCHED_KINDS.map((kind) => afterSync(tenant.watch(kind), () => request(tenant.clusterId))),
         ]),
       ],
-      minIntervalMs: (id) => (tenants.get(id)?.watch(Pods).list().length ?? 0) * PAUSE_MS_PER_POD,
+      minIntervalMs: (id) => (tenants.get(id)?.watch(CachedPods).size ?? 0) * PAUSE_MS_PER_POD,
       reconcile: (id) => this.reconcile(hosting.cluster(id)).catch(ifAbsent),
     });
   }

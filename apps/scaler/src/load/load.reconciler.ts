@@ -1,5 +1,5 @@
 import { Clock } from '@ebbtide/clock';
-import { afterSync, ifAbsent, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
+import { afterSync, ifAbsent, watch, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   Hosting,
@@ -10,6 +10,7 @@ import {
   type Tenant,
 } from '@ebbtide/hosting';
 import { Injectable } from '@nestjs/common';
+import { CachedPods } from '../cached-pods';
 import { PAUSE_MS_PER_POD, WATCHED_KINDS } from '../scaling/cluster-state';
 import { ScalingReconciler } from '../scaling/scaling.reconciler';
 import { loadOf } from './load';
@@ -45,7 +46,7 @@ export class LoadReconciler {
           ]),
         ),
       ],
-      minIntervalMs: (id) => (tenants.get(id)?.watch(Pods).list().length ?? 0) * PAUSE_MS_PER_POD,
+      minIntervalMs: (id) => (tenants.get(id)?.watch(CachedPods).size ?? 0) * PAUSE_MS_PER_POD,
       reconcile: (id) => this.reconcile(id),
     });
     scaler.onPlan((tenant) => controller.enqueue(this.schedule(tenant)));

@@ -1,7 +1,6 @@
 import { requestsOf } from '@ebbtide/planner';
-import { controllerOf, isFinished } from '@ebbtide/pods';
+import { controllerOf, isFinished, type Pod } from '@ebbtide/pods';
 import type { Amounts, ClusterStatus } from '@ebbtide/sdk';
-import type { Pod } from 'kubernetes-types/core/v1';
 
 export function loadOf(all: readonly Pod[]): ClusterStatus['load'] {
   const pods = all.filter((pod) => !isFinished(pod) && controllerOf(pod)?.kind !== 'DaemonSet');

@@ -1,6 +1,5 @@
-import { findCondition, nameOf } from '@ebbtide/pods';
+import { findCondition, nameOf, type Pod } from '@ebbtide/pods';
 import type { RunState } from '@ebbtide/sdk';
-import type { Pod } from 'kubernetes-types/core/v1';
 import { problemOf, TRANSIENT } from '../findings/not-running';
 import type { Snapshot } from './snapshots';
 

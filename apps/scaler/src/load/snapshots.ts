@@ -1,10 +1,10 @@
 import { DaemonSets, Nodes } from '@ebbtide/controller-kit';
 import { Hosting, Tenants } from '@ebbtide/hosting';
-import type { Workload } from '@ebbtide/pods';
+import type { Pod, Workload } from '@ebbtide/pods';
 import type { Explanation } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
 import type { DaemonSet } from 'kubernetes-types/apps/v1';
-import type { Node, Pod } from 'kubernetes-types/core/v1';
+import type { Node } from 'kubernetes-types/core/v1';
 import { needsWarnings } from '../findings/findings';
 import { NO_WARNINGS_READ, Warnings } from '../findings/warnings';
 import { waitingPods } from '../plan-report/waiting-pods';

@@ -6,6 +6,8 @@ import {
   nameOf,
   namespaceOf,
   Roles,
+  type Pod,
+  type PodSpec,
   type Workload,
 } from '@ebbtide/pods';
 import {
@@ -16,7 +18,6 @@ import {
   type WorkloadReport,
 } from '@ebbtide/sdk';
 import type { DaemonSet } from 'kubernetes-types/apps/v1';
-import type { Pod, PodSpec } from 'kubernetes-types/core/v1';
 import { blockedOf } from '../findings/blocked';
 import { bounded, type Bounds } from '../findings/findings';
 import { byUrgency, isReady, stateOfPod } from './pod-state';

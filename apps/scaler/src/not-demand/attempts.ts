@@ -1,6 +1,5 @@
 import type { ClusterState } from '@ebbtide/planner';
-import { controllerOf, Roles } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { controllerOf, Roles, type Pod } from '@ebbtide/pods';
 import type { StuckObject } from './stuck-objects';
 
 // A pod annotated `ebbtide.dev/not-demand` normally gets no node. But an object can be stuck on such a pod, such as a

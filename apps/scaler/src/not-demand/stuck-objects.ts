@@ -1,9 +1,9 @@
 import { keyOf, type ObjectRef } from '@ebbtide/controller-kit';
 import { parallelismOf, type ClusterState } from '@ebbtide/planner';
-import { findCondition, nameOf, selects, type Conditioned, type Workload } from '@ebbtide/pods';
+import { findCondition, nameOf, selects, type Conditioned, type Pod, type Workload } from '@ebbtide/pods';
 import { ANNOTATIONS, GROUP, isDeleting, type Kind, type KubeObject } from '@ebbtide/sdk';
 import type { ValidatingWebhook } from 'kubernetes-types/admissionregistration/v1';
-import type { Namespace, Pod } from 'kubernetes-types/core/v1';
+import type { Namespace } from 'kubernetes-types/core/v1';
 
 export interface APIService extends KubeObject, Conditioned {
   spec?: { service?: ObjectRef };

@@ -1,5 +1,5 @@
 import { Clock } from '@ebbtide/clock';
-import { ifAbsent, Pods, type Requeue } from '@ebbtide/controller-kit';
+import { ifAbsent, type Requeue } from '@ebbtide/controller-kit';
 import {
   applyStatus,
   conditionOf,
@@ -13,6 +13,7 @@ import {
 import type { Plan } from '@ebbtide/planner';
 import type { Explanation } from '@ebbtide/sdk';
 import { Injectable } from '@nestjs/common';
+import { CachedPods } from '../cached-pods';
 
 const LIMITED = 'ScalingLimited';
 /** A cluster gets at most this many Events a second. */
@@ -55,7 +56,8 @@ export class PlanReportReconciler {
     const { plan } = reported;
     const { pods, limits } = plan.explain();
     const current = withQuotaReason(pods, reported.overQuota).flatMap((entry) => {
-      const uid = entry.cause === 'HasRoom' ? undefined : tenant.watch(Pods).get(entry.pod)?.metadata?.uid;
+      const uid =
+        entry.cause === 'HasRoom' ? undefined : tenant.watch(CachedPods).get(entry.pod)?.metadata?.uid;
       return uid ? [{ ...entry, uid, message: `${entry.reason} ${entry.next}`.slice(0, 1_024) }] : [];
     });
     const waiting = new Set(current.map(({ uid }) => uid));

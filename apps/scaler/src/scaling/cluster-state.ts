@@ -18,10 +18,11 @@ import {
 } from '@ebbtide/sdk';
 import { rentableShapes } from '@ebbtide/settings';
 import type { Node } from 'kubernetes-types/core/v1';
+import { CachedPods } from '../cached-pods';
 import { limitsOf, type ScalerSettings } from '../settings';
 
 export const WATCHED_KINDS: Kind<KubeObject>[] = [
-  kit.Pods,
+  CachedPods,
   kit.Nodes,
   kit.Namespaces,
   kit.DaemonSets,
@@ -88,7 +89,7 @@ export function workloadsOf(
 ): Pick<ClusterState, 'pods' | 'workloads' | 'namespaces'> & ReturnType<typeof storageOf> {
   const all = <T extends KubeObject>(kind: Kind<T>): T[] => tenant.watch(kind).list();
   return {
-    pods: all(kit.Pods),
+    pods: all(CachedPods),
     workloads: [
       ...all(kit.Deployments),
       ...all(kit.ReplicaSets),

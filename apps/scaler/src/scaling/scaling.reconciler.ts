@@ -1,5 +1,5 @@
 import { Clock } from '@ebbtide/clock';
-import { afterSync, ifAbsent, keyOf, Pods, watch, type Requeue } from '@ebbtide/controller-kit';
+import { afterSync, ifAbsent, keyOf, watch, type Requeue } from '@ebbtide/controller-kit';
 import { applyStatus, Hosting, isUnchanged, Tenants, type Tenant } from '@ebbtide/hosting';
 import {
   afterRenting,
@@ -23,6 +23,7 @@ import {
 import { Leadership, Log, newTrace, traced } from '@ebbtide/service';
 import { inSlices } from '@ebbtide/time-slices';
 import { Injectable } from '@nestjs/common';
+import { CachedPods } from '../cached-pods';
 import type { PlanResult } from '../findings/findings';
 import { temporaryDemand, notDemandPodsOf, withoutResolved, type Attempts } from '../not-demand/attempts';
 import { extensionsOf } from '../not-demand/extensions';
@@ -169,7 +170,10 @@ export class ScalingReconciler {
     const planned = { changes: session.changes, generation: cluster.metadata.generation, isRecorded: false };
     const unreconciled = session.operators.unreconciled(cluster.spec.scaling?.operatorKinds ?? []);
     if (!unreconciled || !session.operators.synced) return { at: this.clock.now() + STALE_RETRY_MS };
-    const zones = await session.zones.of(cluster, { pods: tenant.watch(Pods).list(), ...storageOf(tenant) });
+    const zones = await session.zones.of(cluster, {
+      pods: tenant.watch(CachedPods).list(),
+      ...storageOf(tenant),
+    });
     const nodeClaims = this.hosting.nodeClaimsOf(id);
     const seen = clusterState(this.settings, cluster, nodeClaims, tenant);
     const notDemand = notDemandPodsOf(seen);

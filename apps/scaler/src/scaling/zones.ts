@@ -1,8 +1,7 @@
 import type { Clock } from '@ebbtide/clock';
 import { Volumes, type ClusterState } from '@ebbtide/planner';
-import { hasPersistentVolumeClaim, isFinished } from '@ebbtide/pods';
+import { hasPersistentVolumeClaim, isFinished, type Pod } from '@ebbtide/pods';
 import { LABELS, refOf, type Bus, type Cluster } from '@ebbtide/sdk';
-import type { Pod } from 'kubernetes-types/core/v1';
 
 export const ZONES_FRESH_MS = 30_000;
 

@@ -1,5 +1,5 @@
-import { namespaceOf } from '@ebbtide/pods';
-import type { Container, LimitRange, Pod, PodTemplateSpec } from 'kubernetes-types/core/v1';
+import { namespaceOf, type Container, type Pod } from '@ebbtide/pods';
+import type { LimitRange, PodTemplateSpec } from 'kubernetes-types/core/v1';
 import type { RuntimeClass } from 'kubernetes-types/node/v1';
 
 export interface Policies {

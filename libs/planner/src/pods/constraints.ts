@@ -1,4 +1,4 @@
-import type { PodSpec } from 'kubernetes-types/core/v1';
+import type { PodSpec } from '@ebbtide/pods';
 
 /** The type of a value: a scalar's, a list's, or an object's by field. `*` stands for every field. */
 type Schema = 'string' | 'number' | [Schema] | { [field: string]: Schema };

@@ -4,11 +4,11 @@ import {
   findCondition,
   isFinished,
   namespaceOf,
+  type Pod,
   type Workload,
 } from '@ebbtide/pods';
 import { isBreak, type Work } from '@ebbtide/time-slices';
 import type { Job } from 'kubernetes-types/batch/v1';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { ClusterState } from '../state';
 import { missingNames, withDurableVolumes } from './ordinals';
 import { Quotas } from './quotas';

@@ -1,7 +1,6 @@
-import { controllerOf, nameOf } from '@ebbtide/pods';
+import { controllerOf, nameOf, type Pod } from '@ebbtide/pods';
 import { messageOf } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import type { Pod } from 'kubernetes-types/core/v1';
 import { getOrCreate } from '../collections';
 import type { ClusterState } from '../state';
 import type { DurablePvc } from './durable';

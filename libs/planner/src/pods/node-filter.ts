@@ -1,5 +1,5 @@
-import { selectsNode, type Labels } from '@ebbtide/pods';
-import type { NodeSelectorTerm, PodSpec, Taint, Toleration } from 'kubernetes-types/core/v1';
+import { selectsNode, type Labels, type PodSpec } from '@ebbtide/pods';
+import type { NodeSelectorTerm, Taint, Toleration } from 'kubernetes-types/core/v1';
 
 export const HOSTNAME = 'kubernetes.io/hostname';
 

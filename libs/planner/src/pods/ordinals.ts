@@ -1,5 +1,5 @@
+import type { Pod } from '@ebbtide/pods';
 import type { StatefulSet } from 'kubernetes-types/apps/v1';
-import type { Pod } from 'kubernetes-types/core/v1';
 import type { Storage } from './storage';
 
 /** Yields, endlessly and in order, the names of the pods that a StatefulSet has not created yet. */

@@ -1,8 +1,8 @@
-import { isFinished, namespaceOf } from '@ebbtide/pods';
+import { isFinished, namespaceOf, type Pod, type PodSpec } from '@ebbtide/pods';
 import { isQuantity, toMillis, toUnits } from '@ebbtide/sdk';
 import { isBreak, type Work } from '@ebbtide/time-slices';
-import type { Pod, ResourceQuota, ScopedResourceSelectorRequirement } from 'kubernetes-types/core/v1';
-import { aggregate, containersOf, requestsOf, type SpecWithResources } from './requests';
+import type { ResourceQuota, ScopedResourceSelectorRequirement } from 'kubernetes-types/core/v1';
+import { aggregate, containersOf, requestsOf } from './requests';
 import { plus, readResources, type Resources } from './resources';
 
 interface QuotaBalance {
@@ -101,7 +101,7 @@ function usageOf({ spec = { containers: [] } }: Pod, name: string): number {
   }
 }
 
-function limitsOf(spec: SpecWithResources): Resources {
+function limitsOf(spec: PodSpec): Resources {
   const total = aggregate(spec, ({ resources }) => resources?.limits);
   const own = readResources(spec.resources?.limits);
   const limits = { ...total, cpu: own.cpu || total.cpu, memory: own.memory || total.memory };
@@ -110,7 +110,7 @@ function limitsOf(spec: SpecWithResources): Resources {
 
 function lacks(pod: Pod, name: string): boolean {
   const [, side, resource] = /^(?:(requests|limits)\.)?(cpu|memory)$/.exec(name) ?? [];
-  if (!resource || (pod.spec as SpecWithResources | undefined)?.resources) return false;
+  if (!resource || pod.spec?.resources) return false;
   return containersOf(pod.spec).some(
     ({ resources }) =>
       (resources?.limits?.[resource] ?? (side === 'limits' ? undefined : resources?.requests?.[resource])) ===

@@ -1,10 +1,8 @@
-import type { Container, PodSpec, ResourceRequirements } from 'kubernetes-types/core/v1';
+import type { Container, PodSpec } from '@ebbtide/pods';
 import { larger, NOTHING, plus, readResources, type Resources } from './resources';
 
-export type SpecWithResources = PodSpec & { resources?: ResourceRequirements };
-
 /** The resources that the scheduler reserves for a pod. Throws if a quantity can't be parsed. */
-export function requestsOf(spec: SpecWithResources): Resources {
+export function requestsOf(spec: PodSpec): Resources {
   // A limit with no request is the request.
   const total = aggregate(spec, ({ resources }) =>
     resources?.limits ? { ...resources.limits, ...resources.requests } : resources?.requests,

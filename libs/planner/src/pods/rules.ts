@@ -1,5 +1,5 @@
-import { keysOf, namespaceOf } from '@ebbtide/pods';
-import type { ContainerPort, Pod, PodSpec } from 'kubernetes-types/core/v1';
+import { keysOf, namespaceOf, type Pod, type PodSpec } from '@ebbtide/pods';
+import type { ContainerPort } from 'kubernetes-types/core/v1';
 import { getOrCreate } from '../collections';
 import { constraintsOf, type Constraints } from './constraints';
 import { HOSTNAME, NodeFilter, type Host, type VolumeAffinity } from './node-filter';

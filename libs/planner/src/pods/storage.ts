@@ -1,4 +1,4 @@
-import { controllerOf, defaultClassOf, nameOf, namespaceOf } from '@ebbtide/pods';
+import { controllerOf, defaultClassOf, nameOf, namespaceOf, type Pod, type PodVolume } from '@ebbtide/pods';
 import { DURABLE, durableHandleOf } from '@ebbtide/sdk';
 import type { StatefulSet } from 'kubernetes-types/apps/v1';
 import type {
@@ -6,8 +6,6 @@ import type {
   PersistentVolume,
   PersistentVolumeClaim,
   PersistentVolumeClaimSpec,
-  Pod,
-  Volume,
 } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { ClusterState } from '../state';
@@ -46,7 +44,7 @@ export class Storage {
     return mounts;
   }
 
-  mountOf(pod: Pod, { name: volume, persistentVolumeClaim, ephemeral }: Volume): Mount {
+  mountOf(pod: Pod, { name: volume, persistentVolumeClaim, ephemeral }: PodVolume): Mount {
     const name = persistentVolumeClaim?.claimName ?? `${pod.metadata?.name ?? ''}-${volume}`;
     const key = `${namespaceOf(pod)}/${name}`;
     const pvc = this.pvcs.get(key);

@@ -1,6 +1,6 @@
-import { nameOf, scratchPins } from '@ebbtide/pods';
+import { nameOf, scratchPins, type Pod } from '@ebbtide/pods';
 import { ANNOTATIONS, DURABLE } from '@ebbtide/sdk';
-import type { PersistentVolumeClaim, Pod } from 'kubernetes-types/core/v1';
+import type { PersistentVolumeClaim } from 'kubernetes-types/core/v1';
 import { getOrCreate } from '../collections';
 import type { ClusterState } from '../state';
 import type { DurablePvc } from './durable';

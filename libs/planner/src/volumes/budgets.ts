@@ -1,5 +1,4 @@
-import { whyNotAtOnce } from '@ebbtide/pods';
-import type { Pod } from 'kubernetes-types/core/v1';
+import { whyNotAtOnce, type Pod } from '@ebbtide/pods';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1';
 import { getOrCreate } from '../collections';
 import type { Volumes } from '../pods/volumes';

@@ -1,5 +1,6 @@
+import type { Pod, PodVolume } from '@ebbtide/pods';
 import { attachedElsewhereLabel, DEFAULT_CLASS, DURABLE } from '@ebbtide/sdk';
-import type { PersistentVolume, Pod, Volume } from 'kubernetes-types/core/v1';
+import type { PersistentVolume } from 'kubernetes-types/core/v1';
 import type { StorageClass } from 'kubernetes-types/storage/v1';
 import type { Plan } from '../plan';
 import type { ClusterState, ExistingNode } from '../state';
@@ -13,7 +14,7 @@ export const durableClass: StorageClass = {
 };
 export const roomy = { ...small, pods: 110 };
 
-export function mounts(...pvcs: string[]): { volumes: Volume[] } {
+export function mounts(...pvcs: string[]): { volumes: PodVolume[] } {
   return { volumes: pvcs.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })) };
 }
 
