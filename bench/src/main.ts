@@ -6,6 +6,7 @@ import { clusterPage } from './cli/cluster-page';
 import { cliConsole } from './cli/console';
 import { logView } from './cli/log-view';
 import { CONTROL_PLANE } from './control-plane/control-plane';
+import { bundleDownload } from './first-pod/bundle-download';
 import { firstPod } from './first-pod/first-pod';
 import { throughRecords } from './first-pod/through-records';
 import { hosted } from './hosted/hosted';
@@ -23,6 +24,7 @@ import { VOLUMES } from './volumes/volumes';
 /** Each prints its figures beside their baselines and targets, and resolves to whether it met them. */
 const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   'first-pod': firstPod,
+  bundle: bundleDownload,
   records: throughRecords,
   burst,
   planner,

@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import * as http from 'node:http';
 import * as https from 'node:https';
-import { createServer } from 'node:net';
 import { Clock } from '@ebbtide/clock';
 import { within } from '@ebbtide/concurrency';
 import { PodNetwork } from '@ebbtide/mesh';
@@ -9,8 +8,8 @@ import { isPodAddressOf } from '@ebbtide/network-policy';
 import { GUEST, NodeSetup, readGuestTraits, type BootInfo } from '@ebbtide/node-bundle';
 import { runScript } from '@ebbtide/processes';
 import { addressesOf, DURABLE, messageOf, NETWORK, placeOf, type JoinReply } from '@ebbtide/sdk';
-import { listen } from '@ebbtide/sockets';
 import { AGENT_SERVICES, TunnelClient, type TunnelTarget } from '@ebbtide/tunnel';
+import { relayToApiServer } from './api-relay';
 import { ContainerLogs } from './container-logs/container-logs';
 import { serveCsi } from './csi/node-service';
 import { ClusterImages } from './images/cluster-images';
@@ -24,7 +23,7 @@ import { startEnforcing } from './network-policy/start';
 import { spareFromOomKiller } from './oom-score';
 import { OwnNode } from './own-node';
 import { guestResolvers, startServices } from './services';
-import { readHardware, startContainerd, supervise, writeFiles } from './system';
+import { readHardware, startContainerd, supervise, untilBundleIsComplete, writeFiles } from './system';
 import { DurableVolumes } from './volumes/durable-volumes';
 import { whyCannotMount } from './volumes/kernel';
 import { reconcileScratchFolders } from './volumes/scratch';
@@ -50,11 +49,13 @@ async function main(): Promise<void> {
 
   // The container runtime needs nothing from the gateway, so it starts while the guest joins.
   const containerd = startContainerd(setup);
-  const images = containerd.then(() => runScript(setup.env.PATH, setup.importImagesScript()));
-  const [joined, volumeProblem, sctpFilter] = await Promise.all([
+  const wholeBundle = untilBundleIsComplete(setup);
+  const images = Promise.all([containerd, wholeBundle]).then(() =>
+    runScript(setup.env.PATH, setup.importImagesScript()),
+  );
+  const [joined, volumeProblem] = await Promise.all([
     join(boot, publicKey),
     whyCannotMount(`${setup.bundle}/bin/busybox`),
-    sctpFilterFolder(`${setup.bundle}/bin`),
   ]);
   const { node, apiServer, kubelet } = joined;
   const { dnsAddress } = addressesOf(joined.network);
@@ -68,22 +69,27 @@ async function main(): Promise<void> {
   );
   const { certificate: cert, ...gateway } = joined.tunnel;
   const target = { ...gateway, cert, key: privateKey };
-  const enforcer = await startEnforcing(setup, joined);
   const ownImages = new ClusterImages(imageGateway(target), new RuntimeImages(setup, images), clock, log);
-  await ownImages.listen();
-  const { tunnel, network } = connect(setup, joined, target, enforcer, ownImages);
-  const relay = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => tunnel.toApiServer(socket));
-  await listen(relay, { host: apiServer.address, port: apiServer.port });
+  // The tunnel opens only once the firewall is in place, so the kubelet learns of no pod before then.
+  const connected = Promise.all([startEnforcing(setup, joined), ownImages.listen()]).then(([enforcer]) =>
+    connect(setup, joined, target, enforcer, ownImages),
+  );
+  const openTunnel = connected.then(({ tunnel }) => tunnel.opened.then(() => tunnel));
 
-  writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware(), guestResolvers() ?? ''));
-  await tunnel.opened;
-  const server = `https://${apiServer.address}:${apiServer.port}`;
+  // The agent has its own port, on which it finds out when the API server answers. The other programs wait for that.
+  const server = `https://127.0.0.1:${await relayToApiServer({ host: '127.0.0.1', port: 0 }, openTunnel)}`;
   const own = new OwnNode(
     { server, ca: apiServer.ca, cert: kubelet.clientCertificate, key: privateKey },
     node.name,
     clock,
   );
-  void own.register(node.shape, { [DURABLE.nodeLabel]: String(!volumeProblem) });
+  const answered = own.register(node.shape, { [DURABLE.nodeLabel]: String(!volumeProblem) });
+  await relayToApiServer(
+    { host: apiServer.address, port: apiServer.port },
+    answered.then(() => openTunnel),
+  );
+
+  writeFiles(setup.kubeletFiles({ ...joined, privateKey }, readHardware(), guestResolvers() ?? ''));
   const volumes = new DurableVolumes(setup, new VolumeGateway(target), own, clock);
   await volumes.resume();
   // Start the CSI driver before the kubelet, which then finds it at once.
@@ -98,8 +104,10 @@ async function main(): Promise<void> {
   await Promise.all([
     images,
     ownImages.ready,
-    network.ready.then(() => log('The pod network is up.')),
-    startServices(setup, joined, own, sctpFilter).then(() => log('Services and DNS are up.')),
+    connected.then(({ network }) => network.ready).then(() => log('The pod network is up.')),
+    Promise.all([sctpFilterFolder(`${setup.bundle}/bin`), wholeBundle])
+      .then(([sctpFilter]) => startServices(setup, joined, own, sctpFilter))
+      .then(() => log('Services and DNS are up.')),
   ]);
   writeFiles(setup.agentNetworkFiles());
 }

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { pollUntil } from '@ebbtide/concurrency';
 import { readIfPresent, writeAtomically } from '@ebbtide/files';
-import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
+import { GUEST, incomingFolderOf, type NodeSetup } from '@ebbtide/node-bundle';
 import { Daemon, Supervisor, type DaemonSpec } from '@ebbtide/processes';
 import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
@@ -22,6 +22,14 @@ export function supervise(spec: DaemonSpec): Supervisor {
   return new Supervisor(daemonOf(spec), underGuestLimit(spec), () =>
     log(`${basename(spec.program)} ended and is started again. See ${spec.log}.`),
   );
+}
+
+/** Resolves when the bundle's late parts, which the boot script may still be fetching, are ready to run. */
+export async function untilBundleIsComplete({ bundle }: NodeSetup): Promise<void> {
+  const isComplete = (): boolean => !existsSync(incomingFolderOf(bundle));
+  if (isComplete()) return;
+  await pollUntil(isComplete, { timeoutMs: Infinity, intervalMs: 50 });
+  log('The rest of the node bundle has arrived.');
 }
 
 /** Resolves when containerd listens. */

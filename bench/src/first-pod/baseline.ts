@@ -2,7 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { writeAtomically } from '@ebbtide/files';
 import { builtProgram, readRecord, StackNetwork, type StackFolder } from '@ebbtide/local-stack';
-import { GUEST, NodeSetup, obtainBundleScript } from '@ebbtide/node-bundle';
+import {
+  GUEST,
+  incomingFolderOf,
+  NodeSetup,
+  obtainBundleScript,
+  type BundleIndex,
+} from '@ebbtide/node-bundle';
 import { certify, generateKeyPair } from '@ebbtide/pki';
 import { shellQuote, type DaemonSpec } from '@ebbtide/processes';
 import { addressesOfSlot, MEBIBYTE, toUnits, type Shape } from '@ebbtide/sdk';
@@ -22,8 +28,9 @@ export async function baselineRound(
   plane: Plane,
   name: string,
   shape: Shape,
-  sha256: string,
+  bundle: BundleIndex,
 ): Promise<PodTimes> {
+  const { sha256 } = bundle;
   const record = readRecord(stack);
   const network = new StackNetwork(record.block);
   const cached = existsSync(stack.run('guest-cache/sha256', sha256));
@@ -52,13 +59,14 @@ export async function baselineRound(
   const runcmd = [
     obtainBundleScript(
       { gateway: `https://${network.bridgeAddress}:${network.port('gateway')}`, ca: record.ca.cert },
-      sha256,
+      bundle,
     ),
     `export PATH=${setup.env.PATH}; mkdir -p ${GUEST.logs} ${GUEST.cni}`,
     background(setup.containerd()),
     `(${setup.addressScript([node.address])})`,
     `until [ -S ${GUEST.containerdSocket} ]; do sleep 0.005; done`,
     background(setup.kubelet(node, [])),
+    `while [ -d ${incomingFolderOf(setup.bundle)} ]; do sleep 0.05; done`,
     background(setup.kubeProxy(node)),
     setup.importImagesScript(),
     ...Object.entries(setup.podNetworkFiles(node.podCidr)).map(

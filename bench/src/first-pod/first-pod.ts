@@ -1,13 +1,20 @@
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sha256OfFile } from '@ebbtide/files';
 import { down, StackFolder } from '@ebbtide/local-stack';
-import { defaultMinor, say } from '@ebbtide/toolchain';
+import { say } from '@ebbtide/toolchain';
 import { compare, hardware, printLine, seconds } from '../figures';
 import { printSpans } from '../spans';
 import { baselineRound } from './baseline';
-import { podSpans, rentedSpans, startRentedCluster, total, type RentedRound } from './rented-cluster';
+import {
+  bundleOf,
+  podSpans,
+  removeFromCache,
+  rentedSpans,
+  startRentedCluster,
+  total,
+  type RentedRound,
+} from './rented-cluster';
 import { StockForGuests } from './stock-for-guests';
 import type { PodTimes } from './timed-pod';
 
@@ -26,7 +33,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
   try {
     const rentedRound = await startRentedCluster(stack, signal);
     const plane = await stock.start(signal);
-    const sha256 = await sha256OfFile(stack.run('versions', defaultMinor(), 'node-bundle.tgz'));
+    const bundle = await bundleOf(stack);
 
     let count = 0;
     // The two sides take turns, so that a change in the machine's load falls on both.
@@ -36,7 +43,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
         signal.throwIfAborted();
         const name = `round-${++count}`;
         const { rented, claim } = await rentedRound(name);
-        const byHand = await baselineRound(stack, plane, name, claim.spec.shape, sha256);
+        const byHand = await baselineRound(stack, plane, name, claim.spec.shape, bundle);
         say(`${title}: ${seconds(total(rented))}, baseline ${seconds(total(byHand))}`);
         pairs.push({ rented, claim, byHand });
       }
@@ -44,7 +51,7 @@ export async function firstPod(signal: AbortSignal): Promise<boolean> {
     };
     await measure('Warm-up, not counted', 1);
     const warm = await measure('Warm', WARM_ROUNDS);
-    fs.renameSync(stack.run('guest-cache/sha256', sha256), stack.run('uncached'));
+    removeFromCache(stack, bundle);
     return report(warm, await measure('Cold', COLD_ROUNDS));
   } finally {
     await stock.stop();

@@ -1,8 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, renameSync } from 'node:fs';
 import { KubeClient, loadKubeconfig } from '@ebbtide/controller-kit';
 import { writeAtomically } from '@ebbtide/files';
 import { up, type StackFolder } from '@ebbtide/local-stack';
 import { GatewayClient, timeOfStep, type NodeClaim } from '@ebbtide/sdk';
+import { readArchive, type StoredBundle } from '@ebbtide/node-bundle';
+import { defaultMinor } from '@ebbtide/toolchain';
 import { spansFrom, type Spans } from '../spans';
 import { timePod, type PodTimes } from './timed-pod';
 
@@ -34,6 +36,15 @@ export async function startRentedCluster(
     rented: await timePod(tenant, podName),
     claim: await released(gateway, ++count, signal),
   });
+}
+
+export function bundleOf(stack: StackFolder): Promise<StoredBundle> {
+  return readArchive(stack.run('versions', defaultMinor(), 'node-bundle.tgz'));
+}
+
+/** From now on, each guest downloads the bundle. */
+export function removeFromCache(stack: StackFolder, { sha256 }: StoredBundle): void {
+  renameSync(stack.run('guest-cache/sha256', sha256), stack.run('uncached'));
 }
 
 function released(gateway: GatewayClient, sequence: number, signal: AbortSignal): Promise<NodeClaim> {

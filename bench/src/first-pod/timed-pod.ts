@@ -7,7 +7,10 @@ import type { Pod } from 'kubernetes-types/core/v1';
 const LIMIT_MS = 180_000;
 
 /** In milliseconds since the epoch. */
-export type PodTimes = Record<'created' | 'registered' | 'nodeReady' | 'bound' | 'ready', number>;
+export type PodTimes = Record<
+  'created' | 'registered' | 'kubeletReported' | 'nodeReady' | 'bound' | 'ready',
+  number
+>;
 
 /**
  * Creates a pod in a cluster with no nodes, and times it until it is Ready, by watch. Both sides of the
@@ -47,8 +50,9 @@ export async function timePod(
     // The scheduler retries on whole seconds. Rounds that follow each other closely would all meet the same phase.
     await sleep(Math.random() * 1_000);
     const created = Date.now();
-    const [registered, nodeReady, bound, ready] = await Promise.all([
+    const [registered, kubeletReported, nodeReady, bound, ready] = await Promise.all([
       when(nodes, () => true),
+      when(nodes, ({ status }) => Boolean(status?.nodeInfo?.kubeletVersion)),
       when(nodes, isNodeReady),
       when(pods, ({ spec }) => spec?.nodeName !== undefined),
       when(pods, isPodReady),
@@ -56,7 +60,7 @@ export async function timePod(
       alongside?.(),
     ]);
     await api.delete(Pods, { namespace: 'default', name }, 0);
-    return { created, registered, nodeReady, bound, ready };
+    return { created, registered, kubeletReported, nodeReady, bound, ready };
   } finally {
     pods.stop();
     nodes.stop();

@@ -1,16 +1,18 @@
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { gzipSync } from 'node:zlib';
 import { allOf } from '@ebbtide/concurrency';
 import { sha256OfFile } from '@ebbtide/files';
 import { run } from '@ebbtide/processes';
+import { writeArchive } from './archive';
 import { cached, dropUnused } from './cache';
 import { CNI_PLUGIN } from './cni-plugin';
-import { FIXED_MODES, REPRODUCIBLE_TAR, writeBusyboxImage } from './images';
+import { writeBusyboxImage } from './images';
 import { PAUSE_IMAGE } from './layout';
+import { PART_FILE, writePart } from './part';
+import { slim } from './slim';
 
-const PROGRAMS = ['node', 'runc', 'busybox', 'wg', 'wireguard-go', 'coredns', 'nft', 'conntrack'] as const;
+const SYSTEM = ['runc', 'busybox', 'wg', 'wireguard-go', 'nft', 'conntrack'] as const;
+const XTABLES = 'xtables-nft-multi';
 /** The programs that mount durable volumes. They share most of their libraries. */
 const VOLUME_PROGRAMS = [
   'qemu-storage-daemon',
@@ -20,43 +22,43 @@ const VOLUME_PROGRAMS = [
   'resize2fs',
   'dumpe2fs',
 ] as const;
-const KUBERNETES = ['kubelet', 'kube-proxy'] as const;
 /** Each Kubernetes version gets a containerd that supports it. */
-const CONTAINERD = ['containerd', 'containerd-shim-runc-v2', 'ctr'] as const;
+const CONTAINERD = ['containerd', 'containerd-shim-runc-v2'] as const;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 /** The C library is not bundled, because it must match the guest's own loader. */
 const C_LIBRARY = /^(libc|libm|libdl|libpthread|librt|libresolv|libutil)\.so/;
 /** Raise this when a change makes the same sources give a different bundle. */
-const LAYOUT_VERSION = 4;
-/** The two empty blocks with which a tar archive ends. */
-const TAR_END = Buffer.alloc(1_024);
+const LAYOUT_VERSION = 6;
 
 /** The programs that every bundle has, whatever its Kubernetes version. */
 export const SHARED_PROGRAMS = [
-  ...PROGRAMS,
+  'node',
+  'coredns',
+  'xz',
+  ...SYSTEM,
   ...VOLUME_PROGRAMS,
   ...CNI_PLUGINS,
-  'xtables-nft-multi',
+  XTABLES,
 ] as const;
 
 /** The path of each part on this machine. */
 export type BundleSources = Record<(typeof SHARED_PROGRAMS)[number] | 'agent', string>;
 
-export type KubernetesSources = Record<(typeof KUBERNETES | typeof CONTAINERD)[number], string>;
+export type KubernetesSources = Record<
+  'kubelet' | 'kube-proxy' | 'ctr' | (typeof CONTAINERD)[number],
+  string
+>;
 
 export interface Bundle {
   version: string;
   archive: string;
   sha256: string;
-  /** The folder with the archive's unpacked content. */
+  /** The folder with the bundle's files, ready to run. */
   unpacked: string;
 }
 
-/**
- * Builds a bundle for each Kubernetes version, unless it is cached. A bundle is five concatenated layers, which gzip
- * and tar read as one archive, so the layers that bundles share are compressed and unpacked only once.
- */
+/** Builds a bundle for each Kubernetes version, unless it is cached. A part that bundles share is built only once. */
 export async function ensureBundles(
   cacheDir: string,
   sources: BundleSources,
@@ -70,30 +72,38 @@ export async function ensureBundles(
       building = true;
       return fill(folder);
     });
-  const layer = (inputs: unknown, fill: (root: string) => Promise<void>): Promise<string> =>
-    ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => compress(folder)));
-  const containerds = new Map<string, Promise<string>>();
-  const containerdLayer = (programs: KubernetesSources): Promise<string> => {
+  const started = new Map<string, Promise<string>>();
+  const part = (inputs: unknown, fill: (root: string) => Promise<void>, xz?: string): Promise<string> => {
+    const key = JSON.stringify(inputs);
     const made =
-      containerds.get(programs.containerd) ??
-      layer(stampsOf(CONTAINERD, programs), (root) => addPrograms(root, CONTAINERD, programs));
-    containerds.set(programs.containerd, made);
+      started.get(key) ??
+      ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => writePart(folder, xz)));
+    started.set(key, made);
     return made;
   };
-  const shared = allOf([
-    layer([stampsOf([...PROGRAMS, ...CNI_PLUGINS, 'xtables-nft-multi'], sources), CNI_PLUGIN], (root) =>
-      addSystem(root, sources),
-    ),
-    layer(stampsOf(VOLUME_PROGRAMS, sources), (root) => addVolumePrograms(root, sources)),
-    sha256OfFile(sources.agent).then((hash) =>
-      layer(hash, async (root) => copy(sources.agent, join(root, 'agent.mjs'))),
-    ),
-  ]);
+  const programs = <K extends string>(names: readonly K[], from: Record<K, string>): Promise<string> =>
+    part(stampsOf(names, from), (root) => addPrograms(root, names, from), sources.xz);
+  const agentHash = await sha256OfFile(sources.agent);
   const bundles = await allOf(
-    Object.entries(versions).map(async ([version, programs]) => {
-      const own = layer(stampsOf(KUBERNETES, programs), (root) => addPrograms(root, KUBERNETES, programs));
-      const layers = (await allOf([shared, containerdLayer(programs), own])).flat();
-      const folder = await ensure(layers, (draft) => assemble(draft, layers));
+    Object.entries(versions).map(async ([version, kubernetes]) => {
+      // A guest fetches them in this order, and unpacks one while it fetches the next, so the last are small.
+      const early = [
+        part([agentHash, stampsOf(['xz'], sources)], (root) => addAgent(root, sources)),
+        programs(['node'], sources),
+        programs(['kubelet'], kubernetes),
+        programs(CONTAINERD, kubernetes),
+        part(stampsOf([...SYSTEM, XTABLES], sources), (root) => addSystem(root, sources), sources.xz),
+      ];
+      // The agent needs these only to make the node Ready.
+      const late = [
+        programs(['kube-proxy'], kubernetes),
+        part(stampsOf(VOLUME_PROGRAMS, sources), (root) => addVolumePrograms(root, sources), sources.xz),
+        programs(['coredns'], sources),
+        programs(['ctr'], kubernetes),
+        part([stampsOf(CNI_PLUGINS, sources), CNI_PLUGIN], (root) => addCni(root, sources), sources.xz),
+      ];
+      const parts = await allOf([...early, ...late]);
+      const folder = await ensure(parts, (draft) => assemble(draft, parts, early.length));
       return {
         version,
         archive: join(folder, 'bundle.tgz'),
@@ -113,23 +123,25 @@ function stampsOf<K extends string>(names: readonly K[], sources: Record<K, stri
   });
 }
 
-/** Leaves out the archive's end, so that another layer can follow. */
-async function compress(folder: string): Promise<void> {
-  const [root, tar] = [join(folder, 'root'), join(folder, 'layer.tar')];
-  await run('tar', [...REPRODUCIBLE_TAR, FIXED_MODES, '--blocking-factor=1', '-C', root, '-cf', tar, '.']);
-  fs.truncateSync(tar, fs.statSync(tar).size - TAR_END.length);
-  await run('gzip', ['-1n', tar]);
+async function assemble(folder: string, parts: string[], earlyCount: number): Promise<void> {
+  for (const part of parts) await run('cp', ['-aT', '--link', join(part, 'root'), join(folder, 'root')]);
+  const archive = join(folder, 'bundle.tgz');
+  await writeArchive(
+    archive,
+    parts.map((part, index) => ({ file: join(part, PART_FILE), late: index >= earlyCount })),
+  );
+  fs.writeFileSync(join(folder, 'sha256'), await sha256OfFile(archive));
 }
 
-async function assemble(folder: string, layers: string[]): Promise<void> {
-  for (const layer of layers) await run('cp', ['-aT', '--link', join(layer, 'root'), join(folder, 'root')]);
-  const archive = join(folder, 'bundle.tgz');
-  await pipeline(async function* () {
-    for (const layer of layers)
-      yield* fs.createReadStream(join(layer, 'layer.tar.gz'), { highWaterMark: 2 ** 20 });
-    yield gzipSync(TAR_END);
-  }, fs.createWriteStream(archive));
-  fs.writeFileSync(join(folder, 'sha256'), await sha256OfFile(archive));
+/** A guest needs only gzip, because the bundle brings its own `xz`. */
+async function addAgent(root: string, sources: BundleSources): Promise<void> {
+  await copy(sources.agent, join(root, 'agent.mjs'));
+  await addPrograms(root, ['xz'], sources);
+}
+
+async function addCni(root: string, sources: BundleSources): Promise<void> {
+  for (const name of CNI_PLUGINS) await copy(sources[name], join(root, 'cni', name));
+  fs.writeFileSync(join(root, 'cni', CNI_PLUGIN.name), CNI_PLUGIN.script, { mode: 0o755 });
 }
 
 async function addPrograms<K extends string>(
@@ -139,23 +151,27 @@ async function addPrograms<K extends string>(
 ): Promise<void> {
   for (const name of names) {
     const libraries = await librariesOf(sources[name]);
-    if (libraries.size === 0) copy(sources[name], join(root, 'bin', name));
-    else addWrapped(root, name, sources[name], libraries, { [name]: '' });
+    if (libraries.size === 0) await copy(sources[name], join(root, 'bin', name));
+    else await addWrapped(root, name, sources[name], libraries, { [name]: '' });
   }
 }
 
 async function addVolumePrograms(root: string, sources: BundleSources): Promise<void> {
   for (const name of VOLUME_PROGRAMS)
-    addWrapped(root, name, sources[name], await librariesOf(sources[name]), { [name]: '' }, 'volumes');
+    await addWrapped(root, name, sources[name], await librariesOf(sources[name]), { [name]: '' }, 'volumes');
 }
 
 async function addSystem(root: string, sources: BundleSources): Promise<void> {
-  for (const name of CNI_PLUGINS) copy(sources[name], join(root, 'cni', name));
-  fs.writeFileSync(join(root, 'cni', CNI_PLUGIN.name), CNI_PLUGIN.script, { mode: 0o755 });
-  await addPrograms(root, PROGRAMS, sources);
-  const xtables = sources['xtables-nft-multi'];
+  await addPrograms(root, SYSTEM, sources);
+  const xtables = sources[XTABLES];
   const libraries = await librariesOf(xtables);
-  addWrapped(root, 'xtables', xtables, libraries, Object.fromEntries(IPTABLES.map((name) => [name, name])));
+  await addWrapped(
+    root,
+    'xtables',
+    xtables,
+    libraries,
+    Object.fromEntries(IPTABLES.map((name) => [name, name])),
+  );
   const [, libxtables = ''] = [...libraries].find(([name]) => name.startsWith('libxtables.')) ?? [];
   fs.cpSync(join(dirname(libxtables), 'xtables'), join(root, 'lib/xtables'), {
     recursive: true,
@@ -167,16 +183,16 @@ async function addSystem(root: string, sources: BundleSources): Promise<void> {
 }
 
 /** Adds a program with its libraries, and a script in `bin/` for each name under which it is called. */
-function addWrapped(
+async function addWrapped(
   root: string,
   name: string,
   source: string,
   libraries: Map<string, string>,
   commands: Record<string, string>,
   libraryFolder = name,
-): void {
-  copy(source, join(root, 'libexec', name));
-  for (const [library, path] of libraries) copy(path, join(root, 'lib', libraryFolder, library));
+): Promise<void> {
+  await copy(source, join(root, 'libexec', name));
+  for (const [library, path] of libraries) await copy(path, join(root, 'lib', libraryFolder, library));
   for (const [command, firstArgument] of Object.entries(commands)) {
     const script = `#!/bin/sh
 root=\${0%/bin/*}
@@ -198,7 +214,9 @@ async function librariesOf(program: string): Promise<Map<string, string>> {
   return new Map(found.filter(([name]) => !C_LIBRARY.test(name)));
 }
 
-function copy(from: string, to: string): void {
+async function copy(from: string, to: string): Promise<void> {
   fs.mkdirSync(dirname(to), { recursive: true });
-  fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);
+  await fs.promises.writeFile(to, slim(await fs.promises.readFile(from)), {
+    mode: fs.statSync(from).mode | 0o200,
+  });
 }

@@ -27,6 +27,14 @@ export const GUEST = {
   flushers: '/run/provider/flushers',
 } as const;
 
+/** The folder of a bundle's archive that holds its files under xz. A bundle that is ready to run has none left there. */
+export const PACKED = 'packed';
+
+/** This folder exists until the last part of the bundle has been verified and unpacked. */
+export function incomingFolderOf(bundle: string): string {
+  return `${bundle}.part`;
+}
+
 /** What every bidder puts in its guests, by the market's convention. */
 export const BIDDER = {
   acceptFile: '/root/secrets/publicdomainrelay.com/market/accept.json',

@@ -50,7 +50,10 @@ async function boot({ config, machine, indent, refusals = 0, node }: Guest) {
   });
   await listen(server, { host: '127.0.0.1', port: 0 });
   const gateway = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const user_data = renderUserData({ gateway, claimUid: 'uid', audience: AUDIENCE }, HASH);
+  const user_data = renderUserData(
+    { gateway, claimUid: 'uid', audience: AUDIENCE },
+    { sha256: HASH, parts: [{ sha256: HASH, length: 1, late: false }] },
+  );
   const subject = 'actx:{actx}:plc:{did-plc-key}:role:{role}';
   const paths = { token_path: `${root}/login`, url_path: `${root}/url`, url_route: '/issue' };
   // The user data comes first, so that a search would find its own patterns before the fields.

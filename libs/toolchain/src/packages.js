@@ -180,6 +180,7 @@ export const FROM_DEBIAN = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'system', name: 'qemu-utils', programs: ['qemu-nbd', 'qemu-img'] },
   { source: 'system', name: 'qemu-system-common', programs: ['qemu-storage-daemon'] },
   { source: 'system', name: 'libnbd-bin', programs: ['nbdfuse'] },
+  { source: 'system', name: 'xz-utils', programs: ['xz'] },
   { source: 'system', name: 'slirp4netns', programs: ['slirp4netns'] },
   CURL,
 ]);

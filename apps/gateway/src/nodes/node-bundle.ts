@@ -1,7 +1,6 @@
 import * as fs from 'node:fs';
 import { Versions } from '@ebbtide/clusters';
-import { sha256OfFile } from '@ebbtide/files';
-import { renderUserData } from '@ebbtide/node-bundle';
+import { readArchive, renderUserData, type StoredBundle } from '@ebbtide/node-bundle';
 import { EbbtideError, UNNAMED_VERSION, type UserDataReply, type UserDataRequest } from '@ebbtide/sdk';
 import { Injectable, StreamableFile, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -10,9 +9,9 @@ import { GatewaySettings, pinnedCaOf } from '../settings';
 /** Serves the node bundle of each Kubernetes minor version, and renders the user data that makes a guest download it. */
 @Injectable()
 export class NodeBundle implements OnModuleInit {
-  private readonly hashes = new LRUCache<string, string>({
+  private readonly bundles = new LRUCache<string, StoredBundle>({
     max: 100,
-    fetchMethod: (version) => sha256OfFile(this.versions.bundleOf(version)),
+    fetchMethod: (version) => readArchive(this.versions.bundleOf(version)),
   });
 
   constructor(
@@ -22,7 +21,7 @@ export class NodeBundle implements OnModuleInit {
 
   /** Other versions' bundles are hashed on first use, so that they don't delay the start. */
   async onModuleInit(): Promise<void> {
-    await this.hashes.forceFetch(this.versions.newest());
+    await this.bundles.forceFetch(this.versions.newest());
   }
 
   async userData({ claimUid, audience, version = UNNAMED_VERSION }: UserDataRequest): Promise<UserDataReply> {
@@ -33,19 +32,24 @@ export class NodeBundle implements OnModuleInit {
       claimUid,
       audience,
     };
-    return { userData: renderUserData(boot, await this.hashes.forceFetch(version)) };
+    return { userData: renderUserData(boot, await this.bundles.forceFetch(version)) };
   }
 
+  /** Opens a whole bundle, or one of its parts. */
   async open(sha256: string): Promise<StreamableFile> {
     for (const version of this.versions.offered().toReversed()) {
-      if (sha256 !== (await this.hashes.forceFetch(version))) continue;
-      const path = this.versions.bundleOf(version);
-      const headers = { type: 'application/gzip', length: fs.statSync(path).size };
-      return new StreamableFile(fs.createReadStream(path, { highWaterMark: 2 ** 20 }), headers);
+      const bundle = await this.bundles.forceFetch(version);
+      const found = [{ ...bundle, start: 0 }, ...bundle.parts].find((each) => each.sha256 === sha256);
+      if (!found) continue;
+      const { start, length } = found;
+      const range = { start, end: start + length - 1, highWaterMark: 2 ** 20 };
+      const stream = fs.createReadStream(this.versions.bundleOf(version), range);
+      return new StreamableFile(stream, { type: 'application/gzip', length });
     }
+    const newest = await this.bundles.forceFetch(this.versions.newest());
     throw new EbbtideError(
       'not-found',
-      `sha256 must be a node bundle's hash, such as ${await this.hashes.forceFetch(this.versions.newest())}.`,
+      `sha256 must be the hash of a node bundle or of one of its parts, such as ${newest.sha256}.`,
     );
   }
 }

@@ -46,7 +46,7 @@ export class NodesController {
     return this.bundle.userData(request);
   }
 
-  /** Downloads a node bundle, which has the programs that a node runs. @produces application/gzip */
+  /** Downloads a node bundle, which has the programs that a node runs, or one of its parts. @produces application/gzip */
   @Get('bundles/:sha256')
   download(@Param('sha256') sha256: string): Promise<StreamableFile> {
     return this.bundle.open(sha256);
