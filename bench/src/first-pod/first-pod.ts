@@ -18,7 +18,7 @@ import {
 import { StockForGuests } from './stock-for-guests';
 import type { PodTimes } from './timed-pod';
 
-const TARGET = 1.5;
+const TARGET = 1.2;
 const WARM_ROUNDS = 15;
 const COLD_ROUNDS = 3;
 
