@@ -8,7 +8,7 @@ import { INGRESS_PORTS, NAMESPACE, type Installed } from '@ebbtide/testbed';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 import type { IngressPorts } from './ingress';
 import { Installation, postOf } from './installation';
-import { eventually, ROOT, sh } from './shell';
+import { eventually, ROOT, sh, start } from './shell';
 
 export const CHART = join(ROOT, 'charts/ebbtide');
 
@@ -103,12 +103,27 @@ export class Hosted extends Installation {
    * the pod would send SIGTERM first, so Node's debugger tells the process to exit.
    */
   async crashService(pod: string) {
-    const stateOf = async () => {
-      const [{ restartCount, lastState }] = (await this.hostingJson('pod', '-n', NAMESPACE, pod)).status
-        .containerStatuses;
-      return { restartCount, exitCode: lastState.terminated?.exitCode };
-    };
-    const before = (await stateOf()).restartCount;
+    // The kubelet may remove the dead container, and with it the exit code, so every status is read.
+    const watch = start(
+      'kubectl',
+      [
+        `--kubeconfig=${this.installed.kubeconfig}`,
+        '-n',
+        NAMESPACE,
+        'get',
+        'pod',
+        pod,
+        '--watch',
+        '-o',
+        'jsonpath={.status.containerStatuses[0]}{"\\n"}',
+      ],
+      { env: this.env },
+    );
+    const statuses = () =>
+      watch.output.stdout
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line));
     const code = `process.kill(1, 'SIGUSR1');
       let listed;
       while (!(listed = await fetch('http://127.0.0.1:9229/json/list').catch(() => undefined)));
@@ -116,13 +131,22 @@ export class Hosted extends Installation {
       // Node would not exit while a debugger is attached.
       const params = { expression: "setTimeout(() => (process.getBuiltinModule('inspector').close(), process.reallyExit(99)))" };
       socket.onopen = () => socket.send(JSON.stringify({ id: 1, method: 'Runtime.evaluate', params }));`;
-    // The command ends with its container.
-    const said = await this.inPod(pod, code).catch(String);
-    // The exit code is lost if the kubelet has already removed the dead container.
-    await eventually(async () => {
-      const { restartCount, exitCode = 99 } = await stateOf();
-      expect([restartCount, exitCode, said]).toEqual([before + 1, 99, said]);
-    });
+    try {
+      await eventually(() => expect(statuses()[0]?.state).toHaveProperty('running'));
+      const [before] = statuses();
+      // The command ends with its container.
+      const said = await this.inPod(pod, code).catch(String);
+      await eventually(() => {
+        const exit = statuses()
+          .flatMap(({ state, lastState }) => [state.terminated, lastState.terminated])
+          .find((each) => each?.containerID === before.containerID);
+        const restarts = statuses().at(-1).restartCount - before.restartCount;
+        if (exit?.exitCode !== 99 || restarts !== 1)
+          throw new Error(`${pod} did not exit with 99 and restart once.\n${said}\n${watch.output.stdout}`);
+      });
+    } finally {
+      await watch.stop();
+    }
   }
 
   /** What a pod's own port for operations answers. */

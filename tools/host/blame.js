@@ -49,7 +49,10 @@ export function blame({ kind, name, before, after }, { folders, cgroups, otherPr
       return after && [...cgroups].some((own) => `${name}/`.includes(`/${own}/`) || name.includes(`/${own}-`))
         ? 'run'
         : 'unknown';
-    case 'loop device':
-      return after && namesFolder(after) ? 'run' : 'unknown';
+    case 'loop device': {
+      // The path of a guest's disk starts at its file system's root, so it may lack the folder. It has the guest's id.
+      const guest = /([0-9a-f]{12})\/private\//.exec(after ?? '')?.[1];
+      return after && (namesFolder(after) || cgroups.has(`sandbox-${guest}`)) ? 'run' : 'unknown';
+    }
   }
 }

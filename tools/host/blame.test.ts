@@ -26,6 +26,7 @@ it.each<[string, any, string, string | undefined, string | undefined]>([
   ['run', 'cgroup', '/sys/fs/cgroup/sandbox-0123456789ab/kubepods', ABSENT, 'present'],
   ['unknown', 'cgroup', '/sys/fs/cgroup/sandbox-ffffffffffff/kubepods', ABSENT, 'present'],
   ['run', 'loop device', 'loop3', ABSENT, '/ebbtide-e2e-Ab12cd/data/disk (deleted)'],
+  ['run', 'loop device', 'loop3', ABSENT, '/0123456789ab/private/disk (deleted)'],
   ['unknown', 'loop device', 'loop3', ABSENT, '/tmp/ebbtide-e2e-Other1/data/disk (deleted)'],
 ])('says %s of the %s %s', (expected, kind, name, before, after) => {
   expect(blame({ kind, name, before, after }, run)).toBe(expected);

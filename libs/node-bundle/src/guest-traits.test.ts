@@ -71,5 +71,9 @@ describe("a guest's traits", () => {
       sizesConntrack: !setup.kubeProxy(identity.node).args.includes('--conntrack-max-per-core=0'),
     }).toEqual(expected);
     expect(containerd).not.toContain('disable_');
+    expect([
+      JSON.parse(kubelet[`${GUEST.state}/kubelet.json`]!).oomScoreAdj,
+      setup.kubeProxy(identity.node).args.find((flag) => flag.startsWith('--oom-score-adj')),
+    ]).toEqual(traits === ALL ? [undefined, undefined] : [0, '--oom-score-adj=0']);
   });
 });

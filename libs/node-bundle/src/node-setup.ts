@@ -126,6 +126,7 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       '--proxy-mode=iptables',
       // The conntrack table's size is a setting of the whole kernel, and kube-proxy exits if it can't change it.
       ...(this.traits.ownsKernel ? [] : ['--conntrack-max-per-core=0']),
+      ...(this.traits.lowersOomScores ? [] : ['--oom-score-adj=0']),
       ...moreFlags,
     ]);
   }
@@ -160,6 +161,8 @@ echo 1 > /proc/sys/net/ipv4/ip_forward`;
       failSwapOn: false,
       // From 1.35, the kubelet refuses cgroup v1 by default, and the provider decides which version a guest has.
       failCgroupV1: false,
+      // With its default of -999, a shared kernel would kill the host's own programs before this one.
+      ...(!this.traits.lowersOomScores && { oomScoreAdj: 0 }),
       clusterDNS: [addressesOf(network).dnsAddress],
       resolvConf,
       clusterDomain: 'cluster.local',

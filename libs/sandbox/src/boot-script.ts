@@ -14,6 +14,12 @@ const PRIVATE_SYSCTLS = [
   'kernel/keys/root_maxbytes',
 ];
 
+/**
+ * These act only on the whole machine: its modules, kexec, clock, hardware, kernel log, AppArmor profiles and wake-ups.
+ * No process of a guest can gain them, not even in a privileged pod.
+ */
+const WITHHELD = ['sys_module', 'sys_boot', 'sys_time', 'sys_rawio', 'syslog', 'mac_admin', 'wake_alarm'];
+
 /** Runs `enterScript`, and with it `bootScript`, as the first process of new namespaces. */
 export function launchScript(folder: string): string {
   return `cd ${shellQuote(folder)} && exec unshare --net --mount --uts --ipc --pid --fork --kill-child sh enter.sh\n`;
@@ -25,7 +31,9 @@ export function launchScript(folder: string): string {
  */
 export function enterScript(cgroups: Cgroup[]): string {
   const joins = cgroups.map(({ path }) => `echo $$ > ${shellQuote(`${path}/cgroup.procs`)}`);
-  return ['set -eu', ...joins, 'exec unshare --cgroup sh boot.sh', ''].join('\n');
+  const without = WITHHELD.map((capability) => `-${capability}`).join();
+  const boot = `exec setpriv --bounding-set=${without} --inh-caps=${without} unshare --cgroup sh boot.sh`;
+  return ['set -eu', ...joins, boot, ''].join('\n');
 }
 
 /**
@@ -78,7 +86,7 @@ mount -t proc proc proc
 mount --bind proc/sys/net proc/sys/net
 mount --rbind proc/sys proc/sys
 mount -o remount,bind,ro proc/sys
-mount -o bind,ro proc/sysrq-trigger proc/sysrq-trigger 2>/dev/null || true
+[ ! -e proc/sysrq-trigger ] || mount -o bind,ro proc/sysrq-trigger proc/sysrq-trigger
 for setting in ${PRIVATE_SYSCTLS.join(' ')}; do
   [ -e proc/sys/$setting ] || continue
   cat proc/sys/$setting > .sandbox/\${setting##*/}

@@ -170,7 +170,7 @@ export const FROM_DEBIAN = /** @type {const} @satisfies {Package[]} */ ([
   { source: 'system', name: 'iptables', programs: ['xtables-nft-multi'] },
   { source: 'system', name: 'conntrack', programs: ['conntrack'] },
   { source: 'system', name: 'nftables', programs: ['nft'] },
-  { source: 'system', name: 'util-linux', programs: ['unshare', 'pivot_root'] },
+  { source: 'system', name: 'util-linux', programs: ['unshare', 'pivot_root', 'setpriv'] },
   { source: 'system', name: 'mount', programs: ['losetup'] },
   {
     source: 'system',

@@ -44,6 +44,7 @@ const BIDDER_PROGRAMS = [
   'mkfs.ext4',
   'mount',
   'pivot_root',
+  'setpriv',
   'sha256sum',
   'slirp4netns',
   'tar',
