@@ -1,5 +1,5 @@
 import { constants } from 'node:fs';
-import { mkdir, open, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, open, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
@@ -100,11 +100,10 @@ export class KeptLogs {
       cursor: after,
     };
     const isNext = cursor === after;
+    let bytes: Buffer | undefined;
     if (output && isNext) {
-      const bytes = Buffer.from(output.base64, 'base64');
-      if (output.skipped) written = 0;
-      await writeToRing(this.pathOf(clusterId, log.id, 'out'), written, bytes);
-      written += bytes.length;
+      bytes = Buffer.from(output.base64, 'base64');
+      written = (output.skipped ? 0 : written) + bytes.length;
       truncated ||= output.skipped || written > RING_BYTES;
       cursor = output.cursor;
     }
@@ -115,7 +114,9 @@ export class KeptLogs {
       updatedAt: new Date(this.clock.now()).toISOString(),
     };
     const draft = this.pathOf(clusterId, log.id, 'new');
+    // The draft is written first, so that a full disk refuses it before any kept output has been overwritten.
     await writeFile(draft, JSON.stringify({ format: FORMAT, ...stored }), { mode: 0o600 });
+    if (bytes) await writeToRing(this.pathOf(clusterId, log.id, 'out'), written - bytes.length, bytes);
     await rename(draft, this.pathOf(clusterId, log.id, 'json'));
     return stored;
   }
@@ -173,11 +174,23 @@ function parseLog(text: string): StoredLog | undefined {
   return log;
 }
 
-/** Writing at position 0 empties the ring first. */
+/**
+ * Writing at position 0 replaces the ring's content. The file grows before anything is overwritten, so a full disk
+ * leaves the kept output as it was. It is synced, because output that a description counts is never collected again.
+ */
 async function writeToRing(path: string, position: number, bytes: Buffer): Promise<void> {
-  await using file = await open(path, position === 0 ? 'w' : constants.O_WRONLY | constants.O_CREAT, 0o600);
+  await using file = await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+  const { size } = await file.stat();
+  const length = Math.min(position + bytes.length, RING_BYTES);
+  if (length > size) await writeAt(file, size, Buffer.alloc(length - size));
+  await writeAt(file, position, bytes);
+  if (length < size) await file.truncate(length);
+  await file.datasync();
+}
+
+async function writeAt(ring: FileHandle, position: number, bytes: Buffer): Promise<void> {
   for (let done = 0; done < bytes.length;) {
     const at = (position + done) % RING_BYTES;
-    done += (await file.write(bytes, done, Math.min(bytes.length - done, RING_BYTES - at), at)).bytesWritten;
+    done += (await ring.write(bytes, done, Math.min(bytes.length - done, RING_BYTES - at), at)).bytesWritten;
   }
 }
