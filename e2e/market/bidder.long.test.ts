@@ -177,6 +177,25 @@ describe('ebb bidder', () => {
     expect(await declined('513M')).toMatchObject({ kind: 'unservable' });
   });
 
+  it('promises no more disk than its host has free, also to accepts that race', async () => {
+    const guests = join(provider.stateDir, 'guests');
+    await asRoot('mount', '-t', 'tmpfs', '-o', 'size=136m,X-mount.mkdir', 'small', guests);
+    try {
+      const accepts = [await win(), await win()];
+      const answers = await Promise.all(accepts.map((accept) => post(NSID.submitAccept, acceptBody(accept))));
+      const refused = answers.findIndex(({ status }) => status !== 200);
+      const reason = 'too little of its disk is free for a guest of 64M';
+      expect(answers[refused]).toMatchObject({ status: 409, message: expect.stringContaining(reason) });
+      expect(Sandbox.all(guests)).toHaveLength(1);
+      expect((await submitRfp(await writeRfp())).declined).toEqual({ kind: 'capacity', reason });
+
+      await release(answers[1 - refused]);
+      await release(await soon(() => submitAccept(accepts[refused]!)));
+    } finally {
+      await asRoot('umount', '-l', guests);
+    }
+  });
+
   it('refuses a bad call with a reason, and changes nothing', async () => {
     const { accept, receipt } = await rent();
     await reported('onNetwork', receipt);

@@ -43,10 +43,12 @@ export function addNodeCommands(program: EbbCommand): void {
   addBiddersCommand(program);
 }
 
-function printDetails({ metadata, status: { passedOver = [], agentLog } }: NodeClaim): void {
+function printDetails({ metadata, status }: NodeClaim): void {
+  const { passedOver = [], agentLog, agentFailure } = status;
   const lines = [
     ...passedOver.map(({ bidder, reason }) => `passed over ${bidder}: ${reason}`),
     ...(agentLog?.lines ?? []),
+    ...(agentFailure ? [`the agent last failed at ${agentFailure.at}: ${agentFailure.message}`] : []),
   ];
   if (lines.length > 0)
     process.stdout.write(`\n${metadata.name}:\n${lines.map((line) => `  ${plain(line)}\n`).join('')}`);

@@ -3,6 +3,9 @@ import type { Logger } from '@ebbtide/controller-kit';
 
 const clock = new Clock();
 
+// A full or failing disk must not end the agent.
+process.stdout.on('error', () => undefined);
+
 export function log(message: string): void {
   process.stdout.write(`${clock.timestamp()} ${message}\n`);
 }

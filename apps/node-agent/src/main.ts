@@ -14,10 +14,11 @@ import { ContainerLogs } from './container-logs/container-logs';
 import { serveCsi } from './csi/node-service';
 import { ClusterImages } from './images/cluster-images';
 import { imageGateway } from './images/image-gateway';
+import { importImages } from './images/import-images';
 import { RuntimeImages } from './images/runtime-images';
 import { join, nodeKey } from './join';
 import { log } from './log';
-import { sendLog, sendLogUntilReady } from './log-sender';
+import { reportFailure, sendLogUntilReady } from './log-sender';
 import type { PolicyEnforcer } from './network-policy/enforcer';
 import { startEnforcing } from './network-policy/start';
 import { spareFromOomKiller } from './oom-score';
@@ -51,7 +52,7 @@ async function main(): Promise<void> {
   const containerd = startContainerd(setup);
   const wholeBundle = untilBundleIsComplete(setup);
   const images = Promise.all([containerd, wholeBundle]).then(() =>
-    runScript(setup.env.PATH, setup.importImagesScript()),
+    importImages(setup, (failure) => reportFailure(boot, failure)),
   );
   const [joined, volumeProblem] = await Promise.all([
     join(boot, publicKey),
@@ -159,9 +160,8 @@ function connect(
 
 // The boot script restarts the agent, which then adopts the programs that are still running.
 function fail(error: unknown): void {
-  log(`The agent failed: ${messageOf(error)}`);
-  void within(5_000, sendLog(boot)).finally(() => process.exit(1));
+  void within(5_000, reportFailure(boot, messageOf(error))).finally(() => process.exit(1));
 }
 
-process.on('unhandledRejection', fail);
+process.on('unhandledRejection', fail).on('uncaughtException', fail);
 await main().catch(fail);

@@ -1,17 +1,18 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { pollUntil } from '@ebbtide/concurrency';
-import { readIfPresent, writeAtomically } from '@ebbtide/files';
+import { writeAtomically } from '@ebbtide/files';
 import { GUEST, incomingFolderOf, type NodeSetup } from '@ebbtide/node-bundle';
 import { Daemon, Supervisor, type DaemonSpec } from '@ebbtide/processes';
 import type { Hardware } from '@ebbtide/sdk';
 import { log } from './log';
+import { hasContent } from './state-files';
 import { underGuestLimit } from './writeback-cgroup';
 
 /** A file that is already correct is not rewritten, so that a power cut can't lose it. */
 export function writeFiles(files: Record<string, string>): void {
   for (const [path, content] of Object.entries(files))
-    if (readIfPresent(path) !== content) writeAtomically(path, content);
+    if (!hasContent(path, content)) writeAtomically(path, content);
 }
 
 function daemonOf({ program }: DaemonSpec): Daemon {

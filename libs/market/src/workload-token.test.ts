@@ -36,10 +36,14 @@ beforeEach(() => void (pages = { '/.well-known/keys': keySet }));
 afterAll(() => void server.close());
 
 describe('verifyWorkloadToken', () => {
+  it('says when the token was issued', async () => {
+    await expect(verify(token({ iat: now }))).resolves.toEqual({ issuedAt: now * 1_000 });
+  });
+
   it.each([{}, { sub: 'an-entity', wid_sub: 'node' }])(
     'takes the subject from sub or wid_sub: %j',
     async (changes) => {
-      await expect(verify(token(changes))).resolves.toBeUndefined();
+      await expect(verify(token(changes))).resolves.toEqual({});
     },
   );
 
@@ -47,14 +51,14 @@ describe('verifyWorkloadToken', () => {
     const path = '/v1/auth/sshsig/wid';
     pages = { [`${path}/.well-known/keys`]: keySet };
     const expected = { issuer: issuer + path, audience: 'us', subject: 'node' };
-    await expect(
-      verifyWorkloadToken(reader, await token({ iss: issuer + path }), expected),
-    ).resolves.toBeUndefined();
+    await expect(verifyWorkloadToken(reader, await token({ iss: issuer + path }), expected)).resolves.toEqual(
+      {},
+    );
   });
 
   it('finds the keys by discovery', async () => {
     pages = { '/.well-known/openid-configuration': { jwks_uri: `${issuer}/jwks` }, '/jwks': keySet };
-    await expect(verify(token())).resolves.toBeUndefined();
+    await expect(verify(token())).resolves.toEqual({});
   });
 
   it.each<[string, () => string | Promise<string>]>([
@@ -109,7 +113,7 @@ describe('verifyWorkloadToken, with a DID as the issuer', () => {
 
   it("takes a key that the issuer's repository binds", async () => {
     bind();
-    await expect(check()).resolves.toBeUndefined();
+    await expect(check()).resolves.toEqual({});
     await expect(check({ kid }, (await generateKeyPair('ES256')).privateKey)).rejects.toBeInstanceOf(Invalid);
   });
 
@@ -131,7 +135,7 @@ describe('verifyWorkloadToken, with a DID as the issuer', () => {
       const header = { kid: issuerKeyId(await exportJWK(other.publicKey)) };
       await expect(check(header, other.privateKey)).rejects.toBeInstanceOf(Invalid);
     }
-    await expect(check()).resolves.toBeUndefined();
+    await expect(check()).resolves.toEqual({});
     server.off('request', count);
     expect(calls).toBe(1);
     bind({ service: 'revoked' });

@@ -43,7 +43,7 @@ export async function verifyWorkloadToken(
   reader: MarketReader,
   token: string,
   expected: { issuer: string; audience: string; subject: string },
-): Promise<void> {
+): Promise<{ issuedAt: number | undefined }> {
   const refuse = (cause: unknown): never => {
     throw new Invalid(`The workload token is refused: ${(cause as Error).message}`);
   };
@@ -64,6 +64,7 @@ export async function verifyWorkloadToken(
   }).catch(refuse);
   if ((payload['wid_sub'] ?? payload.sub) !== expected.subject)
     refuse(new Error("its subject is not this contract's"));
+  return { issuedAt: payload.iat && payload.iat * 1_000 };
 }
 
 /**

@@ -48,10 +48,11 @@ export function NodeClaims({ nodeClaims }: { nodeClaims: NodeClaim[] }): ReactNo
 function NodeClaimItem({ metadata, spec, status }: NodeClaim): ReactNode {
   const names = Object.keys(STEPS) as Step['step'][];
   const times = names.map((name) => timeOfStep(status, name));
-  const { passedOver = [], agentLog } = status;
+  const { passedOver = [], agentLog, agentFailure } = status;
   const details = [
     ...passedOver.map(({ bidder, reason }) => `Passed over ${bidder}: ${reason}`),
     ...(agentLog?.lines ?? []),
+    ...(agentFailure ? [`The agent last failed at ${agentFailure.at}: ${agentFailure.message}`] : []),
   ];
   return (
     <li>

@@ -2,11 +2,14 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from '@jest/globals';
+import { MirroredFile } from '../state-files';
 import { ConnectionTable } from './connection-table';
 import { PolicyEnforcer } from './enforcer';
 
 const folder = mkdtempSync(join(tmpdir(), 'ebbtide-enforcer-'));
 afterAll(() => rmSync(folder, { recursive: true }));
+
+const mirrored = (path: string) => new MirroredFile(path, `${path}.copy`);
 
 /** An agent that starts again, and finds this file of format 1. */
 function restarted() {
@@ -25,7 +28,12 @@ function restarted() {
   const stateFile = join(folder, 'network-policy.json');
   writeFileSync(stateFile, JSON.stringify(stored));
   const guest = { slot: 1, apiAddress: '10.126.0.1', nameServers: [] };
-  return new PolicyEnforcer({ bin: folder, connections: new ConnectionTable(folder), stateFile, guest });
+  return new PolicyEnforcer({
+    bin: folder,
+    connections: new ConnectionTable(folder),
+    stateFile: mirrored(stateFile),
+    guest,
+  });
 }
 
 it('gives a pod the address that it had before a reboot, without the gateway', async () => {
@@ -66,7 +74,7 @@ describe('a node that has used each of its addresses', () => {
     writeFileSync(stateFile, JSON.stringify({ format: 1, update, leases: { byPod: {}, cursor: 254 } }));
     const guest = { slot: 1, apiAddress: '10.126.0.1', nameServers: [] };
     const connections = new ConnectionTable(bin, listing);
-    const enforcer = new PolicyEnforcer({ bin, connections, stateFile, guest });
+    const enforcer = new PolicyEnforcer({ bin, connections, stateFile: mirrored(stateFile), guest });
     return { address: enforcer.addressOf('new'), calls: () => readFileSync(calls, 'utf8') };
   }
 

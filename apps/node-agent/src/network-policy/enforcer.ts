@@ -4,7 +4,6 @@ import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { readIfPresent, writeDurably } from '@ebbtide/files';
 import {
   decodeUpdate,
   nftablesScript,
@@ -19,6 +18,7 @@ import {
 } from '@ebbtide/network-policy';
 import { run, runScript, shellQuote } from '@ebbtide/processes';
 import { addressesOfSlot, messageOf } from '@ebbtide/sdk';
+import type { MirroredFile } from '../state-files';
 import type { ConnectionTable } from './connection-table';
 
 interface Stored {
@@ -33,7 +33,7 @@ export interface EnforcerOptions {
   bin: string;
   connections: ConnectionTable;
   /** Stores the rules and the pods' address leases. It must survive a reboot, since other nodes' rules name those addresses. */
-  stateFile: string;
+  stateFile: MirroredFile;
   guest: Omit<Guest, 'issuers'>;
 }
 
@@ -54,8 +54,8 @@ export class PolicyEnforcer {
   private loadedScript: string | undefined;
 
   constructor(private readonly options: EnforcerOptions) {
-    const text = readIfPresent(options.stateFile);
-    this.stored = text ? (JSON.parse(text) as Stored) : { format: 1, leases: NO_LEASES };
+    const stored = options.stateFile.read((text) => JSON.parse(text) as Stored);
+    this.stored = stored ?? { format: 1, leases: NO_LEASES };
   }
 
   /** Also blocks these addresses of the token issuer, and reloads the rules if something has removed them. */
@@ -171,7 +171,7 @@ export class PolicyEnforcer {
       // Update memory before the file, so that a full disk can't bring older rules back.
       [this.loadedScript, this.stored] = [script, stored];
       this.events.emit('change');
-      if (isChanged) writeDurably(this.options.stateFile, JSON.stringify(stored));
+      if (isChanged) this.options.stateFile.write(JSON.stringify(stored));
     });
   }
 }

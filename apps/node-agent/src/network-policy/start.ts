@@ -5,6 +5,7 @@ import { messageOf, placeOf, type JoinReply } from '@ebbtide/sdk';
 import type { HostPort } from '@ebbtide/sockets';
 import { log } from '../log';
 import { guestResolvers } from '../services';
+import { MirroredFile } from '../state-files';
 import { issuerUrls } from '../workload-token';
 import { serveCni } from './cni';
 import { ConnectionTable } from './connection-table';
@@ -24,7 +25,7 @@ export async function startEnforcing(
 ): Promise<PolicyEnforcer> {
   const place = placeOf({ ...node, network });
   const guest = { ...place, apiAddress: apiServer.address, nameServers: guestNameServers() };
-  const stateFile = `${GUEST.state}/network-policy.json`;
+  const stateFile = new MirroredFile(`${GUEST.state}/network-policy.json`);
   const bin = `${bundle}/bin`;
   const enforcer = new PolicyEnforcer({ bin, connections: new ConnectionTable(bin), stateFile, guest });
   const refresh = async (): Promise<void> => enforcer.refresh(await issuerAddresses());

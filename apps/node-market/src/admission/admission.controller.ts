@@ -6,7 +6,6 @@ import {
   EbbtideError,
   isHeld,
   messageOf,
-  timeOfStep,
   type AdmitReply,
   type AdmitRequest,
   type AgentLogCommand,
@@ -22,10 +21,9 @@ import { Requesters } from '../accounts/requesters';
 import { NodeClaimStatuses } from '../nodeclaims/nodeclaim-statuses';
 import { Rentals } from '../rentals/rentals';
 import { withStep } from '../steps';
+import { wantsLog, withReport } from './agent-report';
 import { whyUndersized } from './undersized';
 
-/** Limits how often a guest can cause a write of its NodeClaim's status. */
-const LOG_INTERVAL_MS = 2_000;
 /** Anybody can send a wrong token, so a refusal is stored less often. */
 const REFUSAL_INTERVAL_MS = 30_000;
 
@@ -73,16 +71,12 @@ export class AdmissionController {
   }
 
   @Handles('ebb.v1.node-market.agent-log')
-  async storeLog({ claimUid, workloadToken, lines }: AgentLogCommand): Promise<AgentLogReply> {
-    const { claim } = await this.authenticate(claimUid, workloadToken);
-    const wanted = ({ status }: NodeClaim): boolean => timeOfStep(status, 'ready') === undefined;
-    const stored = await this.statuses.update(claim, (latest) => {
-      const tooSoon = this.clock.now() - Date.parse(latest.status.agentLog?.at ?? '') < LOG_INTERVAL_MS;
-      return wanted(latest) && !tooSoon
-        ? { ...latest.status, agentLog: { at: this.clock.timestamp(), lines } }
-        : latest.status;
-    });
-    return { wanted: wanted(stored) };
+  async storeLog({ claimUid, workloadToken, ...report }: AgentLogCommand): Promise<AgentLogReply> {
+    const { claim, issuedAt } = await this.authenticate(claimUid, workloadToken);
+    const stored = await this.statuses.update(claim, ({ status }) =>
+      withReport(status, report, issuedAt, this.clock.now()),
+    );
+    return { wanted: wantsLog(stored.status) };
   }
 
   /** Fails the NodeClaim of a guest that can't run the node bundle, which also excludes its bidder. */
@@ -126,7 +120,10 @@ export class AdmissionController {
     await this.statuses.write(claim, { ...claim.status, joinRefusal: refusal });
   }
 
-  private async authenticate(claimUid: string, token: string): Promise<{ claim: NodeClaim; bidder: string }> {
+  private async authenticate(
+    claimUid: string,
+    token: string,
+  ): Promise<{ claim: NodeClaim; bidder: string; issuedAt?: number }> {
     const claim = this.hosting.nodeClaim(claimUid);
     const winner = this.rentals.contractOf(claimUid)?.status.winner;
     // The key with which an adopted node joined was lost with its first NodeClaim, so no guest may join as that node.
@@ -136,13 +133,14 @@ export class AdmissionController {
       subject: winner.subject,
       audience: workloadAudience(claim.spec.account),
     };
-    await verifyWorkloadToken(this.requesters.reader, token, expected).catch(async (error: unknown) => {
+    const verifying = verifyWorkloadToken(this.requesters.reader, token, expected);
+    const { issuedAt } = await verifying.catch(async (error: unknown) => {
       await this.noteRefusal(this.hosting.nodeClaim(claimUid) ?? claim, error).catch(() => undefined);
       throw new EbbtideError(error instanceof Invalid ? 'unauthorized' : 'unavailable', messageOf(error));
     });
     // The contract may have gone to another bidder while the token was being verified.
     if (this.rentals.contractOf(claimUid)?.status.winner?.bidder !== winner.bidder) throw notWanted();
-    return { claim: this.hosting.nodeClaim(claimUid) ?? claim, bidder: winner.bidder };
+    return { claim: this.hosting.nodeClaim(claimUid) ?? claim, bidder: winner.bidder, issuedAt };
   }
 }
 

@@ -91,3 +91,12 @@ describe.each<[string, object, NodeView, number, number, object]>([
 it.each(['unknown', 'ready'] as const)('a node that was Ready is kept for good while it is %s', (state) => {
   expect(next(wasReady, { state }, 9e9, 0)).toEqual({ do: 'record', status: wasReady });
 });
+
+it.each([
+  [wasReady, 499, 'Its Node was not Ready for 1s.'],
+  [wasReady, 900, 'Its Node was not Ready for 1s. Its agent failed: No space.'],
+  [joined, 900, 'Its Node registered, and was not Ready within 2s. Its agent failed: No space.'],
+])("names the agent's failure only if it came while the Node was not Ready (%#)", (status, ms, message) => {
+  const failed = { ...status, agentFailure: { at: at(ms), message: 'No space.' } };
+  expect(next(failed, { state: 'not-ready', since: 500 }, 5_000, 0)).toMatchObject({ status: { message } });
+});

@@ -23,14 +23,18 @@ export function graceOf(
 ): Grace | undefined {
   const seconds = (ms: number): string => `${ms / 1_000}s`;
   const [joinedAt, readyAt] = [timeOfStep(status, 'joined'), timeOfStep(status, 'ready')];
+  const { agentFailure } = status;
+  // An earlier failure is one that the agent has recovered from.
+  const isFailing = agentFailure && Date.parse(agentFailure.at) >= ('since' in node ? node.since : 0);
+  const failure = isFailing ? ` Its agent failed: ${agentFailure.message}` : '';
   // A condition's time comes from the guest's clock, so a grace period starts no earlier than a time that we recorded.
   if (readyAt !== undefined) {
     if (!('since' in node)) return undefined;
-    const message = `Its Node was ${node.state === 'absent' ? 'gone' : 'not Ready'} for ${seconds(graces.lossGraceMs)}.`;
+    const message = `Its Node was ${node.state === 'absent' ? 'gone' : 'not Ready'} for ${seconds(graces.lossGraceMs)}.${failure}`;
     return { since: Math.max(node.since, readyAt), lengthMs: graces.lossGraceMs, phase: 'Draining', message };
   }
   if (joinedAt !== undefined && node.state === 'not-ready') {
-    const message = `Its Node registered, and was not Ready within ${seconds(graces.joinGraceMs)}.`;
+    const message = `Its Node registered, and was not Ready within ${seconds(graces.joinGraceMs)}.${failure}`;
     return { since: Math.max(node.since, joinedAt), lengthMs: graces.joinGraceMs, phase: 'Failed', message };
   }
   const cause = status.message ?? waitingFor({ spec, status })?.replace('Waiting', 'It was waiting');

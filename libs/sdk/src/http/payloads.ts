@@ -130,6 +130,7 @@ export class Hardware {
 export class AgentLogRequest {
   @IsUid() claimUid!: string;
   @IsLines(AGENT_LOG.lines, AGENT_LOG.lineLength) lines!: string[];
+  @Optional() @IsText(AGENT_LOG.lineLength) failure?: string;
 }
 
 export class UnsupportedArchitectureRequest {

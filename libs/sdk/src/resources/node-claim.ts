@@ -57,6 +57,10 @@ export const nodeClaimStatus = z.object({
     .object({ at: time, lines: z.array(z.string()) })
     .optional()
     .describe("The guest's last log lines, until its Node is Ready."),
+  agentFailure: z
+    .object({ at: time, message: z.string() })
+    .optional()
+    .describe("The last failure that the guest's agent reported. The agent may have recovered since."),
   drain: z
     .object({
       mode: z.enum(['IfEmpty', 'Evict', 'Deadline', 'Force', 'Hibernate']),
