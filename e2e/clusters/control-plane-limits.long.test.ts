@@ -1,5 +1,8 @@
+import { once } from 'node:events';
 import * as fs from 'node:fs';
+import { get as httpGet } from 'node:http';
 import { join } from 'node:path';
+import { text as textOf } from 'node:stream/consumers';
 import { etcdAdmin, etcdctl } from '@ebbtide/local-stack';
 import { Cgroup, processesInCgroup } from '@ebbtide/processes';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
@@ -88,6 +91,19 @@ describe("a cluster's etcd proxy", () => {
     for (const other of ['/tenants/', '/hosting/'])
       await expect(get(proxied, other, '--prefix')).rejects.toThrow('permission denied');
     expect(fs.statSync(join(folder, 'etcd.sock')).mode & 0o077).toBe(0);
+  });
+
+  it("returns an idle API server's free pages, through profiles that the tenant can't read", async () => {
+    const socket = `/proc/${process.pid}/fd/${opened}/debug.sock`;
+    await eventually(async () => {
+      const request = httpGet({ socketPath: socket, path: '/debug/pprof/heap?debug=1' });
+      const profile = await textOf((await once(request, 'response'))[0]);
+      const field = (name: string) => Number(new RegExp(`# ${name} = (\\d+)`).exec(profile)?.[1]);
+      expect(field('NumForcedGC')).toBeGreaterThanOrEqual(2);
+      expect(field('HeapIdle') - field('HeapReleased')).toBeLessThan(field('HeapInuse') / 5);
+    });
+    expect(fs.statSync(socket).mode & 0o022).toBe(0);
+    await expect(cluster.kubectl('get', '--raw', '/debug/pprof/heap')).rejects.toThrow('NotFound');
   });
 
   it('is started again when it is killed, and the same API server goes on', async () => {

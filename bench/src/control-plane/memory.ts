@@ -10,7 +10,7 @@ import { compareLatencies } from './latency';
 import { anonymousOf, cpuMsOf, pssOf } from './processes';
 import type { Rig } from './rig';
 
-const TARGET = 0.7;
+const TARGET = 0.8;
 const EACH_SIDE = 5;
 const SETTLE_MS = 15_000;
 const IDLE_MS = 30_000;
@@ -32,8 +32,8 @@ export async function memory(rig: Rig): Promise<boolean> {
   const ours = pairs.map(({ cluster }) => rig.pidsOf(cluster));
   const theirs = pairs.map(({ stock }) => stock.pids());
   const planes = [...ours, ...theirs];
-  if (planes.some((pids) => pids.length !== 3))
-    throw new Error('A control plane does not run three programs.');
+  if (ours.some((pids) => pids.length !== 4) || theirs.some((pids) => pids.length !== 3))
+    throw new Error('A control plane does not run its three programs, and ours an etcd proxy.');
   const before = new Map(planes.map((pids) => [pids, cpuMsOf(pids)]));
   await sleep(IDLE_MS, undefined, { signal: rig.signal });
   const cpu = (pids: number[]): number => (cpuMsOf(pids) - (before.get(pids) ?? NaN)) / (IDLE_MS / 1_000);

@@ -5,7 +5,7 @@ import { until } from '../until';
 import type { Rig } from './rig';
 import { SLEEP_AFTER, wakeOurs, wakeStock, type WakeTimes } from './timed-wake';
 
-const TARGET = 1.25;
+const TARGETS = { listed: 1.05, pod: 1.25 };
 const ROUNDS = 9;
 const CLUSTER = 'bench';
 
@@ -40,7 +40,7 @@ export async function wake(rig: Rig): Promise<boolean> {
   const figure = (title: string, key: keyof WakeTimes): boolean => {
     const of = (side: keyof Round): number[] => rounds.map((round) => round[side][key]);
     const faster = median(of('atOnce')) < median(of('later')) ? 'atOnce' : 'later';
-    return compare(title, of('ours'), of(faster), TARGET);
+    return compare(title, of('ours'), of(faster), TARGETS[key]);
   };
   const met = [figure('pod list', 'listed'), figure('new pod', 'pod')];
   printLine(

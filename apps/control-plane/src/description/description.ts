@@ -1,3 +1,4 @@
+import { dirname, join } from 'node:path';
 import { renderKubeconfig } from '@ebbtide/controller-kit';
 import {
   aggregatorCaOf,
@@ -7,9 +8,10 @@ import {
   trustedCas,
   type ClusterKeys,
 } from '@ebbtide/keys';
-import { issue, type Credential, type Subject } from '@ebbtide/pki';
+import type { Credential, Subject } from '@ebbtide/pki';
 import { addressesOf, CONTROLLER_MANAGER, SCHEDULER, type ClusterNetwork } from '@ebbtide/sdk';
 import { AUDIT_ADDRESS, webhookKubeconfig } from '@ebbtide/tenant-objects';
+import type { CertificateCache } from '../certificate-cache';
 import type { TenantEtcdAccess } from '../etcd/shared-etcd';
 import type { Build, Description, KubeProgramName, Placement } from '../runtime/runtime';
 import type { ControlPlaneSettings } from '../settings';
@@ -28,6 +30,7 @@ export interface ControlPlaneInputs extends Settings {
   build: Build;
   network: ClusterNetwork | undefined;
   keys: ClusterKeys;
+  certificates: CertificateCache;
   etcd: TenantEtcdAccess;
   egress: { url: string; ca: Credential };
   restriction: Restriction | undefined;
@@ -55,6 +58,7 @@ export async function describeControlPlane(
 ): Promise<Description> {
   const { id, etcd, advertiseAddress } = inputs;
   const file = (name: string): string => `${placement.folder}/${name}`;
+  const debugSocket = join(dirname(placement.etcdProxy.socket), 'debug.sock');
   // Only one copy runs, and a Lease left over from before a stop would stall the start.
   const controller = { 'leader-elect': false, 'secure-port': 0 };
   return {
@@ -71,6 +75,7 @@ export async function describeControlPlane(
     programs: {
       'etcd-proxy': [
         '--max-semi-space-size=1',
+        '--expose-gc',
         placement.etcdProxy.script,
         `--socket=${placement.etcdProxy.socket}`,
         `--endpoint=${etcd.endpoint}`,
@@ -78,6 +83,7 @@ export async function describeControlPlane(
         `--cert-file=${file('etcd.crt')}`,
         `--key-file=${file('etcd.key')}`,
         `--bytes-per-second=${inputs.storeReadRate}`,
+        `--debug-socket=${debugSocket}`,
       ],
       'kube-apiserver': flags('kube-apiserver', {
         'bind-address': placement.bind,
@@ -102,6 +108,8 @@ export async function describeControlPlane(
         'enable-admission-plugins': 'NodeRestriction',
         'allow-privileged': true,
         profiling: false,
+        // Serves profiles to the etcd proxy alone, which uses them to free memory. No tenant can reach the socket.
+        'debug-socket-path': debugSocket,
         'service-account-issuer': issuerOf(id),
         'service-account-key-file': file('service-account.pub'),
         'service-account-signing-key-file': file('service-account.key'),
@@ -145,7 +153,7 @@ async function filesOf(
   inputs: ControlPlaneInputs,
   { folder, port, auditLog, anonymousPath }: Placement,
 ): Promise<Record<string, string>> {
-  const { id, keys, etcd, egress, advertiseAddress } = inputs;
+  const { id, keys, certificates, etcd, egress, advertiseAddress } = inputs;
   const ca = caOf(keys);
   const pair = (name: string, { cert, key }: Credential): Record<string, string> => ({
     [`${name}.crt`]: cert,
@@ -155,7 +163,7 @@ async function filesOf(
     renderKubeconfig('tenant', {
       server: `https://${LOOPBACK}:${port}`,
       ca: trustedCas(keys),
-      ...(await issue(ca, subject)),
+      ...(await certificates.issue(ca, subject)),
     });
   const hosts = [LOOPBACK, advertiseAddress, addressesOf(inputs.network).apiService, ...SERVICE_NAMES];
   const aggregatorCa = aggregatorCaOf(keys);
@@ -183,10 +191,19 @@ async function filesOf(
     'service-account.key': keys.serviceAccountKey,
     'service-account.pub': tokenVerifiersOf(keys).join(''),
     ...pair('etcd', etcd),
-    ...pair('serving', await issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' })),
-    ...pair('kubelet-client', await issue(ca, systemMastersSubject('kube-apiserver-kubelet-client'))),
-    ...pair('aggregator', await issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' })),
-    ...pair('egress', await issue(egress.ca, { commonName: id, usage: 'client' })),
+    ...pair(
+      'serving',
+      await certificates.issue(ca, { commonName: 'kube-apiserver', hosts, usage: 'server' }),
+    ),
+    ...pair(
+      'kubelet-client',
+      await certificates.issue(ca, systemMastersSubject('kube-apiserver-kubelet-client')),
+    ),
+    ...pair(
+      'aggregator',
+      await certificates.issue(aggregatorCa, { commonName: AGGREGATOR, usage: 'client' }),
+    ),
+    ...pair('egress', await certificates.issue(egress.ca, { commonName: id, usage: 'client' })),
     'controller-manager.kubeconfig': await kubeconfig({ commonName: CONTROLLER_MANAGER, usage: 'client' }),
     'scheduler.kubeconfig': await kubeconfig({ commonName: SCHEDULER, usage: 'client' }),
     ...authorizationFiles(folder, inputs.restriction, anonymousPath),

@@ -5,6 +5,7 @@ import type { ClusterSpec } from '@ebbtide/sdk';
 import { Health } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
+import { CertificateCache } from '../certificate-cache';
 import { ControlPlaneSettings } from '../settings';
 
 /** How a tenant's API server reaches its part of the shared etcd. */
@@ -20,6 +21,7 @@ const PROBE_MS = 5_000;
 @Injectable()
 export class SharedEtcd {
   private readonly authority: Credential;
+  private readonly certificates = new CertificateCache();
   private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({
     max: 1_000,
     ttl: RENEWAL_AGE_MS,
@@ -41,7 +43,10 @@ export class SharedEtcd {
   async open({ id, store }: ClusterSpec): Promise<TenantEtcdAccess> {
     const admin = await this.admins.memo(store);
     await allOf([admin.checkVersion(), admin.confine(userOf(id), prefixOf(id))]);
-    const credential = await issue(this.authority, { commonName: userOf(id), usage: 'client' });
+    const credential = await this.certificates.issue(this.authority, {
+      commonName: userOf(id),
+      usage: 'client',
+    });
     return { endpoint: store, prefix: prefixOf(id), ca: this.authority.cert, ...credential };
   }
 

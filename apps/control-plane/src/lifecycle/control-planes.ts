@@ -13,10 +13,10 @@ import {
   trustedCas,
   type ClusterKeys,
 } from '@ebbtide/keys';
-import { issue } from '@ebbtide/pki';
 import { refOf, SERVICES_USER, type Cluster } from '@ebbtide/sdk';
 import { urlOf } from '@ebbtide/sockets';
 import { Injectable } from '@nestjs/common';
+import { CertificateCache } from '../certificate-cache';
 import { describeControlPlane, systemMastersSubject } from '../description/description';
 import { SharedEtcd } from '../etcd/shared-etcd';
 import { Runtime, type Build } from '../runtime/runtime';
@@ -24,6 +24,7 @@ import { ControlPlaneSettings } from '../settings';
 import { StorageLimitReconciler } from '../storage/storage-limit.reconciler';
 
 const SLOW_READYZ_CHECKS = [
+  'poststarthook/priority-and-fairness-config-producer',
   'poststarthook/rbac/bootstrap-roles',
   'poststarthook/scheduling/bootstrap-system-priority-classes',
 ];
@@ -33,6 +34,7 @@ const SLOW_CHECKS_TIMEOUT_MS = 3_000;
 /** Starts, probes, stops and erases control planes, including their keys and etcd data. Each method is idempotent. */
 @Injectable()
 export class ControlPlanes {
+  private readonly certificates = new CertificateCache();
   private readonly clients = new Map<string, { instanceId: string | undefined; client: KubeClient }>();
 
   constructor(
@@ -48,20 +50,13 @@ export class ControlPlanes {
   async start(cluster: Cluster, build: Build): Promise<void> {
     const { id } = cluster.spec;
     this.versions.bundleOf(build.version);
-    const keys = await this.keysOf(cluster, build);
-    const access = {
-      ca: trustedCas(keys),
-      ...(await issue(caOf(keys), systemMastersSubject(SERVICES_USER))),
-    };
-    const [etcd] = await allOf([
-      this.etcd.open(cluster.spec),
-      accessSecret(refOf(cluster)).write(this.hosting.api, access),
-    ]);
+    const [keys, etcd] = await allOf([this.publishAccess(cluster, build), this.etcd.open(cluster.spec)]);
     const egress = { url: urlOf('https', egressAddressOf(this.settings)), ca: this.installation.egressCa };
     const { restriction, limit: storageLimit } = this.storageLimits.usageOf(cluster);
     this.disconnect(id);
     const { network } = cluster.spec;
-    const inputs = { ...this.settings, id, build, network, keys, etcd, egress, restriction, storageLimit };
+    const own = { id, build, network, keys, etcd, egress, restriction, storageLimit };
+    const inputs = { ...this.settings, ...own, certificates: this.certificates };
     await this.runtime.start(id, (placement) => describeControlPlane(inputs, placement));
   }
 
@@ -78,7 +73,7 @@ export class ControlPlanes {
     return client;
   }
 
-  /** Skips two slow `/readyz` checks if this version has run before: they only recreate objects that are already stored. */
+  /** Skips the slow `/readyz` checks if this version has run before: they only recreate objects that are already stored. */
   async isReady(cluster: Cluster): Promise<boolean> {
     if (!this.runtime.instance(cluster.spec.id)?.address) return false;
     const hasRun = conditionOf(cluster, 'TenantBootstrapped') && !cluster.status.upgrade;
@@ -117,6 +112,14 @@ export class ControlPlanes {
       await accessSecret(refOf(cluster)).delete(this.hosting.api);
       await keysSecret(refOf(cluster)).delete(this.hosting.api);
     });
+  }
+
+  /** Writes the Secret with which the services call the API server. Returns the keys from which it was made. */
+  private async publishAccess(cluster: Cluster, build: Build): Promise<ClusterKeys> {
+    const keys = await this.keysOf(cluster, build);
+    const credential = await this.certificates.issue(caOf(keys), systemMastersSubject(SERVICES_USER));
+    await accessSecret(refOf(cluster)).write(this.hosting.api, { ca: trustedCas(keys), ...credential });
+    return keys;
   }
 
   private async keysOf(cluster: Cluster, build: Build): Promise<ClusterKeys> {

@@ -1,0 +1,32 @@
+import { createAuthority, type Subject } from '@ebbtide/pki';
+import { afterEach, expect, it, jest } from '@jest/globals';
+import { CertificateCache } from './certificate-cache';
+
+const HOUR_MS = 3_600_000;
+const authority = await createAuthority('cluster');
+const subject: Subject = { commonName: 'a', usage: 'client' };
+
+afterEach(() => void jest.restoreAllMocks());
+
+it('shares no certificate between subjects, or between authorities of the same name', async () => {
+  const cache = new CertificateCache();
+  const issued = [
+    await cache.issue(authority, subject),
+    await cache.issue(authority, { ...subject, commonName: 'b' }),
+    await cache.issue(authority, { ...subject, organizations: ['system:masters'] }),
+    await cache.issue(await createAuthority('cluster'), subject),
+  ];
+  expect(new Set(issued.map(({ key }) => key)).size).toBe(4);
+});
+
+it.each([
+  [23, true],
+  [25, false],
+  [-2, false],
+])('when the clock has moved by %d hours, reuses a certificate: %s', async (hours, isReused) => {
+  const cache = new CertificateCache();
+  const first = await cache.issue(authority, subject);
+  const later = Date.now() + hours * HOUR_MS;
+  jest.spyOn(Date, 'now').mockReturnValue(later);
+  expect((await cache.issue(authority, subject)).cert === first.cert).toBe(isReused);
+});
