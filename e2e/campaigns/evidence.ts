@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { listFolder, readIfPresent } from '@ebbtide/files';
 import { listGuests } from '@ebbtide/local-stack';
 import { GUEST } from '@ebbtide/node-bundle';
+import { SERVICES } from '@ebbtide/sdk';
 import { asRoot, start } from '../support/shell';
 import type { Stack } from '../support/stack';
 import type { Ledger } from './ledger';
@@ -36,6 +37,13 @@ export class Evidence {
     }
     const logs = ['.', '-name', '*.log', '-exec', 'cp', '--parents', '-t', folder, '{}', '+'];
     await start('env', ['-C', stack.folder.data('gateway/control-planes'), 'find', ...logs]).done;
+  }
+
+  /** A service's or bidder's name for each exception that ended it. Node's report of one ends with its version. */
+  crashes() {
+    return [...SERVICES, 'bidder-1', 'bidder-2', 'bidder-3'].flatMap((name) =>
+      (readIfPresent(this.stack.folder.log(name))?.match(/^Node\.js v/gm) ?? []).map(() => name),
+    );
   }
 
   close() {

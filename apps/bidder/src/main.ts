@@ -21,7 +21,9 @@ async function main(): Promise<void> {
   if (isLocal(config) && process.getuid?.() !== 0)
     throw new Error('It needs root, to make namespaces, interfaces and mounts for its guests.');
   process.env['PATH'] = SYSTEM_PATH;
-  const log = pino({ base: { service: 'bidder' } });
+  // A line that a full disk refuses is dropped. With pino's own destination, it would end the process.
+  const output = process.stdout.on('error', () => undefined);
+  const log = pino({ base: { service: 'bidder' } }, output);
   if (commandLine.verb === 'stop') return stop(config, log);
   // With a handler, the process exits between synchronous steps and never in the middle of one.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {

@@ -7,12 +7,17 @@ export class Log {
   private readonly logger: Logger;
 
   constructor(service: string, level: string) {
-    this.logger = pino({
-      level,
-      base: { service },
-      mixin: () => ({ trace: currentTrace() }),
-      formatters: { level: (label) => ({ level: label }) },
-    });
+    // A line that a full disk refuses is dropped. With pino's own destination, it would end the process.
+    const output = process.stdout.on('error', () => undefined);
+    this.logger = pino(
+      {
+        level,
+        base: { service },
+        mixin: () => ({ trace: currentTrace() }),
+        formatters: { level: (label) => ({ level: label }) },
+      },
+      output,
+    );
   }
 
   info(fields: object, message: string): void {
