@@ -19,6 +19,7 @@ const EDGES = {
   '@ebbtide/repo-stream': 'repo-stream',
   '@ebbtide/pki': 'pki',
   './nbd-session': 'nbd-session',
+  './collect-garbage': 'collect-garbage',
 };
 
 /** @type {import('esbuild').Plugin} */

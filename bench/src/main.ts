@@ -18,6 +18,7 @@ import { neighbours } from './neighbours/neighbours';
 import { network } from './network/network';
 import { policies } from './network/policies';
 import { planner } from './planner/planner';
+import { scalerMemory } from './scaler/memory';
 import { secrets } from './secrets/secrets';
 import { VOLUMES } from './volumes/volumes';
 
@@ -28,6 +29,7 @@ const BENCHMARKS: Record<string, (signal: AbortSignal) => Promise<boolean>> = {
   records: throughRecords,
   burst,
   planner,
+  'scaler-memory': scalerMemory,
   ...CONTROL_PLANE,
   secrets,
   'images:logs': logs,
