@@ -1,6 +1,6 @@
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode } from '@ebbtide/files';
+import { hasCode, syncFolder } from '@ebbtide/files';
 import { run } from '@ebbtide/processes';
 import { EbbtideError } from '@ebbtide/sdk';
 import {
@@ -102,7 +102,6 @@ export class Image {
     } finally {
       await this.removeDraft();
     }
-    await using folder = await fs.open(this.folder);
-    await folder.sync();
+    await syncFolder(this.folder);
   }
 }

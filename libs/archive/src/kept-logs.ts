@@ -1,9 +1,9 @@
 import { constants } from 'node:fs';
 import { mkdir, open, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { listFolder } from '@ebbtide/files';
+import { listFolder, syncFolder } from '@ebbtide/files';
 import { EbbtideError, KEPT_LOG_ID_PATTERN, KEPT_LOGS, type LogWrite, type StoredLog } from '@ebbtide/sdk';
 import { LRUCache } from 'lru-cache';
 import { backupSpaceOf, ifMissing } from './files';
@@ -54,7 +54,9 @@ export class KeptLogs {
   /** Resolves to each log as it is now stored. A repeated write adds no output. */
   write(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]> {
     return this.withIndex(clusterId, async (index) => {
-      await mkdir(join(this.root, clusterId), { recursive: true, mode: 0o700 });
+      const folder = join(this.root, clusterId);
+      if (await mkdir(folder, { recursive: true, mode: 0o700 }))
+        for (const parent of [this.root, dirname(this.root)]) await syncFolder(parent);
       if (backupSpaceOf(this.root, this.reserve).room < 0)
         throw new EbbtideError('unavailable', "The installation's disk has no room for logs.");
       const stored: StoredLog[] = [];
@@ -67,6 +69,8 @@ export class KeptLogs {
       } finally {
         await this.prune(clusterId, index);
       }
+      // The node that has the only other copy may be released as soon as this resolves.
+      await syncFolder(folder);
       return stored;
     });
   }
@@ -115,7 +119,7 @@ export class KeptLogs {
     };
     const draft = this.pathOf(clusterId, log.id, 'new');
     // The draft is written first, so that a full disk refuses it before any kept output has been overwritten.
-    await writeFile(draft, JSON.stringify({ format: FORMAT, ...stored }), { mode: 0o600 });
+    await writeFile(draft, JSON.stringify({ format: FORMAT, ...stored }), { mode: 0o600, flush: true });
     if (bytes) await writeToRing(this.pathOf(clusterId, log.id, 'out'), written - bytes.length, bytes);
     await rename(draft, this.pathOf(clusterId, log.id, 'json'));
     return stored;

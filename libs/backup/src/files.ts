@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { syncFolder } from '@ebbtide/files';
 import type { Bytes } from './encryption';
 
 const CHUNK_BYTES = 1 << 16;
@@ -22,8 +23,7 @@ export async function saveWhole(
   } finally {
     await fs.rm(draft, { force: true });
   }
-  await using folder = await fs.open(dirname(path));
-  await folder.sync();
+  await syncFolder(dirname(path));
 }
 
 /** Writes a stream to an unlinked temporary file, which disappears when it is closed or the process is killed. */

@@ -18,11 +18,17 @@ export function writeDurably(path: string, content: string, mode = 0o600): void 
   replace(path, content, { mode, flush: true });
   // A new name is on disk only once the folder that holds it has been synced.
   const last = firstCreated === undefined ? folder : dirname(firstCreated);
-  syncFolder(folder);
-  while (folder.length > last.length) syncFolder((folder = dirname(folder)));
+  syncFolderNow(folder);
+  while (folder.length > last.length) syncFolderNow((folder = dirname(folder)));
 }
 
-function syncFolder(path: string): void {
+/** Makes the names in a folder safe against power loss. */
+export async function syncFolder(path: string): Promise<void> {
+  await using folder = await fs.promises.open(path);
+  await folder.sync();
+}
+
+function syncFolderNow(path: string): void {
   // Windows can't sync a folder.
   if (process.platform === 'win32') return;
   const descriptor = fs.openSync(path, 'r');

@@ -1,7 +1,8 @@
 import { mkdirSync } from 'node:fs';
-import { open, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { KubeError, PersistentVolumeClaims, type KubeClient } from '@ebbtide/controller-kit';
+import { syncFolder } from '@ebbtide/files';
 import { LABELS, MEBIBYTE, toUnits, type Volume } from '@ebbtide/sdk';
 import { volumeFolder } from '@ebbtide/volumes';
 
@@ -26,10 +27,7 @@ export class FolderDisks extends Disks {
   async provide({ metadata }: Volume): Promise<boolean> {
     const folder = volumeFolder(this.stateDir, metadata.name);
     if (mkdirSync(folder, { recursive: true, mode: 0o700 }) === undefined) return true;
-    for (const path of [dirname(folder), this.stateDir]) {
-      await using parent = await open(path);
-      await parent.sync();
-    }
+    for (const path of [dirname(folder), this.stateDir]) await syncFolder(path);
     return true;
   }
 

@@ -4,7 +4,7 @@ import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Bytes } from '@ebbtide/backup';
-import { listFolder, readIfPresent, writeDurably } from '@ebbtide/files';
+import { listFolder, readIfPresent, syncFolder, writeDurably } from '@ebbtide/files';
 import { Index, invalid, Manifest, OCI_TYPES, parseDocument, REF_NAME } from '@ebbtide/oci';
 import { DIGEST_PATTERN, EbbtideError, IMAGE_LIMITS, type ImageBlob, type NamedImage } from '@ebbtide/sdk';
 import { ifMissing } from '../files';
@@ -128,9 +128,4 @@ export class OciLayout {
     if (!DIGEST_PATTERN.test(digest)) throw invalid('That is not a SHA-256 digest.');
     return join(this.blobs, digest.slice('sha256:'.length));
   }
-}
-
-async function syncFolder(path: string): Promise<void> {
-  await using folder = await fs.open(path);
-  await folder.sync();
 }
