@@ -6,7 +6,9 @@ import { curlToGateway } from './reports';
  * A Node that has registered has only a minute to become Ready. So if the early parts took longer than this, the link is
  * slow, and nothing starts until the late parts have come too.
  */
-const EARLY_START_SECONDS = 30;
+const EARLY_START_SECONDS = 15;
+/** A download that gets nothing for this long is repeated. For a late part, that must fit into the same minute. */
+const STALL_SECONDS = { early: 30, late: 10 };
 
 /**
  * Sets `$bundle` to the unpacked bundle's folder. The script may end while a background job still fetches the late
@@ -28,13 +30,14 @@ export function obtainBundleScript(
 bundle=${GUEST.fetchedBundles}/${sha256}
 incoming=${incomingFolderOf('$bundle')}
 nice=
+stall=${STALL_SECONDS.early}
 pause() { ${afterFailure}; sleep 3; }
 seal() { nice tar -cf - -C $bundle . | nice md5sum; }
 intact() { [ -d $bundle ] && [ -s $bundle.seal ] && [ "$(seal)" = "$(cat $bundle.seal)" ]; }
 finish() { rm -rf $bundle/${PACKED} && seal >$bundle.seal; }
 erase() { rm -rf $bundle.seal $bundle $incoming && mkdir -p $bundle; }
 download() {
-  until ${curlToGateway(boot, 'bundles/')}$1 --speed-time 30 -o $incoming/$1; do pause; done
+  until ${curlToGateway(boot, 'bundles/')}$1 --speed-time $stall -o $incoming/$1; do pause; done
 }
 decompress() {
   for file; do
@@ -57,7 +60,7 @@ fetch() {
   fetch_parts ${hashes(first)}; wait
   unpacking=
   fetch_parts ${hashes(others.filter(({ late }) => !late))}
-  (nice=nice; fetch_parts ${hashes(others.filter(({ late }) => late))}; wait) &
+  (nice=nice; stall=${STALL_SECONDS.late}; fetch_parts ${hashes(others.filter(({ late }) => late))}; wait) &
   wait $unpacking
   [ -n "$damaged" ] || [ $(($(date +%s) - began)) -gt ${EARLY_START_SECONDS} ] || touch $incoming/early
   wait
