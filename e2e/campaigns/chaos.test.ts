@@ -42,8 +42,8 @@ it(`loses nothing under ${FAULTS} faults, and recovers by itself`, () =>
         say(`Claims: ${tally([...ledger.claims.values()].map(({ status }) => status.phase))}`);
         say(`Nodes given up, all with killed guests: ${ledger.givenUp().length}`);
         for (const subject of population.subjects) say(subject.summary());
-        say(`Uncaught exceptions in the logs: ${tally(evidence.crashes()) || 'none'}`);
         await checker.untilNothingIsLeft();
+        expect(tally(evidence.crashes())).toBe('');
         say(`Nothing is left. The campaign has passed with ${struck.length} faults.`);
       } catch (error) {
         await evidence.keepResources();
