@@ -1,15 +1,13 @@
 import { createAuthority, type Subject } from '@ebbtide/pki';
-import { afterEach, expect, it, jest } from '@jest/globals';
+import { expect, it } from '@jest/globals';
 import { CertificateCache } from './certificate-cache';
 
 const HOUR_MS = 3_600_000;
 const authority = await createAuthority('cluster');
 const subject: Subject = { commonName: 'a', usage: 'client' };
 
-afterEach(() => void jest.restoreAllMocks());
-
 it('shares no certificate between subjects, or between authorities of the same name', async () => {
-  const cache = new CertificateCache();
+  const cache = new CertificateCache(Date);
   const issued = [
     await cache.issue(authority, subject),
     await cache.issue(authority, { ...subject, commonName: 'b' }),
@@ -24,9 +22,9 @@ it.each([
   [25, false],
   [-2, false],
 ])('when the clock has moved by %d hours, reuses a certificate: %s', async (hours, isReused) => {
-  const cache = new CertificateCache();
+  let now = Date.now();
+  const cache = new CertificateCache({ now: () => now });
   const first = await cache.issue(authority, subject);
-  const later = Date.now() + hours * HOUR_MS;
-  jest.spyOn(Date, 'now').mockReturnValue(later);
+  now += hours * HOUR_MS;
   expect((await cache.issue(authority, subject)).cert === first.cert).toBe(isReused);
 });

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { Clock } from '@ebbtide/clock';
 import { issue, type Credential, type Subject } from '@ebbtide/pki';
 import { LRUCache } from 'lru-cache';
 
@@ -14,10 +15,12 @@ export class CertificateCache {
     max: MAX_CERTIFICATES,
   });
 
+  constructor(private readonly clock: Pick<Clock, 'now'>) {}
+
   async issue(authority: Credential, subject: Subject): Promise<Credential> {
     const key = hash('sha256', JSON.stringify([authority.cert, subject]));
     // A certificate's dates follow the wall clock. If that was set back, the certificate may not be valid yet.
-    const now = Date.now();
+    const now = this.clock.now();
     const known = this.issued.get(key);
     if (known && known.at <= now && now < known.at + REUSE_MS) return known.credential;
     const credential = await issue(authority, subject);

@@ -1,3 +1,4 @@
+import { Clock } from '@ebbtide/clock';
 import { allOf } from '@ebbtide/concurrency';
 import { EtcdAdmin, type EtcdData, type EtcdHistory } from '@ebbtide/etcd';
 import { issue, RENEWAL_AGE_MS, type Credential } from '@ebbtide/pki';
@@ -21,7 +22,7 @@ const PROBE_MS = 5_000;
 @Injectable()
 export class SharedEtcd {
   private readonly authority: Credential;
-  private readonly certificates = new CertificateCache();
+  private readonly certificates: CertificateCache;
   private readonly admins = new LRUCache<string, Promise<EtcdAdmin>>({
     max: 1_000,
     ttl: RENEWAL_AGE_MS,
@@ -31,7 +32,9 @@ export class SharedEtcd {
   constructor(
     private readonly settings: ControlPlaneSettings,
     health: Health,
+    clock: Clock,
   ) {
+    this.certificates = new CertificateCache(clock);
     this.authority = { cert: settings.storeCaCert, key: settings.storeCaKey };
     health.probe('etcd', PROBE_MS, async () => {
       const admin = await this.admins.memo(settings.storeEndpoint);

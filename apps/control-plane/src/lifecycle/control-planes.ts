@@ -1,4 +1,5 @@
 import { deleteInNamespace, egressAddressOf, Versions } from '@ebbtide/clusters';
+import { Clock } from '@ebbtide/clock';
 import { allOf, pollUntil } from '@ebbtide/concurrency';
 import { KubeClient } from '@ebbtide/controller-kit';
 import { accessSecret, conditionOf, Hosting, isUnchanged, TENANT_SERVER_NAME } from '@ebbtide/hosting';
@@ -34,7 +35,7 @@ const SLOW_CHECKS_TIMEOUT_MS = 3_000;
 /** Starts, probes, stops and erases control planes, including their keys and etcd data. Each method is idempotent. */
 @Injectable()
 export class ControlPlanes {
-  private readonly certificates = new CertificateCache();
+  private readonly certificates: CertificateCache;
   private readonly clients = new Map<string, { instanceId: string | undefined; client: KubeClient }>();
 
   constructor(
@@ -45,7 +46,10 @@ export class ControlPlanes {
     private readonly etcd: SharedEtcd,
     private readonly versions: Versions,
     private readonly storageLimits: StorageLimitReconciler,
-  ) {}
+    clock: Clock,
+  ) {
+    this.certificates = new CertificateCache(clock);
+  }
 
   async start(cluster: Cluster, build: Build): Promise<void> {
     const { id } = cluster.spec;
