@@ -86,6 +86,7 @@ describe('an ended sign-in', () => {
     await visit('', other);
     await fill('New cluster', 'private', other);
     await endSignIn(page, person.api);
+    await see('Your sign-in has ended', other);
 
     await signInByPassword(page, stack.account, stack.appPassword);
     for (const tab of [page, other]) {

@@ -52,10 +52,12 @@ function restart(): void {
   location.reload();
 }
 
-function adopt(token: string | undefined, notice?: string): void {
+/** Without a token, the gateway has refused the last one, in this tab or in another. */
+function adopt(token: string | undefined): void {
   owner ??= accountOf(token);
   if (token && accountOf(token) !== owner) restart();
-  else session.update({ token, notice });
+  else
+    session.update({ token, notice: token ? undefined : 'Your sign-in has ended. Sign in again to go on.' });
 }
 
 export function gateway(token = session.value.token): FetchClient {
@@ -82,7 +84,7 @@ export async function call<T>(work: (client: FetchClient) => Promise<T>): Promis
     if (!isRefusal(error)) throw error;
     if (token === localStorage.getItem(KEY)) {
       localStorage.removeItem(KEY);
-      adopt(undefined, 'Your sign-in has ended. Sign in again to go on.');
+      adopt(undefined);
     }
     throw new EbbtideError('unauthorized', 'Your sign-in had ended, so this was not done. Try again.');
   }
