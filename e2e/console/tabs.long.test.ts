@@ -218,7 +218,7 @@ it('sets, extends and removes a TTL, and protects the cluster', async () => {
   const first = (await spec()).expiresAt!;
   await press('Extend to 8h from now');
   await eventually(async () => expect((await spec()).expiresAt! > first).toBe(true));
-  await page.locator('[aria-disabled=true]').waitFor({ state: 'detached' });
+  await page.locator('[aria-disabled=true]').first().waitFor({ state: 'detached' });
   await press('Remove the TTL');
   await gone('It will be deleted with all its data');
 
