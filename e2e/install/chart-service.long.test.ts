@@ -65,6 +65,9 @@ describe.each([
   const installRelease = () => apply(join(folder, 'charts/ebbtide'));
   afterEach(async () => {
     await sh(helm, ['uninstall', 'ebbtide'], { env });
+    // Kubernetes' finalizer waits for minutes if it finds that a kind's watch cache has not been filled yet.
+    const kinds = await sh(kubectl, ['get', 'crds', '-o', 'jsonpath={.items[*].metadata.name}'], { env });
+    await sh(kubectl, ['get', kinds.replaceAll(' ', ','), '-A'], { env });
     await sh(kubectl, ['delete', 'crds', '--all'], { env });
   });
 
