@@ -65,7 +65,12 @@ function runBidder(...args: string[]) {
     ...args,
     join(stack.dir, 'cloud.json'),
   ];
-  const [program, ...rest] = process.getuid?.() === 0 ? ['unshare', '--user', ...command] : command;
+  // `stop` must see the running bidder's open files, which it can't from another user namespace.
+  const powerless =
+    args[0] === 'stop'
+      ? ['nsenter', '--user', '--preserve-credentials', `--target=${runs.at(-1)!.child.pid}`]
+      : ['unshare', '--user'];
+  const [program, ...rest] = process.getuid?.() === 0 ? [...powerless, ...command] : command;
   const env = { EBB_BIDDER_DIGITALOCEAN_TOKEN: cloud.token, EBB_BIDDER_PASSWORD: account.appPassword };
   runs.push(start(program!, rest, { env }));
   return runs.at(-1)!;
