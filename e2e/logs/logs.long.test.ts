@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from '@jest/globals';
 import { pod, TestCluster } from '../support/cluster';
-import { Person } from '../support/people';
+import { Person, takeVouchesBack } from '../support/people';
 import { asRoot, eventually, kill, sh } from '../support/shell';
 import { markSilent, Stack } from '../support/stack';
 import { container, job, lastNightsJob, lastWords, logsOf, untilKept } from './scenarios';
@@ -10,6 +10,8 @@ import { container, job, lastNightsJob, lastWords, logsOf, untilKept } from './s
 const stack = await Stack.open();
 const SECRET = 'hunter2-in-a-log';
 const NUMBERS = (count: number) => Array.from({ length: count }, (_, at) => `${at + 1}\n`).join('');
+
+afterAll(() => takeVouchesBack(stack));
 
 describe('on one node', () => {
   let cluster: TestCluster;
