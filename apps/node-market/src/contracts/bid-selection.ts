@@ -88,7 +88,10 @@ export class BidSelection {
           { phase: 'Accepting', winner, passedOver },
           'bid',
         ));
-      const nobody = noBidMessage(result.passedOver);
+      const notAsked = this.exclusions
+        .of(spec.account, spec.cluster.id)
+        .find(({ bidder }) => !candidates.ask.includes(bidder));
+      const nobody = noBidMessage(result.passedOver, notAsked);
       return await this.waitOrFail(contract, { nobody }, passedOver);
     } finally {
       this.runningAuctions.delete(metadata.name);

@@ -30,3 +30,10 @@ it('names each bidder, unless none of them serves the account', () => {
   expect(passed(refusal, refusal)).toBe('No bidder that was asked serves this account.');
   expect(passed(refusal, 'it is full')).toBe(`No acceptable bid came. did:0: ${refusal}; did:1: it is full`);
 });
+
+it('names a bidder that was not asked because it is excluded', () => {
+  const excluded = { bidder: 'did:1', until: Infinity, reason: 'it has not confirmed the release of n' };
+  expect(noBidMessage([{ bidder: 'did:0', kind: 'other', reason: 'it offers no VMs' }], excluded)).toBe(
+    'No acceptable bid came. did:0: it offers no VMs; did:1: it is excluded, because it has not confirmed the release of n',
+  );
+});

@@ -1,5 +1,6 @@
 import { XrpcError } from '@ebbtide/market';
 import { messageOf, type PassedOver } from '@ebbtide/sdk';
+import { describeExclusion, type Exclusion } from '../bidders/exclusions';
 
 const NOT_SERVED = 'it does not serve this account';
 const MAX_NAMED = 5;
@@ -22,10 +23,11 @@ export function noBidReason(error: unknown): string {
   return known ?? message.replace(/^submitRfp at \S+: (Forbidden: )?/, 'it answered the request with: ');
 }
 
-/** The message of a NodeClaim for which every bidder was passed over. */
-export function noBidMessage(passedOver: readonly PassedOver[]): string {
+/** The message of a NodeClaim for which every bidder was passed over, or was not asked. */
+export function noBidMessage(passedOver: readonly PassedOver[], notAsked?: Exclusion): string {
   if (passedOver.length > 0 && passedOver.every(({ reason }) => reason === NOT_SERVED))
     return 'No bidder that was asked serves this account.';
   const reasons = passedOver.slice(0, MAX_NAMED).map(({ bidder, reason }) => `${bidder}: ${reason}`);
+  if (notAsked) reasons.push(`${notAsked.bidder}: it is ${describeExclusion(notAsked)}`);
   return `No acceptable bid came. ${reasons.join('; ')}`;
 }
