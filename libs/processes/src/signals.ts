@@ -21,6 +21,24 @@ export function withSafeKill<Child extends ChildProcess>(child: Child): Child {
   return child;
 }
 
+/**
+ * For a child that was started `detached`. Returns a function that kills its whole process group, and calls that itself
+ * when the child exits. After that it does nothing, because the kernel may give the group's id to another.
+ */
+export function groupKillerOf(child: ChildProcess): () => void {
+  let group = child.pid;
+  const kill = (): void => {
+    try {
+      if (group !== undefined) process.kill(-group, 'SIGKILL');
+    } catch (error) {
+      if (!hasCode(error, 'ESRCH')) throw error;
+    }
+    group = undefined;
+  };
+  child.once('exit', kill);
+  return kill;
+}
+
 /** A running process that is not our child. Once it has ended, the kernel may give its pid to another. */
 export class PinnedProcess {
   private readonly identity: string | undefined;

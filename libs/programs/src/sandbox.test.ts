@@ -3,6 +3,7 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { commandLines } from '@ebbtide/processes';
 import { listen } from '@ebbtide/sockets';
 import { ensureStackPrograms } from '@ebbtide/toolchain';
 import { afterAll, expect, it } from '@jest/globals';
@@ -63,3 +64,23 @@ it('reaches its allowed addresses by IP and by name, and no other listener, file
   ]);
   expect(calls).toEqual(['by address', 'by name']);
 });
+
+it('leaves no process if it is killed while it starts', async () => {
+  const spec = {
+    ...{ name: 'sleep', launcher: '', program: '/bin/sleep', args: ['20'], env: {}, allowedAddresses: [] },
+    bubblewrap: (await ensureStackPrograms()).bwrap,
+    mounts: await librariesOf('/bin/sleep'),
+    folder,
+    data: folder,
+  };
+  const survivors = () => [...commandLines()].filter(([, args]) => args.includes(folder));
+  for (let afterMs = 0; afterMs < 15; afterMs += 0.5) {
+    const started = () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, afterMs);
+      throw new Error('The disk is full.');
+    };
+    const events = { started, dialled: () => undefined, line: () => undefined };
+    await expect(runSandbox(spec, events, new AbortController().signal)).rejects.toThrow('The disk is full.');
+    expect(survivors()).toEqual([]);
+  }
+}, 15_000);

@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import type { Stream } from 'node:stream';
 import { writeAtomically } from '@ebbtide/files';
 import { WORKLOAD_DATA, WORKLOAD_FILES } from '@ebbtide/hosting';
-import { exitOf, expendable, run, withSafeKill } from '@ebbtide/processes';
+import { exitOf, expendable, groupKillerOf, run } from '@ebbtide/processes';
 import type { HostPort } from '@ebbtide/sockets';
 import { splice } from '@ebbtide/tunnel';
 import type { Launch } from './launcher';
@@ -67,12 +67,15 @@ export async function runSandbox(
   const listener = (spec.listener as { _handle?: Stream } | undefined)?._handle;
   const child = spawn(program, args, {
     env: { PATH: SYSTEM_PATH },
+    // A session of its own has no terminal to type into, and its process group includes the sandbox's init.
+    detached: true,
     stdio: ['ignore', 'ignore', 'pipe', spec.allowedAddresses.length > 0 ? 'ipc' : (listener ?? 'ignore')],
   });
-  const exit = exitOf(withSafeKill(child));
+  const exit = exitOf(child);
   await using cleanup = new AsyncDisposableStack();
-  const kill = (): boolean => child.kill('SIGKILL');
-  cleanup.defer(async () => void (kill() && (await exit)));
+  // bubblewrap's init dies with its parent only once it has set the sandbox up. Until then, it must be killed itself.
+  const kill = groupKillerOf(child);
+  cleanup.defer(async () => void (kill(), await exit));
   cleanup.use(addAbortListener(signal, kill));
   if (child.stderr) createInterface(child.stderr).on('line', (text) => events.line(text));
   child.on('error', (error) => events.line(error.message));
@@ -118,7 +121,7 @@ function confinement({ name, program, mounts, folder, data, allowedAddresses, en
     ['--unshare-all', '--unshare-user', '--uid', NOBODY, '--gid', NOBODY, '--cap-drop', 'ALL'],
     // If there are allowed addresses, the launcher has already made the network namespace.
     allowedAddresses.length > 0 ? ['--share-net'] : [],
-    ['--die-with-parent', '--new-session', '--hostname', name],
+    ['--die-with-parent', '--hostname', name],
     ['--ro-bind', program, `/${name}`],
     ['--ro-bind', folder, WORKLOAD_FILES],
     ['--ro-bind', join(folder, 'hosts'), '/etc/hosts'],
