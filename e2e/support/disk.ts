@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
+import { globSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
@@ -29,7 +29,7 @@ export class Disk {
   }
 
   static async create(size: string) {
-    const disk = new Disk(mkdtempSync(join(tmpdir(), 'ebbtide-disk-')));
+    const disk = new Disk(mkdtempSync(join(realpathSync(tmpdir()), 'ebbtide-disk-')));
     const { uid, gid } = userInfo();
     mkdirSync(disk.path);
     await sh('truncate', [`--size=${size}`, disk.image]);
@@ -88,7 +88,10 @@ export class Disk {
   private async unmount() {
     await eventually(() => asRoot('umount', this.path), 30_000);
     // A sandbox that is just starting has a copy of the mount, and a new mount would share its state.
-    await eventually(async () => expect(await asRoot('/sbin/losetup', '-j', this.image)).toBe(''));
+    // `losetup -j` would hang on the loop device of a volume whose server is down.
+    const backingFiles = () =>
+      globSync('/sys/block/loop*/loop/backing_file').map((path) => readIfPresent(path)?.trim());
+    await eventually(() => expect(backingFiles()).not.toContain(this.image));
   }
 
   private exclusively<T>(work: () => Promise<T>) {
