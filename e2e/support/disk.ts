@@ -1,9 +1,9 @@
-import { globSync, mkdirSync, mkdtempSync, realpathSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, statfsSync, writeFileSync } from 'node:fs';
 import { tmpdir, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { readIfPresent } from '@ebbtide/files';
+import { listFolder, readIfPresent } from '@ebbtide/files';
 import { asRoot, eventually, sh, start } from './shell';
 
 /**
@@ -81,20 +81,25 @@ export class Disk {
     rmSync(this.folder, { recursive: true });
   }
 
-  private mount() {
-    return asRoot('mount', '-o', 'loop,errors=remount-ro', this.image, this.path);
+  private async mount() {
+    await asRoot('mount', '-o', 'loop,errors=remount-ro', this.image, this.path);
+    expect(backingFiles()).toContain(this.image);
   }
 
   private async unmount() {
     await eventually(() => asRoot('umount', this.path), 30_000);
     // A sandbox that is just starting has a copy of the mount, and a new mount would share its state.
-    // `losetup -j` would hang on the loop device of a volume whose server is down.
-    const backingFiles = () =>
-      globSync('/sys/block/loop*/loop/backing_file').map((path) => readIfPresent(path)?.trim());
     await eventually(() => expect(backingFiles()).not.toContain(this.image));
   }
 
   private exclusively<T>(work: () => Promise<T>) {
     return this.mutex.run('disk', work);
   }
+}
+
+/** Of all loop devices. `losetup -j` would hang on that of a volume whose server is down. */
+function backingFiles() {
+  return listFolder('/sys/block').map((name) =>
+    readIfPresent(`/sys/block/${name}/loop/backing_file`)?.trim(),
+  );
 }
