@@ -19,7 +19,7 @@ export async function startBareRelay({
   ca,
   token,
 }: KubeAccess): Promise<{ access: KubeAccess; stop: () => Promise<unknown> }> {
-  const authority = await createAuthority('relay');
+  const authority = await createAuthority('relay-ca');
   const credential = await issue(authority, { hosts: [HOST], commonName: 'relay', usage: 'server' });
   const { hostname, port } = new URL(server);
   const upstream = { host: hostname, port: Number(port), ca };
