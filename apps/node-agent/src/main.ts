@@ -163,7 +163,5 @@ function fail(error: unknown): void {
   void within(5_000, reportFailure(boot, messageOf(error))).finally(() => process.exit(1));
 }
 
-// Pods can fill the disk that the log is on.
-process.stdout.on('error', () => undefined);
 process.on('unhandledRejection', fail).on('uncaughtException', fail);
 await main().catch(fail);
