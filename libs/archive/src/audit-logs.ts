@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { appendFile, mkdir, rename, rm, stat } from 'node:fs/promises';
+import { appendFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { listFolder } from '@ebbtide/files';
+import { createFolderDurably, listFolder } from '@ebbtide/files';
 import { ifMissing } from './files';
 
 /** The largest batch of audit events that the archive accepts. The API server's batch size is derived from it. */
@@ -50,7 +50,7 @@ export class AuditLogs {
   /** Appends lines, and rotates the files as an API server does. Calls must not overlap. */
   async append(clusterId: string, lines: string, now: number): Promise<void> {
     const [folder, file] = [join(this.root, clusterId), this.fileOf(clusterId)];
-    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await createFolderDurably(folder);
     await appendFile(file, lines);
     if ((await stat(file)).size < AUDIT_FILE_MEGABYTES * 2 ** 20) return;
     const time = new Date(now).toISOString().replaceAll(':', '-').slice(0, -1);

@@ -8,6 +8,7 @@ import {
   saveWhole,
   type Bytes,
 } from '@ebbtide/backup';
+import { createFolderDurably } from '@ebbtide/files';
 import { EbbtideError } from '@ebbtide/sdk';
 import { ifMissing } from './files';
 
@@ -35,7 +36,7 @@ export class ChunkStore {
   }
 
   async add(id: string, sealed: Bytes): Promise<void> {
-    await fs.mkdir(dirname(this.pathOf(id)), { recursive: true, mode: 0o700 });
+    await createFolderDurably(dirname(this.pathOf(id)));
     await saveWhole(this.pathOf(id), sealed);
   }
 
@@ -46,7 +47,7 @@ export class ChunkStore {
   }
 
   async addList(backup: string, list: ChunkList): Promise<void> {
-    await fs.mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await createFolderDurably(this.folder);
     await saveWhole(this.listPathOf(backup), [Buffer.from(JSON.stringify({ format: LIST_FORMAT, ...list }))]);
   }
 

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 import { DRAFT_PREFIX, missingChunk, saveWhole, type Bytes } from '@ebbtide/backup';
+import { createFolderDurably } from '@ebbtide/files';
 import { BACKUP_NAME_PATTERN, EbbtideError, type StoredBackup } from '@ebbtide/sdk';
 import type { NewBackup } from './archive';
 import { ChunkStore } from './chunk-store';
@@ -40,7 +41,7 @@ export class ClusterBackups {
   /** Stores a backup whose chunks were already added, and only then prunes old backups. Calls must not overlap. */
   async add(sealed: Bytes, { reason, takenAt, keep, hasChunks }: NewBackup): Promise<string> {
     const name = backupName(reason, takenAt);
-    await fs.mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await createFolderDurably(this.folder);
     const drafts = (await this.files()).filter((file) => file.startsWith(DRAFT_PREFIX));
     for (const draft of drafts) await fs.rm(join(this.folder, draft), { force: true });
     const sizes = await this.chunks.sizes();

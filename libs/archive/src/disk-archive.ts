@@ -1,8 +1,8 @@
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { contentOf, type Bytes } from '@ebbtide/backup';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
+import { createFolderDurably } from '@ebbtide/files';
 import {
   BACKUP_NAME_PATTERN,
   EbbtideError,
@@ -87,7 +87,7 @@ export class DiskArchive extends Archive {
   }
 
   async space(): Promise<DiskSpace> {
-    await mkdir(this.backupFolder, { recursive: true, mode: 0o700 });
+    await createFolderDurably(this.backupFolder);
     return backupSpaceOf(this.backupFolder, this.reserve);
   }
 

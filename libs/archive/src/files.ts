@@ -1,6 +1,5 @@
-import { mkdirSync } from 'node:fs';
 import type { Bytes } from '@ebbtide/backup';
-import { hasCode } from '@ebbtide/files';
+import { createFolderDurably, hasCode } from '@ebbtide/files';
 import { EbbtideError } from '@ebbtide/sdk';
 import { diskSpaceOf, reserveOf, type DiskSpace } from '@ebbtide/volumes';
 
@@ -28,7 +27,7 @@ export async function* withinReserve(
   reserve: number | undefined,
   spaceOf = diskSpaceOf,
 ): AsyncGenerator<Uint8Array> {
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  await createFolderDurably(folder);
   for await (const piece of content) {
     if (spaceOf(folder, reserve).room < piece.length) throw new EbbtideError('unavailable', NO_ROOM);
     yield piece;

@@ -1,9 +1,9 @@
 import { constants } from 'node:fs';
-import { mkdir, open, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { open, readFile, rename, rm, writeFile, type FileHandle } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Clock } from '@ebbtide/clock';
 import { KeyedMutex } from '@ebbtide/concurrency';
-import { listFolder, syncFolder } from '@ebbtide/files';
+import { createFolderDurably, listFolder, syncFolder } from '@ebbtide/files';
 import { EbbtideError, KEPT_LOG_ID_PATTERN, KEPT_LOGS, type LogWrite, type StoredLog } from '@ebbtide/sdk';
 import { LRUCache } from 'lru-cache';
 import { backupSpaceOf, ifMissing } from './files';
@@ -55,8 +55,7 @@ export class KeptLogs {
   write(clusterId: string, writes: LogWrite[]): Promise<StoredLog[]> {
     return this.withIndex(clusterId, async (index) => {
       const folder = join(this.root, clusterId);
-      if (await mkdir(folder, { recursive: true, mode: 0o700 }))
-        for (const parent of [this.root, dirname(this.root)]) await syncFolder(parent);
+      await createFolderDurably(folder);
       if (backupSpaceOf(this.root, this.reserve).room < 0)
         throw new EbbtideError('unavailable', "The installation's disk has no room for logs.");
       const stored: StoredLog[] = [];

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { syncFolder } from '@ebbtide/files';
+import { createFolderDurably, syncFolder } from '@ebbtide/files';
 import type { Bytes } from './encryption';
 
 const CHUNK_BYTES = 1 << 16;
@@ -29,7 +29,7 @@ export async function saveWhole(
 /** Writes a stream to an unlinked temporary file, which disappears when it is closed or the process is killed. */
 export async function spool(folder: string, content: Bytes | Uint8Array[]): Promise<fs.FileHandle> {
   const path = join(folder, DRAFT_PREFIX + randomUUID());
-  await fs.mkdir(folder, { recursive: true, mode: 0o700 });
+  await createFolderDurably(folder);
   const file = await fs.open(path, 'wx+', 0o600);
   try {
     await fs.unlink(path);

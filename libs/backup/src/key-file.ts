@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname } from 'node:path';
-import { hasCode } from '@ebbtide/files';
+import { createFolderDurably, hasCode, syncFolder } from '@ebbtide/files';
 import { generateKey, recipientOf } from './encryption';
 
 const MAX_KEY_FILE_BYTES = 16_384;
@@ -25,10 +25,12 @@ export async function createKeyFile(path: string): Promise<boolean> {
   const key = await generateKey();
   const text = `# Opens Ebbtide backups. Keep a copy elsewhere.\n# public key: ${await recipientOf(key)}\n${key}\n`;
   const draft = `${path}.${randomUUID()}`;
-  fs.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  await createFolderDurably(dirname(path));
   fs.writeFileSync(draft, text, { mode: 0o600, flush: true });
   try {
     fs.linkSync(draft, path);
+    // Backups that are sealed with this key may be kept on another disk.
+    await syncFolder(dirname(path));
     return true;
   } catch (error) {
     if (hasCode(error, 'EEXIST')) return false;

@@ -2,6 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 
+const CAN_SYNC_FOLDERS = process.platform !== 'win32';
+
 export function hasCode(error: unknown, code: string): boolean {
   return (error as NodeJS.ErrnoException | undefined)?.code === code;
 }
@@ -13,24 +15,35 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
 
 /** Like `writeAtomically`, and also safe against power loss. Use it for data that can't be regenerated. */
 export function writeDurably(path: string, content: string, mode = 0o600): void {
-  let folder = resolve(dirname(path));
+  const folder = resolve(dirname(path));
   const firstCreated = fs.mkdirSync(folder, { recursive: true });
   replace(path, content, { mode, flush: true });
-  // A new name is on disk only once the folder that holds it has been synced.
-  const last = firstCreated === undefined ? folder : dirname(firstCreated);
-  syncFolderNow(folder);
-  while (folder.length > last.length) syncFolderNow((folder = dirname(folder)));
+  for (const each of [folder, ...parentsOfCreated(folder, firstCreated)]) syncFolderNow(each);
+}
+
+/** Creates a folder and its missing parents, for their owner alone, so that they survive a power loss. */
+export async function createFolderDurably(path: string): Promise<void> {
+  const folder = resolve(path);
+  const firstCreated = await fs.promises.mkdir(folder, { recursive: true, mode: 0o700 });
+  for (const each of parentsOfCreated(folder, firstCreated)) await syncFolder(each);
+}
+
+/** A new name is on disk only once the folder that holds it has been synced. */
+function* parentsOfCreated(folder: string, firstCreated: string | undefined): Generator<string> {
+  if (firstCreated === undefined) return;
+  const last = dirname(firstCreated);
+  while (folder.length > last.length) yield (folder = dirname(folder));
 }
 
 /** Makes the names in a folder safe against power loss. */
 export async function syncFolder(path: string): Promise<void> {
+  if (!CAN_SYNC_FOLDERS) return;
   await using folder = await fs.promises.open(path);
   await folder.sync();
 }
 
 function syncFolderNow(path: string): void {
-  // Windows can't sync a folder.
-  if (process.platform === 'win32') return;
+  if (!CAN_SYNC_FOLDERS) return;
   const descriptor = fs.openSync(path, 'r');
   try {
     fs.fsyncSync(descriptor);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { blockEntry, blockIn, damaged, VOLUME_SECTIONS, type Entry } from '@ebbtide/backup';
 import { Clock } from '@ebbtide/clock';
 import { KubeClient, loadKubeconfig, Secrets } from '@ebbtide/controller-kit';
+import { createFolderDurably } from '@ebbtide/files';
 import { DURABLE, Volumes, type Volume } from '@ebbtide/sdk';
 import { CATALOG } from '@ebbtide/settings';
 import { say } from '@ebbtide/toolchain';
@@ -92,7 +93,7 @@ export class ImageWriter implements AsyncDisposable {
     if (!VOLUME_NAME.test(name) || !(size > 0 && size <= DURABLE.maxBytes && size % BLOCK_BYTES === 0))
       throw damaged("a volume's description is not valid");
     const folder = volumeFolder(this.stateDir, name);
-    await fs.mkdir(folder, { recursive: true, mode: 0o700 });
+    await createFolderDurably(folder);
     this.current = { name, size, file: await fs.open(join(folder, IMAGE_FILE), 'w', 0o600) };
     await this.current.file.truncate(size);
   }

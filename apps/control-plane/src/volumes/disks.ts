@@ -1,8 +1,6 @@
-import { mkdirSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { KubeError, PersistentVolumeClaims, type KubeClient } from '@ebbtide/controller-kit';
-import { syncFolder } from '@ebbtide/files';
+import { createFolderDurably } from '@ebbtide/files';
 import { LABELS, MEBIBYTE, toUnits, type Volume } from '@ebbtide/sdk';
 import { volumeFolder } from '@ebbtide/volumes';
 
@@ -25,9 +23,7 @@ export class FolderDisks extends Disks {
 
   /** Always creates the folder. An empty one blocks no recovery, and the volume server reports the missing image. */
   async provide({ metadata }: Volume): Promise<boolean> {
-    const folder = volumeFolder(this.stateDir, metadata.name);
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) === undefined) return true;
-    for (const path of [dirname(folder), this.stateDir]) await syncFolder(path);
+    await createFolderDurably(volumeFolder(this.stateDir, metadata.name));
     return true;
   }
 

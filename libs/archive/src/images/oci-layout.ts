@@ -4,7 +4,7 @@ import * as fs from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Bytes } from '@ebbtide/backup';
-import { listFolder, readIfPresent, syncFolder, writeDurably } from '@ebbtide/files';
+import { createFolderDurably, listFolder, readIfPresent, syncFolder, writeDurably } from '@ebbtide/files';
 import { Index, invalid, Manifest, OCI_TYPES, parseDocument, REF_NAME } from '@ebbtide/oci';
 import { DIGEST_PATTERN, EbbtideError, IMAGE_LIMITS, type ImageBlob, type NamedImage } from '@ebbtide/sdk';
 import { ifMissing } from '../files';
@@ -81,7 +81,7 @@ export class OciLayout {
 
   /** Creates the folders that `add` writes to. `add` does not, so that it can't bring an erased layout back. */
   async prepare(): Promise<void> {
-    for (const folder of [this.blobs, this.uploads]) await fs.mkdir(folder, { recursive: true, mode: 0o700 });
+    for (const folder of [this.blobs, this.uploads]) await createFolderDurably(folder);
   }
 
   async add({ digest, size }: ImageBlob, content: Bytes): Promise<void> {
