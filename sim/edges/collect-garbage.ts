@@ -1,2 +1,4 @@
-/** The services and the models share one heap, so a collection here would charge the scaler for all of it. */
-export function collectGarbage(): void {}
+// The services and the models share one heap, so a collection here would charge one service for all of it.
+export function compactHeap(): void {}
+
+export function collectYoungGarbage(): void {}

@@ -1,4 +1,5 @@
 export * from './cgroup';
+export * from './collect-garbage';
 export * from './daemon';
 export * from './expendable';
 export * from './interruption';

@@ -1,11 +1,11 @@
 // Node allocates a buffer outside the heap for each read. A process that only forwards bytes allocates too little on the
 // heap to cause minor collections, so V8 frees those buffers with a major collection for every 64 MiB. That costs more
 // than encrypting the bytes, and grows with the heap. A minor collection frees them for almost nothing.
+import { collectYoungGarbage } from '@ebbtide/processes';
 
 const COLLECT_AFTER_BYTES = 4 * 2 ** 20;
 
 let spentBytes = 0;
-let collector: NodeJS.GCFunction | undefined;
 
 /**
  * Call this for each buffer of bulk traffic that is dropped as soon as it has been forwarded. The buffer is only
@@ -19,15 +19,5 @@ export function countSpentBuffer({ length }: Uint8Array): void {
 
 function collect(): void {
   spentBytes = 0;
-  (collector ??= exposeCollector())({ type: 'minor' });
-}
-
-/** V8 gives the function only to contexts that are made while the flag is set. */
-function exposeCollector(): NodeJS.GCFunction {
-  // Imports would slow the start of every program, and most never get here.
-  const [v8, vm] = [process.getBuiltinModule('node:v8'), process.getBuiltinModule('node:vm')];
-  v8.setFlagsFromString('--expose-gc');
-  const exposed = vm.runInNewContext('gc') as NodeJS.GCFunction;
-  v8.setFlagsFromString('--no-expose-gc');
-  return exposed;
+  collectYoungGarbage();
 }

@@ -75,7 +75,6 @@ export async function describeControlPlane(
     programs: {
       'etcd-proxy': [
         '--max-semi-space-size=1',
-        '--expose-gc',
         placement.etcdProxy.script,
         `--socket=${placement.etcdProxy.socket}`,
         `--endpoint=${etcd.endpoint}`,

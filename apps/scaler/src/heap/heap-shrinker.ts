@@ -1,8 +1,8 @@
 import { Tenants, type Tenant } from '@ebbtide/hosting';
+import { compactHeap } from '@ebbtide/processes';
 import { Log, type OnLeading } from '@ebbtide/service';
 import { Injectable } from '@nestjs/common';
 import { CachedPods } from '../cached-pods';
-import { collectGarbage } from './collect-garbage';
 import { PodCount } from './pod-count';
 
 /** Long enough for a new plan to replace the last one, which refers to the pods that have gone. */
@@ -40,7 +40,7 @@ export class HeapShrinker implements OnLeading {
 
   private shrink(): void {
     const [started, before] = [performance.now(), process.memoryUsage.rss()];
-    collectGarbage();
+    compactHeap();
     const [tookMs, after] = [Math.round(performance.now() - started), process.memoryUsage.rss()];
     this.log.info({ tookMs, before, after }, 'The heap was compacted, because many pods have gone');
   }

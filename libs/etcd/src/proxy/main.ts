@@ -3,6 +3,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { compactHeap } from '@ebbtide/processes';
 import { GoHeap } from './go-heap';
 import { IdleShrinker, SAMPLE_MS } from './idle-shrinker';
 import { EtcdProxy } from './proxy';
@@ -62,7 +63,6 @@ const logFailure = failureLog("Freeing the API server's idle memory");
 async function shrinkIfIdle(): Promise<void> {
   if (!shrinker.isDue(await heap.stats())) return;
   await heap.shrink();
-  // V8 keeps the pages of this process too, unless a collection is of this kind.
-  globalThis.gc?.({ type: 'major', execution: 'sync', flavor: 'last-resort' });
+  compactHeap();
 }
 for (;;) await sleep(SAMPLE_MS).then(shrinkIfIdle).catch(logFailure);
