@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { shellQuote } from '@ebbtide/processes';
 import { planCgroups } from '@ebbtide/sandbox';
 import { afterAll, expect, it } from '@jest/globals';
+import { loopMount } from '../support/loop-mount';
 import { asRoot, ROOT } from '../support/shell';
 
 const temporary = mkdtempSync(join(tmpdir(), 'ebbtide-host-'));
@@ -33,7 +34,7 @@ echo 0 >/proc/sys/net/ipv4/ip_forward; echo 60 >/proc/sys/net/ipv4/tcp_fin_timeo
 /** Leaves a mount, a loop device, a changed sysctl, and a daemon that has no variables and is in a new cgroup. */
 function litter(folder: string, cgroup: string, sysctl: string) {
   return `mkdir -p ${folder}/mount ${cgroup}; mkfifo ${folder}/fifo
-truncate -s 8M ${folder}/disk; mkfs.ext4 -q ${folder}/disk; mount -o loop ${folder}/disk ${folder}/mount
+truncate -s 8M ${folder}/disk; mkfs.ext4 -q ${folder}/disk; sh ${loopMount(`${folder}/disk`, `${folder}/mount`).map(shellQuote).join(' ')}
 echo 1 >/proc/sys/net/ipv4/${sysctl}
 env -i setsid -f sh -c 'echo $$ >${cgroup}/cgroup.procs; echo; read _ <>"$0"' $PWD/${folder}/fifo | read _`;
 }

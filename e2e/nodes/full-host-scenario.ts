@@ -7,6 +7,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { run } from '@ebbtide/processes';
 import { createDisk, Vm } from '@ebbtide/qemu';
 import { createBridge, parseCloudConfig, Sandbox } from '@ebbtide/sandbox';
+import { loopMount } from '../support/loop-mount';
 
 process.env['PATH'] = '/usr/sbin:/usr/bin:/sbin:/bin';
 const DISK_MIB = 64;
@@ -75,7 +76,7 @@ async function tooLargeLeavesNothing() {
 
 fs.mkdirSync(host);
 await run('mke2fs', ['-q', '-t', 'ext4', '-b', '4096', '-m', '0', `${host}.image`, '100M']);
-await run('mount', ['-o', 'loop', `${host}.image`, host]);
+await run('sh', loopMount(`${host}.image`, host));
 await createBridge('guests', '10.213.0.1');
 const outcome = {
   sandbox: { reserved: await sandboxKeepsWrites(true), sparse: await sandboxKeepsWrites(false) },

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { KeyedMutex } from '@ebbtide/concurrency';
 import { listFolder, readIfPresent } from '@ebbtide/files';
+import { loopMount } from './loop-mount';
 import { asRoot, eventually, sh, start } from './shell';
 
 /**
@@ -82,7 +83,7 @@ export class Disk {
   }
 
   private async mount() {
-    await asRoot('mount', '-o', 'loop,errors=remount-ro', this.image, this.path);
+    await asRoot('sh', ...loopMount(this.image, this.path, 'errors=remount-ro'));
     expect(backingFiles()).toContain(this.image);
   }
 

@@ -11,6 +11,7 @@ import { createAuthority, issue } from '@ebbtide/pki';
 import { run } from '@ebbtide/processes';
 import { listen } from '@ebbtide/sockets';
 import { BLOCK_BYTES, clientContext, SERVER_PORT, serverNameOf, VolumeServerClient } from '@ebbtide/volumes';
+import { loopMount } from '../support/loop-mount';
 
 const [folder = '', program = ''] = process.argv.slice(2);
 const SIZE = 16 * BLOCK_BYTES;
@@ -38,7 +39,7 @@ async function boot(disk: string) {
   const data = `${disk}.mounted`;
   fs.mkdirSync(data);
   // No timer commits the journal, so only the server's own syncs do.
-  await run('mount', ['-o', 'loop,commit=600', disk, data]);
+  await run('sh', loopMount(disk, data, 'commit=600'));
   const args = [program, `--files=${join(work, 'tls')}`, `--data=${data}`, '--reserve=0'];
   const env = { ...process.env, TMPDIR: work };
   const server = spawn(process.execPath, args, { env, stdio: ['ignore', 'ignore', 'inherit'] });
