@@ -1,4 +1,4 @@
-import { expiryOf, isLive, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
+import { expiryOf, isLive, timeOfStep, type ComputeContract, type NodeClaim } from '@ebbtide/sdk';
 import type { Guest } from '../models/guest';
 import type { Change } from '../models/store';
 import { isStaying, isTrue, type Tenant } from '../models/tenant';
@@ -139,7 +139,11 @@ function isExcused({ claim, node, boot }: Guest): boolean {
     (other) => other.boot.claimUid === boot.claimUid && other.boot.receipt !== boot.receipt,
   );
   const registeredForMs = loop.now - node!.since;
-  const overdueMs = loop.wallClock() - Date.parse(claim.metadata.creationTimestamp) - BOOT_TIMEOUT_MS;
+  const since = Math.max(
+    Date.parse(claim.metadata.creationTimestamp),
+    timeOfStep(claim.status, 'accept') ?? 0,
+  );
+  const overdueMs = loop.wallClock() - since - BOOT_TIMEOUT_MS;
   return (
     loop.wallClock() + faults.furthestAheadMs >= deadline ||
     (node!.tenant.wasOff && claim.status.message === 'The cluster was switched off.') ||

@@ -655,7 +655,7 @@ export const CATALOG = {
       'NODE_BOOT_TIMEOUT',
       is.positiveDuration,
       '10m',
-      'How long a NodeClaim may wait for its Node to register',
+      'How long a NodeClaim may wait for a bidder, and then for its Node to register',
     ),
     joinGraceMs: preset(
       'NODE_JOIN_GRACE',

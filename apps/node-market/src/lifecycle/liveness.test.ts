@@ -56,6 +56,14 @@ describe.each<[string, object, NodeView, number, number, object]>([
     { phase: 'Failed' },
   ],
   ['never registered', booting, { state: 'absent', since: 500 }, 9_000, 9_000, { phase: 'Failed' }],
+  [
+    'was rented only after a long wait, and never registered',
+    { ...booting, steps: [{ step: 'accept', at: at(8_000) }] },
+    { state: 'absent', since: 500 },
+    17_000,
+    9_000,
+    { phase: 'Failed' },
+  ],
 ])('a node that %s', (_, status, node, end, length, ending) => {
   it('is kept until its grace period ends, which a timer marks', () => {
     expect(next(status, node, end - 1, 0)).toEqual({

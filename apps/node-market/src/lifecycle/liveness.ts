@@ -39,6 +39,7 @@ export function graceOf(
   }
   const cause = status.message ?? waitingFor({ spec, status })?.replace('Waiting', 'It was waiting');
   const message = `The node did not register within ${seconds(graces.bootTimeoutMs)}.${cause ? ` ${cause}` : ''}`;
-  const since = Date.parse(metadata.creationTimestamp);
+  // A wait for a bid must not use up the guest's time to boot, or its bidder would be blamed and excluded for that.
+  const since = Math.max(Date.parse(metadata.creationTimestamp), timeOfStep(status, 'accept') ?? 0);
   return { since, lengthMs: graces.bootTimeoutMs, phase: 'Failed', message };
 }
