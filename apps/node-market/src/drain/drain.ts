@@ -35,6 +35,8 @@ export interface Drain
   hasFault?: boolean;
   /** When the node's contract ends. */
   endsAt?: number;
+  /** Until when a missing Node may be one that the guest is about to register. */
+  mayRegisterUntil?: number;
 }
 
 /** `busy` means that the node has a pod that the mode `IfEmpty` or `Hibernate` may not stop. */
@@ -56,6 +58,9 @@ export async function drain(
   clock: Clock,
 ): Promise<DrainResult> {
   const found = await api.get(Nodes, { name });
+  // A Node that registered after this read would have no cordon, and could get pods before the teardown is recorded.
+  if (!found && clock.now() < (request.mayRegisterUntil ?? 0))
+    return { is: 'waiting', reason: 'Its guest has joined, and has not yet registered its Node.' };
   if (!found || (request.mode === 'Force' && !isNodeReady(found))) return { is: 'empty' };
   await cordon(api, found);
   const pods = await podsOn(api, name);

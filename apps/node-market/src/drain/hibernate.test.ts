@@ -120,3 +120,13 @@ it.each([
   const { deleted, attempt } = setUp(pod('web', 'a'), late);
   expect([await attempt(), deleted]).toEqual([{ is: 'busy', reason: expect.stringContaining(reason) }, []]);
 });
+
+it.each([
+  [59_999, 'waiting'],
+  [60_000, 'empty'],
+])('%d ms after its guest has joined, a drain that finds no Node is %s', async (ms, is) => {
+  const api: any = { get: async () => undefined };
+  const request: any = { mode: 'Hibernate', since: at(0), mayRegisterUntil: SINCE + 60_000 };
+  const clock = Object.assign(new Clock(), { now: () => SINCE + ms });
+  expect(await drain(api, 'a', request, clock)).toMatchObject({ is });
+});

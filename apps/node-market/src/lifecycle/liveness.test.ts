@@ -1,5 +1,6 @@
 import { describe, expect, it } from '@jest/globals';
 import type { NodeView } from '../nodeclaims/node-observer';
+import { mayRegisterUntil } from './liveness';
 import { nextStep } from './next-step';
 
 const at = (ms: number) => new Date(ms).toISOString();
@@ -108,3 +109,16 @@ it.each([
   const failed = { ...status, agentFailure: { at: at(ms), message: 'No space.' } };
   expect(next(failed, { state: 'not-ready', since: 500 }, 5_000, 0)).toMatchObject({ status: { message } });
 });
+
+it.each<[string, any, number | undefined]>([
+  ['has not joined', booting, undefined],
+  ['has joined', joined, 2_100],
+  ['was Ready', wasReady, undefined],
+])(
+  'a drain waits for the missing Node of a guest that %s only if it is still to come',
+  (_, status, until) => {
+    expect(
+      mayRegisterUntil({ status }, { bootTimeoutMs: 9_000, joinGraceMs: 2_000, lossGraceMs: 1_000 }),
+    ).toBe(until);
+  },
+);

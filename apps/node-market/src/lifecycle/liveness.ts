@@ -43,3 +43,10 @@ export function graceOf(
   const since = Math.max(Date.parse(metadata.creationTimestamp), timeOfStep(status, 'accept') ?? 0);
   return { since, lengthMs: graces.bootTimeoutMs, phase: 'Failed', message };
 }
+
+/** A guest registers its Node just after it has joined. A drain waits for that for at most the join grace period. */
+export function mayRegisterUntil({ status }: Pick<NodeClaim, 'status'>, graces: Graces): number | undefined {
+  const joinedAt = timeOfStep(status, 'joined');
+  const isStarting = joinedAt !== undefined && timeOfStep(status, 'ready') === undefined;
+  return isStarting ? joinedAt + graces.joinGraceMs : undefined;
+}

@@ -31,6 +31,7 @@ import { Rentals } from '../rentals/rentals';
 import { NodeMarketSettings } from '../settings';
 import { afterDrain, isOverdue } from './after-drain';
 import { collectLastLogs } from './last-logs';
+import { mayRegisterUntil } from './liveness';
 import { nextStep } from './next-step';
 import { hasJoined } from './progress';
 import { disruptionOf, isDueForReplacement } from './replacement';
@@ -160,6 +161,7 @@ export class NodeClaimReconciler {
       isDueForReplacement: isDueForReplacement(claim, this.clock.now()),
       hasFault: claim.status.fault !== undefined,
       endsAt: expiryOf(claim)?.at,
+      mayRegisterUntil: mayRegisterUntil(claim, observed),
       hibernatingNodes: () => this.hibernatingNodes(claim.spec.cluster.id),
     };
     const attempt = (): Promise<DrainResult> => drain(this.tenantApi(claim), name, request, this.clock);
