@@ -29,12 +29,24 @@ export function checkKeys({ plural, before, after }: Change): void {
   if (tenant) checkClusterErasure(tenant, 'keys');
 }
 
+/** At each write to the hosting cluster. No precondition can stop a create that arrives after the erasure. */
+export function noteLateSecret({ plural, before, after }: Change): void {
+  if (plural !== 'secrets' || before || !after || !world.hosting.isAbandoned) return;
+  const { name, uid } = after.metadata;
+  if (
+    world.tenants.some(
+      ({ cluster, isDeleted }) => isDeleted && name.startsWith(`cluster-${cluster.spec.id}-`),
+    )
+  )
+    world.host.lateSecrets.add(uid);
+}
+
 /** What is left after every cluster has been deleted, if anything is. */
 export function remains(): string | undefined {
   const { host, hosting } = world;
   const secrets = hosting.store
     .list('secrets')
-    .filter(({ metadata }) => metadata.name.startsWith('cluster-'));
+    .filter(({ metadata }) => metadata.name.startsWith('cluster-') && !host.lateSecrets.has(metadata.uid));
   const counts = {
     Cluster: hosting.store.list('clusters').length,
     Volume: hosting.store.list('volumes').length,

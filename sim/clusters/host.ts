@@ -33,6 +33,8 @@ export class Host {
   readonly disks = new Map<string, Disk>();
   /** The handles of the volumes whose owners have asked for their data to be erased. */
   readonly discarded = new Set<string>();
+  /** The uids of the Secrets that an abandoned request created after their cluster was deleted. */
+  readonly lateSecrets = new Set<string>();
   /** How many programs have been started. */
   starts = 0;
 }

@@ -65,7 +65,7 @@ export class Request {
         ({ node, sound }) =>
           sound &&
           node?.tenant === tenant &&
-          tenant.podsOn(node.name).some((pod) => isServing(pod) && pod.metadata.labels.app === 'web'),
+          tenant.podsOn(node.name).some((pod) => isServing(pod) && pod.metadata.labels?.app === 'web'),
       ),
     );
   }

@@ -1,5 +1,5 @@
 import { leftover, strayGuest, waitingPod } from '../checks/end-conditions';
-import { checkKeys, remains } from '../checks/erasure';
+import { checkKeys, noteLateSecret, remains } from '../checks/erasure';
 import { heldRequest, idleCost } from '../checks/sleep';
 import { BOOT_TIMEOUT_MS } from '../checks/invariants';
 import { openMarket, signIn, start } from '../installation';
@@ -32,7 +32,7 @@ export const CLUSTERS: Scenario = {
     const owner = signIn('owner');
     const names = world.random.chance(0.15) ? ['alpha', 'beta'] : ['alpha'];
     world.tenants = names.map((name) => createTenant(owner, name));
-    world.hosting.store.listeners.add(checkKeys);
+    world.hosting.store.listeners.add(checkKeys).add(noteLateSecret);
     start(SETTINGS);
     world.services.push(...startReplicas(SETTINGS));
   },

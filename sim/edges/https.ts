@@ -22,12 +22,18 @@ export function request(
   const url = new URL(target);
   const server = world.servers.get(url.host)!;
   const caller = Process.current();
+  const timeoutMs = signal instanceof Deadline ? signal.ms : 20_000;
+  const givenUpAt = world.loop.now + timeoutMs;
+  const serve = (body: string | undefined): Response => {
+    server.isAbandoned = caller?.dead === true || world.loop.now >= givenUpAt;
+    return server.serve({ method, url, contentType: headers['content-type'], body, caller });
+  };
   const send = (body: string | undefined): Promise<Response> =>
     exchange({
       to: url.host,
       what: `${method} ${url.host}${url.pathname}`,
-      timeoutMs: signal instanceof Deadline ? signal.ms : 20_000,
-      serve: () => server.serve({ method, url, contentType: headers['content-type'], body, caller }),
+      timeoutMs,
+      serve: () => serve(body),
     });
   return {
     on: (_: 'error', failed: (error: Error) => void) => ({

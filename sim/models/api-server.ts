@@ -33,6 +33,8 @@ export class ApiServer {
   watches: Watch[] = [];
   /** False while its control plane is stopped or starting. */
   isUp = true;
+  /** Whether the sender of the request that is being served has died, or has stopped waiting for it. */
+  isAbandoned = false;
   /** By object and manager: the part of the status that it applied. */
   private readonly applied = new Map<string, Map<string, Stored>>();
 
