@@ -116,13 +116,17 @@ export class TestCluster<S extends Installation = Stack> {
     return JSON.parse(await this.kubectl('get', ...args, '-o', 'json'));
   }
 
-  untilReady(...pods: string[]) {
-    return this.kubectl(
-      'wait',
-      '--for=condition=Ready',
-      `--timeout=${patient(120)}s`,
-      ...pods.map((name) => `pod/${name}`),
-    );
+  async untilReady(...pods: string[]) {
+    const names = pods.map((name) => `pod/${name}`);
+    try {
+      return await this.kubectl('wait', '--for=condition=Ready', `--timeout=${patient(120)}s`, ...names);
+    } catch (error) {
+      const events = await this.kubectl('get', 'events', '--field-selector=type=Warning').catch(String);
+      const claims = (await this.claims().catch(() => [])).map(
+        ({ metadata, status }) => `${metadata.name} ${status.phase} ${status.message ?? ''}`,
+      );
+      throw new Error([String(error), ...claims, events].join('\n'), { cause: error });
+    }
   }
 
   /** Waits until a command runs in the Deployment `app`. */
