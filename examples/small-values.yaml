@@ -1,4 +1,4 @@
-# Values of the chart for a small hosting cluster. With these, the installation asks for about 1 CPU instead of 4.
+# Values of the chart for a small hosting cluster. With these, the installation asks for about 1 CPU instead of 4.75.
 # If all cores of a node are busy, tenants' control planes can then starve the gateway and the leaders.
 services:
   gateway:

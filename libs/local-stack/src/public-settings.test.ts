@@ -1,4 +1,5 @@
 import { expect, it } from '@jest/globals';
+import { CATALOG } from '@ebbtide/settings';
 import { publicSettings } from './public-settings';
 
 it('needs only the public URL', () => {
@@ -54,4 +55,24 @@ it.each([
   ],
 ])('refuses Ingresses with %j', (env, message) => {
   expect(() => publicSettings({ ...WITH_DOMAIN, ...env })).toThrow(message);
+});
+
+it('refuses only the settings that wire the stack together, or that need a hosting cluster', () => {
+  const refused = Object.values(CATALOG).flatMap(({ variable }) => {
+    try {
+      publicSettings({ EBBTIDE_PUBLIC_URL: 'https://ebb.example.com', [variable]: '1' });
+      return [];
+    } catch (error) {
+      return String(error).includes(`${variable} must be unset: the local stack`)
+        ? variable.replace('EBBTIDE_', '')
+        : [];
+    }
+  });
+  const known = `NATS_URL NATS_TOKEN NATS_USER NATS_PASSWORD NATS_CA_CERT NATS_CERT NATS_KEY OPS_LISTEN
+    HOST_KUBECONFIG NAMESPACE CONTROL_PLANE_URL CONSOLE_PORT GUEST_LISTEN GUEST_URL STUN_SERVICE REPLICA_ADDRESS
+    HOME_MANIFEST EGRESS_LISTEN EGRESS_ADDRESS STORE_ENDPOINT NODE_BUNDLE KUBE_VERSIONS_DIR NODE_BUNDLES
+    STORE_CA_CERT STORE_CA_KEY STORE_PASSWORD CONTROL_PLANE_CGROUPS KUBE_APISERVER KUBE_CONTROLLER_MANAGER
+    KUBE_SCHEDULER ARCHIVE_URL ARCHIVE_TLS RUNTIME STATE_DIR BUBBLEWRAP PODS ESO_IMAGE ESO_ALLOW_UNCONFINED
+    MARKET_URL`;
+  expect(refused).toEqual(known.split(/\s+/));
 });
