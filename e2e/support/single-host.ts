@@ -1,8 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { expect } from '@jest/globals';
 import { pollUntil } from '@ebbtide/concurrency';
+import { DEFAULT_SHAPES } from '@ebbtide/settings';
 import { patient, sh, start } from './shell';
 import { Stack } from './stack';
 
@@ -41,7 +42,14 @@ export class SingleHost extends Stack {
     const dir = mkdtempSync(join(tmpdir(), 'ebbtide-host-'));
     const { network, account, appPassword, record } = outside;
     const [main, tunnel] = [5, 6].map((index) => `${network.bridgeAddress}:${network.bidderPort(index)}`);
+    // The bidder reserves each guest's whole disk, which is 20Gi by default. The release has no `EBBTIDE_NODE_DISK`.
+    const shapes = join(outside.dir, 'single-host-shapes.json');
+    writeFileSync(
+      shapes,
+      JSON.stringify({ shapes: DEFAULT_SHAPES.map((shape) => ({ ...shape, disk: '2Gi' })) }),
+    );
     const settings = {
+      EBBTIDE_SHAPES: shapes,
       EBBTIDE_PUBLIC_URL: `https://${main}`,
       EBBTIDE_LISTEN: main!,
       EBBTIDE_TUNNEL_LISTEN: tunnel!,
