@@ -68,6 +68,7 @@ it(`levels off in ${ROUNDS} rounds of wake, rent, run, release and sleep`, async
       try {
         for (let round = 1; round <= ROUNDS; round++) {
           signal.throwIfAborted();
+          await tenant.wake();
           await tenant.scale(1);
           await eventually(() => tenant.expectPods(1));
           await tenant.scale(0);

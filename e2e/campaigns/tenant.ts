@@ -12,6 +12,7 @@ import type { Subject } from './subject';
 
 /** Each holds up to 200 keys. */
 const SECRET_PATHS = 50;
+const WAKE_LIMIT_MS = 180_000;
 const namespace = 'default';
 const SCALED = 'scaled';
 
@@ -42,6 +43,11 @@ export class Tenant implements Subject {
     const file = join(stack.dir, `${spec.id}.kubeconfig`);
     writeFileSync(file, await api.kubeconfig(request.name), { mode: 0o600 });
     return new Tenant(api, request.name, spec.id, new KubeClient(loadKubeconfig(file)));
+  }
+
+  /** One request, which waits for as long as the gateway holds it. The client's own limit is shorter than that. */
+  async wake() {
+    await this.kube.text(`/api/v1/namespaces/${namespace}`, WAKE_LIMIT_MS);
   }
 
   async write() {
