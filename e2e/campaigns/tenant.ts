@@ -12,7 +12,7 @@ import type { Subject } from './subject';
 
 /** Each holds up to 200 keys. */
 const SECRET_PATHS = 50;
-const WAKE_LIMIT_MS = 180_000;
+const WAKE_LIMIT_MS = 600_000;
 const namespace = 'default';
 const SCALED = 'scaled';
 
