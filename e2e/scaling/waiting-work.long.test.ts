@@ -21,19 +21,20 @@ topic('pods that no node helps', () => {
   it('let their cluster sleep, and are named without waking it', async (cluster) => {
     const refused = deployment('refused', 1);
     await eventually(() => cluster.get('serviceaccount', 'default'));
+    await cluster.apply(namespace('full'));
+    await cluster.kubectl('create', 'quota', 'none', '-n', 'full', '--hard=pods=0');
+    // Admission control learns of a quota through a watch, and admits pods until then.
+    await eventually(() =>
+      expect(
+        cluster.kubectl('run', 'probe', '-n', 'full', '--image', IMAGE, '--dry-run=server'),
+      ).rejects.toThrow(/exceeded quota/),
+    );
     await cluster.apply(
       pod('huge', { cpu: '99' }),
       pod('gated', { spec: { schedulingGates: [{ name: 'example.com/gate' }] } }),
       pod('picky', { spec: { nodeSelector: { gpu: 'yes' } } }),
       pod('unclaimed', mounting({ persistentVolumeClaim: { claimName: 'absent' } })),
       pod('priced-out'),
-      namespace('full'),
-      {
-        apiVersion: 'v1',
-        kind: 'ResourceQuota',
-        metadata: { namespace: 'full', name: 'none' },
-        spec: { hard: { pods: '0' } },
-      },
       { ...refused, metadata: { ...refused.metadata, namespace: 'full' } },
     );
     await cluster.untilAsleep();
