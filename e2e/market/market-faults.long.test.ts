@@ -21,9 +21,18 @@ async function intercept(one: Intercept, two: Intercept) {
   restores.push(await interceptBidder(stack, 1, one), await interceptBidder(stack, 2, two));
 }
 
+/** A teardown is done after the release's time-out too, but its bidder is then excluded until it confirms. */
+async function untilReleased() {
+  await cluster.untilNoNodes();
+  await eventually(async () => {
+    expect(await cluster.hosted('computecontracts')).toEqual([]);
+    expect((await cluster.claims()).filter(({ status }) => status.releaseOverdue)).toEqual([]);
+  });
+}
+
 async function removePod() {
   await cluster.kubectl('delete', 'pod', 'app');
-  await cluster.untilNoNodes();
+  await untilReleased();
 }
 
 beforeAll(async () => {
@@ -107,7 +116,17 @@ describe('a bidder', () => {
     await stack.restart('node-market');
     confirms = true;
     await eventually(async () => expect(await stack.ebb('nodes', 'faults')).not.toMatch(/has not confirmed/));
-    await cluster.untilNoNodes();
+    await untilReleased();
+  });
+
+  it('that has moved since it bid gets the release at its new address', async () => {
+    await intercept(({ forward }) => forward(), decline);
+    await cluster.apply(pod('app'));
+    await cluster.untilReady('app');
+    for (const restore of restores.splice(0)) await restore();
+    expect(await cluster.guests()).toMatchObject([{ bidder: first }]);
+    await removePod();
+    expect(await cluster.guests()).toEqual([]);
   });
 });
 
@@ -158,7 +177,7 @@ describe('by hand', () => {
     deleted.resolve(undefined);
     await eventually(async () => expect(await stack.ebbJson('local', 'guests')).not.toContainEqual(guest));
     await cluster.kubectl('delete', 'pod', 'app', '--ignore-not-found');
-    await cluster.untilNoNodes();
+    await untilReleased();
   });
 
   it("a released NodeClaim's Node is recreated, and is deleted again", async () => {

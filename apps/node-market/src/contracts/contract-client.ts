@@ -4,7 +4,9 @@ import {
   Accepts,
   authorOf,
   bidKey,
+  endpointOf,
   Events,
+  findOffering,
   ifInvalid,
   Invalid,
   plainRef,
@@ -147,12 +149,16 @@ export class ContractClient {
     );
     // Call the offering's endpoint, because in the protocol's Go dialect a receipt's `submitEvent` is the requester's
     // URL.
-    await this.self
-      .call(bidder, endpoint, SubmitEvent, { uri, cid, record: value })
-      .catch(async (error: unknown) => {
-        if ((await findGuestReport(this.self.reader, 'terminated', receipt, peer))?.ended === undefined)
-          throw error;
-      });
+    const submit = (to: Endpoint): Promise<unknown> =>
+      this.self.call(bidder, to, SubmitEvent, { uri, cid, record: value });
+    await submit(endpoint).catch(async (error: unknown) => {
+      if ((await findGuestReport(this.self.reader, 'terminated', receipt, peer))?.ended !== undefined) return;
+      // The bidder may have moved since it bid.
+      const offering = await findOffering(this.self.reader, bidder);
+      const current = offering && endpointOf(offering);
+      if (!current || isDeepStrictEqual(current, endpoint)) throw error;
+      await submit(current);
+    });
     return true;
   }
 
