@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { connect, createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Clock } from '@ebbtide/clock';
 import { KubeClient, LeaseHolder, Leases, loadKubeconfig, Namespaces } from '@ebbtide/controller-kit';
 import { homeNamespace } from '@ebbtide/sdk';
@@ -55,6 +56,15 @@ describe('a Lease', () => {
     first.api.cutOff = true;
     await eventually(() => expect([first.state.lost, holders().length]).toEqual([true, 1]));
     expect([...counts].sort()).toEqual([0, 1]);
+  });
+
+  it("lasts for its holder's duration, even if a standby has a shorter one", async () => {
+    const name = randomUUID();
+    const holder = candidate(name, 'a', 3_600_000);
+    await holder.untilHeld();
+    const standby = candidate(name, 'b', 2_000);
+    await sleep(5_000);
+    expect([holder.lease.holds, standby.lease.holds]).toEqual([true, false]);
   });
 
   it('is kept through an outage in which nobody took it', async () => {

@@ -78,8 +78,10 @@ export class LeaseHolder {
       this.queue.add(name);
     });
     this.informer.onCurrent(() => {
-      // The holder could not renew while the API server was unreachable, so it gets a full duration again.
-      if (this.heldByOtherUntil > 0) this.heldByOtherUntil = performance.now() + options.durationMs;
+      // The holder could not renew while the API server was unreachable, so it gets a full duration again. Its own
+      // duration may be longer than ours, so the wait is never shortened.
+      if (this.heldByOtherUntil > 0)
+        this.heldByOtherUntil = Math.max(this.heldByOtherUntil, performance.now() + options.durationMs);
       this.queue.add(name);
     });
   }
