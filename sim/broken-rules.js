@@ -72,7 +72,7 @@ export const BROKEN_RULES = {
     sound: '(unsupportedArchitecture)',
     broken: 'false',
     check: 'allowed bidders',
-    seed: 53,
+    seed: 821,
   },
   'back-off-lasts-a-day': {
     file: 'apps/node-market/src/nodeclaims/backoff.ts',
