@@ -21,6 +21,10 @@ async function intercept(one: Intercept, two: Intercept) {
   restores.push(await interceptBidder(stack, 1, one), await interceptBidder(stack, 2, two));
 }
 
+async function endIntercepts() {
+  for (const restore of restores.splice(0)) await restore();
+}
+
 /** A teardown is done after the release's time-out too, but its bidder is then excluded until it confirms. */
 async function untilReleased() {
   await cluster.untilNoNodes();
@@ -39,7 +43,7 @@ beforeAll(async () => {
   cluster = await TestCluster.create(stack, 'faults', '--hold', '0');
 });
 afterEach(async () => {
-  for (const restore of restores.splice(0)) await restore();
+  await endIntercepts();
   if ((await cluster.hosted('clusters')).length > 0) await cluster.kubectl('delete', 'pods', '--all');
 });
 afterAll(() => stack.tryEbb(['cluster', 'delete', 'faults', '--wait']));
@@ -123,7 +127,7 @@ describe('a bidder', () => {
     await intercept(({ forward }) => forward(), decline);
     await cluster.apply(pod('app'));
     await cluster.untilReady('app');
-    for (const restore of restores.splice(0)) await restore();
+    await endIntercepts();
     expect(await cluster.guests()).toMatchObject([{ bidder: first }]);
     await removePod();
     expect(await cluster.guests()).toEqual([]);
