@@ -81,7 +81,9 @@ describe('on one node', () => {
 
   it('keeps the last mebibyte of a long output, and of one that never ends and is rotated', async () => {
     await untilKept(cluster, 'job/long', { complete: true, truncated: true });
-    expect((await textOf('job/long')) === NUMBERS(400_000).slice(-(2 ** 20))).toBe(true);
+    const text = await textOf('job/long');
+    expect(text.slice(-14)).toBe('399999\n400000\n');
+    expect(text === NUMBERS(400_000).slice(-(2 ** 20))).toBe(true);
     const script = `trap 'kill $!; wait; echo; echo stopped; exit 1' TERM
       while sleep 0.2; do yes $(printf %0999d 0) | head -n 1000 | cat; done & wait`;
     await cluster.apply(pod('flood', { script }));

@@ -23,7 +23,9 @@ const VOLUME_PROGRAMS = [
   'dumpe2fs',
 ] as const;
 /** Each Kubernetes version gets a containerd that supports it. */
-const CONTAINERD = ['containerd', 'containerd-shim-runc-v2'] as const;
+const CONTAINERD = ['containerd', 'containerd-shim-runc-v2', 'ctr'] as const;
+/** containerd's programs share much of their code. A dictionary that spans them saves a quarter of their packed size. */
+const CONTAINERD_DICTIONARY_MIB = 96;
 const CNI_PLUGINS = ['ptp', 'host-local', 'loopback', 'portmap'] as const;
 const IPTABLES = ['iptables', 'ip6tables'].flatMap((name) => [name, `${name}-save`, `${name}-restore`]);
 /** The C library is not bundled, because it must match the guest's own loader. */
@@ -45,10 +47,7 @@ export const SHARED_PROGRAMS = [
 /** The path of each part on this machine. */
 export type BundleSources = Record<(typeof SHARED_PROGRAMS)[number] | 'agent', string>;
 
-export type KubernetesSources = Record<
-  'kubelet' | 'kube-proxy' | 'ctr' | (typeof CONTAINERD)[number],
-  string
->;
+export type KubernetesSources = Record<'kubelet' | 'kube-proxy' | (typeof CONTAINERD)[number], string>;
 
 export interface Bundle {
   version: string;
@@ -73,16 +72,25 @@ export async function ensureBundles(
       return fill(folder);
     });
   const started = new Map<string, Promise<string>>();
-  const part = (inputs: unknown, fill: (root: string) => Promise<void>, xz?: string): Promise<string> => {
+  const part = (
+    inputs: unknown,
+    fill: (root: string) => Promise<void>,
+    xz?: string,
+    dictionaryMiB?: number,
+  ): Promise<string> => {
     const key = JSON.stringify(inputs);
     const made =
       started.get(key) ??
-      ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => writePart(folder, xz)));
+      ensure(inputs, (folder) => fill(join(folder, 'root')).then(() => writePart(folder, xz, dictionaryMiB)));
     started.set(key, made);
     return made;
   };
-  const programs = <K extends string>(names: readonly K[], from: Record<K, string>): Promise<string> =>
-    part(stampsOf(names, from), (root) => addPrograms(root, names, from), sources.xz);
+  const programs = <K extends string>(
+    names: readonly K[],
+    from: Record<K, string>,
+    dictionaryMiB?: number,
+  ): Promise<string> =>
+    part(stampsOf(names, from), (root) => addPrograms(root, names, from), sources.xz, dictionaryMiB);
   const agentHash = await sha256OfFile(sources.agent);
   const bundles = await allOf(
     Object.entries(versions).map(async ([version, kubernetes]) => {
@@ -91,7 +99,7 @@ export async function ensureBundles(
         part([agentHash, stampsOf(['xz'], sources)], (root) => addAgent(root, sources)),
         programs(['node'], sources),
         programs(['kubelet'], kubernetes),
-        programs(CONTAINERD, kubernetes),
+        programs(CONTAINERD, kubernetes, CONTAINERD_DICTIONARY_MIB),
         part(stampsOf([...SYSTEM, XTABLES], sources), (root) => addSystem(root, sources), sources.xz),
       ];
       // The agent needs these only to make the node Ready.
@@ -99,7 +107,6 @@ export async function ensureBundles(
         programs(['kube-proxy'], kubernetes),
         part(stampsOf(VOLUME_PROGRAMS, sources), (root) => addVolumePrograms(root, sources), sources.xz),
         programs(['coredns'], sources),
-        programs(['ctr'], kubernetes),
         part([stampsOf(CNI_PLUGINS, sources), CNI_PLUGIN], (root) => addCni(root, sources), sources.xz),
       ];
       const parts = await allOf([...early, ...late]);

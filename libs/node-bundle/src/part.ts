@@ -11,20 +11,19 @@ import { PACKED } from './layout';
 export const PART_FILE = 'part.tar.gz';
 
 /** One thread gives the same output on every machine. A higher preset takes several times as long, and saves little. */
-const XZ_FLAGS = [
-  '--threads=1',
-  ...(process.arch === 'x64' ? ['--x86'] : []),
-  '--lzma2=preset=1,pb=0,dict=8MiB',
-];
+function xzFlags(dictionaryMiB: number): string[] {
+  const filters = process.arch === 'x64' ? ['--x86'] : [];
+  return ['--threads=1', ...filters, `--lzma2=preset=1,pb=0,dict=${dictionaryMiB}MiB`];
+}
 
 /** Writes the files in the folder's `root` as a part of a bundle's archive. With `xz`, they are packed with it first. */
-export async function writePart(folder: string, xz?: string): Promise<void> {
+export async function writePart(folder: string, xz?: string, dictionaryMiB = 8): Promise<void> {
   using work = fs.mkdtempDisposableSync(join(folder, 'work-'));
   let root = join(folder, 'root');
   const tar = join(work.path, 'files.tar');
   await writeTar(root, tar);
   if (xz) {
-    await run(xz, [...XZ_FLAGS, tar]);
+    await run(xz, [...xzFlags(dictionaryMiB), tar]);
     root = join(work.path, 'root');
     fs.mkdirSync(join(root, PACKED), { recursive: true });
     // Every part needs its own name there.

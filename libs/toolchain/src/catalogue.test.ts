@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { CATALOGUE } from './catalogue-file.js';
 import { imageOf, minorOf, minorsOf, releaseOf, type ProgramName } from './catalogue.js';
+import { objectionTo } from './probe.js';
 
 describe('the catalogue', () => {
   const releases = (platform: string) =>
@@ -31,6 +32,12 @@ describe('the catalogue', () => {
       expect(minorOf(minor).version.startsWith(`${minor}.`)).toBe(true);
       expect(minorOf(minor).endOfLife).toMatch(/^\d{4}-\d\d-\d\d$/);
     }
+  });
+
+  test("accepts no containerd that drops a container's last output", () => {
+    const wanted = { args: [], accepts: CATALOGUE.programs.containerd.accepts };
+    const versions = ['1.6.20~ds1', '1.7.2', '1.7.24~ds1', '2.0.11'];
+    expect(versions.filter((version) => !objectionTo(wanted, version))).toEqual(['1.7.24~ds1', '2.0.11']);
   });
 
   test("tags an image with its program's version", () => {

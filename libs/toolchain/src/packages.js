@@ -106,7 +106,10 @@ export function minorPackages(minor) {
     },
     {
       source: isPackaged ? 'debian' : 'maker',
-      name: 'containerd',
+      // Before 1.7.3, which includes Debian 12's build, containerd drops the output that it has not yet read when a
+      // container exits.
+      suite: 'trixie',
+      name: 'containerd/trixie',
       programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
       release: releaseOf('containerd', { version: containerd }),
       version: {
