@@ -18,8 +18,8 @@ const LIST = 'ctr --namespace k8s.io images list --quiet';
 const AS_ROOT = { spec: { hostPID: true }, container: { securityContext: { privileged: true } } };
 
 /**
- * Tells the kubelet that the disk is short, until its log says that it has removed these images, and then restores
- * its settings. To outlive the pod that starts it, it moves to the guest's own cgroups.
+ * Tells the kubelet that the disk is short, until its log says that it has evicted a pod and removed these images,
+ * and then restores its settings. To outlive the pod that starts it, it moves to the guest's own cgroups.
  */
 function collect(names: string[]) {
   return `${PATH}
@@ -36,6 +36,7 @@ for _ in $(seq 100); do
     id=$(idOf $name)
     [ -n "$id" ] && grep -q "Removing image.*$id" ${GUEST.logs}/kubelet.log && echo $name
   done >/tmp/seen
+  grep -q 'pod is evicted successfully' ${GUEST.logs}/kubelet.log || continue
   [ $(wc -l </tmp/seen) = ${names.length} ] && ! ${LIST} | grep -q ${BYSTANDER} && break
 done
 cp /tmp/kubelet.json ${CONFIG}
