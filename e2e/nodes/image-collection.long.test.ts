@@ -18,7 +18,7 @@ const LIST = 'ctr --namespace k8s.io images list --quiet';
 const AS_ROOT = { spec: { hostPID: true }, container: { securityContext: { privileged: true } } };
 
 /**
- * Tells the kubelet that the disk is short, until its log says that it has evicted a pod and removed these images,
+ * Tells the kubelet that the disk is short, until no pod is left and its log says that it has removed these images,
  * and then restores its settings. To outlive the pod that starts it, it moves to the guest's own cgroups.
  */
 function collect(names: string[]) {
@@ -30,13 +30,14 @@ idOf() { grep "^sha256:.* $(grep "^$1 " /tmp/images | grep -o 'sha256:[0-9a-f]*'
 cp ${CONFIG} /tmp/kubelet.json
 sed -i 's/"nodefs.available":"5%"/"nodefs.available":"99.9%"/; s/^{/{"imageMinimumGCAge":"1ms",/' ${CONFIG}
 restart
+# A kubelet that is restarted before it has reported an eviction admits the pod again.
+for _ in $(seq 100); do [ -n "$(ls /var/lib/kubelet/pods)" ] || break; sleep 1; done
 for _ in $(seq 100); do
   sleep 1
   for name in ${names.join(' ')}; do
     id=$(idOf $name)
     [ -n "$id" ] && grep -q "Removing image.*$id" ${GUEST.logs}/kubelet.log && echo $name
   done >/tmp/seen
-  grep -q 'pod is evicted successfully' ${GUEST.logs}/kubelet.log || continue
   [ $(wc -l </tmp/seen) = ${names.length} ] && ! ${LIST} | grep -q ${BYSTANDER} && break
 done
 cp /tmp/kubelet.json ${CONFIG}
