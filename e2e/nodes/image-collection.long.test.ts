@@ -18,32 +18,21 @@ const LIST = 'ctr --namespace k8s.io images list --quiet';
 const AS_ROOT = { spec: { hostPID: true }, container: { securityContext: { privileged: true } } };
 
 /**
- * Tells the kubelet that the disk is short, until no pod is left and its log says that it has removed these images,
- * and then restores its settings. To outlive the pod that starts it, it moves to the guest's own cgroups.
+ * Tells the kubelet that the disk is short, until no pod is left and it has removed the bystander, and then restores
+ * its settings. To outlive the pod that starts it, it moves to the guest's own cgroups.
  */
-function collect(names: string[]) {
-  return `${PATH}
+const COLLECT = `${PATH}
 for procs in /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/*/cgroup.procs; do [ ! -f $procs ] || echo $$ >$procs; done
 restart() { kill $(cut -d' ' -f1 ${GUEST.run}/kubelet.pid); }
-ctr --namespace k8s.io images list >/tmp/images
-idOf() { grep "^sha256:.* $(grep "^$1 " /tmp/images | grep -o 'sha256:[0-9a-f]*') " /tmp/images | cut -d' ' -f1; }
 cp ${CONFIG} /tmp/kubelet.json
 sed -i 's/"nodefs.available":"5%"/"nodefs.available":"99.9%"/; s/^{/{"imageMinimumGCAge":"1ms",/' ${CONFIG}
 restart
 # A kubelet that is restarted before it has reported an eviction admits the pod again.
 for _ in $(seq 100); do [ -n "$(ls /var/lib/kubelet/pods)" ] || break; sleep 1; done
-for _ in $(seq 100); do
-  sleep 1
-  for name in ${names.join(' ')}; do
-    id=$(idOf $name)
-    [ -n "$id" ] && grep -q "Removing image.*$id" ${GUEST.logs}/kubelet.log && echo $name
-  done >/tmp/seen
-  [ $(wc -l </tmp/seen) = ${names.length} ] && ! ${LIST} | grep -q ${BYSTANDER} && break
-done
+for _ in $(seq 100); do sleep 1; ${LIST} | grep -q ${BYSTANDER} || break; done
 cp /tmp/kubelet.json ${CONFIG}
 restart
-mv /tmp/seen /tmp/collected`;
-}
+${LIST} >/tmp/list && mv /tmp/list /tmp/kept`;
 
 it('starts pods on a node whose kubelet has collected every image that it may', async (cluster) => {
   await eventually(() => cluster.apply(pod('before', AS_ROOT)));
@@ -56,12 +45,9 @@ it('starts pods on a node whose kubelet has collected every image that it may', 
     env: cluster.env,
     input: readFileSync(archive, 'base64'),
   });
-  const version = await cluster.onGuestOf('before', `${PATH}; containerd --version`);
-  const heedsPin = !/ v?1\.(6\.(1?\d|2[0-4])|7\.[0-8])\D/.test(version);
-  const collected = heedsPin ? [BYSTANDER] : [BYSTANDER, PAUSE_IMAGE, IMAGE];
   await cluster.onGuestOf(
     'before',
-    `echo ${btoa(collect(collected))} | base64 -d >/tmp/collect.sh
+    `echo ${btoa(COLLECT)} | base64 -d >/tmp/collect.sh
     setsid -f sh /tmp/collect.sh </dev/null >/dev/null 2>&1`,
   );
   await eventually(async () => expect((await cluster.get('pod', 'before')).status.phase).not.toBe('Running'));
@@ -70,10 +56,8 @@ it('starts pods on a node whose kubelet has collected every image that it may', 
 
   await cluster.apply(deployment('after', 1, AS_ROOT));
   const onGuest = (script: string) => cluster.onGuestOf('deployment/after', `${PATH}; ${script}`);
-  const seen = await eventually(() => onGuest('cat /tmp/collected'), 200_000);
-  expect(seen.trim().split('\n')).toEqual(collected);
-  await eventually(async () =>
-    expect((await onGuest(LIST)).split('\n')).toEqual(expect.arrayContaining([IMAGE, PAUSE_IMAGE])),
-  );
+  const kept = (await eventually(() => onGuest('cat /tmp/kept'), 200_000)).split('\n');
+  expect(kept).not.toContain(BYSTANDER);
+  expect(kept).toEqual(expect.arrayContaining([IMAGE, PAUSE_IMAGE]));
   expect(await cluster.claims()).toHaveLength(1);
 });

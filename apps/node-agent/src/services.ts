@@ -29,7 +29,6 @@ export async function startServices(
 ): Promise<void> {
   writeFiles(setup.dnsFiles(guestResolvers(), network));
   supervise(setup.coreDns());
-  supervise(setup.imageRestorer());
   if (sctpFilter)
     log("This guest's kernel has no iptables match for SCTP, so its pods reach no SCTP Service.");
   // If kube-proxy does not find its Node at once, it retries only a second later.

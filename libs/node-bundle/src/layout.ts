@@ -11,8 +11,6 @@ export const GUEST = {
   cni: '/run/ebbtide/cni',
   /** containerd's settings for each registry, which the agent writes. */
   registryHosts: '/run/ebbtide/registries',
-  /** The images that are imported again if they are removed. Each line has a name and an archive. */
-  importedImages: '/run/ebbtide/imported-images',
   logs: '/var/log/ebbtide',
   agentLog: '/var/log/ebbtide/agent.log',
   containerdSocket: '/run/containerd/containerd.sock',

@@ -2,7 +2,7 @@ import type { DaemonSpec } from '@ebbtide/processes';
 import { addressesOf, allocatable, MEBIBYTE, NETWORK, type Hardware, type JoinReply } from '@ebbtide/sdk';
 import { CNI_PLUGIN } from './cni-plugin';
 import { SANDBOX_TRAITS, type GuestTraits } from './guest-traits';
-import { importScript, restoreScript } from './imported-images';
+import { importScript } from './imported-images';
 import { GUEST, PAUSE_IMAGE, PROBES } from './layout';
 
 export interface NodeIdentity extends Pick<JoinReply, 'node' | 'network' | 'apiServer' | 'kubelet'> {
@@ -50,13 +50,7 @@ export class NodeSetup {
 
   /** Loads every image of the bundle and of the provider's cache. */
   importImagesScript(): string {
-    return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`], GUEST.importedImages);
-  }
-
-  /** A daemon that imports the bundle's and the provider cache's images again if the kubelet garbage-collects them. */
-  imageRestorer(): DaemonSpec {
-    const spec = this.daemon('busybox', ['sh', '-c', restoreScript(GUEST.importedImages)]);
-    return { ...spec, log: `${GUEST.logs}/images.log` };
+    return importScript([`${this.bundle}/images`, `${GUEST.providerCache}/images`]);
   }
 
   /** Adds the addresses to the loopback interface, and enables IP forwarding. Safe to repeat. */

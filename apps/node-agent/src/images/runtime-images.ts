@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync } from 'node:fs';
-import { listFolder, readIfPresent, writeAtomically } from '@ebbtide/files';
+import { listFolder } from '@ebbtide/files';
 import { GUEST, type NodeSetup } from '@ebbtide/node-bundle';
 import { run } from '@ebbtide/processes';
 import { writeFiles } from '../system';
@@ -38,10 +38,6 @@ export class RuntimeImages {
 
   /** The next pod then pulls the name, whatever its pull policy. Containers that are running keep their image. */
   async untag(names: string[]): Promise<void> {
-    // An image from the provider's cache would otherwise be imported again.
-    const restored = readIfPresent(GUEST.importedImages)?.split('\n') ?? [];
-    const others = restored.filter((line) => !names.includes(line.split(' ')[0] ?? ''));
-    if (others.length < restored.length) writeAtomically(GUEST.importedImages, others.join('\n'));
     await this.ctr('remove', ...names);
   }
 
