@@ -36,7 +36,7 @@ describe('the catalogue', () => {
 
   test("accepts no containerd that drops a container's last output or ignores an image's pin", () => {
     const wanted = { args: [], accepts: CATALOGUE.programs.containerd.accepts };
-    const versions = ['1.6.20~ds1', '1.7.2', '1.7.8', '1.7.24~ds1', '2.0.11'];
+    const versions = ['1.6.20~ds1', '1.7.2', '1.7.9', '1.7.24~ds1', '2.0.11'];
     expect(versions.filter((version) => !objectionTo(wanted, version))).toEqual(['1.7.24~ds1', '2.0.11']);
   });
 

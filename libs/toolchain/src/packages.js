@@ -107,7 +107,7 @@ export function minorPackages(minor) {
     {
       source: isPackaged ? 'debian' : 'maker',
       // Before 1.7.3, which includes Debian 12's build, containerd drops the output that it has not yet read when a
-      // container exits. Before 1.7.9, it ignores the label that pins an image.
+      // container exits. Before 1.7.10, it ignores the label that pins an image.
       suite: 'trixie',
       name: 'containerd/trixie',
       programs: ['containerd', 'containerd-shim-runc-v2', 'ctr'],
