@@ -18,6 +18,8 @@ const STALL_SECONDS = { early: 30, late: 10 };
  * A part is unpacked only if its hash is right, while the next one downloads. Work on the late parts yields the CPU
  * to the starting kubelet. A power cut can still lose unpacked files, so the folder is used again only while it matches
  * a stored checksum. MD5 is enough against accidents, and the fastest hash that every guest has.
+ *
+ * The trial bidder's guests have Debian's busybox in place of coreutils. It has `renice`, and no `nice`.
  */
 export function obtainBundleScript(
   boot: Pick<BootInfo, 'gateway' | 'ca'>,
@@ -32,7 +34,8 @@ incoming=${incomingFolderOf('$bundle')}
 nice=
 stall=${STALL_SECONDS.early}
 pause() { ${afterFailure}; sleep 3; }
-seal() { nice tar -cf - -C $bundle . | nice md5sum; }
+gently() { sh -c 'renice -n 10 $$ >/dev/null; exec "$@"' sh "$@"; }
+seal() { gently tar -cf - -C $bundle . | gently md5sum; }
 intact() { [ -d $bundle ] && [ -s $bundle.seal ] && [ "$(seal)" = "$(cat $bundle.seal)" ]; }
 finish() { rm -rf $bundle/${PACKED} && seal >$bundle.seal; }
 erase() { rm -rf $bundle.seal $bundle $incoming && mkdir -p $bundle; }
@@ -60,7 +63,7 @@ fetch() {
   fetch_parts ${hashes(first)}; wait
   unpacking=
   fetch_parts ${hashes(others.filter(({ late }) => !late))}
-  (nice=nice; stall=${STALL_SECONDS.late}; fetch_parts ${hashes(others.filter(({ late }) => late))}; wait) &
+  (nice=gently; stall=${STALL_SECONDS.late}; fetch_parts ${hashes(others.filter(({ late }) => late))}; wait) &
   wait $unpacking
   [ -n "$damaged" ] || [ $(($(date +%s) - began)) -gt ${EARLY_START_SECONDS} ] || touch $incoming/early
   wait

@@ -10,6 +10,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { run } from '@ebbtide/processes';
 import { parseCloudConfig } from '@ebbtide/sandbox';
 import { listen } from '@ebbtide/sockets';
+import { ensureStackPrograms } from '@ebbtide/toolchain';
 import { afterAll, describe, expect, it } from '@jest/globals';
 import { readArchive, writeArchive } from './archive';
 import { GUEST, incomingFolderOf } from './layout';
@@ -66,7 +67,7 @@ function guestWith(answers: Answer[] = [], { index, parts } = GENUINE) {
     fetches: 0,
     printed: '',
     /** Runs the user data's script until an agent has run and every part has come, and returns what the agent said. */
-    async boot() {
+    async boot(PATH = process.env['PATH']) {
       const server = createServer(({ url }, response) => {
         const asked = index.parts.findIndex(({ sha256 }) => url!.endsWith(`/${sha256}`));
         (answers[guest.fetches++] ?? behave)(response, parts[asked], asked);
@@ -81,7 +82,7 @@ function guestWith(answers: Answer[] = [], { index, parts } = GENUINE) {
         .content.replaceAll(GUEST.fetchedBundles, root + GUEST.fetchedBundles)
         .replaceAll(GUEST.providerCache, root + GUEST.providerCache);
       const child = spawn('sh', ['-c', `export SCRIPT_PID=$$\n${script}`], {
-        env: { PATH: process.env['PATH'] },
+        env: { PATH },
         stdio: ['ignore', 'pipe', 'ignore'],
         timeout: 25_000,
       });
@@ -137,6 +138,17 @@ describe("the user data's script", () => {
     const guest = guestWith();
     await guest.boot();
     expect([await guest.boot(), guest.fetches]).toEqual([['ran genuine'], PARTS]);
+  });
+
+  it("fetches, seals and reuses the bundle on a guest that has little more than Debian's busybox", async () => {
+    const bin = fs.mkdtempSync(join(work, 'bin-'));
+    for (const name of ['sh', 'curl', 'flock', 'tar', 'gzip'])
+      fs.symlinkSync((await run('sh', ['-c', `command -v ${name}`])).trim(), join(bin, name));
+    await run((await ensureStackPrograms()).busybox, ['--install', '-s', bin]);
+    const guest = guestWith();
+    await guest.boot(bin);
+    await expectGenuine(guest.bundle);
+    expect([await guest.boot(bin), guest.fetches]).toEqual([['ran genuine'], PARTS]);
   });
 
   const zero = (file: string) => {
