@@ -20,7 +20,8 @@ import { renderUserData } from './user-data';
 const work = fs.mkdtempSync(join(tmpdir(), 'boot-script-'));
 afterAll(() => fs.rmSync(work, { recursive: true }));
 
-const XZ = (await run('sh', ['-c', 'command -v xz'])).trim();
+const pathOf = async (program: string) => (await run('sh', ['-c', `command -v ${program}`])).trim();
+const [XZ, TIMEOUT] = [await pathOf('xz'), await pathOf('timeout')];
 
 /** A bundle of three parts, whose agent prints its name and what it finds, and then ends the script if that still runs. */
 async function bundleOf(name: string) {
@@ -81,10 +82,10 @@ function guestWith(answers: Answer[] = [], { index, parts } = GENUINE) {
         .find(({ path }) => path.endsWith('.sh'))!
         .content.replaceAll(GUEST.fetchedBundles, root + GUEST.fetchedBundles)
         .replaceAll(GUEST.providerCache, root + GUEST.providerCache);
-      const child = spawn('sh', ['-c', `export SCRIPT_PID=$$\n${script}`], {
+      // The script retries forever, so `timeout` ends it with its jobs. A busy machine runs it many times slower.
+      const child = spawn(TIMEOUT, ['100', 'sh', '-c', `export SCRIPT_PID=$$\n${script}`], {
         env: { PATH },
         stdio: ['ignore', 'pipe', 'ignore'],
-        timeout: 25_000,
       });
       guest.printed = '';
       child.stdout.on('data', (chunk) => (guest.printed += chunk));
@@ -143,7 +144,7 @@ describe("the user data's script", () => {
   it("fetches, seals and reuses the bundle on a guest that has little more than Debian's busybox", async () => {
     const bin = fs.mkdtempSync(join(work, 'bin-'));
     for (const name of ['sh', 'curl', 'flock', 'tar', 'gzip'])
-      fs.symlinkSync((await run('sh', ['-c', `command -v ${name}`])).trim(), join(bin, name));
+      fs.symlinkSync(await pathOf(name), join(bin, name));
     await run((await ensureStackPrograms()).busybox, ['--install', '-s', bin]);
     const guest = guestWith();
     await guest.boot(bin);
