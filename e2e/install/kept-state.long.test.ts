@@ -67,10 +67,11 @@ describe('a state directory of format 1, as it was first written', () => {
   });
 
   it('rents again, as the same account and from the same bidder', async () => {
+    // The fixture's NodeClaim is more than a week old, so it is pruned once it has a successor.
+    const [before] = await stack.api.listNodes('kept');
     await kubectl('run', 'again', '--image', IMAGE, '--', 'sleep', '600');
     await kubectl('wait', '--for=condition=Ready', '--timeout=120s', 'pod/again');
-    const [before, after] = await stack.api.listNodes('kept');
-    expect(after).toMatchObject({
+    expect((await stack.api.listNodes('kept')).at(-1)).toMatchObject({
       metadata: { name: 'kept-node2' },
       spec: { account: before!.spec.account },
       status: { bidder: before!.status.bidder },
