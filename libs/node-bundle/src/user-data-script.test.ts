@@ -10,7 +10,7 @@ import { pollUntil } from '@ebbtide/concurrency';
 import { run } from '@ebbtide/processes';
 import { parseCloudConfig } from '@ebbtide/sandbox';
 import { listen } from '@ebbtide/sockets';
-import { ensureStackPrograms } from '@ebbtide/toolchain';
+import { ensureStackPrograms, which } from '@ebbtide/toolchain';
 import { afterAll, describe, expect, it } from '@jest/globals';
 import { readArchive, writeArchive } from './archive';
 import { GUEST, incomingFolderOf } from './layout';
@@ -20,8 +20,7 @@ import { renderUserData } from './user-data';
 const work = fs.mkdtempSync(join(tmpdir(), 'boot-script-'));
 afterAll(() => fs.rmSync(work, { recursive: true }));
 
-const pathOf = async (program: string) => (await run('sh', ['-c', `command -v ${program}`])).trim();
-const [XZ, TIMEOUT] = [await pathOf('xz'), await pathOf('timeout')];
+const [XZ, TIMEOUT] = [which('xz')!, which('timeout')!];
 
 /** A bundle of three parts, whose agent prints its name and what it finds, and then ends the script if that still runs. */
 async function bundleOf(name: string) {
@@ -143,8 +142,7 @@ describe("the user data's script", () => {
 
   it("fetches, seals and reuses the bundle on a guest that has little more than Debian's busybox", async () => {
     const bin = fs.mkdtempSync(join(work, 'bin-'));
-    for (const name of ['sh', 'curl', 'flock', 'tar', 'gzip'])
-      fs.symlinkSync(await pathOf(name), join(bin, name));
+    for (const name of ['sh', 'curl', 'flock', 'tar', 'gzip']) fs.symlinkSync(which(name)!, join(bin, name));
     await run((await ensureStackPrograms()).busybox, ['--install', '-s', bin]);
     const guest = guestWith();
     await guest.boot(bin);
